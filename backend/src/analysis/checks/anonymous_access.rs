@@ -1,0 +1,23 @@
+use super::prelude::*;
+use crate::cluster::name::{ANONYMOUS, UNAUTHENTICATED};
+use crate::cluster::{BindingId, Cluster, IdentityId};
+
+pub static CHECK: Check = Check {
+    id: "anonymous_access",
+    severity: Severity::High,
+    title: "Grants access without credentials",
+    explanation: "A role that is bound to `system:anonymous` or `system:unauthenticated` is open to anyone who can \
+        reach the API server.",
+    test: Test::Binding(|cluster, binding, subject| {
+        grants_to(cluster, binding, subject, &[ANONYMOUS, UNAUTHENTICATED])
+    }),
+};
+
+/// Describes a binding, other than Kubernetes' own, whose subject is a user or group with one of the names.
+pub fn grants_to(cluster: &Cluster, id: BindingId, subject: IdentityId, names: &[&str]) -> Option<String> {
+    let (binding, identity) = (&cluster.bindings[id], &cluster.identities[subject]);
+    let named = identity.namespace.is_none() && names.contains(&identity.principal.short_name());
+    let key = &cluster.objects[binding.object].key;
+    (named && !binding.built_in)
+        .then(|| format!("{key} gives {} to {}", cluster.role_title(binding.role), identity.principal))
+}

@@ -1,0 +1,30 @@
+use super::prelude::*;
+use crate::rbac::resource::{CERTIFICATE_REQUESTS, SIGNERS};
+
+pub static CHECK: Check = Check {
+    id: "approve_csrs",
+    severity: Severity::Critical,
+    title: "Can have client certificates issued",
+    explanation: "Whoever can create, approve and read certificate requests can get a certificate for any user.",
+    test: Test::Permissions(&[
+        Part {
+            name: "Update approvals",
+            any_of: &[Wanted::new(CERTIFICATE_REQUESTS.sub("approval").modify(), Bound::ClusterWide)],
+        },
+        Part {
+            name: "Approve for a signer",
+            any_of: &[Wanted::new(SIGNERS.to(&[Verb::Approve]), Bound::ClusterWide)
+                .names(Names::Confine(|_, _, signer| signs_clients(signer)))],
+        },
+        Part { name: "Create requests", any_of: &[Wanted::new(CERTIFICATE_REQUESTS.create(), Bound::ClusterWide)] },
+        Part {
+            name: "Read requests",
+            any_of: &[Wanted::new(CERTIFICATE_REQUESTS.to(&[Verb::Get, Verb::List, Verb::Watch]), Bound::ClusterWide)],
+        },
+    ]),
+};
+
+/// The API server trusts the certificates of no other signer.
+fn signs_clients(signer: &str) -> bool {
+    signer == "kubernetes.io/*" || signer.starts_with("kubernetes.io/kube-apiserver-client")
+}

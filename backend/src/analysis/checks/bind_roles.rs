@@ -1,0 +1,23 @@
+use super::prelude::*;
+use crate::cluster::{NamespaceId, RBAC_GROUP};
+
+pub static CHECK: Check = Check {
+    id: "bind_roles",
+    severity: Severity::Critical,
+    title: "Can bind roles that it does not hold",
+    explanation: "The verb `bind` on roles lifts the rule that no one may grant permissions that they lack.",
+    test: Test::Permissions(&[Part {
+        name: "Bind roles",
+        any_of: &[
+            Wanted::new(Resource::namespaced(RBAC_GROUP, "clusterroles").to(&[Verb::Bind]), Bound::Privileged)
+                .names(Names::Confine(is_powerful)),
+            Wanted::new(Resource::of(Kind::Role).to(&[Verb::Bind]), Bound::Privileged).names(Names::Excuse),
+        ],
+    }]),
+};
+
+/// The built-in `admin` and `edit` reach every account of a privileged namespace.
+fn is_powerful(context: &Context<'_>, _: Option<NamespaceId>, role: &str) -> bool {
+    matches!(role, "admin" | "edit")
+        || context.cluster.role(None, role).is_some_and(|role| context.rbac.is_unlimited(role))
+}

@@ -1,0 +1,245 @@
+//! What a check declares, and how an identity's rules are held against it.
+
+use serde::Serialize;
+
+use crate::analysis::Settings;
+use crate::analysis::findings::Parts;
+use crate::cluster::{BindingId, Cluster, IdentityId, NamespaceId, Principal, Rule, SecretCredential, Table};
+use crate::rbac::{Access, Evidence, Grant, Held, Rbac, Verb, allowed_verb};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+pub struct Check {
+    pub id: &'static str,
+    pub severity: Severity,
+    pub title: &'static str,
+    pub explanation: &'static str,
+    pub test: Test,
+}
+
+pub enum Test {
+    /// The subject has every one of these parts.
+    Permissions(&'static [Part]),
+    /// The identity has this property, which the function describes.
+    Identity(fn(&Context<'_>, IdentityId) -> Option<Evidence>),
+    /// A binding that names the identity has this fault, which the function describes.
+    Binding(fn(&Cluster, BindingId, IdentityId) -> Option<String>),
+}
+
+/// Any one of some permissions.
+pub struct Part {
+    pub name: &'static str,
+    pub any_of: &'static [Wanted],
+}
+
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    access: Access,
+    bound: Bound,
+    names: Names,
+    condition: fn(&Context<'_>, Option<NamespaceId>) -> bool,
+}
+
+/// Where the rule must apply. A resource without namespaces counts only through a ClusterRoleBinding.
+#[derive(Clone, Copy)]
+pub enum Bound {
+    Anywhere,
+    ClusterWide,
+    /// Cluster-wide, or in a privileged namespace.
+    Privileged,
+    /// In a namespace that is not privileged.
+    Unprivileged,
+    /// Cluster-wide, or in this namespace.
+    In(&'static str),
+}
+
+/// What a rule's `resourceNames` make of it.
+#[derive(Clone, Copy)]
+pub enum Names {
+    /// Nothing: any one object is enough.
+    Ignored,
+    /// It no longer counts.
+    Excuse,
+    /// It counts only if it names an object that gives the power away.
+    Confine(fn(&Context<'_>, Option<NamespaceId>, &str) -> bool),
+}
+
+impl Wanted {
+    pub const fn new(access: Access, bound: Bound) -> Self {
+        Self { access, bound, names: Names::Ignored, condition: |_, _| true }
+    }
+
+    pub const fn names(self, names: Names) -> Self {
+        Self { names, ..self }
+    }
+
+    /// Counts the rule only where the condition holds for its scope.
+    pub const fn when(self, condition: fn(&Context<'_>, Option<NamespaceId>) -> bool) -> Self {
+        Self { condition, ..self }
+    }
+
+    fn verb(&self, context: &Context<'_>, rule: &Rule, scope: Option<NamespaceId>) -> Option<Verb> {
+        let verb = allowed_verb(rule, self.access)?;
+        let in_scope = match (self.bound, scope) {
+            (Bound::Unprivileged, None) => false,
+            (_, None) => true,
+            (Bound::ClusterWide, _) => false,
+            _ if !self.access.resource.namespaced => false,
+            (Bound::Anywhere, _) => true,
+            (Bound::Privileged, Some(namespace)) => context.privileged.contains(&namespace),
+            (Bound::Unprivileged, Some(namespace)) => !context.privileged.contains(&namespace),
+            (Bound::In(name), Some(namespace)) => context.cluster.namespaces[namespace].name == name,
+        };
+        let named = match self.names {
+            _ if rule.resource_names.is_empty() => true,
+            _ if !self.access.can_be_named() => false,
+            Names::Ignored => true,
+            Names::Excuse => false,
+            Names::Confine(gives_away) => rule.resource_names.iter().any(|name| gives_away(context, scope, name)),
+        };
+        (in_scope && named && (self.condition)(context, scope)).then_some(verb)
+    }
+}
+
+pub struct Context<'a> {
+    pub rbac: Rbac<'a>,
+    pub cluster: &'a Cluster,
+    privileged: Vec<NamespaceId>,
+    /// The namespaces that have a Secret with a token in it.
+    with_tokens: Vec<NamespaceId>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(rbac: Rbac<'a>, settings: &Settings) -> Self {
+        let cluster = rbac.cluster;
+        let mut with_tokens: Vec<_> =
+            cluster.secrets.rows().filter(|s| s.credential.is_some()).map(|s| s.namespace).collect();
+        with_tokens.dedup();
+        Self { rbac, cluster, privileged: settings.privileged_ids(cluster), with_tokens }
+    }
+
+    /// Whether any Secret in the scope holds a token. Before 1.24 every account had one.
+    pub fn has_tokens(&self, scope: Option<NamespaceId>) -> bool {
+        let old = self.cluster.control_plane.version.is_some() && !self.cluster.control_plane.is_at_least(24);
+        old || scope
+            .map_or(!self.with_tokens.is_empty(), |namespace| self.with_tokens.binary_search(&namespace).is_ok())
+    }
+
+    pub fn is_token_secret(&self, scope: Option<NamespaceId>, name: &str) -> bool {
+        let secrets = self.namespaces(scope).filter_map(|namespace| self.cluster.secret(namespace, name));
+        secrets
+            .filter_map(|secret| self.cluster.secrets[secret].credential)
+            .any(|held| held != SecretCredential::Bootstrap)
+    }
+
+    pub fn is_admin(&self, principal: &Principal) -> bool {
+        let subjects = self.cluster.identity(principal).into_iter().flat_map(|identity| self.rbac.subjects(identity));
+        subjects.into_iter().any(|subject| self.rbac.admin_grant(subject).is_some())
+    }
+
+    pub fn is_admin_account(&self, scope: Option<NamespaceId>, name: &str) -> bool {
+        self.namespaces(scope)
+            .any(|namespace| self.is_admin(&Principal::account(&self.cluster.namespaces[namespace].name, name)))
+    }
+
+    fn namespaces(&self, scope: Option<NamespaceId>) -> impl Iterator<Item = NamespaceId> {
+        self.cluster.namespaces.ids().take_while(move |_| scope.is_none()).chain(scope)
+    }
+}
+
+impl Part {
+    /// The first grant, among these rules, that gives the part.
+    fn find<'a>(
+        &self,
+        context: &Context<'_>,
+        mut rules: impl Iterator<Item = Held<'a>>,
+        kubelet: bool,
+    ) -> Option<(Grant, Verb, Access)> {
+        let nodes = context.rbac.nodes;
+        let usable = || self.any_of.iter().filter(|wanted| !(kubelet && nodes.confines(wanted.access)));
+        let by_rule = rules.find_map(|held| {
+            usable()
+                .find_map(|wanted| Some((held.grant, wanted.verb(context, held.rule, held.namespace)?, wanted.access)))
+        });
+        by_rule.or_else(|| {
+            let mut everywhere = usable().filter(|wanted| kubelet && !matches!(wanted.bound, Bound::Unprivileged));
+            everywhere.find_map(|wanted| Some((Grant::NodeAuthorizer, nodes.grants(wanted.access)?, wanted.access)))
+        })
+    }
+}
+
+impl Check {
+    pub fn parts(&self) -> &'static [Part] {
+        match self.test {
+            Test::Permissions(parts) => parts,
+            Test::Identity(_) | Test::Binding(_) => &[],
+        }
+    }
+
+    pub fn all_parts(&self) -> Parts {
+        (1 << self.parts().len().max(1)) - 1
+    }
+
+    /// The parts that each identity has.
+    pub fn parts_of_all(&self, context: &Context<'_>) -> Table<IdentityId, Parts> {
+        let (rbac, identities) = (context.rbac, &context.cluster.identities);
+        let Test::Permissions(parts) = self.test else {
+            return identities.ids().map(|id| Parts::from(!self.evidence(context, id).is_empty())).collect();
+        };
+        let bits =
+            |has: &dyn Fn(&Part) -> bool| parts.iter().rev().fold(0, |bits, part| bits << 1 | Parts::from(has(part)));
+        // What a group has is worked out once, and not for each of its members.
+        let own: Table<IdentityId, Parts> =
+            identities.ids().map(|id| bits(&|part| part.find(context, rbac.own_rules(id), false).is_some())).collect();
+        let of_identity = |id: IdentityId| match identities[id].principal.is_kubelet() {
+            true => bits(&|part| part.find(context, rbac.held_rules(id), true).is_some()),
+            false => rbac.subjects(id).fold(0, |bits, subject| bits | own[subject]),
+        };
+        identities.ids().map(of_identity).collect()
+    }
+
+    /// Why the identity has the `index`th part, if it has.
+    pub fn part_evidence(&self, context: &Context<'_>, identity: IdentityId, index: usize) -> Option<Evidence> {
+        let (cluster, part) = (context.cluster, self.parts().get(index)?);
+        let principal = &cluster.identities[identity].principal;
+        let (grant, verb, access) = part.find(context, context.rbac.held_rules(identity), principal.is_kubelet())?;
+        Some(Evidence::of(cluster, grant, &format!("{principal} may {verb} {}", access.resource)))
+    }
+
+    pub fn evidence(&self, context: &Context<'_>, identity: IdentityId) -> Vec<Evidence> {
+        let cluster = context.cluster;
+        match self.test {
+            Test::Permissions(parts) => {
+                (0..parts.len()).filter_map(|part| self.part_evidence(context, identity, part)).collect()
+            }
+            Test::Identity(describe) => describe(context, identity).into_iter().collect(),
+            Test::Binding(describe) => (cluster.identities[identity].bindings.iter())
+                .filter_map(|&id| {
+                    Some(Evidence::object(cluster, Some(cluster.bindings[id].object), describe(cluster, id, identity)?))
+                })
+                .collect(),
+        }
+    }
+}

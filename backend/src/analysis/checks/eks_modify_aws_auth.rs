@@ -1,0 +1,16 @@
+use super::prelude::*;
+use crate::cluster::Platform;
+
+pub static CHECK: Check = Check {
+    id: "eks_modify_aws_auth",
+    severity: Severity::Critical,
+    title: "Can change aws-auth",
+    explanation: "On EKS, whoever can change the ConfigMap `kube-system/aws-auth` can put an IAM identity into \
+        `system:masters`.",
+    test: Test::Permissions(&[Part {
+        name: "Change aws-auth",
+        any_of: &[Wanted::new(Resource::of(Kind::ConfigMap).modify(), Bound::In("kube-system"))
+            .names(Names::Confine(|_, _, name| name == "aws-auth"))
+            .when(|context, _| context.cluster.control_plane.platform == Some(Platform::Eks))],
+    }]),
+};

@@ -1,0 +1,15 @@
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "escalate_roles",
+    severity: Severity::Critical,
+    title: "Can widen roles",
+    explanation: "The verb `escalate` lifts the rule that no one may write a role with permissions that they lack.",
+    test: Test::Permissions(&[Part {
+        name: "Escalate roles",
+        any_of: &[
+            Wanted::new(Resource::of(Kind::ClusterRole).to(&[Verb::Escalate]), Bound::Privileged),
+            Wanted::new(Resource::of(Kind::Role).to(&[Verb::Escalate]), Bound::Privileged),
+        ],
+    }]),
+};

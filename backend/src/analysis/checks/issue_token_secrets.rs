@@ -1,0 +1,16 @@
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "issue_token_secrets",
+    severity: Severity::Critical,
+    title: "Can have tokens written into Secrets",
+    explanation: "Whoever can create or change Secrets in a privileged namespace can have a token of any of its \
+        accounts written into one.",
+    test: Test::Permissions(&[Part {
+        name: "Write Secrets",
+        any_of: &[
+            Wanted::new(SECRETS.create(), Bound::Privileged),
+            Wanted::new(SECRETS.modify(), Bound::Privileged).names(TOKEN_SECRET),
+        ],
+    }]),
+};

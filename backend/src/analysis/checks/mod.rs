@@ -1,0 +1,75 @@
+//! Checks say that a subject holds a risky permission, whether or not a victim exists today. Each is one file.
+
+mod anonymous_access;
+mod approve_csrs;
+mod assign_sa;
+mod bind_roles;
+mod check;
+mod cluster_admin;
+mod control_webhooks;
+mod dangling_binding;
+mod eks_modify_aws_auth;
+mod escalate_roles;
+mod everyone_access;
+mod impersonate;
+mod issue_token_secrets;
+mod list_secrets;
+mod modify_node_status;
+mod modify_pod_status;
+mod modify_pods;
+mod modify_service_status;
+mod nodes_proxy;
+mod obtain_token_weak_ns;
+mod pods_ephemeral_ctrs;
+mod pods_exec;
+mod provider_iam;
+mod rce_weak_ns;
+mod retrieve_token_secrets;
+mod steal_pods;
+mod token_request;
+
+pub use check::{Check, Context, Severity, Test};
+
+pub static ALL: [&Check; 26] = [
+    &anonymous_access::CHECK,
+    &approve_csrs::CHECK,
+    &assign_sa::CHECK,
+    &bind_roles::CHECK,
+    &cluster_admin::CHECK,
+    &control_webhooks::CHECK,
+    &dangling_binding::CHECK,
+    &eks_modify_aws_auth::CHECK,
+    &escalate_roles::CHECK,
+    &everyone_access::CHECK,
+    &impersonate::CHECK,
+    &issue_token_secrets::CHECK,
+    &list_secrets::CHECK,
+    &modify_node_status::CHECK,
+    &modify_pod_status::CHECK,
+    &modify_pods::CHECK,
+    &modify_service_status::CHECK,
+    &nodes_proxy::CHECK,
+    &obtain_token_weak_ns::CHECK,
+    &pods_ephemeral_ctrs::CHECK,
+    &pods_exec::CHECK,
+    &provider_iam::CHECK,
+    &rce_weak_ns::CHECK,
+    &retrieve_token_secrets::CHECK,
+    &steal_pods::CHECK,
+    &token_request::CHECK,
+];
+
+/// The check that a node's page shows part by part.
+pub static STEAL_PODS: &Check = &steal_pods::CHECK;
+
+/// What the files of this folder have in common.
+mod prelude {
+    pub use super::check::{Bound, Check, Context, Names, Part, Severity, Test, Wanted};
+    pub use crate::cluster::Kind;
+    pub use crate::rbac::resource::{ACCOUNTS, NODES, PODS, SECRETS};
+    pub use crate::rbac::{Resource, Verb};
+
+    /// A Secret's type cannot be changed, so a name confines a write unless that Secret already holds a token.
+    pub const TOKEN_SECRET: Names = Names::Confine(|context, scope, name| context.is_token_secret(scope, name));
+    pub const ADMIN_ACCOUNT: Names = Names::Confine(|context, scope, name| context.is_admin_account(scope, name));
+}

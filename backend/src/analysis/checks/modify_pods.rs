@@ -1,0 +1,13 @@
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "modify_pods",
+    severity: Severity::High,
+    title: "Can change privileged pods",
+    explanation: "Whoever can change a pod in a privileged namespace can swap its image and run code under its \
+        account.",
+    test: Test::Permissions(&[Part {
+        name: "Change pods",
+        any_of: &[Wanted::new(PODS.modify(), Bound::Privileged).names(Names::Excuse)],
+    }]),
+};

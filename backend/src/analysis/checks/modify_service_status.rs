@@ -1,0 +1,13 @@
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "modify_service_status_cve_2020_8554",
+    severity: Severity::Medium,
+    title: "Can intercept traffic through a Service's status",
+    explanation: "Whoever can write `services/status` can claim any address as a load balancer's, and receive the \
+        cluster's traffic to it (CVE-2020-8554).",
+    test: Test::Permissions(&[Part {
+        name: "Write Service status",
+        any_of: &[Wanted::new(Resource::of(Kind::Service).sub("status").modify(), Bound::Anywhere)],
+    }]),
+};

@@ -1,0 +1,12 @@
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "nodes_proxy",
+    severity: Severity::High,
+    title: "Can use the kubelet's API",
+    explanation: "`nodes/proxy` runs commands in any pod of the node.",
+    test: Test::Permissions(&[Part {
+        name: "Proxy to nodes",
+        any_of: &[Wanted::new(NODES.sub("proxy").create(), Bound::ClusterWide)],
+    }]),
+};

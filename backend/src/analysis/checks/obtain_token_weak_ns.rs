@@ -1,0 +1,22 @@
+use super::assign_sa;
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "obtain_token_weak_ns",
+    severity: Severity::Low,
+    title: "Can get tokens in an ordinary namespace",
+    explanation: "Whoever can get the tokens of a namespace's accounts has their permissions, which may reach further \
+        than their own.",
+    test: Test::Permissions(&[Part { name: "Get tokens", any_of: &WAYS }]),
+};
+
+const WAYS: [Wanted; 19] = {
+    let mut ways = [Wanted::new(SECRETS.create(), Bound::Unprivileged); 19];
+    ways[1] = Wanted::new(SECRETS.modify(), Bound::Unprivileged).names(TOKEN_SECRET);
+    ways[2] = Wanted::new(SECRETS.to(&[Verb::Get, Verb::List]), Bound::Unprivileged)
+        .names(TOKEN_SECRET)
+        .when(|context, scope| context.has_tokens(scope));
+    ways[3] = Wanted::new(ACCOUNTS.sub("token").create(), Bound::Unprivileged);
+    ways.split_at_mut(4).1.copy_from_slice(&assign_sa::choosing_an_account(Bound::Unprivileged));
+    ways
+};

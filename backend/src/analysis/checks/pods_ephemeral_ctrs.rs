@@ -1,0 +1,12 @@
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "pods_ephemeral_ctrs",
+    severity: Severity::High,
+    title: "Can add containers to pods",
+    explanation: "An ephemeral container runs any image inside an existing pod, and may be privileged.",
+    test: Test::Permissions(&[Part {
+        name: "Add ephemeral containers",
+        any_of: &[Wanted::new(PODS.sub("ephemeralcontainers").modify(), Bound::Anywhere)],
+    }]),
+};

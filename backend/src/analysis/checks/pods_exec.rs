@@ -1,0 +1,12 @@
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "pods_exec",
+    severity: Severity::High,
+    title: "Can run commands in privileged pods",
+    explanation: "Whoever can exec into the pods of a privileged namespace has their tokens.",
+    test: Test::Permissions(&[Part {
+        name: "Exec into pods",
+        any_of: &[Wanted::new(PODS.sub("exec").create(), Bound::Privileged).names(Names::Excuse)],
+    }]),
+};

@@ -1,0 +1,15 @@
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "rce_weak_ns",
+    severity: Severity::Medium,
+    title: "Can run code in an ordinary namespace's pods",
+    explanation: "Whoever can exec into pods, or swap their images, has their tokens and their data.",
+    test: Test::Permissions(&[Part {
+        name: "Run code in pods",
+        any_of: &[
+            Wanted::new(PODS.sub("exec").create(), Bound::Unprivileged).names(Names::Excuse),
+            Wanted::new(PODS.modify(), Bound::Unprivileged).names(Names::Excuse),
+        ],
+    }]),
+};

@@ -1,0 +1,12 @@
+use super::prelude::*;
+
+pub static CHECK: Check = Check {
+    id: "token_request",
+    severity: Severity::Critical,
+    title: "Can request tokens of privileged accounts",
+    explanation: "Whoever can create `serviceaccounts/token` in a privileged namespace has its accounts.",
+    test: Test::Permissions(&[Part {
+        name: "Request tokens",
+        any_of: &[Wanted::new(ACCOUNTS.sub("token").create(), Bound::Privileged).names(ADMIN_ACCOUNT)],
+    }]),
+};

@@ -1,0 +1,158 @@
+//! Who reaches cluster admin, grouped by root cause and ranked.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+use super::reach::{self, BlastRadius, Reach};
+use super::standing::{Judge, Standing};
+use super::{Settings, Subject, cause};
+use crate::cluster::{Cluster, Name, NodeId, PodId, Table};
+use crate::graph::{Cast, Fact, Graph, Outline, Status, Variant};
+use crate::rbac::Rbac;
+
+pub struct Row {
+    pub subject: Subject,
+    pub status: Status,
+    pub standing: Standing,
+    /// Indexes `Exposure::classes`.
+    pub class: usize,
+    pub blast: BlastRadius,
+}
+
+/// Footholds whose paths differ only in the node or replica that they start from.
+pub struct Class {
+    /// The foothold whose path stands for them all.
+    pub example: Subject,
+    pub outline: Outline,
+    /// Indexes `Exposure::causes`.
+    pub cause: usize,
+}
+
+pub struct Cause {
+    pub title: String,
+    /// Indexes `Exposure::rows`, most urgent first.
+    pub rows: std::ops::Range<usize>,
+}
+
+pub struct Exposure {
+    /// By cause, and within a cause by urgency.
+    pub rows: Vec<Row>,
+    pub classes: Vec<Class>,
+    pub causes: Vec<Cause>,
+    /// Of every node, with a path or without.
+    pub node_blast: Table<NodeId, BlastRadius>,
+    by_subject: FxHashMap<Subject, usize>,
+}
+
+/// Lower is more urgent.
+type Urgency = (bool, bool, Standing, Status, usize, u32);
+
+fn urgency(standing: Standing, outline: &Outline) -> Urgency {
+    let disruption = outline.moves.iter().map(|step| step.variant.technique.disruption as u32).sum();
+    (
+        standing == Standing::Expected,
+        outline.status == Status::Blocked,
+        standing,
+        outline.status,
+        outline.moves.len(),
+        disruption,
+    )
+}
+
+struct Reaching {
+    subject: Subject,
+    standing: Standing,
+    outline: Outline,
+    blast: BlastRadius,
+    urgency: Urgency,
+}
+
+impl Exposure {
+    pub fn new(rbac: Rbac<'_>, graph: &Graph, settings: &Settings) -> Self {
+        let reaches = reach::of_all(rbac, graph);
+        let nodes = reaches.iter().filter(|reach| matches!(reach.subject, Subject::Node(_)));
+        let node_blast = nodes.map(|reach| reach.blast).collect();
+
+        let mut by_cause: BTreeMap<String, Vec<Reaching>> = BTreeMap::new();
+        for reaching in reaching(rbac.cluster, settings, reaches) {
+            by_cause.entry(cause::title(rbac, &cause::roots(&reaching.outline))).or_default().push(reaching);
+        }
+        let mut by_cause: Vec<_> = by_cause.into_iter().collect();
+        by_cause.iter_mut().for_each(|(_, members)| members.sort_by_key(|member| member.urgency));
+        by_cause.sort_by_key(|(_, members)| (members.first().map(|member| member.urgency), Reverse(members.len())));
+
+        let (mut rows, mut causes, mut classes) = (Vec::new(), Vec::new(), IndexMap::new());
+        for (cause, (title, members)) in by_cause.into_iter().enumerate() {
+            causes.push(Cause { title, rows: rows.len()..rows.len() + members.len() });
+            for Reaching { subject, standing, outline, blast, .. } in members {
+                let (status, entry) =
+                    (outline.status, classes.entry((cause, signature(rbac.cluster, subject, &outline))));
+                rows.push(Row { subject, status, standing, class: entry.index(), blast });
+                entry.or_insert(Class { example: subject, outline, cause });
+            }
+        }
+        let by_subject = rows.iter().enumerate().map(|(index, row)| (row.subject, index)).collect();
+        Self { rows, classes: classes.into_values().collect(), causes, node_blast, by_subject }
+    }
+
+    pub fn of(&self, subject: Subject) -> Option<&Row> {
+        self.by_subject.get(&subject).map(|&row| &self.rows[row])
+    }
+
+    /// The node's pods whose tokens reach cluster admin alone, or that its best path uses.
+    pub fn dangerous_pods(&self, cluster: &Cluster, node: NodeId) -> Vec<PodId> {
+        let moves = self.of(Subject::Node(node)).map_or(&[][..], |row| &self.classes[row.class].outline.moves);
+        let from_the_node = || moves.iter().filter(|step| step.from_foothold);
+        let dangerous = |&pod: &PodId| {
+            let pod = &cluster.pods[pod];
+            let used = |token| from_the_node().any(|step| step.gives == Fact::Credential(token));
+            let strong = |token| self.of(Subject::Identity(token)).is_some_and(|row| row.status != Status::Blocked);
+            let secrets = cluster.mounted_secrets(pod.namespace, &pod.spec);
+            pod.token().is_some_and(|token| strong(token) || used(token))
+                || secrets.into_iter().any(|secret| from_the_node().any(|step| step.gives == Fact::Secret(secret)))
+        };
+        cluster.nodes[node].pods.iter().copied().filter(dangerous).collect()
+    }
+}
+
+/// The footholds with a path. A workload is there once, as its pod that gets furthest.
+fn reaching(cluster: &Cluster, settings: &Settings, reaches: Vec<Reach>) -> Vec<Reaching> {
+    let judge = Judge::new(cluster, settings);
+    let (mut all, mut workloads) = (Vec::new(), BTreeMap::<_, Reaching>::new());
+    for Reach { subject, outline, blast } in reaches {
+        let Some(outline) = outline else { continue };
+        let standing = judge.standing(subject);
+        let reaching = Reaching { subject, standing, urgency: urgency(standing, &outline), outline, blast };
+        match subject.pod().map(|pod| cluster.pods[pod].workload) {
+            Some(workload) if workloads.get(&workload).is_some_and(|known| known.urgency <= reaching.urgency) => {}
+            Some(workload) => drop(workloads.insert(workload, reaching)),
+            None => all.push(reaching),
+        }
+    }
+    all.extend(workloads.into_values());
+    all
+}
+
+type Signature = Vec<(&'static Variant, Status, Cast, Option<Name>)>;
+
+/// A path without what is particular to its foothold.
+fn signature(cluster: &Cluster, subject: Subject, outline: &Outline) -> (std::mem::Discriminant<Subject>, Signature) {
+    let own_node = match subject {
+        Subject::Node(node) => Some(node),
+        Subject::Pod(pod) => cluster.pods[pod].node,
+        Subject::Identity(identity) => cluster.node_of(identity),
+    };
+    let own = [
+        own_node.map(|node| cluster.node_name(node)),
+        own_node.map(|node| cluster.identity_name(cluster.nodes[node].kubelet)),
+    ];
+    let steps = outline.moves.iter().map(|step| {
+        let cast = Cast { node: step.cast.node.filter(|&node| Some(node) != own_node), ..step.cast };
+        let actor = Some(step.actor.clone()).filter(|actor| !own.iter().flatten().any(|own| own == actor));
+        (step.variant, step.status, cast, actor)
+    });
+    (std::mem::discriminant(&subject), steps.collect())
+}

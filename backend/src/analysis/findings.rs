@@ -1,0 +1,70 @@
+//! Runs the checks on every identity, and on every node's pool of identities.
+
+use std::collections::BTreeSet;
+
+use super::checks::{self, Check, Context, Test};
+use super::{Settings, Subject};
+use crate::cluster::{Cluster, IdentityId, NodeId, Table};
+use crate::rbac::{Evidence, Rbac};
+
+/// Which parts of a check an identity has, one bit each.
+pub type Parts = u8;
+
+pub struct Finding {
+    pub check: &'static Check,
+    /// A node stands for its pool.
+    pub subject: Subject,
+    /// No one member of the pool meets the check alone.
+    pub split: bool,
+    /// Who supplies which parts.
+    pub members: Vec<(IdentityId, Parts)>,
+}
+
+impl Finding {
+    pub fn is_combined(&self) -> bool {
+        matches!(self.subject, Subject::Node(_))
+    }
+
+    /// The grants behind it. A pool that has a sufficient member is explained by that member alone.
+    pub fn evidence(&self, context: &Context<'_>) -> Vec<Evidence> {
+        let whole = self.members.iter().find(|(_, parts)| *parts == self.check.all_parts());
+        let members = whole.map_or(&self.members[..], std::slice::from_ref);
+        members.iter().flat_map(|&(member, _)| self.check.evidence(context, member)).collect()
+    }
+}
+
+/// A node's own identity, and the accounts whose tokens are there.
+pub fn pool(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
+    let node = &cluster.nodes[node];
+    let accounts: BTreeSet<IdentityId> = node.pods.iter().filter_map(|&pod| cluster.pods[pod].token()).collect();
+    accounts.into_iter().chain([node.kubelet]).collect()
+}
+
+/// Most severe first; then by check, with split pools ahead of the rest.
+pub fn find(rbac: Rbac<'_>, settings: &Settings) -> Vec<Finding> {
+    let (cluster, context) = (rbac.cluster, Context::new(rbac, settings));
+    let pools: Vec<_> = cluster.nodes.ids().map(|node| (node, pool(cluster, node))).collect();
+    let mut findings = Vec::new();
+    for check in checks::ALL {
+        let (held, all): (Table<IdentityId, Parts>, _) = (check.parts_of_all(&context), check.all_parts());
+        let alone = held.iter().filter(|(_, parts)| **parts == all);
+        findings.extend(alone.map(|(id, _)| Finding {
+            check,
+            subject: Subject::Identity(id),
+            split: false,
+            members: vec![(id, all)],
+        }));
+        for (node, pool) in pools.iter().filter(|_| !matches!(check.test, Test::Binding(_))) {
+            let members: Vec<_> =
+                pool.iter().map(|&member| (member, held[member])).filter(|(_, parts)| *parts != 0).collect();
+            if members.iter().fold(0, |pooled, (_, parts)| pooled | parts) == all {
+                let split = members.iter().all(|(_, parts)| *parts != all);
+                findings.push(Finding { check, subject: Subject::Node(*node), split, members });
+            }
+        }
+    }
+    findings.sort_by_key(|finding| {
+        (std::cmp::Reverse(finding.check.severity), finding.check.id, !finding.split, finding.subject)
+    });
+    findings
+}

@@ -1,0 +1,76 @@
+//! Everything that is derived from a cluster: its graph, findings and exposure.
+
+mod assumptions;
+mod cause;
+pub mod checks;
+mod exposure;
+mod findings;
+mod nodes;
+#[cfg(test)]
+mod properties;
+mod query;
+mod reach;
+mod settings;
+mod standing;
+mod subject;
+
+pub use exposure::{Cause, Exposure, Row};
+pub use findings::{Finding, pool};
+pub use nodes::NodeRisk;
+pub use query::UnknownName;
+pub use reach::BlastRadius;
+pub use settings::Settings;
+pub use standing::Standing;
+pub use subject::Subject;
+
+use crate::cluster::{Cluster, Name};
+use crate::graph::{Graph, Path};
+use crate::rbac::{self, Detected, NodePolicy, Rbac};
+
+/// Raised whenever a change can alter a result, so that stored results are derived again.
+pub const VERSION: i64 = 1;
+
+pub struct Analysis {
+    pub cluster: Cluster,
+    pub settings: Settings,
+    pub graph: Graph,
+    pub findings: Vec<Finding>,
+    pub exposure: Exposure,
+    pub assumptions: Vec<String>,
+    index: rbac::Index,
+}
+
+/// A cluster's RBAC, and how its API server treats kubelets.
+pub fn authorization(cluster: &Cluster, settings: &Settings) -> (rbac::Index, Detected, Detected) {
+    let restriction = Detected::restriction(&cluster.control_plane, settings.node_restriction);
+    let authorizer = Detected::authorizer(&cluster.control_plane, settings.node_authorizer);
+    let restricts_certificates = cluster.control_plane.is_at_least(31);
+    let policy = NodePolicy { authorizer: authorizer.on, restriction: restriction.on, restricts_certificates };
+    (rbac::Index::new(cluster, policy), restriction, authorizer)
+}
+
+impl Analysis {
+    pub fn new(cluster: Cluster, settings: Settings) -> Self {
+        let (index, restriction, authorizer) = authorization(&cluster, &settings);
+        let rbac = index.on(&cluster);
+        let graph = Graph::new(rbac);
+        let (findings, exposure) = (findings::find(rbac, &settings), Exposure::new(rbac, &graph, &settings));
+        let assumptions = assumptions::list(&cluster, &settings, &restriction, &authorizer);
+        Self { cluster, settings, graph, findings, exposure, assumptions, index }
+    }
+
+    pub fn rbac(&self) -> Rbac<'_> {
+        self.index.on(&self.cluster)
+    }
+
+    pub fn check_context(&self) -> checks::Context<'_> {
+        checks::Context::new(self.rbac(), &self.settings)
+    }
+
+    /// The path that stands for each class of exposed footholds.
+    pub fn class_paths(&self) -> impl Iterator<Item = Path> {
+        self.exposure.classes.iter().map(|class| {
+            class.outline.render(self.rbac(), &self.graph, vec![class.example.name(&self.cluster)], Name::ClusterAdmin)
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! Ranks nodes by what root on each of them gives.
+
+use std::cmp::Reverse;
+
+use super::{Analysis, BlastRadius, Finding, Row, Standing, Subject};
+use crate::cluster::{Id, NodeId};
+use crate::graph::Status;
+
+pub struct NodeRisk<'a> {
+    pub node: NodeId,
+    /// Its exposure, if it has a path to cluster admin.
+    pub row: Option<&'a Row>,
+    pub blast: BlastRadius,
+    /// The checks that its pool meets, most severe first.
+    pub findings: Vec<&'a Finding>,
+}
+
+impl NodeRisk<'_> {
+    pub fn status(&self) -> Status {
+        self.row.map_or(Status::None, |row| row.status)
+    }
+
+    pub fn is_expected(&self) -> bool {
+        self.row.is_some_and(|row| row.standing == Standing::Expected)
+    }
+
+    pub fn is_split(&self) -> bool {
+        self.findings.iter().any(|finding| finding.split)
+    }
+}
+
+impl Analysis {
+    /// Worst first. The control plane's nodes come last, since their power is no news.
+    pub fn node_ranking(&self) -> Vec<NodeRisk<'_>> {
+        let risk = |node| NodeRisk {
+            node,
+            row: self.exposure.of(Subject::Node(node)),
+            blast: self.exposure.node_blast[node],
+            findings: Vec::new(),
+        };
+        let mut nodes: Vec<NodeRisk<'_>> = self.cluster.nodes.ids().map(risk).collect();
+        for finding in &self.findings {
+            if let Subject::Node(node) = finding.subject {
+                nodes[node.index()].findings.push(finding);
+            }
+        }
+        nodes.sort_by_key(|risk| {
+            let steps = risk.row.map(|row| self.exposure.classes[row.class].outline.moves.len());
+            let worst = risk.findings.first().map(|finding| finding.check.severity);
+            (risk.is_expected(), risk.status(), !risk.is_split(), steps, Reverse(worst), Reverse(risk.blast))
+        });
+        nodes
+    }
+}

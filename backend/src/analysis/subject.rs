@@ -1,0 +1,60 @@
+//! Something in the snapshot that can be compromised.
+
+use crate::cluster::{Cluster, IdentityId, Name, NodeId, PodId};
+use crate::graph::{Fact, Graph};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Subject {
+    Node(NodeId),
+    Pod(PodId),
+    Identity(IdentityId),
+}
+
+impl Subject {
+    /// A workload's name finds its first pod, since pods' own names do not last.
+    pub fn find(cluster: &Cluster, name: &Name) -> Option<Self> {
+        match name {
+            Name::Identity(principal) => cluster.identity(principal).map(Self::Identity),
+            Name::Node(node) => cluster.node(node).map(Self::Node),
+            Name::Pod { namespace, name } => {
+                let namespace = cluster.namespace(namespace)?;
+                let mut workloads = cluster.namespaces[namespace].workloads.iter().map(|&id| &cluster.workloads[id]);
+                let first = || workloads.find(|workload| workload.name == *name)?.pods.first().copied();
+                cluster.pod(namespace, name).or_else(first).map(Self::Pod)
+            }
+            Name::ClusterAdmin => None,
+        }
+    }
+
+    pub fn name(self, cluster: &Cluster) -> Name {
+        match self {
+            Self::Node(node) => cluster.node_name(node),
+            Self::Pod(pod) => cluster.pod_name(pod),
+            Self::Identity(identity) => cluster.identity_name(identity),
+        }
+    }
+
+    pub fn pod(self) -> Option<PodId> {
+        match self {
+            Self::Pod(pod) => Some(pod),
+            _ => None,
+        }
+    }
+
+    /// The fact of having compromised it.
+    pub fn foothold(self, graph: &Graph) -> Fact {
+        match self {
+            Self::Node(node) => Fact::Node(node),
+            Self::Pod(pod) => graph.pod(pod),
+            Self::Identity(identity) => Fact::Credential(identity),
+        }
+    }
+
+    /// The fact of having reached it. To act as an identity is enough, with or without its credential.
+    pub fn target(self, graph: &Graph) -> Fact {
+        match self {
+            Self::Identity(identity) => Fact::Identity(identity),
+            other => other.foothold(graph),
+        }
+    }
+}

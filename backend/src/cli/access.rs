@@ -1,0 +1,134 @@
+//! `can-i` and `who-can`.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use serde::Deserialize;
+
+use super::question::{Attributes, QuestionArgs};
+use super::results::{TableOrJson, TextOrJson};
+use super::source::Stored;
+use super::{CliError, Outcome, console};
+use crate::analysis::authorization;
+use crate::cluster::{Name, Principal};
+use crate::import;
+use crate::rbac::{Question, Rbac};
+use crate::report::access::{Answer, holders};
+use crate::report::text::table;
+
+#[derive(Args)]
+pub struct CanI {
+    #[command(flatten)]
+    question: QuestionArgs,
+    /// Who asks: sa:NS/NAME, user:NAME, group:NAME, or a plain user name; its implicit groups are added
+    #[arg(long = "as", value_name = "NAME", required_unless_present = "batch")]
+    caller: Option<String>,
+    /// Another group of the caller's
+    #[arg(long = "as-group", value_name = "GROUP")]
+    groups: Vec<String>,
+    /// Answer each line of a file of access reviews (or - for standard input) with one line of JSON
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["caller", "groups"])]
+    batch: Option<PathBuf>,
+    #[arg(long, default_value = "text")]
+    format: TextOrJson,
+    #[command(flatten)]
+    stored: Stored,
+}
+
+/// One line of a batch. Its groups are complete.
+#[derive(Deserialize)]
+struct Review {
+    #[serde(default)]
+    user: String,
+    #[serde(default)]
+    groups: Vec<String>,
+    #[serde(flatten)]
+    attributes: Attributes,
+}
+
+fn answer(rbac: Rbac<'_>, caller: &Principal, groups: &[String], question: &Question<'_>) -> Answer {
+    let cluster = rbac.cluster;
+    let subjects = cluster.identity(caller).into_iter().chain(groups.iter().filter_map(|group| cluster.group(group)));
+    Answer::new(cluster, &caller.to_string(), question, rbac.review(subjects, question))
+}
+
+fn read_reviews(path: &Path) -> Result<Vec<Review>, CliError> {
+    let failed = |cause: &dyn std::fmt::Display| CliError::Usage(format!("{}: {cause}", path.display()));
+    let bytes: Box<dyn Read> = match path.as_os_str() == "-" {
+        true => Box::new(io::stdin()),
+        false => Box::new(std::fs::File::open(path).map_err(|cause| failed(&cause))?),
+    };
+    let reviews = serde_json::Deserializer::from_reader(io::BufReader::new(import::decode(bytes))).into_iter();
+    reviews.collect::<Result<_, _>>().map_err(|cause| failed(&cause))
+}
+
+impl CanI {
+    pub async fn run(mut self) -> Result<Outcome, CliError> {
+        let (cluster, settings) = self.stored.load(self.question.take_inputs(self.batch.is_none())?).await?;
+        let (index, ..) = authorization(&cluster, &settings);
+        let rbac = index.on(&cluster);
+        if let Some(path) = &self.batch {
+            let reviews = read_reviews(path)?;
+            console::write(|output| {
+                reviews.iter().try_for_each(|review| {
+                    let caller = Principal::from_user_name(&review.user);
+                    serde_json::to_writer(
+                        &mut *output,
+                        &answer(rbac, &caller, &review.groups, &review.attributes.question()),
+                    )?;
+                    writeln!(output)
+                })
+            })?;
+            return Ok(Outcome::Done);
+        }
+        let given = self.caller.unwrap_or_default();
+        let caller = match given.parse() {
+            Ok(Name::Identity(principal)) => principal,
+            Ok(other) => {
+                return Err(CliError::Usage(format!("`{other}` is not an identity; ask `paths` what it can reach")));
+            }
+            Err(_) => Principal::from_user_name(&given),
+        };
+        self.groups.extend(caller.implicit_groups());
+        let answer = answer(rbac, &caller, &self.groups, &self.question.attributes(&cluster).question());
+        match self.format {
+            TextOrJson::Json => console::json(&answer)?,
+            TextOrJson::Text => {
+                let rule = answer.evidence.as_ref().and_then(|evidence| evidence.rule_text()).unwrap_or_default();
+                console::text(&format!("{}\n{}\n{rule}", if answer.allowed { "yes" } else { "no" }, answer.reason))?;
+            }
+        }
+        Ok(if answer.allowed { Outcome::Done } else { Outcome::Negative })
+    }
+}
+
+#[derive(Args)]
+pub struct WhoCan {
+    #[command(flatten)]
+    question: QuestionArgs,
+    #[arg(long, default_value = "table")]
+    format: TableOrJson,
+    #[command(flatten)]
+    stored: Stored,
+}
+
+impl WhoCan {
+    pub async fn run(mut self) -> Result<Outcome, CliError> {
+        let (cluster, settings) = self.stored.load(self.question.take_inputs(true)?).await?;
+        let (index, ..) = authorization(&cluster, &settings);
+        let holders = holders(index.on(&cluster), &self.question.attributes(&cluster).question());
+        match self.format {
+            TableOrJson::Json => console::json(&holders)?,
+            TableOrJson::Table => {
+                let rows = holders.iter().map(|holder| {
+                    let [binding, role] = [&holder.evidence.binding, &holder.evidence.role]
+                        .map(|by| by.as_ref().map_or("-".to_owned(), ToString::to_string));
+                    [holder.subject.to_string(), binding, role, holder.evidence.rule_text().unwrap_or_default()]
+                });
+                console::text(&table(["SUBJECT", "BINDING", "ROLE", "RULE"], rows))?;
+            }
+        }
+        Ok(Outcome::Done)
+    }
+}

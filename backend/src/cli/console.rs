@@ -1,0 +1,53 @@
+//! Standard output and standard error.
+
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
+use serde::Serialize;
+
+use crate::import::Progress;
+use crate::report::text::printable;
+
+/// Writes to standard output. A reader that stops early, such as `head`, is no error.
+pub fn write(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    content(&mut output).and_then(|()| output.flush()).or_else(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
+}
+
+pub fn text(text: &str) -> io::Result<()> {
+    write(|output| writeln!(output, "{}", printable(text.trim_end())))
+}
+
+pub fn json(value: &impl Serialize) -> io::Result<()> {
+    write(|output| {
+        serde_json::to_writer_pretty(&mut *output, value)?;
+        writeln!(output)
+    })
+}
+
+pub fn note(text: &str) {
+    // With standard error gone, there is nowhere left to say so.
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+pub fn warnings(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+}
+
+/// Shows an import's progress on a terminal, until the bar is dropped.
+pub fn progress() -> (Arc<Progress>, ProgressBar) {
+    let progress = Arc::new(Progress::default());
+    let counted = progress.clone();
+    let objects = move |_: &ProgressState, line: &mut dyn std::fmt::Write| _ = write!(line, "{}", counted.objects());
+    let style = ProgressStyle::with_template("{spinner} {objects} objects read")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let bar =
+        ProgressBar::new_spinner().with_style(style.with_key("objects", objects)).with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(120));
+    (progress, bar)
+}

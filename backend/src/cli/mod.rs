@@ -1,0 +1,97 @@
+//! The command line. Results go to standard output, and progress and warnings to standard error.
+
+mod access;
+mod console;
+mod question;
+mod results;
+mod serve;
+mod snapshots;
+mod source;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::analysis::UnknownName;
+use crate::app::AppError;
+use crate::import::ImportError;
+use crate::report::catalogue;
+use crate::store::StoreError;
+
+#[derive(Parser)]
+#[command(version, about, after_help = "Try it: kubereach serve --demo")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the web UI and the API
+    Serve(serve::Serve),
+    /// Store a snapshot in the database
+    Import(snapshots::Import),
+    /// List or delete stored snapshots
+    Snapshots(snapshots::Snapshots),
+    /// Report the findings, and who reaches cluster admin
+    Scan(results::Scan),
+    /// Show the paths from a foothold to a target, best first
+    Paths(results::Paths),
+    /// Say whether RBAC allows a request, and why
+    CanI(access::CanI),
+    /// List the subjects that RBAC allows a request
+    WhoCan(access::WhoCan),
+    /// Print the techniques and checks, as Markdown
+    Catalogue,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum CliError {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    App(#[from] AppError),
+    #[error(transparent)]
+    Import(#[from] ImportError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    UnknownName(#[from] UnknownName),
+    #[error("cannot write the result: {0}")]
+    Output(#[from] std::io::Error),
+    #[error("cannot format the result")]
+    Format(#[from] std::fmt::Error),
+}
+
+/// How a command that ran to its end turned out.
+enum Outcome {
+    Done,
+    /// `--fail-on` was met, or `can-i` said no.
+    Negative,
+}
+
+pub async fn run() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Serve(command) => command.run().await,
+        Command::Import(command) => command.run().await,
+        Command::Snapshots(command) => command.run().await,
+        Command::Scan(command) => command.run().await,
+        Command::Paths(command) => command.run().await,
+        Command::CanI(command) => command.run().await,
+        Command::WhoCan(command) => command.run().await,
+        Command::Catalogue => print_catalogue(),
+    };
+    match outcome {
+        Ok(Outcome::Done) => ExitCode::SUCCESS,
+        Ok(Outcome::Negative) => ExitCode::from(1),
+        Err(error) => {
+            console::note(&format!("error: {error}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn print_catalogue() -> Result<Outcome, CliError> {
+    console::text(&catalogue::markdown()?)?;
+    Ok(Outcome::Done)
+}

@@ -1,0 +1,95 @@
+//! `import` and `snapshots`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::results::TableOrJson;
+use super::source::{Database, SettingsArgs, inputs};
+use super::{CliError, Outcome, console};
+use crate::app::{App, NewSnapshot};
+use crate::report::text::{counted, table};
+use crate::store::{IfTaken, Snapshot};
+
+#[derive(Args)]
+pub struct Import {
+    /// Files, folders or archives, or - for standard input; a later object replaces an earlier one
+    #[arg(value_name = "INPUT", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The snapshot's name [default: the first input's, with a number if that is taken]
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    database: Database,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+impl Import {
+    pub async fn run(self) -> Result<Outcome, CliError> {
+        let app = App::open(&self.database.path, true).await?;
+        let if_taken = if self.name.is_some() { IfTaken::Fail } else { IfTaken::Number };
+        let new =
+            NewSnapshot { inputs: inputs(self.inputs), name: self.name, if_taken, settings: self.settings.into() };
+        let imported = import(&app, new).await;
+        app.store.close().await;
+        let Snapshot { name, totals, .. } = imported?;
+        let (objects, findings) = (counted(totals.objects, "object"), counted(totals.findings, "finding"));
+        console::text(&format!("Stored the snapshot `{name}`: {objects}, {findings}."))?;
+        Ok(Outcome::Done)
+    }
+}
+
+pub async fn import(app: &App, new: NewSnapshot) -> Result<Snapshot, CliError> {
+    let (progress, bar) = console::progress();
+    let (snapshot, analysis) = app.import(new, progress).await?;
+    drop(bar);
+    console::warnings(&analysis.cluster.warnings);
+    Ok(snapshot)
+}
+
+#[derive(Args)]
+pub struct Snapshots {
+    /// Delete this snapshot first
+    #[arg(long, value_name = "NAME")]
+    delete: Vec<String>,
+    #[arg(long, default_value = "table")]
+    format: TableOrJson,
+    #[command(flatten)]
+    database: Database,
+}
+
+impl Snapshots {
+    pub async fn run(self) -> Result<Outcome, CliError> {
+        let app = App::open(&self.database.path, false).await?;
+        let remaining = self.apply(&app).await;
+        app.store.close().await;
+        let row = |Snapshot { name, imported_at, totals, .. }| {
+            let [nodes, pods, open, findings] =
+                [totals.nodes, totals.pods, totals.open_footholds, totals.findings].map(|n| n.to_string());
+            [name, imported_at, nodes, pods, open, findings]
+        };
+        match self.format {
+            TableOrJson::Json => console::json(&remaining?)?,
+            TableOrJson::Table => {
+                console::text(&table(
+                    ["NAME", "IMPORTED", "NODES", "PODS", "OPEN", "FINDINGS"],
+                    remaining?.into_iter().map(row),
+                ))?;
+            }
+        }
+        Ok(Outcome::Done)
+    }
+
+    async fn apply(&self, app: &App) -> Result<Vec<Snapshot>, CliError> {
+        let mut doomed = std::collections::BTreeSet::new();
+        for name in &self.delete {
+            doomed.insert(app.store.named(name).await?.id);
+        }
+        for id in doomed {
+            app.delete(id).await?;
+        }
+        app.refresh_stale().await?;
+        Ok(app.store.list().await?)
+    }
+}

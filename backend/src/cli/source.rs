@@ -1,0 +1,114 @@
+//! The options that say which cluster to read, and what to assume of it.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::{CliError, console};
+use crate::analysis::{Analysis, Settings};
+use crate::app;
+use crate::cluster::{Cluster, Name};
+use crate::import::{self, Input};
+use crate::store::Store;
+
+#[derive(Args)]
+pub struct Database {
+    /// The SQLite database
+    #[arg(long = "db", value_name = "FILE", default_value = "kubereach.db")]
+    pub path: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Switch {
+    On,
+    Off,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Assumptions")]
+pub struct SettingsArgs {
+    /// A namespace whose pods and accounts the checks count as privileged [default: kube-system]
+    #[arg(long = "privileged-namespace", alias = "privileged-namespaces", value_name = "NS", value_delimiter = ',')]
+    privileged_namespaces: Vec<String>,
+    /// An intended administrator, such as group:platform-admins, to be shown as expected
+    #[arg(long = "admin", value_name = "NAME")]
+    admins: Vec<Name>,
+    /// Whether the API server runs NodeRestriction [default: read from the snapshot, or else on]
+    #[arg(long, value_name = "STATE")]
+    node_restriction: Option<Switch>,
+    /// Whether the API server runs the Node authorizer [default: read from the snapshot, or else on]
+    #[arg(long, value_name = "STATE")]
+    node_authorizer: Option<Switch>,
+}
+
+impl From<SettingsArgs> for Settings {
+    fn from(given: SettingsArgs) -> Self {
+        Self {
+            privileged_namespaces: given.privileged_namespaces,
+            admins: given.admins,
+            node_restriction: given.node_restriction.map(|state| state == Switch::On),
+            node_authorizer: given.node_authorizer.map(|state| state == Switch::On),
+        }
+    }
+}
+
+pub fn inputs(paths: Vec<PathBuf>) -> Vec<Input> {
+    paths.into_iter().map(|path| if path.as_os_str() == "-" { Input::Stdin } else { Input::Path(path) }).collect()
+}
+
+/// What a command reads in place of `INPUT...`.
+#[derive(Args)]
+pub struct Stored {
+    /// Read the built-in demo cluster, under any inputs
+    #[arg(long, conflicts_with = "snapshot")]
+    demo: bool,
+    /// Read a stored snapshot instead of inputs
+    #[arg(long, value_name = "NAME")]
+    snapshot: Option<String>,
+    #[command(flatten)]
+    database: Database,
+}
+
+impl Stored {
+    /// The cluster, and the settings that it was stored with.
+    pub async fn load(self, paths: Vec<PathBuf>) -> Result<(Cluster, Settings), CliError> {
+        let inputs: Vec<Input> = self.demo.then(app::demo).into_iter().chain(inputs(paths)).collect();
+        let (cluster, settings) = match (self.snapshot, inputs.is_empty()) {
+            (None, false) => {
+                let (progress, _bar) = console::progress();
+                (import::read(inputs, &progress)?, Settings::default())
+            }
+            (Some(name), true) => {
+                let store = Store::open(&self.database.path, false).await?;
+                let loaded = async { store.load(store.named(&name).await?.id).await }.await;
+                store.close().await;
+                loaded?
+            }
+            _ => {
+                return Err(CliError::Usage(
+                    "give either inputs (files, folders, archives or `-`) or `--snapshot NAME`".to_owned(),
+                ));
+            }
+        };
+        console::warnings(&cluster.warnings);
+        Ok((cluster, settings))
+    }
+}
+
+#[derive(Args)]
+pub struct Source {
+    /// Files, folders or archives, or - for standard input; a later object replaces an earlier one
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    stored: Stored,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+impl Source {
+    pub async fn analyse(self) -> Result<Analysis, CliError> {
+        let (cluster, stored) = self.stored.load(self.inputs).await?;
+        Ok(Analysis::new(cluster, Settings::from(self.settings).or(stored)))
+    }
+}

@@ -1,0 +1,152 @@
+//! A snapshot of a cluster: its redacted objects, and the typed model that is derived from them.
+
+mod control_plane;
+mod digest;
+mod kind;
+mod link;
+mod manifest;
+mod model;
+pub mod name;
+mod object;
+mod overlay;
+mod pod_digest;
+pub mod pod_spec;
+mod redact;
+pub mod scheduling;
+mod selector;
+mod table;
+mod workloads;
+
+use std::collections::BTreeMap;
+
+pub use control_plane::{ControlPlane, Platform, Version};
+pub use digest::Draft;
+pub use kind::{Kind, RBAC_GROUP};
+pub use manifest::{Amount, Phase, Rule};
+pub use model::*;
+pub use name::{Name, Principal};
+pub use object::{Object, Origin};
+pub use overlay::Overlay;
+pub use selector::{Labels, Operator, Requirement};
+pub(crate) use table::ids;
+pub use table::{Id, Table};
+
+/// Every table is sorted by name, so that indexes do not depend on the order of the input.
+#[derive(Debug, Default)]
+pub struct Cluster {
+    pub objects: Table<ObjectId, Object>,
+    pub namespaces: Table<NamespaceId, Namespace>,
+    pub nodes: Table<NodeId, Node>,
+    pub identities: Table<IdentityId, Identity>,
+    pub roles: Table<RoleId, Role>,
+    pub bindings: Table<BindingId, Binding>,
+    pub workloads: Table<WorkloadId, Workload>,
+    pub pods: Table<PodId, Pod>,
+    pub secrets: Table<SecretId, Secret>,
+    pub budgets: Table<BudgetId, Budget>,
+    pub control_plane: ControlPlane,
+    pub server_version: Option<String>,
+    /// What the import skipped.
+    pub warnings: Vec<String>,
+}
+
+impl Cluster {
+    pub fn find(&self, kind: Kind, namespace: &str, name: &str) -> Option<ObjectId> {
+        self.objects.search((kind.into(), kind.group(), namespace, name), |object| {
+            let key = &object.key;
+            (&*key.kind, &*key.group, &*key.namespace, key.name.as_str())
+        })
+    }
+
+    /// Whether the snapshot has any object of the kind.
+    pub fn has(&self, kind: Kind) -> bool {
+        self.objects.search((kind.into(), kind.group()), |object| (&*object.key.kind, &*object.key.group)).is_some()
+    }
+
+    pub fn counts(&self) -> BTreeMap<&str, usize> {
+        let mut counts = BTreeMap::new();
+        self.objects.rows().for_each(|object| *counts.entry(&*object.key.kind).or_default() += 1);
+        counts
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<NamespaceId> {
+        self.namespaces.search(name, |namespace| &namespace.name)
+    }
+
+    pub fn node(&self, name: &str) -> Option<NodeId> {
+        self.nodes.search(name, |node| &node.name)
+    }
+
+    pub fn identity(&self, principal: &Principal) -> Option<IdentityId> {
+        self.identities.search(principal, |identity| &identity.principal)
+    }
+
+    pub fn group(&self, name: &str) -> Option<IdentityId> {
+        self.identity(&Principal::group(name))
+    }
+
+    pub fn role(&self, namespace: Option<NamespaceId>, name: &str) -> Option<RoleId> {
+        self.roles.search((namespace, name), |role| (role.namespace, &role.name))
+    }
+
+    pub fn pod(&self, namespace: NamespaceId, name: &str) -> Option<PodId> {
+        self.pods.search((namespace, name), |pod| (pod.namespace, &pod.name))
+    }
+
+    pub fn secret(&self, namespace: NamespaceId, name: &str) -> Option<SecretId> {
+        self.secrets.search((namespace, name), |secret| (secret.namespace, &secret.name))
+    }
+
+    /// The node whose kubelet the identity is.
+    pub fn node_of(&self, identity: IdentityId) -> Option<NodeId> {
+        self.node(self.identities[identity].principal.node_name()?)
+    }
+
+    pub fn identity_name(&self, identity: IdentityId) -> Name {
+        Name::Identity(self.identities[identity].principal.clone())
+    }
+
+    pub fn node_name(&self, node: NodeId) -> Name {
+        Name::Node(self.nodes[node].name.clone())
+    }
+
+    pub fn pod_name(&self, pod: PodId) -> Name {
+        let pod = &self.pods[pod];
+        Name::Pod { namespace: self.namespaces[pod.namespace].name.clone(), name: pod.name.clone() }
+    }
+
+    /// Such as `Deployment shop/web`.
+    pub fn workload_title(&self, workload: WorkloadId) -> String {
+        let workload = &self.workloads[workload];
+        format!("{} {}/{}", workload.kind, self.namespaces[workload.namespace].name, workload.name)
+    }
+
+    /// Such as `Secret shop/database`.
+    pub fn secret_title(&self, secret: SecretId) -> String {
+        let secret = &self.secrets[secret];
+        format!("Secret {}/{}", self.namespaces[secret.namespace].name, secret.name)
+    }
+
+    /// The workload's pod that is easiest to remove, or to place: one without a node, or else one that is not ready.
+    pub fn weakest_pod(&self, workload: WorkloadId) -> Option<PodId> {
+        let live = self.workloads[workload].pods.iter().copied().filter(|&pod| self.pods[pod].is_live());
+        live.min_by_key(|&pod| (self.pods[pod].node.is_some(), self.pods[pod].ready))
+    }
+
+    /// The Secrets in the snapshot that a pod with this spec sees.
+    pub fn mounted_secrets(&self, namespace: NamespaceId, spec: &pod_spec::PodSpec) -> Vec<SecretId> {
+        if self.namespaces[namespace].secrets.is_empty() {
+            return Vec::new();
+        }
+        spec.secrets().filter_map(|name| self.secret(namespace, name)).collect()
+    }
+
+    /// Such as `ClusterRole view` or `Role shop/deployer`.
+    pub fn role_title(&self, role: RoleId) -> String {
+        let role = &self.roles[role];
+        match role.namespace {
+            Some(namespace) => format!("Role {}/{}", self.namespaces[namespace].name, role.name),
+            None => format!("ClusterRole {}", role.name),
+        }
+    }
+}

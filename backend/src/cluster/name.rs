@@ -1,0 +1,197 @@
+//! The names of things an attacker can hold. They are the same on the command line, in URLs and in JSON.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+pub const AUTHENTICATED: &str = "system:authenticated";
+pub const UNAUTHENTICATED: &str = "system:unauthenticated";
+pub const ANONYMOUS: &str = "system:anonymous";
+pub const MASTERS: &str = "system:masters";
+pub const NODES: &str = "system:nodes";
+pub const SERVICE_ACCOUNTS: &str = "system:serviceaccounts";
+const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
+const KUBELET_PREFIX: &str = "system:node:";
+
+/// Someone that an API can authenticate.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Principal {
+    Account {
+        namespace: String,
+        name: String,
+    },
+    User(String),
+    /// Any one member of the group.
+    Group(String),
+    /// An AWS, GCP or Azure identity.
+    Cloud(String),
+}
+
+impl Principal {
+    pub fn account(namespace: &str, name: &str) -> Self {
+        Self::Account { namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    pub fn group(name: &str) -> Self {
+        Self::Group(name.to_owned())
+    }
+
+    pub fn kubelet(node: &str) -> Self {
+        Self::User(format!("{KUBELET_PREFIX}{node}"))
+    }
+
+    /// RBAC compares user names as text, so the user `system:serviceaccount:NS:NAME` is that account.
+    pub fn from_user_name(user: &str) -> Self {
+        match user.strip_prefix(ACCOUNT_PREFIX).and_then(|rest| rest.split_once(':')) {
+            Some((namespace, name)) if !name.contains(':') => Self::account(namespace, name),
+            _ => Self::User(user.to_owned()),
+        }
+    }
+
+    pub fn user_name(&self) -> Option<String> {
+        match self {
+            Self::Account { namespace, name } => Some(format!("{ACCOUNT_PREFIX}{namespace}:{name}")),
+            Self::User(name) => Some(name.clone()),
+            Self::Group(_) | Self::Cloud(_) => None,
+        }
+    }
+
+    /// The name without its kind or namespace.
+    pub fn short_name(&self) -> &str {
+        match self {
+            Self::Account { name, .. } | Self::User(name) | Self::Group(name) | Self::Cloud(name) => name,
+        }
+    }
+
+    /// The node whose kubelet this is.
+    pub fn node_name(&self) -> Option<&str> {
+        match self {
+            Self::User(name) => name.strip_prefix(KUBELET_PREFIX),
+            _ => None,
+        }
+    }
+
+    /// A kubelet, or the group that stands for any kubelet.
+    pub fn is_kubelet(&self) -> bool {
+        self.node_name().is_some() || matches!(self, Self::Group(name) if name == NODES)
+    }
+
+    /// The groups that the API server's authenticators add.
+    pub fn implicit_groups(&self) -> Vec<String> {
+        let member = |prefix: &str, name: &str| name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(':'));
+        let mut groups = match self {
+            Self::Cloud(_) => return Vec::new(),
+            Self::User(name) if name == ANONYMOUS => return vec![UNAUTHENTICATED.to_owned()],
+            Self::Group(name) if name == UNAUTHENTICATED || name == AUTHENTICATED => return Vec::new(),
+            Self::Account { namespace, .. } => {
+                vec![SERVICE_ACCOUNTS.to_owned(), format!("{SERVICE_ACCOUNTS}:{namespace}")]
+            }
+            Self::User(_) if self.is_kubelet() => vec![NODES.to_owned()],
+            Self::Group(name) if member(SERVICE_ACCOUNTS, name) => vec![SERVICE_ACCOUNTS.to_owned()],
+            Self::Group(name) if member("system:bootstrappers", name) => vec!["system:bootstrappers".to_owned()],
+            Self::User(_) | Self::Group(_) => Vec::new(),
+        };
+        groups.push(AUTHENTICATED.to_owned());
+        groups
+    }
+}
+
+impl fmt::Display for Principal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Account { namespace, name } => write!(f, "sa:{namespace}/{name}"),
+            Self::User(name) => write!(f, "user:{name}"),
+            Self::Group(name) => write!(f, "group:{name}"),
+            Self::Cloud(name) => write!(f, "cloud:{name}"),
+        }
+    }
+}
+
+/// A foothold or a target.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Name {
+    Identity(Principal),
+    Node(String),
+    Pod { namespace: String, name: String },
+    ClusterAdmin,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "`{0}` is not a name: use sa:NS/NAME, user:NAME, group:NAME, node:NAME, pod:NS/NAME, cloud:ID or cluster-admin"
+)]
+pub struct NameError(String);
+
+impl FromStr for Name {
+    type Err = NameError;
+
+    fn from_str(text: &str) -> Result<Self, NameError> {
+        let invalid = || NameError(text.to_owned());
+        if text == "cluster-admin" {
+            return Ok(Self::ClusterAdmin);
+        }
+        let (prefix, rest) = text.split_once(':').filter(|(_, rest)| !rest.is_empty()).ok_or_else(invalid)?;
+        let namespaced = || rest.split_once('/').filter(|(ns, name)| !ns.is_empty() && !name.is_empty());
+        match prefix {
+            "sa" => namespaced().map(|(namespace, name)| Self::Identity(Principal::account(namespace, name))),
+            "pod" => namespaced().map(|(ns, name)| Self::Pod { namespace: ns.to_owned(), name: name.to_owned() }),
+            "user" => Some(Self::Identity(Principal::from_user_name(rest))),
+            "group" => Some(Self::Identity(Principal::group(rest))),
+            "cloud" => Some(Self::Identity(Principal::Cloud(rest.to_owned()))),
+            "node" => Some(Self::Node(rest.to_owned())),
+            _ => None,
+        }
+        .ok_or_else(invalid)
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Identity(principal) => principal.fmt(f),
+            Self::Node(name) => write!(f, "node:{name}"),
+            Self::Pod { namespace, name } => write!(f, "pod:{namespace}/{name}"),
+            Self::ClusterAdmin => f.write_str("cluster-admin"),
+        }
+    }
+}
+
+impl From<Name> for String {
+    fn from(name: Name) -> Self {
+        name.to_string()
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = NameError;
+
+    fn try_from(text: String) -> Result<Self, NameError> {
+        text.parse()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_round_trip() {
+        for text in ["sa:a/b", "user:oidc:me@x", "group:a/b", "node:n", "pod:a/b", "cloud:arn:aws:x", "cluster-admin"] {
+            assert_eq!(text.parse::<Name>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn an_accounts_user_name_is_the_account() {
+        assert_eq!("user:system:serviceaccount:a:b".parse::<Name>().unwrap().to_string(), "sa:a/b");
+    }
+
+    #[test]
+    fn incomplete_names_are_refused() {
+        for text in ["", "alice", "sa:a", "sa:/b", "pod:a/", "node:", "role:x"] {
+            assert!(text.parse::<Name>().is_err(), "{text}");
+        }
+    }
+}

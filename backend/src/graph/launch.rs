@@ -1,0 +1,179 @@
+//! The ways to have a pod of one's own design run in a namespace.
+
+use serde_json::{Value, json};
+
+use super::builder::Builder;
+use super::fact::{Fact, FactId, Launcher};
+use super::scene::Scene;
+use crate::admission::request::IMAGE;
+use crate::admission::{PatchType, Request};
+use crate::cluster::{Cluster, Kind, NamespaceId};
+use crate::rbac::resource::PODS;
+use crate::rbac::{Access, Resource, Verb};
+
+/// What the attacker's objects are called.
+pub const NAME: &str = "kubereach";
+pub const PREFIX: &str = "kubereach-";
+
+impl Launcher {
+    /// The access by which a step is judged before its launcher is known.
+    pub(super) fn typical(self) -> Access {
+        match self {
+            Self::Direct => PODS.create(),
+            Self::Controller | Self::Rewrite => Resource::of(Kind::Deployment).create(),
+        }
+    }
+}
+
+pub fn steps(graph: &mut Builder<'_>) {
+    let cluster = graph.cluster;
+    for namespace in cluster.namespaces.ids() {
+        for kind in [Kind::Pod].into_iter().chain(Kind::CONTROLLERS) {
+            let resource = Resource::of(kind);
+            let fresh = if kind == Kind::Pod { Launcher::Direct } else { Launcher::Controller };
+            let vacant = |name: &str| cluster.find(kind, &cluster.namespaces[namespace].name, name).is_none();
+            for can in graph
+                .can(resource.create(), Some(namespace))
+                .into_iter()
+                .chain(graph.can_apply(resource, namespace, vacant))
+            {
+                graph.imply(&[can], [Fact::Launches(namespace, fresh)]);
+            }
+            // A pod's spec and a Job's template cannot be changed.
+            if matches!(kind, Kind::Pod | Kind::Job) {
+                continue;
+            }
+            let any = graph.can(resource.modify(), Some(namespace)).map(|can| (None, can));
+            let named =
+                graph.can_on_each(resource.modify(), Some(namespace)).into_iter().map(|(name, can)| (Some(name), can));
+            for (name, can) in any.into_iter().chain(named) {
+                if existing(cluster, kind, namespace, name.as_deref()).is_some() {
+                    graph.imply(&[can], [Fact::Launches(namespace, Launcher::Rewrite)]);
+                }
+            }
+        }
+    }
+}
+
+/// The controller of that name, or else any of the kind, and how many replicas it has.
+fn existing(cluster: &Cluster, kind: Kind, namespace: NamespaceId, name: Option<&str>) -> Option<(String, i64)> {
+    let workloads = cluster.namespaces[namespace].workloads.iter().map(|&workload| &cluster.workloads[workload]);
+    let mut controllers = workloads.filter_map(|workload| match workload.is(kind) {
+        true => Some((workload.name.as_str(), workload.replicas)),
+        false if kind == Kind::ReplicaSet => {
+            Some((cluster.pods[*workload.pods.first()?].replica_set.as_deref()?, workload.replicas))
+        }
+        false => None,
+    });
+    controllers
+        .find(|(found, _)| name.is_none_or(|name| name == *found))
+        .map(|(name, replicas)| (name.to_owned(), replicas))
+}
+
+impl Builder<'_> {
+    /// The ways to create an object by name. A POST has no name for a rule to match, but a server-side apply has: it creates
+    /// a `vacant` name for a caller that may both create and patch it.
+    pub fn can_apply(
+        &mut self,
+        resource: Resource,
+        namespace: NamespaceId,
+        vacant: impl Fn(&str) -> bool,
+    ) -> Vec<FactId> {
+        let (apply, scope) = (resource.to(&[Verb::Patch]), Some(namespace));
+        let mut ways = Vec::new();
+        for name in self.names(resource.create_by_apply(), scope).iter().filter(|name| vacant(name)) {
+            ways.extend(self.can_both(scope, (resource.create_by_apply(), Some(name)), (apply, Some(name))));
+        }
+        ways
+    }
+
+    /// Each way that some attacker has to run pods, with its namespace.
+    pub fn launchers(&self) -> Vec<(FactId, NamespaceId, Launcher)> {
+        let launches = |(id, fact)| match fact {
+            Fact::Launches(namespace, launcher) => Some((id, namespace, launcher)),
+            _ => None,
+        };
+        self.facts().filter_map(launches).collect()
+    }
+}
+
+/// The spec of a pod that even the `restricted` level admits, to which a technique adds what it needs.
+pub fn harmless_pod() -> Value {
+    json!({
+        "containers": [harmless_container()],
+        "securityContext": {"runAsNonRoot": true, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}},
+    })
+}
+
+pub fn harmless_container() -> Value {
+    json!({
+        "name": NAME,
+        "image": IMAGE,
+        "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+    })
+}
+
+impl Scene<'_> {
+    /// The request, under the `index`th permission, that creates the object. Its name is the server's choice,
+    /// unless it has one or the permission is for one name only.
+    pub fn create(&self, index: usize, mut object: Value) -> Option<Request> {
+        let request = self.send(index)?;
+        let Some(name) = &self.uses.get(index)?.permission.name else {
+            if object["metadata"].get("name").is_none() {
+                object["metadata"]["generateName"] = PREFIX.into();
+            }
+            return Some(request.body(object));
+        };
+        object["metadata"]["name"] = name.as_str().into();
+        let apply = Request { verb: Verb::Patch, ..request.named(name) };
+        Some(apply.patch(PatchType::Apply, object).query("fieldManager", NAME))
+    }
+
+    /// The request, under the step's first permission, that has a pod with this spec run, and a phrase for it.
+    pub fn launch(&self, mut spec: Value) -> Option<(String, Request)> {
+        let used = self.uses.first()?;
+        let resource = used.permission.access.resource;
+        let kind = Kind::CONTROLLERS.into_iter().find(|&kind| Resource::of(kind) == resource).unwrap_or(Kind::Pod);
+        let namespace = self.namespace()?;
+        if matches!(kind, Kind::Job | Kind::CronJob) {
+            spec["restartPolicy"] = "Never".into();
+        }
+        if used.verb == Verb::Create {
+            let object = json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "metadata": {}, "spec": fresh(kind, spec)});
+            let phrase = if kind == Kind::Pod { "Create a pod".to_owned() } else { format!("Create a {kind}") };
+            return Some((format!("{phrase} in {namespace}"), self.create(0, object)?));
+        }
+        let (name, replicas) = existing(self.cluster, kind, self.cast.namespace?, used.permission.name.as_deref())?;
+        let request = self.send(0)?.named(&name).patch(PatchType::Json, rewrite(kind, spec, replicas)?);
+        Some((format!("Rewrite the {kind} {namespace}/{name} to make a pod"), request))
+    }
+}
+
+fn fresh(kind: Kind, pod: Value) -> Value {
+    let labels = json!({"app": NAME});
+    let template = json!({"metadata": {"labels": labels}, "spec": pod});
+    match kind {
+        Kind::Pod => template["spec"].clone(),
+        Kind::Job | Kind::ReplicationController => json!({"template": template}),
+        Kind::CronJob => json!({"schedule": "* * * * *", "jobTemplate": {"spec": {"template": template}}}),
+        _ => json!({"selector": {"matchLabels": labels}, "template": template}),
+    }
+}
+
+/// Replaces the template, and whatever would keep the controller from using it at once.
+fn rewrite(kind: Kind, pod: Value, replicas: i64) -> Option<Value> {
+    let rolling = ("/spec/updateStrategy", json!({"type": "RollingUpdate"}));
+    let one_more = ("/spec/replicas", json!(replicas.saturating_add(1)));
+    let others = match kind {
+        Kind::Deployment => vec![("/spec/paused", json!(false)), ("/spec/replicas", json!(replicas.max(1)))],
+        // Without its labels and owner, its Deployment lets it go instead of scaling it down.
+        Kind::ReplicaSet => vec![one_more, ("/metadata/labels", json!({})), ("/metadata/ownerReferences", json!([]))],
+        Kind::StatefulSet => vec![one_more, rolling],
+        Kind::DaemonSet => vec![rolling],
+        Kind::CronJob => vec![("/spec/schedule", json!("* * * * *")), ("/spec/suspend", json!(false))],
+        _ => vec![one_more],
+    };
+    let template = format!("{}/spec", kind.template_pointer()?);
+    let changes = [(template.as_str(), pod)].into_iter().chain(others);
+    Some(changes.map(|(path, value)| json!({"op": "add", "path": path, "value": value})).collect())
+}

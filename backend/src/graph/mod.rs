@@ -1,0 +1,141 @@
+//! The attack graph and its search.
+//!
+//! It has two kinds of vertex: a fact is given by any one step, and a step needs all of its facts.
+
+mod builder;
+mod escapes;
+mod fact;
+mod holdings;
+mod kubectl;
+mod launch;
+mod outline;
+mod path;
+mod permissions;
+mod placement;
+mod replicas;
+mod scene;
+mod search;
+mod technique;
+pub mod techniques;
+mod victims;
+
+use indexmap::IndexSet;
+use petgraph::csr::Csr;
+use rustc_hash::FxBuildHasher;
+
+pub use fact::{Fact, FactId, StepId};
+use fact::{Permission, PermissionId};
+pub use outline::{Move, Outline};
+pub use path::{Path, PathStep};
+use replicas::Replicas;
+pub use scene::Cast;
+pub use search::Search;
+pub use technique::{Proof, Status, Technique, Variant};
+
+use crate::cluster::{Cluster, Id, PodId, Table};
+use crate::rbac::Rbac;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    Implied,
+    /// An identity is in one of its implicit groups, and stays the actor of what the group may do.
+    Membership,
+    Taken(&'static Variant),
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Step {
+    pub action: Action,
+    pub needs: Vec<FactId>,
+    cast: Cast,
+    /// What the snapshot cannot settle.
+    pub doubt: Option<&'static str>,
+}
+
+impl Step {
+    fn new(action: Action, needs: &[FactId]) -> Self {
+        Self { action, needs: needs.to_vec(), cast: Cast::default(), doubt: None }
+    }
+
+    pub fn variant(&self) -> Option<&'static Variant> {
+        match self.action {
+            Action::Taken(variant) => Some(variant),
+            Action::Implied | Action::Membership => None,
+        }
+    }
+}
+
+/// Facts are the first vertices, and steps follow them.
+pub struct Graph {
+    facts: IndexSet<Fact, FxBuildHasher>,
+    pub steps: Table<StepId, Step>,
+    forward: Csr,
+    backward: Csr,
+    permissions: Table<PermissionId, Permission>,
+    replicas: Replicas,
+}
+
+impl Graph {
+    pub fn new(rbac: Rbac<'_>) -> Self {
+        builder::Builder::build(rbac)
+    }
+
+    pub fn find(&self, fact: Fact) -> Option<FactId> {
+        self.facts.get_index_of(&fact).map(FactId::new)
+    }
+
+    pub fn fact(&self, id: FactId) -> Fact {
+        self.facts[id.index()]
+    }
+
+    pub fn facts(&self) -> impl ExactSizeIterator<Item = (FactId, Fact)> {
+        self.facts.iter().enumerate().map(|(index, &fact)| (FactId::new(index), fact))
+    }
+
+    pub fn title(&self, cluster: &Cluster, fact: Fact) -> String {
+        fact.title(cluster, |permission| self.permissions[permission].title(cluster))
+    }
+
+    /// The fact of holding the pod, which its like replicas share.
+    pub fn pod(&self, pod: PodId) -> Fact {
+        self.replicas.fact(pod)
+    }
+
+    /// A step's number among all vertices. A fact's is its index.
+    pub fn vertex(&self, step: StepId) -> usize {
+        self.facts.len() + step.index()
+    }
+
+    pub fn gives(&self, step: StepId) -> impl Iterator<Item = FactId> {
+        self.forward.neighbors_slice(self.vertex(step) as u32).iter().map(|&fact| FactId::new(fact as usize))
+    }
+
+    /// Every edge, as the numbers of its vertices, in order.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
+        let from =
+            |source: usize| self.forward.neighbors_slice(source as u32).iter().map(move |&to| (source, to as usize));
+        (0..self.forward.node_count()).flat_map(from)
+    }
+
+    fn needed_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
+        self.steps_beside(&self.forward, fact)
+    }
+
+    fn given_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
+        self.steps_beside(&self.backward, fact)
+    }
+
+    fn steps_beside<'a>(&'a self, edges: &'a Csr, fact: FactId) -> impl Iterator<Item = StepId> + 'a {
+        edges.neighbors_slice(fact.index() as u32).iter().map(|&step| StepId::new(step as usize - self.facts.len()))
+    }
+
+    /// Whether each fact can have any part in reaching the goal. This may rule a foothold out, but never in.
+    pub fn bearing_on(&self, goal: FactId) -> Vec<bool> {
+        let mut bears = vec![false; self.backward.node_count()];
+        let mut search = petgraph::visit::Dfs::new(&self.backward, goal.index() as u32);
+        while let Some(vertex) = search.next(&self.backward) {
+            bears[vertex as usize] = true;
+        }
+        bears
+    }
+}

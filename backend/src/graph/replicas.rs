@@ -1,0 +1,69 @@
+//! Classes of pods that give away the same, so that the graph grows with workloads and not with pods.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::builder::Builder;
+use super::escapes;
+use super::fact::{Fact, FactId};
+use super::scene::Cast;
+use crate::cluster::{Cluster, Pod, PodId, Table};
+use crate::rbac::Access;
+
+/// For each pod, the first pod of its class.
+#[derive(Clone)]
+pub struct Replicas(Table<PodId, PodId>);
+
+impl Replicas {
+    pub fn new(cluster: &Cluster) -> Self {
+        let (mut classes, mut can_escape) = (FxHashMap::default(), FxHashMap::default());
+        let first = |(id, pod): (PodId, &Pod)| {
+            let template = (pod.workload, Arc::as_ptr(&pod.spec));
+            // A pod that can break out gives away its own node, which its replicas do not.
+            let node = pod
+                .node
+                .filter(|_| *can_escape.entry(template).or_insert_with(|| !escapes::of(cluster, pod).is_empty()));
+            *classes.entry((template, pod.token(), pod.runs(), node)).or_insert(id)
+        };
+        Self(cluster.pods.iter().map(first).collect())
+    }
+
+    pub fn fact(&self, pod: PodId) -> Fact {
+        Fact::Pod(self.0[pod])
+    }
+
+    /// One pod of each class.
+    pub fn classes(&self) -> impl Iterator<Item = PodId> {
+        self.0.iter().filter(|(pod, first)| pod == *first).map(|(pod, _)| pod)
+    }
+}
+
+/// A way into a running pod.
+pub struct Entry {
+    pub can: FactId,
+    pub pod: PodId,
+    /// Names the pod, if the permission is for that one alone.
+    pub cast: Cast,
+    pub class: Fact,
+}
+
+impl Builder<'_> {
+    /// The running pods that someone has the access to: one of each class, and each that a rule names.
+    pub fn entries(&mut self, access: Access) -> Vec<Entry> {
+        let (cluster, replicas) = (self.cluster, self.replicas.clone());
+        let mut entries = Vec::new();
+        for pod in replicas.classes() {
+            let can = self.can(access, Some(cluster.pods[pod].namespace));
+            entries.extend(can.map(|can| Entry { can, pod, cast: Cast::default(), class: Fact::Pod(pod) }));
+        }
+        for namespace in cluster.namespaces.ids() {
+            for (name, can) in self.can_on_each(access, Some(namespace)) {
+                let named = |pod| Entry { can, pod, cast: Cast::pod(cluster, pod), class: replicas.fact(pod) };
+                entries.extend(cluster.pod(namespace, &name).map(named));
+            }
+        }
+        entries.retain(|entry| cluster.pods[entry.pod].runs());
+        entries
+    }
+}

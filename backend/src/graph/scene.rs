@@ -1,0 +1,187 @@
+//! A step made concrete: who acts, on what, and with which requests.
+
+use super::fact::Permission;
+use super::technique::Variant;
+use crate::admission::{Chain, Request, Verdict};
+use crate::cluster::{
+    Cluster, Identity, IdentityId, NamespaceId, Node, NodeId, ObjectId, Pod, PodId, Role, RoleId, SecretId, Workload,
+    WorkloadId,
+};
+use crate::rbac::{Evidence, Grant, Rbac, Resource, Verb};
+
+/// The objects that a step is about. One step of the graph stands for many, and gets these from the path it is on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Cast {
+    pub namespace: Option<NamespaceId>,
+    pub workload: Option<WorkloadId>,
+    pub pod: Option<PodId>,
+    /// The node that is held, or that is to be taken.
+    pub node: Option<NodeId>,
+    /// The identity that is to be won, or to be given a role.
+    pub identity: Option<IdentityId>,
+    pub role: Option<RoleId>,
+    pub secret: Option<SecretId>,
+    pub object: Option<ObjectId>,
+}
+
+impl Cast {
+    pub fn namespace(namespace: NamespaceId) -> Self {
+        Self { namespace: Some(namespace), ..Self::default() }
+    }
+
+    pub fn node(node: NodeId) -> Self {
+        Self { node: Some(node), ..Self::default() }
+    }
+
+    pub fn workload(cluster: &Cluster, workload: WorkloadId) -> Self {
+        Self { workload: Some(workload), ..Self::namespace(cluster.workloads[workload].namespace) }
+    }
+
+    pub fn pod(cluster: &Cluster, pod: PodId) -> Self {
+        Self { pod: Some(pod), ..Self::workload(cluster, cluster.pods[pod].workload) }
+    }
+
+    /// Fills in from `other` what this leaves open.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            namespace: self.namespace.or(other.namespace),
+            workload: self.workload.or(other.workload),
+            pod: self.pod.or(other.pod),
+            node: self.node.or(other.node),
+            identity: self.identity.or(other.identity),
+            role: self.role.or(other.role),
+            secret: self.secret.or(other.secret),
+            object: self.object.or(other.object),
+        }
+    }
+}
+
+/// A permission that a step uses.
+#[derive(Clone, Debug)]
+pub struct Use {
+    /// Absent while the step is judged for whoever holds the permission.
+    pub actor: Option<IdentityId>,
+    pub verb: Verb,
+    pub permission: Permission,
+}
+
+impl Use {
+    /// The actor's grant. It has none in the snapshot if an earlier step gave it the role.
+    pub fn grant(&self, rbac: Rbac<'_>) -> Option<Grant> {
+        let Permission { access, scope, name } = &self.permission;
+        Some(rbac.grant(self.actor?, *access, *scope, name.as_deref())?.0)
+    }
+}
+
+pub struct Script {
+    pub summary: String,
+    pub requests: Vec<Request>,
+    /// What the step rests on, besides its permissions.
+    pub evidence: Vec<Evidence>,
+}
+
+impl Script {
+    pub fn new(summary: String, requests: impl IntoIterator<Item = Request>) -> Self {
+        Self { summary, requests: requests.into_iter().collect(), evidence: Vec::new() }
+    }
+
+    pub fn because(mut self, evidence: Evidence) -> Self {
+        self.evidence.push(evidence);
+        self
+    }
+}
+
+pub struct Scene<'a> {
+    pub rbac: Rbac<'a>,
+    pub cluster: &'a Cluster,
+    pub cast: Cast,
+    /// Absent for a pod or a node, and while the step is judged for whoever may take it.
+    pub actor: Option<IdentityId>,
+    /// In the order of the step's needs.
+    pub uses: &'a [Use],
+}
+
+impl<'a> Scene<'a> {
+    pub fn namespace(&self) -> Option<&'a str> {
+        Some(&self.cluster.namespaces[self.cast.namespace?].name)
+    }
+
+    pub fn node(&self) -> Option<&'a Node> {
+        Some(&self.cluster.nodes[self.cast.node?])
+    }
+
+    pub fn identity(&self) -> Option<&'a Identity> {
+        Some(&self.cluster.identities[self.cast.identity?])
+    }
+
+    pub fn role(&self) -> Option<&'a Role> {
+        Some(&self.cluster.roles[self.cast.role?])
+    }
+
+    pub fn workload(&self) -> Option<&'a Workload> {
+        Some(&self.cluster.workloads[self.cast.workload?])
+    }
+
+    pub fn workload_title(&self) -> Option<String> {
+        Some(self.cluster.workload_title(self.cast.workload?))
+    }
+
+    /// The step's own pod, or else the one of its workload's that is easiest to remove.
+    pub fn pod(&self) -> Option<&'a Pod> {
+        let pod = self.cast.pod.or_else(|| self.cluster.weakest_pod(self.cast.workload?))?;
+        Some(&self.cluster.pods[pod])
+    }
+
+    /// Such as `shop/web-0`.
+    pub fn pod_title(&self) -> Option<String> {
+        let pod = self.pod()?;
+        Some(format!("{}/{}", self.cluster.namespaces[pod.namespace].name, pod.name))
+    }
+
+    /// The name of the step's `object`.
+    pub fn object_name(&self) -> Option<&'a str> {
+        Some(&self.cluster.objects[self.cast.object?].key.name)
+    }
+
+    /// A request under the step's `index`th permission, in the step's namespace.
+    pub fn send(&self, index: usize) -> Option<Request> {
+        let Use { actor, verb, permission } = self.uses.get(index)?;
+        let resource = permission.access.resource;
+        let request = Request::new(actor.map(|actor| self.cluster.identity_name(actor)), *verb, resource);
+        Some(if resource.namespaced { request.within(self.namespace()?) } else { request })
+    }
+
+    /// A request under the step's first permission, for its pod.
+    pub fn send_to_pod(&self) -> Option<Request> {
+        Some(self.send(0)?.named(&self.pod()?.name))
+    }
+
+    /// The request, under the `index`th permission, whose answer holds the named object.
+    pub fn read(&self, index: usize, name: &str) -> Option<Request> {
+        let request = self.send(index)?;
+        let selected = |request: Request| request.query("fieldSelector", &format!("metadata.name={name}"));
+        Some(match request.verb {
+            Verb::List => selected(request),
+            Verb::Watch => selected(request).query("watch", "true").query("timeoutSeconds", "2"),
+            Verb::DeleteCollection => selected(request).query("dryRun", "All"),
+            Verb::Patch => request.named(name).body(serde_json::json!({})),
+            _ => request.named(name),
+        })
+    }
+
+    /// A request by the kubelet of the step's node.
+    pub fn as_kubelet(&self, verb: Verb, resource: Resource) -> Option<Request> {
+        Some(Request::new(Some(self.cluster.identity_name(self.node()?.kubelet)), verb, resource))
+    }
+
+    /// Every guard's verdict on the step.
+    pub fn verdicts(&self, variant: &Variant, requests: &[Request]) -> Vec<Verdict> {
+        let chain = Chain(self.cluster);
+        let mut verdicts: Vec<Verdict> = requests.iter().flat_map(|request| chain.judge(request)).collect();
+        if let Some(workload) = self.workload().filter(|_| variant.respawns) {
+            verdicts.extend(chain.judge_pod(workload.namespace, &workload.spec));
+        }
+        verdicts.dedup();
+        verdicts
+    }
+}

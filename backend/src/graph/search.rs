@@ -1,0 +1,179 @@
+//! The forward search, in three rounds that continue one another: open steps, possible steps, guards waived.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::Graph;
+use super::fact::{Fact, FactId, StepId};
+use super::technique::Status;
+#[cfg(test)]
+use crate::cluster::Id;
+use crate::cluster::Table;
+
+/// Steps in the high half and disruption in the low half, each summed over the whole tree of needs.
+type Cost = u32;
+const STEP: Cost = 1 << 16;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reached {
+    /// The round that reached the fact.
+    pub status: Status,
+    /// The first step that gave it. A foothold and a waived guard have none.
+    pub proof: Option<StepId>,
+    cost: Cost,
+}
+
+#[derive(Clone, Copy)]
+struct Waiting {
+    unmet: u32,
+    cost: Cost,
+}
+
+/// A search's state, which can be used again: each run resets only what the last one touched.
+pub struct Search<'g> {
+    pub graph: &'g Graph,
+    initial: Table<StepId, Waiting>,
+    waiting: Table<StepId, Waiting>,
+    reached: Table<FactId, Option<Reached>>,
+    /// The facts reached, in order, and how many of them have been followed up.
+    order: Vec<FactId>,
+    followed: usize,
+    ready: BinaryHeap<Reverse<(Cost, StepId)>>,
+    doubtful: Vec<(Cost, StepId)>,
+    guards: Vec<FactId>,
+    round: Status,
+    banned: Vec<FactId>,
+}
+
+impl<'g> Search<'g> {
+    pub fn new(graph: &'g Graph) -> Self {
+        let initial: Table<StepId, Waiting> = (graph.steps.iter())
+            .map(|(id, step)| Waiting {
+                unmet: graph.backward.out_degree(graph.vertex(id) as u32) as u32,
+                cost: step.variant().map_or(0, |variant| variant.weight * STEP + variant.technique.disruption as Cost),
+            })
+            .collect();
+        Self {
+            graph,
+            waiting: initial.clone(),
+            initial,
+            reached: graph.facts().map(|_| None).collect(),
+            order: Vec::new(),
+            followed: 0,
+            ready: BinaryHeap::new(),
+            doubtful: Vec::new(),
+            guards: graph.facts().filter(|(_, fact)| matches!(fact, Fact::GuardOff(_))).map(|(id, _)| id).collect(),
+            round: Status::Open,
+            banned: Vec::new(),
+        }
+    }
+
+    /// Searches until the goal is reached, in rounds up to `last`, as if the `banned` facts could not be had.
+    pub fn run(&mut self, footholds: &[FactId], goal: FactId, last: Status, banned: &[FactId]) -> Option<Reached> {
+        self.reset();
+        self.banned = banned.to_vec();
+        for round in [Status::Open, Status::Possible, Status::Blocked].into_iter().filter(|&round| round <= last) {
+            self.round = round;
+            match round {
+                Status::Open => footholds.iter().for_each(|&foothold| self.reach(foothold, None, 0)),
+                Status::Possible => self.ready.extend(self.doubtful.drain(..).map(Reverse)),
+                _ => self.waive_guards(),
+            }
+            if self.spread(goal) {
+                break;
+            }
+        }
+        self.reached[goal]
+    }
+
+    pub fn reached(&self, fact: FactId) -> Option<Reached> {
+        self.reached[fact]
+    }
+
+    /// Everything that the last run reached, in order.
+    pub fn holdings(&self) -> impl Iterator<Item = (Fact, Reached)> {
+        self.order.iter().filter_map(|&fact| Some((self.graph.fact(fact), self.reached[fact]?)))
+    }
+
+    fn reset(&mut self) {
+        for &fact in &self.order[..self.followed] {
+            self.graph.needed_by(fact).for_each(|step| self.waiting[step] = self.initial[step]);
+        }
+        self.order.drain(..).for_each(|fact| self.reached[fact] = None);
+        self.followed = 0;
+        self.ready.clear();
+        self.doubtful.clear();
+    }
+
+    fn waive_guards(&mut self) {
+        for index in 0..self.guards.len() {
+            self.reach(self.guards[index], None, 0);
+        }
+    }
+
+    fn reach(&mut self, fact: FactId, proof: Option<StepId>, cost: Cost) {
+        if self.reached[fact].is_none() && !self.banned.contains(&fact) {
+            self.reached[fact] = Some(Reached { status: self.round, proof, cost });
+            self.order.push(fact);
+        }
+    }
+
+    /// Takes the cheapest step that is ready, again and again. Says whether the goal was reached.
+    fn spread(&mut self, goal: FactId) -> bool {
+        loop {
+            while self.reached[goal].is_none() && self.followed < self.order.len() {
+                self.followed += 1;
+                self.follow(self.order[self.followed - 1]);
+            }
+            if self.reached[goal].is_some() {
+                return true;
+            }
+            let Some(Reverse((cost, step))) = self.ready.pop() else { return false };
+            self.take(step, cost);
+        }
+    }
+
+    fn follow(&mut self, fact: FactId) {
+        let graph = self.graph;
+        let cost = self.reached[fact].map_or(0, |reached| reached.cost);
+        for step in graph.needed_by(fact) {
+            let waiting = &mut self.waiting[step];
+            waiting.unmet -= 1;
+            waiting.cost = waiting.cost.saturating_add(cost);
+            let total = waiting.cost;
+            if waiting.unmet > 0 {
+                continue;
+            }
+            if self.round == Status::Open && graph.steps[step].doubt.is_some() {
+                self.doubtful.push((total, step));
+            } else if total == cost {
+                // It costs nothing more, so nothing in the queue can come before it.
+                self.take(step, total);
+            } else {
+                self.ready.push(Reverse((total, step)));
+            }
+        }
+    }
+
+    fn take(&mut self, step: StepId, cost: Cost) {
+        self.graph.gives(step).for_each(|fact| self.reach(fact, Some(step), cost));
+    }
+}
+
+/// The reference for [`Search`]: applies every step until nothing changes, with no costs and no counters.
+#[cfg(test)]
+pub fn naive_statuses(graph: &Graph, footholds: &[FactId]) -> Vec<Status> {
+    let mut statuses = vec![Status::None; graph.facts().len()];
+    for round in [Status::Open, Status::Possible, Status::Blocked] {
+        let waived = graph.facts().filter(|(_, fact)| round == Status::Blocked && matches!(fact, Fact::GuardOff(_)));
+        let mut new: Vec<FactId> = footholds.iter().copied().chain(waived.map(|(id, _)| id)).collect();
+        while !new.is_empty() {
+            new.iter().for_each(|fact| statuses[fact.index()] = statuses[fact.index()].min(round));
+            let held = |fact: &FactId| statuses[fact.index()] != Status::None;
+            let usable = graph.steps.iter().filter(|(_, step)| step.doubt.is_none() || round != Status::Open);
+            let taken = usable.filter(|(_, step)| step.needs.iter().all(held));
+            new = taken.flat_map(|(id, _)| graph.gives(id)).filter(|fact| !held(fact)).collect();
+        }
+    }
+    statuses
+}

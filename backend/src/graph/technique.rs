@@ -1,0 +1,96 @@
+//! What every technique declares.
+
+use serde::Serialize;
+
+use super::builder::Builder;
+use super::scene::{Scene, Script};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    /// The attacker's own requests force it.
+    Open,
+    /// It also needs something that the snapshot cannot settle.
+    Possible,
+    /// Authorized, but a guard refuses every variant.
+    Blocked,
+    None,
+}
+
+/// How much a step disturbs the cluster, least first. The techniques of pod theft have their own order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disruption {
+    /// It only uses what is already held.
+    Nothing,
+    Reads,
+    Adds,
+    Changes,
+    Evict,
+    LabelHijack,
+    Scale,
+    Cordon,
+    Taint,
+    Repel,
+    BindPod,
+    DeleteNode,
+}
+
+/// Whether the tests prove the technique on a real control plane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proof {
+    Replayed,
+    /// The API server's part is replayed. The rest needs what the text says.
+    Partly(&'static str),
+    /// It cannot be replayed, as it needs what the text says.
+    Needs(&'static str),
+}
+
+#[derive(Debug)]
+pub struct Technique {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub explanation: &'static str,
+    pub remedy: &'static str,
+    pub disruption: Disruption,
+    pub proof: Proof,
+    /// Adds its steps to the graph.
+    pub steps: fn(&mut Builder<'_>),
+}
+
+/// One way to carry a technique out.
+#[derive(Debug)]
+pub struct Variant {
+    pub technique: &'static Technique,
+    pub id: &'static str,
+    /// Says what is done, and with which requests. It is absent only if the scene lacks a part that the step has.
+    pub script: fn(&Scene<'_>) -> Option<Script>,
+    /// How many steps it counts as when paths are compared.
+    pub weight: u32,
+    /// It relies on the victim's controller to make a pod, which admission may refuse.
+    pub respawns: bool,
+}
+
+impl Variant {
+    pub const fn new(
+        technique: &'static Technique,
+        id: &'static str,
+        script: fn(&Scene<'_>) -> Option<Script>,
+    ) -> Self {
+        Self { technique, id, script, weight: 1, respawns: false }
+    }
+}
+
+impl PartialEq for Variant {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Variant {}
+
+impl std::hash::Hash for Variant {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}

@@ -1,0 +1,35 @@
+use super::escalate;
+use super::prelude::*;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "absent-role",
+    title: "Create the role that a binding awaits",
+    explanation: "A binding may name a role that does not exist, and takes effect as soon as one of that name is \
+        created. With `create` and `escalate` on roles, an identity decides what such a binding grants.",
+    remedy: "Delete bindings whose roles are gone, and remove `escalate`.",
+    disruption: Disruption::Adds,
+    proof: Proof::Replayed,
+    steps,
+};
+
+static CREATE: Variant = Variant::new(&TECHNIQUE, "create", |scene| {
+    let role = scene.role()?;
+    let body = escalate::role(role.kind(), &role.name, json!([escalate::unlimited_rule()]));
+    let summary =
+        format!("Create the absent {} with a rule for everything", scene.cluster.role_title(scene.cast.role?));
+    Some(Script::new(summary, [scene.create(0, body)?]))
+});
+
+fn steps(graph: &mut Builder<'_>) {
+    let cluster = graph.cluster;
+    for (id, scope) in graph.roles().into_iter().filter(|&(role, _)| cluster.roles[role].is_absent()) {
+        let role = &cluster.roles[id];
+        let resource = Resource::of(role.kind());
+        // A POST has no name, so `escalate` must be granted for every name.
+        if let Some(can) =
+            graph.can_both(role.namespace, (resource.create(), None), (resource.to(&[Verb::Escalate]), None))
+        {
+            escalate::widen(graph, &CREATE, (id, scope), can);
+        }
+    }
+}

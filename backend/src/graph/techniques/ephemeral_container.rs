@@ -1,0 +1,80 @@
+use super::prelude::*;
+use crate::admission::request::IMAGE;
+use crate::cluster::Pod;
+use crate::graph::escapes;
+use crate::graph::launch::harmless_container;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "ephemeral-container",
+    title: "Add a container to a pod",
+    explanation: "An ephemeral container joins a running pod, with any image, and may mount the pod's volumes, its \
+        token among them. It may be privileged, unless Pod Security forbids that.",
+    remedy: "Confine `pods/ephemeralcontainers` to namespaces without strong accounts, and enforce Pod Security \
+        in them.",
+    disruption: Disruption::Adds,
+    proof: Proof::Partly("a kubelet, to start the container"),
+    steps,
+};
+
+static JOIN: Variant = Variant::new(&TECHNIQUE, "mount-token", |scene| {
+    let (pod, mut container) = (scene.pod()?, harmless_container());
+    container["securityContext"]["runAsNonRoot"] = true.into();
+    container["securityContext"]["seccompProfile"] = json!({"type": "RuntimeDefault"});
+    let suffixed = pod.object.and_then(|object| scene.cluster.objects[object].token_volume.as_deref());
+    if let Some(volume) = suffixed.or(pod.spec.token_volume().map(|volume| volume.name.as_str())) {
+        container["volumeMounts"] = json!([{"name": volume, "mountPath": "/token", "readOnly": true}]);
+    }
+    Some(Script::new(format!("Add a container to the pod {}", scene.pod_title()?), [add(scene, pod, container)?]))
+});
+
+static PRIVILEGED: Variant = Variant::new(&TECHNIQUE, "privileged", |scene| {
+    let (node, namespace) = (scene.node()?, scene.cast.namespace?);
+    let mut on_node = node.pods.iter().map(|&pod| &scene.cluster.pods[pod]);
+    let pod = scene
+        .pod()
+        .filter(|_| scene.cast.pod.is_some())
+        .or_else(|| on_node.find(|pod| pod.namespace == namespace && takes_one(pod)))?;
+    let container = json!({"name": NAME, "image": IMAGE, "securityContext": {"privileged": true, "runAsUser": 0, "runAsNonRoot": false}});
+    let summary = format!("Add a privileged container to the pod {}/{} on {}", scene.namespace()?, pod.name, node.name);
+    Some(Script::new(summary, [add(scene, pod, container)?]))
+});
+
+fn add(scene: &Scene<'_>, pod: &Pod, container: Value) -> Option<Request> {
+    Some(
+        scene
+            .send(0)?
+            .named(&pod.name)
+            .patch(PatchType::Strategic, json!({"spec": {"ephemeralContainers": [container]}})),
+    )
+}
+
+fn takes_one(pod: &Pod) -> bool {
+    pod.runs() && !pod.is_mirror()
+}
+
+fn steps(graph: &mut Builder<'_>) {
+    let (cluster, access) = (graph.cluster, PODS.sub("ephemeralcontainers").modify());
+    let linux_node =
+        |pod: &Pod| pod.node.filter(|&node| takes_one(pod) && !cluster.nodes[node].is_windows()).map(Fact::Node);
+    for entry in graph.entries(access).into_iter().filter(|entry| takes_one(&cluster.pods[entry.pod])) {
+        let pod = &cluster.pods[entry.pod];
+        // The new container has the pod's volumes, but not the privileges of its other containers.
+        if escapes::of(cluster, pod).is_empty() {
+            graph.offer(&JOIN, &[entry.can]).about(entry.cast).gives(entry.class);
+        } else {
+            graph
+                .offer(&JOIN, &[entry.can])
+                .about(Cast::pod(cluster, entry.pod))
+                .gives_all(pod.token().map(Fact::Credential));
+        }
+        if entry.cast.pod.is_some() {
+            graph.offer(&PRIVILEGED, &[entry.can]).about(entry.cast).gives_all(linux_node(pod));
+        }
+    }
+    for (id, namespace) in cluster.namespaces.iter() {
+        let Some(can) = graph.can(access, Some(id)) else { continue };
+        let pods = namespace.workloads.iter().flat_map(|&workload| &cluster.workloads[workload].pods);
+        let nodes = pods.filter_map(|&pod| linux_node(&cluster.pods[pod]));
+        graph.offer(&PRIVILEGED, &[can]).about(Cast::namespace(id)).gives_all(nodes);
+    }
+}

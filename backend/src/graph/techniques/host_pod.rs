@@ -1,0 +1,123 @@
+use super::prelude::*;
+use crate::admission::request::IMAGE;
+use crate::cluster::Namespace;
+use crate::graph::escapes::{Route, through_path};
+use crate::graph::launch::harmless_pod;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "host-pod",
+    title: "Run a pod that owns the node",
+    explanation: "A pod may name its node, tolerate every taint, and ask for privileges or for the node's disk. A \
+        hostPath volume can also come through a PersistentVolume and a claim, which Pod Security does not \
+        look into.",
+    remedy: "Enforce the `baseline` or `restricted` level of Pod Security in the namespace, and leave the \
+        creation of PersistentVolumes to the storage system.",
+    disruption: Disruption::Adds,
+    proof: Proof::Partly("a kubelet, to start the container"),
+    steps,
+};
+
+static PRIVILEGED: Variant = Variant::new(&TECHNIQUE, "privileged", |scene| {
+    let mut pod = root_pod(json!({"privileged": true}));
+    pod["hostPID"] = true.into();
+    on_node(scene, pod, "is privileged", Vec::new())
+});
+
+static HOST_PATH: Variant = Variant::new(&TECHNIQUE, "host-path", |scene| {
+    on_node(
+        scene,
+        mounting(root_pod(json!({})), json!({"hostPath": {"path": "/"}})),
+        "mounts the node's disk",
+        Vec::new(),
+    )
+});
+
+static CAPABILITY: Variant = Variant::new(&TECHNIQUE, "capability", |scene| {
+    on_node(scene, root_pod(json!({"capabilities": {"add": ["SYS_MODULE"]}})), "may load kernel modules", Vec::new())
+});
+
+static HOST_PROCESS: Variant = Variant::new(&TECHNIQUE, "host-process", |scene| {
+    let pod = json!({
+        "containers": [{"name": NAME, "image": IMAGE}],
+        "hostNetwork": true,
+        "securityContext": {"windowsOptions": {"hostProcess": true, "runAsUserName": r"NT AUTHORITY\SYSTEM"}},
+    });
+    on_node(scene, pod, "is a Windows host process", Vec::new())
+});
+
+static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |scene| {
+    let (modes, size) = (json!(["ReadWriteOnce"]), json!({"storage": "1Gi"}));
+    let object = |kind: Kind, spec| json!({"apiVersion": "v1", "kind": kind.to_string(), "metadata": {"name": NAME}, "spec": spec});
+    let volume = json!({"accessModes": modes, "capacity": size, "storageClassName": "", "hostPath": {"path": "/"}});
+    let claim =
+        json!({"accessModes": modes, "resources": {"requests": size}, "storageClassName": "", "volumeName": NAME});
+    let before = vec![
+        scene.create(1, object(Kind::PersistentVolume, volume))?,
+        scene.create(2, object(Kind::PersistentVolumeClaim, claim))?,
+    ];
+    on_node(scene, claiming(NAME), "mounts the node's disk through a new volume and claim", before)
+});
+
+static CLAIM: Variant = Variant::new(&TECHNIQUE, "existing-claim", |scene| {
+    let claim = host_claim(&scene.cluster.namespaces[scene.cast.namespace?])?;
+    on_node(scene, claiming(claim), &format!("mounts the node's disk through the claim {claim}"), Vec::new())
+});
+
+fn root_pod(security_context: Value) -> Value {
+    json!({"containers": [{"name": NAME, "image": IMAGE, "securityContext": security_context}]})
+}
+
+fn mounting(mut pod: Value, mut volume: Value) -> Value {
+    volume["name"] = NAME.into();
+    pod["volumes"] = json!([volume]);
+    pod["containers"][0]["volumeMounts"] = json!([{"name": NAME, "mountPath": "/host"}]);
+    pod
+}
+
+/// The `restricted` level forbids user 0 but not group 0, which may use the container runtime's socket.
+fn claiming(claim: &str) -> Value {
+    let mut pod = mounting(harmless_pod(), json!({"persistentVolumeClaim": {"claimName": claim}}));
+    pod["securityContext"]["runAsGroup"] = 0.into();
+    pod
+}
+
+/// A claim whose volume is a path that holds the container runtime's socket.
+fn host_claim(namespace: &Namespace) -> Option<&str> {
+    let has_socket = |path: &String| through_path(path, true).iter().any(|escape| escape.route == Route::RuntimeSocket);
+    namespace
+        .claims
+        .iter()
+        .find(|(_, storage)| storage.host_path.as_ref().is_some_and(has_socket))
+        .map(|(name, _)| name.as_str())
+}
+
+fn on_node(scene: &Scene<'_>, mut pod: Value, property: &str, mut requests: Vec<Request>) -> Option<Script> {
+    let node = &scene.node()?.name;
+    pod["nodeName"] = node.as_str().into();
+    pod["tolerations"] = json!([{"operator": "Exists"}]);
+    let (launch, request) = scene.launch(pod)?;
+    requests.push(request);
+    Some(Script::new(format!("{launch} that runs on {node} and {property}"), requests))
+}
+
+fn steps(graph: &mut Builder<'_>) {
+    let cluster = graph.cluster;
+    let any = |windows: bool| {
+        cluster.nodes.rows().any(|node| node.is_windows() == windows).then_some(Fact::AnyNode { windows })
+    };
+    let (linux, windows) = (any(false), any(true));
+    for (launches, namespace, _) in graph.launchers() {
+        let here = Cast::namespace(namespace);
+        let claim = linux.filter(|_| host_claim(&cluster.namespaces[namespace]).is_some());
+        for (variant, nodes) in
+            [(&PRIVILEGED, linux), (&HOST_PATH, linux), (&CAPABILITY, linux), (&HOST_PROCESS, windows), (&CLAIM, claim)]
+        {
+            graph.offer(variant, &[launches]).about(here).gives_all(nodes);
+        }
+        let storage = [Kind::PersistentVolume, Kind::PersistentVolumeClaim]
+            .map(|kind| graph.can(Resource::of(kind).create(), Some(namespace)));
+        if let [Some(volume), Some(claim)] = storage {
+            graph.offer(&VOLUME, &[launches, volume, claim]).about(here).gives_all(linux);
+        }
+    }
+}

@@ -1,0 +1,102 @@
+use super::prelude::*;
+use crate::admission::Persona;
+use crate::cluster::{Principal, name};
+use crate::graph::fact::Scope;
+use crate::rbac::resource::{GROUPS, USERS};
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "impersonate",
+    title: "Impersonate",
+    explanation: "The verb `impersonate` lets a caller send requests as a user or a service account. A group can be \
+        added only by a caller that may also impersonate some user or account. An impersonated identity \
+        cannot impersonate in turn.",
+    remedy: "Confine `impersonate` by `resourceNames`, and never grant it for all users or groups. The built-in \
+        roles `edit` and `admin` include it for the accounts of their namespace.",
+    disruption: Disruption::Reads,
+    proof: Proof::Replayed,
+    steps,
+};
+
+static ACCOUNT: Variant = Variant::new(&TECHNIQUE, "account", alone);
+static USER: Variant = Variant::new(&TECHNIQUE, "user", alone);
+
+static GROUP: Variant = Variant::new(&TECHNIQUE, "group", |scene| {
+    let companion = &scene.uses.get(1)?.permission;
+    let user = match companion.access.resource {
+        USERS => companion.name.clone().unwrap_or_else(|| NAME.to_owned()),
+        _ => {
+            let namespace = companion.scope.map_or("default", |namespace| &scene.cluster.namespaces[namespace].name);
+            Principal::account(namespace, companion.name.as_deref().unwrap_or("default")).user_name()?
+        }
+    };
+    script(scene, user, vec![scene.identity()?.principal.short_name().to_owned()])
+});
+
+static KUBELET: Variant = Variant::new(&TECHNIQUE, "kubelet", |scene| {
+    script(scene, scene.identity()?.principal.user_name()?, vec![name::NODES.to_owned()])
+});
+
+fn alone(scene: &Scene<'_>) -> Option<Script> {
+    script(scene, scene.identity()?.principal.user_name()?, Vec::new())
+}
+
+fn script(scene: &Scene<'_>, user: String, groups: Vec<String>) -> Option<Script> {
+    let actor = scene.uses.first()?.actor.map(|actor| scene.cluster.identity_name(actor));
+    let who_am_i = Request::new(actor, Verb::Create, Resource::global("authentication.k8s.io", "selfsubjectreviews"))
+        .body(json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}));
+    let request = Request { impersonate: Some(Persona { user, groups }), ..who_am_i };
+    Some(Script::new(format!("Impersonate {}", scene.identity()?.principal), [request]))
+}
+
+const AS_USER: Access = USERS.to(&[Verb::Impersonate]);
+const AS_GROUP: Access = GROUPS.to(&[Verb::Impersonate]);
+const AS_ACCOUNT: Access = ACCOUNTS.to(&[Verb::Impersonate]);
+
+fn steps(graph: &mut Builder<'_>) {
+    let cluster = graph.cluster;
+    for scope in graph.scopes(AS_ACCOUNT) {
+        if let Some(can) = graph.can(AS_ACCOUNT, scope) {
+            graph.offer(&ACCOUNT, &[can]).gives(Fact::AnyAccountName(scope));
+        }
+    }
+    for namespace in cluster.namespaces.ids() {
+        for (name, can) in graph.can_on_each(AS_ACCOUNT, Some(namespace)) {
+            let account = cluster.identity(&Principal::account(&cluster.namespaces[namespace].name, &name));
+            graph.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity));
+        }
+    }
+
+    let companions = companions(graph);
+    for (id, identity) in cluster.identities.iter() {
+        let name = Some(identity.principal.short_name());
+        let (variant, ways) = match &identity.principal {
+            // Without its group, a kubelet's user name means nothing to the Node authorizer.
+            user if user.node_name().is_some() => {
+                (&KUBELET, vec![graph.can_both(None, (AS_GROUP, Some(name::NODES)), (AS_USER, name))])
+            }
+            Principal::User(user) => (&USER, vec![graph.can_on(AS_USER, None, user)]),
+            Principal::Group(group) if graph.can_on(AS_GROUP, None, group).is_some() => {
+                let with = |(access, scope, companion): &Companion| {
+                    graph.can_both_at((AS_GROUP, None, name), (*access, *scope, companion.as_deref()))
+                };
+                (&GROUP, companions.iter().map(with).collect())
+            }
+            _ => continue,
+        };
+        ways.into_iter().flatten().for_each(|can| graph.offer(variant, &[can]).gives(Fact::Identity(id)));
+    }
+}
+
+type Companion = (Access, Scope, Option<String>);
+
+/// Every permission to impersonate someone, any of which lets a caller add a group.
+fn companions(graph: &mut Builder<'_>) -> Vec<Companion> {
+    let mut companions = Vec::new();
+    for access in [AS_USER, AS_ACCOUNT] {
+        for scope in graph.scopes(access) {
+            let names = graph.names(access, scope).into_iter().map(Some);
+            companions.extend([None].into_iter().chain(names).map(|name| (access, scope, name)));
+        }
+    }
+    companions
+}

@@ -1,0 +1,39 @@
+use super::exec;
+use super::prelude::*;
+use crate::cluster::PodId;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "node-proxy",
+    title: "Run a command through the kubelet",
+    explanation: "`nodes/proxy` opens the kubelet's own API, which runs commands in any pod on the node, unseen by \
+        admission. The verb `get` is enough, since a WebSocket opens with a GET.",
+    remedy: "Grant monitoring `nodes/metrics` and `nodes/stats` instead of `nodes/proxy`.",
+    disruption: Disruption::Reads,
+    proof: Proof::Partly("a kubelet, to run the command"),
+    steps,
+};
+
+static PROXY: Variant = Variant::new(&TECHNIQUE, "kubelet-api", |scene| {
+    let pod = scene.pod()?;
+    let node = &scene.cluster.nodes[pod.node?].name;
+    let request = scene.send(0)?.named(node).query("command", "id").query("output", "1");
+    let suffix = ["exec", scene.namespace()?, &pod.name, &exec::way_in(pod)?.name].map(str::to_owned).to_vec();
+    Some(Script::new(
+        format!("Run a command in the pod {} through the kubelet of {node}", scene.pod_title()?),
+        [Request { suffix, ..request }],
+    ))
+});
+
+fn steps(graph: &mut Builder<'_>) {
+    let (cluster, replicas) = (graph.cluster, graph.replicas.clone());
+    let access = NODES.sub("proxy").to(&[Verb::Create, Verb::Get]);
+    let running = |&pod: &PodId| cluster.pods[pod].runs() && cluster.pods[pod].node.is_some();
+    if let Some(can) = graph.can(access, None) {
+        graph.offer(&PROXY, &[can]).gives_all(replicas.classes().filter(running).map(Fact::Pod));
+    }
+    for (name, can) in graph.can_on_each(access, None) {
+        for pod in cluster.node(&name).iter().flat_map(|&node| &cluster.nodes[node].pods).copied().filter(running) {
+            graph.offer(&PROXY, &[can]).about(Cast::pod(cluster, pod)).gives(replicas.fact(pod));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+use super::prelude::*;
+use super::token_request;
+use crate::admission::request::{NEW_POD, NEW_POD_UID};
+use crate::graph::victims::loot;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "node-token",
+    title: "Take a token from the node",
+    explanation: "A kubelet fetches a token for every pod that is bound to its node and that mounts one, finished pods \
+        included. Whoever is root on the node, or has the kubelet's credential, gets the same tokens.",
+    remedy: "Keep strong accounts off nodes that run exposed or untrusted workloads, and set \
+        `automountServiceAccountToken: false` on pods that do not call the API.",
+    disruption: Disruption::Nothing,
+    proof: Proof::Replayed,
+    steps,
+};
+
+static BOUND: Variant = Variant::new(&TECHNIQUE, "bound-pod", |scene| {
+    let (cluster, node) = (scene.cluster, scene.node()?);
+    let account = scene.cast.identity?;
+    let carriers = node.pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| pod.token() == Some(account));
+    let pod = carriers.min_by_key(|pod| !pod.is_live())?;
+    let uid =
+        pod.object.and_then(|object| cluster.objects[object].to_value()["metadata"]["uid"].as_str().map(str::to_owned));
+    let (workload, account) = (cluster.workload_title(pod.workload), cluster.identity_name(account));
+    let (runs, request) = match pod.object {
+        Some(_) => ("has", fetch_token(scene, &pod.name, uid.as_deref().unwrap_or(NEW_POD_UID))?),
+        None => ("would have", fetch_token(scene, NEW_POD, NEW_POD_UID)?),
+    };
+    let because = format!("{workload} {runs} the pod {} on {}, with a token of {account}", pod.name, node.name);
+    let script = Script::new(format!("Take the token of {account} from {workload} on {}", node.name), [request]);
+    Some(script.because(Evidence::object(cluster, pod.object.or(cluster.workloads[pod.workload].object), because)))
+});
+
+static UNPLACED: Variant = Variant::new(&TECHNIQUE, "unplaced-pod", |scene| {
+    let (node, workload) = (&scene.node()?.name, scene.workload_title()?);
+    let because = format!("{workload} has no current pod in the snapshot, and its next one fits {node}");
+    let script = Script::new(format!("Wait for a pod of {workload} on {node}"), [fetch(scene)?]);
+    Some(script.because(Evidence::object(scene.cluster, scene.workload()?.object, because)))
+});
+
+fn steps(graph: &mut Builder<'_>) {
+    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+    for (id, node) in cluster.nodes.iter() {
+        let kubelet = graph.kubelet(id);
+        let accounts = node.pods.iter().filter_map(|&pod| cluster.pods[pod].token());
+        graph.offer(&BOUND, &[kubelet]).gives_all(accounts.map(Fact::Credential));
+    }
+    for victim in &victims.all {
+        let unplaced = victim.pod.is_some_and(|pod| cluster.pods[pod].node.is_none() && cluster.pods[pod].runs());
+        if let Some(held) = unplaced.then(|| graph.kubelet_in(victims.fits[victim.placement].as_is)).flatten() {
+            let offer = graph.offer(&UNPLACED, &[held]).about(Cast::workload(cluster, victim.id));
+            offer.unless("the scheduler must choose this node").gives_all(loot(cluster, &cluster.workloads[victim.id]));
+        }
+    }
+}
+
+/// The kubelet's request for the scene's Secret, or for its account's token, once a new pod is on the node.
+pub fn fetch(scene: &Scene<'_>) -> Option<Request> {
+    match scene.cast.secret {
+        Some(secret) => Some(
+            scene.as_kubelet(Verb::Get, SECRETS)?.within(scene.namespace()?).named(&scene.cluster.secrets[secret].name),
+        ),
+        None => fetch_token(scene, NEW_POD, NEW_POD_UID),
+    }
+}
+
+/// NodeRestriction issues a kubelet no token that is not bound to one of its pods.
+fn fetch_token(scene: &Scene<'_>, pod: &str, uid: &str) -> Option<Request> {
+    let request = scene.as_kubelet(Verb::Create, ACCOUNTS.sub("token"))?.within(scene.namespace()?);
+    let bound = json!({"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod, "uid": uid}});
+    Some(request.named(scene.identity()?.principal.short_name()).body(token_request::body(bound)))
+}

@@ -1,0 +1,26 @@
+use super::prelude::*;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "pod-token",
+    title: "Read the pod's token",
+    explanation: "Code that runs in a pod can read the service account token that is mounted into it.",
+    remedy: "Set `automountServiceAccountToken: false` if the pod does not call the API, or give it an account \
+        with fewer permissions.",
+    disruption: Disruption::Reads,
+    proof: Proof::Needs("a kubelet, to mount the token"),
+    steps,
+};
+
+static MOUNTED: Variant = Variant::new(&TECHNIQUE, "mounted", |scene| {
+    let (pod, account) = (scene.pod_title()?, scene.cluster.identity_name(scene.cast.identity?));
+    let source = scene.pod()?.object.or(scene.workload()?.object);
+    let because = Evidence::object(scene.cluster, source, format!("the pod {pod} mounts a token of {account}"));
+    Some(Script::new(format!("Read the token of {account} in the pod {pod}"), []).because(because))
+});
+
+fn steps(graph: &mut Builder<'_>) {
+    for pod in graph.replicas.clone().classes() {
+        let (inside, token) = (graph.fact(Fact::Pod(pod)), graph.cluster.pods[pod].token());
+        graph.offer(&MOUNTED, &[inside]).gives_all(token.map(Fact::Credential));
+    }
+}

@@ -1,0 +1,80 @@
+use super::prelude::*;
+use crate::admission::request::EACH_NODE;
+use crate::cluster::scheduling::HOSTNAME;
+use crate::graph::fact::Launcher;
+use crate::graph::launch::harmless_pod;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "repel",
+    title: "Push the pod away with one's own",
+    explanation: "Whoever may run pods in any namespace can put one on each other node with an anti-affinity to the \
+        victim, which closes those nodes to it. Given the priority class `system-node-critical`, which any \
+        namespace may use, such a pod also preempts the victim.",
+    remedy: "Do not let accounts on ordinary nodes create pods. Where they must, use a ResourceQuota to forbid \
+        the system priority classes and affinities across namespaces, and an admission policy to forbid \
+        `nodeName`.",
+    disruption: Disruption::Repel,
+    proof: Proof::Replayed,
+    steps,
+};
+
+static OCCUPY: Variant = Variant::new(&TECHNIQUE, "anti-affinity", |scene| {
+    let (held, victim) = (&scene.node()?.name, scene.workload_title()?);
+    let mut pod = repelling_pod(scene)?;
+    pod["nodeName"] = EACH_NODE.into();
+    let (launch, request) = scene.launch(pod)?;
+    Some(Script::new(
+        format!("{launch} on every node but {held}, to keep {victim} away"),
+        [request.each_node_but(held)],
+    ))
+});
+
+static PREEMPT: Variant = Variant::new(&TECHNIQUE, "preempt", |scene| {
+    let mut pod = repelling_pod(scene)?;
+    let home = scene.pod().and_then(|victim| victim.node).map_or(EACH_NODE, |home| &scene.cluster.nodes[home].name);
+    let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [home]}]});
+    pod["affinity"]["nodeAffinity"] = json!({REQUIRED: {"nodeSelectorTerms": [term]}});
+    pod["priorityClassName"] = TOP_CLASS.into();
+    let (launch, request) = scene.launch(pod)?;
+    let request = if home == EACH_NODE { request.each_node_but(&scene.node()?.name) } else { request };
+    Some(Script::new(format!("{launch} that preempts a pod of {}", scene.workload_title()?), [request]))
+});
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+const TOP_CLASS: &str = "system-node-critical";
+
+fn repelling_pod(scene: &Scene<'_>) -> Option<Value> {
+    let victim = scene.workload()?;
+    let term = json!({
+        "labelSelector": {"matchLabels": victim.labels},
+        "namespaces": [scene.cluster.namespaces[victim.namespace].name],
+        "topologyKey": HOSTNAME,
+    });
+    let mut pod = harmless_pod();
+    pod["affinity"] = json!({"podAntiAffinity": {REQUIRED: [term]}});
+    pod["tolerations"] = json!([{"operator": "Exists"}]);
+    Some(pod)
+}
+
+fn steps(graph: &mut Builder<'_>) {
+    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+    if victims.all.is_empty() || cluster.nodes.len() == 0 {
+        return;
+    }
+    for (launches, namespace, launcher) in graph.launchers() {
+        let rewritten =
+            (launcher == Launcher::Rewrite).then_some("the rewritten controller must keep a pod on each node");
+        graph.offer(&OCCUPY, &[launches]).about(Cast::namespace(namespace)).unless(rewritten).gives(Fact::Repelled);
+        graph.offer(&PREEMPT, &[launches]).about(Cast::namespace(namespace)).gives(Fact::Preempted);
+    }
+    let (repelled, preempted) = (graph.fact(Fact::Repelled), graph.fact(Fact::Preempted));
+    graph.imply(&[repelled], victims.fits.ids().map(Fact::Steered));
+    let outranked = victims.all.iter().filter(|victim| {
+        let workload = &cluster.workloads[victim.id];
+        victim.pod.is_some()
+            && workload.replaces_pods()
+            && workload.retries
+            && workload.spec.priority_class_name != TOP_CLASS
+    });
+    graph.imply(&[preempted], outranked.map(|victim| Fact::Displaced(victim.id)));
+}

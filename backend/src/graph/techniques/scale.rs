@@ -1,0 +1,43 @@
+use super::prelude::*;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "scale",
+    title: "Scale the workload",
+    explanation: "Whoever may write a controller's `scale` subresource can have it make a new pod, without removing \
+        one and whatever a disruption budget says.",
+    remedy: "Confine the `scale` subresource, by `resourceNames`, to the workloads that are meant to be scaled.",
+    disruption: Disruption::Scale,
+    proof: Proof::Replayed,
+    steps,
+};
+
+static UP: Variant = Variant::new(&TECHNIQUE, "one-more", |scene| {
+    let workload = scene.workload()?;
+    let replicas = workload.replicas.saturating_add(1);
+    let request = scene.send(0)?.named(&workload.name).body(json!({"spec": {"replicas": replicas}}));
+    Some(Script::new(format!("Scale {} to {replicas}", scene.workload_title()?), [request]))
+});
+
+static REPLICA_SET: Variant = Variant::new(&TECHNIQUE, "replica-set", |scene| {
+    let replica_set = scene.pod()?.replica_set.as_deref()?;
+    let request = scene.send(0)?.named(replica_set).body(json!({"spec": {"replicas": 0}}));
+    Some(Script::new(
+        format!("Scale the ReplicaSet {replica_set} to 0, and let {} restore it", scene.workload_title()?),
+        [request],
+    ))
+});
+
+fn steps(graph: &mut Builder<'_>) {
+    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+    let scalable = [Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet, Kind::ReplicationController];
+    for victim in &victims.all {
+        let workload = &cluster.workloads[victim.id];
+        let Some(kind) = workload.built_in().filter(|kind| scalable.contains(kind)) else { continue };
+        if let Some(can) =
+            graph.can_on(Resource::of(kind).sub("scale").modify(), Some(workload.namespace), &workload.name)
+        {
+            graph.offer(&UP, &[can]).gives(Fact::Displaced(victim.id));
+        }
+    }
+    graph.displace_by_replica_set(&REPLICA_SET, Resource::of(Kind::ReplicaSet).sub("scale").modify());
+}

@@ -1,0 +1,40 @@
+use super::prelude::*;
+use crate::cluster::Principal;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "token-request",
+    title: "Request a token",
+    explanation: "Whoever may create `serviceaccounts/token` gets a token for the account, for as long as they ask.",
+    remedy: "Confine the rule by `resourceNames` to accounts that have no more permissions than the caller.",
+    disruption: Disruption::Reads,
+    proof: Proof::Replayed,
+    steps,
+};
+
+static REQUEST: Variant = Variant::new(&TECHNIQUE, "request", |scene| {
+    let account = &scene.identity()?.principal;
+    Some(Script::new(
+        format!("Request a token for {account}"),
+        [scene.send(0)?.named(account.short_name()).body(body(json!({})))],
+    ))
+});
+
+pub fn body(spec: Value) -> Value {
+    json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec})
+}
+
+fn steps(graph: &mut Builder<'_>) {
+    let (cluster, access) = (graph.cluster, ACCOUNTS.sub("token").create());
+    for scope in graph.scopes(access) {
+        if let Some(can) = graph.can(access, scope) {
+            graph.offer(&REQUEST, &[can]).gives(Fact::AnyAccount(scope));
+        }
+    }
+    for (id, namespace) in cluster.namespaces.iter() {
+        for (name, can) in graph.can_on_each(access, Some(id)) {
+            let account = cluster.identity(&Principal::account(&namespace.name, &name));
+            let existing = account.filter(|&account| cluster.identities[account].exists);
+            graph.offer(&REQUEST, &[can]).gives_all(existing.map(Fact::Credential));
+        }
+    }
+}

@@ -1,0 +1,26 @@
+use std::io;
+
+use crate::cluster::Origin;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ImportError {
+    #[error("{file}: {cause}")]
+    Unreadable { file: String, cause: String },
+    #[error("{file}, line {line}: {cause}")]
+    Invalid { file: String, line: u64, cause: String },
+    #[error("{0}: no Kubernetes objects found; expected the output of `kubectl get -o json` or `-o yaml`")]
+    Nothing(String),
+    /// The thread that parses objects has stopped, and its own error says why.
+    #[error("the import was interrupted")]
+    Interrupted,
+}
+
+impl ImportError {
+    pub(super) fn io(file: &str, cause: io::Error) -> Self {
+        Self::Unreadable { file: file.to_owned(), cause: cause.to_string() }
+    }
+
+    pub(super) fn at(origin: &Origin, cause: impl ToString) -> Self {
+        Self::Invalid { file: origin.file.to_string(), line: origin.line, cause: cause.to_string() }
+    }
+}

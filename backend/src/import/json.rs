@@ -1,0 +1,157 @@
+//! Finds the objects in a stream of JSON documents, through a window that is refilled as it is used up.
+//!
+//! serde_json parses a slice several times as fast as a reader, so this walks the outermost braces and brackets
+//! itself and gives it each field and each list item as a slice.
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::ImportError;
+use super::document::{Document, Head, plain_cause};
+use super::sink::Sink;
+use crate::cluster::Origin;
+
+const WINDOW: usize = 1 << 20;
+/// etcd stores no object above 1.5 MiB; indentation can multiply that.
+const MAX_OBJECT: usize = 64 << 20;
+
+pub fn read(file: &str, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
+    let mut window = Window { file: file.into(), text, bytes: Vec::new(), start: 0, line: 1, ended: false };
+    while let Some(first) = window.peek()? {
+        let (mut document, origin) = (Document::new(sink.clone()), window.origin());
+        match first {
+            b'[' => items(&mut window, &mut document)?,
+            _ => fields(&mut window, &mut document)?,
+        }
+        document.finish(origin)?;
+    }
+    Ok(())
+}
+
+fn fields(window: &mut Window<'_>, document: &mut Document) -> Result<(), ImportError> {
+    window.sequence(b'{', b'}', |window| {
+        let (key, _) = window.value::<String>()?;
+        window.expect(b':')?;
+        if key == "items" && window.peek()? == Some(b'[') {
+            return items(window, document);
+        }
+        document.fields.insert(key, window.value::<Value>()?.0);
+        Ok(())
+    })
+}
+
+fn items(window: &mut Window<'_>, document: &mut Document) -> Result<(), ImportError> {
+    document.begin_items();
+    window.sequence(b'[', b']', |window| {
+        window.peek()?;
+        let origin = window.origin();
+        let (Some(head), span) = window.value::<Option<Head>>()? else { return Ok(()) };
+        let text =
+            str::from_utf8(&window.bytes[span]).map_err(|_| ImportError::at(&origin, "the text is not UTF-8"))?;
+        document.item(head, text.to_owned(), origin)
+    })
+}
+
+struct Window<'a> {
+    file: Arc<str>,
+    text: &'a mut dyn Read,
+    bytes: Vec<u8>,
+    /// The first byte that is not used yet, and its line.
+    start: usize,
+    line: u64,
+    ended: bool,
+}
+
+impl Window<'_> {
+    fn origin(&self) -> Origin {
+        Origin { file: self.file.clone(), line: self.line }
+    }
+
+    /// Drops what is used, and at least doubles what is not.
+    fn refill(&mut self) -> Result<(), ImportError> {
+        self.bytes.drain(..self.start);
+        self.start = 0;
+        if self.bytes.len() >= MAX_OBJECT {
+            return Err(ImportError::at(&self.origin(), format!("an object is larger than {} MiB", MAX_OBJECT >> 20)));
+        }
+        let wanted = WINDOW.max(self.bytes.len());
+        self.bytes.reserve(wanted);
+        let read = self.text.take(wanted as u64).read_to_end(&mut self.bytes);
+        self.ended = read.map_err(|cause| ImportError::io(&self.file, cause))? < wanted;
+        Ok(())
+    }
+
+    /// The next byte that is not white space.
+    fn peek(&mut self) -> Result<Option<u8>, ImportError> {
+        loop {
+            match self.bytes.get(self.start) {
+                Some(&byte) if byte.is_ascii_whitespace() => {
+                    self.line += u64::from(byte == b'\n');
+                    self.start += 1;
+                }
+                None if !self.ended => self.refill()?,
+                next => return Ok(next.copied()),
+            }
+        }
+    }
+
+    fn accept(&mut self, byte: u8) -> Result<bool, ImportError> {
+        let found = self.peek()? == Some(byte);
+        self.start += usize::from(found);
+        Ok(found)
+    }
+
+    fn expect(&mut self, byte: u8) -> Result<(), ImportError> {
+        if self.accept(byte)? {
+            return Ok(());
+        }
+        let ended = if self.peek()?.is_none() { ", but the file ends" } else { "" };
+        Err(ImportError::at(&self.origin(), format!("invalid JSON: expected `{}`{ended}", char::from(byte))))
+    }
+
+    /// Reads comma-separated elements between two delimiters.
+    fn sequence(
+        &mut self,
+        open: u8,
+        close: u8,
+        mut element: impl FnMut(&mut Self) -> Result<(), ImportError>,
+    ) -> Result<(), ImportError> {
+        self.expect(open)?;
+        if self.accept(close)? {
+            return Ok(());
+        }
+        element(self)?;
+        while self.accept(b',')? {
+            element(self)?;
+        }
+        self.expect(close)
+    }
+
+    /// Parses the next value, and says where in `self.bytes` its text is.
+    fn value<T: DeserializeOwned>(&mut self) -> Result<(T, Range<usize>), ImportError> {
+        loop {
+            let rest = &self.bytes[self.start..];
+            let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<T>();
+            let (parsed, length) = (values.next(), values.byte_offset());
+            // A number that the window cuts short would still parse, or fail for the wrong reason.
+            let cut_short = |error: &serde_json::Error| error.is_eof() || rest.len() < WINDOW / 2;
+            match parsed {
+                Some(Ok(value)) if self.ended || length < rest.len() => {
+                    self.line += memchr::memchr_iter(b'\n', &rest[..length]).count() as u64;
+                    self.start += length;
+                    return Ok((value, self.start - length..self.start));
+                }
+                Some(Err(error)) if self.ended || !cut_short(&error) => {
+                    let origin = Origin { line: self.line + (error.line() as u64).saturating_sub(1), ..self.origin() };
+                    return Err(ImportError::at(&origin, format!("invalid JSON: {}", plain_cause(&error.to_string()))));
+                }
+                None if self.ended => return Err(ImportError::at(&self.origin(), "invalid JSON: the file ends early")),
+                _ => self.refill()?,
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Reads files, folders and archives into one cluster, as streams.
+//!
+//! One thread finds the objects in the text, and another redacts and parses them.
+
+mod archive;
+mod document;
+mod error;
+mod json;
+mod sink;
+mod yaml;
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub use archive::has_known_extension;
+pub use error::ImportError;
+use sink::Sink;
+
+use crate::cluster::Cluster;
+
+pub enum Input {
+    /// A file, a folder or an archive.
+    Path(PathBuf),
+    Stdin,
+    /// An open file, such as an upload, and the name that it came under.
+    File(String, File),
+    Bytes(&'static str, &'static [u8]),
+}
+
+impl Input {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Path(path) => path.display().to_string(),
+            Self::Stdin => "standard input".to_owned(),
+            Self::File(name, _) => name.clone(),
+            Self::Bytes(name, _) => (*name).to_owned(),
+        }
+    }
+}
+
+/// How many objects have been read so far, for another thread to show.
+#[derive(Debug, Default)]
+pub struct Progress(AtomicU64);
+
+impl Progress {
+    pub fn objects(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Merges the inputs in order: a later object replaces an earlier one of the same kind, namespace and name.
+pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportError> {
+    let names = inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ");
+    let overlay = sink::collect(progress, |sink| {
+        inputs.into_iter().try_for_each(|input| {
+            let (name, before) = (input.name(), sink.documents());
+            read_input(input, &name, sink)?;
+            if sink.documents() == before { Err(ImportError::Nothing(name)) } else { Ok(()) }
+        })
+    })?;
+    if overlay.len() == 0 {
+        return Err(ImportError::Nothing(names));
+    }
+    Ok(overlay.into())
+}
+
+fn read_input(input: Input, name: &str, sink: &Sink) -> Result<(), ImportError> {
+    let unreadable = |cause| ImportError::io(name, cause);
+    match input {
+        Input::Path(path) if path.is_dir() => read_folder(&path, sink),
+        Input::Path(path) => archive::read_file(name, File::open(path).map_err(unreadable)?, sink),
+        Input::Stdin => archive::read_stream(name, &mut io::stdin().lock(), sink),
+        Input::File(_, mut file) => {
+            file.rewind().map_err(unreadable)?;
+            archive::read_file(name, file, sink)
+        }
+        Input::Bytes(_, mut bytes) => archive::read_stream(name, &mut bytes, sink),
+    }
+}
+
+fn read_folder(folder: &Path, sink: &Sink) -> Result<(), ImportError> {
+    let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    for entry in entries.filter_entry(|entry| entry.depth() == 0 || !archive::is_hidden(Path::new(entry.file_name()))) {
+        let entry = entry.map_err(|cause| ImportError::io(&folder.display().to_string(), cause.into()))?;
+        let name = entry.path().display().to_string();
+        if entry.file_type().is_file() && archive::is_wanted(&name, sink)? {
+            archive::read_file(&name, File::open(entry.path()).map_err(|e| ImportError::io(&name, e))?, sink)?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives UTF-8 for text in UTF-8 or, with a byte-order mark, in UTF-16.
+pub fn decode(bytes: impl Read) -> impl Read {
+    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// Reads JSON or YAML.
+fn read_text(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
+    let mut text = decode(bytes);
+    let start = archive::peek(name, &mut text, 4096)?;
+    let mut significant = start.iter().filter(|byte| !byte.is_ascii_whitespace());
+    // YAML may open with a brace too, but then its first key has no quotes.
+    let is_json = matches!((significant.next(), significant.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), _));
+    let mut text = start.as_slice().chain(text);
+    if is_json { json::read(name, &mut text, sink) } else { yaml::read(name, &mut text, sink) }
+}

@@ -1,0 +1,21 @@
+//! kubereach: how far does a compromised pod, node or identity get in a Kubernetes cluster?
+//!
+//! A module uses only those after it here: `cli`, `web`, `app`, `store`, `report`, `analysis`, `graph`, `admission`,
+//! `rbac`, `import`, `cluster`.
+
+mod admission;
+mod analysis;
+mod app;
+mod cli;
+mod cluster;
+mod graph;
+mod import;
+mod rbac;
+mod report;
+mod store;
+mod web;
+
+#[tokio::main]
+async fn main() -> std::process::ExitCode {
+    cli::run().await
+}

@@ -1,0 +1,38 @@
+//! The answers of `can-i` and `who-can`.
+
+use serde::Serialize;
+
+use crate::cluster::{Cluster, Name};
+use crate::rbac::{Evidence, Grant, Question, Rbac};
+
+#[derive(Serialize)]
+pub struct Answer {
+    pub allowed: bool,
+    pub reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
+}
+
+impl Answer {
+    pub fn new(cluster: &Cluster, caller: &str, question: &Question<'_>, grant: Option<Grant>) -> Self {
+        let evidence = grant.map(|grant| Evidence::of(cluster, grant, &format!("{caller} may {question}")));
+        let refusal = || format!("no binding lets {caller} {question}");
+        Self { allowed: grant.is_some(), reason: evidence.as_ref().map_or_else(refusal, |e| e.text.clone()), evidence }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Holder {
+    pub subject: Name,
+    pub evidence: Evidence,
+}
+
+/// The subjects that bindings name. A group stands for all of its members.
+pub fn holders(rbac: Rbac<'_>, question: &Question<'_>) -> Vec<Holder> {
+    let cluster = rbac.cluster;
+    let holder = |identity| {
+        let (grant, subject) = (rbac.review([identity], question)?, cluster.identity_name(identity));
+        Some(Holder { evidence: Evidence::of(cluster, grant, &format!("{subject} may {question}")), subject })
+    };
+    cluster.identities.ids().filter_map(holder).collect()
+}

@@ -1,0 +1,35 @@
+//! The catalogue of techniques and checks in the manual, made from the text in their own files.
+
+use std::fmt::Write;
+
+use crate::analysis::checks;
+use crate::graph::{Proof, techniques};
+
+pub fn markdown() -> Result<String, std::fmt::Error> {
+    let mut page = String::from(
+        "# Catalogue\n\n`kubereach catalogue` prints this page, and the web UI shows the same text. *Replayed* means that \
+         the tests send the technique's own requests to a real control plane and check the result \
+         ([testing](testing.md)).\n\n## Techniques\n",
+    );
+    for technique in techniques::ALL {
+        let (id, title, explanation, remedy) = (technique.id, technique.title, technique.explanation, technique.remedy);
+        write!(page, "\n### `{id}`: {title}\n\n{explanation}\n\n**Remedy.** {remedy}\n\n{}\n", proof(technique.proof))?;
+    }
+    page.push_str(
+        "\n## Checks\n\nAll but `anonymous_access`, `dangling_binding` and `everyone_access` keep the ids, severities \
+         and permission lists of [rbac-police](https://github.com/PaloAltoNetworks/rbac-police); \
+         [other tools](other-tools.md#rbac-police) lists the corrections.\n\n| Id | Severity | Meaning |\n| --- | --- | --- |\n",
+    );
+    for check in checks::ALL {
+        writeln!(page, "| `{}` | {} | {}. {} |", check.id, check.severity, check.title, check.explanation)?;
+    }
+    Ok(page)
+}
+
+pub fn proof(proof: Proof) -> String {
+    match proof {
+        Proof::Replayed => "Replayed.".to_owned(),
+        Proof::Partly(missing) => format!("Replayed as far as the API server goes; the rest needs {missing}."),
+        Proof::Needs(missing) => format!("Not replayed: it needs {missing}."),
+    }
+}

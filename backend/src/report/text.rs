@@ -1,0 +1,134 @@
+//! Results for a terminal.
+
+use std::fmt::{self, Write};
+
+use comfy_table::{Table, presets};
+
+use super::json::{CauseRecord, Paths};
+use crate::analysis::{Analysis, Standing, Subject};
+use crate::cluster::Name;
+use crate::graph::PathStep;
+
+/// How many names a line lists before it only counts.
+const LISTED: usize = 4;
+
+/// Shows control characters instead of letting a name from the cluster drive the terminal.
+pub fn printable(text: &str) -> String {
+    let hostile =
+        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if hostile(c) { c.escape_unicode().to_string() } else { c.to_string() }).collect()
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+/// Such as "a, b, c, d and 7 more".
+pub fn some_of(names: impl ExactSizeIterator<Item = impl ToString>) -> String {
+    let more = names.len().saturating_sub(LISTED);
+    let listed = names.take(LISTED).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+    if more == 0 { listed } else { format!("{listed} and {more} more") }
+}
+
+/// Such as "1 node" and "2 nodes".
+pub fn counted(count: usize, noun: &str) -> String {
+    match (count, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{count} {stem}ies"),
+        _ => format!("{count} {noun}s"),
+    }
+}
+
+pub fn scan(analysis: &Analysis) -> Result<String, fmt::Error> {
+    let (cluster, exposure, mut out) = (&analysis.cluster, &analysis.exposure, String::new());
+    let sizes = [(cluster.objects.len(), "object"), (cluster.nodes.len(), "node"), (cluster.pods.len(), "pod")];
+    writeln!(
+        out,
+        "{}\n\nWAYS TO CLUSTER ADMIN, BY ROOT CAUSE",
+        sizes.map(|(count, noun)| counted(count, noun)).join(", ")
+    )?;
+    let records = exposure.causes.iter().map(|cause| (cause, CauseRecord::new(analysis, cause)));
+    let (expected, unexpected): (Vec<_>, Vec<_>) =
+        records.partition(|(_, record)| record.standing == Standing::Expected);
+    for (number, (cause, record)) in (1..).zip(&unexpected) {
+        let footholds = some_of(exposure.rows[cause.rows.clone()].iter().map(|row| row.subject.name(cluster)));
+        let techniques: Vec<_> =
+            exposure.classes[record.path].outline.moves.iter().map(|step| step.variant.technique.id).collect();
+        writeln!(out, "{number:>3}. [{}, {}] {}", record.status, record.standing, record.title)?;
+        writeln!(out, "     from: {footholds}\n     path: {}", techniques.join(" > "))?;
+    }
+    if unexpected.is_empty() {
+        writeln!(out, "None by the modelled techniques, but for the expected ones.")?;
+    }
+    writeln!(
+        out,
+        "Not shown: {} of the control plane and of declared admins.\n\nFINDINGS",
+        counted(expected.len(), "cause")
+    )?;
+
+    let rows = analysis.findings.chunk_by(|a, b| a.check.id == b.check.id && kind(a) == kind(b)).map(|same| {
+        let (first, subjects) = (&same[0], same.iter().map(|finding| finding.subject.name(cluster)));
+        [first.check.severity.to_string(), first.check.id.to_owned(), kind(first).to_owned(), some_of(subjects)]
+    });
+    writeln!(
+        out,
+        "{}",
+        if analysis.findings.is_empty() {
+            "None.".to_owned()
+        } else {
+            table(["SEVERITY", "CHECK", "HELD", "SUBJECTS"], rows)
+        }
+    )?;
+    assumptions(&mut out, &analysis.assumptions)?;
+    Ok(out)
+}
+
+fn kind(finding: &crate::analysis::Finding) -> &'static str {
+    match finding.subject {
+        Subject::Node(_) if finding.split => "split",
+        Subject::Node(_) => "combined",
+        _ => "alone",
+    }
+}
+
+fn assumptions(out: &mut String, assumptions: &[String]) -> fmt::Result {
+    writeln!(out, "\nASSUMPTIONS")?;
+    assumptions.iter().try_for_each(|assumption| writeln!(out, "- {assumption}"))
+}
+
+pub fn paths(report: &Paths<'_>, from: &[Name], to: &Name) -> Result<String, fmt::Error> {
+    let (mut out, from) = (String::new(), from.iter().map(Name::to_string).collect::<Vec<_>>().join(" + "));
+    writeln!(out, "{from} -> {to}: {}", report.status)?;
+    if report.paths.is_empty() {
+        writeln!(out, "No path by the modelled techniques, even with the guards ignored.")?;
+    }
+    for (number, path) in (1..).zip(&report.paths) {
+        writeln!(out, "\nPATH {number}: {}, {}", path.status, counted(path.steps.len(), "step"))?;
+        path.steps.iter().enumerate().try_for_each(|(index, one)| step(&mut out, index, one))?;
+    }
+    assumptions(&mut out, report.assumptions)?;
+    Ok(out)
+}
+
+fn step(out: &mut String, index: usize, step: &PathStep) -> fmt::Result {
+    let needs: Vec<String> = step.needs.iter().map(|need| (need + 1).to_string()).collect();
+    let after = if needs.is_empty() { String::new() } else { format!(", after {}", needs.join(", ")) };
+    writeln!(out, "{:>3}. {} [{}, {}{after}]", index + 1, step.summary, step.technique, step.status)?;
+    let mut line = |label: &str, text: &dyn fmt::Display| writeln!(out, "     {label:<7} {text}");
+    line("as", &step.actor)?;
+    step.depends_on.iter().try_for_each(|doubt| line("only if", doubt))?;
+    step.evidence.iter().try_for_each(|evidence| line("because", &evidence.text))?;
+    step.guards
+        .iter()
+        .try_for_each(|guard| line("guard", &format!("{} {}: {}", guard.guard, guard.verdict, guard.message)))?;
+    step.requests.iter().try_for_each(|request| line("run", &request.kubectl))?;
+    let alternatives: Vec<String> =
+        step.alternatives.iter().map(|other| format!("{} ({})", other.technique, other.variant)).collect();
+    if !alternatives.is_empty() {
+        line("or", &alternatives.join(", "))?;
+    }
+    line("remedy", &step.remedy)
+}

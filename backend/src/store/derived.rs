@@ -1,0 +1,136 @@
+//! The rows that an analysis derives from a snapshot's objects, for people to query.
+
+use serde::{Deserialize, Serialize};
+use sqlx::{AssertSqlSafe, SqliteConnection};
+
+use super::rows::{insert, row};
+use super::to_json;
+use crate::analysis::checks::Severity;
+use crate::analysis::{self, Analysis, Standing};
+use crate::cluster::Id;
+use crate::graph::{Fact, Status};
+use crate::report::json;
+
+pub const TABLES: [&str; 5] = ["vertex", "edge", "finding", "exposed", "path_step"];
+
+/// What a list of snapshots shows of each.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Totals {
+    pub objects: usize,
+    pub nodes: usize,
+    pub pods: usize,
+    /// Footholds with an open path to cluster admin that is not expected.
+    pub open_footholds: usize,
+    pub findings: usize,
+    pub critical_findings: usize,
+}
+
+impl Totals {
+    pub fn of(analysis: &Analysis) -> Self {
+        let (cluster, findings) = (&analysis.cluster, &analysis.findings);
+        let open = analysis
+            .exposure
+            .rows
+            .iter()
+            .filter(|row| row.status == Status::Open && row.standing != Standing::Expected);
+        Self {
+            objects: cluster.objects.len(),
+            nodes: cluster.nodes.len(),
+            pods: cluster.pods.len(),
+            open_footholds: open.count(),
+            findings: findings.len(),
+            critical_findings: findings.iter().filter(|finding| finding.check.severity == Severity::Critical).count(),
+        }
+    }
+}
+
+pub async fn clear(connection: &mut SqliteConnection, snapshot: i64, tables: &[&'static str]) -> sqlx::Result<()> {
+    for table in tables {
+        let delete = AssertSqlSafe(format!("DELETE FROM {table} WHERE snapshot_id = ?"));
+        sqlx::query(delete).bind(snapshot).execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &Analysis) -> sqlx::Result<()> {
+    save_graph(connection, snapshot, analysis).await?;
+
+    let findings = json::findings(analysis).enumerate().map(|(position, found)| {
+        let (severity, subject) = (<&str>::from(found.severity), found.subject.to_string());
+        row![
+            position,
+            found.id,
+            found.check,
+            severity,
+            subject,
+            found.combined,
+            found.split,
+            to_json(&found.contributors),
+            to_json(&found.evidence)
+        ]
+    });
+    insert(connection, "finding", snapshot, findings).await?;
+
+    let exposure = &analysis.exposure;
+    let exposed = exposure.rows.iter().enumerate().map(|(position, row)| {
+        let (subject, blast) = (row.subject.name(&analysis.cluster).to_string(), row.blast);
+        let (status, standing) = (<&str>::from(row.status), <&str>::from(row.standing));
+        let cause = exposure.causes[exposure.classes[row.class].cause].title.as_str();
+        row![
+            position,
+            subject,
+            status,
+            standing,
+            cause,
+            row.class,
+            blast.accounts,
+            blast.namespaces,
+            blast.nodes,
+            blast.secrets
+        ]
+    });
+    insert(connection, "exposed", snapshot, exposed).await?;
+
+    let steps = analysis.class_paths().enumerate().flat_map(|(path, rendered)| {
+        rendered.steps.into_iter().enumerate().map(move |(position, step)| {
+            let (actor, status, yields) =
+                (step.actor.to_string(), <&str>::from(step.status), step.yields.map(String::from));
+            row![
+                path,
+                position,
+                step.technique,
+                step.variant,
+                actor,
+                status,
+                step.summary,
+                yields,
+                to_json(&step.needs)
+            ]
+        })
+    });
+    insert(connection, "path_step", snapshot, steps).await?;
+
+    let stamp = sqlx::query("UPDATE snapshot SET analysis_version = ?, totals = ? WHERE id = ?");
+    stamp
+        .bind(analysis::VERSION)
+        .bind(to_json(&Totals::of(analysis)))
+        .bind(snapshot)
+        .execute(connection)
+        .await
+        .map(drop)
+}
+
+async fn save_graph(connection: &mut SqliteConnection, snapshot: i64, analysis: &Analysis) -> sqlx::Result<()> {
+    let (cluster, graph, none) = (&analysis.cluster, &analysis.graph, None::<&str>);
+    let facts = graph.facts().map(|(id, fact)| {
+        let kind = if matches!(fact, Fact::GuardOff(_)) { "guard" } else { "fact" };
+        row![id.index(), kind, graph.title(cluster, fact), fact.name(cluster).map(String::from), none, none, none]
+    });
+    let steps = graph.steps.iter().map(|(id, step)| {
+        let variant = step.variant();
+        row![graph.vertex(id), "step", none, none, variant.map(|v| v.technique.id), variant.map(|v| v.id), step.doubt]
+    });
+    insert(connection, "vertex", snapshot, facts.chain(steps)).await?;
+    insert(connection, "edge", snapshot, graph.edges().map(|(source, target)| row![source, target])).await
+}

@@ -1,0 +1,197 @@
+//! All SQL. Each change to the database is one transaction.
+
+mod derived;
+mod objects;
+mod rows;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow};
+use sqlx::{Row, SqliteConnection, SqlitePool};
+
+pub use derived::Totals;
+
+use crate::analysis::{self, Analysis, Settings};
+use crate::cluster::{Cluster, Overlay};
+
+/// How long a writer waits for another, which may be storing a large cluster.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
+/// Takes the write lock at once, so that a transaction never fails halfway for want of it.
+const WRITE: &str = "BEGIN IMMEDIATE";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot open the database `{}`: {cause}", .path.display())]
+    Open { path: PathBuf, cause: String },
+    #[error("the database failed: {0}")]
+    Sql(#[from] sqlx::Error),
+    #[error("a stored snapshot is damaged: {0}")]
+    Damaged(String),
+    #[error("there is already a snapshot named `{0}`")]
+    NameTaken(String),
+    #[error("there is no snapshot `{0}`")]
+    NoSnapshot(String),
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    pub id: i64,
+    pub name: String,
+    pub imported_at: String,
+    pub digest: String,
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// Another version of the analysis derived its stored results.
+    #[serde(skip)]
+    pub stale: bool,
+}
+
+/// What to do when a snapshot's name is taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfTaken {
+    Fail,
+    /// Adds a number to the name.
+    Number,
+    /// Keeps a snapshot that has the same content, and otherwise adds a number.
+    Reuse,
+}
+
+#[derive(Clone)]
+pub struct Store(SqlitePool);
+
+impl Store {
+    /// Opens and migrates the database. If `create` is set, a missing one is made, for its owner alone to read.
+    pub async fn open(path: &Path, create: bool) -> Result<Self, StoreError> {
+        let failed = |cause: String| StoreError::Open { path: path.to_owned(), cause };
+        if !path.exists() {
+            let mut options = std::fs::OpenOptions::new();
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+            options.write(true).create(create).open(path).map_err(|cause| failed(cause.to_string()))?;
+        }
+        let options =
+            SqliteConnectOptions::new().filename(path).journal_mode(SqliteJournalMode::Wal).busy_timeout(BUSY_TIMEOUT);
+        let pool = SqlitePoolOptions::new().acquire_timeout(BUSY_TIMEOUT).connect_with(options).await;
+        let pool = pool.map_err(|cause| failed(cause.to_string()))?;
+        sqlx::migrate!().run(&pool).await.map_err(|cause| match cause {
+            sqlx::migrate::MigrateError::VersionMissing(_) => {
+                failed("a newer version of kubereach wrote it".to_owned())
+            }
+            cause => failed(cause.to_string()),
+        })?;
+        Ok(Self(pool))
+    }
+
+    /// Folds the write-ahead log into the file.
+    pub async fn close(&self) {
+        self.0.close().await;
+    }
+
+    /// Newest first.
+    pub async fn list(&self) -> Result<Vec<Snapshot>, StoreError> {
+        sqlx::query("SELECT * FROM snapshot ORDER BY id DESC").fetch_all(&self.0).await?.iter().map(snapshot).collect()
+    }
+
+    pub async fn get(&self, id: i64) -> Result<Snapshot, StoreError> {
+        let row = sqlx::query("SELECT * FROM snapshot WHERE id = ?").bind(id).fetch_optional(&self.0).await?;
+        snapshot(&row.ok_or_else(|| StoreError::NoSnapshot(id.to_string()))?)
+    }
+
+    pub async fn named(&self, name: &str) -> Result<Snapshot, StoreError> {
+        let row = sqlx::query("SELECT * FROM snapshot WHERE name = ?").bind(name).fetch_optional(&self.0).await?;
+        snapshot(&row.ok_or_else(|| StoreError::NoSnapshot(name.to_owned()))?)
+    }
+
+    pub async fn save(&self, name: &str, if_taken: IfTaken, analysis: &Analysis) -> Result<Snapshot, StoreError> {
+        let (cluster, settings) = (&analysis.cluster, to_json(&analysis.settings));
+        let digest = objects::digest(cluster, &settings);
+        if if_taken == IfTaken::Reuse
+            && let Some(same) = self.list().await?.into_iter().find(|stored| stored.digest == digest)
+        {
+            return Ok(same);
+        }
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        let name = free_name(&mut transaction, name, if_taken).await?;
+        let insert = sqlx::query(
+            "INSERT INTO snapshot (name, digest, server_version, settings, warnings) VALUES (?, ?, ?, ?, ?)",
+        );
+        let insert = insert
+            .bind(name)
+            .bind(digest)
+            .bind(&cluster.server_version)
+            .bind(settings)
+            .bind(to_json(&cluster.warnings));
+        let id = insert.execute(&mut *transaction).await?.last_insert_rowid();
+        objects::save(&mut transaction, id, cluster).await?;
+        derived::save(&mut transaction, id, analysis).await?;
+        transaction.commit().await?;
+        self.get(id).await
+    }
+
+    /// Replaces a snapshot's derived rows.
+    pub async fn refresh(&self, id: i64, analysis: &Analysis) -> Result<(), StoreError> {
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        if sqlx::query("SELECT 1 FROM snapshot WHERE id = ?")
+            .bind(id)
+            .fetch_optional(&mut *transaction)
+            .await?
+            .is_some()
+        {
+            derived::clear(&mut transaction, id, &derived::TABLES).await?;
+            derived::save(&mut transaction, id, analysis).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn load(&self, id: i64) -> Result<(Cluster, Settings), StoreError> {
+        let mut transaction = self.0.begin().await?;
+        let row = sqlx::query("SELECT * FROM snapshot WHERE id = ?").bind(id).fetch_optional(&mut *transaction).await?;
+        let row = row.ok_or_else(|| StoreError::NoSnapshot(id.to_string()))?;
+        let mut overlay = Overlay::default();
+        (overlay.server_version, overlay.warnings) = (row.try_get("server_version")?, from_json(&row, "warnings")?);
+        objects::load(&mut transaction, id, &mut overlay).await?;
+        Ok((overlay.into(), from_json(&row, "settings")?))
+    }
+
+    pub async fn delete(&self, id: i64) -> Result<(), StoreError> {
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        if sqlx::query("DELETE FROM snapshot WHERE id = ?").bind(id).execute(&mut *transaction).await?.rows_affected()
+            == 0
+        {
+            return Err(StoreError::NoSnapshot(id.to_string()));
+        }
+        derived::clear(&mut transaction, id, &[&derived::TABLES[..], &["object", "pod_spec"]].concat()).await?;
+        Ok(transaction.commit().await?)
+    }
+}
+
+async fn free_name(connection: &mut SqliteConnection, wanted: &str, if_taken: IfTaken) -> Result<String, StoreError> {
+    let taken: Vec<String> = sqlx::query_scalar("SELECT name FROM snapshot").fetch_all(connection).await?;
+    let numbered = (2..).take_while(|_| if_taken != IfTaken::Fail).map(|number| format!("{wanted}-{number}"));
+    let mut names = [wanted.to_owned()].into_iter().chain(numbered);
+    names.find(|name| !taken.contains(name)).ok_or_else(|| StoreError::NameTaken(wanted.to_owned()))
+}
+
+fn snapshot(row: &SqliteRow) -> Result<Snapshot, StoreError> {
+    Ok(Snapshot {
+        id: row.try_get("id")?,
+        name: row.try_get("name")?,
+        imported_at: row.try_get("imported_at")?,
+        digest: row.try_get("digest")?,
+        totals: from_json(row, "totals")?,
+        stale: row.try_get::<i64, _>("analysis_version")? != analysis::VERSION,
+    })
+}
+
+/// The types that are stored have only text for keys, so they always serialize.
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+fn from_json<T: DeserializeOwned>(row: &SqliteRow, column: &str) -> Result<T, StoreError> {
+    serde_json::from_str(row.try_get(column)?).map_err(|cause| StoreError::Damaged(format!("`{column}`: {cause}")))
+}

@@ -1,0 +1,85 @@
+//! A snapshot's objects: the truth from which everything else is derived.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use sha2::{Digest, Sha256};
+use sqlx::{Row, SqliteConnection};
+
+use super::StoreError;
+use super::rows::{insert, row};
+use crate::cluster::{Cluster, Draft, Origin, Overlay};
+
+/// How many objects are read from the database at a time.
+const PAGE: i64 = 2000;
+
+pub fn digest(cluster: &Cluster, settings: &str) -> String {
+    let mut hasher = Sha256::new_with_prefix(settings);
+    hasher.update(cluster.server_version.as_deref().unwrap_or_default());
+    for object in cluster.objects.rows() {
+        hasher.update(&*object.json);
+        hasher.update(object.shared_spec.as_deref().unwrap_or_default());
+        hasher.update([u8::from(object.template_changed)]);
+    }
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub async fn save(connection: &mut SqliteConnection, snapshot: i64, cluster: &Cluster) -> sqlx::Result<()> {
+    let mut specs: IndexSet<&str, rustc_hash::FxBuildHasher> = IndexSet::default();
+    let objects = cluster.objects.rows().enumerate().map(|(id, object)| {
+        let (key, origin) = (&object.key, &object.origin);
+        let spec = object.shared_spec.as_deref().map(|spec| specs.insert_full(spec).0);
+        let (json, volume, changed) = (&*object.json, object.token_volume.as_deref(), object.template_changed);
+        row![
+            id,
+            &*key.group,
+            &*key.kind,
+            &*key.namespace,
+            &*key.name,
+            &*origin.file,
+            origin.line as usize,
+            json,
+            spec,
+            volume,
+            changed
+        ]
+    });
+    insert(connection, "object", snapshot, objects).await?;
+    insert(connection, "pod_spec", snapshot, specs.iter().enumerate().map(|(id, spec)| row![id, *spec])).await
+}
+
+pub async fn load(connection: &mut SqliteConnection, snapshot: i64, overlay: &mut Overlay) -> Result<(), StoreError> {
+    let specs: Vec<String> = sqlx::query_scalar("SELECT json FROM pod_spec WHERE snapshot_id = ? ORDER BY id")
+        .bind(snapshot)
+        .fetch_all(&mut *connection)
+        .await?;
+    let mut file: Arc<str> = "".into();
+    for page in 0.. {
+        let rows = sqlx::query(
+            "SELECT api_group, kind, file, line, json, pod_spec_id, token_volume, template_changed FROM object
+             WHERE snapshot_id = ? AND id >= ? ORDER BY id LIMIT ?",
+        );
+        let rows = rows.bind(snapshot).bind(page * PAGE).bind(PAGE).fetch_all(&mut *connection).await?;
+        for row in &rows {
+            if row.try_get::<&str, _>("file")? != &*file {
+                file = row.try_get::<&str, _>("file")?.into();
+            }
+            let shared = row.try_get::<Option<u32>, _>("pod_spec_id")?.and_then(|id| specs.get(id as usize));
+            let draft = Draft {
+                text: row.try_get("json")?,
+                kind: row.try_get("kind")?,
+                // Only the group in it is read. The stored text keeps its own version.
+                api_version: Some(&format!("{}/", row.try_get::<&str, _>("api_group")?)),
+                origin: Origin { file: file.clone(), line: row.try_get::<i64, _>("line")? as u64 },
+                shared_spec: shared.map(String::as_str),
+            };
+            let object = overlay.add(draft).map_err(|cause| StoreError::Damaged(cause.to_string()))?;
+            object.token_volume = row.try_get::<Option<&str>, _>("token_volume")?.map(Box::from);
+            object.template_changed = row.try_get("template_changed")?;
+        }
+        if (rows.len() as i64) < PAGE {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,3 @@
+pub fn router(_: crate::app::App, _: crate::analysis::Settings, _: bool) -> axum::Router {
+    axum::Router::new()
+}
