@@ -1,7 +1,7 @@
 //! Who reaches cluster admin, grouped by root cause and ranked.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::reach::{self, BlastRadius, Reach};
 use super::standing::{Judge, Standing};
 use super::{Settings, Subject, cause};
-use crate::cluster::{Cluster, Name, NodeId, PodId, Table};
+use crate::cluster::{Cluster, Name, NodeId, Pod, PodId, Table, WorkloadId};
 use crate::graph::{Cast, Fact, Graph, Outline, Status, Variant};
 use crate::rbac::Rbac;
 
@@ -20,6 +20,13 @@ pub struct Row {
     /// Indexes `Exposure::classes`.
     pub class: usize,
     pub blast: BlastRadius,
+}
+
+impl Row {
+    /// Open, and not meant to be.
+    pub fn is_alarming(&self) -> bool {
+        self.status == Status::Open && self.standing != Standing::Expected
+    }
 }
 
 /// Footholds whose paths differ only in the node or replica that they start from.
@@ -102,17 +109,35 @@ impl Exposure {
         self.by_subject.get(&subject).map(|&row| &self.rows[row])
     }
 
+    /// The workloads whose tokens the nodes among these rows start their paths from.
+    pub fn carriers(&self, cluster: &Cluster, rows: &[Row]) -> BTreeSet<WorkloadId> {
+        let carriers = rows.iter().flat_map(|row| {
+            let pods = match row.subject {
+                Subject::Node(node) => &cluster.nodes[node].pods[..],
+                _ => &[],
+            };
+            pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| self.starts_from(cluster, row, pod))
+        });
+        carriers.map(|pod| pod.workload).collect()
+    }
+
+    /// Whether the row's path takes the pod's token or one of its Secrets straight from the foothold.
+    fn starts_from(&self, cluster: &Cluster, row: &Row, pod: &Pod) -> bool {
+        let first = self.classes[row.class].outline.moves.iter().filter(|step| step.needs.is_empty());
+        first.into_iter().any(|step| match step.gives {
+            Fact::Credential(account) => pod.token() == Some(account),
+            Fact::Secret(secret) => cluster.mounted_secrets(pod.namespace, &pod.spec).contains(&secret),
+            _ => false,
+        })
+    }
+
     /// The node's pods whose tokens reach cluster admin alone, or that its best path uses.
     pub fn dangerous_pods(&self, cluster: &Cluster, node: NodeId) -> Vec<PodId> {
-        let moves = self.of(Subject::Node(node)).map_or(&[][..], |row| &self.classes[row.class].outline.moves);
-        let from_the_node = || moves.iter().filter(|step| step.from_foothold);
+        let row = self.of(Subject::Node(node));
+        let strong = |token| self.of(Subject::Identity(token)).is_some_and(|row| row.status != Status::Blocked);
         let dangerous = |&pod: &PodId| {
             let pod = &cluster.pods[pod];
-            let used = |token| from_the_node().any(|step| step.gives == Fact::Credential(token));
-            let strong = |token| self.of(Subject::Identity(token)).is_some_and(|row| row.status != Status::Blocked);
-            let secrets = cluster.mounted_secrets(pod.namespace, &pod.spec);
-            pod.token().is_some_and(|token| strong(token) || used(token))
-                || secrets.into_iter().any(|secret| from_the_node().any(|step| step.gives == Fact::Secret(secret)))
+            pod.token().is_some_and(strong) || row.is_some_and(|row| self.starts_from(cluster, row, pod))
         };
         cluster.nodes[node].pods.iter().copied().filter(dangerous).collect()
     }

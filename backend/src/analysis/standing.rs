@@ -1,13 +1,27 @@
 //! Who a foothold is, for ranking: something exposed, a tenant, a node, an add-on, or an intended administrator.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Settings, Subject};
 use crate::cluster::name::MASTERS;
 use crate::cluster::{Cluster, IdentityId, Kind, NamespaceId, NodeId, Principal, Workload, WorkloadId};
 
 /// In the order in which they deserve attention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Standing {
@@ -100,11 +114,15 @@ impl<'a> Judge<'a> {
             && identity.bindings.iter().all(built_in)
     }
 
-    /// It lives in a privileged namespace, or it is packaged software that serves the whole cluster.
+    /// It lives in a privileged namespace, or it is part of packaged software that serves the whole cluster.
     fn is_add_on(&self, workload: &Workload) -> bool {
-        let mut bindings = self.cluster.identities[workload.account].bindings.iter();
-        let cluster_wide =
-            workload.is(Kind::DaemonSet) || bindings.any(|&id| self.cluster.bindings[id].namespace.is_none());
-        self.privileged.contains(&workload.namespace) || (workload.packaged && cluster_wide)
+        let cluster = self.cluster;
+        let serves_all = |&id: &WorkloadId| {
+            let part = &cluster.workloads[id];
+            let mut bindings = cluster.identities[part.account].bindings.iter();
+            part.packaged && (part.is(Kind::DaemonSet) || bindings.any(|&id| cluster.bindings[id].namespace.is_none()))
+        };
+        self.privileged.contains(&workload.namespace)
+            || (workload.packaged && cluster.namespaces[workload.namespace].workloads.iter().any(serves_all))
     }
 }

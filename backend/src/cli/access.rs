@@ -1,6 +1,6 @@
 //! `can-i` and `who-can`.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;

@@ -8,10 +8,10 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use serde::Serialize;
 
 use crate::import::Progress;
-use crate::report::text::printable;
+use crate::report::{self, text::printable};
 
 /// Writes to standard output. A reader that stops early, such as `head`, is no error.
-pub fn write(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub fn write(content: impl FnOnce(&mut BufWriter<io::StdoutLock<'_>>) -> io::Result<()>) -> io::Result<()> {
     let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     content(&mut output).and_then(|()| output.flush()).or_else(|error| match error.kind() {
         io::ErrorKind::BrokenPipe => Ok(()),
@@ -24,10 +24,7 @@ pub fn text(text: &str) -> io::Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
-    write(|output| {
-        serde_json::to_writer_pretty(&mut *output, value)?;
-        writeln!(output)
-    })
+    write(|output| report::json::write(output, value))
 }
 
 pub fn note(text: &str) {

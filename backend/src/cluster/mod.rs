@@ -69,6 +69,11 @@ impl Cluster {
         counts
     }
 
+    /// The pods in the snapshot, without stand-ins.
+    pub fn pod_count(&self) -> usize {
+        self.pods.rows().filter(|pod| pod.object.is_some()).count()
+    }
+
     pub fn namespace(&self, name: &str) -> Option<NamespaceId> {
         self.namespaces.search(name, |namespace| &namespace.name)
     }

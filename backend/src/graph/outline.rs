@@ -24,8 +24,6 @@ pub struct Move {
     pub doubt: Option<&'static str>,
     /// Earlier moves.
     pub needs: Vec<usize>,
-    /// It needs a foothold directly.
-    pub from_foothold: bool,
     pub alternatives: Vec<(&'static Variant, Name, Status)>,
     /// The facts of its own permissions, or else what it gives. A path without these is another path.
     pub keys: Vec<FactId>,
@@ -47,14 +45,14 @@ impl Outline {
         reader.read(goal, Cast::default(), None);
         Some(Self { status, moves: reader.moves })
     }
+
+    pub fn techniques(&self) -> Vec<&'static str> {
+        self.moves.iter().map(|step| step.variant.technique.id).collect()
+    }
 }
 
-/// The moves that a fact directly comes from, and whether a foothold is among its sources.
-#[derive(Clone, Default)]
-struct Sources {
-    moves: Vec<usize>,
-    foothold: bool,
-}
+/// The moves that a fact directly comes from.
+type Sources = Vec<usize>;
 
 struct Reader<'a> {
     rbac: Rbac<'a>,
@@ -86,7 +84,7 @@ impl<'a> Reader<'a> {
             return known.clone();
         }
         let sources = match self.proof(id) {
-            None => Sources { moves: Vec::new(), foothold: !matches!(fact, Fact::GuardOff(_)) },
+            None => Vec::new(),
             Some((step_id, step)) => match step.variant() {
                 Some(variant) => self.read_move(prize, (step_id, step), variant, cast),
                 None => {
@@ -113,15 +111,13 @@ impl<'a> Reader<'a> {
     fn read_needs(&mut self, step: &Step, cast: Cast, prize: Option<FactId>) -> Sources {
         let mut all = Sources::default();
         for &need in &step.needs {
-            let cleared = all.moves.iter().any(|&earlier| removes_the_victim(self.moves[earlier].variant));
+            let cleared = all.iter().any(|&earlier| removes_the_victim(self.moves[earlier].variant));
             if !(cleared && matches!(self.fact(need), Fact::Displaced(_))) {
-                let sources = self.read(need, cast, prize);
-                all.moves.extend(sources.moves);
-                all.foothold |= sources.foothold;
+                all.extend(self.read(need, cast, prize));
             }
         }
-        all.moves.sort_unstable();
-        all.moves.dedup();
+        all.sort_unstable();
+        all.dedup();
         all
     }
 
@@ -137,7 +133,7 @@ impl<'a> Reader<'a> {
         let steering = matches!(gives, Fact::Steered(_));
         let mut cast = step.cast.or(if steering { wanted.or(held) } else { held.or(wanted) });
         let for_needs = Cast { workload: cast.workload, node: cast.node, ..Cast::default() };
-        let Sources { moves: needs, foothold } = self.read_needs(step, for_needs, None);
+        let needs = self.read_needs(step, for_needs, None);
 
         let inside = step.needs.iter().map(|&need| self.fact(need)).find(|fact| matches!(fact, Fact::Pod(_)));
         if let Some(class @ Fact::Pod(first)) = inside {
@@ -157,12 +153,11 @@ impl<'a> Reader<'a> {
             doubt: step.doubt,
             alternatives: self.alternatives(given, id, cast),
             keys: if keys.is_empty() { vec![given] } else { keys },
-            from_foothold: foothold,
             cast,
             uses,
             needs,
         });
-        Sources { moves: vec![self.moves.len() - 1], foothold: false }
+        vec![self.moves.len() - 1]
     }
 
     fn own_status(&self, step: &Step) -> Status {

@@ -31,6 +31,8 @@ pub struct PathStep {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub depends_on: Option<&'static str>,
     pub summary: String,
+    #[serde(skip)]
+    pub explanation: &'static str,
     /// What the attacker has after it, in words.
     pub result: String,
     /// What it makes the attacker hold.
@@ -41,7 +43,6 @@ pub struct PathStep {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workload: Option<String>,
     pub needs: Vec<usize>,
-    pub needs_foothold: bool,
     pub evidence: Vec<Evidence>,
     pub requests: Vec<SentRequest>,
     pub guards: Vec<GuardVerdict>,
@@ -153,12 +154,12 @@ impl Move {
             status: self.status,
             depends_on: self.doubt,
             summary,
+            explanation: technique.explanation,
             result: self.gives.name(cluster).map_or_else(|| graph.title(cluster, self.gives), String::from),
             yields: self.gives.name(cluster),
             node: self.cast.node.map(|node| cluster.node_name(node)),
             workload: scene.workload_title(),
             needs: self.needs.clone(),
-            needs_foothold: self.from_foothold,
             evidence: self.grants(rbac).into_iter().chain(facts).collect(),
             guards: guards.collect(),
             requests: requests.into_iter().map(SentRequest::from).collect(),

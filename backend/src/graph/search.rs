@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::Graph;
 use super::fact::{Fact, FactId, StepId};
-use super::technique::Status;
+use super::technique::{Status, Variant};
 #[cfg(test)]
 use crate::cluster::Id;
 use crate::cluster::Table;
@@ -21,19 +21,17 @@ pub struct Reached {
     /// The first step that gave it. A foothold and a waived guard have none.
     pub proof: Option<StepId>,
     cost: Cost,
-}
-
-#[derive(Clone, Copy)]
-struct Waiting {
-    unmet: u32,
-    cost: Cost,
+    /// The last fact on the way here that cost anything.
+    source: FactId,
 }
 
 /// A search's state, which can be used again: each run resets only what the last one touched.
 pub struct Search<'g> {
     pub graph: &'g Graph,
-    initial: Table<StepId, Waiting>,
-    waiting: Table<StepId, Waiting>,
+    /// Each step's own cost, its number of needs, and how many of those are unmet.
+    costs: Table<StepId, Cost>,
+    needs: Table<StepId, u32>,
+    unmet: Table<StepId, u32>,
     reached: Table<FactId, Option<Reached>>,
     /// The facts reached, in order, and how many of them have been followed up.
     order: Vec<FactId>,
@@ -47,16 +45,14 @@ pub struct Search<'g> {
 
 impl<'g> Search<'g> {
     pub fn new(graph: &'g Graph) -> Self {
-        let initial: Table<StepId, Waiting> = (graph.steps.iter())
-            .map(|(id, step)| Waiting {
-                unmet: graph.backward.out_degree(graph.vertex(id) as u32) as u32,
-                cost: step.variant().map_or(0, |variant| variant.weight * STEP + variant.technique.disruption as Cost),
-            })
-            .collect();
+        let needs: Table<StepId, u32> =
+            graph.steps.ids().map(|step| graph.backward.out_degree(graph.vertex(step) as u32) as u32).collect();
+        let cost = |variant: &Variant| variant.weight * STEP + variant.technique.disruption as Cost;
         Self {
             graph,
-            waiting: initial.clone(),
-            initial,
+            costs: graph.steps.rows().map(|step| step.variant().map_or(0, cost)).collect(),
+            unmet: needs.clone(),
+            needs,
             reached: graph.facts().map(|_| None).collect(),
             order: Vec::new(),
             followed: 0,
@@ -75,7 +71,7 @@ impl<'g> Search<'g> {
         for round in [Status::Open, Status::Possible, Status::Blocked].into_iter().filter(|&round| round <= last) {
             self.round = round;
             match round {
-                Status::Open => footholds.iter().for_each(|&foothold| self.reach(foothold, None, 0)),
+                Status::Open => footholds.iter().for_each(|&foothold| self.reach(foothold, None, 0, foothold)),
                 Status::Possible => self.ready.extend(self.doubtful.drain(..).map(Reverse)),
                 _ => self.waive_guards(),
             }
@@ -97,7 +93,7 @@ impl<'g> Search<'g> {
 
     fn reset(&mut self) {
         for &fact in &self.order[..self.followed] {
-            self.graph.needed_by(fact).for_each(|step| self.waiting[step] = self.initial[step]);
+            self.graph.needed_by(fact).for_each(|step| self.unmet[step] = self.needs[step]);
         }
         self.order.drain(..).for_each(|fact| self.reached[fact] = None);
         self.followed = 0;
@@ -107,13 +103,13 @@ impl<'g> Search<'g> {
 
     fn waive_guards(&mut self) {
         for index in 0..self.guards.len() {
-            self.reach(self.guards[index], None, 0);
+            self.reach(self.guards[index], None, 0, self.guards[index]);
         }
     }
 
-    fn reach(&mut self, fact: FactId, proof: Option<StepId>, cost: Cost) {
+    fn reach(&mut self, fact: FactId, proof: Option<StepId>, cost: Cost, source: FactId) {
         if self.reached[fact].is_none() && !self.banned.contains(&fact) {
-            self.reached[fact] = Some(Reached { status: self.round, proof, cost });
+            self.reached[fact] = Some(Reached { status: self.round, proof, cost, source });
             self.order.push(fact);
         }
     }
@@ -129,34 +125,37 @@ impl<'g> Search<'g> {
                 return true;
             }
             let Some(Reverse((cost, step))) = self.ready.pop() else { return false };
-            self.take(step, cost);
+            self.graph.gives(step).for_each(|given| self.reach(given, Some(step), cost, given));
         }
     }
 
     fn follow(&mut self, fact: FactId) {
         let graph = self.graph;
-        let cost = self.reached[fact].map_or(0, |reached| reached.cost);
+        let Some(Reached { cost, source, .. }) = self.reached[fact] else { return };
         for step in graph.needed_by(fact) {
-            let waiting = &mut self.waiting[step];
-            waiting.unmet -= 1;
-            waiting.cost = waiting.cost.saturating_add(cost);
-            let total = waiting.cost;
-            if waiting.unmet > 0 {
+            self.unmet[step] -= 1;
+            if self.unmet[step] > 0 {
                 continue;
             }
+            let alone = self.needs[step] == 1;
+            let total = self.costs[step].saturating_add(if alone { cost } else { self.cost_of_needs(step) });
             if self.round == Status::Open && graph.steps[step].doubt.is_some() {
                 self.doubtful.push((total, step));
             } else if total == cost {
                 // It costs nothing more, so nothing in the queue can come before it.
-                self.take(step, total);
+                graph.gives(step).for_each(|given| self.reach(given, Some(step), total, source));
             } else {
                 self.ready.push(Reverse((total, step)));
             }
         }
     }
 
-    fn take(&mut self, step: StepId, cost: Cost) {
-        self.graph.gives(step).for_each(|fact| self.reach(fact, Some(step), cost));
+    /// Needs with one source, such as two permissions of one identity, are paid for once.
+    fn cost_of_needs(&self, step: StepId) -> Cost {
+        let needs = || self.graph.steps[step].needs.iter().filter_map(|&need| self.reached[need]);
+        let distinct =
+            needs().enumerate().filter(|(index, need)| needs().take(*index).all(|other| other.source != need.source));
+        distinct.fold(0, |total, (_, need)| total.saturating_add(need.cost))
     }
 }
 

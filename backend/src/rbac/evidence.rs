@@ -105,6 +105,11 @@ impl Evidence {
         }
     }
 
+    /// The file and line of the binding, or else of the object.
+    pub fn origin(&self) -> Option<&str> {
+        self.binding.as_ref().or(self.object.as_ref())?.origin.as_deref()
+    }
+
     /// The rule on one line, in YAML's flow style.
     pub fn rule_text(&self) -> Option<String> {
         let rule = self.rule.as_ref()?;

@@ -7,7 +7,7 @@ pub mod resource;
 mod rule;
 
 pub use aggregation::RuleId;
-pub use evidence::{Evidence, Reference};
+pub use evidence::Evidence;
 pub use kubelet::{Detected, NodePolicy};
 pub use resource::{Access, Resource, Verb};
 pub use rule::{Question, Target, allowed_verb, covers_name, is_unlimited};

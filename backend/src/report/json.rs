@@ -1,6 +1,7 @@
 //! The JSON export. It is sorted and holds no clock time, so the same cluster gives the same bytes.
 
 use std::collections::BTreeMap;
+use std::io;
 
 use serde::{Serialize, Serializer};
 
@@ -11,6 +12,11 @@ use crate::graph::{Path, Status};
 use crate::rbac::Evidence;
 
 const SCHEMA_VERSION: u32 = 1;
+
+pub fn write(mut output: impl io::Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut output, value)?;
+    writeln!(output)
+}
 
 /// An array whose items are made as they are written, so that a large export is never held.
 struct Lazy<F>(F);

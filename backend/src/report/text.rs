@@ -44,7 +44,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 pub fn scan(analysis: &Analysis) -> Result<String, fmt::Error> {
     let (cluster, exposure, mut out) = (&analysis.cluster, &analysis.exposure, String::new());
-    let sizes = [(cluster.objects.len(), "object"), (cluster.nodes.len(), "node"), (cluster.pods.len(), "pod")];
+    let sizes = [(cluster.objects.len(), "object"), (cluster.nodes.len(), "node"), (cluster.pod_count(), "pod")];
     writeln!(
         out,
         "{}\n\nWAYS TO CLUSTER ADMIN, BY ROOT CAUSE",
@@ -55,8 +55,7 @@ pub fn scan(analysis: &Analysis) -> Result<String, fmt::Error> {
         records.partition(|(_, record)| record.standing == Standing::Expected);
     for (number, (cause, record)) in (1..).zip(&unexpected) {
         let footholds = some_of(exposure.rows[cause.rows.clone()].iter().map(|row| row.subject.name(cluster)));
-        let techniques: Vec<_> =
-            exposure.classes[record.path].outline.moves.iter().map(|step| step.variant.technique.id).collect();
+        let techniques = exposure.classes[record.path].outline.techniques();
         writeln!(out, "{number:>3}. [{}, {}] {}", record.status, record.standing, record.title)?;
         writeln!(out, "     from: {footholds}\n     path: {}", techniques.join(" > "))?;
     }

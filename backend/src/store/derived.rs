@@ -6,9 +6,9 @@ use sqlx::{AssertSqlSafe, SqliteConnection};
 use super::rows::{insert, row};
 use super::to_json;
 use crate::analysis::checks::Severity;
-use crate::analysis::{self, Analysis, Standing};
+use crate::analysis::{self, Analysis};
 use crate::cluster::Id;
-use crate::graph::{Fact, Status};
+use crate::graph::Fact;
 use crate::report::json;
 
 pub const TABLES: [&str; 5] = ["vertex", "edge", "finding", "exposed", "path_step"];
@@ -29,15 +29,11 @@ pub struct Totals {
 impl Totals {
     pub fn of(analysis: &Analysis) -> Self {
         let (cluster, findings) = (&analysis.cluster, &analysis.findings);
-        let open = analysis
-            .exposure
-            .rows
-            .iter()
-            .filter(|row| row.status == Status::Open && row.standing != Standing::Expected);
+        let open = analysis.exposure.rows.iter().filter(|row| row.is_alarming());
         Self {
             objects: cluster.objects.len(),
             nodes: cluster.nodes.len(),
-            pods: cluster.pods.len(),
+            pods: cluster.pod_count(),
             open_footholds: open.count(),
             findings: findings.len(),
             critical_findings: findings.iter().filter(|finding| finding.check.severity == Severity::Critical).count(),

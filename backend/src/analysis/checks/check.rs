@@ -1,6 +1,6 @@
 //! What a check declares, and how an identity's rules are held against it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::analysis::Settings;
 use crate::analysis::findings::Parts;
@@ -16,6 +16,7 @@ use crate::rbac::{Access, Evidence, Grant, Held, Rbac, Verb, allowed_verb};
     PartialOrd,
     Ord,
     Serialize,
+    Deserialize,
     strum::Display,
     strum::EnumString,
     strum::IntoStaticStr,

@@ -7,7 +7,7 @@ pub static TECHNIQUE: Technique = Technique {
         data. Root there is cluster admin.",
     remedy: "Run nothing on control-plane nodes that is not part of the control plane, and let no one below \
         cluster admin run privileged pods.",
-    disruption: Disruption::Reads,
+    disruption: Disruption::Nothing,
     proof: Proof::Needs("a control-plane node's disk"),
     steps,
 };

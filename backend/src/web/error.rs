@@ -1,0 +1,80 @@
+//! One error type, which becomes JSON under `/api` and a page everywhere else.
+
+use askama::Template;
+use axum::Json;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::{Html, IntoResponse, Response};
+
+use crate::analysis::UnknownName;
+use crate::app::AppError;
+use crate::store::StoreError;
+
+#[derive(Clone, Debug, Template)]
+#[template(path = "error.html")]
+pub struct WebError {
+    pub status: StatusCode,
+    pub message: String,
+}
+
+impl WebError {
+    pub fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, message: message.to_string() }
+    }
+
+    pub fn bad_request(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn fault(message: impl ToString) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
+    }
+}
+
+impl From<StoreError> for WebError {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::NoSnapshot(_) => Self::new(StatusCode::NOT_FOUND, error),
+            StoreError::NameTaken(_) => Self::new(StatusCode::CONFLICT, error),
+            _ => Self::fault(error),
+        }
+    }
+}
+
+impl From<AppError> for WebError {
+    fn from(error: AppError) -> Self {
+        match error {
+            AppError::Store(error) => error.into(),
+            AppError::Import(_) | AppError::BadName => Self::bad_request(error),
+            AppError::Fault(_) => Self::fault(error),
+        }
+    }
+}
+
+impl From<UnknownName> for WebError {
+    fn from(error: UnknownName) -> Self {
+        Self::new(StatusCode::NOT_FOUND, error)
+    }
+}
+
+impl IntoResponse for WebError {
+    fn into_response(self) -> Response {
+        (self.status, axum::Extension(self)).into_response()
+    }
+}
+
+pub async fn not_found() -> WebError {
+    WebError::new(StatusCode::NOT_FOUND, "there is nothing at this address")
+}
+
+/// Gives an error its body, which depends on who asked.
+pub async fn render(request: Request, next: Next) -> Response {
+    let api = request.uri().path().starts_with("/api/");
+    let mut response = next.run(request).await;
+    match response.extensions_mut().remove::<WebError>() {
+        Some(error) if api => (error.status, Json(serde_json::json!({"error": error.message}))).into_response(),
+        Some(error) => (error.status, Html(error.render().unwrap_or_default())).into_response(),
+        None => response,
+    }
+}

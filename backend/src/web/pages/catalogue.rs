@@ -1,0 +1,16 @@
+use askama::Template;
+
+use super::{Rendered, render};
+use crate::analysis::checks::{self, Check};
+use crate::graph::{Technique, techniques};
+
+#[derive(Template)]
+#[template(path = "catalogue.html")]
+struct Catalogue {
+    techniques: &'static [&'static Technique],
+    checks: &'static [&'static Check],
+}
+
+pub async fn show() -> Rendered {
+    render(&Catalogue { techniques: &techniques::ALL, checks: &checks::ALL })
+}

@@ -1,0 +1,55 @@
+use askama::Template;
+use axum::extract::RawQuery;
+use serde::Deserialize;
+use strum::VariantArray;
+
+use super::{Rendered, render};
+use crate::analysis::{Analysis, Row, Standing};
+use crate::graph::Status;
+use crate::report::json::ExposureRecord;
+use crate::web::frame::{Frame, Tab};
+use crate::web::paging::{Page, filters};
+use crate::web::state::Loaded;
+
+const STATUSES: &[Status] = &[Status::Open, Status::Possible, Status::Blocked];
+
+#[derive(Deserialize)]
+struct Filter {
+    cause: Option<usize>,
+    status: Option<Status>,
+    standing: Option<Standing>,
+    #[serde(default)]
+    q: String,
+}
+
+#[derive(Template)]
+#[template(path = "exposure.html")]
+struct Exposure<'a> {
+    frame: Frame<'a>,
+    filter: Filter,
+    /// The title of the cause that the filter names.
+    cause: Option<&'a str>,
+    page: Page<(ExposureRecord, &'a str)>,
+}
+
+pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
+    let filter: Filter = filters(query.as_deref())?;
+    let page = move |snapshot: &_, analysis: &Analysis| {
+        let (exposure, text) = (&analysis.exposure, filter.q.to_lowercase());
+        let title = |row: &Row| exposure.causes[exposure.classes[row.class].cause].title.as_str();
+        let wanted = |row: &&Row| {
+            filter.cause.is_none_or(|cause| cause == exposure.classes[row.class].cause)
+                && filter.status.is_none_or(|status| status == row.status)
+                && filter
+                    .standing
+                    .map_or(row.standing != Standing::Expected || filter.cause.is_some(), |s| s == row.standing)
+                && (text.is_empty()
+                    || format!("{} {}", row.subject.name(&analysis.cluster), title(row)).to_lowercase().contains(&text))
+        };
+        let rows = exposure.rows.iter().filter(wanted).collect();
+        let page = Page::new(rows, query.as_deref(), |row| (ExposureRecord::new(analysis, row), title(row)));
+        let cause = filter.cause.and_then(|cause| exposure.causes.get(cause)).map(|cause| cause.title.as_str());
+        render(&Exposure { frame: Frame { snapshot, tab: Tab::Exposure }, filter, cause, page })
+    };
+    loaded.with(page).await
+}

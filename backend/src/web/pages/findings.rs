@@ -1,0 +1,85 @@
+use std::collections::BTreeMap;
+
+use askama::Template;
+use axum::extract::RawQuery;
+use serde::Deserialize;
+use strum::VariantArray;
+
+use super::{Rendered, render};
+use crate::analysis::checks::Severity;
+use crate::analysis::{Analysis, Finding, Subject};
+use crate::cluster::{Cluster, Principal};
+use crate::report::json::FindingRecord;
+use crate::web::frame::{Frame, Tab};
+use crate::web::paging::{Page, filters};
+use crate::web::state::Loaded;
+
+#[derive(Clone, Copy, PartialEq, Deserialize, strum::Display, strum::VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum Holder {
+    Account,
+    User,
+    Group,
+    Node,
+    Split,
+}
+
+impl Holder {
+    fn has(self, cluster: &Cluster, finding: &Finding) -> bool {
+        match finding.subject {
+            Subject::Identity(identity) => matches!(
+                (self, &cluster.identities[identity].principal),
+                (Self::Account, Principal::Account { .. })
+                    | (Self::User, Principal::User(_))
+                    | (Self::Group, Principal::Group(_))
+            ),
+            _ => self == Self::Node || (self == Self::Split && finding.split),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Filter {
+    severity: Option<Severity>,
+    check: Option<String>,
+    holder: Option<Holder>,
+    #[serde(default)]
+    q: String,
+}
+
+#[derive(Template)]
+#[template(path = "findings.html")]
+struct Findings<'a> {
+    frame: Frame<'a>,
+    filter: Filter,
+    /// The checks that found anything, with how much.
+    checks: BTreeMap<&'static str, usize>,
+    page: Page<FindingRecord>,
+}
+
+pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
+    let filter: Filter = filters(query.as_deref())?;
+    let page = move |snapshot: &_, analysis: &Analysis| {
+        let (cluster, context, text) = (&analysis.cluster, analysis.check_context(), filter.q.to_lowercase());
+        let mentions = |finding: &Finding| {
+            let members = finding.members.iter().map(|&(member, _)| cluster.identity_name(member));
+            members.chain([finding.subject.name(cluster)]).any(|name| name.to_string().to_lowercase().contains(&text))
+        };
+        let wanted = |finding: &&Finding| {
+            filter.severity.is_none_or(|severity| severity == finding.check.severity)
+                && filter.check.as_ref().is_none_or(|check| check == finding.check.id)
+                && filter.holder.is_none_or(|holder| holder.has(cluster, finding))
+                && (text.is_empty() || mentions(finding))
+        };
+        let found = analysis.findings.iter().filter(wanted).collect();
+        let page = Page::new(found, query.as_deref(), |finding| FindingRecord::new(&context, finding));
+        let checks = analysis
+            .findings
+            .chunk_by(|a, b| a.check.id == b.check.id)
+            .map(|same| (same[0].check.id, same.len()))
+            .collect();
+        render(&Findings { frame: Frame { snapshot, tab: Tab::Findings }, filter, checks, page })
+    };
+    loaded.with(page).await
+}

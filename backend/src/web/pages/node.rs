@@ -1,0 +1,88 @@
+use askama::Template;
+use axum::extract::Path;
+
+use super::nodes::Ranked;
+use super::{Rendered, render};
+use crate::analysis::checks::{Check, STEAL_PODS};
+use crate::analysis::{Analysis, Subject, UnknownName, pool};
+use crate::cluster::{Name, NodeId};
+use crate::graph::Status;
+use crate::rbac::Evidence;
+use crate::report::json::FindingRecord;
+use crate::report::text::counted;
+use crate::web::frame::{Frame, Tab};
+use crate::web::state::Loaded;
+
+#[derive(Template)]
+#[template(path = "node.html")]
+struct NodePage<'a> {
+    frame: Frame<'a>,
+    name: Name,
+    ranked: Ranked<'a>,
+    theft: &'static Check,
+    /// Whether the pool meets that check, and whether only together.
+    theft_is_split: Option<bool>,
+    members: Vec<Member>,
+    dangerous: Vec<Name>,
+    findings: Vec<FindingRecord>,
+}
+
+/// An identity in the node's pool.
+struct Member {
+    name: Name,
+    /// The pods that carry its token. The kubelet has none.
+    pods: Vec<String>,
+    /// For each half of the theft, its grant if this member supplies it.
+    halves: Vec<Option<Evidence>>,
+    /// Its path to cluster admin by itself.
+    alone: Status,
+}
+
+fn members(analysis: &Analysis, node: NodeId) -> Vec<Member> {
+    let (cluster, context) = (&analysis.cluster, analysis.check_context());
+    let member = |identity| {
+        let pods =
+            cluster.nodes[node].pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| pod.token() == Some(identity));
+        Member {
+            name: cluster.identity_name(identity),
+            pods: pods.map(|pod| pod.name.clone()).collect(),
+            halves: (0..STEAL_PODS.parts().len())
+                .map(|half| STEAL_PODS.part_evidence(&context, identity, half))
+                .collect(),
+            alone: analysis.exposure.of(Subject::Identity(identity)).map_or(Status::None, |row| row.status),
+        }
+    };
+    let mut members: Vec<Member> = pool(cluster, node).into_iter().map(member).collect();
+    members.sort_by_key(|member| {
+        (member.halves.iter().filter(|half| half.is_none()).count(), member.pods.is_empty(), member.alone)
+    });
+    members
+}
+
+pub async fn show(loaded: Loaded, Path((_, name)): Path<(String, String)>) -> Rendered {
+    let page = move |snapshot: &_, analysis: &Analysis| {
+        let (cluster, context) = (&analysis.cluster, analysis.check_context());
+        let risk = analysis.node_ranking().into_iter().find(|risk| cluster.nodes[risk.node].name == name);
+        let risk = risk.ok_or_else(|| UnknownName(Name::Node(name.clone())))?;
+        render(&NodePage {
+            frame: Frame { snapshot, tab: Tab::Nodes },
+            name: Name::Node(name),
+            theft: STEAL_PODS,
+            theft_is_split: risk
+                .findings
+                .iter()
+                .find(|finding| finding.check.id == STEAL_PODS.id)
+                .map(|finding| finding.split),
+            members: members(analysis, risk.node),
+            dangerous: analysis
+                .exposure
+                .dangerous_pods(cluster, risk.node)
+                .into_iter()
+                .map(|pod| cluster.pod_name(pod))
+                .collect(),
+            findings: risk.findings.iter().map(|finding| FindingRecord::new(&context, finding)).collect(),
+            ranked: Ranked::new(analysis, risk),
+        })
+    };
+    loaded.with(page).await
+}

@@ -1,0 +1,79 @@
+//! What handlers share, and how they get a snapshot from the URL.
+
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use axum::extract::{FromRequestParts, Path};
+use axum::http::request::Parts;
+use serde::Deserialize;
+
+use super::error::WebError;
+use crate::analysis::{Analysis, Settings};
+use crate::app::App;
+use crate::import::Progress;
+use crate::store::{Snapshot, StoreError};
+
+#[derive(Clone)]
+pub struct Server {
+    pub app: App,
+    pub settings: Settings,
+    /// An import drops its progress when it ends.
+    imports: Arc<Mutex<Vec<(String, Weak<Progress>)>>>,
+}
+
+impl Server {
+    pub fn new(app: App, settings: Settings) -> Self {
+        Self { app, settings, imports: Arc::default() }
+    }
+
+    pub fn begin_import(&self, file: String) -> Arc<Progress> {
+        let (progress, mut imports) = (Arc::default(), self.imports.lock().unwrap_or_else(PoisonError::into_inner));
+        imports.retain(|(_, progress)| progress.strong_count() > 0);
+        imports.push((file, Arc::downgrade(&progress)));
+        progress
+    }
+
+    /// Each import that is under way, by its first file, with the number of objects read.
+    pub fn imports(&self) -> Vec<(String, u64)> {
+        let imports = self.imports.lock().unwrap_or_else(PoisonError::into_inner);
+        imports.iter().filter_map(|(file, progress)| Some((file.clone(), progress.upgrade()?.objects()))).collect()
+    }
+}
+
+#[derive(Deserialize)]
+struct Id {
+    id: String,
+}
+
+impl FromRequestParts<Server> for Snapshot {
+    type Rejection = WebError;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, WebError> {
+        let Path(Id { id }) = Path::from_request_parts(parts, server).await.map_err(WebError::bad_request)?;
+        Ok(server.app.store.get(id.parse().map_err(|_| StoreError::NoSnapshot(id))?).await?)
+    }
+}
+
+/// The snapshot in the URL, with its analysis.
+pub struct Loaded {
+    pub snapshot: Snapshot,
+    pub analysis: Arc<Analysis>,
+}
+
+impl FromRequestParts<Server> for Loaded {
+    type Rejection = WebError;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, WebError> {
+        let snapshot = Snapshot::from_request_parts(parts, server).await?;
+        Ok(Self { analysis: server.app.analysis(&snapshot).await?, snapshot })
+    }
+}
+
+impl Loaded {
+    /// Works on the analysis off the server's own threads, since a large cluster takes a while.
+    pub async fn with<T: Send + 'static>(
+        self,
+        work: impl FnOnce(&Snapshot, &Analysis) -> Result<T, WebError> + Send + 'static,
+    ) -> Result<T, WebError> {
+        tokio::task::spawn_blocking(move || work(&self.snapshot, &self.analysis)).await.map_err(WebError::fault)?
+    }
+}
