@@ -33,7 +33,7 @@ impl Finding {
     }
 }
 
-/// A node's own identity, and the accounts whose tokens are there.
+/// The accounts whose tokens are on the node, and last its own identity.
 pub fn pool(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
     let node = &cluster.nodes[node];
     let accounts: BTreeSet<IdentityId> = node.pods.iter().filter_map(|&pod| cluster.pods[pod].token()).collect();
@@ -54,17 +54,29 @@ pub fn find(rbac: Rbac<'_>, settings: &Settings) -> Vec<Finding> {
             split: false,
             members: vec![(id, all)],
         }));
-        for (node, pool) in pools.iter().filter(|_| !matches!(check.test, Test::Binding(_))) {
-            let members: Vec<_> =
-                pool.iter().map(|&member| (member, held[member])).filter(|(_, parts)| *parts != 0).collect();
-            if members.iter().fold(0, |pooled, (_, parts)| pooled | parts) == all {
-                let split = members.iter().all(|(_, parts)| *parts != all);
-                findings.push(Finding { check, subject: Subject::Node(*node), split, members });
-            }
-        }
+        let pooled = pools.iter().filter(|_| !matches!(check.test, Test::Binding(_)));
+        findings.extend(pooled.filter_map(|(node, pool)| of_pool(check, *node, pool, &held)));
     }
     findings.sort_by_key(|finding| {
         (std::cmp::Reverse(finding.check.severity), finding.check.id, !finding.split, finding.subject)
     });
     findings
+}
+
+fn of_pool(
+    check: &'static Check,
+    node: NodeId,
+    pool: &[IdentityId],
+    held: &Table<IdentityId, Parts>,
+) -> Option<Finding> {
+    let (all, &kubelet) = (check.all_parts(), pool.last()?);
+    if pool.iter().fold(0, |pooled, &member| pooled | held[member]) != all {
+        return None;
+    }
+    let split = pool.iter().all(|&member| held[member] != all);
+    // An account adds nothing by a part that the kubelet has anyway, such as asking for a certificate.
+    let given = if held[kubelet] == all { 0 } else { held[kubelet] };
+    let contributes = |&member: &IdentityId| held[member] & !given != 0 || (split && member == kubelet && given != 0);
+    let members = pool.iter().copied().filter(contributes).map(|member| (member, held[member])).collect();
+    Some(Finding { check, subject: Subject::Node(node), split, members })
 }

@@ -2,7 +2,7 @@
 
 use super::{Analysis, Subject};
 use crate::cluster::{Name, Principal};
-use crate::graph::{Fact, FactId, Outline, Path, Search, Status, techniques};
+use crate::graph::{Fact, FactId, Outline, Path, Search, techniques};
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not in the snapshot")]
@@ -27,7 +27,7 @@ impl Analysis {
         let pods: Vec<_> = from.iter().filter_map(|name| Subject::find(cluster, name)?.pod()).collect();
 
         let (mut search, mut banned, mut paths) = (Search::new(graph), Vec::new(), Vec::new());
-        while paths.len() < limit && search.run(&footholds, goal, Status::Blocked, &banned).is_some() {
+        while paths.len() < limit && search.run(&footholds, goal, &banned).is_some() {
             let Some(outline) = Outline::new(self.rbac(), &search, goal, &pods) else { break };
             paths.push(outline.render(self.rbac(), graph, from.to_vec(), to.clone()));
             let Some(key) = first_key(&outline, goal) else { break };

@@ -54,7 +54,7 @@ pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
 
 fn of_one(rbac: Rbac<'_>, search: &mut Search<'_>, subject: Subject, goal: FactId) -> Reach {
     let foothold = search.graph.find(subject.foothold(search.graph));
-    search.run(foothold.as_slice(), goal, Status::Blocked, &[]);
+    search.run(foothold.as_slice(), goal, &[]);
     let outline = Outline::new(rbac, search, goal, subject.pod().as_slice());
     Reach { subject, outline, blast: blast_radius(rbac.cluster, search) }
 }

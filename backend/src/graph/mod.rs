@@ -30,6 +30,8 @@ pub use path::{Path, PathStep};
 use replicas::Replicas;
 pub use scene::Cast;
 pub use search::Search;
+#[cfg(test)]
+pub use search::naive_statuses;
 pub use technique::{Proof, Status, Technique, Variant};
 
 use crate::cluster::{Cluster, Id, PodId, Table};

@@ -64,11 +64,11 @@ impl<'g> Search<'g> {
         }
     }
 
-    /// Searches until the goal is reached, in rounds up to `last`, as if the `banned` facts could not be had.
-    pub fn run(&mut self, footholds: &[FactId], goal: FactId, last: Status, banned: &[FactId]) -> Option<Reached> {
+    /// Searches until the goal is reached, as if the `banned` facts could not be had.
+    pub fn run(&mut self, footholds: &[FactId], goal: FactId, banned: &[FactId]) -> Option<Reached> {
         self.reset();
         self.banned = banned.to_vec();
-        for round in [Status::Open, Status::Possible, Status::Blocked].into_iter().filter(|&round| round <= last) {
+        for round in [Status::Open, Status::Possible, Status::Blocked] {
             self.round = round;
             match round {
                 Status::Open => footholds.iter().for_each(|&foothold| self.reach(foothold, None, 0, foothold)),

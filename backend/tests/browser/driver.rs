@@ -1,0 +1,107 @@
+//! Drives headless Chromium through ChromeDriver, which is found on `PATH`.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::server::{Running, client};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Browser {
+    session: String,
+    _driver: Running,
+}
+
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Some(found) => return found,
+            None => assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}"),
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+fn post(url: &str, body: Value) -> Value {
+    let mut answer = client().post(url).send_json(body).unwrap();
+    let value = answer.body_mut().read_json::<Value>().unwrap()["value"].take();
+    assert_eq!(answer.status(), 200, "{url}: {value}");
+    value
+}
+
+impl Browser {
+    pub fn start(downloads: &Path) -> Self {
+        let spawned = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
+        let mut driver = Running(spawned.expect("chromedriver is not on PATH"));
+        let mut lines = BufReader::new(driver.0.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let port = lines
+            .find_map(|line| Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned()))
+            .unwrap();
+        std::thread::spawn(move || lines.count());
+
+        let mut arguments = vec![
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--disable-component-update",
+            "--window-size=1360,900",
+        ];
+        // Chromium's sandbox does not start for root.
+        let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
+        arguments.extend(is_root.then_some("--no-sandbox"));
+        let options = json!({"args": arguments, "prefs": {"download.default_directory": downloads}});
+        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}, "timeouts": {"implicit": PATIENCE.as_millis()}});
+        let sessions = format!("http://127.0.0.1:{port}/session");
+        let session = post(&sessions, json!({"capabilities": {"alwaysMatch": wanted}}));
+        Self { session: format!("{sessions}/{}", session["sessionId"].as_str().unwrap()), _driver: driver }
+    }
+
+    pub fn command(&self, path: &str, body: Value) -> Value {
+        post(&format!("{}/{path}", self.session), body)
+    }
+
+    pub fn open(&self, url: &str) {
+        self.command("url", json!({"url": url}));
+    }
+
+    /// Waits for the element.
+    pub fn find(&self, selector: &str) -> Value {
+        self.command("element", json!({"using": "css selector", "value": selector}))
+    }
+
+    fn act(&self, selector: &str, action: &str, body: Value) {
+        let element = self.find(selector);
+        let id = element.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+        self.command(&format!("element/{id}/{action}"), body);
+    }
+
+    pub fn click(&self, selector: &str) {
+        self.act(selector, "click", json!({}));
+    }
+
+    pub fn send_keys(&self, selector: &str, text: &str) {
+        self.act(selector, "value", json!({"text": text}));
+    }
+
+    /// The value of an expression in which `it` is the element.
+    pub fn evaluate(&self, selector: &str, expression: &str) -> Value {
+        let script = format!("const [it] = arguments; return {expression}");
+        self.command("execute/sync", json!({"script": script, "args": [self.find(selector)]}))
+    }
+
+    /// What can be seen of the element's text.
+    pub fn text(&self, selector: &str) -> String {
+        self.evaluate(selector, "it.innerText").as_str().unwrap().to_owned()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        _ = client().delete(&self.session).call();
+    }
+}

@@ -1,0 +1,113 @@
+//! The command line as a whole, mostly on the demo cluster.
+
+use serde_json::json;
+
+use crate::objects::{account, binding, victim};
+use crate::program::{self, items, kubereach, output, project, refusal};
+use crate::sketch::{Sketch, route};
+
+#[test]
+fn the_demo_tells_its_story() {
+    let routes = [
+        ("node:web-1", "open: cordon evict steal-pod"),
+        ("node:web-2", "possible: evict steal-pod"),
+        ("node:batch-1", "open: cordon taint steal-pod"),
+        ("node:general-1", "open: label-hijack steal-pod exec"),
+        ("node:payments-1", "none"),
+        ("group:developers", "blocked: host-pod control-plane"),
+    ];
+    for (from, expected) in routes {
+        assert_eq!(route(&program::json(&mut kubereach(&["paths", "--demo", "--from", from]))), expected, "{from}");
+    }
+    let scan = program::json(&mut kubereach(&["scan", "--demo"]));
+    let split: Vec<_> =
+        items(&scan["findings"]).iter().filter(|found| found["split"] == true).map(|found| &found["id"]).collect();
+    assert_eq!(split, ["steal_pods/node:web-1"]);
+}
+
+#[test]
+fn each_exposure_row_agrees_with_paths() {
+    let scan = program::json(&mut kubereach(&["scan", "--demo"]));
+    assert!(items(&scan["exposure"]).len() > 10);
+    for row in items(&scan["exposure"]) {
+        let asked = program::json(&mut kubereach(&["paths", "--demo", "--from", row["subject"].as_str().unwrap()]));
+        let shared = &scan["paths"][row["path"].as_u64().unwrap() as usize];
+        assert_eq!(route(&asked), route(&json!({"status": row["status"], "paths": [shared]})), "{}", row["subject"]);
+    }
+}
+
+#[test]
+fn further_paths_differ_and_are_no_better() {
+    let paths = program::json(&mut kubereach(&["paths", "--demo", "--from", "node:web-1"]));
+    let statuses: Vec<_> = items(&paths["paths"]).iter().map(|path| &path["status"]).collect();
+    assert_eq!(statuses, ["open", "possible"]);
+    assert_eq!(
+        items(&program::json(&mut kubereach(&["paths", "--demo", "--from", "node:web-1", "--limit", "1"]))["paths"])
+            .len(),
+        1
+    );
+}
+
+#[test]
+fn a_holding_includes_its_groups_and_cluster_admin_includes_everything() {
+    let sketch = Sketch::new().running(victim("Deployment", json!({})), "home");
+    assert_eq!(sketch.route("node:held", "group:system:authenticated"), "open");
+    assert_eq!(sketch.route("sa:vault/prize", "node:other"), "open");
+    assert_eq!(sketch.route("cluster-admin", "pod:vault/victim"), "open");
+    assert_eq!(sketch.route("user:system:node:held", "node:held"), "none");
+}
+
+#[test]
+fn text_output_explains_each_step() {
+    let text = output(&mut kubereach(&["paths", "--demo", "--from", "node:batch-1"]));
+    for expected in [
+        "node:batch-1 -> cluster-admin: open",
+        "ClusterRoleBinding spot-handler gives",
+        "kubectl patch nodes/platform-1",
+        "remedy",
+        "NodeRestriction is on",
+    ] {
+        assert!(text.contains(expected), "{expected} is not in {text}");
+    }
+    let table = output(&mut kubereach(&["scan", "--demo"]));
+    assert!(
+        table.lines().any(|line| line.split_whitespace().eq(["high", "steal_pods", "split", "node:web-1"])),
+        "{table}"
+    );
+}
+
+#[test]
+fn fail_on_sets_the_exit_code() {
+    let low = json!({"kind": "List", "items": [crate::objects::role("r", &["patch pods/status"]), binding("b", "r", "user:ann")]});
+    kubereach(&["scan", "-", "--fail-on", "low"]).write_stdin(low.to_string()).assert().code(1);
+    kubereach(&["scan", "-", "--fail-on", "medium"]).write_stdin(low.to_string()).assert().code(0);
+}
+
+#[test]
+fn bad_usage_names_its_cause() {
+    let cases: [(&[&str], &str); 6] = [
+        (&["scan"], "give either inputs"),
+        (&["paths", "--demo", "--from", "web-1"], "`web-1` is not a name"),
+        (&["paths", "--demo", "--from", "node:web-9"], "`node:web-9` is not in the snapshot"),
+        (&["paths", "--demo", "--from", "node:web-1", "--to", "sa:a/b"], "`sa:a/b` is not in the snapshot"),
+        (&["who-can", "--demo", "pods"], "give a verb and a resource"),
+        (&["scan", "--db", "/nonexistent/x.db", "--snapshot", "a"], "cannot open the database `/nonexistent/x.db`"),
+    ];
+    for (arguments, expected) in cases {
+        let message = refusal(&mut kubereach(arguments));
+        assert!(message.contains(expected), "{arguments:?}: {message}");
+    }
+}
+
+#[test]
+fn names_from_the_cluster_cannot_drive_the_terminal() {
+    let sketch = Sketch::new().with(account("shop/app")).with(binding("x", "cluster-admin", "user:\u{1b}[2Jann"));
+    let table = output(&mut sketch.command("scan", &[]));
+    assert!(table.contains("user:\\u{1b}[2Jann") && !table.contains('\u{1b}'), "{table}");
+}
+
+#[test]
+fn the_manuals_catalogue_is_current() {
+    let page = std::fs::read_to_string(project("docs/catalogue.md")).unwrap();
+    assert_eq!(output(&mut kubereach(&["catalogue"])), page, "run `cargo run -- catalogue > docs/catalogue.md`");
+}
