@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -26,19 +26,39 @@ pub struct Draft<'a> {
 pub enum DigestError {
     #[error("{0} has no `metadata.name`")]
     Nameless(String),
+    #[error("the object's `kind` may have only ASCII letters, digits and hyphens")]
+    Kind,
     #[error("{object}: `{field}`: {cause}")]
     Field { object: String, field: String, cause: String },
 }
 
 impl DigestError {
     pub(super) fn field(object: &dyn std::fmt::Display, field: &str, cause: &dyn std::fmt::Display) -> Self {
-        Self::Field { object: object.to_string(), field: field.to_owned(), cause: cause.to_string() }
+        Self::Field { object: object.to_string(), field: field.to_owned(), cause: plain_cause(cause) }
     }
+}
+
+/// A parser's message without its position, and without the value that it quotes, which may be secret.
+pub fn plain_cause(error: &dyn std::fmt::Display) -> String {
+    let message = error.to_string();
+    let mismatch = ["invalid type: ", "invalid value: "].iter().find_map(|prefix| message.strip_prefix(prefix));
+    let without_position = |text: &'_ str| text.split(" at line ").next().unwrap_or_default().to_owned();
+    let Some((found, expected)) = mismatch.and_then(|rest| rest.rsplit_once(", expected ")) else {
+        return without_position(&message);
+    };
+    let found = found.split(['"', '`']).next().unwrap_or_default().trim_end();
+    let expected = without_position(expected);
+    let expected = match expected.as_str() {
+        "i64" => "an integer",
+        rust if rust.starts_with("struct ") => "a map",
+        plain => plain,
+    };
+    format!("expected {expected}, found {found}")
 }
 
 #[derive(Default)]
 pub struct Digester {
-    words: FxHashSet<Arc<str>>,
+    names: Names,
     pods: PodDigester,
 }
 
@@ -46,16 +66,19 @@ impl Digester {
     pub fn digest(&mut self, draft: Draft<'_>) -> Result<(Object, Manifest), DigestError> {
         let kind = Kind::of(draft.api_version, draft.kind);
         if kind == Some(Kind::Pod) {
-            let words = &mut self.words;
-            return self.pods.digest(&draft, |meta| key(words, &draft, kind, meta));
+            return self.pods.digest(&draft, |meta| self.names.key(&draft, kind, meta));
+        }
+        if !draft.kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+            return Err(DigestError::Kind);
         }
         let mut value: Value =
             serde_json::from_str(draft.text).map_err(|cause| DigestError::field(&draft.kind, ".", &cause))?;
         let Some(fields) = value.as_object_mut() else { return Err(DigestError::Nameless(draft.kind.to_owned())) };
         fields.insert("kind".to_owned(), draft.kind.into());
-        if let Some(api_version) = draft.api_version.or(kind.map(Kind::api_version)) {
-            fields.entry("apiVersion").or_insert(api_version.into());
-        }
+        match draft.api_version.or(kind.map(Kind::api_version)) {
+            Some(api_version) => fields.insert("apiVersion".to_owned(), api_version.into()),
+            None => fields.remove("apiVersion"),
+        };
         redact::nested(&mut value);
         if kind.is_some() {
             redact::drop_nulls(&mut value);
@@ -64,10 +87,15 @@ impl Digester {
             Some(meta) => typed(meta, &draft.kind, "metadata.")?,
             None => Meta::default(),
         };
-        let key = key(&mut self.words, &draft, kind, &mut meta)?;
-        if kind == Some(Kind::ConfigMap) {
-            redact::config_map(&mut value, &meta);
-        }
+        let key = self.names.key(&draft, kind, &mut meta)?;
+        let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) else {
+            return Err(DigestError::Nameless(draft.kind.to_owned()));
+        };
+        metadata.insert("name".to_owned(), meta.name.as_str().into());
+        match meta.namespace.as_str() {
+            "" => metadata.remove("namespace"),
+            namespace => metadata.insert("namespace".to_owned(), namespace.into()),
+        };
         let manifest = kind.map_or(Ok(Manifest::Untyped), |kind| manifest(kind, &key, meta, &value))?;
         let json = value.to_string().into_boxed_str();
         let origin = draft.origin;
@@ -75,30 +103,40 @@ impl Digester {
     }
 }
 
-/// Names an object as `kubectl apply` would, and completes its metadata to agree.
-fn key(
-    words: &mut FxHashSet<Arc<str>>,
-    draft: &Draft<'_>,
-    kind: Option<Kind>,
-    meta: &mut Meta,
-) -> Result<Key, DigestError> {
-    if meta.name.is_empty() {
-        meta.name = meta.generate_name.clone().ok_or_else(|| DigestError::Nameless(draft.kind.to_owned()))?;
+#[derive(Default)]
+struct Names {
+    words: FxHashSet<Arc<str>>,
+    /// How many objects have asked for a name with each `generateName`.
+    generated: FxHashMap<String, usize>,
+}
+
+impl Names {
+    /// Names an object as the API server would, and completes its metadata to agree.
+    fn key(&mut self, draft: &Draft<'_>, kind: Option<Kind>, meta: &mut Meta) -> Result<Key, DigestError> {
+        if meta.name.is_empty() {
+            let prefix = meta.generate_name.as_ref().filter(|prefix| !prefix.is_empty());
+            let prefix = prefix.ok_or_else(|| DigestError::Nameless(draft.kind.to_owned()))?;
+            let count = self.generated.entry(prefix.clone()).or_default();
+            *count += 1;
+            meta.name = format!("{prefix}{count:05}");
+        }
+        match kind.map(Kind::is_namespaced) {
+            Some(true) if meta.namespace.is_empty() => meta.namespace = "default".to_owned(),
+            Some(false) => meta.namespace.clear(),
+            _ => {}
+        }
+        let group = kind.map_or_else(|| draft.api_version.map_or("", group_of), |kind| kind.group());
+        let [kind, group, namespace] = [draft.kind, group, &meta.namespace].map(|text| self.word(text));
+        Ok(Key { kind, group, namespace, name: meta.name.clone() })
     }
-    match kind.map(Kind::is_namespaced) {
-        Some(true) if meta.namespace.is_empty() => meta.namespace = "default".to_owned(),
-        Some(false) => meta.namespace.clear(),
-        _ => {}
-    }
-    let mut word = |text: &str| {
-        words.get(text).cloned().unwrap_or_else(|| {
+
+    fn word(&mut self, text: &str) -> Arc<str> {
+        self.words.get(text).cloned().unwrap_or_else(|| {
             let word: Arc<str> = text.into();
-            words.insert(word.clone());
+            self.words.insert(word.clone());
             word
         })
-    };
-    let group = kind.map_or_else(|| draft.api_version.map_or("", group_of), |kind| kind.group());
-    Ok(Key { kind: word(draft.kind), group: word(group), namespace: word(&meta.namespace), name: meta.name.clone() })
+    }
 }
 
 pub(super) fn typed<T: DeserializeOwned>(

@@ -75,6 +75,7 @@ impl Meta {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Owner {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub api_version: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub block_owner_deletion: Option<bool>,
@@ -141,10 +142,10 @@ pub enum Phase {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PodStatus {
-    #[serde(deserialize_with = "nullable")]
+    #[serde(deserialize_with = "nullable", skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
-    #[serde(deserialize_with = "nullable")]
-    pub phase: Phase,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<Phase>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

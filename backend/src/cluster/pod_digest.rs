@@ -72,6 +72,9 @@ impl PodDigester {
         let own: BTreeMap<&str, Value> = own_fields
             .filter_map(|field| Some((field, serde_json::from_str(fields.remove(field)?.get()).ok()?)))
             .collect();
+        if own.get("nodeName").is_some_and(|node| !node.is_string() && !node.is_null()) {
+            return Err(DigestError::field(&key, "spec.nodeName", &"expected a string"));
+        }
         let token_volume = self.write_shared(&fields);
         let (shared_spec, spec) = share_spec(&mut self.specs, &key, draft.shared_spec.unwrap_or(&self.text))?;
 
@@ -82,7 +85,7 @@ impl PodDigester {
             owner: meta.controller().map(|owner| share(&mut self.owners, owner.clone())),
             spec,
             node: own.get("nodeName").and_then(Value::as_str).filter(|node| !node.is_empty()).map(str::to_owned),
-            phase: status.phase,
+            phase: status.phase.unwrap_or_default(),
             ready: status.conditions.iter().any(|condition| condition.holds("Ready")),
             mirror: meta.annotations.contains_key("kubernetes.io/config.mirror"),
             terminating: meta.deletion_timestamp.is_some(),
@@ -112,6 +115,9 @@ impl PodDigester {
             self.text.push(':');
             let (value, mut copied) = (value.get(), 0);
             for start in finder.iter().flat_map(|finder| finder.find_iter(value.as_bytes())) {
+                if !value[start + TOKEN_VOLUME.len() + SUFFIX..].starts_with('"') || !value[..start].ends_with('"') {
+                    continue;
+                }
                 self.text.push_str(&value[copied..start + TOKEN_VOLUME.len()]);
                 copied = start + TOKEN_VOLUME.len() + SUFFIX;
             }
@@ -137,11 +143,8 @@ fn share_spec(specs: &mut Specs, key: &Key, text: &str) -> Result<(Arc<str>, Arc
 /// Tracking the path costs time, so it is done only to explain a failure.
 fn parse(text: &str) -> Result<PodText<'_>, DigestError> {
     serde_json::from_str(text).or_else(|_| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
-            let cause = error.inner().to_string();
-            let without_position = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-            DigestError::field(&"Pod", &error.path().to_string(), &without_position)
-        })
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+            .map_err(|error| DigestError::field(&"Pod", &error.path().to_string(), error.inner()))
     })
 }
 

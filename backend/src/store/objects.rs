@@ -56,8 +56,9 @@ pub async fn load(connection: &mut SqliteConnection, snapshot: i64, overlay: &mu
     let mut file: Arc<str> = "".into();
     for page in 0.. {
         let rows = sqlx::query(
-            "SELECT api_group, kind, file, line, json, pod_spec_id, token_volume, template_changed FROM object
-             WHERE snapshot_id = ? AND id >= ? ORDER BY id LIMIT ?",
+            "SELECT kind, file, line, json, pod_spec_id, token_volume, template_changed,
+                 CASE WHEN pod_spec_id IS NULL THEN json ->> 'apiVersion' END AS api_version
+             FROM object WHERE snapshot_id = ? AND id >= ? ORDER BY id LIMIT ?",
         );
         let rows = rows.bind(snapshot).bind(page * PAGE).bind(PAGE).fetch_all(&mut *connection).await?;
         for row in &rows {
@@ -68,8 +69,7 @@ pub async fn load(connection: &mut SqliteConnection, snapshot: i64, overlay: &mu
             let draft = Draft {
                 text: row.try_get("json")?,
                 kind: row.try_get("kind")?,
-                // Only the group in it is read. The stored text keeps its own version.
-                api_version: Some(&format!("{}/", row.try_get::<&str, _>("api_group")?)),
+                api_version: row.try_get("api_version")?,
                 origin: Origin { file: file.clone(), line: row.try_get::<i64, _>("line")? as u64 },
                 shared_spec: shared.map(String::as_str),
             };
