@@ -29,15 +29,19 @@ impl Overlay {
             Entry::Vacant(vacant) => Ok(&mut vacant.insert((object, manifest)).0),
             Entry::Occupied(occupied) => {
                 let earlier = occupied.into_mut();
-                if let Some(merged) = with_live_fields(&object, &earlier.0) {
+                let changed = match (&earlier.1, &manifest) {
+                    (Manifest::Controller(old), Manifest::Controller(new)) => {
+                        differs(old.1.template(), new.1.template())
+                    }
+                    _ => false,
+                };
+                if let Some(merged) = with_live_fields(&object, &earlier.0, changed) {
                     let (text, kind, origin) = (merged.to_string(), &*object.key.kind, object.origin.clone());
                     let api_version = merged["apiVersion"].as_str();
                     (object, manifest) =
                         self.digester.digest(Draft { text: &text, kind, api_version, origin, shared_spec: None })?;
                 }
-                if let (Manifest::Controller(old), Manifest::Controller(new)) = (&earlier.1, &manifest) {
-                    object.template_changed = earlier.0.template_changed || differs(old.1.template(), new.1.template());
-                }
+                object.template_changed = changed || earlier.0.template_changed;
                 *earlier = (object, manifest);
                 Ok(&mut earlier.0)
             }
@@ -55,15 +59,20 @@ impl Overlay {
     }
 }
 
-fn with_live_fields(later: &Object, earlier: &Object) -> Option<Value> {
+fn with_live_fields(later: &Object, earlier: &Object, template_changed: bool) -> Option<Value> {
     let (mut merged, earlier) = (later.to_value(), earlier.to_value());
-    // A new budget's allowance follows from its own spec, and not from the status of the one that it replaces.
-    let stale_status = later.key.typed_kind() == Some(Kind::PodDisruptionBudget) && merged["spec"] != earlier["spec"];
+    let stale_status = match later.key.typed_kind() {
+        // A new budget's allowance follows from its own spec, and not from the status of the one that it replaces.
+        Some(Kind::PodDisruptionBudget) => merged["spec"] != earlier["spec"],
+        // A Job's template is immutable, so this is a new Job, which has not finished.
+        Some(Kind::Job) => template_changed,
+        _ => false,
+    };
     let mut changed = false;
     for (parent, field) in LIVE_FIELDS.into_iter().filter(|(_, field)| !(stale_status && *field == "status")) {
         let Some(kept) = earlier.pointer(parent).and_then(|parent| parent.get(field)) else { continue };
         let Some(Value::Object(fields)) = merged.pointer_mut(parent) else { continue };
-        if fields.get(field).is_none_or(|own| own.as_object().is_some_and(serde_json::Map::is_empty)) {
+        if fields.get(field).is_none_or(|own| own.is_null() || own.as_object().is_some_and(serde_json::Map::is_empty)) {
             fields.insert(field.to_owned(), kept.clone());
             changed = true;
         }
@@ -73,5 +82,11 @@ fn with_live_fields(later: &Object, earlier: &Object) -> Option<Value> {
 
 /// Compares templates by their modelled fields, apart from what the API server fills in.
 fn differs(old: &Template, new: &Template) -> bool {
-    old.metadata != new.metadata || old.spec.with_defaults() != new.spec.with_defaults()
+    !own_labels(old).eq(own_labels(new)) || old.spec.with_defaults() != new.spec.with_defaults()
+}
+
+/// A template's labels, without those that the API server adds to a Job's.
+fn own_labels(template: &Template) -> impl Iterator<Item = (&String, &String)> {
+    let added = |key: &str| matches!(key.trim_start_matches("batch.kubernetes.io/"), "controller-uid" | "job-name");
+    template.metadata.labels.iter().filter(move |(key, _)| !added(key))
 }
