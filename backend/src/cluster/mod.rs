@@ -20,7 +20,7 @@ mod workloads;
 use std::collections::BTreeMap;
 
 pub use control_plane::{ControlPlane, Platform, Version};
-pub use digest::Draft;
+pub use digest::{Draft, plain_cause};
 pub use kind::{Kind, RBAC_GROUP};
 pub use manifest::{Amount, Phase, Rule};
 pub use model::*;
