@@ -58,27 +58,44 @@ fn unpack(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Resul
 
 fn read_tar(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
     let unreadable = |cause| ImportError::io(name, cause);
-    for entry in tar::Archive::new(bytes).entries().map_err(unreadable)? {
+    for entry in tar::Archive::new(bytes.chain(CutShort)).entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
         let path = entry.path().map_err(unreadable)?.into_owned();
         let kind = entry.header().entry_type();
         if kind.is_file() {
             read_entry(name, &path, &mut entry, sink, layers)?;
         } else if kind.is_symlink() || kind.is_hard_link() {
-            sink.warn(format!("{name}/{}: skipped, as it is a link", path.display()))?;
+            skip_link(name, &path, sink)?;
         }
     }
     Ok(())
 }
 
+/// Follows the bytes of a tar. A whole one has a block of zeros before this, and its reader stops there.
+struct CutShort;
+
+impl Read for CutShort {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::ErrorKind::UnexpectedEof.into())
+    }
+}
+
+fn skip_link(archive: &str, path: &Path, sink: &Sink) -> Result<(), ImportError> {
+    sink.warn(format!("{archive}/{}: skipped, as it is a link", path.display()))
+}
+
 fn read_zip(name: &str, file: File, sink: &Sink, layers: usize) -> Result<(), ImportError> {
     let unreadable = |cause: zip::result::ZipError| ImportError::io(name, cause.into());
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(unreadable)?;
+    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(|cause| {
+        ImportError::io(name, io::Error::other(format!("the archive is cut short or damaged ({cause})")))
+    })?;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(unreadable)?;
         let path = entry.mangled_name().map_err(unreadable)?;
         if entry.is_file() {
             read_entry(name, &path, &mut entry, sink, layers)?;
+        } else if entry.is_symlink() {
+            skip_link(name, &path, sink)?;
         }
     }
     Ok(())

@@ -1,114 +1,157 @@
 //! Decides what a JSON or YAML document is: a list, an object, a version, or none of these.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::ImportError;
 use super::sink::{Found, Sink};
-use crate::cluster::{Kind, Origin};
+use super::{ImportError, MAX_OBJECT, too_large};
+use crate::cluster::{Kind, Origin, plain_cause};
 
-/// What an item of a list says of its own type.
+const NO_KIND: &str = "the object has no `kind`";
+
+/// What an item of a list says of itself.
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "a Kubernetes object")]
+#[serde(rename_all = "camelCase")]
 pub struct Head {
-    pub kind: Option<String>,
-    pub api_version: Option<String>,
+    kind: Option<String>,
+    api_version: Option<String>,
+    metadata: Option<IgnoredAny>,
 }
 
 impl Head {
-    pub fn of(fields: &Map<String, Value>) -> Self {
+    pub fn of(item: &Value) -> Self {
+        item.as_object().map(Self::of_fields).unwrap_or_default()
+    }
+
+    fn of_fields(fields: &Map<String, Value>) -> Self {
         let text = |field| fields.get(field).and_then(Value::as_str).map(str::to_owned);
-        Self { kind: text("kind"), api_version: text("apiVersion") }
+        let metadata = fields.get("metadata").filter(|metadata| !metadata.is_null()).map(|_| IgnoredAny);
+        Self { kind: text("kind"), api_version: text("apiVersion"), metadata }
     }
 }
 
-/// A document that is being read. The items of a list are passed on one by one, and never held.
+/// A document that is being read. Items that are plainly objects are passed on one by one, and never held.
 pub struct Document {
     sink: Sink,
-    /// All its fields so far, but for `items`.
+    /// All its fields so far, but for an array of `items`.
     pub fields: Map<String, Value>,
-    is_list: bool,
-    /// Items without a kind, in a typed list whose own kind comes after them.
-    waiting: Vec<(String, Origin)>,
+    has_items: bool,
+    has_objects: bool,
+    /// Items whose meaning depends on fields that come later: the document may be a typed list, or a custom
+    /// resource with `items` of its own.
+    waiting: Vec<(Head, String, Origin)>,
+    /// The size of the waiting items that have no metadata, and so can only be part of one object.
+    own_bytes: usize,
 }
 
 impl Document {
     pub fn new(sink: Sink) -> Self {
-        Self { sink, fields: Map::new(), is_list: false, waiting: Vec::new() }
+        Self { sink, fields: Map::new(), has_items: false, has_objects: false, waiting: Vec::new(), own_bytes: 0 }
     }
 
     pub fn begin_items(&mut self) {
-        self.is_list = true;
+        self.has_items = true;
     }
 
-    pub fn item(&mut self, head: Head, text: String, origin: Origin) -> Result<(), ImportError> {
-        match head.kind.filter(|kind| !kind.is_empty()) {
-            Some(kind) if kind.ends_with("List") => {
-                whole(&self.sink, serde_json::from_str(&text).map_err(|cause| ImportError::at(&origin, cause))?, origin)
-            }
-            Some(kind) => self.sink.object(Found { text, kind, api_version: head.api_version, origin }),
-            None if self.fields.contains_key("kind") => self.item_of_typed_list(text, origin),
-            None => {
-                self.waiting.push((text, origin));
-                Ok(())
+    pub fn item(&mut self, mut head: Head, text: String, origin: Origin) -> Result<(), ImportError> {
+        head.kind.take_if(|kind| kind.is_empty());
+        if head.metadata.is_none() && head.kind.as_deref() != Some("List") {
+            self.own_bytes += text.len() + size_of::<(Head, String, Origin)>();
+        } else {
+            self.has_objects = true;
+            if !self.is_named() && (head.kind.is_some() || self.item_kind().is_some()) {
+                return self.send(head, text, origin);
             }
         }
+        if self.own_bytes > MAX_OBJECT {
+            return Err(ImportError::at(&origin, too_large()));
+        }
+        self.waiting.push((head, text, origin));
+        Ok(())
+    }
+
+    fn kind(&self) -> Option<&str> {
+        self.fields.get("kind")?.as_str().filter(|kind| !kind.is_empty())
     }
 
     /// The API's own lists, such as `PodList`, do not repeat the kind in their items.
-    fn item_of_typed_list(&self, text: String, origin: Origin) -> Result<(), ImportError> {
-        let Head { kind, api_version } = Head::of(&self.fields);
-        match kind.as_deref().and_then(|kind| kind.strip_suffix("List")).filter(|kind| !kind.is_empty()) {
-            Some(kind) => self.sink.object(Found { text, kind: kind.to_owned(), api_version, origin }),
-            None => Err(ImportError::at(&origin, "the object has no `kind`")),
+    fn item_kind(&self) -> Option<&str> {
+        self.kind()?.strip_suffix("List").filter(|kind| !kind.is_empty())
+    }
+
+    /// A name sets an object apart from a list, whatever its kind ends in.
+    fn is_named(&self) -> bool {
+        let Some(metadata) = self.fields.get("metadata") else { return false };
+        self.kind() != Some("List")
+            && ["name", "generateName"].iter().any(|name| !metadata[name].is_null() && metadata[name] != "")
+    }
+
+    fn send(&self, head: Head, text: String, origin: Origin) -> Result<(), ImportError> {
+        match (head.kind, self.item_kind()) {
+            (Some(kind), _) if kind.ends_with("List") => whole(&self.sink, parse(&text, &origin)?, origin),
+            (Some(kind), _) => self.sink.object(Found { text, kind, api_version: head.api_version, origin }),
+            _ if text == "null" => Ok(()),
+            _ if !text.starts_with('{') => Err(ImportError::at(&origin, "an item of the list is not an object")),
+            (None, Some(kind)) => {
+                let api_version = Head::of_fields(&self.fields).api_version;
+                self.sink.object(Found { text, kind: kind.to_owned(), api_version, origin })
+            }
+            (None, None) => Err(ImportError::at(&origin, NO_KIND)),
         }
     }
 
     pub fn finish(mut self, origin: Origin) -> Result<(), ImportError> {
-        for (text, origin) in std::mem::take(&mut self.waiting) {
-            self.item_of_typed_list(text, origin)?;
+        let waiting = std::mem::take(&mut self.waiting);
+        let is_list = self.kind().is_some_and(|kind| kind.ends_with("List"))
+            || (self.has_items && (self.has_objects || waiting.is_empty()));
+        let is_built_in = || Kind::of(Head::of_fields(&self.fields).api_version.as_deref(), self.kind()?);
+        if self.is_named() || is_built_in().is_some() {
+            let kind = self.kind().ok_or_else(|| ImportError::at(&origin, NO_KIND))?.to_owned();
+            if self.has_items {
+                let items = waiting.iter().map(|(_, text, origin)| parse::<Value>(text, origin));
+                self.fields.insert("items".to_owned(), items.collect::<Result<_, _>>()?);
+            }
+            let api_version = Head::of_fields(&self.fields).api_version;
+            self.sink.object(Found { text: Value::Object(self.fields).to_string(), kind, api_version, origin })
+        } else if is_list {
+            self.check_list(&origin)?;
+            self.sink.recognized();
+            waiting.into_iter().try_for_each(|(head, text, origin)| self.send(head, text, origin))
+        } else {
+            let version =
+                self.fields.get("serverVersion").map_or(self.fields.get("gitVersion"), |v| v.get("gitVersion"));
+            version.and_then(Value::as_str).map_or_else(|| skip(&self.sink, &origin), |v| self.sink.version(v))
         }
-        let Head { kind, api_version } = Head::of(&self.fields);
-        let Self { sink, fields, .. } = self;
-        let document = Value::Object(fields);
-        let named = ["/metadata/name", "/metadata/generateName"].iter().any(|name| document.pointer(name).is_some());
-        let version = document.pointer("/serverVersion/gitVersion").or(document.get("gitVersion"));
-        match (kind, version.and_then(Value::as_str)) {
-            (kind, _) if self.is_list || (!named && kind.as_ref().is_some_and(|kind| kind.ends_with("List"))) => {
-                sink.recognized();
-                Ok(())
-            }
-            (Some(kind), _) if named || Kind::of(api_version.as_deref(), &kind).is_some() => {
-                sink.object(Found { text: document.to_string(), kind, api_version, origin })
-            }
-            (None, _) if named => Err(ImportError::at(&origin, "the object has no `kind`")),
-            (_, Some(version)) => sink.version(version),
-            _ => skip(&sink, &origin),
+    }
+
+    fn check_list(&self, origin: &Origin) -> Result<(), ImportError> {
+        // Most of a YAML file is valid YAML too, but kubectl prints a list's kind after its items.
+        if self.kind().is_none() && self.fields.contains_key("apiVersion") {
+            return Err(ImportError::at(origin, "the list has no `kind`, so the file may be cut short"));
+        }
+        match self.fields.get("items") {
+            None | Some(Value::Null) => Ok(()),
+            Some(_) => Err(ImportError::at(origin, "the list's `items` is not an array")),
         }
     }
 }
 
+fn parse<T: serde::de::DeserializeOwned>(text: &str, origin: &Origin) -> Result<T, ImportError> {
+    serde_json::from_str(text).map_err(|cause| ImportError::at(origin, plain_cause(&cause)))
+}
+
 /// Takes a document that is already in memory.
-fn whole(sink: &Sink, mut fields: Map<String, Value>, origin: Origin) -> Result<(), ImportError> {
-    let items = fields.remove("items");
+fn whole(sink: &Sink, fields: Map<String, Value>, origin: Origin) -> Result<(), ImportError> {
     let mut document = Document { fields, ..Document::new(sink.clone()) };
-    for item in items.iter().filter_map(Value::as_array).flatten() {
+    if let Some(items) = document.fields.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take) {
+        document.fields.remove("items");
         document.begin_items();
-        let head = item.as_object().map(Head::of).unwrap_or_default();
-        document.item(head, item.to_string(), origin.clone())?;
+        items.iter().try_for_each(|item| document.item(Head::of(item), item.to_string(), origin.clone()))?;
     }
     document.finish(origin)
 }
 
 pub fn skip(sink: &Sink, origin: &Origin) -> Result<(), ImportError> {
     sink.warn(format!("{}, line {}: skipped, as it is not a Kubernetes object", origin.file, origin.line))
-}
-
-/// A parser's message without its position, and without the text that it quotes, which may be a Secret's value.
-pub fn plain_cause(message: &str) -> String {
-    let cause = message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause);
-    match (cause.find('"'), cause.rfind('"')) {
-        (Some(open), Some(close)) if open < close => format!("{}{}", cause[..open].trim_end(), &cause[close + 1..]),
-        _ => cause.to_owned(),
-    }
 }

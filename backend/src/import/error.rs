@@ -17,7 +17,11 @@ pub enum ImportError {
 
 impl ImportError {
     pub(super) fn io(file: &str, cause: io::Error) -> Self {
-        Self::Unreadable { file: file.to_owned(), cause: cause.to_string() }
+        let cause = match cause.kind() {
+            io::ErrorKind::UnexpectedEof => "the archive is cut short".to_owned(),
+            _ => cause.to_string(),
+        };
+        Self::Unreadable { file: file.to_owned(), cause }
     }
 
     pub(super) fn at(origin: &Origin, cause: impl ToString) -> Self {

@@ -3,27 +3,47 @@
 //! serde_json parses a slice several times as fast as a reader, so this walks the outermost braces and brackets
 //! itself and gives it each field and each list item as a slice.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::ImportError;
-use super::document::{Document, Head, plain_cause};
+use super::document::{Document, Head};
 use super::sink::Sink;
-use crate::cluster::Origin;
+use super::{ImportError, MAX_OBJECT, too_large, yaml};
+use crate::cluster::{Origin, plain_cause};
 
 const WINDOW: usize = 1 << 20;
-/// etcd stores no object above 1.5 MiB; indentation can multiply that.
-const MAX_OBJECT: usize = 64 << 20;
+
+/// Whether text that starts so is JSON. YAML can open with a brace or a bracket too.
+pub fn opens(file: &str, start: &[u8]) -> bool {
+    let end = start.iter().rposition(|byte| !is_within_number(byte)).map_or(0, |last| last + 1);
+    let first = || serde_json::Deserializer::from_slice(&start[..end]).into_iter::<IgnoredAny>().next();
+    matches!(start.trim_ascii_start().first(), Some(b'{' | b'['))
+        && (file.ends_with(".json") || first().is_some_and(|first| first.err().is_none_or(|error| error.is_eof())))
+}
+
+/// serde_json calls a number that stops at one of these bytes invalid, rather than cut short.
+fn is_within_number(byte: &u8) -> bool {
+    b"+-.eE".contains(byte)
+}
 
 pub fn read(file: &str, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
     let mut window = Window { file: file.into(), text, bytes: Vec::new(), start: 0, line: 1, ended: false };
     while let Some(first) = window.peek()? {
         let (mut document, origin) = (Document::new(sink.clone()), window.origin());
         match first {
+            // In a YAML stream, whose first document happens to be JSON.
+            b'-' | b'#' => {
+                let lines_before = io::repeat(b'\n').take(window.line - 1);
+                return yaml::read(
+                    file,
+                    &mut lines_before.chain(&window.bytes[window.start..]).chain(window.text),
+                    sink,
+                );
+            }
             b'[' => items(&mut window, &mut document)?,
             _ => fields(&mut window, &mut document)?,
         }
@@ -47,9 +67,9 @@ fn fields(window: &mut Window<'_>, document: &mut Document) -> Result<(), Import
 fn items(window: &mut Window<'_>, document: &mut Document) -> Result<(), ImportError> {
     document.begin_items();
     window.sequence(b'[', b']', |window| {
-        window.peek()?;
+        let is_object = window.peek()? == Some(b'{');
         let origin = window.origin();
-        let (Some(head), span) = window.value::<Option<Head>>()? else { return Ok(()) };
+        let (head, span) = if is_object { window.value()? } else { (Head::default(), window.value::<IgnoredAny>()?.1) };
         let text =
             str::from_utf8(&window.bytes[span]).map_err(|_| ImportError::at(&origin, "the text is not UTF-8"))?;
         document.item(head, text.to_owned(), origin)
@@ -76,9 +96,9 @@ impl Window<'_> {
         self.bytes.drain(..self.start);
         self.start = 0;
         if self.bytes.len() >= MAX_OBJECT {
-            return Err(ImportError::at(&self.origin(), format!("an object is larger than {} MiB", MAX_OBJECT >> 20)));
+            return Err(ImportError::at(&self.origin(), too_large()));
         }
-        let wanted = WINDOW.max(self.bytes.len());
+        let wanted = WINDOW.max(self.bytes.len()).min(MAX_OBJECT - self.bytes.len());
         self.bytes.reserve(wanted);
         let read = self.text.take(wanted as u64).read_to_end(&mut self.bytes);
         self.ended = read.map_err(|cause| ImportError::io(&self.file, cause))? < wanted;
@@ -138,7 +158,7 @@ impl Window<'_> {
             let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<T>();
             let (parsed, length) = (values.next(), values.byte_offset());
             // A number that the window cuts short would still parse, or fail for the wrong reason.
-            let cut_short = |error: &serde_json::Error| error.is_eof() || rest.len() < WINDOW / 2;
+            let cut_short = |error: &serde_json::Error| error.is_eof() || rest.last().is_some_and(is_within_number);
             match parsed {
                 Some(Ok(value)) if self.ended || length < rest.len() => {
                     self.line += memchr::memchr_iter(b'\n', &rest[..length]).count() as u64;
@@ -147,7 +167,7 @@ impl Window<'_> {
                 }
                 Some(Err(error)) if self.ended || !cut_short(&error) => {
                     let origin = Origin { line: self.line + (error.line() as u64).saturating_sub(1), ..self.origin() };
-                    return Err(ImportError::at(&origin, format!("invalid JSON: {}", plain_cause(&error.to_string()))));
+                    return Err(ImportError::at(&origin, format!("invalid JSON: {}", plain_cause(&error))));
                 }
                 None if self.ended => return Err(ImportError::at(&self.origin(), "invalid JSON: the file ends early")),
                 _ => self.refill()?,

@@ -8,6 +8,7 @@ mod error;
 mod json;
 mod sink;
 mod yaml;
+mod yaml_value;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -19,6 +20,13 @@ pub use error::ImportError;
 use sink::Sink;
 
 use crate::cluster::Cluster;
+
+/// etcd stores no object above 1.5 MiB; indentation can multiply that.
+const MAX_OBJECT: usize = 64 << 20;
+
+fn too_large() -> String {
+    format!("an object is larger than {} MiB", MAX_OBJECT >> 20)
+}
 
 pub enum Input {
     /// A file, a folder or an archive.
@@ -82,8 +90,13 @@ fn read_input(input: Input, name: &str, sink: &Sink) -> Result<(), ImportError> 
 
 fn read_folder(folder: &Path, sink: &Sink) -> Result<(), ImportError> {
     let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    for entry in entries.filter_entry(|entry| entry.depth() == 0 || !archive::is_hidden(Path::new(entry.file_name()))) {
-        let entry = entry.map_err(|cause| ImportError::io(&folder.display().to_string(), cause.into()))?;
+    let is_hidden = |path: &Path| path.strip_prefix(folder).is_ok_and(archive::is_hidden);
+    for entry in entries.filter_entry(|entry| !is_hidden(entry.path())) {
+        let entry = match entry {
+            // An editor's lock is a hidden link to nothing.
+            Err(cause) if cause.path().is_some_and(is_hidden) => continue,
+            entry => entry.map_err(|cause| ImportError::io(&folder.display().to_string(), cause.into()))?,
+        };
         let name = entry.path().display().to_string();
         if entry.file_type().is_file() && archive::is_wanted(&name, sink)? {
             archive::read_file(&name, File::open(entry.path()).map_err(|e| ImportError::io(&name, e))?, sink)?;
@@ -101,9 +114,10 @@ pub fn decode(bytes: impl Read) -> impl Read {
 fn read_text(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
     let mut text = decode(bytes);
     let start = archive::peek(name, &mut text, 4096)?;
-    let mut significant = start.iter().filter(|byte| !byte.is_ascii_whitespace());
-    // YAML may open with a brace too, but then its first key has no quotes.
-    let is_json = matches!((significant.next(), significant.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), _));
+    if start.is_empty() {
+        // What a shell leaves when `kubectl get` fails.
+        return sink.warn(format!("{name}: skipped, as it is empty"));
+    }
     let mut text = start.as_slice().chain(text);
-    if is_json { json::read(name, &mut text, sink) } else { yaml::read(name, &mut text, sink) }
+    if json::opens(name, &start) { json::read(name, &mut text, sink) } else { yaml::read(name, &mut text, sink) }
 }

@@ -5,12 +5,16 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
+use strum::VariantArray;
+
 use super::{ImportError, Progress};
-use crate::cluster::{Draft, Origin, Overlay};
+use crate::cluster::{Draft, Kind, Object, Origin, Overlay};
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;
 const WAITING_BATCHES: usize = 16;
+/// The YAML parser recurses, and at its greatest depth an unoptimized build needs more than a thread's usual stack.
+const FINDER_STACK: usize = 16 << 20;
 
 pub struct Found {
     pub text: String,
@@ -71,22 +75,33 @@ impl Sink {
     }
 }
 
-/// Runs `find` on this thread, and merges what it sends on another.
+/// Runs `find` on another thread, and merges what it sends on this one.
 pub fn collect(
     progress: &Progress,
-    find: impl FnOnce(&Sink) -> Result<(), ImportError>,
+    find: impl FnOnce(&Sink) -> Result<(), ImportError> + Send,
 ) -> Result<Overlay, ImportError> {
     let (sender, receiver) = sync_channel(WAITING_BATCHES);
     std::thread::scope(|scope| {
-        let parser = scope.spawn(|| merge(receiver, progress));
-        let (batch, bytes, documents) = Default::default();
-        let sink = Sink(Rc::new(Outbox { sender, batch, bytes, documents }));
-        let found = find(&sink);
-        let flushed = sink.flush();
-        drop(sink);
+        let finder = std::thread::Builder::new().stack_size(FINDER_STACK).spawn_scoped(scope, || {
+            let (batch, bytes, documents) = Default::default();
+            let sink = Sink(Rc::new(Outbox { sender, batch, bytes, documents }));
+            find(&sink).and(sink.flush())
+        });
         // The parser's error is about an earlier place in the input than the finder's.
-        let overlay = parser.join().map_err(|_| ImportError::Interrupted)??;
-        found.and(flushed).map(|()| overlay)
+        let overlay = merge(receiver, progress)?;
+        finder.ok().and_then(|finder| finder.join().ok()).ok_or(ImportError::Interrupted)??;
+        Ok(overlay)
+    })
+}
+
+/// Reports what was surely meant as a built-in kind. A custom resource may share its name, but has a group of its own,
+/// with a dot in it.
+fn mistyped(Object { key, origin, .. }: &Object) -> Option<String> {
+    let kind = Kind::VARIANTS.iter().find(|&kind| key.kind.eq_ignore_ascii_case(kind.into()))?;
+    let is_custom = key.group.contains('.') && kind.group() != &*key.group;
+    (key.typed_kind().is_none() && !is_custom).then(|| {
+        let (file, line, api_version) = (&origin.file, origin.line, kind.api_version());
+        format!("{file}, line {line}: {key} is not analysed; expected `apiVersion: {api_version}` and `kind: {kind}`")
     })
 }
 
@@ -102,7 +117,9 @@ fn merge(receiver: Receiver<Vec<Message>>, progress: &Progress) -> Result<Overla
                     origin: origin.clone(),
                     shared_spec: None,
                 };
-                overlay.add(draft).map_err(|cause| ImportError::at(&origin, cause))?;
+                let object = overlay.add(draft).map_err(|cause| ImportError::at(&origin, cause))?;
+                let warning = if object.shared_spec.is_none() { mistyped(object) } else { None };
+                overlay.warnings.extend(warning);
                 progress.0.fetch_add(1, Ordering::Relaxed);
             }
             Message::Version(version) => overlay.server_version = Some(version),

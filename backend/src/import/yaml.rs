@@ -2,18 +2,27 @@
 
 use std::cell::RefCell;
 use std::fmt;
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::Spanned;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, Spanned};
 
 use super::ImportError;
-use super::document::{Document, Head, plain_cause, skip};
+use super::document::{Document, Head, skip};
 use super::sink::Sink;
-use crate::cluster::Origin;
+use super::yaml_value::{Json, Metered, Node, end_object, spend};
+use crate::cluster::{Origin, plain_cause};
+
+/// A little less than serde_json reads, which the objects go through next.
+const MAX_DEPTH: usize = 120;
+/// For each document. The parser expands a merge key's value or a complex key before any visitor sees it, so only the
+/// product of these two bounds the memory that that takes.
+const MAX_ALIASES: usize = 1000;
+const MAX_ANCHORED_BYTES: usize = 256 << 10;
 
 thread_local! {
     /// serde-saphyr's stream of documents takes no seed, so this is how a document finds its sink.
@@ -27,36 +36,60 @@ struct Reading {
     failure: Option<ImportError>,
 }
 
-pub fn read(file: &str, mut text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
+pub fn read(file: &str, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
     // One List of a large cluster is one document, so only the limits on aliases and depth stay.
     let options = serde_saphyr::options! {
-        legacy_octal_numbers: true,
-        with_snippet: false,
-        // As kubectl does.
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        budget: serde_saphyr::budget! {
-            max_reader_input_bytes: None,
-            max_events: usize::MAX,
-            max_nodes: usize::MAX,
-            max_documents: usize::MAX,
-            max_total_scalar_bytes: usize::MAX,
-            max_depth: 120,
-        },
-    };
+            legacy_octal_numbers: true,
+            with_snippet: false,
+            // The last of two equal keys wins, as in kubectl.
+            duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
+            // kubectl leaves a commit hash such as 123e4567 unquoted, as it is too large for a float.
+            non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
+            budget: serde_saphyr::budget! {
+                max_reader_input_bytes: None,
+                max_events: usize::MAX,
+                max_nodes: usize::MAX,
+                max_documents: usize::MAX,
+                max_total_scalar_bytes: usize::MAX,
+                max_depth: MAX_DEPTH,
+                max_aliases: MAX_ALIASES,
+    max_recorded_anchor_bytes: MAX_ANCHORED_BYTES,
+    enforce_alias_anchor_ratio: false,
+            },
+        };
     READING.set(Some(Reading { sink: sink.clone(), file: file.into(), failure: None }));
+    let mut text = Metered::new(text);
     let mut documents = serde_saphyr::read_with_options::<_, Spanned<Sent>>(&mut text, options);
     let outcome = documents.try_for_each(|document| {
-        let document = document.map_err(|error| match error.location() {
-            Some(place) if place.line() > 0 => ImportError::Invalid {
-                file: file.to_owned(),
-                line: place.line(),
-                cause: format!("invalid YAML: {}", plain_cause(&error.to_string())),
-            },
-            _ => ImportError::Unreadable { file: file.to_owned(), cause: plain_cause(&error.to_string()) },
-        })?;
+        let document = document.map_err(|error| explain(file, &error))?;
+        end_object();
         document.value.finish(sink, Origin { file: file.into(), line: document.referenced.line() })
     });
     READING.take().and_then(|reading| reading.failure).map_or(outcome, Err)
+}
+
+fn explain(file: &str, error: &Error) -> ImportError {
+    let cause = match error.original_error() {
+        Error::IOError { cause } if cause.to_string().to_lowercase().contains("utf-8") => {
+            let cause = "the file is neither an archive nor text in UTF-8 or UTF-16".to_owned();
+            return ImportError::Unreadable { file: file.to_owned(), cause };
+        }
+        Error::IOError { cause } => return ImportError::io(file, io::Error::new(cause.kind(), cause.to_string())),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => format!("nested more than {MAX_DEPTH} deep"),
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => format!(
+            "aliases repeat too much; a document may have {MAX_ALIASES} aliases, to {} KiB of text",
+            MAX_ANCHORED_BYTES >> 10
+        ),
+        Error::Unexpected { expected: "string scalar", .. } | Error::NullIntoString { .. } => {
+            "a key is not text; if this is a template, render it first".to_owned()
+        }
+        other => plain_cause(other),
+    };
+    let (file, cause) = (file.to_owned(), format!("invalid YAML: {cause}"));
+    match error.location().map(|place| place.line()) {
+        Some(line @ 1..) => ImportError::Invalid { file, line, cause },
+        _ => ImportError::Unreadable { file, cause },
+    }
 }
 
 /// A document whose list items, if it has any, are already sent. A scalar has no `Document`.
@@ -79,6 +112,18 @@ impl<'de> Deserialize<'de> for Sent {
     }
 }
 
+/// A visitor's methods for all scalars.
+macro_rules! scalars {
+    ($output:ty, $make:expr) => {
+        scalars!($output, $make, visit_bool bool, visit_i64 i64, visit_u64 u64, visit_f64 f64, visit_str &str);
+    };
+    ($output:ty, $make:expr, $($method:ident $scalar:ty),+) => {
+        $(fn $method<E: de::Error>(self, scalar: $scalar) -> Result<$output, E> {
+            Node.$method(scalar).map($make)
+        })+
+    };
+}
+
 struct Top {
     document: Document,
     file: Arc<str>,
@@ -93,11 +138,12 @@ impl<'de> Visitor<'de> for Top {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Sent, A::Error> {
         while let Some(key) = fields.next_key::<String>()? {
-            if key == "items" {
-                fields.next_value_seed(Items(&mut self))?;
-            } else {
-                self.document.fields.insert(key, fields.next_value()?);
-            }
+            spend(&key)?;
+            let value = match key.as_str() {
+                "items" => fields.next_value_seed(Items(&mut self))?,
+                _ => Some(fields.next_value::<Json>()?.0),
+            };
+            self.document.fields.extend(value.map(|value| (key, value)));
         }
         Ok(Sent(Some(self.document)))
     }
@@ -107,46 +153,48 @@ impl<'de> Visitor<'de> for Top {
         Ok(Sent(Some(self.document)))
     }
 
-    fn visit_str<E>(self, _: &str) -> Result<Sent, E> {
-        Ok(Sent(None))
-    }
+    scalars!(Sent, |_| Sent(None));
 }
 
+/// Sends the items of a sequence. Any other value is a custom resource's own field, and is given back.
 struct Items<'a>(&'a mut Top);
 
 impl<'de> DeserializeSeed<'de> for Items<'_> {
-    type Value = ();
+    type Value = Option<Value>;
 
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self::Value, D::Error> {
         input.deserialize_any(self)
     }
 }
 
 impl<'de> Visitor<'de> for Items<'_> {
-    type Value = ();
+    type Value = Option<Value>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a list of Kubernetes objects")
     }
 
-    fn visit_unit<E>(self) -> Result<(), E> {
-        Ok(())
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Some(Value::Null))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+    scalars!(Option<Value>, Some);
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self::Value, A::Error> {
+        Node.visit_map(fields).map(Some)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
         let Top { document, file } = self.0;
         document.begin_items();
-        while let Some(item) = items.next_element::<Spanned<Value>>()? {
-            let origin = Origin { file: file.clone(), line: item.referenced.line() };
-            let sent = match &item.value {
-                Value::Null => Ok(()),
-                value => document.item(value.as_object().map(Head::of).unwrap_or_default(), value.to_string(), origin),
-            };
-            if let Err(failure) = sent {
+        while let Some(Spanned { value: Json(item), referenced, .. }) = items.next_element()? {
+            end_object();
+            let origin = Origin { file: file.clone(), line: referenced.line() };
+            if let Err(failure) = document.item(Head::of(&item), item.to_string(), origin) {
                 READING.with_borrow_mut(|reading| reading.as_mut().map(|reading| reading.failure = Some(failure)));
                 return Err(de::Error::custom("the item was refused"));
             }
         }
-        Ok(())
+        Ok(None)
     }
 }
