@@ -37,18 +37,18 @@ fn bind_and_escalate_need_their_other_half() {
             (&["patch clusterrolebindings.rbac prize", "bind clusterroles.rbac cluster-admin"], "open: bind"),
             (&["create,bind clusterrolebindings.rbac"], "none"),
             (&["create clusterrolebindings.rbac", "bind clusterroles.rbac view"], "none"),
-            (&["create rolebindings.rbac", "bind clusterroles.rbac"], "open: bind token-request"),
+            (&["create rolebindings.rbac", "bind clusterroles.rbac"], "open: bind impersonate"),
             (&["patch,escalate clusterroles.rbac"], "open: escalate"),
             (&["escalate clusterroles.rbac"], "none"),
             (&["patch clusterroles.rbac"], "none"),
             (&["create,escalate clusterroles.rbac", "create clusterrolebindings.rbac"], "none"),
-            (&["create,patch,escalate roles.rbac", "create rolebindings.rbac"], "open: escalate token-request"),
+            (&["create,patch,escalate roles.rbac", "create rolebindings.rbac"], "open: escalate impersonate"),
         ],
     );
     assert_routes(
         &cluster(),
         "vault",
-        &[(&["create rolebindings.rbac", "bind clusterroles.rbac"], "open: bind token-request")],
+        &[(&["create rolebindings.rbac", "bind clusterroles.rbac"], "open: bind impersonate")],
     );
 }
 
@@ -324,7 +324,7 @@ fn a_pod_breaks_out_by_what_its_spec_allows() {
         let volumes: Vec<Value> =
             mount.iter().map(|(path, _)| json!({"name": "h", "hostPath": {"path": path}})).collect();
         let spec = json!({"containers": [{"name": "c", "securityContext": context, "volumeMounts": mounts}], "volumes": volumes});
-        let sketch = cluster().running(object("Pod", "shop/agent", json!({"spec": merged(spec, pod)})), "home");
+        let sketch = Sketch::new().running(object("Pod", "shop/agent", json!({"spec": merged(spec, pod)})), "home");
         ["node:home", "user:system:node:home", "node:other"]
             .map(|to| sketch.paths("pod:shop/agent", to)["status"].as_str().unwrap().to_owned())
     };

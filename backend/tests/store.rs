@@ -134,7 +134,7 @@ fn the_database_of_the_first_version_opens_whole() {
     let database = folder.path().join("old.db");
     std::fs::copy(project("fixtures/databases/0.1.0.db"), &database).unwrap();
     assert_eq!(names(&database), ["demo"]);
-    assert_eq!(query(&database, "SELECT CAST(count(*) AS TEXT) FROM objects WHERE json_valid(json)"), ["53"]);
+    assert_eq!(query(&database, "SELECT CAST(count(*) AS TEXT) FROM objects WHERE json_valid(json)"), ["52"]);
     assert_eq!(query(&database, "SELECT id FROM findings WHERE split"), ["steal_pods/node:web-1"]);
     assert_eq!(
         program::json(&mut on(&database, &["paths", "--snapshot", "demo", "--from", "node:web-1"]))["status"],

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::reach::{self, BlastRadius, Reach};
+use super::blast::BlastRadius;
+use super::reach::{self, Reach};
 use super::standing::{Judge, Standing};
 use super::{Settings, Subject, cause};
 use crate::cluster::{Cluster, Name, NodeId, Pod, PodId, Table, WorkloadId};
@@ -58,7 +59,7 @@ pub struct Exposure {
 type Urgency = (bool, bool, Standing, Status, usize, u32);
 
 fn urgency(standing: Standing, outline: &Outline) -> Urgency {
-    let disruption = outline.moves.iter().map(|step| step.variant.technique.disruption as u32).sum();
+    let disruption = outline.moves.iter().map(|step| step.variant.disruption() as u32).sum();
     (
         standing == Standing::Expected,
         outline.status == Status::Blocked,

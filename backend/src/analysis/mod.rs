@@ -1,6 +1,7 @@
 //! Everything that is derived from a cluster: its graph, findings and exposure.
 
 mod assumptions;
+mod blast;
 mod cause;
 pub mod checks;
 mod exposure;
@@ -14,11 +15,11 @@ mod settings;
 mod standing;
 mod subject;
 
+pub use blast::BlastRadius;
 pub use exposure::{Cause, Exposure, Row};
 pub use findings::{Finding, pool};
 pub use nodes::NodeRisk;
 pub use query::UnknownName;
-pub use reach::BlastRadius;
 pub use settings::Settings;
 pub use standing::Standing;
 pub use subject::Subject;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Analysis, Settings, Subject};
 use crate::cluster::{Draft, Id, Name, Origin, Overlay};
-use crate::graph::{Fact, Outline, Search, Status, naive_statuses};
+use crate::graph::{Distances, Fact, Outline, Search, Status, naive_statuses};
 
 const NAMESPACES: [&str; 3] = ["kube-system", "a", "b"];
 const ACCOUNTS: [&str; 2] = ["x", "y"];
@@ -238,10 +238,12 @@ proptest! {
         let analysis = analyse(&objects, restriction);
         let (graph, subjects) = (&analysis.graph, subjects(&analysis));
         let footholds = picks.map(|pick| graph.find(pick.get(&subjects).foothold(graph)).unwrap());
-        let (expected, mut search) = (naive_statuses(graph, &footholds), Search::new(graph));
+        let (expected, mut search) = (naive_statuses(graph, &footholds), Search::new(graph, None));
         for (goal, fact) in graph.facts() {
-            let found = search.run(&footholds, goal, &[]).map_or(Status::None, |reached| reached.status);
-            prop_assert_eq!(found, expected[goal.index()], "{:?}", fact);
+            let distances = Distances::to(graph, goal);
+            let (plain, guided) = (search.run(&footholds, goal, &[]), Search::new(graph, Some(&distances)).run(&footholds, goal, &[]));
+            prop_assert_eq!(plain.map_or(Status::None, |reached| reached.status), expected[goal.index()], "{:?}", fact);
+            prop_assert_eq!(guided.map(|reached| reached.status), plain.map(|reached| reached.status), "{:?}", fact);
         }
     }
 
@@ -249,7 +251,7 @@ proptest! {
     fn every_path_can_be_told_in_order(objects in cluster(), restriction in proptest::bool::weighted(0.8)) {
         let analysis = analyse(&objects, restriction);
         let (graph, subjects) = (&analysis.graph, subjects(&analysis));
-        let mut search = Search::new(graph);
+        let mut search = Search::new(graph, None);
         for (from, to) in subjects.iter().flat_map(|from| subjects.iter().map(move |to| (from, to))) {
             let [foothold, goal] = [from.foothold(graph), to.target(graph)].map(|fact| graph.find(fact).unwrap());
             search.run(&[foothold], goal, &[]);

@@ -2,7 +2,7 @@
 
 use super::{Analysis, Subject};
 use crate::cluster::{Name, Principal};
-use crate::graph::{Fact, FactId, Outline, Path, Search, techniques};
+use crate::graph::{Distances, Fact, FactId, Outline, Path, Search, techniques};
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not in the snapshot")]
@@ -17,8 +17,12 @@ impl Analysis {
             Name::ClusterAdmin => Fact::ClusterAdmin,
             name => Subject::find(cluster, name).ok_or_else(|| UnknownName(name.clone()))?.target(graph),
         };
+        // The graph keeps a kubelet out of `system:authenticated`, whose roles it has only under NodeRestriction.
         let included = |fact: &Fact| match (*fact, target) {
             (Fact::Credential(member), Fact::Identity(group)) => cluster.identities[member].groups.contains(&group),
+            (Fact::Node(node), Fact::Identity(group)) => {
+                cluster.identities[cluster.nodes[node].kubelet].groups.contains(&group)
+            }
             _ => false,
         };
         let mut footholds: Vec<FactId> = held.iter().filter_map(|&fact| graph.find(fact)).collect();
@@ -26,7 +30,8 @@ impl Analysis {
         footholds.extend(held.iter().any(included).then_some(goal));
         let pods: Vec<_> = from.iter().filter_map(|name| Subject::find(cluster, name)?.pod()).collect();
 
-        let (mut search, mut banned, mut paths) = (Search::new(graph), Vec::new(), Vec::new());
+        let distances = Distances::to(graph, goal);
+        let (mut search, mut banned, mut paths) = (Search::new(graph, Some(&distances)), Vec::new(), Vec::new());
         while paths.len() < limit && search.run(&footholds, goal, &banned).is_some() {
             let Some(outline) = Outline::new(self.rbac(), &search, goal, &pods) else { break };
             paths.push(outline.render(self.rbac(), graph, from.to_vec(), to.clone()));

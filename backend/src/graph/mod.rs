@@ -3,6 +3,7 @@
 //! It has two kinds of vertex: a fact is given by any one step, and a step needs all of its facts.
 
 mod builder;
+mod distance;
 mod escapes;
 mod fact;
 mod holdings;
@@ -23,15 +24,16 @@ use indexmap::IndexSet;
 use petgraph::csr::Csr;
 use rustc_hash::FxBuildHasher;
 
+pub use distance::Distances;
 pub use fact::{Fact, FactId, StepId};
 use fact::{Permission, PermissionId};
 pub use outline::{Move, Outline};
 pub use path::{Path, PathStep};
 use replicas::Replicas;
 pub use scene::Cast;
-pub use search::Search;
 #[cfg(test)]
 pub use search::naive_statuses;
+pub use search::{Reached, Search, Seed};
 pub use technique::{Proof, Status, Technique, Variant};
 
 use crate::cluster::{Cluster, Id, PodId, Table};
@@ -119,6 +121,11 @@ impl Graph {
         (0..self.forward.node_count()).flat_map(from)
     }
 
+    /// How many facts the steps that need this one give.
+    pub fn fan_out(&self, fact: FactId) -> usize {
+        self.needed_by(fact).map(|step| self.forward.out_degree(self.vertex(step) as u32)).sum()
+    }
+
     fn needed_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
         self.steps_beside(&self.forward, fact)
     }
@@ -129,15 +136,5 @@ impl Graph {
 
     fn steps_beside<'a>(&'a self, edges: &'a Csr, fact: FactId) -> impl Iterator<Item = StepId> + 'a {
         edges.neighbors_slice(fact.index() as u32).iter().map(|&step| StepId::new(step as usize - self.facts.len()))
-    }
-
-    /// Whether each fact can have any part in reaching the goal. This may rule a foothold out, but never in.
-    pub fn bearing_on(&self, goal: FactId) -> Vec<bool> {
-        let mut bears = vec![false; self.backward.node_count()];
-        let mut search = petgraph::visit::Dfs::new(&self.backward, goal.index() as u32);
-        while let Some(vertex) = search.next(&self.backward) {
-            bears[vertex as usize] = true;
-        }
-        bears
     }
 }

@@ -240,7 +240,7 @@ impl<'a> Reader<'a> {
                 _ => self.actor(need).map(|actor| cluster.identity_name(actor)),
             }
         };
-        let by_foothold = || self.search.holdings().find_map(|(fact, _)| fact.name(cluster));
+        let by_foothold = || self.search.holdings().find_map(|(fact, _)| self.fact(fact).name(cluster));
         by_permission.or_else(by_holding).or_else(by_foothold).unwrap_or(Name::ClusterAdmin)
     }
 
@@ -254,15 +254,14 @@ impl<'a> Reader<'a> {
             .filter_map(|id| {
                 let step = &graph.steps[id];
                 let variant = step.variant()?;
-                let needs = step.needs.iter().filter(|&&need| !matches!(self.fact(need), Fact::GuardOff(_)));
-                let weakest = needs.map(|&need| Some(self.search.reached(need)?.status)).collect::<Option<Vec<_>>>()?;
+                let weakest = step.needs.iter().filter_map(|&need| Some(self.search.reached(need)?.status));
                 let mut visited = FxHashSet::default();
                 let circular = step.needs.iter().any(|&need| self.rests_on(need, fact, &mut visited));
-                let status = weakest.into_iter().fold(self.own_status(step), Status::max);
+                let status = weakest.fold(self.own_status(step), Status::max);
                 (!circular).then(|| (variant, self.actor_name(step, &self.uses(step), cast), status))
             })
             .collect();
-        found.sort_by_key(|&(variant, _, status)| (status, variant.technique.disruption as u8));
+        found.sort_by_key(|&(variant, _, status)| (status, variant.disruption() as u8));
         found.retain(|&(variant, ..)| {
             !seen.contains(&variant) && {
                 seen.push(variant);
@@ -272,7 +271,7 @@ impl<'a> Reader<'a> {
         found
     }
 
-    /// The steps that give the fact, directly or through general facts.
+    /// The steps with their needs met that give the fact, directly or through general facts.
     fn givers(&self, fact: FactId, steps: &mut Vec<StepId>) {
         let graph = self.search.graph;
         for id in graph.given_by(fact) {
@@ -280,7 +279,7 @@ impl<'a> Reader<'a> {
                 (None, &[need]) if self.fact(need).is_general() && self.search.reached(need).is_some() => {
                     self.givers(need, steps)
                 }
-                _ => steps.push(id),
+                _ => steps.extend(self.search.has_met(id).then_some(id)),
             }
         }
     }

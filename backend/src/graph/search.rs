@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Graph;
+use super::distance::{Distances, UNREACHABLE};
 use super::fact::{Fact, FactId, StepId};
 use super::technique::{Status, Variant};
 #[cfg(test)]
@@ -25,61 +26,118 @@ pub struct Reached {
     source: FactId,
 }
 
+impl Reached {
+    pub fn steps(self) -> u32 {
+        self.cost / STEP
+    }
+}
+
+/// A fact to start from, with what it has already taken to get it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Seed {
+    pub status: Status,
+    pub steps: u32,
+    pub fact: FactId,
+}
+
+impl Seed {
+    pub fn foothold(fact: FactId) -> Self {
+        Self { status: Status::Open, steps: 0, fact }
+    }
+}
+
+/// A step whose needs are met, waiting to give those of its facts that are `distance` from the goal.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ready {
+    /// The least that a path through it can cost.
+    estimate: Cost,
+    step: StepId,
+    cost: Cost,
+    distance: u8,
+    /// For a step that costs nothing, the source of its need.
+    source: Option<FactId>,
+}
+
 /// A search's state, which can be used again: each run resets only what the last one touched.
 pub struct Search<'g> {
     pub graph: &'g Graph,
+    /// With these, the search takes the facts that are nearest to the goal first, and ignores those with no bearing.
+    distances: Option<&'g Distances>,
     /// Each step's own cost, its number of needs, and how many of those are unmet.
     costs: Table<StepId, Cost>,
     needs: Table<StepId, u32>,
     unmet: Table<StepId, u32>,
     reached: Table<FactId, Option<Reached>>,
-    /// The facts reached, in order, and how many of them have been followed up.
+    /// The facts reached, in order, and those whose steps have been counted down.
     order: Vec<FactId>,
-    followed: usize,
-    ready: BinaryHeap<Reverse<(Cost, StepId)>>,
-    doubtful: Vec<(Cost, StepId)>,
+    followed: Vec<FactId>,
+    ready: BinaryHeap<Reverse<Ready>>,
+    doubtful: Vec<Ready>,
     guards: Vec<FactId>,
     round: Status,
     banned: Vec<FactId>,
+    /// Steps that cost this much or more are not taken.
+    ceiling: Cost,
 }
 
 impl<'g> Search<'g> {
-    pub fn new(graph: &'g Graph) -> Self {
+    pub fn new(graph: &'g Graph, distances: Option<&'g Distances>) -> Self {
         let needs: Table<StepId, u32> =
             graph.steps.ids().map(|step| graph.backward.out_degree(graph.vertex(step) as u32) as u32).collect();
-        let cost = |variant: &Variant| variant.weight * STEP + variant.technique.disruption as Cost;
+        let cost = |variant: &Variant| variant.weight * STEP + variant.disruption() as Cost;
         Self {
             graph,
+            distances,
             costs: graph.steps.rows().map(|step| step.variant().map_or(0, cost)).collect(),
             unmet: needs.clone(),
             needs,
             reached: graph.facts().map(|_| None).collect(),
             order: Vec::new(),
-            followed: 0,
+            followed: Vec::new(),
             ready: BinaryHeap::new(),
             doubtful: Vec::new(),
             guards: graph.facts().filter(|(_, fact)| matches!(fact, Fact::GuardOff(_))).map(|(id, _)| id).collect(),
             round: Status::Open,
             banned: Vec::new(),
+            ceiling: Cost::MAX,
         }
     }
 
     /// Searches until the goal is reached, as if the `banned` facts could not be had.
     pub fn run(&mut self, footholds: &[FactId], goal: FactId, banned: &[FactId]) -> Option<Reached> {
         self.reset();
-        self.banned = banned.to_vec();
+        self.banned.extend(banned);
+        let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
         for round in [Status::Open, Status::Possible, Status::Blocked] {
-            self.round = round;
-            match round {
-                Status::Open => footholds.iter().for_each(|&foothold| self.reach(foothold, None, 0, foothold)),
-                Status::Possible => self.ready.extend(self.doubtful.drain(..).map(Reverse)),
-                _ => self.waive_guards(),
-            }
-            if self.spread(goal) {
+            self.spread(round, &seeds, Some(goal), |_, _| true);
+            if self.reached[goal].is_some() {
                 break;
             }
         }
         self.reached[goal]
+    }
+
+    /// Takes all that is open from the seeds, and all that is possible if `last` says so. The last round goes no
+    /// further than `steps`, and a fact that `follow` turns down leads to no others.
+    pub fn sweep(
+        &mut self,
+        seeds: &[Seed],
+        last: Status,
+        steps: Option<u32>,
+        follow: impl Fn(FactId, Reached) -> bool,
+    ) {
+        self.reset();
+        for round in [Status::Open, Status::Possible].into_iter().filter(|&round| round <= last) {
+            if let Some(steps) = steps.filter(|_| round == last) {
+                self.ceiling = (steps + 1).saturating_mul(STEP);
+            }
+            self.spread(round, seeds, None, &follow);
+        }
+    }
+
+    /// Whether the last run met all of the step's needs.
+    pub fn has_met(&self, step: StepId) -> bool {
+        self.unmet[step] == 0
     }
 
     pub fn reached(&self, fact: FactId) -> Option<Reached> {
@@ -87,23 +145,51 @@ impl<'g> Search<'g> {
     }
 
     /// Everything that the last run reached, in order.
-    pub fn holdings(&self) -> impl Iterator<Item = (Fact, Reached)> {
-        self.order.iter().filter_map(|&fact| Some((self.graph.fact(fact), self.reached[fact]?)))
+    pub fn holdings(&self) -> impl Iterator<Item = (FactId, Reached)> {
+        self.order.iter().filter_map(|&fact| Some((fact, self.reached[fact]?)))
     }
 
     fn reset(&mut self) {
-        for &fact in &self.order[..self.followed] {
+        for fact in self.followed.drain(..) {
             self.graph.needed_by(fact).for_each(|step| self.unmet[step] = self.needs[step]);
         }
         self.order.drain(..).for_each(|fact| self.reached[fact] = None);
-        self.followed = 0;
         self.ready.clear();
         self.doubtful.clear();
+        self.banned.clear();
+        self.ceiling = Cost::MAX;
     }
 
-    fn waive_guards(&mut self) {
-        for index in 0..self.guards.len() {
-            self.reach(self.guards[index], None, 0, self.guards[index]);
+    /// Takes the most promising step that is ready, again and again.
+    fn spread(
+        &mut self,
+        round: Status,
+        seeds: &[Seed],
+        goal: Option<FactId>,
+        follow: impl Fn(FactId, Reached) -> bool,
+    ) {
+        let mut next = self.order.len();
+        self.round = round;
+        for seed in seeds.iter().filter(|seed| seed.status == round) {
+            self.reach(seed.fact, None, seed.steps * STEP, seed.fact);
+        }
+        match round {
+            Status::Possible => self.ready.extend(self.doubtful.drain(..).map(Reverse)),
+            Status::Blocked => {
+                (0..self.guards.len()).for_each(|guard| self.reach(self.guards[guard], None, 0, self.guards[guard]))
+            }
+            _ => {}
+        }
+        while goal.is_none_or(|goal| self.reached[goal].is_none()) {
+            if let Some(&fact) = self.order.get(next) {
+                next += 1;
+                let reached = self.reached[fact].filter(|&reached| follow(fact, reached));
+                reached.into_iter().for_each(|reached| self.follow(fact, reached));
+            } else if let Some(Reverse(ready)) = self.ready.pop().filter(|Reverse(ready)| ready.cost < self.ceiling) {
+                self.take(ready);
+            } else {
+                break;
+            }
         }
     }
 
@@ -114,39 +200,48 @@ impl<'g> Search<'g> {
         }
     }
 
-    /// Takes the cheapest step that is ready, again and again. Says whether the goal was reached.
-    fn spread(&mut self, goal: FactId) -> bool {
-        loop {
-            while self.reached[goal].is_none() && self.followed < self.order.len() {
-                self.followed += 1;
-                self.follow(self.order[self.followed - 1]);
-            }
-            if self.reached[goal].is_some() {
-                return true;
-            }
-            let Some(Reverse((cost, step))) = self.ready.pop() else { return false };
-            self.graph.gives(step).for_each(|given| self.reach(given, Some(step), cost, given));
-        }
+    fn distance(&self, fact: FactId) -> u8 {
+        self.distances.map_or(0, |distances| distances.of_fact(fact))
     }
 
-    fn follow(&mut self, fact: FactId) {
+    fn follow(&mut self, fact: FactId, Reached { cost: before, source, .. }: Reached) {
         let graph = self.graph;
-        let Some(Reached { cost, source, .. }) = self.reached[fact] else { return };
+        self.followed.push(fact);
         for step in graph.needed_by(fact) {
             self.unmet[step] -= 1;
             if self.unmet[step] > 0 {
                 continue;
             }
-            let alone = self.needs[step] == 1;
-            let total = self.costs[step].saturating_add(if alone { cost } else { self.cost_of_needs(step) });
-            if self.round == Status::Open && graph.steps[step].doubt.is_some() {
-                self.doubtful.push((total, step));
-            } else if total == cost {
-                // It costs nothing more, so nothing in the queue can come before it.
-                graph.gives(step).for_each(|given| self.reach(given, Some(step), total, source));
-            } else {
-                self.ready.push(Reverse((total, step)));
+            let distance = self.distances.map_or(0, |distances| distances.after_step(step));
+            let cost =
+                self.costs[step].saturating_add(if self.needs[step] == 1 { before } else { self.cost_of_needs(step) });
+            if distance == UNREACHABLE || cost >= self.ceiling {
+                continue;
             }
+            let ready = Ready::new(step, cost, distance, (cost == before).then_some(source));
+            if self.round == Status::Open && graph.steps[step].doubt.is_some() {
+                self.doubtful.push(ready);
+            } else if cost == before && distance == self.distance(fact) {
+                // It is no worse than the step that was just taken, so nothing in the queue can come before it.
+                self.take(ready);
+            } else {
+                self.ready.push(Reverse(ready));
+            }
+        }
+    }
+
+    /// Gives the step's nearest facts. The rest wait their turn, since "any node" has thousands of which few matter.
+    fn take(&mut self, Ready { step, cost, distance, source, .. }: Ready) {
+        let mut further = UNREACHABLE;
+        for given in self.graph.gives(step) {
+            match self.distance(given) {
+                own if own == distance => self.reach(given, Some(step), cost, source.unwrap_or(given)),
+                own if own > distance => further = further.min(own),
+                _ => {}
+            }
+        }
+        if further != UNREACHABLE {
+            self.ready.push(Reverse(Ready::new(step, cost, further, source)));
         }
     }
 
@@ -156,6 +251,12 @@ impl<'g> Search<'g> {
         let distinct =
             needs().enumerate().filter(|(index, need)| needs().take(*index).all(|other| other.source != need.source));
         distinct.fold(0, |total, (_, need)| total.saturating_add(need.cost))
+    }
+}
+
+impl Ready {
+    fn new(step: StepId, cost: Cost, distance: u8, source: Option<FactId>) -> Self {
+        Self { estimate: cost.saturating_add(Cost::from(distance) * STEP), step, cost, distance, source }
     }
 }
 

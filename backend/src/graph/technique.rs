@@ -80,6 +80,8 @@ pub struct Variant {
     pub script: fn(&Scene<'_>) -> Option<Script>,
     /// How many steps it counts as when paths are compared.
     pub weight: u32,
+    /// Where it disturbs more than its technique's other variants do.
+    pub disruption: Option<Disruption>,
     /// It relies on the victim's controller to make a pod, which admission may refuse.
     pub respawns: bool,
 }
@@ -90,7 +92,11 @@ impl Variant {
         id: &'static str,
         script: fn(&Scene<'_>) -> Option<Script>,
     ) -> Self {
-        Self { technique, id, script, weight: 1, respawns: false }
+        Self { technique, id, script, weight: 1, disruption: None, respawns: false }
+    }
+
+    pub fn disruption(&self) -> Disruption {
+        self.disruption.unwrap_or(self.technique.disruption)
     }
 }
 

@@ -25,8 +25,10 @@ static DECOY: Variant = Variant::new(&TECHNIQUE, "decoy-pod", decoy);
 static OWN_NODE: Variant = Variant::new(&TECHNIQUE, "own-node", own_node);
 static HELD_NODE: Variant = Variant::new(&TECHNIQUE, "held-node", held_node);
 static HELD_NODE_BY_STATUS: Variant = Variant::new(&TECHNIQUE, "held-node-by-status", held_node);
-static OTHER_NODES: Variant = Variant::new(&TECHNIQUE, "other-nodes", other_nodes);
-static OTHER_NODES_BY_STATUS: Variant = Variant::new(&TECHNIQUE, "other-nodes-by-status", other_nodes);
+/// Losing a label also costs a node its DaemonSets' pods, so this is worse than a cordon.
+static OTHER_NODES: Variant =
+    Variant { disruption: Some(Disruption::Repel), ..Variant::new(&TECHNIQUE, "other-nodes", other_nodes) };
+static OTHER_NODES_BY_STATUS: Variant = Variant { id: "other-nodes-by-status", ..OTHER_NODES };
 
 fn steps(graph: &mut Builder<'_>) {
     // A StatefulSet makes no new pod while the old one has its name.

@@ -1,0 +1,92 @@
+//! What a foothold takes before it is cluster admin.
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::cluster::{Cluster, Id, Table};
+use crate::graph::{Fact, FactId, Graph, Reached, Search, Seed, Status};
+
+/// All that a foothold reaches, past no guard, in fewer steps than cluster admin takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct BlastRadius {
+    pub accounts: usize,
+    pub namespaces: usize,
+    pub nodes: usize,
+    pub secrets: usize,
+}
+
+/// A fact that leads straight to this many others is a hub, such as "any node" in a large cluster.
+const HUB_FAN_OUT: usize = 2000;
+
+/// Accounts, namespaces, nodes and Secrets.
+struct Taken([FixedBitSet; 4]);
+
+/// The last round of a sweep, and how many steps that may take.
+type Horizon = (Status, Option<u32>);
+
+/// Thousands of footholds come to the same few hubs, so what follows from those is worked out once, apart from each
+/// foothold's own. A step that needs something of both is then not counted.
+pub struct Surveyor<'a> {
+    cluster: &'a Cluster,
+    search: Search<'a>,
+    hubs: Table<FactId, bool>,
+    from_hubs: FxHashMap<(Vec<Seed>, Horizon), Taken>,
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(cluster: &'a Cluster, graph: &'a Graph) -> Self {
+        let hubs =
+            graph.facts().map(|(id, fact)| fact != Fact::ClusterAdmin && graph.fan_out(id) >= HUB_FAN_OUT).collect();
+        Self { cluster, search: Search::new(graph, None), hubs, from_hubs: FxHashMap::default() }
+    }
+
+    /// `admin` is how the foothold reaches cluster admin, if it does.
+    pub fn measure(&mut self, foothold: FactId, admin: Option<Reached>) -> BlastRadius {
+        let horizon = match admin.filter(|admin| admin.status != Status::Blocked) {
+            Some(admin) => (admin.status, Some(admin.steps().saturating_sub(1))),
+            None => (Status::Possible, None),
+        };
+        let mut taken = self.sweep(&[Seed::foothold(foothold)], horizon, false);
+        let hubs = self.search.holdings().filter(|&(fact, _)| self.hubs[fact]);
+        let mut seeds: Vec<Seed> =
+            hubs.map(|(fact, hub)| Seed { status: hub.status, steps: hub.steps(), fact }).collect();
+        seeds.sort_unstable();
+        let key = (seeds, horizon);
+        let shared = self.from_hubs.remove(&key).unwrap_or_else(|| self.sweep(&key.0, horizon, true));
+        taken.0.iter_mut().zip(&shared.0).for_each(|(own, more)| own.union_with(more));
+        self.from_hubs.insert(key, shared);
+        let [accounts, namespaces, nodes, secrets] = taken.0.map(|set| set.count_ones(..));
+        BlastRadius { accounts, namespaces, nodes, secrets }
+    }
+
+    fn sweep(&mut self, seeds: &[Seed], (last, steps): Horizon, through_hubs: bool) -> Taken {
+        let (cluster, graph, hubs) = (self.cluster, self.search.graph, &self.hubs);
+        self.search.sweep(seeds, last, steps, |fact, reached| match graph.fact(fact) {
+            Fact::ClusterAdmin => false,
+            // With no step left, an identity's permissions lead nowhere.
+            Fact::Credential(_) | Fact::Identity(_) if reached.status == last && steps == Some(reached.steps()) => {
+                false
+            }
+            _ => through_hubs || !hubs[fact],
+        });
+        let sizes = [cluster.identities.len(), cluster.namespaces.len(), cluster.nodes.len(), cluster.secrets.len()];
+        let [mut accounts, mut namespaces, mut nodes, mut secrets] = sizes.map(FixedBitSet::with_capacity);
+        for (fact, _) in self.search.holdings() {
+            let namespace = match graph.fact(fact) {
+                Fact::Credential(id) | Fact::Identity(id) => {
+                    cluster.identities[id].namespace.inspect(|_| accounts.insert(id.index()))
+                }
+                Fact::Secret(id) => Some(cluster.secrets[id].namespace).inspect(|_| secrets.insert(id.index())),
+                Fact::Pod(id) => Some(cluster.pods[id].namespace),
+                Fact::Node(id) => {
+                    nodes.insert(id.index());
+                    None
+                }
+                _ => None,
+            };
+            namespaces.extend(namespace.map(Id::index));
+        }
+        Taken([accounts, namespaces, nodes, secrets])
+    }
+}
