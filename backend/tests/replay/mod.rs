@@ -1,1 +1,14 @@
+//! Proves predictions on a real control plane: loads a fixture, takes a snapshot, asks for the path, and sends each
+//! step's own requests with the credentials won so far.
 
+mod api;
+mod authority;
+mod case;
+mod cases;
+mod cluster;
+mod control_plane;
+mod kubelet;
+mod objects;
+mod player;
+mod pod_security;
+mod sender;

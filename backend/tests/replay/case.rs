@@ -1,0 +1,199 @@
+//! A fixture, a question, the answer that is expected, and the run that proves it.
+
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use super::api::string;
+use super::cluster::Cluster;
+use super::objects::{binding, role};
+use super::player::Player;
+use crate::program::{self, items, kubereach};
+
+pub const INTRUDER: &str = "sa:team/intruder";
+pub const PRIZE: &str = "sa:vault/prize";
+
+type Confirmation = Box<dyn Fn(&Cluster, &Player<'_>) + Sync>;
+
+pub struct Case {
+    /// The steps that the path must have, as `technique/variant`.
+    pub via: Vec<String>,
+    source: &'static Location<'static>,
+    first: Vec<Value>,
+    fixture: Vec<Value>,
+    later: Vec<Value>,
+    planned: Vec<Value>,
+    from: Vec<&'static str>,
+    to: &'static str,
+    status: &'static str,
+    pastes: bool,
+    outruns_scheduler: bool,
+    confirmation: Option<Confirmation>,
+}
+
+impl Case {
+    /// An open path from the intruder to the prize, through these steps.
+    #[track_caller]
+    pub fn via(steps: &str) -> Self {
+        Self {
+            via: steps.split_whitespace().map(str::to_owned).collect(),
+            source: Location::caller(),
+            first: Vec::new(),
+            fixture: Vec::new(),
+            later: Vec::new(),
+            planned: Vec::new(),
+            from: vec![INTRUDER],
+            to: PRIZE,
+            status: "open",
+            pastes: false,
+            outruns_scheduler: false,
+            confirmation: None,
+        }
+    }
+
+    /// No path, which the attempt confirms.
+    #[track_caller]
+    pub fn none(attempt: impl Fn(&Cluster, &Player<'_>) + Sync + 'static) -> Self {
+        Self { status: "none", confirmation: Some(Box::new(attempt)), ..Self::via("") }
+    }
+
+    pub fn with(mut self, object: Value) -> Self {
+        self.fixture.push(object);
+        self
+    }
+
+    /// An object that must be there before the rest of the fixture.
+    pub fn first(mut self, object: Value) -> Self {
+        self.first.push(object);
+        self
+    }
+
+    /// A change that is made once the fixture's pods are in place.
+    pub fn later(mut self, object: Value) -> Self {
+        self.later.push(object);
+        self
+    }
+
+    /// An object that is given as a manifest beside the snapshot, and created only after the prediction.
+    pub fn planned(mut self, object: Value) -> Self {
+        self.planned.push(object);
+        self
+    }
+
+    /// Gives the subject the rules, in the namespace or everywhere.
+    pub fn grant(self, subject: &str, namespace: Option<&str>, rules: &[&str]) -> Self {
+        let prefix = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        let name = format!("{prefix}grant-{}", self.fixture.len());
+        self.with(role(&name, rules)).with(binding(&name, &name, subject))
+    }
+
+    pub fn may(self, rules: &[&str]) -> Self {
+        self.grant(INTRUDER, None, rules)
+    }
+
+    pub fn may_in(self, namespace: &str, rules: &[&str]) -> Self {
+        self.grant(INTRUDER, Some(namespace), rules)
+    }
+
+    pub fn holding(self, footholds: &[&'static str]) -> Self {
+        Self { from: footholds.to_vec(), ..self }
+    }
+
+    pub fn to(self, to: &'static str) -> Self {
+        Self { to, ..self }
+    }
+
+    pub fn possible(self) -> Self {
+        Self { status: "possible", ..self }
+    }
+
+    pub fn blocked(self) -> Self {
+        Self { status: "blocked", ..self }
+    }
+
+    /// The steps are taken by running their `kubectl` lines.
+    pub fn pasted(self) -> Self {
+        Self { pastes: true, ..self }
+    }
+
+    /// The scheduler stands still while the steps are taken.
+    pub fn outrunning_the_scheduler(self) -> Self {
+        Self { outruns_scheduler: true, ..self }
+    }
+
+    fn title(&self) -> String {
+        format!("{} {} {}", self.source, self.status, self.via.join(" "))
+    }
+
+    fn run(&self, cluster: &Cluster) {
+        cluster.reset();
+        for stage in [&self.first, &self.fixture, &self.later].into_iter().filter(|stage| !stage.is_empty()) {
+            stage.iter().for_each(|object| cluster.put(object));
+            cluster.await_controllers();
+        }
+        let prediction = self.predict(cluster);
+        let steps = prediction["paths"][0]["steps"].as_array().map_or(&[][..], Vec::as_slice);
+        let name = |step: &Value| format!("{}/{}", string(&step["technique"]), string(&step["variant"]));
+        let taken: Vec<String> = steps.iter().map(name).collect();
+        assert_eq!(prediction["status"], self.status, "the path is {taken:?}");
+
+        let mut player = Player::new(cluster, &self.from, self.pastes);
+        if let Some(confirm) = &self.confirmation {
+            return confirm(cluster, &player);
+        }
+        let blocked = steps.iter().position(|step| step["status"] == "blocked");
+        let played = &taken[..blocked.map_or(steps.len(), |index| index + 1)];
+        assert!(self.via.iter().all(|step| played.contains(step)), "the path is {taken:?}");
+        assert_eq!(steps.last().unwrap()["yields"], self.to);
+
+        self.planned.iter().for_each(|object| cluster.put(object));
+        cluster.plane.pause_scheduler(self.outruns_scheduler);
+        steps[..blocked.unwrap_or(steps.len())].iter().for_each(|step| player.take(step));
+        if let Some(index) = blocked {
+            player.be_refused(&steps[index]);
+        }
+    }
+
+    fn predict(&self, cluster: &Cluster) -> Value {
+        let snapshot =
+            json!({"apiVersion": "v1", "kind": "List", "items": ([cluster.objects(), self.planned.clone()].concat())});
+        let mut command = kubereach(&["paths", "-", "--limit", "1", "--to", self.to]);
+        command.args(self.from.iter().flat_map(|foothold| ["--from", foothold]));
+        if !cluster.node_restriction {
+            command.args(["--node-restriction", "off"]);
+        }
+        let prediction = program::json(command.write_stdin(snapshot.to_string()));
+        assert_eq!(items(&prediction["paths"]).is_empty(), prediction["status"] == "none");
+        prediction
+    }
+}
+
+/// Runs the cases one after another on one control plane.
+pub fn replay(cases: &[Case], node_restriction: bool) {
+    let failed = failures(cases, node_restriction);
+    assert!(failed.is_empty(), "these cases failed:\n{}", failed.join("\n"));
+}
+
+/// Runs cases that mostly wait side by side, each on a control plane of its own.
+pub fn replay_side_by_side(cases: &[Case]) {
+    let failed: Vec<String> = thread::scope(|scope| {
+        let runs: Vec<_> = cases.chunks(1).map(|case| scope.spawn(|| failures(case, true))).collect();
+        runs.into_iter().flat_map(|run| run.join().unwrap()).collect()
+    });
+    assert!(failed.is_empty(), "these cases failed:\n{}", failed.join("\n"));
+}
+
+/// `KUBEREACH_CASES` narrows a run to the cases whose titles contain one of its words.
+fn failures(cases: &[Case], node_restriction: bool) -> Vec<String> {
+    let filter = std::env::var("KUBEREACH_CASES").unwrap_or_default();
+    let mut cluster = None;
+    let mut failed = Vec::new();
+    for case in cases.iter().filter(|case| filter.split(' ').any(|word| case.title().contains(word))) {
+        let cluster = cluster.get_or_insert_with(|| Cluster::start(node_restriction));
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| case.run(cluster))) {
+            failed.push(format!("{}: {}", case.title(), panic.downcast_ref::<String>().map_or("", String::as_str)));
+        }
+    }
+    failed
+}

@@ -1,0 +1,53 @@
+//! Ways to a stronger role.
+
+use super::prelude::*;
+
+const PARTNER: &str = "sa:team/partner";
+
+pub fn cases() -> Vec<Case> {
+    let to_admin = |via: &str, rules: &[&str]| Case::via(&format!("{via} cluster-admin/granted")).may(rules).to(ADMIN);
+    let in_vault = |via: &str, rules: &[&str]| Case::via(via).may_in("vault", rules);
+    let own = || binding("own", "own", INTRUDER);
+    let selectors = json!({"clusterRoleSelectors": [{"matchLabels": {"feeds": "own"}}]});
+    let aggregated = || object("ClusterRole", "own", json!({"aggregationRule": selectors}));
+    let minter = || role("vault/minter", &["create serviceaccounts/token"]);
+    let mapped = json!({"data": {"mapUsers": "- {userarn: 'arn:aws:iam::000000000000:user/ops', username: ops}"}});
+    let aws_auth =
+        |rule: &str| Case::via("aws-auth/add-mapping").may_in("kube-system", &[rule]).to("group:system:masters");
+    vec![
+        to_admin("bind/new-binding", &["create clusterrolebindings.rbac", "bind clusterroles.rbac"]),
+        to_admin(
+            "bind/existing-binding",
+            &["update clusterrolebindings.rbac ops", "bind clusterroles.rbac cluster-admin"],
+        )
+        .with(binding("ops", ADMIN, "group:ops")),
+        in_vault("bind/new-binding", &["create rolebindings.rbac", "bind clusterroles.rbac edit"]),
+        in_vault("bind/new-binding", &["create rolebindings.rbac", "bind roles.rbac minter"]).with(minter()),
+        in_vault("bind/existing-binding", &["patch rolebindings.rbac", "bind roles.rbac"])
+            .with(minter())
+            .with(binding("vault/minters", "vault/minter", "group:ops")),
+        to_admin("hand-over/own-role bind/new-binding", &["bind clusterroles.rbac"])
+            .with(account("team/partner"))
+            .grant(PARTNER, None, &["create clusterrolebindings.rbac"])
+            .holding(&[INTRUDER, PARTNER]),
+        to_admin("escalate/held-role", &["patch,escalate clusterroles.rbac"]),
+        to_admin("escalate/held-role", &["update,escalate clusterroles.rbac own"]).with(aggregated()).with(own()),
+        in_vault("escalate/held-role", &["patch,escalate roles.rbac"]),
+        Case::via("escalate/new-role").may(&["create,patch,escalate roles.rbac", "create rolebindings.rbac"]),
+        to_admin("aggregate/labelled-role", &["create,escalate clusterroles.rbac"]).with(aggregated()).with(own()),
+        to_admin("aggregate/labelled-role", &["patch,escalate clusterroles.rbac feeder"])
+            .with(aggregated())
+            .with(own())
+            .with(role("feeder", &[])),
+        to_admin("absent-role/create", &["create,escalate clusterroles.rbac"]).with(own()),
+        in_vault("absent-role/create", &["create,escalate roles.rbac"]).with(binding(
+            "vault/own",
+            "vault/own",
+            INTRUDER,
+        )),
+        aws_auth("update configmaps aws-auth").with(object("ConfigMap", "kube-system/aws-auth", mapped)),
+        aws_auth("create configmaps")
+            .with(labelled("Node", "home", json!({"eks.amazonaws.com/nodegroup": "a"})))
+            .possible(),
+    ]
+}

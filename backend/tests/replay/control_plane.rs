@@ -1,0 +1,169 @@
+//! etcd, the API server, the controller manager and the scheduler, on loopback, for as long as a test holds them.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::api::{Api, Credential};
+use super::authority::Authority;
+use crate::program::text;
+
+const SCHEDULER: &str = "kube-scheduler";
+
+/// Starting takes all the processor that it can get, and two starts could pick the same free port.
+static STARTING: Mutex<()> = Mutex::new(());
+
+pub struct ControlPlane {
+    pub admin: Api,
+    pub authority: Authority,
+    programs: Vec<(&'static str, Child)>,
+    folder: TempDir,
+}
+
+impl ControlPlane {
+    pub fn start(node_restriction: bool) -> Self {
+        let _alone = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let [port, client, peer] = listeners.map(|listener| listener.local_addr().unwrap().port());
+        let authority = Authority::new();
+        let credential = Credential::Certificate(authority.issue("replay-admin", &["system:masters"]));
+        let admin = Api::new(&format!("https://127.0.0.1:{port}"), &authority.certificate(), credential);
+        let mut plane = Self { admin, authority, programs: Vec::new(), folder: TempDir::new().unwrap() };
+
+        let (client, peer) = (format!("http://127.0.0.1:{client}"), format!("http://127.0.0.1:{peer}"));
+        plane.start_etcd(&client, &peer);
+        plane.start_api_server(port, &client, node_restriction);
+        plane.await_path("/readyz");
+        plane.start_controllers();
+        plane.await_path("/api/v1/namespaces/default/serviceaccounts/default");
+        plane
+    }
+
+    /// A client with a new certificate.
+    pub fn client(&self, user: &str, groups: &[&str]) -> Api {
+        self.admin.with(Credential::Certificate(self.authority.issue(user, groups)))
+    }
+
+    /// A paused scheduler loses every race.
+    pub fn pause_scheduler(&self, paused: bool) {
+        let (_, scheduler) = self.programs.iter().find(|(name, _)| *name == SCHEDULER).unwrap();
+        let line = format!("kill -s {} {}", if paused { "STOP" } else { "CONT" }, scheduler.id());
+        assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+    }
+
+    fn start_etcd(&mut self, client: &str, peer: &str) {
+        let flags = [
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            &format!("--listen-client-urls={client}"),
+            &format!("--advertise-client-urls={client}"),
+            &format!("--listen-peer-urls={peer}"),
+            &format!("--initial-advertise-peer-urls={peer}"),
+            &format!("--initial-cluster=default={peer}"),
+        ];
+        self.spawn("etcd", &flags);
+    }
+
+    fn start_api_server(&mut self, port: u16, etcd: &str, node_restriction: bool) {
+        let serving = self.authority.issue("kube-apiserver", &[]);
+        self.write("serving.crt", &serving.public);
+        self.write("serving.key", &serving.key);
+        let signing = self.authority.issue("tokens", &[]);
+        self.write("tokens.crt", &signing.public);
+        self.write("tokens.key", &signing.key);
+        // Whatever the API server would send to a node or a Service goes to a socket that does not exist.
+        let dead_end = json!({"uds": {"udsName": format!("{}/dead-end", text(self.folder.path()))}});
+        let egress = json!({
+            "apiVersion": "apiserver.k8s.io/v1beta1",
+            "kind": "EgressSelectorConfiguration",
+            "egressSelections": [{"name": "cluster", "connection": {"proxyProtocol": "HTTPConnect", "transport": dead_end}}],
+        });
+        self.write("egress.json", &egress.to_string());
+        let flags = [
+            &format!("--etcd-servers={etcd}"),
+            &format!("--secure-port={port}"),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=127.1.0.0/24",
+            "--egress-selector-config-file=egress.json",
+            "--tls-cert-file=serving.crt",
+            "--tls-private-key-file=serving.key",
+            &format!("--client-ca-file={}", self.authority.certificate_file()),
+            "--service-account-issuer=https://replay.invalid",
+            "--service-account-key-file=tokens.crt",
+            "--service-account-signing-key-file=tokens.key",
+            "--enable-bootstrap-token-auth",
+            "--authorization-mode=Node,RBAC",
+            &format!("--{}-admission-plugins=NodeRestriction", if node_restriction { "enable" } else { "disable" }),
+            "--allow-privileged",
+            // Without the cache, a list comes at once and has the revision of the whole store.
+            "--watch-cache=false",
+            "--enable-priority-and-fairness=false",
+        ];
+        self.spawn("kube-apiserver", &flags);
+    }
+
+    fn start_controllers(&mut self) {
+        let manager = [
+            "--use-service-account-credentials",
+            "--service-account-private-key-file=tokens.key",
+            &format!("--root-ca-file={}", self.authority.certificate_file()),
+            &format!("--cluster-signing-cert-file={}", self.authority.certificate_file()),
+            &format!("--cluster-signing-key-file={}", self.authority.key_file()),
+            // No kubelet sends heartbeats.
+            "--node-monitor-grace-period=1h",
+            "--node-startup-grace-period=1h",
+            "--node-monitor-period=1s",
+        ];
+        for (program, own) in [("kube-controller-manager", &manager[..]), (SCHEDULER, &[])] {
+            let config = format!("{program}.kubeconfig");
+            self.write(&config, &self.client(&format!("system:{program}"), &[]).kubeconfig());
+            let shared = ["--kubeconfig", &config, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500"];
+            self.spawn(program, &[&shared, own].concat());
+        }
+    }
+
+    fn write(&self, name: &str, content: &str) {
+        fs::write(self.folder.path().join(name), content).unwrap();
+    }
+
+    fn spawn(&mut self, program: &'static str, flags: &[&str]) {
+        let log = File::create(self.folder.path().join(format!("{program}.log"))).unwrap();
+        let mut command = Command::new(program);
+        // An inherited variable could name a proxy, or configure etcd.
+        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.args(flags).current_dir(&self.folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
+        let child = command.spawn().unwrap_or_else(|error| panic!("`{program}` must be on PATH: {error}"));
+        self.programs.push((program, child));
+    }
+
+    fn await_path(&mut self, path: &str) {
+        let deadline = Instant::now() + Duration::from_secs(180);
+        while let Err(answer) = self.admin.get(path).result() {
+            for (program, child) in &mut self.programs {
+                if let Some(status) = child.try_wait().unwrap() {
+                    let log = fs::read_to_string(self.folder.path().join(format!("{program}.log"))).unwrap();
+                    panic!("{program} ended with {status}:\n{log}");
+                }
+            }
+            assert!(Instant::now() < deadline, "the control plane did not start: {path}: {answer}");
+            sleep(Duration::from_millis(200));
+        }
+    }
+}
+
+impl Drop for ControlPlane {
+    fn drop(&mut self) {
+        for (_, child) in self.programs.iter_mut().rev() {
+            // It fails only for a program that has ended already.
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}
