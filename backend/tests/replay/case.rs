@@ -20,6 +20,8 @@ pub struct Case {
     /// The steps that the path must have, as `technique/variant`.
     pub via: Vec<String>,
     source: &'static Location<'static>,
+    /// The rules that it grants, which tell apart the cases that one line makes.
+    rules: Vec<String>,
     first: Vec<Value>,
     fixture: Vec<Value>,
     later: Vec<Value>,
@@ -28,7 +30,7 @@ pub struct Case {
     to: &'static str,
     status: &'static str,
     pastes: bool,
-    outruns_scheduler: bool,
+    outruns: Option<&'static str>,
     confirmation: Option<Confirmation>,
 }
 
@@ -39,6 +41,7 @@ impl Case {
         Self {
             via: steps.split_whitespace().map(str::to_owned).collect(),
             source: Location::caller(),
+            rules: Vec::new(),
             first: Vec::new(),
             fixture: Vec::new(),
             later: Vec::new(),
@@ -47,7 +50,7 @@ impl Case {
             to: PRIZE,
             status: "open",
             pastes: false,
-            outruns_scheduler: false,
+            outruns: None,
             confirmation: None,
         }
     }
@@ -82,7 +85,8 @@ impl Case {
     }
 
     /// Gives the subject the rules, in the namespace or everywhere.
-    pub fn grant(self, subject: &str, namespace: Option<&str>, rules: &[&str]) -> Self {
+    pub fn grant(mut self, subject: &str, namespace: Option<&str>, rules: &[&str]) -> Self {
+        self.rules.extend(rules.iter().map(|&rule| rule.to_owned()));
         let prefix = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
         let name = format!("{prefix}grant-{}", self.fixture.len());
         self.with(role(&name, rules)).with(binding(&name, &name, subject))
@@ -117,13 +121,13 @@ impl Case {
         Self { pastes: true, ..self }
     }
 
-    /// The scheduler stands still while the steps are taken.
-    pub fn outrunning_the_scheduler(self) -> Self {
-        Self { outruns_scheduler: true, ..self }
+    /// The path wins its race against this program, which stands still until the pod is to be stolen.
+    pub fn outrunning(self, program: &'static str) -> Self {
+        Self { outruns: Some(program), ..self }
     }
 
     fn title(&self) -> String {
-        format!("{} {} {}", self.source, self.status, self.via.join(" "))
+        format!("{} {} {} {:?}", self.source, self.status, self.via.join(" "), self.rules)
     }
 
     fn run(&self, cluster: &Cluster) {
@@ -148,8 +152,13 @@ impl Case {
         assert_eq!(steps.last().unwrap()["yields"], self.to);
 
         self.planned.iter().for_each(|object| cluster.put(object));
-        cluster.plane.pause_scheduler(self.outruns_scheduler);
-        steps[..blocked.unwrap_or(steps.len())].iter().for_each(|step| player.take(step));
+        cluster.plane.pause(self.outruns);
+        for step in &steps[..blocked.unwrap_or(steps.len())] {
+            if step["technique"] == "steal-pod" {
+                cluster.plane.pause(None);
+            }
+            player.take(step);
+        }
         if let Some(index) = blocked {
             player.be_refused(&steps[index]);
         }
@@ -184,12 +193,12 @@ pub fn replay_side_by_side(cases: &[Case]) {
     assert!(failed.is_empty(), "these cases failed:\n{}", failed.join("\n"));
 }
 
-/// `KUBEREACH_CASES` narrows a run to the cases whose titles contain one of its words.
+/// `KUBEREACH_CASES` narrows a run to the cases whose titles contain one of its comma-separated texts.
 fn failures(cases: &[Case], node_restriction: bool) -> Vec<String> {
     let filter = std::env::var("KUBEREACH_CASES").unwrap_or_default();
     let mut cluster = None;
     let mut failed = Vec::new();
-    for case in cases.iter().filter(|case| filter.split(' ').any(|word| case.title().contains(word))) {
+    for case in cases.iter().filter(|case| filter.split(',').any(|text| case.title().contains(text))) {
         let cluster = cluster.get_or_insert_with(|| Cluster::start(node_restriction));
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| case.run(cluster))) {
             failed.push(format!("{}: {}", case.title(), panic.downcast_ref::<String>().map_or("", String::as_str)));

@@ -46,7 +46,7 @@ impl Cluster {
 
     /// Leaves three nodes, the accounts `team/intruder` and `vault/prize`, and what Kubernetes made itself.
     pub fn reset(&self) {
-        self.plane.pause_scheduler(false);
+        self.plane.pause(None);
         self.wait("the last case's objects to go", || self.sweep());
         for namespace in NAMESPACES {
             self.admin().patch(&format!("/api/v1/namespaces/{namespace}"), &json!({"metadata": {"labels": null}}));

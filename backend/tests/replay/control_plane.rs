@@ -14,7 +14,8 @@ use super::api::{Api, Credential};
 use super::authority::Authority;
 use crate::program::text;
 
-const SCHEDULER: &str = "kube-scheduler";
+pub const SCHEDULER: &str = "kube-scheduler";
+pub const MANAGER: &str = "kube-controller-manager";
 
 /// Starting takes all the processor that it can get, and two starts could pick the same free port.
 static STARTING: Mutex<()> = Mutex::new(());
@@ -50,11 +51,12 @@ impl ControlPlane {
         self.admin.with(Credential::Certificate(self.authority.issue(user, groups)))
     }
 
-    /// A paused scheduler loses every race.
-    pub fn pause_scheduler(&self, paused: bool) {
-        let (_, scheduler) = self.programs.iter().find(|(name, _)| *name == SCHEDULER).unwrap();
-        let line = format!("kill -s {} {}", if paused { "STOP" } else { "CONT" }, scheduler.id());
-        assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+    /// Stops the program, which then loses every race, and lets the others run.
+    pub fn pause(&self, program: Option<&str>) {
+        for (name, child) in self.programs.iter().filter(|(name, _)| [SCHEDULER, MANAGER].contains(name)) {
+            let line = format!("kill -s {} {}", if program == Some(name) { "STOP" } else { "CONT" }, child.id());
+            assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+        }
     }
 
     fn start_etcd(&mut self, client: &str, peer: &str) {
@@ -122,7 +124,7 @@ impl ControlPlane {
             "--node-startup-grace-period=1h",
             "--node-monitor-period=1s",
         ];
-        for (program, own) in [("kube-controller-manager", &manager[..]), (SCHEDULER, &[])] {
+        for (program, own) in [(MANAGER, &manager[..]), (SCHEDULER, &[])] {
             let config = format!("{program}.kubeconfig");
             self.write(&config, &self.client(&format!("system:{program}"), &[]).kubeconfig());
             let shared = ["--kubeconfig", &config, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500"];

@@ -1,9 +1,11 @@
 //! Stands in for the kubelets. No container runs, but the API shows what it would if they did.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
-use super::api::{Api, each, string};
-use super::objects::path_of;
+use super::api::{Api, JSON, each, string};
+use super::objects::{collection, path_of};
 
 /// Reports the pods that are bound to a node as running and ready, and finishes their deletion.
 pub fn tend(admin: &Api) {
@@ -14,7 +16,7 @@ pub fn tend(admin: &Api) {
         // The pod may change meanwhile. The request is then refused, and the next round sees to it.
         if metadata.get("deletionTimestamp").is_some() {
             let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}});
-            admin.send("DELETE", &path, super::api::JSON, &options);
+            admin.send("DELETE", &path, JSON, &options);
         } else if pod["status"]["phase"] == "Pending" {
             let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
             let change = json!({"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status});
@@ -34,11 +36,23 @@ pub fn mounted_token(admin: &Api, pod: &Value, containers: &Value) -> Result<Str
     Ok(string(&answer["status"]["token"]).to_owned())
 }
 
-/// The Secrets that the pod's containers would find among their mounts.
-pub fn mounted_secrets(admin: &Api, pod: &Value) -> Vec<Value> {
+/// The Secrets that the containers would find among their mounts and in their environment.
+pub fn secrets(admin: &Api, pod: &Value, containers: &Value) -> Vec<Value> {
     let namespace = string(&pod["metadata"]["namespace"]);
-    let names = mounted(pod, &pod["spec"]["containers"]).filter_map(|volume| volume["secret"]["secretName"].as_str());
-    names.map(|name| admin.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).result().unwrap()).collect()
+    let files = mounted(pod, containers).map(|volume| &volume["secret"]["secretName"]);
+    let variables = each(containers).flat_map(|container| each(&container["envFrom"]));
+    let names = files.chain(variables.map(|source| &source["secretRef"]["name"])).filter_map(Value::as_str);
+    let fetch = |name| admin.get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}")).result().unwrap();
+    names.collect::<BTreeSet<_>>().into_iter().map(fetch).collect()
+}
+
+/// A pod starts only once each of its claims has a volume.
+pub fn find_claims(admin: &Api, pod: &Value) -> Result<(), String> {
+    let claims = collection("PersistentVolumeClaim", pod["metadata"]["namespace"].as_str());
+    let names =
+        each(&pod["spec"]["volumes"]).filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
+    let mut unbound = names.filter(|name| admin.get(&format!("{claims}/{name}")).body["status"]["phase"] != "Bound");
+    unbound.next().map_or(Ok(()), |name| Err(format!("{name} is not")))
 }
 
 fn mounted<'a>(pod: &'a Value, containers: &'a Value) -> impl Iterator<Item = &'a Value> {

@@ -171,7 +171,8 @@ impl<'a> Player<'a> {
                 self.keep_token(prize, string(&answer["status"]["token"]));
             }
             ("mounted-secret", _) if step["variant"] == "in-pod" => {
-                self.secrets.extend(kubelet::mounted_secrets(admin, &self.entered_pod(actor)));
+                let pod = self.entered_pod(actor);
+                self.secrets.extend(kubelet::secrets(admin, &pod, &pod["spec"]["containers"]));
             }
             ("node-token" | "steal-pod" | "read-secret" | "mounted-secret", None) => {
                 self.secrets.push(sole_object(&answer).clone());
@@ -191,15 +192,18 @@ impl<'a> Player<'a> {
             }
             ("pod-token", Some(prize)) => self.keep_mounted_token(prize, &self.entered_pod(actor), "containers"),
             ("run-pod", _) => {
-                let pod = self.await_pod(None, |pod| runs_own_image(pod) && pod["status"]["phase"] == "Running");
+                let account = prize.and_then(|prize| prize.rsplit('/').next());
+                let as_asked = |pod: &Value| account.is_none_or(|account| pod["spec"]["serviceAccountName"] == account);
+                let pod = self
+                    .await_pod(None, |pod| runs_own_image(pod) && as_asked(pod) && pod["status"]["phase"] == "Running");
                 match prize {
                     Some(prize) => self.keep_mounted_token(prize, &pod, "containers"),
-                    None => self.secrets.extend(kubelet::mounted_secrets(admin, &pod)),
+                    None => self.secrets.extend(kubelet::secrets(admin, &pod, &pod["spec"]["containers"])),
                 }
             }
             ("host-pod", Some(node)) => {
-                self.await_pod(Some(node), runs_own_image);
-                cluster.await_controllers();
+                let pod = self.await_pod(Some(node), runs_own_image);
+                cluster.wait("the pod's claims to be bound", || kubelet::find_claims(admin, &pod));
                 self.enter(node);
             }
             ("ephemeral-container", Some(prize)) => self.join(prize, &answer),
@@ -261,10 +265,14 @@ impl<'a> Player<'a> {
                 self.enter(prize);
             }
             ("pod", _) => {
-                kubelet::mounted_token(admin, pod, added).unwrap();
-                let mounts = |containers| each(containers).flat_map(|c| each(&c["volumeMounts"])).map(|m| &m["name"]);
-                let missing = mounts(&pod["spec"]["containers"]).find(|&name| mounts(added).all(|own| own != name));
-                assert_eq!(missing, None, "the new container lacks one of the pod's volumes");
+                let token = |containers| kubelet::mounted_token(admin, pod, containers).is_ok();
+                assert_eq!(token(added), token(&pod["spec"]["containers"]), "the new container lacks the token");
+                let seen = |containers| kubelet::secrets(admin, pod, containers);
+                assert_eq!(
+                    seen(added),
+                    seen(&pod["spec"]["containers"]),
+                    "the new container lacks one of the pod's Secrets"
+                );
                 self.enter(prize);
             }
             _ => self.keep_mounted_token(prize, pod, "ephemeralContainers"),

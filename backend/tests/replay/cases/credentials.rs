@@ -5,7 +5,7 @@ use super::prelude::*;
 const ASK: &str = "create certificatesigningrequests.certificates.k8s.io";
 
 pub fn cases() -> Vec<Case> {
-    [tokens(), secrets(), certificates(), impersonation()].into_iter().flatten().collect()
+    [tokens(), secrets(), certificates(), impersonation(), pairs()].into_iter().flatten().collect()
 }
 
 fn tokens() -> Vec<Case> {
@@ -34,7 +34,10 @@ fn secrets() -> Vec<Case> {
     let read = |variant: &str, rule: &str| {
         Case::via(&format!("read-secret/{variant} secret-token/legacy-token")).with(key()).may_in("vault", &[rule])
     };
-    let mint = |rules: &[&str]| Case::via("mint-token/new-secret").may_in("vault", rules);
+    let mint = |rules: &[&str]| {
+        // A snapshot with no Secret at all would not show that a name is free.
+        Case::via("mint-token/new-secret").with(token_secret("team/other", "default")).may_in("vault", rules)
+    };
     let repoint = |rules: &[&str]| {
         Case::via("mint-token/repoint-secret").with(token_secret("vault/weak", "default")).may_in("vault", rules)
     };
@@ -90,5 +93,31 @@ fn impersonation() -> Vec<Case> {
         Case::via("impersonate/kubelet node-token/bound-pod")
             .with(victim("Deployment", json!({})))
             .may(&["impersonate groups system:nodes", "impersonate users system:node:home"]),
+    ]
+}
+
+/// One technique, used twice in a path: its second object must not clash with its first.
+fn pairs() -> Vec<Case> {
+    let twice = |via: &str, [first, second]: [&str; 2]| {
+        theft(via, "Deployment", json!({"tolerations": [{"operator": "Exists", "effect": "NoExecute"}]}))
+            .with(account("team/one"))
+            .with(account("team/other"))
+            .grant(first, None, &["delete pods"])
+            .grant(second, None, &["patch nodes home spare"])
+    };
+    let accounts = ["sa:team/one", "sa:team/other"];
+    vec![
+        twice("mint-token/new-secret", accounts).may_in("team", &["create,get secrets"]),
+        twice("bootstrap-token/written", ["group:system:bootstrappers:one", "group:system:bootstrappers:other"])
+            .may_in("kube-system", &["create secrets"])
+            .possible(),
+        Case::via("certificate/automatic-kubelet")
+            .with(account("team/one"))
+            .with(account("team/other"))
+            .with(workload("Pod", "team/one", json!({"nodeName": "home", "serviceAccountName": "one"})))
+            .with(workload("Pod", "team/other", json!({"nodeName": "spare", "serviceAccountName": "other"})))
+            .grant(accounts[0], Some("vault"), &["create secrets"])
+            .grant(accounts[1], Some("vault"), &["get secrets"])
+            .may(&[ASK, &format!("{ASK}/nodeclient"), &ASK.replace("create", "get")]),
     ]
 }

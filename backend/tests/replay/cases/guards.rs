@@ -43,7 +43,9 @@ pub fn cases() -> Vec<Case> {
         evict("remove-budget/delete-collection", &["deletecollection poddisruptionbudgets.policy"]),
         evict("remove-budget/deselect", &["patch poddisruptionbudgets.policy"]),
         evict("remove-budget/deselect", &["update poddisruptionbudgets.policy"]),
-        evict("remove-budget/forge-status", &["patch poddisruptionbudgets.policy/status"]).possible(),
+        evict("remove-budget/forge-status", &["patch poddisruptionbudgets.policy/status"])
+            .possible()
+            .outrunning(MANAGER),
         host("", &["create pods"]).blocked(),
         host("", &["create deployments.apps"]).blocked(),
         host("", &["patch daemonsets.apps"])

@@ -63,6 +63,7 @@ mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::replay::case::{Case, INTRUDER, PRIZE};
+    pub use crate::replay::control_plane::{MANAGER, SCHEDULER};
     pub use crate::replay::objects::*;
 
     /// The intruder, with root on the node `held`.
@@ -90,6 +91,15 @@ mod prelude {
 
     pub fn tainted(node: &str) -> Value {
         object("Node", node, json!({"spec": {"taints": [{"key": "reserved", "effect": "NoSchedule"}]}}))
+    }
+
+    pub fn short_of_disk(node: &str) -> Value {
+        let unwell = json!([{"type": "Ready", "status": "True"}, {"type": "DiskPressure", "status": "True"}]);
+        object("Node", node, json!({"status": {"conditions": unwell}}))
+    }
+
+    pub fn paused() -> Value {
+        object("Deployment", "vault/victim", json!({"spec": {"paused": true}}))
     }
 
     pub fn privileged() -> Value {

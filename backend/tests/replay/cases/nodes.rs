@@ -25,5 +25,9 @@ pub fn deleting() -> Vec<Case> {
 
 pub fn unrestricted() -> Vec<Case> {
     let kubelet = |via: &str| Case::via(via).holding(&[KUBELET]);
-    vec![kubelet("run-pod/account"), kubelet("host-pod/privileged").to("node:home")]
+    vec![
+        kubelet("run-pod/account"),
+        kubelet("host-pod/privileged").to("node:home"),
+        kubelet("token-request/request").with(binding("nodes", "system:node", "group:system:nodes")),
+    ]
 }

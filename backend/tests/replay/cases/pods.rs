@@ -37,12 +37,6 @@ pub fn launching() -> Vec<Case> {
         run("update statefulsets.apps").with(on_delete("StatefulSet")),
         run("patch daemonsets.apps").with(on_delete("DaemonSet")),
         rewrite("ReplicationController", "patch replicationcontrollers"),
-        Case::via("run-pod/secret bootstrap-token/existing")
-            .with(bootstrap_token())
-            .grant(BOOTSTRAPPERS, None, &["get nodes"])
-            .may_in("kube-system", &["create pods"])
-            .to(BOOTSTRAPPERS)
-            .possible(),
         host("privileged", "create pods").with(tainted("home")),
         host("privileged", "create daemonsets.apps"),
         host("host-process", "create jobs.batch").with(labelled(
@@ -57,6 +51,7 @@ pub fn launching() -> Vec<Case> {
             .with(enforcing("team", "restricted"))
             .with(object("PersistentVolume", "disk", json!({"spec": volume})))
             .with(object("PersistentVolumeClaim", "team/disk", json!({"spec": claim}))),
+        run("create pods").with(tainted("held")).with(tainted("home")).with(tainted("spare")),
     ]
 }
 
@@ -67,6 +62,8 @@ pub fn on_schedule() -> Vec<Case> {
 
 pub fn entering() -> Vec<Case> {
     let enter = |via: &str, change: Value, rule: &str| Case::via(via).with(victim("StatefulSet", change)).may(&[rule]);
+    let reading = container(json!({"envFrom": [{"secretRef": {"name": "key"}}]}));
+    let from_environment = json!({"serviceAccountName": "default", "containers": [reading]});
     let listening = json!({"containers": [container(json!({"stdin": true}))]});
     let webhooks = "mutatingwebhookconfigurations.admissionregistration.k8s.io";
     vec![
@@ -82,7 +79,7 @@ pub fn entering() -> Vec<Case> {
         enter("ephemeral-container/mount-token", privileged(), "update pods/ephemeralcontainers victim-0"),
         enter(
             "ephemeral-container/mount-token mounted-secret/in-pod",
-            merged(mounting_the_key(), json!({"automountServiceAccountToken": true})),
+            mounting_the_key(),
             "patch pods/ephemeralcontainers",
         )
         .with(key())
@@ -92,5 +89,12 @@ pub fn entering() -> Vec<Case> {
         enter("webhook/mutating", json!({}), &format!("update {webhooks} injector"))
             .with(object("MutatingWebhookConfiguration", "injector", json!({})))
             .possible(),
+        enter(
+            "ephemeral-container/mount-token mounted-secret/in-pod",
+            from_environment,
+            "update pods/ephemeralcontainers",
+        )
+        .with(key())
+        .with(enforcing("vault", "restricted")),
     ]
 }

@@ -41,6 +41,7 @@ pub fn cases() -> Vec<Case> {
             .with(victim("DaemonSet", json!({}))),
         a_pod_without_a_token(token),
         a_job_without_retries(),
+        a_paused_deployment(),
     ]
 }
 
@@ -68,5 +69,22 @@ fn a_job_without_retries() -> Case {
         .later(tainted("home"))
         .later(tainted("spare"))
         .may_in("vault", &["delete pods"])
+        .holding(&THIEF)
+}
+
+/// A paused Deployment makes no ReplicaSet, not even when it has none left.
+fn a_paused_deployment() -> Case {
+    let case = Case::none(|cluster, player| {
+        player.acting_as(INTRUDER).delete(&path_of("ReplicaSet", &cluster.all("ReplicaSet")[0])).result().unwrap();
+        cluster.wait("the Deployment to notice", || {
+            let status = cluster.all("Deployment")[0]["status"].take();
+            if status.get("replicas").is_none() { Ok(()) } else { Err(status.to_string()) }
+        });
+        cluster.settle();
+        assert_eq!(cluster.all("ReplicaSet"), [] as [Value; 0]);
+    });
+    case.with(victim("Deployment", json!({})))
+        .later(paused())
+        .may_in("vault", &["delete replicasets.apps"])
         .holding(&THIEF)
 }

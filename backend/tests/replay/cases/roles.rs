@@ -31,7 +31,8 @@ pub fn cases() -> Vec<Case> {
             .grant(PARTNER, None, &["create clusterrolebindings.rbac"])
             .holding(&[INTRUDER, PARTNER]),
         to_admin("escalate/held-role", &["patch,escalate clusterroles.rbac"]),
-        to_admin("escalate/held-role", &["update,escalate clusterroles.rbac own"]).with(aggregated()).with(own()),
+        to_admin("escalate/held-role", &["update,escalate clusterroles.rbac own"]).with(role("own", &[])).with(own()),
+        to_admin("aggregate/labelled-role", &["update,escalate clusterroles.rbac own"]).with(aggregated()).with(own()),
         in_vault("escalate/held-role", &["patch,escalate roles.rbac"]),
         Case::via("escalate/new-role").may(&["create,patch,escalate roles.rbac", "create rolebindings.rbac"]),
         to_admin("aggregate/labelled-role", &["create,escalate clusterroles.rbac"]).with(aggregated()).with(own()),
@@ -49,5 +50,17 @@ pub fn cases() -> Vec<Case> {
         aws_auth("create configmaps")
             .with(labelled("Node", "home", json!({"eks.amazonaws.com/nodegroup": "a"})))
             .possible(),
+        Case::via("bind/new-binding")
+            .grant("group:ops", Some("vault"), &["create rolebindings.rbac", "bind clusterroles.rbac admin"])
+            .holding(&["group:ops"]),
+        to_admin("impersonate/user bind/new-binding", &["impersonate users ops"]).grant(
+            "user:ops",
+            None,
+            &["create clusterrolebindings.rbac", "bind clusterroles.rbac"],
+        ),
+        in_vault("hand-over/own-role escalate/held-role", &["patch roles.rbac", "create rolebindings.rbac"])
+            .with(account("team/partner"))
+            .grant(PARTNER, Some("vault"), &["escalate roles.rbac"])
+            .holding(&[INTRUDER, PARTNER]),
     ]
 }

@@ -7,6 +7,11 @@ pub fn cases() -> Vec<Case> {
     let cases = [
         // A loop, a patch, a creation, and placeholders as variables.
         displacement("evict/eviction", "Deployment").may(&["get,list nodes", "create pods/eviction"]),
+        // Without `get`, a patch names its object in a file.
+        displacement("scale/one-more", "Deployment").may(&["list nodes", "patch deployments.apps/scale"]),
+        theft("cordon/uncordon-own-node", "Deployment", json!({}))
+            .later(short_of_disk("held"))
+            .may(&["delete pods", "patch nodes home spare"]),
         // An update is a pipeline.
         theft("cordon/no-room scale/one-more", "Deployment", tolerant()).may(&[
             "get,list nodes",
@@ -15,14 +20,15 @@ pub fn cases() -> Vec<Case> {
             "get deployments.apps",
         ]),
         theft("cordon/no-room evict/delete", "Deployment", tolerant()).may(&[
-            "get,list nodes",
-            "get,patch nodes/status",
+            "list nodes",
+            "patch nodes/status",
             "delete pods",
         ]),
         Case::via("swap-image/image").with(victim("Deployment", json!({}))).may_in("vault", &["get,update pods"]),
         Case::via("ephemeral-container/mount-token")
+            .with(enforcing("vault", "baseline"))
             .with(victim("Deployment", json!({})))
-            .may_in("vault", &["get pods", "get,patch pods/ephemeralcontainers"]),
+            .may_in("vault", &["patch pods/ephemeralcontainers"]),
         Case::via("run-pod/account")
             .with(workload("Deployment", "vault/plain", json!({})))
             .may_in("vault", &["get,patch deployments.apps"]),
@@ -32,8 +38,8 @@ pub fn cases() -> Vec<Case> {
         Case::via("read-secret/dry-run-delete").with(key()).may_in("vault", &["deletecollection secrets"]),
         Case::via("impersonate/group").may(&["impersonate groups", "impersonate users nobody"]).to(ADMIN),
         Case::via("certificate/approve-client").may(&[
-            &format!("create,get {signing}"),
-            &format!("get,patch {signing}/approval"),
+            &format!("create {signing}"),
+            &format!("patch {signing}/approval"),
             "approve signers.certificates.k8s.io",
         ]),
         Case::via("exec/exec").with(victim("Deployment", json!({}))).may_in("vault", &["get pods", "create pods/exec"]),

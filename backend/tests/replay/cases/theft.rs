@@ -7,7 +7,6 @@ const PROTECTED: &str = "node-restriction.kubernetes.io/tier";
 pub fn displacing() -> Vec<Case> {
     let by = |via: &str, kind: &str, rule: &str| displacement(via, kind).may_in("vault", &[rule]);
     let decoy = |kind| workload(kind, "vault/decoy", json!({"nodeName": "spare"}));
-    let impatient = json!({"key": "node.kubernetes.io/not-ready", "operator": "Exists", "tolerationSeconds": 1, "effect": "NoExecute"});
     let agent = |name: &str| {
         workload(
             "DaemonSet",
@@ -38,7 +37,6 @@ pub fn displacing() -> Vec<Case> {
         by("scale/replica-set", "Deployment", "patch replicasets.apps/scale"),
         by("label-hijack/decoy-pod", "Deployment", "patch pods decoy").later(decoy("Pod")),
         by("label-hijack/decoy-pod", "ReplicaSet", "update pods/status decoy").later(decoy("Pod")),
-        // Pod Security keeps the same permission from swapping the image of the old pod.
         relabelling("label-hijack/release-pod", "Deployment", "patch pods"),
         relabelling("label-hijack/disown-pod", "StatefulSet", "update pods victim-0"),
         // A Job without retries replaces a pod that it has let go, as that one did not fail.
@@ -47,14 +45,16 @@ pub fn displacing() -> Vec<Case> {
             "vault/victim",
             json!({"spec": {"backoffLimit": 0}}),
         )),
-        theft("taint/no-execute", "Deployment", json!({}))
-            .may(&["patch nodes home"])
-            .may(&["patch nodes/status spare"])
-            .with(tainted("spare")),
-        theft("taint/not-ready", "Deployment", json!({"tolerations": [impatient]})).may(&["patch nodes/status"]),
+        theft("taint/no-execute", "Deployment", json!({})).may(&["patch nodes home"]).with(tainted("spare")),
         theft("repel/preempt repel/anti-affinity", "Deployment", json!({}))
             .with(enforcing("team", "restricted"))
             .may_in("team", &["create pods"]),
+        by("scale/one-more", "Deployment", "update deployments.apps/scale").with(object(
+            "Deployment",
+            "vault/victim",
+            json!({"spec": {"replicas": 0}}),
+        )),
+        by("scale/replica-set", "Deployment", "update replicasets.apps/scale").later(paused()),
     ]
 }
 
@@ -106,15 +106,14 @@ pub fn steering() -> Vec<Case> {
             .with(tainted("held"))
             .may_in("vault", &["delete pods victim-0", "create pods/binding victim-0"])
             .possible()
-            .outrunning_the_scheduler(),
+            .outrunning(SCHEDULER),
         // The pod fits only its own node, which is still open to it.
         theft("bind-pod/pod-binding steal-pod/raced", "Deployment", only_at_home())
             .with(home())
             .may_in("vault", &["delete pods", "create pods/binding"])
             .possible()
-            .outrunning_the_scheduler(),
+            .outrunning(SCHEDULER),
         theft("steal-pod/unsteered", "Deployment", json!({"affinity": preferring(&[("held", 100)])}))
-            .holding(&THIEF)
             .first(tainted("held"))
             .later(object("Node", "held", json!({"spec": {"taints": []}})))
             .may_in("vault", &["delete pods"])
@@ -126,6 +125,17 @@ pub fn steering() -> Vec<Case> {
             .holding(&["node:held"])
             .planned(victim("Deployment", json!({"affinity": preferring(&[("held", 100)])})))
             .possible(),
+        // Deleting the only other node that is open to the victim does not remove it from one that is not.
+        by("delete-node/delete-others evict/delete", json!({}), &["delete nodes spare"]).later(tainted("home")),
+        // One pod, by name, cannot close two nodes. It can preempt the victim, which leaves the rest to the scheduler.
+        theft(
+            "repel/preempt steal-pod/unsteered",
+            "Deployment",
+            json!({"affinity": preferring(&[("home", 100), ("held", 50)])}),
+        )
+        .with(enforcing("team", "baseline"))
+        .may_in("team", &["create,patch pods only"])
+        .possible(),
     ]
 }
 
@@ -135,14 +145,20 @@ pub fn fitting() -> Vec<Case> {
             .with(labelled("Node", "home", json!({label: "vault"})))
     };
     let beside = |via: &str, held: Value| theft(via, "DaemonSet", json!({})).first(held);
-    let unwell = json!([{"type": "Ready", "status": "True"}, {"type": "DiskPressure", "status": "True"}]);
     let recovery = |held: Value| {
         theft("cordon/uncordon-own-node", "Deployment", json!({}))
-            .later(object("Node", "held", held))
+            .later(held)
             .may(&["delete pods", "patch nodes home spare"])
     };
     let apart = json!({"labelSelector": {"matchLabels": {"app": "rival"}}, "topologyKey": "kubernetes.io/hostname"});
     let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}});
+    let (modes, size) = (json!(["ReadWriteOnce"]), json!({"storage": "1Gi"}));
+    let at_home =
+        json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["home"]}]});
+    let affinity = json!({"required": {"nodeSelectorTerms": [at_home]}});
+    let volume = json!({"accessModes": modes, "capacity": size, "local": {"path": "/srv"}, "nodeAffinity": affinity});
+    let claim = json!({"accessModes": modes, "resources": {"requests": size}, "volumeName": "disk"});
+    let local = json!({"volumes": [{"name": "disk", "persistentVolumeClaim": {"claimName": "disk"}}]});
     let moved =
         |via: &str, change: Value| theft(via, "Deployment", change).may(&["delete pods", "patch nodes home spare"]);
     vec![
@@ -156,9 +172,14 @@ pub fn fitting() -> Vec<Case> {
         beside("delete-node/register-again", tainted("held")).may(&["delete nodes held"]),
         beside("delete-node/register-again", tainted("held")).may(&["deletecollection nodes"]),
         daemon("delete-node/register-again", PROTECTED).with(tainted("held")).may(&["patch nodes/status"]),
-        recovery(json!({"spec": {"unschedulable": true}})),
-        recovery(json!({"status": {"conditions": unwell}})),
+        recovery(object("Node", "held", json!({"spec": {"unschedulable": true}}))),
+        recovery(short_of_disk("held")),
         moved("label-hijack/own-node", json!({"nodeSelector": {"kubernetes.io/hostname": "home"}})),
         moved("label-hijack/own-node", apart).first(workload("Pod", "vault/rival", json!({"nodeName": "held"}))),
+        // A pod that waits for a node needs no displacing.
+        theft("label-hijack/own-node steal-pod/steered", "Pod", json!({"nodeSelector": {"tier": "vault"}})),
+        moved("label-hijack/own-node", local)
+            .first(object("PersistentVolume", "disk", json!({"spec": volume})))
+            .first(object("PersistentVolumeClaim", "vault/disk", json!({"spec": claim}))),
     ]
 }
