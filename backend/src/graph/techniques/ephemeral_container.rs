@@ -1,6 +1,9 @@
+use std::collections::BTreeSet;
+
 use super::prelude::*;
 use crate::admission::request::IMAGE;
 use crate::cluster::Pod;
+use crate::cluster::pod_spec::{TOKEN_VOLUME, Volume};
 use crate::graph::escapes;
 use crate::graph::launch::harmless_container;
 
@@ -21,8 +24,19 @@ static JOIN: Variant = Variant::new(&TECHNIQUE, "mount-token", |scene| {
     container["securityContext"]["runAsNonRoot"] = true.into();
     container["securityContext"]["seccompProfile"] = json!({"type": "RuntimeDefault"});
     let suffixed = pod.object.and_then(|object| scene.cluster.objects[object].token_volume.as_deref());
-    if let Some(volume) = suffixed.or(pod.spec.token_volume().map(|volume| volume.name.as_str())) {
-        container["volumeMounts"] = json!([{"name": volume, "mountPath": "/token", "readOnly": true}]);
+    // Only Secret, ConfigMap and projected volumes hold credentials, and a claim may not be mountable at all.
+    let from_the_api = |volume: &&Volume| {
+        volume.host_path.is_none() && volume.persistent_volume_claim.is_none() && volume.other.is_empty()
+    };
+    let mounts = pod.spec.volumes.iter().filter(from_the_api).map(|volume| {
+        let name = suffixed.filter(|_| volume.name == TOKEN_VOLUME).unwrap_or(&volume.name);
+        json!({"name": name, "mountPath": format!("/volumes/{name}"), "readOnly": true})
+    });
+    container["volumeMounts"] = mounts.collect();
+    let secrets: BTreeSet<&str> = pod.spec.secrets().collect();
+    if !secrets.is_empty() {
+        let source = |name| json!({"prefix": format!("{name}."), "secretRef": {"name": name, "optional": true}});
+        container["envFrom"] = secrets.into_iter().map(source).collect();
     }
     Some(Script::new(format!("Add a container to the pod {}", scene.pod_title()?), [add(scene, pod, container)?]))
 });
