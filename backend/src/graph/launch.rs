@@ -101,6 +101,8 @@ impl Builder<'_> {
 pub fn harmless_pod() -> Value {
     json!({
         "containers": [harmless_container()],
+        // Every node may be tainted.
+        "tolerations": [{"operator": "Exists"}],
         "securityContext": {"runAsNonRoot": true, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}},
     })
 }

@@ -52,7 +52,7 @@ fn repelling_pod(scene: &Scene<'_>) -> Option<Value> {
     });
     let mut pod = harmless_pod();
     pod["affinity"] = json!({"podAntiAffinity": {REQUIRED: [term]}});
-    pod["tolerations"] = json!([{"operator": "Exists"}]);
+
     Some(pod)
 }
 
