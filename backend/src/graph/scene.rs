@@ -1,11 +1,12 @@
 //! A step made concrete: who acts, on what, and with which requests.
 
 use super::fact::Permission;
+use super::launch::PREFIX;
 use super::technique::Variant;
 use crate::admission::{Chain, Request, Verdict};
 use crate::cluster::{
-    Cluster, Identity, IdentityId, NamespaceId, Node, NodeId, ObjectId, Pod, PodId, Role, RoleId, SecretId, Workload,
-    WorkloadId,
+    Cluster, Id, Identity, IdentityId, NamespaceId, Node, NodeId, ObjectId, Pod, PodId, Role, RoleId, SecretId,
+    Workload, WorkloadId,
 };
 use crate::rbac::{Evidence, Grant, Rbac, Resource, Verb};
 
@@ -136,6 +137,11 @@ impl<'a> Scene<'a> {
     pub fn pod_title(&self) -> Option<String> {
         let pod = self.pod()?;
         Some(format!("{}/{}", self.cluster.namespaces[pod.namespace].name, pod.name))
+    }
+
+    /// A name for an object that serves to win the step's identity. A path may make several such objects.
+    pub fn name_for_identity(&self) -> Option<String> {
+        Some(format!("{PREFIX}{}", self.cast.identity?.index()))
     }
 
     /// The name of the step's `object`.

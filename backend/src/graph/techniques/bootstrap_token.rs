@@ -1,6 +1,6 @@
 use super::prelude::*;
 use crate::admission::request::TOKEN_SECRET;
-use crate::cluster::{Principal, SecretCredential};
+use crate::cluster::{Id, Principal, SecretCredential};
 
 pub static TECHNIQUE: Technique = Technique {
     id: "bootstrap-token",
@@ -8,8 +8,8 @@ pub static TECHNIQUE: Technique = Technique {
     explanation: "A Secret of the type `bootstrap.kubernetes.io/token` in kube-system is a credential for groups under \
         `system:bootstrappers`, which may usually have any kubelet's certificate issued. Whoever may create \
         Secrets there can write one, and needs no right to read it.",
-    remedy: "Delete bootstrap tokens once the nodes have joined, and let no workload create Secrets in kube- \
-        system.",
+    remedy: "Delete bootstrap tokens once the nodes have joined, and let no workload create Secrets in \
+        kube-system.",
     disruption: Disruption::Adds,
     proof: Proof::Replayed,
     steps,
@@ -22,15 +22,16 @@ static EXISTING: Variant = Variant::new(&TECHNIQUE, "existing", |scene| {
 
 static WRITTEN: Variant = Variant::new(&TECHNIQUE, "written", |scene| {
     let group = scene.identity()?.principal.short_name();
-    let mut data =
-        json!({"token-id": TOKEN_ID, "token-secret": TOKEN_SECRET, "usage-bootstrap-authentication": "true"});
+    // Six letters or digits, and another for each group, since a path may write several tokens.
+    let id = format!("k{:05x}", scene.cast.identity?.index());
+    let mut data = json!({"token-id": id, "token-secret": TOKEN_SECRET, "usage-bootstrap-authentication": "true"});
     if group != BOOTSTRAPPERS {
         data["auth-extra-groups"] = group.into();
     }
     let secret = json!({
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {"name": format!("bootstrap-token-{TOKEN_ID}")},
+        "metadata": {"name": format!("bootstrap-token-{id}")},
         "type": "bootstrap.kubernetes.io/token",
         "stringData": data,
     });
@@ -38,7 +39,6 @@ static WRITTEN: Variant = Variant::new(&TECHNIQUE, "written", |scene| {
 });
 
 const BOOTSTRAPPERS: &str = "system:bootstrappers";
-const TOKEN_ID: &str = "reach0";
 
 fn steps(graph: &mut Builder<'_>) {
     let cluster = graph.cluster;

@@ -24,7 +24,8 @@ static KUBELET: Variant = Variant::new(&TECHNIQUE, "approve-kubelet", |scene| ap
 static AUTOMATIC: Variant = Variant::new(&TECHNIQUE, "automatic-kubelet", |scene| {
     let summary =
         format!("Ask for the certificate of {}, which is approved automatically", scene.identity()?.principal);
-    Some(Script::new(summary, [ask(scene, NAME, KUBELET_SIGNER)?, scene.read(2, NAME)?]))
+    let name = &scene.name_for_identity()?;
+    Some(Script::new(summary, [ask(scene, name, KUBELET_SIGNER)?, scene.read(2, name)?]))
 });
 
 const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
@@ -49,7 +50,7 @@ fn ask(scene: &Scene<'_>, name: &str, signer: &str) -> Option<Request> {
 }
 
 fn approve(scene: &Scene<'_>, signer: &str) -> Option<Script> {
-    let name = scene.uses.get(1)?.permission.name.as_deref().unwrap_or(NAME);
+    let name = &scene.uses.get(1)?.permission.name.clone().or_else(|| scene.name_for_identity())?;
     let approval =
         scene.send(1)?.named(name).body(json!({"status": {"conditions": [{"type": "Approved", "status": "True"}]}}));
     // The answer to a repeated approval holds the certificate, so no right to read is needed.

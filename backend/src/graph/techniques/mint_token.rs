@@ -17,7 +17,8 @@ pub static TECHNIQUE: Technique = Technique {
 
 static CREATE: Variant = Variant::new(&TECHNIQUE, "new-secret", |scene| {
     let (account, reader) = (&scene.identity()?.principal, scene.uses.len() - 1);
-    let name = scene.uses.iter().find_map(|used| used.permission.name.as_deref()).unwrap_or(NAME);
+    let name =
+        &scene.uses.iter().find_map(|used| used.permission.name.clone()).or_else(|| scene.name_for_identity())?;
     let metadata = json!({"name": name, "annotations": {ACCOUNT_NAME: account.short_name()}});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "kubernetes.io/service-account-token"});
     Some(Script::new(
