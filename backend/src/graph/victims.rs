@@ -137,13 +137,18 @@ impl Builder<'_> {
         }
     }
 
-    /// Offers the variant against each Deployment, by an access to the ReplicaSet that has its pods.
-    pub fn displace_by_replica_set(&mut self, variant: &'static Variant, access: Access) {
+    /// Offers the variant against each Deployment that `applies`, by an access to the ReplicaSet that has its pods.
+    pub fn displace_by_replica_set(
+        &mut self,
+        variant: &'static Variant,
+        access: Access,
+        applies: impl Fn(&Workload) -> bool,
+    ) {
         let (cluster, victims) = (self.cluster, self.victims.clone());
         for victim in victims.all.iter().filter(|victim| cluster.workloads[victim.id].is(Kind::Deployment)) {
             let Some(pod) = victim.pod.map(|pod| &cluster.pods[pod]) else { continue };
-            if let Some(can) = pod.replica_set.as_ref().and_then(|name| self.can_on(access, Some(pod.namespace), name))
-            {
+            let can = pod.replica_set.as_ref().and_then(|name| self.can_on(access, Some(pod.namespace), name));
+            if let Some(can) = can.filter(|_| applies(&cluster.workloads[victim.id])) {
                 self.offer(variant, &[can]).gives(Fact::Displaced(victim.id));
             }
         }

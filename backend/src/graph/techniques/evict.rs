@@ -50,5 +50,9 @@ fn steps(graph: &mut Builder<'_>) {
         // A Job counts a removed pod as a failure.
         graph.displace_by_pod(variant, access, |workload| workload.retries);
     }
-    graph.displace_by_replica_set(&DELETE_REPLICA_SET, Resource::of(Kind::ReplicaSet).delete());
+    // A paused Deployment scales its ReplicaSets, but makes none.
+    let objects = &graph.cluster.objects;
+    graph.displace_by_replica_set(&DELETE_REPLICA_SET, Resource::of(Kind::ReplicaSet).delete(), |deployment| {
+        deployment.object.is_none_or(|object| objects[object].to_value()["spec"]["paused"] != true)
+    });
 }

@@ -39,5 +39,5 @@ fn steps(graph: &mut Builder<'_>) {
             graph.offer(&UP, &[can]).gives(Fact::Displaced(victim.id));
         }
     }
-    graph.displace_by_replica_set(&REPLICA_SET, Resource::of(Kind::ReplicaSet).sub("scale").modify());
+    graph.displace_by_replica_set(&REPLICA_SET, Resource::of(Kind::ReplicaSet).sub("scale").modify(), |_| true);
 }
