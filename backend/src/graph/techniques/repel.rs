@@ -62,10 +62,23 @@ fn steps(graph: &mut Builder<'_>) {
         return;
     }
     for (launches, namespace, launcher) in graph.launchers() {
-        let rewritten =
-            (launcher == Launcher::Rewrite).then_some("the rewritten controller must keep a pod on each node");
-        graph.offer(&OCCUPY, &[launches]).about(Cast::namespace(namespace)).unless(rewritten).gives(Fact::Repelled);
-        graph.offer(&PREEMPT, &[launches]).about(Cast::namespace(namespace)).gives(Fact::Preempted);
+        let here = Cast::namespace(namespace);
+        let kinds: &[Kind] = match launcher {
+            Launcher::Direct => &[Kind::Pod],
+            Launcher::Controller => &Kind::CONTROLLERS,
+            Launcher::Rewrite => &[],
+        };
+        // Each node takes an object of its own, and a permission that is confined to one name makes only one.
+        for &kind in kinds {
+            if let Some(can) = graph.can(Resource::of(kind).create(), Some(namespace)) {
+                graph.offer(&OCCUPY, &[can]).about(here).gives(Fact::Repelled);
+            }
+        }
+        let several = (cluster.nodes.len() > 2).then_some("the one controller must keep a pod on each node");
+        if several.is_none() || launcher != Launcher::Direct {
+            graph.offer(&OCCUPY, &[launches]).about(here).unless(several).gives(Fact::Repelled);
+        }
+        graph.offer(&PREEMPT, &[launches]).about(here).gives(Fact::Preempted);
     }
     let (repelled, preempted) = (graph.fact(Fact::Repelled), graph.fact(Fact::Preempted));
     graph.imply(&[repelled], victims.fits.ids().map(Fact::Steered));
