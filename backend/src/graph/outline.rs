@@ -113,7 +113,7 @@ impl<'a> Reader<'a> {
     fn read_needs(&mut self, step: &Step, cast: Cast, prize: Option<FactId>) -> Sources {
         let mut all = Sources::default();
         for &need in &step.needs {
-            let cleared = all.moves.iter().any(|&earlier| removes_the_victim(self.moves[earlier].variant));
+            let cleared = all.moves.iter().any(|&earlier| self.clears_home(&self.moves[earlier]));
             if !(cleared && matches!(self.fact(need), Fact::Displaced(_))) {
                 let sources = self.read(need, cast, prize);
                 all.moves.extend(sources.moves);
@@ -123,6 +123,14 @@ impl<'a> Reader<'a> {
         all.moves.sort_unstable();
         all.moves.dedup();
         all
+    }
+
+    /// Steering by name leaves out the nodes that are closed already, and the victim may be on one of those.
+    fn clears_home(&self, steering: &Move) -> bool {
+        let cluster = self.rbac.cluster;
+        let home = steering.cast.workload.and_then(|workload| cluster.pods[cluster.weakest_pod(workload)?].node);
+        let reaches = |used: &Use| used.permission.name.as_ref().is_none_or(|name| cluster.node(name) == home);
+        removes_the_victim(steering.variant) && steering.uses.iter().any(reaches)
     }
 
     fn read_move(
