@@ -60,6 +60,8 @@ pub struct Request {
     /// The object to create, or the change to make. An `update` sends the current object with the change applied.
     pub body: Option<Value>,
     pub patch_type: PatchType,
+    /// The actor may not `get` the object, which `kubectl` would do before a patch.
+    pub blind: bool,
     /// The request is sent once for every node but this one.
     pub each_node_but: Option<String>,
     pub impersonate: Option<Persona>,
@@ -79,6 +81,7 @@ impl Request {
             query: Vec::new(),
             body: None,
             patch_type: PatchType::Merge,
+            blind: false,
             each_node_but: None,
             impersonate: None,
             certificate_for: None,

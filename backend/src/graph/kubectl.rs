@@ -1,8 +1,12 @@
 //! Spells a request as a line for a POSIX shell. Every word that comes from the cluster is quoted.
 
+use serde_json::json;
+use strum::VariantArray;
+
 use crate::admission::request::PLACEHOLDERS;
 use crate::admission::{PatchType, Request};
-use crate::rbac::Verb;
+use crate::cluster::Kind;
+use crate::rbac::{Resource, Verb};
 
 pub fn line(request: &Request) -> String {
     let command = command(request);
@@ -44,7 +48,11 @@ fn command(request: &Request) -> String {
             format!("printf %s {body} | {kubectl} apply --server-side{namespace} -f -")
         }
         (Verb::Patch, Some(body)) => {
-            format!("{kubectl} patch {object}{subresource} --type {patch_type} -p {body} -o json")
+            let options = format!("{subresource} --type {patch_type} -p {body} -o json");
+            match reference(request).filter(|_| request.blind) {
+                Some(reference) => format!("printf %s {reference} | {kubectl} patch -f -{namespace}{options}"),
+                None => format!("{kubectl} patch {object}{options}"),
+            }
         }
         (Verb::Update, Some(body)) => {
             let scale = if request.resource.subresource == "scale" { subresource.as_str() } else { "" };
@@ -58,6 +66,18 @@ fn command(request: &Request) -> String {
         (Verb::Delete | Verb::DeleteCollection, _) => format!("{kubectl} delete --raw {path}"),
         _ => format!("{kubectl} get --raw {path}"),
     }
+}
+
+/// A manifest that only names the request's object. Given one, `kubectl patch` does not fetch the object first.
+fn reference(request: &Request) -> Option<String> {
+    let Resource { group, name: plural, .. } = request.resource;
+    let kind = match plural {
+        "certificatesigningrequests" => "CertificateSigningRequest".to_owned(),
+        "mutatingwebhookconfigurations" => "MutatingWebhookConfiguration".to_owned(),
+        _ => Kind::VARIANTS.iter().find(|&&kind| Resource::of(kind) == request.resource.sub(""))?.to_string(),
+    };
+    let version = if group.is_empty() { request.version.to_owned() } else { format!("{group}/{}", request.version) };
+    Some(word(&json!({"apiVersion": version, "kind": kind, "metadata": {"name": request.name}}).to_string()))
 }
 
 /// Quotes the text, but for its placeholders, which become the shell's variables of the same name.

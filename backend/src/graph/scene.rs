@@ -153,7 +153,7 @@ impl<'a> Scene<'a> {
     pub fn send(&self, index: usize) -> Option<Request> {
         let Use { actor, verb, permission } = self.uses.get(index)?;
         let resource = permission.access.resource;
-        let request = Request::new(actor.map(|actor| self.cluster.identity_name(actor)), *verb, resource);
+        let request = self.request(*actor, *verb, resource, permission.name.as_deref());
         Some(if resource.namespaced { request.within(self.namespace()?) } else { request })
     }
 
@@ -177,7 +177,13 @@ impl<'a> Scene<'a> {
 
     /// A request by the kubelet of the step's node.
     pub fn as_kubelet(&self, verb: Verb, resource: Resource) -> Option<Request> {
-        Some(Request::new(Some(self.cluster.identity_name(self.node()?.kubelet)), verb, resource))
+        Some(self.request(Some(self.node()?.kubelet), verb, resource, None))
+    }
+
+    fn request(&self, actor: Option<IdentityId>, verb: Verb, resource: Resource, name: Option<&str>) -> Request {
+        let blind = |actor| self.rbac.grant(actor, resource.get(), self.cast.namespace, name).is_none();
+        let request = Request::new(actor.map(|actor| self.cluster.identity_name(actor)), verb, resource);
+        Request { blind: verb == Verb::Patch && actor.is_some_and(blind), ..request }
     }
 
     /// Every guard's verdict on the step.
