@@ -80,6 +80,13 @@ pub fn steering() -> Vec<Case> {
     let on_linux = || merged(tolerant(), json!({"nodeSelector": {"kubernetes.io/os": "linux"}}));
     let only_at_home = || json!({"nodeSelector": {PROTECTED: "vault"}});
     let home = || labelled("Node", "home", json!({PROTECTED: "vault"}));
+    // The victim prefers the held node, which was closed when its pod was placed.
+    let lucky = |via: &str| {
+        theft(&format!("{via} steal-pod/unsteered"), "Deployment", json!({"affinity": preferring(&[("held", 100)])}))
+            .first(tainted("held"))
+            .later(object("Node", "held", json!({"spec": {"taints": []}})))
+            .possible()
+    };
     let cordons = json!({"key": "node.kubernetes.io/unschedulable", "operator": "Exists"});
     vec![
         by("cordon/unschedulable", json!({}), &["update nodes"]),
@@ -113,11 +120,7 @@ pub fn steering() -> Vec<Case> {
             .may_in("vault", &["delete pods", "create pods/binding"])
             .possible()
             .outrunning(SCHEDULER),
-        theft("steal-pod/unsteered", "Deployment", json!({"affinity": preferring(&[("held", 100)])}))
-            .first(tainted("held"))
-            .later(object("Node", "held", json!({"spec": {"taints": []}})))
-            .may_in("vault", &["delete pods"])
-            .possible(),
+        lucky("").may_in("vault", &["delete pods"]),
         theft("steal-pod/steered secret-token/legacy-token", "Deployment", mounting_the_key())
             .with(key())
             .may(&["patch nodes"]),
@@ -128,14 +131,7 @@ pub fn steering() -> Vec<Case> {
         // Deleting the only other node that is open to the victim does not remove it from one that is not.
         by("delete-node/delete-others evict/delete", json!({}), &["delete nodes spare"]).later(tainted("home")),
         // One pod, by name, cannot close two nodes. It can preempt the victim, which leaves the rest to the scheduler.
-        theft(
-            "repel/preempt steal-pod/unsteered",
-            "Deployment",
-            json!({"affinity": preferring(&[("home", 100), ("held", 50)])}),
-        )
-        .with(enforcing("team", "baseline"))
-        .may_in("team", &["create,patch pods only"])
-        .possible(),
+        lucky("repel/preempt").with(enforcing("team", "baseline")).may_in("team", &["create,patch pods only"]),
     ]
 }
 
