@@ -20,7 +20,7 @@ mod workloads;
 use std::collections::BTreeMap;
 
 pub use control_plane::{ControlPlane, Platform, Version};
-pub use digest::Draft;
+pub use digest::{Draft, plain_cause};
 pub use kind::{Kind, RBAC_GROUP};
 pub use manifest::{Amount, Phase, Rule};
 pub use model::*;
@@ -67,6 +67,11 @@ impl Cluster {
         let mut counts = BTreeMap::new();
         self.objects.rows().for_each(|object| *counts.entry(&*object.key.kind).or_default() += 1);
         counts
+    }
+
+    /// The pods in the snapshot, without stand-ins.
+    pub fn pod_count(&self) -> usize {
+        self.pods.rows().filter(|pod| pod.object.is_some()).count()
     }
 
     pub fn namespace(&self, name: &str) -> Option<NamespaceId> {
