@@ -1,11 +1,12 @@
 //! A step made concrete: who acts, on what, and with which requests.
 
 use super::fact::Permission;
+use super::launch::PREFIX;
 use super::technique::Variant;
 use crate::admission::{Chain, Request, Verdict};
 use crate::cluster::{
-    Cluster, Identity, IdentityId, NamespaceId, Node, NodeId, ObjectId, Pod, PodId, Role, RoleId, SecretId, Workload,
-    WorkloadId,
+    Cluster, Id, Identity, IdentityId, NamespaceId, Node, NodeId, ObjectId, Pod, PodId, Role, RoleId, SecretId,
+    Workload, WorkloadId,
 };
 use crate::rbac::{Evidence, Grant, Rbac, Resource, Verb};
 
@@ -138,6 +139,11 @@ impl<'a> Scene<'a> {
         Some(format!("{}/{}", self.cluster.namespaces[pod.namespace].name, pod.name))
     }
 
+    /// A name for an object that serves to win the step's identity. A path may make several such objects.
+    pub fn name_for_identity(&self) -> Option<String> {
+        Some(format!("{PREFIX}{}", self.cast.identity?.index()))
+    }
+
     /// The name of the step's `object`.
     pub fn object_name(&self) -> Option<&'a str> {
         Some(&self.cluster.objects[self.cast.object?].key.name)
@@ -147,7 +153,7 @@ impl<'a> Scene<'a> {
     pub fn send(&self, index: usize) -> Option<Request> {
         let Use { actor, verb, permission } = self.uses.get(index)?;
         let resource = permission.access.resource;
-        let request = Request::new(actor.map(|actor| self.cluster.identity_name(actor)), *verb, resource);
+        let request = self.request(*actor, *verb, resource, permission.name.as_deref());
         Some(if resource.namespaced { request.within(self.namespace()?) } else { request })
     }
 
@@ -171,7 +177,13 @@ impl<'a> Scene<'a> {
 
     /// A request by the kubelet of the step's node.
     pub fn as_kubelet(&self, verb: Verb, resource: Resource) -> Option<Request> {
-        Some(Request::new(Some(self.cluster.identity_name(self.node()?.kubelet)), verb, resource))
+        Some(self.request(Some(self.node()?.kubelet), verb, resource, None))
+    }
+
+    fn request(&self, actor: Option<IdentityId>, verb: Verb, resource: Resource, name: Option<&str>) -> Request {
+        let blind = |actor| self.rbac.grant(actor, resource.get(), self.cast.namespace, name).is_none();
+        let request = Request::new(actor.map(|actor| self.cluster.identity_name(actor)), verb, resource);
+        Request { blind: verb == Verb::Patch && actor.is_some_and(blind), ..request }
     }
 
     /// Every guard's verdict on the step.
