@@ -42,7 +42,7 @@ fn bind_and_escalate_need_their_other_half() {
             (&["escalate clusterroles.rbac"], "none"),
             (&["patch clusterroles.rbac"], "none"),
             (&["create,escalate clusterroles.rbac", "create clusterrolebindings.rbac"], "none"),
-            (&["create,patch,escalate roles.rbac", "create rolebindings.rbac"], "open: escalate impersonate"),
+            (&["create,patch,escalate roles.rbac", "create rolebindings.rbac"], "open: escalate token-request"),
         ],
     );
     assert_routes(

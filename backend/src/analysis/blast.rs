@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::cluster::{Cluster, Id, Table};
 use crate::graph::{Fact, FactId, Graph, Reached, Search, Seed, Status};
 
-/// All that a foothold reaches, past no guard, in fewer steps than cluster admin takes.
+/// All that a foothold reaches, past no guard, in fewer steps than cluster admin takes, and what lies in that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct BlastRadius {
     pub accounts: usize,
@@ -62,12 +62,11 @@ impl<'a> Surveyor<'a> {
 
     fn sweep(&mut self, seeds: &[Seed], (last, steps): Horizon, through_hubs: bool) -> Taken {
         let (cluster, graph, hubs) = (self.cluster, self.search.graph, &self.hubs);
+        let is_last = |reached: Reached| reached.status == last && steps.is_some_and(|steps| reached.steps() >= steps);
         self.search.sweep(seeds, last, steps, |fact, reached| match graph.fact(fact) {
             Fact::ClusterAdmin => false,
-            // With no step left, an identity's permissions lead nowhere.
-            Fact::Credential(_) | Fact::Identity(_) if reached.status == last && steps == Some(reached.steps()) => {
-                false
-            }
+            // With no step left, an account's permissions lead nowhere.
+            Fact::Credential(id) if cluster.identities[id].namespace.is_some() && is_last(reached) => false,
             _ => through_hubs || !hubs[fact],
         });
         let sizes = [cluster.identities.len(), cluster.namespaces.len(), cluster.nodes.len(), cluster.secrets.len()];

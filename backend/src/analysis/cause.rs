@@ -27,7 +27,16 @@ pub fn title(rbac: Rbac<'_>, roots: &[&Move]) -> String {
             None => clauses.push((who, vec![what])),
         }
     }
-    clauses.iter().map(|(who, powers)| format!("{who} {}", powers.join(" and "))).collect::<Vec<_>>().join(", and ")
+    let mut title = clauses
+        .iter()
+        .map(|(who, powers)| format!("{who} {}", powers.join(" and ")))
+        .collect::<Vec<_>>()
+        .join(", and ");
+    // A name keeps its case.
+    if !title.split(' ').next().is_some_and(|word| word.contains(':')) {
+        title.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    }
+    title
 }
 
 fn clauses_of(rbac: Rbac<'_>, root: &Move) -> Vec<(String, String)> {

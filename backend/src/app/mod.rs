@@ -40,11 +40,13 @@ pub struct NewSnapshot {
     pub settings: Settings,
 }
 
+/// Analyses by their snapshots' ids. The most recently used comes last.
+type Cache = VecDeque<(i64, Arc<Analysis>)>;
+
 #[derive(Clone)]
 pub struct App {
     pub store: Store,
-    /// The most recently used comes last.
-    cache: Arc<Mutex<VecDeque<(i64, Arc<Analysis>)>>>,
+    cache: Arc<Mutex<Cache>>,
     /// Imports and loads take their turns, so that memory holds one unfinished cluster at most.
     turn: Arc<Mutex<()>>,
 }

@@ -9,6 +9,7 @@ mod fact;
 mod holdings;
 mod kubectl;
 mod launch;
+mod node_requests;
 mod outline;
 mod path;
 mod permissions;
@@ -18,6 +19,8 @@ mod scene;
 mod search;
 mod technique;
 pub mod techniques;
+mod theft;
+mod trace;
 mod victims;
 
 use indexmap::IndexSet;

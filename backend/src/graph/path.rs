@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::outline::{Move, Outline};
 use super::scene::{Scene, Use};
-use super::technique::Status;
+use super::technique::{Status, Technique};
 use super::{Graph, kubectl};
 use crate::admission::request::EACH_NODE;
 use crate::admission::{PatchType, Persona, Request};
@@ -32,7 +32,7 @@ pub struct PathStep {
     pub depends_on: Option<&'static str>,
     pub summary: String,
     #[serde(skip)]
-    pub explanation: &'static str,
+    pub about: &'static Technique,
     /// What the attacker has after it, in words.
     pub result: String,
     /// What it makes the attacker hold.
@@ -154,7 +154,7 @@ impl Move {
             status: self.status,
             depends_on: self.doubt,
             summary,
-            explanation: technique.explanation,
+            about: technique,
             result: self.gives.name(cluster).map_or_else(|| graph.title(cluster, self.gives), String::from),
             yields: self.gives.name(cluster),
             node: self.cast.node.map(|node| cluster.node_name(node)),

@@ -7,6 +7,7 @@ use super::Graph;
 use super::distance::{Distances, UNREACHABLE};
 use super::fact::{Fact, FactId, StepId};
 use super::technique::{Status, Variant};
+use super::techniques::is_plain;
 #[cfg(test)]
 use crate::cluster::Id;
 use crate::cluster::Table;
@@ -174,7 +175,11 @@ impl<'g> Search<'g> {
             self.reach(seed.fact, None, seed.steps * STEP, seed.fact);
         }
         match round {
-            Status::Possible => self.ready.extend(self.doubtful.drain(..).map(Reverse)),
+            Status::Possible => {
+                let mut doubtful = std::mem::take(&mut self.doubtful);
+                doubtful.retain(|ready| !self.is_too_far(ready.step, ready.cost));
+                self.ready.extend(doubtful.into_iter().map(Reverse));
+            }
             Status::Blocked => {
                 (0..self.guards.len()).for_each(|guard| self.reach(self.guards[guard], None, 0, self.guards[guard]))
             }
@@ -185,7 +190,7 @@ impl<'g> Search<'g> {
                 next += 1;
                 let reached = self.reached[fact].filter(|&reached| follow(fact, reached));
                 reached.into_iter().for_each(|reached| self.follow(fact, reached));
-            } else if let Some(Reverse(ready)) = self.ready.pop().filter(|Reverse(ready)| ready.cost < self.ceiling) {
+            } else if let Some(Reverse(ready)) = self.ready.pop() {
                 self.take(ready);
             } else {
                 break;
@@ -198,6 +203,11 @@ impl<'g> Search<'g> {
             self.reached[fact] = Some(Reached { status: self.round, proof, cost, source });
             self.order.push(fact);
         }
+    }
+
+    /// Picking up what lies in something that is already held is never too far.
+    fn is_too_far(&self, step: StepId, cost: Cost) -> bool {
+        cost >= self.ceiling && self.graph.steps[step].variant().is_some_and(|variant| !is_plain(variant.technique))
     }
 
     fn distance(&self, fact: FactId) -> u8 {
@@ -215,7 +225,7 @@ impl<'g> Search<'g> {
             let distance = self.distances.map_or(0, |distances| distances.after_step(step));
             let cost =
                 self.costs[step].saturating_add(if self.needs[step] == 1 { before } else { self.cost_of_needs(step) });
-            if distance == UNREACHABLE || cost >= self.ceiling {
+            if distance == UNREACHABLE || self.is_too_far(step, cost) {
                 continue;
             }
             let ready = Ready::new(step, cost, distance, (cost == before).then_some(source));

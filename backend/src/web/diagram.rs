@@ -6,13 +6,13 @@ use dagre::{EdgeLabel, LayoutOptions, NodeLabel};
 use crate::graph::{Path, Status};
 
 /// In pixels, for the fonts that the stylesheet gives the diagram.
-const STEP_WIDTH: f64 = 320.0;
+const STEP_WIDTH: f64 = 360.0;
 const LINE_HEIGHT: f64 = 17.0;
 const STEP_HEADER: f64 = 40.0;
 const END_HEIGHT: f64 = 36.0;
 const END_CHARACTER: f64 = 8.0;
-const LINE_CHARACTERS: usize = 42;
-const MAX_LINES: usize = 4;
+const LINE_CHARACTERS: usize = 46;
+const MAX_LINES: usize = 5;
 const END_CHARACTERS: usize = 64;
 
 pub struct Diagram {

@@ -12,12 +12,14 @@ use crate::app::App;
 use crate::import::Progress;
 use crate::store::{Snapshot, StoreError};
 
+/// An import's first file, and its progress, which it drops when it ends.
+type Import = (String, Weak<Progress>);
+
 #[derive(Clone)]
 pub struct Server {
     pub app: App,
     pub settings: Settings,
-    /// An import drops its progress when it ends.
-    imports: Arc<Mutex<Vec<(String, Weak<Progress>)>>>,
+    imports: Arc<Mutex<Vec<Import>>>,
 }
 
 impl Server {

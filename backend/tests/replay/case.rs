@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::api::string;
 use super::cluster::Cluster;
-use super::objects::{binding, role};
 use super::player::Player;
+use crate::objects::{binding, role};
 use crate::program::{self, items, kubereach};
 
 pub const INTRUDER: &str = "sa:team/intruder";

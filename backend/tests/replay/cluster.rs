@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::api::{Api, Credential, JSON, each, string};
 use super::control_plane::ControlPlane;
 use super::kubelet;
-use super::objects::{KINDS, account, collection, merged, node, object, path_of};
+use crate::objects::{KINDS, account, collection, merged, node, object, path_of};
 
 const NAMESPACES: [&str; 2] = ["team", "vault"];
 const NODES: [&str; 3] = ["held", "home", "spare"];

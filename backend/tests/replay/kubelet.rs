@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::api::{Api, JSON, each, string};
-use super::objects::{collection, path_of};
+use crate::objects::{collection, path_of};
 
 /// Reports the pods that are bound to a node as running and ready, and finishes their deletion.
 pub fn tend(admin: &Api) {

@@ -8,7 +8,6 @@ mod cases;
 mod cluster;
 mod control_plane;
 mod kubelet;
-mod objects;
 mod player;
 mod pod_security;
 mod sender;

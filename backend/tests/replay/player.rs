@@ -10,8 +10,8 @@ use super::api::{Answer, Api, Credential, decode, each, encode, string};
 use super::authority::{Keyed, signing_request};
 use super::cluster::{Cluster, LONG_PATIENCE};
 use super::kubelet;
-use super::objects::{path_of, workload};
 use super::sender::{self, Placeholders};
+use crate::objects::{path_of, workload};
 use crate::program::items;
 
 const IMAGE: &str = "replay.invalid/intruder";

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::case::INTRUDER;
 use super::cluster::Cluster;
-use super::objects::{account, binding, container, enforcing, labelled, merged, node, role, workload};
+use crate::objects::{account, binding, container, enforcing, labelled, merged, node, role, workload};
 use crate::program::{self, kubereach};
 
 /// The releases on both sides of each change to the standards.

@@ -9,7 +9,7 @@ use crate::web::frame::{Frame, Tab};
 use crate::web::state::Loaded;
 
 /// How many causes each section shows before it points to the full list.
-const SHOWN: usize = 12;
+const SHOWN: usize = 6;
 
 #[derive(Template)]
 #[template(path = "overview.html")]

@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use super::render;
 use crate::analysis::{Analysis, Standing, UnknownName};
 use crate::cluster::Name;
+use crate::graph::techniques::is_plain;
 use crate::graph::{Path, PathStep, Status};
 use crate::web::diagram::Diagram;
 use crate::web::error::WebError;
@@ -71,11 +72,10 @@ struct PathPage<'a> {
     suggestions: Vec<Name>,
 }
 
-/// The step that gives the path its status, or else the first that uses a permission.
+/// The step that gives the path its status, or else the first that does more than pick up a token.
 fn telling_step(path: &Path) -> usize {
-    let granted = |step: &PathStep| step.evidence.iter().any(|evidence| evidence.rule.is_some());
     let telling =
-        |step: &PathStep| if path.status == Status::Open { granted(step) } else { step.status == path.status };
+        |step: &PathStep| if path.status == Status::Open { !is_plain(step.about) } else { step.status == path.status };
     path.steps.iter().position(telling).unwrap_or_default()
 }
 

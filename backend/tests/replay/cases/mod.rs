@@ -62,9 +62,9 @@ fn the_catalogue_calls_replayed_exactly_the_techniques_that_a_case_names() {
 mod prelude {
     pub use serde_json::{Value, json};
 
+    pub use crate::objects::*;
     pub use crate::replay::case::{Case, INTRUDER, PRIZE};
     pub use crate::replay::control_plane::{MANAGER, SCHEDULER};
-    pub use crate::replay::objects::*;
 
     /// The intruder, with root on the node `held`.
     pub const THIEF: [&str; 2] = [INTRUDER, "node:held"];

@@ -1,0 +1,143 @@
+//! What the techniques of pod theft share: offering a variant for every victim, placement or held node.
+
+use std::rc::Rc;
+
+use super::builder::Builder;
+use super::fact::{Fact, FactId, NodeSetId};
+use super::placement::Placement;
+use super::scene::Cast;
+use super::technique::Variant;
+use crate::cluster::{Kind, NodeId, PodId, Workload, WorkloadId};
+use crate::rbac::Access;
+
+/// Steering by permissions on named nodes is worked out for placements of up to this many nodes.
+const MAX_NAMED_NODES: usize = 64;
+
+impl Builder<'_> {
+    /// The fact of holding the kubelet of a node in the set, unless the set is empty.
+    pub fn kubelet_in(&mut self, set: NodeSetId) -> Option<FactId> {
+        let fact = Fact::KubeletIn(set);
+        if self.known(fact).is_none() {
+            for &node in &Rc::clone(&self.victims).sets[set] {
+                let kubelet = self.kubelet(node);
+                self.imply(&[kubelet], [fact]);
+            }
+        }
+        self.known(fact)
+    }
+
+    pub fn kubelet(&mut self, node: NodeId) -> FactId {
+        self.fact(Fact::Identity(self.cluster.nodes[node].kubelet))
+    }
+
+    /// Offers the variant against each victim that `applies`, by an access to any pod or to one of its own by name.
+    pub fn displace_by_pod(&mut self, variant: &'static Variant, access: Access, applies: impl Fn(&Workload) -> bool) {
+        let (cluster, victims) = (self.cluster, self.victims.clone());
+        for victim in victims.all.iter().filter(|victim| victim.pod.is_some()) {
+            let workload = &cluster.workloads[victim.id];
+            if workload.replaces_pods() && applies(workload) {
+                self.offer_on_pods(variant, access, victim.id, Fact::Displaced(victim.id));
+            }
+        }
+    }
+
+    /// Offers the variant against each Deployment that `applies`, by an access to the ReplicaSet that has its pods.
+    pub fn displace_by_replica_set(
+        &mut self,
+        variant: &'static Variant,
+        access: Access,
+        applies: impl Fn(&Workload) -> bool,
+    ) {
+        let (cluster, victims) = (self.cluster, self.victims.clone());
+        for victim in victims.all.iter().filter(|victim| cluster.workloads[victim.id].is(Kind::Deployment)) {
+            let Some(pod) = victim.pod.map(|pod| &cluster.pods[pod]) else { continue };
+            let can = pod.replica_set.as_ref().and_then(|name| self.can_on(access, Some(pod.namespace), name));
+            if let Some(can) = can.filter(|_| applies(&cluster.workloads[victim.id])) {
+                self.offer(variant, &[can]).gives(Fact::Displaced(victim.id));
+            }
+        }
+    }
+
+    fn offer_on_pods(&mut self, variant: &'static Variant, access: Access, workload: WorkloadId, gives: Fact) {
+        let cluster = self.cluster;
+        let namespace = cluster.workloads[workload].namespace;
+        if let Some(can) = self.can(access, Some(namespace)) {
+            self.offer(variant, &[can]).gives(gives);
+        }
+        for (name, can) in self.can_on_each(access, Some(namespace)) {
+            let own = |&pod: &PodId| cluster.pods[pod].workload == workload && cluster.pods[pod].is_live();
+            if let Some(pod) = cluster.pod(namespace, &name).filter(own) {
+                self.offer(variant, &[can]).about(Cast::pod(cluster, pod)).gives(gives);
+            }
+        }
+    }
+
+    /// Offers the variant against each victim that `applies`, by an access to the node that one of its pods is on.
+    pub fn displace_by_node(
+        &mut self,
+        variant: &'static Variant,
+        access: Access,
+        doubt: Option<&'static str>,
+        applies: impl Fn(&Workload) -> bool,
+    ) {
+        let (cluster, victims) = (self.cluster, self.victims.clone());
+        let (any, named) = (self.can(access, None), self.can_on_each(access, None));
+        for victim in victims.all.iter().filter(|victim| victim.pod.is_some()) {
+            let workload = &cluster.workloads[victim.id];
+            // A DaemonSet makes no new pod for a node that is gone, or that it may no longer use.
+            if !workload.replaces_pods() || workload.is(Kind::DaemonSet) || !workload.retries || !applies(workload) {
+                continue;
+            }
+            if let Some(can) = any {
+                self.offer(variant, &[can]).unless(doubt).gives(Fact::Displaced(victim.id));
+            }
+            for (name, can) in &named {
+                let there = |pod: &&PodId| {
+                    cluster.pods[**pod].is_live()
+                        && cluster.pods[**pod].node.is_some_and(|node| cluster.nodes[node].name == *name)
+                };
+                if let Some(&pod) = workload.pods.iter().find(there) {
+                    self.offer(variant, &[*can])
+                        .about(Cast::pod(cluster, pod))
+                        .unless(doubt)
+                        .gives(Fact::Displaced(victim.id));
+                }
+            }
+        }
+    }
+
+    /// Offers the variant for each placement that it `closes` nodes to: by an access to every node, or by name to
+    /// each node that qualifies and is not held.
+    pub fn steer(&mut self, variant: &'static Variant, access: Access, closes: impl Fn(&Placement) -> bool) {
+        let (cluster, victims) = (self.cluster, self.victims.clone());
+        let (any, named) = (self.can(access, None), self.can_on_each(access, None));
+        for (id, fit) in victims.fits.iter().filter(|(_, fit)| closes(&fit.placement)) {
+            if let Some(can) = any {
+                self.offer(variant, &[can]).gives(Fact::Steered(id));
+            }
+            let rivals = &victims.sets[fit.as_is];
+            if named.is_empty() || rivals.len() > MAX_NAMED_NODES {
+                continue;
+            }
+            let can =
+                |node: NodeId| named.iter().find(|(name, _)| *name == cluster.nodes[node].name).map(|(_, can)| *can);
+            for held in rivals.iter().copied().map(Some).chain([None]) {
+                let others = rivals.iter().copied().filter(|&node| Some(node) != held);
+                if let Some(mut needs) = others.map(can).collect::<Option<Vec<_>>>().filter(|needs| !needs.is_empty()) {
+                    needs.extend(held.map(|node| self.kubelet(node)));
+                    self.offer(variant, &needs).gives(Fact::Steered(id));
+                }
+            }
+        }
+    }
+
+    /// The ways to hold a node of the set and to have the access to it, each with that node if it is one by name.
+    pub fn own_node(&mut self, access: Access, set: NodeSetId) -> Vec<(Option<NodeId>, [FactId; 2])> {
+        let any = self.can(access, None).and_then(|can| Some((None, [can, self.kubelet_in(set)?])));
+        let named = self.can_on_each(access, None).into_iter().filter_map(|(name, can)| {
+            let node = self.cluster.node(&name).filter(|node| self.victims.sets[set].contains(node))?;
+            Some((Some(node), [can, self.kubelet(node)]))
+        });
+        any.into_iter().chain(named).collect()
+    }
+}
