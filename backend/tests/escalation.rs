@@ -40,6 +40,10 @@ fn bind_and_escalate_need_their_other_half() {
             (&["create rolebindings.rbac", "bind clusterroles.rbac"], "open: bind impersonate"),
             (&["patch,escalate clusterroles.rbac"], "open: escalate"),
             (&["escalate clusterroles.rbac"], "none"),
+            (
+                &["create,escalate clusterroles.rbac", "bind clusterroles.rbac new", "create clusterrolebindings.rbac"],
+                "open: escalate",
+            ),
             (&["patch clusterroles.rbac"], "none"),
             (&["create,escalate clusterroles.rbac", "create clusterrolebindings.rbac"], "none"),
             (&["create,patch,escalate roles.rbac", "create rolebindings.rbac"], "open: escalate token-request"),
@@ -234,6 +238,8 @@ fn an_absent_account_must_be_created_first() {
         "old",
         &[
             (&["create serviceaccounts/token"], "none"),
+            (&["create serviceaccounts/token ghost"], "none"),
+            (&["create serviceaccounts/token ghost", "create serviceaccounts"], "open: create-account token-request"),
             (&["create serviceaccounts/token", "create serviceaccounts"], "open: create-account token-request"),
             (&["impersonate serviceaccounts"], "open: impersonate"),
         ],
@@ -292,6 +298,21 @@ fn running_pods_can_be_entered() {
     let newer = Sketch::at_version("v1.35.0")
         .running(victim("Pod", json!({"containers": [container(json!({"stdin": true}))]})), "home");
     assert_routes(&newer, "vault", &[(&["get pods/exec"], "none"), (&["create pods/attach"], "possible: exec")]);
+}
+
+#[test]
+fn a_pod_that_is_not_running_yet_is_entered_only_possibly() {
+    let pending = json!({"spec": {"nodeName": "home"}, "status": {"phase": "Pending"}});
+    let exec: &[&str] = &["create pods/exec"];
+    assert_routes(&Sketch::new().with_pod(victim("Pod", json!({})), pending), "vault", &[(exec, "possible: exec")]);
+    assert_routes(&Sketch::new().with(victim("CronJob", json!({}))), "vault", &[(exec, "possible: exec")]);
+    let chart = Sketch::new().with(victim("Deployment", json!({})));
+    assert_routes(&chart, "", &[(exec, "open: exec"), (&["get nodes/proxy"], "open: node-proxy")]);
+}
+
+#[test]
+fn a_name_is_free_in_a_snapshot_without_secrets() {
+    assert_routes(&cluster(), "vault", &[(&["create,patch secrets free"], "open: mint-token")]);
 }
 
 #[test]
@@ -361,10 +382,7 @@ fn pod_security_guards_the_node_until_it_is_lifted_or_sidestepped() {
             "open: lift-pod-security host-pod"
         );
         assert_eq!(to_node(level, &["create pods", "patch namespaces vault"], &[]), "blocked: host-pod");
-        assert_eq!(
-            to_node(level, &["create pods", "create persistentvolumeclaims"], &["create persistentvolumes"]),
-            "open: host-pod"
-        );
+        assert_eq!(to_node(level, &["create pods"], &["create persistentvolumes"]), "open: host-pod");
     }
 }
 

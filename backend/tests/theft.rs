@@ -48,7 +48,7 @@ fn each_permission_gives_its_own_route() {
         (&["patch deployments.apps/scale other"], "none"),
         (&["delete pods", "create bindings"], "possible: evict bind-pod steal-pod"),
         (&["deletecollection pods victim-0"], "none"),
-        (&["delete pods victim-0", "patch nodes home other"], "open: cordon evict steal-pod"),
+        (&["delete pods victim-0", "patch nodes home other"], "open: cordon cordon evict steal-pod"),
     ];
     for (rules, expected) in routes {
         assert_eq!(by(plain(), rules), expected, "{rules:?}");
@@ -81,6 +81,51 @@ fn the_least_disruptive_variant_is_shown_and_the_rest_are_listed() {
 fn steering_must_close_every_other_node_that_qualifies() {
     assert_eq!(by(plain(), &["patch nodes home"]), "possible: taint steal-pod");
     assert_eq!(by(plain().node("other", tainted()), &["patch nodes home"]), "open: cordon taint steal-pod");
+}
+
+#[test]
+fn each_other_node_may_be_closed_in_its_own_way_or_held() {
+    assert_eq!(
+        by(plain(), &["delete pods", "patch nodes home", "patch nodes/status other"]),
+        "open: cordon cordon evict steal-pod"
+    );
+    let both = ["--from", "node:held", "--from", "node:other", "--to", "sa:vault/prize"];
+    let sketch = plain().agent("thief", "", &["patch nodes home"]);
+    assert_eq!(crate::program::json(&mut sketch.command("paths", &both))["status"], "open");
+}
+
+#[test]
+fn a_kubelet_has_what_rbac_adds_for_its_own_node() {
+    let daemon = with_victim("DaemonSet", json!({})).node("held", tainted());
+    assert_eq!(steal(&daemon.grant("group:system:nodes", "", &["delete nodes"])), "open: delete-node steal-pod");
+    let tokenless = Sketch::new().running(victim("Pod", json!({"automountServiceAccountToken": false})), "held");
+    assert_eq!(steal(&tokenless), "none");
+    assert_eq!(
+        steal(&tokenless.grant("group:system:nodes", "", &["request-serviceaccounts-token-audience *"])),
+        "open"
+    );
+}
+
+#[test]
+fn the_group_of_kubelets_alone_is_neither_authorized_nor_restricted() {
+    let off = plain().flags(&["--node-restriction", "off"]);
+    assert_eq!(off.route("group:system:nodes", "sa:vault/prize"), "none");
+    let granted = plain().grant("group:system:nodes", "", &["create pods"]);
+    assert_eq!(granted.route("group:system:nodes", "sa:vault/prize"), "open: run-pod");
+}
+
+#[test]
+fn a_kubelet_that_nothing_authorizes_fetches_no_token() {
+    let sketch = Sketch::new().running(victim("Pod", json!({})), "held").flags(&["--node-authorizer", "off"]);
+    assert_eq!(sketch.route("user:system:node:held", "sa:vault/prize"), "none");
+    assert_eq!(steal(&sketch), "open");
+}
+
+#[test]
+fn a_stolen_pod_brings_its_pull_secrets() {
+    let spec = json!({"automountServiceAccountToken": false, "imagePullSecrets": [{"name": "old"}]});
+    let sketch = with_victim("Deployment", spec).with(crate::objects::token_secret("vault/old", "prize"));
+    assert_eq!(by(sketch, DRAIN), "open: cordon evict steal-pod secret-token");
 }
 
 #[test]
@@ -196,7 +241,9 @@ fn a_local_volume_ties_a_pod_to_a_label() {
                 "disk",
                 json!({"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}}),
             ));
-    assert_eq!(by(sketch, DRAIN), "open: label-hijack cordon evict steal-pod");
+    assert_eq!(by(sketch.clone(), DRAIN), "open: label-hijack cordon evict steal-pod");
+    let repelling = sketch.with(enforcing("agents", "restricted")).agent("thief", "agents", &["create pods"]);
+    assert_eq!(steal(&repelling), "possible: label-hijack repel steal-pod");
 }
 
 #[test]
@@ -292,6 +339,8 @@ fn node_restriction_is_read_from_the_api_servers_arguments() {
 fn a_workload_without_pods_stands_for_them() {
     assert_eq!(steal(&Sketch::new().with(victim("DaemonSet", json!({})))), "open");
     assert_eq!(steal(&Sketch::new().with(victim("Deployment", json!({})))), "possible");
+    let failed = json!({"spec": {"nodeName": "home"}, "status": {"phase": "Failed"}});
+    assert_eq!(steal(&Sketch::new().with_pod(victim("Deployment", json!({})), failed)), "possible");
     assert_eq!(steal(&Sketch::new().with(victim("Deployment", json!({"nodeSelector": {LOCKED: "x"}})))), "none");
     let idle = || Sketch::new().with(merged(victim("Deployment", json!({})), json!({"spec": {"replicas": 0}})));
     assert_eq!(steal(&idle()), "none");

@@ -17,7 +17,7 @@ impl Analysis {
             Name::ClusterAdmin => Fact::ClusterAdmin,
             name => Subject::find(cluster, name).ok_or_else(|| UnknownName(name.clone()))?.target(graph),
         };
-        // The graph keeps a kubelet out of `system:authenticated`, whose roles it has only under NodeRestriction.
+        // The graph keeps a kubelet out of its groups, whose roles it has only under NodeRestriction.
         let included = |fact: &Fact| match (*fact, target) {
             (Fact::Credential(member), Fact::Identity(group)) => cluster.identities[member].groups.contains(&group),
             (Fact::Node(node), Fact::Identity(group)) => {

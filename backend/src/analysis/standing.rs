@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Settings, Subject};
-use crate::cluster::name::MASTERS;
+use crate::cluster::name::{MASTERS, NODES};
 use crate::cluster::{Cluster, IdentityId, Kind, NamespaceId, NodeId, Principal, Workload, WorkloadId};
 
 /// In the order in which they deserve attention.
@@ -93,6 +93,7 @@ impl<'a> Judge<'a> {
             Principal::Group(_) if ADMIN_GROUPS.contains(&name) => Standing::Expected,
             Principal::User(_) if COMPONENTS.contains(&name) || name.starts_with("eks:") => Standing::Expected,
             Principal::User(_) | Principal::Group(_) if PUBLIC.contains(&name) => Standing::Exposed,
+            Principal::Group(_) if name == NODES => Standing::Node,
             principal if principal.is_kubelet() => {
                 cluster.node_of(id).map_or(Standing::Node, |node| self.of_node(node))
             }

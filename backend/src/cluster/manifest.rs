@@ -252,6 +252,7 @@ pub struct ControllerSpec {
     pub template: Template,
     pub job_template: Option<Box<Controller>>,
     pub suspend: bool,
+    pub paused: bool,
     pub backoff_limit: Option<i64>,
 }
 

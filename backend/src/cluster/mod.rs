@@ -63,6 +63,14 @@ impl Cluster {
         self.objects.search((kind.into(), kind.group()), |object| (&*object.key.kind, &*object.key.group)).is_some()
     }
 
+    /// The names of the objects of the kind in the namespace.
+    pub fn names(&self, kind: Kind, namespace: NamespaceId) -> impl Iterator<Item = &str> {
+        let (objects, wanted) =
+            (self.objects.rows().as_slice(), (kind.into(), kind.group(), &*self.namespaces[namespace].name));
+        let first = objects.partition_point(|object| object.key.place() < wanted);
+        objects[first..].iter().take_while(move |object| object.key.place() == wanted).map(|object| &*object.key.name)
+    }
+
     pub fn counts(&self) -> BTreeMap<&str, usize> {
         let mut counts = BTreeMap::new();
         self.objects.rows().for_each(|object| *counts.entry(&*object.key.kind).or_default() += 1);
@@ -88,6 +96,10 @@ impl Cluster {
 
     pub fn group(&self, name: &str) -> Option<IdentityId> {
         self.identity(&Principal::group(name))
+    }
+
+    pub fn kubelet_groups(&self) -> impl Iterator<Item = IdentityId> {
+        [name::NODES, name::AUTHENTICATED].into_iter().filter_map(|group| self.group(group))
     }
 
     pub fn role(&self, namespace: Option<NamespaceId>, name: &str) -> Option<RoleId> {
@@ -144,6 +156,13 @@ impl Cluster {
             return Vec::new();
         }
         spec.secrets().filter_map(|name| self.secret(namespace, name)).collect()
+    }
+
+    /// The Secrets that the kubelet of such a pod may fetch: those, and the ones that it pulls images with.
+    pub fn fetched_secrets(&self, namespace: NamespaceId, spec: &pod_spec::PodSpec) -> Vec<SecretId> {
+        let mut secrets = self.mounted_secrets(namespace, spec);
+        secrets.extend(spec.image_pull_secrets.iter().filter_map(|pull| self.secret(namespace, &pull.name)));
+        secrets
     }
 
     /// Such as `ClusterRole view` or `Role shop/deployer`.

@@ -134,6 +134,7 @@ pub struct Workload {
     pub replicas: i64,
     /// False for a Job that has finished, and for anything suspended.
     pub active: bool,
+    pub paused: bool,
     /// False for a Job that one more failed pod would end.
     pub retries: bool,
     /// Labelled as packaged software: by Helm, an operator or the recommended labels.

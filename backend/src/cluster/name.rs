@@ -72,9 +72,9 @@ impl Principal {
         }
     }
 
-    /// A kubelet, or the group that stands for any kubelet.
+    /// The Node authorizer and NodeRestriction know a kubelet by its name and its group, and not by either alone.
     pub fn is_kubelet(&self) -> bool {
-        self.node_name().is_some() || matches!(self, Self::Group(name) if name == NODES)
+        self.node_name().is_some()
     }
 
     /// The groups that the API server's authenticators add.

@@ -18,6 +18,11 @@ pub struct Key {
 }
 
 impl Key {
+    /// Its kind, API group and namespace, in the order by which keys sort.
+    pub fn place(&self) -> (&str, &str, &str) {
+        (&self.kind, &self.group, &self.namespace)
+    }
+
     pub fn typed_kind(&self) -> Option<Kind> {
         self.kind.parse::<Kind>().ok().filter(|kind| kind.group() == &*self.group)
     }

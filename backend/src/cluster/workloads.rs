@@ -29,9 +29,10 @@ pub(super) fn link(cluster: &mut Cluster, manifests: &Manifests) {
         let Some(workload) = workload(cluster, namespace, kind, name, &members) else { continue };
         let id: WorkloadId = workloads.push(workload);
         let outdated = members.controller.is_some_and(|(object, ..)| cluster.objects[object].template_changed);
-        if outdated || members.pods.is_empty() || workloads[id].is(Kind::CronJob) {
+        if outdated || members.pods.iter().all(|(_, pod)| matches!(pod.phase, Phase::Succeeded | Phase::Failed)) {
             pods.extend(stand_ins(cluster, id, &workloads[id]));
-        } else {
+        }
+        if !outdated {
             pods.extend(members.pods.iter().map(|&(object, pod)| live_pod(cluster, id, namespace, object, pod)));
         }
     }
@@ -147,6 +148,7 @@ fn workload(
         },
         replicas: controller.map_or(members.pods.len() as i64, |controller| controller.spec.replicas.unwrap_or(1)),
         active: controller.map_or(unfinished, |controller| !controller.spec.suspend && !finished(controller)),
+        paused: controller.is_some_and(|controller| controller.spec.paused),
         retries: controller.is_none_or(|c| c.spec.backoff_limit.is_none_or(|limit| c.status.failed < limit)),
         packaged,
         exposed_by: None,

@@ -55,6 +55,10 @@ pub enum Fact {
     Credential(IdentityId),
     /// Requests count as this identity's. Without its credential they are impersonated, and cannot impersonate again.
     Identity(IdentityId),
+    /// Requests have a kubelet's user name but not its group, and so only what RBAC gives that user.
+    KubeletName(IdentityId),
+    /// What all kubelets have in common.
+    SomeKubelet,
     Secret(SecretId),
     /// An account that bindings name, but that did not exist, has been created.
     Created(IdentityId),
@@ -88,6 +92,8 @@ pub enum Fact {
     // The stages of stealing a pod.
     Displaced(WorkloadId),
     Steered(PlacementId),
+    /// The pod cannot go to this node, or the node is held.
+    Closed(PlacementId, NodeId),
     Fits(PlacementId),
     Bound(WorkloadId),
     /// The taints of this held node, or of whichever is held, are gone.
@@ -111,6 +117,8 @@ impl Fact {
                 | Self::Identity(_)
                 | Self::Secret(_)
                 | Self::Created(_)
+                | Self::KubeletName(_)
+                | Self::SomeKubelet
                 | Self::Role { .. }
                 | Self::Can(_)
                 | Self::CanBoth(..)
@@ -125,7 +133,10 @@ impl Fact {
         match self {
             Self::Node(node) => Cast::node(node),
             Self::Pod(pod) => Cast::pod(cluster, pod),
-            Self::Credential(identity) | Self::Identity(identity) | Self::Created(identity) => Cast {
+            Self::Credential(identity)
+            | Self::Identity(identity)
+            | Self::Created(identity)
+            | Self::KubeletName(identity) => Cast {
                 identity: Some(identity),
                 namespace: cluster.identities[identity].namespace,
                 node: cluster.node_of(identity),
@@ -154,7 +165,9 @@ impl Fact {
             Self::ClusterAdmin => Some(Name::ClusterAdmin),
             Self::Node(node) => Some(cluster.node_name(node)),
             Self::Pod(pod) => Some(cluster.pod_name(pod)),
-            Self::Credential(identity) | Self::Identity(identity) => Some(cluster.identity_name(identity)),
+            Self::Credential(identity) | Self::Identity(identity) | Self::KubeletName(identity) => {
+                Some(cluster.identity_name(identity))
+            }
             _ => None,
         }
     }
@@ -178,6 +191,9 @@ impl Fact {
             Self::Launches(namespace, how) => format!("runs pods{} ({how:?})", within(cluster, Some(namespace))),
             Self::AnyNode { windows } => format!("any {} node", if windows { "Windows" } else { "Linux" }),
             Self::AnyKubelet => "any kubelet".to_owned(),
+            Self::SomeKubelet => "some kubelet".to_owned(),
+            Self::KubeletName(user) => format!("{} without its group", cluster.identity_name(user)),
+            Self::Closed(_, node) => format!("{} is closed to the pod, or held", cluster.nodes[node].name),
             Self::AnyAccount(scope) => format!("any account{}", within(cluster, scope)),
             Self::AnyAccountName(scope) => format!("acts as any account{}", within(cluster, scope)),
             Self::AnySecret(scope) => format!("any Secret{}", within(cluster, scope)),

@@ -3,12 +3,15 @@
 use super::builder::Builder;
 use super::fact::Fact;
 use super::{Action, Step};
-use crate::cluster::name::AUTHENTICATED;
-use crate::cluster::{IdentityId, Principal};
+
+use crate::cluster::{Cluster, IdentityId, Principal};
 
 pub fn steps(graph: &mut Builder<'_>) {
     let cluster = graph.cluster;
     cluster.identities.ids().for_each(|identity| identity_steps(graph, identity));
+
+    let some_kubelet = graph.fact(Fact::SomeKubelet);
+    graph.imply(&[some_kubelet], roles(cluster, cluster.kubelet_groups(), graph.rbac.nodes.restriction));
 
     let any_kubelet = graph.fact(Fact::AnyKubelet);
     for (id, node) in cluster.nodes.iter() {
@@ -45,18 +48,27 @@ fn identity_steps(graph: &mut Builder<'_>, id: IdentityId) {
     let (credential, acting) = (graph.fact(Fact::Credential(id)), graph.fact(Fact::Identity(id)));
     graph.imply(&[credential], [Fact::Identity(id)]);
 
-    // NodeRestriction goes by the caller, so it also confines what a kubelet has through `system:authenticated`.
-    let confined = graph.rbac.nodes.restriction && identity.principal.is_kubelet();
-    let everyone = cluster.group(AUTHENTICATED).filter(|_| confined);
-    let groups = || identity.groups.iter().copied().filter(|&group| Some(group) != everyone);
+    // NodeRestriction goes by the caller, so it also confines what a kubelet has through its groups.
+    let kubelet = identity.principal.is_kubelet();
+    let confined = kubelet && graph.rbac.nodes.restriction;
+    let groups = || identity.groups.iter().copied().filter(|_| !confined);
     graph.add(Step::new(Action::Membership, &[credential]), groups().map(Fact::Credential));
     graph.add(Step::new(Action::Membership, &[acting]), groups().map(Fact::Identity));
+    graph.imply(&[acting], roles(cluster, [id], confined).chain(kubelet.then_some(Fact::SomeKubelet)));
+    if kubelet && !identity.bindings.is_empty() {
+        let named = graph.fact(Fact::KubeletName(id));
+        graph.imply(&[named], roles(cluster, [id], false));
+    }
+}
 
-    let inherited = everyone.filter(|_| identity.principal.node_name().is_none());
-    let bindings = [id].into_iter().chain(inherited).flat_map(|subject| &cluster.identities[subject].bindings);
-    let roles = bindings.map(|&binding| {
+fn roles(
+    cluster: &Cluster,
+    subjects: impl IntoIterator<Item = IdentityId>,
+    confined: bool,
+) -> impl Iterator<Item = Fact> {
+    let bindings = subjects.into_iter().flat_map(|subject| &cluster.identities[subject].bindings);
+    bindings.map(move |&binding| {
         let binding = &cluster.bindings[binding];
         Fact::Role { role: binding.role, scope: binding.namespace, confined }
-    });
-    graph.imply(&[acting], roles);
+    })
 }

@@ -58,14 +58,17 @@ pub fn steps(graph: &mut Builder<'_>) {
 /// The controller of that name, or else any of the kind, and how many replicas it has.
 fn existing(cluster: &Cluster, kind: Kind, namespace: NamespaceId, name: Option<&str>) -> Option<(String, i64)> {
     let workloads = cluster.namespaces[namespace].workloads.iter().map(|&workload| &cluster.workloads[workload]);
-    let mut controllers = workloads.filter_map(|workload| match workload.is(kind) {
+    let controllers = workloads.filter_map(|workload| match workload.is(kind) {
         true => Some((workload.name.as_str(), workload.replicas)),
         false if kind == Kind::ReplicaSet => {
             Some((cluster.pods[*workload.pods.first()?].replica_set.as_deref()?, workload.replicas))
         }
         false => None,
     });
+    // A Deployment's earlier ReplicaSets have no pods, and are no workloads of their own.
+    let idle = cluster.names(kind, namespace).map(|name| (name, 0));
     controllers
+        .chain(idle)
         .find(|(found, _)| name.is_none_or(|name| name == *found))
         .map(|(name, replicas)| (name.to_owned(), replicas))
 }

@@ -15,16 +15,14 @@ impl Scene<'_> {
         Some(Placement::of(self.cluster, self.cast.workload?, &repellers(self.cluster)))
     }
 
-    /// The same request for each node that is not held, and a phrase for those nodes.
+    /// The request for each node that is not held, or for the one that the permission names, and a phrase for those nodes.
     pub fn to_other_nodes(&self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
         let held = &self.node()?.name;
-        let request = |index: usize, name: &str| Some(Request { body: body.clone(), ..self.send(index)?.named(name) });
-        let names: Vec<&str> = self.uses.iter().filter_map(|used| used.permission.name.as_deref()).collect();
-        if names.is_empty() {
-            return Some((format!("every node but {held}"), vec![request(0, EACH_NODE)?.each_node_but(held)]));
-        }
-        let requests = names.iter().enumerate().map(|(index, name)| request(index, name)).collect::<Option<_>>()?;
-        Some((names.join(", "), requests))
+        let request = Request { body, ..self.send(0)? };
+        Some(match &self.uses.first()?.permission.name {
+            Some(node) => (node.clone(), vec![request.named(node)]),
+            None => (format!("every node but {held}"), vec![request.named(EACH_NODE).each_node_but(held)]),
+        })
     }
 
     /// A request for the node that the victim is on. A stand-in could be on any node.

@@ -130,8 +130,7 @@ impl Reader<'_> {
     ) -> Sources {
         let (cluster, gives) = (self.trace.rbac.cluster, self.trace.fact(given));
         let held = Cast { node: self.trace.held_node(step), ..Cast::default() };
-        let steering = matches!(gives, Fact::Steered(_));
-        let mut cast = step.cast.or(if steering { wanted.or(held) } else { held.or(wanted) });
+        let mut cast = step.cast.or(held).or(wanted);
         let for_needs = Cast { workload: cast.workload, node: cast.node, ..Cast::default() };
         let needs = self.read_needs(step, for_needs, None);
 

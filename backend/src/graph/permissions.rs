@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::builder::Builder;
 use super::fact::{Fact, FactId, Permission, PermissionId, Scope};
 use super::techniques::grantable_roles;
-use crate::cluster::name::NODES;
+
 use crate::cluster::{Id, IdentityId, RoleId, Table};
 use crate::rbac::{Access, Rbac, Verb, allowed_verb, covers_name};
 
@@ -161,8 +161,8 @@ impl Builder<'_> {
                 }
             }
         }
-        if let Some(kubelets) = rbac.cluster.group(NODES).filter(|_| rbac.nodes.grants(access).is_some() && !confined) {
-            granters.entry(None).or_default().entry(None).or_default().push(Fact::Identity(kubelets));
+        if rbac.nodes.grants(access).is_some() && !confined {
+            granters.entry(None).or_default().entry(None).or_default().push(Fact::SomeKubelet);
         }
         self.permissions.granters.entry(access).or_insert(Rc::new(granters)).clone()
     }
@@ -170,8 +170,15 @@ impl Builder<'_> {
     /// The facts that let an attacker use the role for the access.
     fn holders(&self, access: Access, role: RoleId, scope: Scope, confined: bool) -> Vec<Fact> {
         if is_impersonation(access) {
-            let own = self.subjects(role, scope).into_iter().map(Fact::Credential);
-            return own.chain([Fact::Gift(role, scope)]).collect();
+            let subjects = self.subjects(role, scope);
+            let kubelets =
+                self.cluster.kubelet_groups().any(|group| subjects.contains(&group)).then_some(Fact::SomeKubelet);
+            return subjects
+                .into_iter()
+                .map(Fact::Credential)
+                .chain(kubelets)
+                .chain([Fact::Gift(role, scope)])
+                .collect();
         }
         let by_kubelet = Fact::Role { role, scope, confined: true };
         let usable = !confined && self.known(by_kubelet).is_some();
@@ -211,17 +218,22 @@ impl Builder<'_> {
         }
     }
 
-    /// The subjects of the bindings that grant the permission.
+    /// The subjects of the bindings that grant the permission. A kubelet does not hold its groups, so it is listed too.
     fn grantees(&mut self, permission: &Permission) -> Vec<IdentityId> {
         let granters = self.granters(permission.access);
         let scopes = [None, permission.scope].into_iter().filter_map(|scope| granters.get(&scope));
         let facts = scopes.flat_map(|names| [&None, &permission.name].into_iter().filter_map(|name| names.get(name)));
         let subjects = facts.flatten().flat_map(|&fact| match fact {
             Fact::Role { role, scope, .. } => self.subjects(role, scope),
-            Fact::Identity(identity) | Fact::Credential(identity) => vec![identity],
+            Fact::Credential(identity) => vec![identity],
+            Fact::SomeKubelet => self.cluster.kubelet_groups().collect(),
             _ => Vec::new(),
         });
-        subjects.collect()
+        let mut subjects: Vec<IdentityId> = subjects.collect();
+        if self.cluster.kubelet_groups().any(|group| subjects.contains(&group)) {
+            subjects.extend(self.cluster.nodes.rows().map(|node| node.kubelet));
+        }
+        subjects
     }
 }
 

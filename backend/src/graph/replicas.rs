@@ -8,7 +8,7 @@ use super::builder::Builder;
 use super::escapes;
 use super::fact::{Fact, FactId};
 use super::scene::Cast;
-use crate::cluster::{Cluster, Pod, PodId, Table};
+use crate::cluster::{Cluster, Kind, Phase, Pod, PodId, Table};
 use crate::rbac::Access;
 
 /// For each pod, the first pod of its class.
@@ -24,7 +24,7 @@ impl Replicas {
             let node = pod
                 .node
                 .filter(|_| *can_escape.entry(template).or_insert_with(|| !escapes::of(cluster, pod).is_empty()));
-            *classes.entry((template, pod.token(), pod.runs(), node)).or_insert(id)
+            *classes.entry((template, pod.token(), pod.runs(), pod.phase == Phase::Pending, node)).or_insert(id)
         };
         Self(cluster.pods.iter().map(first).collect())
     }
@@ -39,6 +39,15 @@ impl Replicas {
     }
 }
 
+/// Why there may be no container to enter yet.
+pub fn not_running(cluster: &Cluster, pod: PodId) -> Option<&'static str> {
+    let pod = &cluster.pods[pod];
+    if cluster.workloads[pod.workload].is(Kind::CronJob) {
+        return Some("it waits for the CronJob's next run");
+    }
+    (pod.phase == Phase::Pending).then_some("the pod must start")
+}
+
 /// A way into a running pod.
 pub struct Entry {
     pub can: FactId,
@@ -46,6 +55,7 @@ pub struct Entry {
     /// Names the pod, if the permission is for that one alone.
     pub cast: Cast,
     pub class: Fact,
+    pub doubt: Option<&'static str>,
 }
 
 impl Builder<'_> {
@@ -55,11 +65,23 @@ impl Builder<'_> {
         let mut entries = Vec::new();
         for pod in replicas.classes() {
             let can = self.can(access, Some(cluster.pods[pod].namespace));
-            entries.extend(can.map(|can| Entry { can, pod, cast: Cast::default(), class: Fact::Pod(pod) }));
+            entries.extend(can.map(|can| Entry {
+                can,
+                pod,
+                cast: Cast::default(),
+                class: Fact::Pod(pod),
+                doubt: not_running(cluster, pod),
+            }));
         }
         for namespace in cluster.namespaces.ids() {
             for (name, can) in self.can_on_each(access, Some(namespace)) {
-                let named = |pod| Entry { can, pod, cast: Cast::pod(cluster, pod), class: replicas.fact(pod) };
+                let named = |pod| Entry {
+                    can,
+                    pod,
+                    cast: Cast::pod(cluster, pod),
+                    class: replicas.fact(pod),
+                    doubt: not_running(cluster, pod),
+                };
                 entries.extend(cluster.pod(namespace, &name).map(named));
             }
         }

@@ -175,6 +175,15 @@ impl<'a> Scene<'a> {
         })
     }
 
+    /// The request, under the `index`th permission, that deletes the named object, if need be as a collection of one.
+    pub fn delete(&self, index: usize, name: &str) -> Option<Request> {
+        let request = self.send(index)?;
+        Some(match request.verb {
+            Verb::DeleteCollection => request.query("fieldSelector", &format!("metadata.name={name}")),
+            _ => request.named(name),
+        })
+    }
+
     /// A request by the kubelet of the step's node.
     pub fn as_kubelet(&self, verb: Verb, resource: Resource) -> Option<Request> {
         Some(self.request(Some(self.node()?.kubelet), verb, resource, None))

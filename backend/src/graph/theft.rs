@@ -10,7 +10,7 @@ use super::technique::Variant;
 use crate::cluster::{Kind, NodeId, PodId, Workload, WorkloadId};
 use crate::rbac::Access;
 
-/// Steering by permissions on named nodes is worked out for placements of up to this many nodes.
+/// Steering node by node is worked out for placements of up to this many nodes.
 const MAX_NAMED_NODES: usize = 64;
 
 impl Builder<'_> {
@@ -19,15 +19,18 @@ impl Builder<'_> {
         let fact = Fact::KubeletIn(set);
         if self.known(fact).is_none() {
             for &node in &Rc::clone(&self.victims).sets[set] {
-                let kubelet = self.kubelet(node);
-                self.imply(&[kubelet], [fact]);
+                if let Some(kubelet) = self.kubelet(node) {
+                    self.imply(&[kubelet], [fact]);
+                }
             }
         }
         self.known(fact)
     }
 
-    pub fn kubelet(&mut self, node: NodeId) -> FactId {
-        self.fact(Fact::Identity(self.cluster.nodes[node].kubelet))
+    /// The fact of acting as the node's kubelet, unless the API server would not let that do its work.
+    pub fn kubelet(&mut self, node: NodeId) -> Option<FactId> {
+        let kubelet = self.cluster.nodes[node].kubelet;
+        self.rbac.authorizes_kubelet(kubelet).then(|| self.fact(Fact::Identity(kubelet)))
     }
 
     /// Offers the variant against each victim that `applies`, by an access to any pod or to one of its own by name.
@@ -107,7 +110,7 @@ impl Builder<'_> {
     }
 
     /// Offers the variant for each placement that it `closes` nodes to: by an access to every node, or by name to
-    /// each node that qualifies and is not held.
+    /// one of the nodes that qualify.
     pub fn steer(&mut self, variant: &'static Variant, access: Access, closes: impl Fn(&Placement) -> bool) {
         let (cluster, victims) = (self.cluster, self.victims.clone());
         let (any, named) = (self.can(access, None), self.can_on_each(access, None));
@@ -115,19 +118,24 @@ impl Builder<'_> {
             if let Some(can) = any {
                 self.offer(variant, &[can]).gives(Fact::Steered(id));
             }
-            let rivals = &victims.sets[fit.as_is];
-            if named.is_empty() || rivals.len() > MAX_NAMED_NODES {
-                continue;
+            let rivals = Some(&victims.sets[fit.as_is]).filter(|rivals| rivals.len() <= MAX_NAMED_NODES);
+            for (name, can) in &named {
+                let node = cluster.node(name).filter(|node| rivals.is_some_and(|rivals| rivals.contains(node)));
+                self.offer(variant, &[*can]).gives_all(node.map(|node| Fact::Closed(id, node)));
             }
-            let can =
-                |node: NodeId| named.iter().find(|(name, _)| *name == cluster.nodes[node].name).map(|(_, can)| *can);
-            for held in rivals.iter().copied().map(Some).chain([None]) {
-                let others = rivals.iter().copied().filter(|&node| Some(node) != held);
-                if let Some(mut needs) = others.map(can).collect::<Option<Vec<_>>>().filter(|needs| !needs.is_empty()) {
-                    needs.extend(held.map(|node| self.kubelet(node)));
-                    self.offer(variant, &needs).gives(Fact::Steered(id));
-                }
+        }
+    }
+
+    /// A pod is also steered once each node that qualifies is held, or is closed by name in any way.
+    pub fn steer_node_by_node(&mut self, any_node: FactId) {
+        let victims = self.victims.clone();
+        for (id, fit) in victims.fits.iter().filter(|(_, fit)| victims.sets[fit.as_is].len() <= MAX_NAMED_NODES) {
+            let mut needs = vec![any_node];
+            for &node in &victims.sets[fit.as_is] {
+                self.kubelet(node).into_iter().for_each(|held| self.imply(&[held], [Fact::Closed(id, node)]));
+                needs.push(self.fact(Fact::Closed(id, node)));
             }
+            self.imply(&needs, [Fact::Steered(id)]);
         }
     }
 
@@ -136,7 +144,7 @@ impl Builder<'_> {
         let any = self.can(access, None).and_then(|can| Some((None, [can, self.kubelet_in(set)?])));
         let named = self.can_on_each(access, None).into_iter().filter_map(|(name, can)| {
             let node = self.cluster.node(&name).filter(|node| self.victims.sets[set].contains(node))?;
-            Some((Some(node), [can, self.kubelet(node)]))
+            Some((Some(node), [can, self.kubelet(node)?]))
         });
         any.into_iter().chain(named).collect()
     }

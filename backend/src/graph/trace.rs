@@ -88,7 +88,8 @@ impl<'a> Trace<'a> {
     pub fn actor(&self, mut fact: FactId) -> Option<IdentityId> {
         loop {
             let proof = self.proof(fact).map(|(_, step)| step);
-            if let Fact::Identity(identity) | Fact::Credential(identity) = self.fact(fact) {
+            if let Fact::Identity(identity) | Fact::Credential(identity) | Fact::KubeletName(identity) = self.fact(fact)
+            {
                 let own = |need: &FactId| self.fact(*need) == Fact::Credential(identity);
                 if !proof.is_some_and(|step| step.action == Action::Membership || step.needs.iter().any(own)) {
                     return Some(identity);

@@ -93,6 +93,6 @@ pub fn loot(cluster: &Cluster, workload: &Workload) -> Vec<Fact> {
     let token = workload.mounts_token.then_some(Fact::Credential(workload.account));
     token
         .into_iter()
-        .chain(cluster.mounted_secrets(workload.namespace, &workload.spec).into_iter().map(Fact::Secret))
+        .chain(cluster.fetched_secrets(workload.namespace, &workload.spec).into_iter().map(Fact::Secret))
         .collect()
 }

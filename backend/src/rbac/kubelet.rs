@@ -38,7 +38,7 @@ impl NodePolicy {
             ("", "serviceaccounts", "token") => true,
             _ => access.purpose == Purpose::NodeCertificate && self.restricts_certificates,
         };
-        self.restriction && writes && watched
+        self.restriction && writes && watched && access.purpose != Purpose::OwnNode
     }
 
     /// Whether a kubelet may set and remove this label on its own node.

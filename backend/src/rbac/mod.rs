@@ -121,6 +121,12 @@ impl<'a> Rbac<'a> {
         granted.chain(by_node).chain(by_masters).min_by_key(|(_, verb)| access.verbs.iter().position(|v| v == verb))
     }
 
+    /// Whether the kubelet may fetch its pods' tokens, and so do its work at all.
+    pub fn authorizes_kubelet(self, kubelet: IdentityId) -> bool {
+        self.nodes.authorizer
+            || self.grant(kubelet, resource::ACCOUNTS.sub("token").create().for_own_node(), None, None).is_some()
+    }
+
     /// The grant of the subject's own that allows every verb on every resource.
     pub fn admin_grant(self, subject: IdentityId) -> Option<Grant> {
         let granted = self.own_rules(subject).find(|held| held.namespace.is_none() && is_unlimited(held.rule));

@@ -22,6 +22,9 @@ pub enum Verb {
     Escalate,
     Impersonate,
     Approve,
+    #[serde(rename = "request-serviceaccounts-token-audience")]
+    #[strum(serialize = "request-serviceaccounts-token-audience")]
+    RequestAudience,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -136,9 +139,15 @@ pub enum Purpose {
     Apply,
     /// A request for another node's certificate.
     NodeCertificate,
+    /// A kubelet's request about its own node or pods.
+    OwnNode,
 }
 
 impl Access {
+    pub const fn for_own_node(self) -> Self {
+        Self { purpose: Purpose::OwnNode, ..self }
+    }
+
     /// Whether its requests can carry an object's name, without which a rule with `resourceNames` never matches.
     /// A POST to a collection has none, and neither has a `deletecollection`.
     pub fn can_be_named(self) -> bool {

@@ -49,8 +49,10 @@ pub fn secrets(admin: &Api, pod: &Value, containers: &Value) -> Vec<Value> {
 /// A pod starts only once each of its claims has a volume.
 pub fn find_claims(admin: &Api, pod: &Value) -> Result<(), String> {
     let claims = collection("PersistentVolumeClaim", pod["metadata"]["namespace"].as_str());
-    let names =
-        each(&pod["spec"]["volumes"]).filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
+    let names = each(&pod["spec"]["volumes"]).filter_map(|volume| match volume.get("ephemeral") {
+        Some(_) => Some(format!("{}-{}", string(&pod["metadata"]["name"]), string(&volume["name"]))),
+        None => volume["persistentVolumeClaim"]["claimName"].as_str().map(str::to_owned),
+    });
     let mut unbound = names.filter(|name| admin.get(&format!("{claims}/{name}")).body["status"]["phase"] != "Bound");
     unbound.next().map_or(Ok(()), |name| Err(format!("{name} is not")))
 }

@@ -21,18 +21,21 @@ static CREATE: Variant = Variant::new(&TECHNIQUE, "new-binding", |scene| {
     Some(Script::new(format!("Bind {}", grant_phrase(scene)?), [scene.create(0, binding(scene)?)?]))
 });
 
-static JOIN: Variant = Variant::new(&TECHNIQUE, "existing-binding", |scene| {
+static JOIN: Variant = Variant::new(&TECHNIQUE, "existing-binding", |scene| join(scene, scene.send(0)?));
+
+/// Adds the scene's identity, or else its actor, to the subjects of its binding.
+pub fn join(scene: &Scene<'_>, change: Request) -> Option<Script> {
     let name = scene.object_name()?;
     let current = scene.cluster.objects[scene.cast.object?].to_value();
     let mut subjects = current["subjects"].as_array().cloned().unwrap_or_default();
     subjects.push(subject(receiver(scene)?));
-    let request = scene.send(0)?.named(name).body(json!({"subjects": subjects}));
+    let request = change.named(name).body(json!({"subjects": subjects}));
     Some(Script::new(format!("Change the binding {name} to give {}", grant_phrase(scene)?), [request]))
-});
+}
 
 /// In a RoleBinding, `bind` on a ClusterRole is checked in the binding's namespace.
-const BIND_CLUSTER_ROLE: Access = Resource::namespaced(RBAC_GROUP, "clusterroles").to(&[Verb::Bind]);
-const BIND_ROLE: Access = Resource::of(Kind::Role).to(&[Verb::Bind]);
+pub const BIND_CLUSTER_ROLE: Access = Resource::namespaced(RBAC_GROUP, "clusterroles").to(&[Verb::Bind]);
+pub const BIND_ROLE: Access = Resource::of(Kind::Role).to(&[Verb::Bind]);
 
 pub fn bindings(scope: Scope) -> Resource {
     Resource::of(if scope.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding })

@@ -39,19 +39,16 @@ fn steps(graph: &mut Builder<'_>) {
         }
         let scope = Some(workload.namespace);
         // A name is of use only if the pod that waits, or its replacement, has it.
-        let lasting = victim
-            .pod
-            .map(|pod| &cluster.pods[pod])
+        let lasting = workload
+            .pods
+            .iter()
+            .map(|&pod| &cluster.pods[pod])
             .filter(|pod| pod.awaits_a_node() || workload.is(Kind::StatefulSet));
-        let by_pod = match lasting {
-            Some(pod) => graph.can_on(binding, scope, &pod.name),
-            None => graph.can(binding, scope),
-        };
-        let by_bindings = graph.can(Resource::namespaced("", "bindings").create(), scope);
-        for (variant, can) in [(&SUBRESOURCE, by_pod), (&LEGACY, by_bindings)] {
-            if let Some(can) = can {
-                graph.offer(variant, &[can]).gives(Fact::Bound(victim.id));
-            }
+        let mut ways = vec![(&SUBRESOURCE, graph.can(binding, scope))];
+        ways.extend(lasting.map(|pod| (&SUBRESOURCE, graph.can_on(binding, scope, &pod.name))));
+        ways.push((&LEGACY, graph.can(Resource::namespaced("", "bindings").create(), scope)));
+        for (variant, can) in ways {
+            can.into_iter().for_each(|can| graph.offer(variant, &[can]).gives(Fact::Bound(victim.id)));
         }
     }
 }

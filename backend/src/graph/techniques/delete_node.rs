@@ -22,7 +22,7 @@ static REGISTER: Variant = Variant::new(&TECHNIQUE, "register-again", register);
 static DELETE_HOME_AT_ONCE: Variant = Variant::new(&TECHNIQUE, "delete-collection", |scene| {
     let Some(home) = scene.pod()?.node else { return (DELETE_OTHERS_AT_ONCE.script)(scene) };
     let home = &scene.cluster.nodes[home].name;
-    let request = scene.send(0)?.query("fieldSelector", &format!("metadata.name={home}"));
+    let request = scene.delete(0, home)?;
     Some(Script::new(format!("Delete {home} as a collection of one"), [request]))
 });
 
@@ -80,12 +80,7 @@ fn register(scene: &Scene<'_>) -> Option<Script> {
         "metadata": {"name": node.name, "labels": labels},
         "status": {"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]},
     });
-    let remove = match scene.send(0)? {
-        all if all.verb == Verb::DeleteCollection => {
-            all.query("fieldSelector", &format!("metadata.name={}", node.name))
-        }
-        one => Request { body, ..one.named(&node.name) },
-    };
+    let remove = Request { body, ..scene.delete(0, &node.name)? };
     let relabel =
         rest.and_then(|edits| Some(scene.send(0)?.named(&node.name).body(json!({"metadata": {"labels": edits}}))));
     let requests = [remove, scene.as_kubelet(Verb::Create, NODES)?.body(fresh)].into_iter().chain(relabel);
@@ -105,6 +100,8 @@ fn steps(graph: &mut Builder<'_>) {
         graph.steer(steer, access, |_| true);
         // Whoever may change the node itself lifts its taints directly.
         for (id, fit) in graph.victims.clone().fits.iter().filter(|_| access != NODES.modify()) {
+            // RBAC may let a kubelet delete its own node.
+            let access = if access == NODES.delete() { access.for_own_node() } else { access };
             let (gained, had) = match access == status {
                 true => (fit.labelled_and_untainted, fit.labelled),
                 false => (fit.registered, fit.self_labelled),

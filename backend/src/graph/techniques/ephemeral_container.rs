@@ -74,15 +74,16 @@ fn steps(graph: &mut Builder<'_>) {
         let pod = &cluster.pods[entry.pod];
         // The new container has the pod's volumes, but not the privileges of its other containers.
         if escapes::of(cluster, pod).is_empty() {
-            graph.offer(&JOIN, &[entry.can]).about(entry.cast).gives(entry.class);
+            graph.offer(&JOIN, &[entry.can]).about(entry.cast).unless(entry.doubt).gives(entry.class);
         } else {
             graph
                 .offer(&JOIN, &[entry.can])
                 .about(Cast::pod(cluster, entry.pod))
+                .unless(entry.doubt)
                 .gives_all(pod.token().map(Fact::Credential));
         }
         if entry.cast.pod.is_some() {
-            graph.offer(&PRIVILEGED, &[entry.can]).about(entry.cast).gives_all(linux_node(pod));
+            graph.offer(&PRIVILEGED, &[entry.can]).about(entry.cast).unless(entry.doubt).gives_all(linux_node(pod));
         }
     }
     for (id, namespace) in cluster.namespaces.iter() {

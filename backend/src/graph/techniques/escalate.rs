@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::bind;
 use super::prelude::*;
@@ -40,6 +40,30 @@ static OWN: Variant = Variant::new(&TECHNIQUE, "new-role", |scene| {
     Some(Script::new(format!("Create an empty Role in {}, bind it, and then widen it", scene.namespace()?), requests))
 });
 
+/// Likewise a role that exists, once it is emptied. That takes it from its other holders, so it counts for more.
+static EMPTIED: Variant = Variant { weight: 2, ..Variant::new(&TECHNIQUE, "emptied-role", empty_and_bind) };
+
+fn empty_and_bind(scene: &Scene<'_>) -> Option<Script> {
+    let (role, title) = (scene.role()?, scene.cluster.role_title(scene.cast.role?));
+    let write = |rules: Value| Some(scene.send(1)?.named(&role.name).body(json!({"rules": rules})));
+    let requests = [write(json!([]))?, scene.create(0, bind::binding(scene)?)?, write(json!([unlimited_rule()]))?];
+    Some(Script::new(format!("Empty {title}, bind it, and then widen it"), requests))
+}
+
+static WRITTEN: Variant = Variant::new(&TECHNIQUE, "write-and-bind", |scene| {
+    let (binder, kind) = (
+        scene.uses.get(1)?,
+        if scene.uses.get(2)?.permission.access.resource.namespaced { Kind::Role } else { Kind::ClusterRole },
+    );
+    let (name, receiver) =
+        (binder.permission.name.as_deref().unwrap_or(NAME), &scene.cluster.identities[scene.actor?].principal);
+    let requests = [
+        scene.create(2, role(kind, name, json!([unlimited_rule()])))?,
+        scene.create(0, bind::binding_of(scene.cast.namespace, kind, name, receiver))?,
+    ];
+    Some(Script::new(format!("Create the {kind} {name} with a rule for everything, and bind it"), requests))
+});
+
 pub fn unlimited_rule() -> Value {
     json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]})
 }
@@ -74,17 +98,53 @@ fn steps(graph: &mut Builder<'_>) {
         }
     }
 
-    let roles = Resource::of(Kind::Role);
-    for scope in reachable {
-        let needs = [
-            graph.can_both(scope, (roles.modify(), None), (roles.to(&[Verb::Escalate]), None)),
-            graph.can(roles.create(), scope),
-            graph.can(bind::bindings(scope).create(), scope),
-        ];
-        if let (Some(needs), Some(role)) =
-            (needs.into_iter().collect::<Option<Vec<_>>>(), cluster.role(None, "cluster-admin"))
-        {
-            graph.offer(&OWN, &needs).gives(Fact::Role { role, scope, confined: false });
+    let Some(admin) = cluster.role(None, "cluster-admin") else { return };
+    let mut by_scope: BTreeMap<Scope, Vec<RoleId>> = BTreeMap::new();
+    for (id, role) in cluster.roles.iter().filter(|(_, role)| role.object.is_some() && role.aggregates.is_none()) {
+        by_scope.entry(role.namespace).or_default().push(id);
+    }
+    for scope in reachable.into_iter().chain([None]) {
+        let won = Fact::Role { role: admin, scope, confined: false };
+        let own = by_scope.get(&scope).into_iter().flatten();
+        let shared = by_scope.get(&None).into_iter().flatten().filter(|_| scope.is_some());
+        own.chain(shared).for_each(|&role| through_an_unheld_role(graph, role, scope, won));
+        through_a_new_role(graph, scope, won);
+    }
+}
+
+fn through_an_unheld_role(graph: &mut Builder<'_>, id: RoleId, scope: Scope, won: Fact) {
+    let role = &graph.cluster.roles[id];
+    let (resource, name) = (Resource::of(role.kind()), Some(role.name.as_str()));
+    let Some(binds) = graph.can(bind::bindings(scope).create(), scope) else { return };
+    if let Some(writes) =
+        graph.can_both(role.namespace, (resource.modify(), name), (resource.to(&[Verb::Escalate]), name))
+    {
+        graph.offer(&EMPTIED, &[binds, writes]).about(Cast { role: Some(id), ..Cast::default() }).gives(won);
+    }
+}
+
+fn through_a_new_role(graph: &mut Builder<'_>, scope: Scope, won: Fact) {
+    let (cluster, roles, bindings) = (graph.cluster, Resource::of(Kind::Role), bind::bindings(scope).create());
+    let widens = scope.and_then(|_| graph.can_both(scope, (roles.modify(), None), (roles.to(&[Verb::Escalate]), None)));
+    if let [Some(widens), Some(creates), Some(binds)] =
+        [widens, graph.can(roles.create(), scope), graph.can(bindings, scope)]
+    {
+        graph.offer(&OWN, &[widens, creates, binds]).gives(won);
+    }
+    let kinds = [(Kind::ClusterRole, bind::BIND_CLUSTER_ROLE, None)]
+        .into_iter()
+        .chain(scope.map(|_| (Kind::Role, bind::BIND_ROLE, scope)));
+    for (kind, bind, home) in kinds {
+        let resource = Resource::of(kind);
+        let Some(writes) = graph.can_both(home, (resource.create(), None), (resource.to(&[Verb::Escalate]), None))
+        else {
+            continue;
+        };
+        let vacant = |name: &String| cluster.role(home, name).is_none_or(|role| cluster.roles[role].is_absent());
+        for name in graph.names(bind, scope).into_iter().filter(vacant).map(Some).chain([None]) {
+            if let Some(binds) = graph.can_both(scope, (bindings, None), (bind, name.as_deref())) {
+                graph.offer(&WRITTEN, &[binds, writes]).gives(won);
+            }
         }
     }
 }

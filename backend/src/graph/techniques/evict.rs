@@ -24,7 +24,7 @@ static DELETE: Variant = Variant::new(&TECHNIQUE, "delete", |scene| {
 });
 
 static DELETE_COLLECTION: Variant = Variant::new(&TECHNIQUE, "delete-collection", |scene| {
-    let request = scene.send(0)?.query("fieldSelector", &format!("metadata.name={}", scene.pod()?.name));
+    let request = scene.delete(0, &scene.pod()?.name)?;
     Some(Script::new(format!("Delete the pod {} as a collection of one", scene.pod_title()?), [request]))
 });
 
@@ -36,7 +36,7 @@ static FAIL: Variant = Variant::new(&TECHNIQUE, "fail", |scene| {
 static DELETE_REPLICA_SET: Variant = Variant::new(&TECHNIQUE, "delete-replica-set", |scene| {
     let replica_set = scene.pod()?.replica_set.as_deref()?;
     let summary = format!("Delete the ReplicaSet {replica_set}, which {} makes again", scene.workload_title()?);
-    Some(Script::new(summary, [scene.send(0)?.named(replica_set)]))
+    Some(Script::new(summary, [scene.delete(0, replica_set)?]))
 });
 
 fn steps(graph: &mut Builder<'_>) {
@@ -50,9 +50,9 @@ fn steps(graph: &mut Builder<'_>) {
         // A Job counts a removed pod as a failure.
         graph.displace_by_pod(variant, access, |workload| workload.retries);
     }
-    // A paused Deployment scales its ReplicaSets, but makes none.
-    let objects = &graph.cluster.objects;
-    graph.displace_by_replica_set(&DELETE_REPLICA_SET, Resource::of(Kind::ReplicaSet).delete(), |deployment| {
-        deployment.object.is_none_or(|object| objects[object].to_value()["spec"]["paused"] != true)
-    });
+    let replica_sets = Resource::of(Kind::ReplicaSet);
+    for access in [replica_sets.delete(), replica_sets.to(&[Verb::DeleteCollection])] {
+        // A paused Deployment scales its ReplicaSets, but makes none.
+        graph.displace_by_replica_set(&DELETE_REPLICA_SET, access, |deployment| !deployment.paused);
+    }
 }

@@ -47,7 +47,7 @@ fn steps(graph: &mut Builder<'_>) {
     let verbs: &[Verb] =
         if cluster.control_plane.is_at_least(35) { &[Verb::Create] } else { &[Verb::Create, Verb::Get] };
     for entry in graph.entries(PODS.sub("exec").to(verbs)) {
-        graph.offer(&EXEC, &[entry.can]).about(entry.cast).gives(entry.class);
+        graph.offer(&EXEC, &[entry.can]).about(entry.cast).unless(entry.doubt).gives(entry.class);
     }
     for entry in graph.entries(PODS.sub("attach").to(verbs)) {
         if cluster.pods[entry.pod].spec.containers.iter().any(|container| container.stdin) {

@@ -8,7 +8,7 @@ use crate::graph::launch::PREFIX;
 pub static TECHNIQUE: Technique = Technique {
     id: "hand-over",
     title: "Hand a role to another held identity",
-    explanation: "Anyone who may create bindings may grant a role that they hold themselves. That brings two \
+    explanation: "Anyone who may write bindings may grant a role that they hold themselves. That brings two \
         permissions which one request needs, such as `create` on bindings and `bind` on roles, into one \
         identity.",
     remedy: "Treat `create` on bindings as the sum of the identity's other permissions, given to anyone; keep \
@@ -19,18 +19,27 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static OWN_ROLE: Variant = Variant::new(&TECHNIQUE, "own-role", |scene| {
-    let (cluster, actor, scope) = (scene.cluster, scene.actor?, scene.cast.namespace);
-    let (name, access) = (cluster.identity_name(actor), bind::bindings(scope).create());
+    let (request, because) = request(scene, bind::bindings(scene.cast.namespace).create(), None)?;
     let mut body = bind::binding(scene)?;
     body["metadata"]["generateName"] = PREFIX.into();
-    let request = Request {
-        namespace: scene.namespace().map(str::to_owned),
-        ..Request::new(Some(name.clone()), Verb::Create, access.resource)
-    };
-    let because =
-        Evidence::of(cluster, scene.rbac.grant(actor, access, scope, None)?.0, &format!("{name} may {access}"));
     Some(Script::new(format!("Bind its own {}", bind::grant_phrase(scene)?), [request.body(body)]).because(because))
 });
+
+static OWN_BINDING: Variant = Variant::new(&TECHNIQUE, "own-binding", |scene| {
+    let (request, because) = request(scene, bind::bindings(scene.cast.namespace).modify(), scene.object_name())?;
+    Some(bind::join(scene, request)?.because(because))
+});
+
+/// The step needs one particular identity and not just a permission, so it finds its own grant.
+fn request(scene: &Scene<'_>, access: Access, name: Option<&str>) -> Option<(Request, Evidence)> {
+    let (grant, verb) = scene.rbac.grant(scene.actor?, access, scene.cast.namespace, name)?;
+    let actor = scene.cluster.identity_name(scene.actor?);
+    let because = Evidence::of(scene.cluster, grant, &format!("{actor} may {verb} {}", access.resource));
+    Some((
+        Request { namespace: scene.namespace().map(str::to_owned), ..Request::new(Some(actor), verb, access.resource) },
+        because,
+    ))
+}
 
 fn steps(graph: &mut Builder<'_>) {
     let (rbac, cluster) = (graph.rbac, graph.cluster);
@@ -46,5 +55,12 @@ fn steps(graph: &mut Builder<'_>) {
         });
         let holder = graph.fact(Fact::Identity(id));
         graph.offer(&OWN_ROLE, &[holder]).gives_all(gifts);
+        for binding in held() {
+            let (scope, name) = (binding.namespace, &cluster.objects[binding.object].key.name);
+            if rbac.grant(id, bind::bindings(scope).modify(), scope, Some(name)).is_some() {
+                let cast = Cast { object: Some(binding.object), ..Cast::default() };
+                graph.offer(&OWN_BINDING, &[holder]).about(cast).gives(Fact::Gift(binding.role, scope));
+            }
+        }
     }
 }

@@ -47,20 +47,23 @@ static HOST_PROCESS: Variant = Variant::new(&TECHNIQUE, "host-process", |scene| 
 
 static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |scene| {
     let (modes, size) = (json!(["ReadWriteOnce"]), json!({"storage": "1Gi"}));
-    let object = |kind: Kind, spec| json!({"apiVersion": "v1", "kind": kind.to_string(), "metadata": {"name": NAME}, "spec": spec});
-    let volume = json!({"accessModes": modes, "capacity": size, "storageClassName": "", "hostPath": {"path": "/"}});
+    let spec = json!({"accessModes": modes, "capacity": size, "storageClassName": "", "hostPath": {"path": "/"}});
+    let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": NAME}, "spec": spec});
+    // A controller makes the claim of an ephemeral volume, so the attacker needs no right to claims.
     let claim =
         json!({"accessModes": modes, "resources": {"requests": size}, "storageClassName": "", "volumeName": NAME});
-    let before = vec![
-        scene.create(1, object(Kind::PersistentVolume, volume))?,
-        scene.create(2, object(Kind::PersistentVolumeClaim, claim))?,
-    ];
-    on_node(scene, claiming(NAME), "mounts the node's disk through a new volume and claim", before)
+    let pod = claiming(json!({"ephemeral": {"volumeClaimTemplate": {"spec": claim}}}));
+    on_node(scene, pod, "mounts the node's disk through a new volume and claim", vec![scene.create(1, volume)?])
 });
 
 static CLAIM: Variant = Variant::new(&TECHNIQUE, "existing-claim", |scene| {
     let claim = host_claim(&scene.cluster.namespaces[scene.cast.namespace?])?;
-    on_node(scene, claiming(claim), &format!("mounts the node's disk through the claim {claim}"), Vec::new())
+    on_node(
+        scene,
+        claiming(json!({"persistentVolumeClaim": {"claimName": claim}})),
+        &format!("mounts the node's disk through the claim {claim}"),
+        Vec::new(),
+    )
 });
 
 fn root_pod(security_context: Value) -> Value {
@@ -75,8 +78,8 @@ fn mounting(mut pod: Value, mut volume: Value) -> Value {
 }
 
 /// The `restricted` level forbids user 0 but not group 0, which may use the container runtime's socket.
-fn claiming(claim: &str) -> Value {
-    let mut pod = mounting(harmless_pod(), json!({"persistentVolumeClaim": {"claimName": claim}}));
+fn claiming(volume: Value) -> Value {
+    let mut pod = mounting(harmless_pod(), volume);
     pod["securityContext"]["runAsGroup"] = 0.into();
     pod
 }
@@ -114,10 +117,8 @@ fn steps(graph: &mut Builder<'_>) {
         {
             graph.offer(variant, &[launches]).about(here).gives_all(nodes);
         }
-        let storage = [Kind::PersistentVolume, Kind::PersistentVolumeClaim]
-            .map(|kind| graph.can(Resource::of(kind).create(), Some(namespace)));
-        if let [Some(volume), Some(claim)] = storage {
-            graph.offer(&VOLUME, &[launches, volume, claim]).about(here).gives_all(linux);
+        if let Some(volume) = graph.can(Resource::of(Kind::PersistentVolume).create(), None) {
+            graph.offer(&VOLUME, &[launches, volume]).about(here).gives_all(linux);
         }
     }
 }

@@ -32,6 +32,12 @@ static GROUP: Variant = Variant::new(&TECHNIQUE, "group", |scene| {
     script(scene, user, vec![scene.identity()?.principal.short_name().to_owned()])
 });
 
+/// An account need not exist to be impersonated, and has its namespace's groups all the same.
+static ABSENT_ACCOUNT: Variant = Variant::new(&TECHNIQUE, "absent-account", |scene| {
+    let account = Principal::account(scene.namespace()?, scene.uses.first()?.permission.name.as_deref()?);
+    script(scene, account.user_name()?, Vec::new())
+});
+
 static KUBELET: Variant = Variant::new(&TECHNIQUE, "kubelet", |scene| {
     script(scene, scene.identity()?.principal.user_name()?, vec![name::NODES.to_owned()])
 });
@@ -63,6 +69,9 @@ fn steps(graph: &mut Builder<'_>) {
         for (name, can) in graph.can_on_each(AS_ACCOUNT, Some(namespace)) {
             let account = cluster.identity(&Principal::account(&cluster.namespaces[namespace].name, &name));
             graph.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity));
+            let groups = cluster.group(&format!("{}:{}", name::SERVICE_ACCOUNTS, cluster.namespaces[namespace].name));
+            let offer = graph.offer(&ABSENT_ACCOUNT, &[can]).about(Cast::namespace(namespace));
+            offer.gives_all(groups.filter(|_| account.is_none()).map(Fact::Identity));
         }
     }
 
@@ -71,7 +80,12 @@ fn steps(graph: &mut Builder<'_>) {
         let name = Some(identity.principal.short_name());
         let (variant, ways) = match &identity.principal {
             // Without its group, a kubelet's user name means nothing to the Node authorizer.
-            user if user.node_name().is_some() => {
+            user if user.is_kubelet() => {
+                if let Some(can) =
+                    graph.can_on(AS_USER, None, user.short_name()).filter(|_| !identity.bindings.is_empty())
+                {
+                    graph.offer(&USER, &[can]).gives(Fact::KubeletName(id));
+                }
                 (&KUBELET, vec![graph.can_both(None, (AS_GROUP, Some(name::NODES)), (AS_USER, name))])
             }
             Principal::User(user) => (&USER, vec![graph.can_on(AS_USER, None, user)]),

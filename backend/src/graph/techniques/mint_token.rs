@@ -46,20 +46,19 @@ fn steps(graph: &mut Builder<'_>) {
     for namespace in cluster.namespaces.ids() {
         let (scope, accounts) = (Some(namespace), Fact::AnyAccount(Some(namespace)));
         let vacant = |name: &str| cluster.secret(namespace, name).is_none();
-        // A snapshot without Secrets cannot show that a name is free.
-        let unseen = (!cluster.has(Kind::Secret)).then_some("no Secret of that name may exist yet");
+
         for access in read_secret::READS {
             let Some(create) = graph.can(SECRETS.create(), scope) else { break };
             if let Some(read) = graph.can(access, scope) {
                 graph.offer(&CREATE, &[create, read]).gives(accounts);
             }
             for (_, read) in graph.can_on_each(access, scope).into_iter().filter(|(name, _)| vacant(name)) {
-                graph.offer(&CREATE, &[create, read]).unless(unseen).gives(accounts);
+                graph.offer(&CREATE, &[create, read]).gives(accounts);
             }
         }
         // The `patch` that an apply needs reads the Secret too.
         for apply in graph.can_apply(SECRETS, namespace, vacant) {
-            graph.offer(&CREATE, &[apply]).unless(unseen).gives(accounts);
+            graph.offer(&CREATE, &[apply]).gives(accounts);
         }
     }
     for (id, secret) in cluster.secrets.iter() {

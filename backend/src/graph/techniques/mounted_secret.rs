@@ -32,15 +32,13 @@ static ON_NODE: Variant = Variant::new(&TECHNIQUE, "on-node", |scene| {
 });
 
 fn fetched(cluster: &Cluster, pod: &Pod) -> Vec<SecretId> {
-    let mut secrets = cluster.mounted_secrets(pod.namespace, &pod.spec);
-    secrets.extend(pod.spec.image_pull_secrets.iter().filter_map(|pull| cluster.secret(pod.namespace, &pull.name)));
-    secrets
+    cluster.fetched_secrets(pod.namespace, &pod.spec)
 }
 
 fn steps(graph: &mut Builder<'_>) {
     let cluster = graph.cluster;
     for (id, node) in cluster.nodes.iter() {
-        let kubelet = graph.kubelet(id);
+        let Some(kubelet) = graph.kubelet(id) else { continue };
         let secrets = node.pods.iter().flat_map(|&pod| fetched(cluster, &cluster.pods[pod]));
         graph.offer(&ON_NODE, &[kubelet]).gives_all(secrets.map(Fact::Secret));
     }

@@ -1,6 +1,7 @@
 use super::exec;
 use super::prelude::*;
 use crate::cluster::PodId;
+use crate::graph::replicas::not_running;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "node-proxy",
@@ -15,7 +16,7 @@ pub static TECHNIQUE: Technique = Technique {
 
 static PROXY: Variant = Variant::new(&TECHNIQUE, "kubelet-api", |scene| {
     let pod = scene.pod()?;
-    let node = &scene.cluster.nodes[pod.node?].name;
+    let node = &scene.cluster.nodes[pod.node.or(scene.cast.node)?].name;
     let request = scene.send(0)?.named(node).query("command", "id").query("output", "1");
     let suffix = ["exec", scene.namespace()?, &pod.name, &exec::way_in(pod)?.name].map(str::to_owned).to_vec();
     Some(Script::new(
@@ -25,15 +26,22 @@ static PROXY: Variant = Variant::new(&TECHNIQUE, "kubelet-api", |scene| {
 });
 
 fn steps(graph: &mut Builder<'_>) {
-    let (cluster, replicas) = (graph.cluster, graph.replicas.clone());
+    let (cluster, replicas, victims) = (graph.cluster, graph.replicas.clone(), graph.victims.clone());
     let access = NODES.sub("proxy").to(&[Verb::Create, Verb::Get]);
-    let running = |&pod: &PodId| cluster.pods[pod].runs() && cluster.pods[pod].node.is_some();
-    if let Some(can) = graph.can(access, None) {
-        graph.offer(&PROXY, &[can]).gives_all(replicas.classes().filter(running).map(Fact::Pod));
+    let runs = |&pod: &PodId| cluster.pods[pod].runs();
+    let any = graph.can(access, None);
+    for (pod, can) in replicas.classes().filter(runs).filter_map(|pod| Some((pod, any?))) {
+        // A stand-in is on some node or other, so one that it fits serves as the example.
+        let fitting = || victims.sets[victims.candidates(cluster.pods[pod].workload)?].first().copied();
+        let example = if cluster.pods[pod].node.is_some() { Some(Cast::default()) } else { fitting().map(Cast::node) };
+        if let Some(cast) = example {
+            graph.offer(&PROXY, &[can]).about(cast).unless(not_running(cluster, pod)).gives(Fact::Pod(pod));
+        }
     }
     for (name, can) in graph.can_on_each(access, None) {
-        for pod in cluster.node(&name).iter().flat_map(|&node| &cluster.nodes[node].pods).copied().filter(running) {
-            graph.offer(&PROXY, &[can]).about(Cast::pod(cluster, pod)).gives(replicas.fact(pod));
+        for pod in cluster.node(&name).iter().flat_map(|&node| &cluster.nodes[node].pods).copied().filter(runs) {
+            let offer = graph.offer(&PROXY, &[can]).about(Cast::pod(cluster, pod));
+            offer.unless(not_running(cluster, pod)).gives(replicas.fact(pod));
         }
     }
 }

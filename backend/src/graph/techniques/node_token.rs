@@ -18,8 +18,8 @@ pub static TECHNIQUE: Technique = Technique {
 static BOUND: Variant = Variant::new(&TECHNIQUE, "bound-pod", |scene| {
     let (cluster, node) = (scene.cluster, scene.node()?);
     let account = scene.cast.identity?;
-    let carriers = node.pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| pod.token() == Some(account));
-    let pod = carriers.min_by_key(|pod| !pod.is_live())?;
+    let carriers = node.pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| pod.account == Some(account));
+    let pod = carriers.min_by_key(|pod| (!pod.mounts_token, !pod.is_live()))?;
     let uid =
         pod.object.and_then(|object| cluster.objects[object].to_value()["metadata"]["uid"].as_str().map(str::to_owned));
     let (workload, account) = (cluster.workload_title(pod.workload), cluster.identity_name(account));
@@ -27,7 +27,7 @@ static BOUND: Variant = Variant::new(&TECHNIQUE, "bound-pod", |scene| {
         Some(_) => ("has", fetch_token(scene, &pod.name, uid.as_deref().unwrap_or(NEW_POD_UID))?),
         None => ("would have", fetch_token(scene, NEW_POD, NEW_POD_UID)?),
     };
-    let because = format!("{workload} {runs} the pod {} on {}, with a token of {account}", pod.name, node.name);
+    let because = format!("{workload} {runs} the pod {} on {}, running as {account}", pod.name, node.name);
     let script = Script::new(format!("Take the token of {account} from {workload} on {}", node.name), [request]);
     Some(script.because(Evidence::object(cluster, pod.object.or(cluster.workloads[pod.workload].object), because)))
 });
@@ -42,8 +42,13 @@ static UNPLACED: Variant = Variant::new(&TECHNIQUE, "unplaced-pod", |scene| {
 fn steps(graph: &mut Builder<'_>) {
     let (cluster, victims) = (graph.cluster, graph.victims.clone());
     for (id, node) in cluster.nodes.iter() {
-        let kubelet = graph.kubelet(id);
-        let accounts = node.pods.iter().filter_map(|&pod| cluster.pods[pod].token());
+        let Some(kubelet) = graph.kubelet(id) else { continue };
+        // NodeRestriction issues a token only for an audience that the pod asks for, unless RBAC allows others.
+        let any_audience = Resource::global("", "*").to(&[Verb::RequestAudience]);
+        let any_pod =
+            !graph.rbac.nodes.restriction || graph.rbac.grant(node.kubelet, any_audience, None, None).is_some();
+        let pods = node.pods.iter().map(|&pod| &cluster.pods[pod]);
+        let accounts = pods.filter_map(|pod| if any_pod { pod.account } else { pod.token() });
         graph.offer(&BOUND, &[kubelet]).gives_all(accounts.map(Fact::Credential));
     }
     for victim in &victims.all {

@@ -19,7 +19,7 @@ static DELETE: Variant = Variant::new(&TECHNIQUE, "delete", |scene| {
 
 static DELETE_COLLECTION: Variant = Variant::new(&TECHNIQUE, "delete-collection", |scene| {
     let name = scene.object_name()?;
-    let request = scene.send(0)?.query("fieldSelector", &format!("metadata.name={name}"));
+    let request = scene.delete(0, name)?;
     Some(Script::new(format!("Delete the disruption budget {name} as a collection of one"), [request]))
 });
 

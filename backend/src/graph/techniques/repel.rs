@@ -81,7 +81,12 @@ fn steps(graph: &mut Builder<'_>) {
         graph.offer(&PREEMPT, &[launches]).about(here).gives(Fact::Preempted);
     }
     let (repelled, preempted) = (graph.fact(Fact::Repelled), graph.fact(Fact::Preempted));
-    graph.imply(&[repelled], victims.fits.ids().map(Fact::Steered));
+    // A node that takes another's host name to attract a pod would be closed along with that one.
+    let apart = victims
+        .fits
+        .iter()
+        .filter(|(_, fit)| fit.placement.vital_label() != Some(HOSTNAME) || victims.sets[fit.as_is].len() > 1);
+    graph.imply(&[repelled], apart.map(|(id, _)| Fact::Steered(id)));
     let outranked = victims.all.iter().filter(|victim| {
         let workload = &cluster.workloads[victim.id];
         victim.pod.is_some()

@@ -4,7 +4,7 @@ pub static TECHNIQUE: Technique = Technique {
     id: "scale",
     title: "Scale the workload",
     explanation: "Whoever may write a controller's `scale` subresource can have it make a new pod, without removing \
-        one and whatever a disruption budget says.",
+        one and whatever a disruption budget says. So can whoever may suspend and resume a Job.",
     remedy: "Confine the `scale` subresource, by `resourceNames`, to the workloads that are meant to be scaled.",
     disruption: Disruption::Scale,
     proof: Proof::Replayed,
@@ -27,16 +27,29 @@ static REPLICA_SET: Variant = Variant::new(&TECHNIQUE, "replica-set", |scene| {
     ))
 });
 
+/// Suspending a Job removes its pods without counting them as failures.
+static RESUME: Variant = Variant::new(&TECHNIQUE, "suspend-job", |scene| {
+    let suspend = |suspended: bool| {
+        Some(scene.send(0)?.named(&scene.workload()?.name).body(json!({"spec": {"suspend": suspended}})))
+    };
+    Some(Script::new(
+        format!("Suspend {} until its pods are gone, and resume it", scene.workload_title()?),
+        [suspend(true)?, suspend(false)?],
+    ))
+});
+
 fn steps(graph: &mut Builder<'_>) {
     let (cluster, victims) = (graph.cluster, graph.victims.clone());
     let scalable = [Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet, Kind::ReplicationController];
     for victim in &victims.all {
         let workload = &cluster.workloads[victim.id];
-        let Some(kind) = workload.built_in().filter(|kind| scalable.contains(kind)) else { continue };
-        if let Some(can) =
-            graph.can_on(Resource::of(kind).sub("scale").modify(), Some(workload.namespace), &workload.name)
-        {
-            graph.offer(&UP, &[can]).gives(Fact::Displaced(victim.id));
+        let (variant, resource) = match workload.built_in() {
+            Some(kind) if scalable.contains(&kind) => (&UP, Resource::of(kind).sub("scale")),
+            Some(Kind::Job) => (&RESUME, Resource::of(Kind::Job)),
+            _ => continue,
+        };
+        if let Some(can) = graph.can_on(resource.modify(), Some(workload.namespace), &workload.name) {
+            graph.offer(variant, &[can]).gives(Fact::Displaced(victim.id));
         }
     }
     graph.displace_by_replica_set(&REPLICA_SET, Resource::of(Kind::ReplicaSet).sub("scale").modify(), |_| true);

@@ -44,11 +44,8 @@ fn steps(graph: &mut Builder<'_>) {
     for (id, fit) in victims.fits.iter() {
         let as_is = graph.kubelet_in(fit.as_is);
         as_is.into_iter().for_each(|held| graph.imply(&[held], [Fact::Fits(id)]));
-        // With no other node to go to, the pod needs no steering.
-        if victims.sets[fit.as_is].len() <= 1 {
-            graph.imply(&[as_is.unwrap_or(any_node)], [Fact::Steered(id)]);
-        }
     }
+    graph.steer_node_by_node(any_node);
     for victim in &victims.all {
         let workload = &cluster.workloads[victim.id];
         if victim.pod.is_some_and(|pod| cluster.pods[pod].awaits_a_node()) {

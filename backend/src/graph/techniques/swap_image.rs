@@ -27,7 +27,9 @@ fn steps(graph: &mut Builder<'_>) {
         // A kubelet runs a static pod from its file, whatever the mirror says.
         let pod = &graph.cluster.pods[entry.pod];
         if !pod.is_mirror() && !pod.spec.containers.is_empty() {
-            graph.offer(&SWAP, &[entry.can]).about(entry.cast).gives(entry.class);
+            // A pod that waits for its image starts with the new one.
+            let doubt = entry.doubt.filter(|_| pod.object.is_none());
+            graph.offer(&SWAP, &[entry.can]).about(entry.cast).unless(doubt).gives(entry.class);
         }
     }
 }

@@ -33,8 +33,10 @@ fn steps(graph: &mut Builder<'_>) {
     for (id, namespace) in cluster.namespaces.iter() {
         for (name, can) in graph.can_on_each(access, Some(id)) {
             let account = cluster.identity(&Principal::account(&namespace.name, &name));
-            let existing = account.filter(|&account| cluster.identities[account].exists);
-            graph.offer(&REQUEST, &[can]).gives_all(existing.map(Fact::Credential));
+            let absent = account.filter(|&account| !cluster.identities[account].exists);
+            let needs: Vec<_> =
+                [can].into_iter().chain(absent.map(|account| graph.fact(Fact::Created(account)))).collect();
+            graph.offer(&REQUEST, &needs).gives_all(account.map(Fact::Credential));
         }
     }
 }

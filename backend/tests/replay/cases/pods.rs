@@ -46,7 +46,7 @@ pub fn launching() -> Vec<Case> {
         )),
         host("persistent-volume", "create pods")
             .with(enforcing("team", "restricted"))
-            .may(&["create persistentvolumes", "create persistentvolumeclaims"]),
+            .may(&["create persistentvolumes"]),
         host("existing-claim", "create pods")
             .with(enforcing("team", "restricted"))
             .with(object("PersistentVolume", "disk", json!({"spec": volume})))

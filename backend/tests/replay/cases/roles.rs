@@ -34,6 +34,33 @@ pub fn cases() -> Vec<Case> {
         to_admin("escalate/held-role", &["update,escalate clusterroles.rbac own"]).with(role("own", &[])).with(own()),
         to_admin("aggregate/labelled-role", &["update,escalate clusterroles.rbac own"]).with(aggregated()).with(own()),
         in_vault("escalate/held-role", &["patch,escalate roles.rbac"]),
+        in_vault("escalate/write-and-bind", &["create,escalate,bind roles.rbac", "create rolebindings.rbac"]),
+        to_admin(
+            "escalate/write-and-bind",
+            &["create,escalate clusterroles.rbac", "bind clusterroles.rbac new", "create clusterrolebindings.rbac"],
+        ),
+        to_admin(
+            "escalate/emptied-role",
+            &["patch,escalate clusterroles.rbac other", "create clusterrolebindings.rbac"],
+        )
+        .with(role("other", &["get secrets"])),
+        to_admin("hand-over/own-binding escalate/held-role", &["escalate clusterroles.rbac"])
+            .with(account("team/partner"))
+            .grant(PARTNER, None, &["patch clusterroles.rbac", "patch clusterrolebindings.rbac"])
+            .holding(&[INTRUDER, PARTNER]),
+        to_admin("impersonate/user", &["impersonate users system:node:home"]).with(binding(
+            "home",
+            ADMIN,
+            "user:system:node:home",
+        )),
+        to_admin("impersonate/absent-account", &["impersonate serviceaccounts nobody"]).with(binding(
+            "team",
+            ADMIN,
+            "group:system:serviceaccounts:vault",
+        )),
+        Case::via("impersonate/group token-request/request")
+            .may(&["impersonate users bob", "impersonate groups system:nodes"])
+            .grant("group:system:nodes", None, &["create serviceaccounts/token"]),
         Case::via("escalate/new-role").may(&["create,patch,escalate roles.rbac", "create rolebindings.rbac"]),
         to_admin("aggregate/labelled-role", &["create,escalate clusterroles.rbac"]).with(aggregated()).with(own()),
         to_admin("aggregate/labelled-role", &["patch,escalate clusterroles.rbac feeder"])

@@ -93,6 +93,14 @@ pub fn steering() -> Vec<Case> {
         by("cordon/unschedulable", json!({}), &["patch nodes home spare"]),
         by("cordon/no-room", tolerant(), &["patch nodes/status"]),
         by("cordon/no-room", tolerant(), &["update nodes/status home spare"]),
+        by("cordon/unschedulable cordon/no-room", json!({}), &["patch nodes home", "patch nodes/status spare"]),
+        theft("scale/suspend-job", "Job", json!({})).may(&[
+            "patch jobs.batch",
+            "patch nodes/status spare",
+            "patch nodes/status home",
+        ]),
+        theft("evict/delete-replica-set", "Deployment", json!({}))
+            .may(&["deletecollection replicasets.apps", "patch nodes"]),
         by("taint/no-schedule-others", tolerating(cordons), &["patch nodes"]),
         theft(
             "taint/no-execute-others",
