@@ -341,6 +341,8 @@ fn a_workload_without_pods_stands_for_them() {
     assert_eq!(steal(&Sketch::new().with(victim("Deployment", json!({})))), "possible");
     let failed = json!({"spec": {"nodeName": "home"}, "status": {"phase": "Failed"}});
     assert_eq!(steal(&Sketch::new().with_pod(victim("Deployment", json!({})), failed)), "possible");
+    let done = json!({"spec": {"nodeName": "home"}, "status": {"phase": "Succeeded"}});
+    assert_eq!(by(Sketch::new().with_pod(victim("Job", json!({})), done), DRAIN), "none");
     assert_eq!(steal(&Sketch::new().with(victim("Deployment", json!({"nodeSelector": {LOCKED: "x"}})))), "none");
     let idle = || Sketch::new().with(merged(victim("Deployment", json!({})), json!({"spec": {"replicas": 0}})));
     assert_eq!(steal(&idle()), "none");

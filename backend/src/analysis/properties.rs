@@ -23,7 +23,7 @@ const KINDS: [(&str, &str); 5] = [
 ];
 
 /// Each is `VERB RESOURCE`, in any API group.
-const POWERS: [&str; 44] = [
+const POWERS: [&str; 46] = [
     "create pods",
     "patch pods",
     "delete pods",
@@ -59,6 +59,8 @@ const POWERS: [&str; 44] = [
     "create clusterrolebindings",
     "patch clusterrolebindings",
     "* roles",
+    "delete clusterroles",
+    "patch jobs",
     "patch namespaces",
     "delete poddisruptionbudgets",
     "create certificatesigningrequests",

@@ -297,16 +297,28 @@ fn secrets(cluster: &mut Cluster, manifests: &Manifests) {
 }
 
 fn claims(cluster: &mut Cluster, manifests: &Manifests) {
+    let storage = |volume: &manifest::Volume| Storage {
+        host_path: volume.spec.host_path.as_ref().map(|host| host.path.clone()),
+        affinity: volume.spec.node_affinity.required.clone(),
+    };
+    let mut claimed = BTreeSet::new();
     for (object, manifest) in manifests.iter() {
         let Manifest::Claim(volume) = manifest else { continue };
-        let key = &cluster.objects[object].key;
-        let volume = cluster.find(Kind::PersistentVolume, "", volume).map(|volume| &manifests[volume]);
-        if let (Some(Manifest::Volume(volume)), Some(namespace)) = (volume, cluster.namespace(&key.namespace)) {
-            let host_path = volume.spec.host_path.as_ref().map(|host| host.path.clone());
-            let storage = Storage { host_path, affinity: volume.spec.node_affinity.required.clone() };
-            cluster.namespaces[namespace].claims.insert(key.name.clone(), storage);
+        let (key, volume) = (&cluster.objects[object].key, cluster.find(Kind::PersistentVolume, "", volume));
+        claimed.extend(volume);
+        if let (Some(Manifest::Volume(volume)), Some(namespace)) =
+            (volume.map(|id| &manifests[id]), cluster.namespace(&key.namespace))
+        {
+            cluster.namespaces[namespace].claims.insert(key.name.clone(), storage(volume));
         }
     }
+    let free = manifests.iter().filter_map(|(object, manifest)| match manifest {
+        Manifest::Volume(volume) if volume.spec.claim_ref.is_none() && !claimed.contains(&object) => {
+            Some((object, storage(volume)))
+        }
+        _ => None,
+    });
+    cluster.free_volumes = free.collect();
 }
 
 fn budgets(cluster: &mut Cluster, manifests: &mut Manifests) {

@@ -340,6 +340,7 @@ pub struct Volume {
 pub struct VolumeSpec {
     pub host_path: Option<HostPath>,
     pub node_affinity: VolumeAffinity,
+    pub claim_ref: Option<Named>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -44,6 +44,8 @@ pub struct Cluster {
     pub pods: Table<PodId, Pod>,
     pub secrets: Table<SecretId, Secret>,
     pub budgets: Table<BudgetId, Budget>,
+    /// The PersistentVolumes that no claim has.
+    pub free_volumes: Vec<(ObjectId, Storage)>,
     pub control_plane: ControlPlane,
     pub server_version: Option<String>,
     /// What the import skipped.

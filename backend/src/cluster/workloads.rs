@@ -29,7 +29,9 @@ pub(super) fn link(cluster: &mut Cluster, manifests: &Manifests) {
         let Some(workload) = workload(cluster, namespace, kind, name, &members) else { continue };
         let id: WorkloadId = workloads.push(workload);
         let outdated = members.controller.is_some_and(|(object, ..)| cluster.objects[object].template_changed);
-        if outdated || members.pods.iter().all(|(_, pod)| matches!(pod.phase, Phase::Succeeded | Phase::Failed)) {
+        // A Job's pod that succeeded has done the work. Any other pod that ended is replaced.
+        let replaced = |phase| phase == Phase::Failed || (phase == Phase::Succeeded && !workloads[id].is(Kind::Job));
+        if outdated || members.pods.iter().all(|(_, pod)| replaced(pod.phase)) {
             pods.extend(stand_ins(cluster, id, &workloads[id]));
         }
         if !outdated {

@@ -32,7 +32,7 @@ fn an_archive_is_uploaded_explored_and_exported() {
 
     browser.click("#show-path");
     assert!(!browser.text("#step-1").contains("kubectl"));
-    browser.click(".box[href='#step-1'] rect");
+    browser.click(".box[href='#step-1']");
     assert!(browser.text("#step-1[open]").contains("kubectl create --raw"));
     browser.find(".box.selected[href='#step-1']");
 

@@ -138,11 +138,15 @@ impl Api {
         self.send("DELETE", path, JSON, &Value::Null)
     }
 
-    /// Whether the API server takes the caller for the account or user of this name, or a member of the group.
-    pub fn authenticates_as(&self, name: &str) -> Result<(), String> {
+    pub fn caller(&self) -> Result<Value, String> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
         let answer = self.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).result()?;
-        let caller = &answer["status"]["userInfo"];
+        Ok(answer["status"]["userInfo"].clone())
+    }
+
+    /// Whether the API server takes the caller for the account or user of this name, or a member of the group.
+    pub fn authenticates_as(&self, name: &str) -> Result<(), String> {
+        let caller = self.caller()?;
         let in_group = |group: &str| items(&caller["groups"]).iter().any(|own| own == group);
         let matches = match name.split_once(':').unwrap() {
             ("sa", account) => caller["username"] == format!("system:serviceaccount:{}", account.replace('/', ":")),

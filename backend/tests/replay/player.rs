@@ -187,6 +187,13 @@ impl<'a> Player<'a> {
                 let issued = Keyed { public: self.read_until(step, "/status/certificate"), key: self.key.clone() };
                 self.keep(prize, admin.with(Credential::Certificate(issued)));
             }
+            // A user's name comes with no group, not even a kubelet's.
+            ("impersonate", Some(prize)) if step["variant"] == "user" => {
+                let persona = self.acting_as(actor).impersonating(&step["requests"][0]["impersonate"]);
+                let user = json!({"username": prize.strip_prefix("user:"), "groups": ["system:authenticated"]});
+                assert_eq!(cluster.wait("the impersonation", || persona.caller()), user);
+                self.credentials.insert(prize.to_owned(), persona);
+            }
             ("impersonate", Some(prize)) => {
                 self.keep(prize, self.acting_as(actor).impersonating(&step["requests"][0]["impersonate"]));
             }

@@ -5,7 +5,7 @@ pub static TECHNIQUE: Technique = Technique {
     id: "absent-role",
     title: "Create the role that a binding awaits",
     explanation: "A binding may name a role that does not exist, and takes effect as soon as one of that name is \
-        created. With `create` and `escalate` on roles, an identity decides what such a binding grants.",
+        created. With `create` and `escalate` on roles, an identity decides what such a binding grants; with `delete` too, it makes a role absent first.",
     remedy: "Delete bindings whose roles are gone, and remove `escalate`.",
     disruption: Disruption::Adds,
     proof: Proof::Replayed,
@@ -20,16 +20,27 @@ static CREATE: Variant = Variant::new(&TECHNIQUE, "create", |scene| {
     Some(Script::new(summary, [scene.create(0, body)?]))
 });
 
+static REPLACE: Variant = Variant::new(&TECHNIQUE, "delete-and-create", |scene| {
+    let delete = scene.delete(2, &scene.role()?.name)?;
+    let summary = format!(
+        "Delete {}, and create it again with a rule for everything",
+        scene.cluster.role_title(scene.cast.role?)
+    );
+    Some(Script::new(summary, [delete].into_iter().chain((CREATE.script)(scene)?.requests)))
+});
+
 fn steps(graph: &mut Builder<'_>) {
     let cluster = graph.cluster;
-    for (id, scope) in graph.roles().into_iter().filter(|&(role, _)| cluster.roles[role].is_absent()) {
+    for (id, scope) in escalate::held_roles(graph) {
         let role = &cluster.roles[id];
         let resource = Resource::of(role.kind());
         // A POST has no name, so `escalate` must be granted for every name.
-        if let Some(can) =
-            graph.can_both(role.namespace, (resource.create(), None), (resource.to(&[Verb::Escalate]), None))
-        {
-            escalate::widen(graph, &CREATE, (id, scope), can);
+        let writes = graph.can_both(role.namespace, (resource.create(), None), (resource.to(&[Verb::Escalate]), None));
+        let Some(writes) = writes else { continue };
+        if role.is_absent() {
+            escalate::widen(graph, &CREATE, (id, scope), &[writes]);
+        } else if let Some(deletes) = graph.can_on(resource.delete(), role.namespace, &role.name) {
+            escalate::widen(graph, &REPLACE, (id, scope), &[writes, deletes]);
         }
     }
 }

@@ -56,6 +56,6 @@ fn steps(graph: &mut Builder<'_>) {
         ways.extend(graph.can_both(None, (roles.modify(), Some(name)), (escalate, Some(name))));
     }
     for held in graph.roles().into_iter().filter(|&(role, _)| selected_labels(&cluster.roles[role]).is_some()) {
-        ways.iter().for_each(|&can| escalate::widen(graph, &LABELLED, held, can));
+        ways.iter().for_each(|&can| escalate::widen(graph, &LABELLED, held, &[can]));
     }
 }

@@ -73,19 +73,25 @@ pub fn role(kind: Kind, name: &str, rules: Value) -> Value {
 }
 
 /// Offers the variant to whoever holds the role and has the permission, which makes the role unlimited.
-pub fn widen(graph: &mut Builder<'_>, variant: &'static Variant, (role, scope): (RoleId, Scope), can: FactId) {
+pub fn widen(graph: &mut Builder<'_>, variant: &'static Variant, (role, scope): (RoleId, Scope), can: &[FactId]) {
     let held = graph.fact(Fact::Role { role, scope, confined: false });
     let admin = graph.cluster.role(None, "cluster-admin").map(|role| Fact::Role { role, scope, confined: false });
     // The role comes first, since its holder is the one who gains.
-    graph.offer(variant, &[held, can]).about(Cast { role: Some(role), ..Cast::default() }).gives_all(admin);
+    graph.offer(variant, &[&[held], can].concat()).about(Cast { role: Some(role), ..Cast::default() }).gives_all(admin);
+}
+
+/// The roles worth widening. A built-in one would be widened for everyone, so a path prefers any other.
+pub fn held_roles(graph: &Builder<'_>) -> Vec<(RoleId, Scope)> {
+    let mut held = graph.roles();
+    held.retain(|&(role, _)| !graph.rbac.is_unlimited(role));
+    held.sort_by_key(|&(role, _)| graph.cluster.roles[role].labels.contains_key("kubernetes.io/bootstrapping"));
+    held
 }
 
 fn steps(graph: &mut Builder<'_>) {
     let (rbac, cluster) = (graph.rbac, graph.cluster);
-    let mut held = graph.roles();
-    held.retain(|&(role, _)| !cluster.roles[role].is_absent() && !rbac.is_unlimited(role));
-    // Widening a built-in role would widen it for everyone, so a path prefers any other.
-    held.sort_by_key(|&(role, _)| cluster.roles[role].labels.contains_key("kubernetes.io/bootstrapping"));
+    let mut held = held_roles(graph);
+    held.retain(|&(role, _)| !cluster.roles[role].is_absent());
     let reachable: BTreeSet<Scope> =
         graph.roles().into_iter().filter(|&(role, _)| rbac.is_unlimited(role)).map(|(_, scope)| scope).collect();
     for (id, scope) in held.into_iter().filter(|(_, scope)| scope.is_none() || reachable.contains(scope)) {
@@ -94,7 +100,7 @@ fn steps(graph: &mut Builder<'_>) {
         if let Some(can) =
             graph.can_both(role.namespace, (resource.modify(), name), (resource.to(&[Verb::Escalate]), name))
         {
-            widen(graph, &WIDEN, (id, scope), can);
+            widen(graph, &WIDEN, (id, scope), &[can]);
         }
     }
 

@@ -1,6 +1,6 @@
 use super::prelude::*;
 use crate::admission::request::IMAGE;
-use crate::cluster::Namespace;
+use crate::cluster::{Namespace, Storage};
 use crate::graph::escapes::{Route, through_path};
 use crate::graph::launch::harmless_pod;
 
@@ -46,14 +46,24 @@ static HOST_PROCESS: Variant = Variant::new(&TECHNIQUE, "host-process", |scene| 
 });
 
 static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |scene| {
-    let (modes, size) = (json!(["ReadWriteOnce"]), json!({"storage": "1Gi"}));
-    let spec = json!({"accessModes": modes, "capacity": size, "storageClassName": "", "hostPath": {"path": "/"}});
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/"}});
     let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": NAME}, "spec": spec});
-    // A controller makes the claim of an ephemeral volume, so the attacker needs no right to claims.
-    let claim =
-        json!({"accessModes": modes, "resources": {"requests": size}, "storageClassName": "", "volumeName": NAME});
-    let pod = claiming(json!({"ephemeral": {"volumeClaimTemplate": {"spec": claim}}}));
-    on_node(scene, pod, "mounts the node's disk through a new volume and claim", vec![scene.create(1, volume)?])
+    on_node(
+        scene,
+        claiming(claim_for(&volume)),
+        "mounts the node's disk through a new volume",
+        vec![scene.create(1, volume)?],
+    )
+});
+
+static FREE_VOLUME: Variant = Variant::new(&TECHNIQUE, "free-volume", |scene| {
+    let pod = claiming(claim_for(&scene.cluster.objects[scene.cast.object?].to_value()));
+    on_node(
+        scene,
+        pod,
+        &format!("mounts the node's disk through the unclaimed volume {}", scene.object_name()?),
+        Vec::new(),
+    )
 });
 
 static CLAIM: Variant = Variant::new(&TECHNIQUE, "existing-claim", |scene| {
@@ -84,14 +94,25 @@ fn claiming(volume: Value) -> Value {
     pod
 }
 
-/// A claim whose volume is a path that holds the container runtime's socket.
+/// A controller makes the claim of an ephemeral volume, so the attacker needs no right to claims.
+fn claim_for(volume: &Value) -> Value {
+    let spec = &volume["spec"];
+    let claim = json!({
+        "accessModes": spec["accessModes"],
+        "resources": {"requests": spec["capacity"]},
+        "storageClassName": spec["storageClassName"].as_str().unwrap_or_default(),
+        "volumeName": volume["metadata"]["name"],
+    });
+    json!({"ephemeral": {"volumeClaimTemplate": {"spec": claim}}})
+}
+
+fn has_runtime_socket(storage: &Storage) -> bool {
+    let mut escapes = storage.host_path.iter().flat_map(|path| through_path(path, true));
+    escapes.any(|escape| escape.route == Route::RuntimeSocket)
+}
+
 fn host_claim(namespace: &Namespace) -> Option<&str> {
-    let has_socket = |path: &String| through_path(path, true).iter().any(|escape| escape.route == Route::RuntimeSocket);
-    namespace
-        .claims
-        .iter()
-        .find(|(_, storage)| storage.host_path.as_ref().is_some_and(has_socket))
-        .map(|(name, _)| name.as_str())
+    namespace.claims.iter().find(|(_, storage)| has_runtime_socket(storage)).map(|(name, _)| name.as_str())
 }
 
 fn on_node(scene: &Scene<'_>, mut pod: Value, property: &str, mut requests: Vec<Request>) -> Option<Script> {
@@ -109,6 +130,7 @@ fn steps(graph: &mut Builder<'_>) {
         cluster.nodes.rows().any(|node| node.is_windows() == windows).then_some(Fact::AnyNode { windows })
     };
     let (linux, windows) = (any(false), any(true));
+    let free = cluster.free_volumes.iter().find(|(_, storage)| has_runtime_socket(storage)).map(|(object, _)| *object);
     for (launches, namespace, _) in graph.launchers() {
         let here = Cast::namespace(namespace);
         let claim = linux.filter(|_| host_claim(&cluster.namespaces[namespace]).is_some());
@@ -117,6 +139,7 @@ fn steps(graph: &mut Builder<'_>) {
         {
             graph.offer(variant, &[launches]).about(here).gives_all(nodes);
         }
+        graph.offer(&FREE_VOLUME, &[launches]).about(Cast { object: free, ..here }).gives_all(free.and(linux));
         if let Some(volume) = graph.can(Resource::of(Kind::PersistentVolume).create(), None) {
             graph.offer(&VOLUME, &[launches, volume]).about(here).gives_all(linux);
         }

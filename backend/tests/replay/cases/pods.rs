@@ -47,6 +47,11 @@ pub fn launching() -> Vec<Case> {
         host("persistent-volume", "create pods")
             .with(enforcing("team", "restricted"))
             .may(&["create persistentvolumes"]),
+        host("free-volume", "create pods").with(enforcing("team", "restricted")).with(object(
+            "PersistentVolume",
+            "disk",
+            json!({"spec": volume}),
+        )),
         host("existing-claim", "create pods")
             .with(enforcing("team", "restricted"))
             .with(object("PersistentVolume", "disk", json!({"spec": volume})))

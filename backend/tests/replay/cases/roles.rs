@@ -32,7 +32,7 @@ pub fn cases() -> Vec<Case> {
             .holding(&[INTRUDER, PARTNER]),
         to_admin("escalate/held-role", &["patch,escalate clusterroles.rbac"]),
         to_admin("escalate/held-role", &["update,escalate clusterroles.rbac own"]).with(role("own", &[])).with(own()),
-        to_admin("aggregate/labelled-role", &["update,escalate clusterroles.rbac own"]).with(aggregated()).with(own()),
+        to_admin("escalate/held-role", &["update,escalate clusterroles.rbac own"]).with(aggregated()).with(own()),
         in_vault("escalate/held-role", &["patch,escalate roles.rbac"]),
         in_vault("escalate/write-and-bind", &["create,escalate,bind roles.rbac", "create rolebindings.rbac"]),
         to_admin(
@@ -68,6 +68,7 @@ pub fn cases() -> Vec<Case> {
             .with(own())
             .with(role("feeder", &[])),
         to_admin("absent-role/create", &["create,escalate clusterroles.rbac"]).with(own()),
+        to_admin("absent-role/delete-and-create", &["create,delete,escalate clusterroles.rbac"]),
         in_vault("absent-role/create", &["create,escalate roles.rbac"]).with(binding(
             "vault/own",
             "vault/own",

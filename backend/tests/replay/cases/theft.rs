@@ -109,7 +109,7 @@ pub fn steering() -> Vec<Case> {
         )
         .may(&["update nodes"]),
         by("label-hijack/other-nodes", on_linux(), &["patch nodes"]),
-        by("label-hijack/other-nodes-by-status", on_linux(), &["patch nodes/status"]),
+        by("cordon/no-room", on_linux(), &["patch nodes/status"]),
         by("repel/anti-affinity", tolerant(), &[])
             .with(enforcing("team", "baseline"))
             .may_in("team", &["create deployments.apps"]),
