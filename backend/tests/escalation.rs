@@ -67,6 +67,14 @@ fn a_role_that_is_won_gives_its_permissions() {
 }
 
 #[test]
+fn a_held_role_can_be_replaced_unless_it_grants_the_replacing() {
+    let rules: &[&str] = &["create,delete,escalate clusterroles.rbac"];
+    assert_routes(&cluster(), "", &[(rules, "none")]);
+    let own = cluster().with(object("ClusterRole", "own", json!({}))).with(binding("own", "own", APP));
+    assert_routes(&own, "", &[(rules, "open: absent-role"), (&["create,escalate clusterroles.rbac"], "none")]);
+}
+
+#[test]
 fn absent_and_aggregated_roles_can_be_filled() {
     let writer: &[&str] = &["create,escalate clusterroles.rbac"];
     assert_routes(

@@ -133,6 +133,11 @@ impl<'a> Rbac<'a> {
         granted.map(|held| held.grant).or(self.is_masters(subject).then_some(Grant::Masters))
     }
 
+    /// Whether the role allows one of the access's verbs, for every name.
+    pub fn role_allows(self, role: RoleId, access: Access) -> bool {
+        self.rules(role).any(|(_, rule)| rule::allowed_verb(rule, access).is_some() && rule::covers_name(rule, None))
+    }
+
     pub fn is_unlimited(self, role: RoleId) -> bool {
         self.rules(role).any(|(_, rule)| is_unlimited(rule))
     }

@@ -5,7 +5,8 @@ pub static TECHNIQUE: Technique = Technique {
     id: "absent-role",
     title: "Create the role that a binding awaits",
     explanation: "A binding may name a role that does not exist, and takes effect as soon as one of that name is \
-        created. With `create` and `escalate` on roles, an identity decides what such a binding grants; with `delete` too, it makes a role absent first.",
+        created. With `create` and `escalate` on roles, an identity decides what such a binding grants. With \
+        `delete` too, it can make a role absent first.",
     remedy: "Delete bindings whose roles are gone, and remove `escalate`.",
     disruption: Disruption::Adds,
     proof: Proof::Replayed,
@@ -39,7 +40,11 @@ fn steps(graph: &mut Builder<'_>) {
         let Some(writes) = writes else { continue };
         if role.is_absent() {
             escalate::widen(graph, &CREATE, (id, scope), &[writes]);
-        } else if let Some(deletes) = graph.can_on(resource.delete(), role.namespace, &role.name) {
+            continue;
+        }
+        // Deleting the role that grants the write would leave no way to create it again.
+        let needed = graph.rbac.role_allows(id, resource.to(&[Verb::Create, Verb::Escalate]));
+        if let Some(deletes) = graph.can_on(resource.delete(), role.namespace, &role.name).filter(|_| !needed) {
             escalate::widen(graph, &REPLACE, (id, scope), &[writes, deletes]);
         }
     }

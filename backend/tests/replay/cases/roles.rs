@@ -68,7 +68,9 @@ pub fn cases() -> Vec<Case> {
             .with(own())
             .with(role("feeder", &[])),
         to_admin("absent-role/create", &["create,escalate clusterroles.rbac"]).with(own()),
-        to_admin("absent-role/delete-and-create", &["create,delete,escalate clusterroles.rbac"]),
+        to_admin("absent-role/delete-and-create", &["create,delete,escalate clusterroles.rbac"])
+            .with(role("own", &[]))
+            .with(own()),
         in_vault("absent-role/create", &["create,escalate roles.rbac"]).with(binding(
             "vault/own",
             "vault/own",
