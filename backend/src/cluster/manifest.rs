@@ -138,6 +138,12 @@ pub enum Phase {
     Unknown,
 }
 
+impl Phase {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
 /// All of a pod's status that is kept.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -80,6 +80,11 @@ pub struct Role {
 }
 
 impl Role {
+    /// It exists, and rules that are written to it stay. A controller overwrites those of a role that aggregates.
+    pub fn keeps_its_rules(&self) -> bool {
+        self.object.is_some() && self.aggregates.is_none()
+    }
+
     pub fn kind(&self) -> Kind {
         if self.namespace.is_some() { Kind::Role } else { Kind::ClusterRole }
     }
@@ -184,7 +189,7 @@ pub struct Pod {
 
 impl Pod {
     pub fn is_finished(&self) -> bool {
-        matches!(self.phase, Phase::Succeeded | Phase::Failed)
+        self.phase.is_finished()
     }
 
     /// Its controller counts it, and would replace it.

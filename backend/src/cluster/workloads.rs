@@ -136,7 +136,7 @@ fn workload(
     let finished = |controller: &Controller| {
         controller.status.conditions.iter().any(|condition| condition.holds("Complete") || condition.holds("Failed"))
     };
-    let unfinished = members.pods.iter().any(|(_, pod)| !matches!(pod.phase, Phase::Succeeded | Phase::Failed));
+    let unfinished = members.pods.iter().any(|(_, pod)| !pod.phase.is_finished());
     let own_labels = members.controller.map(|(_, meta, _)| &meta.labels);
     let packaged = own_labels.is_some_and(is_packaged) || is_packaged(&labels);
     Some(Workload {

@@ -11,7 +11,7 @@ use super::fact::{Fact, FactId, Permission, PermissionId, Scope};
 use super::techniques::grantable_roles;
 
 use crate::cluster::{Id, IdentityId, RoleId, Table};
-use crate::rbac::{Access, Rbac, Verb, allowed_verb, covers_name};
+use crate::rbac::{Access, Rbac, Verb, allowed_verb};
 
 /// For each scope and object name, the facts that grant an access there.
 type Granters = BTreeMap<Scope, BTreeMap<Option<String>, Vec<Fact>>>;
@@ -210,7 +210,7 @@ impl Builder<'_> {
                 let held = self.fact(Fact::Can(held));
                 let scopes: BTreeSet<Scope> = [None, given.scope].into();
                 for &(role, gift) in scopes.iter().filter_map(|scope| gifts.get(scope)).flatten() {
-                    if role_grants(rbac, role, given) {
+                    if rbac.role_allows(role, given.access, given.name.as_deref()) {
                         self.imply(&[held, gift], both);
                     }
                 }
@@ -240,9 +240,4 @@ impl Builder<'_> {
 /// Impersonation is authorized for the caller's own credential, so it does not chain.
 fn is_impersonation(access: Access) -> bool {
     access.verbs == [Verb::Impersonate]
-}
-
-fn role_grants(rbac: Rbac<'_>, role: RoleId, permission: &Permission) -> bool {
-    let name = permission.name.as_deref();
-    rbac.rules(role).any(|(_, rule)| allowed_verb(rule, permission.access).is_some() && covers_name(rule, name))
 }

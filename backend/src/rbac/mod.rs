@@ -133,9 +133,9 @@ impl<'a> Rbac<'a> {
         granted.map(|held| held.grant).or(self.is_masters(subject).then_some(Grant::Masters))
     }
 
-    /// Whether the role allows one of the access's verbs, for every name.
-    pub fn role_allows(self, role: RoleId, access: Access) -> bool {
-        self.rules(role).any(|(_, rule)| rule::allowed_verb(rule, access).is_some() && rule::covers_name(rule, None))
+    /// Whether the role allows one of the access's verbs on the name, or else on every name.
+    pub fn role_allows(self, role: RoleId, access: Access, name: Option<&str>) -> bool {
+        self.rules(role).any(|(_, rule)| allowed_verb(rule, access).is_some() && covers_name(rule, name))
     }
 
     pub fn is_unlimited(self, role: RoleId) -> bool {

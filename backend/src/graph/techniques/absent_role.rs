@@ -43,7 +43,7 @@ fn steps(graph: &mut Builder<'_>) {
             continue;
         }
         // Deleting the role that grants the write would leave no way to create it again.
-        let needed = graph.rbac.role_allows(id, resource.to(&[Verb::Create, Verb::Escalate]));
+        let needed = graph.rbac.role_allows(id, resource.to(&[Verb::Create, Verb::Escalate]), None);
         if let Some(deletes) = graph.can_on(resource.delete(), role.namespace, &role.name).filter(|_| !needed) {
             escalate::widen(graph, &REPLACE, (id, scope), &[writes, deletes]);
         }

@@ -44,15 +44,10 @@ fn selected_labels(role: &Role) -> Option<Labels> {
 fn steps(graph: &mut Builder<'_>) {
     let (cluster, roles) = (graph.cluster, Resource::of(Kind::ClusterRole));
     let escalate = roles.to(&[Verb::Escalate]);
-    // The controller overwrites the rules of a role that itself aggregates.
-    let is_plain_role = |name: &str| {
-        cluster
-            .role(None, name)
-            .map(|role| &cluster.roles[role])
-            .is_some_and(|role| role.object.is_some() && role.aggregates.is_none())
-    };
+    let keeps_its_rules =
+        |name: &str| cluster.role(None, name).is_some_and(|role| cluster.roles[role].keeps_its_rules());
     let mut ways: Vec<_> = graph.can_both(None, (roles.create(), None), (escalate, None)).into_iter().collect();
-    for name in graph.names(escalate, None).iter().filter(|name| is_plain_role(name)) {
+    for name in graph.names(escalate, None).iter().filter(|name| keeps_its_rules(name)) {
         ways.extend(graph.can_both(None, (roles.modify(), Some(name)), (escalate, Some(name))));
     }
     for held in graph.roles().into_iter().filter(|&(role, _)| selected_labels(&cluster.roles[role]).is_some()) {

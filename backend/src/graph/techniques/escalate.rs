@@ -106,7 +106,7 @@ fn steps(graph: &mut Builder<'_>) {
 
     let Some(admin) = cluster.role(None, "cluster-admin") else { return };
     let mut by_scope: BTreeMap<Scope, Vec<RoleId>> = BTreeMap::new();
-    for (id, role) in cluster.roles.iter().filter(|(_, role)| role.object.is_some() && role.aggregates.is_none()) {
+    for (id, role) in cluster.roles.iter().filter(|(_, role)| role.keeps_its_rules()) {
         by_scope.entry(role.namespace).or_default().push(id);
     }
     for scope in reachable.into_iter().chain([None]) {
