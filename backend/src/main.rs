@@ -1,7 +1,7 @@
 //! kubereach: how far does a compromised pod, node or identity get in a Kubernetes cluster?
 //!
-//! A module uses only those after it here: `cli`, `web`, `app`, `store`, `report`, `analysis`, `graph`, `admission`,
-//! `rbac`, `import`, `cluster`.
+//! A module uses only those after it here: `cli`, `web`, `app`, `store`, `live`, `report`, `analysis`, `graph`,
+//! `admission`, `rbac`, `import`, `cluster`.
 
 mod admission;
 mod analysis;
@@ -10,6 +10,7 @@ mod cli;
 mod cluster;
 mod graph;
 mod import;
+mod live;
 mod rbac;
 mod report;
 mod store;

@@ -3,16 +3,24 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod access;
+mod admission;
 mod browser;
 mod checks;
 mod commands;
 mod corpus;
 mod escalation;
+mod explore;
+mod fix;
 mod import;
+mod kyverno;
+mod live;
 mod objects;
+mod policies;
 mod program;
 mod replay;
+mod reports;
 mod server;
+mod serving;
 mod sketch;
 mod store;
 mod theft;

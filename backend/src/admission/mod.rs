@@ -1,9 +1,18 @@
 //! The admission chain: what the API server does with a request that is already authorized.
 
 mod budget;
+mod cel;
+mod gatekeeper;
+mod kyverno;
+mod matching;
+mod opa;
 mod pod_security;
 mod pod_standards;
+pub mod policy;
+mod rego;
 pub mod request;
+pub mod review;
+mod validating_policy;
 
 pub use pod_security::ENFORCE;
 pub use request::{PatchType, Persona, Request};

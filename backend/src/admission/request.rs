@@ -27,7 +27,7 @@ pub const PLACEHOLDERS: [&str; 9] = [EACH_NODE, NEW_POD, NEW_POD_UID, IMAGE, CSR
 
 const RESERVED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'%').add(b'&').add(b'+').add(b'/').add(b'?');
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum PatchType {
@@ -39,7 +39,7 @@ pub enum PatchType {
 }
 
 /// A user and its groups.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
 pub struct Persona {
     pub user: String,
     pub groups: Vec<String>,

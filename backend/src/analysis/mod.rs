@@ -1,11 +1,15 @@
 //! Everything that is derived from a cluster: its graph, findings and exposure.
 
+pub mod accepted;
 mod assumptions;
 mod blast;
 mod cause;
 pub mod checks;
+pub mod diff;
+pub mod explore;
 mod exposure;
 mod findings;
+pub mod fix;
 mod nodes;
 #[cfg(test)]
 mod properties;

@@ -1,12 +1,18 @@
 //! The command line. Results go to standard output, and progress and warnings to standard error.
 
 mod access;
+mod admit;
+mod collect;
+mod completions;
 mod console;
+mod diff;
+mod fix;
 mod question;
 mod results;
 mod serve;
 mod snapshots;
 mod source;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -41,6 +47,18 @@ enum Command {
     CanI(access::CanI),
     /// List the subjects that RBAC allows a request
     WhoCan(access::WhoCan),
+    /// Put the creation of objects to the admission policies of the input
+    Admit(admit::Admit),
+    /// Plan the fewest changes that close the paths, and prove the plan
+    Fix(fix::Fix),
+    /// Show the paths and findings that one snapshot opens and closes, against another
+    Diff(diff::Diff),
+    /// Take a snapshot of a live cluster, read-only
+    Collect(collect::Collect),
+    /// Confirm a path on a live cluster, with access reviews and dry runs
+    Verify(verify::Verify),
+    /// Print the completion script for a shell
+    Completions(completions::Completions),
     /// Print the techniques and checks, as Markdown
     Catalogue,
 }
@@ -57,6 +75,8 @@ enum CliError {
     Store(#[from] StoreError),
     #[error(transparent)]
     UnknownName(#[from] UnknownName),
+    #[error(transparent)]
+    Live(#[from] crate::live::LiveError),
     #[error("cannot write the result: {0}")]
     Output(#[from] std::io::Error),
     #[error("cannot format the result")]
@@ -79,6 +99,12 @@ pub async fn run() -> ExitCode {
         Command::Paths(command) => command.run().await,
         Command::CanI(command) => command.run().await,
         Command::WhoCan(command) => command.run().await,
+        Command::Admit(command) => command.run().await,
+        Command::Fix(command) => command.run().await,
+        Command::Diff(command) => command.run().await,
+        Command::Collect(command) => command.run().await,
+        Command::Verify(command) => command.run().await,
+        Command::Completions(command) => command.run().await,
         Command::Catalogue => print_catalogue(),
     };
     match outcome {

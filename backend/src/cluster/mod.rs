@@ -1,5 +1,7 @@
 //! A snapshot of a cluster: its redacted objects, and the typed model that is derived from them.
 
+mod change;
+mod collection;
 mod control_plane;
 mod digest;
 mod kind;
@@ -19,15 +21,18 @@ mod workloads;
 
 use std::collections::BTreeMap;
 
+pub use collection::{Collection, Gap};
 pub use control_plane::{ControlPlane, Platform, Version};
 pub use digest::{Draft, plain_cause};
+pub use kind::group_of;
 pub use kind::{Kind, RBAC_GROUP};
 pub use manifest::{Amount, Phase, Rule};
 pub use model::*;
 pub use name::{Name, Principal};
-pub use object::{Object, Origin};
+pub use object::{Key, Object, Origin};
 pub use overlay::Overlay;
-pub use selector::{Labels, Operator, Requirement};
+pub use redact::MARKER;
+pub use selector::{Labels, Operator, Requirement, Selector};
 pub(crate) use table::ids;
 pub use table::{Id, Table};
 
@@ -54,15 +59,27 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn find(&self, kind: Kind, namespace: &str, name: &str) -> Option<ObjectId> {
-        self.objects.search((kind.into(), kind.group(), namespace, name), |object| {
-            let key = &object.key;
-            (&*key.kind, &*key.group, &*key.namespace, key.name.as_str())
-        })
+        self.object(kind.group(), kind.into(), namespace, name)
     }
 
     /// Whether the snapshot has any object of the kind.
     pub fn has(&self, kind: Kind) -> bool {
         self.objects.search((kind.into(), kind.group()), |object| (&*object.key.kind, &*object.key.group)).is_some()
+    }
+
+    /// The objects of any kind, typed or not, by namespace and name.
+    pub fn all<'a>(&'a self, group: &'a str, kind: &'a str) -> impl Iterator<Item = (ObjectId, &'a Object)> {
+        let first = self.objects.rows().as_slice().partition_point(|object| object.key.place() < (kind, group, ""));
+        let rest = (first..self.objects.rows().len()).map(ObjectId::new).map(|id| (id, &self.objects[id]));
+        rest.take_while(move |(_, object)| *object.key.kind == *kind && *object.key.group == *group)
+    }
+
+    /// An object of any kind. The namespace is empty for a cluster-scoped one.
+    pub fn object(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Option<ObjectId> {
+        self.objects.search((kind, group, namespace, name), |object| {
+            let key = &object.key;
+            (&*key.kind, &*key.group, &*key.namespace, key.name.as_str())
+        })
     }
 
     /// The names of the objects of the kind in the namespace.

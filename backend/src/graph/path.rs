@@ -12,7 +12,7 @@ use crate::admission::{PatchType, Persona, Request};
 use crate::cluster::Name;
 use crate::rbac::{Evidence, Rbac, Verb};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Path {
     pub status: Status,
     pub from: Vec<Name>,
@@ -20,7 +20,7 @@ pub struct Path {
     pub steps: Vec<PathStep>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PathStep {
     pub technique: &'static str,
@@ -50,7 +50,7 @@ pub struct PathStep {
     pub remedy: &'static str,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SentRequest {
     pub actor: Option<Name>,
@@ -71,7 +71,7 @@ pub struct SentRequest {
     pub kubectl: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ForEach {
     pub placeholder: &'static str,
@@ -79,14 +79,14 @@ pub struct ForEach {
     pub field_selector: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct GuardVerdict {
     pub guard: String,
     pub verdict: Outcome,
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
@@ -96,7 +96,7 @@ pub enum Outcome {
     Removed,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Alternative {
     pub technique: &'static str,
     pub variant: &'static str,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Grant;
 use crate::cluster::{Cluster, Name, ObjectId, RoleId, Rule};
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
 pub struct Reference {
     pub kind: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -49,7 +49,7 @@ impl fmt::Display for Reference {
 }
 
 /// Why someone may do something, or another fact that a result rests on.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Evidence {
     /// The whole of it, in one sentence.

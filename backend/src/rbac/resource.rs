@@ -1,12 +1,16 @@
 //! The verbs and resources that the analysis asks about.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 
 use crate::cluster::{Kind, RBAC_GROUP};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, strum::IntoStaticStr, utoipa::ToSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Verb {
@@ -44,6 +48,11 @@ impl Resource {
 
     pub const fn global(group: &'static str, name: &'static str) -> Self {
         Self { namespaced: false, ..Self::namespaced(group, name) }
+    }
+
+    /// A resource whose name comes from the snapshot, such as a Gatekeeper constraint's.
+    pub fn custom(group: &str, name: &str, namespaced: bool) -> Self {
+        Self { namespaced, ..Self::global(lasting(group), lasting(name)) }
     }
 
     pub const fn sub(self, subresource: &'static str) -> Self {
@@ -103,6 +112,15 @@ impl Resource {
     pub const fn delete(self) -> Access {
         self.to(&[Verb::Delete])
     }
+}
+
+/// Each distinct name is kept once, for the life of the program.
+fn lasting(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
+    names.insert(known);
+    known
 }
 
 impl fmt::Display for Resource {

@@ -1,5 +1,6 @@
 //! All SQL. Each change to the database is one transaction.
 
+mod accepted;
 mod derived;
 mod objects;
 mod rows;

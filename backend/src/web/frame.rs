@@ -15,6 +15,9 @@ pub enum Tab {
     Nodes,
     Findings,
     Paths,
+    Guards,
+    Fix,
+    Diff,
 }
 
 pub struct Frame<'a> {
@@ -34,6 +37,9 @@ impl Frame<'_> {
             Tab::Nodes => "/nodes",
             Tab::Findings => "/findings",
             Tab::Paths => "/path",
+            Tab::Guards => "/guards",
+            Tab::Fix => "/fix",
+            Tab::Diff => "/diff",
         };
         format!("/snapshots/{}{page}", self.snapshot.id)
     }

@@ -4,9 +4,13 @@ mod api;
 mod assets;
 mod diagram;
 mod error;
+mod explore;
+mod fix;
 mod frame;
+mod guards;
 mod pages;
 mod paging;
+mod reports;
 mod same_site;
 mod state;
 mod upload;
@@ -44,6 +48,10 @@ pub fn router(app: App, settings: Settings, loopback: bool) -> Router {
         .route("/api/v1/snapshots/{id}/findings", get(api::findings))
         .route("/api/v1/snapshots/{id}/paths", get(api::paths))
         .route("/api/v1/imports", get(api::imports))
+        .merge(explore::routes())
+        .merge(fix::routes())
+        .merge(reports::routes())
+        .merge(guards::routes())
         .fallback(error::not_found)
         .layer(from_fn_with_state(loopback, same_site::check))
         .layer(axum::middleware::from_fn(error::render))

@@ -1,6 +1,6 @@
 //! The web UI in a real browser.
 
-mod driver;
+pub mod driver;
 
 use serde_json::{Value, json};
 use tempfile::tempdir;

@@ -14,8 +14,8 @@ use axum::response::Html;
 
 use super::error::WebError;
 
-type Rendered = Result<Html<String>, WebError>;
+pub type Rendered = Result<Html<String>, WebError>;
 
-fn render(page: &impl Template) -> Rendered {
+pub fn render(page: &impl Template) -> Rendered {
     page.render().map(Html).map_err(WebError::fault)
 }

@@ -1,0 +1,167 @@
+//! What every engine gives the chain: its policies, each of which can judge a request.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::review::{Review, Target};
+use crate::cluster::{Labels, ObjectId};
+use crate::rbac::{Rbac, Resource};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Engine {
+    #[strum(to_string = "Pod Security")]
+    PodSecurity,
+    #[strum(to_string = "Disruption budget")]
+    DisruptionBudget,
+    ValidatingAdmissionPolicy,
+    Kyverno,
+    Capsule,
+    #[strum(to_string = "OPA")]
+    Opa,
+    Gatekeeper,
+    /// A server whose verdicts the snapshot does not show.
+    Webhook,
+}
+
+/// One guard: a Kyverno policy, a Gatekeeper constraint, a binding of a ValidatingAdmissionPolicy, an OPA server.
+///
+/// The chain decides whether a webhook sends it the request, and runs each call on a large stack.
+pub trait Policy: Send + Sync {
+    fn about(&self) -> &About;
+
+    /// Whether it could act on any such request. It must be cheap, and may err towards yes.
+    fn watches(&self, target: &Target) -> bool;
+
+    /// Which of its rules take the request, without evaluating them. It must be cheap.
+    fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies;
+
+    /// The result of each validating rule that matches, enforced or not.
+    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult>;
+
+    /// What its matching rules would change, before any validation.
+    fn mutate(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Mutation> {
+        Vec::new()
+    }
+
+    /// Each single request after which it refuses nothing. The chain adds those that are aimed at its webhook.
+    fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal>;
+
+    /// Changes under which it might pass this request by. They are guesses: the chain tries each.
+    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
+        Vec::new()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct About {
+    pub engine: Engine,
+    /// The object that a user would open to read it.
+    pub object: ObjectId,
+    /// As `admit` reports it: the policy's own name, without a namespace.
+    pub name: String,
+    /// Whether any of its rules can refuse a request.
+    pub enforced: bool,
+    pub mutates: bool,
+    /// All the text that its rules evaluate once they have matched: expressions, patterns, modules, parameters. The
+    /// chain reuses a result for requests that have the same `Applies` and differ only in fields that this never names.
+    pub logic: String,
+    /// Why it cannot work as its author meant.
+    pub defects: Vec<Defect>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Applies {
+    /// Stands for the rules that match, with their actions and exceptions, and for anything else outside
+    /// [`About::logic`] that the result depends on.
+    Rules(u64),
+    /// The reason, such as "the resource filter `[Node,*,*]` leaves the request out".
+    No(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Ruling {
+    Pass,
+    Fail,
+    /// A precondition or an exception spares the request.
+    Skip,
+    /// It could not be evaluated here. The message gives the cause.
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleResult {
+    /// Absent where the engine's policies have no named rules.
+    pub rule: Option<String>,
+    /// Whether a failure refuses the request.
+    pub enforced: bool,
+    pub ruling: Ruling,
+    pub message: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum Mutation {
+    Patch(json_patch::Patch),
+    /// A rule matches, but is not evaluated. `fields` are the names of the innermost fields that it may write, such as
+    /// `privileged` or `tolerations`; none means any.
+    Unknown {
+        rule: String,
+        fields: Vec<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Defect {
+    pub kind: DefectKind,
+    /// A sentence without its full stop, that names the rule and the cause.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum DefectKind {
+    #[strum(to_string = "filtered out")]
+    FilteredOut,
+    #[strum(to_string = "audit only")]
+    AuditOnly,
+    #[strum(to_string = "not registered")]
+    NotRegistered,
+    #[strum(to_string = "a patch overrides its denials")]
+    PatchOverridesDenial,
+    #[strum(to_string = "cannot be read")]
+    Unreadable,
+}
+
+/// A request that takes a guard out of the way.
+#[derive(Clone, Debug)]
+pub struct Removal {
+    pub resource: Resource,
+    pub change: Change,
+    /// Such as "Set the ClusterPolicy no-root to Audit".
+    pub summary: String,
+    /// What the snapshot cannot settle.
+    pub doubt: Option<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    Delete(ObjectId),
+    /// A JSON merge patch.
+    Edit(ObjectId, Value),
+    /// A whole new object. If its resource has namespaces and it names none, any namespace will do.
+    Create(Value),
+}
+
+/// Something that whoever sends the request, or may relabel its namespace, is free to choose.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Disguise {
+    Name(String),
+    Labels(Labels),
+    Annotations(Labels),
+    Image(String),
+    ContainerName(String),
+    /// Labels to set on the namespace, or to remove from it.
+    NamespaceLabels(std::collections::BTreeMap<String, Option<String>>),
+}

@@ -1,0 +1,1 @@
+//! Runs Rego within bounds.

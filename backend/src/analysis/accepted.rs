@@ -1,0 +1,1 @@
+//! Risks that someone has accepted.

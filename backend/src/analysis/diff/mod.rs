@@ -1,0 +1,1 @@
+//! What one snapshot opens and closes, against another.

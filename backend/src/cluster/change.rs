@@ -1,0 +1,1 @@
+//! The patches and deletions of a fix plan, as an input.

@@ -1,0 +1,4 @@
+//! A running cluster's API.
+
+#[derive(Debug, thiserror::Error)]
+pub enum LiveError {}
