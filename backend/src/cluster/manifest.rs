@@ -180,7 +180,7 @@ pub struct Secret {
     pub r#type: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Rule {
     #[serde(skip_serializing_if = "Vec::is_empty")]

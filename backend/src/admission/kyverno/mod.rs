@@ -3,6 +3,6 @@
 use super::policy::Policy;
 use crate::cluster::Cluster;
 
-pub fn load(_cluster: &Cluster) -> Vec<Box<dyn Policy>> {
+pub fn load(_cluster: &Cluster, _version: Option<&semver::Version>) -> Vec<Box<dyn Policy>> {
     Vec::new()
 }
