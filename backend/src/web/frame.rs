@@ -1,20 +1,30 @@
 //! What every page of a snapshot has: its navigation, and the addresses of the others.
 
+use std::fmt::Display;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::cluster::Name;
 use crate::store::Snapshot;
 
 /// Leaves names readable in an address.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':').remove(b'@');
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':').remove(b'@').remove(b'/');
+
+/// Text as the value of a query parameter.
+pub fn escaped(text: impl Display) -> String {
+    utf8_percent_encode(&text.to_string(), ESCAPED).to_string()
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
 pub enum Tab {
     Overview,
-    Exposure,
-    Nodes,
-    Findings,
+    #[strum(to_string = "Explore")]
     Paths,
+    Exposure,
+    Findings,
+    Nodes,
+    #[strum(to_string = "Who can")]
+    WhoCan,
     Guards,
     Fix,
     Diff,
@@ -31,34 +41,51 @@ impl Frame<'_> {
     }
 
     pub fn url(&self, tab: Tab) -> String {
-        let page = match tab {
+        self.page(match tab {
             Tab::Overview => "",
             Tab::Exposure => "/exposure",
             Tab::Nodes => "/nodes",
             Tab::Findings => "/findings",
             Tab::Paths => "/path",
+            Tab::WhoCan => "/who-can",
             Tab::Guards => "/guards",
             Tab::Fix => "/fix",
             Tab::Diff => "/diff",
-        };
+        })
+    }
+
+    /// `page` is what follows the snapshot's own address, such as `/search`.
+    pub fn page(&self, page: &str) -> String {
         format!("/snapshots/{}{page}", self.snapshot.id)
     }
 
+    fn asking(&self, page: &str, key: &str, name: impl Display) -> String {
+        format!("{}?{key}={}", self.page(page), escaped(name))
+    }
+
     pub fn node(&self, name: &str) -> String {
-        format!("{}/{}", self.url(Tab::Nodes), utf8_percent_encode(name, ESCAPED))
+        format!("{}/{}", self.url(Tab::Nodes), escaped(name).replace('/', "%2F"))
     }
 
     /// The best path from the foothold to cluster admin.
-    pub fn path(&self, from: &Name) -> String {
-        format!("{}?from={}", self.url(Tab::Paths), utf8_percent_encode(&from.to_string(), ESCAPED))
+    pub fn path(&self, from: impl Display) -> String {
+        self.asking("/path", "from", from)
     }
 
-    /// A node's own page, or anything else's path.
-    pub fn subject(&self, name: &Name) -> String {
-        match name {
-            Name::Node(node) => self.node(node),
-            other => self.path(other),
-        }
+    /// What the foothold can reach.
+    pub fn reach(&self, from: impl Display) -> String {
+        self.asking("/reach", "from", from)
+    }
+
+    /// What reaches the target.
+    pub fn sources(&self, to: impl Display) -> String {
+        self.asking("/sources", "to", to)
+    }
+
+    /// The own page of whatever has the name.
+    pub fn subject(&self, name: impl Display) -> String {
+        let name = name.to_string();
+        name.strip_prefix("node:").map_or_else(|| self.asking("/about", "name", &name), |node| self.node(node))
     }
 
     pub fn export(&self) -> String {
