@@ -11,7 +11,7 @@ use crate::cluster::Name;
 use crate::graph::{Path, Status};
 use crate::rbac::Evidence;
 
-const SCHEMA_VERSION: u32 = 1;
+pub const SCHEMA_VERSION: u32 = 1;
 
 pub fn write(mut output: impl io::Write, value: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut output, value)?;
