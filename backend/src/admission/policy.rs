@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::review::{Review, Target};
+use super::review::{Caller, Review, Target};
 use crate::cluster::{Labels, ObjectId};
 use crate::rbac::{Rbac, Resource};
 
@@ -35,6 +35,11 @@ pub trait Policy: Send + Sync {
 
     /// Which of its rules take the request, without evaluating them. It must be cheap.
     fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies;
+
+    /// Callers with the same number are treated alike by [`Self::applies`], in every request.
+    fn caller_class(&self, _rbac: Rbac<'_>, _caller: &Caller) -> u64 {
+        0
+    }
 
     /// The result of each validating rule that matches, enforced or not.
     fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult>;
@@ -135,7 +140,7 @@ pub enum DefectKind {
 }
 
 /// A request that takes a guard out of the way.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Removal {
     pub resource: Resource,
     pub change: Change,
@@ -145,7 +150,7 @@ pub struct Removal {
     pub doubt: Option<&'static str>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Change {
     Delete(ObjectId),
     /// A JSON merge patch.
@@ -155,7 +160,7 @@ pub enum Change {
 }
 
 /// Something that whoever sends the request, or may relabel its namespace, is free to choose.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Disguise {
     Name(String),
     Labels(Labels),

@@ -1,5 +1,6 @@
 //! What the API server sends to admission: an `AdmissionRequest`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,8 @@ impl Target {
 pub struct Caller {
     pub username: String,
     pub groups: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra: BTreeMap<String, Vec<String>>,
 }
 
 impl Caller {
@@ -62,7 +65,7 @@ impl Caller {
         if let Principal::Group(group) = principal {
             groups.insert(0, group.clone());
         }
-        Self { username: principal.user_name().unwrap_or_else(|| "kubereach".to_owned()), groups }
+        Self { username: principal.user_name().unwrap_or_else(|| "kubereach".to_owned()), groups, ..Self::default() }
     }
 
     /// The principals whose bindings apply to the caller.

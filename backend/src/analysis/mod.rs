@@ -1,6 +1,7 @@
 //! Everything that is derived from a cluster: its graph, findings and exposure.
 
 pub mod accepted;
+pub mod assessment;
 mod assumptions;
 mod blast;
 mod cause;
@@ -13,8 +14,10 @@ pub mod fix;
 mod nodes;
 #[cfg(test)]
 mod properties;
+pub mod provenance;
 mod query;
 mod reach;
+pub mod risk;
 mod settings;
 mod standing;
 mod subject;

@@ -21,6 +21,7 @@ use crate::cluster::{Cluster, IdentityId, Kind, NamespaceId, NodeId, Principal, 
     strum::Display,
     strum::IntoStaticStr,
     strum::VariantArray,
+    utoipa::ToSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]

@@ -22,7 +22,7 @@ impl Subject {
                 let first = || workloads.find(|workload| workload.name == *name)?.pods.first().copied();
                 cluster.pod(namespace, name).or_else(first).map(Self::Pod)
             }
-            Name::ClusterAdmin => None,
+            _ => None,
         }
     }
 

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Deserialize;
 
-use super::question::{Attributes, QuestionArgs};
+use super::question::QuestionArgs;
 use super::results::{TableOrJson, TextOrJson};
 use super::source::Stored;
 use super::{CliError, Outcome, console};
 use crate::analysis::authorization;
 use crate::cluster::{Name, Principal};
 use crate::import;
+use crate::rbac::Attributes;
 use crate::rbac::{Question, Rbac};
 use crate::report::access::{Answer, holders};
 use crate::report::text::table;

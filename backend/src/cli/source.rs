@@ -1,6 +1,6 @@
 //! The options that say which cluster to read, and what to assume of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
@@ -70,6 +70,11 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// The stored snapshot, or with none the inputs alone.
+    pub fn of(database: PathBuf, snapshot: Option<String>) -> Self {
+        Self { demo: false, snapshot, database: Database { path: database } }
+    }
+
     /// The cluster, and the settings that it was stored with.
     pub async fn load(self, paths: Vec<PathBuf>) -> Result<(Cluster, Settings), CliError> {
         let inputs: Vec<Input> = self.demo.then(app::demo).into_iter().chain(inputs(paths)).collect();
@@ -107,6 +112,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// The database and the name, if it is a stored snapshot.
+    pub fn stored(&self) -> Option<(&Path, &str)> {
+        Some((&self.stored.database.path, self.stored.snapshot.as_deref()?))
+    }
+
     pub async fn analyse(self) -> Result<Analysis, CliError> {
         let (cluster, stored) = self.stored.load(self.inputs).await?;
         Ok(Analysis::new(cluster, Settings::from(self.settings).or(stored)))

@@ -4,7 +4,7 @@
 
 mod builder;
 mod distance;
-mod escapes;
+pub mod escapes;
 mod fact;
 mod holdings;
 mod kubectl;
@@ -31,7 +31,7 @@ pub use distance::Distances;
 pub use fact::{Fact, FactId, StepId};
 use fact::{Permission, PermissionId};
 pub use outline::{Move, Outline};
-pub use path::{Path, PathStep};
+pub use path::{Outcome, Path, PathStep, UNKNOWN_VERDICT};
 use replicas::Replicas;
 pub use scene::Cast;
 #[cfg(test)]

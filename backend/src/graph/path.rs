@@ -10,7 +10,7 @@ use super::{Graph, kubectl};
 use crate::admission::request::EACH_NODE;
 use crate::admission::{PatchType, Persona, Request};
 use crate::cluster::Name;
-use crate::rbac::{Evidence, Rbac, Verb};
+use crate::rbac::{Evidence, Rbac, Reference, Verb};
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Path {
@@ -69,6 +69,8 @@ pub struct SentRequest {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate_for: Option<Persona>,
     pub kubectl: String,
+    #[serde(skip)]
+    pub typed: Request,
 }
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
@@ -82,6 +84,12 @@ pub struct ForEach {
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct GuardVerdict {
     pub guard: String,
+    /// Where the guard is written down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<Reference>,
+    /// It lets requests through while its server is down.
+    #[serde(rename = "failsOpen")]
+    pub fails_open: bool,
     pub verdict: Outcome,
     pub message: String,
 }
@@ -94,6 +102,12 @@ pub enum Outcome {
     Denied,
     /// It would deny, but an earlier step takes it out of the way.
     Removed,
+    /// The snapshot cannot settle it.
+    Unknown,
+    /// It only audits the request, or may change it in a way that is not known.
+    Noted,
+    /// It is about such requests, but does not get this one.
+    Skipped,
 }
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
@@ -103,6 +117,9 @@ pub struct Alternative {
     pub actor: Name,
     pub status: Status,
 }
+
+/// The doubt of a step that only a guard's verdict leaves open.
+pub const UNKNOWN_VERDICT: &str = "a guard whose verdict is unknown must admit it";
 
 impl Outline {
     pub fn render(&self, rbac: Rbac<'_>, graph: &Graph, from: Vec<Name>, to: Name) -> Path {
@@ -124,7 +141,7 @@ impl Move {
         self.uses.iter().filter_map(|used| grant(rbac, used)).collect()
     }
 
-    fn render(&self, rbac: Rbac<'_>, graph: &Graph) -> PathStep {
+    pub fn render(&self, rbac: Rbac<'_>, graph: &Graph) -> PathStep {
         let (cluster, scene, technique) = (rbac.cluster, self.scene(rbac), self.variant.technique);
         let script = (self.variant.script)(&scene);
         debug_assert!(script.is_some(), "{}/{} has no script for {:?}", technique.id, self.variant.id, self.cast);
@@ -134,6 +151,8 @@ impl Move {
         };
         let guards = scene.verdicts(self.variant, &requests).into_iter().map(|verdict| GuardVerdict {
             guard: verdict.guard.title(cluster),
+            object: None,
+            fails_open: false,
             verdict: match (verdict.allowed, self.status) {
                 (true, _) => Outcome::Allowed,
                 (false, Status::Blocked) => Outcome::Denied,
@@ -187,6 +206,7 @@ impl From<Request> for SentRequest {
             field_selector: format!("metadata.name!={held}"),
         });
         Self {
+            typed: request.clone(),
             kubectl: kubectl::line(&request),
             resource: request.resource.to_string(),
             method: request.method(),

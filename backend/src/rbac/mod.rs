@@ -1,13 +1,15 @@
 //! Who may do what, and by which binding and rule.
 
 mod aggregation;
+mod attributes;
 mod evidence;
 mod kubelet;
 pub mod resource;
 mod rule;
 
 pub use aggregation::RuleId;
-pub use evidence::Evidence;
+pub use attributes::{Attributes, is_global};
+pub use evidence::{Evidence, Reference};
 pub use kubelet::{Detected, NodePolicy};
 pub use resource::{Access, Resource, Verb};
 pub use rule::{Question, Target, allowed_verb, covers_name, is_unlimited};

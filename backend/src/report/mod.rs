@@ -3,7 +3,12 @@
 pub mod access;
 pub mod admit;
 pub mod catalogue;
+pub mod csv;
+pub mod diff;
 pub mod fix;
+pub mod html;
 pub mod json;
+pub mod sarif;
+pub mod schema;
 pub mod text;
 pub mod verify;

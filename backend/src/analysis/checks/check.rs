@@ -22,6 +22,7 @@ use crate::rbac::{Access, Evidence, Grant, Held, Rbac, Verb, allowed_verb};
     strum::IntoStaticStr,
     strum::VariantArray,
     strum::VariantNames,
+    utoipa::ToSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
