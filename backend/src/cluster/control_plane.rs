@@ -43,18 +43,18 @@ impl Flags {
     /// Whether the comma-separated flag lists `value` on every API server, and the server that settles it.
     /// Absent when the snapshot shows no API server.
     pub fn lists(&self, flag: &str, value: &str) -> Option<(bool, &str)> {
-        let lacking = self.servers.iter().find(|(_, arguments)| !values(arguments, flag).any(|v| v == value));
+        let lacking = self.servers.iter().find(|(_, arguments)| !flag_values(arguments, flag).any(|v| v == value));
         lacking.map(|(pod, _)| (false, pod.as_str())).or(self.servers.first().map(|(pod, _)| (true, pod.as_str())))
     }
 
     /// Whether any API server is given the flag.
     pub fn has(&self, flag: &str) -> bool {
-        self.servers.iter().any(|(_, arguments)| values(arguments, flag).next().is_some())
+        self.servers.iter().any(|(_, arguments)| flag_values(arguments, flag).next().is_some())
     }
 }
 
 /// The values of `--flag=a,b` and of `--flag a,b`. A flag without a value is `true`.
-fn values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
+pub(super) fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
     let given = arguments.iter().enumerate().filter_map(move |(index, argument)| {
         match argument.strip_prefix("--")?.strip_prefix(flag)? {
             "" => Some(arguments.get(index + 1).filter(|next| !next.starts_with('-')).map_or("true", String::as_str)),

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::kind::{Kind, group_of};
 use super::manifest::{AwsMapping, Manifest, Meta};
+use super::nulls::drop_nulls;
 use super::object::{Key, Object, Origin};
 use super::pod_digest::PodDigester;
 use super::redact;
@@ -79,9 +80,9 @@ impl Digester {
             Some(api_version) => fields.insert("apiVersion".to_owned(), api_version.into()),
             None => fields.remove("apiVersion"),
         };
-        redact::nested(&mut value);
+        redact::object(&mut value);
         if kind.is_some() {
-            redact::drop_nulls(&mut value);
+            drop_nulls(&mut value);
         }
         let mut meta: Meta = match value.get("metadata").filter(|meta| !meta.is_null()) {
             Some(meta) => typed(meta, &draft.kind, "metadata.")?,

@@ -154,6 +154,13 @@ pub struct PodStatus {
     pub phase: Option<Phase>,
 }
 
+impl PodStatus {
+    pub fn essentials(mut self) -> Self {
+        self.conditions.retain(|condition| condition.r#type == "Ready");
+        self
+    }
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Condition {

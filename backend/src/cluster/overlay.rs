@@ -9,6 +9,7 @@ use super::digest::{DigestError, Digester, Draft};
 use super::kind::Kind;
 use super::manifest::{Manifest, Template};
 use super::object::{Key, Object};
+use super::redact::{Readers, is_policy};
 
 /// What only a running cluster can say of an object. An overlay that is silent on these leaves them as they were.
 const LIVE_FIELDS: [(&str, &str); 2] = [("/metadata", "uid"), ("", "status")];
@@ -55,7 +56,31 @@ impl Overlay {
     /// Sorted, so that nothing downstream depends on the order of the input.
     pub(super) fn into_sorted(mut self) -> (Vec<(Object, Manifest)>, Option<String>, Vec<String>) {
         self.objects.sort_unstable_keys();
-        (self.objects.into_values().collect(), self.server_version, self.warnings)
+        let mut objects: Vec<_> = self.objects.into_values().collect();
+        redact_config_maps(&mut objects);
+        (objects, self.server_version, self.warnings)
+    }
+}
+
+/// ConfigMaps keep their values until every object that could read them is known.
+fn redact_config_maps(objects: &mut [(Object, Manifest)]) {
+    let mut readers = Readers::default();
+    for (object, manifest) in &*objects {
+        let containers = match manifest {
+            Manifest::Pod(pod) => pod.spec.containers.as_slice(),
+            Manifest::Controller(controller) => &controller.1.template().spec.containers,
+            _ => &[],
+        };
+        let mut arguments = containers.iter().flat_map(|container| container.command.iter().chain(&container.args));
+        if is_policy(&object.key.group, &object.key.kind) || arguments.any(|word| Readers::changes_labels(word)) {
+            readers.note(&object.to_value());
+        }
+    }
+    let objects = objects.iter_mut().map(|(object, _)| object);
+    for object in objects.filter(|object| object.key.typed_kind() == Some(Kind::ConfigMap)) {
+        let mut config_map = object.to_value();
+        readers.redact(&mut config_map);
+        object.json = config_map.to_string().into();
     }
 }
 

@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 
 use super::digest::{DigestError, Draft, typed};
 use super::manifest::{Manifest, Meta, Owner, Pod, PodStatus, nullable};
+use super::nulls::drop_nulls;
 use super::object::{Key, Object};
 use super::pod_spec::{PodSpec, TOKEN_VOLUME};
 use super::redact;
@@ -58,12 +59,10 @@ impl PodDigester {
         draft: &Draft<'_>,
         name: impl FnOnce(&mut Meta) -> Result<Key, DigestError>,
     ) -> Result<(Object, Manifest), DigestError> {
-        let PodText { metadata: mut meta, spec, mut status } = parse(draft.text)?;
+        let PodText { metadata: mut meta, spec, status } = parse(draft.text)?;
         let key = name(&mut meta)?;
-        meta.annotations.retain(|annotation, _| !redact::is_copy(annotation));
-        if let Some(status) = &mut status {
-            status.conditions.retain(|condition| condition.r#type == "Ready");
-        }
+        redact::annotations(&mut meta.annotations);
+        let status = status.map(PodStatus::essentials);
 
         let mut fields = spec.unwrap_or_default();
         let daemon = meta.controller().is_some_and(|owner| owner.kind == "DaemonSet");
@@ -135,7 +134,7 @@ fn share_spec(specs: &mut Specs, key: &Key, text: &str) -> Result<(Arc<str>, Arc
     }
     let mut value: Value = serde_json::from_str(text).map_err(|cause| DigestError::field(key, "spec", &cause))?;
     redact::nested(&mut value);
-    redact::drop_nulls(&mut value);
+    drop_nulls(&mut value);
     let shared = (value.to_string().into(), typed(&value, key, "spec.")?);
     Ok(specs.entry(digest).or_insert(shared).clone())
 }

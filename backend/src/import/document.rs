@@ -104,10 +104,12 @@ impl Document {
     pub fn finish(mut self, origin: Origin) -> Result<(), ImportError> {
         let waiting = std::mem::take(&mut self.waiting);
         let is_list = self.kind().is_some_and(|kind| kind.ends_with("List"))
-            || (self.has_items && (self.has_objects || waiting.is_empty()));
+            || (self.has_items && (self.has_objects || waiting.is_empty()))
+            || (self.has_items && self.fields.is_empty() && self.sink.wants_any());
         let is_built_in = || Kind::of(Head::of_fields(&self.fields).api_version.as_deref(), self.kind()?);
-        if self.is_named() || is_built_in().is_some() {
-            let kind = self.kind().ok_or_else(|| ImportError::at(&origin, NO_KIND))?.to_owned();
+        if self.is_named() || is_built_in().is_some() || (self.sink.wants_any() && !is_list) {
+            let kind = self.kind().or((!self.is_named()).then_some(""));
+            let kind = kind.ok_or_else(|| ImportError::at(&origin, NO_KIND))?.to_owned();
             if self.has_items {
                 let items = waiting.iter().map(|(_, text, origin)| parse::<Value>(text, origin));
                 self.fields.insert("items".to_owned(), items.collect::<Result<_, _>>()?);
@@ -137,7 +139,7 @@ impl Document {
     }
 }
 
-fn parse<T: serde::de::DeserializeOwned>(text: &str, origin: &Origin) -> Result<T, ImportError> {
+pub fn parse<T: serde::de::DeserializeOwned>(text: &str, origin: &Origin) -> Result<T, ImportError> {
     serde_json::from_str(text).map_err(|cause| ImportError::at(origin, plain_cause(&cause)))
 }
 

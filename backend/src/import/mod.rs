@@ -6,6 +6,7 @@ mod archive;
 mod document;
 mod error;
 mod json;
+mod merge;
 mod sink;
 mod yaml;
 mod yaml_value;
@@ -17,9 +18,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use archive::has_known_extension;
 pub use error::ImportError;
-use sink::Sink;
+use serde_json::{Map, Value};
+use sink::{Found, Message, Sink, Wanted};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Overlay};
 
 /// etcd stores no object above 1.5 MiB; indentation can multiply that.
 const MAX_OBJECT: usize = 64 << 20;
@@ -61,17 +63,53 @@ impl Progress {
 /// Merges the inputs in order: a later object replaces an earlier one of the same kind, namespace and name.
 pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportError> {
     let names = inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ");
-    let overlay = sink::collect(progress, |sink| {
-        inputs.into_iter().try_for_each(|input| {
-            let (name, before) = (input.name(), sink.documents());
-            read_input(input, &name, sink)?;
-            if sink.documents() == before { Err(ImportError::Nothing(name)) } else { Ok(()) }
-        })
+    let mut overlay = Overlay::default();
+    find(inputs, Wanted::Stored, |message| {
+        match message {
+            Message::Object(found) => {
+                merge::object(&mut overlay, found)?;
+                progress.0.fetch_add(1, Ordering::Relaxed);
+            }
+            Message::Version(version) => overlay.server_version = Some(version),
+            Message::Warning(warning) => overlay.warnings.push(warning),
+        }
+        Ok(())
     })?;
     if overlay.len() == 0 {
         return Err(ImportError::Nothing(names));
     }
     Ok(overlay.into())
+}
+
+/// The inputs' maps as they are written, in order, with the items in place of each list. They need no name or kind,
+/// and nothing is redacted, so they must not be stored.
+pub fn read_objects(inputs: Vec<Input>) -> Result<Vec<Value>, ImportError> {
+    let mut objects = Vec::new();
+    find(inputs, Wanted::Any, |message| {
+        if let Message::Object(Found { text, kind, api_version, origin }) = message {
+            let mut fields: Map<String, Value> = document::parse(&text, &origin)?;
+            fields.extend((!kind.is_empty()).then(|| ("kind".to_owned(), kind.into())));
+            fields.extend(api_version.map(|version| ("apiVersion".to_owned(), version.into())));
+            objects.push(fields.into());
+        }
+        Ok(())
+    })?;
+    Ok(objects)
+}
+
+fn find(
+    inputs: Vec<Input>,
+    wanted: Wanted,
+    take: impl FnMut(Message) -> Result<(), ImportError>,
+) -> Result<(), ImportError> {
+    let read_all = |sink: &Sink| {
+        inputs.into_iter().try_for_each(|input| {
+            let (name, before) = (input.name(), sink.documents());
+            read_input(input, &name, sink)?;
+            if sink.documents() == before { Err(ImportError::Nothing(name)) } else { Ok(()) }
+        })
+    };
+    sink::collect(wanted, read_all, take)
 }
 
 fn read_input(input: Input, name: &str, sink: &Sink) -> Result<(), ImportError> {

@@ -2,13 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::atomic::Ordering;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{SyncSender, sync_channel};
 
-use strum::VariantArray;
-
-use super::{ImportError, Progress};
-use crate::cluster::{Draft, Kind, Object, Origin, Overlay};
+use super::ImportError;
+use crate::cluster::Origin;
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;
@@ -23,16 +20,26 @@ pub struct Found {
     pub origin: Origin,
 }
 
-enum Message {
+pub enum Message {
     Object(Found),
     Version(String),
     Warning(String),
+}
+
+/// Which documents count as objects.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    /// Those that a cluster can hold, which have a name.
+    Stored,
+    /// Any map, such as an AdmissionReview.
+    Any,
 }
 
 #[derive(Clone)]
 pub struct Sink(Rc<Outbox>);
 
 struct Outbox {
+    wanted: Wanted,
     sender: SyncSender<Vec<Message>>,
     batch: RefCell<Vec<Message>>,
     bytes: Cell<usize>,
@@ -40,6 +47,10 @@ struct Outbox {
 }
 
 impl Sink {
+    pub fn wants_any(&self) -> bool {
+        self.0.wanted == Wanted::Any
+    }
+
     pub fn object(&self, found: Found) -> Result<(), ImportError> {
         self.recognized();
         self.send(found.text.len(), Message::Object(found))
@@ -75,56 +86,21 @@ impl Sink {
     }
 }
 
-/// Runs `find` on another thread, and merges what it sends on this one.
+/// Runs `find` on another thread, and has `take` each thing that it sends on this one.
 pub fn collect(
-    progress: &Progress,
+    wanted: Wanted,
     find: impl FnOnce(&Sink) -> Result<(), ImportError> + Send,
-) -> Result<Overlay, ImportError> {
+    take: impl FnMut(Message) -> Result<(), ImportError>,
+) -> Result<(), ImportError> {
     let (sender, receiver) = sync_channel(WAITING_BATCHES);
     std::thread::scope(|scope| {
         let finder = std::thread::Builder::new().stack_size(FINDER_STACK).spawn_scoped(scope, || {
             let (batch, bytes, documents) = Default::default();
-            let sink = Sink(Rc::new(Outbox { sender, batch, bytes, documents }));
+            let sink = Sink(Rc::new(Outbox { wanted, sender, batch, bytes, documents }));
             find(&sink).and(sink.flush())
         });
         // The parser's error is about an earlier place in the input than the finder's.
-        let overlay = merge(receiver, progress)?;
-        finder.ok().and_then(|finder| finder.join().ok()).ok_or(ImportError::Interrupted)??;
-        Ok(overlay)
+        receiver.into_iter().flatten().try_for_each(take)?;
+        finder.ok().and_then(|finder| finder.join().ok()).ok_or(ImportError::Interrupted)?
     })
-}
-
-/// Reports what was surely meant as a built-in kind. A custom resource may share its name, but has a group of its own,
-/// with a dot in it.
-fn mistyped(Object { key, origin, .. }: &Object) -> Option<String> {
-    let kind = Kind::VARIANTS.iter().find(|&kind| key.kind.eq_ignore_ascii_case(kind.into()))?;
-    let is_custom = key.group.contains('.') && kind.group() != &*key.group;
-    (key.typed_kind().is_none() && !is_custom).then(|| {
-        let (file, line, api_version) = (&origin.file, origin.line, kind.api_version());
-        format!("{file}, line {line}: {key} is not analysed; expected `apiVersion: {api_version}` and `kind: {kind}`")
-    })
-}
-
-fn merge(receiver: Receiver<Vec<Message>>, progress: &Progress) -> Result<Overlay, ImportError> {
-    let mut overlay = Overlay::default();
-    for message in receiver.into_iter().flatten() {
-        match message {
-            Message::Object(Found { text, kind, api_version, origin }) => {
-                let draft = Draft {
-                    text: &text,
-                    kind: &kind,
-                    api_version: api_version.as_deref(),
-                    origin: origin.clone(),
-                    shared_spec: None,
-                };
-                let object = overlay.add(draft).map_err(|cause| ImportError::at(&origin, cause))?;
-                let warning = if object.shared_spec.is_none() { mistyped(object) } else { None };
-                overlay.warnings.extend(warning);
-                progress.0.fetch_add(1, Ordering::Relaxed);
-            }
-            Message::Version(version) => overlay.server_version = Some(version),
-            Message::Warning(warning) => overlay.warnings.push(warning),
-        }
-    }
-    Ok(overlay)
 }

@@ -7,6 +7,7 @@ mod desk;
 mod documents;
 mod mutations;
 mod overlays;
+mod policies;
 mod redaction;
 mod samples;
 mod yaml;

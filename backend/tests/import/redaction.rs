@@ -121,3 +121,48 @@ fn aws_auth_is_kept_only_in_kube_system() {
     assert_eq!(imported.objects[0]["data"]["mapRoles"], roles);
     assert_eq!(imported.objects[1]["data"]["mapRoles"], "<redacted>");
 }
+
+#[test]
+fn credentials_in_arguments_headers_and_annotations_are_hidden() {
+    let pod = |secret: &str| {
+        let args = json!([
+            format!("--db-password={secret}"),
+            "--apiToken",
+            secret,
+            format!("--dsn=postgres://app:{secret}@db/shop"),
+            format!("PGPASSWORD={secret} run --client-secret '{secret}' --port 1"),
+            format!("curl -H \"Authorization: {secret}\" -d '{{\"token\":\"{secret}\"}}' host"),
+        ]);
+        let headers = json!([{"name": "Authorization", "value": secret}, {"name": "Accept", "value": "text/plain"}]);
+        let container = json!({"name": "web", "args": args, "livenessProbe": {"httpGet": {"httpHeaders": headers}}});
+        let annotations = json!({"example.com/api-key": secret, "check": format!("{{\"password\": \"{secret}\"}}")});
+        let metadata = json!({"name": "web", "namespace": "shop", "annotations": annotations});
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}});
+        let spec = json!({"adminPassword": secret, "template": pod});
+        [pod, json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata, "spec": spec})]
+    };
+    assert_eq!(import(list(&pod(CANARY))).objects, pod("<redacted>"));
+}
+
+#[test]
+fn flags_and_annotations_that_only_speak_of_credentials_are_kept() {
+    let args = [
+        "exec kube-apiserver --authorization-mode=Node,RBAC --enable-bootstrap-token-auth=true --token-auth-file /a",
+        "--use-service-account-credentials=true",
+        "--tls-private-key=/etc/tls/tls.key",
+        "--password=$(PASSWORD)",
+        "--caSecretName=kyverno-svc.kyverno.svc.kyverno-tls-ca",
+        "--imagePullSecrets=registry",
+        "--policy-label=example.com/policy",
+        "--use-token",
+        "--namespaces=opa",
+    ];
+    let annotations = json!({
+        "container.apparmor.security.beta.kubernetes.io/token": "unconfined",
+        "cert-manager.io/inject-ca-from-secret": "shop/ca",
+    });
+    let metadata = json!({"name": "a", "namespace": "b", "annotations": annotations, "labels": {"password": "a"}});
+    let spec = json!({"containers": [{"args": args}], "nodeSelector": {"password": "a"}});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
+    assert_eq!(import(pod.to_string()).objects, [pod]);
+}

@@ -1,0 +1,106 @@
+//! What admission reads comes through redaction, and nothing beside it does.
+
+use serde_json::{Value, json};
+
+use super::desk::import;
+use super::samples::list;
+
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+
+fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+fn kyverno(rule: Value) -> Value {
+    object("kyverno.io/v1", "ClusterPolicy", "policy", json!({"rules": [rule]}))
+}
+
+/// Which of some ConfigMaps keep their value beside these objects, whichever come first.
+fn kept(readers: &[Value]) -> Vec<String> {
+    let config_maps = [
+        ("default", "limits", json!({})),
+        ("shop", "limits", json!({})),
+        ("shop", "rules", json!({"tier": "rego"})),
+        ("shop", "settings", json!({"tier": "web"})),
+    ];
+    let config_maps = config_maps.map(|(namespace, name, labels)| {
+        let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
+        json!({"kind": "ConfigMap", "metadata": metadata, "data": {"key": format!("{namespace}/{name}")}})
+    });
+    let [before, after] = [[readers, &config_maps], [&config_maps, readers]].map(|all| import(list(&all.concat())));
+    before.assert_same_as(&after, "ConfigMaps first");
+    let values = before.objects.iter().filter_map(|object| object["data"]["key"].as_str());
+    values.filter(|value| *value != "<redacted>").map(str::to_owned).collect()
+}
+
+#[test]
+fn the_parameters_of_a_binding_are_kept() {
+    let bound = |kind: &str, reference: Value| {
+        let (policy, binding) = (
+            json!({"paramKind": {"apiVersion": "v1", "kind": kind}}),
+            json!({"policyName": "policy", "paramRef": reference}),
+        );
+        kept(&[
+            object(ADMISSION, "ValidatingAdmissionPolicy", "policy", policy),
+            object(ADMISSION, "ValidatingAdmissionPolicyBinding", "binding", binding),
+        ])
+    };
+    assert_eq!(bound("ConfigMap", json!({"name": "limits", "namespace": "shop"})), ["shop/limits"]);
+    assert_eq!(bound("ConfigMap", json!({"name": "limits"})), ["default/limits", "shop/limits"]);
+    assert_eq!(bound("ConfigMap", json!({"selector": {"matchLabels": {"tier": "web"}}})), ["shop/settings"]);
+    assert_eq!(bound("Service", json!({"name": "limits"})), [""; 0]);
+}
+
+#[test]
+fn the_context_and_parameters_of_a_kyverno_rule_are_kept() {
+    let context = |config_map: Value| json!({"context": [{"name": "a", "configMap": config_map}]});
+    assert_eq!(kept(&[kyverno(context(json!({"name": "limits"})))]), ["default/limits"]);
+    let each = [json!({"name": "settings", "namespace": "{{ request.namespace }}"}), json!({"name": "{{ any }}"})];
+    assert_eq!(kept(&[kyverno(json!({"validate": {"foreach": each.map(context)}}))]), ["shop/settings"]);
+    let cel = json!({"paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}, "paramRef": {"name": "rules"}});
+    assert_eq!(kept(&[kyverno(json!({"validate": {"cel": cel}}))]), ["shop/rules"]);
+}
+
+#[test]
+fn modules_under_another_label_are_kept() {
+    let spec = json!({"containers": [{"name": "mgmt", "args": ["--policy-label", "tier"]}]});
+    assert_eq!(kept(&[object("v1", "Pod", "opa", spec)]), ["shop/rules"]);
+}
+
+#[test]
+fn kyvernos_settings_are_kept_and_other_keys_beside_them_are_not() {
+    let data = |password| json!({"excludeGroups": "system:nodes", "password": password});
+    let settings = json!({"kind": "ConfigMap", "metadata": {"name": "kyverno"}, "data": data("a")});
+    assert_eq!(import(settings.to_string()).objects[0]["data"], data("<redacted>"));
+}
+
+#[test]
+fn policies_are_unharmed() {
+    let text = "input.kind == \"kind: Secret\"; input.stringData; password=a; url == \"https://a:b@c\"";
+    let pattern = json!({
+        "kind": "Secret", "metadata": {"annotations": {"last-applied": "?*"}}, "data": {"a": "?*"},
+        "=(stringData)": {"password": "!a"}, "stringData": {"a": "b"},
+        "spec": {"containers": [{"env": [{"name": "A", "value": "b"}], "args": ["--password=*"]}]},
+    });
+    let labels = json!({"openpolicyagent.org/policy": "rego"});
+    let policies = [
+        kyverno(json!({"validate": {"pattern": pattern, "message": text}})),
+        json!({
+            "apiVersion": "v1", "kind": "ConfigMap", "data": {"a.rego": text},
+            "metadata": {"name": "module", "namespace": "opa", "labels": labels},
+        }),
+        object("templates.gatekeeper.sh/v1", "ConstraintTemplate", "a", json!({"targets": [{"rego": text}]})),
+        object("constraints.gatekeeper.sh/v1beta1", "K8sEnv", "a", json!({"parameters": pattern})),
+        object(ADMISSION, "ValidatingAdmissionPolicy", "a", json!({"validations": [{"expression": text}]})),
+    ];
+    assert_eq!(import(list(&policies)).objects, policies);
+}
+
+#[test]
+fn a_secret_that_a_policy_generates_is_redacted() {
+    let policy = |value| {
+        let secret = json!({"type": "Opaque", "data": {"a": value}, "stringData": {"b": value}});
+        kyverno(json!({"generate": {"kind": "Secret", "name": "a", "data": secret}}))
+    };
+    assert_eq!(import(policy("a").to_string()).objects, [policy("<redacted>")]);
+}
