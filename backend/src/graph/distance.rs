@@ -19,9 +19,14 @@ pub struct Distances {
 
 impl Distances {
     pub fn to(graph: &Graph, goal: FactId) -> Self {
+        Self::to_any(graph, &[goal])
+    }
+
+    /// To the nearest of the goals.
+    pub fn to_any(graph: &Graph, goals: &[FactId]) -> Self {
         let mut facts: Table<FactId, u8> = graph.facts().map(|_| UNREACHABLE).collect();
         let mut steps: Table<StepId, u8> = graph.steps.ids().map(|_| UNREACHABLE).collect();
-        let mut nearest = BinaryHeap::from([Reverse((0, goal))]);
+        let mut nearest: BinaryHeap<_> = goals.iter().map(|&goal| Reverse((0, goal))).collect();
         while let Some(Reverse((distance, fact))) = nearest.pop() {
             if facts[fact] != UNREACHABLE {
                 continue;

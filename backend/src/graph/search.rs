@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::Graph;
+use rustc_hash::FxHashSet;
+
 use super::distance::{Distances, UNREACHABLE};
 use super::fact::{Fact, FactId, StepId};
 use super::technique::{Status, Variant};
 use super::techniques::is_plain;
+use super::{Graph, Step};
 #[cfg(test)]
 use crate::cluster::Id;
 use crate::cluster::Table;
@@ -15,6 +17,11 @@ use crate::cluster::Table;
 /// Steps in the high half and disruption in the low half, each summed over the whole tree of needs.
 type Cost = u32;
 const STEP: Cost = 1 << 16;
+
+const ROUNDS: [Status; 3] = [Status::Open, Status::Possible, Status::Blocked];
+
+/// A step, and one of the facts that it gives.
+pub type Edge = (StepId, FactId);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reached {
@@ -77,6 +84,14 @@ pub struct Search<'g> {
     guards: Vec<FactId>,
     round: Status,
     banned: Vec<FactId>,
+    /// Sorted. The run ends once it has `found` one.
+    goals: Vec<FactId>,
+    found: Option<FactId>,
+    /// Every run does without these edges, and notes those at which it `stopped`.
+    pub cuts: FxHashSet<Edge>,
+    stopped: Vec<Edge>,
+    /// Every run takes these steps as open, whatever their doubt.
+    pub certain: FxHashSet<StepId>,
     /// Steps that cost this much or more are not taken.
     ceiling: Cost,
 }
@@ -100,26 +115,56 @@ impl<'g> Search<'g> {
             guards: graph.facts().filter(|(_, fact)| matches!(fact, Fact::GuardOff(_))).map(|(id, _)| id).collect(),
             round: Status::Open,
             banned: Vec::new(),
+            goals: Vec::new(),
+            found: None,
+            cuts: FxHashSet::default(),
+            stopped: Vec::new(),
+            certain: FxHashSet::default(),
             ceiling: Cost::MAX,
+        }
+    }
+
+    /// Rules the steps out of every run, by giving each a need that is never met.
+    pub fn avoid(&mut self, avoided: impl Fn(&Step) -> bool) {
+        for (id, _) in self.graph.steps.iter().filter(|(_, step)| avoided(step)) {
+            self.needs[id] += 1;
+            self.unmet[id] += 1;
         }
     }
 
     /// Searches until the goal is reached, as if the `banned` facts could not be had.
     pub fn run(&mut self, footholds: &[FactId], goal: FactId, banned: &[FactId]) -> Option<Reached> {
-        self.reset();
-        self.banned.extend(banned);
-        let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
-        for round in [Status::Open, Status::Possible, Status::Blocked] {
-            self.spread(round, &seeds, Some(goal), |_, _| true);
-            if self.reached[goal].is_some() {
-                break;
-            }
-        }
-        self.reached[goal]
+        self.run_to_any(footholds, &[goal], banned).and_then(|goal| self.reached[goal])
     }
 
-    /// Takes all that is open from the seeds, and all that is possible if `last` says so. The last round goes no
-    /// further than `steps`, and a fact that `follow` turns down leads to no others.
+    /// Searches until one of the goals, which are sorted, is reached, and returns that one.
+    pub fn run_to_any(&mut self, footholds: &[FactId], goals: &[FactId], banned: &[FactId]) -> Option<FactId> {
+        self.seek(footholds, goals, banned, Status::Blocked)
+    }
+
+    /// Searches for a path whose status is `last` or stronger.
+    pub fn run_until(&mut self, footholds: &[FactId], goal: FactId, last: Status) -> Option<Reached> {
+        self.seek(footholds, &[goal], &[], last).and_then(|goal| self.reached[goal])
+    }
+
+    fn seek(&mut self, footholds: &[FactId], goals: &[FactId], banned: &[FactId], last: Status) -> Option<FactId> {
+        self.reset();
+        self.banned.extend(banned);
+        self.goals.extend(goals);
+        let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
+        ROUNDS.into_iter().filter(|&round| round <= last).find_map(|round| {
+            self.spread(round, &seeds, |_, _| true);
+            self.found
+        })
+    }
+
+    /// The cuts that kept the last run from a fact. Mending any other would not have changed it.
+    pub fn stopped(&self) -> &[Edge] {
+        &self.stopped
+    }
+
+    /// Takes all that the seeds lead to in the rounds up to `last`. That round goes no further than `steps`, and a
+    /// fact that `follow` turns down leads to no others.
     pub fn sweep(
         &mut self,
         seeds: &[Seed],
@@ -128,11 +173,11 @@ impl<'g> Search<'g> {
         follow: impl Fn(FactId, Reached) -> bool,
     ) {
         self.reset();
-        for round in [Status::Open, Status::Possible].into_iter().filter(|&round| round <= last) {
+        for round in ROUNDS.into_iter().filter(|&round| round <= last) {
             if let Some(steps) = steps.filter(|_| round == last) {
                 self.ceiling = (steps + 1).saturating_mul(STEP);
             }
-            self.spread(round, seeds, None, &follow);
+            self.spread(round, seeds, &follow);
         }
     }
 
@@ -158,17 +203,14 @@ impl<'g> Search<'g> {
         self.ready.clear();
         self.doubtful.clear();
         self.banned.clear();
+        self.goals.clear();
+        self.found = None;
+        self.stopped.clear();
         self.ceiling = Cost::MAX;
     }
 
     /// Takes the most promising step that is ready, again and again.
-    fn spread(
-        &mut self,
-        round: Status,
-        seeds: &[Seed],
-        goal: Option<FactId>,
-        follow: impl Fn(FactId, Reached) -> bool,
-    ) {
+    fn spread(&mut self, round: Status, seeds: &[Seed], follow: impl Fn(FactId, Reached) -> bool) {
         let mut next = self.order.len();
         self.round = round;
         for seed in seeds.iter().filter(|seed| seed.status == round) {
@@ -185,7 +227,7 @@ impl<'g> Search<'g> {
             }
             _ => {}
         }
-        while goal.is_none_or(|goal| self.reached[goal].is_none()) {
+        while self.found.is_none() {
             if let Some(&fact) = self.order.get(next) {
                 next += 1;
                 let reached = self.reached[fact].filter(|&reached| follow(fact, reached));
@@ -199,9 +241,16 @@ impl<'g> Search<'g> {
     }
 
     fn reach(&mut self, fact: FactId, proof: Option<StepId>, cost: Cost, source: FactId) {
-        if self.reached[fact].is_none() && !self.banned.contains(&fact) {
-            self.reached[fact] = Some(Reached { status: self.round, proof, cost, source });
-            self.order.push(fact);
+        if self.reached[fact].is_some() || self.banned.contains(&fact) {
+            return;
+        }
+        if let Some(cut) = proof.map(|step| (step, fact)).filter(|edge| self.cuts.contains(edge)) {
+            return self.stopped.push(cut);
+        }
+        self.reached[fact] = Some(Reached { status: self.round, proof, cost, source });
+        self.order.push(fact);
+        if self.found.is_none() && self.goals.binary_search(&fact).is_ok() {
+            self.found = Some(fact);
         }
     }
 
@@ -229,7 +278,7 @@ impl<'g> Search<'g> {
                 continue;
             }
             let ready = Ready::new(step, cost, distance, (cost == before).then_some(source));
-            if self.round == Status::Open && graph.steps[step].doubt.is_some() {
+            if self.round == Status::Open && graph.steps[step].doubt.is_some() && !self.certain.contains(&step) {
                 self.doubtful.push(ready);
             } else if cost == before && distance == self.distance(fact) {
                 // It is no worse than the step that was just taken, so nothing in the queue can come before it.
@@ -274,7 +323,7 @@ impl Ready {
 #[cfg(test)]
 pub fn naive_statuses(graph: &Graph, footholds: &[FactId]) -> Vec<Status> {
     let mut statuses = vec![Status::None; graph.facts().len()];
-    for round in [Status::Open, Status::Possible, Status::Blocked] {
+    for round in ROUNDS {
         let waived = graph.facts().filter(|(_, fact)| round == Status::Blocked && matches!(fact, Fact::GuardOff(_)));
         let mut new: Vec<FactId> = footholds.iter().copied().chain(waived.map(|(id, _)| id)).collect();
         while !new.is_empty() {
