@@ -21,9 +21,6 @@ const IF_ABSENT: [(&[Kind], &str); 10] = [
     ),
 ];
 
-/// The kinds whose verdicts on a request are not worked out.
-const UNEVALUATED: [&str; 3] = ["ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ResourceQuota"];
-
 pub fn list(cluster: &Cluster, settings: &Settings, restriction: &Detected, authorizer: &Detected) -> Vec<String> {
     let state = |detected: &Detected| format!("{}, {}", if detected.on { "on" } else { "off" }, detected.because);
     let mut lines = vec![
@@ -44,10 +41,6 @@ pub fn list(cluster: &Cluster, settings: &Settings, restriction: &Detected, auth
             lines.push(format!("The snapshot has no {}: {unchecked}.", absent.join(" and no ")));
         }
     }
-    let counts = cluster.counts();
-    let present: Vec<&str> = UNEVALUATED.into_iter().filter(|kind| counts.contains_key(kind)).collect();
-    let seen = if present.is_empty() { String::new() } else { format!(" (the snapshot has: {})", present.join(", ")) };
-    lines.push(format!("Admission webhooks, policies and quotas are not evaluated, and may refuse a step{seen}."));
 
     let unknown = settings.privileged_namespaces.iter().filter(|name| cluster.namespace(name).is_none());
     lines.extend(unknown.map(|name| format!("The privileged namespace `{name}` is not in the snapshot.")));

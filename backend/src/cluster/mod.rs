@@ -1,6 +1,6 @@
 //! A snapshot of a cluster: its redacted objects, and the typed model that is derived from them.
 
-mod change;
+pub mod change;
 mod collection;
 mod control_plane;
 mod digest;

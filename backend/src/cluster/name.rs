@@ -122,7 +122,12 @@ impl fmt::Display for Principal {
 pub enum Name {
     Identity(Principal),
     Node(String),
-    Pod { namespace: String, name: String },
+    Pod {
+        namespace: String,
+        name: String,
+    },
+    /// An admission policy or webhook, as the subject of a finding.
+    Guard(String),
     ClusterAdmin,
 }
 
@@ -149,6 +154,7 @@ impl FromStr for Name {
             "group" => Some(Self::Identity(Principal::group(rest))),
             "cloud" => Some(Self::Identity(Principal::Cloud(rest.to_owned()))),
             "node" => Some(Self::Node(rest.to_owned())),
+            "guard" => Some(Self::Guard(rest.to_owned())),
             _ => None,
         }
         .ok_or_else(invalid)
@@ -161,6 +167,7 @@ impl fmt::Display for Name {
             Self::Identity(principal) => principal.fmt(f),
             Self::Node(name) => write!(f, "node:{name}"),
             Self::Pod { namespace, name } => write!(f, "pod:{namespace}/{name}"),
+            Self::Guard(name) => write!(f, "guard:{name}"),
             Self::ClusterAdmin => f.write_str("cluster-admin"),
         }
     }

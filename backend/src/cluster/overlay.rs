@@ -5,6 +5,7 @@ use indexmap::map::Entry;
 use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
+use super::Cluster;
 use super::digest::{DigestError, Digester, Draft};
 use super::kind::Kind;
 use super::manifest::{Manifest, Template};
@@ -24,6 +25,33 @@ pub struct Overlay {
 }
 
 impl Overlay {
+    /// The cluster's objects again, to lay more over them.
+    pub fn of(cluster: &Cluster) -> Result<Self, DigestError> {
+        #[derive(serde::Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Versioned {
+            api_version: Option<String>,
+        }
+
+        let mut overlay = Self { server_version: cluster.server_version.clone(), ..Self::default() };
+        for object in cluster.objects.rows() {
+            let api_version = match object.shared_spec {
+                Some(_) => None,
+                None => serde_json::from_str(&object.json).ok().and_then(|own: Versioned| own.api_version),
+            };
+            let copy = overlay.add(Draft {
+                text: &object.json,
+                kind: &object.key.kind,
+                api_version: api_version.as_deref(),
+                origin: object.origin.clone(),
+                shared_spec: object.shared_spec.as_deref(),
+            })?;
+            copy.token_volume.clone_from(&object.token_volume);
+            copy.template_changed = object.template_changed;
+        }
+        Ok(overlay)
+    }
+
     pub fn add(&mut self, draft: Draft<'_>) -> Result<&mut Object, DigestError> {
         let (mut object, mut manifest) = self.digester.digest(draft)?;
         match self.objects.entry(object.key.clone()) {
@@ -47,6 +75,18 @@ impl Overlay {
                 Ok(&mut earlier.0)
             }
         }
+    }
+
+    pub(super) fn get(&self, key: &Key) -> Option<&Object> {
+        self.objects.get(key).map(|(object, _)| object)
+    }
+
+    pub(super) fn remove(&mut self, key: &Key) -> Option<Object> {
+        self.objects.swap_remove(key).map(|(object, _)| object)
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.values().map(|(object, _)| object)
     }
 
     pub fn len(&self) -> usize {
