@@ -14,7 +14,7 @@ use crate::report::json;
 pub const TABLES: [&str; 5] = ["vertex", "edge", "finding", "exposed", "path_step"];
 
 /// What a list of snapshots shows of each.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Totals {
     pub objects: usize,

@@ -37,11 +37,13 @@ pub enum StoreError {
     NoSnapshot(String),
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Snapshot {
     pub id: i64,
     pub name: String,
+    /// The cluster that it was taken of, if the collector or the user named one.
+    pub cluster: Option<String>,
     pub imported_at: String,
     pub digest: String,
     #[serde(flatten)]
@@ -118,14 +120,15 @@ impl Store {
         let mut transaction = self.0.begin_with(WRITE).await?;
         let name = free_name(&mut transaction, name, if_taken).await?;
         let insert = sqlx::query(
-            "INSERT INTO snapshot (name, digest, server_version, settings, warnings) VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO snapshot (name, digest, server_version, settings, warnings, cluster) VALUES (?, ?, ?, ?, ?, ?)",
         );
         let insert = insert
             .bind(name)
             .bind(digest)
             .bind(&cluster.server_version)
             .bind(settings)
-            .bind(to_json(&cluster.warnings));
+            .bind(to_json(&cluster.warnings))
+            .bind(cluster.collection().cluster);
         let id = insert.execute(&mut *transaction).await?.last_insert_rowid();
         objects::save(&mut transaction, id, cluster).await?;
         derived::save(&mut transaction, id, analysis).await?;
@@ -181,6 +184,7 @@ fn snapshot(row: &SqliteRow) -> Result<Snapshot, StoreError> {
     Ok(Snapshot {
         id: row.try_get("id")?,
         name: row.try_get("name")?,
+        cluster: row.try_get("cluster")?,
         imported_at: row.try_get("imported_at")?,
         digest: row.try_get("digest")?,
         totals: from_json(row, "totals")?,
