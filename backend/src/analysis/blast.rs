@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, Id, Table};
 use crate::graph::{Fact, FactId, Graph, Reached, Search, Seed, Status};
 
 /// All that a foothold reaches, past no guard, in fewer steps than cluster admin takes, and what lies in that.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
 pub struct BlastRadius {
     pub accounts: usize,
     pub namespaces: usize,

@@ -28,6 +28,7 @@ pub enum Tab {
     Guards,
     Fix,
     Diff,
+    Accepted,
 }
 
 pub struct Frame<'a> {
@@ -51,6 +52,7 @@ impl Frame<'_> {
             Tab::Guards => "/guards",
             Tab::Fix => "/fix",
             Tab::Diff => "/diff",
+            Tab::Accepted => "/accepted",
         })
     }
 
