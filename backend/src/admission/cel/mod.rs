@@ -1,20 +1,26 @@
 //! CEL, with Kubernetes' libraries.
+//!
+//! The `cel` crate parses an expression, and supplies the standard functions. The tree is walked here, because the
+//! crate's own walk counts no steps, visits maps in a random order, and cannot tell an error from a value that the
+//! snapshot does not show.
 
-use serde_json::Value;
+mod authorizer;
+mod bounds;
+mod comprehension;
+mod evaluation;
+mod expression;
+mod formats;
+mod lists;
+mod network;
+mod parameters;
+mod patterns;
+mod quantity;
+mod rules;
+mod standard;
+mod value;
+mod version;
 
-use super::review::Review;
-use crate::rbac::Rbac;
-
-/// The `matchConditions` of a webhook or a policy.
-pub struct Conditions(usize);
-
-impl Conditions {
-    pub fn new(list: &Value) -> Self {
-        Self(list.as_array().map_or(0, Vec::len))
-    }
-
-    /// The name of a condition that is false, if any. The error is why that is unknown.
-    pub fn unmet(&self, _rbac: Rbac<'_>, _review: &Review) -> Result<Option<String>, String> {
-        if self.0 == 0 { Ok(None) } else { Err("match conditions are not evaluated".to_owned()) }
-    }
-}
+pub use parameters::Parameters;
+pub use patterns::go_regex;
+pub use quantity::Quantity;
+pub use rules::{Conditions, Outcome, Rules};

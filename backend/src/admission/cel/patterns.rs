@@ -1,0 +1,119 @@
+//! Regular expressions, as Go reads them.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use regex::{Regex, RegexBuilder};
+
+use super::bounds::{Evaluated, Fault, Meter};
+use super::value::Val;
+
+/// In bytes, for a pattern's text and for its compiled form.
+const LENGTH: usize = 20_000;
+const SIZE: usize = 1 << 20;
+const CACHED: usize = 256;
+
+pub fn call(name: &str, values: &[Val], meter: &mut Meter) -> Option<Evaluated> {
+    let (text, pattern, limit) = match (name, values) {
+        ("matches" | "find" | "findAll", [Val::Text(text), Val::Text(pattern)]) => (text, pattern, -1),
+        ("findAll", [Val::Text(text), Val::Text(pattern), Val::Int(limit)]) => (text, pattern, *limit),
+        _ => return None,
+    };
+    let mut search = || {
+        meter.charge_search(pattern, text)?;
+        // Go may accept a pattern that is refused here.
+        let regex = go_regex(pattern).map_err(Fault::Gap)?;
+        match name {
+            "matches" => Ok(Val::Bool(regex.is_match(text))),
+            "find" => Ok(Val::text(regex.find(text).map_or("", |found| found.as_str()))),
+            _ => {
+                let all = regex.find_iter(text).take(limit.try_into().unwrap_or(usize::MAX));
+                // Each search may read all of the text that is left.
+                let all = all.map(|found| meter.charge(1 + text.len() / 100).map(|()| Val::text(found.as_str())));
+                all.collect::<Evaluated<_>>().map(Val::List)
+            }
+        }
+    };
+    Some(search())
+}
+
+/// Compiles a pattern in RE2's syntax. The error is why it cannot be.
+pub fn go_regex(pattern: &str) -> Result<Arc<Regex>, String> {
+    static COMPILED: Mutex<BTreeMap<String, Arc<Regex>>> = Mutex::new(BTreeMap::new());
+    let compiled = || COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(regex) = compiled().get(pattern) {
+        return Ok(regex.clone());
+    }
+    let build = |pattern| RegexBuilder::new(&translate(pattern)).size_limit(SIZE).dfa_size_limit(SIZE).build().ok();
+    let regex = Some(pattern).filter(|pattern| pattern.len() <= LENGTH).and_then(build).map(Arc::new);
+    let regex = regex.ok_or_else(|| format!("the regular expression `{pattern:.100}` is invalid or too large"))?;
+    let mut compiled = compiled();
+    if compiled.len() >= CACHED {
+        compiled.clear();
+    }
+    compiled.insert(pattern.to_owned(), regex.clone());
+    Ok(regex)
+}
+
+/// In Go the Perl classes are ASCII, classes do not nest or combine, and a brace that starts no count is a character.
+fn translate(pattern: &str) -> String {
+    let (mut translated, mut rest) = (String::new(), pattern);
+    let mut in_class = false;
+    while let Some(next) = rest.chars().next() {
+        let through = |end: &str| rest.find(end).map_or(rest.len(), |at| at + end.len());
+        let escaped = rest[next.len_utf8()..].chars().next().filter(|_| next == '\\');
+        let (taken, replacement): (usize, Option<String>) = match (next, escaped) {
+            (_, Some(class @ ('d' | 's' | 'w' | 'D' | 'S' | 'W'))) => {
+                let members = match class.to_ascii_lowercase() {
+                    'd' => "0-9",
+                    's' => r"\t\n\f\r ",
+                    _ => "0-9A-Za-z_",
+                };
+                (2, Some(format!("[{}{members}]", if class.is_ascii_uppercase() { "^" } else { "" })))
+            }
+            (_, Some(edge @ ('b' | 'B'))) => (2, Some(format!(r"(?-u:\{edge})"))),
+            (_, Some(plain @ ('<' | '>'))) => (2, Some(plain.to_string())),
+            (_, Some('Q')) => {
+                let quoted = &rest[2..through(r"\E")];
+                (through(r"\E"), Some(regex::escape(quoted.strip_suffix(r"\E").unwrap_or(quoted))))
+            }
+            (_, Some('p' | 'P' | 'x')) if rest[2..].starts_with('{') => (through("}"), None),
+            (_, Some(other)) => (1 + other.len_utf8(), None),
+            ('[', _) if !in_class => {
+                in_class = true;
+                (["[^]", "[]", "["].into_iter().find(|start| rest.starts_with(start)).map_or(1, str::len), None)
+            }
+            ('[', _) if rest.starts_with("[:") => (through(":]"), None),
+            ('[' | '&' | '~', _) if in_class => (1, Some(format!(r"\{next}"))),
+            (']', _) => {
+                in_class = false;
+                (1, None)
+            }
+            ('{', _) if !rest[1..].starts_with(|first: char| first.is_ascii_digit()) => (1, Some(r"\{".to_owned())),
+            _ => (next.len_utf8(), None),
+        };
+        translated.push_str(replacement.as_deref().unwrap_or(&rest[..taken]));
+        rest = &rest[taken..];
+    }
+    translated
+}
+
+#[cfg(test)]
+mod tests {
+    use super::go_regex;
+
+    #[test]
+    fn patterns_mean_what_they_mean_in_go() {
+        for (pattern, text, matches) in [
+            (r"^\w+$", "é", false),
+            (r"^[\w.-]{1,253}$", "a.b-c", true),
+            (r"^\Qa.b\E$", "axb", false),
+            (r"^[[]a[]]$", "[a]", true),
+            (r"^[a&&b]$", "&", true),
+            (r"^{{ x }}$", "{{ x }}", true),
+            (r"^[[:alpha:]]\p{Greek}\b", "aβ", false),
+        ] {
+            assert_eq!(go_regex(pattern).unwrap().is_match(text), matches, "{pattern}");
+        }
+    }
+}
