@@ -50,34 +50,21 @@ const VARIABLES: [&str; 7] =
 
 /// Redacts a whole cluster's objects, one by one, for a collector to write.
 #[derive(Default)]
-pub struct Redactor {
-    readers: Readers,
-    config_maps: Vec<Value>,
-}
+pub struct Redactor(Readers);
 
 impl Redactor {
-    /// Takes an object with its `kind` and `apiVersion`. A ConfigMap is held back until the last policy is known.
-    pub fn redact(&mut self, mut value: Value) -> Option<Value> {
-        object(&mut value);
-        self.readers.note(&value);
-        match built_in(&value) {
-            Some(Kind::ConfigMap) => {
-                self.config_maps.push(value);
-                return None;
-            }
+    /// Takes an object with its `kind` and `apiVersion`. ConfigMaps must come last, once all that reads them is known.
+    pub fn redact(&mut self, value: &mut Value) {
+        object(value);
+        self.0.note(value);
+        match built_in(value) {
+            Some(Kind::ConfigMap) => self.0.redact(value),
             Some(Kind::Pod) => {
                 let status = serde_json::from_value(value["status"].take()).map(PodStatus::essentials);
                 value["status"] = status.and_then(serde_json::to_value).unwrap_or_default();
             }
             _ => {}
         }
-        Some(value)
-    }
-
-    /// The ConfigMaps, in the order in which they came.
-    pub fn finish(mut self) -> Vec<Value> {
-        self.config_maps.iter_mut().for_each(|config_map| self.readers.redact(config_map));
-        self.config_maps
     }
 }
 
