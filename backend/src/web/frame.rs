@@ -87,7 +87,11 @@ impl Frame<'_> {
     /// The own page of whatever has the name.
     pub fn subject(&self, name: impl Display) -> String {
         let name = name.to_string();
-        name.strip_prefix("node:").map_or_else(|| self.asking("/about", "name", &name), |node| self.node(node))
+        match name.split_once(':') {
+            Some(("node", node)) => self.node(node),
+            Some(("guard", _)) => self.url(Tab::Guards),
+            _ => self.asking("/about", "name", name),
+        }
     }
 
     pub fn export(&self) -> String {

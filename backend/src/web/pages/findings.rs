@@ -34,7 +34,7 @@ impl Holder {
                     | (Self::User, Principal::User(_))
                     | (Self::Group, Principal::Group(_))
             ),
-            _ => self == Self::Node || (self == Self::Split && finding.split),
+            _ => finding.is_combined() && (self == Self::Node || (self == Self::Split && finding.split)),
         }
     }
 }

@@ -49,8 +49,8 @@ impl<'a> Card<'a> {
         // A kubelet's own row repeats its node's.
         let noun = |subject| match subject {
             Subject::Node(_) => Some("node"),
-            Subject::Pod(_) => Some("workload"),
             Subject::Identity(identity) => cluster.node_of(identity).is_none().then_some("identity"),
+            _ => Some("workload"),
         };
         let nouns: Vec<&str> = rows.iter().filter_map(|row| noun(row.subject)).collect();
         let counts =
@@ -105,7 +105,7 @@ fn sections(analysis: &Analysis) -> Vec<Section<'_>> {
         section("From add-ons", "Cluster software that holds its power on purpose.", true, &unguarded(Standing::AddOn)),
         section(
             "Blocked by a guard",
-            "Authorized, and stopped only by a disruption budget or by Pod Security.",
+            "Authorized, and stopped only by an admission policy, Pod Security or a disruption budget.",
             true,
             &|standing, status| standing != Standing::Expected && status == Status::Blocked,
         ),
