@@ -1,6 +1,7 @@
 //! A running `kubereach serve`, and a client for it.
 
 use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -21,29 +22,56 @@ impl Drop for Running {
 
 pub struct Server {
     pub url: String,
-    _process: Running,
+    pub process: Running,
 }
 
 pub fn client() -> ureq::Agent {
     ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into()
 }
 
+/// Runs in the folder, which gets the database. `prelude` is for a shell that then becomes the program.
+pub fn in_folder(folder: &Path, prelude: Option<&str>) -> Command {
+    let mut command = Command::new(if prelude.is_some() { "sh" } else { BINARY });
+    if let Some(prelude) = prelude {
+        command.args(["-c", &format!("{prelude}; exec \"$0\" \"$@\""), BINARY]);
+    }
+    command.current_dir(folder).env_remove("KUBEREACH_TOKEN").env_remove("KUBEREACH_UPLOAD_TOKEN");
+    command
+}
+
+pub const SERVE: [&str; 3] = ["serve", "--listen", "127.0.0.1:0"];
+
 impl Server {
     /// Starts in the folder, which gets the database.
     pub fn start(folder: &Path, arguments: &[&str]) -> Self {
-        let mut command = Command::new(BINARY);
-        command.current_dir(folder).args(["serve", "--listen", "127.0.0.1:0"]).args(arguments).stdout(Stdio::piped());
-        let (mut process, mut line) = (Running(command.spawn().unwrap()), String::new());
+        Self::launch(in_folder(folder, None).args(SERVE).args(arguments))
+    }
+
+    pub fn launch(command: &mut Command) -> Self {
+        let (mut process, mut line) = (Running(command.stdout(Stdio::piped()).spawn().unwrap()), String::new());
         BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let url = line.split(' ').next_back().unwrap().trim_end().trim_end_matches('/').to_owned();
+        let url = line.split(' ').next_back().unwrap().trim_end().trim_end_matches('/').replace("0.0.0.0", "127.0.0.1");
         assert!(url.starts_with("http://127.0.0.1:"), "the server printed `{line}`");
-        Self { url, _process: process }
+        Self { url, process }
+    }
+
+    pub fn connect(&self) -> TcpStream {
+        TcpStream::connect(self.url.trim_start_matches("http://")).unwrap()
+    }
+
+    /// As `send`, but it does not follow a redirect.
+    pub fn send_once(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Response<String> {
+        let request = client().configure_request(self.request(method, path, headers, body)).max_redirects(0).build();
+        client().run(request).unwrap().map(|mut body| body.read_to_string().unwrap())
+    }
+
+    fn request<'a>(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &'a [u8]) -> Request<&'a [u8]> {
+        let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
+        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).body(body).unwrap()
     }
 
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Response<String> {
-        let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        client().run(request.body(body).unwrap()).unwrap().map(|mut body| body.read_to_string().unwrap())
+        client().run(self.request(method, path, headers, body)).unwrap().map(|mut body| body.read_to_string().unwrap())
     }
 
     pub fn get(&self, path: &str) -> Response<String> {

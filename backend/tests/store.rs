@@ -1,35 +1,60 @@
 //! The database: its views, its promises, and the files of earlier releases.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 
 use crate::program::{self, items, kubereach, output, project, refusal};
+use crate::server::{SERVE, Server, in_folder};
 
-/// The first column of each row, as text.
-fn query(database: &Path, sql: &str) -> Vec<String> {
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let mut connection = SqliteConnection::connect(program::text(database)).await.unwrap();
-        let rows = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&mut connection).await.unwrap();
-        connection.close().await.unwrap();
-        rows
-    })
+/// Someone else's connection to the database.
+pub struct Client(SqliteConnection, tokio::runtime::Runtime);
+
+impl Client {
+    fn connect(database: &Path) -> Self {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        Self(runtime.block_on(SqliteConnection::connect(program::text(database))).unwrap(), runtime)
+    }
+
+    /// Runs the statement, and stays connected.
+    pub fn begin(database: &Path, sql: &str) -> Self {
+        let mut client = Self::connect(database);
+        client.query(sql);
+        client
+    }
+
+    fn query(&mut self, sql: &str) -> Vec<String> {
+        self.1.block_on(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&mut self.0)).unwrap()
+    }
+
+    pub fn end(self) {
+        self.1.block_on(self.0.close()).unwrap();
+    }
 }
 
-fn on(database: &Path, arguments: &[&str]) -> assert_cmd::Command {
+/// The first column of each row, as text.
+pub fn query(database: &Path, sql: &str) -> Vec<String> {
+    let mut client = Client::connect(database);
+    let rows = client.query(sql);
+    client.end();
+    rows
+}
+
+pub fn on(database: &Path, arguments: &[&str]) -> assert_cmd::Command {
     let mut command = kubereach(arguments);
     command.arg("--db").arg(database);
     command
 }
 
-fn with_demo() -> (tempfile::TempDir, std::path::PathBuf) {
+pub fn with_demo() -> (tempfile::TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let database = folder.path().join("test.db");
     on(&database, &["import", &project("fixtures/demo.yaml")]).assert().success();
     (folder, database)
 }
 
-fn names(database: &Path) -> Vec<String> {
+pub fn names(database: &Path) -> Vec<String> {
     let list = program::json(&mut on(database, &["snapshots"]));
     items(&list).iter().map(|snapshot| snapshot["name"].as_str().unwrap().to_owned()).collect()
 }
@@ -120,20 +145,88 @@ fn a_file_that_is_no_database_is_refused_untouched() {
     assert_eq!(std::fs::read_to_string(&notes).unwrap(), "not a database, but precious".repeat(50));
 }
 
+/// Every file in the folder, with its bytes.
+fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    paths.map(|path| (path.clone(), std::fs::read(path).unwrap())).collect()
+}
+
+const FROM_THE_FUTURE: &str = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (999, '', 1, x'00', 0)";
+
+#[test]
+fn a_newer_or_a_foreign_database_is_refused_untouched() {
+    let newer = "a newer version of kubereach wrote it";
+    let cases = [
+        (FROM_THE_FUTURE.to_owned(), newer),
+        (format!("{FROM_THE_FUTURE}; PRAGMA journal_mode = DELETE"), newer),
+        ("DROP TABLE _sqlx_migrations; PRAGMA journal_mode = DELETE".to_owned(), "belongs to another program"),
+        ("UPDATE _sqlx_migrations SET checksum = x'00'".to_owned(), "belongs to another program"),
+    ];
+    for (change, cause) in cases {
+        let (folder, database) = first_version();
+        query(&database, &change);
+        let before = contents(folder.path());
+        let demo = project("fixtures/demo.yaml");
+        for command in [&["snapshots"][..], &["import", &demo], &["scan", "--snapshot", "demo"], &SERVE] {
+            assert!(refusal(&mut on(&database, command)).contains(cause), "{change}: {command:?}");
+        }
+        assert!(contents(folder.path()) == before, "{change}");
+    }
+}
+
+#[test]
+fn the_log_that_a_newer_version_left_is_not_folded_in() {
+    let (folder, database) = first_version();
+    let (copy, open) = (folder.path().join("copy.db"), Client::begin(&database, FROM_THE_FUTURE));
+    std::fs::copy(&database, &copy).unwrap();
+    let log = folder.path().join("copy.db-wal");
+    std::fs::copy(folder.path().join("old.db-wal"), &log).unwrap();
+    open.end();
+    let bytes = || [&copy, &log].map(|path| std::fs::read(path).unwrap());
+    let before = bytes();
+    assert!(refusal(&mut on(&copy, &["snapshots"])).contains("a newer version"));
+    assert!(bytes() == before);
+}
+
 #[cfg(unix)]
 #[test]
-fn only_its_owner_can_read_the_database() {
+fn only_its_owner_can_read_the_database_and_its_log() {
     use std::os::unix::fs::PermissionsExt;
-    let (_folder, database) = with_demo();
-    assert_eq!(database.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let (folder, restored) = first_version();
+    std::fs::set_permissions(&restored, PermissionsExt::from_mode(0o666)).unwrap();
+    let reader = Client::begin(&restored, "SELECT name FROM snapshots");
+    for file in ["new.db", "old.db"] {
+        let _server = Server::launch(in_folder(folder.path(), Some("umask 0")).args(SERVE).args(["--db", file]));
+        for ending in ["", "-wal", "-shm"] {
+            let mode = folder.path().join(format!("{file}{ending}")).metadata().unwrap().permissions().mode();
+            assert_eq!(mode & 0o777, 0o600, "{file}{ending}");
+        }
+    }
+    reader.end();
+}
+
+#[test]
+fn a_damaged_snapshot_does_not_keep_people_from_the_others() {
+    let (folder, database) = first_version();
+    query(&database, "UPDATE snapshot SET analysis_version = 0, settings = 'damaged'");
+    let server = Server::start(folder.path(), &["--db", "old.db"]);
+    assert!(server.page("/").contains("earlier analysis"));
+    assert!(server.get("/snapshots/1").body().contains("a stored snapshot is damaged"));
+    assert_eq!(server.send("DELETE", "/api/v1/snapshots/1", &[], &[]).status(), 204);
+}
+
+fn first_version() -> (tempfile::TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let database = folder.path().join("old.db");
+    std::fs::copy(project("fixtures/databases/0.1.0.db"), &database).unwrap();
+    (folder, database)
 }
 
 #[test]
 fn the_database_of_the_first_version_opens_whole() {
-    let folder = tempfile::tempdir().unwrap();
-    let database = folder.path().join("old.db");
-    std::fs::copy(project("fixtures/databases/0.1.0.db"), &database).unwrap();
+    let (_folder, database) = first_version();
     assert_eq!(names(&database), ["demo"]);
+    assert_eq!(query(&database, "SELECT name FROM snapshots WHERE cluster IS NULL"), ["demo"]);
     assert_eq!(query(&database, "SELECT CAST(count(*) AS TEXT) FROM objects WHERE json_valid(json)"), ["52"]);
     assert_eq!(query(&database, "SELECT id FROM findings WHERE split"), ["steal_pods/node:web-1"]);
     assert_eq!(

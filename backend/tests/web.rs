@@ -8,16 +8,16 @@ use crate::program::{items, kubereach, output};
 use crate::server::Server;
 use crate::sketch::Sketch;
 
-const SNAPSHOTS: &str = "/api/v1/snapshots";
+pub const SNAPSHOTS: &str = "/api/v1/snapshots";
 
-fn form(parts: &[(&str, &str)]) -> Vec<u8> {
+pub fn form(parts: &[(&str, &str)]) -> Vec<u8> {
     let part = |(disposition, content): &(&str, &str)| {
         format!("--cut\r\nContent-Disposition: form-data; {disposition}\r\n\r\n{content}\r\n")
     };
     format!("{}--cut--\r\n", parts.iter().map(part).collect::<String>()).into_bytes()
 }
 
-const FORM: [(&str, &str); 1] = [("content-type", "multipart/form-data; boundary=cut")];
+pub const FORM: [(&str, &str); 1] = [("content-type", "multipart/form-data; boundary=cut")];
 
 #[test]
 fn the_demo_is_stored_once_and_is_there_after_a_restart() {
@@ -118,6 +118,9 @@ fn errors_are_pages_or_json_with_their_cause() {
         ("/api/v1/snapshots/1/paths", 400, r#"{"error":"`from` is required"}"#),
         ("/api/v1/nothing", 404, r#"{"error":"#),
     ];
+    let wrong_method = server.send("PUT", SNAPSHOTS, &[], &[]);
+    assert_eq!(wrong_method.body(), r#"{"error":"method not allowed"}"#);
+    assert!(wrong_method.headers().contains_key("allow"));
     for (path, status, cause) in cases {
         let answer = server.get(path);
         assert!(answer.status() == status && answer.body().contains(cause), "{path}: {answer:?}");
@@ -137,14 +140,4 @@ fn cluster_text_stays_text() {
     let pages: Vec<_> = pages.iter().filter(|page| page.starts_with("<!doctype")).collect();
     assert!(pages.iter().filter(|page| page.contains("alert(")).count() >= 8);
     assert!(pages.iter().all(|page| !page.contains("<script>")));
-}
-
-#[test]
-fn other_sites_are_turned_away() {
-    let folder = tempdir().unwrap();
-    let server = Server::start(folder.path(), &["--demo"]);
-    assert_eq!(server.send("GET", SNAPSHOTS, &[("host", "rebound.example")], &[]).status(), 403);
-    assert_eq!(server.send("DELETE", "/api/v1/snapshots/1", &[("origin", "https://other.example")], &[]).status(), 403);
-    assert_eq!(server.send("DELETE", "/api/v1/snapshots/1", &[("origin", &server.url)], &[]).status(), 204);
-    assert!(server.get("/").headers()["content-security-policy"].to_str().unwrap().starts_with("default-src 'self'"));
 }

@@ -5,6 +5,7 @@ const API = "/api/v1";
 /** @type {(id: string) => HTMLElement} */
 const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 const chooser = /** @type {HTMLInputElement} */ (element("files"));
+const cluster = /** @type {HTMLInputElement} */ (element("cluster"));
 const bar = /** @type {HTMLProgressElement} */ (element("progress"));
 
 /** @param {string} message */
@@ -37,10 +38,11 @@ async function followImport(request, file) {
   showPhase("Reading…");
   while (request.readyState !== XMLHttpRequest.DONE) {
     /** @type {{file: string, objects: number}[]} */
-    const imports = await fetch(`${API}/imports`).then((answer) => answer.json(), () => []);
+    const imports = await fetch(`${API}/imports`).then((answer) => (answer.ok ? answer.json() : []), () => []);
     const own = imports.find((entry) => entry.file === file);
     if (own && request.readyState !== XMLHttpRequest.DONE) {
-      showPhase(`Reading and analysing: ${own.objects.toLocaleString()} objects`);
+      const waiting = own.objects === 0 && imports[0] !== own;
+      showPhase(waiting ? "Waiting for other imports…" : `Reading and analysing: ${own.objects.toLocaleString()} objects`);
     }
     await new Promise((resolve) => setTimeout(resolve, 300));
   }
@@ -49,13 +51,19 @@ async function followImport(request, file) {
 /** @param {File[]} files */
 function upload(files) {
   if (files.length === 0 || chooser.disabled) return;
+  // A browser does not show the answer to an upload that the server cuts off.
+  const limit = Number(chooser.dataset.maxMib);
+  if (files.reduce((size, file) => size + file.size, 0) > limit * 2 ** 20) {
+    return fail(`Nothing was stored. An upload may have at most ${limit} MiB; send a compressed archive.`);
+  }
   const form = new FormData();
+  form.append("cluster", cluster.value.trim());
   for (const file of files) form.append("file", file);
   const request = new XMLHttpRequest();
   request.responseType = "json";
   request.upload.onprogress = ({ loaded, total }) => showPhase("Uploading…", total ? loaded / total : undefined);
   request.upload.onload = () => followImport(request, files[0].name);
-  request.onerror = () => fail("The upload failed. Is the server running? A folder must be packed as an archive first.");
+  request.onerror = () => fail("The upload failed. Is the server running, and are you still signed in? A folder must be packed as an archive first.");
   request.onload = () => {
     if (request.status === 201) location.assign(`/snapshots/${request.response.id}`);
     else fail(`Nothing was stored. ${request.response?.error ?? request.statusText}`);
@@ -68,9 +76,12 @@ function upload(files) {
 
 /** @param {HTMLElement} button */
 async function remove(button) {
-  if (!confirm(`Delete the snapshot “${button.dataset.name}”?`)) return;
+  if (!confirm(`Delete the snapshot “${button.closest("tr")?.cells[0].textContent}”?`)) return;
   const answer = await fetch(`${API}/snapshots/${button.dataset.delete}`, { method: "DELETE" }).catch(() => null);
-  if (answer?.ok) location.reload();
+  // A cluster's own page goes with its last snapshot.
+  const last = document.querySelectorAll("button[data-delete]").length === 1;
+  if (answer?.ok && last) location.assign("/");
+  else if (answer?.ok) location.reload();
   else fail(answer ? (await answer.json()).error : "The server does not answer.");
 }
 

@@ -1,18 +1,20 @@
 //! What the command line and the web server both do: import and store a snapshot, and load its analysis.
 
-use std::collections::VecDeque;
+mod cache;
+mod naming;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 
+use cache::Cache;
+pub use naming::{Naming, UNNAMED};
+
 use crate::analysis::{Analysis, Settings};
 use crate::import::{self, ImportError, Input, Progress};
-use crate::store::{IfTaken, Snapshot, Store, StoreError};
-
-/// How many analyses stay in memory. One of a large cluster takes most of a gigabyte.
-const CACHED: usize = 3;
+use crate::store::{Snapshot, Store, StoreError};
 
 pub const DEMO_NAME: &str = "demo";
 
@@ -26,34 +28,32 @@ pub enum AppError {
     Import(#[from] ImportError),
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error("a snapshot's name needs 1 to 200 characters")]
-    BadName,
+    #[error("a {0}'s name needs 1 to {max} characters", max = naming::MAX_CHARACTERS)]
+    BadName(&'static str),
     #[error("the analysis failed: {0}")]
     Fault(#[from] tokio::task::JoinError),
 }
 
 pub struct NewSnapshot {
     pub inputs: Vec<Input>,
-    /// By default, the name of the first input.
-    pub name: Option<String>,
-    pub if_taken: IfTaken,
+    pub naming: Naming,
     pub settings: Settings,
 }
-
-/// Analyses by their snapshots' ids. The most recently used comes last.
-type Cache = VecDeque<(i64, Arc<Analysis>)>;
 
 #[derive(Clone)]
 pub struct App {
     pub store: Store,
-    cache: Arc<Mutex<Cache>>,
-    /// Imports and loads take their turns, so that memory holds one unfinished cluster at most.
-    turn: Arc<Mutex<()>>,
+    cache: Arc<Cache>,
+    /// Imports take their turns, and so do loads, so that memory holds two unfinished clusters at most, and no page
+    /// waits for an import. The work itself holds the turn, since it goes on when its caller has left.
+    importing: Arc<Mutex<()>>,
+    loading: Arc<Mutex<()>>,
 }
 
 impl App {
     pub async fn open(path: &Path, create: bool) -> Result<Self, AppError> {
-        Ok(Self { store: Store::open(path, create).await?, cache: Arc::default(), turn: Arc::default() })
+        let store = Store::open(path, create).await?;
+        Ok(Self { store, cache: Arc::default(), importing: Arc::default(), loading: Arc::default() })
     }
 
     pub async fn import(
@@ -61,76 +61,80 @@ impl App {
         new: NewSnapshot,
         progress: Arc<Progress>,
     ) -> Result<(Snapshot, Arc<Analysis>), AppError> {
-        let NewSnapshot { inputs, name, if_taken, settings } = new;
-        let name = name.or_else(|| inputs.first().map(default_name)).unwrap_or_default().trim().to_owned();
-        if !(1..=200).contains(&name.chars().count()) {
-            return Err(AppError::BadName);
+        let NewSnapshot { inputs, naming, settings } = new;
+        if let Some(name) = naming.required()
+            && self.store.named(name).await.is_ok()
+        {
+            return Err(StoreError::NameTaken(name.to_owned()).into());
         }
-        if if_taken == IfTaken::Fail && self.store.named(&name).await.is_ok() {
-            return Err(StoreError::NameTaken(name).into());
-        }
-        let (store, _turn) = (self.store.clone(), self.turn.lock().await);
-        let (snapshot, analysis) = off_the_runtime(move |runtime| {
-            let analysis = Analysis::new(import::read(inputs, &progress)?, settings);
-            Ok((runtime.block_on(store.save(&name, if_taken, &analysis))?, Arc::new(analysis)))
+        let (app, turn) = (self.clone(), self.importing.clone().lock_owned().await);
+        off_the_runtime(move |runtime| {
+            let (_turn, stem) = (turn, inputs.first().and_then(naming::file_stem));
+            let analysis = Arc::new(Analysis::new(import::read(inputs, &progress)?, settings));
+            let label = naming.label(stem, analysis.cluster.collection().cluster.as_deref());
+            let snapshot = runtime.block_on(app.store.save(&label, &analysis))?;
+            app.cache.put(snapshot.id, analysis.clone());
+            Ok((snapshot, analysis))
         })
-        .await?;
-        self.remember(snapshot.id, analysis.clone()).await;
-        Ok((snapshot, analysis))
+        .await
     }
 
     /// The snapshot's analysis, with the settings that it was imported with.
     pub async fn analysis(&self, snapshot: &Snapshot) -> Result<Arc<Analysis>, AppError> {
-        if let Some(analysis) = self.recall(snapshot.id).await.filter(|_| !snapshot.stale) {
+        let id = snapshot.id;
+        if let Some(analysis) = self.cache.get(id) {
             return Ok(analysis);
         }
-        let _turn = self.turn.lock().await;
-        let (store, id, stale, known) =
-            (self.store.clone(), snapshot.id, snapshot.stale, self.recall(snapshot.id).await);
-        let analysis = off_the_runtime(move |runtime| {
-            let analysis = match known {
-                Some(analysis) => analysis,
-                None => {
-                    runtime.block_on(store.load(id)).map(|(cluster, settings)| Analysis::new(cluster, settings))?.into()
-                }
-            };
-            if stale {
-                runtime.block_on(store.refresh(id, &analysis))?;
+        let (app, turn) = (self.clone(), self.loading.clone().lock_owned().await);
+        off_the_runtime(move |runtime| {
+            let _turn = turn;
+            if let Some(analysis) = app.cache.get(id) {
+                return Ok(analysis);
             }
+            let (cluster, settings) = runtime.block_on(app.store.load(id))?;
+            let analysis = Arc::new(Analysis::new(cluster, settings));
+            app.cache.put(id, analysis.clone());
             Ok(analysis)
         })
-        .await?;
-        self.remember(id, analysis.clone()).await;
-        Ok(analysis)
+        .await
     }
 
-    /// Derives the stored results again wherever another version of the analysis derived them.
-    pub async fn refresh_stale(&self) -> Result<(), AppError> {
+    /// Derives the stored results again wherever another version of the analysis derived them, newest first. One
+    /// snapshot that fails must not keep people from the others, so it only gives a warning.
+    pub async fn refresh_stale(&self) -> Result<Vec<String>, AppError> {
+        let mut warnings = Vec::new();
         for snapshot in self.store.list().await?.iter().filter(|snapshot| snapshot.stale) {
-            self.analysis(snapshot).await?;
+            if let Err(error) = self.refresh(snapshot).await {
+                warnings.push(format!("the snapshot `{}` keeps its earlier results: {error}", snapshot.name));
+            }
         }
-        Ok(())
+        Ok(warnings)
+    }
+
+    async fn refresh(&self, snapshot: &Snapshot) -> Result<(), AppError> {
+        let (store, id, analysis) = (self.store.clone(), snapshot.id, self.analysis(snapshot).await?);
+        off_the_runtime(move |runtime| Ok(runtime.block_on(store.refresh(id, &analysis))?)).await
     }
 
     pub async fn delete(&self, id: i64) -> Result<(), AppError> {
         self.store.delete(id).await?;
-        self.cache.lock().await.retain(|(cached, _)| *cached != id);
-        Ok(())
+        let cache = self.cache.clone();
+        off_the_runtime(move |_| {
+            cache.remove(id);
+            Ok(())
+        })
+        .await
     }
 
-    async fn recall(&self, id: i64) -> Option<Arc<Analysis>> {
-        let analysis = self.cache.lock().await.iter().find(|(cached, _)| *cached == id)?.1.clone();
-        self.remember(id, analysis.clone()).await;
-        Some(analysis)
+    /// Waits for the imports that are under way or in the queue.
+    pub async fn imports_done(&self) {
+        drop(self.importing.lock().await);
     }
 
-    async fn remember(&self, id: i64, analysis: Arc<Analysis>) {
-        let mut cache = self.cache.lock().await;
-        cache.retain(|(cached, _)| *cached != id);
-        cache.push_back((id, analysis));
-        if cache.len() > CACHED {
-            cache.pop_front();
-        }
+    /// Waits for the work that needs the database, and closes it.
+    pub async fn close(&self) {
+        let _turns = (self.importing.lock().await, self.loading.lock().await);
+        self.store.close().await;
     }
 }
 
@@ -140,18 +144,4 @@ pub async fn off_the_runtime<T: Send + 'static>(
 ) -> Result<T, AppError> {
     let runtime = Handle::current();
     tokio::task::spawn_blocking(move || work(runtime)).await?
-}
-
-/// The input's file name, without the extensions that say how it is packed.
-fn default_name(input: &Input) -> String {
-    let name = match input {
-        Input::Stdin => "stdin".to_owned(),
-        Input::Path(path) => std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string(),
-        other => other.name(),
-    };
-    let mut name = Path::new(Path::new(&name).file_name().unwrap_or("snapshot".as_ref()));
-    while let Some(stem) = name.file_stem().filter(|_| import::has_known_extension(name)) {
-        name = Path::new(stem);
-    }
-    name.display().to_string().chars().take(200).collect()
 }

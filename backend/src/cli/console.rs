@@ -8,7 +8,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use serde::Serialize;
 
 use crate::import::Progress;
-use crate::report::{self, text::printable};
+use crate::report;
+use crate::report::text::{one_line, printable};
 
 /// Writes to standard output. A reader that stops early, such as `head`, is no error.
 pub fn write(content: impl FnOnce(&mut BufWriter<io::StdoutLock<'_>>) -> io::Result<()>) -> io::Result<()> {
@@ -27,13 +28,14 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
     write(|output| report::json::write(output, value))
 }
 
+/// Later lines are indented, so that a name with a line break in it cannot pose as another message.
 pub fn note(text: &str) {
     // With standard error gone, there is nowhere left to say so.
-    let _ = writeln!(io::stderr(), "{}", printable(text));
+    let _ = writeln!(io::stderr(), "{}", printable(text).replace('\n', "\n  "));
 }
 
 pub fn warnings(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+    warnings.iter().for_each(|warning| note(&format!("warning: {}", one_line(warning))));
 }
 
 /// Shows an import's progress on a terminal, until the bar is dropped.

@@ -7,18 +7,21 @@ use clap::Args;
 use super::results::TableOrJson;
 use super::source::{Database, SettingsArgs, inputs};
 use super::{CliError, Outcome, console};
-use crate::app::{App, NewSnapshot};
-use crate::report::text::{counted, table};
-use crate::store::{IfTaken, Snapshot};
+use crate::app::{App, Naming, NewSnapshot};
+use crate::report::text::{counted, one_line, table};
+use crate::store::Snapshot;
 
 #[derive(Args)]
 pub struct Import {
     /// Files, folders or archives, or - for standard input; a later object replaces an earlier one
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
-    /// The snapshot's name [default: the first input's, with a number if that is taken]
+    /// The snapshot's name [default: --cluster or the first input's, with a number if that is taken]
     #[arg(long)]
     name: Option<String>,
+    /// The cluster to list the snapshot under [default: the one that `collect` recorded]
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
     #[command(flatten)]
     database: Database,
     #[command(flatten)]
@@ -27,15 +30,14 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self) -> Result<Outcome, CliError> {
+        let naming = Naming::new(self.name.as_deref(), self.cluster.as_deref())?;
         let app = App::open(&self.database.path, true).await?;
-        let if_taken = if self.name.is_some() { IfTaken::Fail } else { IfTaken::Number };
-        let new =
-            NewSnapshot { inputs: inputs(self.inputs), name: self.name, if_taken, settings: self.settings.into() };
+        let new = NewSnapshot { inputs: inputs(self.inputs), naming, settings: self.settings.into() };
         let imported = import(&app, new).await;
-        app.store.close().await;
+        app.close().await;
         let Snapshot { name, totals, .. } = imported?;
         let (objects, findings) = (counted(totals.objects, "object"), counted(totals.findings, "finding"));
-        console::text(&format!("Stored the snapshot `{name}`: {objects}, {findings}."))?;
+        console::text(&format!("Stored the snapshot `{}`: {objects}, {findings}.", one_line(&name)))?;
         Ok(Outcome::Done)
     }
 }
@@ -63,17 +65,17 @@ impl Snapshots {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let app = App::open(&self.database.path, false).await?;
         let remaining = self.apply(&app).await;
-        app.store.close().await;
-        let row = |Snapshot { name, imported_at, totals, .. }| {
+        app.close().await;
+        let row = |Snapshot { name, cluster, imported_at, totals, .. }| {
             let [nodes, pods, open, findings] =
                 [totals.nodes, totals.pods, totals.open_footholds, totals.findings].map(|n| n.to_string());
-            [name, imported_at, nodes, pods, open, findings]
+            [name, imported_at, nodes, pods, open, findings, cluster.unwrap_or_default()]
         };
         match self.format {
             TableOrJson::Json => console::json(&remaining?)?,
             TableOrJson::Table => {
                 console::text(&table(
-                    ["NAME", "IMPORTED", "NODES", "PODS", "OPEN", "FINDINGS"],
+                    ["NAME", "IMPORTED", "NODES", "PODS", "OPEN", "FINDINGS", "CLUSTER"],
                     remaining?.into_iter().map(row),
                 ))?;
             }
@@ -89,7 +91,7 @@ impl Snapshots {
         for id in doomed {
             app.delete(id).await?;
         }
-        app.refresh_stale().await?;
+        console::warnings(&app.refresh_stale().await?);
         Ok(app.store.list().await?)
     }
 }

@@ -6,9 +6,9 @@ use sqlx::{AssertSqlSafe, SqliteConnection};
 use super::rows::{insert, row};
 use super::to_json;
 use crate::analysis::checks::Severity;
-use crate::analysis::{self, Analysis};
+use crate::analysis::{self, Analysis, Standing};
 use crate::cluster::Id;
-use crate::graph::Fact;
+use crate::graph::{Fact, Status};
 use crate::report::json;
 
 pub const TABLES: [&str; 5] = ["vertex", "edge", "finding", "exposed", "path_step"];
@@ -22,6 +22,10 @@ pub struct Totals {
     pub pods: usize,
     /// Footholds with an open path to cluster admin that is not expected.
     pub open_footholds: usize,
+    /// Those whose best path is only possible.
+    pub possible_footholds: usize,
+    /// Kinds of object that the collector could not read.
+    pub gaps: usize,
     pub findings: usize,
     pub critical_findings: usize,
 }
@@ -30,11 +34,14 @@ impl Totals {
     pub fn of(analysis: &Analysis) -> Self {
         let (cluster, findings) = (&analysis.cluster, &analysis.findings);
         let open = analysis.exposure.rows.iter().filter(|row| row.is_alarming());
+        let unexpected = analysis.exposure.rows.iter().filter(|row| row.standing != Standing::Expected);
         Self {
             objects: cluster.objects.len(),
             nodes: cluster.nodes.len(),
             pods: cluster.pod_count(),
             open_footholds: open.count(),
+            possible_footholds: unexpected.filter(|row| row.status == Status::Possible).count(),
+            gaps: cluster.collection().gaps.len(),
             findings: findings.len(),
             critical_findings: findings.iter().filter(|finding| finding.check.severity == Severity::Critical).count(),
         }

@@ -2,15 +2,16 @@
 
 mod accepted;
 mod derived;
+mod file;
 mod objects;
 mod rows;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow};
+use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection, SqlitePool};
 
 pub use derived::Totals;
@@ -18,23 +19,42 @@ pub use derived::Totals;
 use crate::analysis::{self, Analysis, Settings};
 use crate::cluster::{Cluster, Overlay};
 
-/// How long a writer waits for another, which may be storing a large cluster.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
 /// Takes the write lock at once, so that a transaction never fails halfway for want of it.
 const WRITE: &str = "BEGIN IMMEDIATE";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("cannot open the database `{}`: {cause}", .path.display())]
-    Open { path: PathBuf, cause: String },
+    Open { path: PathBuf, cause: file::OpenError },
     #[error("the database failed: {0}")]
-    Sql(#[from] sqlx::Error),
+    Sql(sqlx::Error),
+    #[error("cannot write to the database, so nothing was changed; is its disk full? ({0})")]
+    Unwritable(sqlx::Error),
     #[error("a stored snapshot is damaged: {0}")]
     Damaged(String),
     #[error("there is already a snapshot named `{0}`")]
     NameTaken(String),
     #[error("there is no snapshot `{0}`")]
     NoSnapshot(String),
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        if ResultCode::NO_ROOM.iter().any(|code| code.is(&error)) { Self::Unwritable(error) } else { Self::Sql(error) }
+    }
+}
+
+/// One of SQLite's extended result codes.
+struct ResultCode(&'static str);
+
+impl ResultCode {
+    const BUSY: Self = Self("5");
+    /// `SQLITE_FULL`; and `SQLITE_IOERR_WRITE` and `SQLITE_IOERR_SHMSIZE`, which a quota or a size limit gives.
+    const NO_ROOM: [Self; 3] = [Self("13"), Self("778"), Self("4874")];
+
+    fn is(&self, error: &sqlx::Error) -> bool {
+        error.as_database_error().and_then(|error| error.code()).is_some_and(|code| code == self.0)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
@@ -63,30 +83,25 @@ pub enum IfTaken {
     Reuse,
 }
 
+/// What a new snapshot is filed under.
+pub struct Label {
+    pub name: String,
+    pub cluster: Option<String>,
+    pub if_taken: IfTaken,
+}
+
 #[derive(Clone)]
 pub struct Store(SqlitePool);
 
 impl Store {
     /// Opens and migrates the database. If `create` is set, a missing one is made, for its owner alone to read.
     pub async fn open(path: &Path, create: bool) -> Result<Self, StoreError> {
-        let failed = |cause: String| StoreError::Open { path: path.to_owned(), cause };
-        if !path.exists() {
-            let mut options = std::fs::OpenOptions::new();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            options.write(true).create(create).open(path).map_err(|cause| failed(cause.to_string()))?;
-        }
-        let options =
-            SqliteConnectOptions::new().filename(path).journal_mode(SqliteJournalMode::Wal).busy_timeout(BUSY_TIMEOUT);
-        let pool = SqlitePoolOptions::new().acquire_timeout(BUSY_TIMEOUT).connect_with(options).await;
-        let pool = pool.map_err(|cause| failed(cause.to_string()))?;
-        sqlx::migrate!().run(&pool).await.map_err(|cause| match cause {
-            sqlx::migrate::MigrateError::VersionMissing(_) => {
-                failed("a newer version of kubereach wrote it".to_owned())
-            }
-            cause => failed(cause.to_string()),
-        })?;
-        Ok(Self(pool))
+        file::open(path, create).await.map(Self).map_err(|cause| StoreError::Open { path: path.to_owned(), cause })
+    }
+
+    /// Fails if the database cannot be read.
+    pub async fn check(&self) -> Result<(), StoreError> {
+        Ok(sqlx::query("SELECT 1 FROM snapshot LIMIT 1").fetch_optional(&self.0).await.map(drop)?)
     }
 
     /// Folds the write-ahead log into the file.
@@ -109,16 +124,17 @@ impl Store {
         snapshot(&row.ok_or_else(|| StoreError::NoSnapshot(name.to_owned()))?)
     }
 
-    pub async fn save(&self, name: &str, if_taken: IfTaken, analysis: &Analysis) -> Result<Snapshot, StoreError> {
+    pub async fn save(&self, label: &Label, analysis: &Analysis) -> Result<Snapshot, StoreError> {
         let (cluster, settings) = (&analysis.cluster, to_json(&analysis.settings));
         let digest = objects::digest(cluster, &settings);
-        if if_taken == IfTaken::Reuse
-            && let Some(same) = self.list().await?.into_iter().find(|stored| stored.digest == digest)
+        let is_same = |stored: &Snapshot| stored.digest == digest && stored.cluster == label.cluster;
+        if label.if_taken == IfTaken::Reuse
+            && let Some(same) = self.list().await?.into_iter().find(is_same)
         {
             return Ok(same);
         }
         let mut transaction = self.0.begin_with(WRITE).await?;
-        let name = free_name(&mut transaction, name, if_taken).await?;
+        let name = free_name(&mut transaction, &label.name, label.if_taken).await?;
         let insert = sqlx::query(
             "INSERT INTO snapshot (name, digest, server_version, settings, warnings, cluster) VALUES (?, ?, ?, ?, ?, ?)",
         );
@@ -128,7 +144,7 @@ impl Store {
             .bind(&cluster.server_version)
             .bind(settings)
             .bind(to_json(&cluster.warnings))
-            .bind(cluster.collection().cluster);
+            .bind(&label.cluster);
         let id = insert.execute(&mut *transaction).await?.last_insert_rowid();
         objects::save(&mut transaction, id, cluster).await?;
         derived::save(&mut transaction, id, analysis).await?;
@@ -175,6 +191,7 @@ impl Store {
 
 async fn free_name(connection: &mut SqliteConnection, wanted: &str, if_taken: IfTaken) -> Result<String, StoreError> {
     let taken: Vec<String> = sqlx::query_scalar("SELECT name FROM snapshot").fetch_all(connection).await?;
+    let taken: HashSet<String> = taken.into_iter().collect();
     let numbered = (2..).take_while(|_| if_taken != IfTaken::Fail).map(|number| format!("{wanted}-{number}"));
     let mut names = [wanted.to_owned()].into_iter().chain(numbered);
     names.find(|name| !taken.contains(name)).ok_or_else(|| StoreError::NameTaken(wanted.to_owned()))

@@ -6,8 +6,10 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use serde::Deserialize;
 
+use super::Options;
 use super::error::WebError;
-use crate::analysis::{Analysis, Settings};
+use super::sign_in::Sessions;
+use crate::analysis::Analysis;
 use crate::app::App;
 use crate::import::Progress;
 use crate::store::{Snapshot, StoreError};
@@ -18,13 +20,14 @@ type Import = (String, Weak<Progress>);
 #[derive(Clone)]
 pub struct Server {
     pub app: App,
-    pub settings: Settings,
+    pub options: Arc<Options>,
+    pub sessions: Arc<Sessions>,
     imports: Arc<Mutex<Vec<Import>>>,
 }
 
 impl Server {
-    pub fn new(app: App, settings: Settings) -> Self {
-        Self { app, settings, imports: Arc::default() }
+    pub fn new(app: App, options: Options) -> Self {
+        Self { app, options: options.into(), sessions: Arc::default(), imports: Arc::default() }
     }
 
     pub fn begin_import(&self, file: String) -> Arc<Progress> {

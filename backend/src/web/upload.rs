@@ -1,9 +1,11 @@
 //! Receives a snapshot: as the files of a form, or as the whole body of a request.
 
+use std::io;
 use std::pin::pin;
 
 use axum::Json;
 use axum::body::Bytes;
+use axum::extract::multipart::MultipartError;
 use axum::extract::{FromRequest, Multipart, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -11,75 +13,103 @@ use futures_util::{Stream, StreamExt};
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 
-use super::error::WebError;
+use super::SNAPSHOTS;
+use super::error::{ErrorBody, WebError};
+use super::meter::{Meter, too_large};
 use super::state::Server;
-use crate::app::NewSnapshot;
+use crate::app::{Naming, NewSnapshot, UNNAMED};
 use crate::import::Input;
-use crate::store::IfTaken;
+use crate::store::Snapshot;
 
-/// The largest cluster that Kubernetes supports prints as 1.5 GB.
-const MAX_BYTES: usize = 8 << 30;
 const MAX_FILES: usize = 500;
 
-#[derive(Deserialize)]
-struct Options {
+/// In the query, or as fields of the form.
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Names {
+    /// The snapshot's name, which must be free. By default it is the cluster's or the first file's, with a number.
     name: Option<String>,
+    /// The cluster to list it under. By default it is the one that `collect` recorded.
+    cluster: Option<String>,
 }
 
-pub async fn receive(State(server): State<Server>, request: Request) -> Result<Response, WebError> {
-    let Options { mut name } =
-        serde_urlencoded::from_str(request.uri().query().unwrap_or_default()).map_err(WebError::bad_request)?;
-    let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let (mut inputs, mut room) = (Vec::new(), MAX_BYTES);
-    if content_type.is_some_and(|given| given.starts_with("multipart/form-data")) {
-        let mut form = Multipart::from_request(request, &()).await.map_err(WebError::bad_request)?;
-        while let Some(field) = form.next_field().await.map_err(WebError::bad_request)? {
-            match field.file_name().map(str::to_owned) {
-                Some(_) if inputs.len() == MAX_FILES => return Err(too_large(&format!("{MAX_FILES} files"))),
-                Some(file) => inputs.push(spool(file, field, &mut room).await?),
-                None if field.name() == Some("name") => name = Some(short_text(field).await?),
-                None => {}
-            }
-        }
-    } else {
-        inputs.push(spool("upload".to_owned(), request.into_body().into_data_stream(), &mut room).await?);
+impl Names {
+    /// A form sends the fields that were not filled in as empty.
+    fn naming(&self) -> Result<Naming, WebError> {
+        let [name, cluster] = [&self.name, &self.cluster].map(|given| given.as_deref().filter(|text| !text.is_empty()));
+        Ok(Naming::new(name, cluster)?)
     }
+}
+
+/// Stores the body, or the files of a multipart form, as one snapshot.
+#[utoipa::path(
+    post,
+    path = "/api/v1/snapshots",
+    operation_id = "upload",
+    params(Names),
+    request_body(content(("application/octet-stream"), ("multipart/form-data"))),
+    responses(
+        (status = 201, description = "The stored snapshot", body = Snapshot),
+        (status = 409, description = "The given name is taken", body = ErrorBody),
+        (status = 413, description = "The upload is past the server's limit", body = ErrorBody),
+        (status = 507, description = "The server's disk is full", body = ErrorBody),
+    )
+)]
+pub async fn receive(State(server): State<Server>, request: Request) -> Result<Response, WebError> {
+    let (head, body) = request.into_parts();
+    let mut names: Names =
+        serde_urlencoded::from_str(head.uri.query().unwrap_or_default()).map_err(WebError::bad_request)?;
+    let (meter, body) = Meter::attach(body, server.options.max_upload_mib)?;
+    let content_type = head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let inputs = if content_type.is_some_and(|given| given.to_ascii_lowercase().starts_with("multipart/form-data")) {
+        let form = Multipart::from_request(Request::from_parts(head, body), &()).await;
+        read_form(form.map_err(WebError::bad_request)?, &mut names, &meter).await?
+    } else {
+        vec![spool(UNNAMED.to_owned(), body.into_data_stream(), &meter).await?]
+    };
 
     let first = inputs.first().ok_or_else(|| WebError::bad_request("the form has no file"))?;
-    let (progress, name) = (server.begin_import(first.name()), name.filter(|name| !name.is_empty()));
-    let if_taken = if name.is_some() { IfTaken::Fail } else { IfTaken::Number };
-    let (snapshot, _) =
-        server.app.import(NewSnapshot { inputs, name, if_taken, settings: server.settings.clone() }, progress).await?;
-    let location = [(header::LOCATION, format!("/api/v1/snapshots/{}", snapshot.id))];
+    let progress = server.begin_import(first.name());
+    let new = NewSnapshot { inputs, naming: names.naming()?, settings: server.options.settings.clone() };
+    let (snapshot, _) = server.app.import(new, progress).await?;
+    let location = [(header::LOCATION, format!("{SNAPSHOTS}/{}", snapshot.id))];
     Ok((StatusCode::CREATED, location, Json(snapshot)).into_response())
 }
 
-fn too_large(limit: &str) -> WebError {
-    WebError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("an upload may have at most {limit}; send an archive"))
-}
-
-/// Reads little more than a name can have, so that a long one is refused and not held.
-async fn short_text(mut field: axum::extract::multipart::Field<'_>) -> Result<String, WebError> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = field.chunk().await.map_err(WebError::bad_request)?.filter(|_| bytes.len() < 4096) {
-        bytes.extend(chunk);
+async fn read_form(mut form: Multipart, names: &mut Names, meter: &Meter) -> Result<Vec<Input>, WebError> {
+    let mut inputs = Vec::new();
+    let malformed = |error: MultipartError| meter.explain(error.body_text());
+    while let Some(field) = form.next_field().await.map_err(malformed)? {
+        match (field.file_name().map(str::to_owned), field.name()) {
+            (Some(_), _) if inputs.len() == MAX_FILES => return Err(too_large(&format!("{MAX_FILES} files"))),
+            (Some(file), _) => {
+                inputs.push(spool(file, field.map(|chunk| chunk.map_err(|error| error.body_text())), meter).await?);
+            }
+            (None, Some("name")) => names.name = Some(field.text().await.map_err(malformed)?),
+            (None, Some("cluster")) => names.cluster = Some(field.text().await.map_err(malformed)?),
+            (None, _) => {}
+        }
     }
-    String::from_utf8(bytes).map_err(WebError::bad_request)
+    Ok(inputs)
 }
 
 /// Copies the bytes to a temporary file that has no name, so that it never outlives the request.
 async fn spool<E: ToString>(
     name: String,
     bytes: impl Stream<Item = Result<Bytes, E>>,
-    room: &mut usize,
+    meter: &Meter,
 ) -> Result<Input, WebError> {
-    let (mut file, mut bytes) =
-        (tokio::fs::File::from_std(tempfile::tempfile().map_err(WebError::fault)?), pin!(bytes));
+    let (mut file, mut bytes) = (tokio::fs::File::from_std(tempfile::tempfile().map_err(unwritable)?), pin!(bytes));
     while let Some(chunk) = bytes.next().await {
-        let chunk = chunk.map_err(WebError::bad_request)?;
-        *room = room.checked_sub(chunk.len()).ok_or_else(|| too_large(&format!("{} GiB", MAX_BYTES >> 30)))?;
-        file.write_all(&chunk).await.map_err(WebError::fault)?;
+        let chunk = chunk.map_err(|error| meter.explain(error))?;
+        file.write_all(&chunk).await.map_err(unwritable)?;
+        meter.placed();
     }
-    file.flush().await.map_err(WebError::fault)?;
+    file.flush().await.map_err(unwritable)?;
     Ok(Input::File(name, file.into_std().await))
+}
+
+fn unwritable(cause: io::Error) -> WebError {
+    let message = format!("cannot keep the upload in `{}`: {cause}", std::env::temp_dir().display());
+    WebError::new(StatusCode::INSUFFICIENT_STORAGE, message)
 }

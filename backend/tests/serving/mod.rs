@@ -1,1 +1,8 @@
+//! The server as a team runs it: who gets in, what it refuses, and what it survives.
 
+mod access;
+#[cfg(unix)]
+mod faults;
+mod fleet;
+mod limits;
+mod sites;

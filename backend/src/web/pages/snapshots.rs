@@ -1,16 +1,133 @@
+//! The stored snapshots, grouped by cluster.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::BTreeMap;
+
 use askama::Template;
-use axum::extract::State;
+use axum::extract::{RawQuery, State};
+use axum::http::StatusCode;
+use serde::Deserialize;
 
 use super::{Rendered, render};
-use crate::store::Snapshot;
+use crate::report::text::counted;
+use crate::store::{Snapshot, Totals};
+use crate::web::error::WebError;
+use crate::web::paging::{self, Page};
 use crate::web::state::Server;
+
+/// How many of a cluster's snapshots the whole list shows, and how many its trend does.
+const RECENT: usize = 3;
+const TREND: usize = 20;
+/// The size of a trend's drawing.
+const WIDTH: usize = 100;
+const HEIGHT: usize = 20;
 
 #[derive(Template)]
 #[template(path = "snapshots.html")]
 struct Snapshots {
-    snapshots: Vec<Snapshot>,
+    /// The cluster whose whole history is shown.
+    chosen: Option<String>,
+    page: Page<Entry>,
+    max_upload_mib: u32,
+    signed_in: bool,
 }
 
-pub async fn show(State(server): State<Server>) -> Rendered {
-    render(&Snapshots { snapshots: server.app.store.list().await? })
+enum Entry {
+    Cluster(History, Vec<Snapshot>),
+    /// Stands between the clusters and the snapshots that name none.
+    Others,
+    Single(Snapshot),
+}
+
+struct History {
+    cluster: String,
+    count: usize,
+    latest: Snapshot,
+    trend: Option<Trend>,
+}
+
+/// How the number of open footholds went.
+struct Trend {
+    direction: &'static str,
+    change: String,
+    /// Oldest first, in words and as the points of a line.
+    values: String,
+    points: String,
+}
+
+#[derive(Deserialize)]
+struct Filter {
+    cluster: Option<String>,
+}
+
+pub async fn show(State(server): State<Server>, RawQuery(query): RawQuery) -> Rendered {
+    let (Filter { cluster }, all) = (paging::filters(query.as_deref())?, server.app.store.list().await?);
+    let entries = match &cluster {
+        Some(cluster) => one_cluster(cluster, all)?,
+        None => grouped(all),
+    };
+    render(&Snapshots {
+        chosen: cluster,
+        page: Page::new(entries, query.as_deref(), |entry| entry),
+        max_upload_mib: server.options.max_upload_mib,
+        signed_in: server.options.tokens.is_some(),
+    })
+}
+
+fn one_cluster(cluster: &str, mut snapshots: Vec<Snapshot>) -> Result<Vec<Entry>, WebError> {
+    snapshots.retain(|snapshot| snapshot.cluster.as_deref() == Some(cluster));
+    let unknown = || WebError::new(StatusCode::NOT_FOUND, format!("there is no snapshot of a cluster `{cluster}`"));
+    let heading = Entry::Cluster(History::of(&snapshots).ok_or_else(unknown)?, Vec::new());
+    Ok([heading].into_iter().chain(snapshots.into_iter().map(Entry::Single)).collect())
+}
+
+/// The most exposed cluster comes first.
+fn grouped(snapshots: Vec<Snapshot>) -> Vec<Entry> {
+    let mut groups: BTreeMap<Option<String>, Vec<Snapshot>> = BTreeMap::new();
+    for snapshot in snapshots {
+        groups.entry(snapshot.cluster.clone()).or_default().push(snapshot);
+    }
+    let others = groups.remove(&None).unwrap_or_default();
+    let mut clusters: Vec<_> = groups.into_values().filter_map(|group| Some((History::of(&group)?, group))).collect();
+    clusters.sort_by_key(|(history, _)| {
+        Reverse((history.latest.totals.open_footholds, history.latest.totals.possible_footholds))
+    });
+    let divider = (!clusters.is_empty() && !others.is_empty()).then_some(Entry::Others);
+    let clusters =
+        clusters.into_iter().map(|(history, group)| Entry::Cluster(history, group.into_iter().take(RECENT).collect()));
+    clusters.chain(divider).chain(others.into_iter().map(Entry::Single)).collect()
+}
+
+impl History {
+    /// From one cluster's snapshots, newest first.
+    fn of(snapshots: &[Snapshot]) -> Option<Self> {
+        let latest = snapshots.first()?.clone();
+        let totals: Vec<&Totals> = snapshots.iter().take(TREND).rev().map(|snapshot| &snapshot.totals).collect();
+        Some(Self { cluster: latest.cluster.clone()?, count: snapshots.len(), latest, trend: Trend::of(&totals) })
+    }
+
+    fn url(&self) -> String {
+        format!("/?{}", serde_urlencoded::to_string([("cluster", &self.cluster)]).unwrap_or_default())
+    }
+}
+
+impl Trend {
+    /// From totals that run from the oldest to the newest.
+    fn of(totals: &[&Totals]) -> Option<Self> {
+        let [.., before, now] = totals else { return None };
+        let difference = counted(now.open_footholds.abs_diff(before.open_footholds), "open foothold");
+        let (direction, change) = match now.open_footholds.cmp(&before.open_footholds) {
+            Ordering::Greater => ("worse", format!("up by {difference}")),
+            // What the collector could not read may still be there.
+            Ordering::Less if now.gaps > before.gaps => ("level", format!("down by {difference}, but less was read")),
+            Ordering::Less => ("better", format!("down by {difference}")),
+            Ordering::Equal => ("level", "as many open footholds as before".to_owned()),
+        };
+        let open: Vec<usize> = totals.iter().map(|totals| totals.open_footholds).collect();
+        let top = open.iter().copied().fold(1, usize::max);
+        let point = |(place, value)| format!("{},{}", place * WIDTH / (open.len() - 1), HEIGHT - value * HEIGHT / top);
+        let points = open.iter().copied().enumerate().map(point).collect::<Vec<_>>().join(" ");
+        let values = open.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+        Some(Self { direction, change, values, points })
+    }
 }

@@ -1,0 +1,70 @@
+//! Gives a new snapshot its name and its cluster's.
+
+use std::path::Path;
+
+use super::AppError;
+use crate::import::{self, Input};
+use crate::store::{IfTaken, Label};
+
+pub const MAX_CHARACTERS: usize = 200;
+
+/// What an upload is called that came without a file name.
+pub const UNNAMED: &str = "upload";
+
+/// What the user says a snapshot is.
+pub struct Naming {
+    name: Option<String>,
+    cluster: Option<String>,
+    if_taken: IfTaken,
+}
+
+impl Naming {
+    /// A given name must be free. Any other gets a number, so that a job can upload again and again.
+    pub fn new(name: Option<&str>, cluster: Option<&str>) -> Result<Self, AppError> {
+        let checked = |given: Option<&str>, owner| match given.map(str::trim) {
+            Some(text) if !(1..=MAX_CHARACTERS).contains(&text.chars().count()) => Err(AppError::BadName(owner)),
+            given => Ok(given.map(str::to_owned)),
+        };
+        let if_taken = if name.is_some() { IfTaken::Fail } else { IfTaken::Number };
+        Ok(Self { name: checked(name, "snapshot")?, cluster: checked(cluster, "cluster")?, if_taken })
+    }
+
+    /// Stores nothing if the same snapshot is there already.
+    pub fn reusing(self) -> Self {
+        Self { if_taken: IfTaken::Reuse, ..self }
+    }
+
+    /// The name that the snapshot must have, or else not be stored.
+    pub(super) fn required(&self) -> Option<&str> {
+        self.name.as_deref().filter(|_| self.if_taken == IfTaken::Fail)
+    }
+
+    /// Fills in what the user left out, from the first input's `file_stem` and the collector's name for the cluster.
+    pub(super) fn label(self, stem: Option<String>, collected: Option<&str>) -> Label {
+        let collected = collected.and_then(fitted);
+        let name = self.name.or(self.cluster.clone()).or(stem.filter(|stem| stem != UNNAMED)).or(collected.clone());
+        Label {
+            name: name.unwrap_or_else(|| UNNAMED.to_owned()),
+            cluster: self.cluster.or(collected),
+            if_taken: self.if_taken,
+        }
+    }
+}
+
+/// The input's file name, without the extensions that say how it is packed.
+pub(super) fn file_stem(input: &Input) -> Option<String> {
+    let name = match input {
+        Input::Stdin => "stdin".to_owned(),
+        Input::Path(path) => std::path::absolute(path).unwrap_or_else(|_| path.clone()).display().to_string(),
+        other => other.name(),
+    };
+    let mut name = Path::new(Path::new(&name).file_name().unwrap_or("snapshot".as_ref()));
+    while let Some(stem) = name.file_stem().filter(|_| import::has_known_extension(name)) {
+        name = Path::new(stem);
+    }
+    fitted(&name.display().to_string())
+}
+
+fn fitted(name: &str) -> Option<String> {
+    Some(name.trim().chars().take(MAX_CHARACTERS).collect::<String>()).filter(|name| !name.is_empty())
+}
