@@ -15,6 +15,7 @@ pub mod review;
 mod validating_policy;
 
 pub use pod_security::ENFORCE;
+pub use pod_standards::{Level, violations};
 pub use request::{PatchType, Persona, Request};
 
 use crate::cluster::pod_spec::PodSpec;

@@ -7,7 +7,7 @@ mod distance;
 pub mod escapes;
 mod fact;
 mod holdings;
-mod kubectl;
+pub mod kubectl;
 mod launch;
 mod node_requests;
 mod outline;
@@ -28,15 +28,15 @@ use petgraph::csr::Csr;
 use rustc_hash::FxBuildHasher;
 
 pub use distance::Distances;
-pub use fact::{Fact, FactId, StepId};
-use fact::{Permission, PermissionId};
+pub use fact::{Fact, FactId, Permission, PermissionId, Scope, StepId};
 pub use outline::{Move, Outline};
 pub use path::{Outcome, Path, PathStep, UNKNOWN_VERDICT};
+pub use placement::Placement;
 use replicas::Replicas;
-pub use scene::Cast;
+pub use scene::{Cast, Use};
 #[cfg(test)]
 pub use search::naive_statuses;
-pub use search::{Reached, Search, Seed};
+pub use search::{Edge, Reached, Search, Seed};
 pub use technique::{Proof, Status, Technique, Variant};
 
 use crate::cluster::{Cluster, Id, PodId, Table};
@@ -54,7 +54,7 @@ pub enum Action {
 pub struct Step {
     pub action: Action,
     pub needs: Vec<FactId>,
-    cast: Cast,
+    pub cast: Cast,
     /// What the snapshot cannot settle.
     pub doubt: Option<&'static str>,
 }
@@ -103,6 +103,10 @@ impl Graph {
         fact.title(cluster, |permission| self.permissions[permission].title(cluster))
     }
 
+    pub fn permission(&self, id: PermissionId) -> &Permission {
+        &self.permissions[id]
+    }
+
     /// The fact of holding the pod, which its like replicas share.
     pub fn pod(&self, pod: PodId) -> Fact {
         self.replicas.fact(pod)
@@ -129,11 +133,11 @@ impl Graph {
         self.needed_by(fact).map(|step| self.forward.out_degree(self.vertex(step) as u32)).sum()
     }
 
-    fn needed_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
+    pub fn needed_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
         self.steps_beside(&self.forward, fact)
     }
 
-    fn given_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
+    pub fn given_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
         self.steps_beside(&self.backward, fact)
     }
 

@@ -53,7 +53,7 @@ fn selected(cluster: &Cluster, role: RoleId) -> impl Iterator<Item = RoleId> {
         let cluster_roles = cluster.roles.iter().take_while(|(_, other)| other.namespace.is_none());
         cluster_roles
             .filter(move |(id, other)| {
-                *id != role && other.object.is_some() && selectors.iter().any(|s| s.matches(&other.labels))
+                *id != role && !other.is_absent() && selectors.iter().any(|s| s.matches(&other.labels))
             })
             .map(|(id, _)| id)
     })
