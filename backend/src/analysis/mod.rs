@@ -57,11 +57,15 @@ pub fn authorization(cluster: &Cluster, settings: &Settings) -> (rbac::Index, De
     (rbac::Index::new(cluster, policy), restriction, authorizer)
 }
 
+pub fn graph(rbac: Rbac<'_>, _settings: &Settings) -> Graph {
+    Graph::new(rbac)
+}
+
 impl Analysis {
     pub fn new(cluster: Cluster, settings: Settings) -> Self {
         let (index, restriction, authorizer) = authorization(&cluster, &settings);
         let rbac = index.on(&cluster);
-        let graph = Graph::new(rbac);
+        let graph = graph(rbac, &settings);
         let (findings, exposure) = (findings::find(rbac, &settings), Exposure::new(rbac, &graph, &settings));
         let assumptions = assumptions::list(&cluster, &settings, &restriction, &authorizer);
         Self { cluster, settings, graph, findings, exposure, assumptions, index }
