@@ -143,6 +143,7 @@ fn a_file_that_is_no_database_is_refused_untouched() {
     std::fs::write(&notes, "not a database, but precious".repeat(50)).unwrap();
     assert!(refusal(&mut on(&notes, &["import", &project("fixtures/demo.yaml")])).contains("not a database"));
     assert_eq!(std::fs::read_to_string(&notes).unwrap(), "not a database, but precious".repeat(50));
+    assert!(refusal(&mut on(folder.path(), &["snapshots"])).contains("not a regular file"));
 }
 
 /// Every file in the folder, with its bytes.

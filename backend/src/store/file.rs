@@ -21,6 +21,8 @@ const LOG_KEPT: u64 = 16 << 20;
 pub enum OpenError {
     #[error("a newer version of kubereach wrote it")]
     Newer,
+    #[error("it is not a regular file")]
+    Special,
     #[error("it belongs to another program")]
     Foreign,
     #[error("other users can read it, and that cannot be changed: {0}")]
@@ -42,6 +44,9 @@ pub async fn open(path: &Path, create: bool) -> Result<SqlitePool, OpenError> {
     }
     // SQLite keeps its log beside the file that a link leads to.
     let path = path.canonicalize()?;
+    if !path.is_file() {
+        return Err(OpenError::Special);
+    }
     let options = SqliteConnectOptions::new().filename(&path).busy_timeout(BUSY_TIMEOUT);
 
     // The last writer to leave folds a log into the file, which would change a file that is to be refused.

@@ -29,7 +29,7 @@ impl Meter {
         meter.check_size(body.size_hint().lower())?;
         let start = (meter.clone(), body.into_data_stream(), 0);
         let chunks = stream::try_unfold(start, |(meter, mut chunks, mut size)| async move {
-            match meter.next(&mut chunks, &mut size).await {
+            match meter.next(&mut chunks, &mut size, PATIENCE).await {
                 Ok(chunk) => Ok(chunk.map(|chunk| (chunk, (meter, chunks, size)))),
                 Err(refusal) => Err(meter.refusal.get_or_init(|| refusal).message.clone()),
             }
@@ -47,9 +47,14 @@ impl Meter {
         self.refusal.get().cloned().unwrap_or_else(|| WebError::bad_request(error))
     }
 
-    async fn next(&self, chunks: &mut BodyDataStream, size: &mut u64) -> Result<Option<Bytes>, WebError> {
+    async fn next(
+        &self,
+        chunks: &mut BodyDataStream,
+        size: &mut u64,
+        patience: Duration,
+    ) -> Result<Option<Bytes>, WebError> {
         let silent = |_| WebError::new(StatusCode::REQUEST_TIMEOUT, "the rest of the upload did not come");
-        let chunk = tokio::time::timeout(PATIENCE, chunks.next()).await.map_err(silent)?;
+        let chunk = tokio::time::timeout(patience, chunks.next()).await.map_err(silent)?;
         let chunk = chunk.transpose().map_err(WebError::bad_request)?;
         let length = chunk.as_ref().map_or(0, Bytes::len);
         *size += length as u64;
@@ -73,4 +78,17 @@ pub fn too_large(limit: &str) -> WebError {
         StatusCode::PAYLOAD_TOO_LARGE,
         format!("an upload may have at most {limit}; send a compressed archive"),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_silent_sender_is_given_up() {
+        let (meter, _) = Meter::attach(Body::empty(), 1).unwrap();
+        let mut silent = Body::from_stream(stream::pending::<std::io::Result<Bytes>>()).into_data_stream();
+        let refusal = meter.next(&mut silent, &mut 0, Duration::from_millis(1)).await.unwrap_err();
+        assert_eq!(refusal.status, StatusCode::REQUEST_TIMEOUT);
+    }
 }

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
+use super::limits::{CHUNKED, answer_to_unfinished, chunk};
 use crate::browser::driver::eventually;
 use crate::objects::object;
 use crate::program::{items, kubereach, output, project, refusal};
@@ -114,6 +115,8 @@ fn a_full_disk_refuses_the_import_and_loses_nothing() {
     let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packed.write_all(bulky.as_bytes()).unwrap();
     assert_eq!(upload(&server, "packed", &packed.finish().unwrap()), 507);
+    let unpacked = answer_to_unfinished(&server, CHUNKED, chunk("", 4));
+    assert!(unpacked.starts_with("507") && unpacked.contains("cannot keep the upload"), "{unpacked}");
     assert_eq!(census(&database), before);
     server.page("/snapshots/1");
     assert_eq!(upload(&server, "small", Sketch::new().text().as_bytes()), 201);

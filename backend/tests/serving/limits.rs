@@ -10,7 +10,7 @@ use crate::sketch::Sketch;
 use crate::web::{FORM, SNAPSHOTS, form};
 
 /// The status and the body of the answer to an upload that never ends, so that only a refusal is answered at all.
-fn answer_to_unfinished(server: &Server, headers: &str, start: Vec<u8>) -> String {
+pub fn answer_to_unfinished(server: &Server, headers: &str, start: Vec<u8>) -> String {
     let mut stream = server.connect();
     stream.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
     write!(stream, "POST {SNAPSHOTS} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n").unwrap();
@@ -23,11 +23,11 @@ fn answer_to_unfinished(server: &Server, headers: &str, start: Vec<u8>) -> Strin
 }
 
 /// The start of a chunk of 1 GiB.
-fn chunk(start: &str, mib: usize) -> Vec<u8> {
+pub fn chunk(start: &str, mib: usize) -> Vec<u8> {
     format!("40000000\r\n{start}{}", " ".repeat(mib << 20)).into_bytes()
 }
 
-const CHUNKED: &str = "Transfer-Encoding: chunked";
+pub const CHUNKED: &str = "Transfer-Encoding: chunked";
 const CHUNKED_FORM: &str = "Transfer-Encoding: chunked\r\nContent-Type: multipart/form-data; boundary=cut";
 
 #[test]
