@@ -1,1 +1,184 @@
-//! Risks that someone has accepted.
+//! Risks that someone has decided to live with, until a day that they name.
+
+use std::str::FromStr;
+
+use jiff::civil::Date;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatchPattern;
+
+use super::checks;
+use super::risk::{EXPOSURE, Risk};
+use crate::cluster::{Name, Principal};
+use crate::graph::Status;
+
+/// The most characters in an id, a reason or an approver.
+pub const MAX_TEXT: usize = 2000;
+
+/// A day in UTC, as `YYYY-MM-DD`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Day(Date);
+
+#[derive(Debug, thiserror::Error)]
+pub enum AcceptanceError {
+    #[error("`{0}` is not a day: use YYYY-MM-DD")]
+    Day(String),
+    #[error("`{0}` is not the id of a risk: use CHECK/SUBJECT or exposure/SUBJECT, as `scan --format json` gives it")]
+    Id(String),
+    #[error("`{0}` names no check: see `kubereach catalogue`")]
+    Check(String),
+    #[error("the {0} of an accepted risk needs 1 to {MAX_TEXT} characters")]
+    Text(&'static str),
+    #[error("{}", .0.without_snippet())]
+    Syntax(#[from] Box<serde_saphyr::Error>),
+}
+
+impl Day {
+    /// An analysis never asks for this: it is told which day to judge by.
+    pub fn today() -> Self {
+        Self(jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date())
+    }
+}
+
+impl FromStr for Day {
+    type Err = AcceptanceError;
+
+    fn from_str(text: &str) -> Result<Self, AcceptanceError> {
+        text.parse().map(Self).map_err(|_| AcceptanceError::Day(text.to_owned()))
+    }
+}
+
+impl TryFrom<String> for Day {
+    type Error = AcceptanceError;
+
+    fn try_from(text: String) -> Result<Self, AcceptanceError> {
+        text.parse()
+    }
+}
+
+impl std::fmt::Display for Day {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl From<Day> for String {
+    fn from(day: Day) -> Self {
+        day.to_string()
+    }
+}
+
+/// A misspelt field is refused, since without it more would be accepted than was meant.
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Acceptance {
+    /// A risk's id. `*` stands for any text in the check, and in the name of a node, a kubelet, a pod or an account.
+    pub id: String,
+    /// If given, the risk is accepted only while it comes through none but these identities.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub through: Vec<Name>,
+    /// If given, a path is accepted only while its status is no worse.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    pub reason: String,
+    pub approver: String,
+    /// The last day on which it holds.
+    #[schema(value_type = String, format = Date)]
+    pub expires: Day,
+}
+
+impl Acceptance {
+    pub fn validate(&self) -> Result<(), AcceptanceError> {
+        let texts = [("id", &self.id), ("reason", &self.reason), ("approver", &self.approver)];
+        if let Some((field, _)) =
+            texts.iter().find(|(_, text)| text.trim().is_empty() || text.chars().count() > MAX_TEXT)
+        {
+            return Err(AcceptanceError::Text(field));
+        }
+        let (check, _) = self.id.split_once('/').ok_or_else(|| AcceptanceError::Id(self.id.clone()))?;
+        let mut known = checks::ALL.iter().map(|check| check.id).chain([EXPOSURE]);
+        let pattern = Pattern::new(check);
+        if known.any(|known| pattern.matches(known)) { Ok(()) } else { Err(AcceptanceError::Check(self.id.clone())) }
+    }
+
+    fn allows(&self, risk: &Risk) -> bool {
+        let through = &risk.traits.through;
+        let same_way = !through.is_empty() && through.iter().all(|name| self.through.contains(name));
+        (self.through.is_empty() || same_way) && self.status.zip(risk.status).is_none_or(|(worst, now)| now >= worst)
+    }
+}
+
+/// The file that `--accepted` reads and the API exchanges, in YAML or JSON.
+#[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AcceptedRisks {
+    pub accepted: Vec<Acceptance>,
+}
+
+impl FromStr for AcceptedRisks {
+    type Err = AcceptanceError;
+
+    fn from_str(text: &str) -> Result<Self, AcceptanceError> {
+        let documents: Vec<Self> = serde_saphyr::from_multiple(text).map_err(Box::new)?;
+        let accepted: Vec<Acceptance> = documents.into_iter().flat_map(|document| document.accepted).collect();
+        accepted.iter().try_for_each(Acceptance::validate)?;
+        Ok(Self { accepted })
+    }
+}
+
+type Pattern = WildMatchPattern<'*', '\0'>;
+
+/// The acceptances, ready to be held against many risks on one day.
+pub struct Register {
+    pub acceptances: Vec<Acceptance>,
+    pub today: Day,
+    /// Each acceptance's pattern of checks, under its subject.
+    by_subject: FxHashMap<String, Vec<(usize, Pattern)>>,
+    /// The patterns of checks and of subjects.
+    wild: Vec<(usize, Pattern, Pattern)>,
+}
+
+impl Register {
+    pub fn new(mut acceptances: Vec<Acceptance>, today: Day) -> Self {
+        acceptances.sort_by(|a, b| (&a.id, &a.through).cmp(&(&b.id, &b.through)));
+        let (mut by_subject, mut wild) = (FxHashMap::<String, Vec<_>>::default(), Vec::new());
+        for (index, acceptance) in acceptances.iter().enumerate() {
+            let (check, subject) = acceptance.id.split_once('/').unwrap_or_default();
+            match is_pattern(subject) {
+                true => wild.push((index, Pattern::new(check), Pattern::new(subject))),
+                false => by_subject.entry(subject.to_owned()).or_default().push((index, Pattern::new(check))),
+            }
+        }
+        Self { acceptances, today, by_subject, wild }
+    }
+
+    /// The indexes of the acceptances that are about the risk, expired or not.
+    pub fn matching<'a>(&'a self, risk: &'a Risk) -> impl Iterator<Item = usize> {
+        let (check, subject) = risk.id.split_once('/').unwrap_or_default();
+        let named = self.by_subject.get(subject).into_iter().flatten().map(|(index, checks)| (*index, checks));
+        let wild = self.wild.iter().filter(move |(_, _, subjects)| subjects.matches(subject));
+        let all = named.chain(wild.map(|(index, checks, _)| (*index, checks)));
+        all.filter(move |(index, checks)| checks.matches(check) && self.acceptances[*index].allows(risk))
+            .map(|(index, _)| index)
+    }
+
+    pub fn is_expired(&self, index: usize) -> bool {
+        self.acceptances[index].expires < self.today
+    }
+
+    /// The acceptance under which the risk is accepted today.
+    pub fn covering(&self, risk: &Risk) -> Option<usize> {
+        self.matching(risk).find(|&index| !self.is_expired(index))
+    }
+}
+
+/// RBAC reads a `*` in the name of a user or a group as itself, and so do accepted risks.
+fn is_pattern(subject: &str) -> bool {
+    let is_free_text = |name: Name| match name {
+        Name::Identity(Principal::Account { .. }) => false,
+        Name::Identity(principal) => !principal.is_kubelet(),
+        _ => false,
+    };
+    subject.contains('*') && !subject.parse().is_ok_and(is_free_text)
+}

@@ -1,10 +1,24 @@
-use super::{CliError, Outcome};
+//! `completions`.
 
-#[derive(clap::Args)]
-pub struct Completions {}
+use std::io::Write;
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::{Cli, CliError, Outcome, console};
+
+#[derive(Args)]
+#[command(after_help = "For bash: source <(kubereach completions bash)")]
+pub struct Completions {
+    shell: Shell,
+}
 
 impl Completions {
     pub async fn run(self) -> Result<Outcome, CliError> {
-        Err(CliError::Usage("`completions` is not built yet".to_owned()))
+        // The generator panics if its reader stops early, so it does not get standard output itself.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), env!("CARGO_BIN_NAME"), &mut script);
+        console::write(|output| output.write_all(&script))?;
+        Ok(Outcome::Done)
     }
 }

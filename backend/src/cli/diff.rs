@@ -1,10 +1,75 @@
-use super::{CliError, Outcome};
+//! `diff`.
 
-#[derive(clap::Args)]
-pub struct Diff {}
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::results::{Gate, TextOrJson};
+use super::source::{Database, SettingsArgs, Stored};
+use super::{CliError, Outcome, console};
+use crate::analysis::{self, Analysis, Settings};
+use crate::report::{self, json::DiffReport};
+
+#[derive(Args)]
+pub struct Diff {
+    /// A file, a folder, an archive or -; or, if there is no such file, the name of a stored snapshot
+    old: PathBuf,
+    /// The same, for the later state
+    new: PathBuf,
+    /// Read both as names of stored snapshots, even if there are such files
+    #[arg(long)]
+    stored: bool,
+    #[arg(long, default_value = "text")]
+    format: TextOrJson,
+    #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
+    database: Database,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
 
 impl Diff {
     pub async fn run(self) -> Result<Outcome, CliError> {
-        Err(CliError::Usage("`diff` is not built yet".to_owned()))
+        if is_standard_input(&self.old) && is_standard_input(&self.new) {
+            return Err(CliError::Usage("only one of the two can be standard input".to_owned()));
+        }
+        let acceptances = self.gate.read_files()?;
+        let (old_name, new_name) = (self.stored_name(&self.old)?, self.stored_name(&self.new)?);
+        let (database, given) = (self.database.path, Settings::from(self.settings));
+        let load = |name: Option<String>, path: PathBuf| {
+            let inputs = if name.is_some() { Vec::new() } else { vec![path] };
+            Stored::of(database.clone(), name).load(inputs)
+        };
+        let (old, old_settings) = load(old_name.clone(), self.old).await?;
+        let (new, new_settings) = load(new_name.clone(), self.new).await?;
+        // A file has no settings, and without its counterpart's it would differ in more than its objects.
+        let old_settings = if old_name.is_some() { old_settings } else { new_settings.clone() };
+        let new_settings = if new_name.is_some() { new_settings } else { old_settings.clone() };
+        let (old, new) =
+            (Analysis::new(old, given.clone().or(old_settings)), Analysis::new(new, given.or(new_settings)));
+
+        let stored = new_name.or(old_name).map(|name| (database, name));
+        let diff = analysis::diff::Diff::new(&old, &new, &self.gate.register(acceptances, stored, &new.cluster).await?);
+        match self.format {
+            TextOrJson::Text => console::text(&report::diff::text(&diff)?)?,
+            TextOrJson::Json => console::json(&DiffReport::from(&diff))?,
+        }
+        Ok(self.gate.outcome(|bar| diff.failing(bar).map(|shift| &shift.id).collect()))
     }
+
+    fn stored_name(&self, side: &Path) -> Result<Option<String>, CliError> {
+        let (name, database) = (side.display().to_string(), &self.database.path);
+        match self.stored || !(is_standard_input(side) || side.exists()) {
+            true if !self.stored && !database.exists() => Err(CliError::Usage(format!(
+                "there is no file `{name}`, and no database `{}` with a snapshot of that name",
+                database.display()
+            ))),
+            is_stored => Ok(is_stored.then_some(name)),
+        }
+    }
+}
+
+fn is_standard_input(path: &Path) -> bool {
+    path.as_os_str() == "-"
 }

@@ -1,1 +1,105 @@
+//! Who reaches what, for a spreadsheet: a row for each path to cluster admin and for each finding.
 
+use std::io;
+
+use serde::Serialize;
+
+use super::json::TOOL;
+use super::text::one_line;
+use crate::analysis::assessment::{Assessment, Entry};
+use crate::analysis::risk::Source;
+use crate::cluster::{Gap, Name};
+
+/// Text that no spreadsheet runs as a formula.
+#[derive(Default, Serialize)]
+struct Cell(String);
+
+/// Where the list separator is a semicolon, a spreadsheet begins a cell after each one, whatever the quotes say.
+fn cell(text: impl ToString) -> Cell {
+    let defused = |part: &str| {
+        let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+        if start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+            format!("'{part}")
+        } else {
+            part.to_owned()
+        }
+    };
+    Cell(one_line(&text.to_string()).split(';').map(defused).collect::<Vec<_>>().join(";"))
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> Cell {
+    cell(items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator))
+}
+
+#[derive(Default, Serialize)]
+struct Record {
+    subject: Cell,
+    workload: Cell,
+    standing: Cell,
+    reaches: Cell,
+    status: Cell,
+    severity: Cell,
+    through: Cell,
+    because: Cell,
+    steps: Cell,
+    note: Cell,
+    accepted_by: Cell,
+    accepted_until: Cell,
+    accepted_because: Cell,
+    id: Cell,
+    snapshot_digest: Cell,
+    snapshot_gaps: Cell,
+    tool: Cell,
+}
+
+pub fn write(output: impl io::Write, assessment: &Assessment<'_>) -> io::Result<()> {
+    let (analysis, mut writer) = (assessment.analysis, csv::Writer::from_writer(output));
+    let (provenance, context) = (analysis.provenance(), analysis.check_context());
+    let record = |entry: &Entry<'_>| {
+        let (risk, title) = (&entry.risk, analysis.title_of(entry.source));
+        let (reaches, because, steps) = match entry.source {
+            Source::Path(row) => {
+                let steps = analysis.exposure.classes[row.class].outline.techniques();
+                (cell(Name::ClusterAdmin), cell(title), list(steps, " > "))
+            }
+            Source::Finding(finding) => {
+                let evidence = finding.evidence(&context).into_iter().map(|evidence| evidence.text);
+                (cell(format!("{}: {title}", risk.check())), list(evidence, " | "), Cell::default())
+            }
+        };
+        let acceptance = assessment.acceptance(entry);
+        Record {
+            subject: cell(&risk.subject),
+            workload: entry.source.subject().pod().map(|_| cell(analysis.label_of(entry.source))).unwrap_or_default(),
+            standing: cell(risk.standing),
+            reaches,
+            status: risk.status.map_or_else(|| cell("held"), cell),
+            severity: cell(risk.severity),
+            through: list(&risk.traits.through, " | "),
+            because,
+            steps,
+            note: cell(entry.remark().unwrap_or_default()),
+            accepted_by: acceptance.map(|given| cell(&given.approver)).unwrap_or_default(),
+            accepted_until: acceptance.map(|given| cell(given.expires)).unwrap_or_default(),
+            accepted_because: acceptance.map(|given| cell(&given.reason)).unwrap_or_default(),
+            id: cell(&risk.id),
+            ..Record::default()
+        }
+    };
+    // Even a report of nothing says what it is a report of.
+    let nothing = assessment.entries.is_empty().then(|| Record { status: cell("none"), ..Record::default() });
+    for record in assessment.entries.iter().map(record).chain(nothing) {
+        let record = Record {
+            snapshot_digest: cell(&provenance.digest),
+            snapshot_gaps: list(provenance.gaps.iter().map(Gap::hidden_kinds), " | "),
+            tool: cell(format!("{} {}", TOOL.name, TOOL.version)),
+            ..record
+        };
+        // A reader that stops early is told by the kind of the error.
+        writer.serialize(record).map_err(|error| match error.kind() {
+            csv::ErrorKind::Io(cause) => cause.kind().into(),
+            _ => io::Error::other(error),
+        })?;
+    }
+    writer.flush()
+}

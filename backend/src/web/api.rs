@@ -1,47 +1,122 @@
-//! `/api/v1`.
+//! The snapshots and their exports under `/api/v1`. A handler's comment is its summary in the OpenAPI document.
 
 use axum::Json;
 use axum::extract::{RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::error::WebError;
 use super::pages::path::Question;
+use super::paging::filters;
+use super::reports::Accepted;
 use super::state::{Loaded, Server};
-use crate::report::json;
+use crate::analysis::assessment::Assessment;
+use crate::analysis::diff::Ledger;
+use crate::report::{csv, html, json, sarif};
 use crate::store::Snapshot;
 
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(list, show, delete, imports, findings, paths), components(schemas(ExportFormat)))]
+pub struct Api;
+
+/// Lists the snapshots, newest first.
+#[utoipa::path(get, path = "/api/v1/snapshots", operation_id = "list_snapshots",
+    responses((status = 200, description = "The snapshots", body = Vec<Snapshot>)))]
 pub async fn list(State(server): State<Server>) -> Result<Json<Vec<Snapshot>>, WebError> {
     Ok(Json(server.app.store.list().await?))
 }
 
+/// Shows a snapshot's name, digest and totals.
+#[utoipa::path(get, path = "/api/v1/snapshots/{id}", operation_id = "show_snapshot", params(("id" = i64, Path)),
+    responses((status = 200, description = "The snapshot", body = Snapshot)))]
 pub async fn show(snapshot: Snapshot) -> Json<Snapshot> {
     Json(snapshot)
 }
 
+/// Deletes a snapshot. Its cluster's accepted risks stay.
+#[utoipa::path(delete, path = "/api/v1/snapshots/{id}", operation_id = "delete_snapshot", params(("id" = i64, Path)),
+    responses((status = 204, description = "It is gone")))]
 pub async fn delete(State(server): State<Server>, snapshot: Snapshot) -> Result<StatusCode, WebError> {
     server.app.delete(snapshot.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub async fn imports(State(server): State<Server>) -> Json<Vec<Value>> {
-    Json(server.imports().into_iter().map(|(file, objects)| json!({"file": file, "objects": objects})).collect())
+#[derive(Serialize, ToSchema)]
+pub struct ImportUnderWay {
+    file: String,
+    /// How many have been read so far.
+    objects: u64,
 }
 
-/// The same bytes as `scan --format json`.
-pub async fn findings(loaded: Loaded) -> Result<Response, WebError> {
-    let export = |snapshot: &Snapshot, analysis: &_| {
+/// Lists the imports that are under way.
+#[utoipa::path(get, path = "/api/v1/imports",
+    responses((status = 200, description = "The imports", body = Vec<ImportUnderWay>)))]
+pub async fn imports(State(server): State<Server>) -> Json<Vec<ImportUnderWay>> {
+    Json(server.imports().into_iter().map(|(file, objects)| ImportUnderWay { file, objects }).collect())
+}
+
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum ExportFormat {
+    #[default]
+    Json,
+    Sarif,
+    Html,
+    Csv,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Export {
+    #[serde(default)]
+    format: ExportFormat,
+    /// The id of an earlier snapshot. Only what has opened since then is new.
+    baseline: Option<i64>,
+}
+
+/// Gives the same bytes as `scan --snapshot`.
+#[utoipa::path(get, path = "/api/v1/snapshots/{id}/findings", params(("id" = i64, Path), Export),
+    responses((status = 200, description = "The report", content(
+        (json::Scan = "application/json"), ("application/sarif+json"), ("text/html"), ("text/csv")))))]
+pub async fn findings(
+    State(server): State<Server>,
+    loaded: Loaded,
+    Accepted { register, .. }: Accepted,
+    RawQuery(query): RawQuery,
+) -> Result<Response, WebError> {
+    let Export { format, baseline } = filters(query.as_deref())?;
+    let baseline = match baseline {
+        Some(id) => Some(server.app.analysis(&server.app.store.get(id).await?).await?),
+        None => None,
+    };
+    let export = move |snapshot: &Snapshot, analysis: &_| {
+        let assessment = Assessment::new(analysis, &register, baseline.as_deref().map(Ledger::of).as_ref());
         let mut body = Vec::new();
-        json::write(&mut body, &json::scan(analysis)).map_err(WebError::fault)?;
+        let (extension, media_type, written) = match format {
+            ExportFormat::Json => ("json", "application/json", json::write(&mut body, &json::Scan::new(&assessment))),
+            ExportFormat::Sarif => {
+                ("sarif", "application/sarif+json", json::write(&mut body, &sarif::log(&assessment)))
+            }
+            ExportFormat::Html => ("html", "text/html; charset=utf-8", html::write(&mut body, &assessment)),
+            ExportFormat::Csv => ("csv", "text/csv; charset=utf-8", csv::write(&mut body, &assessment)),
+        };
+        written.map_err(WebError::fault)?;
         let name = snapshot.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c), "_");
-        let download = format!("attachment; filename=\"{name}-findings.json\"");
-        Ok(([(header::CONTENT_TYPE, "application/json"), (header::CONTENT_DISPOSITION, &download)], body)
-            .into_response())
+        let download = format!("attachment; filename=\"{name}-findings.{extension}\"");
+        Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &download)], body).into_response())
     };
     loaded.with(export).await
 }
 
+/// Gives the best paths from the footholds to the target, as `paths` does.
+#[utoipa::path(get, path = "/api/v1/snapshots/{id}/paths",
+    params(
+        ("id" = i64, Path),
+        ("from" = Vec<String>, Query, description = "What the attacker holds; it may repeat"),
+        ("to" = Option<String>, Query, description = "The target, by default `cluster-admin`")),
+    responses((status = 200, description = "The paths, best first", body = json::Paths)))]
 pub async fn paths(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response, WebError> {
     let question = Question::parse(query.as_deref())?;
     if question.from.is_empty() {

@@ -1,1 +1,242 @@
-//! What one snapshot opens and closes, against another.
+//! The paths and findings that one snapshot opens and closes against another, each with the objects that did it.
+
+mod blame;
+mod compare;
+mod essence;
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+pub use blame::Culprit;
+use blame::{Deed, Differences, Viewpoint};
+pub use compare::{Course, Ledger, compare};
+
+use super::accepted::Register;
+use super::checks::Severity;
+use super::provenance::Provenance;
+use super::risk::{Grounds, Risk, Source};
+use super::{Analysis, Standing};
+use crate::cluster::{Gap, IdentityId, Kind, Name};
+use crate::graph::Status;
+
+/// With more changed objects than this, a list of them says nothing of a change that could not be traced.
+const MAX_SUSPECTS: usize = 10;
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Diff {
+    pub old: Provenance,
+    pub new: Provenance,
+    /// Why the two snapshots may differ where the cluster does not.
+    pub warnings: Vec<String>,
+    /// What is new, or worse than it was.
+    pub opened: Vec<Shift>,
+    /// What is gone, or has a better status.
+    pub closed: Vec<Shift>,
+    /// The paths that keep their status, but have another cause or standing.
+    pub changed: Vec<Shift>,
+}
+
+/// What became of one path or finding.
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Shift {
+    pub id: String,
+    /// A check's id, or `exposure` for a path to cluster admin.
+    pub check: String,
+    pub subject: Name,
+    #[serde(skip)]
+    pub label: String,
+    /// The finding's title, or the path's root cause: the old one for what is closed, and otherwise the new one.
+    pub title: String,
+    pub severity: Severity,
+    pub expected: bool,
+    pub accepted: bool,
+    /// Absent for a finding.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Stage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Stage>,
+    /// The objects that did it.
+    pub by: Vec<Culprit>,
+    /// If false, nothing that it rests on differs, and `by` has every object that does, if those are few.
+    pub traced: bool,
+}
+
+/// A path in one of the snapshots.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, utoipa::ToSchema)]
+pub struct Stage {
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+}
+
+/// The shifts that the same objects caused, with those that differ only in their subjects together.
+pub struct Incident<'a> {
+    pub by: &'a [Culprit],
+    pub traced: bool,
+    pub lines: Vec<Vec<&'a Shift>>,
+}
+
+impl Diff {
+    pub fn new(old: &Analysis, new: &Analysis, register: &Register) -> Self {
+        let mut sides = [Side::new(old, new, Deed::Removed), Side::new(new, old, Deed::Added)];
+        let mut pairs = compare(&sides[0].ledger, &sides[1].ledger);
+        pairs.sort_by_key(|pair| if pair.course == Course::Closed { pair.old } else { pair.new });
+        let (mut opened, mut closed, mut changed, mut suspects) = (Vec::new(), Vec::new(), Vec::new(), None);
+        for pair in pairs {
+            let (indexes, worse) = ([pair.old, pair.new], usize::from(pair.course != Course::Closed));
+            let Some(index) = indexes[worse] else { continue };
+            let [before, after] = [0, 1].map(|side| sides[side].stage(indexes[side]));
+            if pair.course == Course::Kept && before == after {
+                continue;
+            }
+            let mut by = blame(&mut sides, indexes, pair.course);
+            let traced = !by.is_empty();
+            let list = match pair.course {
+                Course::Opened => &mut opened,
+                Course::Closed => &mut closed,
+                // Which of two equal paths is shown may turn on a name.
+                Course::Kept if !traced => continue,
+                Course::Kept => &mut changed,
+            };
+            if !traced {
+                by.clone_from(suspects.get_or_insert_with(|| few_suspects(&sides)));
+            }
+            let (analysis, source, risk) = sides[worse].at(index);
+            list.push(Shift {
+                id: risk.id.clone(),
+                check: risk.check().to_owned(),
+                subject: risk.subject.clone(),
+                label: analysis.label_of(source),
+                title: analysis.title_of(source).to_owned(),
+                severity: risk.severity,
+                expected: risk.is_expected(),
+                accepted: register.covering(risk).is_some(),
+                before: risk.status.and(Some(before)),
+                after: risk.status.and(Some(after)),
+                by,
+                traced,
+            });
+        }
+        [&mut opened, &mut closed, &mut changed].into_iter().for_each(|list| list.sort_by_key(|shift| shift.expected));
+        Self { old: old.provenance(), new: new.provenance(), warnings: warnings(old, new), opened, closed, changed }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.opened.is_empty() && self.closed.is_empty() && self.changed.is_empty()
+    }
+
+    /// What has opened that fails a pipeline at this severity.
+    pub fn failing(&self, bar: Severity) -> impl Iterator<Item = &Shift> {
+        self.opened.iter().filter(move |shift| !shift.expected && !shift.accepted && shift.severity >= bar)
+    }
+}
+
+/// In the order of their most urgent shifts.
+pub fn incidents(shifts: &[Shift]) -> Vec<Incident<'_>> {
+    let mut incidents: IndexMap<_, IndexMap<_, Vec<&Shift>>> = IndexMap::new();
+    for shift in shifts {
+        let statuses = [&shift.before, &shift.after].map(|stage| stage.as_ref().map(|stage| stage.status));
+        let line = (&shift.check, &shift.title, statuses, shift.expected, shift.accepted);
+        incidents.entry((shift.by.as_slice(), shift.traced)).or_default().entry(line).or_default().push(shift);
+    }
+    let incidents = incidents.into_iter();
+    incidents.map(|((by, traced), lines)| Incident { by, traced, lines: lines.into_values().collect() }).collect()
+}
+
+/// What the risks that rest on the same permissions and steps have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum Route {
+    Class(usize),
+    Members(&'static str, Vec<IdentityId>),
+}
+
+struct Side<'a> {
+    viewpoint: Viewpoint<'a>,
+    ledger: Ledger,
+    sources: Vec<Source<'a>>,
+    routes: FxHashMap<Route, Differences>,
+}
+
+impl<'a> Side<'a> {
+    fn new(own: &'a Analysis, other: &'a Analysis, alone: Deed) -> Self {
+        let (viewpoint, sources) = (Viewpoint::new(own, other, alone), own.sources().collect());
+        Self { viewpoint, ledger: Ledger::of(own), sources, routes: FxHashMap::default() }
+    }
+
+    fn at(&self, index: usize) -> (&'a Analysis, Source<'a>, &Risk) {
+        (self.viewpoint.own, self.sources[index], &self.ledger.risks[index])
+    }
+
+    fn stage(&self, index: Option<usize>) -> Stage {
+        match index.map(|index| self.at(index)) {
+            Some((analysis, source @ Source::Path(row), _)) => Stage {
+                status: row.status,
+                standing: Some(row.standing),
+                cause: Some(analysis.title_of(source).to_owned()),
+            },
+            _ => Stage { status: Status::None, standing: None, cause: None },
+        }
+    }
+
+    fn differences(&mut self, index: usize) -> Differences {
+        let (viewpoint, source) = (&self.viewpoint, self.sources[index]);
+        let of_route = || viewpoint.differences(&Grounds::of_route(viewpoint.own, source));
+        let route = match source {
+            Source::Path(row) => Some(Route::Class(row.class)),
+            Source::Finding(finding) => (finding.is_combined())
+                .then(|| Route::Members(finding.check.id, finding.members.iter().map(|&(id, _)| id).collect())),
+        };
+        let mut all = route.map_or_else(of_route, |route| self.routes.entry(route).or_insert_with(of_route).clone());
+        all.needed.extend(viewpoint.differences(&Grounds::of_subject(viewpoint.own, source)).needed);
+        all
+    }
+}
+
+/// What the worse side needs and the better side lacks, and the guards of either.
+fn blame(sides: &mut [Side<'_>; 2], indexes: [Option<usize>; 2], course: Course) -> Vec<Culprit> {
+    let worse = [course != Course::Opened, course != Course::Closed];
+    let (mut edits, mut placements) = (BTreeSet::new(), BTreeSet::new());
+    for ((side, index), worse) in sides.iter_mut().zip(indexes).zip(worse) {
+        let Some(index) = index else { continue };
+        let Differences { needed, guards } = side.differences(index);
+        edits.extend(guards.into_iter().chain(needed.into_iter().filter(|_| worse)));
+        if worse && course != Course::Kept && edits.is_empty() {
+            placements.extend(side.viewpoint.placement(side.sources[index]));
+        }
+    }
+    if !edits.iter().all(Culprit::is_incidental) {
+        edits.retain(|culprit| !culprit.is_incidental());
+    }
+    if edits.is_empty() { placements } else { edits }.into_iter().collect()
+}
+
+fn few_suspects(sides: &[Side<'_>; 2]) -> Vec<Culprit> {
+    let all: BTreeSet<Culprit> = sides.iter().flat_map(|side| side.viewpoint.all().take(MAX_SUSPECTS + 1)).collect();
+    if all.len() > MAX_SUSPECTS { Vec::new() } else { all.into_iter().collect() }
+}
+
+fn warnings(old: &Analysis, new: &Analysis) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if old.settings != new.settings {
+        warnings.push("The snapshots were analysed with different settings.".to_owned());
+    }
+    // A cluster may well have none of the other kinds.
+    let vital = [Kind::Node, Kind::Pod, Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::ServiceAccount];
+    for (name, own, other, seems) in [("old", old, new, "opened"), ("new", new, old, "closed")] {
+        let absent = vital.iter().filter(|&&kind| other.cluster.has(kind) && !own.cluster.has(kind));
+        let unseen: BTreeSet<String> =
+            absent.map(Kind::to_string).chain(own.gaps().iter().map(Gap::hidden_kinds)).collect();
+        if !unseen.is_empty() {
+            let kinds = unseen.into_iter().collect::<Vec<_>>().join(", ");
+            warnings.push(format!(
+                "The {name} snapshot is partial, as it lacks: {kinds}. What rests on those may only seem {seems}."
+            ));
+        }
+    }
+    warnings
+}

@@ -1,13 +1,16 @@
 //! `scan` and `paths`.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+mod gate;
+mod scan;
+
 use clap::{Args, ValueEnum};
-use strum::VariantNames;
+
+pub use gate::Gate;
+pub use scan::Scan;
 
 use super::source::Source;
 use super::{CliError, Outcome, console};
 use crate::analysis::Subject;
-use crate::analysis::checks::Severity;
 use crate::cluster::Name;
 use crate::report::{json, text};
 
@@ -21,33 +24,6 @@ pub enum TableOrJson {
 pub enum TextOrJson {
     Text,
     Json,
-}
-
-#[derive(Args)]
-pub struct Scan {
-    #[arg(long, default_value = "table")]
-    format: TableOrJson,
-    /// Exit with 1 if any finding is at least this severe
-    #[arg(long, value_name = "SEVERITY")]
-    #[arg(value_parser = PossibleValuesParser::new(Severity::VARIANTS).try_map(|name| name.parse::<Severity>()))]
-    fail_on: Option<Severity>,
-    #[command(flatten)]
-    source: Source,
-}
-
-impl Scan {
-    pub async fn run(self) -> Result<Outcome, CliError> {
-        let analysis = self.source.analyse().await?;
-        match self.format {
-            TableOrJson::Table => console::text(&text::scan(&analysis)?)?,
-            TableOrJson::Json => console::json(&json::scan(&analysis))?,
-        }
-        let fails =
-            self.fail_on.is_some_and(|bar| analysis.findings.iter().any(|finding| finding.check.severity >= bar));
-        // Freeing a large cluster piece by piece takes longer than leaving it to the end of the process.
-        std::mem::forget(analysis);
-        Ok(if fails { Outcome::Negative } else { Outcome::Done })
-    }
 }
 
 #[derive(Args)]

@@ -1,75 +1,38 @@
 //! The JSON export. It is sorted and holds no clock time, so the same cluster gives the same bytes.
 
-use std::collections::BTreeMap;
-use std::io;
+mod scan;
+mod writer;
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub use scan::{Scan, read_ledger};
+pub use writer::write;
 
 use crate::analysis::checks::{Context, Severity};
+use crate::analysis::diff::Diff;
 use crate::analysis::{Analysis, BlastRadius, Cause, Finding, Row, Standing, Subject};
-use crate::cluster::Name;
+use crate::cluster::{Gap, Name};
 use crate::graph::{Path, Status};
 use crate::rbac::Evidence;
 
 pub const SCHEMA_VERSION: u32 = 1;
 
-pub fn write(mut output: impl io::Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut output, value)?;
-    writeln!(output)
+/// What wrote a report.
+#[derive(Serialize, ToSchema)]
+pub struct Tool {
+    pub name: &'static str,
+    pub version: &'static str,
 }
 
-/// An array whose items are made as they are written, so that a large export is never held.
-struct Lazy<F>(F);
-
-impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        output.collect_seq(self.0())
-    }
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Scan<'a, F, C, E, P> {
-    schema_version: u32,
-    snapshot: Snapshot<'a>,
-    findings: F,
-    causes: C,
-    exposure: E,
-    paths: P,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Snapshot<'a> {
-    kubernetes_version: Option<String>,
-    counts: BTreeMap<&'a str, usize>,
-    warnings: &'a [String],
-    assumptions: &'a [String],
-}
-
-pub fn scan(analysis: &Analysis) -> impl Serialize {
-    let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
-    Scan {
-        schema_version: SCHEMA_VERSION,
-        snapshot: Snapshot {
-            kubernetes_version: cluster.control_plane.version.map(|version| version.to_string()),
-            counts: cluster.counts(),
-            warnings: &cluster.warnings,
-            assumptions: &analysis.assumptions,
-        },
-        findings: Lazy(|| findings(analysis)),
-        causes: Lazy(|| exposure.causes.iter().map(|cause| CauseRecord::new(analysis, cause))),
-        exposure: Lazy(|| exposure.rows.iter().map(|row| ExposureRecord::new(analysis, row))),
-        paths: Lazy(|| analysis.class_paths()),
-    }
-}
+pub const TOOL: Tool = Tool { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
 
 pub fn findings(analysis: &Analysis) -> impl Iterator<Item = FindingRecord> {
     let context = analysis.check_context();
     analysis.findings.iter().map(move |finding| FindingRecord::new(&context, finding))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct FindingRecord {
     pub id: String,
     pub check: &'static str,
@@ -100,7 +63,7 @@ impl FindingRecord {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct CauseRecord<'a> {
     pub title: &'a str,
     /// Those of its most urgent foothold.
@@ -123,7 +86,7 @@ impl<'a> CauseRecord<'a> {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ExposureRecord {
     pub subject: Name,
@@ -166,18 +129,41 @@ impl ExposureRecord {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
+#[schema(as = PathsReport)]
 pub struct Paths<'a> {
     schema_version: u32,
     pub status: Status,
     pub paths: Vec<Path>,
+    pub gaps: Vec<Gap>,
     pub assumptions: &'a [String],
 }
 
 impl<'a> Paths<'a> {
     pub fn new(analysis: &'a Analysis, paths: Vec<Path>) -> Self {
         let status = paths.first().map_or(Status::None, |best| best.status);
-        Self { schema_version: SCHEMA_VERSION, status, paths, assumptions: &analysis.assumptions }
+        Self {
+            schema_version: SCHEMA_VERSION,
+            status,
+            paths,
+            gaps: analysis.gaps(),
+            assumptions: &analysis.assumptions,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DiffReport<'a> {
+    schema_version: u32,
+    tool: Tool,
+    #[serde(flatten)]
+    diff: &'a Diff,
+}
+
+impl<'a> From<&'a Diff> for DiffReport<'a> {
+    fn from(diff: &'a Diff) -> Self {
+        Self { schema_version: SCHEMA_VERSION, tool: TOOL, diff }
     }
 }

@@ -1,22 +1,28 @@
 //! Results for a terminal.
 
+mod scan;
+
 use std::fmt::{self, Write};
 
 use comfy_table::{Table, presets};
 
-use super::json::{CauseRecord, Paths};
-use crate::analysis::{Analysis, Standing, Subject};
-use crate::cluster::Name;
+pub use scan::scan;
+
+use super::json::Paths;
+use crate::cluster::{Gap, Name};
 use crate::graph::PathStep;
 
 /// How many names a line lists before it only counts.
 const LISTED: usize = 4;
 
+/// Whether the character can drive a terminal, or reorder the text around it.
+pub(super) fn is_hostile(c: char) -> bool {
+    (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Shows control characters instead of letting a name from the cluster drive the terminal.
 pub fn printable(text: &str) -> String {
-    let hostile =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if hostile(c) { c.escape_unicode().to_string() } else { c.to_string() }).collect()
+    text.chars().map(|c| if is_hostile(c) { c.escape_unicode().to_string() } else { c.to_string() }).collect()
 }
 
 /// A name may hold a line break, with which it could forge a line of the report.
@@ -48,65 +54,23 @@ pub fn counted(count: usize, noun: &str) -> String {
     }
 }
 
-pub fn scan(analysis: &Analysis) -> Result<String, fmt::Error> {
-    let (cluster, exposure, mut out) = (&analysis.cluster, &analysis.exposure, String::new());
-    let sizes = [(cluster.objects.len(), "object"), (cluster.nodes.len(), "node"), (cluster.pod_count(), "pod")];
-    writeln!(
-        out,
-        "{}\n\nWAYS TO CLUSTER ADMIN, BY ROOT CAUSE",
-        sizes.map(|(count, noun)| counted(count, noun)).join(", ")
-    )?;
-    let records = exposure.causes.iter().map(|cause| (cause, CauseRecord::new(analysis, cause)));
-    let (expected, unexpected): (Vec<_>, Vec<_>) =
-        records.partition(|(_, record)| record.standing == Standing::Expected);
-    for (number, (cause, record)) in (1..).zip(&unexpected) {
-        let footholds = some_of(exposure.rows[cause.rows.clone()].iter().map(|row| row.subject.name(cluster)));
-        let techniques = exposure.classes[record.path].outline.techniques();
-        writeln!(out, "{number:>3}. [{}, {}] {}", record.status, record.standing, record.title)?;
-        writeln!(out, "     from: {footholds}\n     path: {}", techniques.join(" > "))?;
-    }
-    if unexpected.is_empty() {
-        writeln!(out, "None by the modelled techniques, but for the expected ones.")?;
-    }
-    writeln!(
-        out,
-        "Not shown: {} of the control plane and of declared admins.\n\nFINDINGS",
-        counted(expected.len(), "cause")
-    )?;
-
-    let rows = analysis.findings.chunk_by(|a, b| a.check.id == b.check.id && kind(a) == kind(b)).map(|same| {
-        let (first, subjects) = (&same[0], same.iter().map(|finding| finding.subject.name(cluster)));
-        [first.check.severity.to_string(), first.check.id.to_owned(), kind(first).to_owned(), some_of(subjects)]
-    });
-    writeln!(
-        out,
-        "{}",
-        if analysis.findings.is_empty() {
-            "None.".to_owned()
-        } else {
-            table(["SEVERITY", "CHECK", "HELD", "SUBJECTS"], rows)
-        }
-    )?;
-    assumptions(&mut out, &analysis.assumptions)?;
-    Ok(out)
-}
-
-fn kind(finding: &crate::analysis::Finding) -> &'static str {
-    match finding.subject {
-        Subject::Node(_) if finding.split => "split",
-        Subject::Node(_) => "combined",
-        _ => "alone",
-    }
+/// Says that the snapshot is partial, if it is.
+pub fn partial(gaps: &[Gap]) -> Option<String> {
+    let gaps: Vec<String> = gaps.iter().map(|gap| format!("{} ({})", gap.hidden_kinds(), gap.reason)).collect();
+    let lacks = gaps.join("; ");
+    (!gaps.is_empty())
+        .then(|| format!("The snapshot is partial, so paths and findings may be missing. It lacks: {lacks}."))
 }
 
 fn assumptions(out: &mut String, assumptions: &[String]) -> fmt::Result {
     writeln!(out, "\nASSUMPTIONS")?;
-    assumptions.iter().try_for_each(|assumption| writeln!(out, "- {assumption}"))
+    assumptions.iter().try_for_each(|assumption| writeln!(out, "- {}", one_line(assumption)))
 }
 
 pub fn paths(report: &Paths<'_>, from: &[Name], to: &Name) -> Result<String, fmt::Error> {
     let (mut out, from) = (String::new(), from.iter().map(Name::to_string).collect::<Vec<_>>().join(" + "));
-    writeln!(out, "{from} -> {to}: {}", report.status)?;
+    writeln!(out, "{}: {}", one_line(&format!("{from} -> {to}")), report.status)?;
+    partial(&report.gaps).iter().try_for_each(|partial| writeln!(out, "{}", one_line(partial)))?;
     if report.paths.is_empty() {
         writeln!(out, "No path by the modelled techniques, even with the guards ignored.")?;
     }
@@ -121,8 +85,9 @@ pub fn paths(report: &Paths<'_>, from: &[Name], to: &Name) -> Result<String, fmt
 fn step(out: &mut String, index: usize, step: &PathStep) -> fmt::Result {
     let needs: Vec<String> = step.needs.iter().map(|need| (need + 1).to_string()).collect();
     let after = if needs.is_empty() { String::new() } else { format!(", after {}", needs.join(", ")) };
-    writeln!(out, "{:>3}. {} [{}, {}{after}]", index + 1, step.summary, step.technique, step.status)?;
-    let mut line = |label: &str, text: &dyn fmt::Display| writeln!(out, "     {label:<7} {text}");
+    writeln!(out, "{:>3}. {} [{}, {}{after}]", index + 1, one_line(&step.summary), step.technique, step.status)?;
+    let mut line =
+        |label: &str, text: &dyn fmt::Display| writeln!(out, "     {label:<7} {}", one_line(&text.to_string()));
     line("as", &step.actor)?;
     step.depends_on.iter().try_for_each(|doubt| line("only if", doubt))?;
     step.evidence.iter().try_for_each(|evidence| line("because", &evidence.text))?;

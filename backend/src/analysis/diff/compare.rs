@@ -1,0 +1,145 @@
+//! Pairs the risks of two snapshots, and leaves out what only restarts and replacements account for.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::risk::Risk;
+use crate::analysis::{Analysis, Standing};
+use crate::cluster::Name;
+use crate::graph::Status;
+
+/// All that a comparison needs of a snapshot. A JSON export has it too.
+pub struct Ledger {
+    pub risks: Vec<Risk>,
+    pub nodes: BTreeSet<String>,
+}
+
+impl Ledger {
+    /// Its risks are in the order of [`Analysis::sources`].
+    pub fn of(analysis: &Analysis) -> Self {
+        let nodes = analysis.cluster.nodes.rows().map(|node| node.name.clone()).collect();
+        Self { risks: analysis.sources().map(|source| analysis.risk(source)).collect(), nodes }
+    }
+
+    /// The worst risk under each id: the Jobs of one CronJob share theirs.
+    fn by_id(&self) -> BTreeMap<&str, usize> {
+        let mut worst = BTreeMap::new();
+        for (index, risk) in self.risks.iter().enumerate() {
+            let rank = |risk: &Risk| (risk.is_expected(), risk.status, risk.standing);
+            let known = worst.entry(risk.id.as_str()).or_insert(index);
+            if rank(risk) < rank(&self.risks[*known]) {
+                *known = index;
+            }
+        }
+        worst
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Course {
+    /// It is new, or worse than it was.
+    Opened,
+    /// It is gone, or its status is better.
+    Closed,
+    Kept,
+}
+
+/// One id, with its risk's index in each ledger that has it.
+pub struct Pair {
+    pub old: Option<usize>,
+    pub new: Option<usize>,
+    pub course: Course,
+}
+
+pub fn compare(old: &Ledger, new: &Ledger) -> Vec<Pair> {
+    let (before, after) = (old.by_id(), new.by_id());
+    let ids: BTreeSet<&str> = before.keys().chain(after.keys()).copied().collect();
+    let pair = |id: &str| {
+        let (was, is) = (before.get(id).copied(), after.get(id).copied());
+        Pair { old: was, new: is, course: course(was.map(|was| &old.risks[was]), is.map(|is| &new.risks[is])) }
+    };
+    let mut pairs: Vec<Pair> = ids.into_iter().map(pair).collect();
+
+    let differing = || pairs.iter().filter(|pair| pair.course != Course::Kept);
+    let mut lost = loose(old, new, differing().filter_map(|pair| Some((pair.old?, pair.new.is_none()))));
+    let mut gained = loose(new, old, differing().filter_map(|pair| Some((pair.new?, pair.old.is_none()))));
+    // A pod has moved to a like node, and taken its risks along.
+    cancel(&mut lost, &mut gained, |one| Some(likeness(one.risk)));
+    // One subject has taken another's place.
+    cancel(&mut lost, &mut gained, |one| one.unique.then(|| likeness(one.risk).0));
+    // A pool of nodes has grown or shrunk.
+    forgive_scaling(&mut lost, new);
+    forgive_scaling(&mut gained, old);
+
+    let [lost, gained] = [lost, gained]
+        .map(|side| side.iter().filter(|one| one.explained).map(|one| one.index).collect::<FxHashSet<usize>>());
+    pairs.retain(|pair| match pair.course {
+        Course::Opened => !pair.new.is_some_and(|index| gained.contains(&index)),
+        Course::Closed => !pair.old.is_some_and(|index| lost.contains(&index)),
+        Course::Kept => true,
+    });
+    pairs
+}
+
+fn course(old: Option<&Risk>, new: Option<&Risk>) -> Course {
+    let (Some(old), Some(new)) = (old, new) else { return if new.is_some() { Course::Opened } else { Course::Closed } };
+    let exposed = |risk: &Risk| risk.standing == Standing::Exposed;
+    match new.status.cmp(&old.status) {
+        _ if old.is_expected() && !new.is_expected() => Course::Opened,
+        Ordering::Less => Course::Opened,
+        Ordering::Greater => Course::Closed,
+        Ordering::Equal if exposed(new) && !exposed(old) => Course::Opened,
+        Ordering::Equal => Course::Kept,
+    }
+}
+
+/// A risk of a replaceable subject that the other snapshot does not have as it is.
+struct Loose<'a> {
+    index: usize,
+    risk: &'a Risk,
+    /// The other snapshot does not have its subject at all.
+    unique: bool,
+    explained: bool,
+}
+
+/// `differing` says of each risk whether its id is in this ledger alone.
+fn loose<'a>(own: &'a Ledger, other: &Ledger, differing: impl Iterator<Item = (usize, bool)>) -> Vec<Loose<'a>> {
+    let one = |(index, alone): (usize, bool)| {
+        let risk = &own.risks[index];
+        let unique = risk.node().map_or(alone, |node| !other.nodes.contains(node));
+        risk.traits.role.is_some().then_some(Loose { index, risk, unique, explained: false })
+    };
+    differing.filter_map(one).collect()
+}
+
+/// What the risk is and whose sort it is, and then whom it comes through.
+type Likeness<'a> = ((&'a str, Option<&'a str>, Option<Status>, Standing), &'a [Name]);
+
+fn likeness(risk: &Risk) -> Likeness<'_> {
+    ((risk.check(), risk.traits.role.as_deref(), risk.status, risk.standing), &risk.traits.through)
+}
+
+/// Lets each lost risk explain one gained risk that has the same key.
+fn cancel<'a, K: Eq + Hash>(lost: &mut [Loose<'a>], gained: &mut [Loose<'a>], key: impl Fn(&Loose<'a>) -> Option<K>) {
+    let mut waiting: FxHashMap<K, Vec<&mut Loose<'a>>> = FxHashMap::default();
+    for one in lost.iter_mut().filter(|one| !one.explained) {
+        if let Some(key) = key(one) {
+            waiting.entry(key).or_default().push(one);
+        }
+    }
+    for one in gained.iter_mut().filter(|one| !one.explained) {
+        if let Some(partner) = key(one).and_then(|key| waiting.get_mut(&key)?.pop()) {
+            (partner.explained, one.explained) = (true, true);
+        }
+    }
+}
+
+fn forgive_scaling(loose: &mut [Loose<'_>], other: &Ledger) {
+    let known: FxHashSet<_> = other.risks.iter().filter(|risk| risk.node().is_some()).map(likeness).collect();
+    for one in loose {
+        one.explained |= one.unique && known.contains(&likeness(one.risk));
+    }
+}

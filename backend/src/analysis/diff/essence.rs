@@ -1,0 +1,52 @@
+//! An object without what changes all the time, and says nothing of who may do what.
+
+use serde_json::{Value, json};
+
+use crate::cluster::pod_spec::PodSpec;
+use crate::cluster::{Kind, Labels, Object, Workload};
+
+/// The endings of the labels that a release or a controller sets anew each time.
+const STAMPS: [&str; 8] =
+    ["helm.sh/chart", "version", "-hash", "-generation", "controller-uid", "job-name", "pod-name", "-index"];
+
+fn is_stamp(label: &str) -> bool {
+    // The version of a Pod Security level decides what it admits.
+    STAMPS.iter().any(|stamp| label.ends_with(stamp)) && !label.starts_with("pod-security.")
+}
+
+pub fn objects_agree(one: &Object, other: &Object) -> bool {
+    one.json == other.json || of_object(one) == of_object(other)
+}
+
+fn of_object(object: &Object) -> Value {
+    let (mut value, kind) = (object.to_value(), object.key.typed_kind());
+    let Some(fields) = value.as_object_mut() else { return value };
+    let [metadata, status] = ["metadata", "status"].map(|field| fields.remove(field).unwrap_or_default());
+    let labels = metadata["labels"].as_object().into_iter().flatten().filter(|(label, _)| !is_stamp(label));
+    let particular = match kind {
+        Some(Kind::ServiceAccount | Kind::Secret) => metadata["annotations"].clone(),
+        Some(Kind::PodDisruptionBudget) => (status["disruptionsAllowed"].as_u64().map(|count| count > 0)).into(),
+        _ => Value::Null,
+    };
+    json!([value, labels.collect::<Vec<_>>(), particular])
+}
+
+/// Whether they make pods that run in the same places with the same powers, whatever those pods run.
+pub fn workloads_agree(one: &Workload, other: &Workload) -> bool {
+    let runs = |workload: &Workload| workload.active && workload.replicas > 0;
+    lasting_labels(&one.labels).eq(lasting_labels(&other.labels))
+        && runs(one) == runs(other)
+        && of_spec(&one.spec) == of_spec(&other.spec)
+}
+
+fn lasting_labels(labels: &Labels) -> impl Iterator<Item = (&String, &String)> {
+    labels.iter().filter(|(label, _)| !is_stamp(label))
+}
+
+fn of_spec(spec: &PodSpec) -> PodSpec {
+    let mut spec = spec.with_defaults();
+    for container in spec.containers.iter_mut().chain(&mut spec.init_containers) {
+        (container.image, container.command, container.args) = Default::default();
+    }
+    spec
+}

@@ -1,0 +1,119 @@
+//! The objects that a risk rests on.
+
+use super::Source;
+use crate::analysis::{Analysis, Subject};
+use crate::cluster::{Cluster, IdentityId, Kind, Name, NamespaceId, ObjectId, WorkloadId};
+use crate::rbac::{Evidence, Reference};
+
+#[derive(Clone, Default)]
+pub struct Grounds {
+    /// The evidence that names a binding.
+    pub grants: Vec<Evidence>,
+    /// They stand for their pods.
+    pub workloads: Vec<WorkloadId>,
+    pub objects: Vec<ObjectId>,
+    /// What judges a step of the path, whether it refuses it or not.
+    pub guards: Vec<ObjectId>,
+}
+
+impl Grounds {
+    /// What the permissions and the steps rest on. The footholds of a class have this in common.
+    pub fn of_route(analysis: &Analysis, source: Source<'_>) -> Self {
+        let (cluster, mut grounds) = (&analysis.cluster, Self::default());
+        match source {
+            Source::Finding(finding) => {
+                let context = analysis.check_context();
+                let evidence = match finding.is_combined() {
+                    true => finding.members.iter().flat_map(|&(id, _)| finding.check.evidence(&context, id)).collect(),
+                    false => finding.evidence(&context),
+                };
+                evidence.into_iter().for_each(|evidence| grounds.add_evidence(cluster, evidence));
+            }
+            Source::Path(row) => {
+                let outline = &analysis.exposure.classes[row.class].outline;
+                let path = outline.render(analysis.rbac(), &analysis.graph, Vec::new(), Name::ClusterAdmin);
+                for (step, cast) in path.steps.into_iter().zip(outline.moves.iter().map(|step| step.cast)) {
+                    step.evidence.into_iter().for_each(|evidence| grounds.add_evidence(cluster, evidence));
+                    let guards = step.guards.iter().filter_map(|guard| guard.object.as_ref());
+                    grounds.guards.extend(guards.filter_map(|guard| object_of(cluster, guard)));
+                    cast.workload.into_iter().for_each(|workload| grounds.add_workload(cluster, workload));
+                    cast.identity.into_iter().for_each(|identity| grounds.add_identity(cluster, identity));
+                    cast.namespace.into_iter().for_each(|namespace| grounds.add_namespace(cluster, namespace));
+                    grounds
+                        .objects
+                        .extend(cast.object.into_iter().chain(cast.role.and_then(|id| cluster.roles[id].object)));
+                    grounds.objects.extend(cast.secret.map(|id| &cluster.secrets[id]).and_then(|secret| {
+                        cluster.find(Kind::Secret, &cluster.namespaces[secret.namespace].name, &secret.name)
+                    }));
+                }
+            }
+        }
+        grounds
+    }
+
+    /// The subject's own objects. For a node, that includes the workloads whose tokens put it at risk.
+    pub fn of_subject(analysis: &Analysis, source: Source<'_>) -> Self {
+        let (cluster, mut grounds) = (&analysis.cluster, Self::default());
+        match source.subject() {
+            Subject::Identity(identity) => grounds.add_identity(cluster, identity),
+            Subject::Pod(pod) => {
+                let workload = cluster.pods[pod].workload;
+                grounds.add_workload(cluster, workload);
+                grounds.objects.extend(cluster.workloads[workload].exposed_by);
+            }
+            Subject::Node(node) => {
+                let carriers = match source {
+                    Source::Path(_) => analysis.exposure.dangerous_pods(cluster, node),
+                    Source::Finding(finding) => {
+                        let counts = |token| finding.members.iter().any(|&(member, _)| member == token);
+                        let pods = cluster.nodes[node].pods.iter().copied();
+                        pods.filter(|&pod| cluster.pods[pod].token().is_some_and(counts)).collect()
+                    }
+                };
+                carriers.into_iter().for_each(|pod| grounds.add_workload(cluster, cluster.pods[pod].workload));
+                grounds.objects.extend(cluster.nodes[node].object);
+            }
+            #[allow(unreachable_patterns)]
+            _ => {}
+        }
+        grounds
+    }
+
+    fn add_evidence(&mut self, cluster: &Cluster, evidence: Evidence) {
+        let pod = |reference: &Reference| {
+            cluster.pod(cluster.namespace(&reference.namespace).filter(|_| reference.kind == "Pod")?, &reference.name)
+        };
+        match &evidence.object {
+            Some(reference) => match pod(reference) {
+                Some(pod) => self.add_workload(cluster, cluster.pods[pod].workload),
+                None => self.objects.extend(object_of(cluster, reference)),
+            },
+            None if evidence.binding.is_some() => self.grants.push(evidence),
+            None => {}
+        }
+    }
+
+    fn add_workload(&mut self, cluster: &Cluster, workload: WorkloadId) {
+        if !self.workloads.contains(&workload) {
+            self.workloads.push(workload);
+            self.add_identity(cluster, cluster.workloads[workload].account);
+        }
+    }
+
+    fn add_identity(&mut self, cluster: &Cluster, identity: IdentityId) {
+        self.objects.extend(cluster.identities[identity].object);
+    }
+
+    fn add_namespace(&mut self, cluster: &Cluster, namespace: NamespaceId) {
+        self.objects.extend(cluster.find(Kind::Namespace, "", &cluster.namespaces[namespace].name));
+    }
+}
+
+pub fn object_of(cluster: &Cluster, reference: &Reference) -> Option<ObjectId> {
+    let Reference { kind, namespace, name, .. } = reference;
+    // A reference has no API group. The objects of one kind lie together, and all but always have the same.
+    let group =
+        cluster.objects.search(kind.as_str(), |object| &*object.key.kind).map(|id| &*cluster.objects[id].key.group);
+    let typed = kind.parse().ok().and_then(|kind| cluster.find(kind, namespace, name));
+    typed.or_else(|| cluster.object(group?, kind, namespace, name))
+}

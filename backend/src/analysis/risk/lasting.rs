@@ -1,0 +1,91 @@
+//! What is left of a pod's or a node's identity once it has been replaced.
+
+use crate::analysis::Subject;
+use crate::cluster::{Cluster, Kind, Name, Node, ObjectId, Workload};
+
+/// The endings of the labels that say what a node is for, such as `karpenter.sh/nodepool` and `kubernetes.io/role`. The
+/// rest tell of its zone, machine and image, in which a replacement may differ.
+const ROLE_LABELS: [&str; 5] = ["pool", "group", "role", "tenant", "kubernetes.io/os"];
+
+/// The beginnings of the taints that Kubernetes and the autoscalers put on a node for a while.
+const PASSING_TAINTS: [&str; 5] = [
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "karpenter.sh/",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+];
+
+/// The CronJob controller names a Job after the minute that it is due in, which has at least this many digits.
+const MINUTE_DIGITS: usize = 8;
+
+/// The subject's name, with a pod's replaced by its workload's.
+pub fn name(cluster: &Cluster, subject: Subject) -> Name {
+    match subject.pod().map(|pod| &cluster.workloads[cluster.pods[pod].workload]) {
+        Some(workload) => Name::Pod {
+            namespace: cluster.namespaces[workload.namespace].name.clone(),
+            name: workload_name(cluster, workload),
+        },
+        None => subject.name(cluster),
+    }
+}
+
+/// Without the part that a controller, a kubelet or the API server makes up each time.
+pub fn workload_name(cluster: &Cluster, workload: &Workload) -> String {
+    let stem = is_transient(workload).then(|| stem(cluster, workload));
+    stem.flatten().unwrap_or_else(|| workload.name.clone())
+}
+
+fn stem(cluster: &Cluster, workload: &Workload) -> Option<String> {
+    let pod = workload.pods.first().map(|&pod| &cluster.pods[pod]);
+    if let Some(node) = pod.filter(|pod| pod.is_mirror()).and_then(|pod| pod.node) {
+        return Some(workload.name.strip_suffix(&cluster.nodes[node].name)?.strip_suffix('-')?.to_owned());
+    }
+    let object = workload.object.or(object(cluster, workload).filter(|_| workload.is(Kind::Pod)));
+    let value = object.map(|object| cluster.objects[object].to_value()).unwrap_or_default();
+    let mut owners = value["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    let owner = owners.find(|owner| owner["controller"] == true).and_then(|owner| owner["name"].as_str());
+    let generated = value["metadata"]["generateName"].as_str().map(|prefix| prefix.trim_end_matches('-'));
+    let is_minute = |digits: &str| digits.len() >= MINUTE_DIGITS && digits.bytes().all(|byte| byte.is_ascii_digit());
+    let scheduled = workload.name.rsplit_once('-').filter(|(_, end)| workload.is(Kind::Job) && is_minute(end));
+    owner.or(generated).or(scheduled.map(|(cron_job, _)| cron_job)).filter(|stem| !stem.is_empty()).map(str::to_owned)
+}
+
+/// The workload's controller, or else one of its pods.
+pub fn object(cluster: &Cluster, workload: &Workload) -> Option<ObjectId> {
+    workload.object.or_else(|| workload.pods.iter().find_map(|&pod| cluster.pods[pod].object))
+}
+
+/// Whether it may come back under another name.
+fn is_transient(workload: &Workload) -> bool {
+    matches!(workload.built_in(), None | Some(Kind::Pod | Kind::Job | Kind::ReplicaSet))
+}
+
+/// What the subject's replacement would have in common with it, if it is of a sort that gets replaced.
+pub fn role(cluster: &Cluster, subject: Subject) -> Option<String> {
+    match subject {
+        Subject::Node(node) => Some(node_role(&cluster.nodes[node])),
+        Subject::Pod(pod) => workload_role(cluster, &cluster.workloads[cluster.pods[pod].workload]),
+        Subject::Identity(identity) => {
+            cluster.node_of(identity).map(|node| format!("kubelet of a {}", node_role(&cluster.nodes[node])))
+        }
+        #[allow(unreachable_patterns)]
+        _ => None,
+    }
+}
+
+pub fn workload_role(cluster: &Cluster, workload: &Workload) -> Option<String> {
+    is_transient(workload).then(|| format!("{} of {}", workload.kind, cluster.identity_name(workload.account)))
+}
+
+/// Such as `worker node, pool=web, dedicated=web:NoSchedule`.
+fn node_role(node: &Node) -> String {
+    let says_role = |key: &str| key.starts_with("node-role.") || ROLE_LABELS.iter().any(|end| key.ends_with(end));
+    let labels = node.labels.iter().filter(|(key, _)| says_role(key)).map(|(key, value)| format!("{key}={value}"));
+    let taints = node.taints.iter().filter(|taint| !PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start)));
+    let mut taints: Vec<String> =
+        taints.map(|taint| format!("{}={}:{}", taint.key, taint.value, taint.effect)).collect();
+    taints.sort();
+    let sort = if node.control_plane { "control-plane node" } else { "worker node" };
+    [sort.to_owned()].into_iter().chain(labels).chain(taints).collect::<Vec<_>>().join(", ")
+}

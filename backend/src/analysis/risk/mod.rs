@@ -1,0 +1,143 @@
+//! A finding, or a path to cluster admin, under an id that outlasts a snapshot. Diffs, baselines, accepted risks and
+//! `--fail-on` all work on these.
+
+mod grounds;
+pub mod lasting;
+
+use serde::{Deserialize, Serialize};
+
+pub use grounds::{Grounds, object_of};
+
+use super::checks::Severity;
+use super::standing::Judge;
+use super::{Analysis, Finding, Row, Standing, Subject, cause};
+use crate::cluster::Name;
+use crate::graph::Status;
+
+/// What a path has in its id where a finding has its check.
+pub const EXPOSURE: &str = "exposure";
+
+/// It reads from a finding or an exposure row of the JSON export.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Risk {
+    /// `CHECK/SUBJECT` or `exposure/SUBJECT`, with a pod named after its workload.
+    pub id: String,
+    pub subject: Name,
+    pub severity: Severity,
+    pub standing: Standing,
+    /// Absent for a finding.
+    pub status: Option<Status>,
+    #[serde(flatten)]
+    pub traits: Traits,
+}
+
+/// What stays the same when a risk's subject is replaced by another of its sort.
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = RiskTraits)]
+pub struct Traits {
+    /// The other identities whose permissions give the subject the finding, or begin its path.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub through: Vec<Name>,
+    /// For a node, a kubelet or a pod without a lasting controller: what its replacement would have in common with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+}
+
+/// Where in an analysis a risk is.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Finding(&'a Finding),
+    Path(&'a Row),
+}
+
+impl Source<'_> {
+    pub fn subject(self) -> Subject {
+        match self {
+            Self::Finding(finding) => finding.subject,
+            Self::Path(row) => row.subject,
+        }
+    }
+}
+
+impl Risk {
+    pub fn check(&self) -> &str {
+        self.id.split_once('/').map_or("", |(check, _)| check)
+    }
+
+    pub fn is_expected(&self) -> bool {
+        self.standing == Standing::Expected
+    }
+
+    /// The node that the subject is, or is the kubelet of.
+    pub fn node(&self) -> Option<&str> {
+        match &self.subject {
+            Name::Node(node) => Some(node),
+            Name::Identity(principal) => principal.node_name(),
+            _ => None,
+        }
+    }
+
+    /// The id of the same risk on any node, if this one is a node's.
+    pub fn id_on_any_node(&self) -> Option<String> {
+        Some(format!("{}*", self.id.strip_suffix(self.node()?)?))
+    }
+}
+
+impl Analysis {
+    /// The paths by urgency, and then the findings by severity.
+    pub fn sources(&self) -> impl Iterator<Item = Source<'_>> {
+        self.exposure.rows.iter().map(Source::Path).chain(self.findings.iter().map(Source::Finding))
+    }
+
+    pub fn risk(&self, source: Source<'_>) -> Risk {
+        let (cluster, subject) = (&self.cluster, source.subject());
+        let (check, severity, standing, status, actors): (_, _, _, _, Vec<Name>) = match source {
+            Source::Finding(finding) => {
+                let members = finding.members.iter().map(|&(member, _)| cluster.identity_name(member));
+                let standing = Judge::new(cluster, &self.settings).standing(subject);
+                (finding.check.id, finding.check.severity, standing, None, members.collect())
+            }
+            Source::Path(row) => {
+                let roots = cause::roots(&self.exposure.classes[row.class].outline);
+                let actors = roots.iter().map(|root| root.actor.clone()).collect();
+                (EXPOSURE, severity_of(row.status), row.standing, Some(row.status), actors)
+            }
+        };
+        let name = subject.name(cluster);
+        let traits = Traits { through: others(actors, &name), role: lasting::role(cluster, subject) };
+        let id = format!("{check}/{}", lasting::name(cluster, subject));
+        Risk { id, subject: name, severity, standing, status, traits }
+    }
+
+    /// A finding's title, or a path's root cause.
+    pub fn title_of(&self, source: Source<'_>) -> &str {
+        match source {
+            Source::Finding(finding) => finding.check.title,
+            Source::Path(row) => &self.exposure.causes[self.exposure.classes[row.class].cause].title,
+        }
+    }
+
+    /// The subject as people know it: a pod by its workload.
+    pub fn label_of(&self, source: Source<'_>) -> String {
+        let (cluster, subject) = (&self.cluster, source.subject());
+        subject
+            .pod()
+            .map_or_else(|| subject.name(cluster).into(), |pod| cluster.workload_title(cluster.pods[pod].workload))
+    }
+}
+
+fn severity_of(path: Status) -> Severity {
+    match path {
+        Status::Open => Severity::Critical,
+        Status::Possible => Severity::High,
+        Status::Blocked | Status::None => Severity::Low,
+    }
+}
+
+/// Kubelets are left out, since their names go with their nodes.
+fn others(mut actors: Vec<Name>, subject: &Name) -> Vec<Name> {
+    actors.retain(|actor| actor != subject && matches!(actor, Name::Identity(principal) if !principal.is_kubelet()));
+    actors.sort();
+    actors.dedup();
+    actors
+}

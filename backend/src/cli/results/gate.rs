@@ -1,0 +1,80 @@
+//! The options that decide whether a pipeline passes.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+
+use crate::analysis::accepted::{Acceptance, AcceptedRisks, Day, Register};
+use crate::analysis::checks::Severity;
+use crate::cli::{CliError, Outcome, console};
+use crate::cluster::Cluster;
+use crate::import;
+use crate::report::text::{counted, some_of};
+use crate::store::Store;
+
+/// Room for tens of thousands of accepted risks.
+const MAX_FILE: u64 = 8 << 20;
+
+#[derive(Args)]
+pub struct Gate {
+    /// Exit with 1 if a finding or a path is at least this severe, and is not expected, accepted or known from before.
+    /// An open path to cluster admin is critical, a possible one high, and a blocked one low
+    #[arg(long, value_name = "SEVERITY")]
+    #[arg(value_parser = PossibleValuesParser::new(Severity::VARIANTS).try_map(|name| name.parse::<Severity>()))]
+    pub fail_on: Option<Severity>,
+    /// A YAML or JSON file of accepted risks; it may repeat
+    #[arg(long, value_name = "FILE")]
+    accepted: Vec<PathBuf>,
+    /// The day by which accepted risks expire, as YYYY-MM-DD [default: today, in UTC]
+    #[arg(long, value_name = "DAY")]
+    as_of: Option<Day>,
+}
+
+impl Gate {
+    pub fn read_files(&self) -> Result<Vec<Acceptance>, CliError> {
+        let read = |path: &PathBuf| {
+            read(path).map_err(|cause| CliError::Usage(format!("the accepted risks in {}: {cause}", path.display())))
+        };
+        Ok(self.accepted.iter().map(read).collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    /// Adds those of a stored snapshot's cluster to the ones from files.
+    pub async fn register(
+        &self,
+        mut acceptances: Vec<Acceptance>,
+        stored: Option<(PathBuf, String)>,
+        cluster: &Cluster,
+    ) -> Result<Register, CliError> {
+        if let Some((database, name)) = stored {
+            let store = Store::open(&database, false).await?;
+            let kept = async { store.acceptances(&store.named(&name).await?, cluster).await }.await;
+            store.close().await;
+            acceptances.extend(kept?);
+        }
+        Ok(Register::new(acceptances, self.as_of.unwrap_or_else(Day::today)))
+    }
+
+    /// `failing` gives the ids of the risks that fail at a severity. They are named, as the report may go to a file.
+    pub fn outcome<'a>(&self, failing: impl FnOnce(Severity) -> Vec<&'a String>) -> Outcome {
+        match self.fail_on.map(|bar| (bar, failing(bar))) {
+            Some((bar, ids)) if !ids.is_empty() => {
+                let count = counted(ids.len(), "risk");
+                console::note(&format!("--fail-on {bar} is met by {count}: {}", some_of(ids.into_iter())));
+                Outcome::Negative
+            }
+            _ => Outcome::Done,
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<Acceptance>, Box<dyn std::error::Error>> {
+    let mut text = String::new();
+    if import::decode(File::open(path)?).take(MAX_FILE + 1).read_to_string(&mut text)? as u64 > MAX_FILE {
+        return Err(format!("the file is larger than {} MiB", MAX_FILE >> 20).into());
+    }
+    Ok(text.parse::<AcceptedRisks>()?.accepted)
+}

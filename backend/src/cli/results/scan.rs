@@ -1,0 +1,81 @@
+//! `scan`.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+
+use super::Gate;
+use crate::analysis::assessment::{Assessment, Review};
+use crate::analysis::diff::Ledger;
+use crate::analysis::{Analysis, Settings};
+use crate::cli::source::{Source, Stored};
+use crate::cli::{CliError, Outcome, console};
+use crate::import;
+use crate::report::{csv, html, json, sarif, text};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    /// SARIF 2.1.0, with the file and line of each result
+    Sarif,
+    /// One self-contained page
+    Html,
+    /// Who reaches what, for a spreadsheet
+    Csv,
+}
+
+#[derive(Args)]
+pub struct Scan {
+    #[arg(long, default_value = "table")]
+    format: Format,
+    /// An earlier report of `scan --format json`, or an earlier snapshot; only what has opened since then is new
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
+    source: Source,
+}
+
+impl Scan {
+    pub async fn run(self) -> Result<Outcome, CliError> {
+        let acceptances = self.gate.read_files()?;
+        let stored = self.source.stored().map(|(database, name)| (database.to_owned(), name.to_owned()));
+        let analysis = self.source.analyse().await?;
+        let register = self.gate.register(acceptances, stored, &analysis.cluster).await?;
+        let baseline = match &self.baseline {
+            Some(path) => Some(baseline(path, &analysis.settings).await?),
+            None => None,
+        };
+        let assessment = Assessment::new(&analysis, &register, baseline.as_ref());
+        match self.format {
+            Format::Table => console::text(&text::scan(&assessment)?)?,
+            Format::Json => console::json(&json::Scan::new(&assessment))?,
+            Format::Sarif => console::json(&sarif::log(&assessment))?,
+            Format::Html => console::write(|output| html::write(output, &assessment))?,
+            Format::Csv => console::write(|output| csv::write(output, &assessment))?,
+        }
+        let partial = text::partial(&analysis.gaps()).filter(|_| self.gate.fail_on.is_some());
+        console::warnings(&assessment.reviews.iter().filter_map(Review::warning).chain(partial).collect::<Vec<_>>());
+        let outcome = self.gate.outcome(|bar| assessment.failing(bar).map(|entry| &entry.risk.id).collect());
+        // Freeing a large cluster piece by piece takes longer than leaving it to the end of the process.
+        std::mem::forget(assessment);
+        std::mem::forget(analysis);
+        Ok(outcome)
+    }
+}
+
+async fn baseline(path: &Path, settings: &Settings) -> Result<Ledger, CliError> {
+    let refused = |cause: String| CliError::Usage(format!("the baseline {}: {cause}", path.display()));
+    let file = File::open(path).map_err(|cause| refused(cause.to_string()))?;
+    let as_report = match json::read_ledger(import::decode(file)) {
+        Ok(ledger) => return Ok(ledger),
+        Err(cause) => cause,
+    };
+    let (cluster, _) = Stored::of(PathBuf::new(), None).load(vec![path.to_owned()]).await.map_err(|as_snapshot| {
+        refused(format!("it is neither a report of `scan --format json` ({as_report}) nor a snapshot ({as_snapshot})"))
+    })?;
+    Ok(Ledger::of(&Analysis::new(cluster, settings.clone())))
+}

@@ -1,0 +1,93 @@
+//! `scan` for a terminal.
+
+use std::fmt::{self, Write};
+
+use indexmap::IndexMap;
+
+use super::{assumptions, counted, one_line, partial, some_of, table};
+use crate::analysis::Standing;
+use crate::analysis::assessment::{Assessment, Entry};
+use crate::analysis::risk::Source;
+use crate::cluster::Name;
+use crate::report::json::{CauseRecord, TOOL};
+
+pub fn scan(assessment: &Assessment<'_>) -> Result<String, fmt::Error> {
+    let (analysis, mut out) = (assessment.analysis, String::new());
+    let (cluster, provenance) = (&analysis.cluster, analysis.provenance());
+    let sizes = [(cluster.objects.len(), "object"), (cluster.nodes.len(), "node"), (cluster.pod_count(), "pod")];
+    writeln!(out, "{}", sizes.map(|(count, noun)| counted(count, noun)).join(", "))?;
+    writeln!(out, "Snapshot {}, read by {} {}", provenance.digest, TOOL.name, TOOL.version)?;
+    partial(&provenance.gaps).iter().try_for_each(|partial| writeln!(out, "{}", one_line(partial)))?;
+    causes(&mut out, assessment)?;
+    findings(&mut out, assessment)?;
+    acceptances(&mut out, assessment)?;
+    assumptions(&mut out, &analysis.assumptions)?;
+    Ok(out)
+}
+
+fn causes(out: &mut String, assessment: &Assessment<'_>) -> fmt::Result {
+    let (analysis, exposure) = (assessment.analysis, &assessment.analysis.exposure);
+    writeln!(out, "\nWAYS TO CLUSTER ADMIN, BY ROOT CAUSE")?;
+    let records = exposure.causes.iter().map(|cause| (cause, CauseRecord::new(analysis, cause)));
+    let (expected, unexpected): (Vec<_>, Vec<_>) =
+        records.partition(|(_, record)| record.standing == Standing::Expected);
+    for (number, (cause, record)) in (1..).zip(&unexpected) {
+        writeln!(out, "{number:>3}. [{}, {}] {}", record.status, record.standing, one_line(record.title))?;
+        for (remark, footholds) in subjects_by(&assessment.paths()[cause.rows.clone()], Entry::remark) {
+            let remark = remark.map(|remark| format!(" ({remark})")).unwrap_or_default();
+            writeln!(out, "     from: {}{remark}", some_of(footholds.iter()))?;
+        }
+        writeln!(out, "     path: {}", exposure.classes[record.path].outline.techniques().join(" > "))?;
+    }
+    if unexpected.is_empty() {
+        writeln!(out, "None by the modelled techniques in what the snapshot has, but for the expected ones.")?;
+    }
+    writeln!(out, "Not shown: {} of the control plane and of declared admins.", counted(expected.len(), "cause"))
+}
+
+fn findings(out: &mut String, assessment: &Assessment<'_>) -> fmt::Result {
+    writeln!(out, "\nFINDINGS")?;
+    if assessment.findings().is_empty() {
+        return writeln!(out, "None in what the snapshot has.");
+    }
+    let held = |entry: &Entry<'_>| match entry.source {
+        Source::Finding(finding) if finding.split => "split",
+        Source::Finding(finding) if finding.is_combined() => "combined",
+        _ => "alone",
+    };
+    let rows = assessment.findings().chunk_by(|a, b| a.risk.check() == b.risk.check()).flat_map(|same| {
+        let (severity, check) = (same[0].risk.severity, same[0].risk.check());
+        subjects_by(same, |entry| (held(entry), entry.remark())).into_iter().map(move |((held, remark), subjects)| {
+            let remark = remark.unwrap_or_default().to_owned();
+            [severity.to_string(), check.to_owned(), held.to_owned(), remark, some_of(subjects.iter())]
+        })
+    });
+    writeln!(out, "{}", table(["SEVERITY", "CHECK", "HELD", "NOTE", "SUBJECTS"], rows))
+}
+
+fn subjects_by<'e, 'a, K: Eq + std::hash::Hash>(
+    entries: &'e [Entry<'a>],
+    key: impl Fn(&Entry<'a>) -> K,
+) -> IndexMap<K, Vec<&'e Name>> {
+    let mut subjects: IndexMap<K, Vec<&Name>> = IndexMap::new();
+    entries.iter().for_each(|entry| subjects.entry(key(entry)).or_default().push(&entry.risk.subject));
+    subjects
+}
+
+fn acceptances(out: &mut String, assessment: &Assessment<'_>) -> fmt::Result {
+    if assessment.reviews.is_empty() {
+        return Ok(());
+    }
+    let rows = assessment.reviews.iter().map(|review| {
+        let given = review.acceptance.clone();
+        [
+            review.state.to_string(),
+            given.id,
+            review.matches.to_string(),
+            given.expires.into(),
+            given.approver,
+            given.reason,
+        ]
+    });
+    writeln!(out, "\nACCEPTED RISKS\n{}", table(["STATE", "ID", "MATCHES", "EXPIRES", "APPROVER", "REASON"], rows))
+}

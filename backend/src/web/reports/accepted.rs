@@ -1,0 +1,151 @@
+//! The page of accepted risks, with the form that accepts one.
+
+use askama::Template;
+use axum::Form;
+use axum::extract::rejection::FormRejection;
+use axum::extract::{RawQuery, State};
+use axum::http::StatusCode;
+use axum::response::Redirect;
+use axum_extra::extract::{Query, QueryRejection};
+use serde::Deserialize;
+
+use super::Accepted;
+use super::accepted_api::{self, Key};
+use crate::analysis::Analysis;
+use crate::analysis::accepted::{Acceptance, Day, MAX_TEXT, Register};
+use crate::analysis::assessment::{AcceptanceState, Assessment, Review};
+use crate::analysis::risk::Risk;
+use crate::report::text::counted;
+use crate::store::Snapshot;
+use crate::web::error::WebError;
+use crate::web::frame::{Frame, Tab, escaped};
+use crate::web::pages::{Rendered, render};
+use crate::web::paging::{Page, filters};
+use crate::web::state::{Loaded, Server};
+
+#[derive(Deserialize)]
+struct Chosen {
+    id: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "reports/accepted.html")]
+struct AcceptedPage<'a> {
+    frame: Frame<'a>,
+    draft: Option<Draft>,
+    /// Says how many need attention.
+    lapsed: Option<String>,
+    page: Page<Review>,
+}
+
+/// The risk that the form is about.
+struct Draft {
+    risk: Risk,
+    label: String,
+    title: String,
+    earlier: Option<Acceptance>,
+}
+
+impl Draft {
+    fn new(analysis: &Analysis, register: &Register, id: &str) -> Result<Self, WebError> {
+        let mut risks = analysis.sources().map(|source| (source, analysis.risk(source)));
+        let absent = || WebError::new(StatusCode::NOT_FOUND, format!("the snapshot has no risk `{id}`"));
+        let (source, risk) = risks.find(|(_, risk)| risk.id == id).ok_or_else(absent)?;
+        let earlier = register.matching(&risk).next().map(|index| register.acceptances[index].clone());
+        Ok(Self { label: analysis.label_of(source), title: analysis.title_of(source).to_owned(), risk, earlier })
+    }
+
+    /// Without identities to confine it to, a risk of any node would take in causes that nobody has seen.
+    fn any_node_through(&self) -> Option<String> {
+        let through: Vec<String> = self.risk.traits.through.iter().map(ToString::to_string).collect();
+        self.risk.node().filter(|_| !through.is_empty()).map(|_| through.join(", "))
+    }
+
+    fn was_for_any_node(&self) -> bool {
+        self.earlier.as_ref().is_some_and(|earlier| earlier.id != self.risk.id)
+    }
+
+    fn accept(self, decision: Decision) -> Acceptance {
+        let on_any_node = decision.scope == Scope::AnyNode && self.any_node_through().is_some();
+        Acceptance {
+            id: self.risk.id_on_any_node().filter(|_| on_any_node).unwrap_or(self.risk.id),
+            through: self.risk.traits.through,
+            status: self.risk.status,
+            reason: decision.reason.trim().replace("\r\n", "\n"),
+            approver: decision.approver.trim().to_owned(),
+            expires: decision.expires,
+        }
+    }
+}
+
+fn key_query(acceptance: &Acceptance) -> String {
+    let through: String = acceptance.through.iter().map(|name| format!("&through={}", escaped(name))).collect();
+    format!("risk={}{through}", escaped(&acceptance.id))
+}
+
+fn lapsed(reviews: &[Review]) -> Option<String> {
+    let count = reviews.iter().filter(|review| review.state != AcceptanceState::Active).count();
+    let advice = "The risks of an expired one count again, and a stale one matches nothing in this snapshot.";
+    (count > 0).then(|| format!("{} to renew or withdraw. {advice}", counted(count, "acceptance")))
+}
+
+pub async fn page(loaded: Loaded, Accepted { register, .. }: Accepted, RawQuery(query): RawQuery) -> Rendered {
+    let Chosen { id } = filters(query.as_deref())?;
+    let page = move |snapshot: &_, analysis: &Analysis| {
+        let draft = id.map(|id| Draft::new(analysis, &register, &id)).transpose()?;
+        let mut reviews = Assessment::new(analysis, &register, None).reviews;
+        reviews.sort_by_key(|review| review.state == AcceptanceState::Active);
+        let (lapsed, page) = (lapsed(&reviews), Page::new(reviews, query.as_deref(), |review| review));
+        render(&AcceptedPage { frame: Frame { snapshot, tab: Tab::Accepted }, draft, lapsed, page })
+    };
+    loaded.with(page).await
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Scope {
+    #[default]
+    One,
+    AnyNode,
+}
+
+#[derive(Deserialize)]
+pub struct Decision {
+    #[serde(default)]
+    scope: Scope,
+    reason: String,
+    approver: String,
+    expires: Day,
+}
+
+pub async fn accept(
+    State(server): State<Server>,
+    loaded: Loaded,
+    Accepted { register, .. }: Accepted,
+    RawQuery(query): RawQuery,
+    decision: Result<Form<Decision>, FormRejection>,
+) -> Result<Redirect, WebError> {
+    let (Chosen { id }, Form(decision)) = (filters(query.as_deref())?, decision.map_err(WebError::bad_request)?);
+    let id = id.ok_or_else(|| WebError::bad_request("`id` is required"))?;
+    if decision.expires < register.today {
+        return Err(WebError::bad_request(format!("the last day, {}, has passed", decision.expires)));
+    }
+    let (snapshot, analysis) = (loaded.snapshot.clone(), loaded.analysis.clone());
+    let acceptance = loaded.with(move |_, analysis| Draft::new(analysis, &register, &id)).await?.accept(decision);
+    acceptance.validate().map_err(WebError::bad_request)?;
+    server.app.store.accept(&snapshot, &analysis.cluster, &[acceptance]).await?;
+    Ok(to_the_list(&snapshot))
+}
+
+pub async fn withdraw(
+    server: State<Server>,
+    loaded: Loaded,
+    key: Result<Query<Key>, QueryRejection>,
+) -> Result<Redirect, WebError> {
+    let list = to_the_list(&loaded.snapshot);
+    accepted_api::withdraw(server, loaded, key).await.map(|_| list)
+}
+
+fn to_the_list(snapshot: &Snapshot) -> Redirect {
+    Redirect::to(&Frame { snapshot, tab: Tab::Accepted }.url(Tab::Accepted))
+}

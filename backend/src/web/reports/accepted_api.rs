@@ -1,0 +1,66 @@
+//! Accepted risks under `/api/v1`, in the form of their file.
+
+use std::io::Read;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::extract::rejection::BytesRejection;
+use axum::http::StatusCode;
+use axum_extra::extract::{Query, QueryRejection};
+use serde::Deserialize;
+
+use super::Accepted;
+use crate::analysis::accepted::AcceptedRisks;
+use crate::cluster::Name;
+use crate::import;
+use crate::web::error::WebError;
+use crate::web::state::{Loaded, Server};
+
+/// Lists the accepted risks of the snapshot's cluster, as a file that `--accepted` reads.
+#[utoipa::path(get, path = "/api/v1/snapshots/{id}/accepted", operation_id = "list_accepted", params(("id" = i64, Path)),
+    responses((status = 200, description = "The accepted risks, expired and stale ones too", body = AcceptedRisks)))]
+pub async fn list(accepted: Accepted) -> Json<AcceptedRisks> {
+    Json(AcceptedRisks { accepted: accepted.register.acceptances })
+}
+
+/// Accepts risks for the snapshot's cluster. Each replaces an earlier one with the same `id` and `through`.
+#[utoipa::path(post, path = "/api/v1/snapshots/{id}/accepted", operation_id = "accept", params(("id" = i64, Path)),
+    request_body(content((AcceptedRisks = "application/json"), (AcceptedRisks = "application/yaml"))),
+    responses((status = 204, description = "All are stored")))]
+pub async fn add(
+    State(server): State<Server>,
+    Loaded { snapshot, analysis }: Loaded,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<StatusCode, WebError> {
+    let (body, mut text) = (body.map_err(|refusal| WebError::new(refusal.status(), refusal))?, String::new());
+    import::decode(&*body).read_to_string(&mut text).map_err(WebError::bad_request)?;
+    let AcceptedRisks { accepted } = text.parse().map_err(WebError::bad_request)?;
+    server.app.store.accept(&snapshot, &analysis.cluster, &accepted).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Key {
+    /// The `id` of the acceptance.
+    risk: String,
+    /// Its `through`, if it has one; it may repeat.
+    #[serde(default)]
+    through: Vec<Name>,
+}
+
+/// Withdraws an acceptance.
+#[utoipa::path(delete, path = "/api/v1/snapshots/{id}/accepted", params(("id" = i64, Path), Key),
+    responses((status = 204, description = "It is withdrawn")))]
+pub async fn withdraw(
+    State(server): State<Server>,
+    Loaded { snapshot, analysis }: Loaded,
+    key: Result<Query<Key>, QueryRejection>,
+) -> Result<StatusCode, WebError> {
+    let Query(Key { risk, through }) = key.map_err(WebError::bad_request)?;
+    match server.app.store.withdraw(&snapshot, &analysis.cluster, &risk, &through).await? {
+        true => Ok(StatusCode::NO_CONTENT),
+        false => Err(WebError::new(StatusCode::NOT_FOUND, format!("there is no such acceptance of `{risk}`"))),
+    }
+}
