@@ -41,7 +41,7 @@ impl Totals {
             pods: cluster.pod_count(),
             open_footholds: open.count(),
             possible_footholds: unexpected.filter(|row| row.status == Status::Possible).count(),
-            gaps: cluster.collection().gaps.len(),
+            gaps: analysis.gaps().len(),
             findings: findings.len(),
             critical_findings: findings.iter().filter(|finding| finding.check.severity == Severity::Critical).count(),
         }

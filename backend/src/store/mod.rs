@@ -125,8 +125,7 @@ impl Store {
     }
 
     pub async fn save(&self, label: &Label, analysis: &Analysis) -> Result<Snapshot, StoreError> {
-        let (cluster, settings) = (&analysis.cluster, to_json(&analysis.settings));
-        let digest = objects::digest(cluster, &settings);
+        let (cluster, digest) = (&analysis.cluster, analysis.digest());
         let is_same = |stored: &Snapshot| stored.digest == digest && stored.cluster == label.cluster;
         if label.if_taken == IfTaken::Reuse
             && let Some(same) = self.list().await?.into_iter().find(is_same)
@@ -142,7 +141,7 @@ impl Store {
             .bind(name)
             .bind(digest)
             .bind(&cluster.server_version)
-            .bind(settings)
+            .bind(to_json(&analysis.settings))
             .bind(to_json(&cluster.warnings))
             .bind(&label.cluster);
         let id = insert.execute(&mut *transaction).await?.last_insert_rowid();

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use sha2::{Digest, Sha256};
 use sqlx::{Row, SqliteConnection};
 
 use super::StoreError;
@@ -12,17 +11,6 @@ use crate::cluster::{Cluster, Draft, Origin, Overlay};
 
 /// How many objects are read from the database at a time.
 const PAGE: i64 = 2000;
-
-pub fn digest(cluster: &Cluster, settings: &str) -> String {
-    let mut hasher = Sha256::new_with_prefix(settings);
-    hasher.update(cluster.server_version.as_deref().unwrap_or_default());
-    for object in cluster.objects.rows() {
-        hasher.update(&*object.json);
-        hasher.update(object.shared_spec.as_deref().unwrap_or_default());
-        hasher.update([u8::from(object.template_changed)]);
-    }
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
-}
 
 pub async fn save(connection: &mut SqliteConnection, snapshot: i64, cluster: &Cluster) -> sqlx::Result<()> {
     let mut specs: IndexSet<&str, rustc_hash::FxBuildHasher> = IndexSet::default();
