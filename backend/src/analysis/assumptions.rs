@@ -1,7 +1,9 @@
 //! What a result takes for granted, and what the snapshot leaves unchecked.
 
+use std::collections::BTreeSet;
+
 use super::Settings;
-use crate::cluster::{Cluster, Kind};
+use crate::cluster::{Cluster, Collection, Gap, Kind, Platform, Role, WorkloadKind};
 use crate::rbac::Detected;
 
 /// A kind that the snapshot lacks counts as empty. Each line says what that leaves unchecked.
@@ -21,9 +23,21 @@ const IF_ABSENT: [(&[Kind], &str); 10] = [
     ),
 ];
 
+/// Every running cluster has objects of these kinds, and paths are made of them.
+const ALWAYS_PRESENT: [Kind; 6] =
+    [Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::Namespace, Kind::Node, Kind::Pod, Kind::ServiceAccount];
+
+const WITHOUT_CONTROLLERS: &str = "workloads are known only from their pods, and those without any are missing";
+const WITHOUT_AWS_AUTH: &str = "the IAM roles and users that `aws-auth` maps into the cluster are missing";
+
+/// How many roles a line names.
+const NAMED: usize = 8;
+
 pub fn list(cluster: &Cluster, settings: &Settings, restriction: &Detected, authorizer: &Detected) -> Vec<String> {
     let state = |detected: &Detected| format!("{}, {}", if detected.on { "on" } else { "off" }, detected.because);
-    let mut lines = vec![
+    let collection = cluster.collection();
+    let mut lines = partial(cluster, &collection);
+    lines.extend([
         format!("NodeRestriction is {}.", state(restriction)),
         format!("The Node authorizer is {}.", state(authorizer)),
         format!("The privileged namespaces are: {}.", settings.privileged().join(", ")),
@@ -31,20 +45,83 @@ pub fn list(cluster: &Cluster, settings: &Settings, restriction: &Detected, auth
         "The attacker knows the names of objects, can run images of their own, and can get data out of a pod."
             .to_owned(),
         "Pod Security is what each namespace's labels say, with no cluster-wide default or exemption.".to_owned(),
-    ];
+    ]);
     if cluster.control_plane.version.is_none() {
         lines.push("The Kubernetes version is unknown, so what any release allows counts as allowed.".to_owned());
     }
-    for (kinds, unchecked) in IF_ABSENT {
-        let absent: Vec<String> = kinds.iter().filter(|&&kind| !cluster.has(kind)).map(Kind::to_string).collect();
-        if !absent.is_empty() {
-            lines.push(format!("The snapshot has no {}: {unchecked}.", absent.join(" and no ")));
-        }
-    }
+    lines.extend(absent_kinds(cluster, &collection));
+    lines.extend(roles(cluster));
 
     let unknown = settings.privileged_namespaces.iter().filter(|name| cluster.namespace(name).is_none());
     lines.extend(unknown.map(|name| format!("The privileged namespace `{name}` is not in the snapshot.")));
     let unmatched = settings.admins.iter().filter(|admin| super::Subject::find(cluster, admin).is_none());
     lines.extend(unmatched.map(|admin| format!("The declared admin `{admin}` is not in the snapshot.")));
     lines
+}
+
+/// What is known to be missing comes first, as it bears on every result.
+fn partial(cluster: &Cluster, collection: &Collection) -> Vec<String> {
+    let dumps = cluster.partial_dumps().map(|dump| format!("Not checked: {}.", dump.lacks()));
+    let gaps = collection.gaps.iter().map(|gap| {
+        let unchecked = left_unchecked(gap).map(|unchecked| format!(", so {unchecked}")).unwrap_or_default();
+        format!("Not checked: {}{unchecked}.", gap.describe())
+    });
+    let mut lines: Vec<String> = dumps.chain(gaps).collect();
+    if !lines.is_empty() || !ALWAYS_PRESENT.into_iter().all(|kind| cluster.has(kind)) {
+        lines.insert(
+            0,
+            "The snapshot is partial: the cluster may have paths and findings that are not shown.".to_owned(),
+        );
+    }
+    lines
+}
+
+fn left_unchecked(gap: &Gap) -> Option<&'static str> {
+    if gap.kind == Gap::AWS_AUTH {
+        return Some(WITHOUT_AWS_AUTH);
+    }
+    match gap.kind.parse().ok().filter(|kind: &Kind| kind.group() == gap.group)? {
+        Kind::Secret => {
+            Some("token Secrets are unknown, and `retrieve_token_secrets` may miss those who can read them")
+        }
+        Kind::ConfigMap => Some("`aws-auth` and the settings and parameters of admission policies are unknown"),
+        Kind::Namespace => Some("Pod Security is unknown"),
+        Kind::PodDisruptionBudget => Some("any eviction may be refused"),
+        kind if Kind::CONTROLLERS.contains(&kind) => Some(WITHOUT_CONTROLLERS),
+        kind => IF_ABSENT.iter().find(|(kinds, _)| kinds.contains(&kind)).map(|(_, unchecked)| *unchecked),
+    }
+}
+
+fn absent_kinds(cluster: &Cluster, collection: &Collection) -> Vec<String> {
+    let is_absent = |kind: &Kind| !cluster.has(*kind) && collection.gap(kind.group(), kind.into()).is_none();
+    let line = |kinds: Vec<Kind>, unchecked: &str| {
+        let absent: Vec<String> = kinds.into_iter().filter(is_absent).map(|kind| kind.to_string()).collect();
+        (!absent.is_empty()).then(|| format!("The snapshot has no {}: {unchecked}.", absent.join(" and no ")))
+    };
+    let mut lines: Vec<String> =
+        IF_ABSENT.into_iter().filter_map(|(kinds, unchecked)| line(kinds.to_vec(), unchecked)).collect();
+    let owners: BTreeSet<&WorkloadKind> = cluster.workloads.rows().map(|workload| &workload.kind).collect();
+    let owners = Kind::CONTROLLERS.into_iter().filter(|&kind| owners.contains(&WorkloadKind::BuiltIn(kind)));
+    lines.extend(line(owners.collect(), WITHOUT_CONTROLLERS));
+    if cluster.control_plane.platform == Some(Platform::Eks) {
+        lines.extend(line(vec![Kind::ConfigMap], WITHOUT_AWS_AUTH));
+    }
+    lines
+}
+
+/// The roles that bindings name, and that the snapshot lacks.
+fn roles(cluster: &Cluster) -> impl Iterator<Item = String> {
+    let bound: BTreeSet<_> = cluster.bindings.rows().map(|binding| binding.role).collect();
+    let line = |is_meant: fn(&Role) -> bool, outcome: &str| {
+        let lacking = bound.iter().filter(|&&id| cluster.roles[id].object.is_none() && is_meant(&cluster.roles[id]));
+        let mut titles: Vec<String> = lacking.map(|&id| cluster.role_title(id)).collect();
+        if let more @ 1.. = titles.len().saturating_sub(NAMED) {
+            titles.splice(NAMED.., [format!("and {more} more")]);
+        }
+        (!titles.is_empty())
+            .then(|| format!("Roles that are bound but not in the snapshot {outcome}: {}.", titles.join(", ")))
+    };
+    let built_in = line(Role::is_built_in, "count as granting what Kubernetes 1.34's own do");
+    let others = line(|role| !role.is_built_in(), "count as granting nothing");
+    built_in.into_iter().chain(others)
 }

@@ -54,7 +54,7 @@ impl Flags {
 }
 
 /// The values of `--flag=a,b` and of `--flag a,b`. A flag without a value is `true`.
-pub(super) fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
+pub fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
     let given = arguments.iter().enumerate().filter_map(move |(index, argument)| {
         match argument.strip_prefix("--")?.strip_prefix(flag)? {
             "" => Some(arguments.get(index + 1).filter(|next| !next.starts_with('-')).map_or("true", String::as_str)),

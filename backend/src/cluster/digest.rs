@@ -6,12 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::collection::Gap;
 use super::kind::{Kind, group_of};
 use super::manifest::{AwsMapping, Manifest, Meta};
 use super::nulls::drop_nulls;
 use super::object::{Key, Object, Origin};
 use super::pod_digest::PodDigester;
-use super::redact;
+use super::{redact, tenants};
 
 /// An object's JSON text, with what is already known of it: items of a typed list do not repeat their kind.
 pub struct Draft<'a> {
@@ -97,7 +98,13 @@ impl Digester {
             "" => metadata.remove("namespace"),
             namespace => metadata.insert("namespace".to_owned(), namespace.into()),
         };
-        let manifest = kind.map_or(Ok(Manifest::Untyped), |kind| manifest(kind, &key, meta, &value))?;
+        let manifest = match kind {
+            Some(kind) => manifest(kind, &key, meta, &value)?,
+            None if (&*key.group, draft.kind) == (tenants::GROUP, "Tenant") => {
+                Manifest::Tenant(typed(&value, &key, "")?)
+            }
+            None => Manifest::Untyped,
+        };
         let json = value.to_string().into_boxed_str();
         let origin = draft.origin;
         Ok((Object { key, origin, json, shared_spec: None, token_volume: None, template_changed: false }, manifest))
@@ -171,9 +178,7 @@ fn manifest(kind: Kind, key: &Key, meta: Meta, value: &Value) -> Result<Manifest
         Kind::PersistentVolumeClaim => {
             Manifest::Claim(value.pointer("/spec/volumeName").and_then(Value::as_str).unwrap_or_default().to_owned())
         }
-        Kind::ConfigMap if meta.namespace == "kube-system" && meta.name == "aws-auth" => {
-            Manifest::AwsAuth(aws_mappings(key, value)?)
-        }
+        Kind::ConfigMap if meta.namespace == "kube-system" && meta.name == "aws-auth" => aws_auth(value),
         Kind::ConfigMap | Kind::Pod => Manifest::Untyped,
     })
 }
@@ -187,13 +192,19 @@ fn backends(ingress: &Value) -> Vec<String> {
     names.filter_map(|name| name.as_str().map(str::to_owned)).collect()
 }
 
-fn aws_mappings(key: &Key, config_map: &Value) -> Result<Vec<AwsMapping>, DigestError> {
-    let mut mappings = Vec::new();
+/// The API server accepts any text here, so a real cluster can have mappings that do not parse.
+fn aws_auth(config_map: &Value) -> Manifest {
+    let (mut mappings, mut gaps) = (Vec::new(), Vec::new());
     for field in ["mapRoles", "mapUsers"] {
         let Some(yaml) = config_map["data"][field].as_str() else { continue };
-        let entries: Option<Vec<AwsMapping>> = serde_saphyr::from_str(yaml)
-            .map_err(|cause| DigestError::field(key, &format!("data.{field}"), cause.without_snippet()))?;
-        mappings.extend(entries.into_iter().flatten());
+        match serde_saphyr::from_str::<Option<Vec<AwsMapping>>>(yaml) {
+            Ok(entries) => mappings.extend(entries.into_iter().flatten()),
+            Err(cause) => gaps.push(Gap {
+                group: String::new(),
+                kind: Gap::AWS_AUTH.to_owned(),
+                reason: format!("`{field}` is not a list of mappings: {}", plain_cause(cause.without_snippet())),
+            }),
+        }
     }
-    Ok(mappings)
+    Manifest::AwsAuth(mappings, gaps.into())
 }

@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::control_plane::ControlPlane;
 use super::kind::Kind;
-use super::manifest::{self, AwsMapping, Manifest, Meta, RoleKind, Rule, SubjectKind};
+use super::manifest::{self, AwsMapping, Manifest, Meta, SubjectKind};
 use super::model::*;
 use super::name::{ANONYMOUS, AUTHENTICATED, MASTERS, NODES, Principal};
 use super::overlay::Overlay;
 use super::scheduling::{Effect, HOSTNAME, Taint, UNSCHEDULABLE};
 use super::selector::Labels;
-use super::table::{Id, Table};
-use super::{Cluster, workloads};
+use super::table::Table;
+use super::{Cluster, roles, tenants, workloads};
 
-type Manifests = Table<ObjectId, Manifest>;
+pub(super) type Manifests = Table<ObjectId, Manifest>;
 
 /// The annotations that tie an account to a cloud identity, each with the prefix of that identity's name.
 const CLOUD_ANNOTATIONS: [(&str, &str); 3] = [
@@ -28,12 +28,13 @@ impl From<Overlay> for Cluster {
         let (objects, manifests): (Vec<_>, Vec<_>) = sorted.into_iter().unzip();
         let mut manifests: Manifests = manifests.into_iter().collect();
         let mut cluster = Self { objects: objects.into_iter().collect(), server_version, warnings, ..Self::default() };
+        cluster.unparsed = manifests.rows().flat_map(Manifest::gaps).cloned().collect();
         namespaces(&mut cluster, &manifests);
         let node_names = node_names(&cluster, &manifests);
         identities(&mut cluster, &manifests, &node_names);
         nodes(&mut cluster, &manifests, node_names);
-        roles(&mut cluster, &manifests);
-        bindings(&mut cluster, &manifests);
+        roles::link(&mut cluster, &manifests);
+        tenants::link(&mut cluster, &manifests);
         secrets(&mut cluster, &manifests);
         claims(&mut cluster, &manifests);
         workloads::link(&mut cluster, &manifests);
@@ -57,6 +58,7 @@ fn namespaces(cluster: &mut Cluster, manifests: &Manifests) {
         match manifest {
             Manifest::Namespace(_) => drop(names.insert(&object.key.name)),
             Manifest::Binding(binding) => names.extend(binding.subjects.iter().map(|s| s.namespace.as_str())),
+            Manifest::Tenant(tenant) => names.extend(tenant.named_namespaces()),
             _ => {}
         }
     }
@@ -82,7 +84,7 @@ fn node_names(cluster: &Cluster, manifests: &Manifests) -> Vec<String> {
     names.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
 }
 
-fn subject(subject: &manifest::Subject, binding_namespace: &str) -> Option<Principal> {
+pub(super) fn subject(subject: &manifest::Subject, binding_namespace: &str) -> Option<Principal> {
     match subject.kind {
         SubjectKind::User => Some(Principal::from_user_name(&subject.name)),
         SubjectKind::Group => Some(Principal::group(&subject.name)),
@@ -124,11 +126,12 @@ fn identities(cluster: &mut Cluster, manifests: &Manifests, nodes: &[String]) {
             Manifest::Binding(binding) => {
                 binding.subjects.iter().filter_map(|s| subject(s, namespace)).for_each(|s| mention(s, false));
             }
+            Manifest::Tenant(tenant) => tenant.owners().for_each(|owner| mention(owner.principal(), false)),
             Manifest::Pod(pod) => mention(Principal::account(namespace, pod.spec.account()), true),
             Manifest::Controller(controller) => {
                 mention(Principal::account(namespace, controller.1.template().spec.account()), true);
             }
-            Manifest::AwsAuth(mappings) => exchanges.extend(mappings.iter().flat_map(|mapping| {
+            Manifest::AwsAuth(mappings, _) => exchanges.extend(mappings.iter().flat_map(|mapping| {
                 mapped_identities(mapping).map(|mapped| (Principal::Cloud(mapping.arn.clone()), mapped))
             })),
             _ => {}
@@ -143,7 +146,8 @@ fn identities(cluster: &mut Cluster, manifests: &Manifests, nodes: &[String]) {
     let implicit: BTreeSet<String> = used.keys().flat_map(Principal::implicit_groups).collect();
     used.extend(implicit.into_iter().map(|group| (Principal::Group(group), false)));
 
-    let accounts_listed = cluster.has(Kind::ServiceAccount);
+    let accounts_listed = cluster.lists(Kind::ServiceAccount);
+    let namespaces_listed = cluster.find(Kind::Namespace, "", "kube-system").is_some();
     let identity = |(principal, runs): (Principal, bool)| {
         let (object, namespace) = match &principal {
             Principal::Account { namespace, name } => {
@@ -155,7 +159,14 @@ fn identities(cluster: &mut Cluster, manifests: &Manifests, nodes: &[String]) {
             Manifest::Account(account) => account.1.automount_service_account_token,
             _ => None,
         });
-        let exists = object.is_some() || runs || !accounts_listed || !matches!(principal, Principal::Account { .. });
+        let exists = match &principal {
+            // A controller gives each namespace this account, so charts bind it without defining it.
+            Principal::Account { namespace, name } if name == "default" && object.is_none() && !runs => {
+                !accounts_listed || !namespaces_listed || cluster.find(Kind::Namespace, "", namespace).is_some()
+            }
+            Principal::Account { .. } => object.is_some() || runs || !accounts_listed,
+            _ => true,
+        };
         let (groups, becomes, bindings, workloads) = Default::default();
         Identity { principal, object, namespace, exists, automount, groups, becomes, bindings, workloads }
     };
@@ -193,69 +204,8 @@ fn nodes(cluster: &mut Cluster, manifests: &Manifests, names: Vec<String>) {
     cluster.nodes = names.into_iter().filter_map(node).collect();
 }
 
-/// Where a binding's role is: a ClusterRoleBinding can refer to a ClusterRole only.
-fn role_key(binding: &manifest::Binding, namespace: Option<NamespaceId>) -> Option<(Option<NamespaceId>, &str)> {
-    match binding.role_ref.kind {
-        RoleKind::ClusterRole => Some((None, &binding.role_ref.name)),
-        RoleKind::Role => Some((Some(namespace?), &binding.role_ref.name)),
-    }
-}
-
-fn roles(cluster: &mut Cluster, manifests: &Manifests) {
-    let absent = |(namespace, name): (Option<NamespaceId>, &str)| Role {
-        name: name.to_owned(),
-        namespace,
-        object: None,
-        labels: Labels::new(),
-        rules: Vec::new(),
-        aggregates: None,
-    };
-    let all = || vec!["*".to_owned()];
-    let everything = vec![
-        Rule { api_groups: all(), resources: all(), verbs: all(), ..Rule::default() },
-        Rule { non_resource_urls: all(), verbs: all(), ..Rule::default() },
-    ];
-    let admin = (None, "cluster-admin");
-    let mut roles = BTreeMap::from([(admin, Role { rules: everything, ..absent(admin) })]);
-    for ((id, object), manifest) in cluster.objects.iter().zip(manifests.rows()) {
-        match manifest {
-            Manifest::Role(role) => {
-                let (labels, role) = &**role;
-                let key = (cluster.namespace(&object.key.namespace), object.key.name.as_str());
-                let aggregation = role.aggregation_rule.as_ref().filter(|_| key.0.is_none());
-                let aggregates = aggregation.map(|rule| rule.cluster_role_selectors.clone());
-                let (labels, rules) = (labels.clone(), role.rules.clone());
-                roles.insert(key, Role { object: Some(id), labels, rules, aggregates, ..absent(key) });
-            }
-            Manifest::Binding(binding) => {
-                if let Some(key) = role_key(binding, cluster.namespace(&object.key.namespace)) {
-                    roles.entry(key).or_insert_with(|| absent(key));
-                }
-            }
-            _ => {}
-        }
-    }
-    cluster.roles = roles.into_values().collect();
-}
-
-fn bindings(cluster: &mut Cluster, manifests: &Manifests) {
-    for (object, manifest) in manifests.iter() {
-        let Manifest::Binding(binding) = manifest else { continue };
-        let scope = &*cluster.objects[object].key.namespace;
-        let namespace = cluster.namespace(scope);
-        let Some(role) = role_key(binding, namespace).and_then(|(ns, name)| cluster.role(ns, name)) else { continue };
-        let subjects: BTreeSet<IdentityId> =
-            binding.subjects.iter().filter_map(|named| cluster.identity(&subject(named, scope)?)).collect();
-        let id = BindingId::new(cluster.bindings.len());
-        subjects.iter().for_each(|&subject| cluster.identities[subject].bindings.push(id));
-        let built_in = binding.metadata.labels.contains_key("kubernetes.io/bootstrapping")
-            || cluster.objects[object].key.name.starts_with("kubeadm:");
-        cluster.bindings.push(Binding { object, namespace, built_in, role, subjects: subjects.into_iter().collect() });
-    }
-}
-
 fn secrets(cluster: &mut Cluster, manifests: &Manifests) {
-    let secrets_listed = cluster.has(Kind::Secret);
+    let secrets_listed = cluster.lists(Kind::Secret);
     let mut secrets = Vec::new();
     for (object, manifest) in cluster.objects.rows().zip(manifests.rows()) {
         let key = &object.key;
@@ -280,6 +230,7 @@ fn secrets(cluster: &mut Cluster, manifests: &Manifests) {
             }
             Manifest::Account(listed) if !secrets_listed => {
                 let names = listed.1.secrets.iter().map(|secret| &secret.name).filter(|name| name.contains("token"));
+                let names = names.filter(|name| cluster.find(Kind::Secret, &key.namespace, name).is_none());
                 let inferred = account(&key.name).map(SecretCredential::InferredToken);
                 secrets.extend(names.map(|name| (&key.namespace, name.clone(), inferred)));
             }

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::collection::Gap;
 use super::pod_spec::{HostPath, Named, PodSpec};
 use super::scheduling::{NodeSelector, Taint};
 use super::selector::{Labels, Selector};
+use super::tenants::TenantManifest;
 
 /// The typed part of one object.
 #[derive(Debug)]
@@ -27,8 +29,19 @@ pub enum Manifest {
     Volume(Box<Volume>),
     /// The name of the volume that it is bound to.
     Claim(String),
-    AwsAuth(Vec<AwsMapping>),
+    /// The mappings, and the lists of them that could not be parsed.
+    AwsAuth(Vec<AwsMapping>, Box<[Gap]>),
+    Tenant(Box<TenantManifest>),
     Untyped,
+}
+
+impl Manifest {
+    pub fn gaps(&self) -> &[Gap] {
+        match self {
+            Self::AwsAuth(_, gaps) => gaps,
+            _ => &[],
+        }
+    }
 }
 
 /// Reads `null` as the type's default, as the API server does.

@@ -1,5 +1,6 @@
 //! A snapshot of a cluster: its redacted objects, and the typed model that is derived from them.
 
+mod built_in_roles;
 pub mod change;
 mod collection;
 mod control_plane;
@@ -15,24 +16,28 @@ mod overlay;
 mod pod_digest;
 pub mod pod_spec;
 mod redact;
+mod roles;
 pub mod scheduling;
 mod selector;
 mod table;
+mod tenants;
 mod workloads;
 
 use std::collections::BTreeMap;
 
-pub use collection::{Collection, Gap};
-pub use control_plane::{ControlPlane, Platform, Version};
+pub use built_in_roles::BOOTSTRAPPING;
+pub use collection::{Collection, Gap, PartialDump};
+pub use control_plane::{ControlPlane, Platform, Version, flag_values};
 pub use digest::{Draft, plain_cause};
 pub use kind::group_of;
 pub use kind::{Kind, RBAC_GROUP};
 pub use manifest::{Amount, Phase, Rule};
 pub use model::*;
 pub use name::{Name, Principal};
+pub use nulls::drop_nulls;
 pub use object::{Key, Object, Origin};
 pub use overlay::Overlay;
-pub use redact::{MARKER, Redactor};
+pub use redact::{MARKER, OPA_LABELS, OPA_STATUSES, Redactor};
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub(crate) use table::ids;
 pub use table::{Id, Table};
@@ -46,6 +51,7 @@ pub struct Cluster {
     pub identities: Table<IdentityId, Identity>,
     pub roles: Table<RoleId, Role>,
     pub bindings: Table<BindingId, Binding>,
+    pub tenants: Vec<Tenant>,
     pub workloads: Table<WorkloadId, Workload>,
     pub pods: Table<PodId, Pod>,
     pub secrets: Table<SecretId, Secret>,
@@ -54,6 +60,8 @@ pub struct Cluster {
     pub free_volumes: Vec<(ObjectId, Storage)>,
     pub control_plane: ControlPlane,
     pub server_version: Option<String>,
+    /// What the snapshot's objects hold, but could not be parsed. [`Self::collection`] has these among its gaps.
+    pub unparsed: Vec<Gap>,
     /// What the import skipped.
     pub warnings: Vec<String>,
 }
@@ -66,6 +74,11 @@ impl Cluster {
     /// Whether the snapshot has any object of the kind.
     pub fn has(&self, kind: Kind) -> bool {
         self.objects.search((kind.into(), kind.group()), |object| (&*object.key.kind, &*object.key.group)).is_some()
+    }
+
+    /// Whether an object of the kind that is not in the snapshot can be taken not to exist.
+    pub fn lists(&self, kind: Kind) -> bool {
+        self.has(kind) && self.collection().gap(kind.group(), kind.into()).is_none()
     }
 
     /// The objects of any kind, typed or not, by namespace and name.
@@ -91,9 +104,11 @@ impl Cluster {
         objects[first..].iter().take_while(move |object| object.key.place() == wanted).map(|object| &*object.key.name)
     }
 
+    /// The cluster's own objects by kind, without the records of how they were collected.
     pub fn counts(&self) -> BTreeMap<&str, usize> {
         let mut counts = BTreeMap::new();
-        self.objects.rows().for_each(|object| *counts.entry(&*object.key.kind).or_default() += 1);
+        let own = self.objects.rows().filter(|object| &*object.key.group != group_of(Collection::API_VERSION));
+        own.for_each(|object| *counts.entry(&*object.key.kind).or_default() += 1);
         counts
     }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::built_in_roles::BOOTSTRAPPING;
 use super::kind::Kind;
 use super::manifest::{BudgetSpec, BudgetStatus, Phase, Rule};
 use super::name::Principal;
@@ -71,8 +72,10 @@ pub struct Role {
     pub name: String,
     /// Absent for a ClusterRole.
     pub namespace: Option<NamespaceId>,
-    /// Absent when the role is only mentioned by a binding.
+    /// Absent when the role is only named by other objects.
     pub object: Option<ObjectId>,
+    /// It has no object, but counts as existing: it is built in, or else a gap hides it and its rules are unknown.
+    pub presumed: bool,
     pub labels: Labels,
     pub rules: Vec<Rule>,
     /// Present for an aggregated ClusterRole.
@@ -89,21 +92,36 @@ impl Role {
         if self.namespace.is_some() { Kind::Role } else { Kind::ClusterRole }
     }
 
-    /// No such role exists. The built-in `cluster-admin` always does, whether or not the snapshot has it.
+    /// The API server makes it.
+    pub fn is_built_in(&self) -> bool {
+        self.labels.contains_key(BOOTSTRAPPING)
+    }
+
+    /// No such role exists.
     pub fn is_absent(&self) -> bool {
-        self.object.is_none() && self.rules.is_empty()
+        self.object.is_none() && !self.presumed
     }
 }
 
 #[derive(Debug)]
 pub struct Binding {
+    /// The binding, or the Tenant for which Capsule would make it.
     pub object: ObjectId,
     /// Absent for a ClusterRoleBinding.
     pub namespace: Option<NamespaceId>,
-    /// The API server or kubeadm makes it.
+    /// The API server, kubeadm or Capsule makes it.
     pub built_in: bool,
     pub role: RoleId,
     pub subjects: Vec<IdentityId>,
+}
+
+/// One of Capsule's tenants.
+#[derive(Debug)]
+pub struct Tenant {
+    pub name: String,
+    pub object: ObjectId,
+    pub owners: Vec<IdentityId>,
+    pub namespaces: Vec<NamespaceId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

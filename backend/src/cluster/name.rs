@@ -4,6 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::kind::RBAC_GROUP;
 
 pub const AUTHENTICATED: &str = "system:authenticated";
 pub const UNAUTHENTICATED: &str = "system:unauthenticated";
@@ -29,6 +32,17 @@ pub enum Principal {
 }
 
 impl Principal {
+    /// As a binding names it.
+    pub fn subject(&self) -> Value {
+        match self {
+            Self::Account { namespace, name } => {
+                json!({"kind": "ServiceAccount", "namespace": namespace, "name": name})
+            }
+            Self::Group(name) => json!({"apiGroup": RBAC_GROUP, "kind": "Group", "name": name}),
+            other => json!({"apiGroup": RBAC_GROUP, "kind": "User", "name": other.short_name()}),
+        }
+    }
+
     pub fn account(namespace: &str, name: &str) -> Self {
         Self::Account { namespace: namespace.to_owned(), name: name.to_owned() }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Cluster;
 use super::kind::Kind;
+use super::link::Manifests;
 use super::manifest::{self, Controller, Manifest, Meta, Owner, Phase};
 use super::model::*;
 use super::name::Principal;
@@ -13,7 +14,6 @@ use super::scheduling::Toleration;
 use super::selector::{Labels, Selector};
 use super::table::Table;
 
-type Manifests = Table<ObjectId, Manifest>;
 type WorkloadKey<'a> = (NamespaceId, WorkloadKind, &'a str);
 
 #[derive(Default)]

@@ -1,28 +1,34 @@
-//! Opens gzip, tar and zip. Entries are read as streams, and their paths are only ever names in messages.
+//! Opens gzip, zstd, tar and zip. Entries are read as streams, and their paths are only ever names in messages.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
-use std::path::Path;
+use std::path::{Component, Path};
 
 use flate2::read::MultiGzDecoder;
 
 use super::sink::Sink;
-use super::{ImportError, read_text};
+use super::{ImportError, dumps, read_text};
 
 const GZIP: &[u8] = b"\x1f\x8b";
+/// A frame of data, and the frame that `pzstd` puts before it.
+const ZSTD: [&[u8]; 2] = [b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"];
 const ZIP: [&[u8]; 2] = [b"PK\x03\x04", b"PK\x05\x06"];
 /// A tar header says `ustar` at this offset.
 const TAR_MARK: std::ops::Range<usize> = 257..262;
 /// How many archives may lie within one another, counting gzip and tar apart. An archive can contain itself.
 const MAX_LAYERS: usize = 6;
-const EXTENSIONS: [&str; 9] = ["json", "jsonl", "ndjson", "yaml", "yml", "gz", "tgz", "tar", "zip"];
+/// No file system has longer paths, and each object and warning keeps its own.
+const MAX_PATH: usize = 4096;
+const EXTENSIONS: [&str; 12] =
+    ["json", "jsonl", "ndjson", "yaml", "yml", "gz", "tgz", "zst", "zstd", "tzst", "tar", "zip"];
 
 pub fn read_file(name: &str, mut file: File, sink: &Sink) -> Result<(), ImportError> {
     // A pipe cannot seek, so a zip from one goes through a temporary file.
-    if file.metadata().is_ok_and(|file| file.is_file()) {
+    if let Some(metadata) = file.metadata().ok().filter(|metadata| metadata.is_file()) {
         let start = peek(name, &mut file, ZIP[0].len())?;
         file.rewind().map_err(|cause| ImportError::io(name, cause))?;
         if ZIP.contains(&start.as_slice()) {
+            sink.meter().give(metadata.len() as usize).map_err(|cause| ImportError::refused(name, cause))?;
             return read_zip(name, file, sink, 0);
         }
     }
@@ -30,21 +36,20 @@ pub fn read_file(name: &str, mut file: File, sink: &Sink) -> Result<(), ImportEr
 }
 
 pub fn read_stream(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
-    unpack(name, bytes, sink, 0)
+    unpack(name, &mut sink.meter().given(bytes), sink, 0)
 }
 
 fn unpack(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
     let unreadable = |cause| ImportError::io(name, cause);
     if layers > MAX_LAYERS {
-        return Err(unreadable(io::Error::other(format!("archives are nested more than {MAX_LAYERS} deep"))));
+        return Err(ImportError::refused(name, format!("archives are nested more than {MAX_LAYERS} deep")));
     }
     let start = peek(name, bytes, TAR_MARK.end)?;
     let mut bytes = start.as_slice().chain(bytes);
     if start.starts_with(GZIP) {
-        let mut unzipped = MultiGzDecoder::new(bytes);
-        unpack(name, &mut unzipped, sink, layers + 1)?;
-        // The checksum comes last, after the end of a tar.
-        io::copy(&mut unzipped, &mut io::sink()).map(drop).map_err(unreadable)
+        decompress(name, MultiGzDecoder::new(bytes), sink, layers)
+    } else if ZSTD.iter().any(|magic| start.starts_with(magic)) {
+        decompress(name, zstd::Decoder::new(bytes).map_err(unreadable)?, sink, layers)
     } else if ZIP.iter().any(|magic| start.starts_with(magic)) {
         let mut spool = tempfile::tempfile().map_err(unreadable)?;
         io::copy(&mut bytes, &mut spool).map_err(unreadable)?;
@@ -56,19 +61,34 @@ fn unpack(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Resul
     }
 }
 
+fn decompress(name: &str, decoder: impl Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
+    let mut bytes = sink.meter().unpacked(decoder);
+    unpack(name, &mut bytes, sink, layers + 1)?;
+    // The checksum comes last, after the end of a tar.
+    io::copy(&mut bytes, &mut io::sink()).map(drop).map_err(|cause| ImportError::io(name, cause))
+}
+
 fn read_tar(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
     let unreadable = |cause| ImportError::io(name, cause);
-    for entry in tar::Archive::new(bytes.chain(CutShort)).entries().map_err(unreadable)? {
+    let mut archive = tar::Archive::new(bytes.chain(CutShort));
+    for entry in archive.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
-        let path = entry.path().map_err(unreadable)?.into_owned();
+        sink.meter().entries.spend(1).map_err(|cause| ImportError::refused(name, cause))?;
+        let Some(path) = entry_name(name, &entry.path().map_err(unreadable)?, sink)? else { continue };
         let kind = entry.header().entry_type();
-        if kind.is_file() {
-            read_entry(name, &path, &mut entry, sink, layers)?;
-        } else if kind.is_symlink() || kind.is_hard_link() {
-            skip_link(name, &path, sink)?;
+        if kind.is_file() || kind.is_contiguous() {
+            read_entry(&path, &mut entry, sink, layers)?;
+        } else if !kind.is_dir() && !kind.is_pax_global_extensions() {
+            skip_special(&path, sink)?;
         }
     }
-    Ok(())
+    // Two tars that were joined would otherwise lose the second.
+    let mut rest = BufReader::new(archive.into_inner().into_inner().0).bytes();
+    match rest.find(|byte| !matches!(byte, Ok(0))) {
+        Some(Ok(_)) => Err(ImportError::refused(name, "there is more data after the end of the archive")),
+        Some(Err(cause)) => Err(unreadable(cause)),
+        None => Ok(()),
+    }
 }
 
 /// Follows the bytes of a tar. A whole one has a block of zeros before this, and its reader stops there.
@@ -80,37 +100,57 @@ impl Read for CutShort {
     }
 }
 
-fn skip_link(archive: &str, path: &Path, sink: &Sink) -> Result<(), ImportError> {
-    sink.warn(format!("{archive}/{}: skipped, as it is a link", path.display()))
+pub fn skip_special(name: &str, sink: &Sink) -> Result<(), ImportError> {
+    sink.warn(format!("{name}: skipped, as it is a link or a special file"))
 }
 
 fn read_zip(name: &str, file: File, sink: &Sink, layers: usize) -> Result<(), ImportError> {
     let unreadable = |cause: zip::result::ZipError| ImportError::io(name, cause.into());
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(|cause| {
-        ImportError::io(name, io::Error::other(format!("the archive is cut short or damaged ({cause})")))
-    })?;
+    let mut archive = zip::ZipArchive::new(BufReader::new(file))
+        .map_err(|cause| ImportError::refused(name, format!("the archive is cut short or damaged ({cause})")))?;
+    sink.meter().entries.spend(archive.len()).map_err(|cause| ImportError::refused(name, cause))?;
     for index in 0..archive.len() {
-        let mut entry = archive.by_index(index).map_err(unreadable)?;
-        let path = entry.mangled_name().map_err(unreadable)?;
+        let entry = archive.by_index(index).map_err(unreadable)?;
+        let Some(path) = entry_name(name, &entry.mangled_name().map_err(unreadable)?, sink)? else { continue };
         if entry.is_file() {
-            read_entry(name, &path, &mut entry, sink, layers)?;
+            read_entry(&path, &mut sink.meter().unpacked(entry), sink, layers)?;
         } else if entry.is_symlink() {
-            skip_link(name, &path, sink)?;
+            skip_special(&path, sink)?;
         }
     }
     Ok(())
 }
 
-fn read_entry(archive: &str, path: &Path, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
+/// The name under which an entry is reported, unless it is passed over.
+fn entry_name(archive: &str, path: &Path, sink: &Sink) -> Result<Option<String>, ImportError> {
+    if path.as_os_str().len() > MAX_PATH {
+        return Err(ImportError::refused(archive, format!("an entry's path is longer than {MAX_PATH} bytes")));
+    }
     let name = format!("{archive}/{}", path.strip_prefix(".").unwrap_or(path).display());
-    if !is_hidden(path) && is_wanted(&name, sink)? { unpack(&name, bytes, sink, layers + 1) } else { Ok(()) }
+    Ok((!is_passed_over(&name, path, sink)?).then_some(name))
 }
 
-/// Version control's and macOS's own files: `.git`, `.DS_Store`, `._pods.json` and `__MACOSX`.
-pub fn is_hidden(path: &Path) -> bool {
-    path.components().any(|part| {
-        matches!(part, std::path::Component::Normal(name) if name == "__MACOSX" || name.as_encoded_bytes().starts_with(b"."))
-    })
+fn read_entry(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
+    if is_wanted(name, sink)? { unpack(name, bytes, sink, layers + 1) } else { Ok(()) }
+}
+
+fn has_part(path: &Path, test: impl Fn(&[u8]) -> bool) -> bool {
+    path.components().any(|part| matches!(part, Component::Normal(name) if test(name.as_encoded_bytes())))
+}
+
+/// What macOS, Git, an editor or the kubelet leaves beside people's files, and never holds objects of its own.
+pub fn is_clutter(path: &Path) -> bool {
+    const STARTS: [&str; 6] = ["__MACOSX", "._", ".DS_Store", ".git", ".#", ".."];
+    has_part(path, |name| STARTS.iter().any(|start| name.starts_with(start.as_bytes())))
+}
+
+/// Whether the path is hidden. One that is not mere clutter is reported.
+pub fn is_passed_over(name: &str, path: &Path, sink: &Sink) -> Result<bool, ImportError> {
+    let (is_clutter, is_hidden) = (is_clutter(path), has_part(path, |name| name.starts_with(b".")));
+    if is_hidden && !is_clutter {
+        sink.warn(format!("{name}: skipped, as it is hidden"))?;
+    }
+    Ok(is_hidden || is_clutter)
 }
 
 pub fn has_known_extension(path: &Path) -> bool {
@@ -119,11 +159,20 @@ pub fn has_known_extension(path: &Path) -> bool {
 
 /// Whether a file found in a folder or an archive is to be read. One that is not is reported.
 pub fn is_wanted(name: &str, sink: &Sink) -> Result<bool, ImportError> {
-    let wanted = has_known_extension(Path::new(name));
+    let wanted = has_known_extension(Path::new(name)) || dumps::is_cluster_name(name);
     if !wanted {
         sink.warn(format!("{name}: skipped, as its name is not that of a JSON file, a YAML file or an archive"))?;
     }
     Ok(wanted)
+}
+
+/// The file's own name, without its folders and without the extensions that say how it is written and packed.
+pub fn stem(path: &str) -> &str {
+    let mut name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+    while let Some((stem, _)) = name.rsplit_once('.').filter(|_| has_known_extension(Path::new(name))) {
+        name = stem;
+    }
+    name
 }
 
 /// Reads up to `count` bytes.

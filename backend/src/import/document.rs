@@ -1,11 +1,16 @@
-//! Decides what a JSON or YAML document is: a list, an object, a version, or none of these.
+//! Decides what a JSON or YAML document is: a list, an object, another tool's dump, or none of these.
+
+use std::cell::OnceCell;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
+use super::dumps::{self, Dump};
+use super::limits::Size;
+use super::resources::Resource;
 use super::sink::{Found, Sink};
-use super::{ImportError, MAX_OBJECT, too_large};
+use super::{ImportError, archive};
 use crate::cluster::{Kind, Origin, plain_cause};
 
 const NO_KIND: &str = "the object has no `kind`";
@@ -41,13 +46,29 @@ pub struct Document {
     /// Items whose meaning depends on fields that come later: the document may be a typed list, or a custom
     /// resource with `items` of its own.
     waiting: Vec<(Head, String, Origin)>,
-    /// The size of the waiting items that have no metadata, and so can only be part of one object.
-    own_bytes: usize,
+    /// The size of its fields, and of the waiting items that have no metadata and so can only be part of one object.
+    pub size: Size,
+    /// What the file's name says that its items are.
+    file_resource: OnceCell<Option<Resource>>,
+    dump: Option<Dump>,
 }
 
 impl Document {
     pub fn new(sink: Sink) -> Self {
-        Self { sink, fields: Map::new(), has_items: false, has_objects: false, waiting: Vec::new(), own_bytes: 0 }
+        let (fields, has_items, has_objects, waiting, size, file_resource, dump) = Default::default();
+        Self { sink, fields, has_items, has_objects, waiting, size, file_resource, dump }
+    }
+
+    /// Whether its fields so far show it to be another tool's dump.
+    pub fn is_dump(&mut self) -> bool {
+        if self.dump.is_none() && !self.is_named() {
+            self.dump = Dump::recognize(&self.fields);
+        }
+        self.dump.is_some()
+    }
+
+    pub fn dump_item(&mut self, section: &str, text: String, origin: Origin) -> Result<(), ImportError> {
+        self.dump.as_mut().map_or(Ok(()), |dump| dump.item(section, text, origin, &self.sink))
     }
 
     pub fn begin_items(&mut self) {
@@ -56,17 +77,17 @@ impl Document {
 
     pub fn item(&mut self, mut head: Head, text: String, origin: Origin) -> Result<(), ImportError> {
         head.kind.take_if(|kind| kind.is_empty());
+        let refused = |cause| ImportError::at(&origin, cause);
         if head.metadata.is_none() && head.kind.as_deref() != Some("List") {
-            self.own_bytes += text.len() + size_of::<(Head, String, Origin)>();
+            self.size.add_item(text.as_bytes()).map_err(refused)?;
         } else {
             self.has_objects = true;
-            if !self.is_named() && (head.kind.is_some() || self.item_kind().is_some()) {
+            if !self.is_named() && (head.kind.is_some() || self.item_type(&origin).is_some()) {
                 return self.send(head, text, origin);
             }
+            self.sink.meter().found_object();
         }
-        if self.own_bytes > MAX_OBJECT {
-            return Err(ImportError::at(&origin, too_large()));
-        }
+        self.sink.meter().waiting.spend(text.len() + size_of::<(Head, String, Origin)>()).map_err(refused)?;
         self.waiting.push((head, text, origin));
         Ok(())
     }
@@ -75,9 +96,19 @@ impl Document {
         self.fields.get("kind")?.as_str().filter(|kind| !kind.is_empty())
     }
 
-    /// The API's own lists, such as `PodList`, do not repeat the kind in their items.
-    fn item_kind(&self) -> Option<&str> {
-        self.kind()?.strip_suffix("List").filter(|kind| !kind.is_empty())
+    /// The kind and version of items that have none: the API's own lists, such as `PodList`, do not repeat them, and
+    /// KubeHound's have them only in the file's name.
+    fn item_type(&self, origin: &Origin) -> Option<(&str, Option<&str>)> {
+        let api_version = self.fields.get("apiVersion").and_then(Value::as_str).filter(|version| !version.is_empty());
+        match self.kind() {
+            // The kind may be yet to come.
+            None if api_version.is_some() => None,
+            None | Some("List") => {
+                let resource = self.file_resource.get_or_init(|| Resource::named(archive::stem(&origin.file)));
+                resource.map(|resource| (resource.kind, Some(resource.api_version)))
+            }
+            Some(list) => Some((list.strip_suffix("List")?, api_version)),
+        }
     }
 
     /// A name sets an object apart from a list, whatever its kind ends in.
@@ -88,20 +119,25 @@ impl Document {
     }
 
     fn send(&self, head: Head, text: String, origin: Origin) -> Result<(), ImportError> {
-        match (head.kind, self.item_kind()) {
-            (Some(kind), _) if kind.ends_with("List") => whole(&self.sink, parse(&text, &origin)?, origin),
-            (Some(kind), _) => self.sink.object(Found { text, kind, api_version: head.api_version, origin }),
-            _ if text == "null" => Ok(()),
-            _ if !text.starts_with('{') => Err(ImportError::at(&origin, "an item of the list is not an object")),
-            (None, Some(kind)) => {
-                let api_version = Head::of_fields(&self.fields).api_version;
+        match head.kind {
+            Some(kind) if kind.ends_with("List") => whole(&self.sink, parse(&text, &origin)?, origin),
+            Some(kind) => self.sink.object(Found { text, kind, api_version: head.api_version, origin }),
+            None if text == "null" => Ok(()),
+            None if !text.starts_with('{') => Err(ImportError::at(&origin, "an item of the list is not an object")),
+            None => {
+                let (kind, api_version) = self.item_type(&origin).ok_or_else(|| ImportError::at(&origin, NO_KIND))?;
+                let api_version = api_version.map(str::to_owned);
                 self.sink.object(Found { text, kind: kind.to_owned(), api_version, origin })
             }
-            (None, None) => Err(ImportError::at(&origin, NO_KIND)),
         }
     }
 
     pub fn finish(mut self, origin: Origin) -> Result<(), ImportError> {
+        if self.is_dump()
+            && let Some(dump) = self.dump.take()
+        {
+            return dump.finish(&self.fields, &origin, &self.sink);
+        }
         let waiting = std::mem::take(&mut self.waiting);
         let is_list = self.kind().is_some_and(|kind| kind.ends_with("List"))
             || (self.has_items && (self.has_objects || waiting.is_empty()))
@@ -111,6 +147,9 @@ impl Document {
             let kind = self.kind().or((!self.is_named()).then_some(""));
             let kind = kind.ok_or_else(|| ImportError::at(&origin, NO_KIND))?.to_owned();
             if self.has_items {
+                let mut objects = waiting.iter().filter(|(head, ..)| head.metadata.is_some());
+                let size = objects.try_for_each(|(_, text, _)| self.size.add_item(text.as_bytes()));
+                size.map_err(|cause| ImportError::at(&origin, cause))?;
                 let items = waiting.iter().map(|(_, text, origin)| parse::<Value>(text, origin));
                 self.fields.insert("items".to_owned(), items.collect::<Result<_, _>>()?);
             }
@@ -120,18 +159,24 @@ impl Document {
             self.check_list(&origin)?;
             self.sink.recognized();
             waiting.into_iter().try_for_each(|(head, text, origin)| self.send(head, text, origin))
+        } else if dumps::description(&self.fields.into(), &origin, &self.sink)? {
+            Ok(())
         } else {
-            let version =
-                self.fields.get("serverVersion").map_or(self.fields.get("gitVersion"), |v| v.get("gitVersion"));
-            version.and_then(Value::as_str).map_or_else(|| skip(&self.sink, &origin), |v| self.sink.version(v))
+            skip(&self.sink, &origin)
         }
     }
 
     fn check_list(&self, origin: &Origin) -> Result<(), ImportError> {
         // Most of a YAML file is valid YAML too, but kubectl prints a list's kind after its items.
-        if self.kind().is_none() && self.fields.contains_key("apiVersion") {
+        if self.kind().is_none() && self.fields.get("apiVersion").is_some_and(|version| version != "") {
             return Err(ImportError::at(origin, "the list has no `kind`, so the file may be cut short"));
         }
+        let next_page = self.fields.get("metadata").and_then(|metadata| metadata["continue"].as_str());
+        if next_page.is_some_and(|token| !token.is_empty()) {
+            let Origin { file, line } = origin;
+            self.sink.warn(format!("{file}, line {line}: the list is one page of several, so give the others too"))?;
+        }
+        self.sink.count(origin)?;
         match self.fields.get("items") {
             None | Some(Value::Null) => Ok(()),
             Some(_) => Err(ImportError::at(origin, "the list's `items` is not an array")),
@@ -155,5 +200,6 @@ fn whole(sink: &Sink, fields: Map<String, Value>, origin: Origin) -> Result<(), 
 }
 
 pub fn skip(sink: &Sink, origin: &Origin) -> Result<(), ImportError> {
+    sink.count(origin)?;
     sink.warn(format!("{}, line {}: skipped, as it is not a Kubernetes object", origin.file, origin.line))
 }

@@ -24,6 +24,10 @@ impl ImportError {
         Self::Unreadable { file: file.to_owned(), cause }
     }
 
+    pub(super) fn refused(file: &str, cause: impl ToString) -> Self {
+        Self::Unreadable { file: file.to_owned(), cause: cause.to_string() }
+    }
+
     pub(super) fn at(origin: &Origin, cause: impl ToString) -> Self {
         Self::Invalid { file: origin.file.to_string(), line: origin.line, cause: cause.to_string() }
     }

@@ -11,8 +11,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use super::document::{Document, Head};
+use super::limits::{self, MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
 use super::sink::Sink;
-use super::{ImportError, MAX_OBJECT, too_large, yaml};
+use super::{ImportError, yaml};
 use crate::cluster::{Origin, plain_cause};
 
 const WINDOW: usize = 1 << 20;
@@ -22,7 +23,8 @@ pub fn opens(file: &str, start: &[u8]) -> bool {
     let end = start.iter().rposition(|byte| !is_within_number(byte)).map_or(0, |last| last + 1);
     let first = || serde_json::Deserializer::from_slice(&start[..end]).into_iter::<IgnoredAny>().next();
     matches!(start.trim_ascii_start().first(), Some(b'{' | b'['))
-        && (file.ends_with(".json") || first().is_some_and(|first| first.err().is_none_or(|error| error.is_eof())))
+        && (file.to_ascii_lowercase().ends_with(".json")
+            || first().is_some_and(|first| first.err().is_none_or(|error| error.is_eof())))
 }
 
 /// serde_json calls a number that stops at one of these bytes invalid, rather than cut short.
@@ -53,26 +55,31 @@ pub fn read(file: &str, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportEr
 }
 
 fn fields(window: &mut Window<'_>, document: &mut Document) -> Result<(), ImportError> {
-    window.sequence(b'{', b'}', |window| {
-        let (key, _) = window.value::<String>()?;
-        window.expect(b':')?;
-        if key == "items" && window.peek()? == Some(b'[') {
-            return items(window, document);
-        }
-        document.fields.insert(key, window.value::<Value>()?.0);
-        Ok(())
+    window.map(|window, key| match (key.as_str(), window.peek()?) {
+        ("items", Some(b'[')) => items(window, document),
+        ("resources", Some(b'{')) if document.is_dump() => window.map(|window, key| field(window, key, document)),
+        _ => field(window, key, document),
     })
+}
+
+fn field(window: &mut Window<'_>, key: String, document: &mut Document) -> Result<(), ImportError> {
+    if window.peek()? == Some(b'[') && document.is_dump() {
+        return window.sequence(b'[', b']', |window| {
+            let (_, text, origin) = window.item()?;
+            document.dump_item(&key, text, origin)
+        });
+    }
+    let (value, span) = window.value::<Value>()?;
+    let size = document.size.add_item(key.as_bytes()).and_then(|()| document.size.add(&window.bytes[span]));
+    document.fields.insert(key, value);
+    size.map_err(|cause| ImportError::at(&window.origin(), cause))
 }
 
 fn items(window: &mut Window<'_>, document: &mut Document) -> Result<(), ImportError> {
     document.begin_items();
     window.sequence(b'[', b']', |window| {
-        let is_object = window.peek()? == Some(b'{');
-        let origin = window.origin();
-        let (head, span) = if is_object { window.value()? } else { (Head::default(), window.value::<IgnoredAny>()?.1) };
-        let text =
-            str::from_utf8(&window.bytes[span]).map_err(|_| ImportError::at(&origin, "the text is not UTF-8"))?;
-        document.item(head, text.to_owned(), origin)
+        let (head, text, origin) = window.item()?;
+        document.item(head, text, origin)
     })
 }
 
@@ -151,10 +158,30 @@ impl Window<'_> {
         self.expect(close)
     }
 
+    fn map(&mut self, mut field: impl FnMut(&mut Self, String) -> Result<(), ImportError>) -> Result<(), ImportError> {
+        self.sequence(b'{', b'}', |window| {
+            let (key, _) = window.value::<String>()?;
+            window.expect(b':')?;
+            field(window, key)
+        })
+    }
+
+    fn item(&mut self) -> Result<(Head, String, Origin), ImportError> {
+        let is_object = self.peek()? == Some(b'{');
+        let origin = self.origin();
+        let (head, span) = if is_object { self.value()? } else { (Head::default(), self.value::<IgnoredAny>()?.1) };
+        let text = str::from_utf8(&self.bytes[span]).map_err(|_| ImportError::at(&origin, "the text is not UTF-8"))?;
+        Ok((head, text.to_owned(), origin))
+    }
+
     /// Parses the next value, and says where in `self.bytes` its text is.
     fn value<T: DeserializeOwned>(&mut self) -> Result<(T, Range<usize>), ImportError> {
         loop {
             let rest = &self.bytes[self.start..];
+            // Only a large value makes the window grow so.
+            if rest.len() > 2 * WINDOW && limits::values(rest) > MAX_VALUES {
+                return Err(ImportError::at(&self.origin(), too_many_values()));
+            }
             let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<T>();
             let (parsed, length) = (values.next(), values.byte_offset());
             // A number that the window cuts short would still parse, or fail for the wrong reason.

@@ -3,16 +3,63 @@
 use strum::VariantArray;
 
 use super::ImportError;
-use super::sink::Found;
-use crate::cluster::{Draft, Kind, Object, Overlay};
+use super::limits::Quota;
+use super::release::Release;
+use super::sink::{Found, Message};
+use crate::cluster::{Cluster, Draft, Kind, Object, Overlay};
 
-pub fn object(overlay: &mut Overlay, Found { text, kind, api_version, origin }: Found) -> Result<(), ImportError> {
-    let api_version = api_version.as_deref();
-    let draft = Draft { text: &text, kind: &kind, api_version, origin: origin.clone(), shared_spec: None };
-    let object = overlay.add(draft).map_err(|cause| ImportError::at(&origin, cause))?;
-    let warning = if object.shared_spec.is_none() { mistyped(object) } else { None };
-    overlay.warnings.extend(warning);
-    Ok(())
+pub struct Merger {
+    overlay: Overlay,
+    release: Release,
+    kept: Quota,
+}
+
+impl Merger {
+    pub fn new() -> Result<Self, ImportError> {
+        Ok(Self { overlay: Overlay::default(), release: Release::default(), kept: Quota::kept()? })
+    }
+
+    pub fn take(&mut self, message: Message) -> Result<(), ImportError> {
+        match message {
+            Message::Object(found) => {
+                if let Some(found) = self.release.pass(found) {
+                    return self.add(found);
+                }
+                if self.release.is_full() {
+                    return self.place();
+                }
+            }
+            Message::Version(version) => self.overlay.server_version = Some(version),
+            Message::Warning(warning) => self.overlay.warnings.push(warning),
+            Message::End => return self.place(),
+        }
+        Ok(())
+    }
+
+    fn place(&mut self) -> Result<(), ImportError> {
+        let (objects, warning) = std::mem::take(&mut self.release).finish();
+        self.overlay.warnings.extend(warning);
+        objects.into_iter().try_for_each(|found| self.add(found))
+    }
+
+    fn add(&mut self, Found { text, kind, api_version, origin }: Found) -> Result<(), ImportError> {
+        let api_version = api_version.as_deref();
+        let draft = Draft { text: &text, kind: &kind, api_version, origin: origin.clone(), shared_spec: None };
+        let object = self.overlay.add(draft).map_err(|cause| ImportError::at(&origin, cause))?;
+        self.kept.spend(object.own_bytes()).map_err(|cause| ImportError::at(&origin, cause))?;
+        let warning = if object.shared_spec.is_none() { mistyped(object) } else { None };
+        self.overlay.warnings.extend(warning);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Cluster {
+        let mut cluster = Cluster::from(self.overlay);
+        let dumps = cluster.partial_dumps().map(|dump| dump.lacks().to_owned());
+        let lacks = dumps.chain(cluster.collection().gaps.into_iter().map(|gap| gap.describe()));
+        let warnings: Vec<_> = lacks.map(|lack| format!("the snapshot is partial: {lack}")).collect();
+        cluster.warnings.extend(warnings);
+        cluster
+    }
 }
 
 /// Reports what was surely meant as a built-in kind. A custom resource may share its name, but has a group of its own,

@@ -4,9 +4,13 @@
 
 mod archive;
 mod document;
+mod dumps;
 mod error;
 mod json;
+mod limits;
 mod merge;
+mod release;
+mod resources;
 mod sink;
 mod yaml;
 mod yaml_value;
@@ -18,17 +22,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use archive::has_known_extension;
 pub use error::ImportError;
+use merge::Merger;
 use serde_json::{Map, Value};
 use sink::{Found, Message, Sink, Wanted};
 
-use crate::cluster::{Cluster, Overlay};
-
-/// etcd stores no object above 1.5 MiB; indentation can multiply that.
-const MAX_OBJECT: usize = 64 << 20;
-
-fn too_large() -> String {
-    format!("an object is larger than {} MiB", MAX_OBJECT >> 20)
-}
+use crate::cluster::Cluster;
 
 pub enum Input {
     /// A file, a folder or an archive.
@@ -63,22 +61,13 @@ impl Progress {
 /// Merges the inputs in order: a later object replaces an earlier one of the same kind, namespace and name.
 pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportError> {
     let names = inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ");
-    let mut overlay = Overlay::default();
+    let mut merger = Merger::new()?;
     find(inputs, Wanted::Stored, |message| {
-        match message {
-            Message::Object(found) => {
-                merge::object(&mut overlay, found)?;
-                progress.0.fetch_add(1, Ordering::Relaxed);
-            }
-            Message::Version(version) => overlay.server_version = Some(version),
-            Message::Warning(warning) => overlay.warnings.push(warning),
-        }
-        Ok(())
+        progress.0.fetch_add(u64::from(matches!(message, Message::Object(_))), Ordering::Relaxed);
+        merger.take(message)
     })?;
-    if overlay.len() == 0 {
-        return Err(ImportError::Nothing(names));
-    }
-    Ok(overlay.into())
+    let cluster = merger.finish();
+    if cluster.counts().is_empty() { Err(ImportError::Nothing(names)) } else { Ok(cluster) }
 }
 
 /// The inputs' maps as they are written, in order, with the items in place of each list. They need no name or kind,
@@ -106,7 +95,7 @@ fn find(
         inputs.into_iter().try_for_each(|input| {
             let (name, before) = (input.name(), sink.documents());
             read_input(input, &name, sink)?;
-            if sink.documents() == before { Err(ImportError::Nothing(name)) } else { Ok(()) }
+            if sink.documents() == before { Err(ImportError::Nothing(name)) } else { sink.end() }
         })
     };
     sink::collect(wanted, read_all, take)
@@ -127,16 +116,24 @@ fn read_input(input: Input, name: &str, sink: &Sink) -> Result<(), ImportError> 
 }
 
 fn read_folder(folder: &Path, sink: &Sink) -> Result<(), ImportError> {
-    let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let is_hidden = |path: &Path| path.strip_prefix(folder).is_ok_and(archive::is_hidden);
-    for entry in entries.filter_entry(|entry| !is_hidden(entry.path())) {
+    let folder_name = folder.display().to_string();
+    let mut entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().min_depth(1).into_iter();
+    let is_clutter = |path: &Path| path.strip_prefix(folder).is_ok_and(archive::is_clutter);
+    while let Some(entry) = entries.next() {
+        sink.meter().entries.spend(1).map_err(|cause| ImportError::refused(&folder_name, cause))?;
         let entry = match entry {
             // An editor's lock is a hidden link to nothing.
-            Err(cause) if cause.path().is_some_and(is_hidden) => continue,
-            entry => entry.map_err(|cause| ImportError::io(&folder.display().to_string(), cause.into()))?,
+            Err(cause) if cause.path().is_some_and(is_clutter) => continue,
+            entry => entry.map_err(|cause| ImportError::io(&folder_name, cause.into()))?,
         };
-        let name = entry.path().display().to_string();
-        if entry.file_type().is_file() && archive::is_wanted(&name, sink)? {
+        let (name, kind) = (entry.path().display().to_string(), entry.file_type());
+        if archive::is_passed_over(&name, Path::new(entry.file_name()), sink)? {
+            if kind.is_dir() {
+                entries.skip_current_dir();
+            }
+        } else if !kind.is_file() && !kind.is_dir() {
+            archive::skip_special(&name, sink)?;
+        } else if kind.is_file() && archive::is_wanted(&name, sink)? {
             archive::read_file(&name, File::open(entry.path()).map_err(|e| ImportError::io(&name, e))?, sink)?;
         }
     }
@@ -152,6 +149,9 @@ pub fn decode(bytes: impl Read) -> impl Read {
 fn read_text(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
     let mut text = decode(bytes);
     let start = archive::peek(name, &mut text, 4096)?;
+    if dumps::is_cluster_name(name) {
+        return dumps::cluster_name(name, &start, sink);
+    }
     if start.is_empty() {
         // What a shell leaves when `kubectl get` fails.
         return sink.warn(format!("{name}: skipped, as it is empty"));

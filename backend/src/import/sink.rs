@@ -4,7 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
+use serde_json::Value;
+
 use super::ImportError;
+use super::limits::Meter;
 use crate::cluster::Origin;
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
@@ -12,6 +15,8 @@ const BATCH_BYTES: usize = 256 << 10;
 const WAITING_BATCHES: usize = 16;
 /// The YAML parser recurses, and at its greatest depth an unoptimized build needs more than a thread's usual stack.
 const FINDER_STACK: usize = 16 << 20;
+/// Further warnings are only counted.
+const MAX_WARNINGS: usize = 200;
 
 pub struct Found {
     pub text: String,
@@ -24,6 +29,8 @@ pub enum Message {
     Object(Found),
     Version(String),
     Warning(String),
+    /// One input has been read.
+    End,
 }
 
 /// Which documents count as objects.
@@ -44,6 +51,8 @@ struct Outbox {
     batch: RefCell<Vec<Message>>,
     bytes: Cell<usize>,
     documents: Cell<usize>,
+    warnings: Cell<usize>,
+    meter: Meter,
 }
 
 impl Sink {
@@ -51,9 +60,30 @@ impl Sink {
         self.0.wanted == Wanted::Any
     }
 
+    pub fn meter(&self) -> &Meter {
+        &self.0.meter
+    }
+
+    /// Counts a document against the limit, whether or not it is an object.
+    pub fn count(&self, origin: &Origin) -> Result<(), ImportError> {
+        self.meter().documents.spend(1).map_err(|cause| ImportError::at(origin, cause))
+    }
+
     pub fn object(&self, found: Found) -> Result<(), ImportError> {
         self.recognized();
+        self.count(&found.origin)?;
+        self.meter().found_object();
         self.send(found.text.len(), Message::Object(found))
+    }
+
+    /// Sends an object that was made from another tool's description of it.
+    pub fn made(&self, api_version: &str, kind: &str, object: &Value, origin: &Origin) -> Result<(), ImportError> {
+        let (text, api_version) = (object.to_string(), Some(api_version.to_owned()));
+        self.object(Found { text, kind: kind.to_owned(), api_version, origin: origin.clone() })
+    }
+
+    pub fn end(&self) -> Result<(), ImportError> {
+        self.send(0, Message::End)
     }
 
     pub fn version(&self, version: &str) -> Result<(), ImportError> {
@@ -62,7 +92,15 @@ impl Sink {
     }
 
     pub fn warn(&self, warning: String) -> Result<(), ImportError> {
-        self.send(warning.len(), Message::Warning(warning))
+        self.0.warnings.update(|count| count + 1);
+        if self.0.warnings.get() > MAX_WARNINGS { Ok(()) } else { self.send(warning.len(), Message::Warning(warning)) }
+    }
+
+    fn close(&self) -> Result<(), ImportError> {
+        if let left_out @ 1.. = self.0.warnings.get().saturating_sub(MAX_WARNINGS) {
+            self.send(0, Message::Warning(format!("{left_out} more such warnings are left out")))?;
+        }
+        self.flush()
     }
 
     /// Counts something that Kubernetes printed, though it may be an empty list.
@@ -76,7 +114,7 @@ impl Sink {
 
     fn send(&self, bytes: usize, message: Message) -> Result<(), ImportError> {
         self.0.batch.borrow_mut().push(message);
-        self.0.bytes.update(|total| total + bytes);
+        self.0.bytes.update(|total| total + bytes + size_of::<Message>());
         if self.0.bytes.get() >= BATCH_BYTES { self.flush() } else { Ok(()) }
     }
 
@@ -95,9 +133,9 @@ pub fn collect(
     let (sender, receiver) = sync_channel(WAITING_BATCHES);
     std::thread::scope(|scope| {
         let finder = std::thread::Builder::new().stack_size(FINDER_STACK).spawn_scoped(scope, || {
-            let (batch, bytes, documents) = Default::default();
-            let sink = Sink(Rc::new(Outbox { wanted, sender, batch, bytes, documents }));
-            find(&sink).and(sink.flush())
+            let (meter, (batch, bytes, documents, warnings)) = (Meter::new()?, Default::default());
+            let sink = Sink(Rc::new(Outbox { wanted, sender, batch, bytes, documents, warnings, meter }));
+            find(&sink).and(sink.close())
         });
         // The parser's error is about an earlier place in the input than the finder's.
         receiver.into_iter().flatten().try_for_each(take)?;

@@ -38,25 +38,25 @@ struct Reading {
 
 pub fn read(file: &str, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
     // One List of a large cluster is one document, so only the limits on aliases and depth stay.
+    let budget = serde_saphyr::budget! {
+        max_reader_input_bytes: None,
+        max_events: usize::MAX,
+        max_nodes: usize::MAX,
+        max_documents: usize::MAX,
+        max_total_scalar_bytes: usize::MAX,
+        max_depth: MAX_DEPTH,
+        max_aliases: MAX_ALIASES,
+        max_recorded_anchor_bytes: MAX_ANCHORED_BYTES,
+        enforce_alias_anchor_ratio: false,
+    };
     let options = serde_saphyr::options! {
-            legacy_octal_numbers: true,
-            with_snippet: false,
-            // The last of two equal keys wins, as in kubectl.
-            duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
-            // kubectl leaves a commit hash such as 123e4567 unquoted, as it is too large for a float.
-            non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
-            budget: serde_saphyr::budget! {
-                max_reader_input_bytes: None,
-                max_events: usize::MAX,
-                max_nodes: usize::MAX,
-                max_documents: usize::MAX,
-                max_total_scalar_bytes: usize::MAX,
-                max_depth: MAX_DEPTH,
-                max_aliases: MAX_ALIASES,
-    max_recorded_anchor_bytes: MAX_ANCHORED_BYTES,
-    enforce_alias_anchor_ratio: false,
-            },
-        };
+        legacy_octal_numbers: true,
+        with_snippet: false,
+        // The last of two equal keys wins, as in kubectl.
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::Reject,
+        budget: budget,
+    };
     READING.set(Some(Reading { sink: sink.clone(), file: file.into(), failure: None }));
     let mut text = Metered::new(text);
     let mut documents = serde_saphyr::read_with_options::<_, Spanned<Sent>>(&mut text, options);
@@ -83,6 +83,7 @@ fn explain(file: &str, error: &Error) -> ImportError {
         Error::Unexpected { expected: "string scalar", .. } | Error::NullIntoString { .. } => {
             "a key is not text; if this is a template, render it first".to_owned()
         }
+        Error::NonFiniteFloat { .. } => "expected a Kubernetes object, found a number".to_owned(),
         other => plain_cause(other),
     };
     let (file, cause) = (file.to_owned(), format!("invalid YAML: {cause}"));

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::{MAX_OBJECT, too_large};
+use super::limits::{MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
 
 /// Aliases may make a file this many times as large, plus a fixed number of bytes.
 const GROWTH: usize = 8;
@@ -23,6 +23,8 @@ thread_local! {
     static ALLOWANCE: Cell<usize> = const { Cell::new(0) };
     /// How many bytes were read since the last object ended.
     static OBJECT_BYTES: Cell<usize> = const { Cell::new(0) };
+    /// How many values were built since then.
+    static OBJECT_VALUES: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Text that adds to the allowance as it is read.
@@ -47,6 +49,7 @@ impl Read for Metered<'_> {
 
 pub fn end_object() {
     OBJECT_BYTES.set(0);
+    OBJECT_VALUES.set(0);
 }
 
 pub fn spend<E: de::Error>(text: &str) -> Result<(), E> {
@@ -59,9 +62,18 @@ pub struct Json(pub Value);
 
 impl<'de> Deserialize<'de> for Json {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let value = input.deserialize_any(Node)?;
-        spend(value.as_str().unwrap_or_default()).map(|()| Self(value))
+        let value = input.deserialize_any(Node).or_else(|error| overflowing(&error).ok_or(error))?;
+        spend(value.as_str().unwrap_or_default())?;
+        OBJECT_VALUES.set(OBJECT_VALUES.get() + 1);
+        if OBJECT_VALUES.get() > MAX_VALUES { Err(de::Error::custom(too_many_values())) } else { Ok(Self(value)) }
     }
+}
+
+/// kubectl leaves a commit hash such as 123e4567 unquoted, as it is too large for a float. serde-saphyr gives such text
+/// only in the error with which it refuses it, having moved past it.
+fn overflowing(error: &impl fmt::Display) -> Option<Value> {
+    let message = error.to_string();
+    Some(message.strip_prefix("non-finite float `")?.split_once('`')?.0.into())
 }
 
 /// Builds any value.

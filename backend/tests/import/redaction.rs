@@ -80,7 +80,6 @@ fn no_error_quotes_a_value() {
         format!("{secret}data: {{a: \"{CANARY}"),
         format!("{secret}data:\n  a: b: {CANARY}"),
         format!("kind: List\nitems: [{CANARY}]"),
-        format!("kind: ConfigMap\nmetadata: {{name: aws-auth, namespace: kube-system}}\ndata: {{mapRoles: {CANARY}}}"),
     ];
     for text in yaml {
         assert_no_canary(error("a.yaml", &text).as_bytes(), &text);

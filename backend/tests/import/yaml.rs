@@ -20,7 +20,9 @@ fn scalars_are_read_as_kubectl_reads_them() {
 #[test]
 fn a_commit_hash_that_looks_like_a_huge_float_is_text() {
     let imported = import("kind: Pod\nmetadata: {name: web, labels: {commit: 123e4567}}");
-    assert!(imported.objects[0]["metadata"]["labels"]["commit"].is_string());
+    assert_eq!(imported.objects[0]["metadata"]["labels"]["commit"], "123e4567");
+    let imported = import(widget("a: &a [1e999, -2E400, b]\nb: *a"));
+    assert_eq!(imported.objects[0]["b"], json!(["1e999", "-2E400", "b"]));
 }
 
 #[test]

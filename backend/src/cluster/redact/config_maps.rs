@@ -30,13 +30,13 @@ const KYVERNO_SETTINGS: [&str; 14] = [
 ];
 
 /// kube-mgmt's flags for the label of modules and of data and for its value, each with its default.
-const OPA_LABELS: [[(&str, &str); 2]; 2] = [
+pub const OPA_LABELS: [[(&str, &str); 2]; 2] = [
     [("policy-label", "openpolicyagent.org/policy"), ("policy-value", "rego")],
     [("data-label", "openpolicyagent.org/data"), ("data-value", "opa")],
 ];
 
 /// kube-mgmt leaves one of these on each ConfigMap that it has loaded.
-const OPA_STATUSES: [&str; 3] =
+pub const OPA_STATUSES: [&str; 3] =
     ["openpolicyagent.org/kube-mgmt-status", "openpolicyagent.org/policy-status", "openpolicyagent.org/data-status"];
 
 struct Reference {

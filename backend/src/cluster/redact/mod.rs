@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::kind::{Kind, group_of};
 use super::manifest::PodStatus;
 use super::selector::Labels;
-pub use config_maps::Readers;
+pub use config_maps::{OPA_LABELS, OPA_STATUSES, Readers};
 
 /// Stands where a value was removed, or the credential within a longer text.
 pub const MARKER: &str = "<redacted>";

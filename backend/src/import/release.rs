@@ -1,0 +1,107 @@
+//! Finds the namespace of a rendered chart.
+//!
+//! Many charts leave their objects' namespace to `helm install`, but a binding must spell out that of its account. With
+//! the objects in `default`, the binding would grant nothing, and the chart would seem harmless.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::limits::MAX_OBJECT;
+use super::sink::Found;
+use crate::cluster::Kind;
+
+#[derive(Deserialize)]
+struct Outline {
+    metadata: Place,
+    subjects: Option<Vec<Place>>,
+}
+
+#[derive(Deserialize)]
+struct Place {
+    name: Option<String>,
+    namespace: Option<String>,
+}
+
+impl Place {
+    fn split(self) -> (String, Option<String>) {
+        (self.name.unwrap_or_default(), self.namespace.filter(|namespace| !namespace.is_empty()))
+    }
+}
+
+/// The objects of one input.
+#[derive(Default)]
+pub struct Release {
+    /// From the first object without a namespace onwards, so that the order stays; and whether each lacks one.
+    held: Vec<(Found, bool)>,
+    held_bytes: usize,
+    /// The name and namespace of each account that is defined, and of each that a binding names.
+    accounts: BTreeSet<(String, Option<String>)>,
+    subjects: BTreeSet<(String, Option<String>)>,
+}
+
+impl Release {
+    /// Gives the object back, unless it must wait for the end of the input.
+    pub fn pass(&mut self, found: Found) -> Option<Found> {
+        let is_unplaced = self.note(&found).unwrap_or(false);
+        if self.held.is_empty() && !is_unplaced {
+            return Some(found);
+        }
+        self.held_bytes += found.text.len();
+        self.held.push((found, is_unplaced));
+        None
+    }
+
+    /// No chart is this large.
+    pub fn is_full(&self) -> bool {
+        self.held_bytes > MAX_OBJECT
+    }
+
+    /// Whether the object lacks the namespace that its kind needs.
+    fn note(&mut self, found: &Found) -> Option<bool> {
+        // What comes from an API server has a uid, and is not parsed twice.
+        let kind = Kind::of(found.api_version.as_deref(), &found.kind).filter(|_| !found.text.contains("\"uid\""))?;
+        let Outline { metadata, subjects } = serde_json::from_str(&found.text).ok()?;
+        self.subjects.extend(subjects.into_iter().flatten().map(Place::split));
+        let place = metadata.split();
+        let is_unplaced = kind.is_namespaced() && place.1.is_none();
+        self.accounts.extend((kind == Kind::ServiceAccount).then_some(place));
+        Some(is_unplaced)
+    }
+
+    /// The objects that waited, and what the user should know of their namespace.
+    pub fn finish(self) -> (Vec<Found>, Option<String>) {
+        let unmet = self.subjects.difference(&self.accounts);
+        let meant = unmet.filter(|(name, _)| self.accounts.contains(&(name.clone(), None)));
+        let expected = Vec::from_iter(meant.filter_map(|(_, namespace)| namespace.as_deref()).collect::<BTreeSet<_>>());
+        let (namespace, outcome) = match expected[..] {
+            [] | ["default"] => (None, None),
+            [only] => (Some(only), Some(format!("taken to be in `{only}`, where the bindings expect their accounts"))),
+            _ => {
+                let all = expected.join("`, `");
+                (
+                    None,
+                    Some(format!(
+                        "in `default`, but the bindings expect their accounts in `{all}`; set the namespaces"
+                    )),
+                )
+            }
+        };
+        let warning =
+            self.held.first().zip(outcome).map(|((first, _), outcome)| {
+                format!("{}: objects without a namespace are {outcome}", first.origin.file)
+            });
+        let place = |(mut found, is_unplaced): (Found, bool)| {
+            if let Some(namespace) = namespace.filter(|_| is_unplaced)
+                && let Ok(mut object) = serde_json::from_str::<Value>(&found.text)
+                && let Some(Value::Object(metadata)) = object.get_mut("metadata")
+            {
+                metadata.insert("namespace".to_owned(), namespace.into());
+                found.text = object.to_string();
+            }
+            found
+        };
+        (self.held.into_iter().map(place).collect(), warning)
+    }
+}
