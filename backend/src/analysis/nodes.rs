@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::{Analysis, BlastRadius, Finding, Row, Standing, Subject};
-use crate::cluster::{Id, NodeId};
+use super::{Analysis, BlastRadius, Finding, Row, Standing, Subject, pool};
+use crate::cluster::{Id, IdentityId, NodeId};
 use crate::graph::Status;
 
 pub struct NodeRisk<'a> {
@@ -30,6 +30,14 @@ impl NodeRisk<'_> {
 }
 
 impl Analysis {
+    /// The members of the node's pool that are cluster admin as they stand.
+    pub fn admins_on(&self, node: NodeId) -> impl Iterator<Item = IdentityId> {
+        let rbac = self.rbac();
+        let is_admin =
+            move |&member: &IdentityId| rbac.subjects(member).any(|subject| rbac.admin_grant(subject).is_some());
+        pool(&self.cluster, node).into_iter().filter(is_admin)
+    }
+
     /// Worst first. The control plane's nodes come last, since their power is no news.
     pub fn node_ranking(&self) -> Vec<NodeRisk<'_>> {
         let risk = |node| NodeRisk {

@@ -1,54 +1,127 @@
 //! The paths from some footholds to a target.
 
 use super::{Analysis, Subject};
-use crate::cluster::{Name, Principal};
-use crate::graph::{Distances, Fact, FactId, Outline, Path, Search, techniques};
+use crate::cluster::{Name, PodId, Principal};
+use crate::graph::{Distances, Fact, FactId, Graph, Outline, Path, Search, Status, techniques};
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not in the snapshot")]
 pub struct UnknownName(pub Name);
 
+/// What a question leaves out of the search.
+#[derive(Clone, Debug)]
+pub struct Limits {
+    /// The ids of techniques.
+    pub avoided: Vec<&'static str>,
+    pub weakest: Status,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { avoided: Vec::new(), weakest: Status::Blocked }
+    }
+}
+
+impl Limits {
+    pub(super) fn search<'g>(&self, graph: &'g Graph, distances: Option<&'g Distances>) -> Search<'g> {
+        let mut search = Search::new(graph, distances);
+        search.avoid(|step| step.variant().is_some_and(|variant| self.avoided.contains(&variant.technique.id)));
+        search
+    }
+}
+
+/// Some targets, of which any one will do.
+pub(super) struct Goals {
+    pub facts: Vec<FactId>,
+    pub distances: Distances,
+}
+
+impl Goals {
+    pub fn new(graph: &Graph, targets: &[Fact]) -> Self {
+        let facts = vertices(graph, targets);
+        Self { distances: Distances::to_any(graph, &facts), facts }
+    }
+
+    pub fn has(&self, fact: FactId) -> bool {
+        self.facts.binary_search(&fact).is_ok()
+    }
+}
+
+/// Sorted, and each once.
+pub(super) fn vertices(graph: &Graph, facts: &[Fact]) -> Vec<FactId> {
+    let mut ids: Vec<FactId> = facts.iter().filter_map(|&fact| graph.find(fact)).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    ids
+}
+
+/// What the attacker starts with.
+pub(super) struct Start {
+    pub held: Vec<Fact>,
+    /// The footholds that are pods, which the graph knows only by their classes.
+    pub pods: Vec<PodId>,
+}
+
 impl Analysis {
-    /// Up to `limit` paths, best first. Each does without the first permission that the ones before it use.
+    /// Up to `limit` paths, best first.
     pub fn paths(&self, from: &[Name], to: &Name, limit: usize) -> Result<Vec<Path>, UnknownName> {
         let (cluster, graph) = (&self.cluster, &self.graph);
-        let held = from.iter().map(|name| self.footholds(name)).collect::<Result<Vec<_>, _>>()?.concat();
+        let start = Start {
+            held: from.iter().map(|name| self.footholds(name)).collect::<Result<Vec<_>, _>>()?.concat(),
+            pods: from.iter().filter_map(|name| Subject::find(cluster, name)?.pod()).collect(),
+        };
         let target = match to {
             Name::ClusterAdmin => Fact::ClusterAdmin,
             name => Subject::find(cluster, name).ok_or_else(|| UnknownName(name.clone()))?.target(graph),
         };
-        // The graph keeps a kubelet out of its groups, whose roles it has only under NodeRestriction.
-        let included = |fact: &Fact| match (*fact, target) {
-            (Fact::Credential(member), Fact::Identity(group)) => cluster.identities[member].groups.contains(&group),
-            (Fact::Node(node), Fact::Identity(group)) => {
-                cluster.identities[cluster.nodes[node].kubelet].groups.contains(&group)
-            }
-            _ => false,
-        };
-        let mut footholds: Vec<FactId> = held.iter().filter_map(|&fact| graph.find(fact)).collect();
-        let Some(goal) = graph.find(target) else { return Ok(Vec::new()) };
-        footholds.extend(held.iter().any(included).then_some(goal));
-        let pods: Vec<_> = from.iter().filter_map(|name| Subject::find(cluster, name)?.pod()).collect();
+        let goals = Goals::new(graph, &[target]);
+        let mut search = Search::new(graph, Some(&goals.distances));
+        let render =
+            |_: &Search<'_>, _, outline: Outline| outline.render(self.rbac(), graph, from.to_vec(), to.clone());
+        Ok(self.best_first(&mut search, &start, &goals, limit, render))
+    }
 
-        let distances = Distances::to(graph, goal);
-        let (mut search, mut banned, mut paths) = (Search::new(graph, Some(&distances)), Vec::new(), Vec::new());
-        while paths.len() < limit && search.run(&footholds, goal, &banned).is_some() {
-            let Some(outline) = Outline::new(self.rbac(), &search, goal, &pods) else { break };
-            paths.push(outline.render(self.rbac(), graph, from.to_vec(), to.clone()));
-            let Some(key) = first_key(&outline, goal) else { break };
+    /// Reads up to `limit` paths, each with its finished search and the goal that it reached. Each does without the
+    /// first permission that the ones before it use.
+    pub(super) fn best_first<T>(
+        &self,
+        search: &mut Search<'_>,
+        start: &Start,
+        goals: &Goals,
+        limit: usize,
+        read: impl Fn(&Search<'_>, FactId, Outline) -> T,
+    ) -> Vec<T> {
+        let (cluster, graph) = (&self.cluster, &self.graph);
+        // The graph keeps a kubelet out of its groups, whose roles it has only under NodeRestriction.
+        let groups = start.held.iter().flat_map(|&fact| match fact {
+            Fact::Credential(member) => &cluster.identities[member].groups[..],
+            Fact::Node(node) => &cluster.identities[cluster.nodes[node].kubelet].groups[..],
+            _ => &[],
+        });
+        let included = groups.filter_map(|&group| graph.find(Fact::Identity(group))).filter(|&group| goals.has(group));
+        let footholds: Vec<FactId> = start.held.iter().filter_map(|&fact| graph.find(fact)).chain(included).collect();
+
+        let (mut banned, mut paths) = (Vec::new(), Vec::new());
+        while paths.len() < limit
+            && let Some(goal) = search.run_to_any(&footholds, &goals.facts, &banned)
+            && let Some(outline) = Outline::new(self.rbac(), search, goal, &start.pods)
+        {
+            let key = first_key(&outline, goal);
+            paths.push(read(search, goal, outline));
+            let Some(key) = key else { break };
             banned.push(key);
         }
-        Ok(paths)
+        paths
     }
 
     /// A user or group that no binding names still has what its implicit groups have.
-    fn footholds(&self, name: &Name) -> Result<Vec<Fact>, UnknownName> {
+    pub(super) fn footholds(&self, name: &Name) -> Result<Vec<Fact>, UnknownName> {
         match (name, Subject::find(&self.cluster, name)) {
             (_, Some(subject)) => Ok(vec![subject.foothold(&self.graph)]),
             (Name::ClusterAdmin, _) => Ok(vec![Fact::ClusterAdmin]),
             (Name::Identity(outsider @ (Principal::User(_) | Principal::Group(_))), _) if !outsider.is_kubelet() => {
                 let groups = outsider.implicit_groups().into_iter().filter_map(|group| self.cluster.group(&group));
-                Ok(groups.map(Fact::Credential).collect())
+                Ok(groups.map(|group| Subject::Identity(group).foothold(&self.graph)).collect())
             }
             _ => Err(UnknownName(name.clone())),
         }

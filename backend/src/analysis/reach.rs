@@ -2,6 +2,7 @@
 
 use super::Subject;
 use super::blast::{BlastRadius, Surveyor};
+use crate::cluster::Cluster;
 use crate::graph::{Distances, Fact, Graph, Outline, Search};
 use crate::rbac::Rbac;
 
@@ -16,33 +17,42 @@ pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
     let cluster = rbac.cluster;
     let Some(goal) = graph.find(Fact::ClusterAdmin) else { return Vec::new() };
     let distances = Distances::to(graph, goal);
+    let mut reaches = on_all_cores(&candidates(cluster, graph, &distances), || {
+        let (mut search, mut surveyor) = (Search::new(graph, Some(&distances)), Surveyor::new(cluster, graph));
+        move |subject: Subject| {
+            let foothold = graph.find(subject.foothold(graph))?;
+            let admin = search.run(&[foothold], goal, &[]);
+            let outline = Outline::new(rbac, &search, goal, subject.pod().as_slice());
+            let listed = outline.is_some() || matches!(subject, Subject::Node(_));
+            listed.then(|| Reach { subject, outline, blast: surveyor.measure(foothold, admin) })
+        }
+    });
+    reaches.sort_by_key(|reach| reach.subject);
+    reaches
+}
+
+/// Every node, and each class of pods and each identity that bears on the goal.
+pub fn candidates(cluster: &Cluster, graph: &Graph, distances: &Distances) -> Vec<Subject> {
     let pods = cluster.pods.ids().filter(|&pod| graph.pod(pod) == Fact::Pod(pod) && cluster.pods[pod].runs());
     let others = pods.map(Subject::Pod).chain(cluster.identities.ids().map(Subject::Identity));
     let others =
         others.filter(|subject| graph.find(subject.foothold(graph)).is_some_and(|fact| distances.bear_on_goal(fact)));
-    let subjects: Vec<Subject> = cluster.nodes.ids().map(Subject::Node).chain(others).collect();
+    cluster.nodes.ids().map(Subject::Node).chain(others).collect()
+}
 
+/// Shares the subjects out among threads, each with a worker of its own. The results are in no order.
+pub fn on_all_cores<T: Send, W: FnMut(Subject) -> Option<T>>(
+    subjects: &[Subject],
+    worker: impl Fn() -> W + Sync,
+) -> Vec<T> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(subjects.len() / 64 + 1);
-    let mut reaches: Vec<Reach> = std::thread::scope(|scope| {
-        let work = |first: usize| {
-            let (mut search, mut surveyor) = (Search::new(graph, Some(&distances)), Surveyor::new(cluster, graph));
-            let reach = |&subject: &Subject| {
-                let foothold = graph.find(subject.foothold(graph))?;
-                let admin = search.run(&[foothold], goal, &[]);
-                let outline = Outline::new(rbac, &search, goal, subject.pod().as_slice());
-                let listed = outline.is_some() || matches!(subject, Subject::Node(_));
-                listed.then(|| Reach { subject, outline, blast: surveyor.measure(foothold, admin) })
-            };
-            let share = subjects.iter().skip(first).step_by(threads);
-            share.filter_map(reach).collect::<Vec<_>>()
-        };
+    let work = |first| subjects.iter().copied().skip(first).step_by(threads).filter_map(worker()).collect::<Vec<_>>();
+    std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || work(first))).collect();
         // A worker's fault must not pass for a cluster with fewer paths.
         workers
             .into_iter()
             .flat_map(|worker| worker.join().unwrap_or_else(|fault| std::panic::resume_unwind(fault)))
             .collect()
-    });
-    reaches.sort_by_key(|reach| reach.subject);
-    reaches
+    })
 }

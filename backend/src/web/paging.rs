@@ -1,5 +1,6 @@
 //! Cuts a long list into pages.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::error::WebError;
@@ -19,14 +20,18 @@ pub struct Page<T> {
 impl<T> Page<T> {
     /// Takes the page that the query asks for, and makes only its items.
     pub fn new<S>(all: Vec<S>, query: Option<&str>, item: impl FnMut(S) -> T) -> Self {
+        Self::sized(PAGE_SIZE, all, query, item)
+    }
+
+    pub fn sized<S>(size: usize, all: Vec<S>, query: Option<&str>, item: impl FnMut(S) -> T) -> Self {
         let (asked, rest): (Vec<&str>, Vec<&str>) = query
             .unwrap_or_default()
             .split('&')
             .filter(|pair| !pair.is_empty())
             .partition(|pair| pair.starts_with("page="));
-        let (total, count) = (all.len(), all.len().div_ceil(PAGE_SIZE).max(1));
+        let (total, count) = (all.len(), all.len().div_ceil(size).max(1));
         let number = asked.last().and_then(|pair| pair["page=".len()..].parse().ok()).unwrap_or(1).clamp(1, count);
-        let items = all.into_iter().skip((number - 1) * PAGE_SIZE).take(PAGE_SIZE).map(item).collect();
+        let items = all.into_iter().skip((number - 1) * size).take(size).map(item).collect();
         Self { items, total, number, count, query: rest.iter().map(|pair| format!("{pair}&")).collect() }
     }
 
@@ -37,6 +42,13 @@ impl<T> Page<T> {
     pub fn next(&self) -> Option<String> {
         (self.number < self.count).then(|| format!("?{}page={}", self.query, self.number + 1))
     }
+}
+
+/// The filter of a list that has only a search box.
+#[derive(Deserialize)]
+pub struct TextFilter {
+    #[serde(default)]
+    pub q: String,
 }
 
 /// Reads a page's filters. A form sends those that are not set as empty fields.

@@ -1,1 +1,17 @@
-//! The questions of the explorer.
+//! The explorer's questions: finding things, the routes between them, and what they reach or are reached by.
+
+mod access;
+mod find;
+mod matrix;
+mod reach;
+mod route;
+mod sources;
+mod thing;
+mod tree;
+
+pub use super::query::Limits;
+pub use access::Holder;
+pub use matrix::{Cell, Matrix, NodeClass};
+pub use route::Route;
+pub use thing::{Thing, UnknownThing};
+pub use tree::{Branch, Tree};

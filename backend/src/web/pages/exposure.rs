@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use askama::Template;
 use axum::extract::RawQuery;
 use serde::Deserialize;
@@ -18,6 +20,7 @@ struct Filter {
     cause: Option<usize>,
     status: Option<Status>,
     standing: Option<Standing>,
+    technique: Option<String>,
     #[serde(default)]
     q: String,
 }
@@ -29,6 +32,8 @@ struct Exposure<'a> {
     filter: Filter,
     /// The title of the cause that the filter names.
     cause: Option<&'a str>,
+    /// Those that some foothold's best path uses.
+    techniques: BTreeSet<String>,
     page: Page<(ExposureRecord, &'a str)>,
 }
 
@@ -43,13 +48,19 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
                 && filter
                     .standing
                     .map_or(row.standing != Standing::Expected || filter.cause.is_some(), |s| s == row.standing)
+                && filter
+                    .technique
+                    .as_deref()
+                    .is_none_or(|id| exposure.classes[row.class].outline.techniques().contains(&id))
                 && (text.is_empty()
                     || format!("{} {}", row.subject.name(&analysis.cluster), title(row)).to_lowercase().contains(&text))
         };
         let rows = exposure.rows.iter().filter(wanted).collect();
         let page = Page::new(rows, query.as_deref(), |row| (ExposureRecord::new(analysis, row), title(row)));
         let cause = filter.cause.and_then(|cause| exposure.causes.get(cause)).map(|cause| cause.title.as_str());
-        render(&Exposure { frame: Frame { snapshot, tab: Tab::Exposure }, filter, cause, page })
+        let techniques =
+            exposure.classes.iter().flat_map(|class| class.outline.techniques()).map(str::to_owned).collect();
+        render(&Exposure { frame: Frame { snapshot, tab: Tab::Exposure }, filter, cause, techniques, page })
     };
     loaded.with(page).await
 }

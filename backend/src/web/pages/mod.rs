@@ -1,13 +1,22 @@
 //! One file for each page: what it fetches, and what its template is given.
 
+pub mod about;
 pub mod catalogue;
 pub mod exposure;
 pub mod findings;
+mod identity;
+pub mod matrix;
+mod namespace;
 pub mod node;
 pub mod nodes;
 pub mod overview;
 pub mod path;
+pub mod questions;
+mod role;
+mod rules;
 pub mod snapshots;
+pub mod who_can;
+mod workload;
 
 use askama::Template;
 use axum::response::Html;

@@ -1,9 +1,11 @@
 use askama::Template;
 use axum::extract::Path;
 
+use super::about::Heading;
 use super::nodes::Ranked;
 use super::{Rendered, render};
 use crate::analysis::checks::{Check, STEAL_PODS};
+use crate::analysis::explore::Thing;
 use crate::analysis::{Analysis, Subject, UnknownName, pool};
 use crate::cluster::{Name, NodeId};
 use crate::graph::Status;
@@ -17,7 +19,7 @@ use crate::web::state::Loaded;
 #[template(path = "node.html")]
 struct NodePage<'a> {
     frame: Frame<'a>,
-    name: Name,
+    heading: Heading<'a>,
     ranked: Ranked<'a>,
     theft: &'static Check,
     /// Whether the pool meets that check, and whether only together.
@@ -66,7 +68,7 @@ pub async fn show(loaded: Loaded, Path((_, name)): Path<(String, String)>) -> Re
         let risk = risk.ok_or_else(|| UnknownName(Name::Node(name.clone())))?;
         render(&NodePage {
             frame: Frame { snapshot, tab: Tab::Nodes },
-            name: Name::Node(name),
+            heading: Heading::of_row(analysis, Thing::Named(Name::Node(name)), risk.row),
             theft: STEAL_PODS,
             theft_is_split: risk
                 .findings

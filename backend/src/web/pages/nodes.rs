@@ -4,13 +4,21 @@ use serde::Deserialize;
 
 use super::{Rendered, render};
 use crate::analysis::{Analysis, NodeRisk};
-use crate::cluster::Node;
+use crate::cluster::{Name, Node};
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::{Page, filters};
 use crate::web::state::Loaded;
 
+#[derive(Clone, Copy, PartialEq, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum Token {
+    Admin,
+}
+
 #[derive(Deserialize)]
 struct Filter {
+    token: Option<Token>,
     #[serde(default)]
     q: String,
 }
@@ -28,6 +36,7 @@ pub struct Ranked<'a> {
     pub risk: NodeRisk<'a>,
     pub cause: Option<&'a str>,
     pub techniques: Vec<&'static str>,
+    pub admins: Vec<Name>,
 }
 
 impl<'a> Ranked<'a> {
@@ -37,6 +46,7 @@ impl<'a> Ranked<'a> {
             node: &analysis.cluster.nodes[risk.node],
             cause: class.map(|class| analysis.exposure.causes[class.cause].title.as_str()),
             techniques: class.map(|class| class.outline.techniques()).unwrap_or_default(),
+            admins: analysis.admins_on(risk.node).map(|admin| analysis.cluster.identity_name(admin)).collect(),
             risk,
         }
     }
@@ -47,6 +57,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let page = move |snapshot: &_, analysis: &Analysis| {
         let mut ranking = analysis.node_ranking();
         ranking.retain(|risk| analysis.cluster.nodes[risk.node].name.contains(&filter.q.to_lowercase()));
+        ranking.retain(|risk| filter.token.is_none() || analysis.admins_on(risk.node).next().is_some());
         let page = Page::new(ranking, query.as_deref(), |risk| Ranked::new(analysis, risk));
         render(&Nodes { frame: Frame { snapshot, tab: Tab::Nodes }, filter, page })
     };

@@ -1,7 +1,10 @@
 use askama::Template;
 
+use super::questions::Starters;
 use super::{Rendered, render};
+use crate::analysis::explore::Thing;
 use crate::analysis::{Analysis, Cause, Row, Standing, Subject};
+use crate::cluster::Gap;
 use crate::graph::Status;
 use crate::report::json::{CauseRecord, ExposureRecord};
 use crate::report::text::{counted, some_of};
@@ -16,6 +19,8 @@ const SHOWN: usize = 6;
 struct Overview<'a> {
     frame: Frame<'a>,
     analysis: &'a Analysis,
+    gaps: Vec<Gap>,
+    starters: Starters,
     open_causes: usize,
     open_nodes: usize,
     workers: usize,
@@ -35,6 +40,7 @@ struct Card<'a> {
     index: usize,
     cause: CauseRecord<'a>,
     first: ExposureRecord,
+    foothold: Thing,
     /// Such as "412 nodes, 1 workload", if there are several.
     footholds: String,
     /// The workloads that bring the cause's tokens to those nodes.
@@ -63,6 +69,7 @@ impl<'a> Card<'a> {
             index,
             cause: CauseRecord::new(analysis, cause),
             first: ExposureRecord::new(analysis, &rows[0]),
+            foothold: Thing::subject(cluster, rows[0].subject),
             footholds: footholds.collect::<Vec<_>>().join(", "),
             carriers: some_of(
                 exposure.carriers(cluster, rows).into_iter().map(|workload| cluster.workload_title(workload)),
@@ -126,6 +133,8 @@ pub async fn show(loaded: Loaded) -> Rendered {
         render(&Overview {
             frame: Frame { snapshot, tab: Tab::Overview },
             analysis,
+            gaps: analysis.cluster.collection().gaps,
+            starters: Starters::new(analysis),
             open_causes: exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]).filter(is_open).count(),
             open_nodes: exposure
                 .rows

@@ -1,7 +1,10 @@
-// Pans and zooms the diagram, and keeps its selected box and the open step the same.
+// Pans and zooms the diagram, and keeps its selected box and the open entry beside it the same.
 
 /** The fitted diagram is never enlarged beyond this. */
 const MAX_FIT = 1.15;
+/** It opens no smaller than this, even if it must then be panned. */
+const LEGIBLE = 0.62;
+const PAN_STEP = 60;
 const ZOOM_STEP = 1.25;
 /** A press that moves less than this many pixels is a click. */
 const DRAG_THRESHOLD = 4;
@@ -19,6 +22,32 @@ function makeZoomable(svg) {
   const fit = () => {
     const scale = Math.min(svg.clientWidth / width, svg.clientHeight / height, MAX_FIT);
     Object.assign(view, { x: width / 2, y: height / 2, scale });
+    draw();
+  };
+  /** @param {Element | null} shape Is brought to the middle, as far as the diagram's edges allow, if it is cut off. */
+  const reveal = (shape) => {
+    if (!shape) return;
+    const [own, frame] = [shape.getBoundingClientRect(), svg.getBoundingClientRect()];
+    if (own.left >= frame.left && own.right <= frame.right && own.top >= frame.top && own.bottom <= frame.bottom) return;
+    /** @type {(middle: number, pixels: number, shown: number, whole: number) => number} */
+    const moved = (middle, pixels, shown, whole) => {
+      const half = Math.min(shown / view.scale, whole) / 2;
+      return Math.min(Math.max(middle + pixels / view.scale, half), whole - half);
+    };
+    view.x = moved(view.x, (own.left + own.right - frame.left - frame.right) / 2, frame.width, width);
+    view.y = moved(view.y, (own.top + own.bottom - frame.top - frame.bottom) / 2, frame.height, height);
+    draw();
+  };
+  const start = () => {
+    fit();
+    view.scale = Math.max(view.scale, LEGIBLE);
+    draw();
+    reveal(svg.querySelector(`.box[href="${CSS.escape(location.hash)}"]`) ?? svg.querySelector(".box"));
+  };
+  /** @type {(right: number, down: number) => void} In pixels. */
+  const pan = (right, down) => {
+    view.x += right / view.scale;
+    view.y += down / view.scale;
     draw();
   };
   /** @type {(factor: number, right?: number, below?: number) => void} Keeps the point that far from the middle still. */
@@ -45,16 +74,31 @@ function makeZoomable(svg) {
     moved += Math.abs(event.movementX) + Math.abs(event.movementY);
     if (moved < DRAG_THRESHOLD) return;
     svg.setPointerCapture(event.pointerId);
-    view.x -= event.movementX / view.scale;
-    view.y -= event.movementY / view.scale;
-    draw();
+    pan(-event.movementX, -event.movementY);
   });
 
   const actions = { in: () => zoom(ZOOM_STEP), out: () => zoom(1 / ZOOM_STEP), fit };
   for (const [name, action] of Object.entries(actions)) {
     document.querySelector(`[data-zoom=${name}]`)?.addEventListener("click", action);
   }
-  new ResizeObserver(fit).observe(svg);
+  /** @type {Record<string, () => void>} */
+  const keys = {
+    "+": actions.in,
+    "=": actions.in,
+    "-": actions.out,
+    0: fit,
+    ArrowLeft: () => pan(-PAN_STEP, 0),
+    ArrowRight: () => pan(PAN_STEP, 0),
+    ArrowUp: () => pan(0, -PAN_STEP),
+    ArrowDown: () => pan(0, PAN_STEP),
+  };
+  svg.addEventListener("keydown", (event) => {
+    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    keys[event.key]();
+  });
+  svg.addEventListener("keyup", (event) => event.key === "Tab" && reveal(svg.querySelector(":focus")));
+  new ResizeObserver(start).observe(svg);
 }
 
 function linkSteps() {
@@ -70,14 +114,12 @@ function linkSteps() {
     step.scrollIntoView({ block: "nearest" });
   };
   for (const step of steps) step.addEventListener("toggle", markOpen);
-  for (const box of document.querySelectorAll(".box")) box.addEventListener("click", () => open(box.getAttribute("href")));
+  for (const box of document.querySelectorAll(".canvas a[href^='#']")) box.addEventListener("click", () => open(box.getAttribute("href")));
   addEventListener("hashchange", () => open(location.hash));
   open(location.hash);
   markOpen();
 }
 
 const diagram = document.querySelector("svg");
-if (diagram) {
-  makeZoomable(diagram);
-  linkSteps();
-}
+if (diagram) makeZoomable(diagram);
+linkSteps();

@@ -1,0 +1,84 @@
+//! What some footholds reach between them.
+
+use rustc_hash::FxHashMap;
+
+use super::tree::{Growing, Link};
+use super::{Thing, Tree, UnknownThing};
+use crate::analysis::Analysis;
+use crate::analysis::query::{Limits, vertices};
+use crate::graph::{Action, Fact, FactId, Reached, Search, Seed, Step};
+
+/// The branch of the last thing on the way to a fact, and the techniques since.
+#[derive(Clone, Default)]
+struct Trail {
+    branch: Option<usize>,
+    techniques: Vec<&'static str>,
+}
+
+impl Trail {
+    /// A step with several needs hangs on the one that took longest to get.
+    fn after(step: &Step, search: &Search<'_>, trails: &FxHashMap<FactId, Self>) -> Self {
+        let needs = step.needs.iter().filter_map(|&need| Some((search.reached(need)?.steps(), trails.get(&need)?)));
+        let branch = needs.clone().map(|(steps, trail)| (steps, trail.branch)).max().and_then(|(_, branch)| branch);
+        let earlier = needs.flat_map(|(_, trail)| trail.techniques.iter().copied());
+        let mut techniques = Vec::new();
+        for technique in earlier.chain(step.variant().map(|variant| variant.technique.id)) {
+            if !techniques.contains(&technique) {
+                techniques.push(technique);
+            }
+        }
+        Self { branch, techniques }
+    }
+}
+
+impl Analysis {
+    /// Cluster admin holds everything, so the tree has only what comes before it. The `jewels` are the most urgent.
+    pub fn reach(&self, from: &[Thing], jewels: &[Thing], limits: &Limits) -> Result<Tree, UnknownThing> {
+        let (cluster, graph) = (&self.cluster, &self.graph);
+        let held = from.iter().map(|thing| self.holdings(thing)).collect::<Result<Vec<_>, _>>()?.concat();
+        let footholds = vertices(graph, &held);
+        let mut search = limits.search(graph, None);
+        let admin = graph.find(Fact::ClusterAdmin).and_then(|goal| search.run(&footholds, goal, &[]));
+        let admin = admin.filter(|admin| admin.status <= limits.weakest);
+        let seeds: Vec<Seed> = footholds.into_iter().map(Seed::foothold).collect();
+        let last = admin.map_or(limits.weakest, |admin| admin.status);
+        search.sweep(&seeds, last, admin.map(Reached::steps), |fact, _| graph.fact(fact) != Fact::ClusterAdmin);
+
+        let (mut tree, mut trails) = (Growing::new(), FxHashMap::default());
+        let mut placed: FxHashMap<Thing, Option<usize>> =
+            held.iter().filter_map(|&fact| Some((Thing::held(cluster, fact)?, None))).collect();
+        for (id, reached) in search.holdings() {
+            let Some(step) = reached.proof.map(|proof| &graph.steps[proof]) else {
+                trails.insert(id, Trail::default());
+                continue;
+            };
+            let (fact, mut trail) = (graph.fact(id), Trail::after(step, &search, &trails));
+            let in_time = fact == Fact::ClusterAdmin
+                || admin.is_none_or(|admin| (reached.status, reached.steps()) < (admin.status, admin.steps()));
+            if let Some(thing) = Thing::held(cluster, fact).filter(|_| in_time && !self.goes_without_saying(step, fact))
+            {
+                let rank = (!jewels.contains(&thing), thing != Thing::ADMIN, reached.status, reached.steps());
+                let link = Link {
+                    parent: trail.branch,
+                    techniques: trail.techniques,
+                    status: reached.status,
+                    expected: false,
+                };
+                let branch = *placed.entry(thing.clone()).or_insert_with(|| Some(tree.add(link, thing, rank)));
+                trail = Trail { branch, techniques: Vec::new() };
+            }
+            trails.insert(id, trail);
+        }
+        Ok(tree.finish())
+    }
+
+    /// An identity's implicit groups, and a held node's kubelet.
+    fn goes_without_saying(&self, step: &Step, fact: Fact) -> bool {
+        let (Fact::Credential(identity) | Fact::Identity(identity)) = fact else { return false };
+        let includes = |&need: &FactId| match self.graph.fact(need) {
+            Fact::Node(node) => self.cluster.nodes[node].kubelet == identity,
+            other => other == Fact::Credential(identity),
+        };
+        step.action == Action::Membership || (step.action == Action::Implied && step.needs.iter().any(includes))
+    }
+}

@@ -1,0 +1,79 @@
+//! The paths between things, and which of the pooled footholds each of their steps starts from.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Thing, UnknownThing};
+use crate::analysis::Analysis;
+use crate::analysis::query::{Goals, Limits, Start};
+use crate::graph::{Fact, FactId, Outline, PathStep, Search, Status};
+
+pub struct Route {
+    pub status: Status,
+    pub target: Thing,
+    /// The part of the target that it reaches, if that is a set.
+    pub through: Option<Thing>,
+    pub steps: Vec<PathStep>,
+    /// For each step, the footholds that it uses and that no step before it did, as indexes of the question's.
+    pub starts: Vec<Vec<usize>>,
+    /// All the footholds that it uses.
+    pub footholds: BTreeSet<usize>,
+}
+
+impl Analysis {
+    /// Up to `limit` routes from the pooled footholds, best first.
+    pub fn routes(
+        &self,
+        from: &[Thing],
+        to: &Thing,
+        limits: &Limits,
+        limit: usize,
+    ) -> Result<Vec<Route>, UnknownThing> {
+        let (cluster, graph) = (&self.cluster, &self.graph);
+        let held = from.iter().map(|thing| self.holdings(thing)).collect::<Result<Vec<_>, _>>()?;
+        let owned =
+            held.iter().enumerate().rev().flat_map(|(index, facts)| facts.iter().map(move |&fact| (fact, index)));
+        let owners: FxHashMap<Fact, usize> = owned.collect();
+        let start = Start { held: held.concat(), pods: from.iter().filter_map(|thing| thing.pod(cluster)).collect() };
+        let goals = Goals::new(graph, &self.targets(to)?);
+
+        let read = |search: &Search<'_>, goal, outline: Outline| {
+            let beneath = |facts: Vec<FactId>| -> BTreeSet<usize> {
+                seeds(search, facts).filter_map(|seed| owners.get(&seed).copied()).collect()
+            };
+            let used: Vec<_> = (outline.moves.iter())
+                .map(|step| beneath(step.keys.iter().copied().chain(graph.find(step.gives)).collect()))
+                .collect();
+            let starts = outline.moves.iter().zip(&used).map(|(step, own)| {
+                let is_new = |foothold: &usize| !step.needs.iter().any(|&need| used[need].contains(foothold));
+                own.iter().copied().filter(is_new).collect()
+            });
+            Route {
+                status: outline.status,
+                target: to.clone(),
+                through: Thing::held(cluster, graph.fact(goal)).filter(|part| part != to && to.pod(cluster).is_none()),
+                steps: outline.moves.iter().map(|step| step.render(self.rbac(), graph)).collect(),
+                starts: starts.collect(),
+                footholds: used.iter().flatten().copied().chain(beneath(vec![goal])).collect(),
+            }
+        };
+        let mut routes =
+            self.best_first(&mut limits.search(graph, Some(&goals.distances)), &start, &goals, limit, read);
+        routes.retain(|route| route.status <= limits.weakest);
+        Ok(routes)
+    }
+}
+
+/// The facts without a proof that these rest on.
+fn seeds(search: &Search<'_>, mut facts: Vec<FactId>) -> impl Iterator<Item = Fact> {
+    let (mut seen, mut seeds) = (FxHashSet::default(), Vec::new());
+    while let Some(fact) = facts.pop() {
+        match search.reached(fact).filter(|_| seen.insert(fact)).map(|reached| reached.proof) {
+            Some(Some(proof)) => facts.extend(&search.graph.steps[proof].needs),
+            Some(None) => seeds.push(search.graph.fact(fact)),
+            None => {}
+        }
+    }
+    seeds.into_iter()
+}

@@ -1,0 +1,222 @@
+//! Anything that can be searched for, held or aimed at. Beyond a [`Name`], it may stand for a set.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::analysis::{Analysis, Row, Subject};
+use crate::cluster::{Cluster, IdentityId, Name, PodId, Principal, RoleId, SecretId, WorkloadId};
+use crate::graph::Fact;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Thing {
+    Named(Name),
+    /// Its pods. As a target, its accounts and Secrets count too.
+    Namespace(String),
+    /// The pods of each controller with the name.
+    Workload {
+        namespace: String,
+        name: String,
+    },
+    Secret {
+        namespace: String,
+        name: String,
+    },
+    /// The identities that it is bound to.
+    Role {
+        namespace: Option<String>,
+        name: String,
+    },
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "`{0}` is not a name: use sa:NS/NAME, user:NAME, group:NAME, node:NAME, pod:NS/NAME, workload:NS/NAME, ns:NAME, \
+     secret:NS/NAME, role:NS/NAME, clusterrole:NAME, cloud:ID or cluster-admin"
+)]
+pub struct NotAThing(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not in the snapshot")]
+pub struct UnknownThing(pub Thing);
+
+impl Thing {
+    pub const ADMIN: Self = Self::Named(Name::ClusterAdmin);
+
+    pub fn identity(cluster: &Cluster, id: IdentityId) -> Self {
+        Self::Named(cluster.identity_name(id))
+    }
+
+    pub fn workload(cluster: &Cluster, id: WorkloadId) -> Self {
+        let workload = &cluster.workloads[id];
+        Self::Workload { namespace: cluster.namespaces[workload.namespace].name.clone(), name: workload.name.clone() }
+    }
+
+    pub fn secret(cluster: &Cluster, id: SecretId) -> Self {
+        let secret = &cluster.secrets[id];
+        Self::Secret { namespace: cluster.namespaces[secret.namespace].name.clone(), name: secret.name.clone() }
+    }
+
+    pub fn role(cluster: &Cluster, id: RoleId) -> Self {
+        let role = &cluster.roles[id];
+        Self::Role { namespace: role.namespace.map(|id| cluster.namespaces[id].name.clone()), name: role.name.clone() }
+    }
+
+    /// A pod goes by its workload, whose name lasts.
+    pub fn subject(cluster: &Cluster, subject: Subject) -> Self {
+        match subject {
+            Subject::Pod(pod) => Self::workload(cluster, cluster.pods[pod].workload),
+            other => Self::Named(other.name(cluster)),
+        }
+    }
+
+    /// What the fact holds, if it is a holding.
+    pub fn held(cluster: &Cluster, fact: Fact) -> Option<Self> {
+        match fact {
+            Fact::Pod(pod) => Some(Self::subject(cluster, Subject::Pod(pod))),
+            Fact::Secret(secret) => Some(Self::secret(cluster, secret)),
+            other => other.name(cluster).map(Self::Named),
+        }
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Named(Name::Identity(Principal::Account { .. })) => "service account",
+            Self::Named(Name::Identity(Principal::User(_))) => "user",
+            Self::Named(Name::Identity(Principal::Group(_))) => "group",
+            Self::Named(Name::Identity(Principal::Cloud(_))) => "cloud identity",
+            Self::Named(Name::Node(_)) => "node",
+            Self::Named(Name::Pod { .. }) => "pod",
+            Self::Named(Name::ClusterAdmin) => "target",
+            Self::Named(Name::Guard(_)) => "guard",
+            Self::Namespace(_) => "namespace",
+            Self::Workload { .. } => "workload",
+            Self::Secret { .. } => "Secret",
+            Self::Role { namespace: Some(_), .. } => "Role",
+            Self::Role { namespace: None, .. } => "ClusterRole",
+        }
+    }
+
+    /// The noun that it shares with its like.
+    pub fn family(&self) -> &'static str {
+        if matches!(self, Self::Named(Name::Identity(_))) { "identity" } else { self.noun() }
+    }
+
+    /// A Deployment and a CronJob, say, may share a name.
+    pub fn workloads(&self, cluster: &Cluster) -> Vec<WorkloadId> {
+        match self {
+            Self::Workload { namespace, name } => {
+                let all = cluster.namespace(namespace).into_iter().flat_map(|id| &cluster.namespaces[id].workloads);
+                all.copied().filter(|&id| cluster.workloads[id].name == *name).collect()
+            }
+            _ => self.pod(cluster).map(|pod| cluster.pods[pod].workload).into_iter().collect(),
+        }
+    }
+
+    pub fn pod(&self, cluster: &Cluster) -> Option<PodId> {
+        let Self::Named(name) = self else { return None };
+        Subject::find(cluster, name)?.pod()
+    }
+
+    pub fn role_id(&self, cluster: &Cluster) -> Option<RoleId> {
+        let Self::Role { namespace, name } = self else { return None };
+        match namespace {
+            Some(namespace) => cluster.role(Some(cluster.namespace(namespace)?), name),
+            None => cluster.role(None, name),
+        }
+    }
+
+    pub fn secret_id(&self, cluster: &Cluster) -> Option<SecretId> {
+        let Self::Secret { namespace, name } = self else { return None };
+        cluster.secret(cluster.namespace(namespace)?, name)
+    }
+
+    pub fn unknown(&self) -> UnknownThing {
+        UnknownThing(self.clone())
+    }
+
+    /// The nodes, pods and identities that it stands for.
+    fn subjects(&self, cluster: &Cluster) -> Option<Vec<Subject>> {
+        let pods = |workloads: &[WorkloadId]| {
+            let all = workloads.iter().flat_map(|&workload| cluster.workloads[workload].pods.iter().copied());
+            all.filter(|&pod| cluster.pods[pod].runs()).map(Subject::Pod).collect()
+        };
+        match self {
+            Self::Named(name) => Subject::find(cluster, name).map(|subject| vec![subject]),
+            Self::Namespace(name) => cluster.namespace(name).map(|id| pods(&cluster.namespaces[id].workloads)),
+            Self::Workload { .. } => Some(self.workloads(cluster)).filter(|all| !all.is_empty()).map(|all| pods(&all)),
+            Self::Secret { .. } => None,
+            Self::Role { .. } => self.role_id(cluster).map(|role| {
+                let bindings = cluster.bindings.rows().filter(|binding| binding.role == role);
+                bindings.flat_map(|binding| binding.subjects.iter().copied()).map(Subject::Identity).collect()
+            }),
+        }
+    }
+}
+
+impl Analysis {
+    /// The facts of having compromised all of it.
+    pub fn holdings(&self, thing: &Thing) -> Result<Vec<Fact>, UnknownThing> {
+        let facts = match thing {
+            Thing::Named(name) => self.footholds(name).ok(),
+            Thing::Secret { .. } => thing.secret_id(&self.cluster).map(|secret| vec![Fact::Secret(secret)]),
+            _ => thing.subjects(&self.cluster).map(|all| all.iter().map(|one| one.foothold(&self.graph)).collect()),
+        };
+        facts.ok_or_else(|| thing.unknown())
+    }
+
+    /// The facts of which any one reaches it.
+    pub fn targets(&self, thing: &Thing) -> Result<Vec<Fact>, UnknownThing> {
+        if matches!(thing, Thing::Secret { .. } | Thing::Named(Name::ClusterAdmin)) {
+            return self.holdings(thing);
+        }
+        let subjects = thing.subjects(&self.cluster).ok_or_else(|| thing.unknown())?;
+        let mut facts: Vec<Fact> = subjects.iter().map(|subject| subject.target(&self.graph)).collect();
+        if let Thing::Namespace(name) = thing
+            && let Some(namespace) = self.cluster.namespace(name).map(|id| &self.cluster.namespaces[id])
+        {
+            facts.extend(namespace.accounts.iter().copied().map(Fact::Identity));
+            facts.extend(namespace.secrets.iter().copied().map(Fact::Secret));
+        }
+        Ok(facts)
+    }
+
+    /// The exposure of the workload's pod that gets furthest.
+    pub fn workload_exposure(&self, workload: WorkloadId) -> Option<&Row> {
+        self.cluster.workloads[workload].pods.iter().find_map(|&pod| self.exposure.of(Subject::Pod(pod)))
+    }
+}
+
+impl FromStr for Thing {
+    type Err = NotAThing;
+
+    fn from_str(text: &str) -> Result<Self, NotAThing> {
+        let (prefix, rest) = text.split_once(':').unwrap_or_default();
+        let whole = || Some(rest.to_owned()).filter(|name| !name.is_empty());
+        let namespaced = || {
+            let (namespace, name) = rest.split_once('/').filter(|(ns, name)| !ns.is_empty() && !name.is_empty())?;
+            Some((namespace.to_owned(), name.to_owned()))
+        };
+        match prefix {
+            "ns" | "namespace" => whole().map(Self::Namespace),
+            "workload" => namespaced().map(|(namespace, name)| Self::Workload { namespace, name }),
+            "secret" => namespaced().map(|(namespace, name)| Self::Secret { namespace, name }),
+            "role" => namespaced().map(|(namespace, name)| Self::Role { namespace: Some(namespace), name }),
+            "clusterrole" => whole().map(|name| Self::Role { namespace: None, name }),
+            _ => text.parse().ok().map(Self::Named),
+        }
+        .ok_or_else(|| NotAThing(text.to_owned()))
+    }
+}
+
+impl fmt::Display for Thing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Named(name) => name.fmt(f),
+            Self::Namespace(name) => write!(f, "ns:{name}"),
+            Self::Workload { namespace, name } => write!(f, "workload:{namespace}/{name}"),
+            Self::Secret { namespace, name } => write!(f, "secret:{namespace}/{name}"),
+            Self::Role { namespace: Some(namespace), name } => write!(f, "role:{namespace}/{name}"),
+            Self::Role { namespace: None, name } => write!(f, "clusterrole:{name}"),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Many things in a few classes: those that hang on the same class, by the same techniques, are one branch.
+
+use indexmap::IndexMap;
+
+use super::Thing;
+use crate::graph::Status;
+
+/// How a thing hangs on the tree.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Link {
+    /// The branch that is next nearer to the root.
+    pub parent: Option<usize>,
+    /// The ids of the techniques between the two. There are none where one includes the other.
+    pub techniques: Vec<&'static str>,
+    /// That of the whole way to the root.
+    pub status: Status,
+    /// It is the control plane, or a declared administrator.
+    pub expected: bool,
+}
+
+pub struct Branch {
+    pub link: Link,
+    /// The most urgent first. There is at least one.
+    pub members: Vec<Thing>,
+}
+
+impl Branch {
+    /// What its members are called.
+    pub fn noun(&self) -> &'static str {
+        let first = &self.members[0];
+        if self.members.iter().all(|member| member.noun() == first.noun()) { first.noun() } else { first.family() }
+    }
+}
+
+#[derive(Default)]
+pub struct Tree {
+    /// A parent comes before its children.
+    pub branches: Vec<Branch>,
+    /// Indexes the branches, most urgent first.
+    pub order: Vec<usize>,
+}
+
+impl Tree {
+    /// The branch and those between it and the root.
+    pub fn lineage(&self, branch: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(branch), |&child| self.branches[child].link.parent)
+    }
+}
+
+/// A tree whose members are ranked by `R`, of which lower is more urgent.
+pub struct Growing<R>(IndexMap<(Link, &'static str), Vec<(R, Thing)>>);
+
+impl<R: Ord + Copy> Growing<R> {
+    pub fn new() -> Self {
+        Self(IndexMap::new())
+    }
+
+    /// Returns the branch that the thing joins.
+    pub fn add(&mut self, link: Link, thing: Thing, rank: R) -> usize {
+        let entry = self.0.entry((link, thing.family()));
+        let branch = entry.index();
+        entry.or_default().push((rank, thing));
+        branch
+    }
+
+    pub fn finish(mut self) -> Tree {
+        self.0.values_mut().for_each(|members| members.sort());
+        let mut order: Vec<usize> = (0..self.0.len()).collect();
+        order.sort_by_key(|&branch| self.0[branch].first().map(|(rank, _)| *rank));
+        let branches = (self.0.into_iter()).map(|((link, _), members)| Branch {
+            link,
+            members: members.into_iter().map(|(_, thing)| thing).collect(),
+        });
+        Tree { branches: branches.collect(), order }
+    }
+}

@@ -1,0 +1,81 @@
+//! The paths from the footholds to the targets.
+
+use askama::Template;
+use axum::extract::RawQuery;
+use axum::response::{IntoResponse, Response};
+
+use super::question::{Mode, Question, View};
+use super::{download, route_diagram};
+use crate::analysis::Analysis;
+use crate::analysis::explore::{Route, Thing};
+use crate::graph::techniques::is_plain;
+use crate::graph::{PathStep, Status};
+use crate::web::diagram::Diagram;
+use crate::web::error::WebError;
+use crate::web::frame::{Frame, Tab};
+use crate::web::pages::questions::Starters;
+use crate::web::pages::render;
+use crate::web::state::Loaded;
+
+/// How many paths are offered to a single target. Several targets get one each.
+const PATHS: usize = 3;
+
+#[derive(Template)]
+#[template(path = "explore/path.html")]
+struct PathPage<'a> {
+    frame: Frame<'a>,
+    question: &'a Question,
+    starters: Starters,
+    routes: &'a [Route],
+    /// The targets that have no path.
+    missed: Vec<Thing>,
+    /// Counted from 1.
+    number: usize,
+    shown: Option<(&'a Route, Diagram)>,
+    /// The step whose evidence is open at first.
+    telling_step: usize,
+    /// The footholds that the shown path does without.
+    spare: Vec<&'a Thing>,
+}
+
+/// The step that gives the path its status, or else the first that does more than pick up a token.
+fn telling_step(route: &Route) -> usize {
+    let telling = |step: &PathStep| {
+        if route.status == Status::Open { !is_plain(step.about) } else { step.status == route.status }
+    };
+    route.steps.iter().position(telling).unwrap_or_default()
+}
+
+pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response, WebError> {
+    let page = move |snapshot: &_, analysis: &Analysis| {
+        let question = Question::read(Mode::Path, analysis, query.as_deref())?;
+        let (mut missed, mut routes) = (question.targets(), Vec::new());
+        let each = if missed.len() == 1 { PATHS } else { 1 };
+        for target in missed.iter().filter(|_| question.is_complete()) {
+            routes.extend(analysis.routes(&question.from, target, &question.limits, each)?);
+        }
+        routes.sort_by_key(|route| route.status);
+        missed.retain(|target| routes.iter().all(|route| route.target != *target));
+
+        let number = question.number("number")?.unwrap_or(1).clamp(1, routes.len().max(1));
+        let route = routes.get(number - 1);
+        let shown = match route.map(|route| (route, route_diagram::draw(&question, route))) {
+            Some((_, diagram)) if question.view == View::Svg => return download(diagram, "path"),
+            shown => shown,
+        };
+        let spare = question.from.iter().enumerate().filter(|(at, _)| route.is_some_and(|r| !r.footholds.contains(at)));
+        let page = PathPage {
+            frame: Frame { snapshot, tab: Tab::Paths },
+            question: &question,
+            starters: Starters::new(analysis),
+            routes: &routes,
+            missed,
+            number,
+            shown,
+            telling_step: route.map_or(0, telling_step),
+            spare: spare.map(|(_, foothold)| foothold).filter(|_| question.from.len() > 1).collect(),
+        };
+        Ok((question.status(), render(&page)?).into_response())
+    };
+    loaded.with(page).await
+}

@@ -1,0 +1,165 @@
+//! What the explorer is asked, and how it is to show the answer. All of it is in the address.
+
+use axum::http::StatusCode;
+
+use super::address::Address;
+use crate::analysis::Analysis;
+use crate::analysis::explore::{Limits, Thing};
+use crate::cluster::Name;
+use crate::graph::{Status, Technique, techniques};
+use crate::web::error::WebError;
+
+/// How many footholds, and how many targets, a question may name.
+const MOST_NAMES: usize = 25;
+/// How many names are offered in place of a wrong one.
+const GUESSES: usize = 6;
+
+#[derive(Clone, Copy, PartialEq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Mode {
+    Path,
+    Reach,
+    Sources,
+}
+
+impl Mode {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Path => "Paths",
+            Self::Reach => "What it reaches",
+            Self::Sources => "What reaches it",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum View {
+    Graph,
+    Table,
+    Svg,
+}
+
+/// A name that cannot be used.
+pub struct Problem {
+    pub error: WebError,
+    /// Names that are like it, each with the address that asks about it instead.
+    pub guesses: Vec<(Thing, Address)>,
+}
+
+pub struct Question {
+    pub mode: Mode,
+    pub from: Vec<Thing>,
+    pub to: Vec<Thing>,
+    pub limits: Limits,
+    pub view: View,
+    /// The whole view, and the question alone.
+    pub address: Address,
+    pub asked: Address,
+    pub problem: Option<Problem>,
+    /// The footholds that no binding names.
+    pub strangers: Vec<Thing>,
+}
+
+impl Question {
+    /// A wrong name is left out, so that the page can keep the rest of the question.
+    pub fn read(mode: Mode, analysis: &Analysis, query: Option<&str>) -> Result<Self, WebError> {
+        let (mut address, mut wrong) = (Address::parse(query)?, None);
+        let mut things = |key: &'static str| {
+            let given: Vec<String> = address.all(key).map(str::to_owned).collect();
+            if given.len() > MOST_NAMES {
+                return Err(WebError::bad_request(format!("`{key}` may be given {MOST_NAMES} times at most")));
+            }
+            address = address.clearing(key);
+            let mut things = Vec::new();
+            for text in given {
+                match look_up(analysis, key, &text) {
+                    Ok(thing) if things.contains(&thing) => {}
+                    Ok(thing) => things.push(thing),
+                    Err(error) => wrong = Some((error, key, text)),
+                }
+            }
+            things.iter().for_each(|thing| address = address.with(key, thing));
+            Ok(things)
+        };
+        let (from, to) = (things("from")?, things("to")?);
+        let asked = address.keeping(&["from", "to", "avoid", "status", "view"]);
+        let problem = wrong.map(|(error, key, text)| {
+            let guesses = analysis.find(&text).into_iter().take(GUESSES);
+            Problem { error, guesses: guesses.map(|(thing, _)| (thing.clone(), asked.with(key, thing))).collect() }
+        });
+        let is_stranger = |thing: &&Thing| matches!(thing, Thing::Named(Name::Identity(who)) if analysis.cluster.identity(who).is_none());
+        let strangers = from.iter().filter(is_stranger).cloned().collect();
+        let statuses = [("open", Status::Open), ("possible", Status::Possible), ("blocked", Status::Blocked)];
+        let limits = Limits {
+            avoided: address.all("avoid").map(technique).collect::<Result<_, _>>()?,
+            weakest: choice(&address, "status", &statuses)?.unwrap_or(Status::Blocked),
+        };
+        let views = [("graph", View::Graph), ("table", View::Table), ("svg", View::Svg)];
+        let view = choice(&address, "view", &views)?.unwrap_or(View::Graph);
+        Ok(Self { mode, from, to, limits, view, address, asked, problem, strangers })
+    }
+
+    /// Cluster admin, unless others are named.
+    pub fn targets(&self) -> Vec<Thing> {
+        if self.to.is_empty() { vec![Thing::ADMIN] } else { self.to.clone() }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.problem.is_none() && (self.mode == Mode::Sources || !self.from.is_empty())
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.problem.as_ref().map_or(StatusCode::OK, |problem| problem.error.status)
+    }
+
+    pub fn number(&self, key: &str) -> Result<Option<usize>, WebError> {
+        let read =
+            |text: &str| text.parse().map_err(|_| WebError::bad_request(format!("`{key}={text}` needs a number")));
+        self.address.all(key).last().map(read).transpose()
+    }
+
+    pub fn modes(&self) -> &'static [Mode] {
+        <Mode as strum::VariantArray>::VARIANTS
+    }
+
+    pub fn techniques(&self) -> Vec<&'static Technique> {
+        let mut all = techniques::ALL.to_vec();
+        all.sort_by_key(|technique| technique.id);
+        all
+    }
+
+    pub fn filters(&self) -> usize {
+        self.limits.avoided.len() + usize::from(self.limits.weakest != Status::Blocked)
+    }
+
+    pub fn unfiltered(&self) -> Address {
+        self.asked.clearing("avoid").clearing("status")
+    }
+
+    /// The address of the path between the question's own end and the thing.
+    pub fn path_for(&self, thing: &Thing) -> String {
+        let other_end = if self.mode == Mode::Sources { "from" } else { "to" };
+        format!("{}{}", Mode::Path, self.asked.clearing("view").setting(other_end, thing))
+    }
+}
+
+fn look_up(analysis: &Analysis, key: &str, text: &str) -> Result<Thing, WebError> {
+    let thing: Thing = text.parse().map_err(WebError::bad_request)?;
+    if key == "from" { analysis.holdings(&thing) } else { analysis.targets(&thing) }?;
+    Ok(thing)
+}
+
+fn technique(id: &str) -> Result<&'static str, WebError> {
+    let known = techniques::ALL.iter().map(|technique| technique.id).find(|known| *known == id);
+    known.ok_or_else(|| WebError::bad_request(format!("`{id}` is not a technique: the catalogue lists them")))
+}
+
+fn choice<T: Copy>(address: &Address, key: &str, options: &[(&str, T)]) -> Result<Option<T>, WebError> {
+    let read = |text: &str| {
+        options.iter().find(|(name, _)| *name == text).map(|(_, value)| *value).ok_or_else(|| {
+            let names: Vec<&str> = options.iter().map(|(name, _)| *name).collect();
+            WebError::bad_request(format!("`{text}` is not a {key}: use one of {}", names.join(", ")))
+        })
+    };
+    address.all(key).last().map(read).transpose()
+}

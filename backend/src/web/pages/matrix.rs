@@ -1,0 +1,66 @@
+use askama::Template;
+use axum::extract::RawQuery;
+
+use super::about::Few;
+use super::{Rendered, render};
+use crate::analysis::Analysis;
+use crate::analysis::checks::Check;
+use crate::analysis::explore::{Cell, Matrix, NodeClass, Thing};
+use crate::report::text::counted;
+use crate::web::frame::{Frame, Tab};
+use crate::web::paging::Page;
+use crate::web::state::Loaded;
+
+/// A row has dozens of cells and nodes.
+const ROWS: usize = 40;
+
+#[derive(Template)]
+#[template(path = "matrix.html")]
+struct MatrixPage<'a> {
+    frame: Frame<'a>,
+    checks: &'a [&'static Check],
+    page: Page<ClassRow<'a>>,
+}
+
+struct ClassRow<'a> {
+    class: NodeClass,
+    nodes: Few<&'a str>,
+    /// Who supplies each part of the checks that only the pool meets. None is the kubelet.
+    splits: Vec<(&'static Check, Vec<Option<Thing>>)>,
+}
+
+const LEGEND: [Cell; 3] = [Cell::Combined, Cell::Whole, Cell::Half];
+
+/// How many of the checks have a single part.
+fn singles(checks: &[&Check]) -> usize {
+    checks.iter().filter(|check| check.parts().len() == 1).count()
+}
+
+/// A cell's sign, and what that means.
+fn sign(cell: &Cell) -> (&'static str, &'static str) {
+    match cell {
+        Cell::Absent => ("", "no"),
+        Cell::Half => ("○", "a part, without the rest"),
+        Cell::Combined => ("◐", "parts that combine on the node"),
+        Cell::Whole => ("●", "one identity has all of it"),
+    }
+}
+
+pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
+    let page = move |snapshot: &_, analysis: &Analysis| {
+        let (cluster, Matrix { checks, classes }) = (&analysis.cluster, analysis.matrix());
+        let supplier = |member: &Option<_>| member.map(|member| Thing::identity(cluster, member));
+        let row = |class: NodeClass| ClassRow {
+            nodes: class.nodes.iter().map(|&node| cluster.nodes[node].name.as_str()).collect(),
+            splits: class
+                .splits
+                .iter()
+                .map(|(check, by)| (checks[*check], by.iter().map(supplier).collect()))
+                .collect(),
+            class,
+        };
+        let page = Page::sized(ROWS, classes, query.as_deref(), row);
+        render(&MatrixPage { frame: Frame { snapshot, tab: Tab::Nodes }, checks: &checks, page })
+    };
+    loaded.with(page).await
+}

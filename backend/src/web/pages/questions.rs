@@ -1,0 +1,39 @@
+//! What the ready-made questions offer.
+
+use crate::analysis::explore::Thing;
+use crate::analysis::{Analysis, Standing};
+use crate::cluster::WorkloadId;
+
+/// How many namespaces, footholds and exposed workloads are offered. Search finds the rest.
+const NAMESPACES: usize = 1000;
+const FOOTHOLDS: usize = 6;
+const EXPOSED: usize = 25;
+
+pub struct Starters {
+    /// Those with workloads.
+    pub namespaces: Vec<String>,
+    /// The most urgent one of each root cause.
+    pub footholds: Vec<Thing>,
+    /// The workloads that take outside traffic, the most dangerous first.
+    pub exposed: Vec<Thing>,
+    /// Whether there are more of those.
+    pub more_exposed: bool,
+}
+
+impl Starters {
+    pub fn new(analysis: &Analysis) -> Self {
+        let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+        let inhabited = cluster.namespaces.rows().filter(|namespace| !namespace.workloads.is_empty());
+        let firsts = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
+        let unexpected = firsts.filter(|row| row.standing != Standing::Expected);
+        let mut exposed: Vec<WorkloadId> =
+            cluster.workloads.ids().filter(|&id| cluster.workloads[id].exposed_by.is_some()).collect();
+        exposed.sort_by_cached_key(|&id| analysis.workload_exposure(id).is_none());
+        Self {
+            namespaces: inhabited.take(NAMESPACES).map(|namespace| namespace.name.clone()).collect(),
+            footholds: unexpected.take(FOOTHOLDS).map(|row| Thing::subject(cluster, row.subject)).collect(),
+            more_exposed: exposed.len() > EXPOSED,
+            exposed: exposed.into_iter().take(EXPOSED).map(|id| Thing::workload(cluster, id)).collect(),
+        }
+    }
+}

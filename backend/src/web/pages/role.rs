@@ -1,0 +1,66 @@
+use std::collections::BTreeSet;
+
+use askama::Template;
+
+use super::about::{Few, Heading};
+use super::rules::RuleRow;
+use super::{Rendered, render};
+use crate::analysis::explore::Thing;
+use crate::analysis::{Analysis, Subject};
+use crate::cluster::{Binding, Role};
+use crate::graph::Status;
+use crate::rbac::Reference;
+use crate::web::frame::{Frame, Tab};
+use crate::web::paging::Page;
+
+#[derive(Template)]
+#[template(path = "role.html")]
+struct RolePage<'a> {
+    frame: Frame<'a>,
+    heading: Heading<'a>,
+    role: &'a Role,
+    origin: Option<String>,
+    rules: Vec<RuleRow<'a>>,
+    /// The aggregated roles that take its rules.
+    feeds: Few<Thing>,
+    page: Page<Bound>,
+}
+
+/// A subject of a binding.
+pub struct Bound {
+    pub subject: Thing,
+    /// That of its path to cluster admin, by this role or otherwise.
+    pub status: Status,
+    pub binding: Reference,
+    pub role: Thing,
+}
+
+/// The subjects of the bindings, the worst first.
+pub fn subjects(analysis: &Analysis, wanted: impl Fn(&Binding) -> bool, query: Option<&str>) -> Page<Bound> {
+    let cluster = &analysis.cluster;
+    let status = |subject| analysis.exposure.of(Subject::Identity(subject)).map_or(Status::None, |row| row.status);
+    let bindings = cluster.bindings.iter().filter(|(_, binding)| wanted(binding));
+    let all: BTreeSet<_> =
+        bindings.flat_map(|(id, binding)| binding.subjects.iter().map(move |&one| (status(one), one, id))).collect();
+    Page::new(all.into_iter().collect(), query, |(status, subject, binding)| Bound {
+        subject: Thing::identity(cluster, subject),
+        status,
+        binding: Reference::to(cluster, cluster.bindings[binding].object),
+        role: Thing::role(cluster, cluster.bindings[binding].role),
+    })
+}
+
+pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Thing, query: Option<&str>) -> Rendered {
+    let (cluster, rbac) = (&analysis.cluster, analysis.rbac());
+    let id = thing.role_id(cluster).ok_or_else(|| thing.unknown())?;
+    let fed = cluster.roles.ids().filter(|&other| other != id && rbac.rules(other).any(|(rule, _)| rule.role == id));
+    render(&RolePage {
+        frame,
+        heading: Heading::pooled(analysis, thing, None)?,
+        role: &cluster.roles[id],
+        origin: Reference::to_role(cluster, id).origin,
+        rules: rbac.rules(id).map(|(rule, _)| RuleRow::new(cluster, id, rule)).collect(),
+        feeds: fed.map(|other| Thing::role(cluster, other)).collect(),
+        page: subjects(analysis, |binding| binding.role == id, query),
+    })
+}

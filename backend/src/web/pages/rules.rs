@@ -1,0 +1,39 @@
+//! A role's rules, as the rows of a table.
+
+use super::about::Few;
+use crate::analysis::explore::Thing;
+use crate::cluster::{Cluster, RoleId, Rule};
+use crate::rbac::RuleId;
+
+pub struct RuleRow<'a> {
+    pub rule: &'a Rule,
+    /// As `who-can` spells them, followed by the URL paths.
+    pub resources: Few<String>,
+    pub names: Few<&'a String>,
+    /// The role that spells it out, if that is not the role that has it.
+    pub aggregated_from: Option<Thing>,
+}
+
+/// Each resource of each API group.
+pub fn resources(rule: &Rule) -> impl Iterator<Item = String> {
+    let spelt = |group: &String, resource: &String| match (group.as_str(), resource.split_once('/')) {
+        ("", _) => resource.clone(),
+        (_, Some((resource, subresource))) => format!("{resource}.{group}/{subresource}"),
+        _ => format!("{resource}.{group}"),
+    };
+    let all =
+        rule.api_groups.iter().flat_map(move |group| rule.resources.iter().map(move |resource| spelt(group, resource)));
+    all.chain(rule.non_resource_urls.iter().cloned())
+}
+
+impl<'a> RuleRow<'a> {
+    pub fn new(cluster: &'a Cluster, role: RoleId, id: RuleId) -> Self {
+        let rule = id.rule(cluster);
+        Self {
+            rule,
+            resources: resources(rule).collect(),
+            names: rule.resource_names.iter().collect(),
+            aggregated_from: (id.role != role).then(|| Thing::role(cluster, id.role)),
+        }
+    }
+}

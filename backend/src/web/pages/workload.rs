@@ -1,0 +1,84 @@
+use std::collections::BTreeSet;
+
+use askama::Template;
+
+use super::about::Heading;
+use super::{Rendered, render};
+use crate::analysis::explore::Thing;
+use crate::analysis::{Analysis, Subject};
+use crate::cluster::{Cluster, Name, Pod, PodId, Workload, WorkloadId};
+use crate::graph::{Status, escapes};
+use crate::rbac::Reference;
+use crate::web::frame::{Frame, Tab};
+use crate::web::paging::Page;
+
+#[derive(Template)]
+#[template(path = "workload.html")]
+struct WorkloadPage<'a> {
+    frame: Frame<'a>,
+    heading: Heading<'a>,
+    controllers: Vec<Controller<'a>>,
+    page: Page<Replica<'a>>,
+}
+
+struct Controller<'a> {
+    workload: &'a Workload,
+    thing: Thing,
+    namespace: Thing,
+    account: Thing,
+    origin: Option<String>,
+    exposed_by: Option<String>,
+    /// The names of those that it mounts, with the Secret itself if the snapshot has it.
+    secrets: Vec<(&'a str, Option<Thing>)>,
+    /// What lets its pods onto their nodes.
+    escapes: BTreeSet<String>,
+}
+
+struct Replica<'a> {
+    pod: &'a Pod,
+    name: Name,
+    /// With the status of its path to cluster admin.
+    node: Option<(Name, Status)>,
+}
+
+impl<'a> Controller<'a> {
+    fn new(cluster: &'a Cluster, id: WorkloadId) -> Self {
+        let workload = &cluster.workloads[id];
+        let pods = || workload.pods.iter().map(|&pod| &cluster.pods[pod]);
+        let mounted: BTreeSet<&str> =
+            pods().flat_map(|pod| pod.spec.secrets()).chain(workload.spec.secrets()).collect();
+        let secret = |name| cluster.secret(workload.namespace, name).map(|secret| Thing::secret(cluster, secret));
+        Self {
+            workload,
+            thing: Thing::workload(cluster, id),
+            namespace: Thing::Namespace(cluster.namespaces[workload.namespace].name.clone()),
+            account: Thing::identity(cluster, workload.account),
+            origin: workload.object.and_then(|object| Reference::to(cluster, object).origin),
+            exposed_by: workload.exposed_by.map(|entry| cluster.objects[entry].key.to_string()),
+            secrets: mounted.into_iter().map(|name| (name, secret(name))).collect(),
+            escapes: pods().flat_map(|pod| escapes::of(cluster, pod)).map(|escape| escape.cause).collect(),
+        }
+    }
+}
+
+/// The page of a workload, or of one of its pods.
+pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Thing, query: Option<&str>) -> Rendered {
+    let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+    let (ids, only) = (thing.workloads(cluster), thing.pod(cluster));
+    let row = ids.iter().filter_map(|&id| analysis.workload_exposure(id)).min_by_key(|row| row.status);
+    let pods = ids.iter().flat_map(|&id| cluster.workloads[id].pods.iter().copied());
+    let pods = pods.filter(|&pod| cluster.pods[pod].object.is_some() && only.is_none_or(|only| only == pod));
+    let replica = |pod: PodId| Replica {
+        pod: &cluster.pods[pod],
+        name: cluster.pod_name(pod),
+        node: (cluster.pods[pod].node).map(|node| {
+            (cluster.node_name(node), exposure.of(Subject::Node(node)).map_or(Status::None, |row| row.status))
+        }),
+    };
+    render(&WorkloadPage {
+        frame,
+        heading: Heading::pooled(analysis, thing, row)?,
+        controllers: ids.iter().map(|&id| Controller::new(cluster, id)).collect(),
+        page: Page::new(pods.collect(), query, replica),
+    })
+}
