@@ -32,7 +32,7 @@ fn link(parent: Option<usize>, hops: &[Hop], status: Status, expected: bool) -> 
 impl Analysis {
     /// Each foothold that reaches one of the targets by itself. It hangs on the first thing on its path that gets
     /// there by itself too.
-    pub fn sources(&self, to: &[Thing], limits: &Limits) -> Result<Tree, UnknownThing> {
+    pub fn reached_by(&self, to: &[Thing], limits: &Limits) -> Result<Tree, UnknownThing> {
         let (cluster, graph) = (&self.cluster, &self.graph);
         let targets = to.iter().map(|thing| self.targets(thing)).collect::<Result<Vec<_>, _>>()?.concat();
         let (judge, mut tree) = (Judge::new(cluster, &self.settings), Growing::new());

@@ -58,6 +58,7 @@ pub struct Question {
     pub problem: Option<Problem>,
     /// The footholds that no binding names.
     pub strangers: Vec<Thing>,
+    pub has_gaps: bool,
 }
 
 impl Question {
@@ -96,7 +97,8 @@ impl Question {
         };
         let views = [("graph", View::Graph), ("table", View::Table), ("svg", View::Svg)];
         let view = choice(&address, "view", &views)?.unwrap_or(View::Graph);
-        Ok(Self { mode, from, to, limits, view, address, asked, problem, strangers })
+        let has_gaps = !analysis.cluster.collection().gaps.is_empty();
+        Ok(Self { mode, from, to, limits, view, address, asked, problem, strangers, has_gaps })
     }
 
     /// Cluster admin, unless others are named.

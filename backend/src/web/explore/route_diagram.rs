@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use dagre::RankDir;
-
 use super::question::Question;
 use crate::analysis::explore::Route;
 use crate::graph::{PathStep, Status};
@@ -68,5 +66,5 @@ pub fn draw(question: &Question, route: &Route) -> Diagram {
     }
     let link = |(from, to): (usize, usize)| Link { from, to, status: shapes[from].status.unwrap_or(Status::Open) };
     let links: Vec<Link> = links.into_iter().map(link).collect();
-    Diagram::new(shapes, &links, RankDir::TB)
+    Diagram::of_steps(shapes, &links)
 }

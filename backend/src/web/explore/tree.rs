@@ -1,11 +1,10 @@
-//! What the footholds reach, and what reaches the targets: trees of classes, drawn from left to right.
+//! What the footholds reach, and what reaches the targets: trees of classes.
 
 use std::collections::BTreeMap;
 
 use askama::Template;
 use axum::extract::RawQuery;
 use axum::response::{IntoResponse, Response};
-use dagre::RankDir;
 use indexmap::IndexSet;
 
 use super::download;
@@ -139,7 +138,7 @@ fn draw(question: &Question, tree: &Tree, drawn: &IndexSet<usize>) -> Diagram {
         let (from, to) = if inwards { (child, parent) } else { (parent, child) };
         Link { from, to, status: link.status }
     });
-    Diagram::new(shapes.collect(), &links.collect::<Vec<_>>(), RankDir::LR)
+    Diagram::of_tree(shapes.collect(), &links.collect::<Vec<_>>())
 }
 
 fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str>) -> Result<Response, WebError> {
@@ -147,7 +146,7 @@ fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str
     let (from, limits) = (&question.from, &question.limits);
     let tree = match mode {
         _ if !question.is_complete() => Tree::default(),
-        Mode::Sources => analysis.sources(&question.targets(), limits)?,
+        Mode::Sources => analysis.reached_by(&question.targets(), limits)?,
         _ => analysis.reach(from, &question.to, limits)?,
     };
     let drawn = choose(&tree, if question.address.has("expand", "all") { MANY_BOXES } else { FEW_BOXES });

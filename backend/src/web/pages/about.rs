@@ -12,6 +12,7 @@ use crate::graph::Status;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::filters;
+use crate::web::reports::Accepted;
 use crate::web::state::Loaded;
 
 /// How many items a list has before it only counts the rest.
@@ -49,6 +50,7 @@ pub struct Heading<'a> {
     pub cause: Option<&'a str>,
     pub standing: Option<Standing>,
     pub techniques: Vec<&'static str>,
+    pub has_gaps: bool,
 }
 
 impl<'a> Heading<'a> {
@@ -60,6 +62,7 @@ impl<'a> Heading<'a> {
             cause: class.map(|class| analysis.exposure.causes[class.cause].title.as_str()),
             standing: row.map(|row| row.standing),
             techniques: class.map(|class| class.outline.techniques()).unwrap_or_default(),
+            has_gaps: !analysis.cluster.collection().gaps.is_empty(),
         }
     }
 
@@ -77,12 +80,12 @@ struct Asked {
     name: String,
 }
 
-pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response, WebError> {
+pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Result<Response, WebError> {
     let thing: Thing = filters::<Asked>(query.as_deref())?.name.trim().parse().map_err(WebError::bad_request)?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (frame, query) = (Frame { snapshot, tab: Tab::Paths }, query.as_deref());
         let page = match &thing {
-            Thing::Named(Name::Identity(principal)) => identity::show(frame, analysis, principal, query),
+            Thing::Named(Name::Identity(principal)) => identity::show(frame, analysis, &accepted, principal, query),
             Thing::Named(Name::Pod { .. }) | Thing::Workload { .. } => workload::show(frame, analysis, thing, query),
             Thing::Namespace(name) => namespace::show(frame, analysis, name, query),
             Thing::Role { .. } => role::show(frame, analysis, thing, query),

@@ -6,11 +6,13 @@ use serde::Deserialize;
 use strum::VariantArray;
 
 use super::{Rendered, render};
+use crate::analysis::risk::Source;
 use crate::analysis::{Analysis, Row, Standing};
 use crate::graph::Status;
 use crate::report::json::ExposureRecord;
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::{Page, filters};
+use crate::web::reports::{Accepted, Mark};
 use crate::web::state::Loaded;
 
 const STATUSES: &[Status] = &[Status::Open, Status::Possible, Status::Blocked];
@@ -34,10 +36,10 @@ struct Exposure<'a> {
     cause: Option<&'a str>,
     /// Those that some foothold's best path uses.
     techniques: BTreeSet<String>,
-    page: Page<(ExposureRecord, &'a str)>,
+    page: Page<(ExposureRecord, &'a str, Option<Mark>)>,
 }
 
-pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
+pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Rendered {
     let filter: Filter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (exposure, text) = (&analysis.exposure, filter.q.to_lowercase());
@@ -56,7 +58,8 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
                     || format!("{} {}", row.subject.name(&analysis.cluster), title(row)).to_lowercase().contains(&text))
         };
         let rows = exposure.rows.iter().filter(wanted).collect();
-        let page = Page::new(rows, query.as_deref(), |row| (ExposureRecord::new(analysis, row), title(row)));
+        let item = |row| (ExposureRecord::new(analysis, row), title(row), accepted.mark(analysis, Source::Path(row)));
+        let page = Page::new(rows, query.as_deref(), item);
         let cause = filter.cause.and_then(|cause| exposure.causes.get(cause)).map(|cause| cause.title.as_str());
         let techniques =
             exposure.classes.iter().flat_map(|class| class.outline.techniques()).map(str::to_owned).collect();

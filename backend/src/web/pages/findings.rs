@@ -6,12 +6,14 @@ use serde::Deserialize;
 use strum::VariantArray;
 
 use super::{Rendered, render};
-use crate::analysis::checks::Severity;
+use crate::analysis::checks::{Context, Severity};
+use crate::analysis::risk::Source;
 use crate::analysis::{Analysis, Finding, Subject};
 use crate::cluster::{Cluster, Principal};
 use crate::report::json::FindingRecord;
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::{Page, filters};
+use crate::web::reports::{Accepted, Mark};
 use crate::web::state::Loaded;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, strum::Display, strum::VariantArray)]
@@ -55,10 +57,21 @@ struct Findings<'a> {
     filter: Filter,
     /// The checks that found anything, with how much.
     checks: BTreeMap<&'static str, usize>,
-    page: Page<FindingRecord>,
+    page: Page<Listed>,
 }
 
-pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
+pub struct Listed {
+    pub record: FindingRecord,
+    pub mark: Option<Mark>,
+}
+
+impl Listed {
+    pub fn new(analysis: &Analysis, context: &Context<'_>, accepted: &Accepted, finding: &Finding) -> Self {
+        Self { record: FindingRecord::new(context, finding), mark: accepted.mark(analysis, Source::Finding(finding)) }
+    }
+}
+
+pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Rendered {
     let filter: Filter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (cluster, context, text) = (&analysis.cluster, analysis.check_context(), filter.q.to_lowercase());
@@ -73,7 +86,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
                 && (text.is_empty() || mentions(finding))
         };
         let found = analysis.findings.iter().filter(wanted).collect();
-        let page = Page::new(found, query.as_deref(), |finding| FindingRecord::new(&context, finding));
+        let page = Page::new(found, query.as_deref(), |finding| Listed::new(analysis, &context, &accepted, finding));
         let checks = analysis
             .findings
             .chunk_by(|a, b| a.check.id == b.check.id)

@@ -3,6 +3,7 @@ use std::collections::BTreeSet;
 use askama::Template;
 
 use super::about::{Few, Heading};
+use super::findings::Listed;
 use super::rules::{RuleRow, resources};
 use super::{Rendered, render};
 use crate::analysis::explore::Thing;
@@ -11,10 +12,10 @@ use crate::cluster::name::MASTERS;
 use crate::cluster::{BindingId, Cluster, IdentityId, Name, Principal, SecretCredential};
 use crate::graph::Status;
 use crate::rbac::{Reference, RuleId};
-use crate::report::json::FindingRecord;
 use crate::report::text::{counted, some_of};
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::{Page, TextFilter, filters};
+use crate::web::reports::Accepted;
 
 #[derive(Template)]
 #[template(path = "identity.html")]
@@ -24,11 +25,11 @@ struct IdentityPage<'a> {
     /// What there is to know about its credential besides the places.
     remark: Option<&'static str>,
     places: Few<Place>,
-    /// Its implicit groups, and the identities that its credential is exchanged for.
-    also: Vec<Thing>,
+    groups: Vec<Thing>,
+    becomes: Vec<Thing>,
     /// What it may do without any binding.
     unbound: Option<&'static str>,
-    findings: Vec<FindingRecord>,
+    findings: Vec<Listed>,
     filter: TextFilter,
     /// A rule comes with its source where that differs from the last one's.
     page: Page<(Option<Source>, Option<RuleRow<'a>>)>,
@@ -126,7 +127,13 @@ fn grants(analysis: &Analysis, id: IdentityId, text: &str) -> Vec<(IdentityId, B
     rules.filter(|(.., rule)| text.is_empty() || rule.is_some_and(mentions)).collect()
 }
 
-pub fn show(frame: Frame<'_>, analysis: &Analysis, principal: &Principal, query: Option<&str>) -> Rendered {
+pub fn show(
+    frame: Frame<'_>,
+    analysis: &Analysis,
+    accepted: &Accepted,
+    principal: &Principal,
+    query: Option<&str>,
+) -> Rendered {
     let (cluster, context, thing) =
         (&analysis.cluster, analysis.check_context(), Thing::Named(Name::Identity(principal.clone())));
     let id = cluster.identity(principal).ok_or_else(|| thing.unknown())?;
@@ -148,9 +155,10 @@ pub fn show(frame: Frame<'_>, analysis: &Analysis, principal: &Principal, query:
         heading: Heading::of_row(analysis, thing, analysis.exposure.of(Subject::Identity(id))),
         remark: remark(cluster, id),
         places: places(cluster, id),
-        also: identity.groups.iter().chain(&identity.becomes).map(|&other| Thing::identity(cluster, other)).collect(),
+        groups: identity.groups.iter().map(|&group| Thing::identity(cluster, group)).collect(),
+        becomes: identity.becomes.iter().map(|&other| Thing::identity(cluster, other)).collect(),
         unbound: unbound(analysis, principal),
-        findings: findings.map(|finding| FindingRecord::new(&context, finding)).collect(),
+        findings: findings.map(|finding| Listed::new(analysis, &context, accepted, finding)).collect(),
         page: Page::new(grants(analysis, id, &filter.q.trim().to_lowercase()), query, row),
         filter,
     })

@@ -2,6 +2,7 @@ use askama::Template;
 use axum::extract::Path;
 
 use super::about::Heading;
+use super::findings::Listed;
 use super::nodes::Ranked;
 use super::{Rendered, render};
 use crate::analysis::checks::{Check, STEAL_PODS};
@@ -10,9 +11,9 @@ use crate::analysis::{Analysis, Subject, UnknownName, pool};
 use crate::cluster::{Name, NodeId};
 use crate::graph::Status;
 use crate::rbac::Evidence;
-use crate::report::json::FindingRecord;
 use crate::report::text::counted;
 use crate::web::frame::{Frame, Tab};
+use crate::web::reports::Accepted;
 use crate::web::state::Loaded;
 
 #[derive(Template)]
@@ -26,7 +27,7 @@ struct NodePage<'a> {
     theft_is_split: Option<bool>,
     members: Vec<Member>,
     dangerous: Vec<Name>,
-    findings: Vec<FindingRecord>,
+    findings: Vec<Listed>,
 }
 
 /// An identity in the node's pool.
@@ -61,7 +62,7 @@ fn members(analysis: &Analysis, node: NodeId) -> Vec<Member> {
     members
 }
 
-pub async fn show(loaded: Loaded, Path((_, name)): Path<(String, String)>) -> Rendered {
+pub async fn show(loaded: Loaded, accepted: Accepted, Path((_, name)): Path<(String, String)>) -> Rendered {
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (cluster, context) = (&analysis.cluster, analysis.check_context());
         let risk = analysis.node_ranking().into_iter().find(|risk| cluster.nodes[risk.node].name == name);
@@ -82,7 +83,7 @@ pub async fn show(loaded: Loaded, Path((_, name)): Path<(String, String)>) -> Re
                 .into_iter()
                 .map(|pod| cluster.pod_name(pod))
                 .collect(),
-            findings: risk.findings.iter().map(|finding| FindingRecord::new(&context, finding)).collect(),
+            findings: risk.findings.iter().map(|finding| Listed::new(analysis, &context, &accepted, finding)).collect(),
             ranked: Ranked::new(analysis, risk),
         })
     };

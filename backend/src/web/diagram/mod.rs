@@ -1,0 +1,143 @@
+//! Lays boxes and arrows out, and draws them as SVG.
+
+mod shape;
+
+use askama::Template;
+use dagre::graph::{Graph, GraphOptions};
+use dagre::{EdgeLabel, LayoutOptions, NodeLabel, RankDir};
+
+pub use shape::{Caption, Line, Role, Shape};
+
+use crate::graph::Status;
+
+/// In pixels.
+const MARGIN: f64 = 16.0;
+/// The width over the height of the space that a page has for a diagram.
+const SCREEN_RATIO: f64 = 1.6;
+
+type Point = (f64, f64);
+
+/// Indexes the shapes.
+pub struct Link {
+    pub from: usize,
+    pub to: usize,
+    pub status: Status,
+}
+
+struct Arrow {
+    /// SVG path data.
+    outline: String,
+    status: Status,
+}
+
+/// Its own attributes give it the light theme, so that it stands alone as a file. A page's stylesheet overrules them.
+#[derive(Template)]
+#[template(path = "diagram.html")]
+pub struct Diagram {
+    /// It is a file, and so has no links.
+    pub alone: bool,
+    width: f64,
+    height: f64,
+    shapes: Vec<Shape>,
+    arrows: Vec<Arrow>,
+}
+
+/// A status's colour, and the pattern of its lines.
+fn pen(status: &Status) -> (&'static str, &'static str) {
+    match status {
+        Status::Open => ("#b3261e", "none"),
+        Status::Possible => ("#8a5300", "6 4"),
+        Status::Blocked | Status::None => ("#1b6e3c", "2 3"),
+    }
+}
+
+impl Diagram {
+    /// From top to bottom.
+    pub fn of_steps(mut shapes: Vec<Shape>, links: &[Link]) -> Self {
+        let graph = lay_out(&mut shapes, links, RankDir::TB, (28.0, 28.0));
+        Self::new(shapes, links, |_, link| {
+            let edge = graph.edge(&link.from.to_string(), &link.to.to_string(), None);
+            edge.iter().flat_map(|edge| &edge.points).map(|point| (point.x, point.y)).collect()
+        })
+    }
+
+    /// Downwards or across, whichever leaves it larger on a screen.
+    pub fn of_tree(mut shapes: Vec<Shape>, links: &[Link]) -> Self {
+        let size = |shapes: &[Shape]| {
+            let (width, height) = extent(shapes.iter().map(Shape::corner));
+            width.max(height * SCREEN_RATIO)
+        };
+        let down = |shapes: &mut [Shape]| _ = lay_out(shapes, links, RankDir::TB, (14.0, 34.0));
+        down(&mut shapes);
+        let downwards = size(&shapes);
+        lay_out(&mut shapes, links, RankDir::LR, (10.0, 44.0));
+        let across = size(&shapes) <= downwards;
+        if !across {
+            down(&mut shapes);
+        }
+        Self::new(shapes, links, |shapes, link| side_to_side(&shapes[link.from], &shapes[link.to], across))
+    }
+
+    fn new(shapes: Vec<Shape>, links: &[Link], points: impl Fn(&[Shape], &Link) -> Vec<Point>) -> Self {
+        let lines: Vec<Vec<Point>> = links.iter().map(|link| points(&shapes, link)).collect();
+        let (width, height) = extent(shapes.iter().map(Shape::corner).chain(lines.concat()));
+        let arrows = links.iter().zip(&lines).map(|(link, line)| Arrow { outline: curve(line), status: link.status });
+        Self { alone: false, width: width + MARGIN, height: height + MARGIN, shapes, arrows: arrows.collect() }
+    }
+}
+
+/// Places the shapes, with these gaps within a rank and between ranks.
+fn lay_out(
+    shapes: &mut [Shape],
+    links: &[Link],
+    rankdir: RankDir,
+    (nodesep, ranksep): (f64, f64),
+) -> Graph<NodeLabel, EdgeLabel> {
+    let mut graph = Graph::with_options(GraphOptions { directed: true, multigraph: true, compound: true });
+    for (index, shape) in shapes.iter().enumerate() {
+        let size = NodeLabel { width: shape.width(), height: shape.height(), ..NodeLabel::default() };
+        graph.set_node(index.to_string(), Some(size));
+    }
+    for link in links {
+        graph.set_edge(link.from.to_string(), link.to.to_string(), Some(EdgeLabel::default()), None);
+    }
+    let (marginx, marginy, defaults) = (MARGIN, MARGIN, LayoutOptions::default());
+    let options = LayoutOptions { rankdir, nodesep, ranksep, marginx, marginy, tie_keep_first: true, ..defaults };
+    dagre::layout(&mut graph, Some(options));
+    for (index, shape) in shapes.iter_mut().enumerate() {
+        let (x, y) = graph.node(&index.to_string()).and_then(|node| node.x.zip(node.y)).unwrap_or_default();
+        (shape.x, shape.y) = (x - shape.width() / 2.0, y - shape.height() / 2.0);
+    }
+    graph
+}
+
+fn extent(points: impl Iterator<Item = Point>) -> Point {
+    points.fold((0.0, 0.0), |(width, height), (x, y)| (x.max(width), y.max(height)))
+}
+
+/// In a tree an arrow joins neighbouring ranks. Aimed at a box's middle, a steep one would cross the boxes between.
+fn side_to_side(from: &Shape, to: &Shape, across: bool) -> Vec<Point> {
+    let turned = |(x, y): Point| if across { (x, y) } else { (y, x) };
+    let side = |shape: &Shape, far: bool| {
+        let (first, last) = (turned((shape.x, shape.y)), turned(shape.corner()));
+        (if far { last.0 } else { first.0 }, (first.1 + last.1) / 2.0)
+    };
+    let (start, end) = (side(from, true), side(to, false));
+    let middle = (start.0 + end.0) / 2.0 - 3.0;
+    [start, (middle, start.1), (middle, end.1), (end.0 - 6.0, end.1), end].map(turned).to_vec()
+}
+
+/// A smooth line from the first point to the last, drawn towards those between.
+fn curve(points: &[Point]) -> String {
+    let Some(((x, y), rest)) = points.split_first() else { return String::new() };
+    let bends = rest.windows(2).enumerate().map(|(index, pair)| {
+        let ((bend_x, bend_y), (next_x, next_y)) = (pair[0], pair[1]);
+        let share = if index + 2 == rest.len() { 1.0 } else { 0.5 };
+        format!(
+            " Q{bend_x:.1} {bend_y:.1} {:.1} {:.1}",
+            bend_x + (next_x - bend_x) * share,
+            bend_y + (next_y - bend_y) * share
+        )
+    });
+    format!("M{x:.1} {y:.1}{}", bends.collect::<String>())
+}
