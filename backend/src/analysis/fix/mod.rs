@@ -1,1 +1,151 @@
-//! Fix plans.
+//! Fix plans: few and harmless changes that close the paths, proven by analysing the changed cluster.
+
+mod changes;
+mod choices;
+mod choose;
+mod cuts;
+mod grants;
+mod ground;
+mod measure;
+mod own_node;
+mod pins;
+mod plan;
+mod planner;
+mod proof;
+mod ranking;
+mod trial;
+
+use std::collections::BTreeSet;
+
+use choices::Limits;
+use choose::Stuck;
+use ground::{Foothold, Ground, Question};
+use measure::Measure;
+use pins::Pins;
+pub use plan::{Change, ChangeSet, Fate, Obstacle, Plan, Tally};
+use planner::Planner;
+use proof::Survey;
+
+use super::{Analysis, UnknownName};
+use crate::cluster::Name;
+use crate::cluster::change::DigestError;
+use crate::graph::Status;
+
+/// What a plan is asked to do.
+#[derive(Clone, PartialEq)]
+pub struct Brief {
+    /// Pooled. Without any, each foothold that is not expected.
+    pub from: Vec<Name>,
+    pub to: Name,
+    pub pins: Vec<String>,
+    /// Whether `possible` paths are to be closed too.
+    pub possible: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FixError {
+    #[error(transparent)]
+    UnknownName(#[from] UnknownName),
+    #[error(
+        "the pin `{0}` matches nothing: use add-ons, sa:NS/NAME, user:NAME, group:NAME, role:NS/NAME, clusterrole:NAME, \
+         rolebinding:NS/NAME, clusterrolebinding:NAME, secret:NS/NAME, workload:NS/NAME, ns:NAME, node:NAME or \
+         own-node:NS/NAME, in which * is any text"
+    )]
+    UnknownPin(String),
+    #[error("the plan has no change {0}")]
+    UnknownChange(usize),
+    #[error("the plan cannot be laid over the snapshot: {0}")]
+    Overlay(#[from] DigestError),
+}
+
+/// A plan, with what it takes to try a part of it.
+pub struct Proposal {
+    pub plan: Plan,
+    footholds: Vec<Foothold>,
+    /// Those of each change.
+    measures: Vec<Vec<Measure>>,
+    before: Survey,
+    stuck: Stuck,
+}
+
+impl Proposal {
+    pub fn new(analysis: &Analysis, brief: &Brief) -> Result<Self, FixError> {
+        let (rbac, floor) = (analysis.rbac(), if brief.possible { Status::Possible } else { Status::Open });
+        let (pins, footholds) = (Pins::new(rbac, &analysis.settings, &brief.pins)?, Foothold::all(analysis, brief)?);
+        let question = Question { original: &analysis.cluster, footholds: &footholds, to: &brief.to };
+        let original = Ground::new(rbac, &analysis.graph, question, &[]);
+        let before = Survey::of(&original);
+
+        let (mut planner, mut privileged) =
+            (Planner::new(analysis, question, floor, &before), analysis.settings.privileged());
+        privileged.push("kube-system");
+        planner.close(&original, Limits { pins: &pins, privileged: &privileged, held: &brief.from, done: &[] })?;
+        planner.soften()?;
+        let needs = planner.justify(&original)?;
+        let Planner { measures, after, stuck, .. } = planner;
+
+        let groups = changes::by_object(&measures);
+        let is_closed = |&foothold: &usize| before.statuses[foothold] <= floor && after.statuses[foothold] > floor;
+        let closed: Vec<usize> = (0..footholds.len()).filter(is_closed).collect();
+        let (mut measures, mut changes, mut sets) = (Vec::new(), Vec::new(), Vec::new());
+        for rank in ranking::rank(&original, &groups, &needs, &closed, floor) {
+            let first = changes.len() + 1;
+            for group in rank.changes.iter().map(|&change| &groups[change]) {
+                let needed: BTreeSet<usize> =
+                    group.iter().filter_map(|m| needs.get(m)).flatten().map(|n| n.0).collect();
+                let needed_for = needed.into_iter().map(|foothold| footholds[foothold].title()).collect();
+                changes.push(changes::describe(rbac, group, changes.len() + 1, needed_for));
+                measures.push(group.clone());
+            }
+            let closes = rank.closes.iter().map(|&foothold| footholds[foothold].title()).collect();
+            sets.push(ChangeSet { changes: (first..=changes.len()).collect(), closes });
+        }
+        let fates = fates(&footholds, &before, &after, &stuck);
+        let flags: BTreeSet<_> = fates.iter().flat_map(|fate| &fate.responsible).filter_map(|o| o.flag).collect();
+        let plan = Plan {
+            schema_version: 1,
+            to: brief.to.clone(),
+            pins: brief.pins.clone(),
+            changes,
+            sets,
+            before: Tally::of(&before.statuses),
+            after: Tally::of(&after.statuses),
+            footholds: fates,
+            flags: flags.into_iter().collect(),
+            assumptions: analysis.assumptions.clone(),
+        };
+        Ok(Self { plan, footholds, measures, before, stuck })
+    }
+
+    /// The plan with only the changes of these numbers, proven anew. It has no sets.
+    pub fn part(&self, analysis: &Analysis, numbers: &BTreeSet<usize>) -> Result<Plan, FixError> {
+        let mut plan = self.plan.clone();
+        if let Some(&unknown) = numbers.iter().find(|number| !(1..=plan.changes.len()).contains(number)) {
+            return Err(FixError::UnknownChange(unknown));
+        }
+        if numbers.len() < plan.changes.len() {
+            let question = Question { original: &analysis.cluster, footholds: &self.footholds, to: &plan.to };
+            let measures: Vec<Measure> = numbers.iter().flat_map(|number| self.measures[number - 1].clone()).collect();
+            let after = proof::changed(analysis, question, &measures, Survey::of)?;
+            plan.changes.retain(|change| numbers.contains(&change.number));
+            plan.sets.clear();
+            plan.after = Tally::of(&after.statuses);
+            plan.footholds = fates(&self.footholds, &self.before, &after, &self.stuck);
+        }
+        Ok(plan)
+    }
+}
+
+fn fates(footholds: &[Foothold], before: &Survey, after: &Survey, stuck: &Stuck) -> Vec<Fate> {
+    let fate = |(index, foothold): (usize, &Foothold)| {
+        let (before, status) = (before.statuses[index], after.statuses[index]);
+        (before.min(status) <= Status::Possible).then(|| Fate {
+            subject: foothold.title(),
+            before,
+            after: status,
+            depends_on: after.doubts[index],
+            responsible: stuck.get(&index).cloned().unwrap_or_default(),
+        })
+    };
+    footholds.iter().enumerate().filter_map(fate).collect()
+}

@@ -1,7 +1,57 @@
-use axum::Router;
+//! Fix plans: the page on which changes are tried, and the API.
 
-use super::state::Server;
+mod page;
+mod question;
+
+use axum::http::{Uri, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Extension, Router};
+use question::{Format, Proposals, Question};
+
+use super::error::WebError;
+use super::state::{Loaded, Server};
+use crate::analysis::fix::Plan;
+use crate::report::{fix, json};
 
 pub fn routes() -> Router<Server> {
     Router::new()
+        .route("/snapshots/{id}/fix", get(page::show))
+        .route("/api/v1/snapshots/{id}/fix", get(plan))
+        .layer(Extension(Proposals::default()))
+}
+
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(plan))]
+pub struct Api;
+
+/// A fix plan
+///
+/// As JSON it has the same bytes as `fix --format json`, and as YAML those of `fix --out`.
+#[utoipa::path(
+    get,
+    path = "/api/v1/snapshots/{id}/fix",
+    params(("id" = i64, Path, description = "The snapshot's id"), Question),
+    responses((status = 200, description = "The plan", content(
+        (Plan = "application/json"), (String = "application/yaml"), (String = "text/x-shellscript")
+    )))
+)]
+async fn plan(loaded: Loaded, Extension(proposals): Extension<Proposals>, uri: Uri) -> Result<Response, WebError> {
+    let (question, analysis) = (Question::parse(&uri)?, loaded.analysis.clone());
+    let answer = move |_: &_, _: &_| {
+        let plan = question.ticked(&analysis, &*proposals.get(&analysis, question.brief()?)?)?;
+        let (kind, file, text) = match question.format {
+            Format::Yaml => ("application/yaml", "plan.yaml", fix::yaml(&plan)),
+            Format::Sh => ("text/x-shellscript", "plan.sh", fix::script(&plan)),
+            Format::Json => {
+                let mut body = Vec::new();
+                json::write(&mut body, &plan).map_err(WebError::fault)?;
+                return Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response());
+            }
+        };
+        let download = format!("attachment; filename=\"{file}\"");
+        let headers = [(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &download)];
+        Ok((headers, text.map_err(WebError::fault)?).into_response())
+    };
+    loaded.with(answer).await
 }

@@ -1,0 +1,187 @@
+//! Spells measures out as changes: their requests, their rollback, and what they may break.
+
+mod editor;
+mod owner;
+mod roles;
+mod templates;
+
+use editor::Editor;
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::measure::{self, Measure};
+use super::plan::{Change, ChangeKind, Risk, Rollback};
+use super::{own_node, pins};
+use crate::admission::ENFORCE;
+use crate::cluster::change::{Amendment, ChangeTarget};
+use crate::cluster::{Cluster, Key, Principal, SecretCredential, group_of};
+use crate::graph::kubectl::literal;
+use crate::rbac::Rbac;
+
+/// How many names a sentence lists before it only counts.
+const LISTED: usize = 3;
+
+/// A change that is being put together.
+#[derive(Default)]
+pub struct Draft {
+    pub amendments: Vec<Amendment>,
+    /// In the order in which they are to be made.
+    undoing: Vec<Amendment>,
+    /// What undoing cannot bring back.
+    lost: Option<&'static str>,
+    kind: Option<ChangeKind>,
+    titles: Vec<String>,
+    may_break: Vec<String>,
+}
+
+impl Draft {
+    fn say(&mut self, kind: ChangeKind, title: String, may_break: String) {
+        self.kind.get_or_insert(kind);
+        self.titles.push(title);
+        self.may_break.push(may_break);
+    }
+
+    fn patch(&mut self, editor: Editor) {
+        let [forward, backward] = editor.finish();
+        self.amendments.push(forward);
+        self.undoing.insert(0, backward);
+    }
+
+    fn create(&mut self, object: Value) {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let [namespace, name] = ["namespace", "name"].map(|field| text(&object["metadata"][field]));
+        let target =
+            ChangeTarget { api_version: text(&object["apiVersion"]), kind: text(&object["kind"]), namespace, name };
+        self.undoing.insert(0, Amendment::Delete { target });
+        self.amendments.push(Amendment::Create { object });
+    }
+}
+
+/// Measures on one object share a patch, since each would move the items that the others point at.
+pub fn by_object(measures: &[Measure]) -> Vec<Vec<Measure>> {
+    let mut groups: IndexMap<Result<&Key, &Measure>, Vec<Measure>> = IndexMap::new();
+    measures
+        .iter()
+        .for_each(|measure| groups.entry(measure.object().ok_or(measure)).or_default().push(measure.clone()));
+    groups.into_values().collect()
+}
+
+/// `measures` are all on one object.
+pub fn draft(rbac: Rbac<'_>, measures: &[Measure]) -> Draft {
+    let (cluster, mut draft) = (rbac.cluster, Draft::default());
+    match measures.first() {
+        Some(Measure::DeleteSecret(key)) => delete_secret(&mut draft, cluster, key),
+        Some(Measure::DeletePod(key)) => {
+            let may_break =
+                "Whatever the pod does. Its privileges cannot be changed, and no controller will make it again.";
+            draft.say(ChangeKind::DeletePod, format!("Delete {key}"), may_break.to_owned());
+            draft.amendments.push(Amendment::Delete { target: editor::target(key) });
+            draft.lost = Some("Save the pod's manifest first: the snapshot has only a redacted copy.");
+        }
+        Some(Measure::RemoveSubject { binding, .. }) => roles::remove_subjects(&mut draft, cluster, binding, measures),
+        Some(Measure::Revoke { role, .. }) => roles::revoke(&mut draft, rbac, role, measures),
+        Some(Measure::PodSecurity(key)) => {
+            let mut editor = Editor::new(cluster, key);
+            editor.set(&editor::entry("/metadata/labels", ENFORCE), Some(json!("baseline")));
+            draft.patch(editor);
+            let may_break = "A later pod there that needs privileges or the node's disk, network or processes. \
+                No workload that is there today does.";
+            let title = format!("Enforce the `baseline` level of Pod Security in {}", key.name);
+            draft.say(ChangeKind::EnforcePodSecurity, title, may_break.to_owned());
+        }
+        Some(Measure::OwnNode(account)) => hold_to_own_node(&mut draft, account),
+        Some(Measure::Template(key, _)) => templates::edit(&mut draft, cluster, key, measures),
+        None => {}
+    }
+    draft
+}
+
+fn delete_secret(draft: &mut Draft, cluster: &Cluster, key: &Key) {
+    let (target, secret) = (editor::target(key), measure::secret(cluster, key));
+    let (what, mut may_break) = match secret.and_then(|id| cluster.secrets[id].credential) {
+        Some(SecretCredential::Token(account) | SecretCredential::InvalidatedToken(account)) => {
+            let account = &cluster.identities[account].principal;
+            let mut object = target.stub();
+            object["type"] = json!("kubernetes.io/service-account-token");
+            object["metadata"]["annotations"] = json!({"kubernetes.io/service-account.name": account.short_name()});
+            draft.undoing.push(Amendment::Create { object });
+            draft.lost = Some("This issues a new token, which whoever used the old one must be given.");
+            let may_break = "Whatever signs in with this token, such as a pipeline outside the cluster. \
+                Give it short-lived tokens from `kubectl create token`.";
+            (format!("a long-lived token of {account}"), may_break.to_owned())
+        }
+        _ => {
+            draft.lost = Some("The token is gone for good. `kubeadm token create` issues another.");
+            (
+                "a bootstrap token".to_owned(),
+                "New nodes that join with this token. Those that have joined do not need it.".to_owned(),
+            )
+        }
+    };
+    let users: Vec<_> =
+        secret.iter().flat_map(|&id| measure::users(cluster, id)).map(|id| cluster.workload_title(id)).collect();
+    if !users.is_empty() {
+        may_break += &format!(" It is mounted by {}, whose next pods will not start without it.", listed(&users));
+    }
+    draft.say(ChangeKind::DeleteCredential, format!("Delete {key}, {what}"), may_break);
+    draft.amendments.push(Amendment::Delete { target });
+}
+
+fn hold_to_own_node(draft: &mut Draft, account: &Principal) {
+    own_node::objects(account).into_iter().for_each(|object| draft.create(object));
+    let may_break = "The agent's changes to other nodes and their pods, and its deleting, relabelling or untainting its \
+        own node. Bind the policy with the action `Audit` first, to see whether it does any of these.";
+    let title = format!("Hold {account} to its own node with a ValidatingAdmissionPolicy");
+    draft.say(ChangeKind::OwnNodePolicy, title, may_break.to_owned());
+}
+
+pub fn describe(rbac: Rbac<'_>, measures: &[Measure], number: usize, needed_for: Vec<String>) -> Change {
+    let (cluster, mut draft) = (rbac.cluster, draft(rbac, measures));
+    let object = measures.iter().find_map(|measure| measure::object(cluster, measure.object()?));
+    draft.may_break.dedup();
+    Change {
+        number,
+        kind: draft.kind.unwrap_or(ChangeKind::RemovePermission),
+        title: draft.titles.join(". "),
+        owner: object.and_then(|object| owner::of(&cluster.objects[object].to_value())),
+        risk: match measures.iter().map(|measure| measure.cost(cluster)).max() {
+            None | Some(..=2) => Risk::Low,
+            Some(3..=6) => Risk::Medium,
+            Some(_) => Risk::High,
+        },
+        may_break: draft.may_break.join(" "),
+        needed_for,
+        pin: measures.first().map(pins::against).unwrap_or_default(),
+        kubectl: draft.amendments.iter().map(kubectl).collect(),
+        rollback: Rollback { kubectl: draft.undoing.iter().map(kubectl).collect(), note: draft.lost },
+        requests: draft.amendments,
+    }
+}
+
+fn kubectl(amendment: &Amendment) -> String {
+    let named = |ChangeTarget { api_version, kind, namespace, name }: &ChangeTarget| {
+        let resource = format!("{}.{}", kind.to_lowercase(), group_of(api_version));
+        let within = if namespace.is_empty() { String::new() } else { format!(" -n {}", literal(namespace)) };
+        format!("{}{within}", literal(&format!("{}/{name}", resource.trim_end_matches('.'))))
+    };
+    match amendment {
+        Amendment::Patch { target, patch } => {
+            format!("kubectl patch {} --type json -p {}", named(target), literal(&json!(patch).to_string()))
+        }
+        Amendment::Delete { target } => format!("kubectl delete {}", named(target)),
+        Amendment::Create { object } => format!("printf %s {} | kubectl create -f -", literal(&object.to_string())),
+    }
+}
+
+/// Such as "a, b and c", or "a, b, c and 4 more".
+fn listed(names: &[impl AsRef<str>]) -> String {
+    let mut names: Vec<String> = names.iter().map(|name| name.as_ref().to_owned()).collect();
+    if names.len() > LISTED + 1 {
+        let more = names.drain(LISTED..).count();
+        names.push(format!("{more} more"));
+    }
+    match names.pop() {
+        Some(last) if !names.is_empty() => format!("{} and {last}", names.join(", ")),
+        only => only.unwrap_or_default(),
+    }
+}

@@ -1,0 +1,149 @@
+//! Changes to a workload's pod template.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::editor::{Editor, entry};
+use super::{ChangeKind, Draft, listed};
+use crate::analysis::fix::measure::{self, Measure, TemplateEdit};
+use crate::cluster::{Cluster, Key, Kind, Workload};
+use crate::graph::escapes::{self, Route};
+
+/// NodeRestriction lets no kubelet set a label under this.
+const PROTECTED: &str = "node-restriction.kubernetes.io";
+const MAX_LABEL: usize = 63;
+
+pub fn edit(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Measure]) {
+    let Some(workload) = measure::workload(cluster, key).map(|id| &cluster.workloads[id]) else { return };
+    let Some(template) = key.typed_kind().and_then(Kind::template_pointer) else { return };
+    let (mut editor, spec) = (Editor::new(cluster, key), format!("{template}/spec"));
+    for measure in measures {
+        let Measure::Template(_, edit) = measure else { continue };
+        let (kind, title, may_break) = match edit {
+            TemplateEdit::Unmount => {
+                editor.set(&format!("{spec}/automountServiceAccountToken"), Some(json!(false)));
+                let may_break = "Every call that its pods make to the API server.".to_owned();
+                (ChangeKind::UnmountToken, format!("Mount no token into {key}"), may_break)
+            }
+            TemplateEdit::Dedicate(nodes) => {
+                let label = label_for(key);
+                for node in nodes {
+                    let mut node = Editor::new(cluster, &measure::key(Kind::Node, "", node));
+                    node.set(&entry("/metadata/labels", &label), Some(json!("true")));
+                    draft.patch(node);
+                }
+                editor.set(&entry(&format!("{spec}/nodeSelector"), &label), Some(json!("true")));
+                let title = format!("Keep {key} on {}, by a label that no kubelet may set", listed(nodes));
+                let may_break = format!(
+                    "It can run only on nodes with the label `{label}`, so a node that replaces one needs it too. \
+                     Those nodes have its token: keep exposed workloads off them."
+                );
+                (ChangeKind::DedicateNodes, title, may_break)
+            }
+            TemplateEdit::OffControlPlane => {
+                avoid_control_plane(&mut editor, cluster, &spec);
+                let may_break = "Whatever it does for the control plane's nodes. If that is their network or storage, \
+                    they stop working: pin it instead.";
+                (
+                    ChangeKind::AvoidControlPlane,
+                    format!("Keep {key} off the control plane's nodes"),
+                    may_break.to_owned(),
+                )
+            }
+            TemplateEdit::Unprivilege => {
+                let dropped = Vec::from_iter(unprivilege(&mut editor, cluster, workload, &spec));
+                let may_break = "Whatever it does on its node, which for a node agent is all that it does.".to_owned();
+                (ChangeKind::DropPrivileges, format!("Take {} from {key}", listed(&dropped)), may_break)
+            }
+        };
+        draft.say(kind, title, may_break);
+    }
+    let on_delete = editor.get("/spec/updateStrategy/type").is_some_and(|strategy| strategy == "OnDelete");
+    let rolls =
+        !workload.paused && !on_delete && !workload.is(Kind::ReplicaSet) && !workload.is(Kind::ReplicationController);
+    let restart = if rolls { "Its pods are replaced." } else { "Its pods stay as they are until you replace them." };
+    draft.may_break.push(restart.to_owned());
+    draft.patch(editor);
+}
+
+fn label_for(key: &Key) -> String {
+    let name = format!("{}.{}", key.namespace, key.name);
+    match name.len() {
+        ..=MAX_LABEL => format!("{PROTECTED}/{name}"),
+        _ => format!("{PROTECTED}/{name:.46}-{:016x}", xxhash_rust::xxh3::xxh3_64(name.as_bytes())),
+    }
+}
+
+/// Terms are alternatives, so each must rule the nodes out.
+fn avoid_control_plane(editor: &mut Editor, cluster: &Cluster, spec: &str) {
+    let (mut roles, mut unlabelled) = (BTreeSet::new(), Vec::new());
+    for node in cluster.nodes.rows().filter(|node| node.control_plane) {
+        let is_own = |key: &&String| {
+            key.starts_with("node-role.kubernetes.io/")
+                && cluster.nodes.rows().all(|other| other.control_plane || !other.labels.contains_key(*key))
+        };
+        match node.labels.keys().find(is_own) {
+            Some(role) => drop(roles.insert(role)),
+            None => unlabelled.push(json!({"key": "metadata.name", "operator": "NotIn", "values": [node.name]})),
+        }
+    }
+    let by_role: Vec<Value> = roles.into_iter().map(|key| json!({"key": key, "operator": "DoesNotExist"})).collect();
+    let mut added = vec![("matchExpressions", by_role), ("matchFields", unlabelled)];
+    added.retain(|(_, requirements)| !requirements.is_empty());
+    let path = format!("{spec}/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms");
+    let mut terms = editor.get(&path).and_then(Value::as_array).cloned().unwrap_or_else(|| vec![json!({})]);
+    for term in terms.iter_mut().filter(|term| term.is_object()) {
+        for (field, requirements) in &added {
+            term[*field] = term[*field].as_array().into_iter().flatten().chain(requirements).cloned().collect();
+        }
+    }
+    editor.set(&path, Some(terms.into()));
+}
+
+/// Returns what it takes away.
+fn unprivilege(editor: &mut Editor, cluster: &Cluster, workload: &Workload, spec: &str) -> BTreeSet<String> {
+    let pods = workload.pods.iter().take(1).map(|&pod| &cluster.pods[pod]);
+    let routes: Vec<Route> = pods.flat_map(|pod| escapes::of(cluster, pod)).map(|escape| escape.route).collect();
+    let mut dropped = BTreeSet::new();
+    if workload.spec.host_pid {
+        editor.set(&format!("{spec}/hostPID"), None);
+        dropped.insert("`hostPID`".to_owned());
+    }
+    for (list, containers) in
+        [("containers", &workload.spec.containers), ("initContainers", &workload.spec.init_containers)]
+    {
+        // An init container has exited by the time that the pod runs, unless it is a sidecar.
+        let running =
+            containers.iter().enumerate().filter(|(_, c)| list == "containers" || c.restart_policy == "Always");
+        for (index, container) in running {
+            let (path, context) = (format!("{spec}/{list}/{index}"), &container.security_context);
+            editor.within(&path, &["name"], |editor| {
+                if context.privileged {
+                    editor.set(&format!("{path}/securityContext/privileged"), Some(json!(false)));
+                    dropped.insert("`privileged`".to_owned());
+                }
+                if routes.contains(&Route::Capability) && !context.capabilities.add.is_empty() {
+                    editor.set(&format!("{path}/securityContext/capabilities/add"), None);
+                    dropped.insert("the added capabilities".to_owned());
+                }
+                let mounts = format!("{path}/volumeMounts");
+                for ((index, item), mount) in
+                    editor.items(&mounts).into_iter().zip(container.volume_mounts.iter().rev())
+                {
+                    let volume = workload.spec.volumes.iter().find(|volume| volume.name == mount.name);
+                    let host = volume.and_then(|volume| volume.host_path.as_ref()).map(|host| &host.path);
+                    let leads_out = |host: &&String| {
+                        !escapes::through_path(&format!("{host}/{}", mount.sub_path), !mount.read_only).is_empty()
+                    };
+                    // Only a privileged container may have a mount that propagates both ways.
+                    if host.filter(leads_out).is_some() || item["mountPropagation"] == "Bidirectional" {
+                        editor.remove(&mounts, index, &["name", "mountPath"]);
+                        dropped.insert(format!("the mount `{}`", host.unwrap_or(&mount.name)));
+                    }
+                }
+            });
+        }
+    }
+    dropped
+}

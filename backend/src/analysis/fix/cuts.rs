@@ -1,0 +1,212 @@
+//! The edges of the graph that a measure takes away.
+//!
+//! For RBAC this is exact. For the rest it errs towards more, so that a path which is left is sure to be a real one.
+
+use super::grants::Grants;
+use super::measure::{self, Measure, TemplateEdit};
+use super::own_node;
+use crate::cluster::{IdentityId, Kind, PodId, RoleId, WorkloadId};
+use crate::graph::{Edge, Fact, Graph, Permission, Scope, Step, StepId};
+use crate::rbac::{Rbac, Resource};
+
+/// Whether the `baseline` level of Pod Security refuses the variant. It does not look into volumes that are claimed.
+pub fn breaks_baseline(technique: &str, variant: &str) -> bool {
+    matches!(
+        (technique, variant),
+        ("host-pod", "privileged" | "host-path" | "capability" | "host-process")
+            | ("ephemeral-container", "privileged")
+    )
+}
+
+/// The right to create bindings there, or to change the named one.
+pub fn writes_bindings(scope: Scope, name: Option<&str>) -> Permission {
+    let bindings = Resource::of(if scope.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding });
+    let access = if name.is_some() { bindings.modify() } else { bindings.create() };
+    Permission { access, scope, name: name.map(str::to_owned) }
+}
+
+fn is(step: &Step, technique: &str) -> bool {
+    step.variant().is_some_and(|variant| variant.technique.id == technique)
+}
+
+/// Whether the step waits for a pod that the snapshot has on no node.
+pub fn awaits_placing(step: &Step) -> bool {
+    is(step, "node-token") && step.cast.workload.is_some()
+}
+
+#[derive(Clone, Copy)]
+pub struct Cutter<'a> {
+    pub rbac: Rbac<'a>,
+    pub graph: &'a Graph,
+}
+
+impl Cutter<'_> {
+    /// For a measure of RBAC, the edges that may go: another grant may still [support](Self::supports) them.
+    pub fn edges(self, measure: &Measure) -> Vec<Edge> {
+        self.find(measure).unwrap_or_default()
+    }
+
+    fn find(self, measure: &Measure) -> Option<Vec<Edge>> {
+        let (cluster, graph) = (self.rbac.cluster, self.graph);
+        Some(match measure {
+            Measure::RemoveSubject { subject, .. } => self.of_subject(cluster.identity(subject)?),
+            Measure::Revoke { role, .. } => self.of_role(measure::role(cluster, role)?),
+            Measure::DeleteSecret(key) => {
+                let secret = measure::secret(cluster, key)?;
+                self.of_steps(|step| step.cast.secret == Some(secret))
+            }
+            Measure::PodSecurity(key) => {
+                let namespace = cluster.namespace(&key.name);
+                self.of_steps(|step| {
+                    step.cast.namespace == namespace
+                        && step.variant().is_some_and(|v| breaks_baseline(v.technique.id, v.id))
+                })
+            }
+            Measure::OwnNode(account) => {
+                let account = cluster.identity(account)?;
+                let subjects = self.rbac.subjects(account);
+                let bindings =
+                    subjects.flat_map(|id| &cluster.identities[id].bindings).map(|&id| &cluster.bindings[id]);
+                let roles = bindings.map(|b| Fact::Role { role: b.role, scope: b.namespace, confined: false });
+                let mut edges = self.after(roles.chain([Fact::Identity(account)]), |_| true);
+                let confined = |permission: &Permission| own_node::confines(permission.access);
+                edges.retain(|&(_, given)| self.permissions(graph.fact(given)).any(confined));
+                edges
+            }
+            Measure::DeletePod(key) => {
+                let workload = measure::workload(cluster, key)?;
+                [self.inside(workload, |_| true, |_| true), self.hosted(workload, |_| true)].concat()
+            }
+            Measure::Template(key, edit) => self.of_template(measure::workload(cluster, key)?, edit),
+        })
+    }
+
+    fn of_template(self, workload: WorkloadId, edit: &TemplateEdit) -> Vec<Edge> {
+        let cluster = self.rbac.cluster;
+        let thefts = || {
+            self.of_steps(|step| {
+                step.cast.workload == Some(workload) && (is(step, "steal-pod") || awaits_placing(step))
+            })
+        };
+        let escapes = |step: &Step| is(step, "escape");
+        match edit {
+            TemplateEdit::Unmount => {
+                let in_pods = self.inside(workload, |_| true, |step| is(step, "pod-token"));
+                [in_pods, thefts(), self.hosted(workload, |_| true)].concat()
+            }
+            TemplateEdit::Dedicate(nodes) => {
+                let leaves =
+                    |pod| cluster.pods[pod].node.is_some_and(|node| !nodes.contains(&cluster.nodes[node].name));
+                [thefts(), self.hosted(workload, leaves)].concat()
+            }
+            TemplateEdit::OffControlPlane => {
+                let leaves = |pod| cluster.pods[pod].node.is_some_and(|node| cluster.nodes[node].control_plane);
+                self.inside(workload, leaves, escapes)
+            }
+            TemplateEdit::Unprivilege => self.inside(workload, |_| true, escapes),
+        }
+    }
+
+    fn out_of(self, steps: impl Iterator<Item = StepId>) -> Vec<Edge> {
+        steps.flat_map(|step| self.graph.gives(step).map(move |given| (step, given))).collect()
+    }
+
+    fn of_steps(self, wanted: impl Fn(&Step) -> bool) -> Vec<Edge> {
+        self.out_of(self.graph.steps.iter().filter(|(_, step)| wanted(step)).map(|(id, _)| id))
+    }
+
+    /// The edges out of the `wanted` steps that need one of the facts.
+    fn after(self, facts: impl Iterator<Item = Fact>, wanted: impl Fn(&Step) -> bool) -> Vec<Edge> {
+        let steps = facts.filter_map(|fact| self.graph.find(fact)).flat_map(|fact| self.graph.needed_by(fact));
+        self.out_of(steps.filter(|&step| wanted(&self.graph.steps[step])))
+    }
+
+    fn inside(self, workload: WorkloadId, pods: impl Fn(PodId) -> bool, steps: impl Fn(&Step) -> bool) -> Vec<Edge> {
+        let own = self.rbac.cluster.workloads[workload].pods.iter().copied();
+        self.after(own.filter(|&pod| self.graph.pod(pod) == Fact::Pod(pod) && pods(pod)).map(Fact::Pod), steps)
+    }
+
+    /// The edges by which the nodes of these pods have them and their tokens.
+    fn hosted(self, workload: WorkloadId, pods: impl Fn(PodId) -> bool) -> Vec<Edge> {
+        let (cluster, graph) = (self.rbac.cluster, self.graph);
+        let workload = &cluster.workloads[workload];
+        let hosts = workload.pods.iter().filter(|&&pod| pods(pod)).filter_map(|&pod| cluster.pods[pod].node);
+        let holdings = hosts.flat_map(|node| [Fact::Node(node), Fact::Identity(cluster.nodes[node].kubelet)]);
+        let mut edges = self.after(holdings, |step| step.variant().is_none() || is(step, "node-token"));
+        edges.retain(|&(_, given)| match graph.fact(given) {
+            Fact::Pod(pod) => workload.pods.contains(&pod),
+            given => given == Fact::Credential(workload.account),
+        });
+        edges
+    }
+
+    fn of_subject(self, subject: IdentityId) -> Vec<Edge> {
+        let holdings = measure::members(self.rbac.cluster, subject).into_iter();
+        let holdings = holdings.flat_map(|id| [Fact::Identity(id), Fact::Credential(id), Fact::KubeletName(id)]);
+        let kubelets = self.rbac.cluster.kubelet_groups().any(|group| group == subject).then_some(Fact::SomeKubelet);
+        self.granting(holdings.chain(kubelets))
+    }
+
+    fn of_role(self, source: RoleId) -> Vec<Edge> {
+        let cluster = self.rbac.cluster;
+        let includes = |role: RoleId| {
+            role == source
+                || (cluster.roles[role].aggregates.is_some() && self.rbac.rules(role).any(|(id, _)| id.role == source))
+        };
+        let facts = self.graph.facts().map(|(_, fact)| fact);
+        let roles =
+            facts.filter(|fact| matches!(*fact, Fact::Role { role, .. } | Fact::Gift(role, _) if includes(role)));
+        let holders = cluster.bindings.rows().filter(|binding| includes(binding.role)).flat_map(|b| &b.subjects);
+        holders.flat_map(|&holder| self.of_subject(holder)).chain(self.granting(roles)).collect()
+    }
+
+    /// The edges by which the facts give roles and permissions.
+    fn granting(self, facts: impl Iterator<Item = Fact>) -> Vec<Edge> {
+        let mut edges = self.after(facts, |step| step.variant().is_none() || is(step, "hand-over"));
+        edges.retain(|&(_, given)| {
+            let given = self.graph.fact(given);
+            matches!(given, Fact::Role { .. } | Fact::Gift(..)) || self.permissions(given).next().is_some()
+        });
+        edges
+    }
+
+    fn permissions(&self, fact: Fact) -> impl Iterator<Item = &Permission> {
+        let ids = match fact {
+            Fact::Can(only) => [Some(only), None],
+            Fact::CanBoth(first, second) => [Some(first), Some(second)],
+            _ => [None, None],
+        };
+        ids.into_iter().flatten().map(|id| self.graph.permission(id))
+    }
+
+    /// Whether the grants that are left still make the edge.
+    pub fn supports(self, grants: &Grants<'_>, (step, given): Edge) -> bool {
+        let (cluster, graph) = (self.rbac.cluster, self.graph);
+        let (step, given) = (&graph.steps[step], graph.fact(given));
+        let needs: Vec<Fact> = step.needs.iter().map(|&need| graph.fact(need)).collect();
+        let mut permissions = self.permissions(given);
+        match (needs.as_slice(), given) {
+            (&[Fact::Identity(id) | Fact::KubeletName(id)], Fact::Role { role, scope, .. }) => {
+                grants.is_bound(id, role, scope)
+            }
+            ([Fact::SomeKubelet], Fact::Role { role, scope, .. }) => {
+                cluster.kubelet_groups().any(|group| grants.is_bound(group, role, scope))
+            }
+            (&[Fact::Identity(id), ..], Fact::Gift(role, scope)) => {
+                let name = step.cast.object.map(|binding| cluster.objects[binding].key.name.as_str());
+                (grants.is_bound(id, role, scope) || grants.is_bound(id, role, None))
+                    && grants.has(id, &writes_bindings(scope, name))
+            }
+            (&[Fact::Role { role, .. } | Fact::Gift(role, _)], _) => permissions.all(|p| grants.role_allows(role, p)),
+            (&[Fact::Identity(id) | Fact::Credential(id)], _) => permissions.all(|p| grants.has(id, p)),
+            ([Fact::SomeKubelet], _) => permissions.all(|permission| {
+                self.rbac.nodes.grants(permission.access).is_some()
+                    || cluster.kubelet_groups().any(|group| grants.has(group, permission))
+            }),
+            (&[Fact::Can(held), Fact::Gift(role, _)], _) => {
+                permissions.all(|p| p == graph.permission(held) || grants.role_allows(role, p))
+            }
+            _ => true,
+        }
+    }
+}

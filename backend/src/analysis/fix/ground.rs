@@ -1,0 +1,130 @@
+//! The footholds that a plan is for, and where they stand in the graph of one state of the cluster.
+
+use rustc_hash::FxHashSet;
+
+use super::measure::{self, Measure, TemplateEdit};
+use super::{Brief, cuts};
+use crate::analysis::standing::Judge;
+use crate::analysis::{Analysis, Standing, Subject, UnknownName};
+use crate::cluster::{Cluster, Name, PodId, Principal};
+use crate::graph::{Distances, Fact, FactId, Graph, StepId};
+use crate::rbac::Rbac;
+
+pub enum Foothold {
+    /// All of these at once.
+    Pool(Vec<Name>),
+    /// Any one pod of this one's workload.
+    Replicas(Name),
+}
+
+impl Foothold {
+    /// Those that the brief names, or else all that are not expected, most urgent first.
+    pub fn all(analysis: &Analysis, brief: &Brief) -> Result<Vec<Self>, UnknownName> {
+        let cluster = &analysis.cluster;
+        // It refuses the names that `paths` refuses.
+        analysis.paths(&brief.from, &brief.to, 0)?;
+        if !brief.from.is_empty() {
+            return Ok(vec![Self::Pool(brief.from.clone())]);
+        }
+        let judge = Judge::new(cluster, &analysis.settings);
+        let pods = cluster.pods.ids().filter(|&pod| cluster.pods[pod].runs()).map(Subject::Pod);
+        let rest = cluster.nodes.ids().map(Subject::Node).chain(cluster.identities.ids().map(Subject::Identity));
+        let subjects = analysis.exposure.rows.iter().map(|row| row.subject).chain(rest).chain(pods);
+        let mut seen = FxHashSet::default();
+        let distinct = subjects.filter(|subject| {
+            seen.insert(subject.pod().map(|pod| cluster.pods[pod].workload).ok_or(*subject))
+                && judge.standing(*subject) != Standing::Expected
+                && subject.name(cluster) != brief.to
+        });
+        let foothold = |subject: Subject| match subject {
+            Subject::Pod(_) => Self::Replicas(subject.name(cluster)),
+            _ => Self::Pool(vec![subject.name(cluster)]),
+        };
+        Ok(distinct.map(foothold).collect())
+    }
+
+    pub fn title(&self) -> String {
+        match self {
+            Self::Pool(names) => names.iter().map(Name::to_string).collect::<Vec<_>>().join(" + "),
+            Self::Replicas(name) => name.to_string(),
+        }
+    }
+}
+
+pub struct Ground<'a> {
+    pub rbac: Rbac<'a>,
+    pub graph: &'a Graph,
+    /// Absent once the target is no longer in the cluster.
+    pub goal: Option<(FactId, Distances)>,
+    /// For each foothold, the sets of facts that an attacker may start from.
+    pub starts: Vec<Vec<Vec<FactId>>>,
+    /// A moved pod has no node yet, but a plan takes no credit for that: its new nodes count as running it.
+    pub certain: FxHashSet<StepId>,
+}
+
+/// What is asked of each state of the cluster.
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub original: &'a Cluster,
+    pub footholds: &'a [Foothold],
+    pub to: &'a Name,
+}
+
+impl<'a> Ground<'a> {
+    /// `done` are the measures that the cluster already has.
+    pub fn new(rbac: Rbac<'a>, graph: &'a Graph, question: Question<'_>, done: &[Measure]) -> Self {
+        let cluster = rbac.cluster;
+        let facts = |name: &Name| -> Vec<Fact> {
+            match (Subject::find(cluster, name), name) {
+                (Some(subject), _) => vec![subject.foothold(graph)],
+                (_, Name::ClusterAdmin) => vec![Fact::ClusterAdmin],
+                (_, Name::Identity(unbound)) => in_groups(cluster, unbound),
+                _ => successors(question.original, cluster, name).map(|pod| graph.pod(pod)).collect(),
+            }
+        };
+        let target = match question.to {
+            Name::Identity(principal) => cluster.identity(principal).map(Fact::Identity),
+            other => facts(other).first().copied(),
+        };
+        let goal = target.and_then(|target| graph.find(target)).map(|goal| (goal, Distances::to(graph, goal)));
+        let starts = |foothold: &Foothold| {
+            let pools: Vec<Vec<Fact>> = match foothold {
+                Foothold::Pool(names) => vec![names.iter().flat_map(facts).collect()],
+                Foothold::Replicas(name) => {
+                    let classes =
+                        successors(question.original, cluster, name).filter(|&pod| graph.pod(pod) == Fact::Pod(pod));
+                    classes.map(|pod| vec![Fact::Pod(pod)]).collect()
+                }
+            };
+            let pools = pools.into_iter().map(|pool| pool.into_iter().filter_map(|fact| graph.find(fact)).collect());
+            let bears = |pool: &Vec<FactId>| goal.iter().any(|(_, to)| pool.iter().any(|&fact| to.bear_on_goal(fact)));
+            pools.filter(bears).collect()
+        };
+        let starts = question.footholds.iter().map(starts).collect();
+        let moved: FxHashSet<_> = (done.iter())
+            .filter_map(|measure| match measure {
+                Measure::Template(key, TemplateEdit::Dedicate(_)) => measure::workload(cluster, key),
+                _ => None,
+            })
+            .collect();
+        let waits = graph.steps.iter().filter(|(_, step)| cuts::awaits_placing(step));
+        let certain = waits.filter(|(_, step)| step.cast.workload.is_some_and(|id| moved.contains(&id)));
+        Self { rbac, graph, goal, starts, certain: certain.map(|(id, _)| id).collect() }
+    }
+}
+
+/// Someone whom no binding names still has what their implicit groups have.
+fn in_groups(cluster: &Cluster, principal: &Principal) -> Vec<Fact> {
+    principal.implicit_groups().iter().filter_map(|group| cluster.group(group)).map(Fact::Credential).collect()
+}
+
+/// The running pods of the workload that the named pod was of, since a changed template gives it new ones.
+fn successors<'a>(original: &Cluster, cluster: &'a Cluster, name: &Name) -> impl Iterator<Item = PodId> + use<'a> {
+    let find = || {
+        let old = &original.workloads[original.pods[Subject::find(original, name)?.pod()?].workload];
+        let namespace = cluster.namespace(&original.namespaces[old.namespace].name)?;
+        cluster.workloads.search((namespace, &old.kind, &old.name), |new| (new.namespace, &new.kind, &new.name))
+    };
+    let pods = find().into_iter().flat_map(|workload| &cluster.workloads[workload].pods);
+    pods.copied().filter(|&pod| cluster.pods[pod].runs())
+}

@@ -1,0 +1,141 @@
+//! The smallest things that a plan can do. They name their objects, so they mean the same in a changed cluster.
+
+use crate::cluster::{
+    BindingId, Cluster, IdentityId, Key, Kind, NamespaceId, ObjectId, Principal, RoleId, SecretId, WorkloadId,
+};
+use crate::rbac::Access;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Measure {
+    DeleteSecret(Key),
+    DeletePod(Key),
+    /// With `narrow`, an account keeps the role within its own namespace.
+    RemoveSubject {
+        binding: Key,
+        subject: Principal,
+        narrow: bool,
+    },
+    /// Takes the access out of those of the role's rules that have these `resourceNames`.
+    Revoke {
+        role: Key,
+        access: Access,
+        names: Vec<String>,
+    },
+    PodSecurity(Key),
+    /// Holds the account to the node that its token is bound to.
+    OwnNode(Principal),
+    Template(Key, TemplateEdit),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TemplateEdit {
+    Unmount,
+    /// Ties the workload to these nodes, by a label that no kubelet may set.
+    Dedicate(Vec<String>),
+    OffControlPlane,
+    Unprivilege,
+}
+
+/// How much a measure is likely to break. A plan prefers several cheap ones to one that costs more than their sum.
+pub type Cost = u32;
+
+impl Measure {
+    /// The object that it changes.
+    pub fn object(&self) -> Option<&Key> {
+        match self {
+            Self::DeleteSecret(key)
+            | Self::DeletePod(key)
+            | Self::RemoveSubject { binding: key, .. }
+            | Self::Revoke { role: key, .. }
+            | Self::PodSecurity(key)
+            | Self::Template(key, _) => Some(key),
+            Self::OwnNode(_) => None,
+        }
+    }
+
+    pub fn deletes_credential(&self) -> bool {
+        matches!(self, Self::DeleteSecret(_))
+    }
+
+    pub fn cost(&self, cluster: &Cluster) -> Cost {
+        match self {
+            Self::DeleteSecret(key) if secret(cluster, key).is_some_and(|id| users(cluster, id).next().is_some()) => 6,
+            Self::DeleteSecret(_) => 1,
+            Self::RemoveSubject { subject, .. } => match cluster.identity(subject) {
+                Some(id) if !cluster.identities[id].exists => 1,
+                _ => 7,
+            },
+            Self::PodSecurity(key) => {
+                let labels = cluster.namespace(&key.name).map(|id| &cluster.namespaces[id].labels);
+                // Someone has chosen the level `privileged` on purpose.
+                if labels.is_some_and(|labels| labels.contains_key(crate::admission::ENFORCE)) { 5 } else { 2 }
+            }
+            Self::OwnNode(_) => 3,
+            Self::Revoke { .. } => 4,
+            Self::Template(key, TemplateEdit::Unmount) => {
+                let account = workload(cluster, key).map(|id| &cluster.identities[cluster.workloads[id].account]);
+                // A pod whose account was given no role of its own is unlikely to call the API.
+                if account.is_some_and(|account| account.bindings.is_empty()) { 2 } else { 9 }
+            }
+            Self::Template(_, TemplateEdit::Dedicate(_)) => 6,
+            Self::Template(_, TemplateEdit::OffControlPlane) => 10,
+            Self::Template(_, TemplateEdit::Unprivilege) => 24,
+            Self::DeletePod(_) => 28,
+        }
+    }
+}
+
+pub fn key(kind: Kind, namespace: &str, name: &str) -> Key {
+    let (kind, group): (&str, _) = (kind.into(), kind.group());
+    Key { kind: kind.into(), group: group.into(), namespace: namespace.into(), name: name.to_owned() }
+}
+
+pub fn object(cluster: &Cluster, key: &Key) -> Option<ObjectId> {
+    cluster.object(&key.group, &key.kind, &key.namespace, &key.name)
+}
+
+pub fn secret(cluster: &Cluster, key: &Key) -> Option<SecretId> {
+    cluster.secret(cluster.namespace(&key.namespace)?, &key.name)
+}
+
+pub fn role(cluster: &Cluster, key: &Key) -> Option<RoleId> {
+    cluster.role(cluster.namespace(&key.namespace), &key.name)
+}
+
+pub fn binding(cluster: &Cluster, key: &Key) -> Option<BindingId> {
+    cluster.bindings.search(object(cluster, key)?, |binding| binding.object)
+}
+
+pub fn workload(cluster: &Cluster, key: &Key) -> Option<WorkloadId> {
+    let mut workloads = cluster.namespaces[cluster.namespace(&key.namespace)?].workloads.iter().copied();
+    let kind = key.typed_kind()?;
+    workloads.find(|&id| cluster.workloads[id].is(kind) && cluster.workloads[id].name == key.name)
+}
+
+/// The key of a built-in controller or of a pod without one.
+pub fn workload_key(cluster: &Cluster, id: WorkloadId) -> Option<Key> {
+    let workload = &cluster.workloads[id];
+    Some(key(workload.built_in()?, &cluster.namespaces[workload.namespace].name, &workload.name))
+}
+
+pub fn namespace_key(cluster: &Cluster, namespace: NamespaceId) -> Key {
+    key(Kind::Namespace, "", &cluster.namespaces[namespace].name)
+}
+
+/// The workloads that mount the Secret.
+pub fn users(cluster: &Cluster, id: SecretId) -> impl Iterator<Item = WorkloadId> {
+    let secret = &cluster.secrets[id];
+    cluster.namespaces[secret.namespace].workloads.iter().copied().filter(|&workload| {
+        let workload = &cluster.workloads[workload];
+        let mut specs = workload.pods.iter().map(|&pod| &cluster.pods[pod].spec).chain([&workload.spec]);
+        specs.any(|spec| spec.secrets().any(|name| name == secret.name))
+    })
+}
+
+/// The identity, and those that are in it if it is an implicit group.
+pub fn members(cluster: &Cluster, subject: IdentityId) -> Vec<IdentityId> {
+    let is_group = matches!(cluster.identities[subject].principal, Principal::Group(_));
+    let inside =
+        cluster.identities.iter().take_while(|_| is_group).filter(|(_, other)| other.groups.contains(&subject));
+    inside.map(|(id, _)| id).chain([subject]).collect()
+}

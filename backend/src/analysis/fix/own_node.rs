@@ -1,0 +1,71 @@
+//! The ValidatingAdmissionPolicy that holds a node agent to the node that its token is bound to.
+
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, IdentityId, Kind, Principal, Version};
+use crate::rbac::resource::{NODES, PODS};
+use crate::rbac::{Access, Verb};
+
+const API_VERSION: &str = "admissionregistration.k8s.io/v1";
+
+/// Whether the policy judges such requests. It cannot judge an eviction, which does not say where the pod is.
+pub fn confines(access: Access) -> bool {
+    let only = |verbs: &[Verb]| access.verbs.iter().all(|verb| verbs.contains(verb));
+    let (writes, deletes) = (only(&[Verb::Patch, Verb::Update]), only(&[Verb::Delete, Verb::DeleteCollection]));
+    (writes && [NODES, NODES.sub("status"), PODS.sub("status")].contains(&access.resource))
+        || (deletes && [NODES, PODS].contains(&access.resource))
+}
+
+/// Only DaemonSets run as the account, and the cluster has both such policies and tokens that name their node.
+pub fn suits(cluster: &Cluster, account: IdentityId) -> bool {
+    let workloads = &cluster.identities[account].workloads;
+    !workloads.is_empty()
+        && workloads.iter().all(|&workload| cluster.workloads[workload].is(Kind::DaemonSet))
+        && cluster.control_plane.version.is_none_or(|version| version >= Version(30))
+}
+
+/// The policy and its binding.
+pub fn objects(account: &Principal) -> [Value; 2] {
+    let user = account.user_name().unwrap_or_default();
+    let name = user.replacen("system:serviceaccount", "own-node", 1).replace(':', ".");
+    let rule = |operations: &[&str], resources: &[&str]| json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": operations, "resources": resources});
+    let or = |field: &str, absent: &str| format!("(has({field}) ? {field} : {absent})");
+    let kept = |field: &str, absent: &str| {
+        format!("{} == {}", or(&format!("object.{field}"), absent), or(&format!("oldObject.{field}"), absent))
+    };
+    let (extra, key) = ("request.userInfo.extra", json!("authentication.kubernetes.io/node-name"));
+    let is_own = format!(
+        "(variables.onNode ? oldObject.metadata.name : {}) in variables.own",
+        or("oldObject.spec.nodeName", "\"\"")
+    );
+    // With these an agent could bring a strong pod to its own node.
+    let attracts_nothing = format!(
+        "!variables.onNode || (request.operation == \"UPDATE\" && {} && {} && {}.all(old, {}.exists(t, t.key == old.key && t.effect == old.effect && {} == {})))",
+        kept("metadata.labels", "{}"),
+        kept("metadata.ownerReferences", "[]"),
+        or("oldObject.spec.taints", "[]"),
+        or("object.spec.taints", "[]"),
+        or("t.value", "\"\""),
+        or("old.value", "\"\""),
+    );
+    let policy = json!({
+        "failurePolicy": "Fail",
+        "matchConstraints": {"resourceRules": [
+            rule(&["UPDATE", "DELETE"], &["nodes", "nodes/status"]),
+            rule(&["DELETE"], &["pods"]),
+            rule(&["UPDATE"], &["pods/status"]),
+        ]},
+        "matchConditions": [{"name": "agent", "expression": format!("request.userInfo.username == {}", json!(user))}],
+        "variables": [
+            {"name": "own", "expression": format!("has({extra}) && {key} in {extra} ? {extra}[{key}] : []")},
+            {"name": "onNode", "expression": "request.resource.resource == \"nodes\""},
+        ],
+        "validations": [
+            {"expression": is_own, "message": "this agent may change only its own node and the pods on it"},
+            {"expression": attracts_nothing, "message": "this agent may not delete its node, relabel it or lift its taints"},
+        ],
+    });
+    let binding = json!({"policyName": name, "validationActions": ["Deny"]});
+    [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)]
+        .map(|(kind, spec)| json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}))
+}

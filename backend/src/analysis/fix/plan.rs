@@ -1,0 +1,146 @@
+//! A plan, as the JSON export and the pages show it.
+
+use serde::Serialize;
+
+use super::pins::Why;
+use crate::cluster::Name;
+use crate::cluster::change::Amendment;
+use crate::graph::Status;
+use crate::rbac::Evidence;
+
+#[derive(Clone, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = FixPlan)]
+pub struct Plan {
+    pub schema_version: u32,
+    pub to: Name,
+    pub pins: Vec<String>,
+    /// In the order of their sets.
+    pub changes: Vec<Change>,
+    pub sets: Vec<ChangeSet>,
+    pub before: Tally,
+    /// From the analysis of the changed cluster.
+    pub after: Tally,
+    /// Each that is `open` or `possible`, before or after.
+    pub footholds: Vec<Fate>,
+    /// What the API server must be started with, to close what no object can.
+    pub flags: Vec<&'static str>,
+    pub assumptions: Vec<String>,
+}
+
+/// How many footholds have a best path of each status.
+#[derive(Clone, Copy, Serialize, utoipa::ToSchema)]
+#[schema(as = FixTally)]
+pub struct Tally {
+    pub open: usize,
+    pub possible: usize,
+    pub blocked: usize,
+}
+
+impl Tally {
+    pub fn of(statuses: &[Status]) -> Self {
+        let count = |wanted| statuses.iter().filter(|&&status| status == wanted).count();
+        Self { open: count(Status::Open), possible: count(Status::Possible), blocked: count(Status::Blocked) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[schema(as = FixKind)]
+pub enum ChangeKind {
+    DeleteCredential,
+    RemoveSubject,
+    NarrowScope,
+    RemovePermission,
+    UnmountToken,
+    EnforcePodSecurity,
+    DedicateNodes,
+    OwnNodePolicy,
+    AvoidControlPlane,
+    DropPrivileges,
+    DeletePod,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[schema(as = FixRisk)]
+pub enum Risk {
+    Low,
+    Medium,
+    High,
+}
+
+/// All that a plan does to one object. It can be made, and undone, without the others.
+#[derive(Clone, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = FixChange)]
+pub struct Change {
+    /// From 1.
+    pub number: usize,
+    pub kind: ChangeKind,
+    pub title: String,
+    /// What manages the object by its labels and annotations, and would undo a change made by hand.
+    pub owner: Option<String>,
+    /// How likely it is to break something.
+    pub risk: Risk,
+    pub may_break: String,
+    /// The footholds that would be stronger if only this change were left out.
+    pub needed_for: Vec<String>,
+    /// The pin that makes a plan do without it.
+    pub pin: String,
+    pub requests: Vec<Amendment>,
+    pub kubectl: Vec<String>,
+    pub rollback: Rollback,
+}
+
+#[derive(Clone, Default, Serialize, utoipa::ToSchema)]
+#[schema(as = FixRollback)]
+pub struct Rollback {
+    pub kubectl: Vec<String>,
+    /// What the lines cannot bring back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<&'static str>,
+}
+
+#[derive(Clone, Serialize, utoipa::ToSchema)]
+#[schema(as = FixSet)]
+pub struct ChangeSet {
+    /// The changes' numbers.
+    pub changes: Vec<usize>,
+    /// The footholds that these close, once the sets before this one are made.
+    pub closes: Vec<String>,
+}
+
+/// What becomes of one foothold.
+#[derive(Clone, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = FixFoothold)]
+pub struct Fate {
+    pub subject: String,
+    pub before: Status,
+    pub after: Status,
+    /// For one that is left `possible`: what the snapshot cannot settle.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub depends_on: Option<&'static str>,
+    /// For one that no plan can close: what a path rests on that has to stay.
+    pub responsible: Vec<Obstacle>,
+}
+
+#[derive(Clone, PartialEq, Serialize, utoipa::ToSchema)]
+#[schema(as = FixObstacle)]
+pub struct Obstacle {
+    pub grant: Evidence,
+    /// Why it stays.
+    pub reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flag: Option<&'static str>,
+}
+
+impl Obstacle {
+    pub(super) fn new(grant: Evidence, why: &Why) -> Self {
+        let flag = if let Why::Flag(flag) = why { Some(*flag) } else { None };
+        Self { grant, reason: why.to_string(), flag }
+    }
+}

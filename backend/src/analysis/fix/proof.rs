@@ -1,0 +1,49 @@
+//! Analyses the cluster as a plan leaves it.
+
+use super::FixError;
+use super::changes;
+use super::ground::{Ground, Question};
+use super::measure::Measure;
+use super::trial::Trial;
+use crate::analysis::{Analysis, authorization, graph};
+use crate::cluster::{Cluster, Origin, Overlay};
+use crate::graph::Status;
+
+/// Where each foothold stands in one state of the cluster.
+#[derive(Clone)]
+pub struct Survey {
+    pub statuses: Vec<Status>,
+    /// For each foothold that is `possible`, what its best path depends on.
+    pub doubts: Vec<Option<&'static str>>,
+}
+
+impl Survey {
+    pub fn of(ground: &Ground<'_>) -> Self {
+        let mut trial = Trial::new(ground);
+        let statuses: Vec<Status> = trial.footholds().map(|foothold| trial.status(foothold)).collect();
+        let doubt = |(foothold, &status): (usize, &Status)| {
+            let path = (status == Status::Possible).then(|| trial.path(foothold, status))??;
+            path.moves.iter().find_map(|step| step.doubt)
+        };
+        Self { doubts: statuses.iter().enumerate().map(doubt).collect(), statuses }
+    }
+}
+
+/// Lays the measures' own patches over the snapshot, just as the plan's file would be, and builds the graph anew.
+pub fn changed<T>(
+    analysis: &Analysis,
+    question: Question<'_>,
+    measures: &[Measure],
+    look: impl FnOnce(&Ground<'_>) -> T,
+) -> Result<T, FixError> {
+    let (mut overlay, origin) = (Overlay::of(&analysis.cluster)?, Origin { file: "the plan".into(), line: 1 });
+    for group in changes::by_object(measures) {
+        for amendment in changes::draft(analysis.rbac(), &group).amendments {
+            overlay.carry_out(&amendment, &origin)?;
+        }
+    }
+    let cluster = Cluster::from(overlay);
+    let (index, ..) = authorization(&cluster, &analysis.settings);
+    let rbac = index.on(&cluster);
+    Ok(look(&Ground::new(rbac, &graph(rbac, &analysis.settings), question, measures)))
+}
