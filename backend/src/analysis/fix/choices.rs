@@ -49,7 +49,8 @@ pub struct Choices<'a> {
 impl<'a> Choices<'a> {
     pub fn against(path: &Outline, trial: &'a Trial<'a>, limits: Limits<'a>) -> Self {
         let rbac = trial.ground.rbac;
-        let mut choices = Self { trial, rbac, cluster: rbac.cluster, limits, found: Vec::new(), obstacles: IndexMap::new() };
+        let mut choices =
+            Self { trial, rbac, cluster: rbac.cluster, limits, found: Vec::new(), obstacles: IndexMap::new() };
         path.moves.iter().for_each(|step| choices.against_move(step));
         choices
     }
