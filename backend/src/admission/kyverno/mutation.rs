@@ -1,0 +1,131 @@
+//! What one mutating rule does to an object, or which fields it may touch where that is unknown.
+
+use std::collections::BTreeSet;
+
+use json_patch::PatchOperation;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::anchor::Anchor;
+use super::meter::{Attempt, Fault, Meter, disclosed};
+use super::query::{Variables, parse_yaml};
+use super::scope::Scope;
+use super::substitution::{substitute, substitute_text};
+use super::{conditions, merge};
+
+/// These only lead to the fields that a rule writes.
+const STRUCTURE: [&str; 9] = [
+    "spec",
+    "template",
+    "jobTemplate",
+    "metadata",
+    "containers",
+    "initContainers",
+    "ephemeralContainers",
+    "securityContext",
+    "name",
+];
+
+/// `body` is the rule's `mutate`, or one entry of a `foreach`.
+pub fn apply(object: &mut Value, body: &Value, scope: Scope<'_>) -> Attempt<()> {
+    let meter = scope.meter();
+    if !body["patchStrategicMerge"].is_null() {
+        let overlay = substitute(&body["patchStrategicMerge"], scope)?;
+        return disclosed(&overlay).and_then(|()| merge::apply(object, &overlay, meter));
+    }
+    if !body["patchesJson6902"].is_null() {
+        let operations = parse_yaml(meter, &substitute_text(&body["patchesJson6902"], scope)?)?;
+        let operations = Vec::<PatchOperation>::deserialize(operations).map_err(Fault::unknown)?;
+        return operations.into_iter().try_for_each(|operation| patch(object, operation, meter));
+    }
+    for each in body["foreach"].as_array().into_iter().flatten() {
+        let elements = scope.elements(each)?;
+        let mut turns: Vec<_> = elements.iter().enumerate().filter(|(_, element)| !element.is_null()).collect();
+        if each["order"].as_str().map_or(!each["patchStrategicMerge"].is_null(), |order| order == "Descending") {
+            turns.reverse();
+        }
+        for (index, element) in turns {
+            let frame = scope.with_element(element, index, &each["context"])?;
+            if conditions::hold(&each["preconditions"], frame.scope(), &mut Vec::new())? {
+                meter.nested(|| apply(object, each, frame.scope()))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Unlike the standard, Kyverno makes the parents of what is added, and lets what is absent be removed.
+fn patch(object: &mut Value, operation: PatchOperation, meter: &Meter) -> Attempt<()> {
+    let path = operation.path().as_str();
+    meter.weigh(object)?;
+    let apply = |object: &mut Value, operation| json_patch::patch(object, &[operation]).map_err(Fault::unknown);
+    match operation {
+        PatchOperation::Remove(_) if object.pointer(path).is_none() => return Ok(()),
+        PatchOperation::Add(_) => {
+            for (end, _) in path.match_indices('/').skip(1) {
+                let (parent, next) = (&path[..end], path[end + 1..].split('/').next().unwrap_or_default());
+                if object.pointer(parent).is_none() {
+                    let empty = if next == "-" || next.parse::<usize>().is_ok() { json!([]) } else { json!({}) };
+                    let addition = json!({"op": "add", "path": parent, "value": empty});
+                    apply(object, PatchOperation::deserialize(addition).map_err(Fault::unknown)?)?;
+                    meter.weigh(object)?;
+                }
+            }
+        }
+        _ => {}
+    }
+    apply(object, operation)
+}
+
+/// The fields that the rule may write. None stands for any.
+pub fn fields(body: &Value) -> Vec<String> {
+    let mut found = BTreeSet::new();
+    of_body(body, &mut found).map(|()| found.into_iter().collect()).unwrap_or_default()
+}
+
+/// The fields that a MutatingPolicy's expressions may write: the names before a colon. None stands for any.
+pub fn fields_of_expressions(mutations: &Value) -> Vec<String> {
+    let names = |mutation: &Value| {
+        let mut parts: Vec<_> = mutation["applyConfiguration"]["expression"].as_str()?.split(':').collect();
+        parts.pop();
+        let name = |part: &str| part.trim_end().rsplit(|c: char| !c.is_alphanumeric()).next().map(str::to_owned);
+        Some(parts.into_iter().filter_map(name).collect::<Vec<_>>())
+    };
+    let all = mutations.as_array().into_iter().flatten().map(names).collect::<Option<Vec<_>>>().unwrap_or_default();
+    let written = all.into_iter().flatten().filter(|name| !name.is_empty() && !STRUCTURE.contains(&name.as_str()));
+    written.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn of_body(body: &Value, found: &mut BTreeSet<String>) -> Option<()> {
+    of_overlay(&body["patchStrategicMerge"], found)?;
+    if let Some(text) = body["patchesJson6902"].as_str() {
+        // With its braces gone, a variable is plain text to YAML.
+        let plain = text.replace("{{", "$").replace("}}", "");
+        for operation in parse_yaml(&Meter::default(), &plain).ok()?.as_array()? {
+            let keys = operation["path"].as_str()?.rsplit('/');
+            let mut keys = keys.filter(|key| {
+                !matches!(*key, "" | "-") && key.parse::<usize>().is_err() && !key.contains("elementIndex")
+            });
+            let innermost = json!({keys.next()?: operation["value"]});
+            of_overlay(&keys.fold(innermost, |inner, key| json!({key: inner})), found)?;
+        }
+    }
+    body["foreach"].as_array().into_iter().flatten().try_for_each(|each| of_body(each, found))
+}
+
+fn of_overlay(overlay: &Value, found: &mut BTreeSet<String>) -> Option<()> {
+    for (key, value) in overlay.as_object().into_iter().flatten() {
+        match Anchor::split(key) {
+            (Some(Anchor::Condition | Anchor::Global), _)
+                if !Anchor::occurs(value, |inner| inner == Anchor::Addition) => {}
+            (_, "name") => {}
+            (_, field) if field.contains(['$', '{']) => return None,
+            (_, field) if STRUCTURE.contains(&field) && (value.is_object() || value.is_array()) => {
+                of_overlay(value, found)?
+            }
+            (_, field) if STRUCTURE.contains(&field) => return None,
+            (_, field) => found.extend([field.to_owned()]),
+        }
+    }
+    overlay.as_array().into_iter().flatten().try_for_each(|item| of_overlay(item, found))
+}
