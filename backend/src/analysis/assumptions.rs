@@ -13,8 +13,15 @@ const IF_ABSENT: [(&[Kind], &str); 10] = [
     (&[Kind::Node], "nodes are known only from their pods, without labels or taints"),
     (&[Kind::Pod], "workloads stand for their pods, on any node that fits"),
     (&[Kind::Namespace], "no namespace counts as enforcing Pod Security"),
-    (&[Kind::ServiceAccount], "every account counts as existing and as mounting its token"),
-    (&[Kind::Secret], "token Secrets are only inferred from the accounts that list them"),
+    (
+        &[Kind::ServiceAccount],
+        "every account counts as existing, as mounting its token and as having no cloud identity",
+    ),
+    (
+        &[Kind::Secret],
+        "token Secrets are only inferred from the accounts that list them, and `retrieve_token_secrets` may miss \
+         their readers",
+    ),
     (&[Kind::PodDisruptionBudget], "no eviction counts as refused"),
     (&[Kind::Service], "no workload counts as exposed"),
     (
@@ -24,7 +31,7 @@ const IF_ABSENT: [(&[Kind], &str); 10] = [
 ];
 
 /// Every running cluster has objects of these kinds, and paths are made of them.
-const ALWAYS_PRESENT: [Kind; 6] =
+pub const ALWAYS_PRESENT: [Kind; 6] =
     [Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::Namespace, Kind::Node, Kind::Pod, Kind::ServiceAccount];
 
 const WITHOUT_CONTROLLERS: &str = "workloads are known only from their pods, and those without any are missing";
@@ -81,9 +88,7 @@ fn left_unchecked(gap: &Gap) -> Option<&'static str> {
         return Some(WITHOUT_AWS_AUTH);
     }
     match gap.kind.parse().ok().filter(|kind: &Kind| kind.group() == gap.group)? {
-        Kind::Secret => {
-            Some("token Secrets are unknown, and `retrieve_token_secrets` may miss those who can read them")
-        }
+        Kind::Secret => Some("token Secrets are unknown, and `retrieve_token_secrets` may miss their readers"),
         Kind::ConfigMap => Some("`aws-auth` and the settings and parameters of admission policies are unknown"),
         Kind::Namespace => Some("Pod Security is unknown"),
         Kind::PodDisruptionBudget => Some("any eviction may be refused"),

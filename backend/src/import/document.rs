@@ -140,6 +140,8 @@ impl Document {
         }
         let waiting = std::mem::take(&mut self.waiting);
         let is_list = self.kind().is_some_and(|kind| kind.ends_with("List"))
+            // Go writes an empty list so.
+            || (self.kind().is_none() && self.fields.get("items").is_some_and(Value::is_null))
             || (self.has_items && (self.has_objects || waiting.is_empty()))
             || (self.has_items && self.fields.is_empty() && self.sink.wants_any());
         let is_built_in = || Kind::of(Head::of_fields(&self.fields).api_version.as_deref(), self.kind()?);

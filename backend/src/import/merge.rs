@@ -6,7 +6,7 @@ use super::ImportError;
 use super::limits::Quota;
 use super::release::Release;
 use super::sink::{Found, Message};
-use crate::cluster::{Cluster, Draft, Kind, Object, Overlay};
+use crate::cluster::{Cluster, Collection, Draft, Kind, Object, Overlay, change};
 
 pub struct Merger {
     overlay: Overlay,
@@ -44,6 +44,9 @@ impl Merger {
 
     fn add(&mut self, Found { text, kind, api_version, origin }: Found) -> Result<(), ImportError> {
         let api_version = api_version.as_deref();
+        if api_version == Some(change::API_VERSION) && kind != Collection::KIND {
+            return self.overlay.amend(&text, &origin).map_err(|cause| ImportError::at(&origin, cause));
+        }
         let draft = Draft { text: &text, kind: &kind, api_version, origin: origin.clone(), shared_spec: None };
         let object = self.overlay.add(draft).map_err(|cause| ImportError::at(&origin, cause))?;
         self.kept.spend(object.own_bytes()).map_err(|cause| ImportError::at(&origin, cause))?;

@@ -1,7 +1,7 @@
 //! Folders, archives and standard input.
 
 use super::desk::{Desk, error, import};
-use super::samples::{YAML, gzip, list, objects, tar, zip};
+use super::samples::{YAML, gzip, list, objects, tar, zip, zstd};
 use crate::program::json;
 
 #[test]
@@ -20,6 +20,8 @@ fn every_container_gives_the_same_result_as_a_file_or_on_standard_input() {
     let containers = [
         ("plain", YAML.into()),
         ("gzip", gzip(YAML)),
+        ("zstd", zstd(YAML)),
+        ("tar.zst", zstd(tar(&files))),
         ("tar", tar(&files)),
         ("tar.gz", gzip(tar(&files))),
         ("zip", zip(&files)),
@@ -35,6 +37,7 @@ fn every_container_gives_the_same_result_as_a_file_or_on_standard_input() {
 fn a_folder_says_what_it_skips() {
     let desk =
         Desk::with("in/a.yaml", YAML).and("in/b.json", "").and("in/c.yaml", "# none\n").and("in/d.md", "# Notes");
+    let desk = desk.and("in/.old/a.yaml", "{").and("in/.git/config", "");
     #[cfg(unix)]
     std::os::unix::fs::symlink("nowhere", desk.path("in/.#a.yaml")).unwrap();
     let imported = desk.import(&["in"]);
@@ -42,6 +45,7 @@ fn a_folder_says_what_it_skips() {
     assert_eq!(
         imported.warnings(),
         [
+            "in/.old: skipped, as it is hidden",
             "in/b.json: skipped, as it is empty",
             "in/d.md: skipped, as its name is not that of a JSON file, a YAML file or an archive",
         ]
@@ -65,6 +69,7 @@ fn an_archive_that_is_cut_short_is_refused() {
         ("within a header", &plain[..1100]),
         ("within gzip's data", &packed[..packed.len() / 2]),
         ("within gzip's checksum", &packed[..packed.len() - 6]),
+        ("within zstd's data", &zstd(&plain)[..100]),
         ("within zip's directory", &zipped[..zipped.len() - 30]),
     ];
     for (place, bytes) in cuts {
@@ -86,4 +91,26 @@ fn archives_nest_only_so_deep() {
     let wrapped = |layers| (0..layers).fold(Vec::from(YAML), |bytes, _| gzip(bytes));
     assert_eq!(import(wrapped(6)).objects, objects());
     assert_eq!(error("a.gz", wrapped(7)), "a.gz: archives are nested more than 6 deep");
+}
+
+#[test]
+fn an_archive_says_what_it_skips_and_writes_no_file() {
+    let files: [(&str, &[u8]); 3] = [("../../A.YAML", YAML.as_bytes()), ("README", b"# Notes"), (".b.yaml", b"{")];
+    let desk = Desk::with("in/put/a.zip", zip(&files));
+    let imported = desk.import(&["in/put/a.zip"]);
+    assert_eq!(imported.objects, objects());
+    assert_eq!(
+        imported.warnings(),
+        [
+            "in/put/a.zip/README: skipped, as its name is not that of a JSON file, a YAML file or an archive",
+            "in/put/a.zip/.b.yaml: skipped, as it is hidden",
+        ]
+    );
+    assert!(!desk.path("A.YAML").exists() && !desk.path("in/put/A.YAML").exists());
+}
+
+#[test]
+fn joined_tars_are_refused() {
+    let one = tar(&[("a.yaml", YAML.as_bytes())]);
+    assert_eq!(error("a.tar", one.repeat(2)), "a.tar: there is more data after the end of the archive");
 }

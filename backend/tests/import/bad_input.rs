@@ -83,12 +83,6 @@ fn deep_json_is_refused() {
 }
 
 #[test]
-fn an_object_above_the_limit_is_refused() {
-    let text = format!("{{\"items\": [\n{{\"a\": \"{}\"}}]}}", "x".repeat(64 << 20));
-    assert_eq!(error("a.json", text), "a.json, line 2: an object is larger than 64 MiB");
-}
-
-#[test]
 fn a_failed_import_changes_nothing() {
     let whole = list(&objects());
     let desk = Desk::with("good.yaml", YAML).and("cut.json", &whole[..whole.len() - 20]);

@@ -1,19 +1,50 @@
 //! Dumps of a real cluster.
 
-use super::desk::{DATABASE, Desk};
+use super::desk::{DATABASE, Desk, Imported};
 use super::redaction::assert_no_canary;
 use crate::program::shared;
 
+fn read(form: &str) -> Imported {
+    let desk = Desk::new();
+    let imported = desk.import(&[&shared(&format!("corpus/addons/{form}"))]);
+    assert_no_canary(&std::fs::read(desk.path(DATABASE)).unwrap(), form);
+    imported
+}
+
 #[test]
 #[ignore = "needs the reference corpus"]
-fn every_form_of_a_dump_gives_the_same_result_and_keeps_no_secret() {
-    let [folder, yaml, raw] = ["snapshot", "forms/yaml-list.tar.gz", "forms/raw-api-lists.zip"].map(|form| {
-        let desk = Desk::new();
-        let imported = desk.import(&[&shared(&format!("corpus/addons/{form}"))]);
-        assert_no_canary(&std::fs::read(desk.path(DATABASE)).unwrap(), form);
-        imported
-    });
+fn every_complete_form_gives_the_same_result_and_keeps_no_secret() {
+    let folder = read("snapshot");
     assert_eq!(folder.scan["snapshot"]["counts"]["Pod"], 71);
-    yaml.assert_same_as(&folder, "YAML");
-    raw.assert_same_as(&folder, "raw lists");
+    read("forms/yaml-list.tar.gz").assert_same_as(&folder, "YAML");
+    read("forms/raw-api-lists.zip").assert_same_as(&folder, "raw lists");
+    let icekube = read("forms/icekube-download.tar.gz");
+    assert_eq!(icekube.scan["findings"], folder.scan["findings"]);
+    assert!(icekube.warnings().is_empty() && !icekube.assumes("partial") && !folder.assumes("partial"));
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn a_partial_form_says_what_it_lacks_and_misses_only_the_findings_that_need_that() {
+    let folder = read("snapshot");
+    let all = folder.findings();
+    // rbac-police leaves out this group, and the accounts that are bound but do not exist.
+    let accounts = folder.objects.iter().filter(|object| object["kind"] == "ServiceAccount");
+    let accounts: Vec<&str> = accounts.map(|account| account["metadata"]["name"].as_str().unwrap()).collect();
+    let is_unlisted = |finding: &str| {
+        let account = finding.split_once(" sa:").and_then(|(_, account)| account.split_once('/'));
+        finding.ends_with("group:system:masters") || account.is_some_and(|(_, name)| !accounts.contains(&name))
+    };
+    let forms: [(&str, &dyn Fn(&str) -> bool); 2] = [
+        ("forms/kubehound_addons_01jd5w8x3k7q2m9r4t6v0yzabc.tar.gz", &|finding| finding.starts_with("providerIAM")),
+        ("rbac-police-collect.json", &is_unlisted),
+    ];
+    for (form, is_lost) in forms {
+        let partial = read(form);
+        assert!(partial.warnings()[0].starts_with("the snapshot is partial") && partial.assumes("has no Secret"));
+        let findings = partial.findings();
+        let needs_more = |finding: &str| finding.starts_with("retrieve_token") || finding.starts_with("dangling");
+        assert_eq!(all.difference(&findings).find(|lost| !needs_more(lost) && !is_lost(lost)), None, "{form}");
+        assert_eq!(findings.difference(&all).next(), None, "{form}");
+    }
 }

@@ -1,5 +1,6 @@
 //! A temporary folder in which a test saves inputs, imports them and reads the database.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use assert_cmd::Command;
@@ -8,7 +9,7 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection};
 use tempfile::TempDir;
 
-use crate::program::{kubereach, output, refusal};
+use crate::program::{items, kubereach, output, refusal};
 
 pub const DATABASE: &str = "kubereach.db";
 
@@ -82,6 +83,23 @@ impl Imported {
 
     pub fn warnings(&self) -> Vec<String> {
         serde_json::from_value(self.scan["snapshot"]["warnings"].clone()).unwrap()
+    }
+
+    /// Whether an assumption has these words.
+    pub fn assumes(&self, words: &str) -> bool {
+        items(&self.scan["snapshot"]["assumptions"]).iter().any(|line| line.as_str().unwrap().contains(words))
+    }
+
+    /// The status of the subject's path to cluster admin.
+    pub fn status(&self, subject: &str) -> &str {
+        let row = items(&self.scan["exposure"]).iter().find(|row| row["subject"] == subject);
+        row.map_or("none", |row| row["status"].as_str().unwrap())
+    }
+
+    /// Each finding's check and subject.
+    pub fn findings(&self) -> BTreeSet<String> {
+        let name = |finding: &Value| ["check", "subject"].map(|field| finding[field].as_str().unwrap()).join(" ");
+        items(&self.scan["findings"]).iter().map(name).collect()
     }
 
     #[track_caller]

@@ -2,9 +2,15 @@
 
 mod archives;
 mod bad_input;
+mod built_in_roles;
+mod charts;
 mod corpus;
 mod desk;
 mod documents;
+mod dumps;
+mod gaps;
+#[cfg(unix)]
+mod limits;
 mod mutations;
 mod overlays;
 mod policies;

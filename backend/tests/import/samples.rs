@@ -61,6 +61,43 @@ pub fn list(items: &[Value]) -> String {
     format!("{:#}\n", json!({"apiVersion": "v1", "items": items, "kind": "List", "metadata": {"resourceVersion": ""}}))
 }
 
+/// The same objects, without what only their list says.
+pub fn kindless() -> [Value; 3] {
+    objects().map(|mut object| {
+        object.as_object_mut().unwrap().retain(|key, _| key != "kind" && key != "apiVersion");
+        object
+    })
+}
+
+/// The same cluster as kubesplaining writes it.
+pub fn kubesplaining() -> Value {
+    let [binding, pod, account] = kindless();
+    json!({
+        "metadata": {"kubesplaining_version": "dev", "cluster_name": "lab", "cluster_version": "v1.33.1"},
+        "resources": {"cluster_role_bindings": [binding], "pods": [pod], "service_accounts": [account], "jobs": null},
+    })
+}
+
+/// The same cluster as `rbac-police collect` prints it, with a group and a Role besides. Its `metadata` comes first.
+pub fn rbac_police() -> String {
+    let (admin, reader) =
+        (json!({"name": "cluster-admin"}), json!({"name": "reader", "namespace": "ci", "effectiveNamespace": "ci"}));
+    let metadata = json!({"cluster": "lab", "platform": "", "version": {"gitVersion": "v1.33.1"}, "features": null});
+    let account = json!({
+        "name": "deployer", "namespace": "shop", "nodes": [{"name": "worker", "pods": ["web"]}],
+        "providerIAM": {"aws": "arn:aws:iam::1:role/deployer"}, "roles": [admin, reader],
+    });
+    let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}]);
+    let sections = json!({
+        "serviceAccounts": [account],
+        "nodes": [{"name": "worker", "roles": null, "serviceAccounts": ["shop:deployer"]}],
+        "users": [{"name": "zoë", "roles": [admin]}],
+        "groups": [{"name": "system:serviceaccounts", "roles": [reader]}],
+        "roles": [{"name": "reader", "namespace": "ci", "rules": rules}],
+    });
+    format!("{{\"metadata\": {metadata}, {}", &sections.to_string()[1..])
+}
+
 /// A custom resource in YAML, whose own fields start on line 4.
 pub fn widget(fields: &str) -> String {
     format!("apiVersion: example.com/v1\nkind: Widget\nmetadata: {{name: widget}}\n{fields}\n")
@@ -70,6 +107,10 @@ pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes.as_ref()).unwrap();
     encoder.finish().unwrap()
+}
+
+pub fn zstd(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    zstd::encode_all(bytes.as_ref(), 1).unwrap()
 }
 
 pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
