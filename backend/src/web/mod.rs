@@ -86,7 +86,7 @@ fn routes() -> Router<Server> {
         .route("/snapshots/{id}/nodes", get(pages::nodes::show))
         .route("/snapshots/{id}/nodes/{name}", get(pages::node::show))
         .route("/snapshots/{id}/findings", get(pages::findings::show))
-        .route("/snapshots/{id}/path", get(pages::path::show))
+        .route("/snapshots/{id}/path", get(explore::path::show))
         .route("/assets/{file}", get(assets::serve))
         .route(HEALTH, get(health))
         .route(sign_in::PATH, get(sign_in::show).post(sign_in::submit))
