@@ -1,10 +1,75 @@
-use super::{CliError, Outcome};
+//! `collect`, and the options that say which live cluster to ask.
 
-#[derive(clap::Args)]
-pub struct Collect {}
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, value_parser};
+use indicatif::{ProgressBar, ProgressFinish};
+
+use super::{CliError, Outcome, console};
+use crate::cluster::Gap;
+use crate::live::collect::{self, Collected, Options, Progress};
+use crate::live::{Client, Connection, LiveError};
+use crate::report::text::{counted, one_line};
+
+#[derive(Args)]
+#[command(next_help_heading = "Live cluster")]
+pub struct ConnectionArgs {
+    /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or else the service account of this pod]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// How long to wait for one answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 90, value_parser = value_parser!(u32).range(1..))]
+    request_timeout: u32,
+}
+
+impl ConnectionArgs {
+    pub async fn open(self) -> Result<Client, LiveError> {
+        let Self { kubeconfig, context, request_timeout } = self;
+        Connection { kubeconfig, context, timeout: Duration::from_secs(request_timeout.into()) }.open().await
+    }
+}
+
+#[derive(Args)]
+pub struct Collect {
+    /// The archive to write
+    #[arg(short, long, value_name = "FILE.tar.gz")]
+    output: PathBuf,
+    /// The name under which this cluster's snapshots are grouped [default: its name in the kubeconfig]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    cluster: Option<String>,
+    /// How many objects to ask for at once
+    #[arg(long, value_name = "N", default_value_t = 500, value_parser = value_parser!(u32).range(1..))]
+    page_size: u32,
+    #[command(flatten)]
+    connection: ConnectionArgs,
+}
 
 impl Collect {
     pub async fn run(self) -> Result<Outcome, CliError> {
-        Err(CliError::Usage("`collect` is not built yet".to_owned()))
+        let client = self.connection.open().await?;
+        console::note(&format!("Reading the cluster at {}", client.server));
+        let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+        bar.enable_steady_tick(Duration::from_millis(120));
+        let show = |progress: Progress<'_>| match progress {
+            Progress::Listing(kind, objects) => bar.set_message(format!("{objects:>6} {}", one_line(kind))),
+            Progress::Listed(_, 0) => {}
+            Progress::Listed(kind, objects) => bar.suspend(|| console::note(&format!("{objects:>8} {kind}"))),
+        };
+        let options = Options { output: self.output.clone(), page_size: self.page_size, cluster: self.cluster };
+        let Collected { objects, record } = collect::run(&client, options, &show).await?;
+        drop(bar);
+
+        console::warnings(&record.gaps.iter().map(Gap::describe).collect::<Vec<_>>());
+        let state = |on: Option<bool>| on.map_or("unknown", |on| if on { "on" } else { "off" });
+        let (restriction, authorizer) = (state(record.node_restriction), state(record.node_authorizer));
+        console::note(&format!("NodeRestriction is {restriction}, and the Node authorizer is {authorizer}."));
+        let (objects, gaps) = (counted(objects, "object"), counted(record.gaps.len(), "gap"));
+        console::note(&format!("Wrote {objects} to {}, with {gaps}.", self.output.display()));
+        Ok(Outcome::Done)
     }
 }

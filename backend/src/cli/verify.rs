@@ -1,10 +1,67 @@
-use super::{CliError, Outcome};
+//! `verify`.
 
-#[derive(clap::Args)]
-pub struct Verify {}
+use clap::{Args, value_parser};
+
+use super::collect::ConnectionArgs;
+use super::results::TextOrJson;
+use super::source::Source;
+use super::{CliError, Outcome, console};
+use crate::cluster::Name;
+use crate::live::verify::{Options, Plan};
+use crate::report::verify::{self, Verification};
+
+#[derive(Args)]
+pub struct Verify {
+    /// What the attacker holds: sa:NS/NAME, user:NAME, group:NAME, node:NAME or pod:NS/NAME; repeat it to pool several
+    #[arg(long, value_name = "NAME", required = true)]
+    from: Vec<Name>,
+    /// The target
+    #[arg(long, value_name = "NAME", default_value = "cluster-admin")]
+    to: Name,
+    /// The most paths to verify, best first
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..))]
+    limit: u8,
+    /// Print the requests that would be sent, and send none
+    #[arg(long, conflicts_with = "format")]
+    plan: bool,
+    /// The image that stands for the attacker's in a dry run; it is never pulled
+    #[arg(long, default_value = "kubereach.invalid/stand-in:1")]
+    image: String,
+    /// The most nodes on which to try a request that is for every node
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u16).range(1..))]
+    max_nodes: u16,
+    #[arg(long, default_value = "text")]
+    format: TextOrJson,
+    #[command(flatten)]
+    source: Source,
+    #[command(flatten)]
+    connection: ConnectionArgs,
+}
 
 impl Verify {
     pub async fn run(self) -> Result<Outcome, CliError> {
-        Err(CliError::Usage("`verify` is not built yet".to_owned()))
+        let analysis = self.source.analyse().await?;
+        let paths = analysis.paths(&self.from, &self.to, self.limit.into())?;
+        let options = Options { image: self.image, max_nodes: self.max_nodes.into() };
+        let plan = Plan::new(analysis.rbac(), &paths, &options);
+        let announcement = verify::plan(&plan.requests());
+        if self.plan {
+            console::text(&announcement)?;
+            return Ok(Outcome::Done);
+        }
+        let report = match paths.is_empty() {
+            true => Verification::new(Vec::new()),
+            false => {
+                let client = self.connection.open().await?;
+                console::note(&format!("Asking the cluster at {}", client.server));
+                announcement.lines().chain([""]).for_each(console::note);
+                plan.carry_out(&client).await?
+            }
+        };
+        match self.format {
+            TextOrJson::Text => console::text(&verify::text(&report, &self.from, &self.to)?)?,
+            TextOrJson::Json => console::json(&report)?,
+        }
+        Ok(Outcome::Done)
     }
 }

@@ -1,7 +1,7 @@
 //! What a node's own identity may do: the Node authorizer grants, and NodeRestriction takes away.
 
 use super::resource::{Access, CERTIFICATE_REQUESTS, NODES, PODS, Purpose, Verb};
-use crate::cluster::ControlPlane;
+use crate::cluster::{Cluster, ControlPlane};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodePolicy {
@@ -74,23 +74,39 @@ pub struct Detected {
 }
 
 impl Detected {
-    pub fn restriction(control_plane: &ControlPlane, given: Option<bool>) -> Self {
-        Self::new(control_plane, given, control_plane.flags.lists("enable-admission-plugins", "NodeRestriction"))
+    pub fn node_restriction(cluster: &Cluster, given: Option<bool>) -> Self {
+        let flag = cluster.control_plane.flags.lists("enable-admission-plugins", "NodeRestriction");
+        Self::new(&cluster.control_plane, given, cluster.collection().node_restriction, flag)
     }
 
-    pub fn authorizer(control_plane: &ControlPlane, given: Option<bool>) -> Self {
+    pub fn node_authorizer(cluster: &Cluster, given: Option<bool>) -> Self {
         // With a configuration file, the flags do not say which authorizers run.
-        let flags = Some(&control_plane.flags).filter(|flags| !flags.has("authorization-config"));
-        Self::new(control_plane, given, flags.and_then(|flags| flags.lists("authorization-mode", "Node")))
+        let flags = Some(&cluster.control_plane.flags).filter(|flags| !flags.has("authorization-config"));
+        let flag = flags.and_then(|flags| flags.lists("authorization-mode", "Node"));
+        Self::new(&cluster.control_plane, given, cluster.collection().node_authorizer, flag)
     }
 
-    fn new(control_plane: &ControlPlane, given: Option<bool>, flag: Option<(bool, &str)>) -> Self {
-        let (on, because) = match (given, flag, control_plane.platform) {
+    fn new(control_plane: &ControlPlane, given: Option<bool>, probe: Option<bool>, flag: Option<(bool, &str)>) -> Self {
+        let (on, because) = match (given, probe, flag, control_plane.platform) {
             (Some(on), ..) => (on, "as set by an option".to_owned()),
-            (_, Some((on, pod)), _) => (on, format!("as the arguments of the pod kube-system/{pod} show")),
+            // A probe reaches one API server, and an attacker may use another.
+            (_, _, Some((on @ false, pod)), _) | (_, None, Some((on, pod)), _) => {
+                (on, format!("as the arguments of the pod kube-system/{pod} show"))
+            }
+            (_, Some(on), ..) => (on, "as the collector's probe of the API server found".to_owned()),
             (.., Some(platform)) => (true, format!("as on every {platform} cluster")),
             _ => (true, "by assumption: the snapshot does not show the API server's arguments".to_owned()),
         };
         Self { on, because }
+    }
+
+    pub fn restriction(control_plane: &ControlPlane, given: Option<bool>) -> Self {
+        let flag = control_plane.flags.lists("enable-admission-plugins", "NodeRestriction");
+        Self::new(control_plane, given, None, flag)
+    }
+
+    pub fn authorizer(control_plane: &ControlPlane, given: Option<bool>) -> Self {
+        let flags = Some(&control_plane.flags).filter(|flags| !flags.has("authorization-config"));
+        Self::new(control_plane, given, None, flags.and_then(|flags| flags.lists("authorization-mode", "Node")))
     }
 }

@@ -1,0 +1,108 @@
+//! Every request that kubereach can send. A `Call` is made nowhere else, and each is a read of something other than a
+//! Secret's value, an access review, or a dry run.
+
+mod dry_run;
+
+use std::fmt;
+
+use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+pub use dry_run::{DryRun, Withheld};
+
+use crate::admission::review::Caller;
+
+const JSON: &str = "application/json";
+/// With no second choice, a server that cannot leave the values out refuses the request.
+const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+
+pub struct Call {
+    method: &'static str,
+    path: String,
+    accept: &'static str,
+    /// With its media type.
+    body: Option<(&'static str, Value)>,
+    impersonate: Option<Caller>,
+}
+
+/// What an access review asks. Empty attributes are unset.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Attributes {
+    pub verb: &'static str,
+    pub group: &'static str,
+    pub resource: &'static str,
+    pub subresource: &'static str,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for Attributes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verb, self.resource)?;
+        let parts = [("/", self.subresource), (" ", &self.name), (" in ", &self.namespace)];
+        parts.iter().filter(|(_, part)| !part.is_empty()).try_for_each(|(joint, part)| write!(f, "{joint}{part}"))
+    }
+}
+
+impl Call {
+    fn get(path: String) -> Self {
+        Self { method: "GET", path, accept: JSON, body: None, impersonate: None }
+    }
+
+    pub fn version() -> Self {
+        Self::get("/version".to_owned())
+    }
+
+    pub fn metrics() -> Self {
+        Self { accept: "text/plain", ..Self::get("/metrics".to_owned()) }
+    }
+
+    pub fn groups() -> Self {
+        Self::get("/apis".to_owned())
+    }
+
+    pub fn resources(api_version: &str) -> Self {
+        Self::get(format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" }))
+    }
+
+    /// A page of the objects in all namespaces. Empty parameters are left out.
+    pub fn list(api_version: &str, plural: &str, parameters: &[(&str, &str)]) -> Self {
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(parameters.iter().filter(|(_, value)| !value.is_empty()));
+        let path = format!("{}/{plural}?{}", Self::resources(api_version).path, query.finish());
+        Self { accept: if (api_version, plural) == ("v1", "secrets") { METADATA } else { JSON }, ..Self::get(path) }
+    }
+
+    /// The server answers a review, and stores nothing.
+    pub fn review(caller: &Caller, attributes: &Attributes) -> Self {
+        let review = json!({
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": "SubjectAccessReview",
+            "spec": {"user": caller.username, "groups": caller.groups, "resourceAttributes": attributes},
+        });
+        let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews".to_owned();
+        Self { method: "POST", body: Some((JSON, review)), ..Self::get(path) }
+    }
+
+    pub fn to_http(&self) -> Result<http::Request<Vec<u8>>, http::Error> {
+        let mut request = (http::Request::builder().method(self.method).uri(&self.path))
+            .header(ACCEPT, self.accept)
+            .header(USER_AGENT, concat!("kubereach/", env!("CARGO_PKG_VERSION")));
+        if let Some(Caller { username, groups, .. }) = &self.impersonate {
+            request = request.header("Impersonate-User", username);
+            request = groups.iter().fold(request, |request, group| request.header("Impersonate-Group", group));
+        }
+        match &self.body {
+            Some((media_type, body)) => request.header(CONTENT_TYPE, *media_type).body(body.to_string().into_bytes()),
+            None => request.body(Vec::new()),
+        }
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.path)?;
+        self.impersonate.iter().try_for_each(|caller| write!(f, " as {}", caller.username))
+    }
+}

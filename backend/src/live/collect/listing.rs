@@ -1,0 +1,105 @@
+//! Reads all the objects of one kind, a page at a time.
+
+use std::io;
+
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::archive::List;
+use super::discovery::Served;
+use super::{Collector, Progress};
+use crate::cluster::{Kind, MARKER};
+use crate::live::call::Call;
+use crate::live::client::{Failure, parse};
+
+/// How often a kind is begun again because its page token has expired.
+const RESTARTS: usize = 3;
+
+/// A Secret's metadata leaves out its type, but a list can select by it. The analysis tells only these apart.
+const SECRET_TYPES: [&str; 2] = ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum ListError {
+    #[error(transparent)]
+    Api(#[from] Failure),
+    #[error(transparent)]
+    Disk(#[from] io::Error),
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    #[serde(default)]
+    metadata: Bookmark,
+    /// It may be null but not absent, or else any JSON would pass for an empty list.
+    #[serde(borrow, deserialize_with = "Option::deserialize")]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Bookmark {
+    r#continue: Option<String>,
+}
+
+/// The objects that one field selector finds.
+struct Part {
+    selector: String,
+    secret_type: Option<&'static str>,
+}
+
+fn parts(served: &Served) -> Vec<Part> {
+    if Kind::of(Some(&served.api_version), &served.kind) != Some(Kind::Secret) {
+        return vec![Part { selector: String::new(), secret_type: None }];
+    }
+    let typed = SECRET_TYPES.map(|name| Part { selector: format!("type={name}"), secret_type: Some(name) });
+    let selector = SECRET_TYPES.map(|name| format!("type!={name}")).join(",");
+    typed.into_iter().chain([Part { selector, secret_type: Some(MARKER) }]).collect()
+}
+
+impl Collector<'_> {
+    pub(super) async fn list(&mut self, served: &Served) -> Result<List, ListError> {
+        for _ in 0..RESTARTS {
+            match self.list_once(served).await {
+                Err(ListError::Api(failure)) if failure.code() == Some(StatusCode::GONE) => {}
+                listed => return listed,
+            }
+        }
+        self.list_once(served).await
+    }
+
+    async fn list_once(&mut self, served: &Served) -> Result<List, ListError> {
+        let (mut list, limit) = (self.archive.new_list()?, self.page_size.to_string());
+        for Part { selector, secret_type } in parts(served) {
+            let mut token = String::new();
+            loop {
+                (self.progress)(Progress::Listing(&served.kind, list.objects));
+                let parameters = [("limit", limit.as_str()), ("fieldSelector", &selector), ("continue", &token)];
+                let text = self.client.send(&Call::list(&served.api_version, &served.plural, &parameters)).await?;
+                let page: Page<'_> = parse(&text)?;
+                for item in page.items.into_iter().flatten() {
+                    let mut object = typed(parse(item.get().as_bytes())?, served, secret_type);
+                    self.prepare(&mut object);
+                    list.push(&object)?;
+                }
+                match page.metadata.r#continue.filter(|next| !next.is_empty()) {
+                    None => break,
+                    Some(next) if next == token => return Err(Failure::Unreadable("a page repeats".to_owned()).into()),
+                    Some(next) => token = next,
+                }
+            }
+        }
+        Ok(list)
+    }
+}
+
+/// The items of the API's lists do not repeat their kind.
+fn typed(mut fields: Map<String, Value>, served: &Served, secret_type: Option<&str>) -> Value {
+    if let Some(secret_type) = secret_type {
+        fields.retain(|field, _| field == "metadata");
+        fields.insert("type".to_owned(), secret_type.into());
+    }
+    fields.insert("apiVersion".to_owned(), served.api_version.as_str().into());
+    fields.insert("kind".to_owned(), served.kind.as_str().into());
+    fields.into()
+}

@@ -1,0 +1,65 @@
+//! A dry run leaves no trace, so a later request finds the cluster without the changes that it counts on.
+
+use std::collections::BTreeSet;
+
+use crate::admission::Request;
+use crate::admission::request::NEW_POD;
+use crate::cluster::RBAC_GROUP;
+use crate::graph::{Outcome, Path, PathStep};
+
+/// What would have happened by the time of one request, each in words.
+#[derive(Default)]
+pub struct Effects {
+    /// A role or a binding is written.
+    pub grant: Option<String>,
+    /// A guard is taken out of the way.
+    pub removal: Option<String>,
+    /// Something is written, which may be an object that the request needs.
+    pub write: Option<String>,
+    /// A pod lands on the node, which lets its kubelet fetch what that pod has.
+    pub landing: Option<String>,
+}
+
+impl Effects {
+    /// For the request of the step at `index` that has `sent` others before it.
+    pub fn before(path: &Path, index: usize, sent: usize) -> Self {
+        let step = &path.steps[index];
+        let earlier = ancestors(path, index).into_iter().map(|earlier| (earlier, path.steps[earlier].requests.len()));
+        let requests = earlier.chain([(index, sent)]).flat_map(|(number, count)| {
+            path.steps[number].requests.iter().take(count).map(move |sent| (number, &sent.typed))
+        });
+        let writes: Vec<_> = requests.filter(|(_, request)| leaves_a_trace(request)).collect();
+        let effect = |&(number, _): &(usize, &Request)| match number == index {
+            true => "the effect of this step's earlier request".to_owned(),
+            false => format!("the effect of step {}", number + 1),
+        };
+        let removed = step.guards.iter().find(|guard| guard.verdict == Outcome::Removed);
+        Self {
+            grant: writes.iter().rfind(|(_, request)| request.resource.group == RBAC_GROUP).map(effect),
+            removal: removed.map(|guard| format!("an earlier step to take {} out of the way", guard.guard)),
+            write: writes.last().map(effect),
+            landing: awaits_a_pod(step).then(|| "the new pod to be on the node".to_owned()),
+        }
+    }
+}
+
+fn leaves_a_trace(request: &Request) -> bool {
+    request.method() != "GET" && request.impersonate.is_none() && request.resource.subresource != "token"
+}
+
+fn awaits_a_pod(step: &PathStep) -> bool {
+    let names_it = step.requests.iter().filter_map(|sent| sent.body.as_ref()).any(|b| b.to_string().contains(NEW_POD));
+    names_it || step.technique == "steal-pod" || step.variant == "unplaced-pod"
+}
+
+fn ancestors(path: &Path, index: usize) -> BTreeSet<usize> {
+    let mut found = BTreeSet::from([index]);
+    // A step needs only earlier ones.
+    for later in (0..=index).rev() {
+        if found.contains(&later) {
+            found.extend(&path.steps[later].needs);
+        }
+    }
+    found.remove(&index);
+    found
+}

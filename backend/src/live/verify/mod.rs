@@ -1,0 +1,138 @@
+//! Puts a path's requests to a live cluster: to its authorizers as access reviews, and to admission as dry runs.
+
+mod effects;
+mod objects;
+mod plan;
+mod refusal;
+
+use serde_json::Value;
+
+use super::call::{Call, DryRun};
+use super::client::Failure;
+use super::{Client, LiveError};
+use crate::cluster::Version;
+use crate::graph::{Status, UNKNOWN_VERDICT};
+use crate::report::verify::{Check, Verdict, Verification, VerifiedPath, VerifiedStep};
+pub use plan::{Options, Plan};
+use plan::{PlannedStep, Review, Trial};
+
+/// Before this release, the dry run of an eviction could leave a condition on the pod.
+const HONOURS_DRY_RUNS: Version = Version(27);
+
+struct Verifier<'a> {
+    client: &'a Client,
+    honours_dry_runs: bool,
+}
+
+impl<'a> Plan<'a> {
+    pub async fn carry_out(&self, client: &Client) -> Result<Verification<'a>, LiveError> {
+        if let Some(user) = &client.impersonated {
+            return Err(LiveError::Impersonating(user.clone()));
+        }
+        let version = client.version().await?["gitVersion"].as_str().and_then(Version::parse);
+        let verifier = Verifier { client, honours_dry_runs: version >= Some(HONOURS_DRY_RUNS) };
+        let mut paths = Vec::new();
+        for (status, planned) in &self.paths {
+            let mut steps = Vec::new();
+            for step in planned {
+                steps.push(verifier.step(step).await?);
+            }
+            // What a step does within a pod or on a node, the API server has no say in.
+            let asked = planned.iter().zip(&steps);
+            let asked = asked.filter(|(planned, step)| !planned.trials.is_empty() || step.status != Status::Open);
+            let verdict = Verdict::of_all(asked.map(|(_, step)| step.verdict));
+            paths.push(VerifiedPath { status: *status, verdict, steps });
+        }
+        Ok(Verification::new(paths))
+    }
+}
+
+impl Verifier<'_> {
+    async fn step<'a>(&self, planned: &PlannedStep<'a>) -> Result<VerifiedStep<'a>, LiveError> {
+        let (step, mut checks) = (planned.step, Vec::new());
+        for trial in &planned.trials {
+            self.trial(trial, &mut checks).await?;
+        }
+        if planned.trials.is_empty() {
+            checks.push(Check::not_checked("it sends no request to the API server"));
+        }
+        // A dry run asks the guards whose verdicts the snapshot does not show.
+        if let Some(doubt) = step.depends_on.filter(|&doubt| doubt != UNKNOWN_VERDICT) {
+            checks.push(Check::not_checked(&format!("no request can settle this: {doubt}")));
+        }
+        Ok(VerifiedStep {
+            technique: step.technique,
+            variant: step.variant,
+            actor: &step.actor,
+            summary: &step.summary,
+            status: step.status,
+            verdict: Verdict::of_all(checks.iter().map(|check| check.verdict)),
+            checks,
+        })
+    }
+
+    async fn trial(&self, trial: &Trial, checks: &mut Vec<Check>) -> Result<(), LiveError> {
+        for review in &trial.reviews {
+            checks.push(self.review(review).await?.of(review));
+            if checks.last().is_some_and(|check| check.verdict != Verdict::Confirmed) {
+                return Ok(());
+            }
+        }
+        checks.extend(trial.limit.as_deref().map(Check::not_checked));
+        if !self.honours_dry_runs && !trial.dry_runs.is_empty() {
+            let reason =
+                format!("admission is not asked, as a dry run is safe only from Kubernetes {HONOURS_DRY_RUNS} on");
+            checks.push(Check::not_checked(&reason));
+            return Ok(());
+        }
+        for dry_run in &trial.dry_runs {
+            let (check, answer) = self.dry_run(dry_run, trial).await?;
+            checks.push(check);
+            // Admission may pass a controller, and yet refuse each pod that it makes.
+            if let Some(pod) = trial.controller.zip(answer).and_then(|(kind, made)| objects::pod_of(kind, &made)) {
+                checks.push(self.dry_run(&pod, trial).await?.0);
+            }
+        }
+        Ok(())
+    }
+
+    async fn review(&self, review: &Review) -> Result<Check, LiveError> {
+        let answer = self.client.json::<Value>(&Call::review(&review.caller, &review.attributes)).await;
+        let status = &answer.map_err(|cause| self.client.cannot("have access reviewed", cause))?["status"];
+        let [reason, error] = ["reason", "evaluationError"].map(|field| status[field].as_str().unwrap_or_default());
+        Ok(match &review.awaits {
+            _ if status["allowed"] == true => Check::confirmed(reason),
+            Some(effect) => Check::not_checked(&format!("it is not allowed yet, as it needs {effect}")),
+            None => Check::denied("authorization", [reason, error].join(" ").trim()),
+        })
+    }
+
+    /// Also gives the object as it would have been stored.
+    async fn dry_run(&self, dry_run: &DryRun, trial: &Trial) -> Result<(Check, Option<Value>), LiveError> {
+        let mut object = None;
+        if let Some(read) = dry_run.read() {
+            let updated = match self.ask(&read).await? {
+                Ok(current) => objects::updated(current, dry_run.request()).map_err(|cause| cause.to_string()),
+                Err(cause) => Err(cause.to_string()),
+            };
+            match updated {
+                Ok(updated) => object = Some(updated),
+                Err(cause) => {
+                    return Ok((Check::not_checked(&format!("the update cannot be made up: {cause}")).of(&read), None));
+                }
+            }
+        }
+        let call = dry_run.call(object);
+        Ok(match self.ask(&call).await? {
+            Ok(made) => (Check::confirmed("").of(&call), Some(made)),
+            Err(failure) => (refusal::explain(&failure, trial).of(&call), None),
+        })
+    }
+
+    async fn ask(&self, call: &Call) -> Result<Result<Value, Failure>, LiveError> {
+        match self.client.json(call).await {
+            Err(cause) if cause.is_about_the_caller() => Err(self.client.cannot("sign in", cause)),
+            answer => Ok(answer),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The objects that a dry run sends, where a step has only a change or a template.
+
+use serde_json::{Value, json};
+use strum::VariantArray;
+
+use crate::admission::review::Caller;
+use crate::admission::{PatchType, Request};
+use crate::cluster::{Kind, Principal};
+use crate::live::call::DryRun;
+use crate::rbac::resource::PODS;
+use crate::rbac::{Resource, Verb};
+
+/// The body of an update: the current object, with the request's change.
+pub fn updated(mut object: Value, request: &Request) -> Result<Value, Box<dyn std::error::Error>> {
+    let Some(change) = &request.body else { return Ok(object) };
+    match request.patch_type {
+        PatchType::Json => {
+            json_patch::patch(&mut object, &serde_json::from_value::<json_patch::Patch>(change.clone())?)?
+        }
+        PatchType::Strategic => merge_by_name(&mut object, change),
+        PatchType::Merge | PatchType::Apply => json_patch::merge(&mut object, change),
+    }
+    Ok(object)
+}
+
+/// A strategic merge, for the lists whose key is `name`.
+fn merge_by_name(target: &mut Value, change: &Value) {
+    match (target, change) {
+        (target @ Value::Object(_), Value::Object(fields)) => {
+            fields.iter().for_each(|(key, value)| merge_by_name(&mut target[key], value));
+        }
+        (Value::Array(list), Value::Array(items)) => {
+            for item in items {
+                match list.iter_mut().find(|old| old["name"] == item["name"]) {
+                    Some(old) => merge_by_name(old, item),
+                    None => list.push(item.clone()),
+                }
+            }
+        }
+        (target, _) => *target = change.clone(),
+    }
+}
+
+/// The kind of controller whose pod template the request writes.
+pub fn controller_written(request: &Request) -> Option<Kind> {
+    let kind = *Kind::VARIANTS.iter().find(|&&kind| Resource::of(kind) == request.resource)?;
+    let (template, body) = (kind.template_pointer()?, request.body.as_ref()?);
+    let mut patched = body.as_array().into_iter().flatten().filter_map(|operation| operation["path"].as_str());
+    (body.pointer(template).is_some() || patched.any(|path| path.starts_with(template))).then_some(kind)
+}
+
+/// The creation of a pod, by the account that makes the pods of such a controller.
+pub fn pod_creation(kind: Kind, namespace: &str) -> (Request, Caller) {
+    let account = match kind {
+        Kind::DaemonSet => "daemon-set-controller",
+        Kind::StatefulSet => "statefulset-controller",
+        Kind::Job | Kind::CronJob => "job-controller",
+        Kind::ReplicationController => "replication-controller",
+        _ => "replicaset-controller",
+    };
+    (Request::new(None, Verb::Create, PODS).within(namespace), Caller::of(&Principal::account("kube-system", account)))
+}
+
+pub fn pod_of(kind: Kind, controller: &Value) -> Option<DryRun> {
+    let (template, own) = (controller.pointer(kind.template_pointer()?)?, &controller["metadata"]);
+    let (request, caller) = pod_creation(kind, own["namespace"].as_str()?);
+    let metadata = json!({
+        "generateName": format!("{}-", own["name"].as_str()?),
+        "labels": template["metadata"]["labels"],
+        "annotations": template["metadata"]["annotations"],
+    });
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
+    DryRun::new(request.body(pod), caller).ok()
+}

@@ -1,0 +1,215 @@
+//! Works out every question for the cluster, before any is sent.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::effects::Effects;
+use super::objects;
+use crate::admission::request::{ARN, EACH_NODE, IMAGE, NEW_POD, PLACEHOLDERS, SERVER, SERVER_CA, TOKEN_SECRET};
+use crate::admission::review::Caller;
+use crate::admission::{Persona, Request};
+use crate::cluster::{Kind, Name, Principal};
+use crate::graph::{Path, PathStep, Status};
+use crate::live::call::{Attributes, Call, DryRun, Withheld};
+use crate::rbac::{Question, Rbac, Target, Verb};
+
+pub struct Options {
+    pub image: String,
+    pub max_nodes: usize,
+}
+
+pub struct Plan<'a> {
+    pub(super) paths: Vec<(Status, Vec<PlannedStep<'a>>)>,
+}
+
+pub(super) struct PlannedStep<'a> {
+    pub step: &'a PathStep,
+    pub trials: Vec<Trial>,
+}
+
+/// The questions that stand for one request of a step.
+#[derive(Default)]
+pub(super) struct Trial {
+    pub reviews: Vec<Review>,
+    /// One, or one for each node.
+    pub dry_runs: Vec<DryRun>,
+    /// The kind of controller that is to make a pod.
+    pub controller: Option<Kind>,
+    /// What the questions leave out.
+    pub limit: Option<String>,
+    /// The image that stands for the attacker's, if the request has one.
+    pub image: Option<String>,
+    pub effects: Effects,
+}
+
+pub(super) struct Review {
+    pub caller: Caller,
+    pub attributes: Attributes,
+    /// What must happen before the answer can be yes.
+    pub awaits: Option<String>,
+}
+
+impl fmt::Display for Review {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "access review: may {} {}?", self.caller.username, self.attributes)
+    }
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(rbac: Rbac<'_>, paths: &'a [Path], options: &Options) -> Self {
+        let planner = Planner { rbac, options };
+        let steps = |path: &'a Path| {
+            let steps = path.steps.iter().enumerate();
+            steps.map(|(index, step)| PlannedStep { step, trials: planner.trials(path, index) }).collect()
+        };
+        Self { paths: paths.iter().map(|path| (path.status, steps(path))).collect() }
+    }
+
+    /// A line for each request that may be sent.
+    pub fn requests(&self) -> Vec<String> {
+        let mut lines = Vec::from_iter((!self.paths.is_empty()).then(|| Call::version().to_string()));
+        for trial in self.paths.iter().flat_map(|(_, steps)| steps).flat_map(|step| &step.trials) {
+            lines.extend(trial.reviews.iter().map(Review::to_string));
+            for dry_run in &trial.dry_runs {
+                let pod = trial.controller.zip(dry_run.request().namespace.as_deref()).and_then(|(kind, namespace)| {
+                    let (request, caller) = objects::pod_creation(kind, namespace);
+                    Some(DryRun::new(request, caller).ok()?.call(None))
+                });
+                let calls = [dry_run.read(), Some(dry_run.call(None)), pod];
+                lines.extend(calls.iter().flatten().map(Call::to_string));
+            }
+        }
+        lines
+    }
+}
+
+struct Planner<'a> {
+    rbac: Rbac<'a>,
+    options: &'a Options,
+}
+
+impl Planner<'_> {
+    fn trials(&self, path: &Path, index: usize) -> Vec<Trial> {
+        let step = &path.steps[index];
+        if let (Name::Identity(actor), "cluster-admin") = (&step.actor, step.technique) {
+            let anything = Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() };
+            let review = self.review(actor, anything, &Effects::before(path, index, 0));
+            // If an earlier step gives the role, there is nothing more to ask than that step does.
+            return Vec::from_iter(
+                review.awaits.is_none().then(|| Trial { reviews: vec![review], ..Trial::default() }),
+            );
+        }
+        let requests = step.requests.iter().enumerate();
+        requests.map(|(sent, request)| self.trial(step, &request.typed, Effects::before(path, index, sent))).collect()
+    }
+
+    fn trial(&self, step: &PathStep, request: &Request, effects: Effects) -> Trial {
+        let Name::Identity(actor) = request.actor.as_ref().unwrap_or(&step.actor) else {
+            return Trial { limit: Some("no identity is known to send the request".to_owned()), ..Trial::default() };
+        };
+        if let Some(persona) = &request.impersonate {
+            let reviews = impersonation(persona).map(|attributes| self.review(actor, attributes, &effects));
+            return Trial { reviews: reviews.collect(), ..Trial::default() };
+        }
+        let (filled, mut limit) = self.fill(request);
+        let reviews = Vec::from_iter(filled.first().map(|first| self.review(actor, attributes(first), &effects)));
+        let unfilled = filled.first().and_then(placeholder_in);
+        let dry_runs = filled.into_iter().map(|request| DryRun::new(request, Caller::of(actor)));
+        let mut not_asked = |why: &dyn fmt::Display| {
+            limit = Some(format!("admission is not asked, as {why}"));
+            Vec::new()
+        };
+        let dry_runs = match (dry_runs.collect::<Result<Vec<_>, _>>(), unfilled) {
+            // Admission never sees a read, so the review is the whole answer.
+            (Err(Withheld::Read), _) => Vec::new(),
+            (Err(why), _) => not_asked(&why),
+            (_, Some(NEW_POD)) => not_asked(&"the request is for a pod that an earlier step has a controller make"),
+            (_, Some(placeholder)) => not_asked(&format!("nothing can stand for {placeholder}")),
+            (Ok(dry_runs), None) => dry_runs,
+        };
+        let has_image = request.body.as_ref().is_some_and(|body| body.to_string().contains(IMAGE));
+        let image = has_image.then(|| self.options.image.clone());
+        Trial { reviews, dry_runs, controller: objects::controller_written(request), limit, image, effects }
+    }
+
+    fn review(&self, actor: &Principal, attributes: Attributes, effects: &Effects) -> Review {
+        let Attributes { verb, group, resource, subresource, ref namespace, ref name } = attributes;
+        let question = Question { verb, target: Target::Resource { group, resource, subresource, namespace, name } };
+        let caller = Caller::of(actor);
+        let subjects = caller.principals().filter_map(|principal| self.rbac.cluster.identity(&principal));
+        // What the snapshot allows already waits for nothing.
+        let awaits = match self.rbac.review(subjects, &question) {
+            Some(_) => None,
+            None => effects.landing.clone().filter(|_| actor.is_kubelet()).or_else(|| effects.grant.clone()),
+        };
+        Review { caller, attributes, awaits }
+    }
+
+    /// The request with harmless values for the attacker's own, once for each node that it is tried on.
+    fn fill(&self, request: &Request) -> (Vec<Request>, Option<String>) {
+        let stand_ins = [
+            (IMAGE, self.options.image.as_str()),
+            (SERVER, "https://kubereach.invalid"),
+            (SERVER_CA, ""),
+            (ARN, "arn:aws:iam::000000000000:user/kubereach"),
+            (TOKEN_SECRET, "0000000000000000"),
+        ];
+        let request = stand_ins.into_iter().fold(request.clone(), |request, (name, value)| with(request, name, value));
+        let Some(held) = &request.each_node_but else { return (vec![request], None) };
+        let others: Vec<_> = self.rbac.cluster.nodes.rows().filter(|node| node.name != *held).collect();
+        let tried = others.iter().take(self.options.max_nodes);
+        let limit = (tried.len() < others.len())
+            .then(|| format!("only {} of {} nodes are tried; `--max-nodes` tries more", tried.len(), others.len()));
+        (tried.map(|node| with(request.clone(), EACH_NODE, &node.name)).collect(), limit)
+    }
+}
+
+fn with(mut request: Request, placeholder: &str, value: &str) -> Request {
+    fn replace(part: &mut Value, placeholder: &str, value: &str) {
+        match part {
+            Value::String(text) => *text = text.replace(placeholder, value),
+            Value::Array(items) => items.iter_mut().for_each(|item| replace(item, placeholder, value)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| replace(field, placeholder, value)),
+            _ => {}
+        }
+    }
+    request.body.iter_mut().for_each(|body| replace(body, placeholder, value));
+    Request { name: request.name.map(|name| name.replace(placeholder, value)), ..request }
+}
+
+fn placeholder_in(request: &Request) -> Option<&'static str> {
+    let text = format!("{} {}", request.path(), request.body.as_ref().unwrap_or(&Value::Null));
+    PLACEHOLDERS.into_iter().find(|placeholder| text.contains(placeholder))
+}
+
+/// What the API server asks its authorizers about the request.
+fn attributes(request: &Request) -> Attributes {
+    let selected = request.query.iter().filter(|_| matches!(request.verb, Verb::List | Verb::Watch));
+    let mut selected = selected.filter_map(|(_, selector)| selector.strip_prefix("metadata.name="));
+    let name = request.name.as_deref().or_else(|| selected.next()).filter(|&name| name != NEW_POD);
+    Attributes {
+        verb: request.verb.into(),
+        group: request.resource.group,
+        resource: request.resource.name,
+        subresource: request.resource.subresource,
+        namespace: request.namespace.clone().unwrap_or_default(),
+        name: name.unwrap_or_default().to_owned(),
+    }
+}
+
+/// An impersonated caller cannot impersonate in turn, so these are asked one by one, as the API server does.
+fn impersonation(persona: &Persona) -> impl Iterator<Item = Attributes> {
+    let of = |resource, namespace, name| Attributes {
+        verb: "impersonate",
+        resource,
+        namespace,
+        name,
+        ..Attributes::default()
+    };
+    let user = match Principal::from_user_name(&persona.user) {
+        Principal::Account { namespace, name } => of("serviceaccounts", namespace, name),
+        _ => of("users", String::new(), persona.user.clone()),
+    };
+    std::iter::once(user).chain(persona.groups.iter().map(move |group| of("groups", String::new(), group.clone())))
+}

@@ -1,0 +1,198 @@
+//! `collect`, and the ways in which a cluster fails it.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use axum::response::IntoResponse;
+use serde_json::{Value, json};
+
+use super::ARCHIVE;
+use super::mock::{Mock, ok, refuse};
+use crate::objects::{account, binding, merged, node, object, token_secret, workload};
+use crate::program::{self, refusal};
+
+const PODS: &str = "/api/v1/pods";
+const POD_NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
+
+pub fn cluster() -> Vec<Value> {
+    let pods = POD_NAMES.map(|name| workload("Pod", &format!("team/{name}"), json!({"nodeName": "home"})));
+    let rest =
+        [node("home", &json!("v1.34.3")), account("team/prize"), binding("all", "cluster-admin", "sa:team/prize")];
+    [&pods[..], &rest].concat()
+}
+
+fn custom(api_version: &str, kind: &str, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "one"}, "spec": spec})
+}
+
+#[test]
+fn pages_are_joined_into_a_private_archive_that_scans() {
+    let mock = Mock::start(&cluster(), |_| None);
+    let station = mock.station();
+    let collected = station.collect(&["--page-size", "2"]);
+    assert_eq!(collected.names("pods"), POD_NAMES);
+    assert_eq!(mock.asked().iter().filter(|asked| asked.path == PODS).count(), 3);
+    assert!(mock.asked().iter().all(|asked| asked.method == "GET" || asked.is_review()));
+    assert_eq!((collected.gaps().len(), &collected.record()["cluster"]), (0, &json!("mock")));
+    assert!(collected.log.contains("5 Pod\n") && collected.log.contains("Wrote 8 objects"), "{}", collected.log);
+    assert_eq!(fs::metadata(station.path(ARCHIVE)).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(station.files(), ["kubeconfig", ARCHIVE]);
+    assert_eq!(program::json(&mut station.run(&["scan", ARCHIVE]))["snapshot"]["counts"]["Pod"], 5);
+
+    let paged = fs::read(station.path(ARCHIVE)).unwrap();
+    station.collect(&[]);
+    assert!(paged == fs::read(station.path(ARCHIVE)).unwrap());
+}
+
+#[test]
+fn a_busy_server_is_asked_again() {
+    let mock = Mock::start(&cluster(), |asked| {
+        (asked.path == PODS && (1..6).contains(&asked.earlier)).then(|| refuse(429, "too many requests"))
+    });
+    assert_eq!(mock.station().collect(&["--page-size", "2"]).names("pods"), POD_NAMES);
+}
+
+#[test]
+fn an_expired_page_token_restarts_the_kind_and_keeps_nothing_of_the_first_try() {
+    let mock = Mock::start(&cluster(), |asked| match (asked.path.as_str(), asked.earlier) {
+        (PODS, 0) => {
+            Some(ok(json!({"metadata": {"continue": "1"}, "items": [workload("Pod", "team/gone", json!({}))]})))
+        }
+        (PODS, 1) => Some(refuse(410, "the provided continue parameter is too old")),
+        _ => None,
+    });
+    assert_eq!(mock.station().collect(&["--page-size", "2"]).names("pods"), POD_NAMES);
+}
+
+#[test]
+fn a_kind_that_cannot_be_read_in_full_is_a_gap_and_the_rest_goes_on() {
+    let failures: [(fn() -> _, &str); 6] = [
+        (|| refuse(403, "pods is forbidden"), "pods is forbidden (403)"),
+        (|| refuse(410, "too old"), "too old (410)"),
+        (|| refuse(429, "busy"), "busy (429)"),
+        (|| "<html>".into_response(), "not what Kubernetes sends"),
+        (|| ok(json!({})), "not what Kubernetes sends"),
+        (|| ok(json!({"metadata": {"continue": "2"}, "items": []})), "a page repeats"),
+    ];
+    for (failure, reason) in failures {
+        let mock = Mock::start(&cluster(), move |asked| asked.query.contains_key("continue").then(failure));
+        let collected = mock.station().collect(&["--page-size", "2"]);
+        assert_eq!(collected.gaps(), ["/Pod"]);
+        assert!(collected.contains(reason) && collected.log.contains(reason), "{}", collected.log);
+        assert!(!collected.files.contains_key("pods.json"));
+        assert_eq!(collected.names("serviceaccounts"), ["prize"]);
+    }
+}
+
+#[test]
+fn a_dead_api_is_a_gap() {
+    let objects = [cluster(), vec![custom("metrics.k8s.io/v1beta1", "PodMetric", json!({}))]].concat();
+    let mock =
+        Mock::start(&objects, |asked| asked.path.contains("metrics.k8s.io").then(|| refuse(503, "no endpoints")));
+    let collected = mock.station().collect(&[]);
+    assert_eq!(collected.gaps(), ["metrics.k8s.io/*"]);
+    assert_eq!(collected.names("pods"), POD_NAMES);
+}
+
+#[test]
+fn a_run_that_fails_leaves_the_earlier_archive_as_it_was() {
+    for (code, failing, message) in [(401, PODS, "cannot list objects"), (403, "", "no object could be listed")] {
+        let mock = Mock::start(&cluster(), move |asked| {
+            (asked.query.contains_key("limit") && asked.path.starts_with(failing)).then(|| refuse(code, "no"))
+        });
+        let station = mock.station();
+        fs::write(station.path(ARCHIVE), "earlier").unwrap();
+        assert!(refusal(&mut station.collect_command(&[])).contains(message));
+        assert_eq!(fs::read_to_string(station.path(ARCHIVE)).unwrap(), "earlier");
+        assert_eq!(station.files(), ["kubeconfig", ARCHIVE]);
+    }
+}
+
+#[test]
+fn an_output_that_cannot_be_written_is_refused_before_anything_is_read() {
+    let mock = Mock::start(&cluster(), |_| None);
+    for output in [".", "-", "absent/snapshot.tar.gz"] {
+        let said = refusal(&mut mock.station().run(&["collect", "--kubeconfig", "kubeconfig", "-o", output]));
+        assert!(said.contains(&format!("cannot write {output}: ")), "{said}");
+    }
+    assert!(mock.asked().is_empty());
+}
+
+#[test]
+fn secrets_are_asked_for_as_metadata_and_no_value_is_written() {
+    let copy = json!({"kubectl.kubernetes.io/last-applied-configuration": "hush-applied", "note": "hush-note"});
+    let env = json!({"containers": [{"name": "main", "env": [{"name": "KEY", "value": "hush-env"}]}]});
+    let objects = [
+        merged(token_secret("team/key", "prize"), json!({"data": {"token": "hush-token"}})),
+        object("Secret", "team/plain", json!({"type": "Opaque", "metadata": {"annotations": copy}})),
+        object("ConfigMap", "team/settings", json!({"data": {"key": "hush-map"}})),
+        workload("Pod", "team/web", env),
+    ];
+    let mock = Mock::start(&objects, |_| None);
+    let collected = mock.station().collect(&[]);
+    let types: Vec<&Value> = collected.objects("secrets").iter().map(|secret| &secret["type"]).collect();
+    assert_eq!(types, ["kubernetes.io/service-account-token", "<redacted>"]);
+    assert!(!collected.contains("hush"));
+    for asked in mock.asked().iter().filter(|asked| asked.path.contains("secrets")) {
+        assert_eq!(asked.headers["accept"], "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
+    }
+}
+
+#[test]
+fn admission_engines_and_the_kinds_that_they_name_are_found() {
+    const POLICIES: &str = "admissionregistration.k8s.io/v1";
+    let takes = |version: &str, kind: &str| {
+        custom(POLICIES, "ValidatingAdmissionPolicy", json!({"paramKind": {"apiVersion": version, "kind": kind}}))
+    };
+    let reference = json!({"policyName": "one", "paramRef": {"namespace": "team", "name": "limits"}});
+    let replicated = json!({"sync": {"syncOnly": [{"group": "example.com", "kind": "Zone"}]}});
+    let objects = [
+        takes("v1", "ConfigMap"),
+        merged(takes("example.com/v1", "Limit"), json!({"metadata": {"name": "two"}})),
+        custom(POLICIES, "ValidatingAdmissionPolicyBinding", reference),
+        object("ConfigMap", "team/limits", json!({"data": {"replicas": "3"}})),
+        custom("kyverno.io/v1", "ClusterPolicy", json!({})),
+        custom("kyverno.io/v2", "PolicyException", json!({})),
+        custom("kyverno.io/v2", "UpdateRequest", json!({})),
+        custom("constraints.gatekeeper.sh/v1beta1", "NoRoot", json!({})),
+        custom("config.gatekeeper.sh/v1alpha1", "Config", replicated),
+        custom("capsule.clastix.io/v1beta2", "Tenant", json!({})),
+        custom("example.com/v1", "Limit", json!({})),
+        custom("example.com/v1", "Zone", json!({})),
+        custom("example.com/v1", "Unrelated", json!({})),
+    ];
+    let collected = Mock::start(&objects, |_| None).station().collect(&[]);
+    let plurals: Vec<&str> = collected.files.keys().map(|file| file.split('.').next().unwrap()).collect();
+    let expected = "clusterpolicies collection configmaps configs limits noroots policyexceptions tenants \
+        validatingadmissionpolicies validatingadmissionpolicybindings version zones";
+    assert_eq!(plurals.join(" "), expected);
+    assert_eq!(collected.objects("configmaps")[0]["data"]["replicas"], "3");
+}
+
+#[test]
+fn the_probes_decide_the_assumptions_unless_an_option_does() {
+    let mock = Mock::start(&cluster(), |asked| match asked.path.as_str() {
+        "/metrics" => Some(
+            "apiserver_admission_controller_admission_duration_seconds_count{name=\"ServiceAccount\"} 1"
+                .into_response(),
+        ),
+        _ => asked.is_review().then(|| ok(json!({"status": {"allowed": false}}))),
+    });
+    let station = mock.station();
+    station.collect(&[]);
+    let said = program::output(&mut station.run(&["scan", ARCHIVE]));
+    for component in ["NodeRestriction", "The Node authorizer"] {
+        assert!(said.contains(&format!("{component} is off, as the collector's probe")), "{said}");
+    }
+    let said = program::output(&mut station.run(&["scan", ARCHIVE, "--node-restriction", "on"]));
+    assert!(said.contains("NodeRestriction is on, as set by an option"), "{said}");
+}
+
+#[test]
+fn a_probe_that_is_forbidden_concludes_nothing() {
+    let mock =
+        Mock::start(&cluster(), |asked| (asked.path == "/metrics" || asked.is_review()).then(|| refuse(403, "no")));
+    let collected = mock.station().collect(&[]);
+    assert!(collected.record()["nodeRestriction"].is_null() && collected.record()["nodeAuthorizer"].is_null());
+    assert!(collected.gaps().is_empty());
+}

@@ -1,0 +1,68 @@
+//! Kubeconfigs, contexts and exec plugins.
+
+use std::net::TcpListener;
+
+use serde_json::{Value, json};
+
+use super::Workstation;
+use super::collect::cluster;
+use super::mock::Mock;
+use crate::program::refusal;
+
+fn plugin(script: &str) -> Value {
+    let version = "client.authentication.k8s.io/v1";
+    json!({"exec": {"apiVersion": version, "interactiveMode": "Never", "command": "sh", "args": ["-c", script]}})
+}
+
+#[test]
+fn an_exec_plugin_gives_the_token() {
+    let mock = Mock::start(&cluster(), |_| None);
+    let user = plugin(r#"echo '{"kind": "ExecCredential", "status": {"token": "from-plugin"}}'"#);
+    assert!(!Workstation::new(&mock.kubeconfig(user).to_string()).collect(&[]).contains("from-plugin"));
+    assert!(mock.asked().iter().all(|asked| asked.headers["authorization"] == "Bearer from-plugin"));
+}
+
+#[test]
+fn the_context_chooses_the_cluster_and_names_the_snapshot() {
+    let [current, other] = [(); 2].map(|()| Mock::start(&cluster(), |_| None));
+    let mut config = current.kubeconfig(json!({}));
+    config["clusters"].as_array_mut().unwrap().push(json!({"name": "east", "cluster": {"server": other.url}}));
+    config["contexts"].as_array_mut().unwrap().push(json!({"name": "admin@east", "context": {"cluster": "east"}}));
+    let station = Workstation::new(&config.to_string());
+    assert_eq!(station.collect(&["--context", "admin@east"]).record()["cluster"], "east");
+    assert_eq!(station.collect(&["--context", "admin@east", "--cluster", "own"]).record()["cluster"], "own");
+    let said = refusal(&mut station.collect_command(&["--context", "west"]));
+    assert!(said.contains("no context `west`; it has: audit, admin@east"), "{said}");
+    assert!(current.asked().is_empty());
+}
+
+#[test]
+fn an_error_names_its_cause_and_no_credential() {
+    let mock = Mock::start(&cluster(), |_| None);
+    let with = |user| mock.kubeconfig(user).to_string();
+    let cases = [
+        ("users:\n- name: a\n  user: {token: hush, [\n".to_owned(), "kubeconfig: it is not valid at line"),
+        (String::new(), "no current context"),
+        (with(plugin("echo hush; echo session expired >&2; exit 1")), "session expired"),
+        (with(plugin("echo 'status: hush'")), "printed no ExecCredential"),
+        (with(json!({"exec": {"command": "./absent"}})), "exec plugin did not start"),
+    ];
+    for (kubeconfig, cause) in cases {
+        let said = refusal(&mut Workstation::new(&kubeconfig).collect_command(&[]));
+        assert!(said.contains(cause) && !said.contains("hush"), "{said}");
+    }
+    // The variable names a good kubeconfig, which must not stand in for the one that is asked for.
+    let said = refusal(&mut mock.station().run(&["collect", "--kubeconfig", "absent", "-o", "out.tar.gz"]));
+    assert!(said.contains("cannot use the kubeconfig: absent: "), "{said}");
+    assert!(mock.asked().is_empty());
+}
+
+#[test]
+fn a_server_that_never_answers_is_given_up_on() {
+    let (mock, silent) = (Mock::start(&[], |_| None), TcpListener::bind("127.0.0.1:0").unwrap());
+    let config = mock.kubeconfig(json!({})).to_string();
+    let station = Workstation::new(&config.replace(&mock.url, &format!("http://{}", silent.local_addr().unwrap())));
+    let said = refusal(&mut station.collect_command(&["--request-timeout", "1"]));
+    assert!(said.contains("cannot reach the API server") && said.contains("no answer came within 1 s"), "{said}");
+    assert_eq!(station.files(), ["kubeconfig"]);
+}

@@ -1,0 +1,163 @@
+//! What `verify` sends, and what it makes of the answers.
+
+use assert_cmd::Command;
+use serde_json::{Value, json};
+
+use super::mock::{Asked, Mock, ok, refuse, refuse_with};
+use super::{Workstation, step, verdict};
+use crate::objects::{enforcing, token_secret, victim};
+use crate::program::{self, refusal};
+use crate::sketch::Sketch;
+
+const USER: &str = "user:mallory";
+
+fn command(station: &Workstation, sketch: &Sketch, options: &[&str]) -> Command {
+    station.confine(sketch.command("verify", &[&["--kubeconfig", "kubeconfig", "--from", USER], options].concat()))
+}
+
+fn verify(mock: &Mock, sketch: &Sketch, options: &[&str]) -> Value {
+    program::json(&mut command(&mock.station(), sketch, options))
+}
+
+fn may(rules: &[&str]) -> Sketch {
+    Sketch::new().running(victim("Deployment", json!({})), "home").grant(USER, "", rules)
+}
+
+fn binder() -> Sketch {
+    may(&["create clusterrolebindings.rbac", "bind clusterroles.rbac"])
+        .with(crate::objects::role("cluster-admin", &["* *.*"]))
+}
+
+fn thief() -> Sketch {
+    may(&["create pods/eviction", "patch nodes"])
+}
+
+const HELD: [&str; 2] = ["--from", "node:held"];
+
+fn dry_runs(mock: &Mock) -> Vec<Asked> {
+    mock.asked().into_iter().filter(|asked| asked.path != "/version" && !asked.is_review()).collect()
+}
+
+#[test]
+fn every_write_is_an_impersonated_dry_run_that_the_plan_announced() {
+    let mock = Mock::start(&[], |_| None);
+    let plan = program::output(&mut command(&mock.station(), &thief(), &[&HELD[..], &["--plan"]].concat()));
+    assert!(mock.asked().is_empty());
+
+    let done = command(&mock.station(), &thief(), &HELD).assert().success();
+    assert!(String::from_utf8_lossy(&done.get_output().stderr).contains(&plan));
+    let sent = dry_runs(&mock);
+    let paths: Vec<&str> = sent.iter().map(|asked| asked.path.as_str()).collect();
+    assert_eq!(paths, ["/api/v1/nodes/home", "/api/v1/nodes/other", "/api/v1/namespaces/vault/pods/victim-0/eviction"]);
+    for asked in &sent {
+        assert!(asked.query["dryRun"] == "All" && asked.headers["impersonate-user"] == "mallory", "{asked:?}");
+        assert!(plan.contains(&format!("{} {}?dryRun=All as mallory", asked.method, asked.path)), "{plan}");
+    }
+    assert_eq!(sent[2].body["deleteOptions"], json!({"dryRun": ["All"]}));
+}
+
+#[test]
+fn a_request_that_could_return_a_credential_or_connect_is_only_reviewed() {
+    let certificate = [
+        "create certificatesigningrequests.certificates.k8s.io",
+        "patch certificatesigningrequests.certificates.k8s.io/approval",
+        "approve signers.certificates.k8s.io",
+    ];
+    let cases: [(&[&str], &str, &str); 10] = [
+        (&["create serviceaccounts/token"], "token-request", "partly-confirmed"),
+        (&["get secrets"], "read-secret", "confirmed"),
+        (&["list secrets key"], "read-secret", "confirmed"),
+        (&["patch secrets key"], "read-secret", "partly-confirmed"),
+        (&["deletecollection secrets"], "read-secret", "partly-confirmed"),
+        (&["create pods/exec"], "exec", "partly-confirmed"),
+        (&["get pods/exec"], "exec", "partly-confirmed"),
+        (&["get nodes/proxy"], "node-proxy", "partly-confirmed"),
+        (&["impersonate serviceaccounts"], "impersonate", "confirmed"),
+        (&certificate, "certificate", "partly-confirmed"),
+    ];
+    for (rules, technique, expected) in cases {
+        let mock = Mock::start(&[], |_| None);
+        let report = verify(&mock, &may(rules).with(token_secret("vault/key", "prize")), &[]);
+        assert_eq!(verdict(&report, technique), expected, "{rules:?}");
+        assert!(dry_runs(&mock).is_empty(), "{rules:?}: {:?}", dry_runs(&mock));
+    }
+}
+
+#[test]
+fn a_doctored_name_cannot_lead_a_dry_run_elsewhere() {
+    let mock = Mock::start(&[], |_| None);
+    let sketch = thief().with(crate::objects::node("home/proxy/run", &json!("v1.34.3")));
+    let report = verify(&mock, &sketch, &HELD);
+    assert!(step(&report, "cordon").to_string().contains("a name that Kubernetes does not allow"), "{report:#}");
+    assert!(dry_runs(&mock).iter().all(|asked| !asked.path.contains("proxy")));
+}
+
+#[test]
+fn a_server_that_may_not_honour_a_dry_run_gets_none() {
+    let mock = Mock::start(&[], |asked| (asked.path == "/version").then(|| ok(json!({"gitVersion": "v1.26.1"}))));
+    assert_eq!(verdict(&verify(&mock, &thief(), &HELD), "evict"), "partly-confirmed");
+    assert!(dry_runs(&mock).is_empty());
+}
+
+#[test]
+fn only_a_guards_refusal_counts_as_a_denial() {
+    let cases = [
+        (400, r#"admission webhook "gate.example" denied the request: no"#, "denied by the webhook gate.example"),
+        (400, r#"admission webhook "gate.example" does not support dry run"#, "partly-confirmed"),
+        (500, r#"Internal error occurred: failed calling webhook "gate.example""#, "partly-confirmed"),
+        (403, r#"User "auditor" cannot impersonate resource "users" in API group """#, "partly-confirmed"),
+        (404, "not found", "partly-confirmed"),
+    ];
+    for (code, message, expected) in cases {
+        let mock = Mock::start(&[], move |asked| asked.query.contains_key("dryRun").then(|| refuse(code, message)));
+        let report = verify(&mock, &binder(), &[]);
+        assert_eq!(verdict(&report, "bind"), expected);
+        assert!(step(&report, "bind")["checks"][1]["reason"].as_str().unwrap().contains(message));
+    }
+}
+
+#[test]
+fn a_budgets_refusal_is_not_taken_for_a_busy_server() {
+    let causes = json!([{"reason": "DisruptionBudget", "message": "The disruption budget b needs 1 healthy pods"}]);
+    let mock = Mock::start(&[], move |asked| {
+        asked.path.ends_with("/eviction").then(|| refuse_with(429, json!({"details": {"causes": causes}})))
+    });
+    let said = program::output(&mut command(&mock.station(), &thief(), &HELD));
+    assert!(said.starts_with("user:mallory + node:held -> cluster-admin: denied\n"), "{said}");
+    assert!(said.contains("[evict]: denied by a disruption budget") && said.contains("budget b needs 1"), "{said}");
+    assert_eq!(mock.asked().iter().filter(|asked| asked.path.ends_with("/eviction")).count(), 1);
+}
+
+#[test]
+fn a_refusal_that_an_earlier_step_would_prevent_is_no_denial() {
+    let mock = Mock::start(&[], |asked| asked.path.ends_with("/pods").then(|| refuse(403, "violates PodSecurity")));
+    let sketch =
+        Sketch::new().with(enforcing("team", "baseline")).grant(USER, "team", &["create pods", "patch namespaces"]);
+    let report = verify(&mock, &sketch, &["--to", "node:home"]);
+    assert_eq!(verdict(&report, "lift-pod-security"), "confirmed");
+    assert_eq!(verdict(&report, "host-pod"), "partly-confirmed");
+    assert!(step(&report, "host-pod").to_string().contains("it needs an earlier step"));
+}
+
+#[test]
+fn nodes_that_are_not_tried_are_counted() {
+    let report = verify(&Mock::start(&[], |_| None), &thief(), &[&HELD[..], &["--max-nodes", "1"]].concat());
+    assert_eq!(verdict(&report, "cordon"), "partly-confirmed");
+    assert!(step(&report, "cordon").to_string().contains("only 1 of 2 nodes"));
+}
+
+#[test]
+fn without_a_path_nothing_is_sent() {
+    let mock = Mock::start(&[], |_| None);
+    assert_eq!(verify(&mock, &may(&["get pods"]), &[])["status"], "none");
+    assert!(mock.asked().is_empty());
+}
+
+#[test]
+fn a_user_who_cannot_ask_is_told_so() {
+    let mock = Mock::start(&[], |asked| asked.is_review().then(|| refuse(403, "subjectaccessreviews is forbidden")));
+    assert!(refusal(&mut command(&mock.station(), &binder(), &[])).contains("cannot have access reviewed"));
+    let station =
+        Workstation::new(&mock.kubeconfig(json!({"as": "root", "as-groups": ["system:masters"]})).to_string());
+    assert!(refusal(&mut command(&station, &binder(), &[])).contains("impersonates `root`"));
+}

@@ -1,0 +1,92 @@
+# An account with all that `kubereach collect` needs, and no right to Secrets. It can change nothing.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: kubereach
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: collector
+  namespace: kubereach
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubereach-collector
+rules:
+  - apiGroups: [""]
+    resources:
+      - configmaps # aws-auth, OPA's policies, Kyverno's settings and policies' parameters
+      - namespaces
+      - nodes
+      - persistentvolumeclaims
+      - persistentvolumes
+      - pods
+      - replicationcontrollers
+      - resourcequotas
+      - serviceaccounts
+      - services
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings, clusterroles, rolebindings, roles]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
+      - validatingwebhookconfigurations
+    verbs: [list]
+  - apiGroups: [kyverno.io]
+    resources: [clusterpolicies, policies, policyexceptions]
+    verbs: [list]
+  - apiGroups: [capsule.clastix.io]
+    resources: [capsuleconfigurations, tenantowners, tenants]
+    verbs: [list]
+  # These groups hold only policies and their settings. Each Gatekeeper template adds a resource of its own.
+  - apiGroups:
+      - policies.kyverno.io
+      - config.gatekeeper.sh
+      - constraints.gatekeeper.sh
+      - expansion.gatekeeper.sh
+      - mutations.gatekeeper.sh
+      - syncset.gatekeeper.sh
+      - templates.gatekeeper.sh
+    resources: ["*"]
+    verbs: [list]
+  # The last two rules only tell whether NodeRestriction and the Node authorizer are on. A review stores nothing.
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubereach-collector
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kubereach-collector
+subjects:
+  - kind: ServiceAccount
+    name: collector
+    namespace: kubereach
