@@ -22,7 +22,11 @@ pub fn judge(cluster: &Cluster, request: &Request, namespace: NamespaceId) -> Ve
     let budgets = cluster.namespaces[namespace].budgets.iter().filter(|&&id| covers(&cluster.budgets[id], pod));
     let verdict = |(index, &id)| match index {
         0 => decide(cluster, id, pod),
-        _ => Verdict::new(Guard::Budget(id), false, "the API server evicts no pod that has several budgets".to_owned()),
+        _ => Verdict::certain(
+            Guard::Budget(id),
+            false,
+            "the API server evicts no pod that has several budgets".to_owned(),
+        ),
     };
     budgets.enumerate().map(verdict).collect()
 }
@@ -39,9 +43,13 @@ fn decide(cluster: &Cluster, id: BudgetId, pod: &Pod) -> Verdict {
     };
     let lenient = budget.spec.unhealthy_pod_eviction_policy == "AlwaysAllow";
     if !pod.ready && (lenient || (desired > 0 && healthy >= desired)) {
-        return Verdict::new(guard, true, "the pod is not ready, so it does not count against the budget".to_owned());
+        return Verdict::certain(
+            guard,
+            true,
+            "the pod is not ready, so it does not count against the budget".to_owned(),
+        );
     }
-    Verdict::new(
+    Verdict::certain(
         guard,
         allowed > 0,
         format!("it allows {allowed} disruptions: {healthy} pods are healthy, and it wants {desired}"),

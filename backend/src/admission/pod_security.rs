@@ -47,7 +47,7 @@ pub fn judge_pod(cluster: &Cluster, namespace: NamespaceId, pod: &PodSpec) -> Op
         [] => format!("the pod meets the level `{standard}`"),
         broken => format!("the level `{standard}` forbids {}", broken.join(", ")),
     };
-    Some(Verdict::new(Guard::PodSecurity(namespace), broken.is_empty(), message))
+    Some(Verdict::certain(Guard::PodSecurity(namespace), broken.is_empty(), message))
 }
 
 /// The pod that is judged because of the request. A controller is admitted whatever its template, but its pods are

@@ -75,12 +75,19 @@ pub struct About {
     pub defects: Vec<Defect>,
 }
 
+impl About {
+    /// For an enforced guard whose rules are fixed.
+    pub fn new(engine: Engine, object: ObjectId, name: String) -> Self {
+        Self { engine, object, name, enforced: true, mutates: false, logic: String::new(), defects: Vec::new() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Applies {
     /// Stands for the rules that match, with their actions and exceptions, and for anything else outside
     /// [`About::logic`] that the result depends on.
     Rules(u64),
-    /// The reason, such as "the resource filter `[Node,*,*]` leaves the request out".
+    /// The reason, such as "the resource filter `[Node,*,*]` leaves the request out". It is empty where none is worth showing.
     No(String),
 }
 

@@ -6,7 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::cluster::name::SERVICE_ACCOUNTS;
 use crate::cluster::{Labels, Principal};
+
+const STRANGER: &str = "kubereach";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "UPPERCASE")]
@@ -65,7 +68,14 @@ impl Caller {
         if let Principal::Group(group) = principal {
             groups.insert(0, group.clone());
         }
-        Self { username: principal.user_name().unwrap_or_else(|| "kubereach".to_owned()), groups, ..Self::default() }
+        let accounts = principal.short_name().strip_prefix(SERVICE_ACCOUNTS).map(|rest| rest.trim_start_matches(':'));
+        let member = accounts.map_or(Principal::User(STRANGER.to_owned()), |home| Principal::account(home, STRANGER));
+        Self { username: principal.user_name().or(member.user_name()).unwrap_or_default(), groups, ..Self::default() }
+    }
+
+    /// An authenticated user that no policy knows.
+    pub fn stranger() -> Self {
+        Self::of(&Principal::User(STRANGER.to_owned()))
     }
 
     /// The principals whose bindings apply to the caller.

@@ -170,6 +170,7 @@ fn signature(cluster: &Cluster, subject: Subject, outline: &Outline) -> (std::me
         Subject::Node(node) => Some(node),
         Subject::Pod(pod) => cluster.pods[pod].node,
         Subject::Identity(identity) => cluster.node_of(identity),
+        Subject::Guard(..) => None,
     };
     let own = [
         own_node.map(|node| cluster.node_name(node)),

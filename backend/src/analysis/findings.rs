@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::checks::{self, Check, Context, Test};
 use super::{Settings, Subject};
 use crate::cluster::{Cluster, IdentityId, NodeId, Table};
+use crate::graph::Graph;
 use crate::rbac::{Evidence, Rbac};
 
 /// Which parts of a check an identity has, one bit each.
@@ -18,6 +19,8 @@ pub struct Finding {
     pub split: bool,
     /// Who supplies which parts.
     pub members: Vec<(IdentityId, Parts)>,
+    /// The evidence of a finding that is made in the graph.
+    found: Vec<Evidence>,
 }
 
 impl Finding {
@@ -29,7 +32,7 @@ impl Finding {
     pub fn evidence(&self, context: &Context<'_>) -> Vec<Evidence> {
         let whole = self.members.iter().find(|(_, parts)| *parts == self.check.all_parts());
         let members = whole.map_or(&self.members[..], std::slice::from_ref);
-        members.iter().flat_map(|&(member, _)| self.check.evidence(context, member)).collect()
+        members.iter().flat_map(|&(member, _)| self.check.evidence(context, member)).chain(self.found.clone()).collect()
     }
 }
 
@@ -41,11 +44,16 @@ pub fn pool(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
 }
 
 /// Most severe first; then by check, with split pools ahead of the rest.
-pub fn find(rbac: Rbac<'_>, settings: &Settings) -> Vec<Finding> {
+pub fn find(rbac: Rbac<'_>, graph: &Graph, settings: &Settings) -> Vec<Finding> {
     let (cluster, context) = (rbac.cluster, Context::new(rbac, settings));
     let pools: Vec<_> = cluster.nodes.ids().map(|node| (node, pool(cluster, node))).collect();
     let mut findings = Vec::new();
     for check in checks::ALL {
+        if let Test::Graph(find) = check.test {
+            let finding = |(subject, found)| Finding { check, subject, split: false, members: Vec::new(), found };
+            findings.extend(find(rbac, graph).into_iter().map(finding));
+            continue;
+        }
         let (held, all): (Table<IdentityId, Parts>, _) = (check.parts_of_all(&context), check.all_parts());
         let alone = held.iter().filter(|(_, parts)| **parts == all);
         findings.extend(alone.map(|(id, _)| Finding {
@@ -53,6 +61,7 @@ pub fn find(rbac: Rbac<'_>, settings: &Settings) -> Vec<Finding> {
             subject: Subject::Identity(id),
             split: false,
             members: vec![(id, all)],
+            found: Vec::new(),
         }));
         let pooled = pools.iter().filter(|_| !matches!(check.test, Test::Binding(_)));
         findings.extend(pooled.filter_map(|(node, pool)| of_pool(check, *node, pool, &held)));
@@ -78,5 +87,5 @@ fn of_pool(
     let given = if held[kubelet] == all { 0 } else { held[kubelet] };
     let contributes = |&member: &IdentityId| held[member] & !given != 0 || (split && member == kubelet && given != 0);
     let members = pool.iter().copied().filter(contributes).map(|member| (member, held[member])).collect();
-    Some(Finding { check, subject: Subject::Node(node), split, members })
+    Some(Finding { check, subject: Subject::Node(node), split, members, found: Vec::new() })
 }

@@ -11,6 +11,7 @@ pub mod explore;
 mod exposure;
 mod findings;
 pub mod fix;
+pub mod guards;
 mod nodes;
 #[cfg(test)]
 mod properties;
@@ -27,7 +28,7 @@ pub use exposure::{Cause, Exposure, Row};
 pub use findings::{Finding, pool};
 pub use nodes::NodeRisk;
 pub use query::UnknownName;
-pub use settings::Settings;
+pub use settings::{KyvernoVersion, Settings};
 pub use standing::Standing;
 pub use subject::Subject;
 
@@ -36,7 +37,7 @@ use crate::graph::{Graph, Path};
 use crate::rbac::{self, Detected, NodePolicy, Rbac};
 
 /// Raised whenever a change can alter a result, so that stored results are derived again.
-pub const VERSION: i64 = 1;
+pub const VERSION: i64 = 2;
 
 pub struct Analysis {
     pub cluster: Cluster,
@@ -57,8 +58,8 @@ pub fn authorization(cluster: &Cluster, settings: &Settings) -> (rbac::Index, De
     (rbac::Index::new(cluster, policy), restriction, authorizer)
 }
 
-pub fn graph(rbac: Rbac<'_>, _settings: &Settings) -> Graph {
-    Graph::new(rbac)
+pub fn graph(rbac: Rbac<'_>, settings: &Settings) -> Graph {
+    Graph::new(rbac, settings.admission(rbac.cluster))
 }
 
 impl Analysis {
@@ -66,8 +67,9 @@ impl Analysis {
         let (index, restriction, authorizer) = authorization(&cluster, &settings);
         let rbac = index.on(&cluster);
         let graph = graph(rbac, &settings);
-        let (findings, exposure) = (findings::find(rbac, &settings), Exposure::new(rbac, &graph, &settings));
-        let assumptions = assumptions::list(&cluster, &settings, &restriction, &authorizer);
+        let (findings, exposure) = (findings::find(rbac, &graph, &settings), Exposure::new(rbac, &graph, &settings));
+        let mut assumptions = assumptions::list(&cluster, &settings, &restriction, &authorizer);
+        assumptions.extend(graph.admission.assumptions(&cluster));
         Self { cluster, settings, graph, findings, exposure, assumptions, index }
     }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::admission::Admission;
 use crate::cluster::{Cluster, Name, NamespaceId};
 
 /// Stored with each snapshot. Whatever is left empty takes its default.
@@ -12,9 +13,35 @@ pub struct Settings {
     pub admins: Vec<Name>,
     pub node_restriction: Option<bool>,
     pub node_authorizer: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kyverno_version: Option<KyvernoVersion>,
+}
+
+/// A release such as `v1.7` or `1.15.2`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct KyvernoVersion(pub semver::Version);
+
+impl TryFrom<String> for KyvernoVersion {
+    type Error = semver::Error;
+
+    fn try_from(text: String) -> Result<Self, semver::Error> {
+        let given: semver::Comparator = text.trim_start_matches('v').parse()?;
+        Ok(Self(semver::Version::new(given.major, given.minor.unwrap_or(0), given.patch.unwrap_or(0))))
+    }
+}
+
+impl From<KyvernoVersion> for String {
+    fn from(version: KyvernoVersion) -> Self {
+        version.0.to_string()
+    }
 }
 
 impl Settings {
+    pub fn admission(&self, cluster: &Cluster) -> Admission {
+        Admission::new(cluster, self.kyverno_version.as_ref().map(|version| &version.0))
+    }
+
     /// Fills in from `stored` what these leave empty.
     pub fn or(self, stored: Self) -> Self {
         fn pick<T>(given: Vec<T>, stored: Vec<T>) -> Vec<T> {
@@ -25,6 +52,7 @@ impl Settings {
             admins: pick(self.admins, stored.admins),
             node_restriction: self.node_restriction.or(stored.node_restriction),
             node_authorizer: self.node_authorizer.or(stored.node_authorizer),
+            kyverno_version: self.kyverno_version.or(stored.kyverno_version),
         }
     }
 

@@ -64,6 +64,7 @@ impl<'a> Judge<'a> {
                 }
             }
             Subject::Identity(identity) => self.of_identity(identity),
+            Subject::Guard(..) => Standing::Tenant,
         }
     }
 

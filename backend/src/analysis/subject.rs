@@ -1,6 +1,7 @@
 //! Something in the snapshot that can be compromised.
 
-use crate::cluster::{Cluster, IdentityId, Name, NodeId, PodId};
+use crate::admission::{Guard, PolicyId};
+use crate::cluster::{Cluster, IdentityId, Name, NodeId, ObjectId, PodId};
 use crate::graph::{Fact, Graph};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -8,6 +9,8 @@ pub enum Subject {
     Node(NodeId),
     Pod(PodId),
     Identity(IdentityId),
+    /// An admission policy. It is the subject of findings, and no name finds it as a foothold.
+    Guard(ObjectId, PolicyId),
 }
 
 impl Subject {
@@ -22,7 +25,7 @@ impl Subject {
                 let first = || workloads.find(|workload| workload.name == *name)?.pods.first().copied();
                 cluster.pod(namespace, name).or_else(first).map(Self::Pod)
             }
-            _ => None,
+            Name::ClusterAdmin | Name::Guard(_) => None,
         }
     }
 
@@ -31,6 +34,11 @@ impl Subject {
             Self::Node(node) => cluster.node_name(node),
             Self::Pod(pod) => cluster.pod_name(pod),
             Self::Identity(identity) => cluster.identity_name(identity),
+            Self::Guard(object, _) => {
+                let key = &cluster.objects[object].key;
+                let parts = [&*key.kind, &*key.namespace, &key.name].into_iter().filter(|part| !part.is_empty());
+                Name::Guard(parts.collect::<Vec<_>>().join("/"))
+            }
         }
     }
 
@@ -46,7 +54,9 @@ impl Subject {
         match self {
             Self::Node(node) => Fact::Node(node),
             Self::Pod(pod) => graph.pod(pod),
+            Self::Identity(group) if graph.find(Fact::Outsider(group)).is_some() => Fact::Outsider(group),
             Self::Identity(identity) => Fact::Credential(identity),
+            Self::Guard(_, policy) => Fact::GuardOff(Guard::Policy(policy, None)),
         }
     }
 

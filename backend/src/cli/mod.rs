@@ -21,7 +21,7 @@ use clap::{Parser, Subcommand};
 use crate::analysis::UnknownName;
 use crate::app::AppError;
 use crate::import::ImportError;
-use crate::report::catalogue;
+use crate::report::{catalogue, schema};
 use crate::store::StoreError;
 
 #[derive(Parser)]
@@ -59,6 +59,8 @@ enum Command {
     Verify(verify::Verify),
     /// Print the completion script for a shell
     Completions(completions::Completions),
+    /// Print the JSON Schema of `scan --format json`
+    Schema,
     /// Print the techniques and checks, as Markdown
     Catalogue,
 }
@@ -105,6 +107,7 @@ pub async fn run() -> ExitCode {
         Command::Collect(command) => command.run().await,
         Command::Verify(command) => command.run().await,
         Command::Completions(command) => command.run().await,
+        Command::Schema => console::json(&schema::of_scan()).map(|()| Outcome::Done).map_err(CliError::from),
         Command::Catalogue => print_catalogue(),
     };
     match outcome {

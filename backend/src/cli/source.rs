@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::{CliError, console};
-use crate::analysis::{Analysis, Settings};
+use crate::analysis::{Analysis, KyvernoVersion, Settings};
 use crate::app;
 use crate::cluster::{Cluster, Name};
 use crate::import::{self, Input};
@@ -39,6 +39,9 @@ pub struct SettingsArgs {
     /// Whether the API server runs the Node authorizer [default: read from the snapshot, or else on]
     #[arg(long, value_name = "STATE")]
     node_authorizer: Option<Switch>,
+    /// The release of Kyverno, such as 1.7, which decides how it matches users [default: read from its image]
+    #[arg(long, value_name = "VERSION", value_parser = |text: &str| KyvernoVersion::try_from(text.to_owned()))]
+    kyverno_version: Option<KyvernoVersion>,
 }
 
 impl From<SettingsArgs> for Settings {
@@ -48,6 +51,7 @@ impl From<SettingsArgs> for Settings {
             admins: given.admins,
             node_restriction: given.node_restriction.map(|state| state == Switch::On),
             node_authorizer: given.node_authorizer.map(|state| state == Switch::On),
+            kyverno_version: given.kyverno_version,
         }
     }
 }
@@ -117,8 +121,12 @@ impl Source {
         Some((&self.stored.database.path, self.stored.snapshot.as_deref()?))
     }
 
-    pub async fn analyse(self) -> Result<Analysis, CliError> {
+    pub async fn load(self) -> Result<(Cluster, Settings), CliError> {
         let (cluster, stored) = self.stored.load(self.inputs).await?;
-        Ok(Analysis::new(cluster, Settings::from(self.settings).or(stored)))
+        Ok((cluster, Settings::from(self.settings).or(stored)))
+    }
+
+    pub async fn analyse(self) -> Result<Analysis, CliError> {
+        self.load().await.map(|(cluster, settings)| Analysis::new(cluster, settings))
     }
 }

@@ -1,20 +1,27 @@
-//! Collects the facts and steps that techniques offer, and puts each step to the admission chain.
+//! Collects the facts and steps that techniques offer.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use petgraph::csr::Csr;
 use rustc_hash::FxBuildHasher;
 
-use super::fact::{Fact, FactId, Launcher, Permission, PermissionId};
+use super::callers::Callers;
+use super::dress::Way;
+use super::fact::{Fact, FactId, Permission};
+use super::fitting::Fitter;
+use super::judging::Docket;
 use super::permissions::Permissions;
 use super::replicas::Replicas;
-use super::scene::{Cast, Scene, Use};
+use super::scene::{Cast, Use};
 use super::technique::Variant;
+use super::trial::Trial;
 use super::victims::Victims;
 use super::{Action, Graph, Step, holdings, launch, techniques};
-use crate::admission::Chain;
-use crate::cluster::{Cluster, Id};
+use crate::admission::review::Review;
+use crate::admission::{Admission, Chain, Guard};
+use crate::cluster::{Cluster, Id, IdentityId};
 use crate::rbac::Rbac;
 
 pub struct Builder<'a> {
@@ -23,6 +30,11 @@ pub struct Builder<'a> {
     pub replicas: Rc<Replicas>,
     pub victims: Rc<Victims>,
     pub(super) permissions: Permissions,
+    /// Whether any policy or webhook could change a step's status.
+    pub(super) has_policies: bool,
+    pub(super) fitter: Fitter<'a>,
+    pub(super) docket: Docket,
+    pub(super) callers: Callers,
     facts: IndexSet<Fact, FxBuildHasher>,
     /// Steps that differ only in what they give are one step.
     steps: IndexMap<Step, Vec<FactId>, FxBuildHasher>,
@@ -37,22 +49,56 @@ pub struct Offer<'b, 'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn build(rbac: Rbac<'a>) -> Graph {
-        let cluster = rbac.cluster;
+    pub(super) fn build(rbac: Rbac<'a>, admission: &'a Arc<Admission>) -> Graph {
+        let (cluster, has_policies) = (rbac.cluster, admission.policies.rows().any(|policy| policy.matters()));
         let mut builder = Self {
             rbac,
             cluster,
             replicas: Rc::new(Replicas::new(cluster)),
             victims: Rc::new(Victims::new(rbac)),
-            permissions: Permissions::new(rbac),
+            permissions: Permissions::new(rbac, admission),
+            has_policies,
+            fitter: Fitter::new(Trial::new(Chain::deciding(rbac, admission))),
+            docket: Docket::default(),
+            callers: Callers::default(),
             facts: IndexSet::default(),
             steps: IndexMap::default(),
         };
         holdings::steps(&mut builder);
         launch::steps(&mut builder);
-        techniques::ALL.iter().for_each(|technique| (technique.steps)(&mut builder));
+        let (attacks, round_guards) = techniques::ALL.split_at(techniques::ALL.len() - techniques::ROUND_GUARDS);
+        attacks.iter().for_each(|technique| (technique.steps)(&mut builder));
+        builder.settle();
+        // A way round one guard may meet another.
+        let mut served = 0;
+        while std::mem::replace(&mut served, builder.guards().len()) < served {
+            round_guards.iter().for_each(|technique| (technique.steps)(&mut builder));
+            builder.settle();
+        }
         builder.join_permissions();
-        builder.finish()
+        builder.finish(admission.clone())
+    }
+
+    pub fn admission(&self) -> &'a Admission {
+        self.chain().admission
+    }
+
+    pub fn chain(&self) -> &Chain<'a> {
+        &self.fitter.trial.chain
+    }
+
+    /// The guards that stand in some step's way.
+    pub fn guards(&self) -> Vec<Guard> {
+        self.facts().filter_map(|(_, fact)| if let Fact::GuardOff(guard) = fact { Some(guard) } else { None }).collect()
+    }
+
+    /// One request of each kind that the guard refuses, or may.
+    pub fn hindered(&self, guard: Guard) -> &[Review] {
+        self.docket.hindered.get(&guard).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn at(&self, id: FactId) -> Fact {
+        self.facts[id.index()]
     }
 
     pub fn fact(&mut self, fact: Fact) -> FactId {
@@ -84,21 +130,26 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The permissions behind a step's needs, for a caller that is not known yet.
-    fn uses(&self, needs: &[FactId]) -> Vec<Use> {
-        let held = |id: PermissionId| self.permissions.get(id).clone();
-        let permissions = needs.iter().flat_map(|need| match self.facts[need.index()] {
-            Fact::Can(permission) => vec![held(permission)],
-            Fact::CanBoth(first, second) => vec![held(first), held(second)],
-            Fact::Launches(namespace, launcher) => {
-                vec![Permission { access: Launcher::typical(launcher), scope: Some(namespace), name: None }]
-            }
-            _ => Vec::new(),
-        });
-        permissions.map(|permission| Use { actor: None, verb: permission.access.verbs[0], permission }).collect()
+    pub(super) fn permissions_of(&self, need: FactId) -> Vec<Permission> {
+        self.at(need).permissions(&|id| self.at(id)).into_iter().map(|id| self.permissions.get(id).clone()).collect()
     }
 
-    fn finish(self) -> Graph {
+    /// The permissions behind a step's needs, each used by the actor of its need if that is given.
+    pub(super) fn uses(&self, needs: &[FactId], actors: &[Option<IdentityId>]) -> Vec<Use> {
+        let uses = needs.iter().enumerate().flat_map(|(index, &need)| {
+            let permissions = match self.at(need) {
+                Fact::Launches(namespace, launcher, None) => {
+                    vec![Permission { access: launcher.typical(), scope: Some(namespace), name: None }]
+                }
+                _ => self.permissions_of(need),
+            };
+            let actor = actors.get(index).copied().flatten();
+            permissions.into_iter().map(move |permission| Use { actor, verb: permission.access.verbs[0], permission })
+        });
+        uses.collect()
+    }
+
+    fn finish(self, admission: Arc<Admission>) -> Graph {
         let first_step = self.facts.len() as u32;
         let mut edges: Vec<(u32, u32)> = Vec::new();
         for (vertex, (step, gives)) in (first_step..).zip(&self.steps) {
@@ -111,6 +162,7 @@ impl<'a> Builder<'a> {
             forward: adjacency(edges, vertices),
             backward,
             steps: self.steps.into_keys().collect(),
+            admission,
             facts: self.facts,
             permissions: self.permissions.into_table(),
             replicas: Rc::unwrap_or_clone(self.replicas),
@@ -142,36 +194,17 @@ impl Offer<'_, '_> {
         self
     }
 
+    /// Says how the step gets round a guard.
+    pub fn by(mut self, way: Way) -> Self {
+        self.step.way = Some(Arc::new(way));
+        self
+    }
+
     pub fn gives(self, fact: Fact) {
         self.gives_all([fact]);
     }
 
-    /// Adds the step. A guard that refuses its requests, judged for the first fact, becomes one more need.
-    pub fn gives_all(mut self, facts: impl IntoIterator<Item = Fact>) {
-        let mut facts = facts.into_iter().peekable();
-        let Some(first) = facts.peek() else { return };
-        let (rbac, cluster) = (self.builder.rbac, self.builder.cluster);
-        let cast = self.step.cast.or(first.cast(cluster));
-        if let Some(namespace) = cast.namespace {
-            let uses = self.builder.uses(&self.step.needs);
-            let watched = uses.iter().any(|used| Chain(cluster).watches(used.permission.access.resource, namespace));
-            // What the path will decide is filled with an example. No guard looks at these.
-            let example = Cast {
-                node: cluster.nodes.ids().next(),
-                workload: cluster.workloads.ids().next(),
-                identity: cluster.namespaces[namespace].accounts.first().copied(),
-                secret: cluster.secrets.ids().next(),
-                ..Cast::default()
-            };
-            let scene = Scene { rbac, cluster, cast: cast.or(example), actor: None, uses: &uses };
-            let script = if watched { (self.variant.script)(&scene) } else { None };
-            debug_assert_eq!(watched, script.is_some(), "{} cannot be judged", self.variant.id);
-            let verdicts = scene.verdicts(self.variant, &script.map(|script| script.requests).unwrap_or_default());
-            for refusal in verdicts.into_iter().filter(|verdict| !verdict.allowed) {
-                let off = self.builder.fact(Fact::GuardOff(refusal.guard));
-                self.step.needs.push(off);
-            }
-        }
-        self.builder.add(self.step, facts);
+    pub fn gives_all(self, facts: impl IntoIterator<Item = Fact>) {
+        self.builder.judge(self.variant, self.step, facts.into_iter());
     }
 }

@@ -90,10 +90,10 @@ const CONTROL_PLANE_FILES: [&str; 7] = [
     "/var/lib/rancher/k3s/server",
 ];
 
-const NOT_ROOT: &str = "the container does not run as root, so it depends on the permissions of the node's files";
+pub const NOT_ROOT: &str = "the container does not run as root, so it depends on the permissions of the node's files";
 const ISOLATED: &str = "the pod runs in a user namespace or a sandboxed runtime, which may contain it";
-const KERNEL: &str = "it depends on the node's kernel and on its AppArmor, SELinux and seccomp settings";
-const SAME_USER: &str = "it reaches only processes of the same user that have no more capabilities";
+pub const KERNEL: &str = "it depends on the node's kernel and on its AppArmor, SELinux and seccomp settings";
+pub const SAME_USER: &str = "it reaches only processes of the same user that have no more capabilities";
 
 pub fn of(cluster: &Cluster, pod: &Pod) -> Vec<Escape> {
     let spec = &*pod.spec;

@@ -5,7 +5,7 @@ use crate::admission::Guard;
 use crate::cluster::{Cluster, IdentityId, Name, NamespaceId, NodeId, PodId, RoleId, SecretId, WorkloadId, ids};
 use crate::rbac::Access;
 
-ids!(FactId, StepId, PermissionId, PlacementId, NodeSetId);
+ids!(FactId, StepId, PermissionId, PlacementId, NodeSetId, CallersId);
 
 /// A namespace, or the whole cluster.
 pub type Scope = Option<NamespaceId>;
@@ -74,7 +74,13 @@ pub enum Fact {
     Can(PermissionId),
     /// One identity has both, as a single request may need.
     CanBoth(PermissionId, PermissionId),
-    Launches(NamespaceId, Launcher),
+    /// With the permission, where policies tell one way to launch from another.
+    Launches(NamespaceId, Launcher, Option<FactId>),
+    /// One of the class has what that fact says, where policies treat its holders differently.
+    CanAs(FactId, CallersId),
+    Callers(CallersId),
+    /// A foothold in an implicit group, as none of the members that the snapshot shows.
+    Outsider(IdentityId),
 
     // Each of these stands for many holdings, and is folded away when a path is shown.
     AnyNode {
@@ -123,8 +129,21 @@ impl Fact {
                 | Self::Can(_)
                 | Self::CanBoth(..)
                 | Self::Launches(..)
+                | Self::CanAs(..)
+                | Self::Callers(_)
+                | Self::Outsider(_)
                 | Self::GuardOff(_)
         )
+    }
+
+    /// `at` looks another fact up.
+    pub(super) fn permissions(self, at: &dyn Fn(FactId) -> Self) -> Vec<PermissionId> {
+        match self {
+            Self::Can(permission) => vec![permission],
+            Self::CanBoth(first, second) => vec![first, second],
+            Self::Launches(.., Some(inner)) | Self::CanAs(inner, _) => at(inner).permissions(at),
+            _ => Vec::new(),
+        }
     }
 
     /// The objects that the fact is about.
@@ -165,15 +184,16 @@ impl Fact {
             Self::ClusterAdmin => Some(Name::ClusterAdmin),
             Self::Node(node) => Some(cluster.node_name(node)),
             Self::Pod(pod) => Some(cluster.pod_name(pod)),
-            Self::Credential(identity) | Self::Identity(identity) | Self::KubeletName(identity) => {
-                Some(cluster.identity_name(identity))
-            }
+            Self::Credential(identity)
+            | Self::Identity(identity)
+            | Self::KubeletName(identity)
+            | Self::Outsider(identity) => Some(cluster.identity_name(identity)),
             _ => None,
         }
     }
 
     /// What the fact says, in a few words.
-    pub fn title(self, cluster: &Cluster, permission: impl Fn(PermissionId) -> String) -> String {
+    pub(super) fn title(self, cluster: &Cluster, permission: impl Fn(PermissionId) -> String) -> String {
         let role = |role, scope| format!("{}{}", cluster.role_title(role), within(cluster, scope));
         match self {
             Self::ClusterAdmin | Self::Node(_) | Self::Pod(_) | Self::Identity(_) => {
@@ -188,7 +208,7 @@ impl Fact {
             Self::Gift(id, scope) => format!("{} for any held identity", role(id, scope)),
             Self::Can(id) => format!("may {}", permission(id)),
             Self::CanBoth(first, second) => format!("may {} and {}", permission(first), permission(second)),
-            Self::Launches(namespace, how) => format!("runs pods{} ({how:?})", within(cluster, Some(namespace))),
+            Self::Launches(namespace, how, _) => format!("runs pods{} ({how:?})", within(cluster, Some(namespace))),
             Self::AnyNode { windows } => format!("any {} node", if windows { "Windows" } else { "Linux" }),
             Self::AnyKubelet => "any kubelet".to_owned(),
             Self::SomeKubelet => "some kubelet".to_owned(),
@@ -204,7 +224,9 @@ impl Fact {
             Self::Fits(_) => "the pod fits a held node".to_owned(),
             Self::Untainted(_) => "the held node has no taints".to_owned(),
             Self::Preempted => "a pod is preempted".to_owned(),
-            Self::GuardOff(guard) => format!("{} is out of the way", guard.title(cluster)),
+            Self::Outsider(group) => format!("an unknown member of {}", cluster.identity_name(group)),
+            Self::Callers(_) | Self::CanAs(..) => "one of some callers that policies treat alike".to_owned(),
+            Self::GuardOff(_) => "a guard is out of the way".to_owned(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What one holding includes of others, without any action.
 
+use std::collections::BTreeSet;
+
 use super::builder::Builder;
 use super::fact::Fact;
 use super::{Action, Step};
@@ -9,6 +11,12 @@ use crate::cluster::{Cluster, IdentityId, Principal};
 pub fn steps(graph: &mut Builder<'_>) {
     let cluster = graph.cluster;
     cluster.identities.ids().for_each(|identity| identity_steps(graph, identity));
+
+    let implicit = cluster.identities.rows().flat_map(|identity| &identity.groups).filter(|_| graph.has_policies);
+    for group in implicit.copied().collect::<BTreeSet<_>>() {
+        let outsider = graph.fact(Fact::Outsider(group));
+        graph.imply(&[outsider], [Fact::Credential(group)]);
+    }
 
     let some_kubelet = graph.fact(Fact::SomeKubelet);
     graph.imply(&[some_kubelet], roles(cluster, cluster.kubelet_groups(), graph.rbac.nodes.restriction));

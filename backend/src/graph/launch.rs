@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::builder::Builder;
 use super::fact::{Fact, FactId, Launcher};
 use super::scene::Scene;
-use crate::admission::request::IMAGE;
-use crate::admission::{PatchType, Request};
+use crate::admission::review::{Operation, Target};
+use crate::admission::{PatchType, Request, controllers};
 use crate::cluster::{Cluster, Kind, NamespaceId};
 use crate::rbac::resource::PODS;
 use crate::rbac::{Access, Resource, Verb};
@@ -27,8 +27,10 @@ impl Launcher {
 
 pub fn steps(graph: &mut Builder<'_>) {
     let cluster = graph.cluster;
+    let kinds: Vec<_> =
+        [Kind::Pod].into_iter().chain(Kind::CONTROLLERS).map(|kind| (kind, is_told_apart(graph, kind))).collect();
     for namespace in cluster.namespaces.ids() {
-        for kind in [Kind::Pod].into_iter().chain(Kind::CONTROLLERS) {
+        for &(kind, apart) in &kinds {
             let resource = Resource::of(kind);
             let fresh = if kind == Kind::Pod { Launcher::Direct } else { Launcher::Controller };
             let vacant = |name: &str| cluster.find(kind, &cluster.namespaces[namespace].name, name).is_none();
@@ -37,7 +39,7 @@ pub fn steps(graph: &mut Builder<'_>) {
                 .into_iter()
                 .chain(graph.can_apply(resource, namespace, vacant))
             {
-                graph.imply(&[can], [Fact::Launches(namespace, fresh)]);
+                graph.imply(&[can], [Fact::Launches(namespace, fresh, apart.then_some(can))]);
             }
             // A pod's spec and a Job's template cannot be changed.
             if matches!(kind, Kind::Pod | Kind::Job) {
@@ -48,10 +50,30 @@ pub fn steps(graph: &mut Builder<'_>) {
                 graph.can_on_each(resource.modify(), Some(namespace)).into_iter().map(|(name, can)| (Some(name), can));
             for (name, can) in any.into_iter().chain(named) {
                 if existing(cluster, kind, namespace, name.as_deref()).is_some() {
-                    graph.imply(&[can], [Fact::Launches(namespace, Launcher::Rewrite)]);
+                    graph.imply(&[can], [Fact::Launches(namespace, Launcher::Rewrite, apart.then_some(can))]);
                 }
             }
         }
+    }
+}
+
+/// Whether a policy could treat a launch by this kind otherwise than anyone's launch by a Deployment.
+fn is_told_apart(graph: &Builder<'_>, kind: Kind) -> bool {
+    let admission = graph.admission();
+    let watchers = |operation, kind| admission.watchers(&Target::of(operation, kind)).collect::<Vec<_>>();
+    let of_pods = watchers(Operation::Create, Kind::Pod);
+    let classes = |kind| {
+        let maker = controllers::lineage(kind).last().map(|(_, maker)| maker).unwrap_or_default();
+        of_pods.iter().map(|&policy| admission.caller_class(graph.rbac, policy, &maker)).collect::<Vec<_>>()
+    };
+    let between = [kind, Kind::Deployment]
+        .into_iter()
+        .flat_map(|top| controllers::lineage(top).map(|(made, _)| made).chain([top]));
+    let is_watched =
+        |own| [Operation::Create, Operation::Update].iter().any(|&operation| !watchers(operation, own).is_empty());
+    match kind {
+        Kind::Pod => !of_pods.is_empty(),
+        _ => between.filter(|&own| own != Kind::Pod).any(is_watched) || classes(kind) != classes(Kind::Deployment),
     }
 }
 
@@ -93,29 +115,11 @@ impl Builder<'_> {
     /// Each way that some attacker has to run pods, with its namespace.
     pub fn launchers(&self) -> Vec<(FactId, NamespaceId, Launcher)> {
         let launches = |(id, fact)| match fact {
-            Fact::Launches(namespace, launcher) => Some((id, namespace, launcher)),
+            Fact::Launches(namespace, launcher, _) => Some((id, namespace, launcher)),
             _ => None,
         };
         self.facts().filter_map(launches).collect()
     }
-}
-
-/// The spec of a pod that even the `restricted` level admits, to which a technique adds what it needs.
-pub fn harmless_pod() -> Value {
-    json!({
-        "containers": [harmless_container()],
-        // Every node may be tainted.
-        "tolerations": [{"operator": "Exists"}],
-        "securityContext": {"runAsNonRoot": true, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}},
-    })
-}
-
-pub fn harmless_container() -> Value {
-    json!({
-        "name": NAME,
-        "image": IMAGE,
-        "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
-    })
 }
 
 impl Scene<'_> {
@@ -134,29 +138,38 @@ impl Scene<'_> {
         Some(apply.patch(PatchType::Apply, object).query("fieldManager", NAME))
     }
 
-    /// The request, under the step's first permission, that has a pod with this spec run, and a phrase for it.
-    pub fn launch(&self, mut spec: Value) -> Option<(String, Request)> {
+    /// The request, under the step's first permission, that has a pod run, and a phrase for it. See `Dress::template`.
+    pub fn launch(&self, attack: Value) -> Option<(String, Request)> {
+        let mut template = self.dress.template(self.cluster, attack);
         let used = self.uses.first()?;
         let resource = used.permission.access.resource;
         let kind = Kind::CONTROLLERS.into_iter().find(|&kind| Resource::of(kind) == resource).unwrap_or(Kind::Pod);
         let namespace = self.namespace()?;
         if matches!(kind, Kind::Job | Kind::CronJob) {
-            spec["restartPolicy"] = "Never".into();
+            template["spec"]["restartPolicy"] = "Never".into();
         }
         if used.verb == Verb::Create {
-            let object = json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "metadata": {}, "spec": fresh(kind, spec)});
+            let metadata = template["metadata"].clone();
+            let object = json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "metadata": metadata, "spec": fresh(kind, template)});
             let phrase = if kind == Kind::Pod { "Create a pod".to_owned() } else { format!("Create a {kind}") };
             return Some((format!("{phrase} in {namespace}"), self.create(0, object)?));
         }
         let (name, replicas) = existing(self.cluster, kind, self.cast.namespace?, used.permission.name.as_deref())?;
-        let request = self.send(0)?.named(&name).patch(PatchType::Json, rewrite(kind, spec, replicas)?);
+        // Its selector must still match the template, so that keeps the labels that it has.
+        let current = self.cluster.find(kind, namespace, &name).map(|object| self.cluster.objects[object].to_value());
+        let own = current.as_ref().and_then(|current| current.pointer(kind.template_pointer()?)?.get("metadata"));
+        match own.filter(|_| template["metadata"] != json!({})) {
+            Some(own) => json_patch::merge(&mut template["metadata"], own),
+            None => template["metadata"] = Value::Null,
+        }
+        let request = self.send(0)?.named(&name).patch(PatchType::Json, rewrite(kind, template, replicas)?);
         Some((format!("Rewrite the {kind} {namespace}/{name} to make a pod"), request))
     }
 }
 
-fn fresh(kind: Kind, pod: Value) -> Value {
-    let labels = json!({"app": NAME});
-    let template = json!({"metadata": {"labels": labels}, "spec": pod});
+fn fresh(kind: Kind, mut template: Value) -> Value {
+    let labels = json!({NAME: "launched"});
+    json_patch::merge(&mut template, &json!({"metadata": {"labels": labels}}));
     match kind {
         Kind::Pod => template["spec"].clone(),
         Kind::Job | Kind::ReplicationController => json!({"template": template}),
@@ -166,7 +179,7 @@ fn fresh(kind: Kind, pod: Value) -> Value {
 }
 
 /// Replaces the template, and whatever would keep the controller from using it at once.
-fn rewrite(kind: Kind, pod: Value, replicas: i64) -> Option<Value> {
+fn rewrite(kind: Kind, mut template: Value, replicas: i64) -> Option<Value> {
     let rolling = ("/spec/updateStrategy", json!({"type": "RollingUpdate"}));
     let one_more = ("/spec/replicas", json!(replicas.saturating_add(1)));
     let others = match kind {
@@ -178,7 +191,11 @@ fn rewrite(kind: Kind, pod: Value, replicas: i64) -> Option<Value> {
         Kind::CronJob => vec![("/spec/schedule", json!("* * * * *")), ("/spec/suspend", json!(false))],
         _ => vec![one_more],
     };
-    let template = format!("{}/spec", kind.template_pointer()?);
-    let changes = [(template.as_str(), pod)].into_iter().chain(others);
+    let pointer = kind.template_pointer()?;
+    let own = ["spec", "metadata"].map(|part| (format!("{pointer}/{part}"), template[part].take()));
+    let changes = own
+        .into_iter()
+        .filter(|(_, part)| !part.is_null())
+        .chain(others.into_iter().map(|(path, value)| (path.to_owned(), value)));
     Some(changes.map(|(path, value)| json!({"op": "add", "path": path, "value": value})).collect())
 }

@@ -3,10 +3,15 @@
 //! It has two kinds of vertex: a fact is given by any one step, and a step needs all of its facts.
 
 mod builder;
+mod callers;
+mod cases;
 mod distance;
+mod dress;
 pub mod escapes;
 mod fact;
+mod fitting;
 mod holdings;
+mod judging;
 pub mod kubectl;
 mod launch;
 mod node_requests;
@@ -21,16 +26,21 @@ mod technique;
 pub mod techniques;
 mod theft;
 mod trace;
+mod trial;
 mod victims;
+
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use petgraph::csr::Csr;
 use rustc_hash::FxBuildHasher;
 
+pub use crate::admission::Outcome;
 pub use distance::Distances;
+use dress::{Dress, Way};
 pub use fact::{Fact, FactId, Permission, PermissionId, Scope, StepId};
 pub use outline::{Move, Outline};
-pub use path::{Outcome, Path, PathStep, UNKNOWN_VERDICT};
+pub use path::{Path, PathStep, UNKNOWN_VERDICT};
 pub use placement::Placement;
 use replicas::Replicas;
 pub use scene::{Cast, Use};
@@ -39,6 +49,7 @@ pub use search::naive_statuses;
 pub use search::{Edge, Reached, Search, Seed};
 pub use technique::{Proof, Status, Technique, Variant};
 
+use crate::admission::Admission;
 use crate::cluster::{Cluster, Id, PodId, Table};
 use crate::rbac::Rbac;
 
@@ -50,18 +61,21 @@ pub enum Action {
     Taken(&'static Variant),
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Step {
     pub action: Action,
     pub needs: Vec<FactId>,
     pub cast: Cast,
     /// What the snapshot cannot settle.
     pub doubt: Option<&'static str>,
+    /// Absent for the plainest request.
+    dress: Option<Arc<Dress>>,
+    way: Option<Arc<Way>>,
 }
 
 impl Step {
     fn new(action: Action, needs: &[FactId]) -> Self {
-        Self { action, needs: needs.to_vec(), cast: Cast::default(), doubt: None }
+        Self { action, needs: needs.to_vec(), cast: Cast::default(), doubt: None, dress: None, way: None }
     }
 
     pub fn variant(&self) -> Option<&'static Variant> {
@@ -80,11 +94,13 @@ pub struct Graph {
     backward: Csr,
     permissions: Table<PermissionId, Permission>,
     replicas: Replicas,
+    pub admission: Arc<Admission>,
 }
 
 impl Graph {
-    pub fn new(rbac: Rbac<'_>) -> Self {
-        builder::Builder::build(rbac)
+    pub fn new(rbac: Rbac<'_>, admission: Admission) -> Self {
+        let admission = Arc::new(admission);
+        crate::admission::with_room(|| builder::Builder::build(rbac, &admission))
     }
 
     pub fn find(&self, fact: Fact) -> Option<FactId> {
@@ -100,7 +116,16 @@ impl Graph {
     }
 
     pub fn title(&self, cluster: &Cluster, fact: Fact) -> String {
-        fact.title(cluster, |permission| self.permissions[permission].title(cluster))
+        match fact {
+            Fact::GuardOff(guard) => format!("{} is out of the way", self.admission.title(cluster, guard)),
+            Fact::CanAs(need, _) => format!("{}, as one of some callers", self.title(cluster, self.fact(need))),
+            _ => fact.title(cluster, |permission| self.permissions[permission].title(cluster)),
+        }
+    }
+
+    /// The permissions that the fact is about.
+    pub fn permissions_of(&self, fact: FactId) -> Vec<PermissionId> {
+        self.fact(fact).permissions(&|id| self.fact(id))
     }
 
     pub fn permission(&self, id: PermissionId) -> &Permission {

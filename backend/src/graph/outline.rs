@@ -1,14 +1,18 @@
 //! Reads a finished search's proof into the steps that a person would take, with the shared facts folded away.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::Step;
+use super::dress::{Dress, Way};
 use super::fact::{Fact, FactId, StepId};
 use super::scene::{Cast, Use};
 use super::search::Search;
 use super::technique::{Status, Variant};
 use super::techniques::removes_the_victim;
 use super::trace::Trace;
+use crate::admission::Guard;
 use crate::cluster::{Name, PodId};
 use crate::rbac::Rbac;
 
@@ -23,6 +27,11 @@ pub struct Move {
     pub gives: Fact,
     pub status: Status,
     pub doubt: Option<&'static str>,
+    /// The guards that refuse it, and those that would but for an earlier move.
+    pub refusing: Vec<Guard>,
+    pub removed: Vec<Guard>,
+    pub(super) dress: Option<Arc<Dress>>,
+    pub(super) way: Option<Arc<Way>>,
     /// Earlier moves.
     pub needs: Vec<usize>,
     pub alternatives: Vec<(&'static Variant, Name, Status)>,
@@ -82,7 +91,10 @@ impl Reader<'_> {
                 None => {
                     self.note_entry(fact, step);
                     // A role that is handed over goes to the identity that has the other half.
-                    let receiver = self.trace.actor(id).filter(|_| matches!(fact, Fact::CanBoth(..) | Fact::Can(_)));
+                    let receiver = self
+                        .trace
+                        .actor(id)
+                        .filter(|_| matches!(fact, Fact::CanBoth(..) | Fact::Can(_) | Fact::CanAs(..)));
                     let cast = receiver.map_or(cast, |identity| Cast { identity: Some(identity), ..Cast::default() });
                     self.read_needs(step, cast, Some(prize).filter(|_| receiver.is_none()))
                 }
@@ -149,6 +161,10 @@ impl Reader<'_> {
             gives: if let (Fact::Pod(_), Some(pod)) = (gives, cast.pod) { Fact::Pod(pod) } else { gives },
             status: self.trace.own_status(step),
             doubt: step.doubt,
+            refusing: self.trace.guards(step, false),
+            removed: self.trace.guards(step, true),
+            dress: step.dress.clone(),
+            way: step.way.clone(),
             alternatives: self.trace.alternatives(given, id, cast),
             keys: if keys.is_empty() { vec![given] } else { keys },
             cast,

@@ -3,12 +3,14 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::dress::Dress;
 use super::outline::{Move, Outline};
 use super::scene::{Scene, Use};
 use super::technique::{Status, Technique};
+use super::trial::{Attempt, Trial};
 use super::{Graph, kubectl};
 use crate::admission::request::EACH_NODE;
-use crate::admission::{PatchType, Persona, Request};
+use crate::admission::{Chain, Guard, Outcome, PatchType, Persona, Request};
 use crate::cluster::Name;
 use crate::rbac::{Evidence, Rbac, Reference, Verb};
 
@@ -84,6 +86,7 @@ pub struct ForEach {
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct GuardVerdict {
     pub guard: String,
+    pub engine: crate::admission::policy::Engine,
     /// Where the guard is written down.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<Reference>,
@@ -92,22 +95,6 @@ pub struct GuardVerdict {
     pub fails_open: bool,
     pub verdict: Outcome,
     pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Outcome {
-    Allowed,
-    Denied,
-    /// It would deny, but an earlier step takes it out of the way.
-    Removed,
-    /// The snapshot cannot settle it.
-    Unknown,
-    /// It only audits the request, or may change it in a way that is not known.
-    Noted,
-    /// It is about such requests, but does not get this one.
-    Skipped,
 }
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
@@ -128,12 +115,12 @@ impl Outline {
 }
 
 impl Move {
-    fn scene<'a>(&'a self, rbac: Rbac<'a>) -> Scene<'a> {
+    fn scene<'a>(&'a self, rbac: Rbac<'a>, dress: &'a Dress) -> Scene<'a> {
         let actor = match &self.actor {
             Name::Identity(principal) => rbac.cluster.identity(principal),
             _ => None,
         };
-        Scene { rbac, cluster: rbac.cluster, cast: self.cast, actor, uses: &self.uses }
+        Scene { rbac, cluster: rbac.cluster, cast: self.cast, actor, uses: &self.uses, dress, way: self.way.as_deref() }
     }
 
     /// Why each of the move's permissions is held.
@@ -141,23 +128,37 @@ impl Move {
         self.uses.iter().filter_map(|used| grant(rbac, used)).collect()
     }
 
+    /// The guards whose verdicts on it are unknown.
+    pub fn unknown(&self, rbac: Rbac<'_>, graph: &Graph) -> Vec<Guard> {
+        let dress = self.dress.as_deref().cloned().unwrap_or_default();
+        let attempt =
+            Trial::new(Chain::deciding(rbac, &graph.admission)).attempt(&self.scene(rbac, &dress), self.variant);
+        let verdicts = attempt.into_iter().flat_map(|attempt| attempt.judgement.verdicts);
+        verdicts.filter(|verdict| verdict.outcome == Outcome::Unknown).map(|verdict| verdict.guard).collect()
+    }
+
     pub fn render(&self, rbac: Rbac<'_>, graph: &Graph) -> PathStep {
-        let (cluster, scene, technique) = (rbac.cluster, self.scene(rbac), self.variant.technique);
-        let script = (self.variant.script)(&scene);
-        debug_assert!(script.is_some(), "{}/{} has no script for {:?}", technique.id, self.variant.id, self.cast);
-        let (summary, requests, facts) = match script {
-            Some(script) => (script.summary, script.requests, script.evidence),
-            None => (technique.title.to_owned(), Vec::new(), Vec::new()),
+        let (dress, admission) = (self.dress.as_deref().cloned().unwrap_or_default(), &*graph.admission);
+        let (cluster, scene, technique) = (rbac.cluster, self.scene(rbac, &dress), self.variant.technique);
+        let attempt = Trial::new(Chain::explaining(rbac, admission)).attempt(&scene, self.variant);
+        debug_assert!(attempt.is_some(), "{}/{} has no script for {:?}", technique.id, self.variant.id, self.cast);
+        let (summary, requests, facts, mut verdicts) = match attempt {
+            Some(Attempt { script, judgement }) => {
+                (script.summary, script.requests, script.evidence, judgement.verdicts)
+            }
+            None => (technique.title.to_owned(), Vec::new(), Vec::new(), Vec::new()),
         };
-        let guards = scene.verdicts(self.variant, &requests).into_iter().map(|verdict| GuardVerdict {
-            guard: verdict.guard.title(cluster),
-            object: None,
-            fails_open: false,
-            verdict: match (verdict.allowed, self.status) {
-                (true, _) => Outcome::Allowed,
-                (false, Status::Blocked) => Outcome::Denied,
-                (false, _) => Outcome::Removed,
-            },
+        for verdict in verdicts.iter_mut().filter(|verdict| verdict.hinders() && self.removed.contains(&verdict.guard))
+        {
+            verdict.outcome = Outcome::Removed;
+        }
+        verdicts.sort_by_key(|verdict| verdict.outcome);
+        let guards = verdicts.into_iter().map(|verdict| GuardVerdict {
+            guard: admission.title(cluster, verdict.guard),
+            engine: admission.engine(verdict.guard),
+            object: admission.object(cluster, verdict.guard).map(|object| Reference::to(cluster, object)),
+            fails_open: verdict.fails_open,
+            verdict: verdict.outcome,
             message: verdict.message,
         });
         let alternatives = self.alternatives.iter().map(|(variant, actor, status)| Alternative {

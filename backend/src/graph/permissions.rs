@@ -10,8 +10,12 @@ use super::builder::Builder;
 use super::fact::{Fact, FactId, Permission, PermissionId, Scope};
 use super::techniques::grantable_roles;
 
-use crate::cluster::{Id, IdentityId, RoleId, Table};
+use crate::admission::Admission;
+use crate::admission::review::{Operation, Target};
+use crate::cluster::{Id, IdentityId, Kind, RoleId, Table};
 use crate::rbac::{Access, Rbac, Verb, allowed_verb};
+
+const PRIZES: [&str; 2] = ["cluster-admin", "admin"];
 
 /// For each scope and object name, the facts that grant an access there.
 type Granters = BTreeMap<Scope, BTreeMap<Option<String>, Vec<Fact>>>;
@@ -19,6 +23,7 @@ type Granters = BTreeMap<Scope, BTreeMap<Option<String>, Vec<Fact>>>;
 pub struct Permissions {
     /// Every role, with its scope, that an attacker could come to have.
     roles: Vec<(RoleId, Scope)>,
+    by_scope: FxHashMap<Scope, Vec<RoleId>>,
     /// The subjects that bindings give each of them to.
     subjects: FxHashMap<(RoleId, Scope), Vec<IdentityId>>,
     granters: FxHashMap<Access, Rc<Granters>>,
@@ -26,15 +31,22 @@ pub struct Permissions {
 }
 
 impl Permissions {
-    pub fn new(rbac: Rbac<'_>) -> Self {
+    pub fn new(rbac: Rbac<'_>, admission: &Admission) -> Self {
         let mut subjects: FxHashMap<_, Vec<IdentityId>> = FxHashMap::default();
         for binding in rbac.cluster.bindings.rows() {
             subjects.entry((binding.role, binding.namespace)).or_default().extend(&binding.subjects);
         }
-        let mut roles = grantable_roles(rbac, subjects.keys().copied().collect());
+        // Where a policy may refuse a binding to cluster-admin, the next best role is worth binding.
+        let guarded = |kind| admission.watchers(&Target::of(Operation::Create, kind)).next().is_some();
+        let prizes =
+            if guarded(Kind::RoleBinding) || guarded(Kind::ClusterRoleBinding) { &PRIZES[..] } else { &PRIZES[..1] };
+        let mut roles = grantable_roles(rbac, subjects.keys().copied().collect(), prizes);
         // Whoever has an unlimited role everywhere is cluster admin, and needs no other step.
         roles.retain(|&(role, scope)| scope.is_some() || !rbac.is_unlimited(role));
+        let mut by_scope: FxHashMap<Scope, Vec<RoleId>> = FxHashMap::default();
+        roles.iter().for_each(|&(role, scope)| by_scope.entry(scope).or_default().push(role));
         Self {
+            by_scope,
             roles: roles.into_iter().collect(),
             subjects,
             granters: FxHashMap::default(),
@@ -55,6 +67,10 @@ impl Builder<'_> {
     /// Every role, with its scope, that an attacker could come to have, short of being cluster admin.
     pub fn roles(&self) -> Vec<(RoleId, Scope)> {
         self.permissions.roles.clone()
+    }
+
+    pub(super) fn roles_at(&self, scope: Scope) -> &[RoleId] {
+        self.permissions.by_scope.get(&scope).map_or(&[], Vec::as_slice)
     }
 
     /// The subjects that bindings give the role to.
@@ -219,7 +235,7 @@ impl Builder<'_> {
     }
 
     /// The subjects of the bindings that grant the permission. A kubelet does not hold its groups, so it is listed too.
-    fn grantees(&mut self, permission: &Permission) -> Vec<IdentityId> {
+    pub(super) fn grantees(&mut self, permission: &Permission) -> Vec<IdentityId> {
         let granters = self.granters(permission.access);
         let scopes = [None, permission.scope].into_iter().filter_map(|scope| granters.get(&scope));
         let facts = scopes.flat_map(|names| [&None, &permission.name].into_iter().filter_map(|name| names.get(name)));

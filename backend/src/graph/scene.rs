@@ -1,9 +1,9 @@
 //! A step made concrete: who acts, on what, and with which requests.
 
+use super::dress::{Dress, Way};
 use super::fact::Permission;
 use super::launch::PREFIX;
-use super::technique::Variant;
-use crate::admission::{Chain, Request, Verdict};
+use crate::admission::Request;
 use crate::cluster::{
     Cluster, Id, Identity, IdentityId, NamespaceId, Node, NodeId, ObjectId, Pod, PodId, Role, RoleId, SecretId,
     Workload, WorkloadId,
@@ -79,11 +79,13 @@ pub struct Script {
     pub requests: Vec<Request>,
     /// What the step rests on, besides its permissions.
     pub evidence: Vec<Evidence>,
+    /// What the snapshot cannot settle of this form of the step.
+    pub doubt: Option<&'static str>,
 }
 
 impl Script {
     pub fn new(summary: String, requests: impl IntoIterator<Item = Request>) -> Self {
-        Self { summary, requests: requests.into_iter().collect(), evidence: Vec::new() }
+        Self { summary, requests: requests.into_iter().collect(), evidence: Vec::new(), doubt: None }
     }
 
     pub fn because(mut self, evidence: Evidence) -> Self {
@@ -92,14 +94,17 @@ impl Script {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Scene<'a> {
     pub rbac: Rbac<'a>,
     pub cluster: &'a Cluster,
     pub cast: Cast,
-    /// Absent for a pod or a node, and while the step is judged for whoever may take it.
+    /// Absent for a pod or a node.
     pub actor: Option<IdentityId>,
     /// In the order of the step's needs.
     pub uses: &'a [Use],
+    pub dress: &'a Dress,
+    pub way: Option<&'a Way>,
 }
 
 impl<'a> Scene<'a> {
@@ -193,16 +198,5 @@ impl<'a> Scene<'a> {
         let blind = |actor| self.rbac.grant(actor, resource.get(), self.cast.namespace, name).is_none();
         let request = Request::new(actor.map(|actor| self.cluster.identity_name(actor)), verb, resource);
         Request { blind: verb == Verb::Patch && actor.is_some_and(blind), ..request }
-    }
-
-    /// Every guard's verdict on the step.
-    pub fn verdicts(&self, variant: &Variant, requests: &[Request]) -> Vec<Verdict> {
-        let chain = Chain(self.cluster);
-        let mut verdicts: Vec<Verdict> = requests.iter().flat_map(|request| chain.judge(request)).collect();
-        if let Some(workload) = self.workload().filter(|_| variant.respawns) {
-            verdicts.extend(chain.judge_pod(workload.namespace, &workload.spec));
-        }
-        verdicts.dedup();
-        verdicts
     }
 }

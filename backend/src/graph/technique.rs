@@ -83,6 +83,8 @@ pub struct Variant {
     pub weight: u32,
     /// Where it disturbs more than its technique's other variants do.
     pub disruption: Option<Disruption>,
+    /// How many forms its script has. The others are tried where a policy refuses the first.
+    pub forms: usize,
     /// It relies on the victim's controller to make a pod, which admission may refuse.
     pub respawns: bool,
 }
@@ -93,7 +95,7 @@ impl Variant {
         id: &'static str,
         script: fn(&Scene<'_>) -> Option<Script>,
     ) -> Self {
-        Self { technique, id, script, weight: 1, disruption: None, respawns: false }
+        Self { technique, id, script, weight: 1, disruption: None, forms: 1, respawns: false }
     }
 
     pub fn disruption(&self) -> Disruption {

@@ -7,6 +7,7 @@ use super::scene::{Cast, Use};
 use super::search::Search;
 use super::technique::{Status, Variant};
 use super::{Action, Step};
+use crate::admission::Guard;
 use crate::cluster::{IdentityId, Name, NodeId};
 use crate::rbac::{Rbac, Verb, allowed_verb};
 
@@ -35,6 +36,13 @@ impl<'a> Trace<'a> {
         }
     }
 
+    /// The guards in the step's way: those that an earlier step takes away, or else those that nothing does.
+    pub fn guards(&self, step: &Step, removed: bool) -> Vec<Guard> {
+        let needs =
+            step.needs.iter().filter(|&&need| self.proof(need).is_some() == removed).map(|&need| self.fact(need));
+        needs.filter_map(|fact| if let Fact::GuardOff(guard) = fact { Some(guard) } else { None }).collect()
+    }
+
     /// The node whose kubelet the step, or the fit that it needs, rests on.
     pub fn held_node(&self, step: &Step) -> Option<NodeId> {
         step.needs.iter().find_map(|&need| match self.fact(need) {
@@ -50,11 +58,12 @@ impl<'a> Trace<'a> {
 
     fn uses_of(&self, need: FactId) -> Vec<Use> {
         let permissions = match self.fact(need) {
-            Fact::Can(permission) => vec![permission],
-            Fact::CanBoth(first, second) => vec![first, second],
             Fact::Launches(..) => return self.proof(need).map(|(_, step)| self.uses(step)).unwrap_or_default(),
-            _ => return Vec::new(),
+            _ => self.search.graph.permissions_of(need),
         };
+        if permissions.is_empty() {
+            return Vec::new();
+        }
         let actor = self.actor(need);
         let used = |permission: &Permission| {
             let Permission { access, scope, name } = permission;
@@ -88,7 +97,10 @@ impl<'a> Trace<'a> {
     pub fn actor(&self, mut fact: FactId) -> Option<IdentityId> {
         loop {
             let proof = self.proof(fact).map(|(_, step)| step);
-            if let Fact::Identity(identity) | Fact::Credential(identity) | Fact::KubeletName(identity) = self.fact(fact)
+            if let Fact::Identity(identity)
+            | Fact::Credential(identity)
+            | Fact::KubeletName(identity)
+            | Fact::Outsider(identity) = self.fact(fact)
             {
                 let own = |need: &FactId| self.fact(*need) == Fact::Credential(identity);
                 if !proof.is_some_and(|step| step.action == Action::Membership || step.needs.iter().any(own)) {
@@ -160,5 +172,5 @@ impl<'a> Trace<'a> {
 }
 
 fn is_permission(fact: Fact) -> bool {
-    matches!(fact, Fact::Can(_) | Fact::CanBoth(..) | Fact::Launches(..))
+    matches!(fact, Fact::Can(_) | Fact::CanBoth(..) | Fact::Launches(..) | Fact::CanAs(..))
 }

@@ -1,6 +1,6 @@
 //! The workloads whose pods are worth stealing, and the nodes that they could be brought to.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use super::fact::{Fact, NodeSetId, PlacementId};
@@ -19,6 +19,8 @@ pub struct Victim {
 /// The nodes that a placement accepts after each kind of change. Each set includes those that need less.
 pub struct Fit {
     pub placement: Placement,
+    /// The first victim that is placed so.
+    pub example: WorkloadId,
     pub as_is: NodeSetId,
     /// Once the kubelet has uncordoned its node and reported it healthy.
     pub recovered: NodeSetId,
@@ -42,10 +44,12 @@ impl Victims {
     pub fn new(rbac: Rbac<'_>) -> Self {
         let cluster = rbac.cluster;
         let repellers = repellers(cluster);
-        let mut placements: IndexSet<Placement, FxBuildHasher> = IndexSet::default();
+        let mut placements: IndexMap<Placement, WorkloadId, FxBuildHasher> = IndexMap::default();
         let mut all = Vec::new();
         for (id, _) in cluster.workloads.iter().filter(|&(id, _)| can_move(cluster, id)) {
-            let placement = PlacementId::new(placements.insert_full(Placement::of(cluster, id, &repellers)).0);
+            let entry = placements.entry(Placement::of(cluster, id, &repellers));
+            let placement = PlacementId::new(entry.index());
+            entry.or_insert(id);
             all.push(Victim { id, placement, pod: cluster.weakest_pod(id) });
         }
 
@@ -56,7 +60,7 @@ impl Victims {
         };
         let every_node = set(&|_| true);
         let by_kubelet = |key: &str| rbac.nodes.may_label(key);
-        let fit = |placement: Placement| {
+        let fit = |(placement, example): (Placement, WorkloadId)| {
             let recovers = |node: &Node| placement.repelled_by(node).all(Taint::follows_condition);
             let editable = |node: &Node| placement.edits(&node.name, &node.labels, |_| true).is_some();
             Fit {
@@ -68,6 +72,7 @@ impl Victims {
                 labelled_and_untainted: set(&editable),
                 registered: set(&|node| placement.edits(&node.name, &Labels::new(), by_kubelet).is_some()),
                 placement,
+                example,
             }
         };
         let fits = placements.into_iter().map(fit).collect();

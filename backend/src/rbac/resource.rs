@@ -115,7 +115,7 @@ impl Resource {
 }
 
 /// Each distinct name is kept once, for the life of the program.
-fn lasting(name: &str) -> &'static str {
+pub fn lasting(name: &str) -> &'static str {
     static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
     let known = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::Settings;
 use crate::analysis::findings::Parts;
+use crate::analysis::{Settings, Subject};
 use crate::cluster::{BindingId, Cluster, IdentityId, NamespaceId, Principal, Rule, SecretCredential, Table};
+use crate::graph::Graph;
 use crate::rbac::{Access, Evidence, Grant, Held, Rbac, Verb, allowed_verb};
 
 #[derive(
@@ -48,6 +49,8 @@ pub enum Test {
     Identity(fn(&Context<'_>, IdentityId) -> Option<Evidence>),
     /// A binding that names the identity has this fault, which the function describes.
     Binding(fn(&Cluster, BindingId, IdentityId) -> Option<String>),
+    /// The function finds its subjects in the graph, each with its evidence.
+    Graph(fn(Rbac<'_>, &Graph) -> Vec<(Subject, Vec<Evidence>)>),
 }
 
 /// Any one of some permissions.
@@ -196,7 +199,7 @@ impl Check {
     pub fn parts(&self) -> &'static [Part] {
         match self.test {
             Test::Permissions(parts) => parts,
-            Test::Identity(_) | Test::Binding(_) => &[],
+            Test::Identity(_) | Test::Binding(_) | Test::Graph(_) => &[],
         }
     }
 
@@ -236,6 +239,7 @@ impl Check {
             Test::Permissions(parts) => {
                 (0..parts.len()).filter_map(|part| self.part_evidence(context, identity, part)).collect()
             }
+            Test::Graph(_) => Vec::new(),
             Test::Identity(describe) => describe(context, identity).into_iter().collect(),
             Test::Binding(describe) => (cluster.identities[identity].bindings.iter())
                 .filter_map(|&id| {

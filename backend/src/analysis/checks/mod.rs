@@ -7,11 +7,13 @@ mod bind_roles;
 mod check;
 mod cluster_admin;
 mod control_webhooks;
+mod cross_tenant;
 mod dangling_binding;
 mod eks_modify_aws_auth;
 mod escalate_roles;
 mod everyone_access;
 mod impersonate;
+mod ineffective_guard;
 mod issue_token_secrets;
 mod list_secrets;
 mod modify_node_status;
@@ -30,18 +32,20 @@ mod token_request;
 
 pub use check::{Check, Context, Severity, Test};
 
-pub static ALL: [&Check; 26] = [
+pub static ALL: [&Check; 28] = [
     &anonymous_access::CHECK,
     &approve_csrs::CHECK,
     &assign_sa::CHECK,
     &bind_roles::CHECK,
     &cluster_admin::CHECK,
     &control_webhooks::CHECK,
+    &cross_tenant::CHECK,
     &dangling_binding::CHECK,
     &eks_modify_aws_auth::CHECK,
     &escalate_roles::CHECK,
     &everyone_access::CHECK,
     &impersonate::CHECK,
+    &ineffective_guard::CHECK,
     &issue_token_secrets::CHECK,
     &list_secrets::CHECK,
     &modify_node_status::CHECK,

@@ -73,7 +73,6 @@ impl Grounds {
                 carriers.into_iter().for_each(|pod| grounds.add_workload(cluster, cluster.pods[pod].workload));
                 grounds.objects.extend(cluster.nodes[node].object);
             }
-            #[allow(unreachable_patterns)]
             _ => {}
         }
         grounds

@@ -69,7 +69,6 @@ pub fn role(cluster: &Cluster, subject: Subject) -> Option<String> {
         Subject::Identity(identity) => {
             cluster.node_of(identity).map(|node| format!("kubelet of a {}", node_role(&cluster.nodes[node])))
         }
-        #[allow(unreachable_patterns)]
         _ => None,
     }
 }

@@ -13,22 +13,22 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static CREATE: Variant = Variant::new(&TECHNIQUE, "create", |scene| {
+static CREATE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "create", |scene| {
     let role = scene.role()?;
-    let body = escalate::role(role.kind(), &role.name, json!([escalate::unlimited_rule()]));
+    let body = escalate::role(role.kind(), &role.name, json!([escalate::unlimited_rule(scene)]));
     let summary =
         format!("Create the absent {} with a rule for everything", scene.cluster.role_title(scene.cast.role?));
-    Some(Script::new(summary, [scene.create(0, body)?]))
-});
+    Some(Script::widening(scene, summary, [scene.create(0, body)?]))
+}));
 
-static REPLACE: Variant = Variant::new(&TECHNIQUE, "delete-and-create", |scene| {
+static REPLACE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "delete-and-create", |scene| {
     let delete = scene.delete(2, &scene.role()?.name)?;
     let summary = format!(
         "Delete {}, and create it again with a rule for everything",
         scene.cluster.role_title(scene.cast.role?)
     );
-    Some(Script::new(summary, [delete].into_iter().chain((CREATE.script)(scene)?.requests)))
-});
+    Some(Script::widening(scene, summary, [delete].into_iter().chain((CREATE.script)(scene)?.requests)))
+}));
 
 fn steps(graph: &mut Builder<'_>) {
     let cluster = graph.cluster;

@@ -14,9 +14,9 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static LABELLED: Variant = Variant::new(&TECHNIQUE, "labelled-role", |scene| {
+static LABELLED: Variant = escalate::writing(Variant::new(&TECHNIQUE, "labelled-role", |scene| {
     let labels = selected_labels(scene.role()?)?;
-    let rules = json!([escalate::unlimited_rule()]);
+    let rules = json!([escalate::unlimited_rule(scene)]);
     let request = match &scene.uses.get(1)?.permission.name {
         Some(name) => scene.send(0)?.named(name).body(json!({"metadata": {"labels": labels}, "rules": rules})),
         None => {
@@ -27,8 +27,8 @@ static LABELLED: Variant = Variant::new(&TECHNIQUE, "labelled-role", |scene| {
     };
     let summary =
         format!("Write an unlimited ClusterRole that {} aggregates", scene.cluster.role_title(scene.cast.role?));
-    Some(Script::new(summary, [request]))
-});
+    Some(Script::widening(scene, summary, [request]))
+}));
 
 /// Labels that one of the role's selectors matches.
 fn selected_labels(role: &Role) -> Option<Labels> {

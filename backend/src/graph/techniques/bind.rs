@@ -28,7 +28,7 @@ pub fn join(scene: &Scene<'_>, change: Request) -> Option<Script> {
     let name = scene.object_name()?;
     let current = scene.cluster.objects[scene.cast.object?].to_value();
     let mut subjects = current["subjects"].as_array().cloned().unwrap_or_default();
-    subjects.push(subject(receiver(scene)?));
+    subjects.push(receiver(scene)?.subject());
     let request = change.named(name).body(json!({"subjects": subjects}));
     Some(Script::new(format!("Change the binding {name} to give {}", grant_phrase(scene)?), [request]))
 }
@@ -55,7 +55,9 @@ fn steps(graph: &mut Builder<'_>) {
             graph.offer(&CREATE, &[can]).gives_all(won(role, scope));
         }
     }
-    for &Binding { object, namespace: scope, role, .. } in cluster.bindings.rows() {
+    // A binding that Capsule has yet to make has only its Tenant as an object.
+    let existing = cluster.bindings.rows().filter(|binding| cluster.objects[binding.object].key.typed_kind().is_some());
+    for &Binding { object, namespace: scope, role, .. } in existing {
         let change = (bindings(scope).modify(), Some(cluster.objects[object].key.name.as_str()));
         if let Some(can) = graph.can_both(scope, change, bind(role)) {
             graph
@@ -70,16 +72,6 @@ fn receiver<'a>(scene: &Scene<'a>) -> Option<&'a Principal> {
     Some(&scene.cluster.identities[scene.cast.identity.or(scene.actor)?].principal)
 }
 
-pub fn subject(principal: &Principal) -> Value {
-    match principal {
-        Principal::Account { namespace, name } => {
-            json!({"kind": "ServiceAccount", "namespace": namespace, "name": name})
-        }
-        Principal::Group(name) => json!({"apiGroup": RBAC_GROUP, "kind": "Group", "name": name}),
-        other => json!({"apiGroup": RBAC_GROUP, "kind": "User", "name": other.short_name()}),
-    }
-}
-
 /// A binding of the scene's role to its identity, or else to its actor.
 pub fn binding(scene: &Scene<'_>) -> Option<Value> {
     let role = scene.role()?;
@@ -92,7 +84,7 @@ pub fn binding_of(scope: Scope, kind: Kind, role: &str, receiver: &Principal) ->
         "kind": if scope.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding }.to_string(),
         "metadata": {},
         "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind.to_string(), "name": role},
-        "subjects": [subject(receiver)],
+        "subjects": [receiver.subject()],
     })
 }
 
@@ -102,8 +94,12 @@ pub fn grant_phrase(scene: &Scene<'_>) -> Option<String> {
 }
 
 /// Adds to the roles that are bound every role, with its scope, that `bind` or `escalate` could lead to. Permissions
-/// become facts only for these, so it errs towards more.
-pub fn grantable_roles(rbac: Rbac<'_>, mut roles: BTreeSet<(RoleId, Scope)>) -> BTreeSet<(RoleId, Scope)> {
+/// become facts only for these, so it errs towards more. `prizes` are the roles to bind where any may be bound.
+pub fn grantable_roles(
+    rbac: Rbac<'_>,
+    mut roles: BTreeSet<(RoleId, Scope)>,
+    prizes: &[&str],
+) -> BTreeSet<(RoleId, Scope)> {
     let cluster = rbac.cluster;
     let admin = cluster.role(None, "cluster-admin");
     let mut unread: Vec<_> = roles.iter().copied().collect();
@@ -116,7 +112,9 @@ pub fn grantable_roles(rbac: Rbac<'_>, mut roles: BTreeSet<(RoleId, Scope)>) -> 
             let named = |role: RoleId| covers_name(rule, Some(&cluster.roles[role].name));
             if allows(BIND_CLUSTER_ROLE) {
                 let listed = rule.resource_names.iter().filter_map(|name| cluster.role(None, name));
-                for bound in listed.chain(admin.filter(|&admin| named(admin))) {
+                for bound in listed
+                    .chain(prizes.iter().filter_map(|name| cluster.role(None, name)).filter(|&prize| named(prize)))
+                {
                     found.extend(namespaces().chain([scope]).map(|scope| (bound, scope)));
                 }
             }

@@ -4,8 +4,8 @@ use super::prelude::*;
 use crate::admission::request::IMAGE;
 use crate::cluster::Pod;
 use crate::cluster::pod_spec::{TOKEN_VOLUME, Volume};
+use crate::graph::dress::harmless_container;
 use crate::graph::escapes;
-use crate::graph::launch::harmless_container;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "ephemeral-container",

@@ -17,40 +17,44 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static WIDEN: Variant = Variant::new(&TECHNIQUE, "held-role", |scene| {
+static WIDEN: Variant = writing(Variant::new(&TECHNIQUE, "held-role", |scene| {
     let role = scene.role()?;
     let mut rules: Vec<Value> = role.rules.iter().map(|rule| json!(rule)).collect();
-    rules.push(unlimited_rule());
+    rules.push(unlimited_rule(scene));
     let mut change = json!({"rules": rules});
     if role.aggregates.is_some() {
         change["aggregationRule"] = Value::Null;
     }
     let summary = format!("Add a rule for everything to {}", scene.cluster.role_title(scene.cast.role?));
-    Some(Script::new(summary, [scene.send(0)?.named(&role.name).body(change)]))
-});
+    Some(Script::widening(scene, summary, [scene.send(0)?.named(&role.name).body(change)]))
+}));
 
 /// Anyone may bind a role that has no rules.
-static OWN: Variant = Variant::new(&TECHNIQUE, "new-role", |scene| {
+static OWN: Variant = writing(Variant::new(&TECHNIQUE, "new-role", |scene| {
     let receiver = &scene.cluster.identities[scene.uses.first()?.actor?].principal;
     let requests = [
         scene.create(2, role(Kind::Role, NAME, json!([])))?,
         scene.create(3, bind::binding_of(scene.cast.namespace, Kind::Role, NAME, receiver))?,
-        scene.send(0)?.named(NAME).body(json!({"rules": [unlimited_rule()]})),
+        scene.send(0)?.named(NAME).body(json!({"rules": [unlimited_rule(scene)]})),
     ];
-    Some(Script::new(format!("Create an empty Role in {}, bind it, and then widen it", scene.namespace()?), requests))
-});
+    Some(Script::widening(
+        scene,
+        format!("Create an empty Role in {}, bind it, and then widen it", scene.namespace()?),
+        requests,
+    ))
+}));
 
 /// Likewise a role that exists, once it is emptied. That takes it from its other holders, so it counts for more.
-static EMPTIED: Variant = Variant { weight: 2, ..Variant::new(&TECHNIQUE, "emptied-role", empty_and_bind) };
+static EMPTIED: Variant = writing(Variant { weight: 2, ..Variant::new(&TECHNIQUE, "emptied-role", empty_and_bind) });
 
 fn empty_and_bind(scene: &Scene<'_>) -> Option<Script> {
     let (role, title) = (scene.role()?, scene.cluster.role_title(scene.cast.role?));
     let write = |rules: Value| Some(scene.send(1)?.named(&role.name).body(json!({"rules": rules})));
-    let requests = [write(json!([]))?, scene.create(0, bind::binding(scene)?)?, write(json!([unlimited_rule()]))?];
-    Some(Script::new(format!("Empty {title}, bind it, and then widen it"), requests))
+    let requests = [write(json!([]))?, scene.create(0, bind::binding(scene)?)?, write(json!([unlimited_rule(scene)]))?];
+    Some(Script::widening(scene, format!("Empty {title}, bind it, and then widen it"), requests))
 }
 
-static WRITTEN: Variant = Variant::new(&TECHNIQUE, "write-and-bind", |scene| {
+static WRITTEN: Variant = writing(Variant::new(&TECHNIQUE, "write-and-bind", |scene| {
     let (binder, kind) = (
         scene.uses.get(1)?,
         if scene.uses.get(2)?.permission.access.resource.namespaced { Kind::Role } else { Kind::ClusterRole },
@@ -58,14 +62,30 @@ static WRITTEN: Variant = Variant::new(&TECHNIQUE, "write-and-bind", |scene| {
     let (name, receiver) =
         (binder.permission.name.as_deref().unwrap_or(NAME), &scene.cluster.identities[scene.actor?].principal);
     let requests = [
-        scene.create(2, role(kind, name, json!([unlimited_rule()])))?,
+        scene.create(2, role(kind, name, json!([unlimited_rule(scene)])))?,
         scene.create(0, bind::binding_of(scene.cast.namespace, kind, name, receiver))?,
     ];
-    Some(Script::new(format!("Create the {kind} {name} with a rule for everything, and bind it"), requests))
-});
+    Some(Script::widening(scene, format!("Create the {kind} {name} with a rule for everything, and bind it"), requests))
+}));
 
-pub fn unlimited_rule() -> Value {
-    json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]})
+/// A variant that writes a role. Its second form spells the rule out, for a policy that forbids wildcards.
+pub const fn writing(variant: Variant) -> Variant {
+    Variant { forms: 2, ..variant }
+}
+
+pub fn unlimited_rule(scene: &Scene<'_>) -> Value {
+    match scene.dress.form {
+        0 => json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}),
+        _ => json!({"apiGroups": [""], "resources": ["pods", "serviceaccounts/token"], "verbs": ["create"]}),
+    }
+}
+
+impl Script {
+    /// For a step that writes [`unlimited_rule`].
+    pub fn widening(scene: &Scene<'_>, summary: String, requests: impl IntoIterator<Item = Request>) -> Self {
+        let doubt = (scene.dress.form > 0).then_some("rules without wildcards must give as much");
+        Self { doubt, ..Self::new(summary, requests) }
+    }
 }
 
 pub fn role(kind: Kind, name: &str, rules: Value) -> Value {

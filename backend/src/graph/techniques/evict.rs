@@ -13,7 +13,7 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static EVICTION: Variant = Variant::new(&TECHNIQUE, "eviction", |scene| {
+pub static EVICTION: Variant = Variant::new(&TECHNIQUE, "eviction", |scene| {
     let metadata = json!({"name": scene.pod()?.name, "namespace": scene.namespace()?});
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata});
     Some(Script::new(format!("Evict the pod {}", scene.pod_title()?), [scene.send_to_pod()?.body(eviction)]))

@@ -55,7 +55,7 @@ fn steps(graph: &mut Builder<'_>) {
         });
         let holder = graph.fact(Fact::Identity(id));
         graph.offer(&OWN_ROLE, &[holder]).gives_all(gifts);
-        for binding in held() {
+        for binding in held().filter(|binding| cluster.objects[binding.object].key.typed_kind().is_some()) {
             let (scope, name) = (binding.namespace, &cluster.objects[binding.object].key.name);
             if rbac.grant(id, bind::bindings(scope).modify(), scope, Some(name)).is_some() {
                 let cast = Cast { object: Some(binding.object), ..Cast::default() };

@@ -1,8 +1,7 @@
 use super::prelude::*;
-use crate::admission::request::IMAGE;
+use super::run_pod::mounting;
 use crate::cluster::{Namespace, Storage};
-use crate::graph::escapes::{Route, through_path};
-use crate::graph::launch::harmless_pod;
+use crate::graph::escapes::{KERNEL, NOT_ROOT, Route, SAME_USER, through_path};
 
 pub static TECHNIQUE: Technique = Technique {
     id: "host-pod",
@@ -17,32 +16,72 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static PRIVILEGED: Variant = Variant::new(&TECHNIQUE, "privileged", |scene| {
-    let mut pod = root_pod(json!({"privileged": true}));
-    pod["hostPID"] = true.into();
-    on_node(scene, pod, "is privileged", Vec::new())
-});
+static PRIVILEGED: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "privileged", privileged) };
+static HOST_PATH: Variant = Variant { forms: PATHS.len() + 2, ..Variant::new(&TECHNIQUE, "host-path", host_path) };
+static CAPABILITY: Variant =
+    Variant { forms: CAPABILITIES.len(), ..Variant::new(&TECHNIQUE, "capability", capability) };
 
-static HOST_PATH: Variant = Variant::new(&TECHNIQUE, "host-path", |scene| {
-    on_node(
-        scene,
-        mounting(root_pod(json!({})), json!({"hostPath": {"path": "/"}})),
-        "mounts the node's disk",
-        Vec::new(),
-    )
-});
+/// What is worth mounting where a policy forbids only some paths, and whether it is enough to read it.
+const PATHS: [(&str, bool); 11] = [
+    ("/", false),
+    ("/", true),
+    ("/run/containerd/containerd.sock", true),
+    ("/run", true),
+    ("/var", true),
+    ("/var/lib/kubelet", true),
+    ("/etc", false),
+    ("/etc/kubernetes/manifests", false),
+    ("/opt/cni/bin", false),
+    ("/proc", false),
+    ("/root", false),
+];
 
-static CAPABILITY: Variant = Variant::new(&TECHNIQUE, "capability", |scene| {
-    on_node(scene, root_pod(json!({"capabilities": {"add": ["SYS_MODULE"]}})), "may load kernel modules", Vec::new())
-});
+/// A capability to add, whether the pod shares the node's processes, what that lets it do, and what is left open.
+const CAPABILITIES: [(Option<&str>, bool, &str, Option<&str>); 5] = [
+    (Some("SYS_MODULE"), false, "may load kernel modules", None),
+    (Some("SYS_ADMIN"), false, "may mount file systems and cgroups", None),
+    (Some("SYS_PTRACE"), true, "may trace the node's processes", None),
+    (Some("DAC_READ_SEARCH"), false, "may open any file by its handle", Some(KERNEL)),
+    (None, true, "sees the node's processes", Some(SAME_USER)),
+];
+
+/// A privileged container may run set-uid programs, so it need not start as root.
+fn privileged(scene: &Scene<'_>) -> Option<Script> {
+    let pod = with_context(json!({}), json!({"privileged": true, "allowPrivilegeEscalation": null}));
+    on_node(scene, if scene.dress.form == 0 { as_root(pod) } else { pod }, "is privileged", Vec::new())
+}
+
+/// The last two forms do without user 0, and then without group 0 too.
+fn host_path(scene: &Scene<'_>) -> Option<Script> {
+    let (path, read_only) = PATHS.get(scene.dress.form).copied().unwrap_or(("/", true));
+    let mut pod = mounting(json!({"hostPath": {"path": path}}), "/host");
+    if read_only {
+        pod["container"]["volumeMounts"][0]["readOnly"] = true.into();
+    }
+    let (pod, doubt) = match scene.dress.form.checked_sub(PATHS.len()) {
+        None => (as_root(pod), None),
+        Some(0) => (in_root_group(pod), None),
+        Some(_) => (pod, Some(NOT_ROOT)),
+    };
+    let property = if path == "/" { "mounts the node's disk".to_owned() } else { format!("mounts the node's {path}") };
+    Some(Script { doubt, ..on_node(scene, pod, &property, Vec::new())? })
+}
+
+fn capability(scene: &Scene<'_>) -> Option<Script> {
+    let &(capability, host_pid, property, doubt) = CAPABILITIES.get(scene.dress.form)?;
+    let mut context = capability.map_or_else(|| json!({}), |added| json!({"capabilities": {"add": [added]}}));
+    // The API server takes SYS_ADMIN only where privileges may be gained.
+    if capability == Some("SYS_ADMIN") {
+        context["allowPrivilegeEscalation"] = Value::Null;
+    }
+    let pod = with_context(json!({"hostPID": host_pid.then_some(true)}), context);
+    Some(Script { doubt, ..on_node(scene, as_root(pod), property, Vec::new())? })
+}
 
 static HOST_PROCESS: Variant = Variant::new(&TECHNIQUE, "host-process", |scene| {
-    let pod = json!({
-        "containers": [{"name": NAME, "image": IMAGE}],
-        "hostNetwork": true,
-        "securityContext": {"windowsOptions": {"hostProcess": true, "runAsUserName": r"NT AUTHORITY\SYSTEM"}},
-    });
-    on_node(scene, pod, "is a Windows host process", Vec::new())
+    let options = json!({"hostProcess": true, "runAsUserName": r"NT AUTHORITY\SYSTEM"});
+    let context = json!({"windowsOptions": options, "runAsNonRoot": null, "runAsUser": null, "seccompProfile": null});
+    on_node(scene, json!({"hostNetwork": true, "securityContext": context}), "is a Windows host process", Vec::new())
 });
 
 static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |scene| {
@@ -76,22 +115,26 @@ static CLAIM: Variant = Variant::new(&TECHNIQUE, "existing-claim", |scene| {
     )
 });
 
-fn root_pod(security_context: Value) -> Value {
-    json!({"containers": [{"name": NAME, "image": IMAGE, "securityContext": security_context}]})
+fn with_context(mut pod: Value, context: Value) -> Value {
+    context
+        .as_object()
+        .into_iter()
+        .flatten()
+        .for_each(|(key, value)| pod["container"]["securityContext"][key] = value.clone());
+    pod
 }
 
-fn mounting(mut pod: Value, mut volume: Value) -> Value {
-    volume["name"] = NAME.into();
-    pod["volumes"] = json!([volume]);
-    pod["containers"][0]["volumeMounts"] = json!([{"name": NAME, "mountPath": "/host"}]);
-    pod
+fn as_root(pod: Value) -> Value {
+    with_context(pod, json!({"runAsUser": 0, "runAsNonRoot": false}))
 }
 
 /// The `restricted` level forbids user 0 but not group 0, which may use the container runtime's socket.
+fn in_root_group(pod: Value) -> Value {
+    with_context(pod, json!({"runAsGroup": 0}))
+}
+
 fn claiming(volume: Value) -> Value {
-    let mut pod = mounting(harmless_pod(), volume);
-    pod["securityContext"]["runAsGroup"] = 0.into();
-    pod
+    in_root_group(mounting(volume, "/host"))
 }
 
 /// A controller makes the claim of an ephemeral volume, so the attacker needs no right to claims.
@@ -118,7 +161,6 @@ fn host_claim(namespace: &Namespace) -> Option<&str> {
 fn on_node(scene: &Scene<'_>, mut pod: Value, property: &str, mut requests: Vec<Request>) -> Option<Script> {
     let node = &scene.node()?.name;
     pod["nodeName"] = node.as_str().into();
-    pod["tolerations"] = json!([{"operator": "Exists"}]);
     let (launch, request) = scene.launch(pod)?;
     requests.push(request);
     Some(Script::new(format!("{launch} that runs on {node} and {property}"), requests))

@@ -142,10 +142,7 @@ fn held_node(scene: &Scene<'_>) -> Option<Script> {
 
 fn relabel(scene: &Scene<'_>, request: Request, edits: &Edits) -> Option<Script> {
     let (node, workload) = (&scene.node()?.name, scene.workload_title()?);
-    let spell = |(key, value): (&String, &Option<String>)| {
-        value.as_ref().map_or(format!("no {key}"), |value| format!("{key}={value}"))
-    };
-    let changes = edits.iter().map(spell).collect::<Vec<_>>().join(", ");
+    let changes = spell(edits);
     let requests = scene.recovery()?.into_iter().chain([request.named(node).body(labelled(edits))]);
     let script = Script::new(format!("Relabel {node} ({changes}) so that {workload} fits it"), requests);
     Some(script.because(Evidence::object(
@@ -153,6 +150,13 @@ fn relabel(scene: &Scene<'_>, request: Request, edits: &Edits) -> Option<Script>
         scene.workload()?.object,
         format!("{workload} asks for {changes}"),
     )))
+}
+
+pub fn spell(edits: &Edits) -> String {
+    let one = |(key, value): (&String, &Option<String>)| {
+        value.as_ref().map_or(format!("no {key}"), |value| format!("{key}={value}"))
+    };
+    edits.iter().map(one).collect::<Vec<_>>().join(", ")
 }
 
 fn other_nodes(scene: &Scene<'_>) -> Option<Script> {

@@ -23,16 +23,16 @@ fn relabel(scene: &Scene<'_>) -> Option<Script> {
     Some(Script::new(format!("Set Pod Security in {namespace} to privileged"), [request]))
 }
 
+const NAMESPACES: Resource = Resource::of(Kind::Namespace);
+
+/// The accesses that change a namespace's labels.
+pub const RELABELLINGS: [Access; 3] =
+    [NAMESPACES.modify(), NAMESPACES.sub("status").modify(), NAMESPACES.sub("finalize").to(&[Verb::Update])];
+
 fn steps(graph: &mut Builder<'_>) {
-    let namespaces = Resource::of(Kind::Namespace);
-    let ways = [
-        (&LABEL, namespaces.modify()),
-        (&BY_STATUS, namespaces.sub("status").modify()),
-        (&BY_FINALIZE, namespaces.sub("finalize").to(&[Verb::Update])),
-    ];
     for (id, namespace) in graph.cluster.namespaces.iter() {
         let off = Fact::GuardOff(Guard::PodSecurity(id));
-        for (variant, access) in ways {
+        for (variant, access) in [&LABEL, &BY_STATUS, &BY_FINALIZE].into_iter().zip(RELABELLINGS) {
             if let Some(can) = graph.known(off).and_then(|_| graph.can_on(access, Some(id), &namespace.name)) {
                 graph.offer(variant, &[can]).gives(off);
             }

@@ -14,6 +14,7 @@ mod control_plane;
 mod cordon;
 mod create_account;
 mod delete_node;
+mod disable_webhook;
 mod ephemeral_container;
 mod escalate;
 mod escape;
@@ -23,6 +24,7 @@ mod hand_over;
 mod host_pod;
 mod impersonate;
 mod label_hijack;
+mod leave_scope;
 mod lift_pod_security;
 mod mint_token;
 mod mounted_secret;
@@ -32,6 +34,7 @@ mod operator;
 mod pod_token;
 mod read_secret;
 mod remove_budget;
+mod remove_policy;
 mod repel;
 mod run_pod;
 mod scale;
@@ -43,11 +46,12 @@ mod token_request;
 mod webhook;
 
 pub(super) use bind::grantable_roles;
+pub use remove_policy::permissions;
 
 use super::technique::{Technique, Variant};
 
 /// In the order of the catalogue. The ways round a guard come last, as they serve only the refusals before them.
-pub static ALL: [&Technique; 41] = [
+pub static ALL: [&Technique; 44] = [
     &node_token::TECHNIQUE,
     &pod_token::TECHNIQUE,
     &cluster_admin::TECHNIQUE,
@@ -89,7 +93,11 @@ pub static ALL: [&Technique; 41] = [
     &operator::TECHNIQUE,
     &remove_budget::TECHNIQUE,
     &lift_pod_security::TECHNIQUE,
+    &leave_scope::TECHNIQUE,
+    &remove_policy::TECHNIQUE,
+    &disable_webhook::TECHNIQUE,
 ];
+pub(super) const ROUND_GUARDS: usize = 5;
 
 /// Whether this way of steering also removes the victim's pod, so that a path needs no other step for that.
 pub(super) fn removes_the_victim(variant: &Variant) -> bool {

@@ -1,8 +1,8 @@
 use super::prelude::*;
 use crate::admission::request::EACH_NODE;
 use crate::cluster::scheduling::HOSTNAME;
+use crate::graph::dress::{REQUIRED, on_node};
 use crate::graph::fact::Launcher;
-use crate::graph::launch::harmless_pod;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "repel",
@@ -29,19 +29,19 @@ static OCCUPY: Variant = Variant::new(&TECHNIQUE, "anti-affinity", |scene| {
     ))
 });
 
-static PREEMPT: Variant = Variant::new(&TECHNIQUE, "preempt", |scene| {
+static PREEMPT: Variant = Variant::new(&TECHNIQUE, "preempt", preempt);
+
+pub const TOP_CLASS: &str = "system-node-critical";
+
+pub fn preempt(scene: &Scene<'_>) -> Option<Script> {
     let mut pod = repelling_pod(scene)?;
     let home = scene.pod().and_then(|victim| victim.node).map_or(EACH_NODE, |home| &scene.cluster.nodes[home].name);
-    let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [home]}]});
-    pod["affinity"]["nodeAffinity"] = json!({REQUIRED: {"nodeSelectorTerms": [term]}});
+    pod["affinity"]["nodeAffinity"] = on_node(home);
     pod["priorityClassName"] = TOP_CLASS.into();
     let (launch, request) = scene.launch(pod)?;
     let request = if home == EACH_NODE { request.each_node_but(&scene.node()?.name) } else { request };
     Some(Script::new(format!("{launch} that preempts a pod of {}", scene.workload_title()?), [request]))
-});
-
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const TOP_CLASS: &str = "system-node-critical";
+}
 
 fn repelling_pod(scene: &Scene<'_>) -> Option<Value> {
     let victim = scene.workload()?;
@@ -50,10 +50,7 @@ fn repelling_pod(scene: &Scene<'_>) -> Option<Value> {
         "namespaces": [scene.cluster.namespaces[victim.namespace].name],
         "topologyKey": HOSTNAME,
     });
-    let mut pod = harmless_pod();
-    pod["affinity"] = json!({"podAntiAffinity": {REQUIRED: [term]}});
-
-    Some(pod)
+    Some(json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}))
 }
 
 fn steps(graph: &mut Builder<'_>) {

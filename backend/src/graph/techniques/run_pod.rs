@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::graph::launch::harmless_pod;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "run-pod",
@@ -14,23 +13,33 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static RUN: Variant = Variant::new(&TECHNIQUE, "account", |scene| {
-    let account = &scene.identity()?.principal;
-    let mut pod = harmless_pod();
+static RUN: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "account", run) };
+static MOUNT: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "secret", mount) };
+
+fn run(scene: &Scene<'_>) -> Option<Script> {
+    let (account, automatic) = (&scene.identity()?.principal, scene.dress.form == 0);
+    let token = json!({"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}});
+    let mut pod = if automatic { json!({}) } else { mounting(token, "/token") };
     pod["serviceAccountName"] = account.short_name().into();
-    pod["automountServiceAccountToken"] = true.into();
+    pod["automountServiceAccountToken"] = automatic.into();
     let (launch, request) = scene.launch(pod)?;
     Some(Script::new(format!("{launch} that runs as {account}"), [request]))
-});
+}
 
-static MOUNT: Variant = Variant::new(&TECHNIQUE, "secret", |scene| {
-    let secret = scene.cast.secret?;
-    let mut pod = harmless_pod();
-    pod["volumes"] = json!([{"name": NAME, "secret": {"secretName": scene.cluster.secrets[secret].name}}]);
-    pod["containers"][0]["volumeMounts"] = json!([{"name": NAME, "mountPath": "/secret"}]);
-    let (launch, request) = scene.launch(pod)?;
+fn mount(scene: &Scene<'_>) -> Option<Script> {
+    let (secret, name) = (scene.cast.secret?, &scene.cluster.secrets[scene.cast.secret?].name);
+    let (launch, request) = scene.launch(match scene.dress.form {
+        0 => mounting(json!({"secret": {"secretName": name}}), "/secret"),
+        _ => json!({"container": {"envFrom": [{"secretRef": {"name": name}}]}}),
+    })?;
     Some(Script::new(format!("{launch} that mounts {}", scene.cluster.secret_title(secret)), [request]))
-});
+}
+
+/// What a pod needs to have the volume at the path.
+pub fn mounting(mut volume: Value, path: &str) -> Value {
+    volume["name"] = NAME.into();
+    json!({"volumes": [volume], "container": {"volumeMounts": [{"name": NAME, "mountPath": path}]}})
+}
 
 fn steps(graph: &mut Builder<'_>) {
     for (launches, namespace, _) in graph.launchers() {

@@ -26,7 +26,19 @@ fn authenticate(scene: &Scene<'_>) -> Option<Script> {
     Some(Script::new(format!("Authenticate as {account} with the token in {secret}"), []).because(because))
 }
 
+static UNSEEN: Variant = Variant::new(&TECHNIQUE, "unseen-token", |scene| {
+    Some(Script::new(format!("Authenticate as {} with a token in one of its Secrets", scene.identity()?.principal), []))
+});
+
 fn steps(graph: &mut Builder<'_>) {
+    let hidden = graph.cluster.collection().gap("", "Secret").is_some();
+    for namespace in graph.cluster.namespaces.ids().filter(|_| hidden) {
+        let read = graph.fact(Fact::AnySecret(Some(namespace)));
+        let offer = graph
+            .offer(&UNSEEN, &[read])
+            .unless("the Secrets could not be read, so the account may have no token Secret");
+        offer.gives(Fact::AnyAccount(Some(namespace)));
+    }
     for (id, secret) in graph.cluster.secrets.iter() {
         let (account, doubt) = match secret.credential {
             Some(SecretCredential::Token(account)) => (account, None),

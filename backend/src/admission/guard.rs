@@ -1,0 +1,80 @@
+//! Whatever can refuse an authorized request, and what it says of one.
+
+use serde::Serialize;
+
+use crate::cluster::{BudgetId, NamespaceId, ids};
+
+ids!(PolicyId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Guard {
+    Budget(BudgetId),
+    PodSecurity(NamespaceId),
+    /// A policy or a webhook: in one namespace, which can be taken out of its scope, or else everywhere.
+    Policy(PolicyId, Option<NamespaceId>),
+}
+
+impl Guard {
+    pub fn policy(self) -> Option<PolicyId> {
+        match self {
+            Self::Policy(policy, _) => Some(policy),
+            Self::Budget(_) | Self::PodSecurity(_) => None,
+        }
+    }
+
+    /// The same guard, without the namespace in which a policy was met.
+    pub fn whole(self) -> Self {
+        self.policy().map_or(self, |policy| Self::Policy(policy, None))
+    }
+}
+
+/// The weightiest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Denied,
+    /// The snapshot cannot settle it.
+    Unknown,
+    /// It would deny, or might, but an earlier step takes it out of the way.
+    Removed,
+    /// It only audits the request, or changes it.
+    Noted,
+    Allowed,
+    /// It is about such requests, but does not get this one.
+    Skipped,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub guard: Guard,
+    pub outcome: Outcome,
+    pub message: String,
+    /// It lets requests through while its server is down.
+    pub fails_open: bool,
+    /// The enforced rules that fail.
+    pub failed: Vec<Option<String>>,
+}
+
+impl Verdict {
+    pub fn new(guard: Guard, outcome: Outcome, message: String) -> Self {
+        Self { guard, outcome, message, fails_open: false, failed: Vec::new() }
+    }
+
+    pub(super) fn certain(guard: Guard, allowed: bool, message: String) -> Self {
+        Self::new(guard, if allowed { Outcome::Allowed } else { Outcome::Denied }, message)
+    }
+
+    /// Whether the request is refused, or may be.
+    pub fn hinders(&self) -> bool {
+        self.outcome <= Outcome::Unknown
+    }
+
+    /// Turns a refusal into a doubt, for this reason.
+    pub fn doubt(&mut self, reason: &str) {
+        if self.outcome == Outcome::Denied {
+            self.outcome = Outcome::Unknown;
+            self.message = format!("{}; but {reason}", self.message.trim_end_matches('.'));
+        }
+    }
+}

@@ -1,0 +1,65 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::prelude::*;
+use crate::analysis::Subject;
+use crate::cluster::{Cluster, IdentityId, NamespaceId};
+use crate::graph::{Fact, FactId, Graph, Outline, Search, Status};
+use crate::rbac::{Evidence, Rbac};
+
+pub static CHECK: Check = Check {
+    id: "cross_tenant",
+    severity: Severity::High,
+    title: "Reaches another tenant",
+    explanation: "An owner or an account of one Capsule tenant has a path to an account, a pod or a Secret of another. \
+        A tenant's accounts are listed only where none of its owners has such a path.",
+    test: Test::Graph(crossings),
+};
+
+fn crossings(rbac: Rbac<'_>, graph: &Graph) -> Vec<(Subject, Vec<Evidence>)> {
+    let cluster = rbac.cluster;
+    if cluster.tenants.len() < 2 {
+        return Vec::new();
+    }
+    let tenants = cluster.tenants.iter().enumerate();
+    let tenant_of: BTreeMap<NamespaceId, usize> =
+        tenants.flat_map(|(index, tenant)| tenant.namespaces.iter().map(move |&id| (id, index))).collect();
+    let holdings = graph.facts().filter_map(|(id, fact)| Some((id, *tenant_of.get(&home(cluster, fact)?)?)));
+    let (holdings, mut search): (BTreeMap<FactId, usize>, _) = (holdings.collect(), Search::new(graph, None));
+
+    let mut crossing = |identity: IdentityId| {
+        let at_home = cluster.identities[identity].namespace.and_then(|namespace| tenant_of.get(&namespace));
+        let is_own = |tenant: usize| at_home == Some(&tenant) || cluster.tenants[tenant].owners.contains(&identity);
+        let goals: Vec<FactId> =
+            holdings.iter().filter(|(_, tenant)| !is_own(**tenant)).map(|(&fact, _)| fact).collect();
+        let subject = Subject::Identity(identity);
+        let goal = search.run_to_any(&[graph.find(subject.foothold(graph))?], &goals, &[])?;
+        let outline = Outline::new(rbac, &search, goal, &[]).filter(|outline| outline.status != Status::Blocked)?;
+        let (other, prize) = (&cluster.tenants[holdings[&goal]], graph.title(cluster, graph.fact(goal)));
+        let claim =
+            format!("{} reaches {prize} in the tenant {} ({})", subject.name(cluster), other.name, outline.status);
+        let steps = outline
+            .moves
+            .iter()
+            .flat_map(|step| [Evidence::note(step.render(rbac, graph).summary)].into_iter().chain(step.grants(rbac)));
+        Some((subject, [Evidence::object(cluster, Some(other.object), claim)].into_iter().chain(steps).collect()))
+    };
+    let owners: BTreeSet<IdentityId> = cluster.tenants.iter().flat_map(|tenant| &tenant.owners).copied().collect();
+    let mut found: BTreeMap<Subject, Vec<Evidence>> = owners.into_iter().filter_map(&mut crossing).collect();
+    for tenant in &cluster.tenants {
+        if !tenant.owners.iter().any(|&owner| found.contains_key(&Subject::Identity(owner))) {
+            let accounts = tenant.namespaces.iter().flat_map(|&namespace| &cluster.namespaces[namespace].accounts);
+            found.extend(accounts.copied().filter_map(&mut crossing));
+        }
+    }
+    found.into_iter().collect()
+}
+
+/// The namespace of something to hold.
+fn home(cluster: &Cluster, fact: Fact) -> Option<NamespaceId> {
+    match fact {
+        Fact::Identity(identity) => cluster.identities[identity].namespace,
+        Fact::Pod(pod) => Some(cluster.pods[pod].namespace),
+        Fact::Secret(secret) => Some(cluster.secrets[secret].namespace),
+        _ => None,
+    }
+}

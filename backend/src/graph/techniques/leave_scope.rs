@@ -1,0 +1,60 @@
+use std::collections::BTreeSet;
+
+use super::lift_pod_security::RELABELLINGS;
+use super::prelude::*;
+use crate::admission::Guard;
+use crate::admission::matching::Edits;
+use crate::admission::policy::Disguise;
+use crate::graph::dress::Way;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "leave-scope",
+    title: "Take the namespace out of a policy's scope",
+    explanation: "Policies and webhooks often pick their namespaces by label. A Role within the namespace can grant the \
+        right to change its labels, also through `namespaces/status` and `namespaces/finalize`.",
+    remedy: "Pick namespaces by `kubernetes.io/metadata.name`, which cannot be changed, or grant tenants no writes to \
+        their Namespace or its subresources.",
+    disruption: Disruption::Changes,
+    proof: Proof::Replayed,
+    steps,
+};
+
+static LABEL: Variant = Variant::new(&TECHNIQUE, "relabel", relabel);
+static BY_STATUS: Variant = Variant::new(&TECHNIQUE, "relabel-by-status", relabel);
+static BY_FINALIZE: Variant = Variant::new(&TECHNIQUE, "relabel-by-finalize", relabel);
+
+/// The API server keeps this label as it is.
+const FIXED: &str = "kubernetes.io/metadata.name";
+
+fn relabel(scene: &Scene<'_>) -> Option<Script> {
+    let (namespace, Way::Relabel(labels)) = (scene.namespace()?, scene.way?) else { return None };
+    let request = scene.send(0)?.named(namespace).body(json!({"metadata": {"labels": labels}}));
+    Some(Script::new(format!("Relabel the namespace {namespace} ({})", super::label_hijack::spell(labels)), [request]))
+}
+
+fn steps(graph: &mut Builder<'_>) {
+    for guard in graph.guards() {
+        let Guard::Policy(policy, Some(namespace)) = guard else { continue };
+        let (chain, hindered) = (graph.chain(), graph.hindered(guard));
+        let suggested = hindered.iter().flat_map(|review| chain.disguises(policy, review));
+        let labels = suggested.filter_map(|disguise| match disguise {
+            Disguise::NamespaceLabels(labels) if !labels.contains_key(FIXED) => Some(labels),
+            _ => None,
+        });
+        let spared = |labels: Edits| {
+            (hindered.iter().filter(|review| chain.admits_after(policy, review, &labels)).count(), labels)
+        };
+        let mut ways: Vec<(usize, Edits)> = labels.collect::<BTreeSet<_>>().into_iter().map(spared).collect();
+        ways.retain(|(spared, _)| *spared > 0);
+        let all = hindered.len();
+        for (spared, labels) in ways {
+            let doubt = (spared < all).then_some("the policy still takes some requests in the namespace");
+            for (variant, access) in [&LABEL, &BY_STATUS, &BY_FINALIZE].into_iter().zip(RELABELLINGS) {
+                if let Some(can) = graph.can_on(access, Some(namespace), &graph.cluster.namespaces[namespace].name) {
+                    let offer = graph.offer(variant, &[can]).about(Cast::namespace(namespace));
+                    offer.by(Way::Relabel(labels.clone())).unless(doubt).gives(Fact::GuardOff(guard));
+                }
+            }
+        }
+    }
+}
