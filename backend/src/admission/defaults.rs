@@ -38,7 +38,7 @@ pub fn fill(cluster: &Cluster, object: &mut Value) {
 /// Sets the fields that the object lacks.
 fn supply(object: &mut Value, defaults: Value) {
     if let (Value::Object(fields), Value::Object(defaults)) = (object, defaults) {
-        defaults.into_iter().for_each(|(key, default)| drop(fields.entry(key).or_insert(default)));
+        defaults.into_iter().for_each(|(key, default)| _ = fields.entry(key).or_insert(default));
     }
 }
 

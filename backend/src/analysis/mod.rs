@@ -51,8 +51,8 @@ pub struct Analysis {
 
 /// A cluster's RBAC, and how its API server treats kubelets.
 pub fn authorization(cluster: &Cluster, settings: &Settings) -> (rbac::Index, Detected, Detected) {
-    let restriction = Detected::restriction(&cluster.control_plane, settings.node_restriction);
-    let authorizer = Detected::authorizer(&cluster.control_plane, settings.node_authorizer);
+    let restriction = Detected::node_restriction(cluster, settings.node_restriction);
+    let authorizer = Detected::node_authorizer(cluster, settings.node_authorizer);
     let restricts_certificates = cluster.control_plane.is_at_least(31);
     let policy = NodePolicy { authorizer: authorizer.on, restriction: restriction.on, restricts_certificates };
     (rbac::Index::new(cluster, policy), restriction, authorizer)

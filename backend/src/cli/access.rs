@@ -16,6 +16,7 @@ use crate::import;
 use crate::rbac::Attributes;
 use crate::rbac::{Question, Rbac};
 use crate::report::access::{Answer, holders};
+use crate::report::text::one_line;
 use crate::report::text::table;
 
 #[derive(Args)]
@@ -97,7 +98,12 @@ impl CanI {
             TextOrJson::Json => console::json(&answer)?,
             TextOrJson::Text => {
                 let rule = answer.evidence.as_ref().and_then(|evidence| evidence.rule_text()).unwrap_or_default();
-                console::text(&format!("{}\n{}\n{rule}", if answer.allowed { "yes" } else { "no" }, answer.reason))?;
+                console::text(&format!(
+                    "{}\n{}\n{}",
+                    if answer.allowed { "yes" } else { "no" },
+                    one_line(&answer.reason),
+                    one_line(&rule)
+                ))?;
             }
         }
         Ok(if answer.allowed { Outcome::Done } else { Outcome::Negative })

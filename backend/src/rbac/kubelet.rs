@@ -99,14 +99,4 @@ impl Detected {
         };
         Self { on, because }
     }
-
-    pub fn restriction(control_plane: &ControlPlane, given: Option<bool>) -> Self {
-        let flag = control_plane.flags.lists("enable-admission-plugins", "NodeRestriction");
-        Self::new(control_plane, given, None, flag)
-    }
-
-    pub fn authorizer(control_plane: &ControlPlane, given: Option<bool>) -> Self {
-        let flags = Some(&control_plane.flags).filter(|flags| !flags.has("authorization-config"));
-        Self::new(control_plane, given, None, flags.and_then(|flags| flags.lists("authorization-mode", "Node")))
-    }
 }
