@@ -107,6 +107,40 @@ fn names_from_the_cluster_cannot_drive_the_terminal() {
 }
 
 #[test]
+fn a_name_cannot_forge_a_line_or_hide_a_control_in_json() {
+    let name = "ann\n     run     rm\u{9b}\u{202e}";
+    let sketch = Sketch::new().with(binding("x", "cluster-admin", &format!("user:{name}")));
+    for command in [sketch.command("scan", &[]), sketch.command("paths", &["--from", &format!("user:{name}")])] {
+        let text = output(&mut { command });
+        assert!(text.contains("ann\\n     run") && !text.contains("\n     run     rm"), "{text}");
+    }
+    let export = output(&mut sketch.command("scan", &["--format", "json"]));
+    assert!(!export.contains(['\u{9b}', '\u{202e}']));
+    assert!(items(&sketch.scan()["exposure"]).iter().any(|row| row["subject"] == format!("user:{name}")));
+}
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let script = output(&mut kubereach(&["completions", shell]));
+        assert!(["who-can", "diff", "fail-on"].iter().all(|word| script.contains(word)), "{shell}");
+    }
+    assert!(refusal(&mut kubereach(&["completions", "csh"])).contains("possible values: bash"));
+}
+
+#[test]
+fn the_manual_has_every_command() {
+    let (help, page) =
+        (output(&mut kubereach(&["--help"])), std::fs::read_to_string(project("docs/interface.md")).unwrap());
+    let listed = help.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
+    let commands: Vec<&str> = listed.filter_map(|line| line.split_whitespace().next()).collect();
+    assert!(commands.contains(&"scan"));
+    for command in commands.into_iter().filter(|command| *command != "help") {
+        assert!(page.contains(&format!("| `{command}")), "docs/interface.md lacks `{command}`");
+    }
+}
+
+#[test]
 fn the_manuals_catalogue_is_current() {
     let page = std::fs::read_to_string(project("docs/catalogue.md")).unwrap();
     assert_eq!(output(&mut kubereach(&["catalogue"])), page, "run `cargo run -- catalogue > docs/catalogue.md`");

@@ -4,33 +4,32 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::Analysis;
-use crate::cluster::Gap;
+use super::assumptions::ALWAYS_PRESENT;
+use crate::cluster::{Gap, Kind};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Provenance {
-    /// SHA-256 of the redacted objects and the settings.
+    /// SHA-256 of the redacted objects, the Kubernetes version and the settings.
     pub digest: String,
-    /// What could not be read. Paths through it are missing from the report.
+    /// The kinds that the collector could not read.
     pub gaps: Vec<Gap>,
-}
-
-impl Gap {
-    /// Such as `Secret`, `Policy.kyverno.io` or `*.kyverno.io`.
-    pub fn hidden_kinds(&self) -> String {
-        if self.group.is_empty() { self.kind.clone() } else { format!("{}.{}", self.kind, self.group) }
-    }
+    /// All that the snapshot is known to lack, in words. Paths through it are missing from the report.
+    pub lacks: Vec<String>,
 }
 
 impl Analysis {
     pub fn provenance(&self) -> Provenance {
-        Provenance { digest: self.digest(), gaps: self.gaps() }
+        Provenance { digest: self.digest(), gaps: self.gaps(), lacks: self.lacks() }
     }
 
     /// The same for a cluster in any form, and for its stored snapshot.
     pub fn digest(&self) -> String {
         // Settings have only text for keys, so they always serialize.
         let mut hasher = Sha256::new_with_prefix(serde_json::to_string(&self.settings).unwrap_or_default());
-        hasher.update(self.cluster.server_version.as_deref().unwrap_or_default());
+        // The version counts, and not which of the inputs told it.
+        let control_plane = &self.cluster.control_plane;
+        hasher.update(control_plane.version.map(|version| version.to_string()).unwrap_or_default());
+        hasher.update(format!("{:?}", control_plane.platform));
         for object in self.cluster.objects.rows() {
             hasher.update(&*object.json);
             hasher.update(object.shared_spec.as_deref().unwrap_or_default());
@@ -44,5 +43,17 @@ impl Analysis {
         gaps.sort_by(|a, b| (&a.kind, &a.group, &a.reason).cmp(&(&b.kind, &b.group, &b.reason)));
         gaps.dedup();
         gaps
+    }
+
+    /// Its gaps, what the tool that dumped it leaves out, and the kinds that any whole cluster has.
+    pub fn lacks(&self) -> Vec<String> {
+        let (cluster, collection) = (&self.cluster, self.cluster.collection());
+        let mut lacks: Vec<String> = cluster.partial_dumps().map(|dump| dump.lacks().to_owned()).collect();
+        let is_absent = |kind: &Kind| !cluster.has(*kind) && collection.gap(kind.group(), (*kind).into()).is_none();
+        let absent: Vec<&str> = ALWAYS_PRESENT.into_iter().filter(is_absent).map(Into::into).collect();
+        if lacks.is_empty() && !absent.is_empty() {
+            lacks.push(format!("it has no {}", absent.join(", no ")));
+        }
+        self.gaps().iter().map(Gap::describe).chain(lacks).collect()
     }
 }

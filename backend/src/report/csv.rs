@@ -8,7 +8,7 @@ use super::json::TOOL;
 use super::text::one_line;
 use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::risk::Source;
-use crate::cluster::{Gap, Name};
+use crate::cluster::Name;
 
 /// Text that no spreadsheet runs as a formula.
 #[derive(Default, Serialize)]
@@ -91,7 +91,7 @@ pub fn write(output: impl io::Write, assessment: &Assessment<'_>) -> io::Result<
     for record in assessment.entries.iter().map(record).chain(nothing) {
         let record = Record {
             snapshot_digest: cell(&provenance.digest),
-            snapshot_gaps: list(provenance.gaps.iter().map(Gap::hidden_kinds), " | "),
+            snapshot_gaps: list(&provenance.lacks, " | "),
             tool: cell(format!("{} {}", TOOL.name, TOOL.version)),
             ..record
         };

@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use super::json::TOOL;
 use super::text::{counted, one_line, some_of};
+use crate::analysis::Standing;
 use crate::analysis::diff::{Diff, Shift, Stage, incidents};
 
 pub const NOTHING: &str = "No path or finding has opened or closed.";
@@ -63,7 +64,9 @@ pub fn tally(shifts: &[Shift]) -> String {
 pub fn doubt(traced: bool, suspects: usize) -> Option<&'static str> {
     match (traced, suspects) {
         (true, _) => None,
-        (false, 0) => Some("Nothing that these rest on differs. Look at where pods run, and at the settings."),
+        (false, 0) => {
+            Some("Nothing that these rest on differs. The cause is another object, where pods run, or a setting.")
+        }
         (false, _) => Some("Nothing that these rest on differs. These are all the objects that do:"),
     }
 }
@@ -72,7 +75,7 @@ pub fn remark(shift: &Shift) -> Option<&'static str> {
     shift.expected.then_some("expected").or(shift.accepted.then_some("accepted"))
 }
 
-pub fn changed_standing(own: &Stage, other: &Stage) -> Option<crate::analysis::Standing> {
+pub fn changed_standing(own: &Stage, other: &Stage) -> Option<Standing> {
     own.standing.filter(|&standing| other.standing.is_some_and(|other| other != standing))
 }
 

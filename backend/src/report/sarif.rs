@@ -10,7 +10,7 @@ use super::json::TOOL;
 use super::text::{partial, some_of};
 use crate::analysis::Analysis;
 use crate::analysis::assessment::{Assessment, Entry, Review};
-use crate::analysis::checks::{self, Severity};
+use crate::analysis::checks::{self, Context, Severity};
 use crate::analysis::risk::{EXPOSURE, Grounds, Source, lasting, object_of};
 use crate::cluster::{Cluster, Name, ObjectId, Origin};
 use crate::graph::PathStep;
@@ -28,11 +28,12 @@ pub fn log(assessment: &Assessment<'_>) -> Value {
     let (analysis, provenance) = (assessment.analysis, assessment.analysis.provenance());
     let rules = checks::ALL.iter().map(|check| rule(check.id, check.severity, check.title, check.explanation));
     let rules = rules.chain([rule(EXPOSURE, Severity::Critical, EXPOSURE_TITLE, EXPOSURE_EXPLANATION)]);
-    let warnings = partial(&provenance.gaps).into_iter().chain(analysis.cluster.warnings.iter().cloned());
+    let warnings = partial(&provenance.lacks).into_iter().chain(analysis.cluster.warnings.iter().cloned());
     let warnings = warnings.chain(assessment.reviews.iter().filter_map(Review::warning));
     let notifications = warnings.map(|text| json!({"level": "warning", "message": message(&text)}));
     let assumptions = analysis.assumptions.iter().map(|text| json!({"level": "note", "message": message(text)}));
-    let results = assessment.classes().into_iter().filter_map(|class| result(assessment, &class));
+    let context = analysis.check_context();
+    let results = assessment.classes().into_iter().filter_map(|class| result(assessment, &context, &class));
     let mut log = json!({
         "$schema": SCHEMA,
         "version": "2.1.0",
@@ -82,13 +83,13 @@ fn message(text: &str) -> Value {
 }
 
 /// One result for the nodes of a class, so that it outlasts them and a large cluster stays within a forge's limits.
-fn result(assessment: &Assessment<'_>, class: &[&Entry<'_>]) -> Option<Value> {
+fn result(assessment: &Assessment<'_>, context: &Context<'_>, class: &[&Entry<'_>]) -> Option<Value> {
     let (analysis, first) = (assessment.analysis, class.first()?);
     let (cluster, risk, title) = (&analysis.cluster, &first.risk, analysis.title_of(first.source));
     let who = some_of(class.iter().map(|entry| analysis.label_of(entry.source)));
     let (text, steps) = match first.source {
         Source::Finding(finding) => {
-            let evidence = finding.evidence(&analysis.check_context()).into_iter().map(|evidence| evidence.text);
+            let evidence = finding.evidence(context).into_iter().map(|evidence| evidence.text);
             (format!("{title}: {who}. {}.", evidence.collect::<Vec<_>>().join("; ")), Vec::new())
         }
         Source::Path(row) => {
@@ -97,7 +98,7 @@ fn result(assessment: &Assessment<'_>, class: &[&Entry<'_>]) -> Option<Value> {
             (format!("The path from {who} to cluster admin is {}. {title}.", row.status), path.steps)
         }
     };
-    let objects = objects(analysis, first.source);
+    let objects = objects(analysis, context, first.source);
     // A forge drops a result that is in no file, and `system:masters` rests on no object.
     let anywhere =
         || Some(json!({"physicalLocation": {"artifactLocation": artifact(&cluster.objects.rows().next()?.origin)}}));
@@ -147,13 +148,13 @@ fn flow_step(cluster: &Cluster, step: &PathStep, otherwise: &Value) -> Value {
 }
 
 /// What the risk rests on, with the binding first. But a manifest that someone can edit comes before a cluster's dump.
-fn objects(analysis: &Analysis, source: Source<'_>) -> Vec<ObjectId> {
+fn objects(analysis: &Analysis, context: &Context<'_>, source: Source<'_>) -> Vec<ObjectId> {
     let (cluster, mut objects) = (&analysis.cluster, IndexSet::new());
-    for grounds in [Grounds::of_route(analysis, source), Grounds::of_subject(analysis, source)] {
+    for grounds in [Grounds::of_route(analysis, context, source), Grounds::of_subject(analysis, source)] {
         let named = grounds.grants.iter().flat_map(|grant| [&grant.binding, &grant.aggregated_from, &grant.role]);
         objects.extend(named.flatten().filter_map(|reference| object_of(cluster, reference)));
         objects.extend(grounds.workloads.iter().filter_map(|&id| lasting::object(cluster, &cluster.workloads[id])));
-        objects.extend(grounds.objects);
+        objects.extend(grounds.objects.into_iter().chain(grounds.entry));
     }
     let mut objects: Vec<ObjectId> = objects.into_iter().collect();
     objects.sort_by_key(|&object| {

@@ -8,14 +8,18 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::error::WebError;
-use super::pages::path::Question;
+use super::explore::Address;
 use super::paging::filters;
 use super::reports::Accepted;
 use super::state::{Loaded, Server};
 use crate::analysis::assessment::Assessment;
 use crate::analysis::diff::Ledger;
+use crate::cluster::Name;
 use crate::report::{csv, html, json, sarif};
 use crate::store::Snapshot;
+
+/// How many paths are offered.
+const PATHS: usize = 3;
 
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(list, show, delete, imports, findings, paths), components(schemas(ExportFormat)))]
@@ -118,11 +122,15 @@ pub async fn findings(
         ("to" = Option<String>, Query, description = "The target, by default `cluster-admin`")),
     responses((status = 200, description = "The paths, best first", body = json::Paths)))]
 pub async fn paths(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response, WebError> {
-    let question = Question::parse(query.as_deref())?;
-    if question.from.is_empty() {
+    let address = Address::parse(query.as_deref())?;
+    let names = |key| address.all(key).map(str::parse).collect::<Result<Vec<Name>, _>>().map_err(WebError::bad_request);
+    let (from, to) = (names("from")?, names("to")?.pop().unwrap_or(Name::ClusterAdmin));
+    if from.is_empty() {
         return Err(WebError::bad_request("`from` is required"));
     }
     loaded
-        .with(move |_, analysis| Ok(Json(json::Paths::new(analysis, question.answer(analysis)?)).into_response()))
+        .with(move |_, analysis| {
+            Ok(Json(json::Paths::new(analysis, analysis.paths(&from, &to, PATHS)?)).into_response())
+        })
         .await
 }

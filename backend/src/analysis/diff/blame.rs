@@ -45,6 +45,11 @@ pub struct Culprit {
 }
 
 impl Culprit {
+    fn new(cluster: &Cluster, object: ObjectId, change: Deed) -> Self {
+        let Reference { kind, namespace, name, origin, .. } = Reference::to(cluster, object);
+        Self { kind, namespace, name, change, origin }
+    }
+
     pub fn object(&self) -> Reference {
         Reference { kind: self.kind.clone(), namespace: self.namespace.clone(), name: self.name.clone(), origin: None }
     }
@@ -71,6 +76,7 @@ pub struct Viewpoint<'a> {
 pub struct Differences {
     pub needed: Vec<Culprit>,
     pub guards: Vec<Culprit>,
+    pub entry: Option<Culprit>,
 }
 
 impl<'a> Viewpoint<'a> {
@@ -82,8 +88,12 @@ impl<'a> Viewpoint<'a> {
         let grants = grounds.grants.iter().filter_map(|grant| self.grant(grant)).flatten();
         let workloads = grounds.workloads.iter().filter_map(|&workload| self.workload(workload));
         let objects = |objects: &[ObjectId]| objects.iter().filter_map(|&id| self.object(id)).collect::<Vec<_>>();
-        let needed = grants.chain(workloads).chain(objects(&grounds.objects)).collect();
-        Differences { needed, guards: objects(&grounds.guards) }
+        let missing = grounds.missing.iter().filter_map(|(kind, namespace, name)| {
+            let change = if self.alone == Deed::Added { Deed::Removed } else { Deed::Added };
+            Some(Culprit::new(&self.other.cluster, self.other.cluster.find(*kind, namespace, name)?, change))
+        });
+        let needed = grants.chain(workloads).chain(objects(&grounds.objects)).chain(missing).collect();
+        Differences { needed, guards: objects(&grounds.guards), entry: grounds.entry.and_then(|id| self.object(id)) }
     }
 
     /// For a node's risk that no edit explains: the node itself if it is in this snapshot alone, or else the workloads
@@ -148,6 +158,12 @@ impl<'a> Viewpoint<'a> {
 
     fn workload(&self, id: WorkloadId) -> Option<Culprit> {
         let (own, other) = (&self.own.cluster, &self.other.cluster);
+        let (workload, object) = (&own.workloads[id], lasting::object(own, &own.workloads[id])?);
+        if counterpart(other, &own.objects[object].key)
+            .is_some_and(|same| essence::is_copy(&own.objects[object], &other.objects[same]))
+        {
+            return None;
+        }
         let keys =
             |cluster, workload| [Some(lasting_key(cluster, workload)), lasting::workload_role(cluster, workload)];
         let known = self.workloads.get_or_init(|| {
@@ -160,12 +176,11 @@ impl<'a> Viewpoint<'a> {
             }
             known
         });
-        let workload = &own.workloads[id];
+
         let [by_name, by_role] = keys(own, workload).map(|key| key.and_then(|key| known.get(&key)));
         if by_name.or(by_role).into_iter().flatten().any(|same| essence::workloads_agree(workload, same)) {
             return None;
         }
-        let object = lasting::object(own, workload)?;
         Some(if by_name.is_some() { self.culprit(object, Deed::Changed) } else { self.differing(object) })
     }
 
@@ -182,9 +197,7 @@ impl<'a> Viewpoint<'a> {
     fn culprit(&self, id: ObjectId, change: Deed) -> Culprit {
         let (own, other) = (&self.own.cluster, &self.other.cluster);
         let newer = counterpart(other, &own.objects[id].key).filter(|_| self.alone == Deed::Removed);
-        let Reference { kind, namespace, name, origin, .. } =
-            newer.map_or_else(|| Reference::to(own, id), |same| Reference::to(other, same));
-        Culprit { kind, namespace, name, change, origin }
+        newer.map_or_else(|| Culprit::new(own, id, change), |same| Culprit::new(other, same, change))
     }
 }
 

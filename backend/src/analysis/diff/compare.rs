@@ -68,6 +68,10 @@ pub fn compare(old: &Ledger, new: &Ledger) -> Vec<Pair> {
     let mut gained = loose(new, old, differing().filter_map(|pair| Some((pair.new?, pair.old.is_none()))));
     // A pod has moved to a like node, and taken its risks along.
     cancel(&mut lost, &mut gained, |one| Some(likeness(one.risk)));
+    // Several pods have, and not to the same node.
+    let (was, is) = (spread(old), spread(new));
+    forgive_scattering(&mut lost, &was, &is);
+    forgive_scattering(&mut gained, &is, &was);
     // One subject has taken another's place.
     cancel(&mut lost, &mut gained, |one| one.unique.then(|| likeness(one.risk).0));
     // A pool of nodes has grown or shrunk.
@@ -115,8 +119,10 @@ fn loose<'a>(own: &'a Ledger, other: &Ledger, differing: impl Iterator<Item = (u
     differing.filter_map(one).collect()
 }
 
-/// What the risk is and whose sort it is, and then whom it comes through.
-type Likeness<'a> = ((&'a str, Option<&'a str>, Option<Status>, Standing), &'a [Name]);
+/// A risk's check, role, status and standing.
+type Sort<'a> = (&'a str, Option<&'a str>, Option<Status>, Standing);
+/// That, and whom it comes through.
+type Likeness<'a> = (Sort<'a>, &'a [Name]);
 
 fn likeness(risk: &Risk) -> Likeness<'_> {
     ((risk.check(), risk.traits.role.as_deref(), risk.status, risk.standing), &risk.traits.through)
@@ -134,6 +140,26 @@ fn cancel<'a, K: Eq + Hash>(lost: &mut [Loose<'a>], gained: &mut [Loose<'a>], ke
         if let Some(partner) = key(one).and_then(|key| waiting.get_mut(&key)?.pop()) {
             (partner.explained, one.explained) = (true, true);
         }
+    }
+}
+
+/// To how many nodes each identity gives each sort of risk.
+type Spread<'a> = FxHashMap<(Sort<'a>, &'a Name), usize>;
+
+fn spread(ledger: &Ledger) -> Spread<'_> {
+    let mut spread = Spread::default();
+    for (sort, through) in ledger.risks.iter().filter(|risk| risk.node().is_some()).map(likeness) {
+        through.iter().for_each(|identity| *spread.entry((sort, identity)).or_default() += 1);
+    }
+    spread
+}
+
+/// A node's risk is no news if each identity behind it gives that risk to as many like nodes in the other snapshot.
+fn forgive_scattering<'a>(loose: &mut [Loose<'a>], own: &Spread<'a>, other: &Spread<'a>) {
+    for one in loose.iter_mut().filter(|one| one.risk.node().is_some()) {
+        let (sort, through) = likeness(one.risk);
+        let as_many = |identity| other.get(&(sort, identity)) >= own.get(&(sort, identity));
+        one.explained |= !through.is_empty() && through.iter().all(as_many);
     }
 }
 

@@ -14,8 +14,12 @@ fn is_stamp(label: &str) -> bool {
     STAMPS.iter().any(|stamp| label.ends_with(stamp)) && !label.starts_with("pod-security.")
 }
 
+pub fn is_copy(one: &Object, other: &Object) -> bool {
+    one.json == other.json && one.shared_spec == other.shared_spec
+}
+
 pub fn objects_agree(one: &Object, other: &Object) -> bool {
-    one.json == other.json || of_object(one) == of_object(other)
+    is_copy(one, other) || of_object(one) == of_object(other)
 }
 
 fn of_object(object: &Object) -> Value {

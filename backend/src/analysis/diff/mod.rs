@@ -15,11 +15,11 @@ use blame::{Deed, Differences, Viewpoint};
 pub use compare::{Course, Ledger, compare};
 
 use super::accepted::Register;
-use super::checks::Severity;
+use super::checks::{Context, Severity};
 use super::provenance::Provenance;
 use super::risk::{Grounds, Risk, Source};
 use super::{Analysis, Standing};
-use crate::cluster::{Gap, IdentityId, Kind, Name};
+use crate::cluster::{IdentityId, Name};
 use crate::graph::Status;
 
 /// With more changed objects than this, a list of them says nothing of a change that could not be traced.
@@ -94,7 +94,7 @@ impl Diff {
             if pair.course == Course::Kept && before == after {
                 continue;
             }
-            let mut by = blame(&mut sides, indexes, pair.course);
+            let mut by = blame(&mut sides, indexes, pair.course, before.status == after.status);
             let traced = !by.is_empty();
             let list = match pair.course {
                 Course::Opened => &mut opened,
@@ -157,6 +157,7 @@ enum Route {
 
 struct Side<'a> {
     viewpoint: Viewpoint<'a>,
+    context: Context<'a>,
     ledger: Ledger,
     sources: Vec<Source<'a>>,
     routes: FxHashMap<Route, Differences>,
@@ -165,7 +166,7 @@ struct Side<'a> {
 impl<'a> Side<'a> {
     fn new(own: &'a Analysis, other: &'a Analysis, alone: Deed) -> Self {
         let (viewpoint, sources) = (Viewpoint::new(own, other, alone), own.sources().collect());
-        Self { viewpoint, ledger: Ledger::of(own), sources, routes: FxHashMap::default() }
+        Self { viewpoint, context: own.check_context(), ledger: Ledger::of(own), sources, routes: FxHashMap::default() }
     }
 
     fn at(&self, index: usize) -> (&'a Analysis, Source<'a>, &Risk) {
@@ -185,25 +186,27 @@ impl<'a> Side<'a> {
 
     fn differences(&mut self, index: usize) -> Differences {
         let (viewpoint, source) = (&self.viewpoint, self.sources[index]);
-        let of_route = || viewpoint.differences(&Grounds::of_route(viewpoint.own, source));
+        let of_route = || viewpoint.differences(&Grounds::of_route(viewpoint.own, &self.context, source));
         let route = match source {
             Source::Path(row) => Some(Route::Class(row.class)),
             Source::Finding(finding) => (finding.is_combined())
                 .then(|| Route::Members(finding.check.id, finding.members.iter().map(|&(id, _)| id).collect())),
         };
         let mut all = route.map_or_else(of_route, |route| self.routes.entry(route).or_insert_with(of_route).clone());
-        all.needed.extend(viewpoint.differences(&Grounds::of_subject(viewpoint.own, source)).needed);
-        all
+        let own = viewpoint.differences(&Grounds::of_subject(viewpoint.own, source));
+        all.needed.extend(own.needed);
+        Differences { entry: own.entry, ..all }
     }
 }
 
 /// What the worse side needs and the better side lacks, and the guards of either.
-fn blame(sides: &mut [Side<'_>; 2], indexes: [Option<usize>; 2], course: Course) -> Vec<Culprit> {
+fn blame(sides: &mut [Side<'_>; 2], indexes: [Option<usize>; 2], course: Course, same_status: bool) -> Vec<Culprit> {
     let worse = [course != Course::Opened, course != Course::Closed];
     let (mut edits, mut placements) = (BTreeSet::new(), BTreeSet::new());
     for ((side, index), worse) in sides.iter_mut().zip(indexes).zip(worse) {
         let Some(index) = index else { continue };
-        let Differences { needed, guards } = side.differences(index);
+        let Differences { mut needed, guards, entry } = side.differences(index);
+        needed.extend(entry.filter(|_| same_status));
         edits.extend(guards.into_iter().chain(needed.into_iter().filter(|_| worse)));
         if worse && course != Course::Kept && edits.is_empty() {
             placements.extend(side.viewpoint.placement(side.sources[index]));
@@ -225,17 +228,10 @@ fn warnings(old: &Analysis, new: &Analysis) -> Vec<String> {
     if old.settings != new.settings {
         warnings.push("The snapshots were analysed with different settings.".to_owned());
     }
-    // A cluster may well have none of the other kinds.
-    let vital = [Kind::Node, Kind::Pod, Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::ServiceAccount];
-    for (name, own, other, seems) in [("old", old, new, "opened"), ("new", new, old, "closed")] {
-        let absent = vital.iter().filter(|&&kind| other.cluster.has(kind) && !own.cluster.has(kind));
-        let unseen: BTreeSet<String> =
-            absent.map(Kind::to_string).chain(own.gaps().iter().map(Gap::hidden_kinds)).collect();
-        if !unseen.is_empty() {
-            let kinds = unseen.into_iter().collect::<Vec<_>>().join(", ");
-            warnings.push(format!(
-                "The {name} snapshot is partial, as it lacks: {kinds}. What rests on those may only seem {seems}."
-            ));
+    for (name, lacks, seems) in [("old", old.lacks(), "opened"), ("new", new.lacks(), "closed")] {
+        if !lacks.is_empty() {
+            let lacks = lacks.join("; ");
+            warnings.push(format!("The {name} snapshot is partial, so a risk may only seem {seems}: {lacks}."));
         }
     }
     warnings

@@ -1,11 +1,16 @@
 //! The objects that a risk rests on.
 
 use super::Source;
+use crate::analysis::checks::Context;
 use crate::analysis::{Analysis, Subject};
-use crate::cluster::{Cluster, IdentityId, Kind, Name, NamespaceId, ObjectId, WorkloadId};
+use crate::cluster::{Cluster, IdentityId, Kind, Name, NamespaceId, ObjectId, SecretId, WorkloadId};
 use crate::rbac::{Evidence, Reference};
 
-#[derive(Clone, Default)]
+/// The check that holds only where there are token Secrets, and how many of those a finding of it is said to rest on.
+const READS_TOKENS: &str = "retrieve_token_secrets";
+const TOKENS: usize = 8;
+
+#[derive(Default)]
 pub struct Grounds {
     /// The evidence that names a binding.
     pub grants: Vec<Evidence>,
@@ -14,20 +19,27 @@ pub struct Grounds {
     pub objects: Vec<ObjectId>,
     /// What judges a step of the path, whether it refuses it or not.
     pub guards: Vec<ObjectId>,
+    /// The Service or Ingress that exposes the subject. It decides a path's standing, and not its status.
+    pub entry: Option<ObjectId>,
+    /// The roles and accounts that a finding's bindings name in vain, by kind, namespace and name.
+    pub missing: Vec<(Kind, String, String)>,
 }
 
 impl Grounds {
     /// What the permissions and the steps rest on. The footholds of a class have this in common.
-    pub fn of_route(analysis: &Analysis, source: Source<'_>) -> Self {
+    pub fn of_route(analysis: &Analysis, context: &Context<'_>, source: Source<'_>) -> Self {
         let (cluster, mut grounds) = (&analysis.cluster, Self::default());
         match source {
             Source::Finding(finding) => {
-                let context = analysis.check_context();
                 let evidence = match finding.is_combined() {
-                    true => finding.members.iter().flat_map(|&(id, _)| finding.check.evidence(&context, id)).collect(),
-                    false => finding.evidence(&context),
+                    true => finding.members.iter().flat_map(|&(id, _)| finding.check.evidence(context, id)).collect(),
+                    false => finding.evidence(context),
                 };
                 evidence.into_iter().for_each(|evidence| grounds.add_evidence(cluster, evidence));
+                finding.members.iter().for_each(|&(member, _)| grounds.add_missing(cluster, member));
+                if finding.check.id == READS_TOKENS {
+                    grounds.add_tokens(cluster);
+                }
             }
             Source::Path(row) => {
                 let outline = &analysis.exposure.classes[row.class].outline;
@@ -42,9 +54,7 @@ impl Grounds {
                     grounds
                         .objects
                         .extend(cast.object.into_iter().chain(cast.role.and_then(|id| cluster.roles[id].object)));
-                    grounds.objects.extend(cast.secret.map(|id| &cluster.secrets[id]).and_then(|secret| {
-                        cluster.find(Kind::Secret, &cluster.namespaces[secret.namespace].name, &secret.name)
-                    }));
+                    grounds.objects.extend(cast.secret.and_then(|secret| secret_object(cluster, secret)));
                 }
             }
         }
@@ -59,7 +69,7 @@ impl Grounds {
             Subject::Pod(pod) => {
                 let workload = cluster.pods[pod].workload;
                 grounds.add_workload(cluster, workload);
-                grounds.objects.extend(cluster.workloads[workload].exposed_by);
+                grounds.entry = cluster.workloads[workload].exposed_by;
             }
             Subject::Node(node) => {
                 let carriers = match source {
@@ -73,7 +83,7 @@ impl Grounds {
                 carriers.into_iter().for_each(|pod| grounds.add_workload(cluster, cluster.pods[pod].workload));
                 grounds.objects.extend(cluster.nodes[node].object);
             }
-            _ => {}
+            Subject::Guard(object, _) => grounds.objects.push(object),
         }
         grounds
     }
@@ -92,6 +102,32 @@ impl Grounds {
         }
     }
 
+    fn add_missing(&mut self, cluster: &Cluster, identity: IdentityId) {
+        let (identity, name) = (&cluster.identities[identity], |id: NamespaceId| cluster.namespaces[id].name.clone());
+        let bindings = identity.bindings.iter().map(|&binding| &cluster.bindings[binding]);
+        for binding in bindings.filter(|binding| self.objects.contains(&binding.object)) {
+            let role = &cluster.roles[binding.role];
+            if role.is_absent() {
+                self.missing.push((role.kind(), role.namespace.map(name).unwrap_or_default(), role.name.clone()));
+            }
+            if let Some(namespace) = identity.namespace.filter(|_| !identity.exists) {
+                self.missing.push((Kind::ServiceAccount, name(namespace), identity.principal.short_name().to_owned()));
+            }
+        }
+    }
+
+    fn add_tokens(&mut self, cluster: &Cluster) {
+        let scopes = self.grants.iter().filter_map(|grant| grant.binding.as_ref());
+        let secrets = scopes.flat_map(|binding| -> Box<dyn Iterator<Item = SecretId>> {
+            match cluster.namespace(&binding.namespace) {
+                Some(namespace) => Box::new(cluster.namespaces[namespace].secrets.iter().copied()),
+                None => Box::new(cluster.secrets.ids()),
+            }
+        });
+        let tokens = secrets.filter(|&secret| cluster.secrets[secret].credential.is_some()).take(TOKENS);
+        self.objects.extend(tokens.filter_map(|secret| secret_object(cluster, secret)));
+    }
+
     fn add_workload(&mut self, cluster: &Cluster, workload: WorkloadId) {
         if !self.workloads.contains(&workload) {
             self.workloads.push(workload);
@@ -106,6 +142,11 @@ impl Grounds {
     fn add_namespace(&mut self, cluster: &Cluster, namespace: NamespaceId) {
         self.objects.extend(cluster.find(Kind::Namespace, "", &cluster.namespaces[namespace].name));
     }
+}
+
+fn secret_object(cluster: &Cluster, secret: SecretId) -> Option<ObjectId> {
+    let secret = &cluster.secrets[secret];
+    cluster.find(Kind::Secret, &cluster.namespaces[secret.namespace].name, &secret.name)
 }
 
 pub fn object_of(cluster: &Cluster, reference: &Reference) -> Option<ObjectId> {

@@ -69,7 +69,7 @@ pub fn role(cluster: &Cluster, subject: Subject) -> Option<String> {
         Subject::Identity(identity) => {
             cluster.node_of(identity).map(|node| format!("kubelet of a {}", node_role(&cluster.nodes[node])))
         }
-        _ => None,
+        Subject::Guard(..) => None,
     }
 }
 

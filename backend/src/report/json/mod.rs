@@ -12,7 +12,7 @@ pub use writer::write;
 use crate::analysis::checks::{Context, Severity};
 use crate::analysis::diff::Diff;
 use crate::analysis::{Analysis, BlastRadius, Cause, Finding, Row, Standing, Subject};
-use crate::cluster::{Gap, Name};
+use crate::cluster::Name;
 use crate::graph::{Path, Status};
 use crate::rbac::Evidence;
 
@@ -136,7 +136,8 @@ pub struct Paths<'a> {
     schema_version: u32,
     pub status: Status,
     pub paths: Vec<Path>,
-    pub gaps: Vec<Gap>,
+    /// What the snapshot is known to lack, in words.
+    pub lacks: Vec<String>,
     pub assumptions: &'a [String],
 }
 
@@ -147,7 +148,7 @@ impl<'a> Paths<'a> {
             schema_version: SCHEMA_VERSION,
             status,
             paths,
-            gaps: analysis.gaps(),
+            lacks: analysis.lacks(),
             assumptions: &analysis.assumptions,
         }
     }

@@ -9,7 +9,7 @@ use comfy_table::{Table, presets};
 pub use scan::scan;
 
 use super::json::Paths;
-use crate::cluster::{Gap, Name};
+use crate::cluster::Name;
 use crate::graph::PathStep;
 
 /// How many names a line lists before it only counts.
@@ -55,11 +55,9 @@ pub fn counted(count: usize, noun: &str) -> String {
 }
 
 /// Says that the snapshot is partial, if it is.
-pub fn partial(gaps: &[Gap]) -> Option<String> {
-    let gaps: Vec<String> = gaps.iter().map(|gap| format!("{} ({})", gap.hidden_kinds(), gap.reason)).collect();
-    let lacks = gaps.join("; ");
-    (!gaps.is_empty())
-        .then(|| format!("The snapshot is partial, so paths and findings may be missing. It lacks: {lacks}."))
+pub fn partial(lacks: &[String]) -> Option<String> {
+    let sentence = || format!("The snapshot is partial, so paths and findings may be missing: {}.", lacks.join("; "));
+    (!lacks.is_empty()).then(sentence)
 }
 
 fn assumptions(out: &mut String, assumptions: &[String]) -> fmt::Result {
@@ -70,7 +68,7 @@ fn assumptions(out: &mut String, assumptions: &[String]) -> fmt::Result {
 pub fn paths(report: &Paths<'_>, from: &[Name], to: &Name) -> Result<String, fmt::Error> {
     let (mut out, from) = (String::new(), from.iter().map(Name::to_string).collect::<Vec<_>>().join(" + "));
     writeln!(out, "{}: {}", one_line(&format!("{from} -> {to}")), report.status)?;
-    partial(&report.gaps).iter().try_for_each(|partial| writeln!(out, "{}", one_line(partial)))?;
+    partial(&report.lacks).iter().try_for_each(|partial| writeln!(out, "{}", one_line(partial)))?;
     if report.paths.is_empty() {
         writeln!(out, "No path by the modelled techniques, even with the guards ignored.")?;
     }

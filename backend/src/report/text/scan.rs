@@ -17,7 +17,7 @@ pub fn scan(assessment: &Assessment<'_>) -> Result<String, fmt::Error> {
     let sizes = [(cluster.objects.len(), "object"), (cluster.nodes.len(), "node"), (cluster.pod_count(), "pod")];
     writeln!(out, "{}", sizes.map(|(count, noun)| counted(count, noun)).join(", "))?;
     writeln!(out, "Snapshot {}, read by {} {}", provenance.digest, TOOL.name, TOOL.version)?;
-    partial(&provenance.gaps).iter().try_for_each(|partial| writeln!(out, "{}", one_line(partial)))?;
+    partial(&provenance.lacks).iter().try_for_each(|partial| writeln!(out, "{}", one_line(partial)))?;
     causes(&mut out, assessment)?;
     findings(&mut out, assessment)?;
     acceptances(&mut out, assessment)?;

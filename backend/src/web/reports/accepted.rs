@@ -26,6 +26,8 @@ use crate::web::state::{Loaded, Server};
 #[derive(Deserialize)]
 struct Chosen {
     id: Option<String>,
+    /// The `id` of the acceptance to renew, where several are about the risk.
+    renew: Option<String>,
 }
 
 #[derive(Template)]
@@ -47,11 +49,12 @@ struct Draft {
 }
 
 impl Draft {
-    fn new(analysis: &Analysis, register: &Register, id: &str) -> Result<Self, WebError> {
+    fn new(analysis: &Analysis, register: &Register, id: &str, renew: Option<&str>) -> Result<Self, WebError> {
         let mut risks = analysis.sources().map(|source| (source, analysis.risk(source)));
         let absent = || WebError::new(StatusCode::NOT_FOUND, format!("the snapshot has no risk `{id}`"));
         let (source, risk) = risks.find(|(_, risk)| risk.id == id).ok_or_else(absent)?;
-        let earlier = register.matching(&risk).next().map(|index| register.acceptances[index].clone());
+        let matching = register.matching(&risk).map(|index| &register.acceptances[index]);
+        let earlier = matching.min_by_key(|earlier| (Some(earlier.id.as_str()) != renew, earlier.expires)).cloned();
         Ok(Self { label: analysis.label_of(source), title: analysis.title_of(source).to_owned(), risk, earlier })
     }
 
@@ -61,16 +64,19 @@ impl Draft {
         self.risk.node().filter(|_| !through.is_empty()).map(|_| through.join(", "))
     }
 
-    fn was_for_any_node(&self) -> bool {
-        self.earlier.as_ref().is_some_and(|earlier| earlier.id != self.risk.id)
-    }
-
     fn accept(self, decision: Decision) -> Acceptance {
         let on_any_node = decision.scope == Scope::AnyNode && self.any_node_through().is_some();
+        let (id, through, status) = match self.earlier {
+            Some(earlier) => (earlier.id, earlier.through, earlier.status),
+            None => {
+                let id = self.risk.id_on_any_node().filter(|_| on_any_node).unwrap_or(self.risk.id);
+                (id, self.risk.traits.through, self.risk.status)
+            }
+        };
         Acceptance {
-            id: self.risk.id_on_any_node().filter(|_| on_any_node).unwrap_or(self.risk.id),
-            through: self.risk.traits.through,
-            status: self.risk.status,
+            id,
+            through,
+            status,
             reason: decision.reason.trim().replace("\r\n", "\n"),
             approver: decision.approver.trim().to_owned(),
             expires: decision.expires,
@@ -90,9 +96,9 @@ fn lapsed(reviews: &[Review]) -> Option<String> {
 }
 
 pub async fn page(loaded: Loaded, Accepted { register, .. }: Accepted, RawQuery(query): RawQuery) -> Rendered {
-    let Chosen { id } = filters(query.as_deref())?;
+    let Chosen { id, renew } = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let draft = id.map(|id| Draft::new(analysis, &register, &id)).transpose()?;
+        let draft = id.map(|id| Draft::new(analysis, &register, &id, renew.as_deref())).transpose()?;
         let mut reviews = Assessment::new(analysis, &register, None).reviews;
         reviews.sort_by_key(|review| review.state == AcceptanceState::Active);
         let (lapsed, page) = (lapsed(&reviews), Page::new(reviews, query.as_deref(), |review| review));
@@ -125,13 +131,14 @@ pub async fn accept(
     RawQuery(query): RawQuery,
     decision: Result<Form<Decision>, FormRejection>,
 ) -> Result<Redirect, WebError> {
-    let (Chosen { id }, Form(decision)) = (filters(query.as_deref())?, decision.map_err(WebError::bad_request)?);
+    let (Chosen { id, renew }, Form(decision)) = (filters(query.as_deref())?, decision.map_err(WebError::bad_request)?);
     let id = id.ok_or_else(|| WebError::bad_request("`id` is required"))?;
     if decision.expires < register.today {
         return Err(WebError::bad_request(format!("the last day, {}, has passed", decision.expires)));
     }
     let (snapshot, analysis) = (loaded.snapshot.clone(), loaded.analysis.clone());
-    let acceptance = loaded.with(move |_, analysis| Draft::new(analysis, &register, &id)).await?.accept(decision);
+    let acceptance =
+        loaded.with(move |_, analysis| Draft::new(analysis, &register, &id, renew.as_deref())).await?.accept(decision);
     acceptance.validate().map_err(WebError::bad_request)?;
     server.app.store.accept(&snapshot, &analysis.cluster, &[acceptance]).await?;
     Ok(to_the_list(&snapshot))

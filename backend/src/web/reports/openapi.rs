@@ -9,7 +9,7 @@ use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use super::{accepted_api, diff};
 use crate::report::schema;
 use crate::web::error::ErrorBody;
-use crate::web::{api, upload};
+use crate::web::{api, fix, upload};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -24,7 +24,7 @@ struct Api;
 #[utoipa::path(get, path = "/api/v1/openapi.json",
     responses((status = 200, description = "OpenAPI 3.1", body = Object)))]
 pub async fn document() -> Json<openapi::OpenApi> {
-    let others = [api::Api::openapi()];
+    let others = [api::Api::openapi(), fix::Api::openapi()];
     let mut document = others.into_iter().fold(Api::openapi(), openapi::OpenApi::merge_from);
     let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", token);

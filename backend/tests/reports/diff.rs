@@ -1,0 +1,265 @@
+//! `diff`: what counts as a change, and which object is named for it.
+
+use serde_json::{Value, json};
+
+use super::states::{Folder, State};
+use crate::objects::{
+    account, binding, budget, enforcing, labelled, merged, object, role, token_secret, victim, workload,
+};
+use crate::program::{self, items, kubereach, output, refusal, shared};
+use crate::sketch::Sketch;
+
+/// Such as `exposure/user:ann none>open: ClusterRoleBinding x added`.
+fn told(diff: &Value, list: &str) -> Vec<String> {
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let line = |shift: &Value| {
+        let culprit = |by: &Value| ["kind", "name", "change"].map(|field| text(&by[field])).join(" ");
+        let by: Vec<String> = items(&shift["by"]).iter().map(culprit).collect();
+        let course =
+            shift.get("before").map(|was| format!(" {}>{}", text(&was["status"]), text(&shift["after"]["status"])));
+        let doubt = if shift["traced"] == true { "" } else { "?" };
+        format!("{}{}:{doubt} {}", text(&shift["id"]), course.unwrap_or_default(), by.join(", "))
+    };
+    items(&diff[list]).iter().map(line).collect()
+}
+
+#[track_caller]
+fn assert_tells(diff: &Value, list: &str, expected: &str) {
+    assert!(told(diff, list).iter().any(|line| line == expected), "{expected} is not in {:#?}", told(diff, list));
+}
+
+#[track_caller]
+fn assert_unchanged(diff: &Value) {
+    assert_eq!(["opened", "closed", "changed"].map(|list| told(diff, list)).concat(), [""; 0]);
+}
+
+fn diff(old: &Sketch, new: &Sketch) -> Value {
+    State::of(old).diff(&State::of(new))
+}
+
+#[test]
+fn a_binding_opens_and_closes_a_path_and_its_findings() {
+    let (old, new) = (State::demo(), State::demo().with(binding("oops", "cluster-admin", "user:ann")));
+    let (forwards, backwards) = (old.diff(&new), new.diff(&old));
+    assert_tells(&forwards, "opened", "exposure/user:ann none>open: ClusterRoleBinding oops added");
+    assert_tells(&forwards, "opened", "cluster_admin/user:ann: ClusterRoleBinding oops added");
+    assert!(told(&forwards, "opened").iter().all(|line| line.contains("/user:ann")));
+    assert_tells(&backwards, "closed", "exposure/user:ann open>none: ClusterRoleBinding oops removed");
+    assert_eq!(told(&forwards, "opened").len(), told(&backwards, "closed").len());
+    assert_eq!([&forwards["closed"], &backwards["opened"]], [&json!([]); 2]);
+}
+
+#[test]
+fn a_rule_is_named_and_a_release_beside_it_is_not() {
+    let new = State::demo()
+        .replacing("resources: [nodes/status], verbs: [patch]", "resources: [nodes/status], verbs: [get]")
+        .replacing("registry.example/health-reporter:1", "registry.example/health-reporter:2")
+        .replacing(
+            "subjects: [{kind: ServiceAccount, name: rebalancer,",
+            "subjects: [{kind: User, name: bob}, {kind: ServiceAccount, name: rebalancer,",
+        );
+    let diff = State::demo().diff(&new);
+    assert_tells(&diff, "closed", "exposure/node:web-1 open>possible: ClusterRole health-reporter changed");
+    assert_tells(&diff, "closed", "steal_pods/node:web-1: ClusterRole health-reporter changed");
+}
+
+#[test]
+fn restarted_pods_and_replaced_nodes_are_no_change() {
+    let restarted =
+        State::demo().replacing("d36ec", "77f00").replacing("-02680", "-zzzzz").replacing("-feece", "-aaaaa");
+    assert_unchanged(&State::demo().diff(&restarted));
+    let replaced = [("web-1", "web-7"), ("web-2", "web-0"), ("batch-1", "ip-10-0-0-9"), ("control-1", "control-2")];
+    let replaced = replaced.iter().fold(restarted, |state, (old, new)| state.replacing(old, new));
+    let replaced = replaced.replacing("hostname: web-7,", "hostname: web-7, topology.kubernetes.io/zone: b,");
+    assert_unchanged(&State::demo().diff(&replaced));
+    assert_unchanged(&replaced.diff(&State::demo()));
+    // The pod that makes web-1 open comes back on its twin.
+    let moved = State::demo().replacing("web-1\n  serviceAccountName: health", "web-2\n  serviceAccountName: health");
+    assert_unchanged(&State::demo().diff(&moved));
+}
+
+#[test]
+fn pods_that_scatter_over_a_pool_are_no_change_but_halves_that_meet_are() {
+    let placed = |rules: [&str; 2], nodes: [&str; 2]| {
+        let agents = ["a", "b"].into_iter().zip(rules).zip(nodes);
+        agents.fold(Sketch::new(), |sketch, ((name, rule), node)| {
+            let agent = workload("Deployment", &format!("agents/{name}"), json!({"serviceAccountName": name}));
+            sketch.grant(&format!("sa:agents/{name}"), "", &[rule]).running(agent, node)
+        })
+    };
+    let alike = ["patch pods/status"; 2];
+    assert_unchanged(&diff(&placed(alike, ["held", "held"]), &placed(alike, ["home", "other"])));
+    let halves = ["create pods/eviction", "patch nodes/status"];
+    let met = diff(&placed(halves, ["held", "home"]), &placed(halves, ["held", "held"]));
+    assert_eq!(told(&met, "opened"), ["steal_pods/node:held: Deployment b moved"]);
+}
+
+#[test]
+fn a_token_that_appears_and_a_role_that_vanishes_are_named() {
+    let reader = Sketch::new().grant("user:ann", "", &["get secrets"]);
+    let with_token = diff(&reader, &reader.clone().with(token_secret("vault/legacy", "prize")));
+    assert_tells(&with_token, "opened", "retrieve_token_secrets/user:ann: Secret legacy added");
+    assert_tells(&with_token, "opened", "exposure/user:ann none>open: Secret legacy added");
+
+    let dangling =
+        Sketch::new().with(role("shop/other", &["get pods"])).with(binding("shop/b", "shop/gone", "user:ann"));
+    let whole = dangling.clone().with(role("shop/gone", &["get pods"]));
+    assert_eq!(told(&diff(&whole, &dangling), "opened"), ["dangling_binding/user:ann: Role gone removed"]);
+}
+
+#[test]
+fn jobs_and_bare_pods_come_back_under_other_names() {
+    let run = |minute: &str, suffix: &str| {
+        let strong = json!({"serviceAccountName": "prize"});
+        let sketch = Sketch::new().running(workload("Job", &format!("vault/nightly-{minute}"), strong.clone()), "home");
+        sketch.running(workload("Pod", &format!("vault/runner-{suffix}"), strong), "home")
+    };
+    let (old, new) = (run("29000000", "abcde"), run("29001440", "fghij"));
+    assert_unchanged(&diff(&old, &new));
+    let more = new.running(workload("Pod", "vault/debug", json!({"serviceAccountName": "prize"})), "home");
+    assert_eq!(told(&diff(&old, &more), "opened").len(), 1);
+}
+
+#[test]
+fn a_pool_may_grow_but_a_node_of_a_new_sort_is_a_change() {
+    let agent = workload("DaemonSet", "vault/agent", json!({"serviceAccountName": "prize"}));
+    let old = Sketch::new().with(agent);
+    let node =
+        |labels| merged(crate::objects::node("fresh", &json!("v1.34.3")), json!({"metadata": {"labels": labels}}));
+    let grown = old.clone().with(node(json!({})));
+    assert_unchanged(&diff(&old, &grown));
+    assert_unchanged(&diff(&grown, &old));
+    let other_sort = diff(&old, &old.clone().with(node(json!({"karpenter.sh/nodepool": "guests"}))));
+    assert_tells(&other_sort, "opened", "exposure/node:fresh none>open: Node fresh added");
+}
+
+#[test]
+fn a_workload_that_spreads_or_moves_to_another_pool_is_named() {
+    let strong = |change| workload("DaemonSet", "vault/agent", merged(json!({"serviceAccountName": "prize"}), change));
+    let confined = Sketch::new().with(strong(json!({"nodeName": "home"})));
+    let spread = diff(&confined, &Sketch::new().with(strong(json!({}))));
+    assert_tells(&spread, "opened", "exposure/node:held none>open: DaemonSet agent changed");
+
+    let pools = Sketch::new().node("held", json!({"metadata": {"labels": {"pool": "guests"}}}));
+    let on = |node| pools.clone().running(victim("Deployment", json!({})), node);
+    let moved = diff(&on("home"), &on("held"));
+    assert_tells(&moved, "opened", "exposure/node:held none>open: Deployment victim moved");
+    assert_tells(&moved, "closed", "exposure/node:home open>none: Deployment victim moved");
+}
+
+#[test]
+fn one_node_opening_is_not_set_off_against_another_closing_for_another_reason() {
+    let old = Sketch::new().running(victim("Deployment", json!({})), "home");
+    let new = Sketch::new().agent("rogue", "", &["* *.*"]);
+    let diff = diff(&old, &new);
+    assert!(told(&diff, "opened").iter().any(|line| line.starts_with("exposure/node:held none>open")));
+    assert_tells(&diff, "closed", "exposure/node:home open>none: Deployment victim removed");
+}
+
+#[test]
+fn a_guard_that_comes_or_goes_is_named() {
+    let thief = Sketch::new().running(victim("Deployment", json!({})), "home");
+    let thief = thief.agent("thief", "", &["create pods/eviction"]);
+    let guarded = thief.clone().with(budget("vault/keep"));
+    assert_tells(
+        &diff(&thief, &guarded),
+        "closed",
+        "exposure/node:held possible>blocked: PodDisruptionBudget keep added",
+    );
+    assert_tells(
+        &diff(&guarded, &thief),
+        "opened",
+        "exposure/node:held blocked>possible: PodDisruptionBudget keep removed",
+    );
+
+    let tenant =
+        Sketch::new().running(victim("Deployment", json!({})), "home").grant("user:ann", "shop", &["create pods"]);
+    let [strict, lax] = ["baseline", "privileged"].map(|level| tenant.clone().with(enforcing("shop", level)));
+    assert_tells(&diff(&strict, &lax), "opened", "exposure/user:ann blocked>open: Namespace shop changed");
+}
+
+#[test]
+fn an_aggregated_role_a_token_mount_and_a_service_are_named() {
+    let selector = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"into": "team"}}]}});
+    let team = Sketch::new().with(object("ClusterRole", "team", selector)).with(binding("team", "team", "user:ann"));
+    let part = merged(
+        role("part", &["create serviceaccounts/token"]),
+        labelled("ClusterRole", "part", json!({"into": "team"})),
+    );
+    assert_tells(
+        &diff(&team, &team.clone().with(part)),
+        "opened",
+        "exposure/user:ann none>open: ClusterRole part added",
+    );
+
+    let mounted = Sketch::new().with(victim("Deployment", json!({})));
+    let unmounted =
+        mounted.clone().with(merged(account("vault/prize"), json!({"automountServiceAccountToken": false})));
+    assert_tells(
+        &diff(&mounted, &unmounted),
+        "closed",
+        "exposure/pod:vault/victim open>none: ServiceAccount prize changed",
+    );
+
+    let spec = json!({"type": "LoadBalancer", "selector": {"app": "victim"}});
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"namespace": "vault", "name": "door"}, "spec": spec});
+    let exposed = mounted.clone().with(service);
+    assert_tells(&diff(&mounted, &exposed), "opened", "exposure/pod:vault/victim open>open: Service door added");
+    assert_tells(&diff(&exposed, &mounted), "changed", "exposure/pod:vault/victim open>open: Service door removed");
+}
+
+#[test]
+fn a_path_that_survives_by_another_route_is_not_closed() {
+    let minting = Sketch::new().grant("user:ann", "vault", &["create serviceaccounts/token"]);
+    let diff = diff(&minting.clone().with(binding("direct", "cluster-admin", "user:ann")), &minting);
+    assert_eq!(told(&diff, "changed"), ["exposure/user:ann open>open: ClusterRoleBinding direct removed"]);
+    assert!(told(&diff, "closed").iter().all(|line| !line.starts_with("exposure/")));
+}
+
+#[test]
+fn what_a_gap_hides_does_not_pass_for_closed() {
+    let partial = State::demo().without(&["\nkind: RoleBinding"]).with_gap(crate::objects::RBAC, "RoleBinding");
+    let diff = State::demo().diff(&partial);
+    assert_tells(&diff, "closed", "rce_weak_ns/sa:platform/backup: RoleBinding backup unseen");
+    assert!(diff["warnings"].to_string().contains("The new snapshot is partial"), "{}", diff["warnings"]);
+}
+
+#[test]
+fn stored_snapshots_give_the_same_bytes_as_their_files_and_can_fail_a_pipeline() {
+    let new = State::demo().with(binding("oops", "cluster-admin", "user:ann"));
+    let folder = Folder::with(&[("old.yaml", &State::demo().0), ("new.yaml", &new.0)]);
+    assert!(refusal(&mut folder.run("diff old.yaml typo")).contains("there is no file `typo`"));
+    ["import old.yaml", "import new.yaml"].iter().for_each(|line| drop(output(&mut folder.run(line))));
+    let text = output(&mut folder.run("diff old.yaml new.yaml"));
+    assert!(
+        text.contains("ClusterRoleBinding oops was added\n    [path, none -> open] user:ann is cluster admin"),
+        "{text}"
+    );
+    assert_eq!(output(&mut folder.run("diff old new")), text);
+    assert_eq!(output(folder.run("diff old -").write_stdin(new.0)), text);
+    assert!(output(&mut folder.run("diff old old")).contains("No path or finding has opened or closed."));
+    assert!(refusal(&mut folder.run("diff old typo")).contains("there is no snapshot `typo`"));
+    assert_eq!(
+        ["diff old new --fail-on critical", "diff new old --fail-on low"].map(|line| folder.verdict(line).0),
+        [1, 0]
+    );
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn a_real_cluster_with_every_pod_and_node_renamed_is_unchanged() {
+    let (snapshot, folder) = (shared("corpus/addons/snapshot"), Folder::with(&[]));
+    let nodes =
+        [("general-1", "w-c"), ("general-2", "w-b"), ("general-3", "w-a"), ("windows-1", "x-2"), ("cp-1", "cp-9")];
+    for file in std::fs::read_dir(&snapshot).unwrap().map(Result::unwrap) {
+        let text = std::fs::read_to_string(file.path()).unwrap();
+        let mut list: Value =
+            serde_json::from_str(&nodes.iter().fold(text, |text, (old, new)| text.replace(old, new))).unwrap();
+        let objects = list.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten();
+        for (number, pod) in objects.filter(|object| object["kind"] == "Pod").enumerate() {
+            pod["metadata"]["name"] = format!("p{}", 999 - number).into();
+        }
+        folder.save(file.file_name().to_str().unwrap(), list.to_string());
+    }
+    assert_unchanged(&program::json(&mut kubereach(&["diff", &snapshot, program::text(folder.0.path())])));
+}
