@@ -1,0 +1,77 @@
+//! Mends, before parsing, the two layouts that OPA reads and regorus does not.
+
+use std::num::NonZeroU32;
+
+use regorus::Source;
+use regorus::unstable::{Lexer, Span, Token, TokenKind};
+
+use super::builtins::is_huge_number;
+use super::cause;
+
+/// In bytes: what a ConfigMap can hold.
+const LENGTH: usize = 1 << 20;
+/// The parser tries a bracket in several ways, so its time doubles with each level.
+const NESTING: usize = 16;
+
+/// Repeats a rule's head before each chained body, and ends the line before a statement that opens with `(`.
+pub fn repaired(text: &str) -> Result<String, String> {
+    let text = text.trim_start_matches('\u{feff}');
+    let source = Source::from_contents(String::new(), text.to_owned()).map_err(cause)?;
+    let mut lexer = Lexer::new(&source);
+    lexer.set_max_col(NonZeroU32::MAX);
+    let (mut repaired, mut copied) = (String::new(), 0);
+    let mut brackets: Vec<u8> = Vec::new();
+    let mut previous: Option<(Span, bool)> = None;
+    // Where the current rule starts, and its head once its first body has opened.
+    let (mut rule, mut head) = (0, None);
+    loop {
+        let Token(kind, span) = lexer.next_token().map_err(cause)?;
+        let word = if matches!(kind, TokenKind::String | TokenKind::RawString) { "\"" } else { span.text() };
+        let start = span.start as usize;
+        let opens_line = previous.as_ref().is_none_or(|(last, _)| last.line != span.line);
+        let after_term = previous.as_ref().is_some_and(|(_, ends_term)| *ends_term);
+        let insertion = match (&kind, word) {
+            (TokenKind::Eof, _) => return Ok(repaired + &text[copied..]),
+            (TokenKind::Number, _) if is_huge_number(word) => return Err("a number is too large".to_owned()),
+            (TokenKind::Ident, _) if brackets.is_empty() && opens_line && after_term && !is_keyword(word) => {
+                (rule, head) = (start, None);
+                None
+            }
+            (_, "{") if brackets.is_empty() && after_term => match head {
+                Some(head) => Some(format!("\n{head}")),
+                None => {
+                    head = Some(&text[rule..start]);
+                    None
+                }
+            },
+            (_, "(") if opens_line && after_term && brackets.last().is_some_and(|open| *open != b'(') => {
+                Some(";".to_owned())
+            }
+            _ => None,
+        };
+        if let Some(insertion) = insertion {
+            repaired.extend([&text[copied..start], &insertion]);
+            copied = start;
+        }
+        match word {
+            "(" | "[" | "{" | "set(" => brackets.extend(word.bytes().last()),
+            ")" | "]" | "}" => drop(brackets.pop()),
+            // A body after `else` belongs to the same rule.
+            "else" if brackets.is_empty() => head = None,
+            _ => {}
+        }
+        if brackets.len() > NESTING || repaired.len() > LENGTH {
+            return Err(format!("it nests more than {NESTING} deep, or is longer than {LENGTH} bytes"));
+        }
+        let is_field = previous.as_ref().is_some_and(|(last, _)| last.text() == ".");
+        let ends_term = match kind {
+            TokenKind::Symbol => [")", "]", "}"].contains(&word),
+            _ => is_field || !(is_keyword(word) || ["contains", "set("].contains(&word)),
+        };
+        previous = Some((span, ends_term));
+    }
+}
+
+fn is_keyword(word: &str) -> bool {
+    ["as", "else", "if", "in", "not", "with"].contains(&word)
+}

@@ -1,0 +1,324 @@
+//! Writes a module out again, as regorus must have it to agree with OPA and to stay within bounds.
+//!
+//! Reads, new values, operators and `in` become calls of the functions in `builtins`.
+
+use std::collections::BTreeSet;
+
+use regorus::unstable::{
+    ArithOp, AssignOp, BUILTINS, BinOp, BoolOp, Expr, ExprRef, Literal, LiteralStmt, Module, Query, Rule, RuleHead,
+};
+
+/// Starts the names that are added, so no module may have it.
+pub const PREFIX: &str = "kubereach__";
+
+/// The text, and the names of the functions that it calls.
+pub fn module(module: &Module) -> Result<(String, BTreeSet<String>), String> {
+    let mut writer = Writer::default();
+    let mut lines = vec![format!("package {}", writer.path(&module.package.refr)), "import future.keywords".to_owned()];
+    for import in &module.imports {
+        let path = writer.path(&import.refr);
+        if path.starts_with("data") || path.starts_with("input") {
+            let alias = import.r#as.as_ref().map(|alias| format!(" as {}", alias.text()));
+            lines.push(format!("import {path}{}", alias.unwrap_or_default()));
+        }
+    }
+    lines.extend(module.policy.iter().map(|rule| writer.rule(rule)));
+    if writer.reserved || module.package.span.source.contents().contains(PREFIX) {
+        return Err(format!("names with `{PREFIX}` are reserved"));
+    }
+    Ok((lines.join("\n"), writer.calls))
+}
+
+/// Rewritten text without the added names, which would pass for the names of fields.
+pub fn without_meters(rewritten: &str) -> String {
+    let mut pieces = rewritten.split(PREFIX);
+    let first = pieces.next();
+    first.into_iter().chain(pieces.map(|piece| piece.trim_start_matches(char::is_alphanumeric))).collect()
+}
+
+#[derive(Default)]
+struct Writer {
+    calls: BTreeSet<String>,
+    reserved: bool,
+    temporaries: usize,
+    /// While a negation is written: the assignments that must come before it.
+    lifted: Vec<String>,
+}
+
+/// Writes one part of an expression.
+type Part = fn(&mut Writer, &Expr) -> String;
+
+impl Writer {
+    fn rule(&mut self, rule: &Rule) -> String {
+        let (head, bodies) = match rule {
+            Rule::Spec { head, bodies, .. } => (head, bodies),
+            Rule::Default { refr, args, value, .. } => {
+                let parameters =
+                    if args.is_empty() { String::new() } else { format!("({})", self.all(args, Self::pattern)) };
+                return format!("default {}{parameters} = {}", self.path(refr), self.pattern(value));
+            }
+        };
+        let mut text = match head {
+            RuleHead::Set { refr, key: Some(key), .. } => format!("{} contains {} if", self.path(refr), self.made(key)),
+            RuleHead::Set { refr, key: None, .. } => self.path(refr),
+            RuleHead::Compr { refr, assign, .. } => {
+                let write: Part = if let Expr::Var { .. } = **refr { Self::term } else { Self::made };
+                let value = assign.as_ref().map_or_else(|| "true".to_owned(), |assign| write(self, &assign.value));
+                format!("{} = {value} if", self.path(refr))
+            }
+            RuleHead::Func { refr, args, assign, .. } => {
+                let value = assign.as_ref().map_or_else(|| "true".to_owned(), |assign| self.term(&assign.value));
+                format!("{}({}) = {value} if", self.path(refr), self.all(args, Self::pattern))
+            }
+        };
+        if bodies.is_empty() {
+            text += &format!(" {{ {PREFIX}step(true) }}");
+        }
+        for body in bodies {
+            if body.is_else {
+                let value = body.assign.as_ref().map_or_else(|| "true".to_owned(), |assign| self.term(&assign.value));
+                text += &format!(" else = {value} if");
+            }
+            text += &format!(" {{ {} }}", self.query(&body.query));
+        }
+        text
+    }
+
+    fn query(&mut self, query: &Query) -> String {
+        let outer = std::mem::take(&mut self.lifted);
+        let mut statements = vec![format!("{PREFIX}step(true)")];
+        statements.extend(query.stmts.iter().map(|statement| self.statement(statement)));
+        self.lifted = outer;
+        statements.join("; ")
+    }
+
+    fn statement(&mut self, statement: &LiteralStmt) -> String {
+        let mut checks = Vec::new();
+        let text = match &statement.literal {
+            Literal::SomeVars { span, .. } => span.text().to_owned(),
+            Literal::SomeIn { key, value, collection, .. } => {
+                let key = key.as_ref().map(|key| format!("{}, ", self.pattern(key))).unwrap_or_default();
+                let value = self.pattern(value);
+                format!("some {key}{value} in {}", self.domain(collection, &value))
+            }
+            Literal::Every { key, value, domain, query, .. } => {
+                let key = key.as_ref().map(|key| format!("{}, ", key.text())).unwrap_or_default();
+                format!(
+                    "every {key}{} in {} {{ {} }}",
+                    value.text(),
+                    self.domain(domain, value.text()),
+                    self.query(query)
+                )
+            }
+            Literal::NotExpr { expr, .. } => format!("not {}", self.negated(expr)),
+            Literal::Expr { expr, .. } => match &**expr {
+                // Either side may be a pattern, which cannot be wrapped in a call. So what it binds is weighed afterwards.
+                Expr::AssignExpr { op: AssignOp::Eq, lhs, rhs, .. } => {
+                    if [lhs, rhs].iter().any(|side| !elements(side).is_empty() && !is_constant(side)) {
+                        let bound = [lhs, rhs].into_iter().flat_map(|side| leaves(side)).filter(|name| *name != "_");
+                        checks.extend(bound.map(|name| format!("{PREFIX}step({PREFIX}made({name}))")));
+                    }
+                    format!("{} = {}", self.pattern(lhs), self.pattern(rhs))
+                }
+                // It only asks whether there is such a value, which a redacted one answers too.
+                Expr::RefDot { .. } | Expr::RefBrack { .. } => format!("{PREFIX}pass({})", self.path(expr)),
+                _ => self.operation(expr, Self::term),
+            },
+        };
+        let modifiers: String = (statement.with_mods.iter())
+            .map(|with| format!(" with {} as {}", self.path(&with.refr), self.path(&with.r#as)))
+            .collect();
+        let statements = std::mem::take(&mut self.lifted).into_iter().chain([text]).chain(checks);
+        statements.map(|statement| statement + &modifiers).collect::<Vec<_>>().join("; ")
+    }
+
+    fn domain(&mut self, collection: &Expr, variable: &str) -> String {
+        format!("{PREFIX}{}({})", if variable == "_" { "keys" } else { "each" }, self.term(collection))
+    }
+
+    /// OPA evaluates the operands of a negated expression before the `not`, so an undefined one fails the body. In
+    /// regorus it would make the negation true. Only the references that stand directly beside `==` or `=` stay inside.
+    fn negated(&mut self, expr: &Expr) -> String {
+        let side: Part = |writer, side| match side {
+            Expr::Var { .. } => writer.term(side),
+            Expr::RefDot { .. } | Expr::RefBrack { .. } => {
+                format!("{PREFIX}read({})", writer.reference(side, Self::lift))
+            }
+            _ => writer.lift(side),
+        };
+        match expr {
+            Expr::BoolExpr { op: BoolOp::Eq, lhs, rhs, .. } => format!("{} == {}", side(self, lhs), side(self, rhs)),
+            Expr::AssignExpr { lhs, rhs, .. } => format!("{} = {}", side(self, lhs), side(self, rhs)),
+            Expr::RefDot { .. } | Expr::RefBrack { .. } => self.reference(expr, Self::lift),
+            _ => self.operation(expr, Self::lift),
+        }
+    }
+
+    fn lift(&mut self, operand: &Expr) -> String {
+        if is_constant(operand) || leaves(operand).contains(&"_") {
+            return self.pattern(operand);
+        }
+        let value = self.term(operand);
+        self.temporaries += 1;
+        let name = format!("{PREFIX}{}", self.temporaries);
+        self.lifted.push(format!("{name} := {value}"));
+        name
+    }
+
+    /// An expression whose value is used.
+    fn term(&mut self, expr: &Expr) -> String {
+        match expr {
+            Expr::RefDot { .. } | Expr::RefBrack { .. } => format!("{PREFIX}read({})", self.path(expr)),
+            Expr::Array { .. } | Expr::Set { .. } | Expr::Object { .. } if !is_constant(expr) => self.made(expr),
+            Expr::BoolExpr { .. } => format!("({})", self.operation(expr, Self::term)),
+            _ => self.operation(expr, Self::term),
+        }
+    }
+
+    /// An expression whose value becomes part of a new one.
+    fn made(&mut self, expr: &Expr) -> String {
+        let text = if elements(expr).is_empty() { self.term(expr) } else { self.operation(expr, Self::term) };
+        format!("{PREFIX}made({text})")
+    }
+
+    /// An expression whose variables may be bound by matching it.
+    fn pattern(&mut self, expr: &Expr) -> String {
+        match expr {
+            Expr::Array { .. } | Expr::Object { .. } => self.operation(expr, Self::pattern),
+            _ => self.term(expr),
+        }
+    }
+
+    /// A reference that must stay one, such as a rule's name.
+    fn path(&mut self, expr: &Expr) -> String {
+        self.reference(expr, Self::pattern)
+    }
+
+    fn reference(&mut self, expr: &Expr, part: Part) -> String {
+        let root = |writer: &mut Self, root: &Expr| match root {
+            Expr::Var { .. } | Expr::RefDot { .. } | Expr::RefBrack { .. } => writer.reference(root, part),
+            _ => part(writer, root),
+        };
+        match expr {
+            Expr::RefDot { refr, field, .. } => format!("{}.{}", root(self, refr), field.0.text()),
+            Expr::RefBrack { refr, index, .. } => format!("{}[{}]", root(self, refr), part(self, index)),
+            _ => self.term(expr),
+        }
+    }
+
+    fn all(&mut self, items: &[ExprRef], part: Part) -> String {
+        items.iter().map(|item| part(self, item)).collect::<Vec<_>>().join(", ")
+    }
+
+    fn operation(&mut self, expr: &Expr, part: Part) -> String {
+        let operator = |writer: &mut Self, symbol: &str, lhs: &Expr, rhs: &Expr| {
+            format!("{PREFIX}operate(\"{symbol}\", {}, {})", part(writer, lhs), part(writer, rhs))
+        };
+        match expr {
+            Expr::String { value, .. } | Expr::RawString { value, .. } => {
+                let text = value.to_string();
+                self.reserved |= text.contains(PREFIX);
+                text
+            }
+            Expr::Number { span, .. } | Expr::Bool { span, .. } | Expr::Null { span, .. } | Expr::Var { span, .. } => {
+                span.text().to_owned()
+            }
+            Expr::Array { items, .. } => format!("[{}]", self.all(items, part)),
+            Expr::Set { items, .. } if items.is_empty() => "set()".to_owned(),
+            Expr::Set { items, .. } => format!("{{{}}}", self.all(items, part)),
+            Expr::Object { fields, .. } => {
+                let fields = fields.iter().map(|(_, key, value)| format!("{}: {}", self.term(key), part(self, value)));
+                format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+            }
+            Expr::ArrayCompr { term, query, .. } => format!("[{} | {}]", self.made(term), self.query(query)),
+            Expr::SetCompr { term, query, .. } => format!("{{{} | {}}}", self.made(term), self.query(query)),
+            Expr::ObjectCompr { key, value, query, .. } => {
+                format!("{{{}: {} | {}}}", self.made(key), self.made(value), self.query(query))
+            }
+            Expr::Call { fcn, params, .. } => self.call(fcn, params, part),
+            Expr::RefDot { .. } | Expr::RefBrack { .. } => self.term(expr),
+            Expr::UnaryExpr { expr, .. } => match **expr {
+                // regorus reads `-a + b` as `-(a + b)`. Left so, it is an error and no wrong answer.
+                Expr::ArithExpr { .. } | Expr::BoolExpr { .. } => format!("(-{})", self.term(expr)),
+                _ => format!("{PREFIX}operate(\"-\", 0, {})", part(self, expr)),
+            },
+            Expr::BinExpr { op, lhs, rhs, .. } => operator(self, if *op == BinOp::Union { "|" } else { "&" }, lhs, rhs),
+            Expr::ArithExpr { op, lhs, rhs, .. } => operator(self, arithmetic(op), lhs, rhs),
+            Expr::BoolExpr { op, lhs, rhs, .. } => {
+                format!("{} {} {}", part(self, lhs), comparison(op), part(self, rhs))
+            }
+            Expr::AssignExpr { lhs, rhs, .. } => format!("{} := {}", self.pattern(lhs), self.term(rhs)),
+            Expr::Membership { key: None, value, collection, .. } => {
+                format!("{PREFIX}member({}, {})", part(self, value), part(self, collection))
+            }
+            Expr::Membership { key: Some(key), value, collection, .. } => {
+                format!("{PREFIX}entry({}, {}, {})", part(self, key), part(self, value), part(self, collection))
+            }
+        }
+    }
+
+    fn call(&mut self, function: &Expr, arguments: &[ExprRef], part: Part) -> String {
+        let name = self.path(function);
+        if name == "print" {
+            return "true".to_owned();
+        }
+        // A built-in function may be given a pattern for its result, after its own arguments.
+        let arity = BUILTINS.get(name.as_str()).map_or(usize::MAX, |(_, arity)| (*arity).into());
+        let written = arguments.iter().enumerate().map(|(index, argument)| match index {
+            _ if index >= arity => self.pattern(argument),
+            _ if name == "walk" => self.made(argument),
+            _ => part(self, argument),
+        });
+        let text = format!("{name}({})", written.collect::<Vec<_>>().join(", "));
+        self.calls.insert(name);
+        text
+    }
+}
+
+pub fn arithmetic(operator: &ArithOp) -> &'static str {
+    match operator {
+        ArithOp::Add => "+",
+        ArithOp::Sub => "-",
+        ArithOp::Mul => "*",
+        ArithOp::Div => "/",
+        ArithOp::Mod => "%",
+    }
+}
+
+fn comparison(operator: &BoolOp) -> &'static str {
+    match operator {
+        BoolOp::Lt => "<",
+        BoolOp::Le => "<=",
+        BoolOp::Eq => "==",
+        BoolOp::Ge => ">=",
+        BoolOp::Gt => ">",
+        BoolOp::Ne => "!=",
+    }
+}
+
+/// What a literal array, set or object is written with.
+fn elements(expr: &Expr) -> Vec<&Expr> {
+    match expr {
+        Expr::Array { items, .. } | Expr::Set { items, .. } => items.iter().map(|item| &**item).collect(),
+        Expr::Object { fields, .. } => fields.iter().flat_map(|(_, key, value)| [&**key, &**value]).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn is_constant(expr: &Expr) -> bool {
+    match expr {
+        Expr::String { .. } | Expr::RawString { .. } | Expr::Number { .. } | Expr::Bool { .. } | Expr::Null { .. } => {
+            true
+        }
+        Expr::Array { .. } | Expr::Set { .. } | Expr::Object { .. } => elements(expr).into_iter().all(is_constant),
+        _ => false,
+    }
+}
+
+/// The variables that it has as a pattern.
+fn leaves(expr: &Expr) -> Vec<&str> {
+    match expr {
+        Expr::Var { span, .. } => vec![span.text()],
+        _ => elements(expr).into_iter().flat_map(leaves).collect(),
+    }
+}
