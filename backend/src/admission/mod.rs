@@ -14,6 +14,7 @@ pub mod envelope;
 mod essence;
 mod gatekeeper;
 mod guard;
+mod guesses;
 mod hearing;
 mod ignore_label;
 mod installed;

@@ -60,8 +60,13 @@ impl Parameters {
         self.candidates.values().flatten()
     }
 
+    /// Whether it wants some, and the cluster has none.
+    pub fn are_missing(&self) -> bool {
+        self.kind.is_some() && self.candidates.is_empty() && self.gap.is_none()
+    }
+
     /// Whether every request gets the same ones.
-    pub fn are_shared(&self) -> bool {
+    fn are_shared(&self) -> bool {
         self.namespace.is_some()
     }
 

@@ -1,13 +1,190 @@
-//! OPA.
+//! OPA, with the modules and data that kube-mgmt loads into it.
 
-use super::policy::Policy;
+mod removals;
+mod server;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use super::guesses;
+use super::policy::{
+    About, Applies, Defect, DefectKind, Disguise, Engine, Mutation, Policy, Removal, RuleResult, Ruling,
+};
+use super::rego::{self, Module, Program};
+use super::review::{Review, Target};
+use super::webhook::{self, Hook, Phase};
 use crate::cluster::Cluster;
+use crate::rbac::Rbac;
+use server::Server;
 
-pub fn load(_cluster: &Cluster) -> Vec<Box<dyn Policy>> {
-    Vec::new()
+/// One document of one server, which webhooks ask for.
+struct Decision {
+    about: About,
+    server: Arc<Server>,
+    /// Its path under `data`.
+    entry: Vec<String>,
+    hooks: Vec<Arc<Hook>>,
+    program: Result<Program, String>,
+    /// Whether any `patch` rule that fires makes it allow the request.
+    patch_overrides: bool,
 }
 
-/// What the snapshot's OPA answers to a whole AdmissionReview, if it has one. The error is why that is unknown.
-pub fn respond(_cluster: &Cluster, _review: &serde_json::Value) -> Option<Result<serde_json::Value, String>> {
-    None
+pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
+    decisions(cluster).into_iter().map(|decision| Box::new(decision) as Box<dyn Policy>).collect()
+}
+
+/// What the snapshot's OPA answers to a whole AdmissionReview, if it has just one answer. The error is why that is
+/// unknown.
+pub fn respond(cluster: &Cluster, review: &Value) -> Option<Result<Value, String>> {
+    let [decision] = decisions(cluster).try_into().ok()?;
+    Some(Decision::answer(&decision, review.clone()))
+}
+
+fn decisions(cluster: &Cluster) -> Vec<Decision> {
+    let hooks = webhook::all(cluster).into_iter().filter(|hook| hook.engine == Engine::Opa);
+    let hooks: Vec<Arc<Hook>> = hooks.map(Arc::new).collect();
+    let is_running = hooks.iter().any(|hook| !hook.servers.is_empty());
+    let mut decisions = Vec::new();
+    for server in server::all(cluster, is_running).into_iter().map(Arc::new) {
+        let mut entries: BTreeMap<Vec<String>, Vec<Arc<Hook>>> = BTreeMap::new();
+        for hook in hooks.iter().filter(|hook| server.answers(hook)) {
+            entries.entry(server.entry(&hook.path)).or_default().push(hook.clone());
+        }
+        // Where other servers have hooks and this one has none, it serves something other than admission.
+        if hooks.is_empty() {
+            entries.insert(server.entry("/"), Vec::new());
+        }
+        decisions
+            .extend(entries.into_iter().filter_map(|(entry, hooks)| Decision::new(cluster, &server, entry, hooks)));
+    }
+    decisions
+}
+
+impl Decision {
+    fn new(cluster: &Cluster, server: &Arc<Server>, entry: Vec<String>, hooks: Vec<Arc<Hook>>) -> Option<Self> {
+        let object = server.defining(&entry).next().or(server.files.first())?.object;
+        let program = server.compile(&entry, None);
+        let patch_overrides = program.is_ok() && patch_overrides(server, &entry);
+        let unreadable =
+            program.as_ref().err().map(|cause| Defect { kind: DefectKind::Unreadable, message: cause.clone() });
+        let overridden = patch_overrides.then(|| overriding_patch(cluster, server)).flatten();
+        let about = About {
+            engine: Engine::Opa,
+            object,
+            name: cluster.objects[object].key.name.clone(),
+            enforced: true,
+            mutates: hooks.is_empty() || hooks.iter().any(|hook| hook.phase == Phase::Mutating),
+            logic: server.logic.clone(),
+            defects: server.defects.iter().cloned().chain(unreadable).chain(overridden).collect(),
+        };
+        Some(Self { about, server: server.clone(), entry, hooks, program, patch_overrides })
+    }
+
+    fn answer(&self, input: Value) -> Result<Value, String> {
+        let answer = self.program.as_ref().map_err(String::clone)?.evaluate(input)?;
+        answer.ok_or_else(|| format!("`data.{}` is undefined for the request", self.entry.join(".")))
+    }
+
+    fn response(&self, review: &Review) -> Result<Value, String> {
+        let input =
+            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": rego::request(review)});
+        Ok(self.answer(input)?.get_mut("response").map(Value::take).unwrap_or_default())
+    }
+}
+
+/// Asks the modules themselves, with one more denial and one more patch.
+fn patch_overrides(server: &Server, entry: &[String]) -> bool {
+    let allows = |rules: &str| {
+        let module = Module::parse(&format!("package {}\n{rules}", server.defining(entry).next()?.package()?)).ok()?;
+        let input = json!({"kind": "AdmissionReview", "request": {"uid": "", "object": {}}});
+        server.compile(entry, Some(&module)).ok()?.evaluate(input).ok()??.pointer("/response/allowed")?.as_bool()
+    };
+    let denial = r#"deny["denied"] { true }"#;
+    server.modules().any(|module| module.rules("patch").next().is_some())
+        && allows(denial) == Some(false)
+        && allows(&format!("{denial}\n{}", removals::PATCH_RULE)) == Some(true)
+}
+
+/// A `main` often comes with a `deny` and a `patch` that never fire, so that those names exist. The OPA library's does.
+fn is_real(rule: &&str) -> bool {
+    let text: String = rule.split_whitespace().collect();
+    !["{false}", "iffalse", "NotBeARealKind", "KubernetesAdmissionRequest"].iter().any(|mark| text.contains(mark))
+}
+
+/// The defect, if there is a denial to override and a patch that does not wait for there to be none.
+fn overriding_patch(cluster: &Cluster, server: &Server) -> Option<Defect> {
+    let is_unguarded = |rule: &str| !rule.contains("isValidRequest") && !rule.contains("deny");
+    server.modules().find_map(|module| module.rules("deny").find(is_real))?;
+    let patches = |module: &Module| module.rules("patch").filter(is_real).any(is_unguarded);
+    let file = server.files.iter().find(|file| file.module.as_ref().is_ok_and(patches))?;
+    let message = format!(
+        "A request that a `patch` rule of the {} changes is allowed, whatever `deny` says of it",
+        cluster.objects[file.object].key
+    );
+    Some(Defect { kind: DefectKind::PatchOverridesDenial, message })
+}
+
+impl Policy for Decision {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn watches(&self, _target: &Target) -> bool {
+        true
+    }
+
+    /// The chain sends it the requests of every hook of OPA's, of which some may ask for another document.
+    fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
+        let sends = |hook: &Arc<Hook>| hook.covers(&review.target) && hook.matching.mismatch(review).is_none();
+        if self.hooks.is_empty() || self.hooks.iter().any(sends) {
+            Applies::Rules(0)
+        } else {
+            Applies::No(format!("no webhook asks for `data.{}` about the request", self.entry.join(".")))
+        }
+    }
+
+    fn validate(&self, _rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+        let (ruling, message) = match self.response(review) {
+            Ok(response) if response["allowed"] == true => (Ruling::Pass, String::new()),
+            Ok(response) if response["allowed"] == false => {
+                let mut texts =
+                    ["message", "reason"].into_iter().filter_map(|field| response["status"][field].as_str());
+                (Ruling::Fail, texts.find(|text| !text.is_empty()).unwrap_or("it gives no reason").to_owned())
+            }
+            Ok(_) => (Ruling::Unknown, "its answer has no `response.allowed`".to_owned()),
+            Err(cause) => (Ruling::Unknown, cause),
+        };
+        vec![RuleResult { rule: None, enforced: true, ruling, message }]
+    }
+
+    /// Whatever keeps it from answering is reported by [`Self::validate`].
+    fn mutate(&self, _rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
+        let response =
+            self.about.logic.contains("patch").then(|| self.response(review).ok()).flatten().unwrap_or_default();
+        let Some(encoded) = response["patch"].as_str().filter(|_| response["allowed"] == true) else {
+            return Vec::new();
+        };
+        let patch = BASE64_STANDARD
+            .decode(encoded)
+            .ok()
+            .and_then(|json| serde_json::from_slice::<json_patch::Patch>(&json).ok());
+        // Each `copy` can double the object.
+        let copies = |patch: &json_patch::Patch| {
+            patch.iter().filter(|step| matches!(step, json_patch::PatchOperation::Copy(_))).count()
+        };
+        let unreadable = || Mutation::Unknown { rule: "a patch that cannot be used".to_owned(), fields: Vec::new() };
+        vec![patch.filter(|patch| copies(patch) <= 8).map_or_else(unreadable, Mutation::Patch)]
+    }
+
+    fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {
+        removals::of(self, rbac.cluster)
+    }
+
+    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
+        guesses::disguises(&self.about.logic)
+    }
 }

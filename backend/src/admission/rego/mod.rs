@@ -9,6 +9,7 @@ mod module;
 mod repair;
 mod rewrite;
 
+use std::collections::BTreeSet;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
@@ -31,6 +32,18 @@ const LENGTHS: PolicyLengthConfig =
 #[derive(Clone)]
 pub struct Data(regorus::Value);
 
+impl Data {
+    /// Sets a value in the JSON that the data is made from, in place of whatever is in its way.
+    pub fn put<'a>(json: &mut Value, path: impl IntoIterator<Item = &'a str>, value: Value) {
+        *path.into_iter().fold(json, |outer, key| {
+            if !outer.is_object() {
+                *outer = json!({});
+            }
+            &mut outer[key]
+        }) = value;
+    }
+}
+
 impl From<Value> for Data {
     fn from(json: Value) -> Self {
         Self(json.into())
@@ -52,7 +65,7 @@ impl Program {
             engine.set_rego_v0(true);
             engine.set_policy_length_config(LENGTHS);
             engine.set_execution_timer_config(ExecutionTimerConfig { limit: TIME, check_interval: NonZeroU32::MIN });
-            let mut called = std::collections::BTreeSet::new();
+            let mut called = BTreeSet::new();
             for module in modules {
                 engine.add_policy(String::new(), module.rewritten.clone()).map_err(cause)?;
                 called.extend(module.calls.iter().map(String::as_str));

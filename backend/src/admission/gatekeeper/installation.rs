@@ -1,0 +1,102 @@
+//! What holds for all of Gatekeeper's policies: its Config, its own account, and the objects that it keeps copies of.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::matcher::any_matches;
+use crate::admission::rego::Data;
+use crate::admission::review::{Caller, GroupVersionKind, Review};
+use crate::cluster::{Cluster, ObjectId};
+
+pub const CONFIG_GROUP: &str = "config.gatekeeper.sh";
+const USUAL_NAMESPACE: &str = "gatekeeper-system";
+
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Process {
+    Webhook,
+    MutationWebhook,
+    Sync,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Exclusion {
+    excluded_namespaces: Vec<String>,
+    processes: Vec<String>,
+}
+
+pub struct Installation {
+    pub namespace: String,
+    pub config: Option<ObjectId>,
+    exclusions: Vec<Exclusion>,
+    /// Absent if the input shows neither a Gatekeeper nor what it copies, and all objects count.
+    synced: Option<Vec<GroupVersionKind>>,
+}
+
+impl Installation {
+    pub fn new(cluster: &Cluster) -> Self {
+        let is_server = |image: &str| {
+            image.rsplit('/').next().is_some_and(|name| name.split([':', '@']).next() == Some("gatekeeper"))
+        };
+        let server =
+            cluster.workloads.rows().find(|workload| workload.spec.containers.iter().any(|c| is_server(&c.image)));
+        let running_in = server.map(|server| &*cluster.namespaces[server.namespace].name);
+        // Gatekeeper reads only the Config of this name, in its own namespace.
+        let mut configs = cluster.all(CONFIG_GROUP, "Config").filter(|(_, config)| config.key.name == "config");
+        let config = configs.find(|(_, config)| running_in.is_none_or(|namespace| *config.key.namespace == *namespace));
+        let spec = config.map(|(_, config)| config.to_value()["spec"].take()).unwrap_or_default();
+        let sets =
+            cluster.all("syncset.gatekeeper.sh", "SyncSet").map(|(_, set)| set.to_value()["spec"]["gvks"].clone());
+        let lists = sets.chain([spec["sync"]["syncOnly"].clone()]);
+        let synced: Vec<GroupVersionKind> = lists.flat_map(|list| Vec::deserialize(list).unwrap_or_default()).collect();
+        Self {
+            namespace: running_in
+                .or(config.map(|(_, config)| &*config.key.namespace))
+                .unwrap_or(USUAL_NAMESPACE)
+                .to_owned(),
+            config: config.map(|(id, _)| id),
+            exclusions: Vec::deserialize(&spec["match"]).unwrap_or_default(),
+            synced: (server.is_some() || config.is_some() || !synced.is_empty()).then_some(synced),
+        }
+    }
+
+    pub fn is_own(&self, caller: &Caller) -> bool {
+        let account = caller.username.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
+        account == Some((&self.namespace, "gatekeeper-admin"))
+    }
+
+    pub fn excludes(&self, process: Process, namespace: &str) -> bool {
+        let covers =
+            |exclusion: &&Exclusion| exclusion.processes.iter().any(|own| own == "*" || own == <&str>::from(process));
+        let mut exclusions = self.exclusions.iter().filter(covers);
+        !namespace.is_empty() && exclusions.any(|exclusion| any_matches(&exclusion.excluded_namespaces, namespace))
+    }
+
+    /// Why Gatekeeper lets the request by without looking at it.
+    pub fn exemption(&self, process: Process, review: &Review) -> Option<&'static str> {
+        if review.caller.as_ref().is_some_and(|caller| self.is_own(caller)) {
+            return Some("Gatekeeper exempts its own account");
+        }
+        self.excludes(process, &review.namespace).then_some("Gatekeeper's Config excludes the namespace")
+    }
+
+    /// `data.inventory`.
+    pub fn inventory(&self, cluster: &Cluster) -> Data {
+        let mut data = json!({});
+        for object in cluster.objects.rows() {
+            let key = &object.key;
+            let is_synced = |kind: &GroupVersionKind| *kind.kind == *key.kind && *kind.group == *key.group;
+            if self.synced.as_ref().is_none_or(|kinds| kinds.iter().any(is_synced))
+                && !self.excludes(Process::Sync, &key.namespace)
+            {
+                let value: Value = object.to_value();
+                let api_version = value["apiVersion"].as_str().unwrap_or_default().to_owned();
+                let place = if key.namespace.is_empty() { vec!["cluster"] } else { vec!["namespace", &key.namespace] };
+                let path = ["inventory"].into_iter().chain(place).chain([&*api_version, &key.kind, &key.name]);
+                Data::put(&mut data, path, value);
+            }
+        }
+        data.into()
+    }
+}

@@ -1,0 +1,138 @@
+//! A ConstraintTemplate's code, in Rego or CEL.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::installation::Installation;
+use crate::admission::cel::Rules;
+use crate::admission::policy::Ruling;
+use crate::admission::rego::{self, Data, Module, Program};
+use crate::admission::review::Review;
+use crate::cluster::{Cluster, ObjectId};
+use crate::rbac::Rbac;
+
+pub const GROUP: &str = "templates.gatekeeper.sh";
+
+enum Code {
+    Cel { rules: Rules, fails_closed: bool },
+    Rego(Box<Program>),
+}
+
+pub struct Template {
+    pub object: ObjectId,
+    pub logic: String,
+    /// That of a constraint's parameters.
+    schema: Value,
+    /// The error is why it cannot be run.
+    code: Result<Code, String>,
+}
+
+/// The templates that have constraints, by the kind of those.
+pub fn all(cluster: &Cluster, installation: &Installation) -> BTreeMap<String, Arc<Template>> {
+    let inventory = LazyCell::new(|| installation.inventory(cluster));
+    let templates = cluster.all(GROUP, "ConstraintTemplate").filter_map(|(id, object)| {
+        let template = object.to_value();
+        let (definition, target) = (&template["spec"]["crd"]["spec"], &template["spec"]["targets"][0]);
+        let kind = definition["names"]["kind"].as_str()?;
+        cluster.all(super::CONSTRAINTS, kind).next()?;
+        let source =
+            |engine: &str| Some(&target["code"].as_array()?.iter().find(|code| code["engine"] == engine)?["source"]);
+        // Where a template has both, Gatekeeper runs only the CEL.
+        let compiled = match source("K8sNativeValidation") {
+            Some(source) => Ok(compile_cel(source)),
+            None => compile_rego(source("Rego").unwrap_or(target), || Data::clone(&inventory)),
+        };
+        let (code, logic) = match compiled {
+            Ok((code, logic)) => (Ok(code), logic),
+            Err(cause) => (Err(format!("the Rego of its template cannot be run: {cause}")), String::new()),
+        };
+        let schema = definition["validation"]["openAPIV3Schema"].clone();
+        Some((kind.to_owned(), Arc::new(Template { object: id, logic, schema, code })))
+    });
+    templates.collect()
+}
+
+fn compile_cel(source: &Value) -> (Code, String) {
+    let predefined = [
+        json!({"name": "anyObject", "expression": "object == null ? oldObject : object"}),
+        json!({"name": "params", "expression": "params.?spec.?parameters.orValue(null)"}),
+    ];
+    let variables = predefined.into_iter().chain(source["variables"].as_array().into_iter().flatten().cloned());
+    let rules = Rules::new(&source["matchConditions"], &variables.collect(), &source["validations"]);
+    let logic = rules.logic();
+    (Code::Cel { rules, fails_closed: source["failurePolicy"] != "Ignore" }, logic)
+}
+
+fn compile_rego(source: &Value, inventory: impl FnOnce() -> Data) -> Result<(Code, String), String> {
+    let main = Module::parse(source["rego"].as_str().ok_or("there is none")?)?;
+    let libraries = source["libs"].as_array().into_iter().flatten().filter_map(Value::as_str).map(Module::parse);
+    let entry = [main.package.clone(), vec!["violation".to_owned()]].concat();
+    let modules: Vec<Module> = std::iter::once(Ok(main)).chain(libraries).collect::<Result<_, _>>()?;
+    let logic = modules.iter().map(Module::logic).collect::<Vec<_>>().join("\n");
+    let data = if logic.contains("inventory") { inventory() } else { json!({}).into() };
+    Ok((Code::Rego(Box::new(Program::new(&modules, &data, &entry)?)), logic))
+}
+
+impl Template {
+    pub fn fault(&self) -> Option<&str> {
+        match &self.code {
+            Ok(Code::Cel { rules, .. }) => rules.syntax_error(),
+            Ok(Code::Rego(_)) => None,
+            Err(cause) => Some(cause),
+        }
+    }
+
+    pub fn fill_defaults(&self, constraint: &mut Value) {
+        let schema = json!({"properties": {"spec": {"properties": {"parameters": self.schema}}}});
+        fill_defaults(&schema, constraint);
+    }
+
+    pub fn judge(&self, rbac: Rbac<'_>, review: &Review, constraint: &Value) -> (Ruling, String) {
+        let program = match &self.code {
+            Ok(Code::Cel { rules, fails_closed }) => {
+                return rules.evaluate(rbac, review, constraint).ruling(*fails_closed);
+            }
+            Ok(Code::Rego(program)) => program,
+            Err(cause) => return (Ruling::Unknown, cause.clone()),
+        };
+        let mut request = rego::request(review);
+        request["object"] = review.subject().clone();
+        if review.target.namespaced {
+            request["namespaceObject"] = (*review.namespace_object).clone();
+            request["_unstable"] = json!({"namespace": *review.namespace_object});
+        }
+        let parameters = constraint.pointer("/spec/parameters").filter(|given| !given.is_null());
+        match program.evaluate(json!({"review": request, "parameters": parameters.unwrap_or(&json!({}))})) {
+            Ok(Some(Value::Array(violations))) => {
+                let messages: Option<Vec<&str>> =
+                    violations.iter().map(|violation| violation["msg"].as_str()).collect();
+                match messages {
+                    Some(messages) if messages.is_empty() => (Ruling::Pass, String::new()),
+                    Some(messages) => (Ruling::Fail, messages.join("; ")),
+                    None => (Ruling::Unknown, "a violation has no `msg`".to_owned()),
+                }
+            }
+            Ok(_) => (Ruling::Unknown, "its `violation` is not a set".to_owned()),
+            Err(cause) => (Ruling::Unknown, cause),
+        }
+    }
+}
+
+/// As the API server does for a custom resource: a default is set only within an object that is there.
+fn fill_defaults(schema: &Value, value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| fill_defaults(&schema["items"], item)),
+        Value::Object(fields) => {
+            for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+                if let Some(default) = property.get("default").filter(|_| !fields.contains_key(name)) {
+                    fields.insert(name.clone(), default.clone());
+                }
+                fields.get_mut(name).into_iter().for_each(|field| fill_defaults(property, field));
+            }
+        }
+        _ => {}
+    }
+}
