@@ -44,10 +44,9 @@ fn every_access_review_agrees_with_the_api_server() {
 
 #[test]
 #[ignore = "needs the reference corpus"]
-fn every_scenario_of_theft_and_escalation_gives_its_status() {
-    let mut cases = lines(&read("scenarios/cases.jsonl"));
-    cases.retain(|case| !case["file"].as_str().unwrap().starts_with("admit/"));
-    assert!(cases.len() >= 36);
+fn every_scenario_gives_its_status() {
+    let cases = lines(&read("scenarios/cases.jsonl"));
+    assert!(cases.len() >= 50);
     for case in cases {
         let [file, from, to] = ["file", "from", "to"].map(|field| case[field].as_str().unwrap());
         let inputs = [shared("scenarios/base"), shared(&format!("scenarios/{file}"))];

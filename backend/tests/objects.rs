@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// Every kind that a case may make, with its API version. Controllers come before what they make.
-pub const KINDS: [(&str, &str); 23] = [
+pub const KINDS: [(&str, &str); 25] = [
+    ("ValidatingAdmissionPolicyBinding", "admissionregistration.k8s.io/v1"),
+    ("ValidatingAdmissionPolicy", "admissionregistration.k8s.io/v1"),
     ("MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1"),
     ("CronJob", "batch/v1"),
     ("Job", "batch/v1"),
@@ -38,7 +40,8 @@ fn api_version(kind: &str) -> &'static str {
 pub fn collection(kind: &str, namespace: Option<&str>) -> String {
     let version = api_version(kind);
     let within = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
-    format!("/{}/{version}{within}/{}s", if version == "v1" { "api" } else { "apis" }, kind.to_lowercase())
+    let plural = format!("{}s", kind.to_lowercase()).replace("policys", "policies");
+    format!("/{}/{version}{within}/{plural}", if version == "v1" { "api" } else { "apis" })
 }
 
 pub fn path_of(kind: &str, object: &Value) -> String {

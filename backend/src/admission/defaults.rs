@@ -25,9 +25,9 @@ pub fn fill(cluster: &Cluster, object: &mut Value) {
             json_patch::merge(object, &json!({"metadata": {"labels": label}}));
         }
         Kind::Secret => supply(object, json!({"type": "Opaque"})),
-        Kind::Service => supply(&mut object["spec"], json!({"type": "ClusterIP", "sessionAffinity": "None"})),
+        Kind::Service => supply_spec(object, json!({"type": "ClusterIP", "sessionAffinity": "None"})),
         Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::ReplicationController => {
-            supply(&mut object["spec"], json!({"replicas": 1}));
+            supply_spec(object, json!({"replicas": 1}));
         }
         _ => {}
     }
@@ -40,6 +40,10 @@ fn supply(object: &mut Value, defaults: Value) {
     if let (Value::Object(fields), Value::Object(defaults)) = (object, defaults) {
         defaults.into_iter().for_each(|(key, default)| _ = fields.entry(key).or_insert(default));
     }
+}
+
+fn supply_spec(object: &mut Value, defaults: Value) {
+    object.get_mut("spec").into_iter().for_each(|spec| supply(spec, defaults.clone()));
 }
 
 fn containers(spec: &mut Value) -> impl Iterator<Item = &mut Value> {

@@ -51,6 +51,7 @@ impl Cluster {
         for namespace in NAMESPACES {
             self.admin().patch(&format!("/api/v1/namespaces/{namespace}"), &json!({"metadata": {"labels": null}}));
         }
+        self.await_policies();
         let version = self.admin().get("/version").result().unwrap();
         NODES.iter().for_each(|name| self.put(&node(name, &version["gitVersion"])));
         ["team/intruder", "vault/prize"].iter().for_each(|name| self.put(&account(name)));
@@ -138,7 +139,25 @@ impl Cluster {
             let late = |kind| Some(path_of(kind, self.all(kind).iter().find(|object| !ready(kind, object))?));
             kinds.split(' ').find_map(late).map_or(Ok(()), Err)
         });
+        self.await_policies();
         self.settle();
+    }
+
+    /// A fixture's policy refuses ConfigMaps once it is in force, and its message quotes its expression.
+    fn await_policies(&self) {
+        let expression = self
+            .all("ValidatingAdmissionPolicy")
+            .pop()
+            .map(|policy| policy["spec"]["validations"][0]["expression"].clone());
+        self.wait("the fixture's policy, and no other, to be in force", || {
+            let answer = self
+                .admin()
+                .post("/api/v1/namespaces/team/configmaps?dryRun=All", &object("ConfigMap", "team/canary", json!({})));
+            let refusal = answer.body["message"].as_str().unwrap_or_default();
+            let as_wanted =
+                expression.as_ref().map_or(answer.is_success(), |expression| refusal.ends_with(string(expression)));
+            if as_wanted { Ok(()) } else { Err(answer.to_string()) }
+        });
     }
 
     /// Waits until nothing has been written for a moment.

@@ -104,7 +104,11 @@ impl<'a> Player<'a> {
         for request in each(&step["requests"]).filter(|_| step["technique"] != "steal-pod") {
             for answer in self.singles(request).iter().map(|single| self.send(single)) {
                 if !answer.is_success() {
-                    let reason = if by_pod_security { POD_SECURITY } else { "isruption" };
+                    let reason = match string(&denial["engine"]) {
+                        "pod-security" => POD_SECURITY,
+                        "disruption-budget" => "isruption",
+                        _ => "ValidatingAdmissionPolicy 'guard'",
+                    };
                     return assert!(answer.says(reason), "it is refused for another reason: {answer}");
                 }
             }

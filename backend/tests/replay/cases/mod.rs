@@ -4,6 +4,7 @@ mod credentials;
 mod guards;
 mod nodes;
 mod pods;
+mod policies;
 mod refusals;
 mod roles;
 mod shell;
@@ -45,6 +46,7 @@ groups! {
     kubectl_lines_work_as_pasted: replay(shell::cases, NODE_RESTRICTION),
     pods_are_entered: replay(pods::entering, NODE_RESTRICTION),
     pods_are_launched: replay(pods::launching, NODE_RESTRICTION),
+    policies_refuse_until_they_are_passed: replay(policies::cases, NODE_RESTRICTION),
     roles_are_won: replay(roles::cases, NODE_RESTRICTION),
     where_there_is_no_path_the_attempt_fails: replay(refusals::cases, NODE_RESTRICTION),
 }

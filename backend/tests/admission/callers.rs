@@ -1,0 +1,112 @@
+//! A policy's verdict depends on who sends the request, and on which request it is.
+
+use super::prelude::*;
+
+fn unless_sent_by(user: &str) -> [Value; 2] {
+    on_pods(&format!("request.userInfo.username == 'system:serviceaccount:{user}' || {}", no_host()))
+}
+
+#[test]
+fn only_the_exempt_holder_gets_through() {
+    let sketch = shop().grant("sa:ops/ci", "shop", &["create pods"]).all(unless_sent_by("ops:ci"));
+    assert_eq!(sketch.escape(), "blocked: host-pod");
+    assert_eq!(sketch.last_step("sa:ops/ci", "node:home")["status"], "open");
+}
+
+#[test]
+fn the_attacker_acts_as_the_exempt_identity() {
+    let sketch = shop().grant("sa:shop/ci", "shop", &["create pods"]).all(unless_sent_by("shop:ci"));
+    assert_eq!(sketch.escape(), "open: run-pod host-pod");
+    assert_eq!(sketch.last_step(APP, "node:home")["actor"], "sa:shop/ci");
+}
+
+#[test]
+fn an_exempt_identity_is_given_the_permission() {
+    let exempt = || shop().with(account("shop/spared")).all(unless_sent_by("shop:spared"));
+    assert_eq!(exempt().escape(), "blocked: host-pod");
+    assert_eq!(exempt().grant(APP, "shop", &["create rolebindings.rbac"]).escape(), "open: run-pod hand-over host-pod");
+}
+
+#[test]
+fn a_member_that_a_policy_names_does_not_pass_as_its_group() {
+    let named = on_pods(&format!("request.userInfo.username != 'system:serviceaccount:ops:ci' || {}", no_host()));
+    let sketch = Sketch::new().with(account("ops/ci")).with(account("ops/other")).all(named);
+    let sketch = sketch.grant("group:system:serviceaccounts:ops", "shop", &["create pods"]);
+    assert_eq!(sketch.route("sa:ops/ci", "node:home"), "blocked: host-pod");
+    assert_eq!(sketch.route("sa:ops/other", "node:home"), "open: host-pod");
+    assert_eq!(sketch.route("group:system:serviceaccounts:ops", "node:home"), "open: host-pod");
+}
+
+#[test]
+fn each_controller_makes_its_pods_under_its_own_account() {
+    let by = |rule: &str| shop().grant(APP, "shop", &[rule]).all(unless_sent_by("kube-system:job-controller")).escape();
+    assert_eq!(by("create jobs.batch"), "open: host-pod");
+    assert_eq!(by("create cronjobs.batch"), "open: host-pod");
+    assert_eq!(by("create deployments.apps"), "blocked: host-pod");
+}
+
+#[test]
+fn a_policy_on_one_controller_leaves_the_others() {
+    let by = |rule: &str| {
+        let guard = policy(
+            "guard",
+            &["CREATE deployments.apps"],
+            &no_host().replace("object.spec", "object.spec.template.spec"),
+        );
+        Sketch::new().grant(APP, "shop", &[rule]).all(guard).escape()
+    };
+    assert_eq!(by("create deployments.apps"), "blocked: host-pod");
+    assert_eq!(by("create daemonsets.apps"), "open: host-pod");
+}
+
+#[test]
+fn an_agent_that_is_held_to_its_own_node_steals_nothing() {
+    let claim = "request.userInfo.extra['authentication.kubernetes.io/node-name'][0]";
+    let own_node = |rules| {
+        policy(
+            "guard",
+            rules,
+            &format!("request.userInfo.username.startsWith('system:node:') || {claim} == request.name"),
+        )
+    };
+    assert!(theft(&["patch nodes"]).all(own_node(&["UPDATE nodes"])).steal().starts_with("blocked"));
+    let by_status = theft(&["patch nodes", "patch nodes/status"]);
+    assert!(by_status.clone().all(own_node(&["UPDATE nodes"])).steal().starts_with("open"));
+    assert!(by_status.all(own_node(&["UPDATE nodes", "UPDATE nodes/status"])).steal().starts_with("blocked"));
+}
+
+#[test]
+fn a_policy_on_deletion_does_not_see_an_eviction() {
+    let guarded = |rule: &str, guarded: &str| {
+        let tolerant = victim("Deployment", json!({"tolerations": [{"operator": "Exists", "effect": "NoExecute"}]}));
+        let sketch = Sketch::new().agent("agent", "", &[rule]).running(tolerant, "home");
+        let closed = json!({"spec": {"unschedulable": true}});
+        sketch.node("home", closed.clone()).node("other", closed).all(policy("guard", &[guarded], "false")).steal()
+    };
+    assert_eq!(guarded("delete pods", "DELETE pods"), "blocked: evict steal-pod");
+    assert_eq!(guarded("deletecollection pods", "DELETE pods"), "blocked: evict steal-pod");
+    assert_eq!(guarded("create pods/eviction", "DELETE pods"), "open: evict steal-pod");
+    assert_eq!(guarded("create pods/eviction", "CREATE pods/eviction"), "blocked: evict steal-pod");
+}
+
+#[test]
+fn an_exec_and_a_token_request_are_judged_by_their_targets() {
+    let sketch = Sketch::new().with(account("vault/plain")).grant(APP, "", &["create serviceaccounts/token"]);
+    let sketch = sketch.all(policy("guard", &["CREATE serviceaccounts/token"], "request.name != 'prize'"));
+    assert_eq!(sketch.route(APP, "sa:vault/plain"), "open: token-request");
+    assert_eq!(sketch.route(APP, "sa:vault/prize"), "blocked: token-request");
+
+    let sketch = theft(&[]).grant(APP, "", &["get pods/exec"]);
+    let exec = |test| sketch.clone().all(policy("guard", &["CONNECT pods/exec"], test)).route(APP, "sa:vault/prize");
+    assert_eq!(exec("request.namespace != 'vault'"), "blocked: exec");
+    assert_eq!(exec("object.kind == 'PodExecOptions' && object.command == ['sh']"), "open: exec");
+}
+
+#[test]
+fn a_ban_on_wildcards_leaves_a_role_that_is_spelt_out() {
+    let sketch = Sketch::new().grant(APP, "", &["patch,escalate clusterroles.rbac"]);
+    let banning =
+        |test| sketch.clone().all(policy("guard", &["UPDATE clusterroles.rbac"], test)).route(APP, "cluster-admin");
+    assert_eq!(banning("object.rules.all(r, !('*' in r.verbs))"), "possible: escalate");
+    assert_eq!(banning("false"), "blocked: escalate");
+}

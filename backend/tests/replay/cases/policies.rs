@@ -1,0 +1,62 @@
+//! ValidatingAdmissionPolicies: the requests that the chain builds, and the ways past and round them.
+
+use super::prelude::*;
+use crate::admission::guards::{confined, no_host, policy, within};
+
+const GROUP: &str = "admissionregistration.k8s.io";
+
+/// The policy also refuses every ConfigMap, by which the harness knows that it is in force.
+fn guarded(case: Case, rules: &[&str], expression: &str, resources: Value) -> Case {
+    let rules = [rules, &["CREATE configmaps"]].concat();
+    let expression = format!("request.resource.resource != 'configmaps' && ({expression})");
+    within(policy("guard", &rules, &expression), resources).into_iter().fold(case, Case::later)
+}
+
+#[track_caller]
+fn host(via: &str, expression: &str, rules: &[&str]) -> Case {
+    guarded(Case::via(via).may_in("team", rules).to("node:home"), &["CREATE pods"], expression, json!({}))
+}
+
+pub fn cases() -> Vec<Case> {
+    let pods = ["create pods"];
+    let by = |user: &str| format!("request.userInfo.username == 'system:serviceaccount:{user}' || {}", no_host());
+    let removing = |via, rule: &str| host(via, &no_host(), &pods).may(&[&format!("{rule}.{GROUP}")]);
+    let unless =
+        |selector: &str| json!({selector: {"matchExpressions": [{"key": "spared", "operator": "DoesNotExist"}]}});
+    let selecting = |via, selector, rules: &[&str]| {
+        guarded(Case::via(via).may_in("team", rules).to("node:home"), &["CREATE pods"], &no_host(), unless(selector))
+    };
+    let own_node = "request.userInfo.username != 'system:serviceaccount:team:intruder' || request.name == 'held'";
+    vec![
+        host("host-pod/privileged", &no_host(), &pods).blocked(),
+        host("host-pod/host-path", &confined(), &pods),
+        host("host-pod/capability", &no_host().replace("== 0", "<= 1"), &pods),
+        host("host-pod/privileged", &no_host().replace(" + dyn(object.spec.?initContainers.orValue([]))", ""), &pods),
+        host(
+            "host-pod/privileged",
+            "!has(object.spec.nodeName) && object.spec.containers.all(c, has(c.resources.limits))",
+            &pods,
+        ),
+        host("host-pod/privileged", &by("kube-system:job-controller"), &["create pods", "create jobs.batch"]),
+        host("run-pod/account host-pod/privileged", &by("team:default"), &pods).grant(
+            "sa:team/default",
+            Some("team"),
+            &pods,
+        ),
+        selecting("host-pod/privileged", "objectSelector", &pods),
+        selecting("leave-scope/relabel", "namespaceSelector", &["create pods", "patch namespaces"]),
+        selecting("leave-scope/relabel-by-status", "namespaceSelector", &["create pods", "patch namespaces/status"]),
+        removing("remove-policy/delete", "delete validatingadmissionpolicybindings"),
+        removing("remove-policy/edit", "patch validatingadmissionpolicybindings"),
+        removing("remove-policy/edit", "update validatingadmissionpolicies"),
+        guarded(theft("", "Deployment", json!({})).may(&["patch nodes"]), &["UPDATE nodes"], own_node, json!({}))
+            .blocked(),
+        guarded(
+            Case::via("").may_in("vault", &["create serviceaccounts/token"]),
+            &["CREATE serviceaccounts/token"],
+            "request.name != 'prize'",
+            json!({}),
+        )
+        .blocked(),
+    ]
+}
