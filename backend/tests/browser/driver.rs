@@ -69,6 +69,20 @@ impl Browser {
         self.command("url", json!({"url": url}));
     }
 
+    pub fn back(&self) {
+        self.command("back", json!({}));
+    }
+
+    /// What has gone wrong in the console since the last call.
+    pub fn errors(&self) -> Value {
+        self.command("se/log", json!({"type": "browser"}))
+    }
+
+    /// Waits for at least one such element.
+    pub fn count(&self, selector: &str) -> usize {
+        self.command("elements", json!({"using": "css selector", "value": selector})).as_array().unwrap().len()
+    }
+
     /// Waits for the element.
     pub fn find(&self, selector: &str) -> Value {
         self.command("element", json!({"using": "css selector", "value": selector}))

@@ -1,6 +1,8 @@
 //! The web UI in a real browser.
 
+mod accessibility;
 pub mod driver;
+mod explorer;
 
 use serde_json::{Value, json};
 use tempfile::tempdir;
@@ -51,7 +53,7 @@ fn an_archive_is_uploaded_explored_and_exported() {
             .iter()
             .any(|found| found["id"] == "steal_pods/node:windows-1" && found["split"] == true)
     );
-    assert_eq!(browser.command("se/log", json!({"type": "browser"})), json!([]), "errors in the console");
+    assert_eq!(browser.errors(), json!([]));
 }
 
 #[test]
