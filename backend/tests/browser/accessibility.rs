@@ -71,4 +71,7 @@ fn no_page_has_a_serious_fault_in_either_theme() {
     browser.find("#search-suggestions code");
     found.extend(faults(&browser, &axe, "the suggestions"));
     assert!(found.is_empty(), "{}", found.join("\n"));
+
+    browser.evaluate("main", "it.prepend(document.createElement('input'))");
+    assert!(faults(&browser, &axe, "").iter().any(|fault| fault.contains("label")), "the audit misses a planted fault");
 }

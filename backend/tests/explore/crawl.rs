@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use regex::Regex;
+use ureq::http::Response;
 use url::Url;
 
 use crate::server::Server;
@@ -20,17 +21,17 @@ fn kind(url: &Url) -> String {
     format!("{path:?} {} {parameters:?}", url.path().matches('/').count())
 }
 
-/// The address and the text of one page of each kind. Every link that is followed must work.
-pub fn pages(server: &Server) -> Vec<(String, String)> {
+/// The address of one page of each kind, and the server's answer.
+pub fn pages(server: &Server) -> Vec<(String, Response<String>)> {
     let (link, root) = (Regex::new(r#"<a [^>]*?href="([^"]*)"[^>]*>"#).unwrap(), Url::parse(&server.url).unwrap());
     let (mut seen, mut waiting, mut pages) =
         (BTreeSet::from([kind(&root)]), VecDeque::from([root.clone()]), Vec::new());
     while let Some(url) = waiting.pop_front() {
-        let page = server.page(&url[url::Position::BeforePath..url::Position::AfterQuery]);
-        if !page.starts_with("<!doctype html>") {
+        let page = server.get(&url[url::Position::BeforePath..url::Position::AfterQuery]);
+        if page.status() == 200 && !page.body().starts_with("<!doctype html>") {
             continue;
         }
-        for found in link.captures_iter(&page).filter(|found| !found[0].contains(" download")) {
+        for found in link.captures_iter(page.body()).filter(|found| !found[0].contains(" download")) {
             let next = url.join(&found[1].replace("&#38;", "&").replace("&amp;", "&")).unwrap();
             if next.origin() == root.origin() && seen.insert(kind(&next)) {
                 waiting.push_back(next);

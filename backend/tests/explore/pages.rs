@@ -113,5 +113,8 @@ fn every_kind_of_link_leads_to_a_page() {
     {
         assert!(pages.iter().any(|(url, _)| url.contains(part)), "no link leads to {part}");
     }
-    assert!(pages.iter().all(|(_, page)| !page.contains(" style=") && !page.contains("&<b>")));
+    for (url, page) in pages {
+        assert_eq!(page.status(), 200, "{url}");
+        assert!(!page.body().contains(" style=") && !page.body().contains("&<b>"), "{url}");
+    }
 }

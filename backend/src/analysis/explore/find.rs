@@ -62,10 +62,11 @@ impl Analysis {
         let mut found: Vec<_> = (exposed.chain(others.map(|thing| (thing, None))))
             .filter_map(|(thing, row)| {
                 let name = thing.to_string().to_lowercase();
-                // A workload says more than any one of its pods.
+                // A workload says more than any one of its pods, and a namespace more than what is named after it.
                 let is_pod = matches!(thing, Thing::Named(Name::Pod { .. }));
+                let is_namespace = matches!(thing, Thing::Namespace(_));
                 let status = row.map_or(Status::None, |row| row.status);
-                Some(((is_pod, wanted.distance(&name)?, status, name.len()), thing, row))
+                Some(((is_pod, wanted.distance(&name)?, !is_namespace, status, name.len()), thing, row))
             })
             .collect();
         found.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));

@@ -61,12 +61,15 @@ impl Line {
     }
 }
 
-/// Drops the middle, since ARNs and URLs differ at their ends.
+/// Drops the namespace, then the kind too, or else the middle: names, ARNs and URLs differ at their ends.
 fn shortened(text: &str, most: usize) -> String {
-    let characters: Vec<char> = printable(text).chars().collect();
-    if characters.len() <= most {
-        return characters.into_iter().collect();
+    let text = printable(text);
+    let ends = text.split_once(':').zip(text.rsplit_once('/'));
+    let short = ends.into_iter().flat_map(|((kind, _), (_, last))| [format!("{kind}:…/{last}"), format!("…/{last}")]);
+    if let Some(fitting) = [text.clone()].into_iter().chain(short).find(|form| form.chars().count() <= most) {
+        return fitting;
     }
+    let characters: Vec<char> = text.chars().collect();
     let (head, tail) = (&characters[..most / 3], &characters[characters.len() + most / 3 + 1 - most..]);
     head.iter().chain(&['…']).chain(tail).collect()
 }
@@ -129,7 +132,9 @@ mod tests {
 
     #[test]
     fn a_long_name_keeps_both_of_its_ends() {
-        assert_eq!(shortened("cloud:arn:aws:iam::123456789012:role/prüfer", 18), "cloud:…role/prüfer");
+        assert_eq!(shortened("cloud:arn:aws:iam::123456789012:role/prüfer", 18), "cloud:…/prüfer");
+        assert_eq!(shortened("workload:shop/storefront", 18), "…/storefront");
+        assert_eq!(shortened("user:someone.with.a.long.name@example.com", 18), "user:s…example.com");
         assert_eq!(shortened("node:a", 6), "node:a");
     }
 }

@@ -61,6 +61,11 @@ impl TreePage<'_> {
         self.drawn.iter().map(|&index| (index, &self.tree.branches[index]))
     }
 
+    /// Each member's link repeats the question, so many groups list fewer members each.
+    fn listed(&self) -> usize {
+        if self.drawn.len() > 2 * FEW_BOXES { LISTED / 3 } else { LISTED }
+    }
+
     fn ends_at_admin(&self) -> bool {
         self.targets.first().is_some_and(|(_, status)| *status != Status::None)
     }
@@ -103,7 +108,8 @@ fn choose(tree: &Tree, most: usize) -> IndexSet<usize> {
 fn shape(question: &Question, index: usize, branch: &Branch) -> Shape {
     let (address, members, anchor) = (&question.address, &branch.members, format!("group-{index}"));
     let expanded = members.len() > 1 && address.has("expand", index);
-    let jewel = |member| if question.mode == Mode::Reach && question.to.contains(member) { "★ " } else { "" };
+    let is_target = |member: &Thing| *member == Thing::ADMIN || question.to.contains(member);
+    let jewel = |member| if question.mode == Mode::Reach && is_target(member) { "★ " } else { "" };
     let listed = members.iter().take(if expanded { LISTED } else { 1 });
     let mut lines: Vec<Line> = listed
         .map(|member| Line::name(format!("{}{member}", jewel(member)), expanded.then(|| question.path_for(member))))
@@ -115,8 +121,8 @@ fn shape(question: &Question, index: usize, branch: &Branch) -> Shape {
     let mut shape = Shape::names(&some_of(members.iter()), lines);
     shape.status = Some(branch.link.status);
     shape.heading = match branch.link.techniques.as_slice() {
-        [] if question.mode == Mode::Sources => "includes".to_owned(),
-        [] => "included".to_owned(),
+        [] if question.mode == Mode::Sources => "includes it".to_owned(),
+        [] => "comes with it".to_owned(),
         [only] => (*only).to_owned(),
         [earlier @ .., last] => format!("{last} +{}", earlier.len()),
     };

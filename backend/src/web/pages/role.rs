@@ -13,6 +13,9 @@ use crate::rbac::Reference;
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::Page;
 
+/// How many rules are listed. The page of a holder has them all.
+const RULES: usize = 300;
+
 #[derive(Template)]
 #[template(path = "role.html")]
 struct RolePage<'a> {

@@ -18,6 +18,8 @@ struct WorkloadPage<'a> {
     frame: Frame<'a>,
     heading: Heading<'a>,
     controllers: Vec<Controller<'a>>,
+    /// There is no pod to be compromised.
+    idle: bool,
     page: Page<Replica<'a>>,
 }
 
@@ -77,6 +79,7 @@ pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Thing, query: Option<&
     };
     render(&WorkloadPage {
         frame,
+        idle: analysis.holdings(&thing)?.is_empty(),
         heading: Heading::pooled(analysis, thing, row)?,
         controllers: ids.iter().map(|&id| Controller::new(cluster, id)).collect(),
         page: Page::new(pods.collect(), query, replica),
