@@ -90,6 +90,8 @@ impl Frame<'_> {
         match name.split_once(':') {
             Some(("node", node)) => self.node(node),
             Some(("guard", _)) => self.url(Tab::Guards),
+            // All that matters about a Secret, or about cluster admin, is who gets to it.
+            Some(("secret", _)) | None => self.sources(name),
             _ => self.asking("/about", "name", name),
         }
     }

@@ -89,10 +89,6 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
             Thing::Named(Name::Pod { .. }) | Thing::Workload { .. } => workload::show(frame, analysis, thing, query),
             Thing::Namespace(name) => namespace::show(frame, analysis, name, query),
             Thing::Role { .. } => role::show(frame, analysis, thing, query),
-            // All that matters about these is who gets to them.
-            Thing::Secret { .. } | Thing::Named(Name::ClusterAdmin) => {
-                return Ok(Redirect::to(&frame.sources(thing)).into_response());
-            }
             _ => return Ok(Redirect::to(&frame.subject(thing)).into_response()),
         };
         Ok(page?.into_response())

@@ -10,7 +10,6 @@ mod namespace;
 pub mod node;
 pub mod nodes;
 pub mod overview;
-pub mod path;
 pub mod questions;
 mod role;
 mod rules;
