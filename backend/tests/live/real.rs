@@ -28,6 +28,38 @@ fn start(node_restriction: bool, grants: &[(&str, &[&str])]) -> (Cluster, Workst
     (cluster, admin)
 }
 
+/// Defines a kind of each engine's API groups, and gives their resources' names.
+fn install_engines(cluster: &Cluster) -> Vec<&'static str> {
+    let kinds = [
+        ("ClusterPolicy", "clusterpolicies.kyverno.io"),
+        ("Policy", "policies.kyverno.io"),
+        ("PolicyException", "policyexceptions.kyverno.io"),
+        ("ValidatingPolicy", "validatingpolicies.policies.kyverno.io"),
+        ("ConstraintTemplate", "constrainttemplates.templates.gatekeeper.sh"),
+        ("NoRoot", "noroot.constraints.gatekeeper.sh"),
+        ("Config", "configs.config.gatekeeper.sh"),
+        ("SyncSet", "syncsets.syncset.gatekeeper.sh"),
+        ("Assign", "assign.mutations.gatekeeper.sh"),
+        ("ExpansionTemplate", "expansiontemplate.expansion.gatekeeper.sh"),
+        ("CapsuleConfiguration", "capsuleconfigurations.capsule.clastix.io"),
+        ("Tenant", "tenants.capsule.clastix.io"),
+        ("TenantOwner", "tenantowners.capsule.clastix.io"),
+    ];
+    for (kind, name) in kinds {
+        let (plural, group) = name.split_once('.').unwrap();
+        let version =
+            json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}});
+        let spec = json!({"group": group, "scope": "Cluster", "names": {"kind": kind, "plural": plural}, "versions": [version]});
+        let definition = json!({"metadata": {"name": name}, "spec": spec});
+        cluster.admin().post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &definition).result().unwrap();
+    }
+    let names = kinds.map(|(_, name)| name);
+    for (plural, group) in names.map(|name| name.split_once('.').unwrap()) {
+        cluster.wait(plural, || cluster.admin().get(&format!("/apis/{group}/v1/{plural}")).result());
+    }
+    names.to_vec()
+}
+
 fn shell(station: &Workstation, script: &str) -> Command {
     let mut command = station.confine(Command::new("bash"));
     let folder = Path::new(BINARY).parent().unwrap().display();
@@ -58,10 +90,13 @@ fn results(station: &Workstation, input: &str) -> Value {
 fn the_shipped_role_and_job_collect_what_kubectl_dumps() {
     let (cluster, admin) = start(true, &[("reader", &["get secrets key"])]);
     let apply = |path: &str| shell(&admin, "kubectl apply --warnings-as-errors -f \"$0\"").arg(project(path)).assert();
+    let engines = install_engines(&cluster);
     apply("deploy").success();
+    cluster.settle();
     let collector = Workstation::new(&cluster.credential_of("sa:kubereach/collector").kubeconfig());
     let collected = collector.collect(&[]);
     assert_eq!(collected.gaps(), ["/Secret"]);
+    assert!(engines.iter().all(|resource| collected.objects(resource).is_empty()));
     assert_eq!([&collected.record()["nodeRestriction"], &collected.record()["nodeAuthorizer"]], [true, true]);
 
     apply("deploy/opt-in").success();
@@ -96,6 +131,13 @@ fn the_shipped_role_and_job_collect_what_kubectl_dumps() {
     upload(&format!("{upload_token}\n")).success();
     let listed = server.send("GET", "/api/v1/snapshots", &[("Authorization", &format!("Bearer {token}"))], b"");
     assert!(listed.body().replace(' ', "").contains(r#""cluster":"east""#), "{listed:?}");
+
+    let service = json!({"namespace": "team", "name": "absent"});
+    let spec = json!({"group": "dead.example", "version": "v1", "service": service, "groupPriorityMinimum": 1, "versionPriority": 1});
+    let dead = json!({"metadata": {"name": "v1.dead.example"}, "spec": spec});
+    cluster.admin().post("/apis/apiregistration.k8s.io/v1/apiservices", &dead).result().unwrap();
+    cluster.settle();
+    assert_eq!(collector.collect(&[]).gaps(), ["dead.example/*"]);
 }
 
 #[test]

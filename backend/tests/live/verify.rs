@@ -117,6 +117,20 @@ fn only_a_guards_refusal_counts_as_a_denial() {
 }
 
 #[test]
+fn a_dry_run_settles_a_webhook_that_the_snapshot_cannot() {
+    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]});
+    let hook = json!({"name": "gate.example", "clientConfig": {"url": "https://gate.invalid"}, "rules": [rule]});
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "gate"},
+        "webhooks": [hook],
+    });
+    let report = verify(&Mock::start(&[], |_| None), &binder().with(configuration), &[]);
+    assert_eq!([&report["status"], &report["verdict"]], ["possible", "confirmed"], "{report:#}");
+}
+
+#[test]
 fn a_budgets_refusal_is_not_taken_for_a_busy_server() {
     let causes = json!([{"reason": "DisruptionBudget", "message": "The disruption budget b needs 1 healthy pods"}]);
     let mock = Mock::start(&[], move |asked| {
@@ -137,6 +151,15 @@ fn a_refusal_that_an_earlier_step_would_prevent_is_no_denial() {
     assert_eq!(verdict(&report, "lift-pod-security"), "confirmed");
     assert_eq!(verdict(&report, "host-pod"), "partly-confirmed");
     assert!(step(&report, "host-pod").to_string().contains("it needs an earlier step"));
+}
+
+#[test]
+fn a_guard_that_no_dry_run_asks_keeps_its_verdict() {
+    let root = victim("Deployment", json!({"hostPID": true}));
+    let sketch = thief().running(root, "home").with(enforcing("vault", "baseline"));
+    let report = verify(&Mock::start(&[], |_| None), &sketch, &HELD);
+    assert_eq!(report["status"], "blocked");
+    assert!(step(&report, "steal-pod").to_string().contains("verdict stands: Pod Security in vault"), "{report:#}");
 }
 
 #[test]

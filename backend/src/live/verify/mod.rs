@@ -11,7 +11,7 @@ use super::call::{Call, DryRun};
 use super::client::Failure;
 use super::{Client, LiveError};
 use crate::cluster::Version;
-use crate::graph::{Status, UNKNOWN_VERDICT};
+use crate::graph::{Outcome, Status, UNKNOWN_VERDICT};
 use crate::report::verify::{Check, Verdict, Verification, VerifiedPath, VerifiedStep};
 pub use plan::{Options, Plan};
 use plan::{PlannedStep, Review, Trial};
@@ -56,7 +56,14 @@ impl Verifier<'_> {
         if planned.trials.is_empty() {
             checks.push(Check::not_checked("it sends no request to the API server"));
         }
-        // A dry run asks the guards whose verdicts the snapshot does not show.
+        // Only a dry run asks the guards, and so settles what the snapshot says of them.
+        if !self.honours_dry_runs || planned.trials.iter().all(|trial| trial.dry_runs.is_empty()) {
+            let standing =
+                step.guards.iter().filter(|guard| matches!(guard.verdict, Outcome::Denied | Outcome::Unknown));
+            checks.extend(standing.map(|guard| {
+                Check::not_checked(&format!("the snapshot's verdict stands: {}, {}", guard.guard, guard.verdict))
+            }));
+        }
         if let Some(doubt) = step.depends_on.filter(|&doubt| doubt != UNKNOWN_VERDICT) {
             checks.push(Check::not_checked(&format!("no request can settle this: {doubt}")));
         }

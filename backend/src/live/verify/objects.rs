@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use crate::admission::review::Caller;
+use crate::admission::controllers::lineage;
+use crate::admission::submission::merge_by_name;
 use crate::admission::{PatchType, Request};
-use crate::cluster::{Kind, Principal};
+use crate::cluster::Kind;
 use crate::live::call::DryRun;
 use crate::rbac::resource::PODS;
 use crate::rbac::{Resource, Verb};
@@ -23,24 +24,6 @@ pub fn updated(mut object: Value, request: &Request) -> Result<Value, Box<dyn st
     Ok(object)
 }
 
-/// A strategic merge, for the lists whose key is `name`.
-fn merge_by_name(target: &mut Value, change: &Value) {
-    match (target, change) {
-        (target @ Value::Object(_), Value::Object(fields)) => {
-            fields.iter().for_each(|(key, value)| merge_by_name(&mut target[key], value));
-        }
-        (Value::Array(list), Value::Array(items)) => {
-            for item in items {
-                match list.iter_mut().find(|old| old["name"] == item["name"]) {
-                    Some(old) => merge_by_name(old, item),
-                    None => list.push(item.clone()),
-                }
-            }
-        }
-        (target, _) => *target = change.clone(),
-    }
-}
-
 /// The kind of controller whose pod template the request writes.
 pub fn controller_written(request: &Request) -> Option<Kind> {
     let kind = *Kind::VARIANTS.iter().find(|&&kind| Resource::of(kind) == request.resource)?;
@@ -50,25 +33,18 @@ pub fn controller_written(request: &Request) -> Option<Kind> {
 }
 
 /// The creation of a pod, by the account that makes the pods of such a controller.
-pub fn pod_creation(kind: Kind, namespace: &str) -> (Request, Caller) {
-    let account = match kind {
-        Kind::DaemonSet => "daemon-set-controller",
-        Kind::StatefulSet => "statefulset-controller",
-        Kind::Job | Kind::CronJob => "job-controller",
-        Kind::ReplicationController => "replication-controller",
-        _ => "replicaset-controller",
-    };
-    (Request::new(None, Verb::Create, PODS).within(namespace), Caller::of(&Principal::account("kube-system", account)))
+pub fn pod_creation(kind: Kind, namespace: &str, pod: Value) -> Option<DryRun> {
+    let (_, caller) = lineage(kind).last()?;
+    DryRun::new(Request::new(None, Verb::Create, PODS).within(namespace).body(pod), caller).ok()
 }
 
 pub fn pod_of(kind: Kind, controller: &Value) -> Option<DryRun> {
     let (template, own) = (controller.pointer(kind.template_pointer()?)?, &controller["metadata"]);
-    let (request, caller) = pod_creation(kind, own["namespace"].as_str()?);
     let metadata = json!({
         "generateName": format!("{}-", own["name"].as_str()?),
         "labels": template["metadata"]["labels"],
         "annotations": template["metadata"]["annotations"],
     });
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
-    DryRun::new(request.body(pod), caller).ok()
+    pod_creation(kind, own["namespace"].as_str()?, pod)
 }

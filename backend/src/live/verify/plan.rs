@@ -72,11 +72,9 @@ impl<'a> Plan<'a> {
         for trial in self.paths.iter().flat_map(|(_, steps)| steps).flat_map(|step| &step.trials) {
             lines.extend(trial.reviews.iter().map(Review::to_string));
             for dry_run in &trial.dry_runs {
-                let pod = trial.controller.zip(dry_run.request().namespace.as_deref()).and_then(|(kind, namespace)| {
-                    let (request, caller) = objects::pod_creation(kind, namespace);
-                    Some(DryRun::new(request, caller).ok()?.call(None))
-                });
-                let calls = [dry_run.read(), Some(dry_run.call(None)), pod];
+                let maker = trial.controller.zip(dry_run.request().namespace.as_deref());
+                let pod = maker.and_then(|(kind, namespace)| objects::pod_creation(kind, namespace, Value::Null));
+                let calls = [dry_run.read(), Some(dry_run.call(None)), pod.map(|pod| pod.call(None))];
                 lines.extend(calls.iter().flatten().map(Call::to_string));
             }
         }

@@ -32,7 +32,9 @@ pub fn explain(failure: &Failure, trial: &Trial) -> Check {
         Cause::Inconclusive(why) => Check::not_checked(&format!("{why}: {message}")),
         Cause::State => match &effects.write {
             Some(write) => needs(write),
-            None => Check::not_checked(&format!("the cluster is no longer as in the snapshot: {message}")),
+            None => Check::not_checked(&format!(
+                "it needs another step's effect, or the snapshot is out of date: {message}"
+            )),
         },
     }
 }
