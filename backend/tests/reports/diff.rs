@@ -144,6 +144,7 @@ fn a_workload_that_spreads_or_moves_to_another_pool_is_named() {
     let on = |node| pools.clone().running(victim("Deployment", json!({})), node);
     let moved = diff(&on("home"), &on("held"));
     assert_tells(&moved, "opened", "exposure/node:held none>open: Deployment victim moved");
+    assert_tells(&moved, "opened", "exposure/user:system:node:held none>open: Deployment victim moved");
     assert_tells(&moved, "closed", "exposure/node:home open>none: Deployment victim moved");
 }
 

@@ -3,7 +3,7 @@
 use super::Source;
 use crate::analysis::checks::Context;
 use crate::analysis::{Analysis, Subject};
-use crate::cluster::{Cluster, IdentityId, Kind, Name, NamespaceId, ObjectId, SecretId, WorkloadId};
+use crate::cluster::{Cluster, IdentityId, Kind, Name, NamespaceId, NodeId, ObjectId, SecretId, WorkloadId};
 use crate::rbac::{Evidence, Reference};
 
 /// The check that holds only where there are token Secrets, and how many of those a finding of it is said to rest on.
@@ -61,31 +61,37 @@ impl Grounds {
         grounds
     }
 
-    /// The subject's own objects. For a node, that includes the workloads whose tokens put it at risk.
+    /// The subject's own objects. For a node or its kubelet, that includes the workloads whose tokens put it at risk.
     pub fn of_subject(analysis: &Analysis, source: Source<'_>) -> Self {
         let (cluster, mut grounds) = (&analysis.cluster, Self::default());
         match source.subject() {
-            Subject::Identity(identity) => grounds.add_identity(cluster, identity),
+            Subject::Identity(identity) => match cluster.node_of(identity) {
+                Some(node) => grounds.add_node(analysis, source, node),
+                None => grounds.add_identity(cluster, identity),
+            },
             Subject::Pod(pod) => {
                 let workload = cluster.pods[pod].workload;
                 grounds.add_workload(cluster, workload);
                 grounds.entry = cluster.workloads[workload].exposed_by;
             }
-            Subject::Node(node) => {
-                let carriers = match source {
-                    Source::Path(_) => analysis.exposure.dangerous_pods(cluster, node),
-                    Source::Finding(finding) => {
-                        let counts = |token| finding.members.iter().any(|&(member, _)| member == token);
-                        let pods = cluster.nodes[node].pods.iter().copied();
-                        pods.filter(|&pod| cluster.pods[pod].token().is_some_and(counts)).collect()
-                    }
-                };
-                carriers.into_iter().for_each(|pod| grounds.add_workload(cluster, cluster.pods[pod].workload));
-                grounds.objects.extend(cluster.nodes[node].object);
-            }
+            Subject::Node(node) => grounds.add_node(analysis, source, node),
             Subject::Guard(object, _) => grounds.objects.push(object),
         }
         grounds
+    }
+
+    fn add_node(&mut self, analysis: &Analysis, source: Source<'_>, node: NodeId) {
+        let cluster = &analysis.cluster;
+        let carriers = match source {
+            Source::Path(_) => analysis.exposure.dangerous_pods(cluster, node),
+            Source::Finding(finding) => {
+                let counts = |token| finding.members.iter().any(|&(member, _)| member == token);
+                let pods = cluster.nodes[node].pods.iter().copied();
+                pods.filter(|&pod| cluster.pods[pod].token().is_some_and(counts)).collect()
+            }
+        };
+        carriers.into_iter().for_each(|pod| self.add_workload(cluster, cluster.pods[pod].workload));
+        self.objects.extend(cluster.nodes[node].object);
     }
 
     fn add_evidence(&mut self, cluster: &Cluster, evidence: Evidence) {
