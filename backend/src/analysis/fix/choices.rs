@@ -15,7 +15,7 @@ use crate::cluster::{
 };
 use crate::graph::escapes::{self, Route};
 use crate::graph::{Fact, Move, Outline, Permission, Placement};
-use crate::rbac::{Evidence, Grant, NodePolicy, Rbac, is_unlimited};
+use crate::rbac::{Evidence, Grant, NodePolicy, Rbac, allowed_verb, is_unlimited};
 
 const NODE_RESTRICTION: &str = "--enable-admission-plugins=NodeRestriction";
 
@@ -93,7 +93,7 @@ impl<'a> Choices<'a> {
                 let unlimited =
                     self.trial.grants.held(actor).filter(|held| held.namespace.is_none() && is_unlimited(held.rule));
                 let grants: Vec<Grant> = unlimited.map(|held| held.grant).collect();
-                self.against_grants(&grants, None, || format!("{} may do anything", step.actor));
+                self.against_grants(actor, &grants, None);
             }
             ("hand-over", Some(actor), _) => {
                 let name = cast.object.map(|binding| cluster.objects[binding].key.name.as_str());
@@ -115,8 +115,7 @@ impl<'a> Choices<'a> {
     fn against_permission(&mut self, actor: IdentityId, permission: &Permission) {
         let (cluster, access) = (self.cluster, permission.access);
         let grants: Vec<Grant> = self.trial.grants.of(actor, permission).collect();
-        let claim = || format!("{} may {}", cluster.identity_name(actor), permission.title(cluster));
-        self.against_grants(&grants, Some(permission), claim);
+        self.against_grants(actor, &grants, Some(permission));
         let restricted = NodePolicy { restriction: true, ..self.rbac.nodes };
         if grants.contains(&Grant::NodeAuthorizer) && !self.rbac.nodes.restriction && restricted.confines(access) {
             let claim = format!("without NodeRestriction, every kubelet may {}", permission.title(cluster));
@@ -127,8 +126,9 @@ impl<'a> Choices<'a> {
         }
     }
 
-    /// Every grant must go: by a change to its rule, or else by the removal of its subject.
-    fn against_grants(&mut self, grants: &[Grant], permission: Option<&Permission>, claim: impl Fn() -> String) {
+    /// Every grant must go: by a change to its rule, or else by the removal of its subject. Without a
+    /// `permission` they are grants of everything.
+    fn against_grants(&mut self, actor: IdentityId, grants: &[Grant], permission: Option<&Permission>) {
         let (cluster, mut ways) = (self.cluster, Vec::new());
         for &grant in grants {
             let Grant::Rule { binding, subject, rule } = grant else { return };
@@ -147,7 +147,13 @@ impl<'a> Choices<'a> {
             });
             let revocation = revocation.filter(|measure| self.is_free(measure));
             if let Some(why) = self.limits.pins.forbid(self.rbac, &removal).filter(|_| revocation.is_none()) {
-                return self.note(Evidence::of(cluster, grant, &claim()), why);
+                let named = permission.and_then(|permission| {
+                    let verb = allowed_verb(rule.rule(cluster), permission.access)?;
+                    Some(format!("{verb} {}{}", permission.access.resource, permission.extent(cluster)))
+                });
+                let claim =
+                    format!("{} may {}", cluster.identity_name(actor), named.as_deref().unwrap_or("do anything"));
+                return self.note(Evidence::of(cluster, grant, &claim), why);
             }
             ways.push((revocation, Some(removal).filter(|measure| self.is_free(measure))));
         }

@@ -11,8 +11,8 @@ use super::ground::Ground;
 use super::measure::{Cost, Measure};
 use super::plan::Obstacle;
 use super::trial::{Trial, stronger};
-use crate::cluster::Cluster;
 use crate::graph::Status;
+use crate::rbac::Rbac;
 
 /// For each foothold that cannot be closed, what keeps one of its paths from being broken.
 pub type Stuck = BTreeMap<usize, Vec<Obstacle>>;
@@ -63,7 +63,7 @@ fn close(
             paths.add(found);
             true
         });
-        paths.break_all(trial.ground.rbac.cluster).iter().for_each(|measure| trial.apply(measure));
+        paths.break_all(trial.ground.rbac).iter().for_each(|measure| trial.apply(measure));
     }
     stuck
 }
@@ -83,8 +83,8 @@ impl Paths {
     }
 
     /// A greedy hitting set: takes the choice that breaks the most paths for its cost, until none is left.
-    fn break_all(mut self, cluster: &Cluster) -> Vec<Measure> {
-        let cost = |choice: &Choice| choice.iter().map(|measure| measure.cost(cluster)).sum::<Cost>();
+    fn break_all(mut self, rbac: Rbac<'_>) -> Vec<Measure> {
+        let cost = |choice: &Choice| choice.iter().map(|measure| measure.cost(rbac)).sum::<Cost>();
         let costs: Vec<u64> = self.choices.iter().map(|choice| cost(choice).into()).collect();
         let mut taken = Vec::new();
         loop {
@@ -107,19 +107,15 @@ pub fn bar(status: Status, floor: Status, of_credential: bool) -> Option<Status>
 }
 
 /// The deletions of credentials, or else the other measures, dearest first.
-pub fn by_cost<'a>(
-    measures: impl IntoIterator<Item = &'a Measure>,
-    cluster: &Cluster,
-    credentials: bool,
-) -> Vec<Measure> {
+pub fn by_cost<'a>(measures: impl IntoIterator<Item = &'a Measure>, rbac: Rbac<'_>, credentials: bool) -> Vec<Measure> {
     let of_kind = measures.into_iter().filter(|measure| measure.deletes_credential() == credentials);
     let mut measures: Vec<Measure> = of_kind.cloned().collect();
-    measures.sort_by_cached_key(|measure| Reverse(measure.cost(cluster)));
+    measures.sort_by_cached_key(|measure| Reverse(measure.cost(rbac)));
     measures
 }
 
 fn prune(trial: &mut Trial<'_>, floor: Status, credentials: bool) {
-    let measures = by_cost(&trial.applied, trial.ground.rbac.cluster, credentials);
+    let measures = by_cost(&trial.applied, trial.ground.rbac, credentials);
     if measures.is_empty() {
         return;
     }

@@ -1,12 +1,14 @@
 //! The edges of the graph that a measure takes away.
 //!
-//! For RBAC this is exact. For the rest it errs towards more, so that a path which is left is sure to be a real one.
+//! For RBAC this is all but exact. Otherwise it errs towards more, so that a path which is left is a real one.
+
+use std::collections::BTreeSet;
 
 use super::grants::Grants;
 use super::measure::{self, Measure, TemplateEdit};
 use super::own_node;
 use crate::cluster::{IdentityId, Kind, PodId, RoleId, WorkloadId};
-use crate::graph::{Edge, Fact, Graph, Permission, Scope, Step, StepId};
+use crate::graph::{Edge, Fact, FactId, Graph, Permission, Scope, Step, StepId};
 use crate::rbac::{Rbac, Resource};
 
 /// Whether the `baseline` level of Pod Security refuses the variant. It does not look into volumes that are claimed.
@@ -47,7 +49,7 @@ impl Cutter<'_> {
     }
 
     fn find(self, measure: &Measure) -> Option<Vec<Edge>> {
-        let (cluster, graph) = (self.rbac.cluster, self.graph);
+        let cluster = self.rbac.cluster;
         Some(match measure {
             Measure::RemoveSubject { subject, .. } => self.of_subject(cluster.identity(subject)?),
             Measure::Revoke { role, .. } => self.of_role(measure::role(cluster, role)?),
@@ -68,9 +70,9 @@ impl Cutter<'_> {
                 let bindings =
                     subjects.flat_map(|id| &cluster.identities[id].bindings).map(|&id| &cluster.bindings[id]);
                 let roles = bindings.map(|b| Fact::Role { role: b.role, scope: b.namespace, confined: false });
-                let mut edges = self.after(roles.chain([Fact::Identity(account)]), |_| true);
+                let mut edges = self.granting(roles.chain([Fact::Identity(account)]));
                 let confined = |permission: &Permission| own_node::confines(permission.access);
-                edges.retain(|&(_, given)| self.permissions(graph.fact(given)).any(confined));
+                edges.retain(|&(_, given)| self.permissions(given).any(confined));
                 edges
             }
             Measure::DeletePod(key) => {
@@ -142,50 +144,70 @@ impl Cutter<'_> {
 
     fn of_subject(self, subject: IdentityId) -> Vec<Edge> {
         let holdings = measure::members(self.rbac.cluster, subject).into_iter();
-        let holdings = holdings.flat_map(|id| [Fact::Identity(id), Fact::Credential(id), Fact::KubeletName(id)]);
+        let holdings = holdings
+            .flat_map(|id| [Fact::Identity(id), Fact::Credential(id), Fact::KubeletName(id), Fact::Outsider(id)]);
         let kubelets = self.rbac.cluster.kubelet_groups().any(|group| group == subject).then_some(Fact::SomeKubelet);
         self.granting(holdings.chain(kubelets))
     }
 
     fn of_role(self, source: RoleId) -> Vec<Edge> {
-        let cluster = self.rbac.cluster;
-        let includes = |role: RoleId| {
-            role == source
-                || (cluster.roles[role].aggregates.is_some() && self.rbac.rules(role).any(|(id, _)| id.role == source))
-        };
-        let facts = self.graph.facts().map(|(_, fact)| fact);
-        let roles =
-            facts.filter(|fact| matches!(*fact, Fact::Role { role, .. } | Fact::Gift(role, _) if includes(role)));
-        let holders = cluster.bindings.rows().filter(|binding| includes(binding.role)).flat_map(|b| &b.subjects);
-        holders.flat_map(|&holder| self.of_subject(holder)).chain(self.granting(roles)).collect()
+        let roles = self.graph.facts().map(|(_, fact)| fact).filter(|fact| match *fact {
+            Fact::Role { role, .. } | Fact::Gift(role, _) => measure::includes(self.rbac, role, source),
+            _ => false,
+        });
+        let holders = measure::holders(self.rbac, source).into_iter().flat_map(|holder| self.of_subject(holder));
+        let edges: BTreeSet<Edge> = holders.chain(self.granting(roles)).collect();
+        edges.into_iter().collect()
     }
 
     /// The edges by which the facts give roles and permissions.
     fn granting(self, facts: impl Iterator<Item = Fact>) -> Vec<Edge> {
+        let graph = self.graph;
         let mut edges = self.after(facts, |step| step.variant().is_none() || is(step, "hand-over"));
+        let classes =
+            edges.iter().map(|&(_, given)| given).filter(|&given| matches!(graph.fact(given), Fact::Callers(_)));
+        let classes: BTreeSet<FactId> = classes.collect();
         edges.retain(|&(_, given)| {
-            let given = self.graph.fact(given);
-            matches!(given, Fact::Role { .. } | Fact::Gift(..)) || self.permissions(given).next().is_some()
+            matches!(graph.fact(given), Fact::Role { .. } | Fact::Gift(..)) || self.permissions(given).next().is_some()
         });
+        for class in classes.into_iter().filter(|&class| self.held_by(class).next().is_some()) {
+            edges.extend(self.held_by(class).chain(graph.given_by(class).map(|step| (step, class))));
+        }
         edges
     }
 
-    fn permissions(&self, fact: Fact) -> impl Iterator<Item = &Permission> {
-        let ids = match fact {
-            Fact::Can(only) => [Some(only), None],
-            Fact::CanBoth(first, second) => [Some(first), Some(second)],
-            _ => [None, None],
-        };
-        ids.into_iter().flatten().map(|id| self.graph.permission(id))
+    /// The edges to the permissions that all of a class of callers hold.
+    fn held_by(self, class: FactId) -> impl Iterator<Item = Edge> {
+        let steps = self.graph.needed_by(class).filter(move |&step| self.graph.steps[step].needs.len() == 1);
+        steps.flat_map(move |step| self.graph.gives(step).map(move |given| (step, given)))
+    }
+
+    fn any_holds(self, grants: &Grants<'_>, class: FactId, held: FactId) -> bool {
+        let mut members = self.graph.given_by(class).flat_map(|step| &self.graph.steps[step].needs);
+        members.any(|&member| match self.graph.fact(member) {
+            Fact::Identity(id) | Fact::Outsider(id) => {
+                self.permissions(held).all(|permission| grants.has(id, permission))
+            }
+            _ => true,
+        })
+    }
+
+    fn permissions(&self, fact: FactId) -> impl Iterator<Item = &Permission> {
+        self.graph.permissions_of(fact).into_iter().map(|id| self.graph.permission(id))
     }
 
     /// Whether the grants that are left still make the edge.
     pub fn supports(self, grants: &Grants<'_>, (step, given): Edge) -> bool {
         let (cluster, graph) = (self.rbac.cluster, self.graph);
-        let (step, given) = (&graph.steps[step], graph.fact(given));
+        let step = &graph.steps[step];
         let needs: Vec<Fact> = step.needs.iter().map(|&need| graph.fact(need)).collect();
         let mut permissions = self.permissions(given);
-        match (needs.as_slice(), given) {
+        match (needs.as_slice(), graph.fact(given)) {
+            // One who has lost what others of the class still hold is no longer one of them.
+            (&[Fact::Identity(id) | Fact::Outsider(id)], Fact::Callers(_)) => self.held_by(given).all(|(_, held)| {
+                self.permissions(held).all(|p| grants.has(id, p)) || !self.any_holds(grants, given, held)
+            }),
+            ([Fact::Callers(_)], _) => self.any_holds(grants, step.needs[0], given),
             (&[Fact::Identity(id) | Fact::KubeletName(id)], Fact::Role { role, scope, .. }) => {
                 grants.is_bound(id, role, scope)
             }
@@ -197,7 +219,11 @@ impl Cutter<'_> {
                 (grants.is_bound(id, role, scope) || grants.is_bound(id, role, None))
                     && grants.has(id, &writes_bindings(scope, name))
             }
-            (&[Fact::Role { role, .. } | Fact::Gift(role, _)], _) => permissions.all(|p| grants.role_allows(role, p)),
+            (
+                &([Fact::Role { role, .. } | Fact::Gift(role, _)]
+                | [Fact::Callers(_), Fact::Role { role, .. } | Fact::Gift(role, _)]),
+                _,
+            ) => permissions.all(|p| grants.role_allows(role, p)),
             (&[Fact::Identity(id) | Fact::Credential(id)], _) => permissions.all(|p| grants.has(id, p)),
             ([Fact::SomeKubelet], _) => permissions.all(|permission| {
                 self.rbac.nodes.grants(permission.access).is_some()

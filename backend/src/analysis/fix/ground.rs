@@ -78,7 +78,9 @@ impl<'a> Ground<'a> {
             match (Subject::find(cluster, name), name) {
                 (Some(subject), _) => vec![subject.foothold(graph)],
                 (_, Name::ClusterAdmin) => vec![Fact::ClusterAdmin],
-                (_, Name::Identity(unbound)) => in_groups(cluster, unbound),
+                (_, Name::Identity(unbound)) => {
+                    in_groups(cluster, unbound).map(|group| group.foothold(graph)).collect()
+                }
                 _ => successors(question.original, cluster, name).map(|pod| graph.pod(pod)).collect(),
             }
         };
@@ -114,8 +116,8 @@ impl<'a> Ground<'a> {
 }
 
 /// Someone whom no binding names still has what their implicit groups have.
-fn in_groups(cluster: &Cluster, principal: &Principal) -> Vec<Fact> {
-    principal.implicit_groups().iter().filter_map(|group| cluster.group(group)).map(Fact::Credential).collect()
+fn in_groups(cluster: &Cluster, principal: &Principal) -> impl Iterator<Item = Subject> {
+    principal.implicit_groups().into_iter().filter_map(|group| cluster.group(&group)).map(Subject::Identity)
 }
 
 /// The running pods of the workload that the named pod was of, since a changed template gives it new ones.

@@ -1,9 +1,11 @@
 //! The smallest things that a plan can do. They name their objects, so they mean the same in a changed cluster.
 
+use std::collections::BTreeSet;
+
 use crate::cluster::{
     BindingId, Cluster, IdentityId, Key, Kind, NamespaceId, ObjectId, Principal, RoleId, SecretId, WorkloadId,
 };
-use crate::rbac::Access;
+use crate::rbac::{Access, Rbac};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Measure {
@@ -57,7 +59,8 @@ impl Measure {
         matches!(self, Self::DeleteSecret(_))
     }
 
-    pub fn cost(&self, cluster: &Cluster) -> Cost {
+    pub fn cost(&self, rbac: Rbac<'_>) -> Cost {
+        let cluster = rbac.cluster;
         match self {
             Self::DeleteSecret(key) if secret(cluster, key).is_some_and(|id| users(cluster, id).next().is_some()) => 6,
             Self::DeleteSecret(_) => 1,
@@ -71,7 +74,10 @@ impl Measure {
                 if labels.is_some_and(|labels| labels.contains_key(crate::admission::ENFORCE)) { 5 } else { 2 }
             }
             Self::OwnNode(_) => 3,
-            Self::Revoke { .. } => 4,
+            // Everyone who has the role loses the access, whether or not they have a path.
+            Self::Revoke { role: key, .. } => {
+                3 + role(cluster, key).map_or(1, |id| holders(rbac, id).len().max(1)) as Cost
+            }
             Self::Template(key, TemplateEdit::Unmount) => {
                 let account = workload(cluster, key).map(|id| &cluster.identities[cluster.workloads[id].account]);
                 // A pod whose account was given no role of its own is unlikely to call the API.
@@ -130,6 +136,18 @@ pub fn users(cluster: &Cluster, id: SecretId) -> impl Iterator<Item = WorkloadId
         let mut specs = workload.pods.iter().map(|&pod| &cluster.pods[pod].spec).chain([&workload.spec]);
         specs.any(|spec| spec.secrets().any(|name| name == secret.name))
     })
+}
+
+/// Whether the role is the `source`, or aggregates its rules.
+pub fn includes(rbac: Rbac<'_>, role: RoleId, source: RoleId) -> bool {
+    role == source
+        || (rbac.cluster.roles[role].aggregates.is_some() && rbac.rules(role).any(|(id, _)| id.role == source))
+}
+
+/// The subjects that have the role's rules.
+pub fn holders(rbac: Rbac<'_>, role: RoleId) -> BTreeSet<IdentityId> {
+    let bindings = rbac.cluster.bindings.rows().filter(|binding| includes(rbac, binding.role, role));
+    bindings.flat_map(|binding| &binding.subjects).copied().collect()
 }
 
 /// The identity, and those that are in it if it is an implicit group.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wildmatch::WildMatch;
 
 use super::FixError;
@@ -10,7 +10,7 @@ use super::measure::{self, Measure, TemplateEdit};
 use crate::analysis::standing::Judge;
 use crate::analysis::{Settings, Standing, Subject};
 use crate::cluster::name::NODES;
-use crate::cluster::{Binding, IdentityId, Key, Kind, Principal, Role};
+use crate::cluster::{Binding, IdentityId, Key, Kind, ObjectId, Principal, Role};
 use crate::rbac::Rbac;
 
 const ADD_ONS: &str = "add-ons";
@@ -127,18 +127,17 @@ impl Pins {
         let objects = cluster.objects.rows().map(|object| object.key.clone());
         // An account is pinned as `sa:`, with its grants.
         let keys = objects.chain(namespaces).filter(|key| key.typed_kind() != Some(Kind::ServiceAccount));
-        for key in keys.filter(|key| pattern.matches(&pin_of(key))) {
-            let role = measure::role(cluster, &key).filter(|&role| cluster.roles[role].kind().to_string() == *key.kind);
-            let grants = |binding: &&Binding| {
-                role.is_some_and(|role| binding.role == role || rbac.rules(binding.role).any(|(id, _)| id.role == role))
-            };
-            let own = measure::binding(cluster, &key).map(|id| &cluster.bindings[id]);
-            for binding in cluster.bindings.rows().take_while(|_| role.is_some()).filter(grants).chain(own) {
+        let keys: FxHashSet<Key> = keys.filter(|key| pattern.matches(&pin_of(key))).collect();
+        let is_named = |object: ObjectId| keys.contains(&cluster.objects[object].key);
+        // A pinned role is of no use without its bindings.
+        for binding in cluster.bindings.rows() {
+            let roles = rbac.rules(binding.role).map(|(rule, _)| rule.role).chain([binding.role]);
+            if is_named(binding.object) || roles.filter_map(|role| cluster.roles[role].object).any(is_named) {
                 self.keep_binding(rbac, binding, why);
             }
-            self.objects.entry(key).or_insert_with(|| why.clone());
-            count += 1;
         }
+        count += keys.len();
+        keys.into_iter().for_each(|key| _ = self.objects.entry(key).or_insert_with(|| why.clone()));
         count
     }
 

@@ -92,7 +92,7 @@ impl<'a> Planner<'a> {
         let (mut trial, mut needs) = (Trial::new(original), Needs::default());
         self.measures.iter().for_each(|measure| trial.apply(measure));
         for credentials in [false, true] {
-            let measures = by_cost(&self.measures, &self.analysis.cluster, credentials);
+            let measures = by_cost(&self.measures, original.rbac, credentials);
             let bars: Vec<_> = self.after.statuses.iter().map(|&status| bar(status, self.floor, credentials)).collect();
             let mut watches = if measures.is_empty() { Vec::new() } else { trial.watch(&bars) };
             for measure in measures {

@@ -144,7 +144,7 @@ pub fn describe(rbac: Rbac<'_>, measures: &[Measure], number: usize, needed_for:
         kind: draft.kind.unwrap_or(ChangeKind::RemovePermission),
         title: draft.titles.join(". "),
         owner: object.and_then(|object| owner::of(&cluster.objects[object].to_value())),
-        risk: match measures.iter().map(|measure| measure.cost(cluster)).max() {
+        risk: match measures.iter().map(|measure| measure.cost(rbac)).max() {
             None | Some(..=2) => Risk::Low,
             Some(3..=6) => Risk::Medium,
             Some(_) => Risk::High,

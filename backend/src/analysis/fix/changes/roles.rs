@@ -104,9 +104,8 @@ pub fn revoke(draft: &mut Draft, rbac: Rbac<'_>, key: &Key, measures: &[Measure]
         format!("`{}` on {what}", Vec::from_iter(verbs.iter().copied()).join(", "))
     };
     let title = format!("Take {} from {key}", listed(&lost.iter().rev().map(phrase).collect::<Vec<_>>()));
-    let bindings = cluster.bindings.rows().filter(|binding| rbac.rules(binding.role).any(|(id, _)| id.role == role));
-    let holders: IndexSet<String> = bindings.flat_map(|b| &b.subjects).flat_map(|&id| users(cluster, id)).collect();
-    let mut may_break = format!("These requests will be refused to {}.", listed(&Vec::from_iter(holders)));
+    let holders: Vec<String> = measure::holders(rbac, role).into_iter().flat_map(|id| users(cluster, id)).collect();
+    let mut may_break = format!("These requests will be refused to {}.", listed(&holders));
     if spelt_out {
         may_break += " The verb `*` is spelt out, which also drops special verbs such as `bind` and `impersonate`.";
     }

@@ -1,0 +1,219 @@
+//! A small cluster for each kind of change, in which that change is the one to make.
+
+use serde_json::{Value, json};
+
+use super::planned::{Planned, texts};
+use crate::objects::{RBAC, account, binding, container, merged, object, role, token_secret, victim, workload};
+use crate::sketch::Sketch;
+
+pub struct Case {
+    pub sketch: Sketch,
+    pub flags: &'static [&'static str],
+    pub kind: &'static str,
+    pub title: &'static str,
+    /// What its lines change, each as an object's kind and a pointer, which is empty for a whole object.
+    pub changed: &'static [&'static str],
+    /// Where they change a list, a part of it that must be left.
+    pub leaves: Option<(&'static str, Value)>,
+}
+
+impl Case {
+    /// The prize keeps its role, or else every plan would just take that away.
+    pub fn plan(&self) -> Planned {
+        Planned::of(&self.sketch, &[self.flags, &["--pin=sa:vault/prize"]].concat())
+    }
+}
+
+/// The prize runs on `home`.
+pub fn base() -> Sketch {
+    Sketch::new().running(victim("Deployment", json!({})), "home")
+}
+
+pub fn node_agent() -> Sketch {
+    let agent = workload("DaemonSet", "agents/cordoner", json!({"serviceAccountName": "cordoner"}));
+    base().grant("sa:agents/cordoner", "", &["get,patch nodes"]).running(agent, "held")
+}
+
+pub fn shared_binding() -> Sketch {
+    let subjects = json!([
+        {"kind": "Group", "name": "admins"},
+        {"kind": "User", "name": "bob"},
+        {"kind": "ServiceAccount", "name": "prize", "namespace": "vault"},
+    ]);
+    base().with(merged(binding("admins", "cluster-admin", "group:admins"), json!({"subjects": subjects})))
+}
+
+fn breaks_out() -> Value {
+    let mounts =
+        json!([{"name": "disk", "mountPath": "/host"}, {"name": "logs", "mountPath": "/logs", "readOnly": true}]);
+    let context = json!({"privileged": true, "allowPrivilegeEscalation": null});
+    let volumes =
+        json!([{"name": "disk", "hostPath": {"path": "/"}}, {"name": "logs", "hostPath": {"path": "/var/log"}}]);
+    json!({"containers": [container(json!({"securityContext": context, "volumeMounts": mounts}))], "volumes": volumes})
+}
+
+fn of_rbac() -> Vec<Case> {
+    let wide = json!({"rules": [
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]},
+        {"apiGroups": [""], "resources": ["pods/log", "pods/exec"], "verbs": ["create", "get", "list"], "resourceNames": []},
+    ]});
+    let left = json!([
+        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]},
+        {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["create", "get", "list"]},
+        {"apiGroups": [""], "resources": ["pods/exec"], "verbs": ["list"]},
+    ]);
+    let built_in = json!({"metadata": {"labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}}});
+    let tool = workload("Deployment", "ops/tool", json!({"serviceAccountName": "tool"}));
+    vec![
+        Case {
+            sketch: base().with(token_secret("vault/token", "prize")).grant("user:ann", "vault", &["list secrets"]),
+            flags: &[],
+            kind: "delete-credential",
+            title: "Delete Secret vault/token, a long-lived token of sa:vault/prize",
+            changed: &["Secret"],
+            leaves: None,
+        },
+        Case {
+            sketch: shared_binding(),
+            flags: &[],
+            kind: "remove-subject",
+            title: "Remove user:bob from ClusterRoleBinding admins",
+            changed: &["ClusterRoleBinding/subjects"],
+            leaves: Some((
+                "/ClusterRoleBinding/subjects",
+                json!([{"apiGroup": RBAC, "kind": "Group", "name": "admins"}, {"kind": "ServiceAccount", "name": "prize", "namespace": "vault"}]),
+            )),
+        },
+        Case {
+            sketch: base().with(object("Role", "vault/debug", wide)).with(binding(
+                "vault/debug",
+                "vault/debug",
+                "user:ann",
+            )),
+            flags: &[],
+            kind: "remove-permission",
+            title: "Take `create, get` on pods/exec from Role vault/debug",
+            changed: &["Role/rules"],
+            leaves: Some(("/Role/rules", left)),
+        },
+        Case {
+            sketch: base()
+                .with(role("only", &["create serviceaccounts/token prize"]))
+                .with(binding("only", "only", "user:ann")),
+            flags: &[],
+            kind: "remove-permission",
+            title: "Take `create` on serviceaccounts/token named prize from ClusterRole only",
+            changed: &["ClusterRole/rules"],
+            leaves: None,
+        },
+        Case {
+            sketch: (base().with(merged(role("enter", &["create pods/exec"]), built_in)).with(account("ops/tool")))
+                .with(binding("tool", "enter", "sa:ops/tool"))
+                .running(tool, "other"),
+            flags: &[],
+            kind: "narrow-scope",
+            title: "Give sa:ops/tool ClusterRole enter only in ops, and not by ClusterRoleBinding tool",
+            changed: &["RoleBinding", "ClusterRoleBinding/subjects"],
+            leaves: None,
+        },
+    ]
+}
+
+fn of_guards() -> Vec<Case> {
+    vec![
+        Case {
+            sketch: base().with(object("Namespace", "team", json!({}))).grant("user:ann", "team", &["create pods"]),
+            flags: &[],
+            kind: "enforce-pod-security",
+            title: "Enforce the `baseline` level of Pod Security in team",
+            changed: &["Namespace/metadata/labels"],
+            leaves: None,
+        },
+        Case {
+            sketch: node_agent(),
+            flags: &["--pin=sa:agents/cordoner"],
+            kind: "own-node-policy",
+            title: "Hold sa:agents/cordoner to its own node with a ValidatingAdmissionPolicy",
+            changed: &["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"],
+            leaves: None,
+        },
+    ]
+}
+
+fn of_workloads() -> Vec<Case> {
+    let site = workload("Deployment", "web/site", json!({}));
+    let control_plane = json!({"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}});
+    vec![
+        Case {
+            sketch: (base().grant("group:system:serviceaccounts:web", "vault", &["create serviceaccounts/token"]))
+                .running(site, "other"),
+            flags: &["--pin=group:system:serviceaccounts:web"],
+            kind: "unmount-token",
+            title: "Mount no token into Deployment web/site",
+            changed: &["Deployment/spec/template/spec/automountServiceAccountToken"],
+            leaves: None,
+        },
+        Case {
+            sketch: (Sketch::new().node("home", json!({"metadata": {"labels": {"pool": "vault"}}})))
+                .running(victim("DaemonSet", json!({"nodeSelector": {"pool": "vault"}})), "home"),
+            flags: &[],
+            kind: "dedicate-nodes",
+            title: "Keep DaemonSet vault/victim on home, by a label that no kubelet may set",
+            changed: &["Node/metadata/labels", "DaemonSet/spec/template/spec/nodeSelector"],
+            leaves: None,
+        },
+        Case {
+            sketch: base(),
+            flags: &["--from=node:home"],
+            kind: "dedicate-nodes",
+            title: "Keep Deployment vault/victim on held, by a label that no kubelet may set",
+            changed: &["Node/metadata/labels", "Deployment/spec/template/spec/nodeSelector"],
+            leaves: None,
+        },
+        Case {
+            sketch: Sketch::new()
+                .node("other", control_plane)
+                .running(workload("DaemonSet", "ops/agent", breaks_out()), "other"),
+            flags: &[],
+            kind: "avoid-control-plane",
+            title: "Keep DaemonSet ops/agent off the control plane's nodes",
+            changed: &["DaemonSet/spec/template/spec/affinity"],
+            leaves: None,
+        },
+        Case {
+            sketch: base().running(workload("DaemonSet", "ops/agent", breaks_out()), "home"),
+            flags: &[],
+            kind: "drop-privileges",
+            title: "Take `privileged` and the mount `/` from DaemonSet ops/agent",
+            changed: &[
+                "DaemonSet/spec/template/spec/containers/0/securityContext/privileged",
+                "DaemonSet/spec/template/spec/containers/0/volumeMounts",
+            ],
+            leaves: Some((
+                "/DaemonSet/spec/template/spec/containers/0/volumeMounts",
+                json!([{"name": "logs", "mountPath": "/logs", "readOnly": true}]),
+            )),
+        },
+        Case {
+            sketch: base().running(workload("Pod", "ops/shell", breaks_out()), "home"),
+            flags: &[],
+            kind: "delete-pod",
+            title: "Delete Pod ops/shell",
+            changed: &["Pod"],
+            leaves: None,
+        },
+    ]
+}
+
+pub fn all() -> Vec<Case> {
+    [of_rbac(), of_guards(), of_workloads()].into_iter().flatten().collect()
+}
+
+#[test]
+fn each_kind_of_change_is_chosen_where_it_is_the_mildest_and_is_proven() {
+    for case in all() {
+        let planned = case.plan();
+        assert_eq!((planned.titles(), texts(&planned.plan["changes"], "kind")), (vec![case.title], vec![case.kind]));
+        planned.assert_proven().assert_nothing_needless();
+    }
+}

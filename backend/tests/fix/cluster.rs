@@ -1,0 +1,187 @@
+//! A plan's `kubectl` lines on a real control plane.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+
+use super::cases::{self, Case};
+use crate::browser::driver::eventually;
+use crate::objects::{account, binding, collection, merged, node, object, role, workload};
+use crate::program::items;
+use crate::replay::api::{Credential, JSON, string};
+use crate::replay::control_plane::{ControlPlane, MANAGER};
+
+struct Lab {
+    plane: ControlPlane,
+    home: TempDir,
+}
+
+/// Where the API keeps the object that a request is for.
+fn address(request: &Value) -> (String, String) {
+    let (named, metadata) =
+        request.get("object").map_or((&request["target"], &request["target"]), |o| (o, &o["metadata"]));
+    let (kind, name) = (string(&named["kind"]), string(&metadata["name"]));
+    let list = match kind {
+        "ValidatingAdmissionPolicy" => "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies".to_owned(),
+        "ValidatingAdmissionPolicyBinding" => {
+            "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings".to_owned()
+        }
+        _ => collection(kind, metadata["namespace"].as_str()),
+    };
+    (kind.to_owned(), format!("{list}/{name}"))
+}
+
+impl Lab {
+    fn start() -> Self {
+        let lab = Self { plane: ControlPlane::start(true), home: tempdir().unwrap() };
+        // So that nothing but the lines changes an object.
+        lab.plane.pause(Some(MANAGER));
+        std::fs::write(lab.home.path().join("config"), lab.plane.admin.kubeconfig()).unwrap();
+        for namespace in ["vault", "ops", "web", "agents"] {
+            lab.create(&object("Namespace", namespace, json!({})));
+            lab.create(&account(&format!("{namespace}/default")));
+        }
+        lab
+    }
+
+    fn create(&self, object: &Value) -> Value {
+        let list = collection(string(&object["kind"]), object["metadata"]["namespace"].as_str());
+        self.plane.admin.post(&list, object).result().unwrap()
+    }
+
+    fn run(&self, lines: &Value) -> Result<(), String> {
+        let mut shell = Command::new("sh");
+        shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path());
+        let script = items(lines).iter().map(string).collect::<Vec<_>>().join("\n");
+        let done = shell.env("KUBECONFIG", self.home.path().join("config")).args(["-euc", &script]).output().unwrap();
+        if done.status.success() { Ok(()) } else { Err(format!("{script}\n{}", String::from_utf8_lossy(&done.stderr))) }
+    }
+
+    /// The object without the server's own bookkeeping, or null.
+    fn read(&self, path: &str) -> Value {
+        let bookkeeping = json!({
+            "uid": null, "creationTimestamp": null, "resourceVersion": null, "generation": null, "managedFields": null,
+            "annotations": {"deprecated.daemonset.template.generation": null},
+        });
+        self.plane.admin.get(path).result().map_or(Value::Null, |found| merged(found, json!({"metadata": bookkeeping})))
+    }
+
+    /// Plans from the manifests, and creates those of them that the change is for.
+    fn prepare(&self, case: &Case) -> (Value, BTreeMap<String, String>) {
+        let change = case.plan().plan["changes"][0].take();
+        let addresses: BTreeMap<String, String> = items(&change["requests"]).iter().map(address).collect();
+        let manifests: Value = serde_json::from_str(&case.sketch.text()).unwrap();
+        for path in addresses.values() {
+            self.plane.admin.send("DELETE", path, JSON, &json!({"gracePeriodSeconds": 0}));
+            let is_target = |manifest: &&Value| address(&json!({"object": manifest})).1 == *path;
+            // Without a node, a pod is deleted at once.
+            let unplaced = |manifest: &Value| match manifest["kind"] == "Pod" {
+                true => merged(manifest.clone(), json!({"spec": {"nodeName": null, "schedulerName": "none"}})),
+                false => manifest.clone(),
+            };
+            if let Some(manifest) = items(&manifests["items"]).iter().rfind(is_target) {
+                self.create(&unplaced(manifest));
+            }
+        }
+        (change, addresses)
+    }
+
+    fn changes_just_what_it_means_to(&self, case: &Case) {
+        let (change, addresses) = self.prepare(case);
+        let state = || json!(BTreeMap::from_iter(addresses.iter().map(|(kind, path)| (kind, self.read(path)))));
+        let before = state();
+        self.run(&change["kubectl"]).unwrap();
+        let after = state();
+
+        let mut restored = after.clone();
+        for pointer in case.changed.iter().map(|changed| format!("/{changed}")) {
+            assert_ne!(before.pointer(&pointer), after.pointer(&pointer), "{}: {pointer}", case.title);
+            let (parent, field) = pointer.rsplit_once('/').unwrap();
+            let fields = restored.pointer_mut(parent).unwrap().as_object_mut().unwrap();
+            match before.pointer(&pointer) {
+                Some(old) => fields.insert(field.to_owned(), old.clone()),
+                None => fields.remove(field),
+            };
+        }
+        assert_eq!(restored, before, "{} changes more", case.title);
+        if let Some((pointer, left)) = &case.leaves {
+            assert_eq!(after.pointer(pointer), Some(left));
+        }
+
+        self.run(&change["rollback"]["kubectl"]).unwrap();
+        assert_eq!(state() == before, case.kind != "delete-pod", "{}: {:#}", case.title, state());
+    }
+
+    fn leaves_an_object_that_has_moved_on(&self, case: &Case) {
+        let (change, addresses) = self.prepare(case);
+        let path = &addresses["ClusterRoleBinding"];
+        let mut subjects = self.read(path)["subjects"].take();
+        subjects.as_array_mut().unwrap().insert(0, json!({"kind": "User", "name": "newcomer"}));
+        self.plane.admin.patch(path, &json!({"subjects": subjects})).result().unwrap();
+        let before = self.read(path);
+        assert!(self.run(&change["kubectl"]).is_err());
+        assert_eq!(self.read(path), before);
+    }
+
+    fn holds_the_agent_to_its_node(&self, case: &Case) {
+        let (change, _) = self.prepare(case);
+        let admin = &self.plane.admin;
+        for name in ["own", "foreign"] {
+            let taints = json!({"spec": {"taints": [{"key": "pool", "effect": "NoSchedule"}]}});
+            self.create(&merged(node(name, &json!("v1.34.3")), taints));
+        }
+        self.create(&account("agents/cordoner"));
+        self.create(&role("cordoner", &["* nodes", "* nodes/status", "* pods", "* pods/status"]));
+        self.create(&binding("cordoner", "cordoner", "sa:agents/cordoner"));
+        let [own, _] = ["own", "foreign"].map(|node| {
+            let spec = json!({"serviceAccountName": "cordoner", "nodeName": node});
+            self.create(&workload("Pod", &format!("agents/{node}"), spec))
+        });
+        let bound = json!({"apiVersion": "v1", "kind": "Pod", "name": "own", "uid": own["metadata"]["uid"]});
+        let token = admin.post(
+            "/api/v1/namespaces/agents/serviceaccounts/cordoner/token",
+            &json!({"spec": {"boundObjectRef": bound}}),
+        );
+        let agent = admin.with(Credential::Token(string(&token.result().unwrap()["status"]["token"]).to_owned()));
+        self.run(&change["kubectl"]).unwrap();
+
+        let patch = |path: &str, body: Value| agent.patch(&format!("/api/v1/{path}?dryRun=All"), &body);
+        let delete = |path: &str| agent.delete(&format!("/api/v1/{path}?dryRun=All"));
+        let (cordon, full) =
+            (json!({"spec": {"unschedulable": true}}), json!({"status": {"allocatable": {"pods": "0"}}}));
+        let (relabel, failed) =
+            (json!({"metadata": {"labels": {"pool": "vault"}}}), json!({"status": {"phase": "Failed"}}));
+        eventually("the policy", || patch("nodes/foreign", cordon.clone()).says("only its own node").then_some(()));
+        for answer in [
+            patch("nodes/own", cordon),
+            patch("nodes/own/status", full.clone()),
+            patch("namespaces/agents/pods/own/status", failed.clone()),
+            delete("namespaces/agents/pods/own"),
+        ] {
+            answer.result().unwrap();
+        }
+        for answer in [
+            patch("nodes/foreign/status", full),
+            patch("namespaces/agents/pods/foreign/status", failed),
+            delete("namespaces/agents/pods/foreign"),
+            delete("nodes/foreign"),
+            delete("nodes/own"),
+            patch("nodes/own/status", relabel),
+            patch("nodes/own", json!({"spec": {"taints": null}})),
+        ] {
+            assert!(answer.says("this agent may"), "{answer}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a control plane"]
+fn the_lines_change_the_intended_fields_and_nothing_else() {
+    let (lab, cases) = (Lab::start(), cases::all());
+    cases.iter().for_each(|case| lab.changes_just_what_it_means_to(case));
+    let of_kind = |kind: &str| cases.iter().find(|case| case.kind == kind).unwrap();
+    lab.leaves_an_object_that_has_moved_on(of_kind("remove-subject"));
+    lab.holds_the_agent_to_its_node(of_kind("own-node-policy"));
+}

@@ -1,0 +1,56 @@
+//! Plans for the reference corpus.
+
+use serde_json::{Value, json};
+
+use super::planned::{Planned, texts};
+use crate::program::{items, shared};
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn every_open_scenario_is_closed_or_said_to_need_a_flag() {
+    let cases = std::fs::read_to_string(shared("scenarios/cases.jsonl")).unwrap();
+    let cases = cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let open: Vec<Value> = cases.filter(|case| case["expect"] == json!(["open"])).collect();
+    assert!(open.len() >= 20);
+    for case in open {
+        let [file, from] = ["file", "from"].map(|field| case[field].as_str().unwrap());
+        let planned = Planned::new(&[&shared("scenarios/base"), &shared(&format!("scenarios/{file}"))], &[]);
+        let needs_a_flag = file == "steal/node-restriction-off.yaml";
+        assert_eq!(planned.status(from) == "open", needs_a_flag, "{file}");
+        assert_eq!(planned.plan["flags"] != json!([]), needs_a_flag, "{file}");
+    }
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn the_add_ons_plan_goes_round_their_grants() {
+    let planned = Planned::new(&[&shared("corpus/addons/snapshot")], &["--pin=add-ons", "--pin=group:*-admins"]);
+    let pins = texts(&planned.plan["changes"], "pin");
+    assert!(pins.contains(&"secret:ci/deployer-token"), "{pins:?}");
+    assert!(pins.iter().any(|pin| pin.starts_with("secret:kube-system/bootstrap-token-")), "{pins:?}");
+    let closed = [
+        "sa:ingress-nginx/ingress-nginx",
+        "sa:monitoring/kube-state-metrics",
+        "group:oidc:sre",
+        "group:oidc:data-devs",
+    ];
+    closed.into_iter().for_each(|subject| assert_ne!(planned.fate(subject)["after"], "open", "{subject}"));
+
+    let is_open_node =
+        |fate: &&Value| fate["after"] == "open" && fate["subject"].as_str().unwrap().starts_with("node:");
+    let nodes: Vec<&Value> = items(&planned.plan["footholds"]).iter().filter(is_open_node).collect();
+    assert!(!nodes.is_empty());
+    for node in nodes {
+        let is_pinned = |o: &Value| o["reason"] == "pinned by `add-ons`" && o["grant"]["binding"]["name"].is_string();
+        assert!(items(&node["responsible"]).iter().any(is_pinned), "{node}");
+    }
+    planned.assert_proven().assert_nothing_needless();
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn without_pins_only_the_last_human_admin_stays_open() {
+    let planned = Planned::new(&[&shared("corpus/addons/snapshot")], &[]);
+    assert_eq!(planned.plan["after"]["open"], 1);
+    assert_eq!(planned.assert_proven().fate("group:oidc:platform-admins")["after"], "open");
+}

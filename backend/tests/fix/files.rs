@@ -1,0 +1,83 @@
+//! A plan's file as an input.
+
+use serde_json::{Value, json};
+
+use super::cases::{base, shared_binding};
+use super::planned::Planned;
+use crate::objects::{account, binding, merged, token_secret};
+use crate::program::{output, refusal};
+use crate::sketch::{Sketch, route};
+
+fn document(kind: &str, target: Value, patch: Value) -> Value {
+    json!({"apiVersion": "kubereach/v1", "kind": kind, "metadata": {"name": "one"}, "target": target, "patch": patch})
+}
+
+fn prize_binding() -> Value {
+    json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "name": "prize"})
+}
+
+/// The prize's status, and the warnings.
+fn read(sketch: &Sketch) -> (String, String) {
+    let done = sketch.command("paths", &["--from=sa:vault/prize", "--format=json"]).assert().success();
+    let output = done.get_output();
+    (route(&serde_json::from_slice(&output.stdout).unwrap()), String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+#[test]
+fn a_patch_that_does_not_fit_is_skipped_as_a_whole() {
+    let patch = |name: &str| json!([{"op": "remove", "path": "/subjects/0"}, {"op": "test", "path": "/metadata/name", "value": name}]);
+    assert_eq!(read(&base().with(document("Patch", prize_binding(), patch("prize")))), ("none".into(), String::new()));
+    let (status, warning) = read(&base().with(document("Patch", prize_binding(), patch("other"))));
+    assert_eq!(status, "open");
+    assert!(
+        warning.contains("skipped, as the patch does not fit ClusterRoleBinding prize at `/metadata/name`"),
+        "{warning}"
+    );
+}
+
+#[test]
+fn a_deletion_needs_its_object_in_an_earlier_input() {
+    let deletion = document("Deletion", prize_binding(), Value::Null);
+    assert_eq!(read(&base().with(deletion.clone())), ("none".into(), String::new()));
+    assert!(
+        read(&base().with(deletion.clone()).with(deletion)).1.contains("no earlier input has ClusterRoleBinding prize")
+    );
+}
+
+#[test]
+fn a_malformed_document_is_refused() {
+    for (document, cause) in [
+        (document("Patch", prize_binding(), Value::Null), "`patch`: a Patch needs one"),
+        (document("Patch", prize_binding(), json!([{"op": "shred", "path": "/a"}])), "unknown variant `shred`"),
+        (document("Deletion", json!({"kind": "Secret", "name": "a"}), Value::Null), "missing field `apiVersion`"),
+        (document("Patch", prize_binding(), json!([{"op": "add", "path": "/subjects", "value": 1}])), "`subjects`"),
+    ] {
+        let message = refusal(&mut base().with(document).command("scan", &[]));
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn a_deleted_token_is_not_inferred_from_its_accounts_list() {
+    let listing = merged(account("vault/prize"), json!({"secrets": [{"name": "prize-token"}]}));
+    let sketch = base().with(listing).with(token_secret("vault/prize-token", "prize"));
+    let planned = Planned::of(&sketch.grant("user:ann", "vault", &["get secrets"]), &["--pin=sa:vault/prize"]);
+    assert_eq!((planned.titles().len(), planned.status("user:ann")), (1, json!("none")));
+}
+
+#[test]
+fn an_empty_plan_is_an_input_too() {
+    let planned = Planned::of(&base(), &["--pin=sa:vault/prize"]);
+    assert_eq!(planned.titles(), [""; 0]);
+    assert_eq!(planned.assert_proven().status("node:home"), "open");
+}
+
+#[test]
+fn a_hostile_name_stays_text() {
+    let name = "x\n---\nkind: Namespace # '$(id)' \u{1b}[2J";
+    let sketch = shared_binding().with(binding(name, "cluster-admin", &format!("user:{name}")));
+    let planned = Planned::of(&sketch, &[]);
+    assert_eq!(planned.assert_proven().status(&format!("user:{name}")), "none");
+    let text = output(&mut sketch.command("fix", &[]));
+    assert!(!text.contains("\n---") && !text.contains('\u{1b}'), "{text}");
+}

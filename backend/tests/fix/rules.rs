@@ -1,0 +1,204 @@
+//! What a plan closes, what it leaves alone, and what it says of the rest.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use super::cases::{base, shared_binding};
+use super::planned::{Planned, texts};
+use crate::objects::{binding, merged, object, role, token_secret, workload};
+use crate::program::{self, items, kubereach, output, project, refusal};
+use crate::sketch::Sketch;
+
+const PRIZE: &str = "--pin=sa:vault/prize";
+
+fn reasons<'a>(planned: &'a Planned, subject: &str) -> Vec<&'a str> {
+    texts(&planned.fate(subject)["responsible"], "reason")
+}
+
+#[test]
+fn the_demos_plan_closes_every_foothold() {
+    let planned = Planned::new(&[&project("fixtures/demo.yaml")], &[]);
+    assert!(planned.plan["before"]["open"].as_u64().unwrap() >= 10);
+    assert_eq!(planned.plan["after"]["open"], 0);
+    planned.assert_proven().assert_nothing_needless();
+}
+
+#[test]
+fn the_demos_plan_goes_round_a_pinned_deployer() {
+    let planned = Planned::new(&[&project("fixtures/demo.yaml")], &["--pin=clusterrolebinding:deployer"]);
+    for node in ["node:web-1", "node:batch-1", "node:general-1"] {
+        assert_ne!(planned.status(node), "open", "{node}");
+    }
+    let host = planned.fate("node:platform-1");
+    assert_eq!(
+        (&host["after"], &host["responsible"][0]["grant"]["binding"]["name"]),
+        (&json!("open"), &json!("deployer"))
+    );
+    assert_eq!(reasons(&planned, "node:platform-1"), ["pinned by `clusterrolebinding:deployer`"]);
+    planned.assert_nothing_needless();
+}
+
+#[test]
+fn redundant_routes_are_closed_as_one_set_and_sets_are_ranked() {
+    let team = json!({"subjects": (["a", "b", "c", "d", "e"].map(|name| json!({"kind": "User", "name": name})))});
+    let sketch = (base().grant("user:alone", "vault", &["create pods/exec"]))
+        .with(role("enter", &["create pods/exec"]))
+        .with(role("mint", &["create serviceaccounts/token"]))
+        .with(merged(binding("vault/enter", "enter", "user:a"), team.clone()))
+        .with(merged(binding("vault/mint", "mint", "user:a"), team));
+    let planned = Planned::of(&sketch, &[PRIZE]);
+    let team = json!(["user:a", "user:b", "user:c", "user:d", "user:e"]);
+    assert_eq!(
+        planned.plan["sets"],
+        json!([{"changes": [1, 2], "closes": team}, {"changes": [3], "closes": ["user:alone"]}])
+    );
+    assert_eq!(planned.plan["changes"][0]["neededFor"], team);
+}
+
+#[test]
+fn what_only_falls_to_possible_is_told_apart_and_can_be_closed_too() {
+    let sketch = base().agent("evictor", "", &["create pods/eviction"]).agent("cordoner", "", &["patch nodes/status"]);
+    let flags = [PRIZE, "--pin=workload:vault/victim"];
+    let planned = Planned::of(&sketch, &flags);
+    assert_eq!(planned.fate("node:held")["after"], "possible");
+    assert_eq!(planned.fate("node:held")["dependsOn"], "the scheduler must choose this node");
+    assert!(output(&mut sketch.command("fix", &flags)).contains("ONLY FELL TO POSSIBLE: 2\n  node:held, "));
+    assert_eq!(Planned::of(&sketch, &[&flags[..], &["--possible"]].concat()).status("node:held"), "none");
+}
+
+#[test]
+fn a_plan_can_be_for_a_pool_and_for_another_target() {
+    let sketch = base().grant("user:ann", "vault", &["create secrets"]).grant("user:bob", "vault", &["get secrets"]);
+    assert_eq!(Planned::of(&sketch, &["--from=user:ann", "--to=sa:vault/prize"]).titles(), [""; 0]);
+    let pooled = Planned::of(&sketch, &["--from=user:ann", "--from=user:bob", "--to=sa:vault/prize"]);
+    assert_eq!(pooled.fate("user:ann + user:bob")["after"], "none");
+    pooled.assert_proven().assert_nothing_needless();
+}
+
+#[test]
+fn the_last_human_admin_stays_unless_another_is_declared() {
+    let kept = Planned::of(&shared_binding(), &[]);
+    assert_eq!(reasons(&kept, "group:admins"), ["it is the last human admin; declare it with `--admin`"]);
+    assert_eq!((kept.status("group:admins"), kept.status("user:bob")), (json!("open"), json!("none")));
+    let declared = Planned::of(&shared_binding(), &["--admin=user:bob"]);
+    assert_eq!((declared.status("group:admins"), declared.status("user:bob")), (json!("none"), json!("open")));
+}
+
+#[test]
+fn what_the_api_server_reconciles_is_not_touched() {
+    let built_in = json!({"metadata": {"labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}}});
+    let subjects =
+        json!({"subjects": [{"kind": "Group", "name": "system:debuggers"}, {"kind": "User", "name": "ann"}]});
+    let sketch = (base().with(merged(role("system:debug", &["create pods/exec"]), built_in.clone())))
+        .with(merged(merged(binding("system:debug", "system:debug", "user:ann"), built_in), subjects));
+    let planned = Planned::of(&sketch, &[PRIZE]);
+    assert_eq!(planned.titles(), ["Remove user:ann from ClusterRoleBinding system:debug"]);
+    assert_eq!(reasons(&planned, "group:system:debuggers")[0], "the API server or the installer would put it back");
+}
+
+#[test]
+fn a_rule_is_taken_from_the_role_that_an_aggregate_has_it_from() {
+    let part = merged(role("part", &["create pods/exec"]), json!({"metadata": {"labels": {"into": "whole"}}}));
+    let selects = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"into": "whole"}}]}});
+    let sketch = base().with(part).with(merged(role("whole", &["create pods/exec"]), selects));
+    let planned = Planned::of(&sketch.with(binding("whole", "whole", "user:ann")), &[PRIZE]);
+    assert_eq!(planned.titles(), ["Take `create` on pods/exec from ClusterRole part"]);
+    assert_eq!(planned.status("user:ann"), "none");
+}
+
+#[test]
+fn pod_security_is_not_enforced_where_it_would_refuse_a_workload_or_could_be_lifted() {
+    let tenant = base().with(object("Namespace", "team", json!({}))).grant("user:ann", "team", &["create pods"]);
+    let in_use = tenant.clone().running(workload("Deployment", "team/net", json!({"hostNetwork": true})), "other");
+    assert_eq!(texts(&Planned::of(&in_use, &[PRIZE]).plan["changes"], "kind"), ["remove-permission"]);
+    let liftable = Planned::of(&tenant.grant("user:ann", "team", &["patch namespaces"]), &[PRIZE]);
+    assert_ne!(liftable.status("user:ann"), "open");
+    liftable.assert_nothing_needless();
+}
+
+#[test]
+fn a_plan_says_when_only_a_flag_can_close_a_path() {
+    let sketch = base().with(object("Namespace", "kube-system", json!({}))).flags(&["--node-restriction=off"]);
+    let plan = program::json(&mut sketch.command("fix", &[PRIZE, "--from=node:held"]));
+    assert_eq!((&plan["changes"], &plan["after"]["open"]), (&json!([]), &json!(1)));
+    assert_eq!(plan["flags"], json!(["--enable-admission-plugins=NodeRestriction"]));
+    assert!(output(&mut sketch.command("fix", &[PRIZE])).contains("Only an API server flag can close"));
+}
+
+#[test]
+fn a_change_names_its_owner() {
+    let helm = json!({"meta.helm.sh/release-name": "tools"});
+    let argo = json!({"argocd.argoproj.io/tracking-id": "platform:rbac/ClusterRoleBinding:prize"});
+    for (metadata, owner) in [
+        (json!({}), Value::Null),
+        (json!({"annotations": helm}), json!("Helm release tools")),
+        (json!({"annotations": merged(helm.clone(), argo)}), json!("Argo CD application platform")),
+        (json!({"labels": {"kustomize.toolkit.fluxcd.io/name": "infra"}}), json!("Flux Kustomization infra")),
+    ] {
+        let owned = merged(binding("prize", "cluster-admin", "sa:vault/prize"), json!({"metadata": metadata}));
+        assert_eq!(Planned::of(&base().with(owned), &[]).plan["changes"][0]["owner"], owner);
+    }
+}
+
+#[test]
+fn a_mistyped_pin_or_name_is_refused() {
+    assert!(
+        refusal(&mut base().command("fix", &["--pin=sa:vault/price"])).contains("`sa:vault/price` matches nothing")
+    );
+    assert!(
+        refusal(&mut base().command("fix", &["--from=node:absent"])).contains("`node:absent` is not in the snapshot")
+    );
+    assert!(refusal(&mut kubereach(&["fix", "--demo", "--out=/"])).contains("cannot write /"));
+}
+
+const RISKY: [&str; 16] = [
+    "create pods",
+    "* pods",
+    "patch deployments.apps",
+    "get *",
+    "create pods/exec",
+    "create pods/eviction",
+    "patch nodes",
+    "patch nodes/status",
+    "list secrets",
+    "create secrets",
+    "create serviceaccounts/token",
+    "impersonate serviceaccounts",
+    "create clusterrolebindings.rbac",
+    "create rolebindings.rbac",
+    "bind clusterroles.rbac",
+    "patch,escalate clusterroles.rbac",
+];
+
+fn sketches() -> impl Strategy<Value = Sketch> {
+    let rules = proptest::sample::subsequence(&RISKY[..], 1..4);
+    let grant = (
+        proptest::sample::select(&["a", "b", "c"][..]),
+        proptest::sample::select(&["", "", "vault", "agents"][..]),
+        rules,
+    );
+    proptest::collection::vec(grant, 2..6).prop_map(|grants| {
+        let start = base().with(token_secret("vault/token", "prize"));
+        grants.into_iter().fold(start, |sketch, (agent, scope, rules)| sketch.agent(agent, scope, &rules))
+    })
+}
+
+impl std::fmt::Debug for Sketch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text())
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 16, max_shrink_iters: 0, failure_persistence: None, rng_seed: RngSeed::Fixed(5), ..Config::default() })]
+
+    #[test]
+    fn any_plan_closes_all_but_the_pinned_and_has_nothing_to_spare(sketch in sketches()) {
+        let planned = Planned::of(&sketch, &[PRIZE, "--pin=workload:vault/victim"]);
+        planned.assert_proven().assert_nothing_needless();
+        let open = items(&planned.plan["footholds"]).iter().filter(|fate| fate["after"] == "open");
+        let open: Vec<&str> = open.map(|fate| fate["subject"].as_str().unwrap()).collect();
+        prop_assert!(open.iter().all(|subject| subject.contains("vault/") || subject.ends_with("home")), "{open:?}");
+    }
+}
