@@ -10,6 +10,7 @@ use super::digest::{DigestError, Digester, Draft};
 use super::kind::Kind;
 use super::manifest::{Manifest, Template};
 use super::object::{Key, Object};
+use super::pod_spec::Container;
 use super::redact::{Readers, is_policy};
 
 /// What only a running cluster can say of an object. An overlay that is silent on these leaves them as they were.
@@ -105,12 +106,18 @@ impl Overlay {
 /// ConfigMaps keep their values until every object that could read them is known.
 fn redact_config_maps(objects: &mut [(Object, Manifest)]) {
     let mut readers = Readers::default();
+    let mut previous: &[Container] = &[];
     for (object, manifest) in &*objects {
         let containers = match manifest {
             Manifest::Pod(pod) => pod.spec.containers.as_slice(),
             Manifest::Controller(controller) => &controller.1.template().spec.containers,
             _ => &[],
         };
+        // Replicas share their containers, and follow one another.
+        if !containers.is_empty() && std::ptr::eq(previous, containers) {
+            continue;
+        }
+        previous = containers;
         let mut arguments = containers.iter().flat_map(|container| container.command.iter().chain(&container.args));
         if is_policy(&object.key.group, &object.key.kind) || arguments.any(|word| Readers::changes_labels(word)) {
             readers.note(&object.to_value());

@@ -19,12 +19,11 @@ use crate::cluster::{Origin, plain_cause};
 const WINDOW: usize = 1 << 20;
 
 /// Whether text that starts so is JSON. YAML can open with a brace or a bracket too.
-pub fn opens(file: &str, start: &[u8]) -> bool {
+pub fn opens(is_named_json: bool, start: &[u8]) -> bool {
     let end = start.iter().rposition(|byte| !is_within_number(byte)).map_or(0, |last| last + 1);
     let first = || serde_json::Deserializer::from_slice(&start[..end]).into_iter::<IgnoredAny>().next();
     matches!(start.trim_ascii_start().first(), Some(b'{' | b'['))
-        && (file.to_ascii_lowercase().ends_with(".json")
-            || first().is_some_and(|first| first.err().is_none_or(|error| error.is_eof())))
+        && (is_named_json || first().is_some_and(|first| first.err().is_none_or(|error| error.is_eof())))
 }
 
 /// serde_json calls a number that stops at one of these bytes invalid, rather than cut short.

@@ -28,6 +28,9 @@ use sink::{Found, Message, Sink, Wanted};
 
 use crate::cluster::Cluster;
 
+/// How much of a file is looked at to tell JSON from YAML.
+const START: usize = 4096;
+
 pub enum Input {
     /// A file, a folder or an archive.
     Path(PathBuf),
@@ -148,14 +151,20 @@ pub fn decode(bytes: impl Read) -> impl Read {
 /// Reads JSON or YAML.
 fn read_text(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
     let mut text = decode(bytes);
-    let start = archive::peek(name, &mut text, 4096)?;
+    let start = archive::peek(name, &mut text, START)?;
     if dumps::is_cluster_name(name) {
         return dumps::cluster_name(name, &start, sink);
     }
-    if start.is_empty() {
+    if start.len() < START && start.trim_ascii().is_empty() {
         // What a shell leaves when `kubectl get` fails.
         return sink.warn(format!("{name}: skipped, as it is empty"));
     }
-    let mut text = start.as_slice().chain(text);
-    if json::opens(name, &start) { json::read(name, &mut text, sink) } else { yaml::read(name, &mut text, sink) }
+    let (mut text, before) = (start.as_slice().chain(text), sink.documents());
+    let is_named_json = name.to_ascii_lowercase().ends_with(".json");
+    if json::opens(is_named_json, &start) {
+        return json::read(name, &mut text, sink);
+    }
+    yaml::read(name, &mut text, sink)?;
+    // Nearly any text is YAML, so this is all that shows such a file to be damaged.
+    if is_named_json && sink.documents() == before { Err(ImportError::Nothing(name.to_owned())) } else { Ok(()) }
 }

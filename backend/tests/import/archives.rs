@@ -35,8 +35,10 @@ fn every_container_gives_the_same_result_as_a_file_or_on_standard_input() {
 
 #[test]
 fn a_folder_says_what_it_skips() {
-    let desk =
-        Desk::with("in/a.yaml", YAML).and("in/b.json", "").and("in/c.yaml", "# none\n").and("in/d.md", "# Notes");
+    let desk = Desk::with("in/a.yaml", YAML)
+        .and("in/b.json", "\u{feff}\r\n")
+        .and("in/c.yaml", "# none\n")
+        .and("in/d.md", "# Notes");
     let desk = desk.and("in/.old/a.yaml", "{").and("in/.git/config", "");
     #[cfg(unix)]
     std::os::unix::fs::symlink("nowhere", desk.path("in/.#a.yaml")).unwrap();
@@ -50,6 +52,13 @@ fn a_folder_says_what_it_skips() {
             "in/d.md: skipped, as its name is not that of a JSON file, a YAML file or an archive",
         ]
     );
+}
+
+#[test]
+fn a_json_file_that_holds_something_else_is_refused_unless_that_is_objects() {
+    let with = |text: &str| tar(&[("a.yaml", YAML.as_bytes()), ("b.JSON", text.as_bytes())]);
+    assert!(error("in", with("Unable to connect")).starts_with("in/b.JSON: no Kubernetes objects found"));
+    assert_eq!(import(with(YAML)).objects, objects());
 }
 
 #[test]

@@ -23,6 +23,19 @@ fn a_gap_is_a_warning_and_an_absent_kind_is_only_an_assumption() {
 }
 
 #[test]
+fn a_gap_in_secrets_does_not_hide_the_path_through_a_token() {
+    let metadata = json!({"name": "reader", "namespace": "shop"});
+    let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}]);
+    let role = json!({"kind": "Role", "metadata": metadata, "rules": rules});
+    let binding = json!({
+        "kind": "RoleBinding", "metadata": metadata, "roleRef": {"kind": "Role", "name": "reader"},
+        "subjects": [{"kind": "User", "name": "reader"}],
+    });
+    let objects = [role, binding, gap("", "Secret")];
+    assert_eq!([with(&objects[..2]).status("user:reader"), with(&objects).status("user:reader")], ["none", "possible"]);
+}
+
+#[test]
 fn what_a_gap_hides_is_not_reported_as_absent() {
     let role = json!({"kind": "Role", "metadata": {"name": "other"}});
     let binding = |role: &str, account: &str| {

@@ -2,6 +2,8 @@
 //!
 //! Other objects say which, and may come before or after them.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -96,7 +98,7 @@ fn takes_config_maps(policy: &Value) -> bool {
 pub struct Readers {
     references: Vec<Reference>,
     /// The ValidatingAdmissionPolicies whose parameters are ConfigMaps.
-    policies: Vec<String>,
+    policies: BTreeSet<String>,
     /// Each binding's policy and parameters.
     bindings: Vec<(String, Reference)>,
 }

@@ -40,11 +40,12 @@ const LIKELY_CREDENTIALS: [&str; 10] = [
     "encryptionkey",
 ];
 
+/// Every text field of every object comes here, so most endings are ruled out by their last letter.
 fn ends_in(name: &str, endings: &[&str]) -> bool {
-    endings.iter().any(|ending| {
-        let mut letters = name.bytes().rev().filter(u8::is_ascii_alphanumeric);
-        ending.bytes().rev().all(|letter| letters.next().is_some_and(|own| own.eq_ignore_ascii_case(&letter)))
-    })
+    let letters = || name.bytes().rev().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase());
+    let last = letters().next();
+    let mut candidates = endings.iter().filter(|ending| ending.bytes().next_back() == last);
+    candidates.any(|ending| ending.bytes().rev().eq(letters().take(ending.len())))
 }
 
 fn names_a_credential(name: &str) -> bool {
@@ -152,14 +153,15 @@ fn assignments(text: &mut String) {
         let name = start + skipped;
         start = name + text[name..].bytes().take_while(|&byte| is_in_name(byte)).count();
         if let Some(value) = assigned(&text[name..start], &text[start..]) {
-            found.push(start + value.start..start + value.end);
-            start += value.end;
+            let value = start + value.start..start + value.end;
+            start = value.end;
+            found.extend(is_literal(&text[value.clone()]).then_some(value));
         }
     }
     replace(text, &found);
 }
 
-/// Where the credential is in `rest`, which follows `name`: `A=b`, `--a b`, `A: b`, `"a":"b"` or `Bearer b`.
+/// Where the value is in `rest`, if that follows a credential's `name`: `A=b`, `--a b`, `A: b`, `"a":"b"` or `Bearer b`.
 fn assigned(name: &str, rest: &str) -> Option<Range<usize>> {
     const QUOTES: [char; 2] = ['"', '\''];
     let is_header = ends_in(name, &["authorization", "cookie"]);
@@ -174,15 +176,17 @@ fn assigned(name: &str, rest: &str) -> Option<Range<usize>> {
         }
         _ => return None,
     };
+    // After `A= ` comes another word, which may be a flag.
+    if value.starts_with("--") {
+        return None;
+    }
     let (value, length) = match value.strip_prefix(QUOTES) {
         Some(quoted) => (quoted, quoted.find(&value[..1])),
         None if is_header => (value, value.find(['"', '\'', '\n'])),
         None => (value, value.find(|c: char| c.is_whitespace() || QUOTES.contains(&c))),
     };
-    let (start, length) = (rest.len() - value.len(), length.unwrap_or(value.len()));
-    // After `A= ` comes another word, which may be a flag.
-    let is_flag = value.starts_with("--");
-    (is_literal(&value[..length]) && !is_flag).then_some(start..start + length)
+    let start = rest.len() - value.len();
+    Some(start..start + length.unwrap_or(value.len()))
 }
 
 fn replace(text: &mut String, credentials: &[Range<usize>]) {
