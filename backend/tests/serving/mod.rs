@@ -4,5 +4,7 @@ mod access;
 #[cfg(unix)]
 mod faults;
 mod fleet;
+#[cfg(unix)]
+mod hostile;
 mod limits;
 mod sites;

@@ -1,0 +1,193 @@
+//! A cluster in which every name tries to be markup, SQL, a shell's command, an option and a terminal's code.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::tempdir;
+
+use crate::objects::{account, binding, node, role, token_secret, workload};
+use crate::program;
+use crate::server::{Server, in_folder};
+use crate::sketch::Sketch;
+use crate::store::query;
+use crate::web::SNAPSHOTS;
+
+const HOSTILE: &str = "-x'\"><hostile a=b>&#;?%$(touch ran)`touch ran`;touch ran\\${IMAGE}\r\nforged\u{1b}[2J\u{9b}\u{202e}'); \
+                       DROP TABLE object;--";
+
+fn named(ending: &str) -> String {
+    format!("{HOSTILE}{ending}")
+}
+
+fn user() -> String {
+    format!("user:{}", named("user"))
+}
+
+fn cluster() -> Sketch {
+    let (space, host) = (named("space"), named("node"));
+    let within = |name: &str| format!("{space}/{}", named(name));
+    let spec = json!({"serviceAccountName": named("prize"), "containers": [{"name": named("box"), "image": HOSTILE}]});
+    let rules = ["create pods/exec", "patch nodes", "create pods/eviction"];
+    let grants = [
+        (user(), role(&named("a"), &rules)),
+        (format!("group:{}", named("group")), role(&named("b"), &["impersonate serviceaccounts"])),
+        (format!("sa:{}", within("agent")), role(&named("c"), &rules[1..])),
+        ("user:reader".to_owned(), role(&named("d"), &["get secrets"])),
+        ("user:editor".to_owned(), role(&named("e"), &["patch deployments.apps"])),
+        ("user:escalator".to_owned(), role(&named("f"), &["patch,escalate clusterroles.rbac"])),
+    ];
+    let sketch = grants.into_iter().fold(Sketch::new(), |sketch, (subject, role)| {
+        let name = role["metadata"]["name"].as_str().unwrap().to_owned();
+        sketch.with(role).with(binding(&name, &name, &subject))
+    });
+    let gaps = json!([{"group": HOSTILE, "kind": HOSTILE, "reason": HOSTILE}]);
+    let metadata = json!({"name": HOSTILE});
+    let hook = json!({"name": HOSTILE, "clientConfig": {"url": HOSTILE}, "rules": [
+        {"operations": ["*"], "apiGroups": ["apps"], "apiVersions": ["*"], "resources": ["*"]},
+    ]});
+    sketch
+        .with(node(&host, &json!("v1.34.3")))
+        .with(account(&within("prize")))
+        .with(account(&within("agent")))
+        .with(token_secret(&within("secret"), &named("prize")))
+        .with(binding(&named("admin"), "cluster-admin", &format!("sa:{}", within("prize"))))
+        .running(workload("Deployment", &within("victim"), spec), "home")
+        .running(workload("Pod", &within("agent"), json!({"serviceAccountName": named("agent")})), &host)
+        .with(json!({"apiVersion": "kubereach/v1", "kind": "Collection", "metadata": metadata, "cluster": HOSTILE, "gaps": gaps}))
+        .with(json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata}))
+        .with(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+            "metadata": metadata, "webhooks": [hook]}))
+}
+
+/// The first line that would drive a terminal, or that a name began.
+fn driving_line(text: &str) -> Option<&str> {
+    text.split('\n').find(|line| line.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\r']) || line.starts_with("forged"))
+}
+
+#[test]
+fn no_command_lets_a_name_drive_the_terminal() {
+    let (folder, user, node) = (tempdir().unwrap(), user(), format!("node:{}", named("node")));
+    std::fs::write(folder.path().join("empty.json"), Sketch::new().text()).unwrap();
+    std::fs::write(folder.path().join(HOSTILE), cluster().text()).unwrap();
+    let file = format!("./{HOSTILE}");
+    let commands: &[&[&str]] = &[
+        &["scan", &file],
+        &["scan", &file, "--format", "json"],
+        &["scan", &file, "--format", "sarif"],
+        &["scan", &file, "--format", "html"],
+        &["scan", &file, "--format", "csv"],
+        &["paths", &file, "--from", &user],
+        &["paths", &file, "--from", &node],
+        &["who-can", &file, "patch", "nodes"],
+        &["can-i", &file, "patch", "nodes", "--as", &user],
+        &["diff", "empty.json", &file],
+        &["fix", &file, "--out", "plan.yaml"],
+        &["diff", &file, "empty.json"],
+        &["scan", &file, "plan.yaml", "--format", "json"],
+        &["import", &file],
+        &["snapshots"],
+        &["scan", &format!("{file}-gone")],
+    ];
+    let faults = commands.iter().filter_map(|arguments| {
+        let output = in_folder(folder.path(), None).args(*arguments).output().unwrap();
+        let shown = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        // A line break means nothing in HTML.
+        let shown = if arguments.contains(&"html") { shown.replace('\n', " ") } else { shown };
+        let fault = if shown.contains("forged") { driving_line(&shown)? } else { &shown };
+        Some(format!("{} {}: {fault:.300}", arguments[0], arguments[arguments.len() - 1]))
+    });
+    let faults: Vec<String> = faults.collect();
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+fn kubectl_lines<'a>(value: &'a Value, found: &mut BTreeSet<&'a str>) {
+    let lines = value["kubectl"].as_array().map_or(std::slice::from_ref(&value["kubectl"]), Vec::as_slice);
+    found.extend(lines.iter().filter_map(Value::as_str));
+    let children =
+        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|map| map.values()));
+    children.for_each(|child| kubectl_lines(child, found));
+}
+
+/// Runs the lines with a `kubectl` that only reports its arguments.
+fn arguments_of(lines: &str) -> Vec<String> {
+    let folder = tempdir().unwrap();
+    let script = format!("kubectl() {{ printf '%s\\0' \"$@\" >&2; echo other; }}; IMAGE=image\n{lines}");
+    let ran = Command::new("sh").args(["-c", &script]).current_dir(folder.path()).output().unwrap();
+    assert!(driving_line(lines).is_none() && ran.status.success() && !folder.path().join("ran").exists(), "{lines:?}");
+    String::from_utf8(ran.stderr).unwrap().split('\0').map(str::to_owned).collect()
+}
+
+#[test]
+fn a_pasted_kubectl_line_passes_each_name_on_and_runs_nothing_else() {
+    let (reports, mut lines) = ([cluster().scan(), program::json(&mut cluster().command("fix", &[]))], BTreeSet::new());
+    reports.iter().for_each(|report| kubectl_lines(report, &mut lines));
+    let arguments: BTreeSet<String> = lines.into_iter().flat_map(arguments_of).collect();
+    let impersonation = format!("--as=system:serviceaccount:{}:{}", named("space"), named("prize"));
+    for whole in [named("space"), named("box"), format!("pods/{}", named("victim-0")), impersonation] {
+        assert!(arguments.contains(&whole), "{whole:?} is not among {arguments:#?}");
+    }
+}
+
+/// The addresses that a page links to, loads or sends a form to.
+fn addresses(page: &str) -> impl Iterator<Item = String> {
+    let values = [" href=\"", " src=\""].into_iter().flat_map(|attribute| page.split(attribute).skip(1));
+    values.map(|rest| rest.split_once('"').unwrap().0.replace("&#38;", "&").replace("&amp;", "&"))
+}
+
+/// What an address has in common with the others of its kind.
+fn shape(address: &str) -> String {
+    let (path, query) = address.split_once('?').unwrap_or((address, ""));
+    let pairs = query.split('&').map(|pair| match pair.split_once('=') {
+        Some(("name" | "format", _)) if path.ends_with("/about") || !pair.contains(':') => {
+            pair.split([':', '%']).next()
+        }
+        _ => pair.split('=').next(),
+    });
+    format!("{path} {:?} {}", pairs.collect::<BTreeSet<_>>(), query.contains("hostile"))
+}
+
+#[test]
+fn every_page_that_a_link_leads_to_keeps_names_as_text() {
+    let folder = tempdir().unwrap();
+    let server = Server::start(folder.path(), &[]);
+    let earlier = format!("{SNAPSHOTS}?{}", serde_urlencoded::to_string([("cluster", HOSTILE)]).unwrap());
+    assert_eq!(server.send("POST", &earlier, &[], Sketch::new().text().as_bytes()).status(), 201);
+    assert_eq!(server.send("POST", SNAPSHOTS, &[], cluster().text().as_bytes()).status(), 201);
+
+    let (mut waiting, mut seen, mut faults) = (vec!["/".to_owned()], BTreeMap::new(), Vec::new());
+    while let Some(address) = waiting.pop() {
+        if seen.contains_key(&shape(&address)) || address.starts_with("/snapshots/1") {
+            continue;
+        }
+        let answer = server.get(&address);
+        let kind = answer.headers()["content-type"].to_str().unwrap();
+        let is_markup = kind.contains("html") || kind.contains("svg");
+        if answer.status() != 200 || (is_markup && answer.body().contains("<hostile")) {
+            faults.push(format!("{} {address}", answer.status()));
+        }
+        if answer.headers().values().any(|value| value.as_bytes().iter().any(|byte| b"<$`\\".contains(byte))) {
+            faults.push(format!("{address}: {:?}", answer.headers()));
+        }
+        if answer.body().starts_with("#!/bin/sh") {
+            assert!(arguments_of(answer.body()).iter().any(|argument| argument.ends_with(&named("admin"))));
+        }
+        eprintln!("{:.150}", shape(&address));
+        seen.insert(shape(&address), answer.body().contains("hostile"));
+        let path = address.split('?').next().unwrap();
+        for link in addresses(answer.body()).filter(|_| is_markup) {
+            match link.split('#').next().unwrap() {
+                query if query.starts_with('?') => waiting.push(format!("{path}{query}")),
+                own if own.starts_with('/') && !own.starts_with("//") => waiting.push(own.to_owned()),
+                other if other.contains("hostile") => faults.push(format!("{address} leads to {other}")),
+                _ => {}
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+    assert!(seen.values().filter(|shows_a_name| **shows_a_name).count() > 10, "{seen:?}");
+
+    let database = folder.path().join("kubereach.db");
+    assert_eq!(query(&database, "SELECT DISTINCT cluster FROM snapshots"), [HOSTILE]);
+    assert_eq!(query(&database, "SELECT name FROM objects WHERE api_group = 'example.com'"), [HOSTILE]);
+}
