@@ -228,6 +228,8 @@ fn the_database_of_the_first_version_opens_whole() {
     let (_folder, database) = first_version();
     assert_eq!(names(&database), ["demo"]);
     assert_eq!(query(&database, "SELECT name FROM snapshots WHERE cluster IS NULL"), ["demo"]);
+    let report = output(&mut on(&database, &["scan", "--snapshot", "demo", "--format", "json"]));
+    assert!(report.contains(&query(&database, "SELECT digest FROM snapshots")[0]));
     assert_eq!(query(&database, "SELECT CAST(count(*) AS TEXT) FROM objects WHERE json_valid(json)"), ["52"]);
     assert_eq!(query(&database, "SELECT id FROM findings WHERE split"), ["steal_pods/node:web-1"]);
     assert_eq!(

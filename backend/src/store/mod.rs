@@ -151,15 +151,11 @@ impl Store {
         self.get(id).await
     }
 
-    /// Replaces a snapshot's derived rows.
+    /// Replaces a snapshot's derived rows, and its digest, which must stay the one that its reports carry.
     pub async fn refresh(&self, id: i64, analysis: &Analysis) -> Result<(), StoreError> {
         let mut transaction = self.0.begin_with(WRITE).await?;
-        if sqlx::query("SELECT 1 FROM snapshot WHERE id = ?")
-            .bind(id)
-            .fetch_optional(&mut *transaction)
-            .await?
-            .is_some()
-        {
+        let update = sqlx::query("UPDATE snapshot SET digest = ? WHERE id = ?").bind(analysis.digest()).bind(id);
+        if update.execute(&mut *transaction).await?.rows_affected() > 0 {
             derived::clear(&mut transaction, id, &derived::TABLES).await?;
             derived::save(&mut transaction, id, analysis).await?;
         }

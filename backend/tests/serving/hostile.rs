@@ -1,10 +1,11 @@
 //! A cluster in which every name tries to be markup, SQL, a shell's command, an option and a terminal's code.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::tempdir;
+use url::{Position, Url};
 
 use crate::objects::{account, binding, node, role, token_secret, workload};
 use crate::program;
@@ -46,6 +47,8 @@ fn cluster() -> Sketch {
     let hook = json!({"name": HOSTILE, "clientConfig": {"url": HOSTILE}, "rules": [
         {"operations": ["*"], "apiGroups": ["apps"], "apiVersions": ["*"], "resources": ["*"]},
     ]});
+    let refusal = json!({"name": HOSTILE, "match": {"any": [{"resources": {"kinds": ["ClusterRole"]}}]},
+        "validate": {"message": HOSTILE, "pattern": {"metadata": {"labels": {"absent": "?*"}}}}});
     sketch
         .with(node(&host, &json!("v1.34.3")))
         .with(account(&within("prize")))
@@ -58,6 +61,8 @@ fn cluster() -> Sketch {
         .with(json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata}))
         .with(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
             "metadata": metadata, "webhooks": [hook]}))
+        .with(json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": metadata,
+            "spec": {"validationFailureAction": "Enforce", "rules": [refusal]}}))
 }
 
 /// The first line that would drive a terminal, or that a name began.
@@ -85,6 +90,7 @@ fn no_command_lets_a_name_drive_the_terminal() {
         &["fix", &file, "--out", "plan.yaml"],
         &["diff", &file, "empty.json"],
         &["scan", &file, "plan.yaml", "--format", "json"],
+        &["admit", &file, "--object", &file],
         &["import", &file],
         &["snapshots"],
         &["scan", &format!("{file}-gone")],
@@ -129,22 +135,19 @@ fn a_pasted_kubectl_line_passes_each_name_on_and_runs_nothing_else() {
     }
 }
 
-/// The addresses that a page links to, loads or sends a form to.
+/// The addresses that a page links to or loads.
 fn addresses(page: &str) -> impl Iterator<Item = String> {
     let values = [" href=\"", " src=\""].into_iter().flat_map(|attribute| page.split(attribute).skip(1));
     values.map(|rest| rest.split_once('"').unwrap().0.replace("&#38;", "&").replace("&amp;", "&"))
 }
 
-/// What an address has in common with the others of its kind.
-fn shape(address: &str) -> String {
-    let (path, query) = address.split_once('?').unwrap_or((address, ""));
-    let pairs = query.split('&').map(|pair| match pair.split_once('=') {
-        Some(("name" | "format", _)) if path.ends_with("/about") || !pair.contains(':') => {
-            pair.split([':', '%']).next()
-        }
-        _ => pair.split('=').next(),
+/// An address is worth a visit if one of these is new: its page, alone or with a parameter of some kind.
+fn traits(address: &Url) -> Vec<String> {
+    let pairs = address.query_pairs().map(|(key, value)| match &*key {
+        "name" | "format" => format!("{key}={} {}", value.split(':').next().unwrap(), value.contains("hostile")),
+        _ => format!("{key} {}", value.contains("hostile")),
     });
-    format!("{path} {:?} {}", pairs.collect::<BTreeSet<_>>(), query.contains("hostile"))
+    pairs.chain([String::new()]).map(|pair| format!("{} {pair}", address.path())).collect()
 }
 
 #[test]
@@ -155,12 +158,21 @@ fn every_page_that_a_link_leads_to_keeps_names_as_text() {
     assert_eq!(server.send("POST", &earlier, &[], Sketch::new().text().as_bytes()).status(), 201);
     assert_eq!(server.send("POST", SNAPSHOTS, &[], cluster().text().as_bytes()).status(), 201);
 
-    let (mut waiting, mut seen, mut faults) = (vec!["/".to_owned()], BTreeMap::new(), Vec::new());
-    while let Some(address) = waiting.pop() {
-        if seen.contains_key(&shape(&address)) || address.starts_with("/snapshots/1") {
+    let home = Url::parse(&server.url).unwrap();
+    let behind_forms = [
+        "/snapshots/2/search?q=hostile",
+        "/snapshots/2/search/suggestions?q=hostile",
+        "/api/v1/snapshots/2/fix?format=sh",
+    ];
+    let mut waiting: Vec<Url> = behind_forms.iter().chain(&["/"]).map(|start| home.join(start).unwrap()).collect();
+    let (mut seen, mut showing_names, mut faults) = (BTreeSet::new(), 0, Vec::new());
+    while let Some(url) = waiting.pop() {
+        let (known, address) = (seen.len(), &url[Position::BeforePath..Position::AfterQuery]);
+        seen.extend(traits(&url));
+        if seen.len() == known || address.starts_with("/snapshots/1") {
             continue;
         }
-        let answer = server.get(&address);
+        let answer = server.get(address);
         let kind = answer.headers()["content-type"].to_str().unwrap();
         let is_markup = kind.contains("html") || kind.contains("svg");
         if answer.status() != 200 || (is_markup && answer.body().contains("<hostile")) {
@@ -172,20 +184,17 @@ fn every_page_that_a_link_leads_to_keeps_names_as_text() {
         if answer.body().starts_with("#!/bin/sh") {
             assert!(arguments_of(answer.body()).iter().any(|argument| argument.ends_with(&named("admin"))));
         }
-        eprintln!("{:.150}", shape(&address));
-        seen.insert(shape(&address), answer.body().contains("hostile"));
-        let path = address.split('?').next().unwrap();
-        for link in addresses(answer.body()).filter(|_| is_markup) {
-            match link.split('#').next().unwrap() {
-                query if query.starts_with('?') => waiting.push(format!("{path}{query}")),
-                own if own.starts_with('/') && !own.starts_with("//") => waiting.push(own.to_owned()),
-                other if other.contains("hostile") => faults.push(format!("{address} leads to {other}")),
-                _ => {}
+        showing_names += usize::from(answer.body().contains("hostile"));
+        for link in addresses(answer.body()).filter(|_| is_markup).map(|link| url.join(&link).unwrap()) {
+            if link.origin() == home.origin() {
+                waiting.push(link);
+            } else if link.as_str().contains("hostile") {
+                faults.push(format!("{address} leads to {link}"));
             }
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
-    assert!(seen.values().filter(|shows_a_name| **shows_a_name).count() > 10, "{seen:?}");
+    assert!(showing_names > 30, "{seen:#?}");
 
     let database = folder.path().join("kubereach.db");
     assert_eq!(query(&database, "SELECT DISTINCT cluster FROM snapshots"), [HOSTILE]);
