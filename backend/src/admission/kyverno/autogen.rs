@@ -56,7 +56,7 @@ impl Family {
         let start = if rule.cel.is_some() { "" } else { "request." };
         let mut body: Value = serde_json::from_str(&self.redirect(&rule.body, start)).ok()?;
         body["name"] = format!("{}-{}", self.prefix, rule.name).into();
-        let kinds: Value = self.kinds.iter().map(|kind| format!("{}/{kind}", kind.api_version())).collect();
+        let kinds: Value = self.kinds.iter().map(|kind| format!("{}/*/{kind}", kind.group())).collect();
         for (part, selection) in [("match", &rule.selection), ("exclude", &rule.exclusion)] {
             let for_pods =
                 selection.blocks().iter().enumerate().filter(|(_, block)| names_pods(block.resources.kinds()));

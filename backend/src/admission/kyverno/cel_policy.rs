@@ -89,6 +89,7 @@ impl CelPolicy {
         forms.insert(0, (matching, rules(&spec.to_string())));
         let taken = cluster.all(CEL_GROUP, exception::KIND).filter(|(_, each)| installation.takes_exception(&each.key));
         let exceptions: Vec<_> = taken
+            .filter(|(_, each)| each.json.contains(&key.name))
             .map(|(_, each)| (each.key.clone(), each.to_value()["spec"].take()))
             .filter(|(_, spec)| {
                 list(&spec["policyRefs"]).iter().any(|to| to["name"] == *key.name && to["kind"] == *key.kind)

@@ -148,7 +148,7 @@ impl ClusterPolicy {
         let if_closed = enforced && self.fails_closed;
         let (ruling, enforced, message) = match finding {
             Ok(Finding::Pass) => (Ruling::Pass, enforced, String::new()),
-            Ok(Finding::Idle) => (Ruling::Pass, enforced, "the request has nothing that the rule checks".to_owned()),
+            Ok(Finding::Idle) => (Ruling::Skip, enforced, "the request has nothing that the rule checks".to_owned()),
             Ok(Finding::Skip(message)) => (Ruling::Skip, enforced, message),
             Ok(Finding::Fail(message)) => (Ruling::Fail, enforced, message),
             Ok(Finding::Erred(message)) => (Ruling::Fail, if_closed, message),

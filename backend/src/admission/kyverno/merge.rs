@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::anchor::Anchor;
-use super::meter::{Attempt, Fault, Meter};
+use super::meter::{Attempt, Fault, Meter, any};
 use super::pattern::{Fit, fit};
 use crate::cluster::Kind;
 
@@ -52,7 +52,7 @@ impl Merger<'_> {
         match overlay {
             _ if !Anchor::occurs(overlay, |_| true) => Ok(Some(overlay.clone())),
             Value::Object(fields) => self.resolve_map(fields, present),
-            _ => self.resolve_list(overlay.as_array().map_or(&[], Vec::as_slice), present).map(Some),
+            _ => self.resolve_list(overlay.as_array().map_or(&[], Vec::as_slice), present),
         }
     }
 
@@ -62,8 +62,8 @@ impl Merger<'_> {
             let (anchor, field) = Anchor::split(key);
             match (anchor, present.get(field)) {
                 (Some(Anchor::Addition), Some(_)) => continue,
-                (Some(Anchor::Condition), None) => return Ok(None),
-                (Some(Anchor::Condition), Some(value))
+                (Some(Anchor::Condition | Anchor::Global), None) => return Ok(None),
+                (Some(Anchor::Condition | Anchor::Global), Some(value))
                     if !Anchor::occurs(overlay, |inner| inner == Anchor::Addition) =>
                 {
                     if fit(value, overlay, self.meter)? != Fit::Fits {
@@ -71,7 +71,7 @@ impl Merger<'_> {
                     }
                     continue;
                 }
-                (None | Some(Anchor::Addition | Anchor::Condition), _) => {}
+                (None | Some(Anchor::Addition | Anchor::Condition | Anchor::Global), _) => {}
                 (Some(_), _) => {
                     return Err(Fault::Unknown(format!("the anchor `{key}` is not evaluated in a mutation")));
                 }
@@ -84,15 +84,23 @@ impl Merger<'_> {
         Ok(Some(patch.into()))
     }
 
-    /// An item with anchors stands for each named item of the object's list that meets them.
-    fn resolve_list(self, overlays: &[Value], present: &Value) -> Attempt<Value> {
+    /// An item with anchors stands for each named item of the object's list that meets them. One with a global
+    /// anchor changes nothing, but some item must meet it for the whole overlay to apply.
+    fn resolve_list(self, overlays: &[Value], present: &Value) -> Attempt<Option<Value>> {
         let mut patch = Vec::new();
         for overlay in overlays {
             if !Anchor::occurs(overlay, |_| true) {
                 patch.push(overlay.clone());
                 continue;
             }
-            for item in present.as_array().into_iter().flatten() {
+            let items = present.as_array().map_or(&[][..], Vec::as_slice);
+            if Anchor::occurs(overlay, |anchor| anchor == Anchor::Global) {
+                if !is_empty(present) && !any(items, |item| Ok(self.resolve(overlay, item)?.is_some()))? {
+                    return Ok(None);
+                }
+                continue;
+            }
+            for item in items {
                 if let (Some(Value::Object(mut fields)), Some(name)) = (self.resolve(overlay, item)?, item.get("name"))
                     && !fields.is_empty()
                 {
@@ -101,7 +109,7 @@ impl Merger<'_> {
                 }
             }
         }
-        Ok(patch.into())
+        Ok(Some(patch.into()))
     }
 
     fn merge(self, target: &mut Value, patch: Value, field: &str) -> Attempt<()> {

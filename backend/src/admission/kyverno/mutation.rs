@@ -60,6 +60,9 @@ fn patch(object: &mut Value, operation: PatchOperation, meter: &Meter) -> Attemp
     meter.weigh(object)?;
     let apply = |object: &mut Value, operation| json_patch::patch(object, &[operation]).map_err(Fault::unknown);
     match operation {
+        _ if path.split('/').any(|key| key.parse().is_ok_and(i64::is_negative)) => {
+            return Err(Fault::unknown("an index from the end of a list is not evaluated"));
+        }
         PatchOperation::Remove(_) if object.pointer(path).is_none() => return Ok(()),
         PatchOperation::Add(_) => {
             for (end, _) in path.match_indices('/').skip(1) {
@@ -104,7 +107,7 @@ fn of_body(body: &Value, found: &mut BTreeSet<String>) -> Option<()> {
         for operation in parse_yaml(&Meter::default(), &plain).ok()?.as_array()? {
             let keys = operation["path"].as_str()?.rsplit('/');
             let mut keys = keys.filter(|key| {
-                !matches!(*key, "" | "-") && key.parse::<usize>().is_err() && !key.contains("elementIndex")
+                !matches!(*key, "" | "-") && key.parse::<i64>().is_err() && !key.contains("elementIndex")
             });
             let innermost = json!({keys.next()?: operation["value"]});
             of_overlay(&keys.fold(innermost, |inner, key| json!({key: inner})), found)?;

@@ -40,8 +40,8 @@ struct Audit<'a> {
 pub fn judge(settings: &Value, excepted: &[&Value], object: &Value, meter: &Meter) -> Attempt<Finding> {
     let level = match settings["level"].as_str().unwrap_or_default() {
         "baseline" => Level::Baseline,
-        // Kyverno runs every check at any other level, even `privileged`.
-        _ => Level::Restricted,
+        "restricted" => Level::Restricted,
+        _ => return Ok(Finding::Pass),
     };
     let pointer = object["kind"].as_str().and_then(pod_pointer);
     let source =
