@@ -156,7 +156,8 @@ fn a_refusal_that_an_earlier_step_would_prevent_is_no_denial() {
 #[test]
 fn a_guard_that_no_dry_run_asks_keeps_its_verdict() {
     let root = victim("Deployment", json!({"hostPID": true}));
-    let sketch = thief().running(root, "home").with(enforcing("vault", "baseline"));
+    let sketch = Sketch::new().running(root, "home").with(enforcing("vault", "baseline"));
+    let sketch = sketch.grant(USER, "", &["create pods/eviction", "patch nodes"]);
     let report = verify(&Mock::start(&[], |_| None), &sketch, &HELD);
     assert_eq!(report["status"], "blocked");
     assert!(step(&report, "steal-pod").to_string().contains("verdict stands: Pod Security in vault"), "{report:#}");
