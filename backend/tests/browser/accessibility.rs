@@ -1,5 +1,8 @@
 //! Holds every kind of page to axe-core's rules, in both themes, and to the width of the window.
 
+use std::collections::BTreeSet;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::driver::Browser;
@@ -33,6 +36,17 @@ fn faults(browser: &Browser, axe: &str, page: &str) -> Vec<String> {
     items(&found).iter().map(|fault| format!("{page}: {}", fault.as_str().unwrap())).collect()
 }
 
+/// An audit takes a second, so a page is left out if its path and all its classes of elements have been seen.
+fn distinct_pages(site: &Site) -> Vec<String> {
+    let (element, mut seen) = (Regex::new(r#"<\w+(?: class="[\w-]+)?"#).unwrap(), BTreeSet::new());
+    let pages = crawl::pages(&site.server).into_iter().filter(|(url, page)| {
+        let (path, known) = (url.split(['?', '#']).next().unwrap(), seen.len());
+        seen.extend(element.find_iter(page.body()).map(|found| format!("{path} {}", found.as_str())));
+        seen.len() > known
+    });
+    pages.map(|(url, _)| url).collect()
+}
+
 #[test]
 #[ignore = "needs Chromium, and axe-core from npm"]
 fn no_page_has_a_serious_fault_in_either_theme() {
@@ -52,7 +66,7 @@ fn no_page_has_a_serious_fault_in_either_theme() {
         &format!("/path?{}", long("from")),
         &format!("/about?{}", long("name")),
     ];
-    let pages = crawl::pages(&site.server).into_iter().map(|(url, _)| url).chain(unlinked.map(|page| site.url(page)));
+    let pages = distinct_pages(&site).into_iter().chain(unlinked.map(|page| site.url(page)));
     let mut found = Vec::new();
     for page in pages {
         browser.open(&page);

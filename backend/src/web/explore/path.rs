@@ -64,6 +64,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response,
             shown => shown,
         };
         let spare = question.from.iter().enumerate().filter(|(at, _)| route.is_some_and(|r| !r.footholds.contains(at)));
+        let is_listed = |foothold: &&Thing| question.from.len() > 1 && !question.strangers.contains(foothold);
         let page = PathPage {
             frame: Frame { snapshot, tab: Tab::Paths },
             question: &question,
@@ -73,7 +74,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response,
             number,
             shown,
             telling_step: route.map_or(0, telling_step),
-            spare: spare.map(|(_, foothold)| foothold).filter(|_| question.from.len() > 1).collect(),
+            spare: spare.map(|(_, foothold)| foothold).filter(is_listed).collect(),
         };
         Ok((question.status(), render(&page)?).into_response())
     };

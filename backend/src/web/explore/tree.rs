@@ -66,6 +66,10 @@ impl TreePage<'_> {
         if self.drawn.len() > 2 * FEW_BOXES { LISTED / 3 } else { LISTED }
     }
 
+    fn means<'b>(&self, branch: &'b Branch) -> &'b [&'static str] {
+        means(self.question.mode, branch)
+    }
+
     fn ends_at_admin(&self) -> bool {
         self.targets.first().is_some_and(|(_, status)| *status != Status::None)
     }
@@ -80,6 +84,15 @@ fn title(branch: &Branch) -> String {
     match branch.members.as_slice() {
         [only] => only.to_string(),
         members => counted(members.len(), branch.noun()),
+    }
+}
+
+/// Its techniques, or why it takes none.
+fn means(mode: Mode, branch: &Branch) -> &[&'static str] {
+    match branch.link.techniques.as_slice() {
+        [] if mode == Mode::Sources => &["includes it"],
+        [] => &["comes with it"],
+        techniques => techniques,
     }
 }
 
@@ -120,11 +133,9 @@ fn shape(question: &Question, index: usize, branch: &Branch) -> Shape {
     }
     let mut shape = Shape::names(&some_of(members.iter()), lines);
     shape.status = Some(branch.link.status);
-    shape.heading = match branch.link.techniques.as_slice() {
-        [] if question.mode == Mode::Sources => "includes it".to_owned(),
-        [] => "comes with it".to_owned(),
-        [only] => (*only).to_owned(),
-        [earlier @ .., last] => format!("{last} +{}", earlier.len()),
+    shape.heading = match means(question.mode, branch) {
+        [earlier @ .., last] if !earlier.is_empty() => format!("{last} +{}", earlier.len()),
+        only => only.concat(),
     };
     let toggled = if expanded { address.without("expand", index) } else { address.with("expand", index) };
     shape.caption =
