@@ -203,7 +203,7 @@ fn pods() -> impl Strategy<Value = Value> {
     );
     parts.prop_map(|(namespace, name, mut containers, spec, target, checks)| {
         containers.iter_mut().enumerate().for_each(|(index, container)| container["name"] = format!("c{index}").into());
-        let pod = pod(&format!("{namespace}/{name}"), merged(json!({"containers": containers}), json!({})));
+        let pod = pod(&format!("{namespace}/{name}"), json!({"containers": containers}));
         let pod = merged(
             pod,
             json!({"spec": spec, "metadata": {"annotations": target.map(|target| json!({"target": target}))}}),
@@ -233,7 +233,8 @@ fn verdicts_on_generated_requests_are_the_api_servers() {
             });
             refusers.extend(named.map(str::to_owned));
             admitted += usize::from(theirs.is_success());
-            if if theirs.is_success() { ours["verdict"] != "allowed" } else { named.is_none() } {
+            let agrees = if theirs.is_success() { ours["verdict"] == "allowed" } else { named.is_some() };
+            if !agrees {
                 disagreements.push(format!("{caller} sends {pod}\n  {theirs}\n  {ours}"));
             }
         }

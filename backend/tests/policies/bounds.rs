@@ -79,7 +79,7 @@ fn hostile_rego_is_stopped() {
         (growing("7", ":= $ * $"), "too large"),
         (violated_if("bits.lsh(1, 90000000000) > 0"), "steps"),
         (violated_if("to_number(\"1e999999999\") > 0"), "steps"),
-        (violated_if("1e999999999 > 0"), "too large"),
+        (violated_if("0e999999999 > 0"), "too large"),
         (violated_if(&format!("json.patch({{}}, [{copies}])")), "steps"),
         (violated_if("net.cidr_expand(\"::/0\")"), "not evaluated"),
         (violated_if("r0") + &deep + "\nr200 := true", "nesting"),

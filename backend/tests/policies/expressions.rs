@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{admit, pod, policy, policy_binding, said, with_labels};
-use crate::objects::{binding, container, labelled, merged, role};
+use crate::objects::{binding, container, labelled, role};
 
 pub const CALLER: &str = "user:alice";
 
 /// Each is true of the sample.
-pub const TRUE: &[&str] = &[
+const TRUE: &[&str] = &[
     // Presence, optionals and errors that do not matter
     "has(object.spec.hostPID) && !has(object.spec.hostIPC) && !has(object.metadata.name.x) && !has(oldObject.spec)",
     "object.spec.?hostIPC.orValue(true) && object.?spec.hostPID.orValue(false) && oldObject == null",
@@ -37,8 +37,6 @@ pub const TRUE: &[&str] = &[
     r"!'é'.matches('\\w') && '{a}'.matches('^{a}$') && object.metadata.name.matches('^[\\w.-]{1,253}$')",
     // Lists and sets
     "[1, 2, 2].isSorted() && [1, 2].sum() == 3 && [2, 1].min() == 1 && ['a', 'b'].max() == 'b' && [1, 2].indexOf(3) == -1",
-    "[[1], [2, 1]].flatten().distinct().reverse() == [2, 1] && [3, 1, 2].sort().slice(0, 2) == [1, 2]",
-    "['bb', 'a'].sortBy(s, s.size()) == ['a', 'bb'] && lists.range(3) == [0, 1, 2]",
     "sets.contains([1, 2], [2]) && sets.equivalent([1, 1, 2], [2, 1]) && !sets.intersects([1], [2])",
     "'tier' in object.metadata.labels && !('x' in ['y'])",
     // Quantities
@@ -71,7 +69,7 @@ pub const TRUE: &[&str] = &[
 ];
 
 /// Each is an error, which the failure policy turns into a refusal.
-pub const ERRORS: &[&str] = &[
+const ERRORS: &[&str] = &[
     "object.spec.hostIPC == false",
     "oldObject.spec.hostPID == true",
     "request.subResource == ''",
@@ -115,7 +113,7 @@ pub fn cases() -> impl Iterator<Item = (String, &'static str, bool)> {
 pub fn sample(case: &str) -> Value {
     let side = container(json!({"name": "side", "resources": {"limits": {"cpu": "500m"}}}));
     let sample = pod("team/sample", json!({"hostPID": true, "containers": [container(json!({})), side]}));
-    merged(with_labels(sample, json!({"tier": "gold", "case": case})), json!({"metadata": {"name": case}}))
+    with_labels(sample, json!({"tier": "gold", "case": case}))
 }
 
 #[test]
@@ -129,4 +127,15 @@ fn expressions_are_true_or_errors_as_in_kubernetes() {
         (!is_right).then(|| format!("{expression}\n  {said}"))
     });
     assert_eq!(wrong.collect::<Vec<_>>().join("\n"), "");
+}
+
+/// The API server of the other test takes no new policy with these yet.
+#[test]
+fn the_newest_list_functions_are_known() {
+    let expressions = [
+        "[[1], [2, 1]].flatten().distinct().reverse() == [2, 1] && [3, 1, 2].sort().slice(0, 2) == [1, 2]",
+        "['bb', 'a'].sortBy(s, s.size()) == ['a', 'bb'] && lists.range(3) == [0, 1, 2]",
+    ];
+    let cluster = [policy("lists", &expressions.join(" && "), json!({}))];
+    assert_eq!(said(&admit(&cluster, &[sample("lists")], &[])[0], "lists"), "pass: ");
 }

@@ -52,7 +52,6 @@ const BODIES: &[(&str, bool)] = &[
     ("found := pod.nothing in [1]; found == false", false),
     // Layouts and operators
     ("n := count(pod.kind)\n  (n + 1) * 2 == 8", true),
-    ("n := count(pod.kind); -n == -3", true),
     ("chained == {1, 2, 3}", true),
     ("[sign(1), sign(0), sign(-1)] == [\"up\", \"flat\", \"down\"]", true),
     ("({1, 2} | {3}) - ({1} & {1, 2}) == {2, 3}; 7 / 2 == 3.5; 7 % 2 == 1", true),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{REGISTRATION, admit, custom, pod, policy, policy_binding, said, verdicts, with_labels};
-use crate::objects::{container, labelled, merged, object};
+use crate::objects::{labelled, merged, object};
 
 const NO_HOST_PID: &str = "!has(object.spec.hostPID)";
 
@@ -127,8 +127,7 @@ fn a_mutating_policy_is_reported_as_not_evaluated() {
         bound("", json!({"mutations": [mutation], "matchConditions": conditions}), json!({})).try_into().unwrap();
     let retyped = |object, kind| merged(object, json!({"apiVersion": REGISTRATION, "kind": kind}));
     let cluster = [retyped(own, "MutatingAdmissionPolicy"), retyped(binding, "MutatingAdmissionPolicyBinding")];
-    let answers =
-        admit(&cluster, &[pod("shop/plain", json!({"containers": [container(json!({}))]})), pods()[1].clone()], &[]);
+    let answers = admit(&cluster, &pods(), &[]);
     assert_eq!(answers[0]["results"], json!([]));
     assert!(said(&answers[1], "rule").starts_with("unknown"));
 }

@@ -22,7 +22,7 @@ fn cel(exemption: &str) -> String {
     let confined = [
         "!['hostPID', 'hostIPC', 'hostNetwork'].exists(field, object.spec[?field].orValue(false))",
         "object.spec.?volumes.orValue([]).all(v, !has(v.hostPath))",
-        "object.spec.containers.all(c, !c.?securityContext.privileged.orValue(false) && !c.?securityContext.capabilities.add.hasValue())",
+        "(object.spec.containers + object.spec.?initContainers.orValue([])).all(c, !c.?securityContext.privileged.orValue(false) && !c.?securityContext.capabilities.add.hasValue())",
     ];
     format!("{exemption} || {}", confined.join(" && "))
 }
@@ -30,14 +30,14 @@ fn cel(exemption: &str) -> String {
 /// The rule `reaches_host`, of the pod at that path.
 fn rego(pod: &str) -> String {
     let fields = [
-        "hostPID",
-        "hostIPC",
-        "hostNetwork",
-        "volumes[_].hostPath",
-        "containers[_].securityContext.privileged",
-        "containers[_].securityContext.capabilities.add",
+        ".hostPID",
+        ".hostIPC",
+        ".hostNetwork",
+        ".volumes[_].hostPath",
+        "[_][_].securityContext.privileged",
+        "[_][_].securityContext.capabilities.add",
     ];
-    fields.map(|field| format!("reaches_host {{ {pod}.spec.{field} }}\n")).concat()
+    fields.map(|field| format!("reaches_host {{ {pod}.spec{field} }}\n")).concat()
 }
 
 fn validating(exemption: &str) -> Vec<Value> {
@@ -112,7 +112,7 @@ fn an_exemption_that_the_attacker_can_claim_is_no_guard() {
         gatekeeper(exempt_images, json!({"parameters": {"exemptImages": ["tools.invalid/*"]}})),
         gatekeeper("false", json!({"match": {"labelSelector": unlabelled}})),
     ] {
-        assert_ne!(status(&guard, None), "blocked", "{guard:?}");
+        assert_eq!(status(&guard, None), "open", "{guard:?}");
     }
 }
 
@@ -137,6 +137,7 @@ fn guards_that_cannot_work_are_findings() {
     let excluding = config(json!({"match": [{"excludedNamespaces": ["shop"], "processes": ["webhook"]}]}));
     for (guard, defect) in [
         (validating("false")[..1].to_vec(), "No binding names the policy host"),
+        (validating("false")[1..].to_vec(), "names a policy that does not exist"),
         (gatekeeper("false", json!({"enforcementAction": "warn"})), "does not have the action deny"),
         (
             [gatekeeper("false", json!({"match": {"namespaces": ["shop"]}})), vec![excluding]].concat(),

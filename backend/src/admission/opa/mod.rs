@@ -98,15 +98,18 @@ impl Decision {
 
 /// Asks the modules themselves, with one more denial and one more patch.
 fn patch_overrides(server: &Server, entry: &[String]) -> bool {
-    let allows = |rules: &str| {
+    let respond = |rules: &str| {
         let module = Module::parse(&format!("package {}\n{rules}", server.defining(entry).next()?.package()?)).ok()?;
         let input = json!({"kind": "AdmissionReview", "request": {"uid": "", "object": {}}});
-        server.compile(entry, Some(&module)).ok()?.evaluate(input).ok()??.pointer("/response/allowed")?.as_bool()
+        server.compile(entry, Some(&module)).ok()?.evaluate(input).ok()??.get("response").cloned()
     };
     let denial = r#"deny["denied"] { true }"#;
-    server.modules().any(|module| module.rules("patch").next().is_some())
-        && allows(denial) == Some(false)
-        && allows(&format!("{denial}\n{}", removals::PATCH_RULE)) == Some(true)
+    let has = |name| server.modules().any(|module| module.rules(name).next().is_some());
+    // A patch of its own may fire for any request, and so override the first denial too.
+    has("deny")
+        && has("patch")
+        && respond(denial).is_some_and(|response| response["allowed"] == false || response["patch"].is_string())
+        && respond(&format!("{denial}\n{}", removals::PATCH_RULE)).is_some_and(|response| response["allowed"] == true)
 }
 
 /// A `main` often comes with a `deny` and a `patch` that never fire, so that those names exist. The OPA library's does.

@@ -8,7 +8,8 @@ use regorus::{Engine, Source, Value};
 
 use super::cause;
 use super::meter::{BYTES_PER_STEP, STEPS_PER_CALL, Stop, charge, items, read, stop, weigh};
-use super::rewrite::{PREFIX, arithmetic};
+use super::rewrite::PREFIX;
+use super::terms::arithmetic;
 use crate::admission::cel::go_regex;
 
 const ADDED: [(&str, u8); 9] = [

@@ -8,6 +8,7 @@ mod meter;
 mod module;
 mod repair;
 mod rewrite;
+mod terms;
 
 use std::collections::BTreeSet;
 use std::num::{NonZeroU32, NonZeroUsize};

@@ -46,10 +46,15 @@ impl Bound {
     fn new(cluster: &Cluster, pairing: &Pairing, rules: Arc<Rules>, binding: Option<ObjectId>, spec: &Value) -> Self {
         let name = cluster.objects[pairing.policy].key.name.clone();
         let parameters = Parameters::new(cluster, &pairing.spec["paramKind"], &spec["paramRef"]);
-        let enforced = spec["validationActions"].as_array().is_some_and(|actions| actions.contains(&"Deny".into()));
+        let denies = spec["validationActions"].as_array().is_some_and(|actions| actions.contains(&"Deny".into()));
+        let is_dangling = binding == Some(pairing.policy);
+        let enforced = denies && !is_dangling;
         let scope = Scope::new(&pairing.spec, spec);
         let idle = match binding.map(|binding| &cluster.objects[binding].key.name) {
             None => Some((DefectKind::NotRegistered, format!("No binding names the policy {name}"))),
+            Some(binding) if is_dangling => {
+                Some((DefectKind::NotRegistered, format!("The binding {binding} names a policy that does not exist")))
+            }
             Some(binding) if !enforced => {
                 Some((DefectKind::AuditOnly, format!("The binding {binding} does not have the action Deny")))
             }

@@ -32,7 +32,7 @@ pub struct Pairing {
     pub bindings: Vec<(ObjectId, Value)>,
 }
 
-/// The API server ignores a binding whose policy does not exist.
+/// A binding whose policy does not exist stands for that policy, with a null `spec` that matches nothing.
 pub fn pairings(cluster: &Cluster, kind: &str) -> Vec<Pairing> {
     let spec = |id: ObjectId| {
         let mut object = cluster.objects[id].to_value();
@@ -49,7 +49,16 @@ pub fn pairings(cluster: &Cluster, kind: &str) -> Vec<Pairing> {
         spec: spec(policy),
         bindings: bindings.remove(&object.key.name).unwrap_or_default(),
     });
-    pairings.collect()
+    let mut pairings: Vec<Pairing> = pairings.collect();
+    if cluster.collection().gap(GROUP, kind).is_none() {
+        let dangling = bindings.into_values().flatten();
+        pairings.extend(dangling.map(|binding| Pairing {
+            policy: binding.0,
+            spec: Value::Null,
+            bindings: vec![binding],
+        }));
+    }
+    pairings
 }
 
 /// The policy's `matchConstraints` and the binding's `matchResources`, or why they cannot be read.
