@@ -37,6 +37,13 @@ pub struct Judgement {
     pub hindered: Vec<(Guard, Review)>,
 }
 
+impl Judgement {
+    /// Each enforced rule that fails.
+    pub fn failures(&self) -> impl Iterator<Item = (Guard, Option<String>)> {
+        self.verdicts.iter().flat_map(|verdict| verdict.failed.iter().map(|rule| (verdict.guard, rule.clone())))
+    }
+}
+
 pub struct Chain<'a> {
     pub rbac: Rbac<'a>,
     pub admission: &'a Admission,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::cluster::pod_spec::TOKEN_VOLUME;
-use crate::cluster::{Cluster, Kind, Principal};
+use crate::cluster::{Cluster, Kind, Principal, drop_nulls};
 
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -12,6 +12,8 @@ pub fn fill(cluster: &Cluster, object: &mut Value) {
     let Some(kind) = object["kind"].as_str().and_then(|kind| Kind::of(object["apiVersion"].as_str(), kind)) else {
         return;
     };
+    drop_nulls(object);
+    as_stored(object);
     match kind {
         Kind::Pod => {
             let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default().to_owned();
@@ -33,6 +35,24 @@ pub fn fill(cluster: &Cluster, object: &mut Value) {
     }
     let spec = kind.template_pointer().and_then(|pointer| object.pointer_mut(pointer)?.get_mut("spec"));
     spec.into_iter().for_each(template);
+}
+
+/// The object as it is after a round trip through Go's types: without empty lists and maps, and with quantities as text.
+fn as_stored(value: &mut Value) {
+    const MAPS: [&str; 6] = ["annotations", "labels", "limits", "matchLabels", "nodeSelector", "requests"];
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(as_stored),
+        Value::Object(fields) => fields.retain(|key, field| {
+            as_stored(field);
+            let quantities =
+                field.as_object_mut().filter(|_| key == "limits" || key == "requests").into_iter().flatten();
+            quantities
+                .filter(|(_, amount)| amount.is_number())
+                .for_each(|(_, amount)| *amount = amount.to_string().into());
+            *field != json!([]) && !(*field == json!({}) && MAPS.contains(&key.as_str()))
+        }),
+        _ => {}
+    }
 }
 
 /// Sets the fields that the object lacks.

@@ -111,7 +111,7 @@ impl<'a> Court<'a> {
             }
             Phase::Mutating => (Vec::new(), policy.mutate(self.rbac, review)),
         });
-        if start.elapsed() > SLOW {
+        if self.precedents.is_some() && start.elapsed() > SLOW {
             *self.spent.borrow_mut().entry(id).or_default() += start.elapsed();
         }
         ruled.unwrap_or_else(|cause| self.unknown(id, cause))

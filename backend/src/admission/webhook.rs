@@ -145,7 +145,7 @@ fn engine(cluster: &Cluster, name: &str, servers: &[WorkloadId]) -> Engine {
 }
 
 /// `kyverno` for `reg.example/kyverno/kyverno:v1@sha256:…`.
-fn image_name(image: &str) -> &str {
+pub fn image_name(image: &str) -> &str {
     let last = image.rsplit('/').next().unwrap_or(image);
     last.split([':', '@']).next().unwrap_or(last)
 }

@@ -83,7 +83,7 @@ impl Builder<'_> {
                 };
                 cluster.namespaces[namespace].accounts.iter().map(case).collect()
             }
-            Fact::AnySecret(Some(namespace)) if seen("secret") => {
+            Fact::AnySecret(Some(namespace)) if seen("secret") && !cluster.namespaces[namespace].secrets.is_empty() => {
                 cluster.namespaces[namespace].secrets.iter().map(|&secret| one(Fact::Secret(secret))).collect()
             }
             Fact::AnyNode { windows } if seen("nodename") || seen("toleration") => {

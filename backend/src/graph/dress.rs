@@ -7,7 +7,7 @@ use crate::admission::matching::Edits;
 use crate::admission::policy::{Disguise, Removal};
 use crate::admission::request::IMAGE;
 use crate::admission::submission::{self, merge_by_name};
-use crate::admission::{PatchType, Request};
+use crate::admission::{Guard, PatchType, Request};
 use crate::cluster::pod_spec::TOKEN_VOLUME;
 use crate::cluster::scheduling::HOSTNAME;
 use crate::cluster::{Cluster, MARKER, WorkloadId};
@@ -40,6 +40,8 @@ pub struct Dress {
     pub disguises: Vec<Disguise>,
     /// The attack itself is left out, to learn whether that is what a policy refuses.
     pub harmless: bool,
+    /// The rules that refuse the best harmless pod that was found, and so may only want something more supplied.
+    pub excused: Vec<(Guard, Option<String>)>,
 }
 
 /// What a step does to get round a guard.

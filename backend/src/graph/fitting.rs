@@ -53,7 +53,7 @@ struct Tried {
 impl Tried {
     /// Lower is better. One policy may refuse for several reasons, which are mended one at a time.
     fn score(&self) -> ((usize, usize, bool), usize) {
-        (self.opening.burden(), self.attempt.judgement.verdicts.iter().map(|verdict| verdict.failed.len()).sum())
+        (self.opening.burden(), self.attempt.judgement.failures().count())
     }
 
     fn fails_a_rule(&self) -> bool {
@@ -89,15 +89,14 @@ impl<'a> Fitter<'a> {
             tried = match known {
                 Some(dresses) => dresses.into_iter().filter_map(|dress| self.try_on(scene, variant, dress)).collect(),
                 None => {
-                    let mut found = self.search(scene, variant, &plain);
-                    found.retain(|other| !plain.opening.is_as_good_as(&other.opening));
-                    let found = best(found);
+                    let found = best(self.search(scene, variant, &plain));
                     self.found.borrow_mut().insert(search, found.iter().map(|one| one.opening.dress.clone()).collect());
                     found
                 }
             };
         }
-        tried.insert(0, plain);
+        // Where they fare alike, a pod that lacks nothing else shows better why it is refused.
+        tried.push(plain);
         let (openings, hindered): (_, Vec<_>) =
             best(tried).into_iter().map(|one| (one.opening, one.attempt.judgement.hindered)).unzip();
         (openings, hindered.concat())
@@ -110,7 +109,11 @@ impl<'a> Fitter<'a> {
         let admitted = harmless
             .filter(Tried::fails_a_rule)
             .map(|harmless| self.climb(scene, variant, harmless, |tried| self.fittings(scene, tried)));
-        let base = admitted.map_or_else(Dress::default, |admitted| Dress { harmless: false, ..admitted.opening.dress });
+        let base = admitted.map_or_else(Dress::default, |admitted| Dress {
+            harmless: false,
+            excused: admitted.attempt.judgement.failures().collect(),
+            ..admitted.opening.dress
+        });
 
         let Some(undisguised) = self.try_on(scene, variant, base.clone()) else { return Vec::new() };
         let disguised = self.climb(scene, variant, undisguised, |tried| self.disguises(scene, tried));
@@ -155,12 +158,7 @@ impl<'a> Fitter<'a> {
     }
 
     fn try_on(&self, scene: &Scene<'_>, variant: &Variant, dress: Dress) -> Option<Tried> {
-        let dressed = Scene { dress: &dress, ..*scene };
-        let attempt = if dress.harmless {
-            self.trial.as_dressed(&dressed, variant)
-        } else {
-            self.trial.attempt(&dressed, variant)
-        }?;
+        let attempt = self.trial.attempt(&Scene { dress: &dress, ..*scene }, variant)?;
         let with = |outcome| {
             attempt
                 .judgement

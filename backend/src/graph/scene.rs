@@ -124,6 +124,14 @@ impl<'a> Scene<'a> {
         Some(&self.cluster.roles[self.cast.role?])
     }
 
+    /// The Secret's name and title. One that a gap hides has a stand-in.
+    pub fn secret(&self) -> Option<(&'a str, String)> {
+        Some(match self.cast.secret {
+            Some(id) => (&self.cluster.secrets[id].name, self.cluster.secret_title(id)),
+            None => ("token-secret", format!("a token Secret in {}", self.namespace()?)),
+        })
+    }
+
     pub fn workload(&self) -> Option<&'a Workload> {
         Some(&self.cluster.workloads[self.cast.workload?])
     }

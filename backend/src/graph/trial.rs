@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
-use super::dress::{Aim, Dress};
+use super::dress::Aim;
 use super::scene::{Scene, Script};
 use super::technique::Variant;
 use super::techniques::is_plain;
@@ -46,14 +46,17 @@ impl<'a> Trial<'a> {
     /// A refusal stands only if the attack causes it, and not something else that the attacker could supply.
     pub fn attempt(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Attempt> {
         let mut attempt = self.as_dressed(scene, variant)?;
-        let refusals = || attempt.judgement.verdicts.iter().filter(|verdict| !verdict.failed.is_empty());
-        let control = refusals().next().and_then(|_| self.control(scene, variant, &attempt.script));
+        let by_metadata = |guard: Guard| {
+            guard.policy().is_some_and(|policy| {
+                ["label", "annotation"].iter().any(|word| self.chain.admission.mentions(policy, word))
+            })
+        };
+        let mut excused = scene.dress.excused.clone();
+        if !launches(&attempt.script) && attempt.judgement.failures().any(|(guard, _)| by_metadata(guard)) {
+            excused.extend(self.control(scene, &attempt.script).failures().filter(|&(guard, _)| by_metadata(guard)));
+        }
         for verdict in attempt.judgement.verdicts.iter_mut().filter(|verdict| !verdict.failed.is_empty()) {
-            let same = control.iter().flat_map(|control| &control.verdicts).find(|other| other.guard == verdict.guard);
-            let by_metadata =
-                |policy| ["label", "annotation"].iter().any(|word| self.chain.admission.mentions(policy, word));
-            let suppliable = launches(&attempt.script) || verdict.guard.policy().is_some_and(by_metadata);
-            if suppliable && same.is_some_and(|same| verdict.failed.iter().all(|rule| same.failed.contains(rule))) {
+            if verdict.failed.iter().all(|rule| excused.contains(&(verdict.guard, rule.clone()))) {
                 verdict.doubt(
                     "it refuses a harmless object too, so it may only want something that the attacker can supply",
                 );
@@ -79,7 +82,7 @@ impl<'a> Trial<'a> {
         guards
     }
 
-    pub fn as_dressed(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Attempt> {
+    fn as_dressed(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Attempt> {
         let mut script = (variant.script)(scene)?;
         script.requests.iter_mut().for_each(|request| scene.dress.put_on(request));
         script.summary += &scene.dress.phrase(scene.cluster);
@@ -97,15 +100,8 @@ impl<'a> Trial<'a> {
         Some(Attempt { script, judgement: weightiest(judgement) })
     }
 
-    /// The verdicts on the same creation without the attack.
-    fn control(&self, scene: &Scene<'_>, variant: &Variant, script: &Script) -> Option<Judgement> {
-        if launches(script) {
-            let dress = Dress { harmless: true, ..scene.dress.clone() };
-            let script = (variant.script)(&Scene { dress: &dress, ..*scene })?;
-            let mut launch = script.requests.into_iter().rfind(is_launch)?;
-            dress.put_on(&mut launch);
-            return Some(weightiest(self.judge(scene, &[launch])));
-        }
+    /// The verdicts on the same creations without the attack, for what is not a pod.
+    fn control(&self, scene: &Scene<'_>, script: &Script) -> Judgement {
         let harmless = script.requests.iter().filter_map(|request| {
             let mut body = request.body.clone().filter(|_| request.verb == Verb::Create)?;
             let change = match body["kind"].as_str()? {
@@ -118,7 +114,7 @@ impl<'a> Trial<'a> {
             json_patch::merge(&mut body, &change);
             Some(request.clone().body(body))
         });
-        Some(weightiest(self.judge(scene, &harmless.collect::<Vec<_>>())))
+        self.judge(scene, &harmless.collect::<Vec<_>>())
     }
 
     fn judge(&self, scene: &Scene<'_>, requests: &[Request]) -> Judgement {

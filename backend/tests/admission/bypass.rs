@@ -27,7 +27,7 @@ fn each_of_two_policies_must_be_removed() {
     let both = || shop().all(on_pods(&no_host())).all(policy("second", &["CREATE pods"], &no_host()));
     let deleting =
         |names: &str| both().grant(APP, "", &[&format!("delete validatingadmissionpolicies.{GROUP} {names}")]).escape();
-    assert_eq!(deleting("guard"), "blocked: host-pod");
+    assert_eq!(deleting("guard"), "blocked: remove-policy host-pod");
     assert_eq!(deleting("guard second"), "open: remove-policy remove-policy host-pod");
 }
 

@@ -52,6 +52,18 @@ fn the_caller_and_the_api_servers_defaults_are_in_the_request() {
 }
 
 #[test]
+fn a_policy_sees_the_object_as_the_api_server_has_read_it() {
+    let sketch = shop().all(on_pods("!has(object.spec.initContainers) && !has(object.spec.nodeSelector) && object.spec.containers[0].resources.limits.cpu == '2'"));
+    let mut pod = workload(
+        "Pod",
+        "shop/web",
+        json!({"initContainers": [], "containers": [container(json!({"resources": {"limits": {"cpu": 2}}}))]}),
+    );
+    pod["spec"]["nodeSelector"] = Value::Null;
+    assert_eq!(answer(&sketch, &pod, &[])["verdict"], "allowed");
+}
+
+#[test]
 fn the_text_gives_the_verdict_and_why_a_policy_does_not_match() {
     let sketch = shop().with(kyverno_baseline()).with(kyverno_hook(&["CREATE services"], json!({})));
     let text = output(&mut admit(&sketch, "--object", &privileged()).0);

@@ -105,9 +105,9 @@ fn a_mutation_that_undoes_the_attack_blocks_it_and_any_other_does_not() {
 
 #[test]
 fn a_victim_whose_next_pod_is_refused_cannot_be_stolen() {
-    assert_eq!(theft(&["patch nodes"]).steal(), "open: taint steal-pod");
+    assert_eq!(theft(&["patch nodes"]).steal(), "open: cordon taint steal-pod");
     assert_eq!(
         theft(&["patch nodes"]).all(on_pods("object.spec.serviceAccountName != 'prize'")).steal(),
-        "blocked: taint steal-pod"
+        "blocked: cordon taint steal-pod"
     );
 }

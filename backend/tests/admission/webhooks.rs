@@ -30,7 +30,7 @@ fn an_unknown_mutating_webhook_is_only_noted() {
 #[test]
 fn an_unknown_webhook_is_taken_to_admit_the_victims_next_pod() {
     let sketch = theft(&["patch nodes"]).with(webhook("Validating", "guard.example", PODS, json!({})));
-    assert_eq!(sketch.steal(), "open: taint steal-pod");
+    assert_eq!(sketch.steal(), "open: cordon taint steal-pod");
 }
 
 #[test]

@@ -24,9 +24,8 @@ pub const READS: [Access; 3] = [
 ];
 
 fn read(scene: &Scene<'_>) -> Option<Script> {
-    let secret = scene.cast.secret?;
-    let request = scene.read(0, &scene.cluster.secrets[secret].name)?;
-    Some(Script::new(format!("Read {}", scene.cluster.secret_title(secret)), [request]))
+    let (name, title) = scene.secret()?;
+    Some(Script::new(format!("Read {title}"), [scene.read(0, name)?]))
 }
 
 fn steps(graph: &mut Builder<'_>) {

@@ -27,12 +27,12 @@ fn run(scene: &Scene<'_>) -> Option<Script> {
 }
 
 fn mount(scene: &Scene<'_>) -> Option<Script> {
-    let (secret, name) = (scene.cast.secret?, &scene.cluster.secrets[scene.cast.secret?].name);
+    let (name, title) = scene.secret()?;
     let (launch, request) = scene.launch(match scene.dress.form {
         0 => mounting(json!({"secret": {"secretName": name}}), "/secret"),
         _ => json!({"container": {"envFrom": [{"secretRef": {"name": name}}]}}),
     })?;
-    Some(Script::new(format!("{launch} that mounts {}", scene.cluster.secret_title(secret)), [request]))
+    Some(Script::new(format!("{launch} that mounts {title}"), [request]))
 }
 
 /// What a pod needs to have the volume at the path.
