@@ -1,5 +1,6 @@
 //! What reaches some targets.
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::tree::{Growing, Link};
@@ -24,9 +25,8 @@ struct Source {
 }
 
 fn link(parent: Option<usize>, hops: &[Hop], status: Status, expected: bool) -> Link {
-    let mut techniques: Vec<_> = hops.iter().map(|hop| hop.technique).collect();
-    techniques.dedup();
-    Link { parent, techniques, status, expected }
+    let techniques: IndexSet<_> = hops.iter().map(|hop| hop.technique).collect();
+    Link { parent, techniques: techniques.into_iter().collect(), status, expected }
 }
 
 impl Analysis {
