@@ -85,6 +85,8 @@ fn hostile_rego_is_stopped() {
         (violated_if("r0") + &deep + "\nr200 := true", "nesting"),
         (violated_if("again(1)") + "again(x) { again(x) }", "nesting"),
         (violated_if(&format!("{}1{}", "[".repeat(500), "]".repeat(500))), "deep"),
+        (violated_if(&chain(4000, |index| format!("v{index} = v{}", index + 1), "; ")), "too many variables"),
+        (chain(3000, |index| format!("import data.lib.n{index}"), "\n"), "imports"),
         (violated_if("true") + "kubereach__step(_) = true", "reserved"),
     ];
     let modules: Vec<String> = cases.iter().map(|(module, _)| module.clone()).collect();

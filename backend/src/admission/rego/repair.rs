@@ -10,8 +10,9 @@ use super::cause;
 
 /// In bytes: what a ConfigMap can hold.
 const LENGTH: usize = 1 << 20;
-/// The parser tries a bracket in several ways, so its time doubles with each level.
+/// The parser tries a bracket in several ways, and compares each import with every other.
 const NESTING: usize = 16;
+const IMPORTS: usize = 200;
 
 /// Repeats a rule's head before each chained body, and ends the line before a statement that opens with `(`.
 pub fn repaired(text: &str) -> Result<String, String> {
@@ -24,6 +25,7 @@ pub fn repaired(text: &str) -> Result<String, String> {
     let mut previous: Option<(Span, bool)> = None;
     // Where the current rule starts, and its head once its first body has opened.
     let (mut rule, mut head) = (0, None);
+    let mut imports = 0;
     loop {
         let Token(kind, span) = lexer.next_token().map_err(cause)?;
         let word = if matches!(kind, TokenKind::String | TokenKind::RawString) { "\"" } else { span.text() };
@@ -58,7 +60,11 @@ pub fn repaired(text: &str) -> Result<String, String> {
             ")" | "]" | "}" => drop(brackets.pop()),
             // A body after `else` belongs to the same rule.
             "else" if brackets.is_empty() => head = None,
+            "import" if brackets.is_empty() => imports += 1,
             _ => {}
+        }
+        if imports > IMPORTS {
+            return Err(format!("it has more than {IMPORTS} imports"));
         }
         if brackets.len() > NESTING || repaired.len() > LENGTH {
             return Err(format!("it nests more than {NESTING} deep, or is longer than {LENGTH} bytes"));

@@ -8,6 +8,8 @@ use super::terms::{elements, is_constant, leaves};
 
 /// Starts the names that are added, so no module may have it.
 pub const PREFIX: &str = "kubereach__";
+/// regorus orders a body's statements in quadratic time, which no meter sees. This bounds the sum of those squares.
+const ORDERING: usize = 4_000_000;
 
 /// The text, and the names of the functions that it calls.
 pub fn module(module: &Module) -> Result<(String, BTreeSet<String>), String> {
@@ -24,6 +26,9 @@ pub fn module(module: &Module) -> Result<(String, BTreeSet<String>), String> {
     if writer.reserved || module.package.span.source.contents().contains(PREFIX) {
         return Err(format!("names with `{PREFIX}` are reserved"));
     }
+    if writer.ordering > ORDERING {
+        return Err("its bodies have too many variables".to_owned());
+    }
     Ok((lines.join("\n"), writer.calls))
 }
 
@@ -39,6 +44,9 @@ pub struct Writer {
     pub calls: BTreeSet<String>,
     /// Whether a string has the prefix in it, which could name a function.
     pub reserved: bool,
+    /// How often a variable has been written.
+    pub mentions: usize,
+    ordering: usize,
     temporaries: usize,
     /// While a negation is written: the assignments that must come before it.
     lifted: Vec<String>,
@@ -84,10 +92,11 @@ impl Writer {
     }
 
     pub fn query(&mut self, query: &Query) -> String {
-        let outer = std::mem::take(&mut self.lifted);
+        let (outer, mentions) = (std::mem::take(&mut self.lifted), self.mentions);
         let mut statements = vec![format!("{PREFIX}step(true)")];
         statements.extend(query.stmts.iter().map(|statement| self.statement(statement)));
         self.lifted = outer;
+        self.ordering += (self.mentions - mentions + statements.len()).pow(2);
         statements.join("; ")
     }
 

@@ -17,8 +17,12 @@ impl Writer {
 
     /// An expression whose value becomes part of a new one.
     pub fn made(&mut self, expr: &Expr) -> String {
-        let text = if elements(expr).is_empty() { self.term(expr) } else { self.operation(expr, Self::term) };
-        format!("{PREFIX}made({text})")
+        format!("{PREFIX}made({})", self.within_made(expr))
+    }
+
+    /// The outermost literal is weighed with all that is in it, and each further call would use up nesting.
+    fn within_made(&mut self, expr: &Expr) -> String {
+        if elements(expr).is_empty() { self.term(expr) } else { self.operation(expr, Self::within_made) }
     }
 
     /// An expression whose variables may be bound by matching it.
@@ -60,7 +64,9 @@ impl Writer {
                 self.reserved |= text.contains(PREFIX);
                 text
             }
-            Expr::Number { span, .. } | Expr::Bool { span, .. } | Expr::Null { span, .. } | Expr::Var { span, .. } => {
+            Expr::Number { span, .. } | Expr::Bool { span, .. } | Expr::Null { span, .. } => span.text().to_owned(),
+            Expr::Var { span, .. } => {
+                self.mentions += 1;
                 span.text().to_owned()
             }
             Expr::Array { items, .. } => format!("[{}]", self.all(items, part)),
