@@ -7,7 +7,7 @@ use super::chain::Chain;
 use super::guard::{Guard, Outcome, PolicyId};
 use super::hearing::UNSEEN;
 use super::policy::{Engine, Ruling};
-use super::review::{Operation, Review};
+use super::review::{Operation, Review, metadata_map};
 use super::route::Route;
 use super::{bounds, opa, pod_security};
 use crate::cluster::Kind;
@@ -133,7 +133,12 @@ impl Chain<'_> {
             if kind == Kind::Pod { &review.object } else { review.object.pointer(kind.template_pointer()?)? };
         let pod = PodSpec::deserialize(template.get("spec")?);
         let namespace = cluster.namespace(&review.namespace).filter(|_| target.subresource != "status")?;
-        let verdict = pod_security::judge_pod(cluster, namespace, pod.as_ref().unwrap_or(&PodSpec::default()))?;
+        let verdict = pod_security::judge_annotated(
+            cluster,
+            namespace,
+            pod.as_ref().unwrap_or(&PodSpec::default()),
+            &metadata_map(template, "annotations"),
+        )?;
         let (result, message) = match pod {
             Err(cause) => (Ruling::Unknown, format!("the pod cannot be read: {}", crate::cluster::plain_cause(&cause))),
             Ok(_) => (if verdict.outcome == Outcome::Denied { Ruling::Fail } else { Ruling::Pass }, verdict.message),

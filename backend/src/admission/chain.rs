@@ -25,9 +25,11 @@ pub struct Passage {
     pub review: Review,
     /// For each policy that is about such requests, its results or the reason why it has none.
     pub hearings: Vec<(PolicyId, Result<Hearing, String>)>,
-    /// The object after each policy that changed it, or else the rule and the fields that it might change.
-    pub changes: Vec<(PolicyId, Result<Value, (String, Vec<String>)>)>,
+    pub changes: Vec<(PolicyId, Changed)>,
 }
+
+/// The object after a policy has changed it, or else the rule and the fields that it might change.
+type Changed = Result<Value, (String, Vec<String>)>;
 
 /// What the guards make of a step's requests.
 #[derive(Default)]

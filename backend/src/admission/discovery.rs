@@ -63,14 +63,10 @@ impl Discovery {
     }
 
     fn plural(&self, group: &str, kind: &str) -> String {
-        let lower = kind.to_lowercase();
-        let after_vowel = |stem: &str| stem.ends_with(['a', 'e', 'i', 'o', 'u']);
-        match (self.defined.get(&(group.to_owned(), kind.to_owned())), lower.strip_suffix('y')) {
-            (Some((plural, _)), _) => plural.clone(),
-            _ if group == "constraints.gatekeeper.sh" || kind == "Endpoints" => lower,
-            (_, Some(stem)) if !after_vowel(stem) => format!("{stem}ies"),
-            _ if lower.ends_with(['s', 'x']) || lower.ends_with("ch") || lower.ends_with("sh") => format!("{lower}es"),
-            _ => format!("{lower}s"),
+        match self.defined.get(&(group.to_owned(), kind.to_owned())) {
+            Some((plural, _)) => plural.clone(),
+            None if group == "constraints.gatekeeper.sh" => kind.to_lowercase(),
+            None => plural_of(kind),
         }
     }
 
@@ -89,6 +85,17 @@ impl Discovery {
             };
         let parent = GroupVersionKind { group: group.to_owned(), version: version.to_owned(), kind };
         Target { operation, submitted: parent.clone(), parent, resource, subresource: String::new(), namespaced }
+    }
+}
+
+/// The resource that a kind has by convention.
+pub fn plural_of(kind: &str) -> String {
+    let lower = kind.to_lowercase();
+    match lower.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
+        _ if kind == "Endpoints" => lower,
+        _ if ["s", "x", "ch", "sh"].iter().any(|end| lower.ends_with(end)) => format!("{lower}es"),
+        _ => format!("{lower}s"),
     }
 }
 

@@ -39,14 +39,14 @@ impl<'a> Essence<'a> {
         let runs_pods =
             new.iter().any(|(path, _)| path.iter().any(|field| field.to_lowercase().ends_with("containers")));
         let rewrites = review.target.operation == Operation::Create || review.target.parent.kind != "Pod";
-        let needed = |(path, value): &&Leaf<'_>| match runs_pods && rewrites {
+        let launches = runs_pods && rewrites;
+        let needed = |(path, value): &&Leaf<'_>| match launches {
             true => {
                 path.iter().any(|field| OF_A_POD.contains(field)) && !["false", "\"default\""].contains(&value.as_str())
             }
             false => !matches!(path.last(), Some(&("image" | "generateName"))),
         };
-        let removed =
-            old.difference(&new).filter(needed).filter(|_| !review.object.is_null() && !(runs_pods && rewrites));
+        let removed = old.difference(&new).filter(needed).filter(|_| !review.object.is_null() && !launches);
         Self { added: new.difference(&old).filter(needed).cloned().collect(), removed: removed.cloned().collect() }
     }
 

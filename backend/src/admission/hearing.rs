@@ -29,6 +29,8 @@ pub struct Hearing {
     pub doubt: Option<String>,
 }
 
+/// A policy, its rules that apply, and the digest of what it sees of a request.
+type Question = (PolicyId, Phase, u64, u128);
 type Ruled = (Vec<RuleResult>, Vec<Mutation>);
 
 /// What has been worked out of the request that is being heard.
@@ -39,7 +41,7 @@ pub struct Court<'a> {
     pub rbac: Rbac<'a>,
     pub admission: &'a Admission,
     /// Absent where messages are shown, as those of like requests may differ.
-    precedents: Option<RefCell<FxHashMap<(PolicyId, Phase, u64, u128), Ruled>>>,
+    precedents: Option<RefCell<FxHashMap<Question, Ruled>>>,
     spent: RefCell<FxHashMap<PolicyId, Duration>>,
 }
 

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::pod_standards::{Level, violations};
+use super::pod_standards::{Level, breaches, summary};
 use super::{Guard, PatchType, Request, Verdict};
 use crate::cluster::pod_spec::PodSpec;
-use crate::cluster::{Cluster, Kind, NamespaceId, Version};
+use crate::cluster::{Cluster, Kind, Labels, NamespaceId, Version};
 use crate::rbac::resource::PODS;
 use crate::rbac::{Resource, Verb};
 
@@ -37,11 +37,21 @@ pub fn judge(cluster: &Cluster, request: &Request, namespace: NamespaceId) -> Op
 }
 
 pub fn judge_pod(cluster: &Cluster, namespace: NamespaceId, pod: &PodSpec) -> Option<Verdict> {
+    judge_annotated(cluster, namespace, pod, &Labels::new())
+}
+
+/// An AppArmor profile may be set by an annotation.
+pub fn judge_annotated(
+    cluster: &Cluster,
+    namespace: NamespaceId,
+    pod: &PodSpec,
+    annotations: &Labels,
+) -> Option<Verdict> {
     let level = level(cluster, namespace)?;
     let pinned = cluster.namespaces[namespace].labels.get(ENFORCE_VERSION).and_then(|version| Version::parse(version));
     // A server knows no standard newer than itself.
     let version = pinned.into_iter().chain(cluster.control_plane.version).min();
-    let broken = violations(pod, level, version.unwrap_or(Version(u32::MAX)));
+    let broken = summary(&breaches(pod, annotations, level, version.unwrap_or(Version(u32::MAX))));
     let standard = pinned.map_or(level.to_string(), |version| format!("{level}:v{version}"));
     let message = match broken.as_slice() {
         [] => format!("the pod meets the level `{standard}`"),

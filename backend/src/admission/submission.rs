@@ -70,7 +70,7 @@ impl<'a> Submitter<'a> {
             Operation::Delete => (Value::Null, current()),
             Operation::Update => {
                 let old = if target.subresource == "scale" { scale(&current()).into() } else { current() };
-                (patched(&old, request.patch_type, &body)?, old)
+                (patched((*old).clone(), request).ok()?, old)
             }
         };
         let review = self.of(target, namespace, name, object, Some(caller));
@@ -207,16 +207,17 @@ fn scale(parent: &Value) -> Value {
     json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": metadata, "spec": replicas, "status": replicas})
 }
 
-fn patched(old: &Value, patch_type: PatchType, patch: &Value) -> Option<Value> {
-    let mut object = old.clone();
-    match patch_type {
+/// The current object, with the request's change.
+pub fn patched(mut object: Value, request: &Request) -> Result<Value, Box<dyn std::error::Error>> {
+    let Some(change) = &request.body else { return Ok(object) };
+    match request.patch_type {
         PatchType::Json => {
-            json_patch::patch(&mut object, &serde_json::from_value::<json_patch::Patch>(patch.clone()).ok()?).ok()?
+            json_patch::patch(&mut object, &serde_json::from_value::<json_patch::Patch>(change.clone())?)?
         }
-        PatchType::Strategic => merge_by_name(&mut object, patch),
-        PatchType::Merge | PatchType::Apply => json_patch::merge(&mut object, patch),
+        PatchType::Strategic => merge_by_name(&mut object, change),
+        PatchType::Merge | PatchType::Apply => json_patch::merge(&mut object, change),
     }
-    Some(object)
+    Ok(object)
 }
 
 /// A strategic merge, in which lists of named things are merged by name.

@@ -23,7 +23,6 @@ pub enum Condition {
 
 pub struct GuardReport {
     pub title: String,
-    pub engine: Engine,
     pub object: Option<Reference>,
     pub condition: Condition,
     pub fails_open: bool,
@@ -112,7 +111,6 @@ impl Analysis {
         };
         GuardReport {
             title: admission.title(cluster, guard),
-            engine,
             object: admission.object(cluster, guard).map(|object| Reference::to(cluster, object)),
             condition,
             fails_open: policy.is_some_and(|policy| admission.fails_open(policy)),

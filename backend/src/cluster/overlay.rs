@@ -90,10 +90,6 @@ impl Overlay {
         self.objects.values().map(|(object, _)| object)
     }
 
-    pub fn len(&self) -> usize {
-        self.objects.len()
-    }
-
     /// Sorted, so that nothing downstream depends on the order of the input.
     pub(super) fn into_sorted(mut self) -> (Vec<(Object, Manifest)>, Option<String>, Vec<String>) {
         self.objects.sort_unstable_keys();

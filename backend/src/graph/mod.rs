@@ -43,7 +43,7 @@ pub use outline::{Move, Outline};
 pub use path::{Path, PathStep, UNKNOWN_VERDICT};
 pub use placement::Placement;
 use replicas::Replicas;
-pub use scene::{Cast, Use};
+pub use scene::Cast;
 #[cfg(test)]
 pub use search::naive_statuses;
 pub use search::{Edge, Reached, Search, Seed};

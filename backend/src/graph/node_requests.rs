@@ -16,7 +16,7 @@ impl Scene<'_> {
     }
 
     /// The request for each node that is not held, or for the one that the permission names, and a phrase for those nodes.
-    pub fn to_other_nodes(&self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
+    pub fn to_other_nodes(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
         let held = &self.node()?.name;
         let request = Request { body, ..self.send(0)? };
         Some(match &self.uses.first()?.permission.name {
@@ -26,7 +26,7 @@ impl Scene<'_> {
     }
 
     /// A request for the node that the victim is on. A stand-in could be on any node.
-    pub fn to_home(&self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
+    pub fn to_home(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
         let Some(home) = self.pod()?.node else { return self.to_other_nodes(body) };
         let home = &self.cluster.nodes[home].name;
         Some((home.clone(), vec![Request { body, ..self.send(0)?.named(home) }]))

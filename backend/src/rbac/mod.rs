@@ -12,7 +12,7 @@ pub use attributes::{Attributes, is_global};
 pub use evidence::{Evidence, Reference};
 pub use kubelet::{Detected, NodePolicy};
 pub use resource::{Access, Resource, Verb};
-pub use rule::{Question, Target, allowed_verb, covers_name, covers_resource, is_unlimited};
+pub use rule::{Question, Target, allowed_verb, covers_name, is_unlimited};
 
 use crate::cluster::name::MASTERS;
 use crate::cluster::{BindingId, Cluster, IdentityId, NamespaceId, Principal, RoleId, Rule, Table};

@@ -21,7 +21,7 @@ fn lists(values: &[String], wanted: &str) -> bool {
 }
 
 /// `*` covers subresources too and `*/status` that subresource of anything, but `pods/*` covers nothing.
-pub fn covers_resource(rule: &Rule, group: &str, resource: &str, subresource: &str) -> bool {
+fn covers_resource(rule: &Rule, group: &str, resource: &str, subresource: &str) -> bool {
     let joined =
         |listed: &str, parent| listed.strip_prefix(parent).and_then(|s| s.strip_prefix('/')) == Some(subresource);
     let covers = |listed: &String| match subresource {

@@ -36,6 +36,10 @@ fn each_rule_that_matches_is_reported_whether_or_not_it_is_enforced() {
         answer(&shop().with(enforcing("shop", "baseline")), &privileged(), &[])["results"][0]["engine"],
         "pod-security"
     );
+    let unconfined =
+        json!({"metadata": {"annotations": {"container.apparmor.security.beta.kubernetes.io/main": "unconfined"}}});
+    let unconfined = merged(workload("Pod", "shop/web", json!({})), unconfined);
+    assert_eq!(answer(&shop().with(enforcing("shop", "baseline")), &unconfined, &[])["verdict"], "denied");
     let unknown = shop().with(webhook("Validating", "guard.example", &["CREATE pods"], json!({})));
     assert_eq!(answer(&unknown, &privileged(), &[])["verdict"], "unknown");
 }

@@ -35,7 +35,8 @@ fn a_partial_form_says_what_it_lacks_and_misses_only_the_findings_that_need_that
         let account = finding.split_once(" sa:").and_then(|(_, account)| account.split_once('/'));
         finding.ends_with("group:system:masters") || account.is_some_and(|(_, name)| !accounts.contains(&name))
     };
-    let forms: [(&str, &dyn Fn(&str) -> bool); 2] = [
+    type Lacks<'a> = &'a dyn Fn(&str) -> bool;
+    let forms: [(&str, Lacks<'_>); 2] = [
         ("forms/kubehound_addons_01jd5w8x3k7q2m9r4t6v0yzabc.tar.gz", &|finding| finding.starts_with("providerIAM")),
         ("rbac-police-collect.json", &is_unlisted),
     ];

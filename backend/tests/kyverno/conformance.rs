@@ -26,6 +26,7 @@ fn found<'a>(report: &'a Value, expected: &Value) -> Vec<&'a str> {
 }
 
 #[test]
+#[expect(clippy::print_stdout, reason = "the manual quotes the tally")]
 #[ignore = "needs the shared corpus"]
 fn agrees_with_the_policy_library() {
     let path = |file: &Value| shared(&format!("conformance/kyverno/{}", file.as_str().unwrap()));

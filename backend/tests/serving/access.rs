@@ -30,7 +30,8 @@ fn sign_in(server: &Server, token: &str, next: &str, origin: &str) -> Response<S
 fn a_server_that_others_could_reach_does_not_start_without_a_token() {
     let folder = tempdir().unwrap();
     std::fs::write(folder.path().join("blank"), "\n").unwrap();
-    let cases: [(&[&str], &[(&str, &str)], &str); 8] = [
+    type Variables<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(&[&str], Variables<'_>, &str); 8] = [
         (&["--listen", "0.0.0.0:0"], &[], "an address other than loopback needs a token"),
         (&["--listen", "[::]:0"], &[], "an address other than loopback needs a token"),
         (&["--public-url", "https://reach.example"], &[], "`--public-url` needs a token"),

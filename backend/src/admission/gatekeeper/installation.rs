@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::matcher::any_matches;
 use crate::admission::rego::Data;
 use crate::admission::review::{Caller, GroupVersionKind, Review};
+use crate::admission::webhook::image_name;
 use crate::cluster::{Cluster, ObjectId};
 
 pub const CONFIG_GROUP: &str = "config.gatekeeper.sh";
@@ -36,9 +37,7 @@ pub struct Installation {
 
 impl Installation {
     pub fn new(cluster: &Cluster) -> Self {
-        let is_server = |image: &str| {
-            image.rsplit('/').next().is_some_and(|name| name.split([':', '@']).next() == Some("gatekeeper"))
-        };
+        let is_server = |image: &str| image_name(image) == "gatekeeper";
         let server =
             cluster.workloads.rows().find(|workload| workload.spec.containers.iter().any(|c| is_server(&c.image)));
         let running_in = server.map(|server| &*cluster.namespaces[server.namespace].name);

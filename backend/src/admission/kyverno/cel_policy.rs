@@ -6,11 +6,12 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::autogen::Family;
-use super::installation::{Installation, plural_of};
+use super::installation::Installation;
 use super::rule::typed;
 use super::submission::{Submission, bound};
 use super::{CEL_GROUP, defects, disguises, exception, mutation, removals};
 use crate::admission::cel::{Conditions, Outcome, Rules};
+use crate::admission::discovery::plural_of;
 use crate::admission::matching::{Matching, ResourceRule};
 use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Policy, Removal, RuleResult, Ruling};
 use crate::admission::review::{Caller, Review, Target};

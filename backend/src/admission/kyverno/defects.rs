@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::filters::Filter;
-use super::installation::{Installation, plural_of};
+use super::installation::Installation;
 use super::rule::Rule;
 use super::users::listed;
 use super::wildcard::matches;
+use crate::admission::discovery::plural_of;
 use crate::admission::matching::Matching;
 use crate::admission::policy::{Defect, DefectKind};
 use crate::cluster::Key;

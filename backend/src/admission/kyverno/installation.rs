@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::filters::{self, Filters};
 use super::images::Image;
+use crate::admission::discovery::plural_of;
 use crate::cluster::{Cluster, Key, Kind, MARKER, ObjectId};
 
 const WEBHOOKS: &str = "kyverno-resource-validating-webhook-cfg";
@@ -167,15 +168,5 @@ impl Installation {
             whole.map(|(group, kind)| (group.to_owned(), kind.to_owned())).collect()
         });
         kinds.iter().find(|(own, kind)| own == group && plural_of(kind) == plural).map(|(_, kind)| kind.as_str())
-    }
-}
-
-pub fn plural_of(kind: &str) -> String {
-    let name = kind.to_lowercase();
-    match name.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e']) => format!("{stem}ies"),
-        _ if name.ends_with("ss") => format!("{name}es"),
-        _ if name.ends_with('s') => name,
-        _ => format!("{name}s"),
     }
 }

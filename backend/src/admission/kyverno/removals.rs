@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::exception::{self, Exception};
-use super::installation::{ExceptionSource, Installation, plural_of};
+use super::installation::{ExceptionSource, Installation};
 use super::{CEL_GROUP, GROUP};
+use crate::admission::discovery::plural_of;
 use crate::admission::policy::{Change, Removal};
 use crate::cluster::{Cluster, Key, Kind, ObjectId};
 use crate::rbac::Resource;

@@ -42,6 +42,8 @@ pub struct Check {
     pub test: Test,
 }
 
+pub type Found = (Subject, Vec<Evidence>);
+
 pub enum Test {
     /// The subject has every one of these parts.
     Permissions(&'static [Part]),
@@ -50,7 +52,7 @@ pub enum Test {
     /// A binding that names the identity has this fault, which the function describes.
     Binding(fn(&Cluster, BindingId, IdentityId) -> Option<String>),
     /// The function finds its subjects in the graph, each with its evidence.
-    Graph(fn(Rbac<'_>, &Graph) -> Vec<(Subject, Vec<Evidence>)>),
+    Graph(fn(Rbac<'_>, &Graph) -> Vec<Found>),
 }
 
 /// Any one of some permissions.

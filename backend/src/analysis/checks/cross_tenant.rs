@@ -15,7 +15,7 @@ pub static CHECK: Check = Check {
     test: Test::Graph(crossings),
 };
 
-fn crossings(rbac: Rbac<'_>, graph: &Graph) -> Vec<(Subject, Vec<Evidence>)> {
+fn crossings(rbac: Rbac<'_>, graph: &Graph) -> Vec<Found> {
     let cluster = rbac.cluster;
     if cluster.tenants.len() < 2 {
         return Vec::new();

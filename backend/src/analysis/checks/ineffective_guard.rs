@@ -12,7 +12,7 @@ pub static CHECK: Check = Check {
     test: Test::Graph(defective),
 };
 
-fn defective(rbac: Rbac<'_>, graph: &Graph) -> Vec<(Subject, Vec<Evidence>)> {
+fn defective(rbac: Rbac<'_>, graph: &Graph) -> Vec<Found> {
     let admission = &graph.admission;
     let found = admission.policies.iter().map(|(id, policy)| {
         let object = policy.about().object;

@@ -68,7 +68,7 @@ pub static STEAL_PODS: &Check = &steal_pods::CHECK;
 
 /// What the files of this folder have in common.
 mod prelude {
-    pub use super::check::{Bound, Check, Context, Names, Part, Severity, Test, Wanted};
+    pub use super::check::{Bound, Check, Context, Found, Names, Part, Severity, Test, Wanted};
     pub use crate::cluster::Kind;
     pub use crate::rbac::resource::{ACCOUNTS, NODES, PODS, SECRETS};
     pub use crate::rbac::{Resource, Verb};

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::call::{Call, DryRun};
 use super::client::Failure;
 use super::{Client, LiveError};
+use crate::admission::submission::patched;
 use crate::cluster::Version;
 use crate::graph::{Outcome, Status, UNKNOWN_VERDICT};
 use crate::report::verify::{Check, Verdict, Verification, VerifiedPath, VerifiedStep};
@@ -119,7 +120,7 @@ impl Verifier<'_> {
         let mut object = None;
         if let Some(read) = dry_run.read() {
             let updated = match self.ask(&read).await? {
-                Ok(current) => objects::updated(current, dry_run.request()).map_err(|cause| cause.to_string()),
+                Ok(current) => patched(current, dry_run.request()).map_err(|cause| cause.to_string()),
                 Err(cause) => Err(cause.to_string()),
             };
             match updated {

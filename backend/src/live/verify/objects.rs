@@ -3,26 +3,12 @@
 use serde_json::{Value, json};
 use strum::VariantArray;
 
+use crate::admission::Request;
 use crate::admission::controllers::lineage;
-use crate::admission::submission::merge_by_name;
-use crate::admission::{PatchType, Request};
 use crate::cluster::Kind;
 use crate::live::call::DryRun;
 use crate::rbac::resource::PODS;
 use crate::rbac::{Resource, Verb};
-
-/// The body of an update: the current object, with the request's change.
-pub fn updated(mut object: Value, request: &Request) -> Result<Value, Box<dyn std::error::Error>> {
-    let Some(change) = &request.body else { return Ok(object) };
-    match request.patch_type {
-        PatchType::Json => {
-            json_patch::patch(&mut object, &serde_json::from_value::<json_patch::Patch>(change.clone())?)?
-        }
-        PatchType::Strategic => merge_by_name(&mut object, change),
-        PatchType::Merge | PatchType::Apply => json_patch::merge(&mut object, change),
-    }
-    Ok(object)
-}
 
 /// The kind of controller whose pod template the request writes.
 pub fn controller_written(request: &Request) -> Option<Kind> {

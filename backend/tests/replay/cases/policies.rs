@@ -26,7 +26,7 @@ pub fn cases() -> Vec<Case> {
     let selecting = |via, selector, rules: &[&str]| {
         guarded(Case::via(via).may_in("team", rules).to("node:home"), &["CREATE pods"], &no_host(), unless(selector))
     };
-    let own_node = "request.userInfo.username != 'system:serviceaccount:team:intruder' || request.name == 'held'";
+    let by_others = "request.userInfo.username != 'system:serviceaccount:team:intruder'";
     vec![
         host("host-pod/privileged", &no_host(), &pods).blocked(),
         host("host-pod/host-path", &confined(), &pods),
@@ -49,7 +49,7 @@ pub fn cases() -> Vec<Case> {
         removing("remove-policy/delete", "delete validatingadmissionpolicybindings"),
         removing("remove-policy/edit", "patch validatingadmissionpolicybindings"),
         removing("remove-policy/edit", "update validatingadmissionpolicies"),
-        guarded(theft("", "Deployment", json!({})).may(&["patch nodes"]), &["UPDATE nodes"], own_node, json!({}))
+        guarded(theft("", "Deployment", json!({})).may(&["patch nodes"]), &["UPDATE nodes"], by_others, json!({}))
             .blocked(),
         guarded(
             Case::via("").may_in("vault", &["create serviceaccounts/token"]),
