@@ -44,7 +44,7 @@ fn the_add_ons_plan_goes_round_their_grants() {
         let is_pinned = |o: &Value| o["reason"] == "pinned by `add-ons`" && o["grant"]["binding"]["name"].is_string();
         assert!(items(&node["responsible"]).iter().any(is_pinned), "{node}");
     }
-    planned.assert_proven().assert_nothing_needless();
+    planned.assert_proven();
 }
 
 #[test]

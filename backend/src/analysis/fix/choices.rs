@@ -242,7 +242,7 @@ impl<'a> Choices<'a> {
         }
         let names = nodes.iter().map(|&node| cluster.nodes[node].name.clone()).collect();
         let helps = !nodes.is_empty() && !nodes.contains(&held) && nodes.iter().all(is_free);
-        helps.then(|| Measure::Template(key, TemplateEdit::Dedicate(names)))
+        helps.then_some(Measure::Template(key, TemplateEdit::Dedicate(names)))
     }
 }
 
