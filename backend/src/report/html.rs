@@ -14,8 +14,7 @@ use crate::analysis::risk::Source;
 use crate::cluster::Name;
 use crate::graph::{Path, Status};
 
-const STYLES: [&str; 2] =
-    [include_str!("../../../frontend/assets/style.css"), include_str!("../../../frontend/assets/reports.css")];
+const STYLE: &str = include_str!("../../../frontend/assets/style.css");
 
 pub fn write(mut output: impl io::Write, assessment: &Assessment<'_>) -> io::Result<()> {
     let page = Report::new(assessment).render().map_err(io::Error::other)?;

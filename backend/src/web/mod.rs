@@ -1,4 +1,4 @@
-//! The web UI and `/api/v1`. All routes stand here.
+//! The web UI and `/api/v1`.
 
 mod access;
 mod api;
@@ -8,22 +8,21 @@ mod error;
 mod explore;
 mod fix;
 mod frame;
-mod guards;
 mod meter;
 mod pages;
 mod paging;
 mod reports;
+mod routes;
 mod same_site;
 mod sign_in;
 mod state;
 mod upload;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
-use axum::routing::{get, post};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::CompressionLayer;
 
@@ -68,39 +67,13 @@ pub fn router(app: App, options: Options) -> Router {
     let server = Server::new(app, options);
     // The layers stand round the whole router, so that no route or fallback can be added outside them.
     Router::new()
-        .fallback_service(routes().with_state(server.clone()))
+        .fallback_service(routes::all().with_state(server.clone()))
         .layer(from_fn_with_state(server.clone(), access::check))
         .layer(from_fn_with_state(server.clone(), same_site::check))
         .layer(CatchPanicLayer::new())
         .layer(from_fn_with_state(server, error::render))
         .layer(map_response(with_headers))
         .layer(CompressionLayer::new())
-}
-
-fn routes() -> Router<Server> {
-    Router::new()
-        .route("/", get(pages::snapshots::show))
-        .route("/catalogue", get(pages::catalogue::show))
-        .route("/snapshots/{id}", get(pages::overview::show))
-        .route("/snapshots/{id}/exposure", get(pages::exposure::show))
-        .route("/snapshots/{id}/nodes", get(pages::nodes::show))
-        .route("/snapshots/{id}/nodes/{name}", get(pages::node::show))
-        .route("/snapshots/{id}/findings", get(pages::findings::show))
-        .route("/snapshots/{id}/path", get(explore::path::show))
-        .route("/assets/{file}", get(assets::serve))
-        .route(HEALTH, get(health))
-        .route(sign_in::PATH, get(sign_in::show).post(sign_in::submit))
-        .route("/sign-out", post(sign_in::leave))
-        .route(SNAPSHOTS, get(api::list).post(upload::receive).layer(DefaultBodyLimit::disable()))
-        .route("/api/v1/snapshots/{id}", get(api::show).delete(api::delete))
-        .route("/api/v1/snapshots/{id}/findings", get(api::findings))
-        .route("/api/v1/snapshots/{id}/paths", get(api::paths))
-        .route("/api/v1/imports", get(api::imports))
-        .merge(explore::routes())
-        .merge(fix::routes())
-        .merge(reports::routes())
-        .merge(guards::routes())
-        .fallback(error::not_found)
 }
 
 async fn with_headers(mut response: Response) -> Response {

@@ -4,31 +4,17 @@ mod address;
 pub mod path;
 mod question;
 mod route_diagram;
-mod search;
-mod tree;
+pub mod search;
+pub mod tree;
 
-use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
 
 pub use self::address::Address;
 use super::diagram::Diagram;
 use super::error::WebError;
-use super::pages::{self, render};
-use super::state::Server;
+use super::pages::render;
 use crate::analysis::explore::UnknownThing;
-
-pub fn routes() -> Router<Server> {
-    Router::new()
-        .route("/snapshots/{id}/reach", get(tree::reach))
-        .route("/snapshots/{id}/sources", get(tree::sources))
-        .route("/snapshots/{id}/search", get(search::show))
-        .route("/snapshots/{id}/search/suggestions", get(search::suggest))
-        .route("/snapshots/{id}/about", get(pages::about::show))
-        .route("/snapshots/{id}/who-can", get(pages::who_can::show))
-        .route("/snapshots/{id}/matrix", get(pages::matrix::show))
-}
 
 impl From<UnknownThing> for WebError {
     fn from(error: UnknownThing) -> Self {

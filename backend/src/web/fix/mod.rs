@@ -1,25 +1,18 @@
 //! Fix plans: the page on which changes are tried, and the API.
 
-mod page;
+pub mod page;
 mod question;
 
+use axum::Extension;
 use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Extension, Router};
-use question::{Format, Proposals, Question};
+pub use question::Proposals;
+use question::{Format, Question};
 
 use super::error::WebError;
-use super::state::{Loaded, Server};
+use super::state::Loaded;
 use crate::analysis::fix::Plan;
 use crate::report::{fix, json};
-
-pub fn routes() -> Router<Server> {
-    Router::new()
-        .route("/snapshots/{id}/fix", get(page::show))
-        .route("/api/v1/snapshots/{id}/fix", get(plan))
-        .layer(Extension(Proposals::default()))
-}
 
 #[derive(utoipa::OpenApi)]
 #[openapi(paths(plan))]
@@ -36,7 +29,7 @@ pub struct Api;
         (Plan = "application/json"), (String = "application/yaml"), (String = "text/x-shellscript")
     )))
 )]
-async fn plan(loaded: Loaded, Extension(proposals): Extension<Proposals>, uri: Uri) -> Result<Response, WebError> {
+pub async fn plan(loaded: Loaded, Extension(proposals): Extension<Proposals>, uri: Uri) -> Result<Response, WebError> {
     let (question, analysis) = (Question::parse(&uri)?, loaded.analysis.clone());
     let answer = move |_: &_, _: &_| {
         let plan = question.ticked(&analysis, &*proposals.get(&analysis, question.brief()?)?)?;

@@ -4,6 +4,7 @@ pub mod about;
 pub mod catalogue;
 pub mod exposure;
 pub mod findings;
+pub mod guards;
 mod identity;
 pub mod matrix;
 mod namespace;

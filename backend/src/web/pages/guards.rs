@@ -1,23 +1,15 @@
-//! The page of guards.
-
 use askama::Template;
-use axum::Router;
 use axum::extract::RawQuery;
-use axum::routing::get;
 
-use super::frame::{Frame, Tab};
-use super::pages::{Rendered, render};
-use super::paging::Page;
-use super::state::{Loaded, Server};
+use super::{Rendered, render};
 use crate::analysis::Analysis;
 use crate::analysis::guards::{Condition, GuardReport};
+use crate::web::frame::{Frame, Tab};
+use crate::web::paging::Page;
+use crate::web::state::Loaded;
 
 /// How many names a cell lists before it only counts.
 const LISTED: usize = 5;
-
-pub fn routes() -> Router<Server> {
-    Router::new().route("/snapshots/{id}/guards", get(show))
-}
 
 #[derive(Template)]
 #[template(path = "guards.html")]
@@ -27,7 +19,7 @@ struct Guards<'a> {
     page: Page<GuardReport>,
 }
 
-async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
+pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let page = move |snapshot: &_, analysis: &Analysis| {
         let guards = analysis.guards();
         let ineffective = guards.iter().filter(|guard| guard.condition == Condition::Ineffective).count();

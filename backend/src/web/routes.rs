@@ -1,0 +1,51 @@
+//! Every route.
+
+use axum::extract::DefaultBodyLimit;
+use axum::routing::{get, post};
+use axum::{Extension, Router};
+
+use super::state::Server;
+use super::{HEALTH, SNAPSHOTS, api, assets, error, explore, fix, health, pages, reports, sign_in, upload};
+
+pub fn all() -> Router<Server> {
+    Router::new()
+        .route("/", get(pages::snapshots::show))
+        .route("/catalogue", get(pages::catalogue::show))
+        .route("/snapshots/{id}", get(pages::overview::show))
+        .route("/snapshots/{id}/exposure", get(pages::exposure::show))
+        .route("/snapshots/{id}/nodes", get(pages::nodes::show))
+        .route("/snapshots/{id}/nodes/{name}", get(pages::node::show))
+        .route("/snapshots/{id}/findings", get(pages::findings::show))
+        .route("/snapshots/{id}/path", get(explore::path::show))
+        .route("/assets/{file}", get(assets::serve))
+        .route(HEALTH, get(health))
+        .route(sign_in::PATH, get(sign_in::show).post(sign_in::submit))
+        .route("/sign-out", post(sign_in::leave))
+        .route("/snapshots/{id}/reach", get(explore::tree::reach))
+        .route("/snapshots/{id}/sources", get(explore::tree::sources))
+        .route("/snapshots/{id}/search", get(explore::search::show))
+        .route("/snapshots/{id}/search/suggestions", get(explore::search::suggest))
+        .route("/snapshots/{id}/about", get(pages::about::show))
+        .route("/snapshots/{id}/who-can", get(pages::who_can::show))
+        .route("/snapshots/{id}/matrix", get(pages::matrix::show))
+        .route("/snapshots/{id}/fix", get(fix::page::show))
+        .route("/snapshots/{id}/diff", get(reports::diff::page))
+        .route("/snapshots/{id}/accepted", get(reports::accepted::page).post(reports::accepted::accept))
+        .route("/snapshots/{id}/accepted/withdraw", post(reports::accepted::withdraw))
+        .route("/snapshots/{id}/guards", get(pages::guards::show))
+        .route(SNAPSHOTS, get(api::list).post(upload::receive).layer(DefaultBodyLimit::disable()))
+        .route("/api/v1/snapshots/{id}", get(api::show).delete(api::delete))
+        .route("/api/v1/snapshots/{id}/findings", get(api::findings))
+        .route("/api/v1/snapshots/{id}/paths", get(api::paths))
+        .route("/api/v1/imports", get(api::imports))
+        .route("/api/v1/snapshots/{id}/fix", get(fix::plan))
+        .route("/api/v1/snapshots/{id}/diff", get(reports::diff::export))
+        .route(
+            "/api/v1/snapshots/{id}/accepted",
+            get(reports::accepted_api::list).post(reports::accepted_api::add).delete(reports::accepted_api::withdraw),
+        )
+        .route("/api/v1/openapi.json", get(reports::openapi::document))
+        .route("/api/v1/scan.schema.json", get(reports::openapi::scan_schema))
+        .fallback(error::not_found)
+        .layer(Extension(fix::Proposals::default()))
+}
