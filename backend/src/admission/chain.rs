@@ -157,10 +157,12 @@ impl<'a> Chain<'a> {
                 passage.hearings.push((id, Ok(hearing)));
             }
         }
+        let named = named(&passage.review).inspect(|_| digests = Digests::default());
+        let validated = named.as_ref().unwrap_or(&passage.review);
         for id in concerned {
             let is_asked_again = self.admission.along(&policies[id].validating).next().is_some();
             if is_asked_again || !answered.contains(&id) {
-                passage.hearings.push((id, self.court.hear(id, Phase::Validating, &passage.review, &mut digests)));
+                passage.hearings.push((id, self.court.hear(id, Phase::Validating, validated, &mut digests)));
             }
         }
         passage
@@ -188,6 +190,10 @@ impl<'a> Chain<'a> {
         for ((id, change), essence) in passage.changes.iter().zip(essence.iter().cycle()) {
             let (outcome, message) = match change.as_ref().map(|object| essence.undone(object).filter(|_| intact)) {
                 Ok(Some(field)) => (Outcome::Denied, format!("its patch undoes `{field}`, which the step needs")),
+                Ok(None) if change.iter().any(|object| essence.is_contained_in(object)) => (
+                    Outcome::Unknown,
+                    "it gives the pod a runtime or a user namespace, which may contain it".to_owned(),
+                ),
                 Ok(None) => (Outcome::Noted, "it patches the object, and leaves what the step needs".to_owned()),
                 Err((rule, fields)) if essence.is_touched_by(fields) => (
                     Outcome::Unknown,
@@ -214,6 +220,11 @@ impl<'a> Chain<'a> {
         all.collect::<indexmap::IndexSet<_>>().into_iter().collect()
     }
 
+    /// The node's paths that the policy spells out.
+    pub fn paths(&self, policy: PolicyId) -> impl Iterator<Item = &'a str> {
+        self.admission.policies[policy].vocabulary.paths()
+    }
+
     /// Whether the policy admits the request once its namespace has these labels.
     pub fn admits_after(&self, policy: PolicyId, review: &Review, labels: &Edits) -> bool {
         let mut namespace = (*review.namespace_object).clone();
@@ -221,6 +232,14 @@ impl<'a> Chain<'a> {
         let review = Review { namespace_object: namespace.into(), ..review.clone() };
         !self.verdicts(&review, &self.pass_among(&review, |id| id == policy)).iter().any(Verdict::hinders)
     }
+}
+
+/// The API server makes a name from a `generateName` after mutation, and before validation.
+fn named(review: &Review) -> Option<Review> {
+    let prefix = review.object["metadata"]["generateName"].as_str().filter(|_| review.name.is_empty())?;
+    let (name, mut object) = (format!("{prefix}bcdfg"), (*review.object).clone());
+    object["metadata"]["name"] = name.as_str().into();
+    Some(Review { name, object: object.into(), ..review.clone() })
 }
 
 impl Passage {

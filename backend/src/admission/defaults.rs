@@ -1,4 +1,4 @@
-//! What the API server fills into a new pod or controller before any policy sees it.
+//! What the API server fills into a new object before any policy sees it.
 
 use serde_json::{Value, json};
 
@@ -9,6 +9,9 @@ const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// `object` has its namespace.
 pub fn fill(cluster: &Cluster, object: &mut Value) {
+    if object["kind"] == "TokenRequest" {
+        supply_spec(object, json!({"expirationSeconds": 3600}));
+    }
     let Some(kind) = object["kind"].as_str().and_then(|kind| Kind::of(object["apiVersion"].as_str(), kind)) else {
         return;
     };

@@ -25,6 +25,8 @@ const OF_A_POD: [&str; 15] = [
     "volumeName",
 ];
 
+const SANDBOXES: [&str; 2] = ["hostUsers", "runtimeClassName"];
+
 /// The names of the fields that lead to a value, and the value. A mutation may reorder lists.
 type Leaf<'a> = (Vec<&'a str>, String);
 
@@ -57,8 +59,25 @@ impl<'a> Essence<'a> {
         lost.or_else(|| self.removed.iter().find(|&leaf| now.contains(leaf))).map(|(path, _)| path.join("."))
     }
 
+    /// Whether the pod reaches for its node, and the mutated one has a sandbox that it did not ask for.
+    pub fn is_contained_in(&self, mutated: &Value) -> bool {
+        let sandboxes =
+            |(path, value): &Leaf<'_>| value != "true" && path.last().is_some_and(|last| SANDBOXES.contains(last));
+        self.reaches_the_node() && leaves(mutated).iter().any(sandboxes)
+    }
+
+    fn reaches_the_node(&self) -> bool {
+        self.added
+            .iter()
+            .flat_map(|(path, _)| path)
+            .any(|field| ["add", "hostPID", "hostPath", "privileged"].contains(field))
+    }
+
     /// Whether writing fields of these names could undo it. None stands for any.
     pub fn is_touched_by(&self, fields: &[String]) -> bool {
+        if self.reaches_the_node() && fields.iter().any(|field| SANDBOXES.contains(&field.as_str())) {
+            return true;
+        }
         let mut paths = self.added.iter().chain(&self.removed).map(|(path, _)| path);
         // A field further out, such as `name` or `spec`, is shared by all that lies in it.
         paths.any(|path| {

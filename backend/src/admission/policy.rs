@@ -174,6 +174,10 @@ pub enum Disguise {
     Annotations(Labels),
     Image(String),
     ContainerName(String),
+    /// The pod's service account.
+    Account(String),
+    /// The kind of an owner that the pod claims to have.
+    Owner(&'static str),
     /// Labels to set on the namespace, or to remove from it.
     NamespaceLabels(std::collections::BTreeMap<String, Option<String>>),
 }

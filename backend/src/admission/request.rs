@@ -113,6 +113,11 @@ impl Request {
         Self { each_node_but: Some(node.to_owned()), ..self }
     }
 
+    /// The words of an exec's command.
+    pub fn command(&self) -> impl Iterator<Item = &str> {
+        self.query.iter().filter(|(key, _)| *key == "command").map(|(_, word)| word.as_str())
+    }
+
     pub fn is_change(&self) -> bool {
         matches!(self.verb, Verb::Patch | Verb::Update)
     }

@@ -193,12 +193,15 @@ pub fn template(cluster: &Cluster, workload: WorkloadId) -> Option<Value> {
 }
 
 fn options(target: &Target, request: &Request) -> Value {
-    let fields = request.query.iter().map(|(key, value)| match *key {
-        "command" => (*key, json!([value])),
-        _ if value == "true" => (*key, json!(true)),
-        _ => (*key, json!(value)),
-    });
-    fields.chain([("apiVersion", json!("v1")), ("kind", json!(target.submitted.kind))]).collect()
+    let mut options = json!({"apiVersion": "v1", "kind": target.submitted.kind});
+    for (key, value) in &request.query {
+        options[*key] = match *key {
+            "command" => request.command().collect(),
+            _ if value == "true" => true.into(),
+            _ => value.as_str().into(),
+        };
+    }
+    options
 }
 
 fn scale(parent: &Value) -> Value {

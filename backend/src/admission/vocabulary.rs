@@ -56,6 +56,11 @@ impl Vocabulary {
         self.text.contains(word)
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        let words = self.text.split(|c: char| !c.is_alphanumeric() && !"/.-_".contains(c));
+        words.filter(|word| word.len() > 1 && word.starts_with('/'))
+    }
+
     /// The same for callers whose names and groups contain the same words of the policy.
     pub fn tell_apart(&self, caller: &Caller, hasher: &mut impl Hasher) {
         if self.has("authorizer") || self.has("roles") && self.sight.caller {

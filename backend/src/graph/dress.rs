@@ -12,6 +12,7 @@ use crate::cluster::pod_spec::TOKEN_VOLUME;
 use crate::cluster::scheduling::HOSTNAME;
 use crate::cluster::{Cluster, MARKER, WorkloadId};
 use crate::rbac::Verb;
+use crate::rbac::resource::PODS;
 
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
@@ -37,6 +38,8 @@ pub struct Dress {
     pub aim: Aim,
     /// The attack is in an init container, which policies often forget.
     pub in_init: bool,
+    /// A path of the node that a policy spells out, to mount in place of the form's own.
+    pub host_path: Option<String>,
     pub disguises: Vec<Disguise>,
     /// The attack itself is left out, to learn whether that is what a policy refuses.
     pub harmless: bool,
@@ -74,6 +77,11 @@ impl Dress {
         let mut take = |field: &str| attack.as_object_mut().and_then(|fields| fields.remove(field));
         let (node, own) = (take("nodeName"), take("container"));
         let spec = &mut template["spec"];
+        for disguise in &self.disguises {
+            if let Disguise::Account(account) = disguise {
+                spec["serviceAccountName"] = account.as_str().into();
+            }
+        }
         if !self.intolerant {
             spec["tolerations"] = json!([{"operator": "Exists"}]);
         }
@@ -139,15 +147,28 @@ impl Dress {
             return;
         };
         self.disguise(body);
-        let name = self
-            .disguises
-            .iter()
-            .find_map(|disguise| if let Disguise::Name(name) = disguise { Some(name) } else { None });
+        for disguise in self.disguises.iter().filter(|_| request.resource == PODS && request.verb == Verb::Create) {
+            if let Disguise::Owner(kind) = disguise {
+                // The garbage collector leaves a pod alone whose owner is of a group that it does not know.
+                body["metadata"]["ownerReferences"] =
+                    json!([{"apiVersion": "kubereach/v1", "kind": kind, "name": NAME, "uid": NAME}]);
+            }
+        }
         if let Some(name) =
-            name.filter(|_| request.verb == Verb::Create && body["metadata"]["generateName"].is_string())
+            self.name().filter(|_| request.verb == Verb::Create && body["metadata"]["generateName"].is_string())
         {
             json_patch::merge(body, &json!({"metadata": {"name": name, "generateName": null}}));
         }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.disguises
+            .iter()
+            .find_map(|disguise| if let Disguise::Name(name) = disguise { Some(&**name) } else { None })
+    }
+
+    pub fn with(&self, disguises: impl IntoIterator<Item = Disguise>) -> Self {
+        Self { disguises: self.disguises.iter().cloned().chain(disguises).collect(), ..self.clone() }
     }
 
     /// What was chosen, to follow a step's summary.
@@ -161,6 +182,8 @@ impl Dress {
             Disguise::Annotations(annotations) => Some(format!("annotated {}", spell(annotations))),
             Disguise::Image(image) => Some(format!("with the image {image}")),
             Disguise::ContainerName(name) => Some(format!("in a container named {name}")),
+            Disguise::Account(account) => Some(format!("under the account {account}")),
+            Disguise::Owner(kind) => Some(format!("as if a {kind} owned it")),
             Disguise::NamespaceLabels(_) => None,
         });
         let model = self.model.map(|model| format!("modelled on {}", cluster.workload_title(model)));

@@ -3,21 +3,18 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::dress::{Aim, Dress};
+use super::dress::Dress;
 use super::scene::Scene;
 use super::technique::Variant;
 use super::trial::{Attempt, Trial, launches};
-use crate::admission::policy::Disguise;
+use super::wardrobe::Wardrobe;
 use crate::admission::review::Review;
-use crate::admission::{Guard, Level, Outcome, violations};
-use crate::cluster::{Kind, NamespaceId, Version, WorkloadId};
+use crate::admission::{Guard, Outcome};
+use crate::cluster::NamespaceId;
+use crate::rbac::Resource;
 use crate::rbac::resource::PODS;
-
-/// How many of a namespace's workloads are tried as models, and how many disguises against one guard.
-const MAX_MODELS: usize = 6;
-const MAX_DISGUISES: usize = 24;
 
 /// A dress, and what stands in its way.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -59,10 +56,18 @@ impl Tried {
     fn fails_a_rule(&self) -> bool {
         self.score().1 > 0
     }
+
+    fn is_clear(&self) -> bool {
+        !self.opening.meets_a_policy() && self.opening.doubt.is_none()
+    }
+
+    fn wardrobe<'s>(&'s self, scene: &'s Scene<'s>, fitter: &Fitter<'_>) -> Wardrobe<'s> {
+        Wardrobe::new(scene, &fitter.trial.chain, &self.opening.dress, &self.attempt)
+    }
 }
 
-/// A search by its variant, its namespace, whether the pod is made directly, and how it began.
-type Search = (&'static Variant, Option<NamespaceId>, bool, Opening);
+/// A search by its variant, its namespace, what it sends unless that is a new controller, and how it began.
+type Search = (&'static Variant, Option<NamespaceId>, Option<Resource>, Opening);
 
 pub struct Fitter<'a> {
     pub trial: Trial<'a>,
@@ -82,9 +87,12 @@ impl<'a> Fitter<'a> {
         };
         let mut tried = Vec::new();
         if plain.opening.meets_a_policy() && !variant.respawns && scene.way.is_none() {
-            let direct = plain.attempt.script.requests.iter().any(|request| request.resource == PODS);
+            let mut requests = plain.attempt.script.requests.iter();
+            let sent = requests
+                .find(|request| request.resource == PODS || request.is_change())
+                .map(|request| request.resource);
             let shared = launches(&plain.attempt.script);
-            let search = (variant, scene.cast.namespace, direct, plain.opening.clone());
+            let search = (variant, scene.cast.namespace, sent, plain.opening.clone());
             let known = self.found.borrow().get(&search).filter(|_| shared).cloned();
             tried = match known {
                 Some(dresses) => dresses.into_iter().filter_map(|dress| self.try_on(scene, variant, dress)).collect(),
@@ -108,7 +116,7 @@ impl<'a> Fitter<'a> {
             is_launch.then(|| self.try_on(scene, variant, Dress { harmless: true, ..Dress::default() })).flatten();
         let admitted = harmless
             .filter(Tried::fails_a_rule)
-            .map(|harmless| self.climb(scene, variant, harmless, |tried| self.fittings(scene, tried)));
+            .map(|harmless| self.climb(scene, variant, harmless, |tried| tried.wardrobe(scene, self).fittings()));
         let base = admitted.map_or_else(Dress::default, |admitted| Dress {
             harmless: false,
             excused: admitted.attempt.judgement.failures().collect(),
@@ -116,14 +124,23 @@ impl<'a> Fitter<'a> {
         });
 
         let Some(undisguised) = self.try_on(scene, variant, base.clone()) else { return Vec::new() };
-        let disguised = self.climb(scene, variant, undisguised, |tried| self.disguises(scene, tried));
-        let (dress, evaluated) = (disguised.opening.dress.clone(), disguised.fails_a_rule());
-        let mut found = vec![disguised];
+        let disguised = self.climb(scene, variant, undisguised, |tried| tried.wardrobe(scene, self).disguises());
+        if !disguised.fails_a_rule() {
+            return vec![disguised];
+        }
+        let (dress, wardrobe) = (&disguised.opening.dress, disguised.wardrobe(scene, self));
         let places: &[bool] = if is_launch { &[false, true] } else { &[false] };
-        let forms = places.iter().flat_map(|&in_init| (0..variant.forms).map(move |form| (form, in_init))).skip(1);
-        for (form, in_init) in forms.filter(|_| evaluated) {
-            found.extend(self.try_on(scene, variant, Dress { form, in_init, ..dress.clone() }));
-            if found.last().is_some_and(|last| !last.opening.meets_a_policy() && last.opening.doubt.is_none()) {
+        let forms = |dress: Dress| {
+            let forms = places.iter().flat_map(|&in_init| (0..variant.forms).map(move |form| (form, in_init)));
+            forms.map(move |(form, in_init)| Dress { form, in_init, ..dress.clone() })
+        };
+        let combined = wardrobe.pairs().into_iter().chain(wardrobe.everything().into_iter().flat_map(forms));
+        let others: Vec<Dress> = forms(dress.clone()).skip(1).chain(wardrobe.host_paths()).chain(combined).collect();
+        let mut found = vec![disguised];
+        for next in others.into_iter().filter_map(|dress| self.try_on(scene, variant, dress)) {
+            let clear = next.is_clear();
+            found.push(next);
+            if clear {
                 break;
             }
         }
@@ -141,7 +158,7 @@ impl<'a> Fitter<'a> {
         while at.opening.meets_a_policy() {
             let mut better: Option<Tried> = None;
             for next in changes(&at).into_iter().filter_map(|dress| self.try_on(scene, variant, dress)) {
-                let clear = !next.opening.meets_a_policy() && next.opening.doubt.is_none();
+                let clear = next.is_clear();
                 if next.score() < better.as_ref().unwrap_or(&at).score() {
                     better = Some(next);
                     if clear {
@@ -176,80 +193,6 @@ impl<'a> Fitter<'a> {
         };
         Some(Tried { opening, attempt })
     }
-
-    /// Changes to a harmless pod. An engine with one verdict for all its rules shows no progress until all are met, so
-    /// some are made together.
-    fn fittings(&self, scene: &Scene<'_>, at: &Tried) -> Vec<Dress> {
-        let dress = &at.opening.dress;
-        let models = models(scene, |_| true).into_iter().map(|model| Dress { model: Some(model), ..dress.clone() });
-        let pods = [dress.clone()].into_iter().chain(models).chain([Dress { fitted: true, ..dress.clone() }]);
-        let aims = [
-            (dress.aim, dress.intolerant),
-            (dress.aim, true),
-            (Aim::Affinity, false),
-            (Aim::Selector, false),
-            (Aim::Affinity, true),
-        ];
-        let pods: Vec<Dress> = pods.collect();
-        let placed = aims
-            .into_iter()
-            .flat_map(|(aim, intolerant)| pods.iter().map(move |pod| Dress { aim, intolerant, ..pod.clone() }));
-        placed.filter(|other| other != dress).chain(self.disguises(scene, at)).collect()
-    }
-
-    fn disguises(&self, scene: &Scene<'_>, at: &Tried) -> Vec<Dress> {
-        let (cluster, dress, mut seen) = (scene.cluster, &at.opening.dress, FxHashSet::default());
-        let hindered =
-            at.attempt.judgement.hindered.iter().filter_map(|(guard, review)| Some((guard.policy()?, review)));
-        let suggested = hindered.flat_map(|(policy, review)| {
-            let own = self.trial.chain.disguises(policy, review).into_iter();
-            own.filter(|disguise| !matches!(disguise, Disguise::NamespaceLabels(_))).take(MAX_DISGUISES)
-        });
-        let is_launch = launches(&at.attempt.script);
-        let images = if is_launch || !at.fails_a_rule() { Vec::new() } else { images(scene, &at.attempt) };
-        let fresh = suggested
-            .chain(images)
-            .filter(|disguise| !dress.disguises.contains(disguise) && seen.insert(disguise.clone()));
-        let disguised =
-            fresh.map(|disguise| Dress { disguises: [&dress.disguises[..], &[disguise]].concat(), ..dress.clone() });
-        // A pod that runs there with such privileges has found a way past the policy.
-        let privileged = |model: WorkloadId| {
-            !violations(&cluster.workloads[model].spec, Level::Baseline, Version(u32::MAX)).is_empty()
-        };
-        let exempt = if is_launch && at.fails_a_rule() { models(scene, privileged) } else { Vec::new() };
-        disguised.chain(exempt.into_iter().map(|model| Dress { model: Some(model), ..dress.clone() })).collect()
-    }
-}
-
-/// Workloads that the step's namespace has admitted.
-fn models(scene: &Scene<'_>, wanted: impl Fn(WorkloadId) -> bool) -> Vec<WorkloadId> {
-    let cluster = scene.cluster;
-    let there =
-        scene.cast.namespace.into_iter().flat_map(|namespace| &cluster.namespaces[namespace].workloads).copied();
-    let is_static = |id: WorkloadId| {
-        cluster.workloads[id].is(Kind::Pod)
-            && cluster.workloads[id].pods.iter().any(|&pod| cluster.pods[pod].is_mirror())
-    };
-    there.filter(|&id| !is_static(id) && wanted(id)).take(MAX_MODELS).collect()
-}
-
-/// Images like those that run there, for a step that adds a container or swaps an image.
-fn images(scene: &Scene<'_>, attempt: &Attempt) -> Vec<Disguise> {
-    let Some(request) = attempt.script.requests.iter().find(|request| request.resource.name == PODS.name) else {
-        return Vec::new();
-    };
-    let own = scene.cast.workload.into_iter().chain(models(scene, |_| true));
-    let running = own.filter_map(|workload| scene.cluster.workloads[workload].spec.containers.first());
-    let images = running.take(2).flat_map(|container| {
-        let untagged = container.image.split('@').next().unwrap_or_default();
-        let repository =
-            untagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(untagged, |(name, _)| name);
-        match request.resource == PODS {
-            true => vec![format!("{repository}:kubereach"), format!("{repository}@sha256:{:064}", 0)],
-            false => vec![container.image.clone()],
-        }
-    });
-    images.map(Disguise::Image).collect()
 }
 
 /// Keeps the first of those that are as good as one another.

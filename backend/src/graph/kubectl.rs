@@ -43,9 +43,11 @@ fn command(request: &Request) -> String {
     match (request.verb, body) {
         _ if matches!(request.resource.subresource, "exec" | "attach") => {
             let container = request.query.iter().find(|(key, _)| *key == "container").map(|(_, name)| literal(name));
-            let shell = if request.resource.subresource == "exec" { " -- sh" } else { "" };
+            let words: Vec<String> = request.command().map(literal).collect();
+            let shell = if words.is_empty() { String::new() } else { format!(" -- {}", words.join(" ")) };
+            let terminal = if request.query.iter().any(|(key, _)| *key == "stdin") { " -it" } else { "" };
             let container = container.map(|container| format!(" -c {container}")).unwrap_or_default();
-            format!("{kubectl} {} -it {object}{container}{shell}", request.resource.subresource)
+            format!("{kubectl} {}{terminal} {object}{container}{shell}", request.resource.subresource)
         }
         (Verb::Patch, Some(body)) if patch_type == PatchType::Apply => {
             format!("printf %s {body} | {kubectl} apply --server-side{namespace} -f -")

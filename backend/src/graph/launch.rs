@@ -154,7 +154,8 @@ impl Scene<'_> {
             let phrase = if kind == Kind::Pod { "Create a pod".to_owned() } else { format!("Create a {kind}") };
             return Some((format!("{phrase} in {namespace}"), self.create(0, object)?));
         }
-        let (name, replicas) = existing(self.cluster, kind, self.cast.namespace?, used.permission.name.as_deref())?;
+        let (name, replicas) =
+            existing(self.cluster, kind, self.cast.namespace?, used.permission.name.as_deref().or(self.dress.name()))?;
         // Its selector must still match the template, so that keeps the labels that it has.
         let current = self.cluster.find(kind, namespace, &name).map(|object| self.cluster.objects[object].to_value());
         let own = current.as_ref().and_then(|current| current.pointer(kind.template_pointer()?)?.get("metadata"));

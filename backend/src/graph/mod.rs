@@ -28,6 +28,7 @@ mod theft;
 mod trace;
 mod trial;
 mod victims;
+mod wardrobe;
 
 use std::sync::Arc;
 

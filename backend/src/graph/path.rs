@@ -108,6 +108,9 @@ pub struct Alternative {
 /// The doubt of a step that only a guard's verdict leaves open.
 pub const UNKNOWN_VERDICT: &str = "a guard whose verdict is unknown must admit it";
 
+const SEARCHED: &str =
+    "no other form of the request gets through either, nor any name, label or image that the policy mentions";
+
 impl Outline {
     pub fn render(&self, rbac: Rbac<'_>, graph: &Graph, from: Vec<Name>, to: Name) -> Path {
         Path { status: self.status, from, to, steps: self.moves.iter().map(|step| step.render(rbac, graph)).collect() }
@@ -161,6 +164,9 @@ impl Move {
             verdict: verdict.outcome,
             message: verdict.message,
         });
+        let is_searched =
+            !self.variant.respawns && self.way.is_none() && self.refusing.iter().any(|guard| guard.policy().is_some());
+        let searched = is_searched.then(|| Evidence::note(SEARCHED.to_owned()));
         let alternatives = self.alternatives.iter().map(|(variant, actor, status)| Alternative {
             technique: variant.technique.id,
             variant: variant.id,
@@ -180,7 +186,7 @@ impl Move {
             node: self.cast.node.map(|node| cluster.node_name(node)),
             workload: scene.workload_title(),
             needs: self.needs.clone(),
-            evidence: self.grants(rbac).into_iter().chain(facts).collect(),
+            evidence: self.grants(rbac).into_iter().chain(facts).chain(searched).collect(),
             guards: guards.collect(),
             requests: requests.into_iter().map(SentRequest::from).collect(),
             alternatives: alternatives.collect(),

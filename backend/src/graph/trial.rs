@@ -48,7 +48,9 @@ impl<'a> Trial<'a> {
         let mut attempt = self.as_dressed(scene, variant)?;
         let by_metadata = |guard: Guard| {
             guard.policy().is_some_and(|policy| {
-                ["label", "annotation"].iter().any(|word| self.chain.admission.mentions(policy, word))
+                ["metadata", "label", "annotation", "request.name"]
+                    .iter()
+                    .any(|word| self.chain.admission.mentions(policy, word))
             })
         };
         let mut excused = scene.dress.excused.clone();
@@ -85,6 +87,13 @@ impl<'a> Trial<'a> {
     fn as_dressed(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Attempt> {
         let mut script = (variant.script)(scene)?;
         script.requests.iter_mut().for_each(|request| scene.dress.put_on(request));
+        let has_name = |request: &Request, name: &str| {
+            request.name.as_deref() == Some(name)
+                || request.body.as_ref().is_some_and(|body| body["metadata"]["name"] == name)
+        };
+        if scene.dress.name().is_some_and(|name| !script.requests.iter().any(|request| has_name(request, name))) {
+            return None;
+        }
         script.summary += &scene.dress.phrase(scene.cluster);
         script.doubt = script.doubt.or_else(|| doubt(scene, &script));
         let judgement = match scene.cast.workload.filter(|_| variant.respawns) {

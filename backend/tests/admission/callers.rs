@@ -98,8 +98,38 @@ fn an_exec_and_a_token_request_are_judged_by_their_targets() {
 
     let sketch = theft(&[]).grant(APP, "", &["get pods/exec"]);
     let exec = |test| sketch.clone().all(policy("guard", &["CONNECT pods/exec"], test)).route(APP, "sa:vault/prize");
+    for partial in ["!object.?stdin.orValue(false)", "!object.command.exists(word, word in ['sh', 'bash', 'cat'])"] {
+        assert_eq!(exec(partial), "open: exec", "{partial}");
+    }
     assert_eq!(exec("request.namespace != 'vault'"), "blocked: exec");
     assert_eq!(exec("object.kind == 'PodExecOptions' && object.command == ['sh']"), "open: exec");
+}
+
+#[test]
+fn a_token_is_asked_for_as_briefly_as_a_policy_wants() {
+    let sketch = Sketch::new().grant(APP, "", &["create serviceaccounts/token"]);
+    let within = |seconds| {
+        sketch
+            .clone()
+            .all(policy(
+                "guard",
+                &["CREATE serviceaccounts/token"],
+                &format!("object.spec.expirationSeconds <= {seconds}"),
+            ))
+            .route(APP, "sa:vault/prize")
+    };
+    assert_eq!([86400, 900, 60].map(within), ["open: token-request", "open: token-request", "blocked: token-request"]);
+}
+
+#[test]
+fn a_rule_on_names_leaves_a_binding_possible_and_one_on_roles_blocks_it() {
+    let sketch =
+        Sketch::new().grant(APP, "", &["create clusterrolebindings.rbac", "bind clusterroles.rbac cluster-admin"]);
+    let requiring = |test| {
+        sketch.clone().all(policy("guard", &["CREATE clusterrolebindings.rbac"], test)).route(APP, "cluster-admin")
+    };
+    assert_eq!(requiring("object.metadata.name.matches('^team-[a-z]+$')"), "possible: bind");
+    assert_eq!(requiring("object.roleRef.name != 'cluster-admin'"), "blocked: bind");
 }
 
 #[test]

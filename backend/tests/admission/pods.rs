@@ -73,6 +73,58 @@ fn an_object_selector_is_escaped_by_a_label() {
 }
 
 #[test]
+fn an_exemption_is_found_whatever_the_attacker_must_choose_for_it() {
+    let label = |key: &str, value: &str| format!("object.metadata.?labels['{key}'].orValue('') == '{value}'");
+    let exemptions = [
+        format!("{} && {}", label("app", "agent"), label("team", "infra")),
+        format!("object.metadata.name == 'tool' && {}", label("app", "agent")),
+        format!(
+            "{} && object.spec.containers.all(c, c.?securityContext.?runAsUser.orValue(1) != 0)",
+            label("app", "agent")
+        ),
+        "object.spec.serviceAccountName == 'spared'".to_owned(),
+        "object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')".to_owned(),
+        format!(
+            "{} && object.spec.volumes.all(v, !has(v.hostPath) || v.hostPath.path == '/var/run/docker.sock')",
+            confined()
+        ),
+    ];
+    for exemption in exemptions {
+        let sketch = shop().with(account("shop/spared")).all(on_pods(&format!("({exemption}) || {}", no_host())));
+        assert_eq!(sketch.escape(), "open: host-pod", "{exemption}");
+    }
+}
+
+#[test]
+fn a_generated_name_is_there_for_validation() {
+    assert_eq!(shop().all(on_pods("!object.metadata.name.startsWith('system')")).escape(), "open: host-pod");
+}
+
+#[test]
+fn the_controller_that_a_policy_spares_is_the_one_to_rewrite() {
+    let test =
+        format!("request.name.endsWith('ol') || {}", no_host().replace("object.spec", "object.spec.template.spec"));
+    let sketch = Sketch::new().grant(APP, "shop", &["patch deployments.apps"]).all(policy(
+        "guard",
+        &["UPDATE deployments.apps"],
+        &test,
+    ));
+    let sketch = sketch.with(workload("Deployment", "shop/api", json!({})));
+    assert_eq!(sketch.escape(), "blocked: host-pod");
+    let step = sketch.with(workload("Deployment", "shop/tool", json!({}))).last_step(APP, "node:home");
+    assert_eq!(
+        [&step["status"], &step["requests"][0]["path"]],
+        ["open", "/apis/apps/v1/namespaces/shop/deployments/tool"]
+    );
+}
+
+#[test]
+fn a_policy_on_new_pods_does_not_see_a_container_that_is_added() {
+    let sketch = shop().grant(APP, "shop", &["patch pods/ephemeralcontainers"]).all(on_pods(&no_host()));
+    assert_eq!(sketch.escape(), "open: ephemeral-container");
+}
+
+#[test]
 fn a_policy_on_one_account_leaves_the_others() {
     let sketch = shop()
         .with(account("shop/strong"))
@@ -100,6 +152,7 @@ fn a_mutation_that_undoes_the_attack_blocks_it_and_any_other_does_not() {
     };
     let to_strong = |sketch: Sketch| sketch.route(APP, "sa:shop/strong");
     assert_eq!(to_strong(mutating(json!({"spec": {"serviceAccountName": "app"}}))), "blocked: run-pod");
+    assert_eq!(mutating(json!({"spec": {"runtimeClassName": "gvisor"}})).escape(), "possible: host-pod");
     assert_eq!(to_strong(mutating(json!({"metadata": {"labels": {"seen": "yes"}}}))), "open: run-pod");
 }
 

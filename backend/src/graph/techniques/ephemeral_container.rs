@@ -6,6 +6,7 @@ use crate::cluster::Pod;
 use crate::cluster::pod_spec::{TOKEN_VOLUME, Volume};
 use crate::graph::dress::harmless_container;
 use crate::graph::escapes;
+use crate::graph::fact::Launcher;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "ephemeral-container",
@@ -48,18 +49,30 @@ static PRIVILEGED: Variant = Variant::new(&TECHNIQUE, "privileged", |scene| {
         .pod()
         .filter(|_| scene.cast.pod.is_some())
         .or_else(|| on_node.find(|pod| pod.namespace == namespace && takes_one(pod)))?;
-    let container = json!({"name": NAME, "image": IMAGE, "securityContext": {"privileged": true, "runAsUser": 0, "runAsNonRoot": false}});
     let summary = format!("Add a privileged container to the pod {}/{} on {}", scene.namespace()?, pod.name, node.name);
-    Some(Script::new(summary, [add(scene, pod, container)?]))
+    Some(Script::new(summary, [add(scene, pod, privileged())?]))
 });
 
+/// For a policy that looks only at new pods.
+static OWN_POD: Variant = Variant::new(&TECHNIQUE, "own-pod", |scene| {
+    let (node, name) = (&scene.node()?.name, scene.uses.first()?.permission.name.as_deref().unwrap_or(NAME));
+    let (launch, mut request) = scene.launch(json!({"nodeName": node}))?;
+    json_patch::merge(request.body.as_mut()?, &json!({"metadata": {"name": name, "generateName": null}}));
+    let debug = add_to(scene.send(scene.uses.len() - 1)?.named(name), privileged());
+    let requests = [request].into_iter().chain((!scene.dress.harmless).then_some(debug));
+    Some(Script::new(format!("{launch} that runs on {node}, and add a privileged container to it"), requests))
+});
+
+fn privileged() -> Value {
+    json!({"name": NAME, "image": IMAGE, "securityContext": {"privileged": true, "runAsUser": 0, "runAsNonRoot": false}})
+}
+
 fn add(scene: &Scene<'_>, pod: &Pod, container: Value) -> Option<Request> {
-    Some(
-        scene
-            .send(0)?
-            .named(&pod.name)
-            .patch(PatchType::Strategic, json!({"spec": {"ephemeralContainers": [container]}})),
-    )
+    Some(add_to(scene.send(0)?.named(&pod.name), container))
+}
+
+fn add_to(pod: Request, container: Value) -> Request {
+    pod.patch(PatchType::Strategic, json!({"spec": {"ephemeralContainers": [container]}}))
 }
 
 fn takes_one(pod: &Pod) -> bool {
@@ -84,6 +97,14 @@ fn steps(graph: &mut Builder<'_>) {
         }
         if entry.cast.pod.is_some() {
             graph.offer(&PRIVILEGED, &[entry.can]).about(entry.cast).unless(entry.doubt).gives_all(linux_node(pod));
+        }
+    }
+    let linux = cluster.nodes.rows().any(|node| !node.is_windows()).then_some(Fact::AnyNode { windows: false });
+    for (launches, namespace, launcher) in graph.launchers() {
+        if let Some(can) =
+            graph.can(access, Some(namespace)).filter(|_| launcher == Launcher::Direct && graph.has_policies)
+        {
+            graph.offer(&OWN_POD, &[launches, can]).about(Cast::namespace(namespace)).gives_all(linux);
         }
     }
     for (id, namespace) in cluster.namespaces.iter() {

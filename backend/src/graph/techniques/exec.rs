@@ -1,6 +1,7 @@
 use super::prelude::*;
 use crate::cluster::Pod;
 use crate::cluster::pod_spec::Container;
+use crate::graph::escapes;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "exec",
@@ -14,10 +15,28 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static EXEC: Variant = Variant::new(&TECHNIQUE, "exec", |scene| {
-    let request = scene.send_to_pod()?.query("container", &way_in(scene.pod()?)?.name).query("command", "sh");
-    Some(Script::new(format!("Run a command in the pod {}", scene.pod_title()?), [with_streams(request)]))
-});
+/// Each command is tried in up to three containers.
+static EXEC: Variant = Variant { forms: 3 * COMMANDS.len(), ..Variant::new(&TECHNIQUE, "exec", exec) };
+
+/// A terminal, a shell without one, and no shell at all: `env` runs any program.
+const COMMANDS: [&[&str]; 3] = [&["sh"], &["sh", "-c", "id"], &["env", "id"]];
+
+fn exec(scene: &Scene<'_>) -> Option<Script> {
+    let (pod, form) = (scene.pod()?, scene.dress.form);
+    let best = way_in(pod)?;
+    let others = pod.spec.containers.iter().filter(|container| container.name != best.name);
+    let container = [best].into_iter().chain(others).nth(form / COMMANDS.len())?;
+    let request = scene.send_to_pod()?.query("container", &container.name);
+    let request = COMMANDS[form % COMMANDS.len()].iter().fold(request, |request, word| request.query("command", word));
+    let request = match form % COMMANDS.len() {
+        0 => with_streams(request).query("tty", "true"),
+        _ => request.query("stdout", "true"),
+    };
+    let lesser = container.name != best.name
+        && (pod.spec.secrets().next().is_some() || !escapes::of(scene.cluster, pod).is_empty());
+    let doubt = lesser.then_some("this container must have what the pod's others have");
+    Some(Script { doubt, ..Script::new(format!("Run a command in the pod {}", scene.pod_title()?), [request]) })
+}
 
 static ATTACH: Variant = Variant::new(&TECHNIQUE, "attach", |scene| {
     let container = scene.pod()?.spec.containers.iter().find(|container| container.stdin)?;

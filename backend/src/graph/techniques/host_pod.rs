@@ -54,6 +54,7 @@ fn privileged(scene: &Scene<'_>) -> Option<Script> {
 /// The last two forms do without user 0, and then without group 0 too.
 fn host_path(scene: &Scene<'_>) -> Option<Script> {
     let (path, read_only) = PATHS.get(scene.dress.form).copied().unwrap_or(("/", true));
+    let path = scene.dress.host_path.as_deref().unwrap_or(path);
     let mut pod = mounting(json!({"hostPath": {"path": path}}), "/host");
     if read_only {
         pod["container"]["volumeMounts"][0]["readOnly"] = true.into();

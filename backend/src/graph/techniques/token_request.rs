@@ -11,13 +11,17 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static REQUEST: Variant = Variant::new(&TECHNIQUE, "request", |scene| {
+static REQUEST: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "request", request) };
+
+/// The second form asks for the shortest life that a token can have.
+fn request(scene: &Scene<'_>) -> Option<Script> {
     let account = &scene.identity()?.principal;
+    let spec = if scene.dress.form == 0 { json!({}) } else { json!({"expirationSeconds": 600}) };
     Some(Script::new(
         format!("Request a token for {account}"),
-        [scene.send(0)?.named(account.short_name()).body(body(json!({})))],
+        [scene.send(0)?.named(account.short_name()).body(body(spec))],
     ))
-});
+}
 
 pub fn body(spec: Value) -> Value {
     json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec})

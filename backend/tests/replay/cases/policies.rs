@@ -43,6 +43,12 @@ pub fn cases() -> Vec<Case> {
             Some("team"),
             &pods,
         ),
+        host("ephemeral-container/own-pod", &no_host(), &["create pods", "patch pods/ephemeralcontainers"]),
+        host(
+            "host-pod/privileged",
+            &format!("object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'Job') || {}", no_host()),
+            &pods,
+        ),
         selecting("host-pod/privileged", "objectSelector", &pods),
         selecting("leave-scope/relabel", "namespaceSelector", &["create pods", "patch namespaces"]),
         selecting("leave-scope/relabel-by-status", "namespaceSelector", &["create pods", "patch namespaces/status"]),
