@@ -32,7 +32,7 @@ pub struct Passage {
 type Changed = Result<Value, (String, Vec<String>)>;
 
 /// What the guards make of a step's requests.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Judgement {
     pub verdicts: Vec<Verdict>,
     /// The requests that a policy refuses, or may.

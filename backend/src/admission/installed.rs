@@ -179,9 +179,13 @@ impl Admission {
         hasher.digest()
     }
 
-    /// Whether the policy's rules read the caller, and so may compare it with the object.
-    pub fn reads_caller(&self, policy: PolicyId) -> bool {
-        self.policies[policy].vocabulary.sight.caller
+    /// Whether the policy's rules read the caller, and something in the object that its name could be compared with.
+    pub fn compares_caller(&self, policy: PolicyId) -> bool {
+        let vocabulary = &self.policies[policy].vocabulary;
+        vocabulary.sight.caller
+            && ["serviceaccountname", "namespace", "subjects", "labels[", "annotations"]
+                .iter()
+                .any(|word| vocabulary.has(word))
     }
 
     /// Each single request that takes the policy out of the way everywhere.

@@ -50,7 +50,7 @@ impl Builder<'_> {
         holders
             .retain(|&id| permissions.iter().all(|p| rbac.grant(id, p.access, p.scope, p.name.as_deref()).is_some()));
         let admission = self.fitter.trial.chain.admission;
-        let alone = holders.len() <= MAX_ALONE && watchers.iter().any(|&policy| admission.reads_caller(policy));
+        let alone = holders.len() <= MAX_ALONE && watchers.iter().any(|&policy| admission.compares_caller(policy));
         let classes = self.classify(holders.into_iter(), watchers, alone);
         self.callers.holders.insert((need, watchers.clone()), classes.clone());
         classes

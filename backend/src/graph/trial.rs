@@ -36,11 +36,16 @@ pub struct Trial<'a> {
     pub chain: Chain<'a>,
     node_classes: OnceCell<Table<NodeId, usize>>,
     rivals: RefCell<FxHashMap<WorkloadId, Vec<NodeId>>>,
+    /// The steps against many victims send the same few requests to nodes.
+    to_nodes: RefCell<FxHashMap<Sent, Judgement>>,
 }
+
+/// A verb, a path, a body and a caller.
+type Sent = (Verb, String, Option<Value>, Caller);
 
 impl<'a> Trial<'a> {
     pub fn new(chain: Chain<'a>) -> Self {
-        Self { chain, node_classes: OnceCell::new(), rivals: RefCell::default() }
+        Self { chain, node_classes: OnceCell::new(), rivals: RefCell::default(), to_nodes: RefCell::default() }
     }
 
     /// A refusal stands only if the attack causes it, and not something else that the attacker could supply.
@@ -141,9 +146,7 @@ impl<'a> Trial<'a> {
                 if all_but || sent.name.as_deref() == Some(EACH_NODE) {
                     sent.name = Some(node.to_owned());
                 }
-                let mut own = Judgement::default();
-                self.chain.judge(&sent, caller(scene, request), &mut written, &mut own);
-                let own = weightiest(own);
+                let own = self.send(&sent, caller(scene, request), (requests.len() > 1).then_some(&mut written));
                 let denied = own.verdicts.iter().filter(|verdict| verdict.outcome == Outcome::Denied);
                 denied.for_each(|verdict| *refusals.entry(verdict.guard).or_default() += 1);
                 judgement.verdicts.extend(own.verdicts);
@@ -158,6 +161,23 @@ impl<'a> Trial<'a> {
             }
         }
         judgement
+    }
+
+    /// `written` is what the step's other requests write, if it has any.
+    fn send(&self, request: &Request, caller: Caller, written: Option<&mut Written>) -> Judgement {
+        let judge = |written: &mut Written| {
+            let mut judgement = Judgement::default();
+            self.chain.judge(request, caller.clone(), written, &mut judgement);
+            weightiest(judgement)
+        };
+        match written {
+            Some(written) => judge(written),
+            None if request.resource.name != NODES.name => judge(&mut Written::default()),
+            None => {
+                let sent = (request.verb, request.path(), request.body.clone(), caller.clone());
+                self.to_nodes.borrow_mut().entry(sent).or_insert_with(|| judge(&mut Written::default())).clone()
+            }
+        }
     }
 
     /// One of each class of the nodes that the victim could go to.

@@ -236,8 +236,9 @@ impl<'a> Evaluation<'a> {
     }
 }
 
+/// In CEL the objects are variables of their own, and not fields of the request.
 fn request(review: &Review) -> Val {
-    let json = review.to_json();
+    let json = Review { object: Value::Null.into(), old_object: Value::Null.into(), ..review.clone() }.to_json();
     let fields = json.as_object().into_iter().flatten().map(|(name, field)| match (name.as_str(), &review.caller) {
         ("userInfo", None) => ("userInfo", Val::Hidden("it depends on who sends the request")),
         (name, _) => (name, field.into()),
