@@ -92,7 +92,8 @@ impl Analysis {
         }
         let mut reports: Vec<GuardReport> = reports.into_values().collect();
         reports.sort_by_key(|report| {
-            (report.condition, std::cmp::Reverse(report.blocks.len() + report.doubts.len() + report.bypassed.len()))
+            let paths = report.blocks.len() + report.doubts.len() + report.bypassed.len();
+            (report.condition != Condition::Ineffective, std::cmp::Reverse(paths), report.condition)
         });
         reports
     }

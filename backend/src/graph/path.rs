@@ -111,6 +111,12 @@ pub const UNKNOWN_VERDICT: &str = "a guard whose verdict is unknown must admit i
 const SEARCHED: &str =
     "no other form of the request gets through either, nor any name, label or image that the policy mentions";
 
+impl PathStep {
+    pub fn denials(&self) -> impl Iterator<Item = &GuardVerdict> {
+        self.guards.iter().filter(|guard| self.status == Status::Blocked && guard.verdict == Outcome::Denied)
+    }
+}
+
 impl Outline {
     pub fn render(&self, rbac: Rbac<'_>, graph: &Graph, from: Vec<Name>, to: Name) -> Path {
         Path { status: self.status, from, to, steps: self.moves.iter().map(|step| step.render(rbac, graph)).collect() }
