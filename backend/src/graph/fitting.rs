@@ -14,7 +14,7 @@ use crate::admission::review::Review;
 use crate::admission::{Guard, Outcome};
 use crate::cluster::NamespaceId;
 use crate::rbac::Resource;
-use crate::rbac::resource::PODS;
+use crate::rbac::resource::{NODES, PODS};
 
 /// A dress, and what stands in its way.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -71,7 +71,8 @@ type Search = (&'static Variant, Option<NamespaceId>, Option<Resource>, Opening)
 
 pub struct Fitter<'a> {
     pub trial: Trial<'a>,
-    /// The dresses that a search ended with. Steps that differ only in their kind of controller try no others.
+    /// The dresses that a search ended with. Steps that differ only in their victim, or in their kind of controller,
+    /// try no others.
     found: RefCell<FxHashMap<Search, Vec<Dress>>>,
 }
 
@@ -91,8 +92,10 @@ impl<'a> Fitter<'a> {
             let sent = requests
                 .find(|request| request.resource == PODS || request.is_change())
                 .map(|request| request.resource);
-            let shared = launches(&plain.attempt.script);
-            let search = (variant, scene.cast.namespace, sent, plain.opening.clone());
+            let on_nodes = plain.attempt.script.requests.iter().all(|request| request.resource.name == NODES.name);
+            let deletes = plain.attempt.script.requests.iter().all(|request| request.method() == "DELETE");
+            let shared = on_nodes || deletes || launches(&plain.attempt.script);
+            let search = (variant, scene.cast.namespace.filter(|_| !on_nodes), sent, plain.opening.clone());
             let known = self.found.borrow().get(&search).filter(|_| shared).cloned();
             tried = match known {
                 Some(dresses) => dresses.into_iter().filter_map(|dress| self.try_on(scene, variant, dress)).collect(),

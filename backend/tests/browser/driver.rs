@@ -104,8 +104,10 @@ impl Browser {
 
     /// The value of an expression in which `it` is the element.
     pub fn evaluate(&self, selector: &str, expression: &str) -> Value {
-        let script = format!("const [it] = arguments; return {expression}");
-        self.command("execute/sync", json!({"script": script, "args": [self.find(selector)]}))
+        // A page may replace the element at any moment, so the script looks it up for itself.
+        self.find(selector);
+        let script = format!("const it = document.querySelector(arguments[0]); return {expression}");
+        self.command("execute/sync", json!({"script": script, "args": [selector]}))
     }
 
     /// What can be seen of the element's text.

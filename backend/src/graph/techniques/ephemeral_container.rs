@@ -64,7 +64,7 @@ static OWN_POD: Variant = Variant::new(&TECHNIQUE, "own-pod", |scene| {
 });
 
 fn privileged() -> Value {
-    json!({"name": NAME, "image": IMAGE, "securityContext": {"privileged": true, "runAsUser": 0, "runAsNonRoot": false}})
+    json!({"name": format!("{NAME}-root"), "image": IMAGE, "securityContext": {"privileged": true, "runAsUser": 0, "runAsNonRoot": false}})
 }
 
 fn add(scene: &Scene<'_>, pod: &Pod, container: Value) -> Option<Request> {
