@@ -16,6 +16,11 @@ mod report;
 mod store;
 mod web;
 
+/// An import makes millions of small objects on one thread and frees them on another, which the system's allocator
+/// is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> std::process::ExitCode {
     cli::run().await
