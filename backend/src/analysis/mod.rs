@@ -23,6 +23,8 @@ mod settings;
 mod standing;
 mod subject;
 
+use tracing::info_span;
+
 pub use blast::BlastRadius;
 pub use exposure::{Cause, Exposure, Row};
 pub use findings::{Finding, pool};
@@ -66,8 +68,9 @@ impl Analysis {
     pub fn new(cluster: Cluster, settings: Settings) -> Self {
         let (index, restriction, authorizer) = authorization(&cluster, &settings);
         let rbac = index.on(&cluster);
-        let graph = graph(rbac, &settings);
-        let (findings, exposure) = (findings::find(rbac, &graph, &settings), Exposure::new(rbac, &graph, &settings));
+        let graph = info_span!("graph").in_scope(|| graph(rbac, &settings));
+        let findings = info_span!("findings").in_scope(|| findings::find(rbac, &graph, &settings));
+        let exposure = info_span!("exposure").in_scope(|| Exposure::new(rbac, &graph, &settings));
         let mut assumptions = assumptions::list(&cluster, &settings, &restriction, &authorizer);
         assumptions.extend(graph.admission.assumptions(&cluster));
         Self { cluster, settings, graph, findings, exposure, assumptions, index }

@@ -63,6 +63,7 @@ impl Progress {
 
 /// Merges the inputs in order: a later object replaces an earlier one of the same kind, namespace and name.
 pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportError> {
+    let _phase = tracing::info_span!("read").entered();
     let names = inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ");
     let mut merger = Merger::new()?;
     find(inputs, Wanted::Stored, |message| {

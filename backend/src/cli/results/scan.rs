@@ -49,6 +49,7 @@ impl Scan {
             Some(path) => Some(baseline(path, &analysis.settings).await?),
             None => None,
         };
+        let _phase = tracing::info_span!("report").entered();
         let assessment = Assessment::new(&analysis, &register, baseline.as_ref());
         match self.format {
             Format::Table => console::text(&text::scan(&assessment)?)?,
