@@ -1,0 +1,106 @@
+//! What every shape has: nodes, a few agents, and teams whose apps fill the rest of the cluster.
+
+use std::io;
+
+use serde_json::{Value, json};
+
+use super::access::{READ, Theft, outsider, rule};
+use super::draft::{Draft, POOLS, VERSION, node_name, object, team_name};
+use super::workload::{Controller, Workload};
+use super::{Shape, hard};
+
+const REPLICAS: usize = 10;
+const HARMLESS: [&str; 8] = [
+    "configmaps",
+    "endpoints",
+    "events",
+    "pods",
+    "services",
+    "deployments.apps",
+    "jobs.batch",
+    "leases.coordination.k8s.io",
+];
+/// One app in twenty has one of these in its own namespace.
+const RISKY: [(&str, &str); 6] = [
+    ("get create", "pods"),
+    ("get delete", "pods"),
+    ("get create", "pods/exec"),
+    ("get list", "secrets"),
+    ("create", "serviceaccounts/token"),
+    ("get patch", "deployments.apps"),
+];
+
+pub fn platform(draft: &mut Draft) -> io::Result<()> {
+    let all: Vec<usize> = (0..draft.nodes).collect();
+    for &node in &all {
+        let name = node_name(node);
+        let room = json!({"cpu": "32", "memory": "128Gi", "pods": "110"});
+        let pool = format!("pool-{}", node % POOLS);
+        let body = json!({
+            "metadata": {"labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "pool": pool}},
+            "spec": {"podCIDR": format!("10.{}.{}.0/24", node / 250, node % 250)},
+            "status": {
+                "allocatable": room,
+                "capacity": room,
+                "conditions": [{"type": "Ready", "status": "True"}],
+                "nodeInfo": {"kubeletVersion": VERSION},
+            },
+        });
+        draft.add(object("v1", "Node", &name, body))?;
+    }
+    draft.namespace("kube-system", json!({}))?;
+    draft.namespace("ops", json!({}))?;
+
+    let name = "kube-system/platform-operator";
+    draft.account(name, "platform-operator", &[rule("*", "*.*")])?;
+    draft.run(&Workload { name, nodes: &[0], theft: Theft::Both, ..Workload::default() })?;
+
+    let name = "ops/log-shipper";
+    draft.account(name, "log-shipper", &[rule(READ, "pods")])?;
+    draft.run(&Workload { name, controller: Controller::DaemonSet, nodes: &all, ..Workload::default() })?;
+
+    for (role, theft, rules) in [
+        ("evictor", Theft::Removes, [rule("create", "pods/eviction"), rule(READ, "pods")]),
+        ("cordoner", Theft::Cordons, [rule("patch", "nodes/status"), rule(READ, "nodes")]),
+    ] {
+        let name = &format!("ops/{role}");
+        let nodes = &draft.rng.choose_multiple(1..draft.nodes, (draft.nodes / 5).max(4));
+        draft.account(name, role, &rules)?;
+        draft.run(&Workload { name, nodes, theft, ..Workload::default() })?;
+    }
+    Ok(())
+}
+
+pub fn teams(draft: &mut Draft) -> io::Result<()> {
+    let is_hard = draft.shape == Shape::Hard;
+    draft.role("developer", &RISKY.map(|(verbs, resource)| rule(if is_hard { verbs } else { READ }, resource)))?;
+    let mut apps = vec![Vec::new(); draft.teams];
+    for app in 0..draft.pods_left / REPLICAS {
+        apps[draft.rng.usize(..draft.teams)].push(app);
+    }
+    for (team, apps) in apps.into_iter().enumerate() {
+        let team = &team_name(team);
+        let mut labels = if is_hard { hard::team_labels(draft) } else { json!({}) };
+        if !draft.one_in(if is_hard { 2 } else { 10 }) {
+            labels["pod-security.kubernetes.io/enforce"] = json!("restricted");
+        }
+        draft.namespace(team, labels)?;
+        draft.bind(&format!("{team}/developers"), "developer", outsider("Group", &format!("{team}-developers")))?;
+        draft.bind(&format!("{team}/lead"), "developer", outsider("User", &format!("lead@{team}.example")))?;
+        for app in apps {
+            let name = &format!("{team}/app-{app:05}");
+            let rules = app_rules(draft);
+            draft.account(name, name, &rules)?;
+            let mut nodes = draft.any_nodes(REPLICAS);
+            let spec = if is_hard { hard::vary(draft, name, &mut nodes)? } else { None };
+            draft.run(&Workload { name, nodes: &nodes, spec, ..Workload::default() })?;
+        }
+    }
+    Ok(())
+}
+
+fn app_rules(draft: &mut Draft) -> Vec<Value> {
+    let harmless = draft.rng.choose_multiple(HARMLESS, 4).into_iter().map(|resource| (READ, resource));
+    let risky = draft.rng.choice(RISKY).filter(|_| draft.one_in(20));
+    harmless.chain(risky).map(|(verbs, resource)| rule(verbs, resource)).collect()
+}
