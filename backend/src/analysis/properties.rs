@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Analysis, Settings, Subject};
 use crate::cluster::{Draft, Id, Name, Origin, Overlay};
-use crate::graph::{Distances, Fact, Outline, Search, Status, naive_statuses};
+use crate::graph::{Distances, Fact, FactId, Graph, Outline, Search, Status};
 
 const NAMESPACES: [&str; 3] = ["kube-system", "a", "b"];
 const ACCOUNTS: [&str; 2] = ["x", "y"];
@@ -189,6 +189,23 @@ fn analyse(objects: &[Value], restriction: bool) -> Analysis {
             .unwrap();
     }
     Analysis::new(overlay.into(), Settings { node_restriction: Some(restriction), ..Settings::default() })
+}
+
+/// The reference for [`Search`]: applies every step until nothing changes, with no costs and no counters.
+fn naive_statuses(graph: &Graph, footholds: &[FactId]) -> Vec<Status> {
+    let mut statuses = vec![Status::None; graph.facts().len()];
+    for round in [Status::Open, Status::Possible, Status::Blocked] {
+        let waived = graph.facts().filter(|(_, fact)| round == Status::Blocked && matches!(fact, Fact::GuardOff(_)));
+        let mut new: Vec<FactId> = footholds.iter().copied().chain(waived.map(|(id, _)| id)).collect();
+        while !new.is_empty() {
+            new.iter().for_each(|fact| statuses[fact.index()] = statuses[fact.index()].min(round));
+            let held = |fact: &FactId| statuses[fact.index()] != Status::None;
+            let usable = graph.steps.iter().filter(|(_, step)| step.doubt.is_none() || round != Status::Open);
+            let taken = usable.filter(|(_, step)| step.needs.iter().all(held));
+            new = taken.flat_map(|(id, _)| graph.gives(id)).filter(|fact| !held(fact)).collect();
+        }
+    }
+    statuses
 }
 
 fn subjects(analysis: &Analysis) -> Vec<Subject> {

@@ -1,5 +1,7 @@
 //! The paths from some footholds to a target.
 
+use std::sync::Arc;
+
 use super::{Analysis, Subject};
 use crate::cluster::{Name, PodId, Principal};
 use crate::graph::{Distances, Fact, FactId, Graph, Outline, Path, Search, Status, techniques};
@@ -25,7 +27,9 @@ impl Default for Limits {
 impl Limits {
     pub(super) fn search<'g>(&self, graph: &'g Graph, distances: Option<&'g Distances>) -> Search<'g> {
         let mut search = Search::new(graph, distances);
-        search.avoid(|step| step.variant().is_some_and(|variant| self.avoided.contains(&variant.technique.id)));
+        if !self.avoided.is_empty() {
+            search.avoid(|step| step.variant().is_some_and(|variant| self.avoided.contains(&variant.technique.id)));
+        }
         search
     }
 }
@@ -33,13 +37,13 @@ impl Limits {
 /// Some targets, of which any one will do.
 pub(super) struct Goals {
     pub facts: Vec<FactId>,
-    pub distances: Distances,
+    pub distances: Arc<Distances>,
 }
 
 impl Goals {
     pub fn new(graph: &Graph, targets: &[Fact]) -> Self {
         let facts = vertices(graph, targets);
-        Self { distances: Distances::to_any(graph, &facts), facts }
+        Self { distances: graph.distances(&facts), facts }
     }
 
     pub fn has(&self, fact: FactId) -> bool {

@@ -16,7 +16,7 @@ pub struct Reach {
 pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
     let cluster = rbac.cluster;
     let Some(goal) = graph.find(Fact::ClusterAdmin) else { return Vec::new() };
-    let distances = Distances::to(graph, goal);
+    let distances = graph.distances(&[goal]);
     let mut reaches = on_all_cores(&candidates(cluster, graph, &distances), || {
         let (mut search, mut surveyor) = (Search::new(graph, Some(&distances)), Surveyor::new(cluster, graph));
         move |subject: Subject| {

@@ -1,7 +1,7 @@
 //! Collects the facts and steps that techniques offer.
 
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
 use petgraph::csr::Csr;
@@ -166,11 +166,13 @@ impl<'a> Builder<'a> {
             facts: self.facts,
             permissions: self.permissions.into_table(),
             replicas: Rc::unwrap_or_clone(self.replicas),
+            level: OnceLock::new(),
+            to_admin: OnceLock::new(),
         }
     }
 }
 
-fn adjacency(mut edges: Vec<(u32, u32)>, vertices: usize) -> Csr {
+pub(super) fn adjacency(mut edges: Vec<(u32, u32)>, vertices: usize) -> Csr {
     edges.sort_unstable();
     edges.dedup();
     // Sorted and distinct edges are never refused.

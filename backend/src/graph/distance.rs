@@ -1,20 +1,20 @@
 //! How near each fact is to a goal, at best.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::VecDeque;
+
+use fixedbitset::FixedBitSet;
 
 use super::Graph;
-use super::fact::{FactId, StepId};
-use crate::cluster::Table;
-
-/// The distance of what has no bearing on the goal.
-pub const UNREACHABLE: u8 = u8::MAX;
+use super::fact::FactId;
+use super::wiring::Wiring;
+use crate::cluster::{Id, Table};
 
 /// The fewest steps to the goal if each step needed only one of its facts. Being too hopeful, this can rule a fact
 /// out and order the rest, but never decide that the goal is reached.
 pub struct Distances {
-    facts: Table<FactId, u8>,
-    steps: Table<StepId, u8>,
+    /// Absent for what has no bearing on the goal.
+    facts: Table<FactId, Option<u8>>,
+    pub(super) wiring: Wiring,
 }
 
 impl Distances {
@@ -24,37 +24,43 @@ impl Distances {
 
     /// To the nearest of the goals.
     pub fn to_any(graph: &Graph, goals: &[FactId]) -> Self {
-        let mut facts: Table<FactId, u8> = graph.facts().map(|_| UNREACHABLE).collect();
-        let mut steps: Table<StepId, u8> = graph.steps.ids().map(|_| UNREACHABLE).collect();
-        let mut nearest: BinaryHeap<_> = goals.iter().map(|&goal| Reverse((0, goal))).collect();
-        while let Some(Reverse((distance, fact))) = nearest.pop() {
-            if facts[fact] != UNREACHABLE {
+        let mut facts: Table<FactId, Option<u8>> = graph.facts().map(|_| None).collect();
+        let mut seen = FixedBitSet::with_capacity(graph.steps.len());
+        // The facts that are so many steps further off than the nearest that are left.
+        let (mut rings, mut distance) = (VecDeque::from([goals.to_vec()]), 0_u8);
+        while let Some(nearest) = rings.front_mut() {
+            let Some(fact) = nearest.pop() else {
+                rings.pop_front();
+                distance = distance.saturating_add(1);
+                continue;
+            };
+            if facts[fact].is_some() {
                 continue;
             }
-            facts[fact] = distance;
-            for id in graph.given_by(fact) {
-                if steps[id] == UNREACHABLE {
-                    steps[id] = distance;
-                    let step = &graph.steps[id];
-                    let before = u32::from(distance) + step.variant().map_or(0, |variant| variant.weight);
-                    let before = before.min(u32::from(UNREACHABLE - 1)) as u8;
-                    nearest.extend(step.needs.iter().map(|&need| Reverse((before, need))));
-                }
+            facts[fact] = Some(distance);
+            for step in graph.given_by(fact).filter(|step| !seen.put(step.index())) {
+                let weight = graph.steps[step].variant().map_or(0, |variant| variant.weight as usize);
+                rings.resize_with(rings.len().max(weight + 1), Vec::new);
+                rings[weight].extend(graph.needs(step));
             }
         }
-        Self { facts, steps }
+        Self::new(graph, facts)
+    }
+
+    /// With no goal, everything is equally near.
+    pub(super) fn level(graph: &Graph) -> Self {
+        Self::new(graph, graph.facts().map(|_| Some(0)).collect())
+    }
+
+    fn new(graph: &Graph, facts: Table<FactId, Option<u8>>) -> Self {
+        Self { wiring: Wiring::new(graph, |fact| facts[fact]), facts }
     }
 
     pub fn bear_on_goal(&self, fact: FactId) -> bool {
-        self.facts[fact] != UNREACHABLE
+        self.facts[fact].is_some()
     }
 
-    pub(super) fn of_fact(&self, fact: FactId) -> u8 {
+    pub(super) fn of_fact(&self, fact: FactId) -> Option<u8> {
         self.facts[fact]
-    }
-
-    /// That of the nearest fact that the step gives.
-    pub(super) fn after_step(&self, step: StepId) -> u8 {
-        self.steps[step]
     }
 }

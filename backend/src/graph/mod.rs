@@ -29,8 +29,9 @@ mod trace;
 mod trial;
 mod victims;
 mod wardrobe;
+mod wiring;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexSet;
 use petgraph::csr::Csr;
@@ -45,8 +46,6 @@ pub use path::{Path, PathStep, UNKNOWN_VERDICT};
 pub use placement::Placement;
 use replicas::Replicas;
 pub use scene::Cast;
-#[cfg(test)]
-pub use search::naive_statuses;
 pub use search::{Edge, Reached, Search, Seed};
 pub use technique::{Proof, Status, Technique, Variant};
 
@@ -96,12 +95,24 @@ pub struct Graph {
     permissions: Table<PermissionId, Permission>,
     replicas: Replicas,
     pub admission: Arc<Admission>,
+    /// What most searches go by: no goal, or cluster admin.
+    level: OnceLock<Distances>,
+    to_admin: OnceLock<Arc<Distances>>,
 }
 
 impl Graph {
     pub fn new(rbac: Rbac<'_>, admission: Admission) -> Self {
         let admission = Arc::new(admission);
         crate::admission::with_room(|| builder::Builder::build(rbac, &admission))
+    }
+
+    /// To the nearest of the goals.
+    pub fn distances(&self, goals: &[FactId]) -> Arc<Distances> {
+        let measure = || Arc::new(Distances::to_any(self, goals));
+        match *goals {
+            [goal] if self.fact(goal) == Fact::ClusterAdmin => self.to_admin.get_or_init(measure).clone(),
+            _ => measure(),
+        }
     }
 
     pub fn find(&self, fact: Fact) -> Option<FactId> {
@@ -143,8 +154,13 @@ impl Graph {
         self.facts.len() + step.index()
     }
 
+    /// Each once, and in no particular order.
+    pub fn needs(&self, step: StepId) -> impl ExactSizeIterator<Item = FactId> {
+        self.facts_beside(&self.backward, step)
+    }
+
     pub fn gives(&self, step: StepId) -> impl Iterator<Item = FactId> {
-        self.forward.neighbors_slice(self.vertex(step) as u32).iter().map(|&fact| FactId::new(fact as usize))
+        self.facts_beside(&self.forward, step)
     }
 
     /// Every edge, as the numbers of its vertices, in order.
@@ -159,7 +175,7 @@ impl Graph {
         self.needed_by(fact).map(|step| self.forward.out_degree(self.vertex(step) as u32)).sum()
     }
 
-    pub fn needed_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
+    pub fn needed_by(&self, fact: FactId) -> impl ExactSizeIterator<Item = StepId> {
         self.steps_beside(&self.forward, fact)
     }
 
@@ -167,7 +183,11 @@ impl Graph {
         self.steps_beside(&self.backward, fact)
     }
 
-    fn steps_beside<'a>(&'a self, edges: &'a Csr, fact: FactId) -> impl Iterator<Item = StepId> + 'a {
+    fn facts_beside<'a>(&'a self, edges: &'a Csr, step: StepId) -> impl ExactSizeIterator<Item = FactId> + 'a {
+        edges.neighbors_slice(self.vertex(step) as u32).iter().map(|&fact| FactId::new(fact as usize))
+    }
+
+    fn steps_beside<'a>(&'a self, edges: &'a Csr, fact: FactId) -> impl ExactSizeIterator<Item = StepId> + 'a {
         edges.neighbors_slice(fact.index() as u32).iter().map(|&step| StepId::new(step as usize - self.facts.len()))
     }
 }

@@ -129,7 +129,7 @@ impl Builder<'_> {
 
     /// The narrowest permission that covers the request and that rules can tell from a wider one.
     fn permission(&mut self, access: Access, scope: Scope, name: Option<&str>) -> Option<PermissionId> {
-        let granters = self.granters(access);
+        let granters = Some(self.granters(access)).filter(|granters| !granters.is_empty())?;
         let scope = scope.filter(|_| access.resource.namespaced);
         let name = name.map(str::to_owned);
         let covering = [(scope, &name), (scope, &None), (None, &name), (None, &None)];
@@ -167,8 +167,9 @@ impl Builder<'_> {
         }
         let rbac = self.rbac;
         let confined = rbac.nodes.confines(access);
-        let mut granters = Granters::new();
-        for &(role, scope) in self.permissions.roles.iter().filter(|(_, s)| s.is_none() || access.resource.namespaced) {
+        let (mut granters, allowing) = (Granters::new(), rbac.roles_allowing(&[access]));
+        let roles = self.permissions.roles.iter().filter(|&&(role, _)| allowing.has(role));
+        for &(role, scope) in roles.filter(|(_, scope)| scope.is_none() || access.resource.namespaced) {
             for (_, rule) in rbac.rules(role).filter(|(_, rule)| allowed_verb(rule, access).is_some()) {
                 let holders = self.holders(access, role, scope, confined);
                 let names = rule.resource_names.iter().cloned().map(Some).filter(|_| access.can_be_named());

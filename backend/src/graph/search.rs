@@ -3,20 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rustc_hash::FxHashSet;
+use fixedbitset::FixedBitSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::distance::{Distances, UNREACHABLE};
+use super::distance::Distances;
 use super::fact::{Fact, FactId, StepId};
-use super::technique::{Status, Variant};
-use super::techniques::is_plain;
+use super::technique::Status;
+use super::wiring::{Cost, STEP, Yield};
 use super::{Graph, Step};
-#[cfg(test)]
-use crate::cluster::Id;
-use crate::cluster::Table;
-
-/// Steps in the high half and disruption in the low half, each summed over the whole tree of needs.
-type Cost = u32;
-const STEP: Cost = 1 << 16;
+use crate::cluster::{Id, Table};
 
 const ROUNDS: [Status; 3] = [Status::Open, Status::Possible, Status::Blocked];
 
@@ -54,14 +49,15 @@ impl Seed {
     }
 }
 
-/// A step whose needs are met, waiting to give those of its facts that are `distance` from the goal.
+/// A step whose needs are met, waiting to give the nearest of the facts that it has not given yet.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Ready {
     /// The least that a path through it can cost.
     estimate: Cost,
     step: StepId,
     cost: Cost,
-    distance: u8,
+    /// Indexes the wiring's yields.
+    next: u32,
     /// For a step that costs nothing, the source of its need.
     source: Option<FactId>,
 }
@@ -69,20 +65,18 @@ struct Ready {
 /// A search's state, which can be used again: each run resets only what the last one touched.
 pub struct Search<'g> {
     pub graph: &'g Graph,
-    /// With these, the search takes the facts that are nearest to the goal first, and ignores those with no bearing.
-    distances: Option<&'g Distances>,
-    /// Each step's own cost, its number of needs, and how many of those are unmet.
-    costs: Table<StepId, Cost>,
-    needs: Table<StepId, u32>,
-    unmet: Table<StepId, u32>,
+    /// The search takes the facts that are nearest to the goal first, and ignores those with no bearing on it.
+    distances: &'g Distances,
     reached: Table<FactId, Option<Reached>>,
-    /// The facts reached, in order, and those whose steps have been counted down.
+    /// The facts reached, in order, and those of them whose steps have been looked at.
     order: Vec<FactId>,
-    followed: Vec<FactId>,
+    followed: Table<FactId, bool>,
+    /// Steps that have been looked at, by a need that they still lack.
+    waiting: FxHashMap<FactId, Vec<StepId>>,
     ready: BinaryHeap<Reverse<Ready>>,
     doubtful: Vec<Ready>,
-    guards: Vec<FactId>,
     round: Status,
+    avoided: FixedBitSet,
     banned: Vec<FactId>,
     /// Sorted. The run ends once it has `found` one.
     goals: Vec<FactId>,
@@ -92,28 +86,23 @@ pub struct Search<'g> {
     stopped: Vec<Edge>,
     /// Every run takes these steps as open, whatever their doubt.
     pub certain: FxHashSet<StepId>,
-    /// Steps that cost this much or more are not taken.
+    /// Steps that escalate and cost this much or more are not taken.
     ceiling: Cost,
 }
 
 impl<'g> Search<'g> {
     pub fn new(graph: &'g Graph, distances: Option<&'g Distances>) -> Self {
-        let needs: Table<StepId, u32> =
-            graph.steps.ids().map(|step| graph.backward.out_degree(graph.vertex(step) as u32) as u32).collect();
-        let cost = |variant: &Variant| variant.weight * STEP + variant.disruption() as Cost;
         Self {
             graph,
-            distances,
-            costs: graph.steps.rows().map(|step| step.variant().map_or(0, cost)).collect(),
-            unmet: needs.clone(),
-            needs,
+            distances: distances.unwrap_or_else(|| graph.level.get_or_init(|| Distances::level(graph))),
             reached: graph.facts().map(|_| None).collect(),
             order: Vec::new(),
-            followed: Vec::new(),
+            followed: graph.facts().map(|_| false).collect(),
+            waiting: FxHashMap::default(),
             ready: BinaryHeap::new(),
             doubtful: Vec::new(),
-            guards: graph.facts().filter(|(_, fact)| matches!(fact, Fact::GuardOff(_))).map(|(id, _)| id).collect(),
             round: Status::Open,
+            avoided: FixedBitSet::new(),
             banned: Vec::new(),
             goals: Vec::new(),
             found: None,
@@ -124,12 +113,9 @@ impl<'g> Search<'g> {
         }
     }
 
-    /// Rules the steps out of every run, by giving each a need that is never met.
+    /// Rules the steps out of every run.
     pub fn avoid(&mut self, avoided: impl Fn(&Step) -> bool) {
-        for (id, _) in self.graph.steps.iter().filter(|(_, step)| avoided(step)) {
-            self.needs[id] += 1;
-            self.unmet[id] += 1;
-        }
+        self.avoided.extend(self.graph.steps.iter().filter(|(_, step)| avoided(step)).map(|(id, _)| id.index()));
     }
 
     /// Searches until the goal is reached, as if the `banned` facts could not be had.
@@ -183,23 +169,33 @@ impl<'g> Search<'g> {
 
     /// Whether the last run met all of the step's needs.
     pub fn has_met(&self, step: StepId) -> bool {
-        self.unmet[step] == 0
+        self.lacked_by(step).is_none() && !self.avoided.contains(step.index())
     }
 
     pub fn reached(&self, fact: FactId) -> Option<Reached> {
-        self.reached[fact]
+        self.reached[fact].or_else(|| self.waived(fact))
     }
 
-    /// Everything that the last run reached, in order.
+    /// Everything that the last run reached, in order, but for the guards that it waived.
     pub fn holdings(&self) -> impl Iterator<Item = (FactId, Reached)> {
         self.order.iter().filter_map(|&fact| Some((fact, self.reached[fact]?)))
     }
 
+    /// There is a guard for every namespace, so the last round does not go through them all.
+    fn waived(&self, fact: FactId) -> Option<Reached> {
+        let is_waived = self.round == Status::Blocked
+            && matches!(self.graph.fact(fact), Fact::GuardOff(_))
+            && !self.banned.contains(&fact);
+        is_waived.then_some(Reached { status: Status::Blocked, proof: None, cost: 0, source: fact })
+    }
+
+    fn lacked_by(&self, step: StepId) -> Option<FactId> {
+        self.graph.needs(step).find(|&need| !self.followed[need] && self.waived(need).is_none())
+    }
+
     fn reset(&mut self) {
-        for fact in self.followed.drain(..) {
-            self.graph.needed_by(fact).for_each(|step| self.unmet[step] = self.needs[step]);
-        }
-        self.order.drain(..).for_each(|fact| self.reached[fact] = None);
+        self.order.drain(..).for_each(|fact| (self.reached[fact], self.followed[fact]) = (None, false));
+        self.waiting.clear();
         self.ready.clear();
         self.doubtful.clear();
         self.banned.clear();
@@ -216,22 +212,20 @@ impl<'g> Search<'g> {
         for seed in seeds.iter().filter(|seed| seed.status == round) {
             self.reach(seed.fact, None, seed.steps * STEP, seed.fact);
         }
-        match round {
-            Status::Possible => {
-                let mut doubtful = std::mem::take(&mut self.doubtful);
-                doubtful.retain(|ready| !self.is_too_far(ready.step, ready.cost));
-                self.ready.extend(doubtful.into_iter().map(Reverse));
-            }
-            Status::Blocked => {
-                (0..self.guards.len()).for_each(|guard| self.reach(self.guards[guard], None, 0, self.guards[guard]))
-            }
-            _ => {}
+        let mut doubtful = std::mem::take(&mut self.doubtful);
+        doubtful.retain(|ready| !self.is_too_far(ready.step, ready.cost));
+        self.ready.extend(doubtful.into_iter().map(Reverse));
+        if round == Status::Blocked {
+            let guards: Vec<_> = self.waiting.keys().filter_map(|&fact| Some((fact, self.waived(fact)?))).collect();
+            guards.into_iter().for_each(|(guard, waived)| self.wake(guard, waived));
         }
         while self.found.is_none() {
             if let Some(&fact) = self.order.get(next) {
                 next += 1;
-                let reached = self.reached[fact].filter(|&reached| follow(fact, reached));
-                reached.into_iter().for_each(|reached| self.follow(fact, reached));
+                if let Some(reached) = self.reached[fact].filter(|&reached| follow(fact, reached)) {
+                    self.followed[fact] = true;
+                    self.wake(fact, reached);
+                }
             } else if let Some(Reverse(ready)) = self.ready.pop() {
                 self.take(ready);
             } else {
@@ -241,7 +235,7 @@ impl<'g> Search<'g> {
     }
 
     fn reach(&mut self, fact: FactId, proof: Option<StepId>, cost: Cost, source: FactId) {
-        if self.reached[fact].is_some() || self.banned.contains(&fact) {
+        if self.reached(fact).is_some() || self.banned.contains(&fact) {
             return;
         }
         if let Some(cut) = proof.map(|step| (step, fact)).filter(|edge| self.cuts.contains(edge)) {
@@ -254,85 +248,71 @@ impl<'g> Search<'g> {
         }
     }
 
-    /// Picking up what lies in something that is already held is never too far.
     fn is_too_far(&self, step: StepId, cost: Cost) -> bool {
-        cost >= self.ceiling && self.graph.steps[step].variant().is_some_and(|variant| !is_plain(variant.technique))
+        cost >= self.ceiling && self.distances.wiring.wires[step].escalates
     }
 
-    fn distance(&self, fact: FactId) -> u8 {
-        self.distances.map_or(0, |distances| distances.of_fact(fact))
+    /// Looks at the steps that the fact triggers and at those that wait for it, in their own order.
+    fn wake(&mut self, fact: FactId, reached: Reached) {
+        let triggered = self.distances.wiring.triggered_by(fact);
+        match self.waiting.remove(&fact) {
+            None => triggered.for_each(|step| self.consider(step, fact, reached)),
+            Some(mut steps) => {
+                steps.extend(triggered);
+                steps.sort_unstable();
+                steps.into_iter().for_each(|step| self.consider(step, fact, reached));
+            }
+        }
     }
 
-    fn follow(&mut self, fact: FactId, Reached { cost: before, source, .. }: Reached) {
-        let graph = self.graph;
-        self.followed.push(fact);
-        for step in graph.needed_by(fact) {
-            self.unmet[step] -= 1;
-            if self.unmet[step] > 0 {
-                continue;
-            }
-            let distance = self.distances.map_or(0, |distances| distances.after_step(step));
-            let cost =
-                self.costs[step].saturating_add(if self.needs[step] == 1 { before } else { self.cost_of_needs(step) });
-            if distance == UNREACHABLE || self.is_too_far(step, cost) {
-                continue;
-            }
-            let ready = Ready::new(step, cost, distance, (cost == before).then_some(source));
-            if self.round == Status::Open && graph.steps[step].doubt.is_some() && !self.certain.contains(&step) {
-                self.doubtful.push(ready);
-            } else if cost == before && distance == self.distance(fact) {
-                // It is no worse than the step that was just taken, so nothing in the queue can come before it.
-                self.take(ready);
-            } else {
-                self.ready.push(Reverse(ready));
-            }
+    /// `fact` is the need of the step that has just been met.
+    fn consider(&mut self, step: StepId, fact: FactId, Reached { cost: before, source, .. }: Reached) {
+        let wiring = &self.distances.wiring;
+        let wire = &wiring.wires[step];
+        if !wire.has_one_need
+            && let Some(lacking) = self.lacked_by(step)
+        {
+            return self.waiting.entry(lacking).or_default().push(step);
+        }
+        let cost = wire.cost.saturating_add(if wire.has_one_need { before } else { self.cost_of_needs(step) });
+        if self.is_too_far(step, cost) || self.avoided.contains(step.index()) {
+            return;
+        }
+        let (next, source) = (wire.yields.start, (cost == before).then_some(source));
+        let distance = wiring.yields[next as usize].distance;
+        let ready = Ready { estimate: estimate(cost, distance), step, cost, next, source };
+        if self.round == Status::Open && wire.is_doubtful && !self.certain.contains(&step) {
+            self.doubtful.push(ready);
+        } else if cost == before && Some(distance) == self.distances.of_fact(fact) {
+            // It is no worse than the step that was just taken, so nothing in the queue can come before it.
+            self.take(ready);
+        } else {
+            self.ready.push(Reverse(ready));
         }
     }
 
     /// Gives the step's nearest facts. The rest wait their turn, since "any node" has thousands of which few matter.
-    fn take(&mut self, Ready { step, cost, distance, source, .. }: Ready) {
-        let mut further = UNREACHABLE;
-        for given in self.graph.gives(step) {
-            match self.distance(given) {
-                own if own == distance => self.reach(given, Some(step), cost, source.unwrap_or(given)),
-                own if own > distance => further = further.min(own),
-                _ => {}
+    fn take(&mut self, ready: Ready) {
+        let (wiring, Ready { step, cost, next: first, source, .. }) = (&self.distances.wiring, ready);
+        let nearest = wiring.yields[first as usize].distance;
+        for next in first..wiring.wires[step].yields.end {
+            let Yield { distance, fact } = wiring.yields[next as usize];
+            if distance > nearest {
+                return self.ready.push(Reverse(Ready { estimate: estimate(cost, distance), next, ..ready }));
             }
-        }
-        if further != UNREACHABLE {
-            self.ready.push(Reverse(Ready::new(step, cost, further, source)));
+            self.reach(fact, Some(step), cost, source.unwrap_or(fact));
         }
     }
 
     /// Needs with one source, such as two permissions of one identity, are paid for once.
     fn cost_of_needs(&self, step: StepId) -> Cost {
-        let needs = || self.graph.steps[step].needs.iter().filter_map(|&need| self.reached[need]);
+        let needs = || self.graph.needs(step).filter_map(|need| self.reached[need]);
         let distinct =
             needs().enumerate().filter(|(index, need)| needs().take(*index).all(|other| other.source != need.source));
         distinct.fold(0, |total, (_, need)| total.saturating_add(need.cost))
     }
 }
 
-impl Ready {
-    fn new(step: StepId, cost: Cost, distance: u8, source: Option<FactId>) -> Self {
-        Self { estimate: cost.saturating_add(Cost::from(distance) * STEP), step, cost, distance, source }
-    }
-}
-
-/// The reference for [`Search`]: applies every step until nothing changes, with no costs and no counters.
-#[cfg(test)]
-pub fn naive_statuses(graph: &Graph, footholds: &[FactId]) -> Vec<Status> {
-    let mut statuses = vec![Status::None; graph.facts().len()];
-    for round in ROUNDS {
-        let waived = graph.facts().filter(|(_, fact)| round == Status::Blocked && matches!(fact, Fact::GuardOff(_)));
-        let mut new: Vec<FactId> = footholds.iter().copied().chain(waived.map(|(id, _)| id)).collect();
-        while !new.is_empty() {
-            new.iter().for_each(|fact| statuses[fact.index()] = statuses[fact.index()].min(round));
-            let held = |fact: &FactId| statuses[fact.index()] != Status::None;
-            let usable = graph.steps.iter().filter(|(_, step)| step.doubt.is_none() || round != Status::Open);
-            let taken = usable.filter(|(_, step)| step.needs.iter().all(held));
-            new = taken.flat_map(|(id, _)| graph.gives(id)).filter(|fact| !held(fact)).collect();
-        }
-    }
-    statuses
+fn estimate(cost: Cost, distance: u8) -> Cost {
+    cost.saturating_add(Cost::from(distance) * STEP)
 }

@@ -152,11 +152,9 @@ impl<'a> Trace<'a> {
     /// The steps with their needs met that give the fact, directly or through general facts.
     fn givers(&self, fact: FactId, steps: &mut Vec<StepId>) {
         let graph = self.search.graph;
-        for id in graph.given_by(fact) {
+        for id in graph.given_by(fact).filter(|&id| graph.needs(id).all(|need| self.search.reached(need).is_some())) {
             match (graph.steps[id].variant(), graph.steps[id].needs.as_slice()) {
-                (None, &[need]) if self.fact(need).is_general() && self.search.reached(need).is_some() => {
-                    self.givers(need, steps)
-                }
+                (None, &[need]) if self.fact(need).is_general() => self.givers(need, steps),
                 _ => steps.extend(self.search.has_met(id).then_some(id)),
             }
         }

@@ -7,6 +7,9 @@ mod kubelet;
 pub mod resource;
 mod rule;
 
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+
 pub use aggregation::RuleId;
 pub use attributes::{Attributes, is_global};
 pub use evidence::{Evidence, Reference};
@@ -15,7 +18,7 @@ pub use resource::{Access, Resource, Verb};
 pub use rule::{Question, Target, allowed_verb, covers_name, is_unlimited};
 
 use crate::cluster::name::MASTERS;
-use crate::cluster::{BindingId, Cluster, IdentityId, NamespaceId, Principal, RoleId, Rule, Table};
+use crate::cluster::{BindingId, Cluster, Id, IdentityId, NamespaceId, Principal, RoleId, Rule, Table};
 
 /// Why a request is authorized.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,33 +37,60 @@ pub struct Held<'a> {
     pub namespace: Option<NamespaceId>,
 }
 
+pub struct RoleSet(FixedBitSet);
+
+impl RoleSet {
+    pub fn has(&self, role: RoleId) -> bool {
+        self.0.contains(role.index())
+    }
+
+    /// Whether a binding that names the subject itself gives it one of the roles.
+    pub fn is_bound_to(&self, cluster: &Cluster, subject: IdentityId) -> bool {
+        cluster.identities[subject].bindings.iter().any(|&binding| self.has(cluster.bindings[binding].role))
+    }
+}
+
 /// The part of a cluster's RBAC that takes work to derive. [`Rbac`] answers questions with it.
 #[derive(Debug)]
 pub struct Index {
     rules: Table<RoleId, Vec<RuleId>>,
+    /// Thousands of roles repeat a few hundred rules. This has one of each, with the roles that have it.
+    distinct: Vec<(RuleId, Vec<RoleId>)>,
     nodes: NodePolicy,
 }
 
 impl Index {
     pub fn new(cluster: &Cluster, nodes: NodePolicy) -> Self {
-        Self { rules: aggregation::resolve(cluster), nodes }
+        let rules = aggregation::resolve(cluster);
+        let mut distinct: FxHashMap<&Rule, (RuleId, Vec<RoleId>)> = FxHashMap::default();
+        for (role, id) in rules.iter().flat_map(|(role, own)| own.iter().map(move |&id| (role, id))) {
+            distinct.entry(id.rule(cluster)).or_insert((id, Vec::new())).1.push(role);
+        }
+        Self { distinct: distinct.into_values().collect(), rules, nodes }
     }
 
     pub fn on<'a>(&'a self, cluster: &'a Cluster) -> Rbac<'a> {
-        Rbac { cluster, rules: &self.rules, nodes: self.nodes }
+        Rbac { cluster, index: self, nodes: self.nodes }
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Rbac<'a> {
     pub cluster: &'a Cluster,
-    rules: &'a Table<RoleId, Vec<RuleId>>,
+    index: &'a Index,
     pub nodes: NodePolicy,
 }
 
 impl<'a> Rbac<'a> {
     pub fn rules(self, role: RoleId) -> impl Iterator<Item = (RuleId, &'a Rule)> {
-        self.rules[role].iter().map(move |&id| (id, id.rule(self.cluster)))
+        self.index.rules[role].iter().map(move |&id| (id, id.rule(self.cluster)))
+    }
+
+    /// The roles that allow one of the accesses, on at least some objects.
+    pub fn roles_allowing(self, accesses: &[Access]) -> RoleSet {
+        let allows = |rule: &Rule| accesses.iter().any(|&access| allowed_verb(rule, access).is_some());
+        let rules = self.index.distinct.iter().filter(|(rule, _)| allows(rule.rule(self.cluster)));
+        RoleSet(rules.flat_map(|(_, roles)| roles).map(|role| role.index()).collect())
     }
 
     /// The rules of the bindings that name the subject itself.

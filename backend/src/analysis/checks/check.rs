@@ -1,5 +1,7 @@
 //! What a check declares, and how an identity's rules are held against it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::findings::Parts;
@@ -217,12 +219,23 @@ impl Check {
         };
         let bits =
             |has: &dyn Fn(&Part) -> bool| parts.iter().rev().fold(0, |bits, part| bits << 1 | Parts::from(has(part)));
+        let accesses: Vec<Access> = parts.iter().flat_map(|part| part.any_of).map(|wanted| wanted.access).collect();
+        let allowing = rbac.roles_allowing(&accesses);
+        let rules = |subject| allowing.is_bound_to(context.cluster, subject).then(|| rbac.own_rules(subject));
+        let of_subject = |subject, kubelet| {
+            bits(&|part| part.find(context, rules(subject).into_iter().flatten(), kubelet).is_some())
+        };
         // What a group has is worked out once, and not for each of its members.
-        let own: Table<IdentityId, Parts> =
-            identities.ids().map(|id| bits(&|part| part.find(context, rbac.own_rules(id), false).is_some())).collect();
-        let of_identity = |id: IdentityId| match identities[id].principal.is_kubelet() {
-            true => bits(&|part| part.find(context, rbac.held_rules(id), true).is_some()),
-            false => rbac.subjects(id).fold(0, |bits, subject| bits | own[subject]),
+        let own: Table<IdentityId, Parts> = identities.ids().map(|id| of_subject(id, false)).collect();
+        let as_kubelet: BTreeMap<_, _> =
+            context.cluster.kubelet_groups().map(|id| (id, of_subject(id, true))).collect();
+        let of_identity = |id: IdentityId| {
+            let kubelet = identities[id].principal.is_kubelet();
+            let of = |subject| match kubelet {
+                true => as_kubelet.get(&subject).copied().unwrap_or_else(|| of_subject(subject, true)),
+                false => own[subject],
+            };
+            rbac.subjects(id).map(of).fold(0, |all, more| all | more)
         };
         identities.ids().map(of_identity).collect()
     }

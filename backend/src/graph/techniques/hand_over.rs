@@ -43,7 +43,10 @@ fn request(scene: &Scene<'_>, access: Access, name: Option<&str>) -> Option<(Req
 
 fn steps(graph: &mut Builder<'_>) {
     let (rbac, cluster) = (graph.rbac, graph.cluster);
-    for (id, identity) in cluster.identities.iter().filter(|&(id, _)| rbac.admin_grant(id).is_none()) {
+    let kinds = [Kind::RoleBinding, Kind::ClusterRoleBinding].map(Resource::of);
+    let writing = rbac.roles_allowing(kinds.map(|kind| [kind.create(), kind.modify()]).as_flattened());
+    let writes = |id| rbac.subjects(id).any(|subject| writing.is_bound_to(cluster, subject));
+    for (id, identity) in cluster.identities.iter().filter(|&(id, _)| writes(id) && rbac.admin_grant(id).is_none()) {
         let creates = |scope: Scope| rbac.grant(id, bind::bindings(scope).create(), scope, None).is_some();
         let in_every_namespace = rbac.grant(id, Resource::of(Kind::RoleBinding).create(), None, None).is_some();
         let held = || identity.bindings.iter().map(|&binding| &cluster.bindings[binding]);

@@ -91,12 +91,13 @@ fn steps(graph: &mut Builder<'_>) {
     let cluster = graph.cluster;
     for operator in &OPERATORS {
         let access = operator.resource.to(&[Verb::Create, Verb::Patch, Verb::Update]);
+        let writes = !graph.scopes(access).is_empty();
         let is_marked = |workload: &Workload, mark: &str| {
             workload.name.contains(mark)
                 || workload.spec.containers.iter().any(|container| container.image.contains(mark))
         };
         for (id, controller) in
-            cluster.workloads.iter().filter(|(_, w)| operator.marks.iter().all(|mark| is_marked(w, mark)))
+            cluster.workloads.iter().filter(|(_, w)| writes && operator.marks.iter().all(|mark| is_marked(w, mark)))
         {
             for namespace in cluster.namespaces.ids() {
                 let gives = match operator.power {
