@@ -1,5 +1,7 @@
 //! What a foothold takes before it is cluster admin.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -27,18 +29,27 @@ type Horizon = (Status, Option<u32>);
 
 /// Thousands of footholds come to the same few hubs, so what follows from those is worked out once, apart from each
 /// foothold's own. A step that needs something of both is then not counted.
+pub struct Hubs {
+    is_hub: Table<FactId, bool>,
+    taken: Mutex<FxHashMap<(Vec<Seed>, Horizon), Arc<Taken>>>,
+}
+
+impl Hubs {
+    pub fn new(graph: &Graph) -> Self {
+        let is_hub = |(id, fact)| fact != Fact::ClusterAdmin && graph.fan_out(id) >= HUB_FAN_OUT;
+        Self { is_hub: graph.facts().map(is_hub).collect(), taken: Mutex::default() }
+    }
+}
+
 pub struct Surveyor<'a> {
     cluster: &'a Cluster,
     search: Search<'a>,
-    hubs: Table<FactId, bool>,
-    from_hubs: FxHashMap<(Vec<Seed>, Horizon), Taken>,
+    hubs: &'a Hubs,
 }
 
 impl<'a> Surveyor<'a> {
-    pub fn new(cluster: &'a Cluster, graph: &'a Graph) -> Self {
-        let hubs =
-            graph.facts().map(|(id, fact)| fact != Fact::ClusterAdmin && graph.fan_out(id) >= HUB_FAN_OUT).collect();
-        Self { cluster, search: Search::new(graph, None), hubs, from_hubs: FxHashMap::default() }
+    pub fn new(cluster: &'a Cluster, graph: &'a Graph, hubs: &'a Hubs) -> Self {
+        Self { cluster, search: Search::new(graph, None), hubs }
     }
 
     /// `admin` is how the foothold reaches cluster admin, if it does.
@@ -48,20 +59,22 @@ impl<'a> Surveyor<'a> {
             None => (Status::Possible, None),
         };
         let mut taken = self.sweep(&[Seed::foothold(foothold)], horizon, false);
-        let hubs = self.search.holdings().filter(|&(fact, _)| self.hubs[fact]);
+        let hubs = self.search.holdings().filter(|&(fact, _)| self.hubs.is_hub[fact]);
         let mut seeds: Vec<Seed> =
             hubs.map(|(fact, hub)| Seed { status: hub.status, steps: hub.steps(), fact }).collect();
         seeds.sort_unstable();
-        let key = (seeds, horizon);
-        let shared = self.from_hubs.remove(&key).unwrap_or_else(|| self.sweep(&key.0, horizon, true));
+        let (key, all) = ((seeds, horizon), self.hubs);
+        let known = || all.taken.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared = known().get(&key).cloned();
+        let shared = shared.unwrap_or_else(|| Arc::new(self.sweep(&key.0, horizon, true)));
         taken.0.iter_mut().zip(&shared.0).for_each(|(own, more)| own.union_with(more));
-        self.from_hubs.insert(key, shared);
+        known().insert(key, shared);
         let [accounts, namespaces, nodes, secrets] = taken.0.map(|set| set.count_ones(..));
         BlastRadius { accounts, namespaces, nodes, secrets }
     }
 
     fn sweep(&mut self, seeds: &[Seed], (last, steps): Horizon, through_hubs: bool) -> Taken {
-        let (cluster, graph, hubs) = (self.cluster, self.search.graph, &self.hubs);
+        let (cluster, graph, hubs) = (self.cluster, self.search.graph, &self.hubs.is_hub);
         let is_last = |reached: Reached| reached.status == last && steps.is_some_and(|steps| reached.steps() >= steps);
         self.search.sweep(seeds, last, steps, |fact, reached| match graph.fact(fact) {
             Fact::ClusterAdmin => false,

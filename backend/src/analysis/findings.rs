@@ -2,14 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::checks::{self, Check, Context, Test};
+use super::checks::{self, Check, Context, Parts, Test};
 use super::{Settings, Subject};
 use crate::cluster::{Cluster, IdentityId, NodeId, Table};
 use crate::graph::Graph;
 use crate::rbac::{Evidence, Rbac};
-
-/// Which parts of a check an identity has, one bit each.
-pub type Parts = u8;
 
 pub struct Finding {
     pub check: &'static Check,

@@ -35,11 +35,14 @@ pub use standing::Standing;
 pub use subject::Subject;
 
 use crate::cluster::{Cluster, Name};
-use crate::graph::{Graph, Path};
+use crate::graph::{Graph, Outline, Path};
 use crate::rbac::{self, Detected, NodePolicy, Rbac};
 
 /// Raised whenever a change can alter a result, so that stored results are derived again.
 pub const VERSION: i64 = 2;
+
+/// All of a large cluster's paths, with their evidence, would take more memory than the cluster.
+const PATHS_AT_ONCE: usize = 256;
 
 pub struct Analysis {
     pub cluster: Cluster,
@@ -86,8 +89,12 @@ impl Analysis {
 
     /// The path that stands for each class of exposed footholds.
     pub fn class_paths(&self) -> impl Iterator<Item = Path> {
-        self.exposure.classes.iter().map(|class| {
-            class.outline.render(self.rbac(), &self.graph, vec![class.example.name(&self.cluster)], Name::ClusterAdmin)
+        self.exposure.classes.chunks(PATHS_AT_ONCE).flat_map(|classes| {
+            let outlines: Vec<_> = classes.iter().map(|class| &class.outline).collect();
+            classes.iter().zip(Outline::render_steps(&outlines, self.rbac(), &self.graph)).map(|(class, steps)| {
+                let from = vec![class.example.name(&self.cluster)];
+                Path { status: class.outline.status, from, to: Name::ClusterAdmin, steps }
+            })
         })
     }
 }

@@ -1,7 +1,7 @@
 //! How far each foothold gets: its best path to cluster admin, and what it takes on the way.
 
 use super::Subject;
-use super::blast::{BlastRadius, Surveyor};
+use super::blast::{BlastRadius, Hubs, Surveyor};
 use crate::cluster::Cluster;
 use crate::graph::{Distances, Fact, Graph, Outline, Search};
 use crate::rbac::Rbac;
@@ -16,9 +16,9 @@ pub struct Reach {
 pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
     let cluster = rbac.cluster;
     let Some(goal) = graph.find(Fact::ClusterAdmin) else { return Vec::new() };
-    let distances = graph.distances(&[goal]);
+    let (distances, hubs) = (graph.distances(&[goal]), Hubs::new(graph));
     let mut reaches = on_all_cores(&candidates(cluster, graph, &distances), || {
-        let (mut search, mut surveyor) = (Search::new(graph, Some(&distances)), Surveyor::new(cluster, graph));
+        let (mut search, mut surveyor) = (Search::new(graph, Some(&distances)), Surveyor::new(cluster, graph, &hubs));
         move |subject: Subject| {
             let foothold = graph.find(subject.foothold(graph))?;
             let admin = search.run(&[foothold], goal, &[]);
@@ -40,7 +40,8 @@ pub fn candidates(cluster: &Cluster, graph: &Graph, distances: &Distances) -> Ve
     cluster.nodes.ids().map(Subject::Node).chain(others).collect()
 }
 
-/// Shares the subjects out among threads, each with a worker of its own. The results are in no order.
+/// Shares the subjects out among threads, each with a worker of its own. The results are in no order. The
+/// threads are its own, since a page must not queue behind an import's work in rayon's pool.
 pub fn on_all_cores<T: Send, W: FnMut(Subject) -> Option<T>>(
     subjects: &[Subject],
     worker: impl Fn() -> W + Sync,

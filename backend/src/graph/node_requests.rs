@@ -12,7 +12,8 @@ use crate::rbac::resource::NODES;
 
 impl Scene<'_> {
     pub fn placement(&self) -> Option<Placement> {
-        Some(Placement::of(self.cluster, self.cast.workload?, &repellers(self.cluster)))
+        let repellers = &repellers(self.cluster)[self.workload()?.namespace];
+        Some(Placement::of(self.cluster, self.cast.workload?, repellers))
     }
 
     /// The request for each node that is not held, or for the one that the permission names, and a phrase for those nodes.

@@ -17,7 +17,7 @@ use crate::cluster::{Name, PodId};
 use crate::rbac::Rbac;
 
 /// One step of a path.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Move {
     pub variant: &'static Variant,
     pub cast: Cast,

@@ -1,5 +1,8 @@
 //! A path with its evidence, as the JSON export and the pages show it. It is made on demand from an outline.
 
+use indexmap::IndexSet;
+use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -22,7 +25,7 @@ pub struct Path {
     pub steps: Vec<PathStep>,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PathStep {
     pub technique: &'static str,
@@ -52,7 +55,7 @@ pub struct PathStep {
     pub remedy: &'static str,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SentRequest {
     pub actor: Option<Name>,
@@ -75,7 +78,7 @@ pub struct SentRequest {
     pub typed: Request,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ForEach {
     pub placeholder: &'static str,
@@ -83,7 +86,7 @@ pub struct ForEach {
     pub field_selector: String,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct GuardVerdict {
     pub guard: String,
     pub engine: crate::admission::policy::Engine,
@@ -97,7 +100,7 @@ pub struct GuardVerdict {
     pub message: String,
 }
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct Alternative {
     pub technique: &'static str,
     pub variant: &'static str,
@@ -120,6 +123,16 @@ impl PathStep {
 impl Outline {
     pub fn render(&self, rbac: Rbac<'_>, graph: &Graph, from: Vec<Name>, to: Name) -> Path {
         Path { status: self.status, from, to, steps: self.moves.iter().map(|step| step.render(rbac, graph)).collect() }
+    }
+
+    /// The steps of many paths, on all cores. Most paths end alike, and a move that several have is rendered once.
+    pub fn render_steps(outlines: &[&Self], rbac: Rbac<'_>, graph: &Graph) -> Vec<Vec<PathStep>> {
+        let mut distinct: IndexSet<&Move, FxBuildHasher> = IndexSet::default();
+        let places: Vec<Vec<usize>> = (outlines.iter())
+            .map(|outline| outline.moves.iter().map(|step| distinct.insert_full(step).0).collect())
+            .collect();
+        let rendered: Vec<_> = Vec::from_iter(distinct).par_iter().map(|step| step.render(rbac, graph)).collect();
+        places.par_iter().map(|path| path.iter().map(|&place| rendered[place].clone()).collect()).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cluster::scheduling::{HOSTNAME, NodeTerm, PodTerm, Taint, Toleration};
-use crate::cluster::{Cluster, Kind, Labels, NamespaceId, Node, Operator, Requirement, Workload, WorkloadId};
+use crate::cluster::{Cluster, Kind, Labels, NamespaceId, Node, Operator, Requirement, Table, Workload, WorkloadId};
 
 /// A label value that no selector is likely to name.
 const FRESH: &str = "kubereach";
@@ -20,10 +20,15 @@ pub struct Placement {
     pub tolerations: Vec<Toleration>,
 }
 
-/// The workloads that keep others away with a required anti-affinity.
-pub fn repellers(cluster: &Cluster) -> Vec<WorkloadId> {
-    let repels = |workload: &Workload| !workload.spec.affinity.pod_anti_affinity.required.is_empty();
-    cluster.workloads.iter().filter(|(_, workload)| repels(workload)).map(|(id, _)| id).collect()
+/// For each namespace, the workloads whose required anti-affinity applies to its pods.
+pub fn repellers(cluster: &Cluster) -> Table<NamespaceId, Vec<WorkloadId>> {
+    let mut repellers: Table<NamespaceId, Vec<_>> = cluster.namespaces.ids().map(|_| Vec::new()).collect();
+    for (id, workload) in cluster.workloads.iter() {
+        let terms = workload.spec.affinity.pod_anti_affinity.required.iter();
+        let namespaces: BTreeSet<_> = terms.flat_map(|term| spanned(cluster, term, workload.namespace)).collect();
+        namespaces.into_iter().for_each(|namespace| repellers[namespace].push(id));
+    }
+    repellers
 }
 
 impl Placement {
@@ -115,7 +120,7 @@ fn among_pods(cluster: &Cluster, id: WorkloadId, repellers: &[WorkloadId]) -> Ve
     let workload = &cluster.workloads[id];
     let affinity = &workload.spec.affinity;
     let matching = |term: &PodTerm| -> Vec<WorkloadId> {
-        let namespaces = cluster.namespaces.ids().filter(|&other| spans(cluster, term, workload.namespace, other));
+        let namespaces = spanned(cluster, term, workload.namespace).into_iter();
         let workloads = namespaces.flat_map(|namespace| &cluster.namespaces[namespace].workloads);
         workloads.copied().filter(|&other| selects(term, &cluster.workloads[other])).collect()
     };
@@ -147,6 +152,13 @@ fn among_pods(cluster: &Cluster, id: WorkloadId, repellers: &[WorkloadId]) -> Ve
     let hard = spreads.filter(|spread| spread.when_unsatisfiable == "DoNotSchedule");
     requirements.extend(hard.map(|spread| Requirement::new(&spread.topology_key, Operator::Exists, [])));
     requirements
+}
+
+fn spanned(cluster: &Cluster, term: &PodTerm, own: NamespaceId) -> Vec<NamespaceId> {
+    match term.namespace_selector {
+        None if term.namespaces.is_empty() => vec![own],
+        _ => cluster.namespaces.ids().filter(|&other| spans(cluster, term, own, other)).collect(),
+    }
 }
 
 fn spans(cluster: &Cluster, term: &PodTerm, own: NamespaceId, other: NamespaceId) -> bool {

@@ -58,7 +58,7 @@ impl Cast {
 }
 
 /// A permission that a step uses.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Use {
     /// Absent while the step is judged for whoever holds the permission.
     pub actor: Option<IdentityId>,

@@ -56,7 +56,7 @@ struct Ready {
     estimate: Cost,
     step: StepId,
     cost: Cost,
-    /// Indexes the wiring's yields.
+    /// Indexes `Search::yields`.
     next: u32,
     /// For a step that costs nothing, the source of its need.
     source: Option<FactId>,
@@ -67,6 +67,7 @@ pub struct Search<'g> {
     pub graph: &'g Graph,
     /// The search takes the facts that are nearest to the goal first, and ignores those with no bearing on it.
     distances: &'g Distances,
+    yields: &'g [Yield],
     reached: Table<FactId, Option<Reached>>,
     /// The facts reached, in order, and those of them whose steps have been looked at.
     order: Vec<FactId>,
@@ -92,9 +93,11 @@ pub struct Search<'g> {
 
 impl<'g> Search<'g> {
     pub fn new(graph: &'g Graph, distances: Option<&'g Distances>) -> Self {
+        let distances = distances.unwrap_or_else(|| graph.level.get_or_init(|| Distances::level(graph)));
         Self {
             graph,
-            distances: distances.unwrap_or_else(|| graph.level.get_or_init(|| Distances::level(graph))),
+            distances,
+            yields: &distances.wiring.yields,
             reached: graph.facts().map(|_| None).collect(),
             order: Vec::new(),
             followed: graph.facts().map(|_| false).collect(),
@@ -137,6 +140,9 @@ impl<'g> Search<'g> {
         self.reset();
         self.banned.extend(banned);
         self.goals.extend(goals);
+        // One node stands in for the others only if nothing that it includes is ruled out.
+        let wiring = &self.distances.wiring;
+        self.yields = if banned.is_empty() && self.cuts.is_empty() { &wiring.sparing } else { &wiring.yields };
         let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
         ROUNDS.into_iter().filter(|&round| round <= last).find_map(|round| {
             self.spread(round, &seeds, |_, _| true);
@@ -267,8 +273,7 @@ impl<'g> Search<'g> {
 
     /// `fact` is the need of the step that has just been met.
     fn consider(&mut self, step: StepId, fact: FactId, Reached { cost: before, source, .. }: Reached) {
-        let wiring = &self.distances.wiring;
-        let wire = &wiring.wires[step];
+        let wire = &self.distances.wiring.wires[step];
         if !wire.has_one_need
             && let Some(lacking) = self.lacked_by(step)
         {
@@ -279,7 +284,7 @@ impl<'g> Search<'g> {
             return;
         }
         let (next, source) = (wire.yields.start, (cost == before).then_some(source));
-        let distance = wiring.yields[next as usize].distance;
+        let distance = self.yields[next as usize].distance;
         let ready = Ready { estimate: estimate(cost, distance), step, cost, next, source };
         if self.round == Status::Open && wire.is_doubtful && !self.certain.contains(&step) {
             self.doubtful.push(ready);
@@ -293,10 +298,10 @@ impl<'g> Search<'g> {
 
     /// Gives the step's nearest facts. The rest wait their turn, since "any node" has thousands of which few matter.
     fn take(&mut self, ready: Ready) {
-        let (wiring, Ready { step, cost, next: first, source, .. }) = (&self.distances.wiring, ready);
-        let nearest = wiring.yields[first as usize].distance;
-        for next in first..wiring.wires[step].yields.end {
-            let Yield { distance, fact } = wiring.yields[next as usize];
+        let Ready { step, cost, next: first, source, .. } = ready;
+        let nearest = self.yields[first as usize].distance;
+        for next in first..self.distances.wiring.wires[step].yields.end {
+            let Yield { distance, fact } = self.yields[next as usize];
             if distance > nearest {
                 return self.ready.push(Reverse(Ready { estimate: estimate(cost, distance), next, ..ready }));
             }

@@ -1,12 +1,14 @@
 //! The workloads whose pods are worth stealing, and the nodes that they could be brought to.
 
+use fixedbitset::FixedBitSet;
 use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
 use super::fact::{Fact, NodeSetId, PlacementId};
 use super::placement::{Placement, repellers};
 use crate::cluster::scheduling::Taint;
-use crate::cluster::{Cluster, Id, Kind, Labels, Node, NodeId, PodId, Table, Workload, WorkloadId};
+use crate::cluster::{Cluster, Id, Kind, Labels, NodeId, PodId, Table, Workload, WorkloadId};
 use crate::rbac::Rbac;
 
 pub struct Victim {
@@ -46,37 +48,38 @@ impl Victims {
         let repellers = repellers(cluster);
         let mut placements: IndexMap<Placement, WorkloadId, FxBuildHasher> = IndexMap::default();
         let mut all = Vec::new();
-        for (id, _) in cluster.workloads.iter().filter(|&(id, _)| can_move(cluster, id)) {
-            let entry = placements.entry(Placement::of(cluster, id, &repellers));
+        for (id, workload) in cluster.workloads.iter().filter(|&(id, _)| can_move(cluster, id)) {
+            let entry = placements.entry(Placement::of(cluster, id, &repellers[workload.namespace]));
             let placement = PlacementId::new(entry.index());
             entry.or_insert(id);
             all.push(Victim { id, placement, pod: cluster.weakest_pod(id) });
         }
 
-        let mut sets: IndexSet<Vec<NodeId>, FxBuildHasher> = IndexSet::default();
-        let mut set = |test: &dyn Fn(&Node) -> bool| {
-            let nodes = cluster.nodes.iter().filter(|(_, node)| test(node)).map(|(id, _)| id).collect();
-            NodeSetId::new(sets.insert_full(nodes).0)
-        };
-        let every_node = set(&|_| true);
-        let by_kubelet = |key: &str| rbac.nodes.may_label(key);
-        let fit = |(placement, example): (Placement, WorkloadId)| {
-            let recovers = |node: &Node| placement.repelled_by(node).all(Taint::follows_condition);
-            let editable = |node: &Node| placement.edits(&node.name, &node.labels, |_| true).is_some();
+        let placements = Vec::from_iter(placements);
+        let accepted: Vec<_> = placements.par_iter().map(|(placement, _)| accepted(rbac, placement)).collect();
+        let mut sets: IndexSet<FixedBitSet, FxBuildHasher> = IndexSet::default();
+        let mut set = |nodes| NodeSetId::new(sets.insert_full(nodes).0);
+        let mut everywhere = FixedBitSet::with_capacity(cluster.nodes.len());
+        everywhere.insert_range(..);
+        let every_node = set(everywhere);
+        let fit = |((placement, example), accepted): (_, [FixedBitSet; 7])| {
+            let [as_is, recovered, self_labelled, labelled, untainted, labelled_and_untainted, registered] =
+                accepted.map(&mut set);
             Fit {
-                as_is: set(&|node| placement.selects(node) && placement.repelled_by(node).next().is_none()),
-                recovered: set(&|node| placement.selects(node) && recovers(node)),
-                self_labelled: set(&|n| recovers(n) && placement.edits(&n.name, &n.labels, by_kubelet).is_some()),
-                labelled: set(&|node| recovers(node) && editable(node)),
-                untainted: set(&|node| placement.selects(node)),
-                labelled_and_untainted: set(&editable),
-                registered: set(&|node| placement.edits(&node.name, &Labels::new(), by_kubelet).is_some()),
                 placement,
                 example,
+                as_is,
+                recovered,
+                self_labelled,
+                labelled,
+                untainted,
+                labelled_and_untainted,
+                registered,
             }
         };
-        let fits = placements.into_iter().map(fit).collect();
-        Self { all, fits, sets: sets.into_iter().collect(), every_node }
+        let fits = placements.into_iter().zip(accepted).map(fit).collect();
+        let sets = sets.iter().map(|nodes| nodes.ones().map(NodeId::new).collect()).collect();
+        Self { all, fits, sets, every_node }
     }
 
     /// The nodes that the workload's next pod could go to, as they are.
@@ -84,6 +87,28 @@ impl Victims {
         let victim = &self.all[self.all.binary_search_by_key(&workload, |victim| victim.id).ok()?];
         Some(self.fits[victim.placement].as_is)
     }
+}
+
+/// The sets of a [`Fit`], in the order of its fields.
+fn accepted(rbac: Rbac<'_>, placement: &Placement) -> [FixedBitSet; 7] {
+    let mut sets = std::array::from_fn(|_| FixedBitSet::with_capacity(rbac.cluster.nodes.len()));
+    let by_kubelet = |key: &str| rbac.nodes.may_label(key);
+    for (id, node) in rbac.cluster.nodes.iter() {
+        let (selected, recovers) = (placement.selects(node), placement.repelled_by(node).all(Taint::follows_condition));
+        let by_itself = selected || placement.edits(&node.name, &node.labels, by_kubelet).is_some();
+        let editable = by_itself || placement.edits(&node.name, &node.labels, |_| true).is_some();
+        let accepts = [
+            selected && placement.repelled_by(node).next().is_none(),
+            selected && recovers,
+            by_itself && recovers,
+            editable && recovers,
+            selected,
+            editable,
+            placement.edits(&node.name, &Labels::new(), by_kubelet).is_some(),
+        ];
+        sets.iter_mut().zip(accepts).for_each(|(set, accepts)| set.set(id.index(), accepts));
+    }
+    sets
 }
 
 /// A workload can come to a held node if it makes new pods, or has one that still waits for a node.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use fixedbitset::FixedBitSet;
 use petgraph::csr::Csr;
 
 use super::builder::adjacency;
@@ -35,6 +36,9 @@ pub struct Wire {
 pub struct Wiring {
     pub wires: Table<StepId, Wire>,
     pub yields: Vec<Yield>,
+    /// The same, but that "any node" gives each node only when what that adds to the nodes before it is near enough.
+    /// Else every search that comes to it would take up thousands of kubelets for what they all have in common.
+    pub sparing: Vec<Yield>,
     triggers: Csr,
 }
 
@@ -59,7 +63,46 @@ impl Wiring {
             }
         };
         let wires = graph.steps.iter().map(wire).collect();
-        Self { wires, yields, triggers: adjacency(triggers, graph.facts().len()) }
+        let mut wiring =
+            Self { wires, sparing: yields.clone(), yields, triggers: adjacency(triggers, graph.facts().len()) };
+        let wide = [Fact::AnyNode { windows: false }, Fact::AnyNode { windows: true }, Fact::AnyKubelet];
+        let steps = wide.into_iter().filter_map(|fact| graph.find(fact)).flat_map(|fact| graph.needed_by(fact));
+        steps.for_each(|step| wiring.spare(graph, step));
+        wiring
+    }
+
+    fn spare(&mut self, graph: &Graph, step: StepId) {
+        let mut seen = FixedBitSet::with_capacity(graph.facts().len());
+        let spared: Vec<Yield> = (self.yields_of(step).iter())
+            .map(|&given| Yield { distance: self.adds(graph, given, &mut seen), ..given })
+            .collect();
+        let own = &mut self.sparing[self.wires[step].yields.start as usize..][..spared.len()];
+        own.copy_from_slice(&spared);
+        own.sort_unstable();
+    }
+
+    /// The fact's distance to the goal by way of what has not been `seen`, which gains all that the fact includes.
+    fn adds(&self, graph: &Graph, given: Yield, seen: &mut FixedBitSet) -> u8 {
+        let (mut unread, mut nearest) = (vec![given], u8::MAX);
+        while let Some(Yield { distance, fact }) = unread.pop() {
+            if distance == 0 {
+                return 0;
+            }
+            for step in graph.needed_by(fact) {
+                let (wire, yields) = (&self.wires[step], self.yields_of(step));
+                if wire.has_one_need && graph.steps[step].variant().is_none() {
+                    unread.extend(yields.iter().filter(|included| !seen.put(included.fact.index())));
+                } else if let Some(next) = yields.first() {
+                    nearest = nearest.min(next.distance.saturating_add((wire.cost / STEP) as u8));
+                }
+            }
+        }
+        nearest
+    }
+
+    fn yields_of(&self, step: StepId) -> &[Yield] {
+        let Range { start, end } = self.wires[step].yields;
+        &self.yields[start as usize..end as usize]
     }
 
     /// The steps that are first looked at once this fact is had, in order.
@@ -69,8 +112,8 @@ impl Wiring {
 }
 
 /// The need that the fewest other steps share. Every theft needs a held node, but only one victim's needs that victim
-/// displaced, so holding a node wakes none of them. Never a guard, since the last round waives all of those at once.
+/// displaced, so holding a node wakes none of them. The last round waives the guards without triggering anything, so
+/// a guard triggers only the steps from one guard to another.
 fn trigger(graph: &Graph, step: StepId) -> Option<FactId> {
-    let needs = graph.needs(step).filter(|&need| !matches!(graph.fact(need), Fact::GuardOff(_)));
-    needs.min_by_key(|&need| graph.needed_by(need).len())
+    graph.needs(step).min_by_key(|&need| (matches!(graph.fact(need), Fact::GuardOff(_)), graph.needed_by(need).len()))
 }

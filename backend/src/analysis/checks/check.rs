@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::findings::Parts;
 use crate::analysis::{Settings, Subject};
 use crate::cluster::{BindingId, Cluster, IdentityId, NamespaceId, Principal, Rule, SecretCredential, Table};
 use crate::graph::Graph;
@@ -43,6 +42,9 @@ pub struct Check {
     pub explanation: &'static str,
     pub test: Test,
 }
+
+/// Which parts of a check an identity has, one bit each.
+pub type Parts = u8;
 
 pub type Found = (Subject, Vec<Evidence>);
 

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::prelude::*;
 use crate::analysis::Subject;
@@ -26,11 +26,20 @@ fn crossings(rbac: Rbac<'_>, graph: &Graph) -> Vec<Found> {
     let holdings = graph.facts().filter_map(|(id, fact)| Some((id, *tenant_of.get(&home(cluster, fact)?)?)));
     let (holdings, mut search): (BTreeMap<FactId, usize>, _) = (holdings.collect(), Search::new(graph, None));
 
+    let mut owned: BTreeMap<IdentityId, Vec<usize>> = BTreeMap::new();
+    for (index, tenant) in cluster.tenants.iter().enumerate() {
+        tenant.owners.iter().for_each(|&owner| owned.entry(owner).or_default().push(index));
+    }
+
+    // A tenant's accounts come one after another, and have the same goals.
+    let (mut excluded, mut goals) = (None, Vec::new());
     let mut crossing = |identity: IdentityId| {
         let at_home = cluster.identities[identity].namespace.and_then(|namespace| tenant_of.get(&namespace));
-        let is_own = |tenant: usize| at_home == Some(&tenant) || cluster.tenants[tenant].owners.contains(&identity);
-        let goals: Vec<FactId> =
-            holdings.iter().filter(|(_, tenant)| !is_own(**tenant)).map(|(&fact, _)| fact).collect();
+        let own: Vec<usize> = owned.get(&identity).into_iter().flatten().chain(at_home).copied().collect();
+        if excluded.as_ref() != Some(&own) {
+            goals = holdings.iter().filter(|(_, tenant)| !own.contains(tenant)).map(|(&fact, _)| fact).collect();
+            excluded = Some(own);
+        }
         let subject = Subject::Identity(identity);
         let goal = search.run_to_any(&[graph.find(subject.foothold(graph))?], &goals, &[])?;
         let outline = Outline::new(rbac, &search, goal, &[]).filter(|outline| outline.status != Status::Blocked)?;
@@ -43,8 +52,7 @@ fn crossings(rbac: Rbac<'_>, graph: &Graph) -> Vec<Found> {
             .flat_map(|step| [Evidence::note(step.render(rbac, graph).summary)].into_iter().chain(step.grants(rbac)));
         Some((subject, [Evidence::object(cluster, Some(other.object), claim)].into_iter().chain(steps).collect()))
     };
-    let owners: BTreeSet<IdentityId> = cluster.tenants.iter().flat_map(|tenant| &tenant.owners).copied().collect();
-    let mut found: BTreeMap<Subject, Vec<Evidence>> = owners.into_iter().filter_map(&mut crossing).collect();
+    let mut found: BTreeMap<Subject, Vec<Evidence>> = owned.keys().copied().filter_map(&mut crossing).collect();
     for tenant in &cluster.tenants {
         if !tenant.owners.iter().any(|&owner| found.contains_key(&Subject::Identity(owner))) {
             let accounts = tenant.namespaces.iter().flat_map(|&namespace| &cluster.namespaces[namespace].accounts);

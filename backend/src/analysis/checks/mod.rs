@@ -30,7 +30,7 @@ mod retrieve_token_secrets;
 mod steal_pods;
 mod token_request;
 
-pub use check::{Check, Context, Severity, Test};
+pub use check::{Check, Context, Parts, Severity, Test};
 
 pub static ALL: [&Check; 28] = [
     &anonymous_access::CHECK,

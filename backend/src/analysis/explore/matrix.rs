@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use crate::analysis::checks::{self, Check};
-use crate::analysis::findings::Parts;
+use crate::analysis::checks::{self, Check, Parts};
 use crate::analysis::{Analysis, pool};
 use crate::cluster::{IdentityId, NodeId, Table};
 use crate::graph::Status;
