@@ -63,6 +63,15 @@ pub fn object(kind: &str, name: &str, content: Value) -> Value {
     merged(json!({"apiVersion": api_version(kind), "kind": kind, "metadata": metadata}), content)
 }
 
+/// An object of a kind that is not among [`KINDS`].
+pub fn custom(api_version: &str, kind: &str, name: &str, content: Value) -> Value {
+    merged(object("ConfigMap", name, content), json!({"apiVersion": api_version, "kind": kind}))
+}
+
+pub fn list(items: &[Value]) -> Value {
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
 pub fn labelled(kind: &str, name: &str, labels: Value) -> Value {
     object(kind, name, json!({"metadata": {"labels": labels}}))
 }

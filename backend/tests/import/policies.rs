@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 
 use super::desk::import;
 use super::samples::list;
+use crate::objects::custom;
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+    custom(api_version, kind, name, json!({"spec": spec}))
 }
 
 fn kyverno(rule: Value) -> Value {

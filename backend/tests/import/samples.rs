@@ -4,6 +4,8 @@ use std::io::{Cursor, Write};
 
 use serde_json::{Value, json};
 
+use crate::objects::{self, merged};
+
 pub const YAML: &str = "\
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -58,7 +60,7 @@ pub fn objects() -> [Value; 3] {
 
 /// A List as kubectl prints it, with its kind after its items.
 pub fn list(items: &[Value]) -> String {
-    format!("{:#}\n", json!({"apiVersion": "v1", "items": items, "kind": "List", "metadata": {"resourceVersion": ""}}))
+    format!("{:#}\n", merged(objects::list(items), json!({"metadata": {"resourceVersion": ""}})))
 }
 
 /// The same objects, without what only their list says.
