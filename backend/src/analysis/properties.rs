@@ -182,11 +182,7 @@ fn cluster() -> impl Strategy<Value = Vec<Value>> {
 fn analyse(objects: &[Value], restriction: bool) -> Analysis {
     let mut overlay = Overlay::default();
     for object in objects {
-        let (text, kind, origin) =
-            (&object.to_string(), object["kind"].as_str().unwrap(), Origin { file: "random".into(), line: 1 });
-        overlay
-            .add(Draft { text, kind, api_version: object["apiVersion"].as_str(), origin, shared_spec: None })
-            .unwrap();
+        overlay.add(Draft::of(object, Origin { file: "random".into(), line: 1 })).unwrap();
     }
     Analysis::new(overlay.into(), Settings { node_restriction: Some(restriction), ..Settings::default() })
 }

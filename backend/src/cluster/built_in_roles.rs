@@ -1,13 +1,10 @@
 //! The roles that every cluster has, for inputs that only name them.
 
 use super::manifest::Rule;
-use super::model::{NamespaceId, Role};
+use super::model::{BOOTSTRAPPING, NamespaceId, Role};
 use super::selector::{Labels, Selector};
 
 const GRANTS: &str = include_str!("built_in_roles.txt");
-
-/// The API server marks its own roles and bindings with this label.
-pub const BOOTSTRAPPING: &str = "kubernetes.io/bootstrapping";
 
 /// Each role that flows into another, with that other. A role comes before those that flow into it.
 pub const AGGREGATED: [(&str, &str); 5] = [

@@ -4,8 +4,8 @@ use json_patch::{Patch, PatchOperation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use super::digest::DigestError;
-use super::digest::{Draft, typed};
+pub use super::draft::DigestError;
+use super::draft::{Draft, typed};
 use super::kind::{Kind, group_of};
 use super::object::{Key, Object, Origin};
 use super::overlay::Overlay;
@@ -138,8 +138,7 @@ impl Overlay {
     }
 
     fn put(&mut self, object: &Value, origin: Origin) -> Result<(), DigestError> {
-        let (kind, api_version) = (object["kind"].as_str().unwrap_or_default(), object["apiVersion"].as_str());
-        self.add(Draft { text: &object.to_string(), kind, api_version, origin, shared_spec: None }).map(drop)
+        self.add(Draft::of(object, origin)).map(drop)
     }
 
     fn delete(&mut self, target: &ChangeTarget) -> Result<Option<String>, DigestError> {

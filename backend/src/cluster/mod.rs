@@ -5,6 +5,7 @@ pub mod change;
 mod collection;
 mod control_plane;
 mod digest;
+mod draft;
 mod kind;
 mod link;
 mod manifest;
@@ -12,30 +13,28 @@ mod model;
 pub mod name;
 mod nulls;
 mod object;
+mod outline;
 mod overlay;
 mod pod_digest;
 pub mod pod_spec;
 mod redact;
-mod roles;
 pub mod scheduling;
 mod selector;
+mod shared;
 mod table;
-mod tenants;
-mod workloads;
 
 use std::collections::BTreeMap;
 
-pub use built_in_roles::BOOTSTRAPPING;
 pub use collection::{Collection, Gap, PartialDump};
 pub use control_plane::{ControlPlane, Platform, Version, flag_values};
-pub use digest::{Draft, plain_cause};
-pub use kind::group_of;
-pub use kind::{Kind, RBAC_GROUP};
+pub use draft::{Draft, compact, plain_cause};
+pub use kind::{Kind, RBAC_GROUP, group_of};
 pub use manifest::{Amount, Phase, Rule};
 pub use model::*;
 pub use name::{Name, Principal};
 pub use nulls::drop_nulls;
 pub use object::{Key, Object, Origin};
+pub use outline::{Outline, Part};
 pub use overlay::Overlay;
 pub use redact::{MARKER, OPA_LABELS, OPA_STATUSES, Redactor};
 pub use selector::{Labels, Operator, Requirement, Selector};
@@ -46,6 +45,8 @@ pub use table::{Id, Table};
 #[derive(Debug, Default)]
 pub struct Cluster {
     pub objects: Table<ObjectId, Object>,
+    /// Kept, so that a changed copy of the cluster is linked without parsing anything again.
+    manifests: Manifests,
     pub namespaces: Table<NamespaceId, Namespace>,
     pub nodes: Table<NodeId, Node>,
     pub identities: Table<IdentityId, Identity>,
@@ -53,6 +54,8 @@ pub struct Cluster {
     pub bindings: Table<BindingId, Binding>,
     pub tenants: Vec<Tenant>,
     pub workloads: Table<WorkloadId, Workload>,
+    /// The workloads that keep other pods away with a required anti-affinity.
+    pub repellers: Vec<WorkloadId>,
     pub pods: Table<PodId, Pod>,
     pub secrets: Table<SecretId, Secret>,
     pub budgets: Table<BudgetId, Budget>,
@@ -107,8 +110,11 @@ impl Cluster {
     /// The cluster's own objects by kind, without the records of how they were collected.
     pub fn counts(&self) -> BTreeMap<&str, usize> {
         let mut counts = BTreeMap::new();
-        let own = self.objects.rows().filter(|object| &*object.key.group != group_of(Collection::API_VERSION));
-        own.for_each(|object| *counts.entry(&*object.key.kind).or_default() += 1);
+        for alike in self.objects.rows().as_slice().chunk_by(|one, next| one.key.is_beside(&next.key)) {
+            if &*alike[0].key.group != group_of(Collection::API_VERSION) {
+                *counts.entry(&*alike[0].key.kind).or_default() += alike.len();
+            }
+        }
         counts
     }
 

@@ -3,16 +3,20 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::built_in_roles::BOOTSTRAPPING;
 use super::kind::Kind;
-use super::manifest::{BudgetSpec, BudgetStatus, Phase, Rule};
+use super::manifest::{BudgetSpec, BudgetStatus, Manifest, Phase, Rule};
 use super::name::Principal;
 use super::pod_spec::PodSpec;
 use super::scheduling::{NodeSelector, Taint};
 use super::selector::{Labels, Selector};
-use super::table::ids;
+use super::table::{Table, ids};
+
+/// The API server marks its own roles and bindings with this label.
+pub const BOOTSTRAPPING: &str = "kubernetes.io/bootstrapping";
 
 ids!(ObjectId, NamespaceId, NodeId, IdentityId, RoleId, BindingId, WorkloadId, PodId, SecretId, BudgetId);
+
+pub(super) type Manifests = Table<ObjectId, Manifest>;
 
 #[derive(Debug, Default)]
 pub struct Namespace {

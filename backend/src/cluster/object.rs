@@ -23,6 +23,12 @@ impl Key {
         (&self.kind, &self.group, &self.namespace)
     }
 
+    /// Quick for keys that share their words.
+    pub(super) fn is_beside(&self, other: &Self) -> bool {
+        let same = |own, others| Arc::ptr_eq(own, others) || own == others;
+        same(&self.namespace, &other.namespace) && same(&self.kind, &other.kind) && same(&self.group, &other.group)
+    }
+
     pub fn typed_kind(&self) -> Option<Kind> {
         self.kind.parse::<Kind>().ok().filter(|kind| kind.group() == &*self.group)
     }
@@ -41,12 +47,12 @@ pub struct Origin {
     pub line: u64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Object {
     pub key: Key,
     pub origin: Origin,
     /// For a pod, only what sets it apart from its replicas.
-    pub json: Box<str>,
+    pub json: Arc<str>,
     /// The rest of a pod's spec, with the token volume under its name without a suffix.
     pub shared_spec: Option<Arc<str>>,
     /// The real name of a pod's token volume.
@@ -56,6 +62,10 @@ pub struct Object {
 }
 
 impl Object {
+    pub(super) fn new(key: Key, origin: Origin, json: &str) -> Self {
+        Self { key, origin, json: json.into(), shared_spec: None, token_volume: None, template_changed: false }
+    }
+
     /// The size of its text, with a pod's spec if no replica shares that yet.
     pub fn own_bytes(&self) -> usize {
         // The other owner is the table in which replicas look it up.

@@ -1,12 +1,15 @@
 //! Merges objects into one set, in which a later object replaces an earlier one of the same name.
 
-use indexmap::IndexMap;
-use indexmap::map::Entry;
+use std::borrow::Borrow;
+use std::hash::{Hash, Hasher};
+
+use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::Cluster;
-use super::digest::{DigestError, Digester, Draft};
+use super::digest::Digester;
+use super::draft::{DigestError, Draft, compact};
 use super::kind::Kind;
 use super::manifest::{Manifest, Template};
 use super::object::{Key, Object};
@@ -16,10 +19,33 @@ use super::redact::{Readers, is_policy};
 /// What only a running cluster can say of an object. An overlay that is silent on these leaves them as they were.
 const LIVE_FIELDS: [(&str, &str); 2] = [("/metadata", "uid"), ("", "status")];
 
+/// Known by its object's key.
+struct Entry(Object, Manifest);
+
+impl Borrow<Key> for Entry {
+    fn borrow(&self) -> &Key {
+        &self.0.key
+    }
+}
+
+impl Hash for Entry {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.key.hash(hasher);
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.key == other.0.key
+    }
+}
+
+impl Eq for Entry {}
+
 #[derive(Default)]
 pub struct Overlay {
     digester: Digester,
-    objects: IndexMap<Key, (Object, Manifest), FxBuildHasher>,
+    entries: IndexSet<Entry, FxBuildHasher>,
     /// The API server's `gitVersion`, if an input gave it.
     pub server_version: Option<String>,
     pub warnings: Vec<String>,
@@ -27,86 +53,76 @@ pub struct Overlay {
 
 impl Overlay {
     /// The cluster's objects again, to lay more over them.
-    pub fn of(cluster: &Cluster) -> Result<Self, DigestError> {
-        #[derive(serde::Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Versioned {
-            api_version: Option<String>,
-        }
-
-        let mut overlay = Self { server_version: cluster.server_version.clone(), ..Self::default() };
-        for object in cluster.objects.rows() {
-            let api_version = match object.shared_spec {
-                Some(_) => None,
-                None => serde_json::from_str(&object.json).ok().and_then(|own: Versioned| own.api_version),
-            };
-            let copy = overlay.add(Draft {
-                text: &object.json,
-                kind: &object.key.kind,
-                api_version: api_version.as_deref(),
-                origin: object.origin.clone(),
-                shared_spec: object.shared_spec.as_deref(),
-            })?;
-            copy.token_volume.clone_from(&object.token_volume);
-            copy.template_changed = object.template_changed;
-        }
-        Ok(overlay)
+    pub fn of(cluster: &Cluster) -> Self {
+        let entries = cluster.objects.rows().zip(cluster.manifests.rows());
+        let entries = entries.map(|(object, manifest)| Entry(object.clone(), manifest.clone())).collect();
+        Self { entries, server_version: cluster.server_version.clone(), ..Self::default() }
     }
 
-    pub fn add(&mut self, draft: Draft<'_>) -> Result<&mut Object, DigestError> {
+    /// Takes an object that is already redacted and merged, as a stored one is.
+    pub fn restore(&mut self, object: Object) -> Result<(), DigestError> {
+        let manifest = self.digester.manifests.read(&object)?;
+        self.entries.replace(Entry(object, manifest));
+        Ok(())
+    }
+
+    /// Takes an object that an earlier release stored, and so redacted by weaker rules.
+    pub fn redact_again(&mut self, stored: &Object) -> Result<(), DigestError> {
+        let (object, manifest) = self.digester.digest(Draft::of(&stored.to_value(), stored.origin.clone()))?;
+        self.entries.replace(Entry(Object { template_changed: stored.template_changed, ..object }, manifest));
+        Ok(())
+    }
+
+    pub fn add(&mut self, draft: Draft) -> Result<&Object, DigestError> {
         let (mut object, mut manifest) = self.digester.digest(draft)?;
-        match self.objects.entry(object.key.clone()) {
-            Entry::Vacant(vacant) => Ok(&mut vacant.insert((object, manifest)).0),
-            Entry::Occupied(occupied) => {
-                let earlier = occupied.into_mut();
-                let changed = match (&earlier.1, &manifest) {
-                    (Manifest::Controller(old), Manifest::Controller(new)) => {
-                        differs(old.1.template(), new.1.template())
-                    }
-                    _ => false,
-                };
-                if let Some(merged) = with_live_fields(&object, &earlier.0, changed) {
-                    let (text, kind, origin) = (merged.to_string(), &*object.key.kind, object.origin.clone());
-                    let api_version = merged["apiVersion"].as_str();
-                    (object, manifest) =
-                        self.digester.digest(Draft { text: &text, kind, api_version, origin, shared_spec: None })?;
-                }
-                object.template_changed = changed || earlier.0.template_changed;
-                *earlier = (object, manifest);
-                Ok(&mut earlier.0)
+        if let Some(Entry(earlier, earlier_manifest)) = self.entries.get(&object.key) {
+            let changed = match (earlier_manifest, &manifest) {
+                (Manifest::Controller(old), Manifest::Controller(new)) => differs(old.template(), new.template()),
+                _ => false,
+            };
+            if let Some(merged) = with_live_fields(&object, earlier, changed) {
+                (object, manifest) = self.digester.digest(Draft::of(&merged, object.origin.clone()))?;
             }
+            object.template_changed = changed || earlier.template_changed;
         }
+        let (index, _) = self.entries.replace_full(Entry(object, manifest));
+        Ok(&self.entries[index].0)
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<&Object> {
-        self.objects.get(key).map(|(object, _)| object)
+        self.entries.get(key).map(|entry| &entry.0)
     }
 
     pub(super) fn remove(&mut self, key: &Key) -> Option<Object> {
-        self.objects.swap_remove(key).map(|(object, _)| object)
+        self.entries.swap_take(key).map(|entry| entry.0)
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.objects.values().map(|(object, _)| object)
+        self.entries.iter().map(|entry| &entry.0)
     }
 
     /// Sorted, so that nothing downstream depends on the order of the input.
-    pub(super) fn into_sorted(mut self) -> (Vec<(Object, Manifest)>, Option<String>, Vec<String>) {
-        self.objects.sort_unstable_keys();
-        let mut objects: Vec<_> = self.objects.into_values().collect();
-        redact_config_maps(&mut objects);
-        (objects, self.server_version, self.warnings)
+    pub(super) fn take_sorted(&mut self) -> (Vec<Object>, Vec<Manifest>) {
+        let mut entries = Vec::from_iter(std::mem::take(&mut self.entries));
+        // The stable sort gains from what is in order already, as most of kubectl's output is.
+        entries.sort_by(
+            |Entry(Object { key: one, .. }, _), Entry(Object { key: other, .. }, _)| {
+                if one.is_beside(other) { one.name.cmp(&other.name) } else { one.cmp(other) }
+            },
+        );
+        redact_config_maps(&mut entries);
+        entries.into_iter().map(|Entry(object, manifest)| (object, manifest)).unzip()
     }
 }
 
 /// ConfigMaps keep their values until every object that could read them is known.
-fn redact_config_maps(objects: &mut [(Object, Manifest)]) {
+fn redact_config_maps(entries: &mut [Entry]) {
     let mut readers = Readers::default();
     let mut previous: &[Container] = &[];
-    for (object, manifest) in &*objects {
+    for Entry(object, manifest) in &*entries {
         let containers = match manifest {
             Manifest::Pod(pod) => pod.spec.containers.as_slice(),
-            Manifest::Controller(controller) => &controller.1.template().spec.containers,
+            Manifest::Controller(controller) => &controller.template().spec.containers,
             _ => &[],
         };
         // Replicas share their containers, and follow one another.
@@ -119,11 +135,11 @@ fn redact_config_maps(objects: &mut [(Object, Manifest)]) {
             readers.note(&object.to_value());
         }
     }
-    let objects = objects.iter_mut().map(|(object, _)| object);
+    let objects = entries.iter_mut().map(|entry| &mut entry.0);
     for object in objects.filter(|object| object.key.typed_kind() == Some(Kind::ConfigMap)) {
         let mut config_map = object.to_value();
         readers.redact(&mut config_map);
-        object.json = config_map.to_string().into();
+        object.json = compact(&config_map).into();
     }
 }
 

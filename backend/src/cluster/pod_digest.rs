@@ -1,35 +1,23 @@
 //! The fast route for pods, which are most of a snapshot's bytes: replicas share one parsed spec.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::hash::Hash;
 use std::sync::Arc;
 
 use memchr::memmem;
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde::Serialize;
+use serde_json::{Map, Value};
 
-use super::digest::{DigestError, Draft, typed};
-use super::manifest::{Manifest, Meta, Owner, Pod, PodStatus, nullable};
+use super::draft::{self, DigestError, Draft, compact};
+use super::manifest::{self, Manifest, Meta, PodStatus, PodText};
 use super::nulls::drop_nulls;
 use super::object::{Key, Object};
+use super::outline::{Outline, Part};
 use super::pod_spec::{PodSpec, TOKEN_VOLUME};
 use super::redact;
-use super::selector::Labels;
+use super::shared::ByText;
 
 /// The length of the random suffix of a token volume's name, with its hyphen.
 const SUFFIX: usize = 6;
-
-#[derive(Deserialize)]
-struct PodText<'a> {
-    #[serde(default, deserialize_with = "nullable")]
-    metadata: Meta,
-    #[serde(default, borrow)]
-    spec: Option<BTreeMap<Cow<'a, str>, &'a RawValue>>,
-    status: Option<PodStatus>,
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,109 +30,78 @@ struct OwnPart<'a> {
     status: Option<&'a PodStatus>,
 }
 
-/// Each spec, redacted and typed, by a digest of its text. That text is not kept: it has literal environment values.
-type Specs = FxHashMap<u128, (Arc<str>, Arc<PodSpec>)>;
-
 #[derive(Default)]
 pub struct PodDigester {
-    specs: Specs,
-    labels: FxHashSet<Arc<Labels>>,
-    owners: FxHashSet<Arc<Owner>>,
-    text: String,
+    /// Each spec, redacted and typed, by its text as it was found.
+    specs: ByText<(Arc<str>, Arc<PodSpec>)>,
+    /// The fields of the latest pod's spec that replicas have in common.
+    shared: String,
 }
 
 impl PodDigester {
     pub fn digest(
         &mut self,
-        draft: &Draft<'_>,
-        name: impl FnOnce(&mut Meta) -> Result<Key, DigestError>,
+        key: Key,
+        mut pod: PodText,
+        draft: Draft,
+        manifests: &mut manifest::Reader,
     ) -> Result<(Object, Manifest), DigestError> {
-        let PodText { metadata: mut meta, spec, status } = parse(draft.text)?;
-        let key = name(&mut meta)?;
-        redact::annotations(&mut meta.annotations);
-        let status = status.map(PodStatus::essentials);
+        redact::annotations(&mut pod.metadata.annotations);
+        pod.status = pod.status.map(PodStatus::essentials);
 
-        let mut fields = spec.unwrap_or_default();
-        let daemon = meta.controller().is_some_and(|owner| owner.kind == "DaemonSet");
-        // The DaemonSet controller pins each pod to its node with an affinity of its own.
-        let own_fields = ["nodeName", "hostname"].into_iter().chain(daemon.then_some("affinity"));
-        let own: BTreeMap<&str, Value> = own_fields
-            .filter_map(|field| Some((field, serde_json::from_str(fields.remove(field)?.get()).ok()?)))
-            .collect();
+        let spec = draft.json.root().get("spec").filter(|spec| !spec.is_null());
+        if let Some(Err(cause)) = spec.filter(|spec| !spec.is_map()).map(Part::parse::<Map<_, _>>) {
+            return Err(DigestError::field(&"Pod", "spec", &cause));
+        }
+        let token_volume = spec.and_then(|spec| token_volume(spec.get("volumes")?.text()));
+        let is_daemon = pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet");
+        let own = self.split(spec, is_daemon, token_volume);
         if own.get("nodeName").is_some_and(|node| !node.is_string() && !node.is_null()) {
             return Err(DigestError::field(&key, "spec.nodeName", &"expected a string"));
         }
-        let token_volume = self.write_shared(&fields);
-        let (shared_spec, spec) = share_spec(&mut self.specs, &key, draft.shared_spec.unwrap_or(&self.text))?;
+        let (shared_spec, spec) = self.specs.get_or_make(&self.shared, || {
+            let mut spec = draft::value(Outline::of(&self.shared).root(), &key, "spec")?;
+            redact::nested(&mut spec);
+            drop_nulls(&mut spec);
+            let text = compact(&spec);
+            Ok((text.as_str().into(), manifests.pod_spec(&text, &key, "spec")?))
+        })?;
 
-        let part = OwnPart { api_version: "v1", kind: "Pod", metadata: &meta, spec: &own, status: status.as_ref() };
-        let json = serde_json::to_string(&part).map_err(|cause| DigestError::field(&key, ".", &cause))?;
-        let status = status.unwrap_or_default();
-        let pod = Pod {
-            owner: meta.controller().map(|owner| share(&mut self.owners, owner.clone())),
-            spec,
-            node: own.get("nodeName").and_then(Value::as_str).filter(|node| !node.is_empty()).map(str::to_owned),
-            phase: status.phase.unwrap_or_default(),
-            ready: status.conditions.iter().any(|condition| condition.holds("Ready")),
-            mirror: meta.annotations.contains_key("kubernetes.io/config.mirror"),
-            terminating: meta.deletion_timestamp.is_some(),
-            admitted: meta.uid.is_some() && meta.creation_timestamp.is_some(),
-            labels: share(&mut self.labels, meta.labels),
-        };
+        let (metadata, status) = (&pod.metadata, pod.status.as_ref());
+        let json = compact(&OwnPart { api_version: "v1", kind: "Pod", metadata, spec: &own, status });
         let object = Object {
-            key,
-            origin: draft.origin.clone(),
-            json: json.into_boxed_str(),
             shared_spec: Some(shared_spec),
             token_volume: token_volume.map(Box::from),
-            template_changed: false,
+            ..Object::new(key, draft.origin, &json)
         };
-        Ok((object, Manifest::Pod(Box::new(pod))))
+        Ok((object, manifests.pod(pod, own.get("nodeName").and_then(Value::as_str), spec)))
     }
 
-    /// Writes the fields that replicas have in common to `self.text`, and returns the token volume's real name.
-    fn write_shared<'a>(&mut self, fields: &BTreeMap<Cow<'_, str>, &'a RawValue>) -> Option<&'a str> {
-        let volume = fields.get("volumes").and_then(|volumes| token_volume(volumes.get()));
-        let finder = volume.map(memmem::Finder::new);
-        self.text.clear();
-        self.text.push('{');
-        for (index, (field, value)) in fields.iter().enumerate() {
-            self.text.push_str(if index == 0 { "" } else { "," });
-            self.text.push_str(&Value::from(&**field).to_string());
-            self.text.push(':');
-            let (value, mut copied) = (value.get(), 0);
-            for start in finder.iter().flat_map(|finder| finder.find_iter(value.as_bytes())) {
-                if !value[start + TOKEN_VOLUME.len() + SUFFIX..].starts_with('"') || !value[..start].ends_with('"') {
-                    continue;
-                }
-                self.text.push_str(&value[copied..start + TOKEN_VOLUME.len()]);
-                copied = start + TOKEN_VOLUME.len() + SUFFIX;
+    /// Gives the fields that set a pod apart from its replicas, and writes the others to `self.shared`.
+    fn split(
+        &mut self,
+        spec: Option<Part<'_>>,
+        is_daemon: bool,
+        volume: Option<&str>,
+    ) -> BTreeMap<&'static str, Value> {
+        // The DaemonSet controller pins each pod to its node with an affinity of its own.
+        let own_fields: &[_] =
+            if is_daemon { &["nodeName", "hostname", "affinity"] } else { &["nodeName", "hostname"] };
+        let (mut own, volume) = (BTreeMap::new(), volume.map(memmem::Finder::new));
+        self.shared.clear();
+        self.shared.push('{');
+        for (field, value) in spec.into_iter().flat_map(Part::fields) {
+            let name = field.as_str().unwrap_or_default();
+            if let Some(&field) = own_fields.iter().find(|own| **own == name) {
+                own.extend(value.parse().ok().map(|value| (field, value)));
+            } else {
+                self.shared.extend([if self.shared.len() > 1 { "," } else { "" }, field.text(), ":"]);
+                push_without_suffix(&mut self.shared, value.text(), volume.as_ref());
             }
-            self.text.push_str(&value[copied..]);
         }
-        self.text.push('}');
-        volume
+        self.shared.push('}');
+        own
     }
-}
-
-fn share_spec(specs: &mut Specs, key: &Key, text: &str) -> Result<(Arc<str>, Arc<PodSpec>), DigestError> {
-    let digest = xxhash_rust::xxh3::xxh3_128(text.as_bytes());
-    if let Some(known) = specs.get(&digest) {
-        return Ok(known.clone());
-    }
-    let mut value: Value = serde_json::from_str(text).map_err(|cause| DigestError::field(key, "spec", &cause))?;
-    redact::nested(&mut value);
-    drop_nulls(&mut value);
-    let shared = (value.to_string().into(), typed(&value, key, "spec.")?);
-    Ok(specs.entry(digest).or_insert(shared).clone())
-}
-
-/// Tracking the path costs time, so it is done only to explain a failure.
-fn parse(text: &str) -> Result<PodText<'_>, DigestError> {
-    serde_json::from_str(text).or_else(|_| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
-            .map_err(|error| DigestError::field(&"Pod", &error.path().to_string(), error.inner()))
-    })
 }
 
 fn token_volume(volumes: &str) -> Option<&str> {
@@ -153,10 +110,15 @@ fn token_volume(volumes: &str) -> Option<&str> {
     (rest.starts_with('"') && name.bytes().all(|byte| byte == b'-' || byte.is_ascii_alphanumeric())).then_some(name)
 }
 
-fn share<T: Eq + Hash>(known: &mut FxHashSet<Arc<T>>, value: T) -> Arc<T> {
-    known.get(&value).cloned().unwrap_or_else(|| {
-        let shared = Arc::new(value);
-        known.insert(shared.clone());
-        shared
-    })
+/// Copies JSON text, with the token volume under its name without a suffix.
+fn push_without_suffix(copy: &mut String, text: &str, volume: Option<&memmem::Finder<'_>>) {
+    let mut copied = 0;
+    for start in volume.into_iter().flat_map(|volume| volume.find_iter(text.as_bytes())) {
+        let suffix = start + TOKEN_VOLUME.len();
+        if text[..start].ends_with('"') && text[suffix + SUFFIX..].starts_with('"') {
+            copy.push_str(&text[copied..suffix]);
+            copied = suffix + SUFFIX;
+        }
+    }
+    copy.push_str(&text[copied..]);
 }

@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
-use std::path::{Component, Path};
+use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
+use super::ImportError;
+use super::file_name::{is_passed_over, is_wanted, skip_special};
 use super::sink::Sink;
-use super::{ImportError, dumps, read_text};
+use super::text::{self, peek};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// A frame of data, and the frame that `pzstd` puts before it.
@@ -19,8 +21,6 @@ const TAR_MARK: std::ops::Range<usize> = 257..262;
 const MAX_LAYERS: usize = 6;
 /// No file system has longer paths, and each object and warning keeps its own.
 const MAX_PATH: usize = 4096;
-const EXTENSIONS: [&str; 12] =
-    ["json", "jsonl", "ndjson", "yaml", "yml", "gz", "tgz", "zst", "zstd", "tzst", "tar", "zip"];
 
 pub fn read_file(name: &str, mut file: File, sink: &Sink) -> Result<(), ImportError> {
     // A pipe cannot seek, so a zip from one goes through a temporary file.
@@ -57,7 +57,7 @@ fn unpack(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Resul
     } else if start.get(TAR_MARK) == Some(b"ustar") {
         read_tar(name, &mut bytes, sink, layers)
     } else {
-        read_text(name, &mut bytes, sink)
+        text::read(name, &mut bytes, sink)
     }
 }
 
@@ -100,10 +100,6 @@ impl Read for CutShort {
     }
 }
 
-pub fn skip_special(name: &str, sink: &Sink) -> Result<(), ImportError> {
-    sink.warn(format!("{name}: skipped, as it is a link or a special file"))
-}
-
 fn read_zip(name: &str, file: File, sink: &Sink, layers: usize) -> Result<(), ImportError> {
     let unreadable = |cause: zip::result::ZipError| ImportError::io(name, cause.into());
     let mut archive = zip::ZipArchive::new(BufReader::new(file))
@@ -132,52 +128,4 @@ fn entry_name(archive: &str, path: &Path, sink: &Sink) -> Result<Option<String>,
 
 fn read_entry(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
     if is_wanted(name, sink)? { unpack(name, bytes, sink, layers + 1) } else { Ok(()) }
-}
-
-fn has_part(path: &Path, test: impl Fn(&[u8]) -> bool) -> bool {
-    path.components().any(|part| matches!(part, Component::Normal(name) if test(name.as_encoded_bytes())))
-}
-
-/// What macOS, Git, an editor or the kubelet leaves beside people's files, and never holds objects of its own.
-pub fn is_clutter(path: &Path) -> bool {
-    const STARTS: [&str; 6] = ["__MACOSX", "._", ".DS_Store", ".git", ".#", ".."];
-    has_part(path, |name| STARTS.iter().any(|start| name.starts_with(start.as_bytes())))
-}
-
-/// Whether the path is hidden. One that is not mere clutter is reported.
-pub fn is_passed_over(name: &str, path: &Path, sink: &Sink) -> Result<bool, ImportError> {
-    let (is_clutter, is_hidden) = (is_clutter(path), has_part(path, |name| name.starts_with(b".")));
-    if is_hidden && !is_clutter {
-        sink.warn(format!("{name}: skipped, as it is hidden"))?;
-    }
-    Ok(is_hidden || is_clutter)
-}
-
-pub fn has_known_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
-}
-
-/// Whether a file found in a folder or an archive is to be read. One that is not is reported.
-pub fn is_wanted(name: &str, sink: &Sink) -> Result<bool, ImportError> {
-    let wanted = has_known_extension(Path::new(name)) || dumps::is_cluster_name(name);
-    if !wanted {
-        sink.warn(format!("{name}: skipped, as its name is not that of a JSON file, a YAML file or an archive"))?;
-    }
-    Ok(wanted)
-}
-
-/// The file's own name, without its folders and without the extensions that say how it is written and packed.
-pub fn stem(path: &str) -> &str {
-    let mut name = path.rsplit(['/', '\\']).next().unwrap_or(path);
-    while let Some((stem, _)) = name.rsplit_once('.').filter(|_| has_known_extension(Path::new(name))) {
-        name = stem;
-    }
-    name
-}
-
-/// Reads up to `count` bytes.
-pub fn peek(name: &str, bytes: &mut dyn Read, count: usize) -> Result<Vec<u8>, ImportError> {
-    let mut start = Vec::with_capacity(count);
-    bytes.take(count as u64).read_to_end(&mut start).map_err(|cause| ImportError::io(name, cause))?;
-    Ok(start)
 }

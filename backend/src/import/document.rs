@@ -7,11 +7,12 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::dumps::{self, Dump};
+use super::error::parse;
 use super::limits::Size;
 use super::resources::Resource;
-use super::sink::{Found, Sink};
-use super::{ImportError, archive};
-use crate::cluster::{Kind, Origin, plain_cause};
+use super::sink::Sink;
+use super::{ImportError, file_name};
+use crate::cluster::{Draft, Kind, Origin, Outline, Part, compact};
 
 const NO_KIND: &str = "the object has no `kind`";
 
@@ -75,18 +76,19 @@ impl Document {
         self.has_items = true;
     }
 
-    pub fn item(&mut self, mut head: Head, text: String, origin: Origin) -> Result<(), ImportError> {
+    pub fn item(&mut self, mut head: Head, json: Outline<'static>, origin: Origin) -> Result<(), ImportError> {
         head.kind.take_if(|kind| kind.is_empty());
         let refused = |cause| ImportError::at(&origin, cause);
         if head.metadata.is_none() && head.kind.as_deref() != Some("List") {
-            self.size.add_item(text.as_bytes()).map_err(refused)?;
+            self.size.add_item(json.text().as_bytes()).map_err(refused)?;
         } else {
             self.has_objects = true;
             if !self.is_named() && (head.kind.is_some() || self.item_type(&origin).is_some()) {
-                return self.send(head, text, origin);
+                return self.send(head, json, origin);
             }
             self.sink.meter().found_object();
         }
+        let text = json.into_text();
         self.sink.meter().waiting.spend(text.len() + size_of::<(Head, String, Origin)>()).map_err(refused)?;
         self.waiting.push((head, text, origin));
         Ok(())
@@ -104,7 +106,7 @@ impl Document {
             // The kind may be yet to come.
             None if api_version.is_some() => None,
             None | Some("List") => {
-                let resource = self.file_resource.get_or_init(|| Resource::named(archive::stem(&origin.file)));
+                let resource = self.file_resource.get_or_init(|| Resource::named(file_name::stem(&origin.file)));
                 resource.map(|resource| (resource.kind, Some(resource.api_version)))
             }
             Some(list) => Some((list.strip_suffix("List")?, api_version)),
@@ -118,16 +120,16 @@ impl Document {
             && ["name", "generateName"].iter().any(|name| !metadata[name].is_null() && metadata[name] != "")
     }
 
-    fn send(&self, head: Head, text: String, origin: Origin) -> Result<(), ImportError> {
+    fn send(&self, head: Head, json: Outline<'static>, origin: Origin) -> Result<(), ImportError> {
         match head.kind {
-            Some(kind) if kind.ends_with("List") => whole(&self.sink, parse(&text, &origin)?, origin),
-            Some(kind) => self.sink.object(Found { text, kind, api_version: head.api_version, origin }),
-            None if text == "null" => Ok(()),
-            None if !text.starts_with('{') => Err(ImportError::at(&origin, "an item of the list is not an object")),
+            Some(kind) if kind.ends_with("List") => whole(&self.sink, parse(json.text(), &origin)?, origin),
+            Some(kind) => self.sink.object(Draft { json, kind, api_version: head.api_version, origin }),
+            None if json.root().is_null() => Ok(()),
+            None if !json.root().is_map() => Err(ImportError::at(&origin, "an item of the list is not an object")),
             None => {
                 let (kind, api_version) = self.item_type(&origin).ok_or_else(|| ImportError::at(&origin, NO_KIND))?;
                 let api_version = api_version.map(str::to_owned);
-                self.sink.object(Found { text, kind: kind.to_owned(), api_version, origin })
+                self.sink.object(Draft { json, kind: kind.to_owned(), api_version, origin })
             }
         }
     }
@@ -156,11 +158,11 @@ impl Document {
                 self.fields.insert("items".to_owned(), items.collect::<Result<_, _>>()?);
             }
             let api_version = Head::of_fields(&self.fields).api_version;
-            self.sink.object(Found { text: Value::Object(self.fields).to_string(), kind, api_version, origin })
+            self.sink.object(Draft { json: Outline::of(compact(&self.fields)), kind, api_version, origin })
         } else if is_list {
             self.check_list(&origin)?;
             self.sink.recognized();
-            waiting.into_iter().try_for_each(|(head, text, origin)| self.send(head, text, origin))
+            waiting.into_iter().try_for_each(|(head, text, origin)| self.send(head, Outline::of(text), origin))
         } else if dumps::description(&self.fields.into(), &origin, &self.sink)? {
             Ok(())
         } else {
@@ -186,8 +188,19 @@ impl Document {
     }
 }
 
-pub fn parse<T: serde::de::DeserializeOwned>(text: &str, origin: &Origin) -> Result<T, ImportError> {
-    serde_json::from_str(text).map_err(|cause| ImportError::at(origin, plain_cause(&cause)))
+/// Takes a document as it is if that is plainly one object, and so needs no [`Document`].
+pub fn plain_object(json: Outline<'static>, origin: Origin) -> Option<Draft> {
+    let root = json.root();
+    let text = |pointer| root.pointer(pointer).and_then(Part::as_str).filter(|text| !text.is_empty());
+    let kind = text("/kind").filter(|kind| kind != "List")?.into_owned();
+    let api_version = root.get("apiVersion").and_then(Part::as_str).map(String::from);
+    let may_hold_others = ["items", "resources"].iter().any(|field| root.get(field).is_some());
+    (text("/metadata/name").is_some() && !may_hold_others && json.is_regular()).then_some(Draft {
+        json,
+        kind,
+        api_version,
+        origin,
+    })
 }
 
 /// Takes a document that is already in memory.
@@ -196,7 +209,7 @@ fn whole(sink: &Sink, fields: Map<String, Value>, origin: Origin) -> Result<(), 
     if let Some(items) = document.fields.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take) {
         document.fields.remove("items");
         document.begin_items();
-        items.iter().try_for_each(|item| document.item(Head::of(item), item.to_string(), origin.clone()))?;
+        items.iter().try_for_each(|item| document.item(Head::of(item), Outline::of(compact(item)), origin.clone()))?;
     }
     document.finish(origin)
 }

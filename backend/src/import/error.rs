@@ -1,6 +1,8 @@
 use std::io;
 
-use crate::cluster::Origin;
+use serde::de::DeserializeOwned;
+
+use crate::cluster::{Origin, plain_cause};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
@@ -31,4 +33,8 @@ impl ImportError {
     pub(super) fn at(origin: &Origin, cause: impl ToString) -> Self {
         Self::Invalid { file: origin.file.to_string(), line: origin.line, cause: cause.to_string() }
     }
+}
+
+pub fn parse<T: DeserializeOwned>(text: &str, origin: &Origin) -> Result<T, ImportError> {
+    serde_json::from_str(text).map_err(|cause| ImportError::at(origin, plain_cause(&cause)))
 }

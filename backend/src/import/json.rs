@@ -1,7 +1,7 @@
 //! Finds the objects in a stream of JSON documents, through a window that is refilled as it is used up.
 //!
-//! serde_json parses a slice several times as fast as a reader, so this walks the outermost braces and brackets
-//! itself and gives it each field and each list item as a slice.
+//! This walks the outermost braces and brackets itself, and takes each field and each list item as a slice. What is
+//! whole, valid and small is only outlined; serde_json reads the rest, and says what is wrong.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -10,13 +10,15 @@ use std::sync::Arc;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::document::{Document, Head};
-use super::limits::{self, MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
+use super::document::{self, Document, Head};
+use super::limits::{self, FEW_VALUES, MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
 use super::sink::Sink;
 use super::{ImportError, yaml};
-use crate::cluster::{Origin, plain_cause};
+use crate::cluster::{Origin, Outline, plain_cause};
 
 const WINDOW: usize = 1 << 20;
+/// With this much ahead, the window seldom cuts an object short.
+const AHEAD: usize = 64 << 10;
 
 /// Whether text that starts so is JSON. YAML can open with a brace or a bracket too.
 pub fn opens(is_named_json: bool, start: &[u8]) -> bool {
@@ -34,7 +36,13 @@ fn is_within_number(byte: &u8) -> bool {
 pub fn read(file: &str, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
     let mut window = Window { file: file.into(), text, bytes: Vec::new(), start: 0, line: 1, ended: false };
     while let Some(first) = window.peek()? {
-        let (mut document, origin) = (Document::new(sink.clone()), window.origin());
+        let origin = window.origin();
+        if let Some(draft) = window.outline()?.and_then(|json| document::plain_object(json, origin.clone())) {
+            window.pass(draft.json.text().len());
+            sink.object(draft)?;
+            continue;
+        }
+        let mut document = Document::new(sink.clone());
         match first {
             // In a YAML stream, whose first document happens to be JSON.
             b'-' | b'#' => {
@@ -64,8 +72,8 @@ fn fields(window: &mut Window<'_>, document: &mut Document) -> Result<(), Import
 fn field(window: &mut Window<'_>, key: String, document: &mut Document) -> Result<(), ImportError> {
     if window.peek()? == Some(b'[') && document.is_dump() {
         return window.sequence(b'[', b']', |window| {
-            let (_, text, origin) = window.item()?;
-            document.dump_item(&key, text, origin)
+            let (_, json, origin) = window.item()?;
+            document.dump_item(&key, json.into_text(), origin)
         });
     }
     let (value, span) = window.value::<Value>()?;
@@ -77,8 +85,8 @@ fn field(window: &mut Window<'_>, key: String, document: &mut Document) -> Resul
 fn items(window: &mut Window<'_>, document: &mut Document) -> Result<(), ImportError> {
     document.begin_items();
     window.sequence(b'[', b']', |window| {
-        let (head, text, origin) = window.item()?;
-        document.item(head, text, origin)
+        let (head, json, origin) = window.item()?;
+        document.item(head, json, origin)
     })
 }
 
@@ -165,12 +173,37 @@ impl Window<'_> {
         })
     }
 
-    fn item(&mut self) -> Result<(Head, String, Origin), ImportError> {
+    /// Outlines the next value without using it up, if that is a map, and whole, valid and small.
+    fn outline(&mut self) -> Result<Option<Outline<'static>>, ImportError> {
+        if self.peek()? != Some(b'{') {
+            return Ok(None);
+        }
+        if self.bytes.len() - self.start < AHEAD && !self.ended {
+            self.refill()?;
+        }
+        Ok(Outline::first(&self.bytes[self.start..self.bytes.len().min(self.start + FEW_VALUES)]))
+    }
+
+    /// Uses up so many bytes, and says where they are.
+    fn pass(&mut self, length: usize) -> Range<usize> {
+        let span = self.start..self.start + length;
+        self.line += memchr::memchr_iter(b'\n', &self.bytes[span.clone()]).count() as u64;
+        self.start = span.end;
+        span
+    }
+
+    fn item(&mut self) -> Result<(Head, Outline<'static>, Origin), ImportError> {
+        let (outline, origin) = (self.outline()?, self.origin());
+        if let Some(json) = outline
+            && let Some(head) = json.root().quickly()
+        {
+            self.pass(json.text().len());
+            return Ok((head, json, origin));
+        }
         let is_object = self.peek()? == Some(b'{');
-        let origin = self.origin();
         let (head, span) = if is_object { self.value()? } else { (Head::default(), self.value::<IgnoredAny>()?.1) };
         let text = str::from_utf8(&self.bytes[span]).map_err(|_| ImportError::at(&origin, "the text is not UTF-8"))?;
-        Ok((head, text.to_owned(), origin))
+        Ok((head, Outline::of(text.to_owned()), origin))
     }
 
     /// Parses the next value, and says where in `self.bytes` its text is.
@@ -186,11 +219,7 @@ impl Window<'_> {
             // A number that the window cuts short would still parse, or fail for the wrong reason.
             let cut_short = |error: &serde_json::Error| error.is_eof() || rest.last().is_some_and(is_within_number);
             match parsed {
-                Some(Ok(value)) if self.ended || length < rest.len() => {
-                    self.line += memchr::memchr_iter(b'\n', &rest[..length]).count() as u64;
-                    self.start += length;
-                    return Ok((value, self.start - length..self.start));
-                }
+                Some(Ok(value)) if self.ended || length < rest.len() => return Ok((value, self.pass(length))),
                 Some(Err(error)) if self.ended || !cut_short(&error) => {
                     let origin = Origin { line: self.line + (error.line() as u64).saturating_sub(1), ..self.origin() };
                     return Err(ImportError::at(&origin, format!("invalid JSON: {}", plain_cause(&error))));

@@ -10,7 +10,7 @@ pub const MAX_OBJECT: usize = 64 << 20;
 /// In memory a value can take hundreds of bytes, however short its text is.
 pub const MAX_VALUES: usize = 500_000;
 /// Less text than this cannot have too many values.
-const FEW_VALUES: usize = 2 * MAX_VALUES;
+pub const FEW_VALUES: usize = 2 * MAX_VALUES;
 
 /// Archives may unpack to this many bytes, plus so many for each byte given and for each object found. Replicas
 /// compress almost without bound, so a ratio alone would refuse real dumps.

@@ -5,7 +5,7 @@ use strum::VariantArray;
 use super::ImportError;
 use super::limits::Quota;
 use super::release::Release;
-use super::sink::{Found, Message};
+use super::sink::Message;
 use crate::cluster::{Cluster, Collection, Draft, Kind, Object, Overlay, change};
 
 pub struct Merger {
@@ -21,9 +21,9 @@ impl Merger {
 
     pub fn take(&mut self, message: Message) -> Result<(), ImportError> {
         match message {
-            Message::Object(found) => {
-                if let Some(found) = self.release.pass(found) {
-                    return self.add(found);
+            Message::Object(draft) => {
+                if let Some(draft) = self.release.pass(draft) {
+                    return self.add(draft);
                 }
                 if self.release.is_full() {
                     return self.place();
@@ -39,15 +39,14 @@ impl Merger {
     fn place(&mut self) -> Result<(), ImportError> {
         let (objects, warning) = std::mem::take(&mut self.release).finish();
         self.overlay.warnings.extend(warning);
-        objects.into_iter().try_for_each(|found| self.add(found))
+        objects.into_iter().try_for_each(|draft| self.add(draft))
     }
 
-    fn add(&mut self, Found { text, kind, api_version, origin }: Found) -> Result<(), ImportError> {
-        let api_version = api_version.as_deref();
-        if api_version == Some(change::API_VERSION) && kind != Collection::KIND {
-            return self.overlay.amend(&text, &origin).map_err(|cause| ImportError::at(&origin, cause));
+    fn add(&mut self, draft: Draft) -> Result<(), ImportError> {
+        let origin = draft.origin.clone();
+        if draft.api_version.as_deref() == Some(change::API_VERSION) && draft.kind != Collection::KIND {
+            return self.overlay.amend(draft.json.text(), &origin).map_err(|cause| ImportError::at(&origin, cause));
         }
-        let draft = Draft { text: &text, kind: &kind, api_version, origin: origin.clone(), shared_spec: None };
         let object = self.overlay.add(draft).map_err(|cause| ImportError::at(&origin, cause))?;
         self.kept.spend(object.own_bytes()).map_err(|cause| ImportError::at(&origin, cause))?;
         let warning = if object.shared_spec.is_none() { mistyped(object) } else { None };

@@ -6,30 +6,30 @@ mod archive;
 mod document;
 mod dumps;
 mod error;
+mod file_name;
 mod json;
 mod limits;
 mod merge;
 mod release;
 mod resources;
 mod sink;
+mod text;
 mod yaml;
 mod yaml_value;
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use archive::has_known_extension;
 pub use error::ImportError;
+pub use file_name::has_known_extension;
 use merge::Merger;
 use serde_json::{Map, Value};
-use sink::{Found, Message, Sink, Wanted};
+use sink::{Message, Sink, Wanted};
+pub use text::decode;
 
-use crate::cluster::Cluster;
-
-/// How much of a file is looked at to tell JSON from YAML.
-const START: usize = 4096;
+use crate::cluster::{Cluster, Draft};
 
 pub enum Input {
     /// A file, a folder or an archive.
@@ -79,8 +79,8 @@ pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportEr
 pub fn read_objects(inputs: Vec<Input>) -> Result<Vec<Value>, ImportError> {
     let mut objects = Vec::new();
     find(inputs, Wanted::Any, |message| {
-        if let Message::Object(Found { text, kind, api_version, origin }) = message {
-            let mut fields: Map<String, Value> = document::parse(&text, &origin)?;
+        if let Message::Object(Draft { json, kind, api_version, origin }) = message {
+            let mut fields: Map<String, Value> = error::parse(json.text(), &origin)?;
             fields.extend((!kind.is_empty()).then(|| ("kind".to_owned(), kind.into())));
             fields.extend(api_version.map(|version| ("apiVersion".to_owned(), version.into())));
             objects.push(fields.into());
@@ -122,7 +122,7 @@ fn read_input(input: Input, name: &str, sink: &Sink) -> Result<(), ImportError> 
 fn read_folder(folder: &Path, sink: &Sink) -> Result<(), ImportError> {
     let folder_name = folder.display().to_string();
     let mut entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().min_depth(1).into_iter();
-    let is_clutter = |path: &Path| path.strip_prefix(folder).is_ok_and(archive::is_clutter);
+    let is_clutter = |path: &Path| path.strip_prefix(folder).is_ok_and(file_name::is_clutter);
     while let Some(entry) = entries.next() {
         sink.meter().entries.spend(1).map_err(|cause| ImportError::refused(&folder_name, cause))?;
         let entry = match entry {
@@ -131,41 +131,15 @@ fn read_folder(folder: &Path, sink: &Sink) -> Result<(), ImportError> {
             entry => entry.map_err(|cause| ImportError::io(&folder_name, cause.into()))?,
         };
         let (name, kind) = (entry.path().display().to_string(), entry.file_type());
-        if archive::is_passed_over(&name, Path::new(entry.file_name()), sink)? {
+        if file_name::is_passed_over(&name, Path::new(entry.file_name()), sink)? {
             if kind.is_dir() {
                 entries.skip_current_dir();
             }
         } else if !kind.is_file() && !kind.is_dir() {
-            archive::skip_special(&name, sink)?;
-        } else if kind.is_file() && archive::is_wanted(&name, sink)? {
+            file_name::skip_special(&name, sink)?;
+        } else if kind.is_file() && file_name::is_wanted(&name, sink)? {
             archive::read_file(&name, File::open(entry.path()).map_err(|e| ImportError::io(&name, e))?, sink)?;
         }
     }
     Ok(())
-}
-
-/// Gives UTF-8 for text in UTF-8 or, with a byte-order mark, in UTF-16.
-pub fn decode(bytes: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
-}
-
-/// Reads JSON or YAML.
-fn read_text(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
-    let mut text = decode(bytes);
-    let start = archive::peek(name, &mut text, START)?;
-    if dumps::is_cluster_name(name) {
-        return dumps::cluster_name(name, &start, sink);
-    }
-    if start.len() < START && start.trim_ascii().is_empty() {
-        // What a shell leaves when `kubectl get` fails.
-        return sink.warn(format!("{name}: skipped, as it is empty"));
-    }
-    let (mut text, before) = (start.as_slice().chain(text), sink.documents());
-    let is_named_json = name.to_ascii_lowercase().ends_with(".json");
-    if json::opens(is_named_json, &start) {
-        return json::read(name, &mut text, sink);
-    }
-    yaml::read(name, &mut text, sink)?;
-    // Nearly any text is YAML, so this is all that shows such a file to be damaged.
-    if is_named_json && sink.documents() == before { Err(ImportError::Nothing(name.to_owned())) } else { Ok(()) }
 }

@@ -9,11 +9,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::limits::MAX_OBJECT;
-use super::sink::Found;
-use crate::cluster::Kind;
+use crate::cluster::{Draft, Kind, Outline, compact};
 
 #[derive(Deserialize)]
-struct Outline {
+struct Places {
     metadata: Place,
     subjects: Option<Vec<Place>>,
 }
@@ -34,7 +33,7 @@ impl Place {
 #[derive(Default)]
 pub struct Release {
     /// From the first object without a namespace onwards, so that the order stays; and whether each lacks one.
-    held: Vec<(Found, bool)>,
+    held: Vec<(Draft, bool)>,
     held_bytes: usize,
     /// The name and namespace of each account that is defined, and of each that a binding names.
     accounts: BTreeSet<(String, Option<String>)>,
@@ -43,13 +42,13 @@ pub struct Release {
 
 impl Release {
     /// Gives the object back, unless it must wait for the end of the input.
-    pub fn pass(&mut self, found: Found) -> Option<Found> {
-        let is_unplaced = self.note(&found).unwrap_or(false);
+    pub fn pass(&mut self, draft: Draft) -> Option<Draft> {
+        let is_unplaced = self.note(&draft).unwrap_or(false);
         if self.held.is_empty() && !is_unplaced {
-            return Some(found);
+            return Some(draft);
         }
-        self.held_bytes += found.text.len();
-        self.held.push((found, is_unplaced));
+        self.held_bytes += draft.json.text().len();
+        self.held.push((draft, is_unplaced));
         None
     }
 
@@ -59,10 +58,11 @@ impl Release {
     }
 
     /// Whether the object lacks the namespace that its kind needs.
-    fn note(&mut self, found: &Found) -> Option<bool> {
+    fn note(&mut self, draft: &Draft) -> Option<bool> {
         // What comes from an API server has a uid, and is not parsed twice.
-        let kind = Kind::of(found.api_version.as_deref(), &found.kind).filter(|_| !found.text.contains("\"uid\""))?;
-        let Outline { metadata, subjects } = serde_json::from_str(&found.text).ok()?;
+        let kind =
+            Kind::of(draft.api_version.as_deref(), &draft.kind).filter(|_| !draft.json.text().contains("\"uid\""))?;
+        let Places { metadata, subjects } = draft.json.root().parse().ok()?;
         self.subjects.extend(subjects.into_iter().flatten().map(Place::split));
         let place = metadata.split();
         let is_unplaced = kind.is_namespaced() && place.1.is_none();
@@ -71,7 +71,7 @@ impl Release {
     }
 
     /// The objects that waited, and what the user should know of their namespace.
-    pub fn finish(self) -> (Vec<Found>, Option<String>) {
+    pub fn finish(self) -> (Vec<Draft>, Option<String>) {
         let unmet = self.subjects.difference(&self.accounts);
         let meant = unmet.filter(|(name, _)| self.accounts.contains(&(name.clone(), None)));
         let expected = Vec::from_iter(meant.filter_map(|(_, namespace)| namespace.as_deref()).collect::<BTreeSet<_>>());
@@ -92,15 +92,15 @@ impl Release {
             self.held.first().zip(outcome).map(|((first, _), outcome)| {
                 format!("{}: objects without a namespace are {outcome}", first.origin.file)
             });
-        let place = |(mut found, is_unplaced): (Found, bool)| {
+        let place = |(mut draft, is_unplaced): (Draft, bool)| {
             if let Some(namespace) = namespace.filter(|_| is_unplaced)
-                && let Ok(mut object) = serde_json::from_str::<Value>(&found.text)
+                && let Ok(mut object) = draft.json.root().parse::<Value>()
                 && let Some(Value::Object(metadata)) = object.get_mut("metadata")
             {
                 metadata.insert("namespace".to_owned(), namespace.into());
-                found.text = object.to_string();
+                draft.json = Outline::of(compact(&object));
             }
-            found
+            draft
         };
         (self.held.into_iter().map(place).collect(), warning)
     }

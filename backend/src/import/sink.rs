@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::ImportError;
 use super::limits::Meter;
-use crate::cluster::Origin;
+use crate::cluster::{Draft, Origin, Outline, compact};
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;
@@ -18,15 +18,8 @@ const FINDER_STACK: usize = 16 << 20;
 /// Further warnings are only counted.
 const MAX_WARNINGS: usize = 200;
 
-pub struct Found {
-    pub text: String,
-    pub kind: String,
-    pub api_version: Option<String>,
-    pub origin: Origin,
-}
-
 pub enum Message {
-    Object(Found),
+    Object(Draft),
     Version(String),
     Warning(String),
     /// One input has been read.
@@ -69,17 +62,17 @@ impl Sink {
         self.meter().documents.spend(1).map_err(|cause| ImportError::at(origin, cause))
     }
 
-    pub fn object(&self, found: Found) -> Result<(), ImportError> {
+    pub fn object(&self, draft: Draft) -> Result<(), ImportError> {
         self.recognized();
-        self.count(&found.origin)?;
+        self.count(&draft.origin)?;
         self.meter().found_object();
-        self.send(found.text.len(), Message::Object(found))
+        self.send(draft.json.text().len(), Message::Object(draft))
     }
 
     /// Sends an object that was made from another tool's description of it.
     pub fn made(&self, api_version: &str, kind: &str, object: &Value, origin: &Origin) -> Result<(), ImportError> {
-        let (text, api_version) = (object.to_string(), Some(api_version.to_owned()));
-        self.object(Found { text, kind: kind.to_owned(), api_version, origin: origin.clone() })
+        let (json, api_version) = (Outline::of(compact(object)), Some(api_version.to_owned()));
+        self.object(Draft { json, kind: kind.to_owned(), api_version, origin: origin.clone() })
     }
 
     pub fn end(&self) -> Result<(), ImportError> {

@@ -15,7 +15,7 @@ use super::ImportError;
 use super::document::{Document, Head, skip};
 use super::sink::Sink;
 use super::yaml_value::{Json, Metered, Node, end_object, spend};
-use crate::cluster::{Origin, plain_cause};
+use crate::cluster::{Origin, Outline, compact, plain_cause};
 
 /// A little less than serde_json reads, which the objects go through next.
 const MAX_DEPTH: usize = 120;
@@ -191,7 +191,7 @@ impl<'de> Visitor<'de> for Items<'_> {
         while let Some(Spanned { value: Json(item), referenced, .. }) = items.next_element()? {
             end_object();
             let origin = Origin { file: file.clone(), line: referenced.line() };
-            if let Err(failure) = document.item(Head::of(&item), item.to_string(), origin) {
+            if let Err(failure) = document.item(Head::of(&item), Outline::of(compact(&item)), origin) {
                 READING.with_borrow_mut(|reading| reading.as_mut().map(|reading| reading.failure = Some(failure)));
                 return Err(de::Error::custom("the item was refused"));
             }

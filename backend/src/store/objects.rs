@@ -7,7 +7,7 @@ use sqlx::{Row, SqliteConnection};
 
 use super::StoreError;
 use super::rows::{insert, row};
-use crate::cluster::{Cluster, Draft, Origin, Overlay};
+use crate::cluster::{Cluster, Key, Object, Origin, Overlay};
 
 /// How many objects are read from the database at a time.
 const PAGE: i64 = 2000;
@@ -41,29 +41,35 @@ pub async fn load(connection: &mut SqliteConnection, snapshot: i64, overlay: &mu
         .bind(snapshot)
         .fetch_all(&mut *connection)
         .await?;
-    let mut file: Arc<str> = "".into();
+    let specs: Vec<Arc<str>> = specs.into_iter().map(Arc::from).collect();
+    let mut words: [Arc<str>; 4] = Default::default();
     for page in 0.. {
         let rows = sqlx::query(
-            "SELECT kind, file, line, json, pod_spec_id, token_volume, template_changed,
-                 CASE WHEN pod_spec_id IS NULL THEN json ->> 'apiVersion' END AS api_version
+            "SELECT kind, api_group, namespace, file, name, line, json, pod_spec_id, token_volume, template_changed
              FROM object WHERE snapshot_id = ? AND id >= ? ORDER BY id LIMIT ?",
         );
         let rows = rows.bind(snapshot).bind(page * PAGE).bind(PAGE).fetch_all(&mut *connection).await?;
         for row in &rows {
-            if row.try_get::<&str, _>("file")? != &*file {
-                file = row.try_get::<&str, _>("file")?.into();
+            // Rows that follow one another mostly share these.
+            for (column, word) in words.iter_mut().enumerate() {
+                let text: &str = row.try_get(column)?;
+                if text != &**word {
+                    *word = text.into();
+                }
             }
-            let shared = row.try_get::<Option<u32>, _>("pod_spec_id")?.and_then(|id| specs.get(id as usize));
-            let draft = Draft {
-                text: row.try_get("json")?,
-                kind: row.try_get("kind")?,
-                api_version: row.try_get("api_version")?,
-                origin: Origin { file: file.clone(), line: row.try_get::<i64, _>("line")? as u64 },
-                shared_spec: shared.map(String::as_str),
+            let [kind, group, namespace, file] = words.clone();
+            let object = Object {
+                key: Key { kind, group, namespace, name: row.try_get("name")? },
+                origin: Origin { file, line: row.try_get::<i64, _>("line")? as u64 },
+                json: row.try_get::<&str, _>("json")?.into(),
+                shared_spec: row
+                    .try_get::<Option<u32>, _>("pod_spec_id")?
+                    .and_then(|id| specs.get(id as usize))
+                    .cloned(),
+                token_volume: row.try_get::<Option<&str>, _>("token_volume")?.map(Box::from),
+                template_changed: row.try_get("template_changed")?,
             };
-            let object = overlay.add(draft).map_err(|cause| StoreError::Damaged(cause.to_string()))?;
-            object.token_volume = row.try_get::<Option<&str>, _>("token_volume")?.map(Box::from);
-            object.template_changed = row.try_get("template_changed")?;
+            overlay.restore(object).map_err(|cause| StoreError::Damaged(cause.to_string()))?;
         }
         if (rows.len() as i64) < PAGE {
             break;

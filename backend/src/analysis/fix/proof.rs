@@ -36,7 +36,7 @@ pub fn changed<T>(
     measures: &[Measure],
     look: impl FnOnce(&Ground<'_>) -> T,
 ) -> Result<T, FixError> {
-    let (mut overlay, origin) = (Overlay::of(&analysis.cluster)?, Origin { file: "the plan".into(), line: 1 });
+    let (mut overlay, origin) = (Overlay::of(&analysis.cluster), Origin { file: "the plan".into(), line: 1 });
     for group in changes::by_object(measures) {
         for amendment in changes::draft(analysis.rbac(), &group).amendments {
             overlay.carry_out(&amendment, &origin)?;

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{Fields, named, record, text};
-use crate::cluster::{Collection, MARKER, Origin, PartialDump};
+use crate::cluster::{Collection, Draft, MARKER, Origin, Outline, PartialDump};
 use crate::import::ImportError;
-use crate::import::document::parse;
+use crate::import::error::parse;
 use crate::import::resources::Resource;
-use crate::import::sink::{Found, Sink};
+use crate::import::sink::Sink;
 
 /// The sections that have been reported as unknown.
 pub type Skipped = BTreeSet<String>;
@@ -37,7 +37,8 @@ pub fn item(
         return sink.count(&origin);
     };
     if !FLATTENED.contains(&section) {
-        return sink.object(Found { text, kind: kind.to_owned(), api_version: Some(api_version.to_owned()), origin });
+        let (json, api_version) = (Outline::of(text), Some(api_version.to_owned()));
+        return sink.object(Draft { json, kind: kind.to_owned(), api_version, origin });
     }
     let mut fields: Fields = parse(&text, &origin)?;
     let metadata =

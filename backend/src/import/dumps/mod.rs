@@ -5,9 +5,9 @@ mod rbac_police;
 
 use serde_json::{Map, Value, json};
 
+use super::ImportError;
 use super::resources::Resource;
 use super::sink::Sink;
-use super::{ImportError, archive};
 use crate::cluster::{Collection, Origin, PartialDump};
 
 type Fields = Map<String, Value>;
@@ -86,11 +86,6 @@ fn refusal(status: &Value) -> Option<(Resource, &str)> {
     let details = Some(&status["details"]).filter(|_| status["kind"] == "Status" && status["code"] != 404)?;
     let name = format!("{}.{}", text(&details["kind"])?, text(&details["group"]).unwrap_or_default());
     Some((Resource::named(&name)?, text(&status["reason"]).unwrap_or("the API server refused")))
-}
-
-/// rbac-police's script writes the cluster's name to a file of its own.
-pub fn is_cluster_name(file: &str) -> bool {
-    file.ends_with("cluster_name") && archive::stem(file) == "cluster_name"
 }
 
 pub fn cluster_name(file: &str, name: &[u8], sink: &Sink) -> Result<(), ImportError> {

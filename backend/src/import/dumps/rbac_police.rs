@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{named, record, text};
 use crate::cluster::{BOOTSTRAPPING, Collection, Kind, Origin, PartialDump, Principal};
 use crate::import::ImportError;
-use crate::import::document::parse;
+use crate::import::error::parse;
 use crate::import::sink::Sink;
 
 /// The roles that the API server or kubeadm gives to everyone. Only a binding's label would tell that.

@@ -2,70 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
+use crate::cluster::Cluster;
+use crate::cluster::manifest::Manifest;
+use crate::cluster::model::{Binding, Manifests, NamespaceId, Tenant};
 
-use super::Cluster;
-use super::link::Manifests;
-use super::manifest::{Manifest, SubjectKind, nullable};
-use super::model::{Binding, NamespaceId, Tenant};
-use super::name::Principal;
-
-pub const GROUP: &str = "capsule.clastix.io";
 const LABEL: &str = "capsule.clastix.io/tenant";
-const USUAL_ROLES: [&str; 2] = ["admin", "capsule-namespace-deleter"];
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct TenantManifest {
-    #[serde(deserialize_with = "nullable")]
-    spec: Members,
-    #[serde(deserialize_with = "nullable")]
-    status: Members,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Members {
-    #[serde(deserialize_with = "nullable")]
-    owners: Vec<Owner>,
-    #[serde(deserialize_with = "nullable")]
-    namespaces: Vec<String>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Owner {
-    kind: SubjectKind,
-    name: String,
-    cluster_roles: Option<Vec<String>>,
-}
-
-impl TenantManifest {
-    pub fn owners(&self) -> impl Iterator<Item = &Owner> {
-        self.spec.owners.iter().chain(&self.status.owners)
-    }
-
-    /// Its own namespaces, and those of the accounts that own it.
-    pub fn named_namespaces(&self) -> impl Iterator<Item = &str> {
-        let homes =
-            self.owners().filter_map(|owner| owner.name.strip_prefix("system:serviceaccount:")?.split(':').next());
-        self.status.namespaces.iter().map(String::as_str).chain(homes)
-    }
-}
-
-impl Owner {
-    /// An account goes by its user name.
-    pub fn principal(&self) -> Principal {
-        match self.kind {
-            SubjectKind::Group => Principal::group(&self.name),
-            SubjectKind::User | SubjectKind::ServiceAccount => Principal::from_user_name(&self.name),
-        }
-    }
-
-    pub fn roles(&self) -> Vec<&str> {
-        self.cluster_roles.as_ref().map_or(USUAL_ROLES.into(), |roles| roles.iter().map(String::as_str).collect())
-    }
-}
 
 /// Where no RoleBinding names an owner, as before Capsule has acted, the Tenant stands for those that it would make.
 pub(super) fn link(cluster: &mut Cluster, manifests: &Manifests) {
@@ -78,7 +19,7 @@ pub(super) fn link(cluster: &mut Cluster, manifests: &Manifests) {
     for (object, manifest) in manifests.iter() {
         let Manifest::Tenant(tenant) = manifest else { continue };
         let name = cluster.objects[object].key.name.clone();
-        let listed = tenant.status.namespaces.iter().filter_map(|namespace| cluster.namespace(namespace));
+        let listed = tenant.namespaces().iter().filter_map(|namespace| cluster.namespace(namespace));
         let namespaces: BTreeSet<_> = listed.chain(labelled.remove(&name).into_iter().flatten()).collect();
         let (mut owners, mut grants) = (BTreeSet::new(), BTreeSet::new());
         for owner in tenant.owners() {

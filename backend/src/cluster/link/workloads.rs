@@ -3,39 +3,39 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Cluster;
-use super::kind::Kind;
-use super::link::Manifests;
-use super::manifest::{self, Controller, Manifest, Meta, Owner, Phase};
-use super::model::*;
-use super::name::Principal;
-use super::pod_spec::PodSpec;
-use super::scheduling::Toleration;
-use super::selector::{Labels, Selector};
-use super::table::Table;
+use crate::cluster::Cluster;
+use crate::cluster::kind::Kind;
+use crate::cluster::manifest::{self, Controller, Manifest, Owner, Phase};
+use crate::cluster::model::*;
+use crate::cluster::name::Principal;
+use crate::cluster::pod_spec::PodSpec;
+use crate::cluster::scheduling::Toleration;
+use crate::cluster::selector::{Labels, Selector};
+use crate::cluster::table::Table;
 
 type WorkloadKey<'a> = (NamespaceId, WorkloadKind, &'a str);
 
 #[derive(Default)]
 struct Members<'a> {
-    controller: Option<(ObjectId, &'a Meta, &'a Controller)>,
+    controller: Option<(ObjectId, &'a Controller)>,
     pods: Vec<(ObjectId, &'a manifest::Pod)>,
 }
 
 pub(super) fn link(cluster: &mut Cluster, manifests: &Manifests) {
     let mut workloads = Table::default();
-    let mut pods = Vec::new();
+    let mut pods = Vec::with_capacity(cluster.all("", Kind::Pod.into()).count());
     for ((namespace, kind, name), members) in gather(cluster, manifests) {
         let Some(workload) = workload(cluster, namespace, kind, name, &members) else { continue };
         let id: WorkloadId = workloads.push(workload);
-        let outdated = members.controller.is_some_and(|(object, ..)| cluster.objects[object].template_changed);
+        let outdated = members.controller.is_some_and(|(object, _)| cluster.objects[object].template_changed);
         // A Job's pod that succeeded has done the work. Any other pod that ended is replaced.
         let replaced = |phase| phase == Phase::Failed || (phase == Phase::Succeeded && !workloads[id].is(Kind::Job));
         if outdated || members.pods.iter().all(|(_, pod)| replaced(pod.phase)) {
             pods.extend(stand_ins(cluster, id, &workloads[id]));
         }
         if !outdated {
-            pods.extend(members.pods.iter().map(|&(object, pod)| live_pod(cluster, id, namespace, object, pod)));
+            let replicas = members.pods.chunk_by(|(_, one), (_, next)| one.is_replica_of(next));
+            pods.extend(replicas.flat_map(|replicas| live_pods(cluster, id, namespace, replicas)));
         }
     }
     pods.sort_by(|a, b| (a.namespace, &a.name).cmp(&(b.namespace, &b.name)));
@@ -49,44 +49,51 @@ pub(super) fn link(cluster: &mut Cluster, manifests: &Manifests) {
     }
     for (id, workload) in cluster.workloads.iter() {
         cluster.namespaces[workload.namespace].workloads.push(id);
+        if !workload.spec.affinity.pod_anti_affinity.required.is_empty() {
+            cluster.repellers.push(id);
+        }
         if !workload.pods.iter().any(|&pod| cluster.pods[pod].is_mirror()) {
             cluster.identities[workload.account].workloads.push(id);
         }
     }
-    expose(cluster, manifests);
 }
 
 fn gather<'a>(cluster: &'a Cluster, manifests: &'a Manifests) -> BTreeMap<WorkloadKey<'a>, Members<'a>> {
     let mut members: BTreeMap<WorkloadKey<'_>, Members<'_>> = BTreeMap::new();
-    for ((id, object), manifest) in cluster.objects.iter().zip(manifests.rows()) {
-        let (Some(kind), Some(namespace)) = (object.key.typed_kind(), cluster.namespace(&object.key.namespace)) else {
-            continue;
-        };
-        let own = (namespace, WorkloadKind::BuiltIn(kind), object.key.name.as_str());
+    let own = |id: ObjectId| {
+        let key = &cluster.objects[id].key;
+        Some((cluster.namespace(&key.namespace)?, WorkloadKind::BuiltIn(key.typed_kind()?), key.name.as_str()))
+    };
+    let mut pods = Vec::new();
+    for (id, manifest) in manifests.iter() {
         match manifest {
             Manifest::Controller(controller) => {
-                let (meta, controller) = &**controller;
-                let retired = meta.controller().is_some() && controller.spec.replicas == Some(0);
-                if kind != Kind::ReplicaSet || !(retired || deployment_of(meta).is_some()) {
-                    members.entry(own).or_default().controller = Some((id, meta, controller));
+                let retired = controller.owner.is_some() && controller.spec.replicas == Some(0);
+                let is_replica_set = cluster.objects[id].key.typed_kind() == Some(Kind::ReplicaSet);
+                if !(is_replica_set && (retired || deployment_of(controller).is_some()))
+                    && let Some(key) = own(id)
+                {
+                    members.entry(key).or_default().controller = Some((id, controller));
                 }
             }
-            Manifest::Pod(pod) => {
-                let owner = pod.owner.as_deref().filter(|_| !pod.mirror);
-                let key = owner.map_or(own, |owner| {
-                    let (kind, name) = top_owner(cluster, manifests, &object.key.namespace, owner, &pod.labels);
-                    (namespace, kind, name)
-                });
-                members.entry(key).or_default().pods.push((id, pod));
-            }
+            Manifest::Pod(pod) => pods.push((id, pod)),
             _ => {}
         }
+    }
+    let scope = |id: ObjectId| &cluster.objects[id].key.namespace;
+    for replicas in pods.chunk_by(|one, next| one.1.is_replica_of(next.1) && scope(one.0) == scope(next.0)) {
+        let (id, pod) = replicas[0];
+        let Some((namespace, kind, name)) = own(id) else { continue };
+        let owner = pod.owner.as_deref().filter(|_| !pod.mirror);
+        let (kind, name) =
+            owner.map_or((kind, name), |owner| top_owner(cluster, manifests, scope(id), owner, &pod.labels));
+        members.entry((namespace, kind, name)).or_default().pods.extend(replicas);
     }
     members
 }
 
-fn deployment_of(replica_set: &Meta) -> Option<&str> {
-    let owner = replica_set.controller()?;
+fn deployment_of(replica_set: &Controller) -> Option<&str> {
+    let owner = replica_set.owner.as_deref()?;
     (Kind::of(owner.api_version.as_deref(), &owner.kind) == Some(Kind::Deployment)).then_some(&owner.name)
 }
 
@@ -102,7 +109,7 @@ fn top_owner<'a>(
         return (WorkloadKind::Custom(owner.kind.clone()), &owner.name);
     };
     let deployment = match (kind, cluster.find(kind, namespace, &owner.name).map(|object| &manifests[object])) {
-        (Kind::ReplicaSet, Some(Manifest::Controller(replica_set))) => deployment_of(&replica_set.0),
+        (Kind::ReplicaSet, Some(Manifest::Controller(replica_set))) => deployment_of(replica_set),
         // A Deployment names each of its ReplicaSets after itself and the template's hash.
         (Kind::ReplicaSet, _) => {
             labels.get("pod-template-hash").and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'))
@@ -121,12 +128,12 @@ fn workload(
     members: &Members<'_>,
 ) -> Option<Workload> {
     let sample = members.pods.first().map(|(_, pod)| *pod);
-    let controller = members.controller.map(|(_, _, controller)| controller);
+    let controller = members.controller.map(|(_, controller)| controller);
     let (labels, mut spec) = match controller.map(Controller::template) {
         Some(template) => (template.metadata.labels.clone(), template.spec.clone()),
         None => sample.map(|pod| (pod.labels.clone(), pod.spec.clone()))?,
     };
-    let outdated = members.controller.is_some_and(|(object, ..)| cluster.objects[object].template_changed);
+    let outdated = members.controller.is_some_and(|(object, _)| cluster.objects[object].template_changed);
     if kind == WorkloadKind::BuiltIn(Kind::DaemonSet) {
         Arc::make_mut(&mut spec).tolerations.extend(Toleration::of_daemons());
     } else if let Some(pod) = sample.filter(|pod| !outdated && pod.spec.account() == spec.account()) {
@@ -137,12 +144,11 @@ fn workload(
         controller.status.conditions.iter().any(|condition| condition.holds("Complete") || condition.holds("Failed"))
     };
     let unfinished = members.pods.iter().any(|(_, pod)| !pod.phase.is_finished());
-    let own_labels = members.controller.map(|(_, meta, _)| &meta.labels);
-    let packaged = own_labels.is_some_and(is_packaged) || is_packaged(&labels);
+    let packaged = controller.is_some_and(|controller| is_packaged(&controller.labels)) || is_packaged(&labels);
     Some(Workload {
         namespace,
         name: name.to_owned(),
-        object: members.controller.map(|(object, ..)| object),
+        object: members.controller.map(|(object, _)| object),
         account,
         mounts_token: match sample.filter(|_| controller.is_none()) {
             Some(pod) => carries_token(cluster, account, &pod.spec, pod.admitted),
@@ -198,23 +204,33 @@ fn carries_token(cluster: &Cluster, account: IdentityId, spec: &PodSpec, admitte
     (automount && !admitted) || spec.token_volume().is_some()
 }
 
-fn live_pod(cluster: &Cluster, workload: WorkloadId, namespace: NamespaceId, id: ObjectId, pod: &manifest::Pod) -> Pod {
-    let account = account(cluster, namespace, &pod.spec).filter(|_| !pod.mirror);
-    Pod {
+/// `replicas` is not empty, and its first pod speaks for all.
+fn live_pods(
+    cluster: &Cluster,
+    workload: WorkloadId,
+    namespace: NamespaceId,
+    replicas: &[(ObjectId, &manifest::Pod)],
+) -> impl Iterator<Item = Pod> {
+    let (_, first) = replicas[0];
+    let account = account(cluster, namespace, &first.spec).filter(|_| !first.mirror);
+    let mounts_token = account.is_some_and(|account| carries_token(cluster, account, &first.spec, first.admitted));
+    let owner = first.owner.as_ref().filter(|owner| owner.kind == "ReplicaSet");
+    let replica_set = owner.map(|owner| Arc::from(owner.name.as_str()));
+    replicas.iter().map(move |&(id, pod)| Pod {
         name: cluster.objects[id].key.name.clone(),
         namespace,
         object: Some(id),
         workload,
-        replica_set: pod.owner.as_ref().filter(|owner| owner.kind == "ReplicaSet").map(|o| o.name.as_str().into()),
+        replica_set: replica_set.clone(),
         labels: pod.labels.clone(),
         spec: pod.spec.clone(),
         node: pod.node.as_deref().and_then(|node| cluster.node(node)),
         account,
-        mounts_token: account.is_some_and(|account| carries_token(cluster, account, &pod.spec, pod.admitted)),
+        mounts_token,
         phase: pod.phase,
         ready: pod.ready,
         terminating: pod.terminating,
-    }
+    })
 }
 
 /// A DaemonSet's pods are on every node that fits. Any other controller gets one pod, on no node in particular.
@@ -251,37 +267,4 @@ fn stand_ins(cluster: &Cluster, id: WorkloadId, workload: &Workload) -> Vec<Pod>
     };
     let nodes = cluster.nodes.iter().filter(|(_, node)| fits(node));
     nodes.map(|(id, node)| stand_in(format!("{}-{}", workload.name, node.name), Some(id))).collect()
-}
-
-/// Marks the workloads behind a LoadBalancer, a NodePort, an external address or an Ingress.
-fn expose(cluster: &mut Cluster, manifests: &Manifests) {
-    let service = |id: ObjectId| match &manifests[id] {
-        Manifest::Service(service) => Some(&service.spec),
-        _ => None,
-    };
-    for (entry, manifest) in manifests.iter() {
-        let scope = &cluster.objects[entry].key.namespace;
-        let services: Vec<_> = match manifest {
-            Manifest::Service(_) => service(entry)
-                .filter(|spec| {
-                    matches!(spec.r#type.as_str(), "LoadBalancer" | "NodePort") || !spec.external_ips.is_empty()
-                })
-                .into_iter()
-                .collect(),
-            Manifest::Ingress(backends) => {
-                backends.iter().filter_map(|name| service(cluster.find(Kind::Service, scope, name)?)).collect()
-            }
-            _ => continue,
-        };
-        let Some(namespace) = cluster.namespace(scope) else { continue };
-        for service in services.into_iter().filter(|service| !service.selector.is_empty()) {
-            let selector = Selector::of(service.selector.clone());
-            for &id in &cluster.namespaces[namespace].workloads {
-                let workload = &mut cluster.workloads[id];
-                if workload.pods.iter().any(|&pod| selector.matches(&cluster.pods[pod].labels)) {
-                    workload.exposed_by.get_or_insert(entry);
-                }
-            }
-        }
-    }
 }

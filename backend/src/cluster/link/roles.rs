@@ -2,15 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Cluster;
-use super::built_in_roles::{self, AGGREGATED, BOOTSTRAPPING};
-use super::kind::RBAC_GROUP;
-use super::link::{Manifests, subject};
-use super::manifest::{self, Manifest, RoleKind};
-use super::model::*;
-use super::selector::Labels;
-use super::table::Id;
-use super::tenants::Owner;
+use crate::cluster::Cluster;
+use crate::cluster::built_in_roles::{self, AGGREGATED};
+use crate::cluster::kind::RBAC_GROUP;
+use crate::cluster::manifest::{self, Manifest, RoleKind, TenantOwner};
+use crate::cluster::model::*;
+use crate::cluster::selector::Labels;
+use crate::cluster::table::Id;
 
 type RoleKey<'a> = (Option<NamespaceId>, &'a str);
 
@@ -44,17 +42,18 @@ fn roles<'a>(cluster: &'a Cluster, manifests: &'a Manifests) -> BTreeMap<RoleKey
     for ((id, object), manifest) in cluster.objects.iter().zip(manifests.rows()) {
         match manifest {
             Manifest::Role(role) => {
-                let (labels, role) = &**role;
                 let key = (cluster.namespace(&object.key.namespace), object.key.name.as_str());
                 let binding = role.rules.iter().filter(|rule| rule.verbs.iter().any(|v| v == "bind" || v == "*"));
                 bindable.extend(binding.flat_map(|rule| &rule.resource_names).map(String::as_str));
                 let aggregation = role.aggregation_rule.as_ref().filter(|_| key.0.is_none());
                 let aggregates = aggregation.map(|rule| rule.cluster_role_selectors.clone());
-                let (labels, rules) = (labels.clone(), role.rules.clone());
+                let (labels, rules) = (Labels::clone(&role.metadata.labels), role.rules.clone());
                 roles.insert(key, Role { object: Some(id), labels, rules, aggregates, ..absent(key) });
             }
             Manifest::Binding(binding) => bound.extend(role_key(binding, cluster.namespace(&object.key.namespace))),
-            Manifest::Tenant(tenant) => bound.extend(tenant.owners().flat_map(Owner::roles).map(|role| (None, role))),
+            Manifest::Tenant(tenant) => {
+                bound.extend(tenant.owners().flat_map(TenantOwner::roles).map(|role| (None, role)))
+            }
             _ => {}
         }
     }
@@ -89,7 +88,7 @@ fn bindings(cluster: &mut Cluster, manifests: &Manifests) {
         let namespace = cluster.namespace(scope);
         let Some(role) = role_key(binding, namespace).and_then(|(ns, name)| cluster.role(ns, name)) else { continue };
         let subjects: BTreeSet<IdentityId> =
-            binding.subjects.iter().filter_map(|named| cluster.identity(&subject(named, scope)?)).collect();
+            binding.subjects.iter().filter_map(|named| cluster.identity(&named.principal(scope)?)).collect();
         let id = BindingId::new(cluster.bindings.len());
         subjects.iter().for_each(|&subject| cluster.identities[subject].bindings.push(id));
         let built_in = binding.metadata.labels.contains_key(BOOTSTRAPPING)

@@ -1,0 +1,208 @@
+//! JSON text with the place of each of its values, so that a part can be read, hashed or passed over without parsing
+//! the rest again.
+//!
+//! Most of a snapshot is white space, fields that are dropped, and specs that an earlier replica had. serde_json would
+//! go through those once for each question. It still words every error, and reads whatever is unusual.
+
+mod deserializer;
+mod scan;
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashSet;
+use scan::{Scan, Token};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Deeper text is left to serde_json, which has a limit on nesting.
+const SHALLOW: usize = 64;
+
+pub struct Outline<'a> {
+    text: Cow<'a, str>,
+    tokens: Vec<Token>,
+    is_shallow: bool,
+}
+
+impl<'a> Outline<'a> {
+    /// Text that is not JSON has no parts, and gives its error when it is parsed.
+    pub fn of(text: impl Into<Cow<'a, str>>) -> Self {
+        let text = text.into();
+        match scan::first_value(text.as_bytes()).filter(|scan| text[scan.end..].trim_ascii().is_empty()) {
+            Some(scan) => Self::new(text, scan),
+            None => Self { tokens: vec![Token::new(0, text.len(), 0)], text, is_shallow: false },
+        }
+    }
+
+    /// Copies the value that the bytes start with, if it is whole and valid.
+    pub fn first(bytes: &[u8]) -> Option<Self> {
+        let scan = scan::first_value(bytes)?;
+        Some(Self::new(str::from_utf8(&bytes[..scan.end]).ok()?.to_owned().into(), scan))
+    }
+
+    fn new(text: Cow<'a, str>, Scan { tokens, depth, .. }: Scan) -> Self {
+        Self { text, tokens, is_shallow: depth <= SHALLOW }
+    }
+
+    pub fn root(&self) -> Part<'_> {
+        Part { outline: self, index: 0 }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn into_text(self) -> String {
+        self.text.into_owned()
+    }
+
+    /// Whether it is sure to parse, and has no key twice in one map.
+    pub fn is_regular(&self) -> bool {
+        let is_regular = |part: Part<'_>| match part.opening() {
+            b'{' => {
+                let keys = || part.fields().map(|(key, _)| key.as_str());
+                let mut seen = FxHashSet::default();
+                keys().is_sorted_by(|one, next| one < next) || keys().all(|key| seen.insert(key))
+            }
+            b'[' => true,
+            _ => part.unescaped().is_some() || part.quickly::<Value>().is_some(),
+        };
+        self.is_shallow && (0..self.tokens.len()).all(|index| is_regular(Part { outline: self, index }))
+    }
+}
+
+/// One value within an outline.
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    outline: &'a Outline<'a>,
+    index: usize,
+}
+
+impl<'a> Part<'a> {
+    /// As it is written.
+    pub fn text(self) -> &'a str {
+        &self.outline.text[self.token().span()]
+    }
+
+    pub fn is_map(self) -> bool {
+        self.opening() == b'{'
+    }
+
+    pub fn is_null(self) -> bool {
+        self.text() == "null"
+    }
+
+    pub fn as_str(self) -> Option<Cow<'a, str>> {
+        self.unescaped().map(Cow::Borrowed).or_else(|| serde_json::from_str(self.text()).ok().map(Cow::Owned))
+    }
+
+    /// A map's keys and values.
+    pub fn fields(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut within = self.within(b'{');
+        std::iter::from_fn(move || Some((within.next()?, within.next()?)))
+    }
+
+    /// The last of two equal keys wins.
+    pub fn get(self, field: &str) -> Option<Self> {
+        self.fields().filter(|(key, _)| key.as_str().is_some_and(|key| key == field)).last().map(|(_, value)| value)
+    }
+
+    /// Follows a JSON pointer through maps.
+    pub fn pointer(self, pointer: &str) -> Option<Self> {
+        pointer.split('/').skip(1).try_fold(self, Self::get)
+    }
+
+    /// Gives what `serde_json::from_str` would.
+    pub fn parse<T: Deserialize<'a>>(self) -> serde_json::Result<T> {
+        self.quickly().map_or_else(|| serde_json::from_str(self.text()), Ok)
+    }
+
+    /// Parses it, unless that fails or needs serde_json.
+    pub fn quickly<T: Deserialize<'a>>(self) -> Option<T> {
+        self.outline.is_shallow.then(|| T::deserialize(self).ok())?
+    }
+
+    fn token(self) -> Token {
+        self.outline.tokens[self.index]
+    }
+
+    fn opening(self) -> u8 {
+        self.outline.text.as_bytes().get(self.token().span().start).copied().unwrap_or_default()
+    }
+
+    /// A string's text, if it has no escapes.
+    fn unescaped(self) -> Option<&'a str> {
+        self.text().strip_prefix('"')?.strip_suffix('"').filter(|_| self.token().count() == 0)
+    }
+
+    /// What lies directly within it, if it opens with this bracket.
+    fn within(self, bracket: u8) -> Within<'a> {
+        let count = if self.opening() == bracket { self.token().count() } else { 0 };
+        Within { next: Self { index: self.index + 1, ..self }, end: self.index + 1 + count }
+    }
+}
+
+#[derive(Clone)]
+struct Within<'a> {
+    next: Part<'a>,
+    end: usize,
+}
+
+impl<'a> Iterator for Within<'a> {
+    type Item = Part<'a>;
+
+    fn next(&mut self) -> Option<Part<'a>> {
+        let part = Some(self.next).filter(|part| part.index < self.end)?;
+        self.next.index += 1 + if part.opening() == b'"' { 0 } else { part.token().count() };
+        Some(part)
+    }
+
+    /// Exact, so that the model's lists take no more memory than they need.
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let count = self.clone().count();
+        (count, Some(count))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::{Config, RngSeed};
+    use serde::de::IgnoredAny;
+
+    use super::*;
+
+    const SAMPLE: &str = "{\n                    \"a\": [1, -0.5e+3, true, null, {}, [ ], 18446744073709551616],\r\n\t\
+        \"a long key with \\\"escapes\\\" and é\" : {\"b\":\"\\u00e9\\ud83d\\ude00\\n\\/\",\"c\":[[false,\"\"]]}}";
+    const INSERTS: [&str; 20] = [
+        "", "{", "}", "[", "]", "\"", ":", ",", "\\", "\\u", "0", "-", ".", "e999", " ", "\n", "\u{c}", "\0", "é",
+        "null",
+    ];
+
+    proptest! {
+        #![proptest_config(Config { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn agrees_with_serde_json(edits in prop::collection::vec((any::<Index>(), 0..3usize, select(&INSERTS)), 0..3)) {
+            let mut bytes = SAMPLE.as_bytes().to_vec();
+            for (place, removed, inserted) in edits {
+                let start = 1 + place.index(bytes.len() - 1);
+                bytes.splice(start..bytes.len().min(start + removed), inserted.bytes());
+            }
+            let mut values = serde_json::Deserializer::from_slice(&bytes).into_iter::<IgnoredAny>();
+            let expected = values.next().unwrap().ok().and_then(|_| str::from_utf8(&bytes[..values.byte_offset()]).ok());
+            let outline = Outline::first(&bytes);
+            prop_assert_eq!(outline.as_ref().map(Outline::text), expected);
+            if let Some(outline) = outline {
+                prop_assert_eq!(outline.root().quickly::<Value>(), serde_json::from_str(outline.text()).ok());
+            }
+        }
+    }
+
+    #[test]
+    fn a_repeated_key_is_irregular_and_its_last_value_wins() {
+        let outline = Outline::of(r#"{"a": {"c": "\n", "b": 1, "\u0062": 2}}"#);
+        assert!(!outline.is_regular() && Outline::of(SAMPLE).is_regular());
+        assert_eq!(outline.root().pointer("/a/b").map(Part::text), Some("2"));
+    }
+}
