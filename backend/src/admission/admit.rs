@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::chain::Chain;
 use super::guard::{Guard, Outcome, PolicyId};
-use super::hearing::UNSEEN;
+use super::hearing::{Purpose, UNSEEN};
 use super::policy::{Engine, Ruling};
 use super::review::{Operation, Review, metadata_map};
 use super::route::Route;
@@ -60,9 +60,10 @@ impl Chain<'_> {
         let policies = &self.admission.policies;
         let is_loose = |id: PolicyId| policies[id].validating == Route::Unseen;
         let is_new = written.target.operation == Operation::Create;
-        let loose = self.pass_among(written, is_loose);
-        let defaulted = if is_new { self.submitter.with_defaults(&loose.review) } else { loose.review.clone() };
-        let installed = self.pass_among(&defaulted, |id| !is_loose(id));
+        let afresh = Chain::new(self.rbac, self.admission, Purpose::Admitting);
+        let loose = afresh.pass(written, is_loose);
+        let defaulted = if is_new { self.submitter.with_defaults(loose.review.clone()) } else { loose.review.clone() };
+        let installed = afresh.pass(&defaulted, |id| !is_loose(id));
 
         let (mut results, mut unmatched) = (Vec::new(), Vec::new());
         let patches = [(written, &loose.review), (&defaulted, &installed.review)];
@@ -77,15 +78,20 @@ impl Chain<'_> {
             for (id, (rule, _)) in passage.changes.into_iter().filter_map(|(id, change)| Some((id, change.err()?))) {
                 results.push(said(id, Some(rule), false, Ruling::Unknown, "this mutation is not evaluated".to_owned()));
             }
-            for (id, hearing) in passage.hearings {
+            for (id, _, hearing) in passage.hearings {
                 let about = policies[id].about();
                 match hearing {
                     Err(reason) if reason.is_empty() => {}
                     Err(reason) => {
                         unmatched.push(Unmatched { engine: about.engine, policy: about.name.clone(), reason })
                     }
-                    Ok(hearing) => results.extend(hearing.results.into_iter().map(|result| {
-                        match hearing.doubt.as_ref().filter(|doubt| *doubt != UNSEEN && result.ruling == Ruling::Fail) {
+                    Ok(hearing) => results.extend(hearing.ruled.results.iter().cloned().map(|result| {
+                        match hearing
+                            .reception
+                            .doubt
+                            .as_deref()
+                            .filter(|doubt| *doubt != UNSEEN && result.ruling == Ruling::Fail)
+                        {
                             Some(doubt) => said(
                                 id,
                                 result.rule,

@@ -1,22 +1,25 @@
 //! The order in which the API server works: mutation, Pod Security, and then validation.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::essence::Essence;
 use super::guard::{Guard, Outcome, PolicyId, Verdict};
-use super::hearing::{Court, Digests, Hearing};
+use super::hearing::{Court, Hearing, Purpose, Reception, UNSEEN};
 use super::installed::Admission;
+use super::judgement::{Judgement, Stage};
 use super::matching::Edits;
 use super::policy::{Disguise, Mutation, RuleResult, Ruling};
 use super::request::Request;
-use super::review::{Caller, Review};
+use super::review::{Caller, Operation, Review, Target};
 use super::route::Route;
 use super::submission::{Submitter, Written};
 use super::webhook::Phase;
-use super::{bounds, budget, controllers, pod_security};
+use super::{budget, controllers, pod_security};
 use crate::cluster::pod_spec::PodSpec;
-use crate::cluster::{NamespaceId, WorkloadId};
+use crate::cluster::{Kind, NamespaceId, WorkloadId};
 use crate::rbac::{Rbac, Resource};
 
 /// A request's way through the policies.
@@ -24,50 +27,43 @@ pub struct Passage {
     /// With every patch applied.
     pub review: Review,
     /// For each policy that is about such requests, its results or the reason why it has none.
-    pub hearings: Vec<(PolicyId, Result<Hearing, String>)>,
+    pub hearings: Vec<(PolicyId, Phase, Result<Hearing, String>)>,
     pub changes: Vec<(PolicyId, Changed)>,
 }
 
 /// The object after a policy has changed it, or else the rule and the fields that it might change.
-type Changed = Result<Value, (String, Vec<String>)>;
-
-/// What the guards make of a step's requests.
-#[derive(Clone, Default)]
-pub struct Judgement {
-    pub verdicts: Vec<Verdict>,
-    /// The requests that a policy refuses, or may.
-    pub hindered: Vec<(Guard, Review)>,
-}
-
-impl Judgement {
-    /// Each enforced rule that fails.
-    pub fn failures(&self) -> impl Iterator<Item = (Guard, Option<String>)> {
-        self.verdicts.iter().flat_map(|verdict| verdict.failed.iter().map(|rule| (verdict.guard, rule.clone())))
-    }
-}
+type Changed = Result<Arc<Value>, (String, Vec<String>)>;
 
 pub struct Chain<'a> {
     pub rbac: Rbac<'a>,
     pub admission: &'a Admission,
     pub submitter: Submitter<'a>,
     court: Court<'a>,
-    explains: bool,
 }
 
 impl<'a> Chain<'a> {
-    /// For many requests of which only the outcomes count.
+    /// For many requests, of which only the guards that hinder them count.
     pub fn deciding(rbac: Rbac<'a>, admission: &'a Admission) -> Self {
-        Self::new(rbac, admission, false)
+        Self::new(rbac, admission, Purpose::Deciding)
     }
 
-    /// For a few requests, with the verdicts of the guards that change nothing too.
+    /// For a path's requests, with every guard's verdict and message.
     pub fn explaining(rbac: Rbac<'a>, admission: &'a Admission) -> Self {
-        Self::new(rbac, admission, true)
+        Self::new(rbac, admission, Purpose::Explaining)
     }
 
-    fn new(rbac: Rbac<'a>, admission: &'a Admission, explains: bool) -> Self {
+    pub(super) fn new(rbac: Rbac<'a>, admission: &'a Admission, purpose: Purpose) -> Self {
         let submitter = Submitter::new(rbac.cluster, &admission.discovery);
-        Self { rbac, admission, submitter, court: Court::new(rbac, admission, !explains), explains }
+        Self { rbac, admission, submitter, court: Court::new(rbac, admission, purpose) }
+    }
+
+    fn explains(&self) -> bool {
+        self.court.purpose != Purpose::Deciding
+    }
+
+    fn concerned(&self, target: &Target) -> Vec<PolicyId> {
+        let counts = |&&id: &&PolicyId| self.explains() || self.admission.policies[id].matters();
+        self.admission.concerned(target).iter().filter(counts).copied().collect()
     }
 
     /// Whether a disruption budget or Pod Security looks at such requests.
@@ -88,19 +84,13 @@ impl<'a> Chain<'a> {
             .collect()
     }
 
-    /// The verdict of Pod Security on the workload's next pod.
-    pub fn secure_respawn(&self, workload: WorkloadId) -> Option<Verdict> {
-        let workload = &self.rbac.cluster.workloads[workload];
-        pod_security::judge_pod(self.rbac.cluster, workload.namespace, &workload.spec)
-    }
-
     /// Judges a request, and the objects that controllers make because of it.
-    pub fn judge(&self, request: &Request, caller: Caller, written: &mut Written, judgement: &mut Judgement) {
-        let mut built_in = self.built_in(request);
+    pub fn judge(&self, request: &Request, caller: Caller, written: &mut Written) -> Judgement {
+        let (mut judgement, mut built_in) = (Judgement::default(), self.built_in(request));
         let mut next =
             (self.admission.policies.len() > 0).then(|| self.submitter.review(request, caller, written)).flatten();
-        while let Some(review) = next {
-            let passage = self.put(&review, judgement);
+        while let Some(review) = next.map(Arc::new) {
+            let passage = self.put(&review, &mut judgement);
             let is_pod = review.target.submitted.kind == "Pod" && !passage.changes.is_empty();
             for verdict in built_in.iter_mut().filter(|_| is_pod) {
                 if let (Guard::PodSecurity(namespace), Ok(pod)) =
@@ -111,81 +101,74 @@ impl<'a> Chain<'a> {
                         .for_each(|mutated| *verdict = mutated);
                 }
             }
-            next = controllers::next(&passage.review).map(|made| self.submitter.with_defaults(&made));
+            next = controllers::next(&passage.review).map(|made| self.submitter.with_defaults(made));
         }
         judgement.verdicts.extend(built_in);
+        judgement
     }
 
     /// Judges the pod that a controller makes from the template that it already has.
-    pub fn judge_respawn(&self, id: WorkloadId, judgement: &mut Judgement) {
+    pub fn judge_respawn(&self, id: WorkloadId) -> Judgement {
         let (cluster, workload) = (self.rbac.cluster, &self.rbac.cluster.workloads[id]);
-        let mut own = Judgement::default();
-        if let Some(review) = (self.admission.policies.len() > 0).then(|| self.submitter.respawn(id)).flatten() {
-            self.put(&review, &mut own);
+        let mut judgement = Judgement::default();
+        let is_heard =
+            self.admission.policies.len() > 0 && !self.concerned(&Target::of(Operation::Create, Kind::Pod)).is_empty();
+        if let Some(review) = is_heard.then(|| self.submitter.respawn(id)).flatten() {
+            self.put(&review.into(), &mut judgement);
         }
-        let has_pods = workload.pods.iter().any(|&pod| cluster.pods[pod].object.is_some());
+        let has_pods = || workload.pods.iter().any(|&pod| cluster.pods[pod].object.is_some());
         for verdict in
-            own.verdicts.iter_mut().filter(|verdict| has_pods && verdict.failed.is_empty() && verdict.hinders())
+            judgement.verdicts.iter_mut().filter(|verdict| verdict.failed.is_empty() && verdict.hinders() && has_pods())
         {
             verdict.outcome = Outcome::Noted;
             verdict.message = format!("{}; it is taken to admit a pod like those that run", verdict.message);
         }
-        judgement.verdicts.extend(own.verdicts.into_iter().chain(self.secure_respawn(id)));
-        judgement.hindered.extend(own.hindered);
+        judgement.verdicts.extend(pod_security::judge_pod(cluster, workload.namespace, &workload.spec));
+        judgement
     }
 
-    pub fn pass(&self, review: &Review) -> Passage {
-        self.pass_among(review, |_| true)
-    }
-
-    pub(super) fn pass_among(&self, review: &Review, among: impl Fn(PolicyId) -> bool) -> Passage {
-        let policies = &self.admission.policies;
-        let concerned = |&id: &PolicyId| {
-            (self.explains || policies[id].matters()) && among(id) && self.admission.concerns(id, &review.target)
-        };
-        let concerned: Vec<PolicyId> = policies.ids().filter(concerned).collect();
-        let mut passage = Passage { review: review.clone(), hearings: Vec::new(), changes: Vec::new() };
-        let (mut digests, mut answered) = (Digests::default(), Vec::new());
+    pub(super) fn pass(&self, review: &Review, among: impl Fn(PolicyId) -> bool) -> Passage {
+        let (policies, mut concerned) = (&self.admission.policies, self.concerned(&review.target));
+        concerned.retain(|&id| among(id));
+        let (mut passage, mut answered) =
+            (Passage { review: review.clone(), hearings: Vec::new(), changes: Vec::new() }, Vec::new());
         for &id in concerned.iter().filter(|&&id| policies[id].mutating != Route::Hooks(Vec::new())) {
-            let Ok(mut hearing) = self.court.hear(id, Phase::Mutating, &passage.review, &mut digests) else { continue };
-            for mutation in std::mem::take(&mut hearing.mutations) {
-                passage.mutate(id, mutation);
-                digests = Digests::default();
-            }
-            if !hearing.results.is_empty() {
+            let Ok(hearing) = self.court.hear(id, Phase::Mutating, &passage.review) else { continue };
+            hearing.ruled.mutations.iter().for_each(|mutation| passage.mutate(id, mutation));
+            if !hearing.ruled.results.is_empty() {
                 answered.push(id);
-                passage.hearings.push((id, Ok(hearing)));
+                passage.hearings.push((id, Phase::Mutating, Ok(hearing)));
             }
         }
-        let named = named(&passage.review).inspect(|_| digests = Digests::default());
+        let named = (!concerned.is_empty()).then(|| named(&passage.review)).flatten();
         let validated = named.as_ref().unwrap_or(&passage.review);
         for id in concerned {
             let is_asked_again = self.admission.along(&policies[id].validating).next().is_some();
             if is_asked_again || !answered.contains(&id) {
-                passage.hearings.push((id, self.court.hear(id, Phase::Validating, validated, &mut digests)));
+                passage.hearings.push((id, Phase::Validating, self.court.hear(id, Phase::Validating, validated)));
             }
         }
         passage
     }
 
-    fn put(&self, review: &Review, judgement: &mut Judgement) -> Passage {
-        let passage = self.pass(review);
-        for verdict in self.verdicts(review, &passage) {
-            judgement.hindered.extend(verdict.hinders().then(|| (verdict.guard, review.clone())));
-            judgement.verdicts.push(verdict);
-        }
+    fn put(&self, review: &Arc<Review>, judgement: &mut Judgement) -> Passage {
+        let passage = self.pass(review, |_| true);
+        judgement.record(review, self.verdicts(review, &passage));
         passage
     }
 
-    fn verdicts(&self, review: &Review, passage: &Passage) -> Vec<Verdict> {
+    fn verdicts(&self, review: &Review, passage: &Passage) -> Vec<(Stage, Verdict)> {
         let namespace = self.rbac.cluster.namespace(&review.namespace).filter(|_| review.target.namespaced);
         let guard = |policy| Guard::Policy(policy, namespace);
-        let heard = passage.hearings.iter().filter_map(|(id, hearing)| match hearing {
-            Ok(hearing) => hearing.verdict(guard(*id)),
-            Err(reason) => (self.explains && !reason.is_empty())
-                .then(|| Verdict::new(guard(*id), Outcome::Skipped, reason.clone())),
+        let heard = passage.hearings.iter().filter_map(|(id, phase, hearing)| {
+            let verdict = match hearing {
+                Ok(hearing) => hearing.verdict(guard(*id), self.explains())?,
+                Err(reason) if reason.is_empty() || !self.explains() => return None,
+                Err(reason) => Verdict::new(guard(*id), Outcome::Skipped, reason.clone()),
+            };
+            Some((Stage::Heard(*phase), verdict))
         });
-        let mut verdicts: Vec<Verdict> = heard.collect();
+        let mut verdicts: Vec<_> = heard.collect();
         let (essence, mut intact) = ((!passage.changes.is_empty()).then(|| Essence::of(review)), true);
         for ((id, change), essence) in passage.changes.iter().zip(essence.iter().cycle()) {
             let (outcome, message) = match change.as_ref().map(|object| essence.undone(object).filter(|_| intact)) {
@@ -205,19 +188,17 @@ impl<'a> Chain<'a> {
             let mut verdict =
                 Verdict { fails_open: self.admission.fails_open(*id), ..Verdict::new(guard(*id), outcome, message) };
             if self.admission.policies[*id].mutating == Route::Unseen {
-                verdict.doubt(super::hearing::UNSEEN);
+                verdict.doubt(UNSEEN);
             }
-            verdicts.push(verdict);
+            verdicts.push((Stage::Changed, verdict));
         }
+        verdicts.retain(|(_, verdict)| self.explains() || verdict.hinders());
         verdicts
     }
 
     /// What the policy, or its webhooks, might let the request by under.
     pub fn disguises(&self, policy: PolicyId, review: &Review) -> Vec<Disguise> {
-        let own = bounds::contained(|| self.admission.policies[policy].policy.disguises(self.rbac, review));
-        let hooks = self.admission.hooks(policy).filter(|hook| hook.covers(&review.target));
-        let all = hooks.flat_map(|hook| hook.matching.disguises()).chain(own.unwrap_or_default());
-        all.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+        self.court.disguises(policy, review).to_vec()
     }
 
     /// The node's paths that the policy spells out.
@@ -230,36 +211,36 @@ impl<'a> Chain<'a> {
         let mut namespace = (*review.namespace_object).clone();
         json_patch::merge(&mut namespace, &serde_json::json!({"metadata": {"labels": labels}}));
         let review = Review { namespace_object: namespace.into(), ..review.clone() };
-        !self.verdicts(&review, &self.pass_among(&review, |id| id == policy)).iter().any(Verdict::hinders)
+        !self.verdicts(&review, &self.pass(&review, |id| id == policy)).iter().any(|(_, verdict)| verdict.hinders())
     }
 }
 
-/// The API server makes a name from a `generateName` after mutation, and before validation.
 fn named(review: &Review) -> Option<Review> {
-    let prefix = review.object["metadata"]["generateName"].as_str().filter(|_| review.name.is_empty())?;
-    let (name, mut object) = (format!("{prefix}bcdfg"), (*review.object).clone());
+    let (name, mut object) = (review.generated_name()?, (*review.object).clone());
     object["metadata"]["name"] = name.as_str().into();
     Some(Review { name, object: object.into(), ..review.clone() })
 }
 
 impl Passage {
-    fn mutate(&mut self, policy: PolicyId, mutation: Mutation) {
+    fn mutate(&mut self, policy: PolicyId, mutation: &Mutation) {
         let change = match mutation {
-            Mutation::Unknown { rule, fields } => Err((rule, fields)),
+            Mutation::Unknown { rule, fields } => Err((rule.clone(), fields.clone())),
             Mutation::Patch(patch) if patch.is_empty() => return,
             Mutation::Patch(patch) => {
                 let mut object = (*self.review.object).clone();
-                let applied = json_patch::patch(&mut object, &patch);
-                applied.map(|()| object).map_err(|error| (format!("a patch that does not apply ({error})"), Vec::new()))
+                let applied = json_patch::patch(&mut object, patch).map(|()| Arc::new(object));
+                applied.map_err(|error| (format!("a patch that does not apply ({error})"), Vec::new()))
             }
         };
-        change.iter().for_each(|object| self.review.object = object.clone().into());
+        change.iter().for_each(|object| self.review.object = object.clone());
         self.changes.push((policy, change));
     }
 }
 
 impl Hearing {
-    fn verdict(&self, guard: Guard) -> Option<Verdict> {
+    /// Unless it `explains`, only one that hinders, and that without its message.
+    fn verdict(&self, guard: Guard, explains: bool) -> Option<Verdict> {
+        let (results, Reception { fails_open, doubt, .. }) = (&self.ruled.results, &self.reception);
         let outcome = |result: &RuleResult| match (result.ruling, result.enforced) {
             (Ruling::Fail, true) => Outcome::Denied,
             (Ruling::Unknown, true) => Outcome::Unknown,
@@ -267,20 +248,22 @@ impl Hearing {
             (Ruling::Pass, _) => Outcome::Allowed,
             (Ruling::Skip, _) => Outcome::Skipped,
         };
-        let weightiest = self.results.iter().map(outcome).min()?;
-        let telling = self.results.iter().filter(|result| outcome(result) == weightiest);
+        let weightiest =
+            results.iter().map(outcome).min().filter(|&outcome| explains || outcome <= Outcome::Unknown)?;
+        let telling = results.iter().filter(|result| outcome(result) == weightiest);
         let said = telling.clone().map(|result| {
             let rule = result.rule.as_ref().map(|rule| format!("`{rule}`: ")).unwrap_or_default();
             let audit = if result.ruling == Ruling::Fail && !result.enforced { " (it only audits)" } else { "" };
             format!("{rule}{}{audit}", result.message.trim())
         });
         let message = match weightiest {
+            _ if !explains => String::new(),
             Outcome::Allowed => "the request passes its rules".to_owned(),
             _ => said.collect::<Vec<_>>().join("; "),
         };
         let failed = telling.filter(|_| weightiest == Outcome::Denied).map(|result| result.rule.clone()).collect();
-        let mut verdict = Verdict { fails_open: self.fails_open, failed, ..Verdict::new(guard, weightiest, message) };
-        self.doubt.iter().for_each(|doubt| verdict.doubt(doubt));
+        let mut verdict = Verdict { fails_open: *fails_open, failed, ..Verdict::new(guard, weightiest, message) };
+        doubt.iter().for_each(|doubt| verdict.doubt(doubt));
         Some(verdict)
     }
 }

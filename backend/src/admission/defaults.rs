@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::cluster::pod_spec::TOKEN_VOLUME;
 use crate::cluster::{Cluster, Kind, Principal, drop_nulls};
 
-const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+pub const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// `object` has its namespace.
 pub fn fill(cluster: &Cluster, object: &mut Value) {

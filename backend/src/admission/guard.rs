@@ -22,6 +22,15 @@ impl Guard {
         }
     }
 
+    /// The same guard, met in another namespace.
+    pub fn moved_to(self, namespace: Option<NamespaceId>) -> Self {
+        match (self, namespace) {
+            (Self::PodSecurity(_), Some(namespace)) => Self::PodSecurity(namespace),
+            (Self::Policy(policy, Some(_)), _) => Self::Policy(policy, namespace),
+            _ => self,
+        }
+    }
+
     /// The same guard, without the namespace in which a policy was met.
     pub fn whole(self) -> Self {
         self.policy().map_or(self, |policy| Self::Policy(policy, None))

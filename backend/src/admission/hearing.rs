@@ -1,6 +1,8 @@
-//! Puts one request to one policy, if the request reaches it.
+//! Puts one request to one policy, if the request reaches it. Requests that it cannot tell apart are heard once.
 
 use std::cell::RefCell;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
@@ -8,10 +10,10 @@ use rustc_hash::FxHashMap;
 use super::bounds;
 use super::guard::PolicyId;
 use super::installed::Admission;
-use super::policy::{Applies, Mutation, RuleResult, Ruling};
+use super::policy::{Applies, Disguise, Engine, Mutation, Part, RuleResult, Ruling};
+use super::reads::{Digest, Reads};
 use super::review::Review;
 use super::route::Route;
-use super::vocabulary::Sight;
 use super::webhook::{self, Delivery, Phase};
 use crate::rbac::Rbac;
 
@@ -21,48 +23,146 @@ const ALLOWANCE: Duration = Duration::from_secs(10);
 
 pub const UNSEEN: &str = "the snapshot does not show whether its webhook is sent the request";
 
-pub struct Hearing {
-    pub results: Vec<RuleResult>,
-    pub mutations: Vec<Mutation>,
-    pub fails_open: bool,
-    /// Why its results may not hold.
-    pub doubt: Option<String>,
+/// What a chain is for, which decides what it may take from like requests, whose messages may differ.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Only refusals and doubts count, without their messages.
+    Deciding,
+    /// Only a pass is taken over.
+    Explaining,
+    /// Nothing is.
+    Admitting,
 }
 
-/// A policy, its rules that apply, and the digest of what it sees of a request.
-type Question = (PolicyId, Phase, u64, u128);
-type Ruled = (Vec<RuleResult>, Vec<Mutation>);
+/// How a request reaches a policy.
+#[derive(Clone)]
+pub struct Reception {
+    /// See [`Applies::Rules`]. The error is why that is unknown.
+    rules: Result<u64, String>,
+    pub fails_open: bool,
+    /// Why the results may not hold.
+    pub doubt: Option<Arc<str>>,
+}
 
-/// What has been worked out of the request that is being heard.
 #[derive(Default)]
-pub struct Digests(Vec<(Sight, u128)>);
+pub struct Ruled {
+    pub results: Vec<RuleResult>,
+    pub mutations: Vec<Mutation>,
+}
+
+pub struct Hearing {
+    pub reception: Reception,
+    pub ruled: Arc<Ruled>,
+}
+
+/// Answers by the digests of their questions.
+struct Answers<T>(Mutex<FxHashMap<u128, T>>);
+
+impl<T> Default for Answers<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Clone> Answers<T> {
+    fn get(&self, question: &Digest) -> Option<T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&question.wide()).cloned()
+    }
+
+    fn keep(&self, question: &Digest, answer: T) -> T {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(question.wide(), answer.clone());
+        answer
+    }
+}
+
+/// What one policy has said so far, which every chain shares.
+#[derive(Default)]
+pub struct Precedents {
+    /// By [`Part`].
+    reads: [OnceLock<Reads>; 3],
+    receptions: Answers<Option<Reception>>,
+    rulings: Answers<Arc<Ruled>>,
+    disguises: Answers<Arc<[Disguise]>>,
+}
 
 pub struct Court<'a> {
     pub rbac: Rbac<'a>,
     pub admission: &'a Admission,
-    /// Absent where messages are shown, as those of like requests may differ.
-    precedents: Option<RefCell<FxHashMap<Question, Ruled>>>,
+    pub purpose: Purpose,
     spent: RefCell<FxHashMap<PolicyId, Duration>>,
 }
 
 impl<'a> Court<'a> {
-    pub fn new(rbac: Rbac<'a>, admission: &'a Admission, remembers: bool) -> Self {
-        Self { rbac, admission, precedents: remembers.then(RefCell::default), spent: RefCell::default() }
+    pub fn new(rbac: Rbac<'a>, admission: &'a Admission, purpose: Purpose) -> Self {
+        Self { rbac, admission, purpose, spent: RefCell::default() }
     }
 
     /// The error is the reason why the policy does not take the request.
-    pub fn hear(&self, id: PolicyId, phase: Phase, review: &Review, digests: &mut Digests) -> Result<Hearing, String> {
+    pub fn hear(&self, id: PolicyId, phase: Phase, review: &Review) -> Result<Hearing, String> {
+        let reception = self.receive(id, phase, review)?;
+        let ruled = match &reception.rules {
+            Ok(rules) => self.recall(id, phase, *rules, review),
+            Err(cause) => self.unknown(id, cause.clone()),
+        };
+        Ok(Hearing { reception, ruled })
+    }
+
+    /// What the policy, or its webhooks, might let the request by under.
+    pub fn disguises(&self, id: PolicyId, review: &Review) -> Arc<[Disguise]> {
+        let (installed, question) = (&self.admission.policies[id], self.matched(id, Phase::Validating, review));
+        installed.precedents.disguises.get(&question).unwrap_or_else(|| {
+            let own = bounds::contained(|| installed.policy.disguises(self.rbac, review));
+            let hooks = self.admission.hooks(id).filter(|hook| hook.covers(&review.target));
+            let all = hooks.flat_map(|hook| hook.matching.disguises()).chain(own.unwrap_or_default());
+            installed.precedents.disguises.keep(&question, all.collect::<indexmap::IndexSet<_>>().into_iter().collect())
+        })
+    }
+
+    /// The digest of what one part of the policy reads of the request, and of all else that the answer depends on.
+    fn question(&self, id: PolicyId, part: Part, review: &Review, besides: impl Hash) -> Digest {
+        let reads = self.admission.policies[id].precedents.reads[part as usize].get_or_init(|| {
+            let mut reads = Reads::default();
+            reads.wants_patch = true;
+            self.admission.reads(id, part, &mut reads);
+            reads
+        });
+        let mut digest = Digest::of((&review.target, besides));
+        reads.digest(review, &mut digest);
+        digest
+    }
+
+    fn matched(&self, id: PolicyId, phase: Phase, review: &Review) -> Digest {
+        self.question(id, Part::Matching, review, (phase, self.admission.standing(self.rbac, id, review)))
+    }
+
+    fn receive(&self, id: PolicyId, phase: Phase, review: &Review) -> Result<Reception, String> {
+        if self.purpose == Purpose::Admitting {
+            return self.match_afresh(id, phase, review);
+        }
+        let (known, question) = (&self.admission.policies[id].precedents.receptions, self.matched(id, phase, review));
+        match (known.get(&question), self.purpose) {
+            (Some(reception), Purpose::Deciding) => reception.ok_or_else(String::new),
+            (Some(Some(reception)), _) if reception.doubt.is_none() => Ok(reception),
+            _ => {
+                let reception = self.match_afresh(id, phase, review);
+                known.keep(&question, reception.as_ref().ok().cloned());
+                reception
+            }
+        }
+    }
+
+    fn match_afresh(&self, id: PolicyId, phase: Phase, review: &Review) -> Result<Reception, String> {
         let installed = &self.admission.policies[id];
         let (fails_open, doubt) =
             self.deliver(if phase == Phase::Mutating { &installed.mutating } else { &installed.validating }, review)?;
         let gap =
             installed.gap.as_ref().map(|gap| format!("the snapshot has a gap in {}, by which it may decide", gap.kind));
-        let (results, mutations) = match bounds::contained(|| installed.policy.applies(self.rbac, review)) {
+        let rules = match bounds::contained(|| installed.policy.applies(self.rbac, review)) {
             Ok(Applies::No(reason)) => return Err(reason),
-            Ok(Applies::Rules(rules)) => self.recall(id, phase, rules, review, digests),
-            Err(cause) => self.unknown(id, cause),
+            Ok(Applies::Rules(rules)) => Ok(rules),
+            Err(cause) => Err(cause),
         };
-        Ok(Hearing { results, mutations, fails_open, doubt: doubt.or(gap) })
+        Ok(Reception { rules, fails_open, doubt: doubt.or(gap).map(Arc::from) })
     }
 
     /// Whether the route fails open for the request, and why it may not be sent along it.
@@ -87,40 +187,44 @@ impl<'a> Court<'a> {
         sent.map(|fails_open| (fails_open, None)).or(doubt).ok_or(reason)
     }
 
-    fn recall(&self, id: PolicyId, phase: Phase, rules: u64, review: &Review, digests: &mut Digests) -> Ruled {
-        let Some(precedents) = &self.precedents else { return self.rule(id, phase, review) };
-        let sight = self.admission.policies[id].vocabulary.sight;
-        let known = digests.0.iter().find(|(known, _)| *known == sight).map(|&(_, digest)| digest);
-        let digest = known.unwrap_or_else(|| sight.digest(review));
-        digests.0.extend(known.is_none().then_some((sight, digest)));
-        precedents
-            .borrow_mut()
-            .entry((id, phase, rules, digest))
-            .or_insert_with(|| self.rule(id, phase, review))
-            .clone()
+    fn recall(&self, id: PolicyId, phase: Phase, rules: u64, review: &Review) -> Arc<Ruled> {
+        if self.purpose == Purpose::Admitting {
+            return self.rule(id, phase, review);
+        }
+        let question = match phase {
+            Phase::Validating => self.question(id, Part::Validation, review, (phase, rules)),
+            // One rule's patch may make a later rule match.
+            Phase::Mutating => self.question(id, Part::Mutation, review, self.matched(id, phase, review).wide()),
+        };
+        let known = &self.admission.policies[id].precedents.rulings;
+        let passes = |ruled: &Ruled| ruled.results.iter().all(|result| result.ruling == Ruling::Pass);
+        match known.get(&question) {
+            Some(ruled) if self.purpose == Purpose::Deciding || passes(&ruled) => ruled,
+            Some(_) => self.rule(id, phase, review),
+            None if self.spent.borrow().get(&id).is_some_and(|&spent| spent > ALLOWANCE) => {
+                self.unknown(id, format!("it has used up the {} seconds that one policy is given", ALLOWANCE.as_secs()))
+            }
+            None => known.keep(&question, self.rule(id, phase, review)),
+        }
     }
 
-    fn rule(&self, id: PolicyId, phase: Phase, review: &Review) -> Ruled {
-        if self.spent.borrow().get(&id).is_some_and(|&spent| spent > ALLOWANCE) {
-            return self
-                .unknown(id, format!("it has used up the {} seconds that one policy is given", ALLOWANCE.as_secs()));
-        }
+    fn rule(&self, id: PolicyId, phase: Phase, review: &Review) -> Arc<Ruled> {
         let (policy, start) = (&self.admission.policies[id].policy, Instant::now());
-        let ruled = bounds::contained(|| match phase {
-            Phase::Validating => (policy.validate(self.rbac, review), Vec::new()),
-            Phase::Mutating if policy.about().engine == super::policy::Engine::Opa => {
-                (policy.validate(self.rbac, review), policy.mutate(self.rbac, review))
-            }
-            Phase::Mutating => (Vec::new(), policy.mutate(self.rbac, review)),
+        // OPA's one answer may both patch and refuse.
+        let validates = phase == Phase::Validating || policy.about().engine == Engine::Opa;
+        let ruled = bounds::contained(|| Ruled {
+            results: if validates { policy.validate(self.rbac, review) } else { Vec::new() },
+            mutations: if phase == Phase::Mutating { policy.mutate(self.rbac, review) } else { Vec::new() },
         });
-        if self.precedents.is_some() && start.elapsed() > SLOW {
+        if self.purpose == Purpose::Deciding && start.elapsed() > SLOW {
             *self.spent.borrow_mut().entry(id).or_default() += start.elapsed();
         }
-        ruled.unwrap_or_else(|cause| self.unknown(id, cause))
+        ruled.map_or_else(|cause| self.unknown(id, cause), Arc::new)
     }
 
-    fn unknown(&self, id: PolicyId, message: String) -> Ruled {
+    fn unknown(&self, id: PolicyId, message: String) -> Arc<Ruled> {
         let enforced = self.admission.policies[id].matters();
-        (vec![RuleResult { rule: None, enforced, ruling: Ruling::Unknown, message }], Vec::new())
+        let results = vec![RuleResult { rule: None, enforced, ruling: Ruling::Unknown, message }];
+        Arc::new(Ruled { results, ..Ruled::default() })
     }
 }

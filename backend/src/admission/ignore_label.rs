@@ -2,7 +2,8 @@
 
 use wildmatch::WildMatch;
 
-use super::policy::{About, Applies, Engine, Policy, Removal, RuleResult, Ruling};
+use super::policy::{About, Applies, Engine, Part, Policy, Removal, RuleResult, Ruling};
+use super::reads::Reads;
 use super::review::{Review, Target};
 use super::webhook::Hook;
 use crate::cluster::Cluster;
@@ -50,6 +51,11 @@ impl Policy for IgnoreLabel {
             true => Applies::No("a flag of Gatekeeper's lets this namespace be exempt".to_owned()),
             false => Applies::Rules(0),
         }
+    }
+
+    fn reads(&self, _: Part, reads: &mut Reads) {
+        reads.whole_at(&["name"]);
+        reads.at(&["object", "metadata", "labels", LABEL]);
     }
 
     fn validate(&self, _: Rbac<'_>, review: &Review) -> Vec<RuleResult> {

@@ -1,15 +1,18 @@
 //! The snapshot's policies and webhooks.
 
 use std::collections::BTreeSet;
-use std::hash::Hash;
+use std::hash::Hasher;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use xxhash_rust::xxh3::Xxh3Default;
+use rustc_hash::FxHashMap;
 
 use super::discovery::Discovery;
 use super::guard::{Guard, PolicyId};
-use super::policy::{About, Change, Engine, Removal};
-use super::review::{Caller, Target};
+use super::policy::{About, Change, Engine, Part, Removal};
+use super::reads::{Digest, Reads};
+use super::review::{Caller, Review, Target};
 use super::route::{Installed, Route, Setting};
+use super::vocabulary::Mentions;
 use super::webhook::{self, Hook};
 use super::{bounds, capsule, gatekeeper, kyverno, opa, validating_policy};
 use crate::cluster::{Cluster, Collection, ObjectId, Table};
@@ -21,6 +24,7 @@ pub struct Admission {
     pub(super) hooks: Vec<Hook>,
     /// The words of every policy that could be an object's name.
     spelt: BTreeSet<String>,
+    concerned: Mutex<FxHashMap<Target, Arc<[PolicyId]>>>,
 }
 
 impl Admission {
@@ -46,7 +50,8 @@ impl Admission {
                 .flat_map(|about| [&*about.logic, &cluster.objects[about.object].json]);
             let words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)));
             let spelt = words.map(str::to_owned).collect();
-            Self { spelt, policies: policies.into_iter().collect(), discovery: Discovery::new(cluster), hooks }
+            let (policies, discovery) = (policies.into_iter().collect(), Discovery::new(cluster));
+            Self { policies, discovery, hooks, spelt, concerned: Mutex::default() }
         })
     }
 
@@ -136,11 +141,16 @@ impl Admission {
         lines
     }
 
-    /// Whether the policy is about such requests. A hook that stands alone is about those that it is sent.
-    pub(super) fn concerns(&self, policy: PolicyId, target: &Target) -> bool {
-        let installed = &self.policies[policy];
-        installed.policy.watches(target)
-            && (installed.about().engine != Engine::Webhook || self.reaches(policy, target))
+    /// The policies that are about such requests. A hook that stands alone is about those that it is sent.
+    pub(super) fn concerned(&self, target: &Target) -> Arc<[PolicyId]> {
+        let mut known = self.concerned.lock().unwrap_or_else(PoisonError::into_inner);
+        known.get(target).cloned().unwrap_or_else(|| {
+            let concerned = self.policies.iter().filter(|&(id, installed)| {
+                installed.policy.watches(target)
+                    && (installed.about().engine != Engine::Webhook || self.reaches(id, target))
+            });
+            known.entry(target.clone()).or_insert(concerned.map(|(id, _)| id).collect()).clone()
+        })
     }
 
     /// Whether such requests can reach the policy.
@@ -154,11 +164,30 @@ impl Admission {
     }
 
     /// The policies that could change the outcome of such a request.
-    pub fn watchers<'a>(&'a self, target: &'a Target) -> impl Iterator<Item = PolicyId> {
-        let watches = |&id: &PolicyId| {
-            self.policies[id].matters() && self.policies[id].policy.watches(target) && self.reaches(id, target)
+    pub fn watchers(&self, target: &Target) -> impl Iterator<Item = PolicyId> + use<> {
+        let watches = |&id: &PolicyId| self.policies[id].matters() && self.reaches(id, target);
+        self.concerned(target).iter().copied().filter(watches).collect::<Vec<_>>().into_iter()
+    }
+
+    /// Those of any of the targets, in order.
+    pub fn watchers_of_any(&self, targets: &[Target]) -> Vec<PolicyId> {
+        targets.iter().flat_map(|target| self.watchers(target)).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Notes what the part of the policy may read. Its webhooks' selectors and conditions are part of its matching.
+    pub(super) fn reads(&self, policy: PolicyId, part: Part, reads: &mut Reads) {
+        let installed = &self.policies[policy];
+        reads.mentions = if part == Part::Matching { Mentions::ALL } else { installed.vocabulary.mentions };
+        let follow = || {
+            self.hooks(policy).filter(|_| part == Part::Matching).for_each(|hook| hook.reads(reads));
+            installed.policy.reads(part, reads);
         };
-        self.policies.ids().filter(watches)
+        bounds::contained(follow).unwrap_or_else(|_| reads.everything());
+    }
+
+    /// The same for callers that the policy matches alike, in the request's namespace.
+    pub(super) fn standing(&self, rbac: Rbac<'_>, policy: PolicyId, review: &Review) -> Option<u64> {
+        Some(self.policies[policy].policy.caller_class(rbac, review.caller.as_ref()?, Some(&review.namespace)))
     }
 
     /// Whether the policy's rules have this word, in lower case, anywhere in them.
@@ -173,16 +202,16 @@ impl Admission {
 
     /// The same for callers that the policy treats alike.
     pub fn caller_class(&self, rbac: Rbac<'_>, policy: PolicyId, caller: &Caller) -> u64 {
-        let (installed, mut hasher) = (&self.policies[policy], Xxh3Default::new());
-        bounds::contained(|| installed.policy.caller_class(rbac, caller)).hash(&mut hasher);
-        installed.vocabulary.tell_apart(caller, &mut hasher);
-        hasher.digest()
+        let installed = &self.policies[policy];
+        let mut digest = Digest::of(installed.policy.caller_class(rbac, caller, None));
+        installed.vocabulary.tell_apart(caller, &mut digest);
+        digest.finish()
     }
 
     /// Whether the policy's rules read the caller, and something in the object that its name could be compared with.
     pub fn compares_caller(&self, policy: PolicyId) -> bool {
         let vocabulary = &self.policies[policy].vocabulary;
-        vocabulary.sight.caller
+        vocabulary.mentions.caller
             && ["serviceaccountname", "namespace", "subjects", "labels[", "annotations"]
                 .iter()
                 .any(|word| vocabulary.has(word))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::policy::Disguise;
+use super::reads::Reads;
 use super::review::{Review, Target, metadata_map};
 use crate::cluster::{Labels, Operator, Selector};
 
@@ -75,6 +76,17 @@ impl Matching {
         } else {
             None
         }
+    }
+
+    pub fn reads(&self, reads: &mut Reads) {
+        for rule in self.resource_rules.iter().chain(&self.exclude_resource_rules).cloned() {
+            if !rule.resource_names.is_empty() {
+                reads.test_at(&["name"], move |name| rule.names(name));
+            }
+        }
+        self.namespace_selector.iter().for_each(|selector| reads.selector("namespaceObject", selector));
+        let on_objects = [&self.namespace_selector, &self.object_selector].into_iter().flatten();
+        on_objects.for_each(|selector| reads.selector("object", selector));
     }
 
     /// The labels and names under which a request falls outside it.

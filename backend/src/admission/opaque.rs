@@ -1,6 +1,7 @@
 //! Guards whose verdicts the snapshot does not show: a webhook of an unknown server, and whatever lies in a gap.
 
-use super::policy::{About, Applies, Engine, Policy, Removal, RuleResult, Ruling};
+use super::policy::{About, Applies, Engine, Part, Policy, Removal, RuleResult, Ruling};
+use super::reads::Reads;
 use super::review::{Operation, Review, Target};
 use super::webhook::{self, Hook, Phase};
 use crate::cluster::{Gap, ObjectId};
@@ -61,6 +62,8 @@ impl Policy for Opaque {
     fn applies(&self, _: Rbac<'_>, _: &Review) -> Applies {
         Applies::Rules(0)
     }
+
+    fn reads(&self, _: Part, _: &mut Reads) {}
 
     fn validate(&self, _: Rbac<'_>, _: &Review) -> Vec<RuleResult> {
         let (enforced, message) = (self.about.enforced, self.message.clone());

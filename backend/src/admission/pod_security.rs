@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::pod_standards::{Level, breaches, summary};
+use super::reads::Reads;
 use super::{Guard, PatchType, Request, Verdict};
 use crate::cluster::pod_spec::PodSpec;
 use crate::cluster::{Cluster, Kind, Labels, NamespaceId, Version};
@@ -19,6 +20,13 @@ fn level(cluster: &Cluster, namespace: NamespaceId) -> Option<Level> {
         "baseline" => Some(Level::Baseline),
         // The API server takes a level that it does not know for the strictest.
         _ => Some(Level::Restricted),
+    }
+}
+
+/// What it reads besides the pod.
+pub fn reads(reads: &mut Reads) {
+    for label in [ENFORCE, ENFORCE_VERSION] {
+        reads.whole_at(&["namespaceObject", "metadata", "labels", label]);
     }
 }
 

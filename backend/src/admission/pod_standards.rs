@@ -1,5 +1,6 @@
 //! The Pod Security Standards, as each Kubernetes release has defined them.
 
+use super::reads::{Flow, Reads, TEMPLATES};
 use crate::cluster::pod_spec::{Container, PodSpec, Profile, SecurityContext};
 use crate::cluster::{Labels, Version};
 
@@ -9,6 +10,8 @@ pub enum Level {
     Baseline,
     Restricted,
 }
+
+pub const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 
 const DEFAULT_CAPABILITIES: [&str; 13] = [
     "AUDIT_WRITE",
@@ -98,6 +101,35 @@ pub fn breaches(pod: &PodSpec, annotations: &Labels, level: Level, version: Vers
     audit.found
 }
 
+/// Notes what [`breaches`] reads of a pod or a controller's template.
+pub fn reads(reads: &mut Reads, annotations: bool) {
+    let whole = |reads: &mut Reads, of: &Flow, paths: &[&str]| {
+        for path in paths {
+            let found = reads.path(of, &Vec::from_iter(path.split('.')));
+            reads.whole(&found);
+        }
+    };
+    let items = |reads: &mut Reads, of: &Flow, lists: &[&str]| {
+        let lists: Flow = lists.iter().map(|list| reads.field(of, list)).collect();
+        reads.items(&lists)
+    };
+    let template: Flow = TEMPLATES.iter().map(|place| reads.at(place)).collect();
+    whole(reads, &template, if annotations { &["metadata.annotations"] } else { &[] });
+    let spec = reads.field(&template, "spec");
+    whole(reads, &spec, &["hostNetwork", "hostPID", "hostIPC", "hostUsers", "os", "securityContext"]);
+    let (volume, container) = (items(reads, &spec, &["volumes"]), items(reads, &spec, &CONTAINER_LISTS));
+    reads.each(&volume);
+    whole(reads, &volume, &["hostPath"]);
+    whole(reads, &container, &["securityContext", "lifecycle"]);
+    let port = items(reads, &container, &["ports"]);
+    whole(reads, &port, &["hostPort"]);
+    let probe: Flow = ["livenessProbe", "readinessProbe", "startupProbe"]
+        .map(|own| reads.field(&container, own))
+        .into_iter()
+        .collect();
+    whole(reads, &probe, &["httpGet.host", "tcpSocket.host"]);
+}
+
 /// The offending values of a field, if it offends.
 type Offence = Option<Vec<String>>;
 
@@ -138,12 +170,7 @@ impl Audit<'_> {
         test: impl Fn(&Container) -> I,
     ) {
         let PodSpec { containers, init_containers, ephemeral_containers, .. } = self.pod;
-        let lists = [
-            ("containers", containers),
-            ("initContainers", init_containers),
-            ("ephemeralContainers", ephemeral_containers),
-        ];
-        for (list, containers) in lists {
+        for (list, containers) in CONTAINER_LISTS.into_iter().zip([containers, init_containers, ephemeral_containers]) {
             for container in containers {
                 self.found.extend(test(container).into_iter().map(|values| Breach {
                     check,

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::reads::Reads;
 use super::review::{Caller, Review, Target};
 use crate::cluster::{Labels, ObjectId};
 use crate::rbac::{Rbac, Resource};
@@ -33,11 +34,14 @@ pub trait Policy: Send + Sync {
     /// Whether it could act on any such request. It must be cheap, and may err towards yes.
     fn watches(&self, target: &Target) -> bool;
 
-    /// Which of its rules take the request, without evaluating them. It must be cheap.
+    /// Which of its rules take the request, without evaluating them.
     fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies;
 
-    /// Callers with the same number are treated alike by [`Self::applies`], in every request.
-    fn caller_class(&self, _rbac: Rbac<'_>, _caller: &Caller) -> u64 {
+    /// Notes all that the part may read of a request, but for its target and for what [`Self::caller_class`] covers.
+    fn reads(&self, part: Part, reads: &mut Reads);
+
+    /// Callers with the same number are treated alike by [`Self::applies`]: in that namespace, or else in every request.
+    fn caller_class(&self, _rbac: Rbac<'_>, _caller: &Caller, _namespace: Option<&str>) -> u64 {
         0
     }
 
@@ -58,6 +62,15 @@ pub trait Policy: Send + Sync {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// [`Policy::applies`] and [`Policy::disguises`].
+    Matching,
+    /// [`Policy::validate`], once the rules that apply are known.
+    Validation,
+    Mutation,
+}
+
 #[derive(Clone, Debug)]
 pub struct About {
     pub engine: Engine,
@@ -68,8 +81,7 @@ pub struct About {
     /// Whether any of its rules can refuse a request.
     pub enforced: bool,
     pub mutates: bool,
-    /// All the text that its rules evaluate once they have matched: expressions, patterns, modules, parameters. The
-    /// chain reuses a result for requests that have the same `Applies` and differ only in fields that this never names.
+    /// All the text that its rules evaluate once they have matched: expressions, patterns, modules, parameters.
     pub logic: String,
     /// Why it cannot work as its author meant.
     pub defects: Vec<Defect>,
@@ -84,8 +96,8 @@ impl About {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Applies {
-    /// Stands for the rules that match, with their actions and exceptions, and for anything else outside
-    /// [`About::logic`] that the result depends on.
+    /// Stands for the rules that match, with their actions and exceptions, and for anything else besides
+    /// [`Part::Validation`] that the result depends on.
     Rules(u64),
     /// The reason, such as "the resource filter `[Node,*,*]` leaves the request out". It is empty where none is worth showing.
     No(String),

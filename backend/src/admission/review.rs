@@ -110,6 +110,12 @@ impl Review {
         if self.object.is_null() { &self.old_object } else { &self.object }
     }
 
+    /// The API server makes a name from a `generateName` after mutation, and before validation.
+    pub fn generated_name(&self) -> Option<String> {
+        let prefix = self.object["metadata"]["generateName"].as_str().filter(|_| self.name.is_empty())?;
+        Some(format!("{prefix}bcdfg"))
+    }
+
     /// The `request` of an AdmissionReview.
     pub fn to_json(&self) -> Value {
         let Target { operation, parent, submitted, resource, subresource, .. } = &self.target;

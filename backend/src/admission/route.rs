@@ -1,6 +1,7 @@
 //! How requests reach each policy: in the API server, through webhooks, or in a way that the snapshot does not show.
 
 use super::capsule;
+use super::hearing::Precedents;
 use super::ignore_label::IgnoreLabel;
 use super::opaque::Opaque;
 use super::policy::{About, Engine, Policy};
@@ -33,6 +34,7 @@ pub struct Installed {
     pub(super) vocabulary: Vocabulary,
     /// A gap that may hide an exception to it, or one of its settings.
     pub(super) gap: Option<Gap>,
+    pub(super) precedents: Precedents,
 }
 
 impl Installed {
@@ -76,7 +78,7 @@ impl Setting<'_> {
         let indexes = routes.flat_map(|route| if let Route::Hooks(indexes) = route { &indexes[..] } else { &[] });
         let vocabulary =
             Vocabulary::new(indexes.map(|&index| self.hooks[index].logic.as_str()).chain([&*policy.about().logic]));
-        Installed { policy, mutating, validating, vocabulary, gap: None }
+        Installed { policy, mutating, validating, vocabulary, gap: None, precedents: Precedents::default() }
     }
 
     fn route(&self, about: &About, phase: Phase) -> Route {

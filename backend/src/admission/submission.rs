@@ -93,10 +93,9 @@ impl<'a> Submitter<'a> {
     }
 
     /// The same request, with what the API server fills in.
-    pub fn with_defaults(&self, review: &Review) -> Review {
-        let mut object = (*review.object).clone();
-        defaults::fill(self.cluster, &mut object);
-        Review { object: object.into(), ..review.clone() }
+    pub fn with_defaults(&self, mut review: Review) -> Review {
+        defaults::fill(self.cluster, Arc::make_mut(&mut review.object));
+        review
     }
 
     /// The creation of the workload's next pod, taken to be like one that it has.
@@ -130,7 +129,8 @@ impl<'a> Submitter<'a> {
             defaults::fill(self.cluster, &mut object);
             Arc::new(object)
         };
-        self.namespaces.borrow_mut().entry(name.to_owned()).or_insert_with(read).clone()
+        let known = self.namespaces.borrow().get(name).cloned();
+        known.unwrap_or_else(|| self.namespaces.borrow_mut().entry(name.to_owned()).or_insert_with(read).clone())
     }
 
     fn created(&self, mut object: Value, target: &Target, namespace: &str) -> Value {
@@ -153,7 +153,7 @@ impl<'a> Submitter<'a> {
             object["metadata"]["namespace"] = namespace.into();
         }
         let stored = cluster.object(&parent.group, &parent.kind, namespace, name);
-        stored.into_iter().for_each(|stored| json_patch::merge(&mut object, &cluster.objects[stored].to_value()));
+        stored.into_iter().for_each(|stored| overlay(&mut object, cluster.objects[stored].to_value()));
         if parent.kind == "Node" && object.get("spec").is_none() {
             object["spec"] = json!({});
         }
@@ -166,7 +166,7 @@ impl<'a> Submitter<'a> {
         let mut object =
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": pod.name, "namespace": namespace}});
         match pod.object {
-            Some(stored) => json_patch::merge(&mut object, &cluster.objects[stored].to_value()),
+            Some(stored) => overlay(&mut object, cluster.objects[stored].to_value()),
             None => {
                 json_patch::merge(&mut object, &template(cluster, pod.workload).unwrap_or_else(|| json!({"spec": {}})));
                 let node = pod.node.map(|node| &cluster.nodes[node].name);
@@ -175,6 +175,32 @@ impl<'a> Submitter<'a> {
             }
         }
         object
+    }
+}
+
+/// A merge patch that is used up, as copying a pod costs as much as parsing it.
+fn overlay(object: &mut Value, patch: Value) {
+    match (object, patch) {
+        (Value::Object(fields), Value::Object(changes)) => {
+            for (key, change) in changes {
+                match change {
+                    Value::Null => drop(fields.remove(&key)),
+                    change => overlay(fields.entry(key).or_insert(Value::Null), change),
+                }
+            }
+        }
+        (object, mut patch) => {
+            without_nulls(&mut patch);
+            *object = patch;
+        }
+    }
+}
+
+/// As in a merge patch, lists are left as they are.
+fn without_nulls(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| !field.is_null());
+        fields.values_mut().for_each(without_nulls);
     }
 }
 
@@ -187,7 +213,7 @@ pub fn template(cluster: &Cluster, workload: WorkloadId) -> Option<Value> {
         None => cluster.objects[workload.pods.iter().find_map(|&pod| cluster.pods[pod].object)?].to_value(),
     };
     let [labels, annotations] = ["labels", "annotations"].map(|field| template["metadata"][field].clone());
-    let mut copy = json!({"spec": template.get_mut("spec")?.take()});
+    let mut copy = Value::from_iter([("spec", template.get_mut("spec")?.take())]);
     json_patch::merge(&mut copy, &json!({"metadata": {"labels": labels, "annotations": annotations}}));
     Some(copy)
 }

@@ -1,13 +1,9 @@
-//! The words in a policy's rules. What they never name cannot change its result, so requests and callers that differ
-//! only in that are judged once.
+//! The words in a policy's rules. They stand in where it is not known what the rules read.
 
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 
-use serde_json::Value;
-use xxhash_rust::xxh3::Xxh3Default;
-
-use super::review::{Caller, Review};
+use super::review::Caller;
 
 /// Fields in which the requests of one technique differ, each with a word that a rule needs in order to read it.
 const VARYING: [(&str, &str); 6] = [
@@ -29,18 +25,33 @@ const CALLER: [&str; 6] = [
     "{{ serviceaccountname",
 ];
 
-/// What a policy can see of a request.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Sight {
+/// Which of the varying fields a policy names, and whether it names the caller.
+#[derive(Clone, Copy, Default)]
+pub struct Mentions {
     fields: [bool; VARYING.len()],
     pub caller: bool,
+}
+
+impl Mentions {
+    pub const ALL: Self = Self { fields: [true; VARYING.len()], caller: true };
+
+    pub fn or(self, other: Self) -> Self {
+        let fields = std::array::from_fn(|index| self.fields[index] || other.fields[index]);
+        Self { fields, caller: self.caller || other.caller }
+    }
+
+    pub fn hides(self, key: &str) -> bool {
+        VARYING.iter().zip(self.fields).any(|((field, _), named)| !named && *field == key)
+    }
 }
 
 pub struct Vocabulary {
     text: String,
     /// Whatever in the text could be part of a user's or a group's name.
     names: BTreeSet<String>,
-    pub sight: Sight,
+    /// It may ask what the caller is allowed.
+    reads_grants: bool,
+    pub mentions: Mentions,
 }
 
 impl Vocabulary {
@@ -48,8 +59,12 @@ impl Vocabulary {
         let text = texts.collect::<Vec<_>>().join(" ").to_lowercase();
         let caller = CALLER.iter().any(|word| text.contains(word));
         let words = text.split(|c: char| !c.is_alphanumeric() && !":-_@".contains(c));
-        let names = words.filter(|word| caller && word.len() > 1).map(str::to_owned).collect();
-        Self { sight: Sight { fields: VARYING.map(|(_, word)| text.contains(word)), caller }, names, text }
+        Self {
+            names: words.filter(|word| caller && word.len() > 1).map(str::to_owned).collect(),
+            reads_grants: text.contains("authorizer") || (caller && text.contains("roles")),
+            mentions: Mentions { fields: VARYING.map(|(_, word)| text.contains(word)), caller },
+            text,
+        }
     }
 
     pub fn has(&self, word: &str) -> bool {
@@ -63,47 +78,14 @@ impl Vocabulary {
 
     /// The same for callers whose names and groups contain the same words of the policy.
     pub fn tell_apart(&self, caller: &Caller, hasher: &mut impl Hasher) {
-        if self.has("authorizer") || self.has("roles") && self.sight.caller {
+        if self.reads_grants {
             return caller.hash(hasher);
         }
-        if self.sight.caller {
+        if self.mentions.caller {
             let (user, groups) = (caller.username.to_lowercase(), caller.groups.join(" ").to_lowercase());
-            let whole = |name: &str| {
-                self.has(&format!("{name}\"")) || self.has(&format!("{name}'")) || self.has(&format!("{name}\\"))
-            };
-            whole(&user).then_some(&user).hash(hasher);
+            let is_spelt = ['"', '\'', '\\'].iter().any(|end| self.has(&format!("{user}{end}")));
+            is_spelt.then_some(&user).hash(hasher);
             self.names.iter().for_each(|name| (user.contains(name), groups.contains(name)).hash(hasher));
-        }
-    }
-}
-
-impl Sight {
-    /// The same for requests that look the same.
-    pub fn digest(self, review: &Review) -> u128 {
-        let mut hasher = Xxh3Default::new();
-        (&review.target, &review.name, review.caller.as_ref().filter(|_| self.caller)).hash(&mut hasher);
-        if self.fields[0] {
-            (&review.namespace, &review.namespace_object).hash(&mut hasher);
-        }
-        [&review.object, &review.old_object].into_iter().for_each(|object| self.feed(object, &mut hasher));
-        hasher.digest128()
-    }
-
-    fn feed(self, value: &Value, hasher: &mut Xxh3Default) {
-        let unseen = |key: &str| VARYING.iter().zip(self.fields).any(|((field, _), seen)| !seen && *field == key);
-        match value {
-            Value::Object(fields) => {
-                for (key, field) in fields.iter().filter(|(key, _)| !unseen(key)) {
-                    key.hash(hasher);
-                    self.feed(field, hasher);
-                }
-                '}'.hash(hasher);
-            }
-            Value::Array(items) => {
-                items.len().hash(hasher);
-                items.iter().for_each(|item| self.feed(item, hasher));
-            }
-            leaf => leaf.hash(hasher),
         }
     }
 }

@@ -6,13 +6,14 @@ use serde_json::Value;
 use super::cel::Conditions;
 use super::matching::Matching;
 use super::policy::Engine;
+use super::reads::Reads;
 use super::review::{Review, Target};
 use crate::cluster::{Cluster, Kind, Labels, ObjectId, Selector, WorkloadId, drop_nulls};
 use crate::rbac::{Rbac, Resource};
 
 pub const GROUP: &str = "admissionregistration.k8s.io";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Phase {
     Mutating,
     Validating,
@@ -107,6 +108,11 @@ impl Hook {
     /// No webhook is sent the objects that configure admission, so that none can keep itself from being removed.
     pub fn covers(&self, target: &Target) -> bool {
         target.parent.group != GROUP && self.matching.covers(target)
+    }
+
+    pub fn reads(&self, reads: &mut Reads) {
+        self.matching.reads(reads);
+        self.conditions.reads(reads);
     }
 
     pub fn delivery(&self, rbac: Rbac<'_>, review: &Review) -> Delivery {

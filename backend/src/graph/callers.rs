@@ -19,8 +19,9 @@ pub type Watchers = Rc<[PolicyId]>;
 
 #[derive(Default)]
 pub struct Callers {
-    /// How each policy sees each identity.
-    seen: FxHashMap<(PolicyId, IdentityId), u64>,
+    /// Each identity's place in `sorts`, which has how each policy sees it.
+    sort_of: FxHashMap<IdentityId, usize>,
+    sorts: IndexSet<Vec<u64>, FxBuildHasher>,
     holders: FxHashMap<(FactId, Watchers), Rc<[CallersId]>>,
     everyone: FxHashMap<Watchers, Rc<[CallersId]>>,
     classes: IndexSet<Vec<IdentityId>, FxBuildHasher>,
@@ -74,20 +75,25 @@ impl Builder<'_> {
         alone: bool,
     ) -> Rc<[CallersId]> {
         let (rbac, admission) = (self.rbac, self.fitter.trial.chain.admission);
-        let mut classes = BTreeMap::<_, Vec<IdentityId>>::new();
+        let (Callers { sort_of, sorts, .. }, mut by_sort) = (&mut self.callers, BTreeMap::<_, Vec<IdentityId>>::new());
         for id in identities {
-            let principal = &rbac.cluster.identities[id].principal;
-            let mut seen = |policy| {
-                *self
-                    .callers
-                    .seen
-                    .entry((policy, id))
-                    .or_insert_with(|| admission.caller_class(rbac, policy, &Caller::of(principal)))
-            };
-            let key: Vec<u64> = watchers.iter().map(|&policy| seen(policy)).collect();
-            classes.entry((alone.then_some(id), key)).or_default().push(id);
+            let sort = *sort_of.entry(id).or_insert_with(|| {
+                let caller = Caller::of(&rbac.cluster.identities[id].principal);
+                sorts
+                    .insert_full(
+                        admission.policies.ids().map(|own| admission.caller_class(rbac, own, &caller)).collect(),
+                    )
+                    .0
+            });
+            by_sort.entry((alone.then_some(id), sort)).or_default().push(id);
+        }
+        let mut classes = BTreeMap::<_, Vec<IdentityId>>::new();
+        for ((alone, sort), members) in by_sort {
+            let seen: Vec<u64> = watchers.iter().map(|policy| sorts[sort][policy.index()]).collect();
+            classes.entry((alone, seen)).or_default().extend(members);
         }
         let mut classes: Vec<Vec<IdentityId>> = classes.into_values().collect();
+        classes.iter_mut().for_each(|class| class.sort_unstable());
         classes.sort_unstable();
         classes.into_iter().map(|class| CallersId::new(self.callers.classes.insert_full(class).0)).collect()
     }

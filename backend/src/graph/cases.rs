@@ -1,7 +1,12 @@
 //! One step of the graph stands for many. These are the examples by which a policy judges it.
 
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
 use super::Step;
 use super::builder::Builder;
+use super::dress::Dress;
 use super::fact::Fact;
 use super::scene::Cast;
 use crate::admission::PolicyId;
@@ -10,7 +15,7 @@ use crate::cluster::{NamespaceId, NodeId};
 pub struct Case {
     pub cast: Cast,
     /// What the step gives where it fares as this example does.
-    pub gives: Vec<Fact>,
+    pub gives: Rc<[Fact]>,
     /// The nodes that it stands for, where the step needs one of a set held.
     pub held: Vec<NodeId>,
     /// What it needs besides, once it is a step of its own.
@@ -19,7 +24,7 @@ pub struct Case {
 
 impl Case {
     fn new(cast: Cast, gives: Fact) -> Self {
-        Self { cast, gives: vec![gives], held: Vec::new(), needs: None }
+        Self { cast, gives: [gives].into(), held: Vec::new(), needs: None }
     }
 }
 
@@ -64,6 +69,18 @@ impl Builder<'_> {
         nodes.unwrap_or_default()
     }
 
+    /// A pod shows less of a node than a request for the node itself does, so a launch has fewer classes.
+    fn node_classes(&self, step: &Step, windows: bool, launches: bool) -> Vec<Rc<[Fact]>> {
+        let (nodes, dress) =
+            (self.cluster.nodes.iter().filter(|(_, node)| node.is_windows() == windows), Dress::default());
+        let (scene, mut classes) = (self.scene(step, step.cast, &[], &dress), IndexMap::<u128, Vec<Fact>>::new());
+        for (index, class) in (0..).zip(self.fitter.trial.by_class(nodes.map(|(id, _)| id))) {
+            let key = class.first().filter(|_| launches).map_or(index, |&node| self.fitter.as_an_aim(&scene, node));
+            classes.entry(key).or_default().extend(class.into_iter().map(Fact::Node));
+        }
+        classes.into_values().map(Rc::from).collect()
+    }
+
     /// `launches` says that the step makes a pod, in which an account, a Secret or a node is only one more field.
     pub(super) fn cases(&self, step: &Step, fact: Fact, watchers: &[PolicyId], launches: bool) -> Vec<Case> {
         let (cluster, trial) = (self.cluster, &self.fitter.trial);
@@ -87,14 +104,9 @@ impl Builder<'_> {
                 cluster.namespaces[namespace].secrets.iter().map(|&secret| one(Fact::Secret(secret))).collect()
             }
             Fact::AnyNode { windows } if seen("nodename") || seen("toleration") => {
-                let nodes = cluster.nodes.iter().filter(|(_, node)| node.is_windows() == windows).map(|(id, _)| id);
-                let case = |class: Vec<NodeId>| {
-                    Some(Case {
-                        gives: class.iter().copied().map(Fact::Node).collect(),
-                        ..one(Fact::Node(*class.first()?))
-                    })
-                };
-                trial.by_class(nodes).into_iter().filter_map(case).collect()
+                let classes = self.docket.node_classes[usize::from(windows)][usize::from(launches)]
+                    .get_or_init(|| self.node_classes(step, windows, launches));
+                classes.iter().filter_map(|class| Some(Case { gives: class.clone(), ..one(*class.first()?) })).collect()
             }
             Fact::Fits(_) => {
                 let case = |held: Vec<NodeId>| Case {

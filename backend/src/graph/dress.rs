@@ -25,6 +25,18 @@ pub enum Aim {
     Affinity,
 }
 
+impl Aim {
+    /// The fields of a pod's spec that send it to the node.
+    pub fn at(self, cluster: &Cluster, node: &str) -> Value {
+        let hostname = cluster.node(node).and_then(|node| cluster.nodes[node].labels.get(HOSTNAME));
+        match self {
+            Self::NodeName => json!({"nodeName": node}),
+            Self::Selector => json!({"nodeSelector": {HOSTNAME: hostname.map_or(node, String::as_str)}}),
+            Self::Affinity => json!({"affinity": {"nodeAffinity": on_node(node)}}),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Dress {
     /// Which of its variant's forms the request takes.
@@ -88,7 +100,7 @@ impl Dress {
         node.as_ref()
             .and_then(Value::as_str)
             .into_iter()
-            .for_each(|node| merge_by_name(spec, &self.aimed(cluster, node)));
+            .for_each(|node| merge_by_name(spec, &self.aim.at(cluster, node)));
         let mut container = spec["containers"][0].take();
         if self.fitted {
             merge_by_name(&mut container, &fittings());
@@ -108,15 +120,6 @@ impl Dress {
         }
         self.disguise(&mut template);
         template
-    }
-
-    fn aimed(&self, cluster: &Cluster, node: &str) -> Value {
-        let hostname = cluster.node(node).and_then(|node| cluster.nodes[node].labels.get(HOSTNAME));
-        match self.aim {
-            Aim::NodeName => json!({"nodeName": node}),
-            Aim::Selector => json!({"nodeSelector": {HOSTNAME: hostname.map_or(node, String::as_str)}}),
-            Aim::Affinity => json!({"affinity": {"nodeAffinity": on_node(node)}}),
-        }
     }
 
     /// Disguises an object, a pod's template, or a patch of one of those.

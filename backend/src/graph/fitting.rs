@@ -1,107 +1,86 @@
 //! Looks for the dresses in which the fewest guards stand in a step's way.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::cell::{OnceCell, RefCell};
+use std::hash::Hash;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use super::dress::Dress;
+use super::foresight::{Foreseen, Foresight, Question, rewrites};
+use super::ingredients::Ingredient;
+use super::opening::{Opening, Tried, best};
 use super::scene::Scene;
+use super::stock::Stock;
 use super::technique::Variant;
-use super::trial::{Attempt, Trial, launches};
+use super::trial::{Attempt, Gist, Trial};
 use super::wardrobe::Wardrobe;
-use crate::admission::review::Review;
-use crate::admission::{Guard, Outcome};
-use crate::cluster::NamespaceId;
+use crate::admission::Hindrance;
+use crate::admission::reads::Digest;
+use crate::cluster::{NamespaceId, NodeId};
 use crate::rbac::Resource;
-use crate::rbac::resource::{NODES, PODS};
-
-/// A dress, and what stands in its way.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Opening {
-    pub denied: BTreeSet<Guard>,
-    pub unknown: BTreeSet<Guard>,
-    pub doubt: Option<&'static str>,
-    pub dress: Dress,
-}
-
-impl Opening {
-    /// Lower is better.
-    pub fn burden(&self) -> (usize, usize, bool) {
-        (self.denied.len(), self.unknown.len(), self.doubt.is_some())
-    }
-
-    fn is_as_good_as(&self, other: &Self) -> bool {
-        self.denied.is_subset(&other.denied)
-            && self.unknown.iter().all(|guard| other.unknown.contains(guard) || other.denied.contains(guard))
-            && (self.doubt.is_none() || other.doubt.is_some())
-    }
-
-    fn meets_a_policy(&self) -> bool {
-        self.denied.iter().chain(&self.unknown).any(|guard| guard.policy().is_some())
-    }
-}
-
-struct Tried {
-    opening: Opening,
-    attempt: Attempt,
-}
-
-impl Tried {
-    /// Lower is better. One policy may refuse for several reasons, which are mended one at a time.
-    fn score(&self) -> ((usize, usize, bool), usize) {
-        (self.opening.burden(), self.attempt.judgement.failures().count())
-    }
-
-    fn fails_a_rule(&self) -> bool {
-        self.score().1 > 0
-    }
-
-    fn is_clear(&self) -> bool {
-        !self.opening.meets_a_policy() && self.opening.doubt.is_none()
-    }
-
-    fn wardrobe<'s>(&'s self, scene: &'s Scene<'s>, fitter: &Fitter<'_>) -> Wardrobe<'s> {
-        Wardrobe::new(scene, &fitter.trial.chain, &self.opening.dress, &self.attempt)
-    }
-}
 
 /// A search by its variant, its namespace, what it sends unless that is a new controller, and how it began.
 type Search = (&'static Variant, Option<NamespaceId>, Option<Resource>, Opening);
 
+/// The dresses that a search ended with, and the stock that they are from.
+type Found = (Rc<Stock>, Vec<Dress>);
+
 pub struct Fitter<'a> {
     pub trial: Trial<'a>,
-    /// The dresses that a search ended with. Steps that differ only in their victim, or in their kind of controller,
-    /// try no others.
-    found: RefCell<FxHashMap<Search, Vec<Dress>>>,
+    foresight: OnceCell<Foresight>,
+    stocks: RefCell<FxHashMap<Option<NamespaceId>, Rc<Stock>>>,
+    /// Steps that differ only in their victim, or in their kind of controller, try no other dresses than the first did.
+    found: RefCell<FxHashMap<Search, Rc<[Dress]>>>,
+    /// By all that the guards see of a search for a launch, which then goes the same way in any namespace.
+    elsewhere: RefCell<FxHashMap<u128, Rc<Found>>>,
+}
+
+/// One step, for one case and one class of callers.
+struct Fitting<'f> {
+    fitter: &'f Fitter<'f>,
+    scene: &'f Scene<'f>,
+    variant: &'static Variant,
+    /// Absent unless it is a launch.
+    launch: Option<Question>,
 }
 
 impl<'a> Fitter<'a> {
     pub fn new(trial: Trial<'a>) -> Self {
-        Self { trial, found: RefCell::default() }
+        let (foresight, stocks, found, elsewhere) = Default::default();
+        Self { trial, foresight, stocks, found, elsewhere }
+    }
+
+    fn foresight(&self) -> &Foresight {
+        self.foresight.get_or_init(|| Foresight::new(&self.trial.chain))
+    }
+
+    /// The same for nodes that a launch fares alike on.
+    pub fn as_an_aim(&self, scene: &Scene<'_>, node: NodeId) -> u128 {
+        Digest::of(self.foresight().look(&self.trial.chain, scene, Ingredient::Node(node))).wide()
     }
 
     /// The openings of which none is as good as another, and the requests that policies hinder in them.
-    pub fn openings(&self, scene: &Scene<'_>, variant: &'static Variant) -> (Vec<Opening>, Vec<(Guard, Review)>) {
-        let Some(plain) = self.try_on(scene, variant, Dress::default()) else {
-            return (vec![Opening::default()], Vec::new());
-        };
+    pub fn openings(
+        &self,
+        scene: &Scene<'_>,
+        variant: &'static Variant,
+        launches: bool,
+    ) -> (Vec<Opening>, Vec<Hindrance>) {
+        let launch = launches.then(|| self.foresight().undressed(&self.trial.chain, scene, variant)).flatten();
+        let fitting = Fitting { fitter: self, scene, variant, launch };
+        let Some(plain) = fitting.try_on(Dress::default()) else { return (vec![Opening::default()], Vec::new()) };
         let mut tried = Vec::new();
         if plain.opening.meets_a_policy() && !variant.respawns && scene.way.is_none() {
-            let mut requests = plain.attempt.script.requests.iter();
-            let sent = requests
-                .find(|request| request.resource == PODS || request.is_change())
-                .map(|request| request.resource);
-            let on_nodes = plain.attempt.script.requests.iter().all(|request| request.resource.name == NODES.name);
-            let deletes = plain.attempt.script.requests.iter().all(|request| request.method() == "DELETE");
-            let shared = on_nodes || deletes || launches(&plain.attempt.script);
+            let Gist { sent, on_nodes, deletes, launches, .. } = plain.gist;
             let search = (variant, scene.cast.namespace.filter(|_| !on_nodes), sent, plain.opening.clone());
-            let known = self.found.borrow().get(&search).filter(|_| shared).cloned();
+            let known = self.found.borrow().get(&search).cloned();
             tried = match known {
-                Some(dresses) => dresses.into_iter().filter_map(|dress| self.try_on(scene, variant, dress)).collect(),
+                Some(dresses) => dresses.iter().filter_map(|dress| fitting.try_on(dress.clone())).collect(),
                 None => {
-                    let found = best(self.search(scene, variant, &plain));
-                    self.found.borrow_mut().insert(search, found.iter().map(|one| one.opening.dress.clone()).collect());
+                    let found = fitting.search(launches);
+                    let dresses = (on_nodes || deletes || launches).then(|| (search, dresses(&found).collect()));
+                    self.found.borrow_mut().extend(dresses);
                     found
                 }
             };
@@ -109,103 +88,131 @@ impl<'a> Fitter<'a> {
         // Where they fare alike, a pod that lacks nothing else shows better why it is refused.
         tried.push(plain);
         let (openings, hindered): (_, Vec<_>) =
-            best(tried).into_iter().map(|one| (one.opening, one.attempt.judgement.hindered)).unzip();
-        (openings, hindered.concat())
+            best(tried).into_iter().map(|one| (one.opening, one.judgement.hindered)).unzip();
+        (openings, hindered.into_iter().flatten().collect())
+    }
+}
+
+fn dresses(tried: &[Tried]) -> impl Iterator<Item = Dress> {
+    tried.iter().map(|one| one.opening.dress.clone())
+}
+
+impl Fitting<'_> {
+    fn stock(&self) -> Rc<Stock> {
+        let (chain, namespace) = (&self.fitter.trial.chain, self.scene.cast.namespace);
+        let new = || namespace.map(|id| Stock::new(self.scene.cluster, chain.admission, id)).unwrap_or_default().into();
+        self.fitter.stocks.borrow_mut().entry(namespace).or_insert_with(new).clone()
     }
 
-    fn search(&self, scene: &Scene<'_>, variant: &'static Variant, plain: &Tried) -> Vec<Tried> {
-        let is_launch = launches(&plain.attempt.script);
-        let harmless =
-            is_launch.then(|| self.try_on(scene, variant, Dress { harmless: true, ..Dress::default() })).flatten();
-        let admitted = harmless
-            .filter(Tried::fails_a_rule)
-            .map(|harmless| self.climb(scene, variant, harmless, |tried| tried.wardrobe(scene, self).fittings()));
+    fn wardrobe<'w>(&'w self, tried: &'w Tried) -> Wardrobe<'w> {
+        Wardrobe::new(self.scene, &self.fitter.trial.chain, self.stock(), tried)
+    }
+
+    fn search(&self, launches: bool) -> Vec<Tried> {
+        let harmless = launches.then(|| self.try_on(Dress { harmless: true, ..Dress::default() })).flatten();
+        let admitted = harmless.filter(Tried::fails_a_rule).and_then(|harmless| {
+            self.shared(harmless, |harmless| vec![self.climb(harmless, |at| self.wardrobe(at).fittings())]).pop()
+        });
         let base = admitted.map_or_else(Dress::default, |admitted| Dress {
             harmless: false,
-            excused: admitted.attempt.judgement.failures().collect(),
+            excused: admitted.judgement.failures().map(|(guard, rule)| (guard, rule.clone())).collect(),
             ..admitted.opening.dress
         });
+        self.try_on(base).map(|undisguised| self.shared(undisguised, |start| self.attack(start))).unwrap_or_default()
+    }
 
-        let Some(undisguised) = self.try_on(scene, variant, base.clone()) else { return Vec::new() };
-        let disguised = self.climb(scene, variant, undisguised, |tried| tried.wardrobe(scene, self).disguises());
+    fn attack(&self, undisguised: Tried) -> Vec<Tried> {
+        let disguised = self.climb(undisguised, |at| self.wardrobe(at).disguises());
         if !disguised.fails_a_rule() {
             return vec![disguised];
         }
-        let (dress, wardrobe) = (&disguised.opening.dress, disguised.wardrobe(scene, self));
-        let places: &[bool] = if is_launch { &[false, true] } else { &[false] };
-        let forms = |dress: Dress| {
-            let forms = places.iter().flat_map(|&in_init| (0..variant.forms).map(move |form| (form, in_init)));
-            forms.map(move |(form, in_init)| Dress { form, in_init, ..dress.clone() })
-        };
-        let combined = wardrobe.pairs().into_iter().chain(wardrobe.everything().into_iter().flat_map(forms));
-        let others: Vec<Dress> = forms(dress.clone()).skip(1).chain(wardrobe.host_paths()).chain(combined).collect();
+        let others = self.wardrobe(&disguised).others(self.variant.forms);
         let mut found = vec![disguised];
-        for next in others.into_iter().filter_map(|dress| self.try_on(scene, variant, dress)) {
+        for dress in others {
+            let is_new = |next: &Tried| !found.iter().any(|known| known.opening.is_as_good_as(&next.opening));
+            let Some(next) = self.try_if(dress, is_new) else { continue };
             let clear = next.is_clear();
             found.push(next);
             if clear {
                 break;
             }
         }
-        found
+        best(found)
     }
 
     /// Takes the best of the changes, for as long as one helps.
-    fn climb(
-        &self,
-        scene: &Scene<'_>,
-        variant: &Variant,
-        mut at: Tried,
-        changes: impl Fn(&Tried) -> Vec<Dress>,
-    ) -> Tried {
+    fn climb(&self, mut at: Tried, changes: impl Fn(&Tried) -> Vec<Dress>) -> Tried {
         while at.opening.meets_a_policy() {
-            let mut better: Option<Tried> = None;
-            for next in changes(&at).into_iter().filter_map(|dress| self.try_on(scene, variant, dress)) {
-                let clear = next.is_clear();
-                if next.score() < better.as_ref().unwrap_or(&at).score() {
-                    better = Some(next);
-                    if clear {
-                        break;
-                    }
+            let before = at.score();
+            for dress in changes(&at) {
+                at = self.try_if(dress, |next| next.score() < at.score()).unwrap_or(at);
+                if at.is_clear() {
+                    break;
                 }
             }
-            match better {
-                Some(better) => at = better,
-                None => break,
+            if at.score() == before {
+                break;
             }
         }
         at
     }
 
-    fn try_on(&self, scene: &Scene<'_>, variant: &Variant, dress: Dress) -> Option<Tried> {
-        let attempt = self.trial.attempt(&Scene { dress: &dress, ..*scene }, variant)?;
-        let with = |outcome| {
-            attempt
-                .judgement
-                .verdicts
-                .iter()
-                .filter(|verdict| verdict.outcome == outcome)
-                .map(|verdict| verdict.guard)
-                .collect()
-        };
-        let opening = Opening {
-            denied: with(Outcome::Denied),
-            unknown: with(Outcome::Unknown),
-            doubt: attempt.script.doubt,
-            dress,
-        };
-        Some(Tried { opening, attempt })
-    }
-}
-
-/// Keeps the first of those that are as good as one another.
-fn best(tried: Vec<Tried>) -> Vec<Tried> {
-    let mut kept: Vec<Tried> = Vec::new();
-    for next in tried {
-        if !kept.iter().any(|known| known.opening.is_as_good_as(&next.opening)) {
-            kept.retain(|known| !next.opening.is_as_good_as(&known.opening));
-            kept.push(next);
+    /// Runs a search from `start`, unless it has been run in a namespace that no guard can tell from this one.
+    fn shared(&self, start: Tried, search: impl FnOnce(Tried) -> Vec<Tried>) -> Vec<Tried> {
+        let stock = self.stock();
+        let Some(key) = self.likeness(&start.opening.dress, &stock) else { return search(start) };
+        let known = self.fitter.elsewhere.borrow().get(&key).cloned();
+        if let Some((from, dresses)) = known.as_deref() {
+            return dresses.iter().filter_map(|dress| self.try_on(from.moved(dress, &stock))).collect();
         }
+        let found = search(start);
+        self.fitter.elsewhere.borrow_mut().insert(key, Rc::new((stock, dresses(&found).collect())));
+        found
     }
-    kept
+
+    /// The digest of a launch in the dress, and of all the stock that a search from there may try.
+    fn likeness(&self, dress: &Dress, stock: &Stock) -> Option<u128> {
+        // A policy may suggest the name of any controller.
+        let mut digest = Digest::of(self.question(dress).filter(|_| !rewrites(self.scene))?);
+        let look = |ingredient| self.fitter.foresight().look(&self.fitter.trial.chain, self.scene, ingredient);
+        for models in [if dress.harmless { &stock.models[..] } else { &[] }, &stock.privileged, dress.model.as_slice()]
+        {
+            models.len().hash(&mut digest);
+            models.iter().for_each(|&model| (stock.place(model), look(Ingredient::Model(model))).hash(&mut digest));
+        }
+        stock.accounts.iter().for_each(|&(account, _)| look(Ingredient::Account(account)).hash(&mut digest));
+        dress.disguises.iter().for_each(|disguise| stock.place_of_account(disguise).hash(&mut digest));
+        dress.excused.iter().for_each(|(guard, rule)| (guard.whole(), *guard == guard.whole(), rule).hash(&mut digest));
+        Some(digest.wide())
+    }
+
+    fn question(&self, dress: &Dress) -> Option<Question> {
+        let (launch, scene) = (self.launch.as_ref()?, Scene { dress, ..*self.scene });
+        self.fitter.foresight().dressed(&self.fitter.trial.chain, &scene, launch)
+    }
+
+    fn try_on(&self, dress: Dress) -> Option<Tried> {
+        self.try_if(dress, |_| true)
+    }
+
+    /// Whatever `is_wanted` turns down it must also turn down with more guards in the way.
+    fn try_if(&self, dress: Dress, is_wanted: impl Fn(&Tried) -> bool) -> Option<Tried> {
+        let (trial, Some(question)) = (&self.fitter.trial, self.question(&dress)) else {
+            let attempt = self.fitter.trial.attempt(&Scene { dress: &dress, ..*self.scene }, self.variant)?;
+            return Some(Tried::new(dress, Gist::of(&attempt.script), attempt.judgement)).filter(is_wanted);
+        };
+        let foreseen = self.fitter.foresight().recall(&question, self.scene.cast.namespace);
+        let attempt = |dress: &Dress| trial.as_dressed(&Scene { dress, ..*self.scene }, self.variant);
+        debug_assert!(foreseen.agrees_with(|| attempt(&dress)), "{} lacks an ingredient in {dress:?}", self.variant.id);
+        let dress = match foreseen {
+            Foreseen::Nothing => dress,
+            Foreseen::Impossible => return None,
+            Foreseen::Partly(gist, known) => Some(Tried::new(dress, gist, known)).filter(&is_wanted)?.opening.dress,
+            Foreseen::Wholly(gist, judgement) => return Some(Tried::new(dress, gist, judgement)).filter(is_wanted),
+        };
+        let attempt = attempt(&dress);
+        self.fitter.foresight().remember(&trial.chain, &question, attempt.as_ref());
+        let Attempt { script, judgement } = attempt?;
+        Some(Tried::new(dress, Gist::of(&script), judgement)).filter(is_wanted)
+    }
 }

@@ -1,5 +1,6 @@
 //! Puts each step to the admission chain. A guard that refuses it becomes one more need.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -12,13 +13,14 @@ use super::callers::Watchers;
 use super::cases::Case;
 use super::dress::Dress;
 use super::fact::{Fact, FactId, NodeSetId};
-use super::fitting::Opening;
+use super::opening::Opening;
 use super::scene::{Cast, Scene, Use};
 use super::technique::Variant;
 use super::techniques::is_plain;
-use super::{Step, UNKNOWN_VERDICT, trial};
+use super::trial::Gist;
+use super::{Step, UNKNOWN_VERDICT};
 use crate::admission::review::{Operation, Review, Target};
-use crate::admission::{Guard, PolicyId};
+use crate::admission::{Guard, Hindrance};
 use crate::cluster::{Id, IdentityId, Kind, NodeId};
 use crate::rbac::Access;
 
@@ -38,6 +40,8 @@ pub struct Docket {
     pending: IndexMap<(Step, Vec<Fact>), Watch, FxBuildHasher>,
     settled: usize,
     held_sets: IndexSet<Vec<NodeId>, FxBuildHasher>,
+    /// By whether they run Windows, and whether they are for a launch.
+    pub node_classes: [[OnceCell<Vec<Rc<[Fact]>>>; 2]; 2],
     /// For each guard, one request of each kind that it hinders.
     pub hindered: BTreeMap<Guard, Vec<Review>>,
 }
@@ -85,15 +89,13 @@ impl Builder<'_> {
             // The example will not do, so each case is judged with all policies in mind.
             None => return Some((chain.admission.policies.ids().collect(), false)),
         };
-        let mut watchers: Vec<PolicyId> = targets.iter().flat_map(|target| chain.admission.watchers(target)).collect();
-        watchers.sort_unstable();
-        watchers.dedup();
-        let watch = (watchers.into(), script.as_ref().is_some_and(trial::launches));
+        let watch =
+            (chain.admission.watchers_of_any(&targets).into(), script.is_some_and(|own| Gist::of(&own).launches));
         self.docket.watches.insert(key, Watch::clone(&watch));
         Some(watch)
     }
 
-    fn scene<'s>(&'s self, step: &'s Step, cast: Cast, uses: &'s [Use], dress: &'s Dress) -> Scene<'s> {
+    pub(super) fn scene<'s>(&'s self, step: &'s Step, cast: Cast, uses: &'s [Use], dress: &'s Dress) -> Scene<'s> {
         let own =
             step.needs.first().and_then(|&need| if let Fact::Identity(id) = self.at(need) { Some(id) } else { None });
         let actor = uses.first().and_then(|used| used.actor).or(own).or(self.cluster.identities.ids().next());
@@ -103,13 +105,12 @@ impl Builder<'_> {
     /// Judges the steps that have waited.
     pub(super) fn settle(&mut self) {
         while let Some(((step, facts), watch)) = self.docket.pending.get_index(self.docket.settled) {
-            let (step, facts, (watchers, launches)) = (step.clone(), facts.clone(), watch.clone());
+            let (step, facts, watch) = (step.clone(), facts.clone(), watch.clone());
             self.docket.settled += 1;
-            let cases: Vec<Case> =
-                facts.iter().flat_map(|&fact| self.cases(&step, fact, &watchers, launches)).collect();
+            let cases: Vec<Case> = facts.iter().flat_map(|&fact| self.cases(&step, fact, &watch.0, watch.1)).collect();
             let (mut by_cast, mut alike) = (FxHashMap::<Cast, Rc<Ways>>::default(), IndexMap::<_, Vec<Case>>::new());
             for case in cases {
-                let ways = by_cast.entry(case.cast).or_insert_with(|| self.ways(&step, case.cast, &watchers).into());
+                let ways = by_cast.entry(case.cast).or_insert_with(|| self.ways(&step, case.cast, &watch).into());
                 alike.entry(ways.clone()).or_default().push(case);
             }
             match alike.first().filter(|_| alike.len() == 1) {
@@ -125,7 +126,7 @@ impl Builder<'_> {
         let wide = step.needs.iter().position(|&need| matches!(self.at(need), Fact::KubeletIn(_)));
         let narrow = wide.filter(|_| !held.is_empty()).map(|index| (index, self.kubelet_of(held)));
         let together: Vec<Fact> =
-            cases.iter().filter(|case| case.needs.is_none()).flat_map(|case| case.gives.clone()).collect();
+            cases.iter().filter(|case| case.needs.is_none()).flat_map(|case| case.gives.iter().copied()).collect();
         self.add_ways(step, ways, &together, |needs| narrow.into_iter().for_each(|(index, held)| needs[index] = held));
         for (case, more) in cases.iter().filter_map(|case| Some((case, case.needs?))) {
             let more = self.fact(more);
@@ -160,7 +161,7 @@ impl Builder<'_> {
     }
 
     /// Whoever has the permissions fares as the worst of their holders does. Each class that fares better has its own way.
-    fn ways(&mut self, step: &Step, cast: Cast, watchers: &Watchers) -> Ways {
+    fn ways(&mut self, step: &Step, cast: Cast, (watchers, launches): &Watch) -> Ways {
         let classes: Vec<_> = step.needs.iter().map(|&need| self.holder_classes(need, watchers)).collect();
         let mut combinations = vec![Vec::new()];
         for own in &classes {
@@ -173,7 +174,7 @@ impl Builder<'_> {
             classes.iter().map(|&class| builder.spokesman(class?)).collect()
         };
         let results: Vec<Vec<Opening>> =
-            combinations.iter().map(|classes| self.openings(step, cast, &actors(self, classes))).collect();
+            combinations.iter().map(|classes| self.openings(step, cast, &actors(self, classes), *launches)).collect();
         let least = |openings: &[Opening]| openings.iter().map(Opening::burden).min();
         let worst = results.iter().rev().max_by_key(|openings| least(openings)).cloned().unwrap_or_default();
         let mut ways: Ways = worst.iter().map(|opening| (step.needs.clone(), opening.clone())).collect();
@@ -200,8 +201,11 @@ impl Builder<'_> {
                     self.cluster.identities[id].principal.is_kubelet()
                         && permissions.iter().any(|p| self.rbac.nodes.confines(p.access))
                 };
-                let openings =
-                    if actors[index].is_some_and(confined) { Vec::new() } else { self.openings(step, cast, &actors) };
+                let openings = if actors[index].is_some_and(confined) {
+                    Vec::new()
+                } else {
+                    self.openings(step, cast, &actors, *launches)
+                };
                 for opening in openings.into_iter().filter(|opening| Some(opening.burden()) < least(&worst)) {
                     let mut needs = step.needs.clone();
                     needs[index] = self.given_to(need, class, &gifts);
@@ -212,14 +216,14 @@ impl Builder<'_> {
         ways
     }
 
-    fn openings(&mut self, step: &Step, cast: Cast, actors: &[Option<IdentityId>]) -> Vec<Opening> {
+    fn openings(&mut self, step: &Step, cast: Cast, actors: &[Option<IdentityId>], launches: bool) -> Vec<Opening> {
         let Some(variant) = step.variant() else { return Vec::new() };
         let (uses, dress) = (self.uses(&step.needs, actors), Dress::default());
-        let (openings, hindered) = self.fitter.openings(&self.scene(step, cast, &uses, &dress), variant);
-        for (guard, review) in hindered {
+        let (openings, hindered) = self.fitter.openings(&self.scene(step, cast, &uses, &dress), variant, launches);
+        for Hindrance { guard, review, .. } in hindered {
             let known = self.docket.hindered.entry(guard).or_default();
             if known.iter().all(|other| other.target != review.target) {
-                known.push(review);
+                known.push(Review::clone(&review));
             }
         }
         openings

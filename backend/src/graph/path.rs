@@ -13,7 +13,7 @@ use super::technique::{Status, Technique};
 use super::trial::{Attempt, Trial};
 use super::{Graph, kubectl};
 use crate::admission::request::EACH_NODE;
-use crate::admission::{Chain, Guard, Outcome, PatchType, Persona, Request};
+use crate::admission::{Chain, Guard, Outcome, PatchType, Persona, Request, with_room};
 use crate::cluster::Name;
 use crate::rbac::{Evidence, Rbac, Reference, Verb};
 
@@ -111,6 +111,9 @@ pub struct Alternative {
 /// The doubt of a step that only a guard's verdict leaves open.
 pub const UNKNOWN_VERDICT: &str = "a guard whose verdict is unknown must admit it";
 
+/// Policies run on a large stack, which is slow to set up.
+const MOVES_ON_ONE_STACK: usize = 64;
+
 const SEARCHED: &str =
     "no other form of the request gets through either, nor any name, label or image that the policy mentions";
 
@@ -122,7 +125,8 @@ impl PathStep {
 
 impl Outline {
     pub fn render(&self, rbac: Rbac<'_>, graph: &Graph, from: Vec<Name>, to: Name) -> Path {
-        Path { status: self.status, from, to, steps: self.moves.iter().map(|step| step.render(rbac, graph)).collect() }
+        let steps = with_room(|| self.moves.iter().map(|step| step.render(rbac, graph)).collect());
+        Path { status: self.status, from, to, steps }
     }
 
     /// The steps of many paths, on all cores. Most paths end alike, and a move that several have is rendered once.
@@ -131,7 +135,8 @@ impl Outline {
         let places: Vec<Vec<usize>> = (outlines.iter())
             .map(|outline| outline.moves.iter().map(|step| distinct.insert_full(step).0).collect())
             .collect();
-        let rendered: Vec<_> = Vec::from_iter(distinct).par_iter().map(|step| step.render(rbac, graph)).collect();
+        let render = |moves: &[&Move]| with_room(|| Vec::from_iter(moves.iter().map(|own| own.render(rbac, graph))));
+        let rendered: Vec<_> = Vec::from_iter(distinct).par_chunks(MOVES_ON_ONE_STACK).flat_map_iter(render).collect();
         places.par_iter().map(|path| path.iter().map(|&place| rendered[place].clone()).collect()).collect()
     }
 }
@@ -153,8 +158,8 @@ impl Move {
     /// The guards whose verdicts on it are unknown.
     pub fn unknown(&self, rbac: Rbac<'_>, graph: &Graph) -> Vec<Guard> {
         let dress = self.dress.as_deref().cloned().unwrap_or_default();
-        let attempt =
-            Trial::new(Chain::deciding(rbac, &graph.admission)).attempt(&self.scene(rbac, &dress), self.variant);
+        let trial = Trial::new(Chain::deciding(rbac, &graph.admission));
+        let attempt = with_room(|| trial.attempt(&self.scene(rbac, &dress), self.variant));
         let verdicts = attempt.into_iter().flat_map(|attempt| attempt.judgement.verdicts);
         verdicts.filter(|verdict| verdict.outcome == Outcome::Unknown).map(|verdict| verdict.guard).collect()
     }

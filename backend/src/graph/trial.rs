@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::dress::Aim;
@@ -14,8 +14,8 @@ use crate::admission::policy::Disguise;
 use crate::admission::request::{EACH_NODE, IMAGE};
 use crate::admission::review::Caller;
 use crate::admission::submission::Written;
-use crate::admission::{Chain, Guard, Judgement, Outcome, Request, Verdict};
-use crate::cluster::{Kind, Name, NodeId, Principal, Table, WorkloadId};
+use crate::admission::{Chain, Guard, Judgement, Outcome, PatchType, Request, Verdict};
+use crate::cluster::{Cluster, IdentityId, Kind, Name, NodeId, Principal, Table, WorkloadId};
 use crate::rbac::resource::{NODES, PODS};
 use crate::rbac::{Resource, Verb};
 
@@ -32,12 +32,53 @@ pub struct Attempt {
     pub judgement: Judgement,
 }
 
+/// What the search for a dress goes by, of a script.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Gist {
+    pub doubt: Option<&'static str>,
+    /// It brings a pod of the attacker's design about.
+    pub launches: bool,
+    pub rewrites: bool,
+    pub mounts_a_node: bool,
+    pub deletes: bool,
+    pub on_nodes: bool,
+    /// The first request that is for pods or that changes something, and the first for pods or a part of one.
+    pub sent: Option<Resource>,
+    pub to_a_pod: Option<Resource>,
+}
+
+impl Gist {
+    pub fn of(script: &Script) -> Self {
+        let (requests, launches) = (&script.requests, script.requests.iter().any(is_launch));
+        Self {
+            doubt: script.doubt,
+            launches,
+            rewrites: requests.iter().any(|request| request.patch_type == PatchType::Json),
+            mounts_a_node: launches && requests.iter().flat_map(|request| &request.body).any(has_host_path),
+            deletes: requests.iter().all(|request| request.method() == "DELETE"),
+            on_nodes: requests.iter().all(|request| request.resource.name == NODES.name),
+            sent: requests.iter().find(|own| own.resource == PODS || own.is_change()).map(|own| own.resource),
+            to_a_pod: requests.iter().map(|request| request.resource).find(|resource| resource.name == PODS.name),
+        }
+    }
+}
+
+fn has_host_path(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.iter().any(|(key, field)| key == "hostPath" || has_host_path(field)),
+        Value::Array(items) => items.iter().any(has_host_path),
+        _ => false,
+    }
+}
+
 pub struct Trial<'a> {
     pub chain: Chain<'a>,
     node_classes: OnceCell<Table<NodeId, usize>>,
     rivals: RefCell<FxHashMap<WorkloadId, Vec<NodeId>>>,
     /// The steps against many victims send the same few requests to nodes.
     to_nodes: RefCell<FxHashMap<Sent, Judgement>>,
+    /// The steps against one victim follow one another.
+    last_respawn: RefCell<Option<(WorkloadId, Judgement)>>,
 }
 
 /// A verb, a path, a body and a caller.
@@ -45,7 +86,8 @@ type Sent = (Verb, String, Option<Value>, Caller);
 
 impl<'a> Trial<'a> {
     pub fn new(chain: Chain<'a>) -> Self {
-        Self { chain, node_classes: OnceCell::new(), rivals: RefCell::default(), to_nodes: RefCell::default() }
+        let (node_classes, rivals, to_nodes, last_respawn) = Default::default();
+        Self { chain, node_classes, rivals, to_nodes, last_respawn }
     }
 
     /// A refusal stands only if the attack causes it, and not something else that the attacker could supply.
@@ -59,37 +101,38 @@ impl<'a> Trial<'a> {
             })
         };
         let mut excused = scene.dress.excused.clone();
-        if !launches(&attempt.script) && attempt.judgement.failures().any(|(guard, _)| by_metadata(guard)) {
-            excused.extend(self.control(scene, &attempt.script).failures().filter(|&(guard, _)| by_metadata(guard)));
+        if attempt.judgement.failures().any(|(guard, _)| by_metadata(guard)) && !Gist::of(&attempt.script).launches {
+            let control = self.control(scene, &attempt.script);
+            let refusing = control.failures().filter(|&(guard, _)| by_metadata(guard));
+            excused.extend(refusing.map(|(guard, rule)| (guard, rule.clone())));
         }
-        for verdict in attempt.judgement.verdicts.iter_mut().filter(|verdict| !verdict.failed.is_empty()) {
-            if verdict.failed.iter().all(|rule| excused.contains(&(verdict.guard, rule.clone()))) {
-                verdict.doubt(
-                    "it refuses a harmless object too, so it may only want something that the attacker can supply",
-                );
-            }
-        }
+        attempt.judgement.excuse(&excused);
         Some(attempt)
     }
 
     /// For a step that no policy looks at.
     pub fn built_in_refusals(&self, scene: &Scene<'_>, variant: &Variant) -> Vec<Guard> {
-        let verdicts = match scene.cast.workload.filter(|_| variant.respawns) {
-            Some(workload) => self.chain.secure_respawn(workload).into_iter().collect(),
-            None => {
-                let script = (variant.script)(scene);
-                debug_assert!(script.is_some(), "{} cannot be judged", variant.id);
-                let requests = script.into_iter().flat_map(|script| script.requests);
-                requests.flat_map(|request| self.chain.built_in(&request)).collect::<Vec<_>>()
-            }
-        };
+        let verdicts = self.respawn(scene, variant).map(|judgement| judgement.verdicts).unwrap_or_else(|| {
+            let script = (variant.script)(scene);
+            debug_assert!(script.is_some(), "{} cannot be judged", variant.id);
+            let requests = script.into_iter().flat_map(|script| script.requests);
+            requests.flat_map(|request| self.chain.built_in(&request)).collect()
+        });
         let mut guards: Vec<Guard> =
             verdicts.into_iter().filter(Verdict::hinders).map(|verdict| verdict.guard).collect();
         guards.dedup();
         guards
     }
 
-    fn as_dressed(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Attempt> {
+    /// The verdicts on the victim's next pod, if the variant relies on one.
+    fn respawn(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Judgement> {
+        let (workload, mut last) = (scene.cast.workload.filter(|_| variant.respawns)?, self.last_respawn.borrow_mut());
+        last.take_if(|(known, _)| *known != workload);
+        Some(last.get_or_insert_with(|| (workload, self.chain.judge_respawn(workload))).1.clone())
+    }
+
+    /// With no refusal excused.
+    pub fn as_dressed(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Attempt> {
         let mut script = (variant.script)(scene)?;
         script.requests.iter_mut().for_each(|request| scene.dress.put_on(request));
         let has_name = |request: &Request, name: &str| {
@@ -101,17 +144,13 @@ impl<'a> Trial<'a> {
         }
         script.summary += &scene.dress.phrase(scene.cluster);
         script.doubt = script.doubt.or_else(|| doubt(scene, &script));
-        let judgement = match scene.cast.workload.filter(|_| variant.respawns) {
-            Some(workload) => {
-                let mut judgement = Judgement::default();
-                self.chain.judge_respawn(workload, &mut judgement);
-                judgement
-            }
+        let judgement = match self.respawn(scene, variant) {
+            Some(judgement) => judgement,
             // What lies on a node is had without the API server too.
             None if is_plain(variant.technique) => Judgement::default(),
             None => self.judge(scene, &script.requests),
         };
-        Some(Attempt { script, judgement: weightiest(judgement) })
+        Some(Attempt { script, judgement: judgement.weightiest() })
     }
 
     /// The verdicts on the same creations without the attack, for what is not a pod.
@@ -146,11 +185,10 @@ impl<'a> Trial<'a> {
                 if all_but || sent.name.as_deref() == Some(EACH_NODE) {
                     sent.name = Some(node.to_owned());
                 }
-                let own = self.send(&sent, caller(scene, request), (requests.len() > 1).then_some(&mut written));
+                let own = self.send(&sent, sender(scene, request), (requests.len() > 1).then_some(&mut written));
                 let denied = own.verdicts.iter().filter(|verdict| verdict.outcome == Outcome::Denied);
                 denied.for_each(|verdict| *refusals.entry(verdict.guard).or_default() += 1);
-                judgement.verdicts.extend(own.verdicts);
-                judgement.hindered.extend(own.hindered);
+                judgement.extend(own);
             }
             for verdict in &mut judgement.verdicts[first..] {
                 if refusals.get(&verdict.guard).is_some_and(|&refused| refused < nodes.len()) {
@@ -165,11 +203,7 @@ impl<'a> Trial<'a> {
 
     /// `written` is what the step's other requests write, if it has any.
     fn send(&self, request: &Request, caller: Caller, written: Option<&mut Written>) -> Judgement {
-        let judge = |written: &mut Written| {
-            let mut judgement = Judgement::default();
-            self.chain.judge(request, caller.clone(), written, &mut judgement);
-            weightiest(judgement)
-        };
+        let judge = |written: &mut Written| self.chain.judge(request, caller.clone(), written).weightiest();
         match written {
             Some(written) => judge(written),
             None if request.resource.name != NODES.name => judge(&mut Written::default()),
@@ -213,14 +247,9 @@ impl<'a> Trial<'a> {
     }
 }
 
-pub fn launches(script: &Script) -> bool {
-    script.requests.iter().any(is_launch)
-}
-
 /// Whether the request brings a pod of the attacker's design about.
 fn is_launch(request: &Request) -> bool {
-    let whole = request.verb == Verb::Create
-        || !matches!(request.patch_type, crate::admission::PatchType::Merge | crate::admission::PatchType::Strategic);
+    let whole = request.verb == Verb::Create || !matches!(request.patch_type, PatchType::Merge | PatchType::Strategic);
     whole && (request.resource == PODS || Kind::CONTROLLERS.iter().any(|&kind| Resource::of(kind) == request.resource))
 }
 
@@ -236,15 +265,21 @@ fn doubt(scene: &Scene<'_>, script: &Script) -> Option<&'static str> {
     tainted.then_some("a policy must admit a toleration of the node's taints")
 }
 
-/// A pod's token names the node that it was issued for. That is the held one, which a step aims at only to make it fit.
-fn caller(scene: &Scene<'_>, request: &Request) -> Caller {
+/// A step aims at the held node only to make it fit.
+fn sender(scene: &Scene<'_>, request: &Request) -> Caller {
     let Some(Name::Identity(principal)) = &request.actor else { return Caller::stranger() };
-    let mut caller = Caller::of(principal);
-    let runs = scene.cluster.identity(principal).is_some_and(|id| !scene.cluster.identities[id].workloads.is_empty());
-    if runs && matches!(principal, Principal::Account { .. }) {
-        let is_node = request.resource == NODES || request.resource == NODES.sub("status");
-        let held = scene.node().map(|node| &node.name).filter(|&held| is_node && request.name.as_ref() == Some(held));
-        caller.extra.insert(NODE_CLAIM.to_owned(), vec![held.map_or(SOME_NODE, String::as_str).to_owned()]);
+    let is_node = request.resource == NODES || request.resource == NODES.sub("status");
+    let held =
+        scene.node().map(|node| node.name.as_str()).filter(|&held| is_node && request.name.as_deref() == Some(held));
+    caller(scene.cluster, scene.cluster.identity(principal), held)
+}
+
+/// A pod's token names the node that it was issued for, which is the `held` one.
+pub fn caller(cluster: &Cluster, actor: Option<IdentityId>, held: Option<&str>) -> Caller {
+    let Some(actor) = actor.map(|actor| &cluster.identities[actor]) else { return Caller::stranger() };
+    let mut caller = Caller::of(&actor.principal);
+    if !actor.workloads.is_empty() && matches!(actor.principal, Principal::Account { .. }) {
+        caller.extra.insert(NODE_CLAIM.to_owned(), vec![held.unwrap_or(SOME_NODE).to_owned()]);
     }
     caller
 }
@@ -257,16 +292,4 @@ fn fill(value: &mut Value, node: &str) {
         Value::Object(fields) => fields.values_mut().for_each(|field| fill(field, node)),
         _ => {}
     }
-}
-
-/// One verdict for each guard, with every rule that fails in any of the requests.
-fn weightiest(mut judgement: Judgement) -> Judgement {
-    judgement.verdicts.sort_by_key(|verdict| (verdict.guard, verdict.outcome));
-    judgement.verdicts.dedup_by(|later: &mut Verdict, first| {
-        let same = later.guard == first.guard;
-        let known: FxHashSet<_> = first.failed.iter().cloned().collect();
-        first.failed.extend(later.failed.iter().filter(|&rule| same && !known.contains(rule)).cloned());
-        same
-    });
-    judgement
 }

@@ -1,86 +1,75 @@
 //! The dresses that are worth trying next, given what hindered the last.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use indexmap::IndexSet;
 
 use super::dress::{Aim, Dress};
 use super::escapes::{Route, through_path};
+use super::opening::Tried;
 use super::scene::Scene;
-use super::trial::{Attempt, launches};
+use super::stock::{MAX_DISGUISES, Stock};
+use super::trial::Gist;
 use crate::admission::policy::Disguise;
-use crate::admission::{Chain, Level, PatchType, PolicyId, violations};
-use crate::cluster::{Kind, Version, WorkloadId};
+use crate::admission::{Chain, PolicyId};
+use crate::cluster::WorkloadId;
 use crate::rbac::resource::PODS;
 
-/// How many of a namespace's workloads are tried as models, how many disguises against one guard, and how many of the
-/// first disguises are also tried in pairs.
-const MAX_MODELS: usize = 6;
-const MAX_DISGUISES: usize = 24;
+/// How many of the first disguises are also tried in pairs.
 const MAX_PAIRED: usize = 6;
 
 const OWNERS: [&str; 5] = ["DaemonSet", "ReplicaSet", "StatefulSet", "Job", "Node"];
 
 pub struct Wardrobe<'a> {
-    scene: &'a Scene<'a>,
+    chain: &'a Chain<'a>,
+    stock: Rc<Stock>,
     dress: &'a Dress,
-    /// Whether a rule refuses a pod, as against a verdict's being unknown.
-    refuses_a_pod: bool,
+    gist: Gist,
+    /// Those with a rule that fails, as against a verdict's being unknown.
+    refusing: BTreeSet<PolicyId>,
     disguises: Vec<Disguise>,
-    paths: BTreeSet<String>,
 }
 
 impl<'a> Wardrobe<'a> {
-    pub fn new(scene: &'a Scene<'a>, chain: &Chain<'_>, dress: &'a Dress, attempt: &Attempt) -> Self {
-        let (requests, is_launch) = (&attempt.script.requests, launches(&attempt.script));
-        let refusing: BTreeSet<PolicyId> =
-            attempt.judgement.failures().filter_map(|(guard, _)| guard.policy()).collect();
+    pub fn new(scene: &Scene<'_>, chain: &'a Chain<'a>, stock: Rc<Stock>, tried: &'a Tried) -> Self {
+        let (dress, gist, judgement) = (&tried.opening.dress, tried.gist, &tried.judgement);
+        let refusing: BTreeSet<PolicyId> = judgement.failures().filter_map(|(guard, _)| guard.policy()).collect();
         let mentioned =
             |word: &str| refusing.iter().any(|&policy| chain.admission.mentions(policy, &word.to_lowercase()));
         let mut disguises = IndexSet::new();
-        for (policy, review) in
-            attempt.judgement.hindered.iter().filter_map(|(guard, review)| Some((guard.policy()?, review)))
-        {
+        for (policy, review) in judgement.hindered.iter().filter_map(|own| Some((own.guard.policy()?, &own.review))) {
             let own = chain.disguises(policy, review).into_iter();
             disguises
                 .extend(own.filter(|disguise| !matches!(disguise, Disguise::NamespaceLabels(_))).take(MAX_DISGUISES));
         }
-        if is_launch && mentioned("serviceaccount") {
-            disguises.extend(accounts(scene, chain));
+        if gist.launches && mentioned("serviceaccount") {
+            disguises.extend(stock.accounts.iter().map(|(_, account)| account.clone()));
         }
-        if is_launch && mentioned("ownerreferences") {
+        if gist.launches && mentioned("ownerreferences") {
             disguises.extend(OWNERS.into_iter().filter(|kind| mentioned(kind)).map(Disguise::Owner));
         }
-        if !refusing.is_empty() && requests.iter().any(|request| request.patch_type == PatchType::Json) {
-            let names = workloads(scene).map(|workload| Disguise::Name(scene.cluster.workloads[workload].name.clone()));
+        if gist.rewrites && !refusing.is_empty() {
+            let there = scene.cast.namespace.into_iter().flat_map(|id| &scene.cluster.namespaces[id].workloads);
+            let names = there.map(|&workload| Disguise::Name(scene.cluster.workloads[workload].name.clone()));
             disguises.extend(names.take(MAX_DISGUISES));
         }
-        if let Some(request) = requests
-            .iter()
-            .find(|request| request.resource.name == PODS.name)
-            .filter(|_| !is_launch && !refusing.is_empty())
-        {
-            disguises.extend(images(scene, request.resource == PODS));
+        if let Some(resource) = gist.to_a_pod.filter(|_| !gist.launches && !refusing.is_empty()) {
+            disguises.extend(images(scene, &stock.models, resource == PODS));
         }
         disguises.retain(|disguise| !dress.disguises.contains(disguise));
-        let mounts = is_launch
-            && requests.iter().flat_map(|request| &request.body).any(|body| body.to_string().contains("hostPath"));
-        let paths =
-            refusing.iter().filter(|_| mounts).flat_map(|&policy| chain.paths(policy)).map(str::to_owned).collect();
-        Self {
-            scene,
-            dress,
-            refuses_a_pod: is_launch && !refusing.is_empty(),
-            disguises: disguises.into_iter().collect(),
-            paths,
-        }
+        Self { chain, stock, dress, gist, refusing, disguises: disguises.into_iter().collect() }
+    }
+
+    fn modelled_on(&self, models: &[WorkloadId]) -> impl Iterator<Item = Dress> {
+        models.iter().map(|&model| Dress { model: Some(model), ..self.dress.clone() })
     }
 
     /// Changes to a harmless pod. An engine with one verdict for all its rules shows no progress until all are met, so
     /// some are made together.
     pub fn fittings(&self) -> Vec<Dress> {
         let dress = self.dress;
-        let models = models(self.scene, |_| true).map(|model| Dress { model: Some(model), ..dress.clone() });
+        let models = self.modelled_on(&self.stock.models);
         let pods: Vec<Dress> =
             [dress.clone()].into_iter().chain(models).chain([Dress { fitted: true, ..dress.clone() }]).collect();
         let aims = [
@@ -98,17 +87,24 @@ impl<'a> Wardrobe<'a> {
 
     /// One more disguise each.
     pub fn disguises(&self) -> Vec<Dress> {
-        // A pod that runs there with such privileges has found a way past the policy.
-        let privileged = |model: WorkloadId| {
-            self.refuses_a_pod
-                && !violations(&self.scene.cluster.workloads[model].spec, Level::Baseline, Version(u32::MAX)).is_empty()
-        };
-        let exempt = models(self.scene, privileged).map(|model| Dress { model: Some(model), ..self.dress.clone() });
+        let exempt =
+            self.modelled_on(&self.stock.privileged).filter(|_| self.gist.launches && !self.refusing.is_empty());
         self.disguises.iter().map(|disguise| self.dress.with([disguise.clone()])).chain(exempt).collect()
     }
 
+    /// The attack's other forms, of which its variant has that many, and disguises that may help only together.
+    pub fn others(&self, forms: usize) -> Vec<Dress> {
+        let places: &[bool] = if self.gist.launches { &[false, true] } else { &[false] };
+        let forms = |dress: Dress| {
+            let forms = places.iter().flat_map(move |&in_init| (0..forms).map(move |form| (form, in_init)));
+            forms.map(move |(form, in_init)| Dress { form, in_init, ..dress.clone() })
+        };
+        let combined = self.pairs().into_iter().chain(self.everything().into_iter().flat_map(forms));
+        forms(self.dress.clone()).skip(1).chain(self.host_paths()).chain(combined).collect()
+    }
+
     /// An exemption may ask for two things at once.
-    pub fn pairs(&self) -> Vec<Dress> {
+    fn pairs(&self) -> Vec<Dress> {
         let first = &self.disguises[..self.disguises.len().min(MAX_PAIRED)];
         let pairs = first
             .iter()
@@ -118,7 +114,7 @@ impl<'a> Wardrobe<'a> {
     }
 
     /// All the labels and annotations at once, with and without a name. Of two values for a key, the first is worn.
-    pub fn everything(&self) -> Vec<Dress> {
+    fn everything(&self) -> Vec<Dress> {
         let marks =
             self.disguises.iter().filter(|disguise| matches!(disguise, Disguise::Labels(_) | Disguise::Annotations(_)));
         let (mut keys, mut worn) = (BTreeSet::new(), Vec::new());
@@ -137,53 +133,26 @@ impl<'a> Wardrobe<'a> {
     }
 
     /// The paths that the policy spells out and that give the node away. The attack's second form only reads.
-    pub fn host_paths(&self) -> Vec<Dress> {
+    fn host_paths(&self) -> Vec<Dress> {
         let gives = |path: &str, writable| {
             through_path(path, writable)
                 .iter()
                 .any(|escape| matches!(escape.route, Route::RuntimeSocket | Route::WritePath | Route::ReadPath))
         };
+        let spelling = self.refusing.iter().filter(|_| self.gist.launches && self.gist.mounts_a_node);
+        let paths: BTreeSet<&str> = spelling.flat_map(|&policy| self.chain.paths(policy)).collect();
         let forms =
-            self.paths.iter().flat_map(|path| [(path, 0), (path, 1)]).filter(|&(path, form)| gives(path, form == 0));
+            paths.into_iter().flat_map(|path| [(path, 0), (path, 1)]).filter(|&(path, form)| gives(path, form == 0));
         forms
             .take(MAX_DISGUISES)
-            .map(|(path, form)| Dress { host_path: Some(path.clone()), form, ..self.dress.clone() })
+            .map(|(path, form)| Dress { host_path: Some(path.to_owned()), form, ..self.dress.clone() })
             .collect()
     }
 }
 
-fn workloads<'a>(scene: &'a Scene<'_>) -> impl Iterator<Item = WorkloadId> + 'a {
-    scene.cast.namespace.into_iter().flat_map(|namespace| &scene.cluster.namespaces[namespace].workloads).copied()
-}
-
-/// Workloads that the step's namespace has admitted.
-fn models<'a>(scene: &'a Scene<'_>, wanted: impl Fn(WorkloadId) -> bool + 'a) -> impl Iterator<Item = WorkloadId> + 'a {
-    let cluster = scene.cluster;
-    let is_static = |id: WorkloadId| {
-        cluster.workloads[id].is(Kind::Pod)
-            && cluster.workloads[id].pods.iter().any(|&pod| cluster.pods[pod].is_mirror())
-    };
-    workloads(scene).filter(move |&id| !is_static(id) && wanted(id)).take(MAX_MODELS)
-}
-
-/// The namespace's accounts that a policy names, and two others.
-fn accounts(scene: &Scene<'_>, chain: &Chain<'_>) -> Vec<Disguise> {
-    let cluster = scene.cluster;
-    let there = scene.cast.namespace.into_iter().flat_map(|namespace| &cluster.namespaces[namespace].accounts);
-    let existing = there.map(|&id| &cluster.identities[id]).filter(|account| account.exists);
-    let names = existing.map(|account| account.principal.short_name()).filter(|name| *name != "default");
-    let (named, others): (Vec<&str>, Vec<&str>) = names.partition(|name| chain.admission.names(name));
-    named
-        .into_iter()
-        .take(MAX_DISGUISES)
-        .chain(others.into_iter().take(2))
-        .map(|name| Disguise::Account(name.to_owned()))
-        .collect()
-}
-
 /// Images like those that run there, for a step that adds a container or `swaps` an image.
-fn images(scene: &Scene<'_>, swaps: bool) -> Vec<Disguise> {
-    let own = scene.cast.workload.into_iter().chain(models(scene, |_| true));
+fn images(scene: &Scene<'_>, models: &[WorkloadId], swaps: bool) -> Vec<Disguise> {
+    let own = scene.cast.workload.into_iter().chain(models.iter().copied());
     let running = own.filter_map(|workload| scene.cluster.workloads[workload].spec.containers.first());
     let images = running.take(2).flat_map(|container| {
         let untagged = container.image.split('@').next().unwrap_or_default();

@@ -3,7 +3,9 @@
 use regex::Regex;
 use serde_json::Value;
 
+use crate::admission::reads::Reads;
 use crate::admission::review::{Review, metadata_map};
+use crate::admission::vocabulary::Mentions;
 
 pub struct Forbidden {
     /// `labels` or `annotations`.
@@ -28,6 +30,11 @@ impl Forbidden {
 
     fn is_empty(&self) -> bool {
         self.exact.is_empty() && matches!(self.pattern, Ok(None))
+    }
+
+    pub fn reads(&self, reads: &mut Reads) {
+        reads.mentions = Mentions::ALL;
+        reads.whole_at(&["object", "metadata", self.field]);
     }
 
     /// What the request does to a forbidden key, if anything. The error is why that is unknown.

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::policy::{About, Applies, Change, Defect, DefectKind, Engine, Policy, Removal, RuleResult, Ruling};
+use super::policy::{About, Applies, Change, Defect, DefectKind, Engine, Part, Policy, Removal, RuleResult, Ruling};
+use super::reads::Reads;
 use super::review::{Caller, Operation, Review, Target};
 use super::webhook::Hook;
 use crate::cluster::{Cluster, ObjectId, Version};
@@ -103,7 +104,11 @@ impl Policy for NodeMetadata {
         self.too_old.map_or_else(|| self.users.applies(rbac, review), |version| Applies::No(unsupported(version)))
     }
 
-    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller) -> u64 {
+    fn reads(&self, _: Part, reads: &mut Reads) {
+        self.lists.iter().for_each(|list| list.reads(reads));
+    }
+
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
         self.users.membership(rbac.cluster, caller) as u64
     }
 

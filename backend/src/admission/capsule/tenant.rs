@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::forbidden::Forbidden;
 use super::users::{Membership, Users};
-use crate::admission::policy::{About, Applies, Change, Engine, Policy, Removal, RuleResult, Ruling};
+use crate::admission::policy::{About, Applies, Change, Engine, Part, Policy, Removal, RuleResult, Ruling};
+use crate::admission::reads::Reads;
 use crate::admission::review::{Caller, Operation, Review, Target, metadata_map};
 use crate::cluster::{Cluster, Tenant};
 use crate::rbac::{Rbac, Resource};
@@ -34,12 +35,16 @@ impl Limits {
     }
 
     /// Capsule puts the labels that the tenant gives its namespaces back, whoever changes them.
-    fn restored_label(&self, review: &Review) -> Option<String> {
+    fn restored(&self) -> impl Iterator<Item = &String> {
         let options = &self.spec["namespaceOptions"];
         let more = options["additionalMetadataList"].as_array().into_iter().flatten();
         let kept = more.chain([&options["additionalMetadata"]]).filter_map(|metadata| metadata["labels"].as_object());
+        kept.flat_map(|labels| labels.keys())
+    }
+
+    fn restored_label(&self, review: &Review) -> Option<String> {
         let [old, new] = [&review.old_object, &review.object].map(|object| metadata_map(object, "labels"));
-        let (key, _) = kept.flatten().find(|(key, _)| old.get(*key) != new.get(*key))?;
+        let key = self.restored().find(|&key| old.get(key) != new.get(key))?;
         Some(format!("Capsule puts the label `{key}` back, so the change would have to be used at once"))
     }
 
@@ -83,7 +88,17 @@ impl Policy for Limits {
         }
     }
 
-    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller) -> u64 {
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        if part == Part::Matching {
+            let namespaces = self.namespaces.clone();
+            return reads.test_at(&["namespace"], move |name| namespaces.iter().any(|own| own == name));
+        }
+        self.lists.iter().for_each(|list| list.reads(reads));
+        self.restored().for_each(|key| _ = reads.whole_at(&["object", "metadata", "labels", key]));
+        reads.whole_at(&["object", "spec", "priorityClassName"]);
+    }
+
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
         self.users.membership(rbac.cluster, caller) as u64
     }
 

@@ -14,9 +14,15 @@ use super::value::{Key, Val, decide};
 /// The variables of one turn of a loop.
 type Turn<'a> = Vec<(&'a str, Val)>;
 
-impl<'a> Evaluation<'a> {
-    /// `None` if the call is not one of these macros.
-    pub fn comprehension(&mut self, name: &str, range: &'a IdedExpr, arguments: &'a [IdedExpr]) -> Option<Evaluated> {
+/// The arguments of one of these macros.
+pub struct Macro<'a> {
+    pub names: Vec<&'a str>,
+    pub guard: Option<&'a IdedExpr>,
+    pub body: &'a IdedExpr,
+}
+
+impl<'a> Macro<'a> {
+    pub fn of(name: &str, arguments: &'a [IdedExpr]) -> Option<Self> {
         let variables = match (name, arguments.len()) {
             ("all" | "exists" | "exists_one" | "existsOne", 2) | ("map", 2 | 3) => 1,
             ("filter" | "sortBy" | "optMap" | "optFlatMap", 2) => 1,
@@ -26,19 +32,19 @@ impl<'a> Evaluation<'a> {
         };
         let (names, rest) = arguments.split_at(variables);
         let names = names.iter().map(|node| if let Expr::Ident(name) = &node.expr { Some(&**name) } else { None });
-        let names: Vec<&str> = names.collect::<Option<_>>()?;
         let (body, guard) = rest.split_last()?;
-        Some(self.eval(range).and_then(|range| self.fold(name, &range, &names, guard.first(), body)))
+        Some(Self { names: names.collect::<Option<_>>()?, guard: guard.first(), body })
+    }
+}
+
+impl<'a> Evaluation<'a> {
+    /// `None` if the call is not one of these macros.
+    pub fn comprehension(&mut self, name: &str, range: &'a IdedExpr, arguments: &'a [IdedExpr]) -> Option<Evaluated> {
+        let found = Macro::of(name, arguments)?;
+        Some(self.eval(range).and_then(|range| self.fold(name, &range, found)))
     }
 
-    fn fold(
-        &mut self,
-        name: &str,
-        range: &Val,
-        names: &[&'a str],
-        guard: Option<&'a IdedExpr>,
-        body: &'a IdedExpr,
-    ) -> Evaluated {
+    fn fold(&mut self, name: &str, range: &Val, Macro { names, guard, body }: Macro<'a>) -> Evaluated {
         let pairs: Vec<(Val, Val)> = match (range, name.starts_with("opt")) {
             (Val::List(items), false) => (0..).map(Val::Int).zip(items.iter().cloned()).collect(),
             (Val::Map(entries), false) => entries.iter().map(|(key, value)| (key.to_val(), value.clone())).collect(),

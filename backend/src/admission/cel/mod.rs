@@ -15,12 +15,13 @@ mod network;
 mod parameters;
 mod patterns;
 mod quantity;
+mod reads;
 mod rules;
 mod standard;
 mod value;
 mod version;
 
 pub use parameters::Parameters;
-pub use patterns::go_regex;
+pub use patterns::{go_regex, is_match};
 pub use quantity::Quantity;
 pub use rules::{Conditions, Outcome, Rules};

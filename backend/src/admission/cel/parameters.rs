@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::rules::{Outcome, Rules};
+use crate::admission::reads::{Flow, Reads};
 use crate::admission::review::{Review, metadata_map};
 use crate::cluster::{Cluster, ObjectId, Selector, group_of};
 use crate::rbac::Rbac;
@@ -97,6 +98,13 @@ impl Parameters {
         let outcomes = self.of(review).iter().map(|(_, params)| rules.evaluate(rbac, review, params));
         let outcome = Outcome::gravest(outcomes).or_else(|| self.lack(review));
         outcome.unwrap_or_else(|| rules.evaluate(rbac, review, &Value::Null))
+    }
+
+    pub fn reads(&self, rules: &Rules, reads: &mut Reads) {
+        if self.kind.is_some() && !self.are_shared() {
+            reads.whole_at(&["namespace"]);
+        }
+        rules.reads(reads, &Flow::constants(self.all().map(|(_, params)| params.clone())));
     }
 
     /// Their text, and the field that chooses among them.

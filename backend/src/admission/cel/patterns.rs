@@ -37,6 +37,11 @@ pub fn call(name: &str, values: &[Val], meter: &mut Meter) -> Option<Evaluated> 
     Some(search())
 }
 
+/// A pattern that cannot be compiled matches nothing.
+pub fn is_match(text: &str, pattern: &str) -> bool {
+    go_regex(pattern).is_ok_and(|regex| regex.is_match(text))
+}
+
 /// Compiles a pattern in RE2's syntax. The error is why it cannot be.
 pub fn go_regex(pattern: &str) -> Result<Arc<Regex>, String> {
     static COMPILED: Mutex<BTreeMap<String, Arc<Regex>>> = Mutex::new(BTreeMap::new());

@@ -8,8 +8,10 @@ use serde_json::Value;
 use super::bounds::{Evaluated, Fault};
 use super::evaluation::Evaluation;
 use super::expression::Expression;
+use super::reads::Reader;
 use super::value::{Val, decide};
 use crate::admission::policy::Ruling;
+use crate::admission::reads::{Flow, Reads};
 use crate::admission::review::Review;
 use crate::rbac::Rbac;
 
@@ -86,6 +88,12 @@ impl Conditions {
         let mut evaluation = Evaluation::new(rbac, review, &Value::Null, &variables);
         evaluation.hides_namespace = true;
         self.first_unmet(&mut evaluation).map_err(|(Fault::Error(cause) | Fault::Gap(cause))| cause)
+    }
+
+    pub fn reads(&self, reads: &mut Reads) {
+        let (params, variables) = (Flow::default(), BTreeMap::new());
+        let mut reader = Reader::new(reads, &params, &variables);
+        self.0.iter().for_each(|(_, expression)| _ = reader.run(expression));
     }
 
     /// One false condition outweighs the errors of the others.
@@ -174,6 +182,11 @@ impl Rules {
             (_, Some(cause)) => Outcome::Unknown(cause),
             (Some(outcome), None) => outcome,
         }
+    }
+
+    pub fn reads(&self, reads: &mut Reads, params: &Flow) {
+        let mut reader = Reader::new(reads, params, &self.variables);
+        self.deciding().for_each(|expression| _ = reader.run(expression));
     }
 
     /// Why the first expression that cannot be read cannot be.

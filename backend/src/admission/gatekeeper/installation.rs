@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::matcher::any_matches;
+use super::matcher::{any_matches, reads_namespace};
+use crate::admission::reads::{Flow, Reads};
 use crate::admission::rego::Data;
 use crate::admission::review::{Caller, GroupVersionKind, Review};
 use crate::admission::webhook::image_name;
@@ -80,8 +81,12 @@ impl Installation {
         self.excludes(process, &review.namespace).then_some("Gatekeeper's Config excludes the namespace")
     }
 
-    /// `data.inventory`.
-    pub fn inventory(&self, cluster: &Cluster) -> Data {
+    pub fn reads(&self, reads: &mut Reads) {
+        self.exclusions.iter().for_each(|exclusion| reads_namespace(&exclusion.excluded_namespaces, reads));
+    }
+
+    /// `data.inventory`, and its Namespaces alone, which policies often look the request's up in.
+    pub fn inventory(&self, cluster: &Cluster) -> (Data, Flow) {
         let mut data = json!({});
         for object in cluster.objects.rows() {
             let key = &object.key;
@@ -96,6 +101,8 @@ impl Installation {
                 Data::put(&mut data, path, value);
             }
         }
-        data.into()
+        let path = ["inventory", "cluster", "v1", "Namespace"];
+        let namespaces = Flow::constant(path.iter().fold(&data, |outer, key| &outer[key]).clone());
+        (data.into(), path.into_iter().rfold(namespaces, |inner, key| Flow::record([(key, inner)])))
     }
 }

@@ -6,6 +6,7 @@ use wildmatch::WildMatch;
 
 use crate::admission::matching::Matching;
 use crate::admission::policy::Disguise;
+use crate::admission::reads::Reads;
 use crate::admission::review::{GroupVersionKind, Review, metadata_map};
 use crate::cluster::{Selector, drop_nulls};
 
@@ -43,6 +44,11 @@ pub struct Matcher {
 
 pub fn any_matches(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+}
+
+pub fn reads_namespace(patterns: &[String], reads: &mut Reads) {
+    let patterns: Vec<WildMatch> = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
+    reads.test_at(&["namespace"], move |name| patterns.iter().any(|pattern| pattern.matches(name)));
 }
 
 impl Matcher {
@@ -93,10 +99,25 @@ impl Matcher {
         self.name.is_empty() || matches("name") || (self.name.ends_with('*') && matches("generateName"))
     }
 
+    pub fn reads(&self, reads: &mut Reads) {
+        self.selectors().reads(reads);
+        for patterns in [&self.namespaces, &self.excluded_namespaces] {
+            reads_namespace(patterns, reads);
+        }
+        for field in ["name", "generateName"].into_iter().filter(|_| !self.name.is_empty()) {
+            let pattern = WildMatch::new(&self.name);
+            reads.test_at(&["object", "metadata", field], move |name| pattern.matches(name));
+        }
+    }
+
     pub fn disguises(&self) -> Vec<Disguise> {
-        let (namespace_selector, object_selector) = (self.namespace_selector.clone(), self.label_selector.clone());
-        let mut disguises = Matching { namespace_selector, object_selector, ..Matching::default() }.disguises();
+        let mut disguises = self.selectors().disguises();
         disguises.extend((!self.name.is_empty()).then(|| Disguise::Name("other".to_owned())));
         disguises
+    }
+
+    fn selectors(&self) -> Matching {
+        let (namespace_selector, object_selector) = (self.namespace_selector.clone(), self.label_selector.clone());
+        Matching { namespace_selector, object_selector, ..Matching::default() }
     }
 }

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::guesses;
-use super::policy::{About, Applies, Defect, DefectKind, Disguise, Engine, Policy, Removal, RuleResult, Ruling};
+use super::policy::{About, Applies, Defect, DefectKind, Disguise, Engine, Part, Policy, Removal, RuleResult, Ruling};
+use super::reads::Reads;
 use super::review::{Caller, Review, Target};
 use crate::cluster::{Cluster, ObjectId};
 use crate::rbac::Rbac;
@@ -104,7 +105,16 @@ impl Policy for Constraint {
         reason.map_or(Applies::Rules(0), |reason| Applies::No(reason.to_owned()))
     }
 
-    fn caller_class(&self, _rbac: Rbac<'_>, caller: &Caller) -> u64 {
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        if part == Part::Matching {
+            self.installation.reads(reads);
+            self.matcher.reads(reads);
+        } else {
+            self.template.iter().for_each(|template| template.reads(reads, &self.object));
+        }
+    }
+
+    fn caller_class(&self, _rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
         self.installation.is_own(caller).into()
     }
 

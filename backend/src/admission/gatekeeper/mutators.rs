@@ -7,7 +7,8 @@ use serde::Deserialize;
 use super::installation::{Installation, Process};
 use super::matcher::{Kinds, Matcher};
 use crate::admission::guesses::written_fields;
-use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Policy, Removal, RuleResult};
+use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult};
+use crate::admission::reads::Reads;
 use crate::admission::review::{Caller, Operation, Review, Target};
 use crate::cluster::Cluster;
 use crate::rbac::Rbac;
@@ -68,7 +69,12 @@ impl Policy for Mutator {
             .map_or(Applies::Rules(0), |reason| Applies::No(reason.to_owned()))
     }
 
-    fn caller_class(&self, _rbac: Rbac<'_>, caller: &Caller) -> u64 {
+    fn reads(&self, _: Part, reads: &mut Reads) {
+        self.installation.reads(reads);
+        self.matcher.reads(reads);
+    }
+
+    fn caller_class(&self, _rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
         self.installation.is_own(caller).into()
     }
 

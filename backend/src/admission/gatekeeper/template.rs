@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::installation::Installation;
 use crate::admission::cel::Rules;
 use crate::admission::policy::Ruling;
+use crate::admission::reads::{Flow, Reads};
 use crate::admission::rego::{self, Data, Module, Program};
 use crate::admission::review::Review;
 use crate::cluster::{Cluster, ObjectId};
@@ -17,8 +18,12 @@ use crate::rbac::Rbac;
 pub const GROUP: &str = "templates.gatekeeper.sh";
 
 enum Code {
-    Cel { rules: Rules, fails_closed: bool },
-    Rego(Box<Program>),
+    Cel {
+        rules: Rules,
+        fails_closed: bool,
+    },
+    /// With what is known of its `data`.
+    Rego(Box<Program>, Flow),
 }
 
 pub struct Template {
@@ -43,7 +48,7 @@ pub fn all(cluster: &Cluster, installation: &Installation) -> BTreeMap<String, A
         // Where a template has both, Gatekeeper runs only the CEL.
         let compiled = match source("K8sNativeValidation") {
             Some(source) => Ok(compile_cel(source)),
-            None => compile_rego(source("Rego").unwrap_or(target), || Data::clone(&inventory)),
+            None => compile_rego(source("Rego").unwrap_or(target), || (*inventory).clone()),
         };
         let (code, logic) = match compiled {
             Ok((code, logic)) => (Ok(code), logic),
@@ -66,21 +71,21 @@ fn compile_cel(source: &Value) -> (Code, String) {
     (Code::Cel { rules, fails_closed: source["failurePolicy"] != "Ignore" }, logic)
 }
 
-fn compile_rego(source: &Value, inventory: impl FnOnce() -> Data) -> Result<(Code, String), String> {
+fn compile_rego(source: &Value, inventory: impl FnOnce() -> (Data, Flow)) -> Result<(Code, String), String> {
     let main = Module::parse(source["rego"].as_str().ok_or("there is none")?)?;
     let libraries = source["libs"].as_array().into_iter().flatten().filter_map(Value::as_str).map(Module::parse);
-    let entry = [main.package.clone(), vec!["violation".to_owned()]].concat();
+    let entry = [main.package().to_vec(), vec!["violation".to_owned()]].concat();
     let modules: Vec<Module> = std::iter::once(Ok(main)).chain(libraries).collect::<Result<_, _>>()?;
     let logic = modules.iter().map(Module::logic).collect::<Vec<_>>().join("\n");
-    let data = if logic.contains("inventory") { inventory() } else { json!({}).into() };
-    Ok((Code::Rego(Box::new(Program::new(&modules, &data, &entry)?)), logic))
+    let (data, known) = if logic.contains("inventory") { inventory() } else { (json!({}).into(), Flow::computed()) };
+    Ok((Code::Rego(Box::new(Program::new(&modules, &data, &entry)?), known), logic))
 }
 
 impl Template {
     pub fn fault(&self) -> Option<&str> {
         match &self.code {
             Ok(Code::Cel { rules, .. }) => rules.syntax_error(),
-            Ok(Code::Rego(_)) => None,
+            Ok(Code::Rego(..)) => None,
             Err(cause) => Some(cause),
         }
     }
@@ -90,12 +95,26 @@ impl Template {
         fill_defaults(&schema, constraint);
     }
 
+    pub fn reads(&self, reads: &mut Reads, constraint: &Value) {
+        match &self.code {
+            Ok(Code::Cel { rules, .. }) => rules.reads(reads, &Flow::constant(constraint.clone())),
+            Ok(Code::Rego(program, data)) => {
+                let input = [("review", Flow::request()), ("parameters", Flow::constant(parameters(constraint)))];
+                // All that counts is whether there is a violation, and whether its `msg` is text.
+                let violations = program.reads(reads, Flow::record(input), data.clone());
+                let violation = reads.items(&violations);
+                reads.field(&violation, "msg");
+            }
+            Err(_) => {}
+        }
+    }
+
     pub fn judge(&self, rbac: Rbac<'_>, review: &Review, constraint: &Value) -> (Ruling, String) {
         let program = match &self.code {
             Ok(Code::Cel { rules, fails_closed }) => {
                 return rules.evaluate(rbac, review, constraint).ruling(*fails_closed);
             }
-            Ok(Code::Rego(program)) => program,
+            Ok(Code::Rego(program, _)) => program,
             Err(cause) => return (Ruling::Unknown, cause.clone()),
         };
         let mut request = rego::request(review);
@@ -104,8 +123,7 @@ impl Template {
             request["namespaceObject"] = (*review.namespace_object).clone();
             request["_unstable"] = json!({"namespace": *review.namespace_object});
         }
-        let parameters = constraint.pointer("/spec/parameters").filter(|given| !given.is_null());
-        match program.evaluate(json!({"review": request, "parameters": parameters.unwrap_or(&json!({}))})) {
+        match program.evaluate(json!({"review": request, "parameters": parameters(constraint)})) {
             Ok(Some(Value::Array(violations))) => {
                 let messages: Option<Vec<&str>> =
                     violations.iter().map(|violation| violation["msg"].as_str()).collect();
@@ -119,6 +137,10 @@ impl Template {
             Err(cause) => (Ruling::Unknown, cause),
         }
     }
+}
+
+fn parameters(constraint: &Value) -> Value {
+    constraint.pointer("/spec/parameters").filter(|given| !given.is_null()).cloned().unwrap_or_else(|| json!({}))
 }
 
 /// As the API server does for a custom resource: a default is set only within an object that is there.

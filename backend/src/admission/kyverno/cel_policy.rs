@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 use super::autogen::Family;
 use super::installation::Installation;
 use super::rule::typed;
-use super::submission::{Submission, bound};
-use super::{CEL_GROUP, defects, disguises, exception, mutation, removals};
+use super::submission::{Submission, caller_class};
+use super::{CEL_GROUP, defects, disguises, exception, list, mutation, removals};
 use crate::admission::cel::{Conditions, Outcome, Rules};
 use crate::admission::discovery::plural_of;
 use crate::admission::matching::{Matching, ResourceRule};
-use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Policy, Removal, RuleResult, Ruling};
+use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult, Ruling};
+use crate::admission::reads::{Flow, Reads};
 use crate::admission::review::{Caller, Review, Target};
 use crate::cluster::{Cluster, Key, Kind, ObjectId, Selector};
 use crate::rbac::Rbac;
@@ -43,10 +44,6 @@ struct Exception {
     key: Key,
     conditions: Conditions,
     spec: Value,
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// These policies have no parameters, so `params` can carry what their exceptions allow.
@@ -171,14 +168,20 @@ impl Policy for CelPolicy {
     }
 
     fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies {
-        self.form(rbac.cluster, review).map_or_else(Applies::No, |_| Applies::Rules(super::hash(&review.target)))
+        self.form(rbac.cluster, review).map_or_else(Applies::No, |_| Applies::Rules(0))
     }
 
-    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller) -> u64 {
-        let filters = &self.installation.filters;
-        let mut roles = bound(rbac.cluster, caller);
-        roles.retain(|role| filters.mention_role(role.name()));
-        super::hash((roles, filters.mentioned(caller)))
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        if part == Part::Matching {
+            self.installation.filters.reads(&self.key.namespace, reads);
+            return self.forms.iter().for_each(|(matching, _)| matching.reads(reads));
+        }
+        self.exceptions.iter().for_each(|exception| exception.conditions.reads(reads));
+        self.forms.iter().for_each(|(_, rules)| rules.reads(reads, &Flow::computed()));
+    }
+
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, namespace: Option<&str>) -> u64 {
+        caller_class(rbac.cluster, &self.installation, &[], caller, namespace)
     }
 
     fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {

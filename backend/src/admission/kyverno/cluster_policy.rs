@@ -7,13 +7,16 @@ use serde_json::Value;
 use super::exception::{self, Exception};
 use super::installation::Installation;
 use super::meter::{Attempt, Fault, Meter};
+use super::reads::Reader;
 use super::rule::Rule;
 use super::scope::{Frame, Globals};
-use super::submission::{Submission, bound};
+use super::submission::{Submission, caller_class};
+use super::users::Users;
 use super::validation::{self, Finding};
 use super::{autogen, defects, disguises, mutation, pod_security, removals};
 use crate::admission::cel::Conditions;
-use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Policy, Removal, RuleResult, Ruling};
+use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult, Ruling};
+use crate::admission::reads::Reads;
 use crate::admission::review::{Caller, Review, Target};
 use crate::cluster::{Cluster, Key, ObjectId};
 use crate::rbac::Rbac;
@@ -28,6 +31,8 @@ pub struct ClusterPolicy {
     unreadable: Option<String>,
     /// All that Kyverno takes, and the places of those that name this policy.
     exceptions: (Arc<[Exception]>, Vec<usize>),
+    /// Of its rules and its exceptions, the blocks that ask about the caller.
+    users: Vec<Users>,
     /// Those of its own webhook.
     conditions: Conditions,
     at_admission: bool,
@@ -89,7 +94,10 @@ impl ClusterPolicy {
         let (webhook, at_admission) = (&spec["webhookConfiguration"], spec["admission"] != false);
         let may_enforce = unreadable.is_some() && spec.to_string().to_lowercase().contains("\"enforce\"");
         let failure_policy = webhook["failurePolicy"].as_str().or(spec["failurePolicy"].as_str());
+        let of_exceptions = own.iter().flat_map(|&place| exceptions[place].selection.blocks());
+        let users = rules.iter().flat_map(Rule::blocks).chain(of_exceptions).map(|block| &block.users);
         Self {
+            users: users.filter(|users| users.asked() > 0).cloned().collect(),
             about: About {
                 engine: Engine::Kyverno,
                 object,
@@ -196,18 +204,33 @@ impl Policy for ClusterPolicy {
         rules.map_or_else(Applies::No, |rules| Applies::Rules(super::hash(rules)))
     }
 
-    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller) -> u64 {
-        let filters = &self.installation.filters;
-        let of_exceptions = self.exceptions().flat_map(|exception| exception.selection.blocks());
-        let blocks = self.rules.iter().flat_map(Rule::blocks).chain(of_exceptions);
-        let users: Vec<_> = blocks.map(|block| &block.users).filter(|users| users.asked() > 0).collect();
-        let named: Vec<_> = users.iter().map(|users| users.name(caller, &self.installation)).collect();
-        let mut roles = bound(rbac.cluster, caller);
-        roles.retain(|role| {
-            filters.mention_role(role.name()) || users.iter().any(|users| users.mention_role(role.name()))
-        });
-        let trusted = !self.installation.since(10, 0) && filters.trust(caller);
-        super::hash((named, roles, trusted, filters.mentioned(caller)))
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        if part == Part::Matching {
+            self.installation.filters.reads(&self.key.namespace, reads);
+            let of_exceptions = self.exceptions().flat_map(|exception| exception.selection.blocks());
+            // A generated rule asks the same as the one that it is made from.
+            let written = self.rules.iter().filter(|rule| rule.controllers.is_none());
+            written.clone().flat_map(Rule::blocks).chain(of_exceptions).for_each(|block| block.resources.reads(reads));
+            return written.flat_map(|rule| &rule.overrides).for_each(|each| each.reads(reads));
+        }
+        self.conditions.reads(reads);
+        // What a rule writes matters only if something after it reads that.
+        for rule in self.rules.iter().rev() {
+            match part {
+                Part::Validation if rule.validates() => {
+                    Reader::new(reads, rule, self.exceptions_to(rule)).validation(rule)
+                }
+                Part::Mutation if rule.mutates() => {
+                    Reader::new(reads, rule, self.exceptions_to(rule)).mutation(&rule.body["mutate"]);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, namespace: Option<&str>) -> u64 {
+        let trusted = !self.installation.since(10, 0) && self.installation.filters.trust(caller);
+        caller_class(rbac.cluster, &self.installation, &self.users, caller, namespace) ^ u64::from(trusted)
     }
 
     fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {

@@ -31,8 +31,10 @@ pub fn hold<'c>(conditions: &'c Value, scope: Scope<'_>, told: &mut Vec<&'c str>
 fn holds(condition: &Value, scope: Scope<'_>) -> Attempt<bool> {
     let (key, value) = (&substitute(&condition["key"], scope)?, &substitute(&condition["value"], scope)?);
     disclosed(key).and_then(|()| disclosed(value))?;
-    let meter = scope.meter();
-    let operator = condition["operator"].as_str().unwrap_or_default();
+    compare(condition["operator"].as_str().unwrap_or_default(), key, value, scope.meter())
+}
+
+pub fn compare(operator: &str, key: &Value, value: &Value, meter: &Meter) -> Attempt<bool> {
     let name = operator.to_lowercase();
     let (order, comparison) = match name.strip_prefix("duration") {
         Some(comparison) => (as_duration(key).zip(as_duration(value)).map(|(key, value)| key.cmp(&value)), comparison),

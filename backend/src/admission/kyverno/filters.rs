@@ -1,12 +1,14 @@
 //! What Kyverno's ConfigMap keeps from every policy: resource filters, and excluded users.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde_json::{Value, json};
 
 use super::kinds::KindPattern;
 use super::submission::Submission;
-use super::wildcard::{lists, matches};
+use super::wildcard::{self, lists, matches};
+use crate::admission::reads::Reads;
 use crate::admission::review::{Caller, Review};
 use crate::cluster::name::NODES;
 
@@ -114,9 +116,7 @@ impl Filters {
             return Some(format!("the resource filter {filter} leaves the request out"));
         }
         let caller = review.caller.as_ref()?;
-        let by_role =
-            [&self.roles, &self.cluster_roles].iter().any(|names| names.excluded.len() + names.kept.len() > 0);
-        let roles = by_role.then(|| submission.roles());
+        let roles = self.list_roles().then(|| submission.roles());
         let held = [
             ("user", &self.users, std::slice::from_ref(&caller.username)),
             ("group", &self.groups, &caller.groups),
@@ -129,6 +129,20 @@ impl Filters {
         }
         let (what, _, name) = each.find(|(_, names, name)| lists(&names.excluded, name))?;
         Some(format!("Kyverno's configuration excludes the {what} `{name}`"))
+    }
+
+    /// `policy_namespace` is empty for a cluster-wide policy.
+    pub fn reads(&self, policy_namespace: &str, reads: &mut Reads) {
+        let namespaces = self.resources.iter().map(|filter| ("namespace", filter.namespace.as_str()));
+        let names = self.resources.iter().map(|filter| ("name", filter.name.as_str()));
+        let own = Some(("namespace", policy_namespace)).filter(|_| !policy_namespace.is_empty());
+        for (field, pattern) in namespaces.chain(names).chain(own).collect::<BTreeSet<_>>() {
+            wildcard::reads(&[pattern.to_owned()], &[field], reads);
+        }
+    }
+
+    pub fn list_roles(&self) -> bool {
+        [&self.roles, &self.cluster_roles].iter().any(|names| names.excluded.len() + names.kept.len() > 0)
     }
 
     /// The caller's own name and groups, as far as the lists mention them.

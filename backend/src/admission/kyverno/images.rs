@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::admission::pod_standards::CONTAINER_LISTS;
 use crate::cluster::Kind;
 
 pub struct Image<'a> {
@@ -70,5 +71,5 @@ pub fn of(object: &Value, default_registry: &str) -> Map<String, Value> {
         let images: Map<_, _> = described.collect();
         (!images.is_empty()).then(|| (list.to_owned(), json!(images)))
     };
-    ["containers", "initContainers", "ephemeralContainers"].into_iter().filter_map(listed).collect()
+    CONTAINER_LISTS.into_iter().filter_map(listed).collect()
 }

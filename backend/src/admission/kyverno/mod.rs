@@ -20,6 +20,7 @@ mod mutation;
 mod pattern;
 mod pod_security;
 mod query;
+mod reads;
 mod references;
 mod removals;
 mod rule;
@@ -32,8 +33,10 @@ mod users;
 mod validation;
 mod wildcard;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+
+use serde_json::Value;
 
 use cel_policy::{CelPolicy, Purpose};
 use cluster_policy::ClusterPolicy;
@@ -41,6 +44,7 @@ use exception::Exception;
 use installation::Installation;
 
 use super::policy::Policy;
+use super::reads::Digest;
 use crate::cluster::Cluster;
 
 const GROUP: &str = "kyverno.io";
@@ -79,5 +83,9 @@ pub fn load(cluster: &Cluster, version: Option<&semver::Version>) -> Vec<Box<dyn
 }
 
 fn hash(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+    Digest::of(value).finish()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }

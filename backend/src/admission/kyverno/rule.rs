@@ -4,10 +4,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::selection::{Block, Selection, selects};
+use super::selection::{Block, Selection, reads_selector, selects};
 use super::submission::Submission;
 use super::wildcard;
 use crate::admission::cel;
+use crate::admission::reads::Reads;
 use crate::admission::review::{Operation, Target};
 use crate::cluster::{Cluster, Kind, Selector, drop_nulls};
 
@@ -63,6 +64,12 @@ pub fn read_selection(value: &Value, field: &str) -> Result<Selection, String> {
 impl Override {
     pub fn enforces(&self) -> bool {
         is_enforce(&self.action)
+    }
+
+    pub fn reads(&self, reads: &mut Reads) {
+        reads.at(&["namespace"]);
+        wildcard::reads(&self.namespaces, &["namespace"], reads);
+        self.namespace_selector.iter().for_each(|selector| reads_selector(selector, "namespaceObject", reads));
     }
 
     /// Whether the namespace is listed, and whether it is selected, as far as the override asks.

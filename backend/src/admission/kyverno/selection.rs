@@ -5,7 +5,8 @@ use serde::Deserialize;
 use super::kinds::KindPattern;
 use super::submission::Submission;
 use super::users::{Users, listed};
-use super::wildcard::{lists, matches};
+use super::wildcard::{self, lists, matches};
+use crate::admission::reads::Reads;
 use crate::admission::review::{Operation, Target, metadata_map};
 use crate::cluster::{Labels, Selector};
 
@@ -48,7 +49,37 @@ pub fn selects(selector: &Selector, labels: &Labels) -> bool {
     carries(&selector.match_labels, labels) && selector.match_expressions.iter().all(|wanted| wanted.matches(labels))
 }
 
+fn reads_marks(wanted: &Labels, [object, marks]: [&str; 2], reads: &mut Reads) {
+    for (key, pattern) in wanted.clone() {
+        match wildcard::is_in(&key) {
+            true => _ = reads.whole_at(&[object, "metadata", marks]),
+            false => reads.test_at(&[object, "metadata", marks, &key], move |value| matches(&pattern, value)),
+        }
+    }
+}
+
+/// `object` is `object` or `namespaceObject`.
+pub fn reads_selector(selector: &Selector, object: &str, reads: &mut Reads) {
+    reads_marks(&selector.match_labels, [object, "labels"], reads);
+    reads.selector(object, &Selector { match_labels: Labels::new(), ..selector.clone() });
+}
+
 impl Resources {
+    pub fn reads(&self, reads: &mut Reads) {
+        let [names, namespaces] = [&self.names, &self.namespaces].map(|list| list.as_deref().unwrap_or_default());
+        let name = Vec::from_iter(Some(self.name.clone()).filter(|name| !name.is_empty()));
+        wildcard::reads(namespaces, &["namespace"], reads);
+        // A Namespace is listed by its own name.
+        for (patterns, field) in
+            [names, &name, namespaces].into_iter().flat_map(|own| [(own, "name"), (own, "generateName")])
+        {
+            wildcard::reads(patterns, &["object", "metadata", field], reads);
+        }
+        self.annotations.iter().for_each(|wanted| reads_marks(wanted, ["object", "annotations"], reads));
+        self.selector.iter().for_each(|selector| reads_selector(selector, "object", reads));
+        self.namespace_selector.iter().for_each(|selector| reads_selector(selector, "namespaceObject", reads));
+    }
+
     pub fn kinds(&self) -> &[KindPattern] {
         self.kinds.as_deref().unwrap_or_default()
     }

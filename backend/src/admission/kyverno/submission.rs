@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use super::installation::Installation;
+use super::users::Users;
 use crate::admission::review::{Caller, Review, metadata_map};
 use crate::cluster::{Cluster, Labels};
 
@@ -22,14 +23,14 @@ pub struct Roles {
 
 /// What one binding gives, whether or not its role exists.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Bound<'a> {
+enum Bound<'a> {
     Role(String),
     /// With the namespace of a RoleBinding.
     ClusterRole(&'a str, Option<&'a str>),
 }
 
 impl Bound<'_> {
-    pub fn name(&self) -> &str {
+    fn name(&self) -> &str {
         match self {
             Self::Role(name) => name,
             Self::ClusterRole(name, _) => name,
@@ -37,19 +38,44 @@ impl Bound<'_> {
     }
 }
 
-pub fn bound<'a>(cluster: &'a Cluster, caller: &Caller) -> BTreeSet<Bound<'a>> {
+/// With a namespace, only the roles that count there. Before 1.18 a ClusterRole counted everywhere, even if a RoleBinding
+/// gave it.
+fn bound<'a>(
+    cluster: &'a Cluster,
+    installation: &Installation,
+    caller: &Caller,
+    within: Option<&str>,
+) -> BTreeSet<Bound<'a>> {
     let identities = caller.principals().filter_map(|principal| cluster.identity(&principal));
     let bindings = identities.flat_map(|identity| &cluster.identities[identity].bindings);
-    let each = bindings.map(|&binding| {
+    let each = bindings.filter_map(|&binding| {
         let binding = &cluster.bindings[binding];
         let (role, namespace) =
             (&cluster.roles[binding.role], binding.namespace.map(|id| &*cluster.namespaces[id].name));
+        let counts = namespace.is_none() || namespace == within || !installation.since(18, 0);
         match role.namespace.and(namespace) {
-            Some(namespace) => Bound::Role(format!("{namespace}:{}", role.name)),
-            None => Bound::ClusterRole(&role.name, namespace),
+            Some(namespace) => Some(Bound::Role(format!("{namespace}:{}", role.name))),
+            None if within.is_none() => Some(Bound::ClusterRole(&role.name, namespace)),
+            None => counts.then_some(Bound::ClusterRole(&role.name, None)),
         }
     });
     each.collect()
+}
+
+/// The same for callers that Kyverno's settings and these blocks treat alike. See `Policy::caller_class`.
+pub fn caller_class(
+    cluster: &Cluster,
+    installation: &Installation,
+    blocks: &[Users],
+    caller: &Caller,
+    within: Option<&str>,
+) -> u64 {
+    let filters = &installation.filters;
+    let named: Vec<bool> = blocks.iter().map(|users| users.name(caller, installation)).collect();
+    let by_role = filters.list_roles() || blocks.iter().any(Users::list_roles);
+    let mut roles = if by_role { bound(cluster, installation, caller, within) } else { BTreeSet::new() };
+    roles.retain(|role| filters.mention_role(role.name()) || blocks.iter().any(|own| own.mention_role(role.name())));
+    super::hash((named, roles, filters.mentioned(caller)))
 }
 
 impl<'a> Submission<'a> {
@@ -57,19 +83,16 @@ impl<'a> Submission<'a> {
         Self { cluster, installation, review, roles: OnceCell::new() }
     }
 
-    /// Before 1.18 a ClusterRole counted everywhere, even if a RoleBinding gave it.
     pub fn roles(&self) -> &Roles {
         self.roles.get_or_init(|| {
-            let counts = |namespace: &str| namespace == self.review.namespace || !self.installation.since(18, 0);
             let (mut roles, mut cluster_roles) = (Vec::new(), Vec::new());
-            for held in self.review.caller.iter().flat_map(|caller| bound(self.cluster, caller)) {
+            let held = |caller| bound(self.cluster, self.installation, caller, Some(&self.review.namespace));
+            for held in self.review.caller.iter().flat_map(held) {
                 match held {
                     Bound::Role(name) => roles.push(name),
-                    Bound::ClusterRole(name, place) if place.is_none_or(counts) => cluster_roles.push(name.to_owned()),
-                    Bound::ClusterRole(..) => {}
+                    Bound::ClusterRole(name, _) => cluster_roles.push(name.to_owned()),
                 }
             }
-            cluster_roles.dedup();
             Roles { roles, cluster_roles }
         })
     }

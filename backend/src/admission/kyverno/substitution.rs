@@ -27,7 +27,7 @@ pub fn substitute_text(document: &Value, scope: Scope<'_>) -> Attempt<String> {
 }
 
 /// Where the first innermost variable at or after `from` stands, with its braces. It may hold single braces, one deep.
-fn next_variable(text: &str, mut from: usize) -> Option<Range<usize>> {
+pub fn next_variable(text: &str, mut from: usize) -> Option<Range<usize>> {
     loop {
         let start = from + text[from..].find("{{")?;
         let mut open = false;

@@ -60,6 +60,10 @@ impl Users {
         self.roles.is_some() || self.cluster_roles.is_some() || self.subjects.is_some()
     }
 
+    pub fn list_roles(&self) -> bool {
+        listed(&self.roles).or(listed(&self.cluster_roles)).is_some()
+    }
+
     pub fn mention_role(&self, name: &str) -> bool {
         self.roles.iter().chain(&self.cluster_roles).flatten().any(|role| role == name)
     }

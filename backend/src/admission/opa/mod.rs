@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use super::guesses;
 use super::policy::{
-    About, Applies, Defect, DefectKind, Disguise, Engine, Mutation, Policy, Removal, RuleResult, Ruling,
+    About, Applies, Defect, DefectKind, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult, Ruling,
 };
+use super::reads::{Flow, Reads};
 use super::rego::{self, Module, Program};
 use super::review::{Review, Target};
 use super::webhook::{self, Hook, Phase};
@@ -84,6 +85,10 @@ impl Decision {
         Some(Self { about, server: server.clone(), entry, hooks, program, patch_overrides })
     }
 
+    fn patches(&self) -> bool {
+        self.about.logic.contains("patch")
+    }
+
     fn answer(&self, input: Value) -> Result<Value, String> {
         let answer = self.program.as_ref().map_err(String::clone)?.evaluate(input)?;
         answer.ok_or_else(|| format!("`data.{}` is undefined for the request", self.entry.join(".")))
@@ -150,6 +155,19 @@ impl Policy for Decision {
         }
     }
 
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        match (part, &self.program) {
+            (Part::Matching, _) => self.hooks.iter().for_each(|hook| hook.matching.reads(reads)),
+            // A patch may write anywhere, and say where by a place in a list.
+            (Part::Mutation, _) if self.patches() => reads.everything(),
+            (_, Ok(program)) => {
+                let answer = program.reads(reads, Flow::record([("request", Flow::request())]), Flow::computed());
+                reads.whole(&answer);
+            }
+            (_, Err(_)) => {}
+        }
+    }
+
     fn validate(&self, _rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
         let (ruling, message) = match self.response(review) {
             Ok(response) if response["allowed"] == true => (Ruling::Pass, String::new()),
@@ -166,8 +184,7 @@ impl Policy for Decision {
 
     /// Whatever keeps it from answering is reported by [`Self::validate`].
     fn mutate(&self, _rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
-        let response =
-            self.about.logic.contains("patch").then(|| self.response(review).ok()).flatten().unwrap_or_default();
+        let response = self.patches().then(|| self.response(review).ok()).flatten().unwrap_or_default();
         let Some(encoded) = response["patch"].as_str().filter(|_| response["allowed"] == true) else {
             return Vec::new();
         };

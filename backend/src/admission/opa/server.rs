@@ -23,7 +23,7 @@ pub struct File {
 
 impl File {
     pub fn package(&self) -> Option<String> {
-        self.module.as_ref().ok().map(|module| module.package.join("."))
+        self.module.as_ref().ok().map(|module| module.package().join("."))
     }
 }
 
@@ -161,20 +161,20 @@ impl Server {
             return parts(given);
         }
         let mains = self.modules().filter(|module| module.rules("main").next().is_some());
-        let mut packages: Vec<&Vec<String>> = mains.map(|module| &module.package).collect();
+        let mut packages: Vec<&[String]> = mains.map(Module::package).collect();
         packages.sort();
         packages.dedup();
         match packages[..] {
-            [package] => [package.clone(), parts("main")].concat(),
+            [package] => [package.to_vec(), parts("main")].concat(),
             _ => parts("system/main"),
         }
     }
 
     /// The files with rules for the document, or for a part of it.
     pub fn defining<'a>(&'a self, entry: &'a [String]) -> impl Iterator<Item = &'a File> {
-        let defines = |module: &Module| match entry.strip_prefix(&module.package[..]) {
+        let defines = |module: &Module| match entry.strip_prefix(module.package()) {
             Some([rule, ..]) => module.rules(rule).next().is_some(),
-            _ => module.package.starts_with(entry),
+            _ => module.package().starts_with(entry),
         };
         self.files.iter().filter(move |file| file.module.as_ref().is_ok_and(defines))
     }

@@ -6,6 +6,7 @@
 mod builtins;
 mod meter;
 mod module;
+mod reads;
 mod repair;
 mod rewrite;
 mod terms;
@@ -20,7 +21,9 @@ use serde_json::{Value, json};
 
 pub use module::Module;
 
+use super::reads::{Flow, Reads};
 use super::review::Review;
+use module::Tree;
 
 /// Only a backstop: the meter's steps run out long before.
 const TIME: Duration = Duration::from_secs(10);
@@ -52,7 +55,12 @@ impl From<Value> for Data {
 }
 
 /// Modules that are compiled together, with the path of the document that they are asked for.
-pub struct Program(Engine);
+pub struct Program {
+    engine: Engine,
+    trees: Vec<Tree>,
+    /// From `data` on.
+    entry: Vec<String>,
+}
 
 impl Program {
     /// The error is why they cannot be compiled.
@@ -66,9 +74,10 @@ impl Program {
             engine.set_rego_v0(true);
             engine.set_policy_length_config(LENGTHS);
             engine.set_execution_timer_config(ExecutionTimerConfig { limit: TIME, check_interval: NonZeroU32::MIN });
-            let mut called = BTreeSet::new();
+            let (mut called, mut trees) = (BTreeSet::new(), Vec::new());
             for module in modules {
                 engine.add_policy(String::new(), module.rewritten.clone()).map_err(cause)?;
+                trees.push(module.tree.clone());
                 called.extend(module.calls.iter().map(String::as_str));
             }
             builtins::install(&mut engine, called)?;
@@ -78,14 +87,20 @@ impl Program {
             engine.add_data(data.0.clone()).map_err(cause)?;
             // The first evaluation compiles, and every copy of the engine shares that work.
             engine.eval_rule("data.kubereach__.ready".to_owned()).map_err(cause)?;
-            Ok(Self(engine))
+            Ok(Self { engine, trees, entry: [&["data".to_owned()], entry].concat() })
         })
+    }
+
+    /// Notes what the document may read, and gives its value. `data` is what lies there beside the rules.
+    pub fn reads(&self, reads: &mut Reads, input: Flow, data: Flow) -> Flow {
+        let followed = reads::Reader { reads, trees: &self.trees, input, data, depth: 0 }.document(&self.entry);
+        followed.unwrap_or_else(|| reads.whole(&Flow::request()))
     }
 
     /// The document, if it is defined. The error is why that is unknown.
     pub fn evaluate(&self, input: Value) -> Result<Option<Value>, String> {
         stacker::maybe_grow(STACK, STACK, || {
-            let mut engine = self.0.clone();
+            let mut engine = self.engine.clone();
             engine.set_input(input.into());
             let result = meter::metered(|| {
                 let result = engine.eval_rule("data.kubereach__.result".to_owned()).map_err(cause)?;

@@ -1,6 +1,6 @@
 //! One module, in Rego v0 or v1.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::ops::Range;
 
@@ -10,13 +10,51 @@ use regorus::unstable::{self as ast, Parser, Rule, RuleHead};
 use super::{STACK, cause, repair, rewrite};
 
 pub struct Module {
-    pub package: Vec<String>,
-    /// The first name in each rule's head, and the rule's place in `source`.
-    rules: Vec<(String, Range<usize>)>,
+    pub(super) tree: Tree,
     source: String,
     pub(super) rewritten: String,
     /// The names of the functions that it calls.
     pub(super) calls: BTreeSet<String>,
+}
+
+#[derive(Clone)]
+pub struct Tree {
+    pub package: Vec<String>,
+    /// Each with the first name in its head.
+    rules: Vec<(String, ast::Ref<Rule>)>,
+    /// By the names that they are known under.
+    pub imports: BTreeMap<String, Vec<String>>,
+}
+
+impl Tree {
+    fn new(parsed: &ast::Module) -> Result<Self, String> {
+        let path = |refr| -> Result<Vec<String>, String> {
+            let parts = Parser::get_path_ref_components(refr).map_err(cause)?;
+            Ok(parts.iter().map(|part| part.text().to_owned()).collect())
+        };
+        let named = |rule: &ast::Ref<Rule>| {
+            let (Rule::Default { refr, .. }
+            | Rule::Spec {
+                head: RuleHead::Compr { refr, .. } | RuleHead::Set { refr, .. } | RuleHead::Func { refr, .. },
+                ..
+            }) = &**rule;
+            (refr.span().text().split(['.', '[']).next().unwrap_or_default().to_owned(), rule.clone())
+        };
+        let imports = parsed.imports.iter().filter_map(|import| {
+            let path = path(&import.refr).ok().filter(|path| path.first().is_some_and(|root| is_root(root)))?;
+            Some((import.r#as.as_ref().map_or(path.last()?.as_str(), |alias| alias.text()).to_owned(), path))
+        });
+        let rules = parsed.policy.iter().map(named).collect();
+        Ok(Self { package: path(&parsed.package.refr)?, rules, imports: imports.collect() })
+    }
+
+    pub fn rules<'a>(&'a self, name: &str) -> impl DoubleEndedIterator<Item = &'a Rule> {
+        self.rules.iter().filter(move |(own, _)| own == name).map(|(_, rule)| &**rule)
+    }
+}
+
+pub fn is_root(name: &str) -> bool {
+    matches!(name, "input" | "data")
 }
 
 impl Module {
@@ -25,35 +63,25 @@ impl Module {
         stacker::maybe_grow(STACK, STACK, || {
             let source = repair::repaired(text)?;
             // Each dialect refuses what only the other has, so the one that parses is the right one.
-            let tree = parse_as(&source, true).or_else(|_| parse_as(&source, false))?;
-            let path = |refr| -> Result<Vec<String>, String> {
-                let parts = Parser::get_path_ref_components(refr).map_err(cause)?;
-                Ok(parts.iter().map(|part| part.text().to_owned()).collect())
-            };
-            let place = |rule: &Rule| {
-                let (Rule::Default { refr, .. }
-                | Rule::Spec {
-                    head: RuleHead::Compr { refr, .. } | RuleHead::Set { refr, .. } | RuleHead::Func { refr, .. },
-                    ..
-                }) = rule;
-                let name = refr.span().text().split(['.', '[']).next().unwrap_or_default().to_owned();
-                (name, rule.span().start as usize..rule.span().end as usize)
-            };
-            let (rewritten, calls) = rewrite::module(&tree)?;
-            let rules = tree.policy.iter().map(|rule| place(rule)).collect();
-            Ok(Self { package: path(&tree.package.refr)?, rules, source, rewritten, calls })
+            let parsed = parse_as(&source, true).or_else(|_| parse_as(&source, false))?;
+            let (rewritten, calls) = rewrite::module(&parsed)?;
+            Ok(Self { tree: Tree::new(&parsed)?, source, rewritten, calls })
         })
+    }
+
+    pub fn package(&self) -> &[String] {
+        &self.tree.package
     }
 
     /// The text of each rule of that name.
     pub fn rules<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.places(name).filter_map(|place| self.source.get(place.clone()))
+        self.places(name).filter_map(|place| self.source.get(place))
     }
 
     /// Its text, with one rule in place of all those of that name.
     pub fn replacing(&self, name: &str, rule: &str) -> String {
         let mut text = self.source.clone();
-        self.places(name).rev().for_each(|place| text.replace_range(place.clone(), ""));
+        self.places(name).rev().for_each(|place| text.replace_range(place, ""));
         format!("{}\n\n{rule}\n", text.trim_end())
     }
 
@@ -62,8 +90,8 @@ impl Module {
         rewrite::without_meters(&self.rewritten)
     }
 
-    fn places<'a>(&'a self, name: &'a str) -> impl DoubleEndedIterator<Item = &'a Range<usize>> {
-        self.rules.iter().filter(move |(own, _)| own == name).map(|(_, place)| place)
+    fn places<'a>(&'a self, name: &'a str) -> impl DoubleEndedIterator<Item = Range<usize>> {
+        self.tree.rules(name).map(|rule| rule.span().start as usize..rule.span().end as usize)
     }
 }
 

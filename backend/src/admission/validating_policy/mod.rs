@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::cel::{Outcome, Parameters, Rules};
 use super::guesses;
-use super::policy::{About, Applies, Defect, DefectKind, Disguise, Engine, Policy, Removal, RuleResult};
+use super::policy::{About, Applies, Defect, DefectKind, Disguise, Engine, Part, Policy, Removal, RuleResult};
+use super::reads::Reads;
 use super::review::{Review, Target};
 use crate::cluster::{Cluster, ObjectId};
 use crate::rbac::Rbac;
@@ -94,6 +95,14 @@ impl Policy for Bound {
 
     fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
         self.scope.applies(review)
+    }
+
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        match part {
+            Part::Matching => self.scope.reads(reads),
+            Part::Validation => self.parameters.reads(&self.rules, reads),
+            Part::Mutation => {}
+        }
     }
 
     fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {

@@ -3,7 +3,8 @@
 use super::scope::{self, Scope};
 use crate::admission::cel::Conditions;
 use crate::admission::guesses;
-use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Policy, Removal, RuleResult};
+use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult};
+use crate::admission::reads::Reads;
 use crate::admission::review::{Operation, Review, Target};
 use crate::cluster::Cluster;
 use crate::rbac::Rbac;
@@ -52,6 +53,14 @@ impl Policy for Mutating {
 
     fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
         self.scope.applies(review)
+    }
+
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        match part {
+            Part::Matching => self.scope.reads(reads),
+            Part::Validation => {}
+            Part::Mutation => self.conditions.reads(reads),
+        }
     }
 
     fn validate(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<RuleResult> {

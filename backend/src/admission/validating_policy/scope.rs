@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::admission::matching::Matching;
 use crate::admission::policy::{Applies, Disguise};
+use crate::admission::reads::Reads;
 use crate::admission::review::{Review, Target};
 use crate::admission::webhook::GROUP;
 use crate::cluster::{Cluster, ObjectId, drop_nulls};
@@ -88,6 +89,10 @@ impl Scope {
             false => Some("its rules do not cover the request"),
         };
         mismatch.map_or(Applies::Rules(0), |reason| Applies::No(reason.to_owned()))
+    }
+
+    pub fn reads(&self, reads: &mut Reads) {
+        self.0.iter().flatten().for_each(|matching| matching.reads(reads));
     }
 
     /// Whether it names only resources that no policy sees.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::functions::misused;
+use super::misused;
 use super::number;
 use crate::admission::cel::Quantity;
 use crate::admission::kyverno::duration;

@@ -5,16 +5,12 @@ use std::sync::Arc;
 use jmespath::{Context, DEFAULT_RUNTIME, Variable};
 use serde_json::{Map, Value, json};
 
-use super::{Variables, arithmetic, number, text};
+use super::{Variables, arithmetic, misused, number, text};
 use crate::admission::kyverno::meter::{Attempt, Fault, disclosed};
 
 /// These only move values about or count them, so a redacted one among them does no harm.
 const STRUCTURAL: [&str; 9] =
     ["keys", "values", "length", "merge", "not_null", "to_array", "items", "lookup", "reverse"];
-
-pub fn misused(name: &str) -> Fault {
-    Fault::Error(format!("`{name}` is given arguments that it does not take"))
-}
 
 pub fn call(name: &str, arguments: &[Value], variables: &dyn Variables) -> Attempt<Value> {
     use Value::{Array, Number, Object, String};

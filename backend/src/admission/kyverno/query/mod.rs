@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod functions;
+mod reads;
 mod text;
 
 use std::borrow::Cow;
@@ -9,6 +10,7 @@ use std::borrow::Cow;
 use jmespath::ast::{Ast, Comparator};
 use serde_json::{Map, Value};
 
+pub use reads::follow;
 pub use text::{of_scalar, parse_yaml};
 
 use super::meter::{Attempt, Fault, Meter, disclosed};
@@ -33,6 +35,10 @@ pub fn search(expression: &str, data: Option<&Value>, variables: &dyn Variables)
     let tree = jmespath::parse(expression).map_err(|error| Fault::Unknown(unreadable(error)))?;
     let search = Search { expression, variables, meter };
     search.own(search.visit(&tree, data)?)
+}
+
+fn misused(name: &str) -> Fault {
+    Fault::Error(format!("`{name}` is given arguments that it does not take"))
 }
 
 /// A whole number is kept as one, so that it prints without a fraction.
@@ -211,7 +217,7 @@ impl<'a> Search<'a> {
         let value = |tree| self.own(self.or_null(tree, current)?);
         let list = |tree| match value(tree)? {
             Value::Array(items) => Ok(items),
-            _ => Err(functions::misused(name)),
+            _ => Err(misused(name)),
         };
         let result = match (name, arguments) {
             ("map", [Ast::Expref { ast, .. }, items]) => self.each(&list(items)?, ast)?.into(),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::Variables;
-use super::functions::misused;
+use super::misused;
 use crate::admission::kyverno::images::Image;
 use crate::admission::kyverno::meter::{Attempt, Fault, Meter};
 use crate::admission::kyverno::{duration, references};
