@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 
+use crate::objects::account;
 use crate::program::{self, items, kubereach, output, project, refusal};
 use crate::server::{SERVE, Server, in_folder};
+use crate::sketch::Sketch;
 
 /// Someone else's connection to the database.
 pub struct Client(SqliteConnection, tokio::runtime::Runtime);
@@ -137,6 +139,35 @@ fn results_of_another_analysis_version_are_derived_again() {
 }
 
 #[test]
+fn the_stored_overview_is_that_of_the_analysis_and_needs_none() {
+    let (folder, database) = with_demo();
+    let serve = || Server::start(folder.path(), &["--db", "test.db"]);
+    let server = serve();
+    let stored = server.page("/snapshots/1");
+    query(&database, "UPDATE snapshot SET analysis_version = 0; UPDATE overview SET json = 'of another version'");
+    assert_eq!(server.page("/snapshots/1"), stored);
+    drop(server);
+
+    on(&database, &["snapshots"]).assert().success();
+    query(&database, "UPDATE snapshot SET settings = 'damaged'");
+    let server = serve();
+    assert_eq!(server.page("/snapshots/1"), stored);
+    assert_eq!(server.get("/snapshots/1/nodes").status(), 500);
+}
+
+#[test]
+fn a_snapshot_of_many_objects_comes_back_whole() {
+    let (folder, database) = with_demo();
+    let accounts = (0..4500).fold(Sketch::new(), |sketch, number| sketch.with(account(&format!("shop/a{number}"))));
+    let file = folder.path().join("many.json");
+    std::fs::write(&file, accounts.text()).unwrap();
+    on(&database, &["import", program::text(&file)]).assert().success();
+    let stored = program::json(&mut on(&database, &["scan", "--snapshot", "many"]));
+    assert_eq!(stored["snapshot"]["counts"]["ServiceAccount"], 4501);
+    assert_eq!(stored, program::json(&mut kubereach(&["scan", program::text(&file)])));
+}
+
+#[test]
 fn a_file_that_is_no_database_is_refused_untouched() {
     let folder = tempfile::tempdir().unwrap();
     let notes = folder.path().join("notes.txt");
@@ -232,6 +263,7 @@ fn the_database_of_the_first_version_opens_whole() {
     assert!(report.contains(&query(&database, "SELECT digest FROM snapshots")[0]));
     assert_eq!(query(&database, "SELECT CAST(count(*) AS TEXT) FROM objects WHERE json_valid(json)"), ["52"]);
     assert_eq!(query(&database, "SELECT id FROM findings WHERE split"), ["steal_pods/node:web-1"]);
+    assert_eq!(query(&database, "SELECT CAST(count(*) AS TEXT) FROM overview"), ["1"]);
     assert_eq!(
         program::json(&mut on(&database, &["paths", "--snapshot", "demo", "--from", "node:web-1"]))["status"],
         "open"

@@ -3,7 +3,7 @@
 /** The fitted diagram is never enlarged beyond this. */
 const MAX_FIT = 1.15;
 /** It opens no smaller than this, even if it must then be panned. */
-const LEGIBLE = 0.62;
+const LEGIBLE = 0.85;
 const PAN_STEP = 60;
 const ZOOM_STEP = 1.25;
 /** A press that moves less than this many pixels is a click. */

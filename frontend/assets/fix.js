@@ -14,7 +14,7 @@ async function showEffect() {
   try {
     const answer = await fetch(address, { signal });
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-    for (const id of ["effect", "fates"]) {
+    for (const id of ["effect", "fates", "pages"]) {
       const part = page.getElementById(id);
       if (!part) throw new Error("the answer is no plan");
       document.getElementById(id)?.replaceChildren(...part.childNodes);

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::standing::Judge;
 use super::{Analysis, Standing, Subject};
 use crate::admission::Guard;
 use crate::admission::policy::{Defect, Engine};
 use crate::cluster::{IdentityId, Name};
-use crate::graph::{Fact, Status, UNKNOWN_VERDICT};
+use crate::graph::{Fact, Outline, Permission, Status, UNKNOWN_VERDICT, techniques};
 use crate::rbac::Reference;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
@@ -22,6 +23,7 @@ pub enum Condition {
 }
 
 pub struct GuardReport {
+    pub guard: Guard,
     pub title: String,
     pub object: Option<Reference>,
     pub condition: Condition,
@@ -39,7 +41,11 @@ pub struct GuardReport {
 
 impl Analysis {
     /// Every policy and webhook, and the budgets and levels of Pod Security that are on some foothold's best path.
-    pub fn guards(&self) -> Vec<GuardReport> {
+    pub fn guards(&self) -> &[GuardReport] {
+        self.memo.guards.get_or_init(|| self.report_guards())
+    }
+
+    fn report_guards(&self) -> Vec<GuardReport> {
         let admission = &self.graph.admission;
         let mut reports: BTreeMap<Guard, GuardReport> = admission
             .policies
@@ -81,7 +87,7 @@ impl Analysis {
             let own = removers.entry(*guard).or_default();
             // A policy that refuses no step has no way round it in the graph.
             for removal in guard.policy().into_iter().flat_map(|policy| admission.removals(self.rbac(), policy)) {
-                for permission in crate::graph::techniques::permissions(&self.cluster, &removal) {
+                for permission in techniques::permissions(&self.cluster, &removal) {
                     let way = format!("remove-policy: may {}", permission.title(&self.cluster));
                     self.ordinary_holders(&permission)
                         .for_each(|holder| _ = own.entry(holder).or_insert_with(|| way.clone()));
@@ -111,6 +117,7 @@ impl Analysis {
             true => Condition::Enforcing,
         };
         GuardReport {
+            guard,
             title: admission.title(cluster, guard),
             object: admission.object(cluster, guard).map(|object| Reference::to(cluster, object)),
             condition,
@@ -125,7 +132,7 @@ impl Analysis {
     }
 
     /// The guards in a path's way, each with the status that it leaves the path.
-    fn guards_on(&self, outline: &crate::graph::Outline) -> BTreeMap<Guard, Status> {
+    fn guards_on(&self, outline: &Outline) -> BTreeMap<Guard, Status> {
         let mut guards = BTreeMap::new();
         for step in &outline.moves {
             let in_doubt =
@@ -140,8 +147,8 @@ impl Analysis {
     }
 
     /// The subjects that a binding gives the permission, but for those that are meant to have everything.
-    fn ordinary_holders<'a>(&'a self, permission: &'a crate::graph::Permission) -> impl Iterator<Item = IdentityId> {
-        let (rbac, judge) = (self.rbac(), super::standing::Judge::new(&self.cluster, &self.settings));
+    fn ordinary_holders<'a>(&'a self, permission: &'a Permission) -> impl Iterator<Item = IdentityId> {
+        let (rbac, judge) = (self.rbac(), Judge::new(&self.cluster, &self.settings));
         let bound = self.cluster.bindings.rows().filter(move |binding| {
             let in_scope = binding.namespace.is_none()
                 || (permission.access.resource.namespaced && binding.namespace == permission.scope);

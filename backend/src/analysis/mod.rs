@@ -12,6 +12,7 @@ mod exposure;
 mod findings;
 pub mod fix;
 pub mod guards;
+mod memo;
 mod nodes;
 #[cfg(test)]
 mod properties;
@@ -52,6 +53,7 @@ pub struct Analysis {
     pub exposure: Exposure,
     pub assumptions: Vec<String>,
     index: rbac::Index,
+    memo: memo::Memo,
 }
 
 /// A cluster's RBAC, and how its API server treats kubelets.
@@ -76,7 +78,7 @@ impl Analysis {
         let exposure = info_span!("exposure").in_scope(|| Exposure::new(rbac, &graph, &settings));
         let mut assumptions = assumptions::list(&cluster, &settings, &restriction, &authorizer);
         assumptions.extend(graph.admission.assumptions(&cluster));
-        Self { cluster, settings, graph, findings, exposure, assumptions, index }
+        Self { cluster, settings, graph, findings, exposure, assumptions, index, memo: memo::Memo::default() }
     }
 
     pub fn rbac(&self) -> Rbac<'_> {

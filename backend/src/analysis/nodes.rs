@@ -38,21 +38,26 @@ impl Analysis {
         pool(&self.cluster, node).into_iter().filter(is_admin)
     }
 
+    pub fn node_risk(&self, node: NodeId) -> NodeRisk<'_> {
+        let findings = self.findings.iter().filter(|finding| finding.subject == Subject::Node(node));
+        NodeRisk { findings: findings.collect(), ..self.risk_without_findings(node) }
+    }
+
+    fn risk_without_findings(&self, node: NodeId) -> NodeRisk<'_> {
+        let exposure = &self.exposure;
+        NodeRisk { node, row: exposure.of(Subject::Node(node)), blast: exposure.node_blast[node], findings: Vec::new() }
+    }
+
     /// Worst first. The control plane's nodes come last, since their power is no news.
     pub fn node_ranking(&self) -> Vec<NodeRisk<'_>> {
-        let risk = |node| NodeRisk {
-            node,
-            row: self.exposure.of(Subject::Node(node)),
-            blast: self.exposure.node_blast[node],
-            findings: Vec::new(),
-        };
-        let mut nodes: Vec<NodeRisk<'_>> = self.cluster.nodes.ids().map(risk).collect();
+        let mut nodes: Vec<NodeRisk<'_>> =
+            self.cluster.nodes.ids().map(|node| self.risk_without_findings(node)).collect();
         for finding in &self.findings {
             if let Subject::Node(node) = finding.subject {
                 nodes[node.index()].findings.push(finding);
             }
         }
-        nodes.sort_by_key(|risk| {
+        nodes.sort_by_cached_key(|risk| {
             let steps = risk.row.map(|row| self.exposure.classes[row.class].outline.moves.len());
             let worst = risk.findings.first().map(|finding| finding.check.severity);
             (risk.is_expected(), risk.status(), !risk.is_split(), steps, Reverse(worst), Reverse(risk.blast))

@@ -24,6 +24,10 @@ impl Analysis {
 
     /// The same for a cluster in any form, and for its stored snapshot.
     pub fn digest(&self) -> String {
+        self.memo.digest.get_or_init(|| self.hash()).clone()
+    }
+
+    fn hash(&self) -> String {
         // Settings have only text for keys, so they always serialize.
         let mut hasher = Sha256::new_with_prefix(serde_json::to_string(&self.settings).unwrap_or_default());
         // The version counts, and not which of the inputs told it.

@@ -1,34 +1,59 @@
-//! The analyses that stay in memory. Freeing one takes a while, so `put` and `remove` belong off the runtime.
+//! The analyses that stay in memory. Freeing one takes a while, so all but `get` belong off the runtime.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use crate::analysis::Analysis;
 
-/// One analysis of a large cluster takes most of a gigabyte.
-const CAPACITY: usize = 3;
+/// How many objects the analyses may have between them: those of the largest cluster that Kubernetes supports, and a
+/// quarter as many again.
+const ROOM: usize = 300_000;
+/// What an analysis counts as at least, since policies and custom resources weigh more than most objects.
+const LEAST: usize = ROOM / 10;
 
-/// By their snapshots' ids. The most recently used comes last.
-type Entries = VecDeque<(i64, Arc<Analysis>)>;
+struct Entry<T> {
+    /// Its snapshot's.
+    id: i64,
+    analysis: Arc<T>,
+    objects: usize,
+    used: Instant,
+}
 
-#[derive(Default)]
-pub struct Cache(Mutex<Entries>);
+/// The most recently used comes last.
+pub struct Cache<T = Analysis>(Mutex<Vec<Entry<T>>>);
 
-impl Cache {
-    pub fn get(&self, id: i64) -> Option<Arc<Analysis>> {
+impl<T> Cache<T> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub fn get(&self, id: i64) -> Option<Arc<T>> {
         let mut entries = self.entries();
-        let analysis = take(&mut entries, id)?;
-        entries.push_back((id, analysis.clone()));
+        let entry = take(&mut entries, id)?;
+        let analysis = entry.analysis.clone();
+        entries.push(Entry { used: Instant::now(), ..entry });
         Some(analysis)
     }
 
-    pub fn put(&self, id: i64, analysis: Arc<Analysis>) {
+    pub fn put(&self, id: i64, analysis: Arc<T>, objects: usize) {
+        self.remove(id);
+        self.make_room(objects, Instant::now());
+        self.entries().push(Entry { id, analysis, objects: objects.max(LEAST), used: Instant::now() });
+    }
+
+    /// Drops the analyses that were used longest ago, and not `since`, until one of this many objects fits. One that a
+    /// request still holds stays, as dropping it would free nothing.
+    pub fn make_room(&self, objects: usize, since: Instant) {
         let mut entries = self.entries();
-        let replaced = take(&mut entries, id);
-        let oldest = if entries.len() == CAPACITY { entries.pop_front() } else { None };
-        entries.push_back((id, analysis));
+        let mut needed = objects.max(LEAST) + entries.iter().map(|entry| entry.objects).sum::<usize>();
+        let goes = |entry: &mut Entry<T>| {
+            let goes = needed > ROOM && entry.used <= since && Arc::strong_count(&entry.analysis) == 1;
+            needed -= if goes { entry.objects } else { 0 };
+            goes
+        };
+        let dropped: Vec<_> = entries.extract_if(.., goes).collect();
         // The lock goes first.
-        drop((entries, replaced, oldest));
+        drop((entries, dropped));
     }
 
     pub fn remove(&self, id: i64) {
@@ -36,12 +61,47 @@ impl Cache {
         drop(removed);
     }
 
-    fn entries(&self) -> MutexGuard<'_, Entries> {
+    fn entries(&self) -> MutexGuard<'_, Vec<Entry<T>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn take(entries: &mut Entries, id: i64) -> Option<Arc<Analysis>> {
-    let place = entries.iter().position(|(cached, _)| *cached == id)?;
-    entries.remove(place).map(|(_, analysis)| analysis)
+fn take<T>(entries: &mut Vec<Entry<T>>, id: i64) -> Option<Entry<T>> {
+    entries.iter().position(|entry| entry.id == id).map(|place| entries.remove(place))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LARGEST: usize = 235_000;
+
+    fn kept(cache: &Cache<()>) -> Vec<i64> {
+        cache.entries().iter().map(|entry| entry.id).collect()
+    }
+
+    #[test]
+    fn small_analyses_stay_beside_a_large_one_and_two_large_ones_do_not() {
+        let cache = Cache::new();
+        [(1, 50), (2, LARGEST), (3, 50)].into_iter().for_each(|(id, objects)| cache.put(id, Arc::new(()), objects));
+        cache.get(1);
+        assert_eq!(kept(&cache), [2, 3, 1]);
+        cache.put(4, Arc::new(()), LARGEST);
+        assert_eq!(kept(&cache), [3, 1, 4]);
+    }
+
+    #[test]
+    fn an_analysis_that_is_in_use_stays() {
+        let cache = Cache::new();
+        cache.put(1, Arc::new(()), LARGEST);
+        let before = Instant::now();
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        let held = cache.get(1);
+        cache.make_room(LARGEST, Instant::now());
+        drop(held);
+        cache.make_room(LARGEST, before);
+        assert_eq!(kept(&cache), [1]);
+        cache.make_room(LARGEST, Instant::now());
+        assert!(kept(&cache).is_empty());
+    }
 }

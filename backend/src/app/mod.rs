@@ -5,18 +5,24 @@ mod naming;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use cache::Cache;
 pub use naming::{Naming, UNNAMED};
 
 use crate::analysis::{Analysis, Settings};
+use crate::cluster::Cluster;
 use crate::import::{self, ImportError, Input, Progress};
-use crate::store::{Snapshot, Store, StoreError};
+use crate::store::{Overview, Snapshot, Store, StoreError};
 
 pub const DEMO_NAME: &str = "demo";
+
+/// How often a growing import has room made for it.
+const ROOM_CHECK: Duration = Duration::from_millis(50);
 
 pub fn demo() -> Input {
     Input::Bytes("demo.yaml", include_bytes!("../../../fixtures/demo.yaml"))
@@ -53,7 +59,7 @@ pub struct App {
 impl App {
     pub async fn open(path: &Path, create: bool) -> Result<Self, AppError> {
         let store = Store::open(path, create).await?;
-        Ok(Self { store, cache: Arc::default(), importing: Arc::default(), loading: Arc::default() })
+        Ok(Self { store, cache: Arc::new(Cache::new()), importing: Arc::default(), loading: Arc::default() })
     }
 
     pub async fn import(
@@ -70,33 +76,73 @@ impl App {
         let (app, turn) = (self.clone(), self.importing.clone().lock_owned().await);
         off_the_runtime(move |runtime| {
             let (_turn, stem) = (turn, inputs.first().and_then(naming::file_stem));
-            let analysis = Arc::new(Analysis::new(import::read(inputs, &progress)?, settings));
+            let analysis = Arc::new(Analysis::new(app.read(inputs, &progress)?, settings));
             let label = naming.label(stem, analysis.cluster.collection().cluster.as_deref());
-            let snapshot = runtime.block_on(app.store.save(&label, &analysis))?;
-            app.cache.put(snapshot.id, analysis.clone());
+            let snapshot =
+                tracing::info_span!("store").in_scope(|| runtime.block_on(app.store.save(&label, &analysis)))?;
+            app.cache.put(snapshot.id, analysis.clone(), snapshot.totals.objects);
             Ok((snapshot, analysis))
         })
         .await
     }
 
+    /// An input's size shows only as it is read, so the analyses that nobody is looking at give way as it grows.
+    fn read(&self, inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportError> {
+        let ((reading, ended), start) = (mpsc::channel::<()>(), Instant::now());
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(ROOM_CHECK) == Err(RecvTimeoutError::Timeout) {
+                    self.cache.make_room(progress.objects() as usize, start);
+                }
+            });
+            let _reading = reading;
+            import::read(inputs, progress)
+        })
+    }
+
     /// The snapshot's analysis, with the settings that it was imported with.
     pub async fn analysis(&self, snapshot: &Snapshot) -> Result<Arc<Analysis>, AppError> {
-        let id = snapshot.id;
-        if let Some(analysis) = self.cache.get(id) {
-            return Ok(analysis);
+        match self.cache.get(snapshot.id) {
+            Some(analysis) => Ok(analysis),
+            None => self.load(snapshot, self.loading.clone().lock_owned().await).await,
         }
-        let (app, turn) = (self.clone(), self.loading.clone().lock_owned().await);
+    }
+
+    /// Starts on the analysis that is likely to be asked for next, unless another is loading. Whoever does ask for it
+    /// is told of any failure.
+    pub fn foresee(&self, snapshot: &Snapshot) {
+        let Ok(turn) = self.loading.clone().try_lock_owned() else { return };
+        let (app, snapshot) = (self.clone(), snapshot.clone());
+        tokio::spawn(async move {
+            if let Ok(analysis) = app.load(&snapshot, turn).await {
+                tokio::task::spawn_blocking(move || analysis.prepare());
+            }
+        });
+    }
+
+    async fn load(&self, snapshot: &Snapshot, turn: OwnedMutexGuard<()>) -> Result<Arc<Analysis>, AppError> {
+        let (app, id, objects) = (self.clone(), snapshot.id, snapshot.totals.objects);
         off_the_runtime(move |runtime| {
             let _turn = turn;
             if let Some(analysis) = app.cache.get(id) {
                 return Ok(analysis);
             }
+            app.cache.make_room(objects, Instant::now());
             let (cluster, settings) = runtime.block_on(app.store.load(id))?;
             let analysis = Arc::new(Analysis::new(cluster, settings));
-            app.cache.put(id, analysis.clone());
+            app.cache.put(id, analysis.clone(), objects);
             Ok(analysis)
         })
         .await
+    }
+
+    /// It waits for the analysis only if the stored results are out of date.
+    pub async fn overview(&self, snapshot: &Snapshot) -> Result<Overview, AppError> {
+        if let Some(stored) = self.store.overview(snapshot).await? {
+            return Ok(stored);
+        }
+        let analysis = self.analysis(snapshot).await?;
+        off_the_runtime(move |_| Ok(Overview::of(&analysis))).await
     }
 
     /// Derives the stored results again wherever another version of the analysis derived them, newest first. One
@@ -139,7 +185,7 @@ impl App {
 }
 
 /// Runs work that computes for long, so that the server's own threads stay free.
-pub async fn off_the_runtime<T: Send + 'static>(
+async fn off_the_runtime<T: Send + 'static>(
     work: impl FnOnce(Handle) -> Result<T, AppError> + Send + 'static,
 ) -> Result<T, AppError> {
     let runtime = Handle::current();

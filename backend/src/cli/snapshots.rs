@@ -35,6 +35,8 @@ impl Import {
         let new = NewSnapshot { inputs: inputs(self.inputs), naming, settings: self.settings.into() };
         let imported = import(&app, new).await;
         app.close().await;
+        // The process is about to end, which frees its analysis much sooner.
+        std::mem::forget(app);
         let Snapshot { name, totals, .. } = imported?;
         let (objects, findings) = (counted(totals.objects, "object"), counted(totals.findings, "finding"));
         console::text(&format!("Stored the snapshot `{}`: {objects}, {findings}.", one_line(&name)))?;

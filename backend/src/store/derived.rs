@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, SqliteConnection};
 
 use super::rows::{insert, row};
-use super::to_json;
+use super::{Overview, to_json};
 use crate::analysis::checks::Severity;
 use crate::analysis::{self, Analysis, Standing};
 use crate::cluster::Id;
 use crate::graph::{Fact, Status};
 use crate::report::json;
 
-pub const TABLES: [&str; 5] = ["vertex", "edge", "finding", "exposed", "path_step"];
+pub const TABLES: [&str; 6] = ["vertex", "edge", "finding", "exposed", "path_step", "overview"];
 
 /// What a list of snapshots shows of each.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
@@ -113,6 +113,7 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
         })
     });
     insert(connection, "path_step", snapshot, steps).await?;
+    insert(connection, "overview", snapshot, std::iter::once(row![to_json(&Overview::of(analysis))])).await?;
 
     let stamp = sqlx::query("UPDATE snapshot SET analysis_version = ?, totals = ? WHERE id = ?");
     stamp

@@ -4,6 +4,7 @@ mod accepted;
 mod derived;
 mod file;
 mod objects;
+pub mod overview;
 mod rows;
 
 use std::collections::HashSet;
@@ -13,8 +14,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection, SqlitePool};
+use tracing::{Instrument, info_span};
 
 pub use derived::Totals;
+pub use overview::Overview;
 
 use crate::analysis::{self, Analysis, Settings};
 use crate::cluster::{Cluster, Overlay};
@@ -124,6 +127,13 @@ impl Store {
         snapshot(&row.ok_or_else(|| StoreError::NoSnapshot(name.to_owned()))?)
     }
 
+    /// The stored overview, unless another version of the analysis derived it.
+    pub async fn overview(&self, snapshot: &Snapshot) -> Result<Option<Overview>, StoreError> {
+        let select = sqlx::query("SELECT json FROM overview WHERE snapshot_id = ?").bind(snapshot.id);
+        let row = select.fetch_optional(&self.0).await?.filter(|_| !snapshot.stale);
+        row.map(|row| from_json(&row, "json")).transpose()
+    }
+
     pub async fn save(&self, label: &Label, analysis: &Analysis) -> Result<Snapshot, StoreError> {
         let (cluster, digest) = (&analysis.cluster, analysis.digest());
         let is_same = |stored: &Snapshot| stored.digest == digest && stored.cluster == label.cluster;
@@ -135,7 +145,8 @@ impl Store {
         let mut transaction = self.0.begin_with(WRITE).await?;
         let name = free_name(&mut transaction, &label.name, label.if_taken).await?;
         let insert = sqlx::query(
-            "INSERT INTO snapshot (name, digest, server_version, settings, warnings, cluster) VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO snapshot (name, digest, server_version, settings, warnings, cluster, redaction_version)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
         );
         let insert = insert
             .bind(name)
@@ -143,7 +154,8 @@ impl Store {
             .bind(&cluster.server_version)
             .bind(to_json(&analysis.settings))
             .bind(to_json(&cluster.warnings))
-            .bind(&label.cluster);
+            .bind(&label.cluster)
+            .bind(objects::REDACTION_VERSION);
         let id = insert.execute(&mut *transaction).await?.last_insert_rowid();
         objects::save(&mut transaction, id, cluster).await?;
         derived::save(&mut transaction, id, analysis).await?;
@@ -163,12 +175,16 @@ impl Store {
     }
 
     pub async fn load(&self, id: i64) -> Result<(Cluster, Settings), StoreError> {
+        self.read(id).instrument(info_span!("load")).await
+    }
+
+    async fn read(&self, id: i64) -> Result<(Cluster, Settings), StoreError> {
         let mut transaction = self.0.begin().await?;
         let row = sqlx::query("SELECT * FROM snapshot WHERE id = ?").bind(id).fetch_optional(&mut *transaction).await?;
         let row = row.ok_or_else(|| StoreError::NoSnapshot(id.to_string()))?;
         let mut overlay = Overlay::default();
         (overlay.server_version, overlay.warnings) = (row.try_get("server_version")?, from_json(&row, "warnings")?);
-        objects::load(&mut transaction, id, &mut overlay).await?;
+        objects::load(&mut transaction, id, row.try_get("redaction_version")?, &mut overlay).await?;
         Ok((overlay.into(), from_json(&row, "settings")?))
     }
 

@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join;
 use indexmap::IndexSet;
+use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection};
 
 use super::StoreError;
+use super::file::ROWS_AHEAD;
 use super::rows::{insert, row};
 use crate::cluster::{Cluster, Key, Object, Origin, Overlay};
 
-/// How many objects are read from the database at a time.
-const PAGE: i64 = 2000;
+/// Raised whenever redaction drops more than it did.
+pub const REDACTION_VERSION: i64 = 1;
+/// How many objects are read from the database at a time. The end of a query takes a row's place.
+const PAGE: i64 = ROWS_AHEAD as i64 - 1;
 
 pub async fn save(connection: &mut SqliteConnection, snapshot: i64, cluster: &Cluster) -> sqlx::Result<()> {
     let mut specs: IndexSet<&str, rustc_hash::FxBuildHasher> = IndexSet::default();
@@ -36,44 +41,61 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, cluster: &Cl
     insert(connection, "pod_spec", snapshot, specs.iter().enumerate().map(|(id, spec)| row![id, *spec])).await
 }
 
-pub async fn load(connection: &mut SqliteConnection, snapshot: i64, overlay: &mut Overlay) -> Result<(), StoreError> {
-    let specs: Vec<String> = sqlx::query_scalar("SELECT json FROM pod_spec WHERE snapshot_id = ? ORDER BY id")
-        .bind(snapshot)
-        .fetch_all(&mut *connection)
-        .await?;
-    let specs: Vec<Arc<str>> = specs.into_iter().map(Arc::from).collect();
-    let mut words: [Arc<str>; 4] = Default::default();
-    for page in 0.. {
-        let rows = sqlx::query(
+/// Objects that were stored under an earlier `redaction_version` are redacted again.
+pub async fn load(
+    connection: &mut SqliteConnection,
+    snapshot: i64,
+    redaction_version: i64,
+    overlay: &mut Overlay,
+) -> Result<(), StoreError> {
+    let select = sqlx::query_scalar("SELECT json FROM pod_spec WHERE snapshot_id = ? ORDER BY id").bind(snapshot);
+    let mut reader = Reader { specs: select.fetch_all(&mut *connection).await?, words: Default::default() };
+    let mut add = |row: SqliteRow| {
+        let object = reader.object(&row)?;
+        let added =
+            if redaction_version < REDACTION_VERSION { overlay.redact_again(&object) } else { overlay.restore(object) };
+        added.map_err(|cause| StoreError::Damaged(cause.to_string()))
+    };
+    let (mut rows, mut first) = (Vec::new(), 0);
+    loop {
+        let select = sqlx::query(
             "SELECT kind, api_group, namespace, file, name, line, json, pod_spec_id, token_volume, template_changed
              FROM object WHERE snapshot_id = ? AND id >= ? ORDER BY id LIMIT ?",
         );
-        let rows = rows.bind(snapshot).bind(page * PAGE).bind(PAGE).fetch_all(&mut *connection).await?;
-        for row in &rows {
-            // Rows that follow one another mostly share these.
-            for (column, word) in words.iter_mut().enumerate() {
-                let text: &str = row.try_get(column)?;
-                if text != &**word {
-                    *word = text.into();
-                }
-            }
-            let [kind, group, namespace, file] = words.clone();
-            let object = Object {
-                key: Key { kind, group, namespace, name: row.try_get("name")? },
-                origin: Origin { file, line: row.try_get::<i64, _>("line")? as u64 },
-                json: row.try_get::<&str, _>("json")?.into(),
-                shared_spec: row
-                    .try_get::<Option<u32>, _>("pod_spec_id")?
-                    .and_then(|id| specs.get(id as usize))
-                    .cloned(),
-                token_volume: row.try_get::<Option<&str>, _>("token_volume")?.map(Box::from),
-                template_changed: row.try_get("template_changed")?,
-            };
-            overlay.restore(object).map_err(|cause| StoreError::Damaged(cause.to_string()))?;
-        }
-        if (rows.len() as i64) < PAGE {
-            break;
+        let fetch = select.bind(snapshot).bind(first).bind(PAGE).fetch_all(&mut *connection);
+        // SQLite's thread reads the next page while the last one is parsed.
+        let (fetched, added) = join(fetch, async { rows.into_iter().try_for_each(&mut add) }).await;
+        added?;
+        (rows, first) = (fetched?, first + PAGE);
+        if rows.is_empty() {
+            return Ok(());
         }
     }
-    Ok(())
+}
+
+struct Reader {
+    specs: Vec<Arc<str>>,
+    /// The last row's kind, API group, namespace and file, which the next mostly shares.
+    words: [Arc<str>; 4],
+}
+
+impl Reader {
+    fn object(&mut self, row: &SqliteRow) -> sqlx::Result<Object> {
+        for (column, word) in self.words.iter_mut().enumerate() {
+            let text: &str = row.try_get(column)?;
+            if text != &**word {
+                *word = text.into();
+            }
+        }
+        let [kind, group, namespace, file] = self.words.clone();
+        let spec: Option<u32> = row.try_get("pod_spec_id")?;
+        Ok(Object {
+            key: Key { kind, group, namespace, name: row.try_get("name")? },
+            origin: Origin { file, line: row.try_get::<i64, _>("line")? as u64 },
+            json: row.try_get("json")?,
+            shared_spec: spec.and_then(|id| self.specs.get(id as usize)).cloned(),
+            token_volume: row.try_get("token_volume")?,
+            template_changed: row.try_get("template_changed")?,
+        })
+    }
 }

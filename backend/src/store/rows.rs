@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use sqlx::{QueryBuilder, Sqlite, SqliteConnection};
+use futures_util::future::join;
+use sqlx::query::Query;
+use sqlx::sqlite::SqliteArguments;
+use sqlx::{AssertSqlSafe, Sqlite, SqliteConnection};
 
 /// About four times as fast as one row to a statement.
 const ROWS_PER_STATEMENT: usize = 500;
@@ -56,20 +59,30 @@ pub async fn insert<'a, const N: usize>(
     snapshot: i64,
     rows: impl Iterator<Item = [Cell<'a>; N]>,
 ) -> sqlx::Result<()> {
-    let mut rows = rows.peekable();
-    while rows.peek().is_some() {
-        let mut statement = QueryBuilder::<Sqlite>::new(format!("INSERT INTO {table} "));
-        statement.push_values(rows.by_ref().take(ROWS_PER_STATEMENT), |mut values, row| {
-            values.push_bind(snapshot);
-            for cell in row {
-                match cell {
-                    Cell::Null => values.push_bind(None::<i64>),
-                    Cell::Integer(number) => values.push_bind(number),
-                    Cell::Text(text) => values.push_bind(text.into_owned()),
-                };
-            }
-        });
-        statement.build().execute(&mut *connection).await?;
+    let mut rows = rows.fuse();
+    let mut prepare = || statement(table, snapshot, rows.by_ref().take(ROWS_PER_STATEMENT).collect());
+    let mut next = prepare();
+    while let Some(statement) = next {
+        // SQLite works on a thread of its own, so the next rows are made meanwhile.
+        let (done, following) = join(statement.execute(&mut *connection), async { prepare() }).await;
+        done?;
+        next = following;
     }
     Ok(())
+}
+
+fn statement<const N: usize>(
+    table: &'static str,
+    snapshot: i64,
+    rows: Vec<[Cell<'_>; N]>,
+) -> Option<Query<'static, Sqlite, SqliteArguments>> {
+    let row = format!("({snapshot}{})", ",?".repeat(N));
+    let others = format!(",{row}").repeat(rows.len().checked_sub(1)?);
+    // A failure undoes the whole transaction, so SQLite is spared the journal that would undo one statement.
+    let insert = sqlx::query(AssertSqlSafe(format!("INSERT OR FAIL INTO {table} VALUES {row}{others}")));
+    Some(rows.into_iter().flatten().fold(insert, |insert, cell| match cell {
+        Cell::Null => insert.bind(None::<i64>),
+        Cell::Integer(number) => insert.bind(number),
+        Cell::Text(text) => insert.bind(text.into_owned()),
+    }))
 }

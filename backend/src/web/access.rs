@@ -6,12 +6,14 @@ use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::error::{self, WebError};
+use super::error::WebError;
+use super::error_body::is_api;
+use super::sessions::digest;
+use super::sign_in::{self, challenge};
 use super::state::Server;
-use super::{HEALTH, SNAPSHOTS, sign_in};
+use super::{HEALTH, SNAPSHOTS};
 
 /// A shorter token could be guessed.
 const STRONG_LENGTH: usize = 16;
@@ -48,10 +50,6 @@ impl Token {
     }
 }
 
-pub(super) fn digest(secret: &str) -> [u8; 32] {
-    Sha256::digest(secret).into()
-}
-
 pub struct Tokens {
     pub full: Token,
     /// For collectors, so that whoever takes one cluster of a fleet does not get the maps of all.
@@ -77,7 +75,7 @@ fn refusal(server: &Server, request: &Request) -> Option<Response> {
         return (!is_upload)
             .then(|| WebError::new(StatusCode::FORBIDDEN, "this token may only upload snapshots").into_response());
     }
-    Some(if error::is_api(request) {
+    Some(if is_api(request) {
         let cause =
             if bearer.is_some() { "the token is wrong" } else { "send `Authorization: Bearer TOKEN`, or sign in" };
         challenge(WebError::new(StatusCode::UNAUTHORIZED, cause))
@@ -85,10 +83,6 @@ fn refusal(server: &Server, request: &Request) -> Option<Response> {
         let wanted = request.uri().path_and_query().filter(|_| request.method() == Method::GET);
         challenge(sign_in::page(wanted.map_or("/", |wanted| wanted.as_str()), false))
     })
-}
-
-pub(super) fn challenge(body: impl IntoResponse) -> Response {
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer realm=\"kubereach\"")], body).into_response()
 }
 
 fn bearer(request: &Request) -> Option<&str> {

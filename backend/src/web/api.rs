@@ -9,8 +9,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::error::WebError;
 use super::explore::Address;
+use super::mark::Accepted;
 use super::paging::filters;
-use super::reports::Accepted;
 use super::state::{Loaded, Server};
 use crate::analysis::assessment::Assessment;
 use crate::analysis::diff::Ledger;

@@ -5,15 +5,20 @@ mod api;
 mod assets;
 mod diagram;
 mod error;
+mod error_body;
 mod explore;
+mod figures;
 mod fix;
 mod frame;
+mod mark;
 mod meter;
 mod pages;
 mod paging;
+mod render;
 mod reports;
 mod routes;
 mod same_site;
+mod sessions;
 mod sign_in;
 mod state;
 mod upload;
@@ -32,6 +37,7 @@ pub use same_site::{PublicUrl, Site};
 use crate::analysis::Settings;
 use crate::app::App;
 use error::WebError;
+use figures::{counted, figure};
 use state::Server;
 
 const HEALTH: &str = "/healthz";
@@ -71,7 +77,7 @@ pub fn router(app: App, options: Options) -> Router {
         .layer(from_fn_with_state(server.clone(), access::check))
         .layer(from_fn_with_state(server.clone(), same_site::check))
         .layer(CatchPanicLayer::new())
-        .layer(from_fn_with_state(server, error::render))
+        .layer(from_fn_with_state(server, error_body::render))
         .layer(map_response(with_headers))
         .layer(CompressionLayer::new())
 }

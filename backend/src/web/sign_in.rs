@@ -1,54 +1,19 @@
 //! Trades the token for a session cookie, so that a browser never keeps the token itself.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
-
 use askama::Template;
 use axum::Form;
 use axum::extract::State;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::Deserialize;
 
-use super::access::{challenge, digest};
 use super::error::WebError;
-use super::pages::{Rendered, render};
+use super::render::{Rendered, render};
+use super::sessions::COOKIE;
 use super::state::Server;
 
 pub const PATH: &str = "/sign-in";
-const COOKIE: &str = "kubereach-session";
-const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
-
-/// When each session began, by the digest of its cookie. They end with the server, and so with a change of token.
-#[derive(Default)]
-pub struct Sessions(Mutex<HashMap<[u8; 32], Instant>>);
-
-impl Sessions {
-    pub fn admit(&self, headers: &HeaderMap) -> bool {
-        key(&CookieJar::from_headers(headers)).is_some_and(|key| self.live().contains_key(&key))
-    }
-
-    fn begin(&self) -> Result<String, WebError> {
-        let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(WebError::fault)?;
-        let value = BASE64_URL_SAFE_NO_PAD.encode(random);
-        self.live().insert(digest(&value), Instant::now());
-        Ok(value)
-    }
-
-    fn live(&self) -> MutexGuard<'_, HashMap<[u8; 32], Instant>> {
-        let mut sessions = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        sessions.retain(|_, began| began.elapsed() < LIFETIME);
-        sessions
-    }
-}
-
-fn key(cookies: &CookieJar) -> Option<[u8; 32]> {
-    cookies.get(COOKIE).map(|cookie| digest(cookie.value()))
-}
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -60,6 +25,10 @@ struct SignIn<'a> {
 /// `next` is where the form leads.
 pub fn page(next: &str, refused: bool) -> Rendered {
     render(&SignIn { next, refused })
+}
+
+pub fn challenge(body: impl IntoResponse) -> Response {
+    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer realm=\"kubereach\"")], body).into_response()
 }
 
 pub async fn show(State(server): State<Server>) -> Response {
@@ -93,9 +62,7 @@ pub async fn submit(
 }
 
 pub async fn leave(State(server): State<Server>, cookies: CookieJar) -> impl IntoResponse {
-    if let Some(key) = key(&cookies) {
-        server.sessions.live().remove(&key);
-    }
+    server.sessions.end(&cookies);
     (cookies.remove(Cookie::build(COOKIE).path("/")), Redirect::to(PATH))
 }
 

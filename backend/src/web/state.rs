@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::Options;
 use super::error::WebError;
-use super::sign_in::Sessions;
+use super::sessions::Sessions;
 use crate::analysis::Analysis;
 use crate::app::App;
 use crate::import::Progress;

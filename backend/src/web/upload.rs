@@ -14,7 +14,8 @@ use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 
 use super::SNAPSHOTS;
-use super::error::{ErrorBody, WebError};
+use super::error::WebError;
+use super::error_body::ErrorBody;
 use super::meter::{Meter, too_large};
 use super::state::Server;
 use crate::app::{Naming, NewSnapshot, UNNAMED};

@@ -1,6 +1,7 @@
 //! The explorer and the pages about things, over HTTP.
 
 pub mod crawl;
+mod crowds;
 mod pages;
 mod questions;
 
@@ -66,6 +67,12 @@ impl Site {
         let bodies = html.split("<tbody>").skip(1).map(|body| body.split("</tbody>").next().unwrap());
         let rows = bodies.flat_map(|body| body.split("<tr").skip(1));
         rows.map(|row| row.split("<td").skip(1).map(|cell| text(&format!("<{cell}"))).collect()).collect()
+    }
+}
+
+fn assert_has(page: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(page.contains(part), "`{part}` is not in: {page}");
     }
 }
 

@@ -2,15 +2,9 @@
 
 use serde_json::json;
 
-use super::{LONG_NAME, Site, crawl, town};
+use super::{LONG_NAME, Site, assert_has, crawl, town};
 use crate::objects::{binding, enforcing, merged, role, workload};
 use crate::sketch::Sketch;
-
-fn assert_has(page: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(page.contains(part), "`{part}` is not in: {page}");
-    }
-}
 
 #[test]
 fn an_identity_shows_where_each_permission_comes_from_and_where_its_token_lives() {
@@ -37,8 +31,8 @@ fn a_role_shows_its_aggregated_rules_and_its_holders() {
         .with(binding("dangling", "gone", "user:ann"));
     let site = Site::of(&sketch);
     let rows = site.rows("/about?name=clusterrole:all");
-    assert_eq!(rows[0][..2], ["list", "secrets aggregated from clusterrole:part"]);
-    assert!(rows[1][0] == "group:readers" && rows[1][2].starts_with("RoleBinding shop/readers"));
+    assert!(rows[0][0] == "group:readers" && rows[0][2].starts_with("RoleBinding shop/readers"));
+    assert_eq!(rows[1][..2], ["list", "secrets aggregated from clusterrole:part"]);
     assert_has(&site.text("/about?name=clusterrole:part"), &["Its rules flow into clusterrole:all."]);
     assert_has(&site.text("/about?name=clusterrole:gone"), &["the snapshot does not have it", "user:ann"]);
 }

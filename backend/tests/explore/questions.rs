@@ -44,6 +44,14 @@ fn search_matches_parts_of_names_within_a_kind() {
 }
 
 #[test]
+fn search_gives_any_thing_the_status_of_its_path() {
+    let site = Site::of(&town());
+    let status = |name: &str| site.rows(&format!("/search?q={name}"))[0][2].clone();
+    assert_eq!(["ns:vault", "clusterrole:cluster-admin", "pod:victim", "secret:robot-token"].map(status), ["open"; 4]);
+    assert_eq!(["ns:shop", "secret:safe/keys", "sa:shop/web"].map(status), [""; 3]);
+}
+
+#[test]
 fn pooled_footholds_get_where_neither_gets_alone() {
     let site = Site::of(&town());
     assert!(site.steps("from=node:held").is_empty() && site.steps("from=user:tina").is_empty());
@@ -122,6 +130,8 @@ fn the_sources_of_cluster_admin_are_the_exposure() {
     let sources = site.tree("/sources?").into_iter().map(|(name, [status, ..])| (name, status));
     assert!(exposed.len() > 10);
     assert_eq!(sources.collect::<BTreeMap<_, _>>(), exposed);
+    // With a technique left out, even one that no path uses, it is searched for and not read from the exposure.
+    assert_eq!(site.tree("/sources?avoid=aws-auth"), site.tree("/sources?"));
 }
 
 #[test]

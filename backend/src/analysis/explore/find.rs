@@ -1,8 +1,10 @@
 //! Finds things by parts of their names.
 
+use std::collections::BTreeMap;
+
 use super::Thing;
-use crate::analysis::{Analysis, Row, Subject};
-use crate::cluster::Name;
+use crate::analysis::{Analysis, Subject};
+use crate::cluster::{Cluster, NamespaceId, RoleId, SecretId, WorkloadId};
 use crate::graph::Status;
 
 /// What may be typed before a colon, and the prefixes of the names that it keeps.
@@ -20,57 +22,127 @@ const KINDS: [(&[&str], &[&str]); 11] = [
     (&["clusterrole"], &["clusterrole"]),
 ];
 
+/// A [`Thing`] by its place in the cluster. Few of those that match are shown, and only they are spelt out.
+#[derive(Clone, Copy)]
+pub enum Item {
+    Subject(Subject),
+    Admin,
+    Namespace(NamespaceId),
+    Workload(WorkloadId),
+    Secret(SecretId),
+    Role(RoleId),
+}
+
+impl Item {
+    pub fn thing(self, cluster: &Cluster) -> Thing {
+        match self {
+            Self::Subject(subject) => Thing::Named(subject.name(cluster)),
+            Self::Admin => Thing::ADMIN,
+            Self::Namespace(id) => Thing::Namespace(cluster.namespaces[id].name.clone()),
+            Self::Workload(id) => Thing::workload(cluster, id),
+            Self::Secret(id) => Thing::secret(cluster, id),
+            Self::Role(id) => Thing::role(cluster, id),
+        }
+    }
+
+    fn is_pod(self) -> bool {
+        matches!(self, Self::Subject(Subject::Pod(_)))
+    }
+}
+
+/// A name in lower case.
+struct Entry {
+    item: Item,
+    name: Box<str>,
+    /// Where what follows its prefix begins, and where its last part does.
+    rest: usize,
+    last: usize,
+}
+
+impl Entry {
+    fn new(cluster: &Cluster, item: Item) -> Self {
+        let name = item.thing(cluster).to_string().to_lowercase();
+        let after = |separator: Option<usize>| separator.map_or(0, |place| place + 1);
+        Self { item, rest: after(name.find(':')), last: after(name.rfind(['/', ':'])), name: name.into() }
+    }
+}
+
+/// Every name, in the order in which equally good matches are listed.
+pub struct Names(Vec<Entry>);
+
+impl Names {
+    fn new(analysis: &Analysis) -> Self {
+        let cluster = &analysis.cluster;
+        let of_workload = |id| analysis.workload_exposure(id).map_or(Status::None, |row| row.status);
+        let status = |item| match item {
+            Item::Subject(subject) => analysis.exposure.of(subject).map_or(Status::None, |row| row.status),
+            Item::Workload(id) => of_workload(id),
+            Item::Namespace(id) => {
+                cluster.namespaces[id].workloads.iter().copied().map(of_workload).min().unwrap_or(Status::None)
+            }
+            Item::Admin | Item::Secret(_) | Item::Role(_) => Status::None,
+        };
+        // Controllers that share a name are one thing, for which the most exposed stands.
+        let mut workloads = BTreeMap::new();
+        for (id, workload) in cluster.workloads.iter() {
+            let known = workloads.entry((workload.namespace, &workload.name)).or_insert(id);
+            *known = std::cmp::min_by_key(*known, id, |&id| of_workload(id));
+        }
+        let pods = cluster.pods.iter().filter(|(_, pod)| pod.object.is_some()).map(|(id, _)| Subject::Pod(id));
+        let subjects = cluster.identities.ids().map(Subject::Identity).chain(cluster.nodes.ids().map(Subject::Node));
+        let items = (subjects.chain(pods).map(Item::Subject))
+            .chain([Item::Admin])
+            .chain(cluster.namespaces.ids().map(Item::Namespace))
+            .chain(workloads.into_values().map(Item::Workload))
+            .chain(cluster.secrets.ids().map(Item::Secret))
+            .chain(cluster.roles.ids().map(Item::Role));
+        let mut entries: Vec<Entry> = items.map(|item| Entry::new(cluster, item)).collect();
+        // A namespace says more than what is named after it.
+        entries.sort_by_cached_key(|Entry { item, name, .. }| {
+            (item.is_pod(), !matches!(item, Item::Namespace(_)), status(*item), name.len())
+        });
+        Self(entries)
+    }
+}
+
 struct Wanted<'a> {
     prefixes: Option<&'static [&'static str]>,
-    words: &'a str,
+    phrase: &'a str,
+    words: Vec<&'a str>,
 }
 
 impl<'a> Wanted<'a> {
     fn new(text: &'a str) -> Self {
-        let kind = text.split_once(':').and_then(|(typed, words)| {
+        let kind = text.split_once(':').and_then(|(typed, phrase)| {
             let (_, prefixes) = KINDS.iter().find(|(spellings, _)| spellings.contains(&typed))?;
-            Some(Self { prefixes: Some(*prefixes), words: words.trim() })
+            Some((Some(*prefixes), phrase.trim()))
         });
-        kind.unwrap_or(Self { prefixes: None, words: text })
+        let (prefixes, phrase) = kind.unwrap_or((None, text));
+        Self { prefixes, phrase, words: phrase.split_whitespace().collect() }
     }
 
     /// How well the name matches, if it does. Lower is better: all of it or of its last part, its start, or within.
-    fn distance(&self, name: &str) -> Option<u8> {
-        let (prefix, rest) = name.split_once(':').unwrap_or(("", name));
+    fn distance(&self, Entry { name, rest, last, .. }: &Entry) -> Option<u8> {
+        let (prefix, parts) = (&name[..rest.saturating_sub(1)], [&name[*rest..], &name[*last..]]);
         let matches = self.prefixes.is_none_or(|prefixes| prefixes.contains(&prefix))
-            && self.words.split_whitespace().all(|word| rest.contains(word));
-        let parts = [rest, rest.rsplit(['/', ':']).next().unwrap_or(rest)];
-        let starts = || parts.iter().any(|part| part.starts_with(self.words));
-        matches.then(|| u8::from(!parts.contains(&self.words)) + u8::from(!starts()))
+            && self.words.iter().all(|word| parts[0].contains(word));
+        let starts = || parts.iter().any(|part| part.starts_with(self.phrase));
+        matches.then(|| u8::from(!parts.contains(&self.phrase)) + u8::from(!starts()))
     }
 }
 
 impl Analysis {
-    /// The best matches first, and among those the most exposed. Each comes with its path to cluster admin.
-    pub fn find(&self, text: &str) -> Vec<(Thing, Option<&Row>)> {
-        let (cluster, text) = (&self.cluster, text.trim().to_lowercase());
+    /// The best matches first, and among those the most exposed. A workload says more than any one of its pods.
+    pub fn find(&self, text: &str) -> Vec<Item> {
+        let text = text.trim().to_lowercase();
         let wanted = Wanted::new(&text);
-        let pods = cluster.pods.iter().filter(|(_, pod)| pod.object.is_some()).map(|(id, _)| Subject::Pod(id));
-        let subjects = cluster.identities.ids().map(Subject::Identity).chain(cluster.nodes.ids().map(Subject::Node));
-        let exposed = (subjects.chain(pods))
-            .map(|subject| (Thing::Named(subject.name(cluster)), self.exposure.of(subject)))
-            .chain(cluster.workloads.ids().map(|id| (Thing::workload(cluster, id), self.workload_exposure(id))));
-        let others = std::iter::once(Thing::ADMIN)
-            .chain(cluster.namespaces.rows().map(|namespace| Thing::Namespace(namespace.name.clone())))
-            .chain(cluster.secrets.ids().map(|id| Thing::secret(cluster, id)))
-            .chain(cluster.roles.ids().map(|id| Thing::role(cluster, id)));
-        let mut found: Vec<_> = (exposed.chain(others.map(|thing| (thing, None))))
-            .filter_map(|(thing, row)| {
-                let name = thing.to_string().to_lowercase();
-                // A workload says more than any one of its pods, and a namespace more than what is named after it.
-                let is_pod = matches!(thing, Thing::Named(Name::Pod { .. }));
-                let is_namespace = matches!(thing, Thing::Namespace(_));
-                let status = row.map_or(Status::None, |row| row.status);
-                Some(((is_pod, wanted.distance(&name)?, !is_namespace, status, name.len()), thing, row))
-            })
-            .collect();
-        found.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
-        found.dedup_by(|a, b| a.1 == b.1);
-        found.into_iter().map(|(_, thing, row)| (thing, row)).collect()
+        let matches = self.names().0.iter().filter_map(|entry| Some((wanted.distance(entry)?, entry.item)));
+        let mut found: Vec<_> = matches.collect();
+        found.sort_by_key(|&(distance, item)| (item.is_pod(), distance));
+        found.into_iter().map(|(_, item)| item).collect()
+    }
+
+    pub(in crate::analysis) fn names(&self) -> &Names {
+        self.memo.names.get_or_init(|| Names::new(self))
     }
 }

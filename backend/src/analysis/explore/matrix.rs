@@ -43,7 +43,11 @@ pub struct Matrix {
 }
 
 impl Analysis {
-    pub fn matrix(&self) -> Matrix {
+    pub fn matrix(&self) -> &Matrix {
+        self.memo.matrix.get_or_init(|| self.classify_nodes())
+    }
+
+    fn classify_nodes(&self) -> Matrix {
         let (cluster, context) = (&self.cluster, self.check_context());
         let pools: Table<NodeId, Vec<IdentityId>> = cluster.nodes.ids().map(|node| pool(cluster, node)).collect();
         let of_permissions = checks::ALL.into_iter().filter(|check| !check.parts().is_empty());

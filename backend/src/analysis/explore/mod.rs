@@ -6,12 +6,16 @@ mod matrix;
 mod reach;
 mod route;
 mod sources;
+mod starters;
 mod thing;
 mod tree;
 
 pub use super::query::Limits;
 pub use access::Holder;
+pub(super) use find::Names;
 pub use matrix::{Cell, Matrix, NodeClass};
 pub use route::Route;
+pub(super) use sources::Inquiry;
+pub use starters::Starters;
 pub use thing::{Thing, UnknownThing};
 pub use tree::{Branch, Tree};

@@ -1,6 +1,7 @@
 //! What some footholds reach between them.
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::tree::{Growing, Link};
 use super::{Thing, Tree, UnknownThing};
@@ -9,25 +10,39 @@ use crate::analysis::query::{Limits, vertices};
 use crate::graph::{Action, Fact, FactId, Reached, Search, Seed, Step};
 
 /// The branch of the last thing on the way to a fact, and the techniques since.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct Trail {
     branch: Option<usize>,
-    techniques: Vec<&'static str>,
+    /// Indexes `Trails::lists`.
+    techniques: usize,
 }
 
-impl Trail {
+struct Trails {
+    of: FxHashMap<FactId, Trail>,
+    /// A hundred thousand facts share a few lists, of which the first is empty.
+    lists: IndexSet<Vec<&'static str>, FxBuildHasher>,
+}
+
+impl Trails {
+    fn new() -> Self {
+        Self { of: FxHashMap::default(), lists: IndexSet::from_iter([Vec::new()]) }
+    }
+
     /// A step with several needs hangs on the one that took longest to get.
-    fn after(step: &Step, search: &Search<'_>, trails: &FxHashMap<FactId, Self>) -> Self {
-        let needs = step.needs.iter().filter_map(|&need| Some((search.reached(need)?.steps(), trails.get(&need)?)));
+    fn after(&mut self, step: &Step, search: &Search<'_>) -> Trail {
+        if let ([need], None) = (&step.needs[..], step.variant()) {
+            return self.of.get(need).copied().unwrap_or_default();
+        }
+        let needs = step.needs.iter().filter_map(|&need| Some((search.reached(need)?.steps(), self.of.get(&need)?)));
         let branch = needs.clone().map(|(steps, trail)| (steps, trail.branch)).max().and_then(|(_, branch)| branch);
-        let earlier = needs.flat_map(|(_, trail)| trail.techniques.iter().copied());
+        let earlier = needs.flat_map(|(_, trail)| self.lists[trail.techniques].iter().copied());
         let mut techniques = Vec::new();
         for technique in earlier.chain(step.variant().map(|variant| variant.technique.id)) {
             if !techniques.contains(&technique) {
                 techniques.push(technique);
             }
         }
-        Self { branch, techniques }
+        Trail { branch, techniques: self.lists.insert_full(techniques).0 }
     }
 }
 
@@ -44,30 +59,32 @@ impl Analysis {
         let last = admin.map_or(limits.weakest, |admin| admin.status);
         search.sweep(&seeds, last, admin.map(Reached::steps), |fact, _| graph.fact(fact) != Fact::ClusterAdmin);
 
-        let (mut tree, mut trails) = (Growing::new(), FxHashMap::default());
+        let (mut tree, mut trails) = (Growing::new(), Trails::new());
         let mut placed: FxHashMap<Thing, Option<usize>> =
             held.iter().filter_map(|&fact| Some((Thing::held(cluster, fact)?, None))).collect();
         for (id, reached) in search.holdings() {
             let Some(step) = reached.proof.map(|proof| &graph.steps[proof]) else {
-                trails.insert(id, Trail::default());
+                trails.of.insert(id, Trail::default());
                 continue;
             };
-            let (fact, mut trail) = (graph.fact(id), Trail::after(step, &search, &trails));
+            let (fact, mut trail) = (graph.fact(id), trails.after(step, &search));
             let in_time = fact == Fact::ClusterAdmin
                 || admin.is_none_or(|admin| (reached.status, reached.steps()) < (admin.status, admin.steps()));
-            if let Some(thing) = Thing::held(cluster, fact).filter(|_| in_time && !self.goes_without_saying(step, fact))
+            if in_time
+                && !self.goes_without_saying(step, fact)
+                && let Some(thing) = Thing::held(cluster, fact)
             {
                 let rank = (!jewels.contains(&thing), thing != Thing::ADMIN, reached.status, reached.steps());
                 let link = Link {
                     parent: trail.branch,
-                    techniques: trail.techniques,
+                    techniques: trails.lists[trail.techniques].clone(),
                     status: reached.status,
                     expected: false,
                 };
                 let branch = *placed.entry(thing.clone()).or_insert_with(|| Some(tree.add(link, thing, rank)));
-                trail = Trail { branch, techniques: Vec::new() };
+                trail = Trail { branch, ..Trail::default() };
             }
-            trails.insert(id, trail);
+            trails.of.insert(id, trail);
         }
         Ok(tree.finish())
     }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Thing, UnknownThing};
-use crate::analysis::Analysis;
-use crate::analysis::query::{Goals, Limits, Start};
+use crate::analysis::query::{Goals, Limits, Start, vertices};
+use crate::analysis::{Analysis, Subject};
+use crate::cluster::Name;
 use crate::graph::{Fact, FactId, Outline, PathStep, Search, Status};
 
 pub struct Route {
@@ -62,6 +63,20 @@ impl Analysis {
             self.best_first(&mut limits.search(graph, Some(&goals.distances)), &start, &goals, limit, read);
         routes.retain(|route| route.status <= limits.weakest);
         Ok(routes)
+    }
+
+    /// The status of each thing's best path to cluster admin, with all of the thing pooled.
+    pub fn statuses(&self, things: &[Thing]) -> Vec<Status> {
+        let (graph, goals) = (&self.graph, Goals::new(&self.graph, &[Fact::ClusterAdmin]));
+        let mut search = Limits::default().search(graph, Some(&goals.distances));
+        let mut status = |thing: &Thing| {
+            if let Thing::Named(name @ (Name::Node(_) | Name::Identity(_))) = thing {
+                return Some(self.exposure.of(Subject::find(&self.cluster, name)?)?.status);
+            }
+            let goal = search.run_to_any(&vertices(graph, &self.holdings(thing).ok()?), &goals.facts, &[])?;
+            Some(search.reached(goal)?.status)
+        };
+        things.iter().map(|thing| status(thing).unwrap_or(Status::None)).collect()
     }
 }
 

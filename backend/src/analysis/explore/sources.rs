@@ -1,5 +1,7 @@
 //! What reaches some targets.
 
+use std::sync::Arc;
+
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
@@ -9,7 +11,10 @@ use crate::analysis::query::{Goals, Limits, Start};
 use crate::analysis::reach::{candidates, on_all_cores};
 use crate::analysis::standing::Judge;
 use crate::analysis::{Analysis, Standing, Subject};
-use crate::graph::{Fact, Outline, Search, Status};
+use crate::graph::{Fact, Move, Outline, Search, Status};
+
+/// The targets, the techniques to avoid, and the weakest status to follow.
+pub type Inquiry = (Vec<Thing>, Vec<&'static str>, Status);
 
 /// What is kept of a step.
 struct Hop {
@@ -24,6 +29,13 @@ struct Source {
     hops: Vec<Hop>,
 }
 
+impl Source {
+    fn new(subject: Subject, outline: &Outline) -> Self {
+        let hop = |step: &Move| Hop { technique: step.variant.technique.id, gives: step.gives, status: step.status };
+        Self { subject, status: outline.status, hops: outline.moves.iter().map(hop).collect() }
+    }
+}
+
 fn link(parent: Option<usize>, hops: &[Hop], status: Status, expected: bool) -> Link {
     let techniques: IndexSet<_> = hops.iter().map(|hop| hop.technique).collect();
     Link { parent, techniques: techniques.into_iter().collect(), status, expected }
@@ -32,13 +44,18 @@ fn link(parent: Option<usize>, hops: &[Hop], status: Status, expected: bool) -> 
 impl Analysis {
     /// Each foothold that reaches one of the targets by itself. It hangs on the first thing on its path that gets
     /// there by itself too.
-    pub fn reached_by(&self, to: &[Thing], limits: &Limits) -> Result<Tree, UnknownThing> {
-        let (cluster, graph) = (&self.cluster, &self.graph);
+    pub fn reached_by(&self, to: &[Thing], limits: &Limits) -> Result<Arc<Tree>, UnknownThing> {
         let targets = to.iter().map(|thing| self.targets(thing)).collect::<Result<Vec<_>, _>>()?.concat();
+        let inquiry = (to.to_vec(), limits.avoided.clone(), limits.weakest);
+        Ok(self.memo.sources.get_or_init(inquiry, || self.grow(to, self.best_paths(&targets, limits))))
+    }
+
+    fn grow(&self, to: &[Thing], sources: Vec<Source>) -> Tree {
+        let cluster = &self.cluster;
         let (judge, mut tree) = (Judge::new(cluster, &self.settings), Growing::new());
         // Each thing's branch, and how many steps it takes from there.
         let mut placed: FxHashMap<Thing, (usize, usize)> = FxHashMap::default();
-        for Source { subject, status, hops } in self.best_paths(&Goals::new(graph, &targets), limits) {
+        for Source { subject, status, hops } in sources {
             let thing = Thing::subject(cluster, subject);
             if placed.contains_key(&thing) {
                 continue;
@@ -60,36 +77,37 @@ impl Analysis {
             let branch = tree.add(link(parent, own, status, expected), thing.clone(), rank);
             placed.insert(thing, (branch, hops.len()));
         }
-        Ok(tree.finish())
+        tree.finish()
     }
 
-    /// The nearest first. The targets themselves are left out, and so is a kubelet, which only repeats its node.
-    fn best_paths(&self, goals: &Goals, limits: &Limits) -> Vec<Source> {
+    /// The nearest first. A kubelet is left out, as it only repeats its node.
+    fn best_paths(&self, targets: &[Fact], limits: &Limits) -> Vec<Source> {
+        let exposure = &self.exposure;
+        let is_listed = |subject| !matches!(subject, Subject::Identity(id) if self.cluster.node_of(id).is_some());
+        let mut sources = if targets == [Fact::ClusterAdmin] && limits.avoided.is_empty() {
+            let rows = exposure.rows.iter().filter(|row| is_listed(row.subject));
+            rows.map(|row| Source::new(row.subject, &exposure.classes[row.class].outline)).collect()
+        } else {
+            self.search_from_each(is_listed, &Goals::new(&self.graph, targets), limits)
+        };
+        sources.retain(|source| source.status <= limits.weakest);
+        sources.sort_by_key(|source| (source.status, source.hops.len(), source.subject));
+        sources
+    }
+
+    /// The targets themselves are left out.
+    fn search_from_each(&self, is_listed: impl Fn(Subject) -> bool, goals: &Goals, limits: &Limits) -> Vec<Source> {
         let (cluster, graph) = (&self.cluster, &self.graph);
+        let is_target = |subject: Subject| graph.find(subject.target(graph)).is_some_and(|fact| goals.has(fact));
         let mut subjects = candidates(cluster, graph, &goals.distances);
-        subjects.retain(|&subject| {
-            !graph.find(subject.target(graph)).is_some_and(|fact| goals.has(fact))
-                && !matches!(subject, Subject::Identity(identity) if cluster.node_of(identity).is_some())
-        });
-        let mut sources = on_all_cores(&subjects, || {
+        subjects.retain(|&subject| is_listed(subject) && !is_target(subject));
+        on_all_cores(&subjects, || {
             let mut search = limits.search(graph, Some(&goals.distances));
             move |subject: Subject| {
                 let start = Start { held: vec![subject.foothold(graph)], pods: subject.pod().into_iter().collect() };
-                let read = |_: &Search<'_>, _, outline: Outline| Source {
-                    subject,
-                    status: outline.status,
-                    hops: (outline.moves.iter())
-                        .map(|step| Hop {
-                            technique: step.variant.technique.id,
-                            gives: step.gives,
-                            status: step.status,
-                        })
-                        .collect(),
-                };
-                self.best_first(&mut search, &start, goals, 1, read).pop().filter(|best| best.status <= limits.weakest)
+                let read = |_: &Search<'_>, _, outline: Outline| Source::new(subject, &outline);
+                self.best_first(&mut search, &start, goals, 1, read).pop()
             }
-        });
-        sources.sort_by_key(|source| (source.status, source.hops.len(), source.subject));
-        sources
+        })
     }
 }

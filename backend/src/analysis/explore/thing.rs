@@ -3,11 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::analysis::{Analysis, Row, Subject};
 use crate::cluster::{Cluster, IdentityId, Name, PodId, Principal, RoleId, SecretId, WorkloadId};
 use crate::graph::Fact;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub enum Thing {
     Named(Name),
     /// Its pods. As a target, its accounts and Secrets count too.
@@ -80,10 +83,7 @@ impl Thing {
 
     pub fn noun(&self) -> &'static str {
         match self {
-            Self::Named(Name::Identity(Principal::Account { .. })) => "service account",
-            Self::Named(Name::Identity(Principal::User(_))) => "user",
-            Self::Named(Name::Identity(Principal::Group(_))) => "group",
-            Self::Named(Name::Identity(Principal::Cloud(_))) => "cloud identity",
+            Self::Named(Name::Identity(principal)) => noun(principal),
             Self::Named(Name::Node(_)) => "node",
             Self::Named(Name::Pod { .. }) => "pod",
             Self::Named(Name::ClusterAdmin) => "target",
@@ -153,6 +153,28 @@ impl Thing {
     }
 }
 
+fn noun(principal: &Principal) -> &'static str {
+    match principal {
+        Principal::Account { .. } => "service account",
+        Principal::User(_) => "user",
+        Principal::Group(_) => "group",
+        Principal::Cloud(_) => "cloud identity",
+    }
+}
+
+impl Subject {
+    /// What it and its like are called in a list.
+    pub fn noun(self, cluster: &Cluster) -> &'static str {
+        match self {
+            Self::Node(_) => "node",
+            Self::Pod(_) => "workload",
+            Self::Identity(id) if cluster.identities[id].principal.is_kubelet() => "kubelet",
+            Self::Identity(id) => noun(&cluster.identities[id].principal),
+            Self::Guard(..) => "guard",
+        }
+    }
+}
+
 impl Analysis {
     /// The facts of having compromised all of it.
     pub fn holdings(&self, thing: &Thing) -> Result<Vec<Fact>, UnknownThing> {
@@ -205,6 +227,20 @@ impl FromStr for Thing {
             _ => text.parse().ok().map(Self::Named),
         }
         .ok_or_else(|| NotAThing(text.to_owned()))
+    }
+}
+
+impl TryFrom<String> for Thing {
+    type Error = NotAThing;
+
+    fn try_from(text: String) -> Result<Self, NotAThing> {
+        text.parse()
+    }
+}
+
+impl From<Thing> for String {
+    fn from(thing: Thing) -> Self {
+        thing.to_string()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Many things in a few classes: those that hang on the same class, by the same techniques, are one branch.
 
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 use super::Thing;
 use crate::graph::Status;
@@ -48,11 +49,11 @@ impl Tree {
 }
 
 /// A tree whose members are ranked by `R`, of which lower is more urgent.
-pub struct Growing<R>(IndexMap<(Link, &'static str), Vec<(R, Thing)>>);
+pub struct Growing<R>(IndexMap<(Link, &'static str), Vec<(R, Thing)>, FxBuildHasher>);
 
 impl<R: Ord + Copy> Growing<R> {
     pub fn new() -> Self {
-        Self(IndexMap::new())
+        Self(IndexMap::default())
     }
 
     /// Returns the branch that the thing joins.

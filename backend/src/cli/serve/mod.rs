@@ -67,6 +67,9 @@ impl Serve {
             }
             let mut refresh = tokio::spawn(refresh(app.clone()));
             _ = tokio::time::timeout(REFRESH_WAIT, &mut refresh).await;
+            if let Some(newest) = app.store.list().await?.first() {
+                app.foresee(newest);
+            }
 
             let signals = Signals::listen()?;
             console::text(&format!("kubereach is at http://{address}/"))?;

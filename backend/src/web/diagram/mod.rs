@@ -67,13 +67,12 @@ impl Diagram {
             let (width, height) = extent(shapes.iter().map(Shape::corner));
             width.max(height * SCREEN_RATIO)
         };
-        let down = |shapes: &mut [Shape]| _ = lay_out(shapes, links, RankDir::TB, (14.0, 34.0));
-        down(&mut shapes);
-        let downwards = size(&shapes);
-        lay_out(&mut shapes, links, RankDir::LR, (10.0, 44.0));
+        lay_out(&mut shapes, links, RankDir::TB, (14.0, 34.0));
+        let (downwards, places) = (size(&shapes), Vec::from_iter(shapes.iter().map(|shape| (shape.x, shape.y))));
+        lay_out(&mut shapes, links, RankDir::LR, (10.0, 34.0));
         let across = size(&shapes) <= downwards;
         if !across {
-            down(&mut shapes);
+            shapes.iter_mut().zip(places).for_each(|(shape, place)| (shape.x, shape.y) = place);
         }
         Self::new(shapes, links, |shapes, link| side_to_side(&shapes[link.from], &shapes[link.to], across))
     }

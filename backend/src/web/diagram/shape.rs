@@ -9,8 +9,11 @@ const LINE_HEIGHT: f64 = 17.0;
 const HEADER: f64 = 22.0;
 const PADDING: f64 = 12.0;
 const STEP_WIDTH: f64 = 360.0;
-const NAMES_WIDTH: f64 = 256.0;
 const END_CHARACTER: f64 = 7.9;
+const NAME_CHARACTER: f64 = 7.3;
+const CAPTION_CHARACTER: f64 = 8.0;
+/// What stands to the right of a heading or a caption: the status, or the link that expands the box.
+const ASIDE: f64 = 68.0;
 /// In characters and in lines.
 const STEP_LINE: usize = 46;
 const STEP_LINES: usize = 5;
@@ -39,6 +42,8 @@ pub struct Shape {
     pub caption: Option<Caption>,
     pub lines: Vec<Line>,
     pub(super) tooltip: String,
+    /// What it is widened to, to line up with its neighbours.
+    pub least_width: f64,
     pub(super) x: f64,
     pub(super) y: f64,
 }
@@ -102,11 +107,15 @@ impl Shape {
         Self { role, lines, tooltip, ..Self::default() }
     }
 
-    pub(super) fn width(&self) -> f64 {
+    pub fn width(&self) -> f64 {
         let longest = self.lines.iter().map(|line| textwrap::core::display_width(&line.text)).max().unwrap_or_default();
         match self.role {
             Role::Step => STEP_WIDTH,
-            Role::Names => NAMES_WIDTH,
+            Role::Names => {
+                let caption = self.caption.as_ref().map_or(0, |caption| caption.text.len());
+                let beside = (NAME_CHARACTER * self.heading.len() as f64).max(CAPTION_CHARACTER * caption as f64);
+                (2.0 * PADDING + (NAME_CHARACTER * longest as f64).max(beside + ASIDE)).round().max(self.least_width)
+            }
             Role::Foothold | Role::Target => (3.0 * PADDING + END_CHARACTER * longest as f64).round(),
         }
     }

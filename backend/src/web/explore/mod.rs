@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 pub use self::address::Address;
 use super::diagram::Diagram;
 use super::error::WebError;
-use super::pages::render;
+use super::render::render;
 use crate::analysis::explore::UnknownThing;
 
 impl From<UnknownThing> for WebError {

@@ -7,14 +7,13 @@ use axum::response::{IntoResponse, Response};
 use super::question::{Mode, Question, View};
 use super::{download, route_diagram};
 use crate::analysis::Analysis;
-use crate::analysis::explore::{Route, Thing};
+use crate::analysis::explore::{Route, Starters, Thing};
 use crate::graph::techniques::is_plain;
 use crate::graph::{PathStep, Status};
 use crate::web::diagram::Diagram;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
-use crate::web::pages::questions::Starters;
-use crate::web::pages::render;
+use crate::web::render::render;
 use crate::web::state::Loaded;
 
 /// How many paths are offered to a single target. Several targets get one each.

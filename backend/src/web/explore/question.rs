@@ -85,8 +85,8 @@ impl Question {
         let (from, to) = (things("from")?, things("to")?);
         let asked = address.keeping(&["from", "to", "avoid", "status", "view"]);
         let problem = wrong.map(|(error, key, text)| {
-            let guesses = analysis.find(&text).into_iter().take(GUESSES);
-            Problem { error, guesses: guesses.map(|(thing, _)| (thing.clone(), asked.with(key, thing))).collect() }
+            let guesses = analysis.find(&text).into_iter().take(GUESSES).map(|item| item.thing(&analysis.cluster));
+            Problem { error, guesses: guesses.map(|thing| (thing.clone(), asked.with(key, thing))).collect() }
         });
         let is_stranger = |thing: &&Thing| matches!(thing, Thing::Named(Name::Identity(who)) if analysis.cluster.identity(who).is_none());
         let strangers = from.iter().filter(is_stranger).cloned().collect();

@@ -5,13 +5,13 @@ use axum::Json;
 use axum::extract::RawQuery;
 use serde::Serialize;
 
+use crate::analysis::Analysis;
 use crate::analysis::explore::Thing;
-use crate::analysis::{Analysis, Row};
 use crate::graph::Status;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
-use crate::web::pages::{Rendered, render};
 use crate::web::paging::{Page, TextFilter, filters};
+use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
 const SUGGESTIONS: usize = 10;
@@ -25,15 +25,14 @@ pub struct Found {
     status: Option<Status>,
 }
 
-impl Found {
-    fn new(frame: &Frame<'_>, (thing, row): (Thing, Option<&Row>)) -> Self {
-        Self {
-            name: thing.to_string(),
-            kind: thing.noun(),
-            url: frame.subject(&thing),
-            status: row.map(|row| row.status),
-        }
-    }
+fn describe(frame: &Frame<'_>, analysis: &Analysis, things: &[Thing]) -> Vec<Found> {
+    let found = |(thing, status): (&Thing, Status)| Found {
+        name: thing.to_string(),
+        kind: thing.noun(),
+        url: frame.subject(thing),
+        status: Some(status).filter(|&status| status != Status::None && *thing != Thing::ADMIN),
+    };
+    things.iter().zip(analysis.statuses(things)).map(found).collect()
 }
 
 #[derive(Template)]
@@ -41,15 +40,16 @@ impl Found {
 struct Results<'a> {
     frame: Frame<'a>,
     filter: TextFilter,
-    page: Page<Found>,
+    page: Page<Thing>,
+    results: Vec<Found>,
 }
 
 pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let filter: TextFilter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let frame = Frame { snapshot, tab: Tab::Paths };
-        let page = Page::new(analysis.find(&filter.q), query.as_deref(), |found| Found::new(&frame, found));
-        render(&Results { frame, filter, page })
+        let page = Page::new(analysis.find(&filter.q), query.as_deref(), |item| item.thing(&analysis.cluster));
+        render(&Results { results: describe(&frame, analysis, &page.items), frame, filter, page })
     };
     loaded.with(page).await
 }
@@ -57,9 +57,8 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
 pub async fn suggest(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Json<Vec<Found>>, WebError> {
     let filter: TextFilter = filters(query.as_deref())?;
     let suggestions = move |snapshot: &_, analysis: &Analysis| {
-        let (frame, best) =
-            (Frame { snapshot, tab: Tab::Paths }, analysis.find(&filter.q).into_iter().take(SUGGESTIONS));
-        Ok(Json(best.map(|found| Found::new(&frame, found)).collect()))
+        let best = analysis.find(&filter.q).into_iter().take(SUGGESTIONS).map(|item| item.thing(&analysis.cluster));
+        Ok(Json(describe(&Frame { snapshot, tab: Tab::Paths }, analysis, &best.collect::<Vec<_>>())))
     };
     loaded.with(suggestions).await
 }

@@ -1,6 +1,7 @@
 //! What the footholds reach, and what reaches the targets: trees of classes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::RawQuery;
@@ -10,16 +11,16 @@ use indexmap::IndexSet;
 use super::download;
 use super::question::{Mode, Question, View};
 use crate::analysis::Analysis;
-use crate::analysis::explore::{Branch, Thing, Tree};
+use crate::analysis::explore::{Branch, Starters, Thing, Tree};
 use crate::graph::Status;
-use crate::report::text::{counted, some_of};
+use crate::report::text::some_of;
 use crate::store::Snapshot;
 use crate::web::diagram::{Caption, Diagram, Line, Link, Role, Shape};
 use crate::web::error::WebError;
+use crate::web::figures::{counted, figure};
 use crate::web::frame::{Frame, Tab};
-use crate::web::pages::questions::Starters;
-use crate::web::pages::render;
 use crate::web::paging::Page;
+use crate::web::render::render;
 use crate::web::state::Loaded;
 
 /// How many boxes are drawn at first, and on request. The table has the rest.
@@ -129,7 +130,7 @@ fn shape(question: &Question, index: usize, branch: &Branch) -> Shape {
         .collect();
     if expanded && members.len() > LISTED {
         let table = question.asked.setting("view", "table").with("group", index);
-        lines.push(Line::name(format!("and {} more", members.len() - LISTED), Some(table.to_string())));
+        lines.push(Line::name(format!("and {} more", figure(members.len() - LISTED)), Some(table.to_string())));
     }
     let mut shape = Shape::names(&some_of(members.iter()), lines);
     shape.status = Some(branch.link.status);
@@ -148,23 +149,31 @@ fn draw(question: &Question, tree: &Tree, drawn: &IndexSet<usize>) -> Diagram {
     let (inwards, root) = (question.mode == Mode::Sources, drawn.len());
     let end =
         if inwards { Shape::end(Role::Target, question.targets()) } else { Shape::end(Role::Foothold, &question.from) };
-    let shapes = drawn.iter().map(|&index| shape(question, index, &tree.branches[index])).chain([end]);
+    let mut shapes: Vec<Shape> = drawn.iter().map(|&index| shape(question, index, &tree.branches[index])).collect();
+    // The boxes that are equally far from the root stand in one rank.
+    let depths: Vec<usize> = drawn.iter().map(|&index| tree.lineage(index).count()).collect();
+    let widths: Vec<f64> = shapes.iter().map(Shape::width).collect();
+    for (shape, own) in shapes.iter_mut().zip(&depths) {
+        let rank = depths.iter().zip(&widths).filter(|(depth, _)| *depth == own);
+        shape.least_width = rank.map(|(_, width)| *width).fold(0.0, f64::max);
+    }
+    shapes.push(end);
     let links = drawn.iter().enumerate().map(|(child, &index)| {
         let link = &tree.branches[index].link;
         let parent = link.parent.and_then(|parent| drawn.get_index_of(&parent)).unwrap_or(root);
         let (from, to) = if inwards { (child, parent) } else { (parent, child) };
         Link { from, to, status: link.status }
     });
-    Diagram::of_tree(shapes.collect(), &links.collect::<Vec<_>>())
+    Diagram::of_tree(shapes, &links.collect::<Vec<_>>())
 }
 
 fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str>) -> Result<Response, WebError> {
     let question = Question::read(mode, analysis, query)?;
     let (from, limits) = (&question.from, &question.limits);
     let tree = match mode {
-        _ if !question.is_complete() => Tree::default(),
+        _ if !question.is_complete() => Arc::default(),
         Mode::Sources => analysis.reached_by(&question.targets(), limits)?,
-        _ => analysis.reach(from, &question.to, limits)?,
+        _ => Arc::new(analysis.reach(from, &question.to, limits)?),
     };
     let drawn = choose(&tree, if question.address.has("expand", "all") { MANY_BOXES } else { FEW_BOXES });
     let diagram = draw(&question, &tree, &drawn);

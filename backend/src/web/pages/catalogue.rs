@@ -1,8 +1,8 @@
 use askama::Template;
 
-use super::{Rendered, render};
 use crate::analysis::checks::{self, Check};
 use crate::graph::{Technique, techniques};
+use crate::web::render::{Rendered, render};
 
 #[derive(Template)]
 #[template(path = "catalogue.html")]

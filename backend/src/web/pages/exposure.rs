@@ -5,17 +5,19 @@ use axum::extract::RawQuery;
 use serde::Deserialize;
 use strum::VariantArray;
 
-use super::{Rendered, render};
 use crate::analysis::risk::Source;
 use crate::analysis::{Analysis, Row, Standing};
 use crate::graph::Status;
 use crate::report::json::ExposureRecord;
 use crate::web::frame::{Frame, Tab};
-use crate::web::paging::{Page, filters};
-use crate::web::reports::{Accepted, Mark};
+use crate::web::mark::{Accepted, Mark};
+use crate::web::paging::{Class, Page, filters};
+use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
 const STATUSES: &[Status] = &[Status::Open, Status::Possible, Status::Blocked];
+/// This many footholds of one sort, with the same cause, are one row.
+const CROWD: usize = 4;
 
 #[derive(Deserialize)]
 struct Filter {
@@ -35,8 +37,15 @@ struct Exposure<'a> {
     /// The title of the cause that the filter names.
     cause: Option<&'a str>,
     /// Those that some foothold's best path uses.
-    techniques: BTreeSet<String>,
-    page: Page<(ExposureRecord, &'a str, Option<Mark>)>,
+    techniques: Vec<String>,
+    page: Page<Class<Foothold<'a>>>,
+}
+
+struct Foothold<'a> {
+    record: ExposureRecord,
+    noun: &'static str,
+    cause: &'a str,
+    mark: Option<Mark>,
 }
 
 pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Rendered {
@@ -58,11 +67,21 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
                     || format!("{} {}", row.subject.name(&analysis.cluster), title(row)).to_lowercase().contains(&text))
         };
         let rows = exposure.rows.iter().filter(wanted).collect();
-        let item = |row| (ExposureRecord::new(analysis, row), title(row), accepted.mark(analysis, Source::Path(row)));
-        let page = Page::new(rows, query.as_deref(), item);
+        let likeness = |row: &&Row| {
+            let (cause, accepted) = (exposure.classes[row.class].cause, accepted.covers(analysis, Source::Path(row)));
+            let noun = row.subject.noun(&analysis.cluster);
+            filter.cause.is_none().then_some((cause, row.status, row.standing, noun, accepted))
+        };
+        let item = |row| Foothold {
+            record: ExposureRecord::new(analysis, row),
+            noun: row.subject.noun(&analysis.cluster),
+            cause: title(row),
+            mark: accepted.mark(analysis, Source::Path(row)),
+        };
+        let page = Page::folded(CROWD, rows, query.as_deref(), likeness, item);
         let cause = filter.cause.and_then(|cause| exposure.causes.get(cause)).map(|cause| cause.title.as_str());
-        let techniques =
-            exposure.classes.iter().flat_map(|class| class.outline.techniques()).map(str::to_owned).collect();
+        let techniques: BTreeSet<_> = exposure.classes.iter().flat_map(|class| class.outline.techniques()).collect();
+        let techniques = techniques.into_iter().map(str::to_owned).collect();
         render(&Exposure { frame: Frame { snapshot, tab: Tab::Exposure }, filter, cause, techniques, page })
     };
     loaded.with(page).await

@@ -5,16 +5,19 @@ use axum::extract::RawQuery;
 use serde::Deserialize;
 use strum::VariantArray;
 
-use super::{Rendered, render};
 use crate::analysis::checks::{Context, Severity};
 use crate::analysis::risk::Source;
 use crate::analysis::{Analysis, Finding, Subject};
 use crate::cluster::{Cluster, Principal};
 use crate::report::json::FindingRecord;
 use crate::web::frame::{Frame, Tab};
-use crate::web::paging::{Page, filters};
-use crate::web::reports::{Accepted, Mark};
+use crate::web::mark::{Accepted, Mark};
+use crate::web::paging::{Class, Page, filters};
+use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
+
+/// This many subjects of one sort that meet the same check are one row.
+const CROWD: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
@@ -57,7 +60,7 @@ struct Findings<'a> {
     filter: Filter,
     /// The checks that found anything, with how much.
     checks: BTreeMap<&'static str, usize>,
-    page: Page<Listed>,
+    page: Page<Class<(Listed, &'static str)>>,
 }
 
 pub struct Listed {
@@ -86,7 +89,12 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
                 && (text.is_empty() || mentions(finding))
         };
         let found = analysis.findings.iter().filter(wanted).collect();
-        let page = Page::new(found, query.as_deref(), |finding| Listed::new(analysis, &context, &accepted, finding));
+        let likeness = |finding: &&Finding| {
+            let (noun, accepted) = (finding.subject.noun(cluster), accepted.covers(analysis, Source::Finding(finding)));
+            filter.holder.is_none().then_some((finding.check.id, finding.split, noun, accepted))
+        };
+        let item = |finding| (Listed::new(analysis, &context, &accepted, finding), finding.subject.noun(cluster));
+        let page = Page::folded(CROWD, found, query.as_deref(), likeness, item);
         let checks = analysis
             .findings
             .chunk_by(|a, b| a.check.id == b.check.id)

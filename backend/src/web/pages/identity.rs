@@ -2,20 +2,21 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::about::{Few, Heading};
 use super::findings::Listed;
+use super::heading::Heading;
 use super::rules::{RuleRow, resources};
-use super::{Rendered, render};
 use crate::analysis::explore::Thing;
 use crate::analysis::{Analysis, Subject};
 use crate::cluster::name::MASTERS;
 use crate::cluster::{BindingId, Cluster, IdentityId, Name, Principal, SecretCredential};
 use crate::graph::Status;
 use crate::rbac::{Reference, RuleId};
-use crate::report::text::{counted, some_of};
+use crate::report::text::some_of;
+use crate::web::figures::counted;
 use crate::web::frame::{Frame, Tab};
-use crate::web::paging::{Page, TextFilter, filters};
-use crate::web::reports::Accepted;
+use crate::web::mark::Accepted;
+use crate::web::paging::{Few, Page, TextFilter, filters};
+use crate::web::render::{Rendered, render};
 
 #[derive(Template)]
 #[template(path = "identity.html")]

@@ -1,14 +1,14 @@
 use askama::Template;
 use axum::extract::RawQuery;
 
-use super::about::Few;
-use super::{Rendered, render};
 use crate::analysis::Analysis;
 use crate::analysis::checks::Check;
 use crate::analysis::explore::{Cell, Matrix, NodeClass, Thing};
-use crate::report::text::counted;
+use crate::cluster::Cluster;
+use crate::web::figures::counted;
 use crate::web::frame::{Frame, Tab};
-use crate::web::paging::Page;
+use crate::web::paging::{Few, Page};
+use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
 /// A row has dozens of cells and nodes.
@@ -23,10 +23,19 @@ struct MatrixPage<'a> {
 }
 
 struct ClassRow<'a> {
-    class: NodeClass,
+    class: &'a NodeClass,
     nodes: Few<&'a str>,
     /// Who supplies each part of the checks that only the pool meets. None is the kubelet.
     splits: Vec<(&'static Check, Vec<Option<Thing>>)>,
+}
+
+impl<'a> ClassRow<'a> {
+    fn new(cluster: &'a Cluster, checks: &[&'static Check], class: &'a NodeClass) -> Self {
+        let supplier = |member: &Option<_>| member.map(|member| Thing::identity(cluster, member));
+        let splits = class.splits.iter().map(|(check, by)| (checks[*check], by.iter().map(supplier).collect()));
+        let nodes = class.nodes.iter().map(|&node| cluster.nodes[node].name.as_str()).collect();
+        Self { class, nodes, splits: splits.collect() }
+    }
 }
 
 const LEGEND: [Cell; 3] = [Cell::Combined, Cell::Whole, Cell::Half];
@@ -48,19 +57,10 @@ fn sign(cell: &Cell) -> (&'static str, &'static str) {
 
 pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let (cluster, Matrix { checks, classes }) = (&analysis.cluster, analysis.matrix());
-        let supplier = |member: &Option<_>| member.map(|member| Thing::identity(cluster, member));
-        let row = |class: NodeClass| ClassRow {
-            nodes: class.nodes.iter().map(|&node| cluster.nodes[node].name.as_str()).collect(),
-            splits: class
-                .splits
-                .iter()
-                .map(|(check, by)| (checks[*check], by.iter().map(supplier).collect()))
-                .collect(),
-            class,
-        };
-        let page = Page::sized(ROWS, classes, query.as_deref(), row);
-        render(&MatrixPage { frame: Frame { snapshot, tab: Tab::Nodes }, checks: &checks, page })
+        let Matrix { checks, classes } = analysis.matrix();
+        let row = |class| ClassRow::new(&analysis.cluster, checks, class);
+        let page = Page::sized(ROWS, classes.iter().collect(), query.as_deref(), row);
+        render(&MatrixPage { frame: Frame { snapshot, tab: Tab::Nodes }, checks, page })
     };
     loaded.with(page).await
 }

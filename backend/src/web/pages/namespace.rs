@@ -1,15 +1,15 @@
 use askama::Template;
 
-use super::about::{Few, Heading, Rated, rated};
+use super::heading::Heading;
 use super::role::{Bound, subjects};
-use super::{Rendered, render};
 use crate::admission::ENFORCE;
 use crate::analysis::explore::Thing;
-use crate::analysis::{Analysis, Subject};
+use crate::analysis::{Analysis, Row, Subject};
 use crate::cluster::Namespace;
 use crate::graph::Status;
 use crate::web::frame::{Frame, Tab, escaped};
-use crate::web::paging::Page;
+use crate::web::paging::{Few, Page};
+use crate::web::render::{Rendered, render};
 
 #[derive(Template)]
 #[template(path = "namespace.html")]
@@ -24,6 +24,17 @@ struct NamespacePage<'a> {
     accounts: Few<Rated>,
     secrets: Few<Thing>,
     page: Page<Bound>,
+}
+
+/// A thing, and the status of its path to cluster admin.
+type Rated = (Thing, Status);
+
+/// The worst first.
+fn rated<'a>(things: impl Iterator<Item = (Thing, Option<&'a Row>)>) -> Few<Rated> {
+    let mut all: Vec<_> = things.map(|(thing, row)| (row.map_or(Status::None, |row| row.status), thing)).collect();
+    all.sort();
+    all.dedup();
+    all.into_iter().map(|(status, thing)| (thing, status)).collect()
 }
 
 pub fn show(frame: Frame<'_>, analysis: &Analysis, name: &str, query: Option<&str>) -> Rendered {

@@ -1,20 +1,22 @@
 use askama::Template;
 use axum::extract::Path;
 
-use super::about::Heading;
 use super::findings::Listed;
+use super::heading::Heading;
 use super::nodes::Ranked;
-use super::{Rendered, render};
 use crate::analysis::checks::{Check, STEAL_PODS};
 use crate::analysis::explore::Thing;
 use crate::analysis::{Analysis, Subject, UnknownName, pool};
 use crate::cluster::{Name, NodeId};
 use crate::graph::Status;
 use crate::rbac::Evidence;
-use crate::report::text::counted;
+use crate::web::figures::counted;
 use crate::web::frame::{Frame, Tab};
-use crate::web::reports::Accepted;
+use crate::web::mark::Accepted;
+use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
+
+const CROWD: usize = 8;
 
 #[derive(Template)]
 #[template(path = "node.html")]
@@ -26,6 +28,7 @@ struct NodePage<'a> {
     /// Whether the pool meets that check, and whether only together.
     theft_is_split: Option<bool>,
     members: Vec<Member>,
+    bystanders: Vec<Member>,
     dangerous: Vec<Name>,
     findings: Vec<Listed>,
 }
@@ -41,7 +44,8 @@ struct Member {
     alone: Status,
 }
 
-fn members(analysis: &Analysis, node: NodeId) -> Vec<Member> {
+/// Those that have a row each; and, if they are many, those with no half of the theft and no path of their own.
+fn members(analysis: &Analysis, node: NodeId) -> (Vec<Member>, Vec<Member>) {
     let (cluster, context) = (&analysis.cluster, analysis.check_context());
     let member = |identity| {
         let pods =
@@ -59,14 +63,16 @@ fn members(analysis: &Analysis, node: NodeId) -> Vec<Member> {
     members.sort_by_key(|member| {
         (member.halves.iter().filter(|half| half.is_none()).count(), member.pods.is_empty(), member.alone)
     });
-    members
+    let is_idle = |member: &Member| member.alone == Status::None && member.halves.iter().all(Option::is_none);
+    let folds = members.iter().filter(|member| is_idle(member)).count() >= CROWD;
+    members.into_iter().partition(|member| !(folds && is_idle(member)))
 }
 
 pub async fn show(loaded: Loaded, accepted: Accepted, Path((_, name)): Path<(String, String)>) -> Rendered {
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (cluster, context) = (&analysis.cluster, analysis.check_context());
-        let risk = analysis.node_ranking().into_iter().find(|risk| cluster.nodes[risk.node].name == name);
-        let risk = risk.ok_or_else(|| UnknownName(Name::Node(name.clone())))?;
+        let risk = analysis.node_risk(cluster.node(&name).ok_or_else(|| UnknownName(Name::Node(name.clone())))?);
+        let (members, bystanders) = members(analysis, risk.node);
         render(&NodePage {
             frame: Frame { snapshot, tab: Tab::Nodes },
             heading: Heading::of_row(analysis, Thing::Named(Name::Node(name)), risk.row),
@@ -76,7 +82,8 @@ pub async fn show(loaded: Loaded, accepted: Accepted, Path((_, name)): Path<(Str
                 .iter()
                 .find(|finding| finding.check.id == STEAL_PODS.id)
                 .map(|finding| finding.split),
-            members: members(analysis, risk.node),
+            members,
+            bystanders,
             dangerous: analysis
                 .exposure
                 .dangerous_pods(cluster, risk.node)

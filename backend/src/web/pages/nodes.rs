@@ -2,12 +2,15 @@ use askama::Template;
 use axum::extract::RawQuery;
 use serde::Deserialize;
 
-use super::{Rendered, render};
 use crate::analysis::{Analysis, NodeRisk};
 use crate::cluster::{Name, Node};
 use crate::web::frame::{Frame, Tab};
-use crate::web::paging::{Page, filters};
+use crate::web::paging::{Class, Page, filters};
+use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
+
+/// This many nodes with the same cause are one row.
+const CROWD: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -28,7 +31,7 @@ struct Filter {
 struct Nodes<'a> {
     frame: Frame<'a>,
     filter: Filter,
-    page: Page<Ranked<'a>>,
+    page: Page<Class<Ranked<'a>>>,
 }
 
 pub struct Ranked<'a> {
@@ -55,10 +58,14 @@ impl<'a> Ranked<'a> {
 pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let filter: Filter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let mut ranking = analysis.node_ranking();
-        ranking.retain(|risk| analysis.cluster.nodes[risk.node].name.contains(&filter.q.to_lowercase()));
+        let (mut ranking, text) = (analysis.node_ranking(), filter.q.to_lowercase());
+        ranking.retain(|risk| analysis.cluster.nodes[risk.node].name.contains(&text));
         ranking.retain(|risk| filter.token.is_none() || analysis.admins_on(risk.node).next().is_some());
-        let page = Page::new(ranking, query.as_deref(), |risk| Ranked::new(analysis, risk));
+        let likeness = |risk: &NodeRisk<'_>| {
+            let cause = risk.row.map(|row| analysis.exposure.classes[row.class].cause);
+            Some((cause, risk.status(), risk.is_expected(), risk.is_split()))
+        };
+        let page = Page::folded(CROWD, ranking, query.as_deref(), likeness, |risk| Ranked::new(analysis, risk));
         render(&Nodes { frame: Frame { snapshot, tab: Tab::Nodes }, filter, page })
     };
     loaded.with(page).await

@@ -2,19 +2,21 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::about::{Few, Heading};
+use super::heading::Heading;
 use super::rules::RuleRow;
-use super::{Rendered, render};
 use crate::analysis::explore::Thing;
 use crate::analysis::{Analysis, Subject};
 use crate::cluster::{Binding, Role};
 use crate::graph::Status;
 use crate::rbac::Reference;
 use crate::web::frame::{Frame, Tab};
-use crate::web::paging::Page;
+use crate::web::paging::{Few, Page};
+use crate::web::render::{Rendered, render};
 
 /// How many rules are listed. The page of a holder has them all.
 const RULES: usize = 300;
+/// How many subjects a page lists, so that what follows them stays near.
+const SUBJECTS: usize = 20;
 
 #[derive(Template)]
 #[template(path = "role.html")]
@@ -45,7 +47,7 @@ pub fn subjects(analysis: &Analysis, wanted: impl Fn(&Binding) -> bool, query: O
     let bindings = cluster.bindings.iter().filter(|(_, binding)| wanted(binding));
     let all: BTreeSet<_> =
         bindings.flat_map(|(id, binding)| binding.subjects.iter().map(move |&one| (status(one), one, id))).collect();
-    Page::new(all.into_iter().collect(), query, |(status, subject, binding)| Bound {
+    Page::sized(SUBJECTS, all.into_iter().collect(), query, |(status, subject, binding)| Bound {
         subject: Thing::identity(cluster, subject),
         status,
         binding: Reference::to(cluster, cluster.bindings[binding].object),

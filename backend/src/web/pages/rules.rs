@@ -1,9 +1,9 @@
 //! A role's rules, as the rows of a table.
 
-use super::about::Few;
 use crate::analysis::explore::Thing;
 use crate::cluster::{Cluster, RoleId, Rule};
 use crate::rbac::RuleId;
+use crate::web::paging::Few;
 
 pub struct RuleRow<'a> {
     pub rule: &'a Rule,

@@ -8,11 +8,11 @@ use axum::extract::{RawQuery, State};
 use axum::http::StatusCode;
 use serde::Deserialize;
 
-use super::{Rendered, render};
-use crate::report::text::counted;
 use crate::store::{Snapshot, Totals};
 use crate::web::error::WebError;
+use crate::web::figures::counted;
 use crate::web::paging::{self, Page};
+use crate::web::render::{Rendered, render};
 use crate::web::state::Server;
 
 /// How many of a cluster's snapshots the whole list shows, and how many its trend does.

@@ -2,12 +2,12 @@ use askama::Template;
 use axum::extract::RawQuery;
 use serde::Deserialize;
 
-use super::{Rendered, render};
 use crate::analysis::explore::{Holder, Thing};
 use crate::analysis::{Analysis, Row, Subject};
 use crate::rbac::{Attributes, Evidence, Grant};
 use crate::web::frame::{Frame, Tab, escaped};
 use crate::web::paging::{Page, filters};
+use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
 /// Requests that are often asked about.

@@ -2,8 +2,7 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::about::Heading;
-use super::{Rendered, render};
+use super::heading::Heading;
 use crate::analysis::explore::Thing;
 use crate::analysis::{Analysis, Subject};
 use crate::cluster::{Cluster, Name, Pod, PodId, Workload, WorkloadId};
@@ -11,6 +10,7 @@ use crate::graph::{Status, escapes};
 use crate::rbac::Reference;
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::Page;
+use crate::web::render::{Rendered, render};
 
 #[derive(Template)]
 #[template(path = "workload.html")]

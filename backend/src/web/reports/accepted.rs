@@ -9,18 +9,18 @@ use axum::response::Redirect;
 use axum_extra::extract::{Query, QueryRejection};
 use serde::Deserialize;
 
-use super::Accepted;
 use super::accepted_api::{self, Key};
 use crate::analysis::Analysis;
 use crate::analysis::accepted::{Acceptance, Day, MAX_TEXT, Register};
 use crate::analysis::assessment::{AcceptanceState, Assessment, Review};
-use crate::analysis::risk::Risk;
-use crate::report::text::counted;
+use crate::analysis::risk::{EXPOSURE, Risk, Source};
 use crate::store::Snapshot;
 use crate::web::error::WebError;
+use crate::web::figures::counted;
 use crate::web::frame::{Frame, Tab, escaped};
-use crate::web::pages::{Rendered, render};
+use crate::web::mark::Accepted;
 use crate::web::paging::{Page, filters};
+use crate::web::render::{Rendered, render};
 use crate::web::state::{Loaded, Server};
 
 #[derive(Deserialize)]
@@ -50,7 +50,11 @@ struct Draft {
 
 impl Draft {
     fn new(analysis: &Analysis, register: &Register, id: &str, renew: Option<&str>) -> Result<Self, WebError> {
-        let mut risks = analysis.sources().map(|source| (source, analysis.risk(source)));
+        let is_its_check = |source: &Source<'_>| match source {
+            Source::Finding(finding) => id.starts_with(finding.check.id),
+            Source::Path(_) => id.starts_with(EXPOSURE),
+        };
+        let mut risks = analysis.sources().filter(is_its_check).map(|source| (source, analysis.risk(source)));
         let absent = || WebError::new(StatusCode::NOT_FOUND, format!("the snapshot has no risk `{id}`"));
         let (source, risk) = risks.find(|(_, risk)| risk.id == id).ok_or_else(absent)?;
         let matching = register.matching(&risk).map(|index| &register.acceptances[index]);
@@ -99,7 +103,8 @@ pub async fn page(loaded: Loaded, Accepted { register, .. }: Accepted, RawQuery(
     let Chosen { id, renew } = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let draft = id.map(|id| Draft::new(analysis, &register, &id, renew.as_deref())).transpose()?;
-        let mut reviews = Assessment::new(analysis, &register, None).reviews;
+        let assess = || Assessment::new(analysis, &register, None).reviews;
+        let mut reviews = if register.acceptances.is_empty() { Vec::new() } else { assess() };
         reviews.sort_by_key(|review| review.state == AcceptanceState::Active);
         let (lapsed, page) = (lapsed(&reviews), Page::new(reviews, query.as_deref(), |review| review));
         render(&AcceptedPage { frame: Frame { snapshot, tab: Tab::Accepted }, draft, lapsed, page })

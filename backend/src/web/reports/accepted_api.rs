@@ -10,11 +10,11 @@ use axum::http::StatusCode;
 use axum_extra::extract::{Query, QueryRejection};
 use serde::Deserialize;
 
-use super::Accepted;
 use crate::analysis::accepted::AcceptedRisks;
 use crate::cluster::Name;
 use crate::import;
 use crate::web::error::WebError;
+use crate::web::mark::Accepted;
 use crate::web::state::{Loaded, Server};
 
 /// Lists the accepted risks of the snapshot's cluster, as a file that `--accepted` reads.

@@ -6,7 +6,6 @@ use axum::extract::{RawQuery, State};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
-use super::Accepted;
 use crate::analysis::diff::{Diff, Shift, incidents};
 use crate::analysis::{Analysis, risk};
 use crate::report::diff as words;
@@ -14,8 +13,9 @@ use crate::report::json::DiffReport;
 use crate::store::Snapshot;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
-use crate::web::pages::{Rendered, render};
+use crate::web::mark::Accepted;
 use crate::web::paging::{Page, filters};
+use crate::web::render::{Rendered, render};
 use crate::web::state::{Loaded, Server};
 
 /// How many objects an incident names, and how many subjects a line does. The JSON has all.

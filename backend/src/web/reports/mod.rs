@@ -3,7 +3,4 @@
 pub mod accepted;
 pub mod accepted_api;
 pub mod diff;
-mod mark;
 pub mod openapi;
-
-pub use mark::{Accepted, Mark};

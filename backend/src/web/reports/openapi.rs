@@ -8,7 +8,7 @@ use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 
 use super::{accepted_api, diff};
 use crate::report::schema;
-use crate::web::error::ErrorBody;
+use crate::web::error_body::ErrorBody;
 use crate::web::{api, fix, upload};
 
 #[derive(OpenApi)]

@@ -1,17 +1,20 @@
 //! What the ready-made questions offer.
 
-use crate::analysis::explore::Thing;
+use serde::{Deserialize, Serialize};
+
+use super::Thing;
 use crate::analysis::{Analysis, Standing};
 use crate::cluster::WorkloadId;
 
 /// How many namespaces, footholds and exposed workloads are offered. Search finds the rest.
-const NAMESPACES: usize = 1000;
+const NAMESPACES: usize = 200;
 const FOOTHOLDS: usize = 6;
 const EXPOSED: usize = 25;
 
+#[derive(Serialize, Deserialize)]
 pub struct Starters {
-    /// Those with workloads.
-    pub namespaces: Vec<String>,
+    /// Those with workloads, unless they are too many to choose from a list.
+    pub namespaces: Option<Vec<String>>,
     /// The most urgent one of each root cause.
     pub footholds: Vec<Thing>,
     /// The workloads that take outside traffic, the most dangerous first.
@@ -30,7 +33,8 @@ impl Starters {
             cluster.workloads.ids().filter(|&id| cluster.workloads[id].exposed_by.is_some()).collect();
         exposed.sort_by_cached_key(|&id| analysis.workload_exposure(id).is_none());
         Self {
-            namespaces: inhabited.take(NAMESPACES).map(|namespace| namespace.name.clone()).collect(),
+            namespaces: (inhabited.clone().count() <= NAMESPACES)
+                .then(|| inhabited.map(|namespace| namespace.name.clone()).collect()),
             footholds: unexpected.take(FOOTHOLDS).map(|row| Thing::subject(cluster, row.subject)).collect(),
             more_exposed: exposed.len() > EXPOSED,
             exposed: exposed.into_iter().take(EXPOSED).map(|id| Thing::workload(cluster, id)).collect(),

@@ -4,12 +4,12 @@ use askama::Template;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 
+use super::error::WebError;
+use super::frame::{Frame, Tab, escaped};
+use super::state::{Loaded, Server};
 use crate::analysis::Analysis;
 use crate::analysis::accepted::{Day, Register};
 use crate::analysis::risk::Source;
-use crate::web::error::WebError;
-use crate::web::frame::{Frame, Tab, escaped};
-use crate::web::state::{Loaded, Server};
 
 /// The accepted risks of the cluster of the snapshot in the URL, as they stand today.
 pub struct Accepted {
@@ -38,6 +38,10 @@ impl FromRequestParts<Server> for Accepted {
 }
 
 impl Accepted {
+    pub fn covers(&self, analysis: &Analysis, source: Source<'_>) -> bool {
+        !self.register.acceptances.is_empty() && self.register.covering(&analysis.risk(source)).is_some()
+    }
+
     /// What is expected needs no accepting, and has no mark.
     pub fn mark(&self, analysis: &Analysis, source: Source<'_>) -> Option<Mark> {
         let risk = Some(analysis.risk(source)).filter(|risk| !risk.is_expected())?;

@@ -1,0 +1,138 @@
+//! What a snapshot's first page shows. It is stored, so that the page need not wait for the analysis; a change to
+//! these types therefore raises `analysis::VERSION`.
+
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use crate::analysis::explore::{Starters, Thing};
+use crate::analysis::{Analysis, Row, Standing, Subject};
+use crate::cluster::{Gap, Name};
+use crate::graph::Status;
+use crate::report::json::ExposureRecord;
+use crate::report::text::some_of;
+
+/// How many causes each section shows before it points to the full list.
+const CAUSES: usize = 6;
+/// How many of the import's warnings are shown.
+const WARNINGS: usize = 100;
+
+#[derive(Serialize, Deserialize)]
+pub struct Overview {
+    pub version: Option<String>,
+    pub gaps: Vec<Gap>,
+    pub assumptions: Vec<String>,
+    pub warnings: Vec<String>,
+    pub warning_count: usize,
+    pub open_causes: usize,
+    pub open_nodes: usize,
+    pub workers: usize,
+    pub split_findings: usize,
+    pub sections: Vec<Section>,
+    pub starters: Starters,
+}
+
+/// Where a root cause is listed, by its most urgent foothold.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, VariantArray)]
+pub enum Front {
+    Outside,
+    Tenants,
+    Nodes,
+    AddOns,
+    Blocked,
+    Expected,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Section {
+    pub front: Front,
+    pub cards: Vec<Card>,
+    pub total: usize,
+}
+
+/// A root cause, and its most urgent foothold.
+#[derive(Serialize, Deserialize)]
+pub struct Card {
+    /// Indexes `Exposure::causes`.
+    pub index: usize,
+    pub title: String,
+    pub status: Status,
+    pub standing: Standing,
+    pub subject: Name,
+    pub foothold: Thing,
+    pub workload: Option<String>,
+    pub exposed_by: Option<String>,
+    pub techniques: Vec<String>,
+    /// How many footholds of each sort have the cause.
+    pub nodes: usize,
+    pub workloads: usize,
+    pub identities: usize,
+    /// The workloads that bring the cause's tokens to those nodes.
+    pub carriers: String,
+}
+
+impl Overview {
+    pub fn of(analysis: &Analysis) -> Self {
+        let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+        let firsts = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
+        let section = |&front: &Front| {
+            let causes = firsts.clone().enumerate().filter(|(_, first)| Front::of(first) == front);
+            let cards = causes.clone().take(CAUSES).map(|(index, _)| Card::new(analysis, index)).collect();
+            Section { front, cards, total: causes.count() }
+        };
+        let nodes = exposure.rows.iter().filter(|row| matches!(row.subject, Subject::Node(_)));
+        Self {
+            version: cluster.control_plane.version.map(|version| version.to_string()),
+            gaps: cluster.collection().gaps,
+            assumptions: analysis.assumptions.clone(),
+            warnings: cluster.warnings.iter().take(WARNINGS).cloned().collect(),
+            warning_count: cluster.warnings.len(),
+            open_causes: firsts.clone().filter(|first| first.is_alarming()).count(),
+            open_nodes: nodes.filter(|row| row.is_alarming()).count(),
+            workers: cluster.nodes.rows().filter(|node| !node.control_plane).count(),
+            split_findings: analysis.findings.iter().filter(|finding| finding.split).count(),
+            sections: Front::VARIANTS.iter().map(section).filter(|section| section.total > 0).collect(),
+            starters: Starters::new(analysis),
+        }
+    }
+}
+
+impl Front {
+    fn of(row: &Row) -> Self {
+        match row.standing {
+            Standing::Expected => Self::Expected,
+            _ if row.status == Status::Blocked => Self::Blocked,
+            Standing::Exposed => Self::Outside,
+            Standing::Tenant => Self::Tenants,
+            Standing::Node => Self::Nodes,
+            Standing::AddOn => Self::AddOns,
+        }
+    }
+}
+
+impl Card {
+    fn new(analysis: &Analysis, index: usize) -> Self {
+        let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+        let cause = &exposure.causes[index];
+        let rows = &exposure.rows[cause.rows.clone()];
+        let count = |counts: &dyn Fn(Subject) -> bool| rows.iter().filter(|row| counts(row.subject)).count();
+        let ExposureRecord { subject, workload, exposed_by, status, standing, .. } =
+            ExposureRecord::new(analysis, &rows[0]);
+        let carriers = exposure.carriers(cluster, rows).into_iter().map(|workload| cluster.workload_title(workload));
+        Self {
+            index,
+            title: cause.title.clone(),
+            status,
+            standing,
+            subject,
+            foothold: Thing::subject(cluster, rows[0].subject),
+            workload,
+            exposed_by,
+            techniques: exposure.classes[rows[0].class].outline.techniques().into_iter().map(String::from).collect(),
+            nodes: count(&|subject| matches!(subject, Subject::Node(_))),
+            workloads: count(&|subject| matches!(subject, Subject::Pod(_))),
+            // A kubelet's own row repeats its node's.
+            identities: count(&|subject| matches!(subject, Subject::Identity(id) if cluster.node_of(id).is_none())),
+            carriers: some_of(carriers),
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! What the page of every thing begins with.
+
+use crate::analysis::explore::{Limits, Thing};
+use crate::analysis::{Analysis, Row, Standing};
+use crate::graph::Status;
+use crate::web::error::WebError;
+
+/// What a thing is, and how far it gets.
+pub struct Heading<'a> {
+    pub thing: Thing,
+    pub status: Status,
+    /// A set has no row of the exposure, and so neither of these.
+    pub cause: Option<&'a str>,
+    pub standing: Option<Standing>,
+    pub techniques: Vec<&'static str>,
+    pub has_gaps: bool,
+}
+
+impl<'a> Heading<'a> {
+    pub fn of_row(analysis: &'a Analysis, thing: Thing, row: Option<&Row>) -> Self {
+        let class = row.map(|row| &analysis.exposure.classes[row.class]);
+        Self {
+            thing,
+            status: row.map_or(Status::None, |row| row.status),
+            cause: class.map(|class| analysis.exposure.causes[class.cause].title.as_str()),
+            standing: row.map(|row| row.standing),
+            techniques: class.map(|class| class.outline.techniques()).unwrap_or_default(),
+            has_gaps: !analysis.cluster.collection().gaps.is_empty(),
+        }
+    }
+
+    /// All of the thing is pooled, which may get further than any one part, and so further than its `row`.
+    pub fn pooled(analysis: &'a Analysis, thing: Thing, row: Option<&Row>) -> Result<Self, WebError> {
+        let best = analysis.routes(std::slice::from_ref(&thing), &Thing::ADMIN, &Limits::default(), 1)?.pop();
+        let status = best.as_ref().map_or(Status::None, |route| route.status);
+        let techniques = best.iter().flat_map(|route| &route.steps).map(|step| step.technique).collect();
+        Ok(Self { status, techniques, ..Self::of_row(analysis, thing, row.filter(|row| row.status == status)) })
+    }
+}
