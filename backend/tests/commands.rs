@@ -1,5 +1,6 @@
 //! The command line as a whole, mostly on the demo cluster.
 
+use regex::Regex;
 use serde_json::json;
 
 use crate::objects::{account, binding, victim};
@@ -81,6 +82,18 @@ fn fail_on_sets_the_exit_code() {
     let low = json!({"kind": "List", "items": [crate::objects::role("r", &["patch pods/status"]), binding("b", "r", "user:ann")]});
     kubereach(&["scan", "-", "--fail-on", "low"]).write_stdin(low.to_string()).assert().code(1);
     kubereach(&["scan", "-", "--fail-on", "medium"]).write_stdin(low.to_string()).assert().code(0);
+}
+
+#[test]
+fn timings_name_each_phase_and_leave_the_result_alone() {
+    let plain = kubereach(&["scan", "--demo"]).assert().success().stderr("").get_output().stdout.clone();
+    let timed = kubereach(&["scan", "--demo", "--timings"]).assert().success().stdout(plain);
+    let notes = String::from_utf8_lossy(&timed.get_output().stderr);
+    let memory = if cfg!(target_os = "linux") { r" +[1-9]\d* MiB" } else { "" };
+    let line = Regex::new(&format!(r"^timing: (\w+) +\d+\.\d{{3}} s{memory}$")).unwrap();
+    let phases: Vec<&str> = notes.lines().map(|note| line.captures(note).expect(note).extract::<1>().1[0]).collect();
+    assert_eq!((phases.first(), phases.last()), (Some(&"read"), Some(&"total")), "{notes}");
+    assert!(["graph", "findings", "exposure", "report"].iter().all(|phase| phases.contains(phase)), "{notes}");
 }
 
 #[test]

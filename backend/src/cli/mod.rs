@@ -12,6 +12,7 @@ mod results;
 mod serve;
 mod snapshots;
 mod source;
+mod timings;
 mod verify;
 
 use std::process::ExitCode;
@@ -29,6 +30,9 @@ use crate::store::StoreError;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Print each phase's time, and the peak memory so far, to standard error
+    #[arg(long, global = true)]
+    timings: bool,
 }
 
 #[derive(Subcommand)]
@@ -93,7 +97,12 @@ enum Outcome {
 }
 
 pub async fn run() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::parse();
+    if cli.timings {
+        timings::show();
+    }
+    let _phase = tracing::info_span!("total");
+    let outcome = match cli.command {
         Command::Serve(command) => command.run().await,
         Command::Import(command) => command.run().await,
         Command::Snapshots(command) => command.run().await,
