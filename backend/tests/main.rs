@@ -11,6 +11,7 @@ mod corpus;
 mod escalation;
 mod explore;
 mod fix;
+mod generated;
 mod import;
 mod kyverno;
 mod live;

@@ -19,12 +19,33 @@ pub struct Draft {
     pub shape: Shape,
     pub rng: Rng,
     pub nodes: usize,
-    pub teams: usize,
+    pub teams: Vec<Team>,
     /// How many more pods the recipe asks for.
     pub pods_left: usize,
     /// For each node, what its accounts can do towards stealing a pod.
     pools: Vec<BTreeSet<Theft>>,
     lists: Lists,
+}
+
+/// What the guards tell a team's namespace by.
+#[derive(Clone, Copy, Default)]
+pub struct Team {
+    pub restricted: bool,
+    pub environment: Option<&'static str>,
+    pub card_data: bool,
+    pub exempt: bool,
+}
+
+impl Team {
+    pub fn labels(self) -> Value {
+        let labels = [
+            ("pod-security.kubernetes.io/enforce", self.restricted.then_some("restricted")),
+            ("environment", self.environment),
+            ("compliance", self.card_data.then_some("pci")),
+            ("policy.example/exempt", self.exempt.then_some("true")),
+        ];
+        labels.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+    }
 }
 
 pub fn node_name(node: usize) -> String {
@@ -50,11 +71,13 @@ impl Draft {
     pub fn new(recipe: Recipe, folder: &Path) -> io::Result<Self> {
         let nodes = (recipe.pods / 30).max(8);
         let version = json!({"serverVersion": {"major": "1", "minor": "34", "gitVersion": VERSION}});
+        let mut rng = Rng::with_seed(recipe.seed);
+        let teams = (0..(recipe.pods / 75).max(2)).map(|_| Team { restricted: rng.u8(..10) > 0, ..Team::default() });
         Ok(Self {
             shape: recipe.shape,
-            rng: Rng::with_seed(recipe.seed),
+            teams: teams.collect(),
+            rng,
             nodes,
-            teams: (recipe.pods / 75).max(2),
             pods_left: recipe.pods,
             pools: vec![BTreeSet::new(); nodes],
             lists: Lists::new(folder, recipe.syntax, &version)?,

@@ -6,7 +6,7 @@ use std::io;
 use serde_json::{Value, json};
 
 use super::access::{READ, Theft, rule, service_account};
-use super::draft::{Draft, POOLS, object, team_name};
+use super::draft::{Draft, POOLS, Team, object, team_name};
 use super::workload::Workload;
 
 /// Each engine's settings, and 50 policies in all.
@@ -41,25 +41,26 @@ const POWERS: [(&str, &str, Theft); 18] = [
 
 const CHAIN_LENGTH: usize = 12;
 /// Each of these takes over an account of the namespace where it is granted.
-const TAKEOVERS: [(&str, &str); 7] = [
-    ("create", "serviceaccounts/token"),
+const THROUGH_PODS: [(&str, &str); 5] = [
     ("create", "pods/exec"),
     ("create", "pods"),
-    ("impersonate", "serviceaccounts"),
     ("patch", "deployments.apps"),
     ("patch", "pods/ephemeralcontainers"),
     ("create", "jobs.batch"),
 ];
+/// So do these, which can be confined to one account.
+const DIRECT: [(&str, &str); 2] = [("create", "serviceaccounts/token"), ("impersonate", "serviceaccounts")];
 
 /// Gives the accounts of each chain.
 pub fn add(draft: &mut Draft) -> io::Result<Vec<Vec<String>>> {
-    draft.teams = draft.teams.max(CHAIN_LENGTH);
+    let teams = (0..draft.teams.len().max(CHAIN_LENGTH)).map(|_| team(draft));
+    draft.teams = teams.collect();
     engines(draft)?;
     agents(draft)?;
-    let mut teams: Vec<usize> = (0..draft.teams).collect();
+    let mut teams: Vec<usize> = (0..draft.teams.len()).collect();
     draft.rng.shuffle(&mut teams);
     // A namespace that two chains shared would be a short cut.
-    let chains = teams.chunks_exact(CHAIN_LENGTH).take((draft.teams / 16).max(1));
+    let chains = teams.chunks_exact(CHAIN_LENGTH).take((teams.len() / 16).max(1));
     chains.enumerate().map(|(number, teams)| chain(draft, number, teams)).collect()
 }
 
@@ -94,22 +95,35 @@ fn agents(draft: &mut Draft) -> io::Result<()> {
             mixes.insert(mix);
         }
     }
-    for (agent, nodes) in homes.iter().enumerate() {
+    let takeovers = DIRECT.into_iter().chain(THROUGH_PODS).map(|(verbs, resource)| rule(verbs, resource));
+    for ((agent, nodes), takeover) in homes.iter().enumerate().zip(takeovers.cycle()) {
         let (verbs, resource, theft) = POWERS[agent % POWERS.len()];
         let role = format!("agent-{agent:04}");
         let name = &format!("ops/{role}");
         draft.account(name, &role, &[rule(verbs, resource), rule(READ, "nodes")])?;
-        let team = team_name(draft.rng.usize(..draft.teams));
-        grant_takeover(draft, name, &format!("{team}/{role}"), agent)?;
+        let team = team_name(draft.rng.usize(..draft.teams.len()));
+        grant(draft, name, &format!("{team}/{role}"), takeover)?;
         draft.run(&Workload { name, nodes, theft, ..Workload::default() })?;
     }
     Ok(())
 }
 
-fn grant_takeover(draft: &mut Draft, account: &str, role: &str, variant: usize) -> io::Result<()> {
-    let (verbs, resource) = TAKEOVERS[variant % TAKEOVERS.len()];
-    draft.role(role, &[rule(verbs, resource)])?;
+fn grant(draft: &mut Draft, account: &str, role: &str, rule: Value) -> io::Result<()> {
+    draft.role(role, &[rule])?;
     draft.bind(role, role, service_account(account))
+}
+
+/// A rule that takes over the next account of a chain. The ways take turns, since whoever impersonates cannot do so again.
+fn takeover(team: Team, account: &str, turn: usize) -> Value {
+    // Elsewhere a pod would be a short cut to its node, or a policy would break the chain.
+    if team.restricted && !team.card_data {
+        let (verbs, resource) = THROUGH_PODS[turn % THROUGH_PODS.len()];
+        return rule(verbs, resource);
+    }
+    let (verbs, resource) = DIRECT[turn % DIRECT.len()];
+    let mut rule = rule(verbs, resource);
+    rule["resourceNames"] = json!([account.rsplit('/').next()]);
+    rule
 }
 
 fn chain(draft: &mut Draft, number: usize, teams: &[usize]) -> io::Result<Vec<String>> {
@@ -118,7 +132,8 @@ fn chain(draft: &mut Draft, number: usize, teams: &[usize]) -> io::Result<Vec<St
     for (place, name) in links.iter().enumerate() {
         draft.account(name, name, &[rule(READ, "configmaps")])?;
         let theft = if let Some(next) = links.get(place + 1) {
-            grant_takeover(draft, name, &format!("{next}-promoter"), number + place)?;
+            let rule = takeover(draft.teams[teams[place + 1]], next, number + place);
+            grant(draft, name, &format!("{next}-promoter"), rule)?;
             Theft::Neither
         } else {
             draft.bind(&format!("release-{number:03}"), "platform-operator", service_account(name))?;
@@ -130,16 +145,13 @@ fn chain(draft: &mut Draft, number: usize, teams: &[usize]) -> io::Result<Vec<St
     Ok(links.iter().map(|link| format!("sa:{link}")).collect())
 }
 
-/// What the policies select namespaces by.
-pub fn team_labels(draft: &mut Draft) -> Value {
-    let mut labels = json!({"environment": draft.rng.choice(["production", "production", "staging", "development"])});
-    if draft.one_in(8) {
-        labels["compliance"] = json!("pci");
+fn team(draft: &mut Draft) -> Team {
+    Team {
+        restricted: draft.one_in(2),
+        environment: draft.rng.choice(["production", "production", "staging", "development"]),
+        card_data: draft.one_in(8),
+        exempt: draft.one_in(25),
     }
-    if draft.one_in(25) {
-        labels["policy.example/exempt"] = json!("true");
-    }
-    labels
 }
 
 /// Exposes some apps, gives some a budget, and ties some to a pool. Gives the pod's further fields.

@@ -74,16 +74,12 @@ pub fn platform(draft: &mut Draft) -> io::Result<()> {
 pub fn teams(draft: &mut Draft) -> io::Result<()> {
     let is_hard = draft.shape == Shape::Hard;
     draft.role("developer", &RISKY.map(|(verbs, resource)| rule(if is_hard { verbs } else { READ }, resource)))?;
-    let mut apps = vec![Vec::new(); draft.teams];
+    let mut apps = vec![Vec::new(); draft.teams.len()];
     for app in 0..draft.pods_left / REPLICAS {
-        apps[draft.rng.usize(..draft.teams)].push(app);
+        apps[draft.rng.usize(..draft.teams.len())].push(app);
     }
     for (team, apps) in apps.into_iter().enumerate() {
-        let team = &team_name(team);
-        let mut labels = if is_hard { hard::team_labels(draft) } else { json!({}) };
-        if !draft.one_in(if is_hard { 2 } else { 10 }) {
-            labels["pod-security.kubernetes.io/enforce"] = json!("restricted");
-        }
+        let (team, labels) = (&team_name(team), draft.teams[team].labels());
         draft.namespace(team, labels)?;
         draft.bind(&format!("{team}/developers"), "developer", outsider("Group", &format!("{team}-developers")))?;
         draft.bind(&format!("{team}/lead"), "developer", outsider("User", &format!("lead@{team}.example")))?;
