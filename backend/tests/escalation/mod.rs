@@ -1,0 +1,30 @@
+//! The ways up other than theft: from the account `shop/app`, mostly to cluster admin.
+
+mod credentials;
+mod pods;
+mod roles;
+
+use serde_json::json;
+
+use crate::objects::{account, enforcing, victim};
+use crate::sketch::Sketch;
+
+const APP: &str = "sa:shop/app";
+
+fn cluster() -> Sketch {
+    Sketch::new()
+        .running(victim("Deployment", json!({})), "home")
+        .with(enforcing("vault", "restricted"))
+        .with(account("shop/app"))
+}
+
+fn up(sketch: &Sketch) -> String {
+    sketch.route(APP, "cluster-admin")
+}
+
+/// Asserts the route for each set of rules, bound in the namespace or else everywhere.
+fn assert_routes(sketch: &Sketch, namespace: &str, routes: &[(&[&str], &str)]) {
+    for (rules, expected) in routes {
+        assert_eq!(up(&sketch.clone().grant(APP, namespace, rules)), *expected, "{rules:?} in `{namespace}`");
+    }
+}
