@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::lift_pod_security::RELABELLINGS;
+use super::lift_pod_security::{offer_each, relabellings};
 use super::prelude::*;
 use crate::admission::Guard;
 use crate::admission::matching::Edits;
@@ -19,9 +19,7 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static LABEL: Variant = Variant::new(&TECHNIQUE, "relabel", relabel);
-static BY_STATUS: Variant = Variant::new(&TECHNIQUE, "relabel-by-status", relabel);
-static BY_FINALIZE: Variant = Variant::new(&TECHNIQUE, "relabel-by-finalize", relabel);
+static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel);
 
 /// The API server keeps this label as it is.
 const FIXED: &str = "kubernetes.io/metadata.name";
@@ -49,12 +47,10 @@ fn steps(graph: &mut Builder<'_>) {
         let all = hindered.len();
         for (spared, labels) in ways {
             let doubt = (spared < all).then_some("the policy still takes some requests in the namespace");
-            for (variant, access) in [&LABEL, &BY_STATUS, &BY_FINALIZE].into_iter().zip(RELABELLINGS) {
-                if let Some(can) = graph.can_on(access, Some(namespace), &graph.cluster.namespaces[namespace].name) {
-                    let offer = graph.offer(variant, &[can]).about(Cast::namespace(namespace));
-                    offer.by(Way::Relabel(labels.clone())).unless(doubt).gives(Fact::GuardOff(guard));
-                }
-            }
+            offer_each(graph, &VARIANTS, namespace, |offer| {
+                let offer = offer.about(Cast::namespace(namespace)).by(Way::Relabel(labels.clone()));
+                offer.unless(doubt).gives(Fact::GuardOff(guard));
+            });
         }
     }
 }

@@ -1,5 +1,7 @@
 use super::prelude::*;
 use crate::admission::{ENFORCE, Guard};
+use crate::cluster::NamespaceId;
+use crate::graph::builder::Offer;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "lift-pod-security",
@@ -13,9 +15,7 @@ pub static TECHNIQUE: Technique = Technique {
     steps,
 };
 
-static LABEL: Variant = Variant::new(&TECHNIQUE, "relabel", relabel);
-static BY_STATUS: Variant = Variant::new(&TECHNIQUE, "relabel-by-status", relabel);
-static BY_FINALIZE: Variant = Variant::new(&TECHNIQUE, "relabel-by-finalize", relabel);
+static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel);
 
 fn relabel(scene: &Scene<'_>) -> Option<Script> {
     let namespace = scene.namespace()?;
@@ -23,19 +23,40 @@ fn relabel(scene: &Scene<'_>) -> Option<Script> {
     Some(Script::new(format!("Set Pod Security in {namespace} to privileged"), [request]))
 }
 
+fn steps(graph: &mut Builder<'_>) {
+    for namespace in graph.cluster.namespaces.ids() {
+        let off = Fact::GuardOff(Guard::PodSecurity(namespace));
+        if graph.known(off).is_some() {
+            offer_each(graph, &VARIANTS, namespace, |offer| offer.gives(off));
+        }
+    }
+}
+
 const NAMESPACES: Resource = Resource::of(Kind::Namespace);
 
-/// The accesses that change a namespace's labels.
-pub const RELABELLINGS: [Access; 3] =
+/// The accesses that change a namespace's labels, in the order of [`relabellings`].
+const ACCESSES: [Access; 3] =
     [NAMESPACES.modify(), NAMESPACES.sub("status").modify(), NAMESPACES.sub("finalize").to(&[Verb::Update])];
 
-fn steps(graph: &mut Builder<'_>) {
-    for (id, namespace) in graph.cluster.namespaces.iter() {
-        let off = Fact::GuardOff(Guard::PodSecurity(id));
-        for (variant, access) in [&LABEL, &BY_STATUS, &BY_FINALIZE].into_iter().zip(RELABELLINGS) {
-            if let Some(can) = graph.known(off).and_then(|_| graph.can_on(access, Some(id), &namespace.name)) {
-                graph.offer(variant, &[can]).gives(off);
-            }
+/// The variants of a technique that changes a namespace's labels.
+pub const fn relabellings(technique: &'static Technique, script: fn(&Scene<'_>) -> Option<Script>) -> [Variant; 3] {
+    [
+        Variant::new(technique, "relabel", script),
+        Variant::new(technique, "relabel-by-status", script),
+        Variant::new(technique, "relabel-by-finalize", script),
+    ]
+}
+
+/// Begins a step for each of the [`relabellings`] that anyone is authorized for.
+pub fn offer_each(
+    graph: &mut Builder<'_>,
+    variants: &'static [Variant; 3],
+    namespace: NamespaceId,
+    finish: impl Fn(Offer<'_, '_>),
+) {
+    for (variant, access) in variants.iter().zip(ACCESSES) {
+        if let Some(can) = graph.can_on(access, Some(namespace), &graph.cluster.namespaces[namespace].name) {
+            finish(graph.offer(variant, &[can]));
         }
     }
 }
