@@ -49,8 +49,13 @@ fn stage(own: &Stage, other: &Stage) -> String {
         .map_or_else(|| own.status.to_string(), |standing| format!("{} ({standing})", own.status))
 }
 
-pub fn sections(diff: &Diff) -> [(&'static str, &[Shift]); 3] {
-    [("Opened", &diff.opened), ("Closed", &diff.closed), ("Still there, but changed", &diff.changed)]
+pub fn sections(diff: &Diff) -> [(&'static str, &[Shift]); 4] {
+    [
+        ("Opened", &diff.opened),
+        ("Closed", &diff.closed),
+        ("Still there, but changed", &diff.changed),
+        ("Not comparable, as a snapshot is partial", &diff.unseen),
+    ]
 }
 
 /// Such as "2 paths and 1 finding".

@@ -10,7 +10,7 @@ use crate::program::{self, items, kubereach, output, refusal, shared};
 use crate::sketch::Sketch;
 
 /// Such as `exposure/user:ann none>open: ClusterRoleBinding x added`.
-fn told(diff: &Value, list: &str) -> Vec<String> {
+pub fn told(diff: &Value, list: &str) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let line = |shift: &Value| {
         let culprit = |by: &Value| ["kind", "name", "change"].map(|field| text(&by[field])).join(" ");
@@ -24,13 +24,13 @@ fn told(diff: &Value, list: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_tells(diff: &Value, list: &str, expected: &str) {
+pub fn assert_tells(diff: &Value, list: &str, expected: &str) {
     assert!(told(diff, list).iter().any(|line| line == expected), "{expected} is not in {:#?}", told(diff, list));
 }
 
 #[track_caller]
 fn assert_unchanged(diff: &Value) {
-    assert_eq!(["opened", "closed", "changed"].map(|list| told(diff, list)).concat(), [""; 0]);
+    assert_eq!(["opened", "closed", "changed", "unseen"].map(|list| told(diff, list)).concat(), [""; 0]);
 }
 
 fn diff(old: &Sketch, new: &Sketch) -> Value {
@@ -215,14 +215,6 @@ fn a_path_that_survives_by_another_route_is_not_closed() {
     let diff = diff(&minting.clone().with(binding("direct", "cluster-admin", "user:ann")), &minting);
     assert_eq!(told(&diff, "changed"), ["exposure/user:ann open>open: ClusterRoleBinding direct removed"]);
     assert!(told(&diff, "closed").iter().all(|line| !line.starts_with("exposure/")));
-}
-
-#[test]
-fn what_a_gap_hides_does_not_pass_for_closed() {
-    let partial = State::demo().without(&["\nkind: RoleBinding"]).with_gap(crate::objects::RBAC, "RoleBinding");
-    let diff = State::demo().diff(&partial);
-    assert_tells(&diff, "closed", "rce_weak_ns/sa:platform/backup: RoleBinding backup unseen");
-    assert!(diff["warnings"].to_string().contains("The new snapshot is partial"), "{}", diff["warnings"]);
 }
 
 #[test]

@@ -7,5 +7,6 @@ mod documents;
 mod formats;
 mod gate;
 mod pages;
+mod partial;
 mod sarif;
 mod states;

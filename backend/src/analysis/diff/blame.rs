@@ -5,60 +5,17 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 
+use super::blind_spots::BlindSpots;
+use super::culprit::{Culprit, Deed};
 use super::essence;
 use crate::analysis::risk::{Grounds, Source, lasting, object_of};
 use crate::analysis::{Analysis, Subject};
-use crate::cluster::{Cluster, Collection, Key, Kind, Name, ObjectId, Workload, WorkloadId};
-use crate::rbac::{Evidence, Reference};
+use crate::cluster::{Cluster, Collection, IdentityId, Key, Kind, Name, ObjectId, Phase, Pod, Workload, WorkloadId};
+use crate::rbac::Evidence;
 
 /// The kinds that come, go and change by themselves.
 const RESTLESS: [&str; 6] = ["Event", "Lease", "Endpoints", "EndpointSlice", "ControllerRevision", Collection::KIND];
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Deed {
-    #[strum(to_string = "was added")]
-    Added,
-    #[strum(to_string = "was removed")]
-    Removed,
-    #[strum(to_string = "was changed")]
-    Changed,
-    #[strum(to_string = "runs on other nodes")]
-    Moved,
-    /// Only one snapshot has it, but the other has a gap where it would be.
-    #[strum(to_string = "lies in a gap of one snapshot")]
-    Unseen,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
-pub struct Culprit {
-    pub kind: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub namespace: String,
-    pub name: String,
-    pub change: Deed,
-    /// Its file and line. Exports leave it out, so that the same clusters give the same diff in any form.
-    #[serde(skip)]
-    pub origin: Option<String>,
-}
-
-impl Culprit {
-    fn new(cluster: &Cluster, object: ObjectId, change: Deed) -> Self {
-        let Reference { kind, namespace, name, origin, .. } = Reference::to(cluster, object);
-        Self { kind, namespace, name, change, origin }
-    }
-
-    pub fn object(&self) -> Reference {
-        Reference { kind: self.kind.clone(), namespace: self.namespace.clone(), name: self.name.clone(), origin: None }
-    }
-
-    /// An account or a namespace comes and goes with what is in it, and that is what did it.
-    pub fn is_incidental(&self) -> bool {
-        self.change != Deed::Changed && matches!(self.kind.parse(), Ok(Kind::ServiceAccount | Kind::Namespace))
-    }
-}
 
 /// One snapshot, held against the other.
 pub struct Viewpoint<'a> {
@@ -66,7 +23,8 @@ pub struct Viewpoint<'a> {
     other: &'a Analysis,
     /// What happened to an object that only this snapshot has.
     alone: Deed,
-    other_collection: Collection,
+    own_spots: BlindSpots<'a>,
+    other_spots: BlindSpots<'a>,
     /// The other's workloads, under `NAMESPACE/LASTING-NAME` and under their roles.
     workloads: OnceCell<FxHashMap<String, Vec<&'a Workload>>>,
 }
@@ -81,7 +39,9 @@ pub struct Differences {
 
 impl<'a> Viewpoint<'a> {
     pub fn new(own: &'a Analysis, other: &'a Analysis, alone: Deed) -> Self {
-        Self { own, other, alone, other_collection: other.cluster.collection(), workloads: OnceCell::new() }
+        let own_spots = BlindSpots::of(&own.cluster, &other.cluster);
+        let other_spots = BlindSpots::of(&other.cluster, &own.cluster);
+        Self { own, other, alone, own_spots, other_spots, workloads: OnceCell::new() }
     }
 
     pub fn differences(&self, grounds: &Grounds) -> Differences {
@@ -89,8 +49,13 @@ impl<'a> Viewpoint<'a> {
         let workloads = grounds.workloads.iter().filter_map(|&workload| self.workload(workload));
         let objects = |objects: &[ObjectId]| objects.iter().filter_map(|&id| self.object(id)).collect::<Vec<_>>();
         let missing = grounds.missing.iter().filter_map(|(kind, namespace, name)| {
-            let change = if self.alone == Deed::Added { Deed::Removed } else { Deed::Added };
-            Some(Culprit::new(&self.other.cluster, self.other.cluster.find(*kind, namespace, name)?, change))
+            let (other, object) = (&self.other.cluster, self.other.cluster.find(*kind, namespace, name)?);
+            let change = match self.alone {
+                _ if self.own_spots.hide(&other.objects[object].key) => Deed::Unseen,
+                Deed::Added => Deed::Removed,
+                _ => Deed::Added,
+            };
+            Some(Culprit::new(other, object, change))
         });
         let needed = grants.chain(workloads).chain(objects(&grounds.objects)).chain(missing).collect();
         Differences { needed, guards: objects(&grounds.guards), entry: grounds.entry.and_then(|id| self.object(id)) }
@@ -107,12 +72,13 @@ impl<'a> Viewpoint<'a> {
         };
         let Some(node) = node.map(|node| &own.nodes[node]) else { return Vec::new() };
         let Some(same) = other.node(&node.name) else {
-            return node.object.map(|object| self.culprit(object, self.alone)).into_iter().collect();
+            return node.object.map(|object| self.differing(object)).into_iter().collect();
         };
         let there = other.nodes[same].pods.iter().map(|&pod| &other.workloads[other.pods[pod].workload]);
         let there: BTreeSet<String> = there.map(|workload| lasting_key(other, workload)).collect();
         let carriers = Grounds::of_subject(self.own, source).workloads.into_iter().map(|id| &own.workloads[id]);
-        let moved = carriers.filter(|workload| !there.contains(&lasting_key(own, workload)));
+        let moved =
+            carriers.filter(|workload| !there.contains(&lasting_key(own, workload)) && !self.is_hidden(workload));
         moved.filter_map(|workload| Some(self.culprit(lasting::object(own, workload)?, Deed::Moved))).collect()
     }
 
@@ -133,35 +99,47 @@ impl<'a> Viewpoint<'a> {
         let same_role = other.role(scope, &role.name).filter(|_| scope.is_some() || role.namespace.is_empty());
 
         let same_binding = counterpart(other, &own.objects[binding].key);
-        let bindings = other.identity(subject).into_iter().flat_map(|id| &other.identities[id].bindings);
-        let mut bindings = bindings.map(|&id| &other.bindings[id]);
-        let is_bound = bindings.any(|known| Some(known.object) == same_binding && Some(known.role) == same_role);
+        let (rbac, scope) = (self.other.rbac(), &*own.objects[binding].key.namespace);
+        let is_bound = |holder: IdentityId| {
+            let mut bindings = other.identities[holder].bindings.iter().map(|&id| &other.bindings[id]);
+            bindings.any(|known| {
+                // A binding that a dump makes up is known only by what it gives.
+                let is_like = self.is_blurred(binding) && *other.objects[known.object].key.namespace == *scope;
+                Some(known.role) == same_role && (Some(known.object) == same_binding || is_like)
+            })
+        };
+        let is_bound = other.identity(subject).is_some_and(|id| match self.is_blurred(binding) {
+            true => rbac.subjects(id).any(is_bound),
+            false => is_bound(id),
+        });
         let by_binding = (!is_bound).then(|| self.differing(binding));
 
-        let mut rules = same_role.into_iter().flat_map(|role| self.other.rbac().rules(role));
+        let mut rules = same_role.into_iter().flat_map(|role| rbac.rules(role));
         let has_rule = rules.any(|(_, rule)| Some(rule) == grant.rule.as_ref());
-        let mut roles = grant.aggregated_from.iter().chain([role]).filter(|_| !has_rule);
-        let by_role = roles.find_map(|role| self.object(object_of(own, role)?));
-        Some(by_binding.into_iter().chain(by_role).collect())
+        let roles = grant.aggregated_from.iter().chain([role]).filter(|_| !has_rule);
+        let by_role = roles.filter_map(|role| object_of(own, role)).find(|&id| self.differs(id));
+        Some(by_binding.into_iter().chain(by_role.map(|role| self.differing(role))).collect())
+    }
+
+    fn object(&self, id: ObjectId) -> Option<Culprit> {
+        self.differs(id).then(|| if self.is_blurred(id) { self.culprit(id, Deed::Unseen) } else { self.differing(id) })
     }
 
     /// Workloads are compared apart, and a node that comes or goes is no edit.
-    fn object(&self, id: ObjectId) -> Option<Culprit> {
+    fn differs(&self, id: ObjectId) -> bool {
         let (object, other) = (&self.own.cluster.objects[id], &self.other.cluster);
-        let differs = match (object.key.typed_kind(), counterpart(other, &object.key)) {
+        match (object.key.typed_kind(), counterpart(other, &object.key)) {
             (Some(kind), _) if kind == Kind::Pod || Kind::CONTROLLERS.contains(&kind) => false,
             (_, Some(same)) => !essence::objects_agree(object, &other.objects[same]),
             (kind, None) => kind != Some(Kind::Node),
-        };
-        differs.then(|| self.differing(id))
+        }
     }
 
     fn workload(&self, id: WorkloadId) -> Option<Culprit> {
         let (own, other) = (&self.own.cluster, &self.other.cluster);
         let (workload, object) = (&own.workloads[id], lasting::object(own, &own.workloads[id])?);
-        if counterpart(other, &own.objects[object].key)
-            .is_some_and(|same| essence::is_copy(&own.objects[object], &other.objects[same]))
-        {
+        let same = counterpart(other, &own.objects[object].key);
+        if same.is_some_and(|same| essence::is_copy(&own.objects[object], &other.objects[same])) {
             return None;
         }
         let keys =
@@ -178,17 +156,46 @@ impl<'a> Viewpoint<'a> {
         });
 
         let [by_name, by_role] = keys(own, workload).map(|key| key.and_then(|key| known.get(&key)));
-        if by_name.or(by_role).into_iter().flatten().any(|same| essence::workloads_agree(workload, same)) {
+        let twins = by_name.or(by_role).map_or(&[][..], Vec::as_slice);
+        if twins.iter().any(|twin| essence::workloads_agree(workload, twin)) {
             return None;
         }
-        Some(if by_name.is_some() { self.culprit(object, Deed::Changed) } else { self.differing(object) })
+        let change = if by_name.is_some() || same.is_some() { Deed::Changed } else { self.alone };
+        let unseen = self.is_hidden(workload).then(|| self.culprit(object, Deed::Unseen));
+        let unseen = unseen.or_else(|| twins.iter().find_map(|twin| self.hidden_controller(workload, twin)));
+        unseen.or_else(|| Some(self.culprit(object, change)))
+    }
+
+    /// Whether the other snapshot would have nothing to compare the workload with, even if nothing had changed.
+    fn is_hidden(&self, workload: &Workload) -> bool {
+        let own = &self.own.cluster;
+        let is_hidden = |id: ObjectId| self.other_spots.hide(&own.objects[id].key) || self.is_blurred(id);
+        let is_idle = |pod: &Pod| pod.phase != Phase::Running && self.other_spots.hide_idle_pods();
+        workload.object.is_none_or(is_hidden)
+            && pods(own, workload).all(|pod| is_idle(pod) || pod.object.is_some_and(is_hidden))
+    }
+
+    /// The controller that one of the two lacks only as its snapshot hides it, if the pods show no change.
+    fn hidden_controller(&self, workload: &Workload, twin: &Workload) -> Option<Culprit> {
+        let (own, other) = ((&self.own.cluster, workload), (&self.other.cluster, twin));
+        let ((whole, known), (partial, inferred), spots) =
+            if twin.object.is_none() { (own, other, &self.other_spots) } else { (other, own, &self.own_spots) };
+        let controller = known.object.filter(|&id| inferred.object.is_none() && spots.hide(&whole.objects[id].key))?;
+        let pod = pods(partial, inferred).next()?;
+        let agree = pods(whole, known).any(|same| essence::pods_agree(pod, same));
+        agree.then(|| Culprit::new(whole, controller, Deed::Unseen))
+    }
+
+    fn is_blurred(&self, id: ObjectId) -> bool {
+        let key = &self.own.cluster.objects[id].key;
+        self.own_spots.blur(key) || self.other_spots.blur(key)
     }
 
     fn differing(&self, id: ObjectId) -> Culprit {
         let key = &self.own.cluster.objects[id].key;
         match counterpart(&self.other.cluster, key) {
             Some(_) => self.culprit(id, Deed::Changed),
-            None if self.other_collection.gap(&key.group, &key.kind).is_some() => self.culprit(id, Deed::Unseen),
+            None if self.other_spots.hide(key) => self.culprit(id, Deed::Unseen),
             None => self.culprit(id, self.alone),
         }
     }
@@ -203,6 +210,11 @@ impl<'a> Viewpoint<'a> {
 
 fn counterpart(cluster: &Cluster, key: &Key) -> Option<ObjectId> {
     cluster.object(&key.group, &key.kind, &key.namespace, &key.name)
+}
+
+/// Without stand-ins.
+fn pods<'a>(cluster: &'a Cluster, workload: &'a Workload) -> impl Iterator<Item = &'a Pod> {
+    workload.pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| pod.object.is_some())
 }
 
 fn lasting_key(cluster: &Cluster, workload: &Workload) -> String {

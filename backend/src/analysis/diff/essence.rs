@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::cluster::pod_spec::PodSpec;
-use crate::cluster::{Kind, Labels, Object, Workload};
+use crate::cluster::{Kind, Labels, Object, Pod, Workload};
 
 /// The endings of the labels that a release or a controller sets anew each time.
 const STAMPS: [&str; 8] =
@@ -41,6 +41,10 @@ pub fn workloads_agree(one: &Workload, other: &Workload) -> bool {
     lasting_labels(&one.labels).eq(lasting_labels(&other.labels))
         && runs(one) == runs(other)
         && of_spec(&one.spec) == of_spec(&other.spec)
+}
+
+pub fn pods_agree(one: &Pod, other: &Pod) -> bool {
+    lasting_labels(&one.labels).eq(lasting_labels(&other.labels)) && of_spec(&one.spec) == of_spec(&other.spec)
 }
 
 fn lasting_labels(labels: &Labels) -> impl Iterator<Item = (&String, &String)> {

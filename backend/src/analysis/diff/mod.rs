@@ -1,7 +1,9 @@
 //! The paths and findings that one snapshot opens and closes against another, each with the objects that did it.
 
 mod blame;
+mod blind_spots;
 mod compare;
+mod culprit;
 mod essence;
 
 use std::collections::BTreeSet;
@@ -10,9 +12,10 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-pub use blame::Culprit;
-use blame::{Deed, Differences, Viewpoint};
+use blame::{Differences, Viewpoint};
 pub use compare::{Course, Ledger, compare};
+pub use culprit::Culprit;
+use culprit::Deed;
 
 use super::accepted::Register;
 use super::checks::{Context, Severity};
@@ -37,6 +40,8 @@ pub struct Diff {
     pub closed: Vec<Shift>,
     /// The paths that keep their status, but have another cause or standing.
     pub changed: Vec<Shift>,
+    /// What differs only by objects that one snapshot cannot show. The cluster may be as it was.
+    pub unseen: Vec<Shift>,
 }
 
 /// What became of one path or finding.
@@ -62,6 +67,9 @@ pub struct Shift {
     pub by: Vec<Culprit>,
     /// If false, nothing that it rests on differs, and `by` has every object that does, if those are few.
     pub traced: bool,
+    /// Whether the subject, the title and the severity are the old snapshot's.
+    #[serde(skip)]
+    pub is_old: bool,
 }
 
 /// A path in one of the snapshots.
@@ -86,7 +94,7 @@ impl Diff {
         let mut sides = [Side::new(old, new, Deed::Removed), Side::new(new, old, Deed::Added)];
         let mut pairs = compare(&sides[0].ledger, &sides[1].ledger);
         pairs.sort_by_key(|pair| if pair.course == Course::Closed { pair.old } else { pair.new });
-        let (mut opened, mut closed, mut changed, mut suspects) = (Vec::new(), Vec::new(), Vec::new(), None);
+        let ([mut opened, mut closed, mut changed, mut unseen], mut suspects) = (<[Vec<Shift>; 4]>::default(), None);
         for pair in pairs {
             let (indexes, worse) = ([pair.old, pair.new], usize::from(pair.course != Course::Closed));
             let Some(index) = indexes[worse] else { continue };
@@ -96,15 +104,21 @@ impl Diff {
             }
             let mut by = blame(&mut sides, indexes, pair.course, before.status == after.status);
             let traced = !by.is_empty();
+            // Which of two equal paths is shown may turn on a name.
+            if pair.course == Course::Kept && !traced {
+                continue;
+            }
+            if !traced {
+                by.clone_from(suspects.get_or_insert_with(|| suspects_of(&sides)));
+            }
             let list = match pair.course {
+                _ if !by.is_empty() && by.iter().all(Culprit::is_unseen) => &mut unseen,
                 Course::Opened => &mut opened,
                 Course::Closed => &mut closed,
-                // Which of two equal paths is shown may turn on a name.
-                Course::Kept if !traced => continue,
                 Course::Kept => &mut changed,
             };
-            if !traced {
-                by.clone_from(suspects.get_or_insert_with(|| few_suspects(&sides)));
+            if !traced && by.len() > MAX_SUSPECTS {
+                by.clear();
             }
             let (analysis, source, risk) = sides[worse].at(index);
             list.push(Shift {
@@ -120,14 +134,25 @@ impl Diff {
                 after: risk.status.and(Some(after)),
                 by,
                 traced,
+                is_old: pair.course == Course::Closed,
             });
         }
-        [&mut opened, &mut closed, &mut changed].into_iter().for_each(|list| list.sort_by_key(|shift| shift.expected));
-        Self { old: old.provenance(), new: new.provenance(), warnings: warnings(old, new), opened, closed, changed }
+        for list in [&mut opened, &mut closed, &mut changed, &mut unseen] {
+            list.sort_by_key(|shift| shift.expected);
+        }
+        Self {
+            old: old.provenance(),
+            new: new.provenance(),
+            warnings: warnings(old, new),
+            opened,
+            closed,
+            changed,
+            unseen,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.opened.is_empty() && self.closed.is_empty() && self.changed.is_empty()
+        [&self.opened, &self.closed, &self.changed, &self.unseen].iter().all(|list| list.is_empty())
     }
 
     /// What has opened that fails a pipeline at this severity.
@@ -208,19 +233,28 @@ fn blame(sides: &mut [Side<'_>; 2], indexes: [Option<usize>; 2], course: Course,
         let Differences { mut needed, guards, entry } = side.differences(index);
         needed.extend(entry.filter(|_| same_status));
         edits.extend(guards.into_iter().chain(needed.into_iter().filter(|_| worse)));
-        if worse && course != Course::Kept && edits.is_empty() {
+        if worse && course != Course::Kept && edits.iter().all(Culprit::is_unseen) {
             placements.extend(side.viewpoint.placement(side.sources[index]));
         }
     }
-    if !edits.iter().all(Culprit::is_incidental) {
+    if edits.iter().all(Culprit::is_unseen) {
+        edits.append(&mut placements);
+    }
+    // What is known to have changed never gives way to what is unseen.
+    let is_seen = edits.iter().any(|culprit| !culprit.is_unseen());
+    if edits.iter().any(|culprit| !culprit.is_incidental() && culprit.is_unseen() != is_seen) {
         edits.retain(|culprit| !culprit.is_incidental());
     }
-    if edits.is_empty() { placements } else { edits }.into_iter().collect()
+    edits.into_iter().collect()
 }
 
-fn few_suspects(sides: &[Side<'_>; 2]) -> Vec<Culprit> {
-    let all: BTreeSet<Culprit> = sides.iter().flat_map(|side| side.viewpoint.all().take(MAX_SUSPECTS + 1)).collect();
-    if all.len() > MAX_SUSPECTS { Vec::new() } else { all.into_iter().collect() }
+/// The objects that differ, as far as it takes to tell that they are too many, and whether all are unseen.
+fn suspects_of(sides: &[Side<'_>; 2]) -> Vec<Culprit> {
+    let some = |unseen: bool| {
+        let all = sides.iter().map(move |side| side.viewpoint.all().filter(move |one| one.is_unseen() == unseen));
+        all.flat_map(|culprits| culprits.take(MAX_SUSPECTS + 1))
+    };
+    some(false).chain(some(true)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn warnings(old: &Analysis, new: &Analysis) -> Vec<String> {

@@ -60,12 +60,11 @@ impl DiffPage<'_> {
 impl<'a> Comparison<'a> {
     fn new(old: Frame<'a>, new: &Frame<'_>, diff: &'a Diff, query: Option<&str>) -> Self {
         let lines = words::sections(diff).into_iter().flat_map(|(section, shifts)| {
-            // What has closed is still to be seen in the old snapshot.
-            let home = if std::ptr::eq(shifts, diff.closed.as_slice()) { old.snapshot } else { new.snapshot };
-            incidents(shifts).into_iter().flat_map(|incident| incident.lines).map(move |same| (section, home, same))
+            incidents(shifts).into_iter().flat_map(|incident| incident.lines).map(move |same| (section, same))
         });
-        let line = |(section, snapshot, same): (_, &Snapshot, Vec<&'a Shift>)| {
-            let home = Frame { snapshot, tab: Tab::Diff };
+        let line = |(section, same): (_, Vec<&'a Shift>)| {
+            // What has closed is still to be seen in the old snapshot.
+            let home = Frame { snapshot: if same[0].is_old { old.snapshot } else { new.snapshot }, tab: Tab::Diff };
             let link = |shift: &&'a Shift| match shift.check.as_str() {
                 risk::EXPOSURE => (shift.label.as_str(), home.path(&shift.subject)),
                 _ => (shift.label.as_str(), home.subject(&shift.subject)),

@@ -1,0 +1,56 @@
+//! What one snapshot cannot show of the other's objects, though the cluster may have them as they are there.
+
+use crate::cluster::{Cluster, Collection, Key, Kind, PartialDump, RBAC_GROUP};
+
+pub struct BlindSpots<'a> {
+    cluster: &'a Cluster,
+    collection: Collection,
+    dumps: Vec<PartialDump>,
+}
+
+impl<'a> BlindSpots<'a> {
+    pub fn of(cluster: &'a Cluster, against: &Cluster) -> Self {
+        // Two dumps of one tool leave out the same, so what differs between them is real.
+        let name = <&str>::from;
+        let dumps =
+            cluster.partial_dumps().filter(|&own| against.partial_dumps().all(|other| name(other) != name(own)));
+        Self { cluster, collection: cluster.collection(), dumps: dumps.collect() }
+    }
+
+    /// Whether the snapshot would lack the object even if the cluster had it.
+    pub fn hide(&self, key: &Key) -> bool {
+        let kind = key.typed_kind();
+        let is_basic = matches!(kind, Some(Kind::Node | Kind::Pod)) || &*key.group == RBAC_GROUP;
+        let omits = |dump: &PartialDump| match dump {
+            PartialDump::KubeHound => !is_basic,
+            PartialDump::RbacPoliceFolder => !is_basic && kind != Some(Kind::ServiceAccount),
+            PartialDump::RbacPoliceJson => true,
+            PartialDump::Kubesplaining => self.kubesplaining_omits(key),
+        };
+        self.collection.gap(&key.group, &key.kind).is_some() || self.dumps.iter().any(omits)
+    }
+
+    fn kubesplaining_omits(&self, key: &Key) -> bool {
+        let lacks = |namespace| self.cluster.find(Kind::Namespace, "", namespace).is_none();
+        (!key.namespace.is_empty() && lacks(&key.namespace))
+            || match key.typed_kind() {
+                Some(Kind::Namespace | Kind::ReplicaSet | Kind::Ingress | Kind::PodDisruptionBudget) => true,
+                Some(_) => false,
+                None => !matches!(&*key.group, "admissionregistration.k8s.io" | "kyverno.io"),
+            }
+    }
+
+    /// Whether it has only the pods that are running.
+    pub fn hide_idle_pods(&self) -> bool {
+        self.dumps.iter().any(|dump| matches!(dump, PartialDump::KubeHound))
+    }
+
+    /// Whether the snapshot has only a part of such an object, or one that is made up.
+    pub fn blur(&self, key: &Key) -> bool {
+        self.dumps.iter().any(|dump| match dump {
+            PartialDump::KubeHound | PartialDump::RbacPoliceFolder => false,
+            PartialDump::RbacPoliceJson => true,
+            PartialDump::Kubesplaining => key.typed_kind() == Some(Kind::ConfigMap),
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! An object that made a difference, and what happened to it.
+
+use serde::Serialize;
+
+use crate::cluster::{Cluster, Kind, ObjectId};
+use crate::rbac::Reference;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Deed {
+    #[strum(to_string = "was added")]
+    Added,
+    #[strum(to_string = "was removed")]
+    Removed,
+    #[strum(to_string = "was changed")]
+    Changed,
+    #[strum(to_string = "runs on other nodes")]
+    Moved,
+    /// One snapshot is partial, and would not show it as the other does even if nothing had changed.
+    #[strum(to_string = "lies in a gap of one snapshot")]
+    Unseen,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
+pub struct Culprit {
+    pub kind: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    pub change: Deed,
+    /// Its file and line. Exports leave it out, so that the same clusters give the same diff in any form.
+    #[serde(skip)]
+    pub origin: Option<String>,
+}
+
+impl Culprit {
+    pub(super) fn new(cluster: &Cluster, object: ObjectId, change: Deed) -> Self {
+        let Reference { kind, namespace, name, origin, .. } = Reference::to(cluster, object);
+        Self { kind, namespace, name, change, origin }
+    }
+
+    pub fn object(&self) -> Reference {
+        Reference { kind: self.kind.clone(), namespace: self.namespace.clone(), name: self.name.clone(), origin: None }
+    }
+
+    /// An account or a namespace comes and goes with what is in it, and that is what did it.
+    pub fn is_incidental(&self) -> bool {
+        match (self.kind.parse(), self.change) {
+            // Its labels are a guard.
+            (Ok(Kind::Namespace), Deed::Unseen) | (_, Deed::Changed) => false,
+            (kind, _) => matches!(kind, Ok(Kind::ServiceAccount | Kind::Namespace)),
+        }
+    }
+
+    pub fn is_unseen(&self) -> bool {
+        self.change == Deed::Unseen
+    }
+}
