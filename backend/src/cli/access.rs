@@ -13,11 +13,8 @@ use super::{CliError, Outcome, console};
 use crate::analysis::authorization;
 use crate::cluster::{Name, Principal};
 use crate::import;
-use crate::rbac::Attributes;
-use crate::rbac::{Question, Rbac};
-use crate::report::access::{Answer, holders};
-use crate::report::text::one_line;
-use crate::report::text::table;
+use crate::rbac::{Attributes, Question, Rbac};
+use crate::report::access::{self, Answer, holders};
 
 #[derive(Args)]
 pub struct CanI {
@@ -96,15 +93,7 @@ impl CanI {
         let answer = answer(rbac, &caller, &self.groups, &self.question.attributes(&cluster).question());
         match self.format {
             TextOrJson::Json => console::json(&answer)?,
-            TextOrJson::Text => {
-                let rule = answer.evidence.as_ref().and_then(|evidence| evidence.rule_text()).unwrap_or_default();
-                console::text(&format!(
-                    "{}\n{}\n{}",
-                    if answer.allowed { "yes" } else { "no" },
-                    one_line(&answer.reason),
-                    one_line(&rule)
-                ))?;
-            }
+            TextOrJson::Text => console::text(&answer.text())?,
         }
         Ok(if answer.allowed { Outcome::Done } else { Outcome::Negative })
     }
@@ -127,14 +116,7 @@ impl WhoCan {
         let holders = holders(index.on(&cluster), &self.question.attributes(&cluster).question());
         match self.format {
             TableOrJson::Json => console::json(&holders)?,
-            TableOrJson::Table => {
-                let rows = holders.iter().map(|holder| {
-                    let [binding, role] = [&holder.evidence.binding, &holder.evidence.role]
-                        .map(|by| by.as_ref().map_or("-".to_owned(), ToString::to_string));
-                    [holder.subject.to_string(), binding, role, holder.evidence.rule_text().unwrap_or_default()]
-                });
-                console::text(&table(["SUBJECT", "BINDING", "ROLE", "RULE"], rows))?;
-            }
+            TableOrJson::Table => console::text(&access::table(&holders))?,
         }
         Ok(Outcome::Done)
     }

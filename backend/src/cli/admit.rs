@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, ValueEnum};
+use clap::{ArgGroup, Args};
 use serde_json::Value;
 
+use super::results::TextOrJson;
 use super::source::{Source, inputs};
 use super::{CliError, Outcome, console};
 use crate::admission::review::Caller;
@@ -13,12 +14,6 @@ use crate::analysis::authorization;
 use crate::cluster::{Name, Principal, plain_cause};
 use crate::import;
 use crate::report::admit::Admitted;
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("request").required(true))]
@@ -35,8 +30,8 @@ pub struct Admit {
     /// A group that the caller is in besides
     #[arg(long = "as-group", value_name = "GROUP", requires = "caller")]
     groups: Vec<String>,
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    #[arg(long, default_value = "text")]
+    format: TextOrJson,
     #[command(flatten)]
     source: Source,
 }
@@ -61,8 +56,8 @@ impl Admit {
         let answers = objects.into_iter().map(|object| chain.admit(&chain.submitter.creation(object, caller.clone())));
         let admitted = Admitted::new(with_room(|| answers.collect()));
         match self.format {
-            Format::Text => console::text(&admitted.text()?)?,
-            Format::Json => console::json(&admitted)?,
+            TextOrJson::Text => console::text(&admitted.text()?)?,
+            TextOrJson::Json => console::json(&admitted)?,
         }
         Ok(Outcome::Done)
     }

@@ -1,12 +1,22 @@
-//! The arguments of `can-i` and `who-can`.
+//! The arguments that ask a question: of `paths` and `verify`, and of `can-i` and `who-can`.
 
 use std::path::PathBuf;
 
 use clap::Args;
 
 use super::CliError;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Name};
 use crate::rbac::Attributes;
+
+#[derive(Args)]
+pub struct Ends {
+    /// What the attacker holds: sa:NS/NAME, user:NAME, group:NAME, node:NAME or pod:NS/NAME; repeat it to pool several
+    #[arg(long, value_name = "NAME", required = true)]
+    pub from: Vec<Name>,
+    /// The target
+    #[arg(long, value_name = "NAME", default_value = "cluster-admin")]
+    pub to: Name,
+}
 
 #[derive(Args)]
 pub struct QuestionArgs {

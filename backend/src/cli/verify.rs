@@ -3,21 +3,17 @@
 use clap::{Args, value_parser};
 
 use super::collect::ConnectionArgs;
+use super::question::Ends;
 use super::results::TextOrJson;
 use super::source::Source;
 use super::{CliError, Outcome, console};
-use crate::cluster::Name;
 use crate::live::verify::{Options, Plan};
 use crate::report::verify::{self, Verification};
 
 #[derive(Args)]
 pub struct Verify {
-    /// What the attacker holds: sa:NS/NAME, user:NAME, group:NAME, node:NAME or pod:NS/NAME; repeat it to pool several
-    #[arg(long, value_name = "NAME", required = true)]
-    from: Vec<Name>,
-    /// The target
-    #[arg(long, value_name = "NAME", default_value = "cluster-admin")]
-    to: Name,
+    #[command(flatten)]
+    ends: Ends,
     /// The most paths to verify, best first
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..))]
     limit: u8,
@@ -41,7 +37,7 @@ pub struct Verify {
 impl Verify {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let analysis = self.source.analyse().await?;
-        let paths = analysis.paths(&self.from, &self.to, self.limit.into())?;
+        let paths = analysis.paths(&self.ends.from, &self.ends.to, self.limit.into())?;
         let options = Options { image: self.image, max_nodes: self.max_nodes.into() };
         let plan = Plan::new(analysis.rbac(), &paths, &options);
         let announcement = verify::plan(&plan.requests());
@@ -59,7 +55,7 @@ impl Verify {
             }
         };
         match self.format {
-            TextOrJson::Text => console::text(&verify::text(&report, &self.from, &self.to)?)?,
+            TextOrJson::Text => console::text(&verify::text(&report, &self.ends.from, &self.ends.to)?)?,
             TextOrJson::Json => console::json(&report)?,
         }
         Ok(Outcome::Done)

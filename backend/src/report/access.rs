@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::text::{self, one_line};
 use crate::cluster::{Cluster, Name};
 use crate::rbac::{Evidence, Grant, Question, Rbac};
 
@@ -19,6 +20,11 @@ impl Answer {
         let refusal = || format!("no binding lets {caller} {question}");
         Self { allowed: grant.is_some(), reason: evidence.as_ref().map_or_else(refusal, |e| e.text.clone()), evidence }
     }
+
+    pub fn text(&self) -> String {
+        let rule = self.evidence.as_ref().and_then(Evidence::rule_text).unwrap_or_default();
+        [if self.allowed { "yes" } else { "no" }, &self.reason, &rule].map(one_line).join("\n")
+    }
 }
 
 #[derive(Serialize)]
@@ -35,4 +41,13 @@ pub fn holders(rbac: Rbac<'_>, question: &Question<'_>) -> Vec<Holder> {
         Some(Holder { evidence: Evidence::of(cluster, grant, &format!("{subject} may {question}")), subject })
     };
     cluster.identities.ids().filter_map(holder).collect()
+}
+
+pub fn table(holders: &[Holder]) -> String {
+    let rows = holders.iter().map(|Holder { subject, evidence }| {
+        let [binding, role] =
+            [&evidence.binding, &evidence.role].map(|by| by.as_ref().map_or("-".to_owned(), ToString::to_string));
+        [subject.to_string(), binding, role, evidence.rule_text().unwrap_or_default()]
+    });
+    text::table(["SUBJECT", "BINDING", "ROLE", "RULE"], rows)
 }

@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
+use super::json::SCHEMA_VERSION;
 use super::text::one_line;
 use crate::admission::admit::Answer;
 
@@ -16,7 +17,7 @@ pub struct Admitted {
 
 impl Admitted {
     pub fn new(objects: Vec<Answer>) -> Self {
-        Self { schema_version: 1, objects }
+        Self { schema_version: SCHEMA_VERSION, objects }
     }
 
     pub fn text(&self) -> Result<String, fmt::Error> {

@@ -11,7 +11,7 @@ use crate::analysis::risk::Source;
 use crate::cluster::Name;
 
 /// Text that no spreadsheet runs as a formula.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 struct Cell(String);
 
 /// Where the list separator is a semicolon, a spreadsheet begins a cell after each one, whatever the quotes say.
@@ -88,13 +88,11 @@ pub fn write(output: impl io::Write, assessment: &Assessment<'_>) -> io::Result<
     };
     // Even a report of nothing says what it is a report of.
     let nothing = assessment.entries.is_empty().then(|| Record { status: cell("none"), ..Record::default() });
+    let (digest, gaps) = (cell(&provenance.digest), list(&provenance.lacks, " | "));
+    let tool = cell(format!("{} {}", TOOL.name, TOOL.version));
     for record in assessment.entries.iter().map(record).chain(nothing) {
-        let record = Record {
-            snapshot_digest: cell(&provenance.digest),
-            snapshot_gaps: list(&provenance.lacks, " | "),
-            tool: cell(format!("{} {}", TOOL.name, TOOL.version)),
-            ..record
-        };
+        let record =
+            Record { snapshot_digest: digest.clone(), snapshot_gaps: gaps.clone(), tool: tool.clone(), ..record };
         // A reader that stops early is told by the kind of the error.
         writer.serialize(record).map_err(|error| match error.kind() {
             csv::ErrorKind::Io(cause) => cause.kind().into(),

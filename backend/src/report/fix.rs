@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use indexmap::IndexMap;
 
-use super::text::{counted, one_line, some_of};
+use super::text::{assumptions, counted, one_line, some_of};
 use crate::analysis::fix::{Change, Fate, Obstacle, Plan};
 use crate::graph::Status;
 
@@ -64,26 +64,19 @@ pub fn text(plan: &Plan) -> Result<String, fmt::Error> {
         writeln!(out, "\nOnly an API server flag can close some of these: start it with {flag}, and plan again.")?;
     }
     for (number, set) in (1..).zip(&plan.sets) {
-        match set.closes.len() {
-            0 => writeln!(out, "\nSET {number}: closes paths that are not open")?,
-            count => writeln!(
-                out,
-                "\nSET {number}: closes {}: {}",
-                counted(count, "foothold"),
-                one_line(&some_of(set.closes.iter()))
-            )?,
-        }
-        plan.changes
-            .iter()
-            .filter(|one| set.changes.contains(&one.number))
-            .try_for_each(|one| change(&mut out, one))?;
+        let closes = match set.closes.len() {
+            0 => "paths that are not open".to_owned(),
+            count => format!("{}: {}", counted(count, "foothold"), some_of(set.closes.iter())),
+        };
+        writeln!(out, "\nSET {number}: closes {closes}")?;
+        let mut own = plan.changes.iter().filter(|one| set.changes.contains(&one.number));
+        own.try_for_each(|one| change(&mut out, one))?;
     }
     if !effect.closed.is_empty() {
-        writeln!(out, "\nCLOSED: {}\n  {}", effect.closed.len(), one_line(&some_of(effect.closed.iter())))?;
+        writeln!(out, "\nCLOSED: {}\n  {}", effect.closed.len(), some_of(effect.closed.iter()))?;
     }
     effect.left.iter().rev().try_for_each(|(heading, left)| groups(&mut out, heading, left))?;
-    writeln!(out, "\nASSUMPTIONS")?;
-    plan.assumptions.iter().try_for_each(|assumption| writeln!(out, "- {}", one_line(assumption)))?;
+    assumptions(&mut out, &plan.assumptions)?;
     Ok(out)
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::json::TOOL;
@@ -24,7 +25,25 @@ const EXPOSURE_EXPLANATION: &str = "Whoever holds this identity, workload or nod
     cluster. An `open` path needs only their own requests, a `possible` one also something that the snapshot cannot \
     settle, and a `blocked` one is refused by a guard.";
 
-pub fn log(assessment: &Assessment<'_>) -> Value {
+#[derive(Serialize)]
+struct Log<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    runs: [Run<'a>; 1],
+    version: &'static str,
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    invocations: Value,
+    properties: Value,
+    /// Each is made as it is written, since all of them together take more memory than the cluster.
+    #[serde(serialize_with = "results")]
+    results: &'a Assessment<'a>,
+    tool: Value,
+}
+
+pub fn log<'a>(assessment: &'a Assessment<'a>) -> impl Serialize {
     let (analysis, provenance) = (assessment.analysis, assessment.analysis.provenance());
     let rules = checks::ALL.iter().map(|check| rule(check.id, check.severity, check.title, check.explanation));
     let rules = rules.chain([rule(EXPOSURE, Severity::Critical, EXPOSURE_TITLE, EXPOSURE_EXPLANATION)]);
@@ -32,22 +51,19 @@ pub fn log(assessment: &Assessment<'_>) -> Value {
     let warnings = warnings.chain(assessment.reviews.iter().filter_map(Review::warning));
     let notifications = warnings.map(|text| json!({"level": "warning", "message": message(&text)}));
     let assumptions = analysis.assumptions.iter().map(|text| json!({"level": "note", "message": message(text)}));
-    let context = analysis.check_context();
-    let results = assessment.classes().into_iter().filter_map(|class| result(assessment, &context, &class));
-    let mut log = json!({
-        "$schema": SCHEMA,
-        "version": "2.1.0",
-        "runs": [{
-            "tool": {"driver": {"name": TOOL.name, "version": TOOL.version, "rules": rules.collect::<Value>()}},
-            "invocations": [{
-                "executionSuccessful": true,
-                "toolExecutionNotifications": notifications.chain(assumptions).collect::<Value>(),
-            }],
-            "properties": {"snapshot": provenance},
-        }],
-    });
-    log["runs"][0]["results"] = results.collect();
-    log
+    let notifications: Value = notifications.chain(assumptions).collect();
+    let run = Run {
+        invocations: json!([{"executionSuccessful": true, "toolExecutionNotifications": notifications}]),
+        properties: json!({"snapshot": provenance}),
+        results: assessment,
+        tool: json!({"driver": {"name": TOOL.name, "version": TOOL.version, "rules": rules.collect::<Value>()}}),
+    };
+    Log { schema: SCHEMA, runs: [run], version: "2.1.0" }
+}
+
+fn results<S: Serializer>(assessment: &Assessment<'_>, output: S) -> Result<S::Ok, S::Error> {
+    let context = assessment.analysis.check_context();
+    output.collect_seq(assessment.classes().iter().filter_map(|class| result(assessment, &context, class)))
 }
 
 fn rule(id: &str, severity: Severity, title: &str, explanation: &str) -> Value {

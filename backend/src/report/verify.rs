@@ -4,7 +4,8 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
-use super::text::{counted, one_line};
+use super::json::SCHEMA_VERSION;
+use super::text::{counted, one_line, question};
 use crate::cluster::Name;
 use crate::graph::Status;
 
@@ -49,7 +50,7 @@ impl<'a> Verification<'a> {
     pub fn new(paths: Vec<VerifiedPath<'a>>) -> Self {
         let best = paths.first().map(|best| (best.status, best.verdict));
         let (status, verdict) = best.unwrap_or((Status::None, Verdict::NotChecked));
-        Self { schema_version: 1, status, verdict, paths }
+        Self { schema_version: SCHEMA_VERSION, status, verdict, paths }
     }
 }
 
@@ -116,8 +117,7 @@ pub fn plan(requests: &[String]) -> String {
 }
 
 pub fn text(report: &Verification<'_>, from: &[Name], to: &Name) -> Result<String, fmt::Error> {
-    let from = from.iter().map(Name::to_string).collect::<Vec<_>>().join(" + ");
-    let (mut out, question) = (String::new(), one_line(&format!("{from} -> {to}")));
+    let (mut out, question) = (String::new(), question(from, to));
     if report.paths.is_empty() {
         return Ok(format!("{question}: none\nThe snapshot has no path, so there is nothing to verify."));
     }

@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 pub use gate::Gate;
 pub use scan::Scan;
 
+use super::question::Ends;
 use super::source::Source;
 use super::{CliError, Outcome, console};
 use crate::analysis::Subject;
@@ -28,12 +29,8 @@ pub enum TextOrJson {
 
 #[derive(Args)]
 pub struct Paths {
-    /// What the attacker holds: sa:NS/NAME, user:NAME, group:NAME, node:NAME or pod:NS/NAME; repeat it to pool several
-    #[arg(long, value_name = "NAME", required = true)]
-    from: Vec<Name>,
-    /// The target
-    #[arg(long, value_name = "NAME", default_value = "cluster-admin")]
-    to: Name,
+    #[command(flatten)]
+    ends: Ends,
     /// The most paths to show
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     limit: u8,
@@ -46,8 +43,8 @@ pub struct Paths {
 impl Paths {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let analysis = self.source.analyse().await?;
-        let report = json::Paths::new(&analysis, analysis.paths(&self.from, &self.to, self.limit.into())?);
-        for name in &self.from {
+        let report = json::Paths::new(&analysis, analysis.paths(&self.ends.from, &self.ends.to, self.limit.into())?);
+        for name in &self.ends.from {
             if matches!(name, Name::Identity(_)) && Subject::find(&analysis.cluster, name).is_none() {
                 console::warnings(&[format!(
                     "no binding names `{name}`, so it has only what its implicit groups have"
@@ -55,7 +52,7 @@ impl Paths {
             }
         }
         match self.format {
-            TextOrJson::Text => console::text(&text::paths(&report, &self.from, &self.to)?)?,
+            TextOrJson::Text => console::text(&text::paths(&report, &self.ends.from, &self.ends.to)?)?,
             TextOrJson::Json => console::json(&report)?,
         }
         Ok(Outcome::Done)

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
 
-use crate::report::text::is_hostile;
+use crate::report::escape::is_hostile;
 
 pub fn write(output: impl Write, value: &impl Serialize) -> io::Result<()> {
     let mut output = BufWriter::with_capacity(1 << 16, Escaping(output));

@@ -8,27 +8,13 @@ use comfy_table::{Table, presets};
 
 pub use scan::scan;
 
+pub use super::escape::{one_line, printable};
 use super::json::Paths;
 use crate::cluster::Name;
 use crate::graph::PathStep;
 
 /// How many names a line lists before it only counts.
 const LISTED: usize = 4;
-
-/// Whether the character can drive a terminal, or reorder the text around it.
-pub(super) fn is_hostile(c: char) -> bool {
-    (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Shows control characters instead of letting a name from the cluster drive the terminal.
-pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if is_hostile(c) { c.escape_unicode().to_string() } else { c.to_string() }).collect()
-}
-
-/// A name may hold a line break, with which it could forge a line of the report.
-pub fn one_line(text: &str) -> String {
-    printable(text).replace('\n', "\\n")
-}
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
@@ -60,14 +46,18 @@ pub fn partial(lacks: &[String]) -> Option<String> {
     (!lacks.is_empty()).then(sentence)
 }
 
-fn assumptions(out: &mut String, assumptions: &[String]) -> fmt::Result {
+/// Such as "node:a + user:b -> cluster-admin".
+pub(super) fn question(from: &[Name], to: &Name) -> String {
+    one_line(&format!("{} -> {to}", from.iter().map(Name::to_string).collect::<Vec<_>>().join(" + ")))
+}
+
+pub(super) fn assumptions(out: &mut String, assumptions: &[String]) -> fmt::Result {
     writeln!(out, "\nASSUMPTIONS")?;
     assumptions.iter().try_for_each(|assumption| writeln!(out, "- {}", one_line(assumption)))
 }
 
 pub fn paths(report: &Paths<'_>, from: &[Name], to: &Name) -> Result<String, fmt::Error> {
-    let (mut out, from) = (String::new(), from.iter().map(Name::to_string).collect::<Vec<_>>().join(" + "));
-    writeln!(out, "{}: {}", one_line(&format!("{from} -> {to}")), report.status)?;
+    let mut out = format!("{}: {}\n", question(from, to), report.status);
     partial(&report.lacks).iter().try_for_each(|partial| writeln!(out, "{}", one_line(partial)))?;
     if report.paths.is_empty() {
         writeln!(out, "No path by the modelled techniques, even with the guards ignored.")?;
