@@ -108,6 +108,35 @@ fn a_rule_is_taken_from_the_role_that_an_aggregate_has_it_from() {
 }
 
 #[test]
+fn of_several_accounts_each_keeps_its_role_at_home_unless_that_gives_a_path() {
+    let built_in = json!({"metadata": {"labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}}});
+    let start = base().with(merged(role("mint", &["create serviceaccounts/token"]), built_in));
+    let changes = |namespaces: &[&str]| {
+        let sketch = namespaces.iter().fold(start.clone(), |sketch, namespace| {
+            let app = workload("Deployment", &format!("{namespace}/app"), json!({"serviceAccountName": "app"}));
+            sketch.running(app, "other").with(binding(namespace, "mint", &format!("sa:{namespace}/app")))
+        });
+        let planned = Planned::of(&sketch, &[PRIZE]);
+        let told = |change: &Value| format!("{} {}", change["pin"], change["kind"]).replace('"', "");
+        let mut changes: Vec<String> = items(&planned.assert_proven().plan["changes"]).iter().map(told).collect();
+        changes.sort();
+        changes.join(", ").replace("clusterrolebinding:", "")
+    };
+    assert_eq!(changes(&["ci", "shop"]), "ci narrow-scope, shop narrow-scope");
+    assert_eq!(changes(&["ci", "vault", "web"]), "ci narrow-scope, vault remove-subject, web narrow-scope");
+}
+
+#[test]
+#[ignore = "needs `script` from util-linux, for a terminal"]
+fn progress_shows_on_a_terminal_alone() {
+    let mut script = assert_cmd::Command::new("script");
+    script.args(["-qec", r#""$BINARY" fix --demo >/dev/null"#, "/dev/null"]).env("BINARY", program::BINARY);
+    let shown = output(script.env("TERM", "xterm").env_remove("NO_COLOR"));
+    assert!(shown.contains("choosing changes") && shown.contains("proving the changes, round 1"), "{shown}");
+    kubereach(&["fix", "--demo"]).assert().success().stderr("");
+}
+
+#[test]
 fn pod_security_is_not_enforced_where_it_would_refuse_a_workload_or_could_be_lifted() {
     let tenant = base().with(object("Namespace", "team", json!({}))).grant("user:ann", "team", &["create pods"]);
     let in_use = tenant.clone().running(workload("Deployment", "team/net", json!({"hostNetwork": true})), "other");

@@ -1,103 +1,34 @@
-//! Chooses measures on one graph: breaks each foothold's best path, again and again, and then drops what is needless.
+//! Chooses measures on one graph: closes the footholds, and then drops what is needless.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
-
-use super::choices::{Choice, Choices, Limits};
+use super::choices::Limits;
+use super::closer::{Closer, Stuck};
 use super::ground::Ground;
-use super::measure::{Cost, Measure};
-use super::plan::Obstacle;
+use super::measure::Measure;
 use super::trial::{Trial, stronger};
 use crate::graph::Status;
 use crate::rbac::Rbac;
-
-/// For each foothold that cannot be closed, what keeps one of its paths from being broken.
-pub type Stuck = BTreeMap<usize, Vec<Obstacle>>;
 
 /// Measures that leave no foothold a path as strong as `floor`, as far as this graph can tell.
 pub fn choose(ground: &Ground<'_>, statuses: &[Status], floor: Status, limits: Limits<'_>) -> (Vec<Measure>, Stuck) {
     let mut trial = Trial::new(ground);
     let within = |bar: Status| (0..statuses.len()).filter(move |&foothold| statuses[foothold] <= bar);
-    let stuck = close(&mut trial, within(floor).collect(), floor, limits, |_| true);
+    let mut closer = Closer::new(floor, limits, |_| true);
+    let stuck = closer.close(&mut trial, within(floor).collect());
     if !stuck.is_empty() {
         // What cannot be closed must not sway the choice for the rest.
         trial = Trial::new(ground);
-        close(
-            &mut trial,
-            within(floor).filter(|foothold| !stuck.contains_key(foothold)).collect(),
-            floor,
-            limits,
-            |_| true,
-        );
+        closer.close(&mut trial, within(floor).filter(|foothold| !stuck.contains_key(foothold)).collect());
     }
     prune(&mut trial, floor, false);
     if ground.rbac.cluster.secrets.rows().any(|secret| secret.credential.is_some()) {
-        close(&mut trial, within(Status::Blocked).collect(), Status::Blocked, limits, Measure::deletes_credential);
+        let mut closer = Closer::new(Status::Blocked, limits, Measure::deletes_credential);
+        closer.close(&mut trial, within(Status::Blocked).collect());
         prune(&mut trial, floor, false);
         prune(&mut trial, floor, true);
     }
     (trial.applied.into_iter().collect(), stuck)
-}
-
-fn close(
-    trial: &mut Trial<'_>,
-    mut footholds: Vec<usize>,
-    bar: Status,
-    limits: Limits<'_>,
-    wanted: impl Fn(&Measure) -> bool,
-) -> Stuck {
-    let mut stuck = Stuck::new();
-    while !footholds.is_empty() {
-        let mut paths = Paths::default();
-        footholds.retain(|&foothold| {
-            let Some(path) = trial.path(foothold, bar) else { return false };
-            let Choices { mut found, obstacles, .. } = Choices::against(&path, trial, limits);
-            found.retain(|choice| choice.iter().all(&wanted));
-            if found.is_empty() {
-                stuck.insert(foothold, obstacles.into_values().collect());
-                return false;
-            }
-            paths.add(found);
-            true
-        });
-        paths.break_all(trial.ground.rbac).iter().for_each(|measure| trial.apply(measure));
-    }
-    stuck
-}
-
-/// Paths, each known only by the choices that break it.
-#[derive(Default)]
-struct Paths {
-    choices: IndexSet<Choice, FxBuildHasher>,
-    /// With the number of footholds that have such a path.
-    counts: IndexMap<Vec<usize>, u64, FxBuildHasher>,
-}
-
-impl Paths {
-    fn add(&mut self, choices: Vec<Choice>) {
-        let ids = choices.into_iter().map(|choice| self.choices.insert_full(choice).0).collect();
-        *self.counts.entry(ids).or_default() += 1;
-    }
-
-    /// A greedy hitting set: takes the choice that breaks the most paths for its cost, until none is left.
-    fn break_all(mut self, rbac: Rbac<'_>) -> Vec<Measure> {
-        let cost = |choice: &Choice| choice.iter().map(|measure| measure.cost(rbac)).sum::<Cost>();
-        let costs: Vec<u64> = self.choices.iter().map(|choice| cost(choice).into()).collect();
-        let mut taken = Vec::new();
-        loop {
-            let mut broken = vec![0; costs.len()];
-            self.counts.iter().for_each(|(choices, count)| choices.iter().for_each(|&choice| broken[choice] += count));
-            let useful = (0..costs.len()).filter(|&choice| broken[choice] > 0);
-            let Some(best) = useful.min_by(|&a, &b| (costs[a] * broken[b]).cmp(&(costs[b] * broken[a]))) else {
-                return taken;
-            };
-            self.counts.retain(|choices, _| !choices.contains(&best));
-            taken.extend(self.choices[best].iter().cloned());
-        }
-    }
 }
 
 /// The status that a foothold must stay clear of, for a measure to be needless. Any measure is needed if the foothold
@@ -119,13 +50,12 @@ fn prune(trial: &mut Trial<'_>, floor: Status, credentials: bool) {
     if measures.is_empty() {
         return;
     }
-    let footholds = trial.footholds();
-    let bar_of = |foothold| if credentials { stronger(trial.status(foothold)) } else { Some(floor) };
-    let bars: Vec<_> = footholds.map(bar_of).collect();
-    let mut watches = trial.watch(&bars);
+    let bars = match credentials {
+        true => trial.statuses().into_iter().map(stronger).collect(),
+        false => vec![Some(floor); trial.ground.starts.len()],
+    };
+    let watches = trial.watch(&bars);
     for measure in measures {
-        if !trial.leave_out(&measure, &mut watches, 1).is_empty() {
-            trial.apply(&measure);
-        }
+        trial.drop_if_needless(&measure, &watches);
     }
 }

@@ -60,6 +60,8 @@ pub struct Ground<'a> {
     pub starts: Vec<Vec<Vec<FactId>>>,
     /// A moved pod has no node yet, but a plan takes no credit for that: its new nodes count as running it.
     pub certain: FxHashSet<StepId>,
+    /// What a `blocked` path takes for granted.
+    pub guards: Vec<FactId>,
 }
 
 /// What is asked of each state of the cluster.
@@ -111,7 +113,8 @@ impl<'a> Ground<'a> {
             .collect();
         let waits = graph.steps.iter().filter(|(_, step)| cuts::awaits_placing(step));
         let certain = waits.filter(|(_, step)| step.cast.workload.is_some_and(|id| moved.contains(&id)));
-        Self { rbac, graph, goal, starts, certain: certain.map(|(id, _)| id).collect() }
+        let guards = graph.facts().filter(|(_, fact)| matches!(fact, Fact::GuardOff(_))).map(|(id, _)| id).collect();
+        Self { rbac, graph, goal, starts, guards, certain: certain.map(|(id, _)| id).collect() }
     }
 }
 

@@ -59,6 +59,11 @@ impl Measure {
         matches!(self, Self::DeleteSecret(_))
     }
 
+    /// Whether it gives nothing in their place, and changes nothing else.
+    pub fn only_takes_grants(&self) -> bool {
+        matches!(self, Self::Revoke { .. } | Self::RemoveSubject { narrow: false, .. })
+    }
+
     pub fn cost(&self, rbac: Rbac<'_>) -> Cost {
         let cluster = rbac.cluster;
         match self {
@@ -126,6 +131,15 @@ pub fn workload_key(cluster: &Cluster, id: WorkloadId) -> Option<Key> {
 
 pub fn namespace_key(cluster: &Cluster, namespace: NamespaceId) -> Key {
     key(Kind::Namespace, "", &cluster.namespaces[namespace].name)
+}
+
+/// The new RoleBinding by which an account keeps, in its own namespace, the role of a ClusterRoleBinding.
+pub fn narrowed_binding(cluster: &Cluster, binding: &Key, namespace: &str, account: &str) -> Key {
+    let mut name = format!("{}:{account}", binding.name);
+    while cluster.find(Kind::RoleBinding, namespace, &name).is_some() {
+        name += "-own";
+    }
+    key(Kind::RoleBinding, namespace, &name)
 }
 
 /// The workloads that mount the Secret.

@@ -3,6 +3,7 @@
 mod changes;
 mod choices;
 mod choose;
+mod closer;
 mod cuts;
 mod grants;
 mod ground;
@@ -13,18 +14,21 @@ mod plan;
 mod planner;
 mod proof;
 mod ranking;
+mod sieve;
 mod trial;
 
 use std::collections::BTreeSet;
 
 use choices::Limits;
-use choose::Stuck;
+use closer::Stuck;
 use ground::{Foothold, Ground, Question};
 use measure::Measure;
 use pins::Pins;
 pub use plan::{Change, ChangeSet, Fate, Obstacle, Plan, Tally};
 use planner::Planner;
+pub use planner::Progress;
 use proof::Survey;
+use trial::Trial;
 
 use super::{Analysis, UnknownName};
 use crate::cluster::Name;
@@ -64,20 +68,24 @@ pub struct Proposal {
     footholds: Vec<Foothold>,
     /// Those of each change.
     measures: Vec<Vec<Measure>>,
-    before: Survey,
+    before: Vec<Status>,
     stuck: Stuck,
 }
 
 impl Proposal {
     pub fn new(analysis: &Analysis, brief: &Brief) -> Result<Self, FixError> {
+        Self::reporting(analysis, brief, &|_| {})
+    }
+
+    pub fn reporting(analysis: &Analysis, brief: &Brief, progress: &dyn Fn(Progress)) -> Result<Self, FixError> {
         let (rbac, floor) = (analysis.rbac(), if brief.possible { Status::Possible } else { Status::Open });
         let (pins, footholds) = (Pins::new(rbac, &analysis.settings, &brief.pins)?, Foothold::all(analysis, brief)?);
         let question = Question { original: &analysis.cluster, footholds: &footholds, to: &brief.to };
         let original = Ground::new(rbac, &analysis.graph, question, &[]);
-        let before = Survey::of(&original);
+        let before = Trial::new(&original).statuses();
 
         let (mut planner, mut privileged) =
-            (Planner::new(analysis, question, floor, &before), analysis.settings.privileged());
+            (Planner::new(analysis, question, floor, progress), analysis.settings.privileged());
         privileged.push("kube-system");
         planner.close(&original, Limits { pins: &pins, privileged: &privileged, held: &brief.from, done: &[] })?;
         planner.soften()?;
@@ -85,7 +93,7 @@ impl Proposal {
         let Planner { measures, after, stuck, .. } = planner;
 
         let groups = changes::by_object(&measures);
-        let is_closed = |&foothold: &usize| before.statuses[foothold] <= floor && after.statuses[foothold] > floor;
+        let is_closed = |&foothold: &usize| before[foothold] <= floor && after.statuses[foothold] > floor;
         let closed: Vec<usize> = (0..footholds.len()).filter(is_closed).collect();
         let (mut measures, mut changes, mut sets) = (Vec::new(), Vec::new(), Vec::new());
         for rank in ranking::rank(&original, &groups, &needs, &closed, floor) {
@@ -108,7 +116,7 @@ impl Proposal {
             pins: brief.pins.clone(),
             changes,
             sets,
-            before: Tally::of(&before.statuses),
+            before: Tally::of(&before),
             after: Tally::of(&after.statuses),
             footholds: fates,
             flags: flags.into_iter().collect(),
@@ -136,9 +144,9 @@ impl Proposal {
     }
 }
 
-fn fates(footholds: &[Foothold], before: &Survey, after: &Survey, stuck: &Stuck) -> Vec<Fate> {
+fn fates(footholds: &[Foothold], before: &[Status], after: &Survey, stuck: &Stuck) -> Vec<Fate> {
     let fate = |(index, foothold): (usize, &Foothold)| {
-        let (before, status) = (before.statuses[index], after.statuses[index]);
+        let (before, status) = (before[index], after.statuses[index]);
         (before.min(status) <= Status::Possible).then(|| Fate {
             subject: foothold.title(),
             before,

@@ -10,7 +10,7 @@ use super::measure::{self, Measure, TemplateEdit};
 use crate::analysis::standing::Judge;
 use crate::analysis::{Settings, Standing, Subject};
 use crate::cluster::name::NODES;
-use crate::cluster::{Binding, IdentityId, Key, Kind, ObjectId, Principal, Role};
+use crate::cluster::{BOOTSTRAPPING, Binding, IdentityId, Key, Kind, ObjectId, Principal, Role};
 use crate::rbac::Rbac;
 
 const ADD_ONS: &str = "add-ons";
@@ -79,7 +79,7 @@ fn is_system(name: &str) -> bool {
 }
 
 fn is_reconciled(role: &Role) -> bool {
-    role.labels.contains_key("kubernetes.io/bootstrapping")
+    role.labels.contains_key(BOOTSTRAPPING)
         || role.labels.get("addonmanager.kubernetes.io/mode").is_some_and(|mode| mode == "Reconcile")
         || role.name.starts_with("kubeadm:")
         || role.name.starts_with("eks:")

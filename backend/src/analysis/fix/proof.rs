@@ -7,10 +7,10 @@ use super::measure::Measure;
 use super::trial::Trial;
 use crate::analysis::{Analysis, authorization, graph};
 use crate::cluster::{Cluster, Origin, Overlay};
-use crate::graph::Status;
+use crate::graph::{Outline, Status};
 
 /// Where each foothold stands in one state of the cluster.
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Survey {
     pub statuses: Vec<Status>,
     /// For each foothold that is `possible`, what its best path depends on.
@@ -19,13 +19,18 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(ground: &Ground<'_>) -> Self {
-        let mut trial = Trial::new(ground);
-        let statuses: Vec<Status> = trial.footholds().map(|foothold| trial.status(foothold)).collect();
-        let doubt = |(foothold, &status): (usize, &Status)| {
-            let path = (status == Status::Possible).then(|| trial.path(foothold, status))??;
-            path.moves.iter().find_map(|step| step.doubt)
-        };
-        Self { doubts: statuses.iter().enumerate().map(doubt).collect(), statuses }
+        Self::explaining(ground, Trial::new(ground).statuses())
+    }
+
+    /// This takes a search for each doubt, so it is only for a state that may be the last.
+    pub fn explaining(ground: &Ground<'_>, statuses: Vec<Status>) -> Self {
+        let possible: Vec<usize> = (0..statuses.len()).filter(|&one| statuses[one] == Status::Possible).collect();
+        let (doubt, mut doubts) =
+            (|path: &Outline| path.moves.iter().find_map(|step| step.doubt), vec![None; statuses.len()]);
+        for (foothold, doubt) in Trial::new(ground).paths(&possible, Status::Possible, doubt) {
+            doubts[foothold] = doubt;
+        }
+        Self { statuses, doubts }
     }
 }
 

@@ -47,10 +47,10 @@ pub fn rank(
             left.remove(&change);
             set.push(change);
         }
-        let mut closes = Vec::new();
+        let (mut sieve, mut closes) = (trial.sieve(floor), Vec::new());
         waiting.retain(|&foothold, waiting| {
             waiting.helpful.retain(|change| left.contains(change));
-            let is_closed = left.is_empty() || (waiting.vital.is_disjoint(&left) && !trial.reaches(foothold, floor));
+            let is_closed = left.is_empty() || (waiting.vital.is_disjoint(&left) && !sieve.reaches(foothold));
             closes.extend(is_closed.then_some(foothold));
             !is_closed
         });

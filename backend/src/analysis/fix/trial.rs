@@ -1,41 +1,40 @@
 //! Tries measures on a graph, by searching it without the edges that they cut.
 
 use indexmap::IndexSet;
+use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::cuts::Cutter;
 use super::grants::Grants;
 use super::ground::Ground;
 use super::measure::Measure;
+use super::sieve::Sieve;
 use crate::graph::{Edge, Outline, Search, Status};
+
+const BARS: [Status; 3] = [Status::Open, Status::Possible, Status::Blocked];
+
+/// Setting a search up costs as much as a few runs of it, so a thread takes at least this many.
+const BATCH: usize = 32;
+
+pub type Applied = IndexSet<Measure, FxBuildHasher>;
 
 pub struct Trial<'a> {
     pub ground: &'a Ground<'a>,
     pub grants: Grants<'a>,
-    pub applied: IndexSet<Measure, FxBuildHasher>,
-    search: Search<'a>,
+    pub applied: Applied,
+    cuts: FxHashSet<Edge>,
     edges: FxHashMap<Measure, Vec<Edge>>,
     /// How many of the applied measures cut each edge whatever the grants.
     severed: FxHashMap<Edge, i32>,
 }
 
-/// A foothold that must not get a path as strong as `bar`, with the cuts that keep it from one.
-pub struct Watch {
-    foothold: usize,
-    bar: Status,
-    stopped: FxHashSet<Edge>,
-}
+/// A foothold, and a status that its paths must not be as strong as.
+pub type Watch = (usize, Status);
 
 impl<'a> Trial<'a> {
     pub fn new(ground: &'a Ground<'a>) -> Self {
-        let mut search = Search::new(ground.graph, ground.goal.as_ref().map(|(_, distances)| distances));
-        search.certain.clone_from(&ground.certain);
-        let (applied, edges, severed) = Default::default();
-        Self { ground, grants: Grants::new(ground.rbac), applied, search, edges, severed }
-    }
-
-    pub fn footholds(&self) -> std::ops::Range<usize> {
-        0..self.ground.starts.len()
+        let (applied, cuts, edges, severed) = Default::default();
+        Self { ground, grants: Grants::new(ground.rbac), applied, cuts, edges, severed }
     }
 
     pub fn apply(&mut self, measure: &Measure) {
@@ -44,87 +43,95 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// Returns the edges that come back.
-    pub fn withdraw(&mut self, measure: &Measure) -> FxHashSet<Edge> {
-        if self.applied.shift_remove(measure) { self.update(measure, false) } else { FxHashSet::default() }
-    }
-
-    fn update(&mut self, measure: &Measure, applied: bool) -> FxHashSet<Edge> {
+    /// Says whether any edge comes back.
+    fn update(&mut self, measure: &Measure, applied: bool) -> bool {
         let cutter = Cutter { rbac: self.ground.rbac, graph: self.ground.graph };
         let of_rbac = matches!(measure, Measure::RemoveSubject { .. } | Measure::Revoke { .. });
         self.grants.set(measure, applied);
-        let mut mended = FxHashSet::default();
+        let mut mended = false;
         for &edge in &*self.edges.entry(measure.clone()).or_insert_with(|| cutter.edges(measure)) {
             let severed = self.severed.entry(edge).or_default();
             if !of_rbac {
                 *severed += if applied { 1 } else { -1 };
             }
             if *severed > 0 || !cutter.supports(&self.grants, edge) {
-                self.search.cuts.insert(edge);
-            } else if self.search.cuts.remove(&edge) {
-                mended.insert(edge);
+                self.cuts.insert(edge);
+            } else {
+                mended |= self.cuts.remove(&edge);
             }
         }
         mended
     }
 
-    /// The status of the first path that is found, if it is as strong as `bar`. The search then holds its proof.
-    fn seek(&mut self, foothold: usize, bar: Status, stopped: &mut impl Extend<Edge>) -> Option<Status> {
-        let &(goal, _) = self.ground.goal.as_ref()?;
-        self.ground.starts[foothold].iter().find_map(|start| {
-            let reached = self.search.run_until(start, goal, bar);
-            stopped.extend(self.search.stopped().iter().copied());
-            reached.map(|reached| reached.status)
-        })
+    pub fn sieve(&self, bar: Status) -> Sieve<'_> {
+        Sieve::new(self.ground, &self.cuts, bar)
     }
 
-    pub fn reaches(&mut self, foothold: usize, bar: Status) -> bool {
-        self.seek(foothold, bar, &mut Vec::new()).is_some()
+    /// Tells whether a foothold has a path as strong as a bar.
+    fn reaching(&self) -> impl FnMut(Watch) -> bool {
+        let mut sieves = FxHashMap::default();
+        move |(foothold, bar)| sieves.entry(bar).or_insert_with(|| self.sieve(bar)).reaches(foothold)
     }
 
-    pub fn path(&mut self, foothold: usize, bar: Status) -> Option<Outline> {
-        self.seek(foothold, bar, &mut Vec::new())?;
-        Outline::new(self.ground.rbac, &self.search, self.ground.goal.as_ref()?.0, &[])
+    /// That of each foothold's best path.
+    pub fn statuses(&self) -> Vec<Status> {
+        let mut reaches = self.reaching();
+        let status = |foothold| BARS.into_iter().find(|&bar| reaches((foothold, bar))).unwrap_or(Status::None);
+        (0..self.ground.starts.len()).map(status).collect()
     }
 
-    /// That of the best path from any of the foothold's starts.
-    pub fn status(&mut self, foothold: usize) -> Status {
-        let mut best = Status::None;
-        while let Some(found) = stronger(best).and_then(|bar| self.seek(foothold, bar, &mut Vec::new())) {
-            best = found;
-            if self.ground.starts[foothold].len() == 1 {
-                break;
-            }
-        }
-        best
-    }
-
-    /// Watches each foothold that has a bar, and that only the cuts keep under it.
-    pub fn watch(&mut self, bars: &[Option<Status>]) -> Vec<Watch> {
-        let watch = |(foothold, bar): (usize, &Option<Status>)| {
-            let (bar, mut stopped) = ((*bar)?, FxHashSet::default());
-            let is_under = self.seek(foothold, bar, &mut stopped).is_none();
-            (is_under && !stopped.is_empty()).then_some(Watch { foothold, bar, stopped })
+    /// Reads the best path of each of the footholds that has one as strong as `bar`. They keep their order.
+    pub fn paths<T: Send>(
+        &self,
+        footholds: &[usize],
+        bar: Status,
+        read: impl Fn(&Outline) -> T + Sync,
+    ) -> Vec<(usize, T)> {
+        let Ground { rbac, graph, goal: Some((goal, distances)), certain, .. } = self.ground else { return Vec::new() };
+        let mut sieve = self.sieve(bar);
+        let starts: Vec<_> =
+            footholds.iter().filter_map(|&foothold| Some((foothold, sieve.start(foothold)?))).collect();
+        let search = || {
+            let mut search = Search::new(graph, Some(distances));
+            (search.cuts, search.certain) = (self.cuts.clone(), certain.clone());
+            search
         };
-        bars.iter().enumerate().filter_map(watch).collect()
+        let paths = starts.into_par_iter().with_min_len(BATCH).map_init(search, |search, (foothold, start)| {
+            search.run_until(start, *goal, bar)?;
+            Some((foothold, read(&Outline::new(*rbac, search, *goal, &[])?)))
+        });
+        paths.flatten().collect()
     }
 
-    /// Withdraws the measure, and lists up to `limit` footholds that reach their bars without it, each with its status.
-    pub fn leave_out(&mut self, measure: &Measure, watches: &mut [Watch], limit: usize) -> Vec<(usize, Status)> {
-        let mended = self.withdraw(measure);
-        let affected = watches.iter_mut().filter(|watch| !watch.stopped.is_disjoint(&mended));
-        let reopened =
-            |watch: &mut Watch| Some((watch.foothold, self.seek(watch.foothold, watch.bar, &mut watch.stopped)?));
-        affected.filter_map(reopened).take(limit).collect()
+    /// Watches each foothold that has a bar, and is under it.
+    pub fn watch(&self, bars: &[Option<Status>]) -> Vec<Watch> {
+        let mut reaches = self.reaching();
+        let watches = bars.iter().enumerate().filter_map(|(foothold, bar)| Some((foothold, (*bar)?)));
+        watches.filter(|&watch| !reaches(watch)).collect()
+    }
+
+    /// Withdraws the measure, and gives the watched footholds that reach their bars without it.
+    pub fn leave_out<'t>(
+        &'t mut self,
+        measure: &Measure,
+        watches: &'t [Watch],
+    ) -> impl Iterator<Item = Watch> + use<'t, 'a> {
+        let matters = self.applied.shift_remove(measure) && self.update(measure, false);
+        let (mut reaches, watches) = (self.reaching(), if matters { watches } else { &[] });
+        watches.iter().copied().filter(move |&watch| reaches(watch))
+    }
+
+    /// Withdraws the measure unless a watched foothold would reach its bar, and says whether it did.
+    pub fn drop_if_needless(&mut self, measure: &Measure, watches: &[Watch]) -> bool {
+        let is_needed = self.leave_out(measure, watches).next().is_some();
+        if is_needed {
+            self.apply(measure);
+        }
+        !is_needed
     }
 }
 
 /// The next status towards `open`.
 pub fn stronger(status: Status) -> Option<Status> {
-    match status {
-        Status::Open => None,
-        Status::Possible => Some(Status::Open),
-        Status::Blocked => Some(Status::Possible),
-        Status::None => Some(Status::Blocked),
-    }
+    BARS.into_iter().rfind(|&bar| bar < status)
 }

@@ -3,12 +3,11 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::editor::Editor;
+use super::editor::{Editor, target};
 use super::{ChangeKind, Draft, listed};
 use crate::analysis::fix::grants;
 use crate::analysis::fix::measure::{self, Measure};
-use crate::cluster::change::ChangeTarget;
-use crate::cluster::{Cluster, IdentityId, Key, Kind, Principal, RBAC_GROUP, Rule};
+use crate::cluster::{Cluster, IdentityId, Key, Principal, RBAC_GROUP, Rule};
 use crate::rbac::{Access, Rbac, allowed_verb};
 
 const SUBJECT: [&str; 3] = ["kind", "name", "namespace"];
@@ -44,10 +43,7 @@ pub fn remove_subjects(draft: &mut Draft, cluster: &Cluster, key: &Key, measures
         }
         match (subject, cluster.identity(subject)) {
             (Principal::Account { namespace, name }, Some(id)) if *narrow => {
-                let taken = |name: &String| cluster.find(Kind::RoleBinding, namespace, name).is_some();
-                let wanted = format!("{}:{name}", key.name);
-                let free = std::iter::successors(Some(wanted), |name| Some(format!("{name}-own"))).find(|n| !taken(n));
-                let mut object = ChangeTarget::new(Kind::RoleBinding, namespace, &free.unwrap_or_default()).stub();
+                let mut object = target(&measure::narrowed_binding(cluster, key, namespace, name)).stub();
                 object["roleRef"] =
                     json!({"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": cluster.roles[binding.role].name});
                 object["subjects"] = json!([{"kind": "ServiceAccount", "namespace": namespace, "name": name}]);
