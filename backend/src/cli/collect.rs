@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, value_parser};
-use indicatif::{ProgressBar, ProgressFinish};
 
-use super::{CliError, Outcome, console};
+use super::{CliError, Outcome, console, overwrite};
 use crate::cluster::Gap;
 use crate::live::collect::{self, Collected, Options, Progress};
 use crate::live::{Client, Connection, LiveError};
@@ -52,9 +51,9 @@ pub struct Collect {
 impl Collect {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let client = self.connection.open().await?;
+        overwrite::refuse(&self.output, client.files.iter().map(PathBuf::as_path))?;
         console::note(&format!("Reading the cluster at {}", client.server));
-        let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-        bar.enable_steady_tick(Duration::from_millis(120));
+        let bar = console::spinner("discovering the APIs");
         let show = |progress: Progress<'_>| match progress {
             Progress::Listing(kind, objects) => bar.set_message(format!("{objects:>6} {}", one_line(kind))),
             Progress::Listed(_, 0) => {}

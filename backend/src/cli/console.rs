@@ -38,6 +38,13 @@ pub fn warnings(warnings: &[String]) {
     warnings.iter().for_each(|warning| note(&format!("warning: {}", one_line(warning))));
 }
 
+/// Shows on a terminal what is under way, until the bar is dropped.
+pub fn spinner(message: &'static str) -> ProgressBar {
+    let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear).with_message(message);
+    bar.enable_steady_tick(Duration::from_millis(120));
+    bar
+}
+
 /// Shows an import's progress on a terminal, until the bar is dropped.
 pub fn progress() -> (Arc<Progress>, ProgressBar) {
     let progress = Arc::new(Progress::default());
@@ -45,8 +52,5 @@ pub fn progress() -> (Arc<Progress>, ProgressBar) {
     let objects = move |_: &ProgressState, line: &mut dyn std::fmt::Write| _ = write!(line, "{}", counted.objects());
     let style = ProgressStyle::with_template("{spinner} {objects} objects read")
         .unwrap_or_else(|_| ProgressStyle::default_spinner());
-    let bar =
-        ProgressBar::new_spinner().with_style(style.with_key("objects", objects)).with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(120));
-    (progress, bar)
+    (progress, spinner("").with_style(style.with_key("objects", objects)))
 }

@@ -46,11 +46,13 @@ impl Diff {
         // A file has no settings, and without its counterpart's it would differ in more than its objects.
         let old_settings = if old_name.is_some() { old_settings } else { new_settings.clone() };
         let new_settings = if new_name.is_some() { new_settings } else { old_settings.clone() };
+        let bar = console::spinner("comparing");
         let (old, new) =
             (Analysis::new(old, given.clone().or(old_settings)), Analysis::new(new, given.or(new_settings)));
 
         let stored = new_name.or(old_name).map(|name| (database, name));
         let diff = analysis::diff::Diff::new(&old, &new, &self.gate.register(acceptances, stored, &new.cluster).await?);
+        drop(bar);
         match self.format {
             TextOrJson::Text => console::text(&report::diff::text(&diff)?)?,
             TextOrJson::Json => console::json(&DiffReport::from(&diff))?,

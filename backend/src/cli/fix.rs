@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::results::TextOrJson;
 use super::source::Source;
-use super::{CliError, Outcome, console};
+use super::{CliError, Outcome, console, overwrite};
 use crate::analysis::fix::{Brief, Proposal};
 use crate::cluster::Name;
 use crate::report::fix;
@@ -36,8 +36,11 @@ pub struct Fix {
 impl Fix {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let Self { from, to, pins, possible, out, format, source } = self;
+        out.iter().try_for_each(|out| overwrite::refuse(out, source.paths()))?;
         let analysis = source.analyse().await?;
-        let proposal = Proposal::new(&analysis, &Brief { from, to, pins, possible });
+        let (bar, brief) = (console::spinner("planning"), Brief { from, to, pins, possible });
+        let proposal = Proposal::reporting(&analysis, &brief, &|progress| bar.set_message(progress.to_string()));
+        drop(bar);
         let plan = proposal.map_err(|error| CliError::Usage(error.to_string()))?.plan;
         if let Some(out) = out {
             let unwritable = |cause| CliError::Usage(format!("cannot write {}: {cause}", out.display()));

@@ -7,6 +7,7 @@ mod completions;
 mod console;
 mod diff;
 mod fix;
+mod overwrite;
 mod question;
 mod results;
 mod serve;

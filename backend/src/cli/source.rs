@@ -121,12 +121,19 @@ impl Source {
         Some((&self.stored.database.path, self.stored.snapshot.as_deref()?))
     }
 
+    /// The inputs as they were given, or the database of a stored snapshot.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.inputs.iter().map(PathBuf::as_path).chain(self.stored().map(|(database, _)| database))
+    }
+
     pub async fn load(self) -> Result<(Cluster, Settings), CliError> {
         let (cluster, stored) = self.stored.load(self.inputs).await?;
         Ok((cluster, Settings::from(self.settings).or(stored)))
     }
 
     pub async fn analyse(self) -> Result<Analysis, CliError> {
-        self.load().await.map(|(cluster, settings)| Analysis::new(cluster, settings))
+        let (cluster, settings) = self.load().await?;
+        let _bar = console::spinner("analysing");
+        Ok(Analysis::new(cluster, settings))
     }
 }

@@ -1,6 +1,7 @@
 //! Sends calls, and tries again while the server is busy.
 
 use std::error::Error;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use http::{Response, StatusCode, header};
@@ -27,6 +28,8 @@ pub struct Client {
     pub cluster: Option<String>,
     /// Whom the kubeconfig has every request impersonate.
     pub impersonated: Option<String>,
+    /// The kubeconfigs, and the certificates, keys and tokens that they name.
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -104,7 +107,12 @@ impl From<kube::Error> for Failure {
 }
 
 impl Client {
-    pub(super) fn new(mut config: kube::Config, cluster: Option<String>, timeout: Duration) -> Result<Self, LiveError> {
+    pub(super) fn new(
+        mut config: kube::Config,
+        cluster: Option<String>,
+        files: Vec<PathBuf>,
+        timeout: Duration,
+    ) -> Result<Self, LiveError> {
         // rustls will not choose when a build has two providers, as the tests' does. This fails only if one is set.
         #[expect(deprecated, reason = "kube is built with ring, which has no post-quantum key exchange")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -114,7 +122,7 @@ impl Client {
         let server = authority.rsplit('@').next().unwrap_or_default().to_owned();
         let impersonated = config.auth_info.impersonate.clone();
         match kube::Client::try_from(config) {
-            Ok(inner) => Ok(Self { inner, timeout, server, cluster, impersonated }),
+            Ok(inner) => Ok(Self { inner, timeout, server, cluster, impersonated, files }),
             Err(cause) => Err(LiveError::Api { task: "sign in", server, cause: cause.into() }),
         }
     }

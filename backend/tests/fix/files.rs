@@ -1,11 +1,13 @@
-//! A plan's file as an input.
+//! A plan's file: where it is written, and what it does as an input.
+
+use std::fs;
 
 use serde_json::{Value, json};
 
 use super::cases::{base, shared_binding};
 use super::planned::Planned;
 use crate::objects::{account, binding, merged, token_secret};
-use crate::program::{output, refusal};
+use crate::program::{BINARY, kubereach, output, refusal};
 use crate::sketch::{Sketch, route};
 
 fn document(kind: &str, target: Value, patch: Value) -> Value {
@@ -80,4 +82,40 @@ fn a_hostile_name_stays_text() {
     assert_eq!(planned.assert_proven().status(&format!("user:{name}")), "none");
     let text = output(&mut sketch.command("fix", &[]));
     assert!(!text.contains("\n---") && !text.contains('\u{1b}'), "{text}");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_plan_is_not_written_over_an_input_under_any_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, cluster) = (|name| folder.path().join(name), shared_binding().text());
+    let run = |line: &str| {
+        let mut command = kubereach(&line.split(' ').collect::<Vec<_>>());
+        command.current_dir(&folder);
+        command
+    };
+    fs::create_dir(path("in")).unwrap();
+    fs::write(path("in/a.json"), &cluster).unwrap();
+    fs::hard_link(path("in/a.json"), path("hard.json")).unwrap();
+    std::os::unix::fs::symlink(path("in/a.json"), path("soft.json")).unwrap();
+    output(&mut run("import in --name stored"));
+    for line in [
+        "fix in/a.json --out in/../in/a.json",
+        "fix in --out in/a.json",
+        "fix in --out hard.json",
+        "fix --demo hard.json --out soft.json",
+        "fix --snapshot stored --out kubereach.db",
+    ] {
+        assert!(refusal(&mut run(line)).contains("would overwrite the input"), "{line}");
+    }
+    let mut redirected = std::process::Command::new(BINARY);
+    redirected.args(["fix", "-", "--out"]).arg(path("hard.json")).stdin(fs::File::open(path("in/a.json")).unwrap());
+    assert_eq!(redirected.output().unwrap().status.code(), Some(2));
+    refusal(&mut run("import in --db hard.json"));
+    assert_eq!(fs::read_to_string(path("in/a.json")).unwrap(), cluster);
+
+    // An earlier plan is no input.
+    fs::write(path("plan.yaml"), "earlier").unwrap();
+    output(&mut run("fix --snapshot stored --out plan.yaml"));
+    assert!(fs::read_to_string(path("plan.yaml")).unwrap().starts_with("# A kubereach fix plan"));
 }

@@ -1,5 +1,6 @@
 //! Kubeconfigs, contexts and exec plugins.
 
+use std::fs;
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
@@ -65,4 +66,18 @@ fn a_server_that_never_answers_is_given_up_on() {
     let said = refusal(&mut station.collect_command(&["--request-timeout", "1"]));
     assert!(said.contains("cannot reach the API server") && said.contains("no answer came within 1 s"), "{said}");
     assert_eq!(station.files(), ["kubeconfig"]);
+}
+
+#[test]
+fn a_snapshot_is_not_written_over_the_kubeconfig_or_a_credential() {
+    let mock = Mock::start(&[], |_| None);
+    let station = Workstation::new(&mock.kubeconfig(json!({"tokenFile": "token"})).to_string());
+    fs::write(station.path("token"), "secret").unwrap();
+    for file in ["kubeconfig", "token"] {
+        let before = fs::read(station.path(file)).unwrap();
+        let message = refusal(&mut station.run(&["collect", "-o", file]));
+        assert!(message.contains("would overwrite the input"), "{message}");
+        assert_eq!(fs::read(station.path(file)).unwrap(), before);
+    }
+    assert!(mock.asked().is_empty());
 }
