@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::ARCHIVE;
 use super::mock::{Mock, ok, refuse};
-use crate::objects::{account, binding, merged, node, object, token_secret, workload};
+use crate::objects::{self, account, binding, merged, node, object, token_secret, workload};
 use crate::program::{self, refusal};
 
 const PODS: &str = "/api/v1/pods";
@@ -22,7 +22,7 @@ pub fn cluster() -> Vec<Value> {
 }
 
 fn custom(api_version: &str, kind: &str, spec: Value) -> Value {
-    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "one"}, "spec": spec})
+    objects::custom(api_version, kind, "one", json!({"spec": spec}))
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The footholds that a plan is for, and where they stand in the graph of one state of the cluster.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashSet;
 
 use super::measure::{self, Measure, TemplateEdit};
@@ -55,7 +57,7 @@ pub struct Ground<'a> {
     pub rbac: Rbac<'a>,
     pub graph: &'a Graph,
     /// Absent once the target is no longer in the cluster.
-    pub goal: Option<(FactId, Distances)>,
+    pub goal: Option<(FactId, Arc<Distances>)>,
     /// For each foothold, the sets of facts that an attacker may start from.
     pub starts: Vec<Vec<Vec<FactId>>>,
     /// A moved pod has no node yet, but a plan takes no credit for that: its new nodes count as running it.
@@ -90,7 +92,7 @@ impl<'a> Ground<'a> {
             Name::Identity(principal) => cluster.identity(principal).map(Fact::Identity),
             other => facts(other).first().copied(),
         };
-        let goal = target.and_then(|target| graph.find(target)).map(|goal| (goal, Distances::to(graph, goal)));
+        let goal = target.and_then(|target| graph.find(target)).map(|goal| (goal, graph.distances(&[goal])));
         let starts = |foothold: &Foothold| {
             let pools: Vec<Vec<Fact>> = match foothold {
                 Foothold::Pool(names) => vec![names.iter().flat_map(facts).collect()],

@@ -84,8 +84,7 @@ impl<'a> Field<'a> {
     /// The step's needs, without the guards if those are waived.
     fn needs(&self, step: StepId) -> impl Iterator<Item = FactId> + use<'a> {
         let (graph, waives) = (self.ground.graph, self.bar >= Status::Blocked);
-        let needs = graph.steps[step].needs.iter().copied();
-        needs.filter(move |&need| !(waives && matches!(graph.fact(need), Fact::GuardOff(_))))
+        graph.needs(step).filter(move |&need| !(waives && matches!(graph.fact(need), Fact::GuardOff(_))))
     }
 
     /// Marks the fact as winning, and each that leads to it by steps with no other need.
