@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Analysis, Settings, Subject};
 use crate::cluster::{Draft, Id, Name, Origin, Overlay};
-use crate::graph::{Distances, Fact, FactId, Graph, Outline, Search, Status};
+use crate::graph::{Fact, FactId, Graph, Outline, Search, Status};
 
 const NAMESPACES: [&str; 3] = ["kube-system", "a", "b"];
 const ACCOUNTS: [&str; 2] = ["x", "y"];
@@ -255,10 +255,30 @@ proptest! {
         let footholds = picks.map(|pick| graph.find(pick.get(&subjects).foothold(graph)).unwrap());
         let (expected, mut search) = (naive_statuses(graph, &footholds), Search::new(graph, None));
         for (goal, fact) in graph.facts() {
-            let distances = Distances::to(graph, goal);
+            let distances = graph.distances(&[goal]);
             let (plain, guided) = (search.run(&footholds, goal, &[]), Search::new(graph, Some(&distances)).run(&footholds, goal, &[]));
             prop_assert_eq!(plain.map_or(Status::None, |reached| reached.status), expected[goal.index()], "{:?}", fact);
             prop_assert_eq!(guided.map(|reached| reached.status), plain.map(|reached| reached.status), "{:?}", fact);
+        }
+    }
+
+    /// A ban, even of what has no bearing on the goal, makes the search take up every node at once.
+    #[test]
+    fn sparing_nodes_changes_no_path(objects in cluster(), restriction in proptest::bool::weighted(0.8)) {
+        let analysis = analyse(&objects, restriction);
+        let (graph, subjects) = (&analysis.graph, subjects(&analysis));
+        for target in subjects.iter().map(|subject| subject.target(graph)).chain([Fact::ClusterAdmin]) {
+            let goal = graph.find(target).unwrap();
+            let distances = graph.distances(&[goal]);
+            let Some((aside, _)) = graph.facts().find(|&(fact, _)| !distances.bear_on_goal(fact)) else { continue };
+            let mut search = Search::new(graph, Some(&distances));
+            for foothold in subjects.iter().map(|from| graph.find(from.foothold(graph)).unwrap()).filter(|&fact| fact != aside) {
+                let [spared, whole] = [&[][..], &[aside]].map(|banned| {
+                    search.run(&[foothold], goal, banned);
+                    Outline::new(analysis.rbac(), &search, goal, &[]).map(|outline| outline.moves)
+                });
+                prop_assert_eq!(spared, whole);
+            }
         }
     }
 
