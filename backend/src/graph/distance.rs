@@ -18,12 +18,8 @@ pub struct Distances {
 }
 
 impl Distances {
-    pub fn to(graph: &Graph, goal: FactId) -> Self {
-        Self::to_any(graph, &[goal])
-    }
-
     /// To the nearest of the goals.
-    pub fn to_any(graph: &Graph, goals: &[FactId]) -> Self {
+    pub(super) fn to_any(graph: &Graph, goals: &[FactId]) -> Self {
         let mut facts: Table<FactId, Option<u8>> = graph.facts().map(|_| None).collect();
         let mut seen = FixedBitSet::with_capacity(graph.steps.len());
         // The facts that are so many steps further off than the nearest that are left.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::placement::{Placement, repellers};
+use super::placement::Placement;
 use super::scene::Scene;
 use crate::admission::Request;
 use crate::admission::request::EACH_NODE;
@@ -12,8 +12,7 @@ use crate::rbac::resource::NODES;
 
 impl Scene<'_> {
     pub fn placement(&self) -> Option<Placement> {
-        let repellers = &repellers(self.cluster)[self.workload()?.namespace];
-        Some(Placement::of(self.cluster, self.cast.workload?, repellers))
+        Some(Placement::of(self.cluster, self.cast.workload?, &self.cluster.repellers))
     }
 
     /// The request for each node that is not held, or for the one that the permission names, and a phrase for those nodes.

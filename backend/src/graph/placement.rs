@@ -23,7 +23,8 @@ pub struct Placement {
 /// For each namespace, the workloads whose required anti-affinity applies to its pods.
 pub fn repellers(cluster: &Cluster) -> Table<NamespaceId, Vec<WorkloadId>> {
     let mut repellers: Table<NamespaceId, Vec<_>> = cluster.namespaces.ids().map(|_| Vec::new()).collect();
-    for (id, workload) in cluster.workloads.iter() {
+    for &id in &cluster.repellers {
+        let workload = &cluster.workloads[id];
         let terms = workload.spec.affinity.pod_anti_affinity.required.iter();
         let namespaces: BTreeSet<_> = terms.flat_map(|term| spanned(cluster, term, workload.namespace)).collect();
         namespaces.into_iter().for_each(|namespace| repellers[namespace].push(id));

@@ -82,9 +82,8 @@ pub struct Search<'g> {
     /// Sorted. The run ends once it has `found` one.
     goals: Vec<FactId>,
     found: Option<FactId>,
-    /// Every run does without these edges, and notes those at which it `stopped`.
+    /// Every run does without these edges.
     pub cuts: FxHashSet<Edge>,
-    stopped: Vec<Edge>,
     /// Every run takes these steps as open, whatever their doubt.
     pub certain: FxHashSet<StepId>,
     /// Steps that escalate and cost this much or more are not taken.
@@ -110,7 +109,6 @@ impl<'g> Search<'g> {
             goals: Vec::new(),
             found: None,
             cuts: FxHashSet::default(),
-            stopped: Vec::new(),
             certain: FxHashSet::default(),
             ceiling: Cost::MAX,
         }
@@ -148,11 +146,6 @@ impl<'g> Search<'g> {
             self.spread(round, &seeds, |_, _| true);
             self.found
         })
-    }
-
-    /// The cuts that kept the last run from a fact. Mending any other would not have changed it.
-    pub fn stopped(&self) -> &[Edge] {
-        &self.stopped
     }
 
     /// Takes all that the seeds lead to in the rounds up to `last`. That round goes no further than `steps`, and a
@@ -207,7 +200,6 @@ impl<'g> Search<'g> {
         self.banned.clear();
         self.goals.clear();
         self.found = None;
-        self.stopped.clear();
         self.ceiling = Cost::MAX;
     }
 
@@ -241,11 +233,9 @@ impl<'g> Search<'g> {
     }
 
     fn reach(&mut self, fact: FactId, proof: Option<StepId>, cost: Cost, source: FactId) {
-        if self.reached(fact).is_some() || self.banned.contains(&fact) {
+        let is_cut = || proof.is_some_and(|step| self.cuts.contains(&(step, fact)));
+        if self.reached(fact).is_some() || self.banned.contains(&fact) || is_cut() {
             return;
-        }
-        if let Some(cut) = proof.map(|step| (step, fact)).filter(|edge| self.cuts.contains(edge)) {
-            return self.stopped.push(cut);
         }
         self.reached[fact] = Some(Reached { status: self.round, proof, cost, source });
         self.order.push(fact);
