@@ -3,7 +3,7 @@
 use assert_cmd::Command;
 use serde_json::{Value, json};
 
-use crate::objects::{account, binding, merged, node, object, role};
+use crate::objects::{account, binding, list, merged, node, object, role};
 use crate::program::{self, items, kubereach};
 
 /// Starts with the nodes `held`, `home` and `other`, and with the account `vault/prize`, which is cluster admin.
@@ -79,7 +79,7 @@ impl Sketch {
     }
 
     pub fn text(&self) -> String {
-        json!({"apiVersion": "v1", "kind": "List", "items": self.objects}).to_string()
+        list(&self.objects).to_string()
     }
 
     pub fn scan(&self) -> Value {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::api::string;
 use super::cluster::Cluster;
 use super::player::Player;
-use crate::objects::{binding, role};
+use crate::objects::{binding, list, role};
 use crate::program::{self, items, kubereach};
 
 pub const INTRUDER: &str = "sa:team/intruder";
@@ -165,8 +165,7 @@ impl Case {
     }
 
     fn predict(&self, cluster: &Cluster) -> Value {
-        let snapshot =
-            json!({"apiVersion": "v1", "kind": "List", "items": ([cluster.objects(), self.planned.clone()].concat())});
+        let snapshot = list(&[cluster.objects(), self.planned.clone()].concat());
         let mut command = kubereach(&["paths", "-", "--limit", "1", "--to", self.to]);
         command.args(self.from.iter().flat_map(|foothold| ["--from", foothold]));
         if !cluster.node_restriction {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::case::INTRUDER;
 use super::cluster::Cluster;
-use crate::objects::{account, binding, container, enforcing, labelled, merged, node, role, workload};
+use crate::objects::{account, binding, container, enforcing, labelled, list, merged, node, role, workload};
 use crate::program::{self, kubereach};
 
 /// The releases on both sides of each change to the standards.
@@ -60,8 +60,7 @@ fn changes() -> Vec<Value> {
 
 /// kubereach's verdict, from the step that would swap the pod's image.
 fn predicted(surroundings: &[Value], pod: &Value) -> bool {
-    let snapshot =
-        json!({"apiVersion": "v1", "kind": "List", "items": ([surroundings, std::slice::from_ref(pod)].concat())});
+    let snapshot = list(&[surroundings, std::slice::from_ref(pod)].concat());
     let mut command = kubereach(&["paths", "-", "--from", INTRUDER, "--to", "pod:vault/sample"]);
     let prediction = program::json(command.write_stdin(snapshot.to_string()));
     prediction["paths"][0]["steps"][0]["guards"][0]["verdict"] == "allowed"
