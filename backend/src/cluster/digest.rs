@@ -60,7 +60,7 @@ fn redacted(draft: &Draft, kind: Option<Kind>) -> Result<Value, DigestError> {
     };
     redact::object(&mut value);
     // Redaction adds no null.
-    if kind.is_some() && draft.json.text().contains("null") {
+    if kind.is_some() && draft.json.has_null() {
         drop_nulls(&mut value);
     }
     Ok(value)

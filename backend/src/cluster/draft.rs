@@ -83,5 +83,7 @@ pub(super) fn read<T: DeserializeOwned>(part: Part<'_>, object: &dyn Display, pa
 }
 
 pub(super) fn value(part: Part<'_>, object: &dyn Display, path: &str) -> Result<Value, DigestError> {
-    part.parse().map_err(|cause| DigestError::field(object, if path.is_empty() { "." } else { path }, &cause))
+    // Redaction would drop these, and they can be half of an object.
+    let value = part.to_value(part.pointer("/metadata/managedFields"));
+    value.map_err(|cause| DigestError::field(object, if path.is_empty() { "." } else { path }, &cause))
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::draft::{self, DigestError, Draft, compact};
-use super::manifest::{self, Manifest, Meta, PodStatus, PodText};
+use super::manifest::{self, Manifest, Meta, Owner, PodStatus, PodText};
 use super::nulls::drop_nulls;
 use super::object::{Key, Object};
 use super::outline::{Outline, Part};
@@ -54,15 +54,19 @@ impl PodDigester {
             return Err(DigestError::field(&"Pod", "spec", &cause));
         }
         let token_volume = spec.and_then(|spec| token_volume(spec.get("volumes")?.text()));
-        let is_daemon = pod.metadata.controller().is_some_and(|owner| owner.kind == "DaemonSet");
+        let is_daemon =
+            Owner::controller(&pod.metadata.owner_references).is_some_and(|owner| owner.kind == "DaemonSet");
         let own = self.split(spec, is_daemon, token_volume);
         if own.get("nodeName").is_some_and(|node| !node.is_string() && !node.is_null()) {
             return Err(DigestError::field(&key, "spec.nodeName", &"expected a string"));
         }
         let (shared_spec, spec) = self.specs.get_or_make(&self.shared, || {
-            let mut spec = draft::value(Outline::of(&self.shared).root(), &key, "spec")?;
+            let outline = Outline::of(&self.shared);
+            let mut spec = draft::value(outline.root(), &key, "spec")?;
             redact::nested(&mut spec);
-            drop_nulls(&mut spec);
+            if outline.has_null() {
+                drop_nulls(&mut spec);
+            }
             let text = compact(&spec);
             Ok((text.as_str().into(), manifests.pod_spec(&text, &key, "spec")?))
         })?;
@@ -91,8 +95,7 @@ impl PodDigester {
         self.shared.clear();
         self.shared.push('{');
         for (field, value) in spec.into_iter().flat_map(Part::fields) {
-            let name = field.as_str().unwrap_or_default();
-            if let Some(&field) = own_fields.iter().find(|own| **own == name) {
+            if let Some(&field) = own_fields.iter().find(|own| field.is(own)) {
                 own.extend(value.parse().ok().map(|value| (field, value)));
             } else {
                 self.shared.extend([if self.shared.len() > 1 { "," } else { "" }, field.text(), ":"]);

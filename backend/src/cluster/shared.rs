@@ -17,6 +17,13 @@ impl<T: Eq + Hash + ?Sized> Pool<T> {
             shared
         })
     }
+
+    pub fn share_copy(&mut self, value: &T) -> Arc<T>
+    where
+        T: Clone,
+    {
+        self.0.get(value).cloned().unwrap_or_else(|| self.share(value.clone()))
+    }
 }
 
 impl<T: ?Sized> Default for Pool<T> {

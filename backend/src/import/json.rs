@@ -16,9 +16,12 @@ use super::sink::Sink;
 use super::{ImportError, yaml};
 use crate::cluster::{Origin, Outline, plain_cause};
 
-const WINDOW: usize = 1 << 20;
+/// Small enough to stay in the processor's cache.
+const WINDOW: usize = 256 << 10;
 /// With this much ahead, the window seldom cuts an object short.
-const AHEAD: usize = 64 << 10;
+const AHEAD: usize = 32 << 10;
+/// Only a large value makes the window grow so.
+const LARGE: usize = 2 << 20;
 
 /// Whether text that starts so is JSON. YAML can open with a brace or a bracket too.
 pub fn opens(is_named_json: bool, start: &[u8]) -> bool {
@@ -107,15 +110,21 @@ impl Window<'_> {
 
     /// Drops what is used, and at least doubles what is not.
     fn refill(&mut self) -> Result<(), ImportError> {
-        self.bytes.drain(..self.start);
-        self.start = 0;
-        if self.bytes.len() >= MAX_OBJECT {
+        let mut end = self.bytes.len() - self.start;
+        if end >= MAX_OBJECT {
             return Err(ImportError::at(&self.origin(), too_large()));
         }
-        let wanted = WINDOW.max(self.bytes.len()).min(MAX_OBJECT - self.bytes.len());
-        self.bytes.reserve(wanted);
-        let read = self.text.take(wanted as u64).read_to_end(&mut self.bytes);
-        self.ended = read.map_err(|cause| ImportError::io(&self.file, cause))? < wanted;
+        // `read_to_end` would clear the whole window each time.
+        self.bytes.copy_within(std::mem::take(&mut self.start).., 0);
+        self.bytes.resize((2 * end).clamp(WINDOW, MAX_OBJECT), 0);
+        while end < self.bytes.len() && !self.ended {
+            match self.text.read(&mut self.bytes[end..]) {
+                Ok(count) => (end, self.ended) = (end + count, count == 0),
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => return Err(ImportError::io(&self.file, cause)),
+            }
+        }
+        self.bytes.truncate(end);
         Ok(())
     }
 
@@ -210,8 +219,7 @@ impl Window<'_> {
     fn value<T: DeserializeOwned>(&mut self) -> Result<(T, Range<usize>), ImportError> {
         loop {
             let rest = &self.bytes[self.start..];
-            // Only a large value makes the window grow so.
-            if rest.len() > 2 * WINDOW && limits::values(rest) > MAX_VALUES {
+            if rest.len() > LARGE && limits::values(rest) > MAX_VALUES {
                 return Err(ImportError::at(&self.origin(), too_many_values()));
             }
             let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<T>();

@@ -4,7 +4,9 @@
 //! the objects in `default`, the binding would grant nothing, and the chart would seem harmless.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -59,9 +61,10 @@ impl Release {
 
     /// Whether the object lacks the namespace that its kind needs.
     fn note(&mut self, draft: &Draft) -> Option<bool> {
+        static UID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("\"uid\""));
         // What comes from an API server has a uid, and is not parsed twice.
-        let kind =
-            Kind::of(draft.api_version.as_deref(), &draft.kind).filter(|_| !draft.json.text().contains("\"uid\""))?;
+        let kind = Kind::of(draft.api_version.as_deref(), &draft.kind)
+            .filter(|_| UID.find(draft.json.text().as_bytes()).is_none())?;
         let Places { metadata, subjects } = draft.json.root().parse().ok()?;
         self.subjects.extend(subjects.into_iter().flatten().map(Place::split));
         let place = metadata.split();

@@ -63,7 +63,7 @@ fn text_as_windows_saves_it_gives_the_same_result() {
 
 #[test]
 fn the_end_of_the_json_window_may_fall_on_any_byte() {
-    const WINDOW: usize = 1 << 20;
+    const WINDOW: usize = 256 << 10;
     let head = r#"{"kind":"List","items":[{"kind":"Widget","metadata":{"name":"widget"},"padding":""#;
     let tail = r#"","x":[-1.5e+3,"é\n",true]},{"kind":"Node","metadata":{"name":"last"}}]}"#;
     for cut in 0..32 {

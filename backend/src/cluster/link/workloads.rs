@@ -68,7 +68,7 @@ fn gather<'a>(cluster: &'a Cluster, manifests: &'a Manifests) -> BTreeMap<Worklo
     for (id, manifest) in manifests.iter() {
         match manifest {
             Manifest::Controller(controller) => {
-                let retired = controller.owner.is_some() && controller.spec.replicas == Some(0);
+                let retired = controller.owner().is_some() && controller.spec.replicas == Some(0);
                 let is_replica_set = cluster.objects[id].key.typed_kind() == Some(Kind::ReplicaSet);
                 if !(is_replica_set && (retired || deployment_of(controller).is_some()))
                     && let Some(key) = own(id)
@@ -93,7 +93,7 @@ fn gather<'a>(cluster: &'a Cluster, manifests: &'a Manifests) -> BTreeMap<Worklo
 }
 
 fn deployment_of(replica_set: &Controller) -> Option<&str> {
-    let owner = replica_set.owner.as_deref()?;
+    let owner = replica_set.owner()?;
     (Kind::of(owner.api_version.as_deref(), &owner.kind) == Some(Kind::Deployment)).then_some(&owner.name)
 }
 
@@ -144,7 +144,8 @@ fn workload(
         controller.status.conditions.iter().any(|condition| condition.holds("Complete") || condition.holds("Failed"))
     };
     let unfinished = members.pods.iter().any(|(_, pod)| !pod.phase.is_finished());
-    let packaged = controller.is_some_and(|controller| is_packaged(&controller.labels)) || is_packaged(&labels);
+    let packaged =
+        controller.is_some_and(|controller| is_packaged(&controller.metadata.labels)) || is_packaged(&labels);
     Some(Workload {
         namespace,
         name: name.to_owned(),

@@ -2,17 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::meta::{Labelled, nullable};
+use super::meta::{Labelled, Marked, nullable};
 use crate::cluster::name::Principal;
 use crate::cluster::pod_spec::Named;
-use crate::cluster::selector::{Labels, Selector};
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Marked {
-    pub labels: Labels,
-    pub annotations: Labels,
-}
+use crate::cluster::selector::Selector;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -42,12 +42,6 @@ pub struct Meta {
     pub uid: Option<String>,
 }
 
-impl Meta {
-    pub fn controller(&self) -> Option<&Owner> {
-        self.owner_references.iter().find(|owner| owner.controls())
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Owner {
@@ -64,13 +58,28 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn controls(&self) -> bool {
-        self.controller == Some(true)
+    pub fn controller(owners: &[Self]) -> Option<&Self> {
+        owners.iter().find(|owner| owner.controller == Some(true))
     }
 }
 
+/// This and the next two are the parts of the metadata that some kinds keep.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Labelled {
     pub labels: Arc<Labels>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owned {
+    pub labels: Arc<Labels>,
+    pub owner_references: Vec<Owner>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Marked {
+    pub labels: Labels,
+    pub annotations: Labels,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{AwsMapping, Controller, Manifest, Meta, Owner, Pod, PodText};
+use super::{AwsMapping, Controller, Manifest, Owner, Pod, PodText};
 use crate::cluster::collection::Gap;
 use crate::cluster::draft::{DigestError, plain_cause, read, value};
 use crate::cluster::kind::Kind;
@@ -76,9 +76,9 @@ impl Reader {
     }
 
     pub fn pod(&mut self, pod: PodText, node: Option<&str>, spec: Arc<PodSpec>) -> Manifest {
-        let (mut meta, status) = (pod.metadata, pod.status.unwrap_or_default());
+        let (meta, status) = (pod.metadata, pod.status.unwrap_or_default());
         Manifest::Pod(Pod {
-            owner: self.owner(&mut meta),
+            owner: Owner::controller(&meta.owner_references).map(|owner| self.owners.share_copy(owner)),
             spec,
             node: node.filter(|node| !node.is_empty()).map(|node| self.nodes.share(node)),
             phase: status.phase.unwrap_or_default(),
@@ -90,14 +90,9 @@ impl Reader {
         })
     }
 
-    fn owner(&mut self, meta: &mut Meta) -> Option<Arc<Owner>> {
-        meta.owner_references.drain(..).find(Owner::controls).map(|owner| self.owners.share(owner))
-    }
-
     fn controller(&mut self, object: Part<'_>, key: &Key) -> Result<Controller, DigestError> {
         let mut controller: Controller = read(object, key, "")?;
-        let mut meta = object.get("metadata").map_or(Ok(Meta::default()), |meta| read(meta, key, "metadata"))?;
-        (controller.owner, controller.labels) = (self.owner(&mut meta), self.labels.share(meta.labels));
+        controller.metadata.labels = self.labels.share(controller.metadata.labels);
         let (template, [pointer, path]) = controller.template_mut();
         template.metadata.labels = self.labels.share(template.metadata.labels.clone());
         if let Some(spec) = object.pointer(pointer) {

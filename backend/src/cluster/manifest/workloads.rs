@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::meta::{Labelled, Meta, Owner, nullable};
+use super::meta::{Labelled, Meta, Owned, Owner, nullable};
 use crate::cluster::draft::DigestError;
 use crate::cluster::outline::Part;
 use crate::cluster::pod_spec::PodSpec;
@@ -106,10 +106,7 @@ impl Condition {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Controller {
-    #[serde(skip)]
-    pub labels: Arc<Labels>,
-    #[serde(skip)]
-    pub owner: Option<Arc<Owner>>,
+    pub metadata: Owned,
     pub spec: ControllerSpec,
     pub status: ControllerStatus,
 }
@@ -119,13 +116,23 @@ pub struct Controller {
 pub struct ControllerSpec {
     pub replicas: Option<i64>,
     pub template: Template,
-    pub job_template: Option<Box<Controller>>,
+    pub job_template: Option<Box<JobTemplate>>,
     pub suspend: bool,
     pub paused: bool,
     pub backoff_limit: Option<i64>,
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct JobTemplate {
+    pub spec: ControllerSpec,
+}
+
 impl Controller {
+    pub fn owner(&self) -> Option<&Owner> {
+        Owner::controller(&self.metadata.owner_references)
+    }
+
     pub fn template(&self) -> &Template {
         self.spec.job_template.as_ref().map_or(&self.spec.template, |job| &job.spec.template)
     }

@@ -8,6 +8,7 @@ mod deserializer;
 mod scan;
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 use scan::{Scan, Token};
@@ -29,7 +30,7 @@ impl<'a> Outline<'a> {
         let text = text.into();
         match scan::first_value(text.as_bytes()).filter(|scan| text[scan.end..].trim_ascii().is_empty()) {
             Some(scan) => Self::new(text, scan),
-            None => Self { tokens: vec![Token::new(0, text.len(), 0)], text, is_shallow: false },
+            None => Self { tokens: vec![Token::new(0, 0..text.len())], text, is_shallow: false },
         }
     }
 
@@ -53,6 +54,10 @@ impl<'a> Outline<'a> {
 
     pub fn into_text(self) -> String {
         self.text.into_owned()
+    }
+
+    pub fn has_null(&self) -> bool {
+        self.tokens.iter().any(|token| token.opening == b'n')
     }
 
     /// Whether it is sure to parse, and has no key twice in one map.
@@ -88,11 +93,17 @@ impl<'a> Part<'a> {
     }
 
     pub fn is_null(self) -> bool {
-        self.text() == "null"
+        self.opening() == b'n'
     }
 
     pub fn as_str(self) -> Option<Cow<'a, str>> {
         self.unescaped().map(Cow::Borrowed).or_else(|| serde_json::from_str(self.text()).ok().map(Cow::Owned))
+    }
+
+    /// Whether it is this string.
+    pub fn is(self, text: &str) -> bool {
+        let token = self.token();
+        (!token.is_plain || token.span().len() == text.len() + 2) && self.as_str().is_some_and(|own| own == text)
     }
 
     /// A map's keys and values.
@@ -103,7 +114,7 @@ impl<'a> Part<'a> {
 
     /// The last of two equal keys wins.
     pub fn get(self, field: &str) -> Option<Self> {
-        self.fields().filter(|(key, _)| key.as_str().is_some_and(|key| key == field)).last().map(|(_, value)| value)
+        self.fields().filter(|(key, _)| key.is(field)).last().map(|(_, value)| value)
     }
 
     /// Follows a JSON pointer through maps.
@@ -121,22 +132,40 @@ impl<'a> Part<'a> {
         self.outline.is_shallow.then(|| T::deserialize(self).ok())?
     }
 
+    /// As [`Self::parse`], but quicker, and without the field that has `omitted` as its value.
+    pub fn to_value(self, omitted: Option<Self>) -> serde_json::Result<Value> {
+        match self.opening() {
+            b'{' if self.outline.is_shallow => {
+                let mut fields = Vec::with_capacity(self.within(b'{').count() / 2);
+                for (key, value) in
+                    self.fields().filter(|(_, value)| omitted.is_none_or(|own| own.index != value.index))
+                {
+                    fields.push((key.parse::<String>()?, value.to_value(omitted)?));
+                }
+                Ok(Value::from_iter(fields))
+            }
+            b'[' if self.outline.is_shallow => self.within(b'[').map(|item| item.to_value(omitted)).collect(),
+            _ => self.unescaped().map_or_else(|| self.parse(), |text| Ok(text.into())),
+        }
+    }
+
     fn token(self) -> Token {
         self.outline.tokens[self.index]
     }
 
     fn opening(self) -> u8 {
-        self.outline.text.as_bytes().get(self.token().span().start).copied().unwrap_or_default()
+        self.token().opening
     }
 
     /// A string's text, if it has no escapes.
     fn unescaped(self) -> Option<&'a str> {
-        self.text().strip_prefix('"')?.strip_suffix('"').filter(|_| self.token().count() == 0)
+        let Range { start, end } = self.token().span();
+        self.token().is_plain.then(|| &self.outline.text[start + 1..end - 1])
     }
 
     /// What lies directly within it, if it opens with this bracket.
     fn within(self, bracket: u8) -> Within<'a> {
-        let count = if self.opening() == bracket { self.token().count() } else { 0 };
+        let count = if self.opening() == bracket { self.token().inner as usize } else { 0 };
         Within { next: Self { index: self.index + 1, ..self }, end: self.index + 1 + count }
     }
 }
@@ -152,7 +181,7 @@ impl<'a> Iterator for Within<'a> {
 
     fn next(&mut self) -> Option<Part<'a>> {
         let part = Some(self.next).filter(|part| part.index < self.end)?;
-        self.next.index += 1 + if part.opening() == b'"' { 0 } else { part.token().count() };
+        self.next.index += 1 + part.token().inner as usize;
         Some(part)
     }
 
@@ -195,6 +224,7 @@ mod tests {
             prop_assert_eq!(outline.as_ref().map(Outline::text), expected);
             if let Some(outline) = outline {
                 prop_assert_eq!(outline.root().quickly::<Value>(), serde_json::from_str(outline.text()).ok());
+                prop_assert_eq!(outline.root().to_value(None).ok(), serde_json::from_str(outline.text()).ok());
             }
         }
     }

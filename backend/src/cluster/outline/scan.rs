@@ -6,21 +6,25 @@ use serde::de::IgnoredAny;
 
 /// A key or a value.
 #[derive(Clone, Copy)]
-pub struct Token([u32; 3]);
+pub struct Token {
+    start: u32,
+    end: u32,
+    /// How many tokens lie within it, at any depth.
+    pub inner: u32,
+    /// Its first byte.
+    pub opening: u8,
+    /// It is a string without escapes.
+    pub is_plain: bool,
+}
 
 impl Token {
-    /// The limit on an object's size keeps these small.
-    pub fn new(start: usize, end: usize, count: usize) -> Self {
-        Self([start as u32, end as u32, count as u32])
+    /// The limit on an object's size keeps places small.
+    pub fn new(opening: u8, span: Range<usize>) -> Self {
+        Self { start: span.start as u32, end: span.end as u32, inner: 0, opening, is_plain: false }
     }
 
     pub fn span(self) -> Range<usize> {
-        self.0[0] as usize..self.0[1] as usize
-    }
-
-    /// How many tokens a map or a list holds, at any depth, or how many escapes a string has.
-    pub fn count(self) -> usize {
-        self.0[2] as usize
+        self.start as usize..self.end as usize
     }
 }
 
@@ -31,13 +35,13 @@ pub struct Scan {
     pub end: usize,
 }
 
-/// Enough for most pods.
-const USUAL_TOKENS: usize = 1024;
+/// Enough for most objects.
+const USUAL_TOKENS: usize = 512;
 const EACH_BYTE: u64 = u64::from_le_bytes([1; 8]);
 
 /// Gives nothing if the value is invalid or cut short.
 pub fn first_value(text: &[u8]) -> Option<Scan> {
-    let mut tokens = Vec::with_capacity(USUAL_TOKENS);
+    let mut tokens = Vec::with_capacity(USUAL_TOKENS.min(text.len() / 4));
     // The token and the closing bracket of each map and list that is open.
     let mut open: Vec<(usize, u8)> = Vec::with_capacity(16);
     let (mut at, mut depth) = (0, 0);
@@ -48,7 +52,7 @@ pub fn first_value(text: &[u8]) -> Option<Scan> {
             b'{' | b'[' => {
                 let closing = if opening == b'{' { b'}' } else { b']' };
                 open.push((tokens.len(), closing));
-                tokens.push(Token::new(start, start, 0));
+                tokens.push(Token::new(opening, start..start));
                 depth = depth.max(open.len());
                 let (first, byte) = next(text, start + 1)?;
                 if byte != closing {
@@ -71,7 +75,7 @@ pub fn first_value(text: &[u8]) -> Option<Scan> {
                 b',' if closing == b'}' => break at = key(text, at, &mut tokens)?,
                 b',' => break,
                 _ if byte == closing => {
-                    tokens[index] = Token::new(tokens[index].span().start, at, tokens.len() - index - 1)
+                    tokens[index] = Token { end: at as u32, inner: (tokens.len() - index - 1) as u32, ..tokens[index] };
                 }
                 _ => return None,
             }
@@ -114,7 +118,7 @@ fn next(text: &[u8], mut at: usize) -> Option<(usize, u8)> {
 fn key(text: &[u8], at: usize, tokens: &mut Vec<Token>) -> Option<usize> {
     let (start, b'"') = next(text, at)? else { return None };
     let (colon, b':') = next(text, string(text, start, tokens)?)? else { return None };
-    Some(colon + 1)
+    Some(colon + 1 + usize::from(text.get(colon + 1) == Some(&b' ')))
 }
 
 #[inline(always)]
@@ -122,7 +126,7 @@ fn string(text: &[u8], start: usize, tokens: &mut Vec<Token>) -> Option<usize> {
     // Sets the top bit of the first byte that is below the bound, and of none before it.
     let below = |word: u64, bound: u8| word.wrapping_sub(EACH_BYTE * u64::from(bound)) & !word & (EACH_BYTE << 7);
     let equal = |word: u64, byte: u8| below(word ^ (EACH_BYTE * u64::from(byte)), 1);
-    let (mut at, mut escapes) = (start + 1, 0);
+    let (mut at, mut is_plain) = (start + 1, true);
     loop {
         let word = word(text, at);
         let stops = equal(word, b'"') | equal(word, b'\\') | below(word, b' ');
@@ -132,10 +136,10 @@ fn string(text: &[u8], start: usize, tokens: &mut Vec<Token>) -> Option<usize> {
         }
         at += stops.trailing_zeros() as usize / 8;
         if *text.get(at)? == b'"' {
-            tokens.push(Token::new(start, at + 1, escapes));
+            tokens.push(Token { is_plain, ..Token::new(b'"', start..at + 1) });
             return Some(at + 1);
         }
-        escapes += 1;
+        is_plain = false;
         at += match &text[at..] {
             [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
             [b'\\', b'u', digits @ ..] if digits.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
@@ -153,6 +157,6 @@ fn literal(text: &[u8], start: usize, tokens: &mut Vec<Token>) -> Option<usize> 
         [b'1'..=b'9', digits @ ..] if digits.iter().all(u8::is_ascii_digit) => true,
         other => serde_json::from_slice::<IgnoredAny>(other).is_ok(),
     };
-    tokens.push(Token::new(start, start + length, 0));
+    tokens.push(Token::new(*rest.first()?, start..start + length));
     is_valid.then_some(start + length)
 }

@@ -150,8 +150,8 @@ pub fn nested(value: &mut Value) {
         Value::String(text) => credentials::urls(text),
         Value::Array(items) => items.iter_mut().for_each(nested),
         Value::Object(fields) => {
-            let is =
-                |kind| fields.get("kind").and_then(Value::as_str).is_some_and(|own| own.eq_ignore_ascii_case(kind));
+            let kind = fields.get("kind").and_then(Value::as_str).unwrap_or_default();
+            let is = |wanted| kind.eq_ignore_ascii_case(wanted);
             if is("Secret") {
                 secret(fields);
             } else if is("SecretList") {
@@ -198,7 +198,8 @@ pub fn nested(value: &mut Value) {
 /// Whether text is a manifest with a Secret in it, as the Helm values in a custom resource can be.
 fn spells_a_secret(text: &str) -> bool {
     let has_any = |marks: [&str; 3]| marks.iter().any(|mark| text.contains(mark));
-    text.contains("Secret")
+    text.len() >= "kind: Secret data:".len()
+        && text.contains("Secret")
         && has_any(["kind: Secret", r#""kind":"Secret""#, r#""kind": "Secret""#])
         && (text.contains("stringData") || has_any(["\ndata:", " data:", r#""data":"#]))
 }
