@@ -2,8 +2,8 @@
 
 /** The fitted diagram is never enlarged beyond this. */
 const MAX_FIT = 1.15;
-/** It opens no smaller than this, even if it must then be panned. */
-const LEGIBLE = 0.85;
+/** It opens no smaller than this, even if it must then be panned. A path's words are also beside it. */
+const LEGIBLE = { tree: 0.8, path: 0.62 };
 const PAN_STEP = 60;
 const ZOOM_STEP = 1.25;
 /** A press that moves less than this many pixels is a click. */
@@ -40,9 +40,10 @@ function makeZoomable(svg) {
   };
   const start = () => {
     fit();
-    view.scale = Math.max(view.scale, LEGIBLE);
+    const isTree = svg.closest(".trees") !== null;
+    view.scale = Math.max(view.scale, isTree ? LEGIBLE.tree : LEGIBLE.path);
     draw();
-    reveal(svg.querySelector(`.box[href="${CSS.escape(location.hash)}"]`) ?? svg.querySelector(".box"));
+    reveal(svg.querySelector(`.box[href="${CSS.escape(location.hash)}"]`) ?? svg.querySelector(isTree ? ".end" : ".box"));
   };
   /** @type {(right: number, down: number) => void} In pixels. */
   const pan = (right, down) => {

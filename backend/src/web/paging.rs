@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::error::WebError;
 
-const PAGE_SIZE: usize = 100;
+pub const PAGE_SIZE: usize = 100;
 /// How many items a [`Few`] has before it only counts the rest.
 const LISTED: usize = 50;
 

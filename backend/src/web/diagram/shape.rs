@@ -17,7 +17,6 @@ const ASIDE: f64 = 68.0;
 /// In characters and in lines.
 const STEP_LINE: usize = 46;
 const STEP_LINES: usize = 5;
-const NAME_LINE: usize = 32;
 const END_LINE: usize = 44;
 const END_LINES: usize = 8;
 
@@ -61,8 +60,12 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn name(name: impl ToString, link: Option<String>) -> Self {
-        Self { text: shortened(&name.to_string(), NAME_LINE), link }
+    /// In characters: what a name may take, and what it may where the room is scarce.
+    pub const WIDE: usize = 32;
+    pub const NARROW: usize = 23;
+
+    pub fn name(name: impl ToString, most: usize, link: Option<String>) -> Self {
+        Self { text: shortened(&name.to_string(), most), link }
     }
 }
 

@@ -52,7 +52,7 @@ pub fn draw(question: &Question, route: &Route) -> Diagram {
 
     let target = shapes.len();
     let mut end = Shape::end(Role::Target, [&route.target]);
-    end.lines.extend(route.through.iter().map(|part| Line::name(format!("at {part}"), None)));
+    end.lines.extend(route.through.iter().map(|part| Line::name(format!("at {part}"), Line::WIDE, None)));
     shapes.push(end);
     let mut links = BTreeSet::new();
     for &foothold in &route.footholds {

@@ -26,6 +26,8 @@ use crate::web::state::Loaded;
 /// How many boxes are drawn at first, and on request. The table has the rest.
 const FEW_BOXES: usize = 10;
 const MANY_BOXES: usize = 60;
+/// So many ranks of wide boxes fit across a laptop's screen.
+const SHALLOW: usize = 3;
 /// How many of its members a box lists, and its entry beside the diagram.
 const LISTED: usize = 10;
 
@@ -119,18 +121,24 @@ fn choose(tree: &Tree, most: usize) -> IndexSet<usize> {
     drawn
 }
 
-fn shape(question: &Question, index: usize, branch: &Branch) -> Shape {
+fn shape(question: &Question, index: usize, branch: &Branch, room: usize) -> Shape {
     let (address, members, anchor) = (&question.address, &branch.members, format!("group-{index}"));
     let expanded = members.len() > 1 && address.has("expand", index);
     let is_target = |member: &Thing| *member == Thing::ADMIN || question.to.contains(member);
     let jewel = |member| if question.mode == Mode::Reach && is_target(member) { "★ " } else { "" };
     let listed = members.iter().take(if expanded { LISTED } else { 1 });
     let mut lines: Vec<Line> = listed
-        .map(|member| Line::name(format!("{}{member}", jewel(member)), expanded.then(|| question.path_for(member))))
+        .map(|member| {
+            Line::name(
+                format!("{}{member}", jewel(member)),
+                if expanded { Line::WIDE } else { room },
+                expanded.then(|| question.path_for(member)),
+            )
+        })
         .collect();
     if expanded && members.len() > LISTED {
         let table = question.asked.setting("view", "table").with("group", index);
-        lines.push(Line::name(format!("and {} more", figure(members.len() - LISTED)), Some(table.to_string())));
+        lines.push(Line::name(format!("and {} more", figure(members.len() - LISTED)), room, Some(table.to_string())));
     }
     let mut shape = Shape::names(&some_of(members.iter()), lines);
     shape.status = Some(branch.link.status);
@@ -149,9 +157,11 @@ fn draw(question: &Question, tree: &Tree, drawn: &IndexSet<usize>) -> Diagram {
     let (inwards, root) = (question.mode == Mode::Sources, drawn.len());
     let end =
         if inwards { Shape::end(Role::Target, question.targets()) } else { Shape::end(Role::Foothold, &question.from) };
-    let mut shapes: Vec<Shape> = drawn.iter().map(|&index| shape(question, index, &tree.branches[index])).collect();
-    // The boxes that are equally far from the root stand in one rank.
     let depths: Vec<usize> = drawn.iter().map(|&index| tree.lineage(index).count()).collect();
+    let room = if depths.iter().any(|&depth| depth > SHALLOW) { Line::NARROW } else { Line::WIDE };
+    let mut shapes: Vec<Shape> =
+        drawn.iter().map(|&index| shape(question, index, &tree.branches[index], room)).collect();
+    // The boxes that are equally far from the root stand in one rank.
     let widths: Vec<f64> = shapes.iter().map(Shape::width).collect();
     for (shape, own) in shapes.iter_mut().zip(&depths) {
         let rank = depths.iter().zip(&widths).filter(|(depth, _)| *depth == own);

@@ -16,8 +16,8 @@ use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
 const STATUSES: &[Status] = &[Status::Open, Status::Possible, Status::Blocked];
-/// This many footholds of one sort, with the same cause, are one row.
-const CROWD: usize = 4;
+/// This many footholds with the same cause are one row.
+const CROWD: usize = 3;
 
 #[derive(Deserialize)]
 struct Filter {
@@ -38,14 +38,7 @@ struct Exposure<'a> {
     cause: Option<&'a str>,
     /// Those that some foothold's best path uses.
     techniques: Vec<String>,
-    page: Page<Class<Foothold<'a>>>,
-}
-
-struct Foothold<'a> {
-    record: ExposureRecord,
-    noun: &'static str,
-    cause: &'a str,
-    mark: Option<Mark>,
+    page: Page<Class<(ExposureRecord, &'a str, Option<Mark>)>>,
 }
 
 pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Rendered {
@@ -69,15 +62,9 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
         let rows = exposure.rows.iter().filter(wanted).collect();
         let likeness = |row: &&Row| {
             let (cause, accepted) = (exposure.classes[row.class].cause, accepted.covers(analysis, Source::Path(row)));
-            let noun = row.subject.noun(&analysis.cluster);
-            filter.cause.is_none().then_some((cause, row.status, row.standing, noun, accepted))
+            filter.cause.is_none().then_some((cause, row.status, row.standing == Standing::Expected, accepted))
         };
-        let item = |row| Foothold {
-            record: ExposureRecord::new(analysis, row),
-            noun: row.subject.noun(&analysis.cluster),
-            cause: title(row),
-            mark: accepted.mark(analysis, Source::Path(row)),
-        };
+        let item = |row| (ExposureRecord::new(analysis, row), title(row), accepted.mark(analysis, Source::Path(row)));
         let page = Page::folded(CROWD, rows, query.as_deref(), likeness, item);
         let cause = filter.cause.and_then(|cause| exposure.causes.get(cause)).map(|cause| cause.title.as_str());
         let techniques: BTreeSet<_> = exposure.classes.iter().flat_map(|class| class.outline.techniques()).collect();

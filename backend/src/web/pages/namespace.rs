@@ -8,7 +8,7 @@ use crate::analysis::{Analysis, Row, Subject};
 use crate::cluster::Namespace;
 use crate::graph::Status;
 use crate::web::frame::{Frame, Tab, escaped};
-use crate::web::paging::{Few, Page};
+use crate::web::paging::{Few, PAGE_SIZE, Page};
 use crate::web::render::{Rendered, render};
 
 #[derive(Template)]
@@ -52,6 +52,6 @@ pub fn show(frame: Frame<'_>, analysis: &Analysis, name: &str, query: Option<&st
         workloads: rated(namespace.workloads.iter().map(workload)),
         accounts: rated(namespace.accounts.iter().map(account)),
         secrets: namespace.secrets.iter().map(|&secret| Thing::secret(cluster, secret)).collect(),
-        page: subjects(analysis, |binding| binding.namespace == Some(id), query),
+        page: subjects(analysis, |binding| binding.namespace == Some(id), PAGE_SIZE, query),
     })
 }

@@ -15,8 +15,8 @@ use crate::web::render::{Rendered, render};
 
 /// How many rules are listed. The page of a holder has them all.
 const RULES: usize = 300;
-/// How many subjects a page lists, so that what follows them stays near.
-const SUBJECTS: usize = 20;
+/// How many holders a page lists, so that the rules beneath them stay near.
+const HOLDERS: usize = 8;
 
 #[derive(Template)]
 #[template(path = "role.html")]
@@ -41,13 +41,18 @@ pub struct Bound {
 }
 
 /// The subjects of the bindings, the worst first.
-pub fn subjects(analysis: &Analysis, wanted: impl Fn(&Binding) -> bool, query: Option<&str>) -> Page<Bound> {
+pub fn subjects(
+    analysis: &Analysis,
+    wanted: impl Fn(&Binding) -> bool,
+    size: usize,
+    query: Option<&str>,
+) -> Page<Bound> {
     let cluster = &analysis.cluster;
     let status = |subject| analysis.exposure.of(Subject::Identity(subject)).map_or(Status::None, |row| row.status);
     let bindings = cluster.bindings.iter().filter(|(_, binding)| wanted(binding));
     let all: BTreeSet<_> =
         bindings.flat_map(|(id, binding)| binding.subjects.iter().map(move |&one| (status(one), one, id))).collect();
-    Page::sized(SUBJECTS, all.into_iter().collect(), query, |(status, subject, binding)| Bound {
+    Page::sized(size, all.into_iter().collect(), query, |(status, subject, binding)| Bound {
         subject: Thing::identity(cluster, subject),
         status,
         binding: Reference::to(cluster, cluster.bindings[binding].object),
@@ -66,6 +71,6 @@ pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Thing, query: Option<&
         origin: Reference::to_role(cluster, id).origin,
         rules: rbac.rules(id).map(|(rule, _)| RuleRow::new(cluster, id, rule)).collect(),
         feeds: fed.map(|other| Thing::role(cluster, other)).collect(),
-        page: subjects(analysis, |binding| binding.role == id, query),
+        page: subjects(analysis, |binding| binding.role == id, HOLDERS, query),
     })
 }
