@@ -113,9 +113,6 @@ impl Client {
         files: Vec<PathBuf>,
         timeout: Duration,
     ) -> Result<Self, LiveError> {
-        // rustls will not choose when a build has two providers, as the tests' does. This fails only if one is set.
-        #[expect(deprecated, reason = "kube is built with ring, which has no post-quantum key exchange")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         // kube's own retries would wait for many minutes on a dead API, or on a disruption budget.
         config.default_retry = false;
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());

@@ -74,6 +74,8 @@ impl Api {
                 Some(ClientCert::new_with_certs(&certificate(public), PrivateKey::from_pem(key.as_bytes()).unwrap()))
             }
         };
+        #[expect(deprecated, reason = "the product is built with ring, and a second provider would slow the build")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let tls =
             TlsConfig::builder().root_certs(RootCerts::new_with_certs(&certificate(authority))).client_cert(client);
         let config = Agent::config_builder()
