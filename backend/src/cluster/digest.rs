@@ -12,38 +12,71 @@ use super::pod_digest::PodDigester;
 use super::redact;
 use super::shared::Pool;
 
+/// How many objects have asked for a name with each `generateName`.
+type Generated = FxHashMap<String, usize>;
+
 #[derive(Default)]
 pub struct Digester {
     pub manifests: manifest::Reader,
-    names: Names,
+    words: Pool<str>,
+    generated: Generated,
     pods: PodDigester,
 }
 
 impl Digester {
-    pub fn digest(&mut self, draft: Draft) -> Result<(Object, Manifest), DigestError> {
+    /// `ahead` is of the same draft.
+    pub fn digest(&mut self, draft: Draft, ahead: Option<Redacted>) -> Result<(Object, Manifest), DigestError> {
         let kind = Kind::of(draft.api_version.as_deref(), &draft.kind);
         if kind == Some(Kind::Pod) {
             let mut pod = PodText::read(draft.json.root())?;
-            let key = self.names.key(&draft, kind, &mut pod.metadata)?;
+            complete(&mut pod.metadata, &draft, kind, Some(&mut self.generated))?;
+            let key = self.key(&draft, kind, &pod.metadata.namespace, pod.metadata.name.clone());
             return self.pods.digest(key, pod, draft, &mut self.manifests);
         }
-        let mut value = redacted(&draft, kind)?;
+        let Redacted { namespace, name, json } =
+            ahead.map_or_else(|| Redacted::of(&draft, kind, Some(&mut self.generated)), Ok)?;
+        let object = Object::new(self.key(&draft, kind, &namespace, name), draft.origin, &json);
+        let manifest = self.manifests.read(&object)?;
+        Ok((object, manifest))
+    }
+
+    fn key(&mut self, draft: &Draft, kind: Option<Kind>, namespace: &str, name: String) -> Key {
+        let group = kind.map_or_else(|| draft.api_version.as_deref().map_or("", group_of), |kind| kind.group());
+        let [kind, group, namespace] = [&draft.kind, group, namespace].map(|text| self.words.share(text));
+        Key { kind, group, namespace, name }
+    }
+}
+
+/// An object other than a pod, as it is kept.
+pub struct Redacted {
+    namespace: String,
+    name: String,
+    json: String,
+}
+
+impl Redacted {
+    /// Makes it on any thread. A pod, an object whose name is yet to be generated and a faulty one wait their turn.
+    pub fn ahead(draft: &Draft) -> Option<Self> {
+        let kind = Kind::of(draft.api_version.as_deref(), &draft.kind);
+        (kind != Some(Kind::Pod)).then(|| Self::of(draft, kind, None).ok())?
+    }
+
+    fn of(draft: &Draft, kind: Option<Kind>, generated: Option<&mut Generated>) -> Result<Self, DigestError> {
+        let mut value = redacted(draft, kind)?;
         let mut meta: Meta = match value.get("metadata").filter(|meta| !meta.is_null()) {
             Some(meta) => typed(meta, &draft.kind, "metadata")?,
             None => Meta::default(),
         };
-        let key = self.names.key(&draft, kind, &mut meta)?;
+        complete(&mut meta, draft, kind, generated)?;
         let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) else {
-            return Err(DigestError::Nameless(draft.kind));
+            return Err(DigestError::Nameless(draft.kind.clone()));
         };
         metadata.insert("name".to_owned(), meta.name.as_str().into());
         match meta.namespace.as_str() {
             "" => metadata.remove("namespace"),
             namespace => metadata.insert("namespace".to_owned(), namespace.into()),
         };
-        let object = Object::new(key, draft.origin, &compact(&value));
-        let manifest = self.manifests.read(&object)?;
-        Ok((object, manifest))
+        Ok(Self { namespace: meta.namespace, name: meta.name, json: compact(&value) })
     }
 }
 
@@ -66,30 +99,24 @@ fn redacted(draft: &Draft, kind: Option<Kind>) -> Result<Value, DigestError> {
     Ok(value)
 }
 
-#[derive(Default)]
-struct Names {
-    words: Pool<str>,
-    /// How many objects have asked for a name with each `generateName`.
-    generated: FxHashMap<String, usize>,
-}
-
-impl Names {
-    /// Names an object as the API server would, and completes its metadata to agree.
-    fn key(&mut self, draft: &Draft, kind: Option<Kind>, meta: &mut Meta) -> Result<Key, DigestError> {
-        if meta.name.is_empty() {
-            let prefix = meta.generate_name.as_ref().filter(|prefix| !prefix.is_empty());
-            let prefix = prefix.ok_or_else(|| DigestError::Nameless(draft.kind.clone()))?;
-            let count = self.generated.entry(prefix.clone()).or_default();
-            *count += 1;
-            meta.name = format!("{prefix}{count:05}");
-        }
-        match kind.map(Kind::is_namespaced) {
-            Some(true) if meta.namespace.is_empty() => meta.namespace = "default".to_owned(),
-            Some(false) => meta.namespace.clear(),
-            _ => {}
-        }
-        let group = kind.map_or_else(|| draft.api_version.as_deref().map_or("", group_of), |kind| kind.group());
-        let [kind, group, namespace] = [&draft.kind, group, &meta.namespace].map(|text| self.words.share(text));
-        Ok(Key { kind, group, namespace, name: meta.name.clone() })
+/// Gives an object the name and the namespace that the API server would.
+fn complete(
+    meta: &mut Meta,
+    draft: &Draft,
+    kind: Option<Kind>,
+    generated: Option<&mut Generated>,
+) -> Result<(), DigestError> {
+    if meta.name.is_empty() {
+        let prefix = meta.generate_name.as_ref().filter(|prefix| !prefix.is_empty());
+        let (prefix, generated) = prefix.zip(generated).ok_or_else(|| DigestError::Nameless(draft.kind.clone()))?;
+        let count = generated.entry(prefix.clone()).or_default();
+        *count += 1;
+        meta.name = format!("{prefix}{count:05}");
     }
+    match kind.map(Kind::is_namespaced) {
+        Some(true) if meta.namespace.is_empty() => meta.namespace = "default".to_owned(),
+        Some(false) => meta.namespace.clear(),
+        _ => {}
+    }
+    Ok(())
 }

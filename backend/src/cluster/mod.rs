@@ -27,6 +27,7 @@ use std::collections::BTreeMap;
 
 pub use collection::{Collection, Gap, PartialDump};
 pub use control_plane::{ControlPlane, Platform, Version, flag_values};
+pub use digest::Redacted;
 pub use draft::{Draft, compact, plain_cause};
 pub use kind::{Kind, RBAC_GROUP, group_of};
 pub use manifest::{Amount, Phase, Rule};

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::Cluster;
-use super::digest::Digester;
+use super::digest::{Digester, Redacted};
 use super::draft::{DigestError, Draft, compact};
 use super::kind::Kind;
 use super::manifest::{Manifest, Template};
@@ -68,20 +68,24 @@ impl Overlay {
 
     /// Takes an object that an earlier release stored, and so redacted by weaker rules.
     pub fn redact_again(&mut self, stored: &Object) -> Result<(), DigestError> {
-        let (object, manifest) = self.digester.digest(Draft::of(&stored.to_value(), stored.origin.clone()))?;
+        let (object, manifest) = self.digester.digest(Draft::of(&stored.to_value(), stored.origin.clone()), None)?;
         self.entries.replace(Entry(Object { template_changed: stored.template_changed, ..object }, manifest));
         Ok(())
     }
 
     pub fn add(&mut self, draft: Draft) -> Result<&Object, DigestError> {
-        let (mut object, mut manifest) = self.digester.digest(draft)?;
+        self.add_with(draft, None)
+    }
+
+    pub fn add_with(&mut self, draft: Draft, redacted: Option<Redacted>) -> Result<&Object, DigestError> {
+        let (mut object, mut manifest) = self.digester.digest(draft, redacted)?;
         if let Some(Entry(earlier, earlier_manifest)) = self.entries.get(&object.key) {
             let changed = match (earlier_manifest, &manifest) {
                 (Manifest::Controller(old), Manifest::Controller(new)) => differs(old.template(), new.template()),
                 _ => false,
             };
             if let Some(merged) = with_live_fields(&object, earlier, changed) {
-                (object, manifest) = self.digester.digest(Draft::of(&merged, object.origin.clone()))?;
+                (object, manifest) = self.digester.digest(Draft::of(&merged, object.origin.clone()), None)?;
             }
             object.template_changed = changed || earlier.template_changed;
         }

@@ -49,12 +49,7 @@ pub fn read(file: &str, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportEr
         match first {
             // In a YAML stream, whose first document happens to be JSON.
             b'-' | b'#' => {
-                let lines_before = io::repeat(b'\n').take(window.line - 1);
-                return yaml::read(
-                    file,
-                    &mut lines_before.chain(&window.bytes[window.start..]).chain(window.text),
-                    sink,
-                );
+                return yaml::read(file, window.line, &mut window.bytes[window.start..].chain(window.text), sink);
             }
             b'[' => items(&mut window, &mut document)?,
             _ => fields(&mut window, &mut document)?,

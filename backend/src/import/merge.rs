@@ -6,7 +6,7 @@ use super::ImportError;
 use super::limits::Quota;
 use super::release::Release;
 use super::sink::Message;
-use crate::cluster::{Cluster, Collection, Draft, Kind, Object, Overlay, change};
+use crate::cluster::{Cluster, Collection, Draft, Kind, Object, Overlay, Redacted, change};
 
 pub struct Merger {
     overlay: Overlay,
@@ -21,9 +21,9 @@ impl Merger {
 
     pub fn take(&mut self, message: Message) -> Result<(), ImportError> {
         match message {
-            Message::Object(draft) => {
+            Message::Object(draft, redacted) => {
                 if let Some(draft) = self.release.pass(draft) {
-                    return self.add(draft);
+                    return self.add(draft, redacted);
                 }
                 if self.release.is_full() {
                     return self.place();
@@ -39,15 +39,15 @@ impl Merger {
     fn place(&mut self) -> Result<(), ImportError> {
         let (objects, warning) = std::mem::take(&mut self.release).finish();
         self.overlay.warnings.extend(warning);
-        objects.into_iter().try_for_each(|draft| self.add(draft))
+        objects.into_iter().try_for_each(|draft| self.add(draft, None))
     }
 
-    fn add(&mut self, draft: Draft) -> Result<(), ImportError> {
+    fn add(&mut self, draft: Draft, redacted: Option<Redacted>) -> Result<(), ImportError> {
         let origin = draft.origin.clone();
         if draft.api_version.as_deref() == Some(change::API_VERSION) && draft.kind != Collection::KIND {
             return self.overlay.amend(draft.json.text(), &origin).map_err(|cause| ImportError::at(&origin, cause));
         }
-        let object = self.overlay.add(draft).map_err(|cause| ImportError::at(&origin, cause))?;
+        let object = self.overlay.add_with(draft, redacted).map_err(|cause| ImportError::at(&origin, cause))?;
         self.kept.spend(object.own_bytes()).map_err(|cause| ImportError::at(&origin, cause))?;
         let warning = if object.shared_spec.is_none() { mistyped(object) } else { None };
         self.overlay.warnings.extend(warning);

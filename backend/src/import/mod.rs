@@ -15,7 +15,6 @@ mod resources;
 mod sink;
 mod text;
 mod yaml;
-mod yaml_value;
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -67,7 +66,7 @@ pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportEr
     let names = inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ");
     let mut merger = Merger::new()?;
     find(inputs, Wanted::Stored, |message| {
-        progress.0.fetch_add(u64::from(matches!(message, Message::Object(_))), Ordering::Relaxed);
+        progress.0.fetch_add(u64::from(matches!(message, Message::Object(..))), Ordering::Relaxed);
         merger.take(message)
     })?;
     let cluster = merger.finish();
@@ -79,7 +78,7 @@ pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportEr
 pub fn read_objects(inputs: Vec<Input>) -> Result<Vec<Value>, ImportError> {
     let mut objects = Vec::new();
     find(inputs, Wanted::Any, |message| {
-        if let Message::Object(Draft { json, kind, api_version, origin }) = message {
+        if let Message::Object(Draft { json, kind, api_version, origin }, _) = message {
             let mut fields: Map<String, Value> = error::parse(json.text(), &origin)?;
             fields.extend((!kind.is_empty()).then(|| ("kind".to_owned(), kind.into())));
             fields.extend(api_version.map(|version| ("apiVersion".to_owned(), version.into())));

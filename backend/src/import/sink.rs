@@ -2,24 +2,25 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 
 use serde_json::Value;
 
 use super::ImportError;
 use super::limits::Meter;
-use crate::cluster::{Draft, Origin, Outline, compact};
+use crate::cluster::{Draft, Origin, Outline, Redacted, compact};
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;
 const WAITING_BATCHES: usize = 16;
 /// The YAML parser recurses, and at its greatest depth an unoptimized build needs more than a thread's usual stack.
-const FINDER_STACK: usize = 16 << 20;
+pub const PARSER_STACK: usize = 16 << 20;
 /// Further warnings are only counted.
 const MAX_WARNINGS: usize = 200;
 
 pub enum Message {
-    Object(Draft),
+    /// With its redacted form, if the finder had the time to make that.
+    Object(Draft, Option<Redacted>),
     Version(String),
     Warning(String),
     /// One input has been read.
@@ -66,7 +67,7 @@ impl Sink {
         self.recognized();
         self.count(&draft.origin)?;
         self.meter().found_object();
-        self.send(draft.json.text().len(), Message::Object(draft))
+        self.send(draft.json.text().len(), Message::Object(draft, None))
     }
 
     /// Sends an object that was made from another tool's description of it.
@@ -113,7 +114,17 @@ impl Sink {
 
     fn flush(&self) -> Result<(), ImportError> {
         self.0.bytes.set(0);
-        self.0.sender.send(self.0.batch.take()).map_err(|_| ImportError::Interrupted)
+        let mut batch = match self.0.sender.try_send(self.0.batch.take()) {
+            Ok(()) => return Ok(()),
+            Err(TrySendError::Full(batch) | TrySendError::Disconnected(batch)) => batch,
+        };
+        // Rather than wait for the other thread, this one takes over some of its work.
+        for message in batch.iter_mut().filter(|_| !self.wants_any()) {
+            if let Message::Object(draft, redacted) = message {
+                *redacted = Redacted::ahead(draft);
+            }
+        }
+        self.0.sender.send(batch).map_err(|_| ImportError::Interrupted)
     }
 }
 
@@ -125,7 +136,7 @@ pub fn collect(
 ) -> Result<(), ImportError> {
     let (sender, receiver) = sync_channel(WAITING_BATCHES);
     std::thread::scope(|scope| {
-        let finder = std::thread::Builder::new().stack_size(FINDER_STACK).spawn_scoped(scope, || {
+        let finder = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || {
             let (meter, (batch, bytes, documents, warnings)) = (Meter::new()?, Default::default());
             let sink = Sink(Rc::new(Outbox { wanted, sender, batch, bytes, documents, warnings, meter }));
             find(&sink).and(sink.close())

@@ -28,7 +28,7 @@ pub fn read(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportE
     if json::opens(is_named_json, &start) {
         return json::read(name, &mut text, sink);
     }
-    yaml::read(name, &mut text, sink)?;
+    yaml::read(name, 1, &mut text, sink)?;
     // Nearly any text is YAML, so this is all that shows such a file to be damaged.
     if is_named_json && sink.documents() == before { Err(ImportError::Nothing(name.to_owned())) } else { Ok(()) }
 }

@@ -17,3 +17,4 @@ mod policies;
 mod redaction;
 mod samples;
 mod yaml;
+mod yaml_pieces;

@@ -1,4 +1,4 @@
-//! Finds the objects in a stream of YAML documents, without holding a whole List.
+//! Parses any stream of YAML documents on one thread, without holding a whole List.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -11,18 +11,12 @@ use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Spanned};
 
-use super::ImportError;
-use super::document::{Document, Head, skip};
-use super::sink::Sink;
-use super::yaml_value::{Json, Metered, Node, end_object, spend};
+use super::dialect::{self, MAX_ALIASES, MAX_ANCHORED_BYTES, MAX_DEPTH};
+use super::value::{Json, Metered, Node, end_object, spend};
 use crate::cluster::{Origin, Outline, compact, plain_cause};
-
-/// A little less than serde_json reads, which the objects go through next.
-const MAX_DEPTH: usize = 120;
-/// For each document. The parser expands a merge key's value or a complex key before any visitor sees it, so only the
-/// product of these two bounds the memory that that takes.
-const MAX_ALIASES: usize = 1000;
-const MAX_ANCHORED_BYTES: usize = 256 << 10;
+use crate::import::ImportError;
+use crate::import::document::{Document, Head, skip};
+use crate::import::sink::Sink;
 
 thread_local! {
     /// serde-saphyr's stream of documents takes no seed, so this is how a document finds its sink.
@@ -32,34 +26,26 @@ thread_local! {
 struct Reading {
     sink: Sink,
     file: Arc<str>,
+    begun: Option<Document>,
     /// Why the sink refused, which the parser's own error type cannot carry.
     failure: Option<ImportError>,
 }
 
-pub fn read(file: &str, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
-    // One List of a large cluster is one document, so only the limits on aliases and depth stay.
-    let budget = serde_saphyr::budget! {
-        max_reader_input_bytes: None,
-        max_events: usize::MAX,
-        max_nodes: usize::MAX,
-        max_documents: usize::MAX,
-        max_total_scalar_bytes: usize::MAX,
-        max_depth: MAX_DEPTH,
-        max_aliases: MAX_ALIASES,
-        max_recorded_anchor_bytes: MAX_ANCHORED_BYTES,
-        enforce_alias_anchor_ratio: false,
-    };
-    let options = serde_saphyr::options! {
-        legacy_octal_numbers: true,
-        with_snippet: false,
-        // The last of two equal keys wins, as in kubectl.
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::PassThrough,
-        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::Reject,
-        budget: budget,
-    };
-    READING.set(Some(Reading { sink: sink.clone(), file: file.into(), failure: None }));
-    let mut text = Metered::new(text);
-    let mut documents = serde_saphyr::read_with_options::<_, Spanned<Sent>>(&mut text, options);
+/// What came before the text that is left.
+#[derive(Default)]
+pub struct Passed {
+    /// A List whose first items are sent, and its text up to them.
+    pub list: Option<(Document, Vec<u8>)>,
+    /// How many lines followed that.
+    pub lines: u64,
+}
+
+pub fn read(file: &str, passed: Passed, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
+    let (begun, opening) = passed.list.unzip();
+    READING.set(Some(Reading { sink: sink.clone(), file: file.into(), begun, failure: None }));
+    let before = io::Cursor::new(opening.unwrap_or_default()).chain(io::repeat(b'\n').take(passed.lines));
+    let mut text = before.chain(Metered::new(text));
+    let mut documents = serde_saphyr::read_with_options::<_, Spanned<Sent>>(&mut text, dialect::of_streams());
     let outcome = documents.try_for_each(|document| {
         let document = document.map_err(|error| explain(file, &error))?;
         end_object();
@@ -107,9 +93,11 @@ impl Sent {
 
 impl<'de> Deserialize<'de> for Sent {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let reading = READING.with_borrow(|reading| reading.as_ref().map(|r| (r.sink.clone(), r.file.clone())));
-        let (sink, file) = reading.ok_or_else(|| de::Error::custom("no import is under way"))?;
-        input.deserialize_any(Top { document: Document::new(sink), file })
+        let top = READING.with_borrow_mut(|reading| {
+            let Reading { sink, file, begun, .. } = reading.as_mut()?;
+            Some(Top { document: begun.take().unwrap_or_else(|| Document::new(sink.clone())), file: file.clone() })
+        });
+        input.deserialize_any(top.ok_or_else(|| de::Error::custom("no import is under way"))?)
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::limits::{MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
+use crate::import::limits::{MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
 
 /// Aliases may make a file this many times as large, plus a fixed number of bytes.
 const GROWTH: usize = 8;
@@ -32,8 +32,7 @@ pub struct Metered<'a>(&'a mut dyn Read);
 
 impl<'a> Metered<'a> {
     pub fn new(text: &'a mut dyn Read) -> Self {
-        ALLOWANCE.set(FREE_BYTES);
-        end_object();
+        allow(0);
         Self(text)
     }
 }
@@ -45,6 +44,12 @@ impl Read for Metered<'_> {
         OBJECT_BYTES.set(OBJECT_BYTES.get() + count);
         if OBJECT_BYTES.get() > MAX_OBJECT { Err(io::Error::other(too_large())) } else { Ok(count) }
     }
+}
+
+/// Begins on another text, of which so many bytes are read already.
+pub fn allow(bytes: usize) {
+    ALLOWANCE.set(FREE_BYTES + bytes * GROWTH);
+    end_object();
 }
 
 pub fn end_object() {
