@@ -29,6 +29,8 @@ pub struct Passage {
     /// For each policy that is about such requests, its results or the reason why it has none.
     pub hearings: Vec<(PolicyId, Phase, Result<Hearing, String>)>,
     pub changes: Vec<(PolicyId, Changed)>,
+    /// The policies that took it, in either phase.
+    reached: Vec<PolicyId>,
 }
 
 /// The object after a policy has changed it, or else the rule and the fields that it might change.
@@ -130,10 +132,11 @@ impl<'a> Chain<'a> {
     pub(super) fn pass(&self, review: &Review, among: impl Fn(PolicyId) -> bool) -> Passage {
         let (policies, mut concerned) = (&self.admission.policies, self.concerned(&review.target));
         concerned.retain(|&id| among(id));
-        let (mut passage, mut answered) =
-            (Passage { review: review.clone(), hearings: Vec::new(), changes: Vec::new() }, Vec::new());
+        let (hearings, changes, reached) = Default::default();
+        let (mut passage, mut answered) = (Passage { review: review.clone(), hearings, changes, reached }, Vec::new());
         for &id in concerned.iter().filter(|&&id| policies[id].mutating != Route::Hooks(Vec::new())) {
             let Ok(hearing) = self.court.hear(id, Phase::Mutating, &passage.review) else { continue };
+            passage.reached.push(id);
             hearing.ruled.mutations.iter().for_each(|mutation| passage.mutate(id, mutation));
             if !hearing.ruled.results.is_empty() {
                 answered.push(id);
@@ -145,7 +148,9 @@ impl<'a> Chain<'a> {
         for id in concerned {
             let is_asked_again = self.admission.along(&policies[id].validating).next().is_some();
             if is_asked_again || !answered.contains(&id) {
-                passage.hearings.push((id, Phase::Validating, self.court.hear(id, Phase::Validating, validated)));
+                let hearing = self.court.hear(id, Phase::Validating, validated);
+                passage.reached.extend(hearing.is_ok().then_some(id));
+                passage.hearings.push((id, Phase::Validating, hearing));
             }
         }
         passage
@@ -154,6 +159,7 @@ impl<'a> Chain<'a> {
     fn put(&self, review: &Arc<Review>, judgement: &mut Judgement) -> Passage {
         let passage = self.pass(review, |_| true);
         judgement.record(review, self.verdicts(review, &passage));
+        judgement.reached.extend(&passage.reached);
         passage
     }
 

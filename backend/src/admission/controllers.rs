@@ -43,14 +43,15 @@ pub fn next(review: &Review) -> Option<Review> {
     let spec = match made {
         Kind::Pod => template["spec"].clone(),
         Kind::Job => parent["spec"]["jobTemplate"]["spec"].clone(),
-        _ => json!({"selector": parent["spec"]["selector"], "template": template}),
+        _ => Value::from_iter([("selector", parent["spec"]["selector"].clone()), ("template", template.clone())]),
     };
     let owner = json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "name": name, "controller": true});
     let mut metadata: Value = template.get("metadata").filter(|own| own.is_object()).cloned().unwrap_or_default();
     let own = json!({"generateName": format!("{name}-"), "namespace": review.namespace, "ownerReferences": [owner]});
     json_patch::merge(&mut metadata, &own);
-    let object =
-        json!({"apiVersion": made.api_version(), "kind": made.to_string(), "metadata": metadata, "spec": spec});
+    // `json!` would copy these.
+    let mut object = json!({"apiVersion": made.api_version(), "kind": made.to_string()});
+    (object["metadata"], object["spec"]) = (metadata, spec);
     Some(Review {
         target: Target::of(Operation::Create, made),
         name: String::new(),

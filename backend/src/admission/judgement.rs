@@ -28,6 +28,8 @@ pub struct Judgement {
     pub verdicts: Vec<Verdict>,
     /// By their places, and then by their guards.
     pub hindered: Vec<Hindrance>,
+    /// The policies that any of the requests reached, some more than once.
+    pub reached: Vec<PolicyId>,
     heard: usize,
 }
 
@@ -50,6 +52,7 @@ impl Judgement {
         let moved = |own: Hindrance| Hindrance { place: (self.heard + own.place.0, own.place.1), ..own };
         self.hindered.extend(later.hindered.into_iter().map(moved));
         self.verdicts.extend(later.verdicts);
+        self.reached.extend(later.reached);
         self.heard += later.heard;
     }
 
@@ -57,8 +60,8 @@ impl Judgement {
     pub fn hindering(&self, policy: Option<PolicyId>) -> Option<Self> {
         let verdicts = self.verdicts.iter().filter(|own| own.guard.policy() == policy && own.hinders());
         let hindered = self.hindered.iter().filter(|own| own.guard.policy() == policy);
-        let own =
-            Self { verdicts: verdicts.cloned().collect(), hindered: hindered.cloned().collect(), heard: self.heard };
+        let (verdicts, hindered) = (verdicts.cloned().collect(), hindered.cloned().collect());
+        let own = Self { verdicts, hindered, reached: Vec::new(), heard: self.heard };
         Some(own).filter(|own| !own.verdicts.is_empty())
     }
 

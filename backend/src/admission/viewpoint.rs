@@ -32,16 +32,15 @@ pub fn launch_targets() -> Vec<Target> {
 }
 
 impl Viewpoint {
-    /// That of Pod Security, and those of the policies that watch any of the targets, in order.
+    /// That of Pod Security, and those of the policies that watch any of the targets, in order. Then come the same
+    /// policies again, with only what decides whether a request reaches them.
     pub fn all(admission: &Admission, targets: &[Target]) -> Vec<Self> {
         let watchers = admission.watchers_of_any(targets);
         let mutations = watchers.iter().copied().filter(|&id| admission.policies[id].about().mutates);
-        let one = |policy: Option<PolicyId>| {
+        let one = |policy: Option<PolicyId>, parts: &[Part]| {
             let mut reads = Reads::default();
             match policy {
-                Some(id) => {
-                    [Part::Matching, Part::Validation].iter().for_each(|&own| admission.reads(id, own, &mut reads))
-                }
+                Some(id) => parts.iter().for_each(|&part| admission.reads(id, part, &mut reads)),
                 None => {
                     pod_security::reads(&mut reads);
                     pod_standards::reads(&mut reads, false);
@@ -53,7 +52,9 @@ impl Viewpoint {
             }
             Self { policy, reads, policies: policy.into_iter().chain(mutations.clone()).collect() }
         };
-        [None].into_iter().chain(watchers.iter().copied().map(Some)).map(one).collect()
+        let policies = watchers.iter().copied().map(Some);
+        let whole = [None].into_iter().chain(policies.clone()).map(|id| one(id, &[Part::Matching, Part::Validation]));
+        whole.chain(policies.map(|id| one(id, &[Part::Matching]))).collect()
     }
 
     pub fn of_review(&self, chain: &Chain<'_>, review: &Review, digest: &mut Digest) {

@@ -8,13 +8,15 @@ use petgraph::csr::Csr;
 use rustc_hash::FxBuildHasher;
 
 use super::callers::Callers;
+use super::cast::Cast;
 use super::dress::Way;
 use super::fact::{Fact, FactId, Permission};
 use super::fitting::Fitter;
 use super::judging::Docket;
+use super::jury::Jury;
 use super::permissions::Permissions;
 use super::replicas::Replicas;
-use super::scene::{Cast, Use};
+use super::scene::Use;
 use super::technique::Variant;
 use super::trial::Trial;
 use super::victims::Victims;
@@ -32,7 +34,9 @@ pub struct Builder<'a> {
     pub(super) permissions: Permissions,
     /// Whether any policy or webhook could change a step's status.
     pub(super) has_policies: bool,
+    /// For what is settled as a step is offered. The jury's fitters judge the rest.
     pub(super) fitter: Fitter<'a>,
+    pub(super) jury: Jury<'a>,
     pub(super) docket: Docket,
     pub(super) callers: Callers,
     facts: IndexSet<Fact, FxBuildHasher>,
@@ -59,6 +63,7 @@ impl<'a> Builder<'a> {
             permissions: Permissions::new(rbac, admission),
             has_policies,
             fitter: Fitter::new(Trial::new(Chain::deciding(rbac, admission))),
+            jury: Jury::new(rbac, admission),
             docket: Docket::default(),
             callers: Callers::default(),
             facts: IndexSet::default(),
@@ -93,7 +98,7 @@ impl<'a> Builder<'a> {
     }
 
     /// One request of each kind that the guard refuses, or may.
-    pub fn hindered(&self, guard: Guard) -> &[Review] {
+    pub fn hindered(&self, guard: Guard) -> &[Arc<Review>] {
         self.docket.hindered.get(&guard).map_or(&[], Vec::as_slice)
     }
 

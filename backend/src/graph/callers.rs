@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::builder::Builder;
-use super::fact::{CallersId, Fact, FactId, Permission};
+use super::fact::{CallersId, Fact, FactId};
 use crate::admission::PolicyId;
 use crate::admission::review::Caller;
 use crate::cluster::{Id, IdentityId, Principal};
@@ -25,6 +25,14 @@ pub struct Callers {
     holders: FxHashMap<(FactId, Watchers), Rc<[CallersId]>>,
     everyone: FxHashMap<Watchers, Rc<[CallersId]>>,
     classes: IndexSet<Vec<IdentityId>, FxBuildHasher>,
+    gifts: FxHashMap<FactId, Vec<FactId>>,
+}
+
+impl Callers {
+    /// The techniques that have been offered since may have added some.
+    pub fn forget_gifts(&mut self) {
+        self.gifts.clear();
+    }
 }
 
 impl Builder<'_> {
@@ -114,8 +122,12 @@ impl Builder<'_> {
         self.fact(Fact::CanAs(need, class))
     }
 
-    /// The facts by which any held identity can be given the permissions. An administrator can hand on its own role.
-    pub(super) fn gifts(&mut self, permissions: &[Permission]) -> Vec<FactId> {
+    /// The facts by which any held identity can be given the need. An administrator can hand on its own role.
+    pub(super) fn gifts(&mut self, need: FactId) -> Vec<FactId> {
+        if let Some(known) = self.callers.gifts.get(&need) {
+            return known.clone();
+        }
+        let permissions = self.permissions_of(need);
         let scopes: BTreeSet<_> = permissions.iter().flat_map(|permission| [None, permission.scope]).collect();
         let roles = scopes.into_iter().flat_map(|scope| self.roles_at(scope).iter().map(move |&role| (role, scope)));
         let grants = |role| permissions.iter().all(|p| self.rbac.role_allows(role, p.access, p.name.as_deref()));
@@ -127,7 +139,9 @@ impl Builder<'_> {
                 .filter_map(|fact| self.known(fact))
                 .filter(move |_| grants(role))
         });
-        facts.collect()
+        let gifts: Vec<FactId> = facts.collect();
+        self.callers.gifts.insert(need, gifts.clone());
+        gifts
     }
 
     /// To hold an identity is to act as its implicit groups too, but policies still see who it is.

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 
 use super::Step;
 use super::builder::Builder;
+use super::cast::Cast;
 use super::dress::Dress;
 use super::fact::Fact;
-use super::scene::Cast;
 use crate::admission::PolicyId;
 use crate::cluster::{NamespaceId, NodeId};
 

@@ -1,6 +1,6 @@
 //! What an attacker can come to have. No fact is ever retracted.
 
-use super::scene::Cast;
+use super::cast::Cast;
 use crate::admission::Guard;
 use crate::cluster::{Cluster, IdentityId, Name, NamespaceId, NodeId, PodId, RoleId, SecretId, WorkloadId, ids};
 use crate::rbac::Access;

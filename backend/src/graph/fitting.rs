@@ -2,7 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::hash::Hash;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -24,16 +24,16 @@ use crate::rbac::Resource;
 type Search = (&'static Variant, Option<NamespaceId>, Option<Resource>, Opening);
 
 /// The dresses that a search ended with, and the stock that they are from.
-type Found = (Rc<Stock>, Vec<Dress>);
+type Found = (Arc<Stock>, Vec<Dress>);
 
 pub struct Fitter<'a> {
     pub trial: Trial<'a>,
     foresight: OnceCell<Foresight>,
-    stocks: RefCell<FxHashMap<Option<NamespaceId>, Rc<Stock>>>,
+    stocks: RefCell<FxHashMap<Option<NamespaceId>, Arc<Stock>>>,
     /// Steps that differ only in their victim, or in their kind of controller, try no other dresses than the first did.
-    found: RefCell<FxHashMap<Search, Rc<[Dress]>>>,
+    found: RefCell<FxHashMap<Search, Arc<[Dress]>>>,
     /// By all that the guards see of a search for a launch, which then goes the same way in any namespace.
-    elsewhere: RefCell<FxHashMap<u128, Rc<Found>>>,
+    elsewhere: RefCell<FxHashMap<u128, Arc<Found>>>,
 }
 
 /// One step, for one case and one class of callers.
@@ -98,7 +98,7 @@ fn dresses(tried: &[Tried]) -> impl Iterator<Item = Dress> {
 }
 
 impl Fitting<'_> {
-    fn stock(&self) -> Rc<Stock> {
+    fn stock(&self) -> Arc<Stock> {
         let (chain, namespace) = (&self.fitter.trial.chain, self.scene.cast.namespace);
         let new = || namespace.map(|id| Stock::new(self.scene.cluster, chain.admission, id)).unwrap_or_default().into();
         self.fitter.stocks.borrow_mut().entry(namespace).or_insert_with(new).clone()
@@ -166,7 +166,7 @@ impl Fitting<'_> {
             return dresses.iter().filter_map(|dress| self.try_on(from.moved(dress, &stock))).collect();
         }
         let found = search(start);
-        self.fitter.elsewhere.borrow_mut().insert(key, Rc::new((stock, dresses(&found).collect())));
+        self.fitter.elsewhere.borrow_mut().insert(key, Arc::new((stock, dresses(&found).collect())));
         found
     }
 

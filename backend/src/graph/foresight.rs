@@ -2,14 +2,14 @@
 
 use std::cell::RefCell;
 use std::hash::Hash;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cast::Cast;
 use super::dress::Dress;
 use super::ingredients::{Ingredient, Ingredients, Look};
-use super::scene::{Cast, Scene};
+use super::scene::Scene;
 use super::technique::Variant;
 use super::trial::{Attempt, Gist};
 use crate::admission::policy::Disguise;
@@ -75,9 +75,19 @@ impl Foreseen {
 struct Form {
     gist: Gist,
     /// Those of the guards that watch its requests.
-    viewpoints: Vec<usize>,
+    viewpoints: Vec<Viewpoints>,
     /// By a viewpoint and its view. One that hinders nothing has none.
     verdicts: FxHashMap<(usize, u64), Option<Box<Judgement>>>,
+    /// Likewise, where no request reaches the policy. What its rules would read is then of no account.
+    unreached: FxHashSet<(usize, u64)>,
+}
+
+/// One guard's places among the viewpoints.
+#[derive(Clone, Copy)]
+struct Viewpoints {
+    whole: usize,
+    /// Of its matching alone.
+    reach: usize,
 }
 
 #[derive(Default)]
@@ -107,7 +117,7 @@ impl Foresight {
         Self { targets, ingredients, runs_as_the_identity: RefCell::default(), memory: RefCell::default() }
     }
 
-    pub fn look(&self, chain: &Chain<'_>, scene: &Scene<'_>, ingredient: Ingredient) -> Rc<Look> {
+    pub fn look(&self, chain: &Chain<'_>, scene: &Scene<'_>, ingredient: Ingredient) -> Arc<Look> {
         self.ingredients.look(chain, scene, ingredient)
     }
 
@@ -173,9 +183,9 @@ impl Foresight {
         let Some(form) = memory.forms.get(&question.form) else { return Foreseen::Nothing };
         let Some(form) = form else { return Foreseen::Impossible };
         let (mut judgement, mut is_whole) = (Judgement::default(), true);
-        for &viewpoint in &form.viewpoints {
-            let known = form.verdicts.get(&(viewpoint, question.views[viewpoint]));
-            is_whole &= known.is_some();
+        for &Viewpoints { whole, reach } in &form.viewpoints {
+            let known = form.verdicts.get(&(whole, question.views[whole]));
+            is_whole &= known.is_some() || form.unreached.contains(&(reach, question.views[reach]));
             known.into_iter().flatten().for_each(|own| judgement.join(own, namespace));
         }
         if is_whole { Foreseen::Wholly(form.gist, judgement) } else { Foreseen::Partly(form.gist, judgement) }
@@ -194,8 +204,12 @@ impl Foresight {
             memory.forms.extend(self.form(chain, attempt).map(|form| (question.form, Some(form))));
         }
         let Some(Some(form)) = memory.forms.get_mut(&question.form) else { return };
-        for &index in &form.viewpoints {
+        for &Viewpoints { whole: index, reach } in &form.viewpoints {
             let viewpoint = &self.ingredients.viewpoints[index];
+            if viewpoint.policy.is_some_and(|policy| !attempt.judgement.reached.contains(&policy)) {
+                memory.verdicts += usize::from(form.unreached.insert((reach, question.views[reach])));
+                continue;
+            }
             form.verdicts.entry((index, question.views[index])).or_insert_with(|| {
                 memory.verdicts += 1;
                 let mut own = attempt.judgement.hindering(viewpoint.policy)?;
@@ -215,7 +229,12 @@ impl Foresight {
             attempt.script.requests.iter().flat_map(|own| chain.submitter.targets(own)).collect();
         targets.iter().all(|target| self.targets.contains(target)).then_some(())?;
         let (watchers, all) = (chain.admission.watchers_of_any(&targets), &self.ingredients.viewpoints);
-        let viewpoints = (0..all.len()).filter(|&index| all[index].policy.is_none_or(|own| watchers.contains(&own)));
-        Some(Form { gist: Gist::of(&attempt.script), viewpoints: viewpoints.collect(), verdicts: FxHashMap::default() })
+        let places = |policy| {
+            let is_own = |viewpoint: &Viewpoint| viewpoint.policy == policy;
+            Some(Viewpoints { whole: all.iter().position(is_own)?, reach: all.iter().rposition(is_own)? })
+        };
+        let viewpoints = [None].into_iter().chain(watchers.into_iter().map(Some)).map(places).collect::<Option<_>>()?;
+        let (verdicts, unreached) = Default::default();
+        Some(Form { gist: Gist::of(&attempt.script), viewpoints, verdicts, unreached })
     }
 }

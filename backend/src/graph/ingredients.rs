@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::hash::{Hash, Hasher};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -47,7 +47,7 @@ pub struct Look {
 
 pub struct Ingredients {
     pub viewpoints: Vec<Viewpoint>,
-    looks: RefCell<FxHashMap<Ingredient, Rc<Look>>>,
+    looks: RefCell<FxHashMap<Ingredient, Arc<Look>>>,
 }
 
 impl Ingredients {
@@ -55,7 +55,7 @@ impl Ingredients {
         Self { viewpoints, looks: RefCell::default() }
     }
 
-    pub fn look(&self, chain: &Chain<'_>, scene: &Scene<'_>, ingredient: Ingredient) -> Rc<Look> {
+    pub fn look(&self, chain: &Chain<'_>, scene: &Scene<'_>, ingredient: Ingredient) -> Arc<Look> {
         let mut looks = self.looks.borrow_mut();
         let look = looks.entry(ingredient).or_insert_with_key(|ingredient| {
             let (frame, reviews, templates) = samples(chain, scene, ingredient);
@@ -65,7 +65,7 @@ impl Ingredients {
                 templates.iter().for_each(|template| viewpoint.of_template(template, &mut digest));
                 digest.finish()
             };
-            Rc::new(Look { frame: frame.finish(), views: self.viewpoints.iter().map(view).collect() })
+            Arc::new(Look { frame: frame.finish(), views: self.viewpoints.iter().map(view).collect() })
         });
         look.clone()
     }

@@ -11,10 +11,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::builder::Builder;
 use super::callers::Watchers;
 use super::cases::Case;
+use super::cast::Cast;
 use super::dress::Dress;
 use super::fact::{Fact, FactId, NodeSetId};
+use super::jury::Suit;
 use super::opening::Opening;
-use super::scene::{Cast, Scene, Use};
+use super::panel::{Results, Ways};
+use super::scene::{Scene, Use};
 use super::technique::Variant;
 use super::techniques::is_plain;
 use super::trial::Gist;
@@ -24,14 +27,11 @@ use crate::admission::{Guard, Hindrance};
 use crate::cluster::{Id, IdentityId, Kind, NodeId};
 use crate::rbac::Access;
 
-/// A step with several callers is judged for at most this many combinations of their classes.
-const MAX_COMBINATIONS: usize = 256;
+/// How many steps are judged at a time.
+const SITTING: usize = 4096;
 
 /// The policies that look at a variant's requests, and whether those make a pod.
 type Watch = (Watchers, bool);
-
-/// A step's needs, with the caller where that matters, and what stands in its way then.
-type Ways = Vec<(Vec<FactId>, Opening)>;
 
 #[derive(Default)]
 pub struct Docket {
@@ -43,7 +43,7 @@ pub struct Docket {
     /// By whether they run Windows, and whether they are for a launch.
     pub node_classes: [[OnceCell<Vec<Rc<[Fact]>>>; 2]; 2],
     /// For each guard, one request of each kind that it hinders.
-    pub hindered: BTreeMap<Guard, Vec<Review>>,
+    pub hindered: BTreeMap<Guard, Vec<Arc<Review>>>,
 }
 
 impl Builder<'_> {
@@ -96,29 +96,64 @@ impl Builder<'_> {
     }
 
     pub(super) fn scene<'s>(&'s self, step: &'s Step, cast: Cast, uses: &'s [Use], dress: &'s Dress) -> Scene<'s> {
+        let actor = self.actor(step, uses);
+        Scene { rbac: self.rbac, cluster: self.cluster, cast, actor, uses, dress, way: step.way.as_deref() }
+    }
+
+    pub(super) fn actor(&self, step: &Step, uses: &[Use]) -> Option<IdentityId> {
         let own =
             step.needs.first().and_then(|&need| if let Fact::Identity(id) = self.at(need) { Some(id) } else { None });
-        let actor = uses.first().and_then(|used| used.actor).or(own).or(self.cluster.identities.ids().next());
-        Scene { rbac: self.rbac, cluster: self.cluster, cast, actor, uses, dress, way: step.way.as_deref() }
+        uses.first().and_then(|used| used.actor).or(own).or(self.cluster.identities.ids().next())
     }
 
     /// Judges the steps that have waited.
     pub(super) fn settle(&mut self) {
-        while let Some(((step, facts), watch)) = self.docket.pending.get_index(self.docket.settled) {
-            let (step, facts, watch) = (step.clone(), facts.clone(), watch.clone());
-            self.docket.settled += 1;
-            let cases: Vec<Case> = facts.iter().flat_map(|&fact| self.cases(&step, fact, &watch.0, watch.1)).collect();
-            let (mut by_cast, mut alike) = (FxHashMap::<Cast, Rc<Ways>>::default(), IndexMap::<_, Vec<Case>>::new());
-            for case in cases {
-                let ways = by_cast.entry(case.cast).or_insert_with(|| self.ways(&step, case.cast, &watch).into());
-                alike.entry(ways.clone()).or_default().push(case);
-            }
-            match alike.first().filter(|_| alike.len() == 1) {
-                Some((ways, _)) => self.add_ways(&step, ways, &facts, |_| {}),
-                None if alike.is_empty() => self.add(step, facts),
-                None => alike.iter().for_each(|(ways, cases)| self.add_cases(&step, ways, cases)),
+        self.callers.forget_gifts();
+        let (first, end) =
+            (std::mem::replace(&mut self.docket.settled, self.docket.pending.len()), self.docket.settled);
+        for start in (first..end).step_by(SITTING) {
+            let places = start..end.min(start + SITTING);
+            let (suits, cases): (Vec<Suit>, Vec<_>) = places.clone().map(|place| self.suit(place)).unzip();
+            let mut results = self.jury.hear(&suits);
+            for ((suit, cases), place) in suits.into_iter().zip(cases).zip(places) {
+                let ways = results.by_ref().take(suit.casts.len()).map(|own| self.record(&suit, own)).collect();
+                let facts = self.docket.pending.keys()[place].1.clone();
+                self.add_judged(suit, facts, cases, ways);
             }
         }
+    }
+
+    fn suit(&mut self, place: usize) -> (Suit, Vec<Case>) {
+        let ((step, facts), (watchers, launches)) =
+            (&self.docket.pending.keys()[place], self.docket.pending[place].clone());
+        let cases: Vec<Case> = facts.iter().flat_map(|&fact| self.cases(step, fact, &watchers, launches)).collect();
+        let (step, casts) = (step.clone(), cases.iter().map(|case| case.cast).collect());
+        (Suit { panel: self.panel(&step, &watchers), step, casts, launches }, cases)
+    }
+
+    fn record(&mut self, suit: &Suit, mut results: Results) -> Ways {
+        for Hindrance { guard, review, .. } in results.hindered.drain(..) {
+            let known = self.docket.hindered.entry(guard).or_default();
+            if known.iter().all(|other| other.target != review.target) {
+                known.push(review);
+            }
+        }
+        self.ways(&suit.step, &suit.panel, results)
+    }
+
+    /// `ways` are by the suit's examples. Cases that fare alike stay one step.
+    fn add_judged(&mut self, Suit { step, casts, .. }: Suit, facts: Vec<Fact>, cases: Vec<Case>, ways: Vec<Ways>) {
+        let Some(first) = ways.first() else { return self.add(step, facts) };
+        if ways.iter().skip(1).all(|other| other == first) {
+            return self.add_ways(&step, first, &facts, |_| {});
+        }
+        let mut alike = IndexMap::<&Ways, Vec<Case>, FxBuildHasher>::default();
+        for (case, example) in
+            cases.into_iter().filter_map(|case| casts.get_index_of(&case.cast).map(|own| (case, own)))
+        {
+            alike.entry(&ways[example]).or_default().push(case);
+        }
+        alike.iter().for_each(|(ways, cases)| self.add_cases(&step, ways, cases));
     }
 
     fn add_cases(&mut self, step: &Step, ways: &Ways, cases: &[Case]) {
@@ -158,74 +193,5 @@ impl Builder<'_> {
                 self.add(judged, facts.iter().copied());
             }
         }
-    }
-
-    /// Whoever has the permissions fares as the worst of their holders does. Each class that fares better has its own way.
-    fn ways(&mut self, step: &Step, cast: Cast, (watchers, launches): &Watch) -> Ways {
-        let classes: Vec<_> = step.needs.iter().map(|&need| self.holder_classes(need, watchers)).collect();
-        let mut combinations = vec![Vec::new()];
-        for own in &classes {
-            let choices: Vec<_> = if own.is_empty() { vec![None] } else { own.iter().copied().map(Some).collect() };
-            let longer =
-                combinations.iter().flat_map(|start| choices.iter().map(move |&class| [&start[..], &[class]].concat()));
-            combinations = longer.take(MAX_COMBINATIONS).collect();
-        }
-        let actors = |builder: &Self, classes: &[Option<_>]| -> Vec<_> {
-            classes.iter().map(|&class| builder.spokesman(class?)).collect()
-        };
-        let results: Vec<Vec<Opening>> =
-            combinations.iter().map(|classes| self.openings(step, cast, &actors(self, classes), *launches)).collect();
-        let least = |openings: &[Opening]| openings.iter().map(Opening::burden).min();
-        let worst = results.iter().rev().max_by_key(|openings| least(openings)).cloned().unwrap_or_default();
-        let mut ways: Ways = worst.iter().map(|opening| (step.needs.clone(), opening.clone())).collect();
-        for (combination, openings) in combinations.iter().zip(results).filter(|(_, openings)| *openings != worst) {
-            let mut needs = step.needs.clone();
-            for (index, class) in combination.iter().enumerate().filter(|&(index, _)| classes[index].len() > 1) {
-                class.iter().for_each(|&class| needs[index] = self.held_as(needs[index], class));
-            }
-            ways.extend(openings.into_iter().map(|opening| (needs.clone(), opening)));
-        }
-
-        // An identity that a policy lets by may be given the permission.
-        let hindered = worst
-            .iter()
-            .all(|opening| opening.denied.iter().chain(&opening.unknown).any(|guard| guard.policy().is_some()));
-        for (index, &need) in step.needs.iter().enumerate().filter(|_| hindered) {
-            let (permissions, everyone) = (self.permissions_of(need), self.all_classes(watchers));
-            let gifts =
-                if permissions.is_empty() || everyone.len() < 2 { Vec::new() } else { self.gifts(&permissions) };
-            for &class in everyone.iter().filter(|_| !gifts.is_empty()) {
-                let mut actors = actors(self, &combinations[0]);
-                actors[index] = self.spokesman(class);
-                let confined = |id: IdentityId| {
-                    self.cluster.identities[id].principal.is_kubelet()
-                        && permissions.iter().any(|p| self.rbac.nodes.confines(p.access))
-                };
-                let openings = if actors[index].is_some_and(confined) {
-                    Vec::new()
-                } else {
-                    self.openings(step, cast, &actors, *launches)
-                };
-                for opening in openings.into_iter().filter(|opening| Some(opening.burden()) < least(&worst)) {
-                    let mut needs = step.needs.clone();
-                    needs[index] = self.given_to(need, class, &gifts);
-                    ways.push((needs, opening));
-                }
-            }
-        }
-        ways
-    }
-
-    fn openings(&mut self, step: &Step, cast: Cast, actors: &[Option<IdentityId>], launches: bool) -> Vec<Opening> {
-        let Some(variant) = step.variant() else { return Vec::new() };
-        let (uses, dress) = (self.uses(&step.needs, actors), Dress::default());
-        let (openings, hindered) = self.fitter.openings(&self.scene(step, cast, &uses, &dress), variant, launches);
-        for Hindrance { guard, review, .. } in hindered {
-            let known = self.docket.hindered.entry(guard).or_default();
-            if known.iter().all(|other| other.target != review.target) {
-                known.push(Review::clone(&review));
-            }
-        }
-        openings
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::builder::Builder;
 use super::fact::{Fact, FactId, Launcher};
-use super::scene::Scene;
+use super::scene::{PREFIX, Scene};
 use crate::admission::review::{Operation, Target};
 use crate::admission::{PatchType, Request, controllers};
 use crate::cluster::{Cluster, Kind, NamespaceId};
@@ -13,7 +13,6 @@ use crate::rbac::{Access, Resource, Verb};
 
 /// What the attacker's objects are called.
 pub const NAME: &str = "kubereach";
-pub const PREFIX: &str = "kubereach-";
 
 impl Launcher {
     /// The access by which a step is judged before its launcher is known.

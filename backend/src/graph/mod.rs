@@ -5,6 +5,7 @@
 mod builder;
 mod callers;
 mod cases;
+mod cast;
 mod distance;
 mod dress;
 pub mod escapes;
@@ -14,11 +15,13 @@ mod foresight;
 mod holdings;
 mod ingredients;
 mod judging;
+mod jury;
 pub mod kubectl;
 mod launch;
 mod node_requests;
 mod opening;
 mod outline;
+mod panel;
 mod path;
 mod permissions;
 mod placement;
@@ -42,6 +45,7 @@ use petgraph::csr::Csr;
 use rustc_hash::FxBuildHasher;
 
 pub use crate::admission::Outcome;
+pub use cast::Cast;
 pub use distance::Distances;
 use dress::{Dress, Way};
 pub use fact::{Fact, FactId, Permission, PermissionId, Scope, StepId};
@@ -49,7 +53,6 @@ pub use outline::{Move, Outline};
 pub use path::{Path, PathStep, UNKNOWN_VERDICT};
 pub use placement::Placement;
 use replicas::Replicas;
-pub use scene::Cast;
 pub use search::{Edge, Reached, Search, Seed};
 pub use technique::{Proof, Status, Technique, Variant};
 

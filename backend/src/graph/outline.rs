@@ -5,9 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Step;
+use super::cast::Cast;
 use super::dress::{Dress, Way};
 use super::fact::{Fact, FactId, StepId};
-use super::scene::{Cast, Use};
+use super::scene::Use;
 use super::search::Search;
 use super::technique::{Status, Variant};
 use super::techniques::removes_the_victim;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::builder::Builder;
+use super::cast::Cast;
 use super::escapes;
 use super::fact::{Fact, FactId};
-use super::scene::Cast;
 use crate::cluster::{Cluster, Kind, Phase, Pod, PodId, Table};
 use crate::rbac::Access;
 

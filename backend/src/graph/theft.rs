@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use super::builder::Builder;
+use super::cast::Cast;
 use super::fact::{Fact, FactId, NodeSetId};
 use super::placement::Placement;
-use super::scene::Cast;
 use super::technique::Variant;
 use crate::cluster::{Kind, NodeId, PodId, Workload, WorkloadId};
 use crate::rbac::Access;

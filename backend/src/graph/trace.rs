@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
+use super::cast::Cast;
 use super::fact::{Fact, FactId, Permission, StepId};
-use super::scene::{Cast, Use};
+use super::scene::Use;
 use super::search::Search;
 use super::technique::{Status, Variant};
 use super::{Action, Step};

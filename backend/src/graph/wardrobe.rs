@@ -1,7 +1,7 @@
 //! The dresses that are worth trying next, given what hindered the last.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
@@ -23,7 +23,7 @@ const OWNERS: [&str; 5] = ["DaemonSet", "ReplicaSet", "StatefulSet", "Job", "Nod
 
 pub struct Wardrobe<'a> {
     chain: &'a Chain<'a>,
-    stock: Rc<Stock>,
+    stock: Arc<Stock>,
     dress: &'a Dress,
     gist: Gist,
     /// Those with a rule that fails, as against a verdict's being unknown.
@@ -32,7 +32,7 @@ pub struct Wardrobe<'a> {
 }
 
 impl<'a> Wardrobe<'a> {
-    pub fn new(scene: &Scene<'_>, chain: &'a Chain<'a>, stock: Rc<Stock>, tried: &'a Tried) -> Self {
+    pub fn new(scene: &Scene<'_>, chain: &'a Chain<'a>, stock: Arc<Stock>, tried: &'a Tried) -> Self {
         let (dress, gist, judgement) = (&tried.opening.dress, tried.gist, &tried.judgement);
         let refusing: BTreeSet<PolicyId> = judgement.failures().filter_map(|(guard, _)| guard.policy()).collect();
         let mentioned =

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use super::bind;
 use super::prelude::*;
 use crate::graph::fact::Scope;
-use crate::graph::launch::PREFIX;
+use crate::graph::scene::PREFIX;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "hand-over",

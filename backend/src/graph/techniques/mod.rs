@@ -123,9 +123,10 @@ mod prelude {
     pub use crate::admission::{PatchType, Request};
     pub use crate::cluster::Kind;
     pub use crate::graph::builder::Builder;
+    pub use crate::graph::cast::Cast;
     pub use crate::graph::fact::Fact;
     pub use crate::graph::launch::NAME;
-    pub use crate::graph::scene::{Cast, Scene, Script};
+    pub use crate::graph::scene::{Scene, Script};
     pub use crate::graph::technique::{Disruption, Proof, Technique, Variant};
     pub use crate::rbac::resource::{ACCOUNTS, NODES, PODS, SECRETS};
     pub use crate::rbac::{Access, Evidence, Resource, Verb};
