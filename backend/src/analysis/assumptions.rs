@@ -97,8 +97,13 @@ fn left_unchecked(gap: &Gap) -> Option<&'static str> {
     }
 }
 
+/// The snapshot has none of the kind, and does not say that it could not read them.
+pub fn is_absent(cluster: &Cluster, collection: &Collection, kind: Kind) -> bool {
+    !cluster.has(kind) && collection.gap(kind.group(), kind.into()).is_none()
+}
+
 fn absent_kinds(cluster: &Cluster, collection: &Collection) -> Vec<String> {
-    let is_absent = |kind: &Kind| !cluster.has(*kind) && collection.gap(kind.group(), kind.into()).is_none();
+    let is_absent = |&kind: &Kind| is_absent(cluster, collection, kind);
     let line = |kinds: Vec<Kind>, unchecked: &str| {
         let absent: Vec<String> = kinds.into_iter().filter(is_absent).map(|kind| kind.to_string()).collect();
         (!absent.is_empty()).then(|| format!("The snapshot has no {}: {unchecked}.", absent.join(" and no ")))

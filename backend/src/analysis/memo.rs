@@ -12,7 +12,6 @@ const KEPT: usize = 8;
 
 #[derive(Default)]
 pub struct Memo {
-    pub digest: OnceLock<String>,
     pub names: OnceLock<Names>,
     pub guards: OnceLock<Vec<GuardReport>>,
     pub matrix: OnceLock<Matrix>,

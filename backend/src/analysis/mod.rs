@@ -52,6 +52,8 @@ pub struct Analysis {
     pub findings: Vec<Finding>,
     pub exposure: Exposure,
     pub assumptions: Vec<String>,
+    /// The same for a cluster in any form, and for its stored snapshot.
+    pub digest: String,
     index: rbac::Index,
     memo: memo::Memo,
 }
@@ -73,12 +75,17 @@ impl Analysis {
     pub fn new(cluster: Cluster, settings: Settings) -> Self {
         let (index, restriction, authorizer) = authorization(&cluster, &settings);
         let rbac = index.on(&cluster);
-        let graph = info_span!("graph").in_scope(|| graph(rbac, &settings));
+        let mut digest = String::new();
+        // Much of the graph is built on one core.
+        let graph = std::thread::scope(|scope| {
+            scope.spawn(|| digest = provenance::digest(&cluster, &settings));
+            info_span!("graph").in_scope(|| graph(rbac, &settings))
+        });
         let findings = info_span!("findings").in_scope(|| findings::find(rbac, &graph, &settings));
         let exposure = info_span!("exposure").in_scope(|| Exposure::new(rbac, &graph, &settings));
         let mut assumptions = assumptions::list(&cluster, &settings, &restriction, &authorizer);
         assumptions.extend(graph.admission.assumptions(&cluster));
-        Self { cluster, settings, graph, findings, exposure, assumptions, index, memo: memo::Memo::default() }
+        Self { cluster, settings, graph, findings, exposure, assumptions, digest, index, memo: memo::Memo::default() }
     }
 
     pub fn rbac(&self) -> Rbac<'_> {

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::Analysis;
-use super::assumptions::ALWAYS_PRESENT;
-use crate::cluster::{Gap, Kind};
+use super::assumptions::{ALWAYS_PRESENT, is_absent};
+use super::{Analysis, Settings};
+use crate::cluster::{Cluster, Gap, Kind};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Provenance {
@@ -17,29 +17,23 @@ pub struct Provenance {
     pub lacks: Vec<String>,
 }
 
+pub(super) fn digest(cluster: &Cluster, settings: &Settings) -> String {
+    // Settings have only text for keys, so they always serialize.
+    let mut hasher = Sha256::new_with_prefix(serde_json::to_string(settings).unwrap_or_default());
+    // The version counts, and not which of the inputs told it.
+    hasher.update(cluster.control_plane.version.map(|version| version.to_string()).unwrap_or_default());
+    hasher.update(format!("{:?}", cluster.control_plane.platform));
+    for object in cluster.objects.rows() {
+        hasher.update(&*object.json);
+        hasher.update(object.shared_spec.as_deref().unwrap_or_default());
+        hasher.update([u8::from(object.template_changed)]);
+    }
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 impl Analysis {
     pub fn provenance(&self) -> Provenance {
-        Provenance { digest: self.digest(), gaps: self.gaps(), lacks: self.lacks() }
-    }
-
-    /// The same for a cluster in any form, and for its stored snapshot.
-    pub fn digest(&self) -> String {
-        self.memo.digest.get_or_init(|| self.hash()).clone()
-    }
-
-    fn hash(&self) -> String {
-        // Settings have only text for keys, so they always serialize.
-        let mut hasher = Sha256::new_with_prefix(serde_json::to_string(&self.settings).unwrap_or_default());
-        // The version counts, and not which of the inputs told it.
-        let control_plane = &self.cluster.control_plane;
-        hasher.update(control_plane.version.map(|version| version.to_string()).unwrap_or_default());
-        hasher.update(format!("{:?}", control_plane.platform));
-        for object in self.cluster.objects.rows() {
-            hasher.update(&*object.json);
-            hasher.update(object.shared_spec.as_deref().unwrap_or_default());
-            hasher.update([u8::from(object.template_changed)]);
-        }
-        hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+        Provenance { digest: self.digest.clone(), gaps: self.gaps(), lacks: self.lacks() }
     }
 
     pub fn gaps(&self) -> Vec<Gap> {
@@ -53,7 +47,7 @@ impl Analysis {
     pub fn lacks(&self) -> Vec<String> {
         let (cluster, collection) = (&self.cluster, self.cluster.collection());
         let mut lacks: Vec<String> = cluster.partial_dumps().map(|dump| dump.lacks().to_owned()).collect();
-        let is_absent = |kind: &Kind| !cluster.has(*kind) && collection.gap(kind.group(), (*kind).into()).is_none();
+        let is_absent = |&kind: &Kind| is_absent(cluster, &collection, kind);
         let absent: Vec<&str> = ALWAYS_PRESENT.into_iter().filter(is_absent).map(Into::into).collect();
         if lacks.is_empty() && !absent.is_empty() {
             lacks.push(format!("it has no {}", absent.join(", no ")));

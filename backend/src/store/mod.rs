@@ -135,7 +135,7 @@ impl Store {
     }
 
     pub async fn save(&self, label: &Label, analysis: &Analysis) -> Result<Snapshot, StoreError> {
-        let (cluster, digest) = (&analysis.cluster, analysis.digest());
+        let (cluster, digest) = (&analysis.cluster, analysis.digest.as_str());
         let is_same = |stored: &Snapshot| stored.digest == digest && stored.cluster == label.cluster;
         if label.if_taken == IfTaken::Reuse
             && let Some(same) = self.list().await?.into_iter().find(is_same)
@@ -166,7 +166,7 @@ impl Store {
     /// Replaces a snapshot's derived rows, and its digest, which must stay the one that its reports carry.
     pub async fn refresh(&self, id: i64, analysis: &Analysis) -> Result<(), StoreError> {
         let mut transaction = self.0.begin_with(WRITE).await?;
-        let update = sqlx::query("UPDATE snapshot SET digest = ? WHERE id = ?").bind(analysis.digest()).bind(id);
+        let update = sqlx::query("UPDATE snapshot SET digest = ? WHERE id = ?").bind(&analysis.digest).bind(id);
         if update.execute(&mut *transaction).await?.rows_affected() > 0 {
             derived::clear(&mut transaction, id, &derived::TABLES).await?;
             derived::save(&mut transaction, id, analysis).await?;

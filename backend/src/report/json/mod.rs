@@ -1,5 +1,6 @@
 //! The JSON export. It is sorted and holds no clock time, so the same cluster gives the same bytes.
 
+mod lazy;
 mod scan;
 mod writer;
 

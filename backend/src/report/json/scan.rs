@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::lazy::Lazy;
 use super::{CauseRecord, ExposureRecord, FindingRecord, SCHEMA_VERSION, TOOL, Tool};
 use crate::analysis::Standing;
 use crate::analysis::assessment::{Assessment, Entry, Review};
@@ -14,21 +15,6 @@ use crate::analysis::diff::Ledger;
 use crate::analysis::provenance::Provenance;
 use crate::analysis::risk::{Risk, Traits};
 use crate::graph::Path;
-
-/// An array whose items are made as they are written, so that a large export is never held.
-struct Lazy<'a, T>(Box<dyn Fn() -> Box<dyn Iterator<Item = T> + 'a> + 'a>);
-
-impl<'a, T> Lazy<'a, T> {
-    fn new<I: Iterator<Item = T> + 'a>(items: impl Fn() -> I + 'a) -> Self {
-        Self(Box::new(move || Box::new(items())))
-    }
-}
-
-impl<T: Serialize> Serialize for Lazy<'_, T> {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        output.collect_seq(self.0())
-    }
-}
 
 /// The findings of a snapshot, and who reaches cluster admin in it.
 #[derive(Serialize, ToSchema)]
