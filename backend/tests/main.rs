@@ -13,6 +13,7 @@ mod explore;
 mod fix;
 mod generated;
 mod import;
+mod install;
 mod kyverno;
 mod live;
 mod objects;
