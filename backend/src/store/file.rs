@@ -18,8 +18,6 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
 const LOG_KEPT: u64 = 16 << 20;
 /// Of a new file, in bytes. Each page is a write to the log and then another to the file.
 const PAGE_SIZE: u32 = 16 << 10;
-/// The most rows that SQLite's thread reads ahead of their use.
-pub const ROWS_AHEAD: usize = 2048;
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -108,7 +106,7 @@ fn keep_private(path: &Path) -> io::Result<()> {
 
 /// When two processes switch a new file to write-ahead logging at once, SQLite turns one away without waiting.
 async fn connect(options: SqliteConnectOptions) -> sqlx::Result<SqlitePool> {
-    let options = options.page_size(PAGE_SIZE).row_buffer_size(ROWS_AHEAD);
+    let options = options.page_size(PAGE_SIZE);
     let options = options.journal_mode(SqliteJournalMode::Wal).pragma("journal_size_limit", LOG_KEPT.to_string());
     let start = std::time::Instant::now();
     loop {

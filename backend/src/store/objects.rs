@@ -4,18 +4,16 @@ use std::sync::Arc;
 
 use futures_util::future::join;
 use indexmap::IndexSet;
-use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, SqliteConnection};
+use sqlx::SqliteConnection;
 
 use super::StoreError;
-use super::file::ROWS_AHEAD;
 use super::rows::{insert, row};
 use crate::cluster::{Cluster, Key, Object, Origin, Overlay};
 
 /// Raised whenever redaction drops more than it did.
 pub const REDACTION_VERSION: i64 = 1;
-/// How many objects are read from the database at a time. The end of a query takes a row's place.
-const PAGE: i64 = ROWS_AHEAD as i64 - 1;
+/// How many objects are read from the database at a time.
+const PAGE: i64 = 2048;
 
 pub async fn save(connection: &mut SqliteConnection, snapshot: i64, cluster: &Cluster) -> sqlx::Result<()> {
     let mut specs: IndexSet<&str, rustc_hash::FxBuildHasher> = IndexSet::default();
@@ -50,28 +48,41 @@ pub async fn load(
 ) -> Result<(), StoreError> {
     let select = sqlx::query_scalar("SELECT json FROM pod_spec WHERE snapshot_id = ? ORDER BY id").bind(snapshot);
     let mut reader = Reader { specs: select.fetch_all(&mut *connection).await?, words: Default::default() };
-    let mut add = |row: SqliteRow| {
-        let object = reader.object(&row)?;
-        let added =
-            if redaction_version < REDACTION_VERSION { overlay.redact_again(&object) } else { overlay.restore(object) };
-        added.map_err(|cause| StoreError::Damaged(cause.to_string()))
+    let mut add = |object| match redaction_version < REDACTION_VERSION {
+        true => overlay.redact_again(&object),
+        false => overlay.restore(object),
     };
-    let (mut rows, mut first) = (Vec::new(), 0);
+    let mut add_page = |(columns, texts): Page| -> Result<(), Box<dyn std::error::Error>> {
+        let (rows, texts): (Vec<Columns>, Vec<_>) = (serde_json::from_str(&columns)?, texts.split('\n').collect());
+        if rows.len() != texts.len() {
+            return Err("an object's text has a line break".into());
+        }
+        Ok(rows.into_iter().zip(texts).try_for_each(|(row, json)| add(reader.object(row, json)))?)
+    };
+    let (mut page, mut first) = (None, 0);
     loop {
-        let select = sqlx::query(
-            "SELECT kind, api_group, namespace, file, name, line, json, pod_spec_id, token_volume, template_changed
-             FROM object WHERE snapshot_id = ? AND id >= ? ORDER BY id LIMIT ?",
+        // sqlx takes longer over each cell than it takes to parse it, so a page comes as two cells.
+        let select = sqlx::query_as(
+            "SELECT json_group_array(json_array(
+                 json_array(kind, api_group, namespace, file), name, line, pod_spec_id, token_volume, template_changed
+             )), group_concat(json, char(10))
+             FROM object WHERE snapshot_id = ?1 AND id >= ?2 AND id < ?2 + ?3 HAVING count(*) > 0",
         );
-        let fetch = select.bind(snapshot).bind(first).bind(PAGE).fetch_all(&mut *connection);
+        let fetch = select.bind(snapshot).bind(first).bind(PAGE).fetch_optional(&mut *connection);
         // SQLite's thread reads the next page while the last one is parsed.
-        let (fetched, added) = join(fetch, async { rows.into_iter().try_for_each(&mut add) }).await;
-        added?;
-        (rows, first) = (fetched?, first + PAGE);
-        if rows.is_empty() {
+        let (fetched, added) =
+            join(fetch, async { page.map_or(Ok(()), &mut add_page).map_err(|e| e.to_string()) }).await;
+        added.map_err(StoreError::Damaged)?;
+        (page, first) = (fetched?, first + PAGE);
+        if page.is_none() {
             return Ok(());
         }
     }
 }
+
+/// Some rows: their [`Columns`] as JSON, and their texts, one to a line.
+type Page = (String, String);
+type Columns = ([String; 4], String, u64, Option<usize>, Option<Box<str>>, u8);
 
 struct Reader {
     specs: Vec<Arc<str>>,
@@ -80,22 +91,18 @@ struct Reader {
 }
 
 impl Reader {
-    fn object(&mut self, row: &SqliteRow) -> sqlx::Result<Object> {
-        for (column, word) in self.words.iter_mut().enumerate() {
-            let text: &str = row.try_get(column)?;
-            if text != &**word {
-                *word = text.into();
-            }
+    fn object(&mut self, (words, name, line, spec, token_volume, changed): Columns, json: &str) -> Object {
+        for (last, word) in self.words.iter_mut().zip(words).filter(|(last, word)| ***last != **word) {
+            *last = word.into();
         }
         let [kind, group, namespace, file] = self.words.clone();
-        let spec: Option<u32> = row.try_get("pod_spec_id")?;
-        Ok(Object {
-            key: Key { kind, group, namespace, name: row.try_get("name")? },
-            origin: Origin { file, line: row.try_get::<i64, _>("line")? as u64 },
-            json: row.try_get("json")?,
-            shared_spec: spec.and_then(|id| self.specs.get(id as usize)).cloned(),
-            token_volume: row.try_get("token_volume")?,
-            template_changed: row.try_get("template_changed")?,
-        })
+        Object {
+            key: Key { kind, group, namespace, name },
+            origin: Origin { file, line },
+            json: json.into(),
+            shared_spec: spec.and_then(|id| self.specs.get(id)).cloned(),
+            token_volume,
+            template_changed: changed != 0,
+        }
     }
 }
