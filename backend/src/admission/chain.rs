@@ -9,9 +9,9 @@ use super::essence::Essence;
 use super::guard::{Guard, Outcome, PolicyId, Verdict};
 use super::hearing::{Court, Hearing, Purpose, Reception, UNSEEN};
 use super::installed::Admission;
-use super::judgement::{Judgement, Stage};
+use super::judgement::{Hindrance, Judgement, Stage};
 use super::matching::Edits;
-use super::policy::{Disguise, Mutation, RuleResult, Ruling};
+use super::policy::{Disguise, Mutation, Part, RuleResult, Ruling};
 use super::request::Request;
 use super::review::{Caller, Operation, Review, Target};
 use super::route::Route;
@@ -205,6 +205,21 @@ impl<'a> Chain<'a> {
     /// What the policy, or its webhooks, might let the request by under.
     pub fn disguises(&self, policy: PolicyId, review: &Review) -> Vec<Disguise> {
         self.court.disguises(policy, review).to_vec()
+    }
+
+    /// Swaps a request, which is large, for one that is kept already and that the policy treats alike.
+    pub fn generalize(&self, hindrance: &mut Hindrance) {
+        // Whether a patch undoes the step depends on all of the request.
+        if let Some(id) = hindrance.guard.policy().filter(|&id| !self.admission.policies[id].about().mutates) {
+            hindrance.review = self.court.example(id, &[Part::Matching, Part::Validation], &hindrance.review);
+        }
+    }
+
+    /// Likewise, but the other request has only the same [disguises](Self::disguises).
+    pub fn generalize_loosely(&self, hindrance: &mut Hindrance) {
+        if let Some(id) = hindrance.guard.policy() {
+            hindrance.review = self.court.example(id, &[Part::Matching], &hindrance.review);
+        }
     }
 
     /// The node's paths that the policy spells out.

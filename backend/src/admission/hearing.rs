@@ -90,11 +90,12 @@ pub struct Court<'a> {
     pub admission: &'a Admission,
     pub purpose: Purpose,
     spent: RefCell<FxHashMap<PolicyId, Duration>>,
+    examples: RefCell<FxHashMap<u128, Arc<Review>>>,
 }
 
 impl<'a> Court<'a> {
     pub fn new(rbac: Rbac<'a>, admission: &'a Admission, purpose: Purpose) -> Self {
-        Self { rbac, admission, purpose, spent: RefCell::default() }
+        Self { rbac, admission, purpose, spent: RefCell::default(), examples: RefCell::default() }
     }
 
     /// The error is the reason why the policy does not take the request.
@@ -116,6 +117,13 @@ impl<'a> Court<'a> {
             let all = hooks.flat_map(|hook| hook.matching.disguises()).chain(own.unwrap_or_default());
             installed.precedents.disguises.keep(&question, all.collect::<indexmap::IndexSet<_>>().into_iter().collect())
         })
+    }
+
+    /// The first request that these parts of the policy could not tell from this one.
+    pub fn example(&self, id: PolicyId, parts: &[Part], review: &Arc<Review>) -> Arc<Review> {
+        let mut digest = Digest::of((id, self.admission.standing(self.rbac, id, review)));
+        parts.iter().for_each(|&part| self.question(id, part, review, part as usize).wide().hash(&mut digest));
+        self.examples.borrow_mut().entry(digest.wide()).or_insert_with(|| review.clone()).clone()
     }
 
     /// The digest of what one part of the policy reads of the request, and of all else that the answer depends on.

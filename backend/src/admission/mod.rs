@@ -23,7 +23,7 @@ mod kyverno;
 pub mod matching;
 mod opa;
 mod opaque;
-mod pod_security;
+pub mod pod_security;
 pub mod pod_standards;
 pub mod policy;
 pub mod reads;

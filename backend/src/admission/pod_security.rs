@@ -23,6 +23,14 @@ fn level(cluster: &Cluster, namespace: NamespaceId) -> Option<Level> {
     }
 }
 
+/// A level, and the version that it is pinned to.
+pub type Standard = (Level, Option<Version>);
+
+pub fn standard(cluster: &Cluster, namespace: NamespaceId) -> Option<Standard> {
+    let pinned = cluster.namespaces[namespace].labels.get(ENFORCE_VERSION).and_then(|version| Version::parse(version));
+    Some((level(cluster, namespace)?, pinned))
+}
+
 /// What it reads besides the pod.
 pub fn reads(reads: &mut Reads) {
     for label in [ENFORCE, ENFORCE_VERSION] {
@@ -55,8 +63,7 @@ pub fn judge_annotated(
     pod: &PodSpec,
     annotations: &Labels,
 ) -> Option<Verdict> {
-    let level = level(cluster, namespace)?;
-    let pinned = cluster.namespaces[namespace].labels.get(ENFORCE_VERSION).and_then(|version| Version::parse(version));
+    let (level, pinned) = standard(cluster, namespace)?;
     // A server knows no standard newer than itself.
     let version = pinned.into_iter().chain(cluster.control_plane.version).min();
     let broken = summary(&breaches(pod, annotations, level, version.unwrap_or(Version(u32::MAX))));

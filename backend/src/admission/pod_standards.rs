@@ -4,7 +4,7 @@ use super::reads::{Flow, Reads, TEMPLATES};
 use crate::cluster::pod_spec::{Container, PodSpec, Profile, SecurityContext};
 use crate::cluster::{Labels, Version};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Level {
     Baseline,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::discovery::Discovery;
 use super::request::{PatchType, Request};
-use super::review::{Caller, Operation, Review, Target};
+use super::review::{Caller, GroupVersionKind, Operation, Review, Target};
 use super::{controllers, defaults};
 use crate::cluster::{Cluster, Kind, Pod, WorkloadId};
 use crate::rbac::Verb;
@@ -19,15 +19,20 @@ const CONNECTIONS: [&str; 4] = ["attach", "exec", "portforward", "proxy"];
 /// The objects that earlier requests of a step have written, by resource and name.
 pub type Written = FxHashMap<(String, String), Arc<Value>>;
 
+/// A kind, a namespace and a name.
+type Address = (GroupVersionKind, String, String);
+
 pub struct Submitter<'a> {
     cluster: &'a Cluster,
     discovery: &'a Discovery,
     namespaces: RefCell<FxHashMap<String, Arc<Value>>>,
+    /// A search sends one request after another to the same object.
+    last: RefCell<Option<(Address, Arc<Value>)>>,
 }
 
 impl<'a> Submitter<'a> {
     pub fn new(cluster: &'a Cluster, discovery: &'a Discovery) -> Self {
-        Self { cluster, discovery, namespaces: RefCell::default() }
+        Self { cluster, discovery, namespaces: RefCell::default(), last: RefCell::default() }
     }
 
     /// What the request is aimed at, unless it only reads, which admission never sees.
@@ -62,7 +67,7 @@ impl<'a> Submitter<'a> {
         let name = request.name.as_deref().or(selected).or_else(by_body).unwrap_or_default();
         let namespace = request.namespace.as_deref().filter(|_| target.namespaced).unwrap_or_default();
         let key = (target.resource.clone(), name.to_owned());
-        let current = || written.get(&key).cloned().unwrap_or_else(|| self.current(&target, namespace, name).into());
+        let current = || written.get(&key).cloned().unwrap_or_else(|| self.recall(&target, namespace, name));
         let body = request.body.clone().unwrap_or_else(|| json!({}));
         let (object, old_object): (Value, Arc<Value>) = match target.operation {
             Operation::Create => (self.created(body, &target, namespace), Value::Null.into()),
@@ -139,6 +144,12 @@ impl<'a> Submitter<'a> {
         }
         defaults::fill(self.cluster, &mut object);
         object
+    }
+
+    fn recall(&self, target: &Target, namespace: &str, name: &str) -> Arc<Value> {
+        let (mut last, address) = (self.last.borrow_mut(), (target.parent.clone(), namespace.into(), name.into()));
+        last.take_if(|(known, _)| *known != address);
+        last.get_or_insert_with(|| (address, self.current(target, namespace, name).into())).1.clone()
     }
 
     /// The object as the snapshot has it, or else as much of it as is known.

@@ -7,7 +7,7 @@ use super::kind::Kind;
 use super::model::Pod;
 
 /// A Kubernetes 1.x release.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Version(pub u32);
 
 impl Version {

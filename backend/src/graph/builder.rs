@@ -97,7 +97,7 @@ impl<'a> Builder<'a> {
         self.facts().filter_map(|(_, fact)| if let Fact::GuardOff(guard) = fact { Some(guard) } else { None }).collect()
     }
 
-    /// One request of each kind that the guard refuses, or may.
+    /// One request of each kind that a policy refuses in a namespace, or may.
     pub fn hindered(&self, guard: Guard) -> &[Arc<Review>] {
         self.docket.hindered.get(&guard).map_or(&[], Vec::as_slice)
     }

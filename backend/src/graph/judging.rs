@@ -42,7 +42,6 @@ pub struct Docket {
     held_sets: IndexSet<Vec<NodeId>, FxBuildHasher>,
     /// By whether they run Windows, and whether they are for a launch.
     pub node_classes: [[OnceCell<Vec<Rc<[Fact]>>>; 2]; 2],
-    /// For each guard, one request of each kind that it hinders.
     pub hindered: BTreeMap<Guard, Vec<Arc<Review>>>,
 }
 

@@ -5,14 +5,15 @@
 
 use indexmap::IndexSet;
 use rayon::prelude::*;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Step;
 use super::cast::Cast;
 use super::fitting::Fitter;
 use super::panel::{Panel, Results};
 use super::trial::Trial;
-use crate::admission::{Admission, Chain, with_room};
+use crate::admission::review::Target;
+use crate::admission::{Admission, Chain, Guard, Hindrance, with_room};
 use crate::cluster::Id;
 use crate::rbac::Rbac;
 use crate::rbac::resource::NODES;
@@ -37,7 +38,28 @@ impl Suit {
     }
 }
 
-pub struct Jury<'a>(Vec<Fitter<'a>>);
+struct Juror<'a> {
+    fitter: Fitter<'a>,
+    /// The kinds of request that each guard is known to hinder.
+    hindered: FxHashMap<Guard, Vec<Target>>,
+}
+
+impl Juror<'_> {
+    /// Of the hindered requests it gives only the first of each kind in a namespace.
+    fn hear(&mut self, suit: &Suit, cast: Cast) -> Results {
+        let mut results = suit.panel.hear(&self.fitter, &suit.step, cast, suit.launches);
+        results.hindered.retain(|Hindrance { guard, review, .. }| {
+            let known = self.hindered.entry(*guard).or_default();
+            let is_new = matches!(guard, Guard::Policy(_, Some(_))) && !known.contains(&review.target);
+            known.extend(is_new.then(|| review.target.clone()));
+            is_new
+        });
+        results.hindered.iter_mut().for_each(|own| self.fitter.trial.chain.generalize(own));
+        results
+    }
+}
+
+pub struct Jury<'a>(Vec<Juror<'a>>);
 
 impl<'a> Jury<'a> {
     pub fn new(rbac: Rbac<'a>, admission: &'a Admission) -> Self {
@@ -47,7 +69,8 @@ impl<'a> Jury<'a> {
             8..4096 => 2,
             _ => 4,
         };
-        Self((0..fitters).map(|_| Fitter::new(Trial::new(Chain::deciding(rbac, admission)))).collect())
+        let fitter = || Fitter::new(Trial::new(Chain::deciding(rbac, admission)));
+        Self((0..fitters).map(|_| Juror { fitter: fitter(), hindered: FxHashMap::default() }).collect())
     }
 
     /// The results of each suit's examples, in order.
@@ -58,10 +81,8 @@ impl<'a> Jury<'a> {
             let namespace = cast.namespace.filter(|_| !suit.may_be_for_nodes());
             shares[namespace.map_or(0, Id::index) % self.0.len()].push((place, suit, cast));
         }
-        let hear = |(fitter, share): (&mut Fitter<'a>, Vec<(usize, &Suit, Cast)>)| {
-            let hear =
-                |(place, suit, cast): (_, &Suit, _)| (place, suit.panel.hear(fitter, &suit.step, cast, suit.launches));
-            with_room(|| Vec::from_iter(share.into_iter().map(hear)))
+        let hear = |(juror, share): (&mut Juror<'a>, Vec<(usize, &Suit, Cast)>)| {
+            with_room(|| Vec::from_iter(share.into_iter().map(|(place, suit, cast)| (place, juror.hear(suit, cast)))))
         };
         let mut heard: Vec<_> = self.0.par_iter_mut().zip(shares).flat_map_iter(hear).collect();
         heard.sort_by_key(|&(place, _)| place);

@@ -14,10 +14,10 @@ use crate::admission::policy::Disguise;
 use crate::admission::request::{EACH_NODE, IMAGE};
 use crate::admission::review::Caller;
 use crate::admission::submission::Written;
-use crate::admission::{Chain, Guard, Judgement, Outcome, PatchType, Request, Verdict};
+use crate::admission::{Chain, Guard, Judgement, Outcome, PatchType, Request, Verdict, pod_security};
 use crate::cluster::{Cluster, IdentityId, Kind, Name, NodeId, Principal, Table, WorkloadId};
 use crate::rbac::resource::{NODES, PODS};
-use crate::rbac::{Resource, Verb};
+use crate::rbac::{Access, Resource, Verb};
 
 /// What policies are shown in place of the attacker's own image, and of the node that a token was taken on.
 const SOME_IMAGE: &str = "registry.example/kubereach:1";
@@ -79,15 +79,20 @@ pub struct Trial<'a> {
     to_nodes: RefCell<FxHashMap<Sent, Judgement>>,
     /// The steps against one victim follow one another.
     last_respawn: RefCell<Option<(WorkloadId, Judgement)>>,
+    /// Whether Pod Security refuses each. A pod in no dress is the same to it in every namespace.
+    launches: RefCell<FxHashMap<Launch, bool>>,
 }
+
+/// A variant, the permissions that it uses, and the standard that it is held to.
+type Launch = (&'static Variant, Vec<(Access, Verb)>, Option<pod_security::Standard>);
 
 /// A verb, a path, a body and a caller.
 type Sent = (Verb, String, Option<Value>, Caller);
 
 impl<'a> Trial<'a> {
     pub fn new(chain: Chain<'a>) -> Self {
-        let (node_classes, rivals, to_nodes, last_respawn) = Default::default();
-        Self { chain, node_classes, rivals, to_nodes, last_respawn }
+        let (node_classes, rivals, to_nodes, last_respawn, launches) = Default::default();
+        Self { chain, node_classes, rivals, to_nodes, last_respawn, launches }
     }
 
     /// A refusal stands only if the attack causes it, and not something else that the attacker could supply.
@@ -111,17 +116,34 @@ impl<'a> Trial<'a> {
     }
 
     /// For a step that no policy looks at.
-    pub fn built_in_refusals(&self, scene: &Scene<'_>, variant: &Variant) -> Vec<Guard> {
+    pub fn built_in_refusals(&self, scene: &Scene<'_>, variant: &'static Variant) -> Vec<Guard> {
+        let Some(namespace) = scene.cast.namespace else { return self.refusals(scene, variant).0 };
+        let uses = scene.uses.iter().map(|used| (used.permission.access, used.verb)).collect();
+        let launch = (variant, uses, pod_security::standard(self.chain.rbac.cluster, namespace));
+        if let Some(&is_refused) = self.launches.borrow().get(&launch) {
+            let known = Vec::from_iter(is_refused.then_some(Guard::PodSecurity(namespace)));
+            debug_assert_eq!(known, self.refusals(scene, variant).0, "{} differs between namespaces", variant.id);
+            return known;
+        }
+        let (guards, is_launch) = self.refusals(scene, variant);
+        self.launches.borrow_mut().extend(is_launch.then_some((launch, !guards.is_empty())));
+        guards
+    }
+
+    /// Also says whether the step is nothing but a launch.
+    fn refusals(&self, scene: &Scene<'_>, variant: &Variant) -> (Vec<Guard>, bool) {
+        let mut only_launches = false;
         let verdicts = self.respawn(scene, variant).map(|judgement| judgement.verdicts).unwrap_or_else(|| {
             let script = (variant.script)(scene);
             debug_assert!(script.is_some(), "{} cannot be judged", variant.id);
-            let requests = script.into_iter().flat_map(|script| script.requests);
-            requests.flat_map(|request| self.chain.built_in(&request)).collect()
+            let requests = script.map(|script| script.requests).unwrap_or_default();
+            only_launches = matches!(&requests[..], [only] if is_launch(only));
+            requests.iter().flat_map(|request| self.chain.built_in(request)).collect()
         });
         let mut guards: Vec<Guard> =
             verdicts.into_iter().filter(Verdict::hinders).map(|verdict| verdict.guard).collect();
         guards.dedup();
-        guards
+        (guards, only_launches)
     }
 
     /// The verdicts on the victim's next pod, if the variant relies on one.
@@ -209,7 +231,12 @@ impl<'a> Trial<'a> {
             None if request.resource.name != NODES.name => judge(&mut Written::default()),
             None => {
                 let sent = (request.verb, request.path(), request.body.clone(), caller.clone());
-                self.to_nodes.borrow_mut().entry(sent).or_insert_with(|| judge(&mut Written::default())).clone()
+                let to_keep = || {
+                    let mut judgement = judge(&mut Written::default());
+                    judgement.hindered.iter_mut().for_each(|own| self.chain.generalize_loosely(own));
+                    judgement
+                };
+                self.to_nodes.borrow_mut().entry(sent).or_insert_with(to_keep).clone()
             }
         }
     }
