@@ -98,11 +98,11 @@ impl<'a> Assessment<'a> {
     }
 
     pub fn paths(&self) -> &[Entry<'a>] {
-        &self.entries[..self.analysis.exposure.rows.len()]
+        &self.entries[..self.analysis.exposure().rows.len()]
     }
 
     pub fn findings(&self) -> &[Entry<'a>] {
-        &self.entries[self.analysis.exposure.rows.len()..]
+        &self.entries[self.analysis.exposure().rows.len()..]
     }
 
     pub fn acceptance(&self, entry: &Entry<'_>) -> Option<&Acceptance> {

@@ -53,8 +53,8 @@ impl Analysis {
             .map(|id| Guard::Policy(id, None))
             .map(|guard| (guard, self.guard(guard)))
             .collect();
-        let on_paths: Vec<_> = self.exposure.classes.iter().map(|class| self.guards_on(&class.outline)).collect();
-        for row in self.exposure.rows.iter().filter(|row| row.standing != Standing::Expected) {
+        let on_paths: Vec<_> = self.exposure().classes.iter().map(|class| self.guards_on(&class.outline)).collect();
+        for row in self.exposure().rows.iter().filter(|row| row.standing != Standing::Expected) {
             for (&guard, &status) in &on_paths[row.class] {
                 let report = reports.entry(guard).or_insert_with(|| self.guard(guard));
                 let footholds = match status {

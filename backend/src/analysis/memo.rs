@@ -3,15 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::Analysis;
 use super::explore::{Inquiry, Matrix, Names, Tree};
 use super::guards::GuardReport;
+use super::{Analysis, Exposure};
 
 /// How many answers a [`Recent`] keeps.
 const KEPT: usize = 8;
 
 #[derive(Default)]
 pub struct Memo {
+    pub exposure: OnceLock<Exposure>,
     pub names: OnceLock<Names>,
     pub guards: OnceLock<Vec<GuardReport>>,
     pub matrix: OnceLock<Matrix>,
@@ -46,6 +47,7 @@ impl<K: PartialEq, V> Recent<K, V> {
 impl Analysis {
     /// Works out ahead what the first visit to a page would otherwise wait for.
     pub fn prepare(&self) {
+        self.exposure();
         self.names();
         self.matrix();
         self.guards();

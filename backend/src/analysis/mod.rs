@@ -50,7 +50,6 @@ pub struct Analysis {
     pub settings: Settings,
     pub graph: Graph,
     pub findings: Vec<Finding>,
-    pub exposure: Exposure,
     pub assumptions: Vec<String>,
     /// The same for a cluster in any form, and for its stored snapshot.
     pub digest: String,
@@ -82,10 +81,15 @@ impl Analysis {
             info_span!("graph").in_scope(|| graph(rbac, &settings))
         });
         let findings = info_span!("findings").in_scope(|| findings::find(rbac, &graph, &settings));
-        let exposure = info_span!("exposure").in_scope(|| Exposure::new(rbac, &graph, &settings));
         let mut assumptions = assumptions::list(&cluster, &settings, &restriction, &authorizer);
         assumptions.extend(graph.admission.assumptions(&cluster));
-        Self { cluster, settings, graph, findings, exposure, assumptions, digest, index, memo: memo::Memo::default() }
+        Self { cluster, settings, graph, findings, assumptions, digest, index, memo: memo::Memo::default() }
+    }
+
+    /// It takes a search from every foothold, which a question about one path need not wait for.
+    pub fn exposure(&self) -> &Exposure {
+        let search = || Exposure::new(self.rbac(), &self.graph, &self.settings);
+        self.memo.exposure.get_or_init(|| info_span!("exposure").in_scope(search))
     }
 
     pub fn rbac(&self) -> Rbac<'_> {
@@ -98,7 +102,7 @@ impl Analysis {
 
     /// The path that stands for each class of exposed footholds.
     pub fn class_paths(&self) -> impl Iterator<Item = Path> {
-        self.exposure.classes.chunks(PATHS_AT_ONCE).flat_map(|classes| {
+        self.exposure().classes.chunks(PATHS_AT_ONCE).flat_map(|classes| {
             let outlines: Vec<_> = classes.iter().map(|class| &class.outline).collect();
             classes.iter().zip(Outline::render_steps(&outlines, self.rbac(), &self.graph)).map(|(class, steps)| {
                 let from = vec![class.example.name(&self.cluster)];

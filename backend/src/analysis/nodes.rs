@@ -44,7 +44,7 @@ impl Analysis {
     }
 
     fn risk_without_findings(&self, node: NodeId) -> NodeRisk<'_> {
-        let exposure = &self.exposure;
+        let exposure = self.exposure();
         NodeRisk { node, row: exposure.of(Subject::Node(node)), blast: exposure.node_blast[node], findings: Vec::new() }
     }
 
@@ -58,7 +58,7 @@ impl Analysis {
             }
         }
         nodes.sort_by_cached_key(|risk| {
-            let steps = risk.row.map(|row| self.exposure.classes[row.class].outline.moves.len());
+            let steps = risk.row.map(|row| self.exposure().classes[row.class].outline.moves.len());
             let worst = risk.findings.first().map(|finding| finding.check.severity);
             (risk.is_expected(), risk.status(), !risk.is_split(), steps, Reverse(worst), Reverse(risk.blast))
         });

@@ -241,7 +241,7 @@ proptest! {
         let results = |objects: &[Value]| {
             let analysis = analyse(objects, true);
             let findings: Vec<_> = analysis.findings.iter().map(|found| (found.check.id, found.subject.name(&analysis.cluster))).collect();
-            let rows: Vec<_> = analysis.exposure.rows.iter().map(|row| (row.subject.name(&analysis.cluster), row.class, row.blast)).collect();
+            let rows: Vec<_> = analysis.exposure().rows.iter().map(|row| (row.subject.name(&analysis.cluster), row.class, row.blast)).collect();
             json!([findings, rows, analysis.class_paths().collect::<Vec<_>>()])
         };
         prop_assert_eq!(results(&objects), results(&shuffled));

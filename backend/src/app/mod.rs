@@ -77,6 +77,8 @@ impl App {
         off_the_runtime(move |runtime| {
             let (_turn, stem) = (turn, inputs.first().and_then(naming::file_stem));
             let analysis = Arc::new(Analysis::new(app.read(inputs, &progress)?, settings));
+            // Before the database is locked.
+            analysis.exposure();
             let label = naming.label(stem, analysis.cluster.collection().cluster.as_deref());
             let snapshot =
                 tracing::info_span!("store").in_scope(|| runtime.block_on(app.store.save(&label, &analysis)))?;
@@ -159,7 +161,12 @@ impl App {
 
     async fn refresh(&self, snapshot: &Snapshot) -> Result<(), AppError> {
         let (store, id, analysis) = (self.store.clone(), snapshot.id, self.analysis(snapshot).await?);
-        off_the_runtime(move |runtime| Ok(runtime.block_on(store.refresh(id, &analysis))?)).await
+        off_the_runtime(move |runtime| {
+            // Before the database is locked.
+            analysis.exposure();
+            Ok(runtime.block_on(store.refresh(id, &analysis))?)
+        })
+        .await
     }
 
     pub async fn delete(&self, id: i64) -> Result<(), AppError> {

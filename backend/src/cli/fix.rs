@@ -37,7 +37,7 @@ impl Fix {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let Self { from, to, pins, possible, out, format, source } = self;
         out.iter().try_for_each(|out| overwrite::refuse(out, source.paths()))?;
-        let analysis = source.analyse().await?;
+        let analysis = source.survey().await?;
         let (bar, brief) = (console::spinner("planning"), Brief { from, to, pins, possible });
         let proposal = Proposal::reporting(&analysis, &brief, &|progress| bar.set_message(progress.to_string()));
         drop(bar);

@@ -136,4 +136,12 @@ impl Source {
         let _bar = console::spinner("analysing");
         Ok(Analysis::new(cluster, settings))
     }
+
+    /// With the search from every foothold done too.
+    pub async fn survey(self) -> Result<Analysis, CliError> {
+        let analysis = self.analyse().await?;
+        let _bar = console::spinner("searching");
+        analysis.exposure();
+        Ok(analysis)
+    }
 }

@@ -57,7 +57,7 @@ impl<'a> Report<'a> {
                 (Source::Finding(finding), _) => findings.push((subjects, FindingRecord::new(&context, finding))),
                 (Source::Path(_), Some(card)) => card.footholds.push(subjects),
                 (Source::Path(row), None) => {
-                    let class = &analysis.exposure.classes[row.class];
+                    let class = &analysis.exposure().classes[row.class];
                     let from = vec![class.example.name(&analysis.cluster)];
                     let path = class.outline.render(analysis.rbac(), &analysis.graph, from, Name::ClusterAdmin);
                     causes.push(CauseCard { title, footholds: vec![subjects], path });

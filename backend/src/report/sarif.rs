@@ -109,7 +109,7 @@ fn result(assessment: &Assessment<'_>, context: &Context<'_>, class: &[&Entry<'_
             (format!("{title}: {who}. {}.", evidence.collect::<Vec<_>>().join("; ")), Vec::new())
         }
         Source::Path(row) => {
-            let outline = &analysis.exposure.classes[row.class].outline;
+            let outline = &analysis.exposure().classes[row.class].outline;
             let path = outline.render(analysis.rbac(), &analysis.graph, Vec::new(), Name::ClusterAdmin);
             (format!("The path from {who} to cluster admin is {}. {title}.", row.status), path.steps)
         }

@@ -33,8 +33,8 @@ pub struct Totals {
 impl Totals {
     pub fn of(analysis: &Analysis) -> Self {
         let (cluster, findings) = (&analysis.cluster, &analysis.findings);
-        let open = analysis.exposure.rows.iter().filter(|row| row.is_alarming());
-        let unexpected = analysis.exposure.rows.iter().filter(|row| row.standing != Standing::Expected);
+        let open = analysis.exposure().rows.iter().filter(|row| row.is_alarming());
+        let unexpected = analysis.exposure().rows.iter().filter(|row| row.standing != Standing::Expected);
         Self {
             objects: cluster.objects.len(),
             nodes: cluster.nodes.len(),
@@ -75,7 +75,7 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
     });
     insert(connection, "finding", snapshot, findings).await?;
 
-    let exposure = &analysis.exposure;
+    let exposure = analysis.exposure();
     let exposed = exposure.rows.iter().enumerate().map(|(position, row)| {
         let (subject, blast) = (row.subject.name(&analysis.cluster).to_string(), row.blast);
         let (status, standing) = (<&str>::from(row.status), <&str>::from(row.standing));

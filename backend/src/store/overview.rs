@@ -72,7 +72,7 @@ pub struct Card {
 
 impl Overview {
     pub fn of(analysis: &Analysis) -> Self {
-        let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
         let firsts = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
         let section = |&front: &Front| {
             let causes = firsts.clone().enumerate().filter(|(_, first)| Front::of(first) == front);
@@ -111,7 +111,7 @@ impl Front {
 
 impl Card {
     fn new(analysis: &Analysis, index: usize) -> Self {
-        let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
         let cause = &exposure.causes[index];
         let rows = &exposure.rows[cause.rows.clone()];
         let count = |counts: &dyn Fn(Subject) -> bool| rows.iter().filter(|row| counts(row.subject)).count();

@@ -75,7 +75,7 @@ impl Names {
         let cluster = &analysis.cluster;
         let of_workload = |id| analysis.workload_exposure(id).map_or(Status::None, |row| row.status);
         let status = |item| match item {
-            Item::Subject(subject) => analysis.exposure.of(subject).map_or(Status::None, |row| row.status),
+            Item::Subject(subject) => analysis.exposure().of(subject).map_or(Status::None, |row| row.status),
             Item::Workload(id) => of_workload(id),
             Item::Namespace(id) => {
                 cluster.namespaces[id].workloads.iter().copied().map(of_workload).min().unwrap_or(Status::None)

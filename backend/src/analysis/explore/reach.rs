@@ -52,8 +52,8 @@ impl Analysis {
         let (cluster, graph) = (&self.cluster, &self.graph);
         let held = from.iter().map(|thing| self.holdings(thing)).collect::<Result<Vec<_>, _>>()?.concat();
         let footholds = vertices(graph, &held);
-        let mut search = limits.search(graph, None);
-        let admin = graph.find(Fact::ClusterAdmin).and_then(|goal| search.run(&footholds, goal, &[]));
+        let to_admin = |goal| limits.search(graph, Some(&graph.distances(&[goal]))).run(&footholds, goal, &[]);
+        let (admin, mut search) = (graph.find(Fact::ClusterAdmin).and_then(to_admin), limits.search(graph, None));
         let admin = admin.filter(|admin| admin.status <= limits.weakest);
         let seeds: Vec<Seed> = footholds.into_iter().map(Seed::foothold).collect();
         let last = admin.map_or(limits.weakest, |admin| admin.status);

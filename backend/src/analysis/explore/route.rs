@@ -71,7 +71,7 @@ impl Analysis {
         let mut search = Limits::default().search(graph, Some(&goals.distances));
         let mut status = |thing: &Thing| {
             if let Thing::Named(name @ (Name::Node(_) | Name::Identity(_))) = thing {
-                return Some(self.exposure.of(Subject::find(&self.cluster, name)?)?.status);
+                return Some(self.exposure().of(Subject::find(&self.cluster, name)?)?.status);
             }
             let goal = search.run_to_any(&vertices(graph, &self.holdings(thing).ok()?), &goals.facts, &[])?;
             Some(search.reached(goal)?.status)

@@ -82,7 +82,7 @@ impl Analysis {
 
     /// The nearest first. A kubelet is left out, as it only repeats its node.
     fn best_paths(&self, targets: &[Fact], limits: &Limits) -> Vec<Source> {
-        let exposure = &self.exposure;
+        let exposure = self.exposure();
         let is_listed = |subject| !matches!(subject, Subject::Identity(id) if self.cluster.node_of(id).is_some());
         let mut sources = if targets == [Fact::ClusterAdmin] && limits.avoided.is_empty() {
             let rows = exposure.rows.iter().filter(|row| is_listed(row.subject));

@@ -11,7 +11,7 @@ const NAMESPACES: usize = 200;
 const FOOTHOLDS: usize = 6;
 const EXPOSED: usize = 25;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Starters {
     /// Those with workloads, unless they are too many to choose from a list.
     pub namespaces: Option<Vec<String>>,
@@ -25,7 +25,7 @@ pub struct Starters {
 
 impl Starters {
     pub fn new(analysis: &Analysis) -> Self {
-        let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
         let inhabited = cluster.namespaces.rows().filter(|namespace| !namespace.workloads.is_empty());
         let firsts = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
         let unexpected = firsts.filter(|row| row.standing != Standing::Expected);

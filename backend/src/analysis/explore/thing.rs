@@ -204,7 +204,7 @@ impl Analysis {
 
     /// The exposure of the workload's pod that gets furthest.
     pub fn workload_exposure(&self, workload: WorkloadId) -> Option<&Row> {
-        self.cluster.workloads[workload].pods.iter().find_map(|&pod| self.exposure.of(Subject::Pod(pod)))
+        self.cluster.workloads[workload].pods.iter().find_map(|&pod| self.exposure().of(Subject::Pod(pod)))
     }
 }
 

@@ -31,7 +31,7 @@ impl Foothold {
         let judge = Judge::new(cluster, &analysis.settings);
         let pods = cluster.pods.ids().filter(|&pod| cluster.pods[pod].runs()).map(Subject::Pod);
         let rest = cluster.nodes.ids().map(Subject::Node).chain(cluster.identities.ids().map(Subject::Identity));
-        let subjects = analysis.exposure.rows.iter().map(|row| row.subject).chain(rest).chain(pods);
+        let subjects = analysis.exposure().rows.iter().map(|row| row.subject).chain(rest).chain(pods);
         let mut seen = FxHashSet::default();
         let distinct = subjects.filter(|subject| {
             seen.insert(subject.pod().map(|pod| cluster.pods[pod].workload).ok_or(*subject))

@@ -42,7 +42,7 @@ impl Grounds {
                 }
             }
             Source::Path(row) => {
-                let outline = &analysis.exposure.classes[row.class].outline;
+                let outline = &analysis.exposure().classes[row.class].outline;
                 let path = outline.render(analysis.rbac(), &analysis.graph, Vec::new(), Name::ClusterAdmin);
                 for (step, cast) in path.steps.into_iter().zip(outline.moves.iter().map(|step| step.cast)) {
                     step.evidence.into_iter().for_each(|evidence| grounds.add_evidence(cluster, evidence));
@@ -83,7 +83,7 @@ impl Grounds {
     fn add_node(&mut self, analysis: &Analysis, source: Source<'_>, node: NodeId) {
         let cluster = &analysis.cluster;
         let carriers = match source {
-            Source::Path(_) => analysis.exposure.dangerous_pods(cluster, node),
+            Source::Path(_) => analysis.exposure().dangerous_pods(cluster, node),
             Source::Finding(finding) => {
                 let counts = |token| finding.members.iter().any(|&(member, _)| member == token);
                 let pods = cluster.nodes[node].pods.iter().copied();

@@ -86,7 +86,7 @@ impl Risk {
 impl Analysis {
     /// The paths by urgency, and then the findings by severity.
     pub fn sources(&self) -> impl Iterator<Item = Source<'_>> {
-        self.exposure.rows.iter().map(Source::Path).chain(self.findings.iter().map(Source::Finding))
+        self.exposure().rows.iter().map(Source::Path).chain(self.findings.iter().map(Source::Finding))
     }
 
     pub fn risk(&self, source: Source<'_>) -> Risk {
@@ -98,7 +98,7 @@ impl Analysis {
                 (finding.check.id, finding.check.severity, standing, None, members.collect())
             }
             Source::Path(row) => {
-                let roots = cause::roots(&self.exposure.classes[row.class].outline);
+                let roots = cause::roots(&self.exposure().classes[row.class].outline);
                 let actors = roots.iter().map(|root| root.actor.clone()).collect();
                 (EXPOSURE, severity_of(row.status), row.standing, Some(row.status), actors)
             }
@@ -113,7 +113,7 @@ impl Analysis {
     pub fn title_of(&self, source: Source<'_>) -> &str {
         match source {
             Source::Finding(finding) => finding.check.title,
-            Source::Path(row) => &self.exposure.causes[self.exposure.classes[row.class].cause].title,
+            Source::Path(row) => &self.exposure().causes[self.exposure().classes[row.class].cause].title,
         }
     }
 

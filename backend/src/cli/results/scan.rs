@@ -43,7 +43,7 @@ impl Scan {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let acceptances = self.gate.read_files()?;
         let stored = self.source.stored().map(|(database, name)| (database.to_owned(), name.to_owned()));
-        let analysis = self.source.analyse().await?;
+        let analysis = self.source.survey().await?;
         let register = self.gate.register(acceptances, stored, &analysis.cluster).await?;
         let baseline = match &self.baseline {
             Some(path) => Some(baseline(path, &analysis.settings).await?),

@@ -76,7 +76,7 @@ pub struct CauseRecord<'a> {
 
 impl<'a> CauseRecord<'a> {
     pub fn new(analysis: &Analysis, cause: &'a Cause) -> Self {
-        let first = &analysis.exposure.rows[cause.rows.start];
+        let first = &analysis.exposure().rows[cause.rows.start];
         Self {
             title: &cause.title,
             status: first.status,
@@ -107,7 +107,7 @@ pub struct ExposureRecord {
 
 impl ExposureRecord {
     pub fn new(analysis: &Analysis, row: &Row) -> Self {
-        let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
         let workload = row.subject.pod().map(|pod| cluster.pods[pod].workload);
         let entry = workload.and_then(|workload| cluster.workloads[workload].exposed_by);
         Self {

@@ -97,7 +97,7 @@ impl From<&Entry<'_>> for Remarks {
 impl<'a> Scan<'a> {
     pub fn new(assessment: &'a Assessment<'a>) -> Self {
         let analysis = assessment.analysis;
-        let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
         let finding = |(record, entry): (FindingRecord, &Entry<'_>)| ScanFinding {
             record,
             expected: entry.risk.is_expected(),

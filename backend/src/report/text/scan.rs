@@ -26,7 +26,7 @@ pub fn scan(assessment: &Assessment<'_>) -> Result<String, fmt::Error> {
 }
 
 fn causes(out: &mut String, assessment: &Assessment<'_>) -> fmt::Result {
-    let (analysis, exposure) = (assessment.analysis, &assessment.analysis.exposure);
+    let (analysis, exposure) = (assessment.analysis, assessment.analysis.exposure());
     writeln!(out, "\nWAYS TO CLUSTER ADMIN, BY ROOT CAUSE")?;
     let records = exposure.causes.iter().map(|cause| (cause, CauseRecord::new(analysis, cause)));
     let (expected, unexpected): (Vec<_>, Vec<_>) =

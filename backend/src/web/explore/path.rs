@@ -67,7 +67,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response,
         let page = PathPage {
             frame: Frame { snapshot, tab: Tab::Paths },
             question: &question,
-            starters: Starters::new(analysis),
+            starters: question.starters(analysis),
             routes: &routes,
             missed,
             number,

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 
 use super::address::Address;
 use crate::analysis::Analysis;
-use crate::analysis::explore::{Limits, Thing};
+use crate::analysis::explore::{Limits, Starters, Thing};
 use crate::cluster::Name;
 use crate::graph::{Status, Technique, techniques};
 use crate::web::error::WebError;
@@ -108,6 +108,11 @@ impl Question {
 
     pub fn is_complete(&self) -> bool {
         self.problem.is_none() && (self.mode == Mode::Sources || !self.from.is_empty())
+    }
+
+    /// A whole question shows none, and so does not wait for them.
+    pub fn starters(&self, analysis: &Analysis) -> Starters {
+        if self.is_complete() { Starters::default() } else { Starters::new(analysis) }
     }
 
     pub fn status(&self) -> StatusCode {

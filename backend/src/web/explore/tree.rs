@@ -204,7 +204,7 @@ fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str
     let page = TreePage {
         frame: Frame { snapshot, tab: Tab::Paths },
         question: &question,
-        starters: Starters::new(analysis),
+        starters: question.starters(analysis),
         tree: &tree,
         drawn,
         diagram,

@@ -44,7 +44,7 @@ struct Exposure<'a> {
 pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Rendered {
     let filter: Filter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let (exposure, text) = (&analysis.exposure, filter.q.to_lowercase());
+        let (exposure, text) = (analysis.exposure(), filter.q.to_lowercase());
         let title = |row: &Row| exposure.causes[exposure.classes[row.class].cause].title.as_str();
         let wanted = |row: &&Row| {
             filter.cause.is_none_or(|cause| cause == exposure.classes[row.class].cause)

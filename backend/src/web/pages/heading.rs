@@ -18,11 +18,11 @@ pub struct Heading<'a> {
 
 impl<'a> Heading<'a> {
     pub fn of_row(analysis: &'a Analysis, thing: Thing, row: Option<&Row>) -> Self {
-        let class = row.map(|row| &analysis.exposure.classes[row.class]);
+        let class = row.map(|row| &analysis.exposure().classes[row.class]);
         Self {
             thing,
             status: row.map_or(Status::None, |row| row.status),
-            cause: class.map(|class| analysis.exposure.causes[class.cause].title.as_str()),
+            cause: class.map(|class| analysis.exposure().causes[class.cause].title.as_str()),
             standing: row.map(|row| row.standing),
             techniques: class.map(|class| class.outline.techniques()).unwrap_or_default(),
             has_gaps: !analysis.cluster.collection().gaps.is_empty(),

@@ -153,7 +153,7 @@ pub fn show(
     let findings = analysis.findings.iter().filter(|finding| finding.subject == Subject::Identity(id));
     render(&IdentityPage {
         frame,
-        heading: Heading::of_row(analysis, thing, analysis.exposure.of(Subject::Identity(id))),
+        heading: Heading::of_row(analysis, thing, analysis.exposure().of(Subject::Identity(id))),
         remark: remark(cluster, id),
         places: places(cluster, id),
         groups: identity.groups.iter().map(|&group| Thing::identity(cluster, group)).collect(),

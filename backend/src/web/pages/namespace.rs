@@ -42,7 +42,7 @@ pub fn show(frame: Frame<'_>, analysis: &Analysis, name: &str, query: Option<&st
     let id = cluster.namespace(name).ok_or_else(|| thing.unknown())?;
     let namespace = &cluster.namespaces[id];
     let workload = |&id: &_| (Thing::workload(cluster, id), analysis.workload_exposure(id));
-    let account = |&id: &_| (Thing::identity(cluster, id), analysis.exposure.of(Subject::Identity(id)));
+    let account = |&id: &_| (Thing::identity(cluster, id), analysis.exposure().of(Subject::Identity(id)));
     render(&NamespacePage {
         frame,
         heading: Heading::pooled(analysis, thing, None)?,

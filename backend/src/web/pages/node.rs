@@ -56,7 +56,7 @@ fn members(analysis: &Analysis, node: NodeId) -> (Vec<Member>, Vec<Member>) {
             halves: (0..STEAL_PODS.parts().len())
                 .map(|half| STEAL_PODS.part_evidence(&context, identity, half))
                 .collect(),
-            alone: analysis.exposure.of(Subject::Identity(identity)).map_or(Status::None, |row| row.status),
+            alone: analysis.exposure().of(Subject::Identity(identity)).map_or(Status::None, |row| row.status),
         }
     };
     let mut members: Vec<Member> = pool(cluster, node).into_iter().map(member).collect();
@@ -85,7 +85,7 @@ pub async fn show(loaded: Loaded, accepted: Accepted, Path((_, name)): Path<(Str
             members,
             bystanders,
             dangerous: analysis
-                .exposure
+                .exposure()
                 .dangerous_pods(cluster, risk.node)
                 .into_iter()
                 .map(|pod| cluster.pod_name(pod))

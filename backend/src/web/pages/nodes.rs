@@ -44,10 +44,10 @@ pub struct Ranked<'a> {
 
 impl<'a> Ranked<'a> {
     pub fn new(analysis: &'a Analysis, risk: NodeRisk<'a>) -> Self {
-        let class = risk.row.map(|row| &analysis.exposure.classes[row.class]);
+        let class = risk.row.map(|row| &analysis.exposure().classes[row.class]);
         Self {
             node: &analysis.cluster.nodes[risk.node],
-            cause: class.map(|class| analysis.exposure.causes[class.cause].title.as_str()),
+            cause: class.map(|class| analysis.exposure().causes[class.cause].title.as_str()),
             techniques: class.map(|class| class.outline.techniques()).unwrap_or_default(),
             admins: analysis.admins_on(risk.node).map(|admin| analysis.cluster.identity_name(admin)).collect(),
             risk,
@@ -62,7 +62,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
         ranking.retain(|risk| analysis.cluster.nodes[risk.node].name.contains(&text));
         ranking.retain(|risk| filter.token.is_none() || analysis.admins_on(risk.node).next().is_some());
         let likeness = |risk: &NodeRisk<'_>| {
-            let cause = risk.row.map(|row| analysis.exposure.classes[row.class].cause);
+            let cause = risk.row.map(|row| analysis.exposure().classes[row.class].cause);
             Some((cause, risk.status(), risk.is_expected(), risk.is_split()))
         };
         let page = Page::folded(CROWD, ranking, query.as_deref(), likeness, |risk| Ranked::new(analysis, risk));

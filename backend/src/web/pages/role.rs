@@ -48,7 +48,7 @@ pub fn subjects(
     query: Option<&str>,
 ) -> Page<Bound> {
     let cluster = &analysis.cluster;
-    let status = |subject| analysis.exposure.of(Subject::Identity(subject)).map_or(Status::None, |row| row.status);
+    let status = |subject| analysis.exposure().of(Subject::Identity(subject)).map_or(Status::None, |row| row.status);
     let bindings = cluster.bindings.iter().filter(|(_, binding)| wanted(binding));
     let all: BTreeSet<_> =
         bindings.flat_map(|(id, binding)| binding.subjects.iter().map(move |&one| (status(one), one, id))).collect();

@@ -53,7 +53,7 @@ impl<'a> Allowed<'a> {
         let cluster = &analysis.cluster;
         Self {
             subject: Thing::identity(cluster, identity),
-            row: analysis.exposure.of(Subject::Identity(identity)),
+            row: analysis.exposure().of(Subject::Identity(identity)),
             namespace: namespace.map(|id| cluster.namespaces[id].name.as_str()),
             role: match grant {
                 Grant::Rule { binding, .. } => Some(Thing::role(cluster, cluster.bindings[binding].role)),

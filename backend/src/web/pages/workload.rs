@@ -65,7 +65,7 @@ impl<'a> Controller<'a> {
 
 /// The page of a workload, or of one of its pods.
 pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Thing, query: Option<&str>) -> Rendered {
-    let (cluster, exposure) = (&analysis.cluster, &analysis.exposure);
+    let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
     let (ids, only) = (thing.workloads(cluster), thing.pod(cluster));
     let row = ids.iter().filter_map(|&id| analysis.workload_exposure(id)).min_by_key(|row| row.status);
     let pods = ids.iter().flat_map(|&id| cluster.workloads[id].pods.iter().copied());
