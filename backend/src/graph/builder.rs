@@ -34,9 +34,8 @@ pub struct Builder<'a> {
     pub(super) permissions: Permissions,
     /// Whether any policy or webhook could change a step's status.
     pub(super) has_policies: bool,
-    /// For what is settled as a step is offered. The jury's fitters judge the rest.
+    /// For what is settled as a step is offered. A jury judges the rest.
     pub(super) fitter: Fitter<'a>,
-    pub(super) jury: Jury<'a>,
     pub(super) docket: Docket,
     pub(super) callers: Callers,
     facts: IndexSet<Fact, FxBuildHasher>,
@@ -63,7 +62,6 @@ impl<'a> Builder<'a> {
             permissions: Permissions::new(rbac, admission),
             has_policies,
             fitter: Fitter::new(Trial::new(Chain::deciding(rbac, admission))),
-            jury: Jury::new(rbac, admission),
             docket: Docket::default(),
             callers: Callers::default(),
             facts: IndexSet::default(),
@@ -71,17 +69,24 @@ impl<'a> Builder<'a> {
         };
         holdings::steps(&mut builder);
         launch::steps(&mut builder);
-        let (attacks, round_guards) = techniques::ALL.split_at(techniques::ALL.len() - techniques::ROUND_GUARDS);
-        attacks.iter().for_each(|technique| (technique.steps)(&mut builder));
-        builder.settle();
-        // A way round one guard may meet another.
-        let mut served = 0;
-        while std::mem::replace(&mut served, builder.guards().len()) < served {
-            round_guards.iter().for_each(|technique| (technique.steps)(&mut builder));
-            builder.settle();
-        }
+        builder.offer_techniques();
         builder.join_permissions();
         builder.finish(admission.clone())
+    }
+
+    /// What is kept for judging can take as much memory as the graph, and is dropped before that is laid out.
+    fn offer_techniques(&mut self) {
+        let mut jury = Jury::new(self.rbac, self.admission());
+        let (attacks, round_guards) = techniques::ALL.split_at(techniques::ALL.len() - techniques::ROUND_GUARDS);
+        attacks.iter().for_each(|technique| (technique.steps)(self));
+        self.settle(&mut jury);
+        // A way round one guard may meet another.
+        let mut served = 0;
+        while std::mem::replace(&mut served, self.guards().len()) < served {
+            round_guards.iter().for_each(|technique| (technique.steps)(self));
+            self.settle(&mut jury);
+        }
+        self.docket = Docket::default();
     }
 
     pub fn admission(&self) -> &'a Admission {

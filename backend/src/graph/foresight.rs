@@ -22,7 +22,7 @@ use crate::rbac::Verb;
 use crate::rbac::resource::PODS;
 
 /// Where guards tell everything apart little is met twice. All is forgotten when this much has been kept.
-const MOST_VERDICTS: usize = 1_000_000;
+const MOST_VERDICTS: usize = 500_000;
 const MOST_EXAMPLES: usize = 2_048;
 
 /// A launch, without the names of what it is made of.

@@ -14,7 +14,7 @@ use super::cases::Case;
 use super::cast::Cast;
 use super::dress::Dress;
 use super::fact::{Fact, FactId, NodeSetId};
-use super::jury::Suit;
+use super::jury::{Jury, Suit};
 use super::opening::Opening;
 use super::panel::{Results, Ways};
 use super::scene::{Scene, Use};
@@ -28,7 +28,7 @@ use crate::cluster::{Id, IdentityId, Kind, NodeId};
 use crate::rbac::Access;
 
 /// How many steps are judged at a time.
-const SITTING: usize = 4096;
+const SITTING: usize = 2048;
 
 /// The policies that look at a variant's requests, and whether those make a pod.
 type Watch = (Watchers, bool);
@@ -106,14 +106,14 @@ impl Builder<'_> {
     }
 
     /// Judges the steps that have waited.
-    pub(super) fn settle(&mut self) {
+    pub(super) fn settle(&mut self, jury: &mut Jury<'_>) {
         self.callers.forget_gifts();
         let (first, end) =
             (std::mem::replace(&mut self.docket.settled, self.docket.pending.len()), self.docket.settled);
         for start in (first..end).step_by(SITTING) {
             let places = start..end.min(start + SITTING);
             let (suits, cases): (Vec<Suit>, Vec<_>) = places.clone().map(|place| self.suit(place)).unzip();
-            let mut results = self.jury.hear(&suits);
+            let mut results = jury.hear(&suits);
             for ((suit, cases), place) in suits.into_iter().zip(cases).zip(places) {
                 let ways = results.by_ref().take(suit.casts.len()).map(|own| self.record(&suit, own)).collect();
                 let facts = self.docket.pending.keys()[place].1.clone();
