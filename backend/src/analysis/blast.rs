@@ -27,11 +27,13 @@ struct Taken([FixedBitSet; 4]);
 /// The last round of a sweep, and how many steps that may take.
 type Horizon = (Status, Option<u32>);
 
+type Sweep = (Vec<Seed>, Horizon);
+
 /// Thousands of footholds come to the same few hubs, so what follows from those is worked out once, apart from each
 /// foothold's own. A step that needs something of both is then not counted.
 pub struct Hubs {
     is_hub: Table<FactId, bool>,
-    taken: Mutex<FxHashMap<(Vec<Seed>, Horizon), Arc<Taken>>>,
+    taken: Mutex<FxHashMap<Sweep, Arc<Taken>>>,
 }
 
 impl Hubs {

@@ -12,6 +12,9 @@ use super::fact::Fact;
 use crate::admission::PolicyId;
 use crate::cluster::{NamespaceId, NodeId};
 
+/// The facts of holding nodes that no policy can tell apart.
+pub type NodeClass = Rc<[Fact]>;
+
 pub struct Case {
     pub cast: Cast,
     /// What the step gives where it fares as this example does.
@@ -70,7 +73,7 @@ impl Builder<'_> {
     }
 
     /// A pod shows less of a node than a request for the node itself does, so a launch has fewer classes.
-    fn node_classes(&self, step: &Step, windows: bool, launches: bool) -> Vec<Rc<[Fact]>> {
+    fn node_classes(&self, step: &Step, windows: bool, launches: bool) -> Vec<NodeClass> {
         let (nodes, dress) =
             (self.cluster.nodes.iter().filter(|(_, node)| node.is_windows() == windows), Dress::default());
         let (scene, mut classes) = (self.scene(step, step.cast, &[], &dress), IndexMap::<u128, Vec<Fact>>::new());

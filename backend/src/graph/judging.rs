@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
@@ -10,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::builder::Builder;
 use super::callers::Watchers;
-use super::cases::Case;
+use super::cases::{Case, NodeClass};
 use super::cast::Cast;
 use super::dress::Dress;
 use super::fact::{Fact, FactId, NodeSetId};
@@ -41,7 +40,7 @@ pub struct Docket {
     settled: usize,
     held_sets: IndexSet<Vec<NodeId>, FxBuildHasher>,
     /// By whether they run Windows, and whether they are for a launch.
-    pub node_classes: [[OnceCell<Vec<Rc<[Fact]>>>; 2]; 2],
+    pub node_classes: [[OnceCell<Vec<NodeClass>>; 2]; 2],
     pub hindered: BTreeMap<Guard, Vec<Arc<Review>>>,
 }
 

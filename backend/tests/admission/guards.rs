@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::objects::{merged, object, rule, workload};
+use crate::objects::{custom, merged, object, rule, workload};
 
 const CONTAINERS: &str = "(dyn(object.spec.containers) + dyn(object.spec.?initContainers.orValue([])))";
 
@@ -47,10 +47,6 @@ pub fn on_pods(expression: &str) -> [Value; 2] {
 /// The policy, with a change to what its binding matches.
 pub fn within([policy, binding]: [Value; 2], resources: Value) -> [Value; 2] {
     [policy, merged(binding, json!({"spec": {"matchResources": resources}}))]
-}
-
-pub fn custom(api_version: &str, kind: &str, name: &str, content: Value) -> Value {
-    merged(object("ConfigMap", name, content), json!({"apiVersion": api_version, "kind": kind}))
 }
 
 /// A configuration `hook` of one webhook, which the Service `hooks/server` answers.

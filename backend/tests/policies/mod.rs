@@ -12,7 +12,7 @@ mod ways_round;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::objects::{merged, object, workload};
+use crate::objects::{custom, merged, object, workload};
 use crate::program::{self, items, kubereach, text};
 
 const REGISTRATION: &str = "admissionregistration.k8s.io/v1";
@@ -52,10 +52,6 @@ fn review(cluster: &[Value], review: &Value) -> Value {
     let review = file(review);
     let mut command = kubereach(&["admit", "-", "--review", text(review.path())]);
     serde_json::from_str(&program::output(command.write_stdin(list(cluster).to_string()))).unwrap()
-}
-
-fn custom(api_version: &str, kind: &str, name: &str, content: Value) -> Value {
-    merged(object("ConfigMap", name, content), json!({"apiVersion": api_version, "kind": kind}))
 }
 
 /// A pod that is labelled with its name.

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::thread;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::api::string;
 use super::cluster::Cluster;

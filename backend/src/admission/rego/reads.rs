@@ -285,8 +285,8 @@ impl<'a> Reader<'a> {
 }
 
 fn builtin(reads: &mut Reads, name: &str, arguments: &[Flow]) -> Flow {
-    let (prefix, suffix): (fn(&str, &str) -> bool, fn(&str, &str) -> bool) =
-        (|text, part| text.starts_with(part), |text, part| text.ends_with(part));
+    let prefix: fn(&str, &str) -> bool = |text, part| text.starts_with(part);
+    let suffix: fn(&str, &str) -> bool = |text, part| text.ends_with(part);
     match (name, arguments) {
         ("print", _) | ("type_name", [_]) => Flow::computed(),
         _ if arguments.iter().any(Flow::is_empty) => Flow::default(),
