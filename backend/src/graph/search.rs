@@ -121,7 +121,7 @@ impl<'g> Search<'g> {
 
     /// Searches until the goal is reached, as if the `banned` facts could not be had.
     pub fn run(&mut self, footholds: &[FactId], goal: FactId, banned: &[FactId]) -> Option<Reached> {
-        self.run_to_any(footholds, &[goal], banned).and_then(|goal| self.reached[goal])
+        self.run_to_any(footholds, &[goal], banned).and_then(|goal| self.reached(goal))
     }
 
     /// Searches until one of the goals, which are sorted, is reached, and returns that one.
@@ -131,7 +131,7 @@ impl<'g> Search<'g> {
 
     /// Searches for a path whose status is `last` or stronger.
     pub fn run_until(&mut self, footholds: &[FactId], goal: FactId, last: Status) -> Option<Reached> {
-        self.seek(footholds, &[goal], &[], last).and_then(|goal| self.reached[goal])
+        self.seek(footholds, &[goal], &[], last).and_then(|goal| self.reached(goal))
     }
 
     fn seek(&mut self, footholds: &[FactId], goals: &[FactId], banned: &[FactId], last: Status) -> Option<FactId> {
@@ -144,7 +144,7 @@ impl<'g> Search<'g> {
         let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
         ROUNDS.into_iter().filter(|&round| round <= last).find_map(|round| {
             self.spread(round, &seeds, |_, _| true);
-            self.found
+            self.found.or_else(|| goals.iter().copied().find(|&goal| self.waived(goal).is_some()))
         })
     }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use strum::VariantArray;
 
 use crate::analysis::risk::Source;
-use crate::analysis::{Analysis, Row, Standing};
+use crate::analysis::{Analysis, Row, Standing, Subject};
 use crate::graph::Status;
 use crate::report::json::ExposureRecord;
 use crate::web::frame::{Frame, Tab};
@@ -38,7 +38,19 @@ struct Exposure<'a> {
     cause: Option<&'a str>,
     /// Those that some foothold's best path uses.
     techniques: Vec<String>,
-    page: Page<Class<(ExposureRecord, &'a str, Option<Mark>)>>,
+    page: Page<Class<Foothold<'a>>>,
+}
+
+struct Foothold<'a> {
+    record: ExposureRecord,
+    noun: &'static str,
+    cause: &'a str,
+    mark: Option<Mark>,
+}
+
+/// Nodes fold apart, or one account's row would hide that its token lies on every node.
+fn noun(row: &Row) -> &'static str {
+    if matches!(row.subject, Subject::Node(_)) { "node" } else { "foothold" }
 }
 
 pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Rendered {
@@ -62,9 +74,14 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
         let rows = exposure.rows.iter().filter(wanted).collect();
         let likeness = |row: &&Row| {
             let (cause, accepted) = (exposure.classes[row.class].cause, accepted.covers(analysis, Source::Path(row)));
-            filter.cause.is_none().then_some((cause, row.status, row.standing == Standing::Expected, accepted))
+            filter.cause.is_none().then_some((cause, row.status, row.standing == Standing::Expected, noun(row), accepted))
         };
-        let item = |row| (ExposureRecord::new(analysis, row), title(row), accepted.mark(analysis, Source::Path(row)));
+        let item = |row| Foothold {
+            record: ExposureRecord::new(analysis, row),
+            noun: noun(row),
+            cause: title(row),
+            mark: accepted.mark(analysis, Source::Path(row)),
+        };
         let page = Page::folded(CROWD, rows, query.as_deref(), likeness, item);
         let cause = filter.cause.and_then(|cause| exposure.causes.get(cause)).map(|cause| cause.title.as_str());
         let techniques: BTreeSet<_> = exposure.classes.iter().flat_map(|class| class.outline.techniques()).collect();
