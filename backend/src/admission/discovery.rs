@@ -28,8 +28,8 @@ const UNTYPED: [(&str, &str); 2] = [
 ];
 
 pub struct Discovery {
-    /// By group and plural.
-    kinds: BTreeMap<(String, String), String>,
+    /// By `PLURAL/GROUP`.
+    kinds: BTreeMap<String, String>,
     /// The plural of each custom kind, and whether it has namespaces.
     defined: BTreeMap<(String, String), (String, bool)>,
 }
@@ -49,7 +49,7 @@ impl Discovery {
         }
         let typed = Kind::VARIANTS.iter().map(|&kind| (kind.group(), <&str>::from(kind)));
         for (group, kind) in present.into_iter().chain(typed).chain(UNTYPED) {
-            discovery.kinds.insert((group.to_owned(), discovery.plural(group, kind)), kind.to_owned());
+            discovery.kinds.insert([&discovery.plural(group, kind), group].join("/"), kind.to_owned());
         }
         discovery
     }
@@ -59,7 +59,7 @@ impl Discovery {
     }
 
     pub fn kind_of(&self, group: &str, plural: &str) -> Option<&str> {
-        self.kinds.get(&(group.to_owned(), plural.to_owned())).map(String::as_str)
+        self.kinds.get(&[plural, group].join("/")).map(String::as_str)
     }
 
     fn plural(&self, group: &str, kind: &str) -> String {

@@ -29,17 +29,45 @@ type Horizon = (Status, Option<u32>);
 
 type Sweep = (Vec<Seed>, Horizon);
 
+#[derive(Clone, Copy)]
+struct Sort {
+    is_hub: bool,
+    prize: Prize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Prize {
+    None,
+    Admin,
+    /// A service account's credential.
+    Token,
+    /// Anything else that a blast radius counts.
+    Other,
+}
+
+impl Sort {
+    fn of(cluster: &Cluster, graph: &Graph, (id, fact): (FactId, Fact)) -> Self {
+        let prize = match fact {
+            Fact::ClusterAdmin => Prize::Admin,
+            Fact::Credential(id) if cluster.identities[id].namespace.is_some() => Prize::Token,
+            Fact::Identity(_) | Fact::Secret(_) | Fact::Pod(_) | Fact::Node(_) => Prize::Other,
+            _ => Prize::None,
+        };
+        Self { is_hub: prize != Prize::Admin && graph.fan_out(id) >= HUB_FAN_OUT, prize }
+    }
+}
+
 /// Thousands of footholds come to the same few hubs, so what follows from those is worked out once, apart from each
 /// foothold's own. A step that needs something of both is then not counted.
 pub struct Hubs {
-    is_hub: Table<FactId, bool>,
+    /// These are read for every fact of every sweep, and are small enough to stay in the processor's cache.
+    sorts: Table<FactId, Sort>,
     taken: Mutex<FxHashMap<Sweep, Arc<Taken>>>,
 }
 
 impl Hubs {
-    pub fn new(graph: &Graph) -> Self {
-        let is_hub = |(id, fact)| fact != Fact::ClusterAdmin && graph.fan_out(id) >= HUB_FAN_OUT;
-        Self { is_hub: graph.facts().map(is_hub).collect(), taken: Mutex::default() }
+    pub fn new(cluster: &Cluster, graph: &Graph) -> Self {
+        Self { sorts: graph.facts().map(|fact| Sort::of(cluster, graph, fact)).collect(), taken: Mutex::default() }
     }
 }
 
@@ -61,7 +89,7 @@ impl<'a> Surveyor<'a> {
             None => (Status::Possible, None),
         };
         let mut taken = self.sweep(&[Seed::foothold(foothold)], horizon, false);
-        let hubs = self.search.holdings().filter(|&(fact, _)| self.hubs.is_hub[fact]);
+        let hubs = self.search.holdings().filter(|&(fact, _)| self.hubs.sorts[fact].is_hub);
         let mut seeds: Vec<Seed> =
             hubs.map(|(fact, hub)| Seed { status: hub.status, steps: hub.steps(), fact }).collect();
         seeds.sort_unstable();
@@ -76,17 +104,17 @@ impl<'a> Surveyor<'a> {
     }
 
     fn sweep(&mut self, seeds: &[Seed], (last, steps): Horizon, through_hubs: bool) -> Taken {
-        let (cluster, graph, hubs) = (self.cluster, self.search.graph, &self.hubs.is_hub);
+        let (cluster, graph, sorts) = (self.cluster, self.search.graph, &self.hubs.sorts);
         let is_last = |reached: Reached| reached.status == last && steps.is_some_and(|steps| reached.steps() >= steps);
-        self.search.sweep(seeds, last, steps, |fact, reached| match graph.fact(fact) {
-            Fact::ClusterAdmin => false,
+        self.search.sweep(seeds, last, steps, |fact, reached| match sorts[fact].prize {
+            Prize::Admin => false,
             // With no step left, an account's permissions lead nowhere.
-            Fact::Credential(id) if cluster.identities[id].namespace.is_some() && is_last(reached) => false,
-            _ => through_hubs || !hubs[fact],
+            Prize::Token if is_last(reached) => false,
+            _ => through_hubs || !sorts[fact].is_hub,
         });
         let sizes = [cluster.identities.len(), cluster.namespaces.len(), cluster.nodes.len(), cluster.secrets.len()];
         let [mut accounts, mut namespaces, mut nodes, mut secrets] = sizes.map(FixedBitSet::with_capacity);
-        for (fact, _) in self.search.holdings() {
+        for (fact, _) in self.search.holdings().filter(|&(fact, _)| sorts[fact].prize != Prize::None) {
             let namespace = match graph.fact(fact) {
                 Fact::Credential(id) | Fact::Identity(id) => {
                     cluster.identities[id].namespace.inspect(|_| accounts.insert(id.index()))

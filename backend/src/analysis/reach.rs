@@ -16,7 +16,7 @@ pub struct Reach {
 pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
     let cluster = rbac.cluster;
     let Some(goal) = graph.find(Fact::ClusterAdmin) else { return Vec::new() };
-    let (distances, hubs) = (graph.distances(&[goal]), Hubs::new(graph));
+    let (distances, hubs) = (graph.distances(&[goal]), Hubs::new(cluster, graph));
     let mut reaches = on_all_cores(&candidates(cluster, graph, &distances), || {
         let (mut search, mut surveyor) = (Search::new(graph, Some(&distances)), Surveyor::new(cluster, graph, &hubs));
         move |subject: Subject| {

@@ -13,55 +13,38 @@ use super::redact;
 use super::shared::Pool;
 
 /// How many objects have asked for a name with each `generateName`.
-type Generated = FxHashMap<String, usize>;
+pub(super) type Generated = FxHashMap<String, usize>;
 
+pub struct Digested(pub(super) Object, pub(super) Manifest);
+
+/// Several threads may use it at once.
 #[derive(Default)]
 pub struct Digester {
-    pub manifests: manifest::Reader,
+    pub(super) manifests: manifest::Reader,
     words: Pool<str>,
-    generated: Generated,
     pods: PodDigester,
 }
 
 impl Digester {
-    /// `ahead` is of the same draft.
-    pub fn digest(&mut self, draft: Draft, ahead: Option<Redacted>) -> Result<(Object, Manifest), DigestError> {
+    /// Digests an object before its turn. One whose name is yet to be generated, and a faulty one, must wait for that.
+    pub fn ahead(&self, draft: &Draft) -> Option<Digested> {
+        self.digest(draft, None).ok()
+    }
+
+    /// The size of the pod specs that have been kept since the last call, which no object counts as its own.
+    pub fn take_shared_bytes(&self) -> usize {
+        self.pods.take_shared_bytes()
+    }
+
+    pub(super) fn digest(&self, draft: &Draft, generated: Option<&mut Generated>) -> Result<Digested, DigestError> {
         let kind = Kind::of(draft.api_version.as_deref(), &draft.kind);
         if kind == Some(Kind::Pod) {
             let mut pod = PodText::read(draft.json.root())?;
-            complete(&mut pod.metadata, &draft, kind, Some(&mut self.generated))?;
-            let key = self.key(&draft, kind, &pod.metadata.namespace, pod.metadata.name.clone());
-            return self.pods.digest(key, pod, draft, &mut self.manifests);
+            complete(&mut pod.metadata, draft, kind, generated)?;
+            let key = self.key(draft, kind, &pod.metadata.namespace, pod.metadata.name.clone());
+            let (object, manifest) = self.pods.digest(key, pod, draft, &self.manifests)?;
+            return Ok(Digested(object, manifest));
         }
-        let Redacted { namespace, name, json } =
-            ahead.map_or_else(|| Redacted::of(&draft, kind, Some(&mut self.generated)), Ok)?;
-        let object = Object::new(self.key(&draft, kind, &namespace, name), draft.origin, &json);
-        let manifest = self.manifests.read(&object)?;
-        Ok((object, manifest))
-    }
-
-    fn key(&mut self, draft: &Draft, kind: Option<Kind>, namespace: &str, name: String) -> Key {
-        let group = kind.map_or_else(|| draft.api_version.as_deref().map_or("", group_of), |kind| kind.group());
-        let [kind, group, namespace] = [&draft.kind, group, namespace].map(|text| self.words.share(text));
-        Key { kind, group, namespace, name }
-    }
-}
-
-/// An object other than a pod, as it is kept.
-pub struct Redacted {
-    namespace: String,
-    name: String,
-    json: String,
-}
-
-impl Redacted {
-    /// Makes it on any thread. A pod, an object whose name is yet to be generated and a faulty one wait their turn.
-    pub fn ahead(draft: &Draft) -> Option<Self> {
-        let kind = Kind::of(draft.api_version.as_deref(), &draft.kind);
-        (kind != Some(Kind::Pod)).then(|| Self::of(draft, kind, None).ok())?
-    }
-
-    fn of(draft: &Draft, kind: Option<Kind>, generated: Option<&mut Generated>) -> Result<Self, DigestError> {
         let mut value = redacted(draft, kind)?;
         let mut meta: Meta = match value.get("metadata").filter(|meta| !meta.is_null()) {
             Some(meta) => typed(meta, &draft.kind, "metadata")?,
@@ -76,7 +59,16 @@ impl Redacted {
             "" => metadata.remove("namespace"),
             namespace => metadata.insert("namespace".to_owned(), namespace.into()),
         };
-        Ok(Self { namespace: meta.namespace, name: meta.name, json: compact(&value) })
+        let key = self.key(draft, kind, &meta.namespace, meta.name);
+        let object = Object::new(key, draft.origin.clone(), &compact(&value));
+        let manifest = self.manifests.read(&object)?;
+        Ok(Digested(object, manifest))
+    }
+
+    fn key(&self, draft: &Draft, kind: Option<Kind>, namespace: &str, name: String) -> Key {
+        let group = kind.map_or_else(|| draft.api_version.as_deref().map_or("", group_of), |kind| kind.group());
+        let [kind, group, namespace] = [&draft.kind, group, namespace].map(|text| self.words.share(text));
+        Key { kind, group, namespace, name }
     }
 }
 

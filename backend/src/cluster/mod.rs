@@ -27,9 +27,9 @@ use std::collections::BTreeMap;
 
 pub use collection::{Collection, Gap, PartialDump};
 pub use control_plane::{ControlPlane, Platform, Version, flag_values};
-pub use digest::Redacted;
+pub use digest::{Digested, Digester};
 pub use draft::{Draft, compact, plain_cause};
-pub use kind::{Kind, RBAC_GROUP, group_of};
+pub use kind::{EMPTY, Kind, RBAC_GROUP, group_of};
 pub use manifest::{Amount, Phase, Rule};
 pub use model::*;
 pub use name::{Name, Principal};
@@ -87,13 +87,14 @@ impl Cluster {
 
     /// The objects of any kind, typed or not, by namespace and name.
     pub fn all<'a>(&'a self, group: &'a str, kind: &'a str) -> impl Iterator<Item = (ObjectId, &'a Object)> {
-        let first = self.objects.rows().as_slice().partition_point(|object| object.key.place() < (kind, group, ""));
+        let first = self.objects.rows().as_slice().partition_point(|object| object.key.place() < (kind, group, EMPTY));
         let rest = (first..self.objects.rows().len()).map(ObjectId::new).map(|id| (id, &self.objects[id]));
         rest.take_while(move |(_, object)| *object.key.kind == *kind && *object.key.group == *group)
     }
 
     /// An object of any kind. The namespace is empty for a cluster-scoped one.
     pub fn object(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Option<ObjectId> {
+        let namespace = if namespace.is_empty() { EMPTY } else { namespace };
         self.objects.search((kind, group, namespace, name), |object| {
             let key = &object.key;
             (&*key.kind, &*key.group, &*key.namespace, key.name.as_str())

@@ -66,13 +66,6 @@ impl Object {
         Self { key, origin, json: json.into(), shared_spec: None, token_volume: None, template_changed: false }
     }
 
-    /// The size of its text, with a pod's spec if no replica shares that yet.
-    pub fn own_bytes(&self) -> usize {
-        // The other owner is the table in which replicas look it up.
-        let spec = self.shared_spec.as_ref().filter(|spec| Arc::strong_count(spec) <= 2);
-        self.json.len() + spec.map_or(0, |spec| spec.len())
-    }
-
     /// The whole object.
     pub fn to_value(&self) -> Value {
         let parse = |json: &str| serde_json::from_str::<Value>(json).unwrap_or_default();

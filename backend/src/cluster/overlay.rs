@@ -2,13 +2,14 @@
 
 use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::Cluster;
-use super::digest::{Digester, Redacted};
+use super::digest::{Digested, Digester, Generated};
 use super::draft::{DigestError, Draft, compact};
 use super::kind::Kind;
 use super::manifest::{Manifest, Template};
@@ -44,7 +45,8 @@ impl Eq for Entry {}
 
 #[derive(Default)]
 pub struct Overlay {
-    digester: Digester,
+    pub digester: Arc<Digester>,
+    generated: Generated,
     entries: IndexSet<Entry, FxBuildHasher>,
     /// The API server's `gitVersion`, if an input gave it.
     pub server_version: Option<String>,
@@ -68,24 +70,29 @@ impl Overlay {
 
     /// Takes an object that an earlier release stored, and so redacted by weaker rules.
     pub fn redact_again(&mut self, stored: &Object) -> Result<(), DigestError> {
-        let (object, manifest) = self.digester.digest(Draft::of(&stored.to_value(), stored.origin.clone()), None)?;
+        let Digested(object, manifest) = self.digest(&Draft::of(&stored.to_value(), stored.origin.clone()))?;
         self.entries.replace(Entry(Object { template_changed: stored.template_changed, ..object }, manifest));
         Ok(())
     }
 
     pub fn add(&mut self, draft: Draft) -> Result<&Object, DigestError> {
-        self.add_with(draft, None)
+        let digested = self.digest(&draft)?;
+        self.lay(digested)
     }
 
-    pub fn add_with(&mut self, draft: Draft, redacted: Option<Redacted>) -> Result<&Object, DigestError> {
-        let (mut object, mut manifest) = self.digester.digest(draft, redacted)?;
+    fn digest(&mut self, draft: &Draft) -> Result<Digested, DigestError> {
+        self.digester.digest(draft, Some(&mut self.generated))
+    }
+
+    /// Takes what this overlay's digester has made.
+    pub fn lay(&mut self, Digested(mut object, mut manifest): Digested) -> Result<&Object, DigestError> {
         if let Some(Entry(earlier, earlier_manifest)) = self.entries.get(&object.key) {
             let changed = match (earlier_manifest, &manifest) {
                 (Manifest::Controller(old), Manifest::Controller(new)) => differs(old.template(), new.template()),
                 _ => false,
             };
             if let Some(merged) = with_live_fields(&object, earlier, changed) {
-                (object, manifest) = self.digester.digest(Draft::of(&merged, object.origin.clone()), None)?;
+                Digested(object, manifest) = self.digester.digest(&Draft::of(&merged, object.origin.clone()), None)?;
             }
             object.template_changed = changed || earlier.template_changed;
         }
@@ -107,23 +114,27 @@ impl Overlay {
 
     /// Sorted, so that nothing downstream depends on the order of the input.
     pub(super) fn take_sorted(&mut self) -> (Vec<Object>, Vec<Manifest>) {
-        let mut entries = Vec::from_iter(std::mem::take(&mut self.entries));
-        // The stable sort gains from what is in order already, as most of kubectl's output is.
-        entries.sort_by(
-            |Entry(Object { key: one, .. }, _), Entry(Object { key: other, .. }, _)| {
-                if one.is_beside(other) { one.name.cmp(&other.name) } else { one.cmp(other) }
-            },
-        );
-        redact_config_maps(&mut entries);
-        entries.into_iter().map(|Entry(object, manifest)| (object, manifest)).unzip()
+        let entries = std::mem::take(&mut self.entries);
+        // Entries are large, so their places are sorted. The stable sort gains from what is in order already, as most
+        // of kubectl's output is.
+        let mut order = Vec::from_iter(0..entries.len());
+        order.sort_by(|&one, &other| {
+            let (one, other) = (&entries[one].0.key, &entries[other].0.key);
+            if one.is_beside(other) { one.name.cmp(&other.name) } else { one.cmp(other) }
+        });
+        let mut entries = Vec::from_iter(entries.into_iter().map(Some));
+        let mut sorted = (Vec::with_capacity(order.len()), Vec::with_capacity(order.len()));
+        sorted.extend(order.into_iter().filter_map(|place| entries[place].take()).map(|entry| (entry.0, entry.1)));
+        redact_config_maps(&mut sorted.0, &sorted.1);
+        sorted
     }
 }
 
 /// ConfigMaps keep their values until every object that could read them is known.
-fn redact_config_maps(entries: &mut [Entry]) {
+fn redact_config_maps(objects: &mut [Object], manifests: &[Manifest]) {
     let mut readers = Readers::default();
     let mut previous: &[Container] = &[];
-    for Entry(object, manifest) in &*entries {
+    for (object, manifest) in objects.iter().zip(manifests) {
         let containers = match manifest {
             Manifest::Pod(pod) => pod.spec.containers.as_slice(),
             Manifest::Controller(controller) => &controller.template().spec.containers,
@@ -139,8 +150,7 @@ fn redact_config_maps(entries: &mut [Entry]) {
             readers.note(&object.to_value());
         }
     }
-    let objects = entries.iter_mut().map(|entry| &mut entry.0);
-    for object in objects.filter(|object| object.key.typed_kind() == Some(Kind::ConfigMap)) {
+    for object in objects.iter_mut().filter(|object| object.key.typed_kind() == Some(Kind::ConfigMap)) {
         let mut config_map = object.to_value();
         readers.redact(&mut config_map);
         object.json = compact(&config_map).into();

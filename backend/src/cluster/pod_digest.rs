@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memchr::memmem;
 use serde::Serialize;
@@ -34,17 +35,20 @@ struct OwnPart<'a> {
 pub struct PodDigester {
     /// Each spec, redacted and typed, by its text as it was found.
     specs: ByText<(Arc<str>, Arc<PodSpec>)>,
-    /// The fields of the latest pod's spec that replicas have in common.
-    shared: String,
+    shared_bytes: AtomicUsize,
 }
 
 impl PodDigester {
+    pub fn take_shared_bytes(&self) -> usize {
+        self.shared_bytes.swap(0, Ordering::Relaxed)
+    }
+
     pub fn digest(
-        &mut self,
+        &self,
         key: Key,
         mut pod: PodText,
-        draft: Draft,
-        manifests: &mut manifest::Reader,
+        draft: &Draft,
+        manifests: &manifest::Reader,
     ) -> Result<(Object, Manifest), DigestError> {
         redact::annotations(&mut pod.metadata.annotations);
         pod.status = pod.status.map(PodStatus::essentials);
@@ -56,18 +60,19 @@ impl PodDigester {
         let token_volume = spec.and_then(|spec| token_volume(spec.get("volumes")?.text()));
         let is_daemon =
             Owner::controller(&pod.metadata.owner_references).is_some_and(|owner| owner.kind == "DaemonSet");
-        let own = self.split(spec, is_daemon, token_volume);
+        let (own, shared) = split(spec, is_daemon, token_volume);
         if own.get("nodeName").is_some_and(|node| !node.is_string() && !node.is_null()) {
             return Err(DigestError::field(&key, "spec.nodeName", &"expected a string"));
         }
-        let (shared_spec, spec) = self.specs.get_or_make(&self.shared, || {
-            let outline = Outline::of(&self.shared);
+        let (shared_spec, spec) = self.specs.get_or_make(&shared, || {
+            let outline = Outline::of(&shared);
             let mut spec = draft::value(outline.root(), &key, "spec")?;
             redact::nested(&mut spec);
             if outline.has_null() {
                 drop_nulls(&mut spec);
             }
             let text = compact(&spec);
+            self.shared_bytes.fetch_add(text.len(), Ordering::Relaxed);
             Ok((text.as_str().into(), manifests.pod_spec(&text, &key, "spec")?))
         })?;
 
@@ -76,35 +81,29 @@ impl PodDigester {
         let object = Object {
             shared_spec: Some(shared_spec),
             token_volume: token_volume.map(Box::from),
-            ..Object::new(key, draft.origin, &json)
+            ..Object::new(key, draft.origin.clone(), &json)
         };
         Ok((object, manifests.pod(pod, own.get("nodeName").and_then(Value::as_str), spec)))
     }
+}
 
-    /// Gives the fields that set a pod apart from its replicas, and writes the others to `self.shared`.
-    fn split(
-        &mut self,
-        spec: Option<Part<'_>>,
-        is_daemon: bool,
-        volume: Option<&str>,
-    ) -> BTreeMap<&'static str, Value> {
-        // The DaemonSet controller pins each pod to its node with an affinity of its own.
-        let own_fields: &[_] =
-            if is_daemon { &["nodeName", "hostname", "affinity"] } else { &["nodeName", "hostname"] };
-        let (mut own, volume) = (BTreeMap::new(), volume.map(memmem::Finder::new));
-        self.shared.clear();
-        self.shared.push('{');
-        for (field, value) in spec.into_iter().flat_map(Part::fields) {
-            if let Some(&field) = own_fields.iter().find(|own| field.is(own)) {
-                own.extend(value.parse().ok().map(|value| (field, value)));
-            } else {
-                self.shared.extend([if self.shared.len() > 1 { "," } else { "" }, field.text(), ":"]);
-                push_without_suffix(&mut self.shared, value.text(), volume.as_ref());
-            }
+/// The fields that set a pod apart from its replicas, and the text of the others.
+fn split(spec: Option<Part<'_>>, is_daemon: bool, volume: Option<&str>) -> (BTreeMap<&'static str, Value>, String) {
+    // The DaemonSet controller pins each pod to its node with an affinity of its own.
+    let own_fields: &[_] = if is_daemon { &["nodeName", "hostname", "affinity"] } else { &["nodeName", "hostname"] };
+    let (mut own, volume) = (BTreeMap::new(), volume.map(memmem::Finder::new));
+    let mut shared = String::with_capacity(spec.map_or(0, |spec| spec.text().len()));
+    shared.push('{');
+    for (field, value) in spec.into_iter().flat_map(Part::fields) {
+        if let Some(&field) = own_fields.iter().find(|own| field.is(own)) {
+            own.extend(value.parse().ok().map(|value| (field, value)));
+        } else {
+            shared.extend([if shared.len() > 1 { "," } else { "" }, field.text(), ":"]);
+            push_without_suffix(&mut shared, value.text(), volume.as_ref());
         }
-        self.shared.push('}');
-        own
     }
+    shared.push('}');
+    (own, shared)
 }
 
 fn token_volume(volumes: &str) -> Option<&str> {

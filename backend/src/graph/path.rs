@@ -125,8 +125,7 @@ impl PathStep {
 
 impl Outline {
     pub fn render(&self, rbac: Rbac<'_>, graph: &Graph, from: Vec<Name>, to: Name) -> Path {
-        let steps = with_room(|| self.moves.iter().map(|step| step.render(rbac, graph)).collect());
-        Path { status: self.status, from, to, steps }
+        Path { status: self.status, from, to, steps: render(&self.moves, rbac, graph) }
     }
 
     /// The steps of many paths, on all cores. Most paths end alike, and a move that several have is rendered once.
@@ -135,10 +134,16 @@ impl Outline {
         let places: Vec<Vec<usize>> = (outlines.iter())
             .map(|outline| outline.moves.iter().map(|step| distinct.insert_full(step).0).collect())
             .collect();
-        let render = |moves: &[&Move]| with_room(|| Vec::from_iter(moves.iter().map(|own| own.render(rbac, graph))));
+        let render = |moves: &[&Move]| render(moves.iter().copied(), rbac, graph);
         let rendered: Vec<_> = Vec::from_iter(distinct).par_chunks(MOVES_ON_ONE_STACK).flat_map_iter(render).collect();
         places.par_iter().map(|path| path.iter().map(|&place| rendered[place].clone()).collect()).collect()
     }
+}
+
+/// One trial serves them all, since it keeps what many have in common.
+fn render<'a>(moves: impl IntoIterator<Item = &'a Move>, rbac: Rbac<'_>, graph: &Graph) -> Vec<PathStep> {
+    let trial = Trial::new(Chain::explaining(rbac, &graph.admission));
+    with_room(|| moves.into_iter().map(|step| step.tell(&trial, graph)).collect())
 }
 
 impl Move {
@@ -165,9 +170,14 @@ impl Move {
     }
 
     pub fn render(&self, rbac: Rbac<'_>, graph: &Graph) -> PathStep {
+        self.tell(&Trial::new(Chain::explaining(rbac, &graph.admission)), graph)
+    }
+
+    fn tell(&self, trial: &Trial<'_>, graph: &Graph) -> PathStep {
+        let rbac = trial.chain.rbac;
         let (dress, admission) = (self.dress.as_deref().cloned().unwrap_or_default(), &*graph.admission);
         let (cluster, scene, technique) = (rbac.cluster, self.scene(rbac, &dress), self.variant.technique);
-        let attempt = Trial::new(Chain::explaining(rbac, admission)).attempt(&scene, self.variant);
+        let attempt = trial.attempt(&scene, self.variant);
         debug_assert!(attempt.is_some(), "{}/{} has no script for {:?}", technique.id, self.variant.id, self.cast);
         let (summary, requests, facts, mut verdicts) = match attempt {
             Some(Attempt { script, judgement }) => {

@@ -1,12 +1,14 @@
 //! Takes what was found into a cluster.
 
+use std::sync::Arc;
+
 use strum::VariantArray;
 
 use super::ImportError;
 use super::limits::Quota;
 use super::release::Release;
 use super::sink::Message;
-use crate::cluster::{Cluster, Collection, Draft, Kind, Object, Overlay, Redacted, change};
+use crate::cluster::{Cluster, Collection, Digested, Digester, Draft, Kind, Object, Overlay, change};
 
 pub struct Merger {
     overlay: Overlay,
@@ -19,11 +21,15 @@ impl Merger {
         Ok(Self { overlay: Overlay::default(), release: Release::default(), kept: Quota::kept()? })
     }
 
+    pub fn digester(&self) -> Arc<Digester> {
+        self.overlay.digester.clone()
+    }
+
     pub fn take(&mut self, message: Message) -> Result<(), ImportError> {
         match message {
-            Message::Object(draft, redacted) => {
+            Message::Object(draft, digested) => {
                 if let Some(draft) = self.release.pass(draft) {
-                    return self.add(draft, redacted);
+                    return self.add(draft, digested);
                 }
                 if self.release.is_full() {
                     return self.place();
@@ -42,14 +48,19 @@ impl Merger {
         objects.into_iter().try_for_each(|draft| self.add(draft, None))
     }
 
-    fn add(&mut self, draft: Draft, redacted: Option<Redacted>) -> Result<(), ImportError> {
+    fn add(&mut self, draft: Draft, digested: Option<Box<Digested>>) -> Result<(), ImportError> {
         let origin = draft.origin.clone();
         if draft.api_version.as_deref() == Some(change::API_VERSION) && draft.kind != Collection::KIND {
             return self.overlay.amend(draft.json.text(), &origin).map_err(|cause| ImportError::at(&origin, cause));
         }
-        let object = self.overlay.add_with(draft, redacted).map_err(|cause| ImportError::at(&origin, cause))?;
-        self.kept.spend(object.own_bytes()).map_err(|cause| ImportError::at(&origin, cause))?;
-        let warning = if object.shared_spec.is_none() { mistyped(object) } else { None };
+        let added = match digested {
+            Some(digested) => self.overlay.lay(*digested),
+            None => self.overlay.add(draft),
+        };
+        let object = added.map_err(|cause| ImportError::at(&origin, cause))?;
+        let (bytes, warning) = (object.json.len(), if object.shared_spec.is_none() { mistyped(object) } else { None });
+        let kept = self.kept.spend(bytes + self.overlay.digester.take_shared_bytes());
+        kept.map_err(|cause| ImportError::at(&origin, cause))?;
         self.overlay.warnings.extend(warning);
         Ok(())
     }

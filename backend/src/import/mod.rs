@@ -65,7 +65,7 @@ pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportEr
     let _phase = tracing::info_span!("read").entered();
     let names = inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ");
     let mut merger = Merger::new()?;
-    find(inputs, Wanted::Stored, |message| {
+    find(inputs, Wanted::Stored(merger.digester()), |message| {
         progress.0.fetch_add(u64::from(matches!(message, Message::Object(..))), Ordering::Relaxed);
         merger.take(message)
     })?;

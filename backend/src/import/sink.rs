@@ -2,13 +2,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 
 use serde_json::Value;
 
 use super::ImportError;
 use super::limits::Meter;
-use crate::cluster::{Draft, Origin, Outline, Redacted, compact};
+use crate::cluster::{Digested, Digester, Draft, Origin, Outline, compact};
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;
@@ -19,8 +20,8 @@ pub const PARSER_STACK: usize = 16 << 20;
 const MAX_WARNINGS: usize = 200;
 
 pub enum Message {
-    /// With its redacted form, if the finder had the time to make that.
-    Object(Draft, Option<Redacted>),
+    /// With its digested form, if the finder had the time to make that.
+    Object(Draft, Option<Box<Digested>>),
     Version(String),
     Warning(String),
     /// One input has been read.
@@ -28,10 +29,9 @@ pub enum Message {
 }
 
 /// Which documents count as objects.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wanted {
     /// Those that a cluster can hold, which have a name.
-    Stored,
+    Stored(Arc<Digester>),
     /// Any map, such as an AdmissionReview.
     Any,
 }
@@ -51,7 +51,7 @@ struct Outbox {
 
 impl Sink {
     pub fn wants_any(&self) -> bool {
-        self.0.wanted == Wanted::Any
+        matches!(self.0.wanted, Wanted::Any)
     }
 
     pub fn meter(&self) -> &Meter {
@@ -119,9 +119,9 @@ impl Sink {
             Err(TrySendError::Full(batch) | TrySendError::Disconnected(batch)) => batch,
         };
         // Rather than wait for the other thread, this one takes over some of its work.
-        for message in batch.iter_mut().filter(|_| !self.wants_any()) {
-            if let Message::Object(draft, redacted) = message {
-                *redacted = Redacted::ahead(draft);
+        for message in &mut batch {
+            if let (Message::Object(draft, digested), Wanted::Stored(digester)) = (message, &self.0.wanted) {
+                *digested = digester.ahead(draft).map(Box::new);
             }
         }
         self.0.sender.send(batch).map_err(|_| ImportError::Interrupted)

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 
-use crate::cluster::{Kind, RBAC_GROUP};
+use crate::cluster::{EMPTY, Kind, RBAC_GROUP};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, strum::IntoStaticStr, utoipa::ToSchema,
@@ -43,7 +43,7 @@ pub struct Resource {
 
 impl Resource {
     pub const fn namespaced(group: &'static str, name: &'static str) -> Self {
-        Self { group, name, subresource: "", namespaced: true }
+        Self { group: if group.is_empty() { EMPTY } else { group }, name, subresource: EMPTY, namespaced: true }
     }
 
     pub const fn global(group: &'static str, name: &'static str) -> Self {
@@ -118,7 +118,8 @@ impl Resource {
 pub fn lasting(name: &str) -> &'static str {
     static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
-    let known = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
+    let known =
+        names.get(name).copied().unwrap_or_else(|| if name.is_empty() { EMPTY } else { name.to_owned().leak() });
     names.insert(known);
     known
 }

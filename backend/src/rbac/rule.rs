@@ -17,7 +17,7 @@ pub struct Question<'a> {
 }
 
 fn lists(values: &[String], wanted: &str) -> bool {
-    values.iter().any(|value| value == "*" || value == wanted)
+    values.iter().any(|value| if value.is_empty() { wanted.is_empty() } else { value == "*" || value == wanted })
 }
 
 /// `*` covers subresources too and `*/status` that subresource of anything, but `pods/*` covers nothing.

@@ -59,7 +59,11 @@ pub struct Owner {
 
 impl Owner {
     pub fn controller(owners: &[Self]) -> Option<&Self> {
-        owners.iter().find(|owner| owner.controller == Some(true))
+        owners.iter().find(|owner| owner.is_controller())
+    }
+
+    pub fn is_controller(&self) -> bool {
+        self.controller == Some(true)
     }
 }
 

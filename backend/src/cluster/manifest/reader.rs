@@ -27,7 +27,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn read(&mut self, object: &Object) -> Result<Manifest, DigestError> {
+    pub fn read(&self, object: &Object) -> Result<Manifest, DigestError> {
         let (key, outline) = (&object.key, || Outline::of(&*object.json));
         let kind = match key.typed_kind() {
             None if (&*key.group, &*key.kind) == TENANT => {
@@ -71,14 +71,15 @@ impl Reader {
     }
 
     /// Reads the redacted text of the spec at `path` in the object.
-    pub fn pod_spec(&mut self, text: &str, object: &Key, path: &str) -> Result<Arc<PodSpec>, DigestError> {
+    pub fn pod_spec(&self, text: &str, object: &Key, path: &str) -> Result<Arc<PodSpec>, DigestError> {
         self.specs.get_or_make(text, || read(Outline::of(text).root(), object, path))
     }
 
-    pub fn pod(&mut self, pod: PodText, node: Option<&str>, spec: Arc<PodSpec>) -> Manifest {
+    pub fn pod(&self, pod: PodText, node: Option<&str>, spec: Arc<PodSpec>) -> Manifest {
         let (meta, status) = (pod.metadata, pod.status.unwrap_or_default());
+        let owner = meta.owner_references.into_iter().find(Owner::is_controller);
         Manifest::Pod(Pod {
-            owner: Owner::controller(&meta.owner_references).map(|owner| self.owners.share_copy(owner)),
+            owner: owner.map(|owner| self.owners.share(owner)),
             spec,
             node: node.filter(|node| !node.is_empty()).map(|node| self.nodes.share(node)),
             phase: status.phase.unwrap_or_default(),
@@ -90,7 +91,7 @@ impl Reader {
         })
     }
 
-    fn controller(&mut self, object: Part<'_>, key: &Key) -> Result<Controller, DigestError> {
+    fn controller(&self, object: Part<'_>, key: &Key) -> Result<Controller, DigestError> {
         let mut controller: Controller = read(object, key, "")?;
         controller.metadata.labels = self.labels.share(controller.metadata.labels);
         let (template, [pointer, path]) = controller.template_mut();

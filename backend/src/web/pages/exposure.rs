@@ -74,7 +74,13 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
         let rows = exposure.rows.iter().filter(wanted).collect();
         let likeness = |row: &&Row| {
             let (cause, accepted) = (exposure.classes[row.class].cause, accepted.covers(analysis, Source::Path(row)));
-            filter.cause.is_none().then_some((cause, row.status, row.standing == Standing::Expected, noun(row), accepted))
+            filter.cause.is_none().then_some((
+                cause,
+                row.status,
+                row.standing == Standing::Expected,
+                noun(row),
+                accepted,
+            ))
         };
         let item = |row| Foothold {
             record: ExposureRecord::new(analysis, row),
