@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::blast::BlastRadius;
 use super::reach::{self, Reach};
 use super::standing::{Judge, Standing};
-use super::{Settings, Subject, cause};
+use super::{Settings, Subject};
 use crate::cluster::{Cluster, Name, NodeId, Pod, PodId, Table, WorkloadId};
 use crate::graph::{Cast, Fact, Graph, Outline, Status, Variant};
 use crate::rbac::Rbac;
@@ -74,6 +74,7 @@ struct Reaching {
     subject: Subject,
     standing: Standing,
     outline: Outline,
+    cause: String,
     blast: BlastRadius,
     urgency: Urgency,
 }
@@ -86,7 +87,7 @@ impl Exposure {
 
         let mut by_cause: BTreeMap<String, Vec<Reaching>> = BTreeMap::new();
         for reaching in reaching(rbac.cluster, settings, reaches) {
-            by_cause.entry(cause::title(rbac, &cause::roots(&reaching.outline))).or_default().push(reaching);
+            by_cause.entry(reaching.cause.clone()).or_default().push(reaching);
         }
         let mut by_cause: Vec<_> = by_cause.into_iter().collect();
         by_cause.iter_mut().for_each(|(_, members)| members.sort_by_key(|member| member.urgency));
@@ -148,10 +149,10 @@ impl Exposure {
 fn reaching(cluster: &Cluster, settings: &Settings, reaches: Vec<Reach>) -> Vec<Reaching> {
     let judge = Judge::new(cluster, settings);
     let (mut all, mut workloads) = (Vec::new(), BTreeMap::<_, Reaching>::new());
-    for Reach { subject, outline, blast } in reaches {
-        let Some(outline) = outline else { continue };
+    for Reach { subject, path, blast } in reaches {
+        let Some((outline, cause)) = path else { continue };
         let standing = judge.standing(subject);
-        let reaching = Reaching { subject, standing, urgency: urgency(standing, &outline), outline, blast };
+        let reaching = Reaching { subject, standing, urgency: urgency(standing, &outline), outline, cause, blast };
         match subject.pod().map(|pod| cluster.pods[pod].workload) {
             Some(workload) if workloads.get(&workload).is_some_and(|known| known.urgency <= reaching.urgency) => {}
             Some(workload) => drop(workloads.insert(workload, reaching)),

@@ -1,14 +1,15 @@
 //! How far each foothold gets: its best path to cluster admin, and what it takes on the way.
 
-use super::Subject;
 use super::blast::{BlastRadius, Hubs, Surveyor};
+use super::{Subject, cause};
 use crate::cluster::Cluster;
 use crate::graph::{Distances, Fact, Graph, Outline, Search};
 use crate::rbac::Rbac;
 
 pub struct Reach {
     pub subject: Subject,
-    pub outline: Option<Outline>,
+    /// Its best path, and the title of that one's root cause.
+    pub path: Option<(Outline, String)>,
     pub blast: BlastRadius,
 }
 
@@ -24,7 +25,8 @@ pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
             let admin = search.run(&[foothold], goal, &[]);
             let outline = Outline::new(rbac, &search, goal, subject.pod().as_slice());
             let listed = outline.is_some() || matches!(subject, Subject::Node(_));
-            listed.then(|| Reach { subject, outline, blast: surveyor.measure(foothold, admin) })
+            let cause = outline.as_ref().map(|outline| cause::title(rbac, &cause::roots(outline)));
+            listed.then(|| Reach { subject, path: outline.zip(cause), blast: surveyor.measure(foothold, admin) })
         }
     });
     reaches.sort_by_key(|reach| reach.subject);

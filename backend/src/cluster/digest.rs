@@ -15,12 +15,23 @@ use super::shared::Pool;
 /// How many objects have asked for a name with each `generateName`.
 pub(super) type Generated = FxHashMap<String, usize>;
 
-pub struct Digested(pub(super) Object, pub(super) Manifest);
+/// An object and its typed part. Boxed, so that the tables that it passes through stay small.
+pub struct Digested(pub(super) Box<(Object, Manifest)>);
+
+impl Digested {
+    pub(super) fn new(object: Object, manifest: Manifest) -> Self {
+        Self(Box::new((object, manifest)))
+    }
+
+    pub(super) fn object(&self) -> &Object {
+        &self.0.0
+    }
+}
 
 /// Several threads may use it at once.
 #[derive(Default)]
 pub struct Digester {
-    pub(super) manifests: manifest::Reader,
+    manifests: manifest::Reader,
     words: Pool<str>,
     pods: PodDigester,
 }
@@ -43,7 +54,7 @@ impl Digester {
             complete(&mut pod.metadata, draft, kind, generated)?;
             let key = self.key(draft, kind, &pod.metadata.namespace, pod.metadata.name.clone());
             let (object, manifest) = self.pods.digest(key, pod, draft, &self.manifests)?;
-            return Ok(Digested(object, manifest));
+            return Ok(Digested::new(object, manifest));
         }
         let mut value = redacted(draft, kind)?;
         let mut meta: Meta = match value.get("metadata").filter(|meta| !meta.is_null()) {
@@ -60,9 +71,13 @@ impl Digester {
             namespace => metadata.insert("namespace".to_owned(), namespace.into()),
         };
         let key = self.key(draft, kind, &meta.namespace, meta.name);
-        let object = Object::new(key, draft.origin.clone(), &compact(&value));
+        self.restore(Object::new(key, draft.origin.clone(), &compact(&value)))
+    }
+
+    /// For an object that is already redacted and merged, as a stored one is.
+    pub fn restore(&self, object: Object) -> Result<Digested, DigestError> {
         let manifest = self.manifests.read(&object)?;
-        Ok(Digested(object, manifest))
+        Ok(Digested::new(object, manifest))
     }
 
     fn key(&self, draft: &Draft, kind: Option<Kind>, namespace: &str, name: String) -> Key {

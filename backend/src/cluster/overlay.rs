@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
+use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
@@ -21,23 +22,29 @@ use super::redact::{Readers, is_policy};
 const LIVE_FIELDS: [(&str, &str); 2] = [("/metadata", "uid"), ("", "status")];
 
 /// Known by its object's key.
-struct Entry(Object, Manifest);
+struct Entry(Digested);
+
+impl Entry {
+    fn key(&self) -> &Key {
+        &self.0.object().key
+    }
+}
 
 impl Borrow<Key> for Entry {
     fn borrow(&self) -> &Key {
-        &self.0.key
+        self.key()
     }
 }
 
 impl Hash for Entry {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.0.key.hash(hasher);
+        self.key().hash(hasher);
     }
 }
 
 impl PartialEq for Entry {
     fn eq(&self, other: &Self) -> bool {
-        self.0.key == other.0.key
+        self.key() == other.key()
     }
 }
 
@@ -57,21 +64,22 @@ impl Overlay {
     /// The cluster's objects again, to lay more over them.
     pub fn of(cluster: &Cluster) -> Self {
         let entries = cluster.objects.rows().zip(cluster.manifests.rows());
-        let entries = entries.map(|(object, manifest)| Entry(object.clone(), manifest.clone())).collect();
-        Self { entries, server_version: cluster.server_version.clone(), ..Self::default() }
+        let entries = entries.map(|(object, manifest)| Entry(Digested::new(object.clone(), manifest.clone())));
+        Self { entries: entries.collect(), server_version: cluster.server_version.clone(), ..Self::default() }
     }
 
-    /// Takes an object that is already redacted and merged, as a stored one is.
-    pub fn restore(&mut self, object: Object) -> Result<(), DigestError> {
-        let manifest = self.digester.manifests.read(&object)?;
-        self.entries.replace(Entry(object, manifest));
-        Ok(())
+    /// Takes objects that are already redacted and merged, as stored ones are.
+    pub fn restore(&mut self, objects: Vec<Object>) -> Result<(), DigestError> {
+        let restored: Vec<_> = objects.into_par_iter().map(|object| self.digester.restore(object)).collect();
+        restored.into_iter().try_for_each(|digested| digested.map(|own| drop(self.entries.replace(Entry(own)))))
     }
 
     /// Takes an object that an earlier release stored, and so redacted by weaker rules.
     pub fn redact_again(&mut self, stored: &Object) -> Result<(), DigestError> {
-        let Digested(object, manifest) = self.digest(&Draft::of(&stored.to_value(), stored.origin.clone()))?;
-        self.entries.replace(Entry(Object { template_changed: stored.template_changed, ..object }, manifest));
+        let mut digested = self.digest(&Draft::of(&stored.to_value(), stored.origin.clone()))?;
+        let (object, _) = &mut *digested.0;
+        object.template_changed = stored.template_changed;
+        self.entries.replace(Entry(digested));
         Ok(())
     }
 
@@ -85,48 +93,45 @@ impl Overlay {
     }
 
     /// Takes what this overlay's digester has made.
-    pub fn lay(&mut self, Digested(mut object, mut manifest): Digested) -> Result<&Object, DigestError> {
-        if let Some(Entry(earlier, earlier_manifest)) = self.entries.get(&object.key) {
-            let changed = match (earlier_manifest, &manifest) {
+    pub fn lay(&mut self, mut digested: Digested) -> Result<&Object, DigestError> {
+        if let Some(Entry(earlier)) = self.entries.get(&digested.object().key) {
+            let ((earlier, earlier_manifest), (object, manifest)) = (&*earlier.0, &mut *digested.0);
+            let changed = match (earlier_manifest, &*manifest) {
                 (Manifest::Controller(old), Manifest::Controller(new)) => differs(old.template(), new.template()),
                 _ => false,
             };
-            if let Some(merged) = with_live_fields(&object, earlier, changed) {
-                Digested(object, manifest) = self.digester.digest(&Draft::of(&merged, object.origin.clone()), None)?;
+            if let Some(merged) = with_live_fields(object, earlier, changed) {
+                (*object, *manifest) = *self.digester.digest(&Draft::of(&merged, object.origin.clone()), None)?.0;
             }
             object.template_changed = changed || earlier.template_changed;
         }
-        let (index, _) = self.entries.replace_full(Entry(object, manifest));
-        Ok(&self.entries[index].0)
+        let (index, _) = self.entries.replace_full(Entry(digested));
+        Ok(self.entries[index].0.object())
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<&Object> {
-        self.entries.get(key).map(|entry| &entry.0)
+        self.entries.get(key).map(|entry| entry.0.object())
     }
 
     pub(super) fn remove(&mut self, key: &Key) -> Option<Object> {
-        self.entries.swap_take(key).map(|entry| entry.0)
+        self.entries.swap_take(key).map(|Entry(Digested(both))| both.0)
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.entries.iter().map(|entry| &entry.0)
+        self.entries.iter().map(|entry| entry.0.object())
     }
 
     /// Sorted, so that nothing downstream depends on the order of the input.
     pub(super) fn take_sorted(&mut self) -> (Vec<Object>, Vec<Manifest>) {
-        let entries = std::mem::take(&mut self.entries);
-        // Entries are large, so their places are sorted. The stable sort gains from what is in order already, as most
-        // of kubectl's output is.
-        let mut order = Vec::from_iter(0..entries.len());
-        order.sort_by(|&one, &other| {
-            let (one, other) = (&entries[one].0.key, &entries[other].0.key);
+        let mut entries = Vec::from_iter(std::mem::take(&mut self.entries));
+        // The stable sort gains from what is in order already, as most of kubectl's output is.
+        entries.par_sort_by(|one, other| {
+            let (one, other) = (one.key(), other.key());
             if one.is_beside(other) { one.name.cmp(&other.name) } else { one.cmp(other) }
         });
-        let mut entries = Vec::from_iter(entries.into_iter().map(Some));
-        let mut sorted = (Vec::with_capacity(order.len()), Vec::with_capacity(order.len()));
-        sorted.extend(order.into_iter().filter_map(|place| entries[place].take()).map(|entry| (entry.0, entry.1)));
-        redact_config_maps(&mut sorted.0, &sorted.1);
-        sorted
+        let (mut objects, manifests): (Vec<_>, Vec<_>) = entries.into_iter().map(|Entry(Digested(both))| *both).unzip();
+        redact_config_maps(&mut objects, &manifests);
+        (objects, manifests)
     }
 }
 

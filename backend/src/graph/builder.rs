@@ -167,9 +167,10 @@ impl<'a> Builder<'a> {
             edges.extend(gives.iter().map(|given| (vertex, given.index() as u32)));
         }
         let vertices = self.facts.len() + self.steps.len();
-        let backward = adjacency(edges.iter().map(|&(from, to)| (to, from)).collect(), vertices);
+        let reversed = edges.iter().map(|&(from, to)| (to, from)).collect();
+        let (forward, backward) = rayon::join(|| adjacency(edges, vertices), || adjacency(reversed, vertices));
         Graph {
-            forward: adjacency(edges, vertices),
+            forward,
             backward,
             steps: self.steps.into_keys().collect(),
             admission,

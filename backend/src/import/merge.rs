@@ -48,13 +48,13 @@ impl Merger {
         objects.into_iter().try_for_each(|draft| self.add(draft, None))
     }
 
-    fn add(&mut self, draft: Draft, digested: Option<Box<Digested>>) -> Result<(), ImportError> {
+    fn add(&mut self, draft: Draft, digested: Option<Digested>) -> Result<(), ImportError> {
         let origin = draft.origin.clone();
         if draft.api_version.as_deref() == Some(change::API_VERSION) && draft.kind != Collection::KIND {
             return self.overlay.amend(draft.json.text(), &origin).map_err(|cause| ImportError::at(&origin, cause));
         }
         let added = match digested {
-            Some(digested) => self.overlay.lay(*digested),
+            Some(digested) => self.overlay.lay(digested),
             None => self.overlay.add(draft),
         };
         let object = added.map_err(|cause| ImportError::at(&origin, cause))?;

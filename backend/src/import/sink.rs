@@ -21,7 +21,7 @@ const MAX_WARNINGS: usize = 200;
 
 pub enum Message {
     /// With its digested form, if the finder had the time to make that.
-    Object(Draft, Option<Box<Digested>>),
+    Object(Draft, Option<Digested>),
     Version(String),
     Warning(String),
     /// One input has been read.
@@ -121,7 +121,7 @@ impl Sink {
         // Rather than wait for the other thread, this one takes over some of its work.
         for message in &mut batch {
             if let (Message::Object(draft, digested), Wanted::Stored(digester)) = (message, &self.0.wanted) {
-                *digested = digester.ahead(draft).map(Box::new);
+                *digested = digester.ahead(draft);
             }
         }
         self.0.sender.send(batch).map_err(|_| ImportError::Interrupted)

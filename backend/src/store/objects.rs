@@ -48,16 +48,16 @@ pub async fn load(
 ) -> Result<(), StoreError> {
     let select = sqlx::query_scalar("SELECT json FROM pod_spec WHERE snapshot_id = ? ORDER BY id").bind(snapshot);
     let mut reader = Reader { specs: select.fetch_all(&mut *connection).await?, words: Default::default() };
-    let mut add = |object| match redaction_version < REDACTION_VERSION {
-        true => overlay.redact_again(&object),
-        false => overlay.restore(object),
-    };
     let mut add_page = |(columns, texts): Page| -> Result<(), Box<dyn std::error::Error>> {
         let (rows, texts): (Vec<Columns>, Vec<_>) = (serde_json::from_str(&columns)?, texts.split('\n').collect());
         if rows.len() != texts.len() {
             return Err("an object's text has a line break".into());
         }
-        Ok(rows.into_iter().zip(texts).try_for_each(|(row, json)| add(reader.object(row, json)))?)
+        let mut objects = rows.into_iter().zip(texts).map(|(row, json)| reader.object(row, json));
+        Ok(match redaction_version < REDACTION_VERSION {
+            true => objects.try_for_each(|object| overlay.redact_again(&object)),
+            false => overlay.restore(objects.collect()),
+        }?)
     };
     let (mut page, mut first) = (None, 0);
     loop {
