@@ -38,7 +38,7 @@ struct Options {
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// How often to run each command, unless it has taken 30 seconds already
-    #[arg(long, default_value = "3")]
+    #[arg(long, default_value = "5")]
     runs: NonZeroUsize,
     /// When to give up on a command or a request
     #[arg(long, value_name = "SECONDS", default_value_t = 300)]

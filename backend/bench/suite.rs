@@ -79,10 +79,10 @@ impl Suite {
 
     fn skim(&self, snapshot: &Snapshot) -> Result<f64> {
         let skims: Result<Vec<f64>> = (0..self.runs.get()).map(|_| snapshot.skim()).collect();
-        Ok(percentile(skims?, 50))
+        Ok(percentile(skims?, 0))
     }
 
-    /// The cost of the median run, unless one outlasts the patience.
+    /// The cost of the fastest run, unless one outlasts the patience.
     fn measure(&mut self, snapshot: &Snapshot, command: &str, options: &[&str]) -> Result<Option<Cost>> {
         note(&format!("{}: {command}", snapshot.label));
         let folder = snapshot.folder.to_string_lossy();
@@ -95,9 +95,8 @@ impl Suite {
             };
             runs.push(run);
         }
-        runs.sort_by(|one, other| one.whole.seconds.total_cmp(&other.whole.seconds));
-        let median = runs.swap_remove(runs.len() / 2);
-        Ok(Some(self.report.run(snapshot, command, median)))
+        let fastest = runs.into_iter().min_by(|one, other| one.whole.seconds.total_cmp(&other.whole.seconds));
+        Ok(fastest.map(|run| self.report.run(snapshot, command, run)))
     }
 
     fn scan(&mut self, snapshot: &Snapshot, skim: f64) -> Result<Option<Scan>> {
