@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::dress::Dress;
 use super::outline::{Move, Outline};
 use super::scene::{Scene, Use};
-use super::technique::{Status, Technique};
+use super::technique::{Status, Technique, Variant};
 use super::trial::{Attempt, Trial};
 use super::{Graph, kubectl};
 use crate::admission::request::EACH_NODE;
@@ -130,23 +130,42 @@ impl Outline {
 
     /// The steps of many paths, on all cores. Most paths end alike, and a move that several have is rendered once.
     pub fn render_steps(outlines: &[&Self], rbac: Rbac<'_>, graph: &Graph) -> Vec<Vec<PathStep>> {
-        let mut distinct: IndexSet<&Move, FxBuildHasher> = IndexSet::default();
+        let mut distinct: IndexSet<Move, FxBuildHasher> = IndexSet::default();
         let places: Vec<Vec<usize>> = (outlines.iter())
-            .map(|outline| outline.moves.iter().map(|step| distinct.insert_full(step).0).collect())
+            .map(|outline| outline.moves.iter().map(|step| distinct.insert_full(step.out_of_its_path()).0).collect())
             .collect();
-        let render = |moves: &[&Move]| render(moves.iter().copied(), rbac, graph);
+        let render = |moves| render(moves, rbac, graph);
         let rendered: Vec<_> = Vec::from_iter(distinct).par_chunks(MOVES_ON_ONE_STACK).flat_map_iter(render).collect();
-        places.par_iter().map(|path| path.iter().map(|&place| rendered[place].clone()).collect()).collect()
+        let step = |(own, &place): (&Move, &usize)| PathStep {
+            needs: own.needs.clone(),
+            alternatives: own.other_ways(),
+            ..rendered[place].clone()
+        };
+        outlines.par_iter().zip(&places).map(|(own, places)| own.moves.iter().zip(places).map(step).collect()).collect()
     }
 }
 
 /// One trial serves them all, since it keeps what many have in common.
-fn render<'a>(moves: impl IntoIterator<Item = &'a Move>, rbac: Rbac<'_>, graph: &Graph) -> Vec<PathStep> {
+fn render(moves: &[Move], rbac: Rbac<'_>, graph: &Graph) -> Vec<PathStep> {
     let trial = Trial::new(Chain::explaining(rbac, &graph.admission));
-    with_room(|| moves.into_iter().map(|step| step.tell(&trial, graph)).collect())
+    with_room(|| moves.iter().map(|step| step.tell(&trial, graph)).collect())
 }
 
 impl Move {
+    fn out_of_its_path(&self) -> Self {
+        Self { needs: Vec::new(), alternatives: Vec::new(), keys: Vec::new(), ..self.clone() }
+    }
+
+    fn other_ways(&self) -> Vec<Alternative> {
+        let alternative = |&(variant, ref actor, status): &(&'static Variant, Name, Status)| Alternative {
+            technique: variant.technique.id,
+            variant: variant.id,
+            actor: actor.clone(),
+            status,
+        };
+        self.alternatives.iter().map(alternative).collect()
+    }
+
     fn scene<'a>(&'a self, rbac: Rbac<'a>, dress: &'a Dress) -> Scene<'a> {
         let actor = match &self.actor {
             Name::Identity(principal) => rbac.cluster.identity(principal),
@@ -201,12 +220,6 @@ impl Move {
         let is_searched =
             !self.variant.respawns && self.way.is_none() && self.refusing.iter().any(|guard| guard.policy().is_some());
         let searched = is_searched.then(|| Evidence::note(SEARCHED.to_owned()));
-        let alternatives = self.alternatives.iter().map(|(variant, actor, status)| Alternative {
-            technique: variant.technique.id,
-            variant: variant.id,
-            actor: actor.clone(),
-            status: *status,
-        });
         PathStep {
             technique: technique.id,
             variant: self.variant.id,
@@ -223,7 +236,7 @@ impl Move {
             evidence: self.grants(rbac).into_iter().chain(facts).chain(searched).collect(),
             guards: guards.collect(),
             requests: requests.into_iter().map(SentRequest::from).collect(),
-            alternatives: alternatives.collect(),
+            alternatives: self.other_ways(),
             remedy: technique.remedy,
         }
     }
