@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::cluster::{Cluster, Id, Table};
-use crate::graph::{Fact, FactId, Graph, Reached, Search, Seed, Status};
+use crate::graph::{Fact, FactId, Graph, Reached, Search, Seed, Status, escalations_to};
 
 /// All that a foothold reaches, past no guard, in fewer steps than cluster admin takes, and what lies in that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
@@ -29,12 +29,6 @@ type Horizon = (Status, Option<u32>);
 
 type Sweep = (Vec<Seed>, Horizon);
 
-#[derive(Clone, Copy)]
-struct Sort {
-    is_hub: bool,
-    prize: Prize,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Prize {
     None,
@@ -45,29 +39,56 @@ enum Prize {
     Other,
 }
 
+impl Prize {
+    fn of(cluster: &Cluster, fact: Fact) -> Self {
+        match fact {
+            Fact::ClusterAdmin => Self::Admin,
+            Fact::Credential(id) | Fact::Identity(id) if cluster.identities[id].namespace.is_none() => Self::None,
+            Fact::Credential(_) => Self::Token,
+            Fact::Identity(_) | Fact::Secret(_) | Fact::Pod(_) | Fact::Node(_) => Self::Other,
+            _ => Self::None,
+        }
+    }
+
+    fn counts(self) -> bool {
+        matches!(self, Self::Token | Self::Other)
+    }
+}
+
+/// What a sweep must know of a fact, in few enough bytes to stay in the processor's cache.
+#[derive(Clone, Copy)]
+struct Sort {
+    is_hub: bool,
+    prize: Prize,
+    /// The fewest steps that must be left for it to lead to a prize.
+    shortfall: Option<u8>,
+}
+
 impl Sort {
-    fn of(cluster: &Cluster, graph: &Graph, (id, fact): (FactId, Fact)) -> Self {
-        let prize = match fact {
-            Fact::ClusterAdmin => Prize::Admin,
-            Fact::Credential(id) if cluster.identities[id].namespace.is_some() => Prize::Token,
-            Fact::Identity(_) | Fact::Secret(_) | Fact::Pod(_) | Fact::Node(_) => Prize::Other,
-            _ => Prize::None,
-        };
-        Self { is_hub: prize != Prize::Admin && graph.fan_out(id) >= HUB_FAN_OUT, prize }
+    fn is_in_vain(self, reached: Reached, (last, most): Horizon) -> bool {
+        let is_too_far = |more: u8| most.is_some_and(|most| reached.steps() + u32::from(more) > most);
+        self.shortfall.is_none_or(|more| more > 0 && reached.status == last && is_too_far(more))
     }
 }
 
 /// Thousands of footholds come to the same few hubs, so what follows from those is worked out once, apart from each
 /// foothold's own. A step that needs something of both is then not counted.
+#[derive(Default)]
 pub struct Hubs {
-    /// These are read for every fact of every sweep, and are small enough to stay in the processor's cache.
     sorts: Table<FactId, Sort>,
     taken: Mutex<FxHashMap<Sweep, Arc<Taken>>>,
 }
 
 impl Hubs {
     pub fn new(cluster: &Cluster, graph: &Graph) -> Self {
-        Self { sorts: graph.facts().map(|fact| Sort::of(cluster, graph, fact)).collect(), taken: Mutex::default() }
+        let prizes: Table<FactId, Prize> = graph.facts().map(|(_, fact)| Prize::of(cluster, fact)).collect();
+        let shortfalls = escalations_to(graph, prizes.ids().filter(|&fact| prizes[fact].counts()).collect());
+        let sort = |(fact, &prize)| Sort {
+            is_hub: prize != Prize::Admin && graph.fan_out(fact) >= HUB_FAN_OUT,
+            prize,
+            shortfall: shortfalls[fact],
+        };
+        Self { sorts: prizes.iter().map(sort).collect(), taken: Mutex::default() }
     }
 }
 
@@ -88,8 +109,9 @@ impl<'a> Surveyor<'a> {
             Some(admin) => (admin.status, Some(admin.steps().saturating_sub(1))),
             None => (Status::Possible, None),
         };
-        let mut taken = self.sweep(&[Seed::foothold(foothold)], horizon, false);
-        let hubs = self.search.holdings().filter(|&(fact, _)| self.hubs.sorts[fact].is_hub);
+        let (mut taken, sorts) = (self.sweep(&[Seed::foothold(foothold)], horizon, false), &self.hubs.sorts);
+        let hubs =
+            self.search.holdings().filter(|&(fact, hub)| sorts[fact].is_hub && !sorts[fact].is_in_vain(hub, horizon));
         let mut seeds: Vec<Seed> =
             hubs.map(|(fact, hub)| Seed { status: hub.status, steps: hub.steps(), fact }).collect();
         seeds.sort_unstable();
@@ -110,11 +132,11 @@ impl<'a> Surveyor<'a> {
             Prize::Admin => false,
             // With no step left, an account's permissions lead nowhere.
             Prize::Token if is_last(reached) => false,
-            _ => through_hubs || !sorts[fact].is_hub,
+            _ => (through_hubs || !sorts[fact].is_hub) && !sorts[fact].is_in_vain(reached, (last, steps)),
         });
         let sizes = [cluster.identities.len(), cluster.namespaces.len(), cluster.nodes.len(), cluster.secrets.len()];
         let [mut accounts, mut namespaces, mut nodes, mut secrets] = sizes.map(FixedBitSet::with_capacity);
-        for (fact, _) in self.search.holdings().filter(|&(fact, _)| sorts[fact].prize != Prize::None) {
+        for (fact, _) in self.search.holdings().filter(|&(fact, _)| sorts[fact].prize.counts()) {
             let namespace = match graph.fact(fact) {
                 Fact::Credential(id) | Fact::Identity(id) => {
                     cluster.identities[id].namespace.inspect(|_| accounts.insert(id.index()))

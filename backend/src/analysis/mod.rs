@@ -40,10 +40,10 @@ use crate::graph::{Graph, Outline, Path};
 use crate::rbac::{self, Detected, NodePolicy, Rbac};
 
 /// Raised whenever a change can alter a result, so that stored results are derived again.
-pub const VERSION: i64 = 2;
+pub const VERSION: i64 = 3;
 
 /// All of a large cluster's paths, with their evidence, would take more memory than the cluster.
-const PATHS_AT_ONCE: usize = 256;
+const PATHS_AT_ONCE: usize = 512;
 
 pub struct Analysis {
     pub cluster: Cluster,

@@ -1,5 +1,7 @@
 //! Seeded properties of the whole analysis, on small random clusters.
 
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -7,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Analysis, Settings, Subject};
 use crate::cluster::{Draft, Id, Name, Origin, Overlay};
-use crate::graph::{Fact, FactId, Graph, Outline, Search, Status};
+use crate::graph::{Fact, FactId, Graph, Outline, Search, Seed, Status};
 
 const NAMESPACES: [&str; 3] = ["kube-system", "a", "b"];
 const ACCOUNTS: [&str; 2] = ["x", "y"];
@@ -279,6 +281,45 @@ proptest! {
                 });
                 prop_assert_eq!(spared, whole);
             }
+        }
+    }
+
+    #[test]
+    fn a_blast_radius_is_what_a_sweep_that_spares_nothing_takes(objects in cluster()) {
+        let analysis = analyse(&objects, true);
+        let (cluster, graph) = (&analysis.cluster, &analysis.graph);
+        let goal = graph.find(Fact::ClusterAdmin).unwrap();
+        let distances = graph.distances(&[goal]);
+        let (mut guided, mut plain) = (Search::new(graph, Some(&distances)), Search::new(graph, None));
+        for row in &analysis.exposure().rows {
+            let foothold = graph.find(row.subject.foothold(graph)).unwrap();
+            let admin = guided.run_until(&[foothold], goal, Status::Possible);
+            let (last, steps) = (admin.map_or(Status::Possible, |admin| admin.status), admin.map(|admin| admin.steps().saturating_sub(1)));
+            plain.sweep(&[Seed::foothold(foothold)], last, steps, |fact, _| fact != goal);
+            let taken = || plain.holdings().map(|(fact, _)| graph.fact(fact));
+            let accounts: BTreeSet<_> = taken().filter_map(|fact| match fact {
+                Fact::Credential(id) | Fact::Identity(id) => cluster.identities[id].namespace.map(|_| id),
+                _ => None,
+            }).collect();
+            let nodes = taken().filter(|fact| matches!(fact, Fact::Node(_))).count();
+            let secrets = taken().filter(|fact| matches!(fact, Fact::Secret(_))).count();
+            prop_assert_eq!((row.blast.accounts, row.blast.nodes, row.blast.secrets), (accounts.len(), nodes, secrets), "{}", row.subject.name(cluster));
+        }
+    }
+
+    #[test]
+    fn a_late_seed_takes_nothing_from_a_sweep(objects in cluster(), pick in any::<Index>()) {
+        let analysis = analyse(&objects, true);
+        let graph = &analysis.graph;
+        let near = Seed::foothold(graph.find(pick.get(&subjects(&analysis)).foothold(graph)).unwrap());
+        let mut search = Search::new(graph, None);
+        let mut sweep = |seeds: &[Seed]| {
+            search.sweep(seeds, Status::Open, Some(3), |_, _| true);
+            BTreeSet::from_iter(search.holdings().filter(|(_, reached)| reached.steps() < 3).map(|(fact, _)| fact))
+        };
+        let alone = sweep(&[near]);
+        for &fact in &alone {
+            prop_assert_eq!(&sweep(&[near, Seed { steps: 3, fact, ..near }]), &alone);
         }
     }
 

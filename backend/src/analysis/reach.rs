@@ -17,7 +17,11 @@ pub struct Reach {
 pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
     let cluster = rbac.cluster;
     let Some(goal) = graph.find(Fact::ClusterAdmin) else { return Vec::new() };
-    let (distances, hubs) = (graph.distances(&[goal]), Hubs::new(cluster, graph));
+    let mut hubs = Hubs::default();
+    let distances = std::thread::scope(|scope| {
+        scope.spawn(|| hubs = Hubs::new(cluster, graph));
+        graph.distances(&[goal])
+    });
     let mut reaches = on_all_cores(&candidates(cluster, graph, &distances), || {
         let (mut search, mut surveyor) = (Search::new(graph, Some(&distances)), Surveyor::new(cluster, graph, &hubs));
         move |subject: Subject| {

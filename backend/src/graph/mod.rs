@@ -46,7 +46,7 @@ use rustc_hash::FxBuildHasher;
 
 pub use crate::admission::Outcome;
 pub use cast::Cast;
-pub use distance::Distances;
+pub use distance::{Distances, escalations_to};
 use dress::{Dress, Way};
 pub use fact::{Fact, FactId, Permission, PermissionId, Scope, StepId};
 pub use outline::{Move, Outline};
@@ -90,6 +90,11 @@ impl Step {
             Action::Taken(variant) => Some(variant),
             Action::Implied | Action::Membership => None,
         }
+    }
+
+    /// It does more than pick up what lies in something that is already held.
+    fn escalates(&self) -> bool {
+        self.variant().is_some_and(|variant| !techniques::is_plain(variant.technique))
     }
 }
 

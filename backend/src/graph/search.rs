@@ -148,7 +148,7 @@ impl<'g> Search<'g> {
         })
     }
 
-    /// Takes all that the seeds lead to in the rounds up to `last`. That round goes no further than `steps`, and a
+    /// Takes all that the sorted seeds lead to in the rounds up to `last`. That round goes no further than `steps`, and a
     /// fact that `follow` turns down leads to no others.
     pub fn sweep(
         &mut self,
@@ -207,9 +207,8 @@ impl<'g> Search<'g> {
     fn spread(&mut self, round: Status, seeds: &[Seed], follow: impl Fn(FactId, Reached) -> bool) {
         let mut next = self.order.len();
         self.round = round;
-        for seed in seeds.iter().filter(|seed| seed.status == round) {
-            self.reach(seed.fact, None, seed.steps * STEP, seed.fact);
-        }
+        let alike = seeds.chunk_by(|one, next| (one.status, one.steps) == (next.status, next.steps));
+        let mut seeds = alike.filter(|seeds| seeds[0].status == round).peekable();
         let mut doubtful = std::mem::take(&mut self.doubtful);
         doubtful.retain(|ready| !self.is_too_far(ready.step, ready.cost));
         self.ready.extend(doubtful.into_iter().map(Reverse));
@@ -224,12 +223,19 @@ impl<'g> Search<'g> {
                     self.followed[fact] = true;
                     self.wake(fact, reached);
                 }
+            } else if let Some(due) = seeds.next_if(|seeds| self.is_due(seeds[0])) {
+                due.iter().for_each(|seed| self.reach(seed.fact, None, seed.steps * STEP, seed.fact));
             } else if let Some(Reverse(ready)) = self.ready.pop() {
                 self.take(ready);
             } else {
                 break;
             }
         }
+    }
+
+    /// A seed waits its turn, or it would claim at its own cost what a nearer one leads to for less.
+    fn is_due(&self, seed: Seed) -> bool {
+        self.ready.peek().is_none_or(|Reverse(ready)| seed.steps * STEP <= ready.estimate)
     }
 
     fn reach(&mut self, fact: FactId, proof: Option<StepId>, cost: Cost, source: FactId) {

@@ -7,7 +7,6 @@ use petgraph::csr::Csr;
 
 use super::builder::adjacency;
 use super::fact::{Fact, FactId, StepId};
-use super::techniques::is_plain;
 use super::{Graph, Step};
 use crate::cluster::{Id, Table};
 
@@ -26,7 +25,6 @@ pub struct Yield {
 pub struct Wire {
     pub cost: Cost,
     pub is_doubtful: bool,
-    /// It does more than pick up what lies in something that is already held.
     pub escalates: bool,
     pub has_one_need: bool,
     /// Indexes `Wiring::yields`, nearest first.
@@ -57,7 +55,7 @@ impl Wiring {
             Wire {
                 cost: step.variant().map_or(0, |variant| variant.weight * STEP + variant.disruption() as Cost),
                 is_doubtful: step.doubt.is_some(),
-                escalates: step.variant().is_some_and(|variant| !is_plain(variant.technique)),
+                escalates: step.escalates(),
                 has_one_need: graph.needs(id).len() == 1,
                 yields: first as u32..yields.len() as u32,
             }
