@@ -37,7 +37,7 @@ struct Options {
     shape: Option<Shape>,
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// How often to run each command, unless it has taken 30 seconds already
+    /// How often to run each command, unless a snapshot's runs have taken a minute already
     #[arg(long, default_value = "5")]
     runs: NonZeroUsize,
     /// When to give up on a command or a request

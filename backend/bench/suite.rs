@@ -1,20 +1,29 @@
 //! What is measured on which cluster, and the target of each measure.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use crate::browse::{OVERVIEW, address, browse};
 use crate::generator::{Recipe, Shape, Syntax};
-use crate::program::{Cost, Program};
+use crate::program::{Cost, Program, Run};
 use crate::report::{Report, Unit, percentile};
 use crate::server::Server;
 use crate::snapshot::Snapshot;
 use crate::{Result, note};
 
-/// A command that has taken this long is not run again.
-const ENOUGH: Duration = Duration::from_secs(30);
+/// No further round begins after this long.
+const ENOUGH: Duration = Duration::from_secs(60);
 const MEMORY_MIB: f64 = 1024.0;
 const GROWTH: f64 = 12.0;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+enum Command {
+    Scan,
+    Import,
+    Fix,
+}
 
 pub struct Suite {
     program: Program,
@@ -26,6 +35,8 @@ pub struct Suite {
 struct Scan {
     skim: f64,
     cost: Cost,
+    /// Of the commands that ran beside it.
+    others: BTreeMap<Command, Cost>,
     export_bytes: f64,
     footholds: Vec<String>,
 }
@@ -36,9 +47,7 @@ impl Suite {
     }
 
     pub fn given(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let Some(scan) = self.scan_json(snapshot)? else { return Ok(()) };
-        self.import(snapshot, &scan)?;
-        self.fix(snapshot, &scan)?;
+        let Some(scan) = self.scan_json(snapshot, &[Command::Import, Command::Fix])? else { return Ok(()) };
         self.serve(snapshot, &scan)
     }
 
@@ -47,19 +56,19 @@ impl Suite {
         let (tenth, larger) = (Recipe { pods: largest / 10, ..smaller }, Recipe { pods: largest, ..smaller });
         let is_plain = smaller.shape == Shape::Plain;
         let snapshot = Snapshot::generate(tenth)?;
-        let skim = self.skim(&snapshot)?;
-        let Some(base) = self.scan(&snapshot, skim)? else { return Ok(()) };
+        let Some(base) = self.scan(&snapshot, &snapshot, &[])? else { return Ok(()) };
 
         let snapshot = Snapshot::generate(smaller)?;
-        let Some(scan) = self.scan_json(&snapshot)? else { return Ok(()) };
+        let others: &[_] = if is_plain { &[Command::Import, Command::Fix] } else { &[] };
+        let Some(_) = self.scan_json(&snapshot, others)? else { return Ok(()) };
         if is_plain {
-            self.scan_yaml(smaller, &scan)?;
-            self.import(&snapshot, &scan)?;
-            self.fix(&snapshot, &scan)?;
+            self.scan_yaml(smaller, &snapshot)?;
         }
 
         let snapshot = Snapshot::generate(larger)?;
-        let Some(scan) = self.scan_json(&snapshot)? else { return Ok(()) };
+        let Some(scan) = self.scan_json(&snapshot, is_plain.then_some(Command::Import).as_slice())? else {
+            return Ok(());
+        };
         for (what, growth) in [
             ("time", Some(scan.cost.seconds / base.cost.seconds)),
             ("memory", scan.cost.peak_mib.zip(base.cost.peak_mib).map(|(large, small)| large / small)),
@@ -70,72 +79,62 @@ impl Suite {
         }
 
         if is_plain {
-            self.scan_yaml(larger, &scan)?;
-            self.import(&snapshot, &scan)?;
+            self.scan_yaml(larger, &snapshot)?;
             self.serve(&snapshot, &scan)?;
         }
         Ok(())
     }
 
-    fn skim(&self, snapshot: &Snapshot) -> Result<f64> {
-        let skims: Result<Vec<f64>> = (0..self.runs.get()).map(|_| snapshot.skim()).collect();
-        Ok(percentile(skims?, 0))
-    }
-
-    /// The cost of the fastest run, unless one outlasts the patience.
-    fn measure(&mut self, snapshot: &Snapshot, command: &str, options: &[&str]) -> Result<Option<Cost>> {
-        note(&format!("{}: {command}", snapshot.label));
-        let folder = snapshot.folder.to_string_lossy();
-        let (start, mut runs) = (Instant::now(), Vec::new());
-        while runs.len() < self.runs.get() && start.elapsed() < ENOUGH {
-            self.program.forget_snapshots();
-            let Some(run) = self.program.run(&[&[command, &folder], options].concat())? else {
-                self.report.unfinished(snapshot, command, self.program.patience);
-                return Ok(None);
-            };
-            runs.push(run);
+    /// The fastest skim of the `json`, scan, and run of each other command, unless one outlasts the patience. They take
+    /// turns, so that a slow spell of the machine falls on all alike.
+    fn scan(&mut self, snapshot: &Snapshot, json: &Snapshot, others: &[Command]) -> Result<Option<Scan>> {
+        let (start, folder) = (Instant::now(), snapshot.folder.to_string_lossy());
+        let (mut skim, mut fastest) = (f64::INFINITY, BTreeMap::<Command, Run>::new());
+        for round in (1..=self.runs.get()).take_while(|_| start.elapsed() < ENOUGH) {
+            note(&format!("{}: round {round}", snapshot.label));
+            skim = skim.min(json.skim()?);
+            // The last one's output is kept.
+            for &command in others.iter().chain([&Command::Scan]) {
+                self.program.forget_snapshots();
+                let format: &[_] = if command == Command::Import { &[] } else { &["--format", "json"] };
+                let Some(run) = self.program.run(&[&[command.into(), &*folder], format].concat())? else {
+                    self.report.unfinished(snapshot, command.into(), self.program.patience);
+                    return Ok(None);
+                };
+                if fastest.get(&command).is_none_or(|known| run.whole.seconds < known.whole.seconds) {
+                    fastest.insert(command, run);
+                }
+            }
         }
-        let fastest = runs.into_iter().min_by(|one, other| one.whole.seconds.total_cmp(&other.whole.seconds));
-        Ok(fastest.map(|run| self.report.run(snapshot, command, run)))
-    }
-
-    fn scan(&mut self, snapshot: &Snapshot, skim: f64) -> Result<Option<Scan>> {
-        let Some(cost) = self.measure(snapshot, "scan", &["--format", "json"])? else { return Ok(None) };
-        let export = self.program.output();
+        let record = |(command, run): (Command, Run)| (command, self.report.run(snapshot, command.into(), run));
+        let mut others: BTreeMap<Command, Cost> = fastest.into_iter().map(record).collect();
+        let (cost, export) = (others.remove(&Command::Scan).ok_or("no scan has run")?, self.program.output());
         let (footholds, export_bytes) = (snapshot.check(&export)?, export.metadata()?.len() as f64);
         self.report.input(snapshot, snapshot.bytes()? as f64, skim, footholds.len(), export_bytes);
-        Ok(Some(Scan { skim, cost, export_bytes, footholds }))
+        Ok(Some(Scan { skim, cost, others, export_bytes, footholds }))
     }
 
-    fn scan_within(&mut self, snapshot: &Snapshot, skim: f64, skims: f64) -> Result<Option<Scan>> {
-        let Some(scan) = self.scan(snapshot, skim)? else { return Ok(None) };
-        self.report.target(snapshot, "`scan`", Some(scan.cost.seconds / skim), skims, Unit::Skims);
-        self.report.target(snapshot, "`scan`: peak memory", scan.cost.peak_mib, MEMORY_MIB, Unit::Mebibytes);
-        Ok(Some(scan))
+    fn scan_json(&mut self, snapshot: &Snapshot, others: &[Command]) -> Result<Option<Scan>> {
+        let scan = self.scan(snapshot, snapshot, others)?;
+        Ok(scan.inspect(|scan| self.hold_to(snapshot, scan, if snapshot.shape == Shape::Hard { 5.0 } else { 2.0 })))
     }
 
-    fn scan_json(&mut self, snapshot: &Snapshot) -> Result<Option<Scan>> {
-        let skim = self.skim(snapshot)?;
-        self.scan_within(snapshot, skim, if snapshot.shape == Shape::Hard { 5.0 } else { 2.0 })
-    }
-
-    fn scan_yaml(&mut self, recipe: Recipe, json: &Scan) -> Result<()> {
+    fn scan_yaml(&mut self, recipe: Recipe, json: &Snapshot) -> Result<()> {
         let snapshot = Snapshot::generate(Recipe { syntax: Syntax::Yaml, ..recipe })?;
-        self.scan_within(&snapshot, json.skim, 20.0).map(drop)
-    }
-
-    fn import(&mut self, snapshot: &Snapshot, scan: &Scan) -> Result<()> {
-        let Some(cost) = self.measure(snapshot, "import", &[])? else { return Ok(()) };
-        let beyond = (cost.seconds - scan.cost.seconds) / scan.skim;
-        self.report.target(snapshot, "`import`, beyond `scan`", Some(beyond), 1.5, Unit::Skims);
-        self.report.target(snapshot, "`import`: peak memory", cost.peak_mib, MEMORY_MIB, Unit::Mebibytes);
+        self.scan(&snapshot, json, &[])?.iter().for_each(|scan| self.hold_to(&snapshot, scan, 20.0));
         Ok(())
     }
 
-    fn fix(&mut self, snapshot: &Snapshot, scan: &Scan) -> Result<()> {
-        let Some(cost) = self.measure(snapshot, "fix", &["--format", "json"])? else { return Ok(()) };
-        self.report.target(snapshot, "`fix`", Some(cost.seconds / scan.cost.seconds), 10.0, Unit::Scans);
-        Ok(())
+    fn hold_to(&mut self, snapshot: &Snapshot, scan: &Scan, skims: f64) {
+        let mut target = |measure, figure, most, unit| self.report.target(snapshot, measure, figure, most, unit);
+        target("`scan`", Some(scan.cost.seconds / scan.skim), skims, Unit::Skims);
+        target("`scan`: peak memory", scan.cost.peak_mib, MEMORY_MIB, Unit::Mebibytes);
+        if let Some(import) = scan.others.get(&Command::Import) {
+            target("`import`, beyond `scan`", Some((import.seconds - scan.cost.seconds) / scan.skim), 1.5, Unit::Skims);
+            target("`import`: peak memory", import.peak_mib, MEMORY_MIB, Unit::Mebibytes);
+        }
+        let fix = scan.others.get(&Command::Fix);
+        target("`fix`", fix.map(|fix| fix.seconds / scan.cost.seconds), 10.0, Unit::Scans);
     }
 
     fn serve(&mut self, snapshot: &Snapshot, scan: &Scan) -> Result<()> {
