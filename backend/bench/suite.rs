@@ -92,7 +92,8 @@ impl Suite {
         let (mut skim, mut fastest) = (f64::INFINITY, BTreeMap::<Command, Run>::new());
         for round in (1..=self.runs.get()).take_while(|_| start.elapsed() < ENOUGH) {
             note(&format!("{}: round {round}", snapshot.label));
-            skim = skim.min(json.skim()?);
+            // A virtual machine can take as long to back the first one's buffer, which would flatter every ratio.
+            skim = skim.min(json.skim()?).min(json.skim()?);
             // The last one's output is kept.
             for &command in others.iter().chain([&Command::Scan]) {
                 self.program.forget_snapshots();
