@@ -125,7 +125,11 @@ impl PathStep {
 
 impl Outline {
     pub fn render(&self, rbac: Rbac<'_>, graph: &Graph, from: Vec<Name>, to: Name) -> Path {
-        Path { status: self.status, from, to, steps: render(&self.moves, rbac, graph) }
+        Path { status: self.status, from, to, steps: self.steps(rbac, graph) }
+    }
+
+    pub fn steps(&self, rbac: Rbac<'_>, graph: &Graph) -> Vec<PathStep> {
+        render(&self.moves, rbac, graph)
     }
 
     /// The steps of many paths, on all cores. Most paths end alike, and a move that several have is rendered once.
@@ -148,7 +152,7 @@ impl Outline {
 /// One trial serves them all, since it keeps what many have in common.
 fn render(moves: &[Move], rbac: Rbac<'_>, graph: &Graph) -> Vec<PathStep> {
     let trial = Trial::new(Chain::explaining(rbac, &graph.admission));
-    with_room(|| moves.iter().map(|step| step.tell(&trial, graph)).collect())
+    with_room(|| moves.iter().map(|step| step.render(&trial, graph)).collect())
 }
 
 impl Move {
@@ -188,11 +192,7 @@ impl Move {
         verdicts.filter(|verdict| verdict.outcome == Outcome::Unknown).map(|verdict| verdict.guard).collect()
     }
 
-    pub fn render(&self, rbac: Rbac<'_>, graph: &Graph) -> PathStep {
-        self.tell(&Trial::new(Chain::explaining(rbac, &graph.admission)), graph)
-    }
-
-    fn tell(&self, trial: &Trial<'_>, graph: &Graph) -> PathStep {
+    fn render(&self, trial: &Trial<'_>, graph: &Graph) -> PathStep {
         let rbac = trial.chain.rbac;
         let (dress, admission) = (self.dress.as_deref().cloned().unwrap_or_default(), &*graph.admission);
         let (cluster, scene, technique) = (rbac.cluster, self.scene(rbac, &dress), self.variant.technique);

@@ -46,10 +46,8 @@ fn crossings(rbac: Rbac<'_>, graph: &Graph) -> Vec<Found> {
         let (other, prize) = (&cluster.tenants[holdings[&goal]], graph.title(cluster, graph.fact(goal)));
         let claim =
             format!("{} reaches {prize} in the tenant {} ({})", subject.name(cluster), other.name, outline.status);
-        let steps = outline
-            .moves
-            .iter()
-            .flat_map(|step| [Evidence::note(step.render(rbac, graph).summary)].into_iter().chain(step.grants(rbac)));
+        let steps = (outline.moves.iter().zip(outline.steps(rbac, graph)))
+            .flat_map(|(step, told)| [Evidence::note(told.summary)].into_iter().chain(step.grants(rbac)));
         Some((subject, [Evidence::object(cluster, Some(other.object), claim)].into_iter().chain(steps).collect()))
     };
     let mut found: BTreeMap<Subject, Vec<Evidence>> = owned.keys().copied().filter_map(&mut crossing).collect();

@@ -54,7 +54,7 @@ impl Analysis {
                 status: outline.status,
                 target: to.clone(),
                 through: Thing::held(cluster, graph.fact(goal)).filter(|part| part != to && to.pod(cluster).is_none()),
-                steps: outline.moves.iter().map(|step| step.render(self.rbac(), graph)).collect(),
+                steps: outline.steps(self.rbac(), graph),
                 starts: starts.collect(),
                 footholds: used.iter().flatten().copied().chain(beneath(vec![goal])).collect(),
             }
