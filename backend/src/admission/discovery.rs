@@ -28,7 +28,7 @@ const UNTYPED: [(&str, &str); 2] = [
 ];
 
 pub struct Discovery {
-    /// By `PLURAL/GROUP`.
+    /// By `PLURAL/GROUP`, since the core group alone is slow to compare: see `cluster::EMPTY`.
     kinds: BTreeMap<String, String>,
     /// The plural of each custom kind, and whether it has namespaces.
     defined: BTreeMap<(String, String), (String, bool)>,

@@ -148,8 +148,8 @@ impl<'g> Search<'g> {
         })
     }
 
-    /// Takes all that the sorted seeds lead to in the rounds up to `last`. That round goes no further than `steps`, and a
-    /// fact that `follow` turns down leads to no others.
+    /// Takes all that the sorted seeds lead to in the rounds up to `last`. That round goes no further than `steps`,
+    /// and a fact that `follow` turns down leads to no others.
     pub fn sweep(
         &mut self,
         seeds: &[Seed],
