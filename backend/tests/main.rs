@@ -24,6 +24,7 @@ mod reports;
 mod server;
 mod serving;
 mod sketch;
+mod standing;
 mod store;
 mod theft;
 mod web;

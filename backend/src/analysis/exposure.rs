@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::Subject;
 use super::blast::BlastRadius;
 use super::reach::{self, Reach};
-use super::standing::{Judge, Standing};
-use super::{Settings, Subject};
+use super::standing::{Standing, Standings};
 use crate::cluster::{Cluster, Name, NodeId, Pod, PodId, Table, WorkloadId};
 use crate::graph::{Cast, Fact, Graph, Outline, Status, Variant};
 use crate::rbac::Rbac;
@@ -80,13 +80,13 @@ struct Reaching {
 }
 
 impl Exposure {
-    pub fn new(rbac: Rbac<'_>, graph: &Graph, settings: &Settings) -> Self {
+    pub fn new(rbac: Rbac<'_>, graph: &Graph, standings: &Standings) -> Self {
         let reaches = reach::of_all(rbac, graph);
         let nodes = reaches.iter().filter(|reach| matches!(reach.subject, Subject::Node(_)));
         let node_blast = nodes.map(|reach| reach.blast).collect();
 
         let mut by_cause: BTreeMap<String, Vec<Reaching>> = BTreeMap::new();
-        for reaching in reaching(rbac.cluster, settings, reaches) {
+        for reaching in reaching(rbac.cluster, standings, reaches) {
             by_cause.entry(reaching.cause.clone()).or_default().push(reaching);
         }
         let mut by_cause: Vec<_> = by_cause.into_iter().collect();
@@ -146,12 +146,11 @@ impl Exposure {
 }
 
 /// The footholds with a path. A workload is there once, as its pod that gets furthest.
-fn reaching(cluster: &Cluster, settings: &Settings, reaches: Vec<Reach>) -> Vec<Reaching> {
-    let judge = Judge::new(cluster, settings);
+fn reaching(cluster: &Cluster, standings: &Standings, reaches: Vec<Reach>) -> Vec<Reaching> {
     let (mut all, mut workloads) = (Vec::new(), BTreeMap::<_, Reaching>::new());
     for Reach { subject, path, blast } in reaches {
         let Some((outline, cause)) = path else { continue };
-        let standing = judge.standing(subject);
+        let standing = standings.of(cluster, subject);
         let reaching = Reaching { subject, standing, urgency: urgency(standing, &outline), outline, cause, blast };
         match subject.pod().map(|pod| cluster.pods[pod].workload) {
             Some(workload) if workloads.get(&workload).is_some_and(|known| known.urgency <= reaching.urgency) => {}

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::standing::Judge;
 use super::{Analysis, Standing, Subject};
 use crate::admission::Guard;
 use crate::admission::policy::{Defect, Engine};
@@ -148,7 +147,7 @@ impl Analysis {
 
     /// The subjects that a binding gives the permission, but for those that are meant to have everything.
     fn ordinary_holders<'a>(&'a self, permission: &'a Permission) -> impl Iterator<Item = IdentityId> {
-        let (rbac, judge) = (self.rbac(), Judge::new(&self.cluster, &self.settings));
+        let rbac = self.rbac();
         let bound = self.cluster.bindings.rows().filter(move |binding| {
             let in_scope = binding.namespace.is_none()
                 || (permission.access.resource.namespaced && binding.namespace == permission.scope);
@@ -156,7 +155,7 @@ impl Analysis {
         });
         let subjects = bound.flat_map(|binding| binding.subjects.iter().copied());
         subjects.filter(move |&id| {
-            rbac.admin_grant(id).is_none() && judge.standing(Subject::Identity(id)) != Standing::Expected
+            rbac.admin_grant(id).is_none() && self.standing(Subject::Identity(id)) != Standing::Expected
         })
     }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::explore::{Inquiry, Matrix, Names, Tree};
 use super::guards::GuardReport;
+use super::standing::Standings;
 use super::{Analysis, Exposure};
 
 /// How many answers a [`Recent`] keeps.
@@ -12,6 +13,7 @@ const KEPT: usize = 8;
 
 #[derive(Default)]
 pub struct Memo {
+    pub standings: OnceLock<Standings>,
     pub exposure: OnceLock<Exposure>,
     pub names: OnceLock<Names>,
     pub guards: OnceLock<Vec<GuardReport>>,

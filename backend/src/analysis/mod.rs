@@ -1,6 +1,7 @@
 //! Everything that is derived from a cluster: its graph, findings and exposure.
 
 pub mod accepted;
+mod add_ons;
 pub mod assessment;
 mod assumptions;
 mod blast;
@@ -26,6 +27,7 @@ mod subject;
 
 use tracing::info_span;
 
+pub use add_ons::{AddOnReason, AddOns};
 pub use blast::BlastRadius;
 pub use exposure::{Cause, Exposure, Row};
 pub use findings::{Finding, pool};
@@ -38,6 +40,7 @@ pub use subject::Subject;
 use crate::cluster::{Cluster, Name};
 use crate::graph::{Graph, Outline, Path};
 use crate::rbac::{self, Detected, NodePolicy, Rbac};
+use standing::Standings;
 
 /// Raised whenever a change can alter a result, so that stored results are derived again.
 pub const VERSION: i64 = 3;
@@ -88,8 +91,20 @@ impl Analysis {
 
     /// It takes a search from every foothold, which a question about one path need not wait for.
     pub fn exposure(&self) -> &Exposure {
-        let search = || Exposure::new(self.rbac(), &self.graph, &self.settings);
+        let search = || Exposure::new(self.rbac(), &self.graph, self.standings());
         self.memo.exposure.get_or_init(|| info_span!("exposure").in_scope(search))
+    }
+
+    pub fn standing(&self, subject: Subject) -> Standing {
+        self.standings().of(&self.cluster, subject)
+    }
+
+    pub fn add_ons(&self) -> &AddOns {
+        self.standings().add_ons()
+    }
+
+    fn standings(&self) -> &Standings {
+        self.memo.standings.get_or_init(|| Standings::new(&self.cluster, &self.settings))
     }
 
     pub fn rbac(&self) -> Rbac<'_> {

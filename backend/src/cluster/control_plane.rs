@@ -112,6 +112,18 @@ impl ControlPlane {
     }
 }
 
+impl Cluster {
+    /// The name of the static pod that this pod mirrors, such as `etcd` for `etcd-control-1`.
+    ///
+    /// Whoever may create a pod may give it the mirror annotation. A kubelet also appends its node's name.
+    pub fn static_pod_name<'a>(&self, pod: &'a Pod) -> Option<&'a str> {
+        if !pod.is_mirror() {
+            return None;
+        }
+        pod.name.strip_suffix(&self.nodes[pod.node?].name)?.strip_suffix('-')
+    }
+}
+
 /// A hosted control plane runs another cluster's API server as an ordinary pod, which says nothing of this one.
 fn is_static(pod: &Pod) -> bool {
     pod.is_mirror() || pod.labels.get("tier").is_some_and(|tier| tier == "control-plane")

@@ -10,11 +10,11 @@ mod rule;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-pub use aggregation::RuleId;
+pub use aggregation::{RuleId, resolve as rules_of_roles};
 pub use attributes::{Attributes, is_global};
 pub use evidence::{Evidence, Reference};
 pub use kubelet::{Detected, NodePolicy};
-pub use resource::{Access, Resource, Verb};
+pub use resource::{Access, Resource, Verb, is_built_in_group};
 pub use rule::{Question, Target, allowed_verb, covers_name, is_unlimited};
 
 use crate::cluster::name::MASTERS;

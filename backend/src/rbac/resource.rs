@@ -142,6 +142,31 @@ pub const SIGNERS: Resource = Resource::global("certificates.k8s.io", "signers")
 pub const MUTATING_WEBHOOKS: Resource =
     Resource::global("admissionregistration.k8s.io", "mutatingwebhookconfigurations");
 
+/// Whether the API server serves the group itself. Other groups under `k8s.io`, such as the Gateway API's, are CRDs.
+pub fn is_built_in_group(group: &str) -> bool {
+    const UNDER_K8S_IO: [&str; 17] = [
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "authentication",
+        "authorization",
+        "certificates",
+        "coordination",
+        "discovery",
+        "events",
+        "flowcontrol.apiserver",
+        "internal.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
+    ];
+    // The group of a CRD must have a dot.
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| UNDER_K8S_IO.contains(&name))
+}
+
 /// Any one of some verbs, on a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {

@@ -9,7 +9,6 @@ use super::tree::{Growing, Link};
 use super::{Thing, Tree, UnknownThing};
 use crate::analysis::query::{Goals, Limits, Start};
 use crate::analysis::reach::{candidates, on_all_cores};
-use crate::analysis::standing::Judge;
 use crate::analysis::{Analysis, Standing, Subject};
 use crate::graph::{Fact, Move, Outline, Search, Status};
 
@@ -52,7 +51,7 @@ impl Analysis {
 
     fn grow(&self, to: &[Thing], sources: Vec<Source>) -> Tree {
         let cluster = &self.cluster;
-        let (judge, mut tree) = (Judge::new(cluster, &self.settings), Growing::new());
+        let mut tree = Growing::new();
         // Each thing's branch, and how many steps it takes from there.
         let mut placed: FxHashMap<Thing, (usize, usize)> = FxHashMap::default();
         for Source { subject, status, hops } in sources {
@@ -71,7 +70,7 @@ impl Analysis {
                 let &(branch, steps) = placed.get(&Thing::held(cluster, hop.gives)?)?;
                 (at + steps < hops.len()).then(|| (Some(branch), &hops[..=at]))
             });
-            let ((parent, own), standing) = (joins.unwrap_or((None, &hops)), judge.standing(subject));
+            let ((parent, own), standing) = (joins.unwrap_or((None, &hops)), self.standing(subject));
             let expected = standing == Standing::Expected;
             let rank = (expected, admin.is_some(), status == Status::Blocked, standing, status);
             let branch = tree.add(link(parent, own, status, expected), thing.clone(), rank);

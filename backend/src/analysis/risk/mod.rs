@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 pub use grounds::{Grounds, object_of};
 
 use super::checks::Severity;
-use super::standing::Judge;
 use super::{Analysis, Finding, Row, Standing, Subject, cause};
 use crate::cluster::Name;
 use crate::graph::Status;
@@ -94,7 +93,7 @@ impl Analysis {
         let (check, severity, standing, status, actors): (_, _, _, _, Vec<Name>) = match source {
             Source::Finding(finding) => {
                 let members = finding.members.iter().map(|&(member, _)| cluster.identity_name(member));
-                let standing = Judge::new(cluster, &self.settings).standing(subject);
+                let standing = self.standing(subject);
                 (finding.check.id, finding.check.severity, standing, None, members.collect())
             }
             Source::Path(row) => {

@@ -1,0 +1,193 @@
+//! Recognises add-ons: the software that extends the cluster, as opposed to the applications that run on it.
+//!
+//! Controllers, webhook servers and node agents are found by what they do. The other components of an add-on, such
+//! as a UI, a cache or an account for occasional Jobs, are found by being installed with one of those.
+
+mod controllers;
+mod installations;
+mod reason;
+mod servers;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use reason::AddOnReason;
+
+use super::Settings;
+use crate::cluster::pod_spec::PodSpec;
+use crate::cluster::{Cluster, Identity, IdentityId, Kind, NamespaceId, Workload, WorkloadId};
+use installations::Installations;
+
+#[derive(Debug, Default)]
+pub struct AddOns {
+    accounts: FxHashMap<IdentityId, AddOnReason>,
+    workloads: FxHashMap<WorkloadId, AddOnReason>,
+    node_agents: FxHashSet<WorkloadId>,
+}
+
+impl AddOns {
+    /// Takes a pass over all roles and workloads. [`super::Analysis::add_ons`] keeps the result.
+    pub fn detect(cluster: &Cluster, settings: &Settings) -> Self {
+        let mut add_ons = Self::default();
+        let mut installations = Installations::new(cluster);
+        add_ons.add_controllers(cluster, &mut installations);
+        add_ons.add_servers(cluster, &mut installations);
+        add_ons.add_daemons(cluster, &mut installations);
+        add_ons.add_other_components(cluster, settings, &installations);
+        add_ons.add_accounts_of_workloads(cluster);
+
+        let workloads = add_ons.workloads.keys().copied();
+        add_ons.node_agents = workloads.filter(|&id| is_tied_to_nodes(cluster, &cluster.workloads[id])).collect();
+        add_ons
+    }
+
+    pub fn has_account(&self, account: IdentityId) -> bool {
+        self.account_reason(account).is_some()
+    }
+
+    /// True for an exposed add-on too, although its standing is `exposed`.
+    pub fn has_workload(&self, workload: WorkloadId) -> bool {
+        self.workload_reason(workload).is_some()
+    }
+
+    /// Whether it is an add-on's DaemonSet or a static pod. Nodes need these, so their placement must stay as it is.
+    pub fn is_node_agent(&self, workload: WorkloadId) -> bool {
+        self.node_agents.contains(&workload)
+    }
+
+    pub fn account_reason(&self, account: IdentityId) -> Option<&AddOnReason> {
+        self.accounts.get(&account)
+    }
+
+    pub fn workload_reason(&self, workload: WorkloadId) -> Option<&AddOnReason> {
+        self.workloads.get(&workload)
+    }
+
+    /// The first reason that is found is the most specific, and stays.
+    fn add_workload(&mut self, workload: WorkloadId, reason: &AddOnReason) {
+        self.workloads.entry(workload).or_insert_with(|| reason.clone());
+    }
+
+    fn add_controllers(&mut self, cluster: &Cluster, installations: &mut Installations<'_>) {
+        for controller in controllers::find(cluster, installations) {
+            let account = &cluster.identities[controller.account];
+            for &workload in &account.workloads {
+                self.add_workload(workload, &controller.reason);
+                installations.add_release_of(workload);
+            }
+            // A team may run an operator of its own, confined to its namespace, next to its applications.
+            if controller.cluster_wide
+                && let Some(namespace) = account.namespace
+            {
+                installations.add_namespace(namespace);
+            }
+            self.accounts.insert(controller.account, controller.reason);
+        }
+    }
+
+    fn add_servers(&mut self, cluster: &Cluster, installations: &mut Installations<'_>) {
+        for server in servers::find(cluster) {
+            installations.add_namespace(server.namespace);
+            for &workload in &server.workloads {
+                self.add_workload(workload, &server.reason);
+                installations.add_release_of(workload);
+            }
+        }
+    }
+
+    fn add_daemons(&mut self, cluster: &Cluster, installations: &mut Installations<'_>) {
+        for (id, workload) in cluster.workloads.iter() {
+            if is_static(cluster, workload) {
+                self.add_workload(id, &AddOnReason::StaticPod);
+            }
+            if !workload.is(Kind::DaemonSet) {
+                continue;
+            }
+            let account = &cluster.identities[workload.account];
+            if uses_the_host(&workload.spec) || has_cluster_role_binding(cluster, account) {
+                self.add_workload(id, &AddOnReason::NodeAgent);
+                installations.add_namespace(workload.namespace);
+                installations.add_release_of(id);
+            } else if selects_every_node(&workload.spec) && !installations.hosts_applications(workload.namespace) {
+                self.add_workload(id, &AddOnReason::NodeAgent);
+            }
+        }
+    }
+
+    fn add_other_components(&mut self, cluster: &Cluster, settings: &Settings, installations: &Installations<'_>) {
+        let mut system_namespaces = settings.privileged_ids(cluster);
+        system_namespaces.extend(cluster.namespace("kube-system"));
+        let reason_of_namespace = |namespace: NamespaceId| {
+            if system_namespaces.contains(&namespace) {
+                Some(AddOnReason::PrivilegedNamespace)
+            } else if installations.has_namespace(namespace) {
+                Some(AddOnReason::SharesNamespace)
+            } else {
+                None
+            }
+        };
+
+        for (id, workload) in cluster.workloads.iter() {
+            if let Some(reason) = reason_of_namespace(workload.namespace) {
+                self.add_workload(id, &reason);
+            } else if installations.has_release_of_workload(workload) {
+                self.add_workload(id, &AddOnReason::SharesRelease);
+            }
+        }
+
+        // Operators start pods on demand, so an account may have none. But every namespace has a `default` account,
+        // and nothing suggests that an unused one belongs to the add-on.
+        for (id, account) in cluster.identities.iter() {
+            let Some(namespace) = account.namespace else { continue };
+            if !account.workloads.is_empty() || is_default(account) {
+                continue;
+            }
+            if let Some(reason) = reason_of_namespace(namespace) {
+                self.accounts.entry(id).or_insert(reason);
+            } else if installations.has_release_of_account(account) {
+                self.accounts.entry(id).or_insert(AddOnReason::SharesRelease);
+            }
+        }
+    }
+
+    fn add_accounts_of_workloads(&mut self, cluster: &Cluster) {
+        for (id, account) in cluster.identities.iter() {
+            let Some(reason) = account.workloads.iter().find_map(|workload| self.workloads.get(workload)) else {
+                continue;
+            };
+            let shared_with_applications = account.workloads.iter().any(|&workload| !self.has_workload(workload));
+            if !(is_default(account) && shared_with_applications) {
+                self.accounts.entry(id).or_insert_with(|| reason.clone());
+            }
+        }
+    }
+}
+
+fn is_default(account: &Identity) -> bool {
+    account.principal.short_name() == "default"
+}
+
+fn has_cluster_role_binding(cluster: &Cluster, account: &Identity) -> bool {
+    account.bindings.iter().any(|&binding| cluster.bindings[binding].namespace.is_none())
+}
+
+fn is_static(cluster: &Cluster, workload: &Workload) -> bool {
+    workload.pods.first().is_some_and(|&pod| cluster.static_pod_name(&cluster.pods[pod]).is_some())
+}
+
+fn is_tied_to_nodes(cluster: &Cluster, workload: &Workload) -> bool {
+    workload.is(Kind::DaemonSet) || is_static(cluster, workload)
+}
+
+fn uses_the_host(spec: &PodSpec) -> bool {
+    spec.host_network
+        || spec.host_pid
+        || spec.security_context.windows_options.host_process == Some(true)
+        || spec.volumes.iter().any(|volume| volume.host_path.is_some())
+        || spec.all_containers().any(|container| container.security_context.privileged)
+}
+
+/// A selector for an operating system or an architecture only says where the image can run.
+fn selects_every_node(spec: &PodSpec) -> bool {
+    let is_platform_label = |key: &String| key.ends_with("kubernetes.io/os") || key.ends_with("kubernetes.io/arch");
+    spec.affinity.node_affinity.required.is_none() && spec.node_selector.keys().all(is_platform_label)
+}

@@ -1,0 +1,34 @@
+//! Why a workload or a ServiceAccount counts as part of an add-on.
+
+use std::fmt;
+
+/// It displays as a clause, for a sentence such as "It is an add-on, because …".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AddOnReason {
+    /// With their API group.
+    OwnsCustomResources(String),
+    ClusterController,
+    ServesWebhook,
+    ServesApi,
+    NodeAgent,
+    StaticPod,
+    PrivilegedNamespace,
+    SharesNamespace,
+    SharesRelease,
+}
+
+impl fmt::Display for AddOnReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OwnsCustomResources(group) => write!(f, "it reconciles the custom resources of `{group}`"),
+            Self::ClusterController => f.write_str("it is a controller that watches the whole cluster"),
+            Self::ServesWebhook => f.write_str("it serves an admission webhook"),
+            Self::ServesApi => f.write_str("it serves an aggregated API"),
+            Self::NodeAgent => f.write_str("it is a node agent"),
+            Self::StaticPod => f.write_str("it is a static pod"),
+            Self::PrivilegedNamespace => f.write_str("it is in a privileged namespace"),
+            Self::SharesNamespace => f.write_str("it shares a namespace with a controller, a webhook or a node agent"),
+            Self::SharesRelease => f.write_str("it was installed with a controller, a webhook or a node agent"),
+        }
+    }
+}

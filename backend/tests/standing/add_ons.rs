@@ -1,0 +1,183 @@
+//! Add-ons are recognised by what they do, and applications are not taken for them.
+
+use serde_json::{Value, json};
+
+use super::assert_standing;
+use crate::objects::{account, binding, custom, labelled, merged, object, role, workload};
+use crate::program::{self, items, kubereach, shared};
+use crate::sketch::Sketch;
+
+const RECONCILES: [&str; 2] = ["list,watch databases.db.example.com", "update databases.db.example.com/status"];
+const CONTROL_LOOP: [&str; 2] = ["create,update leases.coordination.k8s.io", "create events"];
+
+/// Adds an account with a path to cluster admin, so that the scan shows its standing.
+fn with_account(sketch: Sketch, name: &str) -> Sketch {
+    sketch.grant(&format!("sa:{name}"), "vault", &["create serviceaccounts/token"])
+}
+
+/// Adds a workload and such an account, both of this name.
+fn with_workload(sketch: Sketch, kind: &str, name: &str, labels: Value, spec: Value) -> Sketch {
+    let spec = merged(spec, json!({"serviceAccountName": name.split_once('/').unwrap().1}));
+    let labels = json!({"spec": {"template": {"metadata": {"labels": merged(json!({}), labels)}}}});
+    with_account(sketch, name).running(merged(workload(kind, name, spec), labels), "home")
+}
+
+fn with_deployment(sketch: Sketch, name: &str) -> Sketch {
+    with_workload(sketch, "Deployment", name, json!({}), json!({}))
+}
+
+fn with_chart(sketch: Sketch, name: &str, release: &str) -> Sketch {
+    let labels = json!({"helm.sh/chart": "chart-1.0.0", "app.kubernetes.io/instance": release});
+    with_workload(sketch, "Deployment", name, labels, json!({}))
+}
+
+fn service(name: &str, app: &str) -> Value {
+    custom("v1", "Service", name, json!({"spec": {"selector": {"app": app}}}))
+}
+
+#[test]
+fn an_operator_and_its_namespace_need_no_labels_crds_or_pods() {
+    let mut sketch = with_deployment(Sketch::new(), "db/manager").grant("sa:db/manager", "", &RECONCILES);
+    sketch = with_deployment(sketch, "db/console");
+    sketch = with_account(sketch, "db/support-bundle");
+    sketch = with_account(sketch, "db/default");
+    sketch = with_account(sketch, "idle/manager").grant("sa:idle/manager", "", &RECONCILES);
+
+    let scan = sketch.scan();
+    let parts = ["sa:db/manager", "pod:db/manager-0", "pod:db/console-0", "sa:db/support-bundle", "sa:idle/manager"];
+    assert_standing(&scan, "add-on", &parts);
+    assert_standing(&scan, "tenant", &["sa:db/default", "sa:vault/prize"]);
+}
+
+#[test]
+fn controllers_that_name_no_custom_status_are_add_ons_too() {
+    let mut sketch = with_deployment(Sketch::new(), "gitops/source")
+        .grant("sa:gitops/source", "", &["* *.source.example.com"])
+        .grant("sa:gitops/source", "gitops", &CONTROL_LOOP);
+    sketch = with_deployment(sketch, "edge/proxy").grant(
+        "sa:edge/proxy",
+        "",
+        &["watch ingresses.networking.k8s.io", "update ingresses.networking.k8s.io/status"],
+    );
+    sketch = with_chart(sketch, "dns/sync", "dns").grant("sa:dns/sync", "", &["list,watch nodes"]);
+    let image = json!({"containers": [{"name": "main", "image": "registry.example/snapper:1"}]});
+    sketch = with_workload(sketch, "Deployment", "backups/server", json!({}), image)
+        .with(binding("backups", "cluster-admin", "sa:backups/server"))
+        .with(custom("snapper.io/v1", "Schedule", "backups/nightly", json!({})));
+
+    assert_standing(
+        &sketch.scan(),
+        "add-on",
+        &["sa:gitops/source", "sa:edge/proxy", "sa:dns/sync", "sa:backups/server"],
+    );
+}
+
+#[test]
+fn servers_of_webhooks_and_apis_are_add_ons_even_in_default() {
+    let reference = |name: &str| json!({"service": {"namespace": "default", "name": name}});
+    let webhooks = json!({"webhooks": [{"name": "inject.example.com", "clientConfig": reference("injector")}]});
+    let api = json!({"spec": reference("metrics")});
+    let sketch = ["default/injector", "default/metrics", "default/shop", "adapter/server"]
+        .into_iter()
+        .fold(Sketch::new(), with_deployment)
+        .with(service("default/injector", "injector"))
+        .with(service("default/metrics", "metrics"))
+        .with(object("MutatingWebhookConfiguration", "injector", webhooks))
+        .with(custom("apiregistration.k8s.io/v1", "APIService", "v1.metrics.example.com", api))
+        .with(binding(
+            "kube-system/adapter",
+            "kube-system/extension-apiserver-authentication-reader",
+            "sa:adapter/server",
+        ));
+
+    let scan = sketch.scan();
+    assert_standing(&scan, "add-on", &["sa:default/injector", "sa:default/metrics", "sa:adapter/server"]);
+    assert_standing(&scan, "tenant", &["sa:default/shop", "pod:default/shop-0"]);
+}
+
+#[test]
+fn a_daemon_set_is_an_add_on_if_it_serves_the_nodes() {
+    let pool = json!({"nodeSelector": {"kubernetes.io/hostname": "home"}});
+    let on_the_host = merged(pool.clone(), json!({"hostNetwork": true}));
+    let daemons =
+        [("net/agent", on_the_host), ("logs/agent", json!({})), ("shop/cache", pool), ("team-a/cache", json!({}))];
+    let mut sketch = with_deployment(Sketch::new(), "net/controller");
+    for (name, spec) in daemons {
+        sketch = with_workload(sketch, "DaemonSet", name, json!({}), spec);
+    }
+
+    let scan = sketch.scan();
+    assert_standing(&scan, "add-on", &["sa:net/agent", "sa:net/controller", "sa:logs/agent"]);
+    assert_standing(&scan, "tenant", &["sa:shop/cache", "sa:team-a/cache"]);
+}
+
+#[test]
+fn using_custom_resources_or_coming_in_a_chart_makes_no_add_on() {
+    let extends_edit = json!({"metadata": {"labels": {"rbac.authorization.k8s.io/aggregate-to-edit": "true"}}});
+    let mut sketch = with_deployment(Sketch::new(), "ci/runner").grant("sa:ci/runner", "", &["* *.db.example.com"]);
+    sketch = with_deployment(sketch, "cd/runner")
+        .with(merged(role("databases-edit", &RECONCILES), extends_edit))
+        .with(binding("cd", "edit", "sa:cd/runner"));
+    sketch = with_chart(sketch, "shop/web", "shop").grant("sa:shop/web", "", &["get,list,watch secrets"]);
+    sketch = with_chart(sketch, "team-a/web", "web").grant("sa:team-a/web", "", &["get,list,watch nodes"]);
+    sketch = with_chart(sketch, "blog/web", "blog").with(binding("blog", "cluster-admin", "sa:blog/web"));
+
+    assert_standing(
+        &sketch.scan(),
+        "tenant",
+        &["sa:ci/runner", "sa:cd/runner", "sa:shop/web", "sa:team-a/web", "sa:blog/web"],
+    );
+}
+
+#[test]
+fn in_an_application_namespace_only_the_operators_own_release_comes_with_it() {
+    let namespaces = ["default", "team-web", "labelled", "delegated", "confined"];
+    let mut sketch = Sketch::new()
+        .with(labelled("Namespace", "labelled", json!({"example.com/tenant": "web"})))
+        .with(binding("delegated/developers", "edit", "group:developers"));
+    for namespace in namespaces {
+        let scope = if namespace == "confined" { namespace } else { "" };
+        sketch = with_chart(sketch, &format!("{namespace}/manager"), "db");
+        sketch = sketch.grant(&format!("sa:{namespace}/manager"), scope, &RECONCILES);
+        sketch = with_chart(sketch, &format!("{namespace}/console"), "db");
+        sketch = with_chart(sketch, &format!("{namespace}/web"), "web");
+        sketch = with_account(sketch, &format!("{namespace}/deployer"));
+        let hook = format!("{namespace}/upgrade");
+        let in_release = json!({"metadata": {"labels": {"app.kubernetes.io/instance": "db"}}});
+        sketch = with_account(sketch, &hook).with(merged(account(&hook), in_release));
+    }
+
+    let scan = sketch.scan();
+    for namespace in namespaces {
+        let [manager, console, upgrade, web, deployer] =
+            ["manager", "console", "upgrade", "web", "deployer"].map(|name| format!("sa:{namespace}/{name}"));
+        assert_standing(&scan, "add-on", &[&manager, &console, &upgrade]);
+        assert_standing(&scan, "tenant", &[&web, &deployer]);
+    }
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn real_add_ons_and_their_tenants_are_told_apart() {
+    let corpora = [
+        ("corpus/operators/snapshot.tar.gz", &["ci", "platform-secrets"][..]),
+        ("corpus/addons/snapshot", &["ci", "sandbox"]),
+        ("corpus/audit/snapshot.tar.gz", &["agents", "platform", "shop"]),
+    ];
+    for (corpus, tenant_namespaces) in corpora {
+        let scan = program::json(&mut kubereach(&["scan", &shared(corpus)]));
+        let mut checked = 0;
+        for risk in items(&scan["exposure"]).iter().chain(items(&scan["findings"])) {
+            let subject = risk["subject"].as_str().unwrap();
+            let Some((namespace, name)) = subject.strip_prefix("sa:").and_then(|rest| rest.split_once('/')) else {
+                continue;
+            };
+            if name != "default" {
+                let is_tenant = namespace.starts_with("team-") || tenant_namespaces.contains(&namespace);
+                assert_eq!(risk["standing"] == "tenant", is_tenant, "{subject} in {corpus}");
+                checked += 1;
+            }
+        }
+        assert!(checked > 20, "{corpus}");
+    }
+}
