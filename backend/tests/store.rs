@@ -195,7 +195,7 @@ fn a_newer_or_a_foreign_database_is_refused_untouched() {
         ("UPDATE _sqlx_migrations SET checksum = x'00'".to_owned(), "belongs to another program"),
     ];
     for (change, cause) in cases {
-        let (folder, database) = first_version();
+        let (folder, database) = first_schema();
         query(&database, &change);
         let before = contents(folder.path());
         let demo = project("fixtures/demo.yaml");
@@ -208,7 +208,7 @@ fn a_newer_or_a_foreign_database_is_refused_untouched() {
 
 #[test]
 fn the_log_that_a_newer_version_left_is_not_folded_in() {
-    let (folder, database) = first_version();
+    let (folder, database) = first_schema();
     let (copy, open) = (folder.path().join("copy.db"), Client::begin(&database, FROM_THE_FUTURE));
     std::fs::copy(&database, &copy).unwrap();
     let log = folder.path().join("copy.db-wal");
@@ -224,7 +224,7 @@ fn the_log_that_a_newer_version_left_is_not_folded_in() {
 #[test]
 fn only_its_owner_can_read_the_database_and_its_log() {
     use std::os::unix::fs::PermissionsExt;
-    let (folder, restored) = first_version();
+    let (folder, restored) = first_schema();
     std::fs::set_permissions(&restored, PermissionsExt::from_mode(0o666)).unwrap();
     let reader = Client::begin(&restored, "SELECT name FROM snapshots");
     for file in ["new.db", "old.db"] {
@@ -239,7 +239,7 @@ fn only_its_owner_can_read_the_database_and_its_log() {
 
 #[test]
 fn a_damaged_snapshot_does_not_keep_people_from_the_others() {
-    let (folder, database) = first_version();
+    let (folder, database) = first_schema();
     query(&database, "UPDATE snapshot SET analysis_version = 0, settings = 'damaged'");
     let server = Server::start(folder.path(), &["--db", "old.db"]);
     assert!(server.page("/").contains("earlier analysis"));
@@ -247,16 +247,21 @@ fn a_damaged_snapshot_does_not_keep_people_from_the_others() {
     assert_eq!(server.send("DELETE", "/api/v1/snapshots/1", &[], &[]).status(), 204);
 }
 
-fn first_version() -> (tempfile::TempDir, PathBuf) {
+pub fn copy_of_fixture(file: &str) -> (tempfile::TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
     let database = folder.path().join("old.db");
-    std::fs::copy(project("fixtures/databases/0.1.0.db"), &database).unwrap();
+    std::fs::copy(project(&format!("fixtures/databases/{file}")), &database).unwrap();
     (folder, database)
 }
 
+/// The demo, in a database from before the first release that has only the first migration.
+fn first_schema() -> (tempfile::TempDir, PathBuf) {
+    copy_of_fixture("first-schema.db")
+}
+
 #[test]
-fn the_database_of_the_first_version_opens_whole() {
-    let (_folder, database) = first_version();
+fn a_database_with_the_first_schema_opens_whole() {
+    let (_folder, database) = first_schema();
     assert_eq!(names(&database), ["demo"]);
     assert_eq!(query(&database, "SELECT name FROM snapshots WHERE cluster IS NULL"), ["demo"]);
     let report = output(&mut on(&database, &["scan", "--snapshot", "demo", "--format", "json"]));
