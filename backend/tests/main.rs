@@ -27,4 +27,5 @@ mod sketch;
 mod standing;
 mod store;
 mod theft;
+mod upgrade;
 mod web;

@@ -1,4 +1,4 @@
-// Uploads dropped or chosen files, shows the import's progress, and deletes snapshots.
+// Uploads dropped or chosen files, shows the import's progress, and renames, refiles and deletes snapshots.
 
 const API = "/api/v1";
 
@@ -7,6 +7,7 @@ const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id))
 const chooser = /** @type {HTMLInputElement} */ (element("files"));
 const cluster = /** @type {HTMLInputElement} */ (element("cluster"));
 const bar = /** @type {HTMLProgressElement} */ (element("progress"));
+const editor = /** @type {HTMLDialogElement | null} */ (element("editor"));
 
 /** @param {string} message */
 function fail(message) {
@@ -74,15 +75,47 @@ function upload(files) {
   showPhase("Uploading…", 0);
 }
 
+/** @type {(button: HTMLElement) => string} */
+const snapshotName = (button) => button.closest("tr")?.cells[0].textContent ?? "";
+
+/** @type {(answer: Response | null) => Promise<string>} */
+const errorOf = async (answer) => (answer ? (await answer.json()).error : "The server does not answer.");
+
+/** @param {HTMLElement} button */
+function edit(button) {
+  if (!editor) return;
+  const nameField = /** @type {HTMLInputElement} */ (element("new-name"));
+  const clusterField = /** @type {HTMLInputElement} */ (element("new-cluster"));
+  nameField.value = snapshotName(button);
+  clusterField.value = button.dataset.cluster ?? "";
+  const oldCluster = clusterField.value;
+  element("editor-problem").hidden = true;
+  editor.onsubmit = async (event) => {
+    event.preventDefault();
+    // Filing a snapshot again under a name that two clusters share could move it, so an unchanged name is not sent.
+    const isRefiled = clusterField.value !== oldCluster;
+    const body = JSON.stringify({ name: nameField.value, cluster: isRefiled ? clusterField.value.trim() : undefined });
+    const request = { method: "PATCH", headers: { "content-type": "application/json" }, body };
+    const answer = await fetch(`${API}/snapshots/${button.dataset.edit}`, request).catch(() => null);
+    // After refiling, the cluster that this page shows may be gone.
+    if (answer?.ok && isRefiled) return location.assign("/");
+    if (answer?.ok) return location.reload();
+    element("editor-problem").textContent = `Nothing was changed: ${await errorOf(answer)}`;
+    element("editor-problem").hidden = false;
+  };
+  editor.showModal();
+}
+
 /** @param {HTMLElement} button */
 async function remove(button) {
-  if (!confirm(`Delete the snapshot “${button.closest("tr")?.cells[0].textContent}”?`)) return;
+  const alsoDeleted = "unrelated" in button.dataset ? ", and any risks that were accepted for it" : "";
+  if (!confirm(`Delete the snapshot “${snapshotName(button)}”${alsoDeleted}?`)) return;
   const answer = await fetch(`${API}/snapshots/${button.dataset.delete}`, { method: "DELETE" }).catch(() => null);
   // A cluster's own page goes with its last snapshot.
   const last = document.querySelectorAll("button[data-delete]").length === 1;
   if (answer?.ok && last) location.assign("/");
   else if (answer?.ok) location.reload();
-  else fail(answer ? (await answer.json()).error : "The server does not answer.");
+  else fail(await errorOf(answer));
 }
 
 chooser.addEventListener("change", () => upload([...(chooser.files ?? [])]));
@@ -102,6 +135,10 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 for (const button of document.querySelectorAll("button[data-delete]")) {
   button.addEventListener("click", () => remove(/** @type {HTMLElement} */ (button)));
 }
+for (const button of document.querySelectorAll("button[data-edit]")) {
+  button.addEventListener("click", () => edit(/** @type {HTMLElement} */ (button)));
+}
+document.getElementById("cancel")?.addEventListener("click", () => editor?.close());
 for (const time of document.querySelectorAll("time")) {
   time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 }

@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use cache::Cache;
-pub use naming::{Naming, UNNAMED};
+pub use naming::{Naming, UNNAMED, snapshot_update};
 
 use crate::analysis::{Analysis, Settings};
 use crate::cluster::Cluster;

@@ -1,10 +1,10 @@
-//! Gives a new snapshot its name and its cluster's.
+//! Gives a snapshot its name and its cluster's.
 
 use std::path::Path;
 
 use super::AppError;
 use crate::import::{self, Input};
-use crate::store::{IfTaken, Label};
+use crate::store::{ClusterName, IfTaken, Label, SnapshotUpdate, Submitter};
 
 pub const MAX_CHARACTERS: usize = 200;
 
@@ -16,22 +16,28 @@ pub struct Naming {
     name: Option<String>,
     cluster: Option<String>,
     if_taken: IfTaken,
+    submitter: Submitter,
 }
 
 impl Naming {
     /// A given name must be free. Any other gets a number, so that a job can upload again and again.
     pub fn new(name: Option<&str>, cluster: Option<&str>) -> Result<Self, AppError> {
-        let checked = |given: Option<&str>, owner| match given.map(str::trim) {
-            Some(text) if !(1..=MAX_CHARACTERS).contains(&text.chars().count()) => Err(AppError::BadName(owner)),
-            given => Ok(given.map(str::to_owned)),
-        };
         let if_taken = if name.is_some() { IfTaken::Fail } else { IfTaken::Number };
-        Ok(Self { name: checked(name, "snapshot")?, cluster: checked(cluster, "cluster")?, if_taken })
+        Ok(Self {
+            name: checked(name, "snapshot")?,
+            cluster: checked(cluster, "cluster")?,
+            if_taken,
+            submitter: Submitter::Owner,
+        })
     }
 
     /// Stores nothing if the same snapshot is there already.
     pub fn reusing(self) -> Self {
         Self { if_taken: IfTaken::Reuse, ..self }
+    }
+
+    pub fn submitted_by(self, submitter: Submitter) -> Self {
+        Self { submitter, ..self }
     }
 
     /// The name that the snapshot must have, or else not be stored.
@@ -45,9 +51,28 @@ impl Naming {
         let name = self.name.or(self.cluster.clone()).or(stem.filter(|stem| stem != UNNAMED)).or(collected.clone());
         Label {
             name: name.unwrap_or_else(|| UNNAMED.to_owned()),
-            cluster: self.cluster.or(collected),
             if_taken: self.if_taken,
+            cluster: self.cluster.map(ClusterName::Given).or(collected.map(ClusterName::Recorded)),
+            submitter: self.submitter,
         }
+    }
+}
+
+/// Checks the new names of a stored snapshot. An empty `cluster` files it under no name.
+pub fn snapshot_update(name: Option<&str>, cluster: Option<&str>) -> Result<SnapshotUpdate, AppError> {
+    let cluster = match cluster {
+        None => None,
+        Some("") => Some(None),
+        given => Some(checked(given, "cluster")?),
+    };
+    Ok(SnapshotUpdate { name: checked(name, "snapshot")?, cluster })
+}
+
+/// `owner` says what the name is of, for the error.
+fn checked(given: Option<&str>, owner: &'static str) -> Result<Option<String>, AppError> {
+    match given.map(str::trim) {
+        Some(text) if !(1..=MAX_CHARACTERS).contains(&text.chars().count()) => Err(AppError::BadName(owner)),
+        given => Ok(given.map(str::to_owned)),
     }
 }
 

@@ -42,7 +42,7 @@ enum Command {
     Serve(serve::Serve),
     /// Store a snapshot in the database
     Import(snapshots::Import),
-    /// List or delete stored snapshots
+    /// List, rename, refile or delete stored snapshots
     Snapshots(snapshots::Snapshots),
     /// Report the findings, and who reaches cluster admin
     Scan(results::Scan),

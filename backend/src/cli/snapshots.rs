@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgAction, Args};
 
 use super::results::TableOrJson;
 use super::source::{Database, SettingsArgs, inputs};
 use super::{CliError, Outcome, console};
-use crate::app::{App, Naming, NewSnapshot};
+use crate::app::{App, Naming, NewSnapshot, snapshot_update};
 use crate::report::text::{counted, one_line, table};
 use crate::store::Snapshot;
 
@@ -19,7 +19,7 @@ pub struct Import {
     /// The snapshot's name [default: --cluster or the first input's, with a number if that is taken]
     #[arg(long)]
     name: Option<String>,
-    /// The cluster to list the snapshot under [default: the one that `collect` recorded]
+    /// The name of the snapshot's cluster [default: the one that it has, or else the one that `collect` recorded]
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
     #[command(flatten)]
@@ -57,6 +57,14 @@ pub struct Snapshots {
     /// Delete this snapshot first
     #[arg(long, value_name = "NAME")]
     delete: Vec<String>,
+    /// Give a snapshot another name
+    #[arg(long, num_args = 2, value_names = ["NAME", "NEW"], action = ArgAction::Set, conflicts_with = "delete")]
+    rename: Vec<String>,
+    /// File a snapshot under a cluster's name, or with '' under none. If the snapshot has a `kube-system` uid, this
+    /// renames its cluster
+    #[arg(long, num_args = 2, value_names = ["NAME", "CLUSTER"], action = ArgAction::Set)]
+    #[arg(conflicts_with_all = ["delete", "rename"])]
+    refile: Vec<String>,
     #[arg(long, default_value = "table")]
     format: TableOrJson,
     #[command(flatten)]
@@ -68,16 +76,25 @@ impl Snapshots {
         let app = App::open(&self.database.path, false).await?;
         let remaining = self.apply(&app).await;
         app.close().await;
-        let row = |Snapshot { name, cluster, imported_at, totals, .. }| {
+        let row = |Snapshot { name, cluster, cluster_uid, imported_at, totals, .. }| {
             let [nodes, pods, open, findings] =
                 [totals.nodes, totals.pods, totals.open_footholds, totals.findings].map(|n| n.to_string());
-            [name, imported_at, nodes, pods, open, findings, cluster.unwrap_or_default()]
+            [
+                name,
+                imported_at,
+                nodes,
+                pods,
+                open,
+                findings,
+                cluster.unwrap_or_default(),
+                cluster_uid.unwrap_or_default(),
+            ]
         };
         match self.format {
             TableOrJson::Json => console::json(&remaining?)?,
             TableOrJson::Table => {
                 console::text(&table(
-                    ["NAME", "IMPORTED", "NODES", "PODS", "OPEN", "FINDINGS", "CLUSTER"],
+                    ["NAME", "IMPORTED", "NODES", "PODS", "OPEN", "FINDINGS", "CLUSTER", "UID"],
                     remaining?.into_iter().map(row),
                 ))?;
             }
@@ -86,6 +103,14 @@ impl Snapshots {
     }
 
     async fn apply(&self, app: &App) -> Result<Vec<Snapshot>, CliError> {
+        if let [name, new_name] = self.rename.as_slice() {
+            let snapshot = app.store.named(name).await?;
+            app.store.update(snapshot.id, &snapshot_update(Some(new_name), None)?).await?;
+        }
+        if let [name, cluster] = self.refile.as_slice() {
+            let snapshot = app.store.named(name).await?;
+            app.store.update(snapshot.id, &snapshot_update(None, Some(cluster))?).await?;
+        }
         let mut doomed = std::collections::BTreeSet::new();
         for name in &self.delete {
             doomed.insert(app.store.named(name).await?.id);

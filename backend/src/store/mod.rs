@@ -1,8 +1,10 @@
 //! All SQL. Each change to the database is one transaction.
 
 mod accepted;
+mod clusters;
 mod derived;
 mod file;
+mod label;
 mod objects;
 pub mod overview;
 mod rows;
@@ -13,10 +15,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, SqliteConnection, SqlitePool};
+use sqlx::{AssertSqlSafe, Row, SqliteConnection, SqlitePool};
 use tracing::{Instrument, info_span};
 
 pub use derived::Totals;
+use label::is_same_name;
+pub use label::{ClusterName, IfTaken, Label, Submitter};
 pub use overview::Overview;
 
 use crate::analysis::{self, Analysis, Settings};
@@ -24,6 +28,9 @@ use crate::cluster::{Cluster, Overlay};
 
 /// Takes the write lock at once, so that a transaction never fails halfway for want of it.
 const WRITE: &str = "BEGIN IMMEDIATE";
+/// Selects what a [`Snapshot`] is made from.
+const SNAPSHOTS: &str =
+    "SELECT s.*, c.name AS cluster, c.uid AS cluster_uid FROM snapshot s JOIN cluster c ON c.id = s.cluster_id";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -39,6 +46,16 @@ pub enum StoreError {
     NameTaken(String),
     #[error("there is no snapshot `{0}`")]
     NoSnapshot(String),
+    #[error(
+        "the name `{0}` belongs to a cluster, and this snapshot does not have that cluster's `kube-system` uid; \
+         upload it under another name, or with the main token"
+    )]
+    NameOfAnotherCluster(String),
+    #[error(
+        "this snapshot's cluster already has a name, and the upload token cannot change it to `{0}`; \
+         leave out `cluster`, or use the main token"
+    )]
+    CannotRename(String),
 }
 
 impl From<sqlx::Error> for StoreError {
@@ -65,7 +82,11 @@ impl ResultCode {
 pub struct Snapshot {
     pub id: i64,
     pub name: String,
-    /// The cluster that it was taken of, if the collector or the user named one.
+    /// Snapshots of one cluster have the same `clusterId`.
+    pub cluster_id: i64,
+    /// The uid of the cluster's `kube-system` namespace, if it is known.
+    pub cluster_uid: Option<String>,
+    /// The cluster's name, if the collector or the user gave one. Several clusters may have the same.
     pub cluster: Option<String>,
     pub imported_at: String,
     pub digest: String,
@@ -76,21 +97,30 @@ pub struct Snapshot {
     pub stale: bool,
 }
 
-/// What to do when a snapshot's name is taken.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum IfTaken {
-    Fail,
-    /// Adds a number to the name.
-    Number,
-    /// Keeps a snapshot that has the same content, and otherwise adds a number.
-    Reuse,
+impl Snapshot {
+    /// Without a uid or a cluster's name, a snapshot is related to no other.
+    pub fn has_known_cluster(&self) -> bool {
+        self.cluster_uid.is_some() || self.cluster.is_some()
+    }
+
+    pub fn has_cluster_name(&self, name: &str) -> bool {
+        self.cluster.as_deref().is_some_and(|own| is_same_name(own, name))
+    }
+
+    /// Only a name that the user gives counts, so that a refiled snapshot is not stored a second time.
+    fn is_filed_as(&self, label: &Label) -> bool {
+        match &label.cluster {
+            Some(ClusterName::Given(name)) => self.has_cluster_name(name),
+            Some(ClusterName::Recorded(_)) | None => true,
+        }
+    }
 }
 
-/// What a new snapshot is filed under.
-pub struct Label {
-    pub name: String,
-    pub cluster: Option<String>,
-    pub if_taken: IfTaken,
+/// A field that is `None` stays as it is.
+pub struct SnapshotUpdate {
+    pub name: Option<String>,
+    /// `Some(None)` files the snapshot under no name.
+    pub cluster: Option<Option<String>>,
 }
 
 #[derive(Clone)]
@@ -114,16 +144,19 @@ impl Store {
 
     /// Newest first.
     pub async fn list(&self) -> Result<Vec<Snapshot>, StoreError> {
-        sqlx::query("SELECT * FROM snapshot ORDER BY id DESC").fetch_all(&self.0).await?.iter().map(snapshot).collect()
+        let select = sqlx::query(AssertSqlSafe(format!("{SNAPSHOTS} ORDER BY s.id DESC")));
+        select.fetch_all(&self.0).await?.iter().map(snapshot).collect()
     }
 
     pub async fn get(&self, id: i64) -> Result<Snapshot, StoreError> {
-        let row = sqlx::query("SELECT * FROM snapshot WHERE id = ?").bind(id).fetch_optional(&self.0).await?;
+        let select = sqlx::query(AssertSqlSafe(format!("{SNAPSHOTS} WHERE s.id = ?")));
+        let row = select.bind(id).fetch_optional(&self.0).await?;
         snapshot(&row.ok_or_else(|| StoreError::NoSnapshot(id.to_string()))?)
     }
 
     pub async fn named(&self, name: &str) -> Result<Snapshot, StoreError> {
-        let row = sqlx::query("SELECT * FROM snapshot WHERE name = ?").bind(name).fetch_optional(&self.0).await?;
+        let select = sqlx::query(AssertSqlSafe(format!("{SNAPSHOTS} WHERE s.name = ?")));
+        let row = select.bind(name).fetch_optional(&self.0).await?;
         snapshot(&row.ok_or_else(|| StoreError::NoSnapshot(name.to_owned()))?)
     }
 
@@ -136,17 +169,20 @@ impl Store {
 
     pub async fn save(&self, label: &Label, analysis: &Analysis) -> Result<Snapshot, StoreError> {
         let (cluster, digest) = (&analysis.cluster, analysis.digest.as_str());
-        let is_same = |stored: &Snapshot| stored.digest == digest && stored.cluster == label.cluster;
+        let is_same = |stored: &Snapshot| stored.digest == digest && stored.is_filed_as(label);
         if label.if_taken == IfTaken::Reuse
             && let Some(same) = self.list().await?.into_iter().find(is_same)
         {
             return Ok(same);
         }
         let mut transaction = self.0.begin_with(WRITE).await?;
+        let uid = clusters::kube_system_uid(cluster);
+        let cluster_id = clusters::file(&mut transaction, uid.as_deref(), label).await?;
         let name = free_name(&mut transaction, &label.name, label.if_taken).await?;
         let insert = sqlx::query(
-            "INSERT INTO snapshot (name, digest, server_version, settings, warnings, cluster, redaction_version)
-             VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO snapshot
+                 (name, digest, server_version, settings, warnings, cluster_id, kube_system_uid, redaction_version)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         );
         let insert = insert
             .bind(name)
@@ -154,11 +190,29 @@ impl Store {
             .bind(&cluster.server_version)
             .bind(to_json(&analysis.settings))
             .bind(to_json(&cluster.warnings))
-            .bind(&label.cluster)
+            .bind(cluster_id)
+            .bind(uid)
             .bind(objects::REDACTION_VERSION);
         let id = insert.execute(&mut *transaction).await?.last_insert_rowid();
         objects::save(&mut transaction, id, cluster).await?;
         derived::save(&mut transaction, id, analysis).await?;
+        transaction.commit().await?;
+        self.get(id).await
+    }
+
+    /// Renames and refiles a snapshot. If either fails, nothing is changed.
+    pub async fn update(&self, id: i64, update: &SnapshotUpdate) -> Result<Snapshot, StoreError> {
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        if let Some(name) = &update.name {
+            let rename = sqlx::query("UPDATE snapshot SET name = ? WHERE id = ?").bind(name).bind(id);
+            rename.execute(&mut *transaction).await.map_err(|error| match error.as_database_error() {
+                Some(cause) if cause.is_unique_violation() => StoreError::NameTaken(name.clone()),
+                _ => error.into(),
+            })?;
+        }
+        if let Some(cluster) = &update.cluster {
+            clusters::refile(&mut transaction, id, cluster.as_deref()).await?;
+        }
         transaction.commit().await?;
         self.get(id).await
     }
@@ -190,11 +244,9 @@ impl Store {
 
     pub async fn delete(&self, id: i64) -> Result<(), StoreError> {
         let mut transaction = self.0.begin_with(WRITE).await?;
-        if sqlx::query("DELETE FROM snapshot WHERE id = ?").bind(id).execute(&mut *transaction).await?.rows_affected()
-            == 0
-        {
-            return Err(StoreError::NoSnapshot(id.to_string()));
-        }
+        let cluster = clusters::of_snapshot(&mut transaction, id).await?;
+        sqlx::query("DELETE FROM snapshot WHERE id = ?").bind(id).execute(&mut *transaction).await?;
+        clusters::remove_if_unused(&mut transaction, cluster).await?;
         derived::clear(&mut transaction, id, &[&derived::TABLES[..], &["object", "pod_spec"]].concat()).await?;
         Ok(transaction.commit().await?)
     }
@@ -212,6 +264,8 @@ fn snapshot(row: &SqliteRow) -> Result<Snapshot, StoreError> {
     Ok(Snapshot {
         id: row.try_get("id")?,
         name: row.try_get("name")?,
+        cluster_id: row.try_get("cluster_id")?,
+        cluster_uid: row.try_get("cluster_uid")?,
         cluster: row.try_get("cluster")?,
         imported_at: row.try_get("imported_at")?,
         digest: row.try_get("digest")?,

@@ -14,6 +14,7 @@ use super::sessions::digest;
 use super::sign_in::{self, challenge};
 use super::state::Server;
 use super::{HEALTH, SNAPSHOTS};
+use crate::store::Submitter;
 
 /// A shorter token could be guessed.
 const STRONG_LENGTH: usize = 16;
@@ -56,7 +57,10 @@ pub struct Tokens {
     pub upload: Option<Token>,
 }
 
-pub async fn check(State(server): State<Server>, request: Request, next: Next) -> Response {
+pub async fn check(State(server): State<Server>, mut request: Request, next: Next) -> Response {
+    let upload_token = server.options.tokens.as_ref().and_then(|tokens| tokens.upload.as_ref());
+    let is_collector = upload_token.zip(bearer(&request)).is_some_and(|(token, given)| token.is(given));
+    request.extensions_mut().insert(if is_collector { Submitter::Collector } else { Submitter::Owner });
     match refusal(&server, &request) {
         Some(refusal) => refusal,
         None => next.run(request).await,

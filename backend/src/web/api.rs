@@ -1,6 +1,7 @@
 //! The snapshots and their exports under `/api/v1`. A handler's comment is its summary in the OpenAPI document.
 
 use axum::Json;
+use axum::body::Bytes;
 use axum::extract::{RawQuery, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -8,12 +9,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::error::WebError;
+use super::error_body::ErrorBody;
 use super::explore::Address;
 use super::mark::Accepted;
 use super::paging::filters;
 use super::state::{Loaded, Server};
 use crate::analysis::assessment::Assessment;
 use crate::analysis::diff::Ledger;
+use crate::app::snapshot_update;
 use crate::cluster::Name;
 use crate::report::{csv, html, json, sarif};
 use crate::store::Snapshot;
@@ -22,7 +25,7 @@ use crate::store::Snapshot;
 const PATHS: usize = 3;
 
 #[derive(utoipa::OpenApi)]
-#[openapi(paths(list, show, delete, imports, findings, paths), components(schemas(ExportFormat)))]
+#[openapi(paths(list, show, update, delete, imports, findings, paths), components(schemas(ExportFormat)))]
 pub struct Api;
 
 /// Lists the snapshots, newest first.
@@ -39,7 +42,38 @@ pub async fn show(snapshot: Snapshot) -> Json<Snapshot> {
     Json(snapshot)
 }
 
-/// Deletes a snapshot. Its cluster's accepted risks stay.
+/// A field that is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SnapshotPatch {
+    /// The snapshot's new name, which must be free.
+    name: Option<String>,
+    /// The name of the cluster to file it under; null or empty for none. A snapshot with a `kube-system` uid stays
+    /// with its cluster, which takes this name.
+    #[serde(default, deserialize_with = "null_as_empty")]
+    cluster: Option<String>,
+}
+
+/// In a JSON merge patch, null removes a value, whereas a missing field leaves it alone.
+fn null_as_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(Option::deserialize(deserializer)?.unwrap_or_default()))
+}
+
+/// Renames a snapshot, or files it under another cluster's name.
+#[utoipa::path(patch, path = "/api/v1/snapshots/{id}", operation_id = "update_snapshot", params(("id" = i64, Path)),
+    request_body(content((SnapshotPatch = "application/json"))),
+    responses(
+        (status = 200, description = "The snapshot", body = Snapshot),
+        (status = 409, description = "The name is taken", body = ErrorBody)))]
+pub async fn update(State(server): State<Server>, snapshot: Snapshot, body: Bytes) -> Result<Json<Snapshot>, WebError> {
+    let patch: SnapshotPatch = serde_json::from_slice(&body).map_err(|cause| {
+        WebError::bad_request(format!("expected a JSON object with `name`, `cluster` or both: {cause}"))
+    })?;
+    let update = snapshot_update(patch.name.as_deref(), patch.cluster.as_deref())?;
+    Ok(Json(server.app.store.update(snapshot.id, &update).await?))
+}
+
+/// Deletes a snapshot. Its cluster's accepted risks stay, if that cluster has a uid or a name.
 #[utoipa::path(delete, path = "/api/v1/snapshots/{id}", operation_id = "delete_snapshot", params(("id" = i64, Path)),
     responses((status = 204, description = "It is gone")))]
 pub async fn delete(State(server): State<Server>, snapshot: Snapshot) -> Result<StatusCode, WebError> {

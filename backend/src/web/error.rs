@@ -34,6 +34,9 @@ impl From<StoreError> for WebError {
         match error {
             StoreError::NoSnapshot(_) => Self::new(StatusCode::NOT_FOUND, error),
             StoreError::NameTaken(_) => Self::new(StatusCode::CONFLICT, error),
+            StoreError::NameOfAnotherCluster(_) | StoreError::CannotRename(_) => {
+                Self::new(StatusCode::FORBIDDEN, error)
+            }
             StoreError::Unwritable(_) => Self::new(StatusCode::INSUFFICIENT_STORAGE, error),
             _ => Self::fault(error),
         }

@@ -6,10 +6,11 @@ use axum::http::request::Parts;
 
 use super::error::WebError;
 use super::frame::{Frame, Tab, escaped};
-use super::state::{Loaded, Server};
+use super::state::Server;
 use crate::analysis::Analysis;
 use crate::analysis::accepted::{Day, Register};
 use crate::analysis::risk::Source;
+use crate::store::Snapshot;
 
 /// The accepted risks of the cluster of the snapshot in the URL, as they stand today.
 pub struct Accepted {
@@ -30,8 +31,8 @@ impl FromRequestParts<Server> for Accepted {
     type Rejection = WebError;
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, WebError> {
-        let Loaded { snapshot, analysis } = Loaded::from_request_parts(parts, server).await?;
-        let acceptances = server.app.store.acceptances(&snapshot, &analysis.cluster).await?;
+        let snapshot = Snapshot::from_request_parts(parts, server).await?;
+        let acceptances = server.app.store.acceptances(&snapshot).await?;
         let page = Frame { snapshot: &snapshot, tab: Tab::Accepted }.url(Tab::Accepted);
         Ok(Self { register: Register::new(acceptances, Day::today()), page })
     }

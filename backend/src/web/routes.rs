@@ -34,7 +34,7 @@ pub fn all() -> Router<Server> {
         .route("/snapshots/{id}/accepted/withdraw", post(reports::accepted::withdraw))
         .route("/snapshots/{id}/guards", get(pages::guards::show))
         .route(SNAPSHOTS, get(api::list).post(upload::receive).layer(DefaultBodyLimit::disable()))
-        .route("/api/v1/snapshots/{id}", get(api::show).delete(api::delete))
+        .route("/api/v1/snapshots/{id}", get(api::show).patch(api::update).delete(api::delete))
         .route("/api/v1/snapshots/{id}/findings", get(api::findings))
         .route("/api/v1/snapshots/{id}/paths", get(api::paths))
         .route("/api/v1/imports", get(api::imports))

@@ -3,12 +3,12 @@
 use std::io;
 use std::pin::pin;
 
-use axum::Json;
 use axum::body::Bytes;
 use axum::extract::multipart::MultipartError;
 use axum::extract::{FromRequest, Multipart, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use futures_util::{Stream, StreamExt};
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
@@ -20,7 +20,7 @@ use super::meter::{Meter, too_large};
 use super::state::Server;
 use crate::app::{Naming, NewSnapshot, UNNAMED};
 use crate::import::Input;
-use crate::store::Snapshot;
+use crate::store::{Snapshot, Submitter};
 
 const MAX_FILES: usize = 500;
 
@@ -30,7 +30,7 @@ const MAX_FILES: usize = 500;
 struct Names {
     /// The snapshot's name, which must be free. By default it is the cluster's or the first file's, with a number.
     name: Option<String>,
-    /// The cluster to list it under. By default it is the one that `collect` recorded.
+    /// The name of its cluster. By default it is the one that the cluster has, or else the one that `collect` recorded.
     cluster: Option<String>,
 }
 
@@ -51,12 +51,17 @@ impl Names {
     request_body(content(("application/octet-stream"), ("multipart/form-data"))),
     responses(
         (status = 201, description = "The stored snapshot", body = Snapshot),
+        (status = 403, description = "The upload token may not use that name", body = ErrorBody),
         (status = 409, description = "The given name is taken", body = ErrorBody),
         (status = 413, description = "The upload is past the server's limit", body = ErrorBody),
         (status = 507, description = "The server's disk is full", body = ErrorBody),
     )
 )]
-pub async fn receive(State(server): State<Server>, request: Request) -> Result<Response, WebError> {
+pub async fn receive(
+    State(server): State<Server>,
+    Extension(submitter): Extension<Submitter>,
+    request: Request,
+) -> Result<Response, WebError> {
     let (head, body) = request.into_parts();
     let mut names: Names =
         serde_urlencoded::from_str(head.uri.query().unwrap_or_default()).map_err(WebError::bad_request)?;
@@ -71,7 +76,8 @@ pub async fn receive(State(server): State<Server>, request: Request) -> Result<R
 
     let first = inputs.first().ok_or_else(|| WebError::bad_request("the form has no file"))?;
     let progress = server.begin_import(first.name());
-    let new = NewSnapshot { inputs, naming: names.naming()?, settings: server.options.settings.clone() };
+    let naming = names.naming()?.submitted_by(submitter);
+    let new = NewSnapshot { inputs, naming, settings: server.options.settings.clone() };
     let (snapshot, _) = server.app.import(new, progress).await?;
     let location = [(header::LOCATION, format!("{SNAPSHOTS}/{}", snapshot.id))];
     Ok((StatusCode::CREATED, location, Json(snapshot)).into_response())

@@ -12,9 +12,9 @@ fn a_diff_names_the_object_and_leads_to_the_path() {
     let folder = Folder::with(&[]);
     let (server, browser) = (folder.serve(), Browser::start(folder.0.path()));
     let restarted = State::demo().replacing("web-1", "web-7").replacing("-02680", "-zzzzz");
-    State::demo().upload(&server, "name=monday");
-    restarted.upload(&server, "name=tuesday");
-    restarted.with(binding("oops", "cluster-admin", "user:ann")).upload(&server, "name=wednesday");
+    State::demo().upload(&server, "name=monday&cluster=shop");
+    restarted.upload(&server, "name=tuesday&cluster=shop");
+    restarted.with(binding("oops", "cluster-admin", "user:ann")).upload(&server, "name=wednesday&cluster=shop");
 
     browser.open(&format!("{}/snapshots/2", server.url));
     browser.click("nav a[href$='/diff']");
@@ -34,7 +34,7 @@ fn a_diff_names_the_object_and_leads_to_the_path() {
 fn a_risk_is_accepted_survives_an_import_and_is_withdrawn() {
     let folder = Folder::with(&[]);
     let (server, browser) = (folder.serve(), Browser::start(folder.0.path()));
-    State::demo().upload(&server, "name=monday");
+    State::demo().upload(&server, "name=monday&cluster=shop");
 
     browser.open(&format!("{}/snapshots/1/findings?holder=split", server.url));
     browser.click("details.finding summary");
@@ -48,7 +48,7 @@ fn a_risk_is_accepted_survives_an_import_and_is_withdrawn() {
     let row = browser.text("#acceptances tbody tr");
     assert!(["active", "steal_pods/node:*", "Until <b>the move</b>"].iter().all(|text| row.contains(text)), "{row}");
 
-    State::demo().replacing("web-1", "web-7").upload(&server, "name=tuesday");
+    State::demo().replacing("web-1", "web-7").upload(&server, "name=tuesday&cluster=shop");
     browser.open(&format!("{}/snapshots/2/findings?holder=split", server.url));
     assert_eq!(browser.evaluate("a.tag.active", "it.textContent"), "accepted until 2999-12-31");
     browser.click("nav a[href$='/accepted']");

@@ -64,21 +64,21 @@ fn each_download_has_the_bytes_of_the_command_with_the_stored_acceptances() {
 fn an_acceptance_outlasts_its_snapshot_its_node_and_the_server_but_stays_in_its_cluster() {
     let folder = Folder::with(&[]);
     let server = folder.serve();
-    State::demo().upload(&server, "name=monday");
+    State::demo().upload(&server, "name=monday&cluster=shop");
     let form = "scope=any-node&reason=Spot+nodes&approver=security&expires=2999-01-01";
     assert_eq!(submit(&server, "/snapshots/1/accepted?id=exposure/node:batch-1", form).0, 303);
     assert_eq!(server.send("DELETE", "/api/v1/snapshots/1", &[], &[]).status(), 204);
     drop(server);
 
     let server = folder.serve();
-    State::demo().replacing("batch-1", "batch-9").upload(&server, "name=tuesday");
+    State::demo().replacing("batch-1", "batch-9").upload(&server, "name=tuesday&cluster=shop");
     State::demo().upload(&server, "name=named&cluster=lab");
     State::demo()
         .with(object("Namespace", "kube-system", json!({"metadata": {"uid": "1"}})))
         .upload(&server, "name=other");
     assert_eq!([2, 3, 4].map(|snapshot| accepted(&server, snapshot)), ["exposure/node:batch-9", "", ""]);
 
-    State::demo().without(&["name: spot-handler"]).upload(&server, "name=mended");
+    State::demo().without(&["name: spot-handler"]).upload(&server, "name=mended&cluster=shop");
     assert!(server.page("/snapshots/5/accepted").contains("class=\"tag stale\""));
     let withdraw = "/snapshots/5/accepted/withdraw?risk=exposure/node:*&through=sa:ops/spot-handler";
     assert_eq!([submit(&server, withdraw, "").0, submit(&server, withdraw, "").0], [303, 404]);

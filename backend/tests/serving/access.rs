@@ -14,6 +14,7 @@ use crate::web::SNAPSHOTS;
 const TOKEN: &str = "0123456789abcdef-main";
 const UPLOAD_TOKEN: &str = "0123456789abcdef-upload";
 pub const BEARER: (&str, &str) = ("authorization", "Bearer 0123456789abcdef-main");
+pub const UPLOAD_BEARER: (&str, &str) = ("authorization", "Bearer 0123456789abcdef-upload");
 
 pub fn closed(folder: &Path, arguments: &[&str]) -> Server {
     let tokens = [("KUBEREACH_TOKEN", TOKEN), ("KUBEREACH_UPLOAD_TOKEN", UPLOAD_TOKEN)];

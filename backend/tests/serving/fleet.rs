@@ -103,9 +103,10 @@ fn the_list_of_a_large_fleet_stays_small() {
     query(
         &folder.path().join("kubereach.db"),
         "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 4000)
-         INSERT INTO snapshot (name, cluster, digest, settings, warnings, analysis_version, totals)
-         SELECT printf('%0200d', i), printf('%0200d', i % 200), digest, settings, warnings, analysis_version, totals
-         FROM n, snapshot",
+         INSERT INTO snapshot (name, cluster_id, digest, settings, warnings, analysis_version, totals)
+         SELECT printf('%0200d', i), 2 + i % 200, digest, settings, warnings, analysis_version, totals
+         FROM n, snapshot;
+         INSERT INTO cluster (id, name) SELECT DISTINCT cluster_id, printf('%0200d', cluster_id) FROM snapshot WHERE id > 1",
     );
     let page = server.page("/?page=2");
     assert!(page.len() < 500_000 && page.contains("Page 2 of 3"), "{}", page.len());

@@ -6,5 +6,6 @@ mod faults;
 mod fleet;
 #[cfg(unix)]
 mod hostile;
+mod identity;
 mod limits;
 mod sites;

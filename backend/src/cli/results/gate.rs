@@ -51,7 +51,7 @@ impl Gate {
     ) -> Result<Register, CliError> {
         if let Some((database, name)) = stored {
             let store = Store::open(&database, false).await?;
-            let kept = async { store.acceptances(&store.named(&name).await?, cluster).await }.await;
+            let kept = async { store.acceptances_for(&store.named(&name).await?, cluster).await }.await;
             store.close().await;
             acceptances.extend(kept?);
         }

@@ -25,7 +25,7 @@ pub struct Serve {
     /// Files, folders or archives to import first, as one snapshot
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// The cluster to list the inputs under [default: the one that `collect` recorded]
+    /// The name of the inputs' cluster [default: the one that it has, or else the one that `collect` recorded]
     #[arg(long, value_name = "NAME", requires = "inputs")]
     cluster: Option<String>,
     /// Import the built-in demo cluster first

@@ -25,8 +25,8 @@ const HEIGHT: usize = 20;
 #[derive(Template)]
 #[template(path = "snapshots.html")]
 struct Snapshots {
-    /// The cluster whose whole history is shown.
-    chosen: Option<String>,
+    /// The newest snapshot of the cluster whose whole history is shown.
+    chosen: Option<Snapshot>,
     page: Page<Entry>,
     max_upload_mib: u32,
     signed_in: bool,
@@ -34,13 +34,12 @@ struct Snapshots {
 
 enum Entry {
     Cluster(History, Vec<Snapshot>),
-    /// Stands between the clusters and the snapshots that name none.
+    /// Stands between the clusters and the snapshots that have neither a uid nor a cluster's name.
     Others,
     Single(Snapshot),
 }
 
 struct History {
-    cluster: String,
     count: usize,
     latest: Snapshot,
     trend: Option<Trend>,
@@ -57,38 +56,67 @@ struct Trend {
 
 #[derive(Deserialize)]
 struct Filter {
+    /// Selects every cluster that has this name.
     cluster: Option<String>,
+    #[serde(rename = "cluster-id")]
+    cluster_id: Option<i64>,
 }
 
 pub async fn show(State(server): State<Server>, RawQuery(query): RawQuery) -> Rendered {
-    let (Filter { cluster }, all) = (paging::filters(query.as_deref())?, server.app.store.list().await?);
-    let entries = match &cluster {
-        Some(cluster) => one_cluster(cluster, all)?,
-        None => grouped(all),
-    };
+    let filter: Filter = paging::filters(query.as_deref())?;
+    let mut snapshots = server.app.store.list().await?;
+    let chosen = filter.apply(&mut snapshots)?;
+    let entries = if chosen.is_some() { whole_histories(snapshots) } else { grouped(snapshots) };
     render(&Snapshots {
-        chosen: cluster,
+        chosen,
         page: Page::new(entries, query.as_deref(), |entry| entry),
         max_upload_mib: server.options.max_upload_mib,
         signed_in: server.options.tokens.is_some(),
     })
 }
 
-fn one_cluster(cluster: &str, mut snapshots: Vec<Snapshot>) -> Result<Vec<Entry>, WebError> {
-    snapshots.retain(|snapshot| snapshot.cluster.as_deref() == Some(cluster));
-    let unknown = || WebError::new(StatusCode::NOT_FOUND, format!("there is no snapshot of a cluster `{cluster}`"));
-    let heading = Entry::Cluster(History::of(&snapshots).ok_or_else(unknown)?, Vec::new());
-    Ok([heading].into_iter().chain(snapshots.into_iter().map(Entry::Single)).collect())
+impl Filter {
+    /// If a cluster is asked for, keeps only its snapshots and returns the newest.
+    fn apply(&self, snapshots: &mut Vec<Snapshot>) -> Result<Option<Snapshot>, WebError> {
+        let wanted = if let Some(id) = self.cluster_id {
+            snapshots.retain(|snapshot| snapshot.cluster_id == id);
+            id.to_string()
+        } else if let Some(name) = &self.cluster {
+            snapshots.retain(|snapshot| snapshot.has_cluster_name(name));
+            name.clone()
+        } else {
+            return Ok(None);
+        };
+        match snapshots.first() {
+            Some(newest) => Ok(Some(newest.clone())),
+            None => Err(WebError::new(StatusCode::NOT_FOUND, format!("there is no snapshot of a cluster `{wanted}`"))),
+        }
+    }
+}
+
+/// Each cluster's history with its snapshots, by the cluster's name.
+fn by_cluster(snapshots: Vec<Snapshot>) -> Vec<(History, Vec<Snapshot>)> {
+    let mut groups: BTreeMap<(Option<String>, i64), Vec<Snapshot>> = BTreeMap::new();
+    for snapshot in snapshots {
+        groups.entry((snapshot.cluster.clone(), snapshot.cluster_id)).or_default().push(snapshot);
+    }
+    groups.into_values().filter_map(|group| Some((History::of(&group)?, group))).collect()
+}
+
+/// Each snapshot is an entry of its own, so that a long history is paged.
+fn whole_histories(snapshots: Vec<Snapshot>) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for (history, group) in by_cluster(snapshots) {
+        entries.push(Entry::Cluster(history, Vec::new()));
+        entries.extend(group.into_iter().map(Entry::Single));
+    }
+    entries
 }
 
 /// The most exposed cluster comes first.
 fn grouped(snapshots: Vec<Snapshot>) -> Vec<Entry> {
-    let mut groups: BTreeMap<Option<String>, Vec<Snapshot>> = BTreeMap::new();
-    for snapshot in snapshots {
-        groups.entry(snapshot.cluster.clone()).or_default().push(snapshot);
-    }
-    let others = groups.remove(&None).unwrap_or_default();
-    let mut clusters: Vec<_> = groups.into_values().filter_map(|group| Some((History::of(&group)?, group))).collect();
+    let (known, others): (Vec<_>, Vec<_>) = snapshots.into_iter().partition(Snapshot::has_known_cluster);
+    let mut clusters = by_cluster(known);
     clusters.sort_by_key(|(history, _)| {
         Reverse((history.latest.totals.open_footholds, history.latest.totals.possible_footholds))
     });
@@ -103,11 +131,11 @@ impl History {
     fn of(snapshots: &[Snapshot]) -> Option<Self> {
         let latest = snapshots.first()?.clone();
         let totals: Vec<&Totals> = snapshots.iter().take(TREND).rev().map(|snapshot| &snapshot.totals).collect();
-        Some(Self { cluster: latest.cluster.clone()?, count: snapshots.len(), latest, trend: Trend::of(&totals) })
+        Some(Self { count: snapshots.len(), latest, trend: Trend::of(&totals) })
     }
 
     fn url(&self) -> String {
-        format!("/?{}", serde_urlencoded::to_string([("cluster", &self.cluster)]).unwrap_or_default())
+        format!("/?cluster-id={}", self.latest.cluster_id)
     }
 }
 

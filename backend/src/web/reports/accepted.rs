@@ -141,21 +141,21 @@ pub async fn accept(
     if decision.expires < register.today {
         return Err(WebError::bad_request(format!("the last day, {}, has passed", decision.expires)));
     }
-    let (snapshot, analysis) = (loaded.snapshot.clone(), loaded.analysis.clone());
+    let snapshot = loaded.snapshot.clone();
     let acceptance =
         loaded.with(move |_, analysis| Draft::new(analysis, &register, &id, renew.as_deref())).await?.accept(decision);
     acceptance.validate().map_err(WebError::bad_request)?;
-    server.app.store.accept(&snapshot, &analysis.cluster, &[acceptance]).await?;
+    server.app.store.accept(&snapshot, &[acceptance]).await?;
     Ok(to_the_list(&snapshot))
 }
 
 pub async fn withdraw(
     server: State<Server>,
-    loaded: Loaded,
+    snapshot: Snapshot,
     key: Result<Query<Key>, QueryRejection>,
 ) -> Result<Redirect, WebError> {
-    let list = to_the_list(&loaded.snapshot);
-    accepted_api::withdraw(server, loaded, key).await.map(|_| list)
+    let list = to_the_list(&snapshot);
+    accepted_api::withdraw(server, snapshot, key).await.map(|_| list)
 }
 
 fn to_the_list(snapshot: &Snapshot) -> Redirect {

@@ -13,9 +13,10 @@ use serde::Deserialize;
 use crate::analysis::accepted::AcceptedRisks;
 use crate::cluster::Name;
 use crate::import;
+use crate::store::Snapshot;
 use crate::web::error::WebError;
 use crate::web::mark::Accepted;
-use crate::web::state::{Loaded, Server};
+use crate::web::state::Server;
 
 /// Lists the accepted risks of the snapshot's cluster, as a file that `--accepted` reads.
 #[utoipa::path(get, path = "/api/v1/snapshots/{id}/accepted", operation_id = "list_accepted", params(("id" = i64, Path)),
@@ -30,13 +31,13 @@ pub async fn list(accepted: Accepted) -> Json<AcceptedRisks> {
     responses((status = 204, description = "All are stored")))]
 pub async fn add(
     State(server): State<Server>,
-    Loaded { snapshot, analysis }: Loaded,
+    snapshot: Snapshot,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<StatusCode, WebError> {
     let (body, mut text) = (body.map_err(|refusal| WebError::new(refusal.status(), refusal))?, String::new());
     import::decode(&*body).read_to_string(&mut text).map_err(WebError::bad_request)?;
     let AcceptedRisks { accepted } = text.parse().map_err(WebError::bad_request)?;
-    server.app.store.accept(&snapshot, &analysis.cluster, &accepted).await?;
+    server.app.store.accept(&snapshot, &accepted).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -55,11 +56,11 @@ pub struct Key {
     responses((status = 204, description = "It is withdrawn")))]
 pub async fn withdraw(
     State(server): State<Server>,
-    Loaded { snapshot, analysis }: Loaded,
+    snapshot: Snapshot,
     key: Result<Query<Key>, QueryRejection>,
 ) -> Result<StatusCode, WebError> {
     let Query(Key { risk, through }) = key.map_err(WebError::bad_request)?;
-    match server.app.store.withdraw(&snapshot, &analysis.cluster, &risk, &through).await? {
+    match server.app.store.withdraw(&snapshot, &risk, &through).await? {
         true => Ok(StatusCode::NO_CONTENT),
         false => Err(WebError::new(StatusCode::NOT_FOUND, format!("there is no such acceptance of `{risk}`"))),
     }

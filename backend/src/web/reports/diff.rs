@@ -93,7 +93,7 @@ async fn choose(
 ) -> Result<(Vec<Snapshot>, Option<Loaded>), WebError> {
     let (Choice { against }, mut others) = (filters(query)?, server.app.store.list().await?);
     others.retain(|other| other.id != new.id);
-    let previous = others.iter().find(|other| other.id < new.id && other.cluster == new.cluster);
+    let previous = others.iter().find(|other| other.id < new.id && other.cluster_id == new.cluster_id);
     let Some(id) = against.or(previous.map(|previous| previous.id)) else { return Ok((others, None)) };
     let snapshot = server.app.store.get(id).await?;
     Ok((others, Some(Loaded { analysis: server.app.analysis(&snapshot).await?, snapshot })))

@@ -32,7 +32,7 @@ pub async fn document() -> Json<openapi::OpenApi> {
     let error =
         ResponseBuilder::new().description("An error, with its cause").content("application/json", body).build();
     for item in document.paths.paths.values_mut() {
-        for operation in [&mut item.get, &mut item.post, &mut item.put, &mut item.delete].into_iter().flatten() {
+        for operation in [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete].into_iter().flatten() {
             operation.responses.responses.insert("default".to_owned(), error.clone().into());
         }
     }

@@ -1,0 +1,99 @@
+//! A database that 0.1.0 wrote. `fixtures/databases/make-0.1.0.sh` shows what is in it.
+
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::program::{self, items, project};
+use crate::store::{copy_of_fixture, names, on, query};
+
+fn released_database() -> (TempDir, PathBuf) {
+    copy_of_fixture("0.1.0.db")
+}
+
+/// The reasons of the acceptances that hold for the snapshot. Each says what 0.1.0 kept it under.
+fn reasons(database: &Path, snapshot: &str) -> Vec<String> {
+    let scan = program::json(&mut on(database, &["scan", "--snapshot", snapshot]));
+    let reviews = items(&scan["acceptances"]).iter();
+    let mut reasons: Vec<_> = reviews.map(|review| review["acceptance"]["reason"].as_str().unwrap().into()).collect();
+    reasons.sort();
+    reasons
+}
+
+fn import(database: &Path, uid: &str, arguments: &[&str]) {
+    let input = std::fs::read_to_string(project("fixtures/databases/cluster.yaml")).unwrap();
+    on(database, &["import", "-"])
+        .args(arguments)
+        .write_stdin(input.replace("KUBE_SYSTEM_UID", uid))
+        .assert()
+        .success();
+}
+
+#[test]
+fn every_snapshot_object_and_column_is_kept() {
+    let (_folder, database) = released_database();
+    let questions = [
+        "SELECT id || name || imported_at FROM snapshots ORDER BY id",
+        "SELECT snapshot || kind || namespace || name || file || line FROM objects ORDER BY 1",
+        "SELECT snapshot || subject || status FROM exposure ORDER BY 1",
+        "SELECT DISTINCT id || through || coalesce(status, '') || reason || expires FROM accepted_risks ORDER BY 1",
+        "SELECT v.name || '.' || c.name FROM sqlite_schema v, pragma_table_info(v.name) c
+         WHERE v.type = 'view' AND v.name != 'snapshot_clusters' ORDER BY v.name, c.cid",
+    ];
+    let before = questions.map(|sql| query(&database, sql));
+    assert!(before.iter().all(|rows| !rows.is_empty()));
+    assert_eq!(names(&database).len(), 9);
+    assert_eq!(questions.map(|sql| query(&database, sql)), before);
+}
+
+#[test]
+fn snapshots_are_grouped_by_the_uid_in_their_objects() {
+    let (_folder, database) = released_database();
+    on(&database, &["snapshots"]).assert().success();
+    let clusters = query(
+        &database,
+        "SELECT format('%s/%s: %s', cluster_uid, cluster, group_concat(snapshot, ' ' ORDER BY snapshot))
+         FROM snapshot_clusters GROUP BY cluster_id ORDER BY 1",
+    );
+    let expected = [
+        "/: loose-1",
+        "/: loose-2",
+        "/edge: manifests",
+        "uid-new-lab/lab: new-lab",
+        "uid-old-lab/lab: old-lab",
+        "uid-prod/Prod: chart monday tuesday wednesday",
+    ];
+    assert_eq!(clusters, expected);
+}
+
+#[test]
+fn every_acceptance_still_holds_where_it_did() {
+    let (_folder, database) = released_database();
+    for snapshot in ["monday", "tuesday", "wednesday", "chart"] {
+        assert_eq!(reasons(&database, snapshot), ["under-Prod", "under-prod", "under-uid-prod"], "{snapshot}");
+    }
+    for (snapshot, reason) in [
+        ("old-lab", "under-lab"),
+        ("new-lab", "under-lab"),
+        ("manifests", "under-edge"),
+        ("loose-1", "under-nothing"),
+        ("loose-2", "under-nothing"),
+    ] {
+        assert_eq!(reasons(&database, snapshot), [reason], "{snapshot}");
+    }
+}
+
+#[test]
+fn acceptances_whose_snapshots_were_deleted_hold_for_the_next_one() {
+    let (_folder, database) = released_database();
+    // As 0.1.0 would have deleted the snapshots that had neither a uid nor a cluster's name.
+    query(&database, "DELETE FROM snapshot WHERE name LIKE 'loose-%'");
+    import(&database, "uid-unnamed", &["--name", "by-uid"]);
+    import(&database, "uid-retired", &["--name", "by-name", "--cluster", "retired"]);
+    import(&database, "''", &["--name", "unrelated"]);
+    assert_eq!(reasons(&database, "by-uid"), ["under-uid-unnamed"]);
+    assert_eq!(reasons(&database, "by-name"), ["under-retired"]);
+    assert!(reasons(&database, "unrelated").is_empty());
+    on(&database, &["snapshots", "--refile", "unrelated", "unnamed-0.1.0"]).assert().success();
+    assert_eq!(reasons(&database, "unrelated"), ["under-nothing"]);
+}
