@@ -27,7 +27,7 @@ pub struct Answer {
 
 impl<'a> Server<'a> {
     pub fn start(program: &'a Program) -> Result<Self> {
-        let mut process = program.start(&["serve", "--listen", "127.0.0.1:0"], Stdio::piped())?;
+        let mut process = program.start(&["serve", "--no-token", "--listen", "127.0.0.1:0"], Stdio::piped())?;
         let mut line = String::new();
         BufReader::new(process.child.stdout.as_mut().ok_or("the server has no output")?).read_line(&mut line)?;
         let Some(address) = line.split_whitespace().next_back() else {

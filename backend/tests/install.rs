@@ -6,9 +6,11 @@ use std::path::Path;
 use assert_cmd::Command;
 use flate2::read::GzDecoder;
 use regex::Regex;
+use serde_json::Value;
 
 use crate::program::{self, BINARY, kubereach, output, project, text};
-use crate::server::{SERVE, Server};
+use crate::server::{SERVE_WITH_TOKEN, Server};
+use crate::serving::default_token::{follow, session_cookie};
 
 const PACKAGE: &str = concat!(env!("CARGO_PKG_NAME"), "-", env!("CARGO_PKG_VERSION"));
 
@@ -52,10 +54,14 @@ fn the_installed_package_serves_the_demo_and_scans_from_an_empty_folder() {
     let scan = ["scan", &project("fixtures/demo.yaml")];
     assert_eq!(output(Command::from_std(installed()).args(scan)), output(&mut kubereach(&scan)));
 
-    let server = Server::launch(installed().args(SERVE).arg("--demo"));
+    let mut server = Server::launch(installed().args(SERVE_WITH_TOKEN).arg("--demo"));
+    let link = server.sign_in_link();
+    let cookie = session_cookie(&follow(&server, &link, &[]));
+    let get = |path: &str| server.send("GET", path, &[("cookie", &cookie)], &[]).into_body();
     let paths = program::json(&mut kubereach(&["paths", "--demo", "--from", "node:web-1"]));
-    assert_eq!(server.json("/api/v1/snapshots/1/paths?from=node:web-1"), paths);
-    let page = server.page("/snapshots/1/path?from=node:web-1");
+    let answer: Value = serde_json::from_str(&get("/api/v1/snapshots/1/paths?from=node:web-1")).unwrap();
+    assert_eq!(answer, paths);
+    let page = get("/snapshots/1/path?from=node:web-1");
     assert!(page.contains("steal-pod") && page.contains("/assets/style.css"), "{page}");
     for asset in Regex::new(r"/assets/[\w.]+").unwrap().find_iter(&page).map(|found| found.as_str()) {
         assert_eq!(server.page(asset), std::fs::read_to_string(project(&format!("frontend{asset}"))).unwrap());

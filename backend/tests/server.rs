@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::Value;
 use ureq::http::{Request, Response};
@@ -23,6 +23,8 @@ impl Drop for Running {
 pub struct Server {
     pub url: String,
     pub process: Running,
+    /// What it prints after its address.
+    output: BufReader<ChildStdout>,
 }
 
 pub fn client() -> ureq::Agent {
@@ -39,20 +41,32 @@ pub fn in_folder(folder: &Path, prelude: Option<&str>) -> Command {
     command
 }
 
-pub const SERVE: [&str; 3] = ["serve", "--listen", "127.0.0.1:0"];
+/// A server that asks for a token, as it does by default.
+pub const SERVE_WITH_TOKEN: [&str; 3] = ["serve", "--listen", "127.0.0.1:0"];
+/// A server that asks for none, for the tests that are about something else.
+pub const SERVE: [&str; 4] = ["serve", "--listen", "127.0.0.1:0", "--no-token"];
 
 impl Server {
-    /// Starts in the folder, which gets the database.
+    /// Starts in the folder, which gets the database. It asks for a token only if the arguments give one.
     pub fn start(folder: &Path, arguments: &[&str]) -> Self {
-        Self::launch(in_folder(folder, None).args(SERVE).args(arguments))
+        let serve: &[&str] = if arguments.contains(&"--token-file") { &SERVE_WITH_TOKEN } else { &SERVE };
+        Self::launch(in_folder(folder, None).args(serve).args(arguments))
     }
 
     pub fn launch(command: &mut Command) -> Self {
         let (mut process, mut line) = (Running(command.stdout(Stdio::piped()).spawn().unwrap()), String::new());
-        BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let mut output = BufReader::new(process.0.stdout.take().unwrap());
+        output.read_line(&mut line).unwrap();
         let url = line.split(' ').next_back().unwrap().trim_end().trim_end_matches('/').replace("0.0.0.0", "127.0.0.1");
         assert!(url.starts_with("http://127.0.0.1:"), "the server printed `{line}`");
-        Self { url, process }
+        Self { url, process, output }
+    }
+
+    /// The link that a server prints if it was given no token.
+    pub fn sign_in_link(&mut self) -> String {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        line.split_whitespace().next_back().unwrap().to_owned()
     }
 
     pub fn connect(&self) -> TcpStream {

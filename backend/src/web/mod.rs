@@ -21,6 +21,8 @@ mod same_site;
 mod sessions;
 mod sign_in;
 mod state;
+mod throttle;
+mod token;
 mod upload;
 
 use axum::Router;
@@ -31,8 +33,9 @@ use axum::response::Response;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::CompressionLayer;
 
-pub use access::{Token, Tokens};
 pub use same_site::{PublicUrl, Site};
+pub use sign_in::SignInLink;
+pub use token::{Token, Tokens, random_secret};
 
 use crate::analysis::Settings;
 use crate::app::App;

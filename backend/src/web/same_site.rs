@@ -27,6 +27,13 @@ impl FromStr for PublicUrl {
     }
 }
 
+impl PublicUrl {
+    /// Such as `https://kubereach.example.com`.
+    pub fn origin(&self) -> String {
+        self.0.origin().ascii_serialization()
+    }
+}
+
 /// The names that the server goes by.
 pub struct Site {
     /// Only this machine can reach the server.
@@ -50,7 +57,7 @@ impl Site {
     /// A proxy may send a `Host` of its own.
     fn is_own(&self, origin: &str, host: Option<&str>) -> bool {
         origin.split_once("://").zip(host).is_some_and(|((_, site), host)| site.eq_ignore_ascii_case(host))
-            || self.public.iter().any(|url| url.0.origin().ascii_serialization() == origin)
+            || self.public.iter().any(|url| url.origin() == origin)
     }
 }
 

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::Options;
 use super::error::WebError;
 use super::sessions::Sessions;
+use super::throttle::Throttle;
 use crate::analysis::Analysis;
 use crate::app::App;
 use crate::import::Progress;
@@ -22,12 +23,19 @@ pub struct Server {
     pub app: App,
     pub options: Arc<Options>,
     pub sessions: Arc<Sessions>,
+    pub throttle: Arc<Throttle>,
     imports: Arc<Mutex<Vec<Import>>>,
 }
 
 impl Server {
     pub fn new(app: App, options: Options) -> Self {
-        Self { app, options: options.into(), sessions: Arc::default(), imports: Arc::default() }
+        Self {
+            app,
+            options: options.into(),
+            sessions: Arc::default(),
+            throttle: Arc::default(),
+            imports: Arc::default(),
+        }
     }
 
     pub fn begin_import(&self, file: String) -> Arc<Progress> {

@@ -1,13 +1,15 @@
 //! Tokens and signing in.
 
+use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
 use tempfile::tempdir;
 use ureq::http::Response;
 
+use super::default_token::session_cookie;
 use crate::browser::driver::Browser;
 use crate::program::refusal;
-use crate::server::{SERVE, Server, in_folder};
+use crate::server::{SERVE_WITH_TOKEN, Server, in_folder};
 use crate::sketch::Sketch;
 use crate::web::SNAPSHOTS;
 
@@ -28,15 +30,17 @@ fn sign_in(server: &Server, token: &str, next: &str, origin: &str) -> Response<S
 }
 
 #[test]
-fn a_server_that_others_could_reach_does_not_start_without_a_token() {
+fn a_server_does_not_start_with_a_bad_token_or_with_none_where_others_could_reach_it() {
     let folder = tempdir().unwrap();
     std::fs::write(folder.path().join("blank"), "\n").unwrap();
     type Variables<'a> = &'a [(&'a str, &'a str)];
-    let cases: [(&[&str], Variables<'_>, &str); 8] = [
-        (&["--listen", "0.0.0.0:0"], &[], "an address other than loopback needs a token"),
-        (&["--listen", "[::]:0"], &[], "an address other than loopback needs a token"),
-        (&["--public-url", "https://reach.example"], &[], "`--public-url` needs a token"),
-        (&[], &[("KUBEREACH_UPLOAD_TOKEN", TOKEN)], "also needs a token"),
+    let cases: [(&[&str], Variables<'_>, &str); 10] = [
+        (&["--no-token", "--listen", "0.0.0.0:0"], &[], "only allowed on a loopback address"),
+        (&["--no-token", "--listen", "[::]:0"], &[], "only allowed on a loopback address"),
+        (&["--no-token", "--public-url", "https://reach.example"], &[], "cannot be used with"),
+        (&["--no-token", "--token-file", "blank"], &[], "cannot be used with"),
+        (&["--no-token"], &[("KUBEREACH_TOKEN", TOKEN)], "while `KUBEREACH_TOKEN` is set"),
+        (&["--no-token"], &[("KUBEREACH_UPLOAD_TOKEN", TOKEN)], "while `KUBEREACH_UPLOAD_TOKEN` is set"),
         (&[], &[("KUBEREACH_TOKEN", TOKEN), ("KUBEREACH_UPLOAD_TOKEN", TOKEN)], "must differ"),
         (&[], &[("KUBEREACH_TOKEN", "")], "`KUBEREACH_TOKEN`: it is empty"),
         (&["--token-file", "blank"], &[], "`blank`: it is empty"),
@@ -48,13 +52,13 @@ fn a_server_that_others_could_reach_does_not_start_without_a_token() {
         let said = refusal(command.timeout(std::time::Duration::from_secs(60)));
         assert!(said.contains(cause) && !said.contains(TOKEN), "{said}");
     }
-    assert!(!folder.path().join("kubereach.db").exists());
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1, "a file was left behind");
 }
 
 #[test]
 fn with_a_token_only_health_assets_and_the_sign_in_page_are_open() {
     let folder = tempdir().unwrap();
-    let server = closed(folder.path(), &[&SERVE[..], &["--demo"]].concat());
+    let server = closed(folder.path(), &[&SERVE_WITH_TOKEN[..], &["--demo"]].concat());
     let paths = [
         "/",
         "/catalogue",
@@ -67,17 +71,22 @@ fn with_a_token_only_health_assets_and_the_sign_in_page_are_open() {
         "/api/v1/snapshots/1/findings",
         "/api/v1/not-yet-a-route",
     ];
-    let wrong = [format!("Bearer {TOKEN}0"), format!("Bearer {}", &TOKEN[1..]), "Bearer ".into(), TOKEN.into()];
-    let cookie = format!("kubereach-session={TOKEN}");
-    let attempts = wrong.iter().map(|value| ("authorization", value.as_str()));
-    for header in attempts.chain([("cookie", cookie.as_str()), ("x-forwarded-for", "127.0.0.1")]) {
-        for (method, path) in ["GET", "POST", "DELETE"].into_iter().flat_map(|method| paths.map(|path| (method, path)))
-        {
-            let answer = server.send(method, path, &[header], &[]);
-            assert_eq!(answer.status(), 401, "{method} {path} {header:?}");
-            assert!(answer.headers().contains_key("www-authenticate") && !answer.body().contains("demo"));
-            assert_eq!(answer.body().starts_with(r#"{"error":"#), path.starts_with("/api/"));
+    let assert_refused = |method: &str, path: &str, header: (&str, &str)| {
+        let answer = server.send(method, path, &[header], &[]);
+        assert_eq!(answer.status(), 401, "{method} {path} {header:?}");
+        assert!(answer.headers().contains_key("www-authenticate") && !answer.body().contains("demo"));
+        assert_eq!(answer.body().starts_with(r#"{"error":"#), path.starts_with("/api/"));
+    };
+    let cookie = format!("kubereach-session-{}={TOKEN}", server.url.rsplit(':').next().unwrap());
+    for header in [("authorization", TOKEN), ("cookie", &cookie), ("x-forwarded-for", "127.0.0.1")] {
+        for method in ["GET", "POST", "DELETE"] {
+            paths.iter().for_each(|path| assert_refused(method, path, header));
         }
+    }
+    // Each wrong token has to wait, so these are tried on one page and one route of the API.
+    for wrong in [format!("Bearer {TOKEN}0"), format!("Bearer {}", &TOKEN[1..]), "Bearer ".into()] {
+        assert_refused("GET", "/", ("authorization", &wrong));
+        assert_refused("DELETE", "/api/v1/snapshots/1", ("authorization", &wrong));
     }
     assert_eq!(server.get("/assets/../api/v1/snapshots").status(), 404);
     assert_eq!(server.page("/healthz"), "ok\n");
@@ -98,7 +107,7 @@ fn a_token_file_is_read_as_people_save_it() {
 #[test]
 fn the_upload_token_can_do_nothing_else() {
     let (folder, value) = (tempdir().unwrap(), format!("Bearer {UPLOAD_TOKEN}"));
-    let (server, bearer) = (closed(folder.path(), &SERVE), [("authorization", value.as_str())]);
+    let (server, bearer) = (closed(folder.path(), &SERVE_WITH_TOKEN), [("authorization", value.as_str())]);
     assert_eq!(server.send("POST", SNAPSHOTS, &bearer, Sketch::new().text().as_bytes()).status(), 201);
     for (method, path) in [("GET", SNAPSHOTS), ("GET", "/snapshots/1"), ("DELETE", "/api/v1/snapshots/1")] {
         assert_eq!(server.send(method, path, &bearer, &[]).status(), 403, "{method} {path}");
@@ -109,7 +118,7 @@ fn the_upload_token_can_do_nothing_else() {
 #[test]
 fn signing_in_gives_a_cookie_that_signing_out_ends() {
     let folder = tempdir().unwrap();
-    let server = closed(folder.path(), &[&SERVE[..], &["--public-url", "https://reach.example"]].concat());
+    let server = closed(folder.path(), &[&SERVE_WITH_TOKEN[..], &["--public-url", "https://reach.example"]].concat());
     let refused = sign_in(&server, "guess", "/", &server.url);
     assert!(refused.status() == 401 && !refused.headers().contains_key("set-cookie"));
 
@@ -130,12 +139,43 @@ fn signing_in_gives_a_cookie_that_signing_out_ends() {
 }
 
 #[test]
+fn queued_guesses_keep_out_neither_the_token_nor_a_session() {
+    let folder = tempdir().unwrap();
+    let server = closed(folder.path(), &SERVE_WITH_TOKEN);
+    let cookie = session_cookie(&sign_in(&server, TOKEN, "/", &server.url));
+    let guesses = [
+        "GET /api/v1/snapshots HTTP/1.1\r\nAuthorization: Bearer guess\r\n\r\n",
+        "GET /sign-in?code=guess HTTP/1.1\r\n\r\n",
+        "POST /sign-in HTTP/1.1\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 7\r\n\r\ntoken=a",
+    ];
+    let send = |guess: &str| {
+        let mut stream = server.connect();
+        stream.write_all(guess.as_bytes()).unwrap();
+        stream
+    };
+    let queued: Vec<_> = guesses.iter().cycle().take(120).map(|guess| send(guess)).collect();
+    let mut status_line = [0; 12];
+    (&queued[0]).read_exact(&mut status_line).unwrap();
+    assert_eq!(&status_line, b"HTTP/1.1 401");
+
+    assert_eq!(server.send("GET", SNAPSHOTS, &[BEARER], &[]).status(), 200);
+    assert_eq!(server.send("GET", SNAPSHOTS, &[("cookie", &cookie)], &[]).status(), 200);
+    assert_eq!(sign_in(&server, TOKEN, "/", &server.url).status(), 303);
+    for (stream, guess) in queued[117..].iter().zip(guesses) {
+        stream.set_nonblocking(true).unwrap();
+        let unanswered = stream.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+        assert!(unanswered, "this did not wait behind the earlier guesses: {guess}");
+    }
+}
+
+#[test]
 #[ignore = "needs Chromium"]
 fn a_browser_signs_in_on_its_way_to_a_page_and_uploads_to_a_cluster() {
     let folder = tempdir().unwrap();
     let file = folder.path().join("dump.json");
     std::fs::write(&file, Sketch::new().text()).unwrap();
-    let (server, browser) = (closed(folder.path(), &[&SERVE[..], &["--demo"]].concat()), Browser::start(folder.path()));
+    let (server, browser) =
+        (closed(folder.path(), &[&SERVE_WITH_TOKEN[..], &["--demo"]].concat()), Browser::start(folder.path()));
     browser.open(&format!("{}/snapshots/1/nodes", server.url));
     browser.send_keys("#token", "guess\n");
     assert!(browser.text(".problem").contains("not the token"));

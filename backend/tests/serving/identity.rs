@@ -7,7 +7,7 @@ use super::access::{BEARER, UPLOAD_BEARER, closed};
 use crate::browser::driver::Browser;
 use crate::objects::{custom, object};
 use crate::program::{self, items, refusal};
-use crate::server::{SERVE, Server};
+use crate::server::{SERVE_WITH_TOKEN, Server};
 use crate::sketch::Sketch;
 use crate::store::{names, on, query};
 use crate::web::SNAPSHOTS;
@@ -31,7 +31,7 @@ struct Fleet {
 impl Fleet {
     fn new() -> Self {
         let folder = tempdir().unwrap();
-        Self { server: closed(folder.path(), &SERVE), folder }
+        Self { server: closed(folder.path(), &SERVE_WITH_TOKEN), folder }
     }
 
     fn send(&self, token: (&str, &str), method: &str, path: &str, body: &str) -> (u16, Value) {

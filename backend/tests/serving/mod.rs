@@ -1,6 +1,7 @@
 //! The server as a team runs it: who gets in, what it refuses, and what it survives.
 
 mod access;
+pub mod default_token;
 #[cfg(unix)]
 mod faults;
 mod fleet;

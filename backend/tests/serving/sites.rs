@@ -3,7 +3,7 @@
 use tempfile::tempdir;
 
 use super::access::{BEARER, closed};
-use crate::server::{SERVE, Server};
+use crate::server::{SERVE_WITH_TOKEN, Server};
 use crate::web::SNAPSHOTS;
 
 #[test]
@@ -44,7 +44,7 @@ fn a_shared_server_answers_at_any_name_unless_it_is_told_its_own() {
         [200, 403]
     );
 
-    for listening in [everywhere, SERVE] {
+    for listening in [everywhere, SERVE_WITH_TOKEN] {
         let server = closed(folder.path(), &[&listening[..], &["--public-url", "https://reach.example"]].concat());
         assert_eq!(["reach.example", "any.example"].map(|host| status(&server, ("host", host))), [200, 403]);
         let origins = ["https://reach.example", "http://reach.example", "https://reach.example:8443"];
@@ -56,7 +56,7 @@ fn a_shared_server_answers_at_any_name_unless_it_is_told_its_own() {
 #[test]
 fn every_answer_is_confined_and_kept_out_of_caches() {
     let folder = tempdir().unwrap();
-    let server = closed(folder.path(), &SERVE);
+    let server = closed(folder.path(), &SERVE_WITH_TOKEN);
     let requests =
         [("/", BEARER), (SNAPSHOTS, BEARER), ("/nothing", BEARER), ("/", ("cookie", "a=b")), ("/", ("origin", "null"))];
     for (path, header) in requests {

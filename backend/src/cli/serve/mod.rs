@@ -2,6 +2,7 @@
 
 mod shutdown;
 mod team;
+mod token_file;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -31,7 +32,7 @@ pub struct Serve {
     /// Import the built-in demo cluster first
     #[arg(long)]
     demo: bool,
-    /// The address and port to listen on; any but loopback needs a token
+    /// The address and port to listen on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
     #[command(flatten)]
@@ -52,7 +53,7 @@ impl Serve {
         };
         let addresses: Vec<_> = tokio::net::lookup_host(&self.listen).await.map_err(cannot_listen)?.collect();
         let loopback = addresses.iter().all(|address| address.ip().to_canonical().is_loopback());
-        let options = self.team.options(loopback, Settings::from(self.settings))?;
+        let team = self.team.check(loopback)?;
         let listener = TcpListener::bind(addresses.as_slice()).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
 
@@ -61,6 +62,8 @@ impl Serve {
             (!self.inputs.is_empty()).then(|| (inputs(self.inputs), Naming::new(None, self.cluster.as_deref())));
         let app = App::open(&self.database.path, true).await?;
         let served = async {
+            let (options, instructions) =
+                team.into_options(&self.database.path, address, Settings::from(self.settings))?;
             for (inputs, naming) in demo.into_iter().chain(given) {
                 let settings = options.settings.clone();
                 import(&app, NewSnapshot { inputs, naming: naming?.reusing(), settings }).await?;
@@ -72,7 +75,7 @@ impl Serve {
             }
 
             let signals = Signals::listen()?;
-            console::text(&format!("kubereach is at http://{address}/"))?;
+            console::text(&format!("kubereach is at http://{address}/\n{}", instructions.unwrap_or_default()))?;
             shutdown::serve(listener, web::router(app.clone(), options), &app, signals).await;
             refresh.abort();
             Ok(Outcome::Done)

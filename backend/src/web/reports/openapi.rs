@@ -15,7 +15,7 @@ use crate::web::{api, fix, upload};
 #[openapi(
     paths(upload::receive, diff::export, accepted_api::list, accepted_api::add, accepted_api::withdraw, document, scan_schema),
     components(schemas(ErrorBody)),
-    // A server on loopback needs no token.
+    // A server that was started with `--no-token` needs none.
     security((), ("token" = []))
 )]
 struct Api;
