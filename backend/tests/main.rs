@@ -8,6 +8,7 @@ mod browser;
 mod checks;
 mod commands;
 mod corpus;
+mod erasure;
 mod escalation;
 mod explore;
 mod fix;

@@ -4,8 +4,13 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use crate::erasure::is_on_disk;
 use crate::program::{self, items, project};
+use crate::server::Server;
 use crate::store::{copy_of_fixture, names, on, query};
+
+/// In the name of a namespace of a snapshot that 0.1.0 deleted.
+const DELETED: &str = "only-in-a-deleted-snapshot";
 
 fn released_database() -> (TempDir, PathBuf) {
     copy_of_fixture("0.1.0.db")
@@ -96,4 +101,68 @@ fn acceptances_whose_snapshots_were_deleted_hold_for_the_next_one() {
     assert!(reasons(&database, "unrelated").is_empty());
     on(&database, &["snapshots", "--refile", "unrelated", "unnamed-0.1.0"]).assert().success();
     assert_eq!(reasons(&database, "unrelated"), ["under-nothing"]);
+}
+
+/// Text that today's rules drop, put where 0.1.0 could have left such text: in an object, a pod spec and derived rows.
+fn plant_unredacted_text(database: &Path) {
+    query(
+        database,
+        "UPDATE object SET json = json_set(json, '$.spec.password', 'planted') WHERE kind = 'Database';
+         UPDATE pod_spec SET json = json_set(json, '$.containers[0].env', json('[{\"name\": \"A\", \"value\": \"planted\"}]'));
+         UPDATE path_step SET summary = 'planted';
+         UPDATE overview SET json = json_set(json, '$.version', 'planted')",
+    );
+}
+
+#[test]
+fn whichever_command_opens_it_first_leaves_no_old_bytes() {
+    let input = project("fixtures/databases/cluster.yaml");
+    let commands: [&[&str]; 5] = [
+        &["snapshots"],
+        &["import", &input],
+        &["scan", "--snapshot", "monday"],
+        &["who-can", "get", "pods", "--snapshot", "chart"],
+        &["diff", "monday", "tuesday"],
+    ];
+    for command in commands {
+        let (_folder, database) = released_database();
+        plant_unredacted_text(&database);
+        assert!(is_on_disk(&database, "planted") && is_on_disk(&database, DELETED));
+        on(&database, command).assert().success();
+        assert!(!is_on_disk(&database, "planted") && !is_on_disk(&database, DELETED), "{command:?}");
+        assert_eq!(query(&database, "SELECT DISTINCT snapshot FROM path_steps WHERE snapshot LIKE '%-lab'").len(), 2);
+    }
+}
+
+#[test]
+fn a_server_leaves_no_old_bytes_while_it_runs() {
+    let (folder, database) = released_database();
+    plant_unredacted_text(&database);
+    let server = Server::start(folder.path(), &["--db", "old.db"]);
+    assert!(!is_on_disk(&database, "planted") && !is_on_disk(&database, DELETED));
+    let digest = &server.json("/api/v1/snapshots/1/findings")["snapshot"]["digest"];
+    assert_eq!(*digest, server.json("/api/v1/snapshots/1")["digest"]);
+}
+
+#[test]
+fn an_upgrade_that_stops_halfway_warns_and_is_finished_later() {
+    let (_folder, database) = released_database();
+    plant_unredacted_text(&database);
+    query(
+        &database,
+        "CREATE TRIGGER fault BEFORE INSERT ON overview WHEN new.snapshot_id < 5 BEGIN SELECT raise(FAIL, 'fault'); END",
+    );
+    let objects = || query(&database, "SELECT snapshot || kind || name FROM objects ORDER BY 1");
+    let before = objects();
+    let interrupted = on(&database, &["scan", "--snapshot", "monday"]).assert().success();
+    let said = String::from_utf8_lossy(&interrupted.get_output().stderr);
+    assert!(said.contains("`monday` could not be redacted again") && !said.contains("new-lab"), "{said}");
+    assert!(is_on_disk(&database, "planted"));
+    assert_eq!(objects(), before);
+
+    query(&database, "DROP TRIGGER fault");
+    on(&database, &["snapshots"]).assert().success();
+    assert!(!is_on_disk(&database, "planted"));
+    assert_eq!(objects(), before);
+    on(&database, &["snapshots"]).assert().success().stderr("");
 }

@@ -111,6 +111,7 @@ async function remove(button) {
   const alsoDeleted = "unrelated" in button.dataset ? ", and any risks that were accepted for it" : "";
   if (!confirm(`Delete the snapshot “${snapshotName(button)}”${alsoDeleted}?`)) return;
   const answer = await fetch(`${API}/snapshots/${button.dataset.delete}`, { method: "DELETE" }).catch(() => null);
+  if (answer?.status === 202) alert("The snapshot is deleted, but its bytes are not yet erased from the database's files. The server's log says why.");
   // A cluster's own page goes with its last snapshot.
   const last = document.querySelectorAll("button[data-delete]").length === 1;
   if (answer?.ok && last) location.assign("/");

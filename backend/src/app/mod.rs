@@ -57,8 +57,8 @@ pub struct App {
 }
 
 impl App {
-    pub async fn open(path: &Path, create: bool) -> Result<Self, AppError> {
-        let store = Store::open(path, create).await?;
+    pub async fn open(path: &Path, create: bool, log: fn(&str)) -> Result<Self, AppError> {
+        let store = Store::open(path, create, log).await?;
         Ok(Self { store, cache: Arc::new(Cache::new()), importing: Arc::default(), loading: Arc::default() })
     }
 

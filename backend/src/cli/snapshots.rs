@@ -31,7 +31,7 @@ pub struct Import {
 impl Import {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let naming = Naming::new(self.name.as_deref(), self.cluster.as_deref())?;
-        let app = App::open(&self.database.path, true).await?;
+        let app = App::open(&self.database.path, true, console::note).await?;
         let new = NewSnapshot { inputs: inputs(self.inputs), naming, settings: self.settings.into() };
         let imported = import(&app, new).await;
         app.close().await;
@@ -73,7 +73,7 @@ pub struct Snapshots {
 
 impl Snapshots {
     pub async fn run(self) -> Result<Outcome, CliError> {
-        let app = App::open(&self.database.path, false).await?;
+        let app = App::open(&self.database.path, false, console::note).await?;
         let remaining = self.apply(&app).await;
         app.close().await;
         let row = |Snapshot { name, cluster, cluster_uid, imported_at, totals, .. }| {
@@ -115,8 +115,13 @@ impl Snapshots {
         for name in &self.delete {
             doomed.insert(app.store.named(name).await?.id);
         }
-        for id in doomed {
+        for &id in &doomed {
             app.delete(id).await?;
+        }
+        if !doomed.is_empty()
+            && let Err(error) = app.store.erase().await
+        {
+            console::warnings(&[error.to_string()]);
         }
         console::warnings(&app.refresh_stale().await?);
         Ok(app.store.list().await?)

@@ -88,7 +88,7 @@ impl Stored {
                 (import::read(inputs, &progress)?, Settings::default())
             }
             (Some(name), true) => {
-                let store = Store::open(&self.database.path, false).await?;
+                let store = Store::open(&self.database.path, false, console::note).await?;
                 let loaded = async { store.load(store.named(&name).await?.id).await }.await;
                 store.close().await;
                 loaded?

@@ -3,11 +3,13 @@
 mod accepted;
 mod clusters;
 mod derived;
+mod erasure;
 mod file;
 mod label;
 mod objects;
 pub mod overview;
 mod rows;
+mod upgrade;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -128,8 +130,12 @@ pub struct Store(SqlitePool);
 
 impl Store {
     /// Opens and migrates the database. If `create` is set, a missing one is made, for its owner alone to read.
-    pub async fn open(path: &Path, create: bool) -> Result<Self, StoreError> {
-        file::open(path, create).await.map(Self).map_err(|cause| StoreError::Open { path: path.to_owned(), cause })
+    /// `log` is told of an upgrade, which can take a while, and of what it could not do.
+    pub async fn open(path: &Path, create: bool, log: fn(&str)) -> Result<Self, StoreError> {
+        let pool = file::open(path, create).await.map_err(|cause| StoreError::Open { path: path.to_owned(), cause })?;
+        let store = Self(pool);
+        store.upgrade(log).await?;
+        Ok(store)
     }
 
     /// Fails if the database cannot be read.
@@ -242,12 +248,15 @@ impl Store {
         Ok((overlay.into(), from_json(&row, "settings")?))
     }
 
+    /// The bytes of its rows stay in the file until [`Self::erase`].
     pub async fn delete(&self, id: i64) -> Result<(), StoreError> {
         let mut transaction = self.0.begin_with(WRITE).await?;
         let cluster = clusters::of_snapshot(&mut transaction, id).await?;
         sqlx::query("DELETE FROM snapshot WHERE id = ?").bind(id).execute(&mut *transaction).await?;
         clusters::remove_if_unused(&mut transaction, cluster).await?;
-        derived::clear(&mut transaction, id, &[&derived::TABLES[..], &["object", "pod_spec"]].concat()).await?;
+        derived::clear(&mut transaction, id, &objects::TABLES).await?;
+        derived::clear(&mut transaction, id, &derived::TABLES).await?;
+        erasure::request(&mut transaction).await?;
         Ok(transaction.commit().await?)
     }
 }

@@ -10,8 +10,9 @@ use super::StoreError;
 use super::rows::{insert, row};
 use crate::cluster::{Cluster, Key, Object, Origin, Overlay};
 
-/// Raised whenever redaction drops more than it did.
-pub const REDACTION_VERSION: i64 = 1;
+/// Raised whenever redaction drops more than it did. Stored snapshots are then redacted again, in the file.
+pub const REDACTION_VERSION: i64 = 2;
+pub const TABLES: [&str; 2] = ["object", "pod_spec"];
 /// How many objects are read from the database at a time.
 const PAGE: i64 = 2048;
 

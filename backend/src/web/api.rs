@@ -75,10 +75,20 @@ pub async fn update(State(server): State<Server>, snapshot: Snapshot, body: Byte
 
 /// Deletes a snapshot. Its cluster's accepted risks stay, if that cluster has a uid or a name.
 #[utoipa::path(delete, path = "/api/v1/snapshots/{id}", operation_id = "delete_snapshot", params(("id" = i64, Path)),
-    responses((status = 204, description = "It is gone")))]
+    responses(
+        (status = 204, description = "It is gone, and so are its bytes"),
+        (status = 202, description = "It is gone, but its bytes are yet to be erased; the server's log says why")))]
 pub async fn delete(State(server): State<Server>, snapshot: Snapshot) -> Result<StatusCode, WebError> {
-    server.app.delete(snapshot.id).await?;
-    Ok(StatusCode::NO_CONTENT)
+    // As a task of its own, the erasure goes on if the client hangs up.
+    let deletion = tokio::spawn(async move {
+        server.app.delete(snapshot.id).await?;
+        if let Err(error) = server.app.store.erase().await {
+            (server.options.log)(&format!("warning: {error}"));
+            return Ok(StatusCode::ACCEPTED);
+        }
+        Ok(StatusCode::NO_CONTENT)
+    });
+    deletion.await.map_err(WebError::fault)?
 }
 
 #[derive(Serialize, ToSchema)]

@@ -50,7 +50,7 @@ impl Gate {
         cluster: &Cluster,
     ) -> Result<Register, CliError> {
         if let Some((database, name)) = stored {
-            let store = Store::open(&database, false).await?;
+            let store = Store::open(&database, false, console::note).await?;
             let kept = async { store.acceptances_for(&store.named(&name).await?, cluster).await }.await;
             store.close().await;
             acceptances.extend(kept?);

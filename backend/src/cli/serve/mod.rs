@@ -20,6 +20,8 @@ use shutdown::Signals;
 
 /// How long the start waits for stored results to be derived again. A long history is finished while serving.
 const REFRESH_WAIT: Duration = Duration::from_secs(10);
+/// How often the server looks for an erasure that a reader of the database has held up.
+const ERASURE_RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub struct Serve {
@@ -60,7 +62,7 @@ impl Serve {
         let demo = self.demo.then(|| (vec![app::demo()], Naming::new(Some(app::DEMO_NAME), None)));
         let given =
             (!self.inputs.is_empty()).then(|| (inputs(self.inputs), Naming::new(None, self.cluster.as_deref())));
-        let app = App::open(&self.database.path, true).await?;
+        let app = App::open(&self.database.path, true, console::note).await?;
         let served = async {
             let (options, instructions) =
                 team.into_options(&self.database.path, address, Settings::from(self.settings))?;
@@ -74,15 +76,25 @@ impl Serve {
                 app.foresee(newest);
             }
 
+            let erasures = tokio::spawn(finish_erasures(app.clone()));
             let signals = Signals::listen()?;
             console::text(&format!("kubereach is at http://{address}/\n{}", instructions.unwrap_or_default()))?;
             shutdown::serve(listener, web::router(app.clone(), options), &app, signals).await;
             refresh.abort();
+            erasures.abort();
             Ok(Outcome::Done)
         };
         let outcome = served.await;
         app.close().await;
         outcome
+    }
+}
+
+async fn finish_erasures(app: App) {
+    loop {
+        tokio::time::sleep(ERASURE_RETRY).await;
+        // Whoever asked for the erasure has been warned already.
+        _ = app.store.erase_log().await;
     }
 }
 
