@@ -2,6 +2,8 @@
 #
 #   kubectl create secret generic upload --namespace kubereach \
 #     --from-literal=cluster=NAME --from-literal=url=https://SERVER --from-file=token=FILE
+#
+# FILE holds the server's upload token. NAME must be this cluster's alone, since that token cannot use another's name.
 apiVersion: batch/v1
 kind: CronJob
 metadata:

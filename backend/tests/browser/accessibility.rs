@@ -84,6 +84,11 @@ fn no_page_has_a_serious_fault_in_either_theme() {
     browser.send_keys("#search", "web");
     browser.find("#search-suggestions code");
     found.extend(faults(&browser, &axe, "the suggestions"));
+
+    browser.open(&site.server.url);
+    browser.click("[data-edit]");
+    found.extend(faults(&browser, &axe, "the form that edits a snapshot"));
+    browser.click("#cancel");
     assert!(found.is_empty(), "{}", found.join("\n"));
 
     browser.evaluate("main", "it.prepend(document.createElement('input'))");
