@@ -116,7 +116,7 @@ fn bindings_to_the_absent_and_to_everyone_are_findings() {
     let built_in = json!({"metadata": {"labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}}});
     let sketch = Sketch::new()
         .with(role("view", &["get pods"]))
-        .with(merged(binding("discovery", "view", "group:system:authenticated"), built_in))
+        .with(merged(binding("discovery", "system:discovery", "group:system:authenticated"), built_in))
         .with(binding("no-role", "gone", "user:ann"))
         .with(binding("no-account", "view", "sa:shop/gone"))
         .with(binding("shop/public", "view", "user:system:anonymous"))

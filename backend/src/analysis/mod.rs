@@ -23,6 +23,7 @@ mod reach;
 pub mod risk;
 mod settings;
 mod standing;
+mod stock;
 mod subject;
 
 use tracing::info_span;

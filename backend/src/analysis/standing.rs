@@ -1,10 +1,11 @@
 //! Who a foothold is, for ranking: something exposed, a tenant, a node, an add-on, or an intended administrator.
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{AddOns, Settings, Subject};
-use crate::cluster::name::{MASTERS, NODES};
-use crate::cluster::{Cluster, IdentityId, NodeId, Principal, WorkloadId};
+use super::{AddOns, Settings, Subject, stock};
+use crate::cluster::name::{ANONYMOUS, AUTHENTICATED, NODES, UNAUTHENTICATED};
+use crate::cluster::{Cluster, IdentityId, NodeId, PodId, Principal, WorkloadId};
 
 /// In the order in which they deserve attention.
 #[derive(
@@ -36,20 +37,19 @@ pub enum Standing {
     Expected,
 }
 
-const ADMIN_GROUPS: [&str; 2] = [MASTERS, "kubeadm:cluster-admins"];
-const COMPONENTS: [&str; 3] = ["system:kube-controller-manager", "system:kube-scheduler", "system:apiserver"];
-const PUBLIC: [&str; 3] = ["system:anonymous", "system:unauthenticated", "system:authenticated"];
+const PUBLIC: [&str; 3] = [ANONYMOUS, UNAUTHENTICATED, AUTHENTICATED];
 
 /// What it takes to tell any subject's standing in one cluster.
 pub struct Standings {
     admins: Vec<Subject>,
     add_ons: AddOns,
+    stock_identities: FxHashSet<IdentityId>,
 }
 
 impl Standings {
     pub fn new(cluster: &Cluster, settings: &Settings) -> Self {
         let admins = settings.admins.iter().filter_map(|admin| Subject::find(cluster, admin)).collect();
-        Self { admins, add_ons: AddOns::detect(cluster, settings) }
+        Self { admins, add_ons: AddOns::detect(cluster, settings), stock_identities: stock::identities(cluster) }
     }
 
     pub fn add_ons(&self) -> &AddOns {
@@ -60,13 +60,7 @@ impl Standings {
         match subject {
             _ if self.admins.contains(&subject) => Standing::Expected,
             Subject::Node(node) => self.of_node(cluster, node),
-            Subject::Pod(pod) => {
-                let pod = &cluster.pods[pod];
-                match pod.node.filter(|_| pod.is_mirror()) {
-                    Some(node) => self.of_node(cluster, node),
-                    None => self.of_workload(cluster, pod.workload),
-                }
-            }
+            Subject::Pod(pod) => self.of_pod(cluster, pod),
             Subject::Identity(identity) => self.of_identity(cluster, identity),
             Subject::Guard(..) => Standing::Tenant,
         }
@@ -74,7 +68,22 @@ impl Standings {
 
     fn of_node(&self, cluster: &Cluster, node: NodeId) -> Standing {
         let declared = self.admins.contains(&Subject::Node(node));
-        if declared || cluster.nodes[node].control_plane { Standing::Expected } else { Standing::Node }
+        let confirmed = cluster.control_plane.confirmed_nodes.contains(&node);
+        if declared || confirmed { Standing::Expected } else { Standing::Node }
+    }
+
+    fn of_pod(&self, cluster: &Cluster, id: PodId) -> Standing {
+        let pod = &cluster.pods[id];
+        if let Some(node) = pod.node
+            && cluster.static_pod_name(pod).is_some()
+        {
+            // A static pod ranks with its node. But next to the control plane, one such as kube-vip is an add-on.
+            let standing = self.of_node(cluster, node);
+            if standing != Standing::Expected || cluster.is_control_plane_pod(pod) {
+                return standing;
+            }
+        }
+        self.of_workload(cluster, pod.workload)
     }
 
     fn of_workload(&self, cluster: &Cluster, id: WorkloadId) -> Standing {
@@ -93,31 +102,21 @@ impl Standings {
     }
 
     fn of_identity(&self, cluster: &Cluster, id: IdentityId) -> Standing {
-        let identity = &cluster.identities[id];
-        let name = identity.principal.short_name();
-        match &identity.principal {
-            Principal::Group(_) if ADMIN_GROUPS.contains(&name) => Standing::Expected,
-            Principal::User(_) if COMPONENTS.contains(&name) || name.starts_with("eks:") => Standing::Expected,
+        let principal = &cluster.identities[id].principal;
+        let name = principal.short_name();
+        let is_stock = self.stock_identities.contains(&id);
+        match principal {
             Principal::User(_) | Principal::Group(_) if PUBLIC.contains(&name) => Standing::Exposed,
             Principal::Group(_) if name == NODES => Standing::Node,
-            principal if principal.is_kubelet() => {
-                cluster.node_of(id).map_or(Standing::Node, |node| self.of_node(cluster, node))
-            }
-            Principal::Account { .. } if is_controller(cluster, id) => Standing::Expected,
+            Principal::User(_) if principal.is_kubelet() => match cluster.node_of(id) {
+                Some(node) if is_stock || self.admins.contains(&Subject::Node(node)) => self.of_node(cluster, node),
+                _ => Standing::Node,
+            },
+            _ if is_stock => Standing::Expected,
             _ if self.add_ons.has_account(id) => Standing::AddOn,
             _ => Standing::Tenant,
         }
     }
-}
-
-/// The API server binds a role to each account of the controller manager, which no pod runs under.
-fn is_controller(cluster: &Cluster, account: IdentityId) -> bool {
-    let identity = &cluster.identities[account];
-    let built_in = |&binding: &_| cluster.roles[cluster.bindings[binding].role].name.starts_with("system:");
-    identity.namespace == cluster.namespace("kube-system")
-        && identity.workloads.is_empty()
-        && !identity.bindings.is_empty()
-        && identity.bindings.iter().all(built_in)
 }
 
 /// [`Standings`] together with their cluster, for code that has no [`super::Analysis`].

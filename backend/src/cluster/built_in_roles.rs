@@ -30,25 +30,36 @@ pub fn find(id: Option<NamespaceId>, namespace: &str, name: &str) -> Option<Role
         object: None,
         presumed: true,
         labels,
-        rules: lines.take_while(is_rule).map(rule).collect(),
+        rules: lines.take_while(is_rule).map(Rule::from_line).collect(),
         aggregates: aggregates.then(|| vec![Selector::of(Labels::from([label(name)]))]),
     })
 }
 
-fn rule(line: &str) -> Rule {
-    let mut columns = line.split_whitespace();
-    let [verbs, group, targets, names] = std::array::from_fn(|_| columns.next().unwrap_or_default());
-    let list = |column: &str| column.split_terminator(',').map(str::to_owned).collect();
-    let verbs =
-        list(&verbs.replace("read", "get,list,watch").replace("write", "create,delete,deletecollection,patch,update"));
-    match group {
-        "url" => Rule { verbs, non_resource_urls: list(targets), ..Rule::default() },
-        _ => Rule {
-            verbs,
-            api_groups: vec![if group == "core" { "" } else { group }.to_owned()],
-            resources: list(targets),
-            resource_names: list(names),
-            ..Rule::default()
-        },
+impl Role {
+    /// A role as the API server makes it, whatever a snapshot has under its name.
+    pub fn built_in(namespace: Option<&str>, name: &str) -> Option<Self> {
+        find(None, namespace.unwrap_or_default(), name)
+    }
+}
+
+impl Rule {
+    /// Reads a rule in the form of `built_in_roles.txt`.
+    pub fn from_line(line: &str) -> Self {
+        let mut columns = line.split_whitespace();
+        let [verbs, group, targets, names] = std::array::from_fn(|_| columns.next().unwrap_or_default());
+        let list = |column: &str| column.split_terminator(',').map(str::to_owned).collect();
+        let verbs = list(
+            &verbs.replace("read", "get,list,watch").replace("write", "create,delete,deletecollection,patch,update"),
+        );
+        match group {
+            "url" => Rule { verbs, non_resource_urls: list(targets), ..Rule::default() },
+            _ => Rule {
+                verbs,
+                api_groups: vec![if group == "core" { "" } else { group }.to_owned()],
+                resources: list(targets),
+                resource_names: list(names),
+                ..Rule::default()
+            },
+        }
     }
 }

@@ -1,10 +1,14 @@
 //! What a snapshot tells of its API server: version, platform and flags.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::Cluster;
 use super::kind::Kind;
-use super::model::Pod;
+use super::model::{NodeId, Pod};
+
+const COMPONENTS: [&str; 5] =
+    ["cloud-controller-manager", "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 /// A Kubernetes 1.x release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -68,12 +72,18 @@ pub fn flag_values<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<
 pub struct ControlPlane {
     pub version: Option<Version>,
     pub platform: Option<Platform>,
+    /// The platform, if it surely runs the control plane. An `aws-auth` ConfigMap, which anyone can add, is no proof.
+    pub managed_by: Option<Platform>,
+    /// The nodes that surely run the control plane. `Node::control_plane` is set for each that may.
+    pub confirmed_nodes: BTreeSet<NodeId>,
     pub flags: Flags,
 }
 
 impl ControlPlane {
     /// Reads the model, and marks the nodes that run an API server or etcd.
     pub(super) fn detect(cluster: &mut Cluster, kubelet_versions: &[String]) -> Self {
+        // So far, only a node's role label has marked it.
+        let labelled_nodes = cluster.nodes.iter().filter(|(_, node)| node.control_plane).map(|(id, _)| id).collect();
         let mut flags = Flags::default();
         let mut versions: Vec<String> = cluster.server_version.iter().cloned().collect();
         let system = cluster.namespace("kube-system");
@@ -93,15 +103,20 @@ impl ControlPlane {
         versions.extend_from_slice(kubelet_versions);
         let labelled = |prefix: &str| cluster.nodes.rows().any(|n| n.labels.keys().any(|key| key.starts_with(prefix)));
         let versioned = |mark: &str| versions.iter().any(|version| version.contains(mark));
-        let aws_auth = cluster.find(Kind::ConfigMap, "kube-system", "aws-auth").is_some();
-        let platform = [
-            (Platform::Eks, versioned("-eks-") || aws_auth || labelled("eks.amazonaws.com/")),
+        let platforms = [
+            (Platform::Eks, versioned("-eks-") || labelled("eks.amazonaws.com/")),
             (Platform::Gke, versioned("-gke.") || labelled("cloud.google.com/gke-")),
             (Platform::Aks, labelled("kubernetes.azure.com/")),
         ];
+        let platform = platforms.into_iter().find_map(|(platform, seen)| seen.then_some(platform));
+        let has_aws_auth = cluster.find(Kind::ConfigMap, "kube-system", "aws-auth").is_some();
+        let confirmed_nodes = confirm_nodes(cluster, labelled_nodes, platform);
         Self {
             version: versions.iter().find_map(|version| Version::parse(version)),
-            platform: platform.into_iter().find_map(|(platform, seen)| seen.then_some(platform)),
+            platform: if has_aws_auth { Some(Platform::Eks) } else { platform },
+            // A platform's distribution can be self-hosted too, as EKS Anywhere is.
+            managed_by: if confirmed_nodes.is_empty() { platform } else { None },
+            confirmed_nodes,
             flags,
         }
     }
@@ -121,6 +136,28 @@ impl Cluster {
             return None;
         }
         pod.name.strip_suffix(&self.nodes[pod.node?].name)?.strip_suffix('-')
+    }
+
+    /// Whether it is the static pod of one of the control plane's own components.
+    pub fn is_control_plane_pod(&self, pod: &Pod) -> bool {
+        // kOps runs etcd as `etcd-manager-main` and `etcd-manager-events`.
+        let is_component = |name: &str| COMPONENTS.contains(&name) || name.starts_with("etcd-manager-");
+        self.static_pod_name(pod).is_some_and(is_component) && self.namespaces[pod.namespace].name == "kube-system"
+    }
+}
+
+/// A role label may be left over, and any kubelet can create a mirror pod. So each counts alone only in a cluster
+/// where no node has both, and whose control plane is not a provider's.
+fn confirm_nodes(cluster: &Cluster, labelled: BTreeSet<NodeId>, platform: Option<Platform>) -> BTreeSet<NodeId> {
+    let components = cluster.pods.rows().filter(|pod| cluster.is_control_plane_pod(pod));
+    let hosts: BTreeSet<NodeId> = components.filter_map(|pod| pod.node).collect();
+    let with_both = &labelled & &hosts;
+    if !with_both.is_empty() || platform.is_some() {
+        with_both
+    } else if labelled.is_empty() {
+        hosts
+    } else {
+        labelled
     }
 }
 

@@ -1,6 +1,7 @@
 //! Who counts as a tenant, an add-on, or an expected administrator.
 
 mod add_ons;
+mod expected;
 
 use serde_json::Value;
 

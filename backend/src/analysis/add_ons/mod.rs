@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use reason::AddOnReason;
 
-use super::Settings;
+use super::{Settings, stock};
 use crate::cluster::pod_spec::PodSpec;
 use crate::cluster::{Cluster, Identity, IdentityId, Kind, NamespaceId, Workload, WorkloadId};
 use installations::Installations;
@@ -34,6 +34,7 @@ impl AddOns {
         add_ons.add_daemons(cluster, &mut installations);
         add_ons.add_other_components(cluster, settings, &installations);
         add_ons.add_accounts_of_workloads(cluster);
+        add_ons.accounts.extend(stock::managed_users(cluster).into_iter().map(|user| (user, AddOnReason::ManagedUser)));
 
         let workloads = add_ons.workloads.keys().copied();
         add_ons.node_agents = workloads.filter(|&id| is_tied_to_nodes(cluster, &cluster.workloads[id])).collect();

@@ -13,6 +13,7 @@ pub enum AddOnReason {
     NodeAgent,
     StaticPod,
     PrivilegedNamespace,
+    ManagedUser,
     SharesNamespace,
     SharesRelease,
 }
@@ -27,6 +28,7 @@ impl fmt::Display for AddOnReason {
             Self::NodeAgent => f.write_str("it is a node agent"),
             Self::StaticPod => f.write_str("it is a static pod"),
             Self::PrivilegedNamespace => f.write_str("it is in a privileged namespace"),
+            Self::ManagedUser => f.write_str("the cluster's provider runs a component as this user"),
             Self::SharesNamespace => f.write_str("it shares a namespace with a controller, a webhook or a node agent"),
             Self::SharesRelease => f.write_str("it was installed with a controller, a webhook or a node agent"),
         }

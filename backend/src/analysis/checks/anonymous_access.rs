@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::stock;
 use crate::cluster::name::{ANONYMOUS, UNAUTHENTICATED};
 use crate::cluster::{BindingId, Cluster, IdentityId};
 
@@ -18,6 +19,6 @@ pub fn grants_to(cluster: &Cluster, id: BindingId, subject: IdentityId, names: &
     let (binding, identity) = (&cluster.bindings[id], &cluster.identities[subject]);
     let named = identity.namespace.is_none() && names.contains(&identity.principal.short_name());
     let key = &cluster.objects[binding.object].key;
-    (named && !binding.built_in)
+    (named && !stock::is_public_by_default(cluster, binding))
         .then(|| format!("{key} gives {} to {}", cluster.role_title(binding.role), identity.principal))
 }

@@ -11,7 +11,15 @@ pub static CHECK: Check = Check {
 };
 
 fn dangles(cluster: &Cluster, id: BindingId, subject: IdentityId) -> Option<String> {
-    let binding = Some(&cluster.bindings[id]).filter(|binding| !binding.built_in)?;
+    let binding = &cluster.bindings[id];
+    let identity = &cluster.identities[subject];
+    // The API server binds the accounts of controllers that are turned off too. Capsule's bindings are only derived
+    // from its Tenants. On any other binding, a built-in's name or label excuses nothing.
+    let is_for_controller = identity.namespace.is_some() && identity.namespace == cluster.namespace("kube-system");
+    let is_derived = cluster.objects[binding.object].key.typed_kind().is_none();
+    if binding.built_in && (is_for_controller || is_derived) {
+        return None;
+    }
     let (key, role) = (&cluster.objects[binding.object].key, &cluster.roles[binding.role]);
     // A snapshot that has none of the API server's own roles cannot show that one of them is absent.
     let listed =
@@ -19,6 +27,5 @@ fn dangles(cluster: &Cluster, id: BindingId, subject: IdentityId) -> Option<Stri
     if role.is_absent() && listed {
         return Some(format!("{key} names {}, which does not exist", cluster.role_title(binding.role)));
     }
-    let identity = &cluster.identities[subject];
     (!identity.exists).then(|| format!("{key} names {}, which does not exist", identity.principal))
 }
