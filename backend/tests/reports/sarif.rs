@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::documents::assert_valid;
 use super::states::{Folder, State, acceptance, risks};
-use crate::objects::binding;
+use crate::objects::{binding, merged, victim};
 use crate::program::{self, items, output};
+use crate::sketch::Sketch;
 
 const CHART: &str = "# A chart
 apiVersion: v1
@@ -36,62 +37,146 @@ fn log(folder: &Folder, line: &str) -> Value {
     serde_json::from_str(&output(&mut folder.run(&format!("{line} --format sarif")))).unwrap()
 }
 
+fn results(log: &Value) -> &[Value] {
+    items(&log["runs"][0]["results"])
+}
+
+fn results_with<'a>(log: &'a Value, id: &str) -> Vec<&'a Value> {
+    results(log).iter().filter(|result| items(&result["properties"]["ids"]).contains(&json!(id))).collect()
+}
+
 fn result<'a>(log: &'a Value, id: &str) -> &'a Value {
-    let mut results = items(&log["runs"][0]["results"]).iter();
-    results.find(|result| items(&result["properties"]["ids"]).contains(&json!(id))).unwrap_or_else(|| panic!("no {id}"))
+    results_with(log, id).first().unwrap_or_else(|| panic!("no {id}"))
+}
+
+fn log_of(state: &State) -> Value {
+    log(&Folder::with(&[("cluster.yaml", &state.0)]), "scan cluster.yaml")
+}
+
+/// It fails unless each result has its own.
+fn fingerprints(log: &Value) -> BTreeSet<&str> {
+    let all =
+        results(log).iter().map(|result| result["partialFingerprints"]["primaryLocationLineHash"].as_str().unwrap());
+    let distinct: BTreeSet<&str> = all.collect();
+    assert_eq!(distinct.len(), results(log).len());
+    distinct
+}
+
+fn notifications(log: &Value) -> String {
+    log["runs"][0]["invocations"][0]["toolExecutionNotifications"].to_string()
 }
 
 #[test]
-fn every_risk_is_in_a_result_with_a_rule_a_message_and_a_file() {
+fn every_risk_is_a_result_unless_it_is_expected_or_accepted() {
     let folder = everything();
-    let (log, scan) = (log(&folder, EVERYTHING), program::json(&mut folder.run(EVERYTHING)));
-    let run = &log["runs"][0];
-    assert_eq!([&log["version"], &run["tool"]["driver"]["name"]], ["2.1.0", "kubereach"]);
-    let mut ids = BTreeSet::new();
-    for result in items(&run["results"]) {
-        assert!(items(&run["tool"]["driver"]["rules"]).iter().any(|rule| rule["id"] == result["ruleId"]), "{result}");
-        assert!(["error", "warning", "note"].contains(&result["level"].as_str().unwrap()), "{result}");
-        assert!(result["message"]["text"].as_str().unwrap().len() > 10, "{result}");
-        assert!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].is_string(), "{result}");
-        ids.extend(items(&result["properties"]["ids"]).iter().map(Value::to_string));
-    }
-    assert_eq!(ids, risks(&scan).map(|risk| risk["id"].to_string()).collect());
+    let log = log(&folder, EVERYTHING);
+    let scan = program::json(&mut folder.run(EVERYTHING));
+    assert_eq!([&log["version"], &log["runs"][0]["tool"]["driver"]["name"]], ["2.1.0", "kubereach"]);
+
+    let reported = results(&log).iter().flat_map(|result| items(&result["properties"]["ids"]));
+    let open = risks(&scan).filter(|risk| risk["expected"] == false && risk["accepted"] == false);
+    assert_eq!(
+        reported.map(Value::to_string).collect::<BTreeSet<_>>(),
+        open.map(|risk| risk["id"].to_string()).collect()
+    );
+
+    let expected = risks(&scan).filter(|risk| risk["expected"] == true).count();
+    assert_eq!(log["runs"][0]["properties"]["omitted"], json!({"expected": expected, "accepted": 1, "overLimit": 0}));
+    assert!(notifications(&log).contains(&format!("leaves out {expected} expected risks and 1 accepted risk.")));
+    assert!(notifications(&log).contains("Secret"));
 }
 
 #[test]
-fn a_result_has_its_manifests_line_and_its_standing() {
+fn a_result_has_its_manifests_line_its_steps_and_its_baseline_state() {
     let log = log(&everything(), EVERYTHING);
     for id in ["cluster_admin/sa:shop/helper", "exposure/sa:shop/helper"] {
         let place = json!({"artifactLocation": {"uri": "charts/my%20app%231.yaml"}, "region": {"startLine": 6}});
         assert_eq!(result(&log, id)["locations"][0]["physicalLocation"], place);
         assert_eq!([&result(&log, id)["baselineState"], &result(&log, id)["level"]], ["new", "error"]);
+        assert!(result(&log, id)["message"]["text"].as_str().unwrap().ends_with(id));
     }
-    let accepted = result(&log, "steal_pods/node:web-1");
-    assert_eq!(accepted["baselineState"], "unchanged");
-    assert_eq!(
-        accepted["suppressions"][0]["justification"],
-        "Accepted by security until 2999-12-31: The vendor needs it"
-    );
-    assert_eq!(result(&log, "exposure/node:control-1")["level"], "note");
-    let steps = &result(&log, "exposure/node:batch-1")["codeFlows"][0]["threadFlows"][0]["locations"];
+    let known = result(&log, "exposure/node:batch-1");
+    assert_eq!(known["baselineState"], "unchanged");
+    let steps = &known["codeFlows"][0]["threadFlows"][0]["locations"];
     assert!(items(steps).iter().any(|step| step["location"]["message"]["text"].to_string().contains("steal-pod")));
     let odd = result(&log, "exposure/user:[a](b) {0}")["message"]["text"].as_str().unwrap();
     assert!(odd.contains(r"user:\[a\](b) {{0}}"), "{odd}");
 }
 
 #[test]
-fn fingerprints_outlast_pods_and_nodes() {
-    let churned = State::demo().replacing("batch-1", "batch-7").replacing("-02680", "-zzzzz");
-    let folder = Folder::with(&[("churned.yaml", &churned.0)]);
-    let [old, new] = ["scan --demo", "scan churned.yaml"].map(|line| {
-        let log = log(&folder, line);
-        items(&log["runs"][0]["results"])
-            .iter()
-            .map(|result| result["partialFingerprints"].to_string())
-            .collect::<BTreeSet<_>>()
-    });
-    assert!(old.len() > 10);
-    assert_eq!(old, new);
+fn the_message_links_to_each_related_location() {
+    let log = log_of(&State::demo());
+    assert!(items(&result(&log, "exposure/node:web-1")["relatedLocations"]).len() > 3);
+    for result in results(&log) {
+        for related in items(&result["relatedLocations"]) {
+            let link = format!("[{}]({})", related["message"]["text"].as_str().unwrap(), related["id"]);
+            assert!(result["message"]["text"].as_str().unwrap().contains(&link), "no {link} in {result}");
+        }
+    }
+}
+
+#[test]
+fn a_rules_severity_is_that_of_its_results() {
+    let log = log_of(&State::demo());
+    let rules = items(&log["runs"][0]["tool"]["driver"]["rules"]);
+    let mut path_rules = BTreeSet::new();
+    for result in results(&log) {
+        let rule = rules.iter().find(|rule| rule["id"] == result["ruleId"]).unwrap();
+        // These are GitHub's ranges.
+        let severity = match rule["properties"]["security-severity"].as_str().unwrap().parse::<f32>().unwrap() {
+            9.0.. => "critical",
+            7.0.. => "high",
+            4.0.. => "medium",
+            _ => "low",
+        };
+        assert_eq!(result["properties"]["severity"], severity, "{result}");
+        assert_eq!(result["level"], rule["defaultConfiguration"]["level"], "{result}");
+        if result.get("codeFlows").is_some() {
+            path_rules.insert((rule["id"].as_str().unwrap(), severity));
+        }
+    }
+    let expected = [("exposure", "critical"), ("exposure-possible", "high"), ("exposure-blocked", "low")];
+    assert_eq!(path_rules, expected.into());
+}
+
+#[test]
+fn fingerprints_are_distinct_and_outlast_lines_pods_and_nodes() {
+    let churned = State::demo().replacing("batch-1", "batch-7").replacing("web-1", "web-9");
+    let churned = churned.replacing("-02680", "-zzzzz").replacing("\nkind: ", "\n# A comment\nkind: ");
+    let [old, new] = [State::demo(), churned].map(|state| log_of(&state));
+    assert!(results(&old).len() > 10);
+    assert_eq!(fingerprints(&old), fingerprints(&new));
+}
+
+#[test]
+fn workloads_that_share_a_risk_id_have_a_result_each() {
+    let alone = Sketch::new().with(victim("StatefulSet", json!({})));
+    let together = alone.clone().with(victim("Deployment", json!({})));
+    let [alone, together] = [alone, together].map(|sketch| log_of(&State::of(&sketch)));
+    assert_eq!(results_with(&together, "exposure/pod:vault/victim").len(), 2);
+    assert!(fingerprints(&alone).is_subset(&fingerprints(&together)));
+}
+
+#[test]
+fn the_limit_on_results_takes_the_least_urgent() {
+    // Each user has a path and many findings.
+    let users: Vec<Value> = (0..600).map(|number| json!({"kind": "User", "name": format!("user-{number}")})).collect();
+    let crowd = merged(binding("crowd", "cluster-admin", "user:nobody"), json!({"subjects": users}));
+    let folder = Folder::with(&[("cluster.yaml", &State::of(&Sketch::new().with(crowd)).0)]);
+    let log = log(&folder, "scan cluster.yaml");
+    let scan = program::json(&mut folder.run("scan cluster.yaml"));
+    assert_eq!(results(&log).len(), 5000);
+
+    let kept: BTreeSet<&str> =
+        results(&log).iter().flat_map(|result| items(&result["properties"]["ids"])).filter_map(Value::as_str).collect();
+    let open = risks(&scan).filter(|risk| risk["expected"] == false);
+    let (kept, dropped): (Vec<&Value>, Vec<&Value>) =
+        open.partition(|risk| kept.contains(risk["id"].as_str().unwrap()));
+    let rank = |risk: &&Value| ["low", "medium", "high", "critical"].iter().position(|name| risk["severity"] == *name);
+    assert!(dropped.iter().map(rank).max() <= kept.iter().map(rank).min());
+    assert!(dropped.iter().all(|risk| risk.get("status").is_none()));
+    assert_eq!(log["runs"][0]["properties"]["omitted"]["overLimit"], dropped.len());
+    assert!(notifications(&log).contains(&format!("the least urgent: {} risks", dropped.len())));
 }
 
 #[test]

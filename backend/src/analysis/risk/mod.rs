@@ -125,7 +125,7 @@ impl Analysis {
     }
 }
 
-fn severity_of(path: Status) -> Severity {
+pub fn severity_of(path: Status) -> Severity {
     match path {
         Status::Open => Severity::Critical,
         Status::Possible => Severity::High,
