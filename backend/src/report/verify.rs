@@ -122,6 +122,12 @@ pub fn text(report: &Verification<'_>, from: &[Name], to: &Name) -> Result<Strin
         return Ok(format!("{question}: none\nThe snapshot has no path, so there is nothing to verify."));
     }
     writeln!(out, "{question}: {}", report.verdict)?;
+    if report.verdict == Verdict::Denied {
+        writeln!(
+            out,
+            "That is the verdict on the best path alone. Another may be open: `--limit` sets how many are checked."
+        )?;
+    }
     for (number, path) in (1..).zip(&report.paths) {
         let steps = counted(path.steps.len(), "step");
         writeln!(out, "\nPATH {number}: {} ({} in the snapshot), {steps}", path.verdict, path.status)?;

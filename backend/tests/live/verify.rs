@@ -117,6 +117,16 @@ fn only_a_guards_refusal_counts_as_a_denial() {
 }
 
 #[test]
+fn refusing_the_placeholder_image_denies_nothing() {
+    let message = r#"admission webhook "gate.example" denied the request: the image is from an unknown registry"#;
+    let mock = Mock::start(&[], move |asked| asked.query.contains_key("dryRun").then(|| refuse(400, message)));
+    let launcher = Sketch::new().grant(USER, "vault", &["create pods"]);
+    let verdict_with = |options: &[&str]| verify(&mock, &launcher, options)["verdict"].take();
+    assert_eq!(verdict_with(&[]), "partly-confirmed");
+    assert_eq!(verdict_with(&["--image", "registry.example/tools:1"]), "denied");
+}
+
+#[test]
 fn a_dry_run_settles_a_webhook_that_the_snapshot_cannot() {
     let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]});
     let hook = json!({"name": "gate.example", "clientConfig": {"url": "https://gate.invalid"}, "rules": [rule]});
@@ -137,7 +147,12 @@ fn a_budgets_refusal_is_not_taken_for_a_busy_server() {
         asked.path.ends_with("/eviction").then(|| refuse_with(429, json!({"details": {"causes": causes}})))
     });
     let said = program::output(&mut command(&mock.station(), &thief(), &HELD));
-    assert!(said.starts_with("user:mallory + node:held -> cluster-admin: denied\n"), "{said}");
+    assert!(
+        said.starts_with(
+            "user:mallory + node:held -> cluster-admin: denied\nThat is the verdict on the best path alone."
+        ),
+        "{said}"
+    );
     assert!(said.contains("[evict]: denied by a disruption budget") && said.contains("budget b needs 1"), "{said}");
     assert_eq!(mock.asked().iter().filter(|asked| asked.path.ends_with("/eviction")).count(), 1);
 }

@@ -25,7 +25,8 @@ pub fn explain(failure: &Failure, trial: &Trial) -> Check {
         Cause::Guard(by) => match (&effects.removal, &trial.image) {
             (Some(removal), _) => needs(removal),
             (_, Some(image)) if message.to_lowercase().contains("image") => {
-                Check::denied(&by, &format!("{message} (the image was {image}; `--image` tries another)"))
+                let reason = format!("{message} (the image was {image}; `--image` tries another)");
+                if is_placeholder(image) { Check::not_checked(&reason) } else { Check::denied(&by, &reason) }
             }
             _ => Check::denied(&by, message),
         },
@@ -37,6 +38,11 @@ pub fn explain(failure: &Failure, trial: &Trial) -> Check {
             )),
         },
     }
+}
+
+/// No registry can be under `.invalid`. Refusing such an image says nothing of one that an attacker would choose.
+fn is_placeholder(image: &str) -> bool {
+    image.split_once('/').is_some_and(|(registry, _)| registry.ends_with(".invalid"))
 }
 
 fn cause(refusal: &Refusal) -> Cause {
