@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Settings;
-use crate::cluster::{Cluster, Collection, Gap, Kind, Platform, Role, WorkloadKind};
+use crate::cluster::{Cluster, Collection, Coverage, Gap, Kind, Missing, Platform, Role, WorkloadKind};
 use crate::rbac::Detected;
 
 /// A kind that the snapshot lacks counts as empty. Each line says what that leaves unchecked.
@@ -30,20 +30,22 @@ const IF_ABSENT: [(&[Kind], &str); 10] = [
     ),
 ];
 
-/// Every running cluster has objects of these kinds, and paths are made of them.
-pub const ALWAYS_PRESENT: [Kind; 6] =
-    [Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::Namespace, Kind::Node, Kind::Pod, Kind::ServiceAccount];
-
 const WITHOUT_CONTROLLERS: &str = "workloads are known only from their pods, and those without any are missing";
 const WITHOUT_AWS_AUTH: &str = "the IAM roles and users that `aws-auth` maps into the cluster are missing";
 
 /// How many roles a line names.
 const NAMED: usize = 8;
 
-pub fn list(cluster: &Cluster, settings: &Settings, restriction: &Detected, authorizer: &Detected) -> Vec<String> {
+pub fn list(
+    cluster: &Cluster,
+    coverage: &Coverage,
+    settings: &Settings,
+    restriction: &Detected,
+    authorizer: &Detected,
+) -> Vec<String> {
     let state = |detected: &Detected| format!("{}, {}", if detected.on { "on" } else { "off" }, detected.because);
     let collection = cluster.collection();
-    let mut lines = partial(cluster, &collection);
+    let mut lines = partial(coverage);
     lines.extend([
         format!("NodeRestriction is {}.", state(restriction)),
         format!("The Node authorizer is {}.", state(authorizer)),
@@ -67,18 +69,20 @@ pub fn list(cluster: &Cluster, settings: &Settings, restriction: &Detected, auth
 }
 
 /// What is known to be missing comes first, as it bears on every result.
-fn partial(cluster: &Cluster, collection: &Collection) -> Vec<String> {
-    let dumps = cluster.partial_dumps().map(|dump| format!("Not checked: {}.", dump.lacks()));
-    let gaps = collection.gaps.iter().map(|gap| {
-        let unchecked = left_unchecked(gap).map(|unchecked| format!(", so {unchecked}")).unwrap_or_default();
-        format!("Not checked: {}{unchecked}.", gap.describe())
-    });
-    let mut lines: Vec<String> = dumps.chain(gaps).collect();
-    if !lines.is_empty() || !ALWAYS_PRESENT.into_iter().all(|kind| cluster.has(kind)) {
-        lines.insert(
-            0,
-            "The snapshot is partial: the cluster may have paths and findings that are not shown.".to_owned(),
-        );
+fn partial(coverage: &Coverage) -> Vec<String> {
+    if coverage.is_complete() {
+        return Vec::new();
+    }
+    let mut lines =
+        vec!["The snapshot is partial: the cluster may have paths and findings that are not shown.".to_owned()];
+    for missing in coverage.missing() {
+        let consequence = match missing {
+            // Each absent kind has a line of its own further down.
+            Missing::Kinds(_) => continue,
+            Missing::Gap(gap) => left_unchecked(gap).map(|unchecked| format!(", so {unchecked}")),
+            _ => None,
+        };
+        lines.push(format!("Not checked: {missing}{}.", consequence.unwrap_or_default()));
     }
     lines
 }
@@ -87,7 +91,7 @@ fn left_unchecked(gap: &Gap) -> Option<&'static str> {
     if gap.kind == Gap::AWS_AUTH {
         return Some(WITHOUT_AWS_AUTH);
     }
-    match gap.kind.parse().ok().filter(|kind: &Kind| kind.group() == gap.group)? {
+    match gap.typed_kind()? {
         Kind::Secret => Some("token Secrets are unknown, and `retrieve_token_secrets` may miss their readers"),
         Kind::ConfigMap => Some("`aws-auth` and the settings and parameters of admission policies are unknown"),
         Kind::Namespace => Some("Pod Security is unknown"),
@@ -98,7 +102,7 @@ fn left_unchecked(gap: &Gap) -> Option<&'static str> {
 }
 
 /// The snapshot has none of the kind, and does not say that it could not read them.
-pub fn is_absent(cluster: &Cluster, collection: &Collection, kind: Kind) -> bool {
+fn is_absent(cluster: &Cluster, collection: &Collection, kind: Kind) -> bool {
     !cluster.has(kind) && collection.gap(kind.group(), kind.into()).is_none()
 }
 

@@ -38,19 +38,20 @@ pub use settings::{KyvernoVersion, Settings};
 pub use standing::Standing;
 pub use subject::Subject;
 
-use crate::cluster::{Cluster, Name};
+use crate::cluster::{Cluster, Coverage, Name};
 use crate::graph::{Graph, Outline, Path};
 use crate::rbac::{self, Detected, NodePolicy, Rbac};
 use standing::Standings;
 
 /// Raised whenever a change can alter a result, so that stored results are derived again.
-pub const VERSION: i64 = 3;
+pub const VERSION: i64 = 4;
 
 /// All of a large cluster's paths, with their evidence, would take more memory than the cluster.
 const PATHS_AT_ONCE: usize = 512;
 
 pub struct Analysis {
     pub cluster: Cluster,
+    pub coverage: Coverage,
     pub settings: Settings,
     pub graph: Graph,
     pub findings: Vec<Finding>,
@@ -85,9 +86,10 @@ impl Analysis {
             info_span!("graph").in_scope(|| graph(rbac, &settings))
         });
         let findings = info_span!("findings").in_scope(|| findings::find(rbac, &graph, &settings));
-        let mut assumptions = assumptions::list(&cluster, &settings, &restriction, &authorizer);
+        let coverage = Coverage::of(&cluster);
+        let mut assumptions = assumptions::list(&cluster, &coverage, &settings, &restriction, &authorizer);
         assumptions.extend(graph.admission.assumptions(&cluster));
-        Self { cluster, settings, graph, findings, assumptions, digest, index, memo: memo::Memo::default() }
+        Self { cluster, coverage, settings, graph, findings, assumptions, digest, index, memo: memo::Memo::default() }
     }
 
     /// It takes a search from every foothold, which a question about one path need not wait for.

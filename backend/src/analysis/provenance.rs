@@ -3,9 +3,8 @@
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::assumptions::{ALWAYS_PRESENT, is_absent};
 use super::{Analysis, Settings};
-use crate::cluster::{Cluster, Gap, Kind};
+use crate::cluster::{Cluster, Gap};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Provenance {
@@ -33,25 +32,7 @@ pub(super) fn digest(cluster: &Cluster, settings: &Settings) -> String {
 
 impl Analysis {
     pub fn provenance(&self) -> Provenance {
-        Provenance { digest: self.digest.clone(), gaps: self.gaps(), lacks: self.lacks() }
-    }
-
-    pub fn gaps(&self) -> Vec<Gap> {
-        let mut gaps = self.cluster.collection().gaps;
-        gaps.sort_by(|a, b| (&a.kind, &a.group, &a.reason).cmp(&(&b.kind, &b.group, &b.reason)));
-        gaps.dedup();
-        gaps
-    }
-
-    /// Its gaps, what the tool that dumped it leaves out, and the kinds that any whole cluster has.
-    pub fn lacks(&self) -> Vec<String> {
-        let (cluster, collection) = (&self.cluster, self.cluster.collection());
-        let mut lacks: Vec<String> = cluster.partial_dumps().map(|dump| dump.lacks().to_owned()).collect();
-        let is_absent = |&kind: &Kind| is_absent(cluster, &collection, kind);
-        let absent: Vec<&str> = ALWAYS_PRESENT.into_iter().filter(is_absent).map(Into::into).collect();
-        if lacks.is_empty() && !absent.is_empty() {
-            lacks.push(format!("it has no {}", absent.join(", no ")));
-        }
-        self.gaps().iter().map(Gap::describe).chain(lacks).collect()
+        let gaps = self.cluster.collection().sorted_gaps();
+        Provenance { digest: self.digest.clone(), gaps, lacks: self.coverage.lacks() }
     }
 }

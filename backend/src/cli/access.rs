@@ -11,10 +11,12 @@ use super::results::{TableOrJson, TextOrJson};
 use super::source::Stored;
 use super::{CliError, Outcome, console};
 use crate::analysis::authorization;
-use crate::cluster::{Name, Principal};
+use crate::cluster::{Coverage, Name, Principal};
 use crate::import;
 use crate::rbac::{Attributes, Question, Rbac};
 use crate::report::access::{self, Answer, holders};
+use crate::report::qualified::Qualified;
+use crate::report::text;
 
 #[derive(Args)]
 pub struct CanI {
@@ -67,15 +69,14 @@ impl CanI {
         let (cluster, settings) = self.stored.load(self.question.take_inputs(self.batch.is_none())?).await?;
         let (index, ..) = authorization(&cluster, &settings);
         let rbac = index.on(&cluster);
+        let coverage = Coverage::of(&cluster);
         if let Some(path) = &self.batch {
             let reviews = read_reviews(path)?;
             console::write(|output| {
                 reviews.iter().try_for_each(|review| {
                     let caller = Principal::from_user_name(&review.user);
-                    serde_json::to_writer(
-                        &mut *output,
-                        &answer(rbac, &caller, &review.groups, &review.attributes.question()),
-                    )?;
+                    let answer = answer(rbac, &caller, &review.groups, &review.attributes.question());
+                    serde_json::to_writer(&mut *output, &Qualified::new(answer, &coverage))?;
                     writeln!(output)
                 })
             })?;
@@ -91,9 +92,12 @@ impl CanI {
         };
         self.groups.extend(caller.implicit_groups());
         let answer = answer(rbac, &caller, &self.groups, &self.question.attributes(&cluster).question());
+        let report = Qualified::new(&answer, &coverage);
         match self.format {
-            TextOrJson::Json => console::json(&answer)?,
-            TextOrJson::Text => console::text(&answer.text())?,
+            TextOrJson::Json => console::json(&report)?,
+            // RBAC only adds, so nothing that is missing could take a permission away.
+            TextOrJson::Text if answer.allowed => console::text(&answer.text())?,
+            TextOrJson::Text => console::text(&report.text(&answer.text()))?,
         }
         Ok(if answer.allowed { Outcome::Done } else { Outcome::Negative })
     }
@@ -114,9 +118,14 @@ impl WhoCan {
         let (cluster, settings) = self.stored.load(self.question.take_inputs(true)?).await?;
         let (index, ..) = authorization(&cluster, &settings);
         let holders = holders(index.on(&cluster), &self.question.attributes(&cluster).question());
+        let coverage = Coverage::of(&cluster);
         match self.format {
-            TableOrJson::Json => console::json(&holders)?,
-            TableOrJson::Table => console::text(&access::table(&holders))?,
+            TableOrJson::Json => {
+                // An array has no place for the notice.
+                console::warnings(text::partial(&coverage.lacks()).as_slice());
+                console::json(&holders)?;
+            }
+            TableOrJson::Table => console::text(&Qualified::new(&holders, &coverage).text(&access::table(&holders)))?,
         }
         Ok(Outcome::Done)
     }

@@ -8,6 +8,7 @@ use super::results::TextOrJson;
 use super::source::Source;
 use super::{CliError, Outcome, console};
 use crate::live::verify::{Options, Plan};
+use crate::report::qualified::Qualified;
 use crate::report::verify::{self, Verification};
 
 #[derive(Args)]
@@ -54,8 +55,11 @@ impl Verify {
                 plan.carry_out(&client).await?
             }
         };
+        let report = Qualified::new(report, &analysis.coverage);
         match self.format {
-            TextOrJson::Text => console::text(&verify::text(&report, &self.ends.from, &self.ends.to)?)?,
+            TextOrJson::Text => {
+                console::text(&report.text(&verify::text(&report.answer, &self.ends.from, &self.ends.to)?))?;
+            }
             TextOrJson::Json => console::json(&report)?,
         }
         Ok(Outcome::Done)

@@ -1,5 +1,6 @@
 //! The kinds that have a typed model.
 
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -8,7 +9,20 @@ pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 pub const EMPTY: &str = RBAC_GROUP.split_at(0).0;
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString, IntoStaticStr, VariantArray,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    VariantArray,
+    Serialize,
+    Deserialize,
 )]
 pub enum Kind {
     Namespace,

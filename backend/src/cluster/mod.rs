@@ -4,6 +4,7 @@ mod built_in_roles;
 pub mod change;
 mod collection;
 mod control_plane;
+mod coverage;
 mod digest;
 mod draft;
 mod kind;
@@ -25,8 +26,9 @@ mod table;
 
 use std::collections::BTreeMap;
 
-pub use collection::{Collection, Gap, PartialDump};
+pub use collection::{Collection, Gap, GroupKind, PartialDump, Unread, UnreadReason};
 pub use control_plane::{ControlPlane, Platform, Version, flag_values};
+pub use coverage::{Coverage, Missing};
 pub use digest::{Digested, Digester};
 pub use draft::{Draft, compact, plain_cause};
 pub use kind::{EMPTY, Kind, RBAC_GROUP, group_of};

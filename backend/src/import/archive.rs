@@ -6,10 +6,9 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
-use super::ImportError;
-use super::file_name::{is_passed_over, is_wanted, skip_special};
 use super::sink::Sink;
 use super::text::{self, peek};
+use super::{ImportError, file_name, skipped};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// A frame of data, and the frame that `pzstd` puts before it.
@@ -39,6 +38,19 @@ pub fn read_stream(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), 
     unpack(name, &mut sink.meter().given(bytes), sink, 0)
 }
 
+/// Whether the bytes are the start of gzip, zstd or tar. Many documents and programs are zips, so those do not count.
+pub fn is_stream_archive(start: &[u8]) -> bool {
+    start.starts_with(GZIP) || is_zstd(start) || is_tar(start)
+}
+
+fn is_zstd(start: &[u8]) -> bool {
+    ZSTD.iter().any(|magic| start.starts_with(magic))
+}
+
+fn is_tar(start: &[u8]) -> bool {
+    start.get(TAR_MARK) == Some(b"ustar")
+}
+
 fn unpack(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
     let unreadable = |cause| ImportError::io(name, cause);
     if layers > MAX_LAYERS {
@@ -48,13 +60,13 @@ fn unpack(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Resul
     let mut bytes = start.as_slice().chain(bytes);
     if start.starts_with(GZIP) {
         decompress(name, MultiGzDecoder::new(bytes), sink, layers)
-    } else if ZSTD.iter().any(|magic| start.starts_with(magic)) {
+    } else if is_zstd(&start) {
         decompress(name, zstd::Decoder::new(bytes).map_err(unreadable)?, sink, layers)
     } else if ZIP.iter().any(|magic| start.starts_with(magic)) {
         let mut spool = tempfile::tempfile().map_err(unreadable)?;
         io::copy(&mut bytes, &mut spool).map_err(unreadable)?;
         read_zip(name, spool, sink, layers)
-    } else if start.get(TAR_MARK) == Some(b"ustar") {
+    } else if is_tar(&start) {
         read_tar(name, &mut bytes, sink, layers)
     } else {
         text::read(name, &mut bytes, sink)
@@ -74,12 +86,16 @@ fn read_tar(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Res
     for entry in archive.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
         sink.meter().entries.spend(1).map_err(|cause| ImportError::refused(name, cause))?;
-        let Some(path) = entry_name(name, &entry.path().map_err(unreadable)?, sink)? else { continue };
+        let path = entry.path().map_err(unreadable)?.into_owned();
+        let Some(entry_name) = entry_name(name, &path)? else { continue };
         let kind = entry.header().entry_type();
         if kind.is_file() || kind.is_contiguous() {
-            read_entry(&path, &mut entry, sink, layers)?;
+            read_entry(&entry_name, &path, &mut entry, sink, layers)?;
+        } else if kind.is_hard_link() {
+            // Its content is that of an earlier entry, which was read or reported.
+            sink.warn(format!("{entry_name}: skipped, as it is a link"))?;
         } else if !kind.is_dir() && !kind.is_pax_global_extensions() {
-            skip_special(&path, sink)?;
+            skipped::special(&entry_name, sink)?;
         }
     }
     // Two tars that were joined would otherwise lose the second.
@@ -107,25 +123,29 @@ fn read_zip(name: &str, file: File, sink: &Sink, layers: usize) -> Result<(), Im
     sink.meter().entries.spend(archive.len()).map_err(|cause| ImportError::refused(name, cause))?;
     for index in 0..archive.len() {
         let entry = archive.by_index(index).map_err(unreadable)?;
-        let Some(path) = entry_name(name, &entry.mangled_name().map_err(unreadable)?, sink)? else { continue };
+        let path = entry.mangled_name().map_err(unreadable)?;
+        let Some(entry_name) = entry_name(name, &path)? else { continue };
         if entry.is_file() {
-            read_entry(&path, &mut sink.meter().unpacked(entry), sink, layers)?;
+            read_entry(&entry_name, &path, &mut sink.meter().unpacked(entry), sink, layers)?;
         } else if entry.is_symlink() {
-            skip_special(&path, sink)?;
+            skipped::special(&entry_name, sink)?;
         }
     }
     Ok(())
 }
 
-/// The name under which an entry is reported, unless it is passed over.
-fn entry_name(archive: &str, path: &Path, sink: &Sink) -> Result<Option<String>, ImportError> {
+/// The name under which an entry is reported, unless it is clutter.
+fn entry_name(archive: &str, path: &Path) -> Result<Option<String>, ImportError> {
     if path.as_os_str().len() > MAX_PATH {
         return Err(ImportError::refused(archive, format!("an entry's path is longer than {MAX_PATH} bytes")));
     }
     let name = format!("{archive}/{}", path.strip_prefix(".").unwrap_or(path).display());
-    Ok((!is_passed_over(&name, path, sink)?).then_some(name))
+    Ok((!file_name::is_clutter(path)).then_some(name))
 }
 
-fn read_entry(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
-    if is_wanted(name, sink)? { unpack(name, bytes, sink, layers + 1) } else { Ok(()) }
+fn read_entry(name: &str, path: &Path, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
+    match file_name::why_skipped(path) {
+        Some(skip) => skipped::file(name, skip, bytes, sink),
+        None => unpack(name, bytes, sink, layers + 1),
+    }
 }

@@ -11,8 +11,8 @@ use super::error::parse;
 use super::limits::Size;
 use super::resources::Resource;
 use super::sink::Sink;
-use super::{ImportError, file_name};
-use crate::cluster::{Draft, Kind, Origin, Outline, Part, compact};
+use super::{ImportError, file_name, skipped};
+use crate::cluster::{Draft, GroupKind, Kind, Origin, Outline, Part, Unread, UnreadReason, compact, group_of};
 
 const NO_KIND: &str = "the object has no `kind`";
 
@@ -44,6 +44,10 @@ pub struct Document {
     pub fields: Map<String, Value>,
     has_items: bool,
     has_objects: bool,
+    item_count: u64,
+    /// What the first item says that it is, and whether another is of a different kind.
+    first_kind: Option<GroupKind>,
+    has_mixed_kinds: bool,
     /// Items whose meaning depends on fields that come later: the document may be a typed list, or a custom
     /// resource with `items` of its own.
     waiting: Vec<(Head, String, Origin)>,
@@ -57,7 +61,20 @@ pub struct Document {
 impl Document {
     pub fn new(sink: Sink) -> Self {
         let (fields, has_items, has_objects, waiting, size, file_resource, dump) = Default::default();
-        Self { sink, fields, has_items, has_objects, waiting, size, file_resource, dump }
+        let (item_count, first_kind, has_mixed_kinds) = Default::default();
+        Self {
+            sink,
+            fields,
+            has_items,
+            has_objects,
+            item_count,
+            first_kind,
+            has_mixed_kinds,
+            waiting,
+            size,
+            file_resource,
+            dump,
+        }
     }
 
     /// Whether its fields so far show it to be another tool's dump.
@@ -78,6 +95,7 @@ impl Document {
 
     pub fn item(&mut self, mut head: Head, json: Outline<'static>, origin: Origin) -> Result<(), ImportError> {
         head.kind.take_if(|kind| kind.is_empty());
+        self.count_item(&head);
         let refused = |cause| ImportError::at(&origin, cause);
         if head.metadata.is_none() && head.kind.as_deref() != Some("List") {
             self.size.add_item(json.text().as_bytes()).map_err(refused)?;
@@ -92,6 +110,22 @@ impl Document {
         self.sink.meter().waiting.spend(text.len() + size_of::<(Head, String, Origin)>()).map_err(refused)?;
         self.waiting.push((head, text, origin));
         Ok(())
+    }
+
+    fn count_item(&mut self, head: &Head) {
+        self.item_count += 1;
+        let Some(kind) = &head.kind else { return };
+        let first = self.first_kind.get_or_insert_with(|| group_kind(head.api_version.as_deref(), kind));
+        self.has_mixed_kinds |= first.kind != *kind;
+    }
+
+    /// The kind of all its items, if they have one in common.
+    fn listed_kind(&self, origin: &Origin) -> Option<GroupKind> {
+        match &self.first_kind {
+            Some(_) if self.has_mixed_kinds => None,
+            Some(kind) => Some(kind.clone()),
+            None => self.item_type(origin).map(|(kind, api_version)| group_kind(api_version, kind)),
+        }
     }
 
     fn kind(&self) -> Option<&str> {
@@ -163,10 +197,8 @@ impl Document {
             self.check_list(&origin)?;
             self.sink.recognized();
             waiting.into_iter().try_for_each(|(head, text, origin)| self.send(head, Outline::of(text), origin))
-        } else if dumps::description(&self.fields.into(), &origin, &self.sink)? {
-            Ok(())
         } else {
-            skip(&self.sink, &origin)
+            other_document(&self.fields.into(), &origin, &self.sink)
         }
     }
 
@@ -175,11 +207,8 @@ impl Document {
         if self.kind().is_none() && self.fields.get("apiVersion").is_some_and(|version| version != "") {
             return Err(ImportError::at(origin, "the list has no `kind`, so the file may be cut short"));
         }
-        let next_page = self.fields.get("metadata").and_then(|metadata| metadata["continue"].as_str());
-        if next_page.is_some_and(|token| !token.is_empty()) {
-            let Origin { file, line } = origin;
-            self.sink.warn(format!("{file}, line {line}: the list is one page of several, so give the others too"))?;
-        }
+        let metadata = self.fields.get("metadata").unwrap_or(&Value::Null);
+        self.sink.list(origin, metadata, self.listed_kind(origin), self.item_count);
         self.sink.count(origin)?;
         match self.fields.get("items") {
             None | Some(Value::Null) => Ok(()),
@@ -212,6 +241,23 @@ fn whole(sink: &Sink, fields: Map<String, Value>, origin: Origin) -> Result<(), 
         items.iter().try_for_each(|item| document.item(Head::of(item), Outline::of(compact(item)), origin.clone()))?;
     }
     document.finish(origin)
+}
+
+fn group_kind(api_version: Option<&str>, kind: &str) -> GroupKind {
+    let built_in = Kind::of(api_version, kind).map(Kind::group);
+    GroupKind { group: built_in.or(api_version.map(group_of)).unwrap_or_default().to_owned(), kind: kind.to_owned() }
+}
+
+/// Takes a document that is neither an object nor a list.
+fn other_document(document: &Value, origin: &Origin, sink: &Sink) -> Result<(), ImportError> {
+    if dumps::description(document, origin, sink)? {
+        Ok(())
+    } else if skipped::wraps_objects(document) {
+        sink.count(origin)?;
+        sink.unread(Unread::new(&origin.file, UnreadReason::Wrapped))
+    } else {
+        skip(sink, origin)
+    }
 }
 
 pub fn skip(sink: &Sink, origin: &Origin) -> Result<(), ImportError> {

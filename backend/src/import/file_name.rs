@@ -1,12 +1,17 @@
-//! What a file's name says of it, and which files are passed over.
+//! What a file's name says of it, and which files are skipped.
 
 use std::path::{Component, Path};
 
-use super::ImportError;
-use super::sink::Sink;
-
 const EXTENSIONS: [&str; 12] =
     ["json", "jsonl", "ndjson", "yaml", "yml", "gz", "tgz", "zst", "zstd", "tzst", "tar", "zip"];
+
+/// Why a file in a folder or an archive is not read.
+#[derive(Clone, Copy)]
+pub enum Skip {
+    /// Its name, or that of a folder above it, starts with a dot.
+    Hidden,
+    OtherExtension,
+}
 
 fn has_part(path: &Path, test: impl Fn(&[u8]) -> bool) -> bool {
     path.components().any(|part| matches!(part, Component::Normal(name) if test(name.as_encoded_bytes())))
@@ -14,34 +19,34 @@ fn has_part(path: &Path, test: impl Fn(&[u8]) -> bool) -> bool {
 
 /// What macOS, Git, an editor or the kubelet leaves beside people's files, and never holds objects of its own.
 pub fn is_clutter(path: &Path) -> bool {
-    const STARTS: [&str; 6] = ["__MACOSX", "._", ".DS_Store", ".git", ".#", ".."];
-    has_part(path, |name| STARTS.iter().any(|start| name.starts_with(start.as_bytes())))
+    const STARTS: [&str; 5] = ["__MACOSX", "._", ".DS_Store", ".#", ".."];
+    let is_swap_file = |name: &[u8]| name.starts_with(b".") && name.ends_with(b".swp");
+    has_part(path, |name| {
+        name == b".git" || is_swap_file(name) || STARTS.iter().any(|start| name.starts_with(start.as_bytes()))
+    })
 }
 
-/// Whether the path is hidden. One that is not mere clutter is reported.
-pub fn is_passed_over(name: &str, path: &Path, sink: &Sink) -> Result<bool, ImportError> {
-    let (is_clutter, is_hidden) = (is_clutter(path), has_part(path, |name| name.starts_with(b".")));
-    if is_hidden && !is_clutter {
-        sink.warn(format!("{name}: skipped, as it is hidden"))?;
+pub fn is_hidden(path: &Path) -> bool {
+    has_part(path, |name| name.starts_with(b"."))
+}
+
+/// `path` is relative to the folder or archive that was given.
+pub fn why_skipped(path: &Path) -> Option<Skip> {
+    if is_hidden(path) {
+        Some(Skip::Hidden)
+    } else if has_known_extension(path) || is_cluster_name(&path.to_string_lossy()) {
+        None
+    } else {
+        Some(Skip::OtherExtension)
     }
-    Ok(is_hidden || is_clutter)
-}
-
-pub fn skip_special(name: &str, sink: &Sink) -> Result<(), ImportError> {
-    sink.warn(format!("{name}: skipped, as it is a link or a special file"))
 }
 
 pub fn has_known_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    has_extension(path, &EXTENSIONS)
 }
 
-/// Whether a file found in a folder or an archive is to be read. One that is not is reported.
-pub fn is_wanted(name: &str, sink: &Sink) -> Result<bool, ImportError> {
-    let wanted = has_known_extension(Path::new(name)) || is_cluster_name(name);
-    if !wanted {
-        sink.warn(format!("{name}: skipped, as its name is not that of a JSON file, a YAML file or an archive"))?;
-    }
-    Ok(wanted)
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
 /// rbac-police's script writes the cluster's name to a file of its own.

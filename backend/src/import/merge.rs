@@ -1,24 +1,38 @@
 //! Takes what was found into a cluster.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde_json::json;
 use strum::VariantArray;
 
 use super::ImportError;
 use super::limits::Quota;
 use super::release::Release;
 use super::sink::Message;
-use crate::cluster::{Cluster, Collection, Digested, Digester, Draft, Kind, Object, Overlay, change};
+use crate::cluster::{
+    Cluster, Collection, Coverage, Digested, Digester, Draft, Kind, Object, Origin, Overlay, Unread, UnreadReason,
+    change,
+};
+
+/// How many files that were not read whole are recorded by name.
+const MAX_UNREAD: usize = 100;
 
 pub struct Merger {
     overlay: Overlay,
     release: Release,
     kept: Quota,
+    unread: BTreeSet<Unread>,
 }
 
 impl Merger {
     pub fn new() -> Result<Self, ImportError> {
-        Ok(Self { overlay: Overlay::default(), release: Release::default(), kept: Quota::kept()? })
+        Ok(Self {
+            overlay: Overlay::default(),
+            release: Release::default(),
+            kept: Quota::kept()?,
+            unread: BTreeSet::new(),
+        })
     }
 
     pub fn digester(&self) -> Arc<Digester> {
@@ -37,6 +51,7 @@ impl Merger {
             }
             Message::Version(version) => self.overlay.server_version = Some(version),
             Message::Warning(warning) => self.overlay.warnings.push(warning),
+            Message::Unread(unread) => _ = self.unread.insert(unread),
             Message::End => return self.place(),
         }
         Ok(())
@@ -61,17 +76,37 @@ impl Merger {
         let (bytes, warning) = (object.json.len(), if object.shared_spec.is_none() { mistyped(object) } else { None });
         let kept = self.kept.spend(bytes + self.overlay.digester.take_shared_bytes());
         kept.map_err(|cause| ImportError::at(&origin, cause))?;
-        self.overlay.warnings.extend(warning);
+        if let Some(warning) = warning {
+            self.overlay.warnings.push(warning);
+            self.unread.insert(Unread::new(&origin.file, UnreadReason::Mistyped));
+        }
         Ok(())
     }
 
-    pub fn finish(self) -> Cluster {
+    pub fn finish(mut self) -> Result<Cluster, ImportError> {
+        self.record_unread()?;
         let mut cluster = Cluster::from(self.overlay);
-        let dumps = cluster.partial_dumps().map(|dump| dump.lacks().to_owned());
-        let lacks = dumps.chain(cluster.collection().gaps.into_iter().map(|gap| gap.describe()));
-        let warnings: Vec<_> = lacks.map(|lack| format!("the snapshot is partial: {lack}")).collect();
-        cluster.warnings.extend(warnings);
-        cluster
+        let coverage = Coverage::of(&cluster);
+        cluster.warnings.extend(coverage.unexpected().map(|missing| format!("the snapshot is partial: {missing}")));
+        Ok(cluster)
+    }
+
+    /// The record is an object, so that a stored snapshot stays incomplete.
+    fn record_unread(&mut self) -> Result<(), ImportError> {
+        let mut unread = Vec::from_iter(std::mem::take(&mut self.unread));
+        let Some(first) = unread.first() else { return Ok(()) };
+        let origin = Origin { file: first.file.as_str().into(), line: 1 };
+        if let Some(next) = unread.get(MAX_UNREAD) {
+            let rest = Unread::new(&next.file, UnreadReason::More);
+            unread.splice(MAX_UNREAD.., [rest]);
+        }
+        let record = json!({
+            "apiVersion": Collection::API_VERSION,
+            "kind": Collection::KIND,
+            "metadata": {"name": "Unread"},
+            "unread": unread,
+        });
+        self.add(Draft::of(&record, origin), None)
     }
 }
 

@@ -7,18 +7,21 @@ mod document;
 mod dumps;
 mod error;
 mod file_name;
+mod folder;
 mod json;
 mod limits;
 mod merge;
+mod pages;
 mod release;
 mod resources;
 mod sink;
+mod skipped;
 mod text;
 mod yaml;
 
 use std::fs::File;
 use std::io::{self, Seek};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use error::ImportError;
@@ -69,7 +72,7 @@ pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportEr
         progress.0.fetch_add(u64::from(matches!(message, Message::Object(..))), Ordering::Relaxed);
         merger.take(message)
     })?;
-    let cluster = merger.finish();
+    let cluster = merger.finish()?;
     if cluster.counts().is_empty() { Err(ImportError::Nothing(names)) } else { Ok(cluster) }
 }
 
@@ -94,20 +97,21 @@ fn find(
     wanted: Wanted,
     take: impl FnMut(Message) -> Result<(), ImportError>,
 ) -> Result<(), ImportError> {
+    let given = folder::Given::new(&inputs);
     let read_all = |sink: &Sink| {
         inputs.into_iter().try_for_each(|input| {
             let (name, before) = (input.name(), sink.documents());
-            read_input(input, &name, sink)?;
+            read_input(input, &name, &given, sink)?;
             if sink.documents() == before { Err(ImportError::Nothing(name)) } else { sink.end() }
         })
     };
     sink::collect(wanted, read_all, take)
 }
 
-fn read_input(input: Input, name: &str, sink: &Sink) -> Result<(), ImportError> {
+fn read_input(input: Input, name: &str, given: &folder::Given, sink: &Sink) -> Result<(), ImportError> {
     let unreadable = |cause| ImportError::io(name, cause);
     match input {
-        Input::Path(path) if path.is_dir() => read_folder(&path, sink),
+        Input::Path(path) if path.is_dir() => folder::read(&path, given, sink),
         Input::Path(path) => archive::read_file(name, File::open(path).map_err(unreadable)?, sink),
         Input::Stdin => archive::read_stream(name, &mut io::stdin().lock(), sink),
         Input::File(_, mut file) => {
@@ -116,29 +120,4 @@ fn read_input(input: Input, name: &str, sink: &Sink) -> Result<(), ImportError> 
         }
         Input::Bytes(_, mut bytes) => archive::read_stream(name, &mut bytes, sink),
     }
-}
-
-fn read_folder(folder: &Path, sink: &Sink) -> Result<(), ImportError> {
-    let folder_name = folder.display().to_string();
-    let mut entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().min_depth(1).into_iter();
-    let is_clutter = |path: &Path| path.strip_prefix(folder).is_ok_and(file_name::is_clutter);
-    while let Some(entry) = entries.next() {
-        sink.meter().entries.spend(1).map_err(|cause| ImportError::refused(&folder_name, cause))?;
-        let entry = match entry {
-            // An editor's lock is a hidden link to nothing.
-            Err(cause) if cause.path().is_some_and(is_clutter) => continue,
-            entry => entry.map_err(|cause| ImportError::io(&folder_name, cause.into()))?,
-        };
-        let (name, kind) = (entry.path().display().to_string(), entry.file_type());
-        if file_name::is_passed_over(&name, Path::new(entry.file_name()), sink)? {
-            if kind.is_dir() {
-                entries.skip_current_dir();
-            }
-        } else if !kind.is_file() && !kind.is_dir() {
-            file_name::skip_special(&name, sink)?;
-        } else if kind.is_file() && file_name::is_wanted(&name, sink)? {
-            archive::read_file(&name, File::open(entry.path()).map_err(|e| ImportError::io(&name, e))?, sink)?;
-        }
-    }
-    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use strum::VariantArray;
 
-use crate::cluster::{Gap, Kind, group_of};
+use crate::cluster::{Gap, GroupKind, Kind, group_of};
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
@@ -41,6 +41,10 @@ impl Resource {
                 && singulars.iter().flatten().any(|singular| singular.eq_ignore_ascii_case(kind))
         })?;
         Some(Self { api_version, kind })
+    }
+
+    pub fn group_kind(self) -> GroupKind {
+        GroupKind { group: group_of(self.api_version).to_owned(), kind: self.kind.to_owned() }
     }
 
     pub fn gap(self, reason: &str) -> Gap {

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::ImportError;
 use super::limits::Meter;
-use crate::cluster::{Digested, Digester, Draft, Origin, Outline, compact};
+use super::pages::Pages;
+use crate::cluster::{Digested, Digester, Draft, GroupKind, Origin, Outline, Unread, compact};
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;
@@ -24,6 +25,7 @@ pub enum Message {
     Object(Draft, Option<Digested>),
     Version(String),
     Warning(String),
+    Unread(Unread),
     /// One input has been read.
     End,
 }
@@ -46,6 +48,7 @@ struct Outbox {
     bytes: Cell<usize>,
     documents: Cell<usize>,
     warnings: Cell<usize>,
+    pages: RefCell<Pages>,
     meter: Meter,
 }
 
@@ -90,7 +93,18 @@ impl Sink {
         if self.0.warnings.get() > MAX_WARNINGS { Ok(()) } else { self.send(warning.len(), Message::Warning(warning)) }
     }
 
+    /// Records that the snapshot is incomplete, because of this file.
+    pub fn unread(&self, unread: Unread) -> Result<(), ImportError> {
+        self.send(unread.file.len(), Message::Unread(unread))
+    }
+
+    /// Notes a list, which may be one page of several.
+    pub fn list(&self, origin: &Origin, metadata: &Value, kind: Option<GroupKind>, items: u64) {
+        self.0.pages.borrow_mut().note(&origin.file, metadata, kind, items);
+    }
+
     fn close(&self) -> Result<(), ImportError> {
+        self.0.pages.take().unfinished().try_for_each(|unread| self.unread(unread))?;
         if let left_out @ 1.. = self.0.warnings.get().saturating_sub(MAX_WARNINGS) {
             self.send(0, Message::Warning(format!("{left_out} more such warnings are left out")))?;
         }
@@ -137,8 +151,8 @@ pub fn collect(
     let (sender, receiver) = sync_channel(WAITING_BATCHES);
     std::thread::scope(|scope| {
         let finder = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || {
-            let (meter, (batch, bytes, documents, warnings)) = (Meter::new()?, Default::default());
-            let sink = Sink(Rc::new(Outbox { wanted, sender, batch, bytes, documents, warnings, meter }));
+            let (meter, (batch, bytes, documents, warnings, pages)) = (Meter::new()?, Default::default());
+            let sink = Sink(Rc::new(Outbox { wanted, sender, batch, bytes, documents, warnings, pages, meter }));
             find(&sink).and(sink.close())
         });
         // The parser's error is about an earlier place in the input than the finder's.

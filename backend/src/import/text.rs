@@ -2,11 +2,21 @@
 
 use std::io::Read;
 
+use super::resources::Resource;
 use super::sink::Sink;
 use super::{ImportError, dumps, file_name, json, yaml};
+use crate::cluster::{Unread, UnreadReason};
 
 /// How much of a file is looked at.
 const START: usize = 4096;
+/// How kubectl's errors begin. They end up in a file when standard error is redirected too.
+const KUBECTL_ERRORS: [&str; 5] = [
+    "Error from server",
+    "error: the server",
+    "error: You must be logged in",
+    "The connection to the server",
+    "Unable to connect to the server",
+];
 
 /// Gives UTF-8 for text in UTF-8 or, with a byte-order mark, in UTF-16.
 pub fn decode(bytes: impl Read) -> impl Read {
@@ -20,8 +30,11 @@ pub fn read(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportE
         return dumps::cluster_name(name, &start, sink);
     }
     if start.len() < START && start.trim_ascii().is_empty() {
-        // What a shell leaves when `kubectl get` fails.
-        return sink.warn(format!("{name}: skipped, as it is empty"));
+        return sink.unread(failed_list(name, UnreadReason::Empty));
+    }
+    let is_error = |line: &[u8]| KUBECTL_ERRORS.iter().any(|error| line.starts_with(error.as_bytes()));
+    if start.split(|&byte| byte == b'\n').any(is_error) {
+        sink.unread(failed_list(name, UnreadReason::ErrorMessage))?;
     }
     let (mut text, before) = (start.as_slice().chain(text), sink.documents());
     let is_named_json = name.to_ascii_lowercase().ends_with(".json");
@@ -31,6 +44,12 @@ pub fn read(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportE
     yaml::read(name, 1, &mut text, sink)?;
     // Nearly any text is YAML, so this is all that shows such a file to be damaged.
     if is_named_json && sink.documents() == before { Err(ImportError::Nothing(name.to_owned())) } else { Ok(()) }
+}
+
+/// A file in place of a list. Its name may say which kind it was meant for.
+fn failed_list(name: &str, reason: UnreadReason) -> Unread {
+    let kind = Resource::named(file_name::stem(name)).map(Resource::group_kind);
+    Unread { kind, ..Unread::new(name, reason) }
 }
 
 /// Reads up to `count` bytes.

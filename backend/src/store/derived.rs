@@ -26,6 +26,8 @@ pub struct Totals {
     pub possible_footholds: usize,
     /// Kinds of object that the collector could not read.
     pub gaps: usize,
+    /// All that the snapshot is known to lack, in words. Unless this is empty, the other figures may be too low.
+    pub lacks: Vec<String>,
     pub findings: usize,
     pub critical_findings: usize,
 }
@@ -41,7 +43,8 @@ impl Totals {
             pods: cluster.pod_count(),
             open_footholds: open.count(),
             possible_footholds: unexpected.filter(|row| row.status == Status::Possible).count(),
-            gaps: analysis.gaps().len(),
+            gaps: cluster.collection().sorted_gaps().len(),
+            lacks: analysis.coverage.lacks(),
             findings: findings.len(),
             critical_findings: findings.iter().filter(|finding| finding.check.severity == Severity::Critical).count(),
         }

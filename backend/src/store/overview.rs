@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use crate::analysis::explore::{Starters, Thing};
 use crate::analysis::{Analysis, Row, Standing, Subject};
-use crate::cluster::{Gap, Name};
+use crate::cluster::Name;
 use crate::graph::Status;
 use crate::report::json::ExposureRecord;
 use crate::report::text::some_of;
@@ -19,7 +19,6 @@ const WARNINGS: usize = 100;
 #[derive(Serialize, Deserialize)]
 pub struct Overview {
     pub version: Option<String>,
-    pub gaps: Vec<Gap>,
     pub assumptions: Vec<String>,
     pub warnings: Vec<String>,
     pub warning_count: usize,
@@ -82,7 +81,6 @@ impl Overview {
         let nodes = exposure.rows.iter().filter(|row| matches!(row.subject, Subject::Node(_)));
         Self {
             version: cluster.control_plane.version.map(|version| version.to_string()),
-            gaps: cluster.collection().gaps,
             assumptions: analysis.assumptions.clone(),
             warnings: cluster.warnings.iter().take(WARNINGS).cloned().collect(),
             warning_count: cluster.warnings.len(),

@@ -1,4 +1,5 @@
-//! What every page of a snapshot has: its navigation, and the addresses of the others.
+//! What every page of a snapshot has: its navigation, the addresses of the others, and the notice that the snapshot
+//! is incomplete.
 
 use std::fmt::Display;
 
@@ -37,6 +38,10 @@ pub struct Frame<'a> {
 }
 
 impl Frame<'_> {
+    pub fn is_incomplete(&self) -> bool {
+        !self.snapshot.totals.lacks.is_empty()
+    }
+
     pub fn tabs(&self) -> impl Iterator<Item = (Tab, String)> {
         <Tab as strum::VariantArray>::VARIANTS.iter().map(|&tab| (tab, self.url(tab)))
     }

@@ -262,7 +262,7 @@ fn warnings(old: &Analysis, new: &Analysis) -> Vec<String> {
     if old.settings != new.settings {
         warnings.push("The snapshots were analysed with different settings.".to_owned());
     }
-    for (name, lacks, seems) in [("old", old.lacks(), "opened"), ("new", new.lacks(), "closed")] {
+    for (name, lacks, seems) in [("old", old.coverage.lacks(), "opened"), ("new", new.coverage.lacks(), "closed")] {
         if !lacks.is_empty() {
             let lacks = lacks.join("; ");
             warnings.push(format!("The {name} snapshot is partial, so a risk may only seem {seems}: {lacks}."));

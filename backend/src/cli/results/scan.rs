@@ -58,7 +58,7 @@ impl Scan {
             Format::Html => console::write(|output| html::write(output, &assessment))?,
             Format::Csv => console::write(|output| csv::write(output, &assessment))?,
         }
-        let partial = text::partial(&analysis.lacks()).filter(|_| self.gate.fail_on.is_some());
+        let partial = text::partial(&analysis.coverage.lacks()).filter(|_| self.gate.fail_on.is_some());
         console::warnings(&assessment.reviews.iter().filter_map(Review::warning).chain(partial).collect::<Vec<_>>());
         let outcome = self.gate.outcome(|bar| assessment.failing(bar).map(|entry| &entry.risk.id).collect());
         // Freeing a large cluster piece by piece takes longer than leaving it to the end of the process.

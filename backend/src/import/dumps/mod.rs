@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::ImportError;
 use super::resources::Resource;
 use super::sink::Sink;
-use crate::cluster::{Collection, Origin, PartialDump};
+use crate::cluster::{Collection, Gap, Origin, PartialDump, Unread, UnreadReason};
 
 type Fields = Map<String, Value>;
 
@@ -72,9 +72,8 @@ pub fn description(document: &Value, origin: &Origin, sink: &Sink) -> Result<boo
     } else if document["api_resources"].is_array() {
         text(&document["kube_version"]).map_or(Ok(()), |version| sink.version(version))?;
         record("IceKube", named(&document["context_name"]), origin, sink)?;
-    } else if let Some((resource, reason)) = refusal(document) {
-        let collection = Collection { gaps: vec![resource.gap(reason)], ..Collection::default() };
-        record(&format!("Refused{}", resource.kind), collection, origin, sink)?;
+    } else if document["kind"] == "Status" && document["status"] != "Success" && document["code"] != 404 {
+        refusal(document, origin, sink)?;
     } else {
         return Ok(false);
     }
@@ -82,10 +81,18 @@ pub fn description(document: &Value, origin: &Origin, sink: &Sink) -> Result<boo
 }
 
 /// What an API server answers in place of a list, and a script saves without looking.
-fn refusal(status: &Value) -> Option<(Resource, &str)> {
-    let details = Some(&status["details"]).filter(|_| status["kind"] == "Status" && status["code"] != 404)?;
-    let name = format!("{}.{}", text(&details["kind"])?, text(&details["group"]).unwrap_or_default());
-    Some((Resource::named(&name)?, text(&status["reason"]).unwrap_or("the API server refused")))
+fn refusal(status: &Value, origin: &Origin, sink: &Sink) -> Result<(), ImportError> {
+    let group = text(&status["details"]["group"]).unwrap_or_default();
+    let reason = text(&status["reason"]).unwrap_or("the API server refused");
+    let Some(plural) = text(&status["details"]["kind"]) else {
+        return sink.unread(Unread::new(&origin.file, UnreadReason::ErrorMessage));
+    };
+    let gap = match Resource::named(&format!("{plural}.{group}")) {
+        Some(resource) => resource.gap(reason),
+        None => Gap { group: group.to_owned(), kind: plural.to_owned(), reason: reason.to_owned() },
+    };
+    let name = format!("Refused{}", gap.kind);
+    record(&name, Collection { gaps: vec![gap], ..Collection::default() }, origin, sink)
 }
 
 pub fn cluster_name(file: &str, name: &[u8], sink: &Sink) -> Result<(), ImportError> {

@@ -149,7 +149,7 @@ impl<'a> Paths<'a> {
             schema_version: SCHEMA_VERSION,
             status,
             paths,
-            lacks: analysis.lacks(),
+            lacks: analysis.coverage.lacks(),
             assumptions: &analysis.assumptions,
         }
     }

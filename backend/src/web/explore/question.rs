@@ -58,7 +58,6 @@ pub struct Question {
     pub problem: Option<Problem>,
     /// The footholds that no binding names.
     pub strangers: Vec<Thing>,
-    pub has_gaps: bool,
 }
 
 impl Question {
@@ -97,8 +96,7 @@ impl Question {
         };
         let views = [("graph", View::Graph), ("table", View::Table), ("svg", View::Svg)];
         let view = choice(&address, "view", &views)?.unwrap_or(View::Graph);
-        let has_gaps = !analysis.cluster.collection().gaps.is_empty();
-        Ok(Self { mode, from, to, limits, view, address, asked, problem, strangers, has_gaps })
+        Ok(Self { mode, from, to, limits, view, address, asked, problem, strangers })
     }
 
     /// Cluster admin, unless others are named.

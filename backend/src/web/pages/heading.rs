@@ -13,7 +13,6 @@ pub struct Heading<'a> {
     pub cause: Option<&'a str>,
     pub standing: Option<Standing>,
     pub techniques: Vec<&'static str>,
-    pub has_gaps: bool,
 }
 
 impl<'a> Heading<'a> {
@@ -25,7 +24,6 @@ impl<'a> Heading<'a> {
             cause: class.map(|class| analysis.exposure().causes[class.cause].title.as_str()),
             standing: row.map(|row| row.standing),
             techniques: class.map(|class| class.outline.techniques()).unwrap_or_default(),
-            has_gaps: !analysis.cluster.collection().gaps.is_empty(),
         }
     }
 

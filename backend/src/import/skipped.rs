@@ -1,0 +1,79 @@
+//! Looks into what an import skips. If that holds Kubernetes objects, the snapshot is incomplete.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::bytes::RegexSet;
+use serde_json::Value;
+
+use super::file_name::{self, Skip};
+use super::sink::Sink;
+use super::{ImportError, archive, text};
+use crate::cluster::{Unread, UnreadReason};
+
+/// How much of a skipped file is looked at. An object has its `kind` and `metadata` near its start.
+const START: usize = 64 << 10;
+
+/// Manuals and logs quote objects, but nobody applies them.
+const PROSE: [&str; 6] = ["md", "markdown", "rst", "adoc", "html", "log"];
+/// Archives that are known by their names alone.
+const PACKED: [&str; 7] = ["zip", "xz", "txz", "bz2", "tbz2", "7z", "rar"];
+
+/// The fields of every Kubernetes object, as keys in JSON or in YAML.
+static OBJECT_FIELDS: LazyLock<Result<RegexSet, regex::Error>> = LazyLock::new(|| {
+    RegexSet::new([r#"(?m)(^[ \t-]*|[{,]\s*)"?kind"?\s*:\s*["']?[A-Z]"#, r#"(?m)(^[ \t-]*|[{,]\s*)"?metadata"?\s*:"#])
+});
+
+/// Reports a file that is not read.
+pub fn file(name: &str, skip: Skip, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
+    let reason = match skip {
+        Skip::Hidden => UnreadReason::Hidden,
+        Skip::OtherExtension => UnreadReason::OtherExtension,
+    };
+    if may_hold_objects(name, bytes)? {
+        return sink.unread(Unread::new(name, reason));
+    }
+    match skip {
+        // Repositories are full of tools' settings, and nobody expects those to be read.
+        Skip::Hidden => Ok(()),
+        Skip::OtherExtension => {
+            sink.warn(format!("{name}: skipped, as its name is not that of a JSON file, a YAML file or an archive"))
+        }
+    }
+}
+
+/// Reports a symbolic link in an archive, a pipe or a device. Only its name says what it stands for.
+pub fn special(name: &str, sink: &Sink) -> Result<(), ImportError> {
+    if file_name::has_known_extension(Path::new(name)) {
+        sink.unread(Unread::new(name, UnreadReason::Special))
+    } else {
+        sink.warn(format!("{name}: skipped, as it is a link or a special file"))
+    }
+}
+
+fn may_hold_objects(name: &str, bytes: &mut dyn Read) -> Result<bool, ImportError> {
+    if file_name::has_extension(Path::new(name), &PROSE) {
+        return Ok(false);
+    }
+    let start = text::peek(name, bytes, START)?;
+    if file_name::has_extension(Path::new(name), &PACKED) || archive::is_stream_archive(&start) {
+        return Ok(true);
+    }
+    let decoded = text::peek(name, &mut text::decode(start.as_slice()), START)?;
+    Ok(OBJECT_FIELDS.as_ref().is_ok_and(|fields| fields.matches(&decoded).matched_all()))
+}
+
+/// Whether a document that is no object has one somewhere inside it.
+pub fn wraps_objects(document: &Value) -> bool {
+    match document {
+        Value::Array(items) => items.iter().any(wraps_objects),
+        Value::Object(fields) => {
+            let is_object = document["apiVersion"].is_string()
+                && document["kind"].is_string()
+                && document["metadata"]["name"].is_string();
+            is_object || fields.values().any(wraps_objects)
+        }
+        _ => false,
+    }
+}
