@@ -1,6 +1,7 @@
 //! Risks that someone has decided to live with, until a day that they name.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use jiff::civil::Date;
 use rustc_hash::FxHashMap;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatchPattern;
 
 use super::checks;
-use super::risk::{EXPOSURE, Risk};
+use super::risk::{EXPOSURE, KnownPrerequisites, Prerequisite, Risk};
 use crate::cluster::{Name, Principal};
 use crate::graph::Status;
 
@@ -35,6 +36,8 @@ pub enum AcceptanceError {
 }
 
 impl Day {
+    pub const FIRST: Self = Self(Date::MIN);
+
     /// An analysis never asks for this: it is told which day to judge by.
     pub fn today() -> Self {
         Self(jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date())
@@ -81,6 +84,9 @@ pub struct Acceptance {
     /// If given, a path is accepted only while its status is no worse.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,
+    /// If given, the risk is accepted only while it rests on no more than these. `scan --format json` lists them.
+    #[serde(rename = "restsOn", skip_serializing_if = "Option::is_none")]
+    pub rests_on: Option<Vec<Arc<Prerequisite>>>,
     pub reason: String,
     pub approver: String,
     /// The last day on which it holds.
@@ -102,6 +108,12 @@ impl Acceptance {
         if known.any(|known| pattern.matches(known)) { Ok(()) } else { Err(AcceptanceError::Check(self.id.clone())) }
     }
 
+    /// Whether its `id` is about several risks.
+    pub fn is_pattern(&self) -> bool {
+        self.id.split_once('/').is_some_and(|(check, subject)| check.contains('*') || is_pattern(subject))
+    }
+
+    /// Whether the risk is within its `through` and its `status`.
     fn allows(&self, risk: &Risk) -> bool {
         let through = &risk.traits.through;
         let same_way = !through.is_empty() && through.iter().all(|name| self.through.contains(name));
@@ -137,11 +149,19 @@ pub struct Register {
     by_subject: FxHashMap<String, Vec<(usize, Pattern)>>,
     /// The patterns of checks and of subjects.
     wild: Vec<(usize, Pattern, Pattern)>,
+    /// Each acceptance's `rests_on`.
+    causes: Vec<Option<KnownPrerequisites>>,
 }
 
 impl Register {
+    /// They are sorted, so that a report does not depend on the order of the files.
     pub fn new(mut acceptances: Vec<Acceptance>, today: Day) -> Self {
         acceptances.sort_by(|a, b| (&a.id, &a.through).cmp(&(&b.id, &b.through)));
+        Self::in_order(acceptances, today)
+    }
+
+    /// The acceptances keep their indexes.
+    pub fn in_order(acceptances: Vec<Acceptance>, today: Day) -> Self {
         let (mut by_subject, mut wild) = (FxHashMap::<String, Vec<_>>::default(), Vec::new());
         for (index, acceptance) in acceptances.iter().enumerate() {
             let (check, subject) = acceptance.id.split_once('/').unwrap_or_default();
@@ -150,17 +170,24 @@ impl Register {
                 false => by_subject.entry(subject.to_owned()).or_default().push((index, Pattern::new(check))),
             }
         }
-        Self { acceptances, today, by_subject, wild }
+        let cause = |acceptance: &Acceptance| {
+            let mut known = KnownPrerequisites::default();
+            known.add(acceptance.rests_on.as_ref()?);
+            Some(known)
+        };
+        let causes = acceptances.iter().map(cause).collect();
+        Self { acceptances, today, by_subject, wild, causes }
     }
 
-    /// The indexes of the acceptances that are about the risk, expired or not.
+    /// The indexes of the acceptances that are about the risk, whether or not they still hold. A pattern is about only
+    /// those risks that its `through` and `status` select.
     pub fn matching<'a>(&'a self, risk: &'a Risk) -> impl Iterator<Item = usize> {
         let (check, subject) = risk.id.split_once('/').unwrap_or_default();
         let named = self.by_subject.get(subject).into_iter().flatten().map(|(index, checks)| (*index, checks));
         let wild = self.wild.iter().filter(move |(_, _, subjects)| subjects.matches(subject));
         let all = named.chain(wild.map(|(index, checks, _)| (*index, checks)));
-        all.filter(move |(index, checks)| checks.matches(check) && self.acceptances[*index].allows(risk))
-            .map(|(index, _)| index)
+        let indexes = all.filter(move |(_, checks)| checks.matches(check)).map(|(index, _)| index);
+        indexes.filter(move |&index| !self.acceptances[index].is_pattern() || self.acceptances[index].allows(risk))
     }
 
     pub fn is_expired(&self, index: usize) -> bool {
@@ -169,7 +196,24 @@ impl Register {
 
     /// The acceptance under which the risk is accepted today.
     pub fn covering(&self, risk: &Risk) -> Option<usize> {
-        self.matching(risk).find(|&index| !self.is_expired(index))
+        self.covering_after_gain(risk, &[])
+    }
+
+    /// The same, for a risk that has `gained` some prerequisites since an earlier snapshot.
+    pub fn covering_after_gain(&self, risk: &Risk, gained: &[Arc<Prerequisite>]) -> Option<usize> {
+        self.matching(risk).find(|&index| !self.is_expired(index) && self.is_unchanged(index, risk, gained))
+    }
+
+    /// Whether the risk is still the one that was accepted.
+    pub fn is_unchanged(&self, index: usize, risk: &Risk, gained: &[Arc<Prerequisite>]) -> bool {
+        self.acceptances[index].allows(risk) && self.unaccepted(index, risk, gained).is_empty()
+    }
+
+    /// What the risk rests on beyond the cause that was accepted. An acceptance that does not record its cause is taken
+    /// to be for the cause in the earlier snapshot.
+    pub fn unaccepted(&self, index: usize, risk: &Risk, gained: &[Arc<Prerequisite>]) -> Vec<Arc<Prerequisite>> {
+        let Some(cause) = &self.causes[index] else { return gained.to_vec() };
+        risk.rests_on.iter().filter(|prerequisite| !cause.cover(prerequisite, &risk.rests_on)).cloned().collect()
     }
 }
 

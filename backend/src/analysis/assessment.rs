@@ -1,14 +1,17 @@
 //! An analysis as a pipeline or an auditor sees it: which risks are expected, accepted or known already.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
-use rustc_hash::FxHashSet;
-use serde::Serialize;
+use rustc_hash::FxHashMap;
 
 use super::Analysis;
 use super::accepted::{Acceptance, Register};
 use super::checks::Severity;
 use super::diff::{self, Course, Ledger};
-use super::risk::{Risk, Source};
+use super::review;
+pub use super::review::Review;
+use super::risk::{Prerequisite, Risk, Source};
 
 pub struct Entry<'a> {
     pub source: Source<'a>,
@@ -17,6 +20,8 @@ pub struct Entry<'a> {
     pub accepted: Option<usize>,
     /// Whether it has opened since the baseline, if there is one.
     pub new: Option<bool>,
+    /// What it rests on now, and did not in the baseline.
+    pub gained: Vec<Arc<Prerequisite>>,
 }
 
 impl Entry<'_> {
@@ -35,44 +40,6 @@ impl Entry<'_> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum AcceptanceState {
-    Active,
-    /// Its day has passed, so its risks count again.
-    Expired,
-    /// It matches no risk of this snapshot.
-    Stale,
-}
-
-/// How an acceptance stands.
-#[derive(Serialize, utoipa::ToSchema)]
-#[schema(as = AcceptanceReview)]
-pub struct Review {
-    pub acceptance: Acceptance,
-    pub state: AcceptanceState,
-    /// How many risks it is about.
-    pub matches: usize,
-    /// The id of one of them.
-    #[serde(skip)]
-    pub example: Option<String>,
-}
-
-impl Review {
-    /// What its owner must be told, if anything.
-    pub fn warning(&self) -> Option<String> {
-        let Acceptance { id, approver, expires, .. } = &self.acceptance;
-        match self.state {
-            AcceptanceState::Active => None,
-            AcceptanceState::Expired => Some(format!("the acceptance of `{id}` by {approver} expired after {expires}")),
-            AcceptanceState::Stale => {
-                Some(format!("the acceptance of `{id}` by {approver} is stale: it matches no risk"))
-            }
-        }
-    }
-}
-
 pub struct Assessment<'a> {
     pub analysis: &'a Analysis,
     /// The paths by urgency, and then the findings by severity.
@@ -83,18 +50,23 @@ pub struct Assessment<'a> {
 impl<'a> Assessment<'a> {
     pub fn new(analysis: &'a Analysis, register: &Register, baseline: Option<&Ledger>) -> Self {
         let ledger = Ledger::of(analysis);
-        let opened: Option<FxHashSet<String>> = baseline.map(|baseline| {
-            let pairs = diff::compare(baseline, &ledger).into_iter().filter(|pair| pair.course == Course::Opened);
-            pairs.filter_map(|pair| Some(ledger.risks[pair.new?].id.clone())).collect()
-        });
-        let entry = |(source, risk): (Source<'a>, Risk)| Entry {
-            source,
-            accepted: register.covering(&risk),
-            new: opened.as_ref().map(|opened| opened.contains(&risk.id)),
-            risk,
-        };
-        let reviews = reviews(register, &ledger.risks);
-        Self { analysis, entries: analysis.sources().zip(ledger.risks).map(entry).collect(), reviews }
+        let mut opened = FxHashMap::default();
+        for pair in baseline.map(|baseline| diff::compare(baseline, &ledger)).unwrap_or_default() {
+            if let (Course::Opened, Some(index)) = (pair.course, pair.new) {
+                opened.insert(diff::key_of(&ledger.risks[index]), pair.gained);
+            }
+        }
+        let gains: Vec<Option<Vec<Arc<Prerequisite>>>> =
+            ledger.risks.iter().map(|risk| opened.get(&diff::key_of(risk)).cloned()).collect();
+
+        let mut entries = Vec::with_capacity(ledger.risks.len());
+        for ((source, risk), gained) in analysis.sources().zip(ledger.risks).zip(gains) {
+            let new = baseline.map(|_| gained.is_some());
+            let gained = gained.unwrap_or_default();
+            entries.push(Entry { source, accepted: register.covering_after_gain(&risk, &gained), new, gained, risk });
+        }
+        let reviews = review::of_all(register, entries.iter().map(|entry| (&entry.risk, entry.gained.as_slice())));
+        Self { analysis, entries, reviews }
     }
 
     pub fn paths(&self) -> &[Entry<'a>] {
@@ -125,25 +97,4 @@ impl<'a> Assessment<'a> {
         }
         classes.into_values().collect()
     }
-}
-
-fn reviews(register: &Register, risks: &[Risk]) -> Vec<Review> {
-    let review = |(index, acceptance): (usize, &Acceptance)| Review {
-        acceptance: acceptance.clone(),
-        state: if register.is_expired(index) { AcceptanceState::Expired } else { AcceptanceState::Stale },
-        matches: 0,
-        example: None,
-    };
-    let mut reviews: Vec<Review> = register.acceptances.iter().enumerate().map(review).collect();
-    for risk in risks {
-        for index in register.matching(risk) {
-            let review = &mut reviews[index];
-            review.matches += 1;
-            review.example.get_or_insert_with(|| risk.id.clone());
-            if review.state == AcceptanceState::Stale {
-                review.state = AcceptanceState::Active;
-            }
-        }
-    }
-    reviews
 }

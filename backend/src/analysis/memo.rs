@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::explore::{Inquiry, Matrix, Names, Tree};
 use super::guards::GuardReport;
+use super::risk::{OfFindings, OfPaths};
 use super::standing::Standings;
 use super::{Analysis, Exposure};
 
@@ -15,6 +16,8 @@ const KEPT: usize = 8;
 pub struct Memo {
     pub standings: OnceLock<Standings>,
     pub exposure: OnceLock<Exposure>,
+    pub finding_prerequisites: OnceLock<OfFindings>,
+    pub path_prerequisites: OnceLock<OfPaths>,
     pub names: OnceLock<Names>,
     pub guards: OnceLock<Vec<GuardReport>>,
     pub matrix: OnceLock<Matrix>,
@@ -53,5 +56,6 @@ impl Analysis {
         self.names();
         self.matrix();
         self.guards();
+        self.sources().for_each(|source| _ = self.prerequisites(source));
     }
 }

@@ -20,6 +20,7 @@ mod properties;
 pub mod provenance;
 mod query;
 mod reach;
+pub mod review;
 pub mod risk;
 mod settings;
 mod standing;

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::results::gate::{self, Judged};
 use super::results::{Gate, TextOrJson};
 use super::source::{Database, SettingsArgs, Stored};
 use super::{CliError, Outcome, console};
 use crate::analysis::{self, Analysis, Settings};
+use crate::report::text::{counted, some_of};
 use crate::report::{self, json::DiffReport};
 
 #[derive(Args)]
@@ -57,7 +59,22 @@ impl Diff {
             TextOrJson::Text => console::text(&report::diff::text(&diff)?)?,
             TextOrJson::Json => console::json(&DiffReport::from(&diff))?,
         }
-        Ok(self.gate.outcome(|bar| diff.failing(bar).map(|shift| &shift.id).collect()))
+        self.gate.outcome(|bar| {
+            let mut unknown = gate::unknown(&new.coverage, Some(&old.coverage));
+            let doubtful: Vec<&String> = diff.perhaps_failing(bar).map(|shift| &shift.id).collect();
+            if !doubtful.is_empty() {
+                let count = counted(doubtful.len(), "risk");
+                unknown.push(format!(
+                    "the two snapshots cannot show whether {count} opened: {}",
+                    some_of(doubtful.iter())
+                ));
+            }
+            Judged {
+                failing: diff.failing(bar).map(|shift| &shift.id).collect(),
+                gained: diff.failing(bar).flat_map(|shift| &shift.gained).collect(),
+                unknown,
+            }
+        })
     }
 
     fn stored_name(&self, side: &Path) -> Result<Option<String>, CliError> {

@@ -79,6 +79,7 @@ impl Snapshots {
         let row = |Snapshot { name, cluster, cluster_uid, imported_at, totals, .. }| {
             let [nodes, pods, open, findings] =
                 [totals.nodes, totals.pods, totals.open_footholds, totals.findings].map(|n| n.to_string());
+            let open = if totals.lacks.is_empty() { open } else { format!("{open} or more (incomplete)") };
             [
                 name,
                 imported_at,

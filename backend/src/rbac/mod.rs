@@ -15,7 +15,7 @@ pub use attributes::{Attributes, is_global};
 pub use evidence::{Evidence, Reference};
 pub use kubelet::{Detected, NodePolicy};
 pub use resource::{Access, Resource, Verb, is_built_in_group};
-pub use rule::{Question, Target, allowed_verb, answers, covers_name, is_unlimited};
+pub use rule::{Question, Target, allowed_verb, allowed_verbs, answers, covers_name, is_unlimited, rules_cover};
 
 use crate::cluster::name::MASTERS;
 use crate::cluster::{BindingId, Cluster, Id, IdentityId, NamespaceId, Principal, RoleId, Rule, Table};

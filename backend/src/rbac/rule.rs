@@ -53,11 +53,38 @@ pub fn covers_name(rule: &Rule, name: Option<&str>) -> bool {
 
 /// The first of the access's verbs that the rule allows, on at least the objects that it names.
 pub fn allowed_verb(rule: &Rule, access: Access) -> Option<Verb> {
+    allowed_verbs(rule, access).next()
+}
+
+pub fn allowed_verbs(rule: &Rule, access: Access) -> impl Iterator<Item = Verb> {
     let resource = access.resource;
-    if !covers_resource(rule, resource.group, resource.name, resource.subresource) {
-        return None;
+    let is_covered = covers_resource(rule, resource.group, resource.name, resource.subresource);
+    let verbs = if is_covered { access.verbs } else { &[] };
+    verbs.iter().copied().filter(|verb| lists(&rule.verbs, verb.into()))
+}
+
+/// Whether the `held` rules together allow all that `wanted` does. As in RBAC's own check against escalation, only a
+/// wildcard covers a wildcard.
+pub fn rules_cover(held: &[&Rule], wanted: &Rule) -> bool {
+    if held.contains(&wanted) {
+        return true;
     }
-    access.verbs.iter().copied().find(|verb| lists(&rule.verbs, verb.into()))
+    wanted.verbs.iter().all(|verb| {
+        let held: Vec<&Rule> = held.iter().copied().filter(|rule| lists(&rule.verbs, verb)).collect();
+        let has_url =
+            |url: &String| held.iter().any(|rule| answers(rule, &Question { verb, target: Target::Path(url) }));
+        let has_group = |group: &String| wanted.resources.iter().all(|path| cover_names(&held, group, path, wanted));
+        wanted.non_resource_urls.iter().all(has_url) && wanted.api_groups.iter().all(has_group)
+    })
+}
+
+/// Whether the rules apply to the resource, for all the objects that `wanted` names.
+fn cover_names(held: &[&Rule], group: &str, path: &str, wanted: &Rule) -> bool {
+    let (resource, subresource) = path.split_once('/').unwrap_or((path, ""));
+    let held: Vec<&Rule> =
+        held.iter().copied().filter(|rule| covers_resource(rule, group, resource, subresource)).collect();
+    let has = |name: Option<&str>| held.iter().any(|rule| covers_name(rule, name));
+    has(None) || (!wanted.resource_names.is_empty() && wanted.resource_names.iter().all(|name| has(Some(name))))
 }
 
 /// Every verb on every resource.

@@ -41,6 +41,10 @@ fn line(out: &mut String, same: &[&Shift]) -> fmt::Result {
         None => writeln!(out, "    [{}{remark}] {}: {}", first.severity, first.check, first.title)?,
     }
     writeln!(out, "      for: {}", some_of(same.iter().map(|shift| &shift.label)))?;
+    first
+        .gained
+        .iter()
+        .try_for_each(|gained| writeln!(out, "      new or wider: {}", one_line(&gained.to_string())))?;
     other_cause(first).iter().try_for_each(|(when, cause)| writeln!(out, "      {when}: {}", one_line(cause)))
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use sqlx::SqliteConnection;
+use sqlx::{Row, SqliteConnection};
 
 use super::{Snapshot, Store, StoreError, WRITE, clusters, from_json, to_json};
 use crate::analysis::accepted::Acceptance;
+use crate::analysis::{Analysis, review};
 use crate::cluster::{Cluster, Name};
 
 impl Store {
@@ -47,6 +48,28 @@ impl Store {
         let mut connection = self.0.acquire().await?;
         Ok(remove(&mut connection, snapshot.cluster_id, id, through).await?)
     }
+}
+
+/// Ties each of the cluster's acceptances that has no cause yet to what its risks rest on in the snapshot, so that it
+/// covers no more than that from now on. It has none if an earlier release stored it, or if it has matched no risk.
+pub(super) async fn record_causes(
+    connection: &mut SqliteConnection,
+    snapshot: i64,
+    analysis: &Analysis,
+) -> Result<(), StoreError> {
+    let cluster = clusters::of_snapshot(connection, snapshot).await?;
+    let select = sqlx::query("SELECT rowid, json FROM acceptance WHERE cluster_id = ? AND json -> 'restsOn' IS NULL");
+    let mut rows: Vec<i64> = Vec::new();
+    let mut acceptances: Vec<Acceptance> = Vec::new();
+    for row in select.bind(cluster).fetch_all(&mut *connection).await? {
+        rows.push(row.try_get("rowid")?);
+        acceptances.push(from_json(&row, "json")?);
+    }
+    for (row, acceptance) in rows.into_iter().zip(review::with_causes(acceptances, analysis)) {
+        let update = sqlx::query("UPDATE acceptance SET json = ? WHERE rowid = ?");
+        update.bind(to_json(&acceptance)).bind(row).execute(&mut *connection).await?;
+    }
+    Ok(())
 }
 
 async fn remove(connection: &mut SqliteConnection, cluster: i64, id: &str, through: &[Name]) -> sqlx::Result<bool> {

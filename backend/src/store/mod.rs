@@ -26,7 +26,7 @@ pub use label::{ClusterName, IfTaken, Label, Submitter};
 pub use overview::Overview;
 
 use crate::analysis::{self, Analysis, Settings};
-use crate::cluster::{Cluster, Overlay};
+use crate::cluster::{Cluster, Coverage, Overlay};
 
 /// Takes the write lock at once, so that a transaction never fails halfway for want of it.
 const WRITE: &str = "BEGIN IMMEDIATE";
@@ -94,6 +94,8 @@ pub struct Snapshot {
     pub digest: String,
     #[serde(flatten)]
     pub totals: Totals,
+    #[serde(skip)]
+    pub coverage: Coverage,
     /// Another version of the analysis derived its stored results.
     #[serde(skip)]
     pub stale: bool,
@@ -202,6 +204,7 @@ impl Store {
         let id = insert.execute(&mut *transaction).await?.last_insert_rowid();
         objects::save(&mut transaction, id, cluster).await?;
         derived::save(&mut transaction, id, analysis).await?;
+        accepted::record_causes(&mut transaction, id, analysis).await?;
         transaction.commit().await?;
         self.get(id).await
     }
@@ -279,6 +282,7 @@ fn snapshot(row: &SqliteRow) -> Result<Snapshot, StoreError> {
         imported_at: row.try_get("imported_at")?,
         digest: row.try_get("digest")?,
         totals: from_json(row, "totals")?,
+        coverage: from_json(row, "coverage")?,
         stale: row.try_get::<i64, _>("analysis_version")? != analysis::VERSION,
     })
 }

@@ -3,7 +3,7 @@
 use tokio::runtime::Handle;
 
 use super::objects::{self, REDACTION_VERSION};
-use super::{Store, StoreError, WRITE, derived, erasure, to_json};
+use super::{Store, StoreError, WRITE, accepted, derived, erasure, to_json};
 use crate::analysis::Analysis;
 use crate::report::text::{counted, one_line};
 
@@ -56,6 +56,7 @@ impl Store {
             derived::clear(&mut transaction, id, &derived::TABLES).await?;
             objects::save(&mut transaction, id, &analysis.cluster).await?;
             derived::save(&mut transaction, id, &analysis).await?;
+            accepted::record_causes(&mut transaction, id, &analysis).await?;
             erasure::request(&mut transaction).await?;
         }
         Ok(transaction.commit().await?)

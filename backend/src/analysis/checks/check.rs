@@ -51,8 +51,8 @@ pub type Found = (Subject, Vec<Evidence>);
 pub enum Test {
     /// The subject has every one of these parts.
     Permissions(&'static [Part]),
-    /// The identity has this property, which the function describes.
-    Identity(fn(&Context<'_>, IdentityId) -> Option<Evidence>),
+    /// The identity has this property, and the function gives each reason why.
+    Identity(fn(&Context<'_>, IdentityId) -> Vec<Evidence>),
     /// A binding that names the identity has this fault, which the function describes.
     Binding(fn(&Cluster, BindingId, IdentityId) -> Option<String>),
     /// The function finds its subjects in the graph, each with its evidence.
@@ -242,6 +242,14 @@ impl Check {
         identities.ids().map(of_identity).collect()
     }
 
+    /// The accesses that the check asks for, and that the rule gives where it applies.
+    pub fn accesses_met_by(&self, context: &Context<'_>, held: Held<'_>, is_kubelet: bool) -> Vec<Access> {
+        let wanted = self.parts().iter().flat_map(|part| part.any_of);
+        let usable = wanted.filter(|wanted| !(is_kubelet && context.rbac.nodes.confines(wanted.access)));
+        let met = usable.filter(|wanted| wanted.verb(context, held.rule, held.namespace).is_some());
+        met.map(|wanted| wanted.access).collect()
+    }
+
     /// Why the identity has the `index`th part, if it has.
     pub fn part_evidence(&self, context: &Context<'_>, identity: IdentityId, index: usize) -> Option<Evidence> {
         let (cluster, part) = (context.cluster, self.parts().get(index)?);
@@ -257,7 +265,7 @@ impl Check {
                 (0..parts.len()).filter_map(|part| self.part_evidence(context, identity, part)).collect()
             }
             Test::Graph(_) => Vec::new(),
-            Test::Identity(describe) => describe(context, identity).into_iter().collect(),
+            Test::Identity(describe) => describe(context, identity).into_iter().take(1).collect(),
             Test::Binding(describe) => (cluster.identities[identity].bindings.iter())
                 .filter_map(|&id| {
                     Some(Evidence::object(cluster, Some(cluster.bindings[id].object), describe(cluster, id, identity)?))

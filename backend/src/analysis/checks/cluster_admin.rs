@@ -10,18 +10,15 @@ pub static CHECK: Check = Check {
     test: Test::Identity(has_everything),
 };
 
-fn has_everything(context: &Context<'_>, identity: IdentityId) -> Option<Evidence> {
+fn has_everything(context: &Context<'_>, identity: IdentityId) -> Vec<Evidence> {
     let lists = |values: &[String], wanted: &[&str]| values.iter().any(|value| wanted.contains(&value.as_str()));
-    let mut cluster_wide = context.rbac.held_rules(identity).filter(|held| held.namespace.is_none());
-    let held = cluster_wide.find(|Held { rule, .. }| {
+    let cluster_wide = context.rbac.held_rules(identity).filter(|held| held.namespace.is_none());
+    let unlimited = cluster_wide.filter(|Held { rule, .. }| {
         lists(&rule.verbs, &["*"])
             && lists(&rule.resources, &["*"])
             && lists(&rule.api_groups, &["", "*"])
             && rule.resource_names.is_empty()
-    })?;
-    Some(Evidence::of(
-        context.cluster,
-        held.grant,
-        &format!("{} may do anything", context.cluster.identity_name(identity)),
-    ))
+    });
+    let claim = || format!("{} may do anything", context.cluster.identity_name(identity));
+    unlimited.map(|held| Evidence::of(context.cluster, held.grant, &claim())).collect()
 }

@@ -10,13 +10,13 @@ pub static CHECK: Check = Check {
     test: Test::Identity(tied),
 };
 
-fn tied(context: &Context<'_>, identity: IdentityId) -> Option<Evidence> {
-    let (cluster, account) = (context.cluster, &context.cluster.identities[identity]);
-    let object = account.object.filter(|_| !account.becomes.is_empty())?;
+fn tied(context: &Context<'_>, identity: IdentityId) -> Vec<Evidence> {
+    let cluster = context.cluster;
+    let account = &cluster.identities[identity];
+    if account.object.is_none() || account.becomes.is_empty() {
+        return Vec::new();
+    }
     let clouds: Vec<String> = account.becomes.iter().map(|&cloud| cluster.identity_name(cloud).to_string()).collect();
-    Some(Evidence::object(
-        cluster,
-        Some(object),
-        format!("{} is annotated with {}", account.principal, clouds.join(" and ")),
-    ))
+    let text = format!("{} is annotated with {}", account.principal, clouds.join(" and "));
+    vec![Evidence::object(cluster, account.object, text)]
 }

@@ -3,33 +3,37 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::risk::Risk;
+use super::gains::Earlier;
+use crate::analysis::risk::{Prerequisite, Risk};
 use crate::analysis::{Analysis, Standing};
-use crate::cluster::Name;
+use crate::cluster::{Coverage, Name};
 use crate::graph::Status;
 
 /// All that a comparison needs of a snapshot. A JSON export has it too.
 pub struct Ledger {
     pub risks: Vec<Risk>,
     pub nodes: BTreeSet<String>,
+    pub coverage: Coverage,
 }
 
 impl Ledger {
     /// Its risks are in the order of [`Analysis::sources`].
     pub fn of(analysis: &Analysis) -> Self {
         let nodes = analysis.cluster.nodes.rows().map(|node| node.name.clone()).collect();
-        Self { risks: analysis.sources().map(|source| analysis.risk(source)).collect(), nodes }
+        let risks = analysis.sources().map(|source| analysis.risk(source)).collect();
+        Self { risks, nodes, coverage: analysis.coverage.clone() }
     }
 
-    /// The worst risk under each id: the Jobs of one CronJob share theirs.
-    fn by_id(&self) -> BTreeMap<&str, usize> {
+    /// The worst risk under each key: the Jobs of one CronJob share theirs.
+    fn by_key(&self) -> BTreeMap<RiskKey<'_>, usize> {
         let mut worst = BTreeMap::new();
         for (index, risk) in self.risks.iter().enumerate() {
             let rank = |risk: &Risk| (risk.is_expected(), risk.status, risk.standing);
-            let known = worst.entry(risk.id.as_str()).or_insert(index);
+            let known = worst.entry(key_of(risk)).or_insert(index);
             if rank(risk) < rank(&self.risks[*known]) {
                 *known = index;
             }
@@ -38,32 +42,46 @@ impl Ledger {
     }
 }
 
+/// A risk's id, and the kind of its workload.
+pub type RiskKey<'a> = (&'a str, Option<&'a str>);
+
+pub fn key_of(risk: &Risk) -> RiskKey<'_> {
+    (&risk.id, risk.workload_kind())
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Course {
-    /// It is new, or worse than it was.
+    /// It is new, is worse than it was, or rests on more than it did.
     Opened,
     /// It is gone, or its status is better.
     Closed,
     Kept,
 }
 
-/// One id, with its risk's index in each ledger that has it.
+/// One key, with its risk's index in each ledger that has it.
 pub struct Pair {
     pub old: Option<usize>,
     pub new: Option<usize>,
     pub course: Course,
+    /// What it rests on now, and its predecessor did not.
+    pub gained: Vec<Arc<Prerequisite>>,
 }
 
 pub fn compare(old: &Ledger, new: &Ledger) -> Vec<Pair> {
-    let (before, after) = (old.by_id(), new.by_id());
-    let ids: BTreeSet<&str> = before.keys().chain(after.keys()).copied().collect();
-    let pair = |id: &str| {
-        let (was, is) = (before.get(id).copied(), after.get(id).copied());
-        Pair { old: was, new: is, course: course(was.map(|was| &old.risks[was]), is.map(|is| &new.risks[is])) }
+    let before = old.by_key();
+    let after = new.by_key();
+    let keys: BTreeSet<RiskKey<'_>> = before.keys().chain(after.keys()).copied().collect();
+    let pair = |key: RiskKey<'_>| {
+        let was = before.get(&key).copied();
+        let is = after.get(&key).copied();
+        let course = course(was.map(|was| &old.risks[was]), is.map(|is| &new.risks[is]));
+        Pair { old: was, new: is, course, gained: Vec::new() }
     };
-    let mut pairs: Vec<Pair> = ids.into_iter().map(pair).collect();
+    let mut pairs: Vec<Pair> = keys.into_iter().map(pair).collect();
+    open_for_gains(&mut pairs, old, new);
 
-    let differing = || pairs.iter().filter(|pair| pair.course != Course::Kept);
+    // Moving and replacing account for no gain.
+    let differing = || pairs.iter().filter(|pair| pair.course != Course::Kept && pair.gained.is_empty());
     let mut lost = loose(old, new, differing().filter_map(|pair| Some((pair.old?, pair.new.is_none()))));
     let mut gained = loose(new, old, differing().filter_map(|pair| Some((pair.new?, pair.old.is_none()))));
     // A pod has moved to a like node, and taken its risks along.
@@ -86,6 +104,28 @@ pub fn compare(old: &Ledger, new: &Ledger) -> Vec<Pair> {
         Course::Kept => true,
     });
     pairs
+}
+
+/// A risk that keeps its status is opened all the same if it has gained a prerequisite.
+fn open_for_gains(pairs: &mut [Pair], old: &Ledger, new: &Ledger) {
+    let earlier = Earlier::new(&old.risks);
+    let mut gaining: FxHashMap<RiskKey<'_>, (usize, Vec<Arc<Prerequisite>>)> = FxHashMap::default();
+    for (index, risk) in new.risks.iter().enumerate() {
+        let gained = earlier.gained(risk);
+        if !gained.is_empty() {
+            gaining.entry(key_of(risk)).or_insert((index, gained));
+        }
+    }
+    for pair in pairs.iter_mut().filter(|pair| pair.course != Course::Closed) {
+        let Some((index, gained)) = pair.new.and_then(|index| gaining.remove(&key_of(&new.risks[index]))) else {
+            continue;
+        };
+        if pair.course == Course::Kept {
+            pair.new = Some(index);
+        }
+        pair.course = Course::Opened;
+        pair.gained = gained;
+    }
 }
 
 fn course(old: Option<&Risk>, new: Option<&Risk>) -> Course {

@@ -5,24 +5,26 @@ mod blind_spots;
 mod compare;
 mod culprit;
 mod essence;
+mod gains;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use blame::{Differences, Viewpoint};
-pub use compare::{Course, Ledger, compare};
+pub use compare::{Course, Ledger, Pair, compare, key_of};
 pub use culprit::Culprit;
 use culprit::Deed;
 
 use super::accepted::Register;
 use super::checks::{Context, Severity};
 use super::provenance::Provenance;
-use super::risk::{Grounds, Risk, Source};
+use super::risk::{Grounds, Prerequisite, Risk, Source};
 use super::{Analysis, Standing};
-use crate::cluster::{IdentityId, Name};
+use crate::cluster::{Coverage, IdentityId, Name};
 use crate::graph::Status;
 
 /// With more changed objects than this, a list of them says nothing of a change that could not be traced.
@@ -34,7 +36,9 @@ pub struct Diff {
     pub new: Provenance,
     /// Why the two snapshots may differ where the cluster does not.
     pub warnings: Vec<String>,
-    /// What is new, or worse than it was.
+    /// What the old snapshot showed and the new one cannot, in words. Unless this is empty, nothing counts as closed.
+    pub lost: Vec<String>,
+    /// What is new, is worse than it was, or rests on more than it did.
     pub opened: Vec<Shift>,
     /// What is gone, or has a better status.
     pub closed: Vec<Shift>,
@@ -63,6 +67,9 @@ pub struct Shift {
     pub before: Option<Stage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<Stage>,
+    /// What it rests on now and did not before, if it was there already.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gained: Vec<Arc<Prerequisite>>,
     /// The objects that did it.
     pub by: Vec<Culprit>,
     /// If false, nothing that it rests on differs, and `by` has every object that does, if those are few.
@@ -70,6 +77,8 @@ pub struct Shift {
     /// Whether the subject, the title and the severity are the old snapshot's.
     #[serde(skip)]
     pub is_old: bool,
+    #[serde(skip)]
+    is_worse: bool,
 }
 
 /// A path in one of the snapshots.
@@ -92,6 +101,7 @@ pub struct Incident<'a> {
 impl Diff {
     pub fn new(old: &Analysis, new: &Analysis, register: &Register) -> Self {
         let mut sides = [Side::new(old, new, Deed::Removed), Side::new(new, old, Deed::Added)];
+        let lost = new.coverage.lost_since(&old.coverage);
         let mut pairs = compare(&sides[0].ledger, &sides[1].ledger);
         pairs.sort_by_key(|pair| if pair.course == Course::Closed { pair.old } else { pair.new });
         let ([mut opened, mut closed, mut changed, mut unseen], mut suspects) = (<[Vec<Shift>; 4]>::default(), None);
@@ -102,7 +112,7 @@ impl Diff {
             if pair.course == Course::Kept && before == after {
                 continue;
             }
-            let mut by = blame(&mut sides, indexes, pair.course, before.status == after.status);
+            let mut by = blame(&mut sides, &pair, before.status == after.status);
             let traced = !by.is_empty();
             // Which of two equal paths is shown may turn on a name.
             if pair.course == Course::Kept && !traced {
@@ -111,7 +121,12 @@ impl Diff {
             if !traced {
                 by.clone_from(suspects.get_or_insert_with(|| suspects_of(&sides)));
             }
+            let may_only_seem_closed = pair.course == Course::Closed && !lost.is_empty();
+            if may_only_seem_closed {
+                doubt_removals(&mut by, &new.coverage);
+            }
             let list = match pair.course {
+                _ if may_only_seem_closed => &mut unseen,
                 _ if !by.is_empty() && by.iter().all(Culprit::is_unseen) => &mut unseen,
                 Course::Opened => &mut opened,
                 Course::Closed => &mut closed,
@@ -129,12 +144,14 @@ impl Diff {
                 title: analysis.title_of(source).to_owned(),
                 severity: risk.severity,
                 expected: risk.is_expected(),
-                accepted: register.covering(risk).is_some(),
+                accepted: register.covering_after_gain(risk, &pair.gained).is_some(),
                 before: risk.status.and(Some(before)),
                 after: risk.status.and(Some(after)),
+                gained: if pair.old.is_some() { pair.gained } else { Vec::new() },
                 by,
                 traced,
                 is_old: pair.course == Course::Closed,
+                is_worse: pair.course == Course::Opened,
             });
         }
         for list in [&mut opened, &mut closed, &mut changed, &mut unseen] {
@@ -143,7 +160,8 @@ impl Diff {
         Self {
             old: old.provenance(),
             new: new.provenance(),
-            warnings: warnings(old, new),
+            warnings: warnings(old, new, &lost),
+            lost,
             opened,
             closed,
             changed,
@@ -157,7 +175,26 @@ impl Diff {
 
     /// What has opened that fails a pipeline at this severity.
     pub fn failing(&self, bar: Severity) -> impl Iterator<Item = &Shift> {
-        self.opened.iter().filter(move |shift| !shift.expected && !shift.accepted && shift.severity >= bar)
+        self.opened.iter().filter(move |shift| shift.fails(bar))
+    }
+
+    /// What would fail it too, unless the old snapshot only hides that it was there already.
+    pub fn perhaps_failing(&self, bar: Severity) -> impl Iterator<Item = &Shift> {
+        self.unseen.iter().filter(move |shift| shift.is_worse && shift.fails(bar))
+    }
+}
+
+impl Shift {
+    fn fails(&self, bar: Severity) -> bool {
+        !self.expected && !self.accepted && self.severity >= bar
+    }
+}
+
+/// An object that the new snapshot would not show anyway may not have been removed.
+fn doubt_removals(culprits: &mut [Culprit], new: &Coverage) {
+    for culprit in culprits.iter_mut().filter(|culprit| culprit.change == Deed::Removed && new.may_hide(&culprit.kind))
+    {
+        culprit.change = Deed::Unseen;
     }
 }
 
@@ -166,7 +203,7 @@ pub fn incidents(shifts: &[Shift]) -> Vec<Incident<'_>> {
     let mut incidents: IndexMap<_, IndexMap<_, Vec<&Shift>>> = IndexMap::new();
     for shift in shifts {
         let statuses = [&shift.before, &shift.after].map(|stage| stage.as_ref().map(|stage| stage.status));
-        let line = (&shift.check, &shift.title, statuses, shift.expected, shift.accepted);
+        let line = (&shift.check, &shift.title, statuses, shift.expected, shift.accepted, &shift.gained);
         incidents.entry((shift.by.as_slice(), shift.traced)).or_default().entry(line).or_default().push(shift);
     }
     let incidents = incidents.into_iter();
@@ -225,13 +262,18 @@ impl<'a> Side<'a> {
 }
 
 /// What the worse side needs and the better side lacks, and the guards of either.
-fn blame(sides: &mut [Side<'_>; 2], indexes: [Option<usize>; 2], course: Course, same_status: bool) -> Vec<Culprit> {
+fn blame(sides: &mut [Side<'_>; 2], pair: &Pair, same_status: bool) -> Vec<Culprit> {
+    let course = pair.course;
     let worse = [course != Course::Opened, course != Course::Closed];
     let (mut edits, mut placements) = (BTreeSet::new(), BTreeSet::new());
-    for ((side, index), worse) in sides.iter_mut().zip(indexes).zip(worse) {
+    for ((side, index), worse) in sides.iter_mut().zip([pair.old, pair.new]).zip(worse) {
         let Some(index) = index else { continue };
         let Differences { mut needed, guards, entry } = side.differences(index);
         needed.extend(entry.filter(|_| same_status));
+        if worse {
+            let gained = Grounds::of_prerequisites(side.viewpoint.own, side.sources[index], &pair.gained);
+            needed.extend(side.viewpoint.differences(&gained).needed);
+        }
         edits.extend(guards.into_iter().chain(needed.into_iter().filter(|_| worse)));
         if worse && course != Course::Kept && edits.iter().all(Culprit::is_unseen) {
             placements.extend(side.viewpoint.placement(side.sources[index]));
@@ -257,7 +299,7 @@ fn suspects_of(sides: &[Side<'_>; 2]) -> Vec<Culprit> {
     some(false).chain(some(true)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn warnings(old: &Analysis, new: &Analysis) -> Vec<String> {
+fn warnings(old: &Analysis, new: &Analysis, lost: &[String]) -> Vec<String> {
     let mut warnings = Vec::new();
     if old.settings != new.settings {
         warnings.push("The snapshots were analysed with different settings.".to_owned());
@@ -267,6 +309,10 @@ fn warnings(old: &Analysis, new: &Analysis) -> Vec<String> {
             let lacks = lacks.join("; ");
             warnings.push(format!("The {name} snapshot is partial, so a risk may only seem {seems}: {lacks}."));
         }
+    }
+    if !lost.is_empty() {
+        let lost = lost.join("; ");
+        warnings.push(format!("Nothing counts as closed, as the new snapshot shows less than the old one: {lost}."));
     }
     warnings
 }

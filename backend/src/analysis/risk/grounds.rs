@@ -1,10 +1,12 @@
 //! The objects that a risk rests on.
 
-use super::Source;
+use std::sync::Arc;
+
+use super::{Prerequisite, Source};
 use crate::analysis::checks::Context;
 use crate::analysis::{Analysis, Subject};
 use crate::cluster::{Cluster, IdentityId, Kind, Name, NamespaceId, NodeId, ObjectId, SecretId, WorkloadId};
-use crate::rbac::{Evidence, Reference};
+use crate::rbac::{Evidence, Grant, Reference};
 
 /// The check that holds only where there are token Secrets, and how many of those a finding of it is said to rest on.
 const READS_TOKENS: &str = "retrieve_token_secrets";
@@ -76,6 +78,32 @@ impl Grounds {
             }
             Subject::Node(node) => grounds.add_node(analysis, source, node),
             Subject::Guard(object, _) => grounds.objects.push(object),
+        }
+        grounds
+    }
+
+    /// The objects behind some grants of a risk: each binding, its role and its namespace, and for a node the
+    /// workloads that bring the grant to it.
+    pub fn of_prerequisites(analysis: &Analysis, source: Source<'_>, prerequisites: &[Arc<Prerequisite>]) -> Self {
+        let cluster = &analysis.cluster;
+        let mut grounds = Self::default();
+        let node = match source.subject() {
+            Subject::Node(node) => Some(node),
+            Subject::Identity(identity) => cluster.node_of(identity),
+            Subject::Pod(_) | Subject::Guard(..) => None,
+        };
+        for (id, subject) in prerequisites.iter().filter_map(|prerequisite| prerequisite.grant()?.ids) {
+            let binding = &cluster.bindings[id];
+            for (rule, _) in analysis.rbac().rules(binding.role) {
+                grounds.grants.push(Evidence::of(cluster, Grant::Rule { binding: id, subject, rule }, ""));
+            }
+            if let Some(namespace) = binding.namespace {
+                grounds.add_namespace(cluster, namespace);
+            }
+            let pods = node.iter().flat_map(|&node| &cluster.nodes[node].pods).map(|&pod| &cluster.pods[pod]);
+            for pod in pods.filter(|pod| pod.token() == Some(subject)) {
+                grounds.add_workload(cluster, pod.workload);
+            }
         }
         grounds
     }

@@ -1,7 +1,7 @@
 //! What is left of a pod's or a node's identity once it has been replaced.
 
 use crate::analysis::Subject;
-use crate::cluster::{Cluster, Kind, Name, Node, ObjectId, Workload};
+use crate::cluster::{Cluster, IdentityId, Kind, Name, Node, NodeId, ObjectId, Pod, Workload};
 
 /// The endings of the labels that say what a node is for, such as `karpenter.sh/nodepool` and `kubernetes.io/role`. The
 /// rest tell of its zone, machine and image, in which a replacement may differ.
@@ -34,6 +34,26 @@ pub fn name(cluster: &Cluster, subject: Subject) -> Name {
 pub fn workload_name(cluster: &Cluster, workload: &Workload) -> String {
     let stem = is_transient(workload).then(|| stem(cluster, workload));
     stem.flatten().unwrap_or_else(|| workload.name.clone())
+}
+
+/// The workload's kind. A CronJob's Jobs have its name in an id, and so its kind too.
+pub fn workload_kind(cluster: &Cluster, workload: &Workload) -> String {
+    if workload.is(Kind::Job) && workload_name(cluster, workload) != workload.name {
+        return Kind::CronJob.to_string();
+    }
+    workload.kind.to_string()
+}
+
+/// Whether a like pod will be in the next snapshot too. Jobs and bare pods come and go, and have risks of their own.
+pub fn stays(cluster: &Cluster, pod: &Pod) -> bool {
+    !matches!(cluster.workloads[pod.workload].built_in(), Some(Kind::Job | Kind::CronJob | Kind::Pod))
+}
+
+/// Whether the identity is the node's own, or that of a pod on it that [`stays`].
+pub fn stays_on_node(cluster: &Cluster, identity: IdentityId, node: NodeId) -> bool {
+    let node = &cluster.nodes[node];
+    let mut pods = node.pods.iter().map(|&pod| &cluster.pods[pod]);
+    node.kubelet == identity || pods.any(|pod| pod.token() == Some(identity) && stays(cluster, pod))
 }
 
 fn stem(cluster: &Cluster, workload: &Workload) -> Option<String> {

@@ -3,10 +3,19 @@
 
 mod grounds;
 pub mod lasting;
+mod of_findings;
+mod of_paths;
+mod prerequisite;
+mod role_grant;
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 pub use grounds::{Grounds, object_of};
+pub use of_findings::OfFindings;
+pub use of_paths::OfPaths;
+pub use prerequisite::{KnownPrerequisites, Prerequisite, RoleGrant};
 
 use super::checks::Severity;
 use super::{Analysis, Finding, Row, Standing, Subject, cause};
@@ -16,8 +25,7 @@ use crate::graph::Status;
 /// What a path has in its id where a finding has its check.
 pub const EXPOSURE: &str = "exposure";
 
-/// It reads from a finding or an exposure row of the JSON export.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Risk {
     /// `CHECK/SUBJECT` or `exposure/SUBJECT`, with a pod named after its workload.
     pub id: String,
@@ -26,8 +34,10 @@ pub struct Risk {
     pub standing: Standing,
     /// Absent for a finding.
     pub status: Option<Status>,
-    #[serde(flatten)]
     pub traits: Traits,
+    pub rests_on: Vec<Arc<Prerequisite>>,
+    /// False for a risk from a report of 0.1.0 that does not list its grants.
+    pub has_all_prerequisites: bool,
 }
 
 /// What stays the same when a risk's subject is replaced by another of its sort.
@@ -65,6 +75,14 @@ impl Risk {
 
     pub fn is_expected(&self) -> bool {
         self.standing == Standing::Expected
+    }
+
+    /// For a pod's risk. Two workloads of different kinds may have one name, and so one id.
+    pub fn workload_kind(&self) -> Option<&str> {
+        self.rests_on.iter().find_map(|prerequisite| match &**prerequisite {
+            Prerequisite::WorkloadKind(kind) => Some(kind.as_str()),
+            Prerequisite::Grant(_) | Prerequisite::Condition(_) => None,
+        })
     }
 
     /// The node that the subject is, or is the kubelet of.
@@ -105,7 +123,19 @@ impl Analysis {
         let name = subject.name(cluster);
         let traits = Traits { through: others(actors, &name), role: lasting::role(cluster, subject) };
         let id = format!("{check}/{}", lasting::name(cluster, subject));
-        Risk { id, subject: name, severity, standing, status, traits }
+        let rests_on = self.prerequisites(source).to_vec();
+        Risk { id, subject: name, severity, standing, status, traits, rests_on, has_all_prerequisites: true }
+    }
+
+    pub fn prerequisites(&self, source: Source<'_>) -> &[Arc<Prerequisite>] {
+        let found = match source {
+            Source::Finding(finding) => {
+                let all = self.memo.finding_prerequisites.get_or_init(|| of_findings::all(self));
+                all.get(&(finding.check.id, finding.subject))
+            }
+            Source::Path(row) => self.memo.path_prerequisites.get_or_init(|| of_paths::all(self)).get(&row.subject),
+        };
+        found.map_or(&[], Vec::as_slice)
     }
 
     /// A finding's title, or a path's root cause.

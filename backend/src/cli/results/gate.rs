@@ -3,17 +3,20 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use indexmap::IndexSet;
 use strum::VariantNames;
 
 use crate::analysis::accepted::{Acceptance, AcceptedRisks, Day, Register};
 use crate::analysis::checks::Severity;
+use crate::analysis::risk::Prerequisite;
 use crate::cli::{CliError, Outcome, console};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Coverage, Missing};
 use crate::import;
-use crate::report::text::{counted, some_of};
+use crate::report::text::{counted, one_line, some_of};
 use crate::store::Store;
 
 /// Room for tens of thousands of accepted risks.
@@ -26,6 +29,10 @@ pub struct Gate {
     #[arg(long, value_name = "SEVERITY")]
     #[arg(value_parser = PossibleValuesParser::new(Severity::VARIANTS).try_map(|name| name.parse::<Severity>()))]
     pub fail_on: Option<Severity>,
+    /// Let --fail-on judge what a partial snapshot has. Without this it exits with 2 if input could not be read whole,
+    /// if RBAC, workloads or nodes are missing, or if the baseline shows something that the snapshot cannot
+    #[arg(long)]
+    allow_partial: bool,
     /// A YAML or JSON file of accepted risks; it may repeat
     #[arg(long, value_name = "FILE")]
     accepted: Vec<PathBuf>,
@@ -58,17 +65,47 @@ impl Gate {
         Ok(Register::new(acceptances, self.as_of.unwrap_or_else(Day::today)))
     }
 
-    /// `failing` gives the ids of the risks that fail at a severity. They are named, as the report may go to a file.
-    pub fn outcome<'a>(&self, failing: impl FnOnce(Severity) -> Vec<&'a String>) -> Outcome {
-        match self.fail_on.map(|bar| (bar, failing(bar))) {
-            Some((bar, ids)) if !ids.is_empty() => {
-                let count = counted(ids.len(), "risk");
-                console::note(&format!("--fail-on {bar} is met by {count}: {}", some_of(ids.into_iter())));
-                Outcome::Negative
-            }
-            _ => Outcome::Done,
+    /// `judge` says how the risks stand against a severity. They are named, as the report may go to a file.
+    pub fn outcome<'a>(&self, judge: impl FnOnce(Severity) -> Judged<'a>) -> Result<Outcome, CliError> {
+        let Some(severity) = self.fail_on else { return Ok(Outcome::Done) };
+        let Judged { failing, gained, unknown } = judge(severity);
+        if !failing.is_empty() {
+            let count = counted(failing.len(), "risk");
+            console::note(&format!("--fail-on {severity} is met by {count}: {}", some_of(failing.iter())));
         }
+        if !gained.is_empty() {
+            console::note(&format!("New or wider since the baseline: {}", some_of(gained.iter())));
+        }
+        if !unknown.is_empty() && !self.allow_partial {
+            let reasons: String = unknown.iter().map(|reason| format!("\n- {}", one_line(reason))).collect();
+            return Err(CliError::Usage(format!(
+                "--fail-on cannot judge a partial snapshot:{reasons}\nGive what is missing, or use --allow-partial to \
+                 judge only what is there."
+            )));
+        }
+        Ok(if failing.is_empty() { Outcome::Done } else { Outcome::Negative })
     }
+}
+
+/// How a snapshot stands against one severity.
+pub struct Judged<'a> {
+    /// The ids of the risks that are at least that severe, and count.
+    pub failing: Vec<&'a String>,
+    /// What those that were there already have gained.
+    pub gained: IndexSet<&'a Arc<Prerequisite>>,
+    /// Why there may be more of them, in words.
+    pub unknown: Vec<String>,
+}
+
+/// Why no pipeline may pass on the snapshot, whatever its risks are.
+pub fn unknown(snapshot: &Coverage, baseline: Option<&Coverage>) -> Vec<String> {
+    let mut reasons: Vec<String> = snapshot.essential().map(Missing::to_string).collect();
+    let Some(baseline) = baseline else { return reasons };
+    let lost: Vec<String> = snapshot.lost_since(baseline).into_iter().filter(|lost| !reasons.contains(lost)).collect();
+    reasons.extend(lost.iter().map(|lost| format!("it shows less than the baseline: {lost}")));
+    let unread = baseline.missing().iter().filter(|missing| matches!(missing, Missing::Input(_)));
+    reasons.extend(unread.map(|unread| format!("in the baseline, {unread}")));
+    reasons
 }
 
 fn read(path: &Path) -> Result<Vec<Acceptance>, Box<dyn std::error::Error>> {

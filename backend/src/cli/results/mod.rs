@@ -1,6 +1,6 @@
 //! `scan` and `paths`.
 
-mod gate;
+pub mod gate;
 mod scan;
 
 use clap::{Args, ValueEnum};

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use super::Gate;
-use crate::analysis::assessment::{Assessment, Review};
+use super::gate::{self, Gate, Judged};
+use crate::analysis::assessment::Assessment;
 use crate::analysis::diff::Ledger;
+use crate::analysis::review::Review;
 use crate::analysis::{Analysis, Settings};
 use crate::cli::source::{Source, Stored};
 use crate::cli::{CliError, Outcome, console};
@@ -60,11 +61,15 @@ impl Scan {
         }
         let partial = text::partial(&analysis.coverage.lacks()).filter(|_| self.gate.fail_on.is_some());
         console::warnings(&assessment.reviews.iter().filter_map(Review::warning).chain(partial).collect::<Vec<_>>());
-        let outcome = self.gate.outcome(|bar| assessment.failing(bar).map(|entry| &entry.risk.id).collect());
+        let outcome = self.gate.outcome(|bar| Judged {
+            failing: assessment.failing(bar).map(|entry| &entry.risk.id).collect(),
+            gained: assessment.failing(bar).flat_map(|entry| &entry.gained).collect(),
+            unknown: gate::unknown(&analysis.coverage, baseline.as_ref().map(|baseline| &baseline.coverage)),
+        });
         // Freeing a large cluster piece by piece takes longer than leaving it to the end of the process.
         std::mem::forget(assessment);
         std::mem::forget(analysis);
-        Ok(outcome)
+        outcome
     }
 }
 
@@ -72,7 +77,16 @@ async fn baseline(path: &Path, settings: &Settings) -> Result<Ledger, CliError> 
     let refused = |cause: String| CliError::Usage(format!("the baseline {}: {cause}", path.display()));
     let file = File::open(path).map_err(|cause| refused(cause.to_string()))?;
     let as_report = match json::read_ledger(import::decode(file)) {
-        Ok(ledger) => return Ok(ledger),
+        Ok(ledger) => {
+            if ledger.risks.iter().any(|risk| !risk.has_all_prerequisites) {
+                console::warnings(&[format!(
+                    "the baseline {} does not record what its risks rest on, so more access for a subject that has a \
+                     risk already is not seen; write it again with this version",
+                    path.display()
+                )]);
+            }
+            return Ok(ledger);
+        }
         Err(cause) => cause,
     };
     let (cluster, _) = Stored::of(PathBuf::new(), None).load(vec![path.to_owned()]).await.map_err(|as_snapshot| {

@@ -1,5 +1,6 @@
 //! The JSON export. It is sorted and holds no clock time, so the same cluster gives the same bytes.
 
+mod baseline;
 mod lazy;
 mod scan;
 mod writer;
@@ -7,7 +8,8 @@ mod writer;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-pub use scan::{Scan, read_ledger};
+pub use baseline::read_ledger;
+pub use scan::Scan;
 pub use writer::write;
 
 use crate::analysis::checks::{Context, Severity};

@@ -1,19 +1,21 @@
 //! The export of a whole analysis, which can be read again as a baseline.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::lazy::Lazy;
 use super::{CauseRecord, ExposureRecord, FindingRecord, SCHEMA_VERSION, TOOL, Tool};
 use crate::analysis::Standing;
-use crate::analysis::assessment::{Assessment, Entry, Review};
+use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::checks::Severity;
-use crate::analysis::diff::Ledger;
 use crate::analysis::provenance::Provenance;
-use crate::analysis::risk::{Risk, Traits};
+use crate::analysis::review::Review;
+use crate::analysis::risk::{Prerequisite, Traits};
 use crate::graph::Path;
 
 /// The findings of a snapshot, and who reaches cluster admin in it.
@@ -36,6 +38,9 @@ pub struct Scan<'a> {
     /// One for each class of footholds, from an example of the class.
     #[schema(value_type = Vec<Path>)]
     paths: Lazy<'a, Path>,
+    /// What the findings and the paths rest on.
+    #[schema(value_type = Vec<Prerequisite>)]
+    prerequisites: Arc<Listed<'a>>,
     acceptances: &'a [Review],
 }
 
@@ -75,9 +80,12 @@ struct ScanExposure {
 }
 
 #[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 struct Remarks {
     #[serde(flatten)]
     traits: Traits,
+    /// Indexes `prerequisites`.
+    rests_on: Vec<usize>,
     accepted: bool,
     /// Indexes `acceptances`, if it is accepted.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,30 +93,47 @@ struct Remarks {
     /// Whether it has opened since the baseline, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     new: Option<bool>,
+    /// Those of `restsOn` that it did not have in the baseline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    gained: Vec<usize>,
 }
 
-impl From<&Entry<'_>> for Remarks {
-    fn from(entry: &Entry<'_>) -> Self {
-        let (traits, acceptance) = (entry.risk.traits.clone(), entry.accepted);
-        Self { traits, accepted: acceptance.is_some(), acceptance, new: entry.new }
+impl Remarks {
+    fn new(entry: &Entry<'_>, listed: &Listed<'_>) -> Self {
+        let indexes = |own: &[Arc<Prerequisite>]| own.iter().filter_map(|one| listed.get_index_of(&**one)).collect();
+        Self {
+            traits: entry.risk.traits.clone(),
+            rests_on: indexes(&entry.risk.rests_on),
+            accepted: entry.accepted.is_some(),
+            acceptance: entry.accepted,
+            new: entry.new,
+            gained: indexes(&entry.gained),
+        }
     }
 }
+
+/// Each prerequisite once. Every node has those of its DaemonSets.
+type Listed<'a> = IndexSet<&'a Prerequisite, FxBuildHasher>;
 
 impl<'a> Scan<'a> {
     pub fn new(assessment: &'a Assessment<'a>) -> Self {
         let analysis = assessment.analysis;
         let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
-        let finding = |(record, entry): (FindingRecord, &Entry<'_>)| ScanFinding {
+        let all = assessment.entries.iter().flat_map(|entry| &entry.risk.rests_on);
+        let prerequisites: Arc<Listed<'a>> = Arc::new(all.map(|prerequisite| &**prerequisite).collect());
+        let listed = prerequisites.clone();
+        let finding = move |(record, entry): (FindingRecord, &Entry<'_>)| ScanFinding {
             record,
             expected: entry.risk.is_expected(),
             standing: entry.risk.standing,
-            remarks: entry.into(),
+            remarks: Remarks::new(entry, &listed),
         };
+        let listed = prerequisites.clone();
         let exposed = move |(row, entry): (_, &Entry<'_>)| ScanExposure {
             id: entry.risk.id.clone(),
             severity: entry.risk.severity,
             record: ExposureRecord::new(analysis, row),
-            remarks: entry.into(),
+            remarks: Remarks::new(entry, &listed),
         };
         Self {
             schema_version: SCHEMA_VERSION,
@@ -121,30 +146,12 @@ impl<'a> Scan<'a> {
                 warnings: &cluster.warnings,
                 assumptions: &analysis.assumptions,
             },
-            findings: Lazy::new(move || super::findings(analysis).zip(assessment.findings()).map(finding)),
+            findings: Lazy::new(move || super::findings(analysis).zip(assessment.findings()).map(finding.clone())),
             causes: Lazy::new(move || exposure.causes.iter().map(move |cause| CauseRecord::new(analysis, cause))),
-            exposure: Lazy::new(move || exposure.rows.iter().zip(assessment.paths()).map(exposed)),
+            exposure: Lazy::new(move || exposure.rows.iter().zip(assessment.paths()).map(exposed.clone())),
             paths: Lazy::new(move || analysis.class_paths()),
+            prerequisites,
             acceptances: &assessment.reviews,
         }
     }
-}
-
-#[derive(Deserialize)]
-struct Export {
-    snapshot: ExportedSnapshot,
-    findings: Vec<Risk>,
-    exposure: Vec<Risk>,
-}
-
-#[derive(Deserialize)]
-struct ExportedSnapshot {
-    nodes: BTreeSet<String>,
-}
-
-/// Reads an export for what a comparison needs.
-pub fn read_ledger(export: impl io::Read) -> serde_json::Result<Ledger> {
-    let Export { snapshot, findings, mut exposure } = serde_json::from_reader(io::BufReader::new(export))?;
-    exposure.extend(findings);
-    Ok(Ledger { risks: exposure, nodes: snapshot.nodes })
 }

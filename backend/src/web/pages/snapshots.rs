@@ -8,7 +8,7 @@ use axum::extract::{RawQuery, State};
 use axum::http::StatusCode;
 use serde::Deserialize;
 
-use crate::store::{Snapshot, Totals};
+use crate::store::Snapshot;
 use crate::web::error::WebError;
 use crate::web::figures::counted;
 use crate::web::paging::{self, Page};
@@ -130,8 +130,8 @@ impl History {
     /// From one cluster's snapshots, newest first.
     fn of(snapshots: &[Snapshot]) -> Option<Self> {
         let latest = snapshots.first()?.clone();
-        let totals: Vec<&Totals> = snapshots.iter().take(TREND).rev().map(|snapshot| &snapshot.totals).collect();
-        Some(Self { count: snapshots.len(), latest, trend: Trend::of(&totals) })
+        let recent: Vec<&Snapshot> = snapshots.iter().take(TREND).rev().collect();
+        Some(Self { count: snapshots.len(), latest, trend: Trend::of(&recent) })
     }
 
     fn url(&self) -> String {
@@ -140,18 +140,21 @@ impl History {
 }
 
 impl Trend {
-    /// From totals that run from the oldest to the newest.
-    fn of(totals: &[&Totals]) -> Option<Self> {
-        let [.., before, now] = totals else { return None };
-        let difference = counted(now.open_footholds.abs_diff(before.open_footholds), "open foothold");
-        let (direction, change) = match now.open_footholds.cmp(&before.open_footholds) {
+    /// From snapshots that run from the oldest to the newest.
+    fn of(snapshots: &[&Snapshot]) -> Option<Self> {
+        let [.., before, now] = snapshots else { return None };
+        let shows_less = !now.coverage.lost_since(&before.coverage).is_empty();
+        let shows_more = !before.coverage.lost_since(&now.coverage).is_empty();
+        let difference = counted(now.totals.open_footholds.abs_diff(before.totals.open_footholds), "open foothold");
+        let (direction, change) = match now.totals.open_footholds.cmp(&before.totals.open_footholds) {
+            Ordering::Greater if shows_more => ("worse", format!("up by {difference}, but more was read")),
             Ordering::Greater => ("worse", format!("up by {difference}")),
-            // What the collector could not read may still be there.
-            Ordering::Less if now.gaps > before.gaps => ("level", format!("down by {difference}, but less was read")),
+            // What was not read may still be there.
+            Ordering::Less | Ordering::Equal if shows_less => ("level", "unknown, as less was read".to_owned()),
             Ordering::Less => ("better", format!("down by {difference}")),
             Ordering::Equal => ("level", "as many open footholds as before".to_owned()),
         };
-        let open: Vec<usize> = totals.iter().map(|totals| totals.open_footholds).collect();
+        let open: Vec<usize> = snapshots.iter().map(|snapshot| snapshot.totals.open_footholds).collect();
         let top = open.iter().copied().fold(1, usize::max);
         let point = |(place, value)| format!("{},{}", place * WIDTH / (open.len() - 1), HEIGHT - value * HEIGHT / top);
         let points = open.iter().copied().enumerate().map(point).collect::<Vec<_>>().join(" ");

@@ -1,5 +1,8 @@
 //! The page of accepted risks, with the form that accepts one.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use askama::Template;
 use axum::Form;
 use axum::extract::rejection::FormRejection;
@@ -7,13 +10,14 @@ use axum::extract::{RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::Redirect;
 use axum_extra::extract::{Query, QueryRejection};
+use indexmap::IndexSet;
 use serde::Deserialize;
 
 use super::accepted_api::{self, Key};
 use crate::analysis::Analysis;
 use crate::analysis::accepted::{Acceptance, Day, MAX_TEXT, Register};
-use crate::analysis::assessment::{AcceptanceState, Assessment, Review};
-use crate::analysis::risk::{EXPOSURE, Risk, Source};
+use crate::analysis::review::{self, AcceptanceState, Review};
+use crate::analysis::risk::{EXPOSURE, Prerequisite, Risk, Source};
 use crate::store::Snapshot;
 use crate::web::error::WebError;
 use crate::web::figures::counted;
@@ -22,6 +26,9 @@ use crate::web::mark::Accepted;
 use crate::web::paging::{Page, filters};
 use crate::web::render::{Rendered, render};
 use crate::web::state::{Loaded, Server};
+
+/// How many of its prerequisites the form lists for a risk.
+const LISTED: usize = 50;
 
 #[derive(Deserialize)]
 struct Chosen {
@@ -45,7 +52,8 @@ struct Draft {
     risk: Risk,
     label: String,
     title: String,
-    earlier: Option<Acceptance>,
+    /// The acceptance that is to be renewed.
+    earlier: Option<Review>,
 }
 
 impl Draft {
@@ -56,9 +64,15 @@ impl Draft {
         };
         let mut risks = analysis.sources().filter(is_its_check).map(|source| (source, analysis.risk(source)));
         let absent = || WebError::new(StatusCode::NOT_FOUND, format!("the snapshot has no risk `{id}`"));
-        let (source, risk) = risks.find(|(_, risk)| risk.id == id).ok_or_else(absent)?;
-        let matching = register.matching(&risk).map(|index| &register.acceptances[index]);
-        let earlier = matching.min_by_key(|earlier| (Some(earlier.id.as_str()) != renew, earlier.expires)).cloned();
+        let (source, mut risk) = risks.find(|(_, risk)| risk.id == id).ok_or_else(absent)?;
+        // An acceptance is for an id, and so for all the workloads that share it.
+        let others = risks.filter(|(_, other)| other.id == id).flat_map(|(_, other)| other.rests_on);
+        risk.rests_on = risk.rests_on.into_iter().chain(others).collect::<IndexSet<_>>().into_iter().collect();
+        let earlier = register.matching(&risk).min_by_key(|&index| {
+            let earlier = &register.acceptances[index];
+            (Some(earlier.id.as_str()) != renew, earlier.expires)
+        });
+        let earlier = earlier.map(|index| review::of_snapshot(register, analysis).swap_remove(index));
         Ok(Self { label: analysis.label_of(source), title: analysis.title_of(source).to_owned(), risk, earlier })
     }
 
@@ -68,19 +82,29 @@ impl Draft {
         self.risk.node().filter(|_| !through.is_empty()).map(|_| through.join(", "))
     }
 
+    /// What accepting will cover, with whether each part is new since the earlier acceptance. Those come first.
+    fn cause(&self) -> Vec<(&Arc<Prerequisite>, bool)> {
+        let Some(earlier) = &self.earlier else { return self.risk.rests_on.iter().map(|part| (part, false)).collect() };
+        let mut parts: Vec<_> = earlier.rests_on.iter().map(|part| (part, earlier.unaccepted.contains(part))).collect();
+        parts.sort_by_key(|&(_, is_new)| !is_new);
+        parts
+    }
+
     fn accept(self, decision: Decision) -> Acceptance {
         let on_any_node = decision.scope == Scope::AnyNode && self.any_node_through().is_some();
-        let (id, through, status) = match self.earlier {
-            Some(earlier) => (earlier.id, earlier.through, earlier.status),
-            None => {
+        let (id, through, status, rests_on) = match self.earlier.map(|earlier| earlier.for_present_cause()) {
+            // A pattern's `through` and `status` select its risks, so they stay.
+            Some(earlier) if earlier.is_pattern() => (earlier.id, earlier.through, earlier.status, earlier.rests_on),
+            _ => {
                 let id = self.risk.id_on_any_node().filter(|_| on_any_node).unwrap_or(self.risk.id);
-                (id, self.risk.traits.through, self.risk.status)
+                (id, self.risk.traits.through, self.risk.status, Some(self.risk.rests_on))
             }
         };
         Acceptance {
             id,
             through,
             status,
+            rests_on,
             reason: decision.reason.trim().replace("\r\n", "\n"),
             approver: decision.approver.trim().to_owned(),
             expires: decision.expires,
@@ -95,7 +119,8 @@ fn key_query(acceptance: &Acceptance) -> String {
 
 fn lapsed(reviews: &[Review]) -> Option<String> {
     let count = reviews.iter().filter(|review| review.state != AcceptanceState::Active).count();
-    let advice = "The risks of an expired one count again, and a stale one matches nothing in this snapshot.";
+    let advice =
+        "The risks of an expired or a changed one count again, and a stale one matches nothing in this snapshot.";
     (count > 0).then(|| format!("{} to renew or withdraw. {advice}", counted(count, "acceptance")))
 }
 
@@ -103,8 +128,7 @@ pub async fn page(loaded: Loaded, Accepted { register, .. }: Accepted, RawQuery(
     let Chosen { id, renew } = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let draft = id.map(|id| Draft::new(analysis, &register, &id, renew.as_deref())).transpose()?;
-        let assess = || Assessment::new(analysis, &register, None).reviews;
-        let mut reviews = if register.acceptances.is_empty() { Vec::new() } else { assess() };
+        let mut reviews = review::of_snapshot(&register, analysis);
         reviews.sort_by_key(|review| review.state == AcceptanceState::Active);
         let (lapsed, page) = (lapsed(&reviews), Page::new(reviews, query.as_deref(), |review| review));
         render(&AcceptedPage { frame: Frame { snapshot, tab: Tab::Accepted }, draft, lapsed, page })
@@ -142,10 +166,16 @@ pub async fn accept(
         return Err(WebError::bad_request(format!("the last day, {}, has passed", decision.expires)));
     }
     let snapshot = loaded.snapshot.clone();
-    let acceptance =
-        loaded.with(move |_, analysis| Draft::new(analysis, &register, &id, renew.as_deref())).await?.accept(decision);
+    let draft = loaded.with(move |_, analysis| Draft::new(analysis, &register, &id, renew.as_deref())).await?;
+    let earlier = draft.earlier.as_ref().map(|earlier| earlier.acceptance.clone());
+    let acceptance = draft.accept(decision);
     acceptance.validate().map_err(WebError::bad_request)?;
-    server.app.store.accept(&snapshot, &[acceptance]).await?;
+    server.app.store.accept(&snapshot, std::slice::from_ref(&acceptance)).await?;
+    // One that comes through other identities is stored beside the earlier one, and not in its place.
+    let identities = |acceptance: &Acceptance| BTreeSet::from_iter(acceptance.through.clone());
+    if let Some(earlier) = earlier.filter(|earlier| identities(earlier) != identities(&acceptance)) {
+        server.app.store.withdraw(&snapshot, &earlier.id, &earlier.through).await?;
+    }
     Ok(to_the_list(&snapshot))
 }
 

@@ -11,12 +11,13 @@ use axum_extra::extract::{Query, QueryRejection};
 use serde::Deserialize;
 
 use crate::analysis::accepted::AcceptedRisks;
+use crate::analysis::review;
 use crate::cluster::Name;
 use crate::import;
 use crate::store::Snapshot;
 use crate::web::error::WebError;
 use crate::web::mark::Accepted;
-use crate::web::state::Server;
+use crate::web::state::{Loaded, Server};
 
 /// Lists the accepted risks of the snapshot's cluster, as a file that `--accepted` reads.
 #[utoipa::path(get, path = "/api/v1/snapshots/{id}/accepted", operation_id = "list_accepted", params(("id" = i64, Path)),
@@ -25,18 +26,21 @@ pub async fn list(accepted: Accepted) -> Json<AcceptedRisks> {
     Json(AcceptedRisks { accepted: accepted.register.acceptances })
 }
 
-/// Accepts risks for the snapshot's cluster. Each replaces an earlier one with the same `id` and `through`.
+/// Accepts risks for the snapshot's cluster. Each replaces an earlier one with the same `id` and `through`. One without
+/// `restsOn` gets what its risks rest on in this snapshot.
 #[utoipa::path(post, path = "/api/v1/snapshots/{id}/accepted", operation_id = "accept", params(("id" = i64, Path)),
     request_body(content((AcceptedRisks = "application/json"), (AcceptedRisks = "application/yaml"))),
     responses((status = 204, description = "All are stored")))]
 pub async fn add(
     State(server): State<Server>,
-    snapshot: Snapshot,
+    loaded: Loaded,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<StatusCode, WebError> {
     let (body, mut text) = (body.map_err(|refusal| WebError::new(refusal.status(), refusal))?, String::new());
     import::decode(&*body).read_to_string(&mut text).map_err(WebError::bad_request)?;
     let AcceptedRisks { accepted } = text.parse().map_err(WebError::bad_request)?;
+    let snapshot = loaded.snapshot.clone();
+    let accepted = loaded.with(move |_, analysis| Ok(review::with_causes(accepted, analysis))).await?;
     server.app.store.accept(&snapshot, &accepted).await?;
     Ok(StatusCode::NO_CONTENT)
 }

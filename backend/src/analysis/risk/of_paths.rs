@@ -1,0 +1,235 @@
+//! What each foothold's way to cluster admin rests on: the grants that begin any of its routes, and not only the best.
+//!
+//! A route's later steps are left out. They belong to the identities that it passes through, which have risks of
+//! their own.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::prerequisite::{Prerequisite, RoleGrant};
+use super::{lasting, role_grant};
+use crate::analysis::reach::on_all_cores;
+use crate::analysis::{Analysis, Row, Subject, cause};
+use crate::cluster::name::MASTERS;
+use crate::cluster::{BindingId, Cluster, IdentityId, NodeId, Pod, RoleId, Rule, SecretCredential};
+use crate::graph::{Action, Distances, Fact, FactId, Search, Status, escapes};
+use crate::rbac::{Access, Grant, is_unlimited};
+
+pub type OfPaths = FxHashMap<Subject, Vec<Arc<Prerequisite>>>;
+
+pub fn all(analysis: &Analysis) -> OfPaths {
+    let Some(goal) = analysis.graph.find(Fact::ClusterAdmin) else { return OfPaths::default() };
+    let distances = analysis.graph.distances(&[goal]);
+    let exposure = analysis.exposure();
+    let subjects: Vec<Subject> = exposure.rows.iter().map(|row| row.subject).collect();
+    let found = on_all_cores(&subjects, || {
+        let mut finder = Finder::new(analysis, &distances, goal);
+        move |subject| Some((subject, finder.of_foothold(exposure.of(subject)?)))
+    });
+    found.into_iter().collect()
+}
+
+/// A subject of bindings whose permissions a foothold has without escalating.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Holder {
+    identity: IdentityId,
+    /// Whether NodeRestriction limits what the foothold can do with them.
+    confined: bool,
+}
+
+/// A grant that is of some use on the way to cluster admin.
+struct UsefulGrant {
+    prerequisite: Arc<Prerequisite>,
+    /// What it gives, in the graph.
+    facts: Vec<FactId>,
+}
+
+struct Finder<'a> {
+    analysis: &'a Analysis,
+    distances: &'a Distances,
+    goal: FactId,
+    search: Search<'a>,
+    grants: FxHashMap<Holder, Arc<[UsefulGrant]>>,
+    role_digests: FxHashMap<RoleId, String>,
+    /// Whether some facts give a path of at least some status.
+    searched: FxHashMap<(Vec<FactId>, Status), bool>,
+}
+
+impl<'a> Finder<'a> {
+    fn new(analysis: &'a Analysis, distances: &'a Distances, goal: FactId) -> Self {
+        Self {
+            analysis,
+            distances,
+            goal,
+            search: Search::new(&analysis.graph, Some(distances)),
+            grants: FxHashMap::default(),
+            role_digests: FxHashMap::default(),
+            searched: FxHashMap::default(),
+        }
+    }
+
+    fn of_foothold(&mut self, row: &Row) -> Vec<Arc<Prerequisite>> {
+        let holders = holders(self.analysis, row.subject);
+        let mut prerequisites = conditions(&self.analysis.cluster, row.subject, &holders);
+        let held: Vec<Arc<[UsefulGrant]>> = holders.into_iter().map(|holder| self.grants_of(holder)).collect();
+        let grants: Vec<&UsefulGrant> = held.iter().flat_map(|own| own.iter()).collect();
+        prerequisites.extend(self.beginning_a_route(row, grants).into_iter().map(|grant| grant.prerequisite.clone()));
+        prerequisites
+    }
+
+    /// The grants that give a route as strong as the foothold's best: each alone, or the rest together.
+    fn beginning_a_route<'g>(&mut self, row: &Row, grants: Vec<&'g UsefulGrant>) -> Vec<&'g UsefulGrant> {
+        let path_needs_a_grant = self.best_path_begins_with_a_grant(row);
+        if path_needs_a_grant && grants.len() == 1 {
+            return grants;
+        }
+        let (mut enough, partial): (Vec<&UsefulGrant>, Vec<&UsefulGrant>) =
+            grants.into_iter().partition(|grant| self.leads_to_admin(grant.facts.clone(), row.status));
+        let together: Vec<FactId> = partial.iter().flat_map(|grant| grant.facts.iter().copied()).collect();
+        if (enough.is_empty() && path_needs_a_grant) || (partial.len() > 1 && self.leads_to_admin(together, row.status))
+        {
+            enough.extend(partial);
+        }
+        enough
+    }
+
+    fn best_path_begins_with_a_grant(&self, row: &Row) -> bool {
+        let roots = cause::roots(&self.analysis.exposure().classes[row.class].outline);
+        let mut uses = roots.iter().flat_map(|root| &root.uses);
+        uses.any(|used| matches!(used.grant(self.analysis.rbac()), Some(Grant::Rule { .. })))
+    }
+
+    fn leads_to_admin(&mut self, mut facts: Vec<FactId>, status: Status) -> bool {
+        facts.sort_unstable();
+        facts.dedup();
+        let entry = self.searched.entry((facts, status));
+        *entry.or_insert_with_key(|(facts, _)| self.search.run_until(facts, self.goal, status).is_some())
+    }
+
+    fn grants_of(&mut self, holder: Holder) -> Arc<[UsefulGrant]> {
+        if let Some(known) = self.grants.get(&holder) {
+            return known.clone();
+        }
+        // Impersonation, two permissions in one request and being a certain caller follow from the identity itself,
+        // and not from any one of its roles.
+        let own = [Fact::Credential(holder.identity), Fact::Identity(holder.identity)];
+        let analysis = self.analysis;
+        let own = own.into_iter().filter_map(|fact| analysis.graph.find(fact));
+        let direct: Vec<FactId> = own.flat_map(|fact| self.useful_consequences(fact)).collect();
+        let bindings = analysis.cluster.identities[holder.identity].bindings.iter();
+        let grants: Arc<[UsefulGrant]> = bindings.filter_map(|&binding| self.grant(holder, binding, &direct)).collect();
+        self.grants.insert(holder, grants.clone());
+        grants
+    }
+
+    fn grant(&mut self, holder: Holder, binding_id: BindingId, direct: &[FactId]) -> Option<UsefulGrant> {
+        let graph = &self.analysis.graph;
+        let rbac = self.analysis.rbac();
+        let binding = &rbac.cluster.bindings[binding_id];
+        let role = Fact::Role { role: binding.role, scope: binding.namespace, confined: holder.confined };
+        let role = graph.find(role).filter(|&fact| self.distances.bear_on_goal(fact));
+
+        let is_from_this_binding = |&fact: &FactId| {
+            graph.permissions_of(fact).into_iter().map(|id| graph.permission(id)).any(|permission| {
+                let is_in_scope = binding.namespace.is_none() || binding.namespace == permission.scope;
+                is_in_scope && rbac.role_allows(binding.role, permission.access, permission.name.as_deref())
+            })
+        };
+        let mut facts: Vec<FactId> = direct.iter().copied().filter(is_from_this_binding).collect();
+        let mut permissions = facts.clone();
+        permissions.extend(role.into_iter().flat_map(|role| self.useful_consequences(role)));
+        facts.extend(role);
+        if facts.is_empty() {
+            return None;
+        }
+        facts.extend(direct.iter().copied().filter(|&fact| matches!(graph.fact(fact), Fact::Callers(_))));
+
+        let rules = self.useful_rules(binding_id, &permissions);
+        let digest =
+            self.role_digests.entry(binding.role).or_insert_with(|| role_grant::role_digest(rbac, binding.role));
+        let grant = role_grant::describe(rbac.cluster, binding_id, holder.identity, rules);
+        Some(UsefulGrant { prerequisite: RoleGrant { role_digest: Some(digest.clone()), ..grant }.into(), facts })
+    }
+
+    fn useful_rules(&self, binding: BindingId, permissions: &[FactId]) -> Vec<Rule> {
+        let graph = &self.analysis.graph;
+        let binding = &self.analysis.cluster.bindings[binding];
+        let rules: Vec<&Rule> = self.analysis.rbac().rules(binding.role).map(|(_, rule)| rule).collect();
+        if let Some(&everything) = rules.iter().find(|rule| is_unlimited(rule)) {
+            return vec![everything.clone()];
+        }
+        let permissions = permissions.iter().flat_map(|&fact| graph.permissions_of(fact));
+        let accesses: FxHashSet<Access> = permissions.map(|id| graph.permission(id).access).collect();
+        role_grant::narrowed(accesses.into_iter().flat_map(|access| rules.iter().map(move |&rule| (rule, access))))
+    }
+
+    /// What follows from the fact alone, without any action, and bears on reaching cluster admin.
+    fn useful_consequences(&self, fact: FactId) -> Vec<FactId> {
+        let graph = &self.analysis.graph;
+        let steps = graph.needed_by(fact);
+        let implied = steps.filter(|&step| graph.steps[step].action == Action::Implied && graph.needs(step).len() == 1);
+        implied.flat_map(|step| graph.gives(step)).filter(|&given| self.distances.bear_on_goal(given)).collect()
+    }
+}
+
+/// The identities whose credentials lie in the foothold, with their groups.
+fn holders(analysis: &Analysis, subject: Subject) -> BTreeSet<Holder> {
+    let cluster = &analysis.cluster;
+    let mut waiting = match subject {
+        Subject::Node(node) => credentials_on(cluster, node),
+        Subject::Pod(pod) => credentials_in(cluster, &cluster.pods[pod]),
+        Subject::Identity(id) => cluster.node_of(id).map_or_else(|| vec![id], |node| credentials_on(cluster, node)),
+        Subject::Guard(..) => Vec::new(),
+    };
+    let mut seen = BTreeSet::new();
+    let mut holders = BTreeSet::new();
+    while let Some(id) = waiting.pop() {
+        if seen.insert(id) {
+            let confined = cluster.identities[id].principal.is_kubelet() && analysis.rbac().nodes.restriction;
+            holders.extend(analysis.rbac().subjects(id).map(|identity| Holder { identity, confined }));
+            waiting.extend(&cluster.identities[id].becomes);
+        }
+    }
+    holders
+}
+
+fn credentials_on(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
+    let pods = cluster.nodes[node].pods.iter().map(|&pod| &cluster.pods[pod]);
+    let lasting = pods.filter(|pod| lasting::stays(cluster, pod));
+    lasting.flat_map(|pod| credentials_in(cluster, pod)).chain([cluster.nodes[node].kubelet]).collect()
+}
+
+fn credentials_in(cluster: &Cluster, pod: &Pod) -> Vec<IdentityId> {
+    let secrets = cluster.mounted_secrets(pod.namespace, &pod.spec).into_iter();
+    let mounted = secrets.filter_map(|secret| match cluster.secrets[secret].credential? {
+        SecretCredential::Token(account)
+        | SecretCredential::InvalidatedToken(account)
+        | SecretCredential::InferredToken(account) => Some(account),
+        SecretCredential::Bootstrap => None,
+    });
+    pod.token().into_iter().chain(mounted).collect()
+}
+
+/// What a foothold's routes rest on besides bindings. These texts are compared with those in stored baselines and
+/// acceptances, so they must not be reworded.
+fn conditions(cluster: &Cluster, subject: Subject, holders: &BTreeSet<Holder>) -> Vec<Arc<Prerequisite>> {
+    let condition = |text: &str| Prerequisite::Condition(text.to_owned());
+    let mut conditions = Vec::new();
+    if let Some(pod) = subject.pod().map(|pod| &cluster.pods[pod]) {
+        let workload = &cluster.workloads[pod.workload];
+        conditions.push(Prerequisite::WorkloadKind(lasting::workload_kind(cluster, workload)));
+        if !escapes::of(cluster, pod).is_empty() {
+            conditions.push(condition("the pod can break out onto its node"));
+        }
+        if workload.exposed_by.is_some() {
+            conditions.push(condition("the workload can be reached from outside the cluster"));
+        }
+    }
+    let masters = cluster.group(MASTERS);
+    if holders.iter().any(|holder| Some(holder.identity) == masters) {
+        conditions.push(condition("it has the group system:masters"));
+    }
+    conditions.into_iter().map(Arc::new).collect()
+}

@@ -1,0 +1,118 @@
+//! What a risk rests on. A risk's id says who is at risk of what, and stays the same when that subject gains access;
+//! its prerequisites do not.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::{BindingId, IdentityId, Name, Rule};
+use crate::rbac::rules_cover;
+
+/// One thing that a risk rests on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Prerequisite {
+    Grant(RoleGrant),
+    /// The kind of a pod's workload, which the risk's id leaves out.
+    WorkloadKind(String),
+    /// Anything else, in words, such as that a pod can break out onto its node.
+    Condition(String),
+}
+
+/// What one binding gives to one of its subjects.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct RoleGrant {
+    /// As the binding names it. It may be a group that the risk's subject is in, or a ServiceAccount on its node.
+    pub subject: Name,
+    /// Such as `RoleBinding shop/developers`.
+    pub binding: String,
+    /// Such as `ClusterRole edit`.
+    pub role: String,
+    /// Where it applies; absent for the whole cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// The part of the role that bears on the risk.
+    pub rules: Vec<Rule>,
+    /// For a path, a hash of all the role's rules. Which of them bear on a path depends on the rest of the cluster, so
+    /// this tells a role that is as it was from one that has grown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role_digest: Option<String>,
+    /// Absent when it was read from a file.
+    #[serde(skip)]
+    pub ids: Option<(BindingId, IdentityId)>,
+}
+
+impl Prerequisite {
+    pub fn grant(&self) -> Option<&RoleGrant> {
+        match self {
+            Self::Grant(grant) => Some(grant),
+            Self::WorkloadKind(_) | Self::Condition(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Prerequisite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Grant(grant) => write!(f, "{} gives {} to {}", grant.binding, grant.role, grant.subject),
+            Self::WorkloadKind(kind) => write!(f, "the workload is a {kind}"),
+            Self::Condition(condition) => f.write_str(condition),
+        }
+    }
+}
+
+/// The prerequisites that someone has already seen: in a baseline, or when they accepted a risk.
+#[derive(Default)]
+pub struct KnownPrerequisites {
+    all: FxHashSet<Arc<Prerequisite>>,
+    /// The grants, by subject and then by binding.
+    grants: FxHashMap<Name, FxHashMap<String, Vec<Arc<Prerequisite>>>>,
+}
+
+impl KnownPrerequisites {
+    pub fn add(&mut self, prerequisites: &[Arc<Prerequisite>]) {
+        for prerequisite in prerequisites {
+            if self.all.insert(prerequisite.clone())
+                && let Some(grant) = prerequisite.grant()
+            {
+                let bindings = self.grants.entry(grant.subject.clone()).or_default();
+                bindings.entry(grant.binding.clone()).or_default().push(prerequisite.clone());
+            }
+        }
+    }
+
+    /// Whether the prerequisite gives nothing beyond the known ones. `present` is all that its risk rests on.
+    pub fn cover(&self, prerequisite: &Prerequisite, present: &[Arc<Prerequisite>]) -> bool {
+        let Some(grant) = prerequisite.grant() else { return self.all.contains(prerequisite) };
+        let Some(bindings) = self.grants.get(&grant.subject) else { return false };
+        if let Some(same_binding) = bindings.get(&grant.binding) {
+            return is_within(grant, same_binding);
+        }
+        // A binding that takes the place of another and gives no more is a renaming, or a narrower scope. Beside that
+        // other, it would be a second route.
+        let grants = present.iter().filter_map(|other| other.grant());
+        let kept: FxHashSet<&String> =
+            grants.filter(|other| other.subject == grant.subject).map(|other| &other.binding).collect();
+        bindings.iter().any(|(binding, known)| !kept.contains(binding) && is_within(grant, known))
+    }
+}
+
+/// Whether the grant gives no more than the known grants of one binding.
+fn is_within(grant: &RoleGrant, known: &[Arc<Prerequisite>]) -> bool {
+    let mut known_rules: Vec<&Rule> = Vec::new();
+    let mut is_in_scope = false;
+    for known in known.iter().filter_map(|known| known.grant()) {
+        if known.namespace.is_some() && known.namespace != grant.namespace {
+            continue;
+        }
+        if grant.role_digest.is_some() && known.role_digest == grant.role_digest {
+            return true;
+        }
+        is_in_scope = true;
+        known_rules.extend(&known.rules);
+    }
+    is_in_scope && grant.rules.iter().all(|rule| rules_cover(&known_rules, rule))
+}

@@ -1,0 +1,138 @@
+//! Reads an export of `scan` again, for what a comparison needs of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::Error;
+
+use crate::analysis::Standing;
+use crate::analysis::checks::{self, Severity, Test};
+use crate::analysis::diff::Ledger;
+use crate::analysis::risk::{Prerequisite, Risk, RoleGrant, Traits};
+use crate::cluster::{Coverage, Gap, Name, Rule};
+use crate::graph::Status;
+
+#[derive(Deserialize)]
+struct Export {
+    snapshot: ExportedSnapshot,
+    findings: Vec<ExportedRisk>,
+    exposure: Vec<ExportedRisk>,
+    #[serde(default)]
+    prerequisites: Vec<Arc<Prerequisite>>,
+}
+
+#[derive(Deserialize)]
+struct ExportedSnapshot {
+    nodes: BTreeSet<String>,
+    #[serde(default)]
+    counts: BTreeMap<String, usize>,
+    #[serde(default)]
+    gaps: Vec<Gap>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ExportedRisk {
+    id: String,
+    subject: Name,
+    severity: Severity,
+    standing: Standing,
+    status: Option<Status>,
+    #[serde(flatten)]
+    traits: Traits,
+    /// Absent in a report of 0.1.0, for which the next two fields tell part of it.
+    rests_on: Option<Vec<usize>>,
+    workload: Option<String>,
+    #[serde(default)]
+    evidence: Vec<ExportedEvidence>,
+}
+
+#[derive(Deserialize)]
+struct ExportedEvidence {
+    object: Option<ExportedObject>,
+}
+
+#[derive(Deserialize)]
+struct ExportedObject {
+    kind: String,
+    namespace: Option<String>,
+    name: String,
+}
+
+pub fn read_ledger(export: impl io::Read) -> serde_json::Result<Ledger> {
+    let Export { snapshot, findings, exposure, prerequisites } = serde_json::from_reader(io::BufReader::new(export))?;
+    let risks = exposure.into_iter().chain(findings).map(|risk| risk.resolve(&prerequisites));
+    Ok(Ledger {
+        risks: risks.collect::<Result<_, _>>()?,
+        nodes: snapshot.nodes,
+        coverage: Coverage::of_report(snapshot.counts.into_keys().collect(), snapshot.gaps),
+    })
+}
+
+impl ExportedRisk {
+    fn resolve(self, prerequisites: &[Arc<Prerequisite>]) -> serde_json::Result<Risk> {
+        let listed = |&index: &usize| {
+            let absent =
+                || Error::custom(format!("`{}` rests on a prerequisite that the report does not list", self.id));
+            prerequisites.get(index).cloned().ok_or_else(absent)
+        };
+        let rests_on = match &self.rests_on {
+            Some(indexes) => indexes.iter().map(listed).collect::<serde_json::Result<_>>()?,
+            None if self.is_about_bindings() => self.bindings_in_evidence(),
+            None => self.workload_kind().into_iter().collect(),
+        };
+        Ok(Risk {
+            has_all_prerequisites: self.rests_on.is_some() || self.is_about_bindings(),
+            rests_on,
+            id: self.id,
+            subject: self.subject,
+            severity: self.severity,
+            standing: self.standing,
+            status: self.status,
+            traits: self.traits,
+        })
+    }
+
+    /// The evidence of such a check lists every binding that meets it.
+    fn is_about_bindings(&self) -> bool {
+        let id = self.id.split_once('/').map(|(check, _)| check);
+        checks::ALL.iter().any(|check| Some(check.id) == id && matches!(check.test, Test::Binding(_)))
+    }
+
+    /// The evidence does not give their rules, so each counts as having given everything.
+    fn bindings_in_evidence(&self) -> Vec<Arc<Prerequisite>> {
+        let any = || vec!["*".to_owned()];
+        let grant = |binding: &ExportedObject| RoleGrant {
+            subject: self.subject.clone(),
+            binding: match &binding.namespace {
+                Some(namespace) => format!("{} {namespace}/{}", binding.kind, binding.name),
+                None => format!("{} {}", binding.kind, binding.name),
+            },
+            role: String::new(),
+            namespace: None,
+            rules: vec![Rule {
+                api_groups: any(),
+                resources: any(),
+                non_resource_urls: any(),
+                verbs: any(),
+                ..Rule::default()
+            }],
+            role_digest: None,
+            ids: None,
+        };
+        self.evidence
+            .iter()
+            .filter_map(|evidence| evidence.object.as_ref())
+            .map(|binding| grant(binding).into())
+            .collect()
+    }
+
+    /// From a title such as `Deployment shop/web`. A Job whose risk has another's name is a CronJob's.
+    fn workload_kind(&self) -> Option<Arc<Prerequisite>> {
+        let (kind, name) = self.workload.as_deref()?.split_once(' ')?;
+        let kind = if kind == "Job" && !self.id.ends_with(name) { "CronJob" } else { kind };
+        Some(Arc::new(Prerequisite::WorkloadKind(kind.to_owned())))
+    }
+}
