@@ -1,11 +1,12 @@
 //! Collects the facts and steps that techniques offer.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
 use petgraph::csr::Csr;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::callers::Callers;
 use super::cast::Cast;
@@ -20,7 +21,7 @@ use super::scene::Use;
 use super::technique::Variant;
 use super::trial::Trial;
 use super::victims::Victims;
-use super::{Action, Graph, Step, holdings, launch, techniques};
+use super::{Action, Graph, Step, holdings, launch, node_claims, techniques};
 use crate::admission::review::Review;
 use crate::admission::{Admission, Chain, Guard};
 use crate::cluster::{Cluster, Id, IdentityId};
@@ -38,6 +39,10 @@ pub struct Builder<'a> {
     pub(super) fitter: Fitter<'a>,
     pub(super) docket: Docket,
     pub(super) callers: Callers,
+    /// The accounts whose tokens are told apart by the node that they name.
+    pub tracked_accounts: BTreeSet<IdentityId>,
+    /// The facts about their tokens whose implied steps have been added.
+    pub(super) linked_tokens: FxHashSet<Fact>,
     facts: IndexSet<Fact, FxBuildHasher>,
     /// Steps that differ only in what they give are one step.
     steps: IndexMap<Step, Vec<FactId>, FxBuildHasher>,
@@ -54,20 +59,24 @@ pub struct Offer<'b, 'a> {
 impl<'a> Builder<'a> {
     pub(super) fn build(rbac: Rbac<'a>, admission: &'a Arc<Admission>) -> Graph {
         let (cluster, has_policies) = (rbac.cluster, admission.policies.rows().any(|policy| policy.matters()));
+        let tracked_accounts = node_claims::tracked_accounts(rbac, admission);
         let mut builder = Self {
             rbac,
             cluster,
-            replicas: Rc::new(Replicas::new(cluster)),
+            replicas: Rc::new(Replicas::new(cluster, &tracked_accounts)),
             victims: Rc::new(Victims::new(rbac)),
             permissions: Permissions::new(rbac, admission),
             has_policies,
             fitter: Fitter::new(Trial::new(Chain::deciding(rbac, admission))),
             docket: Docket::default(),
             callers: Callers::default(),
+            tracked_accounts,
+            linked_tokens: FxHashSet::default(),
             facts: IndexSet::default(),
             steps: IndexMap::default(),
         };
         holdings::steps(&mut builder);
+        node_claims::steps(&mut builder);
         launch::steps(&mut builder);
         builder.offer_techniques();
         builder.join_permissions();

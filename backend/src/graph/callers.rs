@@ -41,6 +41,14 @@ impl Builder<'_> {
         self.callers.classes[class.index()].first().copied()
     }
 
+    /// The members of the class whose tokens are told apart by node, each with a class of its own.
+    pub(super) fn tracked_members(&mut self, class: CallersId) -> Vec<(IdentityId, CallersId)> {
+        let mut members = self.callers.classes[class.index()].clone();
+        members.retain(|member| self.tracked_accounts.contains(member));
+        let alone = |member| (member, CallersId::new(self.callers.classes.insert_full(vec![member]).0));
+        members.into_iter().map(alone).collect()
+    }
+
     /// Those whom the snapshot's bindings give the need.
     pub(super) fn holder_classes(&mut self, need: FactId, watchers: &Watchers) -> Rc<[CallersId]> {
         if let Some(known) = self.callers.holders.get(&(need, watchers.clone())) {

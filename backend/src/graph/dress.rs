@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::launch::NAME;
+use super::node_claims::OtherToken;
 use crate::admission::matching::Edits;
 use crate::admission::policy::{Disguise, Removal};
 use crate::admission::request::IMAGE;
@@ -53,6 +54,8 @@ pub struct Dress {
     /// A path of the node that a policy spells out, to mount in place of the form's own.
     pub host_path: Option<String>,
     pub disguises: Vec<Disguise>,
+    /// Absent for the token that lies on the held node.
+    pub token: Option<OtherToken>,
     /// The attack itself is left out, to learn whether that is what a policy refuses.
     pub harmless: bool,
     /// The rules that refuse the best harmless pod that was found, and so may only want something more supplied.
@@ -191,7 +194,11 @@ impl Dress {
         });
         let model = self.model.map(|model| format!("modelled on {}", cluster.workload_title(model)));
         let init = self.in_init.then(|| "in an init container".to_owned());
-        let parts: Vec<String> = model.into_iter().chain(init).chain(disguises).collect();
+        let token = self.token.map(|token| match token {
+            OtherToken::ForTargetNode(_) => "each time with a token that names the node concerned".to_owned(),
+            OtherToken::Unbound(_) => "with a token that names no node".to_owned(),
+        });
+        let parts: Vec<String> = model.into_iter().chain(init).chain(disguises).chain(token).collect();
         if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
     }
 }

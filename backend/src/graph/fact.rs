@@ -44,6 +44,18 @@ pub enum Launcher {
     Rewrite,
 }
 
+/// The node that a ServiceAccount's token names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NodeClaim {
+    /// As in a token Secret, an unbound token or an impersonated request.
+    Absent,
+    Node(NodeId),
+    /// One token for each of these nodes.
+    EachOf(NodeSetId),
+    /// Whichever node the attacker chooses.
+    Any,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fact {
     ClusterAdmin,
@@ -53,6 +65,8 @@ pub enum Fact {
     Pod(PodId),
     /// A token or certificate of the identity's own.
     Credential(IdentityId),
+    /// A token of the account with this claim. It exists only where a policy reads claims.
+    Token(IdentityId, NodeClaim),
     /// Requests count as this identity's. Without its credential they are impersonated, and cannot impersonate again.
     Identity(IdentityId),
     /// Requests have a kubelet's user name but not its group, and so only what RBAC gives that user.
@@ -120,6 +134,7 @@ impl Fact {
                 | Self::Node(_)
                 | Self::Pod(_)
                 | Self::Credential(_)
+                | Self::Token(..)
                 | Self::Identity(_)
                 | Self::Secret(_)
                 | Self::Created(_)
@@ -153,6 +168,7 @@ impl Fact {
             Self::Node(node) => Cast::node(node),
             Self::Pod(pod) => Cast::pod(cluster, pod),
             Self::Credential(identity)
+            | Self::Token(identity, _)
             | Self::Identity(identity)
             | Self::Created(identity)
             | Self::KubeletName(identity) => Cast {
@@ -200,6 +216,15 @@ impl Fact {
                 self.name(cluster).map(String::from).unwrap_or_default()
             }
             Self::Credential(identity) => format!("credential of {}", cluster.identity_name(identity)),
+            Self::Token(account, claim) => {
+                let names = match claim {
+                    NodeClaim::Absent => "no node",
+                    NodeClaim::Node(node) => &cluster.nodes[node].name,
+                    NodeClaim::EachOf(_) => "each node that the pod could go to",
+                    NodeClaim::Any => "any node",
+                };
+                format!("a token of {} that names {names}", cluster.identity_name(account))
+            }
             Self::Created(account) => format!("{} exists", cluster.identity_name(account)),
             Self::Secret(secret) => cluster.secret_title(secret),
             Self::Role { role: id, scope, confined } => {

@@ -148,9 +148,9 @@ impl Foresight {
 
     /// The launch in the scene's dress.
     pub fn dressed(&self, chain: &Chain<'_>, scene: &Scene<'_>, undressed: &Question) -> Option<Question> {
-        let Dress { form, model, fitted, intolerant, aim, in_init, host_path, disguises, harmless, excused: _ } =
+        let Dress { form, model, fitted, intolerant, aim, in_init, host_path, disguises, token, harmless, excused: _ } =
             scene.dress;
-        let mut form = Digest::of((undressed.form, form, fitted, intolerant, aim, in_init, host_path, harmless));
+        let mut form = Digest::of((undressed.form, form, fitted, intolerant, aim, in_init, host_path, token, harmless));
         let mut parts = Vec::from_iter(model.map(Ingredient::Model));
         for disguise in disguises {
             match disguise {

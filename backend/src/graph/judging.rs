@@ -176,20 +176,35 @@ impl Builder<'_> {
         self.fact(fact)
     }
 
-    /// An unknown verdict makes a step `possible`, and taking that guard away makes it certain again.
     fn add_ways(&mut self, step: &Step, ways: &Ways, facts: &[Fact], change: impl Fn(&mut Vec<FactId>)) {
-        for (needs, Opening { denied, unknown, doubt, dress }) in ways {
-            let (dress, doubt) = ((*dress != Dress::default()).then(|| Arc::new(dress.clone())), step.doubt.or(*doubt));
-            let mut judged = Step { needs: needs.clone(), dress, doubt, ..step.clone() };
-            change(&mut judged.needs);
-            judged.needs.extend(denied.iter().map(|&guard| self.fact(Fact::GuardOff(guard))));
-            if !unknown.is_empty() {
-                self.add(Step { doubt: doubt.or(Some(UNKNOWN_VERDICT)), ..judged.clone() }, facts.iter().copied());
-                judged.needs.extend(unknown.iter().map(|&guard| self.fact(Fact::GuardOff(guard))));
+        for (needs, opening) in ways {
+            let mut way = Step { needs: needs.clone(), ..step.clone() };
+            change(&mut way.needs);
+            let Some(token) = opening.dress.token else {
+                self.add_way(way, opening, facts);
+                continue;
+            };
+            for &fact in facts {
+                for (need, doubt) in self.token_needs(token, step, fact) {
+                    let needs = [&way.needs[..], &[need]].concat();
+                    self.add_way(Step { needs, doubt: step.doubt.or(doubt), ..step.clone() }, opening, &[fact]);
+                }
             }
-            if unknown.is_empty() || doubt.is_none() {
-                self.add(judged, facts.iter().copied());
-            }
+        }
+    }
+
+    /// An unknown verdict makes a step `possible`, and taking that guard away makes it certain again.
+    fn add_way(&mut self, mut step: Step, opening: &Opening, facts: &[Fact]) {
+        let Opening { denied, unknown, doubt, dress } = opening;
+        step.dress = (*dress != Dress::default()).then(|| Arc::new(dress.clone()));
+        step.doubt = step.doubt.or(*doubt);
+        step.needs.extend(denied.iter().map(|&guard| self.fact(Fact::GuardOff(guard))));
+        if !unknown.is_empty() {
+            self.add(Step { doubt: step.doubt.or(Some(UNKNOWN_VERDICT)), ..step.clone() }, facts.iter().copied());
+            step.needs.extend(unknown.iter().map(|&guard| self.fact(Fact::GuardOff(guard))));
+        }
+        if unknown.is_empty() || step.doubt.is_none() {
+            self.add(step, facts.iter().copied());
         }
     }
 }

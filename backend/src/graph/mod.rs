@@ -18,6 +18,7 @@ mod judging;
 mod jury;
 pub mod kubectl;
 mod launch;
+mod node_claims;
 mod node_requests;
 mod opening;
 mod outline;

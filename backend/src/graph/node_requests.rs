@@ -10,6 +10,13 @@ use crate::cluster::scheduling::{Taint, UNSCHEDULABLE};
 use crate::rbac::Verb;
 use crate::rbac::resource::NODES;
 
+impl Request {
+    /// The request, repeated for every node. No node has an empty name, so none is left out.
+    pub fn on_each_node(self) -> Self {
+        self.each_node_but("")
+    }
+}
+
 impl Scene<'_> {
     pub fn placement(&self) -> Option<Placement> {
         Some(Placement::of(self.cluster, self.cast.workload?, &self.cluster.repellers))

@@ -8,8 +8,10 @@ use super::cast::Cast;
 use super::dress::Dress;
 use super::fact::{CallersId, FactId};
 use super::fitting::Fitter;
-use super::opening::Opening;
+use super::node_claims::{OtherToken, reads_claims};
+use super::opening::{Opening, Tried};
 use super::scene::{Scene, Use};
+use super::trial::Gist;
 use crate::admission::Hindrance;
 use crate::cluster::IdentityId;
 
@@ -35,11 +37,22 @@ struct Recipient {
     sender: Sender,
 }
 
+/// An account that holds the first need, and that could send the step with another of its tokens.
+struct TokenHolder {
+    account: IdentityId,
+    /// It is the only member.
+    class: CallersId,
+    /// Its place among the panel's holders.
+    holder: usize,
+    sender: Sender,
+}
+
 pub struct Panel {
     holders: Vec<(Combination, Sender)>,
     /// Whether each need's holders are of several classes.
     is_mixed: Vec<bool>,
     recipients: Vec<Recipient>,
+    token_holders: Vec<TokenHolder>,
 }
 
 /// How one example of the step fares.
@@ -49,6 +62,7 @@ pub struct Results {
     /// By their places in the panel.
     better: Vec<(usize, Vec<Opening>)>,
     when_given: Vec<(usize, Opening)>,
+    with_other_token: Vec<(usize, Opening)>,
     pub hindered: Vec<Hindrance>,
 }
 
@@ -72,6 +86,7 @@ impl Panel {
         let least = |openings: &[Opening]| openings.iter().map(Opening::burden).min();
         let all: Vec<Vec<Opening>> = self.holders.iter().map(|(_, sender)| openings(sender)).collect();
         let worst = all.iter().rev().max_by_key(|own| least(own)).cloned().unwrap_or_default();
+        let with_other_token = if launches { Vec::new() } else { self.try_other_tokens(fitter, step, cast, &all) };
         let better = all.into_iter().enumerate().filter(|(_, own)| *own != worst).collect();
 
         // An identity that a policy lets by may be given the permission.
@@ -80,7 +95,37 @@ impl Panel {
             let easier = openings(&recipient.sender).into_iter().filter(|own| Some(own.burden()) < least(&worst));
             when_given.extend(easier.map(|opening| (place, opening)));
         }
-        Results { worst, better, when_given, hindered }
+        Results { worst, better, when_given, with_other_token, hindered }
+    }
+
+    /// Judges the step again with other tokens, where a policy refuses an account's own. `outcomes` are the holders'.
+    fn try_other_tokens(
+        &self,
+        fitter: &Fitter<'_>,
+        step: &Step,
+        cast: Cast,
+        outcomes: &[Vec<Opening>],
+    ) -> Vec<(usize, Opening)> {
+        let rbac = fitter.trial.chain.rbac;
+        let judge = |Sender { uses, actor }: &Sender, dress: Dress| {
+            let way = step.way.as_deref();
+            let scene = Scene { rbac, cluster: rbac.cluster, cast, actor: *actor, uses, dress: &dress, way };
+            let attempt = fitter.trial.attempt(&scene, step.variant()?)?;
+            Some(Tried::new(dress, Gist::of(&attempt.script), attempt.judgement).opening)
+        };
+        let mut easier = Vec::new();
+        for (place, TokenHolder { account, holder, sender, .. }) in self.token_holders.iter().enumerate() {
+            if !outcomes[*holder].iter().all(Opening::meets_a_policy) {
+                continue;
+            }
+            for refused in &outcomes[*holder] {
+                for token in [OtherToken::ForTargetNode(*account), OtherToken::Unbound(*account)] {
+                    let outcome = judge(sender, Dress { token: Some(token), ..refused.dress.clone() });
+                    easier.extend(outcome.filter(|own| own.burden() < refused.burden()).map(|own| (place, own)));
+                }
+            }
+        }
+        easier
     }
 }
 
@@ -97,9 +142,26 @@ impl Builder<'_> {
         let recipients = (0..step.needs.len()).flat_map(|need| self.recipients(step, need, &combinations[0], watchers));
         Panel {
             recipients: recipients.collect(),
+            token_holders: self.token_holders(step, &combinations, watchers),
             is_mixed: classes.iter().map(|own| own.len() > 1).collect(),
             holders: combinations.into_iter().map(|own| (own.clone(), self.sender(step, &own))).collect(),
         }
+    }
+
+    fn token_holders(&mut self, step: &Step, combinations: &[Combination], watchers: &Watchers) -> Vec<TokenHolder> {
+        if self.tracked_accounts.is_empty() || !watchers.iter().any(|&policy| reads_claims(self.admission(), policy)) {
+            return Vec::new();
+        }
+        let mut found = Vec::new();
+        for (holder, combination) in combinations.iter().enumerate() {
+            let Some(&Some(first)) = combination.first() else { continue };
+            for (account, class) in self.tracked_members(first) {
+                let mut alone = combination.clone();
+                alone[0] = Some(class);
+                found.push(TokenHolder { account, class, holder, sender: self.sender(step, &alone) });
+            }
+        }
+        found
     }
 
     /// The step's other needs are met by `others`.
@@ -142,6 +204,11 @@ impl Builder<'_> {
         for (place, opening) in results.when_given {
             let (Recipient { need, class, gifts, .. }, mut needs) = (&panel.recipients[place], step.needs.clone());
             needs[*need] = self.given_to(needs[*need], *class, gifts);
+            ways.push((needs, opening));
+        }
+        for (place, opening) in results.with_other_token {
+            let mut needs = step.needs.clone();
+            needs[0] = self.held_as(needs[0], panel.token_holders[place].class);
             ways.push((needs, opening));
         }
         ways

@@ -1,5 +1,6 @@
 //! Classes of pods that give away the same, so that the graph grows with workloads and not with pods.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -8,7 +9,7 @@ use super::builder::Builder;
 use super::cast::Cast;
 use super::escapes;
 use super::fact::{Fact, FactId};
-use crate::cluster::{Cluster, Kind, Phase, Pod, PodId, Table};
+use crate::cluster::{Cluster, IdentityId, Kind, Phase, Pod, PodId, Table};
 use crate::rbac::Access;
 
 /// For each pod, the first pod of its class.
@@ -16,14 +17,15 @@ use crate::rbac::Access;
 pub struct Replicas(Table<PodId, PodId>);
 
 impl Replicas {
-    pub fn new(cluster: &Cluster) -> Self {
+    /// The tokens of the `tracked_accounts` differ from node to node.
+    pub fn new(cluster: &Cluster, tracked_accounts: &BTreeSet<IdentityId>) -> Self {
         let (mut classes, mut can_escape) = (FxHashMap::default(), FxHashMap::default());
         let first = |(id, pod): (PodId, &Pod)| {
             let template = (pod.workload, Arc::as_ptr(&pod.spec));
             // A pod that can break out gives away its own node, which its replicas do not.
-            let node = pod
-                .node
-                .filter(|_| *can_escape.entry(template).or_insert_with(|| !escapes::of(cluster, pod).is_empty()));
+            let escapes = *can_escape.entry(template).or_insert_with(|| !escapes::of(cluster, pod).is_empty());
+            let has_tracked_token = pod.token().is_some_and(|account| tracked_accounts.contains(&account));
+            let node = if escapes || has_tracked_token { pod.node } else { None };
             *classes.entry((template, pod.token(), pod.runs(), pod.phase == Phase::Pending, node)).or_insert(id)
         };
         Self(cluster.pods.iter().map(first).collect())

@@ -11,7 +11,7 @@ use crate::cluster::{Kind, NodeId, PodId, Workload, WorkloadId};
 use crate::rbac::Access;
 
 /// Steering node by node is worked out for placements of up to this many nodes.
-const MAX_NAMED_NODES: usize = 64;
+pub const MAX_NAMED_NODES: usize = 64;
 
 impl Builder<'_> {
     /// The fact of holding the kubelet of a node in the set, unless the set is empty.

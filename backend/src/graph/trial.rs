@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::dress::Aim;
+use super::node_claims::{NODE_CLAIM, OtherToken};
 use super::scene::{Scene, Script};
 use super::technique::Variant;
 use super::techniques::is_plain;
@@ -22,7 +23,6 @@ use crate::rbac::{Access, Resource, Verb};
 /// What policies are shown in place of the attacker's own image, and of the node that a token was taken on.
 const SOME_IMAGE: &str = "registry.example/kubereach:1";
 const SOME_NODE: &str = "held-node";
-const NODE_CLAIM: &str = "authentication.kubernetes.io/node-name";
 
 /// A request that repeats over nodes is judged for one node of each class, up to this many.
 const MAX_NODE_CLASSES: usize = 32;
@@ -207,7 +207,11 @@ impl<'a> Trial<'a> {
                 if all_but || sent.name.as_deref() == Some(EACH_NODE) {
                     sent.name = Some(node.to_owned());
                 }
-                let own = self.send(&sent, sender(scene, request), (requests.len() > 1).then_some(&mut written));
+                let caller = match scene.dress.token {
+                    Some(token) => sender_with(token, scene, &sent),
+                    None => sender(scene, request),
+                };
+                let own = self.send(&sent, caller, (requests.len() > 1).then_some(&mut written));
                 let denied = own.verdicts.iter().filter(|verdict| verdict.outcome == Outcome::Denied);
                 denied.for_each(|verdict| *refusals.entry(verdict.guard).or_default() += 1);
                 judgement.extend(own);
@@ -299,6 +303,29 @@ fn sender(scene: &Scene<'_>, request: &Request) -> Caller {
     let held =
         scene.node().map(|node| node.name.as_str()).filter(|&held| is_node && request.name.as_deref() == Some(held));
     caller(scene.cluster, scene.cluster.identity(principal), held)
+}
+
+/// Only the token's own account sends it. The step's other requests are a kubelet's.
+fn sender_with(token: OtherToken, scene: &Scene<'_>, request: &Request) -> Caller {
+    let (OtherToken::ForTargetNode(account) | OtherToken::Unbound(account)) = token;
+    if request.actor != Some(scene.cluster.identity_name(account)) {
+        return sender(scene, request);
+    }
+    let mut caller = Caller::of(&scene.cluster.identities[account].principal);
+    if matches!(token, OtherToken::ForTargetNode(_)) {
+        caller.extra.insert(NODE_CLAIM.to_owned(), vec![target_node(scene, request)]);
+    }
+    caller
+}
+
+/// The node that the request is for, or that its pod is on. It is empty, as in the pod's spec, for a pod on no node.
+fn target_node(scene: &Scene<'_>, request: &Request) -> String {
+    if request.resource.name == NODES.name {
+        let selected = request.query.iter().find_map(|(_, selector)| selector.strip_prefix("metadata.name="));
+        return request.name.as_deref().or(selected).unwrap_or_default().to_owned();
+    }
+    let node = scene.pod().and_then(|pod| pod.node);
+    node.map(|node| scene.cluster.nodes[node].name.clone()).unwrap_or_default()
 }
 
 /// A pod's token names the node that it was issued for, which is the `held` one.

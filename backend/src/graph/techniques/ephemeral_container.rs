@@ -89,11 +89,8 @@ fn steps(graph: &mut Builder<'_>) {
         if escapes::of(cluster, pod).is_empty() {
             graph.offer(&JOIN, &[entry.can]).about(entry.cast).unless(entry.doubt).gives(entry.class);
         } else {
-            graph
-                .offer(&JOIN, &[entry.can])
-                .about(Cast::pod(cluster, entry.pod))
-                .unless(entry.doubt)
-                .gives_all(pod.token().map(Fact::Credential));
+            let token = super::pod_token::mounted_token(graph, entry.pod);
+            graph.offer(&JOIN, &[entry.can]).about(Cast::pod(cluster, entry.pod)).unless(entry.doubt).gives_all(token);
         }
         if entry.cast.pod.is_some() {
             graph.offer(&PRIVILEGED, &[entry.can]).about(entry.cast).unless(entry.doubt).gives_all(linux_node(pod));

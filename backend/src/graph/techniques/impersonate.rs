@@ -2,6 +2,7 @@ use super::prelude::*;
 use crate::admission::Persona;
 use crate::cluster::{Principal, name};
 use crate::graph::fact::Scope;
+use crate::graph::node_claims::NODE_CLAIM;
 use crate::rbac::resource::{GROUPS, USERS};
 
 pub static TECHNIQUE: Technique = Technique {
@@ -42,6 +43,12 @@ static KUBELET: Variant = Variant::new(&TECHNIQUE, "kubelet", |scene| {
     script(scene, scene.identity()?.principal.user_name()?, vec![name::NODES.to_owned()])
 });
 
+static WITH_NODE_CLAIM: Variant = Variant::new(&TECHNIQUE, "node-claim", |scene| {
+    let mut script = alone(scene)?;
+    script.summary += &format!(", with any node's name in the extra `{NODE_CLAIM}`");
+    Some(script)
+});
+
 fn alone(scene: &Scene<'_>) -> Option<Script> {
     script(scene, scene.identity()?.principal.user_name()?, Vec::new())
 }
@@ -57,9 +64,18 @@ fn script(scene: &Scene<'_>, user: String, groups: Vec<String>) -> Option<Script
 const AS_USER: Access = USERS.to(&[Verb::Impersonate]);
 const AS_GROUP: Access = GROUPS.to(&[Verb::Impersonate]);
 const AS_ACCOUNT: Access = ACCOUNTS.to(&[Verb::Impersonate]);
+const AS_NODE_CLAIM: Access =
+    Resource::global("authentication.k8s.io", "userextras").sub(NODE_CLAIM).to(&[Verb::Impersonate]);
 
 fn steps(graph: &mut Builder<'_>) {
     let cluster = graph.cluster;
+    for account in graph.tracked_accounts.clone() {
+        let identity = &cluster.identities[account];
+        let as_account = (AS_ACCOUNT, identity.namespace, Some(identity.principal.short_name()));
+        if let Some(can) = graph.can_both_at(as_account, (AS_NODE_CLAIM, None, None)) {
+            graph.offer(&WITH_NODE_CLAIM, &[can]).gives(Fact::Token(account, NodeClaim::Any));
+        }
+    }
     for scope in graph.scopes(AS_ACCOUNT) {
         if let Some(can) = graph.can(AS_ACCOUNT, scope) {
             graph.offer(&ACCOUNT, &[can]).gives(Fact::AnyAccountName(scope));
@@ -68,7 +84,8 @@ fn steps(graph: &mut Builder<'_>) {
     for namespace in cluster.namespaces.ids() {
         for (name, can) in graph.can_on_each(AS_ACCOUNT, Some(namespace)) {
             let account = cluster.identity(&Principal::account(&cluster.namespaces[namespace].name, &name));
-            graph.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity));
+            let without_claim = account.and_then(|account| graph.token(account, NodeClaim::Absent));
+            graph.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity).into_iter().chain(without_claim));
             let groups = cluster.group(&format!("{}:{}", name::SERVICE_ACCOUNTS, cluster.namespaces[namespace].name));
             let offer = graph.offer(&ABSENT_ACCOUNT, &[can]).about(Cast::namespace(namespace));
             offer.gives_all(groups.filter(|_| account.is_none()).map(Fact::Identity));

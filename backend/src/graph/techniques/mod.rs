@@ -124,7 +124,7 @@ mod prelude {
     pub use crate::cluster::Kind;
     pub use crate::graph::builder::Builder;
     pub use crate::graph::cast::Cast;
-    pub use crate::graph::fact::Fact;
+    pub use crate::graph::fact::{Fact, NodeClaim};
     pub use crate::graph::launch::NAME;
     pub use crate::graph::scene::{Scene, Script};
     pub use crate::graph::technique::{Disruption, Proof, Technique, Variant};

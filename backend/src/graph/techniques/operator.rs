@@ -106,12 +106,16 @@ fn steps(graph: &mut Builder<'_>) {
                     Power::RunsPods => Fact::AnyAccount(Some(namespace)),
                     Power::SendsSecrets => Fact::AnySecret(Some(namespace)),
                 };
+                let mut gives = vec![gives];
+                if matches!(operator.power, Power::RunsPods) {
+                    gives.extend(graph.tokens_for_any_node(namespace));
+                }
                 let named =
                     graph.can_on_each(operator.resource.modify(), Some(namespace)).into_iter().map(|(_, can)| can);
                 for can in named.chain(graph.can(access, Some(namespace))).collect::<Vec<_>>() {
                     let offer =
                         graph.offer(&INSTRUCT, &[can]).about(Cast { workload: Some(id), ..Cast::namespace(namespace) });
-                    offer.unless("the operator's own settings must allow it").gives(gives);
+                    offer.unless("the operator's own settings must allow it").gives_all(gives.iter().copied());
                 }
             }
         }

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::cluster::PodId;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "pod-token",
@@ -20,7 +21,16 @@ static MOUNTED: Variant = Variant::new(&TECHNIQUE, "mounted", |scene| {
 
 fn steps(graph: &mut Builder<'_>) {
     for pod in graph.replicas.clone().classes() {
-        let (inside, token) = (graph.fact(Fact::Pod(pod)), graph.cluster.pods[pod].token());
-        graph.offer(&MOUNTED, &[inside]).gives_all(token.map(Fact::Credential));
+        let inside = graph.fact(Fact::Pod(pod));
+        let token = mounted_token(graph, pod);
+        graph.offer(&MOUNTED, &[inside]).gives_all(token);
     }
+}
+
+/// What reading the pod's token gives.
+pub fn mounted_token(graph: &Builder<'_>, pod: PodId) -> Vec<Fact> {
+    let pod = &graph.cluster.pods[pod];
+    let Some(account) = pod.token() else { return Vec::new() };
+    let for_its_node = pod.node.and_then(|node| graph.token(account, NodeClaim::Node(node)));
+    [Fact::Credential(account)].into_iter().chain(for_its_node).collect()
 }

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::admission::request::EACH_NODE;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "run-pod",
@@ -15,15 +16,30 @@ pub static TECHNIQUE: Technique = Technique {
 
 static RUN: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "account", run) };
 static MOUNT: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "secret", mount) };
+static RUN_ON_EACH_NODE: Variant =
+    Variant { forms: 2, ..Variant::new(&TECHNIQUE, "account-on-each-node", run_on_each_node) };
 
 fn run(scene: &Scene<'_>) -> Option<Script> {
-    let (account, automatic) = (&scene.identity()?.principal, scene.dress.form == 0);
+    let (launch, request) = scene.launch(pod_with_token(scene)?)?;
+    Some(Script::new(format!("{launch} that runs as {}", scene.identity()?.principal), [request]))
+}
+
+/// Each pod's token names the node that it is on.
+fn run_on_each_node(scene: &Scene<'_>) -> Option<Script> {
+    let mut pod = pod_with_token(scene)?;
+    pod["nodeName"] = EACH_NODE.into();
+    let (launch, request) = scene.launch(pod)?;
+    let summary = format!("{launch} that runs as {}, on each node in turn", scene.identity()?.principal);
+    Some(Script::new(summary, [request.on_each_node()]))
+}
+
+fn pod_with_token(scene: &Scene<'_>) -> Option<Value> {
+    let automatic = scene.dress.form == 0;
     let token = json!({"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}});
     let mut pod = if automatic { json!({}) } else { mounting(token, "/token") };
-    pod["serviceAccountName"] = account.short_name().into();
+    pod["serviceAccountName"] = scene.identity()?.principal.short_name().into();
     pod["automountServiceAccountToken"] = automatic.into();
-    let (launch, request) = scene.launch(pod)?;
-    Some(Script::new(format!("{launch} that runs as {account}"), [request]))
+    Some(pod)
 }
 
 fn mount(scene: &Scene<'_>) -> Option<Script> {
@@ -44,6 +60,8 @@ pub fn mounting(mut volume: Value, path: &str) -> Value {
 fn steps(graph: &mut Builder<'_>) {
     for (launches, namespace, _) in graph.launchers() {
         graph.offer(&RUN, &[launches]).gives(Fact::AnyAccount(Some(namespace)));
+        let tokens = graph.tokens_for_any_node(namespace);
+        graph.offer(&RUN_ON_EACH_NODE, &[launches]).gives_all(tokens);
         if !graph.cluster.namespaces[namespace].secrets.is_empty() {
             graph.offer(&MOUNT, &[launches]).gives(Fact::AnySecret(Some(namespace)));
         }

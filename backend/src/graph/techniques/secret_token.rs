@@ -51,7 +51,8 @@ fn steps(graph: &mut Builder<'_>) {
             Some(SecretCredential::Bootstrap) | None => continue,
         };
         let read = graph.fact(Fact::Secret(id));
+        let unbound = graph.token(account, NodeClaim::Absent);
         let offer = graph.offer(&LEGACY, &[read]).about(Cast { secret: Some(id), ..Cast::default() });
-        offer.unless(doubt).gives(Fact::Credential(account));
+        offer.unless(doubt).gives_all([Fact::Credential(account)].into_iter().chain(unbound));
     }
 }

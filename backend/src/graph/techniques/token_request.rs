@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::admission::request::EACH_NODE;
 use crate::cluster::Principal;
 
 pub static TECHNIQUE: Technique = Technique {
@@ -23,6 +24,13 @@ fn request(scene: &Scene<'_>) -> Option<Script> {
     ))
 }
 
+static FOR_NODE: Variant = Variant::new(&TECHNIQUE, "node-bound", |scene| {
+    let account = &scene.identity()?.principal;
+    let spec = json!({"boundObjectRef": {"apiVersion": "v1", "kind": "Node", "name": EACH_NODE}});
+    let request = scene.send(0)?.named(account.short_name()).body(body(spec)).on_each_node();
+    Some(Script::new(format!("Request a token of {account} for each node, bound to that node"), [request]))
+});
+
 pub fn body(spec: Value) -> Value {
     json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec})
 }
@@ -40,7 +48,16 @@ fn steps(graph: &mut Builder<'_>) {
             let absent = account.filter(|&account| !cluster.identities[account].exists);
             let needs: Vec<_> =
                 [can].into_iter().chain(absent.map(|account| graph.fact(Fact::Created(account)))).collect();
-            graph.offer(&REQUEST, &needs).gives_all(account.map(Fact::Credential));
+            let unbound = account.and_then(|account| graph.token(account, NodeClaim::Absent));
+            graph.offer(&REQUEST, &needs).gives_all(account.map(Fact::Credential).into_iter().chain(unbound));
+        }
+    }
+    let doubt = (!cluster.control_plane.is_at_least(31))
+        .then_some("before Kubernetes 1.31 each token must be bound to one of the account's pods on that node");
+    for account in graph.tracked_accounts.clone() {
+        let identity = &cluster.identities[account];
+        if let Some(can) = graph.can_on(access, identity.namespace, identity.principal.short_name()) {
+            graph.offer(&FOR_NODE, &[can]).unless(doubt).gives(Fact::Token(account, NodeClaim::Any));
         }
     }
 }
