@@ -1,9 +1,24 @@
-// Shows the effect of the ticked changes as soon as one is ticked, and keeps the ticks in the address.
+// Shows the effect of the ticked changes as soon as one is ticked, and carries the ticks into every next plan.
 
 const form = /** @type {HTMLFormElement} */ (document.querySelector("#plan"));
 const panel = /** @type {HTMLElement} */ (form.querySelector("aside"));
-const boxes = /** @type {NodeListOf<HTMLInputElement>} */ (form.querySelectorAll("input[name=change]"));
+const brief = /** @type {HTMLFormElement} */ (document.querySelector("#brief"));
+const planLinks = /** @type {NodeListOf<HTMLAnchorElement>} */ (document.querySelectorAll(".pins a"));
 let request = new AbortController();
+
+/** The ids of the unticked changes, on this page and elsewhere. */
+function unticked() {
+  return new FormData(form).getAll("skip");
+}
+
+/**
+ * @param {FormData | URLSearchParams} fields
+ * @param {FormDataEntryValue[]} ids
+ */
+function replaceSkipped(fields, ids) {
+  fields.delete("skip");
+  for (const id of ids) fields.append("skip", String(id));
+}
 
 async function showEffect() {
   request.abort();
@@ -27,12 +42,20 @@ async function showEffect() {
   }
 }
 
-form.addEventListener("change", showEffect);
+// The form names each change under `skip`, and a ticked one under `tick` too. An address needs only the difference.
+form.addEventListener("formdata", ({ formData }) => {
+  const ticked = new Set(formData.getAll("tick"));
+  const skipped = formData.getAll("skip").filter((id) => !ticked.has(id));
+  formData.delete("tick");
+  replaceSkipped(formData, skipped);
+});
+brief.addEventListener("formdata", ({ formData }) => replaceSkipped(formData, unticked()));
+form.addEventListener("change", () => {
+  for (const link of planLinks) {
+    const address = new URL(link.href);
+    replaceSkipped(address.searchParams, unticked());
+    link.href = address.href;
+  }
+  showEffect();
+});
 form.querySelector("#try")?.remove();
-for (const button of /** @type {NodeListOf<HTMLElement>} */ (form.querySelectorAll("[data-tick]"))) {
-  button.hidden = false;
-  button.addEventListener("click", () => {
-    for (const box of boxes) box.checked = button.dataset.tick === "all";
-    showEffect();
-  });
-}

@@ -2,12 +2,20 @@
 
 use std::path::PathBuf;
 
-use super::results::TextOrJson;
+use super::accepted::AcceptedArgs;
 use super::source::Source;
 use super::{CliError, Outcome, console, overwrite};
 use crate::analysis::fix::{Brief, Proposal};
 use crate::cluster::Name;
 use crate::report::fix;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// A shell script that makes the changes with kubectl
+    Sh,
+}
 
 #[derive(clap::Args)]
 pub struct Fix {
@@ -17,10 +25,13 @@ pub struct Fix {
     /// The target to protect
     #[arg(long, value_name = "NAME", default_value = "cluster-admin")]
     to: Name,
-    /// What must stay: add-ons, sa:NS/NAME, user:NAME, group:NAME, clusterrole:NAME, role:NS/NAME,
-    /// clusterrolebinding:NAME, rolebinding:NS/NAME, secret:NS/NAME, workload:NS/NAME, ns:NAME; * is any text
+    /// What must stay: sa:NS/NAME, user:NAME, group:NAME, clusterrole:NAME, role:NS/NAME,
+    /// clusterrolebinding:NAME, rolebinding:NS/NAME, secret:NS/NAME, workload:NS/NAME, ns:NAME, add-ons; * is any text
     #[arg(long = "pin", value_name = "PIN")]
     pins: Vec<String>,
+    /// Also take permissions and privileges from add-ons, and restrict where node agents run. This breaks them
+    #[arg(long)]
+    change_add_ons: bool,
     /// Close the paths that are only possible, too
     #[arg(long)]
     possible: bool,
@@ -28,18 +39,25 @@ pub struct Fix {
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[arg(long, default_value = "text")]
-    format: TextOrJson,
+    format: Format,
+    #[command(flatten)]
+    accepted: AcceptedArgs,
     #[command(flatten)]
     source: Source,
 }
 
 impl Fix {
     pub async fn run(self) -> Result<Outcome, CliError> {
-        let Self { from, to, pins, possible, out, format, source } = self;
+        let Self { from, to, pins, change_add_ons, possible, out, format, accepted, source } = self;
         out.iter().try_for_each(|out| overwrite::refuse(out, source.paths()))?;
+        let acceptances = accepted.read_files()?;
+        let stored = source.stored().map(|(database, name)| (database.to_owned(), name.to_owned()));
         let analysis = source.survey().await?;
-        let (bar, brief) = (console::spinner("planning"), Brief { from, to, pins, possible });
-        let proposal = Proposal::reporting(&analysis, &brief, &|progress| bar.set_message(progress.to_string()));
+        let register = accepted.register(acceptances, stored, &analysis.cluster).await?;
+        // `--admin` is among the analysis's settings.
+        let brief = Brief { from, to, pins, admins: Vec::new(), change_add_ons, possible };
+        let bar = console::spinner("planning");
+        let proposal = Proposal::new(&analysis, &brief, &register, &|progress| bar.set_message(progress.to_string()));
         drop(bar);
         let plan = proposal.map_err(|error| CliError::Usage(error.to_string()))?.plan;
         if let Some(out) = out {
@@ -47,8 +65,9 @@ impl Fix {
             std::fs::write(&out, fix::yaml(&plan)?).map_err(unwritable)?;
         }
         match format {
-            TextOrJson::Text => console::text(&fix::text(&plan)?)?,
-            TextOrJson::Json => console::json(&plan)?,
+            Format::Text => console::text(&fix::text(&plan)?)?,
+            Format::Json => console::json(&plan)?,
+            Format::Sh => console::text(&fix::script(&plan)?)?,
         }
         Ok(Outcome::Done)
     }

@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output, and progress and warnings to standard error.
 
+mod accepted;
 mod access;
 mod admit;
 mod collect;

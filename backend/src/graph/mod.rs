@@ -52,7 +52,7 @@ use dress::{Dress, Way};
 pub use fact::{Fact, FactId, Permission, PermissionId, Scope, StepId};
 pub use outline::{Move, Outline};
 pub use path::{Path, PathStep, UNKNOWN_VERDICT};
-pub use placement::Placement;
+pub use placement::{PROTECTED_LABELS, Placement};
 use replicas::Replicas;
 pub use search::{Edge, Reached, Search, Seed};
 pub use technique::{Proof, Status, Technique, Variant};

@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::cluster::scheduling::{HOSTNAME, NodeTerm, PodTerm, Taint, Toleration};
 use crate::cluster::{Cluster, Kind, Labels, NamespaceId, Node, Operator, Requirement, Table, Workload, WorkloadId};
 
+/// NodeRestriction lets no kubelet set a label with this prefix.
+pub const PROTECTED_LABELS: &str = "node-restriction.kubernetes.io/";
+
 /// A label value that no selector is likely to name.
 const FRESH: &str = "kubereach";
 

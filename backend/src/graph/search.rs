@@ -84,8 +84,6 @@ pub struct Search<'g> {
     found: Option<FactId>,
     /// Every run does without these edges.
     pub cuts: FxHashSet<Edge>,
-    /// Every run takes these steps as open, whatever their doubt.
-    pub certain: FxHashSet<StepId>,
     /// Steps that escalate and cost this much or more are not taken.
     ceiling: Cost,
 }
@@ -109,7 +107,6 @@ impl<'g> Search<'g> {
             goals: Vec::new(),
             found: None,
             cuts: FxHashSet::default(),
-            certain: FxHashSet::default(),
             ceiling: Cost::MAX,
         }
     }
@@ -282,7 +279,7 @@ impl<'g> Search<'g> {
         let (next, source) = (wire.yields.start, (cost == before).then_some(source));
         let distance = self.yields[next as usize].distance;
         let ready = Ready { estimate: estimate(cost, distance), step, cost, next, source };
-        if self.round == Status::Open && wire.is_doubtful && !self.certain.contains(&step) {
+        if self.round == Status::Open && wire.is_doubtful {
             self.doubtful.push(ready);
         } else if cost == before && Some(distance) == self.distances.of_fact(fact) {
             // It is no worse than the step that was just taken, so nothing in the queue can come before it.

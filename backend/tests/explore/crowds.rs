@@ -68,10 +68,10 @@ fn one_of_many_namespaces_is_typed_and_not_chosen() {
 
 #[test]
 fn a_long_plan_has_pages_that_keep_each_others_ticks() {
-    let admin = |sketch: Sketch, n| sketch.with(binding(&format!("u{n}"), "cluster-admin", &format!("user:u{n}")));
-    let site = Site::of(&(0..70).fold(Sketch::new(), admin));
+    let admin = |sketch: Sketch, n| sketch.with(binding(&format!("u{n}"), "cluster-admin", &format!("sa:ci/u{n}")));
+    let site = Site::of(&(1..70).fold(Sketch::new(), admin));
     let count = |page: &str, part: &str| site.html(page).matches(part).count();
     let last = site.follow("/fix?change=1&change=70", "Next");
     assert_eq!([count("/fix", "class=\"change\""), count(&last, "class=\"change\"")], [60, 10]);
-    assert_eq!([count(&last, "name=\"change\""), count(&last, " checked>")], [70, 2]);
+    assert_eq!([count(&last, "name=\"skip\""), count(&last, " checked>")], [68 + 69, 1]);
 }

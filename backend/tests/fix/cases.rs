@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::planned::{Planned, texts};
 use crate::objects::{RBAC, account, binding, container, merged, object, role, token_secret, victim, workload};
+use crate::program::output;
 use crate::sketch::Sketch;
 
 pub struct Case {
@@ -19,8 +20,16 @@ pub struct Case {
 
 impl Case {
     /// The prize keeps its role, or else every plan would just take that away.
+    fn all_flags(&self) -> Vec<&str> {
+        [self.flags, &["--pin=sa:vault/prize"]].concat()
+    }
+
     pub fn plan(&self) -> Planned {
-        Planned::of(&self.sketch, &[self.flags, &["--pin=sa:vault/prize"]].concat())
+        Planned::of(&self.sketch, &self.all_flags())
+    }
+
+    pub fn script(&self) -> String {
+        output(self.sketch.command("fix", &self.all_flags()).arg("--format=sh"))
     }
 }
 
@@ -43,7 +52,7 @@ pub fn shared_binding() -> Sketch {
     base().with(merged(binding("admins", "cluster-admin", "group:admins"), json!({"subjects": subjects})))
 }
 
-fn breaks_out() -> Value {
+pub fn breaks_out() -> Value {
     let mounts =
         json!([{"name": "disk", "mountPath": "/host"}, {"name": "logs", "mountPath": "/logs", "readOnly": true}]);
     let context = json!({"privileged": true, "allowPrivilegeEscalation": null});
@@ -75,7 +84,7 @@ fn of_rbac() -> Vec<Case> {
         },
         Case {
             sketch: shared_binding(),
-            flags: &[],
+            flags: &["--admin=group:admins"],
             kind: "remove-subject",
             title: "Remove user:bob from ClusterRoleBinding admins",
             changed: &["ClusterRoleBinding/subjects"],
@@ -131,7 +140,7 @@ fn of_guards() -> Vec<Case> {
         },
         Case {
             sketch: node_agent(),
-            flags: &["--pin=sa:agents/cordoner"],
+            flags: &["--change-add-ons", "--pin=sa:agents/cordoner"],
             kind: "own-node-policy",
             title: "Hold sa:agents/cordoner to its own node with a ValidatingAdmissionPolicy",
             changed: &["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"],
@@ -156,7 +165,7 @@ fn of_workloads() -> Vec<Case> {
         Case {
             sketch: (Sketch::new().node("home", json!({"metadata": {"labels": {"pool": "vault"}}})))
                 .running(victim("DaemonSet", json!({"nodeSelector": {"pool": "vault"}})), "home"),
-            flags: &[],
+            flags: &["--change-add-ons"],
             kind: "dedicate-nodes",
             title: "Keep DaemonSet vault/victim on home, by a label that no kubelet may set",
             changed: &["Node/metadata/labels", "DaemonSet/spec/template/spec/nodeSelector"],
@@ -174,7 +183,7 @@ fn of_workloads() -> Vec<Case> {
             sketch: Sketch::new()
                 .node("other", control_plane)
                 .running(workload("DaemonSet", "ops/agent", breaks_out()), "other"),
-            flags: &[],
+            flags: &["--change-add-ons"],
             kind: "avoid-control-plane",
             title: "Keep DaemonSet ops/agent off the control plane's nodes",
             changed: &["DaemonSet/spec/template/spec/affinity"],
@@ -182,7 +191,7 @@ fn of_workloads() -> Vec<Case> {
         },
         Case {
             sketch: base().running(workload("DaemonSet", "ops/agent", breaks_out()), "home"),
-            flags: &[],
+            flags: &["--change-add-ons"],
             kind: "drop-privileges",
             title: "Take `privileged` and the mount `/` from DaemonSet ops/agent",
             changed: &[

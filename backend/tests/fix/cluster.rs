@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use tempfile::{TempDir, tempdir};
+use tempfile::tempdir;
 
 use super::cases::{self, Case};
 use crate::browser::driver::eventually;
@@ -15,7 +15,6 @@ use crate::replay::control_plane::{ControlPlane, MANAGER};
 
 struct Lab {
     plane: ControlPlane,
-    home: TempDir,
 }
 
 /// Where the API keeps the object that a request is for.
@@ -33,12 +32,23 @@ fn address(request: &Value) -> (String, String) {
     (kind.to_owned(), format!("{list}/{name}"))
 }
 
+/// Runs the script as the administrator, and gives its messages.
+pub fn run_script(plane: &ControlPlane, script: &str) -> Result<String, String> {
+    let home = tempdir().unwrap();
+    let config = home.path().join("config");
+    std::fs::write(&config, plane.admin.kubeconfig()).unwrap();
+    let mut shell = Command::new("sh");
+    shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", home.path());
+    let done = shell.env("KUBECONFIG", config).args(["-c", script]).output().unwrap();
+    let messages = String::from_utf8_lossy(&done.stderr).into_owned();
+    if done.status.success() { Ok(messages) } else { Err(format!("{script}\n{messages}")) }
+}
+
 impl Lab {
     fn start() -> Self {
-        let lab = Self { plane: ControlPlane::start(true), home: tempdir().unwrap() };
+        let lab = Self { plane: ControlPlane::start(true) };
         // So that nothing but the lines changes an object.
         lab.plane.pause(Some(MANAGER));
-        std::fs::write(lab.home.path().join("config"), lab.plane.admin.kubeconfig()).unwrap();
         for namespace in ["vault", "ops", "web", "agents"] {
             lab.create(&object("Namespace", namespace, json!({})));
             lab.create(&account(&format!("{namespace}/default")));
@@ -51,12 +61,9 @@ impl Lab {
         self.plane.admin.post(&list, object).result().unwrap()
     }
 
-    fn run(&self, lines: &Value) -> Result<(), String> {
-        let mut shell = Command::new("sh");
-        shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path());
-        let script = items(lines).iter().map(string).collect::<Vec<_>>().join("\n");
-        let done = shell.env("KUBECONFIG", self.home.path().join("config")).args(["-euc", &script]).output().unwrap();
-        if done.status.success() { Ok(()) } else { Err(format!("{script}\n{}", String::from_utf8_lossy(&done.stderr))) }
+    fn run(&self, lines: &Value) -> Result<String, String> {
+        let lines: Vec<&str> = items(lines).iter().map(string).collect();
+        run_script(&self.plane, &format!("set -eu\n{}", lines.join("\n")))
     }
 
     /// The object without the server's own bookkeeping, or null.
@@ -114,14 +121,29 @@ impl Lab {
         assert_eq!(state() == before, case.kind != "delete-pod", "{}: {:#}", case.title, state());
     }
 
+    /// Whichever object of the change is gone, the script succeeds and changes none of the others.
+    fn skips_a_change_whose_object_is_gone(&self, case: &Case) {
+        let script = case.script();
+        let change = case.plan().plan["changes"][0].take();
+        for request in items(&change["requests"]).iter().filter(|request| request["action"] != "create") {
+            let (_, addresses) = self.prepare(case);
+            self.plane.admin.send("DELETE", &address(request).1, JSON, &json!({"gracePeriodSeconds": 0}));
+            let state = || Vec::from_iter(addresses.values().map(|path| self.read(path)));
+            let before = state();
+            run_script(&self.plane, &script).unwrap();
+            assert_eq!(state(), before, "{}", case.title);
+        }
+    }
+
     fn leaves_an_object_that_has_moved_on(&self, case: &Case) {
-        let (change, addresses) = self.prepare(case);
+        let (_, addresses) = self.prepare(case);
         let path = &addresses["ClusterRoleBinding"];
         let mut subjects = self.read(path)["subjects"].take();
         subjects.as_array_mut().unwrap().insert(0, json!({"kind": "User", "name": "newcomer"}));
         self.plane.admin.patch(path, &json!({"subjects": subjects})).result().unwrap();
         let before = self.read(path);
-        assert!(self.run(&change["kubectl"]).is_err());
+        let script = case.script();
+        assert!(run_script(&self.plane, &script).is_err());
         assert_eq!(self.read(path), before);
     }
 
@@ -173,6 +195,17 @@ impl Lab {
         ] {
             assert!(answer.says("this agent may"), "{answer}");
         }
+
+        // The analysis takes a token that is bound to another node to pass there, and one without a node nowhere.
+        let cordon_with = |spec: Value| {
+            let token = admin.post("/api/v1/namespaces/agents/serviceaccounts/cordoner/token", &json!({"spec": spec}));
+            let api = admin.with(Credential::Token(string(&token.result().unwrap()["status"]["token"]).to_owned()));
+            api.patch("/api/v1/nodes/foreign?dryRun=All", &json!({"spec": {"unschedulable": true}}))
+        };
+        cordon_with(json!({"boundObjectRef": {"apiVersion": "v1", "kind": "Node", "name": "foreign"}}))
+            .result()
+            .unwrap();
+        assert!(cordon_with(json!({})).says("only its own node"));
     }
 }
 
@@ -182,6 +215,9 @@ fn the_lines_change_the_intended_fields_and_nothing_else() {
     let (lab, cases) = (Lab::start(), cases::all());
     cases.iter().for_each(|case| lab.changes_just_what_it_means_to(case));
     let of_kind = |kind: &str| cases.iter().find(|case| case.kind == kind).unwrap();
+    for kind in ["delete-credential", "narrow-scope", "dedicate-nodes"] {
+        lab.skips_a_change_whose_object_is_gone(of_kind(kind));
+    }
     lab.leaves_an_object_that_has_moved_on(of_kind("remove-subject"));
     lab.holds_the_agent_to_its_node(of_kind("own-node-policy"));
 }

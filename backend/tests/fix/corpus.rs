@@ -14,7 +14,8 @@ fn every_open_scenario_is_closed_or_said_to_need_a_flag() {
     assert!(open.len() >= 20);
     for case in open {
         let [file, from] = ["file", "from"].map(|field| case[field].as_str().unwrap());
-        let planned = Planned::new(&[&shared("scenarios/base"), &shared(&format!("scenarios/{file}"))], &[]);
+        let planned =
+            Planned::new(&[&shared("scenarios/base"), &shared(&format!("scenarios/{file}"))], &["--change-add-ons"]);
         let needs_a_flag = file == "steal/node-restriction-off.yaml";
         assert_eq!(planned.status(from) == "open", needs_a_flag, "{file}");
         assert_eq!(planned.plan["flags"] != json!([]), needs_a_flag, "{file}");
@@ -24,7 +25,7 @@ fn every_open_scenario_is_closed_or_said_to_need_a_flag() {
 #[test]
 #[ignore = "needs the reference corpus"]
 fn the_add_ons_plan_goes_round_their_grants() {
-    let planned = Planned::new(&[&shared("corpus/addons/snapshot")], &["--pin=add-ons", "--pin=group:*-admins"]);
+    let planned = Planned::new(&[&shared("corpus/addons/snapshot")], &[]);
     let pins = texts(&planned.plan["changes"], "pin");
     assert!(pins.contains(&"secret:ci/deployer-token"), "{pins:?}");
     assert!(pins.iter().any(|pin| pin.starts_with("secret:kube-system/bootstrap-token-")), "{pins:?}");
@@ -41,16 +42,16 @@ fn the_add_ons_plan_goes_round_their_grants() {
     let nodes: Vec<&Value> = items(&planned.plan["footholds"]).iter().filter(is_open_node).collect();
     assert!(!nodes.is_empty());
     for node in nodes {
-        let is_pinned = |o: &Value| o["reason"] == "pinned by `add-ons`" && o["grant"]["binding"]["name"].is_string();
-        assert!(items(&node["responsible"]).iter().any(is_pinned), "{node}");
+        let is_add_ons = |o: &Value| o["addOn"].is_string() && o["grant"]["binding"]["name"].is_string();
+        assert!(items(&node["responsible"]).iter().any(is_add_ons), "{node}");
     }
     planned.assert_proven();
 }
 
 #[test]
 #[ignore = "needs the reference corpus"]
-fn without_pins_only_the_last_human_admin_stays_open() {
-    let planned = Planned::new(&[&shared("corpus/addons/snapshot")], &[]);
+fn with_changes_to_add_ons_only_the_undeclared_admin_stays_open() {
+    let planned = Planned::new(&[&shared("corpus/addons/snapshot")], &["--change-add-ons"]);
     assert_eq!(planned.plan["after"]["open"], 1);
     assert_eq!(planned.assert_proven().fate("group:oidc:platform-admins")["after"], "open");
 }

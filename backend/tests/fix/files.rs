@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::cases::{base, shared_binding};
 use super::planned::Planned;
 use crate::objects::{account, binding, merged, token_secret};
-use crate::program::{BINARY, kubereach, output, refusal};
+use crate::program::{BINARY, kubereach, output, project, refusal};
 use crate::sketch::{Sketch, route};
 
 fn document(kind: &str, target: Value, patch: Value) -> Value {
@@ -78,10 +78,35 @@ fn an_empty_plan_is_an_input_too() {
 fn a_hostile_name_stays_text() {
     let name = "x\n---\nkind: Namespace # '$(id)' \u{1b}[2J";
     let sketch = shared_binding().with(binding(name, "cluster-admin", &format!("user:{name}")));
-    let planned = Planned::of(&sketch, &[]);
+    let planned = Planned::of(&sketch, &["--admin=group:admins"]);
     assert_eq!(planned.assert_proven().status(&format!("user:{name}")), "none");
-    let text = output(&mut sketch.command("fix", &[]));
-    assert!(!text.contains("\n---") && !text.contains('\u{1b}'), "{text}");
+    for flags in [&[][..], &["--admin=group:admins"], &["--admin=group:admins", "--format=sh"]] {
+        let text = output(&mut sketch.command("fix", flags));
+        assert!(!text.contains("\n---") && !text.contains('\u{1b}'), "{text}");
+    }
+}
+
+#[test]
+fn a_plan_that_version_0_1_0_wrote_still_applies() {
+    let files = ["fixtures/demo.yaml", "fixtures/plans/0.1.0.yaml"].map(project);
+    for (foothold, status) in [("node:batch-1", "blocked"), ("node:web-1", "possible"), ("node:platform-1", "open")] {
+        let mut paths = kubereach(&["paths", "--from", foothold, "--format=json"]);
+        let done = paths.args(&files).assert().success().stderr("");
+        let found: Value = serde_json::from_slice(&done.get_output().stdout).unwrap();
+        assert_eq!(found["status"], status, "{foothold}");
+    }
+}
+
+#[test]
+fn the_script_stops_when_it_cannot_ask_the_cluster() {
+    let script = output(&mut shared_binding().command("fix", &["--admin=group:admins", "--format=sh"]));
+    let run = |get: &str| {
+        let kubectl = format!("kubectl() {{ if [ \"$1\" = get ]; then {get}; else echo \"$1\"; fi; }}");
+        assert_cmd::Command::new("sh").args(["-c", &format!("{kubectl}\n{script}\necho end")]).assert()
+    };
+    run("echo found").success().stdout("patch\npatch\nend\n");
+    run("true").success().stdout("end\n");
+    run("return 1").failure().stdout("");
 }
 
 #[test]

@@ -12,6 +12,8 @@ pub struct Planned {
     pub plan: Value,
     pub yaml: String,
     inputs: Vec<String>,
+    /// `--admin`, which every command must be given alike.
+    settings: Vec<String>,
     /// `--from` and `--to`, if the plan is for one question.
     question: Vec<String>,
     folder: TempDir,
@@ -46,6 +48,7 @@ impl Planned {
             plan,
             yaml: std::fs::read_to_string(file).unwrap(),
             inputs: inputs.iter().map(ToString::to_string).collect(),
+            settings: flags.iter().filter(|flag| flag.starts_with("--admin=")).map(ToString::to_string).collect(),
             question: question.map(ToString::to_string).collect(),
             folder,
         }
@@ -65,7 +68,8 @@ impl Planned {
         let file = self.folder.path().join("overlay.yaml");
         std::fs::write(&file, format!("{yaml}\n---\n{{apiVersion: v1, kind: List, items: []}}")).unwrap();
         let mut command = kubereach(arguments);
-        let done = command.args(&self.inputs).args([text(&file), "--format", "json"]).assert().success();
+        let done =
+            command.args(&self.inputs).args(&self.settings).args([text(&file), "--format", "json"]).assert().success();
         let warnings = String::from_utf8_lossy(&done.get_output().stderr).into_owned();
         assert!(!warnings.contains("overlay.yaml"), "{warnings}");
         serde_json::from_slice(&done.get_output().stdout).unwrap()

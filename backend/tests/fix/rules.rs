@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::cases::{base, shared_binding};
+use super::cases::base;
 use super::planned::{Planned, texts};
 use crate::objects::{binding, merged, object, role, token_secret, workload};
 use crate::program::{self, items, kubereach, output, project, refusal};
@@ -17,8 +17,8 @@ fn reasons<'a>(planned: &'a Planned, subject: &str) -> Vec<&'a str> {
 }
 
 #[test]
-fn the_demos_plan_closes_every_foothold() {
-    let planned = Planned::new(&[&project("fixtures/demo.yaml")], &[]);
+fn the_demos_plan_closes_every_foothold_if_it_may_change_add_ons() {
+    let planned = Planned::new(&[&project("fixtures/demo.yaml")], &["--change-add-ons"]);
     assert!(planned.plan["before"]["open"].as_u64().unwrap() >= 10);
     assert_eq!(planned.plan["after"]["open"], 0);
     planned.assert_proven().assert_nothing_needless();
@@ -26,7 +26,8 @@ fn the_demos_plan_closes_every_foothold() {
 
 #[test]
 fn the_demos_plan_goes_round_a_pinned_deployer() {
-    let planned = Planned::new(&[&project("fixtures/demo.yaml")], &["--pin=clusterrolebinding:deployer"]);
+    let planned =
+        Planned::new(&[&project("fixtures/demo.yaml")], &["--change-add-ons", "--pin=clusterrolebinding:deployer"]);
     for node in ["node:web-1", "node:batch-1", "node:general-1"] {
         assert_ne!(planned.status(node), "open", "{node}");
     }
@@ -36,7 +37,7 @@ fn the_demos_plan_goes_round_a_pinned_deployer() {
         (&json!("open"), &json!("deployer"))
     );
     assert_eq!(reasons(&planned, "node:platform-1"), ["pinned by `clusterrolebinding:deployer`"]);
-    planned.assert_nothing_needless();
+    planned.assert_proven().assert_nothing_needless();
 }
 
 #[test]
@@ -77,12 +78,15 @@ fn a_plan_can_be_for_a_pool_and_for_another_target() {
 }
 
 #[test]
-fn the_last_human_admin_stays_unless_another_is_declared() {
-    let kept = Planned::of(&shared_binding(), &[]);
-    assert_eq!(reasons(&kept, "group:admins"), ["it is the last human admin; declare it with `--admin`"]);
-    assert_eq!((kept.status("group:admins"), kept.status("user:bob")), (json!("open"), json!("none")));
-    let declared = Planned::of(&shared_binding(), &["--admin=user:bob"]);
-    assert_eq!((declared.status("group:admins"), declared.status("user:bob")), (json!("none"), json!("open")));
+fn a_dedicated_node_is_open_in_the_plan_and_in_a_scan_of_it() {
+    let moved = Planned::of(&base(), &[PRIZE, "--from=node:home"]);
+    assert_eq!([moved.status("node:home"), moved.status("node:held")], ["none", "open"]);
+
+    let sketch = base().agent("evictor", "", &["create pods/eviction"]);
+    let whole = Planned::of(&sketch, &[PRIZE, "--pin=sa:agents/*", "--possible"]);
+    assert_eq!(texts(&whole.plan["changes"], "kind"), ["dedicate-nodes"]);
+    assert_eq!(whole.assert_proven().fate("node:home")["after"], "open");
+    assert_eq!(whole.status("node:home"), "open");
 }
 
 #[test]

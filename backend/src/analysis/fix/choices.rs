@@ -198,7 +198,10 @@ impl<'a> Choices<'a> {
     fn pod_security(&self, id: NamespaceId) -> Option<Measure> {
         let (cluster, namespace) = (self.cluster, &self.cluster.namespaces[id]);
         let version = cluster.control_plane.version.unwrap_or(Version(u32::MAX));
-        let complies = |&id: &WorkloadId| violations(&cluster.workloads[id].spec, Level::Baseline, version).is_empty();
+        // A webhook may add to a pod what its template lacks, such as a service mesh's init container.
+        let complies = |&id: &WorkloadId| {
+            measure::specs(cluster, id).all(|spec| violations(spec, Level::Baseline, version).is_empty())
+        };
         let suits = version >= Version(23)
             && namespace.labels.get(ENFORCE).is_none_or(|level| level == "privileged")
             && !self.limits.privileged.contains(&namespace.name.as_str())

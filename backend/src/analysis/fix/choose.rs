@@ -13,7 +13,8 @@ use crate::rbac::Rbac;
 /// Measures that leave no foothold a path as strong as `floor`, as far as this graph can tell.
 pub fn choose(ground: &Ground<'_>, statuses: &[Status], floor: Status, limits: Limits<'_>) -> (Vec<Measure>, Stuck) {
     let mut trial = Trial::new(ground);
-    let within = |bar: Status| (0..statuses.len()).filter(move |&foothold| statuses[foothold] <= bar);
+    let unaccepted = || (0..statuses.len()).filter(|foothold| !ground.question.accepted.contains(foothold));
+    let within = |bar: Status| unaccepted().filter(move |&foothold| statuses[foothold] <= bar);
     let mut closer = Closer::new(floor, limits, |_| true);
     let stuck = closer.close(&mut trial, within(floor).collect());
     if !stuck.is_empty() {

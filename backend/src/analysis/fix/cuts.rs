@@ -32,7 +32,7 @@ fn is(step: &Step, technique: &str) -> bool {
 }
 
 /// Whether the step waits for a pod that the snapshot has on no node.
-pub fn awaits_placing(step: &Step) -> bool {
+fn awaits_placing(step: &Step) -> bool {
     is(step, "node-token") && step.cast.workload.is_some()
 }
 

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::measure::{self, Measure, TemplateEdit};
-use super::{Brief, cuts};
-use crate::analysis::standing::Judge;
-use crate::analysis::{Analysis, Standing, Subject, UnknownName};
+use crate::analysis::standing::Standings;
+use crate::analysis::{Settings, Standing, Subject};
 use crate::cluster::{Cluster, Name, PodId, Principal};
-use crate::graph::{Distances, Fact, FactId, Graph, StepId};
+use crate::graph::{Distances, Fact, FactId, Graph};
 use crate::rbac::Rbac;
 
+#[derive(PartialEq, Eq, Hash)]
 pub enum Foothold {
     /// All of these at once.
     Pool(Vec<Name>),
@@ -20,29 +19,25 @@ pub enum Foothold {
 }
 
 impl Foothold {
-    /// Those that the brief names, or else all that are not expected, most urgent first.
-    pub fn all(analysis: &Analysis, brief: &Brief) -> Result<Vec<Self>, UnknownName> {
-        let cluster = &analysis.cluster;
-        // It refuses the names that `paths` refuses.
-        analysis.paths(&brief.from, &brief.to, 0)?;
-        if !brief.from.is_empty() {
-            return Ok(vec![Self::Pool(brief.from.clone())]);
-        }
-        let judge = Judge::new(cluster, &analysis.settings);
-        let pods = cluster.pods.ids().filter(|&pod| cluster.pods[pod].runs()).map(Subject::Pod);
-        let rest = cluster.nodes.ids().map(Subject::Node).chain(cluster.identities.ids().map(Subject::Identity));
-        let subjects = analysis.exposure().rows.iter().map(|row| row.subject).chain(rest).chain(pods);
-        let mut seen = FxHashSet::default();
-        let distinct = subjects.filter(|subject| {
-            seen.insert(subject.pod().map(|pod| cluster.pods[pod].workload).ok_or(*subject))
-                && judge.standing(*subject) != Standing::Expected
-                && subject.name(cluster) != brief.to
-        });
-        let foothold = |subject: Subject| match subject {
+    pub fn of(cluster: &Cluster, subject: Subject) -> Self {
+        match subject {
             Subject::Pod(_) => Self::Replicas(subject.name(cluster)),
             _ => Self::Pool(vec![subject.name(cluster)]),
-        };
-        Ok(distinct.map(foothold).collect())
+        }
+    }
+
+    /// Each node, identity and workload that is not expected and is not the target, beginning with the `urgent` ones.
+    pub fn all(cluster: &Cluster, settings: &Settings, to: &Name, urgent: Vec<Subject>) -> Vec<Self> {
+        let standings = Standings::new(cluster, settings);
+        let pods = cluster.pods.ids().filter(|&pod| cluster.pods[pod].runs()).map(Subject::Pod);
+        let rest = cluster.nodes.ids().map(Subject::Node).chain(cluster.identities.ids().map(Subject::Identity));
+        let mut seen = FxHashSet::default();
+        let distinct = urgent.into_iter().chain(rest).chain(pods).filter(|subject| {
+            seen.insert(subject.pod().map(|pod| cluster.pods[pod].workload).ok_or(*subject))
+                && standings.of(cluster, *subject) != Standing::Expected
+                && subject.name(cluster) != *to
+        });
+        distinct.map(|subject| Self::of(cluster, subject)).collect()
     }
 
     pub fn title(&self) -> String {
@@ -60,8 +55,7 @@ pub struct Ground<'a> {
     pub goal: Option<(FactId, Arc<Distances>)>,
     /// For each foothold, the sets of facts that an attacker may start from.
     pub starts: Vec<Vec<Vec<FactId>>>,
-    /// A moved pod has no node yet, but a plan takes no credit for that: its new nodes count as running it.
-    pub certain: FxHashSet<StepId>,
+    pub question: Question<'a>,
     /// What a `blocked` path takes for granted.
     pub guards: Vec<FactId>,
 }
@@ -71,12 +65,16 @@ pub struct Ground<'a> {
 pub struct Question<'a> {
     pub original: &'a Cluster,
     pub footholds: &'a [Foothold],
+    /// The places of the footholds whose paths are accepted. No change is made for their sake.
+    pub accepted: &'a FxHashSet<usize>,
+    /// Whether the footholds are all that `scan` lists, as against one pool that the user named.
+    pub is_whole_cluster: bool,
+    pub settings: &'a Settings,
     pub to: &'a Name,
 }
 
 impl<'a> Ground<'a> {
-    /// `done` are the measures that the cluster already has.
-    pub fn new(rbac: Rbac<'a>, graph: &'a Graph, question: Question<'_>, done: &[Measure]) -> Self {
+    pub fn new(rbac: Rbac<'a>, graph: &'a Graph, question: Question<'a>) -> Self {
         let cluster = rbac.cluster;
         let facts = |name: &Name| -> Vec<Fact> {
             match (Subject::find(cluster, name), name) {
@@ -107,16 +105,8 @@ impl<'a> Ground<'a> {
             pools.filter(bears).collect()
         };
         let starts = question.footholds.iter().map(starts).collect();
-        let moved: FxHashSet<_> = (done.iter())
-            .filter_map(|measure| match measure {
-                Measure::Template(key, TemplateEdit::Dedicate(_)) => measure::workload(cluster, key),
-                _ => None,
-            })
-            .collect();
-        let waits = graph.steps.iter().filter(|(_, step)| cuts::awaits_placing(step));
-        let certain = waits.filter(|(_, step)| step.cast.workload.is_some_and(|id| moved.contains(&id)));
         let guards = graph.facts().filter(|(_, fact)| matches!(fact, Fact::GuardOff(_))).map(|(id, _)| id).collect();
-        Self { rbac, graph, goal, starts, guards, certain: certain.map(|(id, _)| id).collect() }
+        Self { rbac, graph, goal, starts, question, guards }
     }
 }
 

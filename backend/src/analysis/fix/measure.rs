@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crate::cluster::pod_spec::PodSpec;
 use crate::cluster::{
-    BindingId, Cluster, IdentityId, Key, Kind, NamespaceId, ObjectId, Principal, RoleId, SecretId, WorkloadId,
+    BindingId, Cluster, IdentityId, Key, Kind, NamespaceId, ObjectId, PodId, Principal, RoleId, SecretId, WorkloadId,
 };
 use crate::rbac::{Access, Rbac};
 
@@ -38,7 +39,7 @@ pub enum TemplateEdit {
     Unprivilege,
 }
 
-/// How much a measure is likely to break. A plan prefers several cheap ones to one that costs more than their sum.
+/// How much a plan would rather do without a measure. It prefers several cheap ones to one that costs more than their sum.
 pub type Cost = u32;
 
 impl Measure {
@@ -145,11 +146,19 @@ pub fn narrowed_binding(cluster: &Cluster, binding: &Key, namespace: &str, accou
 /// The workloads that mount the Secret.
 pub fn users(cluster: &Cluster, id: SecretId) -> impl Iterator<Item = WorkloadId> {
     let secret = &cluster.secrets[id];
-    cluster.namespaces[secret.namespace].workloads.iter().copied().filter(|&workload| {
-        let workload = &cluster.workloads[workload];
-        let mut specs = workload.pods.iter().map(|&pod| &cluster.pods[pod].spec).chain([&workload.spec]);
-        specs.any(|spec| spec.secrets().any(|name| name == secret.name))
-    })
+    cluster.namespaces[secret.namespace]
+        .workloads
+        .iter()
+        .copied()
+        .filter(|&workload| specs(cluster, workload).any(|spec| spec.secrets().any(|name| name == secret.name)))
+}
+
+/// The workload's template, and the specs of its pods. Replicas in a row share one.
+pub fn specs(cluster: &Cluster, id: WorkloadId) -> impl Iterator<Item = &PodSpec> {
+    let workload = &cluster.workloads[id];
+    let spec = |pod: &PodId| &*cluster.pods[*pod].spec;
+    let replicas = workload.pods.chunk_by(move |one, next| std::ptr::eq(spec(one), spec(next)));
+    replicas.map(move |alike| spec(&alike[0])).chain([&*workload.spec])
 }
 
 /// Whether the role is the `source`, or aggregates its rules.

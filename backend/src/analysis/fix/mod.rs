@@ -23,17 +23,21 @@ use choices::Limits;
 use closer::Stuck;
 use ground::{Foothold, Ground, Question};
 use measure::Measure;
-use pins::Pins;
+use pins::{Accepted, Pins, accepted_risks};
 pub use plan::{Change, ChangeSet, Fate, Obstacle, Plan, Tally};
 use planner::Planner;
 pub use planner::Progress;
 use proof::Survey;
+use rustc_hash::FxHashMap;
 use trial::Trial;
 
+use super::accepted::Register;
+use super::risk::Source;
 use super::{Analysis, UnknownName};
 use crate::cluster::Name;
 use crate::cluster::change::DigestError;
 use crate::graph::Status;
+use crate::rbac::Evidence;
 
 /// What a plan is asked to do.
 #[derive(Clone, PartialEq)]
@@ -42,6 +46,10 @@ pub struct Brief {
     pub from: Vec<Name>,
     pub to: Name,
     pub pins: Vec<String>,
+    /// Intended administrators, besides those of the snapshot's settings. They stay among the footholds.
+    pub admins: Vec<Name>,
+    /// Whether the plan may take from add-ons, and restrict where node agents run.
+    pub change_add_ons: bool,
     /// Whether `possible` paths are to be closed too.
     pub possible: bool,
 }
@@ -56,6 +64,8 @@ pub enum FixError {
          own-node:NS/NAME, in which * is any text"
     )]
     UnknownPin(String),
+    #[error("the administrator `{0}` is not in the snapshot: use user:NAME or group:NAME, as a binding names it")]
+    UnknownAdmin(Name),
     #[error("the plan has no change {0}")]
     UnknownChange(usize),
     #[error("the plan cannot be laid over the snapshot: {0}")]
@@ -66,6 +76,7 @@ pub enum FixError {
 pub struct Proposal {
     pub plan: Plan,
     footholds: Vec<Foothold>,
+    is_whole_cluster: bool,
     /// Those of each change.
     measures: Vec<Vec<Measure>>,
     before: Vec<Status>,
@@ -73,24 +84,39 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    pub fn new(analysis: &Analysis, brief: &Brief) -> Result<Self, FixError> {
-        Self::reporting(analysis, brief, &|_| {})
-    }
-
-    pub fn reporting(analysis: &Analysis, brief: &Brief, progress: &dyn Fn(Progress)) -> Result<Self, FixError> {
-        let (rbac, floor) = (analysis.rbac(), if brief.possible { Status::Possible } else { Status::Open });
-        let (pins, footholds) = (Pins::new(rbac, &analysis.settings, &brief.pins)?, Foothold::all(analysis, brief)?);
-        let question = Question { original: &analysis.cluster, footholds: &footholds, to: &brief.to };
-        let original = Ground::new(rbac, &analysis.graph, question, &[]);
+    /// `register` has the accepted risks.
+    pub fn new(
+        analysis: &Analysis,
+        brief: &Brief,
+        register: &Register,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Self, FixError> {
+        let rbac = analysis.rbac();
+        let floor = if brief.possible { Status::Possible } else { Status::Open };
+        let accepted = accepted_risks(analysis, register);
+        let pins = Pins::new(analysis, brief, &accepted)?;
+        let footholds = footholds(analysis, brief)?;
+        let accepted_paths = accepted_paths(analysis, brief, &footholds, &accepted);
+        let is_whole_cluster = brief.from.is_empty();
+        let question = Question {
+            original: &analysis.cluster,
+            footholds: &footholds,
+            accepted: &accepted_paths.keys().copied().collect(),
+            is_whole_cluster,
+            settings: &analysis.settings,
+            to: &brief.to,
+        };
+        let original = Ground::new(rbac, &analysis.graph, question);
         let before = Trial::new(&original).statuses();
 
-        let (mut planner, mut privileged) =
-            (Planner::new(analysis, question, floor, progress), analysis.settings.privileged());
+        let mut planner = Planner::new(analysis, question, floor, progress);
+        let mut privileged = analysis.settings.privileged();
         privileged.push("kube-system");
         planner.close(&original, Limits { pins: &pins, privileged: &privileged, held: &brief.from, done: &[] })?;
         planner.soften()?;
         let needs = planner.justify(&original)?;
-        let Planner { measures, after, stuck, .. } = planner;
+        let Planner { measures, after, mut stuck, .. } = planner;
+        stuck.extend(accepted_paths);
 
         let groups = changes::by_object(&measures);
         let is_closed = |&foothold: &usize| before[foothold] <= floor && after.statuses[foothold] > floor;
@@ -102,7 +128,7 @@ impl Proposal {
                 let needed: BTreeSet<usize> =
                     group.iter().filter_map(|m| needs.get(m)).flatten().map(|n| n.0).collect();
                 let needed_for = needed.into_iter().map(|foothold| footholds[foothold].title()).collect();
-                changes.push(changes::describe(rbac, group, changes.len() + 1, needed_for));
+                changes.push(changes::describe(rbac, &pins, group, changes.len() + 1, needed_for));
                 measures.push(group.clone());
             }
             let closes = rank.closes.iter().map(|&foothold| footholds[foothold].title()).collect();
@@ -114,15 +140,18 @@ impl Proposal {
             schema_version: 1,
             to: brief.to.clone(),
             pins: brief.pins.clone(),
+            change_add_ons: pins.may_change_add_ons,
+            undeclared_admins: pins.undeclared_admins,
+            accepted: accepted.into_iter().map(|accepted| accepted.risk).collect(),
             changes,
             sets,
             before: Tally::of(&before),
-            after: Tally::of(&after.statuses),
+            after: after.tally,
             footholds: fates,
             flags: flags.into_iter().collect(),
             assumptions: analysis.assumptions.clone(),
         };
-        Ok(Self { plan, footholds, measures, before, stuck })
+        Ok(Self { plan, footholds, is_whole_cluster, measures, before, stuck })
     }
 
     /// The plan with only the changes of these numbers, proven anew. It has no sets.
@@ -132,16 +161,50 @@ impl Proposal {
             return Err(FixError::UnknownChange(unknown));
         }
         if numbers.len() < plan.changes.len() {
-            let question = Question { original: &analysis.cluster, footholds: &self.footholds, to: &plan.to };
+            let question = Question {
+                original: &analysis.cluster,
+                footholds: &self.footholds,
+                accepted: &Default::default(),
+                is_whole_cluster: self.is_whole_cluster,
+                settings: &analysis.settings,
+                to: &plan.to,
+            };
             let measures: Vec<Measure> = numbers.iter().flat_map(|number| self.measures[number - 1].clone()).collect();
             let after = proof::changed(analysis, question, &measures, Survey::of)?;
             plan.changes.retain(|change| numbers.contains(&change.number));
             plan.sets.clear();
-            plan.after = Tally::of(&after.statuses);
+            plan.after = after.tally;
             plan.footholds = fates(&self.footholds, &self.before, &after, &self.stuck);
         }
         Ok(plan)
     }
+}
+
+/// Those that the brief names, or else all that are not expected, most urgent first.
+fn footholds(analysis: &Analysis, brief: &Brief) -> Result<Vec<Foothold>, UnknownName> {
+    // It refuses the names that `paths` refuses.
+    analysis.paths(&brief.from, &brief.to, 0)?;
+    if !brief.from.is_empty() {
+        return Ok(vec![Foothold::Pool(brief.from.clone())]);
+    }
+    let urgent = analysis.exposure().rows.iter().map(|row| row.subject).collect();
+    Ok(Foothold::all(&analysis.cluster, &analysis.settings, &brief.to, urgent))
+}
+
+/// The footholds whose paths are accepted, each with that as its reason. Only a path to cluster admin can be accepted.
+fn accepted_paths(analysis: &Analysis, brief: &Brief, footholds: &[Foothold], accepted: &[Accepted<'_>]) -> Stuck {
+    if brief.to != Name::ClusterAdmin {
+        return Stuck::new();
+    }
+    let mut obstacles = FxHashMap::default();
+    for risk in accepted {
+        if let Source::Path(row) = risk.source {
+            let cause = Evidence::note(analysis.title_of(risk.source).to_owned());
+            obstacles.insert(Foothold::of(&analysis.cluster, row.subject), Obstacle::new(cause, &risk.why()));
+        }
+    }
+    let with_reason = |(place, foothold)| Some((place, vec![obstacles.remove(foothold)?]));
+    footholds.iter().enumerate().filter_map(with_reason).collect()
 }
 
 fn fates(footholds: &[Foothold], before: &[Status], after: &Survey, stuck: &Stuck) -> Vec<Fate> {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::pins::Why;
+use crate::analysis::accepted::Day;
 use crate::cluster::Name;
 use crate::cluster::change::Amendment;
 use crate::graph::Status;
@@ -15,6 +16,12 @@ pub struct Plan {
     pub schema_version: u32,
     pub to: Name,
     pub pins: Vec<String>,
+    /// Whether the plan may take from add-ons, and restrict where node agents run.
+    pub change_add_ons: bool,
+    /// The users and groups that are cluster admin, if none of them is declared. The plan leaves them all.
+    pub undeclared_admins: Vec<Name>,
+    /// The risks that the plan leaves alone because they are accepted.
+    pub accepted: Vec<AcceptedRisk>,
     /// In the order of their sets.
     pub changes: Vec<Change>,
     pub sets: Vec<ChangeSet>,
@@ -28,8 +35,18 @@ pub struct Plan {
     pub assumptions: Vec<String>,
 }
 
+#[derive(Clone, Serialize, utoipa::ToSchema)]
+#[schema(as = FixAcceptedRisk)]
+pub struct AcceptedRisk {
+    pub id: String,
+    pub reason: String,
+    pub approver: String,
+    #[schema(value_type = String, format = Date)]
+    pub expires: Day,
+}
+
 /// How many footholds have a best path of each status.
-#[derive(Clone, Copy, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Default, Serialize, utoipa::ToSchema)]
 #[schema(as = FixTally)]
 pub struct Tally {
     pub open: usize,
@@ -62,14 +79,23 @@ pub enum ChangeKind {
     DeletePod,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[schema(as = FixRisk)]
 pub enum Risk {
+    /// The snapshot shows that nothing relies on what it takes away.
     Low,
     Medium,
     High,
+    /// It takes something from an add-on, or restricts where a node agent runs.
+    Breaking,
+}
+
+impl Risk {
+    pub fn label(self) -> String {
+        if self == Self::Breaking { self.to_string() } else { format!("{self} risk") }
+    }
 }
 
 /// All that a plan does to one object. It can be made, and undone, without the others.
@@ -79,6 +105,8 @@ pub enum Risk {
 pub struct Change {
     /// From 1.
     pub number: usize,
+    /// The same in every plan that changes this object, whatever its number there.
+    pub id: String,
     pub kind: ChangeKind,
     pub title: String,
     /// What manages the object by its labels and annotations, and would undo a change made by hand.
@@ -91,6 +119,9 @@ pub struct Change {
     /// The pin that makes a plan do without it.
     pub pin: String,
     pub requests: Vec<Amendment>,
+    /// The objects that it patches, each as arguments of `kubectl`. It makes sense only while they all exist.
+    #[serde(skip)]
+    pub patched: Vec<String>,
     pub kubectl: Vec<String>,
     pub rollback: Rollback,
 }
@@ -129,6 +160,7 @@ pub struct Fate {
 }
 
 #[derive(Clone, PartialEq, Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
 #[schema(as = FixObstacle)]
 pub struct Obstacle {
     pub grant: Evidence,
@@ -136,11 +168,17 @@ pub struct Obstacle {
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flag: Option<&'static str>,
+    /// The ServiceAccount or workload of the add-on that it stays for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub add_on: Option<String>,
+    /// What can be done without breaking that add-on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<&'static str>,
 }
 
 impl Obstacle {
     pub(super) fn new(grant: Evidence, why: &Why) -> Self {
         let flag = if let Why::Flag(flag) = why { Some(*flag) } else { None };
-        Self { grant, reason: why.to_string(), flag }
+        Self { grant, reason: why.to_string(), flag, add_on: why.add_on().map(str::to_owned), advice: why.advice() }
     }
 }

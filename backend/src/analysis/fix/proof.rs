@@ -2,8 +2,9 @@
 
 use super::FixError;
 use super::changes;
-use super::ground::{Ground, Question};
+use super::ground::{Foothold, Ground, Question};
 use super::measure::Measure;
+use super::plan::Tally;
 use super::trial::Trial;
 use crate::analysis::{Analysis, authorization, graph};
 use crate::cluster::{Cluster, Origin, Overlay};
@@ -15,6 +16,7 @@ pub struct Survey {
     pub statuses: Vec<Status>,
     /// For each foothold that is `possible`, what its best path depends on.
     pub doubts: Vec<Option<&'static str>>,
+    pub tally: Tally,
 }
 
 impl Survey {
@@ -30,8 +32,18 @@ impl Survey {
         for (foothold, doubt) in Trial::new(ground).paths(&possible, Status::Possible, doubt) {
             doubts[foothold] = doubt;
         }
-        Self { statuses, doubts }
+        let tally = if ground.question.is_whole_cluster { tally_as_scanned(ground) } else { Tally::of(&statuses) };
+        Self { statuses, doubts, tally }
     }
+}
+
+/// A change can add a foothold, remove one, or make one expected. So the figures count the changed cluster's own
+/// footholds, as `scan` of it does.
+fn tally_as_scanned(ground: &Ground<'_>) -> Tally {
+    let cluster = ground.rbac.cluster;
+    let footholds = &Foothold::all(cluster, ground.question.settings, ground.question.to, Vec::new());
+    let question = Question { original: cluster, footholds, accepted: &Default::default(), ..ground.question };
+    Tally::of(&Trial::new(&Ground::new(ground.rbac, ground.graph, question)).statuses())
 }
 
 /// Lays the measures' own patches over the snapshot, just as the plan's file would be, and builds the graph anew.
@@ -50,5 +62,5 @@ pub fn changed<T>(
     let cluster = Cluster::from(overlay);
     let (index, ..) = authorization(&cluster, &analysis.settings);
     let rbac = index.on(&cluster);
-    Ok(look(&Ground::new(rbac, &graph(rbac, &analysis.settings), question, measures)))
+    Ok(look(&Ground::new(rbac, &graph(rbac, &analysis.settings), question)))
 }

@@ -78,7 +78,7 @@ impl<'a> Sieve<'a> {
 
 impl<'a> Field<'a> {
     fn allows(&self, step: StepId) -> bool {
-        self.bar > Status::Open || self.ground.graph.steps[step].doubt.is_none() || self.ground.certain.contains(&step)
+        self.bar > Status::Open || self.ground.graph.steps[step].doubt.is_none()
     }
 
     /// The step's needs, without the guards if those are waived.

@@ -87,13 +87,13 @@ impl<'a> Trial<'a> {
         bar: Status,
         read: impl Fn(&Outline) -> T + Sync,
     ) -> Vec<(usize, T)> {
-        let Ground { rbac, graph, goal: Some((goal, distances)), certain, .. } = self.ground else { return Vec::new() };
+        let Ground { rbac, graph, goal: Some((goal, distances)), .. } = self.ground else { return Vec::new() };
         let mut sieve = self.sieve(bar);
         let starts: Vec<_> =
             footholds.iter().filter_map(|&foothold| Some((foothold, sieve.start(foothold)?))).collect();
         let search = || {
             let mut search = Search::new(graph, Some(distances));
-            (search.cuts, search.certain) = (self.cuts.clone(), certain.clone());
+            search.cuts = self.cuts.clone();
             search
         };
         let paths = starts.into_par_iter().with_min_len(BATCH).map_init(search, |search, (foothold, start)| {
@@ -103,11 +103,11 @@ impl<'a> Trial<'a> {
         paths.flatten().collect()
     }
 
-    /// Watches each foothold that has a bar, and is under it.
+    /// Watches each foothold that has a bar and is under it, unless its path is accepted.
     pub fn watch(&self, bars: &[Option<Status>]) -> Vec<Watch> {
         let mut reaches = self.reaching();
         let watches = bars.iter().enumerate().filter_map(|(foothold, bar)| Some((foothold, (*bar)?)));
-        watches.filter(|&watch| !reaches(watch)).collect()
+        watches.filter(|&watch| !self.ground.question.accepted.contains(&watch.0) && !reaches(watch)).collect()
     }
 
     /// Withdraws the measure, and gives the watched footholds that reach their bars without it.

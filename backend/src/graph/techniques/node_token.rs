@@ -1,6 +1,8 @@
 use super::prelude::*;
 use super::token_request;
 use crate::admission::request::{NEW_POD, NEW_POD_UID};
+use crate::cluster::Workload;
+use crate::graph::placement::PROTECTED_LABELS;
 use crate::graph::victims::loot;
 
 pub static TECHNIQUE: Technique = Technique {
@@ -54,10 +56,19 @@ fn steps(graph: &mut Builder<'_>) {
     for victim in &victims.all {
         let unplaced = victim.pod.is_some_and(|pod| cluster.pods[pod].node.is_none() && cluster.pods[pod].runs());
         if let Some(held) = unplaced.then(|| graph.kubelet_in(victims.fits[victim.placement].as_is)).flatten() {
+            let workload = &cluster.workloads[victim.id];
+            let fitting_nodes = victims.sets[victims.fits[victim.placement].as_is].len();
+            let doubt = (!fills_its_nodes(workload, fitting_nodes)).then_some("the scheduler must choose this node");
             let offer = graph.offer(&UNPLACED, &[held]).about(Cast::workload(cluster, victim.id));
-            offer.unless("the scheduler must choose this node").gives_all(loot(cluster, &cluster.workloads[victim.id]));
+            offer.unless(doubt).gives_all(loot(cluster, workload));
         }
     }
+}
+
+/// Whether the workload is tied to dedicated nodes, and has a replica for each. The scheduler spreads replicas by default.
+fn fills_its_nodes(workload: &Workload, fitting_nodes: usize) -> bool {
+    let is_dedicated = workload.spec.node_selector.keys().any(|key| key.starts_with(PROTECTED_LABELS));
+    is_dedicated && workload.replaces_pods() && usize::try_from(workload.replicas).is_ok_and(|n| n >= fitting_nodes)
 }
 
 /// The kubelet's request for the scene's Secret, or for its account's token, once a new pod is on the node.

@@ -1,15 +1,17 @@
 //! Fix plans: the page on which changes are tried, and the API.
 
 pub mod page;
+mod proposals;
 mod question;
 
 use axum::Extension;
 use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
-pub use question::Proposals;
+pub use proposals::Proposals;
 use question::{Format, Question};
 
 use super::error::WebError;
+use super::mark::Accepted;
 use super::state::Loaded;
 use crate::analysis::fix::Plan;
 use crate::report::{fix, json};
@@ -29,10 +31,15 @@ pub struct Api;
         (Plan = "application/json"), (String = "application/yaml"), (String = "text/x-shellscript")
     )))
 )]
-pub async fn plan(loaded: Loaded, Extension(proposals): Extension<Proposals>, uri: Uri) -> Result<Response, WebError> {
+pub async fn plan(
+    loaded: Loaded,
+    Accepted { register, .. }: Accepted,
+    Extension(proposals): Extension<Proposals>,
+    uri: Uri,
+) -> Result<Response, WebError> {
     let (question, analysis) = (Question::parse(&uri)?, loaded.analysis.clone());
     let answer = move |_: &_, _: &_| {
-        let plan = question.ticked(&analysis, &*proposals.get(&analysis, question.brief()?)?)?;
+        let plan = question.ticked(&analysis, &*proposals.get(&analysis, question.brief()?, &register)?)?;
         let (kind, file, text) = match question.format {
             Format::Yaml => ("application/yaml", "plan.yaml", fix::yaml(&plan)),
             Format::Sh => ("text/x-shellscript", "plan.sh", fix::script(&plan)),

@@ -1,14 +1,18 @@
+use std::collections::BTreeSet;
+
 use askama::Template;
 use axum::Extension;
 use axum::http::Uri;
 
-use super::question::{Proposals, Question};
+use super::proposals::Proposals;
+use super::question::Question;
 use crate::analysis::fix::{Change, ChangeSet, Plan};
-use crate::report::fix::{Effect, size};
+use crate::report::fix::{Advice, Effect, advice, size};
 use crate::report::text::some_of;
 use crate::store::Snapshot;
 use crate::web::figures::counted;
 use crate::web::frame::{Frame, Tab, escaped};
+use crate::web::mark::Accepted;
 use crate::web::paging::Page;
 use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
@@ -28,6 +32,9 @@ struct FixPage<'a> {
     /// With only the ticked changes.
     ticked: &'a Plan,
     effect: Effect<'a>,
+    advice: Advice<'a>,
+    /// The ids of the unticked changes. They include those of earlier plans, which a later one may have again.
+    skipped: BTreeSet<&'a str>,
     /// The numbers of changes.
     page: Page<usize>,
 }
@@ -37,6 +44,34 @@ impl FixPage<'_> {
     fn changes(&self, set: &ChangeSet) -> Vec<&Change> {
         let shown = set.changes.iter().filter(|number| self.page.items.contains(number));
         shown.filter_map(|number| self.plan.changes.get(number - 1)).collect()
+    }
+
+    /// The unticked changes that have no box on this page.
+    fn skipped_elsewhere(&self) -> Vec<&str> {
+        let shown: BTreeSet<&str> = self.page.items.iter().map(|number| &*self.plan.changes[number - 1].id).collect();
+        self.skipped.difference(&shown).copied().collect()
+    }
+
+    fn is_ticked(&self, change: &Change) -> bool {
+        !self.skipped.contains(change.id.as_str())
+    }
+
+    /// The query for this plan without one of its parameters, and with the same ticks.
+    fn without(&self, key: &str, value: &str) -> String {
+        let mut fields: Vec<(&str, &str)> = self.question.fields();
+        fields.retain(|&field| field != (key, value));
+        fields.extend(self.skipped.iter().map(|&id| ("skip", id)));
+        query(&fields)
+    }
+
+    fn with_all_ticked(&self) -> String {
+        query(&self.question.fields())
+    }
+
+    fn with_none_ticked(&self) -> String {
+        let mut fields = self.question.fields();
+        fields.push(("picked", "true"));
+        query(&fields)
     }
 
     /// The address that the form of ticks sends a download to.
@@ -51,15 +86,31 @@ impl FixPage<'_> {
     }
 }
 
-pub async fn show(loaded: Loaded, Extension(proposals): Extension<Proposals>, uri: Uri) -> Rendered {
+fn query(fields: &[(&str, &str)]) -> String {
+    let pairs: Vec<String> = fields.iter().map(|(key, value)| format!("{key}={}", escaped(value))).collect();
+    format!("?{}", pairs.join("&"))
+}
+
+pub async fn show(
+    loaded: Loaded,
+    Accepted { register, .. }: Accepted,
+    Extension(proposals): Extension<Proposals>,
+    uri: Uri,
+) -> Rendered {
     let (question, analysis) = (Question::parse(&uri)?, loaded.analysis.clone());
     let page = move |snapshot: &Snapshot, _: &_| {
-        let proposal = proposals.get(&analysis, question.brief()?)?;
+        let proposal = proposals.get(&analysis, question.brief()?, &register)?;
         let (frame, ticked) = (Frame { snapshot, tab: Tab::Fix }, &question.ticked(&analysis, &proposal)?);
         let plan = &proposal.plan;
         let numbers = plan.sets.iter().flat_map(|set| set.changes.iter().copied()).collect();
         let page = Page::sized(CHANGES, numbers, uri.query(), |number| number);
-        render(&FixPage { frame, question: &question, plan, ticked, effect: Effect::of(ticked), page })
+        let mut skipped: BTreeSet<&str> = question.skip.iter().map(String::as_str).collect();
+        skipped.extend(plan.changes.iter().map(|change| change.id.as_str()));
+        for change in &ticked.changes {
+            skipped.remove(change.id.as_str());
+        }
+        let effect = Effect::of(ticked);
+        render(&FixPage { frame, question: &question, plan, ticked, effect, advice: advice(plan), skipped, page })
     };
     loaded.with(page).await
 }

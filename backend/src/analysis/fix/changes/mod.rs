@@ -1,21 +1,24 @@
 //! Spells measures out as changes: their requests, their rollback, and what they may break.
 
+mod commands;
 mod editor;
 mod owner;
+mod risk;
 mod roles;
 mod templates;
 
+use commands::kubectl;
 use editor::Editor;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::measure::{self, Measure};
+use super::own_node;
+use super::pins::{Pins, pin_against};
 use super::plan::{Change, ChangeKind, Risk, Rollback};
-use super::{own_node, pins};
 use crate::admission::ENFORCE;
 use crate::cluster::change::{Amendment, ChangeTarget};
-use crate::cluster::{Cluster, Key, Principal, SecretCredential, group_of};
-use crate::graph::kubectl::literal;
+use crate::cluster::{Cluster, Key, Principal, SecretCredential};
 use crate::rbac::Rbac;
 
 /// How many names a sentence lists before it only counts.
@@ -114,7 +117,9 @@ fn delete_secret(draft: &mut Draft, cluster: &Cluster, key: &Key) {
             draft.lost = Some("The token is gone for good. `kubeadm token create` issues another.");
             (
                 "a bootstrap token".to_owned(),
-                "New nodes that join with this token. Those that have joined do not need it.".to_owned(),
+                "New nodes that join with this token, such as those that an autoscaler adds. Nodes that have joined do \
+                 not need it."
+                    .to_owned(),
             )
         }
     };
@@ -135,42 +140,42 @@ fn hold_to_own_node(draft: &mut Draft, account: &Principal) {
     draft.say(ChangeKind::OwnNodePolicy, title, may_break.to_owned());
 }
 
-pub fn describe(rbac: Rbac<'_>, measures: &[Measure], number: usize, needed_for: Vec<String>) -> Change {
-    let (cluster, mut draft) = (rbac.cluster, draft(rbac, measures));
+pub fn describe(rbac: Rbac<'_>, pins: &Pins, measures: &[Measure], number: usize, needed_for: Vec<String>) -> Change {
+    let cluster = rbac.cluster;
+    let mut draft = draft(rbac, measures);
     let object = measures.iter().find_map(|measure| measure::object(cluster, measure.object()?));
+    let pin = measures.first().map(pin_against).unwrap_or_default();
+    let mut risk = measures.iter().map(|measure| risk::of(rbac, measure)).max().unwrap_or(Risk::Medium);
+    if let Some(add_on) = measures.iter().find_map(|measure| pins.add_on_broken_by(rbac, measure)) {
+        risk = Risk::Breaking;
+        draft.may_break.insert(0, format!("Expect the add-on {add_on} to stop working, in part or wholly."));
+    }
     draft.may_break.dedup();
+    let patched = draft.amendments.iter().filter_map(|amendment| match amendment {
+        Amendment::Patch { target, .. } => Some(commands::arguments(target)),
+        Amendment::Create { .. } | Amendment::Delete { .. } => None,
+    });
     Change {
         number,
+        id: id(measures, &pin),
         kind: draft.kind.unwrap_or(ChangeKind::RemovePermission),
         title: draft.titles.join(". "),
         owner: object.and_then(|object| owner::of(&cluster.objects[object].to_value())),
-        risk: match measures.iter().map(|measure| measure.cost(rbac)).max() {
-            None | Some(..=2) => Risk::Low,
-            Some(3..=6) => Risk::Medium,
-            Some(_) => Risk::High,
-        },
+        risk,
         may_break: draft.may_break.join(" "),
         needed_for,
-        pin: measures.first().map(pins::against).unwrap_or_default(),
+        pin,
+        patched: patched.collect(),
         kubectl: draft.amendments.iter().map(kubectl).collect(),
         rollback: Rollback { kubectl: draft.undoing.iter().map(kubectl).collect(), note: draft.lost },
         requests: draft.amendments,
     }
 }
 
-fn kubectl(amendment: &Amendment) -> String {
-    let named = |ChangeTarget { api_version, kind, namespace, name }: &ChangeTarget| {
-        let resource = format!("{}.{}", kind.to_lowercase(), group_of(api_version));
-        let within = if namespace.is_empty() { String::new() } else { format!(" -n {}", literal(namespace)) };
-        format!("{}{within}", literal(&format!("{}/{name}", resource.trim_end_matches('.'))))
-    };
-    match amendment {
-        Amendment::Patch { target, patch } => {
-            format!("kubectl patch {} --type json -p {}", named(target), literal(&json!(patch).to_string()))
-        }
-        Amendment::Delete { target } => format!("kubectl delete {}", named(target)),
-        Amendment::Create { object } => format!("printf %s {} | kubectl create -f -", literal(&object.to_string())),
-    }
+/// A pin does not tell a Deployment from a DaemonSet of the same name, so the kind counts too.
+fn id(measures: &[Measure], pin: &str) -> String {
+    let kind = measures.first().and_then(Measure::object).map_or("", |key| &key.kind);
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(format!("{kind} {pin}").as_bytes()))
 }
 
 /// Such as "a, b and c", or "a, b, c and 4 more".

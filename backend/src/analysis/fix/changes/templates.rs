@@ -8,10 +8,9 @@ use super::editor::{Editor, entry};
 use super::{ChangeKind, Draft, listed};
 use crate::analysis::fix::measure::{self, Measure, TemplateEdit};
 use crate::cluster::{Cluster, Key, Kind, Workload};
+use crate::graph::PROTECTED_LABELS;
 use crate::graph::escapes::{self, Route};
 
-/// NodeRestriction lets no kubelet set a label under this.
-const PROTECTED: &str = "node-restriction.kubernetes.io";
 const MAX_LABEL: usize = 63;
 
 pub fn edit(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Measure]) {
@@ -70,8 +69,8 @@ pub fn edit(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Measure
 fn label_for(key: &Key) -> String {
     let name = format!("{}.{}", key.namespace, key.name);
     match name.len() {
-        ..=MAX_LABEL => format!("{PROTECTED}/{name}"),
-        _ => format!("{PROTECTED}/{name:.46}-{:016x}", xxhash_rust::xxh3::xxh3_64(name.as_bytes())),
+        ..=MAX_LABEL => format!("{PROTECTED_LABELS}{name}"),
+        _ => format!("{PROTECTED_LABELS}{name:.46}-{:016x}", xxhash_rust::xxh3::xxh3_64(name.as_bytes())),
     }
 }
 

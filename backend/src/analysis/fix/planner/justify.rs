@@ -23,7 +23,11 @@ impl Planner<'_> {
         self.measures.iter().for_each(|measure| trial.apply(measure));
         for credentials in [false, true] {
             let measures = by_cost(&self.measures, original.rbac, credentials);
-            let bars: Vec<_> = self.after.statuses.iter().map(|&status| bar(status, self.floor, credentials)).collect();
+            let mut bars: Vec<_> =
+                self.after.statuses.iter().map(|&status| bar(status, self.floor, credentials)).collect();
+            for &foothold in self.question.accepted {
+                bars[foothold] = None;
+            }
             let (watches, mut forecast) = (trial.watch(&bars), Needs::default());
             for (at, measure) in measures.iter().enumerate() {
                 (self.progress)(Progress::Justifying { done: needs.len(), all: self.measures.len() });

@@ -1,0 +1,58 @@
+//! How likely a measure is to break something. It is `low` only where the snapshot shows that nothing relies on what
+//! the measure takes away.
+
+use crate::admission::ENFORCE;
+use crate::analysis::fix::measure::{self, Measure, TemplateEdit};
+use crate::analysis::fix::plan::Risk;
+use crate::cluster::{Cluster, Key, Kind, SecretCredential};
+use crate::rbac::Rbac;
+
+/// A role that more subjects have is likely to be in use by one of them.
+const FEW_HOLDERS: usize = 3;
+
+pub fn of(rbac: Rbac<'_>, measure: &Measure) -> Risk {
+    let cluster = rbac.cluster;
+    match measure {
+        Measure::DeleteSecret(key) => of_secret(cluster, key),
+        Measure::RemoveSubject { subject, .. } => match cluster.identity(subject) {
+            Some(id) if !cluster.identities[id].exists && cluster.identities[id].workloads.is_empty() => Risk::Low,
+            _ => Risk::High,
+        },
+        Measure::Revoke { role, .. } => {
+            let holders = measure::role(cluster, role).map(|role| measure::holders(rbac, role)).unwrap_or_default();
+            if holders.len() <= FEW_HOLDERS { Risk::Medium } else { Risk::High }
+        }
+        Measure::PodSecurity(key) => of_pod_security(cluster, key),
+        Measure::Template(key, TemplateEdit::Unmount) => {
+            let account = measure::workload(cluster, key).map(|id| &cluster.identities[cluster.workloads[id].account]);
+            // Without a role of its own, a pod may still use its token for its groups' roles or outside the cluster.
+            if account.is_some_and(|account| account.bindings.is_empty()) { Risk::Medium } else { Risk::High }
+        }
+        Measure::OwnNode(_) => Risk::Medium,
+        // The workload stops running once its nodes have been replaced, unless their successors get the label.
+        Measure::Template(_, TemplateEdit::Dedicate(_)) => Risk::High,
+        Measure::Template(_, TemplateEdit::OffControlPlane | TemplateEdit::Unprivilege) | Measure::DeletePod(_) => {
+            Risk::High
+        }
+    }
+}
+
+/// A snapshot does not show who outside the cluster has a token, unless the API server refuses that token already.
+fn of_secret(cluster: &Cluster, key: &Key) -> Risk {
+    let Some(id) = measure::secret(cluster, key) else { return Risk::Medium };
+    if measure::users(cluster, id).next().is_some() {
+        return Risk::High;
+    }
+    match cluster.secrets[id].credential {
+        Some(SecretCredential::InvalidatedToken(_)) => Risk::Low,
+        _ => Risk::Medium,
+    }
+}
+
+/// The measure is only offered where every workload complies. That is evidence if the namespace has any, and if no one
+/// has chosen `privileged` on purpose.
+fn of_pod_security(cluster: &Cluster, key: &Key) -> Risk {
+    let Some(namespace) = cluster.namespace(&key.name).map(|id| &cluster.namespaces[id]) else { return Risk::Medium };
+    let shows_its_pods = cluster.lists(Kind::Pod) && !namespace.workloads.is_empty();
+    if shows_its_pods && !namespace.labels.contains_key(ENFORCE) { Risk::Low } else { Risk::Medium }
+}

@@ -1,0 +1,89 @@
+//! What accepted risks rest on.
+
+use super::kept::Kept;
+use super::why::Why;
+use crate::analysis::accepted::Register;
+use crate::analysis::assessment::Assessment;
+use crate::analysis::fix::measure;
+use crate::analysis::fix::plan::AcceptedRisk;
+use crate::analysis::risk::Source;
+use crate::analysis::{Analysis, Finding, Row, Subject};
+use crate::cluster::Name;
+
+/// A risk of the snapshot that is accepted today.
+pub struct Accepted<'a> {
+    pub source: Source<'a>,
+    pub risk: AcceptedRisk,
+}
+
+impl Accepted<'_> {
+    pub fn why(&self) -> Why {
+        Why::Accepted { id: self.risk.id.clone(), until: self.risk.expires }
+    }
+}
+
+pub fn accepted_risks<'a>(analysis: &'a Analysis, register: &Register) -> Vec<Accepted<'a>> {
+    if register.acceptances.is_empty() {
+        return Vec::new();
+    }
+    let assessment = Assessment::new(analysis, register, None);
+    let mut accepted = Vec::new();
+    for entry in assessment.entries.iter().filter(|entry| !entry.risk.is_expected()) {
+        if let Some(acceptance) = assessment.acceptance(entry) {
+            let risk = AcceptedRisk {
+                id: entry.risk.id.clone(),
+                reason: acceptance.reason.clone(),
+                approver: acceptance.approver.clone(),
+                expires: acceptance.expires,
+            };
+            accepted.push(Accepted { source: entry.source, risk });
+        }
+    }
+    accepted
+}
+
+/// A node's risk comes from the accounts that run there. Those have risks of their own, so it keeps nothing.
+pub fn keep(kept: &mut Kept, analysis: &Analysis, accepted: &[Accepted<'_>]) {
+    for risk in accepted {
+        match risk.source {
+            Source::Path(row) => keep_path(kept, analysis, row, &risk.why()),
+            Source::Finding(finding) if finding.is_combined() => {}
+            Source::Finding(finding) => keep_finding(kept, analysis, finding, &risk.why()),
+        }
+    }
+}
+
+fn keep_path(kept: &mut Kept, analysis: &Analysis, row: &Row, why: &Why) {
+    let rbac = analysis.rbac();
+    let cluster = rbac.cluster;
+    match row.subject {
+        Subject::Identity(id) => kept.keep_subject(rbac, id, why),
+        Subject::Pod(pod) => {
+            let workload = cluster.pods[pod].workload;
+            if let Some(key) = measure::workload_key(cluster, workload) {
+                kept.workloads.add(key, why);
+            }
+            let account = cluster.workloads[workload].account;
+            let steps = &analysis.exposure().classes[row.class].outline.moves;
+            if steps.iter().any(|step| step.actor == cluster.identity_name(account)) {
+                kept.keep_subject(rbac, account, why);
+            }
+        }
+        Subject::Node(_) | Subject::Guard(..) => {}
+    }
+}
+
+/// Only the grants behind the finding stay. Its subject may still lose others.
+fn keep_finding(kept: &mut Kept, analysis: &Analysis, finding: &Finding, why: &Why) {
+    let cluster = &analysis.cluster;
+    for evidence in finding.evidence(&analysis.check_context()) {
+        let (Some(Name::Identity(subject)), Some(reference)) = (evidence.subject, evidence.binding) else { continue };
+        let Some(id) = cluster.identity(&subject) else { continue };
+        for binding in cluster.identities[id].bindings.iter().map(|&binding| &cluster.bindings[binding]) {
+            let key = &cluster.objects[binding.object].key;
+            if key.name == reference.name && *key.namespace == reference.namespace {
+                kept.keep_grant(analysis.rbac(), binding, subject.clone(), why);
+            }
+        }
+    }
+}

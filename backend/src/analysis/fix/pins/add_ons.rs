@@ -1,0 +1,110 @@
+//! All that the cluster's add-ons may need. A snapshot does not show what they use, so this is all that they have.
+
+use super::kept::Kept;
+use super::why::{AddOnRole, Why};
+use crate::analysis::fix::measure;
+use crate::analysis::{AddOns, Analysis, Standing, Subject};
+use crate::cluster::{Cluster, IdentityId, Kind, SecretCredential, SecretId, WorkloadId};
+use crate::rbac::resource::SECRETS;
+use crate::rbac::{Rbac, Resource, allowed_verb};
+
+pub fn needs(analysis: &Analysis) -> Kept {
+    let rbac = analysis.rbac();
+    let cluster = rbac.cluster;
+    let add_ons = analysis.add_ons();
+    let mut kept = Kept::default();
+
+    // An add-on may share a `default` account with applications, which does not make that account an add-on's.
+    let is_used = |&id: &IdentityId| {
+        add_ons.has_account(id) || cluster.identities[id].workloads.iter().any(|&user| add_ons.has_workload(user))
+    };
+    let accounts: Vec<IdentityId> = cluster.identities.ids().filter(is_used).collect();
+    for &account in &accounts {
+        keep_account(&mut kept, rbac, add_ons, account);
+    }
+    // An account that nothing runs as and that has no role of its own is not in use, and the control plane's
+    // accounts work with their stock roles.
+    for &account in &accounts {
+        let identity = &cluster.identities[account];
+        let is_idle = identity.workloads.is_empty() && identity.bindings.is_empty();
+        if !is_idle && analysis.standing(Subject::Identity(account)) != Standing::Expected {
+            keep_groups(&mut kept, rbac, account);
+        }
+    }
+    for workload in cluster.workloads.ids() {
+        keep_workload(&mut kept, cluster, add_ons, workload);
+    }
+    for (id, secret) in cluster.secrets.iter().filter(|(_, secret)| secret.credential.is_some()) {
+        if let Some(name) = token_user(rbac, add_ons, &accounts, id) {
+            let key = measure::key(Kind::Secret, &cluster.namespaces[secret.namespace].name, &secret.name);
+            kept.objects.add(key, &Why::AddOn { name, role: AddOnRole::TokenUser });
+        }
+    }
+    kept
+}
+
+fn keep_account(kept: &mut Kept, rbac: Rbac<'_>, add_ons: &AddOns, account: IdentityId) {
+    let cluster = rbac.cluster;
+    let identity = &cluster.identities[account];
+    let is_agent = identity.workloads.iter().any(|&workload| add_ons.is_node_agent(workload));
+    let role = if is_agent { AddOnRole::NodeAgent } else { AddOnRole::Controller };
+    let why = &Why::AddOn { name: identity.principal.to_string(), role };
+    kept.keep_subject(rbac, account, why);
+    kept.roaming_accounts.add(identity.principal.clone(), why);
+
+    // An operator makes pods that no snapshot shows yet: beside itself, and wherever it is granted that by name.
+    let makes_pods = |rule| {
+        let mut kinds = [Kind::Pod].into_iter().chain(Kind::CONTROLLERS);
+        kinds.any(|kind| allowed_verb(rule, Resource::of(kind).create()).is_some())
+    };
+    let granted = rbac.own_rules(account).filter(|held| makes_pods(held.rule)).filter_map(|held| held.namespace);
+    for namespace in granted.chain(identity.namespace) {
+        kept.objects.add(measure::namespace_key(cluster, namespace), why);
+    }
+}
+
+fn keep_groups(kept: &mut Kept, rbac: Rbac<'_>, account: IdentityId) {
+    let identity = &rbac.cluster.identities[account];
+    let why = &Why::AddOn { name: identity.principal.to_string(), role: AddOnRole::GroupMember };
+    for &group in &identity.groups {
+        kept.keep_subject(rbac, group, why);
+    }
+}
+
+fn keep_workload(kept: &mut Kept, cluster: &Cluster, add_ons: &AddOns, id: WorkloadId) {
+    if !add_ons.has_workload(id) {
+        return;
+    }
+    let is_agent = add_ons.is_node_agent(id);
+    let role = if is_agent { AddOnRole::NodeAgent } else { AddOnRole::Controller };
+    let why = &Why::AddOn { name: cluster.workload_title(id), role };
+    kept.objects.add(measure::namespace_key(cluster, cluster.workloads[id].namespace), why);
+    let Some(key) = measure::workload_key(cluster, id) else { return };
+    // A controller may still be tied to nodes of its own, which takes nothing from it.
+    if is_agent {
+        kept.objects.add(key, why);
+    } else {
+        kept.workloads.add(key, why);
+    }
+}
+
+/// The add-on whose token the Secret holds, that mounts it, or that is granted it by name.
+fn token_user(rbac: Rbac<'_>, add_ons: &AddOns, accounts: &[IdentityId], id: SecretId) -> Option<String> {
+    let cluster = rbac.cluster;
+    let secret = &cluster.secrets[id];
+    if let Some(workload) = measure::users(cluster, id).find(|&workload| add_ons.has_workload(workload)) {
+        return Some(cluster.workload_title(workload));
+    }
+    let reads_by_name = |&account: &IdentityId| {
+        rbac.own_rules(account).any(|held| {
+            held.rule.resource_names.contains(&secret.name)
+                && held.namespace.is_none_or(|namespace| namespace == secret.namespace)
+                && allowed_verb(held.rule, SECRETS.get()).is_some()
+        })
+    };
+    let account = match secret.credential {
+        Some(SecretCredential::Token(owner)) if add_ons.has_account(owner) => owner,
+        _ => accounts.iter().copied().find(reads_by_name)?,
+    };
+    Some(cluster.identity_name(account).to_string())
+}

@@ -1,0 +1,113 @@
+//! By default a plan takes nothing from an add-on.
+
+use serde_json::{Value, json};
+
+use super::cases::{base, breaks_out};
+use super::planned::{Planned, texts};
+use crate::objects::{account, binding, merged, object, role, token_secret, victim, workload};
+use crate::program::{items, output};
+use crate::sketch::Sketch;
+
+const PRIZE: &str = "--pin=sa:vault/prize";
+const VICTIM: &str = "--pin=workload:vault/victim";
+const OPERATOR: &str = "sa:kube-system/operator";
+
+fn operator(spec: Value) -> Value {
+    workload("Deployment", "kube-system/operator", merged(json!({"serviceAccountName": "operator"}), spec))
+}
+
+fn with_operator() -> Sketch {
+    base().with(account("kube-system/operator")).running(operator(json!({})), "other")
+}
+
+/// Clusters in which the mildest change would take something from an add-on, each with that change's kind.
+fn temptations() -> Vec<(&'static str, Sketch)> {
+    let agent = workload("DaemonSet", "kube-system/agent", json!({"serviceAccountName": "agent"}));
+    let mounts_token = json!({"volumes": [{"name": "token", "secret": {"secretName": "token"}}]});
+    let selects = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"into": "whole"}}]}});
+    let part = merged(role("part", &["create pods/exec"]), json!({"metadata": {"labels": {"into": "whole"}}}));
+    let aggregated = with_operator().with(part).with(merged(role("whole", &[]), selects));
+    let on_vault_nodes = json!({"serviceAccountName": "agent", "nodeSelector": {"pool": "vault"}});
+    let picky_agent = base()
+        .node("home", json!({"metadata": {"labels": {"pool": "vault"}}}))
+        .with(account("kube-system/agent"))
+        .with(binding("agent", "cluster-admin", "sa:kube-system/agent"))
+        .running(workload("DaemonSet", "kube-system/agent", on_vault_nodes), "home");
+    vec![
+        ("remove-permission", with_operator().grant(OPERATOR, "vault", &["create pods/exec"])),
+        ("remove-subject", with_operator().with(binding("operator", "cluster-admin", OPERATOR))),
+        ("remove-permission", aggregated.with(binding("whole", "whole", OPERATOR))),
+        ("remove-permission", with_operator().grant("group:system:serviceaccounts", "vault", &["create pods/exec"])),
+        ("drop-privileges", base().running(operator(breaks_out()), "home")),
+        ("enforce-pod-security", base().grant(OPERATOR, "builds", &["create pods"])),
+        ("own-node-policy", base().grant("sa:kube-system/agent", "", &["patch nodes"]).running(agent, "held")),
+        ("remove-subject", picky_agent),
+        (
+            "delete-credential",
+            base()
+                .with(account("kube-system/backup"))
+                .with(binding("backup", "cluster-admin", "sa:kube-system/backup"))
+                .with(token_secret("kube-system/token", "backup"))
+                .running(operator(mounts_token), "other"),
+        ),
+    ]
+}
+
+#[test]
+fn by_default_nothing_is_taken_from_an_add_on_and_what_stays_open_has_advice() {
+    for (kind, sketch) in temptations() {
+        let planned = Planned::of(&sketch, &[PRIZE, VICTIM]);
+        let changes = items(&planned.assert_proven().plan["changes"]);
+        assert!(changes.iter().all(|change| change["kind"] == "dedicate-nodes"), "{kind}: {:?}", planned.titles());
+        assert!(planned.titles().iter().all(|title| !title.contains("DaemonSet")), "{kind}: {:?}", planned.titles());
+        let mut obstacles = items(&planned.plan["footholds"]).iter().flat_map(|fate| items(&fate["responsible"]));
+        assert!(obstacles.any(|obstacle| obstacle["addOn"].is_string() && obstacle["advice"].is_string()), "{kind}");
+    }
+}
+
+#[test]
+fn a_change_to_an_add_on_is_opted_into_and_rated_as_breaking() {
+    for (kind, sketch) in temptations() {
+        let planned = Planned::of(&sketch, &[PRIZE, VICTIM, "--change-add-ons"]);
+        let change = items(&planned.plan["changes"]).iter().find(|change| change["kind"] == kind);
+        let change = change.unwrap_or_else(|| panic!("no {kind} in {:?}", planned.titles()));
+        assert_eq!(change["risk"], "breaking", "{kind}");
+        assert!(change["mayBreak"].as_str().unwrap().starts_with("Expect the add-on "), "{change}");
+    }
+}
+
+#[test]
+fn the_pin_is_valid_without_add_ons_and_overrules_the_option() {
+    let plain = Sketch::new().running(victim("Deployment", json!({})), "home");
+    assert_eq!(Planned::of(&plain, &["--pin=add-ons"]).titles(), Planned::of(&plain, &[]).titles());
+    let strong = with_operator().grant(OPERATOR, "vault", &["create pods/exec"]);
+    let planned = Planned::of(&strong, &[PRIZE, "--pin=add-ons", "--change-add-ons"]);
+    assert_eq!((planned.titles().len(), &planned.plan["changeAddOns"]), (0, &json!(false)));
+}
+
+#[test]
+fn a_tenant_leaves_a_role_that_it_shares_with_an_add_on() {
+    let sketch = with_operator()
+        .with(role("enter", &["create pods/exec"]))
+        .with(binding("vault/operator", "enter", OPERATOR))
+        .with(binding("vault/ann", "enter", "user:ann"));
+    let planned = Planned::of(&sketch, &[PRIZE]);
+    assert_eq!(planned.titles(), ["Remove user:ann from RoleBinding vault/ann"]);
+    assert_eq!(planned.fate(OPERATOR)["responsible"][0]["addOn"], OPERATOR);
+
+    let text = output(&mut sketch.command("fix", &[PRIZE]));
+    for part in ["OPEN BECAUSE OF ADD-ONS: ", "ADVICE ON ADD-ONS\n  sa:kube-system/operator\n", "--change-add-ons"] {
+        assert!(text.contains(part), "{text}");
+    }
+}
+
+#[test]
+fn pod_security_is_not_enforced_where_a_webhook_gives_pods_what_it_refuses() {
+    let mesh = json!({"name": "mesh", "image": "mesh", "securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}});
+    let injected = json!({"spec": {"nodeName": "other", "initContainers": [mesh]}, "status": {"phase": "Running"}});
+    let sketch = base()
+        .with(object("Namespace", "team", json!({})))
+        .grant("user:ann", "team", &["create pods"])
+        .with_pod(workload("Deployment", "team/app", json!({})), injected);
+    assert_eq!(texts(&Planned::of(&sketch, &[PRIZE]).plan["changes"], "kind"), ["remove-permission"]);
+}

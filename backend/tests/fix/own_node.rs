@@ -1,0 +1,120 @@
+//! The own-node policy holds only an attacker who cannot get the agent's tokens for other nodes.
+
+use serde_json::{Value, json};
+
+use super::cases::{base, node_agent};
+use super::planned::{Planned, texts};
+use crate::objects::{enforcing, node, token_secret, workload};
+use crate::program::{self, items};
+use crate::sketch::{Sketch, route};
+
+const FLAGS: [&str; 3] = ["--change-add-ons", "--pin=sa:vault/prize", "--pin=sa:agents/cordoner"];
+const CLAIM: &str = "userextras.authentication.k8s.io/authentication.kubernetes.io/node-name";
+
+/// The agent runs on every node.
+fn everywhere(rules: &[&str]) -> Sketch {
+    let agent = workload("DaemonSet", "agents/cordoner", json!({"serviceAccountName": "cordoner"}));
+    base().grant("sa:agents/cordoner", "", rules).with(agent)
+}
+
+/// The policy and its binding, as a plan writes them.
+fn policy() -> Vec<Value> {
+    let plan = Planned::of(&node_agent(), &FLAGS).plan;
+    items(&plan["changes"][0]["requests"]).iter().map(|request| request["object"].clone()).collect()
+}
+
+fn guarded(sketch: Sketch, policy: &[Value]) -> Sketch {
+    policy.iter().cloned().fold(sketch, Sketch::with)
+}
+
+fn from_held(sketch: &Sketch) -> Value {
+    sketch.paths("node:held", "cluster-admin")
+}
+
+#[test]
+fn each_way_to_a_token_for_another_node_gets_past_the_policy() {
+    let cluster = guarded(everywhere(&["patch nodes"]), &policy());
+    assert_eq!(from_held(&cluster)["status"], "blocked");
+    let impersonation = ["impersonate serviceaccounts cordoner", &format!("impersonate {CLAIM}")];
+    for (namespace, rules, technique) in [
+        ("agents", &["create serviceaccounts/token cordoner"][..], "token-request"),
+        ("agents", &["create pods/exec"], "exec"),
+        ("agents", &["patch pods/ephemeralcontainers"], "ephemeral-container"),
+        ("", &impersonation, "impersonate"),
+    ] {
+        let route = route(&from_held(&cluster.clone().agent("thief", namespace, rules)));
+        assert!(route.starts_with("open: ") && route.contains(technique), "{rules:?}: {route}");
+    }
+    let baseline = enforcing("agents", "baseline");
+    // Whoever may create pods has other ways to move the victim too.
+    let mut paths = cluster.with(baseline).agent("thief", "agents", &["create pods"]).command("paths", &["--limit=9"]);
+    let paths = program::json(paths.arg("--from=node:held"))["paths"].take();
+    let runs_pods = |path: &&Value| texts(&path["steps"], "variant").contains(&"account-on-each-node");
+    assert_eq!(items(&paths).iter().find(runs_pods).expect("no path runs pods as the agent")["status"], "open");
+}
+
+#[test]
+fn a_token_that_names_no_node_passes_only_a_policy_that_lets_it() {
+    let strict = policy();
+    let mut lenient = strict.clone();
+    let has_claim = json!({"name": "bound", "expression": "has(request.userInfo.extra)"});
+    lenient[0]["spec"]["matchConditions"].as_array_mut().unwrap().push(has_claim);
+    let cluster = everywhere(&["patch nodes"]).with(token_secret("agents/token", "cordoner"));
+    assert_eq!(from_held(&guarded(cluster.clone(), &lenient))["status"], "blocked");
+    for rule in ["get secrets", "impersonate serviceaccounts"] {
+        let cluster = cluster.clone().agent("thief", "agents", &[rule]);
+        assert_eq!(from_held(&guarded(cluster.clone(), &strict))["status"], "blocked", "{rule}");
+        assert_eq!(from_held(&guarded(cluster, &lenient))["status"], "open", "{rule}");
+    }
+}
+
+#[test]
+fn a_token_serves_only_for_the_node_that_it_names() {
+    let policy = policy();
+    let status = |sketch: Sketch, footholds: &[&str]| {
+        let flags: Vec<&str> = footholds.iter().flat_map(|&foothold| ["--from", foothold]).collect();
+        program::json(&mut guarded(sketch, &policy).command("paths", &flags))["status"].take()
+    };
+    let cluster = everywhere(&["patch nodes"]);
+    assert_eq!(status(node_agent().agent("thief", "agents", &["create pods/exec"]), &["node:held"]), "blocked");
+    assert_eq!(status(cluster.clone(), &["node:held", "node:other"]), "blocked");
+    // The victim can be driven off `home`, but `other` cannot be closed to it.
+    assert_eq!(status(cluster.clone(), &["node:held", "pod:agents/cordoner-home"]), "possible");
+    assert_eq!(status(cluster.clone(), &["node:held", "node:other", "pod:agents/cordoner-home"]), "open");
+
+    let proxy = cluster.agent("thief", "", &["get nodes/proxy other"]);
+    assert_eq!(status(proxy.clone(), &["node:held"]), "blocked");
+    assert_eq!(status(proxy, &["node:held", "pod:agents/cordoner-home"]), "open");
+}
+
+#[test]
+fn a_pod_on_another_node_is_deleted_with_that_nodes_token() {
+    let cluster = guarded(everywhere(&["delete pods"]), &policy());
+    assert_eq!(from_held(&cluster)["status"], "blocked");
+    let paths = from_held(&cluster.agent("thief", "agents", &["create serviceaccounts/token"]));
+    assert_eq!(route(&paths), "possible: token-request evict steal-pod");
+}
+
+#[test]
+fn tokens_from_very_many_nodes_leave_a_doubt() {
+    let add_node = |sketch: Sketch, number| sketch.with(node(&format!("spare-{number}"), &json!("v1.34.3")));
+    let cluster = guarded((0..70).fold(everywhere(&["patch nodes"]), add_node), &policy());
+    assert_eq!(from_held(&cluster)["status"], "blocked");
+    assert_eq!(from_held(&cluster.clone().agent("thief", "agents", &["create pods/exec"]))["status"], "possible");
+    assert_eq!(from_held(&cluster.agent("thief", "agents", &["create serviceaccounts/token"]))["status"], "open");
+}
+
+#[test]
+fn a_plan_closes_the_way_round_the_policy_or_takes_no_credit() {
+    let cluster = everywhere(&["patch nodes"]).agent("thief", "agents", &["create serviceaccounts/token"]);
+    let flags = [&FLAGS[..], &["--pin=workload:*", "--pin=pod:*", "--from=node:held"]].concat();
+    let planned = Planned::of(&cluster, &flags);
+    let mut kinds = texts(&planned.plan["changes"], "kind");
+    kinds.sort_unstable();
+    assert_eq!(kinds, ["own-node-policy", "remove-permission"]);
+    assert_eq!(planned.assert_proven().status("node:held"), "blocked");
+
+    let stuck = Planned::of(&cluster, &[&flags[..], &["--pin=sa:agents/thief"]].concat());
+    assert_eq!(stuck.titles(), [""; 0]);
+    assert_eq!(stuck.assert_proven().fate("node:held")["after"], "open");
+}
