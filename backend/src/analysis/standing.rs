@@ -118,19 +118,3 @@ impl Standings {
         }
     }
 }
-
-/// [`Standings`] together with their cluster, for code that has no [`super::Analysis`].
-pub struct Judge<'a> {
-    cluster: &'a Cluster,
-    standings: Standings,
-}
-
-impl<'a> Judge<'a> {
-    pub fn new(cluster: &'a Cluster, settings: &Settings) -> Self {
-        Self { cluster, standings: Standings::new(cluster, settings) }
-    }
-
-    pub fn standing(&self, subject: Subject) -> Standing {
-        self.standings.of(self.cluster, subject)
-    }
-}

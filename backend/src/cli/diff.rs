@@ -36,7 +36,7 @@ impl Diff {
         if is_standard_input(&self.old) && is_standard_input(&self.new) {
             return Err(CliError::Usage("only one of the two can be standard input".to_owned()));
         }
-        let acceptances = self.gate.read_files()?;
+        let acceptances = self.gate.accepted.read_files()?;
         let (old_name, new_name) = (self.stored_name(&self.old)?, self.stored_name(&self.new)?);
         let (database, given) = (self.database.path, Settings::from(self.settings));
         let load = |name: Option<String>, path: PathBuf| {
@@ -53,7 +53,11 @@ impl Diff {
             (Analysis::new(old, given.clone().or(old_settings)), Analysis::new(new, given.or(new_settings)));
 
         let stored = new_name.or(old_name).map(|name| (database, name));
-        let diff = analysis::diff::Diff::new(&old, &new, &self.gate.register(acceptances, stored, &new.cluster).await?);
+        let diff = analysis::diff::Diff::new(
+            &old,
+            &new,
+            &self.gate.accepted.register(acceptances, stored, &new.cluster).await?,
+        );
         drop(bar);
         match self.format {
             TextOrJson::Text => console::text(&report::diff::text(&diff)?)?,

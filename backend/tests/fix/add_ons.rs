@@ -23,7 +23,8 @@ fn with_operator() -> Sketch {
 /// Clusters in which the mildest change would take something from an add-on, each with that change's kind.
 fn temptations() -> Vec<(&'static str, Sketch)> {
     let agent = workload("DaemonSet", "kube-system/agent", json!({"serviceAccountName": "agent"}));
-    let mounts_token = json!({"volumes": [{"name": "token", "secret": {"secretName": "token"}}]});
+    let with_token = base().with(token_secret("vault/token", "prize"));
+    let mounts_token = json!({"hostNetwork": true, "volumes": [{"name": "token", "secret": {"secretName": "token"}}]});
     let selects = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"into": "whole"}}]}});
     let part = merged(role("part", &["create pods/exec"]), json!({"metadata": {"labels": {"into": "whole"}}}));
     let aggregated = with_operator().with(part).with(merged(role("whole", &[]), selects));
@@ -42,14 +43,8 @@ fn temptations() -> Vec<(&'static str, Sketch)> {
         ("enforce-pod-security", base().grant(OPERATOR, "builds", &["create pods"])),
         ("own-node-policy", base().grant("sa:kube-system/agent", "", &["patch nodes"]).running(agent, "held")),
         ("remove-subject", picky_agent),
-        (
-            "delete-credential",
-            base()
-                .with(account("kube-system/backup"))
-                .with(binding("backup", "cluster-admin", "sa:kube-system/backup"))
-                .with(token_secret("kube-system/token", "backup"))
-                .running(operator(mounts_token), "other"),
-        ),
+        ("delete-credential", with_token.clone().grant(OPERATOR, "vault", &["get secrets token"])),
+        ("delete-credential", with_token.running(workload("DaemonSet", "vault/agent", mounts_token), "other")),
     ]
 }
 

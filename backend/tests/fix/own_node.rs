@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::cases::{base, node_agent};
 use super::planned::{Planned, texts};
+use crate::admission::guards::on_pods;
 use crate::objects::{enforcing, node, token_secret, workload};
 use crate::program::{self, items};
 use crate::sketch::{Sketch, route};
@@ -45,12 +46,12 @@ fn each_way_to_a_token_for_another_node_gets_past_the_policy() {
         let route = route(&from_held(&cluster.clone().agent("thief", namespace, rules)));
         assert!(route.starts_with("open: ") && route.contains(technique), "{rules:?}: {route}");
     }
-    let baseline = enforcing("agents", "baseline");
-    // Whoever may create pods has other ways to move the victim too.
-    let mut paths = cluster.with(baseline).agent("thief", "agents", &["create pods"]).command("paths", &["--limit=9"]);
-    let paths = program::json(paths.arg("--from=node:held"))["paths"].take();
-    let runs_pods = |path: &&Value| texts(&path["steps"], "variant").contains(&"account-on-each-node");
-    assert_eq!(items(&paths).iter().find(runs_pods).expect("no path runs pods as the agent")["status"], "open");
+
+    // Otherwise the attacker's own pods would preempt the victim.
+    let no_preemption = on_pods("!has(object.spec.priorityClassName)");
+    let launcher = guarded(cluster, &no_preemption).with(enforcing("agents", "baseline"));
+    let route = route(&from_held(&launcher.agent("thief", "agents", &["create pods"])));
+    assert!(route.starts_with("open: ") && route.contains("run-pod"), "{route}");
 }
 
 #[test]

@@ -1,8 +1,5 @@
 //! The options that decide whether a pipeline passes.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
@@ -10,17 +7,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indexmap::IndexSet;
 use strum::VariantNames;
 
-use crate::analysis::accepted::{Acceptance, AcceptedRisks, Day, Register};
 use crate::analysis::checks::Severity;
 use crate::analysis::risk::Prerequisite;
+use crate::cli::accepted::AcceptedArgs;
 use crate::cli::{CliError, Outcome, console};
-use crate::cluster::{Cluster, Coverage, Missing};
-use crate::import;
+use crate::cluster::{Coverage, Missing};
 use crate::report::text::{counted, one_line, some_of};
-use crate::store::Store;
-
-/// Room for tens of thousands of accepted risks.
-const MAX_FILE: u64 = 8 << 20;
 
 #[derive(Args)]
 pub struct Gate {
@@ -33,38 +25,11 @@ pub struct Gate {
     /// if RBAC, workloads or nodes are missing, or if the baseline shows something that the snapshot cannot
     #[arg(long)]
     allow_partial: bool,
-    /// A YAML or JSON file of accepted risks; it may repeat
-    #[arg(long, value_name = "FILE")]
-    accepted: Vec<PathBuf>,
-    /// The day by which accepted risks expire, as YYYY-MM-DD [default: today, in UTC]
-    #[arg(long, value_name = "DAY")]
-    as_of: Option<Day>,
+    #[command(flatten)]
+    pub accepted: AcceptedArgs,
 }
 
 impl Gate {
-    pub fn read_files(&self) -> Result<Vec<Acceptance>, CliError> {
-        let read = |path: &PathBuf| {
-            read(path).map_err(|cause| CliError::Usage(format!("the accepted risks in {}: {cause}", path.display())))
-        };
-        Ok(self.accepted.iter().map(read).collect::<Result<Vec<_>, _>>()?.concat())
-    }
-
-    /// Adds those of a stored snapshot's cluster to the ones from files.
-    pub async fn register(
-        &self,
-        mut acceptances: Vec<Acceptance>,
-        stored: Option<(PathBuf, String)>,
-        cluster: &Cluster,
-    ) -> Result<Register, CliError> {
-        if let Some((database, name)) = stored {
-            let store = Store::open(&database, false, console::note).await?;
-            let kept = async { store.acceptances_for(&store.named(&name).await?, cluster).await }.await;
-            store.close().await;
-            acceptances.extend(kept?);
-        }
-        Ok(Register::new(acceptances, self.as_of.unwrap_or_else(Day::today)))
-    }
-
     /// `judge` says how the risks stand against a severity. They are named, as the report may go to a file.
     pub fn outcome<'a>(&self, judge: impl FnOnce(Severity) -> Judged<'a>) -> Result<Outcome, CliError> {
         let Some(severity) = self.fail_on else { return Ok(Outcome::Done) };
@@ -106,12 +71,4 @@ pub fn unknown(snapshot: &Coverage, baseline: Option<&Coverage>) -> Vec<String> 
     let unread = baseline.missing().iter().filter(|missing| matches!(missing, Missing::Input(_)));
     reasons.extend(unread.map(|unread| format!("in the baseline, {unread}")));
     reasons
-}
-
-fn read(path: &Path) -> Result<Vec<Acceptance>, Box<dyn std::error::Error>> {
-    let mut text = String::new();
-    if import::decode(File::open(path)?).take(MAX_FILE + 1).read_to_string(&mut text)? as u64 > MAX_FILE {
-        return Err(format!("the file is larger than {} MiB", MAX_FILE >> 20).into());
-    }
-    Ok(text.parse::<AcceptedRisks>()?.accepted)
 }

@@ -42,10 +42,10 @@ pub struct Scan {
 
 impl Scan {
     pub async fn run(self) -> Result<Outcome, CliError> {
-        let acceptances = self.gate.read_files()?;
+        let acceptances = self.gate.accepted.read_files()?;
         let stored = self.source.stored().map(|(database, name)| (database.to_owned(), name.to_owned()));
         let analysis = self.source.survey().await?;
-        let register = self.gate.register(acceptances, stored, &analysis.cluster).await?;
+        let register = self.gate.accepted.register(acceptances, stored, &analysis.cluster).await?;
         let baseline = match &self.baseline {
             Some(path) => Some(baseline(path, &analysis.settings).await?),
             None => None,

@@ -1,10 +1,13 @@
 //! All that the cluster's add-ons may need. A snapshot does not show what they use, so this is all that they have.
 
+use rustc_hash::FxHashMap;
+
 use super::kept::Kept;
 use super::why::{AddOnRole, Why};
 use crate::analysis::fix::measure;
 use crate::analysis::{AddOns, Analysis, Standing, Subject};
 use crate::cluster::{Cluster, IdentityId, Kind, SecretCredential, SecretId, WorkloadId};
+use crate::graph::Scope;
 use crate::rbac::resource::SECRETS;
 use crate::rbac::{Rbac, Resource, allowed_verb};
 
@@ -34,8 +37,9 @@ pub fn needs(analysis: &Analysis) -> Kept {
     for workload in cluster.workloads.ids() {
         keep_workload(&mut kept, cluster, add_ons, workload);
     }
+    let readers = readers_by_name(rbac, &accounts);
     for (id, secret) in cluster.secrets.iter().filter(|(_, secret)| secret.credential.is_some()) {
-        if let Some(name) = token_user(rbac, add_ons, &accounts, id) {
+        if let Some(name) = token_user(cluster, add_ons, &readers, id) {
             let key = measure::key(Kind::Secret, &cluster.namespaces[secret.namespace].name, &secret.name);
             kept.objects.add(key, &Why::AddOn { name, role: AddOnRole::TokenUser });
         }
@@ -88,23 +92,29 @@ fn keep_workload(kept: &mut Kept, cluster: &Cluster, add_ons: &AddOns, id: Workl
     }
 }
 
-/// The add-on whose token the Secret holds, that mounts it, or that is granted it by name.
-fn token_user(rbac: Rbac<'_>, add_ons: &AddOns, accounts: &[IdentityId], id: SecretId) -> Option<String> {
-    let cluster = rbac.cluster;
-    let secret = &cluster.secrets[id];
+/// For the namespace and the name of a Secret, an account that may read it by that name.
+type Readers<'a> = FxHashMap<(Scope, &'a str), IdentityId>;
+
+fn readers_by_name<'a>(rbac: Rbac<'a>, accounts: &[IdentityId]) -> Readers<'a> {
+    let mut readers = Readers::default();
+    for &account in accounts {
+        for held in rbac.own_rules(account).filter(|held| allowed_verb(held.rule, SECRETS.get()).is_some()) {
+            readers.extend(held.rule.resource_names.iter().map(|name| ((held.namespace, name.as_str()), account)));
+        }
+    }
+    readers
+}
+
+/// The add-on that mounts the Secret, whose token it holds, or that is granted it by name.
+fn token_user(cluster: &Cluster, add_ons: &AddOns, readers: &Readers<'_>, id: SecretId) -> Option<String> {
     if let Some(workload) = measure::users(cluster, id).find(|&workload| add_ons.has_workload(workload)) {
         return Some(cluster.workload_title(workload));
     }
-    let reads_by_name = |&account: &IdentityId| {
-        rbac.own_rules(account).any(|held| {
-            held.rule.resource_names.contains(&secret.name)
-                && held.namespace.is_none_or(|namespace| namespace == secret.namespace)
-                && allowed_verb(held.rule, SECRETS.get()).is_some()
-        })
-    };
+    let secret = &cluster.secrets[id];
+    let reader = |scope: Scope| readers.get(&(scope, secret.name.as_str())).copied();
     let account = match secret.credential {
         Some(SecretCredential::Token(owner)) if add_ons.has_account(owner) => owner,
-        _ => accounts.iter().copied().find(reads_by_name)?,
+        _ => reader(Some(secret.namespace)).or(reader(None))?,
     };
     Some(cluster.identity_name(account).to_string())
 }
