@@ -59,6 +59,8 @@ fn controllers_that_name_no_custom_status_are_add_ons_too() {
         "",
         &["watch ingresses.networking.k8s.io", "update ingresses.networking.k8s.io/status"],
     );
+    sketch = with_deployment(sketch, "queues/manager");
+    sketch = sketch.grant("sa:queues/manager", "", &["watch,update queues.mq.example.com", "create events"]);
     sketch = with_chart(sketch, "dns/sync", "dns").grant("sa:dns/sync", "", &["list,watch nodes"]);
     let image = json!({"containers": [{"name": "main", "image": "registry.example/snapper:1"}]});
     sketch = with_workload(sketch, "Deployment", "backups/server", json!({}), image)
@@ -68,7 +70,7 @@ fn controllers_that_name_no_custom_status_are_add_ons_too() {
     assert_standing(
         &sketch.scan(),
         "add-on",
-        &["sa:gitops/source", "sa:edge/proxy", "sa:dns/sync", "sa:backups/server"],
+        &["sa:gitops/source", "sa:edge/proxy", "sa:queues/manager", "sa:dns/sync", "sa:backups/server"],
     );
 }
 
@@ -130,6 +132,16 @@ fn using_custom_resources_or_coming_in_a_chart_makes_no_add_on() {
 }
 
 #[test]
+fn a_teams_pipeline_or_workflow_that_writes_a_status_is_no_add_on() {
+    let mut sketch = with_account(Sketch::new(), "team-a/pipeline").grant("sa:team-a/pipeline", "", &RECONCILES);
+    sketch = with_deployment(sketch, "data/workflow").grant("sa:data/workflow", "data", &RECONCILES);
+    sketch = with_account(sketch, "ci/deployer");
+    sketch = sketch.grant("sa:ci/deployer", "", &["* *.db.example.com"]).grant("sa:ci/deployer", "", &CONTROL_LOOP);
+
+    assert_standing(&sketch.scan(), "tenant", &["sa:team-a/pipeline", "sa:data/workflow", "sa:ci/deployer"]);
+}
+
+#[test]
 fn in_an_application_namespace_only_the_operators_own_release_comes_with_it() {
     let namespaces = ["default", "team-web", "labelled", "delegated", "confined"];
     let mut sketch = Sketch::new()
@@ -139,6 +151,7 @@ fn in_an_application_namespace_only_the_operators_own_release_comes_with_it() {
         let scope = if namespace == "confined" { namespace } else { "" };
         sketch = with_chart(sketch, &format!("{namespace}/manager"), "db");
         sketch = sketch.grant(&format!("sa:{namespace}/manager"), scope, &RECONCILES);
+        sketch = sketch.grant(&format!("sa:{namespace}/manager"), namespace, &CONTROL_LOOP);
         sketch = with_chart(sketch, &format!("{namespace}/console"), "db");
         sketch = with_chart(sketch, &format!("{namespace}/web"), "web");
         sketch = with_account(sketch, &format!("{namespace}/deployer"));

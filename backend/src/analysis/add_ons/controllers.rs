@@ -34,8 +34,8 @@ pub fn find(cluster: &Cluster, installations: &Installations<'_>) -> Vec<Control
 struct Habits<'a> {
     /// A custom API group in which the rules name a status or finalizers to write.
     reports_status_in: Option<&'a str>,
-    /// A custom API group in which the rules allow to watch and write everything.
-    manages_all_of: Option<&'a str>,
+    /// A custom API group in which the rules allow to watch and write some resources.
+    manages: Option<&'a str>,
     watches: bool,
     watches_custom_resources: bool,
     watches_nodes: bool,
@@ -61,7 +61,7 @@ impl<'a> Habits<'a> {
         let custom_group = rule.api_groups.iter().map(String::as_str).find(|group| !is_built_in_group(group));
         Self {
             reports_status_in: if writes && names_status { custom_group } else { None },
-            manages_all_of: if writes && watches && names("*") { custom_group } else { None },
+            manages: if writes && watches { custom_group } else { None },
             watches,
             watches_custom_resources: watches && custom_group.is_some(),
             watches_nodes: watches && names("nodes"),
@@ -76,7 +76,7 @@ impl<'a> Habits<'a> {
     fn union(self, other: Self) -> Self {
         Self {
             reports_status_in: self.reports_status_in.or(other.reports_status_in),
-            manages_all_of: self.manages_all_of.or(other.manages_all_of),
+            manages: self.manages.or(other.manages),
             watches: self.watches || other.watches,
             watches_custom_resources: self.watches_custom_resources || other.watches_custom_resources,
             watches_nodes: self.watches_nodes || other.watches_nodes,
@@ -130,7 +130,8 @@ impl<'a> Detector<'a> {
         if let Some(reason) = self.cluster_wide_reason(account, cluster_wide, anywhere) {
             return Some(Controller { account: id, reason, cluster_wide: true });
         }
-        if account.workloads.is_empty() {
+        // A workflow's own pods may write a status too, but they neither elect a leader nor record events.
+        if account.workloads.is_empty() || !(anywhere.elects_leader || anywhere.records_events) {
             return None;
         }
         let reason = AddOnReason::OwnsCustomResources(anywhere.reconciled_group()?.to_owned());
@@ -145,12 +146,20 @@ impl<'a> Detector<'a> {
         anywhere: Habits<'_>,
     ) -> Option<AddOnReason> {
         let owns = |group: &str| Some(AddOnReason::OwnsCustomResources(group.to_owned()));
+        let belongs_to_team = account.namespace.is_some_and(|home| self.installations.belongs_to_team(home));
+        if belongs_to_team && account.workloads.is_empty() {
+            return None;
+        }
         if let Some(group) = cluster_wide.reconciled_group() {
             return owns(group);
         }
-        // A pipeline may be given a whole API group too, but has no use for a lease or for events.
-        let runs_a_control_loop = anywhere.elects_leader && anywhere.records_events;
-        if runs_a_control_loop && let Some(group) = cluster_wide.manages_all_of {
+        // A pipeline may watch and write custom resources too, but has no use for a lease or for events.
+        let may_run = !account.workloads.is_empty() || self.cluster.workloads.len() == 0;
+        if may_run
+            && !belongs_to_team
+            && (anywhere.elects_leader || anywhere.records_events)
+            && let Some(group) = cluster_wide.manages
+        {
             return owns(group);
         }
         if cluster_wide.is_unlimited
@@ -171,12 +180,11 @@ impl<'a> Detector<'a> {
 
         // Autoscalers, DNS controllers and monitoring own no resources. What shows them is weaker, since an
         // application may elect a leader or come in a Helm chart too.
-        let belongs_to_team = account.namespace.is_some_and(|home| self.installations.belongs_to_team(home));
         if belongs_to_team || account.workloads.is_empty() {
             return None;
         }
         let packaged = account.workloads.iter().any(|&workload| self.cluster.workloads[workload].packaged);
-        let is_controller = runs_a_control_loop
+        let is_controller = (anywhere.elects_leader && anywhere.records_events)
             || cluster_wide.scrapes_nodes
             || (packaged && (cluster_wide.watches_nodes || cluster_wide.records_events));
         is_controller.then_some(AddOnReason::ClusterController)
