@@ -3,7 +3,7 @@
 use assert_cmd::Command;
 use serde_json::{Value, json};
 
-use crate::objects::{account, binding, list, merged, node, object, role};
+use crate::objects::{account, binding, custom, list, merged, node, object, role, workload};
 use crate::program::{self, items, kubereach};
 
 /// Starts with the nodes `held`, `home` and `other`, and with the account `vault/prize`, which is cluster admin.
@@ -16,6 +16,20 @@ pub struct Sketch {
 impl Sketch {
     pub fn new() -> Self {
         Self::at_version("v1.34.3")
+    }
+
+    /// As `collect` would leave it, with an object of each kind that every cluster has.
+    pub fn complete() -> Self {
+        Self::new().completed()
+    }
+
+    pub fn completed(self) -> Self {
+        self.with(custom("kubereach/v1", "Collection", "collection", json!({})))
+            .with(object("Namespace", "idle", json!({})))
+            .with(role("idle", &["get pods"]))
+            .with(role("idle/idle", &["get pods"]))
+            .with(binding("idle/idle", "idle/idle", "user:idle"))
+            .running(workload("Pod", "idle/idle", json!({})), "other")
     }
 
     pub fn at_version(version: &str) -> Self {
@@ -68,7 +82,7 @@ impl Sketch {
 
     /// Runs an account with these rules on the node `held`.
     pub fn agent(self, name: &str, namespace: &str, rules: &[&str]) -> Self {
-        let pod = crate::objects::workload("Pod", &format!("agents/{name}"), json!({"serviceAccountName": name}));
+        let pod = workload("Pod", &format!("agents/{name}"), json!({"serviceAccountName": name}));
         self.grant(&format!("sa:agents/{name}"), namespace, rules).running(pod, "held")
     }
 

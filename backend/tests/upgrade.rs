@@ -166,3 +166,33 @@ fn an_upgrade_that_stops_halfway_warns_and_is_finished_later() {
     assert_eq!(objects(), before);
     on(&database, &["snapshots"]).assert().success().stderr("");
 }
+
+#[test]
+fn a_snapshot_that_had_an_empty_file_or_one_page_becomes_incomplete() {
+    let (_folder, database) = released_database();
+    query(
+        &database,
+        "UPDATE snapshot SET warnings = json_array(
+             'in/roles.json: skipped, as it is empty',
+             'in/pods.json, line 1: the list is one page of several, so give the others too'
+         ) WHERE name = 'monday'",
+    );
+    let lacks =
+        |name| program::json(&mut on(&database, &["scan", "--snapshot", name]))["snapshot"]["lacks"].to_string();
+    assert!(
+        lacks("monday").contains("`in/roles.json` is empty") && lacks("monday").contains("`in/pods.json` is one page")
+    );
+    assert!(!lacks("tuesday").contains("in/"));
+}
+
+#[test]
+fn an_acceptance_gets_the_cause_that_its_risk_had_before_the_upgrade() {
+    let (_folder, database) = released_database();
+    let cluster = std::fs::read_to_string(project("fixtures/databases/cluster.yaml")).unwrap();
+    let second_route = crate::objects::binding("second", "cluster-admin", "sa:shop/backup");
+    let wider = format!("{}\n---\n{second_route}", cluster.replace("KUBE_SYSTEM_UID", "uid-old-lab"));
+    on(&database, &["import", "-", "--name", "wider"]).write_stdin(wider).assert().success();
+    let state =
+        |name| program::json(&mut on(&database, &["scan", "--snapshot", name]))["acceptances"][0]["state"].take();
+    assert_eq!([state("old-lab"), state("wider")], ["active", "changed"]);
+}

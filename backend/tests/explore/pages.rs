@@ -93,9 +93,9 @@ fn a_snapshot_with_gaps_never_reads_as_safe() {
     let site = Site::of(&town().with(record));
     assert_has(&site.text(""), &["This snapshot is incomplete", "forbidden to list", "or more"]);
     for page in ["/path?from=user:tina", "/about?name=user:tina", "/nodes/held"] {
-        assert_has(&site.text(page), &["The snapshot is incomplete"]);
+        assert_has(&site.text(page), &["This snapshot is incomplete"]);
     }
-    assert!(!Site::of(&town()).text("").contains("incomplete"));
+    assert!(!Site::of(&town().completed()).text("").contains("incomplete"));
 }
 
 #[test]

@@ -47,9 +47,8 @@ fn a_folder_says_what_it_skips() {
     assert_eq!(
         imported.warnings(),
         [
-            "in/.old: skipped, as it is hidden",
-            "in/b.json: skipped, as it is empty",
             "in/d.md: skipped, as its name is not that of a JSON file, a YAML file or an archive",
+            "the snapshot is partial: `in/b.json` is empty",
         ]
     );
 }
@@ -110,10 +109,7 @@ fn an_archive_says_what_it_skips_and_writes_no_file() {
     assert_eq!(imported.objects, objects());
     assert_eq!(
         imported.warnings(),
-        [
-            "in/put/a.zip/README: skipped, as its name is not that of a JSON file, a YAML file or an archive",
-            "in/put/a.zip/.b.yaml: skipped, as it is hidden",
-        ]
+        ["in/put/a.zip/README: skipped, as its name is not that of a JSON file, a YAML file or an archive",]
     );
     assert!(!desk.path("A.YAML").exists() && !desk.path("in/put/A.YAML").exists());
 }

@@ -67,7 +67,7 @@ fn a_saved_refusal_is_a_gap() {
 #[test]
 fn one_page_of_a_list_is_reported() {
     let page = json!({"kind": "List", "items": objects(), "metadata": {"continue": "abc"}});
-    let warning = "input, line 1: the list is one page of several, so give the others too";
+    let warning = "the snapshot is partial: `input` is one page of several, and the next one was not found";
     assert_eq!(import(page.to_string()).warnings(), [warning]);
 }
 

@@ -18,7 +18,7 @@ fn scan(state: &State, accepted: &[Value]) -> Value {
 #[test]
 fn an_acceptance_holds_through_its_last_day() {
     let folder =
-        folder(&State::of(&Sketch::new()), &[acceptance("*/sa:vault/prize", json!({"expires": "2030-06-30"}))]);
+        folder(&State::of(&Sketch::complete()), &[acceptance("*/sa:vault/prize", json!({"expires": "2030-06-30"}))]);
     let on =
         |day: &str| folder.verdict(&format!("scan cluster.yaml --accepted accepted.json --fail-on low --as-of {day}"));
     assert_eq!(on("2030-06-30").0, 0);

@@ -9,7 +9,7 @@ use crate::sketch::Sketch;
 
 #[test]
 fn what_is_expected_fails_nothing() {
-    let cluster = Sketch::new().with(binding("masters", "cluster-admin", "group:system:masters"));
+    let cluster = Sketch::complete().with(binding("masters", "cluster-admin", "group:system:masters"));
     let folder = Folder::with(&[("cluster.json", &cluster.text())]);
     let (code, said) = folder.verdict("scan cluster.json --fail-on critical");
     assert!(code == 1 && said.contains("exposure/sa:vault/prize") && !said.contains("masters"), "{said}");
@@ -20,8 +20,8 @@ fn what_is_expected_fails_nothing() {
 fn a_path_counts_by_its_status() {
     // Her findings are all low, so only her path can fail these.
     let tenant =
-        Sketch::new().running(victim("Deployment", json!({})), "home").grant("user:ann", "shop", &["create pods"]);
-    let known = Sketch::new().running(victim("Deployment", json!({})), "home");
+        Sketch::complete().running(victim("Deployment", json!({})), "home").grant("user:ann", "shop", &["create pods"]);
+    let known = Sketch::complete().running(victim("Deployment", json!({})), "home");
     let [open, blocked] = ["privileged", "baseline"].map(|level| tenant.clone().with(enforcing("shop", level)).text());
     let folder = Folder::with(&[("open.json", &open), ("blocked.json", &blocked), ("known.json", &known.text())]);
     let said = |line: &str| folder.verdict(&format!("scan --baseline known.json {line}"));

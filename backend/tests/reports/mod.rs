@@ -6,6 +6,8 @@ mod diff;
 mod documents;
 mod formats;
 mod gate;
+mod incomplete;
+mod new_access;
 mod pages;
 mod partial;
 mod sarif;

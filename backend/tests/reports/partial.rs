@@ -59,8 +59,9 @@ fn what_a_dump_never_holds_neither_opens_nor_closes_anything() {
         assert_only_unseen(&dump.diff(&whole));
     }
     let folder = Folder::with(&[("old.yaml", &whole.0), ("new.yaml", &kubehound(&guarded()).0)]);
-    let text = output(&mut folder.run("diff old.yaml new.yaml --fail-on low"));
+    let text = output(&mut folder.run("diff old.yaml new.yaml --fail-on low --allow-partial"));
     assert!(text.contains("NOT COMPARABLE") && !text.contains("was removed"), "{text}");
+    assert_eq!(folder.verdict("diff old.yaml new.yaml --fail-on low").0, 2);
 }
 
 #[test]

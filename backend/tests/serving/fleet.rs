@@ -83,7 +83,7 @@ fn the_list_shows_each_clusters_latest_exposure_and_trend() {
     let expected: [&[&str]; 4] = [
         &[">b <", "4 snapshots", "oldest first: 1, 6, 3, 5", "up by 2 open footholds", "from 5 footholds"],
         &[">a <", "down by 2 open footholds", "from 2 footholds"],
-        &[">c <", "down by 1 open foothold, but less was read", "1 kind not read"],
+        &[">c <", "unknown, as less was read", ">incomplete<"],
         &["No cluster named"],
     ];
     assert_eq!(groups.iter().map(|group| group.matches("data-delete").count()).collect::<Vec<_>>(), [3, 2, 2, 1]);

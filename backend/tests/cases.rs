@@ -1,0 +1,24 @@
+//! The families of the reference corpus's `cases`: commands with their right results.
+
+use std::process::Command;
+
+use crate::program::{BINARY, shared};
+
+fn assert_all_pass(family: &str) {
+    let folder = shared(&format!("cases/{family}"));
+    let output = Command::new("python3").args([&shared("lab/run-cases"), BINARY, &folder]).output().unwrap();
+    let said = [output.stdout, output.stderr].concat();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&said));
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn gates() {
+    assert_all_pass("gates");
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
+fn plans() {
+    assert_all_pass("plans");
+}
