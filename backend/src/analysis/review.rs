@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::Analysis;
 use super::accepted::{Acceptance, Day, Register};
-use super::risk::{Prerequisite, Risk};
+use super::risk::{Prerequisite, Risk, merged};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -32,11 +31,9 @@ pub struct Review {
     /// How many risks it is about.
     pub matches: usize,
     /// All that those risks rest on now. As an acceptance's `restsOn`, it accepts them as they are.
-    #[schema(value_type = Vec<Prerequisite>)]
-    pub rests_on: IndexSet<Arc<Prerequisite>>,
+    pub rests_on: Vec<Arc<Prerequisite>>,
     /// The part of that which was not accepted.
-    #[schema(value_type = Vec<Prerequisite>)]
-    pub unaccepted: IndexSet<Arc<Prerequisite>>,
+    pub unaccepted: Vec<Arc<Prerequisite>>,
     /// The id of one of the risks; of a changed one, if there is any.
     #[serde(skip)]
     pub example: Option<String>,
@@ -66,7 +63,7 @@ impl Review {
 
     /// The acceptance, for the cause that its risks have now.
     pub fn for_present_cause(&self) -> Acceptance {
-        Acceptance { rests_on: Some(self.rests_on.iter().cloned().collect()), ..self.acceptance.clone() }
+        Acceptance { rests_on: Some(self.rests_on.clone()), ..self.acceptance.clone() }
     }
 }
 
@@ -79,8 +76,8 @@ pub fn of_all<'a>(
         acceptance: acceptance.clone(),
         state: if register.is_expired(index) { AcceptanceState::Expired } else { AcceptanceState::Stale },
         matches: 0,
-        rests_on: IndexSet::new(),
-        unaccepted: IndexSet::new(),
+        rests_on: Vec::new(),
+        unaccepted: Vec::new(),
         example: None,
     };
     let mut reviews: Vec<Review> = register.acceptances.iter().enumerate().map(unmatched).collect();
@@ -106,6 +103,10 @@ pub fn of_all<'a>(
             };
         }
     }
+    for review in &mut reviews {
+        review.rests_on = merged(std::mem::take(&mut review.rests_on));
+        review.unaccepted = merged(std::mem::take(&mut review.unaccepted));
+    }
     reviews
 }
 
@@ -126,7 +127,7 @@ pub fn with_causes(mut acceptances: Vec<Acceptance>, analysis: &Analysis) -> Vec
     }
     // An expired one gets its cause too, so the day does not matter.
     let register = Register::in_order(acceptances.clone(), Day::FIRST);
-    let mut causes: Vec<Option<IndexSet<Arc<Prerequisite>>>> = vec![None; acceptances.len()];
+    let mut causes: Vec<Option<Vec<Arc<Prerequisite>>>> = vec![None; acceptances.len()];
     for risk in analysis.sources().map(|source| analysis.risk(source)) {
         for index in register.matching(&risk).filter(|&index| register.is_unchanged(index, &risk, &[])) {
             causes[index].get_or_insert_default().extend(risk.rests_on.iter().cloned());
@@ -134,7 +135,7 @@ pub fn with_causes(mut acceptances: Vec<Acceptance>, analysis: &Analysis) -> Vec
     }
     for (acceptance, cause) in acceptances.iter_mut().zip(causes) {
         if acceptance.rests_on.is_none() {
-            acceptance.rests_on = cause.map(Vec::from_iter);
+            acceptance.rests_on = cause.map(merged);
         }
     }
     acceptances

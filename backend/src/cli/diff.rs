@@ -8,7 +8,7 @@ use super::results::gate::{self, Judged};
 use super::results::{Gate, TextOrJson};
 use super::source::{Database, SettingsArgs, Stored};
 use super::{CliError, Outcome, console};
-use crate::analysis::{self, Analysis, Settings};
+use crate::analysis::{self, Analysis, Settings, risk};
 use crate::report::text::{counted, some_of};
 use crate::report::{self, json::DiffReport};
 
@@ -75,7 +75,7 @@ impl Diff {
             }
             Judged {
                 failing: diff.failing(bar).map(|shift| &shift.id).collect(),
-                gained: diff.failing(bar).flat_map(|shift| &shift.gained).collect(),
+                gained: risk::merged(diff.failing(bar).flat_map(|shift| shift.gained.clone())),
                 unknown,
             }
         })

@@ -125,9 +125,10 @@ impl Coverage {
             Missing::Input(_) => true,
             Missing::Gap(gap) => earlier.showed(gap),
             Missing::Kinds(kinds) => !both_are_manifests && kinds.iter().any(|&kind| earlier.has(kind)),
-            Missing::ServiceAccounts { .. } | Missing::OtherTool(_) | Missing::BuiltInRoles => {
-                !earlier.missing.contains(missing)
-            }
+            _ if earlier.missing.contains(missing) => false,
+            Missing::OtherTool(_) => true,
+            Missing::ServiceAccounts { .. } => earlier.has(Kind::ServiceAccount),
+            Missing::BuiltInRoles => earlier.has(Kind::ClusterRole),
         };
         let mut lost: Vec<String> = self.missing.iter().filter(is_lost).map(Missing::to_string).collect();
 
@@ -170,7 +171,7 @@ impl Coverage {
             // An open step becomes `possible` once it is unknown whether anything would refuse it. So for admission
             // controls, having none is something that was shown.
             None | Some(Kind::PodDisruptionBudget | Kind::Namespace) => true,
-            Some(kind) => self.has(kind),
+            Some(kind) => is_essential_kind(kind) || self.has(kind),
         }
     }
 }

@@ -31,16 +31,24 @@ pub fn read(folder: &Path, given: &Given, sink: &Sink) -> Result<(), ImportError
         let relative = within(path);
         file_name::is_clutter(&relative) || (file_name::is_hidden(&relative) && given.has(path))
     };
-    let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().min_depth(1).into_iter();
-    for entry in entries.filter_entry(|entry| !is_left_out(entry.path())) {
+    let mut entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().min_depth(1).into_iter();
+    while let Some(entry) = entries.next() {
         sink.meter().entries.spend(1).map_err(|cause| ImportError::refused(&folder_name, cause))?;
         let entry = match entry {
             Ok(entry) => entry,
             // An editor's lock is a hidden link to nothing, and other tools' hidden folders have such links too.
-            Err(cause) if cause.path().is_some_and(|path| file_name::is_hidden(&within(path))) => continue,
+            Err(cause) if cause.path().is_some_and(|path| file_name::is_hidden(&within(path)) || is_left_out(path)) => {
+                continue;
+            }
             Err(cause) => return Err(ImportError::io(&folder_name, cause.into())),
         };
         if entry.file_type().is_dir() {
+            if is_left_out(entry.path()) {
+                entries.skip_current_dir();
+            }
+            continue;
+        }
+        if is_left_out(entry.path()) {
             continue;
         }
         let name = entry.path().display().to_string();

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::text::{assumptions, counted, one_line, some_of};
+use super::text::{assumptions, counted, one_line, partial, some_of};
 use crate::analysis::fix::{Change, Fate, Obstacle, Plan};
 use crate::graph::Status;
 use crate::graph::kubectl::literal;
@@ -71,6 +71,9 @@ pub fn size(groups: &[Group<'_>]) -> usize {
 
 pub fn text(plan: &Plan) -> Result<String, fmt::Error> {
     let (mut out, effect, Plan { before, after, .. }) = (String::new(), Effect::of(plan), plan);
+    if let Some(notice) = partial(&plan.lacks) {
+        writeln!(out, "{}\n", one_line(&notice))?;
+    }
     writeln!(out, "Footholds with a path to {}", one_line(&plan.to.to_string()))?;
     writeln!(out, "  now:   {} open, {} possible", before.open, before.possible)?;
     writeln!(
@@ -211,6 +214,9 @@ exists() {
 /// that is gone, and a role must not be bound in a namespace in place of a binding that is gone.
 pub fn script(plan: &Plan) -> Result<String, fmt::Error> {
     let mut out = SCRIPT_HEAD.to_owned();
+    if let Some(notice) = partial(&plan.lacks) {
+        writeln!(out, "\n# {}", one_line(&notice))?;
+    }
     for change in &plan.changes {
         writeln!(out)?;
         comment(&mut out, change)?;

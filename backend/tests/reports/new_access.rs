@@ -14,7 +14,7 @@ fn cluster() -> Sketch {
         .running(victim("Deployment", json!({})), "home")
         .with(role("minter", &["create serviceaccounts/token"]))
         .with(binding("vault/ann", "minter", "user:ann"))
-        .with(role("debugger", &["create pods/exec web"]))
+        .with(role("debugger", &["create pods/exec"]))
         .with(binding("shop/ann", "debugger", "user:ann"))
 }
 
@@ -55,15 +55,13 @@ fn a_second_binding_or_namespace_is_opened_and_named() {
 
 #[test]
 fn a_wider_rule_is_opened() {
-    for rule in ["create pods/exec", "create pods/exec web database", "create,get pods/exec web"] {
-        assert_opens(&cluster(), &changed(&[role("debugger", &[rule])]), "rce_weak_ns/user:ann");
+    let named = changed(&[role("minter", &["create serviceaccounts/token prize"])]);
+    for rule in ["create serviceaccounts/token", "create serviceaccounts/token prize other"] {
+        assert_opens(&named, &changed(&[role("minter", &[rule])]), "obtain_token_weak_ns/user:ann");
     }
-    let wider = changed(&[role("debugger", &["create pods/exec"])]);
-    assert_tells(
-        &State::of(&cluster()).diff(&State::of(&wider)),
-        "opened",
-        "rce_weak_ns/user:ann: ClusterRole debugger changed",
-    );
+    let wider = changed(&[role("debugger", &["create pods/exec", "patch pods"])]);
+    let diff = State::of(&cluster()).diff(&State::of(&wider));
+    assert_tells(&diff, "opened", "rce_weak_ns/user:ann: ClusterRole debugger changed");
 }
 
 #[test]
@@ -110,7 +108,7 @@ fn a_node_that_is_open_already_gains_a_route_with_a_new_agent() {
 
 #[test]
 fn a_workload_of_another_kind_is_not_the_one_of_its_name() {
-    let both = cluster().with(victim("StatefulSet", json!({})));
+    let both = cluster().with(victim("StatefulSet", json!({"nodeName": "home"})));
     assert_eq!(new_risks(&cluster(), &both), ["exposure/pod:vault/victim"]);
     let diff = State::of(&cluster()).diff(&State::of(&both));
     assert_eq!(told(&diff, "opened"), ["exposure/pod:vault/victim none>open: StatefulSet victim added"]);
@@ -134,7 +132,10 @@ fn what_gives_no_more_access_opens_nothing() {
         assert_eq!(new_risks(&old, new), [""; 0], "change {number}");
     }
     // Pod Security refuses this route, so it is not as bad as the path that she has.
-    assert_eq!(new_risks(&old, &old.clone().grant("user:ann", "lab", &["create pods"])), ["rce_weak_ns/user:ann"]);
+    assert_eq!(
+        new_risks(&old, &old.clone().grant("user:ann", "lab", &["create pods"])),
+        ["obtain_token_weak_ns/user:ann"]
+    );
 }
 
 #[test]

@@ -93,9 +93,11 @@ fn renewing_changes_the_day_and_not_what_is_accepted() {
     let expired = acceptance("*/sa:platform/deployer", json!({"expires": "2001-01-01"}));
     assert_eq!((post(&server, &[expired]), accepted(&server, 1)), (204, String::new()));
     assert!(server.page("/snapshots/1/accepted").contains("1 acceptance to renew or withdraw"));
+    let cause = server.json("/api/v1/snapshots/1/accepted")["accepted"][0]["restsOn"].take();
     let form = "reason=The+vendor+needs+it&approver=security&expires=2999-12-31";
     assert_eq!(submit(&server, "/snapshots/1/accepted?id=exposure/sa:platform/deployer", form).0, 303);
-    let renewed = json!([acceptance("*/sa:platform/deployer", json!({}))]);
+    assert_eq!(cause[0]["grant"]["binding"], "ClusterRoleBinding deployer");
+    let renewed = json!([acceptance("*/sa:platform/deployer", json!({"restsOn": cause}))]);
     assert_eq!(server.json("/api/v1/snapshots/1/accepted")["accepted"], renewed);
 }
 

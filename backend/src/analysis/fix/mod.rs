@@ -149,6 +149,7 @@ impl Proposal {
             after: after.tally,
             footholds: fates,
             flags: flags.into_iter().collect(),
+            lacks: analysis.coverage.lacks(),
             assumptions: analysis.assumptions.clone(),
         };
         Ok(Self { plan, footholds, is_whole_cluster, measures, before, stuck })

@@ -32,6 +32,8 @@ pub struct Plan {
     pub footholds: Vec<Fate>,
     /// What the API server must be started with, to close what no object can.
     pub flags: Vec<&'static str>,
+    /// What the snapshot is known to lack, in words. The plan cannot close the paths that this hides.
+    pub lacks: Vec<String>,
     pub assumptions: Vec<String>,
 }
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use grounds::{Grounds, object_of};
 pub use of_findings::OfFindings;
 pub use of_paths::OfPaths;
-pub use prerequisite::{KnownPrerequisites, Prerequisite, RoleGrant};
+pub use prerequisite::{KnownPrerequisites, Prerequisite, RoleGrant, merged};
 
 use super::checks::Severity;
 use super::{Analysis, Finding, Row, Standing, Subject, cause};

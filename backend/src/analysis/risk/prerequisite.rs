@@ -4,6 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -62,6 +63,26 @@ impl fmt::Display for Prerequisite {
             Self::Condition(condition) => f.write_str(condition),
         }
     }
+}
+
+/// The same prerequisites with one grant for each binding and subject, as an acceptance of several risks records them.
+pub fn merged(prerequisites: impl IntoIterator<Item = Arc<Prerequisite>>) -> Vec<Arc<Prerequisite>> {
+    let mut by_text: IndexMap<String, Arc<Prerequisite>> = IndexMap::new();
+    for prerequisite in prerequisites {
+        let known = by_text.entry(prerequisite.to_string()).or_insert_with(|| prerequisite.clone());
+        if *known != prerequisite
+            && let Some(grant) = prerequisite.grant()
+            && let Prerequisite::Grant(known) = Arc::make_mut(known)
+        {
+            known.role_digest = known.role_digest.take().or(grant.role_digest.clone());
+            for rule in &grant.rules {
+                if !rules_cover(&Vec::from_iter(&known.rules), rule) {
+                    known.rules.push(rule.clone());
+                }
+            }
+        }
+    }
+    by_text.into_values().collect()
 }
 
 /// The prerequisites that someone has already seen: in a baseline, or when they accepted a risk.

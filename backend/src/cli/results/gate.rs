@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use indexmap::IndexSet;
 use strum::VariantNames;
 
 use crate::analysis::checks::Severity;
@@ -57,7 +56,7 @@ pub struct Judged<'a> {
     /// The ids of the risks that are at least that severe, and count.
     pub failing: Vec<&'a String>,
     /// What those that were there already have gained.
-    pub gained: IndexSet<&'a Arc<Prerequisite>>,
+    pub gained: Vec<Arc<Prerequisite>>,
     /// Why there may be more of them, in words.
     pub unknown: Vec<String>,
 }

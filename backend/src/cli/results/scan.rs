@@ -9,7 +9,7 @@ use super::gate::{self, Gate, Judged};
 use crate::analysis::assessment::Assessment;
 use crate::analysis::diff::Ledger;
 use crate::analysis::review::Review;
-use crate::analysis::{Analysis, Settings};
+use crate::analysis::{Analysis, Settings, risk};
 use crate::cli::source::{Source, Stored};
 use crate::cli::{CliError, Outcome, console};
 use crate::import;
@@ -63,7 +63,7 @@ impl Scan {
         console::warnings(&assessment.reviews.iter().filter_map(Review::warning).chain(partial).collect::<Vec<_>>());
         let outcome = self.gate.outcome(|bar| Judged {
             failing: assessment.failing(bar).map(|entry| &entry.risk.id).collect(),
-            gained: assessment.failing(bar).flat_map(|entry| &entry.gained).collect(),
+            gained: risk::merged(assessment.failing(bar).flat_map(|entry| entry.gained.clone())),
             unknown: gate::unknown(&analysis.coverage, baseline.as_ref().map(|baseline| &baseline.coverage)),
         });
         // Freeing a large cluster piece by piece takes longer than leaving it to the end of the process.

@@ -151,6 +151,9 @@ impl Trend {
             Ordering::Greater => ("worse", format!("up by {difference}")),
             // What was not read may still be there.
             Ordering::Less | Ordering::Equal if shows_less => ("level", "unknown, as less was read".to_owned()),
+            Ordering::Less if now.coverage.essential().next().is_some() => {
+                ("level", format!("down by {difference}, in what was read"))
+            }
             Ordering::Less => ("better", format!("down by {difference}")),
             Ordering::Equal => ("level", "as many open footholds as before".to_owned()),
         };

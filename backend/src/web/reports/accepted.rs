@@ -10,14 +10,13 @@ use axum::extract::{RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::Redirect;
 use axum_extra::extract::{Query, QueryRejection};
-use indexmap::IndexSet;
 use serde::Deserialize;
 
 use super::accepted_api::{self, Key};
 use crate::analysis::Analysis;
 use crate::analysis::accepted::{Acceptance, Day, MAX_TEXT, Register};
 use crate::analysis::review::{self, AcceptanceState, Review};
-use crate::analysis::risk::{EXPOSURE, Prerequisite, Risk, Source};
+use crate::analysis::risk::{EXPOSURE, Prerequisite, Risk, Source, merged};
 use crate::store::Snapshot;
 use crate::web::error::WebError;
 use crate::web::figures::counted;
@@ -67,7 +66,7 @@ impl Draft {
         let (source, mut risk) = risks.find(|(_, risk)| risk.id == id).ok_or_else(absent)?;
         // An acceptance is for an id, and so for all the workloads that share it.
         let others = risks.filter(|(_, other)| other.id == id).flat_map(|(_, other)| other.rests_on);
-        risk.rests_on = risk.rests_on.into_iter().chain(others).collect::<IndexSet<_>>().into_iter().collect();
+        risk.rests_on = merged(risk.rests_on.into_iter().chain(others));
         let earlier = register.matching(&risk).min_by_key(|&index| {
             let earlier = &register.acceptances[index];
             (Some(earlier.id.as_str()) != renew, earlier.expires)
@@ -85,7 +84,9 @@ impl Draft {
     /// What accepting will cover, with whether each part is new since the earlier acceptance. Those come first.
     fn cause(&self) -> Vec<(&Arc<Prerequisite>, bool)> {
         let Some(earlier) = &self.earlier else { return self.risk.rests_on.iter().map(|part| (part, false)).collect() };
-        let mut parts: Vec<_> = earlier.rests_on.iter().map(|part| (part, earlier.unaccepted.contains(part))).collect();
+        let unaccepted: BTreeSet<String> = earlier.unaccepted.iter().map(ToString::to_string).collect();
+        let mut parts: Vec<_> =
+            earlier.rests_on.iter().map(|part| (part, unaccepted.contains(&part.to_string()))).collect();
         parts.sort_by_key(|&(_, is_new)| !is_new);
         parts
     }
