@@ -29,7 +29,7 @@ mod subject;
 
 use tracing::info_span;
 
-pub use add_ons::{AddOnReason, AddOns};
+pub use add_ons::AddOns;
 pub use blast::BlastRadius;
 pub use exposure::{Cause, Exposure, Row};
 pub use findings::{Finding, pool};
