@@ -25,7 +25,7 @@ pub struct Viewpoint<'a> {
     alone: Deed,
     own_spots: BlindSpots<'a>,
     other_spots: BlindSpots<'a>,
-    /// The other's workloads, under `NAMESPACE/LASTING-NAME` and under their roles.
+    /// The other's workloads, under `KIND NAMESPACE/LASTING-NAME` and under their roles.
     workloads: OnceCell<FxHashMap<String, Vec<&'a Workload>>>,
 }
 
@@ -218,5 +218,6 @@ fn pods<'a>(cluster: &'a Cluster, workload: &'a Workload) -> impl Iterator<Item 
 }
 
 fn lasting_key(cluster: &Cluster, workload: &Workload) -> String {
-    format!("{}/{}", cluster.namespaces[workload.namespace].name, lasting::workload_name(cluster, workload))
+    let kind = lasting::workload_kind(cluster, workload);
+    format!("{kind} {}/{}", cluster.namespaces[workload.namespace].name, lasting::workload_name(cluster, workload))
 }
