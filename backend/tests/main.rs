@@ -5,6 +5,7 @@
 mod access;
 mod admission;
 mod browser;
+mod canaries;
 mod cases;
 mod checks;
 mod commands;

@@ -40,7 +40,7 @@ impl Admit {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let caller = self.caller.map(|name| caller(&name, self.groups)).transpose()?;
         let objects = import::read_objects(inputs(self.object.into_iter().chain(self.review.clone()).collect()))?;
-        let (cluster, settings) = self.source.load().await?;
+        let (cluster, settings) = self.source.with_mutations_as_written().load().await?;
         let (index, ..) = authorization(&cluster, &settings);
         let admission = settings.admission(&cluster);
         let chain = Chain::explaining(index.on(&cluster), &admission);

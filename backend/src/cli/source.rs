@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::{CliError, console};
+use crate::admission::Mutations;
 use crate::analysis::{Analysis, KyvernoVersion, Settings};
 use crate::app;
 use crate::cluster::{Cluster, Name};
@@ -71,12 +72,14 @@ pub struct Stored {
     snapshot: Option<String>,
     #[command(flatten)]
     database: Database,
+    #[arg(skip)]
+    mutations: Mutations,
 }
 
 impl Stored {
     /// The stored snapshot, or with none the inputs alone.
     pub fn of(database: PathBuf, snapshot: Option<String>) -> Self {
-        Self { demo: false, snapshot, database: Database { path: database } }
+        Self { demo: false, snapshot, database: Database { path: database }, mutations: Mutations::Redacted }
     }
 
     /// The cluster, and the settings that it was stored with.
@@ -85,7 +88,7 @@ impl Stored {
         let (cluster, settings) = match (self.snapshot, inputs.is_empty()) {
             (None, false) => {
                 let (progress, _bar) = console::progress();
-                (import::read(inputs, &progress)?, Settings::default())
+                (import::read_with(inputs, &progress, self.mutations)?, Settings::default())
             }
             (Some(name), true) => {
                 let store = Store::open(&self.database.path, false, console::note).await?;
@@ -124,6 +127,12 @@ impl Source {
     /// The inputs as they were given, or the database of a stored snapshot.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.inputs.iter().map(PathBuf::as_path).chain(self.stored().map(|(database, _)| database))
+    }
+
+    /// Leaves the values that mutating policies write unredacted, where they come from inputs.
+    pub fn with_mutations_as_written(mut self) -> Self {
+        self.stored.mutations = Mutations::AsWritten;
+        self
     }
 
     pub async fn load(self) -> Result<(Cluster, Settings), CliError> {

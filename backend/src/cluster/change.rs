@@ -4,10 +4,11 @@ use json_patch::{Patch, PatchOperation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::digest::Digested;
 pub use super::draft::DigestError;
 use super::draft::{Draft, typed};
 use super::kind::{Kind, group_of};
-use super::object::{Key, Object, Origin};
+use super::object::{Key, Origin};
 use super::overlay::Overlay;
 
 pub const API_VERSION: &str = "kubereach/v1";
@@ -156,7 +157,7 @@ impl Overlay {
     fn patch(&mut self, target: &ChangeTarget, patch: &Patch, plan: &Origin) -> Result<Option<String>, DigestError> {
         let key = target.key();
         let (before, origin) = match (self.get(&key), key.typed_kind()) {
-            (Some(object), _) => (object.to_value(), object.origin.clone()),
+            (Some(found), _) => (found.with_withheld(), found.object().origin.clone()),
             // A namespace may be known only from what is in it.
             (None, Some(Kind::Namespace)) => (target.stub(), plan.clone()),
             (None, _) => return Ok(Some(absent(&key))),
@@ -171,7 +172,8 @@ impl Overlay {
         if key.typed_kind() == Some(Kind::ClusterRole) {
             // The aggregation controller takes a rule out of the roles that had it from this one.
             let lists = |role: &Value, rule: &Value| role["rules"].as_array().is_some_and(|all| all.contains(rule));
-            let aggregating = self.objects().filter(|object| {
+            let aggregating = self.objects().filter(|found| {
+                let object = found.object();
                 object.key.typed_kind() == Some(Kind::ClusterRole) && object.json.contains("\"aggregationRule\"")
             });
             self.unlist(opened(aggregating), "rules", |rule| lists(&before, rule) && !lists(&after, rule))?;
@@ -195,8 +197,8 @@ impl Overlay {
     }
 }
 
-fn opened<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Vec<(Value, Origin)> {
-    objects.into_iter().map(|object| (object.to_value(), object.origin.clone())).collect()
+fn opened<'a>(objects: impl IntoIterator<Item = &'a Digested>) -> Vec<(Value, Origin)> {
+    objects.into_iter().map(|found| (found.with_withheld(), found.object().origin.clone())).collect()
 }
 
 fn absent(key: &Key) -> String {

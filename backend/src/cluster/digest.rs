@@ -1,5 +1,7 @@
 //! Turns one object as it was found into its redacted and typed forms.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -15,16 +17,38 @@ use super::shared::Pool;
 /// How many objects have asked for a name with each `generateName`.
 pub(super) type Generated = FxHashMap<String, usize>;
 
-/// An object and its typed part. Boxed, so that the tables that it passes through stay small.
-pub struct Digested(pub(super) Box<(Object, Manifest)>);
+/// Boxed, so that the tables that it passes through stay small.
+pub struct Digested(pub(super) Box<Parts>);
+
+pub(super) struct Parts {
+    pub object: Object,
+    pub manifest: Manifest,
+    /// The redacted values that a policy may turn out to read, as JSON.
+    pub withheld: Option<Box<str>>,
+}
 
 impl Digested {
     pub(super) fn new(object: Object, manifest: Manifest) -> Self {
-        Self(Box::new((object, manifest)))
+        Self(Box::new(Parts { object, manifest, withheld: None }))
     }
 
     pub(super) fn object(&self) -> &Object {
-        &self.0.0
+        &self.0.object
+    }
+
+    /// The whole object with its withheld values, from which a changed object can be made and redacted afresh.
+    pub(super) fn with_withheld(&self) -> Value {
+        let mut value = self.object().to_value();
+        self.0.put_back(&mut value);
+        value
+    }
+}
+
+impl Parts {
+    pub(super) fn put_back(&self, value: &mut Value) {
+        if let Some(withheld) = &self.withheld {
+            redact::put_back(value, serde_json::from_str(withheld).unwrap_or_default());
+        }
     }
 }
 
@@ -34,6 +58,7 @@ pub struct Digester {
     manifests: manifest::Reader,
     words: Pool<str>,
     pods: PodDigester,
+    withheld_bytes: AtomicUsize,
 }
 
 impl Digester {
@@ -42,9 +67,10 @@ impl Digester {
         self.digest(draft, None).ok()
     }
 
-    /// The size of the pod specs that have been kept since the last call, which no object counts as its own.
+    /// The size of the pod specs and withheld values that have been kept since the last call, which no object counts as
+    /// its own.
     pub fn take_shared_bytes(&self) -> usize {
-        self.pods.take_shared_bytes()
+        self.pods.take_shared_bytes() + self.withheld_bytes.swap(0, Ordering::Relaxed)
     }
 
     pub(super) fn digest(&self, draft: &Draft, generated: Option<&mut Generated>) -> Result<Digested, DigestError> {
@@ -53,10 +79,11 @@ impl Digester {
             let mut pod = PodText::read(draft.json.root())?;
             complete(&mut pod.metadata, draft, kind, generated)?;
             let key = self.key(draft, kind, &pod.metadata.namespace, pod.metadata.name.clone());
+            let removed = redact::pod_annotations(&mut pod.metadata.annotations);
             let (object, manifest) = self.pods.digest(key, pod, draft, &self.manifests)?;
-            return Ok(Digested::new(object, manifest));
+            return Ok(self.withhold(Digested::new(object, manifest), removed));
         }
-        let mut value = redacted(draft, kind)?;
+        let mut value = parsed(draft, kind)?;
         let mut meta: Meta = match value.get("metadata").filter(|meta| !meta.is_null()) {
             Some(meta) => typed(meta, &draft.kind, "metadata")?,
             None => Meta::default(),
@@ -71,7 +98,18 @@ impl Digester {
             namespace => metadata.insert("namespace".to_owned(), namespace.into()),
         };
         let key = self.key(draft, kind, &meta.namespace, meta.name);
-        self.restore(Object::new(key, draft.origin.clone(), &compact(&value)))
+        let removed = redact::object(&mut value, &[]);
+        let digested = self.restore(Object::new(key, draft.origin.clone(), &compact(&value)))?;
+        Ok(self.withhold(digested, removed))
+    }
+
+    fn withhold(&self, mut digested: Digested, removed: Option<Value>) -> Digested {
+        if let Some(removed) = removed {
+            let json = compact(&removed);
+            self.withheld_bytes.fetch_add(json.len(), Ordering::Relaxed);
+            digested.0.withheld = Some(json.into());
+        }
+        digested
     }
 
     /// For an object that is already redacted and merged, as a stored one is.
@@ -87,7 +125,7 @@ impl Digester {
     }
 }
 
-fn redacted(draft: &Draft, kind: Option<Kind>) -> Result<Value, DigestError> {
+fn parsed(draft: &Draft, kind: Option<Kind>) -> Result<Value, DigestError> {
     if !draft.kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
         return Err(DigestError::Kind);
     }
@@ -98,8 +136,6 @@ fn redacted(draft: &Draft, kind: Option<Kind>) -> Result<Value, DigestError> {
         Some(api_version) => fields.insert("apiVersion".to_owned(), api_version.into()),
         None => fields.remove("apiVersion"),
     };
-    redact::object(&mut value);
-    // Redaction adds no null.
     if kind.is_some() && draft.json.has_null() {
         drop_nulls(&mut value);
     }

@@ -14,9 +14,10 @@ use super::digest::{Digested, Digester, Generated};
 use super::draft::{DigestError, Draft, compact};
 use super::kind::Kind;
 use super::manifest::{Manifest, Template};
+use super::model::{Manifests, ObjectId};
 use super::object::{Key, Object};
-use super::pod_spec::Container;
-use super::redact::{Readers, is_policy};
+use super::redact::Withheld;
+use super::table::Table;
 
 /// What only a running cluster can say of an object. An overlay that is silent on these leaves them as they were.
 const LIVE_FIELDS: [(&str, &str); 2] = [("/metadata", "uid"), ("", "status")];
@@ -55,17 +56,20 @@ pub struct Overlay {
     pub digester: Arc<Digester>,
     generated: Generated,
     entries: IndexSet<Entry, FxBuildHasher>,
+    /// Its objects come from a cluster that is already redacted, so a changed one keeps what policies read of it.
+    is_redacted: bool,
     /// The API server's `gitVersion`, if an input gave it.
     pub server_version: Option<String>,
     pub warnings: Vec<String>,
 }
 
 impl Overlay {
-    /// The cluster's objects again, to lay more over them.
+    /// The cluster's objects again, to try a plan on them. What is laid over them is not redacted.
     pub fn of(cluster: &Cluster) -> Self {
         let entries = cluster.objects.rows().zip(cluster.manifests.rows());
         let entries = entries.map(|(object, manifest)| Entry(Digested::new(object.clone(), manifest.clone())));
-        Self { entries: entries.collect(), server_version: cluster.server_version.clone(), ..Self::default() }
+        let server_version = cluster.server_version.clone();
+        Self { entries: entries.collect(), is_redacted: true, server_version, ..Self::default() }
     }
 
     /// Takes objects that are already redacted and merged, as stored ones are.
@@ -74,11 +78,11 @@ impl Overlay {
         restored.into_iter().try_for_each(|digested| digested.map(|own| drop(self.entries.replace(Entry(own)))))
     }
 
-    /// Takes an object that an earlier release stored, and so redacted by weaker rules.
+    /// Takes an object that an earlier release stored, and so redacted by weaker rules. Finish with
+    /// `admission::build_cluster`, which keeps the values that policies read.
     pub fn redact_again(&mut self, stored: &Object) -> Result<(), DigestError> {
         let mut digested = self.digest(&Draft::of(&stored.to_value(), stored.origin.clone()))?;
-        let (object, _) = &mut *digested.0;
-        object.template_changed = stored.template_changed;
+        digested.0.object.template_changed = stored.template_changed;
         self.entries.replace(Entry(digested));
         Ok(())
     }
@@ -95,76 +99,60 @@ impl Overlay {
     /// Takes what this overlay's digester has made.
     pub fn lay(&mut self, mut digested: Digested) -> Result<&Object, DigestError> {
         if let Some(Entry(earlier)) = self.entries.get(&digested.object().key) {
-            let ((earlier, earlier_manifest), (object, manifest)) = (&*earlier.0, &mut *digested.0);
-            let changed = match (earlier_manifest, &*manifest) {
+            let changed = match (&earlier.0.manifest, &digested.0.manifest) {
                 (Manifest::Controller(old), Manifest::Controller(new)) => differs(old.template(), new.template()),
                 _ => false,
             };
-            if let Some(merged) = with_live_fields(object, earlier, changed) {
-                (*object, *manifest) = *self.digester.digest(&Draft::of(&merged, object.origin.clone()), None)?.0;
+            if let Some(merged) = with_live_fields(&digested, earlier, changed) {
+                digested = self.digester.digest(&Draft::of(&merged, digested.object().origin.clone()), None)?;
             }
-            object.template_changed = changed || earlier.template_changed;
+            digested.0.object.template_changed = changed || earlier.object().template_changed;
         }
         let (index, _) = self.entries.replace_full(Entry(digested));
         Ok(self.entries[index].0.object())
     }
 
-    pub(super) fn get(&self, key: &Key) -> Option<&Object> {
-        self.entries.get(key).map(|entry| entry.0.object())
+    pub(super) fn get(&self, key: &Key) -> Option<&Digested> {
+        self.entries.get(key).map(|entry| &entry.0)
     }
 
     pub(super) fn remove(&mut self, key: &Key) -> Option<Object> {
-        self.entries.swap_take(key).map(|Entry(Digested(both))| both.0)
+        self.entries.swap_take(key).map(|Entry(Digested(parts))| parts.object)
     }
 
-    pub(super) fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.entries.iter().map(|entry| entry.0.object())
+    pub(super) fn objects(&self) -> impl Iterator<Item = &Digested> {
+        self.entries.iter().map(|entry| &entry.0)
     }
 
     /// Sorted, so that nothing downstream depends on the order of the input.
-    pub(super) fn take_sorted(&mut self) -> (Vec<Object>, Vec<Manifest>) {
+    pub(super) fn take_sorted(&mut self) -> (Table<ObjectId, Object>, Manifests, Withheld) {
         let mut entries = Vec::from_iter(std::mem::take(&mut self.entries));
         // The stable sort gains from what is in order already, as most of kubectl's output is.
         entries.par_sort_by(|one, other| {
             let (one, other) = (one.key(), other.key());
             if one.is_beside(other) { one.name.cmp(&other.name) } else { one.cmp(other) }
         });
-        let (mut objects, manifests): (Vec<_>, Vec<_>) = entries.into_iter().map(|Entry(Digested(both))| *both).unzip();
-        redact_config_maps(&mut objects, &manifests);
-        (objects, manifests)
+        let mut objects = Table::default();
+        let mut manifests = Manifests::default();
+        let mut withheld = Withheld::default();
+        for Entry(Digested(mut parts)) in entries {
+            if self.is_redacted && parts.withheld.is_some() {
+                let mut value = serde_json::from_str(&parts.object.json).unwrap_or_default();
+                parts.put_back(&mut value);
+                parts.object.json = compact(&value).into();
+            }
+            let id = objects.push(parts.object);
+            manifests.push(parts.manifest);
+            withheld.0.extend(parts.withheld.map(|removed| (id, removed)));
+        }
+        (objects, manifests, withheld)
     }
 }
 
-/// ConfigMaps keep their values until every object that could read them is known.
-fn redact_config_maps(objects: &mut [Object], manifests: &[Manifest]) {
-    let mut readers = Readers::default();
-    let mut previous: &[Container] = &[];
-    for (object, manifest) in objects.iter().zip(manifests) {
-        let containers = match manifest {
-            Manifest::Pod(pod) => pod.spec.containers.as_slice(),
-            Manifest::Controller(controller) => &controller.template().spec.containers,
-            _ => &[],
-        };
-        // Replicas share their containers, and follow one another.
-        if !containers.is_empty() && std::ptr::eq(previous, containers) {
-            continue;
-        }
-        previous = containers;
-        let mut arguments = containers.iter().flat_map(|container| container.command.iter().chain(&container.args));
-        if is_policy(&object.key.group, &object.key.kind) || arguments.any(|word| Readers::changes_labels(word)) {
-            readers.note(&object.to_value());
-        }
-    }
-    for object in objects.iter_mut().filter(|object| object.key.typed_kind() == Some(Kind::ConfigMap)) {
-        let mut config_map = object.to_value();
-        readers.redact(&mut config_map);
-        object.json = compact(&config_map).into();
-    }
-}
-
-fn with_live_fields(later: &Object, earlier: &Object, template_changed: bool) -> Option<Value> {
-    let (mut merged, earlier) = (later.to_value(), earlier.to_value());
-    let stale_status = match later.key.typed_kind() {
+fn with_live_fields(later: &Digested, earlier: &Digested, template_changed: bool) -> Option<Value> {
+    let mut merged = later.with_withheld();
+    let earlier = earlier.with_withheld();
+    let stale_status = match later.object().key.typed_kind() {
         // A new budget's allowance follows from its own spec, and not from the status of the one that it replaces.
         Some(Kind::PodDisruptionBudget) => merged["spec"] != earlier["spec"],
         // A Job's template is immutable, so this is a new Job, which has not finished.

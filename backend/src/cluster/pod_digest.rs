@@ -50,7 +50,6 @@ impl PodDigester {
         draft: &Draft,
         manifests: &manifest::Reader,
     ) -> Result<(Object, Manifest), DigestError> {
-        redact::annotations(&mut pod.metadata.annotations);
         pod.status = pod.status.map(PodStatus::essentials);
 
         let spec = draft.json.root().get("spec").filter(|spec| !spec.is_null());
@@ -60,14 +59,20 @@ impl PodDigester {
         let token_volume = spec.and_then(|spec| token_volume(spec.get("volumes")?.text()));
         let is_daemon =
             Owner::controller(&pod.metadata.owner_references).is_some_and(|owner| owner.kind == "DaemonSet");
-        let (own, shared) = split(spec, is_daemon, token_volume);
+        let (mut own, shared) = split(spec, is_daemon, token_volume);
         if own.get("nodeName").is_some_and(|node| !node.is_string() && !node.is_null()) {
             return Err(DigestError::field(&key, "spec.nodeName", &"expected a string"));
+        }
+        for (name, field) in &mut own {
+            // The node's name and the host name are kept, and nearly every pod has no other field of its own.
+            if *name == "affinity" || !field.is_string() {
+                redact::pod_field(name, field);
+            }
         }
         let (shared_spec, spec) = self.specs.get_or_make(&shared, || {
             let outline = Outline::of(&shared);
             let mut spec = draft::value(outline.root(), &key, "spec")?;
-            redact::nested(&mut spec);
+            redact::pod_spec(&mut spec);
             if outline.has_null() {
                 drop_nulls(&mut spec);
             }

@@ -11,7 +11,7 @@ use crate::admission::submission::{self, merge_by_name};
 use crate::admission::{Guard, PatchType, Request};
 use crate::cluster::pod_spec::TOKEN_VOLUME;
 use crate::cluster::scheduling::HOSTNAME;
-use crate::cluster::{Cluster, MARKER, WorkloadId};
+use crate::cluster::{Cluster, WorkloadId, redact};
 use crate::rbac::Verb;
 use crate::rbac::resource::PODS;
 
@@ -217,6 +217,7 @@ fn fittings() -> Value {
 /// The workload's pod, without what ties it to its controller, its node and its data, and without redacted values.
 fn copy_of(cluster: &Cluster, model: WorkloadId) -> Option<Value> {
     let mut template = submission::template(cluster, model)?;
+    redact::make_template_valid(&mut template);
     let labels = json!({"pod-template-hash": null, "controller-revision-hash": null, "controller-uid": null});
     let ties = ["nodeName", "nodeSelector", "affinity", "topologySpreadConstraints", "schedulingGates", "hostname"];
     let others = ["initContainers", "ephemeralContainers", "priority", "restartPolicy", "serviceAccount"];
@@ -232,7 +233,6 @@ fn copy_of(cluster: &Cluster, model: WorkloadId) -> Option<Value> {
     let volumes = template["spec"]["volumes"].as_array().cloned().unwrap_or_default();
     let containers = template["spec"].get_mut("containers")?.as_array_mut()?;
     for container in containers.iter_mut() {
-        keep(container, "env", &|variable| variable["value"] != MARKER);
         keep(container, "volumeMounts", &|mount| volumes.iter().any(|volume| volume["name"] == mount["name"]));
     }
     json_patch::merge(containers.first_mut()?, &json!({"command": ["sleep", "86400"], "args": null}));

@@ -7,7 +7,7 @@ use super::fact::{Fact, FactId, Launcher};
 use super::scene::{PREFIX, Scene};
 use crate::admission::review::{Operation, Target};
 use crate::admission::{PatchType, Request, controllers};
-use crate::cluster::{Cluster, Kind, NamespaceId};
+use crate::cluster::{Cluster, Kind, NamespaceId, redact};
 use crate::rbac::resource::PODS;
 use crate::rbac::{Access, Resource, Verb};
 
@@ -159,7 +159,7 @@ impl Scene<'_> {
         let current = self.cluster.find(kind, namespace, &name).map(|object| self.cluster.objects[object].to_value());
         let own = current.as_ref().and_then(|current| current.pointer(kind.template_pointer()?)?.get("metadata"));
         match own.filter(|_| template["metadata"] != json!({})) {
-            Some(own) => json_patch::merge(&mut template["metadata"], own),
+            Some(own) => json_patch::merge(&mut template["metadata"], &redact::as_merge_patch(own.clone())),
             None => template["metadata"] = Value::Null,
         }
         let request = self.send(0)?.named(&name).patch(PatchType::Json, rewrite(kind, template, replicas)?);

@@ -10,6 +10,7 @@ use super::ImportError;
 use super::limits::Quota;
 use super::release::Release;
 use super::sink::Message;
+use crate::admission::{self, Mutations};
 use crate::cluster::{
     Cluster, Collection, Coverage, Digested, Digester, Draft, Kind, Object, Origin, Overlay, Unread, UnreadReason,
     change,
@@ -83,9 +84,9 @@ impl Merger {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Cluster, ImportError> {
+    pub fn finish(mut self, mutations: Mutations) -> Result<Cluster, ImportError> {
         self.record_unread()?;
-        let mut cluster = Cluster::from(self.overlay);
+        let mut cluster = admission::build_cluster(self.overlay, mutations);
         let coverage = Coverage::of(&cluster);
         cluster.warnings.extend(coverage.unexpected().map(|missing| format!("the snapshot is partial: {missing}")));
         Ok(cluster)

@@ -31,6 +31,7 @@ use serde_json::{Map, Value};
 use sink::{Message, Sink, Wanted};
 pub use text::decode;
 
+use crate::admission::Mutations;
 use crate::cluster::{Cluster, Draft};
 
 pub enum Input {
@@ -65,6 +66,11 @@ impl Progress {
 
 /// Merges the inputs in order: a later object replaces an earlier one of the same kind, namespace and name.
 pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportError> {
+    read_with(inputs, progress, Mutations::Redacted)
+}
+
+/// As [`read`], with a choice of how much of the mutating policies is kept.
+pub fn read_with(inputs: Vec<Input>, progress: &Progress, mutations: Mutations) -> Result<Cluster, ImportError> {
     let _phase = tracing::info_span!("read").entered();
     let names = inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ");
     let mut merger = Merger::new()?;
@@ -72,7 +78,7 @@ pub fn read(inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportEr
         progress.0.fetch_add(u64::from(matches!(message, Message::Object(..))), Ordering::Relaxed);
         merger.take(message)
     })?;
-    let cluster = merger.finish()?;
+    let cluster = merger.finish(mutations)?;
     if cluster.counts().is_empty() { Err(ImportError::Nothing(names)) } else { Ok(cluster) }
 }
 

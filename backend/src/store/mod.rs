@@ -25,6 +25,7 @@ use label::is_same_name;
 pub use label::{ClusterName, IfTaken, Label, Submitter};
 pub use overview::Overview;
 
+use crate::admission::{self, Mutations};
 use crate::analysis::{self, Analysis, Settings};
 use crate::cluster::{Cluster, Coverage, Overlay};
 
@@ -248,7 +249,7 @@ impl Store {
         let mut overlay = Overlay::default();
         (overlay.server_version, overlay.warnings) = (row.try_get("server_version")?, from_json(&row, "warnings")?);
         objects::load(&mut transaction, id, row.try_get("redaction_version")?, &mut overlay).await?;
-        Ok((overlay.into(), from_json(&row, "settings")?))
+        Ok((admission::build_cluster(overlay, Mutations::Redacted), from_json(&row, "settings")?))
     }
 
     /// The bytes of its rows stay in the file until [`Self::erase`].

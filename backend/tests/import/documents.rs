@@ -75,12 +75,23 @@ fn the_end_of_the_json_window_may_fall_on_any_byte() {
 
 #[test]
 fn a_custom_resource_is_not_taken_for_a_list() {
+    const MARKER: &str = "<redacted>";
     for kind in ["Widget", "AllowList"] {
-        for own in [json!(["a", null, {"kind": "User", "name": "b"}]), json!({"a": 1}), json!([]), json!(3)] {
-            let object = json!({"apiVersion": "example.com/v1", "items": own, "kind": kind, "metadata": {"name": "a"}});
+        let forms = [
+            (
+                json!(["a", null, {"kind": "User", "name": "b"}]),
+                json!([MARKER, null, {"kind": MARKER, "name": MARKER}]),
+            ),
+            (json!({"a": 1}), json!({"a": MARKER})),
+            (json!([]), json!([])),
+            (json!(3), json!(MARKER)),
+        ];
+        for (own, kept) in forms {
+            let with = |items| json!({"apiVersion": "example.com/v1", "items": items, "kind": kind, "metadata": {"name": "a"}});
+            let object = with(own);
             let alone = [object.clone()];
             for text in [object.to_string(), format!("---\n{object}"), list(&alone)] {
-                assert_eq!(import(&text).objects, alone, "{text}");
+                assert_eq!(import(&text).objects, [with(kept.clone())], "{text}");
             }
         }
     }

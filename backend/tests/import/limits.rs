@@ -70,7 +70,8 @@ fn objects_are_bounded_in_number_and_in_total_size() {
     assert_bounded(&Desk::with("input", format!("{YAML}---\n42\n")), "KUBEREACH_MAX_OBJECTS", 4, "objects");
     let padding = "x".repeat(MIB / 2);
     for kind in ["Widget", "Pod"] {
-        let object = |n| format!(r#"{{"kind":"{kind}","metadata":{{"name":"{n}"}},"spec":{{"a":"{n}{padding}"}}}}"#);
+        let object =
+            |n| format!(r#"{{"kind":"{kind}","metadata":{{"name":"{n}"}},"spec":{{"subdomain":"{n}{padding}"}}}}"#);
         let desk = Desk::with("input", format!("[{}]", [1, 2, 3].map(object).join(",")));
         assert_bounded(&desk, "KUBEREACH_MAX_KEPT_MIB", 2, "MiB of objects to keep in memory");
     }

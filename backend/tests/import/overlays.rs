@@ -33,8 +33,9 @@ fn the_same_object_twice_counts_once() {
 
 #[test]
 fn the_later_object_wins_and_keeps_the_uid_and_status() {
-    let status = json!({"phase": "Running"});
-    for kind in ["Pod", "Service", "Widget"] {
+    let running = json!({"phase": "Running"});
+    let ready = json!({"ready": true});
+    for (kind, status) in [("Pod", running), ("Service", ready.clone()), ("Widget", ready)] {
         let live = object(kind, json!({"metadata": {"uid": "1", "labels": {"old": "a"}}, "status": status}));
         for blank in [None, Some(json!({})), Some(Value::Null)] {
             let mut later = object(kind, json!({"metadata": {"labels": {"new": "b"}}}));

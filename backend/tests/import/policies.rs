@@ -7,6 +7,7 @@ use super::samples::list;
 use crate::objects::custom;
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+const READS_KEY: &str = "params.data.key != ''";
 
 fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     custom(api_version, kind, name, json!({"spec": spec}))
@@ -16,7 +17,7 @@ fn kyverno(rule: Value) -> Value {
     object("kyverno.io/v1", "ClusterPolicy", "policy", json!({"rules": [rule]}))
 }
 
-/// Which of some ConfigMaps keep their value beside these objects, whichever come first.
+/// Which of some ConfigMaps keep their value beside these objects, whichever come first. Each looks like a Rego module.
 fn kept(readers: &[Value]) -> Vec<String> {
     let config_maps = [
         ("default", "limits", json!({})),
@@ -26,19 +27,19 @@ fn kept(readers: &[Value]) -> Vec<String> {
     ];
     let config_maps = config_maps.map(|(namespace, name, labels)| {
         let metadata = json!({"namespace": namespace, "name": name, "labels": labels});
-        json!({"kind": "ConfigMap", "metadata": metadata, "data": {"key": format!("{namespace}/{name}")}})
+        json!({"kind": "ConfigMap", "metadata": metadata, "data": {"key": format!("package {namespace}/{name}")}})
     });
     let [before, after] = [[readers, &config_maps], [&config_maps, readers]].map(|all| import(list(&all.concat())));
     before.assert_same_as(&after, "ConfigMaps first");
     let values = before.objects.iter().filter_map(|object| object["data"]["key"].as_str());
-    values.filter(|value| *value != "<redacted>").map(str::to_owned).collect()
+    values.filter_map(|value| value.strip_prefix("package ")).map(str::to_owned).collect()
 }
 
 #[test]
 fn the_parameters_of_a_binding_are_kept() {
     let bound = |kind: &str, reference: Value| {
         let (policy, binding) = (
-            json!({"paramKind": {"apiVersion": "v1", "kind": kind}}),
+            json!({"paramKind": {"apiVersion": "v1", "kind": kind}, "validations": [{"expression": READS_KEY}]}),
             json!({"policyName": "policy", "paramRef": reference}),
         );
         kept(&[
@@ -54,17 +55,25 @@ fn the_parameters_of_a_binding_are_kept() {
 
 #[test]
 fn the_context_and_parameters_of_a_kyverno_rule_are_kept() {
-    let context = |config_map: Value| json!({"context": [{"name": "a", "configMap": config_map}]});
-    assert_eq!(kept(&[kyverno(context(json!({"name": "limits"})))]), ["default/limits"]);
-    let each = [json!({"name": "settings", "namespace": "{{ request.namespace }}"}), json!({"name": "{{ any }}"})];
-    assert_eq!(kept(&[kyverno(json!({"validate": {"foreach": each.map(context)}}))]), ["shop/settings"]);
-    let cel = json!({"paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}, "paramRef": {"name": "rules"}});
+    let deny = json!({"conditions": [{"key": "{{ found.data.key }}", "operator": "Equals", "value": "a"}]});
+    let context = |config_map: Value| json!([{"name": "found", "configMap": config_map}]);
+    let rule = |context: Value| kyverno(json!({"context": context, "validate": {"deny": deny}}));
+    assert_eq!(kept(&[rule(context(json!({"name": "limits"})))]), ["default/limits"]);
+    let call = json!({"urlPath": "/api/v1/namespaces/{{ request.namespace }}/configmaps/limits"});
+    assert_eq!(kept(&[rule(json!([{"name": "found", "apiCall": call}]))]), ["default/limits", "shop/limits"]);
+    let each =
+        json!({"context": context(json!({"name": "settings", "namespace": "{{ request.namespace }}"})), "deny": deny});
+    assert_eq!(kept(&[kyverno(json!({"validate": {"foreach": [each]}}))]), ["shop/settings"]);
+    let cel = json!({
+        "paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}, "paramRef": {"name": "rules"},
+        "expressions": [{"expression": READS_KEY}],
+    });
     assert_eq!(kept(&[kyverno(json!({"validate": {"cel": cel}}))]), ["shop/rules"]);
 }
 
 #[test]
 fn modules_under_another_label_are_kept() {
-    let spec = json!({"containers": [{"name": "mgmt", "args": ["--policy-label", "tier"]}]});
+    let spec = json!({"containers": [{"name": "mgmt", "image": "kube-mgmt", "args": ["--policy-label", "tier"]}]});
     assert_eq!(kept(&[object("v1", "Pod", "opa", spec)]), ["shop/rules"]);
 }
 
@@ -77,7 +86,7 @@ fn kyvernos_settings_are_kept_and_other_keys_beside_them_are_not() {
 
 #[test]
 fn policies_are_unharmed() {
-    let text = "input.kind == \"kind: Secret\"; input.stringData; password=a; url == \"https://a:b@c\"";
+    let text = "package a\ninput.kind == \"kind: Secret\"; input.stringData; password=a; url == \"https://a:b@c\"";
     let pattern = json!({
         "kind": "Secret", "metadata": {"annotations": {"last-applied": "?*"}}, "data": {"a": "?*"},
         "=(stringData)": {"password": "!a"}, "stringData": {"a": "b"},
@@ -100,7 +109,7 @@ fn policies_are_unharmed() {
 #[test]
 fn a_secret_that_a_policy_generates_is_redacted() {
     let policy = |value| {
-        let secret = json!({"type": "Opaque", "data": {"a": value}, "stringData": {"b": value}});
+        let secret = json!({"data": {"a": value}, "stringData": {"b": value}});
         kyverno(json!({"generate": {"kind": "Secret", "name": "a", "data": secret}}))
     };
     assert_eq!(import(policy("a").to_string()).objects, [policy("<redacted>")]);

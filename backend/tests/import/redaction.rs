@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use super::desk::{DATABASE, Desk, error, import};
 use super::samples::{list, objects, widget};
+use crate::canaries;
+use crate::program::shared;
 
 const CANARY: &str = "CANARY-SECRET-VALUE";
 
@@ -102,14 +104,11 @@ fn a_secret_keeps_its_keys_its_type_and_its_account() {
 }
 
 #[test]
-fn references_labels_and_schemas_are_kept() {
-    let spec = json!({
-        "certificateRefs": [{"kind": "Secret", "name": "tls"}],
-        "env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "a", "key": "b"}}}],
-        "selector": {"env": "production"},
-        "openAPIV3Schema": {"properties": {"env": {"type": "array"}, "stringData": {"type": "object"}}},
-    });
-    assert_eq!(import(widget(&format!("spec: {spec}"))).objects[0]["spec"], spec);
+fn an_unread_kind_keeps_only_its_shape() {
+    let spec =
+        |text: Value, number: Value| json!({"list": [text, {"pin": number}], "on": true, "none": null, "empty": ""});
+    let imported = import(widget(&format!("spec: {}", spec(json!("a"), json!(1234)))));
+    assert_eq!(imported.objects[0]["spec"], spec(json!("<redacted>"), json!("<redacted>")));
 }
 
 #[test]
@@ -122,46 +121,78 @@ fn aws_auth_is_kept_only_in_kube_system() {
 }
 
 #[test]
-fn credentials_in_arguments_headers_and_annotations_are_hidden() {
-    let pod = |secret: &str| {
-        let args = json!([
-            format!("--db-password={secret}"),
-            "--apiToken",
-            secret,
-            format!("--dsn=postgres://app:{secret}@db/shop"),
-            format!("PGPASSWORD={secret} run --client-secret '{secret}' --port 1"),
-            format!("curl -H \"Authorization: {secret}\" -d '{{\"token\":\"{secret}\"}}' host"),
-        ]);
-        let headers = json!([{"name": "Authorization", "value": secret}, {"name": "Accept", "value": "text/plain"}]);
-        let container = json!({"name": "web", "args": args, "livenessProbe": {"httpGet": {"httpHeaders": headers}}});
-        let annotations = json!({"example.com/api-key": secret, "check": format!("{{\"password\": \"{secret}\"}}")});
-        let metadata = json!({"name": "web", "namespace": "shop", "annotations": annotations});
-        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}});
-        let spec = json!({"adminPassword": secret, "template": pod});
-        [pod, json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata, "spec": spec})]
+fn a_command_line_keeps_only_the_flags_that_are_read() {
+    let kept = |arguments: &[&str]| {
+        let pod = json!({"kind": "Pod", "metadata": {"name": "a"}, "spec": {"containers": [{"args": arguments}]}});
+        import(pod.to_string()).objects[0]["spec"]["containers"][0]["args"].clone()
     };
-    assert_eq!(import(list(&pod(CANARY))).objects, pod("<redacted>"));
+    assert_eq!(
+        kept(&[
+            "run",
+            "--namespaces",
+            "opa",
+            "--key",
+            "a",
+            "--enable-data",
+            "-pa",
+            "--set=a=b,default_decision=c/d,e=f"
+        ]),
+        json!([
+            "<redacted>",
+            "--namespaces",
+            "opa",
+            "--<redacted>",
+            "<redacted>",
+            "--enable-data",
+            "--<redacted>",
+            "--set=default_decision=c/d"
+        ])
+    );
+    assert_eq!(
+        kept(&["login a b && serve \\\n --authorization-mode=Node,RBAC --key a"]),
+        json!(["<redacted> --authorization-mode=Node,RBAC --<redacted>"])
+    );
+}
+
+/// Imports the inputs, and searches the database, its log and every export.
+fn assert_no_canary_is_kept(desk: &Desk, inputs: &[&str]) -> Vec<Value> {
+    let imported = desk.import(inputs);
+    canaries::assert_none_in(&std::fs::read(desk.path(DATABASE)).unwrap(), "the database");
+    canaries::assert_none_in(&std::fs::read(desk.path(&format!("{DATABASE}-wal"))).unwrap_or_default(), "the log");
+    let scans = ["table", "json", "sarif", "html", "csv"].map(|format| ["scan", "--format", format]);
+    for command in scans.into_iter().chain([["fix", "--format", "json"]]) {
+        let printed = desk.run(&command).args(inputs).assert().success().get_output().clone();
+        canaries::assert_none_in(&[printed.stdout, printed.stderr].concat(), &command.join(" "));
+    }
+    imported.objects
 }
 
 #[test]
-fn flags_and_annotations_that_only_speak_of_credentials_are_kept() {
-    let args = [
-        "exec kube-apiserver --authorization-mode=Node,RBAC --enable-bootstrap-token-auth=true --token-auth-file /a",
-        "--use-service-account-credentials=true",
-        "--tls-private-key=/etc/tls/tls.key",
-        "--password=$(PASSWORD)",
-        "--caSecretName=kyverno-svc.kyverno.svc.kyverno-tls-ca",
-        "--imagePullSecrets=registry",
-        "--policy-label=example.com/policy",
-        "--use-token",
-        "--namespaces=opa",
-    ];
-    let annotations = json!({
-        "container.apparmor.security.beta.kubernetes.io/token": "unconfined",
-        "cert-manager.io/inject-ca-from-secret": "shop/ca",
-    });
-    let metadata = json!({"name": "a", "namespace": "b", "annotations": annotations, "labels": {"password": "a"}});
-    let spec = json!({"containers": [{"args": args}], "nodeSelector": {"password": "a"}});
-    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
-    assert_eq!(import(pod.to_string()).objects, [pod]);
+fn only_what_is_read_is_kept_in_any_order_and_on_a_second_pass() {
+    let kept = assert_no_canary_is_kept(&Desk::with("input", canaries::TEXT), &["input"]);
+    canaries::assert_redacted(&kept);
+
+    let reversed: Vec<Value> = canaries::objects().into_iter().rev().collect();
+    assert_eq!(import(list(&reversed)).objects, kept);
+    assert_eq!(import(list(&kept)).objects, kept);
+}
+
+#[test]
+fn a_later_input_or_a_plan_neither_loses_a_value_that_is_read_nor_adds_one_that_is_not() {
+    let mut live = canaries::objects();
+    live.iter_mut().for_each(|object| object["metadata"]["uid"] = "live".into());
+    let target = json!({"apiVersion": "v1", "kind": "Namespace", "name": "shop"});
+    let patch = json!([{"op": "add", "path": "/metadata/annotations/new", "value": "CanaryInPlan"}]);
+    let plan = json!({"apiVersion": "kubereach/v1", "kind": "Patch", "metadata": {"name": "a"}, "target": target, "patch": patch});
+    let desk = Desk::with("live", list(&live)).and("manifests", canaries::TEXT).and("plan", plan.to_string());
+    let imported = desk.import(&["live", "manifests", "plan"]);
+    assert_eq!(imported.named("shop")["metadata"]["annotations"]["new"], "<redacted>");
+    canaries::assert_redacted(&imported.objects);
+}
+
+#[test]
+#[ignore = "needs the shared corpus"]
+fn nothing_that_the_corpus_plants_is_kept() {
+    let desk = Desk::with("canaries", list(&canaries::generated()));
+    assert_no_canary_is_kept(&desk, &[&shared("scenarios/base"), "canaries"]);
 }

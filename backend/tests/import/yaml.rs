@@ -1,35 +1,41 @@
 //! YAML's scalars and aliases.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::desk::{error, import};
 use super::samples::widget;
 
+/// The fields as they are read. They are the parameters of a constraint, which redaction keeps.
+fn read(fields: &str) -> Value {
+    let head = "apiVersion: constraints.gatekeeper.sh/v1\nkind: Widget\nmetadata: {name: a}\nspec:\n  parameters:";
+    let indented = fields.replace('\n', "\n    ");
+    import(format!("{head}\n    {indented}\n")).objects[0]["spec"]["parameters"].take()
+}
+
 #[test]
 fn scalars_are_read_as_kubectl_reads_them() {
-    let imported = import(widget(
+    let fields = read(
         "spec: {a: on, b: yes, c: No, d: 'on', e: 0644, f: 1e3, g: 0x1f, h: 1.5, i: 2020-01-01, j: 1:20, 80: k, l: 1, l: 2}",
-    ));
+    );
     let expected = json!({
         "a": true, "b": true, "c": false, "d": "on", "e": 420, "f": 1000, "g": 31, "h": 1.5,
         "i": "2020-01-01", "j": "1:20", "80": "k", "l": 2,
     });
-    assert_eq!(imported.objects[0]["spec"], expected);
+    assert_eq!(fields["spec"], expected);
 }
 
 #[test]
 fn a_commit_hash_that_looks_like_a_huge_float_is_text() {
     let imported = import("kind: Pod\nmetadata: {name: web, labels: {commit: 123e4567}}");
     assert_eq!(imported.objects[0]["metadata"]["labels"]["commit"], "123e4567");
-    let imported = import(widget("a: &a [1e999, -2E400, b]\nb: *a"));
-    assert_eq!(imported.objects[0]["b"], json!(["1e999", "-2E400", "b"]));
+    assert_eq!(read("a: &a [1e999, -2E400, b]\nb: *a")["b"], json!(["1e999", "-2E400", "b"]));
 }
 
 #[test]
 fn aliases_and_merge_keys_are_expanded() {
-    let imported = import(widget(&format!("a: &a {{x: 1, z: 1}}\nb: {{z: 2, <<: *a}}\nc: [{}]", "*a,".repeat(200))));
-    assert_eq!(imported.objects[0]["b"], json!({"x": 1, "z": 2}));
-    assert_eq!(imported.objects[0]["c"][199], json!({"x": 1, "z": 1}));
+    let fields = read(&format!("a: &a {{x: 1, z: 1}}\nb: {{z: 2, <<: *a}}\nc: [{}]", "*a,".repeat(200)));
+    assert_eq!(fields["b"], json!({"x": 1, "z": 2}));
+    assert_eq!(fields["c"][199], json!({"x": 1, "z": 1}));
 }
 
 #[test]
@@ -53,7 +59,7 @@ fn alias_bombs_are_refused() {
 
 #[test]
 fn nesting_is_read_up_to_its_limit() {
-    let nested = |depth| widget(&format!("spec: {}1{}", "{a: ".repeat(depth), "}".repeat(depth)));
-    assert_eq!(import(nested(115)).objects[0]["spec"].pointer(&"/a".repeat(115)), Some(&json!(1)));
+    let nested = |depth| widget(&format!("spec: {}true{}", "{a: ".repeat(depth), "}".repeat(depth)));
+    assert_eq!(import(nested(115)).objects[0]["spec"].pointer(&"/a".repeat(115)), Some(&json!(true)));
     assert_eq!(error("a.yaml", nested(125)), "a.yaml, line 4: invalid YAML: nested more than 120 deep");
 }

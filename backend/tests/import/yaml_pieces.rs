@@ -9,12 +9,12 @@ const COUNT: usize = 400;
 const OPENING: &str = "apiVersion: v1\nitems:\n";
 const CLOSING: &str = "kind: List\nmetadata:\n  resourceVersion: \"\"\n";
 
-/// Seven lines and then the `extra` ones.
+/// Seven lines and then the `extra` ones. It is a constraint, whose values redaction keeps.
 fn widget(number: usize, extra: &str) -> String {
     let padding = "x".repeat(300);
     format!(
-        "apiVersion: example.com/v1\nkind: Widget\nmetadata:\n  name: w{number:03}\n\
-         spec: {{a: on, b: 0644, c: 123e4567, d: 1e3}}\ntext: |\n  - {padding}\n{extra}"
+        "apiVersion: constraints.gatekeeper.sh/v1\nkind: Widget\nmetadata: {{name: w{number:03}}}\n\
+         spec:\n  parameters: {{a: on, b: 0644, c: 123e4567, d: 1e3}}\n  enforcementAction: |\n    - {padding}\n{extra}"
     )
 }
 
@@ -44,7 +44,9 @@ fn assert_whole(imported: &Imported, first_line: usize, lines_each: usize) {
     let places: Vec<_> = (0..COUNT).map(|number| format!("input:{}", first_line + number * lines_each)).collect();
     assert_eq!(imported.places, places);
     let (spec, text) = (json!({"a": true, "b": 420, "c": "123e4567", "d": 1000}), format!("- {}\n", "x".repeat(300)));
-    assert!(imported.objects.iter().all(|object| object["spec"] == spec && object["text"] == text));
+    assert!(
+        imported.objects.iter().all(|object| object["spec"] == json!({"parameters": spec, "enforcementAction": text}))
+    );
 }
 
 #[test]
@@ -56,17 +58,21 @@ fn each_object_of_a_large_file_keeps_its_values_and_its_line() {
     assert_whole(&import(documents(plain)), 2, 8);
     assert_whole(&import(documents(plain).replace('\n', "\r\n")), 2, 8);
     let kindless = items("", plain).replace("kind: Widget", "size: 1");
-    assert_whole(&import(format!("apiVersion: example.com/v1\nitems:\n{kindless}kind: WidgetList\n")), 3, 7);
+    assert_whole(
+        &import(format!("apiVersion: constraints.gatekeeper.sh/v1\nitems:\n{kindless}kind: WidgetList\n")),
+        3,
+        7,
+    );
 }
 
 #[test]
 fn an_alias_finds_its_anchor_in_an_earlier_piece() {
     let imported = import(list(|number| match number {
-        150 => "shared: &shared [1]\n",
+        150 => "shared: &shared [true]\n",
         390 => "shared: *shared\n",
         _ => "",
     }));
-    assert_eq!((imported.objects.len(), &imported.named("w390")["shared"]), (COUNT, &json!([1])));
+    assert_eq!((imported.objects.len(), &imported.named("w390")["shared"]), (COUNT, &json!([true])));
 }
 
 #[test]
@@ -89,7 +95,10 @@ fn what_only_looks_like_items_is_not_taken_for_them() {
     let first = format!("{OPENING}- {{kind: Node, metadata: {{name: first}}}}\n");
     assert_eq!(import(format!("{first}others:\n{all}{CLOSING}")).names(), ["first"]);
     let own = import(format!("apiVersion: example.com/v1\nkind: Shelf\nmetadata: {{name: shelf}}\nitems:\n{all}"));
-    assert_eq!((own.names(), own.objects[0]["items"][COUNT - 1]["spec"]["b"].as_u64()), (vec!["shelf"], Some(420)));
+    assert_eq!(
+        (own.names(), own.objects[0]["items"][COUNT - 1]["spec"]["parameters"]["a"].as_bool()),
+        (vec!["shelf"], Some(true))
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::ARCHIVE;
 use super::mock::{Mock, ok, refuse};
+use crate::canaries;
 use crate::objects::{self, account, binding, merged, node, object, token_secret, workload};
 use crate::program::{self, refusal};
 
@@ -138,11 +139,44 @@ fn secrets_are_asked_for_as_metadata_and_no_value_is_written() {
     }
 }
 
+/// Everything in the archive that `collect` makes of the objects.
+fn archived(objects: &[Value]) -> Vec<Value> {
+    Mock::start(objects, |_| None).station().collect(&[]).files.into_values().collect()
+}
+
+#[test]
+fn the_archive_keeps_only_what_is_read() {
+    // `collect` does not ask for these.
+    let (definitions, objects): (Vec<_>, Vec<_>) =
+        canaries::objects().into_iter().partition(|object| object["kind"] == "CustomResourceDefinition");
+    let names = definitions.iter().map(|definition| definition["spec"]["names"].clone());
+    canaries::assert_redacted(&[archived(&objects), names.collect()].concat());
+}
+
+#[test]
+#[ignore = "needs the shared corpus"]
+fn nothing_that_the_corpus_plants_is_archived() {
+    // Gatekeeper's Config has `collect` ask for every one of the kinds.
+    let planted = canaries::generated();
+    let kinds = planted.iter().map(|object| {
+        let group = object["apiVersion"].as_str().unwrap().rsplit_once('/').map_or("", |(group, _)| group);
+        json!({"group": group, "kind": object["kind"]})
+    });
+    let config =
+        custom("config.gatekeeper.sh/v1alpha1", "Config", json!({"sync": {"syncOnly": kinds.collect::<Value>()}}));
+    let files = archived(&[&planted[..], &[config]].concat());
+    let objects: usize = files.iter().filter_map(|file| file["items"].as_array()).map(Vec::len).sum();
+    assert_eq!(objects, planted.len() + 1);
+    canaries::assert_none_in(Value::from(files).to_string().as_bytes(), "the archive");
+}
+
 #[test]
 fn admission_engines_and_the_kinds_that_they_name_are_found() {
     const POLICIES: &str = "admissionregistration.k8s.io/v1";
     let takes = |version: &str, kind: &str| {
-        custom(POLICIES, "ValidatingAdmissionPolicy", json!({"paramKind": {"apiVersion": version, "kind": kind}}))
+        let validations = json!([{"expression": "params.data.replicas != '0'"}]);
+        let spec = json!({"paramKind": {"apiVersion": version, "kind": kind}, "validations": validations});
+        custom(POLICIES, "ValidatingAdmissionPolicy", spec)
     };
     let reference = json!({"policyName": "one", "paramRef": {"namespace": "team", "name": "limits"}});
     let replicated = json!({"sync": {"syncOnly": [{"group": "example.com", "kind": "Zone"}]}});

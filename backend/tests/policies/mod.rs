@@ -5,6 +5,7 @@ mod bounds;
 mod expressions;
 mod gatekeeper;
 mod opa;
+mod redaction;
 mod rego;
 mod validating;
 mod ways_round;

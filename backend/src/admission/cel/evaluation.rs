@@ -14,6 +14,7 @@ use super::expression::Expression;
 use super::value::{Key, Val, decide};
 use super::{formats, lists, network, patterns, quantity, standard, version};
 use crate::admission::review::Review;
+use crate::cluster::MARKER;
 use crate::rbac::Rbac;
 
 /// What stands before the dot in a function's name.
@@ -105,6 +106,7 @@ impl<'a> Evaluation<'a> {
             LiteralValue::Int(number) => Val::Int(*number.inner()),
             LiteralValue::UInt(number) => Val::Standard(cel::Value::UInt(*number.inner())),
             LiteralValue::Double(number) => Val::Double(*number.inner()),
+            LiteralValue::String(text) if text.inner() == MARKER => Val::Redacted(None),
             LiteralValue::String(text) => Val::text(text.inner()),
             LiteralValue::Bytes(bytes) => Val::Standard(cel::Value::Bytes(bytes.inner().to_vec().into())),
         };
@@ -127,8 +129,8 @@ impl<'a> Evaluation<'a> {
             return Ok(value.clone());
         }
         let value = match name {
-            "object" => Val::from(&*self.review.object),
-            "oldObject" => Val::from(&*self.review.old_object),
+            "object" => Val::of_object(&self.review.object),
+            "oldObject" => Val::of_object(&self.review.old_object),
             "namespaceObject" => Val::from(&*self.review.namespace_object),
             "params" => Val::from(self.params),
             "request" => request(self.review),

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::rules::{Outcome, Rules};
-use crate::admission::reads::{Flow, Reads};
+use crate::admission::reads::{Breadth, Flow, Keys, Reads, Source};
 use crate::admission::review::{Review, metadata_map};
+use crate::cluster::redact::Selection;
 use crate::cluster::{Cluster, ObjectId, Selector, group_of};
 use crate::rbac::Rbac;
 
@@ -28,6 +29,20 @@ pub struct Parameters {
     pub required: bool,
     /// Why the snapshot may lack some.
     gap: Option<String>,
+    source: Option<Source>,
+}
+
+fn source(group: &str, kind: &str, namespace: Option<&str>, name: Option<&str>, selector: Selector) -> Source {
+    let breadth = if name.is_none() && selector == Selector::default() { Breadth::Sweeping } else { Breadth::Chosen };
+    let [group, kind] = [group, kind].map(str::to_owned);
+    let [namespace, name] = [namespace, name].map(|given| given.map(str::to_owned));
+    let objects = Selection::new(move |key| {
+        *key.kind == *kind
+            && *key.group == *group
+            && namespace.as_deref().is_none_or(|namespace| *key.namespace == *namespace)
+            && name.as_deref().is_none_or(|name| key.name == name)
+    });
+    Source::new(objects.labelled(selector), breadth)
 }
 
 impl Parameters {
@@ -53,6 +68,7 @@ impl Parameters {
             candidates,
             required: given("parameterNotFoundAction") != Some("Allow"),
             gap: cluster.collection().gap(group, kind).map(|gap| gap.reason.clone()),
+            source: Some(source(group, kind, given("namespace"), given("name"), selector)),
         }
     }
 
@@ -104,7 +120,9 @@ impl Parameters {
         if self.kind.is_some() && !self.are_shared() {
             reads.whole_at(&["namespace"]);
         }
-        rules.reads(reads, &Flow::constants(self.all().map(|(_, params)| params.clone())));
+        let stored = reads.stored(|| (self.source.iter().cloned().collect(), Keys::of(&rules.logic())));
+        let params = stored.unwrap_or_else(|| Flow::constants(self.all().map(|(_, params)| params.clone())));
+        rules.reads(reads, &params);
     }
 
     /// Their text, and the field that chooses among them.

@@ -124,10 +124,7 @@ impl<'a> Reader<'a> {
             ("dyn" | "value", [value]) => value.clone(),
             (operators::INDEX | operators::OPT_INDEX, [of, key]) => reads.index(of, key),
             (operators::EQUALS | operators::NOT_EQUALS, [left, right]) => reads.equal(left, right),
-            (operators::IN, [item, of]) => {
-                let members = reads.each(of);
-                reads.equal(item, &members)
-            }
+            (operators::IN, [item, of]) => reads.contains(of, item),
             (operators::ADD, [left, right]) => {
                 let both = left.clone().or(right.clone());
                 reads.text(&both);

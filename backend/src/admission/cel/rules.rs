@@ -185,8 +185,14 @@ impl Rules {
     }
 
     pub fn reads(&self, reads: &mut Reads, params: &Flow) {
+        let needs_messages = reads.tracks_stored();
         let mut reader = Reader::new(reads, params, &self.variables);
         self.deciding().for_each(|expression| _ = reader.run(expression));
+        // A message decides nothing, but the parameters that it quotes must be there.
+        if needs_messages {
+            let messages = self.validations.iter().filter_map(|validation| validation.message_expression.as_ref());
+            messages.for_each(|expression| _ = reader.run(expression));
+        }
     }
 
     /// Why the first expression that cannot be read cannot be.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use ipnet::IpNet;
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::authorizer::Check;
 use super::bounds::{Evaluated, Fault};
@@ -38,6 +39,9 @@ pub enum Val {
     Decision(bool),
     /// There is a value, but not here. This says why.
     Hidden(&'static str),
+    /// Text that was redacted. In a request's object or old object, it has a digest of its path: the two have the same
+    /// text at the same path, as no request writes the marker.
+    Redacted(Option<u64>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,7 +69,7 @@ impl From<&Value> for Val {
             Value::Number(number) => {
                 number.as_i64().map_or_else(|| Self::Double(number.as_f64().unwrap_or_default()), Self::Int)
             }
-            Value::String(text) if text.contains(MARKER) => Self::Hidden("it reads a value that was redacted"),
+            Value::String(text) if text.contains(MARKER) => Self::Redacted(None),
             Value::String(text) => Self::text(text),
             Value::Array(items) => Self::list(items.iter().map(Self::from)),
             Value::Object(fields) => Self::record(fields.iter().map(|(name, field)| (name.as_str(), field.into()))),
@@ -74,6 +78,25 @@ impl From<&Value> for Val {
 }
 
 impl Val {
+    /// A request's object, or its old object.
+    pub fn of_object(json: &Value) -> Self {
+        Self::at_path(json, 0)
+    }
+
+    fn at_path(json: &Value, path: u64) -> Self {
+        let within = |key: &[u8], value| Self::at_path(value, xxh3_64_with_seed(key, path));
+        match json {
+            Value::String(text) if text.contains(MARKER) => Self::Redacted(Some(path)),
+            Value::Array(items) => {
+                Self::list(items.iter().enumerate().map(|(index, item)| within(&index.to_le_bytes(), item)))
+            }
+            Value::Object(fields) => {
+                Self::record(fields.iter().map(|(name, field)| (name.as_str(), within(name.as_bytes(), field))))
+            }
+            other => other.into(),
+        }
+    }
+
     pub fn text(text: &str) -> Self {
         Self::Text(text.into())
     }
@@ -97,6 +120,7 @@ impl Val {
     pub fn visible(&self) -> Evaluated<&Self> {
         match self {
             Self::Hidden(cause) => Err(Fault::Gap((*cause).to_owned())),
+            Self::Redacted(_) => Err(Fault::Gap("it reads a value that was redacted".to_owned())),
             _ => Ok(self),
         }
     }
@@ -132,7 +156,7 @@ impl Val {
             Self::Bool(_) => "bool",
             Self::Int(_) => "int",
             Self::Double(_) => "double",
-            Self::Text(_) | Self::Hidden(_) => "string",
+            Self::Text(_) | Self::Hidden(_) | Self::Redacted(_) => "string",
             Self::List(_) => "list",
             Self::Map(_) => "map",
             Self::Optional(_) => "optional_type",
@@ -168,6 +192,9 @@ impl Val {
     }
 
     pub fn equals(&self, other: &Self) -> Evaluated<bool> {
+        if matches!((self, other), (Self::Redacted(Some(path)), Self::Redacted(Some(other))) if path == other) {
+            return Ok(true);
+        }
         Ok(match (self.visible()?, other.visible()?) {
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
             (Self::Optional(Some(a)), Self::Optional(Some(b))) => a.equals(b)?,

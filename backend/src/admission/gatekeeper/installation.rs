@@ -4,10 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::matcher::{any_matches, reads_namespace};
-use crate::admission::reads::{Flow, Reads};
+use crate::admission::reads::{Breadth, Flow, Reads, Source};
 use crate::admission::rego::Data;
 use crate::admission::review::{Caller, GroupVersionKind, Review};
 use crate::admission::webhook::image_name;
+use crate::cluster::redact::Selection;
 use crate::cluster::{Cluster, ObjectId};
 
 pub const CONFIG_GROUP: &str = "config.gatekeeper.sh";
@@ -83,6 +84,27 @@ impl Installation {
 
     pub fn reads(&self, reads: &mut Reads) {
         self.exclusions.iter().for_each(|exclusion| reads_namespace(&exclusion.excluded_namespaces, reads));
+    }
+
+    /// Where the objects that it copies lie under `data`.
+    pub fn sources(&self) -> Vec<Source> {
+        let kinds: Vec<Option<GroupVersionKind>> = match &self.synced {
+            Some(kinds) => kinds.iter().cloned().map(Some).collect(),
+            None => vec![None],
+        };
+        let mut sources = Vec::new();
+        for kind in kinds {
+            let name = kind.as_ref().map(|kind| kind.kind.clone());
+            let objects = Selection::new(move |key| {
+                kind.as_ref().is_none_or(|kind| *kind.kind == *key.kind && *kind.group == *key.group)
+            });
+            for scope in [&[Some("cluster")][..], &[Some("namespace"), None]] {
+                let path = [&[Some("inventory")], scope, &[None, name.as_deref(), None]].concat();
+                let path = path.into_iter().map(|key| key.map(str::to_owned)).collect();
+                sources.push(Source { path, ..Source::new(objects.clone(), Breadth::Sweeping) });
+            }
+        }
+        sources
     }
 
     /// `data.inventory`, and its Namespaces alone, which policies often look the request's up in.

@@ -110,7 +110,7 @@ impl Policy for Constraint {
             self.installation.reads(reads);
             self.matcher.reads(reads);
         } else {
-            self.template.iter().for_each(|template| template.reads(reads, &self.object));
+            self.template.iter().for_each(|template| template.reads(reads, &self.object, &self.installation));
         }
     }
 

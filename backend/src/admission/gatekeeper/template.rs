@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::installation::Installation;
 use crate::admission::cel::Rules;
 use crate::admission::policy::Ruling;
-use crate::admission::reads::{Flow, Reads};
+use crate::admission::reads::{Flow, Keys, Reads};
 use crate::admission::rego::{self, Data, Module, Program};
 use crate::admission::review::Review;
 use crate::cluster::{Cluster, ObjectId};
@@ -95,13 +95,18 @@ impl Template {
         fill_defaults(&schema, constraint);
     }
 
-    pub fn reads(&self, reads: &mut Reads, constraint: &Value) {
+    pub fn reads(&self, reads: &mut Reads, constraint: &Value, installation: &Installation) {
         match &self.code {
             Ok(Code::Cel { rules, .. }) => rules.reads(reads, &Flow::constant(constraint.clone())),
             Ok(Code::Rego(program, data)) => {
                 let input = [("review", Flow::request()), ("parameters", Flow::constant(parameters(constraint)))];
+                let keys = || Keys::of(&format!("{} {}", self.logic, parameters(constraint)));
+                let stored = match self.logic.contains("inventory") {
+                    true => reads.stored(|| (installation.sources(), keys())),
+                    false => None,
+                };
                 // All that counts is whether there is a violation, and whether its `msg` is text.
-                let violations = program.reads(reads, Flow::record(input), data.clone());
+                let violations = program.reads(reads, Flow::record(input), stored.unwrap_or_else(|| data.clone()));
                 let violation = reads.items(&violations);
                 reads.field(&violation, "msg");
             }

@@ -132,7 +132,14 @@ impl ClusterPolicy {
         self.exceptions_to(rule).filter(|exception| exception.takes(submission)).collect()
     }
 
-    /// The rules that match, or why none does.
+    /// Whether the rule's match, exclude or exceptions go by an annotation whose value was redacted.
+    fn may_match(&self, rule: &Rule, review: &Review) -> bool {
+        let of_exceptions = self.exceptions_to(rule).flat_map(|exception| exception.selection.blocks());
+        let mut blocks = rule.blocks().chain(of_exceptions);
+        blocks.any(|block| block.resources.tests_redacted_annotation(review.subject())) && rule.watches(&review.target)
+    }
+
+    /// The rules that match or may match, or why none does.
     fn matching(&self, submission: &Submission<'_>) -> Result<Vec<&Rule>, String> {
         if !self.at_admission {
             return Err("it has `admission: false`".to_owned());
@@ -141,8 +148,10 @@ impl ClusterPolicy {
         let (mut matching, mut reasons) = (Vec::new(), Vec::new());
         for rule in self.rules.iter().filter(|rule| rule.is_made_for(&submission.review.target)) {
             match rule.mismatch(submission) {
-                Some(reason) => reasons.push(format!("rule `{}`: {reason}", rule.name)),
-                None => matching.push(rule),
+                Some(reason) if !self.may_match(rule, submission.review) => {
+                    reasons.push(format!("rule `{}`: {reason}", rule.name));
+                }
+                _ => matching.push(rule),
             }
         }
         match reasons.is_empty() {
@@ -198,7 +207,7 @@ impl Policy for ClusterPolicy {
         let standing = |rule: &Rule| {
             let exceptions: Vec<_> = self.exceptions_taking(rule, &submission).iter().map(|each| each.object).collect();
             let forgives = validation::existing(rule, &submission).is_some();
-            super::hash((&rule.name, rule.enforces(&submission), exceptions, forgives))
+            super::hash((&rule.name, rule.enforces(&submission), exceptions, forgives, self.may_match(rule, review)))
         };
         let rules = self.matching(&submission).map(|rules| rules.into_iter().map(standing).collect::<Vec<_>>());
         rules.map_or_else(Applies::No, |rules| Applies::Rules(super::hash(rules)))
@@ -218,10 +227,11 @@ impl Policy for ClusterPolicy {
         for rule in self.rules.iter().rev() {
             match part {
                 Part::Validation if rule.validates() => {
-                    Reader::new(reads, rule, self.exceptions_to(rule)).validation(rule)
+                    Reader::new(reads, &self.key.namespace, rule, self.exceptions_to(rule)).validation(rule)
                 }
                 Part::Mutation if rule.mutates() => {
-                    Reader::new(reads, rule, self.exceptions_to(rule)).mutation(&rule.body["mutate"]);
+                    Reader::new(reads, &self.key.namespace, rule, self.exceptions_to(rule))
+                        .mutation(&rule.body["mutate"]);
                 }
                 _ => {}
             }
@@ -256,6 +266,14 @@ impl Policy for ClusterPolicy {
             if stopped.contains(&enforced) {
                 continue;
             }
+            if self.may_match(rule, review) {
+                results.push(self.result(
+                    rule,
+                    enforced,
+                    Err(Fault::unknown("it matches by a value that was redacted")),
+                ));
+                continue;
+            }
             let doubt = &mut doubts[usize::from(enforced)];
             let finding =
                 match (validation::judge(rule, &self.exceptions_taking(rule, &submission), &globals, rbac), &doubt) {
@@ -284,12 +302,13 @@ impl Policy for ClusterPolicy {
         }
         for rule in self.rules.iter().filter(|rule| rule.mutates()) {
             let submission = Submission::new(rbac.cluster, &self.installation, &review);
-            if !rule.is_made_for(&review.target) || rule.mismatch(&submission).is_some() {
+            let may_match = self.may_match(rule, &review);
+            if !may_match && (!rule.is_made_for(&review.target) || rule.mismatch(&submission).is_some()) {
                 continue;
             }
             match self.mutated(rule, &submission, &meter) {
                 Ok(object) if object == *review.object => {}
-                Ok(object) if sent.is_ok() => {
+                Ok(object) if sent.is_ok() && !may_match => {
                     mutations.push(Mutation::Patch(json_patch::diff(&review.object, &object)));
                     review.object = Arc::new(object);
                     if self.stops_at_first {

@@ -1,11 +1,15 @@
 //! The entries of a rule's `context`, as far as the snapshot can supply them.
 
 use serde_json::{Value, json};
+use wildmatch::WildMatch;
 
 use super::meter::{Attempt, Fault};
 use super::query::{self, Variables};
 use super::scope::Scope;
-use super::substitution::{substitute, substitute_text};
+use super::substitution::{next_variable, substitute, substitute_text};
+use crate::admission::discovery::plural_of;
+use crate::admission::reads::{Breadth, Source};
+use crate::cluster::redact::Selection;
 use crate::cluster::{Kind, Object};
 
 pub fn load(entry: &Value, scope: Scope<'_>) -> Attempt<Value> {
@@ -68,23 +72,80 @@ fn api_call(call: &Value, scope: Scope<'_>) -> Attempt<Value> {
     }
 }
 
+/// A path that only reads objects.
+struct ApiPath<'a> {
+    group: &'a str,
+    namespace: Option<&'a str>,
+    plural: &'a str,
+    name: Option<&'a str>,
+}
+
+impl<'a> ApiPath<'a> {
+    fn parse(path: &'a str) -> Option<Self> {
+        let parts: Vec<&str> = path.trim_matches('/').split('/').collect();
+        let (group, rest) = match parts.as_slice() {
+            _ if path.contains('?') => return None,
+            ["api", "v1", rest @ ..] => ("", rest),
+            ["apis", group, _, rest @ ..] => (*group, rest),
+            _ => return None,
+        };
+        let (namespace, plural, name) = match *rest {
+            ["namespaces", namespace, plural] => (Some(namespace), plural, None),
+            ["namespaces", namespace, plural, name] => (Some(namespace), plural, Some(name)),
+            [plural] => (None, plural, None),
+            [plural, name] => (None, plural, Some(name)),
+            _ => return None,
+        };
+        Some(Self { group, namespace, plural, name })
+    }
+}
+
+/// The stored objects that a `configMap` or an `apiCall` entry may fetch, whatever its variables turn out to be.
+pub fn source(entry: &Value, policy_namespace: &str) -> Option<Source> {
+    let reference = &entry["configMap"];
+    if reference.is_object() {
+        let name = with_wildcards(reference["name"].as_str()?);
+        let given = with_wildcards(reference["namespace"].as_str().unwrap_or_default());
+        let namespace = [&given, policy_namespace].into_iter().find(|namespace| !namespace.is_empty());
+        let namespace = Some(namespace.unwrap_or("default"));
+        return Some(ApiPath { group: "", namespace, plural: "configmaps", name: Some(&name) }.source());
+    }
+    Some(ApiPath::parse(&with_wildcards(entry["apiCall"]["urlPath"].as_str()?))?.source())
+}
+
+impl ApiPath<'_> {
+    /// Each part of the path may have wildcards.
+    fn source(&self) -> Source {
+        let name = self.name.unwrap_or("*");
+        let breadth = if name.trim_matches('*').is_empty() { Breadth::Sweeping } else { Breadth::Chosen };
+        let [group, namespace, plural, name] =
+            [self.group, self.namespace.unwrap_or("*"), self.plural, name].map(WildMatch::new);
+        let objects = Selection::new(move |key| {
+            name.matches(&key.name)
+                && group.matches(&key.group)
+                && namespace.matches(&key.namespace)
+                && plural.matches(&plural_of(&key.kind))
+        });
+        Source::new(objects, breadth)
+    }
+}
+
+/// The text with `*` for each `{{ variable }}`, also where one lies within another.
+fn with_wildcards(text: &str) -> String {
+    /// Each variable costs one pass over the text.
+    const MOST_VARIABLES: usize = 32;
+    let mut text = text.to_owned();
+    for _ in 0..MOST_VARIABLES {
+        let Some(variable) = next_variable(&text, 0) else { break };
+        text.replace_range(variable, "*");
+    }
+    text
+}
+
 /// What the API server would answer, if the path is a plain read of a kind that the snapshot has.
 fn get(path: &str, scope: Scope<'_>) -> Attempt<Option<Value>> {
     let unknown = || Fault::Unknown(format!("the snapshot cannot answer a request for `{path}`"));
-    let parts: Vec<&str> = path.trim_matches('/').split('/').collect();
-    let (group, rest) = match parts.as_slice() {
-        _ if path.contains('?') => return Err(unknown()),
-        ["api", "v1", rest @ ..] => ("", rest),
-        ["apis", group, _, rest @ ..] => (*group, rest),
-        _ => return Err(unknown()),
-    };
-    let (namespace, plural, name) = match *rest {
-        ["namespaces", namespace, plural] => (Some(namespace), plural, None),
-        ["namespaces", namespace, plural, name] => (Some(namespace), plural, Some(name)),
-        [plural] => (None, plural, None),
-        [plural, name] => (None, plural, Some(name)),
-        _ => return Err(unknown()),
-    };
+    let ApiPath { group, namespace, plural, name } = ApiPath::parse(path).ok_or_else(unknown)?;
     let submission = scope.globals().submission;
     let (cluster, review) = (submission.cluster, submission.review);
     let kind = submission.installation.kind_of(cluster, group, plural).ok_or_else(unknown)?;

@@ -31,7 +31,8 @@ pub fn apply(object: &mut Value, body: &Value, scope: Scope<'_>) -> Attempt<()> 
     let meter = scope.meter();
     if !body["patchStrategicMerge"].is_null() {
         let overlay = substitute(&body["patchStrategicMerge"], scope)?;
-        return disclosed(&overlay).and_then(|()| merge::apply(object, &overlay, meter));
+        disclosed_variables(&body["patchStrategicMerge"], &overlay)?;
+        return merge::apply(object, &overlay, meter);
     }
     if !body["patchesJson6902"].is_null() {
         let operations = parse_yaml(meter, &substitute_text(&body["patchesJson6902"], scope)?)?;
@@ -52,6 +53,21 @@ pub fn apply(object: &mut Value, body: &Value, scope: Scope<'_>) -> Attempt<()> 
         }
     }
     Ok(())
+}
+
+/// A value that was redacted in the policy is written as the marker, since no step needs such a field. One that comes
+/// from a variable could land in any field.
+fn disclosed_variables(written: &Value, substituted: &Value) -> Attempt<()> {
+    match (written, substituted) {
+        _ if written == substituted => Ok(()),
+        (Value::Object(written), Value::Object(fields)) => fields
+            .iter()
+            .try_for_each(|(key, field)| disclosed_variables(written.get(key).unwrap_or(&Value::Null), field)),
+        (Value::Array(written), Value::Array(items)) if written.len() == items.len() => {
+            written.iter().zip(items).try_for_each(|(written, item)| disclosed_variables(written, item))
+        }
+        _ => disclosed(substituted),
+    }
 }
 
 /// Unlike the standard, Kyverno makes the parents of what is added, and lets what is absent be removed.

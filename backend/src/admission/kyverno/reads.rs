@@ -7,9 +7,9 @@ use super::exception::Exception;
 use super::meter::{Attempt, Meter};
 use super::rule::Rule;
 use super::substitution::next_variable;
-use super::{conditions, list, query, scalar, wildcard};
+use super::{conditions, context, list, query, scalar, wildcard};
 use crate::admission::pod_standards::{self, CONTAINER_LISTS};
-use crate::admission::reads::{Flow, Reads, TEMPLATES, Wrap};
+use crate::admission::reads::{Flow, Keys, Reads, TEMPLATES, Wrap};
 
 /// A longer pattern or condition is not worth trying on every request.
 const LONGEST_TEST: usize = 2_048;
@@ -19,6 +19,10 @@ pub struct Reader<'a> {
     /// The entries of the contexts and the elements of the loops that it is in, innermost last.
     names: Vec<(String, Flow)>,
     loops: usize,
+    /// That of a namespaced policy, in which its context finds ConfigMaps.
+    namespace: &'a str,
+    /// Those of the rule, if stored objects are tracked.
+    keys: Keys,
 }
 
 fn number(result: Attempt<bool>) -> u64 {
@@ -42,8 +46,14 @@ fn images(reads: &mut Reads) -> Flow {
 
 impl<'a> Reader<'a> {
     /// Follows what decides whether the rule is applied.
-    pub fn new<'e>(reads: &'a mut Reads, rule: &Rule, exceptions: impl Iterator<Item = &'e Exception>) -> Self {
-        let mut reader = Self { reads, names: Vec::new(), loops: 0 };
+    pub fn new<'e>(
+        reads: &'a mut Reads,
+        namespace: &'a str,
+        rule: &Rule,
+        exceptions: impl Iterator<Item = &'e Exception>,
+    ) -> Self {
+        let keys = if reads.tracks_stored() { Keys::of(&rule.body.to_string()) } else { Keys::default() };
+        let mut reader = Self { reads, names: Vec::new(), loops: 0, namespace, keys };
         reader.enter(&rule.body);
         for exception in exceptions {
             reader.conditions(&exception.conditions);
@@ -63,6 +73,10 @@ impl<'a> Reader<'a> {
         } else {
             self.check(validate, &object);
         }
+        // A message decides nothing, but the stored values that it quotes must be there.
+        if self.reads.tracks_stored() {
+            self.substitute(&validate["message"]);
+        }
         if validate.is_null() || !validate["podSecurity"]["exclude"].is_null() {
             images(self.reads);
         }
@@ -75,7 +89,11 @@ impl<'a> Reader<'a> {
             self.overlay(&body["patchStrategicMerge"], &object, "");
         }
         if !body["patchesJson6902"].is_null() {
-            self.reads.everything();
+            if self.reads.tracks_stored() {
+                self.read_variables(&body["patchesJson6902"]);
+            } else {
+                self.reads.everything();
+            }
         }
         self.each(body, |reader, each, _| reader.mutation(each));
     }
@@ -114,7 +132,8 @@ impl<'a> Reader<'a> {
                 if entry["apiCall"].is_object() {
                     self.reads.whole_at(&["namespaceObject"]);
                 }
-                self.read_variables(entry)
+                self.read_variables(entry);
+                self.fetched(entry)
             } else if !is_plain(&variable["jmesPath"]) {
                 self.reads.whole(&Flow::request())
             } else {
@@ -128,6 +147,22 @@ impl<'a> Reader<'a> {
             self.names.push((entry["name"].as_str().unwrap_or_default().to_owned(), flow));
         }
         self.conditions(&body["preconditions"]);
+    }
+
+    /// The value of a context entry that fetches stored objects.
+    fn fetched(&mut self, entry: &Value) -> Flow {
+        let describe = || (context::source(entry, self.namespace).into_iter().collect(), self.keys.clone());
+        let Some(object) = self.reads.stored(describe) else { return Flow::computed() };
+        let call = &entry["apiCall"];
+        if !call.is_object() {
+            return object;
+        }
+        let response = Flow::record([("items", object.clone().wrapped(Wrap::List))]).or(object);
+        match call["jmesPath"].as_str().unwrap_or_default() {
+            "" => response,
+            expression if expression.contains("{{") => self.reads.whole(&response),
+            expression => self.search(expression, Some(&response)),
+        }
     }
 
     fn conditions(&mut self, conditions: &Value) {
@@ -180,6 +215,12 @@ impl<'a> Reader<'a> {
             Value::Object(fields) if fields.keys().all(|key| is_plain(&key.as_str().into())) => {
                 for (key, inner) in fields {
                     let (anchor, field) = Anchor::split(key);
+                    // Writing an annotation is no reason to keep it where it has been written.
+                    let writes = matches!(anchor, None | Some(Anchor::Addition));
+                    if writes && name == "annotations" && self.reads.tracks_stored() {
+                        self.read_variables(inner);
+                        continue;
+                    }
                     let member = self.reads.field(target, field);
                     let adds = Anchor::occurs(inner, |inner| inner == Anchor::Addition);
                     match anchor {

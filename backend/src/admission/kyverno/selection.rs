@@ -1,6 +1,7 @@
 //! `match` and `exclude`: which requests a rule or an exception takes, and why it does not take the others.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::kinds::KindPattern;
 use super::submission::Submission;
@@ -8,7 +9,7 @@ use super::users::{Users, listed};
 use super::wildcard::{self, lists, matches};
 use crate::admission::reads::Reads;
 use crate::admission::review::{Operation, Target, metadata_map};
-use crate::cluster::{Labels, Selector};
+use crate::cluster::{Labels, MARKER, Selector};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -49,6 +50,12 @@ pub fn selects(selector: &Selector, labels: &Labels) -> bool {
     carries(&selector.match_labels, labels) && selector.match_expressions.iter().all(|wanted| wanted.matches(labels))
 }
 
+/// Whether redaction hides an annotation's value that decides whether the object carries the wanted ones.
+fn is_hidden(wanted: &Labels, own: &Labels) -> bool {
+    let mut tested = wanted.iter().filter(|(_, pattern)| !matches!(pattern.as_str(), "*" | "?*"));
+    tested.any(|(key, _)| own.iter().any(|(own, value)| value.contains(MARKER) && matches(key, own)))
+}
+
 fn reads_marks(wanted: &Labels, [object, marks]: [&str; 2], reads: &mut Reads) {
     for (key, pattern) in wanted.clone() {
         match wildcard::is_in(&key) {
@@ -65,6 +72,10 @@ pub fn reads_selector(selector: &Selector, object: &str, reads: &mut Reads) {
 }
 
 impl Resources {
+    pub fn tests_redacted_annotation(&self, object: &Value) -> bool {
+        self.annotations.as_ref().is_some_and(|wanted| is_hidden(wanted, &metadata_map(object, "annotations")))
+    }
+
     pub fn reads(&self, reads: &mut Reads) {
         let [names, namespaces] = [&self.names, &self.namespaces].map(|list| list.as_deref().unwrap_or_default());
         let name = Vec::from_iter(Some(self.name.clone()).filter(|name| !name.is_empty()));

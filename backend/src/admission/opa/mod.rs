@@ -14,11 +14,12 @@ use super::guesses;
 use super::policy::{
     About, Applies, Defect, DefectKind, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult, Ruling,
 };
-use super::reads::{Flow, Reads};
+use super::reads::{Flow, Keys, Reads};
 use super::rego::{self, Module, Program};
 use super::review::{Review, Target};
 use super::webhook::{self, Hook, Phase};
-use crate::cluster::Cluster;
+use crate::cluster::redact::{self, Lookup, Selection};
+use crate::cluster::{Cluster, Kind, Labels, Selector};
 use crate::rbac::Rbac;
 use server::Server;
 
@@ -36,6 +37,16 @@ struct Decision {
 
 pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
     decisions(cluster).into_iter().map(|decision| Box::new(decision) as Box<dyn Policy>).collect()
+}
+
+/// The ConfigMaps that each kube-mgmt loads, whose labels its flags may change.
+pub fn config_maps(cluster: &Cluster) -> Vec<Lookup> {
+    let lookup = |label| {
+        let config_maps = Selection::new(|key| key.typed_kind() == Some(Kind::ConfigMap));
+        let objects = config_maps.labelled(Selector::of(Labels::from([label])));
+        Lookup { objects, fields: Arc::new(redact::opa_fields()) }
+    };
+    server::all(cluster, false).iter().flat_map(Server::labels).map(lookup).collect()
 }
 
 /// What the snapshot's OPA answers to a whole AdmissionReview, if it has just one answer. The error is why that is
@@ -161,7 +172,9 @@ impl Policy for Decision {
             // A patch may write anywhere, and say where by a place in a list.
             (Part::Mutation, _) if self.patches() => reads.everything(),
             (_, Ok(program)) => {
-                let answer = program.reads(reads, Flow::record([("request", Flow::request())]), Flow::computed());
+                let stored = reads.stored(|| (self.server.sources.clone(), Keys::of(&self.server.logic)));
+                let data = stored.unwrap_or_else(Flow::computed);
+                let answer = program.reads(reads, Flow::record([("request", Flow::request())]), data);
                 reads.whole(&answer);
             }
             (_, Err(_)) => {}

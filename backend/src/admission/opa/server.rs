@@ -4,10 +4,12 @@ use std::cell::LazyCell;
 
 use serde_json::{Value, json};
 
-use crate::admission::discovery::Discovery;
+use crate::admission::discovery::{Discovery, plural_of};
 use crate::admission::policy::{Defect, DefectKind};
+use crate::admission::reads::{Breadth, Source};
 use crate::admission::rego::{Data, Module, Program};
 use crate::admission::webhook::Hook;
+use crate::cluster::redact::Selection;
 use crate::cluster::{Cluster, OPA_LABELS, OPA_STATUSES, ObjectId, WorkloadId, flag_values, group_of};
 use crate::rbac::Resource;
 
@@ -34,6 +36,8 @@ pub struct Server {
     arguments: Vec<String>,
     pub files: Vec<File>,
     data: Data,
+    /// Where stored objects lie in that data.
+    pub sources: Vec<Source>,
     /// The modules, and the data of ConfigMaps.
     pub logic: String,
     pub defects: Vec<Defect>,
@@ -51,13 +55,31 @@ pub fn all(cluster: &Cluster, is_running: bool) -> Vec<Server> {
     workloads.into_iter().map(|workload| Server::new(cluster, workload)).collect()
 }
 
+/// The objects of a replicated resource, without a namespace and with one. A collector asks before it has seen any of
+/// them, so the kind may be unknown.
+fn replicated(root: &str, resource: Resource, kind: Option<&str>) -> [Source; 2] {
+    let kind = kind.map(str::to_owned);
+    let parents: Vec<&str> = root.split('/').filter(|part| !part.is_empty()).chain([resource.name]).collect();
+    [false, true].map(|is_namespaced| {
+        let kind = kind.clone();
+        let objects = Selection::new(move |key| {
+            *key.group == *resource.group
+                && key.namespace.is_empty() != is_namespaced
+                && kind.as_deref().map_or_else(|| plural_of(&key.kind) == resource.name, |kind| *key.kind == *kind)
+        });
+        let mut path: Vec<Option<String>> = parents.iter().map(|&part| Some(part.to_owned())).collect();
+        path.resize(parents.len() + 1 + usize::from(is_namespaced), None);
+        Source { path, ..Source::new(objects, Breadth::Sweeping) }
+    })
+}
+
 impl Server {
     fn new(cluster: &Cluster, workload: Option<WorkloadId>) -> Self {
         let containers = workload.into_iter().flat_map(|id| &cluster.workloads[id].spec.containers);
         let words = containers.flat_map(|container| container.command.iter().chain(&container.args));
         let arguments = words.flat_map(|word| word.split_whitespace()).map(str::to_owned).collect();
-        let (files, logic, defects) = Default::default();
-        let mut server = Self { workload, arguments, files, data: json!({}).into(), logic, defects };
+        let (files, sources, logic, defects) = Default::default();
+        let mut server = Self { workload, arguments, files, data: json!({}).into(), sources, logic, defects };
         let (mut data, [policy_label, data_label]) = (json!({}), server.labels());
         for (id, object) in cluster.all("", "ConfigMap") {
             let mut marks = [policy_label.0.as_str(), &data_label.0].into_iter().chain(OPA_STATUSES);
@@ -107,6 +129,10 @@ impl Server {
             (true, _) if watched && !refused => {
                 let values = entries.filter_map(|(name, text)| Some((name, serde_json::from_str::<Value>(text).ok()?)));
                 data[&*key.namespace][&key.name] = values.collect();
+                let path = vec![Some(key.namespace.to_string()), Some(key.name.clone())];
+                let key = key.clone();
+                let objects = Selection::new(move |other| *other == key);
+                self.sources.push(Source { objects, breadth: Breadth::Chosen, path, field: Some("data") });
             }
             (true, _) | (_, false) => {}
             _ if !watched || !is_on("enable-policies") => {
@@ -126,21 +152,24 @@ impl Server {
     }
 
     /// Adds the objects of `--replicate` and `--replicate-cluster`, of those resources that a module names.
-    fn replicate(&self, cluster: &Cluster, data: &mut Value) {
+    fn replicate(&mut self, cluster: &Cluster, data: &mut Value) {
         let wanted = self.flag("replicate").chain(self.flag("replicate-cluster")).filter_map(|given| {
             let (api_version, plural) = given.rsplit_once('/')?;
             self.logic.contains(plural).then(|| Resource::custom(group_of(api_version), plural, true))
         });
         let discovery = LazyCell::new(|| Discovery::new(cluster));
         let ignored: Vec<&str> = self.flag("replicate-ignore-namespaces").collect();
+        let root = self.flag("replicate-path").last().unwrap_or("kubernetes");
+        let mut sources = Vec::new();
         for resource in wanted {
+            sources.extend(replicated(root, resource, discovery.kind(resource)));
             let objects = discovery.kind(resource).into_iter().flat_map(|kind| cluster.all(resource.group, kind));
             for (_, object) in objects.filter(|(_, object)| !ignored.contains(&&*object.key.namespace)) {
-                let root = self.flag("replicate-path").last().unwrap_or("kubernetes").split('/');
-                let path = root.chain([resource.name, &object.key.namespace, &object.key.name]);
+                let path = root.split('/').chain([resource.name, &object.key.namespace, &object.key.name]);
                 Data::put(data, path.filter(|part| !part.is_empty()), object.to_value());
             }
         }
+        self.sources.extend(sources);
     }
 
     pub fn modules(&self) -> impl Iterator<Item = &Module> {

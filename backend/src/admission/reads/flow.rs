@@ -44,6 +44,10 @@ impl Flow {
         Self::of(Source::Request(ROOT))
     }
 
+    pub(super) fn at(node: usize) -> Self {
+        Self::of(Source::Request(node))
+    }
+
     pub fn computed() -> Self {
         Self::of(Source::Computed)
     }
@@ -246,8 +250,23 @@ impl Reads {
     /// Text is read as it is, and a map's keys are.
     pub fn size(&mut self, of: &Flow) -> Flow {
         self.text(of);
-        self.each(of);
+        // Redaction keeps every key, so this needs none of a stored map's values.
+        if !self.tracks_stored() {
+            self.each(of);
+        }
         Flow::computed()
+    }
+
+    /// Whether the item is in a list, or is a key of a map.
+    pub fn contains(&mut self, of: &Flow, item: &Flow) -> Flow {
+        let members = if self.tracks_stored() && item.is_text() {
+            // Of a stored map, that concerns only the one value.
+            self.index(of, item);
+            self.items(of)
+        } else {
+            self.each(of)
+        };
+        self.equal(item, &members)
     }
 
     /// It is read as it is if it is text.

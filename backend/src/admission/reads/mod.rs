@@ -4,6 +4,7 @@
 //! cannot follow counts as reading all of the value, or all of the request.
 
 mod flow;
+mod stored;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 pub use flow::{Flow, Wrap};
+pub use stored::{Breadth, Keys, Source};
 
 use super::review::Review;
 use super::vocabulary::Mentions;
@@ -53,6 +55,8 @@ pub struct Reads {
     pub mentions: Mentions,
     /// A patch's own text is wanted, and not only what the readers so far would make of it.
     pub wants_patch: bool,
+    /// Absent unless the reads of stored objects are tracked too.
+    stored: Option<Vec<stored::Stored>>,
     spent: usize,
 }
 
@@ -83,7 +87,7 @@ impl Hasher for Digest {
 
 impl Default for Reads {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()], mentions: Mentions::default(), wants_patch: false, spent: 0 }
+        Self { nodes: vec![Node::default()], mentions: Mentions::default(), wants_patch: false, stored: None, spent: 0 }
     }
 }
 
@@ -108,7 +112,7 @@ impl Reads {
     pub fn spend(&mut self, steps: usize) -> Option<()> {
         self.spent += steps;
         (self.spent <= STEPS).then_some(()).or_else(|| {
-            self.everything();
+            self.take_whole(ROOT);
             None
         })
     }
@@ -159,7 +163,7 @@ impl Reads {
     fn along(&self, id: usize, path: &[&str], visit: &mut impl FnMut(usize, bool)) {
         let node = &self.nodes[id];
         let Some((field, rest)) = path.split_first() else { return visit(id, true) };
-        if node.whole.is_some() || !node.tests.is_empty() {
+        if node.is_read_whole() {
             visit(id, false);
         }
         for child in node.field(field).into_iter().chain(node.each.filter(|_| node.keys)) {
@@ -214,7 +218,12 @@ impl Reads {
 
     fn take_whole(&mut self, id: usize) {
         match id {
-            ROOT => self.everything(),
+            ROOT => {
+                self.everything();
+                for stored in self.stored.iter().flatten() {
+                    self.nodes[stored.node].whole = Some(Mentions::ALL);
+                }
+            }
             _ => self.nodes[id].whole = Some(self.mentions.or(self.nodes[id].whole.unwrap_or_default())),
         }
     }
@@ -230,6 +239,10 @@ impl Reads {
 impl Node {
     fn field(&self, name: &str) -> Option<usize> {
         self.fields.iter().find(|(own, _)| own == name).map(|&(_, child)| child)
+    }
+
+    fn is_read_whole(&self) -> bool {
+        self.whole.is_some() || !self.tests.is_empty()
     }
 
     fn feed_text(&self, text: &str, digest: &mut Digest) {

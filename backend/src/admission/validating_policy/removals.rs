@@ -9,7 +9,7 @@ use crate::admission::discovery::Discovery;
 use crate::admission::policy::{Change, Removal};
 use crate::admission::review::Operation;
 use crate::admission::webhook::GROUP;
-use crate::cluster::{Cluster, ObjectId};
+use crate::cluster::{Cluster, ObjectId, redact};
 use crate::rbac::Resource;
 
 const POLICIES: Resource = Resource::global(GROUP, "validatingadmissionpolicies");
@@ -42,7 +42,7 @@ pub fn of(bound: &Bound, cluster: &Cluster) -> Vec<Removal> {
         let values = ["data", "spec"].into_iter().filter_map(|field| Some((field, object.get(field)?.clone())));
         removals.push(Removal {
             resource,
-            change: Change::Edit(*id, Value::from_iter(values)),
+            change: Change::Edit(*id, redact::as_merge_patch(Value::from_iter(values))),
             summary: format!("Change the values in the {} to ones that pass the request", title(*id)),
             doubt: Some("the policy may refuse the request whatever its parameters are"),
         });

@@ -17,14 +17,22 @@ use super::manifest::{self, Manifest};
 use super::model::*;
 use super::name::Principal;
 use super::overlay::Overlay;
+use super::redact::Withheld;
 use super::scheduling::{Effect, HOSTNAME, Taint, UNSCHEDULABLE};
 use super::selector::Labels;
 
+/// Keeps only what the allowlist does. `admission::build_cluster` also keeps what the installed policies read.
 impl From<Overlay> for Cluster {
-    fn from(mut overlay: Overlay) -> Self {
-        let (objects, manifests) = overlay.take_sorted();
-        let (manifests, Overlay { server_version, warnings, .. }) = (Manifests::from_iter(manifests), overlay);
-        let mut cluster = Self { objects: objects.into_iter().collect(), server_version, warnings, ..Self::default() };
+    fn from(overlay: Overlay) -> Self {
+        Self::link(overlay).0
+    }
+}
+
+impl Cluster {
+    pub fn link(mut overlay: Overlay) -> (Self, Withheld) {
+        let (objects, manifests, withheld) = overlay.take_sorted();
+        let Overlay { server_version, warnings, .. } = overlay;
+        let mut cluster = Self { objects, server_version, warnings, ..Self::default() };
         cluster.unparsed = manifests.rows().flat_map(Manifest::gaps).cloned().collect();
         namespaces(&mut cluster, &manifests);
         let node_names = node_names(&cluster, &manifests);
@@ -45,7 +53,7 @@ impl From<Overlay> for Cluster {
             .collect();
         cluster.control_plane = ControlPlane::detect(&mut cluster, &kubelet_versions);
         budgets(&mut cluster, &manifests);
-        Self { manifests, ..cluster }
+        (Self { manifests, ..cluster }, withheld)
     }
 }
 

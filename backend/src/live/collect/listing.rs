@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::archive::List;
+use super::Progress;
 use super::discovery::Served;
-use super::{Collector, Progress};
 use crate::cluster::{Kind, MARKER};
 use crate::live::call::Call;
 use crate::live::client::{Failure, parse};
+use crate::live::{Client, LiveError};
 
 /// How often a kind is begun again because its page token has expired.
 const RESTARTS: usize = 3;
@@ -57,30 +57,59 @@ fn parts(served: &Served) -> Vec<Part> {
     typed.into_iter().chain([Part { selector, secret_type: Some(MARKER) }]).collect()
 }
 
-impl Collector<'_> {
-    pub(super) async fn list(&mut self, served: &Served) -> Result<List, ListError> {
+pub struct Lister<'a> {
+    pub client: &'a Client,
+    pub page_size: u32,
+    pub progress: &'a dyn Fn(Progress<'_>),
+}
+
+impl Lister<'_> {
+    /// Adds each object of the kind, as the server sent it, to a list. Every attempt starts a new one.
+    pub async fn list<List>(
+        &self,
+        served: &Served,
+        start: impl Fn() -> io::Result<List>,
+        add: impl Fn(&mut List, Value) -> io::Result<()>,
+    ) -> Result<List, ListError> {
         for _ in 0..RESTARTS {
-            match self.list_once(served).await {
+            match self.list_once(served, start()?, &add).await {
                 Err(ListError::Api(failure)) if failure.code() == Some(StatusCode::GONE) => {}
                 listed => return listed,
             }
         }
-        self.list_once(served).await
+        self.list_once(served, start()?, &add).await
     }
 
-    async fn list_once(&mut self, served: &Served) -> Result<List, ListError> {
-        let (mut list, limit) = (self.archive.new_list()?, self.page_size.to_string());
+    /// Gives the failure back if it concerns only one kind, so that the rest can still be read.
+    pub async fn tolerate(&self, cause: Failure) -> Result<Failure, LiveError> {
+        if cause.is_about_the_caller() {
+            return Err(self.client.cannot("list objects", cause));
+        }
+        if matches!(cause, Failure::Unreachable(_) | Failure::TimedOut(_)) {
+            // If the whole server is gone, what has been read is no snapshot.
+            self.client.version().await?;
+        }
+        Ok(cause)
+    }
+
+    async fn list_once<List>(
+        &self,
+        served: &Served,
+        mut list: List,
+        add: impl Fn(&mut List, Value) -> io::Result<()>,
+    ) -> Result<List, ListError> {
+        let limit = self.page_size.to_string();
+        let mut objects = 0;
         for Part { selector, secret_type } in parts(served) {
             let mut token = String::new();
             loop {
-                (self.progress)(Progress::Listing(&served.kind, list.objects));
+                (self.progress)(Progress::Listing(&served.kind, objects));
                 let parameters = [("limit", limit.as_str()), ("fieldSelector", &selector), ("continue", &token)];
                 let text = self.client.send(&Call::list(&served.api_version, &served.plural, &parameters)).await?;
                 let page: Page<'_> = parse(&text)?;
                 for item in page.items.into_iter().flatten() {
-                    let mut object = typed(parse(item.get().as_bytes())?, served, secret_type);
-                    self.prepare(&mut object);
-                    list.push(&object)?;
+                    add(&mut list, typed(parse(item.get().as_bytes())?, served, secret_type))?;
+                    objects += 1;
                 }
                 match page.metadata.r#continue.filter(|next| !next.is_empty()) {
                     None => break,

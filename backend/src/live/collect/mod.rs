@@ -4,6 +4,7 @@ mod archive;
 mod discovery;
 mod listing;
 mod probes;
+mod survey;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -12,13 +13,14 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::client::Failure;
 use super::kinds::is_admission_kind;
 use super::{Client, LiveError};
-use crate::cluster::{Collection, Gap, Kind, Redactor, group_of};
-use archive::Archive;
+use crate::cluster::redact::{Lookup, redact_collected};
+use crate::cluster::{Collection, Gap, Kind, group_of};
+use archive::{Archive, List};
 use discovery::{Discovery, GroupKind, Served};
-use listing::ListError;
+use listing::{ListError, Lister};
+use survey::Survey;
 
 pub struct Options {
     pub output: PathBuf,
@@ -38,13 +40,10 @@ pub struct Collected {
 }
 
 struct Collector<'a> {
-    client: &'a Client,
+    lister: Lister<'a>,
     archive: Archive,
-    redactor: Redactor,
-    page_size: u32,
-    progress: &'a dyn Fn(Progress<'_>),
-    /// The kinds that the model reads, and those that policies have named so far.
-    wanted: BTreeSet<GroupKind>,
+    /// What the cluster's policies read, and so what redaction keeps.
+    lookups: Vec<Lookup>,
     objects: usize,
     gaps: Vec<Gap>,
 }
@@ -57,14 +56,14 @@ pub async fn run(client: &Client, options: Options, progress: &dyn Fn(Progress<'
     let Discovery { kinds, gaps } = Discovery::ask(client).await?;
 
     let modelled = Kind::VARIANTS.iter().map(|&kind| (kind.group().to_owned(), kind.to_string()));
-    let wanted = modelled.chain([(String::new(), "ResourceQuota".to_owned())]).collect();
-    let redactor = Redactor::default();
-    let mut collector = Collector { client, archive, redactor, page_size, progress, wanted, objects: 0, gaps };
-    // Policies name the other kinds that they read, and all the rest decides which ConfigMaps keep their values.
-    let mut kinds = Vec::from_iter(kinds);
-    kinds.sort_by_key(|((group, kind), _)| (!is_admission_kind(group, kind), group.is_empty() && kind == "ConfigMap"));
+    let mut wanted: BTreeSet<GroupKind> = modelled.chain([(String::new(), "ResourceQuota".to_owned())]).collect();
+    let kinds = Vec::from_iter(kinds);
+    let lister = Lister { client, page_size, progress };
+    let Survey { lookups, named_kinds } = survey::run(&lister, &kinds).await?;
+    wanted.extend(named_kinds);
+    let mut collector = Collector { lister, archive, lookups: lookups.all(), objects: 0, gaps };
     for (key, served) in &kinds {
-        if is_admission_kind(&key.0, &key.1) || collector.wanted.contains(key) {
+        if is_admission_kind(&key.0, &key.1) || wanted.contains(key) {
             collector.take(served, &unwritable).await?;
         }
     }
@@ -86,45 +85,27 @@ impl Collector<'_> {
     /// Adds all the objects of the kind, or else a gap.
     async fn take(&mut self, served: &Served, unwritable: &dyn Fn(io::Error) -> LiveError) -> Result<(), LiveError> {
         let group = group_of(&served.api_version);
-        match self.list(served).await {
+        match self.list_redacted(served).await {
             Ok(list) => {
-                (self.progress)(Progress::Listed(&served.kind, list.objects));
+                (self.lister.progress)(Progress::Listed(&served.kind, list.objects));
                 self.objects += list.objects;
                 let name = format!("{}.{group}", served.plural);
                 self.archive.add_list(name.trim_end_matches('.'), list).map_err(unwritable)
             }
             Err(ListError::Disk(cause)) => Err(unwritable(cause)),
-            Err(ListError::Api(cause)) if cause.is_about_the_caller() => Err(self.client.cannot("list objects", cause)),
             Err(ListError::Api(cause)) => {
-                if matches!(cause, Failure::Unreachable(_) | Failure::TimedOut(_)) {
-                    // If the whole server is gone, what has been read is no snapshot.
-                    self.client.version().await?;
-                }
+                let cause = self.lister.tolerate(cause).await?;
                 self.gaps.push(Gap { group: group.to_owned(), kind: served.kind.clone(), reason: cause.to_string() });
                 Ok(())
             }
         }
     }
 
-    fn prepare(&mut self, object: &mut Value) {
-        self.wanted.extend(named_kinds(object));
-        self.redactor.redact(object);
-    }
-}
-
-/// The kind of a policy's parameters, or the kinds that Gatekeeper replicates for its templates.
-fn named_kinds(object: &Value) -> Vec<GroupKind> {
-    let (spec, text) = (&object["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
-    let replicated = |kinds: &Value| {
-        kinds.as_array().into_iter().flatten().map(|named| (text(&named["group"]), text(&named["kind"]))).collect()
-    };
-    match group_of(&text(&object["apiVersion"])) {
-        "admissionregistration.k8s.io" => {
-            let named = |kind: &Value| (group_of(&text(&kind["apiVersion"])).to_owned(), text(&kind["kind"]));
-            spec.get("paramKind").map(named).into_iter().collect()
-        }
-        "config.gatekeeper.sh" => replicated(&spec["sync"]["syncOnly"]),
-        "syncset.gatekeeper.sh" => replicated(&spec["gvks"]),
-        _ => Vec::new(),
+    async fn list_redacted(&self, served: &Served) -> Result<List, ListError> {
+        let add = |list: &mut List, mut object: Value| {
+            redact_collected(&mut object, &self.lookups);
+            list.push(&object)
+        };
+        self.lister.list(served, || self.archive.new_list(), add).await
     }
 }

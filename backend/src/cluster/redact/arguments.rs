@@ -1,0 +1,72 @@
+//! Reduces a command line to the flags that the allowlist names.
+
+use serde_json::Value;
+
+use super::MARKER;
+use super::allowlist::ALLOWLIST;
+
+/// The one setting of OPA's `--set` that is read.
+const DEFAULT_DECISION: &str = "default_decision=";
+
+/// What the previous word makes of the next one.
+#[derive(Clone, Copy)]
+enum Expected {
+    Nothing,
+    Value,
+    TrueOrFalse,
+}
+
+/// Returns the list as it was, if it has changed.
+pub fn redact(arguments: &mut [Value]) -> Option<Value> {
+    let original = arguments.to_vec();
+    let mut expected = Expected::Nothing;
+    for argument in arguments.iter_mut() {
+        // Any other type is an error, which the typed model reports.
+        let Value::String(text) = argument else { continue };
+        // Some installers start a server through `sh -c`, with all its flags in one argument.
+        let mut words: Vec<String> = Vec::new();
+        for word in text.split_whitespace() {
+            let word = redact_word(word, &mut expected);
+            let follows_marker = words.last().is_some_and(|last| is_marker(last));
+            if !(follows_marker && is_marker(&word)) {
+                words.push(word);
+            }
+        }
+        *text = words.join(" ");
+    }
+    (*arguments != *original).then(|| original.into())
+}
+
+fn is_marker(word: &str) -> bool {
+    word.trim_start_matches('-') == MARKER
+}
+
+fn redact_word(word: &str, expected: &mut Expected) -> String {
+    let previous = std::mem::replace(expected, Expected::Nothing);
+    if let Some((_, rest)) = word.split_once(DEFAULT_DECISION) {
+        let decision = rest.split([',', '"', '\'']).find(|part| !part.is_empty()).unwrap_or_default();
+        return format!("--set={DEFAULT_DECISION}{decision}");
+    }
+    if !word.starts_with('-') {
+        let is_kept = match previous {
+            Expected::Nothing => false,
+            Expected::Value => true,
+            Expected::TrueOrFalse => matches!(word, "true" | "false"),
+        };
+        return if is_kept { word } else { MARKER }.to_owned();
+    }
+    let flag = word.trim_start_matches('-');
+    let name = flag.split_once('=').map_or(flag, |(name, _)| name);
+    let value = if ALLOWLIST.flags.contains(name) {
+        Expected::Value
+    } else if ALLOWLIST.switches.contains(name) {
+        Expected::TrueOrFalse
+    } else {
+        // It must still look like a flag, or it would be read as the value of a switch before it.
+        return format!("--{MARKER}");
+    };
+    if name == flag {
+        *expected = value;
+    }
+    word.to_owned()
+}

@@ -1,0 +1,89 @@
+//! A set of fields whose values are kept, as a tree of keys. Paths pass through lists.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Fields {
+    pub keep: Keep,
+    pub named: BTreeMap<String, Self>,
+    /// For every key that starts with the prefix.
+    pub prefixed: Vec<(String, Arc<Self>)>,
+    /// For the items of a list at this place, and not for a map.
+    pub items: Vec<Arc<Self>>,
+    /// More sets that apply at this place.
+    pub also: Vec<Arc<Self>>,
+    /// Likewise, by their names among the allowlist's parts. A part may contain itself.
+    pub parts: Vec<String>,
+}
+
+/// What is kept of the value at one place.
+#[derive(Clone, Default)]
+pub enum Keep {
+    #[default]
+    Nothing,
+    /// Text or a number, but nothing within a map.
+    Value,
+    /// The value, and whatever is reached from it by these keys alone.
+    Keys(Arc<BTreeSet<String>>),
+    Everything,
+    Filtered(Filter),
+}
+
+/// A way to keep only the part of a value that is read.
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Filter {
+    /// A container's `command` or `args`: the listed flags.
+    Flags,
+    /// The scheme and host, and the path as for `WebhookPath`.
+    WebhookUrl,
+    /// The segments by which an admission engine routes a request.
+    WebhookPath,
+    /// The path of a call to the API server, without its query.
+    ApiPath,
+    /// Policy code, without its comments and what it passes to an HTTP call.
+    Rego,
+    Cel,
+    /// CEL that is not evaluated: the names of the fields that it writes.
+    CelMutation,
+    /// Text that holds JSON, to which the fields below this place apply.
+    Json,
+    /// A value of a ConfigMap that kube-mgmt loads: `Rego` for a module, and otherwise `Json`.
+    Opa,
+    /// Text that holds a JSON Patch. The fields below this place apply to what it writes.
+    JsonPatch,
+    /// The keys below this place may have Kyverno's anchors, as in `+(key)`.
+    KyvernoAnchors,
+}
+
+impl Fields {
+    pub fn keeping(keep: Keep) -> Self {
+        Self { keep, ..Self::default() }
+    }
+
+    pub fn union(sets: impl IntoIterator<Item = Arc<Self>>) -> Self {
+        Self { also: sets.into_iter().collect(), ..Self::default() }
+    }
+
+    /// The same fields, for a value that lies at the path.
+    pub fn under(self, path: &[&str]) -> Self {
+        path.iter().rfold(self, |within, key| {
+            let mut outer = Self::default();
+            outer.insert(key, within);
+            outer
+        })
+    }
+
+    pub fn insert(&mut self, key: &str, within: Self) {
+        match self.named.entry(key.to_owned()) {
+            Entry::Vacant(entry) => _ = entry.insert(within),
+            Entry::Occupied(entry) => entry.into_mut().also.push(Arc::new(within)),
+        }
+    }
+}

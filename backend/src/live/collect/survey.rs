@@ -1,0 +1,110 @@
+//! Reads the policies before anything is written, since they decide which values the archive keeps.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::discovery::{GroupKind, Served};
+use super::listing::{ListError, Lister};
+use crate::admission::Lookups;
+use crate::cluster::{Draft, Kind, OPA_STATUSES, Origin, Overlay, group_of};
+use crate::live::LiveError;
+use crate::live::kinds::is_admission_kind;
+
+/// The kinds under which engines run, and a part of each engine's image. Their flags say what they load.
+const ENGINE_KINDS: [Kind; 3] = [Kind::Deployment, Kind::DaemonSet, Kind::StatefulSet];
+const ENGINE_IMAGES: [&str; 3] = ["gatekeeper", "kube-mgmt", "kyverno"];
+
+#[derive(Default)]
+pub struct Survey {
+    /// What the policies read of other objects.
+    pub lookups: Lookups,
+    /// The kinds that they take as parameters, or that Gatekeeper replicates.
+    pub named_kinds: BTreeSet<GroupKind>,
+}
+
+/// Holds only policies, engines and parameters in memory. A kind that fails here is a gap when it is collected.
+pub async fn run(lister: &Lister<'_>, kinds: &[(GroupKind, Served)]) -> Result<Survey, LiveError> {
+    let mut objects = Vec::new();
+    for (_, served) in kinds.iter().filter(|((group, kind), _)| is_admission_kind(group, kind)) {
+        objects.extend(select(lister, served, |_| true).await?);
+    }
+    if objects.is_empty() {
+        return Ok(Survey::default());
+    }
+    let named_kinds: BTreeSet<GroupKind> = objects.iter().flat_map(named_kinds).collect();
+
+    let typed = |served: &Served| Kind::of(Some(&served.api_version), &served.kind);
+    for (_, served) in kinds {
+        if typed(served).is_some_and(|kind| ENGINE_KINDS.contains(&kind)) {
+            objects.extend(select(lister, served, runs_an_engine).await?);
+        }
+    }
+
+    // Parameters and OPA's modules may name more fields.
+    let chosen = lookups(&objects).chosen;
+    let is_chosen = |object: &Value| {
+        let annotations = &object["metadata"]["annotations"];
+        chosen.iter().any(|lookup| lookup.objects.contains(object))
+            || OPA_STATUSES.iter().any(|status| annotations.get(status).is_some())
+    };
+    for (key, served) in kinds {
+        let is_custom = typed(served).is_none() && !is_admission_kind(&key.0, &key.1);
+        if typed(served) == Some(Kind::ConfigMap) || (is_custom && named_kinds.contains(key)) {
+            objects.extend(select(lister, served, is_chosen).await?);
+        }
+    }
+    Ok(Survey { lookups: lookups(&objects), named_kinds })
+}
+
+async fn select(
+    lister: &Lister<'_>,
+    served: &Served,
+    is_wanted: impl Fn(&Value) -> bool,
+) -> Result<Vec<Value>, LiveError> {
+    let add = |objects: &mut Vec<Value>, object: Value| {
+        if is_wanted(&object) {
+            objects.push(object);
+        }
+        Ok(())
+    };
+    match lister.list(served, || Ok(Vec::new()), add).await {
+        Ok(objects) => Ok(objects),
+        Err(ListError::Api(cause)) => lister.tolerate(cause).await.map(|_| Vec::new()),
+        // Nothing is written here.
+        Err(ListError::Disk(_)) => Ok(Vec::new()),
+    }
+}
+
+fn lookups(objects: &[Value]) -> Lookups {
+    let origin = Origin { file: "the cluster".into(), line: 1 };
+    let mut overlay = Overlay::default();
+    for object in objects {
+        // An object that cannot be read here is reported when the archive is imported.
+        _ = overlay.add(Draft::of(object, origin.clone()));
+    }
+    Lookups::of(overlay)
+}
+
+fn runs_an_engine(controller: &Value) -> bool {
+    let containers = controller["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
+    let mut images = containers.filter_map(|container| container["image"].as_str());
+    images.any(|image| ENGINE_IMAGES.iter().any(|engine| image.contains(engine)))
+}
+
+/// The kind of a policy's parameters, or the kinds that Gatekeeper replicates for its templates.
+fn named_kinds(object: &Value) -> Vec<GroupKind> {
+    let (spec, text) = (&object["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+    let replicated = |kinds: &Value| {
+        kinds.as_array().into_iter().flatten().map(|named| (text(&named["group"]), text(&named["kind"]))).collect()
+    };
+    match group_of(&text(&object["apiVersion"])) {
+        "admissionregistration.k8s.io" => {
+            let named = |kind: &Value| (group_of(&text(&kind["apiVersion"])).to_owned(), text(&kind["kind"]));
+            spec.get("paramKind").map(named).into_iter().collect()
+        }
+        "config.gatekeeper.sh" => replicated(&spec["sync"]["syncOnly"]),
+        "syncset.gatekeeper.sh" => replicated(&spec["gvks"]),
+        _ => Vec::new(),
+    }
+}
