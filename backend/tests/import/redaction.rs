@@ -7,6 +7,7 @@ use super::desk::{DATABASE, Desk, error, import};
 use super::samples::{list, objects, widget};
 use crate::canaries;
 use crate::program::shared;
+use crate::store::query;
 
 const CANARY: &str = "CANARY-SECRET-VALUE";
 
@@ -175,6 +176,22 @@ fn only_what_is_read_is_kept_in_any_order_and_on_a_second_pass() {
     let reversed: Vec<Value> = canaries::objects().into_iter().rev().collect();
     assert_eq!(import(list(&reversed)).objects, kept);
     assert_eq!(import(list(&kept)).objects, kept);
+}
+
+#[test]
+fn an_upgrade_redacts_what_weaker_rules_kept_and_keeps_what_policies_read() {
+    let desk = Desk::with("input", canaries::TEXT);
+    let kept = desk.import(&["input"]).objects;
+    query(
+        &desk.path(DATABASE),
+        "UPDATE snapshot SET redaction_version = 1;
+         UPDATE object SET json = replace(json, '\"password\":\"<redacted>', '\"password\":\"CanaryOld');
+         UPDATE pod_spec SET json = replace(json, '<redacted>', 'CanaryOld')",
+    );
+    assert!(desk.rows().iter().any(|(json, _)| json.contains("CanaryOld")));
+    desk.run(&["snapshots"]).assert().success();
+    let upgraded: Vec<Value> = desk.rows().iter().map(|(json, _)| serde_json::from_str(json).unwrap()).collect();
+    assert_eq!(upgraded, kept);
 }
 
 #[test]

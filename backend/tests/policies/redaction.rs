@@ -51,6 +51,19 @@ fn a_kyverno_rule_that_matches_by_a_redacted_annotation_leaves_doubt() {
 }
 
 #[test]
+fn a_kyverno_pattern_knows_of_a_redacted_value_only_that_it_is_not_empty() {
+    let requiring = |argument: &str| {
+        let pattern = json!({"spec": {"containers": [{"args": [argument]}]}});
+        let validate = json!({"failureAction": "Enforce", "allowExistingViolations": false, "pattern": pattern});
+        let rules =
+            json!([{"name": "args", "match": {"any": [{"resources": {"kinds": ["Pod"]}}]}, "validate": validate}]);
+        [custom("kyverno.io/v1", "ClusterPolicy", "guard", json!({"spec": {"rules": rules}}))]
+    };
+    assert_eq!(swap_status(&requiring("?*")), "open");
+    assert_eq!(swap_status(&requiring("--*")), "possible");
+}
+
+#[test]
 fn a_request_that_copies_a_pod_has_no_marker_in_it() {
     let probe =
         json!({"httpGet": {"port": 80, "path": "/private", "httpHeaders": [{"name": "A", "value": "private"}]}});

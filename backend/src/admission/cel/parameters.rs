@@ -9,7 +9,7 @@ use super::rules::{Outcome, Rules};
 use crate::admission::reads::{Breadth, Flow, Keys, Reads, Source};
 use crate::admission::review::{Review, metadata_map};
 use crate::cluster::redact::Selection;
-use crate::cluster::{Cluster, ObjectId, Selector, group_of};
+use crate::cluster::{Cluster, Labels, ObjectId, Selector, group_of};
 use crate::rbac::Rbac;
 
 /// Each has a budget of its own, so their number is bounded too.
@@ -33,7 +33,8 @@ pub struct Parameters {
 }
 
 fn source(group: &str, kind: &str, namespace: Option<&str>, name: Option<&str>, selector: Selector) -> Source {
-    let breadth = if name.is_none() && selector == Selector::default() { Breadth::Sweeping } else { Breadth::Chosen };
+    // A selector that only rules labels out, or asks for none, takes every object that nobody has labelled.
+    let breadth = if name.is_none() && selector.matches(&Labels::new()) { Breadth::Sweeping } else { Breadth::Chosen };
     let [group, kind] = [group, kind].map(str::to_owned);
     let [namespace, name] = [namespace, name].map(|given| given.map(str::to_owned));
     let objects = Selection::new(move |key| {

@@ -117,7 +117,7 @@ impl ApiPath<'_> {
     /// Each part of the path may have wildcards.
     fn source(&self) -> Source {
         let name = self.name.unwrap_or("*");
-        let breadth = if name.trim_matches('*').is_empty() { Breadth::Sweeping } else { Breadth::Chosen };
+        let breadth = if name.contains(char::is_alphanumeric) { Breadth::Chosen } else { Breadth::Sweeping };
         let [group, namespace, plural, name] =
             [self.group, self.namespace.unwrap_or("*"), self.plural, name].map(WildMatch::new);
         let objects = Selection::new(move |key| {

@@ -58,7 +58,10 @@ pub fn fits(value: &Value, pattern: &Value, meter: &Meter) -> Attempt<bool> {
     disclosed(pattern)?;
     if value.is_string() && pattern != "*" {
         meter.weigh(value)?;
-        disclosed(value)?;
+        // Empty text is never redacted, so the marker answers this pattern as the real text would.
+        if pattern != "?*" {
+            disclosed(value)?;
+        }
     }
     match pattern {
         Value::Null => Ok(value.is_null() || value == "" || value == false || value.as_f64() == Some(0.0)),

@@ -168,7 +168,8 @@ parts:
   conditions: {conditions: [type, status]}
 
   # Which ConfigMaps get these three is decided in config_maps.rs.
-  awsAuth: {data: [mapRoles, mapUsers]}
+  awsAuth:
+    data: {mapRoles: [(yaml), rolearn, userarn, username, groups], mapUsers: [(yaml), rolearn, userarn, username, groups]}
   kyvernoSettings:
     data:
       - [resourceFilters, defaultRegistry, enableDefaultRegistryMutation]

@@ -39,7 +39,8 @@ pub fn make_template_valid(template: &mut Value) {
                 (_, Value::String(_)) => return false,
                 _ => make_template_valid(field),
             }
-            true
+            // A map that had only redacted fields may require them.
+            *field != json!({})
         }),
         _ => {}
     }

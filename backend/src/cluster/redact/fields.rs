@@ -54,6 +54,8 @@ pub enum Filter {
     CelMutation,
     /// Text that holds JSON, to which the fields below this place apply.
     Json,
+    /// Likewise for YAML, which also loses its comments.
+    Yaml,
     /// A value of a ConfigMap that kube-mgmt loads: `Rego` for a module, and otherwise `Json`.
     Opa,
     /// Text that holds a JSON Patch. The fields below this place apply to what it writes.

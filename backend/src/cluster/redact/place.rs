@@ -130,10 +130,20 @@ impl<'a> Place<'a> {
             Filter::Cel => code::cel(text),
             Filter::CelMutation => code::cel_mutation(text),
             Filter::Json | Filter::Opa => self.json(text),
+            Filter::Yaml => self.yaml(text).unwrap_or_else(|| MARKER.to_owned()),
             Filter::JsonPatch => kyverno::json_patch(text, self),
             // Text is the wrong type for these.
             Filter::Flags | Filter::KyvernoAnchors => MARKER.to_owned(),
         }
+    }
+
+    fn yaml(&self, text: &str) -> Option<String> {
+        let mut value: Value = serde_saphyr::from_str::<Option<Value>>(text).ok()?.unwrap_or_default();
+        if self.redact_parsed(&mut value).is_none() && !text.contains('#') {
+            return Some(text.to_owned());
+        }
+        // JSON is YAML too.
+        Some(value.to_string())
     }
 
     fn json(&self, text: &str) -> String {
