@@ -11,6 +11,8 @@ use crate::store::{copy_of_fixture, names, on, query};
 
 /// In the name of a namespace of a snapshot that 0.1.0 deleted.
 const DELETED: &str = "only-in-a-deleted-snapshot";
+/// Begins each credential in `fixtures/databases/cluster.yaml`, all of which 0.1.0 kept.
+const CREDENTIAL: &str = "made-up-credential";
 
 fn released_database() -> (TempDir, PathBuf) {
     copy_of_fixture("0.1.0.db")
@@ -103,15 +105,24 @@ fn acceptances_whose_snapshots_were_deleted_hold_for_the_next_one() {
     assert_eq!(reasons(&database, "unrelated"), ["under-nothing"]);
 }
 
-/// Text that today's rules drop, put where 0.1.0 could have left such text: in an object, a pod spec and derived rows.
-fn plant_unredacted_text(database: &Path) {
-    query(
-        database,
-        "UPDATE object SET json = json_set(json, '$.spec.password', 'planted') WHERE kind = 'Database';
-         UPDATE pod_spec SET json = json_set(json, '$.containers[0].env', json('[{\"name\": \"A\", \"value\": \"planted\"}]'));
-         UPDATE path_step SET summary = 'planted';
-         UPDATE overview SET json = json_set(json, '$.version', 'planted')",
-    );
+/// Derived rows can quote objects, so the credential is put there too.
+fn copy_credential_to_derived_rows(database: &Path) {
+    query(database, &format!("UPDATE path_step SET summary = '{CREDENTIAL}'"));
+    query(database, &format!("UPDATE overview SET json = json_set(json, '$.version', '{CREDENTIAL}')"));
+}
+
+#[test]
+fn the_credentials_that_it_kept_are_redacted() {
+    let (_folder, database) = released_database();
+    let credentials = ["args", "annotation", "custom-resource"].map(|place| format!("{CREDENTIAL}-in-{place}"));
+    let are_on_disk = || credentials.each_ref().map(|credential| is_on_disk(&database, credential));
+    assert_eq!(are_on_disk(), [true; 3]);
+    on(&database, &["snapshots"]).assert().success();
+    assert_eq!(are_on_disk(), [false; 3]);
+
+    import(&database, "uid-prod", &["--name", "fresh"]);
+    let objects = |name| query(&database, &format!("SELECT json FROM objects WHERE snapshot = '{name}' ORDER BY kind"));
+    assert_eq!(objects("monday"), objects("fresh"));
 }
 
 #[test]
@@ -126,10 +137,10 @@ fn whichever_command_opens_it_first_leaves_no_old_bytes() {
     ];
     for command in commands {
         let (_folder, database) = released_database();
-        plant_unredacted_text(&database);
-        assert!(is_on_disk(&database, "planted") && is_on_disk(&database, DELETED));
+        copy_credential_to_derived_rows(&database);
+        assert!(is_on_disk(&database, CREDENTIAL) && is_on_disk(&database, DELETED));
         on(&database, command).assert().success();
-        assert!(!is_on_disk(&database, "planted") && !is_on_disk(&database, DELETED), "{command:?}");
+        assert!(!is_on_disk(&database, CREDENTIAL) && !is_on_disk(&database, DELETED), "{command:?}");
         assert_eq!(query(&database, "SELECT DISTINCT snapshot FROM path_steps WHERE snapshot LIKE '%-lab'").len(), 2);
     }
 }
@@ -137,9 +148,9 @@ fn whichever_command_opens_it_first_leaves_no_old_bytes() {
 #[test]
 fn a_server_leaves_no_old_bytes_while_it_runs() {
     let (folder, database) = released_database();
-    plant_unredacted_text(&database);
+    copy_credential_to_derived_rows(&database);
     let server = Server::start(folder.path(), &["--db", "old.db"]);
-    assert!(!is_on_disk(&database, "planted") && !is_on_disk(&database, DELETED));
+    assert!(!is_on_disk(&database, CREDENTIAL) && !is_on_disk(&database, DELETED));
     let digest = &server.json("/api/v1/snapshots/1/findings")["snapshot"]["digest"];
     assert_eq!(*digest, server.json("/api/v1/snapshots/1")["digest"]);
 }
@@ -147,7 +158,7 @@ fn a_server_leaves_no_old_bytes_while_it_runs() {
 #[test]
 fn an_upgrade_that_stops_halfway_warns_and_is_finished_later() {
     let (_folder, database) = released_database();
-    plant_unredacted_text(&database);
+    copy_credential_to_derived_rows(&database);
     query(
         &database,
         "CREATE TRIGGER fault BEFORE INSERT ON overview WHEN new.snapshot_id < 5 BEGIN SELECT raise(FAIL, 'fault'); END",
@@ -157,12 +168,12 @@ fn an_upgrade_that_stops_halfway_warns_and_is_finished_later() {
     let interrupted = on(&database, &["scan", "--snapshot", "monday"]).assert().success();
     let said = String::from_utf8_lossy(&interrupted.get_output().stderr);
     assert!(said.contains("`monday` could not be redacted again") && !said.contains("new-lab"), "{said}");
-    assert!(is_on_disk(&database, "planted"));
+    assert!(is_on_disk(&database, CREDENTIAL));
     assert_eq!(objects(), before);
 
     query(&database, "DROP TRIGGER fault");
     on(&database, &["snapshots"]).assert().success();
-    assert!(!is_on_disk(&database, "planted"));
+    assert!(!is_on_disk(&database, CREDENTIAL));
     assert_eq!(objects(), before);
     on(&database, &["snapshots"]).assert().success().stderr("");
 }
