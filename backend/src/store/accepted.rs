@@ -66,7 +66,8 @@ pub(super) async fn record_causes(
         acceptances.push(from_json(&row, "json")?);
     }
     for (row, acceptance) in rows.into_iter().zip(review::with_causes(acceptances, analysis)) {
-        let update = sqlx::query("UPDATE acceptance SET json = ? WHERE rowid = ?");
+        // After two clusters were merged, the same acceptance may be there already with its cause.
+        let update = sqlx::query("UPDATE OR REPLACE acceptance SET json = ? WHERE rowid = ?");
         update.bind(to_json(&acceptance)).bind(row).execute(&mut *connection).await?;
     }
     Ok(())
