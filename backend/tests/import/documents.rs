@@ -159,7 +159,12 @@ fn a_mistyped_built_in_kind_gets_a_warning_and_a_custom_one_does_not() {
     let expected = "is not analysed; expected `apiVersion: rbac.authorization.k8s.io/v1` and `kind: Role`";
     assert_eq!(
         import(roles.map(|role| role.to_string()).join("\n")).warnings(),
-        [format!("input, line 1: Role a {expected}"), format!("input, line 2: role b {expected}")]
+        [
+            format!("input, line 1: Role a {expected}"),
+            format!("input, line 2: role b {expected}"),
+            "the snapshot is partial: `input` has an object of a built-in kind with a wrong `apiVersion` or `kind`"
+                .to_owned(),
+        ]
     );
 }
 
