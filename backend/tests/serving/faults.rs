@@ -5,11 +5,9 @@ use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use serde_json::json;
-
 use super::limits::{CHUNKED, answer_to_unfinished, chunk};
 use crate::browser::driver::eventually;
-use crate::objects::object;
+use crate::objects::role;
 use crate::program::{items, kubereach, output, project, refusal};
 use crate::server::{Running, SERVE, Server, in_folder};
 use crate::sketch::Sketch;
@@ -21,11 +19,11 @@ const WRITE_LOCK: &str = "BEGIN IMMEDIATE";
 /// No file may grow past 1 MiB, or 2 MiB in a shell whose blocks are twice as large. Writes fail as on a full disk.
 const LITTLE_ROOM: &str = "trap '' XFSZ; ulimit -f 2048";
 
-/// 4 MB, which is more than SQLite holds back from its log.
+/// 4 MB, which is more than SQLite holds back from its log. The bulk is in rules, which redaction keeps.
 fn bulky() -> String {
-    let padded = json!({"metadata": {"annotations": {"note": "bulk ".repeat(20_000)}}});
-    let accounts = (0..40).map(|number| object("ServiceAccount", &format!("bulk/a{number}"), padded.clone()));
-    accounts.fold(Sketch::new(), Sketch::with).text()
+    let rule = format!("get configmaps {}", "bulk-".repeat(20_000));
+    let roles = (0..40).map(|number| role(&format!("bulk/r{number}"), &[&rule]));
+    roles.fold(Sketch::new(), Sketch::with).text()
 }
 
 /// How many rows each table has for each snapshot, in a database that SQLite finds sound.
