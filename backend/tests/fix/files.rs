@@ -18,11 +18,13 @@ fn prize_binding() -> Value {
     json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "name": "prize"})
 }
 
-/// The prize's status, and the warnings.
+/// The prize's status, and the warnings about what was skipped.
 fn read(sketch: &Sketch) -> (String, String) {
     let done = sketch.command("paths", &["--from=sa:vault/prize", "--format=json"]).assert().success();
     let output = done.get_output();
-    (route(&serde_json::from_slice(&output.stdout).unwrap()), String::from_utf8_lossy(&output.stderr).into_owned())
+    let warnings = String::from_utf8_lossy(&output.stderr);
+    let skipped = warnings.lines().filter(|warning| warning.contains("skipped")).collect();
+    (route(&serde_json::from_slice(&output.stdout).unwrap()), skipped)
 }
 
 #[test]
