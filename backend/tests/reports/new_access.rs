@@ -239,3 +239,16 @@ fn a_baseline_of_the_first_release_loads_and_shows_what_it_can() {
     let said = program::kubereach(&["scan", &cluster, "--baseline", &baseline, "--fail-on", "low"]).assert().success();
     assert!(String::from_utf8_lossy(&said.get_output().stderr).contains("write it again"));
 }
+
+#[test]
+fn half_a_route_is_opened_only_where_the_other_half_is_there() {
+    let thief = Sketch::complete().running(victim("Deployment", json!({})), "home");
+    let thief = thief.agent("evictor", "", &["create pods/eviction"]).agent("cordoner", "", &["patch nodes/status"]);
+    let unrelated = thief.clone().agent("writer", "vault", &["create secrets"]);
+    assert!(!new_risks(&thief, &unrelated).contains(&"exposure/node:held".to_owned()));
+    assert_opens(&thief, &thief.clone().agent("second", "vault", &["create pods/eviction"]), "exposure/node:held");
+
+    let writer = cluster().grant("user:ann", "vault", &["create secrets"]);
+    assert_eq!(new_risks(&cluster(), &writer), ["obtain_token_weak_ns/user:ann"]);
+    assert_opens(&writer, &writer.clone().grant("user:ann", "vault", &["get secrets"]), "exposure/user:ann");
+}

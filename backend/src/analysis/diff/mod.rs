@@ -122,7 +122,7 @@ impl Diff {
                 by.clone_from(suspects.get_or_insert_with(|| suspects_of(&sides)));
             }
             let may_only_seem_closed = pair.course == Course::Closed && !lost.is_empty();
-            if may_only_seem_closed {
+            if pair.course != Course::Opened && !lost.is_empty() {
                 doubt_removals(&mut by, &new.coverage);
             }
             let list = match pair.course {
@@ -311,8 +311,10 @@ fn warnings(old: &Analysis, new: &Analysis, lost: &[String]) -> Vec<String> {
         }
     }
     if !lost.is_empty() {
-        let lost = lost.join("; ");
-        warnings.push(format!("Nothing counts as closed, as the new snapshot shows less than the old one: {lost}."));
+        let lacks = new.coverage.lacks();
+        let untold: String =
+            lost.iter().filter(|lost| !lacks.contains(lost)).map(|lost| format!(" ({lost})")).collect();
+        warnings.push(format!("The new snapshot shows less than the old one{untold}, so nothing counts as closed."));
     }
     warnings
 }

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::prerequisite::{Prerequisite, RoleGrant};
+use super::prerequisite::{Prerequisite, RoleGrant, merged};
 use super::{lasting, role_grant};
 use crate::analysis::reach::on_all_cores;
-use crate::analysis::{Analysis, Row, Subject, cause};
+use crate::analysis::{Analysis, Row, Subject};
 use crate::cluster::name::MASTERS;
 use crate::cluster::{BindingId, Cluster, IdentityId, NodeId, Pod, RoleId, Rule, SecretCredential};
 use crate::graph::{Action, Distances, Fact, FactId, Search, Status, escapes};
@@ -42,6 +42,8 @@ struct Holder {
 /// A grant that is of some use on the way to cluster admin.
 struct UsefulGrant {
     prerequisite: Arc<Prerequisite>,
+    binding: BindingId,
+    accesses: FxHashSet<Access>,
     /// What it gives, in the graph.
     facts: Vec<FactId>,
 }
@@ -76,29 +78,53 @@ impl<'a> Finder<'a> {
         let held: Vec<Arc<[UsefulGrant]>> = holders.into_iter().map(|holder| self.grants_of(holder)).collect();
         let grants: Vec<&UsefulGrant> = held.iter().flat_map(|own| own.iter()).collect();
         prerequisites.extend(self.beginning_a_route(row, grants).into_iter().map(|grant| grant.prerequisite.clone()));
-        prerequisites
+        // A node has what is granted to everyone both through its kubelet and through its pods.
+        merged(prerequisites)
     }
 
-    /// The grants that give a route as strong as the foothold's best: each alone, or the rest together.
+    /// The grants that give a route as strong as the foothold's best, alone or with others.
     fn beginning_a_route<'g>(&mut self, row: &Row, grants: Vec<&'g UsefulGrant>) -> Vec<&'g UsefulGrant> {
-        let path_needs_a_grant = self.best_path_begins_with_a_grant(row);
-        if path_needs_a_grant && grants.len() == 1 {
+        let used = self.used_by_best_path(row);
+        if let [only] = grants[..]
+            && used.iter().any(|&(binding, _)| binding == only.binding)
+        {
             return grants;
         }
-        let (mut enough, partial): (Vec<&UsefulGrant>, Vec<&UsefulGrant>) =
+        let (mut routes, halves): (Vec<&UsefulGrant>, Vec<&UsefulGrant>) =
             grants.into_iter().partition(|grant| self.leads_to_admin(grant.facts.clone(), row.status));
-        let together: Vec<FactId> = partial.iter().flat_map(|grant| grant.facts.iter().copied()).collect();
-        if (enough.is_empty() && path_needs_a_grant) || (partial.len() > 1 && self.leads_to_admin(together, row.status))
-        {
-            enough.extend(partial);
+
+        // Which of two like grants the best path takes turns on their names, so it stands for all that give its access.
+        let is_half = |binding: BindingId| halves.iter().any(|half| half.binding == binding);
+        let needed: Vec<Access> =
+            used.iter().filter(|(binding, _)| is_half(*binding)).map(|&(_, access)| access).collect();
+        if self.give_another_route(&halves, &needed, row.status) {
+            routes.extend(halves);
+        } else {
+            routes.extend(halves.into_iter().filter(|half| needed.iter().any(|access| half.accesses.contains(access))));
         }
-        enough
+        routes
     }
 
-    fn best_path_begins_with_a_grant(&self, row: &Row) -> bool {
-        let roots = cause::roots(&self.analysis.exposure().classes[row.class].outline);
-        let mut uses = roots.iter().flat_map(|root| &root.uses);
-        uses.any(|used| matches!(used.grant(self.analysis.rbac()), Some(Grant::Rule { .. })))
+    /// Each binding that a step of the best path uses, with what it is used for.
+    fn used_by_best_path(&self, row: &Row) -> Vec<(BindingId, Access)> {
+        let steps = &self.analysis.exposure().classes[row.class].outline.moves;
+        let uses = steps.iter().flat_map(|step| &step.uses);
+        let granted = uses.filter_map(|used| match used.grant(self.analysis.rbac())? {
+            Grant::Rule { binding, .. } => Some((binding, used.permission.access)),
+            Grant::Masters | Grant::NodeAuthorizer => None,
+        });
+        granted.collect()
+    }
+
+    /// Whether grants that are too weak alone give a route together, other than one that has all the `needed` accesses.
+    fn give_another_route(&mut self, halves: &[&UsefulGrant], needed: &[Access], status: Status) -> bool {
+        let left_out: Vec<Option<&Access>> =
+            if needed.is_empty() { vec![None] } else { needed.iter().map(Some).collect() };
+        left_out.into_iter().any(|left_out| {
+            let rest: Vec<_> =
+                halves.iter().filter(|half| left_out.is_none_or(|access| !half.accesses.contains(access))).collect();
+            rest.len() > 1 && self.leads_to_admin(rest.iter().flat_map(|half| half.facts.clone()).collect(), status)
+        })
     }
 
     fn leads_to_admin(&mut self, mut facts: Vec<FactId>, status: Status) -> bool {
@@ -146,23 +172,23 @@ impl<'a> Finder<'a> {
         }
         facts.extend(direct.iter().copied().filter(|&fact| matches!(graph.fact(fact), Fact::Callers(_))));
 
-        let rules = self.useful_rules(binding_id, &permissions);
+        let permissions = permissions.into_iter().flat_map(|fact| graph.permissions_of(fact));
+        let accesses: FxHashSet<Access> = permissions.map(|id| graph.permission(id).access).collect();
+        let rules = self.useful_rules(binding_id, &accesses);
         let digest =
             self.role_digests.entry(binding.role).or_insert_with(|| role_grant::role_digest(rbac, binding.role));
         let grant = role_grant::describe(rbac.cluster, binding_id, holder.identity, rules);
-        Some(UsefulGrant { prerequisite: RoleGrant { role_digest: Some(digest.clone()), ..grant }.into(), facts })
+        let prerequisite = RoleGrant { role_digest: Some(digest.clone()), ..grant }.into();
+        Some(UsefulGrant { prerequisite, binding: binding_id, accesses, facts })
     }
 
-    fn useful_rules(&self, binding: BindingId, permissions: &[FactId]) -> Vec<Rule> {
-        let graph = &self.analysis.graph;
+    fn useful_rules(&self, binding: BindingId, accesses: &FxHashSet<Access>) -> Vec<Rule> {
         let binding = &self.analysis.cluster.bindings[binding];
         let rules: Vec<&Rule> = self.analysis.rbac().rules(binding.role).map(|(_, rule)| rule).collect();
         if let Some(&everything) = rules.iter().find(|rule| is_unlimited(rule)) {
             return vec![everything.clone()];
         }
-        let permissions = permissions.iter().flat_map(|&fact| graph.permissions_of(fact));
-        let accesses: FxHashSet<Access> = permissions.map(|id| graph.permission(id).access).collect();
-        role_grant::narrowed(accesses.into_iter().flat_map(|access| rules.iter().map(move |&rule| (rule, access))))
+        role_grant::narrowed(accesses.iter().flat_map(|&access| rules.iter().map(move |&rule| (rule, access))))
     }
 
     /// What follows from the fact alone, without any action, and bears on reaching cluster admin.

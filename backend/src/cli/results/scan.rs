@@ -59,7 +59,9 @@ impl Scan {
             Format::Html => console::write(|output| html::write(output, &assessment))?,
             Format::Csv => console::write(|output| csv::write(output, &assessment))?,
         }
-        let partial = text::partial(&analysis.coverage.lacks()).filter(|_| self.gate.fail_on.is_some());
+        // The import has warned of anything else that is missing.
+        let is_untold = self.gate.fail_on.is_some() && analysis.coverage.unexpected().next().is_none();
+        let partial = text::partial(&analysis.coverage.lacks()).filter(|_| is_untold);
         console::warnings(&assessment.reviews.iter().filter_map(Review::warning).chain(partial).collect::<Vec<_>>());
         let outcome = self.gate.outcome(|bar| Judged {
             failing: assessment.failing(bar).map(|entry| &entry.risk.id).collect(),

@@ -157,9 +157,21 @@ impl Trend {
             Ordering::Less => ("better", format!("down by {difference}")),
             Ordering::Equal => ("level", "as many open footholds as before".to_owned()),
         };
-        let open: Vec<usize> = snapshots.iter().map(|snapshot| snapshot.totals.open_footholds).collect();
+        // The line would fall where a snapshot only shows less than the one before it.
+        let mut drawn: Vec<&Snapshot> = Vec::new();
+        for snapshot in snapshots {
+            let only_seems_lower = drawn.last().is_some_and(|last| {
+                snapshot.totals.open_footholds < last.totals.open_footholds
+                    && !snapshot.coverage.lost_since(&last.coverage).is_empty()
+            });
+            if !only_seems_lower {
+                drawn.push(snapshot);
+            }
+        }
+        let open: Vec<usize> = drawn.iter().map(|snapshot| snapshot.totals.open_footholds).collect();
         let top = open.iter().copied().fold(1, usize::max);
-        let point = |(place, value)| format!("{},{}", place * WIDTH / (open.len() - 1), HEIGHT - value * HEIGHT / top);
+        let point =
+            |(place, value)| format!("{},{}", place * WIDTH / (open.len() - 1).max(1), HEIGHT - value * HEIGHT / top);
         let points = open.iter().copied().enumerate().map(point).collect::<Vec<_>>().join(" ");
         let values = open.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
         Some(Self { direction, change, values, points })
