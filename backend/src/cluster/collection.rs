@@ -19,6 +19,9 @@ pub struct Collection {
     pub gaps: Vec<Gap>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<Unread>,
+    /// The kinds of which the input has an empty list, which shows that the cluster has none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub empty_lists: Vec<Kind>,
     /// What the collector's probes found.
     pub node_restriction: Option<bool>,
     pub node_authorizer: Option<bool>,
@@ -104,6 +107,8 @@ pub enum UnreadReason {
     OtherExtension,
     #[strum(to_string = "is a link or a special file, which is not read")]
     Special,
+    #[strum(to_string = "cannot be opened, so it may hold Kubernetes objects")]
+    Inaccessible,
     #[strum(to_string = "has Kubernetes objects inside a document of another sort, where they are not read")]
     Wrapped,
     #[strum(to_string = "has an object of a built-in kind with a wrong `apiVersion` or `kind`")]
@@ -205,6 +210,7 @@ impl Cluster {
             all.cluster = all.cluster.or(record.cluster);
             all.gaps.extend(record.gaps);
             all.unread.extend(record.unread);
+            all.empty_lists.extend(record.empty_lists);
             all.node_restriction = all.node_restriction.or(record.node_restriction);
             all.node_authorizer = all.node_authorizer.or(record.node_authorizer);
         }

@@ -6,8 +6,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::collection::{Gap, PartialDump, Unread};
-use super::{Cluster, Kind, Phase, WorkloadKind};
+use super::collection::{Collection, Gap, PartialDump, Unread};
+use super::{Cluster, Kind, Object, Phase, WorkloadKind};
 
 /// Every running cluster has objects of these kinds, and paths are made of them.
 const ALWAYS_PRESENT: [Kind; 8] = [
@@ -22,19 +22,27 @@ const ALWAYS_PRESENT: [Kind; 8] = [
 ];
 
 /// People leave these kinds out of a dump on purpose, so having none does not show that the cluster has none.
-const OFTEN_LEFT_OUT: [Kind; 3] = [Kind::Secret, Kind::ConfigMap, Kind::Service];
+/// Any other workload shows by its pods.
+pub const OFTEN_LEFT_OUT: [Kind; 4] = [Kind::Secret, Kind::ConfigMap, Kind::Service, Kind::CronJob];
 
-/// The API server makes these roles again whenever it starts. A dump of a few namespaces lacks the second.
-const BUILT_IN_ROLES: [(Kind, &str, &str); 2] = [
+/// The API server makes these again whenever it starts. A dump that was taken without `--all-namespaces` lacks those
+/// of `kube-system`.
+const BUILT_IN_RBAC: [(Kind, &str, &str); 4] = [
     (Kind::ClusterRole, "", "cluster-admin"),
+    (Kind::ClusterRoleBinding, "", "cluster-admin"),
     (Kind::Role, "kube-system", "extension-apiserver-authentication-reader"),
+    (Kind::RoleBinding, "kube-system", "system::extension-apiserver-authentication-reader"),
 ];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Coverage {
-    /// The kinds of which the snapshot has objects.
+    /// The kinds that the snapshot lists. In a dump with a chart laid over it, the chart's kinds do not count.
     kinds: BTreeSet<String>,
+    /// Those of which it has any object, a chart's too.
+    present_kinds: BTreeSet<String>,
+    /// A report of 0.1.0 does not tell the two apart, so its `kinds` may be a chart's.
+    kinds_include_charts: bool,
     source: Source,
     missing: Vec<Missing>,
 }
@@ -68,12 +76,18 @@ pub enum Missing {
         example: String,
     },
     BuiltInRoles,
+    /// The pods of namespaces whose controllers report that they have some.
+    Pods {
+        count: usize,
+        example: String,
+    },
 }
 
 impl Coverage {
     pub fn of(cluster: &Cluster) -> Self {
         let collection = cluster.collection();
         let source = source_of(cluster);
+        let kinds = listed_kinds(cluster, &collection);
         let mut missing: Vec<Missing> = collection.unread.iter().cloned().map(Missing::Input).collect();
 
         let is_told_as_input = |gap: &Gap| collection.unread.iter().any(|unread| unread.gap().as_ref() == Some(gap));
@@ -82,20 +96,34 @@ impl Coverage {
 
         let dumps: Vec<Missing> = cluster.partial_dumps().map(Missing::OtherTool).collect();
         if dumps.is_empty() {
-            missing.extend(inferred(cluster, source));
+            missing.extend(inferred(cluster, source, &kinds));
         }
         missing.extend(dumps);
-        Self { kinds: cluster.counts().into_keys().map(str::to_owned).collect(), source, missing }
+        let present_kinds = cluster.counts().into_keys().map(str::to_owned).collect();
+        Self { kinds, present_kinds, kinds_include_charts: false, source, missing }
     }
 
     /// As much as an exported report tells of its snapshot.
-    pub fn of_report(kinds: BTreeSet<String>, gaps: Vec<Gap>) -> Self {
-        let source = if kinds.contains(Kind::Node.into()) { Source::Dump } else { Source::Manifests };
-        Self { kinds, source, missing: gaps.into_iter().map(Missing::Gap).collect() }
+    pub fn of_report(present_kinds: BTreeSet<String>, listed_kinds: Option<BTreeSet<String>>, gaps: Vec<Gap>) -> Self {
+        Self {
+            source: if present_kinds.contains(Kind::Node.into()) { Source::Dump } else { Source::Manifests },
+            kinds_include_charts: listed_kinds.is_none(),
+            kinds: listed_kinds.unwrap_or_else(|| present_kinds.clone()),
+            present_kinds,
+            missing: gaps.into_iter().map(Missing::Gap).collect(),
+        }
     }
 
     pub fn missing(&self) -> &[Missing] {
         &self.missing
+    }
+
+    pub fn kinds(&self) -> &BTreeSet<String> {
+        &self.kinds
+    }
+
+    pub fn is_manifests(&self) -> bool {
+        self.source == Source::Manifests
     }
 
     pub fn is_complete(&self) -> bool {
@@ -128,11 +156,13 @@ impl Coverage {
             _ if earlier.missing.contains(missing) => false,
             Missing::OtherTool(_) => true,
             Missing::ServiceAccounts { .. } => earlier.has(Kind::ServiceAccount),
+            Missing::Pods { .. } => earlier.has(Kind::Pod),
             Missing::BuiltInRoles => earlier.has(Kind::ClusterRole),
         };
         let mut lost: Vec<String> = self.missing.iter().filter(is_lost).map(Missing::to_string).collect();
 
-        let left_out: Vec<Kind> = self.left_out().filter(|&kind| earlier.has(kind)).collect();
+        let is_same_chart = |kind: Kind| earlier.kinds_include_charts && self.present_kinds.contains(kind.into());
+        let left_out: Vec<Kind> = self.left_out().filter(|&kind| earlier.has(kind) && !is_same_chart(kind)).collect();
         if lost.is_empty() && !left_out.is_empty() {
             lost.push(Missing::Kinds(left_out).to_string());
         }
@@ -146,7 +176,7 @@ impl Coverage {
             Missing::Input(unread) => unread.kind.as_ref().is_none_or(|listed| listed.kind == kind),
             Missing::Gap(gap) => gap.kind == kind,
             Missing::Kinds(_) => !self.kinds.contains(kind),
-            Missing::ServiceAccounts { .. } | Missing::BuiltInRoles => true,
+            Missing::ServiceAccounts { .. } | Missing::Pods { .. } | Missing::BuiltInRoles => true,
             Missing::OtherTool(_) => false,
         };
         self.missing.iter().any(hides) || self.left_out().any(|left_out| <&str>::from(left_out) == kind)
@@ -181,7 +211,11 @@ impl Missing {
         match self {
             Self::Gap(gap) => gap.kind == Gap::AWS_AUTH || gap.typed_kinds().any(is_essential_kind),
             Self::Kinds(kinds) => kinds.iter().copied().any(is_essential_kind),
-            Self::Input(_) | Self::OtherTool(_) | Self::ServiceAccounts { .. } | Self::BuiltInRoles => true,
+            Self::Input(_)
+            | Self::OtherTool(_)
+            | Self::ServiceAccounts { .. }
+            | Self::Pods { .. }
+            | Self::BuiltInRoles => true,
         }
     }
 }
@@ -207,7 +241,13 @@ impl fmt::Display for Missing {
             Self::ServiceAccounts { count, example } => {
                 write!(f, "running pods use {count} ServiceAccounts that it does not have, such as {example}")
             }
-            Self::BuiltInRoles => f.write_str("it lacks Kubernetes' built-in roles, so it has only part of RBAC"),
+            Self::Pods { count: 1, example } => write!(f, "it has no pods of the namespace {example}, which runs some"),
+            Self::Pods { count, example } => {
+                write!(f, "it has no pods of {count} namespaces that run some, such as {example}")
+            }
+            Self::BuiltInRoles => {
+                f.write_str("it lacks Kubernetes' built-in roles or their bindings, so it has only part of RBAC")
+            }
         }
     }
 }
@@ -219,16 +259,25 @@ fn source_of(cluster: &Cluster) -> Source {
     let has_running_pod = || cluster.pods.rows().any(|pod| pod.object.is_some() && pod.phase == Phase::Running);
     // Only the API server gives uids, but a manifest that was copied from a cluster may have kept its own.
     let most_have_uids = || {
-        let with_uid = cluster.objects.rows().filter(|object| object.to_value()["metadata"]["uid"].is_string());
+        let with_uid = cluster.objects.rows().filter(|object| object.has_uid());
         2 * with_uid.count() > cluster.objects.len()
     };
     if cluster.has(Kind::Node) || has_running_pod() || most_have_uids() { Source::Dump } else { Source::Manifests }
 }
 
+/// Where the nodes have uids, so has all that was dumped with them, and an object without one is a manifest.
+fn listed_kinds(cluster: &Cluster, collection: &Collection) -> BTreeSet<String> {
+    let has_uids = cluster.all("", Kind::Node.into()).any(|(_, node)| node.has_uid());
+    let by_kind = cluster.objects.rows().as_slice().chunk_by(|one, next| one.key.kind == next.key.kind);
+    let is_dumped = |objects: &&[Object]| !has_uids || objects.iter().any(Object::has_uid);
+    let kinds = by_kind.filter(is_dumped).map(|objects| &*objects[0].key.kind).filter(|&kind| kind != Collection::KIND);
+    kinds.map(str::to_owned).chain(collection.empty_lists.iter().map(Kind::to_string)).collect()
+}
+
 /// What the objects themselves show to be missing.
-fn inferred(cluster: &Cluster, source: Source) -> Vec<Missing> {
+fn inferred(cluster: &Cluster, source: Source, listed: &BTreeSet<String>) -> Vec<Missing> {
     let collection = cluster.collection();
-    let is_absent = |&kind: &Kind| !cluster.has(kind) && collection.gap(kind.group(), kind.into()).is_none();
+    let is_absent = |&kind: &Kind| !listed.contains(kind.into()) && collection.gap(kind.group(), kind.into()).is_none();
     let mut kinds: Vec<Kind> = ALWAYS_PRESENT.into_iter().filter(is_absent).collect();
     let mut missing = Vec::new();
     match source {
@@ -238,14 +287,16 @@ fn inferred(cluster: &Cluster, source: Source) -> Vec<Missing> {
         }
         Source::Collector | Source::Manifests => {}
         Source::Dump => {
-            let owners: BTreeSet<&WorkloadKind> = cluster.workloads.rows().map(|workload| &workload.kind).collect();
+            let known_by_pods = cluster.workloads.rows().filter(|workload| workload.object.is_none());
+            let owners: BTreeSet<&WorkloadKind> = known_by_pods.map(|workload| &workload.kind).collect();
             let owns_pods = |&kind: &Kind| owners.contains(&WorkloadKind::BuiltIn(kind));
             kinds.extend(Kind::CONTROLLERS.into_iter().filter(owns_pods).filter(is_absent));
             missing.extend(absent_service_accounts(cluster));
+            missing.extend(absent_pods(cluster));
             let is_lacking = |&(kind, namespace, name): &(Kind, &str, &str)| {
-                cluster.lists(kind) && cluster.find(kind, namespace, name).is_none()
+                listed.contains(kind.into()) && cluster.lists(kind) && cluster.find(kind, namespace, name).is_none()
             };
-            if BUILT_IN_ROLES.iter().any(is_lacking) {
+            if BUILT_IN_RBAC.iter().any(is_lacking) {
                 missing.push(Missing::BuiltInRoles);
             }
         }
@@ -266,4 +317,20 @@ fn absent_service_accounts(cluster: &Cluster) -> Option<Missing> {
     let absent: BTreeSet<_> = accounts.filter(|&account| cluster.identities[account].object.is_none()).collect();
     let example = cluster.identity_name(*absent.first()?).to_string();
     Some(Missing::ServiceAccounts { count: absent.len(), example: example.trim_start_matches("sa:").to_owned() })
+}
+
+/// A dump of one namespace's pods leaves the others with controllers that report pods, and with no pod.
+fn absent_pods(cluster: &Cluster) -> Option<Missing> {
+    if !cluster.lists(Kind::Pod) {
+        return None;
+    }
+    let reports_pods =
+        |controller: &Object| controller.to_value()["status"]["replicas"].as_u64().is_some_and(|count| count > 0);
+    let without_pods = cluster.namespaces.iter().filter(|&(id, namespace)| {
+        let mut controllers = namespace.workloads.iter().filter_map(|&workload| cluster.workloads[workload].object);
+        cluster.names(Kind::Pod, id).next().is_none()
+            && controllers.any(|object| reports_pods(&cluster.objects[object]))
+    });
+    let names: Vec<&String> = without_pods.map(|(_, namespace)| &namespace.name).collect();
+    Some(Missing::Pods { count: names.len(), example: names.first()?.to_string() })
 }

@@ -28,7 +28,7 @@ use std::collections::BTreeMap;
 
 pub use collection::{Collection, Gap, GroupKind, PartialDump, Unread, UnreadReason};
 pub use control_plane::{ControlPlane, Platform, Version, flag_values};
-pub use coverage::{Coverage, Missing};
+pub use coverage::{Coverage, Missing, OFTEN_LEFT_OUT};
 pub use digest::{Digested, Digester};
 pub use draft::{Draft, compact, plain_cause};
 pub use kind::{EMPTY, Kind, RBAC_GROUP, group_of};

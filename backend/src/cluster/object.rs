@@ -66,6 +66,11 @@ impl Object {
         Self { key, origin, json: json.into(), shared_spec: None, token_volume: None, template_changed: false }
     }
 
+    /// Only the API server gives an object a uid, so a manifest has none.
+    pub fn has_uid(&self) -> bool {
+        self.json.contains("\"uid\"") && self.to_value()["metadata"]["uid"].is_string()
+    }
+
     /// The whole object.
     pub fn to_value(&self) -> Value {
         let parse = |json: &str| serde_json::from_str::<Value>(json).unwrap_or_default();

@@ -208,7 +208,7 @@ impl Document {
             return Err(ImportError::at(origin, "the list has no `kind`, so the file may be cut short"));
         }
         let metadata = self.fields.get("metadata").unwrap_or(&Value::Null);
-        self.sink.list(origin, metadata, self.listed_kind(origin), self.item_count);
+        self.sink.list(origin, metadata, self.listed_kind(origin), self.item_count)?;
         self.sink.count(origin)?;
         match self.fields.get("items") {
             None | Some(Value::Null) => Ok(()),

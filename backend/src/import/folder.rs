@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::sink::Sink;
 use super::{ImportError, Input, archive, file_name, skipped};
+use crate::cluster::{Unread, UnreadReason};
 
 /// The files and folders that are inputs of their own. They are read then, so a folder that skips one loses nothing.
 pub struct Given(BTreeSet<PathBuf>);
@@ -36,8 +38,13 @@ pub fn read(folder: &Path, given: &Given, sink: &Sink) -> Result<(), ImportError
         sink.meter().entries.spend(1).map_err(|cause| ImportError::refused(&folder_name, cause))?;
         let entry = match entry {
             Ok(entry) => entry,
-            // An editor's lock is a hidden link to nothing, and other tools' hidden folders have such links too.
-            Err(cause) if cause.path().is_some_and(|path| file_name::is_hidden(&within(path)) || is_left_out(path)) => {
+            Err(cause) if cause.path().is_some_and(is_left_out) => continue,
+            Err(cause) if cause.path().is_some_and(|path| file_name::is_hidden(&within(path))) => {
+                // Tools leave links to nothing and loops in their hidden folders, and those hold no objects.
+                if cause.io_error().is_some_and(|cause| cause.kind() != ErrorKind::NotFound) {
+                    let name = cause.path().unwrap_or(folder).display().to_string();
+                    sink.unread(Unread::new(&name, UnreadReason::Inaccessible))?;
+                }
                 continue;
             }
             Err(cause) => return Err(ImportError::io(&folder_name, cause.into())),
@@ -61,7 +68,7 @@ pub fn read(folder: &Path, given: &Given, sink: &Sink) -> Result<(), ImportError
             (None, Err(cause)) => return Err(ImportError::io(&name, cause)),
             (Some(_), _) if given.has(entry.path()) => {}
             (Some(skip), Ok(mut file)) => skipped::file(&name, skip, &mut file, sink)?,
-            (Some(_), Err(cause)) => sink.warn(format!("{name}: skipped, and it cannot be opened: {cause}"))?,
+            (Some(_), Err(_)) => sink.unread(Unread::new(&name, UnreadReason::Inaccessible))?,
         }
     }
     Ok(())

@@ -24,6 +24,7 @@ pub struct Merger {
     release: Release,
     kept: Quota,
     unread: BTreeSet<Unread>,
+    empty_lists: BTreeSet<Kind>,
 }
 
 impl Merger {
@@ -33,6 +34,7 @@ impl Merger {
             release: Release::default(),
             kept: Quota::kept()?,
             unread: BTreeSet::new(),
+            empty_lists: BTreeSet::new(),
         })
     }
 
@@ -53,6 +55,7 @@ impl Merger {
             Message::Version(version) => self.overlay.server_version = Some(version),
             Message::Warning(warning) => self.overlay.warnings.push(warning),
             Message::Unread(unread) => _ = self.unread.insert(unread),
+            Message::EmptyList(kind) => _ = self.empty_lists.insert(kind),
             Message::End => return self.place(),
         }
         Ok(())
@@ -86,10 +89,24 @@ impl Merger {
 
     pub fn finish(mut self, mutations: Mutations) -> Result<Cluster, ImportError> {
         self.record_unread()?;
+        self.record_empty_lists()?;
         let mut cluster = admission::build_cluster(self.overlay, mutations);
         let coverage = Coverage::of(&cluster);
         cluster.warnings.extend(coverage.unexpected().map(|missing| format!("the snapshot is partial: {missing}")));
         Ok(cluster)
+    }
+
+    fn record_empty_lists(&mut self) -> Result<(), ImportError> {
+        if self.empty_lists.is_empty() {
+            return Ok(());
+        }
+        let record = json!({
+            "apiVersion": Collection::API_VERSION,
+            "kind": Collection::KIND,
+            "metadata": {"name": "EmptyLists"},
+            "emptyLists": self.empty_lists,
+        });
+        self.add(Draft::of(&record, Origin { file: "the input".into(), line: 1 }), None)
     }
 
     /// The record is an object, so that a stored snapshot stays incomplete.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::ImportError;
 use super::limits::Meter;
 use super::pages::Pages;
-use crate::cluster::{Digested, Digester, Draft, GroupKind, Origin, Outline, Unread, compact};
+use crate::cluster::{Digested, Digester, Draft, GroupKind, Kind, OFTEN_LEFT_OUT, Origin, Outline, Unread, compact};
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;
@@ -26,6 +26,7 @@ pub enum Message {
     Version(String),
     Warning(String),
     Unread(Unread),
+    EmptyList(Kind),
     /// One input has been read.
     End,
 }
@@ -98,9 +99,18 @@ impl Sink {
         self.send(unread.file.len(), Message::Unread(unread))
     }
 
-    /// Notes a list, which may be one page of several.
-    pub fn list(&self, origin: &Origin, metadata: &Value, kind: Option<GroupKind>, items: u64) {
+    /// Notes a list, which may be empty, or one page of several.
+    pub fn list(
+        &self,
+        origin: &Origin,
+        metadata: &Value,
+        kind: Option<GroupKind>,
+        items: u64,
+    ) -> Result<(), ImportError> {
+        let is_listed = |optional: &Kind| kind.as_ref().is_some_and(|listed| listed.kind == <&str>::from(optional));
+        let empty = OFTEN_LEFT_OUT.into_iter().find(|optional| items == 0 && is_listed(optional));
         self.0.pages.borrow_mut().note(&origin.file, metadata, kind, items);
+        empty.map_or(Ok(()), |kind| self.send(0, Message::EmptyList(kind)))
     }
 
     fn close(&self) -> Result<(), ImportError> {

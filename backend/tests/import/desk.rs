@@ -17,7 +17,7 @@ pub struct Desk(TempDir);
 
 /// What an import left in the database, and what a scan says of it.
 pub struct Imported {
-    /// The rows of the view `objects`, without the import's own record of what it did not read.
+    /// The rows of the view `objects`, without the import's own records.
     pub objects: Vec<Value>,
     /// The `file:line` of each.
     pub places: Vec<String>,
@@ -56,7 +56,7 @@ impl Desk {
         let scan = output(self.run(&["scan", "--format", "json"]).args(inputs));
         assert_eq!(output(&mut self.run(&["scan", "--format", "json", "--snapshot", "stored"])), scan);
         let rows = self.rows().into_iter();
-        let is_given = |(object, _): &(Value, String)| object.get("unread").is_none();
+        let is_given = |(object, _): &(Value, String)| object.get("unread").or(object.get("emptyLists")).is_none();
         let (objects, places) =
             rows.map(|(json, place)| (serde_json::from_str::<Value>(&json).unwrap(), place)).filter(is_given).unzip();
         Imported { objects, places, scan: serde_json::from_str(&scan).unwrap() }

@@ -39,7 +39,8 @@ fn dump() -> Sketch {
         .with(enforcing("kube-system", "privileged"))
         .with(role("cluster-admin", &["* *.*"]))
         .with(role(reader, &["get configmaps"]))
-        .with(binding("kube-system/reader", reader, "user:metrics"))
+        .with(binding("cluster-admin", "cluster-admin", "group:system:masters"))
+        .with(binding("kube-system/system::extension-apiserver-authentication-reader", reader, "user:metrics"))
 }
 
 fn without(sketch: &Sketch, unwanted: impl Fn(&Value) -> bool) -> String {
@@ -129,6 +130,18 @@ fn a_dump_shows_by_its_own_objects_that_it_is_partial() {
         (without(&dump(), |object| object["kind"] == "RoleBinding"), "it has no RoleBinding"),
         (without(&dump(), |object| object["kind"] == "Deployment"), "it has no Deployment"),
         (without(&dump(), |object| object["kind"] == "Node"), "it has no Node"),
+        (
+            without(&dump().with(harmless_binding("a")), |object| {
+                object["kind"] == "RoleBinding" && object["metadata"]["name"] != "a"
+            }),
+            "their bindings",
+        ),
+        (
+            dump()
+                .with(merged(workload("Deployment", "shop/web", json!({})), json!({"status": {"replicas": 2}})))
+                .text(),
+            "no pods of the namespace shop",
+        ),
     ];
     for (text, missing) in cases {
         let (code, said) = Folder::with(&[("dump.json", &text)]).verdict("scan dump.json --fail-on critical");
@@ -266,4 +279,30 @@ fn a_trend_does_not_fall_on_a_snapshot_that_shows_less() {
     let page = folder.serve().page("/");
     assert_eq!(page.matches("unknown, as less was read").count(), 2);
     assert!(!page.contains("down by") && !page.contains("no unexpected open path"));
+}
+
+/// As the API server gives them, each with a uid.
+fn dumped(sketch: &Sketch, left_out: &str) -> String {
+    let mut objects: Value = serde_json::from_str(&without(sketch, |object| object["kind"] == left_out)).unwrap();
+    for (number, object) in objects["items"].as_array_mut().unwrap().iter_mut().enumerate() {
+        object["metadata"]["uid"] = format!("uid-{number}").into();
+    }
+    objects.to_string()
+}
+
+#[test]
+fn a_kind_is_listed_by_the_dump_or_by_an_empty_list_and_not_by_a_chart() {
+    let cluster =
+        dump().with(object("Secret", "shop/key", json!({}))).with(workload("CronJob", "shop/nightly", json!({})));
+    let chart = [object("Secret", "web/a", json!({})), object("ConfigMap", "web/a", json!({})), harmless_binding("a")];
+    let folder = Folder::with(&[("all.json", &dumped(&cluster, "")), ("chart.json", &list(&chart).to_string())]);
+    folder.save("report.json", output(&mut folder.run("scan all.json chart.json --format json")));
+    let code = |inputs: &str| folder.verdict(&format!("scan {inputs} --baseline report.json --fail-on low")).0;
+    assert_eq!(code("all.json"), 0);
+    for kind in ["Secret", "RoleBinding", "CronJob"] {
+        folder.save("part.json", dumped(&cluster, kind));
+        assert_eq!(code("part.json chart.json"), 2, "{kind}");
+    }
+    folder.save("cronjobs.json", list(&[]).to_string());
+    assert_eq!(code("part.json cronjobs.json chart.json"), 0);
 }

@@ -236,6 +236,7 @@ fn a_baseline_of_the_first_release_loads_and_shows_what_it_can() {
         new_with(workload("StatefulSet", "shop/web", json!({"serviceAccountName": "web"}))),
         "exposure/pod:shop/web"
     );
+    assert!(new_with(binding("third", "cluster-admin", "sa:shop/web")).contains("exposure/sa:shop/web"));
     let said = program::kubereach(&["scan", &cluster, "--baseline", &baseline, "--fail-on", "low"]).assert().success();
     assert!(String::from_utf8_lossy(&said.get_output().stderr).contains("write it again"));
 }
@@ -251,4 +252,23 @@ fn half_a_route_is_opened_only_where_the_other_half_is_there() {
     let writer = cluster().grant("user:ann", "vault", &["create secrets"]);
     assert_eq!(new_risks(&cluster(), &writer), ["obtain_token_weak_ns/user:ann"]);
     assert_opens(&writer, &writer.clone().grant("user:ann", "vault", &["get secrets"]), "exposure/user:ann");
+}
+
+#[test]
+fn an_acceptance_of_a_blocked_path_does_not_cover_it_once_it_is_open() {
+    let [blocked, open] = ["baseline", "privileged"]
+        .map(|level| changed(&[enforcing("lab", level)]).grant("user:bob", "lab", &["create pods"]).text());
+    let accepted = json!({"accepted": [acceptance("exposure/user:bob", json!({}))]}).to_string();
+    let folder = Folder::with(&[("old.json", &blocked), ("new.json", &open), ("accepted.json", &accepted)]);
+    let (code, said) = folder.verdict("scan new.json --baseline old.json --accepted accepted.json --fail-on critical");
+    assert!(code == 1 && said.contains("it does not cover that the path is open"), "{said}");
+}
+
+#[test]
+fn a_weaker_route_that_is_left_when_a_strong_grant_goes_is_not_new() {
+    let thief = Sketch::complete().running(victim("Deployment", json!({})), "home");
+    let thief = thief.agent("evictor", "", &["create pods/eviction"]).agent("cordoner", "", &["patch nodes/status"]);
+    let stronger = thief.clone().with(binding("admin", "cluster-admin", "sa:agents/evictor"));
+    let new = new_risks(&stronger, &thief);
+    assert!(!new.iter().any(|id| id.starts_with("exposure/")), "{new:?}");
 }

@@ -170,6 +170,31 @@ fn in_an_application_namespace_only_the_operators_own_release_comes_with_it() {
 }
 
 #[test]
+fn a_team_label_or_an_owners_binding_does_not_hide_an_add_on() {
+    let mut sketch = Sketch::new()
+        .with(labelled("Namespace", "gitops", json!({"team": "platform"})))
+        .with(labelled("Namespace", "queues", json!({"team": "platform"})))
+        .with(binding("admins", "cluster-admin", "group:admins"))
+        .with(binding("storage/admins", "edit", "group:admins"));
+    sketch = with_deployment(sketch, "gitops/gitops-server").grant("sa:gitops/gitops-server", "", &RECONCILES);
+    sketch = with_deployment(sketch, "storage/manager").grant("sa:storage/manager", "", &RECONCILES);
+    sketch = with_deployment(sketch, "queues/manager").with(binding("queues", "cluster-admin", "sa:queues/manager"));
+    sketch = sketch.grant("sa:queues/manager", "queues", &["watch,update jobs.mq.example.com", "create events"]);
+    sketch = with_deployment(with_deployment(sketch, "gitops/cache"), "storage/console");
+
+    assert_standing(&sketch.scan(), "add-on", &["sa:gitops/cache", "sa:storage/console", "sa:queues/manager"]);
+}
+
+#[test]
+fn a_log_shipper_does_not_make_its_neighbours_add_ons() {
+    let logs = json!({"volumes": [{"name": "logs", "hostPath": {"path": "/var/log/app"}}]});
+    let scan =
+        with_deployment(with_workload(Sketch::new(), "DaemonSet", "ci/logs", json!({}), logs), "ci/runner").scan();
+    assert_standing(&scan, "add-on", &["sa:ci/logs"]);
+    assert_standing(&scan, "tenant", &["sa:ci/runner"]);
+}
+
+#[test]
 #[ignore = "needs the reference corpus"]
 fn real_add_ons_and_their_tenants_are_told_apart() {
     let corpora = [

@@ -137,14 +137,17 @@ fn eks_users_are_expected_only_on_eks_and_with_their_own_rules() {
 
 #[test]
 fn a_dump_of_rbac_alone_shows_eks_by_its_users() {
-    let standing_among = |users: &[&str]| {
+    let standing_among = |users: &[&str], uid: Value| {
         let mut bindings = vec![binding("admin", "cluster-admin", "user:eks:addon-manager")];
         bindings.extend(users.iter().map(|user| binding(user, "view", &format!("user:{user}"))));
+        bindings.iter_mut().for_each(|binding| binding["metadata"]["uid"] = uid.clone());
         let scan = program::json(kubereach(&["scan", "-"]).write_stdin(list(&bindings).to_string()));
         standing(&scan, "user:eks:addon-manager").to_owned()
     };
-    assert_eq!(standing_among(&["eks:nodewatcher", "eks:authenticator"]), "expected");
-    assert_eq!(standing_among(&["eks:one", "eks:two"]), "tenant");
+    assert_eq!(standing_among(&["eks:nodewatcher", "eks:authenticator"], json!("dumped")), "expected");
+    assert_eq!(standing_among(&["eks:one", "eks:two"], json!("dumped")), "tenant");
+    // A chart can bind whichever names it likes.
+    assert_eq!(standing_among(&["eks:nodewatcher", "eks:authenticator"], Value::Null), "tenant");
 }
 
 #[test]

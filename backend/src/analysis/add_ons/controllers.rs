@@ -155,10 +155,11 @@ impl<'a> Detector<'a> {
         }
         // A pipeline may watch and write custom resources too, but has no use for a lease or for events.
         let may_run = !account.workloads.is_empty() || self.cluster.workloads.len() == 0;
+        // Argo CD's controller may do anything in the cluster, and names its own resources only in a Role.
+        let managed = cluster_wide.manages.or(anywhere.manages.filter(|_| cluster_wide.is_unlimited));
         if may_run
-            && !belongs_to_team
             && (anywhere.elects_leader || anywhere.records_events)
-            && let Some(group) = cluster_wide.manages
+            && let Some(group) = managed
         {
             return owns(group);
         }
@@ -180,13 +181,13 @@ impl<'a> Detector<'a> {
 
         // Autoscalers, DNS controllers and monitoring own no resources. What shows them is weaker, since an
         // application may elect a leader or come in a Helm chart too.
-        if belongs_to_team || account.workloads.is_empty() {
+        if account.workloads.is_empty() {
             return None;
         }
         let packaged = account.workloads.iter().any(|&workload| self.cluster.workloads[workload].packaged);
         let is_controller = (anywhere.elects_leader && anywhere.records_events)
             || cluster_wide.scrapes_nodes
-            || (packaged && (cluster_wide.watches_nodes || cluster_wide.records_events));
+            || (packaged && !belongs_to_team && (cluster_wide.watches_nodes || cluster_wide.records_events));
         is_controller.then_some(AddOnReason::ClusterController)
     }
 

@@ -11,6 +11,9 @@ const PART_OF: &str = "app.kubernetes.io/part-of";
 /// The words by which a namespace's name or one of its labels says that it belongs to a team.
 const TEAM_WORDS: [&str; 2] = ["team", "tenant"];
 
+/// A shorter word is found in other names by chance.
+const SHORTEST_NAME: usize = 4;
+
 pub struct Installations<'a> {
     cluster: &'a Cluster,
     team_namespaces: FxHashSet<NamespaceId>,
@@ -46,6 +49,20 @@ impl<'a> Installations<'a> {
     pub fn add_namespace(&mut self, namespace: NamespaceId) {
         if !self.hosts_applications(namespace) {
             self.namespaces.insert(namespace);
+        }
+    }
+
+    /// Many clusters give every namespace a `team` label, or its owners `edit`. One that is named after the add-on, as
+    /// `argocd` and `flux-system` are, is the add-on's all the same. `names` are its ServiceAccount's and its API group's.
+    pub fn add_namespace_named_like(&mut self, namespace: NamespaceId, names: &[&str]) {
+        let own = self.cluster.namespaces[namespace].name.as_str();
+        let first_word = own.split('-').next().unwrap_or(own);
+        let is_generic =
+            first_word.len() < SHORTEST_NAME || first_word == "default" || TEAM_WORDS.contains(&first_word);
+        if !is_generic && (own.ends_with("-system") || names.iter().any(|name| name.contains(first_word))) {
+            self.namespaces.insert(namespace);
+        } else {
+            self.add_namespace(namespace);
         }
     }
 
@@ -102,10 +119,17 @@ fn team_namespaces(cluster: &Cluster) -> FxHashSet<NamespaceId> {
     namespaces
 }
 
+fn is_administrator(cluster: &Cluster, identity: &Identity) -> bool {
+    let mut bindings = identity.bindings.iter().map(|&binding| &cluster.bindings[binding]);
+    bindings.any(|binding| binding.namespace.is_none() && cluster.roles[binding.role].name == "cluster-admin")
+}
+
 /// Whether a RoleBinding hands its namespace to people, or to a pipeline that runs elsewhere.
 fn delegates_its_namespace(cluster: &Cluster, binding: &Binding) -> bool {
     let role = &cluster.roles[binding.role];
-    let mut subjects = binding.subjects.iter().map(|&subject| &cluster.identities[subject]);
+    // An administrator gains nothing by it, so such a binding says nothing of whose the namespace is.
+    let subjects = binding.subjects.iter().map(|&subject| &cluster.identities[subject]);
+    let mut subjects = subjects.filter(|subject| subject.namespace.is_some() || !is_administrator(cluster, subject));
     if role.namespace.is_none() && ["admin", "edit", "cluster-admin"].contains(&role.name.as_str()) {
         return subjects.any(|subject| subject.namespace != binding.namespace);
     }

@@ -79,7 +79,11 @@ impl AddOns {
             if controller.cluster_wide
                 && let Some(namespace) = account.namespace
             {
-                installations.add_namespace(namespace);
+                let mut names = vec![account.principal.short_name()];
+                if let AddOnReason::OwnsCustomResources(group) = &controller.reason {
+                    names.push(group);
+                }
+                installations.add_namespace_named_like(namespace, &names);
             }
             self.accounts.insert(controller.account, controller.reason);
         }
@@ -87,7 +91,8 @@ impl AddOns {
 
     fn add_servers(&mut self, cluster: &Cluster, installations: &mut Installations<'_>) {
         for server in servers::find(cluster) {
-            installations.add_namespace(server.namespace);
+            let names: Vec<&str> = server.workloads.iter().map(|&id| cluster.workloads[id].name.as_str()).collect();
+            installations.add_namespace_named_like(server.namespace, &names);
             for &workload in &server.workloads {
                 self.add_workload(workload, &server.reason);
                 installations.add_release_of(workload);
@@ -104,10 +109,14 @@ impl AddOns {
                 continue;
             }
             let account = &cluster.identities[workload.account];
-            if uses_the_host(&workload.spec) || has_cluster_role_binding(cluster, account) {
+            let serves_the_cluster = runs_as_the_host(&workload.spec) || has_cluster_role_binding(cluster, account);
+            if serves_the_cluster || workload.spec.volumes.iter().any(|volume| volume.host_path.is_some()) {
                 self.add_workload(id, &AddOnReason::NodeAgent);
-                installations.add_namespace(workload.namespace);
                 installations.add_release_of(id);
+                // An application may bring a log shipper along, which needs no more than a host path.
+                if serves_the_cluster {
+                    installations.add_namespace(workload.namespace);
+                }
             } else if selects_every_node(&workload.spec) && !installations.hosts_applications(workload.namespace) {
                 self.add_workload(id, &AddOnReason::NodeAgent);
             }
@@ -179,11 +188,10 @@ fn is_tied_to_nodes(cluster: &Cluster, workload: &Workload) -> bool {
     workload.is(Kind::DaemonSet) || is_static(cluster, workload)
 }
 
-fn uses_the_host(spec: &PodSpec) -> bool {
+fn runs_as_the_host(spec: &PodSpec) -> bool {
     spec.host_network
         || spec.host_pid
         || spec.security_context.windows_options.host_process == Some(true)
-        || spec.volumes.iter().any(|volume| volume.host_path.is_some())
         || spec.all_containers().any(|container| container.security_context.privileged)
 }
 

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::gains::Earlier;
 use crate::analysis::risk::{Prerequisite, Risk};
 use crate::analysis::{Analysis, Standing};
-use crate::cluster::{Coverage, Name};
+use crate::cluster::{Cluster, Coverage, Kind, Name, RBAC_GROUP};
 use crate::graph::Status;
 
 /// All that a comparison needs of a snapshot. A JSON export has it too.
@@ -18,6 +18,27 @@ pub struct Ledger {
     pub risks: Vec<Risk>,
     pub nodes: BTreeSet<String>,
     pub coverage: Coverage,
+    pub bindings: Bindings,
+}
+
+/// Enough of a snapshot's bindings to tell those that a chart adds, where a baseline does not list its risks' grants.
+pub struct Bindings {
+    pub count: usize,
+    /// Of a report, those that its evidence names. Of a snapshot, those that are manifests.
+    pub names: BTreeSet<String>,
+}
+
+impl Bindings {
+    fn of(cluster: &Cluster) -> Self {
+        let kinds = [Kind::RoleBinding, Kind::ClusterRoleBinding];
+        let all: Vec<_> = kinds.into_iter().flat_map(|kind| cluster.all(RBAC_GROUP, kind.into())).collect();
+        let manifests = all.iter().filter(|(_, binding)| !binding.json.contains("\"uid\""));
+        Self { count: all.len(), names: manifests.map(|(_, binding)| binding.key.to_string()).collect() }
+    }
+
+    fn added_since(&self, report: &Self) -> BTreeSet<String> {
+        if self.count > report.count { &self.names - &report.names } else { BTreeSet::new() }
+    }
 }
 
 impl Ledger {
@@ -25,7 +46,7 @@ impl Ledger {
     pub fn of(analysis: &Analysis) -> Self {
         let nodes = analysis.cluster.nodes.rows().map(|node| node.name.clone()).collect();
         let risks = analysis.sources().map(|source| analysis.risk(source)).collect();
-        Self { risks, nodes, coverage: analysis.coverage.clone() }
+        Self { risks, nodes, coverage: analysis.coverage.clone(), bindings: Bindings::of(&analysis.cluster) }
     }
 
     /// The worst risk under each key: the Jobs of one CronJob share theirs.
@@ -108,7 +129,8 @@ pub fn compare(old: &Ledger, new: &Ledger) -> Vec<Pair> {
 
 /// A risk that keeps its status is opened all the same if it has gained a prerequisite.
 fn open_for_gains(pairs: &mut [Pair], old: &Ledger, new: &Ledger) {
-    let earlier = Earlier::new(&old.risks);
+    let added_bindings = new.bindings.added_since(&old.bindings);
+    let earlier = Earlier::new(&old.risks, &added_bindings);
     let mut gaining: FxHashMap<RiskKey<'_>, (usize, Vec<Arc<Prerequisite>>)> = FxHashMap::default();
     for (index, risk) in new.risks.iter().enumerate() {
         let gained = earlier.gained(risk);

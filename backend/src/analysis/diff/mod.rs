@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use blame::{Differences, Viewpoint};
-pub use compare::{Course, Ledger, Pair, compare, key_of};
+pub use compare::{Bindings, Course, Ledger, Pair, compare, key_of};
 pub use culprit::Culprit;
 use culprit::Deed;
 
@@ -147,7 +147,7 @@ impl Diff {
                 accepted: register.covering_after_gain(risk, &pair.gained).is_some(),
                 before: risk.status.and(Some(before)),
                 after: risk.status.and(Some(after)),
-                gained: if pair.old.is_some() { pair.gained } else { Vec::new() },
+                gained: if pair.old.is_some() { without_status(pair.gained) } else { Vec::new() },
                 by,
                 traced,
                 is_old: pair.course == Course::Closed,
@@ -188,6 +188,12 @@ impl Shift {
     fn fails(&self, bar: Severity) -> bool {
         !self.expected && !self.accepted && self.severity >= bar
     }
+}
+
+/// A path's two statuses are shown anyway.
+pub fn without_status(mut gained: Vec<Arc<Prerequisite>>) -> Vec<Arc<Prerequisite>> {
+    gained.retain(|prerequisite| !matches!(**prerequisite, Prerequisite::Status(_)));
+    gained
 }
 
 /// An object that the new snapshot would not show anyway may not have been removed.

@@ -134,6 +134,12 @@ impl Proposal {
             let closes = rank.closes.iter().map(|&foothold| footholds[foothold].title()).collect();
             sets.push(ChangeSet { changes: (first..=changes.len()).collect(), closes });
         }
+        // What seems to be unused may be used by something that the snapshot lacks.
+        if analysis.coverage.essential().next().is_some() {
+            for change in changes.iter_mut().filter(|change| change.risk == plan::Risk::Low) {
+                change.risk = plan::Risk::Medium;
+            }
+        }
         let fates = fates(&footholds, &before, &after, &stuck);
         let flags: BTreeSet<_> = fates.iter().flat_map(|fate| &fate.responsible).filter_map(|o| o.flag).collect();
         let plan = Plan {

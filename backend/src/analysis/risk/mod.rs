@@ -81,7 +81,7 @@ impl Risk {
     pub fn workload_kind(&self) -> Option<&str> {
         self.rests_on.iter().find_map(|prerequisite| match &**prerequisite {
             Prerequisite::WorkloadKind(kind) => Some(kind.as_str()),
-            Prerequisite::Grant(_) | Prerequisite::Condition(_) => None,
+            Prerequisite::Grant(_) | Prerequisite::Status(_) | Prerequisite::Condition(_) => None,
         })
     }
 

@@ -77,32 +77,33 @@ impl<'a> Finder<'a> {
         let mut prerequisites = conditions(&self.analysis.cluster, row.subject, &holders);
         let held: Vec<Arc<[UsefulGrant]>> = holders.into_iter().map(|holder| self.grants_of(holder)).collect();
         let grants: Vec<&UsefulGrant> = held.iter().flat_map(|own| own.iter()).collect();
-        prerequisites.extend(self.beginning_a_route(row, grants).into_iter().map(|grant| grant.prerequisite.clone()));
+        prerequisites.push(Arc::new(Prerequisite::Status(row.status)));
+        prerequisites.extend(self.beginning_a_route(row, grants));
         // A node has what is granted to everyone both through its kubelet and through its pods.
         merged(prerequisites)
     }
 
     /// The grants that give a route as strong as the foothold's best, alone or with others.
-    fn beginning_a_route<'g>(&mut self, row: &Row, grants: Vec<&'g UsefulGrant>) -> Vec<&'g UsefulGrant> {
+    fn beginning_a_route(&mut self, row: &Row, grants: Vec<&UsefulGrant>) -> Vec<Arc<Prerequisite>> {
         let used = self.used_by_best_path(row);
         if let [only] = grants[..]
             && used.iter().any(|&(binding, _)| binding == only.binding)
         {
-            return grants;
+            return vec![only.prerequisite.clone()];
         }
-        let (mut routes, halves): (Vec<&UsefulGrant>, Vec<&UsefulGrant>) =
+        let (routes, mut halves): (Vec<&UsefulGrant>, Vec<&UsefulGrant>) =
             grants.into_iter().partition(|grant| self.leads_to_admin(grant.facts.clone(), row.status));
 
         // Which of two like grants the best path takes turns on their names, so it stands for all that give its access.
         let is_half = |binding: BindingId| halves.iter().any(|half| half.binding == binding);
         let needed: Vec<Access> =
             used.iter().filter(|(binding, _)| is_half(*binding)).map(|&(_, access)| access).collect();
-        if self.give_another_route(&halves, &needed, row.status) {
-            routes.extend(halves);
-        } else {
-            routes.extend(halves.into_iter().filter(|half| needed.iter().any(|access| half.accesses.contains(access))));
+        if !self.give_another_route(&halves, &needed, row.status) {
+            halves.retain(|half| needed.iter().any(|access| half.accesses.contains(access)));
         }
-        routes
+        let halves = halves.into_iter().filter_map(|half| half.prerequisite.grant());
+        let halves = halves.map(|half| RoleGrant { is_half: true, ..half.clone() }.into());
+        routes.into_iter().map(|route| route.prerequisite.clone()).chain(halves).collect()
     }
 
     /// Each binding that a step of the best path uses, with what it is used for.

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::{BindingId, IdentityId, Name, Rule};
+use crate::graph::Status;
 use crate::rbac::rules_cover;
 
 /// One thing that a risk rests on.
@@ -18,6 +19,8 @@ pub enum Prerequisite {
     Grant(RoleGrant),
     /// The kind of a pod's workload, which the risk's id leaves out.
     WorkloadKind(String),
+    /// A path's status. It covers that status and any better one.
+    Status(Status),
     /// Anything else, in words, such as that a pod can break out onto its node.
     Condition(String),
 }
@@ -41,6 +44,9 @@ pub struct RoleGrant {
     /// this tells a role that is as it was from one that has grown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role_digest: Option<String>,
+    /// It gives a route only together with other grants.
+    #[serde(skip)]
+    pub is_half: bool,
     /// Absent when it was read from a file.
     #[serde(skip)]
     pub ids: Option<(BindingId, IdentityId)>,
@@ -50,7 +56,7 @@ impl Prerequisite {
     pub fn grant(&self) -> Option<&RoleGrant> {
         match self {
             Self::Grant(grant) => Some(grant),
-            Self::WorkloadKind(_) | Self::Condition(_) => None,
+            Self::WorkloadKind(_) | Self::Status(_) | Self::Condition(_) => None,
         }
     }
 }
@@ -60,6 +66,7 @@ impl fmt::Display for Prerequisite {
         match self {
             Self::Grant(grant) => write!(f, "{} gives {} to {}", grant.binding, grant.role, grant.subject),
             Self::WorkloadKind(kind) => write!(f, "the workload is a {kind}"),
+            Self::Status(status) => write!(f, "the path is {status}"),
             Self::Condition(condition) => f.write_str(condition),
         }
     }
@@ -105,9 +112,24 @@ impl KnownPrerequisites {
         }
     }
 
+    /// Whether one of the known grants is not among the `present` prerequisites.
+    pub fn has_grant_beyond(&self, present: &[Arc<Prerequisite>]) -> bool {
+        let kept: FxHashSet<(&Name, &String)> =
+            present.iter().filter_map(|one| one.grant()).map(|grant| (&grant.subject, &grant.binding)).collect();
+        self.grants.iter().any(|(subject, bindings)| bindings.keys().any(|binding| !kept.contains(&(subject, binding))))
+    }
+
     /// Whether the prerequisite gives nothing beyond the known ones. `present` is all that its risk rests on.
     pub fn cover(&self, prerequisite: &Prerequisite, present: &[Arc<Prerequisite>]) -> bool {
-        let Some(grant) = prerequisite.grant() else { return self.all.contains(prerequisite) };
+        let grant = match prerequisite {
+            Prerequisite::Grant(grant) => grant,
+            Prerequisite::Status(status) => {
+                let mut as_bad =
+                    [Status::Open, Status::Possible, Status::Blocked].into_iter().filter(|known| known <= status);
+                return as_bad.any(|known| self.all.contains(&Prerequisite::Status(known)));
+            }
+            Prerequisite::WorkloadKind(_) | Prerequisite::Condition(_) => return self.all.contains(prerequisite),
+        };
         let Some(bindings) = self.grants.get(&grant.subject) else { return false };
         if let Some(same_binding) = bindings.get(&grant.binding) {
             return is_within(grant, same_binding);

@@ -9,7 +9,7 @@ mod permissions;
 use rustc_hash::FxHashSet;
 
 use crate::cluster::name::MASTERS;
-use crate::cluster::{Binding, Cluster, Identity, IdentityId, Kind, Platform, Principal, RoleId, Table};
+use crate::cluster::{Binding, Cluster, Coverage, Identity, IdentityId, Kind, Platform, Principal, RoleId, Table};
 use crate::rbac::{RuleId, rules_of_roles};
 use catalogue::Provider;
 use permissions::Permissions;
@@ -86,7 +86,9 @@ fn providers(cluster: &Cluster) -> Vec<Provider> {
 fn runs_on_eks(cluster: &Cluster) -> bool {
     let shows_no_platform = cluster.control_plane.version.is_none() && !cluster.has(Kind::Node);
     cluster.control_plane.managed_by == Some(Platform::Eks)
-        || (shows_no_platform && eks_users(cluster).len() >= EKS_USERS_AS_EVIDENCE)
+        || (shows_no_platform
+            && eks_users(cluster).len() >= EKS_USERS_AS_EVIDENCE
+            && !Coverage::of(cluster).is_manifests())
 }
 
 fn eks_users(cluster: &Cluster) -> Vec<IdentityId> {

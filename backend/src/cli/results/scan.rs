@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::gate::{self, Gate, Judged};
 use crate::analysis::assessment::Assessment;
-use crate::analysis::diff::Ledger;
+use crate::analysis::diff::{Ledger, without_status};
 use crate::analysis::review::Review;
 use crate::analysis::{Analysis, Settings, risk};
 use crate::cli::source::{Source, Stored};
@@ -65,7 +65,7 @@ impl Scan {
         console::warnings(&assessment.reviews.iter().filter_map(Review::warning).chain(partial).collect::<Vec<_>>());
         let outcome = self.gate.outcome(|bar| Judged {
             failing: assessment.failing(bar).map(|entry| &entry.risk.id).collect(),
-            gained: risk::merged(assessment.failing(bar).flat_map(|entry| entry.gained.clone())),
+            gained: risk::merged(assessment.failing(bar).flat_map(|entry| without_status(entry.gained.clone()))),
             unknown: gate::unknown(&analysis.coverage, baseline.as_ref().map(|baseline| &baseline.coverage)),
         });
         // Freeing a large cluster piece by piece takes longer than leaving it to the end of the process.
@@ -82,7 +82,7 @@ async fn baseline(path: &Path, settings: &Settings) -> Result<Ledger, CliError> 
         Ok(ledger) => {
             if ledger.risks.iter().any(|risk| !risk.has_all_prerequisites) {
                 console::warnings(&[format!(
-                    "the baseline {} does not record what its risks rest on, so more access for a subject that has a \
+                    "the baseline {} does not record what its risks rest on, so a wider role for a subject that has a \
                      risk already is not seen; write it again with this version",
                     path.display()
                 )]);

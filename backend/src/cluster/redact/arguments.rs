@@ -45,15 +45,10 @@ fn redact_word(word: &str, expected: &mut Expected) -> String {
     let previous = std::mem::replace(expected, Expected::Nothing);
     if let Some((_, rest)) = word.split_once(DEFAULT_DECISION) {
         let decision = rest.split([',', '"', '\'']).find(|part| !part.is_empty()).unwrap_or_default();
-        return format!("--set={DEFAULT_DECISION}{decision}");
+        return format!("--set={DEFAULT_DECISION}{}", kept_value(decision, Expected::Value));
     }
     if !word.starts_with('-') {
-        let is_kept = match previous {
-            Expected::Nothing => false,
-            Expected::Value => true,
-            Expected::TrueOrFalse => matches!(word, "true" | "false"),
-        };
-        return if is_kept { word } else { MARKER }.to_owned();
+        return kept_value(word, previous).to_owned();
     }
     let flag = word.trim_start_matches('-');
     let name = flag.split_once('=').map_or(flag, |(name, _)| name);
@@ -65,8 +60,26 @@ fn redact_word(word: &str, expected: &mut Expected) -> String {
         // It must still look like a flag, or it would be read as the value of a switch before it.
         return format!("--{MARKER}");
     };
-    if name == flag {
-        *expected = value;
+    match word.split_once('=') {
+        Some((flag, given)) => format!("{flag}={}", kept_value(given, value)),
+        None => {
+            *expected = value;
+            word.to_owned()
+        }
     }
-    word.to_owned()
+}
+
+/// Another program may have a flag of the same name, so a value is kept only in the form that the analysis reads: a
+/// list of names and paths, and never a URL.
+fn kept_value(value: &str, expected: Expected) -> &str {
+    // In a shell script, these end the command.
+    let value = value.split([';', '&', '|']).next().unwrap_or(value);
+    let is_kept = match expected {
+        Expected::Nothing => false,
+        Expected::Value => value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./,*\"'".contains(c)),
+        Expected::TrueOrFalse => {
+            ["true", "false"].iter().any(|state| value.trim_matches(['"', '\'']).eq_ignore_ascii_case(state))
+        }
+    };
+    if is_kept { value } else { MARKER }
 }

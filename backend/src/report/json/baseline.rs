@@ -9,7 +9,7 @@ use serde::de::Error;
 
 use crate::analysis::Standing;
 use crate::analysis::checks::{self, Severity, Test};
-use crate::analysis::diff::Ledger;
+use crate::analysis::diff::{Bindings, Ledger};
 use crate::analysis::risk::{Prerequisite, Risk, RoleGrant, Traits};
 use crate::cluster::{Coverage, Gap, Name, Rule};
 use crate::graph::Status;
@@ -20,11 +20,26 @@ struct Export {
     findings: Vec<ExportedRisk>,
     exposure: Vec<ExportedRisk>,
     #[serde(default)]
+    paths: Vec<ExportedPath>,
+    #[serde(default)]
     prerequisites: Vec<Arc<Prerequisite>>,
 }
 
 #[derive(Deserialize)]
+struct ExportedPath {
+    steps: Vec<ExportedStep>,
+}
+
+#[derive(Deserialize)]
+struct ExportedStep {
+    evidence: Vec<ExportedEvidence>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct ExportedSnapshot {
+    /// Absent in a report of 0.1.0.
+    listed_kinds: Option<BTreeSet<String>>,
     nodes: BTreeSet<String>,
     #[serde(default)]
     counts: BTreeMap<String, usize>,
@@ -51,6 +66,7 @@ struct ExportedRisk {
 
 #[derive(Deserialize)]
 struct ExportedEvidence {
+    binding: Option<ExportedObject>,
     object: Option<ExportedObject>,
 }
 
@@ -61,13 +77,33 @@ struct ExportedObject {
     name: String,
 }
 
+impl ExportedObject {
+    fn title(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{} {namespace}/{}", self.kind, self.name),
+            None => format!("{} {}", self.kind, self.name),
+        }
+    }
+}
+
 pub fn read_ledger(export: impl io::Read) -> serde_json::Result<Ledger> {
-    let Export { snapshot, findings, exposure, prerequisites } = serde_json::from_reader(io::BufReader::new(export))?;
+    let Export { snapshot, findings, exposure, paths, prerequisites } =
+        serde_json::from_reader(io::BufReader::new(export))?;
+    let steps = paths.iter().flat_map(|path| &path.steps);
+    let evidence = findings.iter().flat_map(|finding| &finding.evidence).chain(steps.flat_map(|step| &step.evidence));
+    let bindings = Bindings {
+        count: ["RoleBinding", "ClusterRoleBinding"]
+            .iter()
+            .filter_map(|&kind| snapshot.counts.get(kind))
+            .fold(0, |sum, &count| usize::saturating_add(sum, count)),
+        names: evidence.flat_map(|one| one.binding.iter().chain(&one.object)).map(ExportedObject::title).collect(),
+    };
     let risks = exposure.into_iter().chain(findings).map(|risk| risk.resolve(&prerequisites));
     Ok(Ledger {
         risks: risks.collect::<Result<_, _>>()?,
         nodes: snapshot.nodes,
-        coverage: Coverage::of_report(snapshot.counts.into_keys().collect(), snapshot.gaps),
+        coverage: Coverage::of_report(snapshot.counts.into_keys().collect(), snapshot.listed_kinds, snapshot.gaps),
+        bindings,
     })
 }
 
@@ -81,7 +117,9 @@ impl ExportedRisk {
         let rests_on = match &self.rests_on {
             Some(indexes) => indexes.iter().map(listed).collect::<serde_json::Result<_>>()?,
             None if self.is_about_bindings() => self.bindings_in_evidence(),
-            None => self.workload_kind().into_iter().collect(),
+            None => {
+                self.workload_kind().into_iter().chain(self.status.map(Prerequisite::Status).map(Arc::new)).collect()
+            }
         };
         Ok(Risk {
             has_all_prerequisites: self.rests_on.is_some() || self.is_about_bindings(),
@@ -106,10 +144,7 @@ impl ExportedRisk {
         let any = || vec!["*".to_owned()];
         let grant = |binding: &ExportedObject| RoleGrant {
             subject: self.subject.clone(),
-            binding: match &binding.namespace {
-                Some(namespace) => format!("{} {namespace}/{}", binding.kind, binding.name),
-                None => format!("{} {}", binding.kind, binding.name),
-            },
+            binding: binding.title(),
             role: String::new(),
             namespace: None,
             rules: vec![Rule {
@@ -120,6 +155,7 @@ impl ExportedRisk {
                 ..Rule::default()
             }],
             role_digest: None,
+            is_half: false,
             ids: None,
         };
         self.evidence

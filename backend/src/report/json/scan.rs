@@ -1,6 +1,6 @@
 //! The export of a whole analysis, which can be read again as a baseline.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -53,6 +53,8 @@ struct ScannedSnapshot<'a> {
     /// The number of objects of each kind.
     #[schema(value_type = BTreeMap<String, usize>)]
     counts: BTreeMap<&'a str, usize>,
+    /// The kinds that it lists, empty lists too. Where a chart is laid over a dump, the chart's do not count.
+    listed_kinds: &'a BTreeSet<String>,
     nodes: Vec<&'a str>,
     /// What the import skipped.
     warnings: &'a [String],
@@ -142,6 +144,7 @@ impl<'a> Scan<'a> {
                 provenance: analysis.provenance(),
                 kubernetes_version: cluster.control_plane.version.map(|version| version.to_string()),
                 counts: cluster.counts(),
+                listed_kinds: analysis.coverage.kinds(),
                 nodes: cluster.nodes.rows().map(|node| node.name.as_str()).collect(),
                 warnings: &cluster.warnings,
                 assumptions: &analysis.assumptions,
