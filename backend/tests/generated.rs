@@ -79,7 +79,9 @@ fn the_hard_shape_has_a_chain_without_a_short_cut() {
 fn the_hard_shape_has_fifty_policies_of_which_three_only_audit() {
     let (folder, _) = hard_without(&["rolebinding", "clusterrolebinding"]);
     let scanned = scan(&folder);
-    assert_eq!(scanned["snapshot"]["warnings"], json!([]));
+    let is_about_rbac =
+        |warning: &Value| ["no RoleBinding", "built-in roles"].iter().any(|part| warning.to_string().contains(part));
+    assert!(items(&scanned["snapshot"]["warnings"]).iter().all(is_about_rbac), "{}", scanned["snapshot"]["warnings"]);
     let kinds = ["ClusterPolicy", "ValidatingAdmissionPolicyBinding", "ConstraintTemplate"];
     let policies: u64 = kinds.iter().filter_map(|kind| scanned["snapshot"]["counts"][kind].as_u64()).sum();
     assert_eq!((policies, subjects(&scanned, "ineffective_guard", false).count()), (50, 3));

@@ -100,7 +100,10 @@ impl Overlay {
     pub fn lay(&mut self, mut digested: Digested) -> Result<&Object, DigestError> {
         if let Some(Entry(earlier)) = self.entries.get(&digested.object().key) {
             let changed = match (&earlier.0.manifest, &digested.0.manifest) {
-                (Manifest::Controller(old), Manifest::Controller(new)) => differs(old.template(), new.template()),
+                (Manifest::Controller(old), Manifest::Controller(new)) => {
+                    let is_job = digested.object().key.typed_kind() == Some(Kind::Job);
+                    differs(old.template(), new.template(), is_job)
+                }
                 _ => false,
             };
             if let Some(merged) = with_live_fields(&digested, earlier, changed) {
@@ -171,13 +174,24 @@ fn with_live_fields(later: &Digested, earlier: &Digested, template_changed: bool
     changed.then_some(merged)
 }
 
-/// Compares templates by their modelled fields, apart from what the API server fills in.
-fn differs(old: &Template, new: &Template) -> bool {
-    !own_labels(old).eq(own_labels(new)) || old.spec.with_defaults() != new.spec.with_defaults()
+/// Compares templates by their modelled fields, apart from what the API server fills in. A new release of the same
+/// workload has the powers and the placement of the last, so its pods stay as they are; but a Job would run again.
+fn differs(old: &Template, new: &Template, is_job: bool) -> bool {
+    let comparable = |template: &Template| {
+        let mut spec = template.spec.with_defaults();
+        if !is_job {
+            for container in spec.containers.iter_mut().chain(&mut spec.init_containers) {
+                container.image = Default::default();
+            }
+        }
+        spec
+    };
+    !own_labels(old).eq(own_labels(new)) || comparable(old) != comparable(new)
 }
 
-/// A template's labels, without those that the API server adds to a Job's.
+/// A template's labels, without those that the API server adds to a Job's and those that name a release.
 fn own_labels(template: &Template) -> impl Iterator<Item = (&String, &String)> {
     let added = |key: &str| matches!(key.trim_start_matches("batch.kubernetes.io/"), "controller-uid" | "job-name");
-    template.metadata.labels.iter().filter(move |(key, _)| !added(key))
+    let names_release = |key: &str| matches!(key, "helm.sh/chart" | "app.kubernetes.io/version");
+    template.metadata.labels.iter().filter(move |(key, _)| !added(key) && !names_release(key))
 }

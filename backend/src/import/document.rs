@@ -252,6 +252,10 @@ fn group_kind(api_version: Option<&str>, kind: &str) -> GroupKind {
 fn other_document(document: &Value, origin: &Origin, sink: &Sink) -> Result<(), ImportError> {
     if dumps::description(document, origin, sink)? {
         Ok(())
+    } else if document["Error"].is_string() {
+        // Helm's and kustomize's errors read as YAML, where standard error goes to the same file.
+        sink.count(origin)?;
+        sink.unread(Unread::new(&origin.file, UnreadReason::ErrorMessage))
     } else if skipped::wraps_objects(document) {
         sink.count(origin)?;
         sink.unread(Unread::new(&origin.file, UnreadReason::Wrapped))

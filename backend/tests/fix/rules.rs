@@ -25,6 +25,12 @@ fn the_demos_plan_closes_every_foothold_if_it_may_change_add_ons() {
 }
 
 #[test]
+fn the_demos_default_plan_closes_something() {
+    let plan = Planned::new(&[&project("fixtures/demo.yaml")], &[]).plan;
+    assert!(plan["after"]["open"].as_u64() < plan["before"]["open"].as_u64());
+}
+
+#[test]
 fn the_demos_plan_goes_round_a_pinned_deployer() {
     let planned =
         Planned::new(&[&project("fixtures/demo.yaml")], &["--change-add-ons", "--pin=clusterrolebinding:deployer"]);

@@ -193,7 +193,7 @@ fn an_aggregated_role_a_token_mount_and_a_service_are_named() {
         "exposure/user:ann none>open: ClusterRole part added",
     );
 
-    let mounted = Sketch::new().with(victim("Deployment", json!({})));
+    let mounted = Sketch::complete().with(victim("Deployment", json!({})));
     let unmounted =
         mounted.clone().with(merged(account("vault/prize"), json!({"automountServiceAccountToken": false})));
     assert_tells(

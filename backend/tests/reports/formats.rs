@@ -40,7 +40,7 @@ fn every_format_has_the_stored_digest_the_version_and_the_gaps() {
         }
     }
     let (code, said) = folder.verdict("scan quiet.yaml --fail-on low");
-    assert!(code == 0 && said.contains("warning: The snapshot is partial"), "{said}");
+    assert!(code == 0 && said.contains("warning: the snapshot is partial"), "{said}");
     assert!(output(&mut folder.run("paths quiet.yaml --from sa:shop/web")).contains("The snapshot is partial"));
 }
 

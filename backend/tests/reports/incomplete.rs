@@ -66,6 +66,7 @@ fn input_that_is_not_read_whole_stops_the_gate_and_is_named() {
         ("wrapped.json", &format!("{}\n{}", account("shop/a"), json!({"result": [harmless_binding("a")]}))),
         ("roles.yaml", "The connection to the server localhost was refused - did you specify the right host?\n"),
         ("expired.json", r#"{"kind": "Status", "status": "Failure", "reason": "Unauthorized", "code": 401}"#),
+        ("chart.yaml", &format!("{yaml}---\nError: unable to build\n")),
         ("mistyped.json", &object.replace("RoleBinding", "Rolebinding")),
     ];
     for (name, content) in files {

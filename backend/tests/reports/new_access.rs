@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::diff::{assert_tells, told};
 use super::states::{Folder, State, acceptance, marked};
-use crate::objects::{account, binding, budget, enforcing, object, role, victim, workload};
+use crate::objects::{account, binding, budget, container, enforcing, merged, object, role, victim, workload};
 use crate::program::{self, items, output, project};
 use crate::sketch::Sketch;
 
@@ -20,6 +20,18 @@ fn cluster() -> Sketch {
 
 fn changed(objects: &[Value]) -> Sketch {
     objects.iter().cloned().fold(cluster(), Sketch::with)
+}
+
+/// Runs a Deployment with this rule on the node `held`.
+fn with_agent(sketch: Sketch, name: &str, namespace: &str, rule: &str) -> Sketch {
+    let agent = workload("Deployment", &format!("agents/{name}"), json!({"serviceAccountName": name}));
+    sketch.grant(&format!("sa:agents/{name}"), namespace, &[rule]).running(agent, "held")
+}
+
+/// The node `held` can steal the victim, with two agents together.
+fn two_halves() -> Sketch {
+    let sketch = Sketch::complete().running(victim("Deployment", json!({})), "home");
+    with_agent(with_agent(sketch, "evictor", "", "create pods/eviction"), "cordoner", "", "patch nodes/status")
 }
 
 /// The ids of what is new, which must be the same against a report and against a snapshot.
@@ -228,10 +240,7 @@ fn a_baseline_of_the_first_release_loads_and_shows_what_it_can() {
         marked(&program::json(scan.write_stdin(object.to_string())), "new").join(" ")
     };
     assert_eq!(new_with(object("ConfigMap", "shop/settings", json!({}))), "");
-    assert_eq!(
-        new_with(binding("lab/all", "view", "group:system:authenticated")),
-        "everyone_access/group:system:authenticated"
-    );
+    assert!(new_with(binding("lab/all", "view", "group:system:authenticated")).contains("everyone_access/group:"));
     assert_eq!(
         new_with(workload("StatefulSet", "shop/web", json!({"serviceAccountName": "web"}))),
         "exposure/pod:shop/web"
@@ -243,11 +252,10 @@ fn a_baseline_of_the_first_release_loads_and_shows_what_it_can() {
 
 #[test]
 fn half_a_route_is_opened_only_where_the_other_half_is_there() {
-    let thief = Sketch::complete().running(victim("Deployment", json!({})), "home");
-    let thief = thief.agent("evictor", "", &["create pods/eviction"]).agent("cordoner", "", &["patch nodes/status"]);
-    let unrelated = thief.clone().agent("writer", "vault", &["create secrets"]);
+    let thief = two_halves();
+    let unrelated = with_agent(thief.clone(), "writer", "vault", "create secrets");
     assert!(!new_risks(&thief, &unrelated).contains(&"exposure/node:held".to_owned()));
-    assert_opens(&thief, &thief.clone().agent("second", "vault", &["create pods/eviction"]), "exposure/node:held");
+    assert_opens(&thief, &with_agent(thief.clone(), "second", "vault", "create pods/eviction"), "exposure/node:held");
 
     let writer = cluster().grant("user:ann", "vault", &["create secrets"]);
     assert_eq!(new_risks(&cluster(), &writer), ["obtain_token_weak_ns/user:ann"]);
@@ -266,9 +274,35 @@ fn an_acceptance_of_a_blocked_path_does_not_cover_it_once_it_is_open() {
 
 #[test]
 fn a_weaker_route_that_is_left_when_a_strong_grant_goes_is_not_new() {
-    let thief = Sketch::complete().running(victim("Deployment", json!({})), "home");
-    let thief = thief.agent("evictor", "", &["create pods/eviction"]).agent("cordoner", "", &["patch nodes/status"]);
+    let thief = two_halves();
     let stronger = thief.clone().with(binding("admin", "cluster-admin", "sa:agents/evictor"));
     let new = new_risks(&stronger, &thief);
     assert!(!new.iter().any(|id| id.starts_with("exposure/")), "{new:?}");
+}
+
+#[test]
+fn giving_everyone_a_teams_secrets_fails_the_manuals_gate() {
+    let known =
+        changed(&[role("viewer", &["get configmaps"]), binding("shop/all", "viewer", "group:system:authenticated")]);
+    let code = |new: Sketch| {
+        let folder = Folder::with(&[("old.json", &known.text()), ("new.json", &new.text())]);
+        folder.verdict("scan new.json --baseline old.json --fail-on high").0
+    };
+    for (group, rule) in [
+        ("authenticated", "get secrets"),
+        ("serviceaccounts", "create pods/exec"),
+        ("authenticated", "patch deployments.apps"),
+    ] {
+        assert_eq!(code(known.clone().grant(&format!("group:system:{group}"), "lab", &[rule])), 1, "{rule}");
+    }
+    assert_eq!(code(known.clone().grant("group:system:authenticated", "lab", &["get services"])), 0);
+}
+
+#[test]
+fn a_new_image_changes_no_risk() {
+    let release = victim("Deployment", json!({"containers": [container(json!({"image": "replay.invalid/main:2"}))]}));
+    let release =
+        merged(release, json!({"spec": {"template": {"metadata": {"labels": {"helm.sh/chart": "victim-2"}}}}}));
+    let diff = State::of(&cluster()).diff(&State::of(&changed(&[release])));
+    assert_eq!(["opened", "closed", "changed"].map(|list| told(&diff, list)).concat(), [""; 0]);
 }

@@ -96,7 +96,7 @@ fn renewing_changes_the_day_and_not_what_is_accepted() {
     let cause = server.json("/api/v1/snapshots/1/accepted")["accepted"][0]["restsOn"].take();
     let form = "reason=The+vendor+needs+it&approver=security&expires=2999-12-31";
     assert_eq!(submit(&server, "/snapshots/1/accepted?id=exposure/sa:platform/deployer", form).0, 303);
-    assert_eq!(cause[0]["grant"]["binding"], "ClusterRoleBinding deployer");
+    assert_eq!(cause[1]["grant"]["binding"], "ClusterRoleBinding deployer");
     let renewed = json!([acceptance("*/sa:platform/deployer", json!({"restsOn": cause}))]);
     assert_eq!(server.json("/api/v1/snapshots/1/accepted")["accepted"], renewed);
 }

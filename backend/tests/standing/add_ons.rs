@@ -186,6 +186,15 @@ fn a_team_label_or_an_owners_binding_does_not_hide_an_add_on() {
 }
 
 #[test]
+fn a_chart_that_acts_on_the_whole_cluster_is_an_add_on_without_its_crds() {
+    let mut sketch = with_chart(Sketch::new(), "velero/velero-server", "velero");
+    sketch = sketch.with(binding("velero", "cluster-admin", "sa:velero/velero-server"));
+    sketch =
+        with_chart(sketch, "tools/reflector", "reflector").grant("sa:tools/reflector", "", &["watch,update secrets"]);
+    assert_standing(&sketch.scan(), "add-on", &["sa:velero/velero-server", "sa:tools/reflector"]);
+}
+
+#[test]
 fn a_log_shipper_does_not_make_its_neighbours_add_ons() {
     let logs = json!({"volumes": [{"name": "logs", "hostPath": {"path": "/var/log/app"}}]});
     let scan =

@@ -37,6 +37,8 @@ struct Habits<'a> {
     /// A custom API group in which the rules allow to watch and write some resources.
     manages: Option<&'a str>,
     watches: bool,
+    /// It writes something other than the leases and events that any application may.
+    writes: bool,
     watches_custom_resources: bool,
     watches_nodes: bool,
     scrapes_nodes: bool,
@@ -63,6 +65,7 @@ impl<'a> Habits<'a> {
             reports_status_in: if writes && names_status { custom_group } else { None },
             manages: if writes && watches { custom_group } else { None },
             watches,
+            writes: writes && rule.resources.iter().any(|name| name != "leases" && name != "events"),
             watches_custom_resources: watches && custom_group.is_some(),
             watches_nodes: watches && names("nodes"),
             scrapes_nodes: names("nodes/metrics"),
@@ -78,6 +81,7 @@ impl<'a> Habits<'a> {
             reports_status_in: self.reports_status_in.or(other.reports_status_in),
             manages: self.manages.or(other.manages),
             watches: self.watches || other.watches,
+            writes: self.writes || other.writes,
             watches_custom_resources: self.watches_custom_resources || other.watches_custom_resources,
             watches_nodes: self.watches_nodes || other.watches_nodes,
             scrapes_nodes: self.scrapes_nodes || other.scrapes_nodes,
@@ -172,6 +176,11 @@ impl<'a> Detector<'a> {
             return Some(AddOnReason::ServesApi);
         }
 
+        let packaged = account.workloads.iter().any(|&workload| self.cluster.workloads[workload].packaged);
+        // Without its CRDs, this is all that shows an operator that is bound to `cluster-admin`, as Velero is.
+        if cluster_wide.is_unlimited && packaged && !belongs_to_team && self.is_named_like_its_namespace(account) {
+            return Some(AddOnReason::ClusterController);
+        }
         if !cluster_wide.watches {
             return None;
         }
@@ -184,10 +193,10 @@ impl<'a> Detector<'a> {
         if account.workloads.is_empty() {
             return None;
         }
-        let packaged = account.workloads.iter().any(|&workload| self.cluster.workloads[workload].packaged);
+        let acts_on_the_cluster = cluster_wide.watches_nodes || cluster_wide.records_events || cluster_wide.writes;
         let is_controller = (anywhere.elects_leader && anywhere.records_events)
             || cluster_wide.scrapes_nodes
-            || (packaged && !belongs_to_team && (cluster_wide.watches_nodes || cluster_wide.records_events));
+            || (packaged && !belongs_to_team && acts_on_the_cluster);
         is_controller.then_some(AddOnReason::ClusterController)
     }
 
@@ -197,6 +206,11 @@ impl<'a> Detector<'a> {
         let images: BTreeSet<&str> = containers.map(|container| image_name(&container.image)).collect();
         let is_named_after_image = |group: &&str| group.rsplit('.').nth(1).is_some_and(|name| images.contains(name));
         self.custom_groups.iter().copied().find(is_named_after_image)
+    }
+
+    fn is_named_like_its_namespace(&self, account: &Identity) -> bool {
+        let names = [account.principal.short_name()];
+        account.namespace.is_some_and(|namespace| self.installations.is_named_like(namespace, &names))
     }
 
     fn reads_authentication_settings(&self, account: &Identity) -> bool {

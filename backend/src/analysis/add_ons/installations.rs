@@ -55,15 +55,19 @@ impl<'a> Installations<'a> {
     /// Many clusters give every namespace a `team` label, or its owners `edit`. One that is named after the add-on, as
     /// `argocd` and `flux-system` are, is the add-on's all the same. `names` are its ServiceAccount's and its API group's.
     pub fn add_namespace_named_like(&mut self, namespace: NamespaceId, names: &[&str]) {
-        let own = self.cluster.namespaces[namespace].name.as_str();
-        let first_word = own.split('-').next().unwrap_or(own);
-        let is_generic =
-            first_word.len() < SHORTEST_NAME || first_word == "default" || TEAM_WORDS.contains(&first_word);
-        if !is_generic && (own.ends_with("-system") || names.iter().any(|name| name.contains(first_word))) {
+        if self.is_named_like(namespace, names) {
             self.namespaces.insert(namespace);
         } else {
             self.add_namespace(namespace);
         }
+    }
+
+    pub fn is_named_like(&self, namespace: NamespaceId, names: &[&str]) -> bool {
+        let own = self.cluster.namespaces[namespace].name.as_str();
+        let first_word = own.split('-').next().unwrap_or(own);
+        let is_generic =
+            first_word.len() < SHORTEST_NAME || first_word == "default" || TEAM_WORDS.contains(&first_word);
+        !is_generic && (own.ends_with("-system") || names.iter().any(|name| name.contains(first_word)))
     }
 
     pub fn add_release_of(&mut self, workload: WorkloadId) {

@@ -12,6 +12,7 @@ mod dangling_binding;
 mod eks_modify_aws_auth;
 mod escalate_roles;
 mod everyone_access;
+mod everyone_sensitive_access;
 mod impersonate;
 mod ineffective_guard;
 mod issue_token_secrets;
@@ -32,7 +33,7 @@ mod token_request;
 
 pub use check::{Check, Context, Parts, Severity, Test};
 
-pub static ALL: [&Check; 28] = [
+pub static ALL: [&Check; 29] = [
     &anonymous_access::CHECK,
     &approve_csrs::CHECK,
     &assign_sa::CHECK,
@@ -44,6 +45,7 @@ pub static ALL: [&Check; 28] = [
     &eks_modify_aws_auth::CHECK,
     &escalate_roles::CHECK,
     &everyone_access::CHECK,
+    &everyone_sensitive_access::CHECK,
     &impersonate::CHECK,
     &ineffective_guard::CHECK,
     &issue_token_secrets::CHECK,

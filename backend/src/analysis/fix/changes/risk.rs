@@ -6,6 +6,7 @@ use crate::analysis::fix::measure::{self, Measure, TemplateEdit};
 use crate::analysis::fix::plan::Risk;
 use crate::cluster::{Cluster, Key, Kind, SecretCredential};
 use crate::rbac::Rbac;
+use crate::rbac::resource::PODS;
 
 /// A role that more subjects have is likely to be in use by one of them.
 const FEW_HOLDERS: usize = 3;
@@ -22,7 +23,7 @@ pub fn of(rbac: Rbac<'_>, measure: &Measure) -> Risk {
             let holders = measure::role(cluster, role).map(|role| measure::holders(rbac, role)).unwrap_or_default();
             if holders.len() <= FEW_HOLDERS { Risk::Medium } else { Risk::High }
         }
-        Measure::PodSecurity(key) => of_pod_security(cluster, key),
+        Measure::PodSecurity(key) => of_pod_security(rbac, key),
         Measure::Template(key, TemplateEdit::Unmount) => {
             let account = measure::workload(cluster, key).map(|id| &cluster.identities[cluster.workloads[id].account]);
             // Without a role of its own, a pod may still use its token for its groups' roles or outside the cluster.
@@ -49,10 +50,14 @@ fn of_secret(cluster: &Cluster, key: &Key) -> Risk {
     }
 }
 
-/// The measure is only offered where every workload complies. That is evidence if the namespace has any, and if no one
-/// has chosen `privileged` on purpose.
-fn of_pod_security(cluster: &Cluster, key: &Key) -> Risk {
-    let Some(namespace) = cluster.namespace(&key.name).map(|id| &cluster.namespaces[id]) else { return Risk::Medium };
+/// The measure is only offered where every workload complies. That is evidence if the namespace has any, if none of them
+/// starts other pods on demand as a CI runner does, and if no one has chosen `privileged` on purpose.
+fn of_pod_security(rbac: Rbac<'_>, key: &Key) -> Risk {
+    let cluster = rbac.cluster;
+    let Some(id) = cluster.namespace(&key.name) else { return Risk::Medium };
+    let namespace = &cluster.namespaces[id];
     let shows_its_pods = cluster.lists(Kind::Pod) && !namespace.workloads.is_empty();
-    if shows_its_pods && !namespace.labels.contains_key(ENFORCE) { Risk::Low } else { Risk::Medium }
+    let mut accounts = namespace.workloads.iter().map(|&workload| cluster.workloads[workload].account);
+    let starts_pods = accounts.any(|account| rbac.grant(account, PODS.create(), Some(id), None).is_some());
+    if shows_its_pods && !starts_pods && !namespace.labels.contains_key(ENFORCE) { Risk::Low } else { Risk::Medium }
 }
