@@ -1,7 +1,7 @@
 //! kubereach: how far does a compromised pod, node or identity get in a Kubernetes cluster?
 //!
 //! A module uses only those after it here: `cli`, `web`, `app`, `store`, `live`, `report`, `analysis`, `graph`,
-//! `admission`, `rbac`, `import`, `cluster`.
+//! `import`, `admission`, `rbac`, `cluster`.
 
 mod admission;
 mod analysis;

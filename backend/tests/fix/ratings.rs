@@ -36,5 +36,5 @@ fn an_empty_namespace_shows_nothing_of_the_pods_that_are_run_there() {
     let in_use = team.running(workload("Deployment", "team/app", json!({})), "other");
     assert_eq!(ratings(&in_use), "enforce-pod-security low");
     let runner = in_use.grant("sa:team/default", "team", &["create pods"]);
-    assert_eq!(ratings(&runner), "enforce-pod-security medium");
+    assert_eq!(ratings(&runner), "remove-permission,enforce-pod-security medium,medium");
 }

@@ -161,10 +161,14 @@ fn queued_guesses_keep_out_neither_the_token_nor_a_session() {
     assert_eq!(server.send("GET", SNAPSHOTS, &[BEARER], &[]).status(), 200);
     assert_eq!(server.send("GET", SNAPSHOTS, &[("cookie", &cookie)], &[]).status(), 200);
     assert_eq!(sign_in(&server, TOKEN, "/", &server.url).status(), 303);
-    for (stream, guess) in queued[117..].iter().zip(guesses) {
+    let is_unanswered = |stream: &std::net::TcpStream| {
         stream.set_nonblocking(true).unwrap();
-        let unanswered = stream.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
-        assert!(unanswered, "this did not wait behind the earlier guesses: {guess}");
+        stream.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    };
+    // The server may take connections in any order. A sort of guess that skipped the queue would have all its answers.
+    for (first, guess) in guesses.iter().enumerate() {
+        let mut same = queued.iter().skip(first).step_by(guesses.len());
+        assert!(same.any(is_unanswered), "this does not wait behind the other guesses: {guess}");
     }
 }
 
