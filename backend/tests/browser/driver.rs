@@ -34,15 +34,20 @@ fn post(url: &str, body: Value) -> Value {
     value
 }
 
+/// The driver and its port. It picks a port that is free for IPv6, and exits if another test has that one for IPv4.
+fn start_driver() -> Option<(Running, String)> {
+    let spawned = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
+    let mut driver = Running(spawned.expect("chromedriver is not on PATH"));
+    let mut lines = BufReader::new(driver.0.stdout.take().unwrap()).lines().map_while(Result::ok);
+    let port =
+        lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned()))?;
+    std::thread::spawn(move || lines.count());
+    Some((driver, port))
+}
+
 impl Browser {
     pub fn start(downloads: &Path) -> Self {
-        let spawned = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
-        let mut driver = Running(spawned.expect("chromedriver is not on PATH"));
-        let mut lines = BufReader::new(driver.0.stdout.take().unwrap()).lines().map_while(Result::ok);
-        let port = lines
-            .find_map(|line| Some(line.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned()))
-            .unwrap();
-        std::thread::spawn(move || lines.count());
+        let (driver, port) = (0..3).find_map(|_| start_driver()).expect("chromedriver does not start");
 
         let mut arguments = vec![
             "--headless",

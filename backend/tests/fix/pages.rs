@@ -46,7 +46,9 @@ fn the_api_gives_the_commands_plan_or_a_part_of_it() {
 #[ignore = "needs Chromium"]
 fn changes_are_ticked_their_effect_is_shown_and_the_plan_is_downloaded() {
     let folder = tempdir().unwrap();
-    let (server, browser) = (Server::start(folder.path(), &["--demo"]), Browser::start(folder.path()));
+    // This makes the deployer an add-on.
+    let server = Server::start(folder.path(), &["--demo", "--privileged-namespace=kube-system,platform"]);
+    let browser = Browser::start(folder.path());
     let still_open = || browser.text("#open-after").parse::<usize>().unwrap();
     browser.open(&format!("{}/snapshots/1/fix", server.url));
     assert!(still_open() > 0 && browser.text("#advice").contains("sa:platform/deployer"));

@@ -249,7 +249,9 @@ fn a_real_cluster_with_every_pod_and_node_renamed_is_unchanged() {
         let mut list: Value =
             serde_json::from_str(&nodes.iter().fold(text, |text, (old, new)| text.replace(old, new))).unwrap();
         let objects = list.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten();
-        for (number, pod) in objects.filter(|object| object["kind"] == "Pod").enumerate() {
+        // A kubelet names a mirror pod after its node, so those have their new names already.
+        let is_mirror = |pod: &Value| pod["metadata"]["annotations"].get("kubernetes.io/config.mirror").is_some();
+        for (number, pod) in objects.filter(|object| object["kind"] == "Pod" && !is_mirror(object)).enumerate() {
             pod["metadata"]["name"] = format!("p{}", 999 - number).into();
         }
         folder.save(file.file_name().to_str().unwrap(), list.to_string());
