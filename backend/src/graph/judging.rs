@@ -12,8 +12,9 @@ use super::callers::Watchers;
 use super::cases::{Case, NodeClass};
 use super::cast::Cast;
 use super::dress::Dress;
-use super::fact::{Fact, FactId, NodeSetId};
+use super::fact::{Fact, FactId, NodeClaim, NodeSetId};
 use super::jury::{Jury, Suit};
+use super::node_claims::OtherToken;
 use super::opening::Opening;
 use super::panel::{Results, Ways};
 use super::scene::{Scene, Use};
@@ -180,14 +181,34 @@ impl Builder<'_> {
         for (needs, opening) in ways {
             let mut way = Step { needs: needs.clone(), ..step.clone() };
             change(&mut way.needs);
-            let Some(token) = opening.dress.token else {
-                self.add_way(way, opening, facts);
-                continue;
-            };
-            for &fact in facts {
-                for (need, doubt) in self.token_needs(token, step, fact) {
-                    let needs = [&way.needs[..], &[need]].concat();
-                    self.add_way(Step { needs, doubt: step.doubt.or(doubt), ..step.clone() }, opening, &[fact]);
+            match opening.dress.token {
+                Some(token) => self.add_ways_with_token(&way, opening, token, facts),
+                None => self.add_way(way, opening, facts),
+            }
+        }
+    }
+
+    /// The step was judged for one account of a class. Each of the others needs a token of its own.
+    fn add_ways_with_token(&mut self, step: &Step, opening: &Opening, token: OtherToken, facts: &[Fact]) {
+        let Fact::CanAs(permission, class) = self.at(step.needs[0]) else { return };
+        let claims: Vec<NodeClaim> = facts.iter().map(|&fact| self.needed_claim(token, step, fact)).collect();
+        for (account, own_class) in self.tracked_members(class) {
+            let mut by_claim: IndexMap<NodeClaim, Vec<Fact>, FxBuildHasher> = IndexMap::default();
+            let own_nodes = self.nodes_with_token(account);
+            for (&fact, &claim) in facts.iter().zip(&claims) {
+                // Where the account has no pod, only a way to get its tokens for any node gives one. This keeps the
+                // graph from having a step for each pair of an account and a node.
+                let is_elsewhere = matches!(claim, NodeClaim::Node(node) if !own_nodes.contains(&node));
+                by_claim.entry(if is_elsewhere { NodeClaim::Any } else { claim }).or_default().push(fact);
+            }
+            let mut opening = opening.clone();
+            opening.dress.token = Some(token.of(account));
+            let mut needs = step.needs.clone();
+            needs[0] = self.held_as(permission, own_class);
+            for (claim, gives) in by_claim {
+                for (need, doubt) in self.token_needs(account, claim) {
+                    let needs = [&needs[..], &[need]].concat();
+                    self.add_way(Step { needs, doubt: step.doubt.or(doubt), ..step.clone() }, &opening, &gives);
                 }
             }
         }

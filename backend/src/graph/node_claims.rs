@@ -6,6 +6,8 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashSet;
+
 use super::Step;
 use super::builder::Builder;
 use super::fact::{Fact, FactId, NodeClaim, NodeSetId};
@@ -27,6 +29,16 @@ pub enum OtherToken {
     ForTargetNode(IdentityId),
     /// It names no node.
     Unbound(IdentityId),
+}
+
+impl OtherToken {
+    /// The same sort of token, of another account.
+    pub fn of(self, account: IdentityId) -> Self {
+        match self {
+            Self::ForTargetNode(_) => Self::ForTargetNode(account),
+            Self::Unbound(_) => Self::Unbound(account),
+        }
+    }
 }
 
 pub fn reads_claims(admission: &Admission, policy: PolicyId) -> bool {
@@ -73,17 +85,23 @@ impl Builder<'_> {
         accounts.filter_map(|&account| self.token(account, NodeClaim::Any)).collect()
     }
 
-    /// The ways to have the token with which the step gives the fact, each with what it leaves in doubt.
-    pub(super) fn token_needs(
-        &mut self,
-        token: OtherToken,
-        step: &Step,
-        gives: Fact,
-    ) -> Vec<(FactId, Option<&'static str>)> {
-        let (account, claim) = match token {
-            OtherToken::Unbound(account) => (account, NodeClaim::Absent),
-            OtherToken::ForTargetNode(account) => (account, self.changed_nodes(step, gives)),
-        };
+    /// What the token must name for the step to give the fact.
+    pub(super) fn needed_claim(&self, token: OtherToken, step: &Step, gives: Fact) -> NodeClaim {
+        match token {
+            OtherToken::Unbound(_) => NodeClaim::Absent,
+            OtherToken::ForTargetNode(_) => self.changed_nodes(step, gives),
+        }
+    }
+
+    /// The nodes on which a pod runs as the account.
+    pub(super) fn nodes_with_token(&self, account: IdentityId) -> FxHashSet<NodeId> {
+        let cluster = self.cluster;
+        let pods = cluster.identities[account].workloads.iter().flat_map(|&workload| &cluster.workloads[workload].pods);
+        pods.filter_map(|&pod| cluster.pods[pod].node).collect()
+    }
+
+    /// The ways to have such a token, each with what it leaves in doubt.
+    pub(super) fn token_needs(&mut self, account: IdentityId, claim: NodeClaim) -> Vec<(FactId, Option<&'static str>)> {
         match claim {
             NodeClaim::Absent | NodeClaim::Any => vec![(self.fact(Fact::Token(account, claim)), None)],
             NodeClaim::Node(node) => vec![(self.token_for_node(account, node), None)],

@@ -37,10 +37,10 @@ struct Recipient {
     sender: Sender,
 }
 
-/// An account that holds the first need, and that could send the step with another of its tokens.
+/// A class that holds the first need, and whose accounts could send the step with another of their tokens.
 struct TokenHolder {
+    /// It stands for the others, which policies treat alike.
     account: IdentityId,
-    /// It is the only member.
     class: CallersId,
     /// Its place among the panel's holders.
     holder: usize,
@@ -155,10 +155,10 @@ impl Builder<'_> {
         let mut found = Vec::new();
         for (holder, combination) in combinations.iter().enumerate() {
             let Some(&Some(first)) = combination.first() else { continue };
-            for (account, class) in self.tracked_members(first) {
+            if let Some(&(account, own_class)) = self.tracked_members(first).first() {
                 let mut alone = combination.clone();
-                alone[0] = Some(class);
-                found.push(TokenHolder { account, class, holder, sender: self.sender(step, &alone) });
+                alone[0] = Some(own_class);
+                found.push(TokenHolder { account, class: first, holder, sender: self.sender(step, &alone) });
             }
         }
         found
