@@ -108,6 +108,20 @@ fn what_the_api_server_reconciles_is_not_touched() {
 }
 
 #[test]
+fn a_subject_that_was_added_to_a_built_in_binding_is_removed_whatever_its_name() {
+    let built_in = json!({"metadata": {"labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}}});
+    let start = base().with(merged(role("system:enter", &["create pods/exec"]), built_in.clone()));
+    for name in ["system:monitoring", "system:node", "system:controller:job-controller", "copy-of-a-built-in"] {
+        let added = merged(binding(name, "system:enter", "group:system:debuggers"), built_in.clone());
+        let planned = Planned::of(&start.clone().with(added), &[PRIZE]);
+        assert_eq!(planned.titles(), [format!("Remove group:system:debuggers from ClusterRoleBinding {name}")]);
+    }
+
+    let own = merged(binding("system:monitoring", "system:enter", "group:system:monitoring"), built_in);
+    assert_eq!(Planned::of(&start.with(own), &[PRIZE]).titles(), [""; 0]);
+}
+
+#[test]
 fn a_rule_is_taken_from_the_role_that_an_aggregate_has_it_from() {
     let part = merged(role("part", &["create pods/exec"]), json!({"metadata": {"labels": {"into": "whole"}}}));
     let selects = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"into": "whole"}}]}});

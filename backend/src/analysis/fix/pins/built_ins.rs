@@ -6,6 +6,30 @@ use crate::cluster::name::NODES;
 use crate::cluster::{BOOTSTRAPPING, Principal, Role};
 use crate::rbac::Rbac;
 
+const BOOTSTRAPPERS: &str = "group:system:bootstrappers:kubeadm:default-node-token";
+
+/// The subjects of the ClusterRoleBindings that the API server and kubeadm create, apart from the controllers'.
+const DEFAULT_SUBJECTS: [(&str, &[&str]); 18] = [
+    ("cluster-admin", &["group:system:masters"]),
+    ("kubeadm:cluster-admins", &["group:kubeadm:cluster-admins"]),
+    ("kubeadm:get-nodes", &[BOOTSTRAPPERS]),
+    ("kubeadm:kubelet-bootstrap", &[BOOTSTRAPPERS]),
+    ("kubeadm:node-autoapprove-bootstrap", &[BOOTSTRAPPERS]),
+    ("kubeadm:node-autoapprove-certificate-rotation", &["group:system:nodes"]),
+    ("kubeadm:node-proxier", &["sa:kube-system/kube-proxy"]),
+    ("system:basic-user", &["group:system:authenticated"]),
+    ("system:discovery", &["group:system:authenticated"]),
+    ("system:kube-controller-manager", &["user:system:kube-controller-manager"]),
+    ("system:kube-dns", &["sa:kube-system/kube-dns"]),
+    ("system:kube-scheduler", &["user:system:kube-scheduler"]),
+    ("system:monitoring", &["group:system:monitoring"]),
+    ("system:node", &[]),
+    ("system:node-proxier", &["user:system:kube-proxy"]),
+    ("system:public-info-viewer", &["group:system:authenticated", "group:system:unauthenticated"]),
+    ("system:service-account-issuer-discovery", &["group:system:serviceaccounts"]),
+    ("system:volume-scheduler", &["user:system:kube-scheduler"]),
+];
+
 pub fn keep(kept: &mut Kept, rbac: Rbac<'_>) {
     let cluster = rbac.cluster;
     if !rbac.nodes.authorizer
@@ -18,9 +42,10 @@ pub fn keep(kept: &mut Kept, rbac: Rbac<'_>) {
     }
     // Reconciling puts back a binding's own subjects, but none that someone has added to it.
     for binding in cluster.bindings.rows().filter(|binding| binding.built_in) {
+        let key = &cluster.objects[binding.object].key;
         let subjects = binding.subjects.iter().map(|&id| &cluster.identities[id].principal);
-        for subject in subjects.filter(|subject| is_default_subject(subject)) {
-            kept.bound_subjects.add((cluster.objects[binding.object].key.clone(), subject.clone()), &Why::Reconciled);
+        for subject in subjects.filter(|subject| is_default_subject(&key.name, subject)) {
+            kept.bound_subjects.add((key.clone(), subject.clone()), &Why::Reconciled);
         }
     }
 }
@@ -32,10 +57,22 @@ fn is_reconciled(role: &Role) -> bool {
         || role.name.starts_with("eks:")
 }
 
-/// The control plane and the installers name their own users and groups so.
-fn is_default_subject(subject: &Principal) -> bool {
-    match subject {
-        Principal::Account { namespace, .. } => namespace == "kube-system",
-        other => ["system:", "kubeadm:", "eks:"].iter().any(|prefix| other.short_name().starts_with(prefix)),
+/// Whether a binding that is marked as built in comes with the subject.
+fn is_default_subject(binding: &str, subject: &Principal) -> bool {
+    if let Some(controller) = binding.strip_prefix("system:controller:") {
+        return subject.to_string() == format!("sa:kube-system/{controller}");
     }
+    if let Some((_, subjects)) = DEFAULT_SUBJECTS.iter().find(|(name, _)| *name == binding) {
+        return subjects.contains(&subject.to_string().as_str());
+    }
+    // Other releases and platforms have more such bindings. A copy of one keeps its label, but not its name.
+    let is_platform_subject = match subject {
+        Principal::Account { namespace, .. } => namespace == "kube-system",
+        other => has_platform_prefix(other.short_name()),
+    };
+    has_platform_prefix(binding) && is_platform_subject
+}
+
+fn has_platform_prefix(name: &str) -> bool {
+    ["system:", "kubeadm:", "eks:"].iter().any(|prefix| name.starts_with(prefix))
 }
