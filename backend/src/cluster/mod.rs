@@ -122,6 +122,12 @@ impl Cluster {
         counts
     }
 
+    /// The `kube-system` namespace cannot be deleted, so its uid lasts as long as the cluster does.
+    pub fn kube_system_uid(&self) -> Option<String> {
+        let namespace = self.objects[self.find(Kind::Namespace, "", "kube-system")?].to_value();
+        namespace["metadata"]["uid"].as_str().filter(|uid| !uid.is_empty()).map(str::to_owned)
+    }
+
     /// The pods in the snapshot, without stand-ins.
     pub fn pod_count(&self) -> usize {
         self.pods.rows().filter(|pod| pod.object.is_some()).count()

@@ -19,7 +19,7 @@ impl Store {
     /// The same, for judging `cluster`, which may be a file that is compared with the snapshot. A file with another
     /// uid is of another cluster, and gets none of them.
     pub async fn acceptances_for(&self, snapshot: &Snapshot, cluster: &Cluster) -> Result<Vec<Acceptance>, StoreError> {
-        match (&snapshot.cluster_uid, clusters::kube_system_uid(cluster)) {
+        match (&snapshot.cluster_uid, cluster.kube_system_uid()) {
             (Some(stored), Some(judged)) if *stored != judged => Ok(Vec::new()),
             _ => self.acceptances(snapshot).await,
         }

@@ -8,18 +8,11 @@ use sqlx::SqliteConnection;
 
 use super::StoreError;
 use super::label::{ClusterName, Label, Submitter, is_same_name};
-use crate::cluster::{Cluster, Kind};
 
 struct StoredCluster {
     id: i64,
     uid: Option<String>,
     name: Option<String>,
-}
-
-/// The `kube-system` namespace cannot be deleted, so its uid lasts as long as the cluster does.
-pub fn kube_system_uid(cluster: &Cluster) -> Option<String> {
-    let namespace = cluster.objects[cluster.find(Kind::Namespace, "", "kube-system")?].to_value();
-    namespace["metadata"]["uid"].as_str().filter(|uid| !uid.is_empty()).map(str::to_owned)
 }
 
 pub async fn of_snapshot(connection: &mut SqliteConnection, snapshot: i64) -> Result<i64, StoreError> {

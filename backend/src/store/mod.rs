@@ -185,7 +185,7 @@ impl Store {
             return Ok(same);
         }
         let mut transaction = self.0.begin_with(WRITE).await?;
-        let uid = clusters::kube_system_uid(cluster);
+        let uid = cluster.kube_system_uid();
         let cluster_id = clusters::file(&mut transaction, uid.as_deref(), label).await?;
         let name = free_name(&mut transaction, &label.name, label.if_taken).await?;
         let insert = sqlx::query(

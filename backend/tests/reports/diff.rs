@@ -50,6 +50,15 @@ fn a_binding_opens_and_closes_a_path_and_its_findings() {
 }
 
 #[test]
+fn a_diff_of_two_clusters_warns_of_that() {
+    let cluster = |uid: &str| Sketch::new().with(object("Namespace", "kube-system", json!({"metadata": {"uid": uid}})));
+    let warns = |old: &Sketch, new: &Sketch| diff(old, new)["warnings"].to_string().contains("of two clusters");
+    assert!(warns(&cluster("one"), &cluster("another")));
+    assert!(!warns(&cluster("one"), &cluster("one")));
+    assert!(!warns(&cluster("one"), &Sketch::new()));
+}
+
+#[test]
 fn a_rule_is_named_and_a_release_beside_it_is_not() {
     let new = State::demo()
         .replacing("resources: [nodes/status], verbs: [patch]", "resources: [nodes/status], verbs: [get]")

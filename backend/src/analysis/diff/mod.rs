@@ -307,6 +307,15 @@ fn suspects_of(sides: &[Side<'_>; 2]) -> Vec<Culprit> {
 
 fn warnings(old: &Analysis, new: &Analysis, lost: &[String]) -> Vec<String> {
     let mut warnings = Vec::new();
+    if let (Some(old_uid), Some(new_uid)) = (old.cluster.kube_system_uid(), new.cluster.kube_system_uid())
+        && old_uid != new_uid
+    {
+        warnings.push(
+            "The snapshots are of two clusters, since their kube-system namespaces have different uids. A risk that \
+             is listed as closed may still be open in the old one."
+                .to_owned(),
+        );
+    }
     if old.settings != new.settings {
         warnings.push("The snapshots were analysed with different settings.".to_owned());
     }
