@@ -45,6 +45,8 @@ pub struct Assessment<'a> {
     /// The paths by urgency, and then the findings by severity.
     pub entries: Vec<Entry<'a>>,
     pub reviews: Vec<Review>,
+    /// Why there may be more risks than these, in words.
+    pub why_inconclusive: Vec<String>,
 }
 
 impl<'a> Assessment<'a> {
@@ -66,7 +68,8 @@ impl<'a> Assessment<'a> {
             entries.push(Entry { source, accepted: register.covering_after_gain(&risk, &gained), new, gained, risk });
         }
         let reviews = review::of_all(register, entries.iter().map(|entry| (&entry.risk, entry.gained.as_slice())));
-        Self { analysis, entries, reviews }
+        let why_inconclusive = analysis.coverage.why_inconclusive(baseline.map(|baseline| &baseline.coverage));
+        Self { analysis, entries, reviews, why_inconclusive }
     }
 
     pub fn paths(&self) -> &[Entry<'a>] {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::results::gate::{self, Judged};
+use super::results::gate::Judged;
 use super::results::{Gate, TextOrJson};
 use super::source::{Database, SettingsArgs, Stored};
 use super::{CliError, Outcome, console};
@@ -64,7 +64,7 @@ impl Diff {
             TextOrJson::Json => console::json(&DiffReport::from(&diff))?,
         }
         self.gate.outcome(|bar| {
-            let mut unknown = gate::unknown(&new.coverage, Some(&old.coverage));
+            let mut unknown = new.coverage.why_inconclusive(Some(&old.coverage));
             let doubtful: Vec<&String> = diff.perhaps_failing(bar).map(|shift| &shift.id).collect();
             if !doubtful.is_empty() {
                 let count = counted(doubtful.len(), "risk");

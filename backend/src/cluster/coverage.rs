@@ -146,6 +146,17 @@ impl Coverage {
         self.unexpected().filter(|missing| missing.is_essential())
     }
 
+    /// Why no pipeline may pass on the snapshot, whatever its risks are.
+    pub fn why_inconclusive(&self, baseline: Option<&Self>) -> Vec<String> {
+        let mut reasons: Vec<String> = self.essential().map(Missing::to_string).collect();
+        let Some(baseline) = baseline else { return reasons };
+        let lost: Vec<String> = self.lost_since(baseline).into_iter().filter(|lost| !reasons.contains(lost)).collect();
+        reasons.extend(lost.iter().map(|lost| format!("it shows less than the baseline: {lost}")));
+        let unread = baseline.missing().iter().filter(|missing| matches!(missing, Missing::Input(_)));
+        reasons.extend(unread.map(|unread| format!("in the baseline, {unread}")));
+        reasons
+    }
+
     /// What the earlier snapshot showed and this one cannot, in words. A risk may seem closed only because of these.
     pub fn lost_since(&self, earlier: &Self) -> Vec<String> {
         let both_are_manifests = self.source == Source::Manifests && earlier.source == Source::Manifests;

@@ -145,7 +145,8 @@ pub async fn findings(
         let (extension, media_type, written) = match format {
             ExportFormat::Json => ("json", "application/json", json::write(&mut body, &json::Scan::new(&assessment))),
             ExportFormat::Sarif => {
-                ("sarif", "application/sarif+json", json::write(&mut body, &sarif::log(&assessment)))
+                let allow_partial = false;
+                ("sarif", "application/sarif+json", json::write(&mut body, &sarif::log(&assessment, allow_partial)))
             }
             ExportFormat::Html => ("html", "text/html; charset=utf-8", html::write(&mut body, &assessment)),
             ExportFormat::Csv => ("csv", "text/csv; charset=utf-8", csv::write(&mut body, &assessment)),

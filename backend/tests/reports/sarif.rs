@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::documents::assert_valid;
 use super::states::{Folder, State, acceptance, risks};
-use crate::objects::{binding, merged, victim};
+use crate::objects::{RBAC, binding, merged, object, victim};
 use crate::program::{self, items, output};
 use crate::sketch::Sketch;
 
@@ -64,6 +64,37 @@ fn fingerprints(log: &Value) -> BTreeSet<&str> {
 
 fn notifications(log: &Value) -> String {
     log["runs"][0]["invocations"][0]["toolExecutionNotifications"].to_string()
+}
+
+#[test]
+fn the_log_of_a_snapshot_that_hides_risks_is_a_failed_run() {
+    let no_bindings = State::demo().without(&["\nkind: RoleBinding"]).with_gap(RBAC, "RoleBinding");
+    let no_secrets = State::demo().with_gap("", "Secret");
+    let whole = State::demo().with(object("Secret", "kube-system/pull", json!({"metadata": {"uid": "1"}})));
+    let folder = Folder::with(&[
+        ("whole.yaml", &whole.0),
+        ("no-bindings.yaml", &no_bindings.0),
+        ("no-secrets.yaml", &no_secrets.0),
+        ("chart.yaml", CHART),
+    ]);
+    for (line, missing) in [
+        ("scan whole.yaml", None),
+        ("scan chart.yaml", None),
+        ("scan no-secrets.yaml", None),
+        ("scan no-bindings.yaml --allow-partial", None),
+        ("scan no-bindings.yaml", Some("RoleBinding")),
+        ("scan no-secrets.yaml --baseline whole.yaml", Some("Secret")),
+    ] {
+        let log = log(&folder, line);
+        let invocation = &log["runs"][0]["invocations"][0];
+        assert_eq!(invocation["executionSuccessful"], missing.is_none(), "{line}");
+        let error = items(&invocation["toolExecutionNotifications"]).iter().find(|one| one["level"] == "error");
+        assert_eq!(error.is_some(), missing.is_some(), "{line}");
+        if let (Some(error), Some(missing)) = (error, missing) {
+            assert!(error["message"].to_string().contains(missing), "{error}");
+        }
+        assert!(!results(&log).is_empty(), "{line}");
+    }
 }
 
 #[test]

@@ -10,7 +10,6 @@ use crate::analysis::checks::Severity;
 use crate::analysis::risk::Prerequisite;
 use crate::cli::accepted::AcceptedArgs;
 use crate::cli::{CliError, Outcome, console};
-use crate::cluster::{Coverage, Missing};
 use crate::report::text::{counted, one_line, some_of};
 
 #[derive(Args)]
@@ -21,9 +20,10 @@ pub struct Gate {
     #[arg(value_parser = PossibleValuesParser::new(Severity::VARIANTS).try_map(|name| name.parse::<Severity>()))]
     pub fail_on: Option<Severity>,
     /// Let --fail-on judge what a partial snapshot has. Without this it exits with 2 if input could not be read whole,
-    /// if RBAC, workloads or nodes are missing, or if the baseline shows something that the snapshot cannot
+    /// if RBAC, workloads or nodes are missing, or if the baseline shows something that the snapshot cannot, and a
+    /// SARIF log is marked as a failed run
     #[arg(long)]
-    allow_partial: bool,
+    pub allow_partial: bool,
     #[command(flatten)]
     pub accepted: AcceptedArgs,
 }
@@ -59,15 +59,4 @@ pub struct Judged<'a> {
     pub gained: Vec<Arc<Prerequisite>>,
     /// Why there may be more of them, in words.
     pub unknown: Vec<String>,
-}
-
-/// Why no pipeline may pass on the snapshot, whatever its risks are.
-pub fn unknown(snapshot: &Coverage, baseline: Option<&Coverage>) -> Vec<String> {
-    let mut reasons: Vec<String> = snapshot.essential().map(Missing::to_string).collect();
-    let Some(baseline) = baseline else { return reasons };
-    let lost: Vec<String> = snapshot.lost_since(baseline).into_iter().filter(|lost| !reasons.contains(lost)).collect();
-    reasons.extend(lost.iter().map(|lost| format!("it shows less than the baseline: {lost}")));
-    let unread = baseline.missing().iter().filter(|missing| matches!(missing, Missing::Input(_)));
-    reasons.extend(unread.map(|unread| format!("in the baseline, {unread}")));
-    reasons
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use super::gate::{self, Gate, Judged};
+use super::gate::{Gate, Judged};
 use crate::analysis::assessment::Assessment;
 use crate::analysis::diff::{Ledger, without_status};
 use crate::analysis::review::Review;
@@ -55,7 +55,13 @@ impl Scan {
         match self.format {
             Format::Table => console::text(&text::scan(&assessment)?)?,
             Format::Json => console::json(&json::Scan::new(&assessment))?,
-            Format::Sarif => console::json(&sarif::log(&assessment))?,
+            Format::Sarif => {
+                let log = sarif::log(&assessment, self.gate.allow_partial);
+                console::json(&log)?;
+                if log.is_failed_run() {
+                    console::note(&format!("{} --allow-partial marks it as successful.", sarif::FAILED_RUN));
+                }
+            }
             Format::Html => console::write(|output| html::write(output, &assessment))?,
             Format::Csv => console::write(|output| csv::write(output, &assessment))?,
         }
@@ -66,7 +72,7 @@ impl Scan {
         let outcome = self.gate.outcome(|bar| Judged {
             failing: assessment.failing(bar).map(|entry| &entry.risk.id).collect(),
             gained: risk::merged(assessment.failing(bar).flat_map(|entry| without_status(entry.gained.clone()))),
-            unknown: gate::unknown(&analysis.coverage, baseline.as_ref().map(|baseline| &baseline.coverage)),
+            unknown: assessment.why_inconclusive.clone(),
         });
         // Freeing a large cluster piece by piece takes longer than leaving it to the end of the process.
         std::mem::forget(assessment);

@@ -17,17 +17,33 @@ use message::message;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
+pub const FAILED_RUN: &str =
+    "The SARIF log is marked as a failed run, so that GitHub does not close the alerts that a partial snapshot hides.";
+
 #[derive(Serialize)]
-struct Log<'a> {
+pub struct Log<'a> {
     #[serde(rename = "$schema")]
     schema: &'static str,
     runs: [Run<'a>; 1],
     version: &'static str,
 }
 
+impl Log<'_> {
+    pub fn is_failed_run(&self) -> bool {
+        !self.runs[0].invocations[0].execution_successful
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Invocation {
+    execution_successful: bool,
+    tool_execution_notifications: Vec<Value>,
+}
+
 #[derive(Serialize)]
 struct Run<'a> {
-    invocations: Value,
+    invocations: [Invocation; 1],
     properties: Value,
     results: Results<'a>,
     tool: Value,
@@ -47,12 +63,17 @@ impl Serialize for Results<'_> {
     }
 }
 
-pub fn log<'a>(assessment: &'a Assessment<'a>) -> impl Serialize {
+pub fn log<'a>(assessment: &'a Assessment<'a>, allow_partial: bool) -> Log<'a> {
     let provenance = assessment.analysis.provenance();
     let alerts = Alerts::new(assessment);
-    let notifications = notifications(assessment, &provenance.lacks, &alerts.omitted);
+    let mut notifications = notifications(assessment, &provenance.lacks, &alerts.omitted);
+    let execution_successful = allow_partial || assessment.why_inconclusive.is_empty();
+    if !execution_successful {
+        let text = format!("{FAILED_RUN} Reasons: {}.", assessment.why_inconclusive.join("; "));
+        notifications.insert(0, json!({"level": "error", "message": message(&text)}));
+    }
     let run = Run {
-        invocations: json!([{"executionSuccessful": true, "toolExecutionNotifications": notifications}]),
+        invocations: [Invocation { execution_successful, tool_execution_notifications: notifications }],
         properties: json!({"snapshot": provenance, "omitted": alerts.omitted, "acceptances": assessment.reviews}),
         results: Results { assessment, alerts },
         tool: json!({"driver": {"name": TOOL.name, "version": TOOL.version, "rules": rule::all()}}),
