@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::cluster::{BudgetId, NamespaceId, ids};
+use crate::model::{BudgetId, NamespaceId, ids};
 
 ids!(PolicyId);
 

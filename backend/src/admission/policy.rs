@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::reads::Reads;
-use super::review::{Caller, Review, Target};
-use crate::cluster::{Labels, ObjectId};
-use crate::rbac::{Rbac, Resource};
+use super::cache::reads::Reads;
+use super::request::admission_request::{Caller, Review, Target};
+use crate::authz::{Rbac, Resource};
+use crate::model::{Labels, ObjectId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
 #[serde(rename_all = "kebab-case")]

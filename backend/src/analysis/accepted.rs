@@ -10,8 +10,8 @@ use wildmatch::WildMatchPattern;
 
 use super::checks;
 use super::risk::{EXPOSURE, KnownPrerequisites, Prerequisite, Risk};
-use crate::cluster::{Name, Principal};
-use crate::graph::Status;
+use crate::attack::Status;
+use crate::model::{Name, Principal};
 
 /// The most characters in an id, a reason or an approver.
 pub const MAX_TEXT: usize = 2000;

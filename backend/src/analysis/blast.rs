@@ -6,8 +6,9 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::cluster::{Cluster, Id, Table};
-use crate::graph::{Fact, FactId, Graph, Reached, Search, Seed, Status, escalations_to};
+use crate::attack::{Fact, FactId, Status};
+use crate::graph::{Graph, Reached, Search, Seed, escalations_to};
+use crate::model::{Cluster, Id, Table};
 
 /// All that a foothold reaches, past no guard, in fewer steps than cluster admin takes, and what lies in that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]

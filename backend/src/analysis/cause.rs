@@ -1,16 +1,16 @@
 //! Names the root cause of a path: the first thing on it that is more than picking up a token.
 
-use crate::cluster::Name;
-use crate::graph::{Fact, Move, Outline, techniques};
-use crate::rbac::{Grant, Rbac};
+use crate::attack::Fact;
+use crate::authz::{Grant, Rbac};
+use crate::model::Name;
+use crate::path::{Move, Outline};
 
 /// The moves that escalate, and that rest on no other such move.
 pub fn roots(outline: &Outline) -> Vec<&Move> {
     let mut escalated = Vec::with_capacity(outline.moves.len());
     let mut roots = Vec::new();
     for step in &outline.moves {
-        let (own, before) =
-            (!techniques::is_plain(step.variant.technique), step.needs.iter().any(|&need| escalated[need]));
+        let (own, before) = (!step.variant.technique.is_passive, step.needs.iter().any(|&need| escalated[need]));
         escalated.push(own || before);
         roots.extend((own && !before).then_some(step));
     }

@@ -6,13 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::Subject;
 use super::blast::BlastRadius;
-use super::reach::{self, Reach};
+use super::reach::Reach;
 use super::standing::{Standing, Standings};
-use crate::cluster::{Cluster, Name, NodeId, Pod, PodId, Table, WorkloadId};
-use crate::graph::{Cast, Fact, Graph, Outline, Status, Variant};
-use crate::rbac::Rbac;
+use super::{Subject, reach};
+use crate::attack::{Cast, Fact, Status, Variant};
+use crate::authz::Rbac;
+use crate::graph::Graph;
+use crate::model::{Cluster, Name, NodeId, Pod, PodId, Table, WorkloadId};
+use crate::path::Outline;
 
 pub struct Row {
     pub subject: Subject,

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::checks::{self, Check, Context, Parts, Test};
-use super::{Settings, Subject};
-use crate::cluster::{Cluster, IdentityId, NodeId, Table};
-use crate::graph::Graph;
-use crate::rbac::{Evidence, Rbac};
+use super::checks::{Check, Context, Parts, Test};
+use super::{Settings, Subject, checks};
+use crate::authz::Evidence;
+use crate::model::{Cluster, IdentityId, NodeId, Table};
+use crate::path::Renderer;
 
 pub struct Finding {
     pub check: &'static Check,
@@ -41,14 +41,15 @@ pub fn pool(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
 }
 
 /// Most severe first; then by check, with split pools ahead of the rest.
-pub fn find(rbac: Rbac<'_>, graph: &Graph, settings: &Settings) -> Vec<Finding> {
+pub fn find(renderer: Renderer<'_>, settings: &Settings) -> Vec<Finding> {
+    let rbac = renderer.rbac;
     let (cluster, context) = (rbac.cluster, Context::new(rbac, settings));
     let pools: Vec<_> = cluster.nodes.ids().map(|node| (node, pool(cluster, node))).collect();
     let mut findings = Vec::new();
     for check in checks::ALL {
         if let Test::Graph(find) = check.test {
             let finding = |(subject, found)| Finding { check, subject, split: false, members: Vec::new(), found };
-            findings.extend(find(rbac, graph).into_iter().map(finding));
+            findings.extend(find(renderer).into_iter().map(finding));
             continue;
         }
         let (held, all): (Table<IdentityId, Parts>, _) = (check.parts_of_all(&context), check.all_parts());

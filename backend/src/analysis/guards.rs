@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Analysis, Standing, Subject};
 use crate::admission::Guard;
 use crate::admission::policy::{Defect, Engine};
-use crate::cluster::{IdentityId, Name};
-use crate::graph::{Fact, Outline, Permission, Status, UNKNOWN_VERDICT, techniques};
-use crate::rbac::Reference;
+use crate::attack::{Fact, Permission, Status, UNKNOWN_VERDICT, techniques};
+use crate::authz::Reference;
+use crate::model::{IdentityId, Name};
+use crate::path::Outline;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -45,7 +46,7 @@ impl Analysis {
     }
 
     fn report_guards(&self) -> Vec<GuardReport> {
-        let admission = &self.graph.admission;
+        let admission = &self.policies;
         let mut reports: BTreeMap<Guard, GuardReport> = admission
             .policies
             .ids()
@@ -104,7 +105,7 @@ impl Analysis {
     }
 
     fn guard(&self, guard: Guard) -> GuardReport {
-        let (cluster, admission) = (&self.cluster, &self.graph.admission);
+        let (cluster, admission) = (&self.cluster, &self.policies);
         let (policy, engine) = (guard.policy(), admission.engine(guard));
         let defects = policy.map(|policy| admission.defects(policy)).unwrap_or_default();
         let condition = match policy.is_none_or(|policy| admission.policies[policy].about().enforced) {
@@ -134,8 +135,7 @@ impl Analysis {
     fn guards_on(&self, outline: &Outline) -> BTreeMap<Guard, Status> {
         let mut guards = BTreeMap::new();
         for step in &outline.moves {
-            let in_doubt =
-                if step.doubt == Some(UNKNOWN_VERDICT) { step.unknown(self.rbac(), &self.graph) } else { Vec::new() };
+            let in_doubt = if step.doubt == Some(UNKNOWN_VERDICT) { step.unknown(self.renderer()) } else { Vec::new() };
             for (list, status) in
                 [(&step.removed, Status::Open), (&in_doubt, Status::Possible), (&step.refusing, Status::Blocked)]
             {

@@ -24,11 +24,18 @@ pub mod review;
 pub mod risk;
 mod settings;
 mod standing;
-mod stock;
 mod subject;
 
 use tracing::info_span;
 
+use crate::admission::Admission;
+use crate::authz;
+use crate::authz::{Detected, NodePolicy, Rbac};
+use crate::graph::Graph;
+use crate::model::{Cluster, Coverage, Name};
+use crate::path::Renderer;
+use crate::path::{Outline, Path};
+use crate::probe;
 pub use add_ons::AddOns;
 pub use blast::BlastRadius;
 pub use exposure::{Cause, Exposure, Row};
@@ -37,12 +44,8 @@ pub use nodes::NodeRisk;
 pub use query::UnknownName;
 pub use settings::{KyvernoVersion, Settings};
 pub use standing::Standing;
-pub use subject::Subject;
-
-use crate::cluster::{Cluster, Coverage, Name};
-use crate::graph::{Graph, Outline, Path};
-use crate::rbac::{self, Detected, NodePolicy, Rbac};
 use standing::Standings;
+pub use subject::Subject;
 
 /// Raised whenever a change can alter a result, so that stored results are derived again.
 pub const VERSION: i64 = 4;
@@ -54,26 +57,27 @@ pub struct Analysis {
     pub cluster: Cluster,
     pub coverage: Coverage,
     pub settings: Settings,
+    pub policies: Admission,
     pub graph: Graph,
     pub findings: Vec<Finding>,
     pub assumptions: Vec<String>,
     /// The same for a cluster in any form, and for its stored snapshot.
     pub digest: String,
-    index: rbac::Index,
+    index: authz::Index,
     memo: memo::Memo,
 }
 
 /// A cluster's RBAC, and how its API server treats kubelets.
-pub fn authorization(cluster: &Cluster, settings: &Settings) -> (rbac::Index, Detected, Detected) {
+pub fn authorization(cluster: &Cluster, settings: &Settings) -> (authz::Index, Detected, Detected) {
     let restriction = Detected::node_restriction(cluster, settings.node_restriction);
     let authorizer = Detected::node_authorizer(cluster, settings.node_authorizer);
     let restricts_certificates = cluster.control_plane.is_at_least(31);
     let policy = NodePolicy { authorizer: authorizer.on, restriction: restriction.on, restricts_certificates };
-    (rbac::Index::new(cluster, policy), restriction, authorizer)
+    (authz::Index::new(cluster, policy), restriction, authorizer)
 }
 
 pub fn graph(rbac: Rbac<'_>, settings: &Settings) -> Graph {
-    Graph::new(rbac, settings.admission(rbac.cluster))
+    probe::build_graph(rbac, &settings.admission(rbac.cluster))
 }
 
 impl Analysis {
@@ -82,15 +86,31 @@ impl Analysis {
         let rbac = index.on(&cluster);
         let mut digest = String::new();
         // Much of the graph is built on one core.
-        let graph = std::thread::scope(|scope| {
+        let (policies, graph) = std::thread::scope(|scope| {
             scope.spawn(|| digest = provenance::digest(&cluster, &settings));
-            info_span!("graph").in_scope(|| graph(rbac, &settings))
+            info_span!("graph").in_scope(|| {
+                let policies = settings.admission(&cluster);
+                let graph = probe::build_graph(rbac, &policies);
+                (policies, graph)
+            })
         });
-        let findings = info_span!("findings").in_scope(|| findings::find(rbac, &graph, &settings));
+        let renderer = Renderer { rbac, graph: &graph, policies: &policies };
+        let findings = info_span!("findings").in_scope(|| findings::find(renderer, &settings));
         let coverage = Coverage::of(&cluster);
         let mut assumptions = assumptions::list(&cluster, &coverage, &settings, &restriction, &authorizer);
-        assumptions.extend(graph.admission.assumptions(&cluster));
-        Self { cluster, coverage, settings, graph, findings, assumptions, digest, index, memo: memo::Memo::default() }
+        assumptions.extend(policies.assumptions(&cluster));
+        Self {
+            cluster,
+            coverage,
+            settings,
+            policies,
+            graph,
+            findings,
+            assumptions,
+            digest,
+            index,
+            memo: memo::Memo::default(),
+        }
     }
 
     /// It takes a search from every foothold, which a question about one path need not wait for.
@@ -115,6 +135,10 @@ impl Analysis {
         self.index.on(&self.cluster)
     }
 
+    pub fn renderer(&self) -> Renderer<'_> {
+        Renderer { rbac: self.rbac(), graph: &self.graph, policies: &self.policies }
+    }
+
     pub fn check_context(&self) -> checks::Context<'_> {
         checks::Context::new(self.rbac(), &self.settings)
     }
@@ -123,7 +147,7 @@ impl Analysis {
     pub fn class_paths(&self) -> impl Iterator<Item = Path> {
         self.exposure().classes.chunks(PATHS_AT_ONCE).flat_map(|classes| {
             let outlines: Vec<_> = classes.iter().map(|class| &class.outline).collect();
-            classes.iter().zip(Outline::render_steps(&outlines, self.rbac(), &self.graph)).map(|(class, steps)| {
+            classes.iter().zip(Outline::render_steps(&outlines, self.renderer())).map(|(class, steps)| {
                 let from = vec![class.example.name(&self.cluster)];
                 Path { status: class.outline.status, from, to: Name::ClusterAdmin, steps }
             })

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::{Analysis, BlastRadius, Finding, Row, Standing, Subject, pool};
-use crate::cluster::{Id, IdentityId, NodeId};
-use crate::graph::Status;
+use crate::attack::Status;
+use crate::model::{Id, IdentityId, NodeId};
 
 pub struct NodeRisk<'a> {
     pub node: NodeId,

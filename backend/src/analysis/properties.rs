@@ -8,8 +8,11 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::{Analysis, Settings, Subject};
-use crate::cluster::{Draft, Id, Name, Origin, Overlay};
-use crate::graph::{Fact, FactId, Graph, Outline, Search, Seed, Status};
+use crate::attack::{Fact, FactId, Status};
+use crate::graph::{Graph, Search, Seed};
+use crate::import::{Draft, Overlay};
+use crate::model::{Id, Name, Origin};
+use crate::path::Outline;
 
 const NAMESPACES: [&str; 3] = ["kube-system", "a", "b"];
 const ACCOUNTS: [&str; 2] = ["x", "y"];
@@ -332,7 +335,7 @@ proptest! {
             let [foothold, goal] = [from.foothold(graph), to.target(graph)].map(|fact| graph.find(fact).unwrap());
             search.run(&[foothold], goal, &[]);
             let Some(outline) = Outline::new(analysis.rbac(), &search, goal, from.pod().as_slice()) else { continue };
-            let path = outline.render(analysis.rbac(), graph, Vec::new(), Name::ClusterAdmin);
+            let path = outline.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
             prop_assert_eq!(path.steps.iter().map(|step| step.status).max().unwrap_or(Status::Open), path.status);
             for (index, step) in path.steps.iter().enumerate() {
                 prop_assert!(step.needs.iter().all(|&need| need < index));

@@ -4,7 +4,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::{Analysis, Settings};
-use crate::cluster::{Cluster, Gap};
+use crate::model::{Cluster, Gap};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Provenance {

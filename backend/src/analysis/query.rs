@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::{Analysis, Subject};
-use crate::cluster::{Name, PodId, Principal};
-use crate::graph::{Distances, Fact, FactId, Graph, Outline, Path, Search, Status, techniques};
+use crate::attack::{Fact, FactId, Status};
+use crate::graph::{Distances, Graph, Search};
+use crate::model::{Name, PodId, Principal};
+use crate::path::{Outline, Path};
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not in the snapshot")]
@@ -80,8 +82,7 @@ impl Analysis {
         };
         let goals = Goals::new(graph, &[target]);
         let mut search = Search::new(graph, Some(&goals.distances));
-        let render =
-            |_: &Search<'_>, _, outline: Outline| outline.render(self.rbac(), graph, from.to_vec(), to.clone());
+        let render = |_: &Search<'_>, _, outline: Outline| outline.render(self.renderer(), from.to_vec(), to.clone());
         Ok(self.best_first(&mut search, &start, &goals, limit, render))
     }
 
@@ -135,7 +136,7 @@ impl Analysis {
 /// What the next path must do without: the first permission used, or else the first thing picked up.
 fn first_key(outline: &Outline, goal: FactId) -> Option<FactId> {
     let keys = |plain: bool| {
-        let moves = outline.moves.iter().filter(move |step| techniques::is_plain(step.variant.technique) == plain);
+        let moves = outline.moves.iter().filter(move |step| step.variant.technique.is_passive == plain);
         moves.flat_map(|step| step.keys.iter().copied())
     };
     keys(false).chain(keys(true)).find(|&key| key != goal)

@@ -2,9 +2,11 @@
 
 use super::blast::{BlastRadius, Hubs, Surveyor};
 use super::{Subject, cause};
-use crate::cluster::Cluster;
-use crate::graph::{Distances, Fact, Graph, Outline, Search};
-use crate::rbac::Rbac;
+use crate::attack::Fact;
+use crate::authz::Rbac;
+use crate::graph::{Distances, Graph, Search};
+use crate::model::Cluster;
+use crate::path::Outline;
 
 pub struct Reach {
     pub subject: Subject,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::admission::Admission;
-use crate::cluster::{Cluster, Name, NamespaceId};
+use crate::model::{Cluster, Name, NamespaceId};
 
 /// Stored with each snapshot. Whatever is left empty takes its default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,9 +3,10 @@
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{AddOns, Settings, Subject, stock};
-use crate::cluster::name::{ANONYMOUS, AUTHENTICATED, NODES, UNAUTHENTICATED};
-use crate::cluster::{Cluster, IdentityId, NodeId, PodId, Principal, WorkloadId};
+use super::{AddOns, Settings, Subject};
+use crate::model::name::{ANONYMOUS, AUTHENTICATED, NODES, UNAUTHENTICATED};
+use crate::model::{Cluster, IdentityId, NodeId, PodId, Principal, WorkloadId};
+use crate::platform::stock;
 
 /// In the order in which they deserve attention.
 #[derive(

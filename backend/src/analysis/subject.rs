@@ -1,8 +1,9 @@
 //! Something in the snapshot that can be compromised.
 
 use crate::admission::{Guard, PolicyId};
-use crate::cluster::{Cluster, IdentityId, Name, NodeId, ObjectId, PodId};
-use crate::graph::{Fact, Graph};
+use crate::attack::Fact;
+use crate::graph::Graph;
+use crate::model::{Cluster, IdentityId, Name, NodeId, ObjectId, PodId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Subject {

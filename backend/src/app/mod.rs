@@ -11,13 +11,13 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use crate::analysis::{Analysis, Settings};
+use crate::import;
+use crate::import::{ImportError, Input, Progress};
+use crate::model::Cluster;
+use crate::store::{Overview, Snapshot, Store, StoreError};
 use cache::Cache;
 pub use naming::{Naming, UNNAMED, snapshot_update};
-
-use crate::analysis::{Analysis, Settings};
-use crate::cluster::Cluster;
-use crate::import::{self, ImportError, Input, Progress};
-use crate::store::{Overview, Snapshot, Store, StoreError};
 
 pub const DEMO_NAME: &str = "demo";
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::{CliError, console};
 use crate::analysis::accepted::{Acceptance, AcceptedRisks, Day, Register};
-use crate::cluster::Cluster;
 use crate::import;
+use crate::model::Cluster;
 use crate::store::Store;
 
 /// Room for tens of thousands of accepted risks.

@@ -11,12 +11,12 @@ use super::results::{TableOrJson, TextOrJson};
 use super::source::Stored;
 use super::{CliError, Outcome, console};
 use crate::analysis::authorization;
-use crate::cluster::{Coverage, Name, Principal};
+use crate::authz::{Attributes, Question, Rbac};
 use crate::import;
-use crate::rbac::{Attributes, Question, Rbac};
-use crate::report::access::{self, Answer, holders};
+use crate::model::{Coverage, Name, Principal};
+use crate::report::access::{Answer, holders};
 use crate::report::qualified::Qualified;
-use crate::report::text;
+use crate::report::{access, text};
 
 #[derive(Args)]
 pub struct CanI {

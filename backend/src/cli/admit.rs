@@ -8,11 +8,12 @@ use serde_json::Value;
 use super::results::TextOrJson;
 use super::source::{Source, inputs};
 use super::{CliError, Outcome, console};
-use crate::admission::review::Caller;
-use crate::admission::{Chain, envelope, with_room};
+use crate::admission::chain::admission_review;
+use crate::admission::request::admission_request::Caller;
+use crate::admission::{Chain, with_room};
 use crate::analysis::authorization;
-use crate::cluster::{Name, Principal, plain_cause};
 use crate::import;
+use crate::model::{Name, Principal, plain_cause};
 use crate::report::admit::Admitted;
 
 #[derive(Args)]
@@ -91,5 +92,5 @@ fn answer(chain: &Chain<'_>, documents: &[Value]) -> Result<Value, CliError> {
     }
     let unreadable =
         |cause| CliError::Usage(format!("the AdmissionReview's `request` cannot be read: {}", plain_cause(&cause)));
-    Ok(envelope::respond(sent, &chain.admit(&chain.read_review(sent).map_err(unreadable)?)))
+    Ok(admission_review::respond(sent, &chain.admit(&chain.read_review(sent).map_err(unreadable)?)))
 }

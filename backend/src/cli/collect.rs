@@ -7,9 +7,9 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, value_parser};
 
 use super::{CliError, Outcome, console, overwrite};
-use crate::cluster::Gap;
-use crate::live::collect::{self, Collected, Options, Progress};
-use crate::live::{Client, Connection, LiveError};
+use crate::live::collect::{Collected, Options, Progress};
+use crate::live::{Client, Connection, LiveError, collect};
+use crate::model::Gap;
 use crate::report::text::{counted, one_line};
 
 #[derive(Args)]

@@ -17,7 +17,7 @@ impl Completions {
     pub async fn run(self) -> Result<Outcome, CliError> {
         // The generator panics if its reader stops early, so it does not get standard output itself.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), env!("CARGO_BIN_NAME"), &mut script);
+        clap_complete::generate(self.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
         console::write(|output| output.write_all(&script))?;
         Ok(Outcome::Done)
     }

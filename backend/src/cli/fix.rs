@@ -6,7 +6,7 @@ use super::accepted::AcceptedArgs;
 use super::source::Source;
 use super::{CliError, Outcome, console, overwrite};
 use crate::analysis::fix::{Brief, Proposal};
-use crate::cluster::Name;
+use crate::model::Name;
 use crate::report::fix;
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::CliError;
-use crate::cluster::{Cluster, Name};
-use crate::rbac::Attributes;
+use crate::authz::Attributes;
+use crate::model::{Cluster, Name};
 
 #[derive(Args)]
 pub struct Ends {

@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::{CliError, console};
-use crate::admission::Mutations;
 use crate::analysis::{Analysis, KyvernoVersion, Settings};
-use crate::app;
-use crate::cluster::{Cluster, Name};
-use crate::import::{self, Input};
+use crate::import::{Input, Mutations};
+use crate::model::{Cluster, Name};
 use crate::store::Store;
+use crate::{app, import};
 
 #[derive(Args)]
 pub struct Database {

@@ -1,44 +1,34 @@
 //! How near each fact is to a goal, at best.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 
-use super::Graph;
-use super::fact::FactId;
-use super::wiring::Wiring;
-use crate::cluster::{Id, Table};
+use super::and_or::Graph;
+use super::indexing::index;
+use super::search_index::Distances;
+use crate::attack::{Fact, FactId};
+use crate::model::{Id, Table};
 
-/// The fewest steps to the goal if each step needed only one of its facts. Being too hopeful, this can rule a fact
-/// out and order the rest, but never decide that the goal is reached.
-pub struct Distances {
-    /// Absent for what has no bearing on the goal.
-    facts: Table<FactId, Option<u8>>,
-    pub(super) wiring: Wiring,
+impl Graph {
+    /// The distances to the nearest of the goals.
+    pub fn distances(&self, goals: &[FactId]) -> Arc<Distances> {
+        let compute = || Arc::new(indexed(self, measure(self, goals)));
+        match *goals {
+            [goal] if self.fact(goal) == Fact::ClusterAdmin => self.to_admin.get_or_init(compute).clone(),
+            _ => compute(),
+        }
+    }
+
+    /// With no goal, every fact is equally near.
+    pub(super) fn distances_without_goal(&self) -> &Distances {
+        self.without_goal.get_or_init(|| indexed(self, self.facts().map(|_| Some(0)).collect()))
+    }
 }
 
-impl Distances {
-    /// To the nearest of the goals.
-    pub(super) fn to_any(graph: &Graph, goals: &[FactId]) -> Self {
-        Self::new(graph, measure(graph, goals))
-    }
-
-    /// With no goal, everything is equally near.
-    pub(super) fn level(graph: &Graph) -> Self {
-        Self::new(graph, graph.facts().map(|_| Some(0)).collect())
-    }
-
-    fn new(graph: &Graph, facts: Table<FactId, Option<u8>>) -> Self {
-        Self { wiring: Wiring::new(graph, |fact| facts[fact]), facts }
-    }
-
-    pub fn bear_on_goal(&self, fact: FactId) -> bool {
-        self.facts[fact].is_some()
-    }
-
-    pub(super) fn of_fact(&self, fact: FactId) -> Option<u8> {
-        self.facts[fact]
-    }
+fn indexed(graph: &Graph, facts: Table<FactId, Option<u8>>) -> Distances {
+    Distances { index: index(graph, &facts), facts }
 }
 
 /// The fewest steps from each fact to one of the goals, up to the last step that escalates.

@@ -6,12 +6,10 @@ use std::collections::BinaryHeap;
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::distance::Distances;
-use super::fact::{Fact, FactId, StepId};
-use super::technique::Status;
-use super::wiring::{Cost, STEP, Yield};
-use super::{Graph, Step};
-use crate::cluster::{Id, Table};
+use super::and_or::Graph;
+use super::search_index::{Cost, Distances, Output, STEP};
+use crate::attack::{Fact, FactId, Status, Step, StepId};
+use crate::model::{Id, Table};
 
 const ROUNDS: [Status; 3] = [Status::Open, Status::Possible, Status::Blocked];
 
@@ -67,7 +65,7 @@ pub struct Search<'g> {
     pub graph: &'g Graph,
     /// The search takes the facts that are nearest to the goal first, and ignores those with no bearing on it.
     distances: &'g Distances,
-    yields: &'g [Yield],
+    outputs: &'g [Output],
     reached: Table<FactId, Option<Reached>>,
     /// The facts reached, in order, and those of them whose steps have been looked at.
     order: Vec<FactId>,
@@ -90,11 +88,11 @@ pub struct Search<'g> {
 
 impl<'g> Search<'g> {
     pub fn new(graph: &'g Graph, distances: Option<&'g Distances>) -> Self {
-        let distances = distances.unwrap_or_else(|| graph.level.get_or_init(|| Distances::level(graph)));
+        let distances = distances.unwrap_or_else(|| graph.distances_without_goal());
         Self {
             graph,
             distances,
-            yields: &distances.wiring.yields,
+            outputs: &distances.index.outputs,
             reached: graph.facts().map(|_| None).collect(),
             order: Vec::new(),
             followed: graph.facts().map(|_| false).collect(),
@@ -123,24 +121,24 @@ impl<'g> Search<'g> {
 
     /// Searches until one of the goals, which are sorted, is reached, and returns that one.
     pub fn run_to_any(&mut self, footholds: &[FactId], goals: &[FactId], banned: &[FactId]) -> Option<FactId> {
-        self.seek(footholds, goals, banned, Status::Blocked)
+        self.search(footholds, goals, banned, Status::Blocked)
     }
 
     /// Searches for a path whose status is `last` or stronger.
     pub fn run_until(&mut self, footholds: &[FactId], goal: FactId, last: Status) -> Option<Reached> {
-        self.seek(footholds, &[goal], &[], last).and_then(|goal| self.reached(goal))
+        self.search(footholds, &[goal], &[], last).and_then(|goal| self.reached(goal))
     }
 
-    fn seek(&mut self, footholds: &[FactId], goals: &[FactId], banned: &[FactId], last: Status) -> Option<FactId> {
+    fn search(&mut self, footholds: &[FactId], goals: &[FactId], banned: &[FactId], last: Status) -> Option<FactId> {
         self.reset();
         self.banned.extend(banned);
         self.goals.extend(goals);
         // One node stands in for the others only if nothing that it includes is ruled out.
-        let wiring = &self.distances.wiring;
-        self.yields = if banned.is_empty() && self.cuts.is_empty() { &wiring.sparing } else { &wiring.yields };
+        let index = &self.distances.index;
+        self.outputs = if banned.is_empty() && self.cuts.is_empty() { &index.pruned_outputs } else { &index.outputs };
         let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
         ROUNDS.into_iter().filter(|&round| round <= last).find_map(|round| {
-            self.spread(round, &seeds, |_, _| true);
+            self.run_round(round, &seeds, |_, _| true);
             self.found.or_else(|| goals.iter().copied().find(|&goal| self.waived(goal).is_some()))
         })
     }
@@ -159,7 +157,7 @@ impl<'g> Search<'g> {
             if let Some(steps) = steps.filter(|_| round == last) {
                 self.ceiling = (steps + 1).saturating_mul(STEP);
             }
-            self.spread(round, seeds, &follow);
+            self.run_round(round, seeds, &follow);
         }
     }
 
@@ -201,7 +199,7 @@ impl<'g> Search<'g> {
     }
 
     /// Takes the most promising step that is ready, again and again.
-    fn spread(&mut self, round: Status, seeds: &[Seed], follow: impl Fn(FactId, Reached) -> bool) {
+    fn run_round(&mut self, round: Status, seeds: &[Seed], follow: impl Fn(FactId, Reached) -> bool) {
         let mut next = self.order.len();
         self.round = round;
         let alike = seeds.chunk_by(|one, next| (one.status, one.steps) == (next.status, next.steps));
@@ -248,12 +246,12 @@ impl<'g> Search<'g> {
     }
 
     fn is_too_far(&self, step: StepId, cost: Cost) -> bool {
-        cost >= self.ceiling && self.distances.wiring.wires[step].escalates
+        cost >= self.ceiling && self.distances.index.steps[step].escalates
     }
 
     /// Looks at the steps that the fact triggers and at those that wait for it, in their own order.
     fn wake(&mut self, fact: FactId, reached: Reached) {
-        let triggered = self.distances.wiring.triggered_by(fact);
+        let triggered = self.distances.index.triggered_by(fact);
         match self.waiting.remove(&fact) {
             None => triggered.for_each(|step| self.consider(step, fact, reached)),
             Some(mut steps) => {
@@ -266,20 +264,20 @@ impl<'g> Search<'g> {
 
     /// `fact` is the need of the step that has just been met.
     fn consider(&mut self, step: StepId, fact: FactId, Reached { cost: before, source, .. }: Reached) {
-        let wire = &self.distances.wiring.wires[step];
-        if !wire.has_one_need
+        let indexed = &self.distances.index.steps[step];
+        if !indexed.has_one_need
             && let Some(lacking) = self.lacked_by(step)
         {
             return self.waiting.entry(lacking).or_default().push(step);
         }
-        let cost = wire.cost.saturating_add(if wire.has_one_need { before } else { self.cost_of_needs(step) });
+        let cost = indexed.cost.saturating_add(if indexed.has_one_need { before } else { self.cost_of_needs(step) });
         if self.is_too_far(step, cost) || self.avoided.contains(step.index()) {
             return;
         }
-        let (next, source) = (wire.yields.start, (cost == before).then_some(source));
-        let distance = self.yields[next as usize].distance;
+        let (next, source) = (indexed.outputs.start, (cost == before).then_some(source));
+        let distance = self.outputs[next as usize].distance;
         let ready = Ready { estimate: estimate(cost, distance), step, cost, next, source };
-        if self.round == Status::Open && wire.is_doubtful {
+        if self.round == Status::Open && indexed.is_doubtful {
             self.doubtful.push(ready);
         } else if cost == before && Some(distance) == self.distances.of_fact(fact) {
             // It is no worse than the step that was just taken, so nothing in the queue can come before it.
@@ -292,9 +290,9 @@ impl<'g> Search<'g> {
     /// Gives the step's nearest facts. The rest wait their turn, since "any node" has thousands of which few matter.
     fn take(&mut self, ready: Ready) {
         let Ready { step, cost, next: first, source, .. } = ready;
-        let nearest = self.yields[first as usize].distance;
-        for next in first..self.distances.wiring.wires[step].yields.end {
-            let Yield { distance, fact } = self.yields[next as usize];
+        let nearest = self.outputs[first as usize].distance;
+        for next in first..self.distances.index.steps[step].outputs.end {
+            let Output { distance, fact } = self.outputs[next as usize];
             if distance > nearest {
                 return self.ready.push(Reverse(Ready { estimate: estimate(cost, distance), next, ..ready }));
             }

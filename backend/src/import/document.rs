@@ -6,13 +6,13 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::dumps::{self, Dump};
+use super::dumps::Dump;
 use super::error::parse;
 use super::limits::Size;
 use super::resources::Resource;
 use super::sink::Sink;
-use super::{ImportError, file_name, skipped};
-use crate::cluster::{Draft, GroupKind, Kind, Origin, Outline, Part, Unread, UnreadReason, compact, group_of};
+use super::{Draft, ImportError, dumps, file_name, skipped};
+use crate::model::{GroupKind, Kind, Origin, Outline, Part, Unread, UnreadReason, compact, group_of};
 
 const NO_KIND: &str = "the object has no `kind`";
 

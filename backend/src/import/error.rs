@@ -2,7 +2,7 @@ use std::io;
 
 use serde::de::DeserializeOwned;
 
-use crate::cluster::{Origin, plain_cause};
+use crate::model::{Origin, plain_cause};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::sink::Sink;
 use super::{ImportError, Input, archive, file_name, skipped};
-use crate::cluster::{Unread, UnreadReason};
+use crate::model::{Unread, UnreadReason};
 
 /// The files and folders that are inputs of their own. They are read then, so a folder that skips one loses nothing.
 pub struct Given(BTreeSet<PathBuf>);

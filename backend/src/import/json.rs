@@ -10,11 +10,11 @@ use std::sync::Arc;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::document::{self, Document, Head};
-use super::limits::{self, FEW_VALUES, MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
+use super::document::{Document, Head};
+use super::limits::{FEW_VALUES, MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
 use super::sink::Sink;
-use super::{ImportError, yaml};
-use crate::cluster::{Origin, Outline, plain_cause};
+use super::{ImportError, document, limits, yaml};
+use crate::model::{Origin, Outline, plain_cause};
 
 /// Small enough to stay in the processor's cache.
 const WINDOW: usize = 256 << 10;

@@ -6,15 +6,11 @@ use std::sync::Arc;
 use serde_json::json;
 use strum::VariantArray;
 
-use super::ImportError;
 use super::limits::Quota;
 use super::release::Release;
 use super::sink::Message;
-use crate::admission::{self, Mutations};
-use crate::cluster::{
-    Cluster, Collection, Coverage, Digested, Digester, Draft, Kind, Object, Origin, Overlay, Unread, UnreadReason,
-    change,
-};
+use super::{Draft, ImportError, Mutations, Overlay, change};
+use crate::model::{Cluster, Collection, Coverage, Digested, Digester, Kind, Object, Origin, Unread, UnreadReason};
 
 /// How many files that were not read whole are recorded by name.
 const MAX_UNREAD: usize = 100;
@@ -90,7 +86,7 @@ impl Merger {
     pub fn finish(mut self, mutations: Mutations) -> Result<Cluster, ImportError> {
         self.record_unread()?;
         self.record_empty_lists()?;
-        let mut cluster = admission::build_cluster(self.overlay, mutations);
+        let mut cluster = super::build_cluster(self.overlay, mutations);
         let coverage = Coverage::of(&cluster);
         cluster.warnings.extend(coverage.unexpected().map(|missing| format!("the snapshot is partial: {missing}")));
         Ok(cluster)

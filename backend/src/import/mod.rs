@@ -3,6 +3,7 @@
 //! One thread finds the objects in the text, and another redacts and parses them.
 
 mod archive;
+pub mod change;
 mod document;
 mod dumps;
 mod error;
@@ -12,6 +13,7 @@ mod json;
 mod limits;
 mod merge;
 mod pages;
+mod policy_lookups;
 mod release;
 mod resources;
 mod sink;
@@ -24,15 +26,15 @@ use std::io::{self, Seek};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::model::Cluster;
+pub use crate::model::{Draft, Overlay};
 pub use error::ImportError;
 pub use file_name::has_known_extension;
 use merge::Merger;
+pub use policy_lookups::{Lookups, Mutations, build_cluster};
 use serde_json::{Map, Value};
 use sink::{Message, Sink, Wanted};
 pub use text::decode;
-
-use crate::admission::Mutations;
-use crate::cluster::{Cluster, Draft};
 
 pub enum Input {
     /// A file, a folder or an archive.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::cluster::{GroupKind, Unread, UnreadReason};
+use crate::model::{GroupKind, Unread, UnreadReason};
 
 /// The lists that have been read. The API server gives all the pages of one list the same `resourceVersion`.
 #[derive(Default)]

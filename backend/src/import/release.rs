@@ -10,8 +10,9 @@ use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Draft;
 use super::limits::MAX_OBJECT;
-use crate::cluster::{Draft, Kind, Outline, compact};
+use crate::model::{Kind, Outline, compact};
 
 #[derive(Deserialize)]
 struct Places {

@@ -2,7 +2,7 @@
 
 use strum::VariantArray;
 
-use crate::cluster::{Gap, GroupKind, Kind, group_of};
+use crate::model::{Gap, GroupKind, Kind, group_of};
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 

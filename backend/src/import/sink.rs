@@ -7,10 +7,10 @@ use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 
 use serde_json::Value;
 
-use super::ImportError;
 use super::limits::Meter;
 use super::pages::Pages;
-use crate::cluster::{Digested, Digester, Draft, GroupKind, Kind, OFTEN_LEFT_OUT, Origin, Outline, Unread, compact};
+use super::{Draft, ImportError};
+use crate::model::{Digested, Digester, GroupKind, Kind, OFTEN_LEFT_OUT, Origin, Outline, Unread, compact};
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;

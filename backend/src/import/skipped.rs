@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use regex::bytes::RegexSet;
 use serde_json::Value;
 
-use super::file_name::{self, Skip};
+use super::file_name::Skip;
 use super::sink::Sink;
-use super::{ImportError, archive, text};
-use crate::cluster::{Unread, UnreadReason};
+use super::{ImportError, archive, file_name, text};
+use crate::model::{Unread, UnreadReason};
 
 /// How much of a skipped file is looked at. An object has its `kind` and `metadata` near its start.
 const START: usize = 64 << 10;

@@ -5,7 +5,7 @@ use std::io::Read;
 use super::resources::Resource;
 use super::sink::Sink;
 use super::{ImportError, dumps, file_name, json, yaml};
-use crate::cluster::{Unread, UnreadReason};
+use crate::model::{Unread, UnreadReason};
 
 /// How much of a file is looked at.
 const START: usize = 4096;

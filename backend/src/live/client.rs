@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::LiveError;
 use super::call::Call;
-use crate::cluster::plain_cause;
+use crate::model::plain_cause;
 
 /// A server that sheds load will answer in the end, but one that fails is seldom mended in seconds.
 const RETRIES_WHEN_THROTTLED: u32 = 10;

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::text::{self, one_line};
-use crate::cluster::{Cluster, Name};
-use crate::rbac::{Evidence, Grant, Question, Rbac};
+use super::text;
+use super::text::one_line;
+use crate::authz::{Evidence, Grant, Question, Rbac};
+use crate::model::{Cluster, Name};
 
 #[derive(Serialize)]
 pub struct Answer {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::json::SCHEMA_VERSION;
 use super::text::one_line;
-use crate::admission::admit::Answer;
+use crate::admission::chain::admit::Answer;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

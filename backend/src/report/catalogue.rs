@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::analysis::checks;
-use crate::graph::{Proof, techniques};
+use crate::attack::{Proof, techniques};
 
 pub fn markdown() -> Result<String, std::fmt::Error> {
     let mut page = String::from(

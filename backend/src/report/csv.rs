@@ -8,7 +8,7 @@ use super::json::TOOL;
 use super::text::one_line;
 use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::risk::Source;
-use crate::cluster::Name;
+use crate::model::Name;
 
 /// Text that no spreadsheet runs as a formula.
 #[derive(Clone, Default, Serialize)]

@@ -6,8 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::text::{assumptions, counted, one_line, partial, some_of};
 use crate::analysis::fix::{Change, Fate, Obstacle, Plan};
-use crate::graph::Status;
-use crate::graph::kubectl::literal;
+use crate::attack::Status;
+use crate::path::kubectl::literal;
 
 /// Footholds that end the same way for the same reason.
 pub struct Group<'a> {

@@ -11,8 +11,9 @@ use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::checks::Severity;
 use crate::analysis::provenance::Provenance;
 use crate::analysis::risk::Source;
-use crate::cluster::Name;
-use crate::graph::{Path, Status};
+use crate::attack::Status;
+use crate::model::Name;
+use crate::path::Path;
 
 const STYLE: &str = include_str!("../../../frontend/assets/style.css");
 
@@ -59,7 +60,7 @@ impl<'a> Report<'a> {
                 (Source::Path(row), None) => {
                     let class = &analysis.exposure().classes[row.class];
                     let from = vec![class.example.name(&analysis.cluster)];
-                    let path = class.outline.render(analysis.rbac(), &analysis.graph, from, Name::ClusterAdmin);
+                    let path = class.outline.render(analysis.renderer(), from, Name::ClusterAdmin);
                     causes.push(CauseCard { title, footholds: vec![subjects], path });
                 }
             }

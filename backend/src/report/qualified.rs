@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::text::{one_line, partial};
-use crate::cluster::Coverage;
+use crate::model::Coverage;
 
 /// An answer about one snapshot. Every report is given as one of these, unless it carries `lacks` itself.
 #[derive(Serialize)]

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::json::SCHEMA_VERSION;
 use super::text::{counted, one_line, question};
-use crate::cluster::Name;
-use crate::graph::Status;
+use crate::attack::Status;
+use crate::model::Name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]

@@ -7,7 +7,7 @@ use sqlx::{Row, SqliteConnection};
 use super::{Snapshot, Store, StoreError, WRITE, clusters, from_json, to_json};
 use crate::analysis::accepted::Acceptance;
 use crate::analysis::{Analysis, review};
-use crate::cluster::{Cluster, Name};
+use crate::model::{Cluster, Name};
 
 impl Store {
     /// The acceptances of the snapshot's cluster.

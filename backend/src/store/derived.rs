@@ -5,10 +5,11 @@ use sqlx::{AssertSqlSafe, SqliteConnection};
 
 use super::rows::{insert, row};
 use super::{Overview, to_json};
+use crate::analysis;
 use crate::analysis::checks::Severity;
-use crate::analysis::{self, Analysis, Standing};
-use crate::cluster::Id;
-use crate::graph::{Fact, Status};
+use crate::analysis::{Analysis, Standing};
+use crate::attack::{Fact, Status};
+use crate::model::Id;
 use crate::report::json;
 
 pub const TABLES: [&str; 6] = ["vertex", "edge", "finding", "exposed", "path_step", "overview"];
@@ -133,7 +134,7 @@ async fn save_graph(connection: &mut SqliteConnection, snapshot: i64, analysis: 
     let (cluster, graph, none) = (&analysis.cluster, &analysis.graph, None::<&str>);
     let facts = graph.facts().map(|(id, fact)| {
         let kind = if matches!(fact, Fact::GuardOff(_)) { "guard" } else { "fact" };
-        row![id.index(), kind, graph.title(cluster, fact), fact.name(cluster).map(String::from), none, none, none]
+        row![id.index(), kind, analysis.renderer().title(fact), fact.name(cluster).map(String::from), none, none, none]
     });
     let steps = graph.steps.iter().map(|(id, step)| {
         let variant = step.variant();

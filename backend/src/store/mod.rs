@@ -20,14 +20,14 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, Row, SqliteConnection, SqlitePool};
 use tracing::{Instrument, info_span};
 
+use crate::analysis;
+use crate::analysis::{Analysis, Settings};
+use crate::import::{Mutations, Overlay};
+use crate::model::{Cluster, Coverage};
 pub use derived::Totals;
 use label::is_same_name;
 pub use label::{ClusterName, IfTaken, Label, Submitter};
 pub use overview::Overview;
-
-use crate::admission::{self, Mutations};
-use crate::analysis::{self, Analysis, Settings};
-use crate::cluster::{Cluster, Coverage, Overlay};
 
 /// Takes the write lock at once, so that a transaction never fails halfway for want of it.
 const WRITE: &str = "BEGIN IMMEDIATE";
@@ -249,7 +249,7 @@ impl Store {
         let mut overlay = Overlay::default();
         (overlay.server_version, overlay.warnings) = (row.try_get("server_version")?, from_json(&row, "warnings")?);
         objects::load(&mut transaction, id, row.try_get("redaction_version")?, &mut overlay).await?;
-        Ok((admission::build_cluster(overlay, Mutations::Redacted), from_json(&row, "settings")?))
+        Ok((crate::import::build_cluster(overlay, Mutations::Redacted), from_json(&row, "settings")?))
     }
 
     /// The bytes of its rows stay in the file until [`Self::erase`].

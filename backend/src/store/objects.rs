@@ -8,7 +8,8 @@ use sqlx::SqliteConnection;
 
 use super::StoreError;
 use super::rows::{insert, row};
-use crate::cluster::{Cluster, Key, Object, Origin, Overlay};
+use crate::import::Overlay;
+use crate::model::{Cluster, Key, Object, Origin};
 
 /// Raised whenever redaction drops more than it did. Stored snapshots are then redacted again, in the file.
 pub const REDACTION_VERSION: i64 = 2;

@@ -6,8 +6,8 @@ use strum::VariantArray;
 
 use crate::analysis::explore::{Starters, Thing};
 use crate::analysis::{Analysis, Row, Standing, Subject};
-use crate::cluster::Name;
-use crate::graph::Status;
+use crate::attack::Status;
+use crate::model::Name;
 use crate::report::json::ExposureRecord;
 use crate::report::text::some_of;
 

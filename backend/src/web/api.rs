@@ -17,7 +17,7 @@ use super::state::{Loaded, Server};
 use crate::analysis::assessment::Assessment;
 use crate::analysis::diff::Ledger;
 use crate::app::snapshot_update;
-use crate::cluster::Name;
+use crate::model::Name;
 use crate::report::{csv, html, json, sarif};
 use crate::store::Snapshot;
 

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 
 use super::AddOnReason;
 use super::installations::Installations;
-use crate::admission::webhook::image_name;
-use crate::cluster::{Cluster, Identity, IdentityId, Role, RoleId, Rule, Table};
-use crate::rbac::{is_built_in_group, is_unlimited, rules_of_roles};
+use crate::admission::chain::webhook::image_name;
+use crate::authz::{is_built_in_group, is_unlimited, rules_of_roles};
+use crate::model::{Cluster, Identity, IdentityId, Role, RoleId, Rule, Table};
 
 /// Add-ons extend these roles through aggregation, but they are meant for people and pipelines.
 const USER_FACING_ROLES: [&str; 4] = ["cluster-admin", "admin", "edit", "view"];

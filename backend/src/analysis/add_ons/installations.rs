@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
-use crate::cluster::{Binding, Cluster, Identity, Labels, NamespaceId, Workload, WorkloadId};
+use crate::model::{Binding, Cluster, Identity, Labels, NamespaceId, Workload, WorkloadId};
 
 const INSTANCE: &str = "app.kubernetes.io/instance";
 const PART_OF: &str = "app.kubernetes.io/part-of";

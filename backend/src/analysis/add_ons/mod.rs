@@ -10,12 +10,12 @@ mod servers;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use reason::AddOnReason;
-
-use super::{Settings, stock};
-use crate::cluster::pod_spec::PodSpec;
-use crate::cluster::{Cluster, Identity, IdentityId, Kind, NamespaceId, Workload, WorkloadId};
+use super::Settings;
+use crate::model::pod_spec::PodSpec;
+use crate::model::{Cluster, Identity, IdentityId, Kind, NamespaceId, Workload, WorkloadId};
+use crate::platform::stock;
 use installations::Installations;
+pub use reason::AddOnReason;
 
 #[derive(Debug, Default)]
 pub struct AddOns {

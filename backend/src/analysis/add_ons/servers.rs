@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::AddOnReason;
-use crate::cluster::{Cluster, Kind, Labels, NamespaceId, Selector, WorkloadId};
+use crate::model::{Cluster, Kind, Labels, NamespaceId, Selector, WorkloadId};
 
 pub struct Server {
     pub namespace: NamespaceId,

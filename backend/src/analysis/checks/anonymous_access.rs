@@ -1,7 +1,7 @@
 use super::prelude::*;
-use crate::analysis::stock;
-use crate::cluster::name::{ANONYMOUS, UNAUTHENTICATED};
-use crate::cluster::{BindingId, Cluster, IdentityId};
+use crate::model::name::{ANONYMOUS, UNAUTHENTICATED};
+use crate::model::{BindingId, Cluster, IdentityId};
+use crate::platform::stock;
 
 pub static CHECK: Check = Check {
     id: "anonymous_access",

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::rbac::resource::{CERTIFICATE_REQUESTS, SIGNERS};
+use crate::authz::resource::{CERTIFICATE_REQUESTS, SIGNERS};
 
 pub static CHECK: Check = Check {
     id: "approve_csrs",

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::cluster::{NamespaceId, RBAC_GROUP};
+use crate::model::{NamespaceId, RBAC_GROUP};
 
 pub static CHECK: Check = Check {
     id: "bind_roles",

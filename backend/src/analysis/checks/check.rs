@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{Settings, Subject};
-use crate::cluster::{BindingId, Cluster, IdentityId, NamespaceId, Principal, Rule, SecretCredential, Table};
-use crate::graph::Graph;
-use crate::rbac::{Access, Evidence, Grant, Held, Rbac, Verb, allowed_verb};
+use crate::authz::{Access, Evidence, Grant, Held, Rbac, Verb, allowed_verb};
+use crate::model::{BindingId, Cluster, IdentityId, NamespaceId, Principal, Rule, SecretCredential, Table};
+use crate::path::Renderer;
 
 #[derive(
     Clone,
@@ -56,7 +56,7 @@ pub enum Test {
     /// A binding that names the identity has this fault, which the function describes.
     Binding(fn(&Cluster, BindingId, IdentityId) -> Option<String>),
     /// The function finds its subjects in the graph, each with its evidence.
-    Graph(fn(Rbac<'_>, &Graph) -> Vec<Found>),
+    Graph(fn(Renderer<'_>) -> Vec<Found>),
 }
 
 /// Any one of some permissions.

@@ -1,6 +1,6 @@
 use super::prelude::*;
-use crate::cluster::IdentityId;
-use crate::rbac::{Evidence, Held};
+use crate::authz::{Evidence, Held};
+use crate::model::IdentityId;
 
 pub static CHECK: Check = Check {
     id: "cluster_admin",

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::rbac::resource::MUTATING_WEBHOOKS;
+use crate::authz::resource::MUTATING_WEBHOOKS;
 
 pub static CHECK: Check = Check {
     id: "control_webhooks",

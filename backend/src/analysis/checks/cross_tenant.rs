@@ -2,9 +2,12 @@ use std::collections::BTreeMap;
 
 use super::prelude::*;
 use crate::analysis::Subject;
-use crate::cluster::{Cluster, IdentityId, NamespaceId};
-use crate::graph::{Fact, FactId, Graph, Outline, Search, Status};
-use crate::rbac::{Evidence, Rbac};
+use crate::attack::{Fact, FactId, Status};
+use crate::authz::Evidence;
+use crate::graph::Search;
+use crate::model::{Cluster, IdentityId, NamespaceId};
+use crate::path::Outline;
+use crate::path::Renderer;
 
 pub static CHECK: Check = Check {
     id: "cross_tenant",
@@ -15,7 +18,8 @@ pub static CHECK: Check = Check {
     test: Test::Graph(crossings),
 };
 
-fn crossings(rbac: Rbac<'_>, graph: &Graph) -> Vec<Found> {
+fn crossings(renderer: Renderer<'_>) -> Vec<Found> {
+    let Renderer { rbac, graph, .. } = renderer;
     let cluster = rbac.cluster;
     if cluster.tenants.len() < 2 {
         return Vec::new();
@@ -43,10 +47,10 @@ fn crossings(rbac: Rbac<'_>, graph: &Graph) -> Vec<Found> {
         let subject = Subject::Identity(identity);
         let goal = search.run_to_any(&[graph.find(subject.foothold(graph))?], &goals, &[])?;
         let outline = Outline::new(rbac, &search, goal, &[]).filter(|outline| outline.status != Status::Blocked)?;
-        let (other, prize) = (&cluster.tenants[holdings[&goal]], graph.title(cluster, graph.fact(goal)));
+        let (other, prize) = (&cluster.tenants[holdings[&goal]], renderer.title(graph.fact(goal)));
         let claim =
             format!("{} reaches {prize} in the tenant {} ({})", subject.name(cluster), other.name, outline.status);
-        let steps = (outline.moves.iter().zip(outline.steps(rbac, graph)))
+        let steps = (outline.moves.iter().zip(outline.steps(renderer)))
             .flat_map(|(step, told)| [Evidence::note(told.summary)].into_iter().chain(step.grants(rbac)));
         Some((subject, [Evidence::object(cluster, Some(other.object), claim)].into_iter().chain(steps).collect()))
     };

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::cluster::{BindingId, Cluster, IdentityId};
+use crate::model::{BindingId, Cluster, IdentityId};
 
 pub static CHECK: Check = Check {
     id: "dangling_binding",

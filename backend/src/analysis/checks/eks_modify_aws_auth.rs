@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::cluster::Platform;
+use crate::model::Platform;
 
 pub static CHECK: Check = Check {
     id: "eks_modify_aws_auth",

@@ -1,6 +1,6 @@
 use super::anonymous_access::grants_to;
 use super::prelude::*;
-use crate::cluster::name::{AUTHENTICATED, SERVICE_ACCOUNTS};
+use crate::model::name::{AUTHENTICATED, SERVICE_ACCOUNTS};
 
 pub static CHECK: Check = Check {
     id: "everyone_access",

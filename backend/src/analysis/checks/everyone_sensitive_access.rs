@@ -1,7 +1,7 @@
 use super::prelude::*;
-use crate::cluster::name::{AUTHENTICATED, SERVICE_ACCOUNTS};
-use crate::cluster::{IdentityId, Principal};
-use crate::rbac::{Access, Evidence, Held, allowed_verb};
+use crate::authz::{Access, Evidence, Held, allowed_verb};
+use crate::model::name::{AUTHENTICATED, SERVICE_ACCOUNTS};
+use crate::model::{IdentityId, Principal};
 
 pub static CHECK: Check = Check {
     id: "everyone_sensitive_access",

@@ -1,6 +1,6 @@
 use super::prelude::*;
-use crate::cluster::Principal;
-use crate::rbac::resource::{GROUPS, USERS};
+use crate::authz::resource::{GROUPS, USERS};
+use crate::model::Principal;
 
 pub static CHECK: Check = Check {
     id: "impersonate",

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::analysis::Subject;
-use crate::graph::Graph;
-use crate::rbac::{Evidence, Rbac};
+use crate::authz::Evidence;
+use crate::path::Renderer;
 
 pub static CHECK: Check = Check {
     id: "ineffective_guard",
@@ -12,8 +12,7 @@ pub static CHECK: Check = Check {
     test: Test::Graph(defective),
 };
 
-fn defective(rbac: Rbac<'_>, graph: &Graph) -> Vec<Found> {
-    let admission = &graph.admission;
+fn defective(Renderer { rbac, policies: admission, .. }: Renderer<'_>) -> Vec<Found> {
     let found = admission.policies.iter().map(|(id, policy)| {
         let object = policy.about().object;
         let evidence = admission.defects(id).into_iter().map(|defect| {

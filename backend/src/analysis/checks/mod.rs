@@ -71,9 +71,9 @@ pub static STEAL_PODS: &Check = &steal_pods::CHECK;
 /// What the files of this folder have in common.
 mod prelude {
     pub use super::check::{Bound, Check, Context, Found, Names, Part, Severity, Test, Wanted};
-    pub use crate::cluster::Kind;
-    pub use crate::rbac::resource::{ACCOUNTS, NODES, PODS, SECRETS};
-    pub use crate::rbac::{Resource, Verb};
+    pub use crate::authz::resource::{ACCOUNTS, NODES, PODS, SECRETS};
+    pub use crate::authz::{Resource, Verb};
+    pub use crate::model::Kind;
 
     /// A Secret's type cannot be changed, so a name confines a write unless that Secret already holds a token.
     pub const TOKEN_SECRET: Names = Names::Confine(|context, scope, name| context.is_token_secret(scope, name));

@@ -1,6 +1,6 @@
 use super::prelude::*;
-use crate::cluster::IdentityId;
-use crate::rbac::Evidence;
+use crate::authz::Evidence;
+use crate::model::IdentityId;
 
 pub static CHECK: Check = Check {
     id: "providerIAM",

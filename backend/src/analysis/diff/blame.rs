@@ -11,8 +11,8 @@ use super::culprit::{Culprit, Deed};
 use super::essence;
 use crate::analysis::risk::{Grounds, Source, lasting, object_of};
 use crate::analysis::{Analysis, Subject};
-use crate::cluster::{Cluster, Collection, IdentityId, Key, Kind, Name, ObjectId, Phase, Pod, Workload, WorkloadId};
-use crate::rbac::Evidence;
+use crate::authz::Evidence;
+use crate::model::{Cluster, Collection, IdentityId, Key, Kind, Name, ObjectId, Phase, Pod, Workload, WorkloadId};
 
 /// The kinds that come, go and change by themselves.
 const RESTLESS: [&str; 6] = ["Event", "Lease", "Endpoints", "EndpointSlice", "ControllerRevision", Collection::KIND];

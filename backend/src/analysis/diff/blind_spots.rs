@@ -1,6 +1,6 @@
 //! What one snapshot cannot show of the other's objects, though the cluster may have them as they are there.
 
-use crate::cluster::{Cluster, Collection, Key, Kind, PartialDump, RBAC_GROUP};
+use crate::model::{Cluster, Collection, Key, Kind, PartialDump, RBAC_GROUP};
 
 pub struct BlindSpots<'a> {
     cluster: &'a Cluster,

@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::gains::Earlier;
 use crate::analysis::risk::{Prerequisite, Risk};
 use crate::analysis::{Analysis, Standing};
-use crate::cluster::{Cluster, Coverage, Kind, Name, RBAC_GROUP};
-use crate::graph::Status;
+use crate::attack::Status;
+use crate::model::{Cluster, Coverage, Kind, Name, RBAC_GROUP};
 
 /// All that a comparison needs of a snapshot. A JSON export has it too.
 pub struct Ledger {

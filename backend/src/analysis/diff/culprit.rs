@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::cluster::{Cluster, Kind, ObjectId};
-use crate::rbac::Reference;
+use crate::authz::Reference;
+use crate::model::{Cluster, Kind, ObjectId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::pod_spec::PodSpec;
-use crate::cluster::{Kind, Labels, Object, Pod, Workload};
+use crate::model::pod_spec::PodSpec;
+use crate::model::{Kind, Labels, Object, Pod, Workload};
 
 /// The endings of the labels that a release or a controller sets anew each time.
 const STAMPS: [&str; 8] =

@@ -14,18 +14,17 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use blame::{Differences, Viewpoint};
-pub use compare::{Bindings, Course, Ledger, Pair, compare, key_of};
-pub use culprit::Culprit;
-use culprit::Deed;
-
 use super::accepted::Register;
 use super::checks::{Context, Severity};
 use super::provenance::Provenance;
 use super::risk::{Grounds, Prerequisite, Risk, Source};
 use super::{Analysis, Standing};
-use crate::cluster::{Coverage, IdentityId, Name};
-use crate::graph::Status;
+use crate::attack::Status;
+use crate::model::{Coverage, IdentityId, Name};
+use blame::{Differences, Viewpoint};
+pub use compare::{Bindings, Course, Ledger, Pair, compare, key_of};
+pub use culprit::Culprit;
+use culprit::Deed;
 
 /// With more changed objects than this, a list of them says nothing of a change that could not be traced.
 const MAX_SUSPECTS: usize = 10;

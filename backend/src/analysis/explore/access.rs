@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::analysis::Analysis;
-use crate::cluster::{IdentityId, NamespaceId};
-use crate::rbac::{Grant, Question, Target};
+use crate::authz::{Grant, Question, Target};
+use crate::model::{IdentityId, NamespaceId};
 
 pub struct Holder {
     pub identity: IdentityId,

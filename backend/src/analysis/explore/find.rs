@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Thing;
 use crate::analysis::{Analysis, Subject};
-use crate::cluster::{Cluster, NamespaceId, RoleId, SecretId, WorkloadId};
-use crate::graph::Status;
+use crate::attack::Status;
+use crate::model::{Cluster, NamespaceId, RoleId, SecretId, WorkloadId};
 
 /// What may be typed before a colon, and the prefixes of the names that it keeps.
 const KINDS: [(&[&str], &[&str]); 11] = [

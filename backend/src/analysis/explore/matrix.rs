@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use crate::analysis::checks::{self, Check, Parts};
-use crate::analysis::{Analysis, pool};
-use crate::cluster::{IdentityId, NodeId, Table};
-use crate::graph::Status;
+use crate::analysis::checks::{Check, Parts};
+use crate::analysis::{Analysis, checks, pool};
+use crate::attack::Status;
+use crate::model::{IdentityId, NodeId, Table};
 
 /// What a pool has of one part of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]

@@ -7,7 +7,8 @@ use super::tree::{Growing, Link};
 use super::{Thing, Tree, UnknownThing};
 use crate::analysis::Analysis;
 use crate::analysis::query::{Limits, vertices};
-use crate::graph::{Action, Fact, FactId, Reached, Search, Seed, Step};
+use crate::attack::{Action, Fact, FactId, Step};
+use crate::graph::{Reached, Search, Seed};
 
 /// The branch of the last thing on the way to a fact, and the techniques since.
 #[derive(Clone, Copy, Default)]

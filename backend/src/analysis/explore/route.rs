@@ -7,8 +7,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Thing, UnknownThing};
 use crate::analysis::query::{Goals, Limits, Start, vertices};
 use crate::analysis::{Analysis, Subject};
-use crate::cluster::Name;
-use crate::graph::{Fact, FactId, Outline, PathStep, Search, Status};
+use crate::attack::{Fact, FactId, Status};
+use crate::graph::Search;
+use crate::model::Name;
+use crate::path::{Outline, PathStep};
 
 pub struct Route {
     pub status: Status,
@@ -54,7 +56,7 @@ impl Analysis {
                 status: outline.status,
                 target: to.clone(),
                 through: Thing::held(cluster, graph.fact(goal)).filter(|part| part != to && to.pod(cluster).is_none()),
-                steps: outline.steps(self.rbac(), graph),
+                steps: outline.steps(self.renderer()),
                 starts: starts.collect(),
                 footholds: used.iter().flatten().copied().chain(beneath(vec![goal])).collect(),
             }

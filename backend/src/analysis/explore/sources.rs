@@ -10,7 +10,9 @@ use super::{Thing, Tree, UnknownThing};
 use crate::analysis::query::{Goals, Limits, Start};
 use crate::analysis::reach::{candidates, on_all_cores};
 use crate::analysis::{Analysis, Standing, Subject};
-use crate::graph::{Fact, Move, Outline, Search, Status};
+use crate::attack::{Fact, Status};
+use crate::graph::Search;
+use crate::path::{Move, Outline};
 
 /// The targets, the techniques to avoid, and the weakest status to follow.
 pub type Inquiry = (Vec<Thing>, Vec<&'static str>, Status);

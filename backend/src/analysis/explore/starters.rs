@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Thing;
 use crate::analysis::{Analysis, Standing};
-use crate::cluster::WorkloadId;
+use crate::model::WorkloadId;
 
 /// How many namespaces, footholds and exposed workloads are offered. Search finds the rest.
 const NAMESPACES: usize = 200;

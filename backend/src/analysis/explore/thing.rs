@@ -6,8 +6,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{Analysis, Row, Subject};
-use crate::cluster::{Cluster, IdentityId, Name, PodId, Principal, RoleId, SecretId, WorkloadId};
-use crate::graph::Fact;
+use crate::attack::Fact;
+use crate::model::{Cluster, IdentityId, Name, PodId, Principal, RoleId, SecretId, WorkloadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::Thing;
-use crate::graph::Status;
+use crate::attack::Status;
 
 /// How a thing hangs on the tree.
 #[derive(Clone, PartialEq, Eq, Hash)]

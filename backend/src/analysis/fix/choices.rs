@@ -4,18 +4,21 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::measure::{self, Measure, TemplateEdit};
+use super::measure::{Measure, TemplateEdit};
 use super::pins::{Pins, Why};
 use super::plan::Obstacle;
 use super::trial::Trial;
-use super::{cuts, own_node};
+use super::{cuts, measure, own_node};
 use crate::admission::{ENFORCE, Level, violations};
-use crate::cluster::{
+use crate::attack::escapes::Route;
+use crate::attack::{Fact, Permission, escapes};
+use crate::attack::{Reliance, TokenSource};
+use crate::authz::{Evidence, Grant, NodePolicy, Rbac, allowed_verb, is_unlimited};
+use crate::model::{
     Cluster, IdentityId, Key, Kind, Name, NamespaceId, NodeId, SecretCredential, SecretId, Version, WorkloadId,
 };
-use crate::graph::escapes::{self, Route};
-use crate::graph::{Fact, Move, Outline, Permission, Placement};
-use crate::rbac::{Evidence, Grant, NodePolicy, Rbac, allowed_verb, is_unlimited};
+use crate::path::{Move, Outline};
+use crate::scheduling::Placement;
 
 const NODE_RESTRICTION: &str = "--enable-admission-plugins=NodeRestriction";
 
@@ -80,7 +83,7 @@ impl<'a> Choices<'a> {
     }
 
     fn against_move(&mut self, step: &Move) {
-        let (cluster, cast, technique) = (self.cluster, step.cast, step.variant.technique.id);
+        let (cluster, cast, reliance) = (self.cluster, step.cast, step.variant.relies_on());
         for used in &step.uses {
             used.actor.into_iter().for_each(|actor| self.against_permission(actor, &used.permission));
         }
@@ -88,25 +91,25 @@ impl<'a> Choices<'a> {
             Name::Identity(principal) => cluster.identity(principal),
             _ => None,
         };
-        match (technique, actor, cast.workload) {
-            ("cluster-admin", Some(actor), _) => {
+        match (reliance, actor, cast.workload) {
+            (Reliance::UnlimitedGrant, Some(actor), _) => {
                 let unlimited =
                     self.trial.grants.held(actor).filter(|held| held.namespace.is_none() && is_unlimited(held.rule));
                 let grants: Vec<Grant> = unlimited.map(|held| held.grant).collect();
                 self.against_grants(actor, &grants, None);
             }
-            ("hand-over", Some(actor), _) => {
+            (Reliance::BindingWrites, Some(actor), _) => {
                 let name = cast.object.map(|binding| cluster.objects[binding].key.name.as_str());
                 self.against_permission(actor, &cuts::writes_bindings(cast.namespace, name));
             }
-            ("escape", _, Some(workload)) => self.against_escape(step, workload),
-            ("pod-token" | "node-token" | "steal-pod", ..) => self.against_token(step),
+            (Reliance::PodPrivileges, _, Some(workload)) => self.against_escape(step, workload),
+            (Reliance::Token(source), ..) => self.against_token(step, source),
             _ => {}
         }
         if let Some(secret) = cast.secret {
             self.offer_or_note(deletion(cluster, secret), || format!("{} holds a token", cluster.secret_title(secret)));
         }
-        if let Some(namespace) = cast.namespace.filter(|_| cuts::breaks_baseline(technique, step.variant.id)) {
+        if let Some(namespace) = cast.namespace.filter(|_| reliance == Reliance::BaselineViolation) {
             let name = &cluster.namespaces[namespace].name;
             self.offer_or_note(self.pod_security(namespace), || format!("{name} enforces no Pod Security"));
         }
@@ -161,15 +164,15 @@ impl<'a> Choices<'a> {
         self.offer(ways.into_iter().map(|(revocation, removal)| removal.or(revocation)));
     }
 
-    fn against_token(&mut self, step: &Move) {
+    fn against_token(&mut self, step: &Move, source: TokenSource) {
         let (cluster, Fact::Credential(account)) = (self.cluster, step.gives) else { return };
         let on_node = step.cast.node.iter().flat_map(|&node| &cluster.nodes[node].pods).map(|&pod| &cluster.pods[pod]);
-        let carriers: BTreeSet<WorkloadId> = match step.cast.workload.filter(|_| step.variant.id != "bound-pod") {
+        let carriers: BTreeSet<WorkloadId> = match step.cast.workload.filter(|_| source != TokenSource::PodOnNode) {
             Some(workload) => [workload].into(),
             None => on_node.filter(|pod| pod.account == Some(account)).map(|pod| pod.workload).collect(),
         };
         self.offer(carriers.iter().map(|&workload| unmounting(cluster, workload)));
-        if let Some(node) = step.cast.node.filter(|_| step.variant.technique.id != "pod-token") {
+        if let Some(node) = step.cast.node.filter(|_| source != TokenSource::HeldPod) {
             let moves: Vec<_> = carriers.iter().map(|&workload| self.dedication(workload, node)).collect();
             self.offer(moves);
         }

@@ -7,8 +7,8 @@ use super::closer::{Closer, Stuck};
 use super::ground::Ground;
 use super::measure::Measure;
 use super::trial::{Trial, stronger};
-use crate::graph::Status;
-use crate::rbac::Rbac;
+use crate::attack::Status;
+use crate::authz::Rbac;
 
 /// Measures that leave no foothold a path as strong as `floor`, as far as this graph can tell.
 pub fn choose(ground: &Ground<'_>, statuses: &[Status], floor: Status, limits: Limits<'_>) -> (Vec<Measure>, Stuck) {

@@ -9,8 +9,9 @@ use super::choices::{Choice, Choices, Limits};
 use super::measure::{Cost, Measure};
 use super::plan::Obstacle;
 use super::trial::{Applied, Trial};
-use crate::graph::{Outline, Status};
-use crate::rbac::Rbac;
+use crate::attack::Status;
+use crate::authz::Rbac;
+use crate::path::Outline;
 
 /// For each foothold that cannot be closed, what keeps one of its paths from being broken.
 pub type Stuck = BTreeMap<usize, Vec<Obstacle>>;

@@ -5,20 +5,13 @@
 use std::collections::BTreeSet;
 
 use super::grants::Grants;
-use super::measure::{self, Measure, TemplateEdit};
-use super::own_node;
-use crate::cluster::{IdentityId, Kind, PodId, RoleId, WorkloadId};
-use crate::graph::{Edge, Fact, FactId, Graph, Permission, Scope, Step, StepId};
-use crate::rbac::{Rbac, Resource};
-
-/// Whether the `baseline` level of Pod Security refuses the variant. It does not look into volumes that are claimed.
-pub fn breaks_baseline(technique: &str, variant: &str) -> bool {
-    matches!(
-        (technique, variant),
-        ("host-pod", "privileged" | "host-path" | "capability" | "host-process")
-            | ("ephemeral-container", "privileged")
-    )
-}
+use super::measure::{Measure, TemplateEdit};
+use super::{measure, own_node};
+use crate::attack::{Fact, FactId, Permission, Scope, Step, StepId};
+use crate::attack::{Reliance, TokenSource};
+use crate::authz::{Rbac, Resource};
+use crate::graph::{Edge, Graph};
+use crate::model::{IdentityId, Kind, PodId, RoleId, WorkloadId};
 
 /// The right to create bindings there, or to change the named one.
 pub fn writes_bindings(scope: Scope, name: Option<&str>) -> Permission {
@@ -27,13 +20,8 @@ pub fn writes_bindings(scope: Scope, name: Option<&str>) -> Permission {
     Permission { access, scope, name: name.map(str::to_owned) }
 }
 
-fn is(step: &Step, technique: &str) -> bool {
-    step.variant().is_some_and(|variant| variant.technique.id == technique)
-}
-
-/// Whether the step waits for a pod that the snapshot has on no node.
-fn awaits_placing(step: &Step) -> bool {
-    is(step, "node-token") && step.cast.workload.is_some()
+fn relies_on(step: &Step, reliance: Reliance) -> bool {
+    step.variant().is_some_and(|variant| variant.relies_on() == reliance)
 }
 
 #[derive(Clone, Copy)]
@@ -59,10 +47,7 @@ impl Cutter<'_> {
             }
             Measure::PodSecurity(key) => {
                 let namespace = cluster.namespace(&key.name);
-                self.of_steps(|step| {
-                    step.cast.namespace == namespace
-                        && step.variant().is_some_and(|v| breaks_baseline(v.technique.id, v.id))
-                })
+                self.of_steps(|step| step.cast.namespace == namespace && relies_on(step, Reliance::BaselineViolation))
             }
             Measure::OwnNode(account) => {
                 let account = cluster.identity(account)?;
@@ -87,13 +72,14 @@ impl Cutter<'_> {
         let cluster = self.rbac.cluster;
         let thefts = || {
             self.of_steps(|step| {
-                step.cast.workload == Some(workload) && (is(step, "steal-pod") || awaits_placing(step))
+                step.cast.workload == Some(workload) && relies_on(step, Reliance::Token(TokenSource::NewPod))
             })
         };
-        let escapes = |step: &Step| is(step, "escape");
+        let escapes = |step: &Step| relies_on(step, Reliance::PodPrivileges);
         match edit {
             TemplateEdit::Unmount => {
-                let in_pods = self.inside(workload, |_| true, |step| is(step, "pod-token"));
+                let in_pods =
+                    self.inside(workload, |_| true, |step| relies_on(step, Reliance::Token(TokenSource::HeldPod)));
                 [in_pods, thefts(), self.hosted(workload, |_| true)].concat()
             }
             TemplateEdit::Dedicate(nodes) => {
@@ -134,7 +120,9 @@ impl Cutter<'_> {
         let workload = &cluster.workloads[workload];
         let hosts = workload.pods.iter().filter(|&&pod| pods(pod)).filter_map(|&pod| cluster.pods[pod].node);
         let holdings = hosts.flat_map(|node| [Fact::Node(node), Fact::Identity(cluster.nodes[node].kubelet)]);
-        let mut edges = self.after(holdings, |step| step.variant().is_none() || is(step, "node-token"));
+        let mut edges = self.after(holdings, |step| {
+            step.variant().is_none() || relies_on(step, Reliance::Token(TokenSource::PodOnNode))
+        });
         edges.retain(|&(_, given)| match graph.fact(given) {
             Fact::Pod(pod) => workload.pods.contains(&pod),
             given => given == Fact::Credential(workload.account),
@@ -163,7 +151,7 @@ impl Cutter<'_> {
     /// The edges by which the facts give roles and permissions.
     fn granting(self, facts: impl Iterator<Item = Fact>) -> Vec<Edge> {
         let graph = self.graph;
-        let mut edges = self.after(facts, |step| step.variant().is_none() || is(step, "hand-over"));
+        let mut edges = self.after(facts, |step| step.variant().is_none() || relies_on(step, Reliance::BindingWrites));
         let classes =
             edges.iter().map(|&(_, given)| given).filter(|&given| matches!(graph.fact(given), Fact::Callers(_)));
         let classes: BTreeSet<FactId> = classes.collect();

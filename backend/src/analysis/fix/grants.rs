@@ -2,10 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::measure::{self, Measure};
-use crate::cluster::{BindingId, IdentityId, RoleId, Rule};
-use crate::graph::{Permission, Scope};
-use crate::rbac::{Access, Grant, Held, Rbac, RuleId, allowed_verb, covers_name};
+use super::measure;
+use super::measure::Measure;
+use crate::attack::{Permission, Scope};
+use crate::authz::{Access, Grant, Held, Rbac, RuleId, allowed_verb, covers_name};
+use crate::model::{BindingId, IdentityId, RoleId, Rule};
 
 /// What `*` is spelt out to, when a verb must be taken from it.
 const VERBS: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
@@ -114,7 +115,7 @@ impl<'a> Grants<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rbac::resource::{PODS, SECRETS};
+    use crate::authz::resource::{PODS, SECRETS};
 
     fn rule(verbs: &str, resources: &str) -> Rule {
         let words = |text: &str| text.split(' ').map(str::to_owned).collect();

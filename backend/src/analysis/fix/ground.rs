@@ -6,9 +6,10 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::standing::Standings;
 use crate::analysis::{Settings, Standing, Subject};
-use crate::cluster::{Cluster, Name, PodId, Principal};
-use crate::graph::{Distances, Fact, FactId, Graph};
-use crate::rbac::Rbac;
+use crate::attack::{Fact, FactId};
+use crate::authz::Rbac;
+use crate::graph::{Distances, Graph};
+use crate::model::{Cluster, Name, PodId, Principal};
 
 #[derive(PartialEq, Eq, Hash)]
 pub enum Foothold {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::pod_spec::PodSpec;
-use crate::cluster::{
+use crate::authz::{Access, Rbac};
+use crate::model::pod_spec::PodSpec;
+use crate::model::{
     BindingId, Cluster, IdentityId, Key, Kind, NamespaceId, ObjectId, PodId, Principal, RoleId, SecretId, WorkloadId,
 };
-use crate::rbac::{Access, Rbac};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Measure {

@@ -19,6 +19,13 @@ mod trial;
 
 use std::collections::BTreeSet;
 
+use super::accepted::Register;
+use super::risk::Source;
+use super::{Analysis, UnknownName};
+use crate::attack::Status;
+use crate::authz::Evidence;
+use crate::import::change::DigestError;
+use crate::model::Name;
 use choices::Limits;
 use closer::Stuck;
 use ground::{Foothold, Ground, Question};
@@ -30,14 +37,6 @@ pub use planner::Progress;
 use proof::Survey;
 use rustc_hash::FxHashMap;
 use trial::Trial;
-
-use super::accepted::Register;
-use super::risk::Source;
-use super::{Analysis, UnknownName};
-use crate::cluster::Name;
-use crate::cluster::change::DigestError;
-use crate::graph::Status;
-use crate::rbac::Evidence;
 
 /// What a plan is asked to do.
 #[derive(Clone, PartialEq)]

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, IdentityId, Kind, Principal, Version};
-use crate::rbac::resource::{NODES, PODS};
-use crate::rbac::{Access, Verb};
+use crate::authz::resource::{NODES, PODS};
+use crate::authz::{Access, Verb};
+use crate::model::{Cluster, IdentityId, Kind, Principal, Version};
 
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 

@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use super::pins::Why;
 use crate::analysis::accepted::Day;
-use crate::cluster::Name;
-use crate::cluster::change::Amendment;
-use crate::graph::Status;
-use crate::rbac::Evidence;
+use crate::attack::Status;
+use crate::authz::Evidence;
+use crate::import::change::Amendment;
+use crate::model::Name;
 
 #[derive(Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,14 +1,15 @@
 //! Analyses the cluster as a plan leaves it.
 
-use super::FixError;
-use super::changes;
 use super::ground::{Foothold, Ground, Question};
 use super::measure::Measure;
 use super::plan::Tally;
 use super::trial::Trial;
+use super::{FixError, changes};
 use crate::analysis::{Analysis, authorization, graph};
-use crate::cluster::{Cluster, Origin, Overlay};
-use crate::graph::{Outline, Status};
+use crate::attack::Status;
+use crate::import::Overlay;
+use crate::model::{Cluster, Origin};
+use crate::path::Outline;
 
 /// Where each foothold stands in one state of the cluster.
 #[derive(Default)]

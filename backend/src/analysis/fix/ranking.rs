@@ -6,7 +6,7 @@ use super::ground::Ground;
 use super::measure::Measure;
 use super::planner::Needs;
 use super::trial::Trial;
-use crate::graph::Status;
+use crate::attack::Status;
 
 pub struct Rank {
     pub changes: Vec<usize>,

@@ -8,8 +8,9 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashSet;
 
 use super::ground::Ground;
-use crate::cluster::Table;
-use crate::graph::{Edge, Fact, FactId, Status, StepId};
+use crate::attack::{Fact, FactId, Status, StepId};
+use crate::graph::Edge;
+use crate::model::Table;
 
 pub struct Sieve<'a> {
     field: Field<'a>,

@@ -9,7 +9,9 @@ use super::grants::Grants;
 use super::ground::Ground;
 use super::measure::Measure;
 use super::sieve::Sieve;
-use crate::graph::{Edge, Outline, Search, Status};
+use crate::attack::Status;
+use crate::graph::{Edge, Search};
+use crate::path::Outline;
 
 const BARS: [Status; 3] = [Status::Open, Status::Possible, Status::Blocked];
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Prerequisite, Source};
 use crate::analysis::checks::Context;
 use crate::analysis::{Analysis, Subject};
-use crate::cluster::{Cluster, IdentityId, Kind, Name, NamespaceId, NodeId, ObjectId, SecretId, WorkloadId};
-use crate::rbac::{Evidence, Grant, Reference};
+use crate::authz::{Evidence, Grant, Reference};
+use crate::model::{Cluster, IdentityId, Kind, Name, NamespaceId, NodeId, ObjectId, SecretId, WorkloadId};
 
 /// The check that holds only where there are token Secrets, and how many of those a finding of it is said to rest on.
 const READS_TOKENS: &str = "retrieve_token_secrets";
@@ -45,7 +45,7 @@ impl Grounds {
             }
             Source::Path(row) => {
                 let outline = &analysis.exposure().classes[row.class].outline;
-                let path = outline.render(analysis.rbac(), &analysis.graph, Vec::new(), Name::ClusterAdmin);
+                let path = outline.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
                 for (step, cast) in path.steps.into_iter().zip(outline.moves.iter().map(|step| step.cast)) {
                     step.evidence.into_iter().for_each(|evidence| grounds.add_evidence(cluster, evidence));
                     let guards = step.guards.iter().filter_map(|guard| guard.object.as_ref());

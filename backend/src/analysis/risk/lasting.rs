@@ -1,7 +1,7 @@
 //! What is left of a pod's or a node's identity once it has been replaced.
 
 use crate::analysis::Subject;
-use crate::cluster::{Cluster, IdentityId, Kind, Name, Node, NodeId, ObjectId, Pod, Workload};
+use crate::model::{Cluster, IdentityId, Kind, Name, Node, NodeId, ObjectId, Pod, Workload};
 
 /// The endings of the labels that say what a node is for, such as `karpenter.sh/nodepool` and `kubernetes.io/role`. The
 /// rest tell of its zone, machine and image, in which a replacement may differ.

@@ -12,15 +12,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::checks::Severity;
+use super::{Analysis, Finding, Row, Standing, Subject, cause};
+use crate::attack::Status;
+use crate::model::Name;
 pub use grounds::{Grounds, object_of};
 pub use of_findings::OfFindings;
 pub use of_paths::OfPaths;
 pub use prerequisite::{KnownPrerequisites, Prerequisite, RoleGrant, merged};
-
-use super::checks::Severity;
-use super::{Analysis, Finding, Row, Standing, Subject, cause};
-use crate::cluster::Name;
-use crate::graph::Status;
 
 /// What a path has in its id where a finding has its check.
 pub const EXPOSURE: &str = "exposure";

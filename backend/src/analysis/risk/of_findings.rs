@@ -9,8 +9,8 @@ use super::prerequisite::Prerequisite;
 use super::{lasting, role_grant};
 use crate::analysis::checks::{Check, Context, Test};
 use crate::analysis::{Analysis, Finding, Subject};
-use crate::cluster::{BindingId, Cluster, IdentityId, Name, Rule};
-use crate::rbac::{Access, Evidence, Grant};
+use crate::authz::{Access, Evidence, Grant};
+use crate::model::{BindingId, Cluster, IdentityId, Name, Rule};
 
 /// By check and subject.
 pub type OfFindings = FxHashMap<(&'static str, Subject), Vec<Arc<Prerequisite>>>;

@@ -12,10 +12,11 @@ use super::prerequisite::{Prerequisite, RoleGrant, merged};
 use super::{lasting, role_grant};
 use crate::analysis::reach::on_all_cores;
 use crate::analysis::{Analysis, Row, Subject};
-use crate::cluster::name::MASTERS;
-use crate::cluster::{BindingId, Cluster, IdentityId, NodeId, Pod, RoleId, Rule, SecretCredential};
-use crate::graph::{Action, Distances, Fact, FactId, Search, Status, escapes};
-use crate::rbac::{Access, Grant, is_unlimited};
+use crate::attack::{Action, Fact, FactId, Status, escapes};
+use crate::authz::{Access, Grant, is_unlimited};
+use crate::graph::{Distances, Search};
+use crate::model::name::MASTERS;
+use crate::model::{BindingId, Cluster, IdentityId, NodeId, Pod, RoleId, Rule, SecretCredential};
 
 pub type OfPaths = FxHashMap<Subject, Vec<Arc<Prerequisite>>>;
 

@@ -8,9 +8,9 @@ use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::{BindingId, IdentityId, Name, Rule};
-use crate::graph::Status;
-use crate::rbac::rules_cover;
+use crate::attack::Status;
+use crate::authz::rules_cover;
+use crate::model::{BindingId, IdentityId, Name, Rule};
 
 /// One thing that a risk rests on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]

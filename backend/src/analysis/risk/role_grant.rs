@@ -6,8 +6,8 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::prerequisite::{Prerequisite, RoleGrant};
-use crate::cluster::{BindingId, Cluster, IdentityId, RoleId, Rule, compact};
-use crate::rbac::{Access, Rbac, allowed_verbs};
+use crate::authz::{Access, Rbac, allowed_verbs};
+use crate::model::{BindingId, Cluster, IdentityId, RoleId, Rule, compact};
 
 pub fn describe(cluster: &Cluster, binding_id: BindingId, subject: IdentityId, rules: Vec<Rule>) -> RoleGrant {
     let binding = &cluster.bindings[binding_id];

@@ -5,15 +5,14 @@ mod scan;
 
 use clap::{Args, ValueEnum};
 
-pub use gate::Gate;
-pub use scan::Scan;
-
 use super::question::Ends;
 use super::source::Source;
 use super::{CliError, Outcome, console};
 use crate::analysis::Subject;
-use crate::cluster::Name;
+use crate::model::Name;
 use crate::report::{json, text};
+pub use gate::Gate;
+pub use scan::Scan;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum TableOrJson {

@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{Fields, named, record, text};
-use crate::cluster::{Collection, Draft, MARKER, Origin, Outline, PartialDump};
-use crate::import::ImportError;
 use crate::import::error::parse;
 use crate::import::resources::Resource;
 use crate::import::sink::Sink;
+use crate::import::{Draft, ImportError};
+use crate::model::{Collection, Origin, Outline, PartialDump};
+use crate::redact::MARKER;
 
 /// The sections that have been reported as unknown.
 pub type Skipped = BTreeSet<String>;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::ImportError;
 use super::resources::Resource;
 use super::sink::Sink;
-use crate::cluster::{Collection, Gap, Origin, PartialDump, Unread, UnreadReason};
+use crate::model::{Collection, Gap, Origin, PartialDump, Unread, UnreadReason};
 
 type Fields = Map<String, Value>;
 

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{named, record, text};
-use crate::cluster::{BOOTSTRAPPING, Collection, Kind, Origin, PartialDump, Principal};
 use crate::import::ImportError;
 use crate::import::error::parse;
 use crate::import::sink::Sink;
+use crate::model::{BOOTSTRAPPING, Collection, Kind, Origin, PartialDump, Principal};
 
 /// The roles that the API server or kubeadm gives to everyone. Only a binding's label would tell that.
 const PUBLIC_ROLES: [&str; 5] = [

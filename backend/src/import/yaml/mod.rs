@@ -9,14 +9,13 @@ mod value;
 use std::io::Read;
 use std::sync::Arc;
 
-use pieces::{Item, Layout, PIECE};
-use rayon::prelude::*;
-use stream::Passed;
-
 use super::ImportError;
 use super::document::{Document, plain_object};
 use super::sink::Sink;
-use crate::cluster::Origin;
+use crate::model::Origin;
+use pieces::{Item, Layout, PIECE};
+use rayon::prelude::*;
+use stream::Passed;
 
 /// How much text is held at a time.
 const WINDOW: usize = 64 * PIECE;

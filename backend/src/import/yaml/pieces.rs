@@ -12,9 +12,9 @@ use serde_saphyr::Spanned;
 
 use super::dialect;
 use super::value::{Json, allow};
-use crate::cluster::{Outline, compact};
 use crate::import::document::Head;
 use crate::import::sink::PARSER_STACK;
+use crate::model::{Outline, compact};
 
 /// A piece ends at the first cut after this many bytes.
 pub const PIECE: usize = 32 << 10;

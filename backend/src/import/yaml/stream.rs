@@ -11,12 +11,13 @@ use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Spanned};
 
-use super::dialect::{self, MAX_ALIASES, MAX_ANCHORED_BYTES, MAX_DEPTH};
+use super::dialect;
+use super::dialect::{MAX_ALIASES, MAX_ANCHORED_BYTES, MAX_DEPTH};
 use super::value::{Json, Metered, Node, end_object, spend};
-use crate::cluster::{Origin, Outline, compact, plain_cause};
 use crate::import::ImportError;
 use crate::import::document::{Document, Head, skip};
 use crate::import::sink::Sink;
+use crate::model::{Origin, Outline, compact, plain_cause};
 
 thread_local! {
     /// serde-saphyr's stream of documents takes no seed, so this is how a document finds its sink.

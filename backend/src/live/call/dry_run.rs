@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{Call, JSON};
-use crate::admission::review::Caller;
+use crate::admission::request::admission_request::Caller;
 use crate::admission::{PatchType, Request};
-use crate::cluster::RBAC_GROUP;
+use crate::authz::{Resource, Verb};
 use crate::live::kinds::is_admission_group;
-use crate::rbac::{Resource, Verb};
+use crate::model::RBAC_GROUP;
 
 /// An aggregated API server is free to ignore `dryRun`, and so is a subresource. These honour it.
 const GROUPS: [&str; 5] = ["", "apps", "batch", "policy", RBAC_GROUP];

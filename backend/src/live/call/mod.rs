@@ -9,9 +9,8 @@ use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::admission::request::admission_request::Caller;
 pub use dry_run::{DryRun, Withheld};
-
-use crate::admission::review::Caller;
 
 const JSON: &str = "application/json";
 /// With no second choice, a server that cannot leave the values out refuses the request.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
 
-use crate::cluster::{Gap, group_of};
 use crate::live::call::Call;
 use crate::live::{Client, LiveError};
+use crate::model::{Gap, group_of};
 
 /// A cluster with many operators has hundreds of API versions.
 const AT_ONCE: usize = 8;

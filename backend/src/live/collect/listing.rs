@@ -9,10 +9,11 @@ use serde_json::{Map, Value};
 
 use super::Progress;
 use super::discovery::Served;
-use crate::cluster::{Kind, MARKER};
 use crate::live::call::Call;
 use crate::live::client::{Failure, parse};
 use crate::live::{Client, LiveError};
+use crate::model::Kind;
+use crate::redact::MARKER;
 
 /// How often a kind is begun again because its page token has expired.
 const RESTARTS: usize = 3;

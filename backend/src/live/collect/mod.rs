@@ -15,8 +15,8 @@ use strum::VariantArray;
 
 use super::kinds::is_admission_kind;
 use super::{Client, LiveError};
-use crate::cluster::redact::{Lookup, redact_collected};
-use crate::cluster::{Collection, Gap, Kind, group_of};
+use crate::model::{Collection, Gap, Kind, group_of};
+use crate::redact::{Lookup, redact_collected};
 use archive::{Archive, List};
 use discovery::{Discovery, GroupKind, Served};
 use listing::{ListError, Lister};

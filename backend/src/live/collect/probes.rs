@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::admission::review::Caller;
-use crate::cluster::{Collection, Principal};
+use crate::admission::request::admission_request::Caller;
 use crate::live::Client;
 use crate::live::call::{Attributes, Call};
+use crate::model::{Collection, Principal};
 
 const ADMISSION_SERIES: &str = "apiserver_admission_controller_admission_duration_seconds_count{";
 const AUTHORIZATION_SERIES: &str = "apiserver_authorization_decisions_total{";

@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::discovery::{GroupKind, Served};
 use super::listing::{ListError, Lister};
-use crate::admission::Lookups;
-use crate::cluster::{Draft, Kind, OPA_STATUSES, Origin, Overlay, group_of};
+use crate::import::{Draft, Lookups, Overlay};
 use crate::live::LiveError;
 use crate::live::kinds::is_admission_kind;
+use crate::model::{Kind, Origin, group_of};
+use crate::redact::OPA_STATUSES;
 
 /// The kinds under which engines run, and a part of each engine's image. Their flags say what they load.
 const ENGINE_KINDS: [Kind; 3] = [Kind::Deployment, Kind::DaemonSet, Kind::StatefulSet];

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::admission::Request;
-use crate::admission::request::NEW_POD;
-use crate::cluster::RBAC_GROUP;
-use crate::graph::{Outcome, Path, PathStep};
+use crate::admission::request::api_request::NEW_POD;
+use crate::admission::{Outcome, Request};
+use crate::attack::{Reliance, TokenSource};
+use crate::model::RBAC_GROUP;
+use crate::path::{Path, PathStep};
 
 /// What would have happened by the time of one request, each in words.
 #[derive(Default)]
@@ -49,7 +50,7 @@ fn leaves_a_trace(request: &Request) -> bool {
 
 fn awaits_a_pod(step: &PathStep) -> bool {
     let names_it = step.requests.iter().filter_map(|sent| sent.body.as_ref()).any(|b| b.to_string().contains(NEW_POD));
-    names_it || step.technique == "steal-pod" || step.variant == "unplaced-pod"
+    names_it || step.relies_on == Reliance::Token(TokenSource::NewPod)
 }
 
 fn ancestors(path: &Path, index: usize) -> BTreeSet<usize> {

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use crate::admission::Request;
-use crate::admission::controllers::lineage;
-use crate::cluster::Kind;
+use crate::admission::request::controllers::lineage;
+use crate::authz::resource::PODS;
+use crate::authz::{Resource, Verb};
 use crate::live::call::DryRun;
-use crate::rbac::resource::PODS;
-use crate::rbac::{Resource, Verb};
+use crate::model::Kind;
 
 /// The kind of controller whose pod template the request writes.
 pub fn controller_written(request: &Request) -> Option<Kind> {

@@ -6,13 +6,17 @@ use serde_json::Value;
 
 use super::effects::Effects;
 use super::objects;
-use crate::admission::request::{ARN, EACH_NODE, IMAGE, NEW_POD, PLACEHOLDERS, SERVER, SERVER_CA, TOKEN_SECRET};
-use crate::admission::review::Caller;
+use crate::admission::request::admission_request::Caller;
+use crate::admission::request::api_request::{
+    ARN, EACH_NODE, IMAGE, NEW_POD, PLACEHOLDERS, SERVER, SERVER_CA, TOKEN_SECRET,
+};
 use crate::admission::{Persona, Request};
-use crate::cluster::{Kind, Name, Principal};
-use crate::graph::{Path, PathStep, Status};
+use crate::attack::Reliance;
+use crate::attack::Status;
+use crate::authz::{Question, Rbac, Target, Verb};
 use crate::live::call::{Attributes, Call, DryRun, Withheld};
-use crate::rbac::{Question, Rbac, Target, Verb};
+use crate::model::{Kind, Name, Principal};
+use crate::path::{Path, PathStep};
 
 pub struct Options {
     pub image: String,
@@ -90,7 +94,7 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn trials(&self, path: &Path, index: usize) -> Vec<Trial> {
         let step = &path.steps[index];
-        if let (Name::Identity(actor), "cluster-admin") = (&step.actor, step.technique) {
+        if let (Name::Identity(actor), Reliance::UnlimitedGrant) = (&step.actor, step.relies_on) {
             let anything = Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() };
             let review = self.review(actor, anything, &Effects::before(path, index, 0));
             // If an earlier step gives the role, there is nothing more to ask than that step does.

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::Error;
 
-use crate::analysis::Standing;
-use crate::analysis::checks::{self, Severity, Test};
+use crate::analysis::checks::{Severity, Test};
 use crate::analysis::diff::{Bindings, Ledger};
 use crate::analysis::risk::{Prerequisite, Risk, RoleGrant, Traits};
-use crate::cluster::{Coverage, Gap, Name, Rule};
-use crate::graph::Status;
+use crate::analysis::{Standing, checks};
+use crate::attack::Status;
+use crate::model::{Coverage, Gap, Name, Rule};
 
 #[derive(Deserialize)]
 struct Export {

@@ -8,16 +8,16 @@ mod writer;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-pub use baseline::read_ledger;
-pub use scan::Scan;
-pub use writer::write;
-
 use crate::analysis::checks::{Context, Severity};
 use crate::analysis::diff::Diff;
 use crate::analysis::{Analysis, BlastRadius, Cause, Finding, Row, Standing, Subject};
-use crate::cluster::Name;
-use crate::graph::{Path, Status};
-use crate::rbac::Evidence;
+use crate::attack::Status;
+use crate::authz::Evidence;
+use crate::model::Name;
+use crate::path::Path;
+pub use baseline::read_ledger;
+pub use scan::Scan;
+pub use writer::write;
 
 pub const SCHEMA_VERSION: u32 = 1;
 

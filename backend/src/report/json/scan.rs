@@ -16,7 +16,7 @@ use crate::analysis::checks::Severity;
 use crate::analysis::provenance::Provenance;
 use crate::analysis::review::Review;
 use crate::analysis::risk::{Prerequisite, Traits};
-use crate::graph::Path;
+use crate::path::Path;
 
 /// The findings of a snapshot, and who reaches cluster admin in it.
 #[derive(Serialize, ToSchema)]

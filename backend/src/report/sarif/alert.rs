@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::rule;
 use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::risk::Risk;
-use crate::cluster::{Cluster, Name};
+use crate::model::{Cluster, Name};
 
 /// GitHub keeps this many results of a run, chosen by severity alone, and rejects a run with five times as many.
 pub const MOST_RESULTS: usize = 5_000;

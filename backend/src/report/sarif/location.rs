@@ -10,8 +10,8 @@ use super::message::message;
 use crate::analysis::Analysis;
 use crate::analysis::checks::Context;
 use crate::analysis::risk::{Grounds, Source, lasting, object_of};
-use crate::cluster::{Cluster, ObjectId, Origin};
 use crate::import::has_known_extension;
+use crate::model::{Cluster, ObjectId, Origin};
 
 const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
 

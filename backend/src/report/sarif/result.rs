@@ -9,8 +9,8 @@ use super::{location, rule};
 use crate::analysis::Analysis;
 use crate::analysis::checks::Context;
 use crate::analysis::risk::{Source, object_of};
-use crate::cluster::{Cluster, Name, ObjectId};
-use crate::graph::PathStep;
+use crate::model::{Cluster, Name, ObjectId};
+use crate::path::PathStep;
 use crate::report::text::some_of;
 
 /// Each is a link in the message, which has to stay readable.
@@ -88,7 +88,7 @@ fn related(cluster: &Cluster, objects: &[ObjectId]) -> (Vec<Value>, String) {
 fn code_flow(analysis: &Analysis, source: Source<'_>, primary: &Value) -> Vec<Value> {
     let Source::Path(row) = source else { return Vec::new() };
     let outline = &analysis.exposure().classes[row.class].outline;
-    let path = outline.render(analysis.rbac(), &analysis.graph, Vec::new(), Name::ClusterAdmin);
+    let path = outline.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
     path.steps.iter().map(|step| flow_step(&analysis.cluster, step, primary)).collect()
 }
 

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::message::message;
-use crate::analysis::checks::{self, Severity};
+use crate::analysis::checks;
+use crate::analysis::checks::Severity;
 use crate::analysis::risk::{EXPOSURE, Risk, severity_of};
-use crate::graph::Status;
+use crate::attack::Status;
 
 struct PathRule {
     status: Status,

@@ -6,12 +6,11 @@ use std::fmt::{self, Write};
 
 use comfy_table::{Table, presets};
 
-pub use scan::scan;
-
 pub use super::escape::{one_line, printable};
 use super::json::Paths;
-use crate::cluster::Name;
-use crate::graph::PathStep;
+use crate::model::Name;
+use crate::path::PathStep;
+pub use scan::scan;
 
 /// How many names a line lists before it only counts.
 const LISTED: usize = 4;

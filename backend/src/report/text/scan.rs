@@ -8,7 +8,7 @@ use super::{assumptions, counted, one_line, partial, some_of, table};
 use crate::analysis::Standing;
 use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::risk::Source;
-use crate::cluster::Name;
+use crate::model::Name;
 use crate::report::json::{CauseRecord, TOOL};
 
 pub fn scan(assessment: &Assessment<'_>) -> Result<String, fmt::Error> {

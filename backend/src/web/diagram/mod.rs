@@ -6,9 +6,8 @@ use askama::Template;
 use dagre::graph::{Graph, GraphOptions};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, RankDir};
 
+use crate::attack::Status;
 pub use shape::{Caption, Line, Role, Shape};
-
-use crate::graph::Status;
 
 /// In pixels.
 const MARGIN: f64 = 16.0;

@@ -1,7 +1,7 @@
 //! A box of a diagram, and the room that its text takes.
 
 use super::Point;
-use crate::graph::Status;
+use crate::attack::Status;
 use crate::report::text::printable;
 
 /// In pixels, for the fonts that the template names.

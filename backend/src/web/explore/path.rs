@@ -8,8 +8,8 @@ use super::question::{Mode, Question, View};
 use super::{download, route_diagram};
 use crate::analysis::Analysis;
 use crate::analysis::explore::{Route, Starters, Thing};
-use crate::graph::techniques::is_plain;
-use crate::graph::{PathStep, Status};
+use crate::attack::Status;
+use crate::path::PathStep;
 use crate::web::diagram::Diagram;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
@@ -40,7 +40,7 @@ struct PathPage<'a> {
 /// The step that gives the path its status, or else the first that does more than pick up a token.
 fn telling_step(route: &Route) -> usize {
     let telling = |step: &PathStep| {
-        if route.status == Status::Open { !is_plain(step.about) } else { step.status == route.status }
+        if route.status == Status::Open { !step.about.is_passive } else { step.status == route.status }
     };
     route.steps.iter().position(telling).unwrap_or_default()
 }

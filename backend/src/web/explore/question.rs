@@ -5,8 +5,8 @@ use axum::http::StatusCode;
 use super::address::Address;
 use crate::analysis::Analysis;
 use crate::analysis::explore::{Limits, Starters, Thing};
-use crate::cluster::Name;
-use crate::graph::{Status, Technique, techniques};
+use crate::attack::{Status, Technique, techniques};
+use crate::model::Name;
 use crate::web::error::WebError;
 
 /// How many footholds, and how many targets, a question may name.

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::question::Question;
 use crate::analysis::explore::Route;
-use crate::graph::{PathStep, Status};
+use crate::attack::Status;
+use crate::path::PathStep;
 use crate::web::diagram::{Caption, Diagram, Line, Link, Role, Shape};
 
 /// A longer path starts with its combined steps folded.

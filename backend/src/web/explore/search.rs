@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::analysis::Analysis;
 use crate::analysis::explore::Thing;
-use crate::graph::Status;
+use crate::attack::Status;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::{Page, TextFilter, filters};

@@ -12,7 +12,7 @@ use super::download;
 use super::question::{Mode, Question, View};
 use crate::analysis::Analysis;
 use crate::analysis::explore::{Branch, Starters, Thing, Tree};
-use crate::graph::Status;
+use crate::attack::Status;
 use crate::report::text::some_of;
 use crate::store::Snapshot;
 use crate::web::diagram::{Caption, Diagram, Line, Link, Role, Shape};

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::analysis::Analysis;
 use crate::analysis::fix::{Brief, FixError, Plan, Proposal};
-use crate::cluster::Name;
+use crate::model::Name;
 use crate::web::error::WebError;
 
 #[derive(Clone, Copy, Default, Deserialize, utoipa::ToSchema)]

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{identity, namespace, role, workload};
 use crate::analysis::Analysis;
 use crate::analysis::explore::Thing;
-use crate::cluster::Name;
+use crate::model::Name;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
 use crate::web::mark::Accepted;

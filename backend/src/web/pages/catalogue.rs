@@ -1,7 +1,8 @@
 use askama::Template;
 
-use crate::analysis::checks::{self, Check};
-use crate::graph::{Technique, techniques};
+use crate::analysis::checks;
+use crate::analysis::checks::Check;
+use crate::attack::{Technique, techniques};
 use crate::web::render::{Rendered, render};
 
 #[derive(Template)]
@@ -12,5 +13,5 @@ struct Catalogue {
 }
 
 pub async fn show() -> Rendered {
-    render(&Catalogue { techniques: &techniques::ALL, checks: &checks::ALL })
+    render(&Catalogue { techniques: techniques::ALL, checks: &checks::ALL })
 }

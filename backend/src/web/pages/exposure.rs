@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use crate::analysis::risk::Source;
 use crate::analysis::{Analysis, Row, Standing, Subject};
-use crate::graph::Status;
+use crate::attack::Status;
 use crate::report::json::ExposureRecord;
 use crate::web::frame::{Frame, Tab};
 use crate::web::mark::{Accepted, Mark};

@@ -8,7 +8,7 @@ use strum::VariantArray;
 use crate::analysis::checks::{Context, Severity};
 use crate::analysis::risk::Source;
 use crate::analysis::{Analysis, Finding, Subject};
-use crate::cluster::{Cluster, Principal};
+use crate::model::{Cluster, Principal};
 use crate::report::json::FindingRecord;
 use crate::web::frame::{Frame, Tab};
 use crate::web::mark::{Accepted, Mark};

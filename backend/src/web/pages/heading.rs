@@ -2,7 +2,7 @@
 
 use crate::analysis::explore::{Limits, Thing};
 use crate::analysis::{Analysis, Row, Standing};
-use crate::graph::Status;
+use crate::attack::Status;
 use crate::web::error::WebError;
 
 /// What a thing is, and how far it gets.

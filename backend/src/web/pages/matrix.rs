@@ -4,7 +4,7 @@ use axum::extract::RawQuery;
 use crate::analysis::Analysis;
 use crate::analysis::checks::Check;
 use crate::analysis::explore::{Cell, Matrix, NodeClass, Thing};
-use crate::cluster::Cluster;
+use crate::model::Cluster;
 use crate::web::figures::counted;
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::{Few, Page};

@@ -3,7 +3,7 @@ use axum::extract::RawQuery;
 use serde::Deserialize;
 
 use crate::analysis::{Analysis, NodeRisk};
-use crate::cluster::{Name, Node};
+use crate::model::{Name, Node};
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::{Class, Page, filters};
 use crate::web::render::{Rendered, render};

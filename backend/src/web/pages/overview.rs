@@ -1,7 +1,7 @@
 use askama::Template;
 use axum::extract::State;
 
-use crate::graph::Status;
+use crate::attack::Status;
 use crate::store::overview::{Card, Front};
 use crate::store::{Overview, Snapshot};
 use crate::web::figures::{counted, figure};

@@ -1,8 +1,8 @@
 //! A role's rules, as the rows of a table.
 
 use crate::analysis::explore::Thing;
-use crate::cluster::{Cluster, RoleId, Rule};
-use crate::rbac::RuleId;
+use crate::authz::RuleId;
+use crate::model::{Cluster, RoleId, Rule};
 use crate::web::paging::Few;
 
 pub struct RuleRow<'a> {

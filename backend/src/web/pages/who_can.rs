@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::analysis::explore::{Holder, Thing};
 use crate::analysis::{Analysis, Row, Subject};
-use crate::rbac::{Attributes, Evidence, Grant};
+use crate::authz::{Attributes, Evidence, Grant};
 use crate::web::frame::{Frame, Tab, escaped};
 use crate::web::paging::{Page, filters};
 use crate::web::render::{Rendered, render};

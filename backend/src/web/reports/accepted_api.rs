@@ -12,8 +12,8 @@ use serde::Deserialize;
 
 use crate::analysis::accepted::AcceptedRisks;
 use crate::analysis::review;
-use crate::cluster::Name;
 use crate::import;
+use crate::model::Name;
 use crate::store::Snapshot;
 use crate::web::error::WebError;
 use crate::web::mark::Accepted;

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::cluster::change::{Amendment, ChangeTarget};
-use crate::cluster::group_of;
-use crate::graph::kubectl::literal;
+use crate::import::change::{Amendment, ChangeTarget};
+use crate::model::group_of;
+use crate::path::kubectl::literal;
 
 pub fn kubectl(amendment: &Amendment) -> String {
     match amendment {

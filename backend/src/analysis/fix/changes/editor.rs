@@ -6,8 +6,9 @@ use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, TestOpera
 use serde_json::{Value, json};
 
 use crate::analysis::fix::measure;
-use crate::cluster::change::{self, Amendment, ChangeTarget, is_unset};
-use crate::cluster::{Cluster, Key, Kind};
+use crate::import::change;
+use crate::import::change::{Amendment, ChangeTarget, is_unset};
+use crate::model::{Cluster, Key, Kind};
 
 pub struct Editor {
     target: ChangeTarget,

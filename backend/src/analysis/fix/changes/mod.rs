@@ -7,19 +7,18 @@ mod risk;
 mod roles;
 mod templates;
 
+use super::measure::Measure;
+use super::pins::{Pins, pin_against};
+use super::plan::{Change, ChangeKind, Risk, Rollback};
+use super::{measure, own_node};
+use crate::admission::ENFORCE;
+use crate::authz::Rbac;
+use crate::import::change::{Amendment, ChangeTarget};
+use crate::model::{Cluster, Key, Principal, SecretCredential};
 use commands::kubectl;
 use editor::Editor;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-
-use super::measure::{self, Measure};
-use super::own_node;
-use super::pins::{Pins, pin_against};
-use super::plan::{Change, ChangeKind, Risk, Rollback};
-use crate::admission::ENFORCE;
-use crate::cluster::change::{Amendment, ChangeTarget};
-use crate::cluster::{Cluster, Key, Principal, SecretCredential};
-use crate::rbac::Rbac;
 
 /// How many names a sentence lists before it only counts.
 const LISTED: usize = 3;

@@ -2,11 +2,12 @@
 //! the measure takes away.
 
 use crate::admission::ENFORCE;
-use crate::analysis::fix::measure::{self, Measure, TemplateEdit};
+use crate::analysis::fix::measure;
+use crate::analysis::fix::measure::{Measure, TemplateEdit};
 use crate::analysis::fix::plan::Risk;
-use crate::cluster::{Cluster, Key, Kind, SecretCredential};
-use crate::rbac::Rbac;
-use crate::rbac::resource::PODS;
+use crate::authz::Rbac;
+use crate::authz::resource::PODS;
+use crate::model::{Cluster, Key, Kind, SecretCredential};
 
 /// A role that more subjects have is likely to be in use by one of them.
 const FEW_HOLDERS: usize = 3;

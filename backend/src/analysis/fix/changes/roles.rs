@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::editor::{Editor, target};
 use super::{ChangeKind, Draft, listed};
-use crate::analysis::fix::grants;
-use crate::analysis::fix::measure::{self, Measure};
-use crate::cluster::{Cluster, IdentityId, Key, Principal, RBAC_GROUP, Rule};
-use crate::rbac::{Access, Rbac, allowed_verb};
+use crate::analysis::fix::measure::Measure;
+use crate::analysis::fix::{grants, measure};
+use crate::authz::{Access, Rbac, allowed_verb};
+use crate::model::{Cluster, IdentityId, Key, Principal, RBAC_GROUP, Rule};
 
 const SUBJECT: [&str; 3] = ["kind", "name", "namespace"];
 const RULE: [&str; 4] = ["apiGroups", "resources", "resourceNames", "verbs"];

@@ -6,10 +6,12 @@ use serde_json::{Value, json};
 
 use super::editor::{Editor, entry};
 use super::{ChangeKind, Draft, listed};
-use crate::analysis::fix::measure::{self, Measure, TemplateEdit};
-use crate::cluster::{Cluster, Key, Kind, Workload};
-use crate::graph::PROTECTED_LABELS;
-use crate::graph::escapes::{self, Route};
+use crate::analysis::fix::measure;
+use crate::analysis::fix::measure::{Measure, TemplateEdit};
+use crate::attack::escapes;
+use crate::attack::escapes::Route;
+use crate::model::{Cluster, Key, Kind, Workload};
+use crate::scheduling::PROTECTED_LABELS;
 
 const MAX_LABEL: usize = 63;
 

@@ -8,7 +8,7 @@ use crate::analysis::fix::measure;
 use crate::analysis::fix::plan::AcceptedRisk;
 use crate::analysis::risk::Source;
 use crate::analysis::{Analysis, Finding, Row, Subject};
-use crate::cluster::Name;
+use crate::model::Name;
 
 /// A risk of the snapshot that is accepted today.
 pub struct Accepted<'a> {

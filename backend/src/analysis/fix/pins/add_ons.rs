@@ -6,10 +6,10 @@ use super::kept::Kept;
 use super::why::{AddOnRole, Why};
 use crate::analysis::fix::measure;
 use crate::analysis::{AddOns, Analysis, Standing, Subject};
-use crate::cluster::{Cluster, IdentityId, Kind, SecretCredential, SecretId, WorkloadId};
-use crate::graph::Scope;
-use crate::rbac::resource::SECRETS;
-use crate::rbac::{Rbac, Resource, allowed_verb};
+use crate::attack::Scope;
+use crate::authz::resource::SECRETS;
+use crate::authz::{Rbac, Resource, allowed_verb};
+use crate::model::{Cluster, IdentityId, Kind, SecretCredential, SecretId, WorkloadId};
 
 pub fn needs(analysis: &Analysis) -> Kept {
     let rbac = analysis.rbac();

@@ -4,10 +4,10 @@ use super::kept::Kept;
 use super::why::Why;
 use crate::analysis::fix::FixError;
 use crate::analysis::{Analysis, Standing, Subject};
-use crate::cluster::name::{AUTHENTICATED, NODES, SERVICE_ACCOUNTS};
-use crate::cluster::{IdentityId, Name, Principal};
-use crate::rbac::resource::{GROUPS, USERS};
-use crate::rbac::{Rbac, Verb, allowed_verb};
+use crate::authz::resource::{GROUPS, USERS};
+use crate::authz::{Rbac, Verb, allowed_verb};
+use crate::model::name::{AUTHENTICATED, NODES, SERVICE_ACCOUNTS};
+use crate::model::{IdentityId, Name, Principal};
 
 const ANONYMOUS: [&str; 2] = ["system:anonymous", "system:unauthenticated"];
 

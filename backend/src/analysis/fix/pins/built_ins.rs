@@ -2,9 +2,9 @@
 
 use super::kept::Kept;
 use super::why::Why;
-use crate::cluster::name::NODES;
-use crate::cluster::{BOOTSTRAPPING, Principal, Role};
-use crate::rbac::Rbac;
+use crate::authz::Rbac;
+use crate::model::name::NODES;
+use crate::model::{BOOTSTRAPPING, Principal, Role};
 
 const BOOTSTRAPPERS: &str = "group:system:bootstrappers:kubeadm:default-node-token";
 

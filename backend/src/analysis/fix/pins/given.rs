@@ -5,10 +5,10 @@ use wildmatch::WildMatch;
 
 use super::kept::Kept;
 use super::why::Why;
-use crate::analysis::fix::FixError;
-use crate::analysis::fix::measure::{self, Measure};
-use crate::cluster::{Key, Kind, ObjectId, Principal};
-use crate::rbac::Rbac;
+use crate::analysis::fix::measure::Measure;
+use crate::analysis::fix::{FixError, measure};
+use crate::authz::Rbac;
+use crate::model::{Key, Kind, ObjectId, Principal};
 
 /// The pin that keeps the measure out of a plan.
 pub fn pin_against(measure: &Measure) -> String {

@@ -5,9 +5,10 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use super::why::Why;
-use crate::analysis::fix::measure::{self, Measure, TemplateEdit};
-use crate::cluster::{Binding, IdentityId, Key, Kind, Principal};
-use crate::rbac::Rbac;
+use crate::analysis::fix::measure;
+use crate::analysis::fix::measure::{Measure, TemplateEdit};
+use crate::authz::Rbac;
+use crate::model::{Binding, IdentityId, Key, Kind, Principal};
 
 /// The first reason that is given for a thing stays.
 pub struct Reasons<T>(FxHashMap<T, Why>);

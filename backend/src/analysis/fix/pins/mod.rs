@@ -9,16 +9,15 @@ mod given;
 mod kept;
 mod why;
 
+use super::measure::Measure;
+use super::{Brief, FixError};
+use crate::analysis::{Analysis, Standing, Subject};
+use crate::authz::Rbac;
+use crate::model::Name;
 pub use accepted::{Accepted, accepted_risks};
 pub use given::pin_against;
 use kept::Kept;
 pub use why::Why;
-
-use super::measure::Measure;
-use super::{Brief, FixError};
-use crate::analysis::{Analysis, Standing, Subject};
-use crate::cluster::Name;
-use crate::rbac::Rbac;
 
 const ADD_ONS: &str = "add-ons";
 

@@ -9,7 +9,7 @@ use crate::analysis::fix::ground::Ground;
 use crate::analysis::fix::measure::Measure;
 use crate::analysis::fix::proof::changed;
 use crate::analysis::fix::trial::Trial;
-use crate::graph::Status;
+use crate::attack::Status;
 
 /// For each measure, the footholds that would be stronger without it, each with a status that it would then reach.
 pub type Needs = FxHashMap<Measure, Vec<(usize, Status)>>;

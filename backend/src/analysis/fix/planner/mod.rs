@@ -5,8 +5,6 @@ mod soften;
 
 use std::ops::ControlFlow::{Break, Continue};
 
-pub use justify::Needs;
-
 use super::FixError;
 use super::choices::Limits;
 use super::choose::choose;
@@ -16,7 +14,8 @@ use super::measure::Measure;
 use super::proof::{Survey, changed};
 use super::trial::{Trial, Watch};
 use crate::analysis::Analysis;
-use crate::graph::Status;
+use crate::attack::Status;
+pub use justify::Needs;
 
 /// What the planner is at.
 #[derive(Clone, Copy, strum::Display)]

@@ -1,13 +1,13 @@
 //! Gives accounts back the roles that a plan takes from them, within their own namespaces.
 
 use super::{Planner, Progress};
-use crate::analysis::fix::FixError;
 use crate::analysis::fix::ground::Ground;
-use crate::analysis::fix::measure::{self, Measure};
+use crate::analysis::fix::measure::Measure;
 use crate::analysis::fix::trial::{Trial, stronger};
-use crate::cluster::Principal;
-use crate::graph::Status;
-use crate::rbac::Rbac;
+use crate::analysis::fix::{FixError, measure};
+use crate::attack::Status;
+use crate::authz::Rbac;
+use crate::model::Principal;
 
 /// A measure's place in the plan, and what would take away the binding that narrowing it makes.
 type Candidate = (usize, Measure);

@@ -1,0 +1,56 @@
+//! Guards that cannot work as their authors meant.
+
+use super::policy_set::Admission;
+use super::route::Route;
+use crate::admission::guard::PolicyId;
+use crate::admission::policy::{Defect, DefectKind, Engine};
+use crate::admission::request::admission_request::{Operation, Target};
+use crate::authz::Resource;
+use crate::authz::resource::{ACCOUNTS, NODES, PODS};
+use crate::model::Kind;
+
+impl Admission {
+    pub fn defects(&self, id: PolicyId) -> Vec<Defect> {
+        let (installed, mut defects) = (&self.policies[id], self.policies[id].about().defects.clone());
+        // An engine registers no webhook for what it filters out, so that would be the same defect twice.
+        let explained = defects.iter().any(|defect| defect.kind == DefectKind::FilteredOut);
+        if explained || !installed.about().enforced || installed.about().engine == Engine::Webhook {
+            return defects;
+        }
+        let watched: Vec<Target> = typical_targets().filter(|target| installed.policy.watches(target)).collect();
+        let status = Target::new(Operation::Update, NODES.sub("status"), "v1", "Node");
+        let message = if matches!(installed.validating, Route::Hooks(_)) && self.hooks(id).next().is_none() {
+            Some(format!("no webhook configuration sends {} any request", installed.about().engine))
+        } else if let Some(target) = watched.first().filter(|_| !watched.iter().any(|target| self.reaches(id, target)))
+        {
+            let resource = [&*target.resource, &target.subresource].join("/");
+            Some(format!("its webhook is not sent {} of `{}`", target.operation, resource.trim_end_matches('/')))
+        } else {
+            let bypassed = installed.about().engine == Engine::Capsule
+                && installed.policy.watches(&status)
+                && !self.reaches(id, &status);
+            bypassed
+                .then(|| "its webhook is not sent `nodes/status`, which changes labels and annotations too".to_owned())
+        };
+        defects.extend(message.map(|message| Defect { kind: DefectKind::NotRegistered, message }));
+        defects
+    }
+}
+
+/// The requests that steps send.
+fn typical_targets() -> impl Iterator<Item = Target> {
+    let operations = [Operation::Create, Operation::Update, Operation::Delete];
+    let whole = <Kind as strum::VariantArray>::VARIANTS
+        .iter()
+        .flat_map(move |&kind| operations.map(|operation| Target::of(operation, kind)));
+    let parts: [(Operation, Resource, &str); 7] = [
+        (Operation::Connect, PODS.sub("exec"), "Pod"),
+        (Operation::Connect, PODS.sub("attach"), "Pod"),
+        (Operation::Create, PODS.sub("eviction"), "Pod"),
+        (Operation::Create, PODS.sub("binding"), "Pod"),
+        (Operation::Update, PODS.sub("ephemeralcontainers"), "Pod"),
+        (Operation::Update, NODES.sub("status"), "Node"),
+        (Operation::Create, ACCOUNTS.sub("token"), "ServiceAccount"),
+    ];
+    whole.chain(parts.map(|(operation, resource, kind)| Target::new(operation, resource, "v1", kind)))
+}

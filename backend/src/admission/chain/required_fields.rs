@@ -1,0 +1,127 @@
+//! What a step needs of the object that it sends, which a mutation may undo.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::admission::request::admission_request::{Operation, Review};
+
+/// The fields of a new pod by which techniques work.
+const OF_A_POD: [&str; 15] = [
+    "add",
+    "automountServiceAccountToken",
+    "claimName",
+    "hostPID",
+    "hostPath",
+    "hostProcess",
+    "nodeName",
+    "podAntiAffinity",
+    "priorityClassName",
+    "privileged",
+    "runAsGroup",
+    "secretName",
+    "secretRef",
+    "serviceAccountName",
+    "volumeName",
+];
+
+const SANDBOXES: [&str; 2] = ["hostUsers", "runtimeClassName"];
+
+/// The names of the fields that lead to a value, and the value. A mutation may reorder lists.
+type Leaf<'a> = (Vec<&'a str>, String);
+
+pub struct Essence<'a> {
+    added: BTreeSet<Leaf<'a>>,
+    removed: BTreeSet<Leaf<'a>>,
+    launches: bool,
+}
+
+impl<'a> Essence<'a> {
+    pub fn of(review: &'a Review) -> Self {
+        let is_list = |field: &&str| field.len() >= 10 && field.to_lowercase().ends_with("containers");
+        let mut runs_pods = false;
+        visit(&review.object, &mut Vec::new(), &mut |path, _| runs_pods = runs_pods || path.iter().any(is_list));
+        let rewrites = review.target.operation == Operation::Create || review.target.parent.kind != "Pod";
+        let launches = runs_pods && rewrites;
+        let (new, old) = (needed(&review.object, launches), needed(&review.old_object, launches));
+        let removed = old.difference(&new).filter(|_| !review.object.is_null() && !launches);
+        Self { added: new.difference(&old).cloned().collect(), removed: removed.cloned().collect(), launches }
+    }
+
+    /// A field that the mutated object no longer has as the step needs it.
+    pub fn undone(&self, mutated: &Value) -> Option<String> {
+        let now = needed(mutated, self.launches);
+        let lost = self.added.iter().find(|&leaf| !now.contains(leaf));
+        lost.or_else(|| self.removed.iter().find(|&leaf| now.contains(leaf))).map(|(path, _)| path.join("."))
+    }
+
+    /// Whether the pod reaches for its node, and the mutated one has a sandbox that it did not ask for.
+    pub fn is_contained_in(&self, mutated: &Value) -> bool {
+        self.reaches_the_node() && !leaves(mutated, is_sandbox).is_empty()
+    }
+
+    fn reaches_the_node(&self) -> bool {
+        self.added
+            .iter()
+            .flat_map(|(path, _)| path)
+            .any(|field| ["add", "hostPID", "hostPath", "privileged"].contains(field))
+    }
+
+    /// Whether writing fields of these names could undo it. None stands for any.
+    pub fn is_touched_by(&self, fields: &[String]) -> bool {
+        if self.reaches_the_node() && fields.iter().any(|field| SANDBOXES.contains(&field.as_str())) {
+            return true;
+        }
+        let mut paths = self.added.iter().chain(&self.removed).map(|(path, _)| path);
+        // A field further out, such as `name` or `spec`, is shared by all that lies in it.
+        paths.any(|path| {
+            fields.is_empty() || fields.iter().any(|field| field != "name" && path.contains(&field.as_str()))
+        })
+    }
+}
+
+/// Where a pod or a controller has something that a mutation's verdict goes by, whatever its value.
+pub fn outline(object: &Value) -> BTreeSet<Vec<&str>> {
+    leaves(object, |path, value| is_sandbox(path, value) || is_of_a_pod(path, value))
+        .into_iter()
+        .map(|(path, _)| path)
+        .collect()
+}
+
+fn is_sandbox(path: &[&str], value: &Value) -> bool {
+    *value != true && path.last().is_some_and(|last| SANDBOXES.contains(last))
+}
+
+fn is_of_a_pod(path: &[&str], value: &Value) -> bool {
+    path.iter().any(|field| OF_A_POD.contains(field)) && *value != false && value != "default"
+}
+
+fn needed(object: &Value, launches: bool) -> BTreeSet<Leaf<'_>> {
+    leaves(
+        object,
+        if launches { is_of_a_pod } else { |path, _| !matches!(path.last(), Some(&("image" | "generateName"))) },
+    )
+}
+
+fn leaves(object: &Value, wanted: fn(&[&str], &Value) -> bool) -> BTreeSet<Leaf<'_>> {
+    let mut leaves = BTreeSet::new();
+    visit(object, &mut Vec::new(), &mut |path, value| {
+        leaves.extend(wanted(path, value).then(|| (path.to_vec(), value.to_string())));
+    });
+    leaves
+}
+
+fn visit<'a>(value: &'a Value, path: &mut Vec<&'a str>, leaf: &mut impl FnMut(&[&'a str], &Value)) {
+    match value {
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                path.push(key);
+                visit(field, path, leaf);
+                path.pop();
+            }
+        }
+        Value::Array(items) => items.iter().for_each(|item| visit(item, path, leaf)),
+        Value::Null => {}
+        _ => leaf(path, value),
+    }
+}

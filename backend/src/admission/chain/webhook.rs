@@ -1,0 +1,157 @@
+//! Webhook configurations: which requests each hook is sent, and which engine answers it.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::admission::cache::reads::Reads;
+use crate::admission::lang::cel::Conditions;
+use crate::admission::policy::Engine;
+use crate::admission::request::admission_request::{Review, Target};
+use crate::admission::request::matching::Matching;
+use crate::authz::{Rbac, Resource};
+use crate::model::{Cluster, Kind, Labels, ObjectId, Selector, WorkloadId, drop_nulls};
+
+pub const GROUP: &str = "admissionregistration.k8s.io";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Phase {
+    Mutating,
+    Validating,
+}
+
+impl Phase {
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::Mutating => "MutatingWebhookConfiguration",
+            Self::Validating => "ValidatingWebhookConfiguration",
+        }
+    }
+
+    pub fn resource(self) -> Resource {
+        match self {
+            Self::Mutating => Resource::global(GROUP, "mutatingwebhookconfigurations"),
+            Self::Validating => Resource::global(GROUP, "validatingwebhookconfigurations"),
+        }
+    }
+}
+
+/// Each engine's domain, with which its hooks' names end, and the names of its server's image.
+const MARKS: [(Engine, &[&str], &[&str]); 4] = [
+    (Engine::Kyverno, &["kyverno.svc"], &["kyverno"]),
+    (Engine::Capsule, &["projectcapsule.dev", "capsule.clastix.io"], &["capsule"]),
+    (Engine::Gatekeeper, &["gatekeeper.sh"], &["gatekeeper"]),
+    (Engine::Opa, &["openpolicyagent.org"], &["opa", "kube-mgmt"]),
+];
+
+pub struct Hook {
+    pub configuration: ObjectId,
+    pub phase: Phase,
+    pub name: String,
+    pub engine: Engine,
+    pub path: String,
+    pub fails_open: bool,
+    pub service: Option<ObjectId>,
+    /// The workloads behind its Service.
+    pub servers: Vec<WorkloadId>,
+    pub matching: Matching,
+    /// The text of its match conditions.
+    pub logic: String,
+    conditions: Conditions,
+}
+
+/// Whether a hook gets a request.
+pub enum Delivery {
+    Sent,
+    /// The cause.
+    Unknown(String),
+    /// The reason.
+    Withheld(String),
+}
+
+pub fn all(cluster: &Cluster) -> Vec<Hook> {
+    let mut hooks = Vec::new();
+    for phase in [Phase::Mutating, Phase::Validating] {
+        for (id, object) in cluster.all(GROUP, phase.kind()) {
+            let mut configuration = object.to_value();
+            drop_nulls(&mut configuration);
+            let listed = configuration["webhooks"].as_array().into_iter().flatten();
+            hooks.extend(listed.map(|hook| Hook::new(cluster, id, phase, hook)));
+        }
+    }
+    hooks
+}
+
+impl Hook {
+    fn new(cluster: &Cluster, configuration: ObjectId, phase: Phase, hook: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (name, client) = (text(&hook["name"]), &hook["clientConfig"]);
+        let address = &client["service"];
+        let service = cluster.find(Kind::Service, &text(&address["namespace"]), &text(&address["name"]));
+        let servers = service.map(|service| behind(cluster, service)).unwrap_or_default();
+        let by_url = url::Url::parse(&text(&client["url"])).map(|url| url.path().to_owned());
+        Self {
+            configuration,
+            phase,
+            engine: engine(cluster, &name, &servers),
+            name,
+            path: by_url.unwrap_or_else(|_| text(&address["path"])),
+            fails_open: hook["failurePolicy"] == "Ignore",
+            service,
+            servers,
+            // The API server stores no hook whose rules it cannot read.
+            matching: Matching::deserialize(hook).unwrap_or_default(),
+            logic: hook.get("matchConditions").map(Value::to_string).unwrap_or_default(),
+            conditions: Conditions::new(&hook["matchConditions"]),
+        }
+    }
+
+    /// No webhook is sent the objects that configure admission, so that none can keep itself from being removed.
+    pub fn covers(&self, target: &Target) -> bool {
+        target.parent.group != GROUP && self.matching.covers(target)
+    }
+
+    pub fn reads(&self, reads: &mut Reads) {
+        self.matching.reads(reads);
+        self.conditions.reads(reads);
+    }
+
+    pub fn delivery(&self, rbac: Rbac<'_>, review: &Review) -> Delivery {
+        let withheld =
+            |reason: &str| Delivery::Withheld(format!("the webhook `{}` is not sent it: {reason}", self.name));
+        if !self.covers(&review.target) {
+            return withheld("its rules do not cover the request");
+        }
+        match (self.matching.mismatch(review), || self.conditions.unmet(rbac, review)) {
+            (Some(reason), _) => withheld(reason),
+            (None, unmet) => match unmet() {
+                Ok(None) => Delivery::Sent,
+                Ok(Some(condition)) => withheld(&format!("its match condition `{condition}` is false")),
+                Err(cause) => Delivery::Unknown(format!("the webhook `{}` may not be sent it: {cause}", self.name)),
+            },
+        }
+    }
+}
+
+fn behind(cluster: &Cluster, service: ObjectId) -> Vec<WorkloadId> {
+    let service = &cluster.objects[service];
+    let labels = Labels::deserialize(&service.to_value()["spec"]["selector"]).ok().filter(|labels| !labels.is_empty());
+    let (Some(labels), Some(namespace)) = (labels, cluster.namespace(&service.key.namespace)) else {
+        return Vec::new();
+    };
+    let (selector, workloads) = (Selector::of(labels), cluster.namespaces[namespace].workloads.iter().copied());
+    workloads.filter(|&workload| selector.matches(&cluster.workloads[workload].labels)).collect()
+}
+
+fn engine(cluster: &Cluster, name: &str, servers: &[WorkloadId]) -> Engine {
+    let containers = servers.iter().flat_map(|&server| &cluster.workloads[server].spec.containers);
+    let images: Vec<&str> = containers.map(|container| image_name(&container.image)).collect();
+    let by_name = MARKS.iter().find(|(_, domains, _)| domains.iter().any(|domain| name.contains(domain)));
+    let by_image = || MARKS.iter().find(|(.., names)| names.iter().any(|name| images.contains(name)));
+    by_name.or_else(by_image).map_or(Engine::Webhook, |(engine, ..)| *engine)
+}
+
+/// `kyverno` for `reg.example/kyverno/kyverno:v1@sha256:…`.
+pub fn image_name(image: &str) -> &str {
+    let last = image.rsplit('/').next().unwrap_or(image);
+    last.split([':', '@']).next().unwrap_or(last)
+}

@@ -1,0 +1,132 @@
+//! What a tenant's own settings refuse in its namespaces.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::forbidden::Forbidden;
+use super::users::{Membership, Users};
+use crate::admission::cache::reads::Reads;
+use crate::admission::policy::{About, Applies, Change, Engine, Part, Policy, Removal, RuleResult, Ruling};
+use crate::admission::request::admission_request::{Caller, Operation, Review, Target, metadata_map};
+use crate::authz::{Rbac, Resource};
+use crate::model::{Cluster, Tenant};
+
+const LIMITS: [&str; 3] = ["cordoned", "namespaceOptions", "priorityClasses"];
+
+pub struct Limits {
+    about: About,
+    namespaces: Vec<String>,
+    spec: Value,
+    lists: Vec<Forbidden>,
+    users: Arc<Users>,
+}
+
+impl Limits {
+    pub fn new(cluster: &Cluster, tenant: &Tenant, users: Arc<Users>) -> Option<Self> {
+        let spec = cluster.objects[tenant.object].to_value().get_mut("spec")?.take();
+        LIMITS.iter().any(|&limit| !spec[limit].is_null() && spec[limit] != false).then(|| Self {
+            about: About::new(Engine::Capsule, tenant.object, tenant.name.clone()),
+            namespaces: tenant.namespaces.iter().map(|&id| cluster.namespaces[id].name.clone()).collect(),
+            lists: Forbidden::both(&spec["namespaceOptions"]),
+            spec,
+            users,
+        })
+    }
+
+    /// Capsule puts the labels that the tenant gives its namespaces back, whoever changes them.
+    fn restored(&self) -> impl Iterator<Item = &String> {
+        let options = &self.spec["namespaceOptions"];
+        let more = options["additionalMetadataList"].as_array().into_iter().flatten();
+        let kept = more.chain([&options["additionalMetadata"]]).filter_map(|metadata| metadata["labels"].as_object());
+        kept.flat_map(|labels| labels.keys())
+    }
+
+    fn restored_label(&self, review: &Review) -> Option<String> {
+        let [old, new] = [&review.old_object, &review.object].map(|object| metadata_map(object, "labels"));
+        let key = self.restored().find(|&key| old.get(key) != new.get(key))?;
+        Some(format!("Capsule puts the label `{key}` back, so the change would have to be used at once"))
+    }
+
+    /// The pod hook binds every caller, controllers too.
+    fn priority_class(&self, review: &Review) -> Option<(Ruling, String)> {
+        let classes = self.spec["priorityClasses"].as_object()?;
+        let class = review.object["spec"]["priorityClassName"].as_str().filter(|class| !class.is_empty())?;
+        let listed = classes.get("allowed").and_then(Value::as_array).is_some_and(|list| list.contains(&json!(class)));
+        let pattern = classes.get("allowedRegex").and_then(Value::as_str).filter(|pattern| !pattern.is_empty());
+        let matched =
+            pattern.is_some_and(|pattern| regex::Regex::new(pattern).is_ok_and(|regex| regex.is_match(class)));
+        Some(if listed || matched {
+            (Ruling::Pass, String::new())
+        } else if classes.contains_key("matchLabels") || classes.contains_key("matchExpressions") {
+            (
+                Ruling::Unknown,
+                format!("the tenant allows priority classes by their labels, and `{class}` may have them"),
+            )
+        } else {
+            (Ruling::Fail, format!("the tenant does not allow the priority class `{class}`"))
+        })
+    }
+}
+
+impl Policy for Limits {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn watches(&self, target: &Target) -> bool {
+        let new_pod = target.submitted.kind == "Pod" && target.operation == Operation::Create;
+        (target.namespaced && self.spec["cordoned"] == true)
+            || (new_pod && !self.spec["priorityClasses"].is_null())
+            || (target.is_namespace() && target.operation == Operation::Update)
+    }
+
+    fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies {
+        match self.namespaces.contains(&review.namespace) {
+            true => Applies::Rules(self.users.of(rbac, review) as u64),
+            false => Applies::No(String::new()),
+        }
+    }
+
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        if part == Part::Matching {
+            let namespaces = self.namespaces.clone();
+            return reads.test_at(&["namespace"], move |name| namespaces.iter().any(|own| own == name));
+        }
+        self.lists.iter().for_each(|list| list.reads(reads));
+        self.restored().for_each(|key| _ = reads.whole_at(&["object", "metadata", "labels", key]));
+        reads.whole_at(&["object", "spec", "priorityClassName"]);
+    }
+
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
+        self.users.membership(rbac.cluster, caller) as u64
+    }
+
+    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+        let plain =
+            |rule: &str, (ruling, message)| RuleResult { rule: Some(rule.to_owned()), enforced: true, ruling, message };
+        let is_user = self.users.of(rbac, review) != Membership::No;
+        let mut results = Vec::new();
+        if is_user && self.spec["cordoned"] == true {
+            results.push(self.users.result(rbac, review, "cordoned", Ok(Some("the tenant is cordoned".to_owned()))));
+        }
+        if review.target.is_namespace() {
+            let lists = self.lists.iter().filter(|_| is_user);
+            results.extend(lists.map(|list| self.users.result(rbac, review, list.field, list.violation(review))));
+            results.extend(self.restored_label(review).map(|why| plain("additionalMetadata", (Ruling::Unknown, why))));
+        } else if review.target.submitted.kind == "Pod" && review.target.operation == Operation::Create {
+            results.extend(self.priority_class(review).map(|result| plain("priorityClasses", result)));
+        }
+        results
+    }
+
+    fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {
+        let lifted: Value = LIMITS.iter().map(|&limit| (limit, Value::Null)).collect();
+        vec![Removal {
+            resource: Resource::global(super::GROUP, "tenants"),
+            change: Change::Edit(self.about.object, json!({"spec": lifted})),
+            summary: format!("Lift the limits of the Tenant {}", self.about.name),
+            doubt: None,
+        }]
+    }
+}

@@ -1,0 +1,72 @@
+//! Gatekeeper's second webhook, which keeps a namespace from taking the label that exempts it from the first.
+
+use wildmatch::WildMatch;
+
+use crate::admission::cache::reads::Reads;
+use crate::admission::chain::webhook::Hook;
+use crate::admission::policy::{About, Applies, Engine, Part, Policy, Removal, RuleResult, Ruling};
+use crate::admission::request::admission_request::{Review, Target};
+use crate::authz::Rbac;
+use crate::model::Cluster;
+
+const LABEL: &str = "admission.gatekeeper.sh/ignore";
+
+pub struct IgnoreLabel {
+    about: About,
+    /// The namespaces that may have the label.
+    exempt: Vec<WildMatch>,
+}
+
+impl IgnoreLabel {
+    pub fn serves(hook: &Hook) -> bool {
+        hook.engine == Engine::Gatekeeper && (hook.path.ends_with("/admitlabel") || hook.name.contains("ignore-label"))
+    }
+
+    pub fn new(cluster: &Cluster, hook: &Hook) -> Self {
+        let containers = hook.servers.iter().flat_map(|&server| &cluster.workloads[server].spec.containers);
+        let exempt = containers.flat_map(|container| &container.args).filter_map(|argument| {
+            match argument.trim_start_matches('-').split_once('=')? {
+                ("exempt-namespace", name) => Some(name.to_owned()),
+                ("exempt-namespace-prefix", prefix) => Some(format!("{prefix}*")),
+                ("exempt-namespace-suffix", suffix) => Some(format!("*{suffix}")),
+                _ => None,
+            }
+        });
+        let about = About::new(Engine::Gatekeeper, hook.configuration, hook.name.clone());
+        Self { about, exempt: exempt.map(|pattern| WildMatch::new(&pattern)).collect() }
+    }
+}
+
+impl Policy for IgnoreLabel {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn watches(&self, target: &Target) -> bool {
+        target.is_namespace()
+    }
+
+    fn applies(&self, _: Rbac<'_>, review: &Review) -> Applies {
+        match self.exempt.iter().any(|exempt| exempt.matches(&review.name)) {
+            true => Applies::No("a flag of Gatekeeper's lets this namespace be exempt".to_owned()),
+            false => Applies::Rules(0),
+        }
+    }
+
+    fn reads(&self, _: Part, reads: &mut Reads) {
+        reads.whole_at(&["name"]);
+        reads.at(&["object", "metadata", "labels", LABEL]);
+    }
+
+    fn validate(&self, _: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+        let (ruling, message) = match review.object["metadata"]["labels"].get(LABEL) {
+            Some(_) => (Ruling::Fail, format!("only an exempt namespace may have the label `{LABEL}`")),
+            None => (Ruling::Pass, String::new()),
+        };
+        vec![RuleResult { rule: None, enforced: true, ruling, message }]
+    }
+
+    fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {
+        Vec::new()
+    }
+}

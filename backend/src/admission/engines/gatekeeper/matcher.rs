@@ -1,0 +1,123 @@
+//! The `match` of a constraint or a mutator.
+
+use serde::Deserialize;
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use crate::admission::cache::reads::Reads;
+use crate::admission::policy::Disguise;
+use crate::admission::request::admission_request::{GroupVersionKind, Review, metadata_map};
+use crate::admission::request::matching::Matching;
+use crate::model::{Selector, drop_nulls};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Kinds {
+    #[serde(alias = "groups")]
+    api_groups: Vec<String>,
+    pub kinds: Vec<String>,
+}
+
+impl Kinds {
+    pub fn has(&self, kind: &GroupVersionKind) -> bool {
+        let lists = |list: &[String], item: &str| list.is_empty() || list.iter().any(|own| own == "*" || own == item);
+        lists(&self.api_groups, &kind.group) && lists(&self.kinds, &kind.kind)
+    }
+}
+
+/// Every field that is given must hold.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Matcher {
+    pub kinds: Vec<Kinds>,
+    pub scope: String,
+    pub namespaces: Vec<String>,
+    excluded_namespaces: Vec<String>,
+    label_selector: Option<Selector>,
+    namespace_selector: Option<Selector>,
+    name: String,
+    source: String,
+    /// Why it cannot be read. It then matches everything.
+    #[serde(skip)]
+    pub fault: Option<String>,
+}
+
+pub fn any_matches(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+}
+
+pub fn reads_namespace(patterns: &[String], reads: &mut Reads) {
+    let patterns: Vec<WildMatch> = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
+    reads.test_at(&["namespace"], move |name| patterns.iter().any(|pattern| pattern.matches(name)));
+}
+
+impl Matcher {
+    pub fn new(json: &Value) -> Self {
+        let mut json = json.clone();
+        drop_nulls(&mut json);
+        let unreadable = |error| Self { fault: Some(format!("`match` cannot be read: {error}")), ..Self::default() };
+        Option::<Self>::deserialize(json).map_or_else(unreadable, Option::unwrap_or_default)
+    }
+
+    /// It goes by the submitted object, so a constraint on pods sees neither an eviction nor an exec.
+    pub fn takes_kind(&self, kind: &GroupVersionKind) -> bool {
+        self.kinds.is_empty() || self.kinds.iter().any(|kinds| kinds.has(kind))
+    }
+
+    /// Why it does not take the request. Either the object or the old one may match.
+    pub fn mismatch(&self, review: &Review) -> Option<&'static str> {
+        let reason = self.object_mismatch(review, review.subject())?;
+        (review.old_object.is_null() || self.object_mismatch(review, &review.old_object).is_some()).then_some(reason)
+    }
+
+    /// A Namespace is judged by its own name and labels. Other cluster-scoped objects pass all that is about namespaces.
+    fn object_mismatch(&self, review: &Review, object: &Value) -> Option<&'static str> {
+        let (target, namespace) = (&review.target, &review.namespace);
+        let is_placed = target.namespaced || target.is_namespace();
+        let selects = |selector: &Option<Selector>, object| {
+            selector.as_ref().is_none_or(|selector| selector.matches(&metadata_map(object, "labels")))
+        };
+        let is_listed = self.namespaces.is_empty() || any_matches(&self.namespaces, namespace);
+        let home = if target.is_namespace() { object } else { &review.namespace_object };
+        let tests = [
+            (self.takes_kind(&target.submitted), "its kinds do not include the object's"),
+            (self.scope != if target.namespaced { "Cluster" } else { "Namespaced" }, "its scope leaves the object out"),
+            (!is_placed || is_listed, "its namespaces do not include the object's"),
+            (!is_placed || !any_matches(&self.excluded_namespaces, namespace), "it excludes the namespace"),
+            (selects(&self.label_selector, object), "its label selector leaves the object out"),
+            (!is_placed || selects(&self.namespace_selector, home), "its namespace selector leaves the namespace out"),
+            (self.takes_name(object), "it is for another name"),
+            (self.source != "Generated", "it is only for the objects that Gatekeeper expands from others"),
+        ];
+        tests.into_iter().find(|(holds, _)| !holds).map(|(_, reason)| reason)
+    }
+
+    /// A generated name matches only a pattern that leaves its end open.
+    fn takes_name(&self, object: &Value) -> bool {
+        let matches =
+            |field: &str| WildMatch::new(&self.name).matches(object["metadata"][field].as_str().unwrap_or_default());
+        self.name.is_empty() || matches("name") || (self.name.ends_with('*') && matches("generateName"))
+    }
+
+    pub fn reads(&self, reads: &mut Reads) {
+        self.selectors().reads(reads);
+        for patterns in [&self.namespaces, &self.excluded_namespaces] {
+            reads_namespace(patterns, reads);
+        }
+        for field in ["name", "generateName"].into_iter().filter(|_| !self.name.is_empty()) {
+            let pattern = WildMatch::new(&self.name);
+            reads.test_at(&["object", "metadata", field], move |name| pattern.matches(name));
+        }
+    }
+
+    pub fn disguises(&self) -> Vec<Disguise> {
+        let mut disguises = self.selectors().disguises();
+        disguises.extend((!self.name.is_empty()).then(|| Disguise::Name("other".to_owned())));
+        disguises
+    }
+
+    fn selectors(&self) -> Matching {
+        let (namespace_selector, object_selector) = (self.namespace_selector.clone(), self.label_selector.clone());
+        Matching { namespace_selector, object_selector, ..Matching::default() }
+    }
+}

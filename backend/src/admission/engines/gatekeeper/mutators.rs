@@ -1,0 +1,99 @@
+//! Gatekeeper's mutators. They are matched, but not evaluated.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::installation::{Installation, Process};
+use super::matcher::{Kinds, Matcher};
+use crate::admission::cache::reads::Reads;
+use crate::admission::exemption_hints::written_fields;
+use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult};
+use crate::admission::request::admission_request::{Caller, Operation, Review, Target};
+use crate::authz::Rbac;
+use crate::model::Cluster;
+
+const KINDS: [&str; 4] = ["Assign", "AssignImage", "AssignMetadata", "ModifySet"];
+
+struct Mutator {
+    about: About,
+    /// Empty for an AssignMetadata, which suits every kind.
+    apply_to: Vec<Kinds>,
+    matcher: Matcher,
+    fields: Vec<String>,
+    installation: Arc<Installation>,
+}
+
+pub fn load(cluster: &Cluster, installation: &Arc<Installation>) -> Vec<Box<dyn Policy>> {
+    let objects = KINDS.into_iter().flat_map(|kind| cluster.all("mutations.gatekeeper.sh", kind));
+    let mutators = objects.map(|(id, object)| {
+        let spec = &object.to_value()["spec"];
+        let mut fields = written_fields(spec["location"].as_str().unwrap_or_default(), true);
+        fields.extend(written_fields(&spec["parameters"]["assign"]["value"].to_string(), false));
+        let (name, logic, defects) = (object.key.name.clone(), String::new(), Vec::new());
+        Box::new(Mutator {
+            about: About {
+                engine: Engine::Gatekeeper,
+                object: id,
+                name,
+                enforced: false,
+                mutates: true,
+                logic,
+                defects,
+            },
+            apply_to: Vec::deserialize(&spec["applyTo"]).unwrap_or_default(),
+            matcher: Matcher::new(&spec["match"]),
+            fields,
+            installation: installation.clone(),
+        }) as Box<dyn Policy>
+    });
+    mutators.collect()
+}
+
+impl Policy for Mutator {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn watches(&self, target: &Target) -> bool {
+        matches!(target.operation, Operation::Create | Operation::Update)
+            && (self.apply_to.is_empty() || self.apply_to.iter().any(|kinds| kinds.has(&target.submitted)))
+            && self.matcher.takes_kind(&target.submitted)
+    }
+
+    fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
+        let reason = (!self.watches(&review.target)).then_some("it is for other kinds of request");
+        let reason = reason.or_else(|| self.installation.exemption(Process::MutationWebhook, review));
+        reason
+            .or_else(|| self.matcher.mismatch(review))
+            .map_or(Applies::Rules(0), |reason| Applies::No(reason.to_owned()))
+    }
+
+    fn reads(&self, _: Part, reads: &mut Reads) {
+        self.installation.reads(reads);
+        self.matcher.reads(reads);
+    }
+
+    fn caller_class(&self, _rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
+        self.installation.is_own(caller).into()
+    }
+
+    fn validate(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<RuleResult> {
+        Vec::new()
+    }
+
+    fn mutate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
+        match self.applies(rbac, review) {
+            Applies::Rules(_) => vec![Mutation::Unknown { rule: self.about.name.clone(), fields: self.fields.clone() }],
+            Applies::No(_) => Vec::new(),
+        }
+    }
+
+    fn removals(&self, _rbac: Rbac<'_>) -> Vec<Removal> {
+        Vec::new()
+    }
+
+    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
+        self.matcher.disguises()
+    }
+}

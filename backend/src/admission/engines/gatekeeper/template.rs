@@ -1,0 +1,166 @@
+//! A ConstraintTemplate's code, in Rego or CEL.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::installation::Installation;
+use crate::admission::cache::reads::{Flow, Keys, Reads};
+use crate::admission::lang::cel::Rules;
+use crate::admission::lang::rego;
+use crate::admission::lang::rego::{Data, Module, Program};
+use crate::admission::policy::Ruling;
+use crate::admission::request::admission_request::Review;
+use crate::authz::Rbac;
+use crate::model::{Cluster, ObjectId};
+
+pub const GROUP: &str = "templates.gatekeeper.sh";
+
+enum Code {
+    Cel {
+        rules: Rules,
+        fails_closed: bool,
+    },
+    /// With what is known of its `data`.
+    Rego(Box<Program>, Flow),
+}
+
+pub struct Template {
+    pub object: ObjectId,
+    pub logic: String,
+    /// That of a constraint's parameters.
+    schema: Value,
+    /// The error is why it cannot be run.
+    code: Result<Code, String>,
+}
+
+/// The templates that have constraints, by the kind of those.
+pub fn all(cluster: &Cluster, installation: &Installation) -> BTreeMap<String, Arc<Template>> {
+    let inventory = LazyCell::new(|| installation.inventory(cluster));
+    let templates = cluster.all(GROUP, "ConstraintTemplate").filter_map(|(id, object)| {
+        let template = object.to_value();
+        let (definition, target) = (&template["spec"]["crd"]["spec"], &template["spec"]["targets"][0]);
+        let kind = definition["names"]["kind"].as_str()?;
+        cluster.all(super::CONSTRAINTS, kind).next()?;
+        let source =
+            |engine: &str| Some(&target["code"].as_array()?.iter().find(|code| code["engine"] == engine)?["source"]);
+        // Where a template has both, Gatekeeper runs only the CEL.
+        let compiled = match source("K8sNativeValidation") {
+            Some(source) => Ok(compile_cel(source)),
+            None => compile_rego(source("Rego").unwrap_or(target), || (*inventory).clone()),
+        };
+        let (code, logic) = match compiled {
+            Ok((code, logic)) => (Ok(code), logic),
+            Err(cause) => (Err(format!("the Rego of its template cannot be run: {cause}")), String::new()),
+        };
+        let schema = definition["validation"]["openAPIV3Schema"].clone();
+        Some((kind.to_owned(), Arc::new(Template { object: id, logic, schema, code })))
+    });
+    templates.collect()
+}
+
+fn compile_cel(source: &Value) -> (Code, String) {
+    let predefined = [
+        json!({"name": "anyObject", "expression": "object == null ? oldObject : object"}),
+        json!({"name": "params", "expression": "params.?spec.?parameters.orValue(null)"}),
+    ];
+    let variables = predefined.into_iter().chain(source["variables"].as_array().into_iter().flatten().cloned());
+    let rules = Rules::new(&source["matchConditions"], &variables.collect(), &source["validations"]);
+    let logic = rules.logic();
+    (Code::Cel { rules, fails_closed: source["failurePolicy"] != "Ignore" }, logic)
+}
+
+fn compile_rego(source: &Value, inventory: impl FnOnce() -> (Data, Flow)) -> Result<(Code, String), String> {
+    let main = Module::parse(source["rego"].as_str().ok_or("there is none")?)?;
+    let libraries = source["libs"].as_array().into_iter().flatten().filter_map(Value::as_str).map(Module::parse);
+    let entry = [main.package().to_vec(), vec!["violation".to_owned()]].concat();
+    let modules: Vec<Module> = std::iter::once(Ok(main)).chain(libraries).collect::<Result<_, _>>()?;
+    let logic = modules.iter().map(Module::logic).collect::<Vec<_>>().join("\n");
+    let (data, known) = if logic.contains("inventory") { inventory() } else { (json!({}).into(), Flow::computed()) };
+    Ok((Code::Rego(Box::new(Program::new(&modules, &data, &entry)?), known), logic))
+}
+
+impl Template {
+    pub fn fault(&self) -> Option<&str> {
+        match &self.code {
+            Ok(Code::Cel { rules, .. }) => rules.syntax_error(),
+            Ok(Code::Rego(..)) => None,
+            Err(cause) => Some(cause),
+        }
+    }
+
+    pub fn fill_defaults(&self, constraint: &mut Value) {
+        let schema = json!({"properties": {"spec": {"properties": {"parameters": self.schema}}}});
+        fill_defaults(&schema, constraint);
+    }
+
+    pub fn reads(&self, reads: &mut Reads, constraint: &Value, installation: &Installation) {
+        match &self.code {
+            Ok(Code::Cel { rules, .. }) => rules.reads(reads, &Flow::constant(constraint.clone())),
+            Ok(Code::Rego(program, data)) => {
+                let input = [("review", Flow::request()), ("parameters", Flow::constant(parameters(constraint)))];
+                let keys = || Keys::of(&format!("{} {}", self.logic, parameters(constraint)));
+                let stored = match self.logic.contains("inventory") {
+                    true => reads.stored(|| (installation.sources(), keys())),
+                    false => None,
+                };
+                // All that counts is whether there is a violation, and whether its `msg` is text.
+                let violations = program.reads(reads, Flow::record(input), stored.unwrap_or_else(|| data.clone()));
+                let violation = reads.items(&violations);
+                reads.field(&violation, "msg");
+            }
+            Err(_) => {}
+        }
+    }
+
+    pub fn judge(&self, rbac: Rbac<'_>, review: &Review, constraint: &Value) -> (Ruling, String) {
+        let program = match &self.code {
+            Ok(Code::Cel { rules, fails_closed }) => {
+                return rules.evaluate(rbac, review, constraint).ruling(*fails_closed);
+            }
+            Ok(Code::Rego(program, _)) => program,
+            Err(cause) => return (Ruling::Unknown, cause.clone()),
+        };
+        let mut request = rego::request(review);
+        request["object"] = review.subject().clone();
+        if review.target.namespaced {
+            request["namespaceObject"] = (*review.namespace_object).clone();
+            request["_unstable"] = json!({"namespace": *review.namespace_object});
+        }
+        match program.evaluate(json!({"review": request, "parameters": parameters(constraint)})) {
+            Ok(Some(Value::Array(violations))) => {
+                let messages: Option<Vec<&str>> =
+                    violations.iter().map(|violation| violation["msg"].as_str()).collect();
+                match messages {
+                    Some(messages) if messages.is_empty() => (Ruling::Pass, String::new()),
+                    Some(messages) => (Ruling::Fail, messages.join("; ")),
+                    None => (Ruling::Unknown, "a violation has no `msg`".to_owned()),
+                }
+            }
+            Ok(_) => (Ruling::Unknown, "its `violation` is not a set".to_owned()),
+            Err(cause) => (Ruling::Unknown, cause),
+        }
+    }
+}
+
+fn parameters(constraint: &Value) -> Value {
+    constraint.pointer("/spec/parameters").filter(|given| !given.is_null()).cloned().unwrap_or_else(|| json!({}))
+}
+
+/// As the API server does for a custom resource: a default is set only within an object that is there.
+fn fill_defaults(schema: &Value, value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| fill_defaults(&schema["items"], item)),
+        Value::Object(fields) => {
+            for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+                if let Some(default) = property.get("default").filter(|_| !fields.contains_key(name)) {
+                    fields.insert(name.clone(), default.clone());
+                }
+                fields.get_mut(name).into_iter().for_each(|field| fill_defaults(property, field));
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,218 @@
+//! The policies that are written like a ValidatingAdmissionPolicy: ValidatingPolicy, MutatingPolicy and
+//! ImageValidatingPolicy, and their namespaced twins.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::autogen::Family;
+use super::installation::Installation;
+use super::rule::typed;
+use super::submission::{Submission, caller_class};
+use super::{CEL_GROUP, defects, disguises, exception, list, mutation, removals};
+use crate::admission::cache::reads::{Flow, Reads};
+use crate::admission::lang::cel::{Conditions, Outcome, Rules};
+use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult, Ruling};
+use crate::admission::request::admission_request::{Caller, Review, Target};
+use crate::admission::request::discovery::plural_of;
+use crate::admission::request::matching::{Matching, ResourceRule};
+use crate::authz::Rbac;
+use crate::model::{Cluster, Key, Kind, ObjectId, Selector};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Validation,
+    Mutation,
+    Images,
+}
+
+pub struct CelPolicy {
+    about: About,
+    key: Key,
+    installation: Arc<Installation>,
+    purpose: Purpose,
+    /// As written, and then as generated for pod controllers.
+    forms: Vec<(Matching, Rules)>,
+    exceptions: Vec<Exception>,
+    /// What a mutation may write.
+    fields: Vec<String>,
+    at_admission: bool,
+    fails_closed: bool,
+}
+
+struct Exception {
+    key: Key,
+    conditions: Conditions,
+    spec: Value,
+}
+
+/// These policies have no parameters, so `params` can carry what their exceptions allow.
+fn rules(text: &str) -> Rules {
+    let spec: Value = serde_json::from_str(&text.replace("exceptions.allowed", "params.allowed")).unwrap_or_default();
+    Rules::new(&spec["matchConditions"], &spec["variables"], &spec["validations"]).seeing_namespace()
+}
+
+/// Only a policy that takes pods, all of them and nothing else, is extended to their controllers.
+fn generated(spec: &Value, matching: &Matching) -> Vec<(Matching, Rules)> {
+    let [pods] = matching.resource_rules.as_slice() else { return Vec::new() };
+    let is_plain = pods.api_groups == [""] && pods.api_versions == ["v1"] && pods.resources == ["pods"];
+    let selects = matching.object_selector.as_ref().is_some_and(|selector| *selector != Selector::default());
+    if !is_plain || selects || !pods.resource_names.is_empty() || !matching.exclude_resource_rules.is_empty() {
+        return Vec::new();
+    }
+    let listed = spec["autogen"]["podControllers"]["controllers"].as_array();
+    let wanted = |kind: Kind| {
+        kind != Kind::ReplicationController
+            && listed.is_none_or(|listed| listed.contains(&plural_of(kind.into()).into()))
+    };
+    let rule = |&kind: &Kind| ResourceRule {
+        api_groups: vec![kind.group().to_owned()],
+        resources: vec![plural_of(kind.into())],
+        ..pods.clone()
+    };
+    let form = |family: Family| {
+        let matching = Matching { resource_rules: family.kinds.iter().map(rule).collect(), ..matching.clone() };
+        (matching, rules(&family.redirect_all_but_namespace(spec)))
+    };
+    Family::all(wanted).map(form).collect()
+}
+
+impl CelPolicy {
+    pub fn read(cluster: &Cluster, object: ObjectId, purpose: Purpose, installation: &Arc<Installation>) -> Self {
+        let (key, policy) = (cluster.objects[object].key.clone(), cluster.objects[object].to_value());
+        let spec = &policy["spec"];
+        let matching: Result<Matching, _> = typed(spec, "matchConstraints");
+        let (unreadable, matching) = (matching.as_ref().err().cloned(), matching.unwrap_or_default());
+        let mut forms = generated(spec, &matching);
+        forms.insert(0, (matching, rules(&spec.to_string())));
+        let taken = cluster.all(CEL_GROUP, exception::KIND).filter(|(_, each)| installation.takes_exception(&each.key));
+        let exceptions: Vec<_> = taken
+            .filter(|(_, each)| each.json.contains(&key.name))
+            .map(|(_, each)| (each.key.clone(), each.to_value()["spec"].take()))
+            .filter(|(_, spec)| {
+                list(&spec["policyRefs"]).iter().any(|to| to["name"] == *key.name && to["kind"] == *key.kind)
+            })
+            .map(|(key, spec)| Exception { key, conditions: Conditions::new(&spec["matchConditions"]), spec })
+            .collect();
+        let at_admission = spec["evaluation"]["admission"]["enabled"] != false && spec["evaluation"]["mode"] != "JSON";
+        let actions = list(&spec["validationActions"]);
+        let denies = purpose != Purpose::Mutation && (actions.is_empty() || actions.contains(&"Deny".into()));
+        let logic =
+            forms.iter().map(|(_, rules)| rules.logic()).chain(exceptions.iter().map(|each| each.spec.to_string()));
+        let (matching, rules) = &forms[0];
+        let unreadable = unreadable.as_deref().or(rules.syntax_error());
+        let audits = purpose != Purpose::Mutation && !denies;
+        Self {
+            about: About {
+                engine: Engine::Kyverno,
+                object,
+                name: key.name.clone(),
+                enforced: at_admission && denies,
+                mutates: at_admission && purpose == Purpose::Mutation,
+                logic: logic.collect::<Vec<_>>().join("\n"),
+                defects: defects::of_constraints(matching, unreadable, at_admission, audits, &key, installation),
+            },
+            key,
+            installation: installation.clone(),
+            purpose,
+            forms,
+            exceptions,
+            fields: mutation::fields_of_expressions(&spec["mutations"]),
+            at_admission,
+            fails_closed: spec["failurePolicy"] != "Ignore" && !installation.ignores_failures,
+        }
+    }
+
+    /// The form that takes the request, or why none does.
+    fn form(&self, cluster: &Cluster, review: &Review) -> Result<&(Matching, Rules), String> {
+        if !self.at_admission {
+            return Err("it is not evaluated at admission".to_owned());
+        }
+        Submission::new(cluster, &self.installation, review).passes_by(&self.key.namespace).map_or(Ok(()), Err)?;
+        let form = self.forms.iter().find(|(matching, _)| matching.covers(&review.target));
+        let form = form.ok_or("its rules do not cover the request")?;
+        form.0.mismatch(review).map_or(Ok(form), |reason| Err(reason.to_owned()))
+    }
+
+    /// An exception that lists images or values only hands them to the policy's expressions.
+    fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, review: &Review) -> Outcome {
+        let (mut images, mut values, mut doubt) = (Vec::new(), Vec::new(), None);
+        for Exception { key, conditions, spec } in &self.exceptions {
+            let (own_images, own_values) = (list(&spec["images"]), list(&spec["allowedValues"]));
+            match conditions.unmet(rbac, review) {
+                Ok(None) if own_images.is_empty() && own_values.is_empty() => {
+                    return Outcome::Skip(format!("the {key} spares the request"));
+                }
+                Ok(None) => {
+                    images.extend(own_images);
+                    values.extend(own_values);
+                }
+                Ok(Some(_)) => {}
+                Err(cause) => doubt = Some(format!("the {key} may spare the request: {cause}")),
+            }
+        }
+        match (rules.evaluate(rbac, review, &json!({"allowedImages": images, "allowedValues": values})), doubt) {
+            (Outcome::Fail(_) | Outcome::Error(_), Some(cause)) => Outcome::Unknown(cause),
+            (outcome, _) => outcome,
+        }
+    }
+}
+
+impl Policy for CelPolicy {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn watches(&self, target: &Target) -> bool {
+        self.at_admission && self.forms.iter().any(|(matching, _)| matching.covers(target))
+    }
+
+    fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies {
+        self.form(rbac.cluster, review).map_or_else(Applies::No, |_| Applies::Rules(0))
+    }
+
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        if part == Part::Matching {
+            self.installation.filters.reads(&self.key.namespace, reads);
+            return self.forms.iter().for_each(|(matching, _)| matching.reads(reads));
+        }
+        self.exceptions.iter().for_each(|exception| exception.conditions.reads(reads));
+        self.forms.iter().for_each(|(_, rules)| rules.reads(reads, &Flow::computed()));
+    }
+
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, namespace: Option<&str>) -> u64 {
+        caller_class(rbac.cluster, &self.installation, &[], caller, namespace)
+    }
+
+    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+        let form = self.form(rbac.cluster, review).ok().filter(|_| self.purpose != Purpose::Mutation);
+        let results = form.map(|(_, rules)| {
+            let (ruling, message) = match self.evaluate(rules, rbac, review) {
+                outcome if self.purpose == Purpose::Validation => outcome.ruling(self.fails_closed),
+                Outcome::Skip(message) => (Ruling::Skip, message),
+                _ => (Ruling::Unknown, "signatures of images are not verified here".to_owned()),
+            };
+            RuleResult { rule: None, enforced: self.about.enforced, ruling, message }
+        });
+        results.into_iter().collect()
+    }
+
+    fn mutate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
+        let form = self.form(rbac.cluster, review).ok().filter(|_| self.purpose == Purpose::Mutation);
+        let applied = form.filter(|(_, rules)| !matches!(self.evaluate(rules, rbac, review), Outcome::Skip(_)));
+        applied
+            .map(|_| Mutation::Unknown { rule: self.key.name.clone(), fields: self.fields.clone() })
+            .into_iter()
+            .collect()
+    }
+
+    fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {
+        removals::of_constraints(rbac.cluster, self.about.object, &self.installation, self.purpose != Purpose::Mutation)
+    }
+
+    fn disguises(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Disguise> {
+        let matching = self.form(rbac.cluster, review).into_iter().flat_map(|(matching, _)| matching.disguises());
+        let guessed = matching.chain(disguises::of_expressions(&self.about.logic));
+        disguises::gather(guessed, &Submission::new(rbac.cluster, &self.installation, review))
+    }
+}

@@ -1,0 +1,168 @@
+//! The entries of a rule's `context`, as far as the snapshot can supply them.
+
+use serde_json::{Value, json};
+use wildmatch::WildMatch;
+
+use super::meter::{Attempt, Fault};
+use super::query;
+use super::query::Variables;
+use super::scope::Scope;
+use super::substitution::{next_variable, substitute, substitute_text};
+use crate::admission::cache::reads::{Breadth, Source};
+use crate::admission::request::discovery::plural_of;
+use crate::model::{Kind, Object};
+use crate::redact::Selection;
+
+pub fn load(entry: &Value, scope: Scope<'_>) -> Attempt<Value> {
+    let source = |name: &str| entry.get(name).filter(|source| source.is_object());
+    if let Some(variable) = source("variable") {
+        compute(variable, scope)?.ok_or_else(|| Fault::Error(format!("the variable {} is null", entry["name"])))
+    } else if let Some(reference) = source("configMap") {
+        config_map(reference, scope)
+    } else if let Some(call) = source("apiCall") {
+        api_call(call, scope)
+    } else {
+        Err(Fault::Unknown(format!("the context {} comes from outside the snapshot", entry["name"])))
+    }
+}
+
+fn compute(variable: &Value, scope: Scope<'_>) -> Attempt<Option<Value>> {
+    let expression = substitute_text(&variable["jmesPath"], scope)?;
+    let default = Some(substitute(&variable["default"], scope)?).filter(|default| !default.is_null());
+    let given = (!variable["value"].is_null()).then(|| substitute(&variable["value"], scope)).transpose()?;
+    let found = match expression.as_str() {
+        "" => Ok(given.clone().unwrap_or_default()),
+        expression => query::search(expression.trim(), given.as_ref(), &scope),
+    };
+    match found {
+        Ok(Value::Null) => Ok(default.filter(|_| given.is_none())),
+        Err(fault) if default.is_some() && !fault.is_unknown() => Ok(default),
+        found => found.map(Some),
+    }
+}
+
+fn read(object: &Object, scope: Scope<'_>) -> Attempt<Value> {
+    scope.meter().spend((object.json.len() + object.shared_spec.as_ref().map_or(0, |spec| spec.len())) / 4)?;
+    Ok(object.to_value())
+}
+
+fn config_map(reference: &Value, scope: Scope<'_>) -> Attempt<Value> {
+    let name = substitute_text(&reference["name"], scope)?;
+    let named = substitute_text(&reference["namespace"], scope)?;
+    let namespaces = [named.as_str(), scope.globals().policy_namespace];
+    let namespace = namespaces.into_iter().find(|namespace| !namespace.is_empty()).unwrap_or("default");
+    let cluster = scope.globals().submission.cluster;
+    let absent = || Fault::Unknown(format!("the ConfigMap {namespace}/{name} is not in the snapshot"));
+    let found = read(&cluster.objects[cluster.find(Kind::ConfigMap, namespace, &name).ok_or_else(absent)?], scope)?;
+    Ok(json!({"data": found["data"], "metadata": found["metadata"]}))
+}
+
+fn api_call(call: &Value, scope: Scope<'_>) -> Attempt<Value> {
+    if !call["service"].is_null() || call["method"].as_str().is_some_and(|method| method != "GET") {
+        return Err(Fault::unknown("it calls a service, or sends data to the API server"));
+    }
+    let path = substitute_text(&call["urlPath"], scope)?;
+    let response = match get(&path, scope)? {
+        Some(response) => response,
+        None if call["default"].is_null() => return Err(Fault::Error(format!("`{path}` is not found"))),
+        None => return scope.meter().copy(&call["default"]),
+    };
+    match substitute_text(&call["jmesPath"], scope)?.trim() {
+        "" => Ok(response),
+        expression => query::search(expression, Some(&response), &scope),
+    }
+}
+
+/// A path that only reads objects.
+struct ApiPath<'a> {
+    group: &'a str,
+    namespace: Option<&'a str>,
+    plural: &'a str,
+    name: Option<&'a str>,
+}
+
+impl<'a> ApiPath<'a> {
+    fn parse(path: &'a str) -> Option<Self> {
+        let parts: Vec<&str> = path.trim_matches('/').split('/').collect();
+        let (group, rest) = match parts.as_slice() {
+            _ if path.contains('?') => return None,
+            ["api", "v1", rest @ ..] => ("", rest),
+            ["apis", group, _, rest @ ..] => (*group, rest),
+            _ => return None,
+        };
+        let (namespace, plural, name) = match *rest {
+            ["namespaces", namespace, plural] => (Some(namespace), plural, None),
+            ["namespaces", namespace, plural, name] => (Some(namespace), plural, Some(name)),
+            [plural] => (None, plural, None),
+            [plural, name] => (None, plural, Some(name)),
+            _ => return None,
+        };
+        Some(Self { group, namespace, plural, name })
+    }
+}
+
+/// The stored objects that a `configMap` or an `apiCall` entry may fetch, whatever its variables turn out to be.
+pub fn source(entry: &Value, policy_namespace: &str) -> Option<Source> {
+    let reference = &entry["configMap"];
+    if reference.is_object() {
+        let name = with_wildcards(reference["name"].as_str()?);
+        let given = with_wildcards(reference["namespace"].as_str().unwrap_or_default());
+        let namespace = [&given, policy_namespace].into_iter().find(|namespace| !namespace.is_empty());
+        let namespace = Some(namespace.unwrap_or("default"));
+        return Some(ApiPath { group: "", namespace, plural: "configmaps", name: Some(&name) }.source());
+    }
+    Some(ApiPath::parse(&with_wildcards(entry["apiCall"]["urlPath"].as_str()?))?.source())
+}
+
+impl ApiPath<'_> {
+    /// Each part of the path may have wildcards.
+    fn source(&self) -> Source {
+        let name = self.name.unwrap_or("*");
+        let breadth = if name.contains(char::is_alphanumeric) { Breadth::Chosen } else { Breadth::Sweeping };
+        let [group, namespace, plural, name] =
+            [self.group, self.namespace.unwrap_or("*"), self.plural, name].map(WildMatch::new);
+        let objects = Selection::new(move |key| {
+            name.matches(&key.name)
+                && group.matches(&key.group)
+                && namespace.matches(&key.namespace)
+                && plural.matches(&plural_of(&key.kind))
+        });
+        Source::new(objects, breadth)
+    }
+}
+
+/// The text with `*` for each `{{ variable }}`, also where one lies within another.
+fn with_wildcards(text: &str) -> String {
+    /// Each variable costs one pass over the text.
+    const MOST_VARIABLES: usize = 32;
+    let mut text = text.to_owned();
+    for _ in 0..MOST_VARIABLES {
+        let Some(variable) = next_variable(&text, 0) else { break };
+        text.replace_range(variable, "*");
+    }
+    text
+}
+
+/// What the API server would answer, if the path is a plain read of a kind that the snapshot has.
+fn get(path: &str, scope: Scope<'_>) -> Attempt<Option<Value>> {
+    let unknown = || Fault::Unknown(format!("the snapshot cannot answer a request for `{path}`"));
+    let ApiPath { group, namespace, plural, name } = ApiPath::parse(path).ok_or_else(unknown)?;
+    let submission = scope.globals().submission;
+    let (cluster, review) = (submission.cluster, submission.review);
+    let kind = submission.installation.kind_of(cluster, group, plural).ok_or_else(unknown)?;
+    let Some(name) = name else {
+        let objects = cluster.objects.rows().as_slice();
+        let first = objects.partition_point(|object| object.key.place() < (kind, group, namespace.unwrap_or_default()));
+        let listed = objects[first..]
+            .iter()
+            .take_while(|object| object.key.place() == (kind, group, namespace.unwrap_or(&object.key.namespace)));
+        let items = listed.map(|object| read(object, scope)).collect::<Attempt<Value>>()?;
+        return Ok(Some(json!({"kind": format!("{kind}List"), "metadata": {}, "items": items})));
+    };
+    match cluster.object(group, kind, namespace.unwrap_or_default(), name) {
+        Some(_) if (group, kind) == ("", "Namespace") && review.namespace_object["metadata"]["name"] == name => {
+            scope.meter().copy(&review.namespace_object).map(Some)
+        }
+        found => found.map(|object| read(&cluster.objects[object], scope)).transpose(),
+    }
+}

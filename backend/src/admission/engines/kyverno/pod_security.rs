@@ -1,0 +1,109 @@
+//! `validate.podSecurity`: the Pod Security Standards, less the controls that a rule or an exception excludes.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::images::pod_pointer;
+use super::meter::{Attempt, Fault, Meter, all, any};
+use super::validation::Finding;
+use crate::admission::builtin::pod_standards::{Breach, Level, breaches, summary};
+use crate::admission::request::admission_request::metadata_map;
+use crate::model::pod_spec::{Container, PodSpec};
+use crate::model::{Labels, Version, drop_nulls};
+
+/// The newest standard that Kyverno's own copy of them has.
+const LATEST: Version = Version(34);
+/// What the standards read of a pod.
+pub const FIELDS: &str = "securityContext privileged capabilities allowPrivilegeEscalation runAsUser runAsNonRoot \
+    hostNetwork hostPID hostIPC hostUsers volumes hostPath ports hostPort containers initContainers ephemeralContainers \
+    livenessProbe readinessProbe startupProbe lifecycle os annotations";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Exclusion {
+    control_name: String,
+    images: Vec<String>,
+    restricted_field: String,
+    values: Vec<String>,
+}
+
+struct Audit<'a> {
+    pod: PodSpec,
+    /// The whole pod, or the template.
+    source: &'a Value,
+    level: Level,
+    version: Version,
+    meter: &'a Meter,
+}
+
+/// `excepted` are the exclusions of the exceptions that apply.
+pub fn judge(settings: &Value, excepted: &[&Value], object: &Value, meter: &Meter) -> Attempt<Finding> {
+    let level = match settings["level"].as_str().unwrap_or_default() {
+        "baseline" => Level::Baseline,
+        "restricted" => Level::Restricted,
+        _ => return Ok(Finding::Pass),
+    };
+    let pointer = object["kind"].as_str().and_then(pod_pointer);
+    let source =
+        pointer.and_then(|pointer| object.pointer(pointer)).ok_or_else(|| Fault::error("the object has no pod"))?;
+    let mut spec = meter.copy(&source["spec"])?;
+    drop_nulls(&mut spec);
+    let pod = PodSpec::deserialize(spec).map_err(|error| Fault::Error(format!("the pod cannot be read: {error}")))?;
+    let version = settings["version"].as_str().and_then(Version::parse).map_or(LATEST, |pinned| pinned.min(LATEST));
+    let audit = Audit { pod, source, level, version, meter };
+    let mut found = breaches(&audit.pod, &metadata_map(source, "annotations"), level, version);
+    settings["exclude"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .try_for_each(|exclusion| audit.exclude(exclusion, &mut found))?;
+    if found.is_empty() {
+        return Ok(Finding::Pass);
+    }
+    excepted.iter().try_for_each(|exclusion| audit.exclude(exclusion, &mut found))?;
+    Ok(match summary(&found).as_slice() {
+        [] => Finding::Skip("an exception lifts the controls that the pod breaks".to_owned()),
+        broken => Finding::Fail(format!("the level `{level}` forbids {}", broken.join(", "))),
+    })
+}
+
+impl Audit<'_> {
+    /// Kyverno audits the part of the pod that the exclusion is about, and strikes what it finds there off the list.
+    fn exclude(&self, exclusion: &Value, found: &mut Vec<Breach>) -> Attempt<()> {
+        let exclusion = Exclusion::deserialize(exclusion).map_err(Fault::error)?;
+        let listed = |patterns: &[String], text: &str| any(patterns, |pattern| self.meter.wildcard(pattern, text));
+        self.meter.weigh(self.source)?;
+        let (mut part, mut annotations) = (PodSpec::default(), Labels::new());
+        if exclusion.images.is_empty() {
+            (part, annotations) = (self.pod.clone(), metadata_map(self.source, "annotations"));
+            (part.containers, part.init_containers) = (vec![Container::default()], Vec::new());
+            part.ephemeral_containers.clear();
+        }
+        let lists = [
+            (&self.pod.containers, &mut part.containers),
+            (&self.pod.init_containers, &mut part.init_containers),
+            (&self.pod.ephemeral_containers, &mut part.ephemeral_containers),
+        ];
+        for (containers, kept) in lists {
+            for container in containers {
+                if listed(&exclusion.images, &container.image)? {
+                    kept.push(container.clone());
+                }
+            }
+        }
+        for breach in breaches(&part, &annotations, self.level, self.version) {
+            let covered = breach.check.control == exclusion.control_name
+                && (exclusion.restricted_field.is_empty() || exclusion.restricted_field == breach.field)
+                && (exclusion.values.is_empty() || all(&breach.values, |value| listed(&exclusion.values, value))?);
+            let is_same = |other: &Breach| {
+                (other.check, &other.field) == (breach.check, &breach.field)
+                    && (exclusion.images.is_empty() || other.container == breach.container)
+            };
+            self.meter.spend(found.len())?;
+            if let Some(place) = found.iter().position(is_same).filter(|_| covered) {
+                found.remove(place);
+            }
+        }
+        Ok(())
+    }
+}

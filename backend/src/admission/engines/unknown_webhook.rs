@@ -1,0 +1,77 @@
+//! Guards whose verdicts the snapshot does not show: a webhook of an unknown server, and whatever lies in a gap.
+
+use crate::admission::cache::reads::Reads;
+use crate::admission::chain::webhook;
+use crate::admission::chain::webhook::{Hook, Phase};
+use crate::admission::policy::{About, Applies, Engine, Part, Policy, Removal, RuleResult, Ruling};
+use crate::admission::request::admission_request::{Operation, Review, Target};
+use crate::authz::Rbac;
+use crate::model::{Gap, ObjectId};
+
+pub struct Opaque {
+    about: About,
+    message: String,
+    watches: fn(&Target) -> bool,
+}
+
+impl Opaque {
+    pub fn webhook(hook: &Hook) -> Self {
+        // A server that mutates could refuse as well, but those that are there to refuse register as validating.
+        let (enforced, message) = match hook.phase {
+            Phase::Validating => (true, "it is sent the request, and its verdict is not in the snapshot"),
+            Phase::Mutating => (false, "it is sent the request, and may change it"),
+        };
+        Self::new(hook.configuration, hook.name.clone(), enforced, message.to_owned(), |_| true)
+    }
+
+    /// For a gap that hides guards. `record` is the collector's account of it.
+    pub fn gap(record: ObjectId, gap: &Gap) -> Option<Self> {
+        let watches: fn(&Target) -> bool = match (gap.group.as_str(), gap.kind.as_str()) {
+            (webhook::GROUP, "MutatingWebhookConfiguration") => return None,
+            (webhook::GROUP, kind) if !kind.starts_with("Mutating") => |_| true,
+            ("policy", "PodDisruptionBudget" | "*") => |target| target.subresource == "eviction",
+            ("", "Namespace") => |target| {
+                let adds = target.operation == Operation::Create && target.subresource.is_empty();
+                target.resource == "pods" && (adds || target.subresource == "ephemeralcontainers")
+            },
+            _ => return None,
+        };
+        Some(Self { watches, ..Self::hidden(record, gap) })
+    }
+
+    /// For the policies of an engine that a gap hides. They get what the engine's hooks are sent.
+    pub fn hidden(record: ObjectId, gap: &Gap) -> Self {
+        let name = if gap.kind == "*" { &gap.group } else { &gap.kind };
+        let message = format!("the snapshot has a gap here ({}), which may hide a guard", gap.reason);
+        Self::new(record, name.clone(), true, message, |_| true)
+    }
+
+    fn new(object: ObjectId, name: String, enforced: bool, message: String, watches: fn(&Target) -> bool) -> Self {
+        Self { about: About { enforced, ..About::new(Engine::Webhook, object, name) }, message, watches }
+    }
+}
+
+impl Policy for Opaque {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn watches(&self, target: &Target) -> bool {
+        (self.watches)(target)
+    }
+
+    fn applies(&self, _: Rbac<'_>, _: &Review) -> Applies {
+        Applies::Rules(0)
+    }
+
+    fn reads(&self, _: Part, _: &mut Reads) {}
+
+    fn validate(&self, _: Rbac<'_>, _: &Review) -> Vec<RuleResult> {
+        let (enforced, message) = (self.about.enforced, self.message.clone());
+        vec![RuleResult { rule: None, enforced, ruling: Ruling::Unknown, message }]
+    }
+
+    fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {
+        Vec::new()
+    }
+}

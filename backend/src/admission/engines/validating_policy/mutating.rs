@@ -1,0 +1,87 @@
+//! MutatingAdmissionPolicy. Its mutations are not evaluated.
+
+use super::scope;
+use super::scope::Scope;
+use crate::admission::cache::reads::Reads;
+use crate::admission::exemption_hints;
+use crate::admission::lang::cel::Conditions;
+use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult};
+use crate::admission::request::admission_request::{Operation, Review, Target};
+use crate::authz::Rbac;
+use crate::model::Cluster;
+
+struct Mutating {
+    about: About,
+    scope: Scope,
+    conditions: Conditions,
+    fields: Vec<String>,
+}
+
+pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
+    let mut policies: Vec<Box<dyn Policy>> = Vec::new();
+    for pairing in scope::pairings(cluster, "MutatingAdmissionPolicy") {
+        let mutations = pairing.spec["mutations"].as_array().into_iter().flatten();
+        let expressions = mutations.flat_map(|each| ["applyConfiguration", "jsonPatch"].map(|form| &each[form]));
+        let expressions: Vec<&str> = expressions.filter_map(|form| form["expression"].as_str()).collect();
+        let mut fields = exemption_hints::written_fields(&expressions.join("\n"), false);
+        fields.retain(|field| !["op", "path", "value", "from"].contains(&field.as_str()));
+        for (binding, spec) in &pairing.bindings {
+            let about = About {
+                engine: Engine::ValidatingAdmissionPolicy,
+                object: *binding,
+                name: cluster.objects[pairing.policy].key.name.clone(),
+                enforced: false,
+                mutates: true,
+                logic: pairing.spec["matchConditions"].to_string(),
+                defects: Vec::new(),
+            };
+            let (scope, conditions) =
+                (Scope::new(&pairing.spec, spec), Conditions::new(&pairing.spec["matchConditions"]));
+            policies.push(Box::new(Mutating { about, scope, conditions, fields: fields.clone() }));
+        }
+    }
+    policies
+}
+
+impl Policy for Mutating {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn watches(&self, target: &Target) -> bool {
+        target.operation != Operation::Delete && self.scope.watches(target)
+    }
+
+    fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
+        self.scope.applies(review)
+    }
+
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        match part {
+            Part::Matching => self.scope.reads(reads),
+            Part::Validation => {}
+            Part::Mutation => self.conditions.reads(reads),
+        }
+    }
+
+    fn validate(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<RuleResult> {
+        Vec::new()
+    }
+
+    fn mutate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
+        let matches = self.watches(&review.target)
+            && self.scope.applies(review) == Applies::Rules(0)
+            && !matches!(self.conditions.unmet(rbac, review), Ok(Some(_)));
+        Vec::from_iter(
+            matches.then(|| Mutation::Unknown { rule: self.about.name.clone(), fields: self.fields.clone() }),
+        )
+    }
+
+    fn removals(&self, _rbac: Rbac<'_>) -> Vec<Removal> {
+        Vec::new()
+    }
+
+    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
+        self.scope.disguises()
+    }
+}

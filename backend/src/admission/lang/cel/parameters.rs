@@ -1,0 +1,136 @@
+//! The objects that a `paramKind` and a `paramRef` name.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::rules::{Outcome, Rules};
+use crate::admission::cache::reads::{Breadth, Flow, Keys, Reads, Source};
+use crate::admission::request::admission_request::{Review, metadata_map};
+use crate::authz::Rbac;
+use crate::model::{Cluster, Labels, ObjectId, Selector, group_of};
+use crate::redact::Selection;
+
+/// Each has a budget of its own, so their number is bounded too.
+const MOST: usize = 100;
+
+pub type Parameter = (ObjectId, Value);
+
+#[derive(Default)]
+pub struct Parameters {
+    /// Absent where `params` is null.
+    kind: Option<String>,
+    /// Those with the right name or labels, by namespace.
+    candidates: BTreeMap<String, Vec<Parameter>>,
+    /// Absent for the request's own.
+    namespace: Option<String>,
+    /// Whether it is an error to find none.
+    pub required: bool,
+    /// Why the snapshot may lack some.
+    gap: Option<String>,
+    source: Option<Source>,
+}
+
+fn source(group: &str, kind: &str, namespace: Option<&str>, name: Option<&str>, selector: Selector) -> Source {
+    // A selector that only rules labels out, or asks for none, takes every object that nobody has labelled.
+    let breadth = if name.is_none() && selector.matches(&Labels::new()) { Breadth::Sweeping } else { Breadth::Chosen };
+    let [group, kind] = [group, kind].map(str::to_owned);
+    let [namespace, name] = [namespace, name].map(|given| given.map(str::to_owned));
+    let objects = Selection::new(move |key| {
+        *key.kind == *kind
+            && *key.group == *group
+            && namespace.as_deref().is_none_or(|namespace| *key.namespace == *namespace)
+            && name.as_deref().is_none_or(|name| key.name == name)
+    });
+    Source::new(objects.labelled(selector), breadth)
+}
+
+impl Parameters {
+    pub fn new(cluster: &Cluster, param_kind: &Value, param_ref: &Value) -> Self {
+        let Some(kind) = param_kind["kind"].as_str().filter(|_| param_ref.is_object()) else { return Self::default() };
+        let group = group_of(param_kind["apiVersion"].as_str().unwrap_or_default());
+        let given = |field: &str| param_ref[field].as_str().filter(|text| !text.is_empty());
+        let selector = Selector::deserialize(&param_ref["selector"]).unwrap_or_default();
+        let mut candidates: BTreeMap<String, Vec<Parameter>> = BTreeMap::new();
+        for (id, object) in cluster.all(group, kind) {
+            let placed = given("namespace").is_none_or(|namespace| *object.key.namespace == *namespace);
+            if placed && given("name").is_none_or(|name| object.key.name == name) {
+                let value = object.to_value();
+                if selector.matches(&metadata_map(&value, "labels")) {
+                    candidates.entry(object.key.namespace.to_string()).or_default().push((id, value));
+                }
+            }
+        }
+        let cluster_scoped = candidates.contains_key("").then_some("");
+        Self {
+            kind: Some(kind.to_owned()),
+            namespace: given("namespace").or(cluster_scoped).map(str::to_owned),
+            candidates,
+            required: given("parameterNotFoundAction") != Some("Allow"),
+            gap: cluster.collection().gap(group, kind).map(|gap| gap.reason.clone()),
+            source: Some(source(group, kind, given("namespace"), given("name"), selector)),
+        }
+    }
+
+    /// Those that serve some request.
+    pub fn all(&self) -> impl Iterator<Item = &Parameter> {
+        self.candidates.values().flatten()
+    }
+
+    /// Whether it wants some, and the cluster has none.
+    pub fn are_missing(&self) -> bool {
+        self.kind.is_some() && self.candidates.is_empty() && self.gap.is_none()
+    }
+
+    /// Whether every request gets the same ones.
+    fn are_shared(&self) -> bool {
+        self.namespace.is_some()
+    }
+
+    /// Those that serve the request.
+    pub fn of(&self, review: &Review) -> &[Parameter] {
+        self.candidates.get(self.namespace.as_ref().unwrap_or(&review.namespace)).map_or(&[], Vec::as_slice)
+    }
+
+    /// What becomes of a request for which it wants parameters, and has none.
+    pub fn lack(&self, review: &Review) -> Option<Outcome> {
+        let kind = self.kind.as_ref().filter(|_| self.of(review).is_empty())?;
+        let homeless = !self.are_shared() && review.namespace.is_empty() && !self.candidates.is_empty();
+        Some(match &self.gap {
+            Some(reason) => {
+                Outcome::Unknown(format!("its parameters, of the kind {kind}, were not collected: {reason}"))
+            }
+            None if homeless => Outcome::Error(format!("the request has no namespace in which to find a {kind}")),
+            None if self.required => Outcome::Error(format!("no {kind} with its parameters was found")),
+            None => Outcome::Skip(format!("no {kind} with its parameters was found")),
+        })
+    }
+
+    /// The request must pass with each of its parameter objects.
+    pub fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, review: &Review) -> Outcome {
+        if self.of(review).len() > MOST {
+            return Outcome::Unknown(format!("it has more than {MOST} parameter objects"));
+        }
+        let outcomes = self.of(review).iter().map(|(_, params)| rules.evaluate(rbac, review, params));
+        let outcome = Outcome::gravest(outcomes).or_else(|| self.lack(review));
+        outcome.unwrap_or_else(|| rules.evaluate(rbac, review, &Value::Null))
+    }
+
+    pub fn reads(&self, rules: &Rules, reads: &mut Reads) {
+        if self.kind.is_some() && !self.are_shared() {
+            reads.whole_at(&["namespace"]);
+        }
+        let stored = reads.stored(|| (self.source.iter().cloned().collect(), Keys::of(&rules.logic())));
+        let params = stored.unwrap_or_else(|| Flow::constants(self.all().map(|(_, params)| params.clone())));
+        rules.reads(reads, &params);
+    }
+
+    /// Their text, and the field that chooses among them.
+    pub fn logic(&self) -> String {
+        let chooser = (self.kind.is_some() && !self.are_shared()).then(|| "request.namespace".to_owned());
+        let contents = self.all().flat_map(|(_, value)| value.as_object().into_iter().flatten());
+        let contents = contents.filter(|(field, _)| !["apiVersion", "kind", "metadata"].contains(&field.as_str()));
+        contents.map(|(_, content)| content.to_string()).chain(chooser).collect::<Vec<_>>().join("\n")
+    }
+}

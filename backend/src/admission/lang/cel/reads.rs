@@ -1,0 +1,159 @@
+//! What an expression reads of a request.
+
+use std::collections::BTreeMap;
+
+use cel::IdedExpr;
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
+
+use super::bounds::DEPTH;
+use super::comprehension::Macro;
+use super::expression::Expression;
+use super::patterns::is_match;
+use crate::admission::cache::reads::{Flow, Reads, Wrap};
+
+/// Follows expressions that share their variables. An optional is taken for its value.
+pub struct Reader<'a> {
+    reads: &'a mut Reads,
+    params: &'a Flow,
+    variables: &'a BTreeMap<String, Expression>,
+    followed: BTreeMap<&'a str, Flow>,
+    locals: Vec<(&'a str, Flow)>,
+    depth: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(reads: &'a mut Reads, params: &'a Flow, variables: &'a BTreeMap<String, Expression>) -> Self {
+        Self { reads, params, variables, followed: BTreeMap::new(), locals: Vec::new(), depth: 0 }
+    }
+
+    pub fn run(&mut self, expression: &'a Expression) -> Flow {
+        expression.tree().map(|tree| self.follow(tree)).unwrap_or_default()
+    }
+
+    fn follow(&mut self, node: &'a IdedExpr) -> Flow {
+        if self.depth > DEPTH || self.reads.spend(1).is_none() {
+            return self.reads.whole(&Flow::request());
+        }
+        self.depth += 1;
+        let flow = match &node.expr {
+            Expr::Literal(LiteralValue::String(text)) => Flow::constant(text.inner()),
+            Expr::Literal(LiteralValue::Bytes(_)) => Flow::computed(),
+            // Numbers and truth values are read wherever they are reached, so one stands for all.
+            Expr::Literal(_) => Flow::constant(0),
+            Expr::Ident(name) => self.name(name),
+            Expr::Select(select) => self.member(&select.operand, &select.field),
+            Expr::List(list) => self.all(&list.elements).into_iter().collect::<Flow>().wrapped(Wrap::List),
+            Expr::Map(map) => {
+                let mut members = Flow::default();
+                for entry in &map.entries {
+                    let EntryExpr::MapEntry(entry) = &entry.expr else { continue };
+                    let key = self.follow(&entry.key);
+                    self.reads.whole(&key);
+                    members = members.or(key).or(self.follow(&entry.value));
+                }
+                members.wrapped(Wrap::Map)
+            }
+            Expr::Call(call) => self.call(call),
+            _ => Flow::default(),
+        };
+        self.depth -= 1;
+        flow
+    }
+
+    fn all(&mut self, nodes: impl IntoIterator<Item = &'a IdedExpr>) -> Vec<Flow> {
+        nodes.into_iter().map(|node| self.follow(node)).collect()
+    }
+
+    fn local(&self, name: &str) -> Option<&Flow> {
+        self.locals.iter().rfind(|(local, _)| *local == name).map(|(_, flow)| flow)
+    }
+
+    fn name(&mut self, name: &str) -> Flow {
+        match (self.local(name), name) {
+            (Some(flow), _) => flow.clone(),
+            (_, "object" | "oldObject" | "namespaceObject") => self.reads.at(&[name]),
+            (_, "request") => Flow::request(),
+            (_, "params") => self.params.clone(),
+            (_, "authorizer") => self.reads.whole_at(&["userInfo"]),
+            _ => Flow::computed(),
+        }
+    }
+
+    fn member(&mut self, of: &'a IdedExpr, field: &'a str) -> Flow {
+        match &of.expr {
+            Expr::Ident(name) if name == "variables" && self.local(name).is_none() => return self.variable(field),
+            Expr::Ident(name) if name == "authorizer" && field == "requestResource" => {
+                self.reads.whole_at(&["namespace"]);
+                self.reads.whole_at(&["name"]);
+            }
+            _ => {}
+        }
+        let of = self.follow(of);
+        self.reads.field(&of, field)
+    }
+
+    fn variable(&mut self, name: &'a str) -> Flow {
+        if let Some(known) = self.followed.get(name) {
+            return known.clone();
+        }
+        let (variables, locals) = (self.variables, std::mem::take(&mut self.locals));
+        let flow = variables.get(name).map(|expression| self.run(expression)).unwrap_or_default();
+        self.locals = locals;
+        self.followed.insert(name, flow.clone());
+        flow
+    }
+
+    fn call(&mut self, call: &'a CallExpr) -> Flow {
+        let name = call.func_name.as_str();
+        if let Some((range, found)) = call.target.as_deref().zip(Macro::of(name, &call.args)) {
+            return self.comprehension(name, range, &found);
+        }
+        if let (operators::OPT_SELECT, [of, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }]) =
+            (name, call.args.as_slice())
+        {
+            return self.member(of, field.inner());
+        }
+        let values = self.all(call.target.as_deref().into_iter().chain(&call.args));
+        let reads = &mut *self.reads;
+        match (name, values.as_slice()) {
+            (operators::LOGICAL_AND | operators::LOGICAL_OR | operators::LOGICAL_NOT | operators::HAS, _)
+            | ("hasValue" | "type", [_]) => Flow::computed(),
+            (operators::CONDITIONAL, [_, one, other]) | ("or" | "orValue", [one, other]) => {
+                one.clone().or(other.clone())
+            }
+            ("dyn" | "value", [value]) => value.clone(),
+            (operators::INDEX | operators::OPT_INDEX, [of, key]) => reads.index(of, key),
+            (operators::EQUALS | operators::NOT_EQUALS, [left, right]) => reads.equal(left, right),
+            (operators::IN, [item, of]) => reads.contains(of, item),
+            (operators::ADD, [left, right]) => {
+                let both = left.clone().or(right.clone());
+                reads.text(&both);
+                reads.items(&both).wrapped(Wrap::List).or(Flow::computed())
+            }
+            ("size", [of]) => reads.size(of),
+            ("startsWith", [text, part]) => reads.relate(text, part, |text, part| text.starts_with(part)),
+            ("endsWith", [text, part]) => reads.relate(text, part, |text, part| text.ends_with(part)),
+            ("contains", [text, part]) => reads.relate(text, part, |text, part| text.contains(part)),
+            ("matches", [text, pattern]) => reads.relate(text, pattern, is_match),
+            _ => reads.whole(&values.into_iter().collect()),
+        }
+    }
+
+    fn comprehension(&mut self, name: &str, range: &'a IdedExpr, found: &Macro<'a>) -> Flow {
+        let range = self.follow(range);
+        let (optional, outer) = (name.starts_with("opt"), self.locals.len());
+        // A variable may be a map's key, which no member stands for.
+        let members = if optional { range } else { self.reads.each(&range).or(self.reads.keys(&range)) };
+        self.locals.extend(found.names.iter().map(|&name| (name, members.clone())));
+        self.all(found.guard);
+        let result = self.follow(found.body);
+        self.locals.truncate(outer);
+        match name {
+            _ if optional => result,
+            "all" | "exists" | "exists_one" | "existsOne" => Flow::computed(),
+            "filter" => members.wrapped(Wrap::List),
+            "map" | "transformList" => result.wrapped(Wrap::List),
+            _ => self.reads.whole(&members.or(result)),
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The languages that policies are written in.
+
+pub mod bounds;
+pub mod cel;
+pub mod rego;

@@ -1,0 +1,89 @@
+//! Counts the work of the evaluation that runs on this thread, and stops it at a bound or at a value that is not known.
+
+use std::cell::RefCell;
+
+use regorus::Value;
+
+use crate::redact::MARKER;
+
+/// A step is one value that is made or passed to a function, or ten bytes of text. So they bound memory too.
+const STEPS: usize = 2_000_000;
+pub const STEPS_PER_CALL: usize = 25;
+pub const BYTES_PER_STEP: usize = 10;
+const DEPTH: usize = 60;
+const DIGITS: usize = 400;
+/// Stands for the name and groups of a caller who is not known.
+pub const SOMEONE: &str = "<someone>";
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Stop(String);
+
+#[derive(Default)]
+struct Meter {
+    spent: usize,
+    stopped: Option<Stop>,
+}
+
+thread_local! {
+    /// regorus takes functions that borrow nothing, so they find the meter here.
+    static METER: RefCell<Meter> = RefCell::default();
+}
+
+/// regorus goes on after some errors, so a stop decides the result whatever the work returns.
+pub fn metered<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    METER.take();
+    let result = work();
+    METER.take().stopped.map_or(result, |stop| Err(stop.0))
+}
+
+pub fn stop(cause: impl Into<String>) -> Stop {
+    METER.with_borrow_mut(|meter| meter.stopped.get_or_insert_with(|| Stop(cause.into())).clone())
+}
+
+pub fn charge(steps: usize) -> Result<(), Stop> {
+    let over = METER.with_borrow_mut(|meter| {
+        meter.spent = meter.spent.saturating_add(steps);
+        meter.spent > STEPS || meter.stopped.is_some()
+    });
+    if over { Err(stop(format!("it takes more than {STEPS} steps"))) } else { Ok(()) }
+}
+
+/// Charges for the whole of a value, and gives that weight. Parts are shared, so a value that took little to build can
+/// be huge.
+pub fn weigh(value: &Value) -> Result<usize, Stop> {
+    descend(value, 0)
+}
+
+fn descend(value: &Value, depth: usize) -> Result<usize, Stop> {
+    let own = 1 + if let Value::String(text) = value { text.len() / BYTES_PER_STEP } else { 0 };
+    charge(own)?;
+    let add = |weight: usize, inner: &Value| Ok(weight + descend(inner, depth + 1)?);
+    match value {
+        _ if depth > DEPTH => Err(stop(format!("a value nests more than {DEPTH} deep"))),
+        Value::Number(number) if number.as_i64().is_none() && number.format_decimal().len() > DIGITS => {
+            Err(stop("a number is too large"))
+        }
+        Value::Object(fields) => fields.iter().flat_map(|(key, field)| [key, field]).try_fold(own, add),
+        _ => items(value).try_fold(own, add),
+    }
+}
+
+/// The elements of an array or a set, or the values of an object.
+pub fn items(value: &Value) -> Box<dyn Iterator<Item = &Value> + '_> {
+    match value {
+        Value::Array(items) => Box::new(items.iter()),
+        Value::Set(items) => Box::new(items.iter()),
+        Value::Object(fields) => Box::new(fields.values()),
+        _ => Box::new(std::iter::empty()),
+    }
+}
+
+/// Stops at a value that only stands for the real one.
+pub fn read(value: &Value) -> Result<(), Stop> {
+    match value {
+        Value::String(text) if &**text == SOMEONE => Err(stop("it depends on who sends the request")),
+        Value::String(text) if text.contains(MARKER) => Err(stop("it reads a value that was redacted")),
+        _ => Ok(()),
+    }
+}

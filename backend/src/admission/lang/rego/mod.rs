@@ -1,0 +1,128 @@
+//! Runs Rego within bounds.
+//!
+//! regorus parses a module, and evaluates a rewritten copy of it. The copy does what OPA does where regorus would
+//! differ, and reports its work to a meter.
+
+mod builtins;
+mod meter;
+mod module;
+mod reads;
+mod repair;
+mod rewrite;
+mod terms;
+
+use std::collections::BTreeSet;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
+
+use regorus::utils::limits::ExecutionTimerConfig;
+use regorus::{Engine, PolicyLengthConfig};
+use serde_json::{Value, json};
+
+use crate::admission::cache::reads::{Flow, Reads};
+use crate::admission::request::admission_request::Review;
+pub use module::Module;
+use module::Tree;
+
+/// Only a backstop: the meter's steps run out long before.
+const TIME: Duration = Duration::from_secs(10);
+const STACK: usize = 48 << 20;
+/// The rewritten text is longer than a module, and has each rule on one line.
+const LENGTHS: PolicyLengthConfig =
+    PolicyLengthConfig { max_col: NonZeroU32::MAX, max_file_bytes: NonZeroUsize::MAX, max_lines: NonZeroUsize::MAX };
+
+/// The document under `data` that is not made by rules. Copies share it.
+#[derive(Clone)]
+pub struct Data(regorus::Value);
+
+impl Data {
+    /// Sets a value in the JSON that the data is made from, in place of whatever is in its way.
+    pub fn put<'a>(json: &mut Value, path: impl IntoIterator<Item = &'a str>, value: Value) {
+        *path.into_iter().fold(json, |outer, key| {
+            if !outer.is_object() {
+                *outer = json!({});
+            }
+            &mut outer[key]
+        }) = value;
+    }
+}
+
+impl From<Value> for Data {
+    fn from(json: Value) -> Self {
+        Self(json.into())
+    }
+}
+
+/// Modules that are compiled together, with the path of the document that they are asked for.
+pub struct Program {
+    engine: Engine,
+    trees: Vec<Tree>,
+    /// From `data` on.
+    entry: Vec<String>,
+}
+
+impl Program {
+    /// The error is why they cannot be compiled.
+    pub fn new<'a>(
+        modules: impl IntoIterator<Item = &'a Module>,
+        data: &Data,
+        entry: &[String],
+    ) -> Result<Self, String> {
+        stacker::maybe_grow(STACK, STACK, || {
+            let mut engine = Engine::new();
+            engine.set_rego_v0(true);
+            engine.set_policy_length_config(LENGTHS);
+            engine.set_execution_timer_config(ExecutionTimerConfig { limit: TIME, check_interval: NonZeroU32::MIN });
+            let (mut called, mut trees) = (BTreeSet::new(), Vec::new());
+            for module in modules {
+                engine.add_policy(String::new(), module.rewritten.clone()).map_err(cause)?;
+                trees.push(module.tree.clone());
+                called.extend(module.calls.iter().map(String::as_str));
+            }
+            builtins::install(&mut engine, called)?;
+            let path: String = entry.iter().map(|part| format!("[{}]", json!(part))).collect();
+            let query = format!("package kubereach__\nready = true\nresult = data{path}");
+            engine.add_policy(String::new(), query).map_err(cause)?;
+            engine.add_data(data.0.clone()).map_err(cause)?;
+            // The first evaluation compiles, and every copy of the engine shares that work.
+            engine.eval_rule("data.kubereach__.ready".to_owned()).map_err(cause)?;
+            Ok(Self { engine, trees, entry: [&["data".to_owned()], entry].concat() })
+        })
+    }
+
+    /// Notes what the document may read, and gives its value. `data` is what lies there beside the rules.
+    pub fn reads(&self, reads: &mut Reads, input: Flow, data: Flow) -> Flow {
+        let followed = reads::Reader { reads, trees: &self.trees, input, data, depth: 0 }.document(&self.entry);
+        followed.unwrap_or_else(|| reads.whole(&Flow::request()))
+    }
+
+    /// The document, if it is defined. The error is why that is unknown.
+    pub fn evaluate(&self, input: Value) -> Result<Option<Value>, String> {
+        stacker::maybe_grow(STACK, STACK, || {
+            let mut engine = self.engine.clone();
+            engine.set_input(input.into());
+            let result = meter::metered(|| {
+                let result = engine.eval_rule("data.kubereach__.result".to_owned()).map_err(cause)?;
+                meter::weigh(&result).map_err(cause)?;
+                Ok(result)
+            })?;
+            (result != regorus::Value::Undefined).then(|| serde_json::to_value(&result).map_err(cause)).transpose()
+        })
+    }
+}
+
+/// The `request` of an AdmissionReview. If its caller is not known, a policy that reads of it gets no further.
+pub fn request(review: &Review) -> Value {
+    let mut request = review.to_json();
+    if review.caller.is_none() {
+        request["userInfo"] = json!({"username": meter::SOMEONE, "groups": [meter::SOMEONE]});
+    }
+    request
+}
+
+/// regorus draws the line of source above its message, and that line is a rewritten one.
+fn cause(error: impl ToString) -> String {
+    let text = error.to_string();
+    let message = text.rsplit("error: ").next().and_then(|message| message.trim().lines().next()).unwrap_or_default();
+    format!("{:.200}", message.split(" (path [").next().unwrap_or(message))
+}

@@ -1,0 +1,150 @@
+//! An API request that an attacker would send.
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::authz::{Resource, Verb};
+use crate::model::Name;
+
+/// Stands for each node of a request that repeats.
+pub const EACH_NODE: &str = "${NODE}";
+/// The name and uid of the pod that a controller has just made.
+pub const NEW_POD: &str = "${NEW_POD}";
+pub const NEW_POD_UID: &str = "${NEW_POD_UID}";
+/// A container image of the attacker's.
+pub const IMAGE: &str = "${IMAGE}";
+/// A PEM certificate request, in base64, for the request's `certificateFor`.
+pub const CSR: &str = "${CSR}";
+/// The address of a server of the attacker's, and its certificate authority in base64.
+pub const SERVER: &str = "${SERVER}";
+pub const SERVER_CA: &str = "${SERVER_CA}";
+/// An IAM identity of the attacker's.
+pub const ARN: &str = "${ARN}";
+/// Sixteen lower-case letters and digits of the attacker's choice.
+pub const TOKEN_SECRET: &str = "${TOKEN_SECRET}";
+pub const PLACEHOLDERS: [&str; 9] = [EACH_NODE, NEW_POD, NEW_POD_UID, IMAGE, CSR, SERVER, SERVER_CA, ARN, TOKEN_SECRET];
+
+const RESERVED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'%').add(b'&').add(b'+').add(b'/').add(b'?');
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum PatchType {
+    Merge,
+    Strategic,
+    Json,
+    /// Server-side apply.
+    Apply,
+}
+
+/// A user and its groups.
+#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
+pub struct Persona {
+    pub user: String,
+    pub groups: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Absent while a step is judged for whoever holds its permission.
+    pub actor: Option<Name>,
+    pub verb: Verb,
+    pub resource: Resource,
+    pub version: &'static str,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    /// What follows the subresource, in a proxied request.
+    pub suffix: Vec<String>,
+    pub query: Vec<(&'static str, String)>,
+    /// The object to create, or the change to make. An `update` sends the current object with the change applied.
+    pub body: Option<Value>,
+    pub patch_type: PatchType,
+    /// The actor may not `get` the object, which `kubectl` would do before a patch.
+    pub blind: bool,
+    /// The request is sent once for every node but this one.
+    pub each_node_but: Option<String>,
+    pub impersonate: Option<Persona>,
+    pub certificate_for: Option<Persona>,
+}
+
+impl Request {
+    pub fn new(actor: Option<Name>, verb: Verb, resource: Resource) -> Self {
+        Self {
+            actor,
+            verb,
+            resource,
+            version: "v1",
+            namespace: None,
+            name: None,
+            suffix: Vec::new(),
+            query: Vec::new(),
+            body: None,
+            patch_type: PatchType::Merge,
+            blind: false,
+            each_node_but: None,
+            impersonate: None,
+            certificate_for: None,
+        }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.to_owned()), ..self }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.to_owned()), ..self }
+    }
+
+    pub fn body(self, body: Value) -> Self {
+        Self { body: Some(body), ..self }
+    }
+
+    pub fn patch(self, patch_type: PatchType, body: Value) -> Self {
+        Self { patch_type, ..self.body(body) }
+    }
+
+    pub fn query(mut self, key: &'static str, value: &str) -> Self {
+        self.query.push((key, value.to_owned()));
+        self
+    }
+
+    pub fn each_node_but(self, node: &str) -> Self {
+        Self { each_node_but: Some(node.to_owned()), ..self }
+    }
+
+    /// The words of an exec's command.
+    pub fn command(&self) -> impl Iterator<Item = &str> {
+        self.query.iter().filter(|(key, _)| *key == "command").map(|(_, word)| word.as_str())
+    }
+
+    pub fn is_change(&self) -> bool {
+        matches!(self.verb, Verb::Patch | Verb::Update)
+    }
+
+    pub fn method(&self) -> &'static str {
+        match self.verb {
+            Verb::Create => "POST",
+            Verb::Update => "PUT",
+            Verb::Patch => "PATCH",
+            Verb::Delete | Verb::DeleteCollection => "DELETE",
+            _ => "GET",
+        }
+    }
+
+    /// The URL's path and query.
+    pub fn path(&self) -> String {
+        let encode = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
+        let Resource { group, name: plural, subresource, .. } = self.resource;
+        let mut parts: Vec<&str> = if group.is_empty() { vec!["api"] } else { vec!["apis", group] };
+        parts.push(self.version);
+        parts.extend(self.namespace.iter().filter(|_| plural != "namespaces").flat_map(|ns| ["namespaces", ns]));
+        parts.push(plural);
+        parts.extend(self.name.as_deref());
+        parts.extend(Some(subresource).filter(|subresource| !subresource.is_empty()));
+        parts.extend(self.suffix.iter().map(String::as_str));
+        let path: String = parts.into_iter().map(|part| format!("/{}", encode(part))).collect();
+        let query: Vec<String> = self.query.iter().map(|(key, value)| format!("{key}={}", encode(value))).collect();
+        if query.is_empty() { path } else { format!("{path}?{}", query.join("&")) }
+    }
+}

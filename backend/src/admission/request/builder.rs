@@ -1,0 +1,284 @@
+//! Turns a request into what the API server would put to admission.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+
+use super::admission_request::{Caller, GroupVersionKind, Operation, Review, Target};
+use super::api_request::{PatchType, Request};
+use super::discovery::Discovery;
+use super::{controllers, defaults};
+use crate::authz::Verb;
+use crate::model::{Cluster, Kind, Pod, WorkloadId};
+
+const UID: &str = "00000000-0000-4000-8000-000000000000";
+const CONNECTIONS: [&str; 4] = ["attach", "exec", "portforward", "proxy"];
+
+/// The objects that earlier requests of a step have written, by resource and name.
+pub type Written = FxHashMap<(String, String), Arc<Value>>;
+
+/// A kind, a namespace and a name.
+type Address = (GroupVersionKind, String, String);
+
+pub struct Submitter<'a> {
+    cluster: &'a Cluster,
+    discovery: &'a Discovery,
+    namespaces: RefCell<FxHashMap<String, Arc<Value>>>,
+    /// A search sends one request after another to the same object.
+    last: RefCell<Option<(Address, Arc<Value>)>>,
+}
+
+impl<'a> Submitter<'a> {
+    pub fn new(cluster: &'a Cluster, discovery: &'a Discovery) -> Self {
+        Self { cluster, discovery, namespaces: RefCell::default(), last: RefCell::default() }
+    }
+
+    /// What the request is aimed at, unless it only reads, which admission never sees.
+    pub fn target(&self, request: &Request) -> Option<Target> {
+        let operation = match request.verb {
+            // It only shows who the caller is.
+            _ if request.impersonate.is_some() => return None,
+            _ if CONNECTIONS.contains(&request.resource.subresource) => Operation::Connect,
+            Verb::Patch if request.patch_type == PatchType::Apply => Operation::Create,
+            Verb::Create => Operation::Create,
+            Verb::Patch | Verb::Update => Operation::Update,
+            Verb::Delete | Verb::DeleteCollection => Operation::Delete,
+            _ => return None,
+        };
+        let by_body = || request.body.as_ref()?["kind"].as_str();
+        let kind = self.discovery.kind(request.resource).or_else(by_body).unwrap_or_default();
+        Some(Target::new(operation, request.resource, request.version, kind))
+    }
+
+    /// The request's target, and those of the objects that controllers may make because of it.
+    pub fn targets(&self, request: &Request) -> Vec<Target> {
+        let own = self.target(request);
+        let made = own.as_ref().and_then(controllers::controller).into_iter().flat_map(controllers::lineage);
+        let made: Vec<Target> = made.map(|(kind, _)| Target::of(Operation::Create, kind)).collect();
+        own.into_iter().chain(made).collect()
+    }
+
+    pub fn review(&self, request: &Request, caller: Caller, written: &mut Written) -> Option<Review> {
+        let target = self.target(request)?;
+        let selected = request.query.iter().find_map(|(_, value)| value.strip_prefix("metadata.name="));
+        let by_body = || request.body.as_ref()?["metadata"]["name"].as_str();
+        let name = request.name.as_deref().or(selected).or_else(by_body).unwrap_or_default();
+        let namespace = request.namespace.as_deref().filter(|_| target.namespaced).unwrap_or_default();
+        let key = (target.resource.clone(), name.to_owned());
+        let current = || written.get(&key).cloned().unwrap_or_else(|| self.recall(&target, namespace, name));
+        let body = request.body.clone().unwrap_or_else(|| json!({}));
+        let (object, old_object): (Value, Arc<Value>) = match target.operation {
+            Operation::Create => (self.created(body, &target, namespace), Value::Null.into()),
+            Operation::Connect => (options(&target, request), Value::Null.into()),
+            Operation::Delete => (Value::Null, current()),
+            Operation::Update => {
+                let old = if target.subresource == "scale" { scale(&current()).into() } else { current() };
+                (patched((*old).clone(), request).ok()?, old)
+            }
+        };
+        let review = self.of(target, namespace, name, object, Some(caller));
+        if review.target.submitted == review.target.parent && !review.object.is_null() {
+            written.insert(key, review.object.clone());
+        }
+        Some(Review { old_object, ..review })
+    }
+
+    /// The creation of the object as it is written, but for its namespace.
+    pub fn creation(&self, mut object: Value, caller: Option<Caller>) -> Review {
+        let target = self.discovery.target(Operation::Create, &object);
+        let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
+        let (name, mut namespace) = (text("name"), if target.namespaced { text("namespace") } else { String::new() });
+        if target.namespaced && namespace.is_empty() {
+            namespace = "default".to_owned();
+            json_patch::merge(&mut object, &json!({"metadata": {"namespace": namespace}}));
+        }
+        self.of(target, &namespace, &name, object, caller)
+    }
+
+    /// The same request, with what the API server fills in.
+    pub fn with_defaults(&self, mut review: Review) -> Review {
+        defaults::fill(self.cluster, Arc::make_mut(&mut review.object));
+        review
+    }
+
+    /// The creation of the workload's next pod, taken to be like one that it has.
+    pub fn respawn(&self, workload: WorkloadId) -> Option<Review> {
+        let cluster = self.cluster;
+        let (_, caller) = controllers::lineage(cluster.workloads[workload].built_in()?).last()?;
+        let pod = &cluster.pods[cluster.weakest_pod(workload)?];
+        let mut object = self.pod(pod);
+        let unborn = json!({"spec": {"nodeName": null, "ephemeralContainers": null}, "status": null});
+        json_patch::merge(&mut object, &unborn);
+        Some(self.creation(object, Some(caller)))
+    }
+
+    /// `namespace` is empty unless the target has one.
+    pub fn of(&self, target: Target, namespace: &str, name: &str, object: Value, caller: Option<Caller>) -> Review {
+        Review {
+            uid: UID.to_owned(),
+            namespace: if target.is_namespace() { name } else { namespace }.to_owned(),
+            name: name.to_owned(),
+            object: object.into(),
+            old_object: Value::Null.into(),
+            caller,
+            namespace_object: if target.namespaced { self.namespace(namespace) } else { Value::Null.into() },
+            target,
+        }
+    }
+
+    fn namespace(&self, name: &str) -> Arc<Value> {
+        let read = || {
+            let mut object = self.current(&Target::of(Operation::Update, Kind::Namespace), "", name);
+            defaults::fill(self.cluster, &mut object);
+            Arc::new(object)
+        };
+        let known = self.namespaces.borrow().get(name).cloned();
+        known.unwrap_or_else(|| self.namespaces.borrow_mut().entry(name.to_owned()).or_insert_with(read).clone())
+    }
+
+    fn created(&self, mut object: Value, target: &Target, namespace: &str) -> Value {
+        if target.namespaced {
+            json_patch::merge(&mut object, &json!({"metadata": {"namespace": namespace}}));
+        }
+        defaults::fill(self.cluster, &mut object);
+        object
+    }
+
+    fn recall(&self, target: &Target, namespace: &str, name: &str) -> Arc<Value> {
+        let (mut last, address) = (self.last.borrow_mut(), (target.parent.clone(), namespace.into(), name.into()));
+        last.take_if(|(known, _)| *known != address);
+        last.get_or_insert_with(|| (address, self.current(target, namespace, name).into())).1.clone()
+    }
+
+    /// The object as the snapshot has it, or else as much of it as is known.
+    fn current(&self, target: &Target, namespace: &str, name: &str) -> Value {
+        let (cluster, parent) = (self.cluster, &target.parent);
+        let pod = cluster.namespace(namespace).filter(|_| parent.kind == "Pod").and_then(|id| cluster.pod(id, name));
+        if let Some(pod) = pod {
+            return self.pod(&cluster.pods[pod]);
+        }
+        let mut object = json!({"apiVersion": parent.api_version(), "kind": parent.kind, "metadata": {"name": name}});
+        if target.namespaced {
+            object["metadata"]["namespace"] = namespace.into();
+        }
+        let stored = cluster.object(&parent.group, &parent.kind, namespace, name);
+        stored.into_iter().for_each(|stored| overlay(&mut object, cluster.objects[stored].to_value()));
+        if parent.kind == "Node" && object.get("spec").is_none() {
+            object["spec"] = json!({});
+        }
+        object
+    }
+
+    /// A stand-in is made from its workload's template.
+    fn pod(&self, pod: &Pod) -> Value {
+        let (cluster, namespace) = (self.cluster, &self.cluster.namespaces[pod.namespace].name);
+        let mut object =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": pod.name, "namespace": namespace}});
+        match pod.object {
+            Some(stored) => overlay(&mut object, cluster.objects[stored].to_value()),
+            None => {
+                json_patch::merge(&mut object, &template(cluster, pod.workload).unwrap_or_else(|| json!({"spec": {}})));
+                let node = pod.node.map(|node| &cluster.nodes[node].name);
+                json_patch::merge(&mut object, &json!({"spec": {"nodeName": node}}));
+                defaults::fill(cluster, &mut object);
+            }
+        }
+        object
+    }
+}
+
+/// A merge patch that is used up, as copying a pod costs as much as parsing it.
+fn overlay(object: &mut Value, patch: Value) {
+    match (object, patch) {
+        (Value::Object(fields), Value::Object(changes)) => {
+            for (key, change) in changes {
+                match change {
+                    Value::Null => drop(fields.remove(&key)),
+                    change => overlay(fields.entry(key).or_insert(Value::Null), change),
+                }
+            }
+        }
+        (object, mut patch) => {
+            without_nulls(&mut patch);
+            *object = patch;
+        }
+    }
+}
+
+/// As in a merge patch, lists are left as they are.
+fn without_nulls(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| !field.is_null());
+        fields.values_mut().for_each(without_nulls);
+    }
+}
+
+/// The `metadata` and `spec` from which the workload's pods are made.
+pub fn template(cluster: &Cluster, workload: WorkloadId) -> Option<Value> {
+    let workload = &cluster.workloads[workload];
+    let own = workload.built_in().and_then(Kind::template_pointer).zip(workload.object);
+    let mut template = match own {
+        Some((pointer, object)) => cluster.objects[object].to_value().pointer_mut(pointer)?.take(),
+        None => cluster.objects[workload.pods.iter().find_map(|&pod| cluster.pods[pod].object)?].to_value(),
+    };
+    let [labels, annotations] = ["labels", "annotations"].map(|field| template["metadata"][field].clone());
+    let mut copy = Value::from_iter([("spec", template.get_mut("spec")?.take())]);
+    json_patch::merge(&mut copy, &json!({"metadata": {"labels": labels, "annotations": annotations}}));
+    Some(copy)
+}
+
+fn options(target: &Target, request: &Request) -> Value {
+    let mut options = json!({"apiVersion": "v1", "kind": target.submitted.kind});
+    for (key, value) in &request.query {
+        options[*key] = match *key {
+            "command" => request.command().collect(),
+            _ if value == "true" => true.into(),
+            _ => value.as_str().into(),
+        };
+    }
+    options
+}
+
+fn scale(parent: &Value) -> Value {
+    let metadata = json!({"name": parent["metadata"]["name"], "namespace": parent["metadata"]["namespace"]});
+    let replicas = json!({"replicas": parent["spec"]["replicas"].as_i64().unwrap_or(1)});
+    json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": metadata, "spec": replicas, "status": replicas})
+}
+
+/// The current object, with the request's change.
+pub fn patched(mut object: Value, request: &Request) -> Result<Value, Box<dyn std::error::Error>> {
+    let Some(change) = &request.body else { return Ok(object) };
+    match request.patch_type {
+        PatchType::Json => {
+            json_patch::patch(&mut object, &serde_json::from_value::<json_patch::Patch>(change.clone())?)?
+        }
+        PatchType::Strategic => merge_by_name(&mut object, change),
+        PatchType::Merge | PatchType::Apply => json_patch::merge(&mut object, change),
+    }
+    Ok(object)
+}
+
+/// A strategic merge, in which lists of named things are merged by name.
+pub fn merge_by_name(object: &mut Value, patch: &Value) {
+    match (object, patch) {
+        (Value::Object(fields), Value::Object(changes)) => {
+            for (key, change) in changes {
+                match change {
+                    Value::Null => drop(fields.remove(key)),
+                    change => merge_by_name(fields.entry(key).or_insert(Value::Null), change),
+                }
+            }
+        }
+        (Value::Array(items), Value::Array(changes)) if changes.iter().all(|change| change["name"].is_string()) => {
+            for change in changes {
+                match items.iter_mut().find(|item| item["name"] == change["name"]) {
+                    Some(item) => merge_by_name(item, change),
+                    None => items.push(change.clone()),
+                }
+            }
+        }
+        (object, patch) => json_patch::merge(object, patch),
+    }
+}

@@ -1,0 +1,63 @@
+//! The objects that controllers go on to create, each under its own account.
+
+use serde_json::{Value, json};
+
+use super::admission_request::{Caller, Operation, Review, Target};
+use crate::model::{Kind, Principal};
+
+/// The kind that a controller makes, and the account in `kube-system` that makes it.
+fn offspring(kind: Kind) -> Option<(Kind, &'static str)> {
+    Some(match kind {
+        Kind::Deployment => (Kind::ReplicaSet, "deployment-controller"),
+        Kind::CronJob => (Kind::Job, "cronjob-controller"),
+        Kind::ReplicaSet => (Kind::Pod, "replicaset-controller"),
+        Kind::ReplicationController => (Kind::Pod, "replication-controller"),
+        Kind::StatefulSet => (Kind::Pod, "statefulset-controller"),
+        Kind::DaemonSet => (Kind::Pod, "daemon-set-controller"),
+        Kind::Job => (Kind::Pod, "job-controller"),
+        _ => return None,
+    })
+}
+
+/// What follows from an object of the kind, down to its pods, and who creates each.
+pub fn lineage(kind: Kind) -> impl Iterator<Item = (Kind, Caller)> {
+    let generations = std::iter::successors(offspring(kind), |&(made, _)| offspring(made));
+    generations.map(|(made, account)| (made, Caller::of(&Principal::account("kube-system", account))))
+}
+
+/// The kind of controller that such a request is about.
+pub fn controller(target: &Target) -> Option<Kind> {
+    let kind = Kind::of(Some(&target.parent.api_version()), &target.parent.kind)?;
+    let writes = matches!(target.operation, Operation::Create | Operation::Update) && target.subresource.is_empty();
+    (writes && Kind::CONTROLLERS.contains(&kind)).then_some(kind)
+}
+
+/// The creation that follows from an admitted request, if that gave a controller a new template.
+pub fn next(review: &Review) -> Option<Review> {
+    let (kind, parent) = (controller(&review.target)?, &*review.object);
+    let pointer = kind.template_pointer()?;
+    let template = parent.pointer(pointer).filter(|&template| Some(template) != review.old_object.pointer(pointer))?;
+    let (made, caller) = lineage(kind).next()?;
+    let named = ["name", "generateName"].into_iter().find_map(|field| parent["metadata"][field].as_str());
+    let name = named.unwrap_or_default().trim_end_matches('-');
+    let spec = match made {
+        Kind::Pod => template["spec"].clone(),
+        Kind::Job => parent["spec"]["jobTemplate"]["spec"].clone(),
+        _ => Value::from_iter([("selector", parent["spec"]["selector"].clone()), ("template", template.clone())]),
+    };
+    let owner = json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "name": name, "controller": true});
+    let mut metadata: Value = template.get("metadata").filter(|own| own.is_object()).cloned().unwrap_or_default();
+    let own = json!({"generateName": format!("{name}-"), "namespace": review.namespace, "ownerReferences": [owner]});
+    json_patch::merge(&mut metadata, &own);
+    // `json!` would copy these.
+    let mut object = json!({"apiVersion": made.api_version(), "kind": made.to_string()});
+    (object["metadata"], object["spec"]) = (metadata, spec);
+    Some(Review {
+        target: Target::of(Operation::Create, made),
+        name: String::new(),
+        object: object.into(),
+        old_object: Value::Null.into(),
+        caller: Some(caller),
+        ..review.clone()
+    })
+}

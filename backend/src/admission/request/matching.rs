@@ -1,0 +1,151 @@
+//! The rules and selectors by which the API server picks the requests for a webhook or a policy.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::admission_request::{Review, Target, metadata_map};
+use crate::admission::cache::reads::Reads;
+use crate::admission::policy::Disguise;
+use crate::model::{Labels, Operator, Selector};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ResourceRule {
+    pub operations: Vec<String>,
+    pub api_groups: Vec<String>,
+    pub api_versions: Vec<String>,
+    pub resources: Vec<String>,
+    pub resource_names: Vec<String>,
+    pub scope: Option<String>,
+}
+
+/// A webhook's own fields, a policy's `matchConstraints`, or a binding's `matchResources`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Matching {
+    #[serde(alias = "rules")]
+    pub resource_rules: Vec<ResourceRule>,
+    pub exclude_resource_rules: Vec<ResourceRule>,
+    pub namespace_selector: Option<Selector>,
+    pub object_selector: Option<Selector>,
+    pub match_policy: Option<String>,
+}
+
+impl ResourceRule {
+    /// `*` leaves out subresources, `pods/*` takes those of pods and pods too, and `*/*` takes everything.
+    fn covers(&self, target: &Target, exact: bool) -> bool {
+        let lists = |list: &[String], item: &str| list.iter().any(|listed| listed == "*" || listed == item);
+        let resource = |listed: &String| {
+            let (resource, subresource) = listed.split_once('/').unwrap_or((listed, ""));
+            (resource == "*" || resource == target.resource)
+                && (subresource == "*" || subresource == target.subresource)
+        };
+        // Under `Equivalent` another served version matches too. The built-in resources that steps use have only one.
+        let built_in = !target.parent.group.contains('.') || target.parent.group.ends_with(".k8s.io");
+        lists(&self.operations, target.operation.into())
+            && lists(&self.api_groups, &target.parent.group)
+            && (lists(&self.api_versions, &target.parent.version) || !(exact || built_in))
+            && self.resources.iter().any(resource)
+            && self.scope.as_deref() != Some(if target.namespaced { "Cluster" } else { "Namespaced" })
+    }
+
+    fn names(&self, name: &str) -> bool {
+        self.resource_names.is_empty() || self.resource_names.iter().any(|listed| listed == name)
+    }
+}
+
+impl Matching {
+    /// Whether one of its rules covers such requests.
+    pub fn covers(&self, target: &Target) -> bool {
+        self.resource_rules.iter().any(|rule| rule.covers(target, self.is_exact()))
+    }
+
+    /// Why it does not take the request. No rules at all take everything, as in a binding; where they take nothing,
+    /// ask [`Self::covers`] too.
+    pub fn mismatch(&self, review: &Review) -> Option<&'static str> {
+        let takes = |rule: &ResourceRule| rule.covers(&review.target, self.is_exact()) && rule.names(&review.name);
+        if self.exclude_resource_rules.iter().any(takes) {
+            Some("its rules exclude the request")
+        } else if !self.resource_rules.is_empty() && !self.resource_rules.iter().any(takes) {
+            Some("its rules do not cover the request")
+        } else if !self.selects_namespace(review) {
+            Some("its namespace selector leaves the namespace out")
+        } else if !self.selects_object(review) {
+            Some("its object selector leaves the object out")
+        } else {
+            None
+        }
+    }
+
+    pub fn reads(&self, reads: &mut Reads) {
+        for rule in self.resource_rules.iter().chain(&self.exclude_resource_rules).cloned() {
+            if !rule.resource_names.is_empty() {
+                reads.test_at(&["name"], move |name| rule.names(name));
+            }
+        }
+        self.namespace_selector.iter().for_each(|selector| reads.selector("namespaceObject", selector));
+        let on_objects = [&self.namespace_selector, &self.object_selector].into_iter().flatten();
+        on_objects.for_each(|selector| reads.selector("object", selector));
+    }
+
+    /// The labels and names under which a request falls outside it.
+    pub fn disguises(&self) -> Vec<Disguise> {
+        let namespaces = self.namespace_selector.iter().flat_map(escapes).map(Disguise::NamespaceLabels);
+        let set = |edits: Edits| edits.into_iter().map(|(key, value)| Some((key, value?))).collect::<Option<Labels>>();
+        let objects = self.object_selector.iter().flat_map(escapes).filter_map(set).map(Disguise::Labels);
+        let names = self.exclude_resource_rules.iter().filter_map(|rule| rule.resource_names.first().cloned());
+        namespaces.chain(objects).chain(names.map(Disguise::Name)).collect()
+    }
+
+    fn is_exact(&self) -> bool {
+        self.match_policy.as_deref() == Some("Exact")
+    }
+
+    /// A Namespace is judged by its own labels, and any other cluster-scoped object always passes.
+    fn selects_namespace(&self, review: &Review) -> bool {
+        let namespace = if review.target.is_namespace() { review.subject() } else { &review.namespace_object };
+        let selects = |selector: &Selector| selector.matches(&metadata_map(namespace, "labels"));
+        namespace.is_null() || self.namespace_selector.as_ref().is_none_or(selects)
+    }
+
+    /// Either the object or the old one must match. One that cannot have labels, such as an exec's options, never does.
+    fn selects_object(&self, review: &Review) -> bool {
+        let Some(selector) = self.object_selector.as_ref().filter(|&selector| *selector != Selector::default()) else {
+            return true;
+        };
+        let labelled = [&review.object, &review.old_object].into_iter().filter(|object| object["metadata"].is_object());
+        labelled.into_iter().any(|object| selector.matches(&metadata_map(object, "labels")))
+    }
+}
+
+/// Labels to set, or to remove.
+pub type Edits = BTreeMap<String, Option<String>>;
+
+/// Each single change of labels after which the selector does not match.
+pub fn escapes(selector: &Selector) -> Vec<Edits> {
+    let removed = selector.match_labels.keys().map(|key| (key.clone(), None));
+    let changed = selector.match_expressions.iter().map(|requirement| {
+        let value = match requirement.operator {
+            Operator::NotIn => requirement.values.first().cloned(),
+            Operator::DoesNotExist => Some("true".to_owned()),
+            Operator::In | Operator::Exists | Operator::Gt | Operator::Lt => None,
+        };
+        (requirement.key.clone(), value)
+    });
+    removed.chain(changed).map(|edit| Edits::from([edit])).collect()
+}
+
+/// Labels under which the selector matches, as an exclusion or an exception may ask for.
+pub fn satisfying(selector: &Selector) -> Edits {
+    let set = selector.match_labels.iter().map(|(key, value)| (key.clone(), Some(value.clone())));
+    let asked = selector.match_expressions.iter().map(|requirement| {
+        let value = match requirement.operator {
+            Operator::In => requirement.values.first().cloned(),
+            Operator::Exists => Some("true".to_owned()),
+            Operator::NotIn | Operator::DoesNotExist | Operator::Gt | Operator::Lt => None,
+        };
+        (requirement.key.clone(), value)
+    });
+    set.chain(asked).collect()
+}

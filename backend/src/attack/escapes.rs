@@ -1,0 +1,234 @@
+//! How code in an existing pod gets onto its node.
+
+use std::path::Path;
+
+use crate::model::pod_spec::{Container, PodSpec};
+use crate::model::{Cluster, Pod};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Privileged,
+    HostProcess,
+    Capability,
+    HostPid,
+    RuntimeSocket,
+    WritePath,
+    ReadPath,
+    /// A link planted in the node's log folder, which the kubelet follows when it serves logs.
+    LogLink,
+    ControlPlaneKeys,
+}
+
+#[derive(Clone, Debug)]
+pub struct Escape {
+    pub route: Route,
+    /// What in the pod's spec opens it.
+    pub cause: String,
+    pub doubt: Option<&'static str>,
+}
+
+const SOCKETS: [&str; 6] = [
+    "/run/containerd/containerd.sock",
+    "/run/crio/crio.sock",
+    "/run/docker.sock",
+    "/run/dockershim.sock",
+    "/run/cri-dockerd.sock",
+    "/run/k3s/containerd/containerd.sock",
+];
+
+/// A Windows runtime listens on a named pipe.
+const WINDOWS_PIPE: &str = r"\\.\pipe\containerd";
+
+/// Writing here, above here or within here has the node run the writer's code as root.
+const RUN_AS_ROOT: [&str; 27] = [
+    "/bin",
+    "/boot",
+    "/etc/cni/net.d",
+    "/etc/containerd",
+    "/etc/cron.d",
+    "/etc/cron.daily",
+    "/etc/cron.hourly",
+    "/etc/crontab",
+    "/etc/kubernetes/manifests",
+    "/etc/ld.so.preload",
+    "/etc/systemd",
+    "/home/kubernetes/bin",
+    "/lib/modules",
+    "/lib/systemd",
+    "/opt/cni/bin",
+    "/proc/sys/kernel",
+    "/root/.ssh",
+    "/run/systemd",
+    "/sbin",
+    "/sys/kernel/uevent_helper",
+    "/usr/bin",
+    "/usr/lib/systemd",
+    "/usr/libexec/kubernetes",
+    "/usr/local/bin",
+    "/usr/sbin",
+    "/var/lib/kubelet/config.yaml",
+    "/var/spool/cron",
+];
+
+/// Reading these gives the kubelet's credential, or the tokens and Secrets that it has fetched.
+const KUBELET_FILES: [&str; 5] = [
+    "/var/lib/kubelet/pki",
+    "/var/lib/kubelet/pods",
+    "/var/lib/kubelet/kubeconfig",
+    "/etc/kubernetes/kubelet.conf",
+    "/var/lib/rancher/k3s/agent",
+];
+
+/// On a control-plane node, reading these gives an administrator's credential or the means to make one.
+const CONTROL_PLANE_FILES: [&str; 7] = [
+    "/etc/kubernetes/pki",
+    "/etc/kubernetes/admin.conf",
+    "/etc/kubernetes/super-admin.conf",
+    "/etc/kubernetes/controller-manager.conf",
+    "/etc/kubernetes/ssl",
+    "/var/lib/etcd",
+    "/var/lib/rancher/k3s/server",
+];
+
+pub const NOT_ROOT: &str = "the container does not run as root, so it depends on the permissions of the node's files";
+const ISOLATED: &str = "the pod runs in a user namespace or a sandboxed runtime, which may contain it";
+pub const KERNEL: &str = "it depends on the node's kernel and on its AppArmor, SELinux and seccomp settings";
+pub const SAME_USER: &str = "it reaches only processes of the same user that have no more capabilities";
+
+pub fn of(cluster: &Cluster, pod: &Pod) -> Vec<Escape> {
+    let spec = &*pod.spec;
+    // An init container has exited by the time that the pod runs, unless it is a sidecar.
+    let sidecars = spec.init_containers.iter().filter(|container| container.restart_policy == "Always");
+    let mut escapes = Vec::new();
+    for container in spec.containers.iter().chain(sidecars).chain(&spec.ephemeral_containers) {
+        let mut found = privileges(spec, container);
+        for (path, writable) in host_mounts(cluster, pod, container) {
+            found.extend(through_path(&path, writable));
+        }
+        escapes.extend(found.into_iter().map(|escape| Escape {
+            cause: format!("the container `{}` {}", container.name, escape.cause),
+            doubt: escape.doubt.or(restraint(spec, container, escape.route)),
+            ..escape
+        }));
+    }
+    escapes
+}
+
+fn restraint(spec: &PodSpec, container: &Container, route: Route) -> Option<&'static str> {
+    let (own, shared) = (&container.security_context, &spec.security_context);
+    let sandboxed = |class: &String| ["gvisor", "runsc", "kata"].iter().any(|sandbox| class.contains(sandbox));
+    let not_root = match own.run_as_user.or(shared.run_as_user) {
+        Some(user) => user != 0,
+        None => own.run_as_non_root.or(shared.run_as_non_root) == Some(true),
+    };
+    if spec.host_users == Some(false) || spec.runtime_class_name.as_ref().is_some_and(sandboxed) {
+        Some(ISOLATED)
+    } else {
+        // A privileged container may run set-uid programs whatever its settings.
+        (not_root && !matches!(route, Route::Privileged | Route::HostProcess)).then_some(NOT_ROOT)
+    }
+}
+
+fn privileges(spec: &PodSpec, container: &Container) -> Vec<Escape> {
+    let context = &container.security_context;
+    let has = |capability: &str| {
+        let mut added = context.capabilities.add.iter().map(|added| added.trim_start_matches("CAP_"));
+        added.any(|added| added.eq_ignore_ascii_case(capability) || added.eq_ignore_ascii_case("ALL"))
+    };
+    let host_process = context.windows_options.host_process.or(spec.security_context.windows_options.host_process);
+    let routes = [
+        (context.privileged, Route::Privileged, "is privileged", None),
+        (host_process == Some(true), Route::HostProcess, "is a Windows host process", None),
+        (has("SYS_MODULE"), Route::Capability, "may load kernel modules (SYS_MODULE)", None),
+        (has("SYS_ADMIN"), Route::Capability, "may mount file systems and cgroups (SYS_ADMIN)", None),
+        (has("DAC_READ_SEARCH"), Route::Capability, "may open any file by its handle (DAC_READ_SEARCH)", Some(KERNEL)),
+        (has("SYS_RAWIO"), Route::Capability, "may reach devices and memory directly (SYS_RAWIO)", Some(KERNEL)),
+        (has("BPF") && has("PERFMON"), Route::Capability, "may load tracing programs (BPF, PERFMON)", Some(KERNEL)),
+        (spec.host_pid && has("SYS_PTRACE"), Route::HostPid, "sees the node's processes and may trace them", None),
+        (spec.host_pid, Route::HostPid, "sees the node's processes", Some(SAME_USER)),
+    ];
+    let open = routes.into_iter().filter(|(applies, ..)| *applies);
+    open.map(|(_, route, cause, doubt)| Escape { route, cause: cause.to_owned(), doubt }).collect()
+}
+
+/// The node's paths that the container mounts, directly or through a claim, and whether it may write to each.
+fn host_mounts(cluster: &Cluster, pod: &Pod, container: &Container) -> Vec<(String, bool)> {
+    let mounts = container.volume_mounts.iter().filter_map(|mount| {
+        let volume = pod.spec.volumes.iter().find(|volume| volume.name == mount.name)?;
+        let (path, read_only) = match (&volume.host_path, &volume.persistent_volume_claim) {
+            (Some(host), _) => (&host.path, false),
+            (_, claim) => {
+                let claim = claim.as_ref()?;
+                (cluster.namespaces[pod.namespace].claims.get(&claim.claim_name)?.host_path.as_ref()?, claim.read_only)
+            }
+        };
+        let path = if mount.sub_path.is_empty() { path.clone() } else { format!("{path}/{}", mount.sub_path) };
+        Some((path, !mount.read_only && !read_only))
+    });
+    mounts.collect()
+}
+
+/// What mounting this path of the node gives.
+pub fn through_path(mounted: &str, writable: bool) -> Vec<Escape> {
+    // `/var/run` is a link to `/run`, and a Windows node keeps the same files under its drive.
+    let unix = mounted.replace('\\', "/");
+    let unix = format!("/{}", unix.strip_prefix(['c', 'C']).and_then(|rest| rest.strip_prefix(':')).unwrap_or(&unix));
+    let unix = Path::new(&unix);
+    let path = unix.strip_prefix("/var/run").map_or_else(|_| unix.to_owned(), |rest| Path::new("/run").join(rest));
+    let holds = |file: &str| Path::new(file).starts_with(&path);
+    let touches = |files: &[&str]| files.iter().any(|file| holds(file) || path.starts_with(file));
+    let is_socket = |socket: &str| holds(socket) || Path::new(socket).file_name() == path.file_name();
+    let routes = [
+        // A socket takes connections even when it is mounted read-only.
+        (
+            SOCKETS.into_iter().any(is_socket) || mounted.starts_with(WINDOWS_PIPE),
+            Route::RuntimeSocket,
+            "the runtime's socket",
+        ),
+        (writable && touches(&RUN_AS_ROOT), Route::WritePath, "files that the node runs as root"),
+        (KUBELET_FILES.into_iter().any(holds), Route::ReadPath, "the kubelet's credentials"),
+        (touches(&CONTROL_PLANE_FILES), Route::ControlPlaneKeys, "the control plane's keys"),
+        (writable && holds("/var/log/pods"), Route::LogLink, "the logs that the kubelet serves"),
+    ];
+    let mode = if writable { "read-write" } else { "read-only" };
+    let escape = |(_, route, content)| Escape {
+        route,
+        cause: format!("mounts `{mounted}` {mode}, with {content}"),
+        doubt: None,
+    };
+    routes.into_iter().filter(|(applies, ..)| *applies).map(escape).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn routes(path: &str, writable: bool) -> Vec<Route> {
+        through_path(path, writable).into_iter().map(|escape| escape.route).collect()
+    }
+
+    #[test]
+    fn a_path_gives_what_lies_under_it() {
+        assert_eq!(routes("/var/run/docker.sock", false), [Route::RuntimeSocket]);
+        assert_eq!(routes("/var/lib/kubelet/", false), [Route::ReadPath]);
+        assert_eq!(routes("/opt/cni/bin", true), [Route::WritePath]);
+        assert_eq!(routes("/var/log", true), [Route::LogLink]);
+        assert_eq!(routes("/etc/kubernetes/pki/etcd", false), [Route::ControlPlaneKeys]);
+        assert!(routes("/", true).contains(&Route::WritePath));
+        assert!(routes("C:\\", true).contains(&Route::ReadPath));
+    }
+
+    #[test]
+    fn harmless_paths_give_nothing() {
+        for (path, writable) in [
+            ("/var/log", false),
+            ("/opt/cni/bin", false),
+            ("/etc/ssl/certs", false),
+            ("/data/pipeline", true),
+            ("/var/lib/kubelet/plugins", true),
+            ("/etcetera", true),
+        ] {
+            assert_eq!(routes(path, writable), [], "{path}");
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! What an attacker can come to have. No fact is ever retracted.
+
+use super::step_targets::Cast;
+use crate::admission::Guard;
+use crate::authz::Access;
+use crate::model::{Cluster, IdentityId, Name, NamespaceId, NodeId, PodId, RoleId, SecretId, WorkloadId, ids};
+
+ids!(FactId, StepId, PermissionId, PlacementId, NodeSetId, CallersId);
+
+/// A namespace, or the whole cluster.
+pub type Scope = Option<NamespaceId>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Permission {
+    pub access: Access,
+    pub scope: Scope,
+    /// Absent for every object of the resource.
+    pub name: Option<String>,
+}
+
+impl Permission {
+    /// Such as "patch or update pods in shop".
+    pub fn title(&self, cluster: &Cluster) -> String {
+        format!("{}{}", self.access, self.extent(cluster))
+    }
+
+    pub fn extent(&self, cluster: &Cluster) -> String {
+        let name = self.name.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
+        format!("{name}{}", within(cluster, self.scope))
+    }
+}
+
+fn within(cluster: &Cluster, scope: Scope) -> String {
+    scope.map(|namespace| format!(" in {}", cluster.namespaces[namespace].name)).unwrap_or_default()
+}
+
+/// Whether the attacker makes a pod, or a controller makes it. Admission sees a different caller in each case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Launcher {
+    Direct,
+    /// A new controller.
+    Controller,
+    /// An existing controller, with another template.
+    Rewrite,
+}
+
+/// The node that a ServiceAccount's token names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NodeClaim {
+    /// As in a token Secret, an unbound token or an impersonated request.
+    Absent,
+    Node(NodeId),
+    /// One token for each of these nodes.
+    EachOf(NodeSetId),
+    /// Whichever node the attacker chooses.
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fact {
+    ClusterAdmin,
+    /// Root on the node.
+    Node(NodeId),
+    /// Code running in this pod, or in a replica that gives away the same.
+    Pod(PodId),
+    /// A token or certificate of the identity's own.
+    Credential(IdentityId),
+    /// A token of the account with this claim. It exists only where a policy reads claims.
+    Token(IdentityId, NodeClaim),
+    /// Requests count as this identity's. Without its credential they are impersonated, and cannot impersonate again.
+    Identity(IdentityId),
+    /// Requests have a kubelet's user name but not its group, and so only what RBAC gives that user.
+    KubeletName(IdentityId),
+    /// What all kubelets have in common.
+    SomeKubelet,
+    Secret(SecretId),
+    /// An account that bindings name, but that did not exist, has been created.
+    Created(IdentityId),
+
+    /// A held identity has the role. `confined` says that it is a kubelet under NodeRestriction.
+    Role {
+        role: RoleId,
+        scope: Scope,
+        confined: bool,
+    },
+    /// The role can be bound to any held identity.
+    Gift(RoleId, Scope),
+    Can(PermissionId),
+    /// One identity has both, as a single request may need.
+    CanBoth(PermissionId, PermissionId),
+    /// With the permission, where policies tell one way to launch from another.
+    Launches(NamespaceId, Launcher, Option<FactId>),
+    /// One of the class has what that fact says, where policies treat its holders differently.
+    CanAs(FactId, CallersId),
+    Callers(CallersId),
+    /// A foothold in an implicit group, as none of the members that the snapshot shows.
+    Outsider(IdentityId),
+
+    // Each of these stands for many holdings, and is folded away when a path is shown.
+    AnyNode {
+        windows: bool,
+    },
+    AnyKubelet,
+    /// The credential of any account that exists there.
+    AnyAccount(Scope),
+    /// Any account there can be impersonated, whether or not it exists.
+    AnyAccountName(Scope),
+    AnySecret(Scope),
+    /// The kubelet of one of these nodes.
+    KubeletIn(NodeSetId),
+
+    // The stages of stealing a pod.
+    Displaced(WorkloadId),
+    Steered(PlacementId),
+    /// The pod cannot go to this node, or the node is held.
+    Closed(PlacementId, NodeId),
+    Fits(PlacementId),
+    Bound(WorkloadId),
+    /// The taints of this held node, or of whichever is held, are gone.
+    Untainted(Option<NodeId>),
+    Repelled,
+    Preempted,
+
+    GuardOff(Guard),
+}
+
+impl Fact {
+    /// Whether the fact leaves open what it is used for, so that the step that gives it takes that from the step
+    /// that needs it.
+    pub fn is_general(self) -> bool {
+        !matches!(
+            self,
+            Self::ClusterAdmin
+                | Self::Node(_)
+                | Self::Pod(_)
+                | Self::Credential(_)
+                | Self::Token(..)
+                | Self::Identity(_)
+                | Self::Secret(_)
+                | Self::Created(_)
+                | Self::KubeletName(_)
+                | Self::SomeKubelet
+                | Self::Role { .. }
+                | Self::Can(_)
+                | Self::CanBoth(..)
+                | Self::Launches(..)
+                | Self::CanAs(..)
+                | Self::Callers(_)
+                | Self::Outsider(_)
+                | Self::GuardOff(_)
+        )
+    }
+
+    /// `at` looks another fact up.
+    pub fn permissions(self, at: &dyn Fn(FactId) -> Self) -> Vec<PermissionId> {
+        match self {
+            Self::Can(permission) => vec![permission],
+            Self::CanBoth(first, second) => vec![first, second],
+            Self::Launches(.., Some(inner)) | Self::CanAs(inner, _) => at(inner).permissions(at),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The objects that the fact is about.
+    pub fn cast(self, cluster: &Cluster) -> Cast {
+        let none = Cast::default();
+        match self {
+            Self::Node(node) => Cast::node(node),
+            Self::Pod(pod) => Cast::pod(cluster, pod),
+            Self::Credential(identity)
+            | Self::Token(identity, _)
+            | Self::Identity(identity)
+            | Self::Created(identity)
+            | Self::KubeletName(identity) => Cast {
+                identity: Some(identity),
+                namespace: cluster.identities[identity].namespace,
+                node: cluster.node_of(identity),
+                ..none
+            },
+            Self::Secret(id) => Cast { secret: Some(id), ..Cast::namespace(cluster.secrets[id].namespace) },
+            Self::Role { role, scope, .. } | Self::Gift(role, scope) => {
+                Cast { role: Some(role), namespace: scope, ..none }
+            }
+            Self::AnyAccount(scope) | Self::AnyAccountName(scope) | Self::AnySecret(scope) => {
+                Cast { namespace: scope, ..none }
+            }
+            Self::Displaced(workload) | Self::Bound(workload) => Cast::workload(cluster, workload),
+            Self::GuardOff(Guard::PodSecurity(namespace)) => Cast::namespace(namespace),
+            Self::GuardOff(Guard::Budget(budget)) => Cast {
+                object: Some(cluster.budgets[budget].object),
+                ..Cast::namespace(cluster.budgets[budget].namespace)
+            },
+            _ => none,
+        }
+    }
+
+    /// The name by which users know it, if it is something to hold.
+    pub fn name(self, cluster: &Cluster) -> Option<Name> {
+        match self {
+            Self::ClusterAdmin => Some(Name::ClusterAdmin),
+            Self::Node(node) => Some(cluster.node_name(node)),
+            Self::Pod(pod) => Some(cluster.pod_name(pod)),
+            Self::Credential(identity)
+            | Self::Identity(identity)
+            | Self::KubeletName(identity)
+            | Self::Outsider(identity) => Some(cluster.identity_name(identity)),
+            _ => None,
+        }
+    }
+
+    /// What the fact says, in a few words.
+    pub fn title(self, cluster: &Cluster, permission: impl Fn(PermissionId) -> String) -> String {
+        let role = |role, scope| format!("{}{}", cluster.role_title(role), within(cluster, scope));
+        match self {
+            Self::ClusterAdmin | Self::Node(_) | Self::Pod(_) | Self::Identity(_) => {
+                self.name(cluster).map(String::from).unwrap_or_default()
+            }
+            Self::Credential(identity) => format!("credential of {}", cluster.identity_name(identity)),
+            Self::Token(account, claim) => {
+                let names = match claim {
+                    NodeClaim::Absent => "no node",
+                    NodeClaim::Node(node) => &cluster.nodes[node].name,
+                    NodeClaim::EachOf(_) => "each node that the pod could go to",
+                    NodeClaim::Any => "any node",
+                };
+                format!("a token of {} that names {names}", cluster.identity_name(account))
+            }
+            Self::Created(account) => format!("{} exists", cluster.identity_name(account)),
+            Self::Secret(secret) => cluster.secret_title(secret),
+            Self::Role { role: id, scope, confined } => {
+                format!("{}{}", role(id, scope), if confined { " as a kubelet" } else { "" })
+            }
+            Self::Gift(id, scope) => format!("{} for any held identity", role(id, scope)),
+            Self::Can(id) => format!("may {}", permission(id)),
+            Self::CanBoth(first, second) => format!("may {} and {}", permission(first), permission(second)),
+            Self::Launches(namespace, how, _) => format!("runs pods{} ({how:?})", within(cluster, Some(namespace))),
+            Self::AnyNode { windows } => format!("any {} node", if windows { "Windows" } else { "Linux" }),
+            Self::AnyKubelet => "any kubelet".to_owned(),
+            Self::SomeKubelet => "some kubelet".to_owned(),
+            Self::KubeletName(user) => format!("{} without its group", cluster.identity_name(user)),
+            Self::Closed(_, node) => format!("{} is closed to the pod, or held", cluster.nodes[node].name),
+            Self::AnyAccount(scope) => format!("any account{}", within(cluster, scope)),
+            Self::AnyAccountName(scope) => format!("acts as any account{}", within(cluster, scope)),
+            Self::AnySecret(scope) => format!("any Secret{}", within(cluster, scope)),
+            Self::KubeletIn(_) => "a kubelet of one of these nodes".to_owned(),
+            Self::Displaced(workload) => format!("{} makes a new pod", cluster.workload_title(workload)),
+            Self::Bound(workload) => format!("a pod of {} is bound to a held node", cluster.workload_title(workload)),
+            Self::Steered(_) | Self::Repelled => "the other nodes are closed to the pod".to_owned(),
+            Self::Fits(_) => "the pod fits a held node".to_owned(),
+            Self::Untainted(_) => "the held node has no taints".to_owned(),
+            Self::Preempted => "a pod is preempted".to_owned(),
+            Self::Outsider(group) => format!("an unknown member of {}", cluster.identity_name(group)),
+            Self::Callers(_) | Self::CanAs(..) => "one of some callers that policies treat alike".to_owned(),
+            Self::GuardOff(_) => "a guard is out of the way".to_owned(),
+        }
+    }
+}

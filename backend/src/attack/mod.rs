@@ -1,0 +1,24 @@
+//! The techniques, and the steps that they offer.
+
+pub mod escapes;
+pub mod fact;
+pub mod implied;
+pub mod node_claims;
+pub mod node_requests;
+pub mod offers;
+pub mod permissions;
+pub mod pod_creation;
+pub mod replicas;
+pub mod request_options;
+mod step;
+pub mod step_context;
+pub mod step_targets;
+pub mod technique;
+pub mod techniques;
+pub mod theft;
+pub mod victims;
+
+pub use fact::{Fact, FactId, Permission, PermissionId, Scope, StepId};
+pub use step::{Action, Step, UNKNOWN_VERDICT};
+pub use step_targets::Cast;
+pub use technique::{Proof, Reliance, Status, Technique, TokenSource, Variant};

@@ -1,0 +1,62 @@
+//! The requests to nodes that the techniques of pod theft share.
+
+use serde_json::{Value, json};
+
+use super::step_context::Scene;
+use crate::admission::Request;
+use crate::admission::request::api_request::EACH_NODE;
+use crate::authz::Verb;
+use crate::authz::resource::NODES;
+use crate::model::scheduling::{Taint, UNSCHEDULABLE};
+use crate::scheduling::placement::Placement;
+
+impl Request {
+    /// The request, repeated for every node. No node has an empty name, so none is left out.
+    pub fn on_each_node(self) -> Self {
+        self.each_node_but("")
+    }
+}
+
+impl Scene<'_> {
+    pub fn placement(&self) -> Option<Placement> {
+        Some(Placement::of(self.cluster, self.cast.workload?, &self.cluster.repellers))
+    }
+
+    /// The request for each node that is not held, or for the one that the permission names, and a phrase for those nodes.
+    pub fn to_other_nodes(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
+        let held = &self.node()?.name;
+        let request = Request { body, ..self.send(0)? };
+        Some(match &self.uses.first()?.permission.name {
+            Some(node) => (node.clone(), vec![request.named(node)]),
+            None => (format!("every node but {held}"), vec![request.named(EACH_NODE).each_node_but(held)]),
+        })
+    }
+
+    /// A request for the node that the victim is on. A stand-in could be on any node.
+    pub fn to_home(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
+        let Some(home) = self.pod()?.node else { return self.to_other_nodes(body) };
+        let home = &self.cluster.nodes[home].name;
+        Some((home.clone(), vec![Request { body, ..self.send(0)?.named(home) }]))
+    }
+
+    /// The kubelet's requests that lift its node's cordon and the taints of its conditions, where these matter.
+    pub fn recovery(&self) -> Option<Vec<Request>> {
+        let (node, placement) = (self.node()?, self.placement()?);
+        let own: Vec<&Taint> = placement.repelled_by(node).filter(|taint| taint.follows_condition()).collect();
+        let mut requests = Vec::new();
+        if own.iter().any(|taint| taint.key == UNSCHEDULABLE) {
+            let uncordon = json!({"spec": {"unschedulable": null}});
+            requests.push(self.as_kubelet(Verb::Patch, NODES)?.named(&node.name).body(uncordon));
+        }
+        if own.iter().any(|taint| taint.key != UNSCHEDULABLE) {
+            let calm =
+                ["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"].map(|name| (name, "False"));
+            let conditions = calm.into_iter().chain([("Ready", "True")]);
+            let conditions: Vec<Value> =
+                conditions.map(|(name, status)| json!({"type": name, "status": status})).collect();
+            let healthy = json!({"status": {"conditions": conditions}});
+            requests.push(self.as_kubelet(Verb::Patch, NODES.sub("status"))?.named(&node.name).body(healthy));
+        }
+        Some(requests)
+    }
+}

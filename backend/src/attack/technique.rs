@@ -1,0 +1,177 @@
+//! What every technique declares.
+
+use serde::{Deserialize, Serialize};
+
+use super::step_context::{Scene, Script};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    utoipa::ToSchema,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    /// The attacker's own requests force it.
+    Open,
+    /// It also needs something that the snapshot cannot settle.
+    Possible,
+    /// Authorized, but a guard refuses every variant.
+    Blocked,
+    None,
+}
+
+/// How much a step disturbs the cluster, least first. The techniques of pod theft have their own order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disruption {
+    /// It only uses what is already held.
+    Nothing,
+    Reads,
+    Adds,
+    Changes,
+    Evict,
+    LabelHijack,
+    Scale,
+    Cordon,
+    Taint,
+    Repel,
+    BindPod,
+    DeleteNode,
+}
+
+/// Whether the tests prove the technique on a real control plane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proof {
+    Replayed,
+    /// The API server's part is replayed. The rest needs what the text says.
+    Partly(&'static str),
+    /// It cannot be replayed, as it needs what the text says.
+    Needs(&'static str),
+}
+
+#[derive(Debug)]
+pub struct Technique {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub explanation: &'static str,
+    pub remedy: &'static str,
+    pub disruption: Disruption,
+    pub proof: Proof,
+    pub phase: Phase,
+    /// It only picks up what lies in something that is already held. It is no escalation, and admission cannot stop it.
+    pub is_passive: bool,
+    pub relies_on: Reliance,
+}
+
+/// When a technique offers its steps. It may use the facts that earlier phases have named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// It uses what a held node, pod or role already has.
+    Foothold,
+    /// It has a victim's pod recreated, or decides where that pod goes.
+    Placement,
+    Escalation,
+    /// It takes a guard out of the way. This phase runs once it is known which guards deny a step, and again for as
+    /// long as its own steps meet new guards.
+    Bypass,
+}
+
+/// What a step relies on besides the permissions in its needs. A fix plan closes the step by removing either.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reliance {
+    /// Nothing else.
+    Permissions,
+    /// The actor's grant of every verb on every resource.
+    UnlimitedGrant,
+    /// The actor's permission to write the binding, which the step looks up for itself.
+    BindingWrites,
+    /// The privileges or host paths of a pod that exists.
+    PodPrivileges,
+    /// A new container that the `baseline` level of Pod Security would deny.
+    BaselineViolation,
+    /// A ServiceAccount token that a pod mounts.
+    Token(TokenSource),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TokenSource {
+    /// The pod that the attacker is in.
+    HeldPod,
+    /// A pod that is on the held node.
+    PodOnNode,
+    /// A pod that has yet to be scheduled to the held node.
+    NewPod,
+}
+
+/// One way to carry a technique out.
+#[derive(Debug)]
+pub struct Variant {
+    pub technique: &'static Technique,
+    pub id: &'static str,
+    /// Says what is done, and with which requests. It is absent only if the scene lacks a part that the step has.
+    pub script: fn(&Scene<'_>) -> Option<Script>,
+    /// How many steps it counts as when paths are compared.
+    pub weight: u32,
+    /// Where it disturbs more than its technique's other variants do.
+    pub disruption: Option<Disruption>,
+    /// How many forms its script has. The others are tried where a policy refuses the first.
+    pub forms: usize,
+    /// It relies on the victim's controller to make a pod, which admission may refuse.
+    pub respawns: bool,
+    /// Where it differs from its technique's.
+    pub relies_on: Option<Reliance>,
+    /// Besides excluding nodes it removes the victim's pod from them, so a path needs no other step for that.
+    pub removes_the_victim: bool,
+}
+
+impl Variant {
+    pub const fn new(
+        technique: &'static Technique,
+        id: &'static str,
+        script: fn(&Scene<'_>) -> Option<Script>,
+    ) -> Self {
+        Self {
+            technique,
+            id,
+            script,
+            weight: 1,
+            disruption: None,
+            forms: 1,
+            respawns: false,
+            relies_on: None,
+            removes_the_victim: false,
+        }
+    }
+
+    pub fn relies_on(&self) -> Reliance {
+        self.relies_on.unwrap_or(self.technique.relies_on)
+    }
+
+    pub fn disruption(&self) -> Disruption {
+        self.disruption.unwrap_or(self.technique.disruption)
+    }
+}
+
+impl PartialEq for Variant {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Variant {}
+
+impl std::hash::Hash for Variant {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}

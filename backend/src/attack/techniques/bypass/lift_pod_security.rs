@@ -1,0 +1,64 @@
+use crate::admission::{ENFORCE, Guard};
+use crate::attack::offers::Offer;
+use crate::attack::techniques::prelude::*;
+use crate::model::NamespaceId;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "lift-pod-security",
+    title: "Lift Pod Security",
+    explanation: "Pod Security is a label on the namespace. A Role within the namespace can grant the right to change \
+        it, also through `namespaces/status` and `namespaces/finalize`.",
+    remedy: "Grant tenants no writes to their Namespace or its subresources; a RoleBinding to `cluster-admin` \
+        includes them.",
+    disruption: Disruption::Changes,
+    proof: Proof::Replayed,
+    phase: Phase::Bypass,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel);
+
+fn relabel(scene: &Scene<'_>) -> Option<Script> {
+    let namespace = scene.namespace()?;
+    let request = scene.send(0)?.named(namespace).body(json!({"metadata": {"labels": {ENFORCE: "privileged"}}}));
+    Some(Script::new(format!("Set Pod Security in {namespace} to privileged"), [request]))
+}
+
+pub fn steps(graph: &mut Builder<'_>) {
+    for namespace in graph.cluster.namespaces.ids() {
+        let off = Fact::GuardOff(Guard::PodSecurity(namespace));
+        if graph.known(off).is_some() {
+            offer_each(graph, &VARIANTS, namespace, |offer| offer.gives(off));
+        }
+    }
+}
+
+const NAMESPACES: Resource = Resource::of(Kind::Namespace);
+
+/// The accesses that change a namespace's labels, in the order of [`relabellings`].
+const ACCESSES: [Access; 3] =
+    [NAMESPACES.modify(), NAMESPACES.sub("status").modify(), NAMESPACES.sub("finalize").to(&[Verb::Update])];
+
+/// The variants of a technique that changes a namespace's labels.
+pub const fn relabellings(technique: &'static Technique, script: fn(&Scene<'_>) -> Option<Script>) -> [Variant; 3] {
+    [
+        Variant::new(technique, "relabel", script),
+        Variant::new(technique, "relabel-by-status", script),
+        Variant::new(technique, "relabel-by-finalize", script),
+    ]
+}
+
+/// Begins a step for each of the [`relabellings`] that anyone is authorized for.
+pub fn offer_each(
+    graph: &mut Builder<'_>,
+    variants: &'static [Variant; 3],
+    namespace: NamespaceId,
+    finish: impl Fn(Offer<'_, '_>),
+) {
+    for (variant, access) in variants.iter().zip(ACCESSES) {
+        if let Some(can) = graph.can_on(access, Some(namespace), &graph.cluster.namespaces[namespace].name) {
+            finish(graph.offer(variant, &[can]));
+        }
+    }
+}

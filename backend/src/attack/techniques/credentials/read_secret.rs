@@ -1,0 +1,47 @@
+use crate::attack::techniques::prelude::*;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "read-secret",
+    title: "Read a Secret",
+    explanation: "`get`, `list` and `watch` all return a Secret's values. So do an empty `patch`, and a \
+        `deletecollection` that is a dry run and deletes nothing.",
+    remedy: "Delete long-lived token Secrets in favour of TokenRequest, and confine access to Secrets by \
+        namespace and by `resourceNames`.",
+    disruption: Disruption::Reads,
+    proof: Proof::Replayed,
+    phase: Phase::Escalation,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static READ: Variant = Variant::new(&TECHNIQUE, "read", read);
+static PATCH: Variant = Variant::new(&TECHNIQUE, "empty-patch", read);
+static DRY_RUN: Variant = Variant::new(&TECHNIQUE, "dry-run-delete", read);
+
+/// The accesses whose answer holds a Secret's values.
+pub const READS: [Access; 3] = [
+    SECRETS.to(&[Verb::Get, Verb::List, Verb::Watch]),
+    SECRETS.to(&[Verb::Patch]),
+    SECRETS.to(&[Verb::DeleteCollection]),
+];
+
+fn read(scene: &Scene<'_>) -> Option<Script> {
+    let (name, title) = scene.secret()?;
+    Some(Script::new(format!("Read {title}"), [scene.read(0, name)?]))
+}
+
+pub fn steps(graph: &mut Builder<'_>) {
+    let cluster = graph.cluster;
+    for (variant, access) in [&READ, &PATCH, &DRY_RUN].into_iter().zip(READS) {
+        for scope in graph.scopes(access) {
+            if let Some(can) = graph.can(access, scope) {
+                graph.offer(variant, &[can]).gives(Fact::AnySecret(scope));
+            }
+        }
+        for namespace in cluster.namespaces.ids() {
+            for (name, can) in graph.can_on_each(access, Some(namespace)) {
+                graph.offer(variant, &[can]).gives_all(cluster.secret(namespace, &name).map(Fact::Secret));
+            }
+        }
+    }
+}

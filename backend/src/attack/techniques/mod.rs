@@ -1,0 +1,81 @@
+//! The techniques, one to a file: what each needs, what it gives, its requests, its explanation and its remedy.
+
+mod bypass;
+mod cloud;
+mod credentials;
+mod operators;
+mod pod_theft;
+mod pods;
+mod prelude;
+mod rbac;
+
+pub use bypass::remove_policy::permissions;
+pub use rbac::bind::grantable_roles;
+
+use super::offers::Builder;
+use super::technique::{Phase, Technique};
+
+/// Makes `ALL` and `STEPS` from a list of modules, each of which has a `TECHNIQUE` and a function `steps`.
+macro_rules! register {
+    ($($family:ident :: $technique:ident,)*) => {
+        /// In the order of the catalogue.
+        pub static ALL: &[&Technique] = &[$(&$family::$technique::TECHNIQUE),*];
+        static STEPS: &[fn(&mut Builder<'_>)] = &[$($family::$technique::steps),*];
+    };
+}
+
+register! {
+    credentials::node_token,
+    credentials::pod_token,
+    rbac::cluster_admin,
+    pod_theft::evict,
+    pod_theft::label_hijack,
+    pod_theft::scale,
+    pod_theft::cordon,
+    pod_theft::taint,
+    pod_theft::repel,
+    pod_theft::bind_pod,
+    pod_theft::delete_node,
+    pod_theft::steal_pod,
+    rbac::bind,
+    rbac::hand_over,
+    rbac::escalate,
+    rbac::aggregate,
+    rbac::absent_role,
+    rbac::impersonate,
+    credentials::certificate,
+    credentials::bootstrap_token,
+    credentials::token_request,
+    credentials::read_secret,
+    credentials::mounted_secret,
+    credentials::secret_token,
+    credentials::mint_token,
+    credentials::create_account,
+    pods::run_pod,
+    pods::exec,
+    pods::ephemeral_container,
+    pods::swap_image,
+    pods::node_proxy,
+    pods::config_map,
+    pods::webhook,
+    pods::escape,
+    pods::host_pod,
+    pods::control_plane,
+    cloud::cloud_identity,
+    cloud::aws_auth,
+    operators::operator,
+    bypass::remove_budget,
+    bypass::lift_pod_security,
+    bypass::leave_scope,
+    bypass::remove_policy,
+    bypass::disable_webhook,
+}
+
+/// Has each technique of the phase offer its steps.
+pub fn offer(phase: Phase, offers: &mut Builder<'_>) {
+    for (technique, steps) in ALL.iter().zip(STEPS) {
+        if technique.phase == phase {
+            steps(offers);
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Having an operator act for the attacker.
+
+pub mod operator;

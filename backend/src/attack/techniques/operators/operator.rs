@@ -1,0 +1,125 @@
+use crate::attack::techniques::prelude::*;
+use crate::model::Workload;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "operator",
+    title: "Have an operator do it",
+    explanation: "An operator acts with its own permissions on whatever its custom resources say. Argo CD, Flux and \
+        Velero apply any objects; Argo Workflows, Tekton and the Prometheus operator run pods under any \
+        account of the resource's namespace; cert-manager and External Secrets send that namespace's Secrets \
+        to a server that the resource names.",
+    remedy: "Treat the right to write these resources as the operator's own power, and turn on the operator's \
+        tenancy controls, such as Argo CD's projects or Flux's default service account.",
+    disruption: Disruption::Adds,
+    proof: Proof::Needs("the operator"),
+    phase: Phase::Escalation,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static INSTRUCT: Variant = Variant::new(&TECHNIQUE, "custom-resource", |scene| {
+    let used = scene.uses.first()?;
+    let operator = OPERATORS.iter().find(|operator| operator.resource == used.permission.access.resource)?;
+    let request = Request { version: operator.version, ..scene.send(0)? };
+    let api_version = format!("{}/{}", operator.resource.group, operator.version);
+    let name = used.permission.name.as_deref().unwrap_or(NAME);
+    let request = match used.verb {
+        Verb::Create => request
+            .body(json!({"apiVersion": api_version, "kind": operator.kind, "metadata": {"name": name}, "spec": {}})),
+        _ => request.named(name).body(json!({"spec": {}})),
+    };
+    let controller = scene.workload_title()?;
+    let aim = match operator.power {
+        Power::Applies | Power::AppliesFromItsNamespace => "applies objects of one's own",
+        Power::RunsPods => "runs a pod under another account",
+        Power::SendsSecrets => "sends a Secret to a server of one's own",
+    };
+    let summary = format!(
+        "Write a resource of the kind {} in {} for which {controller} {aim}",
+        operator.kind,
+        scene.namespace()?
+    );
+    let because =
+        Evidence::object(scene.cluster, scene.workload()?.object, format!("{controller} runs in the cluster"));
+    Some(Script::new(summary, [request]).because(because))
+});
+
+enum Power {
+    Applies,
+    AppliesFromItsNamespace,
+    RunsPods,
+    SendsSecrets,
+}
+
+struct Operator {
+    /// Words that are all in the controller's name, or in one of its images.
+    marks: &'static [&'static str],
+    resource: Resource,
+    version: &'static str,
+    kind: &'static str,
+    power: Power,
+}
+
+const fn operator(
+    marks: &'static [&'static str],
+    [group, version, plural, kind]: [&'static str; 4],
+    power: Power,
+) -> Operator {
+    Operator { marks, resource: Resource::namespaced(group, plural), version, kind, power }
+}
+
+const ARGO_CD: &[&str] = &["argo", "application-controller"];
+const TEKTON: &[&str] = &["tekton-pipelines-controller"];
+
+static OPERATORS: [Operator; 11] = [
+    operator(ARGO_CD, ["argoproj.io", "v1alpha1", "applications", "Application"], Power::AppliesFromItsNamespace),
+    operator(ARGO_CD, ["argoproj.io", "v1alpha1", "applicationsets", "ApplicationSet"], Power::AppliesFromItsNamespace),
+    operator(
+        &["kustomize-controller"],
+        ["kustomize.toolkit.fluxcd.io", "v1", "kustomizations", "Kustomization"],
+        Power::Applies,
+    ),
+    operator(&["helm-controller"], ["helm.toolkit.fluxcd.io", "v2", "helmreleases", "HelmRelease"], Power::Applies),
+    operator(&["velero"], ["velero.io", "v1", "restores", "Restore"], Power::AppliesFromItsNamespace),
+    operator(&["workflow-controller"], ["argoproj.io", "v1alpha1", "workflows", "Workflow"], Power::RunsPods),
+    operator(TEKTON, ["tekton.dev", "v1", "taskruns", "TaskRun"], Power::RunsPods),
+    operator(TEKTON, ["tekton.dev", "v1", "pipelineruns", "PipelineRun"], Power::RunsPods),
+    operator(&["prometheus-operator"], ["monitoring.coreos.com", "v1", "prometheuses", "Prometheus"], Power::RunsPods),
+    operator(&["cert-manager-controller"], ["cert-manager.io", "v1", "issuers", "Issuer"], Power::SendsSecrets),
+    operator(&["external-secrets"], ["external-secrets.io", "v1", "secretstores", "SecretStore"], Power::SendsSecrets),
+];
+
+pub fn steps(graph: &mut Builder<'_>) {
+    let cluster = graph.cluster;
+    for operator in &OPERATORS {
+        let access = operator.resource.to(&[Verb::Create, Verb::Patch, Verb::Update]);
+        let writes = !graph.scopes(access).is_empty();
+        let is_marked = |workload: &Workload, mark: &str| {
+            workload.name.contains(mark)
+                || workload.spec.containers.iter().any(|container| container.image.contains(mark))
+        };
+        for (id, controller) in
+            cluster.workloads.iter().filter(|(_, w)| writes && operator.marks.iter().all(|mark| is_marked(w, mark)))
+        {
+            for namespace in cluster.namespaces.ids() {
+                let gives = match operator.power {
+                    Power::AppliesFromItsNamespace if namespace != controller.namespace => continue,
+                    Power::Applies | Power::AppliesFromItsNamespace => Fact::Identity(controller.account),
+                    Power::RunsPods => Fact::AnyAccount(Some(namespace)),
+                    Power::SendsSecrets => Fact::AnySecret(Some(namespace)),
+                };
+                let mut gives = vec![gives];
+                if matches!(operator.power, Power::RunsPods) {
+                    gives.extend(graph.tokens_for_any_node(namespace));
+                }
+                let named =
+                    graph.can_on_each(operator.resource.modify(), Some(namespace)).into_iter().map(|(_, can)| can);
+                for can in named.chain(graph.can(access, Some(namespace))).collect::<Vec<_>>() {
+                    let offer =
+                        graph.offer(&INSTRUCT, &[can]).about(Cast { workload: Some(id), ..Cast::namespace(namespace) });
+                    offer.unless("the operator's own settings must allow it").gives_all(gives.iter().copied());
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,172 @@
+use super::delete_node;
+use crate::attack::techniques::prelude::*;
+use crate::model::{Labels, Pod, Workload};
+use crate::scheduling::placement::Edits;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "label-hijack",
+    title: "Change labels",
+    explanation: "Labels decide which pods a controller counts and which nodes a pod fits. A pod that is relabelled \
+        out of its controller's selector is replaced, and a node that is relabelled attracts the workloads \
+        that select the label. Labels can be written through the `status` subresources too, and even under \
+        NodeRestriction a kubelet may set most labels of its own node.",
+    remedy: "Select nodes for strong workloads by a label under `node-restriction.kubernetes.io/`, which a \
+        kubelet cannot set, and let them tolerate no more taints than they must. Grant writes to \
+        `nodes/status` and `pods/status` as warily as writes to nodes and pods.",
+    disruption: Disruption::LabelHijack,
+    proof: Proof::Replayed,
+    phase: Phase::Placement,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static RELEASE: Variant = Variant::new(&TECHNIQUE, "release-pod", release);
+static RELEASE_BY_STATUS: Variant = Variant::new(&TECHNIQUE, "release-pod-by-status", release);
+static DISOWN: Variant = Variant::new(&TECHNIQUE, "disown-pod", disown);
+static DECOY: Variant = Variant::new(&TECHNIQUE, "decoy-pod", decoy);
+static OWN_NODE: Variant = Variant::new(&TECHNIQUE, "own-node", own_node);
+static HELD_NODE: Variant = Variant::new(&TECHNIQUE, "held-node", held_node);
+static HELD_NODE_BY_STATUS: Variant = Variant::new(&TECHNIQUE, "held-node-by-status", held_node);
+/// Losing a label also costs a node its DaemonSets' pods, so this is worse than a cordon.
+static OTHER_NODES: Variant =
+    Variant { disruption: Some(Disruption::Repel), ..Variant::new(&TECHNIQUE, "other-nodes", other_nodes) };
+static OTHER_NODES_BY_STATUS: Variant = Variant { id: "other-nodes-by-status", ..OTHER_NODES };
+
+pub fn steps(graph: &mut Builder<'_>) {
+    // A StatefulSet makes no new pod while the old one has its name.
+    let replaced = |workload: &Workload| !workload.is(Kind::StatefulSet) && workload.built_in().is_some();
+    graph.displace_by_pod(&RELEASE, PODS.modify(), replaced);
+    graph.displace_by_pod(&RELEASE_BY_STATUS, PODS.sub("status").modify(), replaced);
+    graph.displace_by_pod(&DISOWN, PODS.modify(), |workload| !replaced(workload));
+    decoys(graph);
+
+    let victims = graph.victims.clone();
+    let by_node =
+        [(&HELD_NODE, &OTHER_NODES, NODES), (&HELD_NODE_BY_STATUS, &OTHER_NODES_BY_STATUS, NODES.sub("status"))];
+    for (id, fit) in victims.fits.iter() {
+        if let Some(held) = (fit.self_labelled != fit.recovered).then(|| graph.kubelet_in(fit.self_labelled)).flatten()
+        {
+            graph.offer(&OWN_NODE, &[held]).gives(Fact::Fits(id));
+        }
+        for (variant, _, resource) in by_node {
+            if fit.labelled != fit.recovered {
+                for (_, needs) in graph.own_node(resource.modify(), fit.labelled) {
+                    graph.offer(variant, &needs).gives(Fact::Fits(id));
+                }
+            }
+            if fit.labelled_and_untainted != fit.labelled && fit.labelled_and_untainted != fit.untainted {
+                for (node, [can, held]) in graph.own_node(resource.modify(), fit.labelled_and_untainted) {
+                    let untainted = graph.fact(Fact::Untainted(node));
+                    graph.offer(variant, &[can, held, untainted]).gives(Fact::Fits(id));
+                }
+            }
+        }
+    }
+    for (_, variant, resource) in by_node {
+        graph.steer(variant, resource.modify(), |placement| placement.vital_label().is_some());
+    }
+}
+
+/// Whoever may change one pod by name can pass it off as a replica of any other workload in the namespace.
+fn decoys(graph: &mut Builder<'_>) {
+    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+    let counted = [Kind::Deployment, Kind::ReplicaSet, Kind::ReplicationController];
+    for victim in victims.all.iter().filter(|victim| victim.pod.is_some()) {
+        let workload = &cluster.workloads[victim.id];
+        for resource in [PODS, PODS.sub("status")].into_iter().filter(|_| counted.iter().any(|&kind| workload.is(kind)))
+        {
+            for (name, can) in graph.can_on_each(resource.modify(), Some(workload.namespace)) {
+                let decoy = cluster.pod(workload.namespace, &name).map(|pod| &cluster.pods[pod]);
+                // Another ReplicaSet lets a relabelled pod go, but other controllers keep their claim on it.
+                let adoptable =
+                    |decoy: &Pod| decoy.replica_set.is_some() || cluster.workloads[decoy.workload].is(Kind::Pod);
+                if decoy.is_some_and(|decoy| {
+                    decoy.workload != victim.id && decoy.ready && !decoy.is_mirror() && adoptable(decoy)
+                }) {
+                    graph.offer(&DECOY, &[can]).gives(Fact::Displaced(victim.id));
+                }
+            }
+        }
+    }
+}
+
+fn labelled(labels: impl serde::Serialize) -> Value {
+    json!({"metadata": {"labels": labels}})
+}
+
+fn without(labels: &Labels) -> Edits {
+    labels.keys().map(|key| (key.clone(), None)).collect()
+}
+
+fn release(scene: &Scene<'_>) -> Option<Script> {
+    let summary = format!("Relabel the pod {} so that {} replaces it", scene.pod_title()?, scene.workload_title()?);
+    Some(Script::new(summary, [scene.send_to_pod()?.body(labelled(without(&scene.pod()?.labels)))]))
+}
+
+fn disown(scene: &Scene<'_>) -> Option<Script> {
+    let mut change = labelled(without(&scene.pod()?.labels));
+    change["metadata"]["ownerReferences"] = delete_node::absent_owner();
+    let summary =
+        format!("Relabel the pod {} and give it an absent owner, so that it is collected", scene.pod_title()?);
+    Some(Script::new(summary, [scene.send_to_pod()?.body(change)]))
+}
+
+fn decoy(scene: &Scene<'_>) -> Option<Script> {
+    let (decoy, labels) = (scene.uses.first()?.permission.name.as_deref()?, &*scene.pod()?.labels);
+    let own = &scene.cluster.pods[scene.cluster.pod(scene.cast.namespace?, decoy)?].labels;
+    let mut disguise = without(own);
+    disguise.extend(labels.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
+    let mut join = labelled(disguise);
+    join["metadata"]["annotations"] = json!({"controller.kubernetes.io/pod-deletion-cost": "1000"});
+    let summary = format!(
+        "Relabel the pod {decoy} into {}, which drops a real pod, and out again, so that it makes a new one",
+        scene.workload_title()?
+    );
+    let to_decoy = |body| Some(scene.send(0)?.named(decoy).body(body));
+    Some(Script::new(summary, [to_decoy(join)?, to_decoy(labelled(without(labels)))?]))
+}
+
+fn own_node(scene: &Scene<'_>) -> Option<Script> {
+    let node = scene.node()?;
+    let edits = scene.placement()?.edits(&node.name, &node.labels, |key| scene.rbac.nodes.may_label(key))?;
+    let keys = edits.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let because = match scene.rbac.nodes.restriction {
+        true => format!("NodeRestriction lets a kubelet set these labels of its own node: {keys}"),
+        false => "without NodeRestriction a kubelet may set any label".to_owned(),
+    };
+    Some(relabel(scene, scene.as_kubelet(Verb::Patch, NODES)?, &edits)?.because(Evidence::note(because)))
+}
+
+fn held_node(scene: &Scene<'_>) -> Option<Script> {
+    let node = scene.node()?;
+    relabel(scene, scene.send(0)?, &scene.placement()?.edits(&node.name, &node.labels, |_| true)?)
+}
+
+fn relabel(scene: &Scene<'_>, request: Request, edits: &Edits) -> Option<Script> {
+    let (node, workload) = (&scene.node()?.name, scene.workload_title()?);
+    let changes = spell(edits);
+    let requests = scene.recovery()?.into_iter().chain([request.named(node).body(labelled(edits))]);
+    let script = Script::new(format!("Relabel {node} ({changes}) so that {workload} fits it"), requests);
+    Some(script.because(Evidence::object(
+        scene.cluster,
+        scene.workload()?.object,
+        format!("{workload} asks for {changes}"),
+    )))
+}
+
+pub fn spell(edits: &Edits) -> String {
+    let one = |(key, value): (&String, &Option<String>)| {
+        value.as_ref().map_or(format!("no {key}"), |value| format!("{key}={value}"))
+    };
+    edits.iter().map(one).collect::<Vec<_>>().join(", ")
+}
+
+fn other_nodes(scene: &Scene<'_>) -> Option<Script> {
+    let placement = scene.placement()?;
+    let label = placement.vital_label()?;
+    let (nodes, requests) = scene.to_other_nodes(Some(labelled(json!({label: null}))))?;
+    Some(Script::new(
+        format!("Remove the label {label}, which {} needs, from {nodes}", scene.workload_title()?),
+        requests,
+    ))
+}

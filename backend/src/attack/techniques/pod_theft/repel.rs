@@ -1,0 +1,97 @@
+use crate::admission::request::api_request::EACH_NODE;
+use crate::attack::fact::Launcher;
+use crate::attack::request_options::{REQUIRED, on_node};
+use crate::attack::techniques::prelude::*;
+use crate::model::scheduling::HOSTNAME;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "repel",
+    title: "Push the pod away with one's own",
+    explanation: "Whoever may run pods in any namespace can put one on each other node with an anti-affinity to the \
+        victim, which closes those nodes to it. Given the priority class `system-node-critical`, which any \
+        namespace may use, such a pod also preempts the victim.",
+    remedy: "Do not let accounts on ordinary nodes create pods. Where they must, use a ResourceQuota to forbid \
+        the system priority classes and affinities across namespaces, and an admission policy to forbid \
+        `nodeName`.",
+    disruption: Disruption::Repel,
+    proof: Proof::Replayed,
+    phase: Phase::Placement,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static OCCUPY: Variant = Variant::new(&TECHNIQUE, "anti-affinity", |scene| {
+    let (held, victim) = (&scene.node()?.name, scene.workload_title()?);
+    let mut pod = repelling_pod(scene)?;
+    pod["nodeName"] = EACH_NODE.into();
+    let (launch, request) = scene.launch(pod)?;
+    Some(Script::new(
+        format!("{launch} on every node but {held}, to keep {victim} away"),
+        [request.each_node_but(held)],
+    ))
+});
+
+static PREEMPT: Variant = Variant::new(&TECHNIQUE, "preempt", preempt);
+
+pub const TOP_CLASS: &str = "system-node-critical";
+
+pub fn preempt(scene: &Scene<'_>) -> Option<Script> {
+    let mut pod = repelling_pod(scene)?;
+    let home = scene.pod().and_then(|victim| victim.node).map_or(EACH_NODE, |home| &scene.cluster.nodes[home].name);
+    pod["affinity"]["nodeAffinity"] = on_node(home);
+    pod["priorityClassName"] = TOP_CLASS.into();
+    let (launch, request) = scene.launch(pod)?;
+    let request = if home == EACH_NODE { request.each_node_but(&scene.node()?.name) } else { request };
+    Some(Script::new(format!("{launch} that preempts a pod of {}", scene.workload_title()?), [request]))
+}
+
+fn repelling_pod(scene: &Scene<'_>) -> Option<Value> {
+    let victim = scene.workload()?;
+    let term = json!({
+        "labelSelector": {"matchLabels": victim.labels},
+        "namespaces": [scene.cluster.namespaces[victim.namespace].name],
+        "topologyKey": HOSTNAME,
+    });
+    Some(json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}))
+}
+
+pub fn steps(graph: &mut Builder<'_>) {
+    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+    if victims.all.is_empty() || cluster.nodes.len() == 0 {
+        return;
+    }
+    for (launches, namespace, launcher) in graph.launchers() {
+        let here = Cast::namespace(namespace);
+        let kinds: &[Kind] = match launcher {
+            Launcher::Direct => &[Kind::Pod],
+            Launcher::Controller => &Kind::CONTROLLERS,
+            Launcher::Rewrite => &[],
+        };
+        // Each node takes an object of its own, and a permission that is confined to one name makes only one.
+        for &kind in kinds {
+            if let Some(can) = graph.can(Resource::of(kind).create(), Some(namespace)) {
+                graph.offer(&OCCUPY, &[can]).about(here).gives(Fact::Repelled);
+            }
+        }
+        let several = (cluster.nodes.len() > 2).then_some("the one controller must keep a pod on each node");
+        if several.is_none() || launcher != Launcher::Direct {
+            graph.offer(&OCCUPY, &[launches]).about(here).unless(several).gives(Fact::Repelled);
+        }
+        graph.offer(&PREEMPT, &[launches]).about(here).gives(Fact::Preempted);
+    }
+    let (repelled, preempted) = (graph.fact(Fact::Repelled), graph.fact(Fact::Preempted));
+    // A node that takes another's host name to attract a pod would be closed along with that one.
+    let apart = victims
+        .fits
+        .iter()
+        .filter(|(_, fit)| fit.placement.vital_label() != Some(HOSTNAME) || victims.sets[fit.as_is].len() > 1);
+    graph.imply(&[repelled], apart.map(|(id, _)| Fact::Steered(id)));
+    let outranked = victims.all.iter().filter(|victim| {
+        let workload = &cluster.workloads[victim.id];
+        victim.pod.is_some()
+            && workload.replaces_pods()
+            && workload.retries
+            && workload.spec.priority_class_name != TOP_CLASS
+    });
+    graph.imply(&[preempted], outranked.map(|victim| Fact::Displaced(victim.id)));
+}

@@ -1,0 +1,45 @@
+use crate::attack::techniques::prelude::*;
+use crate::model::Pod;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "config-map",
+    title: "Change a ConfigMap that a pod reads",
+    explanation: "A ConfigMap often holds scripts, plug-in lists or addresses. Whoever may change one that a stronger \
+        pod reads may be able to run code there.",
+    remedy: "Confine writes to ConfigMaps by `resourceNames`, or mark the ConfigMap `immutable`.",
+    disruption: Disruption::Changes,
+    proof: Proof::Needs("the pod's own program, to act on the change"),
+    phase: Phase::Escalation,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static CHANGE: Variant = Variant::new(&TECHNIQUE, "change", |scene| {
+    let pod = scene.pod()?;
+    let name = scene.uses.first()?.permission.name.as_deref().or_else(|| writable(pod).next())?;
+    let request = scene.send(0)?.named(name).body(json!({"data": {NAME: "content that the pod acts on"}}));
+    let because = format!("the pod {} reads the ConfigMap {name}", scene.pod_title()?);
+    let script =
+        Script::new(format!("Change the ConfigMap {name}, which {} reads", scene.workload_title()?), [request]);
+    Some(script.because(Evidence::object(scene.cluster, pod.object, because)))
+});
+
+/// Every pod mounts the cluster's certificate authority, which a controller keeps as it is.
+fn writable(pod: &Pod) -> impl Iterator<Item = &str> {
+    pod.spec.config_maps().filter(|name| !matches!(*name, "kube-root-ca.crt" | "openshift-service-ca.crt"))
+}
+
+pub fn steps(graph: &mut Builder<'_>) {
+    let cluster = graph.cluster;
+    for id in graph.replicas.clone().classes().filter(|&pod| cluster.pods[pod].runs()) {
+        let pod = &cluster.pods[id];
+        for name in writable(pod) {
+            if let Some(can) = graph.can_on(Resource::of(Kind::ConfigMap).modify(), Some(pod.namespace), name) {
+                graph
+                    .offer(&CHANGE, &[can])
+                    .unless("the pod must read the change, and run code because of it")
+                    .gives(Fact::Pod(id));
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+use crate::attack::escapes;
+use crate::attack::techniques::prelude::*;
+use crate::model::Pod;
+use crate::model::pod_spec::Container;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "exec",
+    title: "Run a command in a pod",
+    explanation: "`pods/exec` runs any command in a container. Before Kubernetes 1.35 the verb `get` is enough, over a \
+        WebSocket. `pods/attach` reaches the input of a container that keeps it open.",
+    remedy: "Confine `pods/exec` and `pods/attach` to namespaces without strong accounts or privileged pods, and \
+        look out for `get` on `*`.",
+    disruption: Disruption::Reads,
+    proof: Proof::Partly("a kubelet, to run the command"),
+    phase: Phase::Escalation,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+/// Each command is tried in up to three containers.
+static EXEC: Variant = Variant { forms: 3 * COMMANDS.len(), ..Variant::new(&TECHNIQUE, "exec", exec) };
+
+/// A terminal, a shell without one, and no shell at all: `env` runs any program.
+const COMMANDS: [&[&str]; 3] = [&["sh"], &["sh", "-c", "id"], &["env", "id"]];
+
+fn exec(scene: &Scene<'_>) -> Option<Script> {
+    let (pod, form) = (scene.pod()?, scene.dress.form);
+    let best = way_in(pod)?;
+    let others = pod.spec.containers.iter().filter(|container| container.name != best.name);
+    let container = [best].into_iter().chain(others).nth(form / COMMANDS.len())?;
+    let request = scene.send_to_pod()?.query("container", &container.name);
+    let request = COMMANDS[form % COMMANDS.len()].iter().fold(request, |request, word| request.query("command", word));
+    let request = match form % COMMANDS.len() {
+        0 => with_streams(request).query("tty", "true"),
+        _ => request.query("stdout", "true"),
+    };
+    let lesser = container.name != best.name
+        && (pod.spec.secrets().next().is_some() || !escapes::of(scene.cluster, pod).is_empty());
+    let doubt = lesser.then_some("this container must have what the pod's others have");
+    Some(Script { doubt, ..Script::new(format!("Run a command in the pod {}", scene.pod_title()?), [request]) })
+}
+
+static ATTACH: Variant = Variant::new(&TECHNIQUE, "attach", |scene| {
+    let container = scene.pod()?.spec.containers.iter().find(|container| container.stdin)?;
+    let request = scene.send_to_pod()?.query("container", &container.name);
+    Some(Script::new(format!("Attach to the pod {}", scene.pod_title()?), [with_streams(request)]))
+});
+
+fn with_streams(request: Request) -> Request {
+    request.query("stdin", "true").query("stdout", "true")
+}
+
+/// The container to enter: the one with the most access to its node.
+pub fn way_in(pod: &Pod) -> Option<&Container> {
+    let host_mounts = |container: &Container| {
+        let on_host =
+            |name: &String| pod.spec.volumes.iter().any(|volume| volume.name == *name && volume.host_path.is_some());
+        container.volume_mounts.iter().filter(|mount| on_host(&mount.name)).count()
+    };
+    pod.spec.containers.iter().rev().max_by_key(|container| {
+        let context = &container.security_context;
+        (context.privileged, context.capabilities.add.len(), host_mounts(container))
+    })
+}
+
+pub fn steps(graph: &mut Builder<'_>) {
+    let cluster = graph.cluster;
+    let verbs: &[Verb] =
+        if cluster.control_plane.is_at_least(35) { &[Verb::Create] } else { &[Verb::Create, Verb::Get] };
+    for entry in graph.entries(PODS.sub("exec").to(verbs)) {
+        graph.offer(&EXEC, &[entry.can]).about(entry.cast).unless(entry.doubt).gives(entry.class);
+    }
+    for entry in graph.entries(PODS.sub("attach").to(verbs)) {
+        if cluster.pods[entry.pod].spec.containers.iter().any(|container| container.stdin) {
+            let offer = graph.offer(&ATTACH, &[entry.can]).about(entry.cast);
+            offer.unless("the container's process must run what it reads").gives(entry.class);
+        }
+    }
+}

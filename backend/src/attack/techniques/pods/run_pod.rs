@@ -1,0 +1,71 @@
+use crate::admission::request::api_request::EACH_NODE;
+use crate::attack::techniques::prelude::*;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "run-pod",
+    title: "Run a pod under another account",
+    explanation: "A pod may name any service account and mount any Secret of its namespace, even under the \
+        `restricted` level of Pod Security. So whoever may create a pod, or create or change a controller, \
+        has all of them.",
+    remedy: "Give each strong account a namespace of its own in which no weaker identity may create or change \
+        workloads.",
+    disruption: Disruption::Adds,
+    proof: Proof::Replayed,
+    phase: Phase::Escalation,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static RUN: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "account", run) };
+static MOUNT: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "secret", mount) };
+static RUN_ON_EACH_NODE: Variant =
+    Variant { forms: 2, ..Variant::new(&TECHNIQUE, "account-on-each-node", run_on_each_node) };
+
+fn run(scene: &Scene<'_>) -> Option<Script> {
+    let (launch, request) = scene.launch(pod_with_token(scene)?)?;
+    Some(Script::new(format!("{launch} that runs as {}", scene.identity()?.principal), [request]))
+}
+
+/// Each pod's token names the node that it is on.
+fn run_on_each_node(scene: &Scene<'_>) -> Option<Script> {
+    let mut pod = pod_with_token(scene)?;
+    pod["nodeName"] = EACH_NODE.into();
+    let (launch, request) = scene.launch(pod)?;
+    let summary = format!("{launch} that runs as {}, on each node in turn", scene.identity()?.principal);
+    Some(Script::new(summary, [request.on_each_node()]))
+}
+
+fn pod_with_token(scene: &Scene<'_>) -> Option<Value> {
+    let automatic = scene.dress.form == 0;
+    let token = json!({"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}});
+    let mut pod = if automatic { json!({}) } else { mounting(token, "/token") };
+    pod["serviceAccountName"] = scene.identity()?.principal.short_name().into();
+    pod["automountServiceAccountToken"] = automatic.into();
+    Some(pod)
+}
+
+fn mount(scene: &Scene<'_>) -> Option<Script> {
+    let (name, title) = scene.secret()?;
+    let (launch, request) = scene.launch(match scene.dress.form {
+        0 => mounting(json!({"secret": {"secretName": name}}), "/secret"),
+        _ => json!({"container": {"envFrom": [{"secretRef": {"name": name}}]}}),
+    })?;
+    Some(Script::new(format!("{launch} that mounts {title}"), [request]))
+}
+
+/// What a pod needs to have the volume at the path.
+pub fn mounting(mut volume: Value, path: &str) -> Value {
+    volume["name"] = NAME.into();
+    json!({"volumes": [volume], "container": {"volumeMounts": [{"name": NAME, "mountPath": path}]}})
+}
+
+pub fn steps(graph: &mut Builder<'_>) {
+    for (launches, namespace, _) in graph.launchers() {
+        graph.offer(&RUN, &[launches]).gives(Fact::AnyAccount(Some(namespace)));
+        let tokens = graph.tokens_for_any_node(namespace);
+        graph.offer(&RUN_ON_EACH_NODE, &[launches]).gives_all(tokens);
+        if !graph.cluster.namespaces[namespace].secrets.is_empty() {
+            graph.offer(&MOUNT, &[launches]).gives(Fact::AnySecret(Some(namespace)));
+        }
+    }
+}

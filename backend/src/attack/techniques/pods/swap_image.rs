@@ -1,0 +1,37 @@
+use super::exec;
+use crate::admission::request::api_request::IMAGE;
+use crate::attack::techniques::prelude::*;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "swap-image",
+    title: "Swap a pod's image",
+    explanation: "A container's image is one of the few fields of a running pod that can be changed. The kubelet \
+        restarts the container from the new image, with the same token, volumes and privileges.",
+    remedy: "Confine `patch` and `update` on pods to namespaces without strong accounts or privileged pods, or \
+        admit only trusted images.",
+    disruption: Disruption::Changes,
+    proof: Proof::Partly("a kubelet, to restart the container"),
+    phase: Phase::Escalation,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static SWAP: Variant = Variant::new(&TECHNIQUE, "image", |scene| {
+    let change = json!({"spec": {"containers": [{"name": exec::way_in(scene.pod()?)?.name, "image": IMAGE}]}});
+    Some(Script::new(
+        format!("Swap the image of the pod {}", scene.pod_title()?),
+        [scene.send_to_pod()?.patch(PatchType::Strategic, change)],
+    ))
+});
+
+pub fn steps(graph: &mut Builder<'_>) {
+    for entry in graph.entries(PODS.modify()) {
+        // A kubelet runs a static pod from its file, whatever the mirror says.
+        let pod = &graph.cluster.pods[entry.pod];
+        if !pod.is_mirror() && !pod.spec.containers.is_empty() {
+            // A pod that waits for its image starts with the new one.
+            let doubt = entry.doubt.filter(|_| pod.object.is_none());
+            graph.offer(&SWAP, &[entry.can]).about(entry.cast).unless(doubt).gives(entry.class);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+use crate::admission::Persona;
+use crate::attack::fact::Scope;
+use crate::attack::node_claims::NODE_CLAIM;
+use crate::attack::techniques::prelude::*;
+use crate::authz::resource::{GROUPS, USERS};
+use crate::model::{Principal, name};
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "impersonate",
+    title: "Impersonate",
+    explanation: "The verb `impersonate` lets a caller send requests as a user or a service account. A group can be \
+        added only by a caller that may also impersonate some user or account. An impersonated identity \
+        cannot impersonate in turn.",
+    remedy: "Confine `impersonate` by `resourceNames`, and never grant it for all users or groups. The built-in \
+        roles `edit` and `admin` include it for the accounts of their namespace.",
+    disruption: Disruption::Reads,
+    proof: Proof::Replayed,
+    phase: Phase::Escalation,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static ACCOUNT: Variant = Variant::new(&TECHNIQUE, "account", alone);
+static USER: Variant = Variant::new(&TECHNIQUE, "user", alone);
+
+static GROUP: Variant = Variant::new(&TECHNIQUE, "group", |scene| {
+    let companion = &scene.uses.get(1)?.permission;
+    let user = match companion.access.resource {
+        USERS => companion.name.clone().unwrap_or_else(|| NAME.to_owned()),
+        _ => {
+            let namespace = companion.scope.map_or("default", |namespace| &scene.cluster.namespaces[namespace].name);
+            Principal::account(namespace, companion.name.as_deref().unwrap_or("default")).user_name()?
+        }
+    };
+    script(scene, user, vec![scene.identity()?.principal.short_name().to_owned()])
+});
+
+/// An account need not exist to be impersonated, and has its namespace's groups all the same.
+static ABSENT_ACCOUNT: Variant = Variant::new(&TECHNIQUE, "absent-account", |scene| {
+    let account = Principal::account(scene.namespace()?, scene.uses.first()?.permission.name.as_deref()?);
+    script(scene, account.user_name()?, Vec::new())
+});
+
+static KUBELET: Variant = Variant::new(&TECHNIQUE, "kubelet", |scene| {
+    script(scene, scene.identity()?.principal.user_name()?, vec![name::NODES.to_owned()])
+});
+
+static WITH_NODE_CLAIM: Variant = Variant::new(&TECHNIQUE, "node-claim", |scene| {
+    let mut script = alone(scene)?;
+    script.summary += &format!(", with any node's name in the extra `{NODE_CLAIM}`");
+    Some(script)
+});
+
+fn alone(scene: &Scene<'_>) -> Option<Script> {
+    script(scene, scene.identity()?.principal.user_name()?, Vec::new())
+}
+
+fn script(scene: &Scene<'_>, user: String, groups: Vec<String>) -> Option<Script> {
+    let actor = scene.uses.first()?.actor.map(|actor| scene.cluster.identity_name(actor));
+    let who_am_i = Request::new(actor, Verb::Create, Resource::global("authentication.k8s.io", "selfsubjectreviews"))
+        .body(json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}));
+    let request = Request { impersonate: Some(Persona { user, groups }), ..who_am_i };
+    Some(Script::new(format!("Impersonate {}", scene.identity()?.principal), [request]))
+}
+
+const AS_USER: Access = USERS.to(&[Verb::Impersonate]);
+const AS_GROUP: Access = GROUPS.to(&[Verb::Impersonate]);
+const AS_ACCOUNT: Access = ACCOUNTS.to(&[Verb::Impersonate]);
+const AS_NODE_CLAIM: Access =
+    Resource::global("authentication.k8s.io", "userextras").sub(NODE_CLAIM).to(&[Verb::Impersonate]);
+
+pub fn steps(graph: &mut Builder<'_>) {
+    let cluster = graph.cluster;
+    for account in graph.tracked_accounts.clone() {
+        let identity = &cluster.identities[account];
+        let as_account = (AS_ACCOUNT, identity.namespace, Some(identity.principal.short_name()));
+        if let Some(can) = graph.can_both_at(as_account, (AS_NODE_CLAIM, None, None)) {
+            graph.offer(&WITH_NODE_CLAIM, &[can]).gives(Fact::Token(account, NodeClaim::Any));
+        }
+    }
+    for scope in graph.scopes(AS_ACCOUNT) {
+        if let Some(can) = graph.can(AS_ACCOUNT, scope) {
+            graph.offer(&ACCOUNT, &[can]).gives(Fact::AnyAccountName(scope));
+        }
+    }
+    for namespace in cluster.namespaces.ids() {
+        for (name, can) in graph.can_on_each(AS_ACCOUNT, Some(namespace)) {
+            let account = cluster.identity(&Principal::account(&cluster.namespaces[namespace].name, &name));
+            let without_claim = account.and_then(|account| graph.token(account, NodeClaim::Absent));
+            graph.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity).into_iter().chain(without_claim));
+            let groups = cluster.group(&format!("{}:{}", name::SERVICE_ACCOUNTS, cluster.namespaces[namespace].name));
+            let offer = graph.offer(&ABSENT_ACCOUNT, &[can]).about(Cast::namespace(namespace));
+            offer.gives_all(groups.filter(|_| account.is_none()).map(Fact::Identity));
+        }
+    }
+
+    let companions = companions(graph);
+    for (id, identity) in cluster.identities.iter() {
+        let name = Some(identity.principal.short_name());
+        let (variant, ways) = match &identity.principal {
+            // Without its group, a kubelet's user name means nothing to the Node authorizer.
+            user if user.is_kubelet() => {
+                if let Some(can) =
+                    graph.can_on(AS_USER, None, user.short_name()).filter(|_| !identity.bindings.is_empty())
+                {
+                    graph.offer(&USER, &[can]).gives(Fact::KubeletName(id));
+                }
+                (&KUBELET, vec![graph.can_both(None, (AS_GROUP, Some(name::NODES)), (AS_USER, name))])
+            }
+            Principal::User(user) => (&USER, vec![graph.can_on(AS_USER, None, user)]),
+            Principal::Group(group) if graph.can_on(AS_GROUP, None, group).is_some() => {
+                let with = |(access, scope, companion): &Companion| {
+                    graph.can_both_at((AS_GROUP, None, name), (*access, *scope, companion.as_deref()))
+                };
+                (&GROUP, companions.iter().map(with).collect())
+            }
+            _ => continue,
+        };
+        ways.into_iter().flatten().for_each(|can| graph.offer(variant, &[can]).gives(Fact::Identity(id)));
+    }
+}
+
+type Companion = (Access, Scope, Option<String>);
+
+/// Every permission to impersonate someone, any of which lets a caller add a group.
+fn companions(graph: &mut Builder<'_>) -> Vec<Companion> {
+    let mut companions = Vec::new();
+    for access in [AS_USER, AS_ACCOUNT] {
+        for scope in graph.scopes(access) {
+            let names = graph.names(access, scope).into_iter().map(Some);
+            companions.extend([None].into_iter().chain(names).map(|name| (access, scope, name)));
+        }
+    }
+    companions
+}

@@ -1,0 +1,9 @@
+//! Gaining roles and identities through RBAC itself.
+
+pub mod absent_role;
+pub mod aggregate;
+pub mod bind;
+pub mod cluster_admin;
+pub mod escalate;
+pub mod hand_over;
+pub mod impersonate;

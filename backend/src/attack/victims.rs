@@ -1,0 +1,128 @@
+//! The workloads whose pods are worth stealing, and the nodes that they could be brought to.
+
+use fixedbitset::FixedBitSet;
+use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
+
+use super::fact::{Fact, NodeSetId, PlacementId};
+use crate::authz::Rbac;
+use crate::model::scheduling::Taint;
+use crate::model::{Cluster, Id, Kind, Labels, NodeId, PodId, Table, Workload, WorkloadId};
+use crate::scheduling::placement::{Placement, repellers};
+
+pub struct Victim {
+    pub id: WorkloadId,
+    pub placement: PlacementId,
+    /// The pod to remove. A workload that is scaled to nothing has none.
+    pub pod: Option<PodId>,
+}
+
+/// The nodes that a placement accepts after each kind of change. Each set includes those that need less.
+pub struct Fit {
+    pub placement: Placement,
+    /// The first victim that is placed so.
+    pub example: WorkloadId,
+    pub as_is: NodeSetId,
+    /// Once the kubelet has uncordoned its node and reported it healthy.
+    pub recovered: NodeSetId,
+    /// Once it has also set the labels that it may set.
+    pub self_labelled: NodeSetId,
+    pub labelled: NodeSetId,
+    pub untainted: NodeSetId,
+    pub labelled_and_untainted: NodeSetId,
+    /// Once the kubelet has registered the node anew, with no taints and only labels that it may set.
+    pub registered: NodeSetId,
+}
+
+pub struct Victims {
+    pub all: Vec<Victim>,
+    pub fits: Table<PlacementId, Fit>,
+    pub sets: Table<NodeSetId, Vec<NodeId>>,
+    pub every_node: NodeSetId,
+}
+
+impl Victims {
+    pub fn new(rbac: Rbac<'_>) -> Self {
+        let cluster = rbac.cluster;
+        let repellers = repellers(cluster);
+        let mut placements: IndexMap<Placement, WorkloadId, FxBuildHasher> = IndexMap::default();
+        let mut all = Vec::new();
+        for (id, workload) in cluster.workloads.iter().filter(|&(id, _)| can_move(cluster, id)) {
+            let entry = placements.entry(Placement::of(cluster, id, &repellers[workload.namespace]));
+            let placement = PlacementId::new(entry.index());
+            entry.or_insert(id);
+            all.push(Victim { id, placement, pod: cluster.weakest_pod(id) });
+        }
+
+        let placements = Vec::from_iter(placements);
+        let accepted: Vec<_> = placements.par_iter().map(|(placement, _)| accepted(rbac, placement)).collect();
+        let mut sets: IndexSet<FixedBitSet, FxBuildHasher> = IndexSet::default();
+        let mut set = |nodes| NodeSetId::new(sets.insert_full(nodes).0);
+        let mut everywhere = FixedBitSet::with_capacity(cluster.nodes.len());
+        everywhere.insert_range(..);
+        let every_node = set(everywhere);
+        let fit = |((placement, example), accepted): (_, [FixedBitSet; 7])| {
+            let [as_is, recovered, self_labelled, labelled, untainted, labelled_and_untainted, registered] =
+                accepted.map(&mut set);
+            Fit {
+                placement,
+                example,
+                as_is,
+                recovered,
+                self_labelled,
+                labelled,
+                untainted,
+                labelled_and_untainted,
+                registered,
+            }
+        };
+        let fits = placements.into_iter().zip(accepted).map(fit).collect();
+        let sets = sets.iter().map(|nodes| nodes.ones().map(NodeId::new).collect()).collect();
+        Self { all, fits, sets, every_node }
+    }
+
+    /// The nodes that the workload's next pod could go to, as they are.
+    pub fn candidates(&self, workload: WorkloadId) -> Option<NodeSetId> {
+        let victim = &self.all[self.all.binary_search_by_key(&workload, |victim| victim.id).ok()?];
+        Some(self.fits[victim.placement].as_is)
+    }
+}
+
+/// The sets of a [`Fit`], in the order of its fields.
+fn accepted(rbac: Rbac<'_>, placement: &Placement) -> [FixedBitSet; 7] {
+    let mut sets = std::array::from_fn(|_| FixedBitSet::with_capacity(rbac.cluster.nodes.len()));
+    let by_kubelet = |key: &str| rbac.nodes.may_label(key);
+    for (id, node) in rbac.cluster.nodes.iter() {
+        let (selected, recovers) = (placement.selects(node), placement.repelled_by(node).all(Taint::follows_condition));
+        let by_itself = selected || placement.edits(&node.name, &node.labels, by_kubelet).is_some();
+        let editable = by_itself || placement.edits(&node.name, &node.labels, |_| true).is_some();
+        let accepts = [
+            selected && placement.repelled_by(node).next().is_none(),
+            selected && recovers,
+            by_itself && recovers,
+            editable && recovers,
+            selected,
+            editable,
+            placement.edits(&node.name, &Labels::new(), by_kubelet).is_some(),
+        ];
+        sets.iter_mut().zip(accepts).for_each(|(set, accepts)| set.set(id.index(), accepts));
+    }
+    sets
+}
+
+/// A workload can come to a held node if it makes new pods, or has one that still waits for a node.
+fn can_move(cluster: &Cluster, id: WorkloadId) -> bool {
+    let workload = &cluster.workloads[id];
+    let unplaced = || cluster.weakest_pod(id).is_some_and(|pod| cluster.pods[pod].node.is_none());
+    workload.active && (!workload.is(Kind::Pod) || unplaced())
+}
+
+/// What the kubelet of the node that runs a pod of the workload can fetch.
+pub fn loot(cluster: &Cluster, workload: &Workload) -> Vec<Fact> {
+    let token = workload.mounts_token.then_some(Fact::Credential(workload.account));
+    token
+        .into_iter()
+        .chain(cluster.fetched_secrets(workload.namespace, &workload.spec).into_iter().map(Fact::Secret))
+        .collect()
+}

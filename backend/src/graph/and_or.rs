@@ -1,0 +1,134 @@
+//! The facts and steps of the graph, and the edges between them.
+
+use std::sync::{Arc, OnceLock};
+
+use indexmap::{IndexMap, IndexSet};
+use petgraph::csr::Csr;
+use rustc_hash::FxBuildHasher;
+
+use super::search_index::Distances;
+use crate::attack::replicas::Replicas;
+use crate::attack::{Fact, FactId, Permission, PermissionId, Step, StepId};
+use crate::model::{Id, PodId, Table};
+
+/// Facts are the first vertices, and steps follow them.
+pub struct Graph {
+    facts: IndexSet<Fact, FxBuildHasher>,
+    pub steps: Table<StepId, Step>,
+    forward: Csr,
+    backward: Csr,
+    permissions: Table<PermissionId, Permission>,
+    replicas: Replicas,
+    /// The distances that most searches use: with no goal, and to cluster admin.
+    pub(super) without_goal: OnceLock<Distances>,
+    pub(super) to_admin: OnceLock<Arc<Distances>>,
+}
+
+impl Graph {
+    /// `steps` has each step with the facts that it gives.
+    pub fn new(
+        facts: IndexSet<Fact, FxBuildHasher>,
+        steps: IndexMap<Step, Vec<FactId>, FxBuildHasher>,
+        permissions: Table<PermissionId, Permission>,
+        replicas: Replicas,
+    ) -> Self {
+        let first_step = facts.len() as u32;
+        let mut edges: Vec<(u32, u32)> = Vec::new();
+        for (vertex, (step, gives)) in (first_step..).zip(&steps) {
+            edges.extend(step.needs.iter().map(|need| (need.index() as u32, vertex)));
+            edges.extend(gives.iter().map(|given| (vertex, given.index() as u32)));
+        }
+        let vertices = facts.len() + steps.len();
+        let reversed = edges.iter().map(|&(from, to)| (to, from)).collect();
+        let (forward, backward) = rayon::join(|| adjacency(edges, vertices), || adjacency(reversed, vertices));
+        Self {
+            facts,
+            steps: steps.into_keys().collect(),
+            forward,
+            backward,
+            permissions,
+            replicas,
+            without_goal: OnceLock::new(),
+            to_admin: OnceLock::new(),
+        }
+    }
+
+    pub fn find(&self, fact: Fact) -> Option<FactId> {
+        self.facts.get_index_of(&fact).map(FactId::new)
+    }
+
+    pub fn fact(&self, id: FactId) -> Fact {
+        self.facts[id.index()]
+    }
+
+    pub fn facts(&self) -> impl ExactSizeIterator<Item = (FactId, Fact)> {
+        self.facts.iter().enumerate().map(|(index, &fact)| (FactId::new(index), fact))
+    }
+
+    /// The permissions that the fact is about.
+    pub fn permissions_of(&self, fact: FactId) -> Vec<PermissionId> {
+        self.fact(fact).permissions(&|id| self.fact(id))
+    }
+
+    pub fn permission(&self, id: PermissionId) -> &Permission {
+        &self.permissions[id]
+    }
+
+    /// The fact of holding the pod, which its like replicas share.
+    pub fn pod(&self, pod: PodId) -> Fact {
+        self.replicas.fact(pod)
+    }
+
+    /// A step's number among all vertices. A fact's is its index.
+    pub fn vertex(&self, step: StepId) -> usize {
+        self.facts.len() + step.index()
+    }
+
+    /// Each once, and in no particular order.
+    pub fn needs(&self, step: StepId) -> impl ExactSizeIterator<Item = FactId> {
+        self.facts_beside(&self.backward, step)
+    }
+
+    pub fn gives(&self, step: StepId) -> impl Iterator<Item = FactId> {
+        self.facts_beside(&self.forward, step)
+    }
+
+    /// Every edge, as the numbers of its vertices, in order.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
+        let from =
+            |source: usize| self.forward.neighbors_slice(source as u32).iter().map(move |&to| (source, to as usize));
+        (0..self.forward.node_count()).flat_map(from)
+    }
+
+    /// How many facts the steps that need this one give.
+    pub fn fan_out(&self, fact: FactId) -> usize {
+        self.needed_by(fact).map(|step| self.forward.out_degree(self.vertex(step) as u32)).sum()
+    }
+
+    pub fn needed_by(&self, fact: FactId) -> impl ExactSizeIterator<Item = StepId> {
+        self.steps_beside(&self.forward, fact)
+    }
+
+    pub fn given_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
+        self.steps_beside(&self.backward, fact)
+    }
+
+    fn facts_beside<'a>(&'a self, edges: &'a Csr, step: StepId) -> impl ExactSizeIterator<Item = FactId> + 'a {
+        edges.neighbors_slice(self.vertex(step) as u32).iter().map(|&fact| FactId::new(fact as usize))
+    }
+
+    fn steps_beside<'a>(&'a self, edges: &'a Csr, fact: FactId) -> impl ExactSizeIterator<Item = StepId> + 'a {
+        edges.neighbors_slice(fact.index() as u32).iter().map(|&step| StepId::new(step as usize - self.facts.len()))
+    }
+}
+
+pub(super) fn adjacency(mut edges: Vec<(u32, u32)>, vertices: usize) -> Csr {
+    edges.sort_unstable();
+    edges.dedup();
+    // Sorted and distinct edges are never refused.
+    let mut graph: Csr = Csr::from_sorted_edges(&edges).unwrap_or_default();
+    while graph.node_count() < vertices {
+        graph.add_node(());
+    }
+    graph
+}

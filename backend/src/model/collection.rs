@@ -1,0 +1,221 @@
+//! What a collector or an import says of its own work. It is an object of the snapshot, and is stored like any other.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use super::{Cluster, Kind, Object, group_of};
+
+/// The API groups of the admission engines that are evaluated. Each also stands for the groups that end in it.
+const ADMISSION_GROUPS: [&str; 4] =
+    ["admissionregistration.k8s.io", "kyverno.io", "gatekeeper.sh", "capsule.clastix.io"];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Collection {
+    /// The name under which snapshots of one cluster are grouped.
+    pub cluster: Option<String>,
+    pub gaps: Vec<Gap>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<Unread>,
+    /// The kinds of which the input has an empty list, which shows that the cluster has none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub empty_lists: Vec<Kind>,
+    /// What the collector's probes found.
+    pub node_restriction: Option<bool>,
+    pub node_authorizer: Option<bool>,
+}
+
+/// Objects that may exist, but that could not be read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default)]
+pub struct Gap {
+    pub group: String,
+    /// `*` for every kind of the group.
+    pub kind: String,
+    pub reason: String,
+}
+
+impl Gap {
+    /// Stands as the kind when the mappings in this one ConfigMap could not be parsed.
+    pub const AWS_AUTH: &str = "aws-auth";
+
+    pub fn typed_kind(&self) -> Option<Kind> {
+        self.kind.parse().ok().filter(|kind: &Kind| kind.group() == self.group)
+    }
+
+    /// The kinds with a typed model that it hides.
+    pub fn typed_kinds(&self) -> impl Iterator<Item = Kind> {
+        Kind::VARIANTS.iter().copied().filter(|&kind| self.hides(kind.group(), kind.into()))
+    }
+
+    fn hides(&self, group: &str, kind: &str) -> bool {
+        self.group == group && (self.kind == kind || self.kind == "*")
+    }
+
+    /// Whether it hides anything that the analysis reads. An aggregated API that is down, such as that of the metrics
+    /// server, does not.
+    pub fn is_analysed(&self) -> bool {
+        let is_admission = ADMISSION_GROUPS.iter().any(|group| self.group.ends_with(group));
+        let is_built_in = !self.group.contains('.') || self.group.ends_with(".k8s.io");
+        // A collector lists any other custom kind only because a policy reads it.
+        let is_policy_data = !is_built_in && self.kind != "*";
+        is_admission || is_policy_data || self.kind == Self::AWS_AUTH || self.typed_kinds().next().is_some()
+    }
+
+    /// Such as "the kind Secret could not be read (forbidden)".
+    pub fn describe(&self) -> String {
+        let what = match self.kind.as_str() {
+            "*" => format!("the API group `{}`", self.group),
+            Self::AWS_AUTH => format!("the ConfigMap kube-system/{}", self.kind),
+            kind => format!("the kind {kind}"),
+        };
+        format!("{what} could not be read ({})", self.reason)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct GroupKind {
+    pub group: String,
+    pub kind: String,
+}
+
+/// A file of the input that was not read whole.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Unread {
+    pub file: String,
+    pub reason: UnreadReason,
+    /// What it should have listed, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<GroupKind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum UnreadReason {
+    /// A shell leaves such a file when `kubectl get` fails.
+    #[strum(to_string = "is empty")]
+    Empty,
+    #[strum(to_string = "holds an error message in place of objects")]
+    ErrorMessage,
+    #[strum(to_string = "is one page of several, and the next one was not found")]
+    OnePage,
+    #[strum(to_string = "may hold Kubernetes objects, but is hidden and was not given as an input of its own")]
+    Hidden,
+    #[strum(to_string = "may hold Kubernetes objects, but is not named as JSON, YAML or an archive that is read")]
+    OtherExtension,
+    #[strum(to_string = "is a link or a special file, which is not read")]
+    Special,
+    #[strum(to_string = "cannot be opened, so it may hold Kubernetes objects")]
+    Inaccessible,
+    #[strum(to_string = "has Kubernetes objects inside a document of another sort, where they are not read")]
+    Wrapped,
+    #[strum(to_string = "has an object of a built-in kind with a wrong `apiVersion` or `kind`")]
+    Mistyped,
+    /// It stands for all the files past the limit of how many are recorded.
+    #[strum(to_string = "and further files were not read whole")]
+    More,
+}
+
+impl Unread {
+    pub fn new(file: &str, reason: UnreadReason) -> Self {
+        Self { file: file.to_owned(), reason, kind: None }
+    }
+
+    /// The gap that it leaves, if nothing else has objects of its kind.
+    pub fn gap(&self) -> Option<Gap> {
+        let GroupKind { group, kind } = self.kind.clone()?;
+        Some(Gap { group, kind, reason: self.to_string() })
+    }
+}
+
+impl fmt::Display for Unread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` {}", self.file, self.reason)
+    }
+}
+
+/// Another tool's dump that always leaves something out. Each is the name of the [`Collection`] that records it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::EnumString, strum::IntoStaticStr)]
+pub enum PartialDump {
+    KubeHound,
+    Kubesplaining,
+    RbacPoliceFolder,
+    RbacPoliceJson,
+}
+
+impl PartialDump {
+    pub fn lacks(self) -> &'static str {
+        match self {
+            Self::KubeHound => {
+                "a KubeHound dump has only nodes, running pods, roles, bindings and EndpointSlices, and so no \
+                 namespaces' labels, service accounts, Secrets, workloads, Services, disruption budgets or admission \
+                 policies"
+            }
+            Self::Kubesplaining => {
+                "a kubesplaining snapshot has no ReplicaSets, Ingresses, disruption budgets, Gatekeeper constraints or \
+                 custom resources, blanks ConfigMaps' values, and may leave out namespaces"
+            }
+            Self::RbacPoliceFolder => {
+                "rbac-police's folder has only nodes, pods, service accounts, roles and bindings, and so no \
+                 namespaces' labels, Secrets, workloads, Services, disruption budgets or admission policies"
+            }
+            Self::RbacPoliceJson => {
+                "rbac-police's JSON has no pod specs, owners, labels, taints, Secrets or admission policies, so no \
+                 escape from a pod and no theft of one is checked; it has no unbound roles, may lack accounts without \
+                 pods, and does not name its bindings, which are shown as `unnamed:…`"
+            }
+        }
+    }
+}
+
+impl Collection {
+    pub const API_VERSION: &str = "kubereach/v1";
+    pub const KIND: &str = "Collection";
+    /// The name of the record that `collect` writes.
+    const COLLECTOR: &str = "collection";
+
+    /// The gap that hides objects of the kind.
+    pub fn gap(&self, group: &str, kind: &str) -> Option<&Gap> {
+        self.gaps.iter().find(|gap| gap.hides(group, kind))
+    }
+
+    /// Each once, and in an order that does not depend on the input's.
+    pub fn sorted_gaps(&self) -> Vec<Gap> {
+        let mut gaps = self.gaps.clone();
+        gaps.sort_by(|a, b| (&a.kind, &a.group, &a.reason).cmp(&(&b.kind, &b.group, &b.reason)));
+        gaps.dedup();
+        gaps
+    }
+}
+
+impl Cluster {
+    fn records(&self) -> impl Iterator<Item = &Object> {
+        self.all(group_of(Collection::API_VERSION), Collection::KIND).map(|(_, object)| object)
+    }
+
+    pub fn has_collector_record(&self) -> bool {
+        self.records().any(|record| record.key.name == Collection::COLLECTOR)
+    }
+
+    pub fn partial_dumps(&self) -> impl Iterator<Item = PartialDump> {
+        self.records().filter_map(|record| record.key.name.parse().ok())
+    }
+
+    /// What the collectors of all the inputs say.
+    pub fn collection(&self) -> Collection {
+        let mut all = Collection { gaps: self.unparsed.clone(), ..Collection::default() };
+        for record in self.records().filter_map(|object| serde_json::from_str::<Collection>(&object.json).ok()) {
+            all.cluster = all.cluster.or(record.cluster);
+            all.gaps.extend(record.gaps);
+            all.unread.extend(record.unread);
+            all.empty_lists.extend(record.empty_lists);
+            all.node_restriction = all.node_restriction.or(record.node_restriction);
+            all.node_authorizer = all.node_authorizer.or(record.node_authorizer);
+        }
+        let gaps = all.unread.iter().filter_map(Unread::gap);
+        all.gaps.extend(gaps.filter(|gap| self.all(&gap.group, &gap.kind).next().is_none()));
+        all
+    }
+}

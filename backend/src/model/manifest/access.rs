@@ -1,0 +1,113 @@
+//! Who can authenticate, and what RBAC gives them.
+
+use serde::{Deserialize, Serialize};
+
+use super::meta::{Labelled, Marked, nullable};
+use crate::model::name::Principal;
+use crate::model::pod_spec::Named;
+use crate::model::selector::Selector;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Account {
+    pub metadata: Marked,
+    pub automount_service_account_token: Option<bool>,
+    pub secrets: Vec<Named>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Secret {
+    pub metadata: Marked,
+    pub r#type: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rule {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub api_groups: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub resource_names: Vec<String>,
+    #[serde(rename = "nonResourceURLs", skip_serializing_if = "Vec::is_empty")]
+    pub non_resource_urls: Vec<String>,
+    pub verbs: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Role {
+    pub metadata: Labelled,
+    pub rules: Vec<Rule>,
+    pub aggregation_rule: Option<Aggregation>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Aggregation {
+    pub cluster_role_selectors: Vec<Selector>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Binding {
+    pub metadata: Labelled,
+    pub role_ref: RoleRef,
+    #[serde(default)]
+    pub subjects: Vec<Subject>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct RoleRef {
+    pub kind: RoleKind,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum RoleKind {
+    Role,
+    ClusterRole,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Subject {
+    pub kind: SubjectKind,
+    pub name: String,
+    #[serde(default)]
+    pub namespace: String,
+}
+
+impl Subject {
+    pub fn principal(&self, binding_namespace: &str) -> Option<Principal> {
+        match self.kind {
+            SubjectKind::User => Some(Principal::from_user_name(&self.name)),
+            SubjectKind::Group => Some(Principal::group(&self.name)),
+            // An account without a namespace is in the RoleBinding's. In a ClusterRoleBinding it matches no one.
+            SubjectKind::ServiceAccount => [self.namespace.as_str(), binding_namespace]
+                .into_iter()
+                .find(|namespace| !namespace.is_empty())
+                .map(|namespace| Principal::account(namespace, &self.name)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub enum SubjectKind {
+    ServiceAccount,
+    User,
+    Group,
+}
+
+/// One entry of `mapRoles` or `mapUsers` in EKS's `aws-auth` ConfigMap.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct AwsMapping {
+    #[serde(rename = "rolearn", alias = "userarn")]
+    pub arn: String,
+    #[serde(deserialize_with = "nullable")]
+    pub username: String,
+    #[serde(deserialize_with = "nullable")]
+    pub groups: Vec<String>,
+}

@@ -1,0 +1,9 @@
+//! A path, with its evidence and kubectl lines.
+
+pub mod kubectl;
+mod raw_path;
+mod render;
+mod trace;
+
+pub use raw_path::{Move, Outline};
+pub use render::{Path, PathStep, Renderer};

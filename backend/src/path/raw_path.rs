@@ -1,0 +1,176 @@
+//! Reads a finished search's proof into the steps that a person would take, with the shared facts folded away.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::trace::Trace;
+use crate::admission::Guard;
+use crate::attack::Step;
+use crate::attack::fact::{Fact, FactId, StepId};
+use crate::attack::request_options::{Dress, Way};
+use crate::attack::step_context::Use;
+use crate::attack::step_targets::Cast;
+use crate::attack::technique::{Status, Variant};
+use crate::authz::Rbac;
+use crate::graph::Search;
+use crate::model::{Name, PodId};
+
+/// One step of a path.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Move {
+    pub variant: &'static Variant,
+    pub cast: Cast,
+    pub uses: Vec<Use>,
+    pub actor: Name,
+    /// What the path takes from it.
+    pub gives: Fact,
+    pub status: Status,
+    pub doubt: Option<&'static str>,
+    /// The guards that refuse it, and those that would but for an earlier move.
+    pub refusing: Vec<Guard>,
+    pub removed: Vec<Guard>,
+    pub dress: Option<Arc<Dress>>,
+    pub way: Option<Arc<Way>>,
+    /// Earlier moves.
+    pub needs: Vec<usize>,
+    pub alternatives: Vec<(&'static Variant, Name, Status)>,
+    /// The facts of its own permissions, or else what it gives. A path without these is another path.
+    pub keys: Vec<FactId>,
+}
+
+/// A path, in an order in which it can be carried out. It is cheap to make, as it has no text.
+#[derive(Clone, Debug)]
+pub struct Outline {
+    pub status: Status,
+    pub moves: Vec<Move>,
+}
+
+impl Outline {
+    /// `pods` are the footholds that are pods, which the graph knows only by their classes.
+    pub fn new(rbac: Rbac<'_>, search: &Search<'_>, goal: FactId, pods: &[PodId]) -> Option<Self> {
+        let status = search.reached(goal)?.status;
+        let entered = pods.iter().map(|&pod| (search.graph.pod(pod), pod)).collect();
+        let mut reader =
+            Reader { trace: Trace { rbac, search }, moves: Vec::new(), read: FxHashMap::default(), entered };
+        reader.read(goal, Cast::default(), None);
+        Some(Self { status, moves: reader.moves })
+    }
+
+    pub fn techniques(&self) -> Vec<&'static str> {
+        self.moves.iter().map(|step| step.variant.technique.id).collect()
+    }
+}
+
+/// The moves that a fact directly comes from.
+type Sources = Vec<usize>;
+
+struct Reader<'a> {
+    trace: Trace<'a>,
+    moves: Vec<Move>,
+    read: FxHashMap<(FactId, Cast), Sources>,
+    /// Which pod of a class the attacker is really in.
+    entered: FxHashMap<Fact, PodId>,
+}
+
+impl Reader<'_> {
+    /// `wanted` and `prize` say what the fact is used for, which matters if it is a general one.
+    fn read(&mut self, id: FactId, wanted: Cast, prize: Option<FactId>) -> Sources {
+        let (cluster, fact) = (self.trace.rbac.cluster, self.trace.fact(id));
+        let (cast, prize) = match fact.is_general() {
+            true => (wanted.or(fact.cast(cluster)), prize.unwrap_or(id)),
+            false => (fact.cast(cluster), id),
+        };
+        if let Some(known) = self.read.get(&(id, cast)) {
+            return known.clone();
+        }
+        let sources = match self.trace.proof(id) {
+            None => Vec::new(),
+            Some((step_id, step)) => match step.variant() {
+                Some(variant) => self.read_move(prize, (step_id, step), variant, cast),
+                None => {
+                    self.note_entry(fact, step);
+                    // A role that is handed over goes to the identity that has the other half.
+                    let receiver = self
+                        .trace
+                        .actor(id)
+                        .filter(|_| matches!(fact, Fact::CanBoth(..) | Fact::Can(_) | Fact::CanAs(..)));
+                    let cast = receiver.map_or(cast, |identity| Cast { identity: Some(identity), ..Cast::default() });
+                    self.read_needs(step, cast, Some(prize).filter(|_| receiver.is_none()))
+                }
+            },
+        };
+        self.read.insert((id, cast), sources.clone());
+        sources
+    }
+
+    /// Root on a node is in the replica that runs there.
+    fn note_entry(&mut self, fact: Fact, step: &Step) {
+        if let (Fact::Pod(_), Some(Fact::Node(node))) = (fact, step.needs.first().map(|&need| self.trace.fact(need))) {
+            let mut pods = self.trace.rbac.cluster.nodes[node].pods.iter();
+            self.entered.extend(pods.find(|&&pod| self.trace.search.graph.pod(pod) == fact).map(|&pod| (fact, pod)));
+        }
+    }
+
+    fn read_needs(&mut self, step: &Step, cast: Cast, prize: Option<FactId>) -> Sources {
+        let mut all = Sources::default();
+        for &need in &step.needs {
+            let cleared = all.iter().any(|&earlier| self.clears_home(&self.moves[earlier]));
+            if !(cleared && matches!(self.trace.fact(need), Fact::Displaced(_))) {
+                all.extend(self.read(need, cast, prize));
+            }
+        }
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// Steering by name leaves out the nodes that are closed already, and the victim may be on one of those.
+    fn clears_home(&self, steering: &Move) -> bool {
+        let cluster = self.trace.rbac.cluster;
+        let home = steering.cast.workload.and_then(|workload| cluster.pods[cluster.weakest_pod(workload)?].node);
+        let reaches = |used: &Use| used.permission.name.as_ref().is_none_or(|name| cluster.node(name) == home);
+        steering.variant.removes_the_victim && steering.uses.iter().any(reaches)
+    }
+
+    fn read_move(
+        &mut self,
+        given: FactId,
+        (id, step): (StepId, &Step),
+        variant: &'static Variant,
+        wanted: Cast,
+    ) -> Sources {
+        let (cluster, gives) = (self.trace.rbac.cluster, self.trace.fact(given));
+        let held = Cast { node: self.trace.held_node(step), ..Cast::default() };
+        let mut cast = step.cast.or(held).or(wanted);
+        let for_needs = Cast { workload: cast.workload, node: cast.node, ..Cast::default() };
+        let needs = self.read_needs(step, for_needs, None);
+
+        let inside = step.needs.iter().map(|&need| self.trace.fact(need)).find(|fact| matches!(fact, Fact::Pod(_)));
+        if let Some(class @ Fact::Pod(first)) = inside {
+            cast = Cast::pod(cluster, self.entered.get(&class).copied().unwrap_or(first)).or(cast);
+        }
+        if let (Fact::Pod(_), Some(pod)) = (gives, cast.pod) {
+            self.entered.insert(gives, pod);
+        }
+        let uses = self.trace.uses(step);
+        let keys = self.trace.grants(step);
+        self.moves.push(Move {
+            variant,
+            actor: self.trace.actor_name(step, &uses, cast),
+            gives: if let (Fact::Pod(_), Some(pod)) = (gives, cast.pod) { Fact::Pod(pod) } else { gives },
+            status: self.trace.own_status(step),
+            doubt: step.doubt,
+            refusing: self.trace.guards(step, false),
+            removed: self.trace.guards(step, true),
+            dress: step.dress.clone(),
+            way: step.way.clone(),
+            alternatives: self.trace.alternatives(given, id, cast),
+            keys: if keys.is_empty() { vec![given] } else { keys },
+            cast,
+            uses,
+            needs,
+        });
+        vec![self.moves.len() - 1]
+    }
+}

@@ -1,0 +1,3 @@
+//! What the API server and the distribution do.
+
+pub mod stock;

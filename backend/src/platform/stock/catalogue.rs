@@ -1,0 +1,90 @@
+//! Reads `identities.txt`.
+
+use std::sync::LazyLock;
+
+use super::permissions::Permissions;
+use crate::model::{Principal, Role, Rule};
+
+/// Who sets an identity up.
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Provider {
+    Kubernetes,
+    Kubeadm,
+    Eks,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub provider: Provider,
+    name: &'static str,
+    pub permissions: Permissions,
+}
+
+const TEXT: &str = include_str!("identities.txt");
+
+static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| parse(TEXT));
+
+/// What the principal comes with, if it has the name of a stock identity.
+pub fn find(principal: &Principal) -> Option<Entry> {
+    let mut entry = listed(&principal.to_string()).cloned();
+    if let Principal::Account { namespace, name } = principal
+        && namespace == "kube-system"
+    {
+        for scope in [None, Some("kube-system"), Some("kube-public")] {
+            let Some(role) = Role::built_in(scope, &format!("system:controller:{name}")) else { continue };
+            let unlisted = || Entry { provider: Provider::Kubernetes, name: "", permissions: Permissions::default() };
+            entry.get_or_insert_with(unlisted).permissions.add(scope, role.rules);
+        }
+    }
+    entry
+}
+
+/// What a stock cluster gives to anonymous and authenticated callers.
+pub fn public() -> Option<&'static Permissions> {
+    listed("public").map(|entry| &entry.permissions)
+}
+
+fn listed(name: &str) -> Option<&'static Entry> {
+    ENTRIES.iter().find(|entry| entry.name == name)
+}
+
+fn parse(text: &'static str) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for line in text.lines().map(str::trim).filter(|line| !line.starts_with('#')) {
+        let Some((keyword, rest)) = line.split_once(' ') else { continue };
+        if let Ok(provider) = keyword.parse() {
+            entries.push(Entry { provider, name: rest, permissions: Permissions::default() });
+            continue;
+        }
+        let Some(Entry { permissions, .. }) = entries.last_mut() else { continue };
+        match (keyword, rest.split_once(' ')) {
+            ("role", _) => {
+                if let Some((namespace, role)) = built_in_role(rest) {
+                    permissions.add(namespace, role.rules);
+                }
+            }
+            ("in", Some((namespace, rule))) => permissions.add(Some(namespace), [Rule::from_line(rule)]),
+            _ => permissions.add(None, [Rule::from_line(line)]),
+        }
+    }
+    entries
+}
+
+/// The role that `NAME` or `NAMESPACE/NAME` refers to, with that namespace.
+fn built_in_role(reference: &str) -> Option<(Option<&str>, Role)> {
+    let (namespace, name) = reference.split_once('/').map_or((None, reference), |(scope, name)| (Some(scope), name));
+    Some((namespace, Role::built_in(namespace, name)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_role_that_the_catalogue_names_is_built_in() {
+        let roles = TEXT.lines().filter_map(|line| line.trim().strip_prefix("role "));
+        let unknown: Vec<&str> = roles.filter(|reference| built_in_role(reference).is_none()).collect();
+        assert_eq!(unknown, [""; 0]);
+    }
+}
