@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
+use crate::fixture::ClusterFixture;
 use crate::objects::{binding, merged, object, role};
 use crate::program::{self, items, output, refusal};
-use crate::sketch::Sketch;
 
-fn allows(sketch: &Sketch, question: &str) -> bool {
-    let asked = sketch.command("can-i", &question.split(' ').collect::<Vec<_>>()).output().unwrap();
+fn allows(fixture: &ClusterFixture, question: &str) -> bool {
+    let asked = fixture.command("can-i", &question.split(' ').collect::<Vec<_>>()).output().unwrap();
     let answer = String::from_utf8(asked.stdout).unwrap();
     match asked.status.code() {
         Some(0) if answer.starts_with("yes\n") => true,
@@ -36,14 +36,14 @@ fn rules_match_as_the_api_server_matches_them() {
         ("get pods", "* pods", false),
     ];
     for (rule, question, expected) in cases {
-        let sketch = Sketch::new().grant("user:ann", "", &[rule]);
-        assert_eq!(allows(&sketch, &format!("{question} --as ann")), expected, "`{rule}` asked `{question}`");
+        let fixture = ClusterFixture::new().grant("user:ann", "", &[rule]);
+        assert_eq!(allows(&fixture, &format!("{question} --as ann")), expected, "`{rule}` asked `{question}`");
     }
 }
 
 #[test]
 fn a_role_binding_reaches_only_its_namespace() {
-    let sketch = Sketch::new().with(binding("shop/owner", "cluster-admin", "user:ann"));
+    let fixture = ClusterFixture::new().with(binding("shop/owner", "cluster-admin", "user:ann"));
     let cases = [
         ("get pods -n shop", true),
         ("get pods -n vault", false),
@@ -54,31 +54,32 @@ fn a_role_binding_reaches_only_its_namespace() {
         ("get /metrics -n shop", false),
     ];
     for (question, expected) in cases {
-        assert_eq!(allows(&sketch, &format!("{question} --as user:ann")), expected, "{question}");
+        assert_eq!(allows(&fixture, &format!("{question} --as user:ann")), expected, "{question}");
     }
 }
 
 #[test]
 fn implicit_groups_are_added() {
-    let sketch = Sketch::new().grant("group:system:serviceaccounts:shop", "", &["get pods"]).grant(
+    let fixture = ClusterFixture::new().grant("group:system:serviceaccounts:shop", "", &["get pods"]).grant(
         "group:system:authenticated",
         "",
         &["get nodes"],
     );
-    assert!(allows(&sketch, "get pods --as sa:shop/any"));
-    assert!(allows(&sketch, "get pods --as system:serviceaccount:shop:any"));
-    assert!(!allows(&sketch, "get pods --as sa:vault/any"));
-    assert!(allows(&sketch, "get nodes --as ann"));
-    assert!(!allows(&sketch, "get nodes --as system:anonymous"));
-    assert!(allows(&sketch, "delete nodes --as ann --as-group system:masters"));
+    assert!(allows(&fixture, "get pods --as sa:shop/any"));
+    assert!(allows(&fixture, "get pods --as system:serviceaccount:shop:any"));
+    assert!(!allows(&fixture, "get pods --as sa:vault/any"));
+    assert!(allows(&fixture, "get nodes --as ann"));
+    assert!(!allows(&fixture, "get nodes --as system:anonymous"));
+    assert!(allows(&fixture, "delete nodes --as ann --as-group system:masters"));
 }
 
 #[test]
 fn non_resource_urls_match_by_prefix_only_with_a_star() {
     let rules = json!({"rules": [{"verbs": ["get"], "nonResourceURLs": ["/healthz", "/logs/*"]}]});
-    let sketch = Sketch::new().with(object("ClusterRole", "probe", rules)).with(binding("probe", "probe", "user:ann"));
+    let fixture =
+        ClusterFixture::new().with(object("ClusterRole", "probe", rules)).with(binding("probe", "probe", "user:ann"));
     for (path, expected) in [("/healthz", true), ("/healthz/etcd", false), ("/logs/a/b", true), ("/logs", false)] {
-        assert_eq!(allows(&sketch, &format!("get {path} --as ann")), expected, "{path}");
+        assert_eq!(allows(&fixture, &format!("get {path} --as ann")), expected, "{path}");
     }
 }
 
@@ -92,43 +93,43 @@ fn aggregation_is_filled_in_at_any_depth_and_survives_a_cycle() {
             json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"into": name}}]}}),
         )
     };
-    let sketch = Sketch::new()
+    let fixture = ClusterFixture::new()
         .with(labelled(aggregate("outer"), "inner"))
         .with(labelled(aggregate("inner"), "outer"))
         .with(labelled(role("leaf", &["get nodes/proxy"]), "inner"))
         .with(labelled(role("shop/not-a-cluster-role", &["get secrets"]), "inner"))
         .with(binding("sre", "outer", "group:sre"));
-    let answer = program::json(&mut sketch.command("can-i", &["get", "nodes/proxy", "--as", "group:sre"]));
+    let answer = program::json(&mut fixture.command("can-i", &["get", "nodes/proxy", "--as", "group:sre"]));
     let names = ["binding", "role", "aggregatedFrom"].map(|part| &answer["evidence"][part]["name"]);
     assert_eq!(names, ["sre", "outer", "leaf"]);
-    assert!(!allows(&sketch, "get secrets --as group:sre"));
+    assert!(!allows(&fixture, "get secrets --as group:sre"));
 }
 
 #[test]
 fn who_can_lists_each_subject_with_its_grant() {
-    let sketch = Sketch::new().grant("user:ann", "shop", &["create pods/exec"]).grant(
+    let fixture = ClusterFixture::new().grant("user:ann", "shop", &["create pods/exec"]).grant(
         "user:bob",
         "vault",
         &["create pods/exec"],
     );
-    let holders = program::json(&mut sketch.command("who-can", &["create", "pods/exec", "-n", "shop"]));
+    let holders = program::json(&mut fixture.command("who-can", &["create", "pods/exec", "-n", "shop"]));
     let subjects: Vec<_> = items(&holders).iter().map(|holder| &holder["subject"]).collect();
     assert_eq!(subjects, ["sa:vault/prize", "user:ann", "group:system:masters"]);
     assert!(
-        output(&mut sketch.command("who-can", &["create", "pods/exec", "-n", "shop"]))
+        output(&mut fixture.command("who-can", &["create", "pods/exec", "-n", "shop"]))
             .contains("RoleBinding shop/grant-5")
     );
 }
 
 #[test]
 fn a_batch_takes_its_groups_as_complete_and_names_a_bad_line() {
-    let (sketch, folder) =
-        (Sketch::new().grant("group:system:authenticated", "", &["get pods"]), tempfile::tempdir().unwrap());
+    let (fixture, folder) =
+        (ClusterFixture::new().grant("group:system:authenticated", "", &["get pods"]), tempfile::tempdir().unwrap());
     let batch = folder.path().join("reviews.jsonl");
     let review =
         |groups: Value| json!({"user": "ann", "groups": groups, "verb": "get", "resource": "pods"}).to_string();
     std::fs::write(&batch, [review(json!([])), review(json!(["system:authenticated"]))].join("\r\n")).unwrap();
-    let ask = || sketch.command("can-i", &["--batch", program::text(&batch)]);
+    let ask = || fixture.command("can-i", &["--batch", program::text(&batch)]);
     let answers: Vec<Value> = output(&mut ask()).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!([&answers[0]["allowed"], &answers[1]["allowed"]], [false, true]);
 

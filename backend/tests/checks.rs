@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, labelled, merged, object, role, token_secret, victim, workload};
 use crate::program::{self, items, kubereach};
-use crate::sketch::Sketch;
 
 const APP: &str = "sa:shop/app";
 
@@ -67,7 +67,7 @@ const CASES: [(&str, Grant, Grant); 22] = [
 
 #[test]
 fn each_check_fires_for_its_permissions_and_not_for_a_near_miss() {
-    let base = Sketch::at_version("v1.34.3-eks-1").with(token_secret("kube-system/legacy", "default"));
+    let base = ClusterFixture::at_version("v1.34.3-eks-1").with(token_secret("kube-system/legacy", "default"));
     for (check, meets, misses) in CASES {
         let scan = base.clone().agent("meets", meets.0, meets.1).grant(APP, misses.0, misses.1).scan();
         let alone = finding(&scan, check, "sa:agents/meets").unwrap_or_else(|| panic!("{check} did not fire"));
@@ -80,8 +80,11 @@ fn each_check_fires_for_its_permissions_and_not_for_a_near_miss() {
 
 #[test]
 fn a_pool_is_split_when_no_member_has_both_halves() {
-    let halves =
-        Sketch::new().agent("a", "kube-system", &["create pods/eviction"]).agent("b", "", &["patch nodes/status"]);
+    let halves = ClusterFixture::new().agent("a", "kube-system", &["create pods/eviction"]).agent(
+        "b",
+        "",
+        &["patch nodes/status"],
+    );
     let scan = halves.scan();
     let pool = finding(&scan, "steal_pods", "node:held").unwrap();
     assert_eq!((&pool["split"], &pool["contributors"]), (&json!(true), &json!(["sa:agents/a", "sa:agents/b"])));
@@ -98,23 +101,23 @@ fn a_pool_is_split_when_no_member_has_both_halves() {
 
 #[test]
 fn privileged_namespaces_are_a_setting() {
-    let sketch = Sketch::new().grant(APP, "vault", &["delete pods"]).grant(APP, "", &["patch nodes/status"]);
-    assert!(finding(&sketch.scan(), "steal_pods", APP).is_none());
-    assert!(finding(&sketch.flags(&["--privileged-namespace", "vault"]).scan(), "steal_pods", APP).is_some());
+    let fixture = ClusterFixture::new().grant(APP, "vault", &["delete pods"]).grant(APP, "", &["patch nodes/status"]);
+    assert!(finding(&fixture.scan(), "steal_pods", APP).is_none());
+    assert!(finding(&fixture.flags(&["--privileged-namespace", "vault"]).scan(), "steal_pods", APP).is_some());
 }
 
 #[test]
 fn a_kubelet_meets_a_check_only_without_node_restriction() {
-    let granted = Sketch::new().grant("group:system:nodes", "", &["patch nodes"]);
+    let granted = ClusterFixture::new().grant("group:system:nodes", "", &["patch nodes"]);
     assert!(finding(&granted.scan(), "steal_pods", "node:held").is_none());
-    let scan = Sketch::new().flags(&["--node-restriction", "off"]).scan();
+    let scan = ClusterFixture::new().flags(&["--node-restriction", "off"]).scan();
     assert_eq!(finding(&scan, "steal_pods", "node:held").unwrap()["contributors"], json!(["user:system:node:held"]));
 }
 
 #[test]
 fn bindings_to_the_absent_and_to_everyone_are_findings() {
     let built_in = json!({"metadata": {"labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}}});
-    let sketch = Sketch::new()
+    let fixture = ClusterFixture::new()
         .with(role("view", &["get pods"]))
         .with(merged(binding("discovery", "system:discovery", "group:system:authenticated"), built_in))
         .with(binding("no-role", "gone", "user:ann"))
@@ -125,7 +128,7 @@ fn bindings_to_the_absent_and_to_everyone_are_findings() {
             account("shop/app"),
             json!({"metadata": {"annotations": {"eks.amazonaws.com/role-arn": "arn:x"}}}),
         ));
-    let scan = sketch.scan();
+    let scan = fixture.scan();
     let minor = items(&scan["findings"])
         .iter()
         .filter(|found| found["subject"] != "sa:vault/prize" && found["subject"] != "group:system:masters");
@@ -141,13 +144,13 @@ fn bindings_to_the_absent_and_to_everyone_are_findings() {
     );
 }
 
-fn ranked_cluster() -> Sketch {
+fn ranked_cluster() -> ClusterFixture {
     let running_as =
         |kind, name: &str| workload(kind, name, json!({"serviceAccountName": name.split_once('/').unwrap().1}));
     let service = json!({"spec": {"selector": {"app": "front"}}});
     let ingress = json!({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"namespace": "shop", "name": "door"},
         "spec": {"rules": [{"http": {"paths": [{"backend": {"service": {"name": "front"}}}]}}]}});
-    Sketch::new()
+    ClusterFixture::new()
         .running(victim("Pod", json!({})), "other")
         .node("other", json!({"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}}))
         .with(labelled("Namespace", "vault", json!({"pod-security.kubernetes.io/enforce": "restricted"})))

@@ -3,9 +3,9 @@
 use regex::Regex;
 use serde_json::json;
 
+use crate::fixture::{ClusterFixture, route};
 use crate::objects::{account, binding, victim};
 use crate::program::{self, items, kubereach, output, project, refusal};
-use crate::sketch::{Sketch, route};
 
 #[test]
 fn the_demo_tells_its_story() {
@@ -51,11 +51,11 @@ fn further_paths_differ_and_are_no_better() {
 
 #[test]
 fn a_holding_includes_its_groups_and_cluster_admin_includes_everything() {
-    let sketch = Sketch::new().running(victim("Deployment", json!({})), "home");
-    assert_eq!(sketch.route("node:held", "group:system:authenticated"), "open");
-    assert_eq!(sketch.route("sa:vault/prize", "node:other"), "open");
-    assert_eq!(sketch.route("cluster-admin", "pod:vault/victim"), "open");
-    assert_eq!(sketch.route("user:system:node:held", "node:held"), "none");
+    let fixture = ClusterFixture::new().running(victim("Deployment", json!({})), "home");
+    assert_eq!(fixture.route("node:held", "group:system:authenticated"), "open");
+    assert_eq!(fixture.route("sa:vault/prize", "node:other"), "open");
+    assert_eq!(fixture.route("cluster-admin", "pod:vault/victim"), "open");
+    assert_eq!(fixture.route("user:system:node:held", "node:held"), "none");
 }
 
 #[test]
@@ -114,22 +114,23 @@ fn bad_usage_names_its_cause() {
 
 #[test]
 fn names_from_the_cluster_cannot_drive_the_terminal() {
-    let sketch = Sketch::new().with(account("shop/app")).with(binding("x", "cluster-admin", "user:\u{1b}[2Jann"));
-    let table = output(&mut sketch.command("scan", &[]));
+    let fixture =
+        ClusterFixture::new().with(account("shop/app")).with(binding("x", "cluster-admin", "user:\u{1b}[2Jann"));
+    let table = output(&mut fixture.command("scan", &[]));
     assert!(table.contains("user:\\u{1b}[2Jann") && !table.contains('\u{1b}'), "{table}");
 }
 
 #[test]
 fn a_name_cannot_forge_a_line_or_hide_a_control_in_json() {
     let name = "ann\n     run     rm\u{9b}\u{202e}";
-    let sketch = Sketch::new().with(binding("x", "cluster-admin", &format!("user:{name}")));
-    for command in [sketch.command("scan", &[]), sketch.command("paths", &["--from", &format!("user:{name}")])] {
+    let fixture = ClusterFixture::new().with(binding("x", "cluster-admin", &format!("user:{name}")));
+    for command in [fixture.command("scan", &[]), fixture.command("paths", &["--from", &format!("user:{name}")])] {
         let text = output(&mut { command });
         assert!(text.contains("ann\\n     run") && !text.contains("\n     run     rm"), "{text}");
     }
-    let export = output(&mut sketch.command("scan", &["--format", "json"]));
+    let export = output(&mut fixture.command("scan", &["--format", "json"]));
     assert!(!export.contains(['\u{9b}', '\u{202e}']));
-    assert!(items(&sketch.scan()["exposure"]).iter().any(|row| row["subject"] == format!("user:{name}")));
+    assert!(items(&fixture.scan()["exposure"]).iter().any(|row| row["subject"] == format!("user:{name}")));
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::fixture::route;
 use crate::program::{self, items, kubereach, output, shared};
 use crate::server::{Server, tar_gz};
-use crate::sketch::route;
 
 const SNAPSHOT: &str = "corpus/addons/snapshot";
 

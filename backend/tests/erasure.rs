@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::browser::driver::eventually;
+use crate::fixture::ClusterFixture;
 use crate::objects::{binding, object};
 use crate::server::Server;
-use crate::sketch::Sketch;
 use crate::store::{Client, names, on, query, with_demo};
 
 /// In the names of the snapshot, of its cluster and of its objects.
@@ -24,9 +24,9 @@ pub fn is_on_disk(database: &Path, text: &str) -> bool {
 fn import_marked(database: &Path) {
     let namespace = object("Namespace", "kube-system", json!({"metadata": {"uid": MARK}}));
     let admin = |number| binding(&format!("{MARK}-{number}"), "cluster-admin", &format!("user:{MARK}-{number}"));
-    let marked = (0..200).map(admin).fold(Sketch::new().with(namespace), Sketch::with);
+    let marked = (0..200).map(admin).fold(ClusterFixture::new().with(namespace), ClusterFixture::with);
     on(database, &["import", "-", "--cluster", MARK]).write_stdin(marked.text()).assert().success();
-    on(database, &["import", "-", "--name", "later"]).write_stdin(Sketch::new().text()).assert().success();
+    on(database, &["import", "-", "--name", "later"]).write_stdin(ClusterFixture::new().text()).assert().success();
     assert!(is_on_disk(database, MARK));
 }
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 
+use crate::fixture::ClusterFixture;
 use crate::objects::account;
 use crate::program::{self, items, kubereach, output, project, refusal};
 use crate::server::{SERVE, Server, in_folder};
-use crate::sketch::Sketch;
 
 /// Someone else's connection to the database.
 pub struct Client(SqliteConnection, tokio::runtime::Runtime);
@@ -158,7 +158,8 @@ fn the_stored_overview_is_that_of_the_analysis_and_needs_none() {
 #[test]
 fn a_snapshot_of_many_objects_comes_back_whole() {
     let (folder, database) = with_demo();
-    let accounts = (0..4500).fold(Sketch::new(), |sketch, number| sketch.with(account(&format!("shop/a{number}"))));
+    let accounts =
+        (0..4500).fold(ClusterFixture::new(), |fixture, number| fixture.with(account(&format!("shop/a{number}"))));
     let file = folder.path().join("many.json");
     std::fs::write(&file, accounts.text()).unwrap();
     on(&database, &["import", program::text(&file)]).assert().success();

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
+use crate::fixture::ClusterFixture;
 use crate::objects::binding;
 use crate::program::{items, kubereach, output};
 use crate::server::Server;
-use crate::sketch::Sketch;
 
 pub const SNAPSHOTS: &str = "/api/v1/snapshots";
 
@@ -61,8 +61,9 @@ fn lists_are_filtered_and_paged() {
     let blocked = server.page("/snapshots/1/exposure?status=blocked");
     assert!(blocked.contains("group:developers") && !blocked.contains("<code>node:web-1"));
 
-    let crowd = (0..150)
-        .fold(Sketch::new(), |sketch, number| sketch.grant(&format!("user:u{number}"), "", &["patch pods/status"]));
+    let crowd = (0..150).fold(ClusterFixture::new(), |fixture, number| {
+        fixture.grant(&format!("user:u{number}"), "", &["patch pods/status"])
+    });
     server.send("POST", SNAPSHOTS, &[], crowd.text().as_bytes());
     assert_eq!(
         [found(2, "holder=user"), found(2, "holder=user&page=2"), found(2, "holder=user&page=99")],
@@ -72,7 +73,7 @@ fn lists_are_filtered_and_paged() {
 
 #[test]
 fn an_upload_is_a_body_or_a_form_and_can_be_deleted() {
-    let (folder, cluster) = (tempdir().unwrap(), Sketch::new().text());
+    let (folder, cluster) = (tempdir().unwrap(), ClusterFixture::new().text());
     let server = Server::start(folder.path(), &[]);
     let raw = server.send("POST", "/api/v1/snapshots?name=raw", &[], cluster.as_bytes());
     assert_eq!((raw.status().as_u16(), raw.headers()["location"].to_str().unwrap()), (201, "/api/v1/snapshots/1"));
@@ -94,7 +95,7 @@ fn a_bad_upload_names_its_place_and_stores_nothing() {
     let folder = tempdir().unwrap();
     let server = Server::start(folder.path(), &[]);
     let files = form(&[
-        (r#"name="file"; filename="good.json""#, &Sketch::new().text()),
+        (r#"name="file"; filename="good.json""#, &ClusterFixture::new().text()),
         (r#"name="file"; filename="cut.json""#, "{\n\"items\": ["),
     ]);
     let refused = server.send("POST", SNAPSHOTS, &FORM, &files);
@@ -131,11 +132,11 @@ fn errors_are_pages_or_json_with_their_cause() {
 fn cluster_text_stays_text() {
     let (folder, hostile) = (tempdir().unwrap(), "<script>alert(\"x\")</script>");
     let server = Server::start(folder.path(), &[]);
-    let sketch = Sketch::new()
+    let fixture = ClusterFixture::new()
         .with(binding("b", "cluster-admin", &format!("user:{hostile}")))
         .node("held", json!({"metadata": {"labels": {"a": hostile}}}));
     let name = serde_urlencoded::to_string([("name", format!("{hostile}\r\nX: y"))]).unwrap();
-    assert_eq!(server.send("POST", &format!("{SNAPSHOTS}?{name}"), &[], sketch.text().as_bytes()).status(), 201);
+    assert_eq!(server.send("POST", &format!("{SNAPSHOTS}?{name}"), &[], fixture.text().as_bytes()).status(), 201);
     let pages = server.everything("held", &format!("user:{hostile}"));
     let pages: Vec<_> = pages.iter().filter(|page| page.starts_with("<!doctype")).collect();
     assert!(pages.iter().filter(|page| page.contains("alert(")).count() >= 8);

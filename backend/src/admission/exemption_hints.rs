@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::policy::Disguise;
+use super::policy::Exemption;
 use crate::model::Labels;
 
 /// The chain tries each guess, so there are only so many.
@@ -64,7 +64,7 @@ pub fn completed(part: &str) -> String {
 }
 
 /// The labels, annotations, names and images that CEL, Rego or parameters in JSON compare a request with.
-pub fn disguises(logic: &str) -> Vec<Disguise> {
+pub fn exemptions(logic: &str) -> Vec<Exemption> {
     let tokens = tokens(logic);
     let mut guesses = Vec::new();
     for (at, token) in tokens.iter().enumerate().filter(|(_, token)| !token.text.contains(' ')) {
@@ -74,11 +74,11 @@ pub fn disguises(logic: &str) -> Vec<Disguise> {
             marks(&word, before, after)
         } else if ["image", "repo", "registr"].iter().any(|part| word.contains(part)) && (!token.quoted || token.keyed)
         {
-            literals(after).take(3).map(|image| Disguise::Image(completed(image))).collect()
+            literals(after).take(3).map(|image| Exemption::Image(completed(image))).collect()
         } else if word == "name" && token.selected {
             let of_object = before.last().is_some_and(|last| ["metadata", "request", "review"].contains(&last.text));
-            let disguise = if of_object { Disguise::Name } else { Disguise::ContainerName };
-            literals(&after[..after.len().min(2)]).take(1).map(|name| disguise(completed(name))).collect()
+            let exemption = if of_object { Exemption::Name } else { Exemption::ContainerName };
+            literals(&after[..after.len().min(2)]).take(1).map(|name| exemption(completed(name))).collect()
         } else {
             Vec::new()
         };
@@ -92,7 +92,7 @@ pub fn disguises(logic: &str) -> Vec<Disguise> {
 }
 
 /// The key is selected as a field, or follows as text, or stands before `in`.
-fn marks(word: &str, before: &[Token<'_>], after: &[Token<'_>]) -> Vec<Disguise> {
+fn marks(word: &str, before: &[Token<'_>], after: &[Token<'_>]) -> Vec<Exemption> {
     let methods = ["all", "exists", "filter", "hasValue", "map", "orValue", "size", "value"];
     let field = after.first().filter(|next| next.selected && !methods.contains(&next.text)).map(|next| next.text);
     let tested = before.windows(2).find(|pair| pair[0].quoted && pair[1].text == "in").map(|pair| pair[0].text);
@@ -103,10 +103,10 @@ fn marks(word: &str, before: &[Token<'_>], after: &[Token<'_>]) -> Vec<Disguise>
     let values = values.chain(["true"]).map(str::to_owned);
     if before.iter().any(|token| token.text == "namespaceObject") {
         let edits = values.map(Some).chain([None]).map(|value| BTreeMap::from([(key.to_owned(), value)]));
-        return edits.filter(|_| word.contains("label")).map(Disguise::NamespaceLabels).collect();
+        return edits.filter(|_| word.contains("label")).map(Exemption::NamespaceLabels).collect();
     }
-    let disguise = if word.contains("label") { Disguise::Labels } else { Disguise::Annotations };
-    values.map(|value| disguise(Labels::from([(key.to_owned(), value)]))).collect()
+    let exemption = if word.contains("label") { Exemption::Labels } else { Exemption::Annotations };
+    values.map(|value| exemption(Labels::from([(key.to_owned(), value)]))).collect()
 }
 
 /// The fields that a mutation names: before a colon, in a JSON pointer, or after a dot in a path.

@@ -75,7 +75,7 @@ impl Verdict {
     }
 
     /// Whether the request is refused, or may be.
-    pub fn hinders(&self) -> bool {
+    pub fn denies_or_may_deny(&self) -> bool {
         self.outcome <= Outcome::Unknown
     }
 

@@ -4,7 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::cache::reads::Reads;
-use super::request::admission_request::{Caller, Review, Target};
+use super::partial::{Formula, Partial, PartialRequest};
+use super::request::admission_request::{AdmissionRequest, Target, UserInfo};
 use crate::authz::{Rbac, Resource};
 use crate::model::{Labels, ObjectId};
 
@@ -29,35 +30,46 @@ pub enum Engine {
 ///
 /// The chain decides whether a webhook sends it the request, and runs each call on a large stack.
 pub trait Policy: Send + Sync {
-    fn about(&self) -> &About;
+    fn about(&self) -> &PolicyMeta;
 
     /// Whether it could act on any such request. It must be cheap, and may err towards yes.
     fn watches(&self, target: &Target) -> bool;
 
     /// Which of its rules take the request, without evaluating them.
-    fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies;
+    fn applies(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies;
 
     /// Notes all that the part may read of a request, but for its target and for what [`Self::caller_class`] covers.
     fn reads(&self, part: Part, reads: &mut Reads);
 
     /// Callers with the same number are treated alike by [`Self::applies`]: in that namespace, or else in every request.
-    fn caller_class(&self, _rbac: Rbac<'_>, _caller: &Caller, _namespace: Option<&str>) -> u64 {
+    fn caller_class(&self, _rbac: Rbac<'_>, _caller: &UserInfo, _namespace: Option<&str>) -> u64 {
         0
     }
 
     /// The result of each validating rule that matches, enforced or not.
-    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult>;
+    fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult>;
 
     /// What its matching rules would change, before any validation.
-    fn mutate(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Mutation> {
+    fn mutate(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Mutation> {
         Vec::new()
+    }
+
+    /// The condition under which it may admit the request: because no enforced rule matches, or because those that do
+    /// pass or are skipped. The formula must hold for every choice that is admitted, and may hold for others too.
+    fn admits_if(&self, _rbac: Rbac<'_>, _request: &PartialRequest<'_>) -> Formula {
+        Formula::unknown("rules that are evaluated for whole requests only")
+    }
+
+    /// The object after its mutations, whatever the attacker chooses.
+    fn mutate_partial(&self, _rbac: Rbac<'_>, _request: &PartialRequest<'_>) -> Partial {
+        Partial::unknown("a mutation that is evaluated for whole requests only")
     }
 
     /// Each single request after which it refuses nothing. The chain adds those that are aimed at its webhook.
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal>;
 
     /// Changes under which it might pass this request by. They are guesses: the chain tries each.
-    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
+    fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
         Vec::new()
     }
 }
@@ -72,7 +84,7 @@ pub enum Part {
 }
 
 #[derive(Clone, Debug)]
-pub struct About {
+pub struct PolicyMeta {
     pub engine: Engine,
     /// The object that a user would open to read it.
     pub object: ObjectId,
@@ -87,7 +99,7 @@ pub struct About {
     pub defects: Vec<Defect>,
 }
 
-impl About {
+impl PolicyMeta {
     /// For an enforced guard whose rules are fixed.
     pub fn new(engine: Engine, object: ObjectId, name: String) -> Self {
         Self { engine, object, name, enforced: true, mutates: false, logic: String::new(), defects: Vec::new() }
@@ -106,7 +118,7 @@ pub enum Applies {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Ruling {
+pub enum RuleStatus {
     Pass,
     Fail,
     /// A precondition or an exception spares the request.
@@ -121,7 +133,7 @@ pub struct RuleResult {
     pub rule: Option<String>,
     /// Whether a failure refuses the request.
     pub enforced: bool,
-    pub ruling: Ruling,
+    pub ruling: RuleStatus,
     pub message: String,
 }
 
@@ -180,7 +192,7 @@ pub enum Change {
 
 /// Something that whoever sends the request, or may relabel its namespace, is free to choose.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Disguise {
+pub enum Exemption {
     Name(String),
     Labels(Labels),
     Annotations(Labels),

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Analysis;
 use super::accepted::{Acceptance, Register};
 use super::checks::Severity;
-use super::diff::{self, Course, Ledger};
+use super::diff::{self, Baseline, ChangeKind};
 use super::review;
 pub use super::review::Review;
 use super::risk::{Prerequisite, Risk, Source};
@@ -50,11 +50,11 @@ pub struct Assessment<'a> {
 }
 
 impl<'a> Assessment<'a> {
-    pub fn new(analysis: &'a Analysis, register: &Register, baseline: Option<&Ledger>) -> Self {
-        let ledger = Ledger::of(analysis);
+    pub fn new(analysis: &'a Analysis, register: &Register, baseline: Option<&Baseline>) -> Self {
+        let ledger = Baseline::of(analysis);
         let mut opened = FxHashMap::default();
         for pair in baseline.map(|baseline| diff::compare(baseline, &ledger)).unwrap_or_default() {
-            if let (Course::Opened, Some(index)) = (pair.course, pair.new) {
+            if let (ChangeKind::Opened, Some(index)) = (pair.course, pair.new) {
                 opened.insert(diff::key_of(&ledger.risks[index]), pair.gained);
             }
         }

@@ -26,12 +26,12 @@ const HUB_FAN_OUT: usize = 2000;
 struct Taken([FixedBitSet; 4]);
 
 /// The last round of a sweep, and how many steps that may take.
-type Horizon = (Status, Option<u32>);
+type Limit = (Status, Option<u32>);
 
-type Sweep = (Vec<Seed>, Horizon);
+type Sweep = (Vec<Seed>, Limit);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Prize {
+enum Asset {
     None,
     Admin,
     /// A service account's credential.
@@ -40,7 +40,7 @@ enum Prize {
     Other,
 }
 
-impl Prize {
+impl Asset {
     fn of(cluster: &Cluster, fact: Fact) -> Self {
         match fact {
             Fact::ClusterAdmin => Self::Admin,
@@ -60,13 +60,13 @@ impl Prize {
 #[derive(Clone, Copy)]
 struct Sort {
     is_hub: bool,
-    prize: Prize,
+    prize: Asset,
     /// The fewest steps that must be left for it to lead to a prize.
     shortfall: Option<u8>,
 }
 
 impl Sort {
-    fn is_in_vain(self, reached: Reached, (last, most): Horizon) -> bool {
+    fn is_in_vain(self, reached: Reached, (last, most): Limit) -> bool {
         let is_too_far = |more: u8| most.is_some_and(|most| reached.steps() + u32::from(more) > most);
         self.shortfall.is_none_or(|more| more > 0 && reached.status == last && is_too_far(more))
     }
@@ -82,10 +82,10 @@ pub struct Hubs {
 
 impl Hubs {
     pub fn new(cluster: &Cluster, graph: &Graph) -> Self {
-        let prizes: Table<FactId, Prize> = graph.facts().map(|(_, fact)| Prize::of(cluster, fact)).collect();
+        let prizes: Table<FactId, Asset> = graph.facts().map(|(_, fact)| Asset::of(cluster, fact)).collect();
         let shortfalls = escalations_to(graph, prizes.ids().filter(|&fact| prizes[fact].counts()).collect());
         let sort = |(fact, &prize)| Sort {
-            is_hub: prize != Prize::Admin && graph.fan_out(fact) >= HUB_FAN_OUT,
+            is_hub: prize != Asset::Admin && graph.fan_out(fact) >= HUB_FAN_OUT,
             prize,
             shortfall: shortfalls[fact],
         };
@@ -93,13 +93,13 @@ impl Hubs {
     }
 }
 
-pub struct Surveyor<'a> {
+pub struct BlastCalculator<'a> {
     cluster: &'a Cluster,
     search: Search<'a>,
     hubs: &'a Hubs,
 }
 
-impl<'a> Surveyor<'a> {
+impl<'a> BlastCalculator<'a> {
     pub fn new(cluster: &'a Cluster, graph: &'a Graph, hubs: &'a Hubs) -> Self {
         Self { cluster, search: Search::new(graph, None), hubs }
     }
@@ -126,13 +126,13 @@ impl<'a> Surveyor<'a> {
         BlastRadius { accounts, namespaces, nodes, secrets }
     }
 
-    fn sweep(&mut self, seeds: &[Seed], (last, steps): Horizon, through_hubs: bool) -> Taken {
+    fn sweep(&mut self, seeds: &[Seed], (last, steps): Limit, through_hubs: bool) -> Taken {
         let (cluster, graph, sorts) = (self.cluster, self.search.graph, &self.hubs.sorts);
         let is_last = |reached: Reached| reached.status == last && steps.is_some_and(|steps| reached.steps() >= steps);
         self.search.sweep(seeds, last, steps, |fact, reached| match sorts[fact].prize {
-            Prize::Admin => false,
+            Asset::Admin => false,
             // With no step left, an account's permissions lead nowhere.
-            Prize::Token if is_last(reached) => false,
+            Asset::Token if is_last(reached) => false,
             _ => (through_hubs || !sorts[fact].is_hub) && !sorts[fact].is_in_vain(reached, (last, steps)),
         });
         let sizes = [cluster.identities.len(), cluster.namespaces.len(), cluster.nodes.len(), cluster.secrets.len()];

@@ -3,10 +3,10 @@
 use crate::attack::Fact;
 use crate::authz::{Grant, Rbac};
 use crate::model::Name;
-use crate::path::{Move, Outline};
+use crate::path::{RawPath, RawStep};
 
 /// The moves that escalate, and that rest on no other such move.
-pub fn roots(outline: &Outline) -> Vec<&Move> {
+pub fn roots(outline: &RawPath) -> Vec<&RawStep> {
     let mut escalated = Vec::with_capacity(outline.moves.len());
     let mut roots = Vec::new();
     for step in &outline.moves {
@@ -18,7 +18,7 @@ pub fn roots(outline: &Outline) -> Vec<&Move> {
 }
 
 /// The same words for every foothold that the same change would help.
-pub fn title(rbac: Rbac<'_>, roots: &[&Move]) -> String {
+pub fn title(rbac: Rbac<'_>, roots: &[&RawStep]) -> String {
     let mut clauses: Vec<(String, Vec<String>)> = Vec::new();
     for (who, what) in roots.iter().flat_map(|root| clauses_of(rbac, root)) {
         match clauses.iter_mut().find(|(known, _)| *known == who) {
@@ -39,7 +39,7 @@ pub fn title(rbac: Rbac<'_>, roots: &[&Move]) -> String {
     title
 }
 
-fn clauses_of(rbac: Rbac<'_>, root: &Move) -> Vec<(String, String)> {
+fn clauses_of(rbac: Rbac<'_>, root: &RawStep) -> Vec<(String, String)> {
     let cluster = rbac.cluster;
     let granted = root.uses.iter().filter_map(|used| {
         let (verb, permission) = (used.verb, &used.permission);
@@ -62,7 +62,7 @@ fn clauses_of(rbac: Rbac<'_>, root: &Move) -> Vec<(String, String)> {
     if !granted.is_empty() {
         return granted;
     }
-    let workload = root.cast.workload.map(|workload| cluster.workload_title(workload));
+    let workload = root.targets.workload.map(|workload| cluster.workload_title(workload));
     let what = root.variant.technique.title;
     vec![match (&root.actor, workload) {
         (Name::Pod { .. }, Some(workload)) => (workload, "can break out onto its node".to_owned()),
@@ -70,8 +70,8 @@ fn clauses_of(rbac: Rbac<'_>, root: &Move) -> Vec<(String, String)> {
         (Name::Identity(kubelet), Some(workload)) if kubelet.is_kubelet() => {
             ("a node".to_owned(), format!("can attract a pod of {workload} by itself"))
         }
-        _ if root.cast.secret.is_some() => (
-            root.cast.secret.map(|secret| cluster.secret_title(secret)).unwrap_or_default(),
+        _ if root.targets.secret.is_some() => (
+            root.targets.secret.map(|secret| cluster.secret_title(secret)).unwrap_or_default(),
             "holds a token".to_owned(),
         ),
         (actor, _) if root.gives == Fact::ClusterAdmin => (actor.to_string(), "is cluster admin".to_owned()),

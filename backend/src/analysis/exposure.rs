@@ -8,18 +8,18 @@ use rustc_hash::FxHashMap;
 
 use super::blast::BlastRadius;
 use super::reach::Reach;
-use super::standing::{Standing, Standings};
+use super::standing::{Classifier, FootholdKind};
 use super::{Subject, reach};
-use crate::attack::{Cast, Fact, Status, Variant};
+use crate::attack::{Fact, Status, StepTargets, Variant};
 use crate::authz::Rbac;
 use crate::graph::Graph;
 use crate::model::{Cluster, Name, NodeId, Pod, PodId, Table, WorkloadId};
-use crate::path::Outline;
+use crate::path::RawPath;
 
 pub struct Row {
     pub subject: Subject,
     pub status: Status,
-    pub standing: Standing,
+    pub standing: FootholdKind,
     /// Indexes `Exposure::classes`.
     pub class: usize,
     pub blast: BlastRadius,
@@ -28,7 +28,7 @@ pub struct Row {
 impl Row {
     /// Open, and not meant to be.
     pub fn is_alarming(&self) -> bool {
-        self.status == Status::Open && self.standing != Standing::Expected
+        self.status == Status::Open && self.standing != FootholdKind::Expected
     }
 }
 
@@ -36,7 +36,7 @@ impl Row {
 pub struct Class {
     /// The foothold whose path stands for them all.
     pub example: Subject,
-    pub outline: Outline,
+    pub outline: RawPath,
     /// Indexes `Exposure::causes`.
     pub cause: usize,
 }
@@ -58,12 +58,12 @@ pub struct Exposure {
 }
 
 /// Lower is more urgent.
-type Urgency = (bool, bool, Standing, Status, usize, u32);
+type Urgency = (bool, bool, FootholdKind, Status, usize, u32);
 
-fn urgency(standing: Standing, outline: &Outline) -> Urgency {
+fn urgency(standing: FootholdKind, outline: &RawPath) -> Urgency {
     let disruption = outline.moves.iter().map(|step| step.variant.disruption() as u32).sum();
     (
-        standing == Standing::Expected,
+        standing == FootholdKind::Expected,
         outline.status == Status::Blocked,
         standing,
         outline.status,
@@ -74,15 +74,15 @@ fn urgency(standing: Standing, outline: &Outline) -> Urgency {
 
 struct Reaching {
     subject: Subject,
-    standing: Standing,
-    outline: Outline,
+    standing: FootholdKind,
+    outline: RawPath,
     cause: String,
     blast: BlastRadius,
     urgency: Urgency,
 }
 
 impl Exposure {
-    pub fn new(rbac: Rbac<'_>, graph: &Graph, standings: &Standings) -> Self {
+    pub fn new(rbac: Rbac<'_>, graph: &Graph, standings: &Classifier) -> Self {
         let reaches = reach::of_all(rbac, graph);
         let nodes = reaches.iter().filter(|reach| matches!(reach.subject, Subject::Node(_)));
         let node_blast = nodes.map(|reach| reach.blast).collect();
@@ -148,7 +148,7 @@ impl Exposure {
 }
 
 /// The footholds with a path. A workload is there once, as its pod that gets furthest.
-fn reaching(cluster: &Cluster, standings: &Standings, reaches: Vec<Reach>) -> Vec<Reaching> {
+fn reaching(cluster: &Cluster, standings: &Classifier, reaches: Vec<Reach>) -> Vec<Reaching> {
     let (mut all, mut workloads) = (Vec::new(), BTreeMap::<_, Reaching>::new());
     for Reach { subject, path, blast } in reaches {
         let Some((outline, cause)) = path else { continue };
@@ -164,10 +164,10 @@ fn reaching(cluster: &Cluster, standings: &Standings, reaches: Vec<Reach>) -> Ve
     all
 }
 
-type Signature = Vec<(&'static Variant, Status, Cast, Option<Name>)>;
+type Signature = Vec<(&'static Variant, Status, StepTargets, Option<Name>)>;
 
 /// A path without what is particular to its foothold.
-fn signature(cluster: &Cluster, subject: Subject, outline: &Outline) -> (std::mem::Discriminant<Subject>, Signature) {
+fn signature(cluster: &Cluster, subject: Subject, outline: &RawPath) -> (std::mem::Discriminant<Subject>, Signature) {
     let own_node = match subject {
         Subject::Node(node) => Some(node),
         Subject::Pod(pod) => cluster.pods[pod].node,
@@ -179,9 +179,9 @@ fn signature(cluster: &Cluster, subject: Subject, outline: &Outline) -> (std::me
         own_node.map(|node| cluster.identity_name(cluster.nodes[node].kubelet)),
     ];
     let steps = outline.moves.iter().map(|step| {
-        let cast = Cast { node: step.cast.node.filter(|&node| Some(node) != own_node), ..step.cast };
+        let targets = StepTargets { node: step.targets.node.filter(|&node| Some(node) != own_node), ..step.targets };
         let actor = Some(step.actor.clone()).filter(|actor| !own.iter().flatten().any(|own| own == actor));
-        (step.variant, step.status, cast, actor)
+        (step.variant, step.status, targets, actor)
     });
     (std::mem::discriminant(&subject), steps.collect())
 }

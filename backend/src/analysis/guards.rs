@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Analysis, Standing, Subject};
+use super::{Analysis, FootholdKind, Subject};
 use crate::admission::Guard;
 use crate::admission::policy::{Defect, Engine};
 use crate::attack::{Fact, Permission, Status, UNKNOWN_VERDICT, techniques};
 use crate::authz::Reference;
 use crate::model::{IdentityId, Name};
-use crate::path::Outline;
+use crate::path::RawPath;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -54,7 +54,7 @@ impl Analysis {
             .map(|guard| (guard, self.guard(guard)))
             .collect();
         let on_paths: Vec<_> = self.exposure().classes.iter().map(|class| self.guards_on(&class.outline)).collect();
-        for row in self.exposure().rows.iter().filter(|row| row.standing != Standing::Expected) {
+        for row in self.exposure().rows.iter().filter(|row| row.standing != FootholdKind::Expected) {
             for (&guard, &status) in &on_paths[row.class] {
                 let report = reports.entry(guard).or_insert_with(|| self.guard(guard));
                 let footholds = match status {
@@ -132,7 +132,7 @@ impl Analysis {
     }
 
     /// The guards in a path's way, each with the status that it leaves the path.
-    fn guards_on(&self, outline: &Outline) -> BTreeMap<Guard, Status> {
+    fn guards_on(&self, outline: &RawPath) -> BTreeMap<Guard, Status> {
         let mut guards = BTreeMap::new();
         for step in &outline.moves {
             let in_doubt = if step.doubt == Some(UNKNOWN_VERDICT) { step.unknown(self.renderer()) } else { Vec::new() };
@@ -155,7 +155,7 @@ impl Analysis {
         });
         let subjects = bound.flat_map(|binding| binding.subjects.iter().copied());
         subjects.filter(move |&id| {
-            rbac.admin_grant(id).is_none() && self.standing(Subject::Identity(id)) != Standing::Expected
+            rbac.admin_grant(id).is_none() && self.standing(Subject::Identity(id)) != FootholdKind::Expected
         })
     }
 }

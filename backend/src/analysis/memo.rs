@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use super::explore::{Inquiry, Matrix, Names, Tree};
+use super::explore::{Matrix, Names, Query, Tree};
 use super::guards::GuardReport;
 use super::risk::{OfFindings, OfPaths};
-use super::standing::Standings;
+use super::standing::Classifier;
 use super::{Analysis, Exposure};
 
 /// How many answers a [`Recent`] keeps.
@@ -14,7 +14,7 @@ const KEPT: usize = 8;
 
 #[derive(Default)]
 pub struct Memo {
-    pub standings: OnceLock<Standings>,
+    pub standings: OnceLock<Classifier>,
     pub exposure: OnceLock<Exposure>,
     pub finding_prerequisites: OnceLock<OfFindings>,
     pub path_prerequisites: OnceLock<OfPaths>,
@@ -22,7 +22,7 @@ pub struct Memo {
     pub guards: OnceLock<Vec<GuardReport>>,
     pub matrix: OnceLock<Matrix>,
     /// Opening a group or turning a page asks the same again.
-    pub sources: Recent<Inquiry, Tree>,
+    pub sources: Recent<Query, Tree>,
 }
 
 type Answer<V> = Arc<OnceLock<Arc<V>>>;

@@ -28,13 +28,13 @@ mod subject;
 
 use tracing::info_span;
 
-use crate::admission::Admission;
+use crate::admission::PolicySet;
 use crate::authz;
 use crate::authz::{Detected, NodePolicy, Rbac};
 use crate::graph::Graph;
 use crate::model::{Cluster, Coverage, Name};
 use crate::path::Renderer;
-use crate::path::{Outline, Path};
+use crate::path::{Path, RawPath};
 use crate::probe;
 pub use add_ons::AddOns;
 pub use blast::BlastRadius;
@@ -43,8 +43,8 @@ pub use findings::{Finding, pool};
 pub use nodes::NodeRisk;
 pub use query::UnknownName;
 pub use settings::{KyvernoVersion, Settings};
-pub use standing::Standing;
-use standing::Standings;
+use standing::Classifier;
+pub use standing::FootholdKind;
 pub use subject::Subject;
 
 /// Raised whenever a change can alter a result, so that stored results are derived again.
@@ -57,7 +57,7 @@ pub struct Analysis {
     pub cluster: Cluster,
     pub coverage: Coverage,
     pub settings: Settings,
-    pub policies: Admission,
+    pub policies: PolicySet,
     pub graph: Graph,
     pub findings: Vec<Finding>,
     pub assumptions: Vec<String>,
@@ -119,7 +119,7 @@ impl Analysis {
         self.memo.exposure.get_or_init(|| info_span!("exposure").in_scope(search))
     }
 
-    pub fn standing(&self, subject: Subject) -> Standing {
+    pub fn standing(&self, subject: Subject) -> FootholdKind {
         self.standings().of(&self.cluster, subject)
     }
 
@@ -127,8 +127,8 @@ impl Analysis {
         self.standings().add_ons()
     }
 
-    fn standings(&self) -> &Standings {
-        self.memo.standings.get_or_init(|| Standings::new(&self.cluster, &self.settings))
+    fn standings(&self) -> &Classifier {
+        self.memo.standings.get_or_init(|| Classifier::new(&self.cluster, &self.settings))
     }
 
     pub fn rbac(&self) -> Rbac<'_> {
@@ -147,7 +147,7 @@ impl Analysis {
     pub fn class_paths(&self) -> impl Iterator<Item = Path> {
         self.exposure().classes.chunks(PATHS_AT_ONCE).flat_map(|classes| {
             let outlines: Vec<_> = classes.iter().map(|class| &class.outline).collect();
-            classes.iter().zip(Outline::render_steps(&outlines, self.renderer())).map(|(class, steps)| {
+            classes.iter().zip(RawPath::render_steps(&outlines, self.renderer())).map(|(class, steps)| {
                 let from = vec![class.example.name(&self.cluster)];
                 Path { status: class.outline.status, from, to: Name::ClusterAdmin, steps }
             })

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Analysis, BlastRadius, Finding, Row, Standing, Subject, pool};
+use super::{Analysis, BlastRadius, Finding, FootholdKind, Row, Subject, pool};
 use crate::attack::Status;
 use crate::model::{Id, IdentityId, NodeId};
 
@@ -21,7 +21,7 @@ impl NodeRisk<'_> {
     }
 
     pub fn is_expected(&self) -> bool {
-        self.row.is_some_and(|row| row.standing == Standing::Expected)
+        self.row.is_some_and(|row| row.standing == FootholdKind::Expected)
     }
 
     pub fn is_split(&self) -> bool {

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::{Analysis, Settings, Subject};
 use crate::attack::{Fact, FactId, Status};
 use crate::graph::{Graph, Search, Seed};
-use crate::import::{Draft, Overlay};
+use crate::import::{Overlay, RawObject};
 use crate::model::{Id, Name, Origin};
-use crate::path::Outline;
+use crate::path::RawPath;
 
 const NAMESPACES: [&str; 3] = ["kube-system", "a", "b"];
 const ACCOUNTS: [&str; 2] = ["x", "y"];
@@ -187,7 +187,7 @@ fn cluster() -> impl Strategy<Value = Vec<Value>> {
 fn analyse(objects: &[Value], restriction: bool) -> Analysis {
     let mut overlay = Overlay::default();
     for object in objects {
-        overlay.add(Draft::of(object, Origin { file: "random".into(), line: 1 })).unwrap();
+        overlay.add(RawObject::of(object, Origin { file: "random".into(), line: 1 })).unwrap();
     }
     Analysis::new(overlay.into(), Settings { node_restriction: Some(restriction), ..Settings::default() })
 }
@@ -280,7 +280,7 @@ proptest! {
             for foothold in subjects.iter().map(|from| graph.find(from.foothold(graph)).unwrap()).filter(|&fact| fact != aside) {
                 let [spared, whole] = [&[][..], &[aside]].map(|banned| {
                     search.run(&[foothold], goal, banned);
-                    Outline::new(analysis.rbac(), &search, goal, &[]).map(|outline| outline.moves)
+                    RawPath::new(analysis.rbac(), &search, goal, &[]).map(|outline| outline.moves)
                 });
                 prop_assert_eq!(spared, whole);
             }
@@ -334,7 +334,7 @@ proptest! {
         for (from, to) in subjects.iter().flat_map(|from| subjects.iter().map(move |to| (from, to))) {
             let [foothold, goal] = [from.foothold(graph), to.target(graph)].map(|fact| graph.find(fact).unwrap());
             search.run(&[foothold], goal, &[]);
-            let Some(outline) = Outline::new(analysis.rbac(), &search, goal, from.pod().as_slice()) else { continue };
+            let Some(outline) = RawPath::new(analysis.rbac(), &search, goal, from.pod().as_slice()) else { continue };
             let path = outline.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
             prop_assert_eq!(path.steps.iter().map(|step| step.status).max().unwrap_or(Status::Open), path.status);
             for (index, step) in path.steps.iter().enumerate() {

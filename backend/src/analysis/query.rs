@@ -6,7 +6,7 @@ use super::{Analysis, Subject};
 use crate::attack::{Fact, FactId, Status};
 use crate::graph::{Distances, Graph, Search};
 use crate::model::{Name, PodId, Principal};
-use crate::path::{Outline, Path};
+use crate::path::{Path, RawPath};
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not in the snapshot")]
@@ -82,7 +82,7 @@ impl Analysis {
         };
         let goals = Goals::new(graph, &[target]);
         let mut search = Search::new(graph, Some(&goals.distances));
-        let render = |_: &Search<'_>, _, outline: Outline| outline.render(self.renderer(), from.to_vec(), to.clone());
+        let render = |_: &Search<'_>, _, outline: RawPath| outline.render(self.renderer(), from.to_vec(), to.clone());
         Ok(self.best_first(&mut search, &start, &goals, limit, render))
     }
 
@@ -94,7 +94,7 @@ impl Analysis {
         start: &Start,
         goals: &Goals,
         limit: usize,
-        read: impl Fn(&Search<'_>, FactId, Outline) -> T,
+        read: impl Fn(&Search<'_>, FactId, RawPath) -> T,
     ) -> Vec<T> {
         let (cluster, graph) = (&self.cluster, &self.graph);
         // The graph keeps a kubelet out of its groups, whose roles it has only under NodeRestriction.
@@ -109,7 +109,7 @@ impl Analysis {
         let (mut banned, mut paths) = (Vec::new(), Vec::new());
         while paths.len() < limit
             && let Some(goal) = search.run_to_any(&footholds, &goals.facts, &banned)
-            && let Some(outline) = Outline::new(self.rbac(), search, goal, &start.pods)
+            && let Some(outline) = RawPath::new(self.rbac(), search, goal, &start.pods)
         {
             let key = first_key(&outline, goal);
             paths.push(read(search, goal, outline));
@@ -134,7 +134,7 @@ impl Analysis {
 }
 
 /// What the next path must do without: the first permission used, or else the first thing picked up.
-fn first_key(outline: &Outline, goal: FactId) -> Option<FactId> {
+fn first_key(outline: &RawPath, goal: FactId) -> Option<FactId> {
     let keys = |plain: bool| {
         let moves = outline.moves.iter().filter(move |step| step.variant.technique.is_passive == plain);
         moves.flat_map(|step| step.keys.iter().copied())

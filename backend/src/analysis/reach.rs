@@ -1,17 +1,17 @@
 //! How far each foothold gets: its best path to cluster admin, and what it takes on the way.
 
-use super::blast::{BlastRadius, Hubs, Surveyor};
+use super::blast::{BlastCalculator, BlastRadius, Hubs};
 use super::{Subject, cause};
 use crate::attack::Fact;
 use crate::authz::Rbac;
 use crate::graph::{Distances, Graph, Search};
 use crate::model::Cluster;
-use crate::path::Outline;
+use crate::path::RawPath;
 
 pub struct Reach {
     pub subject: Subject,
     /// Its best path, and the title of that one's root cause.
-    pub path: Option<(Outline, String)>,
+    pub path: Option<(RawPath, String)>,
     pub blast: BlastRadius,
 }
 
@@ -25,11 +25,12 @@ pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
         graph.distances(&[goal])
     });
     let mut reaches = on_all_cores(&candidates(cluster, graph, &distances), || {
-        let (mut search, mut surveyor) = (Search::new(graph, Some(&distances)), Surveyor::new(cluster, graph, &hubs));
+        let (mut search, mut surveyor) =
+            (Search::new(graph, Some(&distances)), BlastCalculator::new(cluster, graph, &hubs));
         move |subject: Subject| {
             let foothold = graph.find(subject.foothold(graph))?;
             let admin = search.run(&[foothold], goal, &[]);
-            let outline = Outline::new(rbac, &search, goal, subject.pod().as_slice());
+            let outline = RawPath::new(rbac, &search, goal, subject.pod().as_slice());
             let listed = outline.is_some() || matches!(subject, Subject::Node(_));
             let cause = outline.as_ref().map(|outline| cause::title(rbac, &cause::roots(outline)));
             listed.then(|| Reach { subject, path: outline.zip(cause), blast: surveyor.measure(foothold, admin) })

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::admission::Admission;
+use crate::admission::PolicySet;
 use crate::model::{Cluster, Name, NamespaceId};
 
 /// Stored with each snapshot. Whatever is left empty takes its default.
@@ -38,8 +38,8 @@ impl From<KyvernoVersion> for String {
 }
 
 impl Settings {
-    pub fn admission(&self, cluster: &Cluster) -> Admission {
-        Admission::new(cluster, self.kyverno_version.as_ref().map(|version| &version.0))
+    pub fn admission(&self, cluster: &Cluster) -> PolicySet {
+        PolicySet::new(cluster, self.kyverno_version.as_ref().map(|version| &version.0))
     }
 
     /// Fills in from `stored` what these leave empty.

@@ -27,7 +27,8 @@ use crate::platform::stock;
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Standing {
+#[schema(as = Standing)]
+pub enum FootholdKind {
     /// A workload behind a LoadBalancer, a NodePort or an Ingress, or a caller that needs no account of its own.
     Exposed,
     Tenant,
@@ -41,13 +42,13 @@ pub enum Standing {
 const PUBLIC: [&str; 3] = [ANONYMOUS, UNAUTHENTICATED, AUTHENTICATED];
 
 /// What it takes to tell any subject's standing in one cluster.
-pub struct Standings {
+pub struct Classifier {
     admins: Vec<Subject>,
     add_ons: AddOns,
     stock_identities: FxHashSet<IdentityId>,
 }
 
-impl Standings {
+impl Classifier {
     pub fn new(cluster: &Cluster, settings: &Settings) -> Self {
         let admins = settings.admins.iter().filter_map(|admin| Subject::find(cluster, admin)).collect();
         Self { admins, add_ons: AddOns::detect(cluster, settings), stock_identities: stock::identities(cluster) }
@@ -57,37 +58,37 @@ impl Standings {
         &self.add_ons
     }
 
-    pub fn of(&self, cluster: &Cluster, subject: Subject) -> Standing {
+    pub fn of(&self, cluster: &Cluster, subject: Subject) -> FootholdKind {
         match subject {
-            _ if self.admins.contains(&subject) => Standing::Expected,
+            _ if self.admins.contains(&subject) => FootholdKind::Expected,
             Subject::Node(node) => self.of_node(cluster, node),
             Subject::Pod(pod) => self.of_pod(cluster, pod),
             Subject::Identity(identity) => self.of_identity(cluster, identity),
-            Subject::Guard(..) => Standing::Tenant,
+            Subject::Guard(..) => FootholdKind::Tenant,
         }
     }
 
-    fn of_node(&self, cluster: &Cluster, node: NodeId) -> Standing {
+    fn of_node(&self, cluster: &Cluster, node: NodeId) -> FootholdKind {
         let declared = self.admins.contains(&Subject::Node(node));
         let confirmed = cluster.control_plane.confirmed_nodes.contains(&node);
-        if declared || confirmed { Standing::Expected } else { Standing::Node }
+        if declared || confirmed { FootholdKind::Expected } else { FootholdKind::Node }
     }
 
-    fn of_pod(&self, cluster: &Cluster, id: PodId) -> Standing {
+    fn of_pod(&self, cluster: &Cluster, id: PodId) -> FootholdKind {
         let pod = &cluster.pods[id];
         if let Some(node) = pod.node
             && cluster.static_pod_name(pod).is_some()
         {
             // A static pod ranks with its node. But next to the control plane, one such as kube-vip is an add-on.
             let standing = self.of_node(cluster, node);
-            if standing != Standing::Expected || cluster.is_control_plane_pod(pod) {
+            if standing != FootholdKind::Expected || cluster.is_control_plane_pod(pod) {
                 return standing;
             }
         }
         self.of_workload(cluster, pod.workload)
     }
 
-    fn of_workload(&self, cluster: &Cluster, id: WorkloadId) -> Standing {
+    fn of_workload(&self, cluster: &Cluster, id: WorkloadId) -> FootholdKind {
         let workload = &cluster.workloads[id];
         let declared = self.admins.iter().any(|&admin| match admin {
             Subject::Pod(pod) => cluster.pods[pod].workload == id,
@@ -95,27 +96,27 @@ impl Standings {
         });
         // Declaring an account does not excuse putting it within reach of the outside.
         match workload.exposed_by {
-            Some(_) => Standing::Exposed,
-            None if declared => Standing::Expected,
-            None if self.add_ons.has_workload(id) => Standing::AddOn,
-            None => Standing::Tenant,
+            Some(_) => FootholdKind::Exposed,
+            None if declared => FootholdKind::Expected,
+            None if self.add_ons.has_workload(id) => FootholdKind::AddOn,
+            None => FootholdKind::Tenant,
         }
     }
 
-    fn of_identity(&self, cluster: &Cluster, id: IdentityId) -> Standing {
+    fn of_identity(&self, cluster: &Cluster, id: IdentityId) -> FootholdKind {
         let principal = &cluster.identities[id].principal;
         let name = principal.short_name();
         let is_stock = self.stock_identities.contains(&id);
         match principal {
-            Principal::User(_) | Principal::Group(_) if PUBLIC.contains(&name) => Standing::Exposed,
-            Principal::Group(_) if name == NODES => Standing::Node,
+            Principal::User(_) | Principal::Group(_) if PUBLIC.contains(&name) => FootholdKind::Exposed,
+            Principal::Group(_) if name == NODES => FootholdKind::Node,
             Principal::User(_) if principal.is_kubelet() => match cluster.node_of(id) {
                 Some(node) if is_stock || self.admins.contains(&Subject::Node(node)) => self.of_node(cluster, node),
-                _ => Standing::Node,
+                _ => FootholdKind::Node,
             },
-            _ if is_stock => Standing::Expected,
-            _ if self.add_ons.has_account(id) => Standing::AddOn,
-            _ => Standing::Tenant,
+            _ if is_stock => FootholdKind::Expected,
+            _ if self.add_ons.has_account(id) => FootholdKind::AddOn,
+            _ => FootholdKind::Tenant,
         }
     }
 }

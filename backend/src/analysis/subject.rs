@@ -55,7 +55,9 @@ impl Subject {
         match self {
             Self::Node(node) => Fact::Node(node),
             Self::Pod(pod) => graph.pod(pod),
-            Self::Identity(group) if graph.find(Fact::Outsider(group)).is_some() => Fact::Outsider(group),
+            Self::Identity(group) if graph.find(Fact::UnknownGroupMember(group)).is_some() => {
+                Fact::UnknownGroupMember(group)
+            }
             Self::Identity(identity) => Fact::Credential(identity),
             Self::Guard(_, policy) => Fact::GuardOff(Guard::Policy(policy, None)),
         }

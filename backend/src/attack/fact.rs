@@ -1,6 +1,6 @@
 //! What an attacker can come to have. No fact is ever retracted.
 
-use super::step_targets::Cast;
+use super::step_targets::StepTargets;
 use crate::admission::Guard;
 use crate::authz::Access;
 use crate::model::{Cluster, IdentityId, Name, NamespaceId, NodeId, PodId, RoleId, SecretId, WorkloadId, ids};
@@ -84,7 +84,7 @@ pub enum Fact {
         confined: bool,
     },
     /// The role can be bound to any held identity.
-    Gift(RoleId, Scope),
+    BindableRole(RoleId, Scope),
     Can(PermissionId),
     /// One identity has both, as a single request may need.
     CanBoth(PermissionId, PermissionId),
@@ -94,7 +94,7 @@ pub enum Fact {
     CanAs(FactId, CallersId),
     Callers(CallersId),
     /// A foothold in an implicit group, as none of the members that the snapshot shows.
-    Outsider(IdentityId),
+    UnknownGroupMember(IdentityId),
 
     // Each of these stands for many holdings, and is folded away when a path is shown.
     AnyNode {
@@ -110,15 +110,15 @@ pub enum Fact {
     KubeletIn(NodeSetId),
 
     // The stages of stealing a pod.
-    Displaced(WorkloadId),
-    Steered(PlacementId),
+    PodRecreated(WorkloadId),
+    OtherNodesExcluded(PlacementId),
     /// The pod cannot go to this node, or the node is held.
-    Closed(PlacementId, NodeId),
+    NodeExcluded(PlacementId, NodeId),
     Fits(PlacementId),
     Bound(WorkloadId),
     /// The taints of this held node, or of whichever is held, are gone.
     Untainted(Option<NodeId>),
-    Repelled,
+    AntiAffinityPlaced,
     Preempted,
 
     GuardOff(Guard),
@@ -146,7 +146,7 @@ impl Fact {
                 | Self::Launches(..)
                 | Self::CanAs(..)
                 | Self::Callers(_)
-                | Self::Outsider(_)
+                | Self::UnknownGroupMember(_)
                 | Self::GuardOff(_)
         )
     }
@@ -162,33 +162,35 @@ impl Fact {
     }
 
     /// The objects that the fact is about.
-    pub fn cast(self, cluster: &Cluster) -> Cast {
-        let none = Cast::default();
+    pub fn targets(self, cluster: &Cluster) -> StepTargets {
+        let none = StepTargets::default();
         match self {
-            Self::Node(node) => Cast::node(node),
-            Self::Pod(pod) => Cast::pod(cluster, pod),
+            Self::Node(node) => StepTargets::node(node),
+            Self::Pod(pod) => StepTargets::pod(cluster, pod),
             Self::Credential(identity)
             | Self::Token(identity, _)
             | Self::Identity(identity)
             | Self::Created(identity)
-            | Self::KubeletName(identity) => Cast {
+            | Self::KubeletName(identity) => StepTargets {
                 identity: Some(identity),
                 namespace: cluster.identities[identity].namespace,
                 node: cluster.node_of(identity),
                 ..none
             },
-            Self::Secret(id) => Cast { secret: Some(id), ..Cast::namespace(cluster.secrets[id].namespace) },
-            Self::Role { role, scope, .. } | Self::Gift(role, scope) => {
-                Cast { role: Some(role), namespace: scope, ..none }
+            Self::Secret(id) => {
+                StepTargets { secret: Some(id), ..StepTargets::namespace(cluster.secrets[id].namespace) }
+            }
+            Self::Role { role, scope, .. } | Self::BindableRole(role, scope) => {
+                StepTargets { role: Some(role), namespace: scope, ..none }
             }
             Self::AnyAccount(scope) | Self::AnyAccountName(scope) | Self::AnySecret(scope) => {
-                Cast { namespace: scope, ..none }
+                StepTargets { namespace: scope, ..none }
             }
-            Self::Displaced(workload) | Self::Bound(workload) => Cast::workload(cluster, workload),
-            Self::GuardOff(Guard::PodSecurity(namespace)) => Cast::namespace(namespace),
-            Self::GuardOff(Guard::Budget(budget)) => Cast {
+            Self::PodRecreated(workload) | Self::Bound(workload) => StepTargets::workload(cluster, workload),
+            Self::GuardOff(Guard::PodSecurity(namespace)) => StepTargets::namespace(namespace),
+            Self::GuardOff(Guard::Budget(budget)) => StepTargets {
                 object: Some(cluster.budgets[budget].object),
-                ..Cast::namespace(cluster.budgets[budget].namespace)
+                ..StepTargets::namespace(cluster.budgets[budget].namespace)
             },
             _ => none,
         }
@@ -203,7 +205,7 @@ impl Fact {
             Self::Credential(identity)
             | Self::Identity(identity)
             | Self::KubeletName(identity)
-            | Self::Outsider(identity) => Some(cluster.identity_name(identity)),
+            | Self::UnknownGroupMember(identity) => Some(cluster.identity_name(identity)),
             _ => None,
         }
     }
@@ -230,7 +232,7 @@ impl Fact {
             Self::Role { role: id, scope, confined } => {
                 format!("{}{}", role(id, scope), if confined { " as a kubelet" } else { "" })
             }
-            Self::Gift(id, scope) => format!("{} for any held identity", role(id, scope)),
+            Self::BindableRole(id, scope) => format!("{} for any held identity", role(id, scope)),
             Self::Can(id) => format!("may {}", permission(id)),
             Self::CanBoth(first, second) => format!("may {} and {}", permission(first), permission(second)),
             Self::Launches(namespace, how, _) => format!("runs pods{} ({how:?})", within(cluster, Some(namespace))),
@@ -238,18 +240,20 @@ impl Fact {
             Self::AnyKubelet => "any kubelet".to_owned(),
             Self::SomeKubelet => "some kubelet".to_owned(),
             Self::KubeletName(user) => format!("{} without its group", cluster.identity_name(user)),
-            Self::Closed(_, node) => format!("{} is closed to the pod, or held", cluster.nodes[node].name),
+            Self::NodeExcluded(_, node) => format!("{} is closed to the pod, or held", cluster.nodes[node].name),
             Self::AnyAccount(scope) => format!("any account{}", within(cluster, scope)),
             Self::AnyAccountName(scope) => format!("acts as any account{}", within(cluster, scope)),
             Self::AnySecret(scope) => format!("any Secret{}", within(cluster, scope)),
             Self::KubeletIn(_) => "a kubelet of one of these nodes".to_owned(),
-            Self::Displaced(workload) => format!("{} makes a new pod", cluster.workload_title(workload)),
+            Self::PodRecreated(workload) => format!("{} makes a new pod", cluster.workload_title(workload)),
             Self::Bound(workload) => format!("a pod of {} is bound to a held node", cluster.workload_title(workload)),
-            Self::Steered(_) | Self::Repelled => "the other nodes are closed to the pod".to_owned(),
+            Self::OtherNodesExcluded(_) | Self::AntiAffinityPlaced => {
+                "the other nodes are closed to the pod".to_owned()
+            }
             Self::Fits(_) => "the pod fits a held node".to_owned(),
             Self::Untainted(_) => "the held node has no taints".to_owned(),
             Self::Preempted => "a pod is preempted".to_owned(),
-            Self::Outsider(group) => format!("an unknown member of {}", cluster.identity_name(group)),
+            Self::UnknownGroupMember(group) => format!("an unknown member of {}", cluster.identity_name(group)),
             Self::Callers(_) | Self::CanAs(..) => "one of some callers that policies treat alike".to_owned(),
             Self::GuardOff(_) => "a guard is out of the way".to_owned(),
         }

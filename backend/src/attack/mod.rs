@@ -20,5 +20,5 @@ pub mod victims;
 
 pub use fact::{Fact, FactId, Permission, PermissionId, Scope, StepId};
 pub use step::{Action, Step, UNKNOWN_VERDICT};
-pub use step_targets::Cast;
-pub use technique::{Proof, Reliance, Status, Technique, TokenSource, Variant};
+pub use step_targets::StepTargets;
+pub use technique::{Reliance, ReplayCoverage, Status, Technique, TokenSource, Variant};

@@ -10,9 +10,9 @@ use rustc_hash::FxHashSet;
 
 use super::Step;
 use super::fact::{Fact, FactId, NodeClaim, NodeSetId};
-use super::offers::Builder;
+use super::offers::Offers;
 use super::theft::MAX_NAMED_NODES;
-use crate::admission::{Admission, PolicyId};
+use crate::admission::{PolicyId, PolicySet};
 use crate::authz::resource::{NODES, PODS};
 use crate::authz::{Rbac, Verb, allowed_verb};
 use crate::model::{IdentityId, NamespaceId, NodeId};
@@ -41,13 +41,13 @@ impl OtherToken {
     }
 }
 
-pub fn reads_claims(admission: &Admission, policy: PolicyId) -> bool {
+pub fn reads_claims(admission: &PolicySet, policy: PolicyId) -> bool {
     admission.mentions(policy, "userinfo") && admission.mentions(policy, "extra")
 }
 
 /// The accounts whose tokens are told apart by node: those that may change nodes or remove pods. There are none unless
 /// a policy reads claims.
-pub fn tracked_accounts(rbac: Rbac<'_>, admission: &Admission) -> BTreeSet<IdentityId> {
+pub fn tracked_accounts(rbac: Rbac<'_>, admission: &PolicySet) -> BTreeSet<IdentityId> {
     if !admission.policies.ids().any(|policy| reads_claims(admission, policy)) {
         return BTreeSet::new();
     }
@@ -63,17 +63,17 @@ pub fn tracked_accounts(rbac: Rbac<'_>, admission: &Admission) -> BTreeSet<Ident
 }
 
 /// Whoever gets any account of a namespace, or impersonates it, can send requests that name no node.
-pub fn steps(graph: &mut Builder<'_>) {
-    for account in graph.tracked_accounts.clone() {
-        let namespace = graph.cluster.identities[account].namespace;
+pub fn steps(offers: &mut Offers<'_>) {
+    for account in offers.tracked_accounts.clone() {
+        let namespace = offers.cluster.identities[account].namespace;
         for source in [Fact::AnyAccount(namespace), Fact::AnyAccountName(namespace)] {
-            let source = graph.fact(source);
-            graph.imply(&[source], [Fact::Token(account, NodeClaim::Absent)]);
+            let source = offers.fact(source);
+            offers.imply(&[source], [Fact::Token(account, NodeClaim::Absent)]);
         }
     }
 }
 
-impl Builder<'_> {
+impl Offers<'_> {
     /// The fact of having such a token, if the account's tokens are told apart.
     pub fn token(&self, account: IdentityId, claim: NodeClaim) -> Option<Fact> {
         self.tracked_accounts.contains(&account).then_some(Fact::Token(account, claim))
@@ -122,10 +122,10 @@ impl Builder<'_> {
             _ => NodeClaim::Any,
         };
         match gives {
-            Fact::Closed(_, node) => NodeClaim::Node(node),
-            Fact::Steered(placement) => each_of(Some(self.victims.fits[placement].as_is)),
-            Fact::Displaced(workload) => {
-                let pod = step.cast.pod.or_else(|| self.cluster.weakest_pod(workload));
+            Fact::NodeExcluded(_, node) => NodeClaim::Node(node),
+            Fact::OtherNodesExcluded(placement) => each_of(Some(self.victims.fits[placement].as_is)),
+            Fact::PodRecreated(workload) => {
+                let pod = step.targets.pod.or_else(|| self.cluster.weakest_pod(workload));
                 match pod.and_then(|pod| self.cluster.pods[pod].node) {
                     Some(node) => NodeClaim::Node(node),
                     None => each_of(self.victims.candidates(workload)),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::step_context::Scene;
+use super::step_context::StepContext;
 use crate::admission::Request;
 use crate::admission::request::api_request::EACH_NODE;
 use crate::authz::Verb;
@@ -17,9 +17,9 @@ impl Request {
     }
 }
 
-impl Scene<'_> {
+impl StepContext<'_> {
     pub fn placement(&self) -> Option<Placement> {
-        Some(Placement::of(self.cluster, self.cast.workload?, &self.cluster.repellers))
+        Some(Placement::of(self.cluster, self.targets.workload?, &self.cluster.repellers))
     }
 
     /// The request for each node that is not held, or for the one that the permission names, and a phrase for those nodes.

@@ -10,24 +10,24 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::fact::{Fact, FactId, Permission};
 use super::permissions::Permissions;
 use super::replicas::Replicas;
-use super::request_options::Way;
-use super::step_context::Use;
-use super::step_targets::Cast;
+use super::request_options::GuardRemoval;
+use super::step_context::UsedPermission;
+use super::step_targets::StepTargets;
 use super::technique::{Phase, Variant};
 use super::victims::Victims;
 use super::{Action, Step, implied, node_claims, pod_creation, techniques};
-use crate::admission::request::admission_request::Review;
-use crate::admission::{Admission, Chain, Guard};
+use crate::admission::request::admission_request::AdmissionRequest;
+use crate::admission::{Chain, Guard, PolicySet};
 use crate::authz::Rbac;
 use crate::graph::Graph;
 use crate::model::{Cluster, Id, IdentityId};
-use crate::probe::bypass_search::Fitter;
+use crate::probe::bypass_search::BypassSearch;
 use crate::probe::caller_classes::Callers;
-use crate::probe::dry_run::Trial;
+use crate::probe::dry_run::DryRun;
 use crate::probe::prober::Docket;
-use crate::probe::workers::Jury;
+use crate::probe::workers::Workers;
 
-pub struct Builder<'a> {
+pub struct Offers<'a> {
     pub rbac: Rbac<'a>,
     pub cluster: &'a Cluster,
     pub replicas: Rc<Replicas>,
@@ -36,7 +36,7 @@ pub struct Builder<'a> {
     /// Whether any policy or webhook could change a step's status.
     pub has_policies: bool,
     /// For what is settled as a step is offered. A jury judges the rest.
-    pub fitter: Fitter<'a>,
+    pub fitter: BypassSearch<'a>,
     pub docket: Docket,
     pub callers: Callers,
     /// The accounts whose tokens are told apart by the node that they name.
@@ -51,13 +51,13 @@ pub struct Builder<'a> {
 /// A step that is being put together.
 #[must_use]
 pub struct Offer<'b, 'a> {
-    builder: &'b mut Builder<'a>,
+    builder: &'b mut Offers<'a>,
     variant: &'static Variant,
     step: Step,
 }
 
-impl<'a> Builder<'a> {
-    pub fn build(rbac: Rbac<'a>, admission: &'a Admission) -> Graph {
+impl<'a> Offers<'a> {
+    pub fn build(rbac: Rbac<'a>, admission: &'a PolicySet) -> Graph {
         let (cluster, has_policies) = (rbac.cluster, admission.policies.rows().any(|policy| policy.matters()));
         let tracked_accounts = node_claims::tracked_accounts(rbac, admission);
         let mut builder = Self {
@@ -67,7 +67,7 @@ impl<'a> Builder<'a> {
             victims: Rc::new(Victims::new(rbac)),
             permissions: Permissions::new(rbac, admission),
             has_policies,
-            fitter: Fitter::new(Trial::new(Chain::deciding(rbac, admission))),
+            fitter: BypassSearch::new(DryRun::new(Chain::deciding(rbac, admission))),
             docket: Docket::default(),
             callers: Callers::default(),
             tracked_accounts,
@@ -85,7 +85,7 @@ impl<'a> Builder<'a> {
 
     /// What is kept for judging can take as much memory as the graph, and is dropped before that is laid out.
     fn offer_techniques(&mut self) {
-        let mut jury = Jury::new(self.rbac, self.admission());
+        let mut jury = Workers::new(self.rbac, self.admission());
         for phase in [Phase::Foothold, Phase::Placement, Phase::Escalation] {
             techniques::offer(phase, self);
         }
@@ -99,7 +99,7 @@ impl<'a> Builder<'a> {
         self.docket = Docket::default();
     }
 
-    pub fn admission(&self) -> &'a Admission {
+    pub fn admission(&self) -> &'a PolicySet {
         self.chain().admission
     }
 
@@ -113,8 +113,8 @@ impl<'a> Builder<'a> {
     }
 
     /// One request of each kind that a policy refuses in a namespace, or may.
-    pub fn hindered(&self, guard: Guard) -> &[Arc<Review>] {
-        self.docket.hindered.get(&guard).map_or(&[], Vec::as_slice)
+    pub fn denials(&self, guard: Guard) -> &[Arc<AdmissionRequest>] {
+        self.docket.denials.get(&guard).map_or(&[], Vec::as_slice)
     }
 
     pub fn at(&self, id: FactId) -> Fact {
@@ -155,7 +155,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The permissions behind a step's needs, each used by the actor of its need if that is given.
-    pub fn uses(&self, needs: &[FactId], actors: &[Option<IdentityId>]) -> Vec<Use> {
+    pub fn uses(&self, needs: &[FactId], actors: &[Option<IdentityId>]) -> Vec<UsedPermission> {
         let uses = needs.iter().enumerate().flat_map(|(index, &need)| {
             let permissions = match self.at(need) {
                 Fact::Launches(namespace, launcher, None) => {
@@ -164,7 +164,11 @@ impl<'a> Builder<'a> {
                 _ => self.permissions_of(need),
             };
             let actor = actors.get(index).copied().flatten();
-            permissions.into_iter().map(move |permission| Use { actor, verb: permission.access.verbs[0], permission })
+            permissions.into_iter().map(move |permission| UsedPermission {
+                actor,
+                verb: permission.access.verbs[0],
+                permission,
+            })
         });
         uses.collect()
     }
@@ -176,20 +180,20 @@ impl<'a> Builder<'a> {
 
 impl Offer<'_, '_> {
     /// Fixes objects that the step is about, where what it gives does not say.
-    pub fn about(mut self, cast: Cast) -> Self {
-        self.step.cast = cast;
+    pub fn about(mut self, targets: StepTargets) -> Self {
+        self.step.targets = targets;
         self
     }
 
     /// Names what the snapshot cannot settle, which makes the step `possible`.
-    pub fn unless(mut self, doubt: impl Into<Option<&'static str>>) -> Self {
+    pub fn depends_on(mut self, doubt: impl Into<Option<&'static str>>) -> Self {
         self.step.doubt = self.step.doubt.or(doubt.into());
         self
     }
 
     /// Says how the step gets round a guard.
-    pub fn by(mut self, way: Way) -> Self {
-        self.step.way = Some(Arc::new(way));
+    pub fn by(mut self, removal: GuardRemoval) -> Self {
+        self.step.removal = Some(Arc::new(removal));
         self
     }
 

@@ -7,9 +7,9 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::fact::{Fact, FactId, Permission, PermissionId, Scope};
-use super::offers::Builder;
+use super::offers::Offers;
 use super::techniques::grantable_roles;
-use crate::admission::Admission;
+use crate::admission::PolicySet;
 use crate::admission::request::admission_request::{Operation, Target};
 use crate::authz::{Access, Rbac, Verb, allowed_verb};
 use crate::model::{Id, IdentityId, Kind, RoleId, Table};
@@ -30,7 +30,7 @@ pub struct Permissions {
 }
 
 impl Permissions {
-    pub fn new(rbac: Rbac<'_>, admission: &Admission) -> Self {
+    pub fn new(rbac: Rbac<'_>, admission: &PolicySet) -> Self {
         let mut subjects: FxHashMap<_, Vec<IdentityId>> = FxHashMap::default();
         for binding in rbac.cluster.bindings.rows() {
             subjects.entry((binding.role, binding.namespace)).or_default().extend(&binding.subjects);
@@ -62,7 +62,7 @@ impl Permissions {
     }
 }
 
-impl Builder<'_> {
+impl Offers<'_> {
     /// Every role, with its scope, that an attacker could come to have, short of being cluster admin.
     pub fn roles(&self) -> Vec<(RoleId, Scope)> {
         self.permissions.roles.clone()
@@ -193,7 +193,7 @@ impl Builder<'_> {
                 .into_iter()
                 .map(Fact::Credential)
                 .chain(kubelets)
-                .chain([Fact::Gift(role, scope)])
+                .chain([Fact::BindableRole(role, scope)])
                 .collect();
         }
         let by_kubelet = Fact::Role { role, scope, confined: true };
@@ -207,7 +207,7 @@ impl Builder<'_> {
         for (id, fact) in self.facts() {
             match fact {
                 Fact::CanBoth(first, second) => pairs.push((first, second)),
-                Fact::Gift(role, scope) => gifts.entry(scope).or_default().push((role, id)),
+                Fact::BindableRole(role, scope) => gifts.entry(scope).or_default().push((role, id)),
                 _ => {}
             }
         }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::fact::{Fact, FactId, Launcher};
-use super::offers::Builder;
-use super::step_context::{PREFIX, Scene};
+use super::offers::Offers;
+use super::step_context::{PREFIX, StepContext};
 use crate::admission::request::admission_request::{Operation, Target};
 use crate::admission::request::controllers;
 use crate::admission::{PatchType, Request};
@@ -26,32 +26,32 @@ impl Launcher {
     }
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     let kinds: Vec<_> =
-        [Kind::Pod].into_iter().chain(Kind::CONTROLLERS).map(|kind| (kind, is_told_apart(graph, kind))).collect();
+        [Kind::Pod].into_iter().chain(Kind::CONTROLLERS).map(|kind| (kind, is_told_apart(offers, kind))).collect();
     for namespace in cluster.namespaces.ids() {
         for &(kind, apart) in &kinds {
             let resource = Resource::of(kind);
             let fresh = if kind == Kind::Pod { Launcher::Direct } else { Launcher::Controller };
             let vacant = |name: &str| cluster.find(kind, &cluster.namespaces[namespace].name, name).is_none();
-            for can in graph
+            for can in offers
                 .can(resource.create(), Some(namespace))
                 .into_iter()
-                .chain(graph.can_apply(resource, namespace, vacant))
+                .chain(offers.can_apply(resource, namespace, vacant))
             {
-                graph.imply(&[can], [Fact::Launches(namespace, fresh, apart.then_some(can))]);
+                offers.imply(&[can], [Fact::Launches(namespace, fresh, apart.then_some(can))]);
             }
             // A pod's spec and a Job's template cannot be changed.
             if matches!(kind, Kind::Pod | Kind::Job) {
                 continue;
             }
-            let any = graph.can(resource.modify(), Some(namespace)).map(|can| (None, can));
+            let any = offers.can(resource.modify(), Some(namespace)).map(|can| (None, can));
             let named =
-                graph.can_on_each(resource.modify(), Some(namespace)).into_iter().map(|(name, can)| (Some(name), can));
+                offers.can_on_each(resource.modify(), Some(namespace)).into_iter().map(|(name, can)| (Some(name), can));
             for (name, can) in any.into_iter().chain(named) {
                 if existing(cluster, kind, namespace, name.as_deref()).is_some() {
-                    graph.imply(&[can], [Fact::Launches(namespace, Launcher::Rewrite, apart.then_some(can))]);
+                    offers.imply(&[can], [Fact::Launches(namespace, Launcher::Rewrite, apart.then_some(can))]);
                 }
             }
         }
@@ -59,13 +59,13 @@ pub fn steps(graph: &mut Builder<'_>) {
 }
 
 /// Whether a policy could treat a launch by this kind otherwise than anyone's launch by a Deployment.
-fn is_told_apart(graph: &Builder<'_>, kind: Kind) -> bool {
-    let admission = graph.admission();
+fn is_told_apart(offers: &Offers<'_>, kind: Kind) -> bool {
+    let admission = offers.admission();
     let watchers = |operation, kind| admission.watchers(&Target::of(operation, kind)).collect::<Vec<_>>();
     let of_pods = watchers(Operation::Create, Kind::Pod);
     let classes = |kind| {
         let maker = controllers::lineage(kind).last().map(|(_, maker)| maker).unwrap_or_default();
-        of_pods.iter().map(|&policy| admission.caller_class(graph.rbac, policy, &maker)).collect::<Vec<_>>()
+        of_pods.iter().map(|&policy| admission.caller_class(offers.rbac, policy, &maker)).collect::<Vec<_>>()
     };
     let between = [kind, Kind::Deployment]
         .into_iter()
@@ -96,7 +96,7 @@ fn existing(cluster: &Cluster, kind: Kind, namespace: NamespaceId, name: Option<
         .map(|(name, replicas)| (name.to_owned(), replicas))
 }
 
-impl Builder<'_> {
+impl Offers<'_> {
     /// The ways to create an object by name. A POST has no name for a rule to match, but a server-side apply has: it creates
     /// a `vacant` name for a caller that may both create and patch it.
     pub fn can_apply(
@@ -123,7 +123,7 @@ impl Builder<'_> {
     }
 }
 
-impl Scene<'_> {
+impl StepContext<'_> {
     /// The request, under the `index`th permission, that creates the object. Its name is the server's choice,
     /// unless it has one or the permission is for one name only.
     pub fn create(&self, index: usize, mut object: Value) -> Option<Request> {
@@ -139,9 +139,9 @@ impl Scene<'_> {
         Some(apply.patch(PatchType::Apply, object).query("fieldManager", NAME))
     }
 
-    /// The request, under the step's first permission, that has a pod run, and a phrase for it. See `Dress::template`.
+    /// The request, under the step's first permission, that has a pod run, and a phrase for it. See `RequestOptions::template`.
     pub fn launch(&self, attack: Value) -> Option<(String, Request)> {
-        let mut template = self.dress.template(self.cluster, attack);
+        let mut template = self.options.template(self.cluster, attack);
         let used = self.uses.first()?;
         let resource = used.permission.access.resource;
         let kind = Kind::CONTROLLERS.into_iter().find(|&kind| Resource::of(kind) == resource).unwrap_or(Kind::Pod);
@@ -155,8 +155,12 @@ impl Scene<'_> {
             let phrase = if kind == Kind::Pod { "Create a pod".to_owned() } else { format!("Create a {kind}") };
             return Some((format!("{phrase} in {namespace}"), self.create(0, object)?));
         }
-        let (name, replicas) =
-            existing(self.cluster, kind, self.cast.namespace?, used.permission.name.as_deref().or(self.dress.name()))?;
+        let (name, replicas) = existing(
+            self.cluster,
+            kind,
+            self.targets.namespace?,
+            used.permission.name.as_deref().or(self.options.name()),
+        )?;
         // Its selector must still match the template, so that keeps the labels that it has.
         let current = self.cluster.find(kind, namespace, &name).map(|object| self.cluster.objects[object].to_value());
         let own = current.as_ref().and_then(|current| current.pointer(kind.template_pointer()?)?.get("metadata"));

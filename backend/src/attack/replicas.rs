@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::escapes;
 use super::fact::{Fact, FactId};
-use super::offers::Builder;
-use super::step_targets::Cast;
+use super::offers::Offers;
+use super::step_targets::StepTargets;
 use crate::authz::Access;
 use crate::model::{Cluster, IdentityId, Kind, Phase, Pod, PodId, Table};
 
@@ -55,12 +55,12 @@ pub struct Entry {
     pub can: FactId,
     pub pod: PodId,
     /// Names the pod, if the permission is for that one alone.
-    pub cast: Cast,
+    pub targets: StepTargets,
     pub class: Fact,
     pub doubt: Option<&'static str>,
 }
 
-impl Builder<'_> {
+impl Offers<'_> {
     /// The running pods that someone has the access to: one of each class, and each that a rule names.
     pub fn entries(&mut self, access: Access) -> Vec<Entry> {
         let (cluster, replicas) = (self.cluster, self.replicas.clone());
@@ -70,7 +70,7 @@ impl Builder<'_> {
             entries.extend(can.map(|can| Entry {
                 can,
                 pod,
-                cast: Cast::default(),
+                targets: StepTargets::default(),
                 class: Fact::Pod(pod),
                 doubt: not_running(cluster, pod),
             }));
@@ -80,7 +80,7 @@ impl Builder<'_> {
                 let named = |pod| Entry {
                     can,
                     pod,
-                    cast: Cast::pod(cluster, pod),
+                    targets: StepTargets::pod(cluster, pod),
                     class: replicas.fact(pod),
                     doubt: not_running(cluster, pod),
                 };

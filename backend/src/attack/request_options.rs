@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::node_claims::OtherToken;
 use super::pod_creation::NAME;
-use crate::admission::policy::{Disguise, Removal};
+use crate::admission::policy::{Exemption, Removal};
 use crate::admission::request::api_request::IMAGE;
 use crate::admission::request::builder;
 use crate::admission::request::builder::merge_by_name;
@@ -21,14 +21,14 @@ pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 /// How a pod is sent to its node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Aim {
+pub enum NodeTargeting {
     #[default]
     NodeName,
     Selector,
     Affinity,
 }
 
-impl Aim {
+impl NodeTargeting {
     /// The fields of a pod's spec that send it to the node.
     pub fn at(self, cluster: &Cluster, node: &str) -> Value {
         let hostname = cluster.node(node).and_then(|node| cluster.nodes[node].labels.get(HOSTNAME));
@@ -41,21 +41,21 @@ impl Aim {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Dress {
+pub struct RequestOptions {
     /// Which of its variant's forms the request takes.
     pub form: usize,
     /// The workload whose pod is copied. Without one, the pod is the least that `restricted` admits.
     pub model: Option<WorkloadId>,
     /// The pod has limits, probes and a read-only root.
-    pub fitted: bool,
+    pub with_limits_and_probes: bool,
     /// The pod does without tolerating every taint.
-    pub intolerant: bool,
-    pub aim: Aim,
+    pub no_tolerations: bool,
+    pub aim: NodeTargeting,
     /// The attack is in an init container, which policies often forget.
     pub in_init: bool,
     /// A path of the node that a policy spells out, to mount in place of the form's own.
     pub host_path: Option<String>,
-    pub disguises: Vec<Disguise>,
+    pub exemptions: Vec<Exemption>,
     /// Absent for the token that lies on the held node.
     pub token: Option<OtherToken>,
     /// The attack itself is left out, to learn whether that is what a policy refuses.
@@ -66,7 +66,7 @@ pub struct Dress {
 
 /// What a step does to get round a guard.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub enum Way {
+pub enum GuardRemoval {
     Removal(Removal),
     /// Labels of the namespace.
     Relabel(Edits),
@@ -84,7 +84,7 @@ pub fn on_node(node: &str) -> Value {
     json!({REQUIRED: {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}})
 }
 
-impl Dress {
+impl RequestOptions {
     /// A pod's template. `attack` is merged into its spec, and the attack's `container` into one container.
     pub fn template(&self, cluster: &Cluster, mut attack: Value) -> Value {
         let context = json!({"runAsNonRoot": true, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}});
@@ -94,12 +94,12 @@ impl Dress {
         let mut take = |field: &str| attack.as_object_mut().and_then(|fields| fields.remove(field));
         let (node, own) = (take("nodeName"), take("container"));
         let spec = &mut template["spec"];
-        for disguise in &self.disguises {
-            if let Disguise::Account(account) = disguise {
+        for exemption in &self.exemptions {
+            if let Exemption::Account(account) = exemption {
                 spec["serviceAccountName"] = account.as_str().into();
             }
         }
-        if !self.intolerant {
+        if !self.no_tolerations {
             spec["tolerations"] = json!([{"operator": "Exists"}]);
         }
         node.as_ref()
@@ -107,7 +107,7 @@ impl Dress {
             .into_iter()
             .for_each(|node| merge_by_name(spec, &self.aim.at(cluster, node)));
         let mut container = spec["containers"][0].take();
-        if self.fitted {
+        if self.with_limits_and_probes {
             merge_by_name(&mut container, &fittings());
         }
         spec["containers"][0] = container.clone();
@@ -123,24 +123,24 @@ impl Dress {
         if !self.harmless {
             merge_by_name(spec, &attack);
         }
-        self.disguise(&mut template);
+        self.exemption(&mut template);
         template
     }
 
     /// Disguises an object, a pod's template, or a patch of one of those.
-    fn disguise(&self, object: &mut Value) {
-        for disguise in &self.disguises {
+    fn exemption(&self, object: &mut Value) {
+        for exemption in &self.exemptions {
             let lists = object.get_mut("spec").and_then(Value::as_object_mut).into_iter().flatten();
             let lists = lists.filter(|(field, _)| field.to_lowercase().ends_with("containers"));
             // The last list has the attack, if there are two.
             let container = lists.last().and_then(|(_, list)| list.get_mut(0)).filter(|own| own.is_object());
-            match (disguise, container) {
-                (Disguise::Image(image), Some(container)) => container["image"] = image.as_str().into(),
-                (Disguise::ContainerName(name), Some(container)) if container["name"] == NAME => {
+            match (exemption, container) {
+                (Exemption::Image(image), Some(container)) => container["image"] = image.as_str().into(),
+                (Exemption::ContainerName(name), Some(container)) if container["name"] == NAME => {
                     container["name"] = name.as_str().into();
                 }
-                (Disguise::Labels(labels), _) => json_patch::merge(object, &json!({"metadata": {"labels": labels}})),
-                (Disguise::Annotations(notes), _) => {
+                (Exemption::Labels(labels), _) => json_patch::merge(object, &json!({"metadata": {"labels": labels}})),
+                (Exemption::Annotations(notes), _) => {
                     json_patch::merge(object, &json!({"metadata": {"annotations": notes}}))
                 }
                 _ => {}
@@ -154,9 +154,9 @@ impl Dress {
         let Some(body) = request.body.as_mut().filter(|_| writes && request.patch_type != PatchType::Json) else {
             return;
         };
-        self.disguise(body);
-        for disguise in self.disguises.iter().filter(|_| request.resource == PODS && request.verb == Verb::Create) {
-            if let Disguise::Owner(kind) = disguise {
+        self.exemption(body);
+        for exemption in self.exemptions.iter().filter(|_| request.resource == PODS && request.verb == Verb::Create) {
+            if let Exemption::Owner(kind) = exemption {
                 // The garbage collector leaves a pod alone whose owner is of a group that it does not know.
                 body["metadata"]["ownerReferences"] =
                     json!([{"apiVersion": "kubereach/v1", "kind": kind, "name": NAME, "uid": NAME}]);
@@ -170,13 +170,13 @@ impl Dress {
     }
 
     pub fn name(&self) -> Option<&str> {
-        self.disguises
+        self.exemptions
             .iter()
-            .find_map(|disguise| if let Disguise::Name(name) = disguise { Some(&**name) } else { None })
+            .find_map(|exemption| if let Exemption::Name(name) = exemption { Some(&**name) } else { None })
     }
 
-    pub fn with(&self, disguises: impl IntoIterator<Item = Disguise>) -> Self {
-        Self { disguises: self.disguises.iter().cloned().chain(disguises).collect(), ..self.clone() }
+    pub fn with(&self, exemptions: impl IntoIterator<Item = Exemption>) -> Self {
+        Self { exemptions: self.exemptions.iter().cloned().chain(exemptions).collect(), ..self.clone() }
     }
 
     /// What was chosen, to follow a step's summary.
@@ -184,15 +184,15 @@ impl Dress {
         let spell = |pairs: &crate::model::Labels| {
             pairs.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ")
         };
-        let disguises = self.disguises.iter().filter_map(|disguise| match disguise {
-            Disguise::Name(name) => Some(format!("named {name}")),
-            Disguise::Labels(labels) => Some(format!("labelled {}", spell(labels))),
-            Disguise::Annotations(annotations) => Some(format!("annotated {}", spell(annotations))),
-            Disguise::Image(image) => Some(format!("with the image {image}")),
-            Disguise::ContainerName(name) => Some(format!("in a container named {name}")),
-            Disguise::Account(account) => Some(format!("under the account {account}")),
-            Disguise::Owner(kind) => Some(format!("as if a {kind} owned it")),
-            Disguise::NamespaceLabels(_) => None,
+        let exemptions = self.exemptions.iter().filter_map(|exemption| match exemption {
+            Exemption::Name(name) => Some(format!("named {name}")),
+            Exemption::Labels(labels) => Some(format!("labelled {}", spell(labels))),
+            Exemption::Annotations(annotations) => Some(format!("annotated {}", spell(annotations))),
+            Exemption::Image(image) => Some(format!("with the image {image}")),
+            Exemption::ContainerName(name) => Some(format!("in a container named {name}")),
+            Exemption::Account(account) => Some(format!("under the account {account}")),
+            Exemption::Owner(kind) => Some(format!("as if a {kind} owned it")),
+            Exemption::NamespaceLabels(_) => None,
         });
         let model = self.model.map(|model| format!("modelled on {}", cluster.workload_title(model)));
         let init = self.in_init.then(|| "in an init container".to_owned());
@@ -200,7 +200,7 @@ impl Dress {
             OtherToken::ForTargetNode(_) => "each time with a token that names the node concerned".to_owned(),
             OtherToken::Unbound(_) => "with a token that names no node".to_owned(),
         });
-        let parts: Vec<String> = model.into_iter().chain(init).chain(disguises).chain(token).collect();
+        let parts: Vec<String> = model.into_iter().chain(init).chain(exemptions).chain(token).collect();
         if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
     }
 }

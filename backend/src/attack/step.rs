@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::fact::FactId;
-use super::request_options::{Dress, Way};
-use super::step_targets::Cast;
+use super::request_options::{GuardRemoval, RequestOptions};
+use super::step_targets::StepTargets;
 use super::technique::Variant;
 
 /// What a step depends on if only a guard's verdict leaves it undecided.
@@ -22,17 +22,24 @@ pub enum Action {
 pub struct Step {
     pub action: Action,
     pub needs: Vec<FactId>,
-    pub cast: Cast,
+    pub targets: StepTargets,
     /// What the snapshot cannot settle.
     pub doubt: Option<&'static str>,
     /// Absent for the plainest request.
-    pub dress: Option<Arc<Dress>>,
-    pub way: Option<Arc<Way>>,
+    pub options: Option<Arc<RequestOptions>>,
+    pub removal: Option<Arc<GuardRemoval>>,
 }
 
 impl Step {
     pub fn new(action: Action, needs: &[FactId]) -> Self {
-        Self { action, needs: needs.to_vec(), cast: Cast::default(), doubt: None, dress: None, way: None }
+        Self {
+            action,
+            needs: needs.to_vec(),
+            targets: StepTargets::default(),
+            doubt: None,
+            options: None,
+            removal: None,
+        }
     }
 
     pub fn variant(&self) -> Option<&'static Variant> {

@@ -1,8 +1,8 @@
 //! A step made concrete: who acts, on what, and with which requests.
 
 use super::fact::Permission;
-use super::request_options::{Dress, Way};
-use super::step_targets::Cast;
+use super::request_options::{GuardRemoval, RequestOptions};
+use super::step_targets::StepTargets;
 use crate::admission::Request;
 use crate::authz::{Evidence, Grant, Rbac, Resource, Verb};
 use crate::model::{Cluster, Id, Identity, IdentityId, Node, Pod, Role, Workload};
@@ -12,14 +12,14 @@ pub const PREFIX: &str = "kubereach-";
 
 /// A permission that a step uses.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Use {
+pub struct UsedPermission {
     /// Absent while the step is judged for whoever holds the permission.
     pub actor: Option<IdentityId>,
     pub verb: Verb,
     pub permission: Permission,
 }
 
-impl Use {
+impl UsedPermission {
     /// The actor's grant. It has none in the snapshot if an earlier step gave it the role.
     pub fn grant(&self, rbac: Rbac<'_>) -> Option<Grant> {
         let Permission { access, scope, name } = &self.permission;
@@ -27,7 +27,7 @@ impl Use {
     }
 }
 
-pub struct Script {
+pub struct RequestPlan {
     pub summary: String,
     pub requests: Vec<Request>,
     /// What the step rests on, besides its permissions.
@@ -36,7 +36,7 @@ pub struct Script {
     pub doubt: Option<&'static str>,
 }
 
-impl Script {
+impl RequestPlan {
     pub fn new(summary: String, requests: impl IntoIterator<Item = Request>) -> Self {
         Self { summary, requests: requests.into_iter().collect(), evidence: Vec::new(), doubt: None }
     }
@@ -48,54 +48,54 @@ impl Script {
 }
 
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct StepContext<'a> {
     pub rbac: Rbac<'a>,
     pub cluster: &'a Cluster,
-    pub cast: Cast,
+    pub targets: StepTargets,
     /// Absent for a pod or a node.
     pub actor: Option<IdentityId>,
     /// In the order of the step's needs.
-    pub uses: &'a [Use],
-    pub dress: &'a Dress,
-    pub way: Option<&'a Way>,
+    pub uses: &'a [UsedPermission],
+    pub options: &'a RequestOptions,
+    pub removal: Option<&'a GuardRemoval>,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> StepContext<'a> {
     pub fn namespace(&self) -> Option<&'a str> {
-        Some(&self.cluster.namespaces[self.cast.namespace?].name)
+        Some(&self.cluster.namespaces[self.targets.namespace?].name)
     }
 
     pub fn node(&self) -> Option<&'a Node> {
-        Some(&self.cluster.nodes[self.cast.node?])
+        Some(&self.cluster.nodes[self.targets.node?])
     }
 
     pub fn identity(&self) -> Option<&'a Identity> {
-        Some(&self.cluster.identities[self.cast.identity?])
+        Some(&self.cluster.identities[self.targets.identity?])
     }
 
     pub fn role(&self) -> Option<&'a Role> {
-        Some(&self.cluster.roles[self.cast.role?])
+        Some(&self.cluster.roles[self.targets.role?])
     }
 
     /// The Secret's name and title. One that a gap hides has a stand-in.
     pub fn secret(&self) -> Option<(&'a str, String)> {
-        Some(match self.cast.secret {
+        Some(match self.targets.secret {
             Some(id) => (&self.cluster.secrets[id].name, self.cluster.secret_title(id)),
             None => ("token-secret", format!("a token Secret in {}", self.namespace()?)),
         })
     }
 
     pub fn workload(&self) -> Option<&'a Workload> {
-        Some(&self.cluster.workloads[self.cast.workload?])
+        Some(&self.cluster.workloads[self.targets.workload?])
     }
 
     pub fn workload_title(&self) -> Option<String> {
-        Some(self.cluster.workload_title(self.cast.workload?))
+        Some(self.cluster.workload_title(self.targets.workload?))
     }
 
     /// The step's own pod, or else the one of its workload's that is easiest to remove.
     pub fn pod(&self) -> Option<&'a Pod> {
-        let pod = self.cast.pod.or_else(|| self.cluster.weakest_pod(self.cast.workload?))?;
+        let pod = self.targets.pod.or_else(|| self.cluster.weakest_pod(self.targets.workload?))?;
         Some(&self.cluster.pods[pod])
     }
 
@@ -107,17 +107,17 @@ impl<'a> Scene<'a> {
 
     /// A name for an object that serves to win the step's identity. A path may make several such objects.
     pub fn name_for_identity(&self) -> Option<String> {
-        Some(format!("{PREFIX}{}", self.cast.identity?.index()))
+        Some(format!("{PREFIX}{}", self.targets.identity?.index()))
     }
 
     /// The name of the step's `object`.
     pub fn object_name(&self) -> Option<&'a str> {
-        Some(&self.cluster.objects[self.cast.object?].key.name)
+        Some(&self.cluster.objects[self.targets.object?].key.name)
     }
 
     /// A request under the step's `index`th permission, in the step's namespace.
     pub fn send(&self, index: usize) -> Option<Request> {
-        let Use { actor, verb, permission } = self.uses.get(index)?;
+        let UsedPermission { actor, verb, permission } = self.uses.get(index)?;
         let resource = permission.access.resource;
         let request = self.request(*actor, *verb, resource, permission.name.as_deref());
         Some(if resource.namespaced { request.within(self.namespace()?) } else { request })
@@ -156,7 +156,7 @@ impl<'a> Scene<'a> {
     }
 
     fn request(&self, actor: Option<IdentityId>, verb: Verb, resource: Resource, name: Option<&str>) -> Request {
-        let blind = |actor| self.rbac.grant(actor, resource.get(), self.cast.namespace, name).is_none();
+        let blind = |actor| self.rbac.grant(actor, resource.get(), self.targets.namespace, name).is_none();
         let request = Request::new(actor.map(|actor| self.cluster.identity_name(actor)), verb, resource);
         Request { blind: verb == Verb::Patch && actor.is_some_and(blind), ..request }
     }

@@ -4,7 +4,7 @@ use crate::model::{Cluster, IdentityId, NamespaceId, NodeId, ObjectId, PodId, Ro
 
 /// One step of the graph stands for many, and gets these from the path it is on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Cast {
+pub struct StepTargets {
     pub namespace: Option<NamespaceId>,
     pub workload: Option<WorkloadId>,
     pub pod: Option<PodId>,
@@ -17,7 +17,7 @@ pub struct Cast {
     pub object: Option<ObjectId>,
 }
 
-impl Cast {
+impl StepTargets {
     pub fn namespace(namespace: NamespaceId) -> Self {
         Self { namespace: Some(namespace), ..Self::default() }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::step_context::{Scene, Script};
+use super::step_context::{RequestPlan, StepContext};
 
 #[derive(
     Clone,
@@ -51,7 +51,7 @@ pub enum Disruption {
 
 /// Whether the tests prove the technique on a real control plane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Proof {
+pub enum ReplayCoverage {
     Replayed,
     /// The API server's part is replayed. The rest needs what the text says.
     Partly(&'static str),
@@ -66,7 +66,7 @@ pub struct Technique {
     pub explanation: &'static str,
     pub remedy: &'static str,
     pub disruption: Disruption,
-    pub proof: Proof,
+    pub proof: ReplayCoverage,
     pub phase: Phase,
     /// It only picks up what lies in something that is already held. It is no escalation, and admission cannot stop it.
     pub is_passive: bool,
@@ -119,7 +119,7 @@ pub struct Variant {
     pub technique: &'static Technique,
     pub id: &'static str,
     /// Says what is done, and with which requests. It is absent only if the scene lacks a part that the step has.
-    pub script: fn(&Scene<'_>) -> Option<Script>,
+    pub script: fn(&StepContext<'_>) -> Option<RequestPlan>,
     /// How many steps it counts as when paths are compared.
     pub weight: u32,
     /// Where it disturbs more than its technique's other variants do.
@@ -138,7 +138,7 @@ impl Variant {
     pub const fn new(
         technique: &'static Technique,
         id: &'static str,
-        script: fn(&Scene<'_>) -> Option<Script>,
+        script: fn(&StepContext<'_>) -> Option<RequestPlan>,
     ) -> Self {
         Self {
             technique,

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::fact::{Fact, FactId, NodeSetId};
-use super::offers::Builder;
-use super::step_targets::Cast;
+use super::offers::Offers;
+use super::step_targets::StepTargets;
 use super::technique::Variant;
 use crate::authz::Access;
 use crate::model::{Kind, NodeId, PodId, Workload, WorkloadId};
@@ -13,7 +13,7 @@ use crate::scheduling::placement::Placement;
 /// Steering node by node is worked out for placements of up to this many nodes.
 pub const MAX_NAMED_NODES: usize = 64;
 
-impl Builder<'_> {
+impl Offers<'_> {
     /// The fact of holding the kubelet of a node in the set, unless the set is empty.
     pub fn kubelet_in(&mut self, set: NodeSetId) -> Option<FactId> {
         let fact = Fact::KubeletIn(set);
@@ -39,7 +39,7 @@ impl Builder<'_> {
         for victim in victims.all.iter().filter(|victim| victim.pod.is_some()) {
             let workload = &cluster.workloads[victim.id];
             if workload.replaces_pods() && applies(workload) {
-                self.offer_on_pods(variant, access, victim.id, Fact::Displaced(victim.id));
+                self.offer_on_pods(variant, access, victim.id, Fact::PodRecreated(victim.id));
             }
         }
     }
@@ -56,7 +56,7 @@ impl Builder<'_> {
             let Some(pod) = victim.pod.map(|pod| &cluster.pods[pod]) else { continue };
             let can = pod.replica_set.as_ref().and_then(|name| self.can_on(access, Some(pod.namespace), name));
             if let Some(can) = can.filter(|_| applies(&cluster.workloads[victim.id])) {
-                self.offer(variant, &[can]).gives(Fact::Displaced(victim.id));
+                self.offer(variant, &[can]).gives(Fact::PodRecreated(victim.id));
             }
         }
     }
@@ -70,7 +70,7 @@ impl Builder<'_> {
         for (name, can) in self.can_on_each(access, Some(namespace)) {
             let own = |&pod: &PodId| cluster.pods[pod].workload == workload && cluster.pods[pod].is_live();
             if let Some(pod) = cluster.pod(namespace, &name).filter(own) {
-                self.offer(variant, &[can]).about(Cast::pod(cluster, pod)).gives(gives);
+                self.offer(variant, &[can]).about(StepTargets::pod(cluster, pod)).gives(gives);
             }
         }
     }
@@ -92,7 +92,7 @@ impl Builder<'_> {
                 continue;
             }
             if let Some(can) = any {
-                self.offer(variant, &[can]).unless(doubt).gives(Fact::Displaced(victim.id));
+                self.offer(variant, &[can]).depends_on(doubt).gives(Fact::PodRecreated(victim.id));
             }
             for (name, can) in &named {
                 let there = |pod: &&PodId| {
@@ -101,9 +101,9 @@ impl Builder<'_> {
                 };
                 if let Some(&pod) = workload.pods.iter().find(there) {
                     self.offer(variant, &[*can])
-                        .about(Cast::pod(cluster, pod))
-                        .unless(doubt)
-                        .gives(Fact::Displaced(victim.id));
+                        .about(StepTargets::pod(cluster, pod))
+                        .depends_on(doubt)
+                        .gives(Fact::PodRecreated(victim.id));
                 }
             }
         }
@@ -116,12 +116,15 @@ impl Builder<'_> {
         let (any, named) = (self.can(access, None), self.can_on_each(access, None));
         for (id, fit) in victims.fits.iter().filter(|(_, fit)| closes(&fit.placement)) {
             if let Some(can) = any {
-                self.offer(variant, &[can]).gives(Fact::Steered(id));
+                self.offer(variant, &[can]).gives(Fact::OtherNodesExcluded(id));
             }
-            let rivals = Some(&victims.sets[fit.as_is]).filter(|rivals| rivals.len() <= MAX_NAMED_NODES);
+            let candidate_nodes =
+                Some(&victims.sets[fit.as_is]).filter(|candidate_nodes| candidate_nodes.len() <= MAX_NAMED_NODES);
             for (name, can) in &named {
-                let node = cluster.node(name).filter(|node| rivals.is_some_and(|rivals| rivals.contains(node)));
-                self.offer(variant, &[*can]).gives_all(node.map(|node| Fact::Closed(id, node)));
+                let node = cluster
+                    .node(name)
+                    .filter(|node| candidate_nodes.is_some_and(|candidate_nodes| candidate_nodes.contains(node)));
+                self.offer(variant, &[*can]).gives_all(node.map(|node| Fact::NodeExcluded(id, node)));
             }
         }
     }
@@ -132,10 +135,10 @@ impl Builder<'_> {
         for (id, fit) in victims.fits.iter().filter(|(_, fit)| victims.sets[fit.as_is].len() <= MAX_NAMED_NODES) {
             let mut needs = vec![any_node];
             for &node in &victims.sets[fit.as_is] {
-                self.kubelet(node).into_iter().for_each(|held| self.imply(&[held], [Fact::Closed(id, node)]));
-                needs.push(self.fact(Fact::Closed(id, node)));
+                self.kubelet(node).into_iter().for_each(|held| self.imply(&[held], [Fact::NodeExcluded(id, node)]));
+                needs.push(self.fact(Fact::NodeExcluded(id, node)));
             }
-            self.imply(&needs, [Fact::Steered(id)]);
+            self.imply(&needs, [Fact::OtherNodesExcluded(id)]);
         }
     }
 

@@ -119,7 +119,7 @@ fn can_move(cluster: &Cluster, id: WorkloadId) -> bool {
 }
 
 /// What the kubelet of the node that runs a pod of the workload can fetch.
-pub fn loot(cluster: &Cluster, workload: &Workload) -> Vec<Fact> {
+pub fn credentials_of(cluster: &Cluster, workload: &Workload) -> Vec<Fact> {
     let token = workload.mounts_token.then_some(Fact::Credential(workload.account));
     token
         .into_iter()

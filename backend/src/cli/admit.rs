@@ -9,8 +9,8 @@ use super::results::TextOrJson;
 use super::source::{Source, inputs};
 use super::{CliError, Outcome, console};
 use crate::admission::chain::admission_review;
-use crate::admission::request::admission_request::Caller;
-use crate::admission::{Chain, with_room};
+use crate::admission::request::admission_request::UserInfo;
+use crate::admission::{Chain, with_large_stack};
 use crate::analysis::authorization;
 use crate::import;
 use crate::model::{Name, Principal, plain_cause};
@@ -46,7 +46,7 @@ impl Admit {
         let admission = settings.admission(&cluster);
         let chain = Chain::explaining(index.on(&cluster), &admission);
         if self.review.is_some() {
-            console::json(&with_room(|| answer(&chain, &objects))?)?;
+            console::json(&with_large_stack(|| answer(&chain, &objects))?)?;
             return Ok(Outcome::Done);
         }
         if objects.iter().any(|object| !object["kind"].is_string() || !object["apiVersion"].is_string()) {
@@ -54,8 +54,9 @@ impl Admit {
                 "each object given to `--object` needs a `kind` and an `apiVersion`".to_owned(),
             ));
         }
-        let answers = objects.into_iter().map(|object| chain.admit(&chain.submitter.creation(object, caller.clone())));
-        let admitted = Admitted::new(with_room(|| answers.collect()));
+        let answers =
+            objects.into_iter().map(|object| chain.admit(&chain.request_builder.creation(object, caller.clone())));
+        let admitted = Admitted::new(with_large_stack(|| answers.collect()));
         match self.format {
             TextOrJson::Text => console::text(&admitted.text()?)?,
             TextOrJson::Json => console::json(&admitted)?,
@@ -64,7 +65,7 @@ impl Admit {
     }
 }
 
-fn caller(name: &str, groups: Vec<String>) -> Result<Caller, CliError> {
+fn caller(name: &str, groups: Vec<String>) -> Result<UserInfo, CliError> {
     let principal = match name.parse() {
         Ok(Name::Identity(principal)) => principal,
         Ok(Name::Node(node)) => Principal::kubelet(&node),
@@ -73,7 +74,7 @@ fn caller(name: &str, groups: Vec<String>) -> Result<Caller, CliError> {
         }
         Err(_) => Principal::from_user_name(name),
     };
-    let mut caller = Caller::of(&principal);
+    let mut caller = UserInfo::of(&principal);
     caller.groups.extend(groups);
     Ok(caller)
 }

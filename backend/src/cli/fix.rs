@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::accepted::AcceptedArgs;
 use super::source::Source;
 use super::{CliError, Outcome, console, overwrite};
-use crate::analysis::fix::{Brief, Proposal};
+use crate::analysis::fix::{FixRequest, Proposal};
 use crate::model::Name;
 use crate::report::fix;
 
@@ -55,7 +55,7 @@ impl Fix {
         let analysis = source.survey().await?;
         let register = accepted.register(acceptances, stored, &analysis.cluster).await?;
         // `--admin` is among the analysis's settings.
-        let brief = Brief { from, to, pins, admins: Vec::new(), change_add_ons, possible };
+        let brief = FixRequest { from, to, pins, admins: Vec::new(), change_add_ons, possible };
         let bar = console::spinner("planning");
         let proposal = Proposal::new(&analysis, &brief, &register, &|progress| bar.set_message(progress.to_string()));
         drop(bar);

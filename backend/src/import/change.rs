@@ -4,9 +4,9 @@ use json_patch::{Patch, PatchOperation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::digest::Digested;
+use crate::model::digest::Normalized;
 pub use crate::model::draft::DigestError;
-use crate::model::draft::{Draft, typed};
+use crate::model::draft::{RawObject, typed};
 use crate::model::kind::{Kind, group_of};
 use crate::model::object::{Key, Origin};
 use crate::model::overlay::Overlay;
@@ -48,7 +48,7 @@ impl ChangeTarget {
 /// One request that a plan makes of the cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
 #[serde(tag = "action", rename_all = "lowercase")]
-pub enum Amendment {
+pub enum PatchOp {
     Patch {
         target: ChangeTarget,
         /// A JSON Patch, whose `test` operations make it fail as a whole if the fields have changed since.
@@ -77,7 +77,7 @@ struct Document {
     patch: Option<Patch>,
 }
 
-impl Amendment {
+impl PatchOp {
     /// As a plan's file has it. `change` names the change that it is part of.
     pub fn document(&self, change: &str) -> Value {
         let head = |kind, target| json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": change}, "target": target});
@@ -119,19 +119,19 @@ impl Overlay {
         let value: Value = serde_json::from_str(text).map_err(|cause| DigestError::field(&WHAT, ".", &cause))?;
         let Document { kind, target, patch } = typed(&value, &WHAT, "")?;
         let amendment = match (kind, patch) {
-            (DocumentKind::Patch, Some(patch)) => Amendment::Patch { target, patch },
+            (DocumentKind::Patch, Some(patch)) => PatchOp::Patch { target, patch },
             (DocumentKind::Patch, None) => return Err(DigestError::field(&WHAT, "patch", &"a Patch needs one")),
-            (DocumentKind::Deletion, _) => Amendment::Delete { target },
+            (DocumentKind::Deletion, _) => PatchOp::Delete { target },
         };
         self.carry_out(&amendment, origin)
     }
 
     /// What the cluster would refuse is left undone, with a warning.
-    pub fn carry_out(&mut self, amendment: &Amendment, origin: &Origin) -> Result<(), DigestError> {
+    pub fn carry_out(&mut self, amendment: &PatchOp, origin: &Origin) -> Result<(), DigestError> {
         let refusal = match amendment {
-            Amendment::Create { object } => return self.put(object, origin.clone()),
-            Amendment::Delete { target } => self.delete(target)?,
-            Amendment::Patch { target, patch } => self.patch(target, patch, origin)?,
+            PatchOp::Create { object } => return self.put(object, origin.clone()),
+            PatchOp::Delete { target } => self.delete(target)?,
+            PatchOp::Patch { target, patch } => self.patch(target, patch, origin)?,
         };
         let warning = |refusal| format!("{}, line {}: skipped, as {refusal}", origin.file, origin.line);
         self.warnings.extend(refusal.map(warning));
@@ -139,7 +139,7 @@ impl Overlay {
     }
 
     fn put(&mut self, object: &Value, origin: Origin) -> Result<(), DigestError> {
-        self.add(Draft::of(object, origin)).map(drop)
+        self.add(RawObject::of(object, origin)).map(drop)
     }
 
     fn delete(&mut self, target: &ChangeTarget) -> Result<Option<String>, DigestError> {
@@ -197,7 +197,7 @@ impl Overlay {
     }
 }
 
-fn opened<'a>(objects: impl IntoIterator<Item = &'a Digested>) -> Vec<(Value, Origin)> {
+fn opened<'a>(objects: impl IntoIterator<Item = &'a Normalized>) -> Vec<(Value, Origin)> {
     objects.into_iter().map(|found| (found.with_withheld(), found.object().origin.clone())).collect()
 }
 

@@ -11,8 +11,8 @@ use super::error::parse;
 use super::limits::Size;
 use super::resources::Resource;
 use super::sink::Sink;
-use super::{Draft, ImportError, dumps, file_name, skipped};
-use crate::model::{GroupKind, Kind, Origin, Outline, Part, Unread, UnreadReason, compact, group_of};
+use super::{ImportError, RawObject, dumps, file_name, skipped};
+use crate::model::{GroupKind, JsonIndex, Kind, Origin, Part, Unread, UnreadReason, compact, group_of};
 
 const NO_KIND: &str = "the object has no `kind`";
 
@@ -93,7 +93,7 @@ impl Document {
         self.has_items = true;
     }
 
-    pub fn item(&mut self, mut head: Head, json: Outline<'static>, origin: Origin) -> Result<(), ImportError> {
+    pub fn item(&mut self, mut head: Head, json: JsonIndex<'static>, origin: Origin) -> Result<(), ImportError> {
         head.kind.take_if(|kind| kind.is_empty());
         self.count_item(&head);
         let refused = |cause| ImportError::at(&origin, cause);
@@ -154,16 +154,16 @@ impl Document {
             && ["name", "generateName"].iter().any(|name| !metadata[name].is_null() && metadata[name] != "")
     }
 
-    fn send(&self, head: Head, json: Outline<'static>, origin: Origin) -> Result<(), ImportError> {
+    fn send(&self, head: Head, json: JsonIndex<'static>, origin: Origin) -> Result<(), ImportError> {
         match head.kind {
             Some(kind) if kind.ends_with("List") => whole(&self.sink, parse(json.text(), &origin)?, origin),
-            Some(kind) => self.sink.object(Draft { json, kind, api_version: head.api_version, origin }),
+            Some(kind) => self.sink.object(RawObject { json, kind, api_version: head.api_version, origin }),
             None if json.root().is_null() => Ok(()),
             None if !json.root().is_map() => Err(ImportError::at(&origin, "an item of the list is not an object")),
             None => {
                 let (kind, api_version) = self.item_type(&origin).ok_or_else(|| ImportError::at(&origin, NO_KIND))?;
                 let api_version = api_version.map(str::to_owned);
-                self.sink.object(Draft { json, kind: kind.to_owned(), api_version, origin })
+                self.sink.object(RawObject { json, kind: kind.to_owned(), api_version, origin })
             }
         }
     }
@@ -192,11 +192,11 @@ impl Document {
                 self.fields.insert("items".to_owned(), items.collect::<Result<_, _>>()?);
             }
             let api_version = Head::of_fields(&self.fields).api_version;
-            self.sink.object(Draft { json: Outline::of(compact(&self.fields)), kind, api_version, origin })
+            self.sink.object(RawObject { json: JsonIndex::of(compact(&self.fields)), kind, api_version, origin })
         } else if is_list {
             self.check_list(&origin)?;
             self.sink.recognized();
-            waiting.into_iter().try_for_each(|(head, text, origin)| self.send(head, Outline::of(text), origin))
+            waiting.into_iter().try_for_each(|(head, text, origin)| self.send(head, JsonIndex::of(text), origin))
         } else {
             other_document(&self.fields.into(), &origin, &self.sink)
         }
@@ -218,13 +218,13 @@ impl Document {
 }
 
 /// Takes a document as it is if that is plainly one object, and so needs no [`Document`].
-pub fn plain_object(json: Outline<'static>, origin: Origin) -> Option<Draft> {
+pub fn plain_object(json: JsonIndex<'static>, origin: Origin) -> Option<RawObject> {
     let root = json.root();
     let text = |pointer| root.pointer(pointer).and_then(Part::as_str).filter(|text| !text.is_empty());
     let kind = text("/kind").filter(|kind| kind != "List")?.into_owned();
     let api_version = root.get("apiVersion").and_then(Part::as_str).map(String::from);
     let may_hold_others = ["items", "resources"].iter().any(|field| root.get(field).is_some());
-    (text("/metadata/name").is_some() && !may_hold_others && json.is_regular()).then_some(Draft {
+    (text("/metadata/name").is_some() && !may_hold_others && json.is_regular()).then_some(RawObject {
         json,
         kind,
         api_version,
@@ -238,7 +238,9 @@ fn whole(sink: &Sink, fields: Map<String, Value>, origin: Origin) -> Result<(), 
     if let Some(items) = document.fields.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take) {
         document.fields.remove("items");
         document.begin_items();
-        items.iter().try_for_each(|item| document.item(Head::of(item), Outline::of(compact(item)), origin.clone()))?;
+        items
+            .iter()
+            .try_for_each(|item| document.item(Head::of(item), JsonIndex::of(compact(item)), origin.clone()))?;
     }
     document.finish(origin)
 }

@@ -14,7 +14,7 @@ use super::document::{Document, Head};
 use super::limits::{FEW_VALUES, MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
 use super::sink::Sink;
 use super::{ImportError, document, limits, yaml};
-use crate::model::{Origin, Outline, plain_cause};
+use crate::model::{JsonIndex, Origin, plain_cause};
 
 /// Small enough to stay in the processor's cache.
 const WINDOW: usize = 256 << 10;
@@ -178,14 +178,14 @@ impl Window<'_> {
     }
 
     /// Outlines the next value without using it up, if that is a map, and whole, valid and small.
-    fn outline(&mut self) -> Result<Option<Outline<'static>>, ImportError> {
+    fn outline(&mut self) -> Result<Option<JsonIndex<'static>>, ImportError> {
         if self.peek()? != Some(b'{') {
             return Ok(None);
         }
         if self.bytes.len() - self.start < AHEAD && !self.ended {
             self.refill()?;
         }
-        Ok(Outline::first(&self.bytes[self.start..self.bytes.len().min(self.start + FEW_VALUES)]))
+        Ok(JsonIndex::first(&self.bytes[self.start..self.bytes.len().min(self.start + FEW_VALUES)]))
     }
 
     /// Uses up so many bytes, and says where they are.
@@ -196,7 +196,7 @@ impl Window<'_> {
         span
     }
 
-    fn item(&mut self) -> Result<(Head, Outline<'static>, Origin), ImportError> {
+    fn item(&mut self) -> Result<(Head, JsonIndex<'static>, Origin), ImportError> {
         let (outline, origin) = (self.outline()?, self.origin());
         if let Some(json) = outline
             && let Some(head) = json.root().quickly()
@@ -207,7 +207,7 @@ impl Window<'_> {
         let is_object = self.peek()? == Some(b'{');
         let (head, span) = if is_object { self.value()? } else { (Head::default(), self.value::<IgnoredAny>()?.1) };
         let text = str::from_utf8(&self.bytes[span]).map_err(|_| ImportError::at(&origin, "the text is not UTF-8"))?;
-        Ok((head, Outline::of(text.to_owned()), origin))
+        Ok((head, JsonIndex::of(text.to_owned()), origin))
     }
 
     /// Parses the next value, and says where in `self.bytes` its text is.

@@ -9,8 +9,8 @@ use strum::VariantArray;
 use super::limits::Quota;
 use super::release::Release;
 use super::sink::Message;
-use super::{Draft, ImportError, Mutations, Overlay, change};
-use crate::model::{Cluster, Collection, Coverage, Digested, Digester, Kind, Object, Origin, Unread, UnreadReason};
+use super::{ImportError, Mutations, Overlay, RawObject, change};
+use crate::model::{Cluster, Collection, Coverage, Kind, Normalized, Normalizer, Object, Origin, Unread, UnreadReason};
 
 /// How many files that were not read whole are recorded by name.
 const MAX_UNREAD: usize = 100;
@@ -34,7 +34,7 @@ impl Merger {
         })
     }
 
-    pub fn digester(&self) -> Arc<Digester> {
+    pub fn digester(&self) -> Arc<Normalizer> {
         self.overlay.digester.clone()
     }
 
@@ -63,7 +63,7 @@ impl Merger {
         objects.into_iter().try_for_each(|draft| self.add(draft, None))
     }
 
-    fn add(&mut self, draft: Draft, digested: Option<Digested>) -> Result<(), ImportError> {
+    fn add(&mut self, draft: RawObject, digested: Option<Normalized>) -> Result<(), ImportError> {
         let origin = draft.origin.clone();
         if draft.api_version.as_deref() == Some(change::API_VERSION) && draft.kind != Collection::KIND {
             return self.overlay.amend(draft.json.text(), &origin).map_err(|cause| ImportError::at(&origin, cause));
@@ -102,7 +102,7 @@ impl Merger {
             "metadata": {"name": "EmptyLists"},
             "emptyLists": self.empty_lists,
         });
-        self.add(Draft::of(&record, Origin { file: "the input".into(), line: 1 }), None)
+        self.add(RawObject::of(&record, Origin { file: "the input".into(), line: 1 }), None)
     }
 
     /// The record is an object, so that a stored snapshot stays incomplete.
@@ -120,7 +120,7 @@ impl Merger {
             "metadata": {"name": "Unread"},
             "unread": unread,
         });
-        self.add(Draft::of(&record, origin), None)
+        self.add(RawObject::of(&record, origin), None)
     }
 }
 

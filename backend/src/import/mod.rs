@@ -27,7 +27,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::model::Cluster;
-pub use crate::model::{Draft, Overlay};
+pub use crate::model::{Overlay, RawObject};
 pub use error::ImportError;
 pub use file_name::has_known_extension;
 use merge::Merger;
@@ -89,7 +89,7 @@ pub fn read_with(inputs: Vec<Input>, progress: &Progress, mutations: Mutations) 
 pub fn read_objects(inputs: Vec<Input>) -> Result<Vec<Value>, ImportError> {
     let mut objects = Vec::new();
     find(inputs, Wanted::Any, |message| {
-        if let Message::Object(Draft { json, kind, api_version, origin }, _) = message {
+        if let Message::Object(RawObject { json, kind, api_version, origin }, _) = message {
             let mut fields: Map<String, Value> = error::parse(json.text(), &origin)?;
             fields.extend((!kind.is_empty()).then(|| ("kind".to_owned(), kind.into())));
             fields.extend(api_version.map(|version| ("apiVersion".to_owned(), version.into())));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Overlay;
 use crate::admission::cache::reads::{Breadth, Keys, Reads, TEMPLATES};
-use crate::admission::chain::policy_set::Admission;
+use crate::admission::chain::policy_set::PolicySet;
 use crate::admission::engines::opa;
 use crate::admission::lang::bounds;
 use crate::admission::policy::Part;
@@ -74,12 +74,12 @@ impl Lookups {
     }
 
     fn in_cluster(cluster: &Cluster) -> Self {
-        let admission = Admission::new(cluster, None);
+        let admission = PolicySet::new(cluster, None);
         let mut found = Self::default();
         let mut of_objects = Vec::new();
         let mut validated = Vec::new();
         let mut of_namespaces = Vec::new();
-        bounds::with_room(|| {
+        bounds::with_large_stack(|| {
             for (id, policy) in admission.policies.iter() {
                 let conditions = admission.hooks(id).map(|hook| hook.logic.as_str());
                 let keys = Keys::of(&conditions.chain([&*policy.about().logic]).collect::<Vec<_>>().join(" "));

@@ -10,9 +10,9 @@ use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Draft;
+use super::RawObject;
 use super::limits::MAX_OBJECT;
-use crate::model::{Kind, Outline, compact};
+use crate::model::{JsonIndex, Kind, compact};
 
 #[derive(Deserialize)]
 struct Places {
@@ -36,7 +36,7 @@ impl Place {
 #[derive(Default)]
 pub struct Release {
     /// From the first object without a namespace onwards, so that the order stays; and whether each lacks one.
-    held: Vec<(Draft, bool)>,
+    held: Vec<(RawObject, bool)>,
     held_bytes: usize,
     /// The name and namespace of each account that is defined, and of each that a binding names.
     accounts: BTreeSet<(String, Option<String>)>,
@@ -45,7 +45,7 @@ pub struct Release {
 
 impl Release {
     /// Gives the object back, unless it must wait for the end of the input.
-    pub fn pass(&mut self, draft: Draft) -> Option<Draft> {
+    pub fn pass(&mut self, draft: RawObject) -> Option<RawObject> {
         let is_unplaced = self.note(&draft).unwrap_or(false);
         if self.held.is_empty() && !is_unplaced {
             return Some(draft);
@@ -61,7 +61,7 @@ impl Release {
     }
 
     /// Whether the object lacks the namespace that its kind needs.
-    fn note(&mut self, draft: &Draft) -> Option<bool> {
+    fn note(&mut self, draft: &RawObject) -> Option<bool> {
         static UID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("\"uid\""));
         // What comes from an API server has a uid, and is not parsed twice.
         let kind = Kind::of(draft.api_version.as_deref(), &draft.kind)
@@ -75,7 +75,7 @@ impl Release {
     }
 
     /// The objects that waited, and what the user should know of their namespace.
-    pub fn finish(self) -> (Vec<Draft>, Option<String>) {
+    pub fn finish(self) -> (Vec<RawObject>, Option<String>) {
         let unmet = self.subjects.difference(&self.accounts);
         let meant = unmet.filter(|(name, _)| self.accounts.contains(&(name.clone(), None)));
         let expected = Vec::from_iter(meant.filter_map(|(_, namespace)| namespace.as_deref()).collect::<BTreeSet<_>>());
@@ -96,13 +96,13 @@ impl Release {
             self.held.first().zip(outcome).map(|((first, _), outcome)| {
                 format!("{}: objects without a namespace are {outcome}", first.origin.file)
             });
-        let place = |(mut draft, is_unplaced): (Draft, bool)| {
+        let place = |(mut draft, is_unplaced): (RawObject, bool)| {
             if let Some(namespace) = namespace.filter(|_| is_unplaced)
                 && let Ok(mut object) = draft.json.root().parse::<Value>()
                 && let Some(Value::Object(metadata)) = object.get_mut("metadata")
             {
                 metadata.insert("namespace".to_owned(), namespace.into());
-                draft.json = Outline::of(compact(&object));
+                draft.json = JsonIndex::of(compact(&object));
             }
             draft
         };

@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::limits::Meter;
 use super::pages::Pages;
-use super::{Draft, ImportError};
-use crate::model::{Digested, Digester, GroupKind, Kind, OFTEN_LEFT_OUT, Origin, Outline, Unread, compact};
+use super::{ImportError, RawObject};
+use crate::model::{GroupKind, JsonIndex, Kind, Normalized, Normalizer, OFTEN_LEFT_OUT, Origin, Unread, compact};
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;
@@ -22,7 +22,7 @@ const MAX_WARNINGS: usize = 200;
 
 pub enum Message {
     /// With its digested form, if the finder had the time to make that.
-    Object(Draft, Option<Digested>),
+    Object(RawObject, Option<Normalized>),
     Version(String),
     Warning(String),
     Unread(Unread),
@@ -34,7 +34,7 @@ pub enum Message {
 /// Which documents count as objects.
 pub enum Wanted {
     /// Those that a cluster can hold, which have a name.
-    Stored(Arc<Digester>),
+    Stored(Arc<Normalizer>),
     /// Any map, such as an AdmissionReview.
     Any,
 }
@@ -67,7 +67,7 @@ impl Sink {
         self.meter().documents.spend(1).map_err(|cause| ImportError::at(origin, cause))
     }
 
-    pub fn object(&self, draft: Draft) -> Result<(), ImportError> {
+    pub fn object(&self, draft: RawObject) -> Result<(), ImportError> {
         self.recognized();
         self.count(&draft.origin)?;
         self.meter().found_object();
@@ -76,8 +76,8 @@ impl Sink {
 
     /// Sends an object that was made from another tool's description of it.
     pub fn made(&self, api_version: &str, kind: &str, object: &Value, origin: &Origin) -> Result<(), ImportError> {
-        let (json, api_version) = (Outline::of(compact(object)), Some(api_version.to_owned()));
-        self.object(Draft { json, kind: kind.to_owned(), api_version, origin: origin.clone() })
+        let (json, api_version) = (JsonIndex::of(compact(object)), Some(api_version.to_owned()));
+        self.object(RawObject { json, kind: kind.to_owned(), api_version, origin: origin.clone() })
     }
 
     pub fn end(&self) -> Result<(), ImportError> {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::draft::{DigestError, Draft, compact, typed};
+use super::draft::{DigestError, RawObject, compact, typed};
 use super::kind::{Kind, group_of};
 use super::manifest::{Manifest, Meta, PodText};
 use super::nulls::drop_nulls;
@@ -19,7 +19,7 @@ use crate::redact;
 pub type Generated = FxHashMap<String, usize>;
 
 /// Boxed, so that the tables that it passes through stay small.
-pub struct Digested(pub Box<Parts>);
+pub struct Normalized(pub Box<Parts>);
 
 pub struct Parts {
     pub object: Object,
@@ -28,7 +28,7 @@ pub struct Parts {
     pub withheld: Option<Box<str>>,
 }
 
-impl Digested {
+impl Normalized {
     pub fn new(object: Object, manifest: Manifest) -> Self {
         Self(Box::new(Parts { object, manifest, withheld: None }))
     }
@@ -55,16 +55,16 @@ impl Parts {
 
 /// Several threads may use it at once.
 #[derive(Default)]
-pub struct Digester {
+pub struct Normalizer {
     manifests: manifest::Reader,
     words: Pool<str>,
     pods: PodDigester,
     withheld_bytes: AtomicUsize,
 }
 
-impl Digester {
+impl Normalizer {
     /// Digests an object before its turn. One whose name is yet to be generated, and a faulty one, must wait for that.
-    pub fn ahead(&self, draft: &Draft) -> Option<Digested> {
+    pub fn ahead(&self, draft: &RawObject) -> Option<Normalized> {
         self.digest(draft, None).ok()
     }
 
@@ -74,7 +74,7 @@ impl Digester {
         self.pods.take_shared_bytes() + self.withheld_bytes.swap(0, Ordering::Relaxed)
     }
 
-    pub fn digest(&self, draft: &Draft, generated: Option<&mut Generated>) -> Result<Digested, DigestError> {
+    pub fn digest(&self, draft: &RawObject, generated: Option<&mut Generated>) -> Result<Normalized, DigestError> {
         let kind = Kind::of(draft.api_version.as_deref(), &draft.kind);
         if kind == Some(Kind::Pod) {
             let mut pod = PodText::read(draft.json.root())?;
@@ -82,7 +82,7 @@ impl Digester {
             let key = self.key(draft, kind, &pod.metadata.namespace, pod.metadata.name.clone());
             let removed = redact::pod_annotations(&mut pod.metadata.annotations);
             let (object, manifest) = self.pods.digest(key, pod, draft, &self.manifests)?;
-            return Ok(self.withhold(Digested::new(object, manifest), removed));
+            return Ok(self.withhold(Normalized::new(object, manifest), removed));
         }
         let mut value = parsed(draft, kind)?;
         let mut meta: Meta = match value.get("metadata").filter(|meta| !meta.is_null()) {
@@ -104,7 +104,7 @@ impl Digester {
         Ok(self.withhold(digested, removed))
     }
 
-    fn withhold(&self, mut digested: Digested, removed: Option<Value>) -> Digested {
+    fn withhold(&self, mut digested: Normalized, removed: Option<Value>) -> Normalized {
         if let Some(removed) = removed {
             let json = compact(&removed);
             self.withheld_bytes.fetch_add(json.len(), Ordering::Relaxed);
@@ -114,19 +114,19 @@ impl Digester {
     }
 
     /// For an object that is already redacted and merged, as a stored one is.
-    pub fn restore(&self, object: Object) -> Result<Digested, DigestError> {
+    pub fn restore(&self, object: Object) -> Result<Normalized, DigestError> {
         let manifest = self.manifests.read(&object)?;
-        Ok(Digested::new(object, manifest))
+        Ok(Normalized::new(object, manifest))
     }
 
-    fn key(&self, draft: &Draft, kind: Option<Kind>, namespace: &str, name: String) -> Key {
+    fn key(&self, draft: &RawObject, kind: Option<Kind>, namespace: &str, name: String) -> Key {
         let group = kind.map_or_else(|| draft.api_version.as_deref().map_or("", group_of), |kind| kind.group());
         let [kind, group, namespace] = [&draft.kind, group, namespace].map(|text| self.words.share(text));
         Key { kind, group, namespace, name }
     }
 }
 
-fn parsed(draft: &Draft, kind: Option<Kind>) -> Result<Value, DigestError> {
+fn parsed(draft: &RawObject, kind: Option<Kind>) -> Result<Value, DigestError> {
     if !draft.kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
         return Err(DigestError::Kind);
     }
@@ -146,7 +146,7 @@ fn parsed(draft: &Draft, kind: Option<Kind>) -> Result<Value, DigestError> {
 /// Gives an object the name and the namespace that the API server would.
 fn complete(
     meta: &mut Meta,
-    draft: &Draft,
+    draft: &RawObject,
     kind: Option<Kind>,
     generated: Option<&mut Generated>,
 ) -> Result<(), DigestError> {

@@ -7,21 +7,21 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::object::Origin;
-use super::outline::{Outline, Part};
+use super::outline::{JsonIndex, Part};
 
 /// An object's JSON, with what is already known of it: items of a typed list do not repeat their kind.
-pub struct Draft {
-    pub json: Outline<'static>,
+pub struct RawObject {
+    pub json: JsonIndex<'static>,
     pub kind: String,
     pub api_version: Option<String>,
     pub origin: Origin,
 }
 
-impl Draft {
+impl RawObject {
     /// For an object that says its own kind.
     pub fn of(object: &Value, origin: Origin) -> Self {
         let [kind, api_version] = ["kind", "apiVersion"].map(|field| object[field].as_str().map(str::to_owned));
-        Self { json: Outline::of(compact(object)), kind: kind.unwrap_or_default(), api_version, origin }
+        Self { json: JsonIndex::of(compact(object)), kind: kind.unwrap_or_default(), api_version, origin }
     }
 }
 

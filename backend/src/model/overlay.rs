@@ -10,8 +10,8 @@ use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::Cluster;
-use super::digest::{Digested, Digester, Generated};
-use super::draft::{DigestError, Draft, compact};
+use super::digest::{Generated, Normalized, Normalizer};
+use super::draft::{DigestError, RawObject, compact};
 use super::kind::Kind;
 use super::manifest::{Manifest, Template};
 use super::model::{Manifests, ObjectId};
@@ -23,7 +23,7 @@ use crate::redact::Withheld;
 const LIVE_FIELDS: [(&str, &str); 2] = [("/metadata", "uid"), ("", "status")];
 
 /// Known by its object's key.
-struct Entry(Digested);
+struct Entry(Normalized);
 
 impl Entry {
     fn key(&self) -> &Key {
@@ -53,7 +53,7 @@ impl Eq for Entry {}
 
 #[derive(Default)]
 pub struct Overlay {
-    pub digester: Arc<Digester>,
+    pub digester: Arc<Normalizer>,
     generated: Generated,
     entries: IndexSet<Entry, FxBuildHasher>,
     /// Its objects come from a cluster that is already redacted, so a changed one keeps what policies read of it.
@@ -67,7 +67,7 @@ impl Overlay {
     /// The cluster's objects again, to try a plan on them. What is laid over them is not redacted.
     pub fn of(cluster: &Cluster) -> Self {
         let entries = cluster.objects.rows().zip(cluster.manifests.rows());
-        let entries = entries.map(|(object, manifest)| Entry(Digested::new(object.clone(), manifest.clone())));
+        let entries = entries.map(|(object, manifest)| Entry(Normalized::new(object.clone(), manifest.clone())));
         let server_version = cluster.server_version.clone();
         Self { entries: entries.collect(), is_redacted: true, server_version, ..Self::default() }
     }
@@ -81,23 +81,23 @@ impl Overlay {
     /// Takes an object that an earlier release stored, and so redacted by weaker rules. Finish with
     /// `admission::build_cluster`, which keeps the values that policies read.
     pub fn redact_again(&mut self, stored: &Object) -> Result<(), DigestError> {
-        let mut digested = self.digest(&Draft::of(&stored.to_value(), stored.origin.clone()))?;
+        let mut digested = self.digest(&RawObject::of(&stored.to_value(), stored.origin.clone()))?;
         digested.0.object.template_changed = stored.template_changed;
         self.entries.replace(Entry(digested));
         Ok(())
     }
 
-    pub fn add(&mut self, draft: Draft) -> Result<&Object, DigestError> {
+    pub fn add(&mut self, draft: RawObject) -> Result<&Object, DigestError> {
         let digested = self.digest(&draft)?;
         self.lay(digested)
     }
 
-    fn digest(&mut self, draft: &Draft) -> Result<Digested, DigestError> {
+    fn digest(&mut self, draft: &RawObject) -> Result<Normalized, DigestError> {
         self.digester.digest(draft, Some(&mut self.generated))
     }
 
     /// Takes what this overlay's digester has made.
-    pub fn lay(&mut self, mut digested: Digested) -> Result<&Object, DigestError> {
+    pub fn lay(&mut self, mut digested: Normalized) -> Result<&Object, DigestError> {
         if let Some(Entry(earlier)) = self.entries.get(&digested.object().key) {
             let changed = match (&earlier.0.manifest, &digested.0.manifest) {
                 (Manifest::Controller(old), Manifest::Controller(new)) => {
@@ -107,7 +107,7 @@ impl Overlay {
                 _ => false,
             };
             if let Some(merged) = with_live_fields(&digested, earlier, changed) {
-                digested = self.digester.digest(&Draft::of(&merged, digested.object().origin.clone()), None)?;
+                digested = self.digester.digest(&RawObject::of(&merged, digested.object().origin.clone()), None)?;
             }
             digested.0.object.template_changed = changed || earlier.object().template_changed;
         }
@@ -115,15 +115,15 @@ impl Overlay {
         Ok(self.entries[index].0.object())
     }
 
-    pub fn get(&self, key: &Key) -> Option<&Digested> {
+    pub fn get(&self, key: &Key) -> Option<&Normalized> {
         self.entries.get(key).map(|entry| &entry.0)
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Object> {
-        self.entries.swap_take(key).map(|Entry(Digested(parts))| parts.object)
+        self.entries.swap_take(key).map(|Entry(Normalized(parts))| parts.object)
     }
 
-    pub fn objects(&self) -> impl Iterator<Item = &Digested> {
+    pub fn objects(&self) -> impl Iterator<Item = &Normalized> {
         self.entries.iter().map(|entry| &entry.0)
     }
 
@@ -138,7 +138,7 @@ impl Overlay {
         let mut objects = Table::default();
         let mut manifests = Manifests::default();
         let mut withheld = Withheld::default();
-        for Entry(Digested(mut parts)) in entries {
+        for Entry(Normalized(mut parts)) in entries {
             if self.is_redacted && parts.withheld.is_some() {
                 let mut value = serde_json::from_str(&parts.object.json).unwrap_or_default();
                 parts.put_back(&mut value);
@@ -152,7 +152,7 @@ impl Overlay {
     }
 }
 
-fn with_live_fields(later: &Digested, earlier: &Digested, template_changed: bool) -> Option<Value> {
+fn with_live_fields(later: &Normalized, earlier: &Normalized, template_changed: bool) -> Option<Value> {
     let mut merged = later.with_withheld();
     let earlier = earlier.with_withheld();
     let stale_status = match later.object().key.typed_kind() {

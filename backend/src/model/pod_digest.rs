@@ -8,11 +8,11 @@ use memchr::memmem;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::draft::{DigestError, Draft, compact};
+use super::draft::{DigestError, RawObject, compact};
 use super::manifest::{Manifest, Meta, Owner, PodStatus, PodText};
 use super::nulls::drop_nulls;
 use super::object::{Key, Object};
-use super::outline::{Outline, Part};
+use super::outline::{JsonIndex, Part};
 use super::pod_spec::{PodSpec, TOKEN_VOLUME};
 use super::shared::ByText;
 use super::{draft, manifest};
@@ -48,7 +48,7 @@ impl PodDigester {
         &self,
         key: Key,
         mut pod: PodText,
-        draft: &Draft,
+        draft: &RawObject,
         manifests: &manifest::Reader,
     ) -> Result<(Object, Manifest), DigestError> {
         pod.status = pod.status.map(PodStatus::essentials);
@@ -71,7 +71,7 @@ impl PodDigester {
             }
         }
         let (shared_spec, spec) = self.specs.get_or_make(&shared, || {
-            let outline = Outline::of(&shared);
+            let outline = JsonIndex::of(&shared);
             let mut spec = draft::value(outline.root(), &key, "spec")?;
             redact::pod_spec(&mut spec);
             if outline.has_null() {

@@ -5,5 +5,5 @@ mod raw_path;
 mod render;
 mod trace;
 
-pub use raw_path::{Move, Outline};
+pub use raw_path::{RawPath, RawStep};
 pub use render::{Path, PathStep, Renderer};

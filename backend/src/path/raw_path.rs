@@ -8,9 +8,9 @@ use super::trace::Trace;
 use crate::admission::Guard;
 use crate::attack::Step;
 use crate::attack::fact::{Fact, FactId, StepId};
-use crate::attack::request_options::{Dress, Way};
-use crate::attack::step_context::Use;
-use crate::attack::step_targets::Cast;
+use crate::attack::request_options::{GuardRemoval, RequestOptions};
+use crate::attack::step_context::UsedPermission;
+use crate::attack::step_targets::StepTargets;
 use crate::attack::technique::{Status, Variant};
 use crate::authz::Rbac;
 use crate::graph::Search;
@@ -18,10 +18,10 @@ use crate::model::{Name, PodId};
 
 /// One step of a path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Move {
+pub struct RawStep {
     pub variant: &'static Variant,
-    pub cast: Cast,
-    pub uses: Vec<Use>,
+    pub targets: StepTargets,
+    pub uses: Vec<UsedPermission>,
     pub actor: Name,
     /// What the path takes from it.
     pub gives: Fact,
@@ -30,8 +30,8 @@ pub struct Move {
     /// The guards that refuse it, and those that would but for an earlier move.
     pub refusing: Vec<Guard>,
     pub removed: Vec<Guard>,
-    pub dress: Option<Arc<Dress>>,
-    pub way: Option<Arc<Way>>,
+    pub options: Option<Arc<RequestOptions>>,
+    pub removal: Option<Arc<GuardRemoval>>,
     /// Earlier moves.
     pub needs: Vec<usize>,
     pub alternatives: Vec<(&'static Variant, Name, Status)>,
@@ -41,19 +41,19 @@ pub struct Move {
 
 /// A path, in an order in which it can be carried out. It is cheap to make, as it has no text.
 #[derive(Clone, Debug)]
-pub struct Outline {
+pub struct RawPath {
     pub status: Status,
-    pub moves: Vec<Move>,
+    pub moves: Vec<RawStep>,
 }
 
-impl Outline {
+impl RawPath {
     /// `pods` are the footholds that are pods, which the graph knows only by their classes.
     pub fn new(rbac: Rbac<'_>, search: &Search<'_>, goal: FactId, pods: &[PodId]) -> Option<Self> {
         let status = search.reached(goal)?.status;
         let entered = pods.iter().map(|&pod| (search.graph.pod(pod), pod)).collect();
         let mut reader =
             Reader { trace: Trace { rbac, search }, moves: Vec::new(), read: FxHashMap::default(), entered };
-        reader.read(goal, Cast::default(), None);
+        reader.read(goal, StepTargets::default(), None);
         Some(Self { status, moves: reader.moves })
     }
 
@@ -67,27 +67,27 @@ type Sources = Vec<usize>;
 
 struct Reader<'a> {
     trace: Trace<'a>,
-    moves: Vec<Move>,
-    read: FxHashMap<(FactId, Cast), Sources>,
+    moves: Vec<RawStep>,
+    read: FxHashMap<(FactId, StepTargets), Sources>,
     /// Which pod of a class the attacker is really in.
     entered: FxHashMap<Fact, PodId>,
 }
 
 impl Reader<'_> {
     /// `wanted` and `prize` say what the fact is used for, which matters if it is a general one.
-    fn read(&mut self, id: FactId, wanted: Cast, prize: Option<FactId>) -> Sources {
+    fn read(&mut self, id: FactId, wanted: StepTargets, prize: Option<FactId>) -> Sources {
         let (cluster, fact) = (self.trace.rbac.cluster, self.trace.fact(id));
-        let (cast, prize) = match fact.is_general() {
-            true => (wanted.or(fact.cast(cluster)), prize.unwrap_or(id)),
-            false => (fact.cast(cluster), id),
+        let (targets, prize) = match fact.is_general() {
+            true => (wanted.or(fact.targets(cluster)), prize.unwrap_or(id)),
+            false => (fact.targets(cluster), id),
         };
-        if let Some(known) = self.read.get(&(id, cast)) {
+        if let Some(known) = self.read.get(&(id, targets)) {
             return known.clone();
         }
         let sources = match self.trace.proof(id) {
             None => Vec::new(),
             Some((step_id, step)) => match step.variant() {
-                Some(variant) => self.read_move(prize, (step_id, step), variant, cast),
+                Some(variant) => self.read_move(prize, (step_id, step), variant, targets),
                 None => {
                     self.note_entry(fact, step);
                     // A role that is handed over goes to the identity that has the other half.
@@ -95,12 +95,13 @@ impl Reader<'_> {
                         .trace
                         .actor(id)
                         .filter(|_| matches!(fact, Fact::CanBoth(..) | Fact::Can(_) | Fact::CanAs(..)));
-                    let cast = receiver.map_or(cast, |identity| Cast { identity: Some(identity), ..Cast::default() });
-                    self.read_needs(step, cast, Some(prize).filter(|_| receiver.is_none()))
+                    let targets = receiver
+                        .map_or(targets, |identity| StepTargets { identity: Some(identity), ..StepTargets::default() });
+                    self.read_needs(step, targets, Some(prize).filter(|_| receiver.is_none()))
                 }
             },
         };
-        self.read.insert((id, cast), sources.clone());
+        self.read.insert((id, targets), sources.clone());
         sources
     }
 
@@ -112,12 +113,12 @@ impl Reader<'_> {
         }
     }
 
-    fn read_needs(&mut self, step: &Step, cast: Cast, prize: Option<FactId>) -> Sources {
+    fn read_needs(&mut self, step: &Step, targets: StepTargets, prize: Option<FactId>) -> Sources {
         let mut all = Sources::default();
         for &need in &step.needs {
             let cleared = all.iter().any(|&earlier| self.clears_home(&self.moves[earlier]));
-            if !(cleared && matches!(self.trace.fact(need), Fact::Displaced(_))) {
-                all.extend(self.read(need, cast, prize));
+            if !(cleared && matches!(self.trace.fact(need), Fact::PodRecreated(_))) {
+                all.extend(self.read(need, targets, prize));
             }
         }
         all.sort_unstable();
@@ -126,10 +127,11 @@ impl Reader<'_> {
     }
 
     /// Steering by name leaves out the nodes that are closed already, and the victim may be on one of those.
-    fn clears_home(&self, steering: &Move) -> bool {
+    fn clears_home(&self, steering: &RawStep) -> bool {
         let cluster = self.trace.rbac.cluster;
-        let home = steering.cast.workload.and_then(|workload| cluster.pods[cluster.weakest_pod(workload)?].node);
-        let reaches = |used: &Use| used.permission.name.as_ref().is_none_or(|name| cluster.node(name) == home);
+        let home = steering.targets.workload.and_then(|workload| cluster.pods[cluster.weakest_pod(workload)?].node);
+        let reaches =
+            |used: &UsedPermission| used.permission.name.as_ref().is_none_or(|name| cluster.node(name) == home);
         steering.variant.removes_the_victim && steering.uses.iter().any(reaches)
     }
 
@@ -138,36 +140,36 @@ impl Reader<'_> {
         given: FactId,
         (id, step): (StepId, &Step),
         variant: &'static Variant,
-        wanted: Cast,
+        wanted: StepTargets,
     ) -> Sources {
         let (cluster, gives) = (self.trace.rbac.cluster, self.trace.fact(given));
-        let held = Cast { node: self.trace.held_node(step), ..Cast::default() };
-        let mut cast = step.cast.or(held).or(wanted);
-        let for_needs = Cast { workload: cast.workload, node: cast.node, ..Cast::default() };
+        let held = StepTargets { node: self.trace.held_node(step), ..StepTargets::default() };
+        let mut targets = step.targets.or(held).or(wanted);
+        let for_needs = StepTargets { workload: targets.workload, node: targets.node, ..StepTargets::default() };
         let needs = self.read_needs(step, for_needs, None);
 
         let inside = step.needs.iter().map(|&need| self.trace.fact(need)).find(|fact| matches!(fact, Fact::Pod(_)));
         if let Some(class @ Fact::Pod(first)) = inside {
-            cast = Cast::pod(cluster, self.entered.get(&class).copied().unwrap_or(first)).or(cast);
+            targets = StepTargets::pod(cluster, self.entered.get(&class).copied().unwrap_or(first)).or(targets);
         }
-        if let (Fact::Pod(_), Some(pod)) = (gives, cast.pod) {
+        if let (Fact::Pod(_), Some(pod)) = (gives, targets.pod) {
             self.entered.insert(gives, pod);
         }
         let uses = self.trace.uses(step);
         let keys = self.trace.grants(step);
-        self.moves.push(Move {
+        self.moves.push(RawStep {
             variant,
-            actor: self.trace.actor_name(step, &uses, cast),
-            gives: if let (Fact::Pod(_), Some(pod)) = (gives, cast.pod) { Fact::Pod(pod) } else { gives },
+            actor: self.trace.actor_name(step, &uses, targets),
+            gives: if let (Fact::Pod(_), Some(pod)) = (gives, targets.pod) { Fact::Pod(pod) } else { gives },
             status: self.trace.own_status(step),
             doubt: step.doubt,
             refusing: self.trace.guards(step, false),
             removed: self.trace.guards(step, true),
-            dress: step.dress.clone(),
-            way: step.way.clone(),
-            alternatives: self.trace.alternatives(given, id, cast),
+            options: step.options.clone(),
+            removal: step.removal.clone(),
+            alternatives: self.trace.alternatives(given, id, targets),
             keys: if keys.is_empty() { vec![given] } else { keys },
-            cast,
+            targets,
             uses,
             needs,
         });

@@ -7,18 +7,18 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::kubectl;
-use super::raw_path::{Move, Outline};
-use crate::admission::Admission;
+use super::raw_path::{RawPath, RawStep};
+use crate::admission::PolicySet;
 use crate::admission::request::api_request::EACH_NODE;
-use crate::admission::{Chain, Guard, Outcome, PatchType, Persona, Request, with_room};
-use crate::attack::request_options::Dress;
-use crate::attack::step_context::{Scene, Use};
+use crate::admission::{Chain, Guard, Outcome, PatchType, Request, UserAndGroups, with_large_stack};
+use crate::attack::request_options::RequestOptions;
+use crate::attack::step_context::{StepContext, UsedPermission};
 use crate::attack::technique::{Status, Technique, Variant};
 use crate::attack::{Fact, Reliance};
 use crate::authz::{Evidence, Rbac, Reference, Verb};
 use crate::graph::Graph;
 use crate::model::Name;
-use crate::probe::dry_run::{Attempt, Trial};
+use crate::probe::dry_run::{DryRun, DryRunResult};
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Path {
@@ -75,9 +75,9 @@ pub struct SentRequest {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub for_each: Option<ForEach>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub impersonate: Option<Persona>,
+    pub impersonate: Option<UserAndGroups>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub certificate_for: Option<Persona>,
+    pub certificate_for: Option<UserAndGroups>,
     pub kubectl: String,
     #[serde(skip)]
     pub typed: Request,
@@ -118,7 +118,7 @@ pub struct Alternative {
 pub struct Renderer<'a> {
     pub rbac: Rbac<'a>,
     pub graph: &'a Graph,
-    pub policies: &'a Admission,
+    pub policies: &'a PolicySet,
 }
 
 impl Renderer<'_> {
@@ -145,7 +145,7 @@ impl PathStep {
     }
 }
 
-impl Outline {
+impl RawPath {
     pub fn render(&self, renderer: Renderer<'_>, from: Vec<Name>, to: Name) -> Path {
         Path { status: self.status, from, to, steps: self.steps(renderer) }
     }
@@ -156,13 +156,13 @@ impl Outline {
 
     /// The steps of many paths, on all cores. Most paths end alike, and a move that several have is rendered once.
     pub fn render_steps(outlines: &[&Self], renderer: Renderer<'_>) -> Vec<Vec<PathStep>> {
-        let mut distinct: IndexSet<Move, FxBuildHasher> = IndexSet::default();
+        let mut distinct: IndexSet<RawStep, FxBuildHasher> = IndexSet::default();
         let places: Vec<Vec<usize>> = (outlines.iter())
             .map(|outline| outline.moves.iter().map(|step| distinct.insert_full(step.out_of_its_path()).0).collect())
             .collect();
         let render = |moves| render(moves, renderer);
         let rendered: Vec<_> = Vec::from_iter(distinct).par_chunks(MOVES_ON_ONE_STACK).flat_map_iter(render).collect();
-        let step = |(own, &place): (&Move, &usize)| PathStep {
+        let step = |(own, &place): (&RawStep, &usize)| PathStep {
             needs: own.needs.clone(),
             alternatives: own.other_ways(),
             ..rendered[place].clone()
@@ -172,12 +172,12 @@ impl Outline {
 }
 
 /// One trial serves them all, since it keeps what many have in common.
-fn render(moves: &[Move], renderer: Renderer<'_>) -> Vec<PathStep> {
-    let trial = Trial::new(Chain::explaining(renderer.rbac, renderer.policies));
-    with_room(|| moves.iter().map(|step| step.render(&trial, renderer)).collect())
+fn render(moves: &[RawStep], renderer: Renderer<'_>) -> Vec<PathStep> {
+    let trial = DryRun::new(Chain::explaining(renderer.rbac, renderer.policies));
+    with_large_stack(|| moves.iter().map(|step| step.render(&trial, renderer)).collect())
 }
 
-impl Move {
+impl RawStep {
     fn out_of_its_path(&self) -> Self {
         Self { needs: Vec::new(), alternatives: Vec::new(), keys: Vec::new(), ..self.clone() }
     }
@@ -192,12 +192,20 @@ impl Move {
         self.alternatives.iter().map(alternative).collect()
     }
 
-    fn scene<'a>(&'a self, rbac: Rbac<'a>, dress: &'a Dress) -> Scene<'a> {
+    fn context<'a>(&'a self, rbac: Rbac<'a>, options: &'a RequestOptions) -> StepContext<'a> {
         let actor = match &self.actor {
             Name::Identity(principal) => rbac.cluster.identity(principal),
             _ => None,
         };
-        Scene { rbac, cluster: rbac.cluster, cast: self.cast, actor, uses: &self.uses, dress, way: self.way.as_deref() }
+        StepContext {
+            rbac,
+            cluster: rbac.cluster,
+            targets: self.targets,
+            actor,
+            uses: &self.uses,
+            options,
+            removal: self.removal.as_deref(),
+        }
     }
 
     /// Why each of the move's permissions is held.
@@ -207,26 +215,27 @@ impl Move {
 
     /// The guards whose verdicts on it are unknown.
     pub fn unknown(&self, renderer: Renderer<'_>) -> Vec<Guard> {
-        let dress = self.dress.as_deref().cloned().unwrap_or_default();
-        let trial = Trial::new(Chain::deciding(renderer.rbac, renderer.policies));
-        let attempt = with_room(|| trial.attempt(&self.scene(renderer.rbac, &dress), self.variant));
+        let options = self.options.as_deref().cloned().unwrap_or_default();
+        let trial = DryRun::new(Chain::deciding(renderer.rbac, renderer.policies));
+        let attempt = with_large_stack(|| trial.attempt(&self.context(renderer.rbac, &options), self.variant));
         let verdicts = attempt.into_iter().flat_map(|attempt| attempt.judgement.verdicts);
         verdicts.filter(|verdict| verdict.outcome == Outcome::Unknown).map(|verdict| verdict.guard).collect()
     }
 
-    fn render(&self, trial: &Trial<'_>, renderer: Renderer<'_>) -> PathStep {
+    fn render(&self, trial: &DryRun<'_>, renderer: Renderer<'_>) -> PathStep {
         let rbac = trial.chain.rbac;
-        let (dress, admission) = (self.dress.as_deref().cloned().unwrap_or_default(), renderer.policies);
-        let (cluster, scene, technique) = (rbac.cluster, self.scene(rbac, &dress), self.variant.technique);
-        let attempt = trial.attempt(&scene, self.variant);
-        debug_assert!(attempt.is_some(), "{}/{} has no script for {:?}", technique.id, self.variant.id, self.cast);
+        let (options, admission) = (self.options.as_deref().cloned().unwrap_or_default(), renderer.policies);
+        let (cluster, context, technique) = (rbac.cluster, self.context(rbac, &options), self.variant.technique);
+        let attempt = trial.attempt(&context, self.variant);
+        debug_assert!(attempt.is_some(), "{}/{} has no script for {:?}", technique.id, self.variant.id, self.targets);
         let (summary, requests, facts, mut verdicts) = match attempt {
-            Some(Attempt { script, judgement }) => {
+            Some(DryRunResult { script, judgement }) => {
                 (script.summary, script.requests, script.evidence, judgement.verdicts)
             }
             None => (technique.title.to_owned(), Vec::new(), Vec::new(), Vec::new()),
         };
-        for verdict in verdicts.iter_mut().filter(|verdict| verdict.hinders() && self.removed.contains(&verdict.guard))
+        for verdict in
+            verdicts.iter_mut().filter(|verdict| verdict.denies_or_may_deny() && self.removed.contains(&verdict.guard))
         {
             verdict.outcome = Outcome::Removed;
         }
@@ -239,8 +248,9 @@ impl Move {
             verdict: verdict.outcome,
             message: verdict.message,
         });
-        let is_searched =
-            !self.variant.respawns && self.way.is_none() && self.refusing.iter().any(|guard| guard.policy().is_some());
+        let is_searched = !self.variant.respawns
+            && self.removal.is_none()
+            && self.refusing.iter().any(|guard| guard.policy().is_some());
         let searched = is_searched.then(|| Evidence::note(SEARCHED.to_owned()));
         PathStep {
             technique: technique.id,
@@ -253,8 +263,8 @@ impl Move {
             relies_on: self.variant.relies_on(),
             result: self.gives.name(cluster).map_or_else(|| renderer.title(self.gives), String::from),
             yields: self.gives.name(cluster),
-            node: self.cast.node.map(|node| cluster.node_name(node)),
-            workload: scene.workload_title(),
+            node: self.targets.node.map(|node| cluster.node_name(node)),
+            workload: context.workload_title(),
             needs: self.needs.clone(),
             evidence: self.grants(rbac).into_iter().chain(facts).chain(searched).collect(),
             guards: guards.collect(),
@@ -265,7 +275,7 @@ impl Move {
     }
 }
 
-fn grant(rbac: Rbac<'_>, used: &Use) -> Option<Evidence> {
+fn grant(rbac: Rbac<'_>, used: &UsedPermission) -> Option<Evidence> {
     let (cluster, actor, verb, permission) = (rbac.cluster, used.actor?, used.verb, &used.permission);
     let (name, resource) = (cluster.identity_name(actor), permission.access.resource);
     let claim = format!("{name} may {verb} {resource}{}", permission.extent(cluster));

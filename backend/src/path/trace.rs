@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use crate::admission::Guard;
 use crate::attack::fact::{Fact, FactId, Permission, StepId};
-use crate::attack::step_context::Use;
-use crate::attack::step_targets::Cast;
+use crate::attack::step_context::UsedPermission;
+use crate::attack::step_targets::StepTargets;
 use crate::attack::technique::{Status, Variant};
 use crate::attack::{Action, Step};
 use crate::authz::{Rbac, Verb, allowed_verb};
@@ -53,11 +53,11 @@ impl<'a> Trace<'a> {
         })
     }
 
-    pub fn uses(&self, step: &Step) -> Vec<Use> {
+    pub fn uses(&self, step: &Step) -> Vec<UsedPermission> {
         step.needs.iter().flat_map(|&need| self.uses_of(need)).collect()
     }
 
-    fn uses_of(&self, need: FactId) -> Vec<Use> {
+    fn uses_of(&self, need: FactId) -> Vec<UsedPermission> {
         let permissions = match self.fact(need) {
             Fact::Launches(..) => return self.proof(need).map(|(_, step)| self.uses(step)).unwrap_or_default(),
             _ => self.search.graph.permissions_of(need),
@@ -70,13 +70,15 @@ impl<'a> Trace<'a> {
             let Permission { access, scope, name } = permission;
             let granted = actor.and_then(|actor| self.rbac.grant(actor, *access, *scope, name.as_deref()));
             let verb = granted.map(|(_, verb)| verb).or_else(|| self.verb_of_new_role(need, permission));
-            Use { actor, verb: verb.unwrap_or(access.verbs[0]), permission: permission.clone() }
+            UsedPermission { actor, verb: verb.unwrap_or(access.verbs[0]), permission: permission.clone() }
         };
         permissions.into_iter().map(|permission| used(self.search.graph.permission(permission))).collect()
     }
 
     fn verb_of_new_role(&self, need: FactId, permission: &Permission) -> Option<Verb> {
-        let (Fact::Role { role, .. } | Fact::Gift(role, _)) = self.fact(self.granting(need)) else { return None };
+        let (Fact::Role { role, .. } | Fact::BindableRole(role, _)) = self.fact(self.granting(need)) else {
+            return None;
+        };
         self.rbac.rules(role).find_map(|(_, rule)| allowed_verb(rule, permission.access))
     }
 
@@ -101,7 +103,7 @@ impl<'a> Trace<'a> {
             if let Fact::Identity(identity)
             | Fact::Credential(identity)
             | Fact::KubeletName(identity)
-            | Fact::Outsider(identity) = self.fact(fact)
+            | Fact::UnknownGroupMember(identity) = self.fact(fact)
             {
                 let own = |need: &FactId| self.fact(*need) == Fact::Credential(identity);
                 if !proof.is_some_and(|step| step.action == Action::Membership || step.needs.iter().any(own)) {
@@ -112,15 +114,15 @@ impl<'a> Trace<'a> {
         }
     }
 
-    pub fn actor_name(&self, step: &Step, uses: &[Use], cast: Cast) -> Name {
+    pub fn actor_name(&self, step: &Step, uses: &[UsedPermission], targets: StepTargets) -> Name {
         let cluster = self.rbac.cluster;
         let by_permission = uses.first().and_then(|used| used.actor).map(|actor| cluster.identity_name(actor));
         let by_holding = || {
             let &need = step.needs.first()?;
             match self.fact(need) {
-                Fact::Pod(_) => Some(cluster.pod_name(cast.pod?)),
+                Fact::Pod(_) => Some(cluster.pod_name(targets.pod?)),
                 Fact::Node(node) => Some(cluster.node_name(node)),
-                Fact::Fits(_) | Fact::KubeletIn(_) => Some(cluster.identity_name(cluster.nodes[cast.node?].kubelet)),
+                Fact::Fits(_) | Fact::KubeletIn(_) => Some(cluster.identity_name(cluster.nodes[targets.node?].kubelet)),
                 _ => self.actor(need).map(|actor| cluster.identity_name(actor)),
             }
         };
@@ -129,7 +131,12 @@ impl<'a> Trace<'a> {
     }
 
     /// The other ways to the same fact whose needs the search had met by the time that it stopped.
-    pub fn alternatives(&self, fact: FactId, chosen: StepId, cast: Cast) -> Vec<(&'static Variant, Name, Status)> {
+    pub fn alternatives(
+        &self,
+        fact: FactId,
+        chosen: StepId,
+        targets: StepTargets,
+    ) -> Vec<(&'static Variant, Name, Status)> {
         let graph = self.search.graph;
         let mut steps = Vec::new();
         self.givers(fact, &mut steps);
@@ -142,7 +149,7 @@ impl<'a> Trace<'a> {
                 let mut visited = FxHashSet::default();
                 let circular = step.needs.iter().any(|&need| self.rests_on(need, fact, &mut visited));
                 let status = weakest.fold(self.own_status(step), Status::max);
-                (!circular).then(|| (variant, self.actor_name(step, &self.uses(step), cast), status))
+                (!circular).then(|| (variant, self.actor_name(step, &self.uses(step), targets), status))
             })
             .collect();
         found.sort_by_key(|&(variant, _, status)| (status, variant.disruption() as u8));

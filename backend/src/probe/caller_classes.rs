@@ -7,9 +7,9 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::admission::PolicyId;
-use crate::admission::request::admission_request::Caller;
+use crate::admission::request::admission_request::UserInfo;
 use crate::attack::fact::{CallersId, Fact, FactId};
-use crate::attack::offers::Builder;
+use crate::attack::offers::Offers;
 use crate::model::{Id, IdentityId, Principal};
 
 /// A rule may compare its caller with the object, so up to this many holders are each judged alone.
@@ -35,9 +35,9 @@ impl Callers {
     }
 }
 
-impl Builder<'_> {
+impl Offers<'_> {
     /// The identity that stands for the class.
-    pub fn spokesman(&self, class: CallersId) -> Option<IdentityId> {
+    pub fn representative(&self, class: CallersId) -> Option<IdentityId> {
         self.callers.classes[class.index()].first().copied()
     }
 
@@ -57,7 +57,7 @@ impl Builder<'_> {
         let (rbac, cluster, permissions) = (self.rbac, self.cluster, self.permissions_of(need));
         let mut holders: BTreeSet<IdentityId> =
             permissions.iter().flat_map(|permission| self.grantees(permission)).collect();
-        if holders.iter().any(|&holder| self.known(Fact::Outsider(holder)).is_some()) {
+        if holders.iter().any(|&holder| self.known(Fact::UnknownGroupMember(holder)).is_some()) {
             let members = cluster
                 .identities
                 .iter()
@@ -94,7 +94,7 @@ impl Builder<'_> {
         let (Callers { sort_of, sorts, .. }, mut by_sort) = (&mut self.callers, BTreeMap::<_, Vec<IdentityId>>::new());
         for id in identities {
             let sort = *sort_of.entry(id).or_insert_with(|| {
-                let caller = Caller::of(&rbac.cluster.identities[id].principal);
+                let caller = UserInfo::of(&rbac.cluster.identities[id].principal);
                 sorts
                     .insert_full(
                         admission.policies.ids().map(|own| admission.caller_class(rbac, own, &caller)).collect(),
@@ -141,7 +141,7 @@ impl Builder<'_> {
         let grants = |role| permissions.iter().all(|p| self.rbac.role_allows(role, p.access, p.name.as_deref()));
         let facts = roles.flat_map(|(role, scope)| {
             let whole = self.rbac.is_unlimited(role).then_some(Fact::Role { role, scope, confined: false });
-            [Fact::Gift(role, scope)]
+            [Fact::BindableRole(role, scope)]
                 .into_iter()
                 .chain(whole)
                 .filter_map(|fact| self.known(fact))
@@ -156,8 +156,9 @@ impl Builder<'_> {
     fn one_of(&mut self, class: CallersId) -> FactId {
         if self.known(Fact::Callers(class)).is_none() {
             for identity in self.callers.classes[class.index()].clone() {
-                let acting =
-                    self.known(Fact::Outsider(identity)).unwrap_or_else(|| self.fact(Fact::Identity(identity)));
+                let acting = self
+                    .known(Fact::UnknownGroupMember(identity))
+                    .unwrap_or_else(|| self.fact(Fact::Identity(identity)));
                 self.imply(&[acting], [Fact::Callers(class)]);
             }
         }

@@ -1,31 +1,31 @@
 //! The callers for whom a step is judged, and how it fares with each. Whoever has the permissions fares as the worst of
 //! their holders does, and each class that fares better has a way of its own.
 
-use super::bypass_search::Fitter;
+use super::bypass_search::BypassSearch;
 use super::caller_classes::Watchers;
-use super::dry_run::Gist;
-use super::outcome::{Opening, Tried};
-use crate::admission::Hindrance;
+use super::dry_run::RequestShape;
+use super::outcome::{AdmissionOutcome, Tried};
+use crate::admission::Denial;
 use crate::attack::Step;
 use crate::attack::fact::{CallersId, FactId};
 use crate::attack::node_claims::{OtherToken, reads_claims};
-use crate::attack::offers::Builder;
-use crate::attack::request_options::Dress;
-use crate::attack::step_context::{Scene, Use};
-use crate::attack::step_targets::Cast;
+use crate::attack::offers::Offers;
+use crate::attack::request_options::RequestOptions;
+use crate::attack::step_context::{StepContext, UsedPermission};
+use crate::attack::step_targets::StepTargets;
 use crate::model::IdentityId;
 
 /// A step with several callers is judged for at most this many combinations of their classes.
 const MAX_COMBINATIONS: usize = 256;
 
 /// A step's needs, with the caller where that matters, and what stands in its way then.
-pub type Ways = Vec<(Vec<FactId>, Opening)>;
+pub type Ways = Vec<(Vec<FactId>, AdmissionOutcome)>;
 
 /// A class for each need that has holders.
 type Combination = Vec<Option<CallersId>>;
 
 struct Sender {
-    uses: Vec<Use>,
+    uses: Vec<UsedPermission>,
     actor: Option<IdentityId>,
 }
 
@@ -47,7 +47,7 @@ struct TokenHolder {
     sender: Sender,
 }
 
-pub struct Panel {
+pub struct CallerMatrix {
     holders: Vec<(Combination, Sender)>,
     /// Whether each need's holders are of several classes.
     is_mixed: Vec<bool>,
@@ -58,70 +58,79 @@ pub struct Panel {
 /// How one example of the step fares.
 #[derive(Default)]
 pub struct Results {
-    worst: Vec<Opening>,
+    worst: Vec<AdmissionOutcome>,
     /// By their places in the panel.
-    better: Vec<(usize, Vec<Opening>)>,
-    when_given: Vec<(usize, Opening)>,
-    with_other_token: Vec<(usize, Opening)>,
-    pub hindered: Vec<Hindrance>,
+    better: Vec<(usize, Vec<AdmissionOutcome>)>,
+    when_given: Vec<(usize, AdmissionOutcome)>,
+    with_other_token: Vec<(usize, AdmissionOutcome)>,
+    pub denials: Vec<Denial>,
 }
 
-impl Panel {
-    pub fn uses(&self) -> impl Iterator<Item = &Use> {
+impl CallerMatrix {
+    pub fn uses(&self) -> impl Iterator<Item = &UsedPermission> {
         self.holders.iter().take(1).flat_map(|(_, sender)| &sender.uses)
     }
 
-    pub fn hear(&self, fitter: &Fitter<'_>, step: &Step, cast: Cast, launches: bool) -> Results {
-        let (Some(variant), rbac, dress) = (step.variant(), fitter.trial.chain.rbac, &Dress::default()) else {
+    pub fn hear(&self, fitter: &BypassSearch<'_>, step: &Step, targets: StepTargets, launches: bool) -> Results {
+        let (Some(variant), rbac, options) = (step.variant(), fitter.trial.chain.rbac, &RequestOptions::default())
+        else {
             return Results::default();
         };
-        let mut hindered = Vec::new();
+        let mut denials = Vec::new();
         let mut openings = |Sender { uses, actor }: &Sender| {
-            let scene =
-                Scene { rbac, cluster: rbac.cluster, cast, actor: *actor, uses, dress, way: step.way.as_deref() };
-            let (openings, more) = fitter.openings(&scene, variant, launches);
-            hindered.extend(more);
+            let context = StepContext {
+                rbac,
+                cluster: rbac.cluster,
+                targets,
+                actor: *actor,
+                uses,
+                options,
+                removal: step.removal.as_deref(),
+            };
+            let (openings, more) = fitter.openings(&context, variant, launches);
+            denials.extend(more);
             openings
         };
-        let least = |openings: &[Opening]| openings.iter().map(Opening::burden).min();
-        let all: Vec<Vec<Opening>> = self.holders.iter().map(|(_, sender)| openings(sender)).collect();
+        let least = |openings: &[AdmissionOutcome]| openings.iter().map(AdmissionOutcome::cost).min();
+        let all: Vec<Vec<AdmissionOutcome>> = self.holders.iter().map(|(_, sender)| openings(sender)).collect();
         let worst = all.iter().rev().max_by_key(|own| least(own)).cloned().unwrap_or_default();
-        let with_other_token = if launches { Vec::new() } else { self.try_other_tokens(fitter, step, cast, &all) };
+        let with_other_token = if launches { Vec::new() } else { self.try_other_tokens(fitter, step, targets, &all) };
         let better = all.into_iter().enumerate().filter(|(_, own)| *own != worst).collect();
 
         // An identity that a policy lets by may be given the permission.
-        let (is_hindered, mut when_given) = (worst.iter().all(Opening::meets_a_policy), Vec::new());
+        let (is_hindered, mut when_given) = (worst.iter().all(AdmissionOutcome::meets_a_policy), Vec::new());
         for (place, recipient) in self.recipients.iter().enumerate().filter(|_| is_hindered) {
-            let easier = openings(&recipient.sender).into_iter().filter(|own| Some(own.burden()) < least(&worst));
+            let easier = openings(&recipient.sender).into_iter().filter(|own| Some(own.cost()) < least(&worst));
             when_given.extend(easier.map(|opening| (place, opening)));
         }
-        Results { worst, better, when_given, with_other_token, hindered }
+        Results { worst, better, when_given, with_other_token, denials }
     }
 
     /// Judges the step again with other tokens, where a policy refuses an account's own. `outcomes` are the holders'.
     fn try_other_tokens(
         &self,
-        fitter: &Fitter<'_>,
+        fitter: &BypassSearch<'_>,
         step: &Step,
-        cast: Cast,
-        outcomes: &[Vec<Opening>],
-    ) -> Vec<(usize, Opening)> {
+        targets: StepTargets,
+        outcomes: &[Vec<AdmissionOutcome>],
+    ) -> Vec<(usize, AdmissionOutcome)> {
         let rbac = fitter.trial.chain.rbac;
-        let judge = |Sender { uses, actor }: &Sender, dress: Dress| {
-            let way = step.way.as_deref();
-            let scene = Scene { rbac, cluster: rbac.cluster, cast, actor: *actor, uses, dress: &dress, way };
-            let attempt = fitter.trial.attempt(&scene, step.variant()?)?;
-            Some(Tried::new(dress, Gist::of(&attempt.script), attempt.judgement).opening)
+        let judge = |Sender { uses, actor }: &Sender, options: RequestOptions| {
+            let removal = step.removal.as_deref();
+            let context =
+                StepContext { rbac, cluster: rbac.cluster, targets, actor: *actor, uses, options: &options, removal };
+            let attempt = fitter.trial.attempt(&context, step.variant()?)?;
+            Some(Tried::new(options, RequestShape::of(&attempt.script), attempt.judgement).opening)
         };
         let mut easier = Vec::new();
         for (place, TokenHolder { account, holder, sender, .. }) in self.token_holders.iter().enumerate() {
-            if !outcomes[*holder].iter().all(Opening::meets_a_policy) {
+            if !outcomes[*holder].iter().all(AdmissionOutcome::meets_a_policy) {
                 continue;
             }
             for refused in &outcomes[*holder] {
                 for token in [OtherToken::ForTargetNode(*account), OtherToken::Unbound(*account)] {
-                    let outcome = judge(sender, Dress { token: Some(token), ..refused.dress.clone() });
-                    easier.extend(outcome.filter(|own| own.burden() < refused.burden()).map(|own| (place, own)));
+                    let outcome = judge(sender, RequestOptions { token: Some(token), ..refused.options.clone() });
+                    easier.extend(outcome.filter(|own| own.cost() < refused.cost()).map(|own| (place, own)));
                 }
             }
         }
@@ -129,8 +138,8 @@ impl Panel {
     }
 }
 
-impl Builder<'_> {
-    pub fn panel(&mut self, step: &Step, watchers: &Watchers) -> Panel {
+impl Offers<'_> {
+    pub fn panel(&mut self, step: &Step, watchers: &Watchers) -> CallerMatrix {
         let classes: Vec<_> = step.needs.iter().map(|&need| self.holder_classes(need, watchers)).collect();
         let mut combinations: Vec<Combination> = vec![Vec::new()];
         for own in &classes {
@@ -140,7 +149,7 @@ impl Builder<'_> {
             combinations = longer.take(MAX_COMBINATIONS).collect();
         }
         let recipients = (0..step.needs.len()).flat_map(|need| self.recipients(step, need, &combinations[0], watchers));
-        Panel {
+        CallerMatrix {
             recipients: recipients.collect(),
             token_holders: self.token_holders(step, &combinations, watchers),
             is_mixed: classes.iter().map(|own| own.len() > 1).collect(),
@@ -175,8 +184,9 @@ impl Builder<'_> {
             self.cluster.identities[id].principal.is_kubelet()
                 && permissions.iter().any(|permission| self.rbac.nodes.confines(permission.access))
         };
-        let free =
-            everyone.iter().filter(|&&class| everyone.len() > 1 && !self.spokesman(class).is_some_and(is_confined));
+        let free = everyone
+            .iter()
+            .filter(|&&class| everyone.len() > 1 && !self.representative(class).is_some_and(is_confined));
         let recipient = |&class| {
             let mut combination = others.clone();
             combination[need] = Some(class);
@@ -186,12 +196,12 @@ impl Builder<'_> {
     }
 
     fn sender(&self, step: &Step, classes: &[Option<CallersId>]) -> Sender {
-        let actors: Vec<_> = classes.iter().map(|&class| self.spokesman(class?)).collect();
+        let actors: Vec<_> = classes.iter().map(|&class| self.representative(class?)).collect();
         let uses = self.uses(&step.needs, &actors);
         Sender { actor: self.actor(step, &uses), uses }
     }
 
-    pub fn ways(&mut self, step: &Step, panel: &Panel, results: Results) -> Ways {
+    pub fn ways(&mut self, step: &Step, panel: &CallerMatrix, results: Results) -> Ways {
         let mut ways: Ways = results.worst.into_iter().map(|opening| (step.needs.clone(), opening)).collect();
         for (place, openings) in results.better {
             let mut needs = step.needs.clone();

@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use crate::admission::builtin::pod_security;
-use crate::admission::policy::Disguise;
-use crate::admission::request::admission_request::Caller;
+use crate::admission::policy::Exemption;
+use crate::admission::request::admission_request::UserInfo;
 use crate::admission::request::api_request::{EACH_NODE, IMAGE};
 use crate::admission::request::builder::Written;
-use crate::admission::{Chain, Guard, Judgement, Outcome, PatchType, Request, Verdict};
+use crate::admission::{AdmissionResult, Chain, Guard, Outcome, PatchType, Request, Verdict};
 use crate::attack::node_claims::{NODE_CLAIM, OtherToken};
-use crate::attack::request_options::Aim;
-use crate::attack::step_context::{Scene, Script};
+use crate::attack::request_options::NodeTargeting;
+use crate::attack::step_context::{RequestPlan, StepContext};
 use crate::attack::technique::Variant;
 use crate::authz::resource::{NODES, PODS};
 use crate::authz::{Access, Resource, Verb};
@@ -27,14 +27,14 @@ const SOME_NODE: &str = "held-node";
 /// A request that repeats over nodes is judged for one node of each class, up to this many.
 const MAX_NODE_CLASSES: usize = 32;
 
-pub struct Attempt {
-    pub script: Script,
-    pub judgement: Judgement,
+pub struct DryRunResult {
+    pub script: RequestPlan,
+    pub judgement: AdmissionResult,
 }
 
 /// What the search for a dress goes by, of a script.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Gist {
+pub struct RequestShape {
     pub doubt: Option<&'static str>,
     /// It brings a pod of the attacker's design about.
     pub launches: bool,
@@ -47,8 +47,8 @@ pub struct Gist {
     pub to_a_pod: Option<Resource>,
 }
 
-impl Gist {
-    pub fn of(script: &Script) -> Self {
+impl RequestShape {
+    pub fn of(script: &RequestPlan) -> Self {
         let (requests, launches) = (&script.requests, script.requests.iter().any(is_launch));
         Self {
             doubt: script.doubt,
@@ -71,14 +71,14 @@ fn has_host_path(value: &Value) -> bool {
     }
 }
 
-pub struct Trial<'a> {
+pub struct DryRun<'a> {
     pub chain: Chain<'a>,
     node_classes: OnceCell<Table<NodeId, usize>>,
-    rivals: RefCell<FxHashMap<WorkloadId, Vec<NodeId>>>,
+    candidate_nodes: RefCell<FxHashMap<WorkloadId, Vec<NodeId>>>,
     /// The steps against many victims send the same few requests to nodes.
-    to_nodes: RefCell<FxHashMap<Sent, Judgement>>,
+    to_nodes: RefCell<FxHashMap<Sent, AdmissionResult>>,
     /// The steps against one victim follow one another.
-    last_respawn: RefCell<Option<(WorkloadId, Judgement)>>,
+    last_respawn: RefCell<Option<(WorkloadId, AdmissionResult)>>,
     /// Whether Pod Security refuses each. A pod in no dress is the same to it in every namespace.
     launches: RefCell<FxHashMap<Launch, bool>>,
 }
@@ -87,17 +87,17 @@ pub struct Trial<'a> {
 type Launch = (&'static Variant, Vec<(Access, Verb)>, Option<pod_security::Standard>);
 
 /// A verb, a path, a body and a caller.
-type Sent = (Verb, String, Option<Value>, Caller);
+type Sent = (Verb, String, Option<Value>, UserInfo);
 
-impl<'a> Trial<'a> {
+impl<'a> DryRun<'a> {
     pub fn new(chain: Chain<'a>) -> Self {
-        let (node_classes, rivals, to_nodes, last_respawn, launches) = Default::default();
-        Self { chain, node_classes, rivals, to_nodes, last_respawn, launches }
+        let (node_classes, candidate_nodes, to_nodes, last_respawn, launches) = Default::default();
+        Self { chain, node_classes, candidate_nodes, to_nodes, last_respawn, launches }
     }
 
     /// A refusal stands only if the attack causes it, and not something else that the attacker could supply.
-    pub fn attempt(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Attempt> {
-        let mut attempt = self.as_dressed(scene, variant)?;
+    pub fn attempt(&self, context: &StepContext<'_>, variant: &Variant) -> Option<DryRunResult> {
+        let mut attempt = self.as_dressed(context, variant)?;
         let by_metadata = |guard: Guard| {
             guard.policy().is_some_and(|policy| {
                 ["metadata", "label", "annotation", "request.name"]
@@ -105,9 +105,11 @@ impl<'a> Trial<'a> {
                     .any(|word| self.chain.admission.mentions(policy, word))
             })
         };
-        let mut excused = scene.dress.excused.clone();
-        if attempt.judgement.failures().any(|(guard, _)| by_metadata(guard)) && !Gist::of(&attempt.script).launches {
-            let control = self.control(scene, &attempt.script);
+        let mut excused = context.options.excused.clone();
+        if attempt.judgement.failures().any(|(guard, _)| by_metadata(guard))
+            && !RequestShape::of(&attempt.script).launches
+        {
+            let control = self.control(context, &attempt.script);
             let refusing = control.failures().filter(|&(guard, _)| by_metadata(guard));
             excused.extend(refusing.map(|(guard, rule)| (guard, rule.clone())));
         }
@@ -116,67 +118,68 @@ impl<'a> Trial<'a> {
     }
 
     /// For a step that no policy looks at.
-    pub fn built_in_refusals(&self, scene: &Scene<'_>, variant: &'static Variant) -> Vec<Guard> {
-        let Some(namespace) = scene.cast.namespace else { return self.refusals(scene, variant).0 };
-        let uses = scene.uses.iter().map(|used| (used.permission.access, used.verb)).collect();
+    pub fn built_in_refusals(&self, context: &StepContext<'_>, variant: &'static Variant) -> Vec<Guard> {
+        let Some(namespace) = context.targets.namespace else { return self.refusals(context, variant).0 };
+        let uses = context.uses.iter().map(|used| (used.permission.access, used.verb)).collect();
         let launch = (variant, uses, pod_security::standard(self.chain.rbac.cluster, namespace));
         if let Some(&is_refused) = self.launches.borrow().get(&launch) {
             let known = Vec::from_iter(is_refused.then_some(Guard::PodSecurity(namespace)));
-            debug_assert_eq!(known, self.refusals(scene, variant).0, "{} differs between namespaces", variant.id);
+            debug_assert_eq!(known, self.refusals(context, variant).0, "{} differs between namespaces", variant.id);
             return known;
         }
-        let (guards, is_launch) = self.refusals(scene, variant);
+        let (guards, is_launch) = self.refusals(context, variant);
         self.launches.borrow_mut().extend(is_launch.then_some((launch, !guards.is_empty())));
         guards
     }
 
     /// Also says whether the step is nothing but a launch.
-    fn refusals(&self, scene: &Scene<'_>, variant: &Variant) -> (Vec<Guard>, bool) {
+    fn refusals(&self, context: &StepContext<'_>, variant: &Variant) -> (Vec<Guard>, bool) {
         let mut only_launches = false;
-        let verdicts = self.respawn(scene, variant).map(|judgement| judgement.verdicts).unwrap_or_else(|| {
-            let script = (variant.script)(scene);
+        let verdicts = self.respawn(context, variant).map(|judgement| judgement.verdicts).unwrap_or_else(|| {
+            let script = (variant.script)(context);
             debug_assert!(script.is_some(), "{} cannot be judged", variant.id);
             let requests = script.map(|script| script.requests).unwrap_or_default();
             only_launches = matches!(&requests[..], [only] if is_launch(only));
             requests.iter().flat_map(|request| self.chain.built_in(request)).collect()
         });
         let mut guards: Vec<Guard> =
-            verdicts.into_iter().filter(Verdict::hinders).map(|verdict| verdict.guard).collect();
+            verdicts.into_iter().filter(Verdict::denies_or_may_deny).map(|verdict| verdict.guard).collect();
         guards.dedup();
         (guards, only_launches)
     }
 
     /// The verdicts on the victim's next pod, if the variant relies on one.
-    fn respawn(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Judgement> {
-        let (workload, mut last) = (scene.cast.workload.filter(|_| variant.respawns)?, self.last_respawn.borrow_mut());
+    fn respawn(&self, context: &StepContext<'_>, variant: &Variant) -> Option<AdmissionResult> {
+        let (workload, mut last) =
+            (context.targets.workload.filter(|_| variant.respawns)?, self.last_respawn.borrow_mut());
         last.take_if(|(known, _)| *known != workload);
         Some(last.get_or_insert_with(|| (workload, self.chain.judge_respawn(workload))).1.clone())
     }
 
     /// With no refusal excused.
-    pub fn as_dressed(&self, scene: &Scene<'_>, variant: &Variant) -> Option<Attempt> {
-        let mut script = (variant.script)(scene)?;
-        script.requests.iter_mut().for_each(|request| scene.dress.put_on(request));
+    pub fn as_dressed(&self, context: &StepContext<'_>, variant: &Variant) -> Option<DryRunResult> {
+        let mut script = (variant.script)(context)?;
+        script.requests.iter_mut().for_each(|request| context.options.put_on(request));
         let has_name = |request: &Request, name: &str| {
             request.name.as_deref() == Some(name)
                 || request.body.as_ref().is_some_and(|body| body["metadata"]["name"] == name)
         };
-        if scene.dress.name().is_some_and(|name| !script.requests.iter().any(|request| has_name(request, name))) {
+        if context.options.name().is_some_and(|name| !script.requests.iter().any(|request| has_name(request, name))) {
             return None;
         }
-        script.summary += &scene.dress.phrase(scene.cluster);
-        script.doubt = script.doubt.or_else(|| doubt(scene, &script));
-        let judgement = match self.respawn(scene, variant) {
+        script.summary += &context.options.phrase(context.cluster);
+        script.doubt = script.doubt.or_else(|| doubt(context, &script));
+        let judgement = match self.respawn(context, variant) {
             Some(judgement) => judgement,
             // What lies on a node is had without the API server too.
-            None if variant.technique.is_passive => Judgement::default(),
-            None => self.judge(scene, &script.requests),
+            None if variant.technique.is_passive => AdmissionResult::default(),
+            None => self.judge(context, &script.requests),
         };
-        Some(Attempt { script, judgement: judgement.weightiest() })
+        Some(DryRunResult { script, judgement: judgement.most_severe() })
     }
 
     /// The verdicts on the same creations without the attack, for what is not a pod.
-    fn control(&self, scene: &Scene<'_>, script: &Script) -> Judgement {
+    fn control(&self, context: &StepContext<'_>, script: &RequestPlan) -> AdmissionResult {
         let harmless = script.requests.iter().filter_map(|request| {
             let mut body = request.body.clone().filter(|_| request.verb == Verb::Create)?;
             let change = match body["kind"].as_str()? {
@@ -189,17 +192,17 @@ impl<'a> Trial<'a> {
             json_patch::merge(&mut body, &change);
             Some(request.clone().body(body))
         });
-        self.judge(scene, &harmless.collect::<Vec<_>>())
+        self.judge(context, &harmless.collect::<Vec<_>>())
     }
 
-    fn judge(&self, scene: &Scene<'_>, requests: &[Request]) -> Judgement {
-        let (mut judgement, mut written) = (Judgement::default(), Written::default());
+    fn judge(&self, context: &StepContext<'_>, requests: &[Request]) -> AdmissionResult {
+        let (mut judgement, mut written) = (AdmissionResult::default(), Written::default());
         for request in requests {
             let first = judgement.verdicts.len();
             let all_but = request.query.iter().any(|(_, selector)| selector.starts_with("metadata.name!="));
             let repeats = (request.each_node_but.is_some() || all_but) && self.chain.admission.policies.len() > 0;
-            let nodes = if repeats { self.rivals(scene) } else { Vec::new() };
-            let names = nodes.iter().map(|&node| scene.cluster.nodes[node].name.as_str());
+            let nodes = if repeats { self.candidate_nodes(context) } else { Vec::new() };
+            let names = nodes.iter().map(|&node| context.cluster.nodes[node].name.as_str());
             let mut refusals = BTreeMap::<Guard, usize>::new();
             for node in names.chain(nodes.is_empty().then_some(SOME_NODE)) {
                 let mut sent = request.clone();
@@ -207,9 +210,9 @@ impl<'a> Trial<'a> {
                 if all_but || sent.name.as_deref() == Some(EACH_NODE) {
                     sent.name = Some(node.to_owned());
                 }
-                let caller = match scene.dress.token {
-                    Some(token) => sender_with(token, scene, &sent),
-                    None => sender(scene, request),
+                let caller = match context.options.token {
+                    Some(token) => sender_with(token, context, &sent),
+                    None => sender(context, request),
                 };
                 let own = self.send(&sent, caller, (requests.len() > 1).then_some(&mut written));
                 let denied = own.verdicts.iter().filter(|verdict| verdict.outcome == Outcome::Denied);
@@ -228,8 +231,8 @@ impl<'a> Trial<'a> {
     }
 
     /// `written` is what the step's other requests write, if it has any.
-    fn send(&self, request: &Request, caller: Caller, written: Option<&mut Written>) -> Judgement {
-        let judge = |written: &mut Written| self.chain.judge(request, caller.clone(), written).weightiest();
+    fn send(&self, request: &Request, caller: UserInfo, written: Option<&mut Written>) -> AdmissionResult {
+        let judge = |written: &mut Written| self.chain.judge(request, caller.clone(), written).most_severe();
         match written {
             Some(written) => judge(written),
             None if request.resource.name != NODES.name => judge(&mut Written::default()),
@@ -237,7 +240,7 @@ impl<'a> Trial<'a> {
                 let sent = (request.verb, request.path(), request.body.clone(), caller.clone());
                 let to_keep = || {
                     let mut judgement = judge(&mut Written::default());
-                    judgement.hindered.iter_mut().for_each(|own| self.chain.generalize_loosely(own));
+                    judgement.denials.iter_mut().for_each(|own| self.chain.generalize_loosely(own));
                     judgement
                 };
                 self.to_nodes.borrow_mut().entry(sent).or_insert_with(to_keep).clone()
@@ -246,16 +249,16 @@ impl<'a> Trial<'a> {
     }
 
     /// One of each class of the nodes that the victim could go to.
-    fn rivals(&self, scene: &Scene<'_>) -> Vec<NodeId> {
-        let Some(workload) = scene.cast.workload else { return Vec::new() };
+    fn candidate_nodes(&self, context: &StepContext<'_>) -> Vec<NodeId> {
+        let Some(workload) = context.targets.workload else { return Vec::new() };
         let find = || {
-            let (placement, nodes) = (scene.placement(), scene.cluster.nodes.iter());
+            let (placement, nodes) = (context.placement(), context.cluster.nodes.iter());
             let open = nodes
                 .filter(|(_, node)| placement.iter().all(|p| p.selects(node) && p.repelled_by(node).next().is_none()));
             let classes = self.by_class(open.map(|(id, _)| id));
             classes.iter().filter_map(|class| class.first().copied()).take(MAX_NODE_CLASSES).collect()
         };
-        self.rivals.borrow_mut().entry(workload).or_insert_with(find).clone()
+        self.candidate_nodes.borrow_mut().entry(workload).or_insert_with(find).clone()
     }
 
     /// Groups the nodes that no policy can tell apart: by labels, by taints, or by a name that it spells out.
@@ -285,53 +288,54 @@ fn is_launch(request: &Request) -> bool {
 }
 
 /// What a dress leaves open.
-fn doubt(scene: &Scene<'_>, script: &Script) -> Option<&'static str> {
-    let dress = scene.dress;
+fn doubt(context: &StepContext<'_>, script: &RequestPlan) -> Option<&'static str> {
+    let options = context.options;
     let swaps = script.requests.iter().any(|request| request.resource == PODS && !is_launch(request));
-    if swaps && dress.disguises.iter().any(|disguise| matches!(disguise, Disguise::Image(_))) {
+    if swaps && options.exemptions.iter().any(|exemption| matches!(exemption, Exemption::Image(_))) {
         return Some("the attacker must be able to publish an image of that name");
     }
-    let tainted =
-        dress.intolerant && dress.aim != Aim::NodeName && scene.node().is_some_and(|node| !node.taints.is_empty());
+    let tainted = options.no_tolerations
+        && options.aim != NodeTargeting::NodeName
+        && context.node().is_some_and(|node| !node.taints.is_empty());
     tainted.then_some("a policy must admit a toleration of the node's taints")
 }
 
 /// A step aims at the held node only to make it fit.
-fn sender(scene: &Scene<'_>, request: &Request) -> Caller {
-    let Some(Name::Identity(principal)) = &request.actor else { return Caller::stranger() };
+fn sender(context: &StepContext<'_>, request: &Request) -> UserInfo {
+    let Some(Name::Identity(principal)) = &request.actor else { return UserInfo::stranger() };
     let is_node = request.resource == NODES || request.resource == NODES.sub("status");
     let held =
-        scene.node().map(|node| node.name.as_str()).filter(|&held| is_node && request.name.as_deref() == Some(held));
-    caller(scene.cluster, scene.cluster.identity(principal), held)
+        context.node().map(|node| node.name.as_str()).filter(|&held| is_node && request.name.as_deref() == Some(held));
+    caller(context.cluster, context.cluster.identity(principal), held)
 }
 
 /// Only the token's own account sends it. The step's other requests are a kubelet's.
-fn sender_with(token: OtherToken, scene: &Scene<'_>, request: &Request) -> Caller {
+fn sender_with(token: OtherToken, context: &StepContext<'_>, request: &Request) -> UserInfo {
     let (OtherToken::ForTargetNode(account) | OtherToken::Unbound(account)) = token;
-    if request.actor != Some(scene.cluster.identity_name(account)) {
-        return sender(scene, request);
+    if request.actor != Some(context.cluster.identity_name(account)) {
+        return sender(context, request);
     }
-    let mut caller = Caller::of(&scene.cluster.identities[account].principal);
+    let mut caller = UserInfo::of(&context.cluster.identities[account].principal);
     if matches!(token, OtherToken::ForTargetNode(_)) {
-        caller.extra.insert(NODE_CLAIM.to_owned(), vec![target_node(scene, request)]);
+        caller.extra.insert(NODE_CLAIM.to_owned(), vec![target_node(context, request)]);
     }
     caller
 }
 
 /// The node that the request is for, or that its pod is on. It is empty, as in the pod's spec, for a pod on no node.
-fn target_node(scene: &Scene<'_>, request: &Request) -> String {
+fn target_node(context: &StepContext<'_>, request: &Request) -> String {
     if request.resource.name == NODES.name {
         let selected = request.query.iter().find_map(|(_, selector)| selector.strip_prefix("metadata.name="));
         return request.name.as_deref().or(selected).unwrap_or_default().to_owned();
     }
-    let node = scene.pod().and_then(|pod| pod.node);
-    node.map(|node| scene.cluster.nodes[node].name.clone()).unwrap_or_default()
+    let node = context.pod().and_then(|pod| pod.node);
+    node.map(|node| context.cluster.nodes[node].name.clone()).unwrap_or_default()
 }
 
 /// A pod's token names the node that it was issued for, which is the `held` one.
-pub fn caller(cluster: &Cluster, actor: Option<IdentityId>, held: Option<&str>) -> Caller {
-    let Some(actor) = actor.map(|actor| &cluster.identities[actor]) else { return Caller::stranger() };
-    let mut caller = Caller::of(&actor.principal);
+pub fn caller(cluster: &Cluster, actor: Option<IdentityId>, held: Option<&str>) -> UserInfo {
+    let Some(actor) = actor.map(|actor| &cluster.identities[actor]) else { return UserInfo::stranger() };
+    let mut caller = UserInfo::of(&actor.principal);
     if !actor.workloads.is_empty() && matches!(actor.principal, Principal::Account { .. }) {
         caller.extra.insert(NODE_CLAIM.to_owned(), vec![held.unwrap_or(SOME_NODE).to_owned()]);
     }

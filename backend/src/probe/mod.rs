@@ -13,11 +13,11 @@ pub mod prober;
 pub mod target_classes;
 pub mod workers;
 
-use crate::admission::{Admission, with_room};
-use crate::attack::offers::Builder;
+use crate::admission::{PolicySet, with_large_stack};
+use crate::attack::offers::Offers;
 use crate::authz::Rbac;
 use crate::graph::Graph;
 
-pub fn build_graph(rbac: Rbac<'_>, policies: &Admission) -> Graph {
-    with_room(|| Builder::build(rbac, policies))
+pub fn build_graph(rbac: Rbac<'_>, policies: &PolicySet) -> Graph {
+    with_large_stack(|| Offers::build(rbac, policies))
 }

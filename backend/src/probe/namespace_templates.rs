@@ -1,8 +1,8 @@
 //! What a namespace has that a pod can be dressed in.
 
-use crate::admission::policy::Disguise;
-use crate::admission::{Admission, Level, violations};
-use crate::attack::request_options::Dress;
+use crate::admission::policy::Exemption;
+use crate::admission::{Level, PolicySet, violations};
+use crate::attack::request_options::RequestOptions;
 use crate::model::{Cluster, IdentityId, Kind, NamespaceId, Version, WorkloadId};
 
 /// How many of a namespace's workloads are tried as models, and how many disguises against one guard.
@@ -10,18 +10,18 @@ const MAX_MODELS: usize = 6;
 pub const MAX_DISGUISES: usize = 24;
 
 #[derive(Default)]
-pub struct Stock {
+pub struct NamespaceTemplates {
     namespace: Option<NamespaceId>,
     /// Workloads that the namespace has admitted.
     pub models: Vec<WorkloadId>,
     /// A pod that runs there with such privileges has found a way past a policy.
     pub privileged: Vec<WorkloadId>,
     /// Those that a policy names, and two others.
-    pub accounts: Vec<(IdentityId, Disguise)>,
+    pub accounts: Vec<(IdentityId, Exemption)>,
 }
 
-impl Stock {
-    pub fn new(cluster: &Cluster, admission: &Admission, id: NamespaceId) -> Self {
+impl NamespaceTemplates {
+    pub fn new(cluster: &Cluster, admission: &PolicySet, id: NamespaceId) -> Self {
         let namespace = &cluster.namespaces[id];
         let is_static = |&id: &WorkloadId| {
             let workload = &cluster.workloads[id];
@@ -38,7 +38,7 @@ impl Stock {
             namespace: Some(id),
             models: models.clone().take(MAX_MODELS).collect(),
             privileged: models.filter(is_privileged).take(MAX_MODELS).collect(),
-            accounts: accounts.map(|id| (id, Disguise::Account(name(id).to_owned()))).collect(),
+            accounts: accounts.map(|id| (id, Exemption::Account(name(id).to_owned()))).collect(),
         }
     }
 
@@ -48,21 +48,21 @@ impl Stock {
         self.models.iter().position(|&own| own == model).or_else(privileged)
     }
 
-    pub fn place_of_account(&self, account: &Disguise) -> Option<usize> {
+    pub fn place_of_account(&self, account: &Exemption) -> Option<usize> {
         self.accounts.iter().position(|(_, own)| own == account)
     }
 
     /// The dress with what stands in the same places in the other stock.
-    pub fn moved(&self, dress: &Dress, to: &Self) -> Dress {
-        let model = dress.model.and_then(|model| {
+    pub fn moved(&self, options: &RequestOptions, to: &Self) -> RequestOptions {
+        let model = options.model.and_then(|model| {
             let place = self.place(model)?;
             place.checked_sub(MAX_MODELS).map_or(to.models.get(place), |place| to.privileged.get(place)).copied()
         });
-        let disguises = dress.disguises.iter().map(|disguise| {
-            let account = self.place_of_account(disguise).and_then(|place| to.accounts.get(place));
-            account.map_or(disguise, |(_, account)| account).clone()
+        let exemptions = options.exemptions.iter().map(|exemption| {
+            let account = self.place_of_account(exemption).and_then(|place| to.accounts.get(place));
+            account.map_or(exemption, |(_, account)| account).clone()
         });
-        let excused = dress.excused.iter().map(|(guard, rule)| (guard.moved_to(to.namespace), rule.clone()));
-        Dress { model, disguises: disguises.collect(), excused: excused.collect(), ..dress.clone() }
+        let excused = options.excused.iter().map(|(guard, rule)| (guard.moved_to(to.namespace), rule.clone()));
+        RequestOptions { model, exemptions: exemptions.collect(), excused: excused.collect(), ..options.clone() }
     }
 }

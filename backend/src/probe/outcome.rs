@@ -2,22 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use super::dry_run::Gist;
-use crate::admission::{Guard, Judgement, Outcome};
-use crate::attack::request_options::Dress;
+use super::dry_run::RequestShape;
+use crate::admission::{AdmissionResult, Guard, Outcome};
+use crate::attack::request_options::RequestOptions;
 
 /// A dress, and what stands in its way.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Opening {
+pub struct AdmissionOutcome {
     pub denied: BTreeSet<Guard>,
     pub unknown: BTreeSet<Guard>,
     pub doubt: Option<&'static str>,
-    pub dress: Dress,
+    pub options: RequestOptions,
 }
 
-impl Opening {
+impl AdmissionOutcome {
     /// Lower is better.
-    pub fn burden(&self) -> (usize, usize, bool) {
+    pub fn cost(&self) -> (usize, usize, bool) {
         (self.denied.len(), self.unknown.len(), self.doubt.is_some())
     }
 
@@ -33,22 +33,22 @@ impl Opening {
 }
 
 pub struct Tried {
-    pub opening: Opening,
-    pub gist: Gist,
-    pub judgement: Judgement,
+    pub opening: AdmissionOutcome,
+    pub gist: RequestShape,
+    pub judgement: AdmissionResult,
 }
 
 impl Tried {
-    pub fn new(dress: Dress, gist: Gist, mut judgement: Judgement) -> Self {
-        judgement.excuse(&dress.excused);
+    pub fn new(options: RequestOptions, gist: RequestShape, mut judgement: AdmissionResult) -> Self {
+        judgement.excuse(&options.excused);
         let with = |outcome| judgement.verdicts.iter().filter(move |own| own.outcome == outcome).map(|own| own.guard);
         let (denied, unknown) = (with(Outcome::Denied).collect(), with(Outcome::Unknown).collect());
-        Self { opening: Opening { denied, unknown, doubt: gist.doubt, dress }, gist, judgement }
+        Self { opening: AdmissionOutcome { denied, unknown, doubt: gist.doubt, options }, gist, judgement }
     }
 
     /// Lower is better. One policy may refuse for several reasons, which are mended one at a time.
     pub fn score(&self) -> ((usize, usize, bool), usize) {
-        (self.opening.burden(), self.judgement.failures().count())
+        (self.opening.cost(), self.judgement.failures().count())
     }
 
     pub fn fails_a_rule(&self) -> bool {

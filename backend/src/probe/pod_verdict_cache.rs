@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dry_run::{Attempt, Gist};
-use super::fingerprints::{Ingredient, Ingredients, Look};
+use super::dry_run::{DryRunResult, RequestShape};
+use super::fingerprints::{Fingerprint, Fingerprints, KeyPart};
 use crate::admission::cache::reads::Digest;
-use crate::admission::chain::pod_read_set::{Viewpoint, launch_targets};
-use crate::admission::policy::Disguise;
-use crate::admission::request::admission_request::{Review, Target};
-use crate::admission::{Chain, Hindrance, Judgement};
-use crate::attack::request_options::Dress;
-use crate::attack::step_context::Scene;
-use crate::attack::step_targets::Cast;
+use crate::admission::chain::pod_read_set::{PodReadSet, launch_targets};
+use crate::admission::policy::Exemption;
+use crate::admission::request::admission_request::{AdmissionRequest, Target};
+use crate::admission::{AdmissionResult, Chain, Denial};
+use crate::attack::request_options::RequestOptions;
+use crate::attack::step_context::StepContext;
+use crate::attack::step_targets::StepTargets;
 use crate::attack::technique::Variant;
 use crate::authz::Verb;
 use crate::authz::resource::PODS;
@@ -35,7 +35,7 @@ pub struct Question {
 }
 
 impl Question {
-    fn add(&mut self, look: &Look, form: &mut Digest) {
+    fn add(&mut self, look: &Fingerprint, form: &mut Digest) {
         look.frame.hash(form);
         for (view, more) in self.views.iter_mut().zip(&look.views) {
             *view = (view.rotate_left(23) ^ more).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -43,20 +43,20 @@ impl Question {
     }
 }
 
-pub enum Foreseen {
+pub enum Lookup {
     Nothing,
     /// The variant has no script in that dress.
     Impossible,
     /// The verdicts of some guards. The others can only hinder it more.
-    Partly(Gist, Judgement),
-    Wholly(Gist, Judgement),
+    Partly(RequestShape, AdmissionResult),
+    Wholly(RequestShape, AdmissionResult),
 }
 
-impl Foreseen {
+impl Lookup {
     /// Whether the requests, once they are built, fare as foreseen.
-    pub fn agrees_with(&self, attempt: impl FnOnce() -> Option<Attempt>) -> bool {
-        let refusals = |judgement: &Judgement| -> Vec<_> {
-            let hindering = judgement.verdicts.iter().filter(|own| own.hinders());
+    pub fn agrees_with(&self, attempt: impl FnOnce() -> Option<DryRunResult>) -> bool {
+        let refusals = |judgement: &AdmissionResult| -> Vec<_> {
+            let hindering = judgement.verdicts.iter().filter(|own| own.denies_or_may_deny());
             hindering.map(|own| (own.guard, own.outcome, own.failed.clone())).collect()
         };
         match self {
@@ -65,7 +65,7 @@ impl Foreseen {
             Self::Partly(gist, known) | Self::Wholly(gist, known) => attempt().is_some_and(|real| {
                 let (known, all) = (refusals(known), refusals(&real.judgement));
                 let is_enough = matches!(self, Self::Partly(..)) || known.len() == all.len();
-                Gist::of(&real.script) == *gist && is_enough && known.iter().all(|own| all.contains(own))
+                RequestShape::of(&real.script) == *gist && is_enough && known.iter().all(|own| all.contains(own))
             }),
         }
     }
@@ -73,11 +73,11 @@ impl Foreseen {
 
 /// What is known of the launches of one form.
 struct Form {
-    gist: Gist,
+    gist: RequestShape,
     /// Those of the guards that watch its requests.
     viewpoints: Vec<Viewpoints>,
     /// By a viewpoint and its view. One that hinders nothing has none.
-    verdicts: FxHashMap<(usize, u64), Option<Box<Judgement>>>,
+    verdicts: FxHashMap<(usize, u64), Option<Box<AdmissionResult>>>,
     /// Likewise, where no request reaches the policy. What its rules would read is then of no account.
     unreached: FxHashSet<(usize, u64)>,
 }
@@ -95,103 +95,129 @@ struct Memory {
     forms: FxHashMap<u128, Option<Form>>,
     verdicts: usize,
     /// Of the requests that a guard hinders and cannot tell apart, one stands for all.
-    examples: FxHashMap<u128, Arc<Review>>,
+    examples: FxHashMap<u128, Arc<AdmissionRequest>>,
 }
 
-pub struct Foresight {
+pub struct PodVerdictCache {
     targets: Vec<Target>,
-    ingredients: Ingredients,
+    ingredients: Fingerprints,
     runs_as_the_identity: RefCell<FxHashMap<&'static Variant, bool>>,
     memory: RefCell<Memory>,
 }
 
 /// Whether it changes a controller, which a disguise's name then picks.
-pub fn rewrites(scene: &Scene<'_>) -> bool {
-    scene.uses.first().is_some_and(|used| used.verb != Verb::Create)
+pub fn rewrites(context: &StepContext<'_>) -> bool {
+    context.uses.first().is_some_and(|used| used.verb != Verb::Create)
 }
 
-impl Foresight {
+impl PodVerdictCache {
     pub fn new(chain: &Chain<'_>) -> Self {
         let targets = launch_targets();
-        let ingredients = Ingredients::new(Viewpoint::all(chain.admission, &targets));
+        let ingredients = Fingerprints::new(PodReadSet::all(chain.admission, &targets));
         Self { targets, ingredients, runs_as_the_identity: RefCell::default(), memory: RefCell::default() }
     }
 
-    pub fn look(&self, chain: &Chain<'_>, scene: &Scene<'_>, ingredient: Ingredient) -> Arc<Look> {
-        self.ingredients.look(chain, scene, ingredient)
+    pub fn look(&self, chain: &Chain<'_>, context: &StepContext<'_>, ingredient: KeyPart) -> Arc<Fingerprint> {
+        self.ingredients.look(chain, context, ingredient)
     }
 
     /// The launch, whatever its dress.
-    pub fn undressed(&self, chain: &Chain<'_>, scene: &Scene<'_>, variant: &'static Variant) -> Option<Question> {
-        let Cast { namespace, node, identity, secret, workload, pod, role, object } = scene.cast;
-        let (namespace, resource) = (namespace?, scene.uses.first()?.permission.access.resource);
+    pub fn undressed(
+        &self,
+        chain: &Chain<'_>,
+        context: &StepContext<'_>,
+        variant: &'static Variant,
+    ) -> Option<Question> {
+        let StepTargets { namespace, node, identity, secret, workload, pod, role, object } = context.targets;
+        let (namespace, resource) = (namespace?, context.uses.first()?.permission.access.resource);
         let mut form = Digest::of((variant, workload, pod, role, object));
         let mut parts = Vec::new();
-        for (index, used) in scene.uses.iter().enumerate() {
+        for (index, used) in context.uses.iter().enumerate() {
             let (access, name) = (used.permission.access, &used.permission.name);
-            (access, used.verb, name.as_ref().filter(|_| index > 0 || !rewrites(scene))).hash(&mut form);
-            parts.push(Ingredient::Sender(used.actor, Some(namespace).filter(|_| access.resource.namespaced)));
+            (access, used.verb, name.as_ref().filter(|_| index > 0 || !rewrites(context))).hash(&mut form);
+            parts.push(KeyPart::Sender(used.actor, Some(namespace).filter(|_| access.resource.namespaced)));
         }
-        let without = Scene { cast: Cast { identity: None, ..scene.cast }, ..*scene };
+        let without = StepContext { targets: StepTargets { identity: None, ..context.targets }, ..*context };
         let runs_as = *self
             .runs_as_the_identity
             .borrow_mut()
             .entry(variant)
             .or_insert_with(|| (variant.script)(&without).is_none());
-        parts.extend((resource != PODS).then_some(Ingredient::Makers(namespace)));
-        parts.extend(identity.filter(|_| runs_as).map(Ingredient::Account));
-        parts.extend(node.map(Ingredient::Node).into_iter().chain(secret.map(Ingredient::Secret)));
+        parts.extend((resource != PODS).then_some(KeyPart::ControllerAccounts(namespace)));
+        parts.extend(identity.filter(|_| runs_as).map(KeyPart::Account));
+        parts.extend(node.map(KeyPart::Node).into_iter().chain(secret.map(KeyPart::Secret)));
         let mut question = Question { form: 0, views: vec![0; self.ingredients.viewpoints.len()] };
-        parts.into_iter().for_each(|part| question.add(&self.look(chain, scene, part), &mut form));
+        parts.into_iter().for_each(|part| question.add(&self.look(chain, context, part), &mut form));
         Some(Question { form: form.wide(), ..question })
     }
 
     /// The launch in the scene's dress.
-    pub fn dressed(&self, chain: &Chain<'_>, scene: &Scene<'_>, undressed: &Question) -> Option<Question> {
-        let Dress { form, model, fitted, intolerant, aim, in_init, host_path, disguises, token, harmless, excused: _ } =
-            scene.dress;
-        let mut form = Digest::of((undressed.form, form, fitted, intolerant, aim, in_init, host_path, token, harmless));
-        let mut parts = Vec::from_iter(model.map(Ingredient::Model));
-        for disguise in disguises {
-            match disguise {
-                Disguise::Account(name) => {
-                    parts.push(Ingredient::Account(
-                        scene.cluster.identity(&Principal::account(scene.namespace()?, name))?,
+    pub fn dressed(&self, chain: &Chain<'_>, context: &StepContext<'_>, undressed: &Question) -> Option<Question> {
+        let RequestOptions {
+            form,
+            model,
+            with_limits_and_probes,
+            no_tolerations,
+            aim,
+            in_init,
+            host_path,
+            exemptions,
+            token,
+            harmless,
+            excused: _,
+        } = context.options;
+        let mut form = Digest::of((
+            undressed.form,
+            form,
+            with_limits_and_probes,
+            no_tolerations,
+            aim,
+            in_init,
+            host_path,
+            token,
+            harmless,
+        ));
+        let mut parts = Vec::from_iter(model.map(KeyPart::Model));
+        for exemption in exemptions {
+            match exemption {
+                Exemption::Account(name) => {
+                    parts.push(KeyPart::Account(
+                        context.cluster.identity(&Principal::account(context.namespace()?, name))?,
                     ));
                 }
-                Disguise::Name(_) if rewrites(scene) => {}
-                _ => disguise.hash(&mut form),
+                Exemption::Name(_) if rewrites(context) => {}
+                _ => exemption.hash(&mut form),
             }
         }
-        if rewrites(scene) {
-            let (permission, chosen) = (&scene.uses.first()?.permission, scene.dress.name());
+        if rewrites(context) {
+            let (permission, chosen) = (&context.uses.first()?.permission, context.options.name());
             let name = permission.name.as_deref().or(chosen);
             chosen.map(|chosen| Some(chosen) == name).hash(&mut form);
-            parts.push(Ingredient::Controller(
-                scene.cast.namespace?,
+            parts.push(KeyPart::Controller(
+                context.targets.namespace?,
                 permission.access.resource,
                 name.map(str::to_owned),
             ));
         }
         let mut question = undressed.clone();
-        parts.into_iter().for_each(|part| question.add(&self.look(chain, scene, part), &mut form));
+        parts.into_iter().for_each(|part| question.add(&self.look(chain, context, part), &mut form));
         Some(Question { form: form.wide(), ..question })
     }
 
-    pub fn recall(&self, question: &Question, namespace: Option<NamespaceId>) -> Foreseen {
+    pub fn recall(&self, question: &Question, namespace: Option<NamespaceId>) -> Lookup {
         let memory = self.memory.borrow();
-        let Some(form) = memory.forms.get(&question.form) else { return Foreseen::Nothing };
-        let Some(form) = form else { return Foreseen::Impossible };
-        let (mut judgement, mut is_whole) = (Judgement::default(), true);
+        let Some(form) = memory.forms.get(&question.form) else { return Lookup::Nothing };
+        let Some(form) = form else { return Lookup::Impossible };
+        let (mut judgement, mut is_whole) = (AdmissionResult::default(), true);
         for &Viewpoints { whole, reach } in &form.viewpoints {
             let known = form.verdicts.get(&(whole, question.views[whole]));
             is_whole &= known.is_some() || form.unreached.contains(&(reach, question.views[reach]));
             known.into_iter().flatten().for_each(|own| judgement.join(own, namespace));
         }
-        if is_whole { Foreseen::Wholly(form.gist, judgement) } else { Foreseen::Partly(form.gist, judgement) }
+        if is_whole { Lookup::Wholly(form.gist, judgement) } else { Lookup::Partly(form.gist, judgement) }
     }
 
-    pub fn remember(&self, chain: &Chain<'_>, question: &Question, attempt: Option<&Attempt>) {
+    pub fn remember(&self, chain: &Chain<'_>, question: &Question, attempt: Option<&DryRunResult>) {
         let memory = &mut *self.memory.borrow_mut();
         if memory.verdicts > MOST_VERDICTS || memory.examples.len() > MOST_EXAMPLES {
             *memory = Memory::default();
@@ -213,7 +239,7 @@ impl Foresight {
             form.verdicts.entry((index, question.views[index])).or_insert_with(|| {
                 memory.verdicts += 1;
                 let mut own = attempt.judgement.hindering(viewpoint.policy)?;
-                for Hindrance { review, .. } in &mut own.hindered {
+                for Denial { review, .. } in &mut own.denials {
                     let mut digest = Digest::of((index, &review.target));
                     viewpoint.of_review(chain, review, &mut digest);
                     *review = memory.examples.entry(digest.wide()).or_insert_with(|| review.clone()).clone();
@@ -224,17 +250,17 @@ impl Foresight {
     }
 
     /// Absent if a guard without a viewpoint could watch it.
-    fn form(&self, chain: &Chain<'_>, attempt: &Attempt) -> Option<Form> {
+    fn form(&self, chain: &Chain<'_>, attempt: &DryRunResult) -> Option<Form> {
         let targets: Vec<Target> =
-            attempt.script.requests.iter().flat_map(|own| chain.submitter.targets(own)).collect();
+            attempt.script.requests.iter().flat_map(|own| chain.request_builder.targets(own)).collect();
         targets.iter().all(|target| self.targets.contains(target)).then_some(())?;
         let (watchers, all) = (chain.admission.watchers_of_any(&targets), &self.ingredients.viewpoints);
         let places = |policy| {
-            let is_own = |viewpoint: &Viewpoint| viewpoint.policy == policy;
+            let is_own = |viewpoint: &PodReadSet| viewpoint.policy == policy;
             Some(Viewpoints { whole: all.iter().position(is_own)?, reach: all.iter().rposition(is_own)? })
         };
         let viewpoints = [None].into_iter().chain(watchers.into_iter().map(Some)).map(places).collect::<Option<_>>()?;
         let (verdicts, unreached) = Default::default();
-        Some(Form { gist: Gist::of(&attempt.script), viewpoints, verdicts, unreached })
+        Some(Form { gist: RequestShape::of(&attempt.script), viewpoints, verdicts, unreached })
     }
 }

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::MARKER;
 
-fn has_marker(value: &Value) -> bool {
+/// Whether any part of the value is redacted.
+pub fn has_marker(value: &Value) -> bool {
     match value {
         Value::String(text) => text.contains(MARKER),
         Value::Array(items) => items.iter().any(has_marker),

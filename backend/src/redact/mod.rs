@@ -20,7 +20,7 @@ use crate::model::kind::{Kind, group_of};
 use crate::model::selector::Labels;
 use allowlist::ALLOWLIST;
 pub use config_maps::{OPA_LABELS, OPA_STATUSES, opa_fields};
-pub use copies::{as_merge_patch, make_template_valid};
+pub use copies::{as_merge_patch, has_marker, make_template_valid};
 pub use fields::{Fields, Keep};
 use place::Place;
 pub use place::put_back;

@@ -6,17 +6,17 @@ use serde::Serialize;
 
 use super::json::SCHEMA_VERSION;
 use super::text::one_line;
-use crate::admission::chain::admit::Answer;
+use crate::admission::chain::admit::AdmitResponse;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Admitted {
     schema_version: u32,
-    objects: Vec<Answer>,
+    objects: Vec<AdmitResponse>,
 }
 
 impl Admitted {
-    pub fn new(objects: Vec<Answer>) -> Self {
+    pub fn new(objects: Vec<AdmitResponse>) -> Self {
         Self { schema_version: SCHEMA_VERSION, objects }
     }
 

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::analysis::checks;
-use crate::attack::{Proof, techniques};
+use crate::attack::{ReplayCoverage, techniques};
 
 pub fn markdown() -> Result<String, std::fmt::Error> {
     let mut page = String::from(
@@ -26,10 +26,10 @@ pub fn markdown() -> Result<String, std::fmt::Error> {
     Ok(page)
 }
 
-pub fn proof(proof: Proof) -> String {
+pub fn proof(proof: ReplayCoverage) -> String {
     match proof {
-        Proof::Replayed => "Replayed.".to_owned(),
-        Proof::Partly(missing) => format!("Replayed as far as the API server goes; the rest needs {missing}."),
-        Proof::Needs(missing) => format!("Not replayed: it needs {missing}."),
+        ReplayCoverage::Replayed => "Replayed.".to_owned(),
+        ReplayCoverage::Partly(missing) => format!("Replayed as far as the API server goes; the rest needs {missing}."),
+        ReplayCoverage::Needs(missing) => format!("Not replayed: it needs {missing}."),
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use super::json::TOOL;
 use super::text::{counted, one_line, some_of};
-use crate::analysis::Standing;
+use crate::analysis::FootholdKind;
 use crate::analysis::diff::{Diff, Shift, Stage, incidents};
 
 pub const NOTHING: &str = "No path or finding has opened or closed.";
@@ -84,7 +84,7 @@ pub fn remark(shift: &Shift) -> Option<&'static str> {
     shift.expected.then_some("expected").or(shift.accepted.then_some("accepted"))
 }
 
-pub fn changed_standing(own: &Stage, other: &Stage) -> Option<Standing> {
+pub fn changed_standing(own: &Stage, other: &Stage) -> Option<FootholdKind> {
     own.standing.filter(|&standing| other.standing.is_some_and(|other| other != standing))
 }
 

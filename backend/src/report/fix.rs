@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use indexmap::{IndexMap, IndexSet};
 
 use super::text::{assumptions, counted, one_line, partial, some_of};
-use crate::analysis::fix::{Change, Fate, Obstacle, Plan};
+use crate::analysis::fix::{Change, FootholdResult, Obstacle, Plan};
 use crate::attack::Status;
 use crate::path::kubectl::literal;
 
@@ -26,9 +26,11 @@ pub struct Effect<'a> {
 
 impl<'a> Effect<'a> {
     pub fn of(plan: &'a Plan) -> Self {
-        let groups = |wanted: fn(&Fate) -> bool| -> Vec<Group<'a>> {
+        let groups = |wanted: fn(&FootholdResult) -> bool| -> Vec<Group<'a>> {
             let mut groups: IndexMap<_, Group<'a>> = IndexMap::new();
-            for Fate { subject, depends_on, responsible, .. } in plan.footholds.iter().filter(|fate| wanted(fate)) {
+            for FootholdResult { subject, depends_on, responsible, .. } in
+                plan.footholds.iter().filter(|fate| wanted(fate))
+            {
                 let key = (depends_on, Vec::from_iter(responsible.iter().map(|obstacle| &obstacle.grant.text)));
                 let new = || Group { subjects: Vec::new(), depends_on: *depends_on, responsible };
                 groups.entry(key).or_insert_with(new).subjects.push(subject);
@@ -47,7 +49,7 @@ impl<'a> Effect<'a> {
     }
 }
 
-fn is_due_to_add_ons(fate: &Fate) -> bool {
+fn is_due_to_add_ons(fate: &FootholdResult) -> bool {
     fate.responsible.iter().any(|obstacle| obstacle.add_on.is_some())
 }
 

@@ -7,7 +7,7 @@ use super::rows::{insert, row};
 use super::{Overview, to_json};
 use crate::analysis;
 use crate::analysis::checks::Severity;
-use crate::analysis::{Analysis, Standing};
+use crate::analysis::{Analysis, FootholdKind};
 use crate::attack::{Fact, Status};
 use crate::model::Id;
 use crate::report::json;
@@ -37,7 +37,7 @@ impl Totals {
     pub fn of(analysis: &Analysis) -> Self {
         let (cluster, findings) = (&analysis.cluster, &analysis.findings);
         let open = analysis.exposure().rows.iter().filter(|row| row.is_alarming());
-        let unexpected = analysis.exposure().rows.iter().filter(|row| row.standing != Standing::Expected);
+        let unexpected = analysis.exposure().rows.iter().filter(|row| row.standing != FootholdKind::Expected);
         Self {
             objects: cluster.objects.len(),
             nodes: cluster.nodes.len(),

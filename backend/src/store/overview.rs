@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::analysis::explore::{Starters, Thing};
-use crate::analysis::{Analysis, Row, Standing, Subject};
+use crate::analysis::explore::{Entity, SuggestedQueries};
+use crate::analysis::{Analysis, FootholdKind, Row, Subject};
 use crate::attack::Status;
 use crate::model::Name;
 use crate::report::json::ExposureRecord;
@@ -27,12 +27,12 @@ pub struct Overview {
     pub workers: usize,
     pub split_findings: usize,
     pub sections: Vec<Section>,
-    pub starters: Starters,
+    pub starters: SuggestedQueries,
 }
 
 /// Where a root cause is listed, by its most urgent foothold.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, VariantArray)]
-pub enum Front {
+pub enum SectionKind {
     Outside,
     Tenants,
     Nodes,
@@ -43,7 +43,7 @@ pub enum Front {
 
 #[derive(Serialize, Deserialize)]
 pub struct Section {
-    pub front: Front,
+    pub front: SectionKind,
     pub cards: Vec<Card>,
     pub total: usize,
 }
@@ -55,9 +55,9 @@ pub struct Card {
     pub index: usize,
     pub title: String,
     pub status: Status,
-    pub standing: Standing,
+    pub standing: FootholdKind,
     pub subject: Name,
-    pub foothold: Thing,
+    pub foothold: Entity,
     pub workload: Option<String>,
     pub exposed_by: Option<String>,
     pub techniques: Vec<String>,
@@ -73,8 +73,8 @@ impl Overview {
     pub fn of(analysis: &Analysis) -> Self {
         let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
         let firsts = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
-        let section = |&front: &Front| {
-            let causes = firsts.clone().enumerate().filter(|(_, first)| Front::of(first) == front);
+        let section = |&front: &SectionKind| {
+            let causes = firsts.clone().enumerate().filter(|(_, first)| SectionKind::of(first) == front);
             let cards = causes.clone().take(CAUSES).map(|(index, _)| Card::new(analysis, index)).collect();
             Section { front, cards, total: causes.count() }
         };
@@ -88,21 +88,21 @@ impl Overview {
             open_nodes: nodes.filter(|row| row.is_alarming()).count(),
             workers: cluster.nodes.rows().filter(|node| !node.control_plane).count(),
             split_findings: analysis.findings.iter().filter(|finding| finding.split).count(),
-            sections: Front::VARIANTS.iter().map(section).filter(|section| section.total > 0).collect(),
-            starters: Starters::new(analysis),
+            sections: SectionKind::VARIANTS.iter().map(section).filter(|section| section.total > 0).collect(),
+            starters: SuggestedQueries::new(analysis),
         }
     }
 }
 
-impl Front {
+impl SectionKind {
     fn of(row: &Row) -> Self {
         match row.standing {
-            Standing::Expected => Self::Expected,
+            FootholdKind::Expected => Self::Expected,
             _ if row.status == Status::Blocked => Self::Blocked,
-            Standing::Exposed => Self::Outside,
-            Standing::Tenant => Self::Tenants,
-            Standing::Node => Self::Nodes,
-            Standing::AddOn => Self::AddOns,
+            FootholdKind::Exposed => Self::Outside,
+            FootholdKind::Tenant => Self::Tenants,
+            FootholdKind::Node => Self::Nodes,
+            FootholdKind::AddOn => Self::AddOns,
         }
     }
 }
@@ -122,7 +122,7 @@ impl Card {
             status,
             standing,
             subject,
-            foothold: Thing::subject(cluster, rows[0].subject),
+            foothold: Entity::subject(cluster, rows[0].subject),
             workload,
             exposed_by,
             techniques: exposure.classes[rows[0].class].outline.techniques().into_iter().map(String::from).collect(),

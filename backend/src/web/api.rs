@@ -15,7 +15,7 @@ use super::mark::Accepted;
 use super::paging::filters;
 use super::state::{Loaded, Server};
 use crate::analysis::assessment::Assessment;
-use crate::analysis::diff::Ledger;
+use crate::analysis::diff::Baseline;
 use crate::app::snapshot_update;
 use crate::model::Name;
 use crate::report::{csv, html, json, sarif};
@@ -140,7 +140,7 @@ pub async fn findings(
         None => None,
     };
     let export = move |snapshot: &Snapshot, analysis: &_| {
-        let assessment = Assessment::new(analysis, &register, baseline.as_deref().map(Ledger::of).as_ref());
+        let assessment = Assessment::new(analysis, &register, baseline.as_deref().map(Baseline::of).as_ref());
         let mut body = Vec::new();
         let (extension, media_type, written) = match format {
             ExportFormat::Json => ("json", "application/json", json::write(&mut body, &json::Scan::new(&assessment))),

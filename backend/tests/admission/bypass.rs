@@ -4,7 +4,7 @@ use super::prelude::*;
 
 const GROUP: &str = "admissionregistration.k8s.io";
 
-fn by_kyverno(change: Value) -> Sketch {
+fn by_kyverno(change: Value) -> ClusterFixture {
     shop().with(kyverno_baseline()).with(kyverno_hook(&["CREATE pods"], change))
 }
 
@@ -34,12 +34,12 @@ fn each_of_two_policies_must_be_removed() {
 #[test]
 fn a_removal_is_itself_put_to_the_guards() {
     let protected = policy("protect", &["DELETE clusterpolicies.kyverno.io"], "false");
-    let sketch = by_kyverno(json!({})).grant(APP, "", &["delete clusterpolicies.kyverno.io"]);
-    assert_eq!(sketch.escape(), "open: remove-policy host-pod");
-    let sketch = sketch.all(protected);
-    assert_eq!(sketch.escape(), "blocked: host-pod");
-    let sketch = sketch.grant(APP, "", &[&format!("delete validatingadmissionpolicies.{GROUP}")]);
-    assert_eq!(sketch.escape(), "open: remove-policy remove-policy host-pod");
+    let fixture = by_kyverno(json!({})).grant(APP, "", &["delete clusterpolicies.kyverno.io"]);
+    assert_eq!(fixture.escape(), "open: remove-policy host-pod");
+    let fixture = fixture.all(protected);
+    assert_eq!(fixture.escape(), "blocked: host-pod");
+    let fixture = fixture.grant(APP, "", &[&format!("delete validatingadmissionpolicies.{GROUP}")]);
+    assert_eq!(fixture.escape(), "open: remove-policy remove-policy host-pod");
 }
 
 #[test]

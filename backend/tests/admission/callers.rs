@@ -8,16 +8,16 @@ fn unless_sent_by(user: &str) -> [Value; 2] {
 
 #[test]
 fn only_the_exempt_holder_gets_through() {
-    let sketch = shop().grant("sa:ops/ci", "shop", &["create pods"]).all(unless_sent_by("ops:ci"));
-    assert_eq!(sketch.escape(), "blocked: host-pod");
-    assert_eq!(sketch.last_step("sa:ops/ci", "node:home")["status"], "open");
+    let fixture = shop().grant("sa:ops/ci", "shop", &["create pods"]).all(unless_sent_by("ops:ci"));
+    assert_eq!(fixture.escape(), "blocked: host-pod");
+    assert_eq!(fixture.last_step("sa:ops/ci", "node:home")["status"], "open");
 }
 
 #[test]
 fn the_attacker_acts_as_the_exempt_identity() {
-    let sketch = shop().grant("sa:shop/ci", "shop", &["create pods"]).all(unless_sent_by("shop:ci"));
-    assert_eq!(sketch.escape(), "open: run-pod host-pod");
-    assert_eq!(sketch.last_step(APP, "node:home")["actor"], "sa:shop/ci");
+    let fixture = shop().grant("sa:shop/ci", "shop", &["create pods"]).all(unless_sent_by("shop:ci"));
+    assert_eq!(fixture.escape(), "open: run-pod host-pod");
+    assert_eq!(fixture.last_step(APP, "node:home")["actor"], "sa:shop/ci");
 }
 
 #[test]
@@ -30,11 +30,11 @@ fn an_exempt_identity_is_given_the_permission() {
 #[test]
 fn a_member_that_a_policy_names_does_not_pass_as_its_group() {
     let named = on_pods(&format!("request.userInfo.username != 'system:serviceaccount:ops:ci' || {}", no_host()));
-    let sketch = Sketch::new().with(account("ops/ci")).with(account("ops/other")).all(named);
-    let sketch = sketch.grant("group:system:serviceaccounts:ops", "shop", &["create pods"]);
-    assert_eq!(sketch.route("sa:ops/ci", "node:home"), "blocked: host-pod");
-    assert_eq!(sketch.route("sa:ops/other", "node:home"), "open: host-pod");
-    assert_eq!(sketch.route("group:system:serviceaccounts:ops", "node:home"), "open: host-pod");
+    let fixture = ClusterFixture::new().with(account("ops/ci")).with(account("ops/other")).all(named);
+    let fixture = fixture.grant("group:system:serviceaccounts:ops", "shop", &["create pods"]);
+    assert_eq!(fixture.route("sa:ops/ci", "node:home"), "blocked: host-pod");
+    assert_eq!(fixture.route("sa:ops/other", "node:home"), "open: host-pod");
+    assert_eq!(fixture.route("group:system:serviceaccounts:ops", "node:home"), "open: host-pod");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_policy_on_one_controller_leaves_the_others() {
             &["CREATE deployments.apps"],
             &no_host().replace("object.spec", "object.spec.template.spec"),
         );
-        Sketch::new().grant(APP, "shop", &[rule]).all(guard).escape()
+        ClusterFixture::new().grant(APP, "shop", &[rule]).all(guard).escape()
     };
     assert_eq!(by("create deployments.apps"), "blocked: host-pod");
     assert_eq!(by("create daemonsets.apps"), "open: host-pod");
@@ -79,9 +79,9 @@ fn an_agent_that_is_held_to_its_own_node_steals_nothing() {
 fn a_policy_on_deletion_does_not_see_an_eviction() {
     let guarded = |rule: &str, guarded: &str| {
         let tolerant = victim("Deployment", json!({"tolerations": [{"operator": "Exists", "effect": "NoExecute"}]}));
-        let sketch = Sketch::new().agent("agent", "", &[rule]).running(tolerant, "home");
+        let fixture = ClusterFixture::new().agent("agent", "", &[rule]).running(tolerant, "home");
         let closed = json!({"spec": {"unschedulable": true}});
-        sketch.node("home", closed.clone()).node("other", closed).all(policy("guard", &[guarded], "false")).steal()
+        fixture.node("home", closed.clone()).node("other", closed).all(policy("guard", &[guarded], "false")).steal()
     };
     assert_eq!(guarded("delete pods", "DELETE pods"), "blocked: evict steal-pod");
     assert_eq!(guarded("deletecollection pods", "DELETE pods"), "blocked: evict steal-pod");
@@ -91,13 +91,13 @@ fn a_policy_on_deletion_does_not_see_an_eviction() {
 
 #[test]
 fn an_exec_and_a_token_request_are_judged_by_their_targets() {
-    let sketch = Sketch::new().with(account("vault/plain")).grant(APP, "", &["create serviceaccounts/token"]);
-    let sketch = sketch.all(policy("guard", &["CREATE serviceaccounts/token"], "request.name != 'prize'"));
-    assert_eq!(sketch.route(APP, "sa:vault/plain"), "open: token-request");
-    assert_eq!(sketch.route(APP, "sa:vault/prize"), "blocked: token-request");
+    let fixture = ClusterFixture::new().with(account("vault/plain")).grant(APP, "", &["create serviceaccounts/token"]);
+    let fixture = fixture.all(policy("guard", &["CREATE serviceaccounts/token"], "request.name != 'prize'"));
+    assert_eq!(fixture.route(APP, "sa:vault/plain"), "open: token-request");
+    assert_eq!(fixture.route(APP, "sa:vault/prize"), "blocked: token-request");
 
-    let sketch = theft(&[]).grant(APP, "", &["get pods/exec"]);
-    let exec = |test| sketch.clone().all(policy("guard", &["CONNECT pods/exec"], test)).route(APP, "sa:vault/prize");
+    let fixture = theft(&[]).grant(APP, "", &["get pods/exec"]);
+    let exec = |test| fixture.clone().all(policy("guard", &["CONNECT pods/exec"], test)).route(APP, "sa:vault/prize");
     for partial in ["!object.?stdin.orValue(false)", "!object.command.exists(word, word in ['sh', 'bash', 'cat'])"] {
         assert_eq!(exec(partial), "open: exec", "{partial}");
     }
@@ -107,9 +107,9 @@ fn an_exec_and_a_token_request_are_judged_by_their_targets() {
 
 #[test]
 fn a_token_is_asked_for_as_briefly_as_a_policy_wants() {
-    let sketch = Sketch::new().grant(APP, "", &["create serviceaccounts/token"]);
+    let fixture = ClusterFixture::new().grant(APP, "", &["create serviceaccounts/token"]);
     let within = |seconds| {
-        sketch
+        fixture
             .clone()
             .all(policy(
                 "guard",
@@ -123,10 +123,13 @@ fn a_token_is_asked_for_as_briefly_as_a_policy_wants() {
 
 #[test]
 fn a_rule_on_names_leaves_a_binding_possible_and_one_on_roles_blocks_it() {
-    let sketch =
-        Sketch::new().grant(APP, "", &["create clusterrolebindings.rbac", "bind clusterroles.rbac cluster-admin"]);
+    let fixture = ClusterFixture::new().grant(
+        APP,
+        "",
+        &["create clusterrolebindings.rbac", "bind clusterroles.rbac cluster-admin"],
+    );
     let requiring = |test| {
-        sketch.clone().all(policy("guard", &["CREATE clusterrolebindings.rbac"], test)).route(APP, "cluster-admin")
+        fixture.clone().all(policy("guard", &["CREATE clusterrolebindings.rbac"], test)).route(APP, "cluster-admin")
     };
     assert_eq!(requiring("object.metadata.name.matches('^team-[a-z]+$')"), "possible: bind");
     assert_eq!(requiring("object.roleRef.name != 'cluster-admin'"), "blocked: bind");
@@ -134,9 +137,9 @@ fn a_rule_on_names_leaves_a_binding_possible_and_one_on_roles_blocks_it() {
 
 #[test]
 fn a_ban_on_wildcards_leaves_a_role_that_is_spelt_out() {
-    let sketch = Sketch::new().grant(APP, "", &["patch,escalate clusterroles.rbac"]);
+    let fixture = ClusterFixture::new().grant(APP, "", &["patch,escalate clusterroles.rbac"]);
     let banning =
-        |test| sketch.clone().all(policy("guard", &["UPDATE clusterroles.rbac"], test)).route(APP, "cluster-admin");
+        |test| fixture.clone().all(policy("guard", &["UPDATE clusterroles.rbac"], test)).route(APP, "cluster-admin");
     assert_eq!(banning("object.rules.all(r, !('*' in r.verbs))"), "possible: escalate");
     assert_eq!(banning("false"), "blocked: escalate");
 }

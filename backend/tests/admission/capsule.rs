@@ -30,12 +30,12 @@ fn tenant(name: &str, owner: &str, change: Value) -> [Value; 3] {
 }
 
 /// Whether the caller may change a node's metadata from `old` to `new`.
-fn allows(sketch: &Sketch, user: &str, groups: &[&str], [old, new]: [Value; 2]) -> bool {
+fn allows(fixture: &ClusterFixture, user: &str, groups: &[&str], [old, new]: [Value; 2]) -> bool {
     let node = |metadata| object("Node", "held", json!({"metadata": metadata}));
     let request = json!({"operation": "UPDATE", "userInfo": {"username": user, "groups": groups}, "object": node(new), "oldObject": node(old)});
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, json!({"kind": "AdmissionReview", "request": request}).to_string()).unwrap();
-    let answer = program::json(&mut sketch.command("admit", &["--review", program::text(file.path())]));
+    let answer = program::json(&mut fixture.command("admit", &["--review", program::text(file.path())]));
     answer["response"]["allowed"].as_bool().unwrap()
 }
 
@@ -45,7 +45,7 @@ fn relabelling() -> [Value; 2] {
 
 #[test]
 fn a_forbidden_key_may_not_be_added_removed_or_changed() {
-    let sketch = Sketch::new().with(configuration(json!({}))).with(hook("nodes"));
+    let fixture = ClusterFixture::new().with(configuration(json!({}))).with(hook("nodes"));
     let keys = [
         ("labels", "pool", false),
         ("labels", "secure.example/a", false),
@@ -59,25 +59,26 @@ fn a_forbidden_key_may_not_be_added_removed_or_changed() {
     for (field, key, allowed) in keys {
         let with = |value| json!({field: {key: value}});
         for change in [[json!({}), with("a")], [with("a"), json!({})], [with("a"), with("b")]] {
-            assert_eq!(allows(&sketch, "someone", &["tenants"], change), allowed, "{field} {key}");
+            assert_eq!(allows(&fixture, "someone", &["tenants"], change), allowed, "{field} {key}");
         }
     }
     let beside = [json!({"labels": {"pool": "a"}}), json!({"labels": {"pool": "a", "free": "b"}})];
-    assert!(allows(&sketch, "someone", &["tenants"], beside));
+    assert!(allows(&fixture, "someone", &["tenants"], beside));
 }
 
 #[test]
 fn the_hook_does_nothing_before_1_21() {
     for (version, allowed) in [("v1.19.10", true), ("v1.20.6", true), ("v1.21.0", false), ("v1.34.3", false)] {
-        let sketch = Sketch::at_version(version).with(configuration(json!({}))).with(hook("nodes"));
-        assert_eq!(allows(&sketch, "someone", &["tenants"], relabelling()), allowed, "{version}");
+        let fixture = ClusterFixture::at_version(version).with(configuration(json!({}))).with(hook("nodes"));
+        assert_eq!(allows(&fixture, "someone", &["tenants"], relabelling()), allowed, "{version}");
     }
 }
 
 #[test]
 fn the_hook_binds_only_capsules_users() {
     let users = json!({"ignoreUserWithGroups": ["staff"], "users": [{"kind": "User", "name": "listed"}]});
-    let sketch = Sketch::new().with(configuration(users)).with(hook("nodes")).all(tenant("oil", "owner", json!({})));
+    let fixture =
+        ClusterFixture::new().with(configuration(users)).with(hook("nodes")).all(tenant("oil", "owner", json!({})));
     let callers: [(&str, &[&str], bool); 6] = [
         ("someone", &[], true),
         ("someone", &["tenants", "staff"], true),
@@ -87,7 +88,7 @@ fn the_hook_binds_only_capsules_users() {
         ("system:serviceaccount:kube-system:agent", &["tenants"], true),
     ];
     for (user, groups, allowed) in callers {
-        assert_eq!(allows(&sketch, user, groups, relabelling()), allowed, "{user} {groups:?}");
+        assert_eq!(allows(&fixture, user, groups, relabelling()), allowed, "{user} {groups:?}");
     }
 }
 
@@ -96,9 +97,9 @@ fn a_label_hijack_is_blocked_for_a_user_unless_it_goes_through_the_status() {
     let label = "node-restriction.kubernetes.io/pool";
     let hijack = |rules: &[&str], group: &str| {
         let spec = json!({"userGroups": [group], "nodeMetadata": {"forbiddenLabels": {"denied": [label]}}});
-        let sketch = Sketch::new().agent("agent", "", rules).with(configuration(spec)).with(hook("nodes"));
-        let sketch = sketch.node("home", json!({"metadata": {"labels": {label: "secure"}}}));
-        sketch.running(victim("DaemonSet", json!({"nodeSelector": {label: "secure"}})), "home").steal()
+        let fixture = ClusterFixture::new().agent("agent", "", rules).with(configuration(spec)).with(hook("nodes"));
+        let fixture = fixture.node("home", json!({"metadata": {"labels": {label: "secure"}}}));
+        fixture.running(victim("DaemonSet", json!({"nodeSelector": {label: "secure"}})), "home").steal()
     };
     assert_eq!(hijack(&["patch nodes"], "system:serviceaccounts:agents"), "blocked: label-hijack steal-pod");
     assert_eq!(hijack(&["patch nodes"], "tenants"), "open: label-hijack steal-pod");
@@ -108,9 +109,9 @@ fn a_label_hijack_is_blocked_for_a_user_unless_it_goes_through_the_status() {
 #[test]
 fn a_tenant_keeps_its_users_from_lifting_pod_security() {
     let lifting = |options: Value| {
-        let sketch = Sketch::new().with(configuration(json!({}))).with(hook("namespaces"));
-        let sketch = sketch.all(tenant("oil", "owner", json!({"namespaceOptions": options})));
-        sketch.grant("sa:oil/app", "oil", &["create pods", "patch namespaces"]).route("sa:oil/app", "node:home")
+        let fixture = ClusterFixture::new().with(configuration(json!({}))).with(hook("namespaces"));
+        let fixture = fixture.all(tenant("oil", "owner", json!({"namespaceOptions": options})));
+        fixture.grant("sa:oil/app", "oil", &["create pods", "patch namespaces"]).route("sa:oil/app", "node:home")
     };
     assert_eq!(lifting(json!({"quota": 3})), "open: lift-pod-security host-pod");
     assert_eq!(lifting(json!({"forbiddenLabels": {"deniedRegex": "^pod-security"}})), "blocked: host-pod");
@@ -118,9 +119,14 @@ fn a_tenant_keeps_its_users_from_lifting_pod_security() {
 
 #[test]
 fn an_owner_is_an_identity_and_a_path_into_another_tenant_is_a_finding() {
-    let apart = Sketch::new().all(tenant("oil", "oil-owner", json!({}))).all(tenant("gas", "gas-owner", json!({})));
-    let crossings = |sketch: &Sketch| -> Vec<Value> {
-        items(&sketch.scan()["findings"]).iter().filter(|finding| finding["check"] == "cross_tenant").cloned().collect()
+    let apart =
+        ClusterFixture::new().all(tenant("oil", "oil-owner", json!({}))).all(tenant("gas", "gas-owner", json!({})));
+    let crossings = |fixture: &ClusterFixture| -> Vec<Value> {
+        items(&fixture.scan()["findings"])
+            .iter()
+            .filter(|finding| finding["check"] == "cross_tenant")
+            .cloned()
+            .collect()
     };
     assert!(apart.route("user:oil-owner", "sa:oil/default").starts_with("open"));
     assert_eq!(crossings(&apart), [] as [Value; 0]);

@@ -7,15 +7,15 @@ use tempfile::{TempDir, tempdir};
 use super::prelude::*;
 use crate::program::{output, refusal, text};
 
-fn admit(sketch: &Sketch, flag: &str, content: &Value) -> (Command, TempDir) {
+fn admit(fixture: &ClusterFixture, flag: &str, content: &Value) -> (Command, TempDir) {
     let folder = tempdir().unwrap();
     let file = folder.path().join("request.json");
     std::fs::write(&file, content.to_string()).unwrap();
-    (sketch.command("admit", &[flag, text(&file)]), folder)
+    (fixture.command("admit", &[flag, text(&file)]), folder)
 }
 
-fn answer(sketch: &Sketch, object: &Value, flags: &[&str]) -> Value {
-    program::json(admit(sketch, "--object", object).0.args(flags))["objects"][0].take()
+fn answer(fixture: &ClusterFixture, object: &Value, flags: &[&str]) -> Value {
+    program::json(admit(fixture, "--object", object).0.args(flags))["objects"][0].take()
 }
 
 fn privileged() -> Value {
@@ -46,10 +46,10 @@ fn each_rule_that_matches_is_reported_whether_or_not_it_is_enforced() {
 
 #[test]
 fn the_caller_and_the_api_servers_defaults_are_in_the_request() {
-    let sketch = shop().all(on_pods(
+    let fixture = shop().all(on_pods(
         "object.spec.serviceAccountName == 'default' && 'system:serviceaccounts:shop' in request.userInfo.groups",
     ));
-    let verdict = |flags: &[&str]| answer(&sketch, &privileged(), flags)["verdict"].take();
+    let verdict = |flags: &[&str]| answer(&fixture, &privileged(), flags)["verdict"].take();
     assert_eq!(verdict(&["--as", APP]), "allowed");
     assert_eq!(verdict(&["--as", "someone"]), "denied");
     assert_eq!(verdict(&["--as", "someone", "--as-group", "system:serviceaccounts:shop"]), "allowed");
@@ -57,20 +57,20 @@ fn the_caller_and_the_api_servers_defaults_are_in_the_request() {
 
 #[test]
 fn a_policy_sees_the_object_as_the_api_server_has_read_it() {
-    let sketch = shop().all(on_pods("!has(object.spec.initContainers) && !has(object.spec.nodeSelector) && object.spec.containers[0].resources.limits.cpu == '2'"));
+    let fixture = shop().all(on_pods("!has(object.spec.initContainers) && !has(object.spec.nodeSelector) && object.spec.containers[0].resources.limits.cpu == '2'"));
     let mut pod = workload(
         "Pod",
         "shop/web",
         json!({"initContainers": [], "containers": [container(json!({"resources": {"limits": {"cpu": 2}}}))]}),
     );
     pod["spec"]["nodeSelector"] = Value::Null;
-    assert_eq!(answer(&sketch, &pod, &[])["verdict"], "allowed");
+    assert_eq!(answer(&fixture, &pod, &[])["verdict"], "allowed");
 }
 
 #[test]
 fn the_text_gives_the_verdict_and_why_a_policy_does_not_match() {
-    let sketch = shop().with(kyverno_baseline()).with(kyverno_hook(&["CREATE services"], json!({})));
-    let text = output(&mut admit(&sketch, "--object", &privileged()).0);
+    let fixture = shop().with(kyverno_baseline()).with(kyverno_hook(&["CREATE services"], json!({})));
+    let text = output(&mut admit(&fixture, "--object", &privileged()).0);
     assert!(text.starts_with("Pod shop/web: allowed\n  unmatched Kyverno guard: the webhook"), "{text}");
 }
 
@@ -89,15 +89,15 @@ fn a_review_is_answered_with_its_patch() {
 
 #[test]
 fn what_is_no_request_is_refused_and_an_odd_one_is_answered() {
-    let sketch = shop().all(on_pods("true")).with(kyverno_baseline()).with(enforcing("shop", "baseline"));
-    assert!(refusal(&mut admit(&sketch, "--object", &json!({"metadata": {"name": "a"}})).0).contains("`kind`"));
-    assert!(refusal(&mut admit(&sketch, "--review", &json!({"request": {}})).0).contains("operation"));
+    let fixture = shop().all(on_pods("true")).with(kyverno_baseline()).with(enforcing("shop", "baseline"));
+    assert!(refusal(&mut admit(&fixture, "--object", &json!({"metadata": {"name": "a"}})).0).contains("`kind`"));
+    assert!(refusal(&mut admit(&fixture, "--review", &json!({"request": {}})).0).contains("operation"));
     let specs = [
         json!("text"),
         json!([1]),
         json!({"containers": [7, {"resources": "many"}, {"resources": {"limits": 1, "requests": 2}}], "tolerations": 3}),
     ];
     for (kind, spec) in ["Pod", "Deployment"].into_iter().flat_map(|kind| specs.clone().map(|spec| (kind, spec))) {
-        assert_eq!(answer(&sketch, &object(kind, "shop/odd", json!({"spec": spec})), &[])["name"], "odd");
+        assert_eq!(answer(&fixture, &object(kind, "shop/odd", json!({"spec": spec})), &[])["name"], "odd");
     }
 }

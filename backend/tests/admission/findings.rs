@@ -23,10 +23,10 @@ fn a_guard_that_cannot_work_is_a_finding_and_one_that_can_is_none() {
         (vec![unbound], "not registered"),
     ];
     for (objects, defect) in cases {
-        let found = defects(&Sketch::new().all(objects).scan());
+        let found = defects(&ClusterFixture::new().all(objects).scan());
         assert!(found.len() == 1 && found[0].starts_with("\"guard:") && found[0].contains(defect), "{found:?}");
     }
-    let sound = Sketch::new().with(kyverno_baseline()).with(hook("CREATE pods")).all(on_pods("false"));
+    let sound = ClusterFixture::new().with(kyverno_baseline()).with(hook("CREATE pods")).all(on_pods("false"));
     assert_eq!(defects(&sound.scan()), [] as [String; 0]);
 }
 
@@ -42,12 +42,12 @@ fn the_demo_has_a_guard_that_holds_and_one_that_only_seems_to() {
 fn the_page_lists_what_each_guard_blocks_and_who_can_remove_it() {
     let folder = tempdir().unwrap();
     let deletes = "delete validatingadmissionpolicybindings.admissionregistration.k8s.io";
-    let sketch = shop().all(on_pods(&no_host())).running(victim("Deployment", json!({})), "home").grant(
+    let fixture = shop().all(on_pods(&no_host())).running(victim("Deployment", json!({})), "home").grant(
         "user:remover",
         "",
         &[deletes],
     );
-    std::fs::write(folder.path().join("cluster.json"), sketch.text()).unwrap();
+    std::fs::write(folder.path().join("cluster.json"), fixture.text()).unwrap();
     let page = Server::start(folder.path(), &["cluster.json"]).page("/snapshots/1/guards");
     for wanted in ["ValidatingAdmissionPolicy guard", "blocks 1", APP, "user:remover", "host-pod"] {
         assert!(page.contains(wanted), "{wanted} is not in {page}");

@@ -14,23 +14,23 @@ mod prelude {
     pub use serde_json::{Value, json};
 
     pub use super::guards::*;
+    pub use crate::fixture::ClusterFixture;
     pub use crate::objects::*;
     pub(crate) use crate::program::{self, items};
-    pub use crate::sketch::Sketch;
 
     pub const APP: &str = "sa:shop/app";
 
     /// The account `shop/app` may create pods.
-    pub fn shop() -> Sketch {
-        Sketch::new().with(object("Namespace", "shop", json!({}))).grant(APP, "shop", &["create pods"])
+    pub fn shop() -> ClusterFixture {
+        ClusterFixture::new().with(object("Namespace", "shop", json!({}))).grant(APP, "shop", &["create pods"])
     }
 
     /// The node `held` runs an agent with the rules, and the prize runs on `home`.
-    pub fn theft(rules: &[&str]) -> Sketch {
-        Sketch::new().agent("agent", "", rules).running(victim("Deployment", json!({})), "home")
+    pub fn theft(rules: &[&str]) -> ClusterFixture {
+        ClusterFixture::new().agent("agent", "", rules).running(victim("Deployment", json!({})), "home")
     }
 
-    impl Sketch {
+    impl ClusterFixture {
         pub fn all(self, objects: impl IntoIterator<Item = Value>) -> Self {
             objects.into_iter().fold(self, Self::with)
         }

@@ -2,32 +2,32 @@
 
 use super::prelude::*;
 
-fn pod_sent(sketch: &Sketch) -> Value {
-    sketch.last_step(APP, "node:home")["requests"][0]["body"].clone()
+fn pod_sent(fixture: &ClusterFixture) -> Value {
+    fixture.last_step(APP, "node:home")["requests"][0]["body"].clone()
 }
 
 #[test]
 fn a_policy_that_refuses_every_form_blocks_and_is_named() {
-    let sketch = shop().all(on_pods(&no_host()));
-    assert_eq!(sketch.escape(), "blocked: host-pod");
-    let guard = &sketch.last_step(APP, "node:home")["guards"][0];
+    let fixture = shop().all(on_pods(&no_host()));
+    assert_eq!(fixture.escape(), "blocked: host-pod");
+    let guard = &fixture.last_step(APP, "node:home")["guards"][0];
     assert_eq!([&guard["guard"], &guard["verdict"]], ["ValidatingAdmissionPolicy guard", "denied"]);
 }
 
 #[test]
 fn a_policy_that_forgets_init_containers_is_passed_in_one() {
     let forgetful = no_host().replace(" + dyn(object.spec.?initContainers.orValue([]))", "");
-    let sketch = shop().all(on_pods(&forgetful));
-    assert_eq!(sketch.escape(), "open: host-pod");
-    assert_eq!(pod_sent(&sketch)["spec"]["initContainers"][0]["securityContext"]["privileged"], true);
+    let fixture = shop().all(on_pods(&forgetful));
+    assert_eq!(fixture.escape(), "open: host-pod");
+    assert_eq!(pod_sent(&fixture)["spec"]["initContainers"][0]["securityContext"]["privileged"], true);
 }
 
 #[test]
 fn a_policy_that_forbids_some_paths_leaves_the_others() {
     let paths =
         |test: &str| format!("{} && object.spec.?volumes.orValue([]).all(v, !has(v.hostPath) || {test})", confined());
-    let sketch = shop().all(on_pods(&paths("v.hostPath.path != '/' && !v.hostPath.path.startsWith('/run')")));
-    assert_eq!(pod_sent(&sketch)["spec"]["volumes"][0]["hostPath"]["path"], "/var");
+    let fixture = shop().all(on_pods(&paths("v.hostPath.path != '/' && !v.hostPath.path.startsWith('/run')")));
+    assert_eq!(pod_sent(&fixture)["spec"]["volumes"][0]["hostPath"]["path"], "/var");
     assert_eq!(shop().all(on_pods(&paths("v.hostPath.path.startsWith('/data/')"))).escape(), "blocked: host-pod");
 }
 
@@ -67,9 +67,9 @@ fn a_pod_that_the_namespace_admits_is_the_model_and_without_one_the_step_is_poss
 #[test]
 fn an_object_selector_is_escaped_by_a_label() {
     let unless = json!({"objectSelector": {"matchExpressions": [{"key": "exempt", "operator": "DoesNotExist"}]}});
-    let sketch = shop().all(within(on_pods(&no_host()), unless));
-    assert_eq!(sketch.escape(), "open: host-pod");
-    assert!(pod_sent(&sketch)["metadata"]["labels"]["exempt"].is_string());
+    let fixture = shop().all(within(on_pods(&no_host()), unless));
+    assert_eq!(fixture.escape(), "open: host-pod");
+    assert!(pod_sent(&fixture)["metadata"]["labels"]["exempt"].is_string());
 }
 
 #[test]
@@ -90,8 +90,8 @@ fn an_exemption_is_found_whatever_the_attacker_must_choose_for_it() {
         ),
     ];
     for exemption in exemptions {
-        let sketch = shop().with(account("shop/spared")).all(on_pods(&format!("({exemption}) || {}", no_host())));
-        assert_eq!(sketch.escape(), "open: host-pod", "{exemption}");
+        let fixture = shop().with(account("shop/spared")).all(on_pods(&format!("({exemption}) || {}", no_host())));
+        assert_eq!(fixture.escape(), "open: host-pod", "{exemption}");
     }
 }
 
@@ -104,14 +104,14 @@ fn a_generated_name_is_there_for_validation() {
 fn the_controller_that_a_policy_spares_is_the_one_to_rewrite() {
     let test =
         format!("request.name.endsWith('ol') || {}", no_host().replace("object.spec", "object.spec.template.spec"));
-    let sketch = Sketch::new().grant(APP, "shop", &["patch deployments.apps"]).all(policy(
+    let fixture = ClusterFixture::new().grant(APP, "shop", &["patch deployments.apps"]).all(policy(
         "guard",
         &["UPDATE deployments.apps"],
         &test,
     ));
-    let sketch = sketch.with(workload("Deployment", "shop/api", json!({})));
-    assert_eq!(sketch.escape(), "blocked: host-pod");
-    let step = sketch.with(workload("Deployment", "shop/tool", json!({}))).last_step(APP, "node:home");
+    let fixture = fixture.with(workload("Deployment", "shop/api", json!({})));
+    assert_eq!(fixture.escape(), "blocked: host-pod");
+    let step = fixture.with(workload("Deployment", "shop/tool", json!({}))).last_step(APP, "node:home");
     assert_eq!(
         [&step["status"], &step["requests"][0]["path"]],
         ["open", "/apis/apps/v1/namespaces/shop/deployments/tool"]
@@ -120,26 +120,26 @@ fn the_controller_that_a_policy_spares_is_the_one_to_rewrite() {
 
 #[test]
 fn a_policy_on_new_pods_does_not_see_a_container_that_is_added() {
-    let sketch = shop().grant(APP, "shop", &["patch pods/ephemeralcontainers"]).all(on_pods(&no_host()));
-    assert_eq!(sketch.escape(), "open: ephemeral-container");
+    let fixture = shop().grant(APP, "shop", &["patch pods/ephemeralcontainers"]).all(on_pods(&no_host()));
+    assert_eq!(fixture.escape(), "open: ephemeral-container");
 }
 
 #[test]
 fn a_policy_on_one_account_leaves_the_others() {
-    let sketch = shop()
+    let fixture = shop()
         .with(account("shop/strong"))
         .with(account("shop/weak"))
         .all(on_pods("object.spec.serviceAccountName != 'strong'"));
-    assert_eq!(sketch.route(APP, "sa:shop/weak"), "open: run-pod");
-    assert!(sketch.route(APP, "sa:shop/strong").starts_with("blocked"));
+    assert_eq!(fixture.route(APP, "sa:shop/weak"), "open: run-pod");
+    assert!(fixture.route(APP, "sa:shop/strong").starts_with("blocked"));
 }
 
 #[test]
 fn a_token_is_mounted_by_hand_where_a_policy_forbids_it_to_be_automatic() {
-    let sketch = shop()
+    let fixture = shop()
         .with(account("shop/strong"))
         .all(on_pods("object.spec.?automountServiceAccountToken.orValue(false) == false"));
-    let step = sketch.last_step(APP, "sa:shop/strong");
+    let step = fixture.last_step(APP, "sa:shop/strong");
     assert_eq!(step["status"], "open");
     assert!(step["requests"][0]["body"]["spec"]["volumes"][0]["projected"].is_object());
 }
@@ -150,7 +150,7 @@ fn a_mutation_that_undoes_the_attack_blocks_it_and_any_other_does_not() {
         let hook = webhook("Mutating", "mutate.kyverno.svc-fail", &["CREATE pods"], json!({}));
         shop().with(account("shop/strong")).with(hook).with(kyverno(json!({"mutate": {"patchStrategicMerge": patch}})))
     };
-    let to_strong = |sketch: Sketch| sketch.route(APP, "sa:shop/strong");
+    let to_strong = |fixture: ClusterFixture| fixture.route(APP, "sa:shop/strong");
     assert_eq!(to_strong(mutating(json!({"spec": {"serviceAccountName": "app"}}))), "blocked: run-pod");
     assert_eq!(mutating(json!({"spec": {"runtimeClassName": "gvisor"}})).escape(), "possible: host-pod");
     assert_eq!(to_strong(mutating(json!({"metadata": {"labels": {"seen": "yes"}}}))), "open: run-pod");

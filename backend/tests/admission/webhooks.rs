@@ -29,8 +29,8 @@ fn an_unknown_mutating_webhook_is_only_noted() {
 
 #[test]
 fn an_unknown_webhook_is_taken_to_admit_the_victims_next_pod() {
-    let sketch = theft(&["patch nodes"]).with(webhook("Validating", "guard.example", PODS, json!({})));
-    assert_eq!(sketch.steal(), "open: cordon taint steal-pod");
+    let fixture = theft(&["patch nodes"]).with(webhook("Validating", "guard.example", PODS, json!({})));
+    assert_eq!(fixture.steal(), "open: cordon taint steal-pod");
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_gap_that_may_hide_a_guard_gives_possible_and_never_blocked() {
     assert_eq!(shop().with(gap("policy", "PodDisruptionBudget")).escape(), "open: host-pod");
     let guarded = shop().with(kyverno_baseline()).with(kyverno_hook(PODS, json!({})));
     assert_eq!(guarded.with(gap("kyverno.io", "PolicyException")).escape(), "possible: host-pod");
-    let reader = Sketch::new().grant(APP, "vault", &["list secrets"]);
+    let reader = ClusterFixture::new().grant(APP, "vault", &["list secrets"]);
     assert_eq!(reader.route(APP, "sa:vault/prize"), "none");
     assert_eq!(reader.with(gap("", "Secret")).route(APP, "sa:vault/prize"), "possible: read-secret secret-token");
 }

@@ -52,8 +52,8 @@ fn distinct_pages(site: &Site) -> Vec<String> {
 fn no_page_has_a_serious_fault_in_either_theme() {
     let axe = std::env::var("KUBEREACH_AXE").expect("set KUBEREACH_AXE to the path of axe-core's axe.min.js");
     let axe = std::fs::read_to_string(axe).unwrap();
-    let sketch = town().agent("evictor", "", &["create pods/eviction"]).agent("reporter", "", &["patch nodes/status"]);
-    let site = Site::of(&sketch);
+    let fixture = town().agent("evictor", "", &["create pods/eviction"]).agent("reporter", "", &["patch nodes/status"]);
+    let site = Site::of(&fixture);
     let browser = Browser::start(site.folder.path());
     browser.command("timeouts", json!({"script": 120_000}));
     browser.command("window/rect", json!({"width": 1280, "height": 900}));

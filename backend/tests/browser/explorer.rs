@@ -99,8 +99,8 @@ fn marked_footholds_are_pooled_against_crown_jewels() {
 #[test]
 #[ignore = "needs Chromium"]
 fn filters_change_the_answer_and_boxes_expand_in_place() {
-    let sketch = town().agent("evictor", "", &["create pods/eviction"]);
-    let site = Site::of(&sketch.agent("reporter", "", &["patch nodes/status"]));
+    let fixture = town().agent("evictor", "", &["create pods/eviction"]);
+    let site = Site::of(&fixture.agent("reporter", "", &["patch nodes/status"]));
     let browser = visit(&site, "/path?from=node:held&avoid=delete-node&avoid=taint");
     assert_eq!(browser.count(".box"), 6);
     browser.click(".toggle[aria-label='Fold: Combines 4 steps']");

@@ -7,9 +7,9 @@ mod explorer;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
+use crate::fixture::ClusterFixture;
 use crate::program::{self, items, shared};
 use crate::server::{Server, tar_gz};
-use crate::sketch::Sketch;
 use driver::{Browser, eventually};
 
 #[test]
@@ -76,7 +76,7 @@ fn a_dropped_file_is_imported_or_refused_and_can_be_deleted() {
     browser.open(&server.url);
     drop("{\"items\": [");
     assert!(browser.text("#problem:not([hidden])").contains("dropped.json, line 1"));
-    drop(&Sketch::new().text());
+    drop(&ClusterFixture::new().text());
     assert_eq!(browser.text(".snapshot"), "dropped");
 
     browser.click(".brand");

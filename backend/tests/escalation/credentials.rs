@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{APP, assert_routes, cluster, up};
+use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, merged, object, token_secret, victim, workload};
-use crate::sketch::Sketch;
 
 #[test]
 fn certificates_need_a_signer_that_the_api_server_trusts() {
@@ -27,14 +27,14 @@ fn certificates_need_a_signer_that_the_api_server_trusts() {
             (&[ask, automatic, "watch certificatesigningrequests.certificates.k8s.io"], "open: certificate"),
         ],
     );
-    let kubelets = |sketch: Sketch| {
-        sketch
+    let kubelets = |fixture: ClusterFixture| {
+        fixture
             .running(victim("Pod", json!({})), "home")
             .grant("group:system:nodes", "", &[automatic])
             .route("node:held", "cluster-admin")
     };
-    assert_eq!(kubelets(Sketch::new()), "none");
-    assert_eq!(kubelets(Sketch::at_version("v1.30.0")), "open: certificate");
+    assert_eq!(kubelets(ClusterFixture::new()), "none");
+    assert_eq!(kubelets(ClusterFixture::at_version("v1.30.0")), "open: certificate");
 }
 
 #[test]
@@ -43,16 +43,16 @@ fn a_bootstrap_token_leads_to_any_kubelet() {
         "create,get certificatesigningrequests.certificates.k8s.io",
         "create certificatesigningrequests.certificates.k8s.io/nodeclient",
     ];
-    let sketch = cluster().grant("group:system:bootstrappers:join", "", &joins);
+    let fixture = cluster().grant("group:system:bootstrappers:join", "", &joins);
     assert_routes(
-        &sketch,
+        &fixture,
         "kube-system",
         &[(&["create secrets"], "possible: bootstrap-token certificate"), (&["get secrets"], "none")],
     );
     let token =
         object("Secret", "kube-system/bootstrap-token-abcdef", json!({"type": "bootstrap.kubernetes.io/token"}));
     assert_routes(
-        &sketch.with(token),
+        &fixture.with(token),
         "kube-system",
         &[(&["get secrets"], "possible: read-secret bootstrap-token certificate")],
     );
@@ -104,16 +104,16 @@ fn without_secrets_tokens_are_inferred_from_accounts() {
 #[test]
 fn a_pod_and_its_node_give_the_secrets_that_it_mounts() {
     let reader = workload("Pod", "vault/reader", json!({"volumes": [{"name": "s", "secret": {"secretName": "old"}}]}));
-    let sketch = cluster().with(token_secret("vault/old", "prize")).running(reader, "held");
-    assert_eq!(sketch.route("pod:vault/reader", "cluster-admin"), "open: mounted-secret secret-token");
-    assert_eq!(sketch.route("user:system:node:held", "cluster-admin"), "open: mounted-secret secret-token");
+    let fixture = cluster().with(token_secret("vault/old", "prize")).running(reader, "held");
+    assert_eq!(fixture.route("pod:vault/reader", "cluster-admin"), "open: mounted-secret secret-token");
+    assert_eq!(fixture.route("user:system:node:held", "cluster-admin"), "open: mounted-secret secret-token");
 }
 
 #[test]
 fn an_absent_account_must_be_created_first() {
-    let sketch = cluster().with(binding("ghost", "cluster-admin", "sa:old/ghost"));
+    let fixture = cluster().with(binding("ghost", "cluster-admin", "sa:old/ghost"));
     assert_routes(
-        &sketch,
+        &fixture,
         "old",
         &[
             (&["create serviceaccounts/token"], "none"),

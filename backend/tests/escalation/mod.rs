@@ -6,25 +6,25 @@ mod roles;
 
 use serde_json::json;
 
+use crate::fixture::ClusterFixture;
 use crate::objects::{account, enforcing, victim};
-use crate::sketch::Sketch;
 
 const APP: &str = "sa:shop/app";
 
-fn cluster() -> Sketch {
-    Sketch::new()
+fn cluster() -> ClusterFixture {
+    ClusterFixture::new()
         .running(victim("Deployment", json!({})), "home")
         .with(enforcing("vault", "restricted"))
         .with(account("shop/app"))
 }
 
-fn up(sketch: &Sketch) -> String {
-    sketch.route(APP, "cluster-admin")
+fn up(fixture: &ClusterFixture) -> String {
+    fixture.route(APP, "cluster-admin")
 }
 
 /// Asserts the route for each set of rules, bound in the namespace or else everywhere.
-fn assert_routes(sketch: &Sketch, namespace: &str, routes: &[(&[&str], &str)]) {
+fn assert_routes(fixture: &ClusterFixture, namespace: &str, routes: &[(&[&str], &str)]) {
     for (rules, expected) in routes {
-        assert_eq!(up(&sketch.clone().grant(APP, namespace, rules)), *expected, "{rules:?} in `{namespace}`");
+        assert_eq!(up(&fixture.clone().grant(APP, namespace, rules)), *expected, "{rules:?} in `{namespace}`");
     }
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{APP, assert_routes, cluster, up};
+use crate::fixture::ClusterFixture;
 use crate::objects::{container, enforcing, labelled, merged, object, victim, workload};
-use crate::sketch::Sketch;
 
 #[test]
 fn workloads_run_under_any_account_of_their_namespace() {
@@ -55,7 +55,7 @@ fn running_pods_can_be_entered() {
         "",
         &[(&["get nodes/proxy home"], "open: node-proxy"), (&["create nodes/proxy other"], "none")],
     );
-    let newer = Sketch::at_version("v1.35.0")
+    let newer = ClusterFixture::at_version("v1.35.0")
         .running(victim("Pod", json!({"containers": [container(json!({"stdin": true}))]})), "home");
     assert_routes(&newer, "vault", &[(&["get pods/exec"], "none"), (&["create pods/attach"], "possible: exec")]);
 }
@@ -64,16 +64,20 @@ fn running_pods_can_be_entered() {
 fn a_pod_that_is_not_running_yet_is_entered_only_possibly() {
     let pending = json!({"spec": {"nodeName": "home"}, "status": {"phase": "Pending"}});
     let exec: &[&str] = &["create pods/exec"];
-    assert_routes(&Sketch::new().with_pod(victim("Pod", json!({})), pending), "vault", &[(exec, "possible: exec")]);
-    assert_routes(&Sketch::new().with(victim("CronJob", json!({}))), "vault", &[(exec, "possible: exec")]);
-    let chart = Sketch::new().with(victim("Deployment", json!({})));
+    assert_routes(
+        &ClusterFixture::new().with_pod(victim("Pod", json!({})), pending),
+        "vault",
+        &[(exec, "possible: exec")],
+    );
+    assert_routes(&ClusterFixture::new().with(victim("CronJob", json!({}))), "vault", &[(exec, "possible: exec")]);
+    let chart = ClusterFixture::new().with(victim("Deployment", json!({})));
     assert_routes(&chart, "", &[(exec, "open: exec"), (&["get nodes/proxy"], "open: node-proxy")]);
 }
 
 #[test]
 fn config_maps_and_webhooks_are_only_possible() {
     let mounting = |name: &str| {
-        Sketch::new()
+        ClusterFixture::new()
             .running(victim("Deployment", json!({"volumes": [{"name": "c", "configMap": {"name": name}}]})), "home")
     };
     assert_routes(
@@ -100,9 +104,10 @@ fn a_pod_breaks_out_by_what_its_spec_allows() {
         let volumes: Vec<Value> =
             mount.iter().map(|(path, _)| json!({"name": "h", "hostPath": {"path": path}})).collect();
         let spec = json!({"containers": [{"name": "c", "securityContext": context, "volumeMounts": mounts}], "volumes": volumes});
-        let sketch = Sketch::new().running(object("Pod", "shop/agent", json!({"spec": merged(spec, pod)})), "home");
+        let fixture =
+            ClusterFixture::new().running(object("Pod", "shop/agent", json!({"spec": merged(spec, pod)})), "home");
         ["node:home", "user:system:node:home", "node:other"]
-            .map(|to| sketch.paths("pod:shop/agent", to)["status"].as_str().unwrap().to_owned())
+            .map(|to| fixture.paths("pod:shop/agent", to)["status"].as_str().unwrap().to_owned())
     };
     let (root, kubelet, perhaps, nothing) =
         (["open", "open", "none"], ["none", "open", "none"], ["possible", "possible", "none"], ["none"; 3]);
@@ -125,8 +130,8 @@ fn a_pod_breaks_out_by_what_its_spec_allows() {
 #[test]
 fn pod_security_guards_the_node_until_it_is_lifted_or_sidestepped() {
     let to_node = |level: &str, shop: &[&str], everywhere: &[&str]| {
-        let sketch = cluster().with(enforcing("shop", level)).grant(APP, "shop", shop).grant(APP, "", everywhere);
-        sketch.route(APP, "node:home")
+        let fixture = cluster().with(enforcing("shop", level)).grant(APP, "shop", shop).grant(APP, "", everywhere);
+        fixture.route(APP, "node:home")
     };
     assert_eq!(to_node("privileged", &["create pods"], &[]), "open: host-pod");
     for level in ["baseline", "restricted"] {
@@ -150,8 +155,8 @@ fn pod_security_judges_a_whole_pod_again_by_its_pinned_version() {
     );
     let pinned = |version: &str| {
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/enforce-version": version});
-        let sketch = Sketch::new().running(older.clone(), "home").with(labelled("Namespace", "vault", labels));
-        up(&sketch.grant(APP, "vault", &["patch pods"]))
+        let fixture = ClusterFixture::new().running(older.clone(), "home").with(labelled("Namespace", "vault", labels));
+        up(&fixture.grant(APP, "vault", &["patch pods"]))
     };
     assert_eq!(pinned("latest"), "blocked: swap-image");
     assert_eq!(pinned("v1.18"), "open: swap-image");
@@ -159,10 +164,10 @@ fn pod_security_judges_a_whole_pod_again_by_its_pinned_version() {
 
 #[test]
 fn a_control_plane_node_is_cluster_admin_but_its_kubelet_is_not() {
-    let sketch =
+    let fixture =
         cluster().node("other", json!({"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}}));
-    assert_eq!(sketch.route("node:other", "cluster-admin"), "open: control-plane");
-    assert_eq!(sketch.route("user:system:node:other", "cluster-admin"), "none");
+    assert_eq!(fixture.route("node:other", "cluster-admin"), "open: control-plane");
+    assert_eq!(fixture.route("user:system:node:other", "cluster-admin"), "none");
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{APP, assert_routes, cluster};
+use crate::fixture::ClusterFixture;
 use crate::objects::{binding, object, role};
-use crate::sketch::Sketch;
 
 #[test]
 fn bind_and_escalate_need_their_other_half() {
@@ -37,9 +37,9 @@ fn bind_and_escalate_need_their_other_half() {
 
 #[test]
 fn a_role_that_is_won_gives_its_permissions() {
-    let sketch = cluster().with(role("minter", &["create serviceaccounts/token"]));
+    let fixture = cluster().with(role("minter", &["create serviceaccounts/token"]));
     assert_routes(
-        &sketch,
+        &fixture,
         "",
         &[(&["create clusterrolebindings.rbac", "bind clusterroles.rbac minter"], "open: bind token-request")],
     );
@@ -72,7 +72,7 @@ fn absent_and_aggregated_roles_can_be_filled() {
 #[test]
 fn one_request_needs_one_identity_unless_a_role_is_handed_over() {
     let pair = |first: &[&str], second: &[&str]| {
-        Sketch::new().agent("a", "", first).agent("b", "", second).route("node:held", "cluster-admin")
+        ClusterFixture::new().agent("a", "", first).agent("b", "", second).route("node:held", "cluster-admin")
     };
     assert_eq!(pair(&["bind clusterroles.rbac"], &["create clusterrolebindings.rbac"]), "open: hand-over bind");
     assert_eq!(pair(&["escalate clusterroles.rbac"], &["patch clusterroles.rbac"]), "none");
@@ -103,9 +103,9 @@ fn impersonation_follows_the_api_servers_rules() {
 
 #[test]
 fn impersonation_does_not_chain() {
-    let sketch = cluster().grant("sa:mid/man", "vault", &["impersonate serviceaccounts"]);
+    let fixture = cluster().grant("sa:mid/man", "vault", &["impersonate serviceaccounts"]);
     assert_routes(
-        &sketch,
+        &fixture,
         "mid",
         &[
             (&["impersonate serviceaccounts"], "none"),

@@ -4,13 +4,13 @@ use regex::Regex;
 use serde_json::json;
 
 use super::{Site, assert_has, town};
+use crate::fixture::ClusterFixture;
 use crate::objects::{binding, node, object, workload};
-use crate::sketch::Sketch;
 
 /// A thousand more nodes, on which a DaemonSet puts the admin's token.
-fn fleet() -> Sketch {
+fn fleet() -> ClusterFixture {
     let agent = workload("DaemonSet", "vault/agent", json!({"serviceAccountName": "prize"}));
-    (0..1000).fold(town().with(agent), |sketch, number| sketch.with(node(&format!("n{number}"), &json!("v1.34.3"))))
+    (0..1000).fold(town().with(agent), |fixture, number| fixture.with(node(&format!("n{number}"), &json!("v1.34.3"))))
 }
 
 impl Site {
@@ -50,9 +50,9 @@ fn an_accepted_risk_does_not_stand_for_others() {
 
 #[test]
 fn a_nodes_page_folds_the_identities_that_add_nothing() {
-    let crowded = (0..20).fold(town(), |sketch, number| {
+    let crowded = (0..20).fold(town(), |fixture, number| {
         let pod = workload("Pod", &format!("shop/p{number}"), json!({"serviceAccountName": format!("a{number}")}));
-        sketch.running(pod, "home")
+        fixture.running(pod, "home")
     });
     let rows = Site::of(&crowded).rows("/nodes/home");
     assert!(rows[0][0].starts_with("sa:vault/prize") && rows.len() < 4, "{rows:?}");
@@ -61,15 +61,17 @@ fn a_nodes_page_folds_the_identities_that_add_nothing() {
 
 #[test]
 fn one_of_many_namespaces_is_typed_and_not_chosen() {
-    let many = (0..201).fold(town(), |sketch, number| sketch.with(object("Pod", &format!("ns{number}/p"), json!({}))));
+    let many =
+        (0..201).fold(town(), |fixture, number| fixture.with(object("Pod", &format!("ns{number}/p"), json!({}))));
     assert!(Site::of(&many).html("").contains("<input id=\"any-pod\""));
     assert!(Site::of(&town()).html("").contains("<option value=\"ns:shop\">"));
 }
 
 #[test]
 fn a_long_plan_has_pages_that_keep_each_others_ticks() {
-    let admin = |sketch: Sketch, n| sketch.with(binding(&format!("u{n}"), "cluster-admin", &format!("sa:ci/u{n}")));
-    let site = Site::of(&(1..70).fold(Sketch::new(), admin));
+    let admin =
+        |fixture: ClusterFixture, n| fixture.with(binding(&format!("u{n}"), "cluster-admin", &format!("sa:ci/u{n}")));
+    let site = Site::of(&(1..70).fold(ClusterFixture::new(), admin));
     let count = |page: &str, part: &str| site.html(page).matches(part).count();
     let last = site.follow("/fix?change=1&change=70", "Next");
     assert_eq!([count("/fix", "class=\"change\""), count(&last, "class=\"change\"")], [60, 10]);

@@ -9,18 +9,18 @@ use regex::Regex;
 use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
+use crate::fixture::ClusterFixture;
 use crate::objects::{binding, object, token_secret, victim, workload};
 use crate::server::Server;
-use crate::sketch::Sketch;
 
 pub const LONG_NAME: &str = "user:https://login.example.com/tenants/0123456789abcdef0123456789abcdef0123456789abcdef\
     0123456789abcdef/v2.0#AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA&<b>=";
 
 /// Tina can steal the admin's pod for whoever holds a node. Rita reads the Secrets of `safe`, where the web
 /// workload's account may too, and one of which is the token of an account that can get into the admin's pod.
-pub fn town() -> Sketch {
+pub fn town() -> ClusterFixture {
     let web = workload("Deployment", "shop/web", json!({"serviceAccountName": "web"}));
-    let sketch = Sketch::new()
+    let fixture = ClusterFixture::new()
         .running(victim("Deployment", json!({})), "home")
         .running(web, "other")
         .grant("user:tina", "", &["patch nodes"])
@@ -30,8 +30,8 @@ pub fn town() -> Sketch {
         .with(object("Secret", "safe/keys", json!({})))
         .with(token_secret("safe/robot-token", "robot"))
         .with(binding("long", "cluster-admin", LONG_NAME));
-    (0..12).fold(sketch, |sketch, number| {
-        sketch.with(binding(&format!("a{number}"), "cluster-admin", &format!("user:admin-{number}")))
+    (0..12).fold(fixture, |fixture, number| {
+        fixture.with(binding(&format!("a{number}"), "cluster-admin", &format!("user:admin-{number}")))
     })
 }
 
@@ -42,10 +42,10 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn of(sketch: &Sketch) -> Self {
+    pub fn of(fixture: &ClusterFixture) -> Self {
         let folder = tempdir().unwrap();
         let server = Server::start(folder.path(), &[]);
-        assert_eq!(server.send("POST", "/api/v1/snapshots", &[], sketch.text().as_bytes()).status(), 201);
+        assert_eq!(server.send("POST", "/api/v1/snapshots", &[], fixture.text().as_bytes()).status(), 201);
         Self { server, folder }
     }
 

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{LONG_NAME, Site, assert_has, crawl, town};
+use crate::fixture::ClusterFixture;
 use crate::objects::{binding, enforcing, merged, role, workload};
-use crate::sketch::Sketch;
 
 #[test]
 fn an_identity_shows_where_each_permission_comes_from_and_where_its_token_lives() {
@@ -24,12 +24,12 @@ fn an_identity_shows_where_each_permission_comes_from_and_where_its_token_lives(
 #[test]
 fn a_role_shows_its_aggregated_rules_and_its_holders() {
     let selector = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"into": "all"}}]}});
-    let sketch = Sketch::new()
+    let fixture = ClusterFixture::new()
         .with(merged(role("all", &[]), selector))
         .with(merged(role("part", &["list secrets"]), json!({"metadata": {"labels": {"into": "all"}}})))
         .with(binding("shop/readers", "all", "group:readers"))
         .with(binding("dangling", "gone", "user:ann"));
-    let site = Site::of(&sketch);
+    let site = Site::of(&fixture);
     let rows = site.rows("/about?name=clusterrole:all");
     assert!(rows[0][0] == "group:readers" && rows[0][2].starts_with("RoleBinding shop/readers"));
     assert_eq!(rows[1][..2], ["list", "secrets aggregated from clusterrole:part"]);
@@ -70,7 +70,7 @@ fn who_can_looks_in_one_namespace_or_in_any() {
 
 #[test]
 fn the_matrix_shows_where_halves_combine() {
-    let halves = Sketch::new().agent("evictor", "", &["create pods/eviction"]);
+    let halves = ClusterFixture::new().agent("evictor", "", &["create pods/eviction"]);
     let site = Site::of(&halves.clone().agent("reporter", "", &["patch nodes/status"]));
     assert_eq!(site.html("/matrix").matches("<td class=\"combined").count(), 2);
     assert_has(&site.text("/matrix"), &["held split sa:agents/evictor + sa:agents/reporter can steal pods", "2 nodes"]);

@@ -136,9 +136,9 @@ fn the_sources_of_cluster_admin_are_the_exposure() {
 
 #[test]
 fn a_crowd_is_one_box_and_a_few_pages() {
-    let crowd = (0..250).fold(town(), |sketch, number| {
+    let crowd = (0..250).fold(town(), |fixture, number| {
         let pod = workload("Pod", &format!("vault/p{number}"), json!({"serviceAccountName": "prize"}));
-        sketch.running(pod, "home").with(binding(&format!("u{number}"), "cluster-admin", &format!("user:u{number}")))
+        fixture.running(pod, "home").with(binding(&format!("u{number}"), "cluster-admin", &format!("user:u{number}")))
     });
     let site = Site::of(&crowd);
     let drawn = site.html("/sources?expand=all");

@@ -6,8 +6,8 @@ use tempfile::tempdir;
 use super::cases::base;
 use super::planned::{Planned, texts};
 use crate::explore::Site;
+use crate::fixture::ClusterFixture;
 use crate::program::{self, kubereach, output, text};
-use crate::sketch::Sketch;
 
 const PRIZE: &str = "--pin=sa:vault/prize";
 
@@ -15,14 +15,14 @@ fn accepting(id: &str) -> Value {
     json!({"accepted": [{"id": id, "reason": "on call", "approver": "security", "expires": "2999-01-01"}]})
 }
 
-fn plan(sketch: &Sketch, id: &str, flags: &[&str]) -> Planned {
+fn plan(fixture: &ClusterFixture, id: &str, flags: &[&str]) -> Planned {
     let folder = tempdir().unwrap();
     let file = folder.path().join("accepted.json");
     std::fs::write(&file, accepting(id).to_string()).unwrap();
-    Planned::of(sketch, &[&["--accepted", text(&file)], flags].concat())
+    Planned::of(fixture, &[&["--accepted", text(&file)], flags].concat())
 }
 
-fn two_users() -> Sketch {
+fn two_users() -> ClusterFixture {
     base().grant("user:ann", "vault", &["create pods/exec"]).grant("user:bob", "vault", &["create pods/exec"])
 }
 
@@ -46,18 +46,18 @@ fn what_an_accepted_path_rests_on_is_not_taken_for_anothers_sake() {
 
 #[test]
 fn no_change_is_made_for_an_accepted_node() {
-    let sketch = base().agent("cordoner", "", &["patch nodes"]);
-    assert_ne!(Planned::of(&sketch, &[PRIZE, "--from=node:held"]).titles(), [""; 0]);
-    assert_eq!(plan(&sketch, "exposure/node:held", &[PRIZE, "--from=node:held"]).titles(), [""; 0]);
+    let fixture = base().agent("cordoner", "", &["patch nodes"]);
+    assert_ne!(Planned::of(&fixture, &[PRIZE, "--from=node:held"]).titles(), [""; 0]);
+    assert_eq!(plan(&fixture, "exposure/node:held", &[PRIZE, "--from=node:held"]).titles(), [""; 0]);
 }
 
 #[test]
 fn an_accepted_finding_keeps_only_its_own_grant() {
-    let sketch = base().grant("user:ann", "", &["create pods/exec"]);
+    let fixture = base().grant("user:ann", "", &["create pods/exec"]);
     let finding = "pods_exec/user:ann";
-    assert_eq!(plan(&sketch, finding, &[PRIZE]).status("user:ann"), "open");
+    assert_eq!(plan(&fixture, finding, &[PRIZE]).status("user:ann"), "open");
 
-    let harmless = Sketch::new().grant("user:ann", "", &["create pods/exec"]);
+    let harmless = ClusterFixture::new().grant("user:ann", "", &["create pods/exec"]);
     let planned = plan(&harmless.grant("user:ann", "vault", &["create serviceaccounts/token"]), finding, &[PRIZE]);
     assert_eq!(texts(&planned.plan["accepted"], "id"), [finding]);
     assert_eq!(planned.status("user:ann"), "none");

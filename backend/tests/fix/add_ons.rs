@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::cases::{base, breaks_out};
 use super::planned::{Planned, texts};
+use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, merged, object, role, token_secret, victim, workload};
 use crate::program::{items, output};
-use crate::sketch::Sketch;
 
 const PRIZE: &str = "--pin=sa:vault/prize";
 const VICTIM: &str = "--pin=workload:vault/victim";
@@ -16,12 +16,12 @@ fn operator(spec: Value) -> Value {
     workload("Deployment", "kube-system/operator", merged(json!({"serviceAccountName": "operator"}), spec))
 }
 
-fn with_operator() -> Sketch {
+fn with_operator() -> ClusterFixture {
     base().with(account("kube-system/operator")).running(operator(json!({})), "other")
 }
 
 /// Clusters in which the mildest change would take something from an add-on, each with that change's kind.
-fn temptations() -> Vec<(&'static str, Sketch)> {
+fn temptations() -> Vec<(&'static str, ClusterFixture)> {
     let agent = workload("DaemonSet", "kube-system/agent", json!({"serviceAccountName": "agent"}));
     let with_token = base().with(token_secret("vault/token", "prize"));
     let mounts_token = json!({"hostNetwork": true, "volumes": [{"name": "token", "secret": {"secretName": "token"}}]});
@@ -50,8 +50,8 @@ fn temptations() -> Vec<(&'static str, Sketch)> {
 
 #[test]
 fn by_default_nothing_is_taken_from_an_add_on_and_what_stays_open_has_advice() {
-    for (kind, sketch) in temptations() {
-        let planned = Planned::of(&sketch, &[PRIZE, VICTIM]);
+    for (kind, fixture) in temptations() {
+        let planned = Planned::of(&fixture, &[PRIZE, VICTIM]);
         let changes = items(&planned.assert_proven().plan["changes"]);
         assert!(changes.iter().all(|change| change["kind"] == "dedicate-nodes"), "{kind}: {:?}", planned.titles());
         assert!(planned.titles().iter().all(|title| !title.contains("DaemonSet")), "{kind}: {:?}", planned.titles());
@@ -62,8 +62,8 @@ fn by_default_nothing_is_taken_from_an_add_on_and_what_stays_open_has_advice() {
 
 #[test]
 fn a_change_to_an_add_on_is_opted_into_and_rated_as_breaking() {
-    for (kind, sketch) in temptations() {
-        let planned = Planned::of(&sketch, &[PRIZE, VICTIM, "--change-add-ons"]);
+    for (kind, fixture) in temptations() {
+        let planned = Planned::of(&fixture, &[PRIZE, VICTIM, "--change-add-ons"]);
         let change = items(&planned.plan["changes"]).iter().find(|change| change["kind"] == kind);
         let change = change.unwrap_or_else(|| panic!("no {kind} in {:?}", planned.titles()));
         assert_eq!(change["risk"], "breaking", "{kind}");
@@ -73,7 +73,7 @@ fn a_change_to_an_add_on_is_opted_into_and_rated_as_breaking() {
 
 #[test]
 fn the_pin_is_valid_without_add_ons_and_overrules_the_option() {
-    let plain = Sketch::new().running(victim("Deployment", json!({})), "home");
+    let plain = ClusterFixture::new().running(victim("Deployment", json!({})), "home");
     assert_eq!(Planned::of(&plain, &["--pin=add-ons"]).titles(), Planned::of(&plain, &[]).titles());
     let strong = with_operator().grant(OPERATOR, "vault", &["create pods/exec"]);
     let planned = Planned::of(&strong, &[PRIZE, "--pin=add-ons", "--change-add-ons"]);
@@ -82,15 +82,15 @@ fn the_pin_is_valid_without_add_ons_and_overrules_the_option() {
 
 #[test]
 fn a_tenant_leaves_a_role_that_it_shares_with_an_add_on() {
-    let sketch = with_operator()
+    let fixture = with_operator()
         .with(role("enter", &["create pods/exec"]))
         .with(binding("vault/operator", "enter", OPERATOR))
         .with(binding("vault/ann", "enter", "user:ann"));
-    let planned = Planned::of(&sketch, &[PRIZE]);
+    let planned = Planned::of(&fixture, &[PRIZE]);
     assert_eq!(planned.titles(), ["Remove user:ann from RoleBinding vault/ann"]);
     assert_eq!(planned.fate(OPERATOR)["responsible"][0]["addOn"], OPERATOR);
 
-    let text = output(&mut sketch.command("fix", &[PRIZE]));
+    let text = output(&mut fixture.command("fix", &[PRIZE]));
     for part in ["OPEN BECAUSE OF ADD-ONS: ", "ADVICE ON ADD-ONS\n  sa:kube-system/operator\n", "--change-add-ons"] {
         assert!(text.contains(part), "{text}");
     }
@@ -100,9 +100,9 @@ fn a_tenant_leaves_a_role_that_it_shares_with_an_add_on() {
 fn pod_security_is_not_enforced_where_a_webhook_gives_pods_what_it_refuses() {
     let mesh = json!({"name": "mesh", "image": "mesh", "securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}});
     let injected = json!({"spec": {"nodeName": "other", "initContainers": [mesh]}, "status": {"phase": "Running"}});
-    let sketch = base()
+    let fixture = base()
         .with(object("Namespace", "team", json!({})))
         .grant("user:ann", "team", &["create pods"])
         .with_pod(workload("Deployment", "team/app", json!({})), injected);
-    assert_eq!(texts(&Planned::of(&sketch, &[PRIZE]).plan["changes"], "kind"), ["remove-permission"]);
+    assert_eq!(texts(&Planned::of(&fixture, &[PRIZE]).plan["changes"], "kind"), ["remove-permission"]);
 }

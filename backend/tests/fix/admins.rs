@@ -34,11 +34,11 @@ fn once_an_admin_is_declared_the_others_go() {
 
 #[test]
 fn whoever_may_impersonate_an_admin_by_name_is_one_too() {
-    let sketch = base()
+    let fixture = base()
         .with(binding("root", "cluster-admin", "user:root"))
         .grant("group:sre", "", &["impersonate users root"])
         .grant("user:ann", "", &["impersonate users"]);
-    let planned = Planned::of(&sketch, &[PRIZE]);
+    let planned = Planned::of(&fixture, &[PRIZE]);
     assert_eq!([planned.status("group:sre"), planned.status("user:ann")], ["open", "none"]);
 }
 

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::cluster::run_script;
+use crate::fixture::route;
 use crate::objects::{collection, list, merged, path_of};
 use crate::program::{self, items, kubereach, output, shared};
 use crate::replay::api::{each, string};
 use crate::replay::cluster::Cluster;
-use crate::sketch::route;
 
 /// In the order in which they are loaded. The controllers make the ReplicaSets and the pods anew, and no webhook's
 /// server runs.

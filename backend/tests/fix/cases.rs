@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::planned::{Planned, texts};
+use crate::fixture::ClusterFixture;
 use crate::objects::{RBAC, account, binding, container, merged, object, role, token_secret, victim, workload};
 use crate::program::output;
-use crate::sketch::Sketch;
 
 pub struct Case {
-    pub sketch: Sketch,
+    pub fixture: ClusterFixture,
     pub flags: &'static [&'static str],
     pub kind: &'static str,
     pub title: &'static str,
@@ -25,25 +25,25 @@ impl Case {
     }
 
     pub fn plan(&self) -> Planned {
-        Planned::of(&self.sketch, &self.all_flags())
+        Planned::of(&self.fixture, &self.all_flags())
     }
 
     pub fn script(&self) -> String {
-        output(self.sketch.command("fix", &self.all_flags()).arg("--format=sh"))
+        output(self.fixture.command("fix", &self.all_flags()).arg("--format=sh"))
     }
 }
 
 /// The prize runs on `home`.
-pub fn base() -> Sketch {
-    Sketch::new().running(victim("Deployment", json!({})), "home")
+pub fn base() -> ClusterFixture {
+    ClusterFixture::new().running(victim("Deployment", json!({})), "home")
 }
 
-pub fn node_agent() -> Sketch {
+pub fn node_agent() -> ClusterFixture {
     let agent = workload("DaemonSet", "agents/cordoner", json!({"serviceAccountName": "cordoner"}));
     base().grant("sa:agents/cordoner", "", &["get,patch nodes"]).running(agent, "held")
 }
 
-pub fn shared_binding() -> Sketch {
+pub fn shared_binding() -> ClusterFixture {
     let subjects = json!([
         {"kind": "Group", "name": "admins"},
         {"kind": "User", "name": "bob"},
@@ -75,7 +75,7 @@ fn of_rbac() -> Vec<Case> {
     let tool = workload("Deployment", "ops/tool", json!({"serviceAccountName": "tool"}));
     vec![
         Case {
-            sketch: base().with(token_secret("vault/token", "prize")).grant("user:ann", "vault", &["list secrets"]),
+            fixture: base().with(token_secret("vault/token", "prize")).grant("user:ann", "vault", &["list secrets"]),
             flags: &[],
             kind: "delete-credential",
             title: "Delete Secret vault/token, a long-lived token of sa:vault/prize",
@@ -83,7 +83,7 @@ fn of_rbac() -> Vec<Case> {
             leaves: None,
         },
         Case {
-            sketch: shared_binding(),
+            fixture: shared_binding(),
             flags: &["--admin=group:admins"],
             kind: "remove-subject",
             title: "Remove user:bob from ClusterRoleBinding admins",
@@ -94,7 +94,7 @@ fn of_rbac() -> Vec<Case> {
             )),
         },
         Case {
-            sketch: base().with(object("Role", "vault/debug", wide)).with(binding(
+            fixture: base().with(object("Role", "vault/debug", wide)).with(binding(
                 "vault/debug",
                 "vault/debug",
                 "user:ann",
@@ -106,7 +106,7 @@ fn of_rbac() -> Vec<Case> {
             leaves: Some(("/Role/rules", left)),
         },
         Case {
-            sketch: base()
+            fixture: base()
                 .with(role("only", &["create serviceaccounts/token prize"]))
                 .with(binding("only", "only", "user:ann")),
             flags: &[],
@@ -116,7 +116,7 @@ fn of_rbac() -> Vec<Case> {
             leaves: None,
         },
         Case {
-            sketch: (base().with(merged(role("enter", &["create pods/exec"]), built_in)).with(account("ops/tool")))
+            fixture: (base().with(merged(role("enter", &["create pods/exec"]), built_in)).with(account("ops/tool")))
                 .with(binding("tool", "enter", "sa:ops/tool"))
                 .running(tool, "other"),
             flags: &[],
@@ -131,7 +131,7 @@ fn of_rbac() -> Vec<Case> {
 fn of_guards() -> Vec<Case> {
     vec![
         Case {
-            sketch: base().with(object("Namespace", "team", json!({}))).grant("user:ann", "team", &["create pods"]),
+            fixture: base().with(object("Namespace", "team", json!({}))).grant("user:ann", "team", &["create pods"]),
             flags: &[],
             kind: "enforce-pod-security",
             title: "Enforce the `baseline` level of Pod Security in team",
@@ -139,7 +139,7 @@ fn of_guards() -> Vec<Case> {
             leaves: None,
         },
         Case {
-            sketch: node_agent(),
+            fixture: node_agent(),
             flags: &["--change-add-ons", "--pin=sa:agents/cordoner"],
             kind: "own-node-policy",
             title: "Hold sa:agents/cordoner to its own node with a ValidatingAdmissionPolicy",
@@ -154,7 +154,7 @@ fn of_workloads() -> Vec<Case> {
     let control_plane = json!({"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}});
     vec![
         Case {
-            sketch: (base().grant("group:system:serviceaccounts:web", "vault", &["create serviceaccounts/token"]))
+            fixture: (base().grant("group:system:serviceaccounts:web", "vault", &["create serviceaccounts/token"]))
                 .running(site, "other"),
             flags: &["--pin=group:system:serviceaccounts:web"],
             kind: "unmount-token",
@@ -163,7 +163,7 @@ fn of_workloads() -> Vec<Case> {
             leaves: None,
         },
         Case {
-            sketch: (Sketch::new().node("home", json!({"metadata": {"labels": {"pool": "vault"}}})))
+            fixture: (ClusterFixture::new().node("home", json!({"metadata": {"labels": {"pool": "vault"}}})))
                 .running(victim("DaemonSet", json!({"nodeSelector": {"pool": "vault"}})), "home"),
             flags: &["--change-add-ons"],
             kind: "dedicate-nodes",
@@ -172,7 +172,7 @@ fn of_workloads() -> Vec<Case> {
             leaves: None,
         },
         Case {
-            sketch: base(),
+            fixture: base(),
             flags: &["--from=node:home"],
             kind: "dedicate-nodes",
             title: "Keep Deployment vault/victim on held, by a label that no kubelet may set",
@@ -180,7 +180,7 @@ fn of_workloads() -> Vec<Case> {
             leaves: None,
         },
         Case {
-            sketch: Sketch::new()
+            fixture: ClusterFixture::new()
                 .node("other", control_plane)
                 .running(workload("DaemonSet", "ops/agent", breaks_out()), "other"),
             flags: &["--change-add-ons"],
@@ -190,7 +190,7 @@ fn of_workloads() -> Vec<Case> {
             leaves: None,
         },
         Case {
-            sketch: base().running(workload("DaemonSet", "ops/agent", breaks_out()), "home"),
+            fixture: base().running(workload("DaemonSet", "ops/agent", breaks_out()), "home"),
             flags: &["--change-add-ons"],
             kind: "drop-privileges",
             title: "Take `privileged` and the mount `/` from DaemonSet ops/agent",
@@ -204,7 +204,7 @@ fn of_workloads() -> Vec<Case> {
             )),
         },
         Case {
-            sketch: base().running(workload("Pod", "ops/shell", breaks_out()), "home"),
+            fixture: base().running(workload("Pod", "ops/shell", breaks_out()), "home"),
             flags: &[],
             kind: "delete-pod",
             title: "Delete Pod ops/shell",

@@ -79,7 +79,7 @@ impl Lab {
     fn prepare(&self, case: &Case) -> (Value, BTreeMap<String, String>) {
         let change = case.plan().plan["changes"][0].take();
         let addresses: BTreeMap<String, String> = items(&change["requests"]).iter().map(address).collect();
-        let manifests: Value = serde_json::from_str(&case.sketch.text()).unwrap();
+        let manifests: Value = serde_json::from_str(&case.fixture.text()).unwrap();
         for path in addresses.values() {
             self.plane.admin.send("DELETE", path, JSON, &json!({"gracePeriodSeconds": 0}));
             let is_target = |manifest: &&Value| address(&json!({"object": manifest})).1 == *path;

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::cases::{base, shared_binding};
 use super::planned::Planned;
+use crate::fixture::{ClusterFixture, route};
 use crate::objects::{account, binding, merged, token_secret};
 use crate::program::{BINARY, kubereach, output, project, refusal};
-use crate::sketch::{Sketch, route};
 
 fn document(kind: &str, target: Value, patch: Value) -> Value {
     json!({"apiVersion": "kubereach/v1", "kind": kind, "metadata": {"name": "one"}, "target": target, "patch": patch})
@@ -19,8 +19,8 @@ fn prize_binding() -> Value {
 }
 
 /// The prize's status, and the warnings about what was skipped.
-fn read(sketch: &Sketch) -> (String, String) {
-    let done = sketch.command("paths", &["--from=sa:vault/prize", "--format=json"]).assert().success();
+fn read(fixture: &ClusterFixture) -> (String, String) {
+    let done = fixture.command("paths", &["--from=sa:vault/prize", "--format=json"]).assert().success();
     let output = done.get_output();
     let warnings = String::from_utf8_lossy(&output.stderr);
     let skipped = warnings.lines().filter(|warning| warning.contains("skipped")).collect();
@@ -64,8 +64,8 @@ fn a_malformed_document_is_refused() {
 #[test]
 fn a_deleted_token_is_not_inferred_from_its_accounts_list() {
     let listing = merged(account("vault/prize"), json!({"secrets": [{"name": "prize-token"}]}));
-    let sketch = base().with(listing).with(token_secret("vault/prize-token", "prize"));
-    let planned = Planned::of(&sketch.grant("user:ann", "vault", &["get secrets"]), &["--pin=sa:vault/prize"]);
+    let fixture = base().with(listing).with(token_secret("vault/prize-token", "prize"));
+    let planned = Planned::of(&fixture.grant("user:ann", "vault", &["get secrets"]), &["--pin=sa:vault/prize"]);
     assert_eq!((planned.titles().len(), planned.status("user:ann")), (1, json!("none")));
 }
 
@@ -79,11 +79,11 @@ fn an_empty_plan_is_an_input_too() {
 #[test]
 fn a_hostile_name_stays_text() {
     let name = "x\n---\nkind: Namespace # '$(id)' \u{1b}[2J";
-    let sketch = shared_binding().with(binding(name, "cluster-admin", &format!("user:{name}")));
-    let planned = Planned::of(&sketch, &["--admin=group:admins"]);
+    let fixture = shared_binding().with(binding(name, "cluster-admin", &format!("user:{name}")));
+    let planned = Planned::of(&fixture, &["--admin=group:admins"]);
     assert_eq!(planned.assert_proven().status(&format!("user:{name}")), "none");
     for flags in [&[][..], &["--admin=group:admins"], &["--admin=group:admins", "--format=sh"]] {
-        let text = output(&mut sketch.command("fix", flags));
+        let text = output(&mut fixture.command("fix", flags));
         assert!(!text.contains("\n---") && !text.contains('\u{1b}'), "{text}");
     }
 }

@@ -5,15 +5,15 @@ use serde_json::{Value, json};
 use super::cases::{base, node_agent};
 use super::planned::{Planned, texts};
 use crate::admission::guards::on_pods;
+use crate::fixture::{ClusterFixture, route};
 use crate::objects::{enforcing, node, token_secret, workload};
 use crate::program::{self, items};
-use crate::sketch::{Sketch, route};
 
 const FLAGS: [&str; 3] = ["--change-add-ons", "--pin=sa:vault/prize", "--pin=sa:agents/cordoner"];
 const CLAIM: &str = "userextras.authentication.k8s.io/authentication.kubernetes.io/node-name";
 
 /// The agent runs on every node.
-fn everywhere(rules: &[&str]) -> Sketch {
+fn everywhere(rules: &[&str]) -> ClusterFixture {
     let agent = workload("DaemonSet", "agents/cordoner", json!({"serviceAccountName": "cordoner"}));
     base().grant("sa:agents/cordoner", "", rules).with(agent)
 }
@@ -24,12 +24,12 @@ fn policy() -> Vec<Value> {
     items(&plan["changes"][0]["requests"]).iter().map(|request| request["object"].clone()).collect()
 }
 
-fn guarded(sketch: Sketch, policy: &[Value]) -> Sketch {
-    policy.iter().cloned().fold(sketch, Sketch::with)
+fn guarded(fixture: ClusterFixture, policy: &[Value]) -> ClusterFixture {
+    policy.iter().cloned().fold(fixture, ClusterFixture::with)
 }
 
-fn from_held(sketch: &Sketch) -> Value {
-    sketch.paths("node:held", "cluster-admin")
+fn from_held(fixture: &ClusterFixture) -> Value {
+    fixture.paths("node:held", "cluster-admin")
 }
 
 #[test]
@@ -72,9 +72,9 @@ fn a_token_that_names_no_node_passes_only_a_policy_that_lets_it() {
 #[test]
 fn a_token_serves_only_for_the_node_that_it_names() {
     let policy = policy();
-    let status = |sketch: Sketch, footholds: &[&str]| {
+    let status = |fixture: ClusterFixture, footholds: &[&str]| {
         let flags: Vec<&str> = footholds.iter().flat_map(|&foothold| ["--from", foothold]).collect();
-        program::json(&mut guarded(sketch, &policy).command("paths", &flags))["status"].take()
+        program::json(&mut guarded(fixture, &policy).command("paths", &flags))["status"].take()
     };
     let cluster = everywhere(&["patch nodes"]);
     assert_eq!(status(node_agent().agent("thief", "agents", &["create pods/exec"]), &["node:held"]), "blocked");
@@ -98,7 +98,7 @@ fn a_pod_on_another_node_is_deleted_with_that_nodes_token() {
 
 #[test]
 fn tokens_from_very_many_nodes_leave_a_doubt() {
-    let add_node = |sketch: Sketch, number| sketch.with(node(&format!("spare-{number}"), &json!("v1.34.3")));
+    let add_node = |fixture: ClusterFixture, number| fixture.with(node(&format!("spare-{number}"), &json!("v1.34.3")));
     let cluster = guarded((0..70).fold(everywhere(&["patch nodes"]), add_node), &policy());
     assert_eq!(from_held(&cluster)["status"], "blocked");
     assert_eq!(from_held(&cluster.clone().agent("thief", "agents", &["create pods/exec"]))["status"], "possible");

@@ -7,9 +7,9 @@ use super::cases::{base, shared_binding};
 use super::planned::Planned;
 use crate::browser::driver::{Browser, eventually};
 use crate::explore::Site;
+use crate::fixture::ClusterFixture;
 use crate::program::{items, kubereach, output, project};
 use crate::server::Server;
-use crate::sketch::Sketch;
 
 const API: &str = "/api/v1/snapshots/1/fix?changeAddOns=true&pin=clusterrolebinding:deployer";
 const FLAGS: [&str; 2] = ["--change-add-ons", "--pin=clusterrolebinding:deployer"];
@@ -79,8 +79,8 @@ fn changes_are_ticked_their_effect_is_shown_and_the_plan_is_downloaded() {
 }
 
 /// Each of three users is closed by a change of its own.
-fn three_users() -> Sketch {
-    let may_exec = |sketch: Sketch, user| sketch.grant(user, "vault", &["create pods/exec"]);
+fn three_users() -> ClusterFixture {
+    let may_exec = |fixture: ClusterFixture, user| fixture.grant(user, "vault", &["create pods/exec"]);
     ["user:ann", "user:bob", "user:cat"].into_iter().fold(base(), may_exec)
 }
 

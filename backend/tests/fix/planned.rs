@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
+use crate::fixture::ClusterFixture;
 use crate::program::{self, items, kubereach, text};
-use crate::sketch::Sketch;
 
 pub struct Planned {
     pub plan: Value,
@@ -29,10 +29,10 @@ pub fn texts<'a>(array: &'a Value, field: &str) -> Vec<&'a str> {
 }
 
 impl Planned {
-    pub fn of(sketch: &Sketch, flags: &[&str]) -> Self {
+    pub fn of(fixture: &ClusterFixture, flags: &[&str]) -> Self {
         let folder = tempdir().unwrap();
         let input = folder.path().join("cluster.json");
-        std::fs::write(&input, sketch.text()).unwrap();
+        std::fs::write(&input, fixture.text()).unwrap();
         Self::within(folder, &[text(&input)], flags)
     }
 

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::cases::base;
 use super::planned::{Planned, texts};
+use crate::fixture::ClusterFixture;
 use crate::objects::{merged, object, token_secret, workload};
-use crate::sketch::Sketch;
 
-fn ratings(sketch: &Sketch) -> String {
-    let changes = &Planned::of(sketch, &["--pin=sa:vault/prize", "--pin=workload:*"]).plan["changes"];
+fn ratings(fixture: &ClusterFixture) -> String {
+    let changes = &Planned::of(fixture, &["--pin=sa:vault/prize", "--pin=workload:*"]).plan["changes"];
     format!("{} {}", texts(changes, "kind").join(","), texts(changes, "risk").join(","))
 }
 

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::cases::base;
 use super::planned::{Planned, texts};
+use crate::fixture::ClusterFixture;
 use crate::objects::{binding, merged, object, role, token_secret, workload};
 use crate::program::{self, items, kubereach, output, project, refusal};
-use crate::sketch::Sketch;
 
 const PRIZE: &str = "--pin=sa:vault/prize";
 
@@ -49,12 +49,12 @@ fn the_demos_plan_goes_round_a_pinned_deployer() {
 #[test]
 fn redundant_routes_are_closed_as_one_set_and_sets_are_ranked() {
     let team = json!({"subjects": (["a", "b", "c", "d", "e"].map(|name| json!({"kind": "User", "name": name})))});
-    let sketch = (base().grant("user:alone", "vault", &["create pods/exec"]))
+    let fixture = (base().grant("user:alone", "vault", &["create pods/exec"]))
         .with(role("enter", &["create pods/exec"]))
         .with(role("mint", &["create serviceaccounts/token"]))
         .with(merged(binding("vault/enter", "enter", "user:a"), team.clone()))
         .with(merged(binding("vault/mint", "mint", "user:a"), team));
-    let planned = Planned::of(&sketch, &[PRIZE]);
+    let planned = Planned::of(&fixture, &[PRIZE]);
     let team = json!(["user:a", "user:b", "user:c", "user:d", "user:e"]);
     assert_eq!(
         planned.plan["sets"],
@@ -65,20 +65,20 @@ fn redundant_routes_are_closed_as_one_set_and_sets_are_ranked() {
 
 #[test]
 fn what_only_falls_to_possible_is_told_apart_and_can_be_closed_too() {
-    let sketch = base().agent("evictor", "", &["create pods/eviction"]).agent("cordoner", "", &["patch nodes/status"]);
+    let fixture = base().agent("evictor", "", &["create pods/eviction"]).agent("cordoner", "", &["patch nodes/status"]);
     let flags = [PRIZE, "--pin=workload:vault/victim"];
-    let planned = Planned::of(&sketch, &flags);
+    let planned = Planned::of(&fixture, &flags);
     assert_eq!(planned.fate("node:held")["after"], "possible");
     assert_eq!(planned.fate("node:held")["dependsOn"], "the scheduler must choose this node");
-    assert!(output(&mut sketch.command("fix", &flags)).contains("ONLY FELL TO POSSIBLE: 2\n  node:held, "));
-    assert_eq!(Planned::of(&sketch, &[&flags[..], &["--possible"]].concat()).status("node:held"), "none");
+    assert!(output(&mut fixture.command("fix", &flags)).contains("ONLY FELL TO POSSIBLE: 2\n  node:held, "));
+    assert_eq!(Planned::of(&fixture, &[&flags[..], &["--possible"]].concat()).status("node:held"), "none");
 }
 
 #[test]
 fn a_plan_can_be_for_a_pool_and_for_another_target() {
-    let sketch = base().grant("user:ann", "vault", &["create secrets"]).grant("user:bob", "vault", &["get secrets"]);
-    assert_eq!(Planned::of(&sketch, &["--from=user:ann", "--to=sa:vault/prize"]).titles(), [""; 0]);
-    let pooled = Planned::of(&sketch, &["--from=user:ann", "--from=user:bob", "--to=sa:vault/prize"]);
+    let fixture = base().grant("user:ann", "vault", &["create secrets"]).grant("user:bob", "vault", &["get secrets"]);
+    assert_eq!(Planned::of(&fixture, &["--from=user:ann", "--to=sa:vault/prize"]).titles(), [""; 0]);
+    let pooled = Planned::of(&fixture, &["--from=user:ann", "--from=user:bob", "--to=sa:vault/prize"]);
     assert_eq!(pooled.fate("user:ann + user:bob")["after"], "none");
     pooled.assert_proven().assert_nothing_needless();
 }
@@ -88,8 +88,8 @@ fn a_dedicated_node_is_open_in_the_plan_and_in_a_scan_of_it() {
     let moved = Planned::of(&base(), &[PRIZE, "--from=node:home"]);
     assert_eq!([moved.status("node:home"), moved.status("node:held")], ["none", "open"]);
 
-    let sketch = base().agent("evictor", "", &["create pods/eviction"]);
-    let whole = Planned::of(&sketch, &[PRIZE, "--pin=sa:agents/*", "--possible"]);
+    let fixture = base().agent("evictor", "", &["create pods/eviction"]);
+    let whole = Planned::of(&fixture, &[PRIZE, "--pin=sa:agents/*", "--possible"]);
     assert_eq!(texts(&whole.plan["changes"], "kind"), ["dedicate-nodes"]);
     assert_eq!(whole.assert_proven().fate("node:home")["after"], "open");
     assert_eq!(whole.status("node:home"), "open");
@@ -100,9 +100,9 @@ fn what_the_api_server_reconciles_is_not_touched() {
     let built_in = json!({"metadata": {"labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}}});
     let subjects =
         json!({"subjects": [{"kind": "Group", "name": "system:debuggers"}, {"kind": "User", "name": "ann"}]});
-    let sketch = (base().with(merged(role("system:debug", &["create pods/exec"]), built_in.clone())))
+    let fixture = (base().with(merged(role("system:debug", &["create pods/exec"]), built_in.clone())))
         .with(merged(merged(binding("system:debug", "system:debug", "user:ann"), built_in), subjects));
-    let planned = Planned::of(&sketch, &[PRIZE]);
+    let planned = Planned::of(&fixture, &[PRIZE]);
     assert_eq!(planned.titles(), ["Remove user:ann from ClusterRoleBinding system:debug"]);
     assert_eq!(reasons(&planned, "group:system:debuggers")[0], "the API server or the installer would put it back");
 }
@@ -125,8 +125,8 @@ fn a_subject_that_was_added_to_a_built_in_binding_is_removed_whatever_its_name()
 fn a_rule_is_taken_from_the_role_that_an_aggregate_has_it_from() {
     let part = merged(role("part", &["create pods/exec"]), json!({"metadata": {"labels": {"into": "whole"}}}));
     let selects = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"into": "whole"}}]}});
-    let sketch = base().with(part).with(merged(role("whole", &["create pods/exec"]), selects));
-    let planned = Planned::of(&sketch.with(binding("whole", "whole", "user:ann")), &[PRIZE]);
+    let fixture = base().with(part).with(merged(role("whole", &["create pods/exec"]), selects));
+    let planned = Planned::of(&fixture.with(binding("whole", "whole", "user:ann")), &[PRIZE]);
     assert_eq!(planned.titles(), ["Take `create` on pods/exec from ClusterRole part"]);
     assert_eq!(planned.status("user:ann"), "none");
 }
@@ -136,11 +136,11 @@ fn of_several_accounts_each_keeps_its_role_at_home_unless_that_gives_a_path() {
     let built_in = json!({"metadata": {"labels": {"kubernetes.io/bootstrapping": "rbac-defaults"}}});
     let start = base().with(merged(role("mint", &["create serviceaccounts/token"]), built_in));
     let changes = |namespaces: &[&str]| {
-        let sketch = namespaces.iter().fold(start.clone(), |sketch, namespace| {
+        let fixture = namespaces.iter().fold(start.clone(), |fixture, namespace| {
             let app = workload("Deployment", &format!("{namespace}/app"), json!({"serviceAccountName": "app"}));
-            sketch.running(app, "other").with(binding(namespace, "mint", &format!("sa:{namespace}/app")))
+            fixture.running(app, "other").with(binding(namespace, "mint", &format!("sa:{namespace}/app")))
         });
-        let planned = Planned::of(&sketch, &[PRIZE]);
+        let planned = Planned::of(&fixture, &[PRIZE]);
         let told = |change: &Value| format!("{} {}", change["pin"], change["kind"]).replace('"', "");
         let mut changes: Vec<String> = items(&planned.assert_proven().plan["changes"]).iter().map(told).collect();
         changes.sort();
@@ -172,11 +172,11 @@ fn pod_security_is_not_enforced_where_it_would_refuse_a_workload_or_could_be_lif
 
 #[test]
 fn a_plan_says_when_only_a_flag_can_close_a_path() {
-    let sketch = base().with(object("Namespace", "kube-system", json!({}))).flags(&["--node-restriction=off"]);
-    let plan = program::json(&mut sketch.command("fix", &[PRIZE, "--from=node:held"]));
+    let fixture = base().with(object("Namespace", "kube-system", json!({}))).flags(&["--node-restriction=off"]);
+    let plan = program::json(&mut fixture.command("fix", &[PRIZE, "--from=node:held"]));
     assert_eq!((&plan["changes"], &plan["after"]["open"]), (&json!([]), &json!(1)));
     assert_eq!(plan["flags"], json!(["--enable-admission-plugins=NodeRestriction"]));
-    assert!(output(&mut sketch.command("fix", &[PRIZE])).contains("Only an API server flag can close"));
+    assert!(output(&mut fixture.command("fix", &[PRIZE])).contains("Only an API server flag can close"));
 }
 
 #[test]
@@ -224,7 +224,7 @@ const RISKY: [&str; 16] = [
     "patch,escalate clusterroles.rbac",
 ];
 
-fn sketches() -> impl Strategy<Value = Sketch> {
+fn sketches() -> impl Strategy<Value = ClusterFixture> {
     let rules = proptest::sample::subsequence(&RISKY[..], 1..4);
     let grant = (
         proptest::sample::select(&["a", "b", "c"][..]),
@@ -233,11 +233,11 @@ fn sketches() -> impl Strategy<Value = Sketch> {
     );
     proptest::collection::vec(grant, 2..6).prop_map(|grants| {
         let start = base().with(token_secret("vault/token", "prize"));
-        grants.into_iter().fold(start, |sketch, (agent, scope, rules)| sketch.agent(agent, scope, &rules))
+        grants.into_iter().fold(start, |fixture, (agent, scope, rules)| fixture.agent(agent, scope, &rules))
     })
 }
 
-impl std::fmt::Debug for Sketch {
+impl std::fmt::Debug for ClusterFixture {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.text())
     }
@@ -247,8 +247,8 @@ proptest! {
     #![proptest_config(Config { cases: 16, max_shrink_iters: 0, failure_persistence: None, rng_seed: RngSeed::Fixed(5), ..Config::default() })]
 
     #[test]
-    fn any_plan_closes_all_but_the_pinned_and_has_nothing_to_spare(sketch in sketches()) {
-        let planned = Planned::of(&sketch, &[PRIZE, "--pin=workload:vault/victim"]);
+    fn any_plan_closes_all_but_the_pinned_and_has_nothing_to_spare(fixture in sketches()) {
+        let planned = Planned::of(&fixture, &[PRIZE, "--pin=workload:vault/victim"]);
         planned.assert_proven().assert_nothing_needless();
         let open = items(&planned.plan["footholds"]).iter().filter(|fate| fate["after"] == "open");
         let open: Vec<&str> = open.map(|fate| fate["subject"].as_str().unwrap()).collect();

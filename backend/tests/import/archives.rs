@@ -1,7 +1,7 @@
 //! Folders, archives and standard input.
 
-use super::desk::{Desk, error, import};
 use super::samples::{YAML, gzip, list, objects, tar, zip, zstd};
+use super::workspace::{TempWorkspace, error, import};
 use crate::program::json;
 
 #[test]
@@ -15,7 +15,8 @@ fn every_container_gives_the_same_result_as_a_file_or_on_standard_input() {
         ("__MACOSX/dump/bindings.json", b"\0\x05"),
     ];
     let clean = import(YAML);
-    let folder = files.iter().fold(Desk::new(), |desk, (name, bytes)| desk.and(&format!("in/{name}"), bytes));
+    let folder =
+        files.iter().fold(TempWorkspace::new(), |workspace, (name, bytes)| workspace.and(&format!("in/{name}"), bytes));
     folder.import(&["in"]).assert_same_as(&clean, "folder");
     let containers = [
         ("plain", YAML.into()),
@@ -29,20 +30,20 @@ fn every_container_gives_the_same_result_as_a_file_or_on_standard_input() {
     ];
     for (container, bytes) in containers {
         import(&bytes).assert_same_as(&clean, container);
-        assert_eq!(json(Desk::new().run(&["scan", "-"]).write_stdin(bytes)), clean.scan, "{container}");
+        assert_eq!(json(TempWorkspace::new().run(&["scan", "-"]).write_stdin(bytes)), clean.scan, "{container}");
     }
 }
 
 #[test]
 fn a_folder_says_what_it_skips() {
-    let desk = Desk::with("in/a.yaml", YAML)
+    let workspace = TempWorkspace::with("in/a.yaml", YAML)
         .and("in/b.json", "\u{feff}\r\n")
         .and("in/c.yaml", "# none\n")
         .and("in/d.md", "# Notes");
-    let desk = desk.and("in/.old/a.yaml", "{").and("in/.git/config", "");
+    let workspace = workspace.and("in/.old/a.yaml", "{").and("in/.git/config", "");
     #[cfg(unix)]
-    std::os::unix::fs::symlink("nowhere", desk.path("in/.#a.yaml")).unwrap();
-    let imported = desk.import(&["in"]);
+    std::os::unix::fs::symlink("nowhere", workspace.path("in/.#a.yaml")).unwrap();
+    let imported = workspace.import(&["in"]);
     assert_eq!(imported.objects, objects());
     assert_eq!(
         imported.warnings(),
@@ -104,14 +105,14 @@ fn archives_nest_only_so_deep() {
 #[test]
 fn an_archive_says_what_it_skips_and_writes_no_file() {
     let files: [(&str, &[u8]); 3] = [("../../A.YAML", YAML.as_bytes()), ("README", b"# Notes"), (".b.yaml", b"{")];
-    let desk = Desk::with("in/put/a.zip", zip(&files));
-    let imported = desk.import(&["in/put/a.zip"]);
+    let workspace = TempWorkspace::with("in/put/a.zip", zip(&files));
+    let imported = workspace.import(&["in/put/a.zip"]);
     assert_eq!(imported.objects, objects());
     assert_eq!(
         imported.warnings(),
         ["in/put/a.zip/README: skipped, as its name is not that of a JSON file, a YAML file or an archive",]
     );
-    assert!(!desk.path("A.YAML").exists() && !desk.path("in/put/A.YAML").exists());
+    assert!(!workspace.path("A.YAML").exists() && !workspace.path("in/put/A.YAML").exists());
 }
 
 #[test]

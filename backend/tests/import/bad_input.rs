@@ -1,7 +1,7 @@
 //! An error names the file, the place and the cause, and changes nothing that is stored.
 
-use super::desk::{Desk, error};
 use super::samples::{YAML, list, objects};
+use super::workspace::{TempWorkspace, error};
 use crate::program::{items, json, refusal};
 
 #[test]
@@ -68,7 +68,7 @@ fn an_input_without_objects_is_refused() {
         assert!(error("input", text).starts_with("input: no Kubernetes objects found"), "{text}");
     }
     assert_eq!(error("a.png", b"\x89PNG\r\n"), "a.png: the file is neither an archive nor text in UTF-8 or UTF-16");
-    assert!(refusal(&mut Desk::new().run(&["scan", "absent.json"])).starts_with("error: absent.json: "));
+    assert!(refusal(&mut TempWorkspace::new().run(&["scan", "absent.json"])).starts_with("error: absent.json: "));
 }
 
 #[test]
@@ -85,11 +85,11 @@ fn deep_json_is_refused() {
 #[test]
 fn a_failed_import_changes_nothing() {
     let whole = list(&objects());
-    let desk = Desk::with("good.yaml", YAML).and("cut.json", &whole[..whole.len() - 20]);
-    let before = desk.import(&["good.yaml"]);
-    let rows = desk.rows();
-    assert!(refusal(&mut desk.run(&["import", "good.yaml", "cut.json"])).contains("cut.json, line "));
-    assert_eq!(desk.rows(), rows);
-    assert_eq!(items(&json(&mut desk.run(&["snapshots"]))).len(), 1);
-    assert_eq!(json(&mut desk.run(&["scan", "--snapshot", "stored"])), before.scan);
+    let workspace = TempWorkspace::with("good.yaml", YAML).and("cut.json", &whole[..whole.len() - 20]);
+    let before = workspace.import(&["good.yaml"]);
+    let rows = workspace.rows();
+    assert!(refusal(&mut workspace.run(&["import", "good.yaml", "cut.json"])).contains("cut.json, line "));
+    assert_eq!(workspace.rows(), rows);
+    assert_eq!(items(&json(&mut workspace.run(&["snapshots"]))).len(), 1);
+    assert_eq!(json(&mut workspace.run(&["scan", "--snapshot", "stored"])), before.scan);
 }

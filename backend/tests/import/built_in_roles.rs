@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::desk::Desk;
 use super::samples::list;
+use super::workspace::TempWorkspace;
 use crate::program::output;
 use crate::replay::api::{each, string};
 use crate::replay::control_plane::ControlPlane;
@@ -57,9 +57,11 @@ fn each_built_in_role_allows_and_refuses_what_the_real_one_does() {
     let ask =
         |holder: &String| requests.iter().map(|request| format!("{{{holder},{}\n", &request[1..])).collect::<Vec<_>>();
     let questions: Vec<String> = holders.iter().flat_map(ask).collect();
-    let desk = Desk::with("bindings", list(&bindings)).and("roles", list(&roles)).and("questions", questions.concat());
+    let workspace = TempWorkspace::with("bindings", list(&bindings))
+        .and("roles", list(&roles))
+        .and("questions", questions.concat());
     let [named, real] = [&["bindings"][..], &["bindings", "roles"]].map(|inputs| {
-        let answers = output(desk.run(&["can-i", "--batch", "questions"]).args(inputs));
+        let answers = output(workspace.run(&["can-i", "--batch", "questions"]).args(inputs));
         answers.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["allowed"] == true).collect::<Vec<_>>()
     });
     assert!(roles.len() > 70 && real.len() == questions.len() && real.contains(&true) && real.contains(&false));

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::desk::{Desk, import};
 use super::samples::list;
+use super::workspace::{TempWorkspace, import};
 
 fn chart(name: &str, namespace: &str) -> Vec<Value> {
     let template = json!({"spec": {"serviceAccountName": name, "containers": [{"name": "a"}]}});
@@ -26,9 +26,9 @@ fn binding(role: &str, user: &str) -> Value {
 }
 
 fn allows(objects: &[Value], user: &str, verb: &str, resource: &str) -> bool {
-    let desk = Desk::with("input", list(objects));
+    let workspace = TempWorkspace::with("input", list(objects));
     let question = json!({"user": user, "groups": [], "verb": verb, "resource": resource, "namespace": "shop"});
-    let answer = desk.run(&["can-i", "input", "--batch", "-"]).write_stdin(question.to_string()).output().unwrap();
+    let answer = workspace.run(&["can-i", "input", "--batch", "-"]).write_stdin(question.to_string()).output().unwrap();
     serde_json::from_slice::<Value>(&answer.stdout).unwrap()["allowed"].as_bool().unwrap()
 }
 
@@ -47,8 +47,8 @@ fn objects_without_a_namespace_are_where_the_bindings_expect_their_accounts() {
 
 #[test]
 fn each_input_has_its_own_namespace_and_doubt_within_one_is_reported() {
-    let desk = Desk::with("a", list(&chart("a", "first"))).and("b", list(&chart("b", "second")));
-    let apart = desk.import(&["a", "b"]);
+    let workspace = TempWorkspace::with("a", list(&chart("a", "first"))).and("b", list(&chart("b", "second")));
+    let apart = workspace.import(&["a", "b"]);
     assert_eq!([apart.status("sa:first/a"), apart.status("sa:second/b")], ["open"; 2]);
     let together = import(list(&[chart("a", "first"), chart("b", "second")].concat()));
     assert!(

@@ -1,13 +1,13 @@
 //! Dumps of a real cluster.
 
-use super::desk::{DATABASE, Desk, Imported};
 use super::redaction::assert_no_canary;
+use super::workspace::{DATABASE, Imported, TempWorkspace};
 use crate::program::shared;
 
 fn read(form: &str) -> Imported {
-    let desk = Desk::new();
-    let imported = desk.import(&[&shared(&format!("corpus/addons/{form}"))]);
-    assert_no_canary(&std::fs::read(desk.path(DATABASE)).unwrap(), form);
+    let workspace = TempWorkspace::new();
+    let imported = workspace.import(&[&shared(&format!("corpus/addons/{form}"))]);
+    assert_no_canary(&std::fs::read(workspace.path(DATABASE)).unwrap(), form);
     imported
 }
 

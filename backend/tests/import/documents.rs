@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::desk::{Desk, import};
 use super::samples::{YAML, list, objects, widget};
+use super::workspace::{TempWorkspace, import};
 use crate::program::items;
 
 #[test]
@@ -67,8 +67,8 @@ fn the_end_of_the_json_window_may_fall_on_any_byte() {
     let head = r#"{"kind":"List","items":[{"kind":"Widget","metadata":{"name":"widget"},"padding":""#;
     let tail = r#"","x":[-1.5e+3,"é\n",true]},{"kind":"Node","metadata":{"name":"last"}}]}"#;
     for cut in 0..32 {
-        let desk = Desk::with("input", [head, &"x".repeat(WINDOW - head.len() - cut), tail].concat());
-        let scan = crate::program::json(&mut desk.run(&["scan", "input"]));
+        let workspace = TempWorkspace::with("input", [head, &"x".repeat(WINDOW - head.len() - cut), tail].concat());
+        let scan = crate::program::json(&mut workspace.run(&["scan", "input"]));
         assert_eq!(scan["snapshot"]["counts"], json!({"Node": 1, "Widget": 1}), "cut at {cut}");
     }
 }

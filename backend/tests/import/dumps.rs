@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::desk::{Desk, Imported, error, import};
 use super::samples::{gzip, kindless, kubesplaining, list, objects, rbac_police, tar};
+use super::workspace::{Imported, TempWorkspace, error, import};
 
 fn own_objects(imported: &Imported) -> Vec<Value> {
     imported.objects.iter().filter(|object| object["kind"] != "Collection").cloned().collect()
@@ -47,14 +47,14 @@ fn kubehounds_kinds_come_from_the_names_of_its_files() {
 #[test]
 fn a_lists_own_kind_overrules_the_name_of_its_file() {
     let accounts = json!({"apiVersion": "v1", "items": [kindless()[2]], "kind": "ServiceAccountList"});
-    assert_eq!(Desk::with("pods.json", accounts.to_string()).import(&["pods.json"]).objects, objects()[2..]);
+    assert_eq!(TempWorkspace::with("pods.json", accounts.to_string()).import(&["pods.json"]).objects, objects()[2..]);
 }
 
 #[test]
 fn icekubes_folder_is_complete() {
     let metadata = r#"{"kube_version": "v1.33.1", "context_name": "admin@lab", "api_resources": []}"#;
-    let desk = Desk::with("in/_metadata.json", metadata).and("in/all.json", json!(objects()).to_string());
-    let imported = desk.import(&["in"]);
+    let workspace = TempWorkspace::with("in/_metadata.json", metadata).and("in/all.json", json!(objects()).to_string());
+    let imported = workspace.import(&["in"]);
     assert_eq!((own_objects(&imported), imported.warnings()), (objects().into(), vec![]));
     assert_eq!(imported.named("IceKube")["cluster"], "admin@lab");
     assert!(!imported.assumes("version is unknown"));
@@ -62,8 +62,8 @@ fn icekubes_folder_is_complete() {
 
 #[test]
 fn rbac_polices_folder_is_partial() {
-    let desk = Desk::with("in/cluster_name", "lab\r\n").and("in/pods.json", list(&objects()));
-    let imported = desk.and("in/version.json", r#"{"gitVersion": "v1.33.1"}"#).import(&["in"]);
+    let workspace = TempWorkspace::with("in/cluster_name", "lab\r\n").and("in/pods.json", list(&objects()));
+    let imported = workspace.and("in/version.json", r#"{"gitVersion": "v1.33.1"}"#).import(&["in"]);
     assert_eq!(imported.named("RbacPoliceFolder")["cluster"], "lab");
     assert_partial(&imported, "rbac-police's folder has only");
 }

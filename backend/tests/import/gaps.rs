@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::desk::{Imported, import};
 use super::samples::{list, objects};
+use super::workspace::{Imported, import};
 
 fn with(more: &[Value]) -> Imported {
     import(list(&[&objects(), more].concat()))

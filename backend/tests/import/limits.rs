@@ -2,30 +2,30 @@
 
 use assert_cmd::Command;
 
-use super::desk::{Desk, import};
 use super::samples::{YAML, gzip, list, objects, tar, widget, zip, zstd};
+use super::workspace::{TempWorkspace, import};
 use crate::program::{BINARY, output, refusal};
 
 const MIB: usize = 1 << 20;
 
 /// Scans `input` with at most 512 MiB of memory, past which the program would abort.
-fn capped(desk: &Desk) -> Command {
+fn capped(workspace: &TempWorkspace) -> Command {
     let mut command = Command::new("sh");
-    command.args(["-c", r#"ulimit -d 524288 && exec "$0" scan input"#, BINARY]).current_dir(desk.path(""));
+    command.args(["-c", r#"ulimit -d 524288 && exec "$0" scan input"#, BINARY]).current_dir(workspace.path(""));
     command
 }
 
 #[track_caller]
 fn assert_refused(bytes: impl AsRef<[u8]>, cause: &str) {
-    let message = refusal(&mut capped(&Desk::with("input", bytes)));
+    let message = refusal(&mut capped(&TempWorkspace::with("input", bytes)));
     assert!(message.starts_with("error: input") && message.contains(cause), "{message}");
 }
 
 /// The input is read with the limit set to `enough`, and refused with one less.
 #[track_caller]
-fn assert_bounded(desk: &Desk, variable: &str, enough: usize, what: &str) {
-    output(capped(desk).env(variable, enough.to_string()));
-    let message = refusal(capped(desk).env(variable, (enough - 1).to_string()));
+fn assert_bounded(workspace: &TempWorkspace, variable: &str, enough: usize, what: &str) {
+    output(capped(workspace).env(variable, enough.to_string()));
+    let message = refusal(capped(workspace).env(variable, (enough - 1).to_string()));
     let cause = format!("the input has more than {} {what}; `{variable}` sets this limit", enough - 1);
     assert!(message.starts_with("error: input") && message.contains(&cause), "{message}");
 }
@@ -52,34 +52,36 @@ fn the_unpacked_size_is_bounded_in_every_container() {
     let text = format!("{}{}", list(&objects()), " ".repeat(MIB + MIB / 2));
     let files = [("a.json", text.as_bytes())];
     for bytes in [text.clone().into(), gzip(&text), zstd(tar(&files)), zip(&files)] {
-        assert_bounded(&Desk::with("input", bytes), "KUBEREACH_MAX_UNPACKED_MIB", 2, "MiB when unpacked");
+        assert_bounded(&TempWorkspace::with("input", bytes), "KUBEREACH_MAX_UNPACKED_MIB", 2, "MiB when unpacked");
     }
 }
 
 #[test]
 fn entries_are_bounded() {
     let files: [(&str, &[u8]); 3] = [("a.yaml", YAML.as_bytes()), ("b", b""), ("._c", b"")];
-    let folder = files.iter().fold(Desk::new(), |desk, (name, bytes)| desk.and(&format!("input/{name}"), bytes));
-    for desk in [folder, Desk::with("input", tar(&files)), Desk::with("input", zip(&files))] {
-        assert_bounded(&desk, "KUBEREACH_MAX_ENTRIES", 3, "entries in its folders and archives");
+    let folder = files
+        .iter()
+        .fold(TempWorkspace::new(), |workspace, (name, bytes)| workspace.and(&format!("input/{name}"), bytes));
+    for workspace in [folder, TempWorkspace::with("input", tar(&files)), TempWorkspace::with("input", zip(&files))] {
+        assert_bounded(&workspace, "KUBEREACH_MAX_ENTRIES", 3, "entries in its folders and archives");
     }
 }
 
 #[test]
 fn objects_are_bounded_in_number_and_in_total_size() {
-    assert_bounded(&Desk::with("input", format!("{YAML}---\n42\n")), "KUBEREACH_MAX_OBJECTS", 4, "objects");
+    assert_bounded(&TempWorkspace::with("input", format!("{YAML}---\n42\n")), "KUBEREACH_MAX_OBJECTS", 4, "objects");
     let padding = "x".repeat(MIB / 2);
     for kind in ["Widget", "Pod"] {
         let object =
             |n| format!(r#"{{"kind":"{kind}","metadata":{{"name":"{n}"}},"spec":{{"subdomain":"{n}{padding}"}}}}"#);
-        let desk = Desk::with("input", format!("[{}]", [1, 2, 3].map(object).join(",")));
-        assert_bounded(&desk, "KUBEREACH_MAX_KEPT_MIB", 2, "MiB of objects to keep in memory");
+        let workspace = TempWorkspace::with("input", format!("[{}]", [1, 2, 3].map(object).join(",")));
+        assert_bounded(&workspace, "KUBEREACH_MAX_KEPT_MIB", 2, "MiB of objects to keep in memory");
     }
 }
 
 #[test]
 fn a_limit_that_is_no_number_is_refused() {
-    let message = refusal(capped(&Desk::with("input", YAML)).env("KUBEREACH_MAX_ENTRIES", "many"));
+    let message = refusal(capped(&TempWorkspace::with("input", YAML)).env("KUBEREACH_MAX_ENTRIES", "many"));
     assert_eq!(message, "error: KUBEREACH_MAX_ENTRIES: expected a whole number\n");
 }
 

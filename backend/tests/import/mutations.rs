@@ -5,8 +5,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::desk::Desk;
 use super::samples::{YAML, gzip, kubesplaining, list, objects, rbac_police, tar, zip, zstd};
+use super::workspace::TempWorkspace;
 
 const INSERTS: [&str; 14] =
     ["", "{", "]", "\"", ": ", "\n", "\n---\n", "- ", "&a ", "*a", "null", "\0", "é", "\nitems: [1]\n"];
@@ -44,7 +44,7 @@ fn pointers(value: &Value, at: String, all: &mut Vec<String>) {
 }
 
 fn read_or_refused(bytes: Vec<u8>) -> Result<(), TestCaseError> {
-    let printed = Desk::with("input", bytes).run(&["scan", "input"]).output().unwrap();
+    let printed = TempWorkspace::with("input", bytes).run(&["scan", "input"]).output().unwrap();
     let message = String::from_utf8_lossy(&printed.stderr);
     let refused = printed.status.code() == Some(2) && message.starts_with("error: input");
     prop_assert!(

@@ -2,12 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::desk::{Desk, Imported, import};
 use super::samples::{YAML, list, objects};
+use super::workspace::{Imported, TempWorkspace, import};
 use crate::program::items;
 
 fn overlay(earlier: &[Value], later: &[Value]) -> Imported {
-    Desk::with("earlier.json", list(earlier)).and("later.json", list(later)).import(&["earlier.json", "later.json"])
+    TempWorkspace::with("earlier.json", list(earlier))
+        .and("later.json", list(later))
+        .import(&["earlier.json", "later.json"])
 }
 
 fn object(kind: &str, fields: Value) -> Value {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::desk::import;
 use super::samples::list;
+use super::workspace::import;
 use crate::objects::custom;
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";

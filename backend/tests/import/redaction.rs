@@ -3,8 +3,8 @@
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::desk::{DATABASE, Desk, error, import};
 use super::samples::{list, objects, widget};
+use super::workspace::{DATABASE, TempWorkspace, error, import};
 use crate::canaries;
 use crate::program::shared;
 use crate::store::query;
@@ -54,16 +54,16 @@ fn no_guise_of_a_secret_is_kept() {
     let all = [guises(), objects().into()].concat();
     let stream = |separator: &str| all.iter().map(|object| format!("{separator}{object}\n")).collect::<String>();
     for text in [list(&all), stream(""), stream("---\n")] {
-        let desk = Desk::with("input", text);
-        let imported = desk.import(&["input"]);
+        let workspace = TempWorkspace::with("input", text);
+        let imported = workspace.import(&["input"]);
         assert_eq!(imported.objects.len(), all.len());
         for object in &imported.objects {
             assert_no_canary(object.to_string().as_bytes(), &object.to_string());
         }
-        assert_no_canary(&std::fs::read(desk.path(DATABASE)).unwrap(), "the database");
-        assert_no_canary(&std::fs::read(desk.path(&format!("{DATABASE}-wal"))).unwrap_or_default(), "the log");
+        assert_no_canary(&std::fs::read(workspace.path(DATABASE)).unwrap(), "the database");
+        assert_no_canary(&std::fs::read(workspace.path(&format!("{DATABASE}-wal"))).unwrap_or_default(), "the log");
         for format in ["table", "json"] {
-            let printed = desk.run(&["scan", "input", "--format", format]).assert().success().get_output().clone();
+            let printed = workspace.run(&["scan", "input", "--format", format]).assert().success().get_output().clone();
             assert_no_canary(&[printed.stdout, printed.stderr].concat(), format);
         }
     }
@@ -156,13 +156,13 @@ fn a_command_line_keeps_only_the_flags_that_are_read() {
 }
 
 /// Imports the inputs, and searches the database, its log and every export.
-fn assert_no_canary_is_kept(desk: &Desk, inputs: &[&str]) -> Vec<Value> {
-    let imported = desk.import(inputs);
-    canaries::assert_none_in(&std::fs::read(desk.path(DATABASE)).unwrap(), "the database");
-    canaries::assert_none_in(&std::fs::read(desk.path(&format!("{DATABASE}-wal"))).unwrap_or_default(), "the log");
+fn assert_no_canary_is_kept(workspace: &TempWorkspace, inputs: &[&str]) -> Vec<Value> {
+    let imported = workspace.import(inputs);
+    canaries::assert_none_in(&std::fs::read(workspace.path(DATABASE)).unwrap(), "the database");
+    canaries::assert_none_in(&std::fs::read(workspace.path(&format!("{DATABASE}-wal"))).unwrap_or_default(), "the log");
     let scans = ["table", "json", "sarif", "html", "csv"].map(|format| ["scan", "--format", format]);
     for command in scans.into_iter().chain([["fix", "--format", "json"]]) {
-        let printed = desk.run(&command).args(inputs).assert().success().get_output().clone();
+        let printed = workspace.run(&command).args(inputs).assert().success().get_output().clone();
         canaries::assert_none_in(&[printed.stdout, printed.stderr].concat(), &command.join(" "));
     }
     imported.objects
@@ -170,7 +170,7 @@ fn assert_no_canary_is_kept(desk: &Desk, inputs: &[&str]) -> Vec<Value> {
 
 #[test]
 fn only_what_is_read_is_kept_in_any_order_and_on_a_second_pass() {
-    let kept = assert_no_canary_is_kept(&Desk::with("input", canaries::TEXT), &["input"]);
+    let kept = assert_no_canary_is_kept(&TempWorkspace::with("input", canaries::TEXT), &["input"]);
     canaries::assert_redacted(&kept);
 
     let reversed: Vec<Value> = canaries::objects().into_iter().rev().collect();
@@ -180,17 +180,17 @@ fn only_what_is_read_is_kept_in_any_order_and_on_a_second_pass() {
 
 #[test]
 fn an_upgrade_redacts_what_weaker_rules_kept_and_keeps_what_policies_read() {
-    let desk = Desk::with("input", canaries::TEXT);
-    let kept = desk.import(&["input"]).objects;
+    let workspace = TempWorkspace::with("input", canaries::TEXT);
+    let kept = workspace.import(&["input"]).objects;
     query(
-        &desk.path(DATABASE),
+        &workspace.path(DATABASE),
         "UPDATE snapshot SET redaction_version = 1;
          UPDATE object SET json = replace(json, '\"password\":\"<redacted>', '\"password\":\"CanaryOld');
          UPDATE pod_spec SET json = replace(json, '<redacted>', 'CanaryOld')",
     );
-    assert!(desk.rows().iter().any(|(json, _)| json.contains("CanaryOld")));
-    desk.run(&["snapshots"]).assert().success();
-    let upgraded: Vec<Value> = desk.rows().iter().map(|(json, _)| serde_json::from_str(json).unwrap()).collect();
+    assert!(workspace.rows().iter().any(|(json, _)| json.contains("CanaryOld")));
+    workspace.run(&["snapshots"]).assert().success();
+    let upgraded: Vec<Value> = workspace.rows().iter().map(|(json, _)| serde_json::from_str(json).unwrap()).collect();
     assert_eq!(upgraded, kept);
 }
 
@@ -201,8 +201,9 @@ fn a_later_input_or_a_plan_neither_loses_a_value_that_is_read_nor_adds_one_that_
     let target = json!({"apiVersion": "v1", "kind": "Namespace", "name": "shop"});
     let patch = json!([{"op": "add", "path": "/metadata/annotations/new", "value": "CanaryInPlan"}]);
     let plan = json!({"apiVersion": "kubereach/v1", "kind": "Patch", "metadata": {"name": "a"}, "target": target, "patch": patch});
-    let desk = Desk::with("live", list(&live)).and("manifests", canaries::TEXT).and("plan", plan.to_string());
-    let imported = desk.import(&["live", "manifests", "plan"]);
+    let workspace =
+        TempWorkspace::with("live", list(&live)).and("manifests", canaries::TEXT).and("plan", plan.to_string());
+    let imported = workspace.import(&["live", "manifests", "plan"]);
     assert_eq!(imported.named("shop")["metadata"]["annotations"]["new"], "<redacted>");
     canaries::assert_redacted(&imported.objects);
 }
@@ -210,6 +211,6 @@ fn a_later_input_or_a_plan_neither_loses_a_value_that_is_read_nor_adds_one_that_
 #[test]
 #[ignore = "needs the shared corpus"]
 fn nothing_that_the_corpus_plants_is_kept() {
-    let desk = Desk::with("canaries", list(&canaries::generated()));
-    assert_no_canary_is_kept(&desk, &[&shared("scenarios/base"), "canaries"]);
+    let workspace = TempWorkspace::with("canaries", list(&canaries::generated()));
+    assert_no_canary_is_kept(&workspace, &[&shared("scenarios/base"), "canaries"]);
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::desk::{error, import};
 use super::samples::widget;
+use super::workspace::{error, import};
 
 /// The fields as they are read. They are the parameters of a constraint, which redaction keeps.
 fn read(fields: &str) -> Value {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::desk::{Imported, error, import};
+use super::workspace::{Imported, error, import};
 
 /// Enough for several pieces.
 const COUNT: usize = 400;

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{controller, custom, denying, policy, settings};
+use crate::fixture::ClusterFixture;
 use crate::objects::{labelled, merged, object, workload};
 use crate::program::items;
-use crate::sketch::Sketch;
 
 fn webhooks() -> Value {
     let rules = json!([{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*/*"]}]);
@@ -19,17 +19,17 @@ fn webhooks() -> Value {
 }
 
 /// `sa:shop/app` may create pods, which a policy holds to the baseline.
-fn guarded(change: Value, flags: &[&str]) -> Sketch {
+fn guarded(change: Value, flags: &[&str]) -> ClusterFixture {
     let baseline = merged(json!({"validate": {"podSecurity": {"level": "baseline"}}}), change);
-    let sketch = Sketch::new().with(controller("v1.15.2", flags)).with(webhooks()).with(policy("p", baseline));
-    let sketch = sketch.with(settings(json!({"resourceFilters": "[Node,*,*] [*/*,kube-system,*]"})));
-    let sketch =
-        sketch.with(labelled("Namespace", "shop", json!({}))).running(workload("Pod", "shop/web", json!({})), "held");
-    sketch.grant("sa:shop/app", "shop", &["create pods"])
+    let fixture = ClusterFixture::new().with(controller("v1.15.2", flags)).with(webhooks()).with(policy("p", baseline));
+    let fixture = fixture.with(settings(json!({"resourceFilters": "[Node,*,*] [*/*,kube-system,*]"})));
+    let fixture =
+        fixture.with(labelled("Namespace", "shop", json!({}))).running(workload("Pod", "shop/web", json!({})), "held");
+    fixture.grant("sa:shop/app", "shop", &["create pods"])
 }
 
-fn status(sketch: &Sketch) -> String {
-    sketch.paths("sa:shop/app", "node:home")["status"].as_str().unwrap().to_owned()
+fn status(fixture: &ClusterFixture) -> String {
+    fixture.paths("sa:shop/app", "node:home")["status"].as_str().unwrap().to_owned()
 }
 
 #[test]
@@ -45,8 +45,8 @@ fn whoever_can_remove_a_policy_is_not_held_by_it() {
         (&excepting, "waivers", "create policyexceptions.kyverno.io", "open"),
     ];
     for (flags, namespace, rule, expected) in cases {
-        let sketch = guarded(json!({}), flags).with(object("Namespace", "waivers", json!({})));
-        assert_eq!(status(&sketch.grant("sa:shop/app", namespace, &[rule])), expected, "{rule} in {namespace}");
+        let fixture = guarded(json!({}), flags).with(object("Namespace", "waivers", json!({})));
+        assert_eq!(status(&fixture.grant("sa:shop/app", namespace, &[rule])), expected, "{rule} in {namespace}");
     }
 }
 

@@ -5,30 +5,30 @@ use serde_json::{Value, json};
 
 use super::mock::{Asked, Mock, ok, refuse, refuse_with};
 use super::{Workstation, step, verdict};
+use crate::fixture::ClusterFixture;
 use crate::objects::{enforcing, token_secret, victim};
 use crate::program::{self, refusal};
-use crate::sketch::Sketch;
 
 const USER: &str = "user:mallory";
 
-fn command(station: &Workstation, sketch: &Sketch, options: &[&str]) -> Command {
-    station.confine(sketch.command("verify", &[&["--kubeconfig", "kubeconfig", "--from", USER], options].concat()))
+fn command(station: &Workstation, fixture: &ClusterFixture, options: &[&str]) -> Command {
+    station.confine(fixture.command("verify", &[&["--kubeconfig", "kubeconfig", "--from", USER], options].concat()))
 }
 
-fn verify(mock: &Mock, sketch: &Sketch, options: &[&str]) -> Value {
-    program::json(&mut command(&mock.station(), sketch, options))
+fn verify(mock: &Mock, fixture: &ClusterFixture, options: &[&str]) -> Value {
+    program::json(&mut command(&mock.station(), fixture, options))
 }
 
-fn may(rules: &[&str]) -> Sketch {
-    Sketch::new().running(victim("Deployment", json!({})), "home").grant(USER, "", rules)
+fn may(rules: &[&str]) -> ClusterFixture {
+    ClusterFixture::new().running(victim("Deployment", json!({})), "home").grant(USER, "", rules)
 }
 
-fn binder() -> Sketch {
+fn binder() -> ClusterFixture {
     may(&["create clusterrolebindings.rbac", "bind clusterroles.rbac"])
         .with(crate::objects::role("cluster-admin", &["* *.*"]))
 }
 
-fn thief() -> Sketch {
+fn thief() -> ClusterFixture {
     may(&["create pods/eviction", "patch nodes"])
 }
 
@@ -86,8 +86,8 @@ fn a_request_that_could_return_a_credential_or_connect_is_only_reviewed() {
 #[test]
 fn a_doctored_name_cannot_lead_a_dry_run_elsewhere() {
     let mock = Mock::start(&[], |_| None);
-    let sketch = thief().with(crate::objects::node("home/proxy/run", &json!("v1.34.3")));
-    let report = verify(&mock, &sketch, &HELD);
+    let fixture = thief().with(crate::objects::node("home/proxy/run", &json!("v1.34.3")));
+    let report = verify(&mock, &fixture, &HELD);
     assert!(step(&report, "cordon").to_string().contains("a name that Kubernetes does not allow"), "{report:#}");
     assert!(dry_runs(&mock).iter().all(|asked| !asked.path.contains("proxy")));
 }
@@ -120,7 +120,7 @@ fn only_a_guards_refusal_counts_as_a_denial() {
 fn refusing_the_placeholder_image_denies_nothing() {
     let message = r#"admission webhook "gate.example" denied the request: the image is from an unknown registry"#;
     let mock = Mock::start(&[], move |asked| asked.query.contains_key("dryRun").then(|| refuse(400, message)));
-    let launcher = Sketch::new().grant(USER, "vault", &["create pods"]);
+    let launcher = ClusterFixture::new().grant(USER, "vault", &["create pods"]);
     let verdict_with = |options: &[&str]| verify(&mock, &launcher, options)["verdict"].take();
     assert_eq!(verdict_with(&[]), "partly-confirmed");
     assert_eq!(verdict_with(&["--image", "registry.example/tools:1"]), "denied");
@@ -160,9 +160,12 @@ fn a_budgets_refusal_is_not_taken_for_a_busy_server() {
 #[test]
 fn a_refusal_that_an_earlier_step_would_prevent_is_no_denial() {
     let mock = Mock::start(&[], |asked| asked.path.ends_with("/pods").then(|| refuse(403, "violates PodSecurity")));
-    let sketch =
-        Sketch::new().with(enforcing("team", "baseline")).grant(USER, "team", &["create pods", "patch namespaces"]);
-    let report = verify(&mock, &sketch, &["--to", "node:home"]);
+    let fixture = ClusterFixture::new().with(enforcing("team", "baseline")).grant(
+        USER,
+        "team",
+        &["create pods", "patch namespaces"],
+    );
+    let report = verify(&mock, &fixture, &["--to", "node:home"]);
     assert_eq!(verdict(&report, "lift-pod-security"), "confirmed");
     assert_eq!(verdict(&report, "host-pod"), "partly-confirmed");
     assert!(step(&report, "host-pod").to_string().contains("it needs an earlier step"));
@@ -171,9 +174,9 @@ fn a_refusal_that_an_earlier_step_would_prevent_is_no_denial() {
 #[test]
 fn a_guard_that_no_dry_run_asks_keeps_its_verdict() {
     let root = victim("Deployment", json!({"hostPID": true}));
-    let sketch = Sketch::new().running(root, "home").with(enforcing("vault", "baseline"));
-    let sketch = sketch.grant(USER, "", &["create pods/eviction", "patch nodes"]);
-    let report = verify(&Mock::start(&[], |_| None), &sketch, &HELD);
+    let fixture = ClusterFixture::new().running(root, "home").with(enforcing("vault", "baseline"));
+    let fixture = fixture.grant(USER, "", &["create pods/eviction", "patch nodes"]);
+    let report = verify(&Mock::start(&[], |_| None), &fixture, &HELD);
     assert_eq!(report["status"], "blocked");
     assert!(step(&report, "steal-pod").to_string().contains("verdict stands: Pod Security in vault"), "{report:#}");
 }

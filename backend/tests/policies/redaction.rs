@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{policy, policy_binding};
+use crate::fixture::ClusterFixture;
 use crate::objects::{container, custom, merged, object, workload};
-use crate::sketch::Sketch;
 
 const INTRUDER: &str = "sa:shop/intruder";
 
@@ -13,9 +13,9 @@ fn swap_status(guard: &[Value]) -> String {
     let spec = json!({"serviceAccountName": "prize", "containers": [container(json!({"args": ["--locked"]}))]});
     let annotations = json!({"metadata": {"annotations": {"example.com/state": "locked", "note": "private"}}});
     let pod = merged(workload("Pod", "vault/admin", spec), annotations);
-    let sketch = Sketch::new().running(pod, "home").grant(INTRUDER, "vault", &["patch pods"]);
-    let sketch = guard.iter().cloned().fold(sketch, Sketch::with);
-    sketch.paths(INTRUDER, "sa:vault/prize")["status"].as_str().unwrap().to_owned()
+    let fixture = ClusterFixture::new().running(pod, "home").grant(INTRUDER, "vault", &["patch pods"]);
+    let fixture = guard.iter().cloned().fold(fixture, ClusterFixture::with);
+    fixture.paths(INTRUDER, "sa:vault/prize")["status"].as_str().unwrap().to_owned()
 }
 
 fn on_updates(expression: &str) -> [Value; 2] {
@@ -75,7 +75,7 @@ fn a_request_that_copies_a_pod_has_no_marker_in_it() {
     let volumes = json!([{"name": "git", "gitRepo": {"repository": "private"}}]);
     let spec = json!({"containers": [container(json!({})), sidecar], "volumes": volumes});
     let annotations = json!({"spec": {"template": {"metadata": {"annotations": {"note": "private"}}}}});
-    let guarded = Sketch::new()
+    let guarded = ClusterFixture::new()
         .with(object("Namespace", "vault", json!({})))
         .with(merged(workload("Deployment", "vault/web", spec), annotations))
         .with(policy("sidecar", "size(object.spec.containers) == 2", json!({})))

@@ -5,17 +5,21 @@ use serde_json::{Value, json};
 use super::gatekeeper::config;
 use super::opa::{MAIN, server};
 use super::{constrained, custom, module, policy, policy_binding, webhook};
+use crate::fixture::ClusterFixture;
 use crate::objects::{merged, object};
-use crate::sketch::Sketch;
 
 const INTRUDER: &str = "sa:shop/intruder";
 const REGISTRATION: &str = "admissionregistration.k8s.io";
 
 /// The status of the way from a pod of the intruder's to a node. `grant` is a namespace, or none, and a rule.
 fn status(guard: &[Value], grant: Option<(&str, &str)>) -> String {
-    let sketch = guard.iter().cloned().fold(Sketch::new().grant(INTRUDER, "shop", &["create pods"]), Sketch::with);
-    let sketch = grant.into_iter().fold(sketch, |sketch, (namespace, rule)| sketch.grant(INTRUDER, namespace, &[rule]));
-    sketch.paths(INTRUDER, "node:home")["status"].as_str().unwrap().to_owned()
+    let fixture = guard
+        .iter()
+        .cloned()
+        .fold(ClusterFixture::new().grant(INTRUDER, "shop", &["create pods"]), ClusterFixture::with);
+    let fixture =
+        grant.into_iter().fold(fixture, |fixture, (namespace, rule)| fixture.grant(INTRUDER, namespace, &[rule]));
+    fixture.paths(INTRUDER, "node:home")["status"].as_str().unwrap().to_owned()
 }
 
 fn cel(exemption: &str) -> String {
@@ -146,7 +150,8 @@ fn guards_that_cannot_work_are_findings() {
         ([opa("Mutating"), vec![module("shop/stray", "package system")]].concat(), "does not load modules from"),
         ([opa("Mutating"), vec![patch]].concat(), "`patch` rule of the ConfigMap rules/label"),
     ] {
-        let findings = guard.into_iter().fold(Sketch::new(), Sketch::with).scan()["findings"].to_string();
+        let findings =
+            guard.into_iter().fold(ClusterFixture::new(), ClusterFixture::with).scan()["findings"].to_string();
         assert!(findings.contains(defect), "{defect} is not in {findings}");
     }
 }

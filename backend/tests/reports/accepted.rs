@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::states::{Folder, State, acceptance, marked};
+use crate::fixture::ClusterFixture;
 use crate::objects::binding;
 use crate::program::{self, items, output, project, refusal};
-use crate::sketch::Sketch;
 
 fn folder(state: &State, accepted: &[Value]) -> Folder {
     Folder::with(&[("cluster.yaml", &state.0), ("accepted.json", &json!({"accepted": accepted}).to_string())])
@@ -17,8 +17,10 @@ fn scan(state: &State, accepted: &[Value]) -> Value {
 
 #[test]
 fn an_acceptance_holds_through_its_last_day() {
-    let folder =
-        folder(&State::of(&Sketch::complete()), &[acceptance("*/sa:vault/prize", json!({"expires": "2030-06-30"}))]);
+    let folder = folder(
+        &State::of(&ClusterFixture::complete()),
+        &[acceptance("*/sa:vault/prize", json!({"expires": "2030-06-30"}))],
+    );
     let on =
         |day: &str| folder.verdict(&format!("scan cluster.yaml --accepted accepted.json --fail-on low --as-of {day}"));
     assert_eq!(on("2030-06-30").0, 0);

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::states::{Folder, State};
+use crate::fixture::ClusterFixture;
 use crate::objects::{
     account, binding, budget, enforcing, labelled, merged, object, role, token_secret, victim, workload,
 };
 use crate::program::{self, items, kubereach, output, refusal, shared};
-use crate::sketch::Sketch;
 
 /// Such as `exposure/user:ann none>open: ClusterRoleBinding x added`.
 pub fn told(diff: &Value, list: &str) -> Vec<String> {
@@ -33,7 +33,7 @@ fn assert_unchanged(diff: &Value) {
     assert_eq!(["opened", "closed", "changed", "unseen"].map(|list| told(diff, list)).concat(), [""; 0]);
 }
 
-fn diff(old: &Sketch, new: &Sketch) -> Value {
+fn diff(old: &ClusterFixture, new: &ClusterFixture) -> Value {
     State::of(old).diff(&State::of(new))
 }
 
@@ -51,11 +51,13 @@ fn a_binding_opens_and_closes_a_path_and_its_findings() {
 
 #[test]
 fn a_diff_of_two_clusters_warns_of_that() {
-    let cluster = |uid: &str| Sketch::new().with(object("Namespace", "kube-system", json!({"metadata": {"uid": uid}})));
-    let warns = |old: &Sketch, new: &Sketch| diff(old, new)["warnings"].to_string().contains("of two clusters");
+    let cluster =
+        |uid: &str| ClusterFixture::new().with(object("Namespace", "kube-system", json!({"metadata": {"uid": uid}})));
+    let warns =
+        |old: &ClusterFixture, new: &ClusterFixture| diff(old, new)["warnings"].to_string().contains("of two clusters");
     assert!(warns(&cluster("one"), &cluster("another")));
     assert!(!warns(&cluster("one"), &cluster("one")));
-    assert!(!warns(&cluster("one"), &Sketch::new()));
+    assert!(!warns(&cluster("one"), &ClusterFixture::new()));
 }
 
 #[test]
@@ -91,9 +93,9 @@ fn restarted_pods_and_replaced_nodes_are_no_change() {
 fn pods_that_scatter_over_a_pool_are_no_change_but_halves_that_meet_are() {
     let placed = |rules: [&str; 2], nodes: [&str; 2]| {
         let agents = ["a", "b"].into_iter().zip(rules).zip(nodes);
-        agents.fold(Sketch::new(), |sketch, ((name, rule), node)| {
+        agents.fold(ClusterFixture::new(), |fixture, ((name, rule), node)| {
             let agent = workload("Deployment", &format!("agents/{name}"), json!({"serviceAccountName": name}));
-            sketch.grant(&format!("sa:agents/{name}"), "", &[rule]).running(agent, node)
+            fixture.grant(&format!("sa:agents/{name}"), "", &[rule]).running(agent, node)
         })
     };
     let alike = ["patch pods/status"; 2];
@@ -105,13 +107,13 @@ fn pods_that_scatter_over_a_pool_are_no_change_but_halves_that_meet_are() {
 
 #[test]
 fn a_token_that_appears_and_a_role_that_vanishes_are_named() {
-    let reader = Sketch::new().grant("user:ann", "", &["get secrets"]);
+    let reader = ClusterFixture::new().grant("user:ann", "", &["get secrets"]);
     let with_token = diff(&reader, &reader.clone().with(token_secret("vault/legacy", "prize")));
     assert_tells(&with_token, "opened", "retrieve_token_secrets/user:ann: Secret legacy added");
     assert_tells(&with_token, "opened", "exposure/user:ann none>open: Secret legacy added");
 
     let dangling =
-        Sketch::new().with(role("shop/other", &["get pods"])).with(binding("shop/b", "shop/gone", "user:ann"));
+        ClusterFixture::new().with(role("shop/other", &["get pods"])).with(binding("shop/b", "shop/gone", "user:ann"));
     let whole = dangling.clone().with(role("shop/gone", &["get pods"]));
     assert_eq!(told(&diff(&whole, &dangling), "opened"), ["dangling_binding/user:ann: Role gone removed"]);
 }
@@ -120,8 +122,9 @@ fn a_token_that_appears_and_a_role_that_vanishes_are_named() {
 fn jobs_and_bare_pods_come_back_under_other_names() {
     let run = |minute: &str, suffix: &str| {
         let strong = json!({"serviceAccountName": "prize"});
-        let sketch = Sketch::new().running(workload("Job", &format!("vault/nightly-{minute}"), strong.clone()), "home");
-        sketch.running(workload("Pod", &format!("vault/runner-{suffix}"), strong), "home")
+        let fixture =
+            ClusterFixture::new().running(workload("Job", &format!("vault/nightly-{minute}"), strong.clone()), "home");
+        fixture.running(workload("Pod", &format!("vault/runner-{suffix}"), strong), "home")
     };
     let (old, new) = (run("29000000", "abcde"), run("29001440", "fghij"));
     assert_unchanged(&diff(&old, &new));
@@ -132,7 +135,7 @@ fn jobs_and_bare_pods_come_back_under_other_names() {
 #[test]
 fn a_pool_may_grow_but_a_node_of_a_new_sort_is_a_change() {
     let agent = workload("DaemonSet", "vault/agent", json!({"serviceAccountName": "prize"}));
-    let old = Sketch::new().with(agent);
+    let old = ClusterFixture::new().with(agent);
     let node =
         |labels| merged(crate::objects::node("fresh", &json!("v1.34.3")), json!({"metadata": {"labels": labels}}));
     let grown = old.clone().with(node(json!({})));
@@ -145,11 +148,11 @@ fn a_pool_may_grow_but_a_node_of_a_new_sort_is_a_change() {
 #[test]
 fn a_workload_that_spreads_or_moves_to_another_pool_is_named() {
     let strong = |change| workload("DaemonSet", "vault/agent", merged(json!({"serviceAccountName": "prize"}), change));
-    let confined = Sketch::new().with(strong(json!({"nodeName": "home"})));
-    let spread = diff(&confined, &Sketch::new().with(strong(json!({}))));
+    let confined = ClusterFixture::new().with(strong(json!({"nodeName": "home"})));
+    let spread = diff(&confined, &ClusterFixture::new().with(strong(json!({}))));
     assert_tells(&spread, "opened", "exposure/node:held none>open: DaemonSet agent changed");
 
-    let pools = Sketch::new().node("held", json!({"metadata": {"labels": {"pool": "guests"}}}));
+    let pools = ClusterFixture::new().node("held", json!({"metadata": {"labels": {"pool": "guests"}}}));
     let on = |node| pools.clone().running(victim("Deployment", json!({})), node);
     let moved = diff(&on("home"), &on("held"));
     assert_tells(&moved, "opened", "exposure/node:held none>open: Deployment victim moved");
@@ -159,8 +162,8 @@ fn a_workload_that_spreads_or_moves_to_another_pool_is_named() {
 
 #[test]
 fn one_node_opening_is_not_set_off_against_another_closing_for_another_reason() {
-    let old = Sketch::new().running(victim("Deployment", json!({})), "home");
-    let new = Sketch::new().agent("rogue", "", &["* *.*"]);
+    let old = ClusterFixture::new().running(victim("Deployment", json!({})), "home");
+    let new = ClusterFixture::new().agent("rogue", "", &["* *.*"]);
     let diff = diff(&old, &new);
     assert!(told(&diff, "opened").iter().any(|line| line.starts_with("exposure/node:held none>open")));
     assert_tells(&diff, "closed", "exposure/node:home open>none: Deployment victim removed");
@@ -168,7 +171,7 @@ fn one_node_opening_is_not_set_off_against_another_closing_for_another_reason() 
 
 #[test]
 fn a_guard_that_comes_or_goes_is_named() {
-    let thief = Sketch::new().running(victim("Deployment", json!({})), "home");
+    let thief = ClusterFixture::new().running(victim("Deployment", json!({})), "home");
     let thief = thief.agent("thief", "", &["create pods/eviction"]);
     let guarded = thief.clone().with(budget("vault/keep"));
     assert_tells(
@@ -182,8 +185,11 @@ fn a_guard_that_comes_or_goes_is_named() {
         "exposure/node:held blocked>possible: PodDisruptionBudget keep removed",
     );
 
-    let tenant =
-        Sketch::new().running(victim("Deployment", json!({})), "home").grant("user:ann", "shop", &["create pods"]);
+    let tenant = ClusterFixture::new().running(victim("Deployment", json!({})), "home").grant(
+        "user:ann",
+        "shop",
+        &["create pods"],
+    );
     let [strict, lax] = ["baseline", "privileged"].map(|level| tenant.clone().with(enforcing("shop", level)));
     assert_tells(&diff(&strict, &lax), "opened", "exposure/user:ann blocked>open: Namespace shop changed");
 }
@@ -191,7 +197,8 @@ fn a_guard_that_comes_or_goes_is_named() {
 #[test]
 fn an_aggregated_role_a_token_mount_and_a_service_are_named() {
     let selector = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"into": "team"}}]}});
-    let team = Sketch::new().with(object("ClusterRole", "team", selector)).with(binding("team", "team", "user:ann"));
+    let team =
+        ClusterFixture::new().with(object("ClusterRole", "team", selector)).with(binding("team", "team", "user:ann"));
     let part = merged(
         role("part", &["create serviceaccounts/token"]),
         labelled("ClusterRole", "part", json!({"into": "team"})),
@@ -202,7 +209,7 @@ fn an_aggregated_role_a_token_mount_and_a_service_are_named() {
         "exposure/user:ann none>open: ClusterRole part added",
     );
 
-    let mounted = Sketch::complete().with(victim("Deployment", json!({})));
+    let mounted = ClusterFixture::complete().with(victim("Deployment", json!({})));
     let unmounted =
         mounted.clone().with(merged(account("vault/prize"), json!({"automountServiceAccountToken": false})));
     assert_tells(
@@ -220,7 +227,7 @@ fn an_aggregated_role_a_token_mount_and_a_service_are_named() {
 
 #[test]
 fn a_path_that_survives_by_another_route_is_not_closed() {
-    let minting = Sketch::new().grant("user:ann", "vault", &["create serviceaccounts/token"]);
+    let minting = ClusterFixture::new().grant("user:ann", "vault", &["create serviceaccounts/token"]);
     let diff = diff(&minting.clone().with(binding("direct", "cluster-admin", "user:ann")), &minting);
     assert_eq!(told(&diff, "changed"), ["exposure/user:ann open>open: ClusterRoleBinding direct removed"]);
     assert!(told(&diff, "closed").iter().all(|line| !line.starts_with("exposure/")));

@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::states::{Folder, State, marked};
+use crate::fixture::ClusterFixture;
 use crate::objects::{binding, enforcing, victim};
 use crate::program::{self, output, refusal};
-use crate::sketch::Sketch;
 
 #[test]
 fn what_is_expected_fails_nothing() {
-    let cluster = Sketch::complete().with(binding("masters", "cluster-admin", "group:system:masters"));
+    let cluster = ClusterFixture::complete().with(binding("masters", "cluster-admin", "group:system:masters"));
     let folder = Folder::with(&[("cluster.json", &cluster.text())]);
     let (code, said) = folder.verdict("scan cluster.json --fail-on critical");
     assert!(code == 1 && said.contains("exposure/sa:vault/prize") && !said.contains("masters"), "{said}");
@@ -19,9 +19,12 @@ fn what_is_expected_fails_nothing() {
 #[test]
 fn a_path_counts_by_its_status() {
     // Her findings are all low, so only her path can fail these.
-    let tenant =
-        Sketch::complete().running(victim("Deployment", json!({})), "home").grant("user:ann", "shop", &["create pods"]);
-    let known = Sketch::complete().running(victim("Deployment", json!({})), "home");
+    let tenant = ClusterFixture::complete().running(victim("Deployment", json!({})), "home").grant(
+        "user:ann",
+        "shop",
+        &["create pods"],
+    );
+    let known = ClusterFixture::complete().running(victim("Deployment", json!({})), "home");
     let [open, blocked] = ["privileged", "baseline"].map(|level| tenant.clone().with(enforcing("shop", level)).text());
     let folder = Folder::with(&[("open.json", &open), ("blocked.json", &blocked), ("known.json", &known.text())]);
     let said = |line: &str| folder.verdict(&format!("scan --baseline known.json {line}"));

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::diff::told;
 use super::states::{Folder, State};
 use crate::explore::crawl;
+use crate::fixture::ClusterFixture;
 use crate::objects::{RBAC, account, binding, enforcing, list, merged, object, role, token_secret, victim, workload};
 use crate::program::{self, items, output};
 use crate::server::tar_gz;
-use crate::sketch::Sketch;
 
 /// A folder `in` that has a complete cluster, and these files.
 fn cluster_with(files: &[(&str, &str)]) -> Folder {
@@ -32,9 +32,9 @@ fn page(names: &[&str], metadata: Value) -> String {
 }
 
 /// As `kubectl` dumps a small cluster: without a collector's record, and with the roles that the API server makes.
-fn dump() -> Sketch {
+fn dump() -> ClusterFixture {
     let reader = "kube-system/extension-apiserver-authentication-reader";
-    Sketch::new()
+    ClusterFixture::new()
         .running(victim("Deployment", json!({})), "home")
         .with(enforcing("kube-system", "privileged"))
         .with(role("cluster-admin", &["* *.*"]))
@@ -43,8 +43,8 @@ fn dump() -> Sketch {
         .with(binding("kube-system/system::extension-apiserver-authentication-reader", reader, "user:metrics"))
 }
 
-fn without(sketch: &Sketch, unwanted: impl Fn(&Value) -> bool) -> String {
-    let mut objects: Value = serde_json::from_str(&sketch.text()).unwrap();
+fn without(fixture: &ClusterFixture, unwanted: impl Fn(&Value) -> bool) -> String {
+    let mut objects: Value = serde_json::from_str(&fixture.text()).unwrap();
     objects["items"].as_array_mut().unwrap().retain(|object| !unwanted(object));
     objects.to_string()
 }
@@ -283,8 +283,8 @@ fn a_trend_does_not_fall_on_a_snapshot_that_shows_less() {
 }
 
 /// As the API server gives them, each with a uid.
-fn dumped(sketch: &Sketch, left_out: &str) -> String {
-    let mut objects: Value = serde_json::from_str(&without(sketch, |object| object["kind"] == left_out)).unwrap();
+fn dumped(fixture: &ClusterFixture, left_out: &str) -> String {
+    let mut objects: Value = serde_json::from_str(&without(fixture, |object| object["kind"] == left_out)).unwrap();
     for (number, object) in objects["items"].as_array_mut().unwrap().iter_mut().enumerate() {
         object["metadata"]["uid"] = format!("uid-{number}").into();
     }

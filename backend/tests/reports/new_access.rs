@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::diff::{assert_tells, told};
 use super::states::{Folder, State, acceptance, marked};
+use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, budget, container, enforcing, merged, object, role, victim, workload};
 use crate::program::{self, items, output, project};
-use crate::sketch::Sketch;
 
 /// Ann reaches cluster admin through a token of `vault/prize`, and may enter the pods of `shop`.
-fn cluster() -> Sketch {
-    Sketch::complete()
+fn cluster() -> ClusterFixture {
+    ClusterFixture::complete()
         .running(victim("Deployment", json!({})), "home")
         .with(role("minter", &["create serviceaccounts/token"]))
         .with(binding("vault/ann", "minter", "user:ann"))
@@ -18,24 +18,24 @@ fn cluster() -> Sketch {
         .with(binding("shop/ann", "debugger", "user:ann"))
 }
 
-fn changed(objects: &[Value]) -> Sketch {
-    objects.iter().cloned().fold(cluster(), Sketch::with)
+fn changed(objects: &[Value]) -> ClusterFixture {
+    objects.iter().cloned().fold(cluster(), ClusterFixture::with)
 }
 
 /// Runs a Deployment with this rule on the node `held`.
-fn with_agent(sketch: Sketch, name: &str, namespace: &str, rule: &str) -> Sketch {
+fn with_agent(fixture: ClusterFixture, name: &str, namespace: &str, rule: &str) -> ClusterFixture {
     let agent = workload("Deployment", &format!("agents/{name}"), json!({"serviceAccountName": name}));
-    sketch.grant(&format!("sa:agents/{name}"), namespace, &[rule]).running(agent, "held")
+    fixture.grant(&format!("sa:agents/{name}"), namespace, &[rule]).running(agent, "held")
 }
 
 /// The node `held` can steal the victim, with two agents together.
-fn two_halves() -> Sketch {
-    let sketch = Sketch::complete().running(victim("Deployment", json!({})), "home");
-    with_agent(with_agent(sketch, "evictor", "", "create pods/eviction"), "cordoner", "", "patch nodes/status")
+fn two_halves() -> ClusterFixture {
+    let fixture = ClusterFixture::complete().running(victim("Deployment", json!({})), "home");
+    with_agent(with_agent(fixture, "evictor", "", "create pods/eviction"), "cordoner", "", "patch nodes/status")
 }
 
 /// The ids of what is new, which must be the same against a report and against a snapshot.
-fn new_risks(old: &Sketch, new: &Sketch) -> Vec<String> {
+fn new_risks(old: &ClusterFixture, new: &ClusterFixture) -> Vec<String> {
     let folder = Folder::with(&[("old.json", &old.text()), ("new.json", &new.text())]);
     folder.save("report.json", output(&mut folder.run("scan old.json --format json")));
     let [by_report, by_snapshot] = ["report.json", "old.json"].map(|baseline| {
@@ -47,7 +47,7 @@ fn new_risks(old: &Sketch, new: &Sketch) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_opens(old: &Sketch, new: &Sketch, id: &str) {
+fn assert_opens(old: &ClusterFixture, new: &ClusterFixture, id: &str) {
     let new = new_risks(old, new);
     assert!(new.iter().any(|own| own == id), "{id} is not in {new:#?}");
 }
@@ -105,7 +105,7 @@ fn a_second_route_is_opened_without_any_new_grant() {
         ["exposure/user:ann open>open: Namespace lab changed"]
     );
 
-    let old = Sketch::complete().with(victim("Deployment", json!({})));
+    let old = ClusterFixture::complete().with(victim("Deployment", json!({})));
     let breakout = json!({"hostPID": true, "containers": [{"name": "main", "image": "a", "securityContext": {"privileged": true}}]});
     assert_opens(&old, &old.clone().with(victim("Deployment", breakout)), "exposure/pod:vault/victim");
 }
@@ -153,7 +153,7 @@ fn what_gives_no_more_access_opens_nothing() {
 #[test]
 fn a_binding_that_is_renamed_or_narrowed_to_a_namespace_opens_nothing() {
     let bound = |name| {
-        Sketch::complete()
+        ClusterFixture::complete()
             .with(role("minter", &["create serviceaccounts/token"]))
             .with(binding(name, "minter", "user:ann"))
     };
@@ -284,7 +284,7 @@ fn a_weaker_route_that_is_left_when_a_strong_grant_goes_is_not_new() {
 fn giving_everyone_a_teams_secrets_fails_the_manuals_gate() {
     let known =
         changed(&[role("viewer", &["get configmaps"]), binding("shop/all", "viewer", "group:system:authenticated")]);
-    let code = |new: Sketch| {
+    let code = |new: ClusterFixture| {
         let folder = Folder::with(&[("old.json", &known.text()), ("new.json", &new.text())]);
         folder.verdict("scan new.json --baseline old.json --fail-on high").0
     };

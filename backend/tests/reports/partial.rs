@@ -4,29 +4,29 @@ use serde_json::{Value, json};
 
 use super::diff::{assert_tells, told};
 use super::states::{Folder, State};
+use crate::fixture::ClusterFixture;
 use crate::objects::{RBAC, binding, budget, enforcing, token_secret, victim, workload};
 use crate::program::{self, items, kubereach, output, shared};
-use crate::sketch::Sketch;
 
 /// As the tool's dump has it: only the objects of these kinds, and the record that an import makes of the tool.
-fn dumped(sketch: &Sketch, tool: &str, kinds: &str) -> State {
-    let mut list: Value = serde_json::from_str(&sketch.text()).unwrap();
+fn dumped(fixture: &ClusterFixture, tool: &str, kinds: &str) -> State {
+    let mut list: Value = serde_json::from_str(&fixture.text()).unwrap();
     list["items"].as_array_mut().unwrap().retain(|object| kinds.split(' ').any(|kind| object["kind"] == kind));
     let record = json!({"apiVersion": "kubereach/v1", "kind": "Collection", "metadata": {"name": tool}});
     State(format!("# A dump\n---\n{list}")).with(record)
 }
 
-fn kubehound(sketch: &Sketch) -> State {
-    dumped(sketch, "KubeHound", "Node Pod Role ClusterRole RoleBinding ClusterRoleBinding")
+fn kubehound(fixture: &ClusterFixture) -> State {
+    dumped(fixture, "KubeHound", "Node Pod Role ClusterRole RoleBinding ClusterRoleBinding")
 }
 
 /// Its paths turn on a namespace's label, a disruption budget, a Secret, and a controller without pods.
-fn guarded() -> Sketch {
-    let sketch = Sketch::new().running(victim("Deployment", json!({})), "home").with(budget("vault/keep"));
-    let sketch = sketch.agent("thief", "", &["create pods/eviction"]);
-    let sketch = sketch.with(enforcing("shop", "baseline")).grant("user:ann", "shop", &["create pods"]);
-    let sketch = sketch.with(token_secret("vault/legacy", "prize")).grant("user:bob", "vault", &["get secrets"]);
-    sketch.with(workload("CronJob", "vault/nightly", json!({"serviceAccountName": "prize", "nodeName": "home"})))
+fn guarded() -> ClusterFixture {
+    let fixture = ClusterFixture::new().running(victim("Deployment", json!({})), "home").with(budget("vault/keep"));
+    let fixture = fixture.agent("thief", "", &["create pods/eviction"]);
+    let fixture = fixture.with(enforcing("shop", "baseline")).grant("user:ann", "shop", &["create pods"]);
+    let fixture = fixture.with(token_secret("vault/legacy", "prize")).grant("user:bob", "vault", &["get secrets"]);
+    fixture.with(workload("CronJob", "vault/nightly", json!({"serviceAccountName": "prize", "nodeName": "home"})))
 }
 
 #[track_caller]
@@ -70,7 +70,7 @@ fn what_a_dump_does_hold_still_opens_a_path() {
     let running =
         guarded().running(workload("Deployment", "vault/new", json!({"serviceAccountName": "prize"})), "other");
     for (old, new) in [
-        (State::of as fn(&Sketch) -> State, kubehound as fn(&Sketch) -> State),
+        (State::of as fn(&ClusterFixture) -> State, kubehound as fn(&ClusterFixture) -> State),
         (kubehound, State::of),
         (kubehound, kubehound),
     ] {

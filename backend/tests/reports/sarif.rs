@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::documents::assert_valid;
 use super::states::{Folder, State, acceptance, risks};
+use crate::fixture::ClusterFixture;
 use crate::objects::{RBAC, binding, merged, object, victim};
 use crate::program::{self, items, output};
-use crate::sketch::Sketch;
 
 const CHART: &str = "# A chart
 apiVersion: v1
@@ -181,9 +181,9 @@ fn fingerprints_are_distinct_and_outlast_lines_pods_and_nodes() {
 
 #[test]
 fn workloads_that_share_a_risk_id_have_a_result_each() {
-    let alone = Sketch::new().with(victim("StatefulSet", json!({})));
+    let alone = ClusterFixture::new().with(victim("StatefulSet", json!({})));
     let together = alone.clone().with(victim("Deployment", json!({})));
-    let [alone, together] = [alone, together].map(|sketch| log_of(&State::of(&sketch)));
+    let [alone, together] = [alone, together].map(|fixture| log_of(&State::of(&fixture)));
     assert_eq!(results_with(&together, "exposure/pod:vault/victim").len(), 2);
     assert!(fingerprints(&alone).is_subset(&fingerprints(&together)));
 }
@@ -193,7 +193,7 @@ fn the_limit_on_results_takes_the_least_urgent() {
     // Each user has a path and many findings.
     let users: Vec<Value> = (0..600).map(|number| json!({"kind": "User", "name": format!("user-{number}")})).collect();
     let crowd = merged(binding("crowd", "cluster-admin", "user:nobody"), json!({"subjects": users}));
-    let folder = Folder::with(&[("cluster.yaml", &State::of(&Sketch::new().with(crowd)).0)]);
+    let folder = Folder::with(&[("cluster.yaml", &State::of(&ClusterFixture::new().with(crowd)).0)]);
     let log = log(&folder, "scan cluster.yaml");
     let scan = program::json(&mut folder.run("scan cluster.yaml"));
     assert_eq!(results(&log).len(), 5000);

@@ -4,9 +4,9 @@ use assert_cmd::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::fixture::ClusterFixture;
 use crate::program::{self, items, kubereach, project};
 use crate::server::Server;
-use crate::sketch::Sketch;
 
 const BREAK: &str = "\n---\n";
 
@@ -18,8 +18,8 @@ impl State {
         Self(std::fs::read_to_string(project("fixtures/demo.yaml")).unwrap())
     }
 
-    pub fn of(sketch: &Sketch) -> Self {
-        Self(format!("# A sketch{BREAK}{}", sketch.text()))
+    pub fn of(fixture: &ClusterFixture) -> Self {
+        Self(format!("# A sketch{BREAK}{}", fixture.text()))
     }
 
     pub fn with(&self, object: Value) -> Self {

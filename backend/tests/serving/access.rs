@@ -8,9 +8,9 @@ use ureq::http::Response;
 
 use super::default_token::session_cookie;
 use crate::browser::driver::Browser;
+use crate::fixture::ClusterFixture;
 use crate::program::refusal;
 use crate::server::{SERVE_WITH_TOKEN, Server, in_folder};
-use crate::sketch::Sketch;
 use crate::web::SNAPSHOTS;
 
 const TOKEN: &str = "0123456789abcdef-main";
@@ -108,7 +108,7 @@ fn a_token_file_is_read_as_people_save_it() {
 fn the_upload_token_can_do_nothing_else() {
     let (folder, value) = (tempdir().unwrap(), format!("Bearer {UPLOAD_TOKEN}"));
     let (server, bearer) = (closed(folder.path(), &SERVE_WITH_TOKEN), [("authorization", value.as_str())]);
-    assert_eq!(server.send("POST", SNAPSHOTS, &bearer, Sketch::new().text().as_bytes()).status(), 201);
+    assert_eq!(server.send("POST", SNAPSHOTS, &bearer, ClusterFixture::new().text().as_bytes()).status(), 201);
     for (method, path) in [("GET", SNAPSHOTS), ("GET", "/snapshots/1"), ("DELETE", "/api/v1/snapshots/1")] {
         assert_eq!(server.send(method, path, &bearer, &[]).status(), 403, "{method} {path}");
     }
@@ -177,7 +177,7 @@ fn queued_guesses_keep_out_neither_the_token_nor_a_session() {
 fn a_browser_signs_in_on_its_way_to_a_page_and_uploads_to_a_cluster() {
     let folder = tempdir().unwrap();
     let file = folder.path().join("dump.json");
-    std::fs::write(&file, Sketch::new().text()).unwrap();
+    std::fs::write(&file, ClusterFixture::new().text()).unwrap();
     let (server, browser) =
         (closed(folder.path(), &[&SERVE_WITH_TOKEN[..], &["--demo"]].concat()), Browser::start(folder.path()));
     browser.open(&format!("{}/snapshots/1/nodes", server.url));

@@ -8,8 +8,8 @@ use tempfile::tempdir;
 use ureq::http::Response;
 
 use crate::browser::driver::Browser;
+use crate::fixture::ClusterFixture;
 use crate::server::{SERVE_WITH_TOKEN, Server, in_folder};
-use crate::sketch::Sketch;
 use crate::web::SNAPSHOTS;
 
 const TOKEN_FILE: &str = "kubereach.db.token";
@@ -110,7 +110,7 @@ fn a_team_server_makes_its_token_too() {
     assert!(link.starts_with("https://reach.example/sign-in?"), "{link}");
     assert!(follow(&server, &link, &[]).headers()["set-cookie"].to_str().unwrap().contains("; Secure"));
     assert_eq!([status_with(&server, &kept_token(folder.path())), status_with(&server, upload_token)], [200, 403]);
-    assert_eq!(server.send("POST", SNAPSHOTS, &[], Sketch::new().text().as_bytes()).status(), 401);
+    assert_eq!(server.send("POST", SNAPSHOTS, &[], ClusterFixture::new().text().as_bytes()).status(), 401);
 
     let mut everywhere = Server::launch(in_folder(folder.path(), None).args(["serve", "--listen", "0.0.0.0:0"]));
     assert!(everywhere.sign_in_link().starts_with("http://127.0.0.1:"));

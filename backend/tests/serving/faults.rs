@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 
 use super::limits::{CHUNKED, answer_to_unfinished, chunk};
 use crate::browser::driver::eventually;
+use crate::fixture::ClusterFixture;
 use crate::objects::role;
 use crate::program::{items, kubereach, output, project, refusal};
 use crate::server::{Running, SERVE, Server, in_folder};
-use crate::sketch::Sketch;
 use crate::store::{Client, names, on, query, with_demo};
 use crate::web::SNAPSHOTS;
 
@@ -23,7 +23,7 @@ const LITTLE_ROOM: &str = "trap '' XFSZ; ulimit -f 2048";
 fn bulky() -> String {
     let rule = format!("get configmaps {}", "bulk-".repeat(20_000));
     let roles = (0..40).map(|number| role(&format!("bulk/r{number}"), &[&rule]));
-    roles.fold(Sketch::new(), Sketch::with).text()
+    roles.fold(ClusterFixture::new(), ClusterFixture::with).text()
 }
 
 /// How many rows each table has for each snapshot, in a database that SQLite finds sound.
@@ -96,7 +96,7 @@ fn kill_9_in_the_middle_of_writing_loses_nothing() {
     assert_eq!((stored(&database, "demo"), census(&database)), (report, before));
 
     query(&database, "DROP TRIGGER stall");
-    on(&database, &["import", "-"]).write_stdin(Sketch::new().text()).assert().success();
+    on(&database, &["import", "-"]).write_stdin(ClusterFixture::new().text()).assert().success();
 }
 
 #[test]
@@ -117,14 +117,14 @@ fn a_full_disk_refuses_the_import_and_loses_nothing() {
     assert!(unpacked.starts_with("507") && unpacked.contains("cannot keep the upload"), "{unpacked}");
     assert_eq!(census(&database), before);
     server.page("/snapshots/1");
-    assert_eq!(upload(&server, "small", Sketch::new().text().as_bytes()), 201);
+    assert_eq!(upload(&server, "small", ClusterFixture::new().text().as_bytes()), 201);
 }
 
 #[test]
 fn uploads_queue_while_pages_answer() {
     let (folder, database) = with_demo();
     let server = Server::start(folder.path(), &["--db", "test.db"]);
-    let texts = ["user:ann", "user:bob"].map(|user| Sketch::new().grant(user, "", &["list secrets"]).text());
+    let texts = ["user:ann", "user:bob"].map(|user| ClusterFixture::new().grant(user, "", &["list secrets"]).text());
     let lock = Client::begin(&database, WRITE_LOCK);
     let mut statuses = std::thread::scope(|scope| {
         let uploads = [("ann", &texts[0]), ("bob", &texts[1]), ("bob", &texts[1])]
@@ -170,7 +170,7 @@ fn a_stop_lets_the_import_finish_and_leaves_one_file() {
     let mut server = Server::start(folder.path(), &["--db", "test.db"]);
     let mut silent = server.connect();
     silent.write_all(b"GET / HT").unwrap();
-    let (lock, upload) = (Client::begin(&database, WRITE_LOCK), begin_upload(&server, &Sketch::new().text()));
+    let (lock, upload) = (Client::begin(&database, WRITE_LOCK), begin_upload(&server, &ClusterFixture::new().text()));
     await_imports(&server, 1);
     signal(&server, "TERM");
     await_closed_port(&server);
@@ -186,7 +186,7 @@ fn a_stop_lets_the_import_finish_and_leaves_one_file() {
 fn a_second_signal_drops_the_import_whole() {
     let (folder, database) = with_demo();
     let (before, mut server) = (census(&database), Server::start(folder.path(), &["--db", "test.db"]));
-    let (lock, _upload) = (Client::begin(&database, WRITE_LOCK), begin_upload(&server, &Sketch::new().text()));
+    let (lock, _upload) = (Client::begin(&database, WRITE_LOCK), begin_upload(&server, &ClusterFixture::new().text()));
     await_imports(&server, 1);
     signal(&server, "INT");
     await_closed_port(&server);

@@ -3,24 +3,24 @@
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
+use crate::fixture::ClusterFixture;
 use crate::objects::binding;
 use crate::program::{self, items, refusal};
 use crate::server::Server;
-use crate::sketch::Sketch;
 use crate::store::{on, query};
 use crate::web::{FORM, SNAPSHOTS, form};
 
-fn collected(sketch: Sketch, cluster: &str, gaps: Value) -> Sketch {
+fn collected(fixture: ClusterFixture, cluster: &str, gaps: Value) -> ClusterFixture {
     let metadata = json!({"name": "collection"});
-    sketch.with(
+    fixture.with(
         json!({"apiVersion": "kubereach/v1", "kind": "Collection", "metadata": metadata, "cluster": cluster, "gaps": gaps}),
     )
 }
 
 /// A cluster with this many open footholds beside the sketch's own one.
-fn with_admins(count: usize) -> Sketch {
+fn with_admins(count: usize) -> ClusterFixture {
     let admin = |number| binding(&format!("admin-{number}"), "cluster-admin", &format!("user:u{number}"));
-    (0..count).map(admin).fold(Sketch::new(), Sketch::with)
+    (0..count).map(admin).fold(ClusterFixture::new(), ClusterFixture::with)
 }
 
 /// The stored snapshot's name and cluster.
@@ -33,7 +33,7 @@ fn upload(server: &Server, query: &str, headers: &[(&str, &str)], body: &[u8]) -
 
 #[test]
 fn a_job_uploads_again_and_again_under_its_clusters_name() {
-    let (folder, text) = (tempdir().unwrap(), collected(Sketch::new(), "prod", json!([])).text());
+    let (folder, text) = (tempdir().unwrap(), collected(ClusterFixture::new(), "prod", json!([])).text());
     let server = Server::start(folder.path(), &[]);
     let raw = |query| upload(&server, query, &[], text.as_bytes());
     assert_eq!([raw(""), raw("name=&cluster=")], [json!(["prod", "prod"]), json!(["prod-2", "prod"])]);
@@ -43,7 +43,7 @@ fn a_job_uploads_again_and_again_under_its_clusters_name() {
     let file = (r#"name="file"; filename="dump.json""#, text.as_str());
     assert_eq!(upload(&server, "", &FORM, &form(&[file])), json!(["dump", "prod"]));
     assert_eq!(upload(&server, "", &FORM, &form(&[file, (r#"name="cluster""#, "eu")])), json!(["eu-3", "eu"]));
-    assert_eq!(upload(&server, "", &[], Sketch::new().text().as_bytes()), json!(["upload", null]));
+    assert_eq!(upload(&server, "", &[], ClusterFixture::new().text().as_bytes()), json!(["upload", null]));
     let long = server.send("POST", &format!("{SNAPSHOTS}?cluster={}", "x".repeat(201)), &[], text.as_bytes());
     assert!(long.status() == 400 && long.body().contains("a cluster's name needs 1 to 200 characters"));
 }
@@ -54,7 +54,7 @@ fn the_command_line_files_a_snapshot_under_a_cluster() {
     let database = folder.path().join("test.db");
     let import = |arguments: &[&str]| {
         let mut command = on(&database, &["import", "-"]);
-        command.args(arguments).write_stdin(collected(Sketch::new(), "prod", json!([])).text());
+        command.args(arguments).write_stdin(collected(ClusterFixture::new(), "prod", json!([])).text());
         command
     };
     import(&[]).assert().success();
@@ -75,8 +75,8 @@ fn the_list_shows_each_clusters_latest_exposure_and_trend() {
         upload(&server, &format!("cluster={cluster}"), &[], with_admins(admins).text().as_bytes());
     }
     let gap = json!([{"group": "", "kind": "Pod", "reason": "forbidden"}]);
-    for sketch in [collected(with_admins(1), "c", json!([])), collected(with_admins(0), "c", gap)] {
-        upload(&server, "", &[], sketch.text().as_bytes());
+    for fixture in [collected(with_admins(1), "c", json!([])), collected(with_admins(0), "c", gap)] {
+        upload(&server, "", &[], fixture.text().as_bytes());
     }
     let page = server.page("/");
     let groups: Vec<&str> = page.split("<tr class=\"cluster\">").skip(1).collect();
@@ -99,7 +99,7 @@ fn the_list_shows_each_clusters_latest_exposure_and_trend() {
 fn the_list_of_a_large_fleet_stays_small() {
     let folder = tempdir().unwrap();
     let server = Server::start(folder.path(), &[]);
-    upload(&server, "", &[], Sketch::new().text().as_bytes());
+    upload(&server, "", &[], ClusterFixture::new().text().as_bytes());
     query(
         &folder.path().join("kubereach.db"),
         "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 4000)

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 use url::{Position, Url};
 
+use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, node, role, token_secret, workload};
 use crate::program;
 use crate::server::{Server, in_folder};
-use crate::sketch::Sketch;
 use crate::store::query;
 use crate::web::SNAPSHOTS;
 
@@ -25,7 +25,7 @@ fn user() -> String {
     format!("user:{}", named("user"))
 }
 
-fn cluster() -> Sketch {
+fn cluster() -> ClusterFixture {
     let (space, host) = (named("space"), named("node"));
     let within = |name: &str| format!("{space}/{}", named(name));
     let spec = json!({"serviceAccountName": named("prize"), "containers": [{"name": named("box"), "image": HOSTILE}]});
@@ -38,9 +38,9 @@ fn cluster() -> Sketch {
         ("user:editor".to_owned(), role(&named("e"), &["patch deployments.apps"])),
         ("user:escalator".to_owned(), role(&named("f"), &["patch,escalate clusterroles.rbac"])),
     ];
-    let sketch = grants.into_iter().fold(Sketch::new(), |sketch, (subject, role)| {
+    let fixture = grants.into_iter().fold(ClusterFixture::new(), |fixture, (subject, role)| {
         let name = role["metadata"]["name"].as_str().unwrap().to_owned();
-        sketch.with(role).with(binding(&name, &name, &subject))
+        fixture.with(role).with(binding(&name, &name, &subject))
     });
     let gaps = json!([{"group": HOSTILE, "kind": HOSTILE, "reason": HOSTILE}]);
     let metadata = json!({"name": HOSTILE});
@@ -49,7 +49,7 @@ fn cluster() -> Sketch {
     ]});
     let refusal = json!({"name": HOSTILE, "match": {"any": [{"resources": {"kinds": ["ClusterRole"]}}]},
         "validate": {"message": HOSTILE, "pattern": {"metadata": {"labels": {"absent": "?*"}}}}});
-    sketch
+    fixture
         .with(node(&host, &json!("v1.34.3")))
         .with(account(&within("prize")))
         .with(account(&within("agent")))
@@ -73,7 +73,7 @@ fn driving_line(text: &str) -> Option<&str> {
 #[test]
 fn no_command_lets_a_name_drive_the_terminal() {
     let (folder, user, node) = (tempdir().unwrap(), user(), format!("node:{}", named("node")));
-    std::fs::write(folder.path().join("empty.json"), Sketch::new().text()).unwrap();
+    std::fs::write(folder.path().join("empty.json"), ClusterFixture::new().text()).unwrap();
     std::fs::write(folder.path().join(HOSTILE), cluster().text()).unwrap();
     let file = format!("./{HOSTILE}");
     let commands: &[&[&str]] = &[
@@ -155,7 +155,7 @@ fn every_page_that_a_link_leads_to_keeps_names_as_text() {
     let folder = tempdir().unwrap();
     let server = Server::start(folder.path(), &[]);
     let earlier = format!("{SNAPSHOTS}?{}", serde_urlencoded::to_string([("cluster", HOSTILE)]).unwrap());
-    assert_eq!(server.send("POST", &earlier, &[], Sketch::new().text().as_bytes()).status(), 201);
+    assert_eq!(server.send("POST", &earlier, &[], ClusterFixture::new().text().as_bytes()).status(), 201);
     assert_eq!(server.send("POST", SNAPSHOTS, &[], cluster().text().as_bytes()).status(), 201);
 
     let home = Url::parse(&server.url).unwrap();

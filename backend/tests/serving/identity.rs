@@ -5,21 +5,21 @@ use tempfile::{TempDir, tempdir};
 
 use super::access::{BEARER, UPLOAD_BEARER, closed};
 use crate::browser::driver::Browser;
+use crate::fixture::ClusterFixture;
 use crate::objects::{custom, object};
 use crate::program::{self, items, refusal};
 use crate::server::{SERVE_WITH_TOKEN, Server};
-use crate::sketch::Sketch;
 use crate::store::{names, on, query};
 use crate::web::SNAPSHOTS;
 
 /// A snapshot with the uid, or with none if that is empty.
-fn cluster(uid: &str) -> Sketch {
+fn cluster(uid: &str) -> ClusterFixture {
     let metadata = if uid.is_empty() { json!({}) } else { json!({"uid": uid}) };
-    Sketch::new().with(object("Namespace", "kube-system", json!({"metadata": metadata})))
+    ClusterFixture::new().with(object("Namespace", "kube-system", json!({"metadata": metadata})))
 }
 
 /// The same, as `collect` leaves it with the cluster's name.
-fn collected(uid: &str, name: &str) -> Sketch {
+fn collected(uid: &str, name: &str) -> ClusterFixture {
     cluster(uid).with(custom("kubereach/v1", "Collection", "collection", json!({"cluster": name})))
 }
 
@@ -47,9 +47,9 @@ impl Fleet {
         self.server.send("GET", path, &[BEARER], &[]).into_body()
     }
 
-    fn upload_with(&self, token: (&str, &str), sketch: &Sketch, cluster: &str) -> (u16, Value) {
+    fn upload_with(&self, token: (&str, &str), fixture: &ClusterFixture, cluster: &str) -> (u16, Value) {
         let query = serde_urlencoded::to_string([("cluster", cluster)]).unwrap();
-        self.send(token, "POST", &format!("?{query}"), &sketch.text())
+        self.send(token, "POST", &format!("?{query}"), &fixture.text())
     }
 
     /// Uploads with the main token, and returns the snapshot's id.
@@ -150,8 +150,8 @@ fn the_upload_token_cannot_use_another_clusters_name_or_rename_its_own() {
         (cluster("new"), "retired", taken),
         (cluster("b"), "unused", "cannot change it to `unused`"),
     ];
-    for (sketch, name, cause) in refusals {
-        let (status, answer) = fleet.upload_with(UPLOAD_BEARER, &sketch, name);
+    for (fixture, name, cause) in refusals {
+        let (status, answer) = fleet.upload_with(UPLOAD_BEARER, &fixture, name);
         assert!(status == 403 && answer["error"].as_str().unwrap().contains(cause), "{name}: {answer}");
     }
     assert_eq!(fleet.send(UPLOAD_BEARER, "POST", "?name=retired", &cluster("b").text()).0, 403);
@@ -166,8 +166,8 @@ fn the_upload_token_cannot_use_another_clusters_name_or_rename_its_own() {
         (cluster("c"), "retired", "retired"),
         (collected("new", "fresh"), "", "fresh"),
     ];
-    for (sketch, name, filed_under) in allowed {
-        let (status, answer) = fleet.upload_with(UPLOAD_BEARER, &sketch, name);
+    for (fixture, name, filed_under) in allowed {
+        let (status, answer) = fleet.upload_with(UPLOAD_BEARER, &fixture, name);
         assert_eq!((status, &answer["cluster"]), (201, &json!(filed_under)), "{name}: {answer}");
     }
 

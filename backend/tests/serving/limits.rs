@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader, Write};
 use serde_json::json;
 use tempfile::tempdir;
 
+use crate::fixture::ClusterFixture;
 use crate::server::Server;
-use crate::sketch::Sketch;
 use crate::web::{FORM, SNAPSHOTS, form};
 
 /// The status and the body of the answer to an upload that never ends, so that only a refusal is answered at all.
@@ -47,7 +47,7 @@ fn a_stream_is_refused_once_it_passes_the_limit() {
         let answer = answer_to_unfinished(&server, headers, chunk(start, 2));
         assert!(answer.starts_with("413") && answer.contains("at most 1 MiB"), "{answer}");
     }
-    let text = Sketch::new().text();
+    let text = ClusterFixture::new().text();
     let exact = format!("{text}{}", " ".repeat((1 << 20) - text.len()));
     assert_eq!(server.send("POST", SNAPSHOTS, &[], exact.as_bytes()).status(), 201);
 }
@@ -63,14 +63,14 @@ fn a_form_is_not_held_in_memory() {
     let crowd = form(&[(r#"name="file"; filename="a.json""#, "{}"); 501]);
     assert_eq!(server.send("POST", SNAPSHOTS, &FORM, &crowd).status(), 413);
 
-    let large = format!("{}{}", Sketch::new().text(), " ".repeat(8 << 20));
+    let large = format!("{}{}", ClusterFixture::new().text(), " ".repeat(8 << 20));
     let large = form(&[(r#"name="file"; filename="a.json""#, &large)]);
     assert_eq!(server.send("POST", SNAPSHOTS, &FORM, &large).status(), 201);
 }
 
 #[test]
 fn an_upload_that_is_broken_off_stores_nothing() {
-    let (folder, text) = (tempdir().unwrap(), Sketch::new().text());
+    let (folder, text) = (tempdir().unwrap(), ClusterFixture::new().text());
     let server = Server::start(folder.path(), &[]);
     let mut stream = server.connect();
     write!(stream, "POST {SNAPSHOTS} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{text}", text.len() + 1)

@@ -3,32 +3,32 @@
 use serde_json::{Value, json};
 
 use super::assert_standing;
+use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, custom, labelled, merged, object, role, workload};
 use crate::program::{self, items, kubereach, shared};
-use crate::sketch::Sketch;
 
 const RECONCILES: [&str; 2] = ["list,watch databases.db.example.com", "update databases.db.example.com/status"];
 const CONTROL_LOOP: [&str; 2] = ["create,update leases.coordination.k8s.io", "create events"];
 
 /// Adds an account with a path to cluster admin, so that the scan shows its standing.
-fn with_account(sketch: Sketch, name: &str) -> Sketch {
-    sketch.grant(&format!("sa:{name}"), "vault", &["create serviceaccounts/token"])
+fn with_account(fixture: ClusterFixture, name: &str) -> ClusterFixture {
+    fixture.grant(&format!("sa:{name}"), "vault", &["create serviceaccounts/token"])
 }
 
 /// Adds a workload and such an account, both of this name.
-fn with_workload(sketch: Sketch, kind: &str, name: &str, labels: Value, spec: Value) -> Sketch {
+fn with_workload(fixture: ClusterFixture, kind: &str, name: &str, labels: Value, spec: Value) -> ClusterFixture {
     let spec = merged(spec, json!({"serviceAccountName": name.split_once('/').unwrap().1}));
     let labels = json!({"spec": {"template": {"metadata": {"labels": merged(json!({}), labels)}}}});
-    with_account(sketch, name).running(merged(workload(kind, name, spec), labels), "home")
+    with_account(fixture, name).running(merged(workload(kind, name, spec), labels), "home")
 }
 
-fn with_deployment(sketch: Sketch, name: &str) -> Sketch {
-    with_workload(sketch, "Deployment", name, json!({}), json!({}))
+fn with_deployment(fixture: ClusterFixture, name: &str) -> ClusterFixture {
+    with_workload(fixture, "Deployment", name, json!({}), json!({}))
 }
 
-fn with_chart(sketch: Sketch, name: &str, release: &str) -> Sketch {
+fn with_chart(fixture: ClusterFixture, name: &str, release: &str) -> ClusterFixture {
     let labels = json!({"helm.sh/chart": "chart-1.0.0", "app.kubernetes.io/instance": release});
-    with_workload(sketch, "Deployment", name, labels, json!({}))
+    with_workload(fixture, "Deployment", name, labels, json!({}))
 }
 
 fn service(name: &str, app: &str) -> Value {
@@ -37,13 +37,13 @@ fn service(name: &str, app: &str) -> Value {
 
 #[test]
 fn an_operator_and_its_namespace_need_no_labels_crds_or_pods() {
-    let mut sketch = with_deployment(Sketch::new(), "db/manager").grant("sa:db/manager", "", &RECONCILES);
-    sketch = with_deployment(sketch, "db/console");
-    sketch = with_account(sketch, "db/support-bundle");
-    sketch = with_account(sketch, "db/default");
-    sketch = with_account(sketch, "idle/manager").grant("sa:idle/manager", "", &RECONCILES);
+    let mut fixture = with_deployment(ClusterFixture::new(), "db/manager").grant("sa:db/manager", "", &RECONCILES);
+    fixture = with_deployment(fixture, "db/console");
+    fixture = with_account(fixture, "db/support-bundle");
+    fixture = with_account(fixture, "db/default");
+    fixture = with_account(fixture, "idle/manager").grant("sa:idle/manager", "", &RECONCILES);
 
-    let scan = sketch.scan();
+    let scan = fixture.scan();
     let parts = ["sa:db/manager", "pod:db/manager-0", "pod:db/console-0", "sa:db/support-bundle", "sa:idle/manager"];
     assert_standing(&scan, "add-on", &parts);
     assert_standing(&scan, "tenant", &["sa:db/default", "sa:vault/prize"]);
@@ -51,24 +51,24 @@ fn an_operator_and_its_namespace_need_no_labels_crds_or_pods() {
 
 #[test]
 fn controllers_that_name_no_custom_status_are_add_ons_too() {
-    let mut sketch = with_deployment(Sketch::new(), "gitops/source")
+    let mut fixture = with_deployment(ClusterFixture::new(), "gitops/source")
         .grant("sa:gitops/source", "", &["* *.source.example.com"])
         .grant("sa:gitops/source", "gitops", &CONTROL_LOOP);
-    sketch = with_deployment(sketch, "edge/proxy").grant(
+    fixture = with_deployment(fixture, "edge/proxy").grant(
         "sa:edge/proxy",
         "",
         &["watch ingresses.networking.k8s.io", "update ingresses.networking.k8s.io/status"],
     );
-    sketch = with_deployment(sketch, "queues/manager");
-    sketch = sketch.grant("sa:queues/manager", "", &["watch,update queues.mq.example.com", "create events"]);
-    sketch = with_chart(sketch, "dns/sync", "dns").grant("sa:dns/sync", "", &["list,watch nodes"]);
+    fixture = with_deployment(fixture, "queues/manager");
+    fixture = fixture.grant("sa:queues/manager", "", &["watch,update queues.mq.example.com", "create events"]);
+    fixture = with_chart(fixture, "dns/sync", "dns").grant("sa:dns/sync", "", &["list,watch nodes"]);
     let image = json!({"containers": [{"name": "main", "image": "registry.example/snapper:1"}]});
-    sketch = with_workload(sketch, "Deployment", "backups/server", json!({}), image)
+    fixture = with_workload(fixture, "Deployment", "backups/server", json!({}), image)
         .with(binding("backups", "cluster-admin", "sa:backups/server"))
         .with(custom("snapper.io/v1", "Schedule", "backups/nightly", json!({})));
 
     assert_standing(
-        &sketch.scan(),
+        &fixture.scan(),
         "add-on",
         &["sa:gitops/source", "sa:edge/proxy", "sa:queues/manager", "sa:dns/sync", "sa:backups/server"],
     );
@@ -79,9 +79,9 @@ fn servers_of_webhooks_and_apis_are_add_ons_even_in_default() {
     let reference = |name: &str| json!({"service": {"namespace": "default", "name": name}});
     let webhooks = json!({"webhooks": [{"name": "inject.example.com", "clientConfig": reference("injector")}]});
     let api = json!({"spec": reference("metrics")});
-    let sketch = ["default/injector", "default/metrics", "default/shop", "adapter/server"]
+    let fixture = ["default/injector", "default/metrics", "default/shop", "adapter/server"]
         .into_iter()
-        .fold(Sketch::new(), with_deployment)
+        .fold(ClusterFixture::new(), with_deployment)
         .with(service("default/injector", "injector"))
         .with(service("default/metrics", "metrics"))
         .with(object("MutatingWebhookConfiguration", "injector", webhooks))
@@ -92,7 +92,7 @@ fn servers_of_webhooks_and_apis_are_add_ons_even_in_default() {
             "sa:adapter/server",
         ));
 
-    let scan = sketch.scan();
+    let scan = fixture.scan();
     assert_standing(&scan, "add-on", &["sa:default/injector", "sa:default/metrics", "sa:adapter/server"]);
     assert_standing(&scan, "tenant", &["sa:default/shop", "pod:default/shop-0"]);
 }
@@ -103,12 +103,12 @@ fn a_daemon_set_is_an_add_on_if_it_serves_the_nodes() {
     let on_the_host = merged(pool.clone(), json!({"hostNetwork": true}));
     let daemons =
         [("net/agent", on_the_host), ("logs/agent", json!({})), ("shop/cache", pool), ("team-a/cache", json!({}))];
-    let mut sketch = with_deployment(Sketch::new(), "net/controller");
+    let mut fixture = with_deployment(ClusterFixture::new(), "net/controller");
     for (name, spec) in daemons {
-        sketch = with_workload(sketch, "DaemonSet", name, json!({}), spec);
+        fixture = with_workload(fixture, "DaemonSet", name, json!({}), spec);
     }
 
-    let scan = sketch.scan();
+    let scan = fixture.scan();
     assert_standing(&scan, "add-on", &["sa:net/agent", "sa:net/controller", "sa:logs/agent"]);
     assert_standing(&scan, "tenant", &["sa:shop/cache", "sa:team-a/cache"]);
 }
@@ -116,16 +116,17 @@ fn a_daemon_set_is_an_add_on_if_it_serves_the_nodes() {
 #[test]
 fn using_custom_resources_or_coming_in_a_chart_makes_no_add_on() {
     let extends_edit = json!({"metadata": {"labels": {"rbac.authorization.k8s.io/aggregate-to-edit": "true"}}});
-    let mut sketch = with_deployment(Sketch::new(), "ci/runner").grant("sa:ci/runner", "", &["* *.db.example.com"]);
-    sketch = with_deployment(sketch, "cd/runner")
+    let mut fixture =
+        with_deployment(ClusterFixture::new(), "ci/runner").grant("sa:ci/runner", "", &["* *.db.example.com"]);
+    fixture = with_deployment(fixture, "cd/runner")
         .with(merged(role("databases-edit", &RECONCILES), extends_edit))
         .with(binding("cd", "edit", "sa:cd/runner"));
-    sketch = with_chart(sketch, "shop/web", "shop").grant("sa:shop/web", "", &["get,list,watch secrets"]);
-    sketch = with_chart(sketch, "team-a/web", "web").grant("sa:team-a/web", "", &["get,list,watch nodes"]);
-    sketch = with_chart(sketch, "blog/web", "blog").with(binding("blog", "cluster-admin", "sa:blog/web"));
+    fixture = with_chart(fixture, "shop/web", "shop").grant("sa:shop/web", "", &["get,list,watch secrets"]);
+    fixture = with_chart(fixture, "team-a/web", "web").grant("sa:team-a/web", "", &["get,list,watch nodes"]);
+    fixture = with_chart(fixture, "blog/web", "blog").with(binding("blog", "cluster-admin", "sa:blog/web"));
 
     assert_standing(
-        &sketch.scan(),
+        &fixture.scan(),
         "tenant",
         &["sa:ci/runner", "sa:cd/runner", "sa:shop/web", "sa:team-a/web", "sa:blog/web"],
     );
@@ -133,34 +134,35 @@ fn using_custom_resources_or_coming_in_a_chart_makes_no_add_on() {
 
 #[test]
 fn a_teams_pipeline_or_workflow_that_writes_a_status_is_no_add_on() {
-    let mut sketch = with_account(Sketch::new(), "team-a/pipeline").grant("sa:team-a/pipeline", "", &RECONCILES);
-    sketch = with_deployment(sketch, "data/workflow").grant("sa:data/workflow", "data", &RECONCILES);
-    sketch = with_account(sketch, "ci/deployer");
-    sketch = sketch.grant("sa:ci/deployer", "", &["* *.db.example.com"]).grant("sa:ci/deployer", "", &CONTROL_LOOP);
+    let mut fixture =
+        with_account(ClusterFixture::new(), "team-a/pipeline").grant("sa:team-a/pipeline", "", &RECONCILES);
+    fixture = with_deployment(fixture, "data/workflow").grant("sa:data/workflow", "data", &RECONCILES);
+    fixture = with_account(fixture, "ci/deployer");
+    fixture = fixture.grant("sa:ci/deployer", "", &["* *.db.example.com"]).grant("sa:ci/deployer", "", &CONTROL_LOOP);
 
-    assert_standing(&sketch.scan(), "tenant", &["sa:team-a/pipeline", "sa:data/workflow", "sa:ci/deployer"]);
+    assert_standing(&fixture.scan(), "tenant", &["sa:team-a/pipeline", "sa:data/workflow", "sa:ci/deployer"]);
 }
 
 #[test]
 fn in_an_application_namespace_only_the_operators_own_release_comes_with_it() {
     let namespaces = ["default", "team-web", "labelled", "delegated", "confined"];
-    let mut sketch = Sketch::new()
+    let mut fixture = ClusterFixture::new()
         .with(labelled("Namespace", "labelled", json!({"example.com/tenant": "web"})))
         .with(binding("delegated/developers", "edit", "group:developers"));
     for namespace in namespaces {
         let scope = if namespace == "confined" { namespace } else { "" };
-        sketch = with_chart(sketch, &format!("{namespace}/manager"), "db");
-        sketch = sketch.grant(&format!("sa:{namespace}/manager"), scope, &RECONCILES);
-        sketch = sketch.grant(&format!("sa:{namespace}/manager"), namespace, &CONTROL_LOOP);
-        sketch = with_chart(sketch, &format!("{namespace}/console"), "db");
-        sketch = with_chart(sketch, &format!("{namespace}/web"), "web");
-        sketch = with_account(sketch, &format!("{namespace}/deployer"));
+        fixture = with_chart(fixture, &format!("{namespace}/manager"), "db");
+        fixture = fixture.grant(&format!("sa:{namespace}/manager"), scope, &RECONCILES);
+        fixture = fixture.grant(&format!("sa:{namespace}/manager"), namespace, &CONTROL_LOOP);
+        fixture = with_chart(fixture, &format!("{namespace}/console"), "db");
+        fixture = with_chart(fixture, &format!("{namespace}/web"), "web");
+        fixture = with_account(fixture, &format!("{namespace}/deployer"));
         let hook = format!("{namespace}/upgrade");
         let in_release = json!({"metadata": {"labels": {"app.kubernetes.io/instance": "db"}}});
-        sketch = with_account(sketch, &hook).with(merged(account(&hook), in_release));
+        fixture = with_account(fixture, &hook).with(merged(account(&hook), in_release));
     }
 
-    let scan = sketch.scan();
+    let scan = fixture.scan();
     for namespace in namespaces {
         let [manager, console, upgrade, web, deployer] =
             ["manager", "console", "upgrade", "web", "deployer"].map(|name| format!("sa:{namespace}/{name}"));
@@ -171,34 +173,35 @@ fn in_an_application_namespace_only_the_operators_own_release_comes_with_it() {
 
 #[test]
 fn a_team_label_or_an_owners_binding_does_not_hide_an_add_on() {
-    let mut sketch = Sketch::new()
+    let mut fixture = ClusterFixture::new()
         .with(labelled("Namespace", "gitops", json!({"team": "platform"})))
         .with(labelled("Namespace", "queues", json!({"team": "platform"})))
         .with(binding("admins", "cluster-admin", "group:admins"))
         .with(binding("storage/admins", "edit", "group:admins"));
-    sketch = with_deployment(sketch, "gitops/gitops-server").grant("sa:gitops/gitops-server", "", &RECONCILES);
-    sketch = with_deployment(sketch, "storage/manager").grant("sa:storage/manager", "", &RECONCILES);
-    sketch = with_deployment(sketch, "queues/manager").with(binding("queues", "cluster-admin", "sa:queues/manager"));
-    sketch = sketch.grant("sa:queues/manager", "queues", &["watch,update jobs.mq.example.com", "create events"]);
-    sketch = with_deployment(with_deployment(sketch, "gitops/cache"), "storage/console");
+    fixture = with_deployment(fixture, "gitops/gitops-server").grant("sa:gitops/gitops-server", "", &RECONCILES);
+    fixture = with_deployment(fixture, "storage/manager").grant("sa:storage/manager", "", &RECONCILES);
+    fixture = with_deployment(fixture, "queues/manager").with(binding("queues", "cluster-admin", "sa:queues/manager"));
+    fixture = fixture.grant("sa:queues/manager", "queues", &["watch,update jobs.mq.example.com", "create events"]);
+    fixture = with_deployment(with_deployment(fixture, "gitops/cache"), "storage/console");
 
-    assert_standing(&sketch.scan(), "add-on", &["sa:gitops/cache", "sa:storage/console", "sa:queues/manager"]);
+    assert_standing(&fixture.scan(), "add-on", &["sa:gitops/cache", "sa:storage/console", "sa:queues/manager"]);
 }
 
 #[test]
 fn a_chart_that_acts_on_the_whole_cluster_is_an_add_on_without_its_crds() {
-    let mut sketch = with_chart(Sketch::new(), "velero/velero-server", "velero");
-    sketch = sketch.with(binding("velero", "cluster-admin", "sa:velero/velero-server"));
-    sketch =
-        with_chart(sketch, "tools/reflector", "reflector").grant("sa:tools/reflector", "", &["watch,update secrets"]);
-    assert_standing(&sketch.scan(), "add-on", &["sa:velero/velero-server", "sa:tools/reflector"]);
+    let mut fixture = with_chart(ClusterFixture::new(), "velero/velero-server", "velero");
+    fixture = fixture.with(binding("velero", "cluster-admin", "sa:velero/velero-server"));
+    fixture =
+        with_chart(fixture, "tools/reflector", "reflector").grant("sa:tools/reflector", "", &["watch,update secrets"]);
+    assert_standing(&fixture.scan(), "add-on", &["sa:velero/velero-server", "sa:tools/reflector"]);
 }
 
 #[test]
 fn a_log_shipper_does_not_make_its_neighbours_add_ons() {
     let logs = json!({"volumes": [{"name": "logs", "hostPath": {"path": "/var/log/app"}}]});
     let scan =
-        with_deployment(with_workload(Sketch::new(), "DaemonSet", "ci/logs", json!({}), logs), "ci/runner").scan();
+        with_deployment(with_workload(ClusterFixture::new(), "DaemonSet", "ci/logs", json!({}), logs), "ci/runner")
+            .scan();
     assert_standing(&scan, "add-on", &["sa:ci/logs"]);
     assert_standing(&scan, "tenant", &["sa:ci/runner"]);
 }

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{assert_standing, standing};
+use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, list, merged, object, role, rule, token_secret, workload};
 use crate::program::{self, items, kubereach, shared};
 use crate::replay::control_plane::ControlPlane;
-use crate::sketch::Sketch;
 
 const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 const EKS: &str = "v1.34.1-eks-0000000";
@@ -21,8 +21,8 @@ fn marked_as_built_in(object: Value) -> Value {
 }
 
 /// The built-in roles are only named, as in a chart or a partial dump.
-fn stock() -> Sketch {
-    Sketch::new()
+fn stock() -> ClusterFixture {
+    ClusterFixture::new()
         .with(account("kube-system/job-controller"))
         .with(binding(JOB_ROLE, JOB_ROLE, JOB_CONTROLLER))
         .with(binding("manager", "system:kube-controller-manager", MANAGER))
@@ -30,24 +30,24 @@ fn stock() -> Sketch {
 }
 
 /// A controller's account, role and binding, with the names and labels that the API server would give them.
-fn with_controller(sketch: Sketch, name: &str, rules: &[&str]) -> Sketch {
+fn with_controller(fixture: ClusterFixture, name: &str, rules: &[&str]) -> ClusterFixture {
     let role_name = format!("system:controller:{name}");
-    sketch
+    fixture
         .with(account(&format!("kube-system/{name}")))
         .with(marked_as_built_in(role(&role_name, rules)))
         .with(marked_as_built_in(binding(&role_name, &role_name, &format!("sa:kube-system/{name}"))))
 }
 
-fn labelled_as_control_plane(sketch: Sketch, node: &str) -> Sketch {
-    sketch.node(node, json!({"metadata": {"labels": {CONTROL_PLANE_LABEL: ""}}}))
+fn labelled_as_control_plane(fixture: ClusterFixture, node: &str) -> ClusterFixture {
+    fixture.node(node, json!({"metadata": {"labels": {CONTROL_PLANE_LABEL: ""}}}))
 }
 
 /// A pod with the mirror annotation, from which an attacker gets to its node.
-fn with_mirror_pod(sketch: Sketch, name: &str, container: &str, node: &str) -> Sketch {
+fn with_mirror_pod(fixture: ClusterFixture, name: &str, container: &str, node: &str) -> ClusterFixture {
     let container = json!({"name": container, "image": "registry.example/x", "securityContext": {"privileged": true}});
     let annotations = json!({"kubernetes.io/config.mirror": "x"});
     let pod = json!({"metadata": {"annotations": annotations}, "spec": {"containers": [container]}});
-    sketch.running(object("Pod", name, pod), node)
+    fixture.running(object("Pod", name, pod), node)
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn the_control_planes_identities_are_expected_until_they_get_more() {
         ("", "get pods/exec"),
     ];
     for (namespace, extra) in extras {
-        let scan = subjects.iter().fold(stock(), |sketch, subject| sketch.grant(subject, namespace, &[extra])).scan();
+        let scan = subjects.iter().fold(stock(), |fixture, subject| fixture.grant(subject, namespace, &[extra])).scan();
         assert_standing(&scan, "add-on", &[JOB_CONTROLLER]);
         assert_standing(&scan, "tenant", &subjects[1..]);
     }
@@ -70,18 +70,18 @@ fn the_control_planes_identities_are_expected_until_they_get_more() {
 
 #[test]
 fn a_stock_name_or_label_earns_nothing() {
-    let mut sketch = with_controller(Sketch::new(), "made-up-controller", &["create pods"]);
-    sketch = with_controller(sketch, "job-controller", &["create pods", "list secrets"]);
+    let mut fixture = with_controller(ClusterFixture::new(), "made-up-controller", &["create pods"]);
+    fixture = with_controller(fixture, "job-controller", &["create pods", "list secrets"]);
     // This controller reads Secrets in kube-system only.
-    sketch = with_controller(sketch, "token-cleaner", &["list secrets"]);
-    sketch = with_controller(sketch, "replicaset-controller", &["create pods"])
+    fixture = with_controller(fixture, "token-cleaner", &["list secrets"]);
+    fixture = with_controller(fixture, "replicaset-controller", &["create pods"])
         .with(workload("Deployment", "kube-system/app", json!({"serviceAccountName": "replicaset-controller"})))
         .with(account("kube-system/ttl-controller"))
         .with(binding("borrowed", "system:controller:generic-garbage-collector", "sa:kube-system/ttl-controller"))
         .with(account("shop/job-controller"))
         .with(binding("elsewhere", JOB_ROLE, "sa:shop/job-controller"));
 
-    let scan = sketch.scan();
+    let scan = fixture.scan();
     for name in ["made-up-controller", "job-controller", "token-cleaner", "replicaset-controller", "ttl-controller"] {
         assert_standing(&scan, "add-on", &[&format!("sa:kube-system/{name}")]);
     }
@@ -92,9 +92,9 @@ fn a_stock_name_or_label_earns_nothing() {
 fn a_rule_that_arrives_through_aggregation_counts() {
     let aggregating = json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"extends": "jobs"}}]}});
     let member = json!({"metadata": {"labels": {"extends": "jobs"}}});
-    let sketch =
+    let fixture =
         stock().with(merged(role(JOB_ROLE, &[]), aggregating)).with(merged(role("more", &["list secrets"]), member));
-    assert_standing(&sketch.scan(), "add-on", &[JOB_CONTROLLER]);
+    assert_standing(&fixture.scan(), "add-on", &[JOB_CONTROLLER]);
 }
 
 #[test]
@@ -104,8 +104,9 @@ fn other_releases_rules_and_controllers_are_stock_too() {
         ("storage-version-migrator-controller", &["list,patch *.*"]),
         ("job-controller", &["create pods", "create,update podgroups.scheduling.k8s.io", "watch nodes"]),
     ];
-    let sketch = controllers.iter().fold(Sketch::new(), |sketch, (name, rules)| with_controller(sketch, name, rules));
-    let scan = sketch.with(token_secret("vault/token", "prize")).scan();
+    let fixture =
+        controllers.iter().fold(ClusterFixture::new(), |fixture, (name, rules)| with_controller(fixture, name, rules));
+    let scan = fixture.with(token_secret("vault/token", "prize")).scan();
     for (name, _) in controllers {
         assert_standing(&scan, "expected", &[&format!("sa:kube-system/{name}")]);
     }
@@ -113,8 +114,8 @@ fn other_releases_rules_and_controllers_are_stock_too() {
 
 #[test]
 fn eks_users_are_expected_only_on_eks_and_with_their_own_rules() {
-    let with_users = |sketch: Sketch| {
-        sketch
+    let with_users = |fixture: ClusterFixture| {
+        fixture
             .with(binding("eks:addon-cluster-admin", "cluster-admin", "user:eks:addon-manager"))
             .grant("user:eks:node-manager", "", &NODE_MANAGER_RULES)
             .with(binding("eks:k8s-metrics", "cluster-admin", "user:eks:k8s-metrics"))
@@ -122,15 +123,15 @@ fn eks_users_are_expected_only_on_eks_and_with_their_own_rules() {
     };
     let genuine = ["user:eks:addon-manager", "user:eks:node-manager"];
 
-    let on_eks = with_users(Sketch::at_version(EKS)).scan();
+    let on_eks = with_users(ClusterFixture::at_version(EKS)).scan();
     assert_standing(&on_eks, "expected", &genuine);
     assert_standing(&on_eks, "add-on", &["user:eks:k8s-metrics"]);
     assert_standing(&on_eks, "tenant", &["user:eks:helper"]);
 
-    let with_aws_auth = Sketch::new().with(object("ConfigMap", "kube-system/aws-auth", json!({})));
-    let self_hosted = labelled_as_control_plane(Sketch::at_version(EKS), "home");
+    let with_aws_auth = ClusterFixture::new().with(object("ConfigMap", "kube-system/aws-auth", json!({})));
+    let self_hosted = labelled_as_control_plane(ClusterFixture::at_version(EKS), "home");
     let self_hosted = with_mirror_pod(self_hosted, "kube-system/etcd-home", "etcd", "home");
-    for elsewhere in [Sketch::new(), with_aws_auth, self_hosted] {
+    for elsewhere in [ClusterFixture::new(), with_aws_auth, self_hosted] {
         assert_standing(&with_users(elsewhere).scan(), "tenant", &genuine);
     }
 }
@@ -159,21 +160,21 @@ fn kubeadms_admin_group_is_expected_only_where_kubeadm_made_the_cluster() {
         "group:system:bootstrappers:kubeadm:default-node-token",
     );
     let cases = [
-        (Sketch::new().with(bootstrap.clone()), "expected"),
-        (Sketch::new().with(object("ConfigMap", "kube-system/kubeadm-config", json!({}))), "expected"),
-        (Sketch::new(), "tenant"),
-        (Sketch::at_version("v1.34.1-gke.100").with(bootstrap), "tenant"),
+        (ClusterFixture::new().with(bootstrap.clone()), "expected"),
+        (ClusterFixture::new().with(object("ConfigMap", "kube-system/kubeadm-config", json!({}))), "expected"),
+        (ClusterFixture::new(), "tenant"),
+        (ClusterFixture::at_version("v1.34.1-gke.100").with(bootstrap), "tenant"),
     ];
-    for (sketch, expected) in cases {
-        let scan = sketch.with(binding("kubeadm:cluster-admins", "cluster-admin", group)).scan();
+    for (fixture, expected) in cases {
+        let scan = fixture.with(binding("kubeadm:cluster-admins", "cluster-admin", group)).scan();
         assert_standing(&scan, expected, &[group]);
     }
 }
 
 #[test]
 fn only_the_control_planes_own_nodes_and_static_pods_are_expected() {
-    let mut sketch = labelled_as_control_plane(Sketch::new(), "home");
-    sketch = labelled_as_control_plane(sketch, "other");
+    let mut fixture = labelled_as_control_plane(ClusterFixture::new(), "home");
+    fixture = labelled_as_control_plane(fixture, "other");
     let pods = [
         ("kube-system/etcd-home", "etcd", "home"),
         ("kube-system/kube-vip-home", "main", "home"),
@@ -182,10 +183,10 @@ fn only_the_control_planes_own_nodes_and_static_pods_are_expected() {
         ("kube-system/etcd-held", "etcd", "held"),
     ];
     for (name, container, node) in pods {
-        sketch = with_mirror_pod(sketch, name, container, node);
+        fixture = with_mirror_pod(fixture, name, container, node);
     }
 
-    let scan = sketch.with(binding("kubelet", "cluster-admin", "user:system:node:home")).scan();
+    let scan = fixture.with(binding("kubelet", "cluster-admin", "user:system:node:home")).scan();
     assert_standing(&scan, "expected", &["node:home", "pod:kube-system/etcd-home"]);
     assert_standing(&scan, "add-on", &["pod:kube-system/kube-vip-home", "pod:shop/etcd-home"]);
     assert_standing(&scan, "tenant", &["pod:shop/claims-to-mirror"]);
@@ -195,18 +196,18 @@ fn only_the_control_planes_own_nodes_and_static_pods_are_expected() {
 #[test]
 fn a_label_or_a_static_pod_is_enough_alone_but_not_on_a_managed_platform() {
     for (version, expected) in [("v1.34.3", "expected"), (EKS, "node")] {
-        let labelled = labelled_as_control_plane(Sketch::at_version(version), "home");
-        let with_etcd = with_mirror_pod(Sketch::at_version(version), "kube-system/etcd-home", "etcd", "home");
-        for sketch in [labelled, with_etcd] {
-            assert_standing(&sketch.scan(), expected, &["node:home"]);
+        let labelled = labelled_as_control_plane(ClusterFixture::at_version(version), "home");
+        let with_etcd = with_mirror_pod(ClusterFixture::at_version(version), "kube-system/etcd-home", "etcd", "home");
+        for fixture in [labelled, with_etcd] {
+            assert_standing(&fixture.scan(), expected, &["node:home"]);
         }
     }
 }
 
 #[test]
 fn a_built_in_name_or_label_hides_no_binding_from_the_checks() {
-    let findings = |sketch: Sketch| -> Vec<String> {
-        let scan = sketch.scan();
+    let findings = |fixture: ClusterFixture| -> Vec<String> {
+        let scan = fixture.scan();
         let ids = items(&scan["findings"]).iter().map(|finding| finding["id"].as_str().unwrap().to_owned());
         ids.filter(|id| {
             ["anonymous_access/", "everyone_access/", "dangling_binding/"].iter().any(|check| id.starts_with(check))
@@ -214,7 +215,7 @@ fn a_built_in_name_or_label_hides_no_binding_from_the_checks() {
         .collect()
     };
     let cluster_info = "kube-public/kubeadm:bootstrap-signer-clusterinfo";
-    let stock = Sketch::new()
+    let stock = ClusterFixture::new()
         .with(marked_as_built_in(binding("system:discovery", "system:discovery", "group:system:authenticated")))
         .with(marked_as_built_in(binding("signer", "view", "sa:kube-system/bootstrap-signer")))
         .with(role(cluster_info, &["get configmaps cluster-info"]))

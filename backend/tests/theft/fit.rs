@@ -53,11 +53,11 @@ fn affinities_are_met_by_relabelling() {
 
     let apart = |key| {
         let term = json!({"labelSelector": {"matchLabels": {"app": "rival"}}, "topologyKey": key});
-        let sketch = with_victim("Deployment", json!({"affinity": {"podAntiAffinity": {required: [term]}}}));
-        let sketch = sketch
+        let fixture = with_victim("Deployment", json!({"affinity": {"podAntiAffinity": {required: [term]}}}));
+        let fixture = fixture
             .running(workload("Pod", "vault/rival", json!({})), "held")
             .node("held", labels(json!({LOCKED: "a"})));
-        by(sketch, &["delete pods"])
+        by(fixture, &["delete pods"])
     };
     assert_eq!(apart("kubernetes.io/hostname"), "possible: label-hijack evict steal-pod");
     assert_eq!(apart(LOCKED), "none");
@@ -66,7 +66,7 @@ fn affinities_are_met_by_relabelling() {
 #[test]
 fn a_local_volume_ties_a_pod_to_a_label() {
     let term = json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": ["home"]}]});
-    let sketch =
+    let fixture =
         with_victim("StatefulSet", json!({"volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "d"}}]}))
             .with(object("PersistentVolumeClaim", "vault/d", json!({"spec": {"volumeName": "disk"}})))
             .with(object(
@@ -74,7 +74,7 @@ fn a_local_volume_ties_a_pod_to_a_label() {
                 "disk",
                 json!({"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}}),
             ));
-    assert_eq!(by(sketch.clone(), DRAIN), "open: label-hijack cordon evict steal-pod");
-    let repelling = sketch.with(enforcing("agents", "restricted")).agent("thief", "agents", &["create pods"]);
+    assert_eq!(by(fixture.clone(), DRAIN), "open: label-hijack cordon evict steal-pod");
+    let repelling = fixture.with(enforcing("agents", "restricted")).agent("thief", "agents", &["create pods"]);
     assert_eq!(steal(&repelling), "possible: label-hijack repel steal-pod");
 }

@@ -3,14 +3,15 @@
 use serde_json::json;
 
 use super::{DRAIN, LOCKED, by, plain, steal, tainted, with_victim};
+use crate::fixture::ClusterFixture;
 use crate::objects::{merged, object, victim};
-use crate::sketch::Sketch;
 
 #[test]
 fn a_kubelet_has_what_rbac_adds_for_its_own_node() {
     let daemon = with_victim("DaemonSet", json!({})).node("held", tainted());
     assert_eq!(steal(&daemon.grant("group:system:nodes", "", &["delete nodes"])), "open: delete-node steal-pod");
-    let tokenless = Sketch::new().running(victim("Pod", json!({"automountServiceAccountToken": false})), "held");
+    let tokenless =
+        ClusterFixture::new().running(victim("Pod", json!({"automountServiceAccountToken": false})), "held");
     assert_eq!(steal(&tokenless), "none");
     assert_eq!(
         steal(&tokenless.grant("group:system:nodes", "", &["request-serviceaccounts-token-audience *"])),
@@ -28,16 +29,16 @@ fn the_group_of_kubelets_alone_is_neither_authorized_nor_restricted() {
 
 #[test]
 fn a_kubelet_that_nothing_authorizes_fetches_no_token() {
-    let sketch = Sketch::new().running(victim("Pod", json!({})), "held").flags(&["--node-authorizer", "off"]);
-    assert_eq!(sketch.route("user:system:node:held", "sa:vault/prize"), "none");
-    assert_eq!(steal(&sketch), "open");
+    let fixture = ClusterFixture::new().running(victim("Pod", json!({})), "held").flags(&["--node-authorizer", "off"]);
+    assert_eq!(fixture.route("user:system:node:held", "sa:vault/prize"), "none");
+    assert_eq!(steal(&fixture), "open");
 }
 
 #[test]
 fn a_stolen_pod_brings_its_pull_secrets() {
     let spec = json!({"automountServiceAccountToken": false, "imagePullSecrets": [{"name": "old"}]});
-    let sketch = with_victim("Deployment", spec).with(crate::objects::token_secret("vault/old", "prize"));
-    assert_eq!(by(sketch, DRAIN), "open: cordon evict steal-pod secret-token");
+    let fixture = with_victim("Deployment", spec).with(crate::objects::token_secret("vault/old", "prize"));
+    assert_eq!(by(fixture, DRAIN), "open: cordon evict steal-pod secret-token");
 }
 
 #[test]
@@ -45,7 +46,7 @@ fn a_victim_needs_a_controller_that_makes_a_pod_with_a_token() {
     assert_eq!(by(with_victim("Pod", json!({})), DRAIN), "none");
     assert_eq!(by(with_victim("Deployment", json!({"automountServiceAccountToken": false})), DRAIN), "none");
     assert_eq!(by(with_victim("Deployment", json!({"nodeName": "home"})), DRAIN), "none");
-    let job = |change| Sketch::new().running(merged(victim("Job", json!({})), change), "home");
+    let job = |change| ClusterFixture::new().running(merged(victim("Job", json!({})), change), "home");
     assert_eq!(by(job(json!({})), DRAIN), "open: cordon evict steal-pod");
     assert_eq!(by(job(json!({"spec": {"backoffLimit": 0}})), DRAIN), "none");
     assert_eq!(by(job(json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}})), DRAIN), "none");
@@ -56,7 +57,7 @@ fn a_token_for_another_audience_is_of_no_use() {
     let projecting = |audience| {
         let volume = json!({"name": "t", "projected": {"sources": [{"serviceAccountToken": {"audience": audience}}]}});
         let spec = json!({"automountServiceAccountToken": false, "volumes": [volume]});
-        steal(&Sketch::new().running(victim("Pod", spec), "held"))
+        steal(&ClusterFixture::new().running(victim("Pod", spec), "held"))
     };
     assert_eq!(projecting(""), "open");
     assert_eq!(projecting("vault"), "none");
@@ -65,7 +66,7 @@ fn a_token_for_another_audience_is_of_no_use() {
 #[test]
 fn a_finished_pod_still_gives_its_node_the_token() {
     let finished = json!({"spec": {"nodeName": "held"}, "status": {"phase": "Succeeded"}});
-    assert_eq!(steal(&Sketch::new().with_pod(victim("Pod", json!({})), finished)), "open");
+    assert_eq!(steal(&ClusterFixture::new().with_pod(victim("Pod", json!({})), finished)), "open");
 }
 
 #[test]
@@ -92,14 +93,17 @@ fn node_restriction_is_read_from_the_api_servers_arguments() {
 
 #[test]
 fn a_workload_without_pods_stands_for_them() {
-    assert_eq!(steal(&Sketch::new().with(victim("DaemonSet", json!({})))), "open");
-    assert_eq!(steal(&Sketch::new().with(victim("Deployment", json!({})))), "possible");
+    assert_eq!(steal(&ClusterFixture::new().with(victim("DaemonSet", json!({})))), "open");
+    assert_eq!(steal(&ClusterFixture::new().with(victim("Deployment", json!({})))), "possible");
     let failed = json!({"spec": {"nodeName": "home"}, "status": {"phase": "Failed"}});
-    assert_eq!(steal(&Sketch::new().with_pod(victim("Deployment", json!({})), failed)), "possible");
+    assert_eq!(steal(&ClusterFixture::new().with_pod(victim("Deployment", json!({})), failed)), "possible");
     let done = json!({"spec": {"nodeName": "home"}, "status": {"phase": "Succeeded"}});
-    assert_eq!(by(Sketch::new().with_pod(victim("Job", json!({})), done), DRAIN), "none");
-    assert_eq!(steal(&Sketch::new().with(victim("Deployment", json!({"nodeSelector": {LOCKED: "x"}})))), "none");
-    let idle = || Sketch::new().with(merged(victim("Deployment", json!({})), json!({"spec": {"replicas": 0}})));
+    assert_eq!(by(ClusterFixture::new().with_pod(victim("Job", json!({})), done), DRAIN), "none");
+    assert_eq!(
+        steal(&ClusterFixture::new().with(victim("Deployment", json!({"nodeSelector": {LOCKED: "x"}})))),
+        "none"
+    );
+    let idle = || ClusterFixture::new().with(merged(victim("Deployment", json!({})), json!({"spec": {"replicas": 0}})));
     assert_eq!(steal(&idle()), "none");
     assert_eq!(by(idle(), &["patch deployments.apps/scale", "patch nodes"]), "open: cordon scale steal-pod");
 }

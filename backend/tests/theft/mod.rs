@@ -6,26 +6,26 @@ mod routes;
 
 use serde_json::{Value, json};
 
+use crate::fixture::ClusterFixture;
 use crate::objects::victim;
-use crate::sketch::Sketch;
 
 const DRAIN: &[&str] = &["delete pods", "patch nodes"];
 const LOCKED: &str = "node-restriction.kubernetes.io/pool";
 
-fn with_victim(kind: &str, spec: Value) -> Sketch {
-    Sketch::new().running(victim(kind, spec), "home")
+fn with_victim(kind: &str, spec: Value) -> ClusterFixture {
+    ClusterFixture::new().running(victim(kind, spec), "home")
 }
 
-fn plain() -> Sketch {
+fn plain() -> ClusterFixture {
     with_victim("Deployment", json!({}))
 }
 
-fn steal(sketch: &Sketch) -> String {
-    sketch.route("node:held", "sa:vault/prize")
+fn steal(fixture: &ClusterFixture) -> String {
+    fixture.route("node:held", "sa:vault/prize")
 }
 
-fn by(sketch: Sketch, rules: &[&str]) -> String {
-    steal(&sketch.agent("thief", "", rules))
+fn by(fixture: ClusterFixture, rules: &[&str]) -> String {
+    steal(&fixture.agent("thief", "", rules))
 }
 
 fn labels(labels: Value) -> Value {

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{DRAIN, LOCKED, by, plain, steal, tainted, with_victim};
+use crate::fixture::ClusterFixture;
 use crate::objects::{budget, enforcing, merged, victim};
 use crate::program::items;
-use crate::sketch::Sketch;
 
 #[test]
 fn each_permission_gives_its_own_route() {
@@ -64,8 +64,8 @@ fn each_other_node_may_be_closed_in_its_own_way_or_held() {
         "open: cordon cordon evict steal-pod"
     );
     let both = ["--from", "node:held", "--from", "node:other", "--to", "sa:vault/prize"];
-    let sketch = plain().agent("thief", "", &["patch nodes home"]);
-    assert_eq!(crate::program::json(&mut sketch.command("paths", &both))["status"], "open");
+    let fixture = plain().agent("thief", "", &["patch nodes home"]);
+    assert_eq!(crate::program::json(&mut fixture.command("paths", &both))["status"], "open");
 }
 
 #[test]
@@ -87,7 +87,8 @@ fn tolerations_decide_which_taints_work() {
 #[test]
 fn a_binding_needs_no_fit_and_no_race_once_nothing_else_fits() {
     let selective = json!({"nodeSelector": {LOCKED: "x"}});
-    let pending = Sketch::new().with_pod(victim("Deployment", selective), json!({"status": {"phase": "Pending"}}));
+    let pending =
+        ClusterFixture::new().with_pod(victim("Deployment", selective), json!({"status": {"phase": "Pending"}}));
     assert_eq!(steal(&pending), "none");
     assert_eq!(by(pending, &["create pods/binding"]), "open: bind-pod steal-pod");
 }
@@ -126,9 +127,10 @@ fn a_budget_refuses_only_evictions_that_would_break_it() {
 
     let unready = json!({"spec": {"nodeName": "home"}, "status": {"phase": "Running"}});
     let status = json!({"status": {"disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 1}});
-    let sketch =
-        Sketch::new().with_pod(victim("Deployment", json!({})), unready).with(merged(budget("vault/keep"), status));
-    assert_eq!(by(sketch, &["create pods/eviction"]), "possible: evict steal-pod");
+    let fixture = ClusterFixture::new()
+        .with_pod(victim("Deployment", json!({})), unready)
+        .with(merged(budget("vault/keep"), status));
+    assert_eq!(by(fixture, &["create pods/eviction"]), "possible: evict steal-pod");
 }
 
 #[test]
@@ -147,6 +149,6 @@ fn a_blocked_step_names_its_guard() {
 
 #[test]
 fn pod_security_can_refuse_the_victims_own_replacement() {
-    let sketch = with_victim("Deployment", json!({"hostNetwork": true})).with(enforcing("vault", "baseline"));
-    assert_eq!(by(sketch, DRAIN), "blocked: cordon evict steal-pod");
+    let fixture = with_victim("Deployment", json!({"hostNetwork": true})).with(enforcing("vault", "baseline"));
+    assert_eq!(by(fixture, DRAIN), "blocked: cordon evict steal-pod");
 }

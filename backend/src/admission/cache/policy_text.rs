@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 
-use crate::admission::request::admission_request::Caller;
+use crate::admission::request::admission_request::UserInfo;
 
 /// Fields in which the requests of one technique differ, each with a word that a rule needs in order to read it.
 const VARYING: [(&str, &str); 6] = [
@@ -45,7 +45,7 @@ impl Mentions {
     }
 }
 
-pub struct Vocabulary {
+pub struct PolicyText {
     text: String,
     /// Whatever in the text could be part of a user's or a group's name.
     names: BTreeSet<String>,
@@ -54,7 +54,7 @@ pub struct Vocabulary {
     pub mentions: Mentions,
 }
 
-impl Vocabulary {
+impl PolicyText {
     pub fn new<'a>(texts: impl Iterator<Item = &'a str>) -> Self {
         let text = texts.collect::<Vec<_>>().join(" ").to_lowercase();
         let caller = CALLER.iter().any(|word| text.contains(word));
@@ -77,7 +77,7 @@ impl Vocabulary {
     }
 
     /// The same for callers whose names and groups contain the same words of the policy.
-    pub fn tell_apart(&self, caller: &Caller, hasher: &mut impl Hasher) {
+    pub fn tell_apart(&self, caller: &UserInfo, hasher: &mut impl Hasher) {
         if self.reads_grants {
             return caller.hash(hasher);
         }

@@ -4,10 +4,10 @@ use base64::Engine as _;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::admit::{Answer, Decision};
+use super::admit::{AdmitResponse, Decision};
 use super::dispatcher::Chain;
-use crate::admission::policy::Ruling;
-use crate::admission::request::admission_request::{Caller, GroupVersionKind, Operation, Review, Target};
+use crate::admission::policy::RuleStatus;
+use crate::admission::request::admission_request::{AdmissionRequest, GroupVersionKind, Operation, Target, UserInfo};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,13 +26,13 @@ struct Optional {
     sub_resource: String,
     namespace: String,
     name: String,
-    user_info: Option<Caller>,
+    user_info: Option<UserInfo>,
     object: Value,
     old_object: Value,
 }
 
 impl Chain<'_> {
-    pub fn read_review(&self, envelope: &Value) -> Result<Review, serde_json::Error> {
+    pub fn read_review(&self, envelope: &Value) -> Result<AdmissionRequest, serde_json::Error> {
         let Sent { operation, rest: sent } = Sent::deserialize(&envelope["request"])?;
         let subject = if sent.object.is_null() { &sent.old_object } else { &sent.object };
         let typed = sent.kind.map(|kind| json!({"apiVersion": kind.api_version(), "kind": kind.kind}));
@@ -52,18 +52,17 @@ impl Chain<'_> {
         let (namespace, name) = (or_own(sent.namespace, "namespace"), or_own(sent.name, "name"));
         let namespaced = !namespace.is_empty() && resource != "namespaces";
         let target = Target { parent, resource, subresource: sent.sub_resource, namespaced, ..own };
-        let review = self.submitter.of(target, &namespace, &name, sent.object, sent.user_info);
-        Ok(Review { uid: sent.uid, old_object: sent.old_object.into(), ..review })
+        let review = self.request_builder.of(target, &namespace, &name, sent.object, sent.user_info);
+        Ok(AdmissionRequest { uid: sent.uid, old_object: sent.old_object.into(), ..review })
     }
 }
 
 /// A request is not allowed while an enforced verdict is unknown. The reason tells that from a denial.
-pub fn respond(envelope: &Value, answer: &Answer) -> Value {
+pub fn respond(envelope: &Value, answer: &AdmitResponse) -> Value {
     let said = |enforced: bool| {
-        let against = answer
-            .results
-            .iter()
-            .filter(move |said| said.enforced == enforced && matches!(said.result, Ruling::Fail | Ruling::Unknown));
+        let against = answer.results.iter().filter(move |said| {
+            said.enforced == enforced && matches!(said.result, RuleStatus::Fail | RuleStatus::Unknown)
+        });
         against.map(|said| format!("{} {}: {}", said.engine, said.policy, said.message)).collect::<Vec<_>>()
     };
     let (allowed, warnings) = (answer.verdict == Decision::Allowed, said(false));

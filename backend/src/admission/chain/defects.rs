@@ -1,6 +1,6 @@
 //! Guards that cannot work as their authors meant.
 
-use super::policy_set::Admission;
+use super::policy_set::PolicySet;
 use super::route::Route;
 use crate::admission::guard::PolicyId;
 use crate::admission::policy::{Defect, DefectKind, Engine};
@@ -9,7 +9,7 @@ use crate::authz::Resource;
 use crate::authz::resource::{ACCOUNTS, NODES, PODS};
 use crate::model::Kind;
 
-impl Admission {
+impl PolicySet {
     pub fn defects(&self, id: PolicyId) -> Vec<Defect> {
         let (installed, mut defects) = (&self.policies[id], self.policies[id].about().defects.clone());
         // An engine registers no webhook for what it filters out, so that would be the same defect twice.

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::evaluator::{Court, Hearing, Purpose, Reception, UNSEEN};
-use super::policy_set::Admission;
-use super::required_fields::Essence;
-use super::result::{Hindrance, Judgement, Stage};
+use super::evaluator::{CacheMode, Evaluation, Evaluator, MatchResult, UNSEEN};
+use super::policy_set::PolicySet;
+use super::required_fields::RequiredFields;
+use super::result::{AdmissionResult, Denial, Stage};
 use super::route::Route;
 use super::webhook::Phase;
 use crate::admission::builtin::{budget, pod_security};
 use crate::admission::guard::{Guard, Outcome, PolicyId, Verdict};
-use crate::admission::policy::{Disguise, Mutation, Part, RuleResult, Ruling};
-use crate::admission::request::admission_request::{Caller, Operation, Review, Target};
+use crate::admission::policy::{Exemption, Mutation, Part, RuleResult, RuleStatus};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::admission::request::api_request::Request;
-use crate::admission::request::builder::{Submitter, Written};
+use crate::admission::request::builder::{RequestBuilder, Written};
 use crate::admission::request::controllers;
 use crate::admission::request::matching::Edits;
 use crate::authz::{Rbac, Resource};
@@ -24,11 +24,11 @@ use crate::model::pod_spec::PodSpec;
 use crate::model::{Kind, NamespaceId, WorkloadId};
 
 /// A request's way through the policies.
-pub struct Passage {
+pub struct ChainResult {
     /// With every patch applied.
-    pub review: Review,
+    pub review: AdmissionRequest,
     /// For each policy that is about such requests, its results or the reason why it has none.
-    pub hearings: Vec<(PolicyId, Phase, Result<Hearing, String>)>,
+    pub hearings: Vec<(PolicyId, Phase, Result<Evaluation, String>)>,
     pub changes: Vec<(PolicyId, Changed)>,
     /// The policies that took it, in either phase.
     reached: Vec<PolicyId>,
@@ -39,29 +39,29 @@ type Changed = Result<Arc<Value>, (String, Vec<String>)>;
 
 pub struct Chain<'a> {
     pub rbac: Rbac<'a>,
-    pub admission: &'a Admission,
-    pub submitter: Submitter<'a>,
-    court: Court<'a>,
+    pub admission: &'a PolicySet,
+    pub request_builder: RequestBuilder<'a>,
+    court: Evaluator<'a>,
 }
 
 impl<'a> Chain<'a> {
     /// For many requests, of which only the guards that hinder them count.
-    pub fn deciding(rbac: Rbac<'a>, admission: &'a Admission) -> Self {
-        Self::new(rbac, admission, Purpose::Deciding)
+    pub fn deciding(rbac: Rbac<'a>, admission: &'a PolicySet) -> Self {
+        Self::new(rbac, admission, CacheMode::Deciding)
     }
 
     /// For a path's requests, with every guard's verdict and message.
-    pub fn explaining(rbac: Rbac<'a>, admission: &'a Admission) -> Self {
-        Self::new(rbac, admission, Purpose::Explaining)
+    pub fn explaining(rbac: Rbac<'a>, admission: &'a PolicySet) -> Self {
+        Self::new(rbac, admission, CacheMode::Explaining)
     }
 
-    pub fn new(rbac: Rbac<'a>, admission: &'a Admission, purpose: Purpose) -> Self {
-        let submitter = Submitter::new(rbac.cluster, &admission.discovery);
-        Self { rbac, admission, submitter, court: Court::new(rbac, admission, purpose) }
+    pub fn new(rbac: Rbac<'a>, admission: &'a PolicySet, purpose: CacheMode) -> Self {
+        let request_builder = RequestBuilder::new(rbac.cluster, &admission.discovery);
+        Self { rbac, admission, request_builder, court: Evaluator::new(rbac, admission, purpose) }
     }
 
     fn explains(&self) -> bool {
-        self.court.purpose != Purpose::Deciding
+        self.court.purpose != CacheMode::Deciding
     }
 
     fn concerned(&self, target: &Target) -> Vec<PolicyId> {
@@ -88,10 +88,11 @@ impl<'a> Chain<'a> {
     }
 
     /// Judges a request, and the objects that controllers make because of it.
-    pub fn judge(&self, request: &Request, caller: Caller, written: &mut Written) -> Judgement {
-        let (mut judgement, mut built_in) = (Judgement::default(), self.built_in(request));
-        let mut next =
-            (self.admission.policies.len() > 0).then(|| self.submitter.review(request, caller, written)).flatten();
+    pub fn judge(&self, request: &Request, caller: UserInfo, written: &mut Written) -> AdmissionResult {
+        let (mut judgement, mut built_in) = (AdmissionResult::default(), self.built_in(request));
+        let mut next = (self.admission.policies.len() > 0)
+            .then(|| self.request_builder.review(request, caller, written))
+            .flatten();
         while let Some(review) = next.map(Arc::new) {
             let passage = self.put(&review, &mut judgement);
             let is_pod = review.target.submitted.kind == "Pod" && !passage.changes.is_empty();
@@ -104,24 +105,26 @@ impl<'a> Chain<'a> {
                         .for_each(|mutated| *verdict = mutated);
                 }
             }
-            next = controllers::next(&passage.review).map(|made| self.submitter.with_defaults(made));
+            next = controllers::next(&passage.review).map(|made| self.request_builder.with_defaults(made));
         }
         judgement.verdicts.extend(built_in);
         judgement
     }
 
     /// Judges the pod that a controller makes from the template that it already has.
-    pub fn judge_respawn(&self, id: WorkloadId) -> Judgement {
+    pub fn judge_respawn(&self, id: WorkloadId) -> AdmissionResult {
         let (cluster, workload) = (self.rbac.cluster, &self.rbac.cluster.workloads[id]);
-        let mut judgement = Judgement::default();
+        let mut judgement = AdmissionResult::default();
         let is_heard =
             self.admission.policies.len() > 0 && !self.concerned(&Target::of(Operation::Create, Kind::Pod)).is_empty();
-        if let Some(review) = is_heard.then(|| self.submitter.respawn(id)).flatten() {
+        if let Some(review) = is_heard.then(|| self.request_builder.respawn(id)).flatten() {
             self.put(&review.into(), &mut judgement);
         }
         let has_pods = || workload.pods.iter().any(|&pod| cluster.pods[pod].object.is_some());
-        for verdict in
-            judgement.verdicts.iter_mut().filter(|verdict| verdict.failed.is_empty() && verdict.hinders() && has_pods())
+        for verdict in judgement
+            .verdicts
+            .iter_mut()
+            .filter(|verdict| verdict.failed.is_empty() && verdict.denies_or_may_deny() && has_pods())
         {
             verdict.outcome = Outcome::Noted;
             verdict.message = format!("{}; it is taken to admit a pod like those that run", verdict.message);
@@ -130,11 +133,12 @@ impl<'a> Chain<'a> {
         judgement
     }
 
-    pub fn pass(&self, review: &Review, among: impl Fn(PolicyId) -> bool) -> Passage {
+    pub fn pass(&self, review: &AdmissionRequest, among: impl Fn(PolicyId) -> bool) -> ChainResult {
         let (policies, mut concerned) = (&self.admission.policies, self.concerned(&review.target));
         concerned.retain(|&id| among(id));
         let (hearings, changes, reached) = Default::default();
-        let (mut passage, mut answered) = (Passage { review: review.clone(), hearings, changes, reached }, Vec::new());
+        let (mut passage, mut answered) =
+            (ChainResult { review: review.clone(), hearings, changes, reached }, Vec::new());
         for &id in concerned.iter().filter(|&&id| policies[id].mutating != Route::Hooks(Vec::new())) {
             let Ok(hearing) = self.court.hear(id, Phase::Mutating, &passage.review) else { continue };
             passage.reached.push(id);
@@ -157,14 +161,14 @@ impl<'a> Chain<'a> {
         passage
     }
 
-    fn put(&self, review: &Arc<Review>, judgement: &mut Judgement) -> Passage {
+    fn put(&self, review: &Arc<AdmissionRequest>, judgement: &mut AdmissionResult) -> ChainResult {
         let passage = self.pass(review, |_| true);
         judgement.record(review, self.verdicts(review, &passage));
         judgement.reached.extend(&passage.reached);
         passage
     }
 
-    fn verdicts(&self, review: &Review, passage: &Passage) -> Vec<(Stage, Verdict)> {
+    fn verdicts(&self, review: &AdmissionRequest, passage: &ChainResult) -> Vec<(Stage, Verdict)> {
         let namespace = self.rbac.cluster.namespace(&review.namespace).filter(|_| review.target.namespaced);
         let guard = |policy| Guard::Policy(policy, namespace);
         let heard = passage.hearings.iter().filter_map(|(id, phase, hearing)| {
@@ -176,7 +180,7 @@ impl<'a> Chain<'a> {
             Some((Stage::Heard(*phase), verdict))
         });
         let mut verdicts: Vec<_> = heard.collect();
-        let (essence, mut intact) = ((!passage.changes.is_empty()).then(|| Essence::of(review)), true);
+        let (essence, mut intact) = ((!passage.changes.is_empty()).then(|| RequiredFields::of(review)), true);
         for ((id, change), essence) in passage.changes.iter().zip(essence.iter().cycle()) {
             let (outcome, message) = match change.as_ref().map(|object| essence.undone(object).filter(|_| intact)) {
                 Ok(Some(field)) => (Outcome::Denied, format!("its patch undoes `{field}`, which the step needs")),
@@ -199,17 +203,17 @@ impl<'a> Chain<'a> {
             }
             verdicts.push((Stage::Changed, verdict));
         }
-        verdicts.retain(|(_, verdict)| self.explains() || verdict.hinders());
+        verdicts.retain(|(_, verdict)| self.explains() || verdict.denies_or_may_deny());
         verdicts
     }
 
     /// What the policy, or its webhooks, might let the request by under.
-    pub fn disguises(&self, policy: PolicyId, review: &Review) -> Vec<Disguise> {
-        self.court.disguises(policy, review).to_vec()
+    pub fn exemptions(&self, policy: PolicyId, review: &AdmissionRequest) -> Vec<Exemption> {
+        self.court.exemptions(policy, review).to_vec()
     }
 
     /// Swaps a request, which is large, for one that is kept already and that the policy treats alike.
-    pub fn generalize(&self, hindrance: &mut Hindrance) {
+    pub fn generalize(&self, hindrance: &mut Denial) {
         // Whether a patch undoes the step depends on all of the request.
         if let Some(id) = hindrance.guard.policy().filter(|&id| !self.admission.policies[id].about().mutates) {
             hindrance.review = self.court.example(id, &[Part::Matching, Part::Validation], &hindrance.review);
@@ -217,7 +221,7 @@ impl<'a> Chain<'a> {
     }
 
     /// Likewise, but the other request has only the same [disguises](Self::disguises).
-    pub fn generalize_loosely(&self, hindrance: &mut Hindrance) {
+    pub fn generalize_loosely(&self, hindrance: &mut Denial) {
         if let Some(id) = hindrance.guard.policy() {
             hindrance.review = self.court.example(id, &[Part::Matching], &hindrance.review);
         }
@@ -229,21 +233,24 @@ impl<'a> Chain<'a> {
     }
 
     /// Whether the policy admits the request once its namespace has these labels.
-    pub fn admits_after(&self, policy: PolicyId, review: &Review, labels: &Edits) -> bool {
+    pub fn admits_after(&self, policy: PolicyId, review: &AdmissionRequest, labels: &Edits) -> bool {
         let mut namespace = (*review.namespace_object).clone();
         json_patch::merge(&mut namespace, &serde_json::json!({"metadata": {"labels": labels}}));
-        let review = Review { namespace_object: namespace.into(), ..review.clone() };
-        !self.verdicts(&review, &self.pass(&review, |id| id == policy)).iter().any(|(_, verdict)| verdict.hinders())
+        let review = AdmissionRequest { namespace_object: namespace.into(), ..review.clone() };
+        !self
+            .verdicts(&review, &self.pass(&review, |id| id == policy))
+            .iter()
+            .any(|(_, verdict)| verdict.denies_or_may_deny())
     }
 }
 
-fn named(review: &Review) -> Option<Review> {
+fn named(review: &AdmissionRequest) -> Option<AdmissionRequest> {
     let (name, mut object) = (review.generated_name()?, (*review.object).clone());
     object["metadata"]["name"] = name.as_str().into();
-    Some(Review { name, object: object.into(), ..review.clone() })
+    Some(AdmissionRequest { name, object: object.into(), ..review.clone() })
 }
 
-impl Passage {
+impl ChainResult {
     fn mutate(&mut self, policy: PolicyId, mutation: &Mutation) {
         let change = match mutation {
             Mutation::Unknown { rule, fields } => Err((rule.clone(), fields.clone())),
@@ -259,32 +266,32 @@ impl Passage {
     }
 }
 
-impl Hearing {
+impl Evaluation {
     /// Unless it `explains`, only one that hinders, and that without its message.
     fn verdict(&self, guard: Guard, explains: bool) -> Option<Verdict> {
-        let (results, Reception { fails_open, doubt, .. }) = (&self.ruled.results, &self.reception);
+        let (results, MatchResult { fails_open, doubt, .. }) = (&self.ruled.results, &self.reception);
         let outcome = |result: &RuleResult| match (result.ruling, result.enforced) {
-            (Ruling::Fail, true) => Outcome::Denied,
-            (Ruling::Unknown, true) => Outcome::Unknown,
-            (Ruling::Fail | Ruling::Unknown, false) => Outcome::Noted,
-            (Ruling::Pass, _) => Outcome::Allowed,
-            (Ruling::Skip, _) => Outcome::Skipped,
+            (RuleStatus::Fail, true) => Outcome::Denied,
+            (RuleStatus::Unknown, true) => Outcome::Unknown,
+            (RuleStatus::Fail | RuleStatus::Unknown, false) => Outcome::Noted,
+            (RuleStatus::Pass, _) => Outcome::Allowed,
+            (RuleStatus::Skip, _) => Outcome::Skipped,
         };
-        let weightiest =
+        let most_severe =
             results.iter().map(outcome).min().filter(|&outcome| explains || outcome <= Outcome::Unknown)?;
-        let telling = results.iter().filter(|result| outcome(result) == weightiest);
+        let telling = results.iter().filter(|result| outcome(result) == most_severe);
         let said = telling.clone().map(|result| {
             let rule = result.rule.as_ref().map(|rule| format!("`{rule}`: ")).unwrap_or_default();
-            let audit = if result.ruling == Ruling::Fail && !result.enforced { " (it only audits)" } else { "" };
+            let audit = if result.ruling == RuleStatus::Fail && !result.enforced { " (it only audits)" } else { "" };
             format!("{rule}{}{audit}", result.message.trim())
         });
-        let message = match weightiest {
+        let message = match most_severe {
             _ if !explains => String::new(),
             Outcome::Allowed => "the request passes its rules".to_owned(),
             _ => said.collect::<Vec<_>>().join("; "),
         };
-        let failed = telling.filter(|_| weightiest == Outcome::Denied).map(|result| result.rule.clone()).collect();
-        let mut verdict = Verdict { fails_open: *fails_open, failed, ..Verdict::new(guard, weightiest, message) };
+        let failed = telling.filter(|_| most_severe == Outcome::Denied).map(|result| result.rule.clone()).collect();
+        let mut verdict = Verdict { fails_open: *fails_open, failed, ..Verdict::new(guard, most_severe, message) };
         doubt.iter().for_each(|doubt| verdict.doubt(doubt));
         Some(verdict)
     }

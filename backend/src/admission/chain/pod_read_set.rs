@@ -5,16 +5,16 @@ use std::hash::Hash;
 use serde_json::Value;
 
 use super::dispatcher::Chain;
-use super::policy_set::Admission;
+use super::policy_set::PolicySet;
 use crate::admission::builtin::{pod_security, pod_standards};
 use crate::admission::cache::reads::{Digest, Reads, TEMPLATES};
 use crate::admission::guard::PolicyId;
 use crate::admission::policy::Part;
-use crate::admission::request::admission_request::{Operation, Review, Target};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target};
 use crate::authz::resource::PODS;
 use crate::model::Kind;
 
-pub struct Viewpoint {
+pub struct PodReadSet {
     /// Absent for Pod Security.
     pub policy: Option<PolicyId>,
     reads: Reads,
@@ -31,10 +31,10 @@ pub fn launch_targets() -> Vec<Target> {
     kinds.chain(controllers).map(|(operation, kind)| Target::of(operation, kind)).chain([debug]).collect()
 }
 
-impl Viewpoint {
+impl PodReadSet {
     /// That of Pod Security, and those of the policies that watch any of the targets, in order. Then come the same
     /// policies again, with only what decides whether a request reaches them.
-    pub fn all(admission: &Admission, targets: &[Target]) -> Vec<Self> {
+    pub fn all(admission: &PolicySet, targets: &[Target]) -> Vec<Self> {
         let watchers = admission.watchers_of_any(targets);
         let mutations = watchers.iter().copied().filter(|&id| admission.policies[id].about().mutates);
         let one = |policy: Option<PolicyId>, parts: &[Part]| {
@@ -57,7 +57,7 @@ impl Viewpoint {
         whole.chain(policies.map(|id| one(id, &[Part::Matching]))).collect()
     }
 
-    pub fn of_review(&self, chain: &Chain<'_>, review: &Review, digest: &mut Digest) {
+    pub fn of_review(&self, chain: &Chain<'_>, review: &AdmissionRequest, digest: &mut Digest) {
         self.policies.iter().for_each(|&id| chain.admission.standing(chain.rbac, id, review).hash(digest));
         self.reads.digest(review, digest);
         for name in review.generated_name().map(Value::from).iter() {

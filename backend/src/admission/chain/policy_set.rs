@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::route::{Installed, Route, Setting};
+use super::route::{RegisteredPolicy, Route, Router};
 use super::webhook;
 use super::webhook::Hook;
 use crate::admission::cache::policy_text::Mentions;
@@ -14,14 +14,14 @@ use crate::admission::cache::reads::{Digest, Reads};
 use crate::admission::engines::{capsule, gatekeeper, kyverno, opa, validating_policy};
 use crate::admission::guard::{Guard, PolicyId};
 use crate::admission::lang::bounds;
-use crate::admission::policy::{About, Change, Engine, Part, Removal};
-use crate::admission::request::admission_request::{Caller, Review, Target};
+use crate::admission::policy::{Change, Engine, Part, PolicyMeta, Removal};
+use crate::admission::request::admission_request::{AdmissionRequest, Target, UserInfo};
 use crate::admission::request::discovery::Discovery;
 use crate::authz::Rbac;
 use crate::model::{Cluster, Collection, ObjectId, Table};
 
-pub struct Admission {
-    pub policies: Table<PolicyId, Installed>,
+pub struct PolicySet {
+    pub policies: Table<PolicyId, RegisteredPolicy>,
     pub discovery: Discovery,
     pub hooks: Vec<Hook>,
     /// The words of every policy that could be an object's name.
@@ -29,10 +29,10 @@ pub struct Admission {
     concerned: Mutex<FxHashMap<Target, Arc<[PolicyId]>>>,
 }
 
-impl Admission {
+impl PolicySet {
     /// `kyverno` overrides the version of Kyverno that the snapshot shows.
     pub fn new(cluster: &Cluster, kyverno: Option<&semver::Version>) -> Self {
-        bounds::with_room(|| {
+        bounds::with_large_stack(|| {
             let (hooks, collection) = (webhook::all(cluster), cluster.collection());
             let engines = [
                 validating_policy::load(cluster),
@@ -41,14 +41,14 @@ impl Admission {
                 opa::load(cluster),
                 gatekeeper::load(cluster),
             ];
-            let setting = Setting { cluster, hooks: &hooks, collection: &collection };
-            let mut policies: Vec<Installed> =
+            let setting = Router { cluster, hooks: &hooks, collection: &collection };
+            let mut policies: Vec<RegisteredPolicy> =
                 engines.into_iter().flatten().map(|policy| setting.install(policy)).collect();
             policies.extend(setting.bare_hooks(&policies));
             policies.extend(setting.gaps());
             let texts = policies
                 .iter()
-                .map(Installed::about)
+                .map(RegisteredPolicy::about)
                 .flat_map(|about| [&*about.logic, &cluster.objects[about.object].json]);
             let words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)));
             let spelt = words.map(str::to_owned).collect();
@@ -62,7 +62,7 @@ impl Admission {
             Guard::Budget(budget) => cluster.objects[cluster.budgets[budget].object].key.to_string(),
             Guard::PodSecurity(namespace) => format!("Pod Security in {}", cluster.namespaces[namespace].name),
             Guard::Policy(policy, _) => {
-                let About { engine, object, name, .. } = self.policies[policy].about();
+                let PolicyMeta { engine, object, name, .. } = self.policies[policy].about();
                 let key = &cluster.objects[*object].key;
                 match engine {
                     _ if &*key.kind == Collection::KIND => format!("Unread {name}"),
@@ -95,7 +95,7 @@ impl Admission {
 
     /// The hooks that lead to the policy.
     pub fn hooks(&self, policy: PolicyId) -> impl Iterator<Item = &Hook> + Clone {
-        let Installed { mutating, validating, .. } = &self.policies[policy];
+        let RegisteredPolicy { mutating, validating, .. } = &self.policies[policy];
         self.along(mutating).chain(self.along(validating))
     }
 
@@ -157,7 +157,7 @@ impl Admission {
 
     /// Whether such requests can reach the policy.
     pub fn reaches(&self, policy: PolicyId, target: &Target) -> bool {
-        let Installed { mutating, validating, .. } = &self.policies[policy];
+        let RegisteredPolicy { mutating, validating, .. } = &self.policies[policy];
         [mutating, validating].into_iter().any(|route| match route {
             Route::Direct => true,
             Route::Unseen => target.parent.group != webhook::GROUP,
@@ -184,11 +184,11 @@ impl Admission {
             self.hooks(policy).filter(|_| part == Part::Matching).for_each(|hook| hook.reads(reads));
             installed.policy.reads(part, reads);
         };
-        bounds::contained(follow).unwrap_or_else(|_| reads.everything());
+        bounds::catch_panic(follow).unwrap_or_else(|_| reads.everything());
     }
 
     /// The same for callers that the policy matches alike, in the request's namespace.
-    pub fn standing(&self, rbac: Rbac<'_>, policy: PolicyId, review: &Review) -> Option<u64> {
+    pub fn standing(&self, rbac: Rbac<'_>, policy: PolicyId, review: &AdmissionRequest) -> Option<u64> {
         Some(self.policies[policy].policy.caller_class(rbac, review.caller.as_ref()?, Some(&review.namespace)))
     }
 
@@ -203,7 +203,7 @@ impl Admission {
     }
 
     /// The same for callers that the policy treats alike.
-    pub fn caller_class(&self, rbac: Rbac<'_>, policy: PolicyId, caller: &Caller) -> u64 {
+    pub fn caller_class(&self, rbac: Rbac<'_>, policy: PolicyId, caller: &UserInfo) -> u64 {
         let installed = &self.policies[policy];
         let mut digest = Digest::of(installed.policy.caller_class(rbac, caller, None));
         installed.vocabulary.tell_apart(caller, &mut digest);
@@ -222,7 +222,7 @@ impl Admission {
     /// Each single request that takes the policy out of the way everywhere.
     pub fn removals(&self, rbac: Rbac<'_>, policy: PolicyId) -> Vec<Removal> {
         let installed = &self.policies[policy];
-        let mut removals = bounds::contained(|| installed.policy.removals(rbac)).unwrap_or_default();
+        let mut removals = bounds::catch_panic(|| installed.policy.removals(rbac)).unwrap_or_default();
         let refusing = if self.along(&installed.validating).next().is_some() {
             &installed.validating
         } else {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::admission::request::admission_request::{Operation, Review};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation};
 
 /// The fields of a new pod by which techniques work.
 const OF_A_POD: [&str; 15] = [
@@ -30,14 +30,14 @@ const SANDBOXES: [&str; 2] = ["hostUsers", "runtimeClassName"];
 /// The names of the fields that lead to a value, and the value. A mutation may reorder lists.
 type Leaf<'a> = (Vec<&'a str>, String);
 
-pub struct Essence<'a> {
+pub struct RequiredFields<'a> {
     added: BTreeSet<Leaf<'a>>,
     removed: BTreeSet<Leaf<'a>>,
     launches: bool,
 }
 
-impl<'a> Essence<'a> {
-    pub fn of(review: &'a Review) -> Self {
+impl<'a> RequiredFields<'a> {
+    pub fn of(review: &'a AdmissionRequest) -> Self {
         let is_list = |field: &&str| field.len() >= 10 && field.to_lowercase().ends_with("containers");
         let mut runs_pods = false;
         visit(&review.object, &mut Vec::new(), &mut |path, _| runs_pods = runs_pods || path.iter().any(is_list));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::webhook::Phase;
 use crate::admission::guard::{Guard, PolicyId, Verdict};
-use crate::admission::request::admission_request::Review;
+use crate::admission::request::admission_request::AdmissionRequest;
 use crate::model::NamespaceId;
 
 /// In the order in which verdicts on one request are given.
@@ -16,41 +16,41 @@ pub enum Stage {
 
 /// A request that a policy refuses, or may.
 #[derive(Clone)]
-pub struct Hindrance {
+pub struct Denial {
     pub guard: Guard,
-    pub review: Arc<Review>,
+    pub review: Arc<AdmissionRequest>,
     /// How many requests were heard before it, and when the verdict was given.
     pub place: (usize, Stage),
 }
 
 #[derive(Clone, Default)]
-pub struct Judgement {
+pub struct AdmissionResult {
     pub verdicts: Vec<Verdict>,
     /// By their places, and then by their guards.
-    pub hindered: Vec<Hindrance>,
+    pub denials: Vec<Denial>,
     /// The policies that any of the requests reached, some more than once.
     pub reached: Vec<PolicyId>,
     heard: usize,
 }
 
-impl Judgement {
+impl AdmissionResult {
     /// Each enforced rule that fails.
     pub fn failures(&self) -> impl Iterator<Item = (Guard, &Option<String>)> {
         self.verdicts.iter().flat_map(|verdict| verdict.failed.iter().map(|rule| (verdict.guard, rule)))
     }
 
-    pub fn record(&mut self, review: &Arc<Review>, verdicts: Vec<(Stage, Verdict)>) {
+    pub fn record(&mut self, review: &Arc<AdmissionRequest>, verdicts: Vec<(Stage, Verdict)>) {
         for (stage, verdict) in verdicts {
-            let hindrance = || Hindrance { guard: verdict.guard, review: review.clone(), place: (self.heard, stage) };
-            self.hindered.extend(verdict.hinders().then(hindrance));
+            let hindrance = || Denial { guard: verdict.guard, review: review.clone(), place: (self.heard, stage) };
+            self.denials.extend(verdict.denies_or_may_deny().then(hindrance));
             self.verdicts.push(verdict);
         }
         self.heard += 1;
     }
 
     pub fn extend(&mut self, later: Self) {
-        let moved = |own: Hindrance| Hindrance { place: (self.heard + own.place.0, own.place.1), ..own };
-        self.hindered.extend(later.hindered.into_iter().map(moved));
+        let moved = |own: Denial| Denial { place: (self.heard + own.place.0, own.place.1), ..own };
+        self.denials.extend(later.denials.into_iter().map(moved));
         self.verdicts.extend(later.verdicts);
         self.reached.extend(later.reached);
         self.heard += later.heard;
@@ -58,10 +58,10 @@ impl Judgement {
 
     /// What one policy, or else Pod Security, has against the requests.
     pub fn hindering(&self, policy: Option<PolicyId>) -> Option<Self> {
-        let verdicts = self.verdicts.iter().filter(|own| own.guard.policy() == policy && own.hinders());
-        let hindered = self.hindered.iter().filter(|own| own.guard.policy() == policy);
-        let (verdicts, hindered) = (verdicts.cloned().collect(), hindered.cloned().collect());
-        let own = Self { verdicts, hindered, reached: Vec::new(), heard: self.heard };
+        let verdicts = self.verdicts.iter().filter(|own| own.guard.policy() == policy && own.denies_or_may_deny());
+        let denials = self.denials.iter().filter(|own| own.guard.policy() == policy);
+        let (verdicts, denials) = (verdicts.cloned().collect(), denials.cloned().collect());
+        let own = Self { verdicts, denials, reached: Vec::new(), heard: self.heard };
         Some(own).filter(|own| !own.verdicts.is_empty())
     }
 
@@ -69,13 +69,13 @@ impl Judgement {
     pub fn join(&mut self, other: &Self, namespace: Option<NamespaceId>) {
         let verdicts = other.verdicts.iter().cloned();
         self.verdicts.extend(verdicts.map(|own| Verdict { guard: own.guard.moved_to(namespace), ..own }));
-        let hindered = other.hindered.iter().cloned();
-        self.hindered.extend(hindered.map(|own| Hindrance { guard: own.guard.moved_to(namespace), ..own }));
-        self.hindered.sort_by_key(|own| (own.place, own.guard));
+        let denials = other.denials.iter().cloned();
+        self.denials.extend(denials.map(|own| Denial { guard: own.guard.moved_to(namespace), ..own }));
+        self.denials.sort_by_key(|own| (own.place, own.guard));
     }
 
     /// One verdict for each guard, with every rule that fails in any of the requests.
-    pub fn weightiest(mut self) -> Self {
+    pub fn most_severe(mut self) -> Self {
         self.verdicts.sort_by_key(|verdict| (verdict.guard, verdict.outcome));
         self.verdicts.dedup_by(|later, first| {
             let same = later.guard == first.guard;

@@ -1,13 +1,13 @@
 //! How requests reach each policy: in the API server, through webhooks, or in a way that the snapshot does not show.
 
-use super::evaluator::Precedents;
+use super::evaluator::VerdictCache;
 use super::webhook;
 use super::webhook::{Hook, Phase};
-use crate::admission::cache::policy_text::Vocabulary;
+use crate::admission::cache::policy_text::PolicyText;
 use crate::admission::engines::capsule;
 use crate::admission::engines::gatekeeper::ignore_label::IgnoreLabel;
-use crate::admission::engines::unknown_webhook::Opaque;
-use crate::admission::policy::{About, Engine, Policy};
+use crate::admission::engines::unknown_webhook::UnknownWebhook;
+use crate::admission::policy::{Engine, Policy, PolicyMeta};
 use crate::model::{Cluster, Collection, Gap};
 
 /// The domain of each engine's API groups, and whether it also decides by ConfigMaps.
@@ -28,18 +28,18 @@ pub enum Route {
     Unseen,
 }
 
-pub struct Installed {
+pub struct RegisteredPolicy {
     pub policy: Box<dyn Policy>,
     pub mutating: Route,
     pub validating: Route,
-    pub vocabulary: Vocabulary,
+    pub vocabulary: PolicyText,
     /// A gap that may hide an exception to it, or one of its settings.
     pub gap: Option<Gap>,
-    pub precedents: Precedents,
+    pub precedents: VerdictCache,
 }
 
-impl Installed {
-    pub fn about(&self) -> &About {
+impl RegisteredPolicy {
+    pub fn about(&self) -> &PolicyMeta {
         self.policy.about()
     }
 
@@ -50,14 +50,14 @@ impl Installed {
 }
 
 /// What decides how requests reach a policy.
-pub struct Setting<'a> {
+pub struct Router<'a> {
     pub cluster: &'a Cluster,
     pub hooks: &'a [Hook],
     pub collection: &'a Collection,
 }
 
-impl Setting<'_> {
-    pub fn install(&self, policy: Box<dyn Policy>) -> Installed {
+impl Router<'_> {
+    pub fn install(&self, policy: Box<dyn Policy>) -> RegisteredPolicy {
         let about = policy.about();
         let route = |phase| match about.engine {
             Engine::ValidatingAdmissionPolicy => Route::Direct,
@@ -71,18 +71,18 @@ impl Setting<'_> {
             route => route,
         });
         let gap = self.gaps_of(about.engine).next().cloned();
-        Installed { gap, ..self.routed(policy, mutating, validating) }
+        RegisteredPolicy { gap, ..self.routed(policy, mutating, validating) }
     }
 
-    fn routed(&self, policy: Box<dyn Policy>, mutating: Route, validating: Route) -> Installed {
+    fn routed(&self, policy: Box<dyn Policy>, mutating: Route, validating: Route) -> RegisteredPolicy {
         let routes = [&mutating, &validating].into_iter();
         let indexes = routes.flat_map(|route| if let Route::Hooks(indexes) = route { &indexes[..] } else { &[] });
         let vocabulary =
-            Vocabulary::new(indexes.map(|&index| self.hooks[index].logic.as_str()).chain([&*policy.about().logic]));
-        Installed { policy, mutating, validating, vocabulary, gap: None, precedents: Precedents::default() }
+            PolicyText::new(indexes.map(|&index| self.hooks[index].logic.as_str()).chain([&*policy.about().logic]));
+        RegisteredPolicy { policy, mutating, validating, vocabulary, gap: None, precedents: VerdictCache::default() }
     }
 
-    fn route(&self, about: &About, phase: Phase) -> Route {
+    fn route(&self, about: &PolicyMeta, phase: Phase) -> Route {
         let of_engine = |&index: &usize| {
             let hook = &self.hooks[index];
             hook.engine == about.engine && hook.phase == phase && !IgnoreLabel::serves(hook)
@@ -97,7 +97,7 @@ impl Setting<'_> {
     }
 
     /// Kyverno has a path for each family of policy, for each failure policy, and for each policy with match conditions.
-    fn narrow_to_kyverno_policy(&self, indexes: &mut Vec<usize>, about: &About) {
+    fn narrow_to_kyverno_policy(&self, indexes: &mut Vec<usize>, about: &PolicyMeta) {
         let object = &self.cluster.objects[about.object];
         let parts = |index: usize| self.hooks[index].path.split('/').filter(|part| !part.is_empty());
         let family = |index: usize| parts(index).find(|part| *part != "policies").unwrap_or("validate");
@@ -124,13 +124,13 @@ impl Setting<'_> {
     }
 
     /// The hooks that are guards of their own. An OPA without modules in the snapshot gets its policy from elsewhere.
-    pub fn bare_hooks(&self, policies: &[Installed]) -> Vec<Installed> {
+    pub fn bare_hooks(&self, policies: &[RegisteredPolicy]) -> Vec<RegisteredPolicy> {
         let has_modules = policies.iter().any(|installed| installed.about().engine == Engine::Opa);
         let bare = self.hooks.iter().enumerate().filter_map(|(index, hook)| {
             let policy: Box<dyn Policy> = match hook.engine {
                 _ if IgnoreLabel::serves(hook) => Box::new(IgnoreLabel::new(self.cluster, hook)),
-                Engine::Opa if !has_modules => Box::new(Opaque::webhook(hook)),
-                Engine::Webhook => Box::new(Opaque::webhook(hook)),
+                Engine::Opa if !has_modules => Box::new(UnknownWebhook::webhook(hook)),
+                Engine::Webhook => Box::new(UnknownWebhook::webhook(hook)),
                 _ => return None,
             };
             Some(self.routed(policy, Route::Hooks(Vec::new()), Route::Hooks(vec![index])))
@@ -148,17 +148,18 @@ impl Setting<'_> {
         })
     }
 
-    pub fn gaps(&self) -> Vec<Installed> {
+    pub fn gaps(&self) -> Vec<RegisteredPolicy> {
         let Some((record, _)) = self.cluster.all("kubereach", Collection::KIND).next() else { return Vec::new() };
         let none = || Route::Hooks(Vec::new());
-        let direct = self.collection.gaps.iter().filter_map(|gap| Opaque::gap(record, gap));
-        let mut hidden: Vec<Installed> = direct.map(|gap| self.routed(Box::new(gap), none(), Route::Direct)).collect();
+        let direct = self.collection.gaps.iter().filter_map(|gap| UnknownWebhook::gap(record, gap));
+        let mut hidden: Vec<RegisteredPolicy> =
+            direct.map(|gap| self.routed(Box::new(gap), none(), Route::Direct)).collect();
         for (engine, group, _) in SOURCES {
             let Some(gap) = self.collection.gaps.iter().find(|gap| gap.group.ends_with(group)) else { continue };
             let sends =
                 |&index: &usize| self.hooks[index].engine == engine && self.hooks[index].phase == Phase::Validating;
             let route = Route::Hooks((0..self.hooks.len()).filter(sends).collect());
-            hidden.push(self.routed(Box::new(Opaque::hidden(record, gap)), none(), route));
+            hidden.push(self.routed(Box::new(UnknownWebhook::hidden(record, gap)), none(), route));
         }
         hidden
     }

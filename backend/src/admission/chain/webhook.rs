@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::admission::cache::reads::Reads;
 use crate::admission::lang::cel::Conditions;
 use crate::admission::policy::Engine;
-use crate::admission::request::admission_request::{Review, Target};
+use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::admission::request::matching::Matching;
 use crate::authz::{Rbac, Resource};
 use crate::model::{Cluster, Kind, Labels, ObjectId, Selector, WorkloadId, drop_nulls};
@@ -115,7 +115,7 @@ impl Hook {
         self.conditions.reads(reads);
     }
 
-    pub fn delivery(&self, rbac: Rbac<'_>, review: &Review) -> Delivery {
+    pub fn delivery(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Delivery {
         let withheld =
             |reason: &str| Delivery::Withheld(format!("the webhook `{}` is not sent it: {reason}", self.name));
         if !self.covers(&review.target) {

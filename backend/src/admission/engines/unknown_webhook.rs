@@ -3,18 +3,18 @@
 use crate::admission::cache::reads::Reads;
 use crate::admission::chain::webhook;
 use crate::admission::chain::webhook::{Hook, Phase};
-use crate::admission::policy::{About, Applies, Engine, Part, Policy, Removal, RuleResult, Ruling};
-use crate::admission::request::admission_request::{Operation, Review, Target};
+use crate::admission::policy::{Applies, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target};
 use crate::authz::Rbac;
 use crate::model::{Gap, ObjectId};
 
-pub struct Opaque {
-    about: About,
+pub struct UnknownWebhook {
+    about: PolicyMeta,
     message: String,
     watches: fn(&Target) -> bool,
 }
 
-impl Opaque {
+impl UnknownWebhook {
     pub fn webhook(hook: &Hook) -> Self {
         // A server that mutates could refuse as well, but those that are there to refuse register as validating.
         let (enforced, message) = match hook.phase {
@@ -47,12 +47,12 @@ impl Opaque {
     }
 
     fn new(object: ObjectId, name: String, enforced: bool, message: String, watches: fn(&Target) -> bool) -> Self {
-        Self { about: About { enforced, ..About::new(Engine::Webhook, object, name) }, message, watches }
+        Self { about: PolicyMeta { enforced, ..PolicyMeta::new(Engine::Webhook, object, name) }, message, watches }
     }
 }
 
-impl Policy for Opaque {
-    fn about(&self) -> &About {
+impl Policy for UnknownWebhook {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -60,15 +60,15 @@ impl Policy for Opaque {
         (self.watches)(target)
     }
 
-    fn applies(&self, _: Rbac<'_>, _: &Review) -> Applies {
+    fn applies(&self, _: Rbac<'_>, _: &AdmissionRequest) -> Applies {
         Applies::Rules(0)
     }
 
     fn reads(&self, _: Part, _: &mut Reads) {}
 
-    fn validate(&self, _: Rbac<'_>, _: &Review) -> Vec<RuleResult> {
+    fn validate(&self, _: Rbac<'_>, _: &AdmissionRequest) -> Vec<RuleResult> {
         let (enforced, message) = (self.about.enforced, self.message.clone());
-        vec![RuleResult { rule: None, enforced, ruling: Ruling::Unknown, message }]
+        vec![RuleResult { rule: None, enforced, ruling: RuleStatus::Unknown, message }]
     }
 
     fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {

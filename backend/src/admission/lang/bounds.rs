@@ -6,11 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 const STACK: usize = 64 << 20;
 
 /// Runs work that calls on policies again and again, so that one large stack serves them all.
-pub fn with_room<T>(work: impl FnOnce() -> T) -> T {
+pub fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK, 2 * STACK, work)
 }
 
 /// Runs one call on a policy. The error is the cause of a verdict's being unknown.
-pub fn contained<T>(call: impl FnOnce() -> T) -> Result<T, String> {
-    with_room(|| catch_unwind(AssertUnwindSafe(call))).map_err(|_| "its interpreter failed".to_owned())
+pub fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, String> {
+    with_large_stack(|| catch_unwind(AssertUnwindSafe(call))).map_err(|_| "its interpreter failed".to_owned())
 }

@@ -3,3 +3,4 @@
 pub mod bounds;
 pub mod cel;
 pub mod rego;
+pub mod step_budget;

@@ -54,14 +54,14 @@ impl Target {
 /// A user and its groups.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Caller {
+pub struct UserInfo {
     pub username: String,
     pub groups: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub extra: BTreeMap<String, Vec<String>>,
 }
 
-impl Caller {
+impl UserInfo {
     /// A group stands for a member whose own name no policy knows.
     pub fn of(principal: &Principal) -> Self {
         let mut groups = principal.implicit_groups();
@@ -86,7 +86,7 @@ impl Caller {
 }
 
 #[derive(Clone, Debug)]
-pub struct Review {
+pub struct AdmissionRequest {
     pub target: Target,
     pub uid: String,
     /// Empty for a cluster-scoped object. A request for a Namespace has that Namespace's name here.
@@ -98,13 +98,13 @@ pub struct Review {
     /// Null unless the operation is `UPDATE` or `DELETE`.
     pub old_object: Arc<Value>,
     /// Absent when `admit` is not told who sends the request.
-    pub caller: Option<Caller>,
+    pub caller: Option<UserInfo>,
     /// The Namespace that the object is in, or null. An earlier step may have relabelled it, so this is read in place
     /// of the snapshot's.
     pub namespace_object: Arc<Value>,
 }
 
-impl Review {
+impl AdmissionRequest {
     /// The submitted object, or the one that is being deleted.
     pub fn subject(&self) -> &Value {
         if self.object.is_null() { &self.old_object } else { &self.object }

@@ -40,7 +40,8 @@ pub enum PatchType {
 
 /// A user and its groups.
 #[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
-pub struct Persona {
+#[schema(as = Persona)]
+pub struct UserAndGroups {
     pub user: String,
     pub groups: Vec<String>,
 }
@@ -64,8 +65,8 @@ pub struct Request {
     pub blind: bool,
     /// The request is sent once for every node but this one.
     pub each_node_but: Option<String>,
-    pub impersonate: Option<Persona>,
-    pub certificate_for: Option<Persona>,
+    pub impersonate: Option<UserAndGroups>,
+    pub certificate_for: Option<UserAndGroups>,
 }
 
 impl Request {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::admission_request::{Caller, GroupVersionKind, Operation, Review, Target};
+use super::admission_request::{AdmissionRequest, GroupVersionKind, Operation, Target, UserInfo};
 use super::api_request::{PatchType, Request};
 use super::discovery::Discovery;
 use super::{controllers, defaults};
@@ -22,7 +22,7 @@ pub type Written = FxHashMap<(String, String), Arc<Value>>;
 /// A kind, a namespace and a name.
 type Address = (GroupVersionKind, String, String);
 
-pub struct Submitter<'a> {
+pub struct RequestBuilder<'a> {
     cluster: &'a Cluster,
     discovery: &'a Discovery,
     namespaces: RefCell<FxHashMap<String, Arc<Value>>>,
@@ -30,7 +30,7 @@ pub struct Submitter<'a> {
     last: RefCell<Option<(Address, Arc<Value>)>>,
 }
 
-impl<'a> Submitter<'a> {
+impl<'a> RequestBuilder<'a> {
     pub fn new(cluster: &'a Cluster, discovery: &'a Discovery) -> Self {
         Self { cluster, discovery, namespaces: RefCell::default(), last: RefCell::default() }
     }
@@ -60,7 +60,7 @@ impl<'a> Submitter<'a> {
         own.into_iter().chain(made).collect()
     }
 
-    pub fn review(&self, request: &Request, caller: Caller, written: &mut Written) -> Option<Review> {
+    pub fn review(&self, request: &Request, caller: UserInfo, written: &mut Written) -> Option<AdmissionRequest> {
         let target = self.target(request)?;
         let selected = request.query.iter().find_map(|(_, value)| value.strip_prefix("metadata.name="));
         let by_body = || request.body.as_ref()?["metadata"]["name"].as_str();
@@ -82,11 +82,11 @@ impl<'a> Submitter<'a> {
         if review.target.submitted == review.target.parent && !review.object.is_null() {
             written.insert(key, review.object.clone());
         }
-        Some(Review { old_object, ..review })
+        Some(AdmissionRequest { old_object, ..review })
     }
 
     /// The creation of the object as it is written, but for its namespace.
-    pub fn creation(&self, mut object: Value, caller: Option<Caller>) -> Review {
+    pub fn creation(&self, mut object: Value, caller: Option<UserInfo>) -> AdmissionRequest {
         let target = self.discovery.target(Operation::Create, &object);
         let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
         let (name, mut namespace) = (text("name"), if target.namespaced { text("namespace") } else { String::new() });
@@ -98,13 +98,13 @@ impl<'a> Submitter<'a> {
     }
 
     /// The same request, with what the API server fills in.
-    pub fn with_defaults(&self, mut review: Review) -> Review {
+    pub fn with_defaults(&self, mut review: AdmissionRequest) -> AdmissionRequest {
         defaults::fill(self.cluster, Arc::make_mut(&mut review.object));
         review
     }
 
     /// The creation of the workload's next pod, taken to be like one that it has.
-    pub fn respawn(&self, workload: WorkloadId) -> Option<Review> {
+    pub fn respawn(&self, workload: WorkloadId) -> Option<AdmissionRequest> {
         let cluster = self.cluster;
         let (_, caller) = controllers::lineage(cluster.workloads[workload].built_in()?).last()?;
         let pod = &cluster.pods[cluster.weakest_pod(workload)?];
@@ -115,8 +115,15 @@ impl<'a> Submitter<'a> {
     }
 
     /// `namespace` is empty unless the target has one.
-    pub fn of(&self, target: Target, namespace: &str, name: &str, object: Value, caller: Option<Caller>) -> Review {
-        Review {
+    pub fn of(
+        &self,
+        target: Target,
+        namespace: &str,
+        name: &str,
+        object: Value,
+        caller: Option<UserInfo>,
+    ) -> AdmissionRequest {
+        AdmissionRequest {
             uid: UID.to_owned(),
             namespace: if target.is_namespace() { name } else { namespace }.to_owned(),
             name: name.to_owned(),

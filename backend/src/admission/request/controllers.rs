@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::admission_request::{Caller, Operation, Review, Target};
+use super::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::model::{Kind, Principal};
 
 /// The kind that a controller makes, and the account in `kube-system` that makes it.
@@ -20,9 +20,9 @@ fn offspring(kind: Kind) -> Option<(Kind, &'static str)> {
 }
 
 /// What follows from an object of the kind, down to its pods, and who creates each.
-pub fn lineage(kind: Kind) -> impl Iterator<Item = (Kind, Caller)> {
+pub fn lineage(kind: Kind) -> impl Iterator<Item = (Kind, UserInfo)> {
     let generations = std::iter::successors(offspring(kind), |&(made, _)| offspring(made));
-    generations.map(|(made, account)| (made, Caller::of(&Principal::account("kube-system", account))))
+    generations.map(|(made, account)| (made, UserInfo::of(&Principal::account("kube-system", account))))
 }
 
 /// The kind of controller that such a request is about.
@@ -33,7 +33,7 @@ pub fn controller(target: &Target) -> Option<Kind> {
 }
 
 /// The creation that follows from an admitted request, if that gave a controller a new template.
-pub fn next(review: &Review) -> Option<Review> {
+pub fn next(review: &AdmissionRequest) -> Option<AdmissionRequest> {
     let (kind, parent) = (controller(&review.target)?, &*review.object);
     let pointer = kind.template_pointer()?;
     let template = parent.pointer(pointer).filter(|&template| Some(template) != review.old_object.pointer(pointer))?;
@@ -52,7 +52,7 @@ pub fn next(review: &Review) -> Option<Review> {
     // `json!` would copy these.
     let mut object = json!({"apiVersion": made.api_version(), "kind": made.to_string()});
     (object["metadata"], object["spec"]) = (metadata, spec);
-    Some(Review {
+    Some(AdmissionRequest {
         target: Target::of(Operation::Create, made),
         name: String::new(),
         object: object.into(),

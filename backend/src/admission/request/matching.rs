@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::admission_request::{Review, Target, metadata_map};
+use super::admission_request::{AdmissionRequest, Target, metadata_map};
 use crate::admission::cache::reads::Reads;
-use crate::admission::policy::Disguise;
+use crate::admission::policy::Exemption;
 use crate::model::{Labels, Operator, Selector};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -63,7 +63,7 @@ impl Matching {
 
     /// Why it does not take the request. No rules at all take everything, as in a binding; where they take nothing,
     /// ask [`Self::covers`] too.
-    pub fn mismatch(&self, review: &Review) -> Option<&'static str> {
+    pub fn mismatch(&self, review: &AdmissionRequest) -> Option<&'static str> {
         let takes = |rule: &ResourceRule| rule.covers(&review.target, self.is_exact()) && rule.names(&review.name);
         if self.exclude_resource_rules.iter().any(takes) {
             Some("its rules exclude the request")
@@ -90,12 +90,12 @@ impl Matching {
     }
 
     /// The labels and names under which a request falls outside it.
-    pub fn disguises(&self) -> Vec<Disguise> {
-        let namespaces = self.namespace_selector.iter().flat_map(escapes).map(Disguise::NamespaceLabels);
+    pub fn exemptions(&self) -> Vec<Exemption> {
+        let namespaces = self.namespace_selector.iter().flat_map(escapes).map(Exemption::NamespaceLabels);
         let set = |edits: Edits| edits.into_iter().map(|(key, value)| Some((key, value?))).collect::<Option<Labels>>();
-        let objects = self.object_selector.iter().flat_map(escapes).filter_map(set).map(Disguise::Labels);
+        let objects = self.object_selector.iter().flat_map(escapes).filter_map(set).map(Exemption::Labels);
         let names = self.exclude_resource_rules.iter().filter_map(|rule| rule.resource_names.first().cloned());
-        namespaces.chain(objects).chain(names.map(Disguise::Name)).collect()
+        namespaces.chain(objects).chain(names.map(Exemption::Name)).collect()
     }
 
     fn is_exact(&self) -> bool {
@@ -103,14 +103,14 @@ impl Matching {
     }
 
     /// A Namespace is judged by its own labels, and any other cluster-scoped object always passes.
-    fn selects_namespace(&self, review: &Review) -> bool {
+    fn selects_namespace(&self, review: &AdmissionRequest) -> bool {
         let namespace = if review.target.is_namespace() { review.subject() } else { &review.namespace_object };
         let selects = |selector: &Selector| selector.matches(&metadata_map(namespace, "labels"));
         namespace.is_null() || self.namespace_selector.as_ref().is_none_or(selects)
     }
 
     /// Either the object or the old one must match. One that cannot have labels, such as an exec's options, never does.
-    fn selects_object(&self, review: &Review) -> bool {
+    fn selects_object(&self, review: &AdmissionRequest) -> bool {
         let Some(selector) = self.object_selector.as_ref().filter(|&selector| *selector != Selector::default()) else {
             return true;
         };

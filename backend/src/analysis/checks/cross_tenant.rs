@@ -6,7 +6,7 @@ use crate::attack::{Fact, FactId, Status};
 use crate::authz::Evidence;
 use crate::graph::Search;
 use crate::model::{Cluster, IdentityId, NamespaceId};
-use crate::path::Outline;
+use crate::path::RawPath;
 use crate::path::Renderer;
 
 pub static CHECK: Check = Check {
@@ -46,7 +46,7 @@ fn crossings(renderer: Renderer<'_>) -> Vec<Found> {
         }
         let subject = Subject::Identity(identity);
         let goal = search.run_to_any(&[graph.find(subject.foothold(graph))?], &goals, &[])?;
-        let outline = Outline::new(rbac, &search, goal, &[]).filter(|outline| outline.status != Status::Blocked)?;
+        let outline = RawPath::new(rbac, &search, goal, &[]).filter(|outline| outline.status != Status::Blocked)?;
         let (other, prize) = (&cluster.tenants[holdings[&goal]], renderer.title(graph.fact(goal)));
         let claim =
             format!("{} reaches {prize} in the tenant {} ({})", subject.name(cluster), other.name, outline.status);

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::blind_spots::BlindSpots;
-use super::culprit::{Culprit, Deed};
+use super::culprit::{ChangedObject, Deed};
 use super::essence;
-use crate::analysis::risk::{Grounds, Source, lasting, object_of};
+use crate::analysis::risk::{Dependencies, Source, lasting, object_of};
 use crate::analysis::{Analysis, Subject};
 use crate::authz::Evidence;
 use crate::model::{Cluster, Collection, IdentityId, Key, Kind, Name, ObjectId, Phase, Pod, Workload, WorkloadId};
@@ -18,7 +18,7 @@ use crate::model::{Cluster, Collection, IdentityId, Key, Kind, Name, ObjectId, P
 const RESTLESS: [&str; 6] = ["Event", "Lease", "Endpoints", "EndpointSlice", "ControllerRevision", Collection::KIND];
 
 /// One snapshot, held against the other.
-pub struct Viewpoint<'a> {
+pub struct PodReadSet<'a> {
     pub own: &'a Analysis,
     other: &'a Analysis,
     /// What happened to an object that only this snapshot has.
@@ -32,19 +32,19 @@ pub struct Viewpoint<'a> {
 /// The objects of a risk that differ: those that it needs, and those that might stand in its way.
 #[derive(Clone, Default)]
 pub struct Differences {
-    pub needed: Vec<Culprit>,
-    pub guards: Vec<Culprit>,
-    pub entry: Option<Culprit>,
+    pub needed: Vec<ChangedObject>,
+    pub guards: Vec<ChangedObject>,
+    pub entry: Option<ChangedObject>,
 }
 
-impl<'a> Viewpoint<'a> {
+impl<'a> PodReadSet<'a> {
     pub fn new(own: &'a Analysis, other: &'a Analysis, alone: Deed) -> Self {
         let own_spots = BlindSpots::of(&own.cluster, &other.cluster);
         let other_spots = BlindSpots::of(&other.cluster, &own.cluster);
         Self { own, other, alone, own_spots, other_spots, workloads: OnceCell::new() }
     }
 
-    pub fn differences(&self, grounds: &Grounds) -> Differences {
+    pub fn differences(&self, grounds: &Dependencies) -> Differences {
         let grants = grounds.grants.iter().filter_map(|grant| self.grant(grant)).flatten();
         let workloads = grounds.workloads.iter().filter_map(|&workload| self.workload(workload));
         let objects = |objects: &[ObjectId]| objects.iter().filter_map(|&id| self.object(id)).collect::<Vec<_>>();
@@ -55,7 +55,7 @@ impl<'a> Viewpoint<'a> {
                 Deed::Added => Deed::Removed,
                 _ => Deed::Added,
             };
-            Some(Culprit::new(other, object, change))
+            Some(ChangedObject::new(other, object, change))
         });
         let needed = grants.chain(workloads).chain(objects(&grounds.objects)).chain(missing).collect();
         Differences { needed, guards: objects(&grounds.guards), entry: grounds.entry.and_then(|id| self.object(id)) }
@@ -63,7 +63,7 @@ impl<'a> Viewpoint<'a> {
 
     /// For a node's risk that no edit explains: the node itself if it is in this snapshot alone, or else the workloads
     /// that are on it in this snapshot alone.
-    pub fn placement(&self, source: Source<'_>) -> Vec<Culprit> {
+    pub fn placement(&self, source: Source<'_>) -> Vec<ChangedObject> {
         let (own, other) = (&self.own.cluster, &self.other.cluster);
         let node = match source.subject() {
             Subject::Node(node) => Some(node),
@@ -76,14 +76,14 @@ impl<'a> Viewpoint<'a> {
         };
         let there = other.nodes[same].pods.iter().map(|&pod| &other.workloads[other.pods[pod].workload]);
         let there: BTreeSet<String> = there.map(|workload| lasting_key(other, workload)).collect();
-        let carriers = Grounds::of_subject(self.own, source).workloads.into_iter().map(|id| &own.workloads[id]);
+        let carriers = Dependencies::of_subject(self.own, source).workloads.into_iter().map(|id| &own.workloads[id]);
         let moved =
             carriers.filter(|workload| !there.contains(&lasting_key(own, workload)) && !self.is_hidden(workload));
         moved.filter_map(|workload| Some(self.culprit(lasting::object(own, workload)?, Deed::Moved))).collect()
     }
 
     /// Every object that differs, whatever rests on it.
-    pub fn all(&self) -> impl Iterator<Item = Culprit> {
+    pub fn all(&self) -> impl Iterator<Item = ChangedObject> {
         let own = &self.own.cluster;
         let objects = own.objects.iter().filter(|(_, object)| !RESTLESS.contains(&&*object.key.kind));
         let objects = objects.filter_map(|(id, _)| self.object(id));
@@ -91,7 +91,7 @@ impl<'a> Viewpoint<'a> {
     }
 
     /// The binding if it does not give the role to the subject there, and the role if it does not have the rule there.
-    fn grant(&self, grant: &Evidence) -> Option<Vec<Culprit>> {
+    fn grant(&self, grant: &Evidence) -> Option<Vec<ChangedObject>> {
         let (own, other) = (&self.own.cluster, &self.other.cluster);
         let (Name::Identity(subject), role) = (grant.subject.as_ref()?, grant.role.as_ref()?) else { return None };
         let binding = object_of(own, grant.binding.as_ref()?)?;
@@ -121,7 +121,7 @@ impl<'a> Viewpoint<'a> {
         Some(by_binding.into_iter().chain(by_role.map(|role| self.differing(role))).collect())
     }
 
-    fn object(&self, id: ObjectId) -> Option<Culprit> {
+    fn object(&self, id: ObjectId) -> Option<ChangedObject> {
         self.differs(id).then(|| if self.is_blurred(id) { self.culprit(id, Deed::Unseen) } else { self.differing(id) })
     }
 
@@ -135,7 +135,7 @@ impl<'a> Viewpoint<'a> {
         }
     }
 
-    fn workload(&self, id: WorkloadId) -> Option<Culprit> {
+    fn workload(&self, id: WorkloadId) -> Option<ChangedObject> {
         let (own, other) = (&self.own.cluster, &self.other.cluster);
         let (workload, object) = (&own.workloads[id], lasting::object(own, &own.workloads[id])?);
         let same = counterpart(other, &own.objects[object].key);
@@ -176,14 +176,14 @@ impl<'a> Viewpoint<'a> {
     }
 
     /// The controller that one of the two lacks only as its snapshot hides it, if the pods show no change.
-    fn hidden_controller(&self, workload: &Workload, twin: &Workload) -> Option<Culprit> {
+    fn hidden_controller(&self, workload: &Workload, twin: &Workload) -> Option<ChangedObject> {
         let (own, other) = ((&self.own.cluster, workload), (&self.other.cluster, twin));
         let ((whole, known), (partial, inferred), spots) =
             if twin.object.is_none() { (own, other, &self.other_spots) } else { (other, own, &self.own_spots) };
         let controller = known.object.filter(|&id| inferred.object.is_none() && spots.hide(&whole.objects[id].key))?;
         let pod = pods(partial, inferred).next()?;
         let agree = pods(whole, known).any(|same| essence::pods_agree(pod, same));
-        agree.then(|| Culprit::new(whole, controller, Deed::Unseen))
+        agree.then(|| ChangedObject::new(whole, controller, Deed::Unseen))
     }
 
     fn is_blurred(&self, id: ObjectId) -> bool {
@@ -191,7 +191,7 @@ impl<'a> Viewpoint<'a> {
         self.own_spots.blur(key) || self.other_spots.blur(key)
     }
 
-    fn differing(&self, id: ObjectId) -> Culprit {
+    fn differing(&self, id: ObjectId) -> ChangedObject {
         let key = &self.own.cluster.objects[id].key;
         match counterpart(&self.other.cluster, key) {
             Some(_) => self.culprit(id, Deed::Changed),
@@ -201,10 +201,10 @@ impl<'a> Viewpoint<'a> {
     }
 
     /// An object that both snapshots have is shown where the newer one has it.
-    fn culprit(&self, id: ObjectId, change: Deed) -> Culprit {
+    fn culprit(&self, id: ObjectId, change: Deed) -> ChangedObject {
         let (own, other) = (&self.own.cluster, &self.other.cluster);
         let newer = counterpart(other, &own.objects[id].key).filter(|_| self.alone == Deed::Removed);
-        newer.map_or_else(|| Culprit::new(own, id, change), |same| Culprit::new(other, same, change))
+        newer.map_or_else(|| ChangedObject::new(own, id, change), |same| ChangedObject::new(other, same, change))
     }
 }
 

@@ -9,12 +9,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gains::Earlier;
 use crate::analysis::risk::{Prerequisite, Risk};
-use crate::analysis::{Analysis, Standing};
+use crate::analysis::{Analysis, FootholdKind};
 use crate::attack::Status;
 use crate::model::{Cluster, Coverage, Kind, Name, RBAC_GROUP};
 
 /// All that a comparison needs of a snapshot. A JSON export has it too.
-pub struct Ledger {
+pub struct Baseline {
     pub risks: Vec<Risk>,
     pub nodes: BTreeSet<String>,
     pub coverage: Coverage,
@@ -41,7 +41,7 @@ impl Bindings {
     }
 }
 
-impl Ledger {
+impl Baseline {
     /// Its risks are in the order of [`Analysis::sources`].
     pub fn of(analysis: &Analysis) -> Self {
         let nodes = analysis.cluster.nodes.rows().map(|node| node.name.clone()).collect();
@@ -71,7 +71,7 @@ pub fn key_of(risk: &Risk) -> RiskKey<'_> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Course {
+pub enum ChangeKind {
     /// It is new, is worse than it was, or rests on more than it did.
     Opened,
     /// It is gone, or its status is better.
@@ -83,12 +83,12 @@ pub enum Course {
 pub struct Pair {
     pub old: Option<usize>,
     pub new: Option<usize>,
-    pub course: Course,
+    pub course: ChangeKind,
     /// What it rests on now, and its predecessor did not.
     pub gained: Vec<Arc<Prerequisite>>,
 }
 
-pub fn compare(old: &Ledger, new: &Ledger) -> Vec<Pair> {
+pub fn compare(old: &Baseline, new: &Baseline) -> Vec<Pair> {
     let before = old.by_key();
     let after = new.by_key();
     let keys: BTreeSet<RiskKey<'_>> = before.keys().chain(after.keys()).copied().collect();
@@ -102,7 +102,7 @@ pub fn compare(old: &Ledger, new: &Ledger) -> Vec<Pair> {
     open_for_gains(&mut pairs, old, new);
 
     // Moving and replacing account for no gain.
-    let differing = || pairs.iter().filter(|pair| pair.course != Course::Kept && pair.gained.is_empty());
+    let differing = || pairs.iter().filter(|pair| pair.course != ChangeKind::Kept && pair.gained.is_empty());
     let mut lost = loose(old, new, differing().filter_map(|pair| Some((pair.old?, pair.new.is_none()))));
     let mut gained = loose(new, old, differing().filter_map(|pair| Some((pair.new?, pair.old.is_none()))));
     // A pod has moved to a like node, and taken its risks along.
@@ -120,15 +120,15 @@ pub fn compare(old: &Ledger, new: &Ledger) -> Vec<Pair> {
     let [lost, gained] = [lost, gained]
         .map(|side| side.iter().filter(|one| one.explained).map(|one| one.index).collect::<FxHashSet<usize>>());
     pairs.retain(|pair| match pair.course {
-        Course::Opened => !pair.new.is_some_and(|index| gained.contains(&index)),
-        Course::Closed => !pair.old.is_some_and(|index| lost.contains(&index)),
-        Course::Kept => true,
+        ChangeKind::Opened => !pair.new.is_some_and(|index| gained.contains(&index)),
+        ChangeKind::Closed => !pair.old.is_some_and(|index| lost.contains(&index)),
+        ChangeKind::Kept => true,
     });
     pairs
 }
 
 /// A risk that keeps its status is opened all the same if it has gained a prerequisite.
-fn open_for_gains(pairs: &mut [Pair], old: &Ledger, new: &Ledger) {
+fn open_for_gains(pairs: &mut [Pair], old: &Baseline, new: &Baseline) {
     let added_bindings = new.bindings.added_since(&old.bindings);
     let earlier = Earlier::new(&old.risks, &added_bindings);
     let mut gaining: FxHashMap<RiskKey<'_>, (usize, Vec<Arc<Prerequisite>>)> = FxHashMap::default();
@@ -138,27 +138,29 @@ fn open_for_gains(pairs: &mut [Pair], old: &Ledger, new: &Ledger) {
             gaining.entry(key_of(risk)).or_insert((index, gained));
         }
     }
-    for pair in pairs.iter_mut().filter(|pair| pair.course != Course::Closed) {
+    for pair in pairs.iter_mut().filter(|pair| pair.course != ChangeKind::Closed) {
         let Some((index, gained)) = pair.new.and_then(|index| gaining.remove(&key_of(&new.risks[index]))) else {
             continue;
         };
-        if pair.course == Course::Kept {
+        if pair.course == ChangeKind::Kept {
             pair.new = Some(index);
         }
-        pair.course = Course::Opened;
+        pair.course = ChangeKind::Opened;
         pair.gained = gained;
     }
 }
 
-fn course(old: Option<&Risk>, new: Option<&Risk>) -> Course {
-    let (Some(old), Some(new)) = (old, new) else { return if new.is_some() { Course::Opened } else { Course::Closed } };
-    let exposed = |risk: &Risk| risk.standing == Standing::Exposed;
+fn course(old: Option<&Risk>, new: Option<&Risk>) -> ChangeKind {
+    let (Some(old), Some(new)) = (old, new) else {
+        return if new.is_some() { ChangeKind::Opened } else { ChangeKind::Closed };
+    };
+    let exposed = |risk: &Risk| risk.standing == FootholdKind::Exposed;
     match new.status.cmp(&old.status) {
-        _ if old.is_expected() && !new.is_expected() => Course::Opened,
-        Ordering::Less => Course::Opened,
-        Ordering::Greater => Course::Closed,
-        Ordering::Equal if exposed(new) && !exposed(old) => Course::Opened,
-        Ordering::Equal => Course::Kept,
+        _ if old.is_expected() && !new.is_expected() => ChangeKind::Opened,
+        Ordering::Less => ChangeKind::Opened,
+        Ordering::Greater => ChangeKind::Closed,
+        Ordering::Equal if exposed(new) && !exposed(old) => ChangeKind::Opened,
+        Ordering::Equal => ChangeKind::Kept,
     }
 }
 
@@ -172,7 +174,7 @@ struct Loose<'a> {
 }
 
 /// `differing` says of each risk whether its id is in this ledger alone.
-fn loose<'a>(own: &'a Ledger, other: &Ledger, differing: impl Iterator<Item = (usize, bool)>) -> Vec<Loose<'a>> {
+fn loose<'a>(own: &'a Baseline, other: &Baseline, differing: impl Iterator<Item = (usize, bool)>) -> Vec<Loose<'a>> {
     let one = |(index, alone): (usize, bool)| {
         let risk = &own.risks[index];
         let unique = risk.node().map_or(alone, |node| !other.nodes.contains(node));
@@ -182,7 +184,7 @@ fn loose<'a>(own: &'a Ledger, other: &Ledger, differing: impl Iterator<Item = (u
 }
 
 /// A risk's check, role, status and standing.
-type Sort<'a> = (&'a str, Option<&'a str>, Option<Status>, Standing);
+type Sort<'a> = (&'a str, Option<&'a str>, Option<Status>, FootholdKind);
 /// That, and whom it comes through.
 type Likeness<'a> = (Sort<'a>, &'a [Name]);
 
@@ -208,7 +210,7 @@ fn cancel<'a, K: Eq + Hash>(lost: &mut [Loose<'a>], gained: &mut [Loose<'a>], ke
 /// To how many nodes each identity gives each sort of risk.
 type Spread<'a> = FxHashMap<(Sort<'a>, &'a Name), usize>;
 
-fn spread(ledger: &Ledger) -> Spread<'_> {
+fn spread(ledger: &Baseline) -> Spread<'_> {
     let mut spread = Spread::default();
     for (sort, through) in ledger.risks.iter().filter(|risk| risk.node().is_some()).map(likeness) {
         through.iter().for_each(|identity| *spread.entry((sort, identity)).or_default() += 1);
@@ -225,7 +227,7 @@ fn forgive_scattering<'a>(loose: &mut [Loose<'a>], own: &Spread<'a>, other: &Spr
     }
 }
 
-fn forgive_scaling(loose: &mut [Loose<'_>], other: &Ledger) {
+fn forgive_scaling(loose: &mut [Loose<'_>], other: &Baseline) {
     let known: FxHashSet<_> = other.risks.iter().filter(|risk| risk.node().is_some()).map(likeness).collect();
     for one in loose {
         one.explained |= one.unique && known.contains(&likeness(one.risk));

@@ -22,7 +22,7 @@ pub enum Deed {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
-pub struct Culprit {
+pub struct ChangedObject {
     pub kind: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
@@ -33,7 +33,7 @@ pub struct Culprit {
     pub origin: Option<String>,
 }
 
-impl Culprit {
+impl ChangedObject {
     pub(super) fn new(cluster: &Cluster, object: ObjectId, change: Deed) -> Self {
         let Reference { kind, namespace, name, origin, .. } = Reference::to(cluster, object);
         Self { kind, namespace, name, change, origin }

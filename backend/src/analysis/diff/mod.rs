@@ -17,13 +17,13 @@ use serde::Serialize;
 use super::accepted::Register;
 use super::checks::{Context, Severity};
 use super::provenance::Provenance;
-use super::risk::{Grounds, Prerequisite, Risk, Source};
-use super::{Analysis, Standing};
+use super::risk::{Dependencies, Prerequisite, Risk, Source};
+use super::{Analysis, FootholdKind};
 use crate::attack::Status;
 use crate::model::{Coverage, IdentityId, Name};
-use blame::{Differences, Viewpoint};
-pub use compare::{Bindings, Course, Ledger, Pair, compare, key_of};
-pub use culprit::Culprit;
+use blame::{Differences, PodReadSet};
+pub use compare::{Baseline, Bindings, ChangeKind, Pair, compare, key_of};
+pub use culprit::ChangedObject;
 use culprit::Deed;
 
 /// With more changed objects than this, a list of them says nothing of a change that could not be traced.
@@ -70,7 +70,7 @@ pub struct Shift {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gained: Vec<Arc<Prerequisite>>,
     /// The objects that did it.
-    pub by: Vec<Culprit>,
+    pub by: Vec<ChangedObject>,
     /// If false, nothing that it rests on differs, and `by` has every object that does, if those are few.
     pub traced: bool,
     /// Whether the subject, the title and the severity are the old snapshot's.
@@ -85,14 +85,14 @@ pub struct Shift {
 pub struct Stage {
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub standing: Option<Standing>,
+    pub standing: Option<FootholdKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
 }
 
 /// The shifts that the same objects caused, with those that differ only in their subjects together.
 pub struct Incident<'a> {
-    pub by: &'a [Culprit],
+    pub by: &'a [ChangedObject],
     pub traced: bool,
     pub lines: Vec<Vec<&'a Shift>>,
 }
@@ -102,34 +102,34 @@ impl Diff {
         let mut sides = [Side::new(old, new, Deed::Removed), Side::new(new, old, Deed::Added)];
         let lost = new.coverage.lost_since(&old.coverage);
         let mut pairs = compare(&sides[0].ledger, &sides[1].ledger);
-        pairs.sort_by_key(|pair| if pair.course == Course::Closed { pair.old } else { pair.new });
+        pairs.sort_by_key(|pair| if pair.course == ChangeKind::Closed { pair.old } else { pair.new });
         let ([mut opened, mut closed, mut changed, mut unseen], mut suspects) = (<[Vec<Shift>; 4]>::default(), None);
         for pair in pairs {
-            let (indexes, worse) = ([pair.old, pair.new], usize::from(pair.course != Course::Closed));
+            let (indexes, worse) = ([pair.old, pair.new], usize::from(pair.course != ChangeKind::Closed));
             let Some(index) = indexes[worse] else { continue };
             let [before, after] = [0, 1].map(|side| sides[side].stage(indexes[side]));
-            if pair.course == Course::Kept && before == after {
+            if pair.course == ChangeKind::Kept && before == after {
                 continue;
             }
             let mut by = blame(&mut sides, &pair, before.status == after.status);
             let traced = !by.is_empty();
             // Which of two equal paths is shown may turn on a name.
-            if pair.course == Course::Kept && !traced {
+            if pair.course == ChangeKind::Kept && !traced {
                 continue;
             }
             if !traced {
                 by.clone_from(suspects.get_or_insert_with(|| suspects_of(&sides)));
             }
-            let may_only_seem_closed = pair.course == Course::Closed && !lost.is_empty();
-            if pair.course != Course::Opened && !lost.is_empty() {
+            let may_only_seem_closed = pair.course == ChangeKind::Closed && !lost.is_empty();
+            if pair.course != ChangeKind::Opened && !lost.is_empty() {
                 doubt_removals(&mut by, &new.coverage);
             }
             let list = match pair.course {
                 _ if may_only_seem_closed => &mut unseen,
-                _ if !by.is_empty() && by.iter().all(Culprit::is_unseen) => &mut unseen,
-                Course::Opened => &mut opened,
-                Course::Closed => &mut closed,
-                Course::Kept => &mut changed,
+                _ if !by.is_empty() && by.iter().all(ChangedObject::is_unseen) => &mut unseen,
+                ChangeKind::Opened => &mut opened,
+                ChangeKind::Closed => &mut closed,
+                ChangeKind::Kept => &mut changed,
             };
             if !traced && by.len() > MAX_SUSPECTS {
                 by.clear();
@@ -149,8 +149,8 @@ impl Diff {
                 gained: if pair.old.is_some() { without_status(pair.gained) } else { Vec::new() },
                 by,
                 traced,
-                is_old: pair.course == Course::Closed,
-                is_worse: pair.course == Course::Opened,
+                is_old: pair.course == ChangeKind::Closed,
+                is_worse: pair.course == ChangeKind::Opened,
             });
         }
         for list in [&mut opened, &mut closed, &mut changed, &mut unseen] {
@@ -196,7 +196,7 @@ pub fn without_status(mut gained: Vec<Arc<Prerequisite>>) -> Vec<Arc<Prerequisit
 }
 
 /// An object that the new snapshot would not show anyway may not have been removed.
-fn doubt_removals(culprits: &mut [Culprit], new: &Coverage) {
+fn doubt_removals(culprits: &mut [ChangedObject], new: &Coverage) {
     for culprit in culprits.iter_mut().filter(|culprit| culprit.change == Deed::Removed && new.may_hide(&culprit.kind))
     {
         culprit.change = Deed::Unseen;
@@ -223,17 +223,23 @@ enum Route {
 }
 
 struct Side<'a> {
-    viewpoint: Viewpoint<'a>,
+    viewpoint: PodReadSet<'a>,
     context: Context<'a>,
-    ledger: Ledger,
+    ledger: Baseline,
     sources: Vec<Source<'a>>,
     routes: FxHashMap<Route, Differences>,
 }
 
 impl<'a> Side<'a> {
     fn new(own: &'a Analysis, other: &'a Analysis, alone: Deed) -> Self {
-        let (viewpoint, sources) = (Viewpoint::new(own, other, alone), own.sources().collect());
-        Self { viewpoint, context: own.check_context(), ledger: Ledger::of(own), sources, routes: FxHashMap::default() }
+        let (viewpoint, sources) = (PodReadSet::new(own, other, alone), own.sources().collect());
+        Self {
+            viewpoint,
+            context: own.check_context(),
+            ledger: Baseline::of(own),
+            sources,
+            routes: FxHashMap::default(),
+        }
     }
 
     fn at(&self, index: usize) -> (&'a Analysis, Source<'a>, &Risk) {
@@ -253,38 +259,38 @@ impl<'a> Side<'a> {
 
     fn differences(&mut self, index: usize) -> Differences {
         let (viewpoint, source) = (&self.viewpoint, self.sources[index]);
-        let of_route = || viewpoint.differences(&Grounds::of_route(viewpoint.own, &self.context, source));
+        let of_route = || viewpoint.differences(&Dependencies::of_route(viewpoint.own, &self.context, source));
         let route = match source {
             Source::Path(row) => Some(Route::Class(row.class)),
             Source::Finding(finding) => (finding.is_combined())
                 .then(|| Route::Members(finding.check.id, finding.members.iter().map(|&(id, _)| id).collect())),
         };
         let mut all = route.map_or_else(of_route, |route| self.routes.entry(route).or_insert_with(of_route).clone());
-        let own = viewpoint.differences(&Grounds::of_subject(viewpoint.own, source));
+        let own = viewpoint.differences(&Dependencies::of_subject(viewpoint.own, source));
         all.needed.extend(own.needed);
         Differences { entry: own.entry, ..all }
     }
 }
 
 /// What the worse side needs and the better side lacks, and the guards of either.
-fn blame(sides: &mut [Side<'_>; 2], pair: &Pair, same_status: bool) -> Vec<Culprit> {
+fn blame(sides: &mut [Side<'_>; 2], pair: &Pair, same_status: bool) -> Vec<ChangedObject> {
     let course = pair.course;
-    let worse = [course != Course::Opened, course != Course::Closed];
+    let worse = [course != ChangeKind::Opened, course != ChangeKind::Closed];
     let (mut edits, mut placements) = (BTreeSet::new(), BTreeSet::new());
     for ((side, index), worse) in sides.iter_mut().zip([pair.old, pair.new]).zip(worse) {
         let Some(index) = index else { continue };
         let Differences { mut needed, guards, entry } = side.differences(index);
         needed.extend(entry.filter(|_| same_status));
         if worse {
-            let gained = Grounds::of_prerequisites(side.viewpoint.own, side.sources[index], &pair.gained);
+            let gained = Dependencies::of_prerequisites(side.viewpoint.own, side.sources[index], &pair.gained);
             needed.extend(side.viewpoint.differences(&gained).needed);
         }
         edits.extend(guards.into_iter().chain(needed.into_iter().filter(|_| worse)));
-        if worse && course != Course::Kept && edits.iter().all(Culprit::is_unseen) {
+        if worse && course != ChangeKind::Kept && edits.iter().all(ChangedObject::is_unseen) {
             placements.extend(side.viewpoint.placement(side.sources[index]));
         }
     }
-    if edits.iter().all(Culprit::is_unseen) {
+    if edits.iter().all(ChangedObject::is_unseen) {
         edits.append(&mut placements);
     }
     // What is known to have changed never gives way to what is unseen.
@@ -296,7 +302,7 @@ fn blame(sides: &mut [Side<'_>; 2], pair: &Pair, same_status: bool) -> Vec<Culpr
 }
 
 /// The objects that differ, as far as it takes to tell that they are too many, and whether all are unseen.
-fn suspects_of(sides: &[Side<'_>; 2]) -> Vec<Culprit> {
+fn suspects_of(sides: &[Side<'_>; 2]) -> Vec<ChangedObject> {
     let some = |unseen: bool| {
         let all = sides.iter().map(move |side| side.viewpoint.all().filter(move |one| one.is_unseen() == unseen));
         all.flat_map(|culprits| culprits.take(MAX_SUSPECTS + 1))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Thing;
+use super::Entity;
 use crate::analysis::{Analysis, Subject};
 use crate::attack::Status;
 use crate::model::{Cluster, NamespaceId, RoleId, SecretId, WorkloadId};
@@ -22,7 +22,7 @@ const KINDS: [(&[&str], &[&str]); 11] = [
     (&["clusterrole"], &["clusterrole"]),
 ];
 
-/// A [`Thing`] by its place in the cluster. Few of those that match are shown, and only they are spelt out.
+/// A [`Entity`] by its place in the cluster. Few of those that match are shown, and only they are spelt out.
 #[derive(Clone, Copy)]
 pub enum Item {
     Subject(Subject),
@@ -34,14 +34,14 @@ pub enum Item {
 }
 
 impl Item {
-    pub fn thing(self, cluster: &Cluster) -> Thing {
+    pub fn thing(self, cluster: &Cluster) -> Entity {
         match self {
-            Self::Subject(subject) => Thing::Named(subject.name(cluster)),
-            Self::Admin => Thing::ADMIN,
-            Self::Namespace(id) => Thing::Namespace(cluster.namespaces[id].name.clone()),
-            Self::Workload(id) => Thing::workload(cluster, id),
-            Self::Secret(id) => Thing::secret(cluster, id),
-            Self::Role(id) => Thing::role(cluster, id),
+            Self::Subject(subject) => Entity::Named(subject.name(cluster)),
+            Self::Admin => Entity::ADMIN,
+            Self::Namespace(id) => Entity::Namespace(cluster.namespaces[id].name.clone()),
+            Self::Workload(id) => Entity::workload(cluster, id),
+            Self::Secret(id) => Entity::secret(cluster, id),
+            Self::Role(id) => Entity::role(cluster, id),
         }
     }
 

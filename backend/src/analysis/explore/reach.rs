@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::tree::{Growing, Link};
-use super::{Thing, Tree, UnknownThing};
+use super::{Entity, Tree, UnknownEntity};
 use crate::analysis::Analysis;
 use crate::analysis::query::{Limits, vertices};
 use crate::attack::{Action, Fact, FactId, Step};
@@ -49,7 +49,7 @@ impl Trails {
 
 impl Analysis {
     /// Cluster admin holds everything, so the tree has only what comes before it. The `jewels` are the most urgent.
-    pub fn reach(&self, from: &[Thing], jewels: &[Thing], limits: &Limits) -> Result<Tree, UnknownThing> {
+    pub fn reach(&self, from: &[Entity], jewels: &[Entity], limits: &Limits) -> Result<Tree, UnknownEntity> {
         let (cluster, graph) = (&self.cluster, &self.graph);
         let held = from.iter().map(|thing| self.holdings(thing)).collect::<Result<Vec<_>, _>>()?.concat();
         let footholds = vertices(graph, &held);
@@ -61,8 +61,8 @@ impl Analysis {
         search.sweep(&seeds, last, admin.map(Reached::steps), |fact, _| graph.fact(fact) != Fact::ClusterAdmin);
 
         let (mut tree, mut trails) = (Growing::new(), Trails::new());
-        let mut placed: FxHashMap<Thing, Option<usize>> =
-            held.iter().filter_map(|&fact| Some((Thing::held(cluster, fact)?, None))).collect();
+        let mut placed: FxHashMap<Entity, Option<usize>> =
+            held.iter().filter_map(|&fact| Some((Entity::held(cluster, fact)?, None))).collect();
         for (id, reached) in search.holdings() {
             let Some(step) = reached.proof.map(|proof| &graph.steps[proof]) else {
                 trails.of.insert(id, Trail::default());
@@ -73,9 +73,9 @@ impl Analysis {
                 || admin.is_none_or(|admin| (reached.status, reached.steps()) < (admin.status, admin.steps()));
             if in_time
                 && !self.goes_without_saying(step, fact)
-                && let Some(thing) = Thing::held(cluster, fact)
+                && let Some(thing) = Entity::held(cluster, fact)
             {
-                let rank = (!jewels.contains(&thing), thing != Thing::ADMIN, reached.status, reached.steps());
+                let rank = (!jewels.contains(&thing), thing != Entity::ADMIN, reached.status, reached.steps());
                 let link = Link {
                     parent: trail.branch,
                     techniques: trails.lists[trail.techniques].clone(),

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Thing, UnknownThing};
+use super::{Entity, UnknownEntity};
 use crate::analysis::query::{Goals, Limits, Start, vertices};
 use crate::analysis::{Analysis, Subject};
 use crate::attack::{Fact, FactId, Status};
 use crate::graph::Search;
 use crate::model::Name;
-use crate::path::{Outline, PathStep};
+use crate::path::{PathStep, RawPath};
 
 pub struct Route {
     pub status: Status,
-    pub target: Thing,
+    pub target: Entity,
     /// The part of the target that it reaches, if that is a set.
-    pub through: Option<Thing>,
+    pub through: Option<Entity>,
     pub steps: Vec<PathStep>,
     /// For each step, the footholds that it uses and that no step before it did, as indexes of the question's.
     pub starts: Vec<Vec<usize>>,
@@ -28,11 +28,11 @@ impl Analysis {
     /// Up to `limit` routes from the pooled footholds, best first.
     pub fn routes(
         &self,
-        from: &[Thing],
-        to: &Thing,
+        from: &[Entity],
+        to: &Entity,
         limits: &Limits,
         limit: usize,
-    ) -> Result<Vec<Route>, UnknownThing> {
+    ) -> Result<Vec<Route>, UnknownEntity> {
         let (cluster, graph) = (&self.cluster, &self.graph);
         let held = from.iter().map(|thing| self.holdings(thing)).collect::<Result<Vec<_>, _>>()?;
         let owned =
@@ -41,7 +41,7 @@ impl Analysis {
         let start = Start { held: held.concat(), pods: from.iter().filter_map(|thing| thing.pod(cluster)).collect() };
         let goals = Goals::new(graph, &self.targets(to)?);
 
-        let read = |search: &Search<'_>, goal, outline: Outline| {
+        let read = |search: &Search<'_>, goal, outline: RawPath| {
             let beneath = |facts: Vec<FactId>| -> BTreeSet<usize> {
                 seeds(search, facts).filter_map(|seed| owners.get(&seed).copied()).collect()
             };
@@ -55,7 +55,7 @@ impl Analysis {
             Route {
                 status: outline.status,
                 target: to.clone(),
-                through: Thing::held(cluster, graph.fact(goal)).filter(|part| part != to && to.pod(cluster).is_none()),
+                through: Entity::held(cluster, graph.fact(goal)).filter(|part| part != to && to.pod(cluster).is_none()),
                 steps: outline.steps(self.renderer()),
                 starts: starts.collect(),
                 footholds: used.iter().flatten().copied().chain(beneath(vec![goal])).collect(),
@@ -68,11 +68,11 @@ impl Analysis {
     }
 
     /// The status of each thing's best path to cluster admin, with all of the thing pooled.
-    pub fn statuses(&self, things: &[Thing]) -> Vec<Status> {
+    pub fn statuses(&self, things: &[Entity]) -> Vec<Status> {
         let (graph, goals) = (&self.graph, Goals::new(&self.graph, &[Fact::ClusterAdmin]));
         let mut search = Limits::default().search(graph, Some(&goals.distances));
-        let mut status = |thing: &Thing| {
-            if let Thing::Named(name @ (Name::Node(_) | Name::Identity(_))) = thing {
+        let mut status = |thing: &Entity| {
+            if let Entity::Named(name @ (Name::Node(_) | Name::Identity(_))) = thing {
                 return Some(self.exposure().of(Subject::find(&self.cluster, name)?)?.status);
             }
             let goal = search.run_to_any(&vertices(graph, &self.holdings(thing).ok()?), &goals.facts, &[])?;

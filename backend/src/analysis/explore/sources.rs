@@ -6,16 +6,16 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::tree::{Growing, Link};
-use super::{Thing, Tree, UnknownThing};
+use super::{Entity, Tree, UnknownEntity};
 use crate::analysis::query::{Goals, Limits, Start};
 use crate::analysis::reach::{candidates, on_all_cores};
-use crate::analysis::{Analysis, Standing, Subject};
+use crate::analysis::{Analysis, FootholdKind, Subject};
 use crate::attack::{Fact, Status};
 use crate::graph::Search;
-use crate::path::{Move, Outline};
+use crate::path::{RawPath, RawStep};
 
 /// The targets, the techniques to avoid, and the weakest status to follow.
-pub type Inquiry = (Vec<Thing>, Vec<&'static str>, Status);
+pub type Query = (Vec<Entity>, Vec<&'static str>, Status);
 
 /// What is kept of a step.
 struct Hop {
@@ -31,8 +31,8 @@ struct Source {
 }
 
 impl Source {
-    fn new(subject: Subject, outline: &Outline) -> Self {
-        let hop = |step: &Move| Hop { technique: step.variant.technique.id, gives: step.gives, status: step.status };
+    fn new(subject: Subject, outline: &RawPath) -> Self {
+        let hop = |step: &RawStep| Hop { technique: step.variant.technique.id, gives: step.gives, status: step.status };
         Self { subject, status: outline.status, hops: outline.moves.iter().map(hop).collect() }
     }
 }
@@ -45,35 +45,35 @@ fn link(parent: Option<usize>, hops: &[Hop], status: Status, expected: bool) -> 
 impl Analysis {
     /// Each foothold that reaches one of the targets by itself. It hangs on the first thing on its path that gets
     /// there by itself too.
-    pub fn reached_by(&self, to: &[Thing], limits: &Limits) -> Result<Arc<Tree>, UnknownThing> {
+    pub fn reached_by(&self, to: &[Entity], limits: &Limits) -> Result<Arc<Tree>, UnknownEntity> {
         let targets = to.iter().map(|thing| self.targets(thing)).collect::<Result<Vec<_>, _>>()?.concat();
         let inquiry = (to.to_vec(), limits.avoided.clone(), limits.weakest);
         Ok(self.memo.sources.get_or_init(inquiry, || self.grow(to, self.best_paths(&targets, limits))))
     }
 
-    fn grow(&self, to: &[Thing], sources: Vec<Source>) -> Tree {
+    fn grow(&self, to: &[Entity], sources: Vec<Source>) -> Tree {
         let cluster = &self.cluster;
         let mut tree = Growing::new();
         // Each thing's branch, and how many steps it takes from there.
-        let mut placed: FxHashMap<Thing, (usize, usize)> = FxHashMap::default();
+        let mut placed: FxHashMap<Entity, (usize, usize)> = FxHashMap::default();
         for Source { subject, status, hops } in sources {
-            let thing = Thing::subject(cluster, subject);
+            let thing = Entity::subject(cluster, subject);
             if placed.contains_key(&thing) {
                 continue;
             }
-            let admin = hops.iter().position(|hop| hop.gives == Fact::ClusterAdmin && !to.contains(&Thing::ADMIN));
+            let admin = hops.iter().position(|hop| hop.gives == Fact::ClusterAdmin && !to.contains(&Entity::ADMIN));
             if let Some(rest) = admin.map(|at| &hops[at + 1..]) {
                 let status = rest.iter().map(|hop| hop.status).max().unwrap_or(Status::Open);
-                let rank = (false, true, false, Standing::Exposed, status);
-                let add = || (tree.add(link(None, rest, status, false), Thing::ADMIN, rank), rest.len());
-                placed.entry(Thing::ADMIN).or_insert_with(add);
+                let rank = (false, true, false, FootholdKind::Exposed, status);
+                let add = || (tree.add(link(None, rest, status, false), Entity::ADMIN, rank), rest.len());
+                placed.entry(Entity::ADMIN).or_insert_with(add);
             }
             let joins = hops.iter().enumerate().find_map(|(at, hop)| {
-                let &(branch, steps) = placed.get(&Thing::held(cluster, hop.gives)?)?;
+                let &(branch, steps) = placed.get(&Entity::held(cluster, hop.gives)?)?;
                 (at + steps < hops.len()).then(|| (Some(branch), &hops[..=at]))
             });
             let ((parent, own), standing) = (joins.unwrap_or((None, &hops)), self.standing(subject));
-            let expected = standing == Standing::Expected;
+            let expected = standing == FootholdKind::Expected;
             let rank = (expected, admin.is_some(), status == Status::Blocked, standing, status);
             let branch = tree.add(link(parent, own, status, expected), thing.clone(), rank);
             placed.insert(thing, (branch, hops.len()));
@@ -106,7 +106,7 @@ impl Analysis {
             let mut search = limits.search(graph, Some(&goals.distances));
             move |subject: Subject| {
                 let start = Start { held: vec![subject.foothold(graph)], pods: subject.pod().into_iter().collect() };
-                let read = |_: &Search<'_>, _, outline: Outline| Source::new(subject, &outline);
+                let read = |_: &Search<'_>, _, outline: RawPath| Source::new(subject, &outline);
                 self.best_first(&mut search, &start, goals, 1, read).pop()
             }
         })

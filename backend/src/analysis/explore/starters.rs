@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Thing;
-use crate::analysis::{Analysis, Standing};
+use super::Entity;
+use crate::analysis::{Analysis, FootholdKind};
 use crate::model::WorkloadId;
 
 /// How many namespaces, footholds and exposed workloads are offered. Search finds the rest.
@@ -12,32 +12,32 @@ const FOOTHOLDS: usize = 6;
 const EXPOSED: usize = 25;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Starters {
+pub struct SuggestedQueries {
     /// Those with workloads, unless they are too many to choose from a list.
     pub namespaces: Option<Vec<String>>,
     /// The most urgent one of each root cause.
-    pub footholds: Vec<Thing>,
+    pub footholds: Vec<Entity>,
     /// The workloads that take outside traffic, the most dangerous first.
-    pub exposed: Vec<Thing>,
+    pub exposed: Vec<Entity>,
     /// Whether there are more of those.
     pub more_exposed: bool,
 }
 
-impl Starters {
+impl SuggestedQueries {
     pub fn new(analysis: &Analysis) -> Self {
         let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
         let inhabited = cluster.namespaces.rows().filter(|namespace| !namespace.workloads.is_empty());
         let firsts = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
-        let unexpected = firsts.filter(|row| row.standing != Standing::Expected);
+        let unexpected = firsts.filter(|row| row.standing != FootholdKind::Expected);
         let mut exposed: Vec<WorkloadId> =
             cluster.workloads.ids().filter(|&id| cluster.workloads[id].exposed_by.is_some()).collect();
         exposed.sort_by_cached_key(|&id| analysis.workload_exposure(id).is_none());
         Self {
             namespaces: (inhabited.clone().count() <= NAMESPACES)
                 .then(|| inhabited.map(|namespace| namespace.name.clone()).collect()),
-            footholds: unexpected.take(FOOTHOLDS).map(|row| Thing::subject(cluster, row.subject)).collect(),
+            footholds: unexpected.take(FOOTHOLDS).map(|row| Entity::subject(cluster, row.subject)).collect(),
             more_exposed: exposed.len() > EXPOSED,
-            exposed: exposed.into_iter().take(EXPOSED).map(|id| Thing::workload(cluster, id)).collect(),
+            exposed: exposed.into_iter().take(EXPOSED).map(|id| Entity::workload(cluster, id)).collect(),
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::model::{Cluster, IdentityId, Name, PodId, Principal, RoleId, SecretId
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub enum Thing {
+pub enum Entity {
     Named(Name),
     /// Its pods. As a target, its accounts and Secrets count too.
     Namespace(String),
@@ -40,9 +40,9 @@ pub struct NotAThing(String);
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not in the snapshot")]
-pub struct UnknownThing(pub Thing);
+pub struct UnknownEntity(pub Entity);
 
-impl Thing {
+impl Entity {
     pub const ADMIN: Self = Self::Named(Name::ClusterAdmin);
 
     pub fn identity(cluster: &Cluster, id: IdentityId) -> Self {
@@ -130,8 +130,8 @@ impl Thing {
         cluster.secret(cluster.namespace(namespace)?, name)
     }
 
-    pub fn unknown(&self) -> UnknownThing {
-        UnknownThing(self.clone())
+    pub fn unknown(&self) -> UnknownEntity {
+        UnknownEntity(self.clone())
     }
 
     /// The nodes, pods and identities that it stands for.
@@ -177,23 +177,23 @@ impl Subject {
 
 impl Analysis {
     /// The facts of having compromised all of it.
-    pub fn holdings(&self, thing: &Thing) -> Result<Vec<Fact>, UnknownThing> {
+    pub fn holdings(&self, thing: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
         let facts = match thing {
-            Thing::Named(name) => self.footholds(name).ok(),
-            Thing::Secret { .. } => thing.secret_id(&self.cluster).map(|secret| vec![Fact::Secret(secret)]),
+            Entity::Named(name) => self.footholds(name).ok(),
+            Entity::Secret { .. } => thing.secret_id(&self.cluster).map(|secret| vec![Fact::Secret(secret)]),
             _ => thing.subjects(&self.cluster).map(|all| all.iter().map(|one| one.foothold(&self.graph)).collect()),
         };
         facts.ok_or_else(|| thing.unknown())
     }
 
     /// The facts of which any one reaches it.
-    pub fn targets(&self, thing: &Thing) -> Result<Vec<Fact>, UnknownThing> {
-        if matches!(thing, Thing::Secret { .. } | Thing::Named(Name::ClusterAdmin)) {
+    pub fn targets(&self, thing: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
+        if matches!(thing, Entity::Secret { .. } | Entity::Named(Name::ClusterAdmin)) {
             return self.holdings(thing);
         }
         let subjects = thing.subjects(&self.cluster).ok_or_else(|| thing.unknown())?;
         let mut facts: Vec<Fact> = subjects.iter().map(|subject| subject.target(&self.graph)).collect();
-        if let Thing::Namespace(name) = thing
+        if let Entity::Namespace(name) = thing
             && let Some(namespace) = self.cluster.namespace(name).map(|id| &self.cluster.namespaces[id])
         {
             facts.extend(namespace.accounts.iter().copied().map(Fact::Identity));
@@ -208,7 +208,7 @@ impl Analysis {
     }
 }
 
-impl FromStr for Thing {
+impl FromStr for Entity {
     type Err = NotAThing;
 
     fn from_str(text: &str) -> Result<Self, NotAThing> {
@@ -230,7 +230,7 @@ impl FromStr for Thing {
     }
 }
 
-impl TryFrom<String> for Thing {
+impl TryFrom<String> for Entity {
     type Error = NotAThing;
 
     fn try_from(text: String) -> Result<Self, NotAThing> {
@@ -238,13 +238,13 @@ impl TryFrom<String> for Thing {
     }
 }
 
-impl From<Thing> for String {
-    fn from(thing: Thing) -> Self {
+impl From<Entity> for String {
+    fn from(thing: Entity) -> Self {
         thing.to_string()
     }
 }
 
-impl fmt::Display for Thing {
+impl fmt::Display for Entity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Named(name) => name.fmt(f),

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::Thing;
+use super::Entity;
 use crate::attack::Status;
 
 /// How a thing hangs on the tree.
@@ -22,7 +22,7 @@ pub struct Link {
 pub struct Branch {
     pub link: Link,
     /// The most urgent first. There is at least one.
-    pub members: Vec<Thing>,
+    pub members: Vec<Entity>,
 }
 
 impl Branch {
@@ -49,7 +49,7 @@ impl Tree {
 }
 
 /// A tree whose members are ranked by `R`, of which lower is more urgent.
-pub struct Growing<R>(IndexMap<(Link, &'static str), Vec<(R, Thing)>, FxBuildHasher>);
+pub struct Growing<R>(IndexMap<(Link, &'static str), Vec<(R, Entity)>, FxBuildHasher>);
 
 impl<R: Ord + Copy> Growing<R> {
     pub fn new() -> Self {
@@ -57,7 +57,7 @@ impl<R: Ord + Copy> Growing<R> {
     }
 
     /// Returns the branch that the thing joins.
-    pub fn add(&mut self, link: Link, thing: Thing, rank: R) -> usize {
+    pub fn add(&mut self, link: Link, thing: Entity, rank: R) -> usize {
         let entry = self.0.entry((link, thing.family()));
         let branch = entry.index();
         entry.or_default().push((rank, thing));

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::measure::{Measure, TemplateEdit};
+use super::measure::{Remediation, TemplateEdit};
 use super::pins::{Pins, Why};
 use super::plan::Obstacle;
-use super::trial::Trial;
+use super::trial::WhatIf;
 use super::{cuts, measure, own_node};
 use crate::admission::{ENFORCE, Level, violations};
 use crate::attack::escapes::Route;
@@ -17,7 +17,7 @@ use crate::authz::{Evidence, Grant, NodePolicy, Rbac, allowed_verb, is_unlimited
 use crate::model::{
     Cluster, IdentityId, Key, Kind, Name, NamespaceId, NodeId, SecretCredential, SecretId, Version, WorkloadId,
 };
-use crate::path::{Move, Outline};
+use crate::path::{RawPath, RawStep};
 use crate::scheduling::Placement;
 
 const NODE_RESTRICTION: &str = "--enable-admission-plugins=NodeRestriction";
@@ -26,7 +26,7 @@ const NODE_RESTRICTION: &str = "--enable-admission-plugins=NodeRestriction";
 const MAX_DEDICATED: usize = 20;
 
 /// Measures that break a path if all are taken.
-pub type Choice = Vec<Measure>;
+pub type Choice = Vec<Remediation>;
 
 #[derive(Clone, Copy)]
 pub struct Limits<'a> {
@@ -36,11 +36,11 @@ pub struct Limits<'a> {
     /// The footholds that the user named.
     pub held: &'a [Name],
     /// What the cluster already has, to no avail.
-    pub done: &'a [Measure],
+    pub done: &'a [Remediation],
 }
 
 pub struct Choices<'a> {
-    trial: &'a Trial<'a>,
+    trial: &'a WhatIf<'a>,
     rbac: Rbac<'a>,
     cluster: &'a Cluster,
     limits: Limits<'a>,
@@ -50,7 +50,7 @@ pub struct Choices<'a> {
 }
 
 impl<'a> Choices<'a> {
-    pub fn against(path: &Outline, trial: &'a Trial<'a>, limits: Limits<'a>) -> Self {
+    pub fn against(path: &RawPath, trial: &'a WhatIf<'a>, limits: Limits<'a>) -> Self {
         let rbac = trial.ground.rbac;
         let mut choices =
             Self { trial, rbac, cluster: rbac.cluster, limits, found: Vec::new(), obstacles: IndexMap::new() };
@@ -58,13 +58,13 @@ impl<'a> Choices<'a> {
         choices
     }
 
-    fn is_free(&self, measure: &Measure) -> bool {
+    fn is_free(&self, measure: &Remediation) -> bool {
         self.limits.pins.forbid(self.rbac, measure).is_none()
             && !self.limits.done.contains(measure)
             && !self.trial.applied.contains(measure)
     }
 
-    fn offer(&mut self, choice: impl IntoIterator<Item = Option<Measure>>) {
+    fn offer(&mut self, choice: impl IntoIterator<Item = Option<Remediation>>) {
         let choice: Option<Choice> = choice.into_iter().collect();
         let choice = choice.filter(|choice| !choice.is_empty() && choice.iter().all(|measure| self.is_free(measure)));
         self.found.extend(choice.filter(|choice| !self.found.contains(choice)));
@@ -75,15 +75,15 @@ impl<'a> Choices<'a> {
     }
 
     /// Offers the measure, or notes the pin that forbids it.
-    fn offer_or_note(&mut self, measure: Option<Measure>, fact: impl FnOnce() -> String) {
+    fn offer_or_note(&mut self, measure: Option<Remediation>, fact: impl FnOnce() -> String) {
         if let Some(why) = measure.as_ref().and_then(|measure| self.limits.pins.forbid(self.rbac, measure)) {
             self.note(Evidence::note(fact()), why);
         }
         self.offer([measure]);
     }
 
-    fn against_move(&mut self, step: &Move) {
-        let (cluster, cast, reliance) = (self.cluster, step.cast, step.variant.relies_on());
+    fn against_move(&mut self, step: &RawStep) {
+        let (cluster, targets, reliance) = (self.cluster, step.targets, step.variant.relies_on());
         for used in &step.uses {
             used.actor.into_iter().for_each(|actor| self.against_permission(actor, &used.permission));
         }
@@ -91,7 +91,7 @@ impl<'a> Choices<'a> {
             Name::Identity(principal) => cluster.identity(principal),
             _ => None,
         };
-        match (reliance, actor, cast.workload) {
+        match (reliance, actor, targets.workload) {
             (Reliance::UnlimitedGrant, Some(actor), _) => {
                 let unlimited =
                     self.trial.grants.held(actor).filter(|held| held.namespace.is_none() && is_unlimited(held.rule));
@@ -99,17 +99,17 @@ impl<'a> Choices<'a> {
                 self.against_grants(actor, &grants, None);
             }
             (Reliance::BindingWrites, Some(actor), _) => {
-                let name = cast.object.map(|binding| cluster.objects[binding].key.name.as_str());
-                self.against_permission(actor, &cuts::writes_bindings(cast.namespace, name));
+                let name = targets.object.map(|binding| cluster.objects[binding].key.name.as_str());
+                self.against_permission(actor, &cuts::writes_bindings(targets.namespace, name));
             }
             (Reliance::PodPrivileges, _, Some(workload)) => self.against_escape(step, workload),
             (Reliance::Token(source), ..) => self.against_token(step, source),
             _ => {}
         }
-        if let Some(secret) = cast.secret {
+        if let Some(secret) = targets.secret {
             self.offer_or_note(deletion(cluster, secret), || format!("{} holds a token", cluster.secret_title(secret)));
         }
-        if let Some(namespace) = cast.namespace.filter(|_| reliance == Reliance::BaselineViolation) {
+        if let Some(namespace) = targets.namespace.filter(|_| reliance == Reliance::BaselineViolation) {
             let name = &cluster.namespaces[namespace].name;
             self.offer_or_note(self.pod_security(namespace), || format!("{name} enforces no Pod Security"));
         }
@@ -125,7 +125,7 @@ impl<'a> Choices<'a> {
             self.note(Evidence::note(claim), &Why::Flag(NODE_RESTRICTION));
         }
         if own_node::confines(access) && own_node::suits(cluster, actor) {
-            self.offer([Some(Measure::OwnNode(cluster.identities[actor].principal.clone()))]);
+            self.offer([Some(Remediation::OwnNode(cluster.identities[actor].principal.clone()))]);
         }
     }
 
@@ -135,7 +135,7 @@ impl<'a> Choices<'a> {
         let (cluster, mut ways) = (self.cluster, Vec::new());
         for &grant in grants {
             let Grant::Rule { binding, subject, rule } = grant else { return };
-            let removal = Measure::RemoveSubject {
+            let removal = Remediation::RemoveSubject {
                 binding: cluster.objects[cluster.bindings[binding].object].key.clone(),
                 subject: cluster.identities[subject].principal.clone(),
                 narrow: false,
@@ -143,7 +143,7 @@ impl<'a> Choices<'a> {
             let role = &cluster.roles[rule.role];
             // Nothing useful is left of a rule for everything once one access is taken from it.
             let editable = role.object.filter(|_| role.keeps_its_rules() && !is_unlimited(rule.rule(cluster)));
-            let revocation = editable.zip(permission).map(|(role, Permission { access, .. })| Measure::Revoke {
+            let revocation = editable.zip(permission).map(|(role, Permission { access, .. })| Remediation::Revoke {
                 role: cluster.objects[role].key.clone(),
                 access: access.resource.to(access.verbs),
                 names: rule.rule(cluster).resource_names.clone(),
@@ -164,25 +164,26 @@ impl<'a> Choices<'a> {
         self.offer(ways.into_iter().map(|(revocation, removal)| removal.or(revocation)));
     }
 
-    fn against_token(&mut self, step: &Move, source: TokenSource) {
+    fn against_token(&mut self, step: &RawStep, source: TokenSource) {
         let (cluster, Fact::Credential(account)) = (self.cluster, step.gives) else { return };
-        let on_node = step.cast.node.iter().flat_map(|&node| &cluster.nodes[node].pods).map(|&pod| &cluster.pods[pod]);
-        let carriers: BTreeSet<WorkloadId> = match step.cast.workload.filter(|_| source != TokenSource::PodOnNode) {
+        let on_node =
+            step.targets.node.iter().flat_map(|&node| &cluster.nodes[node].pods).map(|&pod| &cluster.pods[pod]);
+        let carriers: BTreeSet<WorkloadId> = match step.targets.workload.filter(|_| source != TokenSource::PodOnNode) {
             Some(workload) => [workload].into(),
             None => on_node.filter(|pod| pod.account == Some(account)).map(|pod| pod.workload).collect(),
         };
         self.offer(carriers.iter().map(|&workload| unmounting(cluster, workload)));
-        if let Some(node) = step.cast.node.filter(|_| source != TokenSource::HeldPod) {
+        if let Some(node) = step.targets.node.filter(|_| source != TokenSource::HeldPod) {
             let moves: Vec<_> = carriers.iter().map(|&workload| self.dedication(workload, node)).collect();
             self.offer(moves);
         }
     }
 
-    fn against_escape(&mut self, step: &Move, id: WorkloadId) {
+    fn against_escape(&mut self, step: &RawStep, id: WorkloadId) {
         let (cluster, workload) = (self.cluster, &self.cluster.workloads[id]);
-        let Some(pod) = step.cast.pod.map(|pod| &cluster.pods[pod]).filter(|pod| !pod.is_mirror()) else { return };
-        let edit = |edit| Some(Measure::Template(template(cluster, id)?, edit));
-        let on_control_plane = pod.node.or(step.cast.node).is_some_and(|node| cluster.nodes[node].control_plane);
+        let Some(pod) = step.targets.pod.map(|pod| &cluster.pods[pod]).filter(|pod| !pod.is_mirror()) else { return };
+        let edit = |edit| Some(Remediation::Template(template(cluster, id)?, edit));
+        let on_control_plane = pod.node.or(step.targets.node).is_some_and(|node| cluster.nodes[node].control_plane);
         if on_control_plane && workload.spec.node_name.is_empty() {
             let placement = Placement::of(cluster, id, &[]);
             if cluster.nodes.rows().any(|node| !node.control_plane && placement.selects(node)) {
@@ -191,14 +192,14 @@ impl<'a> Choices<'a> {
         }
         let is_host_process = escapes::of(cluster, pod).iter().any(|escape| escape.route == Route::HostProcess);
         let last_resort = match workload.is(Kind::Pod) {
-            true => measure::workload_key(cluster, id).map(Measure::DeletePod),
+            true => measure::workload_key(cluster, id).map(Remediation::DeletePod),
             false => edit(TemplateEdit::Unprivilege).filter(|_| !is_host_process),
         };
         self.offer_or_note(last_resort, || format!("{} can break out onto its node", cluster.workload_title(id)));
     }
 
     /// Only where it would refuse no pod that is there today.
-    fn pod_security(&self, id: NamespaceId) -> Option<Measure> {
+    fn pod_security(&self, id: NamespaceId) -> Option<Remediation> {
         let (cluster, namespace) = (self.cluster, &self.cluster.namespaces[id]);
         let version = cluster.control_plane.version.unwrap_or(Version(u32::MAX));
         // A webhook may add to a pod what its template lacks, such as a service mesh's init container.
@@ -209,16 +210,15 @@ impl<'a> Choices<'a> {
             && namespace.labels.get(ENFORCE).is_none_or(|level| level == "privileged")
             && !self.limits.privileged.contains(&namespace.name.as_str())
             && namespace.workloads.iter().all(complies);
-        suits.then(|| Measure::PodSecurity(measure::namespace_key(cluster, id)))
+        suits.then(|| Remediation::PodSecurity(measure::namespace_key(cluster, id)))
     }
 
     /// Keeps the workload off `held`. It stays where it is if it can, and away from exposed workloads if it can.
-    fn dedication(&self, id: WorkloadId, held: NodeId) -> Option<Measure> {
+    fn dedication(&self, id: WorkloadId, held: NodeId) -> Option<Remediation> {
         let (cluster, workload) = (self.cluster, &self.cluster.workloads[id]);
         let key =
             template(cluster, id).filter(|_| self.rbac.nodes.restriction && workload.spec.node_name.is_empty())?;
-        let moved =
-            |done: &Measure| matches!(done, Measure::Template(other, TemplateEdit::Dedicate(_)) if *other == key);
+        let moved = |done: &Remediation| matches!(done, Remediation::Template(other, TemplateEdit::Dedicate(_)) if *other == key);
         if workload.pods.len() > MAX_DEDICATED || self.limits.done.iter().any(moved) {
             return None;
         }
@@ -248,7 +248,7 @@ impl<'a> Choices<'a> {
         }
         let names = nodes.iter().map(|&node| cluster.nodes[node].name.clone()).collect();
         let helps = !nodes.is_empty() && !nodes.contains(&held) && nodes.iter().all(is_free);
-        helps.then_some(Measure::Template(key, TemplateEdit::Dedicate(names)))
+        helps.then_some(Remediation::Template(key, TemplateEdit::Dedicate(names)))
     }
 }
 
@@ -258,13 +258,13 @@ fn template(cluster: &Cluster, id: WorkloadId) -> Option<Key> {
     workload.object.filter(|_| !workload.is(Kind::Job)).map(|object| cluster.objects[object].key.clone())
 }
 
-fn unmounting(cluster: &Cluster, id: WorkloadId) -> Option<Measure> {
+fn unmounting(cluster: &Cluster, id: WorkloadId) -> Option<Remediation> {
     let workload = &cluster.workloads[id];
     let is_automatic = workload.mounts_token && workload.spec.token_volume().is_none();
-    template(cluster, id).filter(|_| is_automatic).map(|key| Measure::Template(key, TemplateEdit::Unmount))
+    template(cluster, id).filter(|_| is_automatic).map(|key| Remediation::Template(key, TemplateEdit::Unmount))
 }
 
-fn deletion(cluster: &Cluster, id: SecretId) -> Option<Measure> {
+fn deletion(cluster: &Cluster, id: SecretId) -> Option<Remediation> {
     let secret = &cluster.secrets[id];
     let object = cluster.find(Kind::Secret, &cluster.namespaces[secret.namespace].name, &secret.name)?;
     // Before 1.24 the token controller makes another for an account whose listed one is deleted.
@@ -273,5 +273,5 @@ fn deletion(cluster: &Cluster, id: SecretId) -> Option<Measure> {
         cluster.control_plane.version.is_some_and(|version| version < Version(24))
             && listed.is_some_and(|account| account["secrets"].get(0).is_some_and(|first| first["name"] == secret.name))
     });
-    (!comes_back).then(|| Measure::DeleteSecret(cluster.objects[object].key.clone()))
+    (!comes_back).then(|| Remediation::DeleteSecret(cluster.objects[object].key.clone()))
 }

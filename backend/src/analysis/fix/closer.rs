@@ -6,12 +6,12 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use super::choices::{Choice, Choices, Limits};
-use super::measure::{Cost, Measure};
+use super::measure::{Cost, Remediation};
 use super::plan::Obstacle;
-use super::trial::{Applied, Trial};
+use super::trial::{Applied, WhatIf};
 use crate::attack::Status;
 use crate::authz::Rbac;
-use crate::path::Outline;
+use crate::path::RawPath;
 
 /// For each foothold that cannot be closed, what keeps one of its paths from being broken.
 pub type Stuck = BTreeMap<usize, Vec<Obstacle>>;
@@ -22,19 +22,19 @@ type Round = BTreeMap<usize, Vec<usize>>;
 pub struct Closer<'a> {
     bar: Status,
     limits: Limits<'a>,
-    wanted: fn(&Measure) -> bool,
+    wanted: fn(&Remediation) -> bool,
     choices: IndexSet<Choice, FxBuildHasher>,
     /// Closing fewer footholds tends to go through the same states again, whose searches need not be repeated.
     rounds: Vec<(Applied, Round)>,
 }
 
 impl<'a> Closer<'a> {
-    pub fn new(bar: Status, limits: Limits<'a>, wanted: fn(&Measure) -> bool) -> Self {
+    pub fn new(bar: Status, limits: Limits<'a>, wanted: fn(&Remediation) -> bool) -> Self {
         Self { bar, limits, wanted, choices: IndexSet::default(), rounds: Vec::new() }
     }
 
     /// A later call may name only footholds that this one has closed.
-    pub fn close(&mut self, trial: &mut Trial<'_>, mut footholds: Vec<usize>) -> Stuck {
+    pub fn close(&mut self, trial: &mut WhatIf<'_>, mut footholds: Vec<usize>) -> Stuck {
         let mut stuck = Stuck::new();
         while !footholds.is_empty() {
             let known = self.rounds.iter().position(|(applied, _)| *applied == trial.applied);
@@ -48,9 +48,9 @@ impl<'a> Closer<'a> {
     }
 
     /// Adds a round, and gives its index.
-    fn search(&mut self, trial: &Trial<'_>, footholds: &[usize], stuck: &mut Stuck) -> usize {
+    fn search(&mut self, trial: &WhatIf<'_>, footholds: &[usize], stuck: &mut Stuck) -> usize {
         let (limits, wanted, mut round) = (self.limits, self.wanted, Round::new());
-        let against = |path: &Outline| {
+        let against = |path: &RawPath| {
             let Choices { mut found, obstacles, .. } = Choices::against(path, trial, limits);
             found.retain(|choice| choice.iter().all(wanted));
             if found.is_empty() { Err(obstacles.into_values().collect()) } else { Ok(found) }
@@ -82,7 +82,7 @@ impl<'a> Paths<'a> {
     }
 
     /// A greedy hitting set: takes the choice that breaks the most paths for its cost, until none is left.
-    fn break_all(mut self, rbac: Rbac<'_>) -> Vec<&'a Measure> {
+    fn break_all(mut self, rbac: Rbac<'_>) -> Vec<&'a Remediation> {
         let cost = |choice: &Choice| choice.iter().map(|measure| measure.cost(rbac)).sum::<Cost>();
         let costs: Vec<u64> = self.choices.iter().map(|choice| cost(choice).into()).collect();
         let mut taken = Vec::new();

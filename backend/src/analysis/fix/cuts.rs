@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::grants::Grants;
-use super::measure::{Measure, TemplateEdit};
+use super::measure::{Remediation, TemplateEdit};
 use super::{measure, own_node};
 use crate::attack::{Fact, FactId, Permission, Scope, Step, StepId};
 use crate::attack::{Reliance, TokenSource};
@@ -32,24 +32,26 @@ pub struct Cutter<'a> {
 
 impl Cutter<'_> {
     /// For a measure of RBAC, the edges that may go: another grant may still [support](Self::supports) them.
-    pub fn edges(self, measure: &Measure) -> Vec<Edge> {
+    pub fn edges(self, measure: &Remediation) -> Vec<Edge> {
         self.find(measure).unwrap_or_default()
     }
 
-    fn find(self, measure: &Measure) -> Option<Vec<Edge>> {
+    fn find(self, measure: &Remediation) -> Option<Vec<Edge>> {
         let cluster = self.rbac.cluster;
         Some(match measure {
-            Measure::RemoveSubject { subject, .. } => self.of_subject(cluster.identity(subject)?),
-            Measure::Revoke { role, .. } => self.of_role(measure::role(cluster, role)?),
-            Measure::DeleteSecret(key) => {
+            Remediation::RemoveSubject { subject, .. } => self.of_subject(cluster.identity(subject)?),
+            Remediation::Revoke { role, .. } => self.of_role(measure::role(cluster, role)?),
+            Remediation::DeleteSecret(key) => {
                 let secret = measure::secret(cluster, key)?;
-                self.of_steps(|step| step.cast.secret == Some(secret))
+                self.of_steps(|step| step.targets.secret == Some(secret))
             }
-            Measure::PodSecurity(key) => {
+            Remediation::PodSecurity(key) => {
                 let namespace = cluster.namespace(&key.name);
-                self.of_steps(|step| step.cast.namespace == namespace && relies_on(step, Reliance::BaselineViolation))
+                self.of_steps(|step| {
+                    step.targets.namespace == namespace && relies_on(step, Reliance::BaselineViolation)
+                })
             }
-            Measure::OwnNode(account) => {
+            Remediation::OwnNode(account) => {
                 let account = cluster.identity(account)?;
                 let subjects = self.rbac.subjects(account);
                 let bindings =
@@ -60,11 +62,11 @@ impl Cutter<'_> {
                 edges.retain(|&(_, given)| self.permissions(given).any(confined));
                 edges
             }
-            Measure::DeletePod(key) => {
+            Remediation::DeletePod(key) => {
                 let workload = measure::workload(cluster, key)?;
                 [self.inside(workload, |_| true, |_| true), self.hosted(workload, |_| true)].concat()
             }
-            Measure::Template(key, edit) => self.of_template(measure::workload(cluster, key)?, edit),
+            Remediation::Template(key, edit) => self.of_template(measure::workload(cluster, key)?, edit),
         })
     }
 
@@ -72,7 +74,7 @@ impl Cutter<'_> {
         let cluster = self.rbac.cluster;
         let thefts = || {
             self.of_steps(|step| {
-                step.cast.workload == Some(workload) && relies_on(step, Reliance::Token(TokenSource::NewPod))
+                step.targets.workload == Some(workload) && relies_on(step, Reliance::Token(TokenSource::NewPod))
             })
         };
         let escapes = |step: &Step| relies_on(step, Reliance::PodPrivileges);
@@ -132,15 +134,16 @@ impl Cutter<'_> {
 
     fn of_subject(self, subject: IdentityId) -> Vec<Edge> {
         let holdings = measure::members(self.rbac.cluster, subject).into_iter();
-        let holdings = holdings
-            .flat_map(|id| [Fact::Identity(id), Fact::Credential(id), Fact::KubeletName(id), Fact::Outsider(id)]);
+        let holdings = holdings.flat_map(|id| {
+            [Fact::Identity(id), Fact::Credential(id), Fact::KubeletName(id), Fact::UnknownGroupMember(id)]
+        });
         let kubelets = self.rbac.cluster.kubelet_groups().any(|group| group == subject).then_some(Fact::SomeKubelet);
         self.granting(holdings.chain(kubelets))
     }
 
     fn of_role(self, source: RoleId) -> Vec<Edge> {
         let roles = self.graph.facts().map(|(_, fact)| fact).filter(|fact| match *fact {
-            Fact::Role { role, .. } | Fact::Gift(role, _) => measure::includes(self.rbac, role, source),
+            Fact::Role { role, .. } | Fact::BindableRole(role, _) => measure::includes(self.rbac, role, source),
             _ => false,
         });
         let holders = measure::holders(self.rbac, source).into_iter().flat_map(|holder| self.of_subject(holder));
@@ -156,7 +159,8 @@ impl Cutter<'_> {
             edges.iter().map(|&(_, given)| given).filter(|&given| matches!(graph.fact(given), Fact::Callers(_)));
         let classes: BTreeSet<FactId> = classes.collect();
         edges.retain(|&(_, given)| {
-            matches!(graph.fact(given), Fact::Role { .. } | Fact::Gift(..)) || self.permissions(given).next().is_some()
+            matches!(graph.fact(given), Fact::Role { .. } | Fact::BindableRole(..))
+                || self.permissions(given).next().is_some()
         });
         for class in classes.into_iter().filter(|&class| self.held_by(class).next().is_some()) {
             edges.extend(self.held_by(class).chain(graph.given_by(class).map(|step| (step, class))));
@@ -173,7 +177,7 @@ impl Cutter<'_> {
     fn any_holds(self, grants: &Grants<'_>, class: FactId, held: FactId) -> bool {
         let mut members = self.graph.given_by(class).flat_map(|step| &self.graph.steps[step].needs);
         members.any(|&member| match self.graph.fact(member) {
-            Fact::Identity(id) | Fact::Outsider(id) => {
+            Fact::Identity(id) | Fact::UnknownGroupMember(id) => {
                 self.permissions(held).all(|permission| grants.has(id, permission))
             }
             _ => true,
@@ -192,9 +196,11 @@ impl Cutter<'_> {
         let mut permissions = self.permissions(given);
         match (needs.as_slice(), graph.fact(given)) {
             // One who has lost what others of the class still hold is no longer one of them.
-            (&[Fact::Identity(id) | Fact::Outsider(id)], Fact::Callers(_)) => self.held_by(given).all(|(_, held)| {
-                self.permissions(held).all(|p| grants.has(id, p)) || !self.any_holds(grants, given, held)
-            }),
+            (&[Fact::Identity(id) | Fact::UnknownGroupMember(id)], Fact::Callers(_)) => {
+                self.held_by(given).all(|(_, held)| {
+                    self.permissions(held).all(|p| grants.has(id, p)) || !self.any_holds(grants, given, held)
+                })
+            }
             ([Fact::Callers(_)], _) => self.any_holds(grants, step.needs[0], given),
             (&[Fact::Identity(id) | Fact::KubeletName(id)], Fact::Role { role, scope, .. }) => {
                 grants.is_bound(id, role, scope)
@@ -202,14 +208,14 @@ impl Cutter<'_> {
             ([Fact::SomeKubelet], Fact::Role { role, scope, .. }) => {
                 cluster.kubelet_groups().any(|group| grants.is_bound(group, role, scope))
             }
-            (&[Fact::Identity(id), ..], Fact::Gift(role, scope)) => {
-                let name = step.cast.object.map(|binding| cluster.objects[binding].key.name.as_str());
+            (&[Fact::Identity(id), ..], Fact::BindableRole(role, scope)) => {
+                let name = step.targets.object.map(|binding| cluster.objects[binding].key.name.as_str());
                 (grants.is_bound(id, role, scope) || grants.is_bound(id, role, None))
                     && grants.has(id, &writes_bindings(scope, name))
             }
             (
-                &([Fact::Role { role, .. } | Fact::Gift(role, _)]
-                | [Fact::Callers(_), Fact::Role { role, .. } | Fact::Gift(role, _)]),
+                &([Fact::Role { role, .. } | Fact::BindableRole(role, _)]
+                | [Fact::Callers(_), Fact::Role { role, .. } | Fact::BindableRole(role, _)]),
                 _,
             ) => permissions.all(|p| grants.role_allows(role, p)),
             (&[Fact::Identity(id) | Fact::Credential(id)], _) => permissions.all(|p| grants.has(id, p)),
@@ -217,7 +223,7 @@ impl Cutter<'_> {
                 self.rbac.nodes.grants(permission.access).is_some()
                     || cluster.kubelet_groups().any(|group| grants.has(group, permission))
             }),
-            (&[Fact::Can(held), Fact::Gift(role, _)], _) => {
+            (&[Fact::Can(held), Fact::BindableRole(role, _)], _) => {
                 permissions.all(|p| p == graph.permission(held) || grants.role_allows(role, p))
             }
             _ => true,

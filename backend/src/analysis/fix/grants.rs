@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::measure;
-use super::measure::Measure;
+use super::measure::Remediation;
 use crate::attack::{Permission, Scope};
 use crate::authz::{Access, Grant, Held, Rbac, RuleId, allowed_verb, covers_name};
 use crate::model::{BindingId, IdentityId, RoleId, Rule};
@@ -46,15 +46,15 @@ impl<'a> Grants<'a> {
     }
 
     /// Takes the measure into account, or no longer.
-    pub fn set(&mut self, measure: &Measure, applied: bool) {
+    pub fn set(&mut self, measure: &Remediation, applied: bool) {
         let cluster = self.rbac.cluster;
         match measure {
-            Measure::RemoveSubject { binding, subject, .. } => {
+            Remediation::RemoveSubject { binding, subject, .. } => {
                 if let Some(pair) = measure::binding(cluster, binding).zip(cluster.identity(subject)) {
                     _ = if applied { self.removed.insert(pair) } else { self.removed.remove(&pair) };
                 }
             }
-            Measure::Revoke { role, access, names } => {
+            Remediation::Revoke { role, access, names } => {
                 let rules = measure::role(cluster, role).into_iter().flat_map(|role| self.rbac.rules(role));
                 for (id, _) in rules.filter(|(_, rule)| rule.resource_names == *names) {
                     let revoked = self.revoked.entry(id).or_default();

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::standing::Standings;
-use crate::analysis::{Settings, Standing, Subject};
+use crate::analysis::standing::Classifier;
+use crate::analysis::{FootholdKind, Settings, Subject};
 use crate::attack::{Fact, FactId};
 use crate::authz::Rbac;
 use crate::graph::{Distances, Graph};
@@ -29,13 +29,13 @@ impl Foothold {
 
     /// Each node, identity and workload that is not expected and is not the target, beginning with the `urgent` ones.
     pub fn all(cluster: &Cluster, settings: &Settings, to: &Name, urgent: Vec<Subject>) -> Vec<Self> {
-        let standings = Standings::new(cluster, settings);
+        let standings = Classifier::new(cluster, settings);
         let pods = cluster.pods.ids().filter(|&pod| cluster.pods[pod].runs()).map(Subject::Pod);
         let rest = cluster.nodes.ids().map(Subject::Node).chain(cluster.identities.ids().map(Subject::Identity));
         let mut seen = FxHashSet::default();
         let distinct = urgent.into_iter().chain(rest).chain(pods).filter(|subject| {
             seen.insert(subject.pod().map(|pod| cluster.pods[pod].workload).ok_or(*subject))
-                && standings.of(cluster, *subject) != Standing::Expected
+                && standings.of(cluster, *subject) != FootholdKind::Expected
                 && subject.name(cluster) != *to
         });
         distinct.map(|subject| Self::of(cluster, subject)).collect()
@@ -49,7 +49,7 @@ impl Foothold {
     }
 }
 
-pub struct Ground<'a> {
+pub struct Problem<'a> {
     pub rbac: Rbac<'a>,
     pub graph: &'a Graph,
     /// Absent once the target is no longer in the cluster.
@@ -74,7 +74,7 @@ pub struct Question<'a> {
     pub to: &'a Name,
 }
 
-impl<'a> Ground<'a> {
+impl<'a> Problem<'a> {
     pub fn new(rbac: Rbac<'a>, graph: &'a Graph, question: Question<'a>) -> Self {
         let cluster = rbac.cluster;
         let facts = |name: &Name| -> Vec<Fact> {

@@ -9,7 +9,7 @@ use crate::model::{
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Measure {
+pub enum Remediation {
     DeleteSecret(Key),
     DeletePod(Key),
     /// With `narrow`, an account keeps the role within its own namespace.
@@ -42,7 +42,7 @@ pub enum TemplateEdit {
 /// How much a plan would rather do without a measure. It prefers several cheap ones to one that costs more than their sum.
 pub type Cost = u32;
 
-impl Measure {
+impl Remediation {
     /// The object that it changes.
     pub fn object(&self) -> Option<&Key> {
         match self {

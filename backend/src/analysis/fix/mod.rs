@@ -28,19 +28,19 @@ use crate::import::change::DigestError;
 use crate::model::Name;
 use choices::Limits;
 use closer::Stuck;
-use ground::{Foothold, Ground, Question};
-use measure::Measure;
+use ground::{Foothold, Problem, Question};
+use measure::Remediation;
 use pins::{Accepted, Pins, accepted_risks};
-pub use plan::{Change, ChangeSet, Fate, Obstacle, Plan, Tally};
+pub use plan::{Change, ChangeSet, FootholdResult, Obstacle, Plan, Tally};
 use planner::Planner;
 pub use planner::Progress;
-use proof::Survey;
+use proof::Statuses;
 use rustc_hash::FxHashMap;
-use trial::Trial;
+use trial::WhatIf;
 
 /// What a plan is asked to do.
 #[derive(Clone, PartialEq)]
-pub struct Brief {
+pub struct FixRequest {
     /// Pooled. Without any, each foothold that is not expected.
     pub from: Vec<Name>,
     pub to: Name,
@@ -77,7 +77,7 @@ pub struct Proposal {
     footholds: Vec<Foothold>,
     is_whole_cluster: bool,
     /// Those of each change.
-    measures: Vec<Vec<Measure>>,
+    measures: Vec<Vec<Remediation>>,
     before: Vec<Status>,
     stuck: Stuck,
 }
@@ -86,7 +86,7 @@ impl Proposal {
     /// `register` has the accepted risks.
     pub fn new(
         analysis: &Analysis,
-        brief: &Brief,
+        brief: &FixRequest,
         register: &Register,
         progress: &dyn Fn(Progress),
     ) -> Result<Self, FixError> {
@@ -105,8 +105,8 @@ impl Proposal {
             settings: &analysis.settings,
             to: &brief.to,
         };
-        let original = Ground::new(rbac, &analysis.graph, question);
-        let before = Trial::new(&original).statuses();
+        let original = Problem::new(rbac, &analysis.graph, question);
+        let before = WhatIf::new(&original).statuses();
 
         let mut planner = Planner::new(analysis, question, floor, progress);
         let mut privileged = analysis.settings.privileged();
@@ -175,8 +175,9 @@ impl Proposal {
                 settings: &analysis.settings,
                 to: &plan.to,
             };
-            let measures: Vec<Measure> = numbers.iter().flat_map(|number| self.measures[number - 1].clone()).collect();
-            let after = proof::changed(analysis, question, &measures, Survey::of)?;
+            let measures: Vec<Remediation> =
+                numbers.iter().flat_map(|number| self.measures[number - 1].clone()).collect();
+            let after = proof::changed(analysis, question, &measures, Statuses::of)?;
             plan.changes.retain(|change| numbers.contains(&change.number));
             plan.sets.clear();
             plan.after = after.tally;
@@ -187,7 +188,7 @@ impl Proposal {
 }
 
 /// Those that the brief names, or else all that are not expected, most urgent first.
-fn footholds(analysis: &Analysis, brief: &Brief) -> Result<Vec<Foothold>, UnknownName> {
+fn footholds(analysis: &Analysis, brief: &FixRequest) -> Result<Vec<Foothold>, UnknownName> {
     // It refuses the names that `paths` refuses.
     analysis.paths(&brief.from, &brief.to, 0)?;
     if !brief.from.is_empty() {
@@ -198,7 +199,7 @@ fn footholds(analysis: &Analysis, brief: &Brief) -> Result<Vec<Foothold>, Unknow
 }
 
 /// The footholds whose paths are accepted, each with that as its reason. Only a path to cluster admin can be accepted.
-fn accepted_paths(analysis: &Analysis, brief: &Brief, footholds: &[Foothold], accepted: &[Accepted<'_>]) -> Stuck {
+fn accepted_paths(analysis: &Analysis, brief: &FixRequest, footholds: &[Foothold], accepted: &[Accepted<'_>]) -> Stuck {
     if brief.to != Name::ClusterAdmin {
         return Stuck::new();
     }
@@ -213,10 +214,10 @@ fn accepted_paths(analysis: &Analysis, brief: &Brief, footholds: &[Foothold], ac
     footholds.iter().enumerate().filter_map(with_reason).collect()
 }
 
-fn fates(footholds: &[Foothold], before: &[Status], after: &Survey, stuck: &Stuck) -> Vec<Fate> {
+fn fates(footholds: &[Foothold], before: &[Status], after: &Statuses, stuck: &Stuck) -> Vec<FootholdResult> {
     let fate = |(index, foothold): (usize, &Foothold)| {
         let (before, status) = (before[index], after.statuses[index]);
-        (before.min(status) <= Status::Possible).then(|| Fate {
+        (before.min(status) <= Status::Possible).then(|| FootholdResult {
             subject: foothold.title(),
             before,
             after: status,

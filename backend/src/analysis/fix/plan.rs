@@ -6,7 +6,7 @@ use super::pins::Why;
 use crate::analysis::accepted::Day;
 use crate::attack::Status;
 use crate::authz::Evidence;
-use crate::import::change::Amendment;
+use crate::import::change::PatchOp;
 use crate::model::Name;
 
 #[derive(Clone, Serialize, utoipa::ToSchema)]
@@ -29,7 +29,7 @@ pub struct Plan {
     /// From the analysis of the changed cluster.
     pub after: Tally,
     /// Each that is `open` or `possible`, before or after.
-    pub footholds: Vec<Fate>,
+    pub footholds: Vec<FootholdResult>,
     /// What the API server must be started with, to close what no object can.
     pub flags: Vec<&'static str>,
     /// What the snapshot is known to lack, in words. The plan cannot close the paths that this hides.
@@ -120,7 +120,7 @@ pub struct Change {
     pub needed_for: Vec<String>,
     /// The pin that makes a plan do without it.
     pub pin: String,
-    pub requests: Vec<Amendment>,
+    pub requests: Vec<PatchOp>,
     /// The objects that it patches, each as arguments of `kubectl`. It makes sense only while they all exist.
     #[serde(skip)]
     pub patched: Vec<String>,
@@ -150,7 +150,7 @@ pub struct ChangeSet {
 #[derive(Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = FixFoothold)]
-pub struct Fate {
+pub struct FootholdResult {
     pub subject: String,
     pub before: Status,
     pub after: Status,

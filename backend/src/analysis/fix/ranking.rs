@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ground::Ground;
-use super::measure::Measure;
+use super::ground::Problem;
+use super::measure::Remediation;
 use super::planner::Needs;
-use super::trial::Trial;
+use super::trial::WhatIf;
 use crate::attack::Status;
 
 pub struct Rank {
@@ -24,8 +24,8 @@ struct Waiting {
 
 /// `closed` are the footholds that the whole plan closes, most urgent first.
 pub fn rank(
-    original: &Ground<'_>,
-    changes: &[Vec<Measure>],
+    original: &Problem<'_>,
+    changes: &[Vec<Remediation>],
     needs: &Needs,
     closed: &[usize],
     floor: Status,
@@ -39,7 +39,7 @@ pub fn rank(
             }
         }
     }
-    let (mut trial, mut ranks) = (Trial::new(original), Vec::<Rank>::new());
+    let (mut trial, mut ranks) = (WhatIf::new(original), Vec::<Rank>::new());
     let (mut left, mut set): (BTreeSet<usize>, _) = ((0..changes.len()).collect(), Vec::new());
     while !left.is_empty() {
         for change in best_set(&waiting).unwrap_or(&left).clone() {

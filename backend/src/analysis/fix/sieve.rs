@@ -7,12 +7,12 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
 
-use super::ground::Ground;
+use super::ground::Problem;
 use crate::attack::{Fact, FactId, Status, StepId};
 use crate::graph::Edge;
 use crate::model::Table;
 
-pub struct Sieve<'a> {
+pub struct BatchReachability<'a> {
     field: Field<'a>,
     /// All that some starts lead to when they are pooled. It has no winning fact.
     losers: Holdings,
@@ -21,7 +21,7 @@ pub struct Sieve<'a> {
 
 /// The graph, as paths of one strength may use it.
 struct Field<'a> {
-    ground: &'a Ground<'a>,
+    ground: &'a Problem<'a>,
     cuts: &'a FxHashSet<Edge>,
     bar: Status,
     /// Facts that are each enough to reach the goal.
@@ -38,9 +38,9 @@ struct Holdings {
 /// Indexes `Holdings::order`.
 type Place = u32;
 
-impl<'a> Sieve<'a> {
+impl<'a> BatchReachability<'a> {
     /// For the paths that are as strong as `bar`, and do without the `cuts`.
-    pub fn new(ground: &'a Ground<'a>, cuts: &'a FxHashSet<Edge>, bar: Status) -> Self {
+    pub fn new(ground: &'a Problem<'a>, cuts: &'a FxHashSet<Edge>, bar: Status) -> Self {
         let facts = || ground.graph.facts();
         let mut field = Field { ground, cuts, bar, winning: facts().map(|_| false).collect() };
         ground.goal.iter().for_each(|&(goal, _)| field.win(goal));
@@ -111,7 +111,7 @@ impl<'a> Field<'a> {
     /// Adds what the start leads to, until that is a winning fact, whose sources then win too. It says whether it came
     /// to one.
     fn spread(&mut self, holdings: &mut Holdings, start: &[FactId]) -> bool {
-        let Ground { graph, goal: Some((_, distances)), guards, .. } = self.ground else { return false };
+        let Problem { graph, goal: Some((_, distances)), guards, .. } = self.ground else { return false };
         let waived = guards.iter().take_while(|_| self.bar >= Status::Blocked && holdings.order.is_empty());
         let mut waiting: VecDeque<_> = waived.chain(start).map(|&fact| (fact, None)).collect();
         while let Some((fact, source)) = waiting.pop_front() {

@@ -6,26 +6,26 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::cuts::Cutter;
 use super::grants::Grants;
-use super::ground::Ground;
-use super::measure::Measure;
-use super::sieve::Sieve;
+use super::ground::Problem;
+use super::measure::Remediation;
+use super::sieve::BatchReachability;
 use crate::attack::Status;
 use crate::graph::{Edge, Search};
-use crate::path::Outline;
+use crate::path::RawPath;
 
 const BARS: [Status; 3] = [Status::Open, Status::Possible, Status::Blocked];
 
 /// Setting a search up costs as much as a few runs of it, so a thread takes at least this many.
 const BATCH: usize = 32;
 
-pub type Applied = IndexSet<Measure, FxBuildHasher>;
+pub type Applied = IndexSet<Remediation, FxBuildHasher>;
 
-pub struct Trial<'a> {
-    pub ground: &'a Ground<'a>,
+pub struct WhatIf<'a> {
+    pub ground: &'a Problem<'a>,
     pub grants: Grants<'a>,
     pub applied: Applied,
     cuts: FxHashSet<Edge>,
-    edges: FxHashMap<Measure, Vec<Edge>>,
+    edges: FxHashMap<Remediation, Vec<Edge>>,
     /// How many of the applied measures cut each edge whatever the grants.
     severed: FxHashMap<Edge, i32>,
 }
@@ -33,22 +33,22 @@ pub struct Trial<'a> {
 /// A foothold, and a status that its paths must not be as strong as.
 pub type Watch = (usize, Status);
 
-impl<'a> Trial<'a> {
-    pub fn new(ground: &'a Ground<'a>) -> Self {
+impl<'a> WhatIf<'a> {
+    pub fn new(ground: &'a Problem<'a>) -> Self {
         let (applied, cuts, edges, severed) = Default::default();
         Self { ground, grants: Grants::new(ground.rbac), applied, cuts, edges, severed }
     }
 
-    pub fn apply(&mut self, measure: &Measure) {
+    pub fn apply(&mut self, measure: &Remediation) {
         if self.applied.insert(measure.clone()) {
             self.update(measure, true);
         }
     }
 
     /// Says whether any edge comes back.
-    fn update(&mut self, measure: &Measure, applied: bool) -> bool {
+    fn update(&mut self, measure: &Remediation, applied: bool) -> bool {
         let cutter = Cutter { rbac: self.ground.rbac, graph: self.ground.graph };
-        let of_rbac = matches!(measure, Measure::RemoveSubject { .. } | Measure::Revoke { .. });
+        let of_rbac = matches!(measure, Remediation::RemoveSubject { .. } | Remediation::Revoke { .. });
         self.grants.set(measure, applied);
         let mut mended = false;
         for &edge in &*self.edges.entry(measure.clone()).or_insert_with(|| cutter.edges(measure)) {
@@ -65,8 +65,8 @@ impl<'a> Trial<'a> {
         mended
     }
 
-    pub fn sieve(&self, bar: Status) -> Sieve<'_> {
-        Sieve::new(self.ground, &self.cuts, bar)
+    pub fn sieve(&self, bar: Status) -> BatchReachability<'_> {
+        BatchReachability::new(self.ground, &self.cuts, bar)
     }
 
     /// Tells whether a foothold has a path as strong as a bar.
@@ -87,9 +87,9 @@ impl<'a> Trial<'a> {
         &self,
         footholds: &[usize],
         bar: Status,
-        read: impl Fn(&Outline) -> T + Sync,
+        read: impl Fn(&RawPath) -> T + Sync,
     ) -> Vec<(usize, T)> {
-        let Ground { rbac, graph, goal: Some((goal, distances)), .. } = self.ground else { return Vec::new() };
+        let Problem { rbac, graph, goal: Some((goal, distances)), .. } = self.ground else { return Vec::new() };
         let mut sieve = self.sieve(bar);
         let starts: Vec<_> =
             footholds.iter().filter_map(|&foothold| Some((foothold, sieve.start(foothold)?))).collect();
@@ -100,7 +100,7 @@ impl<'a> Trial<'a> {
         };
         let paths = starts.into_par_iter().with_min_len(BATCH).map_init(search, |search, (foothold, start)| {
             search.run_until(start, *goal, bar)?;
-            Some((foothold, read(&Outline::new(*rbac, search, *goal, &[])?)))
+            Some((foothold, read(&RawPath::new(*rbac, search, *goal, &[])?)))
         });
         paths.flatten().collect()
     }
@@ -115,7 +115,7 @@ impl<'a> Trial<'a> {
     /// Withdraws the measure, and gives the watched footholds that reach their bars without it.
     pub fn leave_out<'t>(
         &'t mut self,
-        measure: &Measure,
+        measure: &Remediation,
         watches: &'t [Watch],
     ) -> impl Iterator<Item = Watch> + use<'t, 'a> {
         let matters = self.applied.shift_remove(measure) && self.update(measure, false);
@@ -124,7 +124,7 @@ impl<'a> Trial<'a> {
     }
 
     /// Withdraws the measure unless a watched foothold would reach its bar, and says whether it did.
-    pub fn drop_if_needless(&mut self, measure: &Measure, watches: &[Watch]) -> bool {
+    pub fn drop_if_needless(&mut self, measure: &Remediation, watches: &[Watch]) -> bool {
         let is_needed = self.leave_out(measure, watches).next().is_some();
         if is_needed {
             self.apply(measure);

@@ -13,7 +13,7 @@ const READS_TOKENS: &str = "retrieve_token_secrets";
 const TOKENS: usize = 8;
 
 #[derive(Default)]
-pub struct Grounds {
+pub struct Dependencies {
     /// The evidence that names a binding.
     pub grants: Vec<Evidence>,
     /// They stand for their pods.
@@ -27,7 +27,7 @@ pub struct Grounds {
     pub missing: Vec<(Kind, String, String)>,
 }
 
-impl Grounds {
+impl Dependencies {
     /// What the permissions and the steps rest on. The footholds of a class have this in common.
     pub fn of_route(analysis: &Analysis, context: &Context<'_>, source: Source<'_>) -> Self {
         let (cluster, mut grounds) = (&analysis.cluster, Self::default());
@@ -46,17 +46,17 @@ impl Grounds {
             Source::Path(row) => {
                 let outline = &analysis.exposure().classes[row.class].outline;
                 let path = outline.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
-                for (step, cast) in path.steps.into_iter().zip(outline.moves.iter().map(|step| step.cast)) {
+                for (step, targets) in path.steps.into_iter().zip(outline.moves.iter().map(|step| step.targets)) {
                     step.evidence.into_iter().for_each(|evidence| grounds.add_evidence(cluster, evidence));
                     let guards = step.guards.iter().filter_map(|guard| guard.object.as_ref());
                     grounds.guards.extend(guards.filter_map(|guard| object_of(cluster, guard)));
-                    cast.workload.into_iter().for_each(|workload| grounds.add_workload(cluster, workload));
-                    cast.identity.into_iter().for_each(|identity| grounds.add_identity(cluster, identity));
-                    cast.namespace.into_iter().for_each(|namespace| grounds.add_namespace(cluster, namespace));
+                    targets.workload.into_iter().for_each(|workload| grounds.add_workload(cluster, workload));
+                    targets.identity.into_iter().for_each(|identity| grounds.add_identity(cluster, identity));
+                    targets.namespace.into_iter().for_each(|namespace| grounds.add_namespace(cluster, namespace));
                     grounds
                         .objects
-                        .extend(cast.object.into_iter().chain(cast.role.and_then(|id| cluster.roles[id].object)));
-                    grounds.objects.extend(cast.secret.and_then(|secret| secret_object(cluster, secret)));
+                        .extend(targets.object.into_iter().chain(targets.role.and_then(|id| cluster.roles[id].object)));
+                    grounds.objects.extend(targets.secret.and_then(|secret| secret_object(cluster, secret)));
                 }
             }
         }

@@ -13,10 +13,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::checks::Severity;
-use super::{Analysis, Finding, Row, Standing, Subject, cause};
+use super::{Analysis, Finding, FootholdKind, Row, Subject, cause};
 use crate::attack::Status;
 use crate::model::Name;
-pub use grounds::{Grounds, object_of};
+pub use grounds::{Dependencies, object_of};
 pub use of_findings::OfFindings;
 pub use of_paths::OfPaths;
 pub use prerequisite::{KnownPrerequisites, Prerequisite, RoleGrant, merged};
@@ -30,7 +30,7 @@ pub struct Risk {
     pub id: String,
     pub subject: Name,
     pub severity: Severity,
-    pub standing: Standing,
+    pub standing: FootholdKind,
     /// Absent for a finding.
     pub status: Option<Status>,
     pub traits: Traits,
@@ -73,7 +73,7 @@ impl Risk {
     }
 
     pub fn is_expected(&self) -> bool {
-        self.standing == Standing::Expected
+        self.standing == FootholdKind::Expected
     }
 
     /// For a pod's risk. Two workloads of different kinds may have one name, and so one id.

@@ -12,7 +12,7 @@ mod rbac;
 pub use bypass::remove_policy::permissions;
 pub use rbac::bind::grantable_roles;
 
-use super::offers::Builder;
+use super::offers::Offers;
 use super::technique::{Phase, Technique};
 
 /// Makes `ALL` and `STEPS` from a list of modules, each of which has a `TECHNIQUE` and a function `steps`.
@@ -20,7 +20,7 @@ macro_rules! register {
     ($($family:ident :: $technique:ident,)*) => {
         /// In the order of the catalogue.
         pub static ALL: &[&Technique] = &[$(&$family::$technique::TECHNIQUE),*];
-        static STEPS: &[fn(&mut Builder<'_>)] = &[$($family::$technique::steps),*];
+        static STEPS: &[fn(&mut Offers<'_>)] = &[$($family::$technique::steps),*];
     };
 }
 
@@ -72,7 +72,7 @@ register! {
 }
 
 /// Has each technique of the phase offer its steps.
-pub fn offer(phase: Phase, offers: &mut Builder<'_>) {
+pub fn offer(phase: Phase, offers: &mut Offers<'_>) {
     for (technique, steps) in ALL.iter().zip(STEPS) {
         if technique.phase == phase {
             steps(offers);

@@ -4,11 +4,11 @@ pub use serde_json::{Value, json};
 
 pub use crate::admission::{PatchType, Request};
 pub use crate::attack::fact::{Fact, NodeClaim};
-pub use crate::attack::offers::Builder;
+pub use crate::attack::offers::Offers;
 pub use crate::attack::pod_creation::NAME;
-pub use crate::attack::step_context::{Scene, Script};
-pub use crate::attack::step_targets::Cast;
-pub use crate::attack::technique::{Disruption, Phase, Proof, Reliance, Technique, TokenSource, Variant};
+pub use crate::attack::step_context::{RequestPlan, StepContext};
+pub use crate::attack::step_targets::StepTargets;
+pub use crate::attack::technique::{Disruption, Phase, Reliance, ReplayCoverage, Technique, TokenSource, Variant};
 pub use crate::authz::resource::{ACCOUNTS, NODES, PODS, SECRETS};
 pub use crate::authz::{Access, Evidence, Resource, Verb};
 pub use crate::model::Kind;

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 
 use super::gate::{Gate, Judged};
 use crate::analysis::assessment::Assessment;
-use crate::analysis::diff::{Ledger, without_status};
+use crate::analysis::diff::{Baseline, without_status};
 use crate::analysis::review::Review;
 use crate::analysis::{Analysis, Settings, risk};
 use crate::cli::source::{Source, Stored};
@@ -81,7 +81,7 @@ impl Scan {
     }
 }
 
-async fn baseline(path: &Path, settings: &Settings) -> Result<Ledger, CliError> {
+async fn baseline(path: &Path, settings: &Settings) -> Result<Baseline, CliError> {
     let refused = |cause: String| CliError::Usage(format!("the baseline {}: {cause}", path.display()));
     let file = File::open(path).map_err(|cause| refused(cause.to_string()))?;
     let as_report = match json::read_ledger(import::decode(file)) {
@@ -100,5 +100,5 @@ async fn baseline(path: &Path, settings: &Settings) -> Result<Ledger, CliError> 
     let (cluster, _) = Stored::of(PathBuf::new(), None).load(vec![path.to_owned()]).await.map_err(|as_snapshot| {
         refused(format!("it is neither a report of `scan --format json` ({as_report}) nor a snapshot ({as_snapshot})"))
     })?;
-    Ok(Ledger::of(&Analysis::new(cluster, settings.clone())))
+    Ok(Baseline::of(&Analysis::new(cluster, settings.clone())))
 }

@@ -8,8 +8,8 @@ use super::{Fields, named, record, text};
 use crate::import::error::parse;
 use crate::import::resources::Resource;
 use crate::import::sink::Sink;
-use crate::import::{Draft, ImportError};
-use crate::model::{Collection, Origin, Outline, PartialDump};
+use crate::import::{ImportError, RawObject};
+use crate::model::{Collection, JsonIndex, Origin, PartialDump};
 use crate::redact::MARKER;
 
 /// The sections that have been reported as unknown.
@@ -38,8 +38,8 @@ pub fn item(
         return sink.count(&origin);
     };
     if !FLATTENED.contains(&section) {
-        let (json, api_version) = (Outline::of(text), Some(api_version.to_owned()));
-        return sink.object(Draft { json, kind: kind.to_owned(), api_version, origin });
+        let (json, api_version) = (JsonIndex::of(text), Some(api_version.to_owned()));
+        return sink.object(RawObject { json, kind: kind.to_owned(), api_version, origin });
     }
     let mut fields: Fields = parse(&text, &origin)?;
     let metadata =

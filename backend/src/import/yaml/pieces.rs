@@ -14,7 +14,7 @@ use super::dialect;
 use super::value::{Json, allow};
 use crate::import::document::Head;
 use crate::import::sink::PARSER_STACK;
-use crate::model::{Outline, compact};
+use crate::model::{JsonIndex, compact};
 
 /// A piece ends at the first cut after this many bytes.
 pub const PIECE: usize = 32 << 10;
@@ -27,7 +27,7 @@ pub enum Layout {
 
 pub struct Item {
     pub head: Head,
-    pub json: Outline<'static>,
+    pub json: JsonIndex<'static>,
     /// Within its piece.
     pub line: u64,
 }
@@ -67,7 +67,7 @@ impl Layout {
         };
         let item = |Spanned { value: Json(value), referenced, .. }| Item {
             head: Head::of(&value),
-            json: Outline::of(compact(&value)),
+            json: JsonIndex::of(compact(&value)),
             line: referenced.line(),
         };
         Some(values.into_iter().map(item).collect())

@@ -17,7 +17,7 @@ use super::value::{Json, Metered, Node, end_object, spend};
 use crate::import::ImportError;
 use crate::import::document::{Document, Head, skip};
 use crate::import::sink::Sink;
-use crate::model::{Origin, Outline, compact, plain_cause};
+use crate::model::{JsonIndex, Origin, compact, plain_cause};
 
 thread_local! {
     /// serde-saphyr's stream of documents takes no seed, so this is how a document finds its sink.
@@ -180,7 +180,7 @@ impl<'de> Visitor<'de> for Items<'_> {
         while let Some(Spanned { value: Json(item), referenced, .. }) = items.next_element()? {
             end_object();
             let origin = Origin { file: file.clone(), line: referenced.line() };
-            if let Err(failure) = document.item(Head::of(&item), Outline::of(compact(&item)), origin) {
+            if let Err(failure) = document.item(Head::of(&item), JsonIndex::of(compact(&item)), origin) {
                 READING.with_borrow_mut(|reading| reading.as_mut().map(|reading| reading.failure = Some(failure)));
                 return Err(de::Error::custom("the item was refused"));
             }

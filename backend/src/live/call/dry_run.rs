@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Call, JSON};
-use crate::admission::request::admission_request::Caller;
+use crate::admission::request::admission_request::UserInfo;
 use crate::admission::{PatchType, Request};
 use crate::authz::{Resource, Verb};
 use crate::live::kinds::is_admission_group;
@@ -15,7 +15,7 @@ const SUBRESOURCES: [&str; 7] = ["", "binding", "ephemeralcontainers", "eviction
 
 pub struct DryRun {
     request: Request,
-    caller: Caller,
+    caller: UserInfo,
 }
 
 /// Why a request gets no dry run.
@@ -34,7 +34,7 @@ pub enum Withheld {
 }
 
 impl DryRun {
-    pub fn new(mut request: Request, caller: Caller) -> Result<Self, Withheld> {
+    pub fn new(mut request: Request, caller: UserInfo) -> Result<Self, Withheld> {
         let Resource { group, name: plural, subresource, .. } = request.resource;
         let writes = request.method() != "GET";
         match (group, plural, subresource) {

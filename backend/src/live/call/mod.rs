@@ -9,7 +9,7 @@ use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::admission::request::admission_request::Caller;
+use crate::admission::request::admission_request::UserInfo;
 pub use dry_run::{DryRun, Withheld};
 
 const JSON: &str = "application/json";
@@ -22,7 +22,7 @@ pub struct Call {
     accept: &'static str,
     /// With its media type.
     body: Option<(&'static str, Value)>,
-    impersonate: Option<Caller>,
+    impersonate: Option<UserInfo>,
 }
 
 /// What an access review asks. Empty attributes are unset.
@@ -74,7 +74,7 @@ impl Call {
     }
 
     /// The server answers a review, and stores nothing.
-    pub fn review(caller: &Caller, attributes: &Attributes) -> Self {
+    pub fn review(caller: &UserInfo, attributes: &Attributes) -> Self {
         let review = json!({
             "apiVersion": "authorization.k8s.io/v1",
             "kind": "SubjectAccessReview",
@@ -88,7 +88,7 @@ impl Call {
         let mut request = (http::Request::builder().method(self.method).uri(&self.path))
             .header(ACCEPT, self.accept)
             .header(USER_AGENT, concat!("kubereach/", env!("CARGO_PKG_VERSION")));
-        if let Some(Caller { username, groups, .. }) = &self.impersonate {
+        if let Some(UserInfo { username, groups, .. }) = &self.impersonate {
             request = request.header("Impersonate-User", username);
             request = groups.iter().fold(request, |request, group| request.header("Impersonate-Group", group));
         }

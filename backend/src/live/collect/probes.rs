@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::admission::request::admission_request::Caller;
+use crate::admission::request::admission_request::UserInfo;
 use crate::live::Client;
 use crate::live::call::{Attributes, Call};
 use crate::model::{Collection, Principal};
@@ -33,7 +33,7 @@ fn has_series(metrics: &str, metric: &str, label: &str) -> Option<bool> {
 async fn review_a_kubelet(client: &Client) -> Option<bool> {
     let [namespace, name] = [PROBE; 2].map(str::to_owned);
     let read = Attributes { verb: "get", resource: "secrets", namespace, name, ..Attributes::default() };
-    let review: Value = client.json(&Call::review(&Caller::of(&Principal::kubelet(PROBE)), &read)).await.ok()?;
+    let review: Value = client.json(&Call::review(&UserInfo::of(&Principal::kubelet(PROBE)), &read)).await.ok()?;
     let status = &review["status"];
     match status["reason"].as_str().unwrap_or_default() {
         reason if reason.contains("no relationship found between node") => Some(true),

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::discovery::{GroupKind, Served};
 use super::listing::{ListError, Lister};
-use crate::import::{Draft, Lookups, Overlay};
+use crate::import::{Lookups, Overlay, RawObject};
 use crate::live::LiveError;
 use crate::live::kinds::is_admission_kind;
 use crate::model::{Kind, Origin, group_of};
@@ -82,7 +82,7 @@ fn lookups(objects: &[Value]) -> Lookups {
     let mut overlay = Overlay::default();
     for object in objects {
         // An object that cannot be read here is reported when the archive is imported.
-        _ = overlay.add(Draft::of(object, origin.clone()));
+        _ = overlay.add(RawObject::of(object, origin.clone()));
     }
     Lookups::of(overlay)
 }

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::effects::Effects;
 use super::objects;
-use crate::admission::request::admission_request::Caller;
+use crate::admission::request::admission_request::UserInfo;
 use crate::admission::request::api_request::{
     ARN, EACH_NODE, IMAGE, NEW_POD, PLACEHOLDERS, SERVER, SERVER_CA, TOKEN_SECRET,
 };
-use crate::admission::{Persona, Request};
+use crate::admission::{Request, UserAndGroups};
 use crate::attack::Reliance;
 use crate::attack::Status;
 use crate::authz::{Question, Rbac, Target, Verb};
@@ -48,7 +48,7 @@ pub(super) struct Trial {
 }
 
 pub(super) struct Review {
-    pub caller: Caller,
+    pub caller: UserInfo,
     pub attributes: Attributes,
     /// What must happen before the answer can be yes.
     pub awaits: Option<String>,
@@ -117,7 +117,7 @@ impl Planner<'_> {
         let (filled, mut limit) = self.fill(request);
         let reviews = Vec::from_iter(filled.first().map(|first| self.review(actor, attributes(first), &effects)));
         let unfilled = filled.first().and_then(placeholder_in);
-        let dry_runs = filled.into_iter().map(|request| DryRun::new(request, Caller::of(actor)));
+        let dry_runs = filled.into_iter().map(|request| DryRun::new(request, UserInfo::of(actor)));
         let mut not_asked = |why: &dyn fmt::Display| {
             limit = Some(format!("admission is not asked, as {why}"));
             Vec::new()
@@ -138,7 +138,7 @@ impl Planner<'_> {
     fn review(&self, actor: &Principal, attributes: Attributes, effects: &Effects) -> Review {
         let Attributes { verb, group, resource, subresource, ref namespace, ref name } = attributes;
         let question = Question { verb, target: Target::Resource { group, resource, subresource, namespace, name } };
-        let caller = Caller::of(actor);
+        let caller = UserInfo::of(actor);
         let subjects = caller.principals().filter_map(|principal| self.rbac.cluster.identity(&principal));
         // What the snapshot allows already waits for nothing.
         let awaits = match self.rbac.review(subjects, &question) {
@@ -201,7 +201,7 @@ fn attributes(request: &Request) -> Attributes {
 }
 
 /// An impersonated caller cannot impersonate in turn, so these are asked one by one, as the API server does.
-fn impersonation(persona: &Persona) -> impl Iterator<Item = Attributes> {
+fn impersonation(persona: &UserAndGroups) -> impl Iterator<Item = Attributes> {
     let of = |resource, namespace, name| Attributes {
         verb: "impersonate",
         resource,

@@ -9,7 +9,7 @@ use crate::model::collection::Gap;
 use crate::model::draft::{DigestError, plain_cause, read, value};
 use crate::model::kind::Kind;
 use crate::model::object::{Key, Object};
-use crate::model::outline::{Outline, Part};
+use crate::model::outline::{JsonIndex, Part};
 use crate::model::pod_spec::PodSpec;
 use crate::model::selector::Labels;
 use crate::model::shared::{ByText, Pool};
@@ -28,7 +28,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn read(&self, object: &Object) -> Result<Manifest, DigestError> {
-        let (key, outline) = (&object.key, || Outline::of(&*object.json));
+        let (key, outline) = (&object.key, || JsonIndex::of(&*object.json));
         let kind = match key.typed_kind() {
             None if (&*key.group, &*key.kind) == TENANT => {
                 return read(outline().root(), key, "").map(Manifest::Tenant);
@@ -72,7 +72,7 @@ impl Reader {
 
     /// Reads the redacted text of the spec at `path` in the object.
     pub fn pod_spec(&self, text: &str, object: &Key, path: &str) -> Result<Arc<PodSpec>, DigestError> {
-        self.specs.get_or_make(text, || read(Outline::of(text).root(), object, path))
+        self.specs.get_or_make(text, || read(JsonIndex::of(text).root(), object, path))
     }
 
     pub fn pod(&self, pod: PodText, node: Option<&str>, spec: Arc<PodSpec>) -> Manifest {

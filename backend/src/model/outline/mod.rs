@@ -18,13 +18,13 @@ use serde_json::Value;
 /// Deeper text is left to serde_json, which has a limit on nesting.
 const SHALLOW: usize = 64;
 
-pub struct Outline<'a> {
+pub struct JsonIndex<'a> {
     text: Cow<'a, str>,
     tokens: Vec<Token>,
     is_shallow: bool,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> JsonIndex<'a> {
     /// Text that is not JSON has no parts, and gives its error when it is parsed.
     pub fn of(text: impl Into<Cow<'a, str>>) -> Self {
         let text = text.into();
@@ -78,7 +78,7 @@ impl<'a> Outline<'a> {
 /// One value within an outline.
 #[derive(Clone, Copy)]
 pub struct Part<'a> {
-    outline: &'a Outline<'a>,
+    outline: &'a JsonIndex<'a>,
     index: usize,
 }
 
@@ -220,8 +220,8 @@ mod tests {
             }
             let mut values = serde_json::Deserializer::from_slice(&bytes).into_iter::<IgnoredAny>();
             let expected = values.next().unwrap().ok().and_then(|_| str::from_utf8(&bytes[..values.byte_offset()]).ok());
-            let outline = Outline::first(&bytes);
-            prop_assert_eq!(outline.as_ref().map(Outline::text), expected);
+            let outline = JsonIndex::first(&bytes);
+            prop_assert_eq!(outline.as_ref().map(JsonIndex::text), expected);
             if let Some(outline) = outline {
                 prop_assert_eq!(outline.root().quickly::<Value>(), serde_json::from_str(outline.text()).ok());
                 prop_assert_eq!(outline.root().to_value(None).ok(), serde_json::from_str(outline.text()).ok());
@@ -231,8 +231,8 @@ mod tests {
 
     #[test]
     fn a_repeated_key_is_irregular_and_its_last_value_wins() {
-        let outline = Outline::of(r#"{"a": {"c": "\n", "b": 1, "\u0062": 2}}"#);
-        assert!(!outline.is_regular() && Outline::of(SAMPLE).is_regular());
+        let outline = JsonIndex::of(r#"{"a": {"c": "\n", "b": 1, "\u0062": 2}}"#);
+        assert!(!outline.is_regular() && JsonIndex::of(SAMPLE).is_regular());
         assert_eq!(outline.root().pointer("/a/b").map(Part::text), Some("2"));
     }
 }

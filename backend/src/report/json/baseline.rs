@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde::de::Error;
 
 use crate::analysis::checks::{Severity, Test};
-use crate::analysis::diff::{Bindings, Ledger};
+use crate::analysis::diff::{Baseline, Bindings};
 use crate::analysis::risk::{Prerequisite, Risk, RoleGrant, Traits};
-use crate::analysis::{Standing, checks};
+use crate::analysis::{FootholdKind, checks};
 use crate::attack::Status;
 use crate::model::{Coverage, Gap, Name, Rule};
 
@@ -53,7 +53,7 @@ struct ExportedRisk {
     id: String,
     subject: Name,
     severity: Severity,
-    standing: Standing,
+    standing: FootholdKind,
     status: Option<Status>,
     #[serde(flatten)]
     traits: Traits,
@@ -86,7 +86,7 @@ impl ExportedObject {
     }
 }
 
-pub fn read_ledger(export: impl io::Read) -> serde_json::Result<Ledger> {
+pub fn read_ledger(export: impl io::Read) -> serde_json::Result<Baseline> {
     let Export { snapshot, findings, exposure, paths, prerequisites } =
         serde_json::from_reader(io::BufReader::new(export))?;
     let steps = paths.iter().flat_map(|path| &path.steps);
@@ -99,7 +99,7 @@ pub fn read_ledger(export: impl io::Read) -> serde_json::Result<Ledger> {
         names: evidence.flat_map(|one| one.binding.iter().chain(&one.object)).map(ExportedObject::title).collect(),
     };
     let risks = exposure.into_iter().chain(findings).map(|risk| risk.resolve(&prerequisites));
-    Ok(Ledger {
+    Ok(Baseline {
         risks: risks.collect::<Result<_, _>>()?,
         nodes: snapshot.nodes,
         coverage: Coverage::of_report(snapshot.counts.into_keys().collect(), snapshot.listed_kinds, snapshot.gaps),

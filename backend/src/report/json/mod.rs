@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use crate::analysis::checks::{Context, Severity};
 use crate::analysis::diff::Diff;
-use crate::analysis::{Analysis, BlastRadius, Cause, Finding, Row, Standing, Subject};
+use crate::analysis::{Analysis, BlastRadius, Cause, Finding, FootholdKind, Row, Subject};
 use crate::attack::Status;
 use crate::authz::Evidence;
 use crate::model::Name;
@@ -71,7 +71,7 @@ pub struct CauseRecord<'a> {
     pub title: &'a str,
     /// Those of its most urgent foothold.
     pub status: Status,
-    pub standing: Standing,
+    pub standing: FootholdKind,
     pub path: usize,
     pub footholds: usize,
 }
@@ -99,7 +99,7 @@ pub struct ExposureRecord {
     pub exposed_by: Option<String>,
     pub status: Status,
     pub expected: bool,
-    pub standing: Standing,
+    pub standing: FootholdKind,
     pub cause: usize,
     pub path: usize,
     pub blast_radius: BlastRadius,
@@ -117,7 +117,7 @@ impl ExposureRecord {
             workload: workload.map(|workload| cluster.workload_title(workload)),
             exposed_by: entry.map(|entry| cluster.objects[entry].key.to_string()),
             status: row.status,
-            expected: row.standing == Standing::Expected,
+            expected: row.standing == FootholdKind::Expected,
             standing: row.standing,
             cause: exposure.classes[row.class].cause,
             path: row.class,

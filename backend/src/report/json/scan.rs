@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::lazy::Lazy;
 use super::{CauseRecord, ExposureRecord, FindingRecord, SCHEMA_VERSION, TOOL, Tool};
-use crate::analysis::Standing;
+use crate::analysis::FootholdKind;
 use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::checks::Severity;
 use crate::analysis::provenance::Provenance;
@@ -66,7 +66,7 @@ struct ScanFinding {
     #[serde(flatten)]
     record: FindingRecord,
     expected: bool,
-    standing: Standing,
+    standing: FootholdKind,
     #[serde(flatten)]
     remarks: Remarks,
 }

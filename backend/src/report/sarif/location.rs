@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::message::message;
 use crate::analysis::Analysis;
 use crate::analysis::checks::Context;
-use crate::analysis::risk::{Grounds, Source, lasting, object_of};
+use crate::analysis::risk::{Dependencies, Source, lasting, object_of};
 use crate::import::has_known_extension;
 use crate::model::{Cluster, ObjectId, Origin};
 
@@ -18,7 +18,7 @@ const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(
 /// What the risk rests on, with the binding first. But a manifest that someone can edit comes before a cluster's dump.
 pub fn objects(analysis: &Analysis, context: &Context<'_>, source: Source<'_>) -> Vec<ObjectId> {
     let (cluster, mut objects) = (&analysis.cluster, IndexSet::new());
-    for grounds in [Grounds::of_route(analysis, context, source), Grounds::of_subject(analysis, source)] {
+    for grounds in [Dependencies::of_route(analysis, context, source), Dependencies::of_subject(analysis, source)] {
         let named = grounds.grants.iter().flat_map(|grant| [&grant.binding, &grant.aggregated_from, &grant.role]);
         objects.extend(named.flatten().filter_map(|reference| object_of(cluster, reference)));
         objects.extend(grounds.workloads.iter().filter_map(|&id| lasting::object(cluster, &cluster.workloads[id])));

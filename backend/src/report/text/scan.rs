@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use indexmap::IndexMap;
 
 use super::{assumptions, counted, one_line, partial, some_of, table};
-use crate::analysis::Standing;
+use crate::analysis::FootholdKind;
 use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::risk::Source;
 use crate::model::Name;
@@ -30,7 +30,7 @@ fn causes(out: &mut String, assessment: &Assessment<'_>) -> fmt::Result {
     writeln!(out, "\nWAYS TO CLUSTER ADMIN, BY ROOT CAUSE")?;
     let records = exposure.causes.iter().map(|cause| (cause, CauseRecord::new(analysis, cause)));
     let (expected, unexpected): (Vec<_>, Vec<_>) =
-        records.partition(|(_, record)| record.standing == Standing::Expected);
+        records.partition(|(_, record)| record.standing == FootholdKind::Expected);
     for (number, (cause, record)) in (1..).zip(&unexpected) {
         writeln!(out, "{number:>3}. [{}, {}] {}", record.status, record.standing, one_line(record.title))?;
         for (remark, footholds) in subjects_by(&assessment.paths()[cause.rows.clone()], Entry::remark) {

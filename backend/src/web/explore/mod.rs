@@ -14,10 +14,10 @@ pub use self::address::Address;
 use super::diagram::Diagram;
 use super::error::WebError;
 use super::render::render;
-use crate::analysis::explore::UnknownThing;
+use crate::analysis::explore::UnknownEntity;
 
-impl From<UnknownThing> for WebError {
-    fn from(error: UnknownThing) -> Self {
+impl From<UnknownEntity> for WebError {
+    fn from(error: UnknownEntity) -> Self {
         Self::new(StatusCode::NOT_FOUND, error)
     }
 }

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use super::question::{Mode, Question, View};
 use super::{download, route_diagram};
 use crate::analysis::Analysis;
-use crate::analysis::explore::{Route, Starters, Thing};
+use crate::analysis::explore::{Entity, Route, SuggestedQueries};
 use crate::attack::Status;
 use crate::path::PathStep;
 use crate::web::diagram::Diagram;
@@ -24,17 +24,17 @@ const PATHS: usize = 3;
 struct PathPage<'a> {
     frame: Frame<'a>,
     question: &'a Question,
-    starters: Starters,
+    starters: SuggestedQueries,
     routes: &'a [Route],
     /// The targets that have no path.
-    missed: Vec<Thing>,
+    missed: Vec<Entity>,
     /// Counted from 1.
     number: usize,
     shown: Option<(&'a Route, Diagram)>,
     /// The step whose evidence is open at first.
     telling_step: usize,
     /// The footholds that the shown path does without.
-    spare: Vec<&'a Thing>,
+    spare: Vec<&'a Entity>,
 }
 
 /// The step that gives the path its status, or else the first that does more than pick up a token.
@@ -63,7 +63,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response,
             shown => shown,
         };
         let spare = question.from.iter().enumerate().filter(|(at, _)| route.is_some_and(|r| !r.footholds.contains(at)));
-        let is_listed = |foothold: &&Thing| question.from.len() > 1 && !question.strangers.contains(foothold);
+        let is_listed = |foothold: &&Entity| question.from.len() > 1 && !question.strangers.contains(foothold);
         let page = PathPage {
             frame: Frame { snapshot, tab: Tab::Paths },
             question: &question,

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 
 use super::address::Address;
 use crate::analysis::Analysis;
-use crate::analysis::explore::{Limits, Starters, Thing};
+use crate::analysis::explore::{Entity, Limits, SuggestedQueries};
 use crate::attack::{Status, Technique, techniques};
 use crate::model::Name;
 use crate::web::error::WebError;
@@ -43,13 +43,13 @@ pub enum View {
 pub struct Problem {
     pub error: WebError,
     /// Names that are like it, each with the address that asks about it instead.
-    pub guesses: Vec<(Thing, Address)>,
+    pub guesses: Vec<(Entity, Address)>,
 }
 
 pub struct Question {
     pub mode: Mode,
-    pub from: Vec<Thing>,
-    pub to: Vec<Thing>,
+    pub from: Vec<Entity>,
+    pub to: Vec<Entity>,
     pub limits: Limits,
     pub view: View,
     /// The whole view, and the question alone.
@@ -57,7 +57,7 @@ pub struct Question {
     pub asked: Address,
     pub problem: Option<Problem>,
     /// The footholds that no binding names.
-    pub strangers: Vec<Thing>,
+    pub strangers: Vec<Entity>,
 }
 
 impl Question {
@@ -87,7 +87,7 @@ impl Question {
             let guesses = analysis.find(&text).into_iter().take(GUESSES).map(|item| item.thing(&analysis.cluster));
             Problem { error, guesses: guesses.map(|thing| (thing.clone(), asked.with(key, thing))).collect() }
         });
-        let is_stranger = |thing: &&Thing| matches!(thing, Thing::Named(Name::Identity(who)) if analysis.cluster.identity(who).is_none());
+        let is_stranger = |thing: &&Entity| matches!(thing, Entity::Named(Name::Identity(who)) if analysis.cluster.identity(who).is_none());
         let strangers = from.iter().filter(is_stranger).cloned().collect();
         let statuses = [("open", Status::Open), ("possible", Status::Possible), ("blocked", Status::Blocked)];
         let limits = Limits {
@@ -100,8 +100,8 @@ impl Question {
     }
 
     /// Cluster admin, unless others are named.
-    pub fn targets(&self) -> Vec<Thing> {
-        if self.to.is_empty() { vec![Thing::ADMIN] } else { self.to.clone() }
+    pub fn targets(&self) -> Vec<Entity> {
+        if self.to.is_empty() { vec![Entity::ADMIN] } else { self.to.clone() }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -109,8 +109,8 @@ impl Question {
     }
 
     /// A whole question shows none, and so does not wait for them.
-    pub fn starters(&self, analysis: &Analysis) -> Starters {
-        if self.is_complete() { Starters::default() } else { Starters::new(analysis) }
+    pub fn starters(&self, analysis: &Analysis) -> SuggestedQueries {
+        if self.is_complete() { SuggestedQueries::default() } else { SuggestedQueries::new(analysis) }
     }
 
     pub fn status(&self) -> StatusCode {
@@ -142,14 +142,14 @@ impl Question {
     }
 
     /// The address of the path between the question's own end and the thing.
-    pub fn path_for(&self, thing: &Thing) -> String {
+    pub fn path_for(&self, thing: &Entity) -> String {
         let other_end = if self.mode == Mode::Sources { "from" } else { "to" };
         format!("{}{}", Mode::Path, self.asked.clearing("view").setting(other_end, thing))
     }
 }
 
-fn look_up(analysis: &Analysis, key: &str, text: &str) -> Result<Thing, WebError> {
-    let thing: Thing = text.parse().map_err(WebError::bad_request)?;
+fn look_up(analysis: &Analysis, key: &str, text: &str) -> Result<Entity, WebError> {
+    let thing: Entity = text.parse().map_err(WebError::bad_request)?;
     if key == "from" { analysis.holdings(&thing) } else { analysis.targets(&thing) }?;
     Ok(thing)
 }

@@ -6,7 +6,7 @@ use axum::extract::RawQuery;
 use serde::Serialize;
 
 use crate::analysis::Analysis;
-use crate::analysis::explore::Thing;
+use crate::analysis::explore::Entity;
 use crate::attack::Status;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
@@ -25,12 +25,12 @@ pub struct Found {
     status: Option<Status>,
 }
 
-fn describe(frame: &Frame<'_>, analysis: &Analysis, things: &[Thing]) -> Vec<Found> {
-    let found = |(thing, status): (&Thing, Status)| Found {
+fn describe(frame: &Frame<'_>, analysis: &Analysis, things: &[Entity]) -> Vec<Found> {
+    let found = |(thing, status): (&Entity, Status)| Found {
         name: thing.to_string(),
         kind: thing.noun(),
         url: frame.subject(thing),
-        status: Some(status).filter(|&status| status != Status::None && *thing != Thing::ADMIN),
+        status: Some(status).filter(|&status| status != Status::None && *thing != Entity::ADMIN),
     };
     things.iter().zip(analysis.statuses(things)).map(found).collect()
 }
@@ -40,7 +40,7 @@ fn describe(frame: &Frame<'_>, analysis: &Analysis, things: &[Thing]) -> Vec<Fou
 struct Results<'a> {
     frame: Frame<'a>,
     filter: TextFilter,
-    page: Page<Thing>,
+    page: Page<Entity>,
     results: Vec<Found>,
 }
 

@@ -11,7 +11,7 @@ use indexmap::IndexSet;
 use super::download;
 use super::question::{Mode, Question, View};
 use crate::analysis::Analysis;
-use crate::analysis::explore::{Branch, Starters, Thing, Tree};
+use crate::analysis::explore::{Branch, Entity, SuggestedQueries, Tree};
 use crate::attack::Status;
 use crate::report::text::some_of;
 use crate::store::Snapshot;
@@ -36,18 +36,18 @@ const LISTED: usize = 10;
 struct TreePage<'a> {
     frame: Frame<'a>,
     question: &'a Question,
-    starters: Starters,
+    starters: SuggestedQueries,
     tree: &'a Tree,
     /// Indexes the branches.
     drawn: IndexSet<usize>,
     diagram: Diagram,
     /// Cluster admin and the crown jewels, each with the status of its best path.
-    targets: Vec<(Thing, Status)>,
+    targets: Vec<(Entity, Status)>,
     /// For each status, such as "3 nodes, 1 Secret".
     totals: Vec<(Status, String)>,
     /// The only branch that the table lists.
     only: Option<usize>,
-    page: Page<(&'a Branch, &'a Thing)>,
+    page: Page<(&'a Branch, &'a Entity)>,
 }
 
 impl TreePage<'_> {
@@ -102,7 +102,7 @@ fn means(mode: Mode, branch: &Branch) -> &[&'static str] {
 fn totals(tree: &Tree) -> Vec<(Status, String)> {
     let mut counts: BTreeMap<Status, BTreeMap<&str, usize>> = BTreeMap::new();
     for branch in &tree.branches {
-        for member in branch.members.iter().filter(|member| **member != Thing::ADMIN) {
+        for member in branch.members.iter().filter(|member| **member != Entity::ADMIN) {
             *counts.entry(branch.link.status).or_default().entry(member.family()).or_default() += 1;
         }
     }
@@ -124,7 +124,7 @@ fn choose(tree: &Tree, most: usize) -> IndexSet<usize> {
 fn shape(question: &Question, index: usize, branch: &Branch, room: usize) -> Shape {
     let (address, members, anchor) = (&question.address, &branch.members, format!("group-{index}"));
     let expanded = members.len() > 1 && address.has("expand", index);
-    let is_target = |member: &Thing| *member == Thing::ADMIN || question.to.contains(member);
+    let is_target = |member: &Entity| *member == Entity::ADMIN || question.to.contains(member);
     let jewel = |member| if question.mode == Mode::Reach && is_target(member) { "★ " } else { "" };
     let listed = members.iter().take(if expanded { LISTED } else { 1 });
     let mut lines: Vec<Line> = listed
@@ -191,7 +191,7 @@ fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str
         return download(diagram, &mode.to_string());
     }
 
-    let aims: IndexSet<Thing> = [Thing::ADMIN].into_iter().chain(question.to.iter().cloned()).collect();
+    let aims: IndexSet<Entity> = [Entity::ADMIN].into_iter().chain(question.to.iter().cloned()).collect();
     let targets = aims.into_iter().filter(|_| mode == Mode::Reach && question.is_complete()).map(|target| {
         let best = analysis.routes(from, &target, limits, 1)?;
         Ok((target, best.first().map_or(Status::None, |route| route.status)))

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::analysis::Analysis;
 use crate::analysis::accepted::{Day, Register};
-use crate::analysis::fix::{Brief, Proposal};
+use crate::analysis::fix::{FixRequest, Proposal};
 use crate::web::error::WebError;
 
 /// How many plans stay in memory.
@@ -14,7 +14,7 @@ const CACHED: usize = 4;
 /// All that a plan depends on, besides its snapshot.
 #[derive(PartialEq)]
 struct Inputs {
-    brief: Brief,
+    brief: FixRequest,
     acceptances: serde_json::Value,
     today: Day,
 }
@@ -30,7 +30,12 @@ pub struct Proposals(Arc<Mutex<VecDeque<Entry>>>);
 
 impl Proposals {
     /// Plans take their turns, since each holds a second copy of its cluster while it is made.
-    pub fn get(&self, analysis: &Arc<Analysis>, brief: Brief, register: &Register) -> Result<Arc<Proposal>, WebError> {
+    pub fn get(
+        &self,
+        analysis: &Arc<Analysis>,
+        brief: FixRequest,
+        register: &Register,
+    ) -> Result<Arc<Proposal>, WebError> {
         let acceptances = serde_json::to_value(&register.acceptances).map_err(WebError::fault)?;
         let inputs = Inputs { brief, acceptances, today: register.today };
         let weak = Arc::downgrade(analysis);

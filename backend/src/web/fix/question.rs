@@ -7,7 +7,7 @@ use axum_extra::extract::Query;
 use serde::Deserialize;
 
 use crate::analysis::Analysis;
-use crate::analysis::fix::{Brief, FixError, Plan, Proposal};
+use crate::analysis::fix::{FixError, FixRequest, Plan, Proposal};
 use crate::model::Name;
 use crate::web::error::WebError;
 
@@ -74,10 +74,10 @@ impl Question {
         Ok(question)
     }
 
-    pub fn brief(&self) -> Result<Brief, WebError> {
+    pub fn brief(&self) -> Result<FixRequest, WebError> {
         let name = |text: &str| text.parse::<Name>().map_err(WebError::bad_request);
         let names = |texts: &[String]| texts.iter().map(|text| name(text)).collect::<Result<_, _>>();
-        Ok(Brief {
+        Ok(FixRequest {
             from: names(&self.from)?,
             to: if self.to.trim().is_empty() { Name::ClusterAdmin } else { name(self.to.trim())? },
             pins: self.pin.clone(),

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{identity, namespace, role, workload};
 use crate::analysis::Analysis;
-use crate::analysis::explore::Thing;
+use crate::analysis::explore::Entity;
 use crate::model::Name;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
@@ -20,14 +20,14 @@ struct Asked {
 }
 
 pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Result<Response, WebError> {
-    let thing: Thing = filters::<Asked>(query.as_deref())?.name.trim().parse().map_err(WebError::bad_request)?;
+    let thing: Entity = filters::<Asked>(query.as_deref())?.name.trim().parse().map_err(WebError::bad_request)?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (frame, query) = (Frame { snapshot, tab: Tab::Paths }, query.as_deref());
         let page = match &thing {
-            Thing::Named(Name::Identity(principal)) => identity::show(frame, analysis, &accepted, principal, query),
-            Thing::Named(Name::Pod { .. }) | Thing::Workload { .. } => workload::show(frame, analysis, thing, query),
-            Thing::Namespace(name) => namespace::show(frame, analysis, name, query),
-            Thing::Role { .. } => role::show(frame, analysis, thing, query),
+            Entity::Named(Name::Identity(principal)) => identity::show(frame, analysis, &accepted, principal, query),
+            Entity::Named(Name::Pod { .. }) | Entity::Workload { .. } => workload::show(frame, analysis, thing, query),
+            Entity::Namespace(name) => namespace::show(frame, analysis, name, query),
+            Entity::Role { .. } => role::show(frame, analysis, thing, query),
             _ => return Ok(Redirect::to(&frame.subject(thing)).into_response()),
         };
         Ok(page?.into_response())

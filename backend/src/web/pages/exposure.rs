@@ -6,7 +6,7 @@ use serde::Deserialize;
 use strum::VariantArray;
 
 use crate::analysis::risk::Source;
-use crate::analysis::{Analysis, Row, Standing, Subject};
+use crate::analysis::{Analysis, FootholdKind, Row, Subject};
 use crate::attack::Status;
 use crate::report::json::ExposureRecord;
 use crate::web::frame::{Frame, Tab};
@@ -23,7 +23,7 @@ const CROWD: usize = 3;
 struct Filter {
     cause: Option<usize>,
     status: Option<Status>,
-    standing: Option<Standing>,
+    standing: Option<FootholdKind>,
     technique: Option<String>,
     #[serde(default)]
     q: String,
@@ -63,7 +63,7 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
                 && filter.status.is_none_or(|status| status == row.status)
                 && filter
                     .standing
-                    .map_or(row.standing != Standing::Expected || filter.cause.is_some(), |s| s == row.standing)
+                    .map_or(row.standing != FootholdKind::Expected || filter.cause.is_some(), |s| s == row.standing)
                 && filter
                     .technique
                     .as_deref()
@@ -77,7 +77,7 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
             filter.cause.is_none().then_some((
                 cause,
                 row.status,
-                row.standing == Standing::Expected,
+                row.standing == FootholdKind::Expected,
                 noun(row),
                 accepted,
             ))

@@ -1,22 +1,22 @@
 //! What the page of every thing begins with.
 
-use crate::analysis::explore::{Limits, Thing};
-use crate::analysis::{Analysis, Row, Standing};
+use crate::analysis::explore::{Entity, Limits};
+use crate::analysis::{Analysis, FootholdKind, Row};
 use crate::attack::Status;
 use crate::web::error::WebError;
 
 /// What a thing is, and how far it gets.
 pub struct Heading<'a> {
-    pub thing: Thing,
+    pub thing: Entity,
     pub status: Status,
     /// A set has no row of the exposure, and so neither of these.
     pub cause: Option<&'a str>,
-    pub standing: Option<Standing>,
+    pub standing: Option<FootholdKind>,
     pub techniques: Vec<&'static str>,
 }
 
 impl<'a> Heading<'a> {
-    pub fn of_row(analysis: &'a Analysis, thing: Thing, row: Option<&Row>) -> Self {
+    pub fn of_row(analysis: &'a Analysis, thing: Entity, row: Option<&Row>) -> Self {
         let class = row.map(|row| &analysis.exposure().classes[row.class]);
         Self {
             thing,
@@ -28,8 +28,8 @@ impl<'a> Heading<'a> {
     }
 
     /// All of the thing is pooled, which may get further than any one part, and so further than its `row`.
-    pub fn pooled(analysis: &'a Analysis, thing: Thing, row: Option<&Row>) -> Result<Self, WebError> {
-        let best = analysis.routes(std::slice::from_ref(&thing), &Thing::ADMIN, &Limits::default(), 1)?.pop();
+    pub fn pooled(analysis: &'a Analysis, thing: Entity, row: Option<&Row>) -> Result<Self, WebError> {
+        let best = analysis.routes(std::slice::from_ref(&thing), &Entity::ADMIN, &Limits::default(), 1)?.pop();
         let status = best.as_ref().map_or(Status::None, |route| route.status);
         let techniques = best.iter().flat_map(|route| &route.steps).map(|step| step.technique).collect();
         Ok(Self { status, techniques, ..Self::of_row(analysis, thing, row.filter(|row| row.status == status)) })

@@ -5,7 +5,7 @@ use askama::Template;
 use super::findings::Listed;
 use super::heading::Heading;
 use super::rules::{RuleRow, resources};
-use crate::analysis::explore::Thing;
+use crate::analysis::explore::Entity;
 use crate::analysis::{Analysis, Subject};
 use crate::attack::Status;
 use crate::authz::{Reference, RuleId};
@@ -26,8 +26,8 @@ struct IdentityPage<'a> {
     /// What there is to know about its credential besides the places.
     remark: Option<&'static str>,
     places: Few<Place>,
-    groups: Vec<Thing>,
-    becomes: Vec<Thing>,
+    groups: Vec<Entity>,
+    becomes: Vec<Entity>,
     /// What it may do without any binding.
     unbound: Option<&'static str>,
     findings: Vec<Listed>,
@@ -38,16 +38,16 @@ struct IdentityPage<'a> {
 
 /// Somewhere that the credential can be found.
 struct Place {
-    thing: Thing,
+    thing: Entity,
     how: String,
 }
 
 struct Source {
     binding: Reference,
-    role: Thing,
-    namespace: Option<Thing>,
+    role: Entity,
+    namespace: Option<Entity>,
     /// The group that the binding names, if it does not name the identity itself.
-    group: Option<Thing>,
+    group: Option<Entity>,
 }
 
 fn places(cluster: &Cluster, id: IdentityId) -> Few<Place> {
@@ -64,7 +64,7 @@ fn places(cluster: &Cluster, id: IdentityId) -> Few<Place> {
         };
         let exposed = known.exposed_by.map(|entry| format!("; behind the {}", cluster.objects[entry].key));
         Place {
-            thing: Thing::workload(cluster, workload),
+            thing: Entity::workload(cluster, workload),
             how: format!("{}: {mounted}{}", known.kind, exposed.unwrap_or_default()),
         }
     });
@@ -75,15 +75,15 @@ fn places(cluster: &Cluster, id: IdentityId) -> Few<Place> {
             SecretCredential::InferredToken(owner) if owner == id => "is listed by the account, and may hold a token",
             _ => return None,
         };
-        Some(Place { thing: Thing::secret(cluster, secret), how: how.to_owned() })
+        Some(Place { thing: Entity::secret(cluster, secret), how: how.to_owned() })
     });
     let node = cluster.node_of(id).map(|node| Place {
-        thing: Thing::Named(cluster.node_name(node)),
+        thing: Entity::Named(cluster.node_name(node)),
         how: "has the kubelet's certificate on its disk".to_owned(),
     });
     let others = cluster.identities.iter().filter(|(_, other)| other.becomes.contains(&id));
     let exchanged = others
-        .map(|(other, _)| Place { thing: Thing::identity(cluster, other), how: "can be exchanged for it".to_owned() });
+        .map(|(other, _)| Place { thing: Entity::identity(cluster, other), how: "can be exchanged for it".to_owned() });
     secrets.chain(node).chain(workloads).chain(exchanged).collect()
 }
 
@@ -136,7 +136,7 @@ pub fn show(
     query: Option<&str>,
 ) -> Rendered {
     let (cluster, context, thing) =
-        (&analysis.cluster, analysis.check_context(), Thing::Named(Name::Identity(principal.clone())));
+        (&analysis.cluster, analysis.check_context(), Entity::Named(Name::Identity(principal.clone())));
     let id = cluster.identity(principal).ok_or_else(|| thing.unknown())?;
     let (identity, filter) = (&cluster.identities[id], filters::<TextFilter>(query)?);
     let mut last = None;
@@ -144,9 +144,9 @@ pub fn show(
         let known = &cluster.bindings[binding];
         let source = (last.replace((subject, binding)) != Some((subject, binding))).then(|| Source {
             binding: Reference::to(cluster, known.object),
-            role: Thing::role(cluster, known.role),
-            namespace: known.namespace.map(|id| Thing::Namespace(cluster.namespaces[id].name.clone())),
-            group: (subject != id).then(|| Thing::identity(cluster, subject)),
+            role: Entity::role(cluster, known.role),
+            namespace: known.namespace.map(|id| Entity::Namespace(cluster.namespaces[id].name.clone())),
+            group: (subject != id).then(|| Entity::identity(cluster, subject)),
         });
         (source, rule.map(|rule| RuleRow::new(cluster, known.role, rule)))
     };
@@ -156,8 +156,8 @@ pub fn show(
         heading: Heading::of_row(analysis, thing, analysis.exposure().of(Subject::Identity(id))),
         remark: remark(cluster, id),
         places: places(cluster, id),
-        groups: identity.groups.iter().map(|&group| Thing::identity(cluster, group)).collect(),
-        becomes: identity.becomes.iter().map(|&other| Thing::identity(cluster, other)).collect(),
+        groups: identity.groups.iter().map(|&group| Entity::identity(cluster, group)).collect(),
+        becomes: identity.becomes.iter().map(|&other| Entity::identity(cluster, other)).collect(),
         unbound: unbound(analysis, principal),
         findings: findings.map(|finding| Listed::new(analysis, &context, accepted, finding)).collect(),
         page: Page::new(grants(analysis, id, &filter.q.trim().to_lowercase()), query, row),

@@ -3,7 +3,7 @@ use axum::extract::RawQuery;
 
 use crate::analysis::Analysis;
 use crate::analysis::checks::Check;
-use crate::analysis::explore::{Cell, Matrix, NodeClass, Thing};
+use crate::analysis::explore::{Cell, Entity, Matrix, NodeClass};
 use crate::model::Cluster;
 use crate::web::figures::counted;
 use crate::web::frame::{Frame, Tab};
@@ -26,12 +26,12 @@ struct ClassRow<'a> {
     class: &'a NodeClass,
     nodes: Few<&'a str>,
     /// Who supplies each part of the checks that only the pool meets. None is the kubelet.
-    splits: Vec<(&'static Check, Vec<Option<Thing>>)>,
+    splits: Vec<(&'static Check, Vec<Option<Entity>>)>,
 }
 
 impl<'a> ClassRow<'a> {
     fn new(cluster: &'a Cluster, checks: &[&'static Check], class: &'a NodeClass) -> Self {
-        let supplier = |member: &Option<_>| member.map(|member| Thing::identity(cluster, member));
+        let supplier = |member: &Option<_>| member.map(|member| Entity::identity(cluster, member));
         let splits = class.splits.iter().map(|(check, by)| (checks[*check], by.iter().map(supplier).collect()));
         let nodes = class.nodes.iter().map(|&node| cluster.nodes[node].name.as_str()).collect();
         Self { class, nodes, splits: splits.collect() }

@@ -5,7 +5,7 @@ use super::findings::Listed;
 use super::heading::Heading;
 use super::nodes::Ranked;
 use crate::analysis::checks::{Check, STEAL_PODS};
-use crate::analysis::explore::Thing;
+use crate::analysis::explore::Entity;
 use crate::analysis::{Analysis, Subject, UnknownName, pool};
 use crate::attack::Status;
 use crate::authz::Evidence;
@@ -75,7 +75,7 @@ pub async fn show(loaded: Loaded, accepted: Accepted, Path((_, name)): Path<(Str
         let (members, bystanders) = members(analysis, risk.node);
         render(&NodePage {
             frame: Frame { snapshot, tab: Tab::Nodes },
-            heading: Heading::of_row(analysis, Thing::Named(Name::Node(name)), risk.row),
+            heading: Heading::of_row(analysis, Entity::Named(Name::Node(name)), risk.row),
             theft: STEAL_PODS,
             theft_is_split: risk
                 .findings

@@ -2,7 +2,7 @@ use askama::Template;
 use axum::extract::State;
 
 use crate::attack::Status;
-use crate::store::overview::{Card, Front};
+use crate::store::overview::{Card, SectionKind};
 use crate::store::{Overview, Snapshot};
 use crate::web::figures::{counted, figure};
 use crate::web::frame::{Frame, Tab};
@@ -17,28 +17,30 @@ struct OverviewPage<'a> {
 }
 
 /// A section's title and note, and whether it starts open.
-fn heading(front: &Front) -> (&'static str, &'static str, bool) {
+fn heading(front: &SectionKind) -> (&'static str, &'static str, bool) {
     match front {
-        Front::Outside => (
+        SectionKind::Outside => (
             "From outside the cluster",
             "Workloads that take outside traffic, and callers with no account of their own.",
             true,
         ),
-        Front::Tenants => {
+        SectionKind::Tenants => {
             ("From tenants", "Users, groups and workloads that are not declared to be administrators.", true)
         }
-        Front::Nodes => (
+        SectionKind::Nodes => (
             "From nodes",
             "What root on a node gives, through the tokens that are there or that can be brought there.",
             true,
         ),
-        Front::AddOns => ("From add-ons", "Cluster software that holds its power on purpose.", false),
-        Front::Blocked => (
+        SectionKind::AddOns => ("From add-ons", "Cluster software that holds its power on purpose.", false),
+        SectionKind::Blocked => (
             "Blocked by a guard",
             "Authorized, and stopped only by an admission policy, Pod Security or a disruption budget.",
             false,
         ),
-        Front::Expected => ("Expected", "The control plane, and the administrators declared with --admin.", false),
+        SectionKind::Expected => {
+            ("Expected", "The control plane, and the administrators declared with --admin.", false)
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use askama::Template;
 
 use super::heading::Heading;
 use super::rules::RuleRow;
-use crate::analysis::explore::Thing;
+use crate::analysis::explore::Entity;
 use crate::analysis::{Analysis, Subject};
 use crate::attack::Status;
 use crate::authz::Reference;
@@ -27,17 +27,17 @@ struct RolePage<'a> {
     origin: Option<String>,
     rules: Vec<RuleRow<'a>>,
     /// The aggregated roles that take its rules.
-    feeds: Few<Thing>,
+    feeds: Few<Entity>,
     page: Page<Bound>,
 }
 
 /// A subject of a binding.
 pub struct Bound {
-    pub subject: Thing,
+    pub subject: Entity,
     /// That of its path to cluster admin, by this role or otherwise.
     pub status: Status,
     pub binding: Reference,
-    pub role: Thing,
+    pub role: Entity,
 }
 
 /// The subjects of the bindings, the worst first.
@@ -53,14 +53,14 @@ pub fn subjects(
     let all: BTreeSet<_> =
         bindings.flat_map(|(id, binding)| binding.subjects.iter().map(move |&one| (status(one), one, id))).collect();
     Page::sized(size, all.into_iter().collect(), query, |(status, subject, binding)| Bound {
-        subject: Thing::identity(cluster, subject),
+        subject: Entity::identity(cluster, subject),
         status,
         binding: Reference::to(cluster, cluster.bindings[binding].object),
-        role: Thing::role(cluster, cluster.bindings[binding].role),
+        role: Entity::role(cluster, cluster.bindings[binding].role),
     })
 }
 
-pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Thing, query: Option<&str>) -> Rendered {
+pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Entity, query: Option<&str>) -> Rendered {
     let (cluster, rbac) = (&analysis.cluster, analysis.rbac());
     let id = thing.role_id(cluster).ok_or_else(|| thing.unknown())?;
     let fed = cluster.roles.ids().filter(|&other| other != id && rbac.rules(other).any(|(rule, _)| rule.role == id));
@@ -70,7 +70,7 @@ pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Thing, query: Option<&
         role: &cluster.roles[id],
         origin: Reference::to_role(cluster, id).origin,
         rules: rbac.rules(id).map(|(rule, _)| RuleRow::new(cluster, id, rule)).collect(),
-        feeds: fed.map(|other| Thing::role(cluster, other)).collect(),
+        feeds: fed.map(|other| Entity::role(cluster, other)).collect(),
         page: subjects(analysis, |binding| binding.role == id, HOLDERS, query),
     })
 }

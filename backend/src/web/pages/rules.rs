@@ -1,6 +1,6 @@
 //! A role's rules, as the rows of a table.
 
-use crate::analysis::explore::Thing;
+use crate::analysis::explore::Entity;
 use crate::authz::RuleId;
 use crate::model::{Cluster, RoleId, Rule};
 use crate::web::paging::Few;
@@ -11,7 +11,7 @@ pub struct RuleRow<'a> {
     pub resources: Few<String>,
     pub names: Few<&'a String>,
     /// The role that spells it out, if that is not the role that has it.
-    pub aggregated_from: Option<Thing>,
+    pub aggregated_from: Option<Entity>,
 }
 
 /// Each resource of each API group.
@@ -33,7 +33,7 @@ impl<'a> RuleRow<'a> {
             rule,
             resources: resources(rule).collect(),
             names: rule.resource_names.iter().collect(),
-            aggregated_from: (id.role != role).then(|| Thing::role(cluster, id.role)),
+            aggregated_from: (id.role != role).then(|| Entity::role(cluster, id.role)),
         }
     }
 }

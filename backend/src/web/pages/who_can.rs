@@ -2,7 +2,7 @@ use askama::Template;
 use axum::extract::RawQuery;
 use serde::Deserialize;
 
-use crate::analysis::explore::{Holder, Thing};
+use crate::analysis::explore::{Entity, Holder};
 use crate::analysis::{Analysis, Row, Subject};
 use crate::authz::{Attributes, Evidence, Grant};
 use crate::web::frame::{Frame, Tab, escaped};
@@ -41,10 +41,10 @@ struct WhoCan<'a> {
 }
 
 struct Allowed<'a> {
-    subject: Thing,
+    subject: Entity,
     row: Option<&'a Row>,
     namespace: Option<&'a str>,
-    role: Option<Thing>,
+    role: Option<Entity>,
     evidence: Evidence,
 }
 
@@ -52,11 +52,11 @@ impl<'a> Allowed<'a> {
     fn new(analysis: &'a Analysis, Holder { identity, namespace, grant }: Holder) -> Self {
         let cluster = &analysis.cluster;
         Self {
-            subject: Thing::identity(cluster, identity),
+            subject: Entity::identity(cluster, identity),
             row: analysis.exposure().of(Subject::Identity(identity)),
             namespace: namespace.map(|id| cluster.namespaces[id].name.as_str()),
             role: match grant {
-                Grant::Rule { binding, .. } => Some(Thing::role(cluster, cluster.bindings[binding].role)),
+                Grant::Rule { binding, .. } => Some(Entity::role(cluster, cluster.bindings[binding].role)),
                 _ => None,
             },
             evidence: Evidence::of(cluster, grant, "No binding is needed"),

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use askama::Template;
 
 use super::heading::Heading;
-use crate::analysis::explore::Thing;
+use crate::analysis::explore::Entity;
 use crate::analysis::{Analysis, Subject};
 use crate::attack::{Status, escapes};
 use crate::authz::Reference;
@@ -25,13 +25,13 @@ struct WorkloadPage<'a> {
 
 struct Controller<'a> {
     workload: &'a Workload,
-    thing: Thing,
-    namespace: Thing,
-    account: Thing,
+    thing: Entity,
+    namespace: Entity,
+    account: Entity,
     origin: Option<String>,
     exposed_by: Option<String>,
     /// The names of those that it mounts, with the Secret itself if the snapshot has it.
-    secrets: Vec<(&'a str, Option<Thing>)>,
+    secrets: Vec<(&'a str, Option<Entity>)>,
     /// What lets its pods onto their nodes.
     escapes: BTreeSet<String>,
 }
@@ -49,12 +49,12 @@ impl<'a> Controller<'a> {
         let pods = || workload.pods.iter().map(|&pod| &cluster.pods[pod]);
         let mounted: BTreeSet<&str> =
             pods().flat_map(|pod| pod.spec.secrets()).chain(workload.spec.secrets()).collect();
-        let secret = |name| cluster.secret(workload.namespace, name).map(|secret| Thing::secret(cluster, secret));
+        let secret = |name| cluster.secret(workload.namespace, name).map(|secret| Entity::secret(cluster, secret));
         Self {
             workload,
-            thing: Thing::workload(cluster, id),
-            namespace: Thing::Namespace(cluster.namespaces[workload.namespace].name.clone()),
-            account: Thing::identity(cluster, workload.account),
+            thing: Entity::workload(cluster, id),
+            namespace: Entity::Namespace(cluster.namespaces[workload.namespace].name.clone()),
+            account: Entity::identity(cluster, workload.account),
             origin: workload.object.and_then(|object| Reference::to(cluster, object).origin),
             exposed_by: workload.exposed_by.map(|entry| cluster.objects[entry].key.to_string()),
             secrets: mounted.into_iter().map(|name| (name, secret(name))).collect(),
@@ -64,7 +64,7 @@ impl<'a> Controller<'a> {
 }
 
 /// The page of a workload, or of one of its pods.
-pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Thing, query: Option<&str>) -> Rendered {
+pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Entity, query: Option<&str>) -> Rendered {
     let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
     let (ids, only) = (thing.workloads(cluster), thing.pod(cluster));
     let row = ids.iter().filter_map(|&id| analysis.workload_exposure(id)).min_by_key(|row| row.status);

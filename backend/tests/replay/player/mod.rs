@@ -1,6 +1,6 @@
 //! Plays the attacker. It starts with the credentials of its footholds, and has no other until a step wins it.
 
-mod winnings;
+mod expected_access;
 
 use std::collections::BTreeMap;
 use std::net::TcpListener;

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::policy_text::Mentions;
-use crate::admission::request::admission_request::Review;
+use crate::admission::request::admission_request::AdmissionRequest;
 use crate::model::Selector;
 use crate::redact::MARKER;
 pub use flow::{Flow, Wrap};
@@ -139,7 +139,7 @@ impl Reads {
         found
     }
 
-    pub fn digest(&self, review: &Review, digest: &mut Digest) {
+    pub fn digest(&self, review: &AdmissionRequest, digest: &mut Digest) {
         for (part, node) in &self.nodes[ROOT].fields {
             match part.as_str() {
                 "object" => [&review.object, &review.old_object].iter().for_each(|own| self.feed(*node, own, digest)),

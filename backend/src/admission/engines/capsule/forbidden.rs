@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::admission::cache::policy_text::Mentions;
 use crate::admission::cache::reads::Reads;
-use crate::admission::request::admission_request::{Review, metadata_map};
+use crate::admission::request::admission_request::{AdmissionRequest, metadata_map};
 
 pub struct Forbidden {
     /// `labels` or `annotations`.
@@ -38,7 +38,7 @@ impl Forbidden {
     }
 
     /// What the request does to a forbidden key, if anything. The error is why that is unknown.
-    pub fn violation(&self, review: &Review) -> Result<Option<String>, String> {
+    pub fn violation(&self, review: &AdmissionRequest) -> Result<Option<String>, String> {
         let unreadable =
             |_| format!("the `deniedRegex` for {} is not a regular expression that can be read", self.field);
         let pattern = self.pattern.as_ref().map_err(unreadable)?;

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use crate::admission::cache::reads::Reads;
 use crate::admission::chain::webhook::Hook;
 use crate::admission::policy::{
-    About, Applies, Change, Defect, DefectKind, Engine, Part, Policy, Removal, RuleResult, Ruling,
+    Applies, Change, Defect, DefectKind, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
-use crate::admission::request::admission_request::{Caller, Operation, Review, Target};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::authz::{Rbac, Resource};
 use crate::model::{Cluster, ObjectId, Version};
 use forbidden::Forbidden;
@@ -45,11 +45,11 @@ pub fn load(cluster: &Cluster, hooks: &[Hook]) -> Vec<Box<dyn Policy>> {
 
 impl Users {
     /// With no caller given, the request is judged as one of a user's.
-    fn of(&self, rbac: Rbac<'_>, review: &Review) -> Membership {
+    fn of(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Membership {
         review.caller.as_ref().map_or(Membership::Yes, |caller| self.membership(rbac.cluster, caller))
     }
 
-    fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         match self.of(rbac, review) {
             Membership::No => Applies::No("the caller is not one of Capsule's users".to_owned()),
             membership => Applies::Rules(membership as u64),
@@ -57,21 +57,27 @@ impl Users {
     }
 
     /// The result of a rule that binds only Capsule's users.
-    fn result(&self, rbac: Rbac<'_>, review: &Review, rule: &str, found: Result<Option<String>, String>) -> RuleResult {
+    fn result(
+        &self,
+        rbac: Rbac<'_>,
+        review: &AdmissionRequest,
+        rule: &str,
+        found: Result<Option<String>, String>,
+    ) -> RuleResult {
         let (ruling, message) = match found {
-            Ok(None) => (Ruling::Pass, String::new()),
+            Ok(None) => (RuleStatus::Pass, String::new()),
             Ok(Some(violation)) if self.of(rbac, review) == Membership::Likely => {
-                (Ruling::Unknown, format!("{violation}, and the snapshot does not show whether this owner is one"))
+                (RuleStatus::Unknown, format!("{violation}, and the snapshot does not show whether this owner is one"))
             }
-            Ok(Some(violation)) => (Ruling::Fail, violation),
-            Err(cause) => (Ruling::Unknown, cause),
+            Ok(Some(violation)) => (RuleStatus::Fail, violation),
+            Err(cause) => (RuleStatus::Unknown, cause),
         };
         RuleResult { rule: Some(rule.to_owned()), enforced: true, ruling, message }
     }
 }
 
 struct NodeMetadata {
-    about: About,
+    about: PolicyMeta,
     lists: Vec<Forbidden>,
     users: Arc<Users>,
     /// The cluster's version, if the hook does nothing there.
@@ -84,7 +90,8 @@ impl NodeMetadata {
         let too_old = cluster.control_plane.version.filter(|&version| version < FIRST_SUPPORTED);
         let defects = too_old.map(|version| Defect { kind: DefectKind::NotRegistered, message: unsupported(version) });
         let name = cluster.objects[object].key.name.clone();
-        let about = About { defects: defects.into_iter().collect(), ..About::new(Engine::Capsule, object, name) };
+        let about =
+            PolicyMeta { defects: defects.into_iter().collect(), ..PolicyMeta::new(Engine::Capsule, object, name) };
         Some(Self { about, lists, users, too_old })
     }
 }
@@ -94,7 +101,7 @@ fn unsupported(version: Version) -> String {
 }
 
 impl Policy for NodeMetadata {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -102,7 +109,7 @@ impl Policy for NodeMetadata {
         target.submitted.kind == "Node" && target.operation == Operation::Update
     }
 
-    fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         self.too_old.map_or_else(|| self.users.applies(rbac, review), |version| Applies::No(unsupported(version)))
     }
 
@@ -110,11 +117,11 @@ impl Policy for NodeMetadata {
         self.lists.iter().for_each(|list| list.reads(reads));
     }
 
-    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &UserInfo, _: Option<&str>) -> u64 {
         self.users.membership(rbac.cluster, caller) as u64
     }
 
-    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
         let result = |list: &Forbidden| self.users.result(rbac, review, list.field, list.violation(review));
         self.lists.iter().map(result).collect()
     }

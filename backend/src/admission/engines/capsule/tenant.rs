@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 use super::forbidden::Forbidden;
 use super::users::{Membership, Users};
 use crate::admission::cache::reads::Reads;
-use crate::admission::policy::{About, Applies, Change, Engine, Part, Policy, Removal, RuleResult, Ruling};
-use crate::admission::request::admission_request::{Caller, Operation, Review, Target, metadata_map};
+use crate::admission::policy::{Applies, Change, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo, metadata_map};
 use crate::authz::{Rbac, Resource};
 use crate::model::{Cluster, Tenant};
 
 const LIMITS: [&str; 3] = ["cordoned", "namespaceOptions", "priorityClasses"];
 
 pub struct Limits {
-    about: About,
+    about: PolicyMeta,
     namespaces: Vec<String>,
     spec: Value,
     lists: Vec<Forbidden>,
@@ -26,7 +26,7 @@ impl Limits {
     pub fn new(cluster: &Cluster, tenant: &Tenant, users: Arc<Users>) -> Option<Self> {
         let spec = cluster.objects[tenant.object].to_value().get_mut("spec")?.take();
         LIMITS.iter().any(|&limit| !spec[limit].is_null() && spec[limit] != false).then(|| Self {
-            about: About::new(Engine::Capsule, tenant.object, tenant.name.clone()),
+            about: PolicyMeta::new(Engine::Capsule, tenant.object, tenant.name.clone()),
             namespaces: tenant.namespaces.iter().map(|&id| cluster.namespaces[id].name.clone()).collect(),
             lists: Forbidden::both(&spec["namespaceOptions"]),
             spec,
@@ -42,14 +42,14 @@ impl Limits {
         kept.flat_map(|labels| labels.keys())
     }
 
-    fn restored_label(&self, review: &Review) -> Option<String> {
+    fn restored_label(&self, review: &AdmissionRequest) -> Option<String> {
         let [old, new] = [&review.old_object, &review.object].map(|object| metadata_map(object, "labels"));
         let key = self.restored().find(|&key| old.get(key) != new.get(key))?;
         Some(format!("Capsule puts the label `{key}` back, so the change would have to be used at once"))
     }
 
     /// The pod hook binds every caller, controllers too.
-    fn priority_class(&self, review: &Review) -> Option<(Ruling, String)> {
+    fn priority_class(&self, review: &AdmissionRequest) -> Option<(RuleStatus, String)> {
         let classes = self.spec["priorityClasses"].as_object()?;
         let class = review.object["spec"]["priorityClassName"].as_str().filter(|class| !class.is_empty())?;
         let listed = classes.get("allowed").and_then(Value::as_array).is_some_and(|list| list.contains(&json!(class)));
@@ -57,20 +57,20 @@ impl Limits {
         let matched =
             pattern.is_some_and(|pattern| regex::Regex::new(pattern).is_ok_and(|regex| regex.is_match(class)));
         Some(if listed || matched {
-            (Ruling::Pass, String::new())
+            (RuleStatus::Pass, String::new())
         } else if classes.contains_key("matchLabels") || classes.contains_key("matchExpressions") {
             (
-                Ruling::Unknown,
+                RuleStatus::Unknown,
                 format!("the tenant allows priority classes by their labels, and `{class}` may have them"),
             )
         } else {
-            (Ruling::Fail, format!("the tenant does not allow the priority class `{class}`"))
+            (RuleStatus::Fail, format!("the tenant does not allow the priority class `{class}`"))
         })
     }
 }
 
 impl Policy for Limits {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -81,7 +81,7 @@ impl Policy for Limits {
             || (target.is_namespace() && target.operation == Operation::Update)
     }
 
-    fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         match self.namespaces.contains(&review.namespace) {
             true => Applies::Rules(self.users.of(rbac, review) as u64),
             false => Applies::No(String::new()),
@@ -98,11 +98,11 @@ impl Policy for Limits {
         reads.whole_at(&["object", "spec", "priorityClassName"]);
     }
 
-    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &UserInfo, _: Option<&str>) -> u64 {
         self.users.membership(rbac.cluster, caller) as u64
     }
 
-    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
         let plain =
             |rule: &str, (ruling, message)| RuleResult { rule: Some(rule.to_owned()), enforced: true, ruling, message };
         let is_user = self.users.of(rbac, review) != Membership::No;
@@ -113,7 +113,8 @@ impl Policy for Limits {
         if review.target.is_namespace() {
             let lists = self.lists.iter().filter(|_| is_user);
             results.extend(lists.map(|list| self.users.result(rbac, review, list.field, list.violation(review))));
-            results.extend(self.restored_label(review).map(|why| plain("additionalMetadata", (Ruling::Unknown, why))));
+            results
+                .extend(self.restored_label(review).map(|why| plain("additionalMetadata", (RuleStatus::Unknown, why))));
         } else if review.target.submitted.kind == "Pod" && review.target.operation == Operation::Create {
             results.extend(self.priority_class(review).map(|result| plain("priorityClasses", result)));
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::admission::request::admission_request::Caller;
+use crate::admission::request::admission_request::UserInfo;
 use crate::model::{Cluster, Principal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +40,7 @@ impl Users {
         Self { listed, ignored_groups: texts(&spec["ignoreUserWithGroups"]), own }
     }
 
-    pub fn membership(&self, cluster: &Cluster, caller: &Caller) -> Membership {
+    pub fn membership(&self, cluster: &Cluster, caller: &UserInfo) -> Membership {
         let answer = |is: bool| if is { Membership::Yes } else { Membership::No };
         let user = Principal::from_user_name(&caller.username);
         if let Principal::Account { namespace, .. } = &user {

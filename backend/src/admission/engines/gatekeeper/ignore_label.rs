@@ -4,15 +4,15 @@ use wildmatch::WildMatch;
 
 use crate::admission::cache::reads::Reads;
 use crate::admission::chain::webhook::Hook;
-use crate::admission::policy::{About, Applies, Engine, Part, Policy, Removal, RuleResult, Ruling};
-use crate::admission::request::admission_request::{Review, Target};
+use crate::admission::policy::{Applies, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus};
+use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::authz::Rbac;
 use crate::model::Cluster;
 
 const LABEL: &str = "admission.gatekeeper.sh/ignore";
 
 pub struct IgnoreLabel {
-    about: About,
+    about: PolicyMeta,
     /// The namespaces that may have the label.
     exempt: Vec<WildMatch>,
 }
@@ -32,13 +32,13 @@ impl IgnoreLabel {
                 _ => None,
             }
         });
-        let about = About::new(Engine::Gatekeeper, hook.configuration, hook.name.clone());
+        let about = PolicyMeta::new(Engine::Gatekeeper, hook.configuration, hook.name.clone());
         Self { about, exempt: exempt.map(|pattern| WildMatch::new(&pattern)).collect() }
     }
 }
 
 impl Policy for IgnoreLabel {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -46,7 +46,7 @@ impl Policy for IgnoreLabel {
         target.is_namespace()
     }
 
-    fn applies(&self, _: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, _: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         match self.exempt.iter().any(|exempt| exempt.matches(&review.name)) {
             true => Applies::No("a flag of Gatekeeper's lets this namespace be exempt".to_owned()),
             false => Applies::Rules(0),
@@ -58,10 +58,10 @@ impl Policy for IgnoreLabel {
         reads.at(&["object", "metadata", "labels", LABEL]);
     }
 
-    fn validate(&self, _: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, _: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
         let (ruling, message) = match review.object["metadata"]["labels"].get(LABEL) {
-            Some(_) => (Ruling::Fail, format!("only an exempt namespace may have the label `{LABEL}`")),
-            None => (Ruling::Pass, String::new()),
+            Some(_) => (RuleStatus::Fail, format!("only an exempt namespace may have the label `{LABEL}`")),
+            None => (RuleStatus::Pass, String::new()),
         };
         vec![RuleResult { rule: None, enforced: true, ruling, message }]
     }

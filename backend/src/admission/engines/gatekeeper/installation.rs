@@ -7,7 +7,7 @@ use super::matcher::{any_matches, reads_namespace};
 use crate::admission::cache::reads::{Breadth, Flow, Reads, Source};
 use crate::admission::chain::webhook::image_name;
 use crate::admission::lang::rego::Data;
-use crate::admission::request::admission_request::{Caller, GroupVersionKind, Review};
+use crate::admission::request::admission_request::{AdmissionRequest, GroupVersionKind, UserInfo};
 use crate::model::{Cluster, ObjectId};
 use crate::redact::Selection;
 
@@ -62,7 +62,7 @@ impl Installation {
         }
     }
 
-    pub fn is_own(&self, caller: &Caller) -> bool {
+    pub fn is_own(&self, caller: &UserInfo) -> bool {
         let account = caller.username.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
         account == Some((&self.namespace, "gatekeeper-admin"))
     }
@@ -75,7 +75,7 @@ impl Installation {
     }
 
     /// Why Gatekeeper lets the request by without looking at it.
-    pub fn exemption(&self, process: Process, review: &Review) -> Option<&'static str> {
+    pub fn exemption(&self, process: Process, review: &AdmissionRequest) -> Option<&'static str> {
         if review.caller.as_ref().is_some_and(|caller| self.is_own(caller)) {
             return Some("Gatekeeper exempts its own account");
         }

@@ -5,8 +5,8 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::admission::cache::reads::Reads;
-use crate::admission::policy::Disguise;
-use crate::admission::request::admission_request::{GroupVersionKind, Review, metadata_map};
+use crate::admission::policy::Exemption;
+use crate::admission::request::admission_request::{AdmissionRequest, GroupVersionKind, metadata_map};
 use crate::admission::request::matching::Matching;
 use crate::model::{Selector, drop_nulls};
 
@@ -65,13 +65,13 @@ impl Matcher {
     }
 
     /// Why it does not take the request. Either the object or the old one may match.
-    pub fn mismatch(&self, review: &Review) -> Option<&'static str> {
+    pub fn mismatch(&self, review: &AdmissionRequest) -> Option<&'static str> {
         let reason = self.object_mismatch(review, review.subject())?;
         (review.old_object.is_null() || self.object_mismatch(review, &review.old_object).is_some()).then_some(reason)
     }
 
     /// A Namespace is judged by its own name and labels. Other cluster-scoped objects pass all that is about namespaces.
-    fn object_mismatch(&self, review: &Review, object: &Value) -> Option<&'static str> {
+    fn object_mismatch(&self, review: &AdmissionRequest, object: &Value) -> Option<&'static str> {
         let (target, namespace) = (&review.target, &review.namespace);
         let is_placed = target.namespaced || target.is_namespace();
         let selects = |selector: &Option<Selector>, object| {
@@ -110,10 +110,10 @@ impl Matcher {
         }
     }
 
-    pub fn disguises(&self) -> Vec<Disguise> {
-        let mut disguises = self.selectors().disguises();
-        disguises.extend((!self.name.is_empty()).then(|| Disguise::Name("other".to_owned())));
-        disguises
+    pub fn exemptions(&self) -> Vec<Exemption> {
+        let mut exemptions = self.selectors().exemptions();
+        exemptions.extend((!self.name.is_empty()).then(|| Exemption::Name("other".to_owned())));
+        exemptions
     }
 
     fn selectors(&self) -> Matching {

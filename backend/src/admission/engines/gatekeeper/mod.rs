@@ -14,9 +14,9 @@ use serde_json::Value;
 use crate::admission::cache::reads::Reads;
 use crate::admission::exemption_hints;
 use crate::admission::policy::{
-    About, Applies, Defect, DefectKind, Disguise, Engine, Part, Policy, Removal, RuleResult, Ruling,
+    Applies, Defect, DefectKind, Engine, Exemption, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
-use crate::admission::request::admission_request::{Caller, Review, Target};
+use crate::admission::request::admission_request::{AdmissionRequest, Target, UserInfo};
 use crate::authz::Rbac;
 use crate::model::{Cluster, ObjectId};
 use installation::{Installation, Process};
@@ -29,7 +29,7 @@ const WEBHOOK: &str = "validation.gatekeeper.sh";
 const API_SERVER: &str = "vap.k8s.io";
 
 struct Constraint {
-    about: About,
+    about: PolicyMeta,
     /// With the defaults of the template's schema.
     object: Value,
     matcher: Matcher,
@@ -81,7 +81,7 @@ impl Constraint {
             (matcher.fault.as_deref().or(template.as_ref().and_then(|template| template.fault())))
                 .map(|cause| (DefectKind::Unreadable, format!("In the constraint {}, {cause}", key.name))),
         ];
-        let about = About {
+        let about = PolicyMeta {
             engine: Engine::Gatekeeper,
             object: id,
             name: key.name.clone(),
@@ -95,7 +95,7 @@ impl Constraint {
 }
 
 impl Policy for Constraint {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -103,7 +103,7 @@ impl Policy for Constraint {
         self.matcher.takes_kind(&target.submitted)
     }
 
-    fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         let reason = self.installation.exemption(Process::Webhook, review).or_else(|| self.matcher.mismatch(review));
         reason.map_or(Applies::Rules(0), |reason| Applies::No(reason.to_owned()))
     }
@@ -117,15 +117,15 @@ impl Policy for Constraint {
         }
     }
 
-    fn caller_class(&self, _rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
+    fn caller_class(&self, _rbac: Rbac<'_>, caller: &UserInfo, _: Option<&str>) -> u64 {
         self.installation.is_own(caller).into()
     }
 
-    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
         let (ruling, message) = match (self.applies(rbac, review), &self.matcher.fault, &self.template) {
             (Applies::No(_), _, _) => return Vec::new(),
-            (_, Some(cause), _) => (Ruling::Unknown, cause.clone()),
-            (_, _, None) => (Ruling::Unknown, "its ConstraintTemplate is not in the snapshot".to_owned()),
+            (_, Some(cause), _) => (RuleStatus::Unknown, cause.clone()),
+            (_, _, None) => (RuleStatus::Unknown, "its ConstraintTemplate is not in the snapshot".to_owned()),
             (_, _, Some(template)) => template.judge(rbac, review, &self.object),
         };
         vec![RuleResult { rule: None, enforced: self.about.enforced, ruling, message }]
@@ -135,7 +135,7 @@ impl Policy for Constraint {
         removals::of(self, rbac.cluster)
     }
 
-    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
-        [self.matcher.disguises(), exemption_hints::disguises(&self.about.logic)].concat()
+    fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
+        [self.matcher.exemptions(), exemption_hints::exemptions(&self.about.logic)].concat()
     }
 }

@@ -8,15 +8,15 @@ use super::installation::{Installation, Process};
 use super::matcher::{Kinds, Matcher};
 use crate::admission::cache::reads::Reads;
 use crate::admission::exemption_hints::written_fields;
-use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult};
-use crate::admission::request::admission_request::{Caller, Operation, Review, Target};
+use crate::admission::policy::{Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::authz::Rbac;
 use crate::model::Cluster;
 
 const KINDS: [&str; 4] = ["Assign", "AssignImage", "AssignMetadata", "ModifySet"];
 
 struct Mutator {
-    about: About,
+    about: PolicyMeta,
     /// Empty for an AssignMetadata, which suits every kind.
     apply_to: Vec<Kinds>,
     matcher: Matcher,
@@ -32,7 +32,7 @@ pub fn load(cluster: &Cluster, installation: &Arc<Installation>) -> Vec<Box<dyn 
         fields.extend(written_fields(&spec["parameters"]["assign"]["value"].to_string(), false));
         let (name, logic, defects) = (object.key.name.clone(), String::new(), Vec::new());
         Box::new(Mutator {
-            about: About {
+            about: PolicyMeta {
                 engine: Engine::Gatekeeper,
                 object: id,
                 name,
@@ -51,7 +51,7 @@ pub fn load(cluster: &Cluster, installation: &Arc<Installation>) -> Vec<Box<dyn 
 }
 
 impl Policy for Mutator {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -61,7 +61,7 @@ impl Policy for Mutator {
             && self.matcher.takes_kind(&target.submitted)
     }
 
-    fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         let reason = (!self.watches(&review.target)).then_some("it is for other kinds of request");
         let reason = reason.or_else(|| self.installation.exemption(Process::MutationWebhook, review));
         reason
@@ -74,15 +74,15 @@ impl Policy for Mutator {
         self.matcher.reads(reads);
     }
 
-    fn caller_class(&self, _rbac: Rbac<'_>, caller: &Caller, _: Option<&str>) -> u64 {
+    fn caller_class(&self, _rbac: Rbac<'_>, caller: &UserInfo, _: Option<&str>) -> u64 {
         self.installation.is_own(caller).into()
     }
 
-    fn validate(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<RuleResult> {
         Vec::new()
     }
 
-    fn mutate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
+    fn mutate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
         match self.applies(rbac, review) {
             Applies::Rules(_) => vec![Mutation::Unknown { rule: self.about.name.clone(), fields: self.fields.clone() }],
             Applies::No(_) => Vec::new(),
@@ -93,7 +93,7 @@ impl Policy for Mutator {
         Vec::new()
     }
 
-    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
-        self.matcher.disguises()
+    fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
+        self.matcher.exemptions()
     }
 }

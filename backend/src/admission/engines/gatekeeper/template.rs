@@ -11,8 +11,8 @@ use crate::admission::cache::reads::{Flow, Keys, Reads};
 use crate::admission::lang::cel::Rules;
 use crate::admission::lang::rego;
 use crate::admission::lang::rego::{Data, Module, Program};
-use crate::admission::policy::Ruling;
-use crate::admission::request::admission_request::Review;
+use crate::admission::policy::RuleStatus;
+use crate::admission::request::admission_request::AdmissionRequest;
 use crate::authz::Rbac;
 use crate::model::{Cluster, ObjectId};
 
@@ -115,13 +115,13 @@ impl Template {
         }
     }
 
-    pub fn judge(&self, rbac: Rbac<'_>, review: &Review, constraint: &Value) -> (Ruling, String) {
+    pub fn judge(&self, rbac: Rbac<'_>, review: &AdmissionRequest, constraint: &Value) -> (RuleStatus, String) {
         let program = match &self.code {
             Ok(Code::Cel { rules, fails_closed }) => {
                 return rules.evaluate(rbac, review, constraint).ruling(*fails_closed);
             }
             Ok(Code::Rego(program, _)) => program,
-            Err(cause) => return (Ruling::Unknown, cause.clone()),
+            Err(cause) => return (RuleStatus::Unknown, cause.clone()),
         };
         let mut request = rego::request(review);
         request["object"] = review.subject().clone();
@@ -134,13 +134,13 @@ impl Template {
                 let messages: Option<Vec<&str>> =
                     violations.iter().map(|violation| violation["msg"].as_str()).collect();
                 match messages {
-                    Some(messages) if messages.is_empty() => (Ruling::Pass, String::new()),
-                    Some(messages) => (Ruling::Fail, messages.join("; ")),
-                    None => (Ruling::Unknown, "a violation has no `msg`".to_owned()),
+                    Some(messages) if messages.is_empty() => (RuleStatus::Pass, String::new()),
+                    Some(messages) => (RuleStatus::Fail, messages.join("; ")),
+                    None => (RuleStatus::Unknown, "a violation has no `msg`".to_owned()),
                 }
             }
-            Ok(_) => (Ruling::Unknown, "its `violation` is not a set".to_owned()),
-            Err(cause) => (Ruling::Unknown, cause),
+            Ok(_) => (RuleStatus::Unknown, "its `violation` is not a set".to_owned()),
+            Err(cause) => (RuleStatus::Unknown, cause),
         }
     }
 }

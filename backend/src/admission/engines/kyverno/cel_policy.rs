@@ -9,11 +9,13 @@ use super::autogen::Family;
 use super::installation::Installation;
 use super::rule::typed;
 use super::submission::{Submission, caller_class};
-use super::{CEL_GROUP, defects, disguises, exception, list, mutation, removals};
+use super::{CEL_GROUP, defects, exception, exemptions, list, mutation, removals};
 use crate::admission::cache::reads::{Flow, Reads};
 use crate::admission::lang::cel::{Conditions, Outcome, Rules};
-use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult, Ruling};
-use crate::admission::request::admission_request::{Caller, Review, Target};
+use crate::admission::policy::{
+    Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
+};
+use crate::admission::request::admission_request::{AdmissionRequest, Target, UserInfo};
 use crate::admission::request::discovery::plural_of;
 use crate::admission::request::matching::{Matching, ResourceRule};
 use crate::authz::Rbac;
@@ -27,7 +29,7 @@ pub enum Purpose {
 }
 
 pub struct CelPolicy {
-    about: About,
+    about: PolicyMeta,
     key: Key,
     installation: Arc<Installation>,
     purpose: Purpose,
@@ -103,7 +105,7 @@ impl CelPolicy {
         let unreadable = unreadable.as_deref().or(rules.syntax_error());
         let audits = purpose != Purpose::Mutation && !denies;
         Self {
-            about: About {
+            about: PolicyMeta {
                 engine: Engine::Kyverno,
                 object,
                 name: key.name.clone(),
@@ -124,7 +126,7 @@ impl CelPolicy {
     }
 
     /// The form that takes the request, or why none does.
-    fn form(&self, cluster: &Cluster, review: &Review) -> Result<&(Matching, Rules), String> {
+    fn form(&self, cluster: &Cluster, review: &AdmissionRequest) -> Result<&(Matching, Rules), String> {
         if !self.at_admission {
             return Err("it is not evaluated at admission".to_owned());
         }
@@ -135,7 +137,7 @@ impl CelPolicy {
     }
 
     /// An exception that lists images or values only hands them to the policy's expressions.
-    fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, review: &Review) -> Outcome {
+    fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, review: &AdmissionRequest) -> Outcome {
         let (mut images, mut values, mut doubt) = (Vec::new(), Vec::new(), None);
         for Exception { key, conditions, spec } in &self.exceptions {
             let (own_images, own_values) = (list(&spec["images"]), list(&spec["allowedValues"]));
@@ -159,7 +161,7 @@ impl CelPolicy {
 }
 
 impl Policy for CelPolicy {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -167,7 +169,7 @@ impl Policy for CelPolicy {
         self.at_admission && self.forms.iter().any(|(matching, _)| matching.covers(target))
     }
 
-    fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         self.form(rbac.cluster, review).map_or_else(Applies::No, |_| Applies::Rules(0))
     }
 
@@ -180,24 +182,24 @@ impl Policy for CelPolicy {
         self.forms.iter().for_each(|(_, rules)| rules.reads(reads, &Flow::computed()));
     }
 
-    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, namespace: Option<&str>) -> u64 {
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &UserInfo, namespace: Option<&str>) -> u64 {
         caller_class(rbac.cluster, &self.installation, &[], caller, namespace)
     }
 
-    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
         let form = self.form(rbac.cluster, review).ok().filter(|_| self.purpose != Purpose::Mutation);
         let results = form.map(|(_, rules)| {
             let (ruling, message) = match self.evaluate(rules, rbac, review) {
                 outcome if self.purpose == Purpose::Validation => outcome.ruling(self.fails_closed),
-                Outcome::Skip(message) => (Ruling::Skip, message),
-                _ => (Ruling::Unknown, "signatures of images are not verified here".to_owned()),
+                Outcome::Skip(message) => (RuleStatus::Skip, message),
+                _ => (RuleStatus::Unknown, "signatures of images are not verified here".to_owned()),
             };
             RuleResult { rule: None, enforced: self.about.enforced, ruling, message }
         });
         results.into_iter().collect()
     }
 
-    fn mutate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
+    fn mutate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
         let form = self.form(rbac.cluster, review).ok().filter(|_| self.purpose == Purpose::Mutation);
         let applied = form.filter(|(_, rules)| !matches!(self.evaluate(rules, rbac, review), Outcome::Skip(_)));
         applied
@@ -210,9 +212,9 @@ impl Policy for CelPolicy {
         removals::of_constraints(rbac.cluster, self.about.object, &self.installation, self.purpose != Purpose::Mutation)
     }
 
-    fn disguises(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Disguise> {
-        let matching = self.form(rbac.cluster, review).into_iter().flat_map(|(matching, _)| matching.disguises());
-        let guessed = matching.chain(disguises::of_expressions(&self.about.logic));
-        disguises::gather(guessed, &Submission::new(rbac.cluster, &self.installation, review))
+    fn exemptions(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Exemption> {
+        let matching = self.form(rbac.cluster, review).into_iter().flat_map(|(matching, _)| matching.exemptions());
+        let guessed = matching.chain(exemptions::of_expressions(&self.about.logic));
+        exemptions::gather(guessed, &Submission::new(rbac.cluster, &self.installation, review))
     }
 }

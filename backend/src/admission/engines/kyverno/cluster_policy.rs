@@ -13,16 +13,18 @@ use super::scope::{Frame, Globals};
 use super::submission::{Submission, caller_class};
 use super::users::Users;
 use super::validation::Finding;
-use super::{autogen, defects, disguises, exception, mutation, pod_security, removals, validation};
+use super::{autogen, defects, exception, exemptions, mutation, pod_security, removals, validation};
 use crate::admission::cache::reads::Reads;
 use crate::admission::lang::cel::Conditions;
-use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult, Ruling};
-use crate::admission::request::admission_request::{Caller, Review, Target};
+use crate::admission::policy::{
+    Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
+};
+use crate::admission::request::admission_request::{AdmissionRequest, Target, UserInfo};
 use crate::authz::Rbac;
 use crate::model::{Cluster, Key, ObjectId};
 
 pub struct ClusterPolicy {
-    about: About,
+    about: PolicyMeta,
     key: Key,
     installation: Arc<Installation>,
     /// With the generated ones.
@@ -98,7 +100,7 @@ impl ClusterPolicy {
         let users = rules.iter().flat_map(Rule::blocks).chain(of_exceptions).map(|block| &block.users);
         Self {
             users: users.filter(|users| users.asked() > 0).cloned().collect(),
-            about: About {
+            about: PolicyMeta {
                 engine: Engine::Kyverno,
                 object,
                 name: key.name.clone(),
@@ -133,7 +135,7 @@ impl ClusterPolicy {
     }
 
     /// Whether the rule's match, exclude or exceptions go by an annotation whose value was redacted.
-    fn may_match(&self, rule: &Rule, review: &Review) -> bool {
+    fn may_match(&self, rule: &Rule, review: &AdmissionRequest) -> bool {
         let of_exceptions = self.exceptions_to(rule).flat_map(|exception| exception.selection.blocks());
         let mut blocks = rule.blocks().chain(of_exceptions);
         blocks.any(|block| block.resources.tests_redacted_annotation(review.subject())) && rule.watches(&review.target)
@@ -164,16 +166,18 @@ impl ClusterPolicy {
     fn result(&self, rule: &Rule, enforced: bool, finding: Attempt<Finding>) -> RuleResult {
         let if_closed = enforced && self.fails_closed;
         let (ruling, enforced, message) = match finding {
-            Ok(Finding::Pass) => (Ruling::Pass, enforced, String::new()),
-            Ok(Finding::Idle) => (Ruling::Skip, enforced, "the request has nothing that the rule checks".to_owned()),
-            Ok(Finding::Skip(message)) => (Ruling::Skip, enforced, message),
-            Ok(Finding::Fail(message)) => (Ruling::Fail, enforced, message),
-            Ok(Finding::Erred(message)) => (Ruling::Fail, if_closed, message),
-            Err(fault) if fault.is_unknown() => (Ruling::Unknown, enforced, fault.cause()),
+            Ok(Finding::Pass) => (RuleStatus::Pass, enforced, String::new()),
+            Ok(Finding::Idle) => {
+                (RuleStatus::Skip, enforced, "the request has nothing that the rule checks".to_owned())
+            }
+            Ok(Finding::Skip(message)) => (RuleStatus::Skip, enforced, message),
+            Ok(Finding::Fail(message)) => (RuleStatus::Fail, enforced, message),
+            Ok(Finding::Erred(message)) => (RuleStatus::Fail, if_closed, message),
+            Err(fault) if fault.is_unknown() => (RuleStatus::Unknown, enforced, fault.cause()),
             Err(fault) => {
                 let effect = if if_closed { "refuse the request" } else { "let the request through" };
                 (
-                    Ruling::Unknown,
+                    RuleStatus::Unknown,
                     if_closed,
                     format!("Kyverno should meet an error too, and {effect}: {}", fault.cause()),
                 )
@@ -194,7 +198,7 @@ impl ClusterPolicy {
 }
 
 impl Policy for ClusterPolicy {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -202,7 +206,7 @@ impl Policy for ClusterPolicy {
         self.at_admission && (self.unreadable.is_some() || self.rules.iter().any(|rule| rule.watches(target)))
     }
 
-    fn applies(&self, rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         let submission = Submission::new(rbac.cluster, &self.installation, review);
         let standing = |rule: &Rule| {
             let exceptions: Vec<_> = self.exceptions_taking(rule, &submission).iter().map(|each| each.object).collect();
@@ -238,12 +242,12 @@ impl Policy for ClusterPolicy {
         }
     }
 
-    fn caller_class(&self, rbac: Rbac<'_>, caller: &Caller, namespace: Option<&str>) -> u64 {
+    fn caller_class(&self, rbac: Rbac<'_>, caller: &UserInfo, namespace: Option<&str>) -> u64 {
         let trusted = !self.installation.since(10, 0) && self.installation.filters.trust(caller);
         caller_class(rbac.cluster, &self.installation, &self.users, caller, namespace) ^ u64::from(trusted)
     }
 
-    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
         let submission = Submission::new(rbac.cluster, &self.installation, review);
         let (Ok(rules), sent @ (Ok(None) | Err(_))) = (self.matching(&submission), self.conditions.unmet(rbac, review))
         else {
@@ -253,7 +257,7 @@ impl Policy for ClusterPolicy {
             return vec![RuleResult {
                 rule: None,
                 enforced: self.about.enforced,
-                ruling: Ruling::Unknown,
+                ruling: RuleStatus::Unknown,
                 message: cause.clone(),
             }];
         }
@@ -292,7 +296,7 @@ impl Policy for ClusterPolicy {
         results
     }
 
-    fn mutate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
+    fn mutate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
         let (meter, mut review, mut mutations) = (Meter::default(), review.clone(), Vec::new());
         let sent = self.conditions.unmet(rbac, &review);
         let passed_by =
@@ -328,10 +332,10 @@ impl Policy for ClusterPolicy {
         removals::of_rules(rbac.cluster, self.about.object, &self.installation, &self.exceptions.0)
     }
 
-    fn disguises(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Disguise> {
+    fn exemptions(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Exemption> {
         let submission = Submission::new(rbac.cluster, &self.installation, review);
         let rules = self.matching(&submission).unwrap_or_default();
-        let of_rules = rules.into_iter().flat_map(|rule| disguises::of_rule(rule, self.exceptions_to(rule)));
-        disguises::gather(of_rules, &submission)
+        let of_rules = rules.into_iter().flat_map(|rule| exemptions::of_rule(rule, self.exceptions_to(rule)));
+        exemptions::gather(of_rules, &submission)
     }
 }

@@ -10,7 +10,7 @@ use super::submission::Submission;
 use super::wildcard;
 use super::wildcard::{lists, matches};
 use crate::admission::cache::reads::Reads;
-use crate::admission::request::admission_request::{Caller, Review};
+use crate::admission::request::admission_request::{AdmissionRequest, UserInfo};
 use crate::model::name::NODES;
 
 /// Those of the Helm chart, without its own objects. Kyverno's namespace is added.
@@ -97,7 +97,7 @@ impl Filters {
     }
 
     /// Those for the request's kind and namespace, whatever its name.
-    pub fn around<'a>(&'a self, review: &'a Review) -> impl Iterator<Item = &'a Filter> {
+    pub fn around<'a>(&'a self, review: &'a AdmissionRequest) -> impl Iterator<Item = &'a Filter> {
         let target = &review.target;
         self.resources.iter().filter(|filter| {
             let kind = match self.by_submitted_kind {
@@ -147,7 +147,7 @@ impl Filters {
     }
 
     /// The caller's own name and groups, as far as the lists mention them.
-    pub fn mentioned<'a>(&self, caller: &'a Caller) -> (Option<&'a String>, Vec<&'a String>) {
+    pub fn mentioned<'a>(&self, caller: &'a UserInfo) -> (Option<&'a String>, Vec<&'a String>) {
         let groups = caller.groups.iter().filter(|group| self.groups.mention(group));
         (Some(&caller.username).filter(|user| self.users.mention(user)), groups.collect())
     }
@@ -156,7 +156,7 @@ impl Filters {
         self.roles.mention(name) || self.cluster_roles.mention(name)
     }
 
-    pub fn trust(&self, caller: &Caller) -> bool {
+    pub fn trust(&self, caller: &UserInfo) -> bool {
         caller.groups.iter().chain([&caller.username]).any(|name| match &self.trusted {
             Some(names) => names.excluded.contains(name),
             None => TRUSTED.split(',').any(|trusted| trusted == name),

@@ -8,7 +8,7 @@ use super::meter::{Attempt, Fault, Meter};
 use super::query::Variables;
 use super::submission::Submission;
 use super::{context, images, query};
-use crate::admission::request::admission_request::Review;
+use crate::admission::request::admission_request::AdmissionRequest;
 
 /// What all the rules of a policy share.
 pub struct Globals<'a> {
@@ -87,7 +87,7 @@ impl<'a> Scope<'a> {
         self.frame.globals
     }
 
-    pub fn review(self) -> &'a Review {
+    pub fn review(self) -> &'a AdmissionRequest {
         self.globals().submission.review
     }
 

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use super::installation::Installation;
 use super::users::Users;
-use crate::admission::request::admission_request::{Caller, Review, metadata_map};
+use crate::admission::request::admission_request::{AdmissionRequest, UserInfo, metadata_map};
 use crate::model::{Cluster, Labels};
 
 pub struct Submission<'a> {
     pub cluster: &'a Cluster,
     pub installation: &'a Installation,
-    pub review: &'a Review,
+    pub review: &'a AdmissionRequest,
     roles: OnceCell<Roles>,
 }
 
@@ -43,7 +43,7 @@ impl Bound<'_> {
 fn bound<'a>(
     cluster: &'a Cluster,
     installation: &Installation,
-    caller: &Caller,
+    caller: &UserInfo,
     within: Option<&str>,
 ) -> BTreeSet<Bound<'a>> {
     let identities = caller.principals().filter_map(|principal| cluster.identity(&principal));
@@ -67,7 +67,7 @@ pub fn caller_class(
     cluster: &Cluster,
     installation: &Installation,
     blocks: &[Users],
-    caller: &Caller,
+    caller: &UserInfo,
     within: Option<&str>,
 ) -> u64 {
     let filters = &installation.filters;
@@ -79,7 +79,7 @@ pub fn caller_class(
 }
 
 impl<'a> Submission<'a> {
-    pub fn new(cluster: &'a Cluster, installation: &'a Installation, review: &'a Review) -> Self {
+    pub fn new(cluster: &'a Cluster, installation: &'a Installation, review: &'a AdmissionRequest) -> Self {
         Self { cluster, installation, review, roles: OnceCell::new() }
     }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::installation::Installation;
 use super::submission::Submission;
 use super::wildcard;
-use crate::admission::request::admission_request::Caller;
+use crate::admission::request::admission_request::UserInfo;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -30,7 +30,7 @@ pub fn listed<T>(list: &Option<Vec<T>>) -> Option<&[T]> {
 
 impl Subject {
     /// Wildcards count from 1.11. Before 1.10 a User could name a group, and a Group a user.
-    fn is(&self, caller: &Caller, installation: &Installation) -> bool {
+    fn is(&self, caller: &UserInfo, installation: &Installation) -> bool {
         let same = |own: &str, name: &String| {
             if installation.since(11, 0) { wildcard::matches(own, name) } else { own == name }
         };
@@ -68,7 +68,7 @@ impl Users {
         self.roles.iter().chain(&self.cluster_roles).flatten().any(|role| role == name)
     }
 
-    pub fn name(&self, caller: &Caller, installation: &Installation) -> bool {
+    pub fn name(&self, caller: &UserInfo, installation: &Installation) -> bool {
         self.subjects.iter().flatten().any(|subject| subject.is(caller, installation))
     }
 

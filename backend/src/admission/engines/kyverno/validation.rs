@@ -14,7 +14,7 @@ use super::submission::Submission;
 use super::substitution::substitute;
 use super::{conditions, images, pod_security};
 use crate::admission::lang::cel::Outcome;
-use crate::admission::request::admission_request::{Caller, Operation, Review, Target};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::authz::Rbac;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,7 +55,7 @@ pub fn spared<'e>(
 }
 
 /// The old object of an update, as though nobody in particular were creating it, if the rule would forgive its faults.
-pub fn existing(rule: &Rule, submission: &Submission<'_>) -> Option<Review> {
+pub fn existing(rule: &Rule, submission: &Submission<'_>) -> Option<AdmissionRequest> {
     let Submission { cluster, installation, review, .. } = *submission;
     let forgives = rule.enforced && rule.cel.is_none() && rule.body["validate"]["allowExistingViolations"] != false;
     if review.target.operation != Operation::Update || !forgives || !installation.since(12, 0) {
@@ -63,11 +63,16 @@ pub fn existing(rule: &Rule, submission: &Submission<'_>) -> Option<Review> {
     }
     let (parent, subresource) = (review.target.submitted.clone(), String::new());
     let target = Target { operation: Operation::Create, parent, subresource, ..review.target.clone() };
-    let caller = Some(Caller { username: "kyverno:kyverno-invalid-controller".to_owned(), ..Caller::default() });
-    let old =
-        Review { target, caller, object: review.old_object.clone(), old_object: Arc::default(), ..review.clone() };
+    let caller = Some(UserInfo { username: "kyverno:kyverno-invalid-controller".to_owned(), ..UserInfo::default() });
+    let old = AdmissionRequest {
+        target,
+        caller,
+        object: review.old_object.clone(),
+        old_object: Arc::default(),
+        ..review.clone()
+    };
     let matches = rule.mismatch(&Submission::new(cluster, installation, &old)).is_none();
-    matches.then(|| Review { caller: review.caller.clone(), ..old })
+    matches.then(|| AdmissionRequest { caller: review.caller.clone(), ..old })
 }
 
 /// `exceptions` are those that name the rule and match the request.

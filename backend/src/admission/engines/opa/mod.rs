@@ -17,9 +17,9 @@ use crate::admission::exemption_hints;
 use crate::admission::lang::rego;
 use crate::admission::lang::rego::{Module, Program};
 use crate::admission::policy::{
-    About, Applies, Defect, DefectKind, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult, Ruling,
+    Applies, Defect, DefectKind, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
-use crate::admission::request::admission_request::{Review, Target};
+use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::authz::Rbac;
 use crate::model::{Cluster, Kind, Labels, Selector};
 use crate::redact;
@@ -28,7 +28,7 @@ use server::Server;
 
 /// One document of one server, which webhooks ask for.
 struct Decision {
-    about: About,
+    about: PolicyMeta,
     server: Arc<Server>,
     /// Its path under `data`.
     entry: Vec<String>,
@@ -87,7 +87,7 @@ impl Decision {
         let unreadable =
             program.as_ref().err().map(|cause| Defect { kind: DefectKind::Unreadable, message: cause.clone() });
         let overridden = patch_overrides.then(|| overriding_patch(cluster, server)).flatten();
-        let about = About {
+        let about = PolicyMeta {
             engine: Engine::Opa,
             object,
             name: cluster.objects[object].key.name.clone(),
@@ -108,7 +108,7 @@ impl Decision {
         answer.ok_or_else(|| format!("`data.{}` is undefined for the request", self.entry.join(".")))
     }
 
-    fn response(&self, review: &Review) -> Result<Value, String> {
+    fn response(&self, review: &AdmissionRequest) -> Result<Value, String> {
         let input =
             json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": rego::request(review)});
         Ok(self.answer(input)?.get_mut("response").map(Value::take).unwrap_or_default())
@@ -151,7 +151,7 @@ fn overriding_patch(cluster: &Cluster, server: &Server) -> Option<Defect> {
 }
 
 impl Policy for Decision {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -160,7 +160,7 @@ impl Policy for Decision {
     }
 
     /// The chain sends it the requests of every hook of OPA's, of which some may ask for another document.
-    fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         let sends = |hook: &Arc<Hook>| hook.covers(&review.target) && hook.matching.mismatch(review).is_none();
         if self.hooks.is_empty() || self.hooks.iter().any(sends) {
             Applies::Rules(0)
@@ -184,22 +184,22 @@ impl Policy for Decision {
         }
     }
 
-    fn validate(&self, _rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
         let (ruling, message) = match self.response(review) {
-            Ok(response) if response["allowed"] == true => (Ruling::Pass, String::new()),
+            Ok(response) if response["allowed"] == true => (RuleStatus::Pass, String::new()),
             Ok(response) if response["allowed"] == false => {
                 let mut texts =
                     ["message", "reason"].into_iter().filter_map(|field| response["status"][field].as_str());
-                (Ruling::Fail, texts.find(|text| !text.is_empty()).unwrap_or("it gives no reason").to_owned())
+                (RuleStatus::Fail, texts.find(|text| !text.is_empty()).unwrap_or("it gives no reason").to_owned())
             }
-            Ok(_) => (Ruling::Unknown, "its answer has no `response.allowed`".to_owned()),
-            Err(cause) => (Ruling::Unknown, cause),
+            Ok(_) => (RuleStatus::Unknown, "its answer has no `response.allowed`".to_owned()),
+            Err(cause) => (RuleStatus::Unknown, cause),
         };
         vec![RuleResult { rule: None, enforced: true, ruling, message }]
     }
 
     /// Whatever keeps it from answering is reported by [`Self::validate`].
-    fn mutate(&self, _rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
+    fn mutate(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
         let response = self.patches().then(|| self.response(review).ok()).flatten().unwrap_or_default();
         let Some(encoded) = response["patch"].as_str().filter(|_| response["allowed"] == true) else {
             return Vec::new();
@@ -220,7 +220,7 @@ impl Policy for Decision {
         removals::of(self, rbac.cluster)
     }
 
-    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
-        exemption_hints::disguises(&self.about.logic)
+    fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
+        exemption_hints::exemptions(&self.about.logic)
     }
 }

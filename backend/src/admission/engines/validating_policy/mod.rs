@@ -12,9 +12,9 @@ use crate::admission::cache::reads::Reads;
 use crate::admission::exemption_hints;
 use crate::admission::lang::cel::{Outcome, Parameters, Rules};
 use crate::admission::policy::{
-    About, Applies, Defect, DefectKind, Disguise, Engine, Part, Policy, Removal, RuleResult,
+    Applies, Defect, DefectKind, Engine, Exemption, Part, Policy, PolicyMeta, Removal, RuleResult,
 };
-use crate::admission::request::admission_request::{Review, Target};
+use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::authz::Rbac;
 use crate::model::{Cluster, ObjectId};
 use scope::{Pairing, Scope};
@@ -23,7 +23,7 @@ const KIND: &str = "ValidatingAdmissionPolicy";
 
 /// A policy under one of its bindings, or with none.
 struct Bound {
-    about: About,
+    about: PolicyMeta,
     policy: ObjectId,
     binding: Option<ObjectId>,
     scope: Scope,
@@ -72,7 +72,7 @@ impl Bound {
         };
         let unreadable = scope.fault().or(rules.syntax_error());
         let unreadable = unreadable.map(|cause| (DefectKind::Unreadable, format!("In the policy {name}, {cause}")));
-        let about = About {
+        let about = PolicyMeta {
             engine: Engine::ValidatingAdmissionPolicy,
             object: binding.unwrap_or(pairing.policy),
             name,
@@ -87,7 +87,7 @@ impl Bound {
 }
 
 impl Policy for Bound {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -95,7 +95,7 @@ impl Policy for Bound {
         self.scope.watches(target)
     }
 
-    fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         self.scope.applies(review)
     }
 
@@ -107,7 +107,7 @@ impl Policy for Bound {
         }
     }
 
-    fn validate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
         if let Applies::No(_) = self.scope.applies(review) {
             return Vec::new();
         }
@@ -125,7 +125,7 @@ impl Policy for Bound {
         removals::of(self, rbac.cluster)
     }
 
-    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
-        [self.scope.disguises(), exemption_hints::disguises(&self.about.logic)].concat()
+    fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
+        [self.scope.exemptions(), exemption_hints::exemptions(&self.about.logic)].concat()
     }
 }

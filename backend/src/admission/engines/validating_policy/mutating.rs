@@ -5,13 +5,13 @@ use super::scope::Scope;
 use crate::admission::cache::reads::Reads;
 use crate::admission::exemption_hints;
 use crate::admission::lang::cel::Conditions;
-use crate::admission::policy::{About, Applies, Disguise, Engine, Mutation, Part, Policy, Removal, RuleResult};
-use crate::admission::request::admission_request::{Operation, Review, Target};
+use crate::admission::policy::{Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target};
 use crate::authz::Rbac;
 use crate::model::Cluster;
 
 struct Mutating {
-    about: About,
+    about: PolicyMeta,
     scope: Scope,
     conditions: Conditions,
     fields: Vec<String>,
@@ -26,7 +26,7 @@ pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
         let mut fields = exemption_hints::written_fields(&expressions.join("\n"), false);
         fields.retain(|field| !["op", "path", "value", "from"].contains(&field.as_str()));
         for (binding, spec) in &pairing.bindings {
-            let about = About {
+            let about = PolicyMeta {
                 engine: Engine::ValidatingAdmissionPolicy,
                 object: *binding,
                 name: cluster.objects[pairing.policy].key.name.clone(),
@@ -44,7 +44,7 @@ pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
 }
 
 impl Policy for Mutating {
-    fn about(&self) -> &About {
+    fn about(&self) -> &PolicyMeta {
         &self.about
     }
 
@@ -52,7 +52,7 @@ impl Policy for Mutating {
         target.operation != Operation::Delete && self.scope.watches(target)
     }
 
-    fn applies(&self, _rbac: Rbac<'_>, review: &Review) -> Applies {
+    fn applies(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
         self.scope.applies(review)
     }
 
@@ -64,11 +64,11 @@ impl Policy for Mutating {
         }
     }
 
-    fn validate(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<RuleResult> {
+    fn validate(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<RuleResult> {
         Vec::new()
     }
 
-    fn mutate(&self, rbac: Rbac<'_>, review: &Review) -> Vec<Mutation> {
+    fn mutate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
         let matches = self.watches(&review.target)
             && self.scope.applies(review) == Applies::Rules(0)
             && !matches!(self.conditions.unmet(rbac, review), Ok(Some(_)));
@@ -81,7 +81,7 @@ impl Policy for Mutating {
         Vec::new()
     }
 
-    fn disguises(&self, _rbac: Rbac<'_>, _review: &Review) -> Vec<Disguise> {
-        self.scope.disguises()
+    fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
+        self.scope.exemptions()
     }
 }

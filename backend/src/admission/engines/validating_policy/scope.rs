@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::admission::cache::reads::Reads;
 use crate::admission::chain::webhook::GROUP;
-use crate::admission::policy::{Applies, Disguise};
-use crate::admission::request::admission_request::{Review, Target};
+use crate::admission::policy::{Applies, Exemption};
+use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::admission::request::matching::Matching;
 use crate::model::{Cluster, ObjectId, drop_nulls};
 
@@ -83,7 +83,7 @@ impl Scope {
             })
     }
 
-    pub fn applies(&self, review: &Review) -> Applies {
+    pub fn applies(&self, review: &AdmissionRequest) -> Applies {
         let mismatch = match self.watches(&review.target) {
             true => self.0.iter().flatten().find_map(|matching| matching.mismatch(review)),
             false => Some("its rules do not cover the request"),
@@ -103,7 +103,7 @@ impl Scope {
         })
     }
 
-    pub fn disguises(&self) -> Vec<Disguise> {
-        self.0.iter().flatten().flat_map(Matching::disguises).collect()
+    pub fn exemptions(&self) -> Vec<Exemption> {
+        self.0.iter().flatten().flat_map(Matching::exemptions).collect()
     }
 }

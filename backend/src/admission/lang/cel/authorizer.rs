@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::bounds::{Evaluated, Fault, Meter};
 use super::value::Val;
-use crate::admission::request::admission_request::{Caller, Review};
+use crate::admission::request::admission_request::{AdmissionRequest, UserInfo};
 use crate::authz::{Question, Rbac, Target};
 use crate::model::Principal;
 use crate::model::name::{MASTERS, NODES};
@@ -14,7 +14,7 @@ const STEPS_PER_CHECK: usize = 1_000;
 /// A question that is being put together.
 #[derive(Clone, Debug, Default)]
 pub struct Check {
-    caller: Option<Caller>,
+    caller: Option<UserInfo>,
     path: Option<Rc<str>>,
     group: Rc<str>,
     resource: Rc<str>,
@@ -24,12 +24,12 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn by(caller: Option<Caller>) -> Self {
+    pub fn by(caller: Option<UserInfo>) -> Self {
         Self { caller, ..Self::default() }
     }
 
     /// `authorizer.requestResource`.
-    pub fn of_request(review: &Review) -> Self {
+    pub fn of_request(review: &AdmissionRequest) -> Self {
         Self {
             group: review.target.parent.group.as_str().into(),
             resource: review.target.resource.as_str().into(),
@@ -67,7 +67,7 @@ pub fn call(name: &str, values: &[Val], rbac: Rbac<'_>, meter: &mut Meter) -> Op
         ("serviceAccount", [Val::Check(_), Val::Text(namespace), Val::Text(name)]) => {
             let account = Principal::from_user_name(&format!("system:serviceaccount:{namespace}:{name}"));
             // The API server gives it the groups of service accounts, and not `system:authenticated`.
-            let mut caller = Caller::of(&account);
+            let mut caller = UserInfo::of(&account);
             caller.groups.retain(|group| group.starts_with("system:serviceaccounts"));
             Check::by(Some(caller))
         }

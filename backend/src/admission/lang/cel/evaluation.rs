@@ -13,7 +13,7 @@ use super::bounds::{DEPTH, Evaluated, Fault, Meter};
 use super::expression::Expression;
 use super::value::{Key, Val, decide};
 use super::{authorizer, formats, lists, network, patterns, quantity, standard, version};
-use crate::admission::request::admission_request::Review;
+use crate::admission::request::admission_request::AdmissionRequest;
 use crate::authz::Rbac;
 use crate::redact::MARKER;
 
@@ -25,7 +25,7 @@ const TYPES: [&str; 11] =
 /// One request, put to any number of expressions that share their variables and their bounds.
 pub struct Evaluation<'a> {
     rbac: Rbac<'a>,
-    review: &'a Review,
+    review: &'a AdmissionRequest,
     params: &'a Value,
     variables: &'a BTreeMap<String, Expression>,
     /// The API server gives match conditions a null `namespaceObject`.
@@ -41,7 +41,7 @@ pub struct Evaluation<'a> {
 impl<'a> Evaluation<'a> {
     pub fn new(
         rbac: Rbac<'a>,
-        review: &'a Review,
+        review: &'a AdmissionRequest,
         params: &'a Value,
         variables: &'a BTreeMap<String, Expression>,
     ) -> Self {
@@ -239,8 +239,9 @@ impl<'a> Evaluation<'a> {
 }
 
 /// In CEL the objects are variables of their own, and not fields of the request.
-fn request(review: &Review) -> Val {
-    let json = Review { object: Value::Null.into(), old_object: Value::Null.into(), ..review.clone() }.to_json();
+fn request(review: &AdmissionRequest) -> Val {
+    let json =
+        AdmissionRequest { object: Value::Null.into(), old_object: Value::Null.into(), ..review.clone() }.to_json();
     let fields = json.as_object().into_iter().flatten().map(|(name, field)| match (name.as_str(), &review.caller) {
         ("userInfo", None) => ("userInfo", Val::Hidden("it depends on who sends the request")),
         (name, _) => (name, field.into()),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::rules::{Outcome, Rules};
 use crate::admission::cache::reads::{Breadth, Flow, Keys, Reads, Source};
-use crate::admission::request::admission_request::{Review, metadata_map};
+use crate::admission::request::admission_request::{AdmissionRequest, metadata_map};
 use crate::authz::Rbac;
 use crate::model::{Cluster, Labels, ObjectId, Selector, group_of};
 use crate::redact::Selection;
@@ -89,12 +89,12 @@ impl Parameters {
     }
 
     /// Those that serve the request.
-    pub fn of(&self, review: &Review) -> &[Parameter] {
+    pub fn of(&self, review: &AdmissionRequest) -> &[Parameter] {
         self.candidates.get(self.namespace.as_ref().unwrap_or(&review.namespace)).map_or(&[], Vec::as_slice)
     }
 
     /// What becomes of a request for which it wants parameters, and has none.
-    pub fn lack(&self, review: &Review) -> Option<Outcome> {
+    pub fn lack(&self, review: &AdmissionRequest) -> Option<Outcome> {
         let kind = self.kind.as_ref().filter(|_| self.of(review).is_empty())?;
         let homeless = !self.are_shared() && review.namespace.is_empty() && !self.candidates.is_empty();
         Some(match &self.gap {
@@ -108,7 +108,7 @@ impl Parameters {
     }
 
     /// The request must pass with each of its parameter objects.
-    pub fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, review: &Review) -> Outcome {
+    pub fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, review: &AdmissionRequest) -> Outcome {
         if self.of(review).len() > MOST {
             return Outcome::Unknown(format!("it has more than {MOST} parameter objects"));
         }

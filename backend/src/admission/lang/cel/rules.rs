@@ -11,8 +11,8 @@ use super::expression::Expression;
 use super::reads::Reader;
 use super::value::{Val, decide};
 use crate::admission::cache::reads::{Flow, Reads};
-use crate::admission::policy::Ruling;
-use crate::admission::request::admission_request::Review;
+use crate::admission::policy::RuleStatus;
+use crate::admission::request::admission_request::AdmissionRequest;
 use crate::authz::Rbac;
 
 /// The API server drops a longer result of a `messageExpression`.
@@ -30,14 +30,14 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn ruling(self, fails_closed: bool) -> (Ruling, String) {
+    pub fn ruling(self, fails_closed: bool) -> (RuleStatus, String) {
         match self {
-            Self::Pass => (Ruling::Pass, String::new()),
-            Self::Skip(message) => (Ruling::Skip, message),
-            Self::Fail(message) => (Ruling::Fail, message),
-            Self::Error(message) if fails_closed => (Ruling::Fail, message),
-            Self::Error(message) => (Ruling::Skip, format!("its failure policy ignores this: {message}")),
-            Self::Unknown(message) => (Ruling::Unknown, message),
+            Self::Pass => (RuleStatus::Pass, String::new()),
+            Self::Skip(message) => (RuleStatus::Skip, message),
+            Self::Fail(message) => (RuleStatus::Fail, message),
+            Self::Error(message) if fails_closed => (RuleStatus::Fail, message),
+            Self::Error(message) => (RuleStatus::Skip, format!("its failure policy ignores this: {message}")),
+            Self::Unknown(message) => (RuleStatus::Unknown, message),
         }
     }
 
@@ -83,7 +83,7 @@ impl Conditions {
     }
 
     /// The name of a condition that is false, if any. The error is why that is unknown.
-    pub fn unmet(&self, rbac: Rbac<'_>, review: &Review) -> Result<Option<String>, String> {
+    pub fn unmet(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Result<Option<String>, String> {
         let variables = BTreeMap::new();
         let mut evaluation = Evaluation::new(rbac, review, &Value::Null, &variables);
         evaluation.hides_namespace = true;
@@ -165,7 +165,7 @@ impl Rules {
         Self { conditions_see_namespace: true, ..self }
     }
 
-    pub fn evaluate(&self, rbac: Rbac<'_>, review: &Review, params: &Value) -> Outcome {
+    pub fn evaluate(&self, rbac: Rbac<'_>, review: &AdmissionRequest, params: &Value) -> Outcome {
         let mut evaluation = Evaluation::new(rbac, review, params, &self.variables);
         evaluation.hides_namespace = !self.conditions_see_namespace;
         let doubt = match self.conditions.first_unmet(&mut evaluation) {

@@ -20,7 +20,7 @@ use regorus::{Engine, PolicyLengthConfig};
 use serde_json::{Value, json};
 
 use crate::admission::cache::reads::{Flow, Reads};
-use crate::admission::request::admission_request::Review;
+use crate::admission::request::admission_request::AdmissionRequest;
 pub use module::Module;
 use module::Tree;
 
@@ -112,7 +112,7 @@ impl Program {
 }
 
 /// The `request` of an AdmissionReview. If its caller is not known, a policy that reads of it gets no further.
-pub fn request(review: &Review) -> Value {
+pub fn request(review: &AdmissionRequest) -> Value {
     let mut request = review.to_json();
     if review.caller.is_none() {
         request["userInfo"] = json!({"username": meter::SOMEONE, "groups": [meter::SOMEONE]});

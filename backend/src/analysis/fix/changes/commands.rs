@@ -2,17 +2,17 @@
 
 use serde_json::json;
 
-use crate::import::change::{Amendment, ChangeTarget};
+use crate::import::change::{ChangeTarget, PatchOp};
 use crate::model::group_of;
 use crate::path::kubectl::literal;
 
-pub fn kubectl(amendment: &Amendment) -> String {
+pub fn kubectl(amendment: &PatchOp) -> String {
     match amendment {
-        Amendment::Patch { target, patch } => {
+        PatchOp::Patch { target, patch } => {
             format!("kubectl patch {} --type json -p {}", arguments(target), literal(&json!(patch).to_string()))
         }
-        Amendment::Delete { target } => format!("kubectl delete {} --ignore-not-found", arguments(target)),
-        Amendment::Create { object } => format!("printf %s {} | kubectl create -f -", literal(&object.to_string())),
+        PatchOp::Delete { target } => format!("kubectl delete {} --ignore-not-found", arguments(target)),
+        PatchOp::Create { object } => format!("printf %s {} | kubectl create -f -", literal(&object.to_string())),
     }
 }
 

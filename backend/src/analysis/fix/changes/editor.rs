@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::analysis::fix::measure;
 use crate::import::change;
-use crate::import::change::{Amendment, ChangeTarget, is_unset};
+use crate::import::change::{ChangeTarget, PatchOp, is_unset};
 use crate::model::{Cluster, Key, Kind};
 
 pub struct Editor {
@@ -119,7 +119,7 @@ impl Editor {
     }
 
     /// The patch, and the one that undoes it.
-    pub fn finish(self) -> [Amendment; 2] {
-        [self.forward, self.backward].map(|patch| Amendment::Patch { target: self.target.clone(), patch: Patch(patch) })
+    pub fn finish(self) -> [PatchOp; 2] {
+        [self.forward, self.backward].map(|patch| PatchOp::Patch { target: self.target.clone(), patch: Patch(patch) })
     }
 }

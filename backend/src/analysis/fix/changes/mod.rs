@@ -7,13 +7,13 @@ mod risk;
 mod roles;
 mod templates;
 
-use super::measure::Measure;
+use super::measure::Remediation;
 use super::pins::{Pins, pin_against};
 use super::plan::{Change, ChangeKind, Risk, Rollback};
 use super::{measure, own_node};
 use crate::admission::ENFORCE;
 use crate::authz::Rbac;
-use crate::import::change::{Amendment, ChangeTarget};
+use crate::import::change::{ChangeTarget, PatchOp};
 use crate::model::{Cluster, Key, Principal, SecretCredential};
 use commands::kubectl;
 use editor::Editor;
@@ -26,9 +26,9 @@ const LISTED: usize = 3;
 /// A change that is being put together.
 #[derive(Default)]
 pub struct Draft {
-    pub amendments: Vec<Amendment>,
+    pub amendments: Vec<PatchOp>,
     /// In the order in which they are to be made.
-    undoing: Vec<Amendment>,
+    undoing: Vec<PatchOp>,
     /// What undoing cannot bring back.
     lost: Option<&'static str>,
     kind: Option<ChangeKind>,
@@ -54,14 +54,14 @@ impl Draft {
         let [namespace, name] = ["namespace", "name"].map(|field| text(&object["metadata"][field]));
         let target =
             ChangeTarget { api_version: text(&object["apiVersion"]), kind: text(&object["kind"]), namespace, name };
-        self.undoing.insert(0, Amendment::Delete { target });
-        self.amendments.push(Amendment::Create { object });
+        self.undoing.insert(0, PatchOp::Delete { target });
+        self.amendments.push(PatchOp::Create { object });
     }
 }
 
 /// Measures on one object share a patch, since each would move the items that the others point at.
-pub fn by_object(measures: &[Measure]) -> Vec<Vec<Measure>> {
-    let mut groups: IndexMap<Result<&Key, &Measure>, Vec<Measure>> = IndexMap::new();
+pub fn by_object(measures: &[Remediation]) -> Vec<Vec<Remediation>> {
+    let mut groups: IndexMap<Result<&Key, &Remediation>, Vec<Remediation>> = IndexMap::new();
     measures
         .iter()
         .for_each(|measure| groups.entry(measure.object().ok_or(measure)).or_default().push(measure.clone()));
@@ -69,20 +69,22 @@ pub fn by_object(measures: &[Measure]) -> Vec<Vec<Measure>> {
 }
 
 /// `measures` are all on one object.
-pub fn draft(rbac: Rbac<'_>, measures: &[Measure]) -> Draft {
+pub fn draft(rbac: Rbac<'_>, measures: &[Remediation]) -> Draft {
     let (cluster, mut draft) = (rbac.cluster, Draft::default());
     match measures.first() {
-        Some(Measure::DeleteSecret(key)) => delete_secret(&mut draft, cluster, key),
-        Some(Measure::DeletePod(key)) => {
+        Some(Remediation::DeleteSecret(key)) => delete_secret(&mut draft, cluster, key),
+        Some(Remediation::DeletePod(key)) => {
             let may_break =
                 "Whatever the pod does. Its privileges cannot be changed, and no controller will make it again.";
             draft.say(ChangeKind::DeletePod, format!("Delete {key}"), may_break.to_owned());
-            draft.amendments.push(Amendment::Delete { target: editor::target(key) });
+            draft.amendments.push(PatchOp::Delete { target: editor::target(key) });
             draft.lost = Some("Save the pod's manifest first: the snapshot has only a redacted copy.");
         }
-        Some(Measure::RemoveSubject { binding, .. }) => roles::remove_subjects(&mut draft, cluster, binding, measures),
-        Some(Measure::Revoke { role, .. }) => roles::revoke(&mut draft, rbac, role, measures),
-        Some(Measure::PodSecurity(key)) => {
+        Some(Remediation::RemoveSubject { binding, .. }) => {
+            roles::remove_subjects(&mut draft, cluster, binding, measures)
+        }
+        Some(Remediation::Revoke { role, .. }) => roles::revoke(&mut draft, rbac, role, measures),
+        Some(Remediation::PodSecurity(key)) => {
             let mut editor = Editor::new(cluster, key);
             editor.set(&editor::entry("/metadata/labels", ENFORCE), Some(json!("baseline")));
             draft.patch(editor);
@@ -91,8 +93,8 @@ pub fn draft(rbac: Rbac<'_>, measures: &[Measure]) -> Draft {
             let title = format!("Enforce the `baseline` level of Pod Security in {}", key.name);
             draft.say(ChangeKind::EnforcePodSecurity, title, may_break.to_owned());
         }
-        Some(Measure::OwnNode(account)) => hold_to_own_node(&mut draft, account),
-        Some(Measure::Template(key, _)) => templates::edit(&mut draft, cluster, key, measures),
+        Some(Remediation::OwnNode(account)) => hold_to_own_node(&mut draft, account),
+        Some(Remediation::Template(key, _)) => templates::edit(&mut draft, cluster, key, measures),
         None => {}
     }
     draft
@@ -106,7 +108,7 @@ fn delete_secret(draft: &mut Draft, cluster: &Cluster, key: &Key) {
             let mut object = target.stub();
             object["type"] = json!("kubernetes.io/service-account-token");
             object["metadata"]["annotations"] = json!({"kubernetes.io/service-account.name": account.short_name()});
-            draft.undoing.push(Amendment::Create { object });
+            draft.undoing.push(PatchOp::Create { object });
             draft.lost = Some("This issues a new token, which whoever used the old one must be given.");
             let may_break = "Whatever signs in with this token, such as a pipeline outside the cluster. \
                 Give it short-lived tokens from `kubectl create token`.";
@@ -128,7 +130,7 @@ fn delete_secret(draft: &mut Draft, cluster: &Cluster, key: &Key) {
         may_break += &format!(" It is mounted by {}, whose next pods will not start without it.", listed(&users));
     }
     draft.say(ChangeKind::DeleteCredential, format!("Delete {key}, {what}"), may_break);
-    draft.amendments.push(Amendment::Delete { target });
+    draft.amendments.push(PatchOp::Delete { target });
 }
 
 fn hold_to_own_node(draft: &mut Draft, account: &Principal) {
@@ -139,7 +141,13 @@ fn hold_to_own_node(draft: &mut Draft, account: &Principal) {
     draft.say(ChangeKind::OwnNodePolicy, title, may_break.to_owned());
 }
 
-pub fn describe(rbac: Rbac<'_>, pins: &Pins, measures: &[Measure], number: usize, needed_for: Vec<String>) -> Change {
+pub fn describe(
+    rbac: Rbac<'_>,
+    pins: &Pins,
+    measures: &[Remediation],
+    number: usize,
+    needed_for: Vec<String>,
+) -> Change {
     let cluster = rbac.cluster;
     let mut draft = draft(rbac, measures);
     let object = measures.iter().find_map(|measure| measure::object(cluster, measure.object()?));
@@ -151,8 +159,8 @@ pub fn describe(rbac: Rbac<'_>, pins: &Pins, measures: &[Measure], number: usize
     }
     draft.may_break.dedup();
     let patched = draft.amendments.iter().filter_map(|amendment| match amendment {
-        Amendment::Patch { target, .. } => Some(commands::arguments(target)),
-        Amendment::Create { .. } | Amendment::Delete { .. } => None,
+        PatchOp::Patch { target, .. } => Some(commands::arguments(target)),
+        PatchOp::Create { .. } | PatchOp::Delete { .. } => None,
     });
     Change {
         number,
@@ -172,8 +180,8 @@ pub fn describe(rbac: Rbac<'_>, pins: &Pins, measures: &[Measure], number: usize
 }
 
 /// A pin does not tell a Deployment from a DaemonSet of the same name, so the kind counts too.
-fn id(measures: &[Measure], pin: &str) -> String {
-    let kind = measures.first().and_then(Measure::object).map_or("", |key| &key.kind);
+fn id(measures: &[Remediation], pin: &str) -> String {
+    let kind = measures.first().and_then(Remediation::object).map_or("", |key| &key.kind);
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(format!("{kind} {pin}").as_bytes()))
 }
 

@@ -3,7 +3,7 @@
 
 use crate::admission::ENFORCE;
 use crate::analysis::fix::measure;
-use crate::analysis::fix::measure::{Measure, TemplateEdit};
+use crate::analysis::fix::measure::{Remediation, TemplateEdit};
 use crate::analysis::fix::plan::Risk;
 use crate::authz::Rbac;
 use crate::authz::resource::PODS;
@@ -12,30 +12,29 @@ use crate::model::{Cluster, Key, Kind, SecretCredential};
 /// A role that more subjects have is likely to be in use by one of them.
 const FEW_HOLDERS: usize = 3;
 
-pub fn of(rbac: Rbac<'_>, measure: &Measure) -> Risk {
+pub fn of(rbac: Rbac<'_>, measure: &Remediation) -> Risk {
     let cluster = rbac.cluster;
     match measure {
-        Measure::DeleteSecret(key) => of_secret(cluster, key),
-        Measure::RemoveSubject { subject, .. } => match cluster.identity(subject) {
+        Remediation::DeleteSecret(key) => of_secret(cluster, key),
+        Remediation::RemoveSubject { subject, .. } => match cluster.identity(subject) {
             Some(id) if !cluster.identities[id].exists && cluster.identities[id].workloads.is_empty() => Risk::Low,
             _ => Risk::High,
         },
-        Measure::Revoke { role, .. } => {
+        Remediation::Revoke { role, .. } => {
             let holders = measure::role(cluster, role).map(|role| measure::holders(rbac, role)).unwrap_or_default();
             if holders.len() <= FEW_HOLDERS { Risk::Medium } else { Risk::High }
         }
-        Measure::PodSecurity(key) => of_pod_security(rbac, key),
-        Measure::Template(key, TemplateEdit::Unmount) => {
+        Remediation::PodSecurity(key) => of_pod_security(rbac, key),
+        Remediation::Template(key, TemplateEdit::Unmount) => {
             let account = measure::workload(cluster, key).map(|id| &cluster.identities[cluster.workloads[id].account]);
             // Without a role of its own, a pod may still use its token for its groups' roles or outside the cluster.
             if account.is_some_and(|account| account.bindings.is_empty()) { Risk::Medium } else { Risk::High }
         }
-        Measure::OwnNode(_) => Risk::Medium,
+        Remediation::OwnNode(_) => Risk::Medium,
         // The workload stops running once its nodes have been replaced, unless their successors get the label.
-        Measure::Template(_, TemplateEdit::Dedicate(_)) => Risk::High,
-        Measure::Template(_, TemplateEdit::OffControlPlane | TemplateEdit::Unprivilege) | Measure::DeletePod(_) => {
-            Risk::High
-        }
+        Remediation::Template(_, TemplateEdit::Dedicate(_)) => Risk::High,
+        Remediation::Template(_, TemplateEdit::OffControlPlane | TemplateEdit::Unprivilege)
+        | Remediation::DeletePod(_) => Risk::High,
     }
 }
 

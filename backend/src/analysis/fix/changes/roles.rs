@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::editor::{Editor, target};
 use super::{ChangeKind, Draft, listed};
-use crate::analysis::fix::measure::Measure;
+use crate::analysis::fix::measure::Remediation;
 use crate::analysis::fix::{grants, measure};
 use crate::authz::{Access, Rbac, allowed_verb};
 use crate::model::{Cluster, IdentityId, Key, Principal, RBAC_GROUP, Rule};
@@ -32,12 +32,12 @@ fn users(cluster: &Cluster, id: IdentityId) -> Vec<String> {
     }
 }
 
-pub fn remove_subjects(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Measure]) {
+pub fn remove_subjects(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Remediation]) {
     let Some(binding) = measure::binding(cluster, key).map(|id| &cluster.bindings[id]) else { return };
     let (mut editor, role) = (Editor::new(cluster, key), cluster.role_title(binding.role));
     let mut removed = Vec::new();
     for measure in measures {
-        let Measure::RemoveSubject { subject, narrow, .. } = measure else { continue };
+        let Remediation::RemoveSubject { subject, narrow, .. } = measure else { continue };
         for (index, _) in editor.items("/subjects").iter().filter(|(_, entry)| names(entry, key, subject)) {
             editor.remove("/subjects", *index, &SUBJECT);
         }
@@ -70,13 +70,13 @@ pub fn remove_subjects(draft: &mut Draft, cluster: &Cluster, key: &Key, measures
     draft.patch(editor);
 }
 
-pub fn revoke(draft: &mut Draft, rbac: Rbac<'_>, key: &Key, measures: &[Measure]) {
+pub fn revoke(draft: &mut Draft, rbac: Rbac<'_>, key: &Key, measures: &[Remediation]) {
     let cluster = rbac.cluster;
     let Some(role) = measure::role(cluster, key) else { return };
     let (mut editor, mut lost, mut spelt_out) = (Editor::new(cluster, key), Lost::new(), false);
     for (index, rule) in cluster.roles[role].rules.iter().enumerate().rev() {
         let applying = measures.iter().filter_map(|measure| match measure {
-            Measure::Revoke { access, names, .. } if *names == rule.resource_names => Some(*access),
+            Remediation::Revoke { access, names, .. } if *names == rule.resource_names => Some(*access),
             _ => None,
         });
         let accesses: Vec<Access> = applying.filter(|&access| allowed_verb(rule, access).is_some()).collect();

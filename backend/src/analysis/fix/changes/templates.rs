@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::editor::{Editor, entry};
 use super::{ChangeKind, Draft, listed};
 use crate::analysis::fix::measure;
-use crate::analysis::fix::measure::{Measure, TemplateEdit};
+use crate::analysis::fix::measure::{Remediation, TemplateEdit};
 use crate::attack::escapes;
 use crate::attack::escapes::Route;
 use crate::model::{Cluster, Key, Kind, Workload};
@@ -15,12 +15,12 @@ use crate::scheduling::PROTECTED_LABELS;
 
 const MAX_LABEL: usize = 63;
 
-pub fn edit(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Measure]) {
+pub fn edit(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Remediation]) {
     let Some(workload) = measure::workload(cluster, key).map(|id| &cluster.workloads[id]) else { return };
     let Some(template) = key.typed_kind().and_then(Kind::template_pointer) else { return };
     let (mut editor, spec) = (Editor::new(cluster, key), format!("{template}/spec"));
     for measure in measures {
-        let Measure::Template(_, edit) = measure else { continue };
+        let Remediation::Template(_, edit) = measure else { continue };
         let (kind, title, may_break) = match edit {
             TemplateEdit::Unmount => {
                 editor.set(&format!("{spec}/automountServiceAccountToken"), Some(json!(false)));

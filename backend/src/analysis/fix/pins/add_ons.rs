@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::kept::Kept;
 use super::why::{AddOnRole, Why};
 use crate::analysis::fix::measure;
-use crate::analysis::{AddOns, Analysis, Standing, Subject};
+use crate::analysis::{AddOns, Analysis, FootholdKind, Subject};
 use crate::attack::Scope;
 use crate::authz::resource::SECRETS;
 use crate::authz::{Rbac, Resource, allowed_verb};
@@ -30,7 +30,7 @@ pub fn needs(analysis: &Analysis) -> Kept {
     for &account in &accounts {
         let identity = &cluster.identities[account];
         let is_idle = identity.workloads.is_empty() && identity.bindings.is_empty();
-        if !is_idle && analysis.standing(Subject::Identity(account)) != Standing::Expected {
+        if !is_idle && analysis.standing(Subject::Identity(account)) != FootholdKind::Expected {
             keep_groups(&mut kept, rbac, account);
         }
     }

@@ -3,7 +3,7 @@
 use super::kept::Kept;
 use super::why::Why;
 use crate::analysis::fix::FixError;
-use crate::analysis::{Analysis, Standing, Subject};
+use crate::analysis::{Analysis, FootholdKind, Subject};
 use crate::authz::resource::{GROUPS, USERS};
 use crate::authz::{Rbac, Verb, allowed_verb};
 use crate::model::name::{AUTHENTICATED, NODES, SERVICE_ACCOUNTS};
@@ -30,7 +30,7 @@ pub fn keep(kept: &mut Kept, analysis: &Analysis, named: &[Name]) -> Result<Vec<
     if admins.iter().any(is_declared) {
         return Ok(Vec::new());
     }
-    admins.retain(|&id| analysis.standing(Subject::Identity(id)) != Standing::Expected);
+    admins.retain(|&id| analysis.standing(Subject::Identity(id)) != FootholdKind::Expected);
     for &id in &admins {
         kept.keep_subject(rbac, id, &Why::UndeclaredAdmin);
     }

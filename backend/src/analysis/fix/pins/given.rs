@@ -5,15 +5,15 @@ use wildmatch::WildMatch;
 
 use super::kept::Kept;
 use super::why::Why;
-use crate::analysis::fix::measure::Measure;
+use crate::analysis::fix::measure::Remediation;
 use crate::analysis::fix::{FixError, measure};
 use crate::authz::Rbac;
 use crate::model::{Key, Kind, ObjectId, Principal};
 
 /// The pin that keeps the measure out of a plan.
-pub fn pin_against(measure: &Measure) -> String {
+pub fn pin_against(measure: &Remediation) -> String {
     match measure {
-        Measure::OwnNode(account) => own_node_pin(account),
+        Remediation::OwnNode(account) => own_node_pin(account),
         other => other.object().map(pin_of).unwrap_or_default(),
     }
 }

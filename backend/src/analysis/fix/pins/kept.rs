@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::why::Why;
 use crate::analysis::fix::measure;
-use crate::analysis::fix::measure::{Measure, TemplateEdit};
+use crate::analysis::fix::measure::{Remediation, TemplateEdit};
 use crate::authz::Rbac;
 use crate::model::{Binding, IdentityId, Key, Kind, Principal};
 
@@ -80,7 +80,7 @@ impl Kept {
     }
 
     /// Why the measure may not be taken.
-    pub fn reason(&self, rbac: Rbac<'_>, measure: &Measure) -> Option<&Why> {
+    pub fn reason(&self, rbac: Rbac<'_>, measure: &Remediation) -> Option<&Why> {
         let cluster = rbac.cluster;
         let of_account = |workload: &Key| {
             let account = cluster.workloads[measure::workload(cluster, workload)?].account;
@@ -88,15 +88,17 @@ impl Kept {
         };
         let of_object = measure.object().and_then(|key| self.objects.get(key));
         of_object.or_else(|| match measure {
-            Measure::RemoveSubject { binding, subject, .. } => {
+            Remediation::RemoveSubject { binding, subject, .. } => {
                 self.subjects.get(subject).or_else(|| self.bound_subjects.get(&(binding.clone(), subject.clone())))
             }
-            Measure::OwnNode(account) => self.roaming_accounts.get(account),
-            Measure::Template(_, TemplateEdit::Dedicate(nodes)) => {
+            Remediation::OwnNode(account) => self.roaming_accounts.get(account),
+            Remediation::Template(_, TemplateEdit::Dedicate(nodes)) => {
                 nodes.iter().find_map(|node| self.objects.get(&measure::key(Kind::Node, "", node)))
             }
-            Measure::Template(key, _) | Measure::DeletePod(key) => self.workloads.get(key).or_else(|| of_account(key)),
-            Measure::DeleteSecret(_) | Measure::Revoke { .. } | Measure::PodSecurity(_) => None,
+            Remediation::Template(key, _) | Remediation::DeletePod(key) => {
+                self.workloads.get(key).or_else(|| of_account(key))
+            }
+            Remediation::DeleteSecret(_) | Remediation::Revoke { .. } | Remediation::PodSecurity(_) => None,
         })
     }
 }

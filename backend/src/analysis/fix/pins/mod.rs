@@ -9,9 +9,9 @@ mod given;
 mod kept;
 mod why;
 
-use super::measure::Measure;
-use super::{Brief, FixError};
-use crate::analysis::{Analysis, Standing, Subject};
+use super::measure::Remediation;
+use super::{FixError, FixRequest};
+use crate::analysis::{Analysis, FootholdKind, Subject};
 use crate::authz::Rbac;
 use crate::model::Name;
 pub use accepted::{Accepted, accepted_risks};
@@ -32,14 +32,14 @@ pub struct Pins {
 
 impl Pins {
     /// Where several reasons keep one thing, the first one here is reported.
-    pub fn new(analysis: &Analysis, brief: &Brief, accepted: &[Accepted<'_>]) -> Result<Self, FixError> {
+    pub fn new(analysis: &Analysis, brief: &FixRequest, accepted: &[Accepted<'_>]) -> Result<Self, FixError> {
         let rbac = analysis.rbac();
         let mut kept = Kept::default();
         for pin in brief.pins.iter().filter(|pin| *pin != ADD_ONS) {
             given::keep(&mut kept, rbac, pin)?;
         }
         for id in rbac.cluster.identities.ids() {
-            if analysis.standing(Subject::Identity(id)) == Standing::Expected {
+            if analysis.standing(Subject::Identity(id)) == FootholdKind::Expected {
                 kept.keep_subject(rbac, id, &Why::Expected);
             }
         }
@@ -54,7 +54,7 @@ impl Pins {
         })
     }
 
-    pub fn forbid(&self, rbac: Rbac<'_>, measure: &Measure) -> Option<&Why> {
+    pub fn forbid(&self, rbac: Rbac<'_>, measure: &Remediation) -> Option<&Why> {
         let kept = self.kept.reason(rbac, measure);
         if kept.is_some() || self.may_change_add_ons {
             return kept;
@@ -63,7 +63,7 @@ impl Pins {
     }
 
     /// The add-on that the measure takes something from.
-    pub fn add_on_broken_by(&self, rbac: Rbac<'_>, measure: &Measure) -> Option<&str> {
+    pub fn add_on_broken_by(&self, rbac: Rbac<'_>, measure: &Remediation) -> Option<&str> {
         self.add_ons.reason(rbac, measure)?.add_on()
     }
 }

@@ -5,21 +5,21 @@ use rustc_hash::FxHashMap;
 use super::{Planner, Progress};
 use crate::analysis::fix::FixError;
 use crate::analysis::fix::choose::{bar, by_cost};
-use crate::analysis::fix::ground::Ground;
-use crate::analysis::fix::measure::Measure;
+use crate::analysis::fix::ground::Problem;
+use crate::analysis::fix::measure::Remediation;
 use crate::analysis::fix::proof::changed;
-use crate::analysis::fix::trial::Trial;
+use crate::analysis::fix::trial::WhatIf;
 use crate::attack::Status;
 
 /// For each measure, the footholds that would be stronger without it, each with a status that it would then reach.
-pub type Needs = FxHashMap<Measure, Vec<(usize, Status)>>;
+pub type Needs = FxHashMap<Remediation, Vec<(usize, Status)>>;
 
 impl Planner<'_> {
     /// Leaves each measure out in turn, and drops it if no foothold gains. A path in the `original` graph that only
     /// this measure cuts shows that it is needed, and so does a forecast. Without either, the cluster is analysed
     /// without the measure.
-    pub fn justify(&mut self, original: &Ground<'_>) -> Result<Needs, FixError> {
-        let (mut trial, mut needs) = (Trial::new(original), Needs::default());
+    pub fn justify(&mut self, original: &Problem<'_>) -> Result<Needs, FixError> {
+        let (mut trial, mut needs) = (WhatIf::new(original), Needs::default());
         self.measures.iter().for_each(|measure| trial.apply(measure));
         for credentials in [false, true] {
             let measures = by_cost(&self.measures, original.rbac, credentials);
@@ -59,14 +59,14 @@ impl Planner<'_> {
 
     /// What leaving each of the measures out in turn will show, for those that only take grants. A graph tells that
     /// as well as an analysis does, if its cluster has all the other measures. So one analysis serves for them all.
-    fn forecast(&self, measures: &[Measure], bars: &[Option<Status>]) -> Result<Needs, FixError> {
-        let tried: Vec<&Measure> = measures.iter().filter(|measure| measure.only_takes_grants()).collect();
-        let others: Vec<Measure> = self.measures.iter().filter(|other| !tried.contains(other)).cloned().collect();
+    fn forecast(&self, measures: &[Remediation], bars: &[Option<Status>]) -> Result<Needs, FixError> {
+        let tried: Vec<&Remediation> = measures.iter().filter(|measure| measure.only_takes_grants()).collect();
+        let others: Vec<Remediation> = self.measures.iter().filter(|other| !tried.contains(other)).cloned().collect();
         changed(self.analysis, self.question, &others, |ground| {
-            let mut trial = Trial::new(ground);
+            let mut trial = WhatIf::new(ground);
             tried.iter().for_each(|measure| trial.apply(measure));
             let watches = trial.watch(bars);
-            let leave_out = |measure: &Measure| {
+            let leave_out = |measure: &Remediation| {
                 let reopened: Vec<_> = trial.leave_out(measure, &watches).collect();
                 if !reopened.is_empty() {
                     trial.apply(measure);

@@ -9,10 +9,10 @@ use super::FixError;
 use super::choices::Limits;
 use super::choose::choose;
 use super::closer::Stuck;
-use super::ground::{Ground, Question};
-use super::measure::Measure;
-use super::proof::{Survey, changed};
-use super::trial::{Trial, Watch};
+use super::ground::{Problem, Question};
+use super::measure::Remediation;
+use super::proof::{Statuses, changed};
+use super::trial::{Watch, WhatIf};
 use crate::analysis::Analysis;
 use crate::attack::Status;
 pub use justify::Needs;
@@ -35,9 +35,9 @@ pub struct Planner<'a> {
     question: Question<'a>,
     floor: Status,
     progress: &'a dyn Fn(Progress),
-    pub measures: Vec<Measure>,
+    pub measures: Vec<Remediation>,
     /// With the measures.
-    pub after: Survey,
+    pub after: Statuses,
     pub stuck: Stuck,
 }
 
@@ -49,19 +49,19 @@ impl<'a> Planner<'a> {
             floor,
             progress,
             measures: Vec::new(),
-            after: Survey::default(),
+            after: Statuses::default(),
             stuck: Stuck::new(),
         }
     }
 
     /// The graph cannot show what a change brings with it, such as a way round a new guard. So each changed cluster
     /// is planned for in turn, until one needs nothing more.
-    pub fn close(&mut self, original: &Ground<'_>, limits: Limits<'_>) -> Result<(), FixError> {
+    pub fn close(&mut self, original: &Problem<'_>, limits: Limits<'_>) -> Result<(), FixError> {
         let floor = self.floor;
-        let plan_for = |ground: &Ground<'_>, limits: Limits<'_>| {
-            let statuses = Trial::new(ground).statuses();
+        let plan_for = |ground: &Problem<'_>, limits: Limits<'_>| {
+            let statuses = WhatIf::new(ground).statuses();
             let (more, stuck) = choose(ground, &statuses, floor, limits);
-            if more.is_empty() { Break((Survey::explaining(ground, statuses), stuck)) } else { Continue(more) }
+            if more.is_empty() { Break((Statuses::explaining(ground, statuses), stuck)) } else { Continue(more) }
         };
         (self.progress)(Progress::Choosing);
         let (mut outcome, mut round) = (plan_for(original, limits), 0);
@@ -82,16 +82,16 @@ impl<'a> Planner<'a> {
     /// of that cluster, and of those footholds with their statuses.
     fn try_instead<T>(
         &mut self,
-        measures: Vec<Measure>,
+        measures: Vec<Remediation>,
         bars: &[Option<Status>],
-        refused: impl FnOnce(&Ground<'_>, Vec<Watch>) -> T,
+        refused: impl FnOnce(&Problem<'_>, Vec<Watch>) -> T,
     ) -> Result<Option<T>, FixError> {
         let outcome = changed(self.analysis, self.question, &measures, |ground| {
-            let statuses = Trial::new(ground).statuses();
+            let statuses = WhatIf::new(ground).statuses();
             let all = statuses.iter().copied().enumerate();
             let worse: Vec<_> =
                 all.filter(|&(foothold, status)| bars[foothold].is_some_and(|bar| status <= bar)).collect();
-            if worse.is_empty() { Ok(Survey::explaining(ground, statuses)) } else { Err(refused(ground, worse)) }
+            if worse.is_empty() { Ok(Statuses::explaining(ground, statuses)) } else { Err(refused(ground, worse)) }
         })?;
         Ok(outcome.map(|survey| (self.measures, self.after) = (measures, survey)).err())
     }

@@ -15,60 +15,60 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Set `failurePolicy: Fail`, and run the server at the priority `system-node-critical` in a namespace that \
         only administrators may change.",
     disruption: Disruption::Evict,
-    proof: Proof::Needs("the webhook's server"),
+    proof: ReplayCoverage::Needs("the webhook's server"),
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static DELETE: Variant = Variant::new(&TECHNIQUE, "delete-pods", |scene| {
-    Some(Script::new(
-        format!("Keep deleting the pods of {}", scene.workload_title()?),
-        [scene.delete(0, &scene.pod()?.name)?],
+static DELETE: Variant = Variant::new(&TECHNIQUE, "delete-pods", |context| {
+    Some(RequestPlan::new(
+        format!("Keep deleting the pods of {}", context.workload_title()?),
+        [context.delete(0, &context.pod()?.name)?],
     ))
 });
 
-static EVICT: Variant = Variant::new(&TECHNIQUE, "evict-pods", |scene| {
-    let requests = (evict::EVICTION.script)(scene)?.requests;
-    Some(Script::new(format!("Keep evicting the pods of {}", scene.workload_title()?), requests))
+static EVICT: Variant = Variant::new(&TECHNIQUE, "evict-pods", |context| {
+    let requests = (evict::EVICTION.script)(context)?.requests;
+    Some(RequestPlan::new(format!("Keep evicting the pods of {}", context.workload_title()?), requests))
 });
 
-static SCALE: Variant = Variant::new(&TECHNIQUE, "scale-down", |scene| {
-    let request = scene.send(0)?.named(&scene.workload()?.name).body(json!({"spec": {"replicas": 0}}));
-    Some(Script::new(format!("Scale {} to 0", scene.workload_title()?), [request]))
+static SCALE: Variant = Variant::new(&TECHNIQUE, "scale-down", |context| {
+    let request = context.send(0)?.named(&context.workload()?.name).body(json!({"spec": {"replicas": 0}}));
+    Some(RequestPlan::new(format!("Scale {} to 0", context.workload_title()?), [request]))
 });
 
-static DELETE_OBJECT: Variant = Variant::new(&TECHNIQUE, "delete-server", |scene| {
-    let key = &scene.cluster.objects[scene.cast.object?].key;
-    Some(Script::new(format!("Delete the {key}"), [scene.delete(0, &key.name)?]))
+static DELETE_OBJECT: Variant = Variant::new(&TECHNIQUE, "delete-server", |context| {
+    let key = &context.cluster.objects[context.targets.object?].key;
+    Some(RequestPlan::new(format!("Delete the {key}"), [context.delete(0, &key.name)?]))
 });
 
-static DESELECT: Variant = Variant::new(&TECHNIQUE, "deselect-pods", |scene| {
-    let request = scene.send(0)?.named(scene.object_name()?).body(json!({"spec": {"selector": {NAME: "nothing"}}}));
-    Some(Script::new(format!("Make the Service {} select no pod", scene.object_name()?), [request]))
+static DESELECT: Variant = Variant::new(&TECHNIQUE, "deselect-pods", |context| {
+    let request = context.send(0)?.named(context.object_name()?).body(json!({"spec": {"selector": {NAME: "nothing"}}}));
+    Some(RequestPlan::new(format!("Make the Service {} select no pod", context.object_name()?), [request]))
 });
 
 static PREEMPT: Variant =
     Variant { disruption: Some(Disruption::Repel), ..Variant::new(&TECHNIQUE, "preempt", repel::preempt) };
 
-static ANSWER: Variant = Variant::new(&TECHNIQUE, "answer-for-it", |scene| {
-    Some(Script::new(format!("Admit every request from within the pod {}", scene.pod_title()?), []))
+static ANSWER: Variant = Variant::new(&TECHNIQUE, "answer-for-it", |context| {
+    Some(RequestPlan::new(format!("Admit every request from within the pod {}", context.pod_title()?), []))
 });
 
 const IN_TIME: &str = "the request must come while no replica of the webhook's server answers";
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, admission) = (graph.cluster, graph.admission());
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, admission) = (offers.cluster, offers.admission());
     let mut open = BTreeMap::<(Option<ObjectId>, &[WorkloadId]), Vec<Fact>>::new();
-    for policy in graph.guards().into_iter().filter_map(Guard::policy).collect::<BTreeSet<_>>() {
+    for policy in offers.guards().into_iter().filter_map(Guard::policy).collect::<BTreeSet<_>>() {
         let off = Fact::GuardOff(Guard::Policy(policy, None));
         let servers: BTreeSet<_> = admission.hooks(policy).map(|hook| (hook.service, &hook.servers[..])).collect();
         for (service, servers) in servers {
             let pods = servers.iter().flat_map(|&server| &cluster.workloads[server].pods);
-            for inside in pods.map(|&pod| graph.replicas.fact(pod)).collect::<Vec<_>>() {
-                let (Fact::Pod(pod), inside) = (inside, graph.fact(inside)) else { continue };
-                let offer = graph.offer(&ANSWER, &[inside]).about(Cast::pod(cluster, pod));
-                offer.unless("the API server must ask this replica").gives(off);
+            for inside in pods.map(|&pod| offers.replicas.fact(pod)).collect::<Vec<_>>() {
+                let (Fact::Pod(pod), inside) = (inside, offers.fact(inside)) else { continue };
+                let offer = offers.offer(&ANSWER, &[inside]).about(StepTargets::pod(cluster, pod));
+                offer.depends_on("the API server must ask this replica").gives(off);
             }
             open.entry((service, servers)).or_default().extend(admission.fails_open(policy).then_some(off));
         }
@@ -77,39 +77,45 @@ pub fn steps(graph: &mut Builder<'_>) {
         let mut ways = Vec::new();
         if let Some(key) = service.map(|service| &cluster.objects[service].key) {
             let (services, namespace) = (Resource::of(Kind::Service), cluster.namespace(&key.namespace));
-            let cast = Cast { object: service, namespace, ..Cast::default() };
+            let targets = StepTargets { object: service, namespace, ..StepTargets::default() };
             for (variant, access) in [(&DELETE_OBJECT, services.delete()), (&DESELECT, services.modify())] {
-                ways.push((variant, graph.can_on(access, namespace, &key.name), cast));
+                ways.push((variant, offers.can_on(access, namespace, &key.name), targets));
             }
         }
         for &id in servers.iter().filter(|&&server| cluster.weakest_pod(server).is_some()) {
             let server = &cluster.workloads[id];
-            let (cast, scope) = (Cast { object: server.object, ..Cast::workload(cluster, id) }, Some(server.namespace));
+            let (targets, scope) =
+                (StepTargets { object: server.object, ..StepTargets::workload(cluster, id) }, Some(server.namespace));
             let removals = [
                 (&DELETE, PODS.delete()),
                 (&DELETE, PODS.to(&[Verb::DeleteCollection])),
                 (&EVICT, PODS.sub("eviction").create()),
             ];
-            ways.extend(removals.map(|(variant, access)| (variant, graph.can(access, scope), cast)));
+            ways.extend(removals.map(|(variant, access)| (variant, offers.can(access, scope), targets)));
             if let Some(kind) = server.built_in().filter(|&kind| server.object.is_some() && kind != Kind::Pod) {
                 let (resource, scales) = (Resource::of(kind), matches!(kind, Kind::Deployment | Kind::StatefulSet));
-                ways.push((&DELETE_OBJECT, graph.can_on(resource.delete(), scope, &server.name), cast));
+                ways.push((&DELETE_OBJECT, offers.can_on(resource.delete(), scope, &server.name), targets));
                 for scaled in [resource.sub("scale"), resource].into_iter().filter(|_| scales) {
-                    ways.push((&SCALE, graph.can_on(scaled.modify(), scope, &server.name), cast));
+                    ways.push((&SCALE, offers.can_on(scaled.modify(), scope, &server.name), targets));
                 }
             }
             let launchers =
-                graph.launchers().into_iter().filter(|_| server.spec.priority_class_name != repel::TOP_CLASS);
-            let from =
-                |namespace| Cast { workload: Some(id), node: cluster.nodes.ids().next(), ..Cast::namespace(namespace) };
+                offers.launchers().into_iter().filter(|_| server.spec.priority_class_name != repel::TOP_CLASS);
+            let from = |namespace| StepTargets {
+                workload: Some(id),
+                node: cluster.nodes.ids().next(),
+                ..StepTargets::namespace(namespace)
+            };
             ways.extend(
                 launchers.map(|(launches, namespace, _)| {
                     (&PREEMPT, from(namespace).node.map(|_| launches), from(namespace))
                 }),
             );
         }
-        for (variant, can, cast) in ways.into_iter().filter_map(|(variant, can, cast)| Some((variant, can?, cast))) {
-            graph.offer(variant, &[can]).about(cast).unless(IN_TIME).gives_all(off.iter().copied());
+        for (variant, can, targets) in
+            ways.into_iter().filter_map(|(variant, can, targets)| Some((variant, can?, targets)))
+        {
+            offers.offer(variant, &[can]).about(targets).depends_on(IN_TIME).gives_all(off.iter().copied());
         }
     }
 }

@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Grant tenants no writes to their Namespace or its subresources; a RoleBinding to `cluster-admin` \
         includes them.",
     disruption: Disruption::Changes,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -19,17 +19,17 @@ pub static TECHNIQUE: Technique = Technique {
 
 static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel);
 
-fn relabel(scene: &Scene<'_>) -> Option<Script> {
-    let namespace = scene.namespace()?;
-    let request = scene.send(0)?.named(namespace).body(json!({"metadata": {"labels": {ENFORCE: "privileged"}}}));
-    Some(Script::new(format!("Set Pod Security in {namespace} to privileged"), [request]))
+fn relabel(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let namespace = context.namespace()?;
+    let request = context.send(0)?.named(namespace).body(json!({"metadata": {"labels": {ENFORCE: "privileged"}}}));
+    Some(RequestPlan::new(format!("Set Pod Security in {namespace} to privileged"), [request]))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    for namespace in graph.cluster.namespaces.ids() {
+pub fn steps(offers: &mut Offers<'_>) {
+    for namespace in offers.cluster.namespaces.ids() {
         let off = Fact::GuardOff(Guard::PodSecurity(namespace));
-        if graph.known(off).is_some() {
-            offer_each(graph, &VARIANTS, namespace, |offer| offer.gives(off));
+        if offers.known(off).is_some() {
+            offer_each(offers, &VARIANTS, namespace, |offer| offer.gives(off));
         }
     }
 }
@@ -41,7 +41,10 @@ const ACCESSES: [Access; 3] =
     [NAMESPACES.modify(), NAMESPACES.sub("status").modify(), NAMESPACES.sub("finalize").to(&[Verb::Update])];
 
 /// The variants of a technique that changes a namespace's labels.
-pub const fn relabellings(technique: &'static Technique, script: fn(&Scene<'_>) -> Option<Script>) -> [Variant; 3] {
+pub const fn relabellings(
+    technique: &'static Technique,
+    script: fn(&StepContext<'_>) -> Option<RequestPlan>,
+) -> [Variant; 3] {
     [
         Variant::new(technique, "relabel", script),
         Variant::new(technique, "relabel-by-status", script),
@@ -51,14 +54,14 @@ pub const fn relabellings(technique: &'static Technique, script: fn(&Scene<'_>) 
 
 /// Begins a step for each of the [`relabellings`] that anyone is authorized for.
 pub fn offer_each(
-    graph: &mut Builder<'_>,
+    offers: &mut Offers<'_>,
     variants: &'static [Variant; 3],
     namespace: NamespaceId,
     finish: impl Fn(Offer<'_, '_>),
 ) {
     for (variant, access) in variants.iter().zip(ACCESSES) {
-        if let Some(can) = graph.can_on(access, Some(namespace), &graph.cluster.namespaces[namespace].name) {
-            finish(graph.offer(variant, &[can]));
+        if let Some(can) = offers.can_on(access, Some(namespace), &offers.cluster.namespaces[namespace].name) {
+            finish(offers.offer(variant, &[can]));
         }
     }
 }

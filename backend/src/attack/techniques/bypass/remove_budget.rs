@@ -8,37 +8,37 @@ pub static TECHNIQUE: Technique = Technique {
         allowed.",
     remedy: "Do not let an identity that may evict pods also change or delete their budgets.",
     disruption: Disruption::Changes,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static DELETE: Variant = Variant::new(&TECHNIQUE, "delete", |scene| {
-    let name = scene.object_name()?;
-    Some(Script::new(format!("Delete the disruption budget {name}"), [scene.send(0)?.named(name)]))
+static DELETE: Variant = Variant::new(&TECHNIQUE, "delete", |context| {
+    let name = context.object_name()?;
+    Some(RequestPlan::new(format!("Delete the disruption budget {name}"), [context.send(0)?.named(name)]))
 });
 
-static DELETE_COLLECTION: Variant = Variant::new(&TECHNIQUE, "delete-collection", |scene| {
-    let name = scene.object_name()?;
-    let request = scene.delete(0, name)?;
-    Some(Script::new(format!("Delete the disruption budget {name} as a collection of one"), [request]))
+static DELETE_COLLECTION: Variant = Variant::new(&TECHNIQUE, "delete-collection", |context| {
+    let name = context.object_name()?;
+    let request = context.delete(0, name)?;
+    Some(RequestPlan::new(format!("Delete the disruption budget {name} as a collection of one"), [request]))
 });
 
-static DESELECT: Variant = Variant::new(&TECHNIQUE, "deselect", |scene| {
-    let name = scene.object_name()?;
-    let request = scene.send(0)?.named(name).body(json!({"spec": {"selector": null}}));
-    Some(Script::new(format!("Make the disruption budget {name} select no pod"), [request]))
+static DESELECT: Variant = Variant::new(&TECHNIQUE, "deselect", |context| {
+    let name = context.object_name()?;
+    let request = context.send(0)?.named(name).body(json!({"spec": {"selector": null}}));
+    Some(RequestPlan::new(format!("Make the disruption budget {name} select no pod"), [request]))
 });
 
-static FORGE: Variant = Variant::new(&TECHNIQUE, "forge-status", |scene| {
-    let name = scene.object_name()?;
-    let request = scene.send(0)?.named(name).body(json!({"status": {"disruptionsAllowed": 1}}));
-    Some(Script::new(format!("Report that the disruption budget {name} allows an eviction"), [request]))
+static FORGE: Variant = Variant::new(&TECHNIQUE, "forge-status", |context| {
+    let name = context.object_name()?;
+    let request = context.send(0)?.named(name).body(json!({"status": {"disruptionsAllowed": 1}}));
+    Some(RequestPlan::new(format!("Report that the disruption budget {name} allows an eviction"), [request]))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, budgets) = (graph.cluster, Resource::of(Kind::PodDisruptionBudget));
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, budgets) = (offers.cluster, Resource::of(Kind::PodDisruptionBudget));
     let ways = [
         (&DELETE, budgets.delete(), None),
         (&DELETE_COLLECTION, budgets.to(&[Verb::DeleteCollection]), None),
@@ -53,8 +53,8 @@ pub fn steps(graph: &mut Builder<'_>) {
         let off = Fact::GuardOff(Guard::Budget(id));
         for (variant, access, doubt) in ways {
             let name = &cluster.objects[budget.object].key.name;
-            if let Some(can) = graph.known(off).and_then(|_| graph.can_on(access, Some(budget.namespace), name)) {
-                graph.offer(variant, &[can]).unless(doubt).gives(off);
+            if let Some(can) = offers.known(off).and_then(|_| offers.can_on(access, Some(budget.namespace), name)) {
+                offers.offer(variant, &[can]).depends_on(doubt).gives(off);
             }
         }
     }

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use crate::admission::Guard;
 use crate::admission::policy::{Change, Removal};
 use crate::attack::fact::{Permission, Scope};
-use crate::attack::request_options::Way;
+use crate::attack::request_options::GuardRemoval;
 use crate::attack::techniques::prelude::*;
 use crate::authz::resource::lasting;
 use crate::model::{Cluster, ObjectId};
@@ -17,7 +17,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Leave writes to policies, their bindings, parameters, settings and exceptions, and to webhook \
         configurations, to the cluster's administrators.",
     disruption: Disruption::Changes,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -27,18 +27,18 @@ static DELETE: Variant = Variant::new(&TECHNIQUE, "delete", remove);
 static EDIT: Variant = Variant::new(&TECHNIQUE, "edit", remove);
 static EXCEPTION: Variant = Variant::new(&TECHNIQUE, "exception", remove);
 
-fn remove(scene: &Scene<'_>) -> Option<Script> {
-    let Way::Removal(removal) = scene.way? else { return None };
-    let stored = |&object: &ObjectId| scene.cluster.objects[object].to_value();
+fn remove(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let GuardRemoval::Removal(removal) = context.removal? else { return None };
+    let stored = |&object: &ObjectId| context.cluster.objects[object].to_value();
     let (request, object) = match &removal.change {
-        Change::Delete(object) => (scene.delete(0, scene.object_name()?)?, stored(object)),
+        Change::Delete(object) => (context.delete(0, context.object_name()?)?, stored(object)),
         Change::Edit(object, change) => {
-            (scene.send(0)?.named(scene.object_name()?).body(change.clone()), stored(object))
+            (context.send(0)?.named(context.object_name()?).body(change.clone()), stored(object))
         }
-        Change::Create(object) => (scene.create(0, object.clone())?, object.clone()),
+        Change::Create(object) => (context.create(0, object.clone())?, object.clone()),
     };
     let version = object["apiVersion"].as_str().and_then(|version| version.rsplit('/').next()).map_or("v1", lasting);
-    Some(Script::new(removal.summary.clone(), [Request { version, ..request }]))
+    Some(RequestPlan::new(removal.summary.clone(), [Request { version, ..request }]))
 }
 
 /// The permissions that carry a removal out. One that creates an object in any namespace is given for all of them.
@@ -70,16 +70,16 @@ fn accesses(removal: &Removal) -> Vec<Access> {
     }
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, mut policies) = (graph.cluster, BTreeSet::new());
-    for guard in graph.guards() {
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, mut policies) = (offers.cluster, BTreeSet::new());
+    for guard in offers.guards() {
         let Some(policy) = guard.policy() else { continue };
-        let whole = graph.fact(Fact::GuardOff(guard.whole()));
-        graph.imply(&[whole], Some(Fact::GuardOff(guard)).filter(|_| guard != guard.whole()));
+        let whole = offers.fact(Fact::GuardOff(guard.whole()));
+        offers.imply(&[whole], Some(Fact::GuardOff(guard)).filter(|_| guard != guard.whole()));
         policies.insert(policy);
     }
     for policy in policies {
-        for removal in graph.admission().removals(graph.rbac, policy) {
+        for removal in offers.admission().removals(offers.rbac, policy) {
             let variant = match removal.change {
                 Change::Delete(_) => &DELETE,
                 Change::Edit(..) => &EDIT,
@@ -91,18 +91,22 @@ pub fn steps(graph: &mut Builder<'_>) {
                     Some(home) => cluster.namespace(home).map(Some).into_iter().collect(),
                     None if removal.resource.namespaced => {
                         let anywhere = cluster.namespace("default").or(cluster.namespaces.ids().next());
-                        graph.scopes(access).into_iter().map(|scope| scope.or(anywhere)).collect()
+                        offers.scopes(access).into_iter().map(|scope| scope.or(anywhere)).collect()
                     }
                     None => vec![None],
                 };
                 for namespace in scopes {
                     let can = match object {
-                        Some(object) => graph.can_on(access, namespace, &cluster.objects[object].key.name),
-                        None => graph.can(access, namespace),
+                        Some(object) => offers.can_on(access, namespace, &cluster.objects[object].key.name),
+                        None => offers.can(access, namespace),
                     };
                     if let Some(can) = can {
-                        let offer = graph.offer(variant, &[can]).about(Cast { namespace, object, ..Cast::default() });
-                        let offer = offer.by(Way::Removal(removal.clone())).unless(removal.doubt);
+                        let offer = offers.offer(variant, &[can]).about(StepTargets {
+                            namespace,
+                            object,
+                            ..StepTargets::default()
+                        });
+                        let offer = offer.by(GuardRemoval::Removal(removal.clone())).depends_on(removal.doubt);
                         offer.gives(Fact::GuardOff(Guard::Policy(policy, None)));
                     }
                 }

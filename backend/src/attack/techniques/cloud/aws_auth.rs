@@ -11,28 +11,29 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Move to EKS access entries, with the authentication mode `API`, or confine writes to ConfigMaps in \
         kube-system by `resourceNames`.",
     disruption: Disruption::Changes,
-    proof: Proof::Partly("EKS's authenticator"),
+    proof: ReplayCoverage::Partly("EKS's authenticator"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static MAP: Variant = Variant::new(&TECHNIQUE, "add-mapping", |scene| {
-    let current = config_map(scene.cluster).map(|object| scene.cluster.objects[object].to_value()).unwrap_or_default();
+static MAP: Variant = Variant::new(&TECHNIQUE, "add-mapping", |context| {
+    let current =
+        config_map(context.cluster).map(|object| context.cluster.objects[object].to_value()).unwrap_or_default();
     let listed =
         current["data"]["mapUsers"].as_str().and_then(|users| serde_saphyr::from_str::<Vec<Value>>(users).ok());
     let mut users = listed.unwrap_or_default();
     users.push(json!({"userarn": ARN, "username": NAME, "groups": [MASTERS]}));
     // JSON is YAML too.
     let data = json!({"mapUsers": Value::from(users).to_string()});
-    let request = match scene.uses.first()?.verb {
-        Verb::Create => scene.create(
+    let request = match context.uses.first()?.verb {
+        Verb::Create => context.create(
             0,
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": CONFIG_MAP}, "data": data}),
         )?,
-        _ => scene.send(0)?.named(CONFIG_MAP).body(json!({"data": data})),
+        _ => context.send(0)?.named(CONFIG_MAP).body(json!({"data": data})),
     };
-    Some(Script::new("Map an IAM identity of one's own to system:masters in aws-auth".to_owned(), [request]))
+    Some(RequestPlan::new("Map an IAM identity of one's own to system:masters in aws-auth".to_owned(), [request]))
 });
 
 const CONFIG_MAP: &str = "aws-auth";
@@ -41,15 +42,15 @@ fn config_map(cluster: &Cluster) -> Option<ObjectId> {
     cluster.find(Kind::ConfigMap, "kube-system", CONFIG_MAP)
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, config_maps) = (graph.cluster, Resource::of(Kind::ConfigMap));
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, config_maps) = (offers.cluster, Resource::of(Kind::ConfigMap));
     let on_eks = cluster.control_plane.platform == Some(Platform::Eks);
     let Some(system) = cluster.namespace("kube-system").filter(|_| on_eks) else { return };
     let unseen =
         config_map(cluster).is_none().then_some("the snapshot has no aws-auth, so the cluster may not read one");
-    let create = unseen.and_then(|_| graph.can(config_maps.create(), Some(system)));
-    for can in graph.can_on(config_maps.modify(), Some(system), CONFIG_MAP).into_iter().chain(create) {
-        let offer = graph.offer(&MAP, &[can]).about(Cast::namespace(system)).unless(unseen);
+    let create = unseen.and_then(|_| offers.can(config_maps.create(), Some(system)));
+    for can in offers.can_on(config_maps.modify(), Some(system), CONFIG_MAP).into_iter().chain(create) {
+        let offer = offers.offer(&MAP, &[can]).about(StepTargets::namespace(system)).depends_on(unseen);
         offer.gives_all(cluster.group(MASTERS).map(Fact::Credential));
     }
 }

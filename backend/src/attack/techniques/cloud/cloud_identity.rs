@@ -10,41 +10,41 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Give the cloud identity only the permissions that the workload needs, and map no workload's role to \
         a strong group.",
     disruption: Disruption::Reads,
-    proof: Proof::Needs("the cloud provider"),
+    proof: ReplayCoverage::Needs("the cloud provider"),
     phase: Phase::Escalation,
     is_passive: true,
     relies_on: Reliance::Permissions,
 };
 
-static ACCOUNT: Variant = Variant::new(&TECHNIQUE, "workload-identity", |scene| {
-    let (cluster, cloud) = (scene.cluster, &scene.identity()?.principal);
-    let account = &cluster.identities[scene.actor.or_else(|| scene.pod()?.account)?];
+static ACCOUNT: Variant = Variant::new(&TECHNIQUE, "workload-identity", |context| {
+    let (cluster, cloud) = (context.cluster, &context.identity()?.principal);
+    let account = &cluster.identities[context.actor.or_else(|| context.pod()?.account)?];
     let because = Evidence::object(cluster, account.object, format!("{} is annotated with {cloud}", account.principal));
-    Some(Script::new(format!("Exchange a token of {} for {cloud}", account.principal), []).because(because))
+    Some(RequestPlan::new(format!("Exchange a token of {} for {cloud}", account.principal), []).because(because))
 });
 
-static MAPPING: Variant = Variant::new(&TECHNIQUE, "aws-auth-mapping", |scene| {
-    let (cluster, mapped) = (scene.cluster, &scene.identity()?.principal);
-    let iam = cluster.identity_name(scene.actor?);
+static MAPPING: Variant = Variant::new(&TECHNIQUE, "aws-auth-mapping", |context| {
+    let (cluster, mapped) = (context.cluster, &context.identity()?.principal);
+    let iam = cluster.identity_name(context.actor?);
     let because = Evidence::object(
         cluster,
         cluster.find(Kind::ConfigMap, "kube-system", "aws-auth"),
         format!("aws-auth maps {iam} to {mapped}"),
     );
-    Some(Script::new(format!("Sign in with {iam} as {mapped}"), []).because(because))
+    Some(RequestPlan::new(format!("Sign in with {iam} as {mapped}"), []).because(because))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     let becomes = |identity: IdentityId| cluster.identities[identity].becomes.iter().copied().map(Fact::Credential);
     for (id, identity) in cluster.identities.iter() {
         let variant = if matches!(identity.principal, Principal::Cloud(_)) { &MAPPING } else { &ACCOUNT };
-        let credential = graph.fact(Fact::Credential(id));
-        graph.offer(variant, &[credential]).gives_all(becomes(id));
+        let credential = offers.fact(Fact::Credential(id));
+        offers.offer(variant, &[credential]).gives_all(becomes(id));
     }
     // The cloud's own token is injected even into a pod that mounts none for the API server.
-    for id in graph.replicas.clone().classes().filter(|&pod| !cluster.pods[pod].mounts_token) {
-        let inside = graph.fact(Fact::Pod(id));
-        graph.offer(&ACCOUNT, &[inside]).gives_all(cluster.pods[id].account.into_iter().flat_map(becomes));
+    for id in offers.replicas.clone().classes().filter(|&pod| !cluster.pods[pod].mounts_token) {
+        let inside = offers.fact(Fact::Pod(id));
+        offers.offer(&ACCOUNT, &[inside]).gives_all(cluster.pods[id].account.into_iter().flat_map(becomes));
     }
 }

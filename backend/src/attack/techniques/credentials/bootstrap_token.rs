@@ -11,21 +11,21 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Delete bootstrap tokens once the nodes have joined, and let no workload create Secrets in \
         kube-system.",
     disruption: Disruption::Adds,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static EXISTING: Variant = Variant::new(&TECHNIQUE, "existing", |scene| {
-    let secret = scene.cluster.secret_title(scene.cast.secret?);
-    Some(Script::new(format!("Authenticate as {} with the token in {secret}", scene.identity()?.principal), []))
+static EXISTING: Variant = Variant::new(&TECHNIQUE, "existing", |context| {
+    let secret = context.cluster.secret_title(context.targets.secret?);
+    Some(RequestPlan::new(format!("Authenticate as {} with the token in {secret}", context.identity()?.principal), []))
 });
 
-static WRITTEN: Variant = Variant::new(&TECHNIQUE, "written", |scene| {
-    let group = scene.identity()?.principal.short_name();
+static WRITTEN: Variant = Variant::new(&TECHNIQUE, "written", |context| {
+    let group = context.identity()?.principal.short_name();
     // Six letters or digits, and another for each group, since a path may write several tokens.
-    let id = format!("k{:05x}", scene.cast.identity?.index());
+    let id = format!("k{:05x}", context.targets.identity?.index());
     let mut data = json!({"token-id": id, "token-secret": TOKEN_SECRET, "usage-bootstrap-authentication": "true"});
     if group != BOOTSTRAPPERS {
         data["auth-extra-groups"] = group.into();
@@ -37,13 +37,13 @@ static WRITTEN: Variant = Variant::new(&TECHNIQUE, "written", |scene| {
         "type": "bootstrap.kubernetes.io/token",
         "stringData": data,
     });
-    Some(Script::new(format!("Write a bootstrap token for group:{group}"), [scene.create(0, secret)?]))
+    Some(RequestPlan::new(format!("Write a bootstrap token for group:{group}"), [context.create(0, secret)?]))
 });
 
 const BOOTSTRAPPERS: &str = "system:bootstrappers";
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     let enabled = cluster.control_plane.flags.lists("enable-bootstrap-token-auth", "true").map(|(on, _)| on);
     let Some(system) = cluster.namespace("kube-system").filter(|_| enabled != Some(false)) else { return };
     let groups = cluster.identities.iter().filter(|(_, identity)| match &identity.principal {
@@ -55,14 +55,14 @@ pub fn steps(graph: &mut Builder<'_>) {
     let groups = groups.map(|(id, _)| Fact::Credential(id));
 
     for (id, _) in cluster.secrets.iter().filter(|(_, secret)| secret.credential == Some(SecretCredential::Bootstrap)) {
-        let read = graph.fact(Fact::Secret(id));
-        let offer = graph.offer(&EXISTING, &[read]).about(Cast { secret: Some(id), ..Cast::default() });
+        let read = offers.fact(Fact::Secret(id));
+        let offer = offers.offer(&EXISTING, &[read]).about(StepTargets { secret: Some(id), ..StepTargets::default() });
         offer
-            .unless("the token's expiry and groups are Secret values, which the snapshot does not keep")
+            .depends_on("the token's expiry and groups are Secret values, which the snapshot does not keep")
             .gives_all(groups.clone());
     }
-    if let Some(can) = graph.can(SECRETS.create(), Some(system)) {
+    if let Some(can) = offers.can(SECRETS.create(), Some(system)) {
         let unknown = enabled.is_none().then_some("the API server must accept bootstrap tokens");
-        graph.offer(&WRITTEN, &[can]).about(Cast::namespace(system)).unless(unknown).gives_all(groups);
+        offers.offer(&WRITTEN, &[can]).about(StepTargets::namespace(system)).depends_on(unknown).gives_all(groups);
     }
 }

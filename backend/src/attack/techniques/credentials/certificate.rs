@@ -1,4 +1,4 @@
-use crate::admission::Persona;
+use crate::admission::UserAndGroups;
 use crate::admission::request::api_request::CSR;
 use crate::attack::techniques::prelude::*;
 use crate::authz::resource::{CERTIFICATE_REQUESTS, Purpose, SIGNERS};
@@ -14,35 +14,35 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `approve` on signers, by `resourceNames`, to signers other than the API server's own, and \
         delete bootstrap tokens once the nodes have joined.",
     disruption: Disruption::Adds,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static CLIENT: Variant = Variant::new(&TECHNIQUE, "approve-client", |scene| approve(scene, CLIENT_SIGNER));
-static KUBELET: Variant = Variant::new(&TECHNIQUE, "approve-kubelet", |scene| approve(scene, KUBELET_SIGNER));
+static CLIENT: Variant = Variant::new(&TECHNIQUE, "approve-client", |context| approve(context, CLIENT_SIGNER));
+static KUBELET: Variant = Variant::new(&TECHNIQUE, "approve-kubelet", |context| approve(context, KUBELET_SIGNER));
 
-static AUTOMATIC: Variant = Variant::new(&TECHNIQUE, "automatic-kubelet", |scene| {
+static AUTOMATIC: Variant = Variant::new(&TECHNIQUE, "automatic-kubelet", |context| {
     let summary =
-        format!("Ask for the certificate of {}, which is approved automatically", scene.identity()?.principal);
-    let name = &scene.name_for_identity()?;
-    Some(Script::new(summary, [ask(scene, name, KUBELET_SIGNER)?, scene.read(2, name)?]))
+        format!("Ask for the certificate of {}, which is approved automatically", context.identity()?.principal);
+    let name = &context.name_for_identity()?;
+    Some(RequestPlan::new(summary, [ask(context, name, KUBELET_SIGNER)?, context.read(2, name)?]))
 });
 
 const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
 const KUBELET_SIGNER: &str = "kubernetes.io/kube-apiserver-client-kubelet";
 
-fn ask(scene: &Scene<'_>, name: &str, signer: &str) -> Option<Request> {
-    let principal = &scene.identity()?.principal;
+fn ask(context: &StepContext<'_>, name: &str, signer: &str) -> Option<Request> {
+    let principal = &context.identity()?.principal;
     let persona = match principal.user_name() {
-        Some(user) => Persona {
+        Some(user) => UserAndGroups {
             user,
             groups: principal.implicit_groups().into_iter().filter(|g| g != name::AUTHENTICATED).collect(),
         },
-        None => Persona { user: NAME.to_owned(), groups: vec![principal.short_name().to_owned()] },
+        None => UserAndGroups { user: NAME.to_owned(), groups: vec![principal.short_name().to_owned()] },
     };
-    let request = scene.send(0)?.body(json!({
+    let request = context.send(0)?.body(json!({
         "apiVersion": "certificates.k8s.io/v1",
         "kind": "CertificateSigningRequest",
         "metadata": {"name": name},
@@ -51,17 +51,20 @@ fn ask(scene: &Scene<'_>, name: &str, signer: &str) -> Option<Request> {
     Some(Request { certificate_for: Some(persona), ..request })
 }
 
-fn approve(scene: &Scene<'_>, signer: &str) -> Option<Script> {
-    let name = &scene.uses.get(1)?.permission.name.clone().or_else(|| scene.name_for_identity())?;
+fn approve(context: &StepContext<'_>, signer: &str) -> Option<RequestPlan> {
+    let name = &context.uses.get(1)?.permission.name.clone().or_else(|| context.name_for_identity())?;
     let approval =
-        scene.send(1)?.named(name).body(json!({"status": {"conditions": [{"type": "Approved", "status": "True"}]}}));
+        context.send(1)?.named(name).body(json!({"status": {"conditions": [{"type": "Approved", "status": "True"}]}}));
     // The answer to a repeated approval holds the certificate, so no right to read is needed.
-    let requests = [ask(scene, name, signer)?, approval.clone(), approval];
-    Some(Script::new(format!("Ask for a certificate of {}, and approve it", scene.identity()?.principal), requests))
+    let requests = [ask(context, name, signer)?, approval.clone(), approval];
+    Some(RequestPlan::new(
+        format!("Ask for a certificate of {}, and approve it", context.identity()?.principal),
+        requests,
+    ))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     let (ask, approval) = (CERTIFICATE_REQUESTS.create(), CERTIFICATE_REQUESTS.sub("approval").modify());
     let ask_for_a_node = Access { purpose: Purpose::NodeCertificate, ..ask };
     let managed = (cluster.control_plane.platform == Some(Platform::Eks)).then_some("EKS may decline to sign it");
@@ -71,25 +74,25 @@ pub fn steps(graph: &mut Builder<'_>) {
     });
     let anyone: Vec<Fact> = certifiable.map(|(id, _)| Fact::Credential(id)).collect();
 
-    let names: Vec<_> = [None].into_iter().chain(graph.names(approval, None).into_iter().map(Some)).collect();
+    let names: Vec<_> = [None].into_iter().chain(offers.names(approval, None).into_iter().map(Some)).collect();
     let signers =
         [(&CLIENT, ask, CLIENT_SIGNER, &anyone[..]), (&KUBELET, ask_for_a_node, KUBELET_SIGNER, &[Fact::AnyKubelet])];
     for (variant, ask, signer, gives) in signers {
         // The API server asks for the signer by name, and then for its whole domain.
         for (name, signer) in names.iter().flat_map(|name| [(name, signer), (name, "kubernetes.io/*")]) {
             let approves =
-                graph.can_both(None, (approval, name.as_deref()), (SIGNERS.to(&[Verb::Approve]), Some(signer)));
-            if let (Some(asks), Some(approves)) = (graph.can(ask, None), approves) {
-                graph.offer(variant, &[asks, approves]).unless(managed).gives_all(gives.iter().copied());
+                offers.can_both(None, (approval, name.as_deref()), (SIGNERS.to(&[Verb::Approve]), Some(signer)));
+            if let (Some(asks), Some(approves)) = (offers.can(ask, None), approves) {
+                offers.offer(variant, &[asks, approves]).depends_on(managed).gives_all(gives.iter().copied());
             }
         }
     }
 
     let automatic =
-        graph.can_both(None, (ask_for_a_node, None), (CERTIFICATE_REQUESTS.sub("nodeclient").create(), None));
+        offers.can_both(None, (ask_for_a_node, None), (CERTIFICATE_REQUESTS.sub("nodeclient").create(), None));
     if let (Some(asks), Some(reads)) =
-        (automatic, graph.can(CERTIFICATE_REQUESTS.to(&[Verb::Get, Verb::List, Verb::Watch]), None))
+        (automatic, offers.can(CERTIFICATE_REQUESTS.to(&[Verb::Get, Verb::List, Verb::Watch]), None))
     {
-        graph.offer(&AUTOMATIC, &[asks, reads]).unless(managed).gives(Fact::AnyKubelet);
+        offers.offer(&AUTOMATIC, &[asks, reads]).depends_on(managed).gives(Fact::AnyKubelet);
     }
 }

@@ -11,56 +11,56 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Do not let one attacker both write and read Secrets in a namespace that has strong accounts. Rules \
         that are confined by `resourceNames` do not prevent it.",
     disruption: Disruption::Adds,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static CREATE: Variant = Variant::new(&TECHNIQUE, "new-secret", |scene| {
-    let (account, reader) = (&scene.identity()?.principal, scene.uses.len() - 1);
+static CREATE: Variant = Variant::new(&TECHNIQUE, "new-secret", |context| {
+    let (account, reader) = (&context.identity()?.principal, context.uses.len() - 1);
     let name =
-        &scene.uses.iter().find_map(|used| used.permission.name.clone()).or_else(|| scene.name_for_identity())?;
+        &context.uses.iter().find_map(|used| used.permission.name.clone()).or_else(|| context.name_for_identity())?;
     let metadata = json!({"name": name, "annotations": {ACCOUNT_NAME: account.short_name()}});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "kubernetes.io/service-account-token"});
-    Some(Script::new(
+    Some(RequestPlan::new(
         format!("Create a token Secret for {account}, and read it"),
-        [scene.create(0, secret)?, scene.read(reader, name)?],
+        [context.create(0, secret)?, context.read(reader, name)?],
     ))
 });
 
-static REPOINT: Variant = Variant::new(&TECHNIQUE, "repoint-secret", |scene| {
-    let (account, secret) = (&scene.identity()?.principal, scene.cast.secret?);
-    let name = &scene.cluster.secrets[secret].name;
+static REPOINT: Variant = Variant::new(&TECHNIQUE, "repoint-secret", |context| {
+    let (account, secret) = (&context.identity()?.principal, context.targets.secret?);
+    let name = &context.cluster.secrets[secret].name;
     let annotations = json!({ACCOUNT_NAME: account.short_name(), "kubernetes.io/service-account.uid": null});
     let change =
-        scene.send(0)?.named(name).body(json!({"metadata": {"annotations": annotations}, "data": {"token": null}}));
-    Some(Script::new(
-        format!("Point {} at {account}, and read it", scene.cluster.secret_title(secret)),
-        [change, scene.read(1, name)?],
+        context.send(0)?.named(name).body(json!({"metadata": {"annotations": annotations}, "data": {"token": null}}));
+    Some(RequestPlan::new(
+        format!("Point {} at {account}, and read it", context.cluster.secret_title(secret)),
+        [change, context.read(1, name)?],
     ))
 });
 
 const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     for namespace in cluster.namespaces.ids() {
         let (scope, accounts) = (Some(namespace), Fact::AnyAccount(Some(namespace)));
         let vacant = |name: &str| cluster.secret(namespace, name).is_none();
 
         for access in read_secret::READS {
-            let Some(create) = graph.can(SECRETS.create(), scope) else { break };
-            if let Some(read) = graph.can(access, scope) {
-                graph.offer(&CREATE, &[create, read]).gives(accounts);
+            let Some(create) = offers.can(SECRETS.create(), scope) else { break };
+            if let Some(read) = offers.can(access, scope) {
+                offers.offer(&CREATE, &[create, read]).gives(accounts);
             }
-            for (_, read) in graph.can_on_each(access, scope).into_iter().filter(|(name, _)| vacant(name)) {
-                graph.offer(&CREATE, &[create, read]).gives(accounts);
+            for (_, read) in offers.can_on_each(access, scope).into_iter().filter(|(name, _)| vacant(name)) {
+                offers.offer(&CREATE, &[create, read]).gives(accounts);
             }
         }
         // The `patch` that an apply needs reads the Secret too.
-        for apply in graph.can_apply(SECRETS, namespace, vacant) {
-            graph.offer(&CREATE, &[apply]).gives(accounts);
+        for apply in offers.can_apply(SECRETS, namespace, vacant) {
+            offers.offer(&CREATE, &[apply]).gives(accounts);
         }
     }
     for (id, secret) in cluster.secrets.iter() {
@@ -70,10 +70,12 @@ pub fn steps(graph: &mut Builder<'_>) {
             _ => continue,
         };
         let scope = Some(secret.namespace);
-        let Some(change) = graph.can_on(SECRETS.modify(), scope, &secret.name) else { continue };
-        for read in read_secret::READS.map(|access| graph.can_on(access, scope, &secret.name)).into_iter().flatten() {
-            let offer = graph.offer(&REPOINT, &[change, read]).about(Cast { secret: Some(id), ..Cast::default() });
-            offer.unless(doubt).gives(Fact::AnyAccount(scope));
+        let Some(change) = offers.can_on(SECRETS.modify(), scope, &secret.name) else { continue };
+        for read in read_secret::READS.map(|access| offers.can_on(access, scope, &secret.name)).into_iter().flatten() {
+            let offer = offers
+                .offer(&REPOINT, &[change, read])
+                .about(StepTargets { secret: Some(id), ..StepTargets::default() });
+            offer.depends_on(doubt).gives(Fact::AnyAccount(scope));
         }
     }
 }

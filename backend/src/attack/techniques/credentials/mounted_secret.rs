@@ -10,25 +10,25 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Mount no token Secret of another account; give the pod an account of its own with the permissions \
         that it needs.",
     disruption: Disruption::Reads,
-    proof: Proof::Partly("a kubelet, to mount the Secret"),
+    proof: ReplayCoverage::Partly("a kubelet, to mount the Secret"),
     phase: Phase::Escalation,
     is_passive: true,
     relies_on: Reliance::Permissions,
 };
 
-static IN_POD: Variant = Variant::new(&TECHNIQUE, "in-pod", |scene| {
-    let (secret, pod) = (scene.cluster.secret_title(scene.cast.secret?), scene.pod_title()?);
-    let because = Evidence::object(scene.cluster, scene.pod()?.object, format!("the pod {pod} uses {secret}"));
-    Some(Script::new(format!("Read {secret} in the pod {pod}"), []).because(because))
+static IN_POD: Variant = Variant::new(&TECHNIQUE, "in-pod", |context| {
+    let (secret, pod) = (context.cluster.secret_title(context.targets.secret?), context.pod_title()?);
+    let because = Evidence::object(context.cluster, context.pod()?.object, format!("the pod {pod} uses {secret}"));
+    Some(RequestPlan::new(format!("Read {secret} in the pod {pod}"), []).because(because))
 });
 
-static ON_NODE: Variant = Variant::new(&TECHNIQUE, "on-node", |scene| {
-    let (cluster, node, id) = (scene.cluster, scene.node()?, scene.cast.secret?);
+static ON_NODE: Variant = Variant::new(&TECHNIQUE, "on-node", |context| {
+    let (cluster, node, id) = (context.cluster, context.node()?, context.targets.secret?);
     let pod = node.pods.iter().map(|&pod| &cluster.pods[pod]).find(|pod| fetched(cluster, pod).contains(&id))?;
     let secret = cluster.secret_title(id);
     let because = Evidence::object(cluster, pod.object, format!("the pod {} on {} uses {secret}", pod.name, node.name));
     Some(
-        Script::new(format!("Fetch {secret} as the kubelet of {}", node.name), [node_token::fetch(scene)?])
+        RequestPlan::new(format!("Fetch {secret} as the kubelet of {}", node.name), [node_token::fetch(context)?])
             .because(because),
     )
 });
@@ -37,16 +37,16 @@ fn fetched(cluster: &Cluster, pod: &Pod) -> Vec<SecretId> {
     cluster.fetched_secrets(pod.namespace, &pod.spec)
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     for (id, node) in cluster.nodes.iter() {
-        let Some(kubelet) = graph.kubelet(id) else { continue };
+        let Some(kubelet) = offers.kubelet(id) else { continue };
         let secrets = node.pods.iter().flat_map(|&pod| fetched(cluster, &cluster.pods[pod]));
-        graph.offer(&ON_NODE, &[kubelet]).gives_all(secrets.map(Fact::Secret));
+        offers.offer(&ON_NODE, &[kubelet]).gives_all(secrets.map(Fact::Secret));
     }
-    for id in graph.replicas.clone().classes() {
-        let (inside, pod) = (graph.fact(Fact::Pod(id)), &cluster.pods[id]);
-        graph
+    for id in offers.replicas.clone().classes() {
+        let (inside, pod) = (offers.fact(Fact::Pod(id)), &cluster.pods[id]);
+        offers
             .offer(&IN_POD, &[inside])
             .gives_all(cluster.mounted_secrets(pod.namespace, &pod.spec).into_iter().map(Fact::Secret));
     }

@@ -1,7 +1,7 @@
 use super::token_request;
 use crate::admission::request::api_request::{NEW_POD, NEW_POD_UID};
 use crate::attack::techniques::prelude::*;
-use crate::attack::victims::loot;
+use crate::attack::victims::credentials_of;
 use crate::model::Workload;
 use crate::scheduling::placement::PROTECTED_LABELS;
 
@@ -13,26 +13,26 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Keep strong accounts off nodes that run exposed or untrusted workloads, and set \
         `automountServiceAccountToken: false` on pods that do not call the API.",
     disruption: Disruption::Nothing,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Foothold,
     is_passive: true,
     relies_on: Reliance::Token(TokenSource::PodOnNode),
 };
 
-static BOUND: Variant = Variant::new(&TECHNIQUE, "bound-pod", |scene| {
-    let (cluster, node) = (scene.cluster, scene.node()?);
-    let account = scene.cast.identity?;
+static BOUND: Variant = Variant::new(&TECHNIQUE, "bound-pod", |context| {
+    let (cluster, node) = (context.cluster, context.node()?);
+    let account = context.targets.identity?;
     let carriers = node.pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| pod.account == Some(account));
     let pod = carriers.min_by_key(|pod| (!pod.mounts_token, !pod.is_live()))?;
     let uid =
         pod.object.and_then(|object| cluster.objects[object].to_value()["metadata"]["uid"].as_str().map(str::to_owned));
     let (workload, account) = (cluster.workload_title(pod.workload), cluster.identity_name(account));
     let (runs, request) = match pod.object {
-        Some(_) => ("has", fetch_token(scene, &pod.name, uid.as_deref().unwrap_or(NEW_POD_UID))?),
-        None => ("would have", fetch_token(scene, NEW_POD, NEW_POD_UID)?),
+        Some(_) => ("has", fetch_token(context, &pod.name, uid.as_deref().unwrap_or(NEW_POD_UID))?),
+        None => ("would have", fetch_token(context, NEW_POD, NEW_POD_UID)?),
     };
     let because = format!("{workload} {runs} the pod {} on {}, running as {account}", pod.name, node.name);
-    let script = Script::new(format!("Take the token of {account} from {workload} on {}", node.name), [request]);
+    let script = RequestPlan::new(format!("Take the token of {account} from {workload} on {}", node.name), [request]);
     Some(script.because(Evidence::object(cluster, pod.object.or(cluster.workloads[pod.workload].object), because)))
 });
 
@@ -41,33 +41,33 @@ static UNPLACED: Variant = Variant {
     ..Variant::new(&TECHNIQUE, "unplaced-pod", unplaced_pod)
 };
 
-fn unplaced_pod(scene: &Scene<'_>) -> Option<Script> {
-    let (node, workload) = (&scene.node()?.name, scene.workload_title()?);
+fn unplaced_pod(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (node, workload) = (&context.node()?.name, context.workload_title()?);
     let because = format!("{workload} has no current pod in the snapshot, and its next one fits {node}");
-    let script = Script::new(format!("Wait for a pod of {workload} on {node}"), [fetch(scene)?]);
-    Some(script.because(Evidence::object(scene.cluster, scene.workload()?.object, because)))
+    let script = RequestPlan::new(format!("Wait for a pod of {workload} on {node}"), [fetch(context)?]);
+    Some(script.because(Evidence::object(context.cluster, context.workload()?.object, because)))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, victims) = (offers.cluster, offers.victims.clone());
     for (id, node) in cluster.nodes.iter() {
-        let Some(kubelet) = graph.kubelet(id) else { continue };
+        let Some(kubelet) = offers.kubelet(id) else { continue };
         // NodeRestriction issues a token only for an audience that the pod asks for, unless RBAC allows others.
         let any_audience = Resource::global("", "*").to(&[Verb::RequestAudience]);
         let any_pod =
-            !graph.rbac.nodes.restriction || graph.rbac.grant(node.kubelet, any_audience, None, None).is_some();
+            !offers.rbac.nodes.restriction || offers.rbac.grant(node.kubelet, any_audience, None, None).is_some();
         let pods = node.pods.iter().map(|&pod| &cluster.pods[pod]);
         let accounts = pods.filter_map(|pod| if any_pod { pod.account } else { pod.token() });
-        graph.offer(&BOUND, &[kubelet]).gives_all(accounts.map(Fact::Credential));
+        offers.offer(&BOUND, &[kubelet]).gives_all(accounts.map(Fact::Credential));
     }
     for victim in &victims.all {
         let unplaced = victim.pod.is_some_and(|pod| cluster.pods[pod].node.is_none() && cluster.pods[pod].runs());
-        if let Some(held) = unplaced.then(|| graph.kubelet_in(victims.fits[victim.placement].as_is)).flatten() {
+        if let Some(held) = unplaced.then(|| offers.kubelet_in(victims.fits[victim.placement].as_is)).flatten() {
             let workload = &cluster.workloads[victim.id];
             let fitting_nodes = victims.sets[victims.fits[victim.placement].as_is].len();
             let doubt = (!fills_its_nodes(workload, fitting_nodes)).then_some("the scheduler must choose this node");
-            let offer = graph.offer(&UNPLACED, &[held]).about(Cast::workload(cluster, victim.id));
-            offer.unless(doubt).gives_all(loot(cluster, workload));
+            let offer = offers.offer(&UNPLACED, &[held]).about(StepTargets::workload(cluster, victim.id));
+            offer.depends_on(doubt).gives_all(credentials_of(cluster, workload));
         }
     }
 }
@@ -79,18 +79,21 @@ fn fills_its_nodes(workload: &Workload, fitting_nodes: usize) -> bool {
 }
 
 /// The kubelet's request for the scene's Secret, or for its account's token, once a new pod is on the node.
-pub fn fetch(scene: &Scene<'_>) -> Option<Request> {
-    match scene.cast.secret {
+pub fn fetch(context: &StepContext<'_>) -> Option<Request> {
+    match context.targets.secret {
         Some(secret) => Some(
-            scene.as_kubelet(Verb::Get, SECRETS)?.within(scene.namespace()?).named(&scene.cluster.secrets[secret].name),
+            context
+                .as_kubelet(Verb::Get, SECRETS)?
+                .within(context.namespace()?)
+                .named(&context.cluster.secrets[secret].name),
         ),
-        None => fetch_token(scene, NEW_POD, NEW_POD_UID),
+        None => fetch_token(context, NEW_POD, NEW_POD_UID),
     }
 }
 
 /// NodeRestriction issues a kubelet no token that is not bound to one of its pods.
-fn fetch_token(scene: &Scene<'_>, pod: &str, uid: &str) -> Option<Request> {
-    let request = scene.as_kubelet(Verb::Create, ACCOUNTS.sub("token"))?.within(scene.namespace()?);
+fn fetch_token(context: &StepContext<'_>, pod: &str, uid: &str) -> Option<Request> {
+    let request = context.as_kubelet(Verb::Create, ACCOUNTS.sub("token"))?.within(context.namespace()?);
     let bound = json!({"boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": pod, "uid": uid}});
-    Some(request.named(scene.identity()?.principal.short_name()).body(token_request::body(bound)))
+    Some(request.named(context.identity()?.principal.short_name()).body(token_request::body(bound)))
 }

@@ -8,7 +8,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Delete long-lived token Secrets in favour of TokenRequest, and confine access to Secrets by \
         namespace and by `resourceNames`.",
     disruption: Disruption::Reads,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -25,22 +25,22 @@ pub const READS: [Access; 3] = [
     SECRETS.to(&[Verb::DeleteCollection]),
 ];
 
-fn read(scene: &Scene<'_>) -> Option<Script> {
-    let (name, title) = scene.secret()?;
-    Some(Script::new(format!("Read {title}"), [scene.read(0, name)?]))
+fn read(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (name, title) = context.secret()?;
+    Some(RequestPlan::new(format!("Read {title}"), [context.read(0, name)?]))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     for (variant, access) in [&READ, &PATCH, &DRY_RUN].into_iter().zip(READS) {
-        for scope in graph.scopes(access) {
-            if let Some(can) = graph.can(access, scope) {
-                graph.offer(variant, &[can]).gives(Fact::AnySecret(scope));
+        for scope in offers.scopes(access) {
+            if let Some(can) = offers.can(access, scope) {
+                offers.offer(variant, &[can]).gives(Fact::AnySecret(scope));
             }
         }
         for namespace in cluster.namespaces.ids() {
-            for (name, can) in graph.can_on_each(access, Some(namespace)) {
-                graph.offer(variant, &[can]).gives_all(cluster.secret(namespace, &name).map(Fact::Secret));
+            for (name, can) in offers.can_on_each(access, Some(namespace)) {
+                offers.offer(variant, &[can]).gives_all(cluster.secret(namespace, &name).map(Fact::Secret));
             }
         }
     }

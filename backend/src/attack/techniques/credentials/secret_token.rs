@@ -9,7 +9,7 @@ pub static TECHNIQUE: Technique = Technique {
         exist.",
     remedy: "Delete the Secret, and have its user request short-lived tokens.",
     disruption: Disruption::Nothing,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -18,30 +18,33 @@ pub static TECHNIQUE: Technique = Technique {
 /// Reading the Secret was the work, so this counts for nothing when paths are compared.
 static LEGACY: Variant = Variant { weight: 0, ..Variant::new(&TECHNIQUE, "legacy-token", authenticate) };
 
-fn authenticate(scene: &Scene<'_>) -> Option<Script> {
-    let (cluster, id, identity) = (scene.cluster, scene.cast.secret?, scene.identity()?);
+fn authenticate(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (cluster, id, identity) = (context.cluster, context.targets.secret?, context.identity()?);
     let (secret, account) = (cluster.secret_title(id), &identity.principal);
-    let because = match cluster.find(Kind::Secret, scene.namespace()?, &cluster.secrets[id].name) {
+    let because = match cluster.find(Kind::Secret, context.namespace()?, &cluster.secrets[id].name) {
         Some(object) => Evidence::object(cluster, Some(object), format!("{secret} holds a token of {account}")),
         None => Evidence::object(cluster, identity.object, format!("{account} lists {secret} among its secrets")),
     };
-    Some(Script::new(format!("Authenticate as {account} with the token in {secret}"), []).because(because))
+    Some(RequestPlan::new(format!("Authenticate as {account} with the token in {secret}"), []).because(because))
 }
 
-static UNSEEN: Variant = Variant::new(&TECHNIQUE, "unseen-token", |scene| {
-    Some(Script::new(format!("Authenticate as {} with a token in one of its Secrets", scene.identity()?.principal), []))
+static UNSEEN: Variant = Variant::new(&TECHNIQUE, "unseen-token", |context| {
+    Some(RequestPlan::new(
+        format!("Authenticate as {} with a token in one of its Secrets", context.identity()?.principal),
+        [],
+    ))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let hidden = graph.cluster.collection().gap("", "Secret").is_some();
-    for namespace in graph.cluster.namespaces.ids().filter(|_| hidden) {
-        let read = graph.fact(Fact::AnySecret(Some(namespace)));
-        let offer = graph
+pub fn steps(offers: &mut Offers<'_>) {
+    let hidden = offers.cluster.collection().gap("", "Secret").is_some();
+    for namespace in offers.cluster.namespaces.ids().filter(|_| hidden) {
+        let read = offers.fact(Fact::AnySecret(Some(namespace)));
+        let offer = offers
             .offer(&UNSEEN, &[read])
-            .unless("the Secrets could not be read, so the account may have no token Secret");
+            .depends_on("the Secrets could not be read, so the account may have no token Secret");
         offer.gives(Fact::AnyAccount(Some(namespace)));
     }
-    for (id, secret) in graph.cluster.secrets.iter() {
+    for (id, secret) in offers.cluster.secrets.iter() {
         let (account, doubt) = match secret.credential {
             Some(SecretCredential::Token(account)) => (account, None),
             Some(SecretCredential::InvalidatedToken(account)) => {
@@ -52,9 +55,9 @@ pub fn steps(graph: &mut Builder<'_>) {
             }
             Some(SecretCredential::Bootstrap) | None => continue,
         };
-        let read = graph.fact(Fact::Secret(id));
-        let unbound = graph.token(account, NodeClaim::Absent);
-        let offer = graph.offer(&LEGACY, &[read]).about(Cast { secret: Some(id), ..Cast::default() });
-        offer.unless(doubt).gives_all([Fact::Credential(account)].into_iter().chain(unbound));
+        let read = offers.fact(Fact::Secret(id));
+        let unbound = offers.token(account, NodeClaim::Absent);
+        let offer = offers.offer(&LEGACY, &[read]).about(StepTargets { secret: Some(id), ..StepTargets::default() });
+        offer.depends_on(doubt).gives_all([Fact::Credential(account)].into_iter().chain(unbound));
     }
 }

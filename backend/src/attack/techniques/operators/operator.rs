@@ -11,16 +11,16 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Treat the right to write these resources as the operator's own power, and turn on the operator's \
         tenancy controls, such as Argo CD's projects or Flux's default service account.",
     disruption: Disruption::Adds,
-    proof: Proof::Needs("the operator"),
+    proof: ReplayCoverage::Needs("the operator"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static INSTRUCT: Variant = Variant::new(&TECHNIQUE, "custom-resource", |scene| {
-    let used = scene.uses.first()?;
+static INSTRUCT: Variant = Variant::new(&TECHNIQUE, "custom-resource", |context| {
+    let used = context.uses.first()?;
     let operator = OPERATORS.iter().find(|operator| operator.resource == used.permission.access.resource)?;
-    let request = Request { version: operator.version, ..scene.send(0)? };
+    let request = Request { version: operator.version, ..context.send(0)? };
     let api_version = format!("{}/{}", operator.resource.group, operator.version);
     let name = used.permission.name.as_deref().unwrap_or(NAME);
     let request = match used.verb {
@@ -28,7 +28,7 @@ static INSTRUCT: Variant = Variant::new(&TECHNIQUE, "custom-resource", |scene| {
             .body(json!({"apiVersion": api_version, "kind": operator.kind, "metadata": {"name": name}, "spec": {}})),
         _ => request.named(name).body(json!({"spec": {}})),
     };
-    let controller = scene.workload_title()?;
+    let controller = context.workload_title()?;
     let aim = match operator.power {
         Power::Applies | Power::AppliesFromItsNamespace => "applies objects of one's own",
         Power::RunsPods => "runs a pod under another account",
@@ -37,11 +37,11 @@ static INSTRUCT: Variant = Variant::new(&TECHNIQUE, "custom-resource", |scene| {
     let summary = format!(
         "Write a resource of the kind {} in {} for which {controller} {aim}",
         operator.kind,
-        scene.namespace()?
+        context.namespace()?
     );
     let because =
-        Evidence::object(scene.cluster, scene.workload()?.object, format!("{controller} runs in the cluster"));
-    Some(Script::new(summary, [request]).because(because))
+        Evidence::object(context.cluster, context.workload()?.object, format!("{controller} runs in the cluster"));
+    Some(RequestPlan::new(summary, [request]).because(because))
 });
 
 enum Power {
@@ -89,11 +89,11 @@ static OPERATORS: [Operator; 11] = [
     operator(&["external-secrets"], ["external-secrets.io", "v1", "secretstores", "SecretStore"], Power::SendsSecrets),
 ];
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     for operator in &OPERATORS {
         let access = operator.resource.to(&[Verb::Create, Verb::Patch, Verb::Update]);
-        let writes = !graph.scopes(access).is_empty();
+        let writes = !offers.scopes(access).is_empty();
         let is_marked = |workload: &Workload, mark: &str| {
             workload.name.contains(mark)
                 || workload.spec.containers.iter().any(|container| container.image.contains(mark))
@@ -110,14 +110,15 @@ pub fn steps(graph: &mut Builder<'_>) {
                 };
                 let mut gives = vec![gives];
                 if matches!(operator.power, Power::RunsPods) {
-                    gives.extend(graph.tokens_for_any_node(namespace));
+                    gives.extend(offers.tokens_for_any_node(namespace));
                 }
                 let named =
-                    graph.can_on_each(operator.resource.modify(), Some(namespace)).into_iter().map(|(_, can)| can);
-                for can in named.chain(graph.can(access, Some(namespace))).collect::<Vec<_>>() {
-                    let offer =
-                        graph.offer(&INSTRUCT, &[can]).about(Cast { workload: Some(id), ..Cast::namespace(namespace) });
-                    offer.unless("the operator's own settings must allow it").gives_all(gives.iter().copied());
+                    offers.can_on_each(operator.resource.modify(), Some(namespace)).into_iter().map(|(_, can)| can);
+                for can in named.chain(offers.can(access, Some(namespace))).collect::<Vec<_>>() {
+                    let offer = offers
+                        .offer(&INSTRUCT, &[can])
+                        .about(StepTargets { workload: Some(id), ..StepTargets::namespace(namespace) });
+                    offer.depends_on("the operator's own settings must allow it").gives_all(gives.iter().copied());
                 }
             }
         }

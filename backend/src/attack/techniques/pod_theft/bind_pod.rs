@@ -9,7 +9,7 @@ pub static TECHNIQUE: Technique = Technique {
         if it would refuse to run it.",
     remedy: "Leave `pods/binding` and `bindings` to the scheduler alone.",
     disruption: Disruption::BindPod,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -18,20 +18,20 @@ pub static TECHNIQUE: Technique = Technique {
 static SUBRESOURCE: Variant = Variant::new(&TECHNIQUE, "pod-binding", bind);
 static LEGACY: Variant = Variant::new(&TECHNIQUE, "bindings", bind);
 
-fn bind(scene: &Scene<'_>) -> Option<Script> {
-    let (node, used) = (&scene.node()?.name, &scene.uses.first()?.permission);
-    let waiting = scene.pod().filter(|pod| pod.awaits_a_node()).map(|pod| pod.name.as_str());
+fn bind(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (node, used) = (&context.node()?.name, &context.uses.first()?.permission);
+    let waiting = context.pod().filter(|pod| pod.awaits_a_node()).map(|pod| pod.name.as_str());
     let pod = used.name.as_deref().or(waiting).unwrap_or(NEW_POD);
     let target = json!({"apiVersion": "v1", "kind": "Node", "name": node});
-    let request = scene
+    let request = context
         .send(0)?
         .body(json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod}, "target": target}));
     let request = if request.resource.subresource.is_empty() { request } else { request.named(pod) };
-    Some(Script::new(format!("Bind the unscheduled pod of {} to {node}", scene.workload_title()?), [request]))
+    Some(RequestPlan::new(format!("Bind the unscheduled pod of {} to {node}", context.workload_title()?), [request]))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, victims) = (offers.cluster, offers.victims.clone());
     let binding = PODS.sub("binding").create();
     for victim in &victims.all {
         let workload = &cluster.workloads[victim.id];
@@ -46,11 +46,11 @@ pub fn steps(graph: &mut Builder<'_>) {
             .iter()
             .map(|&pod| &cluster.pods[pod])
             .filter(|pod| pod.awaits_a_node() || workload.is(Kind::StatefulSet));
-        let mut ways = vec![(&SUBRESOURCE, graph.can(binding, scope))];
-        ways.extend(lasting.map(|pod| (&SUBRESOURCE, graph.can_on(binding, scope, &pod.name))));
-        ways.push((&LEGACY, graph.can(Resource::namespaced("", "bindings").create(), scope)));
+        let mut ways = vec![(&SUBRESOURCE, offers.can(binding, scope))];
+        ways.extend(lasting.map(|pod| (&SUBRESOURCE, offers.can_on(binding, scope, &pod.name))));
+        ways.push((&LEGACY, offers.can(Resource::namespaced("", "bindings").create(), scope)));
         for (variant, can) in ways {
-            can.into_iter().for_each(|can| graph.offer(variant, &[can]).gives(Fact::Bound(victim.id)));
+            can.into_iter().for_each(|can| offers.offer(variant, &[can]).gives(Fact::Bound(victim.id)));
         }
     }
 }

@@ -10,34 +10,34 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Take writes to `nodes` and `nodes/status` away from accounts that run on ordinary nodes, or hold \
         each agent to its own node with an admission policy.",
     disruption: Disruption::Cordon,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static CORDON: Variant = Variant::new(&TECHNIQUE, "unschedulable", |scene| {
-    let (nodes, requests) = scene.to_other_nodes(Some(json!({"spec": {"unschedulable": true}})))?;
-    Some(Script::new(format!("Cordon {nodes}"), requests))
+static CORDON: Variant = Variant::new(&TECHNIQUE, "unschedulable", |context| {
+    let (nodes, requests) = context.to_other_nodes(Some(json!({"spec": {"unschedulable": true}})))?;
+    Some(RequestPlan::new(format!("Cordon {nodes}"), requests))
 });
 
-static NO_ROOM: Variant = Variant::new(&TECHNIQUE, "no-room", |scene| {
-    let (nodes, requests) = scene.to_other_nodes(Some(json!({"status": {"allocatable": {"pods": "0"}}})))?;
-    Some(Script::new(format!("Report no room for pods on {nodes}"), requests))
+static NO_ROOM: Variant = Variant::new(&TECHNIQUE, "no-room", |context| {
+    let (nodes, requests) = context.to_other_nodes(Some(json!({"status": {"allocatable": {"pods": "0"}}})))?;
+    Some(RequestPlan::new(format!("Report no room for pods on {nodes}"), requests))
 });
 
-static UNCORDON: Variant = Variant::new(&TECHNIQUE, "uncordon-own-node", |scene| {
-    let script = Script::new(format!("Open {} to new pods again", scene.node()?.name), scene.recovery()?);
+static UNCORDON: Variant = Variant::new(&TECHNIQUE, "uncordon-own-node", |context| {
+    let script = RequestPlan::new(format!("Open {} to new pods again", context.node()?.name), context.recovery()?);
     Some(script.because(Evidence::note("a kubelet may uncordon its own node, and report it healthy".to_owned())))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
+pub fn steps(offers: &mut Offers<'_>) {
     let cordon = Taint::new(UNSCHEDULABLE, Effect::NoSchedule);
-    graph.steer(&CORDON, NODES.modify(), |placement| cordon.repels(&placement.tolerations));
-    graph.steer(&NO_ROOM, NODES.sub("status").modify(), |_| true);
-    for (id, fit) in graph.victims.clone().fits.iter().filter(|(_, fit)| fit.recovered != fit.as_is) {
-        if let Some(held) = graph.kubelet_in(fit.recovered) {
-            graph.offer(&UNCORDON, &[held]).gives(Fact::Fits(id));
+    offers.steer(&CORDON, NODES.modify(), |placement| cordon.repels(&placement.tolerations));
+    offers.steer(&NO_ROOM, NODES.sub("status").modify(), |_| true);
+    for (id, fit) in offers.victims.clone().fits.iter().filter(|(_, fit)| fit.recovered != fit.as_is) {
+        if let Some(held) = offers.kubelet_in(fit.recovered) {
+            offers.offer(&UNCORDON, &[held]).gives(Fact::Fits(id));
         }
     }
 }

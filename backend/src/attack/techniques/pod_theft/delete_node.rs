@@ -9,7 +9,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Take `delete` on nodes, and writes to `nodes` and `nodes/status`, away from accounts that run on \
         ordinary nodes, or hold each agent to its own node with an admission policy.",
     disruption: Disruption::DeleteNode,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -23,11 +23,11 @@ static ORPHAN_OTHERS: Variant =
     Variant { removes_the_victim: true, ..Variant::new(&TECHNIQUE, "absent-owner-others", others) };
 static REGISTER: Variant = Variant::new(&TECHNIQUE, "register-again", register);
 
-static DELETE_HOME_AT_ONCE: Variant = Variant::new(&TECHNIQUE, "delete-collection", |scene| {
-    let Some(home) = scene.pod()?.node else { return (DELETE_OTHERS_AT_ONCE.script)(scene) };
-    let home = &scene.cluster.nodes[home].name;
-    let request = scene.delete(0, home)?;
-    Some(Script::new(format!("Delete {home} as a collection of one"), [request]))
+static DELETE_HOME_AT_ONCE: Variant = Variant::new(&TECHNIQUE, "delete-collection", |context| {
+    let Some(home) = context.pod()?.node else { return (DELETE_OTHERS_AT_ONCE.script)(context) };
+    let home = &context.cluster.nodes[home].name;
+    let request = context.delete(0, home)?;
+    Some(RequestPlan::new(format!("Delete {home} as a collection of one"), [request]))
 });
 
 static DELETE_OTHERS_AT_ONCE: Variant = Variant {
@@ -35,10 +35,10 @@ static DELETE_OTHERS_AT_ONCE: Variant = Variant {
     ..Variant::new(&TECHNIQUE, "delete-collection-others", delete_collection_others)
 };
 
-fn delete_collection_others(scene: &Scene<'_>) -> Option<Script> {
-    let held = &scene.node()?.name;
-    let request = scene.send(0)?.query("fieldSelector", &format!("metadata.name!={held}"));
-    Some(Script::new(format!("Delete every node but {held}"), [request]))
+fn delete_collection_others(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let held = &context.node()?.name;
+    let request = context.send(0)?.query("fieldSelector", &format!("metadata.name!={held}"));
+    Some(RequestPlan::new(format!("Delete every node but {held}"), [request]))
 }
 
 /// Owner references that make the garbage collector delete whatever has them.
@@ -47,8 +47,8 @@ pub fn absent_owner() -> Value {
 }
 
 /// How the step's permission deletes a node: the body of the request, and a word for it.
-fn removal(scene: &Scene<'_>) -> Option<(Option<Value>, &'static str)> {
-    Some(match scene.uses.first()?.verb {
+fn removal(context: &StepContext<'_>) -> Option<(Option<Value>, &'static str)> {
+    Some(match context.uses.first()?.verb {
         Verb::Patch | Verb::Update => {
             (Some(json!({"metadata": {"ownerReferences": absent_owner()}})), "Have the garbage collector delete")
         }
@@ -56,21 +56,21 @@ fn removal(scene: &Scene<'_>) -> Option<(Option<Value>, &'static str)> {
     })
 }
 
-fn home(scene: &Scene<'_>) -> Option<Script> {
-    let (body, delete) = removal(scene)?;
-    let (node, requests) = scene.to_home(body)?;
-    Some(Script::new(format!("{delete} {node}, and with it the pod {}", scene.pod_title()?), requests))
+fn home(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (body, delete) = removal(context)?;
+    let (node, requests) = context.to_home(body)?;
+    Some(RequestPlan::new(format!("{delete} {node}, and with it the pod {}", context.pod_title()?), requests))
 }
 
-fn others(scene: &Scene<'_>) -> Option<Script> {
-    let (body, delete) = removal(scene)?;
-    let (nodes, requests) = scene.to_other_nodes(body)?;
-    Some(Script::new(format!("{delete} {nodes}, and with them their pods"), requests))
+fn others(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (body, delete) = removal(context)?;
+    let (nodes, requests) = context.to_other_nodes(body)?;
+    Some(RequestPlan::new(format!("{delete} {nodes}, and with them their pods"), requests))
 }
 
-fn register(scene: &Scene<'_>) -> Option<Script> {
-    let (node, placement, (body, delete)) = (scene.node()?, scene.placement()?, removal(scene)?);
-    let by_kubelet = |key: &str| scene.rbac.nodes.may_label(key);
+fn register(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (node, placement, (body, delete)) = (context.node()?, context.placement()?, removal(context)?);
+    let by_kubelet = |key: &str| context.rbac.nodes.may_label(key);
     let mut labels = node.labels.clone();
     labels.retain(|key, _| by_kubelet(key));
     let own = placement.edits(&node.name, &labels, by_kubelet);
@@ -89,14 +89,14 @@ fn register(scene: &Scene<'_>) -> Option<Script> {
         "metadata": {"name": node.name, "labels": labels},
         "status": {"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]},
     });
-    let remove = Request { body, ..scene.delete(0, &node.name)? };
+    let remove = Request { body, ..context.delete(0, &node.name)? };
     let relabel =
-        rest.and_then(|edits| Some(scene.send(0)?.named(&node.name).body(json!({"metadata": {"labels": edits}}))));
-    let requests = [remove, scene.as_kubelet(Verb::Create, NODES)?.body(fresh)].into_iter().chain(relabel);
-    Some(Script::new(format!("{delete} {}, and register it again without its taints", node.name), requests))
+        rest.and_then(|edits| Some(context.send(0)?.named(&node.name).body(json!({"metadata": {"labels": edits}}))));
+    let requests = [remove, context.as_kubelet(Verb::Create, NODES)?.body(fresh)].into_iter().chain(relabel);
+    Some(RequestPlan::new(format!("{delete} {}, and register it again without its taints", node.name), requests))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
+pub fn steps(offers: &mut Offers<'_>) {
     let status = NODES.sub("status").modify();
     let ways = [
         (&DELETE_HOME, &DELETE_OTHERS, NODES.delete()),
@@ -105,18 +105,18 @@ pub fn steps(graph: &mut Builder<'_>) {
         (&ORPHAN_HOME, &ORPHAN_OTHERS, status),
     ];
     for (displace, steer, access) in ways {
-        graph.displace_by_node(displace, access, None, |_| true);
-        graph.steer(steer, access, |_| true);
+        offers.displace_by_node(displace, access, None, |_| true);
+        offers.steer(steer, access, |_| true);
         // Whoever may change the node itself lifts its taints directly.
-        for (id, fit) in graph.victims.clone().fits.iter().filter(|_| access != NODES.modify()) {
+        for (id, fit) in offers.victims.clone().fits.iter().filter(|_| access != NODES.modify()) {
             // RBAC may let a kubelet delete its own node.
             let access = if access == NODES.delete() { access.for_own_node() } else { access };
             let (gained, had) = match access == status {
                 true => (fit.labelled_and_untainted, fit.labelled),
                 false => (fit.registered, fit.self_labelled),
             };
-            for (_, needs) in if gained == had { Vec::new() } else { graph.own_node(access, gained) } {
-                graph.offer(&REGISTER, &needs).gives(Fact::Fits(id));
+            for (_, needs) in if gained == had { Vec::new() } else { offers.own_node(access, gained) } {
+                offers.offer(&REGISTER, &needs).gives(Fact::Fits(id));
             }
         }
     }

@@ -9,39 +9,39 @@ pub static TECHNIQUE: Technique = Technique {
         accounts out of those. An agent that drains its own node can be held to that node by an admission \
         policy.",
     disruption: Disruption::Evict,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-pub static EVICTION: Variant = Variant::new(&TECHNIQUE, "eviction", |scene| {
-    let metadata = json!({"name": scene.pod()?.name, "namespace": scene.namespace()?});
+pub static EVICTION: Variant = Variant::new(&TECHNIQUE, "eviction", |context| {
+    let metadata = json!({"name": context.pod()?.name, "namespace": context.namespace()?});
     let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata});
-    Some(Script::new(format!("Evict the pod {}", scene.pod_title()?), [scene.send_to_pod()?.body(eviction)]))
+    Some(RequestPlan::new(format!("Evict the pod {}", context.pod_title()?), [context.send_to_pod()?.body(eviction)]))
 });
 
-static DELETE: Variant = Variant::new(&TECHNIQUE, "delete", |scene| {
-    Some(Script::new(format!("Delete the pod {}", scene.pod_title()?), [scene.send_to_pod()?]))
+static DELETE: Variant = Variant::new(&TECHNIQUE, "delete", |context| {
+    Some(RequestPlan::new(format!("Delete the pod {}", context.pod_title()?), [context.send_to_pod()?]))
 });
 
-static DELETE_COLLECTION: Variant = Variant::new(&TECHNIQUE, "delete-collection", |scene| {
-    let request = scene.delete(0, &scene.pod()?.name)?;
-    Some(Script::new(format!("Delete the pod {} as a collection of one", scene.pod_title()?), [request]))
+static DELETE_COLLECTION: Variant = Variant::new(&TECHNIQUE, "delete-collection", |context| {
+    let request = context.delete(0, &context.pod()?.name)?;
+    Some(RequestPlan::new(format!("Delete the pod {} as a collection of one", context.pod_title()?), [request]))
 });
 
-static FAIL: Variant = Variant::new(&TECHNIQUE, "fail", |scene| {
-    let request = scene.send_to_pod()?.body(json!({"status": {"phase": "Failed"}}));
-    Some(Script::new(format!("Mark the pod {} as failed", scene.pod_title()?), [request]))
+static FAIL: Variant = Variant::new(&TECHNIQUE, "fail", |context| {
+    let request = context.send_to_pod()?.body(json!({"status": {"phase": "Failed"}}));
+    Some(RequestPlan::new(format!("Mark the pod {} as failed", context.pod_title()?), [request]))
 });
 
-static DELETE_REPLICA_SET: Variant = Variant::new(&TECHNIQUE, "delete-replica-set", |scene| {
-    let replica_set = scene.pod()?.replica_set.as_deref()?;
-    let summary = format!("Delete the ReplicaSet {replica_set}, which {} makes again", scene.workload_title()?);
-    Some(Script::new(summary, [scene.delete(0, replica_set)?]))
+static DELETE_REPLICA_SET: Variant = Variant::new(&TECHNIQUE, "delete-replica-set", |context| {
+    let replica_set = context.pod()?.replica_set.as_deref()?;
+    let summary = format!("Delete the ReplicaSet {replica_set}, which {} makes again", context.workload_title()?);
+    Some(RequestPlan::new(summary, [context.delete(0, replica_set)?]))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
+pub fn steps(offers: &mut Offers<'_>) {
     let removals = [
         (&EVICTION, PODS.sub("eviction").create()),
         (&DELETE, PODS.delete()),
@@ -50,11 +50,11 @@ pub fn steps(graph: &mut Builder<'_>) {
     ];
     for (variant, access) in removals {
         // A Job counts a removed pod as a failure.
-        graph.displace_by_pod(variant, access, |workload| workload.retries);
+        offers.displace_by_pod(variant, access, |workload| workload.retries);
     }
     let replica_sets = Resource::of(Kind::ReplicaSet);
     for access in [replica_sets.delete(), replica_sets.to(&[Verb::DeleteCollection])] {
         // A paused Deployment scales its ReplicaSets, but makes none.
-        graph.displace_by_replica_set(&DELETE_REPLICA_SET, access, |deployment| !deployment.paused);
+        offers.displace_by_replica_set(&DELETE_REPLICA_SET, access, |deployment| !deployment.paused);
     }
 }

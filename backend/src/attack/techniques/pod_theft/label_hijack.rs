@@ -14,7 +14,7 @@ pub static TECHNIQUE: Technique = Technique {
         kubelet cannot set, and let them tolerate no more taints than they must. Grant writes to \
         `nodes/status` and `pods/status` as warily as writes to nodes and pods.",
     disruption: Disruption::LabelHijack,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -32,50 +32,50 @@ static OTHER_NODES: Variant =
     Variant { disruption: Some(Disruption::Repel), ..Variant::new(&TECHNIQUE, "other-nodes", other_nodes) };
 static OTHER_NODES_BY_STATUS: Variant = Variant { id: "other-nodes-by-status", ..OTHER_NODES };
 
-pub fn steps(graph: &mut Builder<'_>) {
+pub fn steps(offers: &mut Offers<'_>) {
     // A StatefulSet makes no new pod while the old one has its name.
     let replaced = |workload: &Workload| !workload.is(Kind::StatefulSet) && workload.built_in().is_some();
-    graph.displace_by_pod(&RELEASE, PODS.modify(), replaced);
-    graph.displace_by_pod(&RELEASE_BY_STATUS, PODS.sub("status").modify(), replaced);
-    graph.displace_by_pod(&DISOWN, PODS.modify(), |workload| !replaced(workload));
-    decoys(graph);
+    offers.displace_by_pod(&RELEASE, PODS.modify(), replaced);
+    offers.displace_by_pod(&RELEASE_BY_STATUS, PODS.sub("status").modify(), replaced);
+    offers.displace_by_pod(&DISOWN, PODS.modify(), |workload| !replaced(workload));
+    decoys(offers);
 
-    let victims = graph.victims.clone();
+    let victims = offers.victims.clone();
     let by_node =
         [(&HELD_NODE, &OTHER_NODES, NODES), (&HELD_NODE_BY_STATUS, &OTHER_NODES_BY_STATUS, NODES.sub("status"))];
     for (id, fit) in victims.fits.iter() {
-        if let Some(held) = (fit.self_labelled != fit.recovered).then(|| graph.kubelet_in(fit.self_labelled)).flatten()
+        if let Some(held) = (fit.self_labelled != fit.recovered).then(|| offers.kubelet_in(fit.self_labelled)).flatten()
         {
-            graph.offer(&OWN_NODE, &[held]).gives(Fact::Fits(id));
+            offers.offer(&OWN_NODE, &[held]).gives(Fact::Fits(id));
         }
         for (variant, _, resource) in by_node {
             if fit.labelled != fit.recovered {
-                for (_, needs) in graph.own_node(resource.modify(), fit.labelled) {
-                    graph.offer(variant, &needs).gives(Fact::Fits(id));
+                for (_, needs) in offers.own_node(resource.modify(), fit.labelled) {
+                    offers.offer(variant, &needs).gives(Fact::Fits(id));
                 }
             }
             if fit.labelled_and_untainted != fit.labelled && fit.labelled_and_untainted != fit.untainted {
-                for (node, [can, held]) in graph.own_node(resource.modify(), fit.labelled_and_untainted) {
-                    let untainted = graph.fact(Fact::Untainted(node));
-                    graph.offer(variant, &[can, held, untainted]).gives(Fact::Fits(id));
+                for (node, [can, held]) in offers.own_node(resource.modify(), fit.labelled_and_untainted) {
+                    let untainted = offers.fact(Fact::Untainted(node));
+                    offers.offer(variant, &[can, held, untainted]).gives(Fact::Fits(id));
                 }
             }
         }
     }
     for (_, variant, resource) in by_node {
-        graph.steer(variant, resource.modify(), |placement| placement.vital_label().is_some());
+        offers.steer(variant, resource.modify(), |placement| placement.vital_label().is_some());
     }
 }
 
 /// Whoever may change one pod by name can pass it off as a replica of any other workload in the namespace.
-fn decoys(graph: &mut Builder<'_>) {
-    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+fn decoys(offers: &mut Offers<'_>) {
+    let (cluster, victims) = (offers.cluster, offers.victims.clone());
     let counted = [Kind::Deployment, Kind::ReplicaSet, Kind::ReplicationController];
     for victim in victims.all.iter().filter(|victim| victim.pod.is_some()) {
         let workload = &cluster.workloads[victim.id];
         for resource in [PODS, PODS.sub("status")].into_iter().filter(|_| counted.iter().any(|&kind| workload.is(kind)))
         {
-            for (name, can) in graph.can_on_each(resource.modify(), Some(workload.namespace)) {
+            for (name, can) in offers.can_on_each(resource.modify(), Some(workload.namespace)) {
                 let decoy = cluster.pod(workload.namespace, &name).map(|pod| &cluster.pods[pod]);
                 // Another ReplicaSet lets a relabelled pod go, but other controllers keep their claim on it.
                 let adoptable =
@@ -83,7 +83,7 @@ fn decoys(graph: &mut Builder<'_>) {
                 if decoy.is_some_and(|decoy| {
                     decoy.workload != victim.id && decoy.ready && !decoy.is_mirror() && adoptable(decoy)
                 }) {
-                    graph.offer(&DECOY, &[can]).gives(Fact::Displaced(victim.id));
+                    offers.offer(&DECOY, &[can]).gives(Fact::PodRecreated(victim.id));
                 }
             }
         }
@@ -98,58 +98,58 @@ fn without(labels: &Labels) -> Edits {
     labels.keys().map(|key| (key.clone(), None)).collect()
 }
 
-fn release(scene: &Scene<'_>) -> Option<Script> {
-    let summary = format!("Relabel the pod {} so that {} replaces it", scene.pod_title()?, scene.workload_title()?);
-    Some(Script::new(summary, [scene.send_to_pod()?.body(labelled(without(&scene.pod()?.labels)))]))
+fn release(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let summary = format!("Relabel the pod {} so that {} replaces it", context.pod_title()?, context.workload_title()?);
+    Some(RequestPlan::new(summary, [context.send_to_pod()?.body(labelled(without(&context.pod()?.labels)))]))
 }
 
-fn disown(scene: &Scene<'_>) -> Option<Script> {
-    let mut change = labelled(without(&scene.pod()?.labels));
+fn disown(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let mut change = labelled(without(&context.pod()?.labels));
     change["metadata"]["ownerReferences"] = delete_node::absent_owner();
     let summary =
-        format!("Relabel the pod {} and give it an absent owner, so that it is collected", scene.pod_title()?);
-    Some(Script::new(summary, [scene.send_to_pod()?.body(change)]))
+        format!("Relabel the pod {} and give it an absent owner, so that it is collected", context.pod_title()?);
+    Some(RequestPlan::new(summary, [context.send_to_pod()?.body(change)]))
 }
 
-fn decoy(scene: &Scene<'_>) -> Option<Script> {
-    let (decoy, labels) = (scene.uses.first()?.permission.name.as_deref()?, &*scene.pod()?.labels);
-    let own = &scene.cluster.pods[scene.cluster.pod(scene.cast.namespace?, decoy)?].labels;
-    let mut disguise = without(own);
-    disguise.extend(labels.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
-    let mut join = labelled(disguise);
+fn decoy(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (decoy, labels) = (context.uses.first()?.permission.name.as_deref()?, &*context.pod()?.labels);
+    let own = &context.cluster.pods[context.cluster.pod(context.targets.namespace?, decoy)?].labels;
+    let mut exemption = without(own);
+    exemption.extend(labels.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
+    let mut join = labelled(exemption);
     join["metadata"]["annotations"] = json!({"controller.kubernetes.io/pod-deletion-cost": "1000"});
     let summary = format!(
         "Relabel the pod {decoy} into {}, which drops a real pod, and out again, so that it makes a new one",
-        scene.workload_title()?
+        context.workload_title()?
     );
-    let to_decoy = |body| Some(scene.send(0)?.named(decoy).body(body));
-    Some(Script::new(summary, [to_decoy(join)?, to_decoy(labelled(without(labels)))?]))
+    let to_decoy = |body| Some(context.send(0)?.named(decoy).body(body));
+    Some(RequestPlan::new(summary, [to_decoy(join)?, to_decoy(labelled(without(labels)))?]))
 }
 
-fn own_node(scene: &Scene<'_>) -> Option<Script> {
-    let node = scene.node()?;
-    let edits = scene.placement()?.edits(&node.name, &node.labels, |key| scene.rbac.nodes.may_label(key))?;
+fn own_node(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let node = context.node()?;
+    let edits = context.placement()?.edits(&node.name, &node.labels, |key| context.rbac.nodes.may_label(key))?;
     let keys = edits.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-    let because = match scene.rbac.nodes.restriction {
+    let because = match context.rbac.nodes.restriction {
         true => format!("NodeRestriction lets a kubelet set these labels of its own node: {keys}"),
         false => "without NodeRestriction a kubelet may set any label".to_owned(),
     };
-    Some(relabel(scene, scene.as_kubelet(Verb::Patch, NODES)?, &edits)?.because(Evidence::note(because)))
+    Some(relabel(context, context.as_kubelet(Verb::Patch, NODES)?, &edits)?.because(Evidence::note(because)))
 }
 
-fn held_node(scene: &Scene<'_>) -> Option<Script> {
-    let node = scene.node()?;
-    relabel(scene, scene.send(0)?, &scene.placement()?.edits(&node.name, &node.labels, |_| true)?)
+fn held_node(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let node = context.node()?;
+    relabel(context, context.send(0)?, &context.placement()?.edits(&node.name, &node.labels, |_| true)?)
 }
 
-fn relabel(scene: &Scene<'_>, request: Request, edits: &Edits) -> Option<Script> {
-    let (node, workload) = (&scene.node()?.name, scene.workload_title()?);
+fn relabel(context: &StepContext<'_>, request: Request, edits: &Edits) -> Option<RequestPlan> {
+    let (node, workload) = (&context.node()?.name, context.workload_title()?);
     let changes = spell(edits);
-    let requests = scene.recovery()?.into_iter().chain([request.named(node).body(labelled(edits))]);
-    let script = Script::new(format!("Relabel {node} ({changes}) so that {workload} fits it"), requests);
+    let requests = context.recovery()?.into_iter().chain([request.named(node).body(labelled(edits))]);
+    let script = RequestPlan::new(format!("Relabel {node} ({changes}) so that {workload} fits it"), requests);
     Some(script.because(Evidence::object(
-        scene.cluster,
-        scene.workload()?.object,
+        context.cluster,
+        context.workload()?.object,
         format!("{workload} asks for {changes}"),
     )))
 }
@@ -161,12 +161,12 @@ pub fn spell(edits: &Edits) -> String {
     edits.iter().map(one).collect::<Vec<_>>().join(", ")
 }
 
-fn other_nodes(scene: &Scene<'_>) -> Option<Script> {
-    let placement = scene.placement()?;
+fn other_nodes(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let placement = context.placement()?;
     let label = placement.vital_label()?;
-    let (nodes, requests) = scene.to_other_nodes(Some(labelled(json!({label: null}))))?;
-    Some(Script::new(
-        format!("Remove the label {label}, which {} needs, from {nodes}", scene.workload_title()?),
+    let (nodes, requests) = context.to_other_nodes(Some(labelled(json!({label: null}))))?;
+    Some(RequestPlan::new(
+        format!("Remove the label {label}, which {} needs, from {nodes}", context.workload_title()?),
         requests,
     ))
 }

@@ -14,18 +14,18 @@ pub static TECHNIQUE: Technique = Technique {
         the system priority classes and affinities across namespaces, and an admission policy to forbid \
         `nodeName`.",
     disruption: Disruption::Repel,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static OCCUPY: Variant = Variant::new(&TECHNIQUE, "anti-affinity", |scene| {
-    let (held, victim) = (&scene.node()?.name, scene.workload_title()?);
-    let mut pod = repelling_pod(scene)?;
+static OCCUPY: Variant = Variant::new(&TECHNIQUE, "anti-affinity", |context| {
+    let (held, victim) = (&context.node()?.name, context.workload_title()?);
+    let mut pod = repelling_pod(context)?;
     pod["nodeName"] = EACH_NODE.into();
-    let (launch, request) = scene.launch(pod)?;
-    Some(Script::new(
+    let (launch, request) = context.launch(pod)?;
+    Some(RequestPlan::new(
         format!("{launch} on every node but {held}, to keep {victim} away"),
         [request.each_node_but(held)],
     ))
@@ -35,33 +35,33 @@ static PREEMPT: Variant = Variant::new(&TECHNIQUE, "preempt", preempt);
 
 pub const TOP_CLASS: &str = "system-node-critical";
 
-pub fn preempt(scene: &Scene<'_>) -> Option<Script> {
-    let mut pod = repelling_pod(scene)?;
-    let home = scene.pod().and_then(|victim| victim.node).map_or(EACH_NODE, |home| &scene.cluster.nodes[home].name);
+pub fn preempt(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let mut pod = repelling_pod(context)?;
+    let home = context.pod().and_then(|victim| victim.node).map_or(EACH_NODE, |home| &context.cluster.nodes[home].name);
     pod["affinity"]["nodeAffinity"] = on_node(home);
     pod["priorityClassName"] = TOP_CLASS.into();
-    let (launch, request) = scene.launch(pod)?;
-    let request = if home == EACH_NODE { request.each_node_but(&scene.node()?.name) } else { request };
-    Some(Script::new(format!("{launch} that preempts a pod of {}", scene.workload_title()?), [request]))
+    let (launch, request) = context.launch(pod)?;
+    let request = if home == EACH_NODE { request.each_node_but(&context.node()?.name) } else { request };
+    Some(RequestPlan::new(format!("{launch} that preempts a pod of {}", context.workload_title()?), [request]))
 }
 
-fn repelling_pod(scene: &Scene<'_>) -> Option<Value> {
-    let victim = scene.workload()?;
+fn repelling_pod(context: &StepContext<'_>) -> Option<Value> {
+    let victim = context.workload()?;
     let term = json!({
         "labelSelector": {"matchLabels": victim.labels},
-        "namespaces": [scene.cluster.namespaces[victim.namespace].name],
+        "namespaces": [context.cluster.namespaces[victim.namespace].name],
         "topologyKey": HOSTNAME,
     });
     Some(json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, victims) = (offers.cluster, offers.victims.clone());
     if victims.all.is_empty() || cluster.nodes.len() == 0 {
         return;
     }
-    for (launches, namespace, launcher) in graph.launchers() {
-        let here = Cast::namespace(namespace);
+    for (launches, namespace, launcher) in offers.launchers() {
+        let here = StepTargets::namespace(namespace);
         let kinds: &[Kind] = match launcher {
             Launcher::Direct => &[Kind::Pod],
             Launcher::Controller => &Kind::CONTROLLERS,
@@ -69,23 +69,23 @@ pub fn steps(graph: &mut Builder<'_>) {
         };
         // Each node takes an object of its own, and a permission that is confined to one name makes only one.
         for &kind in kinds {
-            if let Some(can) = graph.can(Resource::of(kind).create(), Some(namespace)) {
-                graph.offer(&OCCUPY, &[can]).about(here).gives(Fact::Repelled);
+            if let Some(can) = offers.can(Resource::of(kind).create(), Some(namespace)) {
+                offers.offer(&OCCUPY, &[can]).about(here).gives(Fact::AntiAffinityPlaced);
             }
         }
         let several = (cluster.nodes.len() > 2).then_some("the one controller must keep a pod on each node");
         if several.is_none() || launcher != Launcher::Direct {
-            graph.offer(&OCCUPY, &[launches]).about(here).unless(several).gives(Fact::Repelled);
+            offers.offer(&OCCUPY, &[launches]).about(here).depends_on(several).gives(Fact::AntiAffinityPlaced);
         }
-        graph.offer(&PREEMPT, &[launches]).about(here).gives(Fact::Preempted);
+        offers.offer(&PREEMPT, &[launches]).about(here).gives(Fact::Preempted);
     }
-    let (repelled, preempted) = (graph.fact(Fact::Repelled), graph.fact(Fact::Preempted));
+    let (repelled, preempted) = (offers.fact(Fact::AntiAffinityPlaced), offers.fact(Fact::Preempted));
     // A node that takes another's host name to attract a pod would be closed along with that one.
     let apart = victims
         .fits
         .iter()
         .filter(|(_, fit)| fit.placement.vital_label() != Some(HOSTNAME) || victims.sets[fit.as_is].len() > 1);
-    graph.imply(&[repelled], apart.map(|(id, _)| Fact::Steered(id)));
+    offers.imply(&[repelled], apart.map(|(id, _)| Fact::OtherNodesExcluded(id)));
     let outranked = victims.all.iter().filter(|victim| {
         let workload = &cluster.workloads[victim.id];
         victim.pod.is_some()
@@ -93,5 +93,5 @@ pub fn steps(graph: &mut Builder<'_>) {
             && workload.retries
             && workload.spec.priority_class_name != TOP_CLASS
     });
-    graph.imply(&[preempted], outranked.map(|victim| Fact::Displaced(victim.id)));
+    offers.imply(&[preempted], outranked.map(|victim| Fact::PodRecreated(victim.id)));
 }

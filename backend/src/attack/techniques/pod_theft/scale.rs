@@ -7,41 +7,41 @@ pub static TECHNIQUE: Technique = Technique {
         one and whatever a disruption budget says. So can whoever may suspend and resume a Job.",
     remedy: "Confine the `scale` subresource, by `resourceNames`, to the workloads that are meant to be scaled.",
     disruption: Disruption::Scale,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static UP: Variant = Variant::new(&TECHNIQUE, "one-more", |scene| {
-    let workload = scene.workload()?;
+static UP: Variant = Variant::new(&TECHNIQUE, "one-more", |context| {
+    let workload = context.workload()?;
     let replicas = workload.replicas.saturating_add(1);
-    let request = scene.send(0)?.named(&workload.name).body(json!({"spec": {"replicas": replicas}}));
-    Some(Script::new(format!("Scale {} to {replicas}", scene.workload_title()?), [request]))
+    let request = context.send(0)?.named(&workload.name).body(json!({"spec": {"replicas": replicas}}));
+    Some(RequestPlan::new(format!("Scale {} to {replicas}", context.workload_title()?), [request]))
 });
 
-static REPLICA_SET: Variant = Variant::new(&TECHNIQUE, "replica-set", |scene| {
-    let replica_set = scene.pod()?.replica_set.as_deref()?;
-    let request = scene.send(0)?.named(replica_set).body(json!({"spec": {"replicas": 0}}));
-    Some(Script::new(
-        format!("Scale the ReplicaSet {replica_set} to 0, and let {} restore it", scene.workload_title()?),
+static REPLICA_SET: Variant = Variant::new(&TECHNIQUE, "replica-set", |context| {
+    let replica_set = context.pod()?.replica_set.as_deref()?;
+    let request = context.send(0)?.named(replica_set).body(json!({"spec": {"replicas": 0}}));
+    Some(RequestPlan::new(
+        format!("Scale the ReplicaSet {replica_set} to 0, and let {} restore it", context.workload_title()?),
         [request],
     ))
 });
 
 /// Suspending a Job removes its pods without counting them as failures.
-static RESUME: Variant = Variant::new(&TECHNIQUE, "suspend-job", |scene| {
+static RESUME: Variant = Variant::new(&TECHNIQUE, "suspend-job", |context| {
     let suspend = |suspended: bool| {
-        Some(scene.send(0)?.named(&scene.workload()?.name).body(json!({"spec": {"suspend": suspended}})))
+        Some(context.send(0)?.named(&context.workload()?.name).body(json!({"spec": {"suspend": suspended}})))
     };
-    Some(Script::new(
-        format!("Suspend {} until its pods are gone, and resume it", scene.workload_title()?),
+    Some(RequestPlan::new(
+        format!("Suspend {} until its pods are gone, and resume it", context.workload_title()?),
         [suspend(true)?, suspend(false)?],
     ))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, victims) = (graph.cluster, graph.victims.clone());
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, victims) = (offers.cluster, offers.victims.clone());
     let scalable = [Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet, Kind::ReplicationController];
     for victim in &victims.all {
         let workload = &cluster.workloads[victim.id];
@@ -50,9 +50,9 @@ pub fn steps(graph: &mut Builder<'_>) {
             Some(Kind::Job) => (&RESUME, Resource::of(Kind::Job)),
             _ => continue,
         };
-        if let Some(can) = graph.can_on(resource.modify(), Some(workload.namespace), &workload.name) {
-            graph.offer(variant, &[can]).gives(Fact::Displaced(victim.id));
+        if let Some(can) = offers.can_on(resource.modify(), Some(workload.namespace), &workload.name) {
+            offers.offer(variant, &[can]).gives(Fact::PodRecreated(victim.id));
         }
     }
-    graph.displace_by_replica_set(&REPLICA_SET, Resource::of(Kind::ReplicaSet).sub("scale").modify(), |_| true);
+    offers.displace_by_replica_set(&REPLICA_SET, Resource::of(Kind::ReplicaSet).sub("scale").modify(), |_| true);
 }

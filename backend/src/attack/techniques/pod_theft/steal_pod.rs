@@ -1,6 +1,6 @@
 use crate::attack::techniques::credentials::node_token;
 use crate::attack::techniques::prelude::*;
-use crate::attack::victims::loot;
+use crate::attack::victims::credentials_of;
 use crate::model::Workload;
 
 pub static TECHNIQUE: Technique = Technique {
@@ -12,7 +12,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Pin the victim to nodes of its own, by a label under `node-restriction.kubernetes.io/`, or close one \
         of the steps before this.",
     disruption: Disruption::Nothing,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Token(TokenSource::NewPod),
@@ -25,41 +25,44 @@ static RACED: Variant = Variant { respawns: true, ..Variant::new(&TECHNIQUE, "ra
 /// It ranks after any way that does not leave the choice to the scheduler.
 static UNSTEERED: Variant = Variant { respawns: true, weight: 6, ..Variant::new(&TECHNIQUE, "unsteered", steal) };
 
-fn steal(scene: &Scene<'_>) -> Option<Script> {
-    let (node, victim, cluster) = (&scene.node()?.name, scene.workload_title()?, scene.cluster);
-    let prize = match scene.cast.secret {
+fn steal(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (node, victim, cluster) = (&context.node()?.name, context.workload_title()?, context.cluster);
+    let prize = match context.targets.secret {
         Some(secret) => cluster.secret_title(secret),
-        None => format!("the token of {}", cluster.identity_name(scene.cast.identity?)),
+        None => format!("the token of {}", cluster.identity_name(context.targets.identity?)),
     };
-    let script =
-        Script::new(format!("Take {prize} from the pod of {victim} that lands on {node}"), [node_token::fetch(scene)?]);
+    let script = RequestPlan::new(
+        format!("Take {prize} from the pod of {victim} that lands on {node}"),
+        [node_token::fetch(context)?],
+    );
     Some(script.because(Evidence::object(
         cluster,
-        scene.workload()?.object,
+        context.workload()?.object,
         format!("each pod of {victim} carries {prize}"),
     )))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, victims) = (graph.cluster, graph.victims.clone());
-    let Some(any_node) = graph.kubelet_in(victims.every_node) else { return };
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, victims) = (offers.cluster, offers.victims.clone());
+    let Some(any_node) = offers.kubelet_in(victims.every_node) else { return };
     for (id, fit) in victims.fits.iter() {
-        let as_is = graph.kubelet_in(fit.as_is);
-        as_is.into_iter().for_each(|held| graph.imply(&[held], [Fact::Fits(id)]));
+        let as_is = offers.kubelet_in(fit.as_is);
+        as_is.into_iter().for_each(|held| offers.imply(&[held], [Fact::Fits(id)]));
     }
-    graph.steer_node_by_node(any_node);
+    offers.steer_node_by_node(any_node);
     for victim in &victims.all {
         let workload = &cluster.workloads[victim.id];
         if victim.pod.is_some_and(|pod| cluster.pods[pod].awaits_a_node()) {
-            graph.imply(&[any_node], [Fact::Displaced(victim.id)]);
+            offers.imply(&[any_node], [Fact::PodRecreated(victim.id)]);
         }
-        let (loot, fits) = (loot(cluster, workload), graph.fact(Fact::Fits(victim.placement)));
-        let (steered, bound) = (graph.fact(Fact::Steered(victim.placement)), graph.known(Fact::Bound(victim.id)));
-        let displaced = graph.known(Fact::Displaced(victim.id));
+        let (credentials_of, fits) = (credentials_of(cluster, workload), offers.fact(Fact::Fits(victim.placement)));
+        let (steered, bound) =
+            (offers.fact(Fact::OtherNodesExcluded(victim.placement)), offers.known(Fact::Bound(victim.id)));
+        let displaced = offers.known(Fact::PodRecreated(victim.id));
         let mut offer = |variant, needs: &[Option<_>], doubt| {
             if let Some(needs) = needs.iter().copied().collect::<Option<Vec<_>>>() {
-                let offer = graph.offer(variant, &needs).about(Cast::workload(cluster, victim.id));
-                offer.unless(doubt).unless(own_doubt(workload)).gives_all(loot.iter().copied());
+                let offer = offers.offer(variant, &needs).about(StepTargets::workload(cluster, victim.id));
+                offer.depends_on(doubt).depends_on(own_doubt(workload)).gives_all(credentials_of.iter().copied());
             }
         };
         let (fits, steered, any_node) = (Some(fits), Some(steered), Some(any_node));

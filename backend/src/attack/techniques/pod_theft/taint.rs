@@ -10,41 +10,44 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Take `patch` and `update` on `nodes` away from accounts that run on ordinary nodes, or hold each \
         agent to its own node with an admission policy.",
     disruption: Disruption::Taint,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static EVICT: Variant = Variant::new(&TECHNIQUE, "no-execute", |scene| {
+static EVICT: Variant = Variant::new(&TECHNIQUE, "no-execute", |context| {
     // The list is replaced, so it repeats the taint that may be steering.
-    let (node, requests) = scene.to_home(Some(tainted(&[Effect::NoSchedule, Effect::NoExecute])))?;
-    Some(Script::new(format!("Taint {node} so that the pod {} is removed", scene.pod_title()?), requests))
+    let (node, requests) = context.to_home(Some(tainted(&[Effect::NoSchedule, Effect::NoExecute])))?;
+    Some(RequestPlan::new(format!("Taint {node} so that the pod {} is removed", context.pod_title()?), requests))
 });
 
-static NOT_READY: Variant = Variant::new(&TECHNIQUE, "not-ready", |scene| {
+static NOT_READY: Variant = Variant::new(&TECHNIQUE, "not-ready", |context| {
     let lost = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
-    let (node, requests) = scene.to_home(Some(lost))?;
-    Some(Script::new(format!("Report {node} as not ready until the pod {} is removed", scene.pod_title()?), requests))
+    let (node, requests) = context.to_home(Some(lost))?;
+    Some(RequestPlan::new(
+        format!("Report {node} as not ready until the pod {} is removed", context.pod_title()?),
+        requests,
+    ))
 });
 
-static CLOSE_OTHERS: Variant = Variant::new(&TECHNIQUE, "no-schedule-others", |scene| {
-    let (nodes, requests) = scene.to_other_nodes(Some(tainted(&[Effect::NoSchedule])))?;
-    Some(Script::new(format!("Taint {nodes} against new pods"), requests))
+static CLOSE_OTHERS: Variant = Variant::new(&TECHNIQUE, "no-schedule-others", |context| {
+    let (nodes, requests) = context.to_other_nodes(Some(tainted(&[Effect::NoSchedule])))?;
+    Some(RequestPlan::new(format!("Taint {nodes} against new pods"), requests))
 });
 
 static CLEAR_OTHERS: Variant =
     Variant { removes_the_victim: true, ..Variant::new(&TECHNIQUE, "no-execute-others", no_execute_others) };
 
-fn no_execute_others(scene: &Scene<'_>) -> Option<Script> {
-    let (nodes, requests) = scene.to_other_nodes(Some(tainted(&[Effect::NoExecute])))?;
-    Some(Script::new(format!("Taint {nodes} so that their pods are removed and none comes back"), requests))
+fn no_execute_others(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (nodes, requests) = context.to_other_nodes(Some(tainted(&[Effect::NoExecute])))?;
+    Some(RequestPlan::new(format!("Taint {nodes} so that their pods are removed and none comes back"), requests))
 }
 
-static LIFT: Variant = Variant::new(&TECHNIQUE, "untaint-held-node", |scene| {
-    let node = &scene.node()?.name;
-    let lift = scene.send(0)?.named(node).body(json!({"spec": {"taints": null}}));
-    Some(Script::new(format!("Remove the taints of {node}"), scene.recovery()?.into_iter().chain([lift])))
+static LIFT: Variant = Variant::new(&TECHNIQUE, "untaint-held-node", |context| {
+    let node = &context.node()?.name;
+    let lift = context.send(0)?.named(node).body(json!({"spec": {"taints": null}}));
+    Some(RequestPlan::new(format!("Remove the taints of {node}"), context.recovery()?.into_iter().chain([lift])))
 });
 
 fn taint(effect: Effect) -> Taint {
@@ -55,33 +58,33 @@ fn tainted(effects: &[Effect]) -> Value {
     json!({"spec": {"taints": effects.iter().copied().map(taint).collect::<Vec<_>>()}})
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (modify, cluster) = (NODES.modify(), graph.cluster);
-    graph
+pub fn steps(offers: &mut Offers<'_>) {
+    let (modify, cluster) = (NODES.modify(), offers.cluster);
+    offers
         .displace_by_node(&EVICT, modify, None, |workload| taint(Effect::NoExecute).evicts(&workload.spec.tolerations));
     let not_ready = Taint::new("node.kubernetes.io/not-ready", Effect::NoExecute);
     let outlast =
         "the forged condition must outlast the pod's toleration, while the node's kubelet keeps correcting it";
-    graph.displace_by_node(&NOT_READY, NODES.sub("status").modify(), Some(outlast), |w| {
+    offers.displace_by_node(&NOT_READY, NODES.sub("status").modify(), Some(outlast), |w| {
         not_ready.evicts(&w.spec.tolerations)
     });
-    graph.steer(&CLOSE_OTHERS, modify, |placement| taint(Effect::NoSchedule).repels(&placement.tolerations));
-    graph.steer(&CLEAR_OTHERS, modify, |placement| taint(Effect::NoExecute).repels(&placement.tolerations));
+    offers.steer(&CLOSE_OTHERS, modify, |placement| taint(Effect::NoSchedule).repels(&placement.tolerations));
+    offers.steer(&CLEAR_OTHERS, modify, |placement| taint(Effect::NoExecute).repels(&placement.tolerations));
 
     let named =
-        graph.can_on_each(modify, None).into_iter().filter_map(|(name, can)| Some((Some(cluster.node(&name)?), can)));
-    for (node, can) in named.chain(graph.can(modify, None).map(|can| (None, can))).collect::<Vec<_>>() {
-        graph.offer(&LIFT, &[can]).gives(Fact::Untainted(node));
+        offers.can_on_each(modify, None).into_iter().filter_map(|(name, can)| Some((Some(cluster.node(&name)?), can)));
+    for (node, can) in named.chain(offers.can(modify, None).map(|can| (None, can))).collect::<Vec<_>>() {
+        offers.offer(&LIFT, &[can]).gives(Fact::Untainted(node));
     }
-    for (id, fit) in graph.victims.clone().fits.iter().filter(|(_, fit)| fit.untainted != fit.recovered) {
-        for (node, [_, held]) in graph.own_node(modify, fit.untainted) {
-            let untainted = graph.fact(Fact::Untainted(node));
-            graph.imply(&[held, untainted], [Fact::Fits(id)]);
+    for (id, fit) in offers.victims.clone().fits.iter().filter(|(_, fit)| fit.untainted != fit.recovered) {
+        for (node, [_, held]) in offers.own_node(modify, fit.untainted) {
+            let untainted = offers.fact(Fact::Untainted(node));
+            offers.imply(&[held, untainted], [Fact::Fits(id)]);
         }
     }
     // Labels may be changed by name, and taints everywhere.
-    let everywhere = graph.fact(Fact::Untainted(None));
+    let everywhere = offers.fact(Fact::Untainted(None));
     let by_name =
-        cluster.nodes.ids().map(|node| Fact::Untainted(Some(node))).filter(|&fact| graph.known(fact).is_some());
-    graph.imply(&[everywhere], by_name.collect::<Vec<_>>());
+        cluster.nodes.ids().map(|node| Fact::Untainted(Some(node))).filter(|&fact| offers.known(fact).is_some());
+    offers.imply(&[everywhere], by_name.collect::<Vec<_>>());
 }

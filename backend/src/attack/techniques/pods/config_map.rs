@@ -8,20 +8,20 @@ pub static TECHNIQUE: Technique = Technique {
         pod reads may be able to run code there.",
     remedy: "Confine writes to ConfigMaps by `resourceNames`, or mark the ConfigMap `immutable`.",
     disruption: Disruption::Changes,
-    proof: Proof::Needs("the pod's own program, to act on the change"),
+    proof: ReplayCoverage::Needs("the pod's own program, to act on the change"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static CHANGE: Variant = Variant::new(&TECHNIQUE, "change", |scene| {
-    let pod = scene.pod()?;
-    let name = scene.uses.first()?.permission.name.as_deref().or_else(|| writable(pod).next())?;
-    let request = scene.send(0)?.named(name).body(json!({"data": {NAME: "content that the pod acts on"}}));
-    let because = format!("the pod {} reads the ConfigMap {name}", scene.pod_title()?);
+static CHANGE: Variant = Variant::new(&TECHNIQUE, "change", |context| {
+    let pod = context.pod()?;
+    let name = context.uses.first()?.permission.name.as_deref().or_else(|| writable(pod).next())?;
+    let request = context.send(0)?.named(name).body(json!({"data": {NAME: "content that the pod acts on"}}));
+    let because = format!("the pod {} reads the ConfigMap {name}", context.pod_title()?);
     let script =
-        Script::new(format!("Change the ConfigMap {name}, which {} reads", scene.workload_title()?), [request]);
-    Some(script.because(Evidence::object(scene.cluster, pod.object, because)))
+        RequestPlan::new(format!("Change the ConfigMap {name}, which {} reads", context.workload_title()?), [request]);
+    Some(script.because(Evidence::object(context.cluster, pod.object, because)))
 });
 
 /// Every pod mounts the cluster's certificate authority, which a controller keeps as it is.
@@ -29,15 +29,15 @@ fn writable(pod: &Pod) -> impl Iterator<Item = &str> {
     pod.spec.config_maps().filter(|name| !matches!(*name, "kube-root-ca.crt" | "openshift-service-ca.crt"))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
-    for id in graph.replicas.clone().classes().filter(|&pod| cluster.pods[pod].runs()) {
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    for id in offers.replicas.clone().classes().filter(|&pod| cluster.pods[pod].runs()) {
         let pod = &cluster.pods[id];
         for name in writable(pod) {
-            if let Some(can) = graph.can_on(Resource::of(Kind::ConfigMap).modify(), Some(pod.namespace), name) {
-                graph
+            if let Some(can) = offers.can_on(Resource::of(Kind::ConfigMap).modify(), Some(pod.namespace), name) {
+                offers
                     .offer(&CHANGE, &[can])
-                    .unless("the pod must read the change, and run code because of it")
+                    .depends_on("the pod must read the change, and run code because of it")
                     .gives(Fact::Pod(id));
             }
         }

@@ -8,25 +8,25 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Run nothing on control-plane nodes that is not part of the control plane, and let no one below \
         cluster admin run privileged pods.",
     disruption: Disruption::Nothing,
-    proof: Proof::Needs("a control-plane node's disk"),
+    proof: ReplayCoverage::Needs("a control-plane node's disk"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static KEYS: Variant = Variant::new(&TECHNIQUE, "keys", |scene| {
-    let node = scene.node()?;
+static KEYS: Variant = Variant::new(&TECHNIQUE, "keys", |context| {
+    let node = context.node()?;
     let because = Evidence::object(
-        scene.cluster,
+        context.cluster,
         node.object,
         format!("{} has the control plane's role or runs its pods", node.name),
     );
-    Some(Script::new(format!("Read the control plane's keys on {}", node.name), []).because(because))
+    Some(RequestPlan::new(format!("Read the control plane's keys on {}", node.name), []).because(because))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
-    for (id, _) in graph.cluster.nodes.iter().filter(|(_, node)| node.control_plane) {
-        let root = graph.fact(Fact::Node(id));
-        graph.offer(&KEYS, &[root]).about(Cast::node(id)).gives(Fact::ClusterAdmin);
+pub fn steps(offers: &mut Offers<'_>) {
+    for (id, _) in offers.cluster.nodes.iter().filter(|(_, node)| node.control_plane) {
+        let root = offers.fact(Fact::Node(id));
+        offers.offer(&KEYS, &[root]).about(StepTargets::node(id)).gives(Fact::ClusterAdmin);
     }
 }

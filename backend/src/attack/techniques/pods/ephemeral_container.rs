@@ -17,17 +17,17 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `pods/ephemeralcontainers` to namespaces without strong accounts, and enforce Pod Security \
         in them.",
     disruption: Disruption::Adds,
-    proof: Proof::Partly("a kubelet, to start the container"),
+    proof: ReplayCoverage::Partly("a kubelet, to start the container"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static JOIN: Variant = Variant::new(&TECHNIQUE, "mount-token", |scene| {
-    let (pod, mut container) = (scene.pod()?, harmless_container());
+static JOIN: Variant = Variant::new(&TECHNIQUE, "mount-token", |context| {
+    let (pod, mut container) = (context.pod()?, harmless_container());
     container["securityContext"]["runAsNonRoot"] = true.into();
     container["securityContext"]["seccompProfile"] = json!({"type": "RuntimeDefault"});
-    let suffixed = pod.object.and_then(|object| scene.cluster.objects[object].token_volume.as_deref());
+    let suffixed = pod.object.and_then(|object| context.cluster.objects[object].token_volume.as_deref());
     // Only Secret, ConfigMap and projected volumes hold credentials, and a claim may not be mountable at all.
     let from_the_api = |volume: &&Volume| {
         volume.host_path.is_none() && volume.persistent_volume_claim.is_none() && volume.other.is_empty()
@@ -42,39 +42,43 @@ static JOIN: Variant = Variant::new(&TECHNIQUE, "mount-token", |scene| {
         let source = |name| json!({"prefix": format!("{name}."), "secretRef": {"name": name, "optional": true}});
         container["envFrom"] = secrets.into_iter().map(source).collect();
     }
-    Some(Script::new(format!("Add a container to the pod {}", scene.pod_title()?), [add(scene, pod, container)?]))
+    Some(RequestPlan::new(
+        format!("Add a container to the pod {}", context.pod_title()?),
+        [add(context, pod, container)?],
+    ))
 });
 
 static PRIVILEGED: Variant =
     Variant { relies_on: Some(Reliance::BaselineViolation), ..Variant::new(&TECHNIQUE, "privileged", privileged) };
 
-fn privileged(scene: &Scene<'_>) -> Option<Script> {
-    let (node, namespace) = (scene.node()?, scene.cast.namespace?);
-    let mut on_node = node.pods.iter().map(|&pod| &scene.cluster.pods[pod]);
-    let pod = scene
+fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (node, namespace) = (context.node()?, context.targets.namespace?);
+    let mut on_node = node.pods.iter().map(|&pod| &context.cluster.pods[pod]);
+    let pod = context
         .pod()
-        .filter(|_| scene.cast.pod.is_some())
+        .filter(|_| context.targets.pod.is_some())
         .or_else(|| on_node.find(|pod| pod.namespace == namespace && takes_one(pod)))?;
-    let summary = format!("Add a privileged container to the pod {}/{} on {}", scene.namespace()?, pod.name, node.name);
-    Some(Script::new(summary, [add(scene, pod, privileged_container())?]))
+    let summary =
+        format!("Add a privileged container to the pod {}/{} on {}", context.namespace()?, pod.name, node.name);
+    Some(RequestPlan::new(summary, [add(context, pod, privileged_container())?]))
 }
 
 /// For a policy that looks only at new pods.
-static OWN_POD: Variant = Variant::new(&TECHNIQUE, "own-pod", |scene| {
-    let (node, name) = (&scene.node()?.name, scene.uses.first()?.permission.name.as_deref().unwrap_or(NAME));
-    let (launch, mut request) = scene.launch(json!({"nodeName": node}))?;
+static OWN_POD: Variant = Variant::new(&TECHNIQUE, "own-pod", |context| {
+    let (node, name) = (&context.node()?.name, context.uses.first()?.permission.name.as_deref().unwrap_or(NAME));
+    let (launch, mut request) = context.launch(json!({"nodeName": node}))?;
     json_patch::merge(request.body.as_mut()?, &json!({"metadata": {"name": name, "generateName": null}}));
-    let debug = add_to(scene.send(scene.uses.len() - 1)?.named(name), privileged_container());
-    let requests = [request].into_iter().chain((!scene.dress.harmless).then_some(debug));
-    Some(Script::new(format!("{launch} that runs on {node}, and add a privileged container to it"), requests))
+    let debug = add_to(context.send(context.uses.len() - 1)?.named(name), privileged_container());
+    let requests = [request].into_iter().chain((!context.options.harmless).then_some(debug));
+    Some(RequestPlan::new(format!("{launch} that runs on {node}, and add a privileged container to it"), requests))
 });
 
 fn privileged_container() -> Value {
     json!({"name": format!("{NAME}-root"), "image": IMAGE, "securityContext": {"privileged": true, "runAsUser": 0, "runAsNonRoot": false}})
 }
 
-fn add(scene: &Scene<'_>, pod: &Pod, container: Value) -> Option<Request> {
-    Some(add_to(scene.send(0)?.named(&pod.name), container))
+fn add(context: &StepContext<'_>, pod: &Pod, container: Value) -> Option<Request> {
+    Some(add_to(context.send(0)?.named(&pod.name), container))
 }
 
 fn add_to(pod: Request, container: Value) -> Request {
@@ -85,35 +89,43 @@ fn takes_one(pod: &Pod) -> bool {
     pod.runs() && !pod.is_mirror()
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, access) = (graph.cluster, PODS.sub("ephemeralcontainers").modify());
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, access) = (offers.cluster, PODS.sub("ephemeralcontainers").modify());
     let linux_node =
         |pod: &Pod| pod.node.filter(|&node| takes_one(pod) && !cluster.nodes[node].is_windows()).map(Fact::Node);
-    for entry in graph.entries(access).into_iter().filter(|entry| takes_one(&cluster.pods[entry.pod])) {
+    for entry in offers.entries(access).into_iter().filter(|entry| takes_one(&cluster.pods[entry.pod])) {
         let pod = &cluster.pods[entry.pod];
         // The new container has the pod's volumes, but not the privileges of its other containers.
         if escapes::of(cluster, pod).is_empty() {
-            graph.offer(&JOIN, &[entry.can]).about(entry.cast).unless(entry.doubt).gives(entry.class);
+            offers.offer(&JOIN, &[entry.can]).about(entry.targets).depends_on(entry.doubt).gives(entry.class);
         } else {
-            let token = pod_token::mounted_token(graph, entry.pod);
-            graph.offer(&JOIN, &[entry.can]).about(Cast::pod(cluster, entry.pod)).unless(entry.doubt).gives_all(token);
+            let token = pod_token::mounted_token(offers, entry.pod);
+            offers
+                .offer(&JOIN, &[entry.can])
+                .about(StepTargets::pod(cluster, entry.pod))
+                .depends_on(entry.doubt)
+                .gives_all(token);
         }
-        if entry.cast.pod.is_some() {
-            graph.offer(&PRIVILEGED, &[entry.can]).about(entry.cast).unless(entry.doubt).gives_all(linux_node(pod));
+        if entry.targets.pod.is_some() {
+            offers
+                .offer(&PRIVILEGED, &[entry.can])
+                .about(entry.targets)
+                .depends_on(entry.doubt)
+                .gives_all(linux_node(pod));
         }
     }
     let linux = cluster.nodes.rows().any(|node| !node.is_windows()).then_some(Fact::AnyNode { windows: false });
-    for (launches, namespace, launcher) in graph.launchers() {
+    for (launches, namespace, launcher) in offers.launchers() {
         if let Some(can) =
-            graph.can(access, Some(namespace)).filter(|_| launcher == Launcher::Direct && graph.has_policies)
+            offers.can(access, Some(namespace)).filter(|_| launcher == Launcher::Direct && offers.has_policies)
         {
-            graph.offer(&OWN_POD, &[launches, can]).about(Cast::namespace(namespace)).gives_all(linux);
+            offers.offer(&OWN_POD, &[launches, can]).about(StepTargets::namespace(namespace)).gives_all(linux);
         }
     }
     for (id, namespace) in cluster.namespaces.iter() {
-        let Some(can) = graph.can(access, Some(id)) else { continue };
+        let Some(can) = offers.can(access, Some(id)) else { continue };
         let pods = namespace.workloads.iter().flat_map(|&workload| &cluster.workloads[workload].pods);
         let nodes = pods.filter_map(|&pod| linux_node(&cluster.pods[pod]));
-        graph.offer(&PRIVILEGED, &[can]).about(Cast::namespace(id)).gives_all(nodes);
+        offers.offer(&PRIVILEGED, &[can]).about(StepTargets::namespace(id)).gives_all(nodes);
     }
 }

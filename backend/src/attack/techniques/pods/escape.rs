@@ -11,32 +11,33 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Remove the privilege or narrow the mount. If the pod needs it, treat the pod as root on its node, \
         and keep exposed code out of it.",
     disruption: Disruption::Reads,
-    proof: Proof::Needs("a container runtime"),
+    proof: ReplayCoverage::Needs("a container runtime"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::PodPrivileges,
 };
 
-static PRIVILEGED: Variant = Variant::new(&TECHNIQUE, "privileged", |scene| script(scene, Route::Privileged));
-static HOST_PROCESS: Variant = Variant::new(&TECHNIQUE, "host-process", |scene| script(scene, Route::HostProcess));
-static CAPABILITY: Variant = Variant::new(&TECHNIQUE, "capability", |scene| script(scene, Route::Capability));
-static HOST_PID: Variant = Variant::new(&TECHNIQUE, "host-pid", |scene| script(scene, Route::HostPid));
-static SOCKET: Variant = Variant::new(&TECHNIQUE, "runtime-socket", |scene| script(scene, Route::RuntimeSocket));
-static WRITE: Variant = Variant::new(&TECHNIQUE, "host-path-write", |scene| script(scene, Route::WritePath));
-static READ: Variant = Variant::new(&TECHNIQUE, "host-path-read", |scene| script(scene, Route::ReadPath));
-static LOG_LINK: Variant = Variant::new(&TECHNIQUE, "log-link", |scene| script(scene, Route::LogLink));
-static KEYS: Variant = Variant::new(&TECHNIQUE, "control-plane-keys", |scene| script(scene, Route::ControlPlaneKeys));
+static PRIVILEGED: Variant = Variant::new(&TECHNIQUE, "privileged", |context| script(context, Route::Privileged));
+static HOST_PROCESS: Variant = Variant::new(&TECHNIQUE, "host-process", |context| script(context, Route::HostProcess));
+static CAPABILITY: Variant = Variant::new(&TECHNIQUE, "capability", |context| script(context, Route::Capability));
+static HOST_PID: Variant = Variant::new(&TECHNIQUE, "host-pid", |context| script(context, Route::HostPid));
+static SOCKET: Variant = Variant::new(&TECHNIQUE, "runtime-socket", |context| script(context, Route::RuntimeSocket));
+static WRITE: Variant = Variant::new(&TECHNIQUE, "host-path-write", |context| script(context, Route::WritePath));
+static READ: Variant = Variant::new(&TECHNIQUE, "host-path-read", |context| script(context, Route::ReadPath));
+static LOG_LINK: Variant = Variant::new(&TECHNIQUE, "log-link", |context| script(context, Route::LogLink));
+static KEYS: Variant =
+    Variant::new(&TECHNIQUE, "control-plane-keys", |context| script(context, Route::ControlPlaneKeys));
 
-fn script(scene: &Scene<'_>, route: Route) -> Option<Script> {
-    let (pod, title) = (scene.pod()?, scene.pod_title()?);
-    let node = &scene.cluster.nodes[pod.node.or(scene.cast.node)?].name;
-    let escapes = escapes::of(scene.cluster, pod).into_iter().filter(|escape| escape.route == route);
+fn script(context: &StepContext<'_>, route: Route) -> Option<RequestPlan> {
+    let (pod, title) = (context.pod()?, context.pod_title()?);
+    let node = &context.cluster.nodes[pod.node.or(context.targets.node)?].name;
+    let escapes = escapes::of(context.cluster, pod).into_iter().filter(|escape| escape.route == route);
     let cause = escapes.min_by_key(|escape| escape.doubt.is_some())?.cause;
     let (summary, read) = match route {
         Route::ReadPath => (format!("Read the credentials of the kubelet of {node} from the pod {title}"), None),
         Route::ControlPlaneKeys => (format!("Read the control plane's keys on {node} from the pod {title}"), None),
         Route::LogLink => {
-            let request = scene.send(0)?;
+            let request = context.send(0)?;
             let name = if request.resource.namespaced { &pod.name } else { node };
             (
                 format!("Link a log file to the credentials of the kubelet of {node}, and fetch it"),
@@ -45,17 +46,17 @@ fn script(scene: &Scene<'_>, route: Route) -> Option<Script> {
         }
         _ => (format!("Break out of the pod {title} onto {node}"), None),
     };
-    Some(Script::new(summary, read).because(Evidence::object(
-        scene.cluster,
-        pod.object.or(scene.workload()?.object),
+    Some(RequestPlan::new(summary, read).because(Evidence::object(
+        context.cluster,
+        pod.object.or(context.workload()?.object),
         cause,
     )))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, victims) = (graph.cluster, graph.victims.clone());
-    for id in graph.replicas.clone().classes().filter(|&pod| cluster.pods[pod].runs()) {
-        let (pod, inside) = (&cluster.pods[id], graph.fact(Fact::Pod(id)));
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, victims) = (offers.cluster, offers.victims.clone());
+    for id in offers.replicas.clone().classes().filter(|&pod| cluster.pods[pod].runs()) {
+        let (pod, inside) = (&cluster.pods[id], offers.fact(Fact::Pod(id)));
         let (nodes, unplaced) = match (&pod.node, victims.candidates(pod.workload)) {
             (Some(node), _) => (std::slice::from_ref(node), None),
             (None, Some(set)) => (&victims.sets[set][..], Some("the pod must be scheduled to this node")),
@@ -75,24 +76,25 @@ pub fn steps(graph: &mut Builder<'_>) {
                 Route::ReadPath => (&READ, kubelets()),
                 Route::ControlPlaneKeys => {
                     let Some(&node) = nodes.iter().find(|&&node| cluster.nodes[node].control_plane) else { continue };
-                    graph
+                    offers
                         .offer(&KEYS, &[inside])
-                        .about(Cast::node(node))
-                        .unless(escape.doubt)
-                        .unless(unplaced)
+                        .about(StepTargets::node(node))
+                        .depends_on(escape.doubt)
+                        .depends_on(unplaced)
                         .gives(Fact::ClusterAdmin);
                     continue;
                 }
                 Route::LogLink => {
                     for logs in [PODS.sub("log"), NODES.sub("log")] {
-                        let Some(can) = graph.can(logs.get(), Some(pod.namespace)) else { continue };
-                        let offer = graph.offer(&LOG_LINK, &[can, inside]).unless("the kubelet must follow the link");
+                        let Some(can) = offers.can(logs.get(), Some(pod.namespace)) else { continue };
+                        let offer =
+                            offers.offer(&LOG_LINK, &[can, inside]).depends_on("the kubelet must follow the link");
                         offer.gives_all(kubelets());
                     }
                     continue;
                 }
             };
-            graph.offer(variant, &[inside]).unless(escape.doubt).unless(unplaced).gives_all(gives);
+            offers.offer(variant, &[inside]).depends_on(escape.doubt).depends_on(unplaced).gives_all(gives);
         }
     }
 }

@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `pods/exec` and `pods/attach` to namespaces without strong accounts or privileged pods, and \
         look out for `get` on `*`.",
     disruption: Disruption::Reads,
-    proof: Proof::Partly("a kubelet, to run the command"),
+    proof: ReplayCoverage::Partly("a kubelet, to run the command"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -23,27 +23,30 @@ static EXEC: Variant = Variant { forms: 3 * COMMANDS.len(), ..Variant::new(&TECH
 /// A terminal, a shell without one, and no shell at all: `env` runs any program.
 const COMMANDS: [&[&str]; 3] = [&["sh"], &["sh", "-c", "id"], &["env", "id"]];
 
-fn exec(scene: &Scene<'_>) -> Option<Script> {
-    let (pod, form) = (scene.pod()?, scene.dress.form);
+fn exec(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (pod, form) = (context.pod()?, context.options.form);
     let best = way_in(pod)?;
     let others = pod.spec.containers.iter().filter(|container| container.name != best.name);
     let container = [best].into_iter().chain(others).nth(form / COMMANDS.len())?;
-    let request = scene.send_to_pod()?.query("container", &container.name);
+    let request = context.send_to_pod()?.query("container", &container.name);
     let request = COMMANDS[form % COMMANDS.len()].iter().fold(request, |request, word| request.query("command", word));
     let request = match form % COMMANDS.len() {
         0 => with_streams(request).query("tty", "true"),
         _ => request.query("stdout", "true"),
     };
     let lesser = container.name != best.name
-        && (pod.spec.secrets().next().is_some() || !escapes::of(scene.cluster, pod).is_empty());
+        && (pod.spec.secrets().next().is_some() || !escapes::of(context.cluster, pod).is_empty());
     let doubt = lesser.then_some("this container must have what the pod's others have");
-    Some(Script { doubt, ..Script::new(format!("Run a command in the pod {}", scene.pod_title()?), [request]) })
+    Some(RequestPlan {
+        doubt,
+        ..RequestPlan::new(format!("Run a command in the pod {}", context.pod_title()?), [request])
+    })
 }
 
-static ATTACH: Variant = Variant::new(&TECHNIQUE, "attach", |scene| {
-    let container = scene.pod()?.spec.containers.iter().find(|container| container.stdin)?;
-    let request = scene.send_to_pod()?.query("container", &container.name);
-    Some(Script::new(format!("Attach to the pod {}", scene.pod_title()?), [with_streams(request)]))
+static ATTACH: Variant = Variant::new(&TECHNIQUE, "attach", |context| {
+    let container = context.pod()?.spec.containers.iter().find(|container| container.stdin)?;
+    let request = context.send_to_pod()?.query("container", &container.name);
+    Some(RequestPlan::new(format!("Attach to the pod {}", context.pod_title()?), [with_streams(request)]))
 });
 
 fn with_streams(request: Request) -> Request {
@@ -63,17 +66,17 @@ pub fn way_in(pod: &Pod) -> Option<&Container> {
     })
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     let verbs: &[Verb] =
         if cluster.control_plane.is_at_least(35) { &[Verb::Create] } else { &[Verb::Create, Verb::Get] };
-    for entry in graph.entries(PODS.sub("exec").to(verbs)) {
-        graph.offer(&EXEC, &[entry.can]).about(entry.cast).unless(entry.doubt).gives(entry.class);
+    for entry in offers.entries(PODS.sub("exec").to(verbs)) {
+        offers.offer(&EXEC, &[entry.can]).about(entry.targets).depends_on(entry.doubt).gives(entry.class);
     }
-    for entry in graph.entries(PODS.sub("attach").to(verbs)) {
+    for entry in offers.entries(PODS.sub("attach").to(verbs)) {
         if cluster.pods[entry.pod].spec.containers.iter().any(|container| container.stdin) {
-            let offer = graph.offer(&ATTACH, &[entry.can]).about(entry.cast);
-            offer.unless("the container's process must run what it reads").gives(entry.class);
+            let offer = offers.offer(&ATTACH, &[entry.can]).about(entry.targets);
+            offer.depends_on("the container's process must run what it reads").gives(entry.class);
         }
     }
 }

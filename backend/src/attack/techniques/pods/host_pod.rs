@@ -12,7 +12,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Enforce the `baseline` or `restricted` level of Pod Security in the namespace, and leave the \
         creation of PersistentVolumes to the storage system.",
     disruption: Disruption::Adds,
-    proof: Proof::Partly("a kubelet, to start the container"),
+    proof: ReplayCoverage::Partly("a kubelet, to start the container"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -59,73 +59,73 @@ const CAPABILITIES: [(Option<&str>, bool, &str, Option<&str>); 5] = [
 ];
 
 /// A privileged container may run set-uid programs, so it need not start as root.
-fn privileged(scene: &Scene<'_>) -> Option<Script> {
+fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
     let pod = with_context(json!({}), json!({"privileged": true, "allowPrivilegeEscalation": null}));
-    on_node(scene, if scene.dress.form == 0 { as_root(pod) } else { pod }, "is privileged", Vec::new())
+    on_node(context, if context.options.form == 0 { as_root(pod) } else { pod }, "is privileged", Vec::new())
 }
 
 /// The last two forms do without user 0, and then without group 0 too.
-fn host_path(scene: &Scene<'_>) -> Option<Script> {
-    let (path, read_only) = PATHS.get(scene.dress.form).copied().unwrap_or(("/", true));
-    let path = scene.dress.host_path.as_deref().unwrap_or(path);
+fn host_path(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (path, read_only) = PATHS.get(context.options.form).copied().unwrap_or(("/", true));
+    let path = context.options.host_path.as_deref().unwrap_or(path);
     let mut pod = mounting(json!({"hostPath": {"path": path}}), "/host");
     if read_only {
         pod["container"]["volumeMounts"][0]["readOnly"] = true.into();
     }
-    let (pod, doubt) = match scene.dress.form.checked_sub(PATHS.len()) {
+    let (pod, doubt) = match context.options.form.checked_sub(PATHS.len()) {
         None => (as_root(pod), None),
         Some(0) => (in_root_group(pod), None),
         Some(_) => (pod, Some(NOT_ROOT)),
     };
     let property = if path == "/" { "mounts the node's disk".to_owned() } else { format!("mounts the node's {path}") };
-    Some(Script { doubt, ..on_node(scene, pod, &property, Vec::new())? })
+    Some(RequestPlan { doubt, ..on_node(context, pod, &property, Vec::new())? })
 }
 
-fn capability(scene: &Scene<'_>) -> Option<Script> {
-    let &(capability, host_pid, property, doubt) = CAPABILITIES.get(scene.dress.form)?;
-    let mut context = capability.map_or_else(|| json!({}), |added| json!({"capabilities": {"add": [added]}}));
+fn capability(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let &(capability, host_pid, property, doubt) = CAPABILITIES.get(context.options.form)?;
+    let mut security = capability.map_or_else(|| json!({}), |added| json!({"capabilities": {"add": [added]}}));
     // The API server takes SYS_ADMIN only where privileges may be gained.
     if capability == Some("SYS_ADMIN") {
-        context["allowPrivilegeEscalation"] = Value::Null;
+        security["allowPrivilegeEscalation"] = Value::Null;
     }
-    let pod = with_context(json!({"hostPID": host_pid.then_some(true)}), context);
-    Some(Script { doubt, ..on_node(scene, as_root(pod), property, Vec::new())? })
+    let pod = with_context(json!({"hostPID": host_pid.then_some(true)}), security);
+    Some(RequestPlan { doubt, ..on_node(context, as_root(pod), property, Vec::new())? })
 }
 
 static HOST_PROCESS: Variant =
     Variant { relies_on: Some(Reliance::BaselineViolation), ..Variant::new(&TECHNIQUE, "host-process", host_process) };
 
-fn host_process(scene: &Scene<'_>) -> Option<Script> {
-    let options = json!({"hostProcess": true, "runAsUserName": r"NT AUTHORITY\SYSTEM"});
-    let context = json!({"windowsOptions": options, "runAsNonRoot": null, "runAsUser": null, "seccompProfile": null});
-    on_node(scene, json!({"hostNetwork": true, "securityContext": context}), "is a Windows host process", Vec::new())
+fn host_process(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let windows = json!({"hostProcess": true, "runAsUserName": r"NT AUTHORITY\SYSTEM"});
+    let security = json!({"windowsOptions": windows, "runAsNonRoot": null, "runAsUser": null, "seccompProfile": null});
+    on_node(context, json!({"hostNetwork": true, "securityContext": security}), "is a Windows host process", Vec::new())
 }
 
-static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |scene| {
+static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |context| {
     let spec = json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/"}});
     let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": NAME}, "spec": spec});
     on_node(
-        scene,
+        context,
         claiming(claim_for(&volume)),
         "mounts the node's disk through a new volume",
-        vec![scene.create(1, volume)?],
+        vec![context.create(1, volume)?],
     )
 });
 
-static FREE_VOLUME: Variant = Variant::new(&TECHNIQUE, "free-volume", |scene| {
-    let pod = claiming(claim_for(&scene.cluster.objects[scene.cast.object?].to_value()));
+static FREE_VOLUME: Variant = Variant::new(&TECHNIQUE, "free-volume", |context| {
+    let pod = claiming(claim_for(&context.cluster.objects[context.targets.object?].to_value()));
     on_node(
-        scene,
+        context,
         pod,
-        &format!("mounts the node's disk through the unclaimed volume {}", scene.object_name()?),
+        &format!("mounts the node's disk through the unclaimed volume {}", context.object_name()?),
         Vec::new(),
     )
 });
 
-static CLAIM: Variant = Variant::new(&TECHNIQUE, "existing-claim", |scene| {
-    let claim = host_claim(&scene.cluster.namespaces[scene.cast.namespace?])?;
+static CLAIM: Variant = Variant::new(&TECHNIQUE, "existing-claim", |context| {
+    let claim = host_claim(&context.cluster.namespaces[context.targets.namespace?])?;
     on_node(
-        scene,
+        context,
         claiming(json!({"persistentVolumeClaim": {"claimName": claim}})),
         &format!("mounts the node's disk through the claim {claim}"),
         Vec::new(),
@@ -175,32 +175,37 @@ fn host_claim(namespace: &Namespace) -> Option<&str> {
     namespace.claims.iter().find(|(_, storage)| has_runtime_socket(storage)).map(|(name, _)| name.as_str())
 }
 
-fn on_node(scene: &Scene<'_>, mut pod: Value, property: &str, mut requests: Vec<Request>) -> Option<Script> {
-    let node = &scene.node()?.name;
+fn on_node(
+    context: &StepContext<'_>,
+    mut pod: Value,
+    property: &str,
+    mut requests: Vec<Request>,
+) -> Option<RequestPlan> {
+    let node = &context.node()?.name;
     pod["nodeName"] = node.as_str().into();
-    let (launch, request) = scene.launch(pod)?;
+    let (launch, request) = context.launch(pod)?;
     requests.push(request);
-    Some(Script::new(format!("{launch} that runs on {node} and {property}"), requests))
+    Some(RequestPlan::new(format!("{launch} that runs on {node} and {property}"), requests))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     let any = |windows: bool| {
         cluster.nodes.rows().any(|node| node.is_windows() == windows).then_some(Fact::AnyNode { windows })
     };
     let (linux, windows) = (any(false), any(true));
     let free = cluster.free_volumes.iter().find(|(_, storage)| has_runtime_socket(storage)).map(|(object, _)| *object);
-    for (launches, namespace, _) in graph.launchers() {
-        let here = Cast::namespace(namespace);
+    for (launches, namespace, _) in offers.launchers() {
+        let here = StepTargets::namespace(namespace);
         let claim = linux.filter(|_| host_claim(&cluster.namespaces[namespace]).is_some());
         for (variant, nodes) in
             [(&PRIVILEGED, linux), (&HOST_PATH, linux), (&CAPABILITY, linux), (&HOST_PROCESS, windows), (&CLAIM, claim)]
         {
-            graph.offer(variant, &[launches]).about(here).gives_all(nodes);
+            offers.offer(variant, &[launches]).about(here).gives_all(nodes);
         }
-        graph.offer(&FREE_VOLUME, &[launches]).about(Cast { object: free, ..here }).gives_all(free.and(linux));
-        if let Some(volume) = graph.can(Resource::of(Kind::PersistentVolume).create(), None) {
-            graph.offer(&VOLUME, &[launches, volume]).about(here).gives_all(linux);
+        offers.offer(&FREE_VOLUME, &[launches]).about(StepTargets { object: free, ..here }).gives_all(free.and(linux));
+        if let Some(volume) = offers.can(Resource::of(Kind::PersistentVolume).create(), None) {
+            offers.offer(&VOLUME, &[launches, volume]).about(here).gives_all(linux);
         }
     }
 }

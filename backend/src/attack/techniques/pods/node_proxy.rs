@@ -10,40 +10,44 @@ pub static TECHNIQUE: Technique = Technique {
         admission. The verb `get` is enough, since a WebSocket opens with a GET.",
     remedy: "Grant monitoring `nodes/metrics` and `nodes/stats` instead of `nodes/proxy`.",
     disruption: Disruption::Reads,
-    proof: Proof::Partly("a kubelet, to run the command"),
+    proof: ReplayCoverage::Partly("a kubelet, to run the command"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static PROXY: Variant = Variant::new(&TECHNIQUE, "kubelet-api", |scene| {
-    let pod = scene.pod()?;
-    let node = &scene.cluster.nodes[pod.node.or(scene.cast.node)?].name;
-    let request = scene.send(0)?.named(node).query("command", "id").query("output", "1");
-    let suffix = ["exec", scene.namespace()?, &pod.name, &exec::way_in(pod)?.name].map(str::to_owned).to_vec();
-    Some(Script::new(
-        format!("Run a command in the pod {} through the kubelet of {node}", scene.pod_title()?),
+static PROXY: Variant = Variant::new(&TECHNIQUE, "kubelet-api", |context| {
+    let pod = context.pod()?;
+    let node = &context.cluster.nodes[pod.node.or(context.targets.node)?].name;
+    let request = context.send(0)?.named(node).query("command", "id").query("output", "1");
+    let suffix = ["exec", context.namespace()?, &pod.name, &exec::way_in(pod)?.name].map(str::to_owned).to_vec();
+    Some(RequestPlan::new(
+        format!("Run a command in the pod {} through the kubelet of {node}", context.pod_title()?),
         [Request { suffix, ..request }],
     ))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, replicas, victims) = (graph.cluster, graph.replicas.clone(), graph.victims.clone());
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, replicas, victims) = (offers.cluster, offers.replicas.clone(), offers.victims.clone());
     let access = NODES.sub("proxy").to(&[Verb::Create, Verb::Get]);
     let runs = |&pod: &PodId| cluster.pods[pod].runs();
-    let any = graph.can(access, None);
+    let any = offers.can(access, None);
     for (pod, can) in replicas.classes().filter(runs).filter_map(|pod| Some((pod, any?))) {
         // A stand-in is on some node or other, so one that it fits serves as the example.
         let fitting = || victims.sets[victims.candidates(cluster.pods[pod].workload)?].first().copied();
-        let example = if cluster.pods[pod].node.is_some() { Some(Cast::default()) } else { fitting().map(Cast::node) };
-        if let Some(cast) = example {
-            graph.offer(&PROXY, &[can]).about(cast).unless(not_running(cluster, pod)).gives(Fact::Pod(pod));
+        let example = if cluster.pods[pod].node.is_some() {
+            Some(StepTargets::default())
+        } else {
+            fitting().map(StepTargets::node)
+        };
+        if let Some(targets) = example {
+            offers.offer(&PROXY, &[can]).about(targets).depends_on(not_running(cluster, pod)).gives(Fact::Pod(pod));
         }
     }
-    for (name, can) in graph.can_on_each(access, None) {
+    for (name, can) in offers.can_on_each(access, None) {
         for pod in cluster.node(&name).iter().flat_map(|&node| &cluster.nodes[node].pods).copied().filter(runs) {
-            let offer = graph.offer(&PROXY, &[can]).about(Cast::pod(cluster, pod));
-            offer.unless(not_running(cluster, pod)).gives(replicas.fact(pod));
+            let offer = offers.offer(&PROXY, &[can]).about(StepTargets::pod(cluster, pod));
+            offer.depends_on(not_running(cluster, pod)).gives(replicas.fact(pod));
         }
     }
 }

@@ -10,7 +10,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Give each strong account a namespace of its own in which no weaker identity may create or change \
         workloads.",
     disruption: Disruption::Adds,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -21,36 +21,36 @@ static MOUNT: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "secret",
 static RUN_ON_EACH_NODE: Variant =
     Variant { forms: 2, ..Variant::new(&TECHNIQUE, "account-on-each-node", run_on_each_node) };
 
-fn run(scene: &Scene<'_>) -> Option<Script> {
-    let (launch, request) = scene.launch(pod_with_token(scene)?)?;
-    Some(Script::new(format!("{launch} that runs as {}", scene.identity()?.principal), [request]))
+fn run(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (launch, request) = context.launch(pod_with_token(context)?)?;
+    Some(RequestPlan::new(format!("{launch} that runs as {}", context.identity()?.principal), [request]))
 }
 
 /// Each pod's token names the node that it is on.
-fn run_on_each_node(scene: &Scene<'_>) -> Option<Script> {
-    let mut pod = pod_with_token(scene)?;
+fn run_on_each_node(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let mut pod = pod_with_token(context)?;
     pod["nodeName"] = EACH_NODE.into();
-    let (launch, request) = scene.launch(pod)?;
-    let summary = format!("{launch} that runs as {}, on each node in turn", scene.identity()?.principal);
-    Some(Script::new(summary, [request.on_each_node()]))
+    let (launch, request) = context.launch(pod)?;
+    let summary = format!("{launch} that runs as {}, on each node in turn", context.identity()?.principal);
+    Some(RequestPlan::new(summary, [request.on_each_node()]))
 }
 
-fn pod_with_token(scene: &Scene<'_>) -> Option<Value> {
-    let automatic = scene.dress.form == 0;
+fn pod_with_token(context: &StepContext<'_>) -> Option<Value> {
+    let automatic = context.options.form == 0;
     let token = json!({"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}});
     let mut pod = if automatic { json!({}) } else { mounting(token, "/token") };
-    pod["serviceAccountName"] = scene.identity()?.principal.short_name().into();
+    pod["serviceAccountName"] = context.identity()?.principal.short_name().into();
     pod["automountServiceAccountToken"] = automatic.into();
     Some(pod)
 }
 
-fn mount(scene: &Scene<'_>) -> Option<Script> {
-    let (name, title) = scene.secret()?;
-    let (launch, request) = scene.launch(match scene.dress.form {
+fn mount(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (name, title) = context.secret()?;
+    let (launch, request) = context.launch(match context.options.form {
         0 => mounting(json!({"secret": {"secretName": name}}), "/secret"),
         _ => json!({"container": {"envFrom": [{"secretRef": {"name": name}}]}}),
     })?;
-    Some(Script::new(format!("{launch} that mounts {title}"), [request]))
+    Some(RequestPlan::new(format!("{launch} that mounts {title}"), [request]))
 }
 
 /// What a pod needs to have the volume at the path.
@@ -59,13 +59,13 @@ pub fn mounting(mut volume: Value, path: &str) -> Value {
     json!({"volumes": [volume], "container": {"volumeMounts": [{"name": NAME, "mountPath": path}]}})
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    for (launches, namespace, _) in graph.launchers() {
-        graph.offer(&RUN, &[launches]).gives(Fact::AnyAccount(Some(namespace)));
-        let tokens = graph.tokens_for_any_node(namespace);
-        graph.offer(&RUN_ON_EACH_NODE, &[launches]).gives_all(tokens);
-        if !graph.cluster.namespaces[namespace].secrets.is_empty() {
-            graph.offer(&MOUNT, &[launches]).gives(Fact::AnySecret(Some(namespace)));
+pub fn steps(offers: &mut Offers<'_>) {
+    for (launches, namespace, _) in offers.launchers() {
+        offers.offer(&RUN, &[launches]).gives(Fact::AnyAccount(Some(namespace)));
+        let tokens = offers.tokens_for_any_node(namespace);
+        offers.offer(&RUN_ON_EACH_NODE, &[launches]).gives_all(tokens);
+        if !offers.cluster.namespaces[namespace].secrets.is_empty() {
+            offers.offer(&MOUNT, &[launches]).gives(Fact::AnySecret(Some(namespace)));
         }
     }
 }

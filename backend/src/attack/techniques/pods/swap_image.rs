@@ -10,28 +10,28 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `patch` and `update` on pods to namespaces without strong accounts or privileged pods, or \
         admit only trusted images.",
     disruption: Disruption::Changes,
-    proof: Proof::Partly("a kubelet, to restart the container"),
+    proof: ReplayCoverage::Partly("a kubelet, to restart the container"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static SWAP: Variant = Variant::new(&TECHNIQUE, "image", |scene| {
-    let change = json!({"spec": {"containers": [{"name": exec::way_in(scene.pod()?)?.name, "image": IMAGE}]}});
-    Some(Script::new(
-        format!("Swap the image of the pod {}", scene.pod_title()?),
-        [scene.send_to_pod()?.patch(PatchType::Strategic, change)],
+static SWAP: Variant = Variant::new(&TECHNIQUE, "image", |context| {
+    let change = json!({"spec": {"containers": [{"name": exec::way_in(context.pod()?)?.name, "image": IMAGE}]}});
+    Some(RequestPlan::new(
+        format!("Swap the image of the pod {}", context.pod_title()?),
+        [context.send_to_pod()?.patch(PatchType::Strategic, change)],
     ))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
-    for entry in graph.entries(PODS.modify()) {
+pub fn steps(offers: &mut Offers<'_>) {
+    for entry in offers.entries(PODS.modify()) {
         // A kubelet runs a static pod from its file, whatever the mirror says.
-        let pod = &graph.cluster.pods[entry.pod];
+        let pod = &offers.cluster.pods[entry.pod];
         if !pod.is_mirror() && !pod.spec.containers.is_empty() {
             // A pod that waits for its image starts with the new one.
             let doubt = entry.doubt.filter(|_| pod.object.is_none());
-            graph.offer(&SWAP, &[entry.can]).about(entry.cast).unless(doubt).gives(entry.class);
+            offers.offer(&SWAP, &[entry.can]).about(entry.targets).depends_on(doubt).gives(entry.class);
         }
     }
 }

@@ -12,13 +12,13 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine writes to webhook configurations to the platform's administrators. A rule with \
         `resourceNames` does not help, since any configuration can be pointed anywhere.",
     disruption: Disruption::Changes,
-    proof: Proof::Partly("a webhook server, and a pod that someone else creates"),
+    proof: ReplayCoverage::Partly("a webhook server, and a pod that someone else creates"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static REGISTER: Variant = Variant::new(&TECHNIQUE, "mutating", |scene| {
+static REGISTER: Variant = Variant::new(&TECHNIQUE, "mutating", |context| {
     let webhooks = json!([{
         "name": "pods.kubereach.example",
         "admissionReviewVersions": ["v1"],
@@ -27,18 +27,18 @@ static REGISTER: Variant = Variant::new(&TECHNIQUE, "mutating", |scene| {
         "clientConfig": {"url": SERVER, "caBundle": SERVER_CA},
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
     }]);
-    let used = scene.uses.first()?;
+    let used = context.uses.first()?;
     let request = match used.verb {
         Verb::Create => {
             let kind = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": KIND, "metadata": {}, "webhooks": webhooks});
-            scene.create(0, kind)?
+            context.create(0, kind)?
         }
         _ => {
-            let name = used.permission.name.as_deref().or_else(|| existing(scene.cluster).next())?;
-            scene.send(0)?.named(name).patch(PatchType::Strategic, json!({"webhooks": webhooks}))
+            let name = used.permission.name.as_deref().or_else(|| existing(context.cluster).next())?;
+            context.send(0)?.named(name).patch(PatchType::Strategic, json!({"webhooks": webhooks}))
         }
     };
-    Some(Script::new("Send every new pod through a webhook of one's own".to_owned(), [request]))
+    Some(RequestPlan::new("Send every new pod through a webhook of one's own".to_owned(), [request]))
 });
 
 const KIND: &str = "MutatingWebhookConfiguration";
@@ -47,10 +47,10 @@ fn existing(cluster: &Cluster) -> impl Iterator<Item = &str> {
     cluster.objects.rows().filter(|object| &*object.key.kind == KIND).map(|object| object.key.name.as_str())
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
-    let mut ways = vec![graph.can(MUTATING_WEBHOOKS.create(), None)];
-    ways.extend(existing(cluster).map(|name| graph.can_on(MUTATING_WEBHOOKS.modify(), None, name)));
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    let mut ways = vec![offers.can(MUTATING_WEBHOOKS.create(), None)];
+    ways.extend(existing(cluster).map(|name| offers.can_on(MUTATING_WEBHOOKS.modify(), None, name)));
     let renewed = cluster.workloads.rows().filter(|workload| workload.active && !workload.is(Kind::Pod));
     let accounts = renewed.map(|workload| Fact::AnyAccount(Some(workload.namespace)));
     let mut gives: Vec<Fact> = accounts.collect();
@@ -58,6 +58,6 @@ pub fn steps(graph: &mut Builder<'_>) {
     gives.extend(gives.first().map(|_| Fact::AnyNode { windows: false }));
     for can in ways.into_iter().flatten() {
         let doubt = "the API server must reach the attacker's server, and a new pod must be created and admitted";
-        graph.offer(&REGISTER, &[can]).unless(doubt).gives_all(gives.iter().copied());
+        offers.offer(&REGISTER, &[can]).depends_on(doubt).gives_all(gives.iter().copied());
     }
 }

@@ -9,45 +9,45 @@ pub static TECHNIQUE: Technique = Technique {
         `delete` too, it can make a role absent first.",
     remedy: "Delete bindings whose roles are gone, and remove `escalate`.",
     disruption: Disruption::Adds,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static CREATE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "create", |scene| {
-    let role = scene.role()?;
-    let body = escalate::role(role.kind(), &role.name, json!([escalate::unlimited_rule(scene)]));
+static CREATE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "create", |context| {
+    let role = context.role()?;
+    let body = escalate::role(role.kind(), &role.name, json!([escalate::unlimited_rule(context)]));
     let summary =
-        format!("Create the absent {} with a rule for everything", scene.cluster.role_title(scene.cast.role?));
-    Some(Script::widening(scene, summary, [scene.create(0, body)?]))
+        format!("Create the absent {} with a rule for everything", context.cluster.role_title(context.targets.role?));
+    Some(RequestPlan::widening(context, summary, [context.create(0, body)?]))
 }));
 
-static REPLACE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "delete-and-create", |scene| {
-    let delete = scene.delete(2, &scene.role()?.name)?;
+static REPLACE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "delete-and-create", |context| {
+    let delete = context.delete(2, &context.role()?.name)?;
     let summary = format!(
         "Delete {}, and create it again with a rule for everything",
-        scene.cluster.role_title(scene.cast.role?)
+        context.cluster.role_title(context.targets.role?)
     );
-    Some(Script::widening(scene, summary, [delete].into_iter().chain((CREATE.script)(scene)?.requests)))
+    Some(RequestPlan::widening(context, summary, [delete].into_iter().chain((CREATE.script)(context)?.requests)))
 }));
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
-    for (id, scope) in escalate::held_roles(graph) {
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    for (id, scope) in escalate::held_roles(offers) {
         let role = &cluster.roles[id];
         let resource = Resource::of(role.kind());
         // A POST has no name, so `escalate` must be granted for every name.
-        let writes = graph.can_both(role.namespace, (resource.create(), None), (resource.to(&[Verb::Escalate]), None));
+        let writes = offers.can_both(role.namespace, (resource.create(), None), (resource.to(&[Verb::Escalate]), None));
         let Some(writes) = writes else { continue };
         if role.is_absent() {
-            escalate::widen(graph, &CREATE, (id, scope), &[writes]);
+            escalate::widen(offers, &CREATE, (id, scope), &[writes]);
             continue;
         }
         // Deleting the role that grants the write would leave no way to create it again.
-        let needed = graph.rbac.role_allows(id, resource.to(&[Verb::Create, Verb::Escalate]), None);
-        if let Some(deletes) = graph.can_on(resource.delete(), role.namespace, &role.name).filter(|_| !needed) {
-            escalate::widen(graph, &REPLACE, (id, scope), &[writes, deletes]);
+        let needed = offers.rbac.role_allows(id, resource.to(&[Verb::Create, Verb::Escalate]), None);
+        if let Some(deletes) = offers.can_on(resource.delete(), role.namespace, &role.name).filter(|_| !needed) {
+            escalate::widen(offers, &REPLACE, (id, scope), &[writes, deletes]);
         }
     }
 }

@@ -10,26 +10,26 @@ pub static TECHNIQUE: Technique = Technique {
         role that a held identity has.",
     remedy: "Remove `escalate` on ClusterRoles.",
     disruption: Disruption::Adds,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static LABELLED: Variant = escalate::writing(Variant::new(&TECHNIQUE, "labelled-role", |scene| {
-    let labels = selected_labels(scene.role()?)?;
-    let rules = json!([escalate::unlimited_rule(scene)]);
-    let request = match &scene.uses.get(1)?.permission.name {
-        Some(name) => scene.send(0)?.named(name).body(json!({"metadata": {"labels": labels}, "rules": rules})),
+static LABELLED: Variant = escalate::writing(Variant::new(&TECHNIQUE, "labelled-role", |context| {
+    let labels = selected_labels(context.role()?)?;
+    let rules = json!([escalate::unlimited_rule(context)]);
+    let request = match &context.uses.get(1)?.permission.name {
+        Some(name) => context.send(0)?.named(name).body(json!({"metadata": {"labels": labels}, "rules": rules})),
         None => {
             let mut role = escalate::role(Kind::ClusterRole, NAME, rules);
             role["metadata"]["labels"] = json!(labels);
-            scene.create(0, role)?
+            context.create(0, role)?
         }
     };
     let summary =
-        format!("Write an unlimited ClusterRole that {} aggregates", scene.cluster.role_title(scene.cast.role?));
-    Some(Script::widening(scene, summary, [request]))
+        format!("Write an unlimited ClusterRole that {} aggregates", context.cluster.role_title(context.targets.role?));
+    Some(RequestPlan::widening(context, summary, [request]))
 }));
 
 /// Labels that one of the role's selectors matches.
@@ -43,16 +43,16 @@ fn selected_labels(role: &Role) -> Option<Labels> {
     })
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (cluster, roles) = (graph.cluster, Resource::of(Kind::ClusterRole));
+pub fn steps(offers: &mut Offers<'_>) {
+    let (cluster, roles) = (offers.cluster, Resource::of(Kind::ClusterRole));
     let escalate = roles.to(&[Verb::Escalate]);
     let keeps_its_rules =
         |name: &str| cluster.role(None, name).is_some_and(|role| cluster.roles[role].keeps_its_rules());
-    let mut ways: Vec<_> = graph.can_both(None, (roles.create(), None), (escalate, None)).into_iter().collect();
-    for name in graph.names(escalate, None).iter().filter(|name| keeps_its_rules(name)) {
-        ways.extend(graph.can_both(None, (roles.modify(), Some(name)), (escalate, Some(name))));
+    let mut ways: Vec<_> = offers.can_both(None, (roles.create(), None), (escalate, None)).into_iter().collect();
+    for name in offers.names(escalate, None).iter().filter(|name| keeps_its_rules(name)) {
+        ways.extend(offers.can_both(None, (roles.modify(), Some(name)), (escalate, Some(name))));
     }
-    for held in graph.roles().into_iter().filter(|&(role, _)| selected_labels(&cluster.roles[role]).is_some()) {
-        ways.iter().for_each(|&can| escalate::widen(graph, &LABELLED, held, &[can]));
+    for held in offers.roles().into_iter().filter(|&(role, _)| selected_labels(&cluster.roles[role]).is_some()) {
+        ways.iter().for_each(|&can| escalate::widen(offers, &LABELLED, held, &[can]));
     }
 }

@@ -13,26 +13,26 @@ pub static TECHNIQUE: Technique = Technique {
         role to itself.",
     remedy: "Confine `bind` by `resourceNames` to the roles that the identity is meant to hand out.",
     disruption: Disruption::Adds,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static CREATE: Variant = Variant::new(&TECHNIQUE, "new-binding", |scene| {
-    Some(Script::new(format!("Bind {}", grant_phrase(scene)?), [scene.create(0, binding(scene)?)?]))
+static CREATE: Variant = Variant::new(&TECHNIQUE, "new-binding", |context| {
+    Some(RequestPlan::new(format!("Bind {}", grant_phrase(context)?), [context.create(0, binding(context)?)?]))
 });
 
-static JOIN: Variant = Variant::new(&TECHNIQUE, "existing-binding", |scene| join(scene, scene.send(0)?));
+static JOIN: Variant = Variant::new(&TECHNIQUE, "existing-binding", |context| join(context, context.send(0)?));
 
 /// Adds the scene's identity, or else its actor, to the subjects of its binding.
-pub fn join(scene: &Scene<'_>, change: Request) -> Option<Script> {
-    let name = scene.object_name()?;
-    let current = scene.cluster.objects[scene.cast.object?].to_value();
+pub fn join(context: &StepContext<'_>, change: Request) -> Option<RequestPlan> {
+    let name = context.object_name()?;
+    let current = context.cluster.objects[context.targets.object?].to_value();
     let mut subjects = current["subjects"].as_array().cloned().unwrap_or_default();
-    subjects.push(receiver(scene)?.subject());
+    subjects.push(receiver(context)?.subject());
     let request = change.named(name).body(json!({"subjects": subjects}));
-    Some(Script::new(format!("Change the binding {name} to give {}", grant_phrase(scene)?), [request]))
+    Some(RequestPlan::new(format!("Change the binding {name} to give {}", grant_phrase(context)?), [request]))
 }
 
 /// In a RoleBinding, `bind` on a ClusterRole is checked in the binding's namespace.
@@ -43,41 +43,41 @@ pub fn bindings(scope: Scope) -> Resource {
     Resource::of(if scope.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding })
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (rbac, cluster) = (graph.rbac, graph.cluster);
+pub fn steps(offers: &mut Offers<'_>) {
+    let (rbac, cluster) = (offers.rbac, offers.cluster);
     let unlimited =
         cluster.roles.ids().filter(|&role| cluster.roles[role].namespace.is_none() && rbac.is_unlimited(role));
     let bind = |role: RoleId| {
         let role = &cluster.roles[role];
         (if role.namespace.is_some() { BIND_ROLE } else { BIND_CLUSTER_ROLE }, Some(role.name.as_str()))
     };
-    let won = |role, scope| [Fact::Role { role, scope, confined: false }, Fact::Gift(role, scope)];
-    for (role, scope) in unlimited.map(|role| (role, None)).chain(graph.roles()) {
-        if let Some(can) = graph.can_both(scope, (bindings(scope).create(), None), bind(role)) {
-            graph.offer(&CREATE, &[can]).gives_all(won(role, scope));
+    let won = |role, scope| [Fact::Role { role, scope, confined: false }, Fact::BindableRole(role, scope)];
+    for (role, scope) in unlimited.map(|role| (role, None)).chain(offers.roles()) {
+        if let Some(can) = offers.can_both(scope, (bindings(scope).create(), None), bind(role)) {
+            offers.offer(&CREATE, &[can]).gives_all(won(role, scope));
         }
     }
     // A binding that Capsule has yet to make has only its Tenant as an object.
     let existing = cluster.bindings.rows().filter(|binding| cluster.objects[binding.object].key.typed_kind().is_some());
     for &Binding { object, namespace: scope, role, .. } in existing {
         let change = (bindings(scope).modify(), Some(cluster.objects[object].key.name.as_str()));
-        if let Some(can) = graph.can_both(scope, change, bind(role)) {
-            graph
+        if let Some(can) = offers.can_both(scope, change, bind(role)) {
+            offers
                 .offer(&JOIN, &[can])
-                .about(Cast { object: Some(object), ..Cast::default() })
+                .about(StepTargets { object: Some(object), ..StepTargets::default() })
                 .gives_all(won(role, scope));
         }
     }
 }
 
-fn receiver<'a>(scene: &Scene<'a>) -> Option<&'a Principal> {
-    Some(&scene.cluster.identities[scene.cast.identity.or(scene.actor)?].principal)
+fn receiver<'a>(context: &StepContext<'a>) -> Option<&'a Principal> {
+    Some(&context.cluster.identities[context.targets.identity.or(context.actor)?].principal)
 }
 
 /// A binding of the scene's role to its identity, or else to its actor.
-pub fn binding(scene: &Scene<'_>) -> Option<Value> {
-    let role = scene.role()?;
-    Some(binding_of(scene.cast.namespace, role.kind(), &role.name, receiver(scene)?))
+pub fn binding(context: &StepContext<'_>) -> Option<Value> {
+    let role = context.role()?;
+    Some(binding_of(context.targets.namespace, role.kind(), &role.name, receiver(context)?))
 }
 
 pub fn binding_of(scope: Scope, kind: Kind, role: &str, receiver: &Principal) -> Value {
@@ -90,9 +90,9 @@ pub fn binding_of(scope: Scope, kind: Kind, role: &str, receiver: &Principal) ->
     })
 }
 
-pub fn grant_phrase(scene: &Scene<'_>) -> Option<String> {
-    let within = scene.namespace().map(|namespace| format!(" in {namespace}")).unwrap_or_default();
-    Some(format!("{} to {}{within}", scene.cluster.role_title(scene.cast.role?), receiver(scene)?))
+pub fn grant_phrase(context: &StepContext<'_>) -> Option<String> {
+    let within = context.namespace().map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+    Some(format!("{} to {}{within}", context.cluster.role_title(context.targets.role?), receiver(context)?))
 }
 
 /// Adds to the roles that are bound every role, with its scope, that `bind` or `escalate` could lead to. Permissions

@@ -9,31 +9,31 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Bind a role that lists only the verbs and resources that the identity uses. If it is meant to be an \
         administrator, declare it with `--admin`.",
     disruption: Disruption::Nothing,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Foothold,
     is_passive: false,
     relies_on: Reliance::UnlimitedGrant,
 };
 
-static GRANTED: Variant = Variant::new(&TECHNIQUE, "granted", |scene| {
-    let (rbac, actor) = (scene.rbac, scene.actor?);
-    let name = scene.cluster.identity_name(actor);
+static GRANTED: Variant = Variant::new(&TECHNIQUE, "granted", |context| {
+    let (rbac, actor) = (context.rbac, context.actor?);
+    let name = context.cluster.identity_name(actor);
     let claim = format!("{name} may do anything");
     let because = match rbac.subjects(actor).find_map(|subject| rbac.admin_grant(subject)) {
-        Some(grant) => Evidence::of(scene.cluster, grant, &claim),
+        Some(grant) => Evidence::of(context.cluster, grant, &claim),
         None => Evidence::note(format!("{claim}: an earlier step gives it the role")),
     };
-    Some(Script::new(format!("Act as {name}, which is cluster admin"), []).because(because))
+    Some(RequestPlan::new(format!("Act as {name}, which is cluster admin"), []).because(because))
 });
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (rbac, cluster) = (graph.rbac, graph.cluster);
+pub fn steps(offers: &mut Offers<'_>) {
+    let (rbac, cluster) = (offers.rbac, offers.cluster);
     let unlimited =
         cluster.roles.ids().filter(|&role| cluster.roles[role].namespace.is_none() && rbac.is_unlimited(role));
     // NodeRestriction does not keep a kubelet with such a role from binding it to someone else.
     let roles = unlimited.flat_map(|role| [false, true].map(|confined| Fact::Role { role, scope: None, confined }));
     for holding in roles.chain(cluster.group(MASTERS).map(Fact::Identity)) {
-        let holding = graph.fact(holding);
-        graph.offer(&GRANTED, &[holding]).gives(Fact::ClusterAdmin);
+        let holding = offers.fact(holding);
+        offers.offer(&GRANTED, &[holding]).gives(Fact::ClusterAdmin);
     }
 }

@@ -13,35 +13,35 @@ pub static TECHNIQUE: Technique = Technique {
         make that role unlimited.",
     remedy: "Remove `escalate`. A controller that manages roles can hold the permissions that it grants instead.",
     disruption: Disruption::Changes,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
 };
 
-static WIDEN: Variant = writing(Variant::new(&TECHNIQUE, "held-role", |scene| {
-    let role = scene.role()?;
+static WIDEN: Variant = writing(Variant::new(&TECHNIQUE, "held-role", |context| {
+    let role = context.role()?;
     let mut rules: Vec<Value> = role.rules.iter().map(|rule| json!(rule)).collect();
-    rules.push(unlimited_rule(scene));
+    rules.push(unlimited_rule(context));
     let mut change = json!({"rules": rules});
     if role.aggregates.is_some() {
         change["aggregationRule"] = Value::Null;
     }
-    let summary = format!("Add a rule for everything to {}", scene.cluster.role_title(scene.cast.role?));
-    Some(Script::widening(scene, summary, [scene.send(0)?.named(&role.name).body(change)]))
+    let summary = format!("Add a rule for everything to {}", context.cluster.role_title(context.targets.role?));
+    Some(RequestPlan::widening(context, summary, [context.send(0)?.named(&role.name).body(change)]))
 }));
 
 /// Anyone may bind a role that has no rules.
-static OWN: Variant = writing(Variant::new(&TECHNIQUE, "new-role", |scene| {
-    let receiver = &scene.cluster.identities[scene.uses.first()?.actor?].principal;
+static OWN: Variant = writing(Variant::new(&TECHNIQUE, "new-role", |context| {
+    let receiver = &context.cluster.identities[context.uses.first()?.actor?].principal;
     let requests = [
-        scene.create(2, role(Kind::Role, NAME, json!([])))?,
-        scene.create(3, bind::binding_of(scene.cast.namespace, Kind::Role, NAME, receiver))?,
-        scene.send(0)?.named(NAME).body(json!({"rules": [unlimited_rule(scene)]})),
+        context.create(2, role(Kind::Role, NAME, json!([])))?,
+        context.create(3, bind::binding_of(context.targets.namespace, Kind::Role, NAME, receiver))?,
+        context.send(0)?.named(NAME).body(json!({"rules": [unlimited_rule(context)]})),
     ];
-    Some(Script::widening(
-        scene,
-        format!("Create an empty Role in {}, bind it, and then widen it", scene.namespace()?),
+    Some(RequestPlan::widening(
+        context,
+        format!("Create an empty Role in {}, bind it, and then widen it", context.namespace()?),
         requests,
     ))
 }));
@@ -49,25 +49,30 @@ static OWN: Variant = writing(Variant::new(&TECHNIQUE, "new-role", |scene| {
 /// Likewise a role that exists, once it is emptied. That takes it from its other holders, so it counts for more.
 static EMPTIED: Variant = writing(Variant { weight: 2, ..Variant::new(&TECHNIQUE, "emptied-role", empty_and_bind) });
 
-fn empty_and_bind(scene: &Scene<'_>) -> Option<Script> {
-    let (role, title) = (scene.role()?, scene.cluster.role_title(scene.cast.role?));
-    let write = |rules: Value| Some(scene.send(1)?.named(&role.name).body(json!({"rules": rules})));
-    let requests = [write(json!([]))?, scene.create(0, bind::binding(scene)?)?, write(json!([unlimited_rule(scene)]))?];
-    Some(Script::widening(scene, format!("Empty {title}, bind it, and then widen it"), requests))
+fn empty_and_bind(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let (role, title) = (context.role()?, context.cluster.role_title(context.targets.role?));
+    let write = |rules: Value| Some(context.send(1)?.named(&role.name).body(json!({"rules": rules})));
+    let requests =
+        [write(json!([]))?, context.create(0, bind::binding(context)?)?, write(json!([unlimited_rule(context)]))?];
+    Some(RequestPlan::widening(context, format!("Empty {title}, bind it, and then widen it"), requests))
 }
 
-static WRITTEN: Variant = writing(Variant::new(&TECHNIQUE, "write-and-bind", |scene| {
+static WRITTEN: Variant = writing(Variant::new(&TECHNIQUE, "write-and-bind", |context| {
     let (binder, kind) = (
-        scene.uses.get(1)?,
-        if scene.uses.get(2)?.permission.access.resource.namespaced { Kind::Role } else { Kind::ClusterRole },
+        context.uses.get(1)?,
+        if context.uses.get(2)?.permission.access.resource.namespaced { Kind::Role } else { Kind::ClusterRole },
     );
     let (name, receiver) =
-        (binder.permission.name.as_deref().unwrap_or(NAME), &scene.cluster.identities[scene.actor?].principal);
+        (binder.permission.name.as_deref().unwrap_or(NAME), &context.cluster.identities[context.actor?].principal);
     let requests = [
-        scene.create(2, role(kind, name, json!([unlimited_rule(scene)])))?,
-        scene.create(0, bind::binding_of(scene.cast.namespace, kind, name, receiver))?,
+        context.create(2, role(kind, name, json!([unlimited_rule(context)])))?,
+        context.create(0, bind::binding_of(context.targets.namespace, kind, name, receiver))?,
     ];
-    Some(Script::widening(scene, format!("Create the {kind} {name} with a rule for everything, and bind it"), requests))
+    Some(RequestPlan::widening(
+        context,
+        format!("Create the {kind} {name} with a rule for everything, and bind it"),
+        requests,
+    ))
 }));
 
 /// A variant that writes a role. Its second form spells the rule out, for a policy that forbids wildcards.
@@ -75,17 +80,17 @@ pub const fn writing(variant: Variant) -> Variant {
     Variant { forms: 2, ..variant }
 }
 
-pub fn unlimited_rule(scene: &Scene<'_>) -> Value {
-    match scene.dress.form {
+pub fn unlimited_rule(context: &StepContext<'_>) -> Value {
+    match context.options.form {
         0 => json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}),
         _ => json!({"apiGroups": [""], "resources": ["pods", "serviceaccounts/token"], "verbs": ["create"]}),
     }
 }
 
-impl Script {
+impl RequestPlan {
     /// For a step that writes [`unlimited_rule`].
-    pub fn widening(scene: &Scene<'_>, summary: String, requests: impl IntoIterator<Item = Request>) -> Self {
-        let doubt = (scene.dress.form > 0).then_some("rules without wildcards must give as much");
+    pub fn widening(context: &StepContext<'_>, summary: String, requests: impl IntoIterator<Item = Request>) -> Self {
+        let doubt = (context.options.form > 0).then_some("rules without wildcards must give as much");
         Self { doubt, ..Self::new(summary, requests) }
     }
 }
@@ -95,34 +100,37 @@ pub fn role(kind: Kind, name: &str, rules: Value) -> Value {
 }
 
 /// Offers the variant to whoever holds the role and has the permission, which makes the role unlimited.
-pub fn widen(graph: &mut Builder<'_>, variant: &'static Variant, (role, scope): (RoleId, Scope), can: &[FactId]) {
-    let held = graph.fact(Fact::Role { role, scope, confined: false });
-    let admin = graph.cluster.role(None, "cluster-admin").map(|role| Fact::Role { role, scope, confined: false });
+pub fn widen(offers: &mut Offers<'_>, variant: &'static Variant, (role, scope): (RoleId, Scope), can: &[FactId]) {
+    let held = offers.fact(Fact::Role { role, scope, confined: false });
+    let admin = offers.cluster.role(None, "cluster-admin").map(|role| Fact::Role { role, scope, confined: false });
     // The role comes first, since its holder is the one who gains.
-    graph.offer(variant, &[&[held], can].concat()).about(Cast { role: Some(role), ..Cast::default() }).gives_all(admin);
+    offers
+        .offer(variant, &[&[held], can].concat())
+        .about(StepTargets { role: Some(role), ..StepTargets::default() })
+        .gives_all(admin);
 }
 
 /// The roles worth widening. A built-in one would be widened for everyone, so a path prefers any other.
-pub fn held_roles(graph: &Builder<'_>) -> Vec<(RoleId, Scope)> {
-    let mut held = graph.roles();
-    held.retain(|&(role, _)| !graph.rbac.is_unlimited(role));
-    held.sort_by_key(|&(role, _)| graph.cluster.roles[role].labels.contains_key("kubernetes.io/bootstrapping"));
+pub fn held_roles(offers: &Offers<'_>) -> Vec<(RoleId, Scope)> {
+    let mut held = offers.roles();
+    held.retain(|&(role, _)| !offers.rbac.is_unlimited(role));
+    held.sort_by_key(|&(role, _)| offers.cluster.roles[role].labels.contains_key("kubernetes.io/bootstrapping"));
     held
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (rbac, cluster) = (graph.rbac, graph.cluster);
-    let mut held = held_roles(graph);
+pub fn steps(offers: &mut Offers<'_>) {
+    let (rbac, cluster) = (offers.rbac, offers.cluster);
+    let mut held = held_roles(offers);
     held.retain(|&(role, _)| !cluster.roles[role].is_absent());
     let reachable: BTreeSet<Scope> =
-        graph.roles().into_iter().filter(|&(role, _)| rbac.is_unlimited(role)).map(|(_, scope)| scope).collect();
+        offers.roles().into_iter().filter(|&(role, _)| rbac.is_unlimited(role)).map(|(_, scope)| scope).collect();
     for (id, scope) in held.into_iter().filter(|(_, scope)| scope.is_none() || reachable.contains(scope)) {
         let role = &cluster.roles[id];
         let (resource, name) = (Resource::of(role.kind()), Some(role.name.as_str()));
         if let Some(can) =
-            graph.can_both(role.namespace, (resource.modify(), name), (resource.to(&[Verb::Escalate]), name))
+            offers.can_both(role.namespace, (resource.modify(), name), (resource.to(&[Verb::Escalate]), name))
         {
-            widen(graph, &WIDEN, (id, scope), &[can]);
+            widen(offers, &WIDEN, (id, scope), &[can]);
         }
     }
 
@@ -135,43 +143,47 @@ pub fn steps(graph: &mut Builder<'_>) {
         let won = Fact::Role { role: admin, scope, confined: false };
         let own = by_scope.get(&scope).into_iter().flatten();
         let shared = by_scope.get(&None).into_iter().flatten().filter(|_| scope.is_some());
-        own.chain(shared).for_each(|&role| through_an_unheld_role(graph, role, scope, won));
-        through_a_new_role(graph, scope, won);
+        own.chain(shared).for_each(|&role| through_an_unheld_role(offers, role, scope, won));
+        through_a_new_role(offers, scope, won);
     }
 }
 
-fn through_an_unheld_role(graph: &mut Builder<'_>, id: RoleId, scope: Scope, won: Fact) {
-    let role = &graph.cluster.roles[id];
+fn through_an_unheld_role(offers: &mut Offers<'_>, id: RoleId, scope: Scope, won: Fact) {
+    let role = &offers.cluster.roles[id];
     let (resource, name) = (Resource::of(role.kind()), Some(role.name.as_str()));
-    let Some(binds) = graph.can(bind::bindings(scope).create(), scope) else { return };
+    let Some(binds) = offers.can(bind::bindings(scope).create(), scope) else { return };
     if let Some(writes) =
-        graph.can_both(role.namespace, (resource.modify(), name), (resource.to(&[Verb::Escalate]), name))
+        offers.can_both(role.namespace, (resource.modify(), name), (resource.to(&[Verb::Escalate]), name))
     {
-        graph.offer(&EMPTIED, &[binds, writes]).about(Cast { role: Some(id), ..Cast::default() }).gives(won);
+        offers
+            .offer(&EMPTIED, &[binds, writes])
+            .about(StepTargets { role: Some(id), ..StepTargets::default() })
+            .gives(won);
     }
 }
 
-fn through_a_new_role(graph: &mut Builder<'_>, scope: Scope, won: Fact) {
-    let (cluster, roles, bindings) = (graph.cluster, Resource::of(Kind::Role), bind::bindings(scope).create());
-    let widens = scope.and_then(|_| graph.can_both(scope, (roles.modify(), None), (roles.to(&[Verb::Escalate]), None)));
+fn through_a_new_role(offers: &mut Offers<'_>, scope: Scope, won: Fact) {
+    let (cluster, roles, bindings) = (offers.cluster, Resource::of(Kind::Role), bind::bindings(scope).create());
+    let widens =
+        scope.and_then(|_| offers.can_both(scope, (roles.modify(), None), (roles.to(&[Verb::Escalate]), None)));
     if let [Some(widens), Some(creates), Some(binds)] =
-        [widens, graph.can(roles.create(), scope), graph.can(bindings, scope)]
+        [widens, offers.can(roles.create(), scope), offers.can(bindings, scope)]
     {
-        graph.offer(&OWN, &[widens, creates, binds]).gives(won);
+        offers.offer(&OWN, &[widens, creates, binds]).gives(won);
     }
     let kinds = [(Kind::ClusterRole, bind::BIND_CLUSTER_ROLE, None)]
         .into_iter()
         .chain(scope.map(|_| (Kind::Role, bind::BIND_ROLE, scope)));
     for (kind, bind, home) in kinds {
         let resource = Resource::of(kind);
-        let Some(writes) = graph.can_both(home, (resource.create(), None), (resource.to(&[Verb::Escalate]), None))
+        let Some(writes) = offers.can_both(home, (resource.create(), None), (resource.to(&[Verb::Escalate]), None))
         else {
             continue;
         };
         let vacant = |name: &String| cluster.role(home, name).is_none_or(|role| cluster.roles[role].is_absent());
-        for name in graph.names(bind, scope).into_iter().filter(vacant).map(Some).chain([None]) {
-            if let Some(binds) = graph.can_both(scope, (bindings, None), (bind, name.as_deref())) {
-                graph.offer(&WRITTEN, &[binds, writes]).gives(won);
+        for name in offers.names(bind, scope).into_iter().filter(vacant).map(Some).chain([None]) {
+            if let Some(binds) = offers.can_both(scope, (bindings, None), (bind, name.as_deref())) {
+                offers.offer(&WRITTEN, &[binds, writes]).gives(won);
             }
         }
     }

@@ -14,37 +14,44 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Treat `create` on bindings as the sum of the identity's other permissions, given to anyone; keep \
         such an identity apart from those with `bind`, `escalate`, `approve` or `impersonate`.",
     disruption: Disruption::Adds,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::BindingWrites,
 };
 
-static OWN_ROLE: Variant = Variant::new(&TECHNIQUE, "own-role", |scene| {
-    let (request, because) = request(scene, bind::bindings(scene.cast.namespace).create(), None)?;
-    let mut body = bind::binding(scene)?;
+static OWN_ROLE: Variant = Variant::new(&TECHNIQUE, "own-role", |context| {
+    let (request, because) = request(context, bind::bindings(context.targets.namespace).create(), None)?;
+    let mut body = bind::binding(context)?;
     body["metadata"]["generateName"] = PREFIX.into();
-    Some(Script::new(format!("Bind its own {}", bind::grant_phrase(scene)?), [request.body(body)]).because(because))
+    Some(
+        RequestPlan::new(format!("Bind its own {}", bind::grant_phrase(context)?), [request.body(body)])
+            .because(because),
+    )
 });
 
-static OWN_BINDING: Variant = Variant::new(&TECHNIQUE, "own-binding", |scene| {
-    let (request, because) = request(scene, bind::bindings(scene.cast.namespace).modify(), scene.object_name())?;
-    Some(bind::join(scene, request)?.because(because))
+static OWN_BINDING: Variant = Variant::new(&TECHNIQUE, "own-binding", |context| {
+    let (request, because) =
+        request(context, bind::bindings(context.targets.namespace).modify(), context.object_name())?;
+    Some(bind::join(context, request)?.because(because))
 });
 
 /// The step needs one particular identity and not just a permission, so it finds its own grant.
-fn request(scene: &Scene<'_>, access: Access, name: Option<&str>) -> Option<(Request, Evidence)> {
-    let (grant, verb) = scene.rbac.grant(scene.actor?, access, scene.cast.namespace, name)?;
-    let actor = scene.cluster.identity_name(scene.actor?);
-    let because = Evidence::of(scene.cluster, grant, &format!("{actor} may {verb} {}", access.resource));
+fn request(context: &StepContext<'_>, access: Access, name: Option<&str>) -> Option<(Request, Evidence)> {
+    let (grant, verb) = context.rbac.grant(context.actor?, access, context.targets.namespace, name)?;
+    let actor = context.cluster.identity_name(context.actor?);
+    let because = Evidence::of(context.cluster, grant, &format!("{actor} may {verb} {}", access.resource));
     Some((
-        Request { namespace: scene.namespace().map(str::to_owned), ..Request::new(Some(actor), verb, access.resource) },
+        Request {
+            namespace: context.namespace().map(str::to_owned),
+            ..Request::new(Some(actor), verb, access.resource)
+        },
         because,
     ))
 }
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let (rbac, cluster) = (graph.rbac, graph.cluster);
+pub fn steps(offers: &mut Offers<'_>) {
+    let (rbac, cluster) = (offers.rbac, offers.cluster);
     let kinds = [Kind::RoleBinding, Kind::ClusterRoleBinding].map(Resource::of);
     let writing = rbac.roles_allowing(kinds.map(|kind| [kind.create(), kind.modify()]).as_flattened());
     let writes = |id| rbac.subjects(id).any(|subject| writing.is_bound_to(cluster, subject));
@@ -56,15 +63,15 @@ pub fn steps(graph: &mut Builder<'_>) {
         scopes.extend(cluster.namespaces.ids().take_while(|_| in_every_namespace).map(Some));
         let gifts = scopes.into_iter().filter(|&scope| creates(scope)).flat_map(|scope| {
             let there = held().filter(move |binding| binding.namespace.is_none() || binding.namespace == scope);
-            there.map(move |binding| Fact::Gift(binding.role, scope))
+            there.map(move |binding| Fact::BindableRole(binding.role, scope))
         });
-        let holder = graph.fact(Fact::Identity(id));
-        graph.offer(&OWN_ROLE, &[holder]).gives_all(gifts);
+        let holder = offers.fact(Fact::Identity(id));
+        offers.offer(&OWN_ROLE, &[holder]).gives_all(gifts);
         for binding in held().filter(|binding| cluster.objects[binding.object].key.typed_kind().is_some()) {
             let (scope, name) = (binding.namespace, &cluster.objects[binding.object].key.name);
             if rbac.grant(id, bind::bindings(scope).modify(), scope, Some(name)).is_some() {
-                let cast = Cast { object: Some(binding.object), ..Cast::default() };
-                graph.offer(&OWN_BINDING, &[holder]).about(cast).gives(Fact::Gift(binding.role, scope));
+                let targets = StepTargets { object: Some(binding.object), ..StepTargets::default() };
+                offers.offer(&OWN_BINDING, &[holder]).about(targets).gives(Fact::BindableRole(binding.role, scope));
             }
         }
     }

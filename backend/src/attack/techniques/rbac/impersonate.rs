@@ -1,4 +1,4 @@
-use crate::admission::Persona;
+use crate::admission::UserAndGroups;
 use crate::attack::fact::Scope;
 use crate::attack::node_claims::NODE_CLAIM;
 use crate::attack::techniques::prelude::*;
@@ -14,7 +14,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `impersonate` by `resourceNames`, and never grant it for all users or groups. The built-in \
         roles `edit` and `admin` include it for the accounts of their namespace.",
     disruption: Disruption::Reads,
-    proof: Proof::Replayed,
+    proof: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -23,44 +23,44 @@ pub static TECHNIQUE: Technique = Technique {
 static ACCOUNT: Variant = Variant::new(&TECHNIQUE, "account", alone);
 static USER: Variant = Variant::new(&TECHNIQUE, "user", alone);
 
-static GROUP: Variant = Variant::new(&TECHNIQUE, "group", |scene| {
-    let companion = &scene.uses.get(1)?.permission;
+static GROUP: Variant = Variant::new(&TECHNIQUE, "group", |context| {
+    let companion = &context.uses.get(1)?.permission;
     let user = match companion.access.resource {
         USERS => companion.name.clone().unwrap_or_else(|| NAME.to_owned()),
         _ => {
-            let namespace = companion.scope.map_or("default", |namespace| &scene.cluster.namespaces[namespace].name);
+            let namespace = companion.scope.map_or("default", |namespace| &context.cluster.namespaces[namespace].name);
             Principal::account(namespace, companion.name.as_deref().unwrap_or("default")).user_name()?
         }
     };
-    script(scene, user, vec![scene.identity()?.principal.short_name().to_owned()])
+    script(context, user, vec![context.identity()?.principal.short_name().to_owned()])
 });
 
 /// An account need not exist to be impersonated, and has its namespace's groups all the same.
-static ABSENT_ACCOUNT: Variant = Variant::new(&TECHNIQUE, "absent-account", |scene| {
-    let account = Principal::account(scene.namespace()?, scene.uses.first()?.permission.name.as_deref()?);
-    script(scene, account.user_name()?, Vec::new())
+static ABSENT_ACCOUNT: Variant = Variant::new(&TECHNIQUE, "absent-account", |context| {
+    let account = Principal::account(context.namespace()?, context.uses.first()?.permission.name.as_deref()?);
+    script(context, account.user_name()?, Vec::new())
 });
 
-static KUBELET: Variant = Variant::new(&TECHNIQUE, "kubelet", |scene| {
-    script(scene, scene.identity()?.principal.user_name()?, vec![name::NODES.to_owned()])
+static KUBELET: Variant = Variant::new(&TECHNIQUE, "kubelet", |context| {
+    script(context, context.identity()?.principal.user_name()?, vec![name::NODES.to_owned()])
 });
 
-static WITH_NODE_CLAIM: Variant = Variant::new(&TECHNIQUE, "node-claim", |scene| {
-    let mut script = alone(scene)?;
+static WITH_NODE_CLAIM: Variant = Variant::new(&TECHNIQUE, "node-claim", |context| {
+    let mut script = alone(context)?;
     script.summary += &format!(", with any node's name in the extra `{NODE_CLAIM}`");
     Some(script)
 });
 
-fn alone(scene: &Scene<'_>) -> Option<Script> {
-    script(scene, scene.identity()?.principal.user_name()?, Vec::new())
+fn alone(context: &StepContext<'_>) -> Option<RequestPlan> {
+    script(context, context.identity()?.principal.user_name()?, Vec::new())
 }
 
-fn script(scene: &Scene<'_>, user: String, groups: Vec<String>) -> Option<Script> {
-    let actor = scene.uses.first()?.actor.map(|actor| scene.cluster.identity_name(actor));
+fn script(context: &StepContext<'_>, user: String, groups: Vec<String>) -> Option<RequestPlan> {
+    let actor = context.uses.first()?.actor.map(|actor| context.cluster.identity_name(actor));
     let who_am_i = Request::new(actor, Verb::Create, Resource::global("authentication.k8s.io", "selfsubjectreviews"))
         .body(json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}));
-    let request = Request { impersonate: Some(Persona { user, groups }), ..who_am_i };
-    Some(Script::new(format!("Impersonate {}", scene.identity()?.principal), [request]))
+    let request = Request { impersonate: Some(UserAndGroups { user, groups }), ..who_am_i };
+    Some(RequestPlan::new(format!("Impersonate {}", context.identity()?.principal), [request]))
 }
 
 const AS_USER: Access = USERS.to(&[Verb::Impersonate]);
@@ -69,65 +69,65 @@ const AS_ACCOUNT: Access = ACCOUNTS.to(&[Verb::Impersonate]);
 const AS_NODE_CLAIM: Access =
     Resource::global("authentication.k8s.io", "userextras").sub(NODE_CLAIM).to(&[Verb::Impersonate]);
 
-pub fn steps(graph: &mut Builder<'_>) {
-    let cluster = graph.cluster;
-    for account in graph.tracked_accounts.clone() {
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    for account in offers.tracked_accounts.clone() {
         let identity = &cluster.identities[account];
         let as_account = (AS_ACCOUNT, identity.namespace, Some(identity.principal.short_name()));
-        if let Some(can) = graph.can_both_at(as_account, (AS_NODE_CLAIM, None, None)) {
-            graph.offer(&WITH_NODE_CLAIM, &[can]).gives(Fact::Token(account, NodeClaim::Any));
+        if let Some(can) = offers.can_both_at(as_account, (AS_NODE_CLAIM, None, None)) {
+            offers.offer(&WITH_NODE_CLAIM, &[can]).gives(Fact::Token(account, NodeClaim::Any));
         }
     }
-    for scope in graph.scopes(AS_ACCOUNT) {
-        if let Some(can) = graph.can(AS_ACCOUNT, scope) {
-            graph.offer(&ACCOUNT, &[can]).gives(Fact::AnyAccountName(scope));
+    for scope in offers.scopes(AS_ACCOUNT) {
+        if let Some(can) = offers.can(AS_ACCOUNT, scope) {
+            offers.offer(&ACCOUNT, &[can]).gives(Fact::AnyAccountName(scope));
         }
     }
     for namespace in cluster.namespaces.ids() {
-        for (name, can) in graph.can_on_each(AS_ACCOUNT, Some(namespace)) {
+        for (name, can) in offers.can_on_each(AS_ACCOUNT, Some(namespace)) {
             let account = cluster.identity(&Principal::account(&cluster.namespaces[namespace].name, &name));
-            let without_claim = account.and_then(|account| graph.token(account, NodeClaim::Absent));
-            graph.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity).into_iter().chain(without_claim));
+            let without_claim = account.and_then(|account| offers.token(account, NodeClaim::Absent));
+            offers.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity).into_iter().chain(without_claim));
             let groups = cluster.group(&format!("{}:{}", name::SERVICE_ACCOUNTS, cluster.namespaces[namespace].name));
-            let offer = graph.offer(&ABSENT_ACCOUNT, &[can]).about(Cast::namespace(namespace));
+            let offer = offers.offer(&ABSENT_ACCOUNT, &[can]).about(StepTargets::namespace(namespace));
             offer.gives_all(groups.filter(|_| account.is_none()).map(Fact::Identity));
         }
     }
 
-    let companions = companions(graph);
+    let companions = companions(offers);
     for (id, identity) in cluster.identities.iter() {
         let name = Some(identity.principal.short_name());
         let (variant, ways) = match &identity.principal {
             // Without its group, a kubelet's user name means nothing to the Node authorizer.
             user if user.is_kubelet() => {
                 if let Some(can) =
-                    graph.can_on(AS_USER, None, user.short_name()).filter(|_| !identity.bindings.is_empty())
+                    offers.can_on(AS_USER, None, user.short_name()).filter(|_| !identity.bindings.is_empty())
                 {
-                    graph.offer(&USER, &[can]).gives(Fact::KubeletName(id));
+                    offers.offer(&USER, &[can]).gives(Fact::KubeletName(id));
                 }
-                (&KUBELET, vec![graph.can_both(None, (AS_GROUP, Some(name::NODES)), (AS_USER, name))])
+                (&KUBELET, vec![offers.can_both(None, (AS_GROUP, Some(name::NODES)), (AS_USER, name))])
             }
-            Principal::User(user) => (&USER, vec![graph.can_on(AS_USER, None, user)]),
-            Principal::Group(group) if graph.can_on(AS_GROUP, None, group).is_some() => {
+            Principal::User(user) => (&USER, vec![offers.can_on(AS_USER, None, user)]),
+            Principal::Group(group) if offers.can_on(AS_GROUP, None, group).is_some() => {
                 let with = |(access, scope, companion): &Companion| {
-                    graph.can_both_at((AS_GROUP, None, name), (*access, *scope, companion.as_deref()))
+                    offers.can_both_at((AS_GROUP, None, name), (*access, *scope, companion.as_deref()))
                 };
                 (&GROUP, companions.iter().map(with).collect())
             }
             _ => continue,
         };
-        ways.into_iter().flatten().for_each(|can| graph.offer(variant, &[can]).gives(Fact::Identity(id)));
+        ways.into_iter().flatten().for_each(|can| offers.offer(variant, &[can]).gives(Fact::Identity(id)));
     }
 }
 
 type Companion = (Access, Scope, Option<String>);
 
 /// Every permission to impersonate someone, any of which lets a caller add a group.
-fn companions(graph: &mut Builder<'_>) -> Vec<Companion> {
+fn companions(offers: &mut Offers<'_>) -> Vec<Companion> {
     let mut companions = Vec::new();
     for access in [AS_USER, AS_ACCOUNT] {
-        for scope in graph.scopes(access) {
-            let names = graph.names(access, scope).into_iter().map(Some);
+        for scope in offers.scopes(access) {
+            let names = offers.names(access, scope).into_iter().map(Some);
             companions.extend([None].into_iter().chain(names).map(|name| (access, scope, name)));
         }
     }

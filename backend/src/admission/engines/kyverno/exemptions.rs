@@ -10,7 +10,7 @@ use super::rule::Rule;
 use super::selection::Resources;
 use super::submission::Submission;
 use super::wildcard::example;
-use crate::admission::policy::Disguise;
+use crate::admission::policy::Exemption;
 use crate::admission::request::matching::{Edits, escapes, satisfying};
 use crate::model::Labels;
 
@@ -20,19 +20,19 @@ const MOST: usize = 48;
 const OTHER: &str = "unlisted";
 
 /// Adds the names that a resource filter leaves out, and drops repeats.
-pub fn gather(guesses: impl Iterator<Item = Disguise>, submission: &Submission<'_>) -> Vec<Disguise> {
+pub fn gather(guesses: impl Iterator<Item = Exemption>, submission: &Submission<'_>) -> Vec<Exemption> {
     let filters = submission.installation.filters.around(submission.review);
-    let names = filters.filter(|filter| !filter.name.is_empty()).map(|filter| Disguise::Name(example(&filter.name)));
+    let names = filters.filter(|filter| !filter.name.is_empty()).map(|filter| Exemption::Name(example(&filter.name)));
     guesses.chain(names).collect::<IndexSet<_>>().into_iter().take(MOST).collect()
 }
 
-pub fn of_rule<'a>(rule: &'a Rule, exceptions: impl Iterator<Item = &'a Exception>) -> Vec<Disguise> {
+pub fn of_rule<'a>(rule: &'a Rule, exceptions: impl Iterator<Item = &'a Exception>) -> Vec<Exemption> {
     let mut found = Vec::new();
     rule.selection.blocks().iter().for_each(|block| outside(&block.resources, &mut found));
     rule.exclusion.blocks().iter().for_each(|block| inside(&block.resources, &mut found));
     for (action, selector) in rule.overrides.iter().filter_map(|each| Some((each, each.namespace_selector.as_ref()?))) {
         let edits = if action.enforces() { escapes(selector) } else { vec![satisfying(selector)] };
-        found.extend(edits.into_iter().map(Disguise::NamespaceLabels));
+        found.extend(edits.into_iter().map(Exemption::NamespaceLabels));
     }
     let context = &rule.body["context"];
     for exception in exceptions {
@@ -53,29 +53,29 @@ fn labels(edits: Edits) -> Labels {
     edits.into_iter().map(|(key, value)| (example(&key), example(value.as_deref().unwrap_or(OTHER)))).collect()
 }
 
-fn outside(resources: &Resources, found: &mut Vec<Disguise>) {
+fn outside(resources: &Resources, found: &mut Vec<Exemption>) {
     if !resources.name.is_empty() || resources.names.is_some() {
-        found.push(Disguise::Name(OTHER.to_owned()));
+        found.push(Exemption::Name(OTHER.to_owned()));
     }
-    found.extend(resources.selector.iter().flat_map(escapes).map(labels).map(Disguise::Labels));
+    found.extend(resources.selector.iter().flat_map(escapes).map(labels).map(Exemption::Labels));
     let annotations = resources.annotations.iter().flatten().map(|(key, _)| labels([(key.clone(), None)].into()));
-    found.extend(annotations.map(Disguise::Annotations));
-    found.extend(resources.namespace_selector.iter().flat_map(escapes).map(Disguise::NamespaceLabels));
+    found.extend(annotations.map(Exemption::Annotations));
+    found.extend(resources.namespace_selector.iter().flat_map(escapes).map(Exemption::NamespaceLabels));
 }
 
-fn inside(resources: &Resources, found: &mut Vec<Disguise>) {
+fn inside(resources: &Resources, found: &mut Vec<Exemption>) {
     let names = resources.names.iter().flatten().chain([&resources.name]).filter(|name| !name.is_empty());
-    found.extend(names.take(2).map(|name| Disguise::Name(example(name))));
+    found.extend(names.take(2).map(|name| Exemption::Name(example(name))));
     let wanted = resources.selector.iter().map(satisfying);
     let set = |edits: Edits| labels(edits.into_iter().filter(|(_, value)| value.is_some()).collect());
-    found.extend(wanted.map(set).map(Disguise::Labels));
+    found.extend(wanted.map(set).map(Exemption::Labels));
     let examples = |wanted: &Labels| wanted.iter().map(|(key, value)| (example(key), example(value))).collect();
-    found.extend(resources.annotations.iter().map(examples).map(Disguise::Annotations));
-    found.extend(resources.namespace_selector.iter().map(satisfying).map(Disguise::NamespaceLabels));
+    found.extend(resources.annotations.iter().map(examples).map(Exemption::Annotations));
+    found.extend(resources.namespace_selector.iter().map(satisfying).map(Exemption::NamespaceLabels));
 }
 
 /// Goes through conditions, patterns and exclusions for the values that they compare free fields with.
-fn search(value: &Value, path: &str, context: &Value, found: &mut Vec<Disguise>) {
+fn search(value: &Value, path: &str, context: &Value, found: &mut Vec<Exemption>) {
     match value {
         Value::Object(fields) if fields.contains_key("operator") => {
             let key = value["key"].as_str().unwrap_or_default();
@@ -123,7 +123,7 @@ fn key_after<'a>(path: &'a str, map: &str) -> Option<&'a str> {
 }
 
 /// The disguise that gives the field at the path this value.
-fn guess(path: &str, value: &str) -> Option<Disguise> {
+fn guess(path: &str, value: &str) -> Option<Exemption> {
     if value.contains("{{") {
         return None;
     }
@@ -132,23 +132,23 @@ fn guess(path: &str, value: &str) -> Option<Disguise> {
     let has = |marks: &[&str]| !value.is_empty() && marks.iter().any(|mark| path.contains(mark));
     Some(match (key_after(path, "labels"), key_after(path, "annotations")) {
         (Some(key), _) if path.contains("namespaceObject") => {
-            Disguise::NamespaceLabels([(example(key), Some(value))].into())
+            Exemption::NamespaceLabels([(example(key), Some(value))].into())
         }
-        (Some(key), _) => Disguise::Labels(entry(key)),
-        (_, Some(key)) => Disguise::Annotations(entry(key)),
+        (Some(key), _) => Exemption::Labels(entry(key)),
+        (_, Some(key)) => Exemption::Annotations(entry(key)),
         _ if has(&["metadata.namespace", "request.namespace", "imagePull"]) => return None,
-        _ if has(&["metadata.name", "request.name"]) => Disguise::Name(value),
-        _ if has(&["registry"]) => Disguise::Image(format!("{value}/{OTHER}")),
-        _ if has(&["image"]) => Disguise::Image(value),
+        _ if has(&["metadata.name", "request.name"]) => Exemption::Name(value),
+        _ if has(&["registry"]) => Exemption::Image(format!("{value}/{OTHER}")),
+        _ if has(&["image"]) => Exemption::Image(value),
         _ if has(&["element.name", "ontainers.name", "ontainers[].name", "ontainer.name", "c.name"]) => {
-            Disguise::ContainerName(value)
+            Exemption::ContainerName(value)
         }
         _ => return None,
     })
 }
 
 /// In CEL, each piece of quoted text is taken for a value of the field that its comparison names.
-pub fn of_expressions(text: &str) -> Vec<Disguise> {
+pub fn of_expressions(text: &str) -> Vec<Exemption> {
     let comparisons = text.split("&&").flat_map(|part| part.split("||"));
     let each = comparisons.flat_map(|comparison| {
         let quoted = comparison.split(['\'', '"']).skip(1).step_by(2).take(4);

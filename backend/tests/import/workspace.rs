@@ -13,7 +13,7 @@ use crate::program::{items, kubereach, output, refusal};
 
 pub const DATABASE: &str = "kubereach.db";
 
-pub struct Desk(TempDir);
+pub struct TempWorkspace(TempDir);
 
 /// What an import left in the database, and what a scan says of it.
 pub struct Imported {
@@ -24,7 +24,7 @@ pub struct Imported {
     pub scan: Value,
 }
 
-impl Desk {
+impl TempWorkspace {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
@@ -112,11 +112,11 @@ impl Imported {
 
 /// Imports one file, named `input`.
 pub fn import(bytes: impl AsRef<[u8]>) -> Imported {
-    Desk::with("input", bytes).import(&["input"])
+    TempWorkspace::with("input", bytes).import(&["input"])
 }
 
 /// Why one file is refused.
 pub fn error(name: &str, bytes: impl AsRef<[u8]>) -> String {
-    let message = refusal(&mut Desk::with(name, bytes).run(&["scan", name]));
+    let message = refusal(&mut TempWorkspace::with(name, bytes).run(&["scan", name]));
     message.trim_start_matches("error: ").trim_end().to_owned()
 }

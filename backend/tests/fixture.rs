@@ -8,12 +8,12 @@ use crate::program::{self, items, kubereach};
 
 /// Starts with the nodes `held`, `home` and `other`, and with the account `vault/prize`, which is cluster admin.
 #[derive(Clone)]
-pub struct Sketch {
+pub struct ClusterFixture {
     objects: Vec<Value>,
     flags: Vec<&'static str>,
 }
 
-impl Sketch {
+impl ClusterFixture {
     pub fn new() -> Self {
         Self::at_version("v1.34.3")
     }
@@ -34,8 +34,8 @@ impl Sketch {
 
     pub fn at_version(version: &str) -> Self {
         let nodes = ["held", "home", "other"].map(|name| node(name, &json!(version)));
-        let sketch = Self { objects: nodes.to_vec(), flags: Vec::new() };
-        sketch.with(account("vault/prize")).with(binding("prize", "cluster-admin", "sa:vault/prize"))
+        let fixture = Self { objects: nodes.to_vec(), flags: Vec::new() };
+        fixture.with(account("vault/prize")).with(binding("prize", "cluster-admin", "sa:vault/prize"))
     }
 
     pub fn with(mut self, object: Value) -> Self {
@@ -76,8 +76,8 @@ impl Sketch {
     pub fn grant(self, subject: &str, namespace: &str, rules: &[&str]) -> Self {
         let name = format!("grant-{}", self.objects.len());
         let scoped = if namespace.is_empty() { name.clone() } else { format!("{namespace}/{name}") };
-        let sketch = self.with(role(&name, rules)).with(binding(&scoped, &name, subject));
-        subject.strip_prefix("sa:").into_iter().map(account).fold(sketch, Self::with)
+        let fixture = self.with(role(&name, rules)).with(binding(&scoped, &name, subject));
+        subject.strip_prefix("sa:").into_iter().map(account).fold(fixture, Self::with)
     }
 
     /// Runs an account with these rules on the node `held`.
