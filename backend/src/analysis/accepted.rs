@@ -72,25 +72,20 @@ impl From<Day> for String {
     }
 }
 
-/// A misspelt field is refused, since without it more would be accepted than was meant.
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(deny_unknown_fields)]
+/// A decision to accept one risk, or the risks that a pattern matches, until a certain day.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Acceptance {
     /// A risk's id. `*` stands for any text in the check, and in the name of a node, a kubelet, a pod or an account.
     pub id: String,
     /// If given, the risk is accepted only while it comes through none but these identities.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub through: Vec<Name>,
     /// If given, a path is accepted only while its status is no worse.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,
     /// If given, the risk is accepted only while it rests on no more than these. `scan --format json` lists them.
-    #[serde(rename = "restsOn", skip_serializing_if = "Option::is_none")]
     pub rests_on: Option<Vec<Arc<Prerequisite>>>,
     pub reason: String,
     pub approver: String,
     /// The last day on which it holds.
-    #[schema(value_type = String, format = Date)]
     pub expires: Day,
 }
 
@@ -118,24 +113,6 @@ impl Acceptance {
         let through = &risk.traits.through;
         let same_way = !through.is_empty() && through.iter().all(|name| self.through.contains(name));
         (self.through.is_empty() || same_way) && self.status.zip(risk.status).is_none_or(|(worst, now)| now >= worst)
-    }
-}
-
-/// The file that `--accepted` reads and the API exchanges, in YAML or JSON.
-#[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct AcceptedRisks {
-    pub accepted: Vec<Acceptance>,
-}
-
-impl FromStr for AcceptedRisks {
-    type Err = AcceptanceError;
-
-    fn from_str(text: &str) -> Result<Self, AcceptanceError> {
-        let documents: Vec<Self> = serde_saphyr::from_multiple(text).map_err(Box::new)?;
-        let accepted: Vec<Acceptance> = documents.into_iter().flat_map(|document| document.accepted).collect();
-        accepted.iter().try_for_each(Acceptance::validate)?;
-        Ok(Self { accepted })
     }
 }
 

@@ -4,14 +4,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 
 use crate::attack::{Fact, FactId, Status};
 use crate::graph::{Graph, Reached, Search, Seed, escalations_to};
 use crate::model::{Cluster, Id, Table};
 
 /// All that a foothold reaches, past no guard, in fewer steps than cluster admin takes, and what lies in that.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(test, derive(serde::Serialize))]
 pub struct BlastRadius {
     pub accounts: usize,
     pub namespaces: usize,

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::checks::{Check, Context, Parts, Test};
+use super::checks::{Check, Context, Parts, Severity, Test};
 use super::{Settings, Subject, checks};
 use crate::authz::Evidence;
-use crate::model::{Cluster, IdentityId, NodeId, Table};
+use crate::model::{Cluster, IdentityId, Name, NodeId, Table};
 use crate::path::Renderer;
 
 pub struct Finding {
@@ -20,7 +20,36 @@ pub struct Finding {
     found: Vec<Evidence>,
 }
 
+/// A finding with its names and evidence resolved, for reports and pages.
+pub struct FindingDetails {
+    pub id: String,
+    pub check: &'static str,
+    pub severity: Severity,
+    pub title: &'static str,
+    pub subject: Name,
+    pub combined: bool,
+    pub split: bool,
+    pub contributors: Vec<Name>,
+    pub evidence: Vec<Evidence>,
+}
+
 impl Finding {
+    pub fn details(&self, context: &Context<'_>) -> FindingDetails {
+        let cluster = context.cluster;
+        let subject = self.subject.name(cluster);
+        FindingDetails {
+            id: format!("{}/{subject}", self.check.id),
+            check: self.check.id,
+            severity: self.check.severity,
+            title: self.check.title,
+            subject,
+            combined: self.is_combined(),
+            split: self.split,
+            contributors: self.members.iter().map(|&(member, _)| cluster.identity_name(member)).collect(),
+            evidence: self.evidence(context),
+        }
+    }
+
     pub fn is_combined(&self) -> bool {
         matches!(self.subject, Subject::Node(_))
     }

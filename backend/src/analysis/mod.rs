@@ -39,7 +39,7 @@ use crate::probe;
 pub use add_ons::AddOns;
 pub use blast::BlastRadius;
 pub use exposure::{Cause, Exposure, Row};
-pub use findings::{Finding, pool};
+pub use findings::{Finding, FindingDetails, pool};
 pub use nodes::NodeRisk;
 pub use query::UnknownName;
 pub use settings::{KyvernoVersion, Settings};
@@ -141,6 +141,11 @@ impl Analysis {
 
     pub fn check_context(&self) -> checks::Context<'_> {
         checks::Context::new(self.rbac(), &self.settings)
+    }
+
+    pub fn finding_details(&self) -> impl Iterator<Item = FindingDetails> {
+        let context = self.check_context();
+        self.findings.iter().map(move |finding| finding.details(&context))
     }
 
     /// The path that stands for each class of exposed footholds.

@@ -1,12 +1,11 @@
 //! What a report is a report of, so that an auditor can tie it to a snapshot and see what that snapshot lacks.
 
-use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::{Analysis, Settings};
 use crate::model::{Cluster, Gap};
 
-#[derive(Serialize, utoipa::ToSchema)]
+#[derive(Clone)]
 pub struct Provenance {
     /// SHA-256 of the redacted objects, the Kubernetes version and the settings.
     pub digest: String,

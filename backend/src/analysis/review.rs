@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::Analysis;
 use super::accepted::{Acceptance, Day, Register};
 use super::risk::{Prerequisite, Risk, merged};
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum AcceptanceState {
     Active,
@@ -22,9 +19,6 @@ pub enum AcceptanceState {
 }
 
 /// How an acceptance stands.
-#[derive(Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = AcceptanceReview)]
 pub struct Review {
     pub acceptance: Acceptance,
     pub state: AcceptanceState,
@@ -35,7 +29,6 @@ pub struct Review {
     /// The part of that which was not accepted.
     pub unaccepted: Vec<Arc<Prerequisite>>,
     /// The id of one of the risks; of a changed one, if there is any.
-    #[serde(skip)]
     pub example: Option<String>,
 }
 

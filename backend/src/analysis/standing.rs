@@ -23,11 +23,9 @@ use crate::platform::stock;
     strum::Display,
     strum::IntoStaticStr,
     strum::VariantArray,
-    utoipa::ToSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-#[schema(as = Standing)]
 pub enum FootholdKind {
     /// A workload behind a LoadBalancer, a NodePort or an Ingress, or a caller that needs no account of its own.
     Exposed,

@@ -15,7 +15,8 @@ use crate::analysis::{Analysis, Settings};
 use crate::import;
 use crate::import::{ImportError, Input, Progress};
 use crate::model::Cluster;
-use crate::store::{Overview, Snapshot, Store, StoreError};
+use crate::report::overview::Overview;
+use crate::store::{Snapshot, Store, StoreError};
 use cache::Cache;
 pub use naming::{Naming, UNNAMED, snapshot_update};
 

@@ -5,9 +5,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::{CliError, console};
-use crate::analysis::accepted::{Acceptance, AcceptedRisks, Day, Register};
+use crate::analysis::accepted::{Acceptance, Day, Register};
 use crate::import;
 use crate::model::Cluster;
+use crate::report::json::AcceptedRisks;
 use crate::store::Store;
 
 /// Room for tens of thousands of accepted risks.
@@ -53,5 +54,5 @@ fn read(path: &Path) -> Result<Vec<Acceptance>, Box<dyn std::error::Error>> {
     if import::decode(File::open(path)?).take(MAX_FILE + 1).read_to_string(&mut text)? as u64 > MAX_FILE {
         return Err(format!("the file is larger than {} MiB", MAX_FILE >> 20).into());
     }
-    Ok(text.parse::<AcceptedRisks>()?.accepted)
+    Ok(AcceptedRisks::parse(&text)?)
 }

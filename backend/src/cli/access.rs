@@ -16,7 +16,7 @@ use crate::import;
 use crate::model::{Coverage, Name, Principal};
 use crate::report::access::{Answer, holders};
 use crate::report::qualified::Qualified;
-use crate::report::{access, text};
+use crate::report::{access, json, text};
 
 #[derive(Args)]
 pub struct CanI {
@@ -76,7 +76,7 @@ impl CanI {
                 reviews.iter().try_for_each(|review| {
                     let caller = Principal::from_user_name(&review.user);
                     let answer = answer(rbac, &caller, &review.groups, &review.attributes.question());
-                    serde_json::to_writer(&mut *output, &Qualified::new(answer, &coverage))?;
+                    serde_json::to_writer(&mut *output, &Qualified::new(json::Answer::from(answer), &coverage))?;
                     writeln!(output)
                 })
             })?;
@@ -92,14 +92,14 @@ impl CanI {
         };
         self.groups.extend(caller.implicit_groups());
         let answer = answer(rbac, &caller, &self.groups, &self.question.attributes(&cluster).question());
-        let report = Qualified::new(&answer, &coverage);
+        let outcome = if answer.allowed { Outcome::Done } else { Outcome::Negative };
         match self.format {
-            TextOrJson::Json => console::json(&report)?,
+            TextOrJson::Json => console::json(&Qualified::new(json::Answer::from(answer), &coverage))?,
             // RBAC only adds, so nothing that is missing could take a permission away.
             TextOrJson::Text if answer.allowed => console::text(&answer.text())?,
-            TextOrJson::Text => console::text(&report.text(&answer.text()))?,
+            TextOrJson::Text => console::text(&Qualified::new(&answer, &coverage).text(&answer.text()))?,
         }
-        Ok(if answer.allowed { Outcome::Done } else { Outcome::Negative })
+        Ok(outcome)
     }
 }
 
@@ -123,7 +123,7 @@ impl WhoCan {
             TableOrJson::Json => {
                 // An array has no place for the notice.
                 console::warnings(text::partial(&coverage.lacks()).as_slice());
-                console::json(&holders)?;
+                console::json(&holders.into_iter().map(json::Holder::from).collect::<Vec<_>>())?;
             }
             TableOrJson::Table => console::text(&Qualified::new(&holders, &coverage).text(&access::table(&holders)))?,
         }

@@ -14,7 +14,7 @@ use crate::admission::{Chain, with_large_stack};
 use crate::analysis::authorization;
 use crate::import;
 use crate::model::{Name, Principal, plain_cause};
-use crate::report::admit::Admitted;
+use crate::report::{admit, json};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("request").required(true))]
@@ -56,10 +56,10 @@ impl Admit {
         }
         let answers =
             objects.into_iter().map(|object| chain.admit(&chain.request_builder.creation(object, caller.clone())));
-        let admitted = Admitted::new(with_large_stack(|| answers.collect()));
+        let responses: Vec<_> = with_large_stack(|| answers.collect());
         match self.format {
-            TextOrJson::Text => console::text(&admitted.text()?)?,
-            TextOrJson::Json => console::json(&admitted)?,
+            TextOrJson::Text => console::text(&admit::text(&responses)?)?,
+            TextOrJson::Json => console::json(&json::AdmitReport::new(responses))?,
         }
         Ok(Outcome::Done)
     }

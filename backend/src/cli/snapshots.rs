@@ -8,6 +8,7 @@ use super::results::TableOrJson;
 use super::source::{Database, SettingsArgs, inputs};
 use super::{CliError, Outcome, console};
 use crate::app::{App, Naming, NewSnapshot, snapshot_update};
+use crate::report::json;
 use crate::report::text::{counted, one_line, table};
 use crate::store::Snapshot;
 
@@ -92,7 +93,7 @@ impl Snapshots {
             ]
         };
         match self.format {
-            TableOrJson::Json => console::json(&remaining?)?,
+            TableOrJson::Json => console::json(&remaining?.into_iter().map(json::Snapshot::from).collect::<Vec<_>>())?,
             TableOrJson::Table => {
                 console::text(&table(
                     ["NAME", "IMPORTED", "NODES", "PODS", "OPEN", "FINDINGS", "CLUSTER", "UID"],

@@ -6,4 +6,4 @@ mod render;
 mod trace;
 
 pub use raw_path::{RawPath, RawStep};
-pub use render::{Path, PathStep, Renderer};
+pub use render::{Alternative, ForEach, GuardVerdict, Path, PathStep, Renderer, SentRequest};

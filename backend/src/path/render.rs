@@ -1,9 +1,8 @@
-//! A path with its evidence, as the JSON export and the pages show it. It is made on demand from an outline.
+//! A path with its evidence, rendered on demand from a `RawPath`. `report::json` has its public JSON form.
 
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
-use serde::Serialize;
 use serde_json::Value;
 
 use super::kubectl;
@@ -20,7 +19,7 @@ use crate::graph::Graph;
 use crate::model::Name;
 use crate::probe::dry_run::{DryRun, DryRunResult};
 
-#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Path {
     pub status: Status,
     pub from: Vec<Name>,
@@ -28,29 +27,22 @@ pub struct Path {
     pub steps: Vec<PathStep>,
 }
 
-#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct PathStep {
     pub technique: &'static str,
     pub variant: &'static str,
     pub actor: Name,
     pub status: Status,
     /// What the snapshot cannot settle, for a step that is `possible`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub depends_on: Option<&'static str>,
     pub summary: String,
-    #[serde(skip)]
     pub about: &'static Technique,
-    #[serde(skip)]
     pub relies_on: Reliance,
     /// What the attacker has after it, in words.
     pub result: String,
     /// What it makes the attacker hold.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub yields: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub workload: Option<String>,
     pub needs: Vec<usize>,
     pub evidence: Vec<Evidence>,
@@ -60,52 +52,42 @@ pub struct PathStep {
     pub remedy: &'static str,
 }
 
-#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct SentRequest {
     pub actor: Option<Name>,
     pub verb: Verb,
     pub resource: String,
     pub method: &'static str,
     pub path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub patch_type: Option<PatchType>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub for_each: Option<ForEach>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub impersonate: Option<UserAndGroups>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate_for: Option<UserAndGroups>,
     pub kubectl: String,
-    #[serde(skip)]
     pub typed: Request,
 }
 
-#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct ForEach {
     pub placeholder: &'static str,
     pub resource: &'static str,
     pub field_selector: String,
 }
 
-#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug)]
 pub struct GuardVerdict {
     pub guard: String,
     pub engine: crate::admission::policy::Engine,
     /// Where the guard is written down.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<Reference>,
     /// It lets requests through while its server is down.
-    #[serde(rename = "failsOpen")]
     pub fails_open: bool,
     pub verdict: Outcome,
     pub message: String,
 }
 
-#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug)]
 pub struct Alternative {
     pub technique: &'static str,
     pub variant: &'static str,

@@ -1,17 +1,13 @@
 //! The answers of `can-i` and `who-can`.
 
-use serde::Serialize;
-
 use super::text;
 use super::text::one_line;
 use crate::authz::{Evidence, Grant, Question, Rbac};
 use crate::model::{Cluster, Name};
 
-#[derive(Serialize)]
 pub struct Answer {
     pub allowed: bool,
     pub reason: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
 }
 
@@ -28,7 +24,6 @@ impl Answer {
     }
 }
 
-#[derive(Serialize)]
 pub struct Holder {
     pub subject: Name,
     pub evidence: Evidence,

@@ -4,13 +4,13 @@ use std::io;
 
 use askama::Template;
 
-use super::json::{FindingRecord, TOOL};
+use super::json::TOOL;
 use super::text::{counted, partial, printable, some_of};
-use crate::analysis::Analysis;
 use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::checks::Severity;
 use crate::analysis::provenance::Provenance;
 use crate::analysis::risk::Source;
+use crate::analysis::{Analysis, FindingDetails};
 use crate::attack::Status;
 use crate::model::Name;
 use crate::path::Path;
@@ -29,7 +29,7 @@ struct Report<'a> {
     analysis: &'a Analysis,
     provenance: Provenance,
     causes: Vec<CauseCard<'a>>,
-    findings: Vec<(Subjects<'a>, FindingRecord)>,
+    findings: Vec<(Subjects<'a>, FindingDetails)>,
 }
 
 struct CauseCard<'a> {
@@ -55,7 +55,7 @@ impl<'a> Report<'a> {
                 Subjects { first, labels: class.iter().map(|entry| analysis.label_of(entry.source)).collect() };
             let title = analysis.title_of(first.source);
             match (first.source, causes.last_mut().filter(|card| card.title == title)) {
-                (Source::Finding(finding), _) => findings.push((subjects, FindingRecord::new(&context, finding))),
+                (Source::Finding(finding), _) => findings.push((subjects, finding.details(&context))),
                 (Source::Path(_), Some(card)) => card.footholds.push(subjects),
                 (Source::Path(row), None) => {
                     let class = &analysis.exposure().classes[row.class];

@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::json::SCHEMA_VERSION;
+use super::json::{self, SCHEMA_VERSION};
 use super::text::{counted, one_line, question};
 use crate::attack::Status;
 use crate::model::Name;
@@ -40,6 +40,7 @@ impl Verdict {
 pub struct Verification<'a> {
     schema_version: u32,
     /// The best path's, in the snapshot.
+    #[serde(serialize_with = "serialize_status")]
     status: Status,
     /// The best path's, on the cluster.
     verdict: Verdict,
@@ -56,6 +57,7 @@ impl<'a> Verification<'a> {
 
 #[derive(Serialize)]
 pub struct VerifiedPath<'a> {
+    #[serde(serialize_with = "serialize_status")]
     pub status: Status,
     pub verdict: Verdict,
     pub steps: Vec<VerifiedStep<'a>>,
@@ -68,9 +70,14 @@ pub struct VerifiedStep<'a> {
     pub variant: &'a str,
     pub actor: &'a Name,
     pub summary: &'a str,
+    #[serde(serialize_with = "serialize_status")]
     pub status: Status,
     pub verdict: Verdict,
     pub checks: Vec<Check>,
+}
+
+fn serialize_status<S: Serializer>(status: &Status, output: S) -> Result<S::Ok, S::Error> {
+    json::Status::from(*status).serialize(output)
 }
 
 /// One question, which was put to the server or could not be.

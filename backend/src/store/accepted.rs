@@ -2,18 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection};
 
 use super::{Snapshot, Store, StoreError, WRITE, clusters, from_json, to_json};
 use crate::analysis::accepted::Acceptance;
 use crate::analysis::{Analysis, review};
 use crate::model::{Cluster, Name};
+use crate::report::json;
 
 impl Store {
     /// The acceptances of the snapshot's cluster.
     pub async fn acceptances(&self, snapshot: &Snapshot) -> Result<Vec<Acceptance>, StoreError> {
         let select = sqlx::query("SELECT json FROM acceptance WHERE cluster_id = ? ORDER BY risk, through, json");
-        select.bind(snapshot.cluster_id).fetch_all(&self.0).await?.iter().map(|row| from_json(row, "json")).collect()
+        select.bind(snapshot.cluster_id).fetch_all(&self.0).await?.iter().map(read_acceptance).collect()
     }
 
     /// The same, for judging `cluster`, which may be a file that is compared with the snapshot. A file with another
@@ -36,7 +38,7 @@ impl Store {
                 .bind(cluster)
                 .bind(&acceptance.id)
                 .bind(as_set(&acceptance.through))
-                .bind(to_json(acceptance))
+                .bind(to_json(&json::Acceptance::from(acceptance)))
                 .execute(&mut *transaction)
                 .await?;
         }
@@ -63,12 +65,12 @@ pub(super) async fn record_causes(
     let mut acceptances: Vec<Acceptance> = Vec::new();
     for row in select.bind(cluster).fetch_all(&mut *connection).await? {
         rows.push(row.try_get("rowid")?);
-        acceptances.push(from_json(&row, "json")?);
+        acceptances.push(read_acceptance(&row)?);
     }
     for (row, acceptance) in rows.into_iter().zip(review::with_causes(acceptances, analysis)) {
         // After two clusters were merged, the same acceptance may be there already with its cause.
         let update = sqlx::query("UPDATE OR REPLACE acceptance SET json = ? WHERE rowid = ?");
-        update.bind(to_json(&acceptance)).bind(row).execute(&mut *connection).await?;
+        update.bind(to_json(&json::Acceptance::from(&acceptance))).bind(row).execute(&mut *connection).await?;
     }
     Ok(())
 }
@@ -77,6 +79,10 @@ async fn remove(connection: &mut SqliteConnection, cluster: i64, id: &str, throu
     let delete = sqlx::query("DELETE FROM acceptance WHERE cluster_id = ? AND risk = ? AND through = ?");
     let deleted = delete.bind(cluster).bind(id).bind(as_set(through)).execute(connection).await?;
     Ok(deleted.rows_affected() > 0)
+}
+
+fn read_acceptance(row: &SqliteRow) -> Result<Acceptance, StoreError> {
+    from_json::<json::Acceptance>(row, "json").map(Acceptance::from)
 }
 
 fn as_set(names: &[Name]) -> String {

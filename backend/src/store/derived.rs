@@ -1,56 +1,17 @@
 //! The rows that an analysis derives from a snapshot's objects, for people to query.
 
-use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, SqliteConnection};
 
 use super::rows::{insert, row};
-use super::{Overview, to_json};
+use super::to_json;
 use crate::analysis;
-use crate::analysis::checks::Severity;
-use crate::analysis::{Analysis, FootholdKind};
-use crate::attack::{Fact, Status};
+use crate::analysis::Analysis;
+use crate::attack::Fact;
 use crate::model::Id;
-use crate::report::json;
+use crate::report::json::{self, Totals};
+use crate::report::overview::Overview;
 
 pub const TABLES: [&str; 6] = ["vertex", "edge", "finding", "exposed", "path_step", "overview"];
-
-/// What a list of snapshots shows of each.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Totals {
-    pub objects: usize,
-    pub nodes: usize,
-    pub pods: usize,
-    /// Footholds with an open path to cluster admin that is not expected.
-    pub open_footholds: usize,
-    /// Those whose best path is only possible.
-    pub possible_footholds: usize,
-    /// Kinds of object that the collector could not read.
-    pub gaps: usize,
-    /// All that the snapshot is known to lack, in words. Unless this is empty, the other figures may be too low.
-    pub lacks: Vec<String>,
-    pub findings: usize,
-    pub critical_findings: usize,
-}
-
-impl Totals {
-    pub fn of(analysis: &Analysis) -> Self {
-        let (cluster, findings) = (&analysis.cluster, &analysis.findings);
-        let open = analysis.exposure().rows.iter().filter(|row| row.is_alarming());
-        let unexpected = analysis.exposure().rows.iter().filter(|row| row.standing != FootholdKind::Expected);
-        Self {
-            objects: cluster.objects.len(),
-            nodes: cluster.nodes.len(),
-            pods: cluster.pod_count(),
-            open_footholds: open.count(),
-            possible_footholds: unexpected.filter(|row| row.status == Status::Possible).count(),
-            gaps: cluster.collection().sorted_gaps().len(),
-            lacks: analysis.coverage.lacks(),
-            findings: findings.len(),
-            critical_findings: findings.iter().filter(|finding| finding.check.severity == Severity::Critical).count(),
-        }
-    }
-}
 
 pub async fn clear(connection: &mut SqliteConnection, snapshot: i64, tables: &[&'static str]) -> sqlx::Result<()> {
     for table in tables {
@@ -63,8 +24,9 @@ pub async fn clear(connection: &mut SqliteConnection, snapshot: i64, tables: &[&
 pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &Analysis) -> sqlx::Result<()> {
     save_graph(connection, snapshot, analysis).await?;
 
-    let findings = json::findings(analysis).enumerate().map(|(position, found)| {
+    let findings = analysis.finding_details().enumerate().map(|(position, found)| {
         let (severity, subject) = (<&str>::from(found.severity), found.subject.to_string());
+        let evidence: Vec<_> = found.evidence.into_iter().map(json::Evidence::from).collect();
         row![
             position,
             found.id,
@@ -74,7 +36,7 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
             found.combined,
             found.split,
             to_json(&found.contributors),
-            to_json(&found.evidence)
+            to_json(&evidence)
         ]
     });
     insert(connection, "finding", snapshot, findings).await?;

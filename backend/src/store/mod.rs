@@ -7,7 +7,6 @@ mod erasure;
 mod file;
 mod label;
 mod objects;
-pub mod overview;
 mod rows;
 mod upgrade;
 
@@ -24,10 +23,10 @@ use crate::analysis;
 use crate::analysis::{Analysis, Settings};
 use crate::import::{Mutations, Overlay};
 use crate::model::{Cluster, Coverage};
-pub use derived::Totals;
+use crate::report::json::{self, Totals};
+use crate::report::overview::Overview;
 use label::is_same_name;
 pub use label::{ClusterName, IfTaken, Label, Submitter};
-pub use overview::Overview;
 
 /// Takes the write lock at once, so that a transaction never fails halfway for want of it.
 const WRITE: &str = "BEGIN IMMEDIATE";
@@ -80,8 +79,7 @@ impl ResultCode {
     }
 }
 
-#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
     pub id: i64,
     pub name: String,
@@ -93,13 +91,25 @@ pub struct Snapshot {
     pub cluster: Option<String>,
     pub imported_at: String,
     pub digest: String,
-    #[serde(flatten)]
     pub totals: Totals,
-    #[serde(skip)]
     pub coverage: Coverage,
     /// Another version of the analysis derived its stored results.
-    #[serde(skip)]
     pub stale: bool,
+}
+
+impl From<Snapshot> for json::Snapshot {
+    fn from(snapshot: Snapshot) -> Self {
+        Self {
+            id: snapshot.id,
+            name: snapshot.name,
+            cluster_id: snapshot.cluster_id,
+            cluster_uid: snapshot.cluster_uid,
+            cluster: snapshot.cluster,
+            imported_at: snapshot.imported_at,
+            digest: snapshot.digest,
+            totals: snapshot.totals,
+        }
+    }
 }
 
 impl Snapshot {

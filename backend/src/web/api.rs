@@ -30,16 +30,17 @@ pub struct Api;
 
 /// Lists the snapshots, newest first.
 #[utoipa::path(get, path = "/api/v1/snapshots", operation_id = "list_snapshots",
-    responses((status = 200, description = "The snapshots", body = Vec<Snapshot>)))]
-pub async fn list(State(server): State<Server>) -> Result<Json<Vec<Snapshot>>, WebError> {
-    Ok(Json(server.app.store.list().await?))
+    responses((status = 200, description = "The snapshots", body = Vec<json::Snapshot>)))]
+pub async fn list(State(server): State<Server>) -> Result<Json<Vec<json::Snapshot>>, WebError> {
+    let snapshots = server.app.store.list().await?;
+    Ok(Json(snapshots.into_iter().map(json::Snapshot::from).collect()))
 }
 
 /// Shows a snapshot's name, digest and totals.
 #[utoipa::path(get, path = "/api/v1/snapshots/{id}", operation_id = "show_snapshot", params(("id" = i64, Path)),
-    responses((status = 200, description = "The snapshot", body = Snapshot)))]
-pub async fn show(snapshot: Snapshot) -> Json<Snapshot> {
-    Json(snapshot)
+    responses((status = 200, description = "The snapshot", body = json::Snapshot)))]
+pub async fn show(snapshot: Snapshot) -> Json<json::Snapshot> {
+    Json(snapshot.into())
 }
 
 /// A field that is left out stays as it is.
@@ -63,14 +64,18 @@ fn null_as_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Op
 #[utoipa::path(patch, path = "/api/v1/snapshots/{id}", operation_id = "update_snapshot", params(("id" = i64, Path)),
     request_body(content((SnapshotPatch = "application/json"))),
     responses(
-        (status = 200, description = "The snapshot", body = Snapshot),
+        (status = 200, description = "The snapshot", body = json::Snapshot),
         (status = 409, description = "The name is taken", body = ErrorBody)))]
-pub async fn update(State(server): State<Server>, snapshot: Snapshot, body: Bytes) -> Result<Json<Snapshot>, WebError> {
+pub async fn update(
+    State(server): State<Server>,
+    snapshot: Snapshot,
+    body: Bytes,
+) -> Result<Json<json::Snapshot>, WebError> {
     let patch: SnapshotPatch = serde_json::from_slice(&body).map_err(|cause| {
         WebError::bad_request(format!("expected a JSON object with `name`, `cluster` or both: {cause}"))
     })?;
     let update = snapshot_update(patch.name.as_deref(), patch.cluster.as_deref())?;
-    Ok(Json(server.app.store.update(snapshot.id, &update).await?))
+    Ok(Json(server.app.store.update(snapshot.id, &update).await?.into()))
 }
 
 /// Deletes a snapshot. Its cluster's accepted risks stay, if that cluster has a uid or a name.

@@ -20,7 +20,8 @@ use super::meter::{Meter, too_large};
 use super::state::Server;
 use crate::app::{Naming, NewSnapshot, UNNAMED};
 use crate::import::Input;
-use crate::store::{Snapshot, Submitter};
+use crate::report::json;
+use crate::store::Submitter;
 
 const MAX_FILES: usize = 500;
 
@@ -50,7 +51,7 @@ impl Names {
     params(Names),
     request_body(content(("application/octet-stream"), ("multipart/form-data"))),
     responses(
-        (status = 201, description = "The stored snapshot", body = Snapshot),
+        (status = 201, description = "The stored snapshot", body = json::Snapshot),
         (status = 403, description = "The upload token may not use that name", body = ErrorBody),
         (status = 409, description = "The given name is taken", body = ErrorBody),
         (status = 413, description = "The upload is past the server's limit", body = ErrorBody),
@@ -80,7 +81,7 @@ pub async fn receive(
     let new = NewSnapshot { inputs, naming, settings: server.options.settings.clone() };
     let (snapshot, _) = server.app.import(new, progress).await?;
     let location = [(header::LOCATION, format!("{SNAPSHOTS}/{}", snapshot.id))];
-    Ok((StatusCode::CREATED, location, Json(snapshot)).into_response())
+    Ok((StatusCode::CREATED, location, Json(json::Snapshot::from(snapshot))).into_response())
 }
 
 async fn read_form(mut form: Multipart, names: &mut Names, meter: &Meter) -> Result<Vec<Input>, WebError> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::analysis::{Settings, Subject};
 use crate::authz::{Access, Evidence, Grant, Held, Rbac, Verb, allowed_verb};
@@ -17,14 +17,12 @@ use crate::path::Renderer;
     Eq,
     PartialOrd,
     Ord,
-    Serialize,
     Deserialize,
     strum::Display,
     strum::EnumString,
     strum::IntoStaticStr,
     strum::VariantArray,
     strum::VariantNames,
-    utoipa::ToSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]

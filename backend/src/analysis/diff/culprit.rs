@@ -1,12 +1,9 @@
 //! An object that made a difference, and what happened to it.
 
-use serde::Serialize;
-
 use crate::authz::Reference;
 use crate::model::{Cluster, Kind, ObjectId};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display)]
 pub enum Deed {
     #[strum(to_string = "was added")]
     Added,
@@ -21,15 +18,13 @@ pub enum Deed {
     Unseen,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ChangedObject {
     pub kind: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
     pub name: String,
     pub change: Deed,
     /// Its file and line. Exports leave it out, so that the same clusters give the same diff in any form.
-    #[serde(skip)]
     pub origin: Option<String>,
 }
 

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
-use serde::Serialize;
 
 use super::accepted::Register;
 use super::checks::{Context, Severity};
@@ -23,13 +22,11 @@ use crate::attack::Status;
 use crate::model::{Coverage, IdentityId, Name};
 use blame::{Differences, PodReadSet};
 pub use compare::{Baseline, Bindings, ChangeKind, Pair, compare, key_of};
-pub use culprit::ChangedObject;
-use culprit::Deed;
+pub use culprit::{ChangedObject, Deed};
 
 /// With more changed objects than this, a list of them says nothing of a change that could not be traced.
 const MAX_SUSPECTS: usize = 10;
 
-#[derive(Serialize, utoipa::ToSchema)]
 pub struct Diff {
     pub old: Provenance,
     pub new: Provenance,
@@ -48,13 +45,11 @@ pub struct Diff {
 }
 
 /// What became of one path or finding.
-#[derive(Serialize, utoipa::ToSchema)]
 pub struct Shift {
     pub id: String,
     /// A check's id, or `exposure` for a path to cluster admin.
     pub check: String,
     pub subject: Name,
-    #[serde(skip)]
     pub label: String,
     /// The finding's title, or the path's root cause: the old one for what is closed, and otherwise the new one.
     pub title: String,
@@ -62,31 +57,24 @@ pub struct Shift {
     pub expected: bool,
     pub accepted: bool,
     /// Absent for a finding.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Stage>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<Stage>,
     /// What it rests on now and did not before, if it was there already.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gained: Vec<Arc<Prerequisite>>,
     /// The objects that did it.
     pub by: Vec<ChangedObject>,
     /// If false, nothing that it rests on differs, and `by` has every object that does, if those are few.
     pub traced: bool,
     /// Whether the subject, the title and the severity are the old snapshot's.
-    #[serde(skip)]
     pub is_old: bool,
-    #[serde(skip)]
     is_worse: bool,
 }
 
 /// A path in one of the snapshots.
-#[derive(Clone, PartialEq, Eq, Hash, Serialize, utoipa::ToSchema)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Stage {
     pub status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub standing: Option<FootholdKind>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
 }
 

@@ -10,8 +10,6 @@ mod role_grant;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::checks::Severity;
 use super::{Analysis, Finding, FootholdKind, Row, Subject, cause};
 use crate::attack::Status;
@@ -40,14 +38,11 @@ pub struct Risk {
 }
 
 /// What stays the same when a risk's subject is replaced by another of its sort.
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-#[schema(as = RiskTraits)]
+#[derive(Clone, Debug)]
 pub struct Traits {
     /// The other identities whose permissions give the subject the finding, or begin its path.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub through: Vec<Name>,
     /// For a node, a kubelet or a pod without a lasting controller: what its replacement would have in common with it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
 }
 

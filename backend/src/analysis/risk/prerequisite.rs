@@ -6,15 +6,13 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
 
 use crate::attack::Status;
 use crate::authz::rules_cover;
 use crate::model::{BindingId, IdentityId, Name, Rule};
 
 /// One thing that a risk rests on.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Prerequisite {
     Grant(RoleGrant),
     /// The kind of a pod's workload, which the risk's id leaves out.
@@ -26,8 +24,7 @@ pub enum Prerequisite {
 }
 
 /// What one binding gives to one of its subjects.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RoleGrant {
     /// As the binding names it. It may be a group that the risk's subject is in, or a ServiceAccount on its node.
     pub subject: Name,
@@ -36,19 +33,15 @@ pub struct RoleGrant {
     /// Such as `ClusterRole edit`.
     pub role: String,
     /// Where it applies; absent for the whole cluster.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The part of the role that bears on the risk.
     pub rules: Vec<Rule>,
     /// For a path, a hash of all the role's rules. Which of them bear on a path depends on the rest of the cluster, so
     /// this tells a role that is as it was from one that has grown.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role_digest: Option<String>,
     /// It gives a route only together with other grants.
-    #[serde(skip)]
     pub is_half: bool,
     /// Absent when it was read from a file.
-    #[serde(skip)]
     pub ids: Option<(BindingId, IdentityId)>,
 }
 

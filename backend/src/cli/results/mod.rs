@@ -42,7 +42,7 @@ pub struct Paths {
 impl Paths {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let analysis = self.source.analyse().await?;
-        let report = json::Paths::new(&analysis, analysis.paths(&self.ends.from, &self.ends.to, self.limit.into())?);
+        let paths = analysis.paths(&self.ends.from, &self.ends.to, self.limit.into())?;
         for name in &self.ends.from {
             if matches!(name, Name::Identity(_)) && Subject::find(&analysis.cluster, name).is_none() {
                 console::warnings(&[format!(
@@ -51,8 +51,8 @@ impl Paths {
             }
         }
         match self.format {
-            TextOrJson::Text => console::text(&text::paths(&report, &self.ends.from, &self.ends.to)?)?,
-            TextOrJson::Json => console::json(&report)?,
+            TextOrJson::Text => console::text(&text::paths(&analysis, &paths, &self.ends.from, &self.ends.to)?)?,
+            TextOrJson::Json => console::json(&json::Paths::new(&analysis, paths))?,
         }
         Ok(Outcome::Done)
     }

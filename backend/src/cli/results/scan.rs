@@ -84,7 +84,7 @@ impl Scan {
 async fn baseline(path: &Path, settings: &Settings) -> Result<Baseline, CliError> {
     let refused = |cause: String| CliError::Usage(format!("the baseline {}: {cause}", path.display()));
     let file = File::open(path).map_err(|cause| refused(cause.to_string()))?;
-    let as_report = match json::read_ledger(import::decode(file)) {
+    let as_report = match json::read_baseline(import::decode(file)) {
         Ok(ledger) => {
             if ledger.risks.iter().any(|risk| !risk.has_all_prerequisites) {
                 console::warnings(&[format!(

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::Error;
 
-use crate::analysis::checks::{Severity, Test};
+use super::prerequisite::{self, Traits};
+use super::provenance::Gap;
+use super::rating::{Severity, Standing, Status};
+use crate::analysis::checks::{self, Test};
 use crate::analysis::diff::{Baseline, Bindings};
-use crate::analysis::risk::{Prerequisite, Risk, RoleGrant, Traits};
-use crate::analysis::{FootholdKind, checks};
-use crate::attack::Status;
-use crate::model::{Coverage, Gap, Name, Rule};
+use crate::analysis::risk::{Prerequisite, Risk, RoleGrant};
+use crate::model::{Coverage, Name, Rule};
 
 #[derive(Deserialize)]
 struct Export {
@@ -22,7 +23,7 @@ struct Export {
     #[serde(default)]
     paths: Vec<ExportedPath>,
     #[serde(default)]
-    prerequisites: Vec<Arc<Prerequisite>>,
+    prerequisites: Vec<prerequisite::Prerequisite>,
 }
 
 #[derive(Deserialize)]
@@ -53,7 +54,7 @@ struct ExportedRisk {
     id: String,
     subject: Name,
     severity: Severity,
-    standing: FootholdKind,
+    standing: Standing,
     status: Option<Status>,
     #[serde(flatten)]
     traits: Traits,
@@ -86,9 +87,11 @@ impl ExportedObject {
     }
 }
 
-pub fn read_ledger(export: impl io::Read) -> serde_json::Result<Baseline> {
+pub fn read_baseline(export: impl io::Read) -> serde_json::Result<Baseline> {
     let Export { snapshot, findings, exposure, paths, prerequisites } =
         serde_json::from_reader(io::BufReader::new(export))?;
+    let prerequisites: Vec<Arc<Prerequisite>> = prerequisites.into_iter().map(Arc::from).collect();
+    let gaps = snapshot.gaps.into_iter().map(Into::into).collect();
     let steps = paths.iter().flat_map(|path| &path.steps);
     let evidence = findings.iter().flat_map(|finding| &finding.evidence).chain(steps.flat_map(|step| &step.evidence));
     let bindings = Bindings {
@@ -102,7 +105,7 @@ pub fn read_ledger(export: impl io::Read) -> serde_json::Result<Baseline> {
     Ok(Baseline {
         risks: risks.collect::<Result<_, _>>()?,
         nodes: snapshot.nodes,
-        coverage: Coverage::of_report(snapshot.counts.into_keys().collect(), snapshot.listed_kinds, snapshot.gaps),
+        coverage: Coverage::of_report(snapshot.counts.into_keys().collect(), snapshot.listed_kinds, gaps),
         bindings,
     })
 }
@@ -114,22 +117,21 @@ impl ExportedRisk {
                 || Error::custom(format!("`{}` rests on a prerequisite that the report does not list", self.id));
             prerequisites.get(index).cloned().ok_or_else(absent)
         };
+        let status = self.status.map(Into::into);
         let rests_on = match &self.rests_on {
             Some(indexes) => indexes.iter().map(listed).collect::<serde_json::Result<_>>()?,
             None if self.is_about_bindings() => self.bindings_in_evidence(),
-            None => {
-                self.workload_kind().into_iter().chain(self.status.map(Prerequisite::Status).map(Arc::new)).collect()
-            }
+            None => self.workload_kind().into_iter().chain(status.map(Prerequisite::Status).map(Arc::new)).collect(),
         };
         Ok(Risk {
             has_all_prerequisites: self.rests_on.is_some() || self.is_about_bindings(),
             rests_on,
             id: self.id,
             subject: self.subject,
-            severity: self.severity,
-            standing: self.standing,
-            status: self.status,
-            traits: self.traits,
+            severity: self.severity.into(),
+            standing: self.standing.into(),
+            status,
+            traits: self.traits.into(),
         })
     }
 

@@ -8,15 +8,15 @@ use rustc_hash::FxBuildHasher;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::accepted::Review;
 use super::lazy::Lazy;
-use super::{CauseRecord, ExposureRecord, FindingRecord, SCHEMA_VERSION, TOOL, Tool};
-use crate::analysis::FootholdKind;
+use super::path::Path;
+use super::prerequisite::{Prerequisite, Traits};
+use super::provenance::{Provenance, SCHEMA_VERSION, TOOL, Tool};
+use super::rating::{Severity, Standing};
+use super::records::{CauseRecord, ExposureRecord, FindingRecord};
 use crate::analysis::assessment::{Assessment, Entry};
-use crate::analysis::checks::Severity;
-use crate::analysis::provenance::Provenance;
-use crate::analysis::review::Review;
-use crate::analysis::risk::{Prerequisite, Traits};
-use crate::path::Path;
+use crate::analysis::{FindingDetails, risk};
 
 /// The findings of a snapshot, and who reaches cluster admin in it.
 #[derive(Serialize, ToSchema)]
@@ -40,8 +40,8 @@ pub struct Scan<'a> {
     paths: Lazy<'a, Path>,
     /// What the findings and the paths rest on.
     #[schema(value_type = Vec<Prerequisite>)]
-    prerequisites: Arc<Listed<'a>>,
-    acceptances: &'a [Review],
+    prerequisites: Lazy<'a, Prerequisite>,
+    acceptances: Vec<Review>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,7 +66,7 @@ struct ScanFinding {
     #[serde(flatten)]
     record: FindingRecord,
     expected: bool,
-    standing: FootholdKind,
+    standing: Standing,
     #[serde(flatten)]
     remarks: Remarks,
 }
@@ -102,9 +102,10 @@ struct Remarks {
 
 impl Remarks {
     fn new(entry: &Entry<'_>, listed: &Listed<'_>) -> Self {
-        let indexes = |own: &[Arc<Prerequisite>]| own.iter().filter_map(|one| listed.get_index_of(&**one)).collect();
+        let indexes =
+            |own: &[Arc<risk::Prerequisite>]| own.iter().filter_map(|one| listed.get_index_of(&**one)).collect();
         Self {
-            traits: entry.risk.traits.clone(),
+            traits: entry.risk.traits.clone().into(),
             rests_on: indexes(&entry.risk.rests_on),
             accepted: entry.accepted.is_some(),
             acceptance: entry.accepted,
@@ -115,7 +116,7 @@ impl Remarks {
 }
 
 /// Each prerequisite once. Every node has those of its DaemonSets.
-type Listed<'a> = IndexSet<&'a Prerequisite, FxBuildHasher>;
+type Listed<'a> = IndexSet<&'a risk::Prerequisite, FxBuildHasher>;
 
 impl<'a> Scan<'a> {
     pub fn new(assessment: &'a Assessment<'a>) -> Self {
@@ -124,16 +125,16 @@ impl<'a> Scan<'a> {
         let all = assessment.entries.iter().flat_map(|entry| &entry.risk.rests_on);
         let prerequisites: Arc<Listed<'a>> = Arc::new(all.map(|prerequisite| &**prerequisite).collect());
         let listed = prerequisites.clone();
-        let finding = move |(record, entry): (FindingRecord, &Entry<'_>)| ScanFinding {
-            record,
+        let finding = move |(details, entry): (FindingDetails, &Entry<'_>)| ScanFinding {
+            record: details.into(),
             expected: entry.risk.is_expected(),
-            standing: entry.risk.standing,
+            standing: entry.risk.standing.into(),
             remarks: Remarks::new(entry, &listed),
         };
         let listed = prerequisites.clone();
         let exposed = move |(row, entry): (_, &Entry<'_>)| ScanExposure {
             id: entry.risk.id.clone(),
-            severity: entry.risk.severity,
+            severity: entry.risk.severity.into(),
             record: ExposureRecord::new(analysis, row),
             remarks: Remarks::new(entry, &listed),
         };
@@ -141,7 +142,7 @@ impl<'a> Scan<'a> {
             schema_version: SCHEMA_VERSION,
             tool: TOOL,
             snapshot: ScannedSnapshot {
-                provenance: analysis.provenance(),
+                provenance: analysis.provenance().into(),
                 kubernetes_version: cluster.control_plane.version.map(|version| version.to_string()),
                 counts: cluster.counts(),
                 listed_kinds: analysis.coverage.kinds(),
@@ -149,12 +150,15 @@ impl<'a> Scan<'a> {
                 warnings: &cluster.warnings,
                 assumptions: &analysis.assumptions,
             },
-            findings: Lazy::new(move || super::findings(analysis).zip(assessment.findings()).map(finding.clone())),
+            findings: Lazy::new(move || analysis.finding_details().zip(assessment.findings()).map(finding.clone())),
             causes: Lazy::new(move || exposure.causes.iter().map(move |cause| CauseRecord::new(analysis, cause))),
             exposure: Lazy::new(move || exposure.rows.iter().zip(assessment.paths()).map(exposed.clone())),
-            paths: Lazy::new(move || analysis.class_paths()),
-            prerequisites,
-            acceptances: &assessment.reviews,
+            paths: Lazy::new(move || analysis.class_paths().map(Path::from)),
+            prerequisites: Lazy::new(move || {
+                let listed = prerequisites.clone();
+                (0..listed.len()).map(move |index| Prerequisite::from(listed[index]))
+            }),
+            acceptances: assessment.reviews.iter().map(Review::from).collect(),
         }
     }
 }

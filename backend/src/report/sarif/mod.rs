@@ -9,7 +9,7 @@ mod rule;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::json::TOOL;
+use super::json::{self, TOOL};
 use super::text::{counted, partial};
 use crate::analysis::assessment::{Assessment, Review};
 use alert::{Alerts, MOST_RESULTS, Omitted};
@@ -72,9 +72,10 @@ pub fn log<'a>(assessment: &'a Assessment<'a>, allow_partial: bool) -> Log<'a> {
         let text = format!("{FAILED_RUN} Reasons: {}.", assessment.why_inconclusive.join("; "));
         notifications.insert(0, json!({"level": "error", "message": message(&text)}));
     }
+    let acceptances: Vec<_> = assessment.reviews.iter().map(json::Review::from).collect();
     let run = Run {
         invocations: [Invocation { execution_successful, tool_execution_notifications: notifications }],
-        properties: json!({"snapshot": provenance, "omitted": alerts.omitted, "acceptances": assessment.reviews}),
+        properties: json!({"snapshot": json::Provenance::from(provenance), "omitted": alerts.omitted, "acceptances": acceptances}),
         results: Results { assessment, alerts },
         tool: json!({"driver": {"name": TOOL.name, "version": TOOL.version, "rules": rule::all()}}),
     };

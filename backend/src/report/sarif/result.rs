@@ -11,6 +11,7 @@ use crate::analysis::checks::Context;
 use crate::analysis::risk::{Source, object_of};
 use crate::model::{Cluster, Name, ObjectId};
 use crate::path::PathStep;
+use crate::report::json::{Severity, Standing};
 use crate::report::text::some_of;
 
 /// Each is a link in the message, which has to stay readable.
@@ -41,7 +42,11 @@ pub fn of(analysis: &Analysis, context: &Context<'_>, alert: &Alert<'_>) -> Opti
         "locations": [primary],
         "relatedLocations": related_locations,
         "partialFingerprints": {"primaryLocationLineHash": alert.fingerprint, "risk/v1": stable_id(&first.risk)},
-        "properties": {"ids": Vec::from_iter(ids), "severity": first.risk.severity, "standing": first.risk.standing},
+        "properties": {
+            "ids": Vec::from_iter(ids),
+            "severity": Severity::from(first.risk.severity),
+            "standing": Standing::from(first.risk.standing),
+        },
     });
     if !code_flow.is_empty() {
         result["codeFlows"] = json!([{"threadFlows": [{"locations": code_flow}]}]);

@@ -4,12 +4,13 @@ use std::fmt::{self, Write};
 
 use indexmap::IndexMap;
 
-use super::{assumptions, counted, one_line, partial, some_of, table};
+use super::format::{assumptions, counted, partial, some_of, table};
 use crate::analysis::FootholdKind;
 use crate::analysis::assessment::{Assessment, Entry};
 use crate::analysis::risk::Source;
 use crate::model::Name;
-use crate::report::json::{CauseRecord, TOOL};
+use crate::report::escape::one_line;
+use crate::report::json::TOOL;
 
 pub fn scan(assessment: &Assessment<'_>) -> Result<String, fmt::Error> {
     let (analysis, mut out) = (assessment.analysis, String::new());
@@ -26,18 +27,18 @@ pub fn scan(assessment: &Assessment<'_>) -> Result<String, fmt::Error> {
 }
 
 fn causes(out: &mut String, assessment: &Assessment<'_>) -> fmt::Result {
-    let (analysis, exposure) = (assessment.analysis, assessment.analysis.exposure());
+    let exposure = assessment.analysis.exposure();
     writeln!(out, "\nWAYS TO CLUSTER ADMIN, BY ROOT CAUSE")?;
-    let records = exposure.causes.iter().map(|cause| (cause, CauseRecord::new(analysis, cause)));
+    let causes = exposure.causes.iter().map(|cause| (cause, &exposure.rows[cause.rows.start]));
     let (expected, unexpected): (Vec<_>, Vec<_>) =
-        records.partition(|(_, record)| record.standing == FootholdKind::Expected);
-    for (number, (cause, record)) in (1..).zip(&unexpected) {
-        writeln!(out, "{number:>3}. [{}, {}] {}", record.status, record.standing, one_line(record.title))?;
+        causes.partition(|(_, worst)| worst.standing == FootholdKind::Expected);
+    for (number, (cause, worst)) in (1..).zip(&unexpected) {
+        writeln!(out, "{number:>3}. [{}, {}] {}", worst.status, worst.standing, one_line(&cause.title))?;
         for (remark, footholds) in subjects_by(&assessment.paths()[cause.rows.clone()], Entry::remark) {
             let remark = remark.map(|remark| format!(" ({remark})")).unwrap_or_default();
             writeln!(out, "     from: {}{remark}", some_of(footholds.iter()))?;
         }
-        writeln!(out, "     path: {}", exposure.classes[record.path].outline.techniques().join(" > "))?;
+        writeln!(out, "     path: {}", exposure.classes[worst.class].outline.techniques().join(" > "))?;
     }
     if unexpected.is_empty() {
         writeln!(out, "None by the modelled techniques in what the snapshot has, but for the expected ones.")?;

@@ -42,6 +42,7 @@ struct Exposure<'a> {
 }
 
 struct Foothold<'a> {
+    row: &'a Row,
     record: ExposureRecord,
     noun: &'static str,
     cause: &'a str,
@@ -83,6 +84,7 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
             ))
         };
         let item = |row| Foothold {
+            row,
             record: ExposureRecord::new(analysis, row),
             noun: noun(row),
             cause: title(row),

@@ -5,11 +5,11 @@ use axum::extract::RawQuery;
 use serde::Deserialize;
 use strum::VariantArray;
 
+use crate::analysis::FindingDetails;
 use crate::analysis::checks::{Context, Severity};
 use crate::analysis::risk::Source;
 use crate::analysis::{Analysis, Finding, Subject};
 use crate::model::{Cluster, Principal};
-use crate::report::json::FindingRecord;
 use crate::web::frame::{Frame, Tab};
 use crate::web::mark::{Accepted, Mark};
 use crate::web::paging::{Class, Page, filters};
@@ -64,13 +64,13 @@ struct Findings<'a> {
 }
 
 pub struct Listed {
-    pub record: FindingRecord,
+    pub record: FindingDetails,
     pub mark: Option<Mark>,
 }
 
 impl Listed {
     pub fn new(analysis: &Analysis, context: &Context<'_>, accepted: &Accepted, finding: &Finding) -> Self {
-        Self { record: FindingRecord::new(context, finding), mark: accepted.mark(analysis, Source::Finding(finding)) }
+        Self { record: finding.details(context), mark: accepted.mark(analysis, Source::Finding(finding)) }
     }
 }
 

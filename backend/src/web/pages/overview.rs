@@ -2,8 +2,8 @@ use askama::Template;
 use axum::extract::State;
 
 use crate::attack::Status;
-use crate::store::overview::{Card, SectionKind};
-use crate::store::{Overview, Snapshot};
+use crate::report::overview::{Card, Overview, SectionKind};
+use crate::store::Snapshot;
 use crate::web::figures::{counted, figure};
 use crate::web::frame::{Frame, Tab};
 use crate::web::render::{Rendered, render};

@@ -10,10 +10,10 @@ use axum::http::StatusCode;
 use axum_extra::extract::{Query, QueryRejection};
 use serde::Deserialize;
 
-use crate::analysis::accepted::AcceptedRisks;
 use crate::analysis::review;
 use crate::import;
 use crate::model::Name;
+use crate::report::json::AcceptedRisks;
 use crate::store::Snapshot;
 use crate::web::error::WebError;
 use crate::web::mark::Accepted;
@@ -23,7 +23,7 @@ use crate::web::state::{Loaded, Server};
 #[utoipa::path(get, path = "/api/v1/snapshots/{id}/accepted", operation_id = "list_accepted", params(("id" = i64, Path)),
     responses((status = 200, description = "The accepted risks, expired and stale ones too", body = AcceptedRisks)))]
 pub async fn list(accepted: Accepted) -> Json<AcceptedRisks> {
-    Json(AcceptedRisks { accepted: accepted.register.acceptances })
+    Json(AcceptedRisks::new(&accepted.register.acceptances))
 }
 
 /// Accepts risks for the snapshot's cluster. Each replaces an earlier one with the same `id` and `through`. One without
@@ -38,7 +38,7 @@ pub async fn add(
 ) -> Result<StatusCode, WebError> {
     let (body, mut text) = (body.map_err(|refusal| WebError::new(refusal.status(), refusal))?, String::new());
     import::decode(&*body).read_to_string(&mut text).map_err(WebError::bad_request)?;
-    let AcceptedRisks { accepted } = text.parse().map_err(WebError::bad_request)?;
+    let accepted = AcceptedRisks::parse(&text).map_err(WebError::bad_request)?;
     let snapshot = loaded.snapshot.clone();
     let accepted = loaded.with(move |_, analysis| Ok(review::with_causes(accepted, analysis))).await?;
     server.app.store.accept(&snapshot, &accepted).await?;

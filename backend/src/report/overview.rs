@@ -4,12 +4,12 @@
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+use super::json::ExposureRecord;
+use super::text::some_of;
 use crate::analysis::explore::{Entity, SuggestedQueries};
 use crate::analysis::{Analysis, FootholdKind, Row, Subject};
 use crate::attack::Status;
 use crate::model::Name;
-use crate::report::json::ExposureRecord;
-use crate::report::text::some_of;
 
 /// How many causes each section shows before it points to the full list.
 const CAUSES: usize = 6;
@@ -113,14 +113,13 @@ impl Card {
         let cause = &exposure.causes[index];
         let rows = &exposure.rows[cause.rows.clone()];
         let count = |counts: &dyn Fn(Subject) -> bool| rows.iter().filter(|row| counts(row.subject)).count();
-        let ExposureRecord { subject, workload, exposed_by, status, standing, .. } =
-            ExposureRecord::new(analysis, &rows[0]);
+        let ExposureRecord { subject, workload, exposed_by, .. } = ExposureRecord::new(analysis, &rows[0]);
         let carriers = exposure.carriers(cluster, rows).into_iter().map(|workload| cluster.workload_title(workload));
         Self {
             index,
             title: cause.title.clone(),
-            status,
-            standing,
+            status: rows[0].status,
+            standing: rows[0].standing,
             subject,
             foothold: Entity::subject(cluster, rows[0].subject),
             workload,

@@ -1,0 +1,135 @@
+//! Attack paths, and the report of `paths`.
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::evidence::Evidence;
+use super::provenance::SCHEMA_VERSION;
+use super::rating::Status;
+use super::request::SentRequest;
+use super::verdict::GuardVerdict;
+use crate::analysis::Analysis;
+use crate::model::Name;
+use crate::path;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = PathsReport)]
+pub struct Paths<'a> {
+    schema_version: u32,
+    pub status: Status,
+    pub paths: Vec<Path>,
+    /// What the snapshot is known to lack, in words.
+    pub lacks: Vec<String>,
+    pub assumptions: &'a [String],
+}
+
+impl<'a> Paths<'a> {
+    /// `paths` come best first.
+    pub fn new(analysis: &'a Analysis, paths: Vec<path::Path>) -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            status: paths.first().map_or(Status::None, |best| best.status.into()),
+            paths: paths.into_iter().map(Path::from).collect(),
+            lacks: analysis.coverage.lacks(),
+            assumptions: &analysis.assumptions,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Path {
+    pub status: Status,
+    pub from: Vec<Name>,
+    pub to: Name,
+    pub steps: Vec<PathStep>,
+}
+
+impl From<path::Path> for Path {
+    fn from(path: path::Path) -> Self {
+        Self {
+            status: path.status.into(),
+            from: path.from,
+            to: path.to,
+            steps: path.steps.into_iter().map(PathStep::from).collect(),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PathStep {
+    pub technique: &'static str,
+    pub variant: &'static str,
+    pub actor: Name,
+    pub status: Status,
+    /// What the snapshot cannot settle, for a step that is `possible`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub depends_on: Option<&'static str>,
+    pub summary: String,
+    /// What the attacker has after it, in words.
+    pub result: String,
+    /// What it makes the attacker hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub yields: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<String>,
+    pub needs: Vec<usize>,
+    pub evidence: Vec<Evidence>,
+    pub requests: Vec<SentRequest>,
+    pub guards: Vec<GuardVerdict>,
+    pub alternatives: Vec<Alternative>,
+    pub remedy: &'static str,
+}
+
+impl From<path::PathStep> for PathStep {
+    fn from(step: path::PathStep) -> Self {
+        Self {
+            technique: step.technique,
+            variant: step.variant,
+            actor: step.actor,
+            status: step.status.into(),
+            depends_on: step.depends_on,
+            summary: step.summary,
+            result: step.result,
+            yields: step.yields,
+            node: step.node,
+            workload: step.workload,
+            needs: step.needs,
+            evidence: step.evidence.into_iter().map(Evidence::from).collect(),
+            requests: step.requests.into_iter().map(SentRequest::from).collect(),
+            guards: step.guards.into_iter().map(GuardVerdict::from).collect(),
+            alternatives: step.alternatives.into_iter().map(Alternative::from).collect(),
+            remedy: step.remedy,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Alternative {
+    pub technique: &'static str,
+    pub variant: &'static str,
+    pub actor: Name,
+    pub status: Status,
+}
+
+impl From<path::Alternative> for Alternative {
+    fn from(alternative: path::Alternative) -> Self {
+        Self {
+            technique: alternative.technique,
+            variant: alternative.variant,
+            actor: alternative.actor,
+            status: alternative.status.into(),
+        }
+    }
+}
+
+/// Tests compare whole paths by their JSON.
+#[cfg(test)]
+impl Serialize for path::Path {
+    fn serialize<S: serde::Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        Path::from(self.clone()).serialize(output)
+    }
+}
