@@ -12,10 +12,11 @@ use rustc_hash::FxHashMap;
 
 use crate::model::name::MASTERS;
 use crate::model::{BindingId, Cluster, Id, IdentityId, NamespaceId, Principal, RoleId, Rule, Table};
+pub use crate::platform::Detected;
 pub use aggregation::{RuleId, resolve as rules_of_roles};
 pub use attributes::{Attributes, is_global};
 pub use evidence::{Evidence, Reference};
-pub use kubelet::{Detected, NodePolicy};
+pub use kubelet::NodePolicy;
 pub use resource::{Access, Resource, Verb, is_built_in_group};
 pub use rule::{Question, Target, allowed_verb, allowed_verbs, answers, covers_name, is_unlimited, rules_cover};
 

@@ -6,16 +6,11 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 
+use super::encoding::peek;
+use super::magic::{GZIP, TAR_MARK, ZIP, is_tar, is_zstd};
 use super::sink::Sink;
-use super::text::{self, peek};
-use super::{ImportError, file_name, skipped};
+use super::{ImportError, file_name, skipped, text};
 
-const GZIP: &[u8] = b"\x1f\x8b";
-/// A frame of data, and the frame that `pzstd` puts before it.
-const ZSTD: [&[u8]; 2] = [b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"];
-const ZIP: [&[u8]; 2] = [b"PK\x03\x04", b"PK\x05\x06"];
-/// A tar header says `ustar` at this offset.
-const TAR_MARK: std::ops::Range<usize> = 257..262;
 /// How many archives may lie within one another, counting gzip and tar apart. An archive can contain itself.
 const MAX_LAYERS: usize = 6;
 /// No file system has longer paths, and each object and warning keeps its own.
@@ -27,7 +22,7 @@ pub fn read_file(name: &str, mut file: File, sink: &Sink) -> Result<(), ImportEr
         let start = peek(name, &mut file, ZIP[0].len())?;
         file.rewind().map_err(|cause| ImportError::io(name, cause))?;
         if ZIP.contains(&start.as_slice()) {
-            sink.meter().give(metadata.len() as usize).map_err(|cause| ImportError::refused(name, cause))?;
+            sink.input_limits().give(metadata.len() as usize).map_err(|cause| ImportError::refused(name, cause))?;
             return read_zip(name, file, sink, 0);
         }
     }
@@ -35,20 +30,7 @@ pub fn read_file(name: &str, mut file: File, sink: &Sink) -> Result<(), ImportEr
 }
 
 pub fn read_stream(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
-    unpack(name, &mut sink.meter().given(bytes), sink, 0)
-}
-
-/// Whether the bytes are the start of gzip, zstd or tar. Many documents and programs are zips, so those do not count.
-pub fn is_stream_archive(start: &[u8]) -> bool {
-    start.starts_with(GZIP) || is_zstd(start) || is_tar(start)
-}
-
-fn is_zstd(start: &[u8]) -> bool {
-    ZSTD.iter().any(|magic| start.starts_with(magic))
-}
-
-fn is_tar(start: &[u8]) -> bool {
-    start.get(TAR_MARK) == Some(b"ustar")
+    unpack(name, &mut sink.input_limits().given(bytes), sink, 0)
 }
 
 fn unpack(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
@@ -74,7 +56,7 @@ fn unpack(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Resul
 }
 
 fn decompress(name: &str, decoder: impl Read, sink: &Sink, layers: usize) -> Result<(), ImportError> {
-    let mut bytes = sink.meter().unpacked(decoder);
+    let mut bytes = sink.input_limits().unpacked(decoder);
     unpack(name, &mut bytes, sink, layers + 1)?;
     // The checksum comes last, after the end of a tar.
     io::copy(&mut bytes, &mut io::sink()).map(drop).map_err(|cause| ImportError::io(name, cause))
@@ -85,7 +67,7 @@ fn read_tar(name: &str, bytes: &mut dyn Read, sink: &Sink, layers: usize) -> Res
     let mut archive = tar::Archive::new(bytes.chain(CutShort));
     for entry in archive.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
-        sink.meter().entries.spend(1).map_err(|cause| ImportError::refused(name, cause))?;
+        sink.input_limits().entries.spend(1).map_err(|cause| ImportError::refused(name, cause))?;
         let path = entry.path().map_err(unreadable)?.into_owned();
         let Some(entry_name) = entry_name(name, &path)? else { continue };
         let kind = entry.header().entry_type();
@@ -120,13 +102,13 @@ fn read_zip(name: &str, file: File, sink: &Sink, layers: usize) -> Result<(), Im
     let unreadable = |cause: zip::result::ZipError| ImportError::io(name, cause.into());
     let mut archive = zip::ZipArchive::new(BufReader::new(file))
         .map_err(|cause| ImportError::refused(name, format!("the archive is cut short or damaged ({cause})")))?;
-    sink.meter().entries.spend(archive.len()).map_err(|cause| ImportError::refused(name, cause))?;
+    sink.input_limits().entries.spend(archive.len()).map_err(|cause| ImportError::refused(name, cause))?;
     for index in 0..archive.len() {
         let entry = archive.by_index(index).map_err(unreadable)?;
         let path = entry.mangled_name().map_err(unreadable)?;
         let Some(entry_name) = entry_name(name, &path)? else { continue };
         if entry.is_file() {
-            read_entry(&entry_name, &path, &mut sink.meter().unpacked(entry), sink, layers)?;
+            read_entry(&entry_name, &path, &mut sink.input_limits().unpacked(entry), sink, layers)?;
         } else if entry.is_symlink() {
             skipped::special(&entry_name, sink)?;
         }

@@ -4,12 +4,10 @@ use json_patch::{Patch, PatchOperation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::digest::Normalized;
-pub use crate::model::draft::DigestError;
-use crate::model::draft::{RawObject, typed};
-use crate::model::kind::{Kind, group_of};
-use crate::model::object::{Key, Origin};
-use crate::model::overlay::Overlay;
+use super::normalize::Normalized;
+use super::overlay::Overlay;
+use super::raw_object::{NormalizeError, RawObject, typed};
+use crate::model::{Key, Kind, Origin, group_of};
 
 pub const API_VERSION: &str = "kubereach/v1";
 
@@ -105,7 +103,8 @@ pub fn apply(object: &mut Value, operation: &PatchOperation) -> Result<(), json_
         return Ok(());
     }
     // A stored Namespace or Node always has labels, though its manifest need not.
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata").filter(|_| path.starts_with("/metadata/labels/"))
+    if path.starts_with("/metadata/labels/")
+        && let Some(Value::Object(metadata)) = object.get_mut("metadata")
     {
         metadata.entry("labels").or_insert_with(|| json!({}));
     }
@@ -114,21 +113,21 @@ pub fn apply(object: &mut Value, operation: &PatchOperation) -> Result<(), json_
 
 impl Overlay {
     /// Carries out a document of a plan, given as JSON.
-    pub fn amend(&mut self, text: &str, origin: &Origin) -> Result<(), DigestError> {
+    pub fn apply_document(&mut self, text: &str, origin: &Origin) -> Result<(), NormalizeError> {
         const WHAT: &str = "the plan's document";
-        let value: Value = serde_json::from_str(text).map_err(|cause| DigestError::field(&WHAT, ".", &cause))?;
+        let value: Value = serde_json::from_str(text).map_err(|cause| NormalizeError::field(&WHAT, ".", &cause))?;
         let Document { kind, target, patch } = typed(&value, &WHAT, "")?;
-        let amendment = match (kind, patch) {
+        let operation = match (kind, patch) {
             (DocumentKind::Patch, Some(patch)) => PatchOp::Patch { target, patch },
-            (DocumentKind::Patch, None) => return Err(DigestError::field(&WHAT, "patch", &"a Patch needs one")),
+            (DocumentKind::Patch, None) => return Err(NormalizeError::field(&WHAT, "patch", &"a Patch needs one")),
             (DocumentKind::Deletion, _) => PatchOp::Delete { target },
         };
-        self.carry_out(&amendment, origin)
+        self.apply(&operation, origin)
     }
 
     /// What the cluster would refuse is left undone, with a warning.
-    pub fn carry_out(&mut self, amendment: &PatchOp, origin: &Origin) -> Result<(), DigestError> {
-        let refusal = match amendment {
+    pub fn apply(&mut self, operation: &PatchOp, origin: &Origin) -> Result<(), NormalizeError> {
+        let refusal = match operation {
             PatchOp::Create { object } => return self.put(object, origin.clone()),
             PatchOp::Delete { target } => self.delete(target)?,
             PatchOp::Patch { target, patch } => self.patch(target, patch, origin)?,
@@ -138,23 +137,23 @@ impl Overlay {
         Ok(())
     }
 
-    fn put(&mut self, object: &Value, origin: Origin) -> Result<(), DigestError> {
+    fn put(&mut self, object: &Value, origin: Origin) -> Result<(), NormalizeError> {
         self.add(RawObject::of(object, origin)).map(drop)
     }
 
-    fn delete(&mut self, target: &ChangeTarget) -> Result<Option<String>, DigestError> {
+    fn delete(&mut self, target: &ChangeTarget) -> Result<Option<String>, NormalizeError> {
         let key = target.key();
         let Some(deleted) = self.remove(&key) else { return Ok(Some(absent(&key))) };
         let annotations = &deleted.to_value()["metadata"]["annotations"];
         if let Some(account) = annotations["kubernetes.io/service-account.name"].as_str() {
             // The token controller takes a deleted token off its account's list.
             let account = self.get(&ChangeTarget::new(Kind::ServiceAccount, &target.namespace, account).key());
-            self.unlist(opened(account), "secrets", |secret| secret["name"] == target.name)?;
+            self.remove_items(with_withheld_values(account), "secrets", |secret| secret["name"] == target.name)?;
         }
         Ok(None)
     }
 
-    fn patch(&mut self, target: &ChangeTarget, patch: &Patch, plan: &Origin) -> Result<Option<String>, DigestError> {
+    fn patch(&mut self, target: &ChangeTarget, patch: &Patch, plan: &Origin) -> Result<Option<String>, NormalizeError> {
         let key = target.key();
         let (before, origin) = match (self.get(&key), key.typed_kind()) {
             (Some(found), _) => (found.with_withheld(), found.object().origin.clone()),
@@ -176,17 +175,19 @@ impl Overlay {
                 let object = found.object();
                 object.key.typed_kind() == Some(Kind::ClusterRole) && object.json.contains("\"aggregationRule\"")
             });
-            self.unlist(opened(aggregating), "rules", |rule| lists(&before, rule) && !lists(&after, rule))?;
+            self.remove_items(with_withheld_values(aggregating), "rules", |rule| {
+                lists(&before, rule) && !lists(&after, rule)
+            })?;
         }
         Ok(None)
     }
 
-    fn unlist(
+    fn remove_items(
         &mut self,
         objects: Vec<(Value, Origin)>,
         field: &str,
         is_gone: impl Fn(&Value) -> bool,
-    ) -> Result<(), DigestError> {
+    ) -> Result<(), NormalizeError> {
         for (mut object, origin) in objects {
             if let Some(list) = object[field].as_array_mut().filter(|list| list.iter().any(&is_gone)) {
                 list.retain(|item| !is_gone(item));
@@ -197,7 +198,7 @@ impl Overlay {
     }
 }
 
-fn opened<'a>(objects: impl IntoIterator<Item = &'a Normalized>) -> Vec<(Value, Origin)> {
+fn with_withheld_values<'a>(objects: impl IntoIterator<Item = &'a Normalized>) -> Vec<(Value, Origin)> {
     objects.into_iter().map(|found| (found.with_withheld(), found.object().origin.clone())).collect()
 }
 

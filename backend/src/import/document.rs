@@ -8,11 +8,12 @@ use serde_json::{Map, Value};
 
 use super::dumps::Dump;
 use super::error::parse;
+use super::json_index::{JsonIndex, JsonRef};
 use super::limits::Size;
 use super::resources::Resource;
 use super::sink::Sink;
-use super::{ImportError, RawObject, dumps, file_name, skipped};
-use crate::model::{GroupKind, JsonIndex, Kind, Origin, Part, Unread, UnreadReason, compact, group_of};
+use super::{ImportError, RawObject, dumps, file_name};
+use crate::model::{GroupKind, Kind, Origin, Unread, UnreadReason, compact, group_of};
 
 const NO_KIND: &str = "the object has no `kind`";
 
@@ -60,20 +61,18 @@ pub struct Document {
 
 impl Document {
     pub fn new(sink: Sink) -> Self {
-        let (fields, has_items, has_objects, waiting, size, file_resource, dump) = Default::default();
-        let (item_count, first_kind, has_mixed_kinds) = Default::default();
         Self {
             sink,
-            fields,
-            has_items,
-            has_objects,
-            item_count,
-            first_kind,
-            has_mixed_kinds,
-            waiting,
-            size,
-            file_resource,
-            dump,
+            fields: Map::new(),
+            has_items: false,
+            has_objects: false,
+            item_count: 0,
+            first_kind: None,
+            has_mixed_kinds: false,
+            waiting: Vec::new(),
+            size: Size::default(),
+            file_resource: OnceCell::new(),
+            dump: None,
         }
     }
 
@@ -104,10 +103,10 @@ impl Document {
             if !self.is_named() && (head.kind.is_some() || self.item_type(&origin).is_some()) {
                 return self.send(head, json, origin);
             }
-            self.sink.meter().found_object();
+            self.sink.input_limits().found_object();
         }
         let text = json.into_text();
-        self.sink.meter().waiting.spend(text.len() + size_of::<(Head, String, Origin)>()).map_err(refused)?;
+        self.sink.input_limits().waiting.spend(text.len() + size_of::<(Head, String, Origin)>()).map_err(refused)?;
         self.waiting.push((head, text, origin));
         Ok(())
     }
@@ -220,16 +219,12 @@ impl Document {
 /// Takes a document as it is if that is plainly one object, and so needs no [`Document`].
 pub fn plain_object(json: JsonIndex<'static>, origin: Origin) -> Option<RawObject> {
     let root = json.root();
-    let text = |pointer| root.pointer(pointer).and_then(Part::as_str).filter(|text| !text.is_empty());
+    let text = |pointer| root.pointer(pointer).and_then(JsonRef::as_str).filter(|text| !text.is_empty());
     let kind = text("/kind").filter(|kind| kind != "List")?.into_owned();
-    let api_version = root.get("apiVersion").and_then(Part::as_str).map(String::from);
+    let api_version = root.get("apiVersion").and_then(JsonRef::as_str).map(String::from);
     let may_hold_others = ["items", "resources"].iter().any(|field| root.get(field).is_some());
-    (text("/metadata/name").is_some() && !may_hold_others && json.is_regular()).then_some(RawObject {
-        json,
-        kind,
-        api_version,
-        origin,
-    })
+    let is_plain = text("/metadata/name").is_some() && !may_hold_others && json.is_regular();
+    is_plain.then_some(RawObject { json, kind, api_version, origin })
 }
 
 /// Takes a document that is already in memory.
@@ -258,7 +253,7 @@ fn other_document(document: &Value, origin: &Origin, sink: &Sink) -> Result<(), 
         // Helm's and kustomize's errors read as YAML, where standard error goes to the same file.
         sink.count(origin)?;
         sink.unread(Unread::new(&origin.file, UnreadReason::ErrorMessage))
-    } else if skipped::wraps_objects(document) {
+    } else if wraps_objects(document) {
         sink.count(origin)?;
         sink.unread(Unread::new(&origin.file, UnreadReason::Wrapped))
     } else {
@@ -269,4 +264,18 @@ fn other_document(document: &Value, origin: &Origin, sink: &Sink) -> Result<(), 
 pub fn skip(sink: &Sink, origin: &Origin) -> Result<(), ImportError> {
     sink.count(origin)?;
     sink.warn(format!("{}, line {}: skipped, as it is not a Kubernetes object", origin.file, origin.line))
+}
+
+/// Whether a document that is no object has one somewhere inside it.
+fn wraps_objects(document: &Value) -> bool {
+    match document {
+        Value::Array(items) => items.iter().any(wraps_objects),
+        Value::Object(fields) => {
+            let is_object = document["apiVersion"].is_string()
+                && document["kind"].is_string()
+                && document["metadata"]["name"].is_string();
+            is_object || fields.values().any(wraps_objects)
+        }
+        _ => false,
+    }
 }

@@ -1,3 +1,5 @@
+//! Why an input cannot be read.
+
 use std::io;
 
 use serde::de::DeserializeOwned;

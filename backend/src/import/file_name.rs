@@ -57,7 +57,9 @@ pub fn is_cluster_name(file: &str) -> bool {
 /// The file's own name, without its folders and without the extensions that say how it is written and packed.
 pub fn stem(path: &str) -> &str {
     let mut name = path.rsplit(['/', '\\']).next().unwrap_or(path);
-    while let Some((stem, _)) = name.rsplit_once('.').filter(|_| has_known_extension(Path::new(name))) {
+    while has_known_extension(Path::new(name))
+        && let Some((stem, _)) = name.rsplit_once('.')
+    {
         name = stem;
     }
     name

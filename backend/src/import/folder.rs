@@ -10,9 +10,9 @@ use super::{ImportError, Input, archive, file_name, skipped};
 use crate::model::{Unread, UnreadReason};
 
 /// The files and folders that are inputs of their own. They are read then, so a folder that skips one loses nothing.
-pub struct Given(BTreeSet<PathBuf>);
+pub struct ExplicitInputs(BTreeSet<PathBuf>);
 
-impl Given {
+impl ExplicitInputs {
     pub fn new(inputs: &[Input]) -> Self {
         let paths = inputs.iter().filter_map(|input| match input {
             Input::Path(path) => path.canonicalize().ok(),
@@ -26,16 +26,16 @@ impl Given {
     }
 }
 
-pub fn read(folder: &Path, given: &Given, sink: &Sink) -> Result<(), ImportError> {
+pub fn read(folder: &Path, explicit: &ExplicitInputs, sink: &Sink) -> Result<(), ImportError> {
     let folder_name = folder.display().to_string();
     let within = |path: &Path| path.strip_prefix(folder).unwrap_or(path).to_owned();
     let is_left_out = |path: &Path| {
         let relative = within(path);
-        file_name::is_clutter(&relative) || (file_name::is_hidden(&relative) && given.has(path))
+        file_name::is_clutter(&relative) || (file_name::is_hidden(&relative) && explicit.has(path))
     };
     let mut entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().min_depth(1).into_iter();
     while let Some(entry) = entries.next() {
-        sink.meter().entries.spend(1).map_err(|cause| ImportError::refused(&folder_name, cause))?;
+        sink.input_limits().entries.spend(1).map_err(|cause| ImportError::refused(&folder_name, cause))?;
         let entry = match entry {
             Ok(entry) => entry,
             Err(cause) if cause.path().is_some_and(is_left_out) => continue,
@@ -66,7 +66,7 @@ pub fn read(folder: &Path, given: &Given, sink: &Sink) -> Result<(), ImportError
         match (file_name::why_skipped(&within(entry.path())), File::open(entry.path())) {
             (None, Ok(file)) => archive::read_file(&name, file, sink)?,
             (None, Err(cause)) => return Err(ImportError::io(&name, cause)),
-            (Some(_), _) if given.has(entry.path()) => {}
+            (Some(_), _) if explicit.has(entry.path()) => {}
             (Some(skip), Ok(mut file)) => skipped::file(&name, skip, &mut file, sink)?,
             (Some(_), Err(_)) => sink.unread(Unread::new(&name, UnreadReason::Inaccessible))?,
         }

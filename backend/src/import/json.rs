@@ -1,7 +1,7 @@
 //! Finds the objects in a stream of JSON documents, through a window that is refilled as it is used up.
 //!
 //! This walks the outermost braces and brackets itself, and takes each field and each list item as a slice. What is
-//! whole, valid and small is only outlined; serde_json reads the rest, and says what is wrong.
+//! whole, valid and small is only indexed; serde_json reads the rest, and says what is wrong.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -11,10 +11,11 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use super::document::{Document, Head};
+use super::json_index::JsonIndex;
 use super::limits::{FEW_VALUES, MAX_OBJECT, MAX_VALUES, too_large, too_many_values};
 use super::sink::Sink;
 use super::{ImportError, document, limits, yaml};
-use crate::model::{JsonIndex, Origin, plain_cause};
+use crate::model::{Origin, plain_cause};
 
 /// Small enough to stay in the processor's cache.
 const WINDOW: usize = 256 << 10;
@@ -40,9 +41,9 @@ pub fn read(file: &str, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportEr
     let mut window = Window { file: file.into(), text, bytes: Vec::new(), start: 0, line: 1, ended: false };
     while let Some(first) = window.peek()? {
         let origin = window.origin();
-        if let Some(draft) = window.outline()?.and_then(|json| document::plain_object(json, origin.clone())) {
-            window.pass(draft.json.text().len());
-            sink.object(draft)?;
+        if let Some(raw) = window.index_next()?.and_then(|json| document::plain_object(json, origin.clone())) {
+            window.consume(raw.json.text().len());
+            sink.object(raw)?;
             continue;
         }
         let mut document = Document::new(sink.clone());
@@ -177,8 +178,8 @@ impl Window<'_> {
         })
     }
 
-    /// Outlines the next value without using it up, if that is a map, and whole, valid and small.
-    fn outline(&mut self) -> Result<Option<JsonIndex<'static>>, ImportError> {
+    /// Indexes the next value without using it up, if that is a map, and whole, valid and small.
+    fn index_next(&mut self) -> Result<Option<JsonIndex<'static>>, ImportError> {
         if self.peek()? != Some(b'{') {
             return Ok(None);
         }
@@ -189,7 +190,7 @@ impl Window<'_> {
     }
 
     /// Uses up so many bytes, and says where they are.
-    fn pass(&mut self, length: usize) -> Range<usize> {
+    fn consume(&mut self, length: usize) -> Range<usize> {
         let span = self.start..self.start + length;
         self.line += memchr::memchr_iter(b'\n', &self.bytes[span.clone()]).count() as u64;
         self.start = span.end;
@@ -197,11 +198,12 @@ impl Window<'_> {
     }
 
     fn item(&mut self) -> Result<(Head, JsonIndex<'static>, Origin), ImportError> {
-        let (outline, origin) = (self.outline()?, self.origin());
-        if let Some(json) = outline
-            && let Some(head) = json.root().quickly()
+        let indexed = self.index_next()?;
+        let origin = self.origin();
+        if let Some(json) = indexed
+            && let Some(head) = json.root().parse_indexed()
         {
-            self.pass(json.text().len());
+            self.consume(json.text().len());
             return Ok((head, json, origin));
         }
         let is_object = self.peek()? == Some(b'{');
@@ -222,7 +224,7 @@ impl Window<'_> {
             // A number that the window cuts short would still parse, or fail for the wrong reason.
             let cut_short = |error: &serde_json::Error| error.is_eof() || rest.last().is_some_and(is_within_number);
             match parsed {
-                Some(Ok(value)) if self.ended || length < rest.len() => return Ok((value, self.pass(length))),
+                Some(Ok(value)) if self.ended || length < rest.len() => return Ok((value, self.consume(length))),
                 Some(Err(error)) if self.ended || !cut_short(&error) => {
                     let origin = Origin { line: self.line + (error.line() as u64).saturating_sub(1), ..self.origin() };
                     return Err(ImportError::at(&origin, format!("invalid JSON: {}", plain_cause(&error))));

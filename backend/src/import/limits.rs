@@ -115,7 +115,7 @@ impl Quota {
 }
 
 /// What the thread that finds objects has read so far.
-pub struct Meter {
+pub struct InputLimits {
     bytes: Quota,
     pub entries: Quota,
     pub documents: Quota,
@@ -125,7 +125,7 @@ pub struct Meter {
     allowance: Cell<u64>,
 }
 
-impl Meter {
+impl InputLimits {
     pub fn new() -> Result<Self, ImportError> {
         Ok(Self {
             bytes: Quota::new("KUBEREACH_MAX_UNPACKED_MIB", "MiB when unpacked", 16 << 10, 1 << 20)?,

@@ -1,4 +1,4 @@
-//! Takes what was found into a cluster.
+//! Merges the objects that the reading thread sends, and builds the cluster from them.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,10 +7,11 @@ use serde_json::json;
 use strum::VariantArray;
 
 use super::limits::Quota;
+use super::normalize::{Normalized, Normalizer};
 use super::release::Release;
 use super::sink::Message;
 use super::{ImportError, Mutations, Overlay, RawObject, change};
-use crate::model::{Cluster, Collection, Coverage, Kind, Normalized, Normalizer, Object, Origin, Unread, UnreadReason};
+use crate::model::{Cluster, Collection, Coverage, Kind, Object, Origin, Unread, UnreadReason};
 
 /// How many files that were not read whole are recorded by name.
 const MAX_UNREAD: usize = 100;
@@ -34,47 +35,51 @@ impl Merger {
         })
     }
 
-    pub fn digester(&self) -> Arc<Normalizer> {
-        self.overlay.digester.clone()
+    pub fn normalizer(&self) -> Arc<Normalizer> {
+        self.overlay.normalizer.clone()
     }
 
     pub fn take(&mut self, message: Message) -> Result<(), ImportError> {
         match message {
-            Message::Object(draft, digested) => {
-                if let Some(draft) = self.release.pass(draft) {
-                    return self.add(draft, digested);
+            Message::Object(raw, normalized) => {
+                if let Some(raw) = self.release.hold_or_return(raw) {
+                    return self.add(raw, normalized);
                 }
                 if self.release.is_full() {
-                    return self.place();
+                    return self.finish_release();
                 }
             }
             Message::Version(version) => self.overlay.server_version = Some(version),
             Message::Warning(warning) => self.overlay.warnings.push(warning),
             Message::Unread(unread) => _ = self.unread.insert(unread),
             Message::EmptyList(kind) => _ = self.empty_lists.insert(kind),
-            Message::End => return self.place(),
+            Message::End => return self.finish_release(),
         }
         Ok(())
     }
 
-    fn place(&mut self) -> Result<(), ImportError> {
+    fn finish_release(&mut self) -> Result<(), ImportError> {
         let (objects, warning) = std::mem::take(&mut self.release).finish();
         self.overlay.warnings.extend(warning);
-        objects.into_iter().try_for_each(|draft| self.add(draft, None))
+        objects.into_iter().try_for_each(|raw| self.add(raw, None))
     }
 
-    fn add(&mut self, draft: RawObject, digested: Option<Normalized>) -> Result<(), ImportError> {
-        let origin = draft.origin.clone();
-        if draft.api_version.as_deref() == Some(change::API_VERSION) && draft.kind != Collection::KIND {
-            return self.overlay.amend(draft.json.text(), &origin).map_err(|cause| ImportError::at(&origin, cause));
+    fn add(&mut self, raw: RawObject, normalized: Option<Normalized>) -> Result<(), ImportError> {
+        let origin = raw.origin.clone();
+        if raw.api_version.as_deref() == Some(change::API_VERSION) && raw.kind != Collection::KIND {
+            return self
+                .overlay
+                .apply_document(raw.json.text(), &origin)
+                .map_err(|cause| ImportError::at(&origin, cause));
         }
-        let added = match digested {
-            Some(digested) => self.overlay.lay(digested),
-            None => self.overlay.add(draft),
+        let added = match normalized {
+            Some(normalized) => self.overlay.insert(normalized),
+            None => self.overlay.add(raw),
         };
         let object = added.map_err(|cause| ImportError::at(&origin, cause))?;
-        let (bytes, warning) = (object.json.len(), if object.shared_spec.is_none() { mistyped(object) } else { None });
-        let kept = self.kept.spend(bytes + self.overlay.digester.take_shared_bytes());
+        let bytes = object.json.len();
+        let warning = if object.shared_spec.is_none() { mistyped(object) } else { None };
+        let kept = self.kept.spend(bytes + self.overlay.normalizer.take_shared_bytes());
         kept.map_err(|cause| ImportError::at(&origin, cause))?;
         if let Some(warning) = warning {
             self.overlay.warnings.push(warning);

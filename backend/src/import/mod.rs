@@ -1,19 +1,28 @@
 //! Reads files, folders and archives into one cluster, as streams.
 //!
-//! One thread finds the objects in the text, and another redacts and parses them.
+//! One thread finds the objects in the text (`archive`, `json`, `yaml`, `document`), and another redacts and parses
+//! them (`normalize`) and merges them (`overlay`). At the end, `link` resolves their names into the typed cluster.
 
 mod archive;
 pub mod change;
 mod document;
 mod dumps;
+mod encoding;
 mod error;
 mod file_name;
 mod folder;
+mod input;
 mod json;
+mod json_index;
 mod limits;
+mod link;
+mod magic;
 mod merge;
+mod normalize;
+mod overlay;
 mod pages;
 mod policy_lookups;
+mod raw_object;
 mod release;
 mod resources;
 mod sink;
@@ -23,38 +32,19 @@ mod yaml;
 
 use std::fs::File;
 use std::io::{self, Seek};
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::model::Cluster;
-pub use crate::model::{Overlay, RawObject};
+pub use encoding::decode;
 pub use error::ImportError;
 pub use file_name::has_known_extension;
+pub use input::Input;
 use merge::Merger;
+pub use overlay::Overlay;
 pub use policy_lookups::{Lookups, Mutations, build_cluster};
+pub use raw_object::{NormalizeError, RawObject};
 use serde_json::{Map, Value};
 use sink::{Message, Sink, Wanted};
-pub use text::decode;
-
-pub enum Input {
-    /// A file, a folder or an archive.
-    Path(PathBuf),
-    Stdin,
-    /// An open file, such as an upload, and the name that it came under.
-    File(String, File),
-    Bytes(&'static str, &'static [u8]),
-}
-
-impl Input {
-    pub fn name(&self) -> String {
-        match self {
-            Self::Path(path) => path.display().to_string(),
-            Self::Stdin => "standard input".to_owned(),
-            Self::File(name, _) => name.clone(),
-            Self::Bytes(name, _) => (*name).to_owned(),
-        }
-    }
-}
 
 /// How many objects have been read so far, for another thread to show.
 #[derive(Debug, Default)]
@@ -76,7 +66,7 @@ pub fn read_with(inputs: Vec<Input>, progress: &Progress, mutations: Mutations) 
     let _phase = tracing::info_span!("read").entered();
     let names = inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ");
     let mut merger = Merger::new()?;
-    find(inputs, Wanted::Stored(merger.digester()), |message| {
+    find(inputs, Wanted::Stored(merger.normalizer()), |message| {
         progress.0.fetch_add(u64::from(matches!(message, Message::Object(..))), Ordering::Relaxed);
         merger.take(message)
     })?;
@@ -105,21 +95,21 @@ fn find(
     wanted: Wanted,
     take: impl FnMut(Message) -> Result<(), ImportError>,
 ) -> Result<(), ImportError> {
-    let given = folder::Given::new(&inputs);
+    let explicit = folder::ExplicitInputs::new(&inputs);
     let read_all = |sink: &Sink| {
         inputs.into_iter().try_for_each(|input| {
             let (name, before) = (input.name(), sink.documents());
-            read_input(input, &name, &given, sink)?;
+            read_input(input, &name, &explicit, sink)?;
             if sink.documents() == before { Err(ImportError::Nothing(name)) } else { sink.end() }
         })
     };
     sink::collect(wanted, read_all, take)
 }
 
-fn read_input(input: Input, name: &str, given: &folder::Given, sink: &Sink) -> Result<(), ImportError> {
+fn read_input(input: Input, name: &str, explicit: &folder::ExplicitInputs, sink: &Sink) -> Result<(), ImportError> {
     let unreadable = |cause| ImportError::io(name, cause);
     match input {
-        Input::Path(path) if path.is_dir() => folder::read(&path, given, sink),
+        Input::Path(path) if path.is_dir() => folder::read(&path, explicit, sink),
         Input::Path(path) => archive::read_file(name, File::open(path).map_err(unreadable)?, sink),
         Input::Stdin => archive::read_stream(name, &mut io::stdin().lock(), sink),
         Input::File(_, mut file) => {

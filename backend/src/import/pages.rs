@@ -36,7 +36,10 @@ impl Pages {
         // Rancher's support bundles write the text `null` for no token.
         let is_continued = metadata["continue"].as_str().is_some_and(|token| !matches!(token, "" | "null"));
         let remaining_items = if is_continued { metadata["remainingItemCount"].as_u64() } else { Some(0) };
-        if let Some(remaining) = remaining_items.filter(|_| items > 0 && !list.resource_version.is_empty()) {
+        if let Some(remaining) = remaining_items
+            && items > 0
+            && !list.resource_version.is_empty()
+        {
             self.starts.entry(list.clone()).or_default().insert(items.saturating_add(remaining));
         }
         if is_continued {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Overlay;
+use super::link::link;
+use super::overlay::Overlay;
 use crate::admission::cache::reads::{Breadth, Keys, Reads, TEMPLATES};
 use crate::admission::chain::policy_set::PolicySet;
 use crate::admission::engines::opa;
@@ -26,7 +27,7 @@ pub enum Mutations {
 
 /// Links the objects, and keeps the values that the policies among them read.
 pub fn build_cluster(overlay: Overlay, mutations: Mutations) -> Cluster {
-    let (mut cluster, withheld) = Cluster::link(overlay);
+    let (mut cluster, withheld) = link(overlay);
     // A snapshot that is read back from the database is already redacted.
     if !withheld.is_empty() {
         restore(&mut cluster, &withheld, mutations);
@@ -65,7 +66,7 @@ pub struct Lookups {
 impl Lookups {
     /// Those of the policies among the objects, by which other objects can be redacted one at a time.
     pub fn of(overlay: Overlay) -> Self {
-        let (mut cluster, withheld) = Cluster::link(overlay);
+        let (mut cluster, withheld) = link(overlay);
         restore(&mut cluster, &withheld, Mutations::Redacted)
     }
 

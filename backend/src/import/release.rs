@@ -11,22 +11,23 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::RawObject;
+use super::json_index::JsonIndex;
 use super::limits::MAX_OBJECT;
-use crate::model::{JsonIndex, Kind, compact};
+use crate::model::{Kind, compact};
 
 #[derive(Deserialize)]
-struct Places {
-    metadata: Place,
-    subjects: Option<Vec<Place>>,
+struct BindingNames {
+    metadata: NamespacedName,
+    subjects: Option<Vec<NamespacedName>>,
 }
 
 #[derive(Deserialize)]
-struct Place {
+struct NamespacedName {
     name: Option<String>,
     namespace: Option<String>,
 }
 
-impl Place {
+impl NamespacedName {
     fn split(self) -> (String, Option<String>) {
         (self.name.unwrap_or_default(), self.namespace.filter(|namespace| !namespace.is_empty()))
     }
@@ -45,13 +46,13 @@ pub struct Release {
 
 impl Release {
     /// Gives the object back, unless it must wait for the end of the input.
-    pub fn pass(&mut self, draft: RawObject) -> Option<RawObject> {
-        let is_unplaced = self.note(&draft).unwrap_or(false);
-        if self.held.is_empty() && !is_unplaced {
-            return Some(draft);
+    pub fn hold_or_return(&mut self, raw: RawObject) -> Option<RawObject> {
+        let lacks_namespace = self.note(&raw).unwrap_or(false);
+        if self.held.is_empty() && !lacks_namespace {
+            return Some(raw);
         }
-        self.held_bytes += draft.json.text().len();
-        self.held.push((draft, is_unplaced));
+        self.held_bytes += raw.json.text().len();
+        self.held.push((raw, lacks_namespace));
         None
     }
 
@@ -61,17 +62,19 @@ impl Release {
     }
 
     /// Whether the object lacks the namespace that its kind needs.
-    fn note(&mut self, draft: &RawObject) -> Option<bool> {
+    fn note(&mut self, raw: &RawObject) -> Option<bool> {
         static UID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("\"uid\""));
         // What comes from an API server has a uid, and is not parsed twice.
-        let kind = Kind::of(draft.api_version.as_deref(), &draft.kind)
-            .filter(|_| UID.find(draft.json.text().as_bytes()).is_none())?;
-        let Places { metadata, subjects } = draft.json.root().parse().ok()?;
-        self.subjects.extend(subjects.into_iter().flatten().map(Place::split));
+        let kind = Kind::of(raw.api_version.as_deref(), &raw.kind)?;
+        if UID.find(raw.json.text().as_bytes()).is_some() {
+            return None;
+        }
+        let BindingNames { metadata, subjects } = raw.json.root().parse().ok()?;
+        self.subjects.extend(subjects.into_iter().flatten().map(NamespacedName::split));
         let place = metadata.split();
-        let is_unplaced = kind.is_namespaced() && place.1.is_none();
+        let lacks_namespace = kind.is_namespaced() && place.1.is_none();
         self.accounts.extend((kind == Kind::ServiceAccount).then_some(place));
-        Some(is_unplaced)
+        Some(lacks_namespace)
     }
 
     /// The objects that waited, and what the user should know of their namespace.
@@ -96,15 +99,16 @@ impl Release {
             self.held.first().zip(outcome).map(|((first, _), outcome)| {
                 format!("{}: objects without a namespace are {outcome}", first.origin.file)
             });
-        let place = |(mut draft, is_unplaced): (RawObject, bool)| {
-            if let Some(namespace) = namespace.filter(|_| is_unplaced)
-                && let Ok(mut object) = draft.json.root().parse::<Value>()
+        let place = |(mut raw, lacks_namespace): (RawObject, bool)| {
+            if lacks_namespace
+                && let Some(namespace) = namespace
+                && let Ok(mut object) = raw.json.root().parse::<Value>()
                 && let Some(Value::Object(metadata)) = object.get_mut("metadata")
             {
                 metadata.insert("namespace".to_owned(), namespace.into());
-                draft.json = JsonIndex::of(compact(&object));
+                raw.json = JsonIndex::of(compact(&object));
             }
-            draft
+            raw
         };
         (self.held.into_iter().map(place).collect(), warning)
     }

@@ -7,10 +7,12 @@ use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 
 use serde_json::Value;
 
-use super::limits::Meter;
+use super::json_index::JsonIndex;
+use super::limits::InputLimits;
+use super::normalize::{Normalized, Normalizer};
 use super::pages::Pages;
 use super::{ImportError, RawObject};
-use crate::model::{GroupKind, JsonIndex, Kind, Normalized, Normalizer, OFTEN_LEFT_OUT, Origin, Unread, compact};
+use crate::model::{GroupKind, Kind, OFTEN_LEFT_OUT, Origin, Unread, compact};
 
 /// Objects go over in batches of about this many bytes, and this many batches may wait.
 const BATCH_BYTES: usize = 256 << 10;
@@ -21,7 +23,7 @@ pub const PARSER_STACK: usize = 16 << 20;
 const MAX_WARNINGS: usize = 200;
 
 pub enum Message {
-    /// With its digested form, if the finder had the time to make that.
+    /// With its normalized form, if the reading thread had the time to make that.
     Object(RawObject, Option<Normalized>),
     Version(String),
     Warning(String),
@@ -40,9 +42,9 @@ pub enum Wanted {
 }
 
 #[derive(Clone)]
-pub struct Sink(Rc<Outbox>);
+pub struct Sink(Rc<SinkState>);
 
-struct Outbox {
+struct SinkState {
     wanted: Wanted,
     sender: SyncSender<Vec<Message>>,
     batch: RefCell<Vec<Message>>,
@@ -50,7 +52,7 @@ struct Outbox {
     documents: Cell<usize>,
     warnings: Cell<usize>,
     pages: RefCell<Pages>,
-    meter: Meter,
+    input_limits: InputLimits,
 }
 
 impl Sink {
@@ -58,20 +60,20 @@ impl Sink {
         matches!(self.0.wanted, Wanted::Any)
     }
 
-    pub fn meter(&self) -> &Meter {
-        &self.0.meter
+    pub fn input_limits(&self) -> &InputLimits {
+        &self.0.input_limits
     }
 
     /// Counts a document against the limit, whether or not it is an object.
     pub fn count(&self, origin: &Origin) -> Result<(), ImportError> {
-        self.meter().documents.spend(1).map_err(|cause| ImportError::at(origin, cause))
+        self.input_limits().documents.spend(1).map_err(|cause| ImportError::at(origin, cause))
     }
 
-    pub fn object(&self, draft: RawObject) -> Result<(), ImportError> {
+    pub fn object(&self, raw: RawObject) -> Result<(), ImportError> {
         self.recognized();
-        self.count(&draft.origin)?;
-        self.meter().found_object();
-        self.send(draft.json.text().len(), Message::Object(draft, None))
+        self.count(&raw.origin)?;
+        self.input_limits().found_object();
+        self.send(raw.json.text().len(), Message::Object(raw, None))
     }
 
     /// Sends an object that was made from another tool's description of it.
@@ -144,8 +146,8 @@ impl Sink {
         };
         // Rather than wait for the other thread, this one takes over some of its work.
         for message in &mut batch {
-            if let (Message::Object(draft, digested), Wanted::Stored(digester)) = (message, &self.0.wanted) {
-                *digested = digester.ahead(draft);
+            if let (Message::Object(raw, normalized), Wanted::Stored(normalizer)) = (message, &self.0.wanted) {
+                *normalized = normalizer.normalize_early(raw);
             }
         }
         self.0.sender.send(batch).map_err(|_| ImportError::Interrupted)
@@ -161,8 +163,16 @@ pub fn collect(
     let (sender, receiver) = sync_channel(WAITING_BATCHES);
     std::thread::scope(|scope| {
         let finder = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || {
-            let (meter, (batch, bytes, documents, warnings, pages)) = (Meter::new()?, Default::default());
-            let sink = Sink(Rc::new(Outbox { wanted, sender, batch, bytes, documents, warnings, pages, meter }));
+            let sink = Sink(Rc::new(SinkState {
+                wanted,
+                sender,
+                batch: RefCell::default(),
+                bytes: Cell::new(0),
+                documents: Cell::new(0),
+                warnings: Cell::new(0),
+                pages: RefCell::default(),
+                input_limits: InputLimits::new()?,
+            }));
             find(&sink).and(sink.close())
         });
         // The parser's error is about an earlier place in the input than the finder's.

@@ -5,11 +5,10 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::RegexSet;
-use serde_json::Value;
 
 use super::file_name::Skip;
 use super::sink::Sink;
-use super::{ImportError, archive, file_name, text};
+use super::{ImportError, encoding, file_name, magic};
 use crate::model::{Unread, UnreadReason};
 
 /// How much of a skipped file is looked at. An object has its `kind` and `metadata` near its start.
@@ -56,24 +55,10 @@ fn may_hold_objects(name: &str, bytes: &mut dyn Read) -> Result<bool, ImportErro
     if file_name::has_extension(Path::new(name), &PROSE) {
         return Ok(false);
     }
-    let start = text::peek(name, bytes, START)?;
-    if file_name::has_extension(Path::new(name), &PACKED) || archive::is_stream_archive(&start) {
+    let start = encoding::peek(name, bytes, START)?;
+    if file_name::has_extension(Path::new(name), &PACKED) || magic::is_stream_archive(&start) {
         return Ok(true);
     }
-    let decoded = text::peek(name, &mut text::decode(start.as_slice()), START)?;
+    let decoded = encoding::peek(name, &mut encoding::decode(start.as_slice()), START)?;
     Ok(OBJECT_FIELDS.as_ref().is_ok_and(|fields| fields.matches(&decoded).matched_all()))
-}
-
-/// Whether a document that is no object has one somewhere inside it.
-pub fn wraps_objects(document: &Value) -> bool {
-    match document {
-        Value::Array(items) => items.iter().any(wraps_objects),
-        Value::Object(fields) => {
-            let is_object = document["apiVersion"].is_string()
-                && document["kind"].is_string()
-                && document["metadata"]["name"].is_string();
-            is_object || fields.values().any(wraps_objects)
-        }
-        _ => false,
-    }
 }

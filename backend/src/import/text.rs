@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use super::encoding::{decode, peek};
 use super::resources::Resource;
 use super::sink::Sink;
 use super::{ImportError, dumps, file_name, json, yaml};
@@ -17,11 +18,6 @@ const KUBECTL_ERRORS: [&str; 5] = [
     "The connection to the server",
     "Unable to connect to the server",
 ];
-
-/// Gives UTF-8 for text in UTF-8 or, with a byte-order mark, in UTF-16.
-pub fn decode(bytes: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
-}
 
 pub fn read(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
     let mut text = decode(bytes);
@@ -50,11 +46,4 @@ pub fn read(name: &str, bytes: &mut dyn Read, sink: &Sink) -> Result<(), ImportE
 fn failed_list(name: &str, reason: UnreadReason) -> Unread {
     let kind = Resource::named(file_name::stem(name)).map(Resource::group_kind);
     Unread { kind, ..Unread::new(name, reason) }
-}
-
-/// Reads up to `count` bytes.
-pub fn peek(name: &str, bytes: &mut dyn Read, count: usize) -> Result<Vec<u8>, ImportError> {
-    let mut start = Vec::with_capacity(count);
-    bytes.take(count as u64).read_to_end(&mut start).map_err(|cause| ImportError::io(name, cause))?;
-    Ok(start)
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{Cluster, Kind, Object, group_of};
+use super::kind::Kind;
 
 /// The API groups of the admission engines that are evaluated. Each also stands for the groups that end in it.
 const ADMISSION_GROUPS: [&str; 4] =
@@ -174,7 +174,7 @@ impl Collection {
     pub const API_VERSION: &str = "kubereach/v1";
     pub const KIND: &str = "Collection";
     /// The name of the record that `collect` writes.
-    const COLLECTOR: &str = "collection";
+    pub const COLLECTOR: &str = "collection";
 
     /// The gap that hides objects of the kind.
     pub fn gap(&self, group: &str, kind: &str) -> Option<&Gap> {
@@ -187,35 +187,5 @@ impl Collection {
         gaps.sort_by(|a, b| (&a.kind, &a.group, &a.reason).cmp(&(&b.kind, &b.group, &b.reason)));
         gaps.dedup();
         gaps
-    }
-}
-
-impl Cluster {
-    fn records(&self) -> impl Iterator<Item = &Object> {
-        self.all(group_of(Collection::API_VERSION), Collection::KIND).map(|(_, object)| object)
-    }
-
-    pub fn has_collector_record(&self) -> bool {
-        self.records().any(|record| record.key.name == Collection::COLLECTOR)
-    }
-
-    pub fn partial_dumps(&self) -> impl Iterator<Item = PartialDump> {
-        self.records().filter_map(|record| record.key.name.parse().ok())
-    }
-
-    /// What the collectors of all the inputs say.
-    pub fn collection(&self) -> Collection {
-        let mut all = Collection { gaps: self.unparsed.clone(), ..Collection::default() };
-        for record in self.records().filter_map(|object| serde_json::from_str::<Collection>(&object.json).ok()) {
-            all.cluster = all.cluster.or(record.cluster);
-            all.gaps.extend(record.gaps);
-            all.unread.extend(record.unread);
-            all.empty_lists.extend(record.empty_lists);
-            all.node_restriction = all.node_restriction.or(record.node_restriction);
-            all.node_authorizer = all.node_authorizer.or(record.node_authorizer);
-        }
-        let gaps = all.unread.iter().filter_map(Unread::gap);
-        all.gaps.extend(gaps.filter(|gap| self.all(&gap.group, &gap.kind).next().is_none()));
-        all
     }
 }

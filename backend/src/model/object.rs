@@ -23,7 +23,7 @@ impl Key {
         (&self.kind, &self.group, &self.namespace)
     }
 
-    /// Quick for keys that share their words.
+    /// Whether the two have the same kind, API group and namespace. It is quick for interned strings.
     pub fn is_beside(&self, other: &Self) -> bool {
         let same = |own, others| Arc::ptr_eq(own, others) || own == others;
         same(&self.namespace, &other.namespace) && same(&self.kind, &other.kind) && same(&self.group, &other.group)

@@ -1,3 +1,8 @@
-//! What the API server and the distribution do.
+//! What the API server and the distribution do: their version and flags, and the roles and identities they come with.
 
+pub mod built_in_roles;
+pub mod detect;
+mod plugins;
 pub mod stock;
+
+pub use plugins::Detected;

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::MARKER;
 use super::allowlist::ALLOWLIST;
+use super::marker::MARKER;
 
 /// The one setting of OPA's `--set` that is read.
 const DEFAULT_DECISION: &str = "default_decision=";

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::MARKER;
+use super::marker::MARKER;
 
 /// Each finds the comments, the string literals, the starts of HTTP calls, and the other parentheses.
 static REGO: LazyLock<Option<Regex>> = LazyLock::new(|| {

@@ -7,116 +7,18 @@ mod allowlist;
 mod arguments;
 mod code;
 mod config_maps;
-mod copies;
+mod cursor;
 mod fields;
-mod kyverno;
-mod place;
+mod kyverno_context;
+mod kyverno_patch;
+mod marker;
+mod objects;
 mod urls;
 mod withheld;
 
-use serde_json::{Map, Value};
-
-use crate::model::kind::{Kind, group_of};
-use crate::model::selector::Labels;
-use allowlist::ALLOWLIST;
 pub use config_maps::{OPA_LABELS, OPA_STATUSES, opa_fields};
-pub use copies::{as_merge_patch, has_marker, make_template_valid};
+pub use cursor::put_back;
 pub use fields::{Fields, Keep};
-use place::Place;
-pub use place::put_back;
+pub use marker::{MARKER, as_merge_patch, has_marker, make_template_valid};
+pub use objects::{object, pod_annotations, pod_field, pod_spec};
 pub use withheld::{Lookup, Selection, Withheld, redact_collected};
-
-/// Stands where a value was removed, or a part of a longer text.
-pub const MARKER: &str = "<redacted>";
-
-/// Deployment tools keep a whole copy of the object in annotations named like these. No policy may have them back.
-const COPIES: [&str; 5] = [
-    "last-applied",
-    "kapp.k14s.io/original",
-    "objectset.rio.cattle.io/applied",
-    "original-configuration",
-    "last-handled",
-];
-
-fn is_copy(annotation: &str) -> bool {
-    COPIES.iter().any(|copy| annotation.contains(copy))
-}
-
-fn built_in(object: &Value) -> Option<Kind> {
-    Kind::of(object["apiVersion"].as_str(), object["kind"].as_str()?)
-}
-
-/// Redacts an object that has its `kind`, keeping the `wanted` fields too. Returns the removed values that a policy may
-/// have back: nothing of a Secret, and only the annotations of a pod or a controller.
-pub fn object(object: &mut Value, wanted: &[&Fields]) -> Option<Value> {
-    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.remove("managedFields");
-        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-            annotations.retain(|key, _| !is_copy(key));
-        }
-    }
-    let kind = built_in(object);
-    let group = kind.map_or_else(|| group_of(object["apiVersion"].as_str().unwrap_or_default()), |kind| kind.group());
-    let is_kyvernos = group == "kyverno.io";
-    let mut sets = ALLOWLIST.of_kind(group, object["kind"].as_str().unwrap_or_default());
-    if kind == Some(Kind::ConfigMap) {
-        for fields in config_maps::fields(object) {
-            sets.push(fields);
-        }
-    }
-    let place = Place::new(sets.into_iter().chain(wanted.iter().copied()));
-    if is_kyvernos {
-        let original = object.clone();
-        place.redact(object);
-        kyverno::redact_unused_variables(object);
-        return Some(original);
-    }
-    let removed = place.redact(object)?;
-    match kind {
-        Some(Kind::Secret) => None,
-        Some(kind) if kind == Kind::Pod || kind.template_pointer().is_some() => only_annotations(removed),
-        _ => Some(removed),
-    }
-}
-
-/// Reduces what was removed from a workload to its own annotations and those of its template.
-fn only_annotations(removed: Value) -> Option<Value> {
-    let Value::Object(fields) = removed else { return None };
-    let mut kept = Map::new();
-    for (key, field) in fields {
-        let field = match key.as_str() {
-            "annotations" => Some(field),
-            "metadata" | "spec" | "template" | "jobTemplate" => only_annotations(field),
-            _ => None,
-        };
-        kept.extend(field.map(|field| (key, field)));
-    }
-    (!kept.is_empty()).then(|| kept.into())
-}
-
-/// Redacts a pod's annotations, and returns what it removed as [`object`] would.
-pub fn pod_annotations(annotations: &mut Labels) -> Option<Value> {
-    annotations.retain(|key, _| !is_copy(key));
-    if annotations.is_empty() {
-        return None;
-    }
-    let place = Place::new(ALLOWLIST.part("annotations"));
-    let mut removed = Map::new();
-    for (key, text) in annotations {
-        if !text.is_empty() && text != MARKER && !place.field(key).keeps_value() {
-            removed.insert(key.clone(), std::mem::replace(text, MARKER.to_owned()).into());
-        }
-    }
-    let within = |key: &str, value: Value| Value::from_iter([(key, value)]);
-    (!removed.is_empty()).then(|| within("metadata", within("annotations", removed.into())))
-}
-
-/// Redacts the spec that replicas share.
-pub fn pod_spec(spec: &mut Value) {
-    Place::new(ALLOWLIST.part("podSpec")).redact(spec);
-}
-
-/// Redacts one field of a pod's spec.
-pub fn pod_field(name: &str, field: &mut Value) {
-    Place::new(ALLOWLIST.part("podSpec")).field(name).redact(field);
-}

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::MARKER;
+use super::marker::MARKER;
 
 /// The segments of the paths that Kyverno, Gatekeeper and OPA serve.
 const ENGINE_SEGMENTS: [&str; 10] =

@@ -6,15 +6,11 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::cursor::{Cursor, put_back};
 use super::fields::Fields;
-use super::place::{Place, put_back};
-use crate::model::draft::compact;
-use crate::model::kind::{Kind, group_of};
+use super::objects;
 use crate::model::manifest::PodStatus;
-use crate::model::model::ObjectId;
-use crate::model::object::{Key, Object};
-use crate::model::selector::{Labels, Selector};
-use crate::model::table::Table;
+use crate::model::{Key, Kind, Labels, Object, ObjectId, Selector, Table, compact, group_of};
 
 /// Some of a cluster's objects.
 #[derive(Clone)]
@@ -78,7 +74,7 @@ fn restored(object: &Object, removed: &str, lookups: &[Lookup]) -> Option<String
     let removed: Value = serde_json::from_str(removed).ok()?;
     // Most pods have none of the annotations that policies read, which shows without parsing the pod.
     if object.key.typed_kind() == Some(Kind::Pod) {
-        let unread = Place::new(lookups.iter().map(|lookup| &*lookup.fields)).redact(&mut removed.clone());
+        let unread = Cursor::new(lookups.iter().map(|lookup| &*lookup.fields)).redact(&mut removed.clone());
         if unread.as_ref() == Some(&removed) {
             return None;
         }
@@ -94,16 +90,16 @@ fn redact_again(object: &mut Value, removed: Value, mut lookups: Vec<&Lookup>) {
     lookups.retain(|lookup| lookup.objects.labels.matches(&labels));
     let wanted: Vec<&Fields> = lookups.iter().map(|lookup| &*lookup.fields).collect();
     put_back(object, removed);
-    super::object(object, &wanted);
+    objects::object(object, &wanted);
 }
 
 /// Both stages at once, for a collector that has read the policies first.
 pub fn redact_collected(object: &mut Value, lookups: &[Lookup]) {
-    if super::built_in(object) == Some(Kind::Pod) {
+    if objects::built_in(object) == Some(Kind::Pod) {
         let status = serde_json::from_value(object["status"].take()).map(PodStatus::essentials);
         object["status"] = status.and_then(serde_json::to_value).unwrap_or_default();
     }
-    let Some(removed) = super::object(object, &[]) else { return };
+    let Some(removed) = objects::object(object, &[]) else { return };
     let key = key_of(object);
     let lookups: Vec<&Lookup> = lookups.iter().filter(|lookup| (lookup.objects.has_key)(&key)).collect();
     if !lookups.is_empty() {

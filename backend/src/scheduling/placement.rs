@@ -9,7 +9,7 @@ use crate::model::{Cluster, Kind, Labels, NamespaceId, Node, Operator, Requireme
 pub const PROTECTED_LABELS: &str = "node-restriction.kubernetes.io/";
 
 /// A label value that no selector is likely to name.
-const FRESH: &str = "kubereach";
+const UNUSED_LABEL_VALUE: &str = "kubereach";
 
 /// Labels to set, and labels to remove.
 pub type Edits = BTreeMap<String, Option<String>>;
@@ -29,8 +29,11 @@ pub fn repellers(cluster: &Cluster) -> Table<NamespaceId, Vec<WorkloadId>> {
     for &id in &cluster.repellers {
         let workload = &cluster.workloads[id];
         let terms = workload.spec.affinity.pod_anti_affinity.required.iter();
-        let namespaces: BTreeSet<_> = terms.flat_map(|term| spanned(cluster, term, workload.namespace)).collect();
-        namespaces.into_iter().for_each(|namespace| repellers[namespace].push(id));
+        let namespaces: BTreeSet<_> =
+            terms.flat_map(|term| term_namespaces(cluster, term, workload.namespace)).collect();
+        for namespace in namespaces {
+            repellers[namespace].push(id);
+        }
     }
     repellers
 }
@@ -47,7 +50,7 @@ impl Placement {
         }
         // The DaemonSet controller makes its pod wherever the labels and taints allow, whatever other pods are there.
         if !workload.is(Kind::DaemonSet) {
-            common.match_expressions.extend(among_pods(cluster, id, repellers));
+            common.match_expressions.extend(inter_pod_requirements(cluster, id, repellers));
         }
 
         // A StatefulSet's claims are in its pods, and not in its template.
@@ -59,7 +62,11 @@ impl Placement {
         let mut terms = vec![common];
         for selector in required {
             let options = || selector.node_selector_terms.iter().filter(|term| !term.is_empty());
-            terms = terms.iter().flat_map(|term| options().map(|option| both(term, option))).take(MAX_TERMS).collect();
+            terms = terms
+                .iter()
+                .flat_map(|term| options().map(|option| conjunction(term, option)))
+                .take(MAX_TERMS)
+                .collect();
         }
         Self { terms, tolerations: spec.tolerations.clone() }
     }
@@ -76,10 +83,14 @@ impl Placement {
     /// The fewest changes to labels that `may_edit` allows and that make the node meet a term.
     pub fn edits(&self, node: &str, labels: &Labels, may_edit: impl Fn(&str) -> bool) -> Option<Edits> {
         let for_term = |term: &NodeTerm| -> Option<Edits> {
-            let unmet = term.match_expressions.iter().filter(|requirement| !requirement.matches(labels));
-            unmet
-                .map(|unmet| Some((unmet.key.clone(), value_for(term, &unmet.key).filter(|_| may_edit(&unmet.key))?)))
-                .collect()
+            let mut edits = Edits::new();
+            for unmet in term.match_expressions.iter().filter(|requirement| !requirement.matches(labels)) {
+                if !may_edit(&unmet.key) {
+                    return None;
+                }
+                edits.insert(unmet.key.clone(), value_for(term, &unmet.key)?);
+            }
+            Some(edits)
         };
         self.terms.iter().filter(|term| term.accepts_name(node)).filter_map(for_term).min_by_key(Edits::len)
     }
@@ -96,7 +107,7 @@ impl Placement {
 /// Affinities multiply, so a hostile manifest could have millions of combinations.
 const MAX_TERMS: usize = 1024;
 
-fn both(first: &NodeTerm, second: &NodeTerm) -> NodeTerm {
+fn conjunction(first: &NodeTerm, second: &NodeTerm) -> NodeTerm {
     NodeTerm {
         match_expressions: [&first.match_expressions[..], &second.match_expressions].concat(),
         match_fields: [&first.match_fields[..], &second.match_fields].concat(),
@@ -115,23 +126,23 @@ fn value_for(term: &NodeTerm, key: &str) -> Option<Option<String>> {
             _ => Vec::new(),
         }
     });
-    let mut candidates = suggested.map(Some).chain([None, Some(FRESH.to_owned())]);
+    let mut candidates = suggested.map(Some).chain([None, Some(UNUSED_LABEL_VALUE.to_owned())]);
     candidates.find(|value| requirements().all(|requirement| requirement.accepts(value.as_deref())))
 }
 
 /// Pod affinity, anti-affinity in both directions, and spread, as requirements on a node's topology labels.
-fn among_pods(cluster: &Cluster, id: WorkloadId, repellers: &[WorkloadId]) -> Vec<Requirement> {
+fn inter_pod_requirements(cluster: &Cluster, id: WorkloadId, repellers: &[WorkloadId]) -> Vec<Requirement> {
     let workload = &cluster.workloads[id];
     let affinity = &workload.spec.affinity;
     let matching = |term: &PodTerm| -> Vec<WorkloadId> {
-        let namespaces = spanned(cluster, term, workload.namespace).into_iter();
+        let namespaces = term_namespaces(cluster, term, workload.namespace).into_iter();
         let workloads = namespaces.flat_map(|namespace| &cluster.namespaces[namespace].workloads);
         workloads.copied().filter(|&other| selects(term, &cluster.workloads[other])).collect()
     };
     // A node that runs one of the workload's own pods has its token already.
     let avoid = |key: &str, mut others: Vec<WorkloadId>| {
         others.retain(|&other| other != id || key != HOSTNAME);
-        let taken = domains(cluster, key, &others);
+        let taken = topology_domains(cluster, key, &others);
         // The displaced pod leaves its own domain free.
         let only_the_displaced = others == [id] && workload.pods.len() == 1;
         (!taken.is_empty() && !only_the_displaced).then(|| Requirement::new(key, Operator::NotIn, taken))
@@ -139,7 +150,7 @@ fn among_pods(cluster: &Cluster, id: WorkloadId, repellers: &[WorkloadId]) -> Ve
 
     let mut requirements = Vec::new();
     for term in &affinity.pod_affinity.required {
-        let wanted = domains(cluster, &term.topology_key, &matching(term));
+        let wanted = topology_domains(cluster, &term.topology_key, &matching(term));
         // With no such pod anywhere, the kubelet can supply one: a mirror pod may have any labels.
         let operator = if wanted.is_empty() { Operator::Exists } else { Operator::In };
         requirements.push(Requirement::new(&term.topology_key, operator, wanted));
@@ -148,8 +159,9 @@ fn among_pods(cluster: &Cluster, id: WorkloadId, repellers: &[WorkloadId]) -> Ve
     for &other in repellers.iter().filter(|&&other| other != id) {
         let repeller = &cluster.workloads[other];
         let terms = repeller.spec.affinity.pod_anti_affinity.required.iter();
-        let against =
-            terms.filter(|t| spans(cluster, t, repeller.namespace, workload.namespace) && selects(t, workload));
+        let against = terms.filter(|t| {
+            term_covers_namespace(cluster, t, repeller.namespace, workload.namespace) && selects(t, workload)
+        });
         requirements.extend(against.filter_map(|term| avoid(&term.topology_key, vec![other])));
     }
     let spreads = workload.spec.topology_spread_constraints.iter();
@@ -158,14 +170,14 @@ fn among_pods(cluster: &Cluster, id: WorkloadId, repellers: &[WorkloadId]) -> Ve
     requirements
 }
 
-fn spanned(cluster: &Cluster, term: &PodTerm, own: NamespaceId) -> Vec<NamespaceId> {
+fn term_namespaces(cluster: &Cluster, term: &PodTerm, own: NamespaceId) -> Vec<NamespaceId> {
     match term.namespace_selector {
         None if term.namespaces.is_empty() => vec![own],
-        _ => cluster.namespaces.ids().filter(|&other| spans(cluster, term, own, other)).collect(),
+        _ => cluster.namespaces.ids().filter(|&other| term_covers_namespace(cluster, term, own, other)).collect(),
     }
 }
 
-fn spans(cluster: &Cluster, term: &PodTerm, own: NamespaceId, other: NamespaceId) -> bool {
+fn term_covers_namespace(cluster: &Cluster, term: &PodTerm, own: NamespaceId, other: NamespaceId) -> bool {
     let namespace = &cluster.namespaces[other];
     match &term.namespace_selector {
         None if term.namespaces.is_empty() => own == other,
@@ -180,7 +192,7 @@ fn selects(term: &PodTerm, workload: &Workload) -> bool {
 }
 
 /// The values of the topology label on the nodes where the workloads run.
-fn domains(cluster: &Cluster, key: &str, workloads: &[WorkloadId]) -> BTreeSet<String> {
+fn topology_domains(cluster: &Cluster, key: &str, workloads: &[WorkloadId]) -> BTreeSet<String> {
     let pods = workloads.iter().flat_map(|&workload| &cluster.workloads[workload].pods).map(|&pod| &cluster.pods[pod]);
     let nodes = pods.filter(|pod| !pod.is_finished()).filter_map(|pod| pod.node);
     nodes.filter_map(|node| cluster.nodes[node].labels.get(key).cloned()).collect()

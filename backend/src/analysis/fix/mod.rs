@@ -24,7 +24,7 @@ use super::risk::Source;
 use super::{Analysis, UnknownName};
 use crate::attack::Status;
 use crate::authz::Evidence;
-use crate::import::change::DigestError;
+use crate::import::NormalizeError;
 use crate::model::Name;
 use choices::Limits;
 use closer::Stuck;
@@ -68,7 +68,7 @@ pub enum FixError {
     #[error("the plan has no change {0}")]
     UnknownChange(usize),
     #[error("the plan cannot be laid over the snapshot: {0}")]
-    Overlay(#[from] DigestError),
+    Overlay(#[from] NormalizeError),
 }
 
 /// A plan, with what it takes to try a part of it.

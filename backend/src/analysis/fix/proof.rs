@@ -57,7 +57,7 @@ pub fn changed<T>(
     let (mut overlay, origin) = (Overlay::of(&analysis.cluster), Origin { file: "the plan".into(), line: 1 });
     for group in changes::by_object(measures) {
         for amendment in changes::draft(analysis.rbac(), &group).amendments {
-            overlay.carry_out(&amendment, &origin)?;
+            overlay.apply(&amendment, &origin)?;
         }
     }
     let cluster = Cluster::from(overlay);

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Fields, named, record, text};
+use super::collection::{Fields, named, record, text};
 use crate::import::error::parse;
+use crate::import::json_index::JsonIndex;
 use crate::import::resources::Resource;
 use crate::import::sink::Sink;
 use crate::import::{ImportError, RawObject};
-use crate::model::{Collection, JsonIndex, Origin, PartialDump};
+use crate::model::{Collection, Origin, PartialDump};
 use crate::redact::MARKER;
 
 /// The sections that have been reported as unknown.

@@ -1,16 +1,16 @@
 //! Other tools' dumps, and the other documents that describe a cluster without being its objects.
 
+mod collection;
 mod kubesplaining;
 mod rbac_police;
 
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use super::ImportError;
 use super::resources::Resource;
 use super::sink::Sink;
 use crate::model::{Collection, Gap, Origin, PartialDump, Unread, UnreadReason};
-
-type Fields = Map<String, Value>;
+use collection::{Fields, named, record, text};
 
 /// One document that holds a whole cluster, in sections that are arrays.
 pub enum Dump {
@@ -98,18 +98,4 @@ fn refusal(status: &Value, origin: &Origin, sink: &Sink) -> Result<(), ImportErr
 pub fn cluster_name(file: &str, name: &[u8], sink: &Sink) -> Result<(), ImportError> {
     let collection = named(&String::from_utf8_lossy(name).trim().into());
     record(PartialDump::RbacPoliceFolder.into(), collection, &Origin { file: file.into(), line: 1 }, sink)
-}
-
-fn text(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
-}
-
-fn named(cluster: &Value) -> Collection {
-    Collection { cluster: text(cluster).map(str::to_owned), ..Collection::default() }
-}
-
-fn record(name: &str, collection: Collection, origin: &Origin, sink: &Sink) -> Result<(), ImportError> {
-    let mut record = json!(collection);
-    record["metadata"] = json!({"name": name});
-    sink.made(Collection::API_VERSION, Collection::KIND, &record, origin)
 }

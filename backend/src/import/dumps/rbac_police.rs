@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{named, record, text};
+use super::collection::{named, record, text};
 use crate::import::ImportError;
 use crate::import::error::parse;
 use crate::import::sink::Sink;

@@ -15,17 +15,17 @@ use super::sink::Sink;
 use crate::model::Origin;
 use pieces::{Item, Layout, PIECE};
 use rayon::prelude::*;
-use stream::Passed;
+use stream::Consumed;
 
 /// How much text is held at a time.
 const WINDOW: usize = 64 * PIECE;
 
 /// `line` is the one in the file on which the text starts.
 pub fn read(file: &str, line: u64, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
-    let mut reader = Reader { file: file.into(), sink, window: Vec::new(), line, passed: Passed::default() };
-    reader.passed.lines = line - 1;
+    let mut reader = Reader { file: file.into(), sink, window: Vec::new(), line, consumed: Consumed::default() };
+    reader.consumed.lines = line - 1;
     reader.read_pieces(text)?;
-    stream::read(file, reader.passed, &mut reader.window.as_slice().chain(text), sink)
+    stream::read(file, reader.consumed, &mut reader.window.as_slice().chain(text), sink)
 }
 
 struct Reader<'a> {
@@ -34,7 +34,7 @@ struct Reader<'a> {
     /// The text that is not used yet, and its first line.
     window: Vec<u8>,
     line: u64,
-    passed: Passed,
+    consumed: Consumed,
 }
 
 impl Reader<'_> {
@@ -44,17 +44,20 @@ impl Reader<'_> {
         loop {
             let pieces = layout.cut(&self.window);
             let parsed: Vec<_> = pieces.par_iter().map(|piece| (piece.len(), layout.parse(piece))).collect();
-            let (mut used, mut is_over) = (0, parsed.is_empty());
+            let mut used = 0;
+            let mut is_done = parsed.is_empty();
             for (length, items) in parsed {
-                is_over = !items.map_or(Ok(false), |items| self.send(items))?;
-                if is_over {
+                is_done = !items.map_or(Ok(false), |items| self.send(items))?;
+                if is_done {
                     break;
                 }
                 let lines = lines(&self.window[used..used + length]);
-                (used, self.line, self.passed.lines) = (used + length, self.line + lines, self.passed.lines + lines);
+                used += length;
+                self.line += lines;
+                self.consumed.lines += lines;
             }
             self.window.drain(..used);
-            if is_over {
+            if is_done {
                 return Ok(());
             }
             self.refill(text)?;
@@ -73,7 +76,7 @@ impl Reader<'_> {
         document.begin_items();
         let opening: Vec<u8> = self.window.drain(..start).collect();
         self.line += lines(&opening);
-        self.passed.list = Some((document, opening));
+        self.consumed.list = Some((document, opening));
         Some(layout)
     }
 
@@ -81,11 +84,12 @@ impl Reader<'_> {
     fn send(&mut self, items: Vec<Item>) -> Result<bool, ImportError> {
         let origin = |line| Origin { file: self.file.clone(), line: self.line + line - 1 };
         let mut items = items.into_iter();
-        let sent = match &mut self.passed.list {
+        let sent = match &mut self.consumed.list {
             Some((list, _)) => Some(items.try_for_each(|item| list.item(item.head, item.json, origin(item.line)))),
             None => {
-                let drafts: Option<Vec<_>> = items.map(|item| plain_object(item.json, origin(item.line))).collect();
-                drafts.map(|drafts| drafts.into_iter().try_for_each(|draft| self.sink.object(draft)))
+                let raw_objects: Option<Vec<_>> =
+                    items.map(|item| plain_object(item.json, origin(item.line))).collect();
+                raw_objects.map(|raw_objects| raw_objects.into_iter().try_for_each(|raw| self.sink.object(raw)))
             }
         };
         Ok(sent.transpose()?.is_some())

@@ -13,8 +13,9 @@ use serde_saphyr::Spanned;
 use super::dialect;
 use super::value::{Json, allow};
 use crate::import::document::Head;
+use crate::import::json_index::JsonIndex;
 use crate::import::sink::PARSER_STACK;
-use crate::model::{JsonIndex, compact};
+use crate::model::compact;
 
 /// A piece ends at the first cut after this many bytes.
 pub const PIECE: usize = 32 << 10;

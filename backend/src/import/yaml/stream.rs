@@ -16,8 +16,9 @@ use super::dialect::{MAX_ALIASES, MAX_ANCHORED_BYTES, MAX_DEPTH};
 use super::value::{Json, Metered, Node, end_object, spend};
 use crate::import::ImportError;
 use crate::import::document::{Document, Head, skip};
+use crate::import::json_index::JsonIndex;
 use crate::import::sink::Sink;
-use crate::model::{JsonIndex, Origin, compact, plain_cause};
+use crate::model::{Origin, compact, plain_cause};
 
 thread_local! {
     /// serde-saphyr's stream of documents takes no seed, so this is how a document finds its sink.
@@ -34,19 +35,20 @@ struct Reading {
 
 /// What came before the text that is left.
 #[derive(Default)]
-pub struct Passed {
+pub struct Consumed {
     /// A List whose first items are sent, and its text up to them.
     pub list: Option<(Document, Vec<u8>)>,
     /// How many lines followed that.
     pub lines: u64,
 }
 
-pub fn read(file: &str, passed: Passed, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
-    let (begun, opening) = passed.list.unzip();
+pub fn read(file: &str, consumed: Consumed, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
+    let (begun, opening) = consumed.list.unzip();
     READING.set(Some(Reading { sink: sink.clone(), file: file.into(), begun, failure: None }));
-    let before = io::Cursor::new(opening.unwrap_or_default()).chain(io::repeat(b'\n').take(passed.lines));
+    let before = io::Cursor::new(opening.unwrap_or_default()).chain(io::repeat(b'\n').take(consumed.lines));
     let mut text = before.chain(Metered::new(text));
-    let mut documents = serde_saphyr::read_with_options::<_, Spanned<Sent>>(&mut text, dialect::of_streams());
+    let mut documents =
+        serde_saphyr::read_with_options::<_, Spanned<StreamedDocument>>(&mut text, dialect::of_streams());
     let outcome = documents.try_for_each(|document| {
         let document = document.map_err(|error| explain(file, &error))?;
         end_object();
@@ -81,9 +83,9 @@ fn explain(file: &str, error: &Error) -> ImportError {
 }
 
 /// A document whose list items, if it has any, are already sent. A scalar has no `Document`.
-struct Sent(Option<Document>);
+struct StreamedDocument(Option<Document>);
 
-impl Sent {
+impl StreamedDocument {
     fn finish(self, sink: &Sink, origin: Origin) -> Result<(), ImportError> {
         match self.0 {
             Some(document) => document.finish(origin),
@@ -92,11 +94,14 @@ impl Sent {
     }
 }
 
-impl<'de> Deserialize<'de> for Sent {
+impl<'de> Deserialize<'de> for StreamedDocument {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let top = READING.with_borrow_mut(|reading| {
             let Reading { sink, file, begun, .. } = reading.as_mut()?;
-            Some(Top { document: begun.take().unwrap_or_else(|| Document::new(sink.clone())), file: file.clone() })
+            Some(DocumentVisitor {
+                document: begun.take().unwrap_or_else(|| Document::new(sink.clone())),
+                file: file.clone(),
+            })
         });
         input.deserialize_any(top.ok_or_else(|| de::Error::custom("no import is under way"))?)
     }
@@ -114,19 +119,19 @@ macro_rules! scalars {
     };
 }
 
-struct Top {
+struct DocumentVisitor {
     document: Document,
     file: Arc<str>,
 }
 
-impl<'de> Visitor<'de> for Top {
-    type Value = Sent;
+impl<'de> Visitor<'de> for DocumentVisitor {
+    type Value = StreamedDocument;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a Kubernetes object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Sent, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<StreamedDocument, A::Error> {
         while let Some(key) = fields.next_key::<String>()? {
             spend(&key)?;
             let value = match key.as_str() {
@@ -135,19 +140,19 @@ impl<'de> Visitor<'de> for Top {
             };
             self.document.fields.extend(value.map(|value| (key, value)));
         }
-        Ok(Sent(Some(self.document)))
+        Ok(StreamedDocument(Some(self.document)))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, items: A) -> Result<Sent, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(mut self, items: A) -> Result<StreamedDocument, A::Error> {
         Items(&mut self).visit_seq(items)?;
-        Ok(Sent(Some(self.document)))
+        Ok(StreamedDocument(Some(self.document)))
     }
 
-    scalars!(Sent, |_| Sent(None));
+    scalars!(StreamedDocument, |_| StreamedDocument(None));
 }
 
 /// Sends the items of a sequence. Any other value is a custom resource's own field, and is given back.
-struct Items<'a>(&'a mut Top);
+struct Items<'a>(&'a mut DocumentVisitor);
 
 impl<'de> DeserializeSeed<'de> for Items<'_> {
     type Value = Option<Value>;
@@ -175,7 +180,7 @@ impl<'de> Visitor<'de> for Items<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let Top { document, file } = self.0;
+        let DocumentVisitor { document, file } = self.0;
         document.begin_items();
         while let Some(Spanned { value: Json(item), referenced, .. }) = items.next_element()? {
             end_object();

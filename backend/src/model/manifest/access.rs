@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::meta::{Labelled, Marked, nullable};
+use super::meta::{MetaWithAnnotations, MetaWithLabels, nullable};
 use crate::model::name::Principal;
 use crate::model::pod_spec::Named;
 use crate::model::selector::Selector;
@@ -10,7 +10,7 @@ use crate::model::selector::Selector;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Account {
-    pub metadata: Marked,
+    pub metadata: MetaWithAnnotations,
     pub automount_service_account_token: Option<bool>,
     pub secrets: Vec<Named>,
 }
@@ -18,7 +18,7 @@ pub struct Account {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Secret {
-    pub metadata: Marked,
+    pub metadata: MetaWithAnnotations,
     pub r#type: String,
 }
 
@@ -39,7 +39,7 @@ pub struct Rule {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Role {
-    pub metadata: Labelled,
+    pub metadata: MetaWithLabels,
     pub rules: Vec<Rule>,
     pub aggregation_rule: Option<Aggregation>,
 }
@@ -53,7 +53,7 @@ pub struct Aggregation {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Binding {
-    pub metadata: Labelled,
+    pub metadata: MetaWithLabels,
     pub role_ref: RoleRef,
     #[serde(default)]
     pub subjects: Vec<Subject>,

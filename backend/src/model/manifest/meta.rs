@@ -70,20 +70,20 @@ impl Owner {
 /// This and the next two are the parts of the metadata that some kinds keep.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Labelled {
+pub struct MetaWithLabels {
     pub labels: Arc<Labels>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Owned {
+pub struct MetaWithOwners {
     pub labels: Arc<Labels>,
     pub owner_references: Vec<Owner>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Marked {
+pub struct MetaWithAnnotations {
     pub labels: Labels,
     pub annotations: Labels,
 }

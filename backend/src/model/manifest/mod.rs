@@ -1,21 +1,32 @@
 //! Objects as their manifests spell them, before they are linked to one another.
 
 mod access;
+mod disruption_budget;
 mod meta;
-mod reader;
-mod surroundings;
+mod namespace;
+mod node;
+mod persistent_volume;
+mod service;
 mod tenant;
 mod workloads;
 
 use std::sync::Arc;
 
 use super::collection::Gap;
+use super::row_ids::ObjectId;
+use super::table::Table;
 pub use access::*;
-pub use meta::{Meta, Owner};
-pub use reader::Reader;
-pub use surroundings::*;
+pub use disruption_budget::{Amount, Budget, BudgetSpec, BudgetStatus};
+pub use meta::{Meta, Owner, nullable};
+pub use namespace::Namespace;
+pub use node::Node;
+pub use persistent_volume::Volume;
+pub use service::{Service, ServiceSpec};
 pub use tenant::{Tenant, TenantOwner};
 pub use workloads::*;
+
+/// In the same order as the cluster's objects.
+pub type Manifests = Table<ObjectId, Manifest>;
 
 /// The typed part of one object. A copy shares it.
 #[derive(Clone, Debug)]

@@ -45,9 +45,9 @@ impl Tenant {
 
     /// Its own namespaces, and those of the accounts that own it.
     pub fn named_namespaces(&self) -> impl Iterator<Item = &str> {
-        let homes =
+        let owner_namespaces =
             self.owners().filter_map(|owner| owner.name.strip_prefix("system:serviceaccount:")?.split(':').next());
-        self.status.namespaces.iter().map(String::as_str).chain(homes)
+        self.status.namespaces.iter().map(String::as_str).chain(owner_namespaces)
     }
 }
 

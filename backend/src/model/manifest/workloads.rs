@@ -2,12 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::meta::{Labelled, Meta, Owned, Owner, nullable};
-use crate::model::draft::DigestError;
-use crate::model::outline::Part;
+use super::meta::{MetaWithLabels, MetaWithOwners, Owner, nullable};
 use crate::model::pod_spec::PodSpec;
 use crate::model::selector::Labels;
 
@@ -33,25 +30,6 @@ impl Pod {
             && Arc::ptr_eq(&self.labels, &other.labels)
             && !(self.mirror || other.mirror)
             && self.admitted == other.admitted
-    }
-}
-
-/// A pod without its spec, which is read once for all its replicas.
-#[derive(Deserialize)]
-pub struct PodText {
-    #[serde(default, deserialize_with = "nullable")]
-    pub metadata: Meta,
-    /// Named, so that a second one is refused.
-    #[serde(rename = "spec")]
-    _spec: Option<IgnoredAny>,
-    pub status: Option<PodStatus>,
-}
-
-impl PodText {
-    pub fn read(pod: Part<'_>) -> Result<Self, DigestError> {
-        let explained = || serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(pod.text()));
-        let pod = pod.quickly().map_or_else(explained, Ok);
-        pod.map_err(|error| DigestError::field(&"Pod", &error.path().to_string(), error.inner()))
     }
 }
 
@@ -106,7 +84,7 @@ impl Condition {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Controller {
-    pub metadata: Owned,
+    pub metadata: MetaWithOwners,
     pub spec: ControllerSpec,
     pub status: ControllerStatus,
 }
@@ -136,17 +114,6 @@ impl Controller {
     pub fn template(&self) -> &Template {
         self.spec.job_template.as_ref().map_or(&self.spec.template, |job| &job.spec.template)
     }
-
-    /// The template, and where its pod's spec is in the object, as a JSON pointer and as a message has it.
-    pub(super) fn template_mut(&mut self) -> (&mut Template, [&'static str; 2]) {
-        match &mut self.spec.job_template {
-            Some(job) => (
-                &mut job.spec.template,
-                ["/spec/jobTemplate/spec/template/spec", "spec.jobTemplate.spec.template.spec"],
-            ),
-            None => (&mut self.spec.template, ["/spec/template/spec", "spec.template.spec"]),
-        }
-    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -159,7 +126,7 @@ pub struct ControllerStatus {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Template {
-    pub metadata: Labelled,
+    pub metadata: MetaWithLabels,
     /// Read apart, as a Deployment and its ReplicaSet have the same.
     #[serde(skip)]
     pub spec: Arc<PodSpec>,

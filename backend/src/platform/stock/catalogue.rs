@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use super::permissions::Permissions;
-use crate::model::{Principal, Role, Rule};
+use crate::model::{Principal, Role};
+use crate::platform::built_in_roles::{self, parse_rule};
 
 /// Who sets an identity up.
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
@@ -32,7 +33,11 @@ pub fn find(principal: &Principal) -> Option<Entry> {
         && namespace == "kube-system"
     {
         for scope in [None, Some("kube-system"), Some("kube-public")] {
-            let Some(role) = Role::built_in(scope, &format!("system:controller:{name}")) else { continue };
+            let Some(role) =
+                built_in_roles::find(None, scope.unwrap_or_default(), &format!("system:controller:{name}"))
+            else {
+                continue;
+            };
             let unlisted = || Entry { provider: Provider::Kubernetes, name: "", permissions: Permissions::default() };
             entry.get_or_insert_with(unlisted).permissions.add(scope, role.rules);
         }
@@ -64,8 +69,8 @@ fn parse(text: &'static str) -> Vec<Entry> {
                     permissions.add(namespace, role.rules);
                 }
             }
-            ("in", Some((namespace, rule))) => permissions.add(Some(namespace), [Rule::from_line(rule)]),
-            _ => permissions.add(None, [Rule::from_line(line)]),
+            ("in", Some((namespace, rule))) => permissions.add(Some(namespace), [parse_rule(rule)]),
+            _ => permissions.add(None, [parse_rule(line)]),
         }
     }
     entries
@@ -74,7 +79,7 @@ fn parse(text: &'static str) -> Vec<Entry> {
 /// The role that `NAME` or `NAMESPACE/NAME` refers to, with that namespace.
 fn built_in_role(reference: &str) -> Option<(Option<&str>, Role)> {
     let (namespace, name) = reference.split_once('/').map_or((None, reference), |(scope, name)| (Some(scope), name));
-    Some((namespace, Role::built_in(namespace, name)?))
+    Some((namespace, built_in_roles::find(None, namespace.unwrap_or_default(), name)?))
 }
 
 #[cfg(test)]

@@ -1,0 +1,194 @@
+//! Resolves the names in manifests to the rows of the typed model.
+
+mod exposure;
+mod identities;
+mod roles;
+mod tenants;
+mod workloads;
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use super::overlay::Overlay;
+use crate::model::manifest::{self, Manifest, Manifests};
+use crate::model::scheduling::{Effect, HOSTNAME, Taint, UNSCHEDULABLE};
+use crate::model::{Budget, Cluster, Kind, Labels, Namespace, Node, Principal, Secret, SecretCredential, Storage};
+use crate::platform::detect;
+use crate::redact::Withheld;
+
+/// Keeps only what the allowlist does. `build_cluster` also keeps what the installed policies read.
+impl From<Overlay> for Cluster {
+    fn from(overlay: Overlay) -> Self {
+        link(overlay).0
+    }
+}
+
+/// Builds the typed cluster. It also returns the redacted values that a policy may turn out to read.
+pub fn link(mut overlay: Overlay) -> (Cluster, Withheld) {
+    let (objects, manifests, withheld) = overlay.take_sorted();
+    let Overlay { server_version, warnings, .. } = overlay;
+    let mut cluster = Cluster { objects, server_version, warnings, ..Cluster::default() };
+    cluster.unparsed = manifests.rows().flat_map(Manifest::gaps).cloned().collect();
+    namespaces(&mut cluster, &manifests);
+    let node_names = node_names(&cluster, &manifests);
+    identities::link(&mut cluster, &manifests, &node_names);
+    nodes(&mut cluster, &manifests, node_names);
+    roles::link(&mut cluster, &manifests);
+    tenants::link(&mut cluster, &manifests);
+    secrets(&mut cluster, &manifests);
+    claims(&mut cluster, &manifests);
+    workloads::link(&mut cluster, &manifests);
+    exposure::link(&mut cluster, &manifests);
+    let kubelet_versions: Vec<String> = manifests
+        .rows()
+        .filter_map(|manifest| match manifest {
+            Manifest::Node(node) => Some(node.status.node_info.kubelet_version.clone()),
+            _ => None,
+        })
+        .collect();
+    cluster.control_plane = detect::control_plane(&mut cluster, &kubelet_versions);
+    budgets(&mut cluster, &manifests);
+    (Cluster { manifests, ..cluster }, withheld)
+}
+
+/// Sorts names of which most are repeats.
+fn distinct(names: FxHashSet<&str>) -> impl Iterator<Item = &str> {
+    BTreeSet::from_iter(names).into_iter()
+}
+
+fn namespaces(cluster: &mut Cluster, manifests: &Manifests) {
+    let mut names: FxHashSet<&str> = FxHashSet::default();
+    for (object, manifest) in cluster.objects.rows().zip(manifests.rows()) {
+        names.insert(&object.key.namespace);
+        match manifest {
+            Manifest::Namespace(_) => drop(names.insert(&object.key.name)),
+            Manifest::Binding(binding) => names.extend(binding.subjects.iter().map(|s| s.namespace.as_str())),
+            Manifest::Tenant(tenant) => names.extend(tenant.named_namespaces()),
+            _ => {}
+        }
+    }
+    names.remove("");
+    let namespace = |name: &str| {
+        let object = cluster.find(Kind::Namespace, "", name);
+        let mut labels = match object.map(|object| &manifests[object]) {
+            Some(Manifest::Namespace(namespace)) => Labels::clone(&namespace.metadata.labels),
+            _ => Labels::new(),
+        };
+        labels.insert("kubernetes.io/metadata.name".to_owned(), name.to_owned());
+        Namespace { name: name.to_owned(), labels, ..Namespace::default() }
+    };
+    cluster.namespaces = distinct(names).map(namespace).collect();
+}
+
+fn node_names(cluster: &Cluster, manifests: &Manifests) -> Vec<String> {
+    let names = manifests.iter().filter_map(|(object, manifest)| match manifest {
+        Manifest::Node(_) => Some(cluster.objects[object].key.name.as_str()),
+        Manifest::Pod(pod) => pod.node.as_deref(),
+        _ => None,
+    });
+    distinct(names.collect()).map(str::to_owned).collect()
+}
+
+fn nodes(cluster: &mut Cluster, manifests: &Manifests, names: Vec<String>) {
+    let node = |name: String| {
+        let object = cluster.find(Kind::Node, "", &name);
+        let (labels, mut taints, cordoned) = match object.map(|object| &manifests[object]) {
+            Some(Manifest::Node(node)) => {
+                (Labels::clone(&node.metadata.labels), node.spec.taints.clone(), node.spec.unschedulable)
+            }
+            _ => (Labels::from([(HOSTNAME.to_owned(), name.clone())]), Vec::new(), false),
+        };
+        if cordoned && !taints.iter().any(|taint| taint.key == UNSCHEDULABLE) {
+            taints.push(Taint::new(UNSCHEDULABLE, Effect::NoSchedule));
+        }
+        let roles = ["control-plane", "master", "controlplane", "etcd"];
+        let control_plane = roles.iter().any(|role| labels.contains_key(&format!("node-role.kubernetes.io/{role}")));
+        let kubelet = cluster.identity(&Principal::kubelet(&name))?;
+        Some(Node { name, object, labels, taints, kubelet, pods: Vec::new(), control_plane })
+    };
+    cluster.nodes = names.into_iter().filter_map(node).collect();
+}
+
+fn secrets(cluster: &mut Cluster, manifests: &Manifests) {
+    let secrets_listed = cluster.lists(Kind::Secret);
+    let mut secrets = Vec::new();
+    for (object, manifest) in cluster.objects.rows().zip(manifests.rows()) {
+        let key = &object.key;
+        let account = |name: &str| {
+            cluster.identity(&Principal::account(&key.namespace, name)).filter(|&id| cluster.identities[id].exists)
+        };
+        match manifest {
+            Manifest::Secret(secret) => {
+                let meta = &secret.metadata;
+                let credential = match secret.r#type.as_str() {
+                    "kubernetes.io/service-account-token" => {
+                        let invalid = meta.labels.contains_key("kubernetes.io/legacy-token-invalid-since");
+                        let token = if invalid { SecretCredential::InvalidatedToken } else { SecretCredential::Token };
+                        meta.annotations.get("kubernetes.io/service-account.name").and_then(|n| account(n)).map(token)
+                    }
+                    "bootstrap.kubernetes.io/token" if &*key.namespace == "kube-system" => {
+                        Some(SecretCredential::Bootstrap)
+                    }
+                    _ => None,
+                };
+                secrets.push((&key.namespace, key.name.clone(), credential));
+            }
+            Manifest::Account(listed) if !secrets_listed => {
+                let names = listed.secrets.iter().map(|secret| &secret.name).filter(|name| name.contains("token"));
+                let names = names.filter(|name| cluster.find(Kind::Secret, &key.namespace, name).is_none());
+                let inferred = account(&key.name).map(SecretCredential::InferredToken);
+                secrets.extend(names.map(|name| (&key.namespace, name.clone(), inferred)));
+            }
+            _ => {}
+        }
+    }
+    secrets.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+    let secret = |(namespace, name, credential): (&std::sync::Arc<str>, _, _)| {
+        Some(Secret { namespace: cluster.namespace(namespace)?, name, credential })
+    };
+    cluster.secrets = secrets.into_iter().filter_map(secret).collect();
+    for (id, secret) in cluster.secrets.iter() {
+        cluster.namespaces[secret.namespace].secrets.push(id);
+    }
+}
+
+fn claims(cluster: &mut Cluster, manifests: &Manifests) {
+    let storage = |volume: &manifest::Volume| Storage {
+        host_path: volume.spec.host_path.as_ref().map(|host| host.path.clone()),
+        affinity: volume.spec.node_affinity.required.clone(),
+    };
+    let mut claimed = BTreeSet::new();
+    for (object, manifest) in manifests.iter() {
+        let Manifest::Claim(volume) = manifest else { continue };
+        let key = &cluster.objects[object].key;
+        let volume = cluster.find(Kind::PersistentVolume, "", volume);
+        claimed.extend(volume);
+        if let (Some(Manifest::Volume(volume)), Some(namespace)) =
+            (volume.map(|id| &manifests[id]), cluster.namespace(&key.namespace))
+        {
+            cluster.namespaces[namespace].claims.insert(key.name.clone(), storage(volume));
+        }
+    }
+    let free = manifests.iter().filter_map(|(object, manifest)| match manifest {
+        Manifest::Volume(volume) if volume.spec.claim_ref.is_none() && !claimed.contains(&object) => {
+            Some((object, storage(volume)))
+        }
+        _ => None,
+    });
+    cluster.free_volumes = free.collect();
+}
+
+fn budgets(cluster: &mut Cluster, manifests: &Manifests) {
+    for (object, manifest) in manifests.iter() {
+        let Manifest::Budget(budget) = manifest else { continue };
+        let Some(namespace) = cluster.namespace(&cluster.objects[object].key.namespace) else { continue };
+        let id = cluster.budgets.push(Budget {
+            object,
+            namespace,
+            spec: budget.spec.clone(),
+            status: budget.status.clone(),
+        });
+        cluster.namespaces[namespace].budgets.push(id);
+    }
+}
