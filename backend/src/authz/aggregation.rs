@@ -33,7 +33,7 @@ pub fn resolve(cluster: &Cluster) -> Table<RoleId, Vec<RuleId>> {
     cluster.roles.ids().map(rules).collect()
 }
 
-/// The role and everything that flows into it. Selections may form a cycle.
+/// The role and every role that it aggregates, at any depth. Selections may form a cycle.
 fn members(cluster: &Cluster, role: RoleId) -> Vec<RoleId> {
     let mut members = vec![role];
     let mut next = 0;

@@ -24,7 +24,7 @@ const SUBRESOURCES: [&str; 14] = [
 ];
 
 /// Built-in resources without namespaces, besides the typed kinds. A request for one has none, whatever `-n` says.
-const GLOBAL: [&str; 17] = [
+const CLUSTER_SCOPED: [&str; 17] = [
     "apiservices",
     "certificatesigningrequests",
     "csidrivers",
@@ -122,10 +122,10 @@ impl Attributes {
 fn resolve(cluster: &Cluster, given: &str) -> (String, String, bool) {
     let given = given.to_lowercase();
     let (name, group) = given.split_once('.').map_or((given.as_str(), None), |(name, group)| (name, Some(group)));
-    let spelt = |&kind: &Kind| {
+    let is_named = |&kind: &Kind| {
         name == Resource::of(kind).name || name.eq_ignore_ascii_case(kind.into()) || SHORT_NAMES.contains(&(name, kind))
     };
-    let typed = Kind::VARIANTS.iter().copied().find(spelt).map(Resource::of);
+    let typed = Kind::VARIANTS.iter().copied().find(is_named).map(Resource::of);
     if let Some(typed) = typed.filter(|typed| group.is_none_or(|group| group == typed.group)) {
         return (typed.group.to_owned(), typed.name.to_owned(), typed.namespaced);
     }
@@ -138,10 +138,10 @@ fn resolve(cluster: &Cluster, given: &str) -> (String, String, bool) {
         Some(rule.api_groups.first()?.as_str()).filter(|group| *group != "*" && rule.api_groups.len() == 1)
     });
     let group = group.or(if name == "*" { Some("*") } else { listed.min() });
-    (group.unwrap_or_default().to_owned(), name.to_owned(), !GLOBAL.contains(&name))
+    (group.unwrap_or_default().to_owned(), name.to_owned(), !CLUSTER_SCOPED.contains(&name))
 }
 
 /// Whether a built-in resource is known to have no namespaces.
 pub fn is_global(plural: &str) -> bool {
-    GLOBAL.contains(&plural)
+    CLUSTER_SCOPED.contains(&plural)
 }

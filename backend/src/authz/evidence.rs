@@ -87,7 +87,8 @@ impl Evidence {
             Grant::NodeAuthorizer => Self::note(format!("{claim}: the Node authorizer allows it to every kubelet")),
             Grant::Rule { binding, subject, rule } => {
                 let binding = &cluster.bindings[binding];
-                let (by, role) = (Reference::to(cluster, binding.object), Reference::to_role(cluster, binding.role));
+                let by = Reference::to(cluster, binding.object);
+                let role = Reference::to_role(cluster, binding.role);
                 let source = (rule.role != binding.role).then(|| Reference::to_role(cluster, rule.role));
                 let aggregated =
                     source.as_ref().map(|source| format!(", which aggregates {source},")).unwrap_or_default();

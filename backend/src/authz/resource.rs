@@ -52,7 +52,7 @@ impl Resource {
 
     /// A resource whose name comes from the snapshot, such as a Gatekeeper constraint's.
     pub fn custom(group: &str, name: &str, namespaced: bool) -> Self {
-        Self { namespaced, ..Self::global(lasting(group), lasting(name)) }
+        Self { namespaced, ..Self::global(intern(group), intern(name)) }
     }
 
     pub const fn sub(self, subresource: &'static str) -> Self {
@@ -115,7 +115,7 @@ impl Resource {
 }
 
 /// Each distinct name is kept once, for the life of the program.
-pub fn lasting(name: &str) -> &'static str {
+pub fn intern(name: &str) -> &'static str {
     static NAMES: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
     let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
     let known =
@@ -123,6 +123,8 @@ pub fn lasting(name: &str) -> &'static str {
     names.insert(known);
     known
 }
+
+pub use intern as lasting;
 
 impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -17,7 +17,7 @@ pub struct Question<'a> {
 }
 
 fn lists(values: &[String], wanted: &str) -> bool {
-    // An empty `String` is slow to compare: see `cluster::EMPTY`.
+    // An empty `String` is slow to compare: see `model::EMPTY`.
     values.iter().any(|value| if value.is_empty() { wanted.is_empty() } else { value == "*" || value == wanted })
 }
 
