@@ -46,6 +46,7 @@ impl ChangeTarget {
 /// One request that a plan makes of the cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
 #[serde(tag = "action", rename_all = "lowercase")]
+#[schema(as = Amendment)]
 pub enum PatchOp {
     Patch {
         target: ChangeTarget,
