@@ -49,16 +49,19 @@ pub struct Fix {
 impl Fix {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let Self { from, to, pins, change_add_ons, possible, out, format, accepted, source } = self;
-        out.iter().try_for_each(|out| overwrite::refuse(out, source.paths()))?;
+        if let Some(out) = &out {
+            overwrite::refuse(out, source.paths())?;
+        }
         let acceptances = accepted.read_files()?;
         let stored = source.stored().map(|(database, name)| (database.to_owned(), name.to_owned()));
         let analysis = source.survey().await?;
         let register = accepted.register(acceptances, stored, &analysis.cluster).await?;
         // `--admin` is among the analysis's settings.
-        let brief = FixRequest { from, to, pins, admins: Vec::new(), change_add_ons, possible };
-        let bar = console::spinner("planning");
-        let proposal = Proposal::new(&analysis, &brief, &register, &|progress| bar.set_message(progress.to_string()));
-        drop(bar);
+        let request = FixRequest { from, to, pins, admins: Vec::new(), change_add_ons, possible };
+        let spinner = console::spinner("planning");
+        let proposal =
+            Proposal::new(&analysis, &request, &register, &|progress| spinner.set_message(progress.to_string()));
+        drop(spinner);
         let plan = proposal.map_err(|error| CliError::Usage(error.to_string()))?.plan;
         if let Some(out) = out {
             let unwritable = |cause| CliError::Usage(format!("cannot write {}: {cause}", out.display()));
@@ -66,7 +69,7 @@ impl Fix {
         }
         match format {
             Format::Text => console::text(&fix::text(&plan)?)?,
-            Format::Json => console::json(&plan)?,
+            Format::Json => console::json(&fix::json::Plan::from(&plan))?,
             Format::Sh => console::text(&fix::script(&plan)?)?,
         }
         Ok(Outcome::Done)

@@ -24,8 +24,8 @@ pub fn as_merge_patch(mut value: Value) -> Value {
     value
 }
 
-/// Removes the redacted fields from a pod template, or from a part of one. A volume that has one goes altogether, so the
-/// caller must remove its mounts.
+/// Removes the redacted fields from a pod template, or from a part of one. A volume that has one goes altogether, so
+/// the caller must remove its mounts.
 pub fn make_template_valid(template: &mut Value) {
     match template {
         Value::Array(items) => items.iter_mut().for_each(make_template_valid),

@@ -1,12 +1,12 @@
-//! The edges of the graph that a measure takes away.
+//! The edges of the graph that a remediation takes away.
 //!
-//! For RBAC this is all but exact. Otherwise it errs towards more, so that a path which is left is a real one.
+//! For RBAC this is nearly exact. Otherwise it cuts too much rather than too little, so any path that is left is real.
 
 use std::collections::BTreeSet;
 
 use super::grants::Grants;
-use super::measure::{Remediation, TemplateEdit};
-use super::{measure, own_node};
+use super::remediation::{Remediation, TemplateEdit};
+use super::{lookup, own_node};
 use crate::attack::{Fact, FactId, Permission, Scope, Step, StepId};
 use crate::attack::{Reliance, TokenSource};
 use crate::authz::{Rbac, Resource};
@@ -25,24 +25,24 @@ fn relies_on(step: &Step, reliance: Reliance) -> bool {
 }
 
 #[derive(Clone, Copy)]
-pub struct Cutter<'a> {
+pub struct CutFinder<'a> {
     pub rbac: Rbac<'a>,
     pub graph: &'a Graph,
 }
 
-impl Cutter<'_> {
-    /// For a measure of RBAC, the edges that may go: another grant may still [support](Self::supports) them.
-    pub fn edges(self, measure: &Remediation) -> Vec<Edge> {
-        self.find(measure).unwrap_or_default()
+impl CutFinder<'_> {
+    /// For a remediation of RBAC, the edges that may go: another grant may still [support](Self::supports) them.
+    pub fn edges(self, remediation: &Remediation) -> Vec<Edge> {
+        self.find(remediation).unwrap_or_default()
     }
 
-    fn find(self, measure: &Remediation) -> Option<Vec<Edge>> {
+    fn find(self, remediation: &Remediation) -> Option<Vec<Edge>> {
         let cluster = self.rbac.cluster;
-        Some(match measure {
+        Some(match remediation {
             Remediation::RemoveSubject { subject, .. } => self.of_subject(cluster.identity(subject)?),
-            Remediation::Revoke { role, .. } => self.of_role(measure::role(cluster, role)?),
+            Remediation::Revoke { role, .. } => self.of_role(lookup::role(cluster, role)?),
             Remediation::DeleteSecret(key) => {
-                let secret = measure::secret(cluster, key)?;
+                let secret = lookup::secret(cluster, key)?;
                 self.of_steps(|step| step.targets.secret == Some(secret))
             }
             Remediation::PodSecurity(key) => {
@@ -57,16 +57,16 @@ impl Cutter<'_> {
                 let bindings =
                     subjects.flat_map(|id| &cluster.identities[id].bindings).map(|&id| &cluster.bindings[id]);
                 let roles = bindings.map(|b| Fact::Role { role: b.role, scope: b.namespace, confined: false });
-                let mut edges = self.granting(roles.chain([Fact::Identity(account)]));
+                let mut edges = self.of_grants_to(roles.chain([Fact::Identity(account)]));
                 let confined = |permission: &Permission| own_node::confines(permission.access);
                 edges.retain(|&(_, given)| self.permissions(given).any(confined));
                 edges
             }
             Remediation::DeletePod(key) => {
-                let workload = measure::workload(cluster, key)?;
-                [self.inside(workload, |_| true, |_| true), self.hosted(workload, |_| true)].concat()
+                let workload = lookup::workload(cluster, key)?;
+                [self.of_pod_access(workload, |_| true, |_| true), self.of_node_access(workload, |_| true)].concat()
             }
-            Remediation::Template(key, edit) => self.of_template(measure::workload(cluster, key)?, edit),
+            Remediation::Template(key, edit) => self.of_template(lookup::workload(cluster, key)?, edit),
         })
     }
 
@@ -79,21 +79,24 @@ impl Cutter<'_> {
         };
         let escapes = |step: &Step| relies_on(step, Reliance::PodPrivileges);
         match edit {
-            TemplateEdit::Unmount => {
-                let in_pods =
-                    self.inside(workload, |_| true, |step| relies_on(step, Reliance::Token(TokenSource::HeldPod)));
-                [in_pods, thefts(), self.hosted(workload, |_| true)].concat()
+            TemplateEdit::UnmountToken => {
+                let in_pods = self.of_pod_access(
+                    workload,
+                    |_| true,
+                    |step| relies_on(step, Reliance::Token(TokenSource::HeldPod)),
+                );
+                [in_pods, thefts(), self.of_node_access(workload, |_| true)].concat()
             }
-            TemplateEdit::Dedicate(nodes) => {
+            TemplateEdit::DedicateNodes(nodes) => {
                 let leaves =
                     |pod| cluster.pods[pod].node.is_some_and(|node| !nodes.contains(&cluster.nodes[node].name));
-                [thefts(), self.hosted(workload, leaves)].concat()
+                [thefts(), self.of_node_access(workload, leaves)].concat()
             }
-            TemplateEdit::OffControlPlane => {
+            TemplateEdit::AvoidControlPlane => {
                 let leaves = |pod| cluster.pods[pod].node.is_some_and(|node| cluster.nodes[node].control_plane);
-                self.inside(workload, leaves, escapes)
+                self.of_pod_access(workload, leaves, escapes)
             }
-            TemplateEdit::Unprivilege => self.inside(workload, |_| true, escapes),
+            TemplateEdit::DropPrivileges => self.of_pod_access(workload, |_| true, escapes),
         }
     }
 
@@ -106,23 +109,33 @@ impl Cutter<'_> {
     }
 
     /// The edges out of the `wanted` steps that need one of the facts.
-    fn after(self, facts: impl Iterator<Item = Fact>, wanted: impl Fn(&Step) -> bool) -> Vec<Edge> {
+    fn of_steps_needing(self, facts: impl Iterator<Item = Fact>, wanted: impl Fn(&Step) -> bool) -> Vec<Edge> {
         let steps = facts.filter_map(|fact| self.graph.find(fact)).flat_map(|fact| self.graph.needed_by(fact));
         self.out_of(steps.filter(|&step| wanted(&self.graph.steps[step])))
     }
 
-    fn inside(self, workload: WorkloadId, pods: impl Fn(PodId) -> bool, steps: impl Fn(&Step) -> bool) -> Vec<Edge> {
+    /// The edges out of the `steps` that an attacker takes from within these `pods` of the workload.
+    fn of_pod_access(
+        self,
+        workload: WorkloadId,
+        pods: impl Fn(PodId) -> bool,
+        steps: impl Fn(&Step) -> bool,
+    ) -> Vec<Edge> {
         let own = self.rbac.cluster.workloads[workload].pods.iter().copied();
-        self.after(own.filter(|&pod| self.graph.pod(pod) == Fact::Pod(pod) && pods(pod)).map(Fact::Pod), steps)
+        self.of_steps_needing(
+            own.filter(|&pod| self.graph.pod(pod) == Fact::Pod(pod) && pods(pod)).map(Fact::Pod),
+            steps,
+        )
     }
 
-    /// The edges by which the nodes of these pods have them and their tokens.
-    fn hosted(self, workload: WorkloadId, pods: impl Fn(PodId) -> bool) -> Vec<Edge> {
-        let (cluster, graph) = (self.rbac.cluster, self.graph);
+    /// The edges by which whoever holds the node of one of these pods gets the pod and its token.
+    fn of_node_access(self, workload: WorkloadId, pods: impl Fn(PodId) -> bool) -> Vec<Edge> {
+        let cluster = self.rbac.cluster;
+        let graph = self.graph;
         let workload = &cluster.workloads[workload];
         let hosts = workload.pods.iter().filter(|&&pod| pods(pod)).filter_map(|&pod| cluster.pods[pod].node);
-        let holdings = hosts.flat_map(|node| [Fact::Node(node), Fact::Identity(cluster.nodes[node].kubelet)]);
-        let mut edges = self.after(holdings, |step| {
+        let facts = hosts.flat_map(|node| [Fact::Node(node), Fact::Identity(cluster.nodes[node].kubelet)]);
+        let mut edges = self.of_steps_needing(facts, |step| {
             step.variant().is_none() || relies_on(step, Reliance::Token(TokenSource::PodOnNode))
         });
         edges.retain(|&(_, given)| match graph.fact(given) {
@@ -133,28 +146,29 @@ impl Cutter<'_> {
     }
 
     fn of_subject(self, subject: IdentityId) -> Vec<Edge> {
-        let holdings = measure::members(self.rbac.cluster, subject).into_iter();
-        let holdings = holdings.flat_map(|id| {
+        let facts = lookup::with_members(self.rbac.cluster, subject).into_iter();
+        let facts = facts.flat_map(|id| {
             [Fact::Identity(id), Fact::Credential(id), Fact::KubeletName(id), Fact::UnknownGroupMember(id)]
         });
         let kubelets = self.rbac.cluster.kubelet_groups().any(|group| group == subject).then_some(Fact::SomeKubelet);
-        self.granting(holdings.chain(kubelets))
+        self.of_grants_to(facts.chain(kubelets))
     }
 
     fn of_role(self, source: RoleId) -> Vec<Edge> {
         let roles = self.graph.facts().map(|(_, fact)| fact).filter(|fact| match *fact {
-            Fact::Role { role, .. } | Fact::BindableRole(role, _) => measure::includes(self.rbac, role, source),
+            Fact::Role { role, .. } | Fact::BindableRole(role, _) => lookup::has_rules_of(self.rbac, role, source),
             _ => false,
         });
-        let holders = measure::holders(self.rbac, source).into_iter().flat_map(|holder| self.of_subject(holder));
-        let edges: BTreeSet<Edge> = holders.chain(self.granting(roles)).collect();
+        let holders = lookup::holders(self.rbac, source).into_iter().flat_map(|holder| self.of_subject(holder));
+        let edges: BTreeSet<Edge> = holders.chain(self.of_grants_to(roles)).collect();
         edges.into_iter().collect()
     }
 
     /// The edges by which the facts give roles and permissions.
-    fn granting(self, facts: impl Iterator<Item = Fact>) -> Vec<Edge> {
+    fn of_grants_to(self, facts: impl Iterator<Item = Fact>) -> Vec<Edge> {
         let graph = self.graph;
-        let mut edges = self.after(facts, |step| step.variant().is_none() || relies_on(step, Reliance::BindingWrites));
+        let mut edges =
+            self.of_steps_needing(facts, |step| step.variant().is_none() || relies_on(step, Reliance::BindingWrites));
         let classes =
             edges.iter().map(|&(_, given)| given).filter(|&given| matches!(graph.fact(given), Fact::Callers(_)));
         let classes: BTreeSet<FactId> = classes.collect();
@@ -162,19 +176,20 @@ impl Cutter<'_> {
             matches!(graph.fact(given), Fact::Role { .. } | Fact::BindableRole(..))
                 || self.permissions(given).next().is_some()
         });
-        for class in classes.into_iter().filter(|&class| self.held_by(class).next().is_some()) {
-            edges.extend(self.held_by(class).chain(graph.given_by(class).map(|step| (step, class))));
+        for class in classes.into_iter().filter(|&class| self.of_caller_class(class).next().is_some()) {
+            edges.extend(self.of_caller_class(class).chain(graph.given_by(class).map(|step| (step, class))));
         }
         edges
     }
 
     /// The edges to the permissions that all of a class of callers hold.
-    fn held_by(self, class: FactId) -> impl Iterator<Item = Edge> {
+    fn of_caller_class(self, class: FactId) -> impl Iterator<Item = Edge> {
         let steps = self.graph.needed_by(class).filter(move |&step| self.graph.steps[step].needs.len() == 1);
         steps.flat_map(move |step| self.graph.gives(step).map(move |given| (step, given)))
     }
 
-    fn any_holds(self, grants: &Grants<'_>, class: FactId, held: FactId) -> bool {
+    /// Whether any member of the caller class still has the permissions of the fact `held`.
+    fn any_member_holds(self, grants: &Grants<'_>, class: FactId, held: FactId) -> bool {
         let mut members = self.graph.given_by(class).flat_map(|step| &self.graph.steps[step].needs);
         members.any(|&member| match self.graph.fact(member) {
             Fact::Identity(id) | Fact::UnknownGroupMember(id) => {
@@ -190,18 +205,19 @@ impl Cutter<'_> {
 
     /// Whether the grants that are left still make the edge.
     pub fn supports(self, grants: &Grants<'_>, (step, given): Edge) -> bool {
-        let (cluster, graph) = (self.rbac.cluster, self.graph);
+        let cluster = self.rbac.cluster;
+        let graph = self.graph;
         let step = &graph.steps[step];
         let needs: Vec<Fact> = step.needs.iter().map(|&need| graph.fact(need)).collect();
         let mut permissions = self.permissions(given);
         match (needs.as_slice(), graph.fact(given)) {
-            // One who has lost what others of the class still hold is no longer one of them.
+            // A caller leaves its class once it has lost a permission that another member still has.
             (&[Fact::Identity(id) | Fact::UnknownGroupMember(id)], Fact::Callers(_)) => {
-                self.held_by(given).all(|(_, held)| {
-                    self.permissions(held).all(|p| grants.has(id, p)) || !self.any_holds(grants, given, held)
+                self.of_caller_class(given).all(|(_, held)| {
+                    self.permissions(held).all(|p| grants.has(id, p)) || !self.any_member_holds(grants, given, held)
                 })
             }
-            ([Fact::Callers(_)], _) => self.any_holds(grants, step.needs[0], given),
+            ([Fact::Callers(_)], _) => self.any_member_holds(grants, step.needs[0], given),
             (&[Fact::Identity(id) | Fact::KubeletName(id)], Fact::Role { role, scope, .. }) => {
                 grants.is_bound(id, role, scope)
             }

@@ -1,14 +1,14 @@
-//! What is left of a cluster's RBAC after some measures, without building the changed cluster.
+//! What is left of a cluster's RBAC after some remediations, without building the changed cluster.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::measure;
-use super::measure::Remediation;
+use super::lookup;
+use super::remediation::Remediation;
 use crate::attack::{Permission, Scope};
 use crate::authz::{Access, Grant, Held, Rbac, RuleId, allowed_verb, covers_name};
 use crate::model::{BindingId, IdentityId, RoleId, Rule};
 
-/// What `*` is spelt out to, when a verb must be taken from it.
+/// What `*` is expanded to, when a verb must be taken from it.
 const VERBS: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
 
 /// The rule, cut in two: its other resources, and what it still allows on those that the access is for.
@@ -45,21 +45,27 @@ impl<'a> Grants<'a> {
         Self { rbac, removed: FxHashSet::default(), revoked: FxHashMap::default() }
     }
 
-    /// Takes the measure into account, or no longer.
-    pub fn set(&mut self, measure: &Remediation, applied: bool) {
+    /// Applies the remediation, or withdraws it.
+    pub fn set(&mut self, remediation: &Remediation, applied: bool) {
         let cluster = self.rbac.cluster;
-        match measure {
+        match remediation {
             Remediation::RemoveSubject { binding, subject, .. } => {
-                if let Some(pair) = measure::binding(cluster, binding).zip(cluster.identity(subject)) {
-                    _ = if applied { self.removed.insert(pair) } else { self.removed.remove(&pair) };
+                if let Some(pair) = lookup::binding(cluster, binding).zip(cluster.identity(subject)) {
+                    if applied {
+                        self.removed.insert(pair);
+                    } else {
+                        self.removed.remove(&pair);
+                    }
                 }
             }
             Remediation::Revoke { role, access, names } => {
-                let rules = measure::role(cluster, role).into_iter().flat_map(|role| self.rbac.rules(role));
+                let rules = lookup::role(cluster, role).into_iter().flat_map(|role| self.rbac.rules(role));
                 for (id, _) in rules.filter(|(_, rule)| rule.resource_names == *names) {
                     let revoked = self.revoked.entry(id).or_default();
                     revoked.retain(|other| other != access);
-                    revoked.extend(applied.then_some(*access));
+                    if applied {
+                        revoked.push(*access);
+                    }
                 }
             }
             _ => {}

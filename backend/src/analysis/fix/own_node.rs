@@ -1,4 +1,4 @@
-//! The ValidatingAdmissionPolicy that holds a node agent to the node that its token is bound to.
+//! The ValidatingAdmissionPolicy that restricts a node agent to the node that its token is bound to.
 
 use serde_json::{Value, json};
 
@@ -8,16 +8,17 @@ use crate::model::{Cluster, IdentityId, Kind, Principal, Version};
 
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 
-/// Whether the policy judges such requests. It cannot judge an eviction, which does not say where the pod is.
+/// Whether the policy validates such requests. It cannot validate an eviction, which does not say where the pod is.
 pub fn confines(access: Access) -> bool {
     let only = |verbs: &[Verb]| access.verbs.iter().all(|verb| verbs.contains(verb));
-    let (writes, deletes) = (only(&[Verb::Patch, Verb::Update]), only(&[Verb::Delete, Verb::DeleteCollection]));
+    let writes = only(&[Verb::Patch, Verb::Update]);
+    let deletes = only(&[Verb::Delete, Verb::DeleteCollection]);
     (writes && [NODES, NODES.sub("status"), PODS.sub("status")].contains(&access.resource))
         || (deletes && [NODES, PODS].contains(&access.resource))
 }
 
 /// Only DaemonSets run as the account, and the cluster has both such policies and tokens that name their node.
-pub fn suits(cluster: &Cluster, account: IdentityId) -> bool {
+pub fn is_applicable(cluster: &Cluster, account: IdentityId) -> bool {
     let workloads = &cluster.identities[account].workloads;
     !workloads.is_empty()
         && workloads.iter().all(|&workload| cluster.workloads[workload].is(Kind::DaemonSet))
@@ -30,19 +31,20 @@ pub fn objects(account: &Principal) -> [Value; 2] {
     let name = user.replacen("system:serviceaccount", "own-node", 1).replace(':', ".");
     let rule = |operations: &[&str], resources: &[&str]| json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": operations, "resources": resources});
     let or = |field: &str, absent: &str| format!("(has({field}) ? {field} : {absent})");
-    let kept = |field: &str, absent: &str| {
+    let unchanged = |field: &str, absent: &str| {
         format!("{} == {}", or(&format!("object.{field}"), absent), or(&format!("oldObject.{field}"), absent))
     };
-    let (extra, key) = ("request.userInfo.extra", json!("authentication.kubernetes.io/node-name"));
+    let extra = "request.userInfo.extra";
+    let key = json!("authentication.kubernetes.io/node-name");
     let is_own = format!(
         "(variables.onNode ? oldObject.metadata.name : {}) in variables.own",
         or("oldObject.spec.nodeName", "\"\"")
     );
-    // With these an agent could bring a strong pod to its own node.
-    let attracts_nothing = format!(
+    // By changing any of these, an agent could attract a powerful pod to its own node.
+    let keeps_scheduling_fields = format!(
         "!variables.onNode || (request.operation == \"UPDATE\" && {} && {} && {}.all(old, {}.exists(t, t.key == old.key && t.effect == old.effect && {} == {})))",
-        kept("metadata.labels", "{}"),
-        kept("metadata.ownerReferences", "[]"),
+        unchanged("metadata.labels", "{}"),
+        unchanged("metadata.ownerReferences", "[]"),
         or("oldObject.spec.taints", "[]"),
         or("object.spec.taints", "[]"),
         or("t.value", "\"\""),
@@ -62,7 +64,7 @@ pub fn objects(account: &Principal) -> [Value; 2] {
         ],
         "validations": [
             {"expression": is_own, "message": "this agent may change only its own node and the pods on it"},
-            {"expression": attracts_nothing, "message": "this agent may not delete its node, relabel it or lift its taints"},
+            {"expression": keeps_scheduling_fields, "message": "this agent may not delete its node, relabel it or lift its taints"},
         ],
     });
     let binding = json!({"policyName": name, "validationActions": ["Deny"]});

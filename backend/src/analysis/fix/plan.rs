@@ -1,19 +1,14 @@
-//! A plan, as the JSON export and the pages show it.
+//! A finished plan. `report::fix` writes it as text, JSON, YAML and a shell script.
 
-use serde::Serialize;
-
-use super::pins::Why;
+use super::pins::PinReason;
 use crate::analysis::accepted::Day;
 use crate::attack::Status;
 use crate::authz::Evidence;
 use crate::import::change::PatchOp;
 use crate::model::Name;
 
-#[derive(Clone, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = FixPlan)]
+#[derive(Clone)]
 pub struct Plan {
-    pub schema_version: u32,
     pub to: Name,
     pub pins: Vec<String>,
     /// Whether the plan may take from add-ons, and restrict where node agents run.
@@ -25,9 +20,9 @@ pub struct Plan {
     /// In the order of their sets.
     pub changes: Vec<Change>,
     pub sets: Vec<ChangeSet>,
-    pub before: Tally,
+    pub before: StatusCounts,
     /// From the analysis of the changed cluster.
-    pub after: Tally,
+    pub after: StatusCounts,
     /// Each that is `open` or `possible`, before or after.
     pub footholds: Vec<FootholdResult>,
     /// What the API server must be started with, to close what no object can.
@@ -37,36 +32,30 @@ pub struct Plan {
     pub assumptions: Vec<String>,
 }
 
-#[derive(Clone, Serialize, utoipa::ToSchema)]
-#[schema(as = FixAcceptedRisk)]
+#[derive(Clone)]
 pub struct AcceptedRisk {
     pub id: String,
     pub reason: String,
     pub approver: String,
-    #[schema(value_type = String, format = Date)]
     pub expires: Day,
 }
 
 /// How many footholds have a best path of each status.
-#[derive(Clone, Copy, Default, Serialize, utoipa::ToSchema)]
-#[schema(as = FixTally)]
-pub struct Tally {
+#[derive(Clone, Copy, Default)]
+pub struct StatusCounts {
     pub open: usize,
     pub possible: usize,
     pub blocked: usize,
 }
 
-impl Tally {
+impl StatusCounts {
     pub fn of(statuses: &[Status]) -> Self {
         let count = |wanted| statuses.iter().filter(|&&status| status == wanted).count();
         Self { open: count(Status::Open), possible: count(Status::Possible), blocked: count(Status::Blocked) }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[schema(as = FixKind)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChangeKind {
     DeleteCredential,
     RemoveSubject,
@@ -81,10 +70,8 @@ pub enum ChangeKind {
     DeletePod,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-#[schema(as = FixRisk)]
 pub enum Risk {
     /// The snapshot shows that nothing relies on what it takes away.
     Low,
@@ -101,9 +88,7 @@ impl Risk {
 }
 
 /// All that a plan does to one object. It can be made, and undone, without the others.
-#[derive(Clone, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = FixChange)]
+#[derive(Clone)]
 pub struct Change {
     /// From 1.
     pub number: usize,
@@ -122,23 +107,19 @@ pub struct Change {
     pub pin: String,
     pub requests: Vec<PatchOp>,
     /// The objects that it patches, each as arguments of `kubectl`. It makes sense only while they all exist.
-    #[serde(skip)]
     pub patched: Vec<String>,
     pub kubectl: Vec<String>,
     pub rollback: Rollback,
 }
 
-#[derive(Clone, Default, Serialize, utoipa::ToSchema)]
-#[schema(as = FixRollback)]
+#[derive(Clone, Default)]
 pub struct Rollback {
     pub kubectl: Vec<String>,
     /// What the lines cannot bring back.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<&'static str>,
 }
 
-#[derive(Clone, Serialize, utoipa::ToSchema)]
-#[schema(as = FixSet)]
+#[derive(Clone)]
 pub struct ChangeSet {
     /// The changes' numbers.
     pub changes: Vec<usize>,
@@ -147,40 +128,38 @@ pub struct ChangeSet {
 }
 
 /// What becomes of one foothold.
-#[derive(Clone, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = FixFoothold)]
+#[derive(Clone)]
 pub struct FootholdResult {
     pub subject: String,
     pub before: Status,
     pub after: Status,
     /// For one that is left `possible`: what the snapshot cannot settle.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub depends_on: Option<&'static str>,
     /// For one that no plan can close: what a path rests on that has to stay.
     pub responsible: Vec<Obstacle>,
 }
 
-#[derive(Clone, PartialEq, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
-#[schema(as = FixObstacle)]
+#[derive(Clone, PartialEq)]
 pub struct Obstacle {
     pub grant: Evidence,
     /// Why it stays.
     pub reason: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub flag: Option<&'static str>,
     /// The ServiceAccount or workload of the add-on that it stays for.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub add_on: Option<String>,
     /// What can be done without breaking that add-on.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub advice: Option<&'static str>,
 }
 
 impl Obstacle {
-    pub(super) fn new(grant: Evidence, why: &Why) -> Self {
-        let flag = if let Why::Flag(flag) = why { Some(*flag) } else { None };
-        Self { grant, reason: why.to_string(), flag, add_on: why.add_on().map(str::to_owned), advice: why.advice() }
+    pub(super) fn new(grant: Evidence, reason: &PinReason) -> Self {
+        let flag = if let PinReason::Flag(flag) = reason { Some(*flag) } else { None };
+        Self {
+            grant,
+            reason: reason.to_string(),
+            flag,
+            add_on: reason.add_on().map(str::to_owned),
+            advice: reason.advice(),
+        }
     }
 }

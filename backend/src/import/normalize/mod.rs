@@ -66,7 +66,8 @@ pub struct Normalizer {
 }
 
 impl Normalizer {
-    /// Normalizes an object out of order, on the reading thread. One whose name is yet to be generated, and a faulty one, must wait for its turn.
+    /// Normalizes an object out of order, on the reading thread. One whose name is yet to be generated, and a faulty
+    /// one, must wait for its turn.
     pub fn normalize_early(&self, raw: &RawObject) -> Option<Normalized> {
         self.normalize(raw, None).ok()
     }

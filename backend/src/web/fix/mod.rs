@@ -1,19 +1,19 @@
 //! Fix plans: the page on which changes are tried, and the API.
 
 pub mod page;
+mod params;
 mod proposals;
-mod question;
 
 use axum::Extension;
 use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
+use params::{FixParams, Format};
 pub use proposals::Proposals;
-use question::{Format, Question};
 
 use super::error::WebError;
 use super::mark::Accepted;
 use super::state::Loaded;
-use crate::analysis::fix::Plan;
+use crate::report::fix::json::Plan;
 use crate::report::{fix, json};
 
 #[derive(utoipa::OpenApi)]
@@ -26,7 +26,7 @@ pub struct Api;
 #[utoipa::path(
     get,
     path = "/api/v1/snapshots/{id}/fix",
-    params(("id" = i64, Path, description = "The snapshot's id"), Question),
+    params(("id" = i64, Path, description = "The snapshot's id"), FixParams),
     responses((status = 200, description = "The plan", content(
         (Plan = "application/json"), (String = "application/yaml"), (String = "text/x-shellscript")
     )))
@@ -37,15 +37,16 @@ pub async fn plan(
     Extension(proposals): Extension<Proposals>,
     uri: Uri,
 ) -> Result<Response, WebError> {
-    let (question, analysis) = (Question::parse(&uri)?, loaded.analysis.clone());
+    let params = FixParams::parse(&uri)?;
+    let analysis = loaded.analysis.clone();
     let answer = move |_: &_, _: &_| {
-        let plan = question.ticked(&analysis, &*proposals.get(&analysis, question.brief()?, &register)?)?;
-        let (kind, file, text) = match question.format {
+        let plan = params.ticked(&analysis, &*proposals.get(&analysis, params.request()?, &register)?)?;
+        let (kind, file, text) = match params.format {
             Format::Yaml => ("application/yaml", "plan.yaml", fix::yaml(&plan)),
             Format::Sh => ("text/x-shellscript", "plan.sh", fix::script(&plan)),
             Format::Json => {
                 let mut body = Vec::new();
-                json::write(&mut body, &plan).map_err(WebError::fault)?;
+                json::write(&mut body, &Plan::from(&plan)).map_err(WebError::fault)?;
                 return Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response());
             }
         };

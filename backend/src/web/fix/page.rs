@@ -1,11 +1,13 @@
+//! The page on which a plan's changes are tried.
+
 use std::collections::BTreeSet;
 
 use askama::Template;
 use axum::Extension;
 use axum::http::Uri;
 
+use super::params::FixParams;
 use super::proposals::Proposals;
-use super::question::Question;
 use crate::analysis::fix::{Change, ChangeSet, Plan};
 use crate::report::fix::{Advice, Effect, advice, size};
 use crate::report::text::some_of;
@@ -27,7 +29,7 @@ const NAMES: usize = 12;
 #[template(path = "fix.html")]
 struct FixPage<'a> {
     frame: Frame<'a>,
-    question: &'a Question,
+    params: &'a FixParams,
     plan: &'a Plan,
     /// With only the ticked changes.
     ticked: &'a Plan,
@@ -58,18 +60,18 @@ impl FixPage<'_> {
 
     /// The query for this plan without one of its parameters, and with the same ticks.
     fn without(&self, key: &str, value: &str) -> String {
-        let mut fields: Vec<(&str, &str)> = self.question.fields();
+        let mut fields: Vec<(&str, &str)> = self.params.fields();
         fields.retain(|&field| field != (key, value));
         fields.extend(self.skipped.iter().map(|&id| ("skip", id)));
         query(&fields)
     }
 
     fn with_all_ticked(&self) -> String {
-        query(&self.question.fields())
+        query(&self.params.fields())
     }
 
     fn with_none_ticked(&self) -> String {
-        let mut fields = self.question.fields();
+        let mut fields = self.params.fields();
         fields.push(("picked", "true"));
         query(&fields)
     }
@@ -79,7 +81,7 @@ impl FixPage<'_> {
         format!("/api/v1{}", self.frame.url(Tab::Fix))
     }
 
-    /// Its path as the cluster is now. A pool has no one name.
+    /// Its path as the cluster is now. A combined foothold is titled by its names, joined with ` + `.
     fn path(&self, foothold: &str) -> String {
         let from = foothold.split(" + ").map(|name| format!("from={}", escaped(name)));
         format!("{}?{}&to={}", self.frame.url(Tab::Paths), Vec::from_iter(from).join("&"), escaped(&self.plan.to))
@@ -97,20 +99,22 @@ pub async fn show(
     Extension(proposals): Extension<Proposals>,
     uri: Uri,
 ) -> Rendered {
-    let (question, analysis) = (Question::parse(&uri)?, loaded.analysis.clone());
+    let params = FixParams::parse(&uri)?;
+    let analysis = loaded.analysis.clone();
     let page = move |snapshot: &Snapshot, _: &_| {
-        let proposal = proposals.get(&analysis, question.brief()?, &register)?;
-        let (frame, ticked) = (Frame { snapshot, tab: Tab::Fix }, &question.ticked(&analysis, &proposal)?);
+        let proposal = proposals.get(&analysis, params.request()?, &register)?;
+        let frame = Frame { snapshot, tab: Tab::Fix };
+        let ticked = &params.ticked(&analysis, &proposal)?;
         let plan = &proposal.plan;
         let numbers = plan.sets.iter().flat_map(|set| set.changes.iter().copied()).collect();
         let page = Page::sized(CHANGES, numbers, uri.query(), |number| number);
-        let mut skipped: BTreeSet<&str> = question.skip.iter().map(String::as_str).collect();
+        let mut skipped: BTreeSet<&str> = params.skip.iter().map(String::as_str).collect();
         skipped.extend(plan.changes.iter().map(|change| change.id.as_str()));
         for change in &ticked.changes {
             skipped.remove(change.id.as_str());
         }
         let effect = Effect::of(ticked);
-        render(&FixPage { frame, question: &question, plan, ticked, effect, advice: advice(plan), skipped, page })
+        render(&FixPage { frame, params: &params, plan, ticked, effect, advice: advice(plan), skipped, page })
     };
     loaded.with(page).await
 }

@@ -14,7 +14,7 @@ const CACHED: usize = 4;
 /// All that a plan depends on, besides its snapshot.
 #[derive(PartialEq)]
 struct Inputs {
-    brief: FixRequest,
+    request: FixRequest,
     acceptances: serde_json::Value,
     today: Day,
 }
@@ -29,21 +29,21 @@ struct Entry {
 pub struct Proposals(Arc<Mutex<VecDeque<Entry>>>);
 
 impl Proposals {
-    /// Plans take their turns, since each holds a second copy of its cluster while it is made.
+    /// Plans are made one at a time, since each holds a second copy of its cluster while it is made.
     pub fn get(
         &self,
         analysis: &Arc<Analysis>,
-        brief: FixRequest,
+        request: FixRequest,
         register: &Register,
     ) -> Result<Arc<Proposal>, WebError> {
         let acceptances = serde_json::to_value(&register.acceptances).map_err(WebError::fault)?;
-        let inputs = Inputs { brief, acceptances, today: register.today };
+        let inputs = Inputs { request, acceptances, today: register.today };
         let weak = Arc::downgrade(analysis);
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(entry) = entries.iter().find(|entry| entry.analysis.ptr_eq(&weak) && entry.inputs == inputs) {
             return Ok(entry.proposal.clone());
         }
-        let proposal = Arc::new(Proposal::new(analysis, &inputs.brief, register, &|_| {})?);
+        let proposal = Arc::new(Proposal::new(analysis, &inputs.request, register, &|_| {})?);
         entries.truncate(CACHED - 1);
         entries.push_front(Entry { analysis: weak, inputs, proposal: proposal.clone() });
         Ok(proposal)

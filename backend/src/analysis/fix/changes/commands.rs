@@ -6,8 +6,8 @@ use crate::import::change::{ChangeTarget, PatchOp};
 use crate::model::group_of;
 use crate::path::kubectl::literal;
 
-pub fn kubectl(amendment: &PatchOp) -> String {
-    match amendment {
+pub fn kubectl(operation: &PatchOp) -> String {
+    match operation {
         PatchOp::Patch { target, patch } => {
             format!("kubectl patch {} --type json -p {}", arguments(target), literal(&json!(patch).to_string()))
         }

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 pub fn of(object: &Value) -> Option<String> {
     let metadata = &object["metadata"];
-    let (label, annotation) = (|key| metadata["labels"][key].as_str(), |key| metadata["annotations"][key].as_str());
+    let label = |key| metadata["labels"][key].as_str();
+    let annotation = |key| metadata["annotations"][key].as_str();
     let manager = label("app.kubernetes.io/managed-by");
     let package = || {
         ["instance", "part-of", "name"]

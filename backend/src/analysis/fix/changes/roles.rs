@@ -3,17 +3,21 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::editor::{Editor, target};
-use super::{ChangeKind, Draft, listed};
-use crate::analysis::fix::measure::Remediation;
-use crate::analysis::fix::{grants, measure};
+use super::builder::ChangeBuilder;
+use super::name_list::listed;
+use super::patch::{PatchBuilder, target};
+use crate::analysis::fix::plan::ChangeKind;
+use crate::analysis::fix::remediation::Remediation;
+use crate::analysis::fix::{grants, lookup};
 use crate::authz::{Access, Rbac, allowed_verb};
 use crate::model::{Cluster, IdentityId, Key, Principal, RBAC_GROUP, Rule};
 
+/// The fields by which a patch recognises a subject, and a rule.
 const SUBJECT: [&str; 3] = ["kind", "name", "namespace"];
 const RULE: [&str; 4] = ["apiGroups", "resources", "resourceNames", "verbs"];
 
-fn names(entry: &Value, binding: &Key, subject: &Principal) -> bool {
+/// Whether this entry of the binding's `subjects` names the subject.
+fn is_entry_for(entry: &Value, binding: &Key, subject: &Principal) -> bool {
     let name = entry["name"].as_str().unwrap_or_default();
     let namespace = entry["namespace"].as_str().filter(|own| !own.is_empty()).unwrap_or(&binding.namespace);
     *subject
@@ -32,26 +36,27 @@ fn users(cluster: &Cluster, id: IdentityId) -> Vec<String> {
     }
 }
 
-pub fn remove_subjects(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Remediation]) {
-    let Some(binding) = measure::binding(cluster, key).map(|id| &cluster.bindings[id]) else { return };
-    let (mut editor, role) = (Editor::new(cluster, key), cluster.role_title(binding.role));
+pub fn remove_subjects(builder: &mut ChangeBuilder, cluster: &Cluster, key: &Key, remediations: &[Remediation]) {
+    let Some(binding) = lookup::binding(cluster, key).map(|id| &cluster.bindings[id]) else { return };
+    let mut patch = PatchBuilder::new(cluster, key);
+    let role = cluster.role_title(binding.role);
     let mut removed = Vec::new();
-    for measure in measures {
-        let Remediation::RemoveSubject { subject, narrow, .. } = measure else { continue };
-        for (index, _) in editor.items("/subjects").iter().filter(|(_, entry)| names(entry, key, subject)) {
-            editor.remove("/subjects", *index, &SUBJECT);
+    for remediation in remediations {
+        let Remediation::RemoveSubject { subject, narrow, .. } = remediation else { continue };
+        for (index, _) in patch.items("/subjects").iter().filter(|(_, entry)| is_entry_for(entry, key, subject)) {
+            patch.remove("/subjects", *index, &SUBJECT);
         }
         match (subject, cluster.identity(subject)) {
             (Principal::Account { namespace, name }, Some(id)) if *narrow => {
-                let mut object = target(&measure::narrowed_binding(cluster, key, namespace, name)).stub();
+                let mut object = target(&lookup::narrowed_binding(cluster, key, namespace, name)).stub();
                 object["roleRef"] =
                     json!({"apiGroup": RBAC_GROUP, "kind": "ClusterRole", "name": cluster.roles[binding.role].name});
                 object["subjects"] = json!([{"kind": "ServiceAccount", "namespace": namespace, "name": name}]);
-                draft.create(object);
+                builder.create(object);
                 let title = format!("Give {subject} {role} only in {namespace}, and not by {key}");
                 let may_break =
                     format!("What {} does with that role outside {namespace}.", listed(&users(cluster, id)));
-                draft.say(ChangeKind::NarrowScope, title, may_break);
+                builder.describe(ChangeKind::NarrowScope, title, may_break);
             }
             (_, id) => removed.extend(id),
         }
@@ -65,53 +70,60 @@ pub fn remove_subjects(draft: &mut Draft, cluster: &Cluster, key: &Key, measures
                 format!("All that {role} allows is taken from {users}. First bind a role with just what is needed.")
             }
         };
-        draft.say(ChangeKind::RemoveSubject, format!("Remove {} from {key}", listed(&subjects)), may_break);
+        builder.describe(ChangeKind::RemoveSubject, format!("Remove {} from {key}", listed(&subjects)), may_break);
     }
-    draft.patch(editor);
+    builder.patch(patch);
 }
 
-pub fn revoke(draft: &mut Draft, rbac: Rbac<'_>, key: &Key, measures: &[Remediation]) {
+pub fn revoke(builder: &mut ChangeBuilder, rbac: Rbac<'_>, key: &Key, remediations: &[Remediation]) {
     let cluster = rbac.cluster;
-    let Some(role) = measure::role(cluster, key) else { return };
-    let (mut editor, mut lost, mut spelt_out) = (Editor::new(cluster, key), Lost::new(), false);
+    let Some(role) = lookup::role(cluster, key) else { return };
+    let mut patch = PatchBuilder::new(cluster, key);
+    let mut removed_verbs = RemovedVerbs::new();
+    let mut expands_wildcard = false;
     for (index, rule) in cluster.roles[role].rules.iter().enumerate().rev() {
-        let applying = measures.iter().filter_map(|measure| match measure {
+        let applying = remediations.iter().filter_map(|remediation| match remediation {
             Remediation::Revoke { access, names, .. } if *names == rule.resource_names => Some(*access),
             _ => None,
         });
         let accesses: Vec<Access> = applying.filter(|&access| allowed_verb(rule, access).is_some()).collect();
-        accesses.iter().for_each(|&access| note_loss(&mut lost, rule, access));
-        spelt_out |= !accesses.is_empty() && rule.verbs.iter().any(|verb| verb == "*");
-        let (path, left) = (format!("/rules/{index}"), grants::without(rule, accesses));
+        for &access in &accesses {
+            record_removed_verbs(&mut removed_verbs, rule, access);
+        }
+        expands_wildcard |= !accesses.is_empty() && rule.verbs.iter().any(|verb| verb == "*");
+        let path = format!("/rules/{index}");
+        let left = grants::without(rule, accesses);
         let Some((first, rest)) = left.split_first() else {
-            editor.remove("/rules", index, &RULE);
+            patch.remove("/rules", index, &RULE);
             continue;
         };
-        editor.within(&path, &RULE, |editor| {
+        patch.within(&path, &RULE, |patch| {
             for field in ["resources", "verbs"] {
-                editor.set(&format!("{path}/{field}"), json!(first).get(field).cloned());
+                patch.set(&format!("{path}/{field}"), json!(first).get(field).cloned());
             }
         });
-        (index + 1..).zip(rest).for_each(|(index, rule)| editor.insert("/rules", index, &json!(rule), &RULE));
+        for (index, rule) in (index + 1..).zip(rest) {
+            patch.insert("/rules", index, &json!(rule), &RULE);
+        }
     }
-    draft.patch(editor);
+    builder.patch(patch);
 
     let phrase = |(what, verbs): (&String, &IndexSet<&str>)| {
         format!("`{}` on {what}", Vec::from_iter(verbs.iter().copied()).join(", "))
     };
-    let title = format!("Take {} from {key}", listed(&lost.iter().rev().map(phrase).collect::<Vec<_>>()));
-    let holders: Vec<String> = measure::holders(rbac, role).into_iter().flat_map(|id| users(cluster, id)).collect();
+    let title = format!("Take {} from {key}", listed(&removed_verbs.iter().rev().map(phrase).collect::<Vec<_>>()));
+    let holders: Vec<String> = lookup::holders(rbac, role).into_iter().flat_map(|id| users(cluster, id)).collect();
     let mut may_break = format!("These requests will be refused to {}.", listed(&holders));
-    if spelt_out {
+    if expands_wildcard {
         may_break += " The verb `*` is spelt out, which also drops special verbs such as `bind` and `impersonate`.";
     }
-    draft.say(ChangeKind::RemovePermission, title, may_break);
+    builder.describe(ChangeKind::RemovePermission, title, may_break);
 }
 
 /// The verbs that each resource loses.
-type Lost = IndexMap<String, IndexSet<&'static str>>;
+type RemovedVerbs = IndexMap<String, IndexSet<&'static str>>;
 
-fn note_loss(lost: &mut Lost, rule: &Rule, access: Access) {
+fn record_removed_verbs(removed_verbs: &mut RemovedVerbs, rule: &Rule, access: Access) {
     let [_, hit] = grants::split(rule, access);
     let names =
         if hit.resource_names.is_empty() { String::new() } else { format!(" named {}", listed(&hit.resource_names)) };
@@ -119,6 +131,6 @@ fn note_loss(lost: &mut Lost, rule: &Rule, access: Access) {
         || access.verbs.iter().map(<&str>::from).filter(|&verb| rule.verbs.iter().any(|own| own == verb || own == "*"));
     for resource in &hit.resources {
         let resource = if resource == "*" { "every resource" } else { resource };
-        lost.entry(format!("{resource}{names}")).or_default().extend(verbs());
+        removed_verbs.entry(format!("{resource}{names}")).or_default().extend(verbs());
     }
 }

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::editor::{Editor, entry};
-use super::{ChangeKind, Draft, listed};
-use crate::analysis::fix::measure;
-use crate::analysis::fix::measure::{Remediation, TemplateEdit};
+use super::builder::ChangeBuilder;
+use super::name_list::listed;
+use super::patch::{PatchBuilder, entry};
+use crate::analysis::fix::lookup;
+use crate::analysis::fix::plan::ChangeKind;
+use crate::analysis::fix::remediation::{Remediation, TemplateEdit};
 use crate::attack::escapes;
 use crate::attack::escapes::Route;
 use crate::model::{Cluster, Key, Kind, Workload};
@@ -15,26 +17,27 @@ use crate::scheduling::PROTECTED_LABELS;
 
 const MAX_LABEL: usize = 63;
 
-pub fn edit(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Remediation]) {
-    let Some(workload) = measure::workload(cluster, key).map(|id| &cluster.workloads[id]) else { return };
+pub fn edit(builder: &mut ChangeBuilder, cluster: &Cluster, key: &Key, remediations: &[Remediation]) {
+    let Some(workload) = lookup::workload(cluster, key).map(|id| &cluster.workloads[id]) else { return };
     let Some(template) = key.typed_kind().and_then(Kind::template_pointer) else { return };
-    let (mut editor, spec) = (Editor::new(cluster, key), format!("{template}/spec"));
-    for measure in measures {
-        let Remediation::Template(_, edit) = measure else { continue };
+    let mut patch = PatchBuilder::new(cluster, key);
+    let spec = format!("{template}/spec");
+    for remediation in remediations {
+        let Remediation::Template(_, edit) = remediation else { continue };
         let (kind, title, may_break) = match edit {
-            TemplateEdit::Unmount => {
-                editor.set(&format!("{spec}/automountServiceAccountToken"), Some(json!(false)));
+            TemplateEdit::UnmountToken => {
+                patch.set(&format!("{spec}/automountServiceAccountToken"), Some(json!(false)));
                 let may_break = "Every call that its pods make to the API server.".to_owned();
                 (ChangeKind::UnmountToken, format!("Mount no token into {key}"), may_break)
             }
-            TemplateEdit::Dedicate(nodes) => {
+            TemplateEdit::DedicateNodes(nodes) => {
                 let label = label_for(key);
                 for node in nodes {
-                    let mut node = Editor::new(cluster, &measure::key(Kind::Node, "", node));
+                    let mut node = PatchBuilder::new(cluster, &lookup::key(Kind::Node, "", node));
                     node.set(&entry("/metadata/labels", &label), Some(json!("true")));
-                    draft.patch(node);
+                    builder.patch(node);
                 }
-                editor.set(&entry(&format!("{spec}/nodeSelector"), &label), Some(json!("true")));
+                patch.set(&entry(&format!("{spec}/nodeSelector"), &label), Some(json!("true")));
                 let title = format!("Keep {key} on {}, by a label that no kubelet may set", listed(nodes));
                 let may_break = format!(
                     "It can run only on nodes with the label `{label}`, so a node that replaces one needs it too. \
@@ -42,8 +45,8 @@ pub fn edit(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Remedia
                 );
                 (ChangeKind::DedicateNodes, title, may_break)
             }
-            TemplateEdit::OffControlPlane => {
-                avoid_control_plane(&mut editor, cluster, &spec);
+            TemplateEdit::AvoidControlPlane => {
+                avoid_control_plane(&mut patch, cluster, &spec);
                 let may_break = "Whatever it does for the control plane's nodes. If that is their network or storage, \
                     they stop working: pin it instead.";
                 (
@@ -52,20 +55,20 @@ pub fn edit(draft: &mut Draft, cluster: &Cluster, key: &Key, measures: &[Remedia
                     may_break.to_owned(),
                 )
             }
-            TemplateEdit::Unprivilege => {
-                let dropped = Vec::from_iter(unprivilege(&mut editor, cluster, workload, &spec));
+            TemplateEdit::DropPrivileges => {
+                let dropped = Vec::from_iter(drop_privileges(&mut patch, cluster, workload, &spec));
                 let may_break = "Whatever it does on its node, which for a node agent is all that it does.".to_owned();
                 (ChangeKind::DropPrivileges, format!("Take {} from {key}", listed(&dropped)), may_break)
             }
         };
-        draft.say(kind, title, may_break);
+        builder.describe(kind, title, may_break);
     }
-    let on_delete = editor.get("/spec/updateStrategy/type").is_some_and(|strategy| strategy == "OnDelete");
+    let on_delete = patch.get("/spec/updateStrategy/type").is_some_and(|strategy| strategy == "OnDelete");
     let rolls =
         !workload.paused && !on_delete && !workload.is(Kind::ReplicaSet) && !workload.is(Kind::ReplicationController);
     let restart = if rolls { "Its pods are replaced." } else { "Its pods stay as they are until you replace them." };
-    draft.may_break.push(restart.to_owned());
-    draft.patch(editor);
+    builder.may_break.push(restart.to_owned());
+    builder.patch(patch);
 }
 
 fn label_for(key: &Key) -> String {
@@ -77,8 +80,9 @@ fn label_for(key: &Key) -> String {
 }
 
 /// Terms are alternatives, so each must rule the nodes out.
-fn avoid_control_plane(editor: &mut Editor, cluster: &Cluster, spec: &str) {
-    let (mut roles, mut unlabelled) = (BTreeSet::new(), Vec::new());
+fn avoid_control_plane(patch: &mut PatchBuilder, cluster: &Cluster, spec: &str) {
+    let mut roles = BTreeSet::new();
+    let mut unlabelled = Vec::new();
     for node in cluster.nodes.rows().filter(|node| node.control_plane) {
         let is_own = |key: &&String| {
             key.starts_with("node-role.kubernetes.io/")
@@ -93,22 +97,22 @@ fn avoid_control_plane(editor: &mut Editor, cluster: &Cluster, spec: &str) {
     let mut added = vec![("matchExpressions", by_role), ("matchFields", unlabelled)];
     added.retain(|(_, requirements)| !requirements.is_empty());
     let path = format!("{spec}/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms");
-    let mut terms = editor.get(&path).and_then(Value::as_array).cloned().unwrap_or_else(|| vec![json!({})]);
+    let mut terms = patch.get(&path).and_then(Value::as_array).cloned().unwrap_or_else(|| vec![json!({})]);
     for term in terms.iter_mut().filter(|term| term.is_object()) {
         for (field, requirements) in &added {
             term[*field] = term[*field].as_array().into_iter().flatten().chain(requirements).cloned().collect();
         }
     }
-    editor.set(&path, Some(terms.into()));
+    patch.set(&path, Some(terms.into()));
 }
 
 /// Returns what it takes away.
-fn unprivilege(editor: &mut Editor, cluster: &Cluster, workload: &Workload, spec: &str) -> BTreeSet<String> {
+fn drop_privileges(patch: &mut PatchBuilder, cluster: &Cluster, workload: &Workload, spec: &str) -> BTreeSet<String> {
     let pods = workload.pods.iter().take(1).map(|&pod| &cluster.pods[pod]);
     let routes: Vec<Route> = pods.flat_map(|pod| escapes::of(cluster, pod)).map(|escape| escape.route).collect();
     let mut dropped = BTreeSet::new();
     if workload.spec.host_pid {
-        editor.set(&format!("{spec}/hostPID"), None);
+        patch.set(&format!("{spec}/hostPID"), None);
         dropped.insert("`hostPID`".to_owned());
     }
     for (list, containers) in
@@ -118,28 +122,28 @@ fn unprivilege(editor: &mut Editor, cluster: &Cluster, workload: &Workload, spec
         let running =
             containers.iter().enumerate().filter(|(_, c)| list == "containers" || c.restart_policy == "Always");
         for (index, container) in running {
-            let (path, context) = (format!("{spec}/{list}/{index}"), &container.security_context);
-            editor.within(&path, &["name"], |editor| {
+            let path = format!("{spec}/{list}/{index}");
+            let context = &container.security_context;
+            patch.within(&path, &["name"], |patch| {
                 if context.privileged {
-                    editor.set(&format!("{path}/securityContext/privileged"), Some(json!(false)));
+                    patch.set(&format!("{path}/securityContext/privileged"), Some(json!(false)));
                     dropped.insert("`privileged`".to_owned());
                 }
                 if routes.contains(&Route::Capability) && !context.capabilities.add.is_empty() {
-                    editor.set(&format!("{path}/securityContext/capabilities/add"), None);
+                    patch.set(&format!("{path}/securityContext/capabilities/add"), None);
                     dropped.insert("the added capabilities".to_owned());
                 }
                 let mounts = format!("{path}/volumeMounts");
-                for ((index, item), mount) in
-                    editor.items(&mounts).into_iter().zip(container.volume_mounts.iter().rev())
+                for ((index, item), mount) in patch.items(&mounts).into_iter().zip(container.volume_mounts.iter().rev())
                 {
                     let volume = workload.spec.volumes.iter().find(|volume| volume.name == mount.name);
                     let host = volume.and_then(|volume| volume.host_path.as_ref()).map(|host| &host.path);
-                    let leads_out = |host: &&String| {
+                    let allows_escape = |host: &&String| {
                         !escapes::through_path(&format!("{host}/{}", mount.sub_path), !mount.read_only).is_empty()
                     };
                     // Only a privileged container may have a mount that propagates both ways.
-                    if host.filter(leads_out).is_some() || item["mountPropagation"] == "Bidirectional" {
-                        editor.remove(&mounts, index, &["name", "mountPath"]);
+                    if host.filter(allows_escape).is_some() || item["mountPropagation"] == "Bidirectional" {
+                        patch.remove(&mounts, index, &["name", "mountPath"]);
                         dropped.insert(format!("the mount `{}`", host.unwrap_or(&mount.name)));
                     }
                 }

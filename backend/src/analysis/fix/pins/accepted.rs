@@ -1,10 +1,10 @@
 //! What accepted risks rest on.
 
-use super::kept::Kept;
-use super::why::Why;
+use super::protected::Protected;
+use super::reason::PinReason;
 use crate::analysis::accepted::Register;
 use crate::analysis::assessment::Assessment;
-use crate::analysis::fix::measure;
+use crate::analysis::fix::lookup;
 use crate::analysis::fix::plan::AcceptedRisk;
 use crate::analysis::risk::Source;
 use crate::analysis::{Analysis, Finding, Row, Subject};
@@ -17,8 +17,8 @@ pub struct Accepted<'a> {
 }
 
 impl Accepted<'_> {
-    pub fn why(&self) -> Why {
-        Why::Accepted { id: self.risk.id.clone(), until: self.risk.expires }
+    pub fn reason(&self) -> PinReason {
+        PinReason::Accepted { id: self.risk.id.clone(), until: self.risk.expires }
     }
 }
 
@@ -43,30 +43,30 @@ pub fn accepted_risks<'a>(analysis: &'a Analysis, register: &Register) -> Vec<Ac
 }
 
 /// A node's risk comes from the accounts that run there. Those have risks of their own, so it keeps nothing.
-pub fn keep(kept: &mut Kept, analysis: &Analysis, accepted: &[Accepted<'_>]) {
+pub fn keep(protected: &mut Protected, analysis: &Analysis, accepted: &[Accepted<'_>]) {
     for risk in accepted {
         match risk.source {
-            Source::Path(row) => keep_path(kept, analysis, row, &risk.why()),
+            Source::Path(row) => keep_path(protected, analysis, row, &risk.reason()),
             Source::Finding(finding) if finding.is_combined() => {}
-            Source::Finding(finding) => keep_finding(kept, analysis, finding, &risk.why()),
+            Source::Finding(finding) => keep_finding(protected, analysis, finding, &risk.reason()),
         }
     }
 }
 
-fn keep_path(kept: &mut Kept, analysis: &Analysis, row: &Row, why: &Why) {
+fn keep_path(protected: &mut Protected, analysis: &Analysis, row: &Row, reason: &PinReason) {
     let rbac = analysis.rbac();
     let cluster = rbac.cluster;
     match row.subject {
-        Subject::Identity(id) => kept.keep_subject(rbac, id, why),
+        Subject::Identity(id) => protected.keep_subject(rbac, id, reason),
         Subject::Pod(pod) => {
             let workload = cluster.pods[pod].workload;
-            if let Some(key) = measure::workload_key(cluster, workload) {
-                kept.workloads.add(key, why);
+            if let Some(key) = lookup::workload_key(cluster, workload) {
+                protected.workloads.add(key, reason);
             }
             let account = cluster.workloads[workload].account;
             let steps = &analysis.exposure().classes[row.class].outline.moves;
             if steps.iter().any(|step| step.actor == cluster.identity_name(account)) {
-                kept.keep_subject(rbac, account, why);
+                protected.keep_subject(rbac, account, reason);
             }
         }
         Subject::Node(_) | Subject::Guard(..) => {}
@@ -74,7 +74,7 @@ fn keep_path(kept: &mut Kept, analysis: &Analysis, row: &Row, why: &Why) {
 }
 
 /// Only the grants behind the finding stay. Its subject may still lose others.
-fn keep_finding(kept: &mut Kept, analysis: &Analysis, finding: &Finding, why: &Why) {
+fn keep_finding(protected: &mut Protected, analysis: &Analysis, finding: &Finding, reason: &PinReason) {
     let cluster = &analysis.cluster;
     for evidence in finding.evidence(&analysis.check_context()) {
         let (Some(Name::Identity(subject)), Some(reference)) = (evidence.subject, evidence.binding) else { continue };
@@ -82,7 +82,7 @@ fn keep_finding(kept: &mut Kept, analysis: &Analysis, finding: &Finding, why: &W
         for binding in cluster.identities[id].bindings.iter().map(|&binding| &cluster.bindings[binding]) {
             let key = &cluster.objects[binding.object].key;
             if key.name == reference.name && *key.namespace == reference.namespace {
-                kept.keep_grant(analysis.rbac(), binding, subject.clone(), why);
+                protected.keep_grant(analysis.rbac(), binding, subject.clone(), reason);
             }
         }
     }

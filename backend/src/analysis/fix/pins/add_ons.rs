@@ -2,20 +2,20 @@
 
 use rustc_hash::FxHashMap;
 
-use super::kept::Kept;
-use super::why::{AddOnRole, Why};
-use crate::analysis::fix::measure;
+use super::protected::Protected;
+use super::reason::{AddOnRole, PinReason};
+use crate::analysis::fix::lookup;
 use crate::analysis::{AddOns, Analysis, FootholdKind, Subject};
 use crate::attack::Scope;
 use crate::authz::resource::SECRETS;
 use crate::authz::{Rbac, Resource, allowed_verb};
 use crate::model::{Cluster, IdentityId, Kind, SecretCredential, SecretId, WorkloadId};
 
-pub fn needs(analysis: &Analysis) -> Kept {
+pub fn needs(analysis: &Analysis) -> Protected {
     let rbac = analysis.rbac();
     let cluster = rbac.cluster;
     let add_ons = analysis.add_ons();
-    let mut kept = Kept::default();
+    let mut protected = Protected::default();
 
     // An add-on may share a `default` account with applications, which does not make that account an add-on's.
     let is_used = |&id: &IdentityId| {
@@ -23,7 +23,7 @@ pub fn needs(analysis: &Analysis) -> Kept {
     };
     let accounts: Vec<IdentityId> = cluster.identities.ids().filter(is_used).collect();
     for &account in &accounts {
-        keep_account(&mut kept, rbac, add_ons, account);
+        keep_account(&mut protected, rbac, add_ons, account);
     }
     // An account that nothing runs as and that has no role of its own is not in use, and the control plane's
     // accounts work with their stock roles.
@@ -31,30 +31,30 @@ pub fn needs(analysis: &Analysis) -> Kept {
         let identity = &cluster.identities[account];
         let is_idle = identity.workloads.is_empty() && identity.bindings.is_empty();
         if !is_idle && analysis.standing(Subject::Identity(account)) != FootholdKind::Expected {
-            keep_groups(&mut kept, rbac, account);
+            keep_groups(&mut protected, rbac, account);
         }
     }
     for workload in cluster.workloads.ids() {
-        keep_workload(&mut kept, cluster, add_ons, workload);
+        keep_workload(&mut protected, cluster, add_ons, workload);
     }
     let readers = readers_by_name(rbac, &accounts);
     for (id, secret) in cluster.secrets.iter().filter(|(_, secret)| secret.credential.is_some()) {
         if let Some(name) = token_user(cluster, add_ons, &readers, id) {
-            let key = measure::key(Kind::Secret, &cluster.namespaces[secret.namespace].name, &secret.name);
-            kept.objects.add(key, &Why::AddOn { name, role: AddOnRole::TokenUser });
+            let key = lookup::key(Kind::Secret, &cluster.namespaces[secret.namespace].name, &secret.name);
+            protected.objects.add(key, &PinReason::AddOn { name, role: AddOnRole::TokenUser });
         }
     }
-    kept
+    protected
 }
 
-fn keep_account(kept: &mut Kept, rbac: Rbac<'_>, add_ons: &AddOns, account: IdentityId) {
+fn keep_account(protected: &mut Protected, rbac: Rbac<'_>, add_ons: &AddOns, account: IdentityId) {
     let cluster = rbac.cluster;
     let identity = &cluster.identities[account];
     let is_agent = identity.workloads.iter().any(|&workload| add_ons.is_node_agent(workload));
     let role = if is_agent { AddOnRole::NodeAgent } else { AddOnRole::Controller };
-    let why = &Why::AddOn { name: identity.principal.to_string(), role };
-    kept.keep_subject(rbac, account, why);
-    kept.roaming_accounts.add(identity.principal.clone(), why);
+    let reason = &PinReason::AddOn { name: identity.principal.to_string(), role };
+    protected.keep_subject(rbac, account, reason);
+    protected.unrestricted_accounts.add(identity.principal.clone(), reason);
 
     // An operator makes pods that no snapshot shows yet: beside itself, and wherever it is granted that by name.
     let makes_pods = |rule| {
@@ -63,32 +63,32 @@ fn keep_account(kept: &mut Kept, rbac: Rbac<'_>, add_ons: &AddOns, account: Iden
     };
     let granted = rbac.own_rules(account).filter(|held| makes_pods(held.rule)).filter_map(|held| held.namespace);
     for namespace in granted.chain(identity.namespace) {
-        kept.objects.add(measure::namespace_key(cluster, namespace), why);
+        protected.objects.add(lookup::namespace_key(cluster, namespace), reason);
     }
 }
 
-fn keep_groups(kept: &mut Kept, rbac: Rbac<'_>, account: IdentityId) {
+fn keep_groups(protected: &mut Protected, rbac: Rbac<'_>, account: IdentityId) {
     let identity = &rbac.cluster.identities[account];
-    let why = &Why::AddOn { name: identity.principal.to_string(), role: AddOnRole::GroupMember };
+    let reason = &PinReason::AddOn { name: identity.principal.to_string(), role: AddOnRole::GroupMember };
     for &group in &identity.groups {
-        kept.keep_subject(rbac, group, why);
+        protected.keep_subject(rbac, group, reason);
     }
 }
 
-fn keep_workload(kept: &mut Kept, cluster: &Cluster, add_ons: &AddOns, id: WorkloadId) {
+fn keep_workload(protected: &mut Protected, cluster: &Cluster, add_ons: &AddOns, id: WorkloadId) {
     if !add_ons.has_workload(id) {
         return;
     }
     let is_agent = add_ons.is_node_agent(id);
     let role = if is_agent { AddOnRole::NodeAgent } else { AddOnRole::Controller };
-    let why = &Why::AddOn { name: cluster.workload_title(id), role };
-    kept.objects.add(measure::namespace_key(cluster, cluster.workloads[id].namespace), why);
-    let Some(key) = measure::workload_key(cluster, id) else { return };
+    let reason = &PinReason::AddOn { name: cluster.workload_title(id), role };
+    protected.objects.add(lookup::namespace_key(cluster, cluster.workloads[id].namespace), reason);
+    let Some(key) = lookup::workload_key(cluster, id) else { return };
     // A controller may still be tied to nodes of its own, which takes nothing from it.
     if is_agent {
-        kept.objects.add(key, why);
+        protected.objects.add(key, reason);
     } else {
-        kept.workloads.add(key, why);
+        protected.workloads.add(key, reason);
     }
 }
 
@@ -107,7 +107,7 @@ fn readers_by_name<'a>(rbac: Rbac<'a>, accounts: &[IdentityId]) -> Readers<'a> {
 
 /// The add-on that mounts the Secret, whose token it holds, or that is granted it by name.
 fn token_user(cluster: &Cluster, add_ons: &AddOns, readers: &Readers<'_>, id: SecretId) -> Option<String> {
-    if let Some(workload) = measure::users(cluster, id).find(|&workload| add_ons.has_workload(workload)) {
+    if let Some(workload) = lookup::mounting_workloads(cluster, id).find(|&workload| add_ons.has_workload(workload)) {
         return Some(cluster.workload_title(workload));
     }
     let secret = &cluster.secrets[id];

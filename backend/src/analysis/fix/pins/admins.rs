@@ -1,7 +1,7 @@
 //! The people who administer the cluster. Only the user knows which of them are meant to, so a plan never chooses.
 
-use super::kept::Kept;
-use super::why::Why;
+use super::protected::Protected;
+use super::reason::PinReason;
 use crate::analysis::fix::FixError;
 use crate::analysis::{Analysis, FootholdKind, Subject};
 use crate::authz::resource::{GROUPS, USERS};
@@ -13,14 +13,14 @@ const ANONYMOUS: [&str; 2] = ["system:anonymous", "system:unauthenticated"];
 
 /// Keeps the administrators that are `named` for this plan. Unless one of them, or one that the snapshot's settings
 /// declare, is a user or a group with that power, it keeps all such users and groups, and returns them.
-pub fn keep(kept: &mut Kept, analysis: &Analysis, named: &[Name]) -> Result<Vec<Name>, FixError> {
+pub fn keep(protected: &mut Protected, analysis: &Analysis, named: &[Name]) -> Result<Vec<Name>, FixError> {
     let rbac = analysis.rbac();
     let cluster = rbac.cluster;
     for name in named {
         let Some(Subject::Identity(id)) = Subject::find(cluster, name) else {
             return Err(FixError::UnknownAdmin(name.clone()));
         };
-        kept.keep_subject(rbac, id, &Why::Expected);
+        protected.keep_subject(rbac, id, &PinReason::Expected);
     }
     let mut admins: Vec<IdentityId> = cluster.identities.ids().filter(|&id| is_human_admin(rbac, id)).collect();
     let is_declared = |&id: &IdentityId| {
@@ -32,13 +32,14 @@ pub fn keep(kept: &mut Kept, analysis: &Analysis, named: &[Name]) -> Result<Vec<
     }
     admins.retain(|&id| analysis.standing(Subject::Identity(id)) != FootholdKind::Expected);
     for &id in &admins {
-        kept.keep_subject(rbac, id, &Why::UndeclaredAdmin);
+        protected.keep_subject(rbac, id, &PinReason::UndeclaredAdmin);
     }
     Ok(admins.into_iter().map(|id| cluster.identity_name(id)).collect())
 }
 
 fn is_human_admin(rbac: Rbac<'_>, id: IdentityId) -> bool {
-    may_be_human(&rbac.cluster.identities[id].principal) && (rbac.admin_grant(id).is_some() || may_sudo(rbac, id))
+    may_be_human(&rbac.cluster.identities[id].principal)
+        && (rbac.admin_grant(id).is_some() || may_impersonate_admin(rbac, id))
 }
 
 /// The API server puts callers into its own groups whoever they are.
@@ -49,7 +50,7 @@ fn may_be_human(principal: &Principal) -> bool {
 }
 
 /// Some teams give their administrators nothing but the right to impersonate an admin user or group by name.
-fn may_sudo(rbac: Rbac<'_>, id: IdentityId) -> bool {
+fn may_impersonate_admin(rbac: Rbac<'_>, id: IdentityId) -> bool {
     let is_admin =
         |principal: Principal| rbac.cluster.identity(&principal).and_then(|id| rbac.admin_grant(id)).is_some();
     rbac.own_rules(id).filter(|held| held.namespace.is_none()).any(|held| {

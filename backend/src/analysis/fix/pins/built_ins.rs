@@ -1,7 +1,7 @@
 //! What the API server or an installer would put back, and what kubelets cannot do without.
 
-use super::kept::Kept;
-use super::why::Why;
+use super::protected::Protected;
+use super::reason::PinReason;
 use crate::authz::Rbac;
 use crate::model::name::NODES;
 use crate::model::{BOOTSTRAPPING, Principal, Role};
@@ -30,22 +30,22 @@ const DEFAULT_SUBJECTS: [(&str, &[&str]); 18] = [
     ("system:volume-scheduler", &["user:system:kube-scheduler"]),
 ];
 
-pub fn keep(kept: &mut Kept, rbac: Rbac<'_>) {
+pub fn keep(protected: &mut Protected, rbac: Rbac<'_>) {
     let cluster = rbac.cluster;
     if !rbac.nodes.authorizer
         && let Some(kubelets) = cluster.group(NODES)
     {
-        kept.keep_subject(rbac, kubelets, &Why::Flag("--authorization-mode=Node,RBAC"));
+        protected.keep_subject(rbac, kubelets, &PinReason::Flag("--authorization-mode=Node,RBAC"));
     }
     for object in cluster.roles.rows().filter(|role| is_reconciled(role)).filter_map(|role| role.object) {
-        kept.objects.add(cluster.objects[object].key.clone(), &Why::Reconciled);
+        protected.objects.add(cluster.objects[object].key.clone(), &PinReason::Reconciled);
     }
     // Reconciling puts back a binding's own subjects, but none that someone has added to it.
     for binding in cluster.bindings.rows().filter(|binding| binding.built_in) {
         let key = &cluster.objects[binding.object].key;
         let subjects = binding.subjects.iter().map(|&id| &cluster.identities[id].principal);
         for subject in subjects.filter(|subject| is_default_subject(&key.name, subject)) {
-            kept.bound_subjects.add((key.clone(), subject.clone()), &Why::Reconciled);
+            protected.bound_subjects.add((key.clone(), subject.clone()), &PinReason::Reconciled);
         }
     }
 }

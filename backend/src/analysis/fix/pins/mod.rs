@@ -5,26 +5,26 @@ mod accepted;
 mod add_ons;
 mod admins;
 mod built_ins;
-mod given;
-mod kept;
-mod why;
+mod protected;
+mod reason;
+mod user_pins;
 
-use super::measure::Remediation;
+use super::remediation::Remediation;
 use super::{FixError, FixRequest};
 use crate::analysis::{Analysis, FootholdKind, Subject};
 use crate::authz::Rbac;
 use crate::model::Name;
 pub use accepted::{Accepted, accepted_risks};
-pub use given::pin_against;
-use kept::Kept;
-pub use why::Why;
+use protected::Protected;
+pub use reason::PinReason;
+pub use user_pins::pin_against;
 
 const ADD_ONS: &str = "add-ons";
 
 pub struct Pins {
-    kept: Kept,
+    protected: Protected,
     /// What the add-ons need. It is known even where a plan may change them, so that such a change can be rated.
-    add_ons: Kept,
+    add_ons: Protected,
     pub may_change_add_ons: bool,
     /// The users and groups that stay cluster admin because no one has said which of them are meant to be.
     pub undeclared_admins: Vec<Name>,
@@ -32,38 +32,38 @@ pub struct Pins {
 
 impl Pins {
     /// Where several reasons keep one thing, the first one here is reported.
-    pub fn new(analysis: &Analysis, brief: &FixRequest, accepted: &[Accepted<'_>]) -> Result<Self, FixError> {
+    pub fn new(analysis: &Analysis, request: &FixRequest, accepted: &[Accepted<'_>]) -> Result<Self, FixError> {
         let rbac = analysis.rbac();
-        let mut kept = Kept::default();
-        for pin in brief.pins.iter().filter(|pin| *pin != ADD_ONS) {
-            given::keep(&mut kept, rbac, pin)?;
+        let mut protected = Protected::default();
+        for pin in request.pins.iter().filter(|pin| *pin != ADD_ONS) {
+            user_pins::keep(&mut protected, rbac, pin)?;
         }
         for id in rbac.cluster.identities.ids() {
             if analysis.standing(Subject::Identity(id)) == FootholdKind::Expected {
-                kept.keep_subject(rbac, id, &Why::Expected);
+                protected.keep_subject(rbac, id, &PinReason::Expected);
             }
         }
-        accepted::keep(&mut kept, analysis, accepted);
-        let undeclared_admins = admins::keep(&mut kept, analysis, &brief.admins)?;
-        built_ins::keep(&mut kept, rbac);
+        accepted::keep(&mut protected, analysis, accepted);
+        let undeclared_admins = admins::keep(&mut protected, analysis, &request.admins)?;
+        built_ins::keep(&mut protected, rbac);
         Ok(Self {
-            kept,
+            protected,
             add_ons: add_ons::needs(analysis),
-            may_change_add_ons: brief.change_add_ons && !brief.pins.iter().any(|pin| pin == ADD_ONS),
+            may_change_add_ons: request.change_add_ons && !request.pins.iter().any(|pin| pin == ADD_ONS),
             undeclared_admins,
         })
     }
 
-    pub fn forbid(&self, rbac: Rbac<'_>, measure: &Remediation) -> Option<&Why> {
-        let kept = self.kept.reason(rbac, measure);
-        if kept.is_some() || self.may_change_add_ons {
-            return kept;
+    pub fn forbid(&self, rbac: Rbac<'_>, remediation: &Remediation) -> Option<&PinReason> {
+        let protected = self.protected.reason(rbac, remediation);
+        if protected.is_some() || self.may_change_add_ons {
+            return protected;
         }
-        self.add_ons.reason(rbac, measure)
+        self.add_ons.reason(rbac, remediation)
     }
 
-    /// The add-on that the measure takes something from.
-    pub fn add_on_broken_by(&self, rbac: Rbac<'_>, measure: &Remediation) -> Option<&str> {
-        self.add_ons.reason(rbac, measure)?.add_on()
+    /// The add-on that the remediation takes something from.
+    pub fn add_on_broken_by(&self, rbac: Rbac<'_>, remediation: &Remediation) -> Option<&str> {
+        self.add_ons.reason(rbac, remediation)?.add_on()
     }
 }

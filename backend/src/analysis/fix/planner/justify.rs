@@ -1,77 +1,94 @@
-//! Shows for each of a plan's measures who would gain without it.
+//! Makes the plan minimal: finds for each remediation the footholds that need it, and drops it if there are none.
 
 use rustc_hash::FxHashMap;
 
 use super::{Planner, Progress};
 use crate::analysis::fix::FixError;
-use crate::analysis::fix::choose::{bar, by_cost};
-use crate::analysis::fix::ground::Problem;
-use crate::analysis::fix::measure::Remediation;
-use crate::analysis::fix::proof::changed;
-use crate::analysis::fix::trial::WhatIf;
+use crate::analysis::fix::problem::Problem;
+use crate::analysis::fix::remediation::Remediation;
+use crate::analysis::fix::selection::{Category, by_cost, regression_threshold};
+use crate::analysis::fix::verification::with_changed_cluster;
+use crate::analysis::fix::what_if::WhatIf;
 use crate::attack::Status;
 
-/// For each measure, the footholds that would be stronger without it, each with a status that it would then reach.
-pub type Needs = FxHashMap<Remediation, Vec<(usize, Status)>>;
+/// For each remediation, the footholds that would be stronger without it, each with a status that it would then reach.
+pub type Justifications = FxHashMap<Remediation, Vec<(usize, Status)>>;
 
 impl Planner<'_> {
-    /// Leaves each measure out in turn, and drops it if no foothold gains. A path in the `original` graph that only
-    /// this measure cuts shows that it is needed, and so does a forecast. Without either, the cluster is analysed
-    /// without the measure.
-    pub fn justify(&mut self, original: &Problem<'_>) -> Result<Needs, FixError> {
-        let (mut trial, mut needs) = (WhatIf::new(original), Needs::default());
-        self.measures.iter().for_each(|measure| trial.apply(measure));
-        for credentials in [false, true] {
-            let measures = by_cost(&self.measures, original.rbac, credentials);
-            let mut bars: Vec<_> =
-                self.after.statuses.iter().map(|&status| bar(status, self.floor, credentials)).collect();
-            for &foothold in self.question.accepted {
-                bars[foothold] = None;
+    /// Leaves each remediation out in turn, and drops it if no foothold gains. A path in the `original` graph that only
+    /// this remediation cuts shows that it is needed, and so does a prediction. Without either, the cluster is analysed
+    /// without the remediation.
+    pub fn justify(&mut self, original: &Problem<'_>) -> Result<Justifications, FixError> {
+        let mut justifications = Justifications::default();
+        let mut what_if = WhatIf::new(original);
+        for remediation in &self.remediations {
+            what_if.apply(remediation);
+        }
+        for category in [Category::Other, Category::CredentialDeletion] {
+            let remediations = by_cost(&self.remediations, original.rbac, category);
+            let mut thresholds: Vec<_> = self
+                .after
+                .statuses
+                .iter()
+                .map(|&status| regression_threshold(status, self.weakest_to_close, category))
+                .collect();
+            for &foothold in self.spec.accepted {
+                thresholds[foothold] = None;
             }
-            let (watches, mut forecast) = (trial.watch(&bars), Needs::default());
-            for (at, measure) in measures.iter().enumerate() {
-                (self.progress)(Progress::Justifying { done: needs.len(), all: self.measures.len() });
-                let mut reopened: Vec<_> = trial.leave_out(measure, &watches).collect();
-                if reopened.is_empty() && measure.only_takes_grants() && !forecast.contains_key(measure) {
-                    forecast = self.forecast(&measures[at..], &bars)?;
+            let constraints = what_if.satisfied_constraints(&thresholds);
+            let mut predictions = Justifications::default();
+            for (at, remediation) in remediations.iter().enumerate() {
+                (self.progress)(Progress::Justifying { done: justifications.len(), all: self.remediations.len() });
+                let mut reopened: Vec<_> = what_if.leave_out(remediation, &constraints).collect();
+                if reopened.is_empty() && remediation.only_removes_grants() && !predictions.contains_key(remediation) {
+                    predictions = self.predict_justifications(&remediations[at..], &thresholds)?;
                 }
-                let foreseen = forecast.remove(measure);
-                let seems_needless = foreseen.as_ref().is_some_and(Vec::is_empty);
+                let predicted = predictions.remove(remediation);
+                let is_predicted_redundant = predicted.as_ref().is_some_and(Vec::is_empty);
                 if reopened.is_empty() {
-                    reopened = foreseen.unwrap_or_default();
+                    reopened = predicted.unwrap_or_default();
                 }
                 if reopened.is_empty() {
-                    let others = self.measures.iter().filter(|other| *other != measure).cloned().collect();
-                    reopened = self.try_instead(others, &bars, |_, worse| worse)?.unwrap_or_default();
+                    let others = self.remediations.iter().filter(|other| *other != remediation).cloned().collect();
+                    reopened = self.try_instead(others, &thresholds, |_, worse| worse)?.unwrap_or_default();
                 }
-                // The rest of a forecast holds only while the plan goes as it foresaw.
-                if reopened.is_empty() != seems_needless {
-                    forecast.clear();
+                // Each prediction assumes that the earlier ones came true.
+                if reopened.is_empty() != is_predicted_redundant {
+                    predictions.clear();
                 }
                 if !reopened.is_empty() {
-                    trial.apply(measure);
-                    needs.insert(measure.clone(), reopened);
+                    what_if.apply(remediation);
+                    justifications.insert(remediation.clone(), reopened);
                 }
             }
         }
-        Ok(needs)
+        Ok(justifications)
     }
 
-    /// What leaving each of the measures out in turn will show, for those that only take grants. A graph tells that
-    /// as well as an analysis does, if its cluster has all the other measures. So one analysis serves for them all.
-    fn forecast(&self, measures: &[Remediation], bars: &[Option<Status>]) -> Result<Needs, FixError> {
-        let tried: Vec<&Remediation> = measures.iter().filter(|measure| measure.only_takes_grants()).collect();
-        let others: Vec<Remediation> = self.measures.iter().filter(|other| !tried.contains(other)).cloned().collect();
-        changed(self.analysis, self.question, &others, |ground| {
-            let mut trial = WhatIf::new(ground);
-            tried.iter().for_each(|measure| trial.apply(measure));
-            let watches = trial.watch(bars);
-            let leave_out = |measure: &Remediation| {
-                let reopened: Vec<_> = trial.leave_out(measure, &watches).collect();
+    /// Predicts the result of leaving out, in turn, each of the remediations that only remove grants. Cutting edges is
+    /// exact for those, in the graph of a cluster that has all the other remediations. So one analysis serves for them
+    /// all.
+    fn predict_justifications(
+        &self,
+        remediations: &[Remediation],
+        thresholds: &[Option<Status>],
+    ) -> Result<Justifications, FixError> {
+        let tried: Vec<&Remediation> =
+            remediations.iter().filter(|remediation| remediation.only_removes_grants()).collect();
+        let others: Vec<Remediation> =
+            self.remediations.iter().filter(|other| !tried.contains(other)).cloned().collect();
+        with_changed_cluster(self.analysis, self.spec, &others, |problem| {
+            let mut what_if = WhatIf::new(problem);
+            for remediation in &tried {
+                what_if.apply(remediation);
+            }
+            let constraints = what_if.satisfied_constraints(thresholds);
+            let leave_out = |remediation: &Remediation| {
+                let reopened: Vec<_> = what_if.leave_out(remediation, &constraints).collect();
                 if !reopened.is_empty() {
-                    trial.apply(measure);
+                    what_if.apply(remediation);
                 }
-                (measure.clone(), reopened)
+                (remediation.clone(), reopened)
             };
             tried.into_iter().map(leave_out).collect()
         })

@@ -1,98 +1,123 @@
-//! Finds a plan's measures on the graph, and holds them to the analysis of the changed cluster.
+//! Finds a plan's remediations on the graph, and verifies them by analysing the changed cluster.
 
 mod justify;
-mod soften;
+mod rescope;
 
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::FixError;
-use super::choices::Limits;
-use super::choose::choose;
-use super::closer::Stuck;
-use super::ground::{Problem, Question};
-use super::measure::Remediation;
-use super::proof::{Statuses, changed};
-use super::trial::{Watch, WhatIf};
+use super::candidates::Restrictions;
+use super::hitting_set::Unfixable;
+use super::problem::{Problem, ProblemSpec};
+use super::remediation::Remediation;
+use super::selection::select;
+use super::verification::{Statuses, with_changed_cluster};
+use super::what_if::{Constraint, WhatIf};
 use crate::analysis::Analysis;
 use crate::attack::Status;
-pub use justify::Needs;
+pub use justify::Justifications;
 
-/// What the planner is at.
+/// The stage that the planner is in.
 #[derive(Clone, Copy, strum::Display)]
 pub enum Progress {
     #[strum(to_string = "choosing changes")]
     Choosing,
     #[strum(to_string = "proving the changes, round {round}")]
-    Proving { round: usize },
+    Verifying { round: usize },
     #[strum(to_string = "trying milder changes")]
-    Softening,
+    Rescoping,
     #[strum(to_string = "checking that each change is needed: {done} of {all}")]
     Justifying { done: usize, all: usize },
 }
 
 pub struct Planner<'a> {
     analysis: &'a Analysis,
-    question: Question<'a>,
-    floor: Status,
+    spec: ProblemSpec<'a>,
+    weakest_to_close: Status,
     progress: &'a dyn Fn(Progress),
-    pub measures: Vec<Remediation>,
-    /// With the measures.
+    pub remediations: Vec<Remediation>,
+    /// The footholds' statuses once the remediations are applied.
     pub after: Statuses,
-    pub stuck: Stuck,
+    pub unfixable: Unfixable,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(analysis: &'a Analysis, question: Question<'a>, floor: Status, progress: &'a dyn Fn(Progress)) -> Self {
+    pub fn new(
+        analysis: &'a Analysis,
+        spec: ProblemSpec<'a>,
+        weakest_to_close: Status,
+        progress: &'a dyn Fn(Progress),
+    ) -> Self {
         Self {
             analysis,
-            question,
-            floor,
+            spec,
+            weakest_to_close,
             progress,
-            measures: Vec::new(),
+            remediations: Vec::new(),
             after: Statuses::default(),
-            stuck: Stuck::new(),
+            unfixable: Unfixable::new(),
         }
     }
 
-    /// The graph cannot show what a change brings with it, such as a way round a new guard. So each changed cluster
-    /// is planned for in turn, until one needs nothing more.
-    pub fn close(&mut self, original: &Problem<'_>, limits: Limits<'_>) -> Result<(), FixError> {
-        let floor = self.floor;
-        let plan_for = |ground: &Problem<'_>, limits: Limits<'_>| {
-            let statuses = WhatIf::new(ground).statuses();
-            let (more, stuck) = choose(ground, &statuses, floor, limits);
-            if more.is_empty() { Break((Statuses::explaining(ground, statuses), stuck)) } else { Continue(more) }
+    /// The graph cannot show what a change brings with it, such as a bypass of a new admission policy. So each changed
+    /// cluster is planned for in turn, until one needs nothing more.
+    pub fn close(&mut self, original: &Problem<'_>, restrictions: Restrictions<'_>) -> Result<(), FixError> {
+        let weakest_to_close = self.weakest_to_close;
+        let plan_for = |problem: &Problem<'_>, restrictions: Restrictions<'_>| {
+            let statuses = WhatIf::new(problem).statuses();
+            let (more, unfixable) = select(problem, &statuses, weakest_to_close, restrictions);
+            if more.is_empty() {
+                Break((Statuses::with_preconditions(problem, statuses), unfixable))
+            } else {
+                Continue(more)
+            }
         };
         (self.progress)(Progress::Choosing);
-        let (mut outcome, mut round) = (plan_for(original, limits), 0);
-        (self.after, self.stuck) = loop {
+        let mut outcome = plan_for(original, restrictions);
+        let mut round = 0;
+        (self.after, self.unfixable) = loop {
             match outcome {
                 Break(last) => break last,
-                Continue(more) => self.measures.extend(more),
+                Continue(more) => self.remediations.extend(more),
             }
             round += 1;
-            (self.progress)(Progress::Proving { round });
-            let limits = Limits { done: &self.measures, ..limits };
-            outcome = changed(self.analysis, self.question, &self.measures, |ground| plan_for(ground, limits))?;
+            (self.progress)(Progress::Verifying { round });
+            let restrictions = Restrictions { already_applied: &self.remediations, ..restrictions };
+            outcome = with_changed_cluster(self.analysis, self.spec, &self.remediations, |problem| {
+                plan_for(problem, restrictions)
+            })?;
         };
         Ok(())
     }
 
-    /// Takes these measures instead, unless that lets footholds reach their bars. Then it gives what `refused` makes
-    /// of that cluster, and of those footholds with their statuses.
+    /// Replaces the plan's remediations with these and returns `None`, unless a foothold would then reach its
+    /// threshold. In that case the plan stays, and the result is what `on_regression` makes of the changed cluster and
+    /// of those footholds.
     fn try_instead<T>(
         &mut self,
-        measures: Vec<Remediation>,
-        bars: &[Option<Status>],
-        refused: impl FnOnce(&Problem<'_>, Vec<Watch>) -> T,
+        remediations: Vec<Remediation>,
+        thresholds: &[Option<Status>],
+        on_regression: impl FnOnce(&Problem<'_>, Vec<Constraint>) -> T,
     ) -> Result<Option<T>, FixError> {
-        let outcome = changed(self.analysis, self.question, &measures, |ground| {
-            let statuses = WhatIf::new(ground).statuses();
+        let outcome = with_changed_cluster(self.analysis, self.spec, &remediations, |problem| {
+            let statuses = WhatIf::new(problem).statuses();
             let all = statuses.iter().copied().enumerate();
-            let worse: Vec<_> =
-                all.filter(|&(foothold, status)| bars[foothold].is_some_and(|bar| status <= bar)).collect();
-            if worse.is_empty() { Ok(Statuses::explaining(ground, statuses)) } else { Err(refused(ground, worse)) }
+            let worse: Vec<_> = all
+                .filter(|&(foothold, status)| thresholds[foothold].is_some_and(|threshold| status <= threshold))
+                .collect();
+            if worse.is_empty() {
+                Ok(Statuses::with_preconditions(problem, statuses))
+            } else {
+                Err(on_regression(problem, worse))
+            }
         })?;
-        Ok(outcome.map(|survey| (self.measures, self.after) = (measures, survey)).err())
+        match outcome {
+            Ok(statuses) => {
+                self.remediations = remediations;
+                self.after = statuses;
+                Ok(None)
+            }
+            Err(regression) => Ok(Some(regression)),
+        }
     }
 }

@@ -23,7 +23,7 @@ pub enum Format {
 #[derive(Clone, Default, Deserialize, utoipa::IntoParams)]
 #[serde(default, rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
-pub struct Question {
+pub struct FixParams {
     /// A foothold to plan for; several are pooled. Without any, each one that is not expected.
     pub from: Vec<String>,
     /// The target, `cluster-admin` by default.
@@ -61,20 +61,20 @@ impl From<FixError> for WebError {
     }
 }
 
-impl Question {
+impl FixParams {
     pub fn parse(uri: &Uri) -> Result<Self, WebError> {
-        let Query(mut question) = Query::<Self>::try_from_uri(uri).map_err(WebError::bad_request)?;
+        let Query(mut params) = Query::<Self>::try_from_uri(uri).map_err(WebError::bad_request)?;
         // A form sends its empty fields too.
-        for values in [&mut question.from, &mut question.pin, &mut question.skip] {
+        for values in [&mut params.from, &mut params.pin, &mut params.skip] {
             let given: indexmap::IndexSet<&str> = values.iter().map(|value| value.trim()).collect();
             *values = given.into_iter().filter(|value| !value.is_empty()).map(str::to_owned).collect();
         }
-        let ticked: BTreeSet<String> = question.tick.drain(..).collect();
-        question.skip.retain(|id| !ticked.contains(id));
-        Ok(question)
+        let ticked: BTreeSet<String> = params.tick.drain(..).collect();
+        params.skip.retain(|id| !ticked.contains(id));
+        Ok(params)
     }
 
-    pub fn brief(&self) -> Result<FixRequest, WebError> {
+    pub fn request(&self) -> Result<FixRequest, WebError> {
         let name = |text: &str| text.parse::<Name>().map_err(WebError::bad_request);
         let names = |texts: &[String]| texts.iter().map(|text| name(text)).collect::<Result<_, _>>();
         Ok(FixRequest {

@@ -5,12 +5,12 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, TestOperation};
 use serde_json::{Value, json};
 
-use crate::analysis::fix::measure;
+use crate::analysis::fix::lookup;
 use crate::import::change;
 use crate::import::change::{ChangeTarget, PatchOp, is_unset};
 use crate::model::{Cluster, Key, Kind};
 
-pub struct Editor {
+pub struct PatchBuilder {
     target: ChangeTarget,
     /// As the edits so far leave it.
     object: Value,
@@ -32,7 +32,7 @@ fn pointer(path: &str) -> PointerBuf {
 }
 
 fn test(path: &str, value: Option<&Value>) -> PatchOperation {
-    let value = value.filter(|_| !is_unset(value)).cloned().unwrap_or_default();
+    let value = if is_unset(value) { Value::Null } else { value.cloned().unwrap_or_default() };
     PatchOperation::Test(TestOperation { path: pointer(path), value })
 }
 
@@ -48,10 +48,10 @@ fn tests(path: &str, item: &Value, fields: &[&str]) -> Vec<PatchOperation> {
     fields.iter().map(|field| test(&format!("{path}/{field}"), item.get(field))).collect()
 }
 
-impl Editor {
+impl PatchBuilder {
     pub fn new(cluster: &Cluster, key: &Key) -> Self {
         let target = target(key);
-        let object = measure::object(cluster, key).map_or_else(|| target.stub(), |id| cluster.objects[id].to_value());
+        let object = lookup::object(cluster, key).map_or_else(|| target.stub(), |id| cluster.objects[id].to_value());
         Self { target, object, forward: Vec::new(), backward: Vec::new() }
     }
 
@@ -66,20 +66,23 @@ impl Editor {
 
     fn record(&mut self, forward: Vec<PatchOperation>, backward: Vec<PatchOperation>) {
         // Each operation is made from the object as it is, and so fits it.
-        forward.iter().for_each(|operation| _ = change::apply(&mut self.object, operation));
+        for operation in &forward {
+            _ = change::apply(&mut self.object, operation);
+        }
         self.forward.extend(forward);
         self.backward.splice(..0, backward);
     }
 
     /// Makes the edits only if the item at the path is still the one with these fields.
     pub fn within(&mut self, path: &str, fields: &[&str], edit: impl FnOnce(&mut Self)) {
-        let guard = |editor: &Self| tests(path, editor.get(path).unwrap_or(&Value::Null), fields);
-        let (before, first) = (guard(self), self.forward.len());
+        let preconditions = |patch: &Self| tests(path, patch.get(path).unwrap_or(&Value::Null), fields);
+        let before = preconditions(self);
+        let first = self.forward.len();
         edit(self);
         if self.forward.len() > first {
             let own = self.forward.split_off(first);
             self.forward.extend(before.iter().cloned().chain(own.into_iter().filter(|op| !before.contains(op))));
-            let after: Vec<_> = guard(self).into_iter().filter(|op| !self.backward.contains(op)).collect();
+            let after: Vec<_> = preconditions(self).into_iter().filter(|op| !self.backward.contains(op)).collect();
             self.backward.splice(..0, after);
         }
     }
@@ -96,7 +99,8 @@ impl Editor {
                 self.set(parent.as_str(), Some(json!({key.decoded(): new})));
             }
             _ => {
-                let (path, old, new) = (path.as_str(), old.as_ref(), new.as_ref());
+                let path = path.as_str();
+                let (old, new) = (old.as_ref(), new.as_ref());
                 self.record(vec![test(path, old), put(path, new)], vec![test(path, new), put(path, old)]);
             }
         }

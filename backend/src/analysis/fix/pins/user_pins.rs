@@ -3,16 +3,16 @@
 use rustc_hash::FxHashSet;
 use wildmatch::WildMatch;
 
-use super::kept::Kept;
-use super::why::Why;
-use crate::analysis::fix::measure::Remediation;
-use crate::analysis::fix::{FixError, measure};
+use super::protected::Protected;
+use super::reason::PinReason;
+use crate::analysis::fix::remediation::Remediation;
+use crate::analysis::fix::{FixError, lookup};
 use crate::authz::Rbac;
 use crate::model::{Key, Kind, ObjectId, Principal};
 
-/// The pin that keeps the measure out of a plan.
-pub fn pin_against(measure: &Remediation) -> String {
-    match measure {
+/// The pin that keeps the remediation out of a plan.
+pub fn pin_against(remediation: &Remediation) -> String {
+    match remediation {
         Remediation::OwnNode(account) => own_node_pin(account),
         other => other.object().map(pin_of).unwrap_or_default(),
     }
@@ -33,22 +33,22 @@ fn pin_of(key: &Key) -> String {
 }
 
 /// Keeps all that the pin names, which must be something.
-pub fn keep(kept: &mut Kept, rbac: Rbac<'_>, pin: &str) -> Result<(), FixError> {
+pub fn keep(protected: &mut Protected, rbac: Rbac<'_>, pin: &str) -> Result<(), FixError> {
     let cluster = rbac.cluster;
     let pattern = WildMatch::new(pin);
-    let why = &Why::Pinned(pin.to_owned());
+    let reason = &PinReason::Pinned(pin.to_owned());
     let mut names_an_identity = false;
     for (id, identity) in cluster.identities.iter() {
         if pattern.matches(&identity.principal.to_string()) {
-            kept.keep_subject(rbac, id, why);
+            protected.keep_subject(rbac, id, reason);
             names_an_identity = true;
         } else if identity.namespace.is_some() && pattern.matches(&own_node_pin(&identity.principal)) {
-            kept.roaming_accounts.add(identity.principal.clone(), why);
+            protected.unrestricted_accounts.add(identity.principal.clone(), reason);
             names_an_identity = true;
         }
     }
 
-    let namespaces = cluster.namespaces.ids().map(|id| measure::namespace_key(cluster, id));
+    let namespaces = cluster.namespaces.ids().map(|id| lookup::namespace_key(cluster, id));
     let objects = cluster.objects.rows().map(|object| object.key.clone());
     // An account is pinned as `sa:`, with its grants.
     let keys = objects.chain(namespaces).filter(|key| key.typed_kind() != Some(Kind::ServiceAccount));
@@ -61,11 +61,11 @@ pub fn keep(kept: &mut Kept, rbac: Rbac<'_>, pin: &str) -> Result<(), FixError> 
     for binding in cluster.bindings.rows() {
         let roles = rbac.rules(binding.role).map(|(rule, _)| rule.role).chain([binding.role]);
         if is_named(binding.object) || roles.filter_map(|role| cluster.roles[role].object).any(is_named) {
-            kept.keep_binding(rbac, binding, why);
+            protected.keep_binding(rbac, binding, reason);
         }
     }
     for key in keys {
-        kept.objects.add(key, why);
+        protected.objects.add(key, reason);
     }
     Ok(())
 }

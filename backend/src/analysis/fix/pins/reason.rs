@@ -5,7 +5,7 @@ use std::fmt;
 use crate::analysis::accepted::Day;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Why {
+pub enum PinReason {
     Pinned(String),
     Expected,
     /// The risk with this id is accepted.
@@ -35,7 +35,7 @@ pub enum AddOnRole {
     TokenUser,
 }
 
-impl Why {
+impl PinReason {
     pub fn add_on(&self) -> Option<&str> {
         match self {
             Self::AddOn { name, .. } => Some(name),
@@ -68,7 +68,7 @@ impl Why {
     }
 }
 
-impl fmt::Display for Why {
+impl fmt::Display for PinReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Pinned(pin) => write!(f, "pinned by `{pin}`"),

@@ -1,0 +1,115 @@
+//! A greedy hitting set over paths that are found as they are needed.
+//!
+//! There are too many paths to list. So each round finds only the best path of each foothold and breaks those, and the
+//! rounds go on until no path is left.
+
+use std::collections::BTreeMap;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
+
+use super::candidates::{Candidate, Candidates, Restrictions};
+use super::plan::Obstacle;
+use super::remediation::{Cost, Remediation};
+use super::what_if::{Applied, WhatIf};
+use crate::attack::Status;
+use crate::authz::Rbac;
+use crate::path::RawPath;
+
+/// For each foothold that cannot be closed, what keeps one of its paths from being broken.
+pub type Unfixable = BTreeMap<usize, Vec<Obstacle>>;
+
+/// For each foothold, the candidates that break its best path. They index `HittingSet::candidates`.
+type Round = BTreeMap<usize, Vec<usize>>;
+
+pub struct HittingSet<'a> {
+    threshold: Status,
+    restrictions: Restrictions<'a>,
+    is_eligible: fn(&Remediation) -> bool,
+    candidates: IndexSet<Candidate, FxBuildHasher>,
+    /// Closing fewer footholds tends to go through the same states again, whose searches need not be repeated.
+    rounds: Vec<(Applied, Round)>,
+}
+
+impl<'a> HittingSet<'a> {
+    pub fn new(threshold: Status, restrictions: Restrictions<'a>, is_eligible: fn(&Remediation) -> bool) -> Self {
+        Self { threshold, restrictions, is_eligible, candidates: IndexSet::default(), rounds: Vec::new() }
+    }
+
+    /// Applies remediations until none of the footholds has a path, and returns those for which that is impossible. A
+    /// later call may name only footholds that this one has closed.
+    pub fn close(&mut self, what_if: &mut WhatIf<'_>, mut footholds: Vec<usize>) -> Unfixable {
+        let mut unfixable = Unfixable::new();
+        while !footholds.is_empty() {
+            let known = self.rounds.iter().position(|(applied, _)| *applied == what_if.applied);
+            let round = known.unwrap_or_else(|| self.search(what_if, &footholds, &mut unfixable));
+            let (_, round) = &self.rounds[round];
+            footholds.retain(|foothold| round.contains_key(foothold));
+            let mut paths = Paths::default();
+            for foothold in &footholds {
+                paths.add(round[foothold].iter().map(|&id| &self.candidates[id]));
+            }
+            for remediation in paths.break_all(what_if.problem.rbac) {
+                what_if.apply(remediation);
+            }
+        }
+        unfixable
+    }
+
+    /// Adds a round, and gives its index.
+    fn search(&mut self, what_if: &WhatIf<'_>, footholds: &[usize], unfixable: &mut Unfixable) -> usize {
+        let Self { restrictions, is_eligible, .. } = *self;
+        let mut round = Round::new();
+        let candidates_for = |path: &RawPath| {
+            let Candidates { mut found, obstacles, .. } = Candidates::for_path(path, what_if, restrictions);
+            found.retain(|candidate| candidate.iter().all(is_eligible));
+            if found.is_empty() { Err(obstacles.into_values().collect()) } else { Ok(found) }
+        };
+        for (foothold, found) in what_if.paths(footholds, self.threshold, candidates_for) {
+            let number = |candidate| self.candidates.insert_full(candidate).0;
+            match found {
+                Ok(candidates) => drop(round.insert(foothold, candidates.into_iter().map(number).collect())),
+                Err(obstacles) => drop(unfixable.insert(foothold, obstacles)),
+            }
+        }
+        self.rounds.push((what_if.applied.clone(), round));
+        self.rounds.len() - 1
+    }
+}
+
+/// Paths, each known only by the candidates that break it.
+#[derive(Default)]
+struct Paths<'a> {
+    candidates: IndexSet<&'a Candidate, FxBuildHasher>,
+    /// With the number of footholds that have such a path.
+    counts: IndexMap<Vec<usize>, u64, FxBuildHasher>,
+}
+
+impl<'a> Paths<'a> {
+    fn add(&mut self, candidates: impl Iterator<Item = &'a Candidate>) {
+        let ids = candidates.map(|candidate| self.candidates.insert_full(candidate).0).collect();
+        *self.counts.entry(ids).or_default() += 1;
+    }
+
+    /// A greedy hitting set: takes the candidate that breaks the most paths for its cost, until none is left.
+    fn break_all(mut self, rbac: Rbac<'_>) -> Vec<&'a Remediation> {
+        let cost = |candidate: &Candidate| candidate.iter().map(|remediation| remediation.cost(rbac)).sum::<Cost>();
+        let costs: Vec<u64> = self.candidates.iter().map(|candidate| cost(candidate).into()).collect();
+        let mut taken = Vec::new();
+        loop {
+            let mut broken = vec![0; costs.len()];
+            for (candidates, count) in &self.counts {
+                for &candidate in candidates {
+                    broken[candidate] += count;
+                }
+            }
+            let useful = (0..costs.len()).filter(|&candidate| broken[candidate] > 0);
+            // The lowest cost for each path broken, compared without dividing.
+            let Some(best) = useful.min_by(|&a, &b| (costs[a] * broken[b]).cmp(&(costs[b] * broken[a]))) else {
+                return taken;
+            };
+            self.counts.retain(|candidates, _| !candidates.contains(&best));
+            taken.extend(self.candidates[best]);
+        }
+    }
+}

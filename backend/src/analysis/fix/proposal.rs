@@ -1,0 +1,202 @@
+//! Makes a plan for a request, and re-evaluates a chosen part of it.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::candidates::Restrictions;
+use super::error::FixError;
+use super::hitting_set::Unfixable;
+use super::pins::{Accepted, Pins, accepted_risks};
+use super::plan::{ChangeSet, FootholdResult, Obstacle, Plan, Risk, StatusCounts};
+use super::planner::{Planner, Progress};
+use super::problem::{Foothold, Problem, ProblemSpec};
+use super::remediation::Remediation;
+use super::request::FixRequest;
+use super::verification::{self, Statuses};
+use super::what_if::WhatIf;
+use super::{changes, ranking};
+use crate::analysis::accepted::Register;
+use crate::analysis::risk::Source;
+use crate::analysis::{Analysis, UnknownName};
+use crate::attack::Status;
+use crate::authz::Evidence;
+use crate::model::Name;
+
+/// A plan, with the state that is needed to evaluate a part of it.
+pub struct Proposal {
+    pub plan: Plan,
+    footholds: Vec<Foothold>,
+    is_whole_cluster: bool,
+    /// The remediations of each change.
+    remediations: Vec<Vec<Remediation>>,
+    before: Vec<Status>,
+    unfixable: Unfixable,
+}
+
+impl Proposal {
+    /// `register` has the accepted risks.
+    pub fn new(
+        analysis: &Analysis,
+        request: &FixRequest,
+        register: &Register,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Self, FixError> {
+        let rbac = analysis.rbac();
+        let weakest_to_close = if request.possible { Status::Possible } else { Status::Open };
+        let accepted = accepted_risks(analysis, register);
+        let pins = Pins::new(analysis, request, &accepted)?;
+        let footholds = footholds(analysis, request)?;
+        let accepted_paths = accepted_paths(analysis, request, &footholds, &accepted);
+        let is_whole_cluster = request.from.is_empty();
+        let spec = ProblemSpec {
+            original: &analysis.cluster,
+            footholds: &footholds,
+            accepted: &accepted_paths.keys().copied().collect(),
+            is_whole_cluster,
+            settings: &analysis.settings,
+            to: &request.to,
+        };
+        let original = Problem::new(rbac, &analysis.graph, spec);
+        let before = WhatIf::new(&original).statuses();
+
+        let mut planner = Planner::new(analysis, spec, weakest_to_close, progress);
+        let mut privileged = analysis.settings.privileged();
+        privileged.push("kube-system");
+        planner.close(
+            &original,
+            Restrictions { pins: &pins, privileged: &privileged, named_footholds: &request.from, already_applied: &[] },
+        )?;
+        planner.rescope()?;
+        let justifications = planner.justify(&original)?;
+        let Planner { remediations, after, mut unfixable, .. } = planner;
+        unfixable.extend(accepted_paths);
+
+        let groups = changes::by_object(&remediations);
+        let is_closed =
+            |&foothold: &usize| before[foothold] <= weakest_to_close && after.statuses[foothold] > weakest_to_close;
+        let closed: Vec<usize> = (0..footholds.len()).filter(is_closed).collect();
+        let mut remediations = Vec::new();
+        let mut changes = Vec::new();
+        let mut sets = Vec::new();
+        for rank in ranking::rank(&original, &groups, &justifications, &closed, weakest_to_close) {
+            let first = changes.len() + 1;
+            for group in rank.changes.iter().map(|&change| &groups[change]) {
+                let needed: BTreeSet<usize> = group
+                    .iter()
+                    .filter_map(|remediation| justifications.get(remediation))
+                    .flatten()
+                    .map(|&(foothold, _)| foothold)
+                    .collect();
+                let needed_for = needed.into_iter().map(|foothold| footholds[foothold].title()).collect();
+                changes.push(changes::describe(rbac, &pins, group, changes.len() + 1, needed_for));
+                remediations.push(group.clone());
+            }
+            let closes = rank.closes.iter().map(|&foothold| footholds[foothold].title()).collect();
+            sets.push(ChangeSet { changes: (first..=changes.len()).collect(), closes });
+        }
+        // What seems to be unused may be used by something that the snapshot lacks.
+        if analysis.coverage.essential().next().is_some() {
+            for change in changes.iter_mut().filter(|change| change.risk == Risk::Low) {
+                change.risk = Risk::Medium;
+            }
+        }
+        let results = foothold_results(&footholds, &before, &after, &unfixable);
+        let flags: BTreeSet<_> =
+            results.iter().flat_map(|result| &result.responsible).filter_map(|obstacle| obstacle.flag).collect();
+        let plan = Plan {
+            to: request.to.clone(),
+            pins: request.pins.clone(),
+            change_add_ons: pins.may_change_add_ons,
+            undeclared_admins: pins.undeclared_admins,
+            accepted: accepted.into_iter().map(|accepted| accepted.risk).collect(),
+            changes,
+            sets,
+            before: StatusCounts::of(&before),
+            after: after.counts,
+            footholds: results,
+            flags: flags.into_iter().collect(),
+            lacks: analysis.coverage.lacks(),
+            assumptions: analysis.assumptions.clone(),
+        };
+        Ok(Self { plan, footholds, is_whole_cluster, remediations, before, unfixable })
+    }
+
+    /// The plan with only the changes of these numbers, verified anew. It has no sets.
+    pub fn part(&self, analysis: &Analysis, numbers: &BTreeSet<usize>) -> Result<Plan, FixError> {
+        let mut plan = self.plan.clone();
+        if let Some(&unknown) = numbers.iter().find(|number| !(1..=plan.changes.len()).contains(number)) {
+            return Err(FixError::UnknownChange(unknown));
+        }
+        if numbers.len() < plan.changes.len() {
+            let spec = ProblemSpec {
+                original: &analysis.cluster,
+                footholds: &self.footholds,
+                accepted: &Default::default(),
+                is_whole_cluster: self.is_whole_cluster,
+                settings: &analysis.settings,
+                to: &plan.to,
+            };
+            let remediations: Vec<Remediation> =
+                numbers.iter().flat_map(|number| self.remediations[number - 1].clone()).collect();
+            let after = verification::with_changed_cluster(analysis, spec, &remediations, Statuses::of)?;
+            plan.changes.retain(|change| numbers.contains(&change.number));
+            plan.sets.clear();
+            plan.after = after.counts;
+            plan.footholds = foothold_results(&self.footholds, &self.before, &after, &self.unfixable);
+        }
+        Ok(plan)
+    }
+}
+
+/// The footholds that the request names, or else all that are not expected, most urgent first.
+fn footholds(analysis: &Analysis, request: &FixRequest) -> Result<Vec<Foothold>, UnknownName> {
+    // It refuses the names that `paths` refuses.
+    analysis.paths(&request.from, &request.to, 0)?;
+    if !request.from.is_empty() {
+        return Ok(vec![Foothold::Combined(request.from.clone())]);
+    }
+    let urgent = analysis.exposure().rows.iter().map(|row| row.subject).collect();
+    Ok(Foothold::all(&analysis.cluster, &analysis.settings, &request.to, urgent))
+}
+
+/// The footholds whose paths are accepted, each with that as its reason. Only a path to cluster admin can be accepted.
+fn accepted_paths(
+    analysis: &Analysis,
+    request: &FixRequest,
+    footholds: &[Foothold],
+    accepted: &[Accepted<'_>],
+) -> Unfixable {
+    if request.to != Name::ClusterAdmin {
+        return Unfixable::new();
+    }
+    let mut obstacles = FxHashMap::default();
+    for risk in accepted {
+        if let Source::Path(row) = risk.source {
+            let cause = Evidence::note(analysis.title_of(risk.source).to_owned());
+            obstacles.insert(Foothold::of(&analysis.cluster, row.subject), Obstacle::new(cause, &risk.reason()));
+        }
+    }
+    let with_reason = |(index, foothold)| Some((index, vec![obstacles.remove(foothold)?]));
+    footholds.iter().enumerate().filter_map(with_reason).collect()
+}
+
+fn foothold_results(
+    footholds: &[Foothold],
+    before: &[Status],
+    after: &Statuses,
+    unfixable: &Unfixable,
+) -> Vec<FootholdResult> {
+    let result = |(index, foothold): (usize, &Foothold)| {
+        let before = before[index];
+        let status = after.statuses[index];
+        (before.min(status) <= Status::Possible).then(|| FootholdResult {
+            subject: foothold.title(),
+            before,
+            after: status,
+            depends_on: after.depends_on[index],
+            responsible: unfixable.get(&index).cloned().unwrap_or_default(),
+        })
+    };
+    footholds.iter().enumerate().filter_map(result).collect()
+}

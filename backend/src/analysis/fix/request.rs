@@ -1,0 +1,17 @@
+//! What a plan is asked to do.
+
+use crate::model::Name;
+
+#[derive(Clone, PartialEq)]
+pub struct FixRequest {
+    /// The attacker holds all of these at once. Without any, the plan is for each foothold that is not expected.
+    pub from: Vec<Name>,
+    pub to: Name,
+    pub pins: Vec<String>,
+    /// Intended administrators, besides those of the snapshot's settings. They stay among the footholds.
+    pub admins: Vec<Name>,
+    /// Whether the plan may take from add-ons, and restrict where node agents run.
+    pub change_add_ons: bool,
+    /// Whether `possible` paths are to be closed too.
+    pub possible: bool,
+}

@@ -1,0 +1,71 @@
+//! Groups a plan's footholds by what becomes of them, for the terminal and the page.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::analysis::fix::{FootholdResult, Obstacle, Plan};
+use crate::attack::Status;
+
+/// Footholds that end the same way for the same reason.
+pub struct Group<'a> {
+    pub subjects: Vec<&'a str>,
+    pub depends_on: Option<&'static str>,
+    pub responsible: &'a [Obstacle],
+}
+
+/// What a plan does to the footholds.
+pub struct Effect<'a> {
+    /// No path is left, or only one that a guard refuses.
+    pub closed: Vec<&'a str>,
+    /// The rest, worst first, under each heading that has any.
+    pub left: Vec<(&'static str, Vec<Group<'a>>)>,
+}
+
+impl<'a> Effect<'a> {
+    pub fn of(plan: &'a Plan) -> Self {
+        let groups = |wanted: fn(&FootholdResult) -> bool| -> Vec<Group<'a>> {
+            let mut groups: IndexMap<_, Group<'a>> = IndexMap::new();
+            for FootholdResult { subject, depends_on, responsible, .. } in
+                plan.footholds.iter().filter(|result| wanted(result))
+            {
+                let key = (depends_on, Vec::from_iter(responsible.iter().map(|obstacle| &obstacle.grant.text)));
+                let new = || Group { subjects: Vec::new(), depends_on: *depends_on, responsible };
+                groups.entry(key).or_insert_with(new).subjects.push(subject);
+            }
+            groups.into_values().collect()
+        };
+        let closed = plan.footholds.iter().filter(|result| result.after > Status::Possible);
+        let mut left = vec![
+            ("Still open", groups(|result| result.after == Status::Open && !is_due_to_add_ons(result))),
+            ("Open because of add-ons", groups(|result| result.after == Status::Open && is_due_to_add_ons(result))),
+            (
+                "Only fell to possible",
+                groups(|result| result.after == Status::Possible && result.before == Status::Open),
+            ),
+            ("Still possible", groups(|result| result.after == Status::Possible && result.before != Status::Open)),
+        ];
+        left.retain(|(_, groups)| !groups.is_empty());
+        Self { closed: closed.map(|result| result.subject.as_str()).collect(), left }
+    }
+}
+
+fn is_due_to_add_ons(result: &FootholdResult) -> bool {
+    result.responsible.iter().any(|obstacle| obstacle.add_on.is_some())
+}
+
+/// Each piece of advice, with the add-ons that it is for.
+pub type Advice<'a> = IndexMap<&'static str, IndexSet<&'a str>>;
+
+/// For the add-ons that keep a path from being closed.
+pub fn advice(plan: &Plan) -> Advice<'_> {
+    let mut advice = Advice::new();
+    for obstacle in plan.footholds.iter().flat_map(|result| &result.responsible) {
+        if let (Some(text), Some(add_on)) = (obstacle.advice, &obstacle.add_on) {
+            advice.entry(text).or_default().insert(add_on);
+        }
+    }
+    advice
+}
+
+pub fn size(groups: &[Group<'_>]) -> usize {
+    groups.iter().map(|group| group.subjects.len()).sum()
+}

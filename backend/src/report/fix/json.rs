@@ -1,0 +1,285 @@
+//! A fix plan as JSON. These types are the public schema, and their doc comments are its descriptions.
+
+use serde::Serialize;
+
+use crate::analysis::accepted::Day;
+use crate::analysis::fix;
+use crate::attack::Status;
+use crate::authz::Evidence;
+use crate::import::change::PatchOp;
+use crate::model::Name;
+
+const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = FixPlan)]
+pub struct Plan {
+    schema_version: u32,
+    to: Name,
+    pins: Vec<String>,
+    /// Whether the plan may take from add-ons, and restrict where node agents run.
+    change_add_ons: bool,
+    /// The users and groups that are cluster admin, if none of them is declared. The plan leaves them all.
+    undeclared_admins: Vec<Name>,
+    /// The risks that the plan leaves alone because they are accepted.
+    accepted: Vec<AcceptedRisk>,
+    /// In the order of their sets.
+    changes: Vec<Change>,
+    sets: Vec<ChangeSet>,
+    before: StatusCounts,
+    /// From the analysis of the changed cluster.
+    after: StatusCounts,
+    /// Each that is `open` or `possible`, before or after.
+    footholds: Vec<FootholdResult>,
+    /// What the API server must be started with, to close what no object can.
+    flags: Vec<&'static str>,
+    /// What the snapshot is known to lack, in words. The plan cannot close the paths that this hides.
+    lacks: Vec<String>,
+    assumptions: Vec<String>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = FixAcceptedRisk)]
+struct AcceptedRisk {
+    id: String,
+    reason: String,
+    approver: String,
+    #[schema(value_type = String, format = Date)]
+    expires: Day,
+}
+
+/// How many footholds have a best path of each status.
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = FixTally)]
+struct StatusCounts {
+    open: usize,
+    possible: usize,
+    blocked: usize,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schema(as = FixKind)]
+enum ChangeKind {
+    DeleteCredential,
+    RemoveSubject,
+    NarrowScope,
+    RemovePermission,
+    UnmountToken,
+    EnforcePodSecurity,
+    DedicateNodes,
+    OwnNodePolicy,
+    AvoidControlPlane,
+    DropPrivileges,
+    DeletePod,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = FixRisk)]
+enum Risk {
+    /// The snapshot shows that nothing relies on what it takes away.
+    Low,
+    Medium,
+    High,
+    /// It takes something from an add-on, or restricts where a node agent runs.
+    Breaking,
+}
+
+/// All that a plan does to one object. It can be made, and undone, without the others.
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = FixChange)]
+struct Change {
+    /// From 1.
+    number: usize,
+    /// The same in every plan that changes this object, whatever its number there.
+    id: String,
+    kind: ChangeKind,
+    title: String,
+    /// What manages the object by its labels and annotations, and would undo a change made by hand.
+    owner: Option<String>,
+    /// How likely it is to break something.
+    risk: Risk,
+    may_break: String,
+    /// The footholds that would be stronger if only this change were left out.
+    needed_for: Vec<String>,
+    /// The pin that makes a plan do without it.
+    pin: String,
+    requests: Vec<PatchOp>,
+    kubectl: Vec<String>,
+    rollback: Rollback,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = FixRollback)]
+struct Rollback {
+    kubectl: Vec<String>,
+    /// What the lines cannot bring back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = FixSet)]
+struct ChangeSet {
+    /// The changes' numbers.
+    changes: Vec<usize>,
+    /// The footholds that these close, once the sets before this one are made.
+    closes: Vec<String>,
+}
+
+/// What becomes of one foothold.
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = FixFoothold)]
+struct FootholdResult {
+    subject: String,
+    before: Status,
+    after: Status,
+    /// For one that is left `possible`: what the snapshot cannot settle.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    depends_on: Option<&'static str>,
+    /// For one that no plan can close: what a path rests on that has to stay.
+    responsible: Vec<Obstacle>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = FixObstacle)]
+struct Obstacle {
+    grant: Evidence,
+    /// Why it stays.
+    reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flag: Option<&'static str>,
+    /// The ServiceAccount or workload of the add-on that it stays for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    add_on: Option<String>,
+    /// What can be done without breaking that add-on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    advice: Option<&'static str>,
+}
+
+impl From<&fix::Plan> for Plan {
+    fn from(plan: &fix::Plan) -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            to: plan.to.clone(),
+            pins: plan.pins.clone(),
+            change_add_ons: plan.change_add_ons,
+            undeclared_admins: plan.undeclared_admins.clone(),
+            accepted: plan.accepted.iter().map(Into::into).collect(),
+            changes: plan.changes.iter().map(Into::into).collect(),
+            sets: plan.sets.iter().map(Into::into).collect(),
+            before: (&plan.before).into(),
+            after: (&plan.after).into(),
+            footholds: plan.footholds.iter().map(Into::into).collect(),
+            flags: plan.flags.clone(),
+            lacks: plan.lacks.clone(),
+            assumptions: plan.assumptions.clone(),
+        }
+    }
+}
+
+impl From<&fix::AcceptedRisk> for AcceptedRisk {
+    fn from(risk: &fix::AcceptedRisk) -> Self {
+        Self {
+            id: risk.id.clone(),
+            reason: risk.reason.clone(),
+            approver: risk.approver.clone(),
+            expires: risk.expires,
+        }
+    }
+}
+
+impl From<&fix::StatusCounts> for StatusCounts {
+    fn from(counts: &fix::StatusCounts) -> Self {
+        Self { open: counts.open, possible: counts.possible, blocked: counts.blocked }
+    }
+}
+
+impl From<&fix::Change> for Change {
+    fn from(change: &fix::Change) -> Self {
+        Self {
+            number: change.number,
+            id: change.id.clone(),
+            kind: (&change.kind).into(),
+            title: change.title.clone(),
+            owner: change.owner.clone(),
+            risk: (&change.risk).into(),
+            may_break: change.may_break.clone(),
+            needed_for: change.needed_for.clone(),
+            pin: change.pin.clone(),
+            requests: change.requests.clone(),
+            kubectl: change.kubectl.clone(),
+            rollback: (&change.rollback).into(),
+        }
+    }
+}
+
+impl From<&fix::Rollback> for Rollback {
+    fn from(rollback: &fix::Rollback) -> Self {
+        Self { kubectl: rollback.kubectl.clone(), note: rollback.note }
+    }
+}
+
+impl From<&fix::ChangeSet> for ChangeSet {
+    fn from(set: &fix::ChangeSet) -> Self {
+        Self { changes: set.changes.clone(), closes: set.closes.clone() }
+    }
+}
+
+impl From<&fix::FootholdResult> for FootholdResult {
+    fn from(result: &fix::FootholdResult) -> Self {
+        Self {
+            subject: result.subject.clone(),
+            before: result.before,
+            after: result.after,
+            depends_on: result.depends_on,
+            responsible: result.responsible.iter().map(Into::into).collect(),
+        }
+    }
+}
+
+impl From<&fix::Obstacle> for Obstacle {
+    fn from(obstacle: &fix::Obstacle) -> Self {
+        Self {
+            grant: obstacle.grant.clone(),
+            reason: obstacle.reason.clone(),
+            flag: obstacle.flag,
+            add_on: obstacle.add_on.clone(),
+            advice: obstacle.advice,
+        }
+    }
+}
+
+impl From<&fix::ChangeKind> for ChangeKind {
+    fn from(kind: &fix::ChangeKind) -> Self {
+        match kind {
+            fix::ChangeKind::DeleteCredential => Self::DeleteCredential,
+            fix::ChangeKind::RemoveSubject => Self::RemoveSubject,
+            fix::ChangeKind::NarrowScope => Self::NarrowScope,
+            fix::ChangeKind::RemovePermission => Self::RemovePermission,
+            fix::ChangeKind::UnmountToken => Self::UnmountToken,
+            fix::ChangeKind::EnforcePodSecurity => Self::EnforcePodSecurity,
+            fix::ChangeKind::DedicateNodes => Self::DedicateNodes,
+            fix::ChangeKind::OwnNodePolicy => Self::OwnNodePolicy,
+            fix::ChangeKind::AvoidControlPlane => Self::AvoidControlPlane,
+            fix::ChangeKind::DropPrivileges => Self::DropPrivileges,
+            fix::ChangeKind::DeletePod => Self::DeletePod,
+        }
+    }
+}
+
+impl From<&fix::Risk> for Risk {
+    fn from(risk: &fix::Risk) -> Self {
+        match risk {
+            fix::Risk::Low => Self::Low,
+            fix::Risk::Medium => Self::Medium,
+            fix::Risk::High => Self::High,
+            fix::Risk::Breaking => Self::Breaking,
+        }
+    }
+}

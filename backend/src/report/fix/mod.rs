@@ -1,0 +1,10 @@
+//! A fix plan in each of its output formats.
+
+mod effect;
+mod files;
+pub mod json;
+mod terminal;
+
+pub use effect::{Advice, Effect, advice, size};
+pub use files::{script, yaml};
+pub use terminal::text;
