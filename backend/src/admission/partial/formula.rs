@@ -139,7 +139,7 @@ impl Formula {
         }
     }
 
-    fn atom_count(&self) -> usize {
+    pub fn atom_count(&self) -> usize {
         match self {
             Self::Constant(_) => 0,
             Self::Literal(..) => 1,

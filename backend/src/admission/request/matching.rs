@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::admission_request::{AdmissionRequest, Target, metadata_map};
 use crate::admission::cache::reads::Reads;
+use crate::admission::partial::{Formula, Partial, PartialRequest, Pattern};
 use crate::admission::policy::Exemption;
 use crate::model::{Labels, Operator, Selector};
 
@@ -50,6 +51,11 @@ impl ResourceRule {
             && self.scope.as_deref() != Some(if target.namespaced { "Cluster" } else { "Namespaced" })
     }
 
+    fn names_if(&self, name: &Partial) -> Formula {
+        let is_listed = Formula::any(self.resource_names.iter().map(|listed| name.matches(&Pattern::exactly(listed))));
+        Formula::from(self.resource_names.is_empty()).or(is_listed)
+    }
+
     fn names(&self, name: &str) -> bool {
         self.resource_names.is_empty() || self.resource_names.iter().any(|listed| listed == name)
     }
@@ -76,6 +82,38 @@ impl Matching {
         } else {
             None
         }
+    }
+
+    /// The condition under which [`Self::mismatch`] finds none.
+    pub fn matches_if(&self, request: &PartialRequest<'_>) -> Formula {
+        let any_rule_matches = |rules: &[ResourceRule]| {
+            let covering = rules.iter().filter(|rule| rule.covers(&request.example.target, self.is_exact()));
+            Formula::any(covering.map(|rule| rule.names_if(&request.name)))
+        };
+        Formula::all([
+            !any_rule_matches(&self.exclude_resource_rules),
+            Formula::from(self.resource_rules.is_empty()).or(any_rule_matches(&self.resource_rules)),
+            self.selects_namespace_if(request),
+            self.selects_object_if(request),
+        ])
+    }
+
+    fn selects_namespace_if(&self, request: &PartialRequest<'_>) -> Formula {
+        match &self.namespace_selector {
+            Some(selector) if request.example.target.is_namespace() => {
+                request.subject().at(&["metadata", "labels"]).is_selected_by(selector)
+            }
+            _ => self.selects_namespace(request.example).into(),
+        }
+    }
+
+    fn selects_object_if(&self, request: &PartialRequest<'_>) -> Formula {
+        let Some(selector) = self.object_selector.as_ref().filter(|&selector| *selector != Selector::default()) else {
+            return Formula::TRUE;
+        };
+        let old_metadata = Partial::from(request.example.old_object["metadata"].clone());
+        let selects = |metadata: Partial| metadata.is_present().and(metadata.get("labels").is_selected_by(selector));
+        selects(old_metadata).or(selects(request.object.get("metadata")))
     }
 
     pub fn reads(&self, reads: &mut Reads) {

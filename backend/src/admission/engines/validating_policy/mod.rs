@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::admission::cache::reads::Reads;
 use crate::admission::exemption_hints;
 use crate::admission::lang::cel::{Outcome, Parameters, Rules};
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::{
     Applies, Defect, DefectKind, Engine, Exemption, Part, Policy, PolicyMeta, Removal, RuleResult,
 };
@@ -84,6 +85,11 @@ impl Bound {
         let fails_closed = pairing.spec["failurePolicy"] != "Ignore";
         Self { about, policy: pairing.policy, binding, scope, rules, parameters, fails_closed }
     }
+
+    /// A binding that cannot find its parameters refuses the request, whatever its actions are.
+    fn is_enforced(&self, request: &AdmissionRequest) -> bool {
+        self.about.enforced || matches!(self.parameters.lack(request), Some(Outcome::Error(_)))
+    }
 }
 
 impl Policy for Bound {
@@ -115,10 +121,17 @@ impl Policy for Bound {
             Some(cause) => Outcome::Unknown(cause.to_owned()),
             None => self.parameters.evaluate(&self.rules, rbac, review),
         };
-        // A binding that cannot find its parameters refuses the request, whatever its actions are.
-        let enforced = self.about.enforced || matches!(self.parameters.lack(review), Some(Outcome::Error(_)));
+        let enforced = self.is_enforced(review);
         let (ruling, message) = outcome.ruling(self.fails_closed);
         vec![RuleResult { rule: None, enforced, ruling, message }]
+    }
+
+    fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        let applies = self.scope.applies_if(request);
+        if applies == Formula::FALSE || !self.is_enforced(request.example) {
+            return Formula::TRUE;
+        }
+        (!applies).or(self.parameters.admits_if(&self.rules, rbac, request, self.fails_closed))
     }
 
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {

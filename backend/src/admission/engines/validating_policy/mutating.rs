@@ -5,6 +5,7 @@ use super::scope::Scope;
 use crate::admission::cache::reads::Reads;
 use crate::admission::exemption_hints;
 use crate::admission::lang::cel::Conditions;
+use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::policy::{Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult};
 use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target};
 use crate::authz::Rbac;
@@ -75,6 +76,19 @@ impl Policy for Mutating {
         Vec::from_iter(
             matches.then(|| Mutation::Unknown { rule: self.about.name.clone(), fields: self.fields.clone() }),
         )
+    }
+
+    fn admits_if(&self, _rbac: Rbac<'_>, _request: &PartialRequest<'_>) -> Formula {
+        Formula::TRUE
+    }
+
+    fn mutate_partial(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Partial {
+        if !self.watches(&request.example.target) {
+            return request.object.clone();
+        }
+        let may_apply = self.scope.applies_if(request).and(!self.conditions.evaluate_partial(rbac, request).is_false);
+        let mutated = Partial::unknown("a MutatingAdmissionPolicy, whose mutations are not evaluated");
+        Partial::either(may_apply, mutated, request.object.clone())
     }
 
     fn removals(&self, _rbac: Rbac<'_>) -> Vec<Removal> {

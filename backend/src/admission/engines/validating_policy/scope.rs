@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::admission::cache::reads::Reads;
 use crate::admission::chain::webhook::GROUP;
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::{Applies, Exemption};
 use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::admission::request::matching::Matching;
@@ -89,6 +90,15 @@ impl Scope {
             false => Some("its rules do not cover the request"),
         };
         mismatch.map_or(Applies::Rules(0), |reason| Applies::No(reason.to_owned()))
+    }
+
+    /// The condition under which it takes the request.
+    pub fn applies_if(&self, request: &PartialRequest<'_>) -> Formula {
+        match &self.0 {
+            _ if !self.watches(&request.example.target) => Formula::FALSE,
+            Ok(both) => Formula::all(both.iter().map(|matching| matching.matches_if(request))),
+            Err(_) => Formula::unknown("match constraints that cannot be read"),
+        }
     }
 
     pub fn reads(&self, reads: &mut Reads) {

@@ -21,6 +21,8 @@ pub struct Check {
     subresource: Rc<str>,
     namespace: Rc<str>,
     name: Rc<str>,
+    /// The attacker has yet to choose the name.
+    has_free_name: bool,
 }
 
 impl Check {
@@ -29,13 +31,14 @@ impl Check {
     }
 
     /// `authorizer.requestResource`.
-    pub fn of_request(review: &AdmissionRequest) -> Self {
+    pub fn of_request(review: &AdmissionRequest, has_free_name: bool) -> Self {
         Self {
             group: review.target.parent.group.as_str().into(),
             resource: review.target.resource.as_str().into(),
             subresource: review.target.subresource.as_str().into(),
             namespace: review.namespace.as_str().into(),
-            name: review.name.as_str().into(),
+            name: if has_free_name { "" } else { review.name.as_str() }.into(),
+            has_free_name,
             ..Self::by(review.caller.clone())
         }
     }
@@ -43,12 +46,21 @@ impl Check {
     fn decide(&self, rbac: Rbac<'_>, verb: &str) -> Evaluated {
         let gap = |cause: &str| Fault::Gap(cause.to_owned());
         let caller = self.caller.as_ref().ok_or_else(|| gap("it depends on who sends the request"))?;
-        let Self { group, resource, subresource, namespace, name, .. } = self;
-        let resource = Target::Resource { group, resource, subresource, namespace, name };
-        let question = Question { verb, target: self.path.as_deref().map_or(resource, Target::Path) };
-        let subjects = caller.principals().filter_map(|principal| rbac.cluster.identity(&principal));
-        let masters = caller.groups.iter().any(|group| group == MASTERS);
-        let allowed = masters || rbac.review(subjects, &question).is_some();
+        let subjects: Vec<_> = caller.principals().filter_map(|principal| rbac.cluster.identity(&principal)).collect();
+        let is_master = caller.groups.iter().any(|group| group == MASTERS);
+        let allows = |name: &str| {
+            let Self { group, resource, subresource, namespace, .. } = self;
+            let resource = Target::Resource { group, resource, subresource, namespace, name };
+            let question = Question { verb, target: self.path.as_deref().map_or(resource, Target::Path) };
+            is_master || rbac.review(subjects.iter().copied(), &question).is_some()
+        };
+        let allowed = allows(&self.name);
+        if self.has_free_name && !allowed {
+            let rules = subjects.iter().flat_map(|&subject| rbac.own_rules(subject));
+            if rules.flat_map(|held| &held.rule.resource_names).any(|name| allows(name)) {
+                return Err(gap("it depends on the name that the attacker chooses"));
+            }
+        }
         if !allowed && rbac.nodes.authorizer && caller.groups.iter().any(|group| group == NODES) {
             return Err(gap("it asks what the Node authorizer allows"));
         }
@@ -79,7 +91,10 @@ pub fn call(name: &str, values: &[Val], rbac: Rbac<'_>, meter: &mut Meter) -> Op
                 "resource" => check.resource = text,
                 "subresource" => check.subresource = text,
                 "namespace" => check.namespace = text,
-                "name" => check.name = text,
+                "name" => {
+                    check.name = text;
+                    check.has_free_name = false;
+                }
                 // RBAC does not look at selectors.
                 "fieldSelector" | "labelSelector" => {}
                 _ => return None,

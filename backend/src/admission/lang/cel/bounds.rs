@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 use super::value::Val;
+use crate::admission::lang::step_budget;
 
 /// A step is one node of an expression, one value that a function is given, or ten bytes of text.
 const STEPS: usize = 500_000;
@@ -56,6 +57,7 @@ impl Meter {
     }
 
     pub fn charge(&mut self, steps: usize) -> Evaluated<()> {
+        step_budget::record(steps.min(STEPS.saturating_sub(self.spent)) as u64);
         let before = self.spent;
         self.spent = before.saturating_add(steps);
         if before / 1024 != self.spent / 1024 && self.started.elapsed() > TIME {

@@ -22,6 +22,9 @@ const LIBRARIES: [&str; 8] = ["base64", "format", "ip", "lists", "math", "option
 const TYPES: [&str; 11] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "optional_type", "string", "type", "uint"];
 
+/// Stands for a value that the attacker has yet to choose.
+pub const FREE: Val = Val::Hidden("it depends on a field that the attacker chooses");
+
 /// One request, put to any number of expressions that share their variables and their bounds.
 pub struct Evaluation<'a> {
     rbac: Rbac<'a>,
@@ -30,6 +33,9 @@ pub struct Evaluation<'a> {
     variables: &'a BTreeMap<String, Expression>,
     /// The API server gives match conditions a null `namespaceObject`.
     pub hides_namespace: bool,
+    /// In a partial evaluation the request is only an example, whose object and name must not be read.
+    pub has_free_object: bool,
+    pub has_free_name: bool,
     pub meter: Meter,
     /// The variables of the enclosing comprehensions, innermost last.
     pub locals: Vec<(&'a str, Val)>,
@@ -51,6 +57,8 @@ impl<'a> Evaluation<'a> {
             params,
             variables,
             hides_namespace: false,
+            has_free_object: false,
+            has_free_name: false,
             meter: Meter::new(),
             locals: Vec::new(),
             inputs: FxHashMap::default(),
@@ -80,7 +88,7 @@ impl<'a> Evaluation<'a> {
             Expr::Select(select)
                 if select.field == "requestResource" && self.is_global(&select.operand, "authorizer") =>
             {
-                Ok(Val::Check(Rc::new(Check::of_request(self.review))))
+                Ok(Val::Check(Rc::new(Check::of_request(self.review, self.has_free_name))))
             }
             Expr::Select(select) => self.eval(&select.operand).and_then(|of| member(&of, &Val::text(&select.field))),
             Expr::List(list) => self.list(list),
@@ -114,7 +122,12 @@ impl<'a> Evaluation<'a> {
         Ok(value)
     }
 
-    fn is_global(&self, node: &IdedExpr, name: &str) -> bool {
+    /// The `sets` of `sets.contains(a, b)`.
+    pub fn library(&self, target: &IdedExpr) -> Option<&'static str> {
+        LIBRARIES.into_iter().find(|library| self.is_global(target, library))
+    }
+
+    pub fn is_global(&self, node: &IdedExpr, name: &str) -> bool {
         matches!(&node.expr, Expr::Ident(own) if own == name) && self.locals.iter().all(|(local, _)| *local != name)
     }
 
@@ -129,11 +142,12 @@ impl<'a> Evaluation<'a> {
             return Ok(value.clone());
         }
         let value = match name {
+            "object" if self.has_free_object => FREE,
             "object" => Val::of_object(&self.review.object),
             "oldObject" => Val::of_object(&self.review.old_object),
             "namespaceObject" => Val::from(&*self.review.namespace_object),
             "params" => Val::from(self.params),
-            "request" => request(self.review),
+            "request" => request(self.review, self.has_free_name),
             "authorizer" => Val::Check(Rc::new(Check::by(self.review.caller.clone()))),
             _ => {
                 let known = TYPES.into_iter().find(|known| *known == name);
@@ -208,7 +222,7 @@ impl<'a> Evaluation<'a> {
                 value => Ok(value),
             },
             (_, Some(target), arguments) => {
-                if let Some(library) = LIBRARIES.into_iter().find(|library| self.is_global(target, library)) {
+                if let Some(library) = self.library(target) {
                     return self.function(&format!("{library}.{name}"), None, arguments);
                 }
                 let result = self.comprehension(name, target, arguments);
@@ -218,35 +232,39 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    /// Each library gives `None` for a function, or for types, that it does not know.
     fn function(&mut self, name: &str, target: Option<&'a IdedExpr>, arguments: &'a [IdedExpr]) -> Evaluated {
         let values = target.into_iter().chain(arguments).map(|node| self.eval(node));
         let values = values.collect::<Evaluated<Vec<Val>>>()?;
-        if let Some(result) = standard::glance(name, &values) {
+        self.apply(name, target.is_some(), &values)
+    }
+
+    /// Calls a function. Each library gives `None` for a function, or for types, that it does not know.
+    pub fn apply(&mut self, name: &str, is_method: bool, values: &[Val]) -> Evaluated {
+        if let Some(result) = standard::glance(name, values) {
             return result;
         }
         let weight = values.iter().map(|value| self.meter.weigh(value)).sum::<Evaluated<usize>>()?;
-        let result = standard::compare(name, &values)
-            .or_else(|| lists::call(name, &values, weight, &mut self.meter))
-            .or_else(|| patterns::call(name, &values, &mut self.meter))
-            .or_else(|| quantity::call(name, &values))
-            .or_else(|| network::call(name, &values))
-            .or_else(|| version::call(name, &values))
-            .or_else(|| formats::call(name, &values))
-            .or_else(|| authorizer::call(name, &values, self.rbac, &mut self.meter));
-        result.unwrap_or_else(|| standard::call(name, target.is_some(), &values, &mut self.meter))
+        let result = standard::compare(name, values)
+            .or_else(|| lists::call(name, values, weight, &mut self.meter))
+            .or_else(|| patterns::call(name, values, &mut self.meter))
+            .or_else(|| quantity::call(name, values))
+            .or_else(|| network::call(name, values))
+            .or_else(|| version::call(name, values))
+            .or_else(|| formats::call(name, values))
+            .or_else(|| authorizer::call(name, values, self.rbac, &mut self.meter));
+        result.unwrap_or_else(|| standard::call(name, is_method, values, &mut self.meter))
     }
 }
 
 /// In CEL the objects are variables of their own, and not fields of the request.
-fn request(review: &AdmissionRequest) -> Val {
+fn request(review: &AdmissionRequest, has_free_name: bool) -> Val {
     let json =
         AdmissionRequest { object: Value::Null.into(), old_object: Value::Null.into(), ..review.clone() }.to_json();
     let fields = json.as_object().into_iter().flatten().map(|(name, field)| match (name.as_str(), &review.caller) {
         ("userInfo", None) => ("userInfo", Val::Hidden("it depends on who sends the request")),
         (name, _) => (name, field.into()),
     });
-    Val::record(fields)
+    Val::record(fields.chain(has_free_name.then_some(("name", FREE))))
 }
 
 /// What an element of a list or map stands for. One that is marked with `?` may stand for nothing.
@@ -259,7 +277,7 @@ fn present(value: Val, optional: bool) -> Evaluated<Option<Val>> {
 }
 
 /// A field or an element, if it is there. Null and the scalars have none.
-fn lookup(of: &Val, key: &Val) -> Evaluated<Option<Val>> {
+pub fn lookup(of: &Val, key: &Val) -> Evaluated<Option<Val>> {
     match (of.visible()?, key.to_key()) {
         (Val::Optional(Some(inner)), _) => lookup(inner, key),
         (Val::Map(entries), Some(key)) => Ok(entries.get(&key).cloned()),
@@ -272,7 +290,7 @@ fn lookup(of: &Val, key: &Val) -> Evaluated<Option<Val>> {
 }
 
 /// After one `?` in a chain, the rest of it is optional too.
-fn member(of: &Val, key: &Val) -> Evaluated {
+pub fn member(of: &Val, key: &Val) -> Evaluated {
     match (lookup(of, key)?, of, key) {
         (found, Val::Optional(_), _) => Ok(Val::optional(found)),
         (Some(found), _, _) => Ok(found),

@@ -13,6 +13,7 @@ mod formats;
 mod lists;
 mod network;
 mod parameters;
+mod partial;
 mod patterns;
 mod quantity;
 mod reads;
@@ -22,6 +23,7 @@ mod value;
 mod version;
 
 pub use parameters::Parameters;
+pub use partial::Truth;
 pub use patterns::{go_regex, is_match};
 pub use quantity::Quantity;
 pub use rules::{Conditions, Outcome, Rules};

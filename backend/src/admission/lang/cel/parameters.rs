@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::rules::{Outcome, Rules};
 use crate::admission::cache::reads::{Breadth, Flow, Keys, Reads, Source};
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::request::admission_request::{AdmissionRequest, metadata_map};
 use crate::authz::Rbac;
 use crate::model::{Cluster, Labels, ObjectId, Selector, group_of};
@@ -115,6 +116,27 @@ impl Parameters {
         let outcomes = self.of(review).iter().map(|(_, params)| rules.evaluate(rbac, review, params));
         let outcome = Outcome::gravest(outcomes).or_else(|| self.lack(review));
         outcome.unwrap_or_else(|| rules.evaluate(rbac, review, &Value::Null))
+    }
+
+    /// The partial form of [`Self::evaluate`]. Unless `fails_closed`, an error admits the request.
+    pub fn admits_if(
+        &self,
+        rules: &Rules,
+        rbac: Rbac<'_>,
+        request: &PartialRequest<'_>,
+        fails_closed: bool,
+    ) -> Formula {
+        let objects = self.of(request.example);
+        match self.lack(request.example) {
+            Some(Outcome::Error(_)) => (!fails_closed).into(),
+            Some(Outcome::Unknown(_)) => Formula::unknown("parameters that were not collected"),
+            Some(_) => Formula::TRUE,
+            None if objects.is_empty() => rules.admits_if(rbac, request, &Value::Null, fails_closed),
+            None if objects.len() > MOST => Formula::unknown("more parameter objects than are evaluated"),
+            None => {
+                Formula::all(objects.iter().map(|(_, params)| rules.admits_if(rbac, request, params, fails_closed)))
+            }
+        }
     }
 
     pub fn reads(&self, rules: &Rules, reads: &mut Reads) {

@@ -61,7 +61,7 @@ pub fn go_regex(pattern: &str) -> Result<Arc<Regex>, String> {
 }
 
 /// In Go the Perl classes are ASCII, classes do not nest or combine, and a brace that starts no count is a character.
-fn translate(pattern: &str) -> String {
+pub fn translate(pattern: &str) -> String {
     let (mut translated, mut rest) = (String::new(), pattern);
     let mut in_class = false;
     while let Some(next) = rest.chars().next() {

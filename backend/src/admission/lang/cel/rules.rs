@@ -8,9 +8,11 @@ use serde_json::Value;
 use super::bounds::{Evaluated, Fault};
 use super::evaluation::Evaluation;
 use super::expression::Expression;
+use super::partial::{PartialEvaluator, Truth};
 use super::reads::Reader;
 use super::value::{Val, decide};
 use crate::admission::cache::reads::{Flow, Reads};
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::RuleStatus;
 use crate::admission::request::admission_request::AdmissionRequest;
 use crate::authz::Rbac;
@@ -88,6 +90,19 @@ impl Conditions {
         let mut evaluation = Evaluation::new(rbac, review, &Value::Null, &variables);
         evaluation.hides_namespace = true;
         self.first_unmet(&mut evaluation).map_err(|(Fault::Error(cause) | Fault::Gap(cause))| cause)
+    }
+
+    /// `is_true` is the condition under which all are met, and `is_false` that under which one is not. Where neither
+    /// holds there is an error, and the failure policy decides.
+    pub fn evaluate_partial(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Truth {
+        let variables = BTreeMap::new();
+        let mut evaluator = PartialEvaluator::new(rbac, request, &Value::Null, &variables);
+        evaluator.concrete.hides_namespace = true;
+        self.all_met(&mut evaluator)
+    }
+
+    fn all_met<'a>(&'a self, evaluator: &mut PartialEvaluator<'a>) -> Truth {
+        Truth::all(self.0.iter().map(|(_, expression)| evaluator.run(expression)))
     }
 
     pub fn reads(&self, reads: &mut Reads) {
@@ -181,6 +196,29 @@ impl Rules {
             (None | Some(Outcome::Pass), _) => Outcome::Pass,
             (_, Some(cause)) => Outcome::Unknown(cause),
             (Some(outcome), None) => outcome,
+        }
+    }
+
+    /// The condition under which the request is skipped or passes. Unless `fails_closed`, an error admits it too.
+    pub fn admits_if(
+        &self,
+        rbac: Rbac<'_>,
+        request: &PartialRequest<'_>,
+        params: &Value,
+        fails_closed: bool,
+    ) -> Formula {
+        let mut evaluator = PartialEvaluator::new(rbac, request, params, &self.variables);
+        evaluator.concrete.hides_namespace = !self.conditions_see_namespace;
+        let matches = self.conditions.all_met(&mut evaluator);
+        if matches.is_false == Formula::TRUE {
+            return Formula::TRUE;
+        }
+        evaluator.concrete.hides_namespace = false;
+        let passes = Truth::all(self.validations.iter().map(|validation| evaluator.run(&validation.expression)));
+        if fails_closed {
+            matches.is_false.or(matches.is_true.and(passes.is_true))
+        } else {
+            !matches.is_true.and(passes.is_false)
         }
     }
 
