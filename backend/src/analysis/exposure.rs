@@ -13,7 +13,7 @@ use super::{Subject, reach};
 use crate::attack::{Fact, Status, StepTargets, Variant};
 use crate::authz::Rbac;
 use crate::graph::Graph;
-use crate::model::{Cluster, Name, NodeId, Pod, PodId, Table, WorkloadId};
+use crate::model::{Cluster, Name, NodeId, Pod, PodId, Table, Workload, WorkloadId};
 use crate::path::RawPath;
 
 pub struct Row {
@@ -111,6 +111,20 @@ impl Exposure {
 
     pub fn of(&self, subject: Subject) -> Option<&Row> {
         self.by_subject.get(&subject).map(|&row| &self.rows[row])
+    }
+
+    /// The exposure of the workload's pod that gets furthest.
+    pub fn of_workload(&self, workload: &Workload) -> Option<&Row> {
+        workload.pods.iter().find_map(|&pod| self.of(Subject::Pod(pod)))
+    }
+
+    /// The example path of the foothold's class.
+    pub fn path_of(&self, row: &Row) -> &RawPath {
+        &self.classes[row.class].outline
+    }
+
+    pub fn cause_of(&self, row: &Row) -> &Cause {
+        &self.causes[self.classes[row.class].cause]
     }
 
     /// The workloads whose tokens the nodes among these rows start their paths from.

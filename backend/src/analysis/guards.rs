@@ -1,14 +1,16 @@
-//! Each guard, with the paths that it blocks and those who can take it away.
+//! Each admission control, with the paths that it blocks and the identities that can remove it.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Analysis, FootholdKind, Subject};
+use super::standing::Classifier;
+use super::{Exposure, FootholdKind, Subject};
 use crate::admission::Guard;
 use crate::admission::policy::{Defect, Engine};
 use crate::attack::{Fact, Permission, Status, UNKNOWN_VERDICT, techniques};
 use crate::authz::Reference;
 use crate::model::{IdentityId, Name};
-use crate::path::RawPath;
+use crate::path::{RawPath, Renderer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -29,133 +31,170 @@ pub struct GuardReport {
     pub condition: Condition,
     pub fails_open: bool,
     pub defects: Vec<Defect>,
-    /// The techniques of which it refuses a step, or may.
+    /// The techniques with a step that it denies, or may deny.
     pub refuses: BTreeSet<&'static str>,
-    /// The footholds whose best path to cluster admin it blocks, leaves in doubt, or is got round on.
+    /// The footholds whose best path to cluster admin it blocks.
     pub blocks: Vec<Name>,
-    pub doubts: Vec<Name>,
+    /// The footholds on whose best path its verdict is unknown.
+    pub undecided: Vec<Name>,
+    /// The footholds whose best path gets past it by removing it.
     pub bypassed: Vec<Name>,
-    /// Besides the cluster's administrators, with the first way that each has.
+    /// Who can remove it, other than the cluster's administrators, with the first method that each has.
     pub removers: Vec<(Name, String)>,
 }
 
-impl Analysis {
-    /// Every policy and webhook, and the budgets and levels of Pod Security that are on some foothold's best path.
-    pub fn guards(&self) -> &[GuardReport] {
-        self.memo.guards.get_or_init(|| self.report_guards())
-    }
+type Reports = BTreeMap<Guard, GuardReport>;
 
-    fn report_guards(&self) -> Vec<GuardReport> {
-        let admission = &self.policies;
-        let mut reports: BTreeMap<Guard, GuardReport> = admission
-            .policies
-            .ids()
-            .map(|id| Guard::Policy(id, None))
-            .map(|guard| (guard, self.guard(guard)))
-            .collect();
-        let on_paths: Vec<_> = self.exposure().classes.iter().map(|class| self.guards_on(&class.outline)).collect();
-        for row in self.exposure().rows.iter().filter(|row| row.standing != FootholdKind::Expected) {
-            for (&guard, &status) in &on_paths[row.class] {
-                let report = reports.entry(guard).or_insert_with(|| self.guard(guard));
-                let footholds = match status {
-                    Status::Blocked => &mut report.blocks,
-                    Status::Possible => &mut report.doubts,
-                    _ => &mut report.bypassed,
-                };
-                footholds.push(row.subject.name(&self.cluster));
-            }
-        }
-        let mut removers = BTreeMap::<Guard, BTreeMap<IdentityId, String>>::new();
-        for (id, fact) in self.graph.facts() {
-            let Fact::GuardOff(guard) = fact else { continue };
-            let Some(report) = reports.get_mut(&guard.whole()) else { continue };
-            let refused = self.graph.needed_by(id).filter_map(|step| self.graph.steps[step].variant());
-            report.refuses.extend(refused.map(|variant| variant.technique.id));
-            for step in self.graph.given_by(id).map(|step| &self.graph.steps[step]) {
-                let (Some(variant), [need]) = (step.variant(), &step.needs[..]) else { continue };
-                let Some(permission) = self.graph.permissions_of(*need).first().map(|&id| self.graph.permission(id))
-                else {
-                    continue;
-                };
-                let way = format!("{}: may {}", variant.technique.id, permission.title(&self.cluster));
-                let own = removers.entry(guard.whole()).or_default();
-                self.ordinary_holders(permission)
-                    .for_each(|holder| _ = own.entry(holder).or_insert_with(|| way.clone()));
-            }
-        }
-        for (guard, report) in &mut reports {
-            let own = removers.entry(*guard).or_default();
-            // A policy that refuses no step has no way round it in the graph.
-            for removal in guard.policy().into_iter().flat_map(|policy| admission.removals(self.rbac(), policy)) {
-                for permission in techniques::permissions(&self.cluster, &removal) {
-                    let way = format!("remove-policy: may {}", permission.title(&self.cluster));
-                    self.ordinary_holders(&permission)
-                        .for_each(|holder| _ = own.entry(holder).or_insert_with(|| way.clone()));
-                }
-            }
-            report.removers =
-                own.iter().map(|(&holder, way)| (self.cluster.identity_name(holder), way.clone())).collect();
-        }
-        let mut reports: Vec<GuardReport> = reports.into_values().collect();
-        reports.sort_by_key(|report| {
-            let paths = report.blocks.len() + report.doubts.len() + report.bypassed.len();
-            (report.condition != Condition::Ineffective, std::cmp::Reverse(paths), report.condition)
-        });
-        reports
-    }
+/// Ineffective guards come first, and then those that are on the most paths.
+pub(super) fn report_all(renderer: Renderer<'_>, exposure: &Exposure, classifier: &Classifier) -> Vec<GuardReport> {
+    let reporter = Reporter { renderer, classifier };
+    let policies = renderer.policies.policies.ids().map(|id| Guard::Policy(id, None));
+    let mut reports: Reports = policies.map(|guard| (guard, reporter.empty_report(guard))).collect();
+    reporter.add_footholds(&mut reports, exposure);
+    reporter.add_refused_techniques(&mut reports);
+    reporter.add_removers(&mut reports);
 
-    fn guard(&self, guard: Guard) -> GuardReport {
-        let (cluster, admission) = (&self.cluster, &self.policies);
-        let (policy, engine) = (guard.policy(), admission.engine(guard));
-        let defects = policy.map(|policy| admission.defects(policy)).unwrap_or_default();
-        let condition = match policy.is_none_or(|policy| admission.policies[policy].about().enforced) {
-            _ if !defects.is_empty() => Condition::Ineffective,
-            false => Condition::Mutating,
-            true if engine == Engine::Webhook || policy.is_some_and(|policy| admission.is_unseen(policy)) => {
-                Condition::Unknown
-            }
-            true => Condition::Enforcing,
+    let mut reports: Vec<GuardReport> = reports.into_values().collect();
+    reports.sort_by_key(|report| {
+        let paths = report.blocks.len() + report.undecided.len() + report.bypassed.len();
+        (report.condition != Condition::Ineffective, Reverse(paths), report.condition)
+    });
+    reports
+}
+
+/// The identities that can remove one guard, each with a description of how.
+type Removers = BTreeMap<IdentityId, String>;
+
+struct Reporter<'a> {
+    renderer: Renderer<'a>,
+    classifier: &'a Classifier,
+}
+
+impl Reporter<'_> {
+    fn empty_report(&self, guard: Guard) -> GuardReport {
+        let cluster = self.renderer.rbac.cluster;
+        let policies = self.renderer.policies;
+        let policy = guard.policy();
+        let defects = policy.map(|policy| policies.defects(policy)).unwrap_or_default();
+        let condition = if !defects.is_empty() {
+            Condition::Ineffective
+        } else if policy.is_some_and(|policy| !policies.policies[policy].about().enforced) {
+            Condition::Mutating
+        } else if policies.engine(guard) == Engine::Webhook || policy.is_some_and(|policy| policies.is_unseen(policy)) {
+            Condition::Unknown
+        } else {
+            Condition::Enforcing
         };
         GuardReport {
             guard,
-            title: admission.title(cluster, guard),
-            object: admission.object(cluster, guard).map(|object| Reference::to(cluster, object)),
+            title: policies.title(cluster, guard),
+            object: policies.object(cluster, guard).map(|object| Reference::to(cluster, object)),
             condition,
-            fails_open: policy.is_some_and(|policy| admission.fails_open(policy)),
+            fails_open: policy.is_some_and(|policy| policies.fails_open(policy)),
             defects,
             refuses: BTreeSet::new(),
             blocks: Vec::new(),
-            doubts: Vec::new(),
+            undecided: Vec::new(),
             bypassed: Vec::new(),
             removers: Vec::new(),
         }
     }
 
-    /// The guards in a path's way, each with the status that it leaves the path.
-    fn guards_on(&self, outline: &RawPath) -> BTreeMap<Guard, Status> {
-        let mut guards = BTreeMap::new();
-        for step in &outline.moves {
-            let in_doubt = if step.doubt == Some(UNKNOWN_VERDICT) { step.unknown(self.renderer()) } else { Vec::new() };
-            for (list, status) in
-                [(&step.removed, Status::Open), (&in_doubt, Status::Possible), (&step.refusing, Status::Blocked)]
-            {
-                guards.extend(list.iter().map(|guard| (guard.whole(), status)));
+    fn add_footholds(&self, reports: &mut Reports, exposure: &Exposure) {
+        let guards_by_class: Vec<_> = exposure.classes.iter().map(|class| self.guards_on(&class.outline)).collect();
+        for row in exposure.rows.iter().filter(|row| row.standing != FootholdKind::Expected) {
+            for (&guard, &status) in &guards_by_class[row.class] {
+                let report = reports.entry(guard).or_insert_with(|| self.empty_report(guard));
+                let footholds = match status {
+                    Status::Blocked => &mut report.blocks,
+                    Status::Possible => &mut report.undecided,
+                    Status::Open | Status::None => &mut report.bypassed,
+                };
+                footholds.push(row.subject.name(self.renderer.rbac.cluster));
             }
+        }
+    }
+
+    /// The guards that a path meets, each with the status that it leaves the path.
+    fn guards_on(&self, path: &RawPath) -> BTreeMap<Guard, Status> {
+        let mut guards = BTreeMap::new();
+        for step in &path.moves {
+            guards.extend(step.removed.iter().map(|guard| (guard.whole(), Status::Open)));
+            if step.doubt == Some(UNKNOWN_VERDICT) {
+                guards.extend(step.unknown(self.renderer).iter().map(|guard| (guard.whole(), Status::Possible)));
+            }
+            guards.extend(step.refusing.iter().map(|guard| (guard.whole(), Status::Blocked)));
         }
         guards
     }
 
-    /// The subjects that a binding gives the permission, but for those that are meant to have everything.
-    fn ordinary_holders<'a>(&'a self, permission: &'a Permission) -> impl Iterator<Item = IdentityId> {
-        let rbac = self.rbac();
-        let bound = self.cluster.bindings.rows().filter(move |binding| {
+    /// A step that a guard denies needs the fact that the guard is off.
+    fn add_refused_techniques(&self, reports: &mut Reports) {
+        let graph = self.renderer.graph;
+        for (id, fact) in graph.facts() {
+            let Fact::GuardOff(guard) = fact else { continue };
+            let Some(report) = reports.get_mut(&guard.whole()) else { continue };
+            let refused = graph.needed_by(id).filter_map(|step| graph.steps[step].variant());
+            report.refuses.extend(refused.map(|variant| variant.technique.id));
+        }
+    }
+
+    fn add_removers(&self, reports: &mut Reports) {
+        let Renderer { rbac, policies, .. } = self.renderer;
+        let mut in_graph = self.removers_in_graph(reports);
+        for (guard, report) in reports {
+            let mut removers = in_graph.remove(guard).unwrap_or_default();
+            // The graph has no step to remove a policy that denies nothing, so the policy is asked as well.
+            if let Some(policy) = guard.policy() {
+                for removal in policies.removals(rbac, policy) {
+                    for permission in techniques::permissions(rbac.cluster, &removal) {
+                        self.add_holders(&mut removers, "remove-policy", &permission);
+                    }
+                }
+            }
+            report.removers = removers.into_iter().map(|(id, how)| (rbac.cluster.identity_name(id), how)).collect();
+        }
+    }
+
+    /// Those who hold the one permission that a step needs to turn a reported guard off.
+    fn removers_in_graph(&self, reports: &Reports) -> BTreeMap<Guard, Removers> {
+        let graph = self.renderer.graph;
+        let mut by_guard = BTreeMap::<Guard, Removers>::new();
+        for (id, fact) in graph.facts() {
+            let Fact::GuardOff(guard) = fact else { continue };
+            if !reports.contains_key(&guard.whole()) {
+                continue;
+            }
+            for step in graph.given_by(id).map(|step| &graph.steps[step]) {
+                if let Some(variant) = step.variant()
+                    && let [need] = step.needs[..]
+                    && let Some(&permission) = graph.permissions_of(need).first()
+                {
+                    let removers = by_guard.entry(guard.whole()).or_default();
+                    self.add_holders(removers, variant.technique.id, graph.permission(permission));
+                }
+            }
+        }
+        by_guard
+    }
+
+    /// Adds the subjects that a binding gives the permission, except those that are meant to have everything.
+    fn add_holders(&self, removers: &mut Removers, technique: &str, permission: &Permission) {
+        let rbac = self.renderer.rbac;
+        let how = format!("{technique}: may {}", permission.title(rbac.cluster));
+        for binding in rbac.cluster.bindings.rows() {
             let in_scope = binding.namespace.is_none()
                 || (permission.access.resource.namespaced && binding.namespace == permission.scope);
-            in_scope && rbac.role_allows(binding.role, permission.access, permission.name.as_deref())
-        });
-        let subjects = bound.flat_map(|binding| binding.subjects.iter().copied());
-        subjects.filter(move |&id| {
-            rbac.admin_grant(id).is_none() && self.standing(Subject::Identity(id)) != FootholdKind::Expected
-        })
+            if !in_scope || !rbac.role_allows(binding.role, permission.access, permission.name.as_deref()) {
+                continue;
+            }
+            for &subject in &binding.subjects {
+                let is_admin = rbac.admin_grant(subject).is_some()
+                    || self.classifier.of(rbac.cluster, Subject::Identity(subject)) == FootholdKind::Expected;
+                if !is_admin {
+                    removers.entry(subject).or_insert_with(|| how.clone());
+                }
+            }
+        }
     }
 }

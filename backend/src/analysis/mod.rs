@@ -13,18 +13,20 @@ mod exposure;
 mod findings;
 pub mod fix;
 pub mod guards;
-mod memo;
 mod nodes;
 #[cfg(test)]
 mod properties;
 pub mod provenance;
 mod query;
 mod reach;
+mod recent;
 pub mod review;
 pub mod risk;
 mod settings;
 mod standing;
 mod subject;
+
+use std::sync::OnceLock;
 
 use tracing::info_span;
 
@@ -32,16 +34,21 @@ use crate::admission::PolicySet;
 use crate::authz;
 use crate::authz::{Detected, NodePolicy, Rbac};
 use crate::graph::Graph;
-use crate::model::{Cluster, Coverage, Name};
+use crate::model::{Cluster, Coverage, Name, NodeId};
 use crate::path::Renderer;
 use crate::path::{Path, RawPath};
 use crate::probe;
 pub use add_ons::AddOns;
 pub use blast::BlastRadius;
+use explore::{Matrix, NameIndex, SourcesQuery, Tree};
 pub use exposure::{Cause, Exposure, Row};
 pub use findings::{Finding, FindingDetails, pool};
-pub use nodes::NodeRisk;
+use guards::GuardReport;
+pub use nodes::{NodeRisk, admins_on};
+use provenance::Provenance;
 pub use query::UnknownName;
+use recent::RecentResults;
+use risk::{FindingPrerequisites, PathPrerequisites};
 pub use settings::{KyvernoVersion, Settings};
 use standing::Classifier;
 pub use standing::FootholdKind;
@@ -50,7 +57,7 @@ pub use subject::Subject;
 /// Raised whenever a change can alter a result, so that stored results are derived again.
 pub const VERSION: i64 = 4;
 
-/// All of a large cluster's paths, with their evidence, would take more memory than the cluster.
+/// Paths are rendered in batches, since all of them with their evidence would take more memory than the cluster.
 const PATHS_AT_ONCE: usize = 512;
 
 pub struct Analysis {
@@ -61,10 +68,24 @@ pub struct Analysis {
     pub graph: Graph,
     pub findings: Vec<Finding>,
     pub assumptions: Vec<String>,
-    /// The same for a cluster in any form, and for its stored snapshot.
+    /// Identifies the snapshot. It does not depend on the input format, or on whether the snapshot was stored.
     pub digest: String,
     index: authz::Index,
-    memo: memo::Memo,
+    cache: Cache,
+}
+
+/// Results that take a pass over the whole cluster. Each is computed when it is first needed.
+#[derive(Default)]
+struct Cache {
+    classifier: OnceLock<Classifier>,
+    exposure: OnceLock<Exposure>,
+    finding_prerequisites: OnceLock<FindingPrerequisites>,
+    path_prerequisites: OnceLock<PathPrerequisites>,
+    name_index: OnceLock<NameIndex>,
+    guards: OnceLock<Vec<GuardReport>>,
+    matrix: OnceLock<Matrix>,
+    /// Expanding a group or turning a page repeats the same query.
+    source_trees: RecentResults<SourcesQuery, Tree>,
 }
 
 /// A cluster's RBAC, and how its API server treats kubelets.
@@ -85,7 +106,7 @@ impl Analysis {
         let (index, restriction, authorizer) = authorization(&cluster, &settings);
         let rbac = index.on(&cluster);
         let mut digest = String::new();
-        // Much of the graph is built on one core.
+        // Much of the graph is built on one core, so the digest is computed on another meanwhile.
         let (policies, graph) = std::thread::scope(|scope| {
             scope.spawn(|| digest = provenance::digest(&cluster, &settings));
             info_span!("graph").in_scope(|| {
@@ -109,26 +130,26 @@ impl Analysis {
             assumptions,
             digest,
             index,
-            memo: memo::Memo::default(),
+            cache: Cache::default(),
         }
     }
 
-    /// It takes a search from every foothold, which a question about one path need not wait for.
+    /// Who reaches cluster admin. This searches from every foothold, so a query for one path avoids it.
     pub fn exposure(&self) -> &Exposure {
-        let search = || Exposure::new(self.rbac(), &self.graph, self.standings());
-        self.memo.exposure.get_or_init(|| info_span!("exposure").in_scope(search))
+        let search = || Exposure::new(self.rbac(), &self.graph, self.classifier());
+        self.cache.exposure.get_or_init(|| info_span!("exposure").in_scope(search))
     }
 
     pub fn standing(&self, subject: Subject) -> FootholdKind {
-        self.standings().of(&self.cluster, subject)
+        self.classifier().of(&self.cluster, subject)
     }
 
     pub fn add_ons(&self) -> &AddOns {
-        self.standings().add_ons()
+        self.classifier().add_ons()
     }
 
-    fn standings(&self) -> &Classifier {
-        self.memo.standings.get_or_init(|| Classifier::new(&self.cluster, &self.settings))
+    fn classifier(&self) -> &Classifier {
+        self.cache.classifier.get_or_init(|| Classifier::new(&self.cluster, &self.settings))
     }
 
     pub fn rbac(&self) -> Rbac<'_> {
@@ -143,12 +164,61 @@ impl Analysis {
         checks::Context::new(self.rbac(), &self.settings)
     }
 
+    pub fn provenance(&self) -> Provenance {
+        let gaps = self.cluster.collection().sorted_gaps();
+        Provenance { digest: self.digest.clone(), gaps, lacks: self.coverage.lacks() }
+    }
+
+    /// Every policy and webhook, and the disruption budgets and Pod Security levels on some foothold's best path.
+    pub fn guards(&self) -> &[GuardReport] {
+        self.cache.guards.get_or_init(|| guards::report_all(self.renderer(), self.exposure(), self.classifier()))
+    }
+
+    pub fn node_risk(&self, node: NodeId) -> NodeRisk<'_> {
+        NodeRisk::of(node, self.exposure(), &self.findings)
+    }
+
+    pub fn node_ranking(&self) -> Vec<NodeRisk<'_>> {
+        nodes::ranking(&self.cluster, self.exposure(), &self.findings)
+    }
+
+    pub fn matrix(&self) -> &Matrix {
+        self.cache.matrix.get_or_init(|| Matrix::new(&self.check_context(), self.node_ranking()))
+    }
+
+    fn name_index(&self) -> &NameIndex {
+        self.cache.name_index.get_or_init(|| NameIndex::new(&self.cluster, self.exposure()))
+    }
+
+    /// Searches the names in the cluster. The best matches come first, and among those the most exposed.
+    pub fn find(&self, text: &str) -> Vec<explore::Item> {
+        self.name_index().search(text)
+    }
+
+    fn finding_prerequisites(&self) -> &FindingPrerequisites {
+        self.cache.finding_prerequisites.get_or_init(|| risk::of_findings::all(self.check_context(), &self.findings))
+    }
+
+    fn path_prerequisites(&self) -> &PathPrerequisites {
+        self.cache.path_prerequisites.get_or_init(|| risk::of_paths::all(self.rbac(), &self.graph, self.exposure()))
+    }
+
+    /// Fills the cache, so that the first visit to a page does not have to wait.
+    pub fn warm_cache(&self) {
+        self.exposure();
+        self.name_index();
+        self.matrix();
+        self.guards();
+        self.path_prerequisites();
+        self.finding_prerequisites();
+    }
+
     pub fn finding_details(&self) -> impl Iterator<Item = FindingDetails> {
         let context = self.check_context();
         self.findings.iter().map(move |finding| finding.details(&context))
     }
 
-    /// The path that stands for each class of exposed footholds.
+    /// One example path for each class of exposed footholds.
     pub fn class_paths(&self) -> impl Iterator<Item = Path> {
         self.exposure().classes.chunks(PATHS_AT_ONCE).flat_map(|classes| {
             let outlines: Vec<_> = classes.iter().map(|class| &class.outline).collect();

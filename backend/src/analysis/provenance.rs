@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Analysis, Settings};
+use super::Settings;
 use crate::model::{Cluster, Gap};
 
 #[derive(Clone)]
@@ -27,11 +27,4 @@ pub(super) fn digest(cluster: &Cluster, settings: &Settings) -> String {
         hasher.update([u8::from(object.template_changed)]);
     }
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-impl Analysis {
-    pub fn provenance(&self) -> Provenance {
-        let gaps = self.cluster.collection().sorted_gaps();
-        Provenance { digest: self.digest.clone(), gaps, lacks: self.coverage.lacks() }
-    }
 }

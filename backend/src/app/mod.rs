@@ -1,6 +1,7 @@
 //! What the command line and the web server both do: import and store a snapshot, and load its analysis.
 
 mod cache;
+mod error;
 mod naming;
 
 use std::path::Path;
@@ -16,8 +17,9 @@ use crate::import;
 use crate::import::{ImportError, Input, Progress};
 use crate::model::Cluster;
 use crate::report::overview::Overview;
-use crate::store::{Snapshot, Store, StoreError};
+use crate::store::{Snapshot, Store, StoreError, UpgradeEvent};
 use cache::Cache;
+pub use error::AppError;
 pub use naming::{Naming, UNNAMED, snapshot_update};
 
 pub const DEMO_NAME: &str = "demo";
@@ -27,18 +29,6 @@ const ROOM_CHECK: Duration = Duration::from_millis(50);
 
 pub fn demo() -> Input {
     Input::Bytes("demo.yaml", include_bytes!("../../../fixtures/demo.yaml"))
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum AppError {
-    #[error(transparent)]
-    Import(#[from] ImportError),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("a {0}'s name needs 1 to {max} characters", max = naming::MAX_CHARACTERS)]
-    BadName(&'static str),
-    #[error("the analysis failed: {0}")]
-    Fault(#[from] tokio::task::JoinError),
 }
 
 pub struct NewSnapshot {
@@ -58,8 +48,8 @@ pub struct App {
 }
 
 impl App {
-    pub async fn open(path: &Path, create: bool, log: fn(&str)) -> Result<Self, AppError> {
-        let store = Store::open(path, create, log).await?;
+    pub async fn open(path: &Path, create: bool, notify: fn(UpgradeEvent)) -> Result<Self, AppError> {
+        let store = Store::open(path, create, notify).await?;
         Ok(Self { store, cache: Arc::new(Cache::new()), importing: Arc::default(), loading: Arc::default() })
     }
 
@@ -118,7 +108,7 @@ impl App {
         let (app, snapshot) = (self.clone(), snapshot.clone());
         tokio::spawn(async move {
             if let Ok(analysis) = app.load(&snapshot, turn).await {
-                tokio::task::spawn_blocking(move || analysis.prepare());
+                tokio::task::spawn_blocking(move || analysis.warm_cache());
             }
         });
     }

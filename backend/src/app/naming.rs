@@ -2,11 +2,9 @@
 
 use std::path::Path;
 
-use super::AppError;
+use super::error::{AppError, MAX_NAME_LENGTH};
 use crate::import::{self, Input};
 use crate::store::{ClusterName, IfTaken, Label, SnapshotUpdate, Submitter};
-
-pub const MAX_CHARACTERS: usize = 200;
 
 /// What an upload is called that came without a file name.
 pub const UNNAMED: &str = "upload";
@@ -71,7 +69,7 @@ pub fn snapshot_update(name: Option<&str>, cluster: Option<&str>) -> Result<Snap
 /// `owner` says what the name is of, for the error.
 fn checked(given: Option<&str>, owner: &'static str) -> Result<Option<String>, AppError> {
     match given.map(str::trim) {
-        Some(text) if !(1..=MAX_CHARACTERS).contains(&text.chars().count()) => Err(AppError::BadName(owner)),
+        Some(text) if !(1..=MAX_NAME_LENGTH).contains(&text.chars().count()) => Err(AppError::BadName(owner)),
         given => Ok(given.map(str::to_owned)),
     }
 }
@@ -91,5 +89,5 @@ pub(super) fn file_stem(input: &Input) -> Option<String> {
 }
 
 fn fitted(name: &str) -> Option<String> {
-    Some(name.trim().chars().take(MAX_CHARACTERS).collect::<String>()).filter(|name| !name.is_empty())
+    Some(name.trim().chars().take(MAX_NAME_LENGTH).collect::<String>()).filter(|name| !name.is_empty())
 }

@@ -40,7 +40,7 @@ impl AcceptedArgs {
         cluster: &Cluster,
     ) -> Result<Register, CliError> {
         if let Some((database, name)) = stored {
-            let store = Store::open(&database, false, console::note).await?;
+            let store = Store::open(&database, false, console::upgrade_event).await?;
             let kept = async { store.acceptances_for(&store.named(&name).await?, cluster).await }.await;
             store.close().await;
             acceptances.extend(kept?);

@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use crate::import::Progress;
 use crate::report;
-use crate::report::text::{one_line, printable};
+use crate::report::text::{counted, one_line, printable};
+use crate::store::UpgradeEvent;
 
 /// Writes to standard output. A reader that stops early, such as `head`, is no error.
 pub fn write(content: impl FnOnce(&mut BufWriter<io::StdoutLock<'_>>) -> io::Result<()>) -> io::Result<()> {
@@ -38,6 +39,19 @@ pub fn warnings(warnings: &[String]) {
     warnings.iter().for_each(|warning| note(&format!("warning: {}", one_line(warning))));
 }
 
+pub fn upgrade_event(event: UpgradeEvent) {
+    match event {
+        UpgradeEvent::Redacting { snapshots } => {
+            note(&format!("Redacting {} again, by this release's rules.", counted(snapshots, "stored snapshot")));
+        }
+        UpgradeEvent::RedactionFailed { snapshot, cause } => warnings(&[format!(
+            "the snapshot `{snapshot}` could not be redacted again, and may hold credentials until it is redacted or \
+             deleted: {cause}"
+        )]),
+        UpgradeEvent::ErasureFailed(error) => note(&format!("warning: {error}")),
+    }
+}
+
 /// Shows on a terminal what is under way, until the bar is dropped.
 pub fn spinner(message: &'static str) -> ProgressBar {
     let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear).with_message(message);
@@ -48,8 +62,8 @@ pub fn spinner(message: &'static str) -> ProgressBar {
 /// Shows an import's progress on a terminal, until the bar is dropped.
 pub fn progress() -> (Arc<Progress>, ProgressBar) {
     let progress = Arc::new(Progress::default());
-    let counted = progress.clone();
-    let objects = move |_: &ProgressState, line: &mut dyn std::fmt::Write| _ = write!(line, "{}", counted.objects());
+    let shared = progress.clone();
+    let objects = move |_: &ProgressState, line: &mut dyn std::fmt::Write| _ = write!(line, "{}", shared.objects());
     let style = ProgressStyle::with_template("{spinner} {objects} objects read")
         .unwrap_or_else(|_| ProgressStyle::default_spinner());
     (progress, spinner("").with_style(style.with_key("objects", objects)))

@@ -8,6 +8,7 @@ mod completions;
 mod console;
 mod diff;
 mod fix;
+mod outcome;
 mod overwrite;
 mod question;
 mod results;
@@ -19,13 +20,10 @@ mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::analysis::UnknownName;
-use crate::app::AppError;
-use crate::import::ImportError;
 use crate::report::{catalogue, schema};
-use crate::store::StoreError;
+pub use outcome::{CliError, Outcome};
 
 #[derive(Parser)]
 #[command(version, about, after_help = "Try it: kubereach serve --demo")]
@@ -71,33 +69,6 @@ enum Command {
     Catalogue,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum CliError {
-    #[error("{0}")]
-    Usage(String),
-    #[error(transparent)]
-    App(#[from] AppError),
-    #[error(transparent)]
-    Import(#[from] ImportError),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    UnknownName(#[from] UnknownName),
-    #[error(transparent)]
-    Live(#[from] crate::live::LiveError),
-    #[error("cannot write the result: {0}")]
-    Output(#[from] std::io::Error),
-    #[error("cannot format the result")]
-    Format(#[from] std::fmt::Error),
-}
-
-/// How a command that ran to its end turned out.
-enum Outcome {
-    Done,
-    /// `--fail-on` was met, or `can-i` said no.
-    Negative,
-}
-
 pub async fn run() -> ExitCode {
     let cli = Cli::parse();
     if cli.timings {
@@ -117,7 +88,7 @@ pub async fn run() -> ExitCode {
         Command::Diff(command) => command.run().await,
         Command::Collect(command) => command.run().await,
         Command::Verify(command) => command.run().await,
-        Command::Completions(command) => command.run().await,
+        Command::Completions(command) => command.run(Cli::command()),
         Command::Schema => console::json(&schema::of_scan()).map(|()| Outcome::Done).map_err(CliError::from),
         Command::Catalogue => print_catalogue(),
     };

@@ -32,7 +32,7 @@ pub struct Import {
 impl Import {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let naming = Naming::new(self.name.as_deref(), self.cluster.as_deref())?;
-        let app = App::open(&self.database.path, true, console::note).await?;
+        let app = App::open(&self.database.path, true, console::upgrade_event).await?;
         let new = NewSnapshot { inputs: inputs(self.inputs), naming, settings: self.settings.into() };
         let imported = import(&app, new).await;
         app.close().await;
@@ -74,7 +74,7 @@ pub struct Snapshots {
 
 impl Snapshots {
     pub async fn run(self) -> Result<Outcome, CliError> {
-        let app = App::open(&self.database.path, false, console::note).await?;
+        let app = App::open(&self.database.path, false, console::upgrade_event).await?;
         let remaining = self.apply(&app).await;
         app.close().await;
         let row = |Snapshot { name, cluster, cluster_uid, imported_at, totals, .. }| {

@@ -90,7 +90,7 @@ impl Stored {
                 (import::read_with(inputs, &progress, self.mutations)?, Settings::default())
             }
             (Some(name), true) => {
-                let store = Store::open(&self.database.path, false, console::note).await?;
+                let store = Store::open(&self.database.path, false, console::upgrade_event).await?;
                 let loaded = async { store.load(store.named(&name).await?.id).await }.await;
                 store.close().await;
                 loaded?

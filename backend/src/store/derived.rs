@@ -2,8 +2,8 @@
 
 use sqlx::{AssertSqlSafe, SqliteConnection};
 
+use super::json_column::to_json;
 use super::rows::{insert, row};
-use super::to_json;
 use crate::analysis;
 use crate::analysis::Analysis;
 use crate::attack::Fact;

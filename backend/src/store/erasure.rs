@@ -5,9 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use sqlx::SqliteConnection;
-
-use super::Store;
+use sqlx::{SqliteConnection, SqlitePool};
 
 /// How long the log waits for its readers. Writers wait meanwhile, so this is short.
 const READER_WAIT: Duration = Duration::from_secs(5);
@@ -31,35 +29,33 @@ pub async fn request(connection: &mut SqliteConnection) -> sqlx::Result<()> {
     sqlx::query("INSERT INTO pending_erasure DEFAULT VALUES").execute(connection).await.map(drop)
 }
 
-impl Store {
-    /// Carries out every erasure that is pending. With none pending, it only reads.
-    pub async fn erase(&self) -> Result<(), ErasureError> {
-        let select = sqlx::query_scalar("SELECT max(id) FROM pending_erasure WHERE NOT vacuumed");
-        let pending: Option<i64> = select.fetch_one(&self.0).await?;
-        // A request that another connection makes from here on has a higher id, and stays pending.
-        if let Some(last) = pending {
-            sqlx::query("VACUUM").execute(&self.0).await?;
-            sqlx::query("UPDATE pending_erasure SET vacuumed = 1 WHERE id <= ?").bind(last).execute(&self.0).await?;
-        }
-        self.erase_log().await
+/// Carries out every erasure that is pending. With none pending, it only reads.
+pub async fn erase(pool: &SqlitePool) -> Result<(), ErasureError> {
+    let select = sqlx::query_scalar("SELECT max(id) FROM pending_erasure WHERE NOT vacuumed");
+    let pending: Option<i64> = select.fetch_one(pool).await?;
+    // A request that another connection makes from here on has a higher id, and stays pending.
+    if let Some(last) = pending {
+        sqlx::query("VACUUM").execute(pool).await?;
+        sqlx::query("UPDATE pending_erasure SET vacuumed = 1 WHERE id <= ?").bind(last).execute(pool).await?;
     }
+    erase_log(pool).await
+}
 
-    /// The second half of an erasure. `VACUUM` writes the new pages to the log, and the old ones stay in the file
-    /// and earlier in the log until a checkpoint.
-    pub async fn erase_log(&self) -> Result<(), ErasureError> {
-        let select = sqlx::query_scalar("SELECT max(id) FROM pending_erasure WHERE vacuumed");
-        let pending: Option<i64> = select.fetch_one(&self.0).await?;
-        let Some(last) = pending else { return Ok(()) };
+/// The second half of an erasure. `VACUUM` writes the new pages to the log, and the old ones stay in the file
+/// and earlier in the log until a checkpoint.
+pub async fn erase_log(pool: &SqlitePool) -> Result<(), ErasureError> {
+    let select = sqlx::query_scalar("SELECT max(id) FROM pending_erasure WHERE vacuumed");
+    let pending: Option<i64> = select.fetch_one(pool).await?;
+    let Some(last) = pending else { return Ok(()) };
 
-        let mut connection = self.0.acquire().await?;
-        // Its short timeout must not go back to the pool.
-        connection.close_on_drop();
-        let truncated = truncate_log(&mut connection).await;
-        connection.close().await?;
-        truncated?;
-        sqlx::query("DELETE FROM pending_erasure WHERE id <= ?").bind(last).execute(&self.0).await?;
-        Ok(())
-    }
+    let mut connection = pool.acquire().await?;
+    // Its short timeout must not go back to the pool.
+    connection.close_on_drop();
+    let truncated = truncate_log(&mut connection).await;
+    connection.close().await?;
+    truncated?;
+    sqlx::query("DELETE FROM pending_erasure WHERE id <= ?").bind(last).execute(pool).await?;
+    Ok(())
 }
 
 async fn truncate_log(connection: &mut SqliteConnection) -> Result<(), ErasureError> {

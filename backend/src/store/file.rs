@@ -4,11 +4,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection, SqliteConnection, SqlitePool};
 
-use super::{ResultCode, WRITE};
+use super::error::{OpenError, ResultCode};
+
+/// Takes the write lock at once, so that a transaction never fails halfway for want of it.
+pub const WRITE: &str = "BEGIN IMMEDIATE";
 
 static MIGRATIONS: Migrator = sqlx::migrate!();
 
@@ -18,24 +21,6 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(600);
 const LOG_KEPT: u64 = 16 << 20;
 /// Of a new file, in bytes. Each page is a write to the log and then another to the file.
 const PAGE_SIZE: u32 = 16 << 10;
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("a newer version of kubereach wrote it")]
-    Newer,
-    #[error("it is not a regular file")]
-    Special,
-    #[error("it belongs to another program")]
-    Foreign,
-    #[error("other users can read it, and that cannot be changed: {0}")]
-    Exposed(io::Error),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Sql(#[from] sqlx::Error),
-    #[error(transparent)]
-    Migration(#[from] MigrateError),
-}
 
 pub async fn open(path: &Path, create: bool) -> Result<SqlitePool, OpenError> {
     if !path.exists() {

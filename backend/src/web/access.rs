@@ -9,7 +9,7 @@ use super::error::WebError;
 use super::error_body::is_api;
 use super::sign_in::{self, challenge};
 use super::state::Server;
-use super::{HEALTH, SNAPSHOTS};
+use super::urls::{HEALTH, SIGN_IN, SNAPSHOTS};
 use crate::store::Submitter;
 
 /// What a request shows of who sent it.
@@ -24,7 +24,7 @@ enum Credential {
 
 pub async fn check(State(server): State<Server>, mut request: Request, next: Next) -> Response {
     let path = request.uri().path();
-    if [HEALTH, sign_in::PATH].contains(&path) || path.starts_with("/assets/") {
+    if [HEALTH, SIGN_IN].contains(&path) || path.starts_with("/assets/") {
         return next.run(request).await;
     }
     let is_upload = request.method() == Method::POST && path == SNAPSHOTS;

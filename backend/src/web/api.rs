@@ -184,3 +184,9 @@ pub async fn paths(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response
         })
         .await
 }
+
+/// Anyone may ask, so the answer tells nothing of the data.
+pub async fn health(State(server): State<Server>) -> Result<&'static str, WebError> {
+    let unavailable = |_| WebError::new(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be read");
+    server.app.store.check().await.map(|()| "ok\n").map_err(unavailable)
+}

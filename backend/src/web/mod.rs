@@ -12,6 +12,7 @@ mod fix;
 mod frame;
 mod mark;
 mod meter;
+mod options;
 mod pages;
 mod paging;
 mod render;
@@ -20,31 +21,27 @@ mod routes;
 mod same_site;
 mod sessions;
 mod sign_in;
+mod site;
 mod state;
 mod throttle;
 mod token;
 mod upload;
+mod urls;
 
 use axum::Router;
-use axum::extract::State;
-use axum::http::{HeaderName, HeaderValue, StatusCode};
+use axum::http::{HeaderName, HeaderValue};
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::response::Response;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::CompressionLayer;
 
-pub use same_site::{PublicUrl, Site};
-pub use sign_in::SignInLink;
-pub use token::{Token, Tokens, random_secret};
+pub use options::Options;
+pub use site::{PublicUrl, Site};
+pub use token::{SignInLink, Token, Tokens, random_secret};
 
-use crate::analysis::Settings;
 use crate::app::App;
-use error::WebError;
 use figures::{counted, figure};
 use state::Server;
-
-const HEALTH: &str = "/healthz";
-const SNAPSHOTS: &str = "/api/v1/snapshots";
 
 /// The pages load nothing from anywhere else and run no inline script. No other site may frame or embed an answer,
 /// and no cache may keep one.
@@ -61,16 +58,6 @@ const HEADERS: [(&str, &str); 7] = [
     ("referrer-policy", "same-origin"),
     ("cache-control", "no-store"),
 ];
-
-pub struct Options {
-    /// For uploads.
-    pub settings: Settings,
-    pub max_upload_mib: u32,
-    pub site: Site,
-    /// Without them, whoever reaches the server may do anything.
-    pub tokens: Option<Tokens>,
-    pub log: fn(&str),
-}
 
 pub fn router(app: App, options: Options) -> Router {
     let server = Server::new(app, options);
@@ -89,10 +76,4 @@ async fn with_headers(mut response: Response) -> Response {
     let headers = HEADERS.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
     response.headers_mut().extend(headers);
     response
-}
-
-/// Anyone may ask, so the answer tells nothing of the data.
-async fn health(State(server): State<Server>) -> Result<&'static str, WebError> {
-    let unwell = |_| WebError::new(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be read");
-    server.app.store.check().await.map(|()| "ok\n").map_err(unwell)
 }

@@ -5,7 +5,8 @@ use axum::routing::{get, post};
 use axum::{Extension, Router};
 
 use super::state::Server;
-use super::{HEALTH, SNAPSHOTS, api, assets, error, explore, fix, health, pages, reports, sign_in, upload};
+use super::urls::{HEALTH, SIGN_IN, SNAPSHOTS};
+use super::{api, assets, error, explore, fix, pages, reports, sign_in, upload};
 
 pub fn all() -> Router<Server> {
     Router::new()
@@ -18,8 +19,8 @@ pub fn all() -> Router<Server> {
         .route("/snapshots/{id}/findings", get(pages::findings::show))
         .route("/snapshots/{id}/path", get(explore::path::show))
         .route("/assets/{file}", get(assets::serve))
-        .route(HEALTH, get(health))
-        .route(sign_in::PATH, get(sign_in::show).post(sign_in::submit))
+        .route(HEALTH, get(api::health))
+        .route(SIGN_IN, get(sign_in::show).post(sign_in::submit))
         .route("/sign-out", post(sign_in::leave))
         .route("/snapshots/{id}/reach", get(explore::tree::reach))
         .route("/snapshots/{id}/sources", get(explore::tree::sources))

@@ -1,7 +1,5 @@
 //! Trades the token or the sign-in link for a session cookie, so that a browser never keeps the token itself.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use askama::Template;
 use axum::Form;
 use axum::extract::{Query, State};
@@ -14,32 +12,7 @@ use super::error::WebError;
 use super::render::{Rendered, render};
 use super::sessions::cookie_name;
 use super::state::Server;
-use super::token::{digest, random_secret};
-
-pub const PATH: &str = "/sign-in";
-
-/// The link that the server prints when it starts. It has a code of its own instead of the token, and works once, so
-/// what stays of it in a browser's history or a terminal is of no use.
-pub struct SignInLink {
-    code_digest: [u8; 32],
-    is_used: AtomicBool,
-    is_https: bool,
-}
-
-impl SignInLink {
-    /// Also returns the link's URL. `origin` is such as `http://127.0.0.1:8080`.
-    pub fn new(origin: &str) -> Result<(Self, String), getrandom::Error> {
-        let code = random_secret()?;
-        let is_https = origin.starts_with("https://");
-        let link = Self { code_digest: digest(&code), is_used: AtomicBool::new(false), is_https };
-        Ok((link, format!("{origin}{PATH}?code={code}")))
-    }
-
-    /// Says whether the code is right and this is its first use.
-    fn redeem(&self, code: &str) -> bool {
-        digest(code) == self.code_digest && !self.is_used.swap(true, Ordering::Relaxed)
-    }
-}
+use super::urls::SIGN_IN;
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -115,7 +88,7 @@ fn begin_session(server: &Server, headers: &HeaderMap, is_https: bool, next: &st
 pub async fn leave(State(server): State<Server>, headers: HeaderMap) -> impl IntoResponse {
     server.sessions.end(&headers);
     let cookie = Cookie::build(cookie_name(&headers)).path("/");
-    (CookieJar::from_headers(&headers).remove(cookie), Redirect::to(PATH))
+    (CookieJar::from_headers(&headers).remove(cookie), Redirect::to(SIGN_IN))
 }
 
 /// A browser reads `//host` and `/\host` as another site, and skips tabs and line breaks on the way.

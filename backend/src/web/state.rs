@@ -6,8 +6,8 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use serde::Deserialize;
 
-use super::Options;
 use super::error::WebError;
+use super::options::Options;
 use super::sessions::Sessions;
 use super::throttle::Throttle;
 use crate::analysis::Analysis;

@@ -1,11 +1,12 @@
 //! The secrets that a server accepts.
 
 use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::sign_in::SignInLink;
+use super::urls::SIGN_IN;
 
 /// A shorter token could be guessed.
 const STRONG_LENGTH: usize = 16;
@@ -47,6 +48,29 @@ impl PartialEq for Token {
 impl Token {
     pub(super) fn is(&self, given: &str) -> bool {
         given.parse().is_ok_and(|given| *self == given)
+    }
+}
+
+/// The link that the server prints when it starts. It has a code of its own instead of the token, and works once, so
+/// what stays of it in a browser's history or a terminal is of no use.
+pub struct SignInLink {
+    code_digest: [u8; 32],
+    is_used: AtomicBool,
+    pub(super) is_https: bool,
+}
+
+impl SignInLink {
+    /// Also returns the link's URL. `origin` is such as `http://127.0.0.1:8080`.
+    pub fn new(origin: &str) -> Result<(Self, String), getrandom::Error> {
+        let code = random_secret()?;
+        let is_https = origin.starts_with("https://");
+        let link = Self { code_digest: digest(&code), is_used: AtomicBool::new(false), is_https };
+        Ok((link, format!("{origin}{SIGN_IN}?code={code}")))
+    }
+
+    /// Says whether the code is right and this is its first use.
+    pub(super) fn redeem(&self, code: &str) -> bool {
+        digest(code) == self.code_digest && !self.is_used.swap(true, Ordering::Relaxed)
     }
 }
 

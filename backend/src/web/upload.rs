@@ -13,11 +13,11 @@ use futures_util::{Stream, StreamExt};
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 
-use super::SNAPSHOTS;
 use super::error::WebError;
 use super::error_body::ErrorBody;
 use super::meter::{Meter, too_large};
 use super::state::Server;
+use super::urls::SNAPSHOTS;
 use crate::app::{Naming, NewSnapshot, UNNAMED};
 use crate::import::Input;
 use crate::report::json;

@@ -25,6 +25,7 @@ mod nodes_proxy;
 mod obtain_token_weak_ns;
 mod pods_ephemeral_ctrs;
 mod pods_exec;
+mod prelude;
 mod provider_iam;
 mod rce_weak_ns;
 mod retrieve_token_secrets;
@@ -68,14 +69,5 @@ pub static ALL: [&Check; 29] = [
 /// The check that a node's page shows part by part.
 pub static STEAL_PODS: &Check = &steal_pods::CHECK;
 
-/// What the files of this folder have in common.
-mod prelude {
-    pub use super::check::{Bound, Check, Context, Found, Names, Part, Severity, Test, Wanted};
-    pub use crate::authz::resource::{ACCOUNTS, NODES, PODS, SECRETS};
-    pub use crate::authz::{Resource, Verb};
-    pub use crate::model::Kind;
-
-    /// A Secret's type cannot be changed, so a name confines a write unless that Secret already holds a token.
-    pub const TOKEN_SECRET: Names = Names::Confine(|context, scope, name| context.is_token_secret(scope, name));
-    pub const ADMIN_ACCOUNT: Names = Names::Confine(|context, scope, name| context.is_admin_account(scope, name));
-}
+/// The check that holds only where there are token Secrets, so its findings depend on those Secrets too.
+pub static RETRIEVE_TOKEN_SECRETS: &Check = &retrieve_token_secrets::CHECK;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Entity;
-use crate::analysis::{Analysis, Subject};
+use crate::analysis::{Exposure, Subject};
 use crate::attack::Status;
 use crate::model::{Cluster, NamespaceId, RoleId, SecretId, WorkloadId};
 
@@ -68,14 +68,13 @@ impl Entry {
 }
 
 /// Every name, in the order in which equally good matches are listed.
-pub struct Names(Vec<Entry>);
+pub struct NameIndex(Vec<Entry>);
 
-impl Names {
-    fn new(analysis: &Analysis) -> Self {
-        let cluster = &analysis.cluster;
-        let of_workload = |id| analysis.workload_exposure(id).map_or(Status::None, |row| row.status);
+impl NameIndex {
+    pub fn new(cluster: &Cluster, exposure: &Exposure) -> Self {
+        let of_workload = |id| exposure.of_workload(&cluster.workloads[id]).map_or(Status::None, |row| row.status);
         let status = |item| match item {
-            Item::Subject(subject) => analysis.exposure().of(subject).map_or(Status::None, |row| row.status),
+            Item::Subject(subject) => exposure.of(subject).map_or(Status::None, |row| row.status),
             Item::Workload(id) => of_workload(id),
             Item::Namespace(id) => {
                 cluster.namespaces[id].workloads.iter().copied().map(of_workload).min().unwrap_or(Status::None)
@@ -103,15 +102,24 @@ impl Names {
         });
         Self(entries)
     }
+
+    /// Pods come last, since a workload says more than any one of its pods.
+    pub fn search(&self, text: &str) -> Vec<Item> {
+        let text = text.trim().to_lowercase();
+        let search = SearchText::new(&text);
+        let mut found: Vec<_> = self.0.iter().filter_map(|entry| Some((search.distance(entry)?, entry.item))).collect();
+        found.sort_by_key(|&(distance, item)| (item.is_pod(), distance));
+        found.into_iter().map(|(_, item)| item).collect()
+    }
 }
 
-struct Wanted<'a> {
+struct SearchText<'a> {
     prefixes: Option<&'static [&'static str]>,
     phrase: &'a str,
     words: Vec<&'a str>,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> SearchText<'a> {
     fn new(text: &'a str) -> Self {
         let kind = text.split_once(':').and_then(|(typed, phrase)| {
             let (_, prefixes) = KINDS.iter().find(|(spellings, _)| spellings.contains(&typed))?;
@@ -128,21 +136,5 @@ impl<'a> Wanted<'a> {
             && self.words.iter().all(|word| parts[0].contains(word));
         let starts = || parts.iter().any(|part| part.starts_with(self.phrase));
         matches.then(|| u8::from(!parts.contains(&self.phrase)) + u8::from(!starts()))
-    }
-}
-
-impl Analysis {
-    /// The best matches first, and among those the most exposed. A workload says more than any one of its pods.
-    pub fn find(&self, text: &str) -> Vec<Item> {
-        let text = text.trim().to_lowercase();
-        let wanted = Wanted::new(&text);
-        let matches = self.names().0.iter().filter_map(|entry| Some((wanted.distance(entry)?, entry.item)));
-        let mut found: Vec<_> = matches.collect();
-        found.sort_by_key(|&(distance, item)| (item.is_pod(), distance));
-        found.into_iter().map(|(_, item)| item).collect()
-    }
-
-    pub(in crate::analysis) fn names(&self) -> &Names {
-        self.memo.names.get_or_init(|| Names::new(self))
     }
 }

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use crate::analysis::checks::{Check, Parts};
-use crate::analysis::{Analysis, checks, pool};
+use crate::analysis::checks::{Check, Context, Parts};
+use crate::analysis::{NodeRisk, checks, pool};
 use crate::attack::Status;
 use crate::model::{IdentityId, NodeId, Table};
 
@@ -42,40 +42,35 @@ pub struct Matrix {
     pub classes: Vec<NodeClass>,
 }
 
-impl Analysis {
-    pub fn matrix(&self) -> &Matrix {
-        self.memo.matrix.get_or_init(|| self.classify_nodes())
-    }
+impl Matrix {
+    pub fn new(context: &Context<'_>, ranking: Vec<NodeRisk<'_>>) -> Self {
+        let cluster = context.cluster;
+        let identities: Table<NodeId, Vec<IdentityId>> = cluster.nodes.ids().map(|node| pool(cluster, node)).collect();
+        let permission_checks = checks::ALL.into_iter().filter(|check| !check.parts().is_empty());
+        let mut columns: Vec<_> = permission_checks.map(|check| (check, check.parts_of_all(context))).collect();
+        columns.retain(|(_, held)| identities.rows().flatten().any(|&identity| held[identity] != 0));
+        columns.sort_by_key(|(check, _)| (Reverse(check.parts().len()), Reverse(check.severity)));
 
-    fn classify_nodes(&self) -> Matrix {
-        let (cluster, context) = (&self.cluster, self.check_context());
-        let pools: Table<NodeId, Vec<IdentityId>> = cluster.nodes.ids().map(|node| pool(cluster, node)).collect();
-        let of_permissions = checks::ALL.into_iter().filter(|check| !check.parts().is_empty());
-        let mut held: Vec<_> = of_permissions.map(|check| (check, check.parts_of_all(&context))).collect();
-        held.retain(|(_, parts)| pools.rows().flatten().any(|&member| parts[member] != 0));
-        held.sort_by_key(|(check, _)| (Reverse(check.parts().len()), Reverse(check.severity)));
-
-        let mut classes: IndexMap<_, Vec<NodeId>> = IndexMap::new();
-        for risk in self.node_ranking() {
-            let (pool, kubelet) = (&pools[risk.node], cluster.nodes[risk.node].kubelet);
-            let cells: Vec<_> = held.iter().map(|(check, parts)| cells(check, pool, parts)).collect();
-            let split = held.iter().enumerate().filter(|&(index, _)| cells[index].contains(&Cell::Combined));
-            let splits = split.map(|(index, (check, parts))| {
-                let supplier =
-                    |part: usize| pool.iter().copied().find(|&id| id != kubelet && parts[id] & (1 << part) != 0);
-                (index, (0..check.parts().len()).map(supplier).collect())
-            });
-            let splits: Vec<Split> = splits.collect();
-            classes.entry((risk.status(), risk.is_expected(), cells, splits)).or_default().push(risk.node);
+        let mut nodes_by_row: IndexMap<_, Vec<NodeId>> = IndexMap::new();
+        for risk in ranking {
+            let on_node = &identities[risk.node];
+            let kubelet = cluster.nodes[risk.node].kubelet;
+            let cells: Vec<_> = columns.iter().map(|(check, held)| cells(check, on_node, held)).collect();
+            let mut splits: Vec<Split> = Vec::new();
+            for (index, (check, held)) in columns.iter().enumerate() {
+                if cells[index].contains(&Cell::Combined) {
+                    let supplier =
+                        |part: usize| on_node.iter().copied().find(|&id| id != kubelet && held[id] & (1 << part) != 0);
+                    splits.push((index, (0..check.parts().len()).map(supplier).collect()));
+                }
+            }
+            nodes_by_row.entry((risk.status(), risk.is_expected(), cells, splits)).or_default().push(risk.node);
         }
-        let classes = (classes.into_iter()).map(|((status, expected, cells, splits), nodes)| NodeClass {
-            nodes,
-            status,
-            expected,
-            cells,
-            splits,
-        });
-        Matrix { checks: held.iter().map(|(check, _)| *check).collect(), classes: classes.collect() }
+        let mut classes = Vec::new();
+        for ((status, expected, cells, splits), nodes) in nodes_by_row {
+            classes.push(NodeClass { nodes, status, expected, cells, splits });
+        }
+        Self { checks: columns.iter().map(|(check, _)| *check).collect(), classes }
     }
 }
 

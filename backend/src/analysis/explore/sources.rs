@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use super::tree::{Growing, Link};
+use super::tree::{Growing, Link, SourcesQuery};
 use super::{Entity, Tree, UnknownEntity};
 use crate::analysis::query::{Goals, Limits, Start};
 use crate::analysis::reach::{candidates, on_all_cores};
@@ -13,9 +13,6 @@ use crate::analysis::{Analysis, FootholdKind, Subject};
 use crate::attack::{Fact, Status};
 use crate::graph::Search;
 use crate::path::{RawPath, RawStep};
-
-/// The targets, the techniques to avoid, and the weakest status to follow.
-pub type Query = (Vec<Entity>, Vec<&'static str>, Status);
 
 /// What is kept of a step.
 struct Hop {
@@ -47,8 +44,8 @@ impl Analysis {
     /// there by itself too.
     pub fn reached_by(&self, to: &[Entity], limits: &Limits) -> Result<Arc<Tree>, UnknownEntity> {
         let targets = to.iter().map(|thing| self.targets(thing)).collect::<Result<Vec<_>, _>>()?.concat();
-        let inquiry = (to.to_vec(), limits.avoided.clone(), limits.weakest);
-        Ok(self.memo.sources.get_or_init(inquiry, || self.grow(to, self.best_paths(&targets, limits))))
+        let query = SourcesQuery { targets: to.to_vec(), avoided: limits.avoided.clone(), weakest: limits.weakest };
+        Ok(self.cache.source_trees.get_or_init(query, || self.grow(to, self.best_paths(&targets, limits))))
     }
 
     fn grow(&self, to: &[Entity], sources: Vec<Source>) -> Tree {

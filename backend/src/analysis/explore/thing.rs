@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::{Analysis, Row, Subject};
+use crate::analysis::Subject;
 use crate::attack::Fact;
 use crate::model::{Cluster, IdentityId, Name, PodId, Principal, RoleId, SecretId, WorkloadId};
 
@@ -135,7 +135,7 @@ impl Entity {
     }
 
     /// The nodes, pods and identities that it stands for.
-    fn subjects(&self, cluster: &Cluster) -> Option<Vec<Subject>> {
+    pub(super) fn subjects(&self, cluster: &Cluster) -> Option<Vec<Subject>> {
         let pods = |workloads: &[WorkloadId]| {
             let all = workloads.iter().flat_map(|&workload| cluster.workloads[workload].pods.iter().copied());
             all.filter(|&pod| cluster.pods[pod].runs()).map(Subject::Pod).collect()
@@ -172,39 +172,6 @@ impl Subject {
             Self::Identity(id) => noun(&cluster.identities[id].principal),
             Self::Guard(..) => "guard",
         }
-    }
-}
-
-impl Analysis {
-    /// The facts of having compromised all of it.
-    pub fn holdings(&self, thing: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
-        let facts = match thing {
-            Entity::Named(name) => self.footholds(name).ok(),
-            Entity::Secret { .. } => thing.secret_id(&self.cluster).map(|secret| vec![Fact::Secret(secret)]),
-            _ => thing.subjects(&self.cluster).map(|all| all.iter().map(|one| one.foothold(&self.graph)).collect()),
-        };
-        facts.ok_or_else(|| thing.unknown())
-    }
-
-    /// The facts of which any one reaches it.
-    pub fn targets(&self, thing: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
-        if matches!(thing, Entity::Secret { .. } | Entity::Named(Name::ClusterAdmin)) {
-            return self.holdings(thing);
-        }
-        let subjects = thing.subjects(&self.cluster).ok_or_else(|| thing.unknown())?;
-        let mut facts: Vec<Fact> = subjects.iter().map(|subject| subject.target(&self.graph)).collect();
-        if let Entity::Namespace(name) = thing
-            && let Some(namespace) = self.cluster.namespace(name).map(|id| &self.cluster.namespaces[id])
-        {
-            facts.extend(namespace.accounts.iter().copied().map(Fact::Identity));
-            facts.extend(namespace.secrets.iter().copied().map(Fact::Secret));
-        }
-        Ok(facts)
-    }
-
-    /// The exposure of the workload's pod that gets furthest.
-    pub fn workload_exposure(&self, workload: WorkloadId) -> Option<&Row> {
-        self.cluster.workloads[workload].pods.iter().find_map(|&pod| self.exposure().of(Subject::Pod(pod)))
     }
 }
 

@@ -33,6 +33,15 @@ impl Branch {
     }
 }
 
+/// The key under which the tree of what reaches some targets is cached.
+#[derive(PartialEq)]
+pub struct SourcesQuery {
+    pub targets: Vec<Entity>,
+    /// The ids of techniques.
+    pub avoided: Vec<&'static str>,
+    pub weakest: Status,
+}
+
 #[derive(Default)]
 pub struct Tree {
     /// A parent comes before its children.

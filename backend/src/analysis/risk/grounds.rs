@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use super::reference::object_of;
 use super::{Prerequisite, Source};
-use crate::analysis::checks::Context;
+use crate::analysis::checks::{Context, RETRIEVE_TOKEN_SECRETS};
 use crate::analysis::{Analysis, Subject};
 use crate::authz::{Evidence, Grant, Reference};
 use crate::model::{Cluster, IdentityId, Kind, Name, NamespaceId, NodeId, ObjectId, SecretId, WorkloadId};
 
-/// The check that holds only where there are token Secrets, and how many of those a finding of it is said to rest on.
-const READS_TOKENS: &str = "retrieve_token_secrets";
+/// How many token Secrets are recorded for a finding about reading them.
 const TOKENS: usize = 8;
 
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl Dependencies {
                 };
                 evidence.into_iter().for_each(|evidence| grounds.add_evidence(cluster, evidence));
                 finding.members.iter().for_each(|&(member, _)| grounds.add_missing(cluster, member));
-                if finding.check.id == READS_TOKENS {
+                if finding.check.id == RETRIEVE_TOKEN_SECRETS.id {
                     grounds.add_tokens(cluster);
                 }
             }
@@ -181,13 +181,4 @@ impl Dependencies {
 fn secret_object(cluster: &Cluster, secret: SecretId) -> Option<ObjectId> {
     let secret = &cluster.secrets[secret];
     cluster.find(Kind::Secret, &cluster.namespaces[secret.namespace].name, &secret.name)
-}
-
-pub fn object_of(cluster: &Cluster, reference: &Reference) -> Option<ObjectId> {
-    let Reference { kind, namespace, name, .. } = reference;
-    // A reference has no API group. The objects of one kind lie together, and all but always have the same.
-    let group =
-        cluster.objects.search(kind.as_str(), |object| &*object.key.kind).map(|id| &*cluster.objects[id].key.group);
-    let typed = kind.parse().ok().and_then(|kind| cluster.find(kind, namespace, name));
-    typed.or_else(|| cluster.object(group?, kind, namespace, name))
 }

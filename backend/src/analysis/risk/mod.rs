@@ -3,9 +3,10 @@
 
 mod grounds;
 pub mod lasting;
-mod of_findings;
-mod of_paths;
+pub(super) mod of_findings;
+pub(super) mod of_paths;
 mod prerequisite;
+mod reference;
 mod role_grant;
 
 use std::sync::Arc;
@@ -14,10 +15,11 @@ use super::checks::Severity;
 use super::{Analysis, Finding, FootholdKind, Row, Subject, cause};
 use crate::attack::Status;
 use crate::model::Name;
-pub use grounds::{Dependencies, object_of};
-pub use of_findings::OfFindings;
-pub use of_paths::OfPaths;
+pub use grounds::Dependencies;
+pub use of_findings::FindingPrerequisites;
+pub use of_paths::PathPrerequisites;
 pub use prerequisite::{KnownPrerequisites, Prerequisite, RoleGrant, merged};
+pub use reference::object_of;
 
 /// What a path has in its id where a finding has its check.
 pub const EXPOSURE: &str = "exposure";
@@ -123,11 +125,8 @@ impl Analysis {
 
     pub fn prerequisites(&self, source: Source<'_>) -> &[Arc<Prerequisite>] {
         let found = match source {
-            Source::Finding(finding) => {
-                let all = self.memo.finding_prerequisites.get_or_init(|| of_findings::all(self));
-                all.get(&(finding.check.id, finding.subject))
-            }
-            Source::Path(row) => self.memo.path_prerequisites.get_or_init(|| of_paths::all(self)).get(&row.subject),
+            Source::Finding(finding) => self.finding_prerequisites().get(&(finding.check.id, finding.subject)),
+            Source::Path(row) => self.path_prerequisites().get(&row.subject),
         };
         found.map_or(&[], Vec::as_slice)
     }

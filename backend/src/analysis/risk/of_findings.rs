@@ -6,18 +6,19 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::prerequisite::Prerequisite;
+use super::reference::object_of;
 use super::{lasting, role_grant};
 use crate::analysis::checks::{Check, Context, Test};
-use crate::analysis::{Analysis, Finding, Subject};
+use crate::analysis::{Finding, Subject};
 use crate::authz::{Access, Evidence, Grant};
 use crate::model::{BindingId, Cluster, IdentityId, Name, Rule};
 
 /// By check and subject.
-pub type OfFindings = FxHashMap<(&'static str, Subject), Vec<Arc<Prerequisite>>>;
+pub type FindingPrerequisites = FxHashMap<(&'static str, Subject), Vec<Arc<Prerequisite>>>;
 
-pub fn all(analysis: &Analysis) -> OfFindings {
-    let mut finder = Finder { context: analysis.check_context(), own_grants: FxHashMap::default() };
-    analysis.findings.iter().map(|finding| ((finding.check.id, finding.subject), finder.of_finding(finding))).collect()
+pub fn all(context: Context<'_>, findings: &[Finding]) -> FindingPrerequisites {
+    let mut finder = Finder { context, own_grants: FxHashMap::default() };
+    findings.iter().map(|finding| ((finding.check.id, finding.subject), finder.of_finding(finding))).collect()
 }
 
 struct Finder<'a> {
@@ -105,7 +106,7 @@ fn grants_meeting(
 fn grant_in(cluster: &Cluster, evidence: &Evidence) -> Option<Arc<Prerequisite>> {
     let Name::Identity(principal) = evidence.subject.as_ref()? else { return None };
     let subject = cluster.identity(principal)?;
-    let object = super::object_of(cluster, evidence.binding.as_ref()?)?;
+    let object = object_of(cluster, evidence.binding.as_ref()?)?;
     let mut bindings = cluster.identities[subject].bindings.iter().copied();
     let binding = bindings.find(|&binding| cluster.bindings[binding].object == object)?;
     Some(role_grant::describe(cluster, binding, subject, vec![evidence.rule.clone()?]).into())

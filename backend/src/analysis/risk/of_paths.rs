@@ -11,22 +11,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::prerequisite::{Prerequisite, RoleGrant, merged};
 use super::{lasting, role_grant};
 use crate::analysis::reach::on_all_cores;
-use crate::analysis::{Analysis, Row, Subject};
+use crate::analysis::{Exposure, Row, Subject};
 use crate::attack::{Action, Fact, FactId, Status, escapes};
-use crate::authz::{Access, Grant, is_unlimited};
-use crate::graph::{Distances, Search};
+use crate::authz::{Access, Grant, Rbac, is_unlimited};
+use crate::graph::{Distances, Graph, Search};
 use crate::model::name::MASTERS;
 use crate::model::{BindingId, Cluster, IdentityId, NodeId, Pod, RoleId, Rule, SecretCredential};
 
-pub type OfPaths = FxHashMap<Subject, Vec<Arc<Prerequisite>>>;
+pub type PathPrerequisites = FxHashMap<Subject, Vec<Arc<Prerequisite>>>;
 
-pub fn all(analysis: &Analysis) -> OfPaths {
-    let Some(goal) = analysis.graph.find(Fact::ClusterAdmin) else { return OfPaths::default() };
-    let distances = analysis.graph.distances(&[goal]);
-    let exposure = analysis.exposure();
+pub fn all(rbac: Rbac<'_>, graph: &Graph, exposure: &Exposure) -> PathPrerequisites {
+    let Some(goal) = graph.find(Fact::ClusterAdmin) else { return PathPrerequisites::default() };
+    let distances = graph.distances(&[goal]);
     let subjects: Vec<Subject> = exposure.rows.iter().map(|row| row.subject).collect();
     let found = on_all_cores(&subjects, || {
-        let mut finder = Finder::new(analysis, &distances, goal);
+        let mut finder = Finder::new(rbac, graph, exposure, &distances, goal);
         move |subject| Some((subject, finder.of_foothold(exposure.of(subject)?)))
     });
     found.into_iter().collect()
@@ -50,7 +49,9 @@ struct UsefulGrant {
 }
 
 struct Finder<'a> {
-    analysis: &'a Analysis,
+    rbac: Rbac<'a>,
+    graph: &'a Graph,
+    exposure: &'a Exposure,
     distances: &'a Distances,
     goal: FactId,
     search: Search<'a>,
@@ -61,12 +62,14 @@ struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    fn new(analysis: &'a Analysis, distances: &'a Distances, goal: FactId) -> Self {
+    fn new(rbac: Rbac<'a>, graph: &'a Graph, exposure: &'a Exposure, distances: &'a Distances, goal: FactId) -> Self {
         Self {
-            analysis,
+            rbac,
+            graph,
+            exposure,
             distances,
             goal,
-            search: Search::new(&analysis.graph, Some(distances)),
+            search: Search::new(graph, Some(distances)),
             grants: FxHashMap::default(),
             role_digests: FxHashMap::default(),
             searched: FxHashMap::default(),
@@ -74,8 +77,8 @@ impl<'a> Finder<'a> {
     }
 
     fn of_foothold(&mut self, row: &Row) -> Vec<Arc<Prerequisite>> {
-        let holders = holders(self.analysis, row.subject);
-        let mut prerequisites = conditions(&self.analysis.cluster, row.subject, &holders);
+        let holders = holders(self.rbac, row.subject);
+        let mut prerequisites = conditions(self.rbac.cluster, row.subject, &holders);
         let held: Vec<Arc<[UsefulGrant]>> = holders.into_iter().map(|holder| self.grants_of(holder)).collect();
         let grants: Vec<&UsefulGrant> = held.iter().flat_map(|own| own.iter()).collect();
         prerequisites.push(Arc::new(Prerequisite::Status(row.status)));
@@ -109,9 +112,9 @@ impl<'a> Finder<'a> {
 
     /// Each binding that a step of the best path uses, with what it is used for.
     fn used_by_best_path(&self, row: &Row) -> Vec<(BindingId, Access)> {
-        let steps = &self.analysis.exposure().classes[row.class].outline.moves;
+        let steps = &self.exposure.path_of(row).moves;
         let uses = steps.iter().flat_map(|step| &step.uses);
-        let granted = uses.filter_map(|used| match used.grant(self.analysis.rbac())? {
+        let granted = uses.filter_map(|used| match used.grant(self.rbac)? {
             Grant::Rule { binding, .. } => Some((binding, used.permission.access)),
             Grant::Masters | Grant::NodeAuthorizer => None,
         });
@@ -143,18 +146,18 @@ impl<'a> Finder<'a> {
         // Impersonation, two permissions in one request and being a certain caller follow from the identity itself,
         // and not from any one of its roles.
         let own = [Fact::Credential(holder.identity), Fact::Identity(holder.identity)];
-        let analysis = self.analysis;
-        let own = own.into_iter().filter_map(|fact| analysis.graph.find(fact));
+        let graph = self.graph;
+        let own = own.into_iter().filter_map(|fact| graph.find(fact));
         let direct: Vec<FactId> = own.flat_map(|fact| self.useful_consequences(fact)).collect();
-        let bindings = analysis.cluster.identities[holder.identity].bindings.iter();
+        let bindings = self.rbac.cluster.identities[holder.identity].bindings.iter();
         let grants: Arc<[UsefulGrant]> = bindings.filter_map(|&binding| self.grant(holder, binding, &direct)).collect();
         self.grants.insert(holder, grants.clone());
         grants
     }
 
     fn grant(&mut self, holder: Holder, binding_id: BindingId, direct: &[FactId]) -> Option<UsefulGrant> {
-        let graph = &self.analysis.graph;
-        let rbac = self.analysis.rbac();
+        let graph = self.graph;
+        let rbac = self.rbac;
         let binding = &rbac.cluster.bindings[binding_id];
         let role = Fact::Role { role: binding.role, scope: binding.namespace, confined: holder.confined };
         let role = graph.find(role).filter(|&fact| self.distances.bear_on_goal(fact));
@@ -185,8 +188,8 @@ impl<'a> Finder<'a> {
     }
 
     fn useful_rules(&self, binding: BindingId, accesses: &FxHashSet<Access>) -> Vec<Rule> {
-        let binding = &self.analysis.cluster.bindings[binding];
-        let rules: Vec<&Rule> = self.analysis.rbac().rules(binding.role).map(|(_, rule)| rule).collect();
+        let binding = &self.rbac.cluster.bindings[binding];
+        let rules: Vec<&Rule> = self.rbac.rules(binding.role).map(|(_, rule)| rule).collect();
         if let Some(&everything) = rules.iter().find(|rule| is_unlimited(rule)) {
             return vec![everything.clone()];
         }
@@ -195,7 +198,7 @@ impl<'a> Finder<'a> {
 
     /// What follows from the fact alone, without any action, and bears on reaching cluster admin.
     fn useful_consequences(&self, fact: FactId) -> Vec<FactId> {
-        let graph = &self.analysis.graph;
+        let graph = self.graph;
         let steps = graph.needed_by(fact);
         let implied = steps.filter(|&step| graph.steps[step].action == Action::Implied && graph.needs(step).len() == 1);
         implied.flat_map(|step| graph.gives(step)).filter(|&given| self.distances.bear_on_goal(given)).collect()
@@ -203,8 +206,8 @@ impl<'a> Finder<'a> {
 }
 
 /// The identities whose credentials lie in the foothold, with their groups.
-fn holders(analysis: &Analysis, subject: Subject) -> BTreeSet<Holder> {
-    let cluster = &analysis.cluster;
+fn holders(rbac: Rbac<'_>, subject: Subject) -> BTreeSet<Holder> {
+    let cluster = rbac.cluster;
     let mut waiting = match subject {
         Subject::Node(node) => credentials_on(cluster, node),
         Subject::Pod(pod) => credentials_in(cluster, &cluster.pods[pod]),
@@ -215,8 +218,8 @@ fn holders(analysis: &Analysis, subject: Subject) -> BTreeSet<Holder> {
     let mut holders = BTreeSet::new();
     while let Some(id) = waiting.pop() {
         if seen.insert(id) {
-            let confined = cluster.identities[id].principal.is_kubelet() && analysis.rbac().nodes.restriction;
-            holders.extend(analysis.rbac().subjects(id).map(|identity| Holder { identity, confined }));
+            let confined = cluster.identities[id].principal.is_kubelet() && rbac.nodes.restriction;
+            holders.extend(rbac.subjects(id).map(|identity| Holder { identity, confined }));
             waiting.extend(&cluster.identities[id].becomes);
         }
     }

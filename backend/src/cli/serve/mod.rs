@@ -62,7 +62,7 @@ impl Serve {
         let demo = self.demo.then(|| (vec![app::demo()], Naming::new(Some(app::DEMO_NAME), None)));
         let given =
             (!self.inputs.is_empty()).then(|| (inputs(self.inputs), Naming::new(None, self.cluster.as_deref())));
-        let app = App::open(&self.database.path, true, console::note).await?;
+        let app = App::open(&self.database.path, true, console::upgrade_event).await?;
         let served = async {
             let (options, instructions) =
                 team.into_options(&self.database.path, address, Settings::from(self.settings))?;

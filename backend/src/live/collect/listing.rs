@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Progress;
 use super::discovery::Served;
 use crate::live::call::Call;
-use crate::live::client::{Failure, parse};
+use crate::live::client::parse;
+use crate::live::failure::Failure;
 use crate::live::{Client, LiveError};
 use crate::model::Kind;
 use crate::redact::MARKER;
@@ -20,6 +20,12 @@ const RESTARTS: usize = 3;
 
 /// A Secret's metadata leaves out its type, but a list can select by it. The analysis tells only these apart.
 const SECRET_TYPES: [&str; 2] = ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
+
+/// A kind, and how many of its objects have been read.
+pub enum Progress<'a> {
+    Listing(&'a str, usize),
+    Listed(&'a str, usize),
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ListError {

@@ -19,6 +19,7 @@ use crate::model::{Collection, Gap, Kind, group_of};
 use crate::redact::{Lookup, redact_collected};
 use archive::{Archive, List};
 use discovery::{Discovery, GroupKind, Served};
+pub use listing::Progress;
 use listing::{ListError, Lister};
 use survey::Survey;
 
@@ -26,12 +27,6 @@ pub struct Options {
     pub output: PathBuf,
     pub page_size: u32,
     pub cluster: Option<String>,
-}
-
-/// A kind, and how many of its objects have been read.
-pub enum Progress<'a> {
-    Listing(&'a str, usize),
-    Listed(&'a str, usize),
 }
 
 pub struct Collected {

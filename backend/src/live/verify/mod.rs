@@ -8,7 +8,7 @@ mod refusal;
 use serde_json::Value;
 
 use super::call::{Call, DryRun};
-use super::client::Failure;
+use super::failure::Failure;
 use super::{Client, LiveError};
 use crate::admission::Outcome;
 use crate::admission::request::builder::patched;

@@ -3,7 +3,7 @@
 use http::StatusCode;
 
 use super::plan::Trial;
-use crate::live::client::{Failure, Refusal};
+use crate::live::failure::{Failure, Refusal};
 use crate::report::verify::Check;
 
 enum Cause {

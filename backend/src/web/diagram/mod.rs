@@ -7,14 +7,13 @@ use dagre::graph::{Graph, GraphOptions};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, RankDir};
 
 use crate::attack::Status;
+use shape::Point;
 pub use shape::{Caption, Line, Role, Shape};
 
 /// In pixels.
 const MARGIN: f64 = 16.0;
 /// The width over the height of the space that a page has for a diagram.
 const SCREEN_RATIO: f64 = 1.6;
-
-type Point = (f64, f64);
 
 /// Indexes the shapes.
 pub struct Link {

@@ -1,8 +1,9 @@
 //! A box of a diagram, and the room that its text takes.
 
-use super::Point;
 use crate::attack::Status;
 use crate::report::text::printable;
+
+pub type Point = (f64, f64);
 
 /// In pixels, for the fonts that the template names.
 const LINE_HEIGHT: f64 = 17.0;

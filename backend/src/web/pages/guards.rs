@@ -26,7 +26,7 @@ struct Guards<'a> {
 
 /// Each policy is a row of its own.
 fn likeness<'a>(report: &&'a GuardReport) -> Option<impl Eq + Hash + use<'a>> {
-    let effects = [&report.blocks, &report.doubts, &report.bypassed].map(Vec::is_empty);
+    let effects = [&report.blocks, &report.undecided, &report.bypassed].map(Vec::is_empty);
     let sort = report.guard.policy().is_none().then(|| discriminant(&report.guard))?;
     Some((sort, &report.refuses, effects, report.removers.is_empty()))
 }

@@ -2,7 +2,7 @@ use askama::Template;
 use axum::extract::RawQuery;
 use serde::Deserialize;
 
-use crate::analysis::{Analysis, NodeRisk};
+use crate::analysis::{Analysis, NodeRisk, admins_on};
 use crate::model::{Name, Node};
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::{Class, Page, filters};
@@ -49,7 +49,7 @@ impl<'a> Ranked<'a> {
             node: &analysis.cluster.nodes[risk.node],
             cause: class.map(|class| analysis.exposure().causes[class.cause].title.as_str()),
             techniques: class.map(|class| class.outline.techniques()).unwrap_or_default(),
-            admins: analysis.admins_on(risk.node).map(|admin| analysis.cluster.identity_name(admin)).collect(),
+            admins: admins_on(analysis.rbac(), risk.node).map(|admin| analysis.cluster.identity_name(admin)).collect(),
             risk,
         }
     }
@@ -60,7 +60,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (mut ranking, text) = (analysis.node_ranking(), filter.q.to_lowercase());
         ranking.retain(|risk| analysis.cluster.nodes[risk.node].name.contains(&text));
-        ranking.retain(|risk| filter.token.is_none() || analysis.admins_on(risk.node).next().is_some());
+        ranking.retain(|risk| filter.token.is_none() || admins_on(analysis.rbac(), risk.node).next().is_some());
         let likeness = |risk: &NodeRisk<'_>| {
             let cause = risk.row.map(|row| analysis.exposure().classes[row.class].cause);
             Some((cause, risk.status(), risk.is_expected(), risk.is_split()))

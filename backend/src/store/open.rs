@@ -1,20 +1,47 @@
-//! Redacts again, in the file, the snapshots that an earlier release stored under weaker rules.
+//! Opens the database, and redacts again the snapshots that an earlier release stored under weaker rules.
+
+use std::path::Path;
 
 use tokio::runtime::Handle;
 
+use super::erasure::{self, ErasureError};
+use super::error::StoreError;
+use super::file::{self, WRITE};
+use super::json_column::to_json;
 use super::objects::{self, REDACTION_VERSION};
-use super::{Store, StoreError, WRITE, accepted, derived, erasure, to_json};
+use super::transactions::Store;
+use super::{accepted, derived};
 use crate::analysis::Analysis;
-use crate::report::text::{counted, one_line};
+
+/// What the user should hear of while a database is opened.
+pub enum UpgradeEvent {
+    /// This can take a while.
+    Redacting {
+        snapshots: usize,
+    },
+    RedactionFailed {
+        snapshot: String,
+        cause: String,
+    },
+    ErasureFailed(ErasureError),
+}
 
 impl Store {
+    /// Opens and migrates the database. If `create` is set, a missing one is created, readable by its owner alone.
+    pub async fn open(path: &Path, create: bool, notify: fn(UpgradeEvent)) -> Result<Self, StoreError> {
+        let pool = file::open(path, create).await.map_err(|cause| StoreError::Open { path: path.to_owned(), cause })?;
+        let store = Self(pool);
+        store.upgrade(notify).await?;
+        Ok(store)
+    }
+
     /// Each snapshot is one transaction, so an interrupted upgrade goes on where it stopped. A snapshot that fails
     /// must not keep people from the others, or from deleting it, so it only gives a warning.
-    pub(super) async fn upgrade(&self, log: fn(&str)) -> Result<(), StoreError> {
+    async fn upgrade(&self, notify: fn(UpgradeEvent)) -> Result<(), StoreError> {
         let select = sqlx::query_as("SELECT id, name FROM snapshot WHERE redaction_version < ? ORDER BY id DESC");
         let outdated: Vec<(i64, String)> = select.bind(REDACTION_VERSION).fetch_all(&self.0).await?;
         if !outdated.is_empty() {
-            log(&format!("Redacting {} again, by this release's rules.", counted(outdated.len(), "stored snapshot")));
+            notify(UpgradeEvent::Redacting { snapshots: outdated.len() });
         }
         for (id, name) in outdated {
             let store = self.clone();
@@ -25,13 +52,10 @@ impl Store {
                 Ok(Err(error)) => error.to_string(),
                 Err(panic) => panic.to_string(),
             };
-            log(&one_line(&format!(
-                "warning: the snapshot `{name}` could not be redacted again, and may hold credentials until it is \
-                 redacted or deleted: {cause}"
-            )));
+            notify(UpgradeEvent::RedactionFailed { snapshot: name, cause });
         }
         if let Err(error) = self.erase().await {
-            log(&format!("warning: {error}"));
+            notify(UpgradeEvent::ErasureFailed(error));
         }
         Ok(())
     }

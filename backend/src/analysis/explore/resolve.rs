@@ -1,0 +1,39 @@
+//! Translates an entity that the user names into facts of the attack graph.
+
+use super::{Entity, UnknownEntity};
+use crate::analysis::{Analysis, Row};
+use crate::attack::Fact;
+use crate::model::{Name, WorkloadId};
+
+impl Analysis {
+    /// What an attacker holds who has compromised all of the entity.
+    pub fn holdings(&self, thing: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
+        let facts = match thing {
+            Entity::Named(name) => self.footholds(name).ok(),
+            Entity::Secret { .. } => thing.secret_id(&self.cluster).map(|secret| vec![Fact::Secret(secret)]),
+            _ => thing.subjects(&self.cluster).map(|all| all.iter().map(|one| one.foothold(&self.graph)).collect()),
+        };
+        facts.ok_or_else(|| thing.unknown())
+    }
+
+    /// Reaching any one of these facts counts as reaching the entity.
+    pub fn targets(&self, thing: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
+        if matches!(thing, Entity::Secret { .. } | Entity::Named(Name::ClusterAdmin)) {
+            return self.holdings(thing);
+        }
+        let subjects = thing.subjects(&self.cluster).ok_or_else(|| thing.unknown())?;
+        let mut facts: Vec<Fact> = subjects.iter().map(|subject| subject.target(&self.graph)).collect();
+        if let Entity::Namespace(name) = thing
+            && let Some(namespace) = self.cluster.namespace(name).map(|id| &self.cluster.namespaces[id])
+        {
+            facts.extend(namespace.accounts.iter().copied().map(Fact::Identity));
+            facts.extend(namespace.secrets.iter().copied().map(Fact::Secret));
+        }
+        Ok(facts)
+    }
+
+    /// The exposure of the workload's pod that gets furthest.
+    pub fn workload_exposure(&self, workload: WorkloadId) -> Option<&Row> {
+        self.exposure().of_workload(&self.cluster.workloads[workload])
+    }
+}

@@ -1,0 +1,205 @@
+//! The operations on an open database. Each change is one transaction over the tables' own modules.
+
+use std::collections::HashSet;
+
+use sqlx::{AssertSqlSafe, Row, SqliteConnection, SqlitePool};
+use tracing::{Instrument, info_span};
+
+use super::erasure::{self, ErasureError};
+use super::error::StoreError;
+use super::file::WRITE;
+use super::json_column::{from_json, to_json};
+use super::label::{IfTaken, Label};
+use super::snapshot::{SELECT_SNAPSHOTS, Snapshot, SnapshotUpdate};
+use super::{accepted, clusters, derived, objects};
+use crate::analysis::accepted::Acceptance;
+use crate::analysis::{Analysis, Settings};
+use crate::import::{Mutations, Overlay};
+use crate::model::{Cluster, Name};
+use crate::report::overview::Overview;
+
+#[derive(Clone)]
+pub struct Store(pub(super) SqlitePool);
+
+impl Store {
+    /// Fails if the database cannot be read.
+    pub async fn check(&self) -> Result<(), StoreError> {
+        Ok(sqlx::query("SELECT 1 FROM snapshot LIMIT 1").fetch_optional(&self.0).await.map(drop)?)
+    }
+
+    /// Folds the write-ahead log into the file.
+    pub async fn close(&self) {
+        self.0.close().await;
+    }
+
+    /// Newest first.
+    pub async fn list(&self) -> Result<Vec<Snapshot>, StoreError> {
+        let select = sqlx::query(AssertSqlSafe(format!("{SELECT_SNAPSHOTS} ORDER BY s.id DESC")));
+        select.fetch_all(&self.0).await?.iter().map(Snapshot::from_row).collect()
+    }
+
+    pub async fn get(&self, id: i64) -> Result<Snapshot, StoreError> {
+        let select = sqlx::query(AssertSqlSafe(format!("{SELECT_SNAPSHOTS} WHERE s.id = ?")));
+        let row = select.bind(id).fetch_optional(&self.0).await?;
+        Snapshot::from_row(&row.ok_or_else(|| StoreError::NoSnapshot(id.to_string()))?)
+    }
+
+    pub async fn named(&self, name: &str) -> Result<Snapshot, StoreError> {
+        let select = sqlx::query(AssertSqlSafe(format!("{SELECT_SNAPSHOTS} WHERE s.name = ?")));
+        let row = select.bind(name).fetch_optional(&self.0).await?;
+        Snapshot::from_row(&row.ok_or_else(|| StoreError::NoSnapshot(name.to_owned()))?)
+    }
+
+    /// The stored overview, unless another version of the analysis derived it.
+    pub async fn overview(&self, snapshot: &Snapshot) -> Result<Option<Overview>, StoreError> {
+        if snapshot.stale {
+            return Ok(None);
+        }
+        let select = sqlx::query("SELECT json FROM overview WHERE snapshot_id = ?").bind(snapshot.id);
+        let row = select.fetch_optional(&self.0).await?;
+        row.map(|row| from_json(&row, "json")).transpose()
+    }
+
+    pub async fn save(&self, label: &Label, analysis: &Analysis) -> Result<Snapshot, StoreError> {
+        let (cluster, digest) = (&analysis.cluster, analysis.digest.as_str());
+        let is_same = |stored: &Snapshot| stored.digest == digest && stored.is_filed_as(label);
+        if label.if_taken == IfTaken::Reuse
+            && let Some(same) = self.list().await?.into_iter().find(is_same)
+        {
+            return Ok(same);
+        }
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        let uid = cluster.kube_system_uid();
+        let cluster_id = clusters::file(&mut transaction, uid.as_deref(), label).await?;
+        let name = free_name(&mut transaction, &label.name, label.if_taken).await?;
+        let insert = sqlx::query(
+            "INSERT INTO snapshot
+                 (name, digest, server_version, settings, warnings, cluster_id, kube_system_uid, redaction_version)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        );
+        let insert = insert
+            .bind(name)
+            .bind(digest)
+            .bind(&cluster.server_version)
+            .bind(to_json(&analysis.settings))
+            .bind(to_json(&cluster.warnings))
+            .bind(cluster_id)
+            .bind(uid)
+            .bind(objects::REDACTION_VERSION);
+        let id = insert.execute(&mut *transaction).await?.last_insert_rowid();
+        objects::save(&mut transaction, id, cluster).await?;
+        derived::save(&mut transaction, id, analysis).await?;
+        accepted::record_causes(&mut transaction, id, analysis).await?;
+        transaction.commit().await?;
+        self.get(id).await
+    }
+
+    /// Renames and refiles a snapshot. If either fails, nothing is changed.
+    pub async fn update(&self, id: i64, update: &SnapshotUpdate) -> Result<Snapshot, StoreError> {
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        if let Some(name) = &update.name {
+            let rename = sqlx::query("UPDATE snapshot SET name = ? WHERE id = ?").bind(name).bind(id);
+            rename.execute(&mut *transaction).await.map_err(|error| match error.as_database_error() {
+                Some(cause) if cause.is_unique_violation() => StoreError::NameTaken(name.clone()),
+                _ => error.into(),
+            })?;
+        }
+        if let Some(cluster) = &update.cluster {
+            clusters::refile(&mut transaction, id, cluster.as_deref()).await?;
+        }
+        transaction.commit().await?;
+        self.get(id).await
+    }
+
+    /// Replaces a snapshot's derived rows, and its digest, which must stay the one that its reports carry.
+    pub async fn refresh(&self, id: i64, analysis: &Analysis) -> Result<(), StoreError> {
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        let update = sqlx::query("UPDATE snapshot SET digest = ? WHERE id = ?").bind(&analysis.digest).bind(id);
+        if update.execute(&mut *transaction).await?.rows_affected() > 0 {
+            derived::clear(&mut transaction, id, &derived::TABLES).await?;
+            derived::save(&mut transaction, id, analysis).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn load(&self, id: i64) -> Result<(Cluster, Settings), StoreError> {
+        self.read(id).instrument(info_span!("load")).await
+    }
+
+    async fn read(&self, id: i64) -> Result<(Cluster, Settings), StoreError> {
+        let mut transaction = self.0.begin().await?;
+        let row = sqlx::query("SELECT * FROM snapshot WHERE id = ?").bind(id).fetch_optional(&mut *transaction).await?;
+        let row = row.ok_or_else(|| StoreError::NoSnapshot(id.to_string()))?;
+        let mut overlay = Overlay::default();
+        overlay.server_version = row.try_get("server_version")?;
+        overlay.warnings = from_json(&row, "warnings")?;
+        objects::load(&mut transaction, id, row.try_get("redaction_version")?, &mut overlay).await?;
+        Ok((crate::import::build_cluster(overlay, Mutations::Redacted), from_json(&row, "settings")?))
+    }
+
+    /// The bytes of its rows stay in the file until [`Self::erase`].
+    pub async fn delete(&self, id: i64) -> Result<(), StoreError> {
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        let cluster = clusters::of_snapshot(&mut transaction, id).await?;
+        sqlx::query("DELETE FROM snapshot WHERE id = ?").bind(id).execute(&mut *transaction).await?;
+        clusters::remove_if_unused(&mut transaction, cluster).await?;
+        derived::clear(&mut transaction, id, &objects::TABLES).await?;
+        derived::clear(&mut transaction, id, &derived::TABLES).await?;
+        erasure::request(&mut transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Carries out every pending erasure. With none pending, it only reads.
+    pub async fn erase(&self) -> Result<(), ErasureError> {
+        erasure::erase(&self.0).await
+    }
+
+    /// Finishes an erasure that a reader of the database has held up.
+    pub async fn erase_log(&self) -> Result<(), ErasureError> {
+        erasure::erase_log(&self.0).await
+    }
+
+    /// The acceptances of the snapshot's cluster.
+    pub async fn acceptances(&self, snapshot: &Snapshot) -> Result<Vec<Acceptance>, StoreError> {
+        accepted::list(&self.0, snapshot.cluster_id).await
+    }
+
+    /// The acceptances that apply to `cluster`, which may be a file that is compared with the snapshot. A file with another
+    /// uid is of another cluster, and gets none of them.
+    pub async fn acceptances_for(&self, snapshot: &Snapshot, cluster: &Cluster) -> Result<Vec<Acceptance>, StoreError> {
+        match (&snapshot.cluster_uid, cluster.kube_system_uid()) {
+            (Some(stored), Some(given)) if *stored != given => Ok(Vec::new()),
+            _ => self.acceptances(snapshot).await,
+        }
+    }
+
+    /// Each replaces the earlier ones with the same `id` and `through`.
+    pub async fn accept(&self, snapshot: &Snapshot, acceptances: &[Acceptance]) -> Result<(), StoreError> {
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        // The snapshot may have been refiled or deleted since it was read.
+        let cluster = clusters::of_snapshot(&mut transaction, snapshot.id).await?;
+        for acceptance in acceptances {
+            accepted::save(&mut transaction, cluster, acceptance).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// Says whether there was such an acceptance.
+    pub async fn withdraw(&self, snapshot: &Snapshot, id: &str, through: &[Name]) -> Result<bool, StoreError> {
+        let mut connection = self.0.acquire().await?;
+        Ok(accepted::remove(&mut connection, snapshot.cluster_id, id, through).await?)
+    }
+}
+
+async fn free_name(connection: &mut SqliteConnection, wanted: &str, if_taken: IfTaken) -> Result<String, StoreError> {
+    let taken: Vec<String> = sqlx::query_scalar("SELECT name FROM snapshot").fetch_all(connection).await?;
+    let taken: HashSet<String> = taken.into_iter().collect();
+    if !taken.contains(wanted) {
+        return Ok(wanted.to_owned());
+    }
+    if if_taken == IfTaken::Fail {
+        return Err(StoreError::NameTaken(wanted.to_owned()));
+    }
+    let mut numbered = (2..).map(|number| format!("{wanted}-{number}"));
+    numbered.find(|name| !taken.contains(name)).ok_or_else(|| StoreError::NameTaken(wanted.to_owned()))
+}
