@@ -3,6 +3,8 @@
 mod mutating;
 mod removals;
 mod scope;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -1,5 +1,7 @@
 //! MutatingAdmissionPolicy. Its mutations are not evaluated.
 
+use serde_json::Value;
+
 use super::scope;
 use super::scope::Scope;
 use crate::admission::cache::reads::Reads;
@@ -36,12 +38,19 @@ pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
                 logic: pairing.spec["matchConditions"].to_string(),
                 defects: Vec::new(),
             };
-            let (scope, conditions) =
-                (Scope::new(&pairing.spec, spec), Conditions::new(&pairing.spec["matchConditions"]));
+            let scope = Scope::new(&pairing.spec, spec);
+            let conditions = conditions_without_params(&pairing.spec);
             policies.push(Box::new(Mutating { about, scope, conditions, fields: fields.clone() }));
         }
     }
     policies
+}
+
+/// Its parameters are not loaded, so a match condition that reads them is taken to be met.
+fn conditions_without_params(spec: &Value) -> Conditions {
+    let reads_params = |condition: &Value| condition["expression"].as_str().is_some_and(|text| text.contains("params"));
+    let conditions = spec["matchConditions"].as_array().into_iter().flatten();
+    Conditions::new(&conditions.filter(|condition| !reads_params(condition)).cloned().collect())
 }
 
 impl Policy for Mutating {

@@ -24,6 +24,8 @@ mod version;
 
 pub use parameters::Parameters;
 pub use partial::Truth;
+#[cfg(test)]
+pub use partial::fixtures;
 pub use patterns::{go_regex, is_match};
 pub use quantity::Quantity;
 pub use rules::{Conditions, Outcome, Rules};

@@ -101,14 +101,21 @@ impl Conditions {
         self.all_met(&mut evaluator)
     }
 
+    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.0.iter().map(|(_, expression)| expression)
+    }
+
     fn all_met<'a>(&'a self, evaluator: &mut PartialEvaluator<'a>) -> Truth {
-        Truth::all(self.0.iter().map(|(_, expression)| evaluator.run(expression)))
+        Truth::all(self.expressions().map(|expression| evaluator.run(expression)))
     }
 
     pub fn reads(&self, reads: &mut Reads) {
-        let (params, variables) = (Flow::default(), BTreeMap::new());
+        let params = Flow::default();
+        let variables = BTreeMap::new();
         let mut reader = Reader::new(reads, &params, &variables);
-        self.0.iter().for_each(|(_, expression)| _ = reader.run(expression));
+        for expression in self.expressions() {
+            reader.run(expression);
+        }
     }
 
     /// One false condition outweighs the errors of the others.
@@ -223,13 +230,17 @@ impl Rules {
     }
 
     pub fn reads(&self, reads: &mut Reads, params: &Flow) {
-        let needs_messages = reads.tracks_stored();
+        let tracks_parameters = reads.tracks_stored();
         let mut reader = Reader::new(reads, params, &self.variables);
-        self.deciding().for_each(|expression| _ = reader.run(expression));
-        // A message decides nothing, but the parameters that it quotes must be there.
-        if needs_messages {
-            let messages = self.validations.iter().filter_map(|validation| validation.message_expression.as_ref());
-            messages.for_each(|expression| _ = reader.run(expression));
+        // A variable is followed where it is used, so one that only a message uses is left out.
+        for expression in self.conditions.expressions().chain(self.validations.iter().map(|each| &each.expression)) {
+            reader.run(expression);
+        }
+        // A message decides nothing, but the parameters that it quotes must survive redaction.
+        if tracks_parameters {
+            for expression in self.variables.values().chain(self.message_expressions()) {
+                reader.run(expression);
+            }
         }
     }
 
@@ -240,8 +251,8 @@ impl Rules {
 
     /// The text of its expressions, and the fields of the request that `authorizer` reads without naming them.
     pub fn logic(&self) -> String {
-        let messages = self.validations.iter().filter_map(|validation| validation.message_expression.as_ref());
-        let texts: Vec<&str> = self.deciding().chain(messages).map(|expression| &*expression.text).collect();
+        let texts: Vec<&str> =
+            self.deciding().chain(self.message_expressions()).map(|expression| &*expression.text).collect();
         let mut logic = texts.join("\n");
         if logic.contains("authorizer") {
             logic.push_str("\nrequest.userInfo.username request.userInfo.groups");
@@ -252,8 +263,12 @@ impl Rules {
         logic
     }
 
+    fn message_expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.validations.iter().filter_map(|validation| validation.message_expression.as_ref())
+    }
+
     fn deciding(&self) -> impl Iterator<Item = &Expression> {
-        let conditions = self.conditions.0.iter().map(|(_, expression)| expression);
+        let conditions = self.conditions.expressions();
         conditions.chain(self.variables.values()).chain(self.validations.iter().map(|each| &each.expression))
     }
 }

@@ -6,10 +6,14 @@
 //! A free field is taken to be absent rather than null, as the API server drops the nulls of built-in kinds.
 
 mod evaluator;
+#[cfg(test)]
+pub mod fixtures;
 mod functions;
 mod lookup;
 mod range;
 mod term;
+#[cfg(test)]
+mod tests;
 mod truth;
 mod types;
 
