@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::admission::cache::reads::Reads;
 use crate::admission::chain::webhook::Hook;
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::{
     Applies, Change, Defect, DefectKind, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
@@ -53,6 +54,15 @@ impl Users {
         match self.of(rbac, review) {
             Membership::No => Applies::No("the caller is not one of Capsule's users".to_owned()),
             membership => Applies::Rules(membership as u64),
+        }
+    }
+
+    /// The condition under which the rules for Capsule's users do not bind the caller.
+    fn is_exempt_if(&self, rbac: Rbac<'_>, request: &AdmissionRequest) -> Formula {
+        match self.of(rbac, request) {
+            Membership::No => Formula::TRUE,
+            Membership::Yes => Formula::FALSE,
+            Membership::Likely => Formula::unknown("whether the tenant's owner is one of Capsule's users"),
         }
     }
 
@@ -113,8 +123,10 @@ impl Policy for NodeMetadata {
         self.too_old.map_or_else(|| self.users.applies(rbac, review), |version| Applies::No(unsupported(version)))
     }
 
-    fn reads(&self, _: Part, reads: &mut Reads) {
-        self.lists.iter().for_each(|list| list.reads(reads));
+    fn reads(&self, part: Part, reads: &mut Reads) {
+        if part == Part::Validation {
+            self.lists.iter().for_each(|list| list.reads(reads));
+        }
     }
 
     fn caller_class(&self, rbac: Rbac<'_>, caller: &UserInfo, _: Option<&str>) -> u64 {
@@ -124,6 +136,14 @@ impl Policy for NodeMetadata {
     fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
         let result = |list: &Forbidden| self.users.result(rbac, review, list.field, list.violation(review));
         self.lists.iter().map(result).collect()
+    }
+
+    fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        if self.too_old.is_some() || !self.watches(&request.example.target) {
+            return Formula::TRUE;
+        }
+        let respects_lists = Formula::all(self.lists.iter().map(|list| list.is_respected_if(request)));
+        self.users.is_exempt_if(rbac, request.example).or(respects_lists)
     }
 
     fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {

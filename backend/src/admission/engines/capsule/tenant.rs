@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::forbidden::Forbidden;
+use super::forbidden::{Forbidden, is_unchanged_if};
 use super::users::{Membership, Users};
 use crate::admission::cache::reads::Reads;
+use crate::admission::partial::{Formula, PartialRequest, Pattern};
 use crate::admission::policy::{Applies, Change, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus};
 use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo, metadata_map};
 use crate::authz::{Rbac, Resource};
@@ -67,6 +68,23 @@ impl Limits {
             (RuleStatus::Fail, format!("the tenant does not allow the priority class `{class}`"))
         })
     }
+
+    /// The partial form of [`Self::priority_class`].
+    fn allows_priority_class_if(&self, request: &PartialRequest<'_>) -> Formula {
+        let classes = &self.spec["priorityClasses"];
+        if !classes.is_object() {
+            return Formula::TRUE;
+        }
+        let class = request.object.at(&["spec", "priorityClassName"]);
+        let listed = classes["allowed"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let regex = classes["allowedRegex"].as_str().filter(|regex| !regex.is_empty()).map(Pattern::regex);
+        let patterns = listed.chain([""]).map(Pattern::exactly).chain(regex);
+        let is_allowed = (!class.is_present()).or(Formula::any(patterns.map(|pattern| class.matches(&pattern))));
+        if classes.get("matchLabels").is_some() || classes.get("matchExpressions").is_some() {
+            return is_allowed.or(Formula::unknown("the labels of a priority class"));
+        }
+        is_allowed
+    }
 }
 
 impl Policy for Limits {
@@ -119,6 +137,24 @@ impl Policy for Limits {
             results.extend(self.priority_class(review).map(|result| plain("priorityClasses", result)));
         }
         results
+    }
+
+    fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        let AdmissionRequest { target, namespace, .. } = request.example;
+        if !self.watches(target) || !self.namespaces.contains(namespace) {
+            return Formula::TRUE;
+        }
+        let mut rules_for_users = vec![Formula::from(self.spec["cordoned"] != true)];
+        let mut rules_for_all = Vec::new();
+        if target.is_namespace() {
+            rules_for_users.extend(self.lists.iter().map(|list| list.is_respected_if(request)));
+            let keeps_labels = Formula::all(self.restored().map(|key| is_unchanged_if(request, "labels", key)));
+            rules_for_all.push(keeps_labels.or(Formula::unknown("how soon Capsule puts a label back")));
+        } else if target.submitted.kind == "Pod" && target.operation == Operation::Create {
+            rules_for_all.push(self.allows_priority_class_if(request));
+        }
+        let is_exempt = self.users.is_exempt_if(rbac, request.example);
+        is_exempt.or(Formula::all(rules_for_users)).and(Formula::all(rules_for_all))
     }
 
     fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {
