@@ -1,9 +1,9 @@
 //! Gatekeeper's second webhook, which keeps a namespace from taking the label that exempts it from the first.
 
-use wildmatch::WildMatch;
-
+use super::matcher::{any_matches, any_matches_namespace_if};
 use crate::admission::cache::reads::Reads;
 use crate::admission::chain::webhook::Hook;
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::{Applies, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus};
 use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::authz::Rbac;
@@ -14,7 +14,7 @@ const LABEL: &str = "admission.gatekeeper.sh/ignore";
 pub struct IgnoreLabel {
     about: PolicyMeta,
     /// The namespaces that may have the label.
-    exempt: Vec<WildMatch>,
+    exempt: Vec<String>,
 }
 
 impl IgnoreLabel {
@@ -33,7 +33,7 @@ impl IgnoreLabel {
             }
         });
         let about = PolicyMeta::new(Engine::Gatekeeper, hook.configuration, hook.name.clone());
-        Self { about, exempt: exempt.map(|pattern| WildMatch::new(&pattern)).collect() }
+        Self { about, exempt: exempt.collect() }
     }
 }
 
@@ -47,7 +47,7 @@ impl Policy for IgnoreLabel {
     }
 
     fn applies(&self, _: Rbac<'_>, review: &AdmissionRequest) -> Applies {
-        match self.exempt.iter().any(|exempt| exempt.matches(&review.name)) {
+        match any_matches(&self.exempt, &review.name) {
             true => Applies::No("a flag of Gatekeeper's lets this namespace be exempt".to_owned()),
             false => Applies::Rules(0),
         }
@@ -64,6 +64,11 @@ impl Policy for IgnoreLabel {
             None => (RuleStatus::Pass, String::new()),
         };
         vec![RuleResult { rule: None, enforced: true, ruling, message }]
+    }
+
+    fn admits_if(&self, _: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        let has_label = request.object.at(&["metadata", "labels", LABEL]).is_present();
+        any_matches_namespace_if(&self.exempt, request).or(!has_label)
     }
 
     fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::matcher::{any_matches, reads_namespace};
+use super::matcher::{any_matches, any_matches_namespace_if, reads_namespace};
 use crate::admission::cache::reads::{Breadth, Flow, Reads, Source};
 use crate::admission::chain::webhook::image_name;
 use crate::admission::lang::rego::Data;
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::request::admission_request::{AdmissionRequest, GroupVersionKind, UserInfo};
 use crate::model::{Cluster, ObjectId};
 use crate::redact::Selection;
@@ -68,10 +69,23 @@ impl Installation {
     }
 
     pub fn excludes(&self, process: Process, namespace: &str) -> bool {
-        let covers =
-            |exclusion: &&Exclusion| exclusion.processes.iter().any(|own| own == "*" || own == <&str>::from(process));
-        let mut exclusions = self.exclusions.iter().filter(covers);
-        !namespace.is_empty() && exclusions.any(|exclusion| any_matches(&exclusion.excluded_namespaces, namespace))
+        !namespace.is_empty() && self.excluded_namespaces(process).any(|patterns| any_matches(patterns, namespace))
+    }
+
+    /// The patterns of each exclusion that covers the process.
+    fn excluded_namespaces(&self, process: Process) -> impl Iterator<Item = &[String]> {
+        let covers = move |name: &String| name == "*" || name == <&str>::from(process);
+        let exclusions = self.exclusions.iter().filter(move |exclusion| exclusion.processes.iter().any(covers));
+        exclusions.map(|exclusion| &exclusion.excluded_namespaces[..])
+    }
+
+    /// The condition under which there is an [exemption](Self::exemption).
+    pub fn exempts_if(&self, process: Process, request: &PartialRequest<'_>) -> Formula {
+        let example = request.example;
+        if !example.target.is_namespace() || example.caller.as_ref().is_some_and(|caller| self.is_own(caller)) {
+            return self.exemption(process, example).is_some().into();
+        }
+        Formula::any(self.excluded_namespaces(process).map(|patterns| any_matches_namespace_if(patterns, request)))
     }
 
     /// Why Gatekeeper lets the request by without looking at it.

@@ -5,6 +5,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::admission::cache::reads::Reads;
+use crate::admission::partial::{Formula, Partial, PartialRequest, Pattern};
 use crate::admission::policy::Exemption;
 use crate::admission::request::admission_request::{AdmissionRequest, GroupVersionKind, metadata_map};
 use crate::admission::request::matching::Matching;
@@ -44,6 +45,15 @@ pub struct Matcher {
 
 pub fn any_matches(patterns: &[String], name: &str) -> bool {
     patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+}
+
+/// The condition under which one of the patterns matches the request's namespace, or the name of its Namespace.
+pub fn any_matches_namespace_if(patterns: &[String], request: &PartialRequest<'_>) -> Formula {
+    if request.example.target.is_namespace() {
+        Formula::any(patterns.iter().map(|pattern| request.name.matches(&Pattern::wildcard(pattern))))
+    } else {
+        any_matches(patterns, &request.example.namespace).into()
+    }
 }
 
 pub fn reads_namespace(patterns: &[String], reads: &mut Reads) {
@@ -97,6 +107,46 @@ impl Matcher {
         let matches =
             |field: &str| WildMatch::new(&self.name).matches(object["metadata"][field].as_str().unwrap_or_default());
         self.name.is_empty() || matches("name") || (self.name.ends_with('*') && matches("generateName"))
+    }
+
+    /// The condition under which there is no [mismatch](Self::mismatch).
+    pub fn matches_if(&self, request: &PartialRequest<'_>) -> Formula {
+        let new = self.matches_object_if(request, &request.subject());
+        if request.example.old_object.is_null() {
+            return new;
+        }
+        new.or(self.matches_object_if(request, &request.old_object()))
+    }
+
+    fn matches_object_if(&self, request: &PartialRequest<'_>, object: &Partial) -> Formula {
+        let target = &request.example.target;
+        let other_scope = if target.namespaced { "Cluster" } else { "Namespaced" };
+        if !self.takes_kind(&target.submitted) || self.scope == other_scope || self.source == "Generated" {
+            return Formula::FALSE;
+        }
+        let selects = |selector: &Option<Selector>, object: &Partial| match selector {
+            Some(selector) => object.at(&["metadata", "labels"]).is_selected_by(selector),
+            None => Formula::TRUE,
+        };
+        let mut conditions = vec![selects(&self.label_selector, object), self.takes_name_if(object)];
+        if target.namespaced || target.is_namespace() {
+            if !self.namespaces.is_empty() {
+                conditions.push(any_matches_namespace_if(&self.namespaces, request));
+            }
+            conditions.push(!any_matches_namespace_if(&self.excluded_namespaces, request));
+            let namespace: Partial =
+                if target.is_namespace() { object.clone() } else { (*request.example.namespace_object).clone().into() };
+            conditions.push(selects(&self.namespace_selector, &namespace));
+        }
+        Formula::all(conditions)
+    }
+
+    fn takes_name_if(&self, object: &Partial) -> Formula {
+        if self.name.chars().all(|character| character == '*') {
+            return Formula::TRUE;
+        }
+        let matches = |field: &str| object.at(&["metadata", field]).matches(&Pattern::wildcard(&self.name));
+        matches("name").or(Formula::from(self.name.ends_with('*')).and(matches("generateName")))
     }
 
     pub fn reads(&self, reads: &mut Reads) {

@@ -2,6 +2,7 @@
 
 pub mod ignore_label;
 mod installation;
+mod location;
 mod matcher;
 mod mutators;
 mod removals;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 use crate::admission::cache::reads::Reads;
 use crate::admission::exemption_hints;
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::{
     Applies, Defect, DefectKind, Engine, Exemption, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
@@ -129,6 +131,18 @@ impl Policy for Constraint {
             (_, _, Some(template)) => template.judge(rbac, review, &self.object),
         };
         vec![RuleResult { rule: None, enforced: self.about.enforced, ruling, message }]
+    }
+
+    fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        let is_skipped = self.installation.exempts_if(Process::Webhook, request).or(!self.matcher.matches_if(request));
+        if !self.about.enforced || is_skipped == Formula::TRUE {
+            return Formula::TRUE;
+        }
+        is_skipped.or(match (&self.matcher.fault, &self.template) {
+            (Some(_), _) => Formula::unknown("a `match` that cannot be read"),
+            (None, None) => Formula::unknown("a ConstraintTemplate that is not in the snapshot"),
+            (None, Some(template)) => template.admits_if(rbac, request, &self.object),
+        })
     }
 
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::installation::{Installation, Process};
+use super::location::Location;
 use super::matcher::{Kinds, Matcher};
 use crate::admission::cache::reads::Reads;
 use crate::admission::exemption_hints::written_fields;
+use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::policy::{Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult};
 use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::authz::Rbac;
@@ -20,6 +22,7 @@ struct Mutator {
     /// Empty for an AssignMetadata, which suits every kind.
     apply_to: Vec<Kinds>,
     matcher: Matcher,
+    location: Location,
     fields: Vec<String>,
     installation: Arc<Installation>,
 }
@@ -43,6 +46,7 @@ pub fn load(cluster: &Cluster, installation: &Arc<Installation>) -> Vec<Box<dyn 
             },
             apply_to: Vec::deserialize(&spec["applyTo"]).unwrap_or_default(),
             matcher: Matcher::new(&spec["match"]),
+            location: Location::parse(spec["location"].as_str().unwrap_or_default()),
             fields,
             installation: installation.clone(),
         }) as Box<dyn Policy>
@@ -87,6 +91,19 @@ impl Policy for Mutator {
             Applies::Rules(_) => vec![Mutation::Unknown { rule: self.about.name.clone(), fields: self.fields.clone() }],
             Applies::No(_) => Vec::new(),
         }
+    }
+
+    fn admits_if(&self, _rbac: Rbac<'_>, _request: &PartialRequest<'_>) -> Formula {
+        Formula::TRUE
+    }
+
+    fn mutate_partial(&self, _rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Partial {
+        let is_exempt = self.installation.exempts_if(Process::MutationWebhook, request);
+        let applies = self.matcher.matches_if(request).and(!is_exempt);
+        if !self.watches(&request.example.target) || applies == Formula::FALSE {
+            return request.object.clone();
+        }
+        self.location.make_unknown(&request.object)
     }
 
     fn removals(&self, _rbac: Rbac<'_>) -> Vec<Removal> {

@@ -10,7 +10,8 @@ use super::installation::Installation;
 use crate::admission::cache::reads::{Flow, Keys, Reads};
 use crate::admission::lang::cel::Rules;
 use crate::admission::lang::rego;
-use crate::admission::lang::rego::{Data, Module, Program};
+use crate::admission::lang::rego::{Data, Module, OnConflict, Program, Property, Question};
+use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::policy::RuleStatus;
 use crate::admission::request::admission_request::AdmissionRequest;
 use crate::authz::Rbac;
@@ -115,6 +116,27 @@ impl Template {
         }
     }
 
+    /// The condition under which it finds no violation.
+    pub fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>, constraint: &Value) -> Formula {
+        let program = match &self.code {
+            Ok(Code::Cel { rules, fails_closed }) => return rules.admits_if(rbac, request, constraint, *fails_closed),
+            Ok(Code::Rego(program, _)) => program,
+            Err(_) => return Formula::unknown("a ConstraintTemplate that cannot be run"),
+        };
+        let mut review = rego::partial_request(request);
+        review.insert("object".to_owned(), request.subject());
+        review.extend(namespace_fields(request.example).map(|(key, field)| (key.to_owned(), field.into())));
+        let input =
+            [("review".to_owned(), Partial::map(review)), ("parameters".to_owned(), parameters(constraint).into())];
+        // Gatekeeper answers an error in a template with a denial.
+        let question = Question {
+            keys: &[],
+            property: Property::HasObjectWithString("msg"),
+            on_conflict: OnConflict::EitherAnswer,
+        };
+        !program.evaluate_partial(&Partial::map(input), &question)
+    }
+
     pub fn judge(&self, rbac: Rbac<'_>, review: &AdmissionRequest, constraint: &Value) -> (RuleStatus, String) {
         let program = match &self.code {
             Ok(Code::Cel { rules, fails_closed }) => {
@@ -125,9 +147,8 @@ impl Template {
         };
         let mut request = rego::request(review);
         request["object"] = review.subject().clone();
-        if review.target.namespaced {
-            request["namespaceObject"] = (*review.namespace_object).clone();
-            request["_unstable"] = json!({"namespace": *review.namespace_object});
+        for (key, field) in namespace_fields(review) {
+            request[key] = field;
         }
         match program.evaluate(json!({"review": request, "parameters": parameters(constraint)})) {
             Ok(Some(Value::Array(violations))) => {
@@ -143,6 +164,13 @@ impl Template {
             Err(cause) => (RuleStatus::Unknown, cause),
         }
     }
+}
+
+/// What Gatekeeper adds to the request for an object in a namespace.
+fn namespace_fields(review: &AdmissionRequest) -> impl Iterator<Item = (&'static str, Value)> {
+    let namespace = &*review.namespace_object;
+    let fields = || [("namespaceObject", namespace.clone()), ("_unstable", json!({"namespace": namespace}))];
+    review.target.namespaced.then(fields).into_iter().flatten()
 }
 
 fn parameters(constraint: &Value) -> Value {

@@ -15,7 +15,8 @@ use crate::admission::chain::webhook;
 use crate::admission::chain::webhook::{Hook, Phase};
 use crate::admission::exemption_hints;
 use crate::admission::lang::rego;
-use crate::admission::lang::rego::{Module, Program};
+use crate::admission::lang::rego::{Module, OnConflict, Program, Property, Question};
+use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::policy::{
     Applies, Defect, DefectKind, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
@@ -112,6 +113,32 @@ impl Decision {
         let input =
             json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": rego::request(review)});
         Ok(self.answer(input)?.get_mut("response").map(Value::take).unwrap_or_default())
+    }
+
+    /// The condition under which a field of its `response` has the property.
+    fn responds_if(
+        &self,
+        request: &PartialRequest<'_>,
+        field: &str,
+        property: Property,
+        on_conflict: OnConflict,
+    ) -> Formula {
+        let Ok(program) = &self.program else { return Formula::unknown("Rego that cannot be run") };
+        let input = Partial::map([
+            ("apiVersion".to_owned(), json!("admission.k8s.io/v1").into()),
+            ("kind".to_owned(), json!("AdmissionReview").into()),
+            ("request".to_owned(), Partial::map(rego::partial_request(request))),
+        ]);
+        program.evaluate_partial(&input, &Question { keys: &["response", field], property, on_conflict })
+    }
+
+    /// The condition under which a webhook asks for this document.
+    fn is_asked_if(&self, request: &PartialRequest<'_>) -> Formula {
+        if self.hooks.is_empty() {
+            return Formula::TRUE;
+        }
+        let hooks = self.hooks.iter().filter(|hook| hook.covers(&request.example.target));
+        Formula::any(hooks.map(|hook| hook.matching.matches_if(request)))
     }
 }
 
@@ -214,6 +241,26 @@ impl Policy for Decision {
         };
         let unreadable = || Mutation::Unknown { rule: "a patch that cannot be used".to_owned(), fields: Vec::new() };
         vec![patch.filter(|patch| copies(patch) <= 8).map_or_else(unreadable, Mutation::Patch)]
+    }
+
+    fn admits_if(&self, _rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        let is_asked = self.is_asked_if(request);
+        if is_asked == Formula::FALSE {
+            return Formula::TRUE;
+        }
+        // OPA answers a conflict with an HTTP error, after which a webhook that fails open admits the request.
+        let fails_open = self.hooks.iter().any(|hook| hook.fails_open);
+        let on_conflict = if fails_open { OnConflict::LacksProperty } else { OnConflict::EitherAnswer };
+        !is_asked.and(self.responds_if(request, "allowed", Property::IsFalse, on_conflict))
+    }
+
+    fn mutate_partial(&self, _rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Partial {
+        let is_asked = self.is_asked_if(request);
+        if !self.patches() || is_asked == Formula::FALSE {
+            return request.object.clone();
+        }
+        let is_patched = is_asked.and(self.responds_if(request, "patch", Property::IsString, OnConflict::EitherAnswer));
+        Partial::either(is_patched, Partial::unknown("a patch from OPA"), request.object.clone())
     }
 
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {

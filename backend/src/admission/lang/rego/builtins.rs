@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use regorus::unstable::{ArithOp, BUILTINS, Expr, ExprRef, Span, numbers, sets};
 use regorus::{Engine, Source, Value};
 
-use super::cause;
 use super::meter::{BYTES_PER_STEP, STEPS_PER_CALL, Stop, charge, items, read, stop, weigh};
 use super::rewrite::PREFIX;
 use super::terms::arithmetic;
+use super::{cause, glob};
 use crate::admission::lang::cel::go_regex;
 
 const ADDED: [(&str, u8); 9] = [
@@ -49,15 +49,35 @@ const REFUSED: [(&str, u8); 7] = [
 #[derive(Clone)]
 struct Nowhere(Span, ExprRef);
 
+impl Nowhere {
+    fn new() -> Result<Self, String> {
+        let source = Source::from_contents(String::new(), "_".to_owned()).map_err(cause)?;
+        let span = Span { source, line: 1, col: 1, start: 0, end: 1 };
+        Ok(Self(span.clone(), ExprRef::new(Expr::Null { span, value: Value::Null, eidx: 0 })))
+    }
+}
+
+/// The number of arguments, if there is such a function.
+pub fn arity(name: &str) -> Option<u8> {
+    let listed = SUPPLIED.iter().chain(&REFUSED).find(|(listed, _)| *listed == name).map(|(_, arity)| *arity);
+    listed.or(BUILTINS.get(name).map(|(_, arity)| *arity))
+}
+
+/// Calls a built-in function under the meter.
+pub fn call(name: &str, arguments: &[Value]) -> Result<Value, Stop> {
+    builtin(name, arguments, &Nowhere::new().map_err(stop)?)
+}
+
+/// Applies an arithmetic operator, `|` or `&` under the meter.
+pub fn apply_operator(symbol: &str, left: &Value, right: &Value) -> Result<Value, Stop> {
+    added("operate", &[symbol.into(), left.clone(), right.clone()], &Nowhere::new().map_err(stop)?)
+}
+
 pub fn install(engine: &mut Engine, called: BTreeSet<&str>) -> Result<(), String> {
-    let source = Source::from_contents(String::new(), "_".to_owned()).map_err(cause)?;
-    let span = Span { source, line: 1, col: 1, start: 0, end: 1 };
-    let nowhere = Nowhere(span.clone(), ExprRef::new(Expr::Null { span, value: Value::Null, eidx: 0 }));
+    let nowhere = Nowhere::new()?;
     // regorus plans its loops around `walk`, whose argument the rewriting has weighed.
-    let known = called.into_iter().filter(|name| *name != "walk").filter_map(|name| {
-        let listed = SUPPLIED.iter().chain(&REFUSED).find(|(listed, _)| *listed == name).map(|(_, arity)| *arity);
-        Some((name.to_owned(), listed.or(BUILTINS.get(name).map(|(_, arity)| *arity))?))
-    });
+    let known =
+        called.into_iter().filter(|name| *name != "walk").filter_map(|name| Some((name.to_owned(), arity(name)?)));
     for (name, arity) in known.chain(ADDED.map(|(name, arity)| (format!("{PREFIX}{name}"), arity))) {
         let (own, nowhere) = (name.clone(), nowhere.clone());
         let function = move |arguments: Vec<Value>| {
@@ -157,6 +177,10 @@ fn supplied(name: &str, arguments: &[Value]) -> Option<Result<Value, Stop>> {
         // regorus compiles a pattern anew for each call, and does not read it as Go does.
         ("re_match" | "regex.match", [Value::String(pattern), Value::String(text)]) => {
             return Some(go_regex(pattern).map(|regex| regex.is_match(text).into()).map_err(stop));
+        }
+        // regorus takes `**` for `*` unless it is a whole segment, and ignores the delimiter `:`.
+        ("glob.match", [Value::String(pattern), delimiters, Value::String(text)]) => {
+            go_regex(&glob::to_regex(pattern, delimiters)?).ok()?.is_match(text).into()
         }
         ("json.is_valid", [Value::String(text)]) => json(text).is_some().into(),
         ("json.unmarshal", [Value::String(text)]) => json(text).map_or(Value::Undefined, Value::from),

@@ -37,6 +37,18 @@ pub fn metered<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String>
     METER.take().stopped.map_or(result, |stop| Err(stop.0))
 }
 
+/// Runs a call whose failure does not end the evaluation, unless the steps have run out.
+pub fn recovering<T>(call: impl FnOnce() -> Result<T, Stop>) -> Result<T, Stop> {
+    charge(STEPS_PER_CALL)?;
+    let result = call();
+    METER.with_borrow_mut(|meter| {
+        if meter.spent <= STEPS {
+            meter.stopped = None;
+        }
+    });
+    result
+}
+
 pub fn stop(cause: impl Into<String>) -> Stop {
     METER.with_borrow_mut(|meter| meter.stopped.get_or_insert_with(|| Stop(cause.into())).clone())
 }
@@ -55,8 +67,15 @@ pub fn weigh(value: &Value) -> Result<usize, Stop> {
     descend(value, 0)
 }
 
+fn own_weight(value: &Value) -> usize {
+    match value {
+        Value::String(text) => 1 + text.len() / BYTES_PER_STEP,
+        _ => 1,
+    }
+}
+
 fn descend(value: &Value, depth: usize) -> Result<usize, Stop> {
-    let own = 1 + if let Value::String(text) = value { text.len() / BYTES_PER_STEP } else { 0 };
+    let own = own_weight(value);
     charge(own)?;
     let add = |weight: usize, inner: &Value| Ok(weight + descend(inner, depth + 1)?);
     match value {
@@ -86,4 +105,14 @@ pub fn read(value: &Value) -> Result<(), Stop> {
         Value::String(text) if text.contains(MARKER) => Err(stop("it reads a value that was redacted")),
         _ => Ok(()),
     }
+}
+
+/// Whether it is a string that only stands for the real one.
+pub fn is_placeholder(value: &Value) -> bool {
+    matches!(value, Value::String(text) if &**text == SOMEONE || text.contains(MARKER))
+}
+
+/// Whether such a string is anywhere in it. That is assumed once the steps have run out.
+pub fn has_placeholder(value: &Value) -> bool {
+    charge(own_weight(value)).is_err() || is_placeholder(value) || items(value).any(has_placeholder)
 }

@@ -4,14 +4,17 @@
 //! differ, and reports its work to a meter.
 
 mod builtins;
+mod glob;
 mod meter;
 mod module;
+mod packages;
+mod partial;
 mod reads;
 mod repair;
 mod rewrite;
 mod terms;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
@@ -20,9 +23,11 @@ use regorus::{Engine, PolicyLengthConfig};
 use serde_json::{Value, json};
 
 use crate::admission::cache::reads::{Flow, Reads};
+use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::request::admission_request::AdmissionRequest;
 pub use module::Module;
-use module::Tree;
+use packages::Packages;
+pub use partial::{OnConflict, Property, Question};
 
 /// Only a backstop: the meter's steps run out long before.
 const TIME: Duration = Duration::from_secs(10);
@@ -56,7 +61,8 @@ impl From<Value> for Data {
 /// Modules that are compiled together, with the path of the document that they are asked for.
 pub struct Program {
     engine: Engine,
-    trees: Vec<Tree>,
+    packages: Packages,
+    data: Data,
     /// From `data` on.
     entry: Vec<String>,
 }
@@ -86,14 +92,23 @@ impl Program {
             engine.add_data(data.0.clone()).map_err(cause)?;
             // The first evaluation compiles, and every copy of the engine shares that work.
             engine.eval_rule("data.kubereach__.ready".to_owned()).map_err(cause)?;
-            Ok(Self { engine, trees, entry: [&["data".to_owned()], entry].concat() })
+            let entry = [&["data".to_owned()], entry].concat();
+            Ok(Self { engine, packages: Packages::new(trees), data: data.clone(), entry })
         })
     }
 
     /// Notes what the document may read, and gives its value. `data` is what lies there beside the rules.
     pub fn reads(&self, reads: &mut Reads, input: Flow, data: Flow) -> Flow {
-        let followed = reads::Reader { reads, trees: &self.trees, input, data, depth: 0 }.document(&self.entry);
+        let followed =
+            reads::Reader { reads, trees: &self.packages.trees, input, data, depth: 0 }.document(&self.entry);
         followed.unwrap_or_else(|| reads.whole(&Flow::request()))
+    }
+
+    /// The condition on the input's free fields under which the document has the property that is asked about.
+    pub fn evaluate_partial(&self, input: &Partial, question: &Question<'_>) -> Formula {
+        stacker::maybe_grow(STACK, STACK, || {
+            partial::answer(&self.packages, &self.data.0, &self.entry, input, question)
+        })
     }
 
     /// The document, if it is defined. The error is why that is unknown.
@@ -118,6 +133,18 @@ pub fn request(review: &AdmissionRequest) -> Value {
         request["userInfo"] = json!({"username": meter::SOMEONE, "groups": [meter::SOMEONE]});
     }
     request
+}
+
+/// The fields of the `request` of an AdmissionReview, for partial evaluation.
+pub fn partial_request(request: &PartialRequest<'_>) -> BTreeMap<String, Partial> {
+    let whole = request.to_partial();
+    let example = request.example.to_json();
+    let keys = example.as_object().into_iter().flat_map(|fields| fields.keys()).map(String::as_str).chain(["name"]);
+    let mut fields: BTreeMap<String, Partial> = keys.map(|key| (key.to_owned(), whole.get(key))).collect();
+    if request.example.caller.is_none() {
+        fields.insert("userInfo".to_owned(), Partial::unknown("who sends the request"));
+    }
+    fields
 }
 
 /// regorus draws the line of source above its message, and that line is a rewritten one.

@@ -48,6 +48,10 @@ impl Tree {
         Ok(Self { package: path(&parsed.package.refr)?, rules, imports: imports.collect() })
     }
 
+    pub fn rule_names(&self) -> BTreeSet<&str> {
+        self.rules.iter().map(|(name, _)| name.as_str()).collect()
+    }
+
     pub fn rules<'a>(&'a self, name: &str) -> impl DoubleEndedIterator<Item = &'a Rule> {
         self.rules.iter().filter(move |(own, _)| own == name).map(|(_, rule)| &**rule)
     }

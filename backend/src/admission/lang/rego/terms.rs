@@ -164,3 +164,20 @@ pub fn leaves(expr: &Expr) -> Vec<&str> {
         _ => elements(expr).into_iter().flat_map(leaves).collect(),
     }
 }
+
+pub fn string_literal(expr: &Expr) -> Option<&str> {
+    match expr {
+        Expr::String { value, .. } | Expr::RawString { value, .. } => value.as_string().ok().map(|text| &**text),
+        _ => None,
+    }
+}
+
+/// The name of a function, such as `regex.match`.
+pub fn dotted_name(expr: &Expr) -> Option<String> {
+    match expr {
+        Expr::Var { span, .. } => Some(span.text().to_owned()),
+        Expr::RefDot { refr, field, .. } => Some(format!("{}.{}", dotted_name(refr)?, field.0.text())),
+        Expr::RefBrack { refr, index, .. } => Some(format!("{}.{}", dotted_name(refr)?, string_literal(index)?)),
+        _ => None,
+    }
+}

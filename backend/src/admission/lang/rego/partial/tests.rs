@@ -1,0 +1,327 @@
+use serde_json::{Value, json};
+
+use super::{OnConflict, Property, Question};
+use crate::admission::lang::rego::{Module, Program};
+use crate::admission::partial::{Atom, Field, Formula, Partial, Pattern, Segment};
+
+const VIOLATION: Question<'static> =
+    Question { keys: &[], property: Property::HasObjectWithString("msg"), on_conflict: OnConflict::EitherAnswer };
+
+const LIBRARY: &str = r#"package lib.pods
+containers[c] { c := input.object.spec[{"containers", "initContainers"}[_]][_] }
+is_trusted(c) { some image in object.get(input.parameters, "trusted", []); covers(image, c.image) }
+covers(pattern, image) { pattern == image }
+covers(pattern, image) { endswith(pattern, "*"); startswith(image, trim_suffix(pattern, "*")) }
+segments("/") = []
+segments(path) = split(trim(path, "/"), "/") { path != "/" }
+is_under(prefix, path) { count(prefix) <= count(path); not differs(prefix, path) }
+differs(prefix, path) { prefix[i] != path[i] }
+"#;
+
+fn program(rules: &str, entry: &str) -> Program {
+    let main = format!("package test\nimport data.lib.pods\n{rules}");
+    let modules = [&main, LIBRARY].map(|text| Module::parse(text).unwrap_or_else(|cause| panic!("{cause} in {text}")));
+    let data = json!({"teams": {"shop": {"tier": "low"}}}).into();
+    Program::new(&modules, &data, &["test".to_owned(), entry.to_owned()])
+        .unwrap_or_else(|cause| panic!("{cause} in {rules}"))
+}
+
+/// A privileged pod that mounts `/etc` and adds `SYS_ADMIN`.
+fn skeleton() -> Value {
+    let word = json!({"$matches": "^[a-z0-9-]+$"});
+    let context = json!({"privileged": true, "capabilities": {"add": [{"$matches": "(?i)^sys_admin$"}]}});
+    json!({
+        "metadata": {"name": word, "namespace": "shop", "labels": {}},
+        "spec": {
+            "hostIPC": null,
+            "containers": [{"name": word, "image": {"$matches": "^[!-~]+$"}, "securityContext": context}],
+            "volumes": [{"name": word, "hostPath": {"path": {"$matches": "^/+etc/*$"}}}],
+        },
+    })
+}
+
+fn input(parameters: &Value) -> Partial {
+    let object = Partial::from_skeleton(&skeleton(), &Field::default());
+    Partial::map([("object".to_owned(), object), ("parameters".to_owned(), parameters.clone().into())])
+}
+
+fn violation(body: &str) -> String {
+    format!("violation[{{\"msg\": sprintf(\"%v is refused\", [input.object.metadata.name])}}] {{ {body} }}")
+}
+
+fn admits_if(body: &str, parameters: &Value) -> Formula {
+    !program(&violation(body), "violation").evaluate_partial(&input(parameters), &VIOLATION)
+}
+
+fn field(keys: &[&str]) -> Field {
+    keys.iter().fold(Field::default(), |field, key| field.key(key))
+}
+
+const PRIVILEGED: &str = "c := pods.containers[_]; not pods.is_trusted(c); c.securityContext.privileged";
+const HOST_PATH: &str = "path := pods.segments(input.object.spec.volumes[_].hostPath.path)
+    count([1 | pods.is_under(pods.segments(input.parameters.paths[_]), path)]) == 0";
+const CAPABILITIES: &str = "added := {lower(c) | c := pods.containers[_].securityContext.capabilities.add[_]}
+    count(added - {lower(c) | c := input.parameters.capabilities[_]}) > 0";
+
+#[test]
+fn a_denial_that_no_choice_avoids_is_proved() {
+    let parameters = json!({"paths": ["/var/log", "/etc/ssl", "/et"], "capabilities": ["NET_BIND_SERVICE"]});
+    for body in [
+        PRIVILEGED,
+        HOST_PATH,
+        CAPABILITIES,
+        "c.securityContext.privileged == true; c = input.object.spec.containers[_]",
+        r#"input.object.spec.volumes[_][kind]; not kind in {"name", "secret"}"#,
+        r#"some c in pods.containers; object.get(c, ["securityContext", "privileged"], false)"#,
+        r#"[_, {"found": p}] := [1, {"found": pods.containers[_].securityContext.privileged}]; p"#,
+        r#"data.teams[input.object.metadata.namespace].tier == "low"; not input.object.spec.hostIPC"#,
+        r#"walk(input.object, [path, true]); path[count(path) - 1] == "privileged""#,
+        r#"not pods.containers == set() with input as {"object": input.object}"#,
+    ] {
+        let formula = admits_if(body, &parameters);
+        assert!(!formula.is_satisfiable(), "{body}: {formula:?}");
+    }
+}
+
+#[test]
+fn a_denial_with_an_exemption_is_not_proved() {
+    let parameters = json!({"trusted": ["ops/*"], "paths": ["/var", "/etc/"], "capabilities": ["SYS_ADMIN"]});
+    for body in [
+        PRIVILEGED,
+        HOST_PATH,
+        CAPABILITIES,
+        "input.object.spec.containers[0].securityContext.privileged",
+        "count(input.object.spec.containers) == 1",
+        "every c in input.object.spec.containers { c.securityContext.privileged }",
+        "not startswith(input.object.spec.serviceAccountName, \"ops\")",
+        "time.now_ns() > 0",
+    ] {
+        assert!(admits_if(body, &parameters).is_satisfiable(), "{body}");
+    }
+}
+
+#[test]
+fn an_exemption_shows_as_a_test_on_its_field() {
+    let has = |body: &str, field: &[Segment], text: &str| {
+        let formula = admits_if(body, &json!({"trusted": ["ops/*"]}));
+        formula.literals().into_iter().any(|(atom, wanted)| {
+            matches!(atom, Atom::Matches(own, pattern) if wanted && own.path() == field && pattern.is_match(text) == Some(true))
+        })
+    };
+    let name = field(&["metadata", "name"]);
+    let image = field(&["spec", "containers"]).join(Segment::Required(0)).key("image");
+    assert!(has(PRIVILEGED, image.path(), "ops/shell"));
+    assert!(has(r#"not regex.match(`^debug-\d+$`, input.object.metadata.name)"#, name.path(), "debug-1"));
+    assert!(has(r#"c := pods.containers[_]; not glob.match("ops/*:{a,b}", ["/"], c.image)"#, image.path(), "ops/x:b"));
+    let label = Atom::Matches(field(&["metadata", "labels", "exempt"]), Pattern::exactly("yes"));
+    assert_eq!(admits_if(r#"not input.object.metadata.labels.exempt == "yes""#, &json!({})), label.into());
+}
+
+fn denies_if(rules: &str, on_conflict: OnConflict) -> Formula {
+    let question = Question { keys: &["allowed"], property: Property::IsFalse, on_conflict };
+    program(rules, "response").evaluate_partial(&input(&json!({})), &question)
+}
+
+#[test]
+fn a_patch_that_comes_first_overrides_the_denials() {
+    let main = r#"
+deny[sprintf("%v is privileged", [c.name])] { c := pods.containers[_]; c.securityContext.privileged }
+response = answer { count(patch) == 0; answer := {"allowed": false, "reason": reason}; reason = concat(", ", deny); reason != "" }
+else = {"allowed": true}
+"#;
+    let denies = |patch: &str| denies_if(&format!("{main}patch[1] {{ {patch} }}"), OnConflict::EitherAnswer);
+    assert_eq!(denies("false"), Formula::TRUE);
+    let label = Formula::from(Atom::Matches(field(&["metadata", "labels", "inject"]), Pattern::exactly("on")));
+    assert_eq!(denies(r#"input.object.metadata.labels.inject == "on""#), !label);
+}
+
+#[test]
+fn a_conflict_that_the_attacker_can_cause_may_lose_the_proof() {
+    let rules = r#"
+owner = "label" { input.object.metadata.labels.owner }
+owner = "namespace" { input.object.metadata.namespace }
+response = {"allowed": false, "owner": owner}
+"#;
+    assert!(!(!denies_if(rules, OnConflict::EitherAnswer)).is_satisfiable());
+    assert!((!denies_if(rules, OnConflict::LacksProperty)).is_satisfiable());
+}
+
+#[test]
+fn too_much_work_gives_an_unknown() {
+    let formula = admits_if("n := numbers.range(1, 1000); n[a] + n[b] + n[c] < 0", &json!({}));
+    assert_eq!(formula, !Formula::unknown("Rego that takes too many steps to follow"));
+}
+
+fn pick<'a>(random: &mut fastrand::Rng, choices: &[&'a str]) -> &'a str {
+    choices[random.usize(..choices.len())]
+}
+
+const TEXTS: [&str; 10] = ["a", "ops", "ops/a", "Ops/a/b", "/etc", "/ops//a/", "etc", "sys_admin", "SYS_ADMIN", ""];
+
+/// A statement that may use a container, for which it has `@`.
+fn random_statement(random: &mut fastrand::Rng, depth: usize) -> String {
+    let text = pick(
+        random,
+        &[
+            "@.name",
+            "@.image",
+            "input.object.metadata.name",
+            "input.object.metadata.labels.team",
+            "input.object.spec.serviceAccountName",
+            "object.get(input.object.metadata.labels, \"team\", \"ops\")",
+            "lower(@.image)",
+            "upper(@.image)",
+            "trim(@.image, \"/\")",
+            "split(@.image, \"/\")[1]",
+            "split(trim(lower(@.image), \"/\"), \"/\")[0]",
+            "split(trim(@.image, \"/\"), \"/\")[2]",
+            "team",
+            "concat(\"\", {v | v := input.object.metadata.labels[_]})",
+        ],
+    );
+    let list = pick(
+        random,
+        &[
+            "input.object.spec.containers",
+            "input.object.spec.initContainers",
+            "input.object.metadata.labels",
+            "@.securityContext.capabilities.add",
+            "pods.containers",
+            "pods.segments(@.image)",
+            "by_name",
+            "[1 | pods.containers[_].securityContext.privileged]",
+            "({lower(v) | v := @.securityContext.capabilities.add[_]} - {\"sys_admin\"})",
+            "({k | input.object.metadata.labels[k]} & {\"team\", \"a\"})",
+        ],
+    );
+    let literal = pick(random, &TEXTS);
+    let not = pick(random, &["", "not "]);
+    let order = pick(random, &["==", "!=", "<", ">", "<=", ">="]);
+    match random.usize(..if depth == 0 { 10 } else { 13 }) {
+        0 => format!("{not}{text} == \"{literal}\""),
+        1 => format!("{not}{text} != \"{literal}\""),
+        2 => format!("{not}{}({text}, \"{literal}\")", pick(random, &["startswith", "endswith", "contains"])),
+        3 => format!("{not}count({list}) {order} {}", random.usize(..3)),
+        4 => format!("{not}\"{literal}\" in {list}"),
+        5 => format!(
+            "{not}{}",
+            pick(random, &["@.securityContext.privileged", "input.object.spec.hostPID", "pods.is_trusted(@)"])
+        ),
+        6 => format!("{not}glob.match(\"{}\", [\"/\"], {text})", pick(random, &["*", "ops/*", "**a", "{a,etc}"])),
+        7 => format!("{not}strings.any_prefix_match({text}, [\"{literal}\", \"/\"])"),
+        8 => format!(
+            "{not}{list} == {}",
+            pick(random, &["[]", "set()", "{}", "[1]", "{\"team\"}", "{\"team\": \"ops\"}"])
+        ),
+        9 => format!("{not}pods.is_under(pods.segments(\"{literal}\"), pods.segments(@.image))"),
+        10 => format!(
+            "every d in input.object.spec.containers {{ {} }}",
+            random_statement(random, depth - 1).replace('@', "d")
+        ),
+        11 => format!(
+            "count({{d | some d in pods.containers; {}}}) {order} 1",
+            random_statement(random, depth - 1).replace('@', "d")
+        ),
+        _ => format!("{not}any([true | {}])", random_statement(random, depth - 1)),
+    }
+}
+
+fn random_policy(random: &mut fastrand::Rng) -> String {
+    let mut rules = vec![
+        r#"default team = "a""#.to_owned(),
+        r#"team = "ops" { input.object.spec.hostPID } else = input.object.metadata.labels.team { true }"#.to_owned(),
+        "by_name[name] = true { name := pods.containers[_].name }".to_owned(),
+    ];
+    for _ in 0..random.usize(1..3) {
+        let mut statements: Vec<String> = (0..random.usize(1..3)).map(|_| random_statement(random, 1)).collect();
+        statements.insert(0, "c = pods.containers[_]".to_owned());
+        rules.push(violation(&statements.join("; ").replace('@', "c")));
+    }
+    rules.join("\n")
+}
+
+/// A pod that the skeleton stands for. Each list has its required item first, and so the item after it is the added one.
+fn random_pod(random: &mut fastrand::Rng) -> Value {
+    let container = |random: &mut fastrand::Rng| json!({"name": pick(random, &["a", "ops", "etc"]), "image": pick(random, &TEXTS[..9])});
+    let mut required = container(random);
+    let mut capabilities = vec![pick(random, &["sys_admin", "SYS_ADMIN"])];
+    capabilities.extend((0..random.usize(..3)).map(|_| pick(random, &TEXTS)));
+    required["securityContext"] = json!({"privileged": true, "capabilities": {"add": capabilities}});
+    let mut containers = vec![required];
+    for _ in 0..random.usize(..3) {
+        let mut added = container(random);
+        if random.bool() {
+            added["securityContext"] = json!({"privileged": random.bool()});
+        }
+        containers.push(added);
+    }
+    let mut pod = json!({
+        "metadata": {"name": pick(random, &["a", "ops"]), "namespace": "shop", "labels": {}},
+        "spec": {"containers": containers, "volumes": [{"name": "a", "hostPath": {"path": "/etc"}}]},
+    });
+    for _ in 0..random.usize(..5) {
+        match random.usize(..5) {
+            0 => pod["spec"]["hostPID"] = random.bool().into(),
+            1 => pod["spec"]["serviceAccountName"] = pick(random, &TEXTS).into(),
+            2 => pod["spec"]["initContainers"] = json!([container(random)]),
+            _ => pod["metadata"]["labels"][pick(random, &["team", "a"])] = pick(random, &TEXTS).into(),
+        }
+    }
+    pod
+}
+
+/// The value that a pod gives to a free field.
+fn value_of(field: &Field, pod: &Value) -> Option<Value> {
+    let mut value = pod.clone();
+    let mut required = skeleton();
+    for segment in field.path() {
+        let added_entry = || value.as_object()?.iter().find(|(key, _)| required.get(key).is_none());
+        (value, required) = match segment {
+            Segment::Key(key) => (value.get(&**key)?.clone(), required[&**key].clone()),
+            Segment::Required(index) => (value.get(index)?.clone(), required[index].clone()),
+            Segment::AddedItem => (value.get(required.as_array().map_or(0, Vec::len))?.clone(), Value::Null),
+            Segment::AddedKey => (added_entry()?.0.as_str().into(), Value::Null),
+            Segment::AddedValue => (added_entry()?.1.clone(), Value::Null),
+        };
+    }
+    Some(value)
+}
+
+/// Whether the formula holds for the pod with some values of its unknowns.
+fn may_hold(formula: &Formula, pod: &Value) -> bool {
+    let truth = |atom: &Atom, wanted: bool| {
+        let holds = match atom {
+            Atom::Present(field) => value_of(field, pod).is_some(),
+            Atom::Equals(field, scalar) => value_of(field, pod).as_ref() == Some(scalar),
+            Atom::Matches(field, pattern) => {
+                value_of(field, pod).and_then(|value| pattern.is_match(value.as_str()?)).unwrap_or(false)
+            }
+            Atom::AnotherItem(_) | Atom::Unknown(_) => wanted,
+        };
+        Some(holds == wanted)
+    };
+    formula.substitute(&truth) == Formula::TRUE
+}
+
+#[test]
+fn the_formula_agrees_with_the_concrete_evaluator_on_generated_policies() {
+    let parameters = json!({"trusted": ["ops/*", "etc"]});
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut decided = 0;
+    for _ in 0..200 {
+        let policy = random_policy(&mut random);
+        let program = program(&policy, "violation");
+        let denies = program.evaluate_partial(&input(&parameters), &VIOLATION);
+        for _ in 0..8 {
+            let pod = random_pod(&mut random);
+            let mut shuffled = pod.clone();
+            random.shuffle(shuffled["spec"]["containers"].as_array_mut().unwrap());
+            let violations = program.evaluate(json!({"object": shuffled, "parameters": parameters}));
+            let is_denied = violations.unwrap_or_else(|cause| panic!("{cause} in {policy}")) != Some(json!([]));
+            let verdict = if is_denied { denies.clone() } else { !denies.clone() };
+            assert!(may_hold(&verdict, &pod), "denied: {is_denied}\n{policy}\n{pod}\n{denies:?}");
+            decided += usize::from(!may_hold(&!verdict, &pod));
+        }
+    }
+    assert!(decided > 400, "only {decided} verdicts followed from the formulas");
+}
