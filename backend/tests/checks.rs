@@ -79,24 +79,25 @@ fn each_check_fires_for_its_permissions_and_not_for_a_near_miss() {
 }
 
 #[test]
-fn a_pool_is_split_when_no_member_has_both_halves() {
-    let halves = ClusterFixture::new().agent("a", "kube-system", &["create pods/eviction"]).agent(
+fn combined_permissions_are_split_when_no_member_has_both() {
+    let split_permissions = ClusterFixture::new().agent("a", "kube-system", &["create pods/eviction"]).agent(
         "b",
         "",
         &["patch nodes/status"],
     );
-    let scan = halves.scan();
-    let pool = finding(&scan, "steal_pods", "node:held").unwrap();
-    assert_eq!((&pool["split"], &pool["contributors"]), (&json!(true), &json!(["sa:agents/a", "sa:agents/b"])));
+    let scan = split_permissions.scan();
+    let combined = finding(&scan, "steal_pods", "node:held").unwrap();
+    assert_eq!((&combined["split"], &combined["contributors"]), (&json!(true), &json!(["sa:agents/a", "sa:agents/b"])));
     assert_eq!(finding(&scan, "steal_pods", "sa:agents/a"), None);
     assert_eq!(
-        finding(&halves.clone().agent("c", "", &["patch nodes"]).scan(), "steal_pods", "node:held").unwrap()["split"],
+        finding(&split_permissions.clone().agent("c", "", &["patch nodes"]).scan(), "steal_pods", "node:held").unwrap()
+            ["split"],
         false
     );
 
     let tokenless =
         workload("Pod", "agents/a", json!({"serviceAccountName": "a", "automountServiceAccountToken": false}));
-    assert_eq!(finding(&halves.running(tokenless, "held").scan(), "steal_pods", "node:held"), None);
+    assert_eq!(finding(&split_permissions.running(tokenless, "held").scan(), "steal_pods", "node:held"), None);
 }
 
 #[test]

@@ -163,15 +163,17 @@ fn the_checks_agree_with_rbac_police_but_for_the_listed_differences() {
         differences.extend(found.difference(&expected).map(|subject| format!("+ {check} {subject}")));
         differences.extend(expected.difference(&found).map(|subject| format!("- {check} {subject}")));
 
-        // rbac-police pools only these two.
+        // rbac-police combines only these two.
         if check == "steal_pods" || check == "approve_csrs" {
-            let found: BTreeSet<_> =
-                pools.iter().map(|pool| json!([pool["subject"], pool["contributors"]]).to_string()).collect();
-            let pool = |pool: &Value| {
-                let accounts: Vec<_> = texts(&pool["serviceAccounts"]).map(account).collect();
-                json!([format!("node:{}", pool["node"].as_str().unwrap()), accounts]).to_string()
+            let found: BTreeSet<_> = pools
+                .iter()
+                .map(|combined| json!([combined["subject"], combined["contributors"]]).to_string())
+                .collect();
+            let combined = |combined: &Value| {
+                let accounts: Vec<_> = texts(&combined["serviceAccounts"]).map(account).collect();
+                json!([format!("node:{}", combined["node"].as_str().unwrap()), accounts]).to_string()
             };
-            assert_eq!(found, items(&verdict["combined"]).iter().map(pool).collect(), "{check}");
+            assert_eq!(found, items(&verdict["combined"]).iter().map(combined).collect(), "{check}");
         }
     }
     let listed = DIFFERENCES.iter().flat_map(|(_, findings)| findings.iter().map(|finding| (*finding).to_owned()));
@@ -214,11 +216,11 @@ fn the_known_footholds_are_open_or_blocked_for_their_reasons() {
 fn the_exposed_ingress_controller_comes_first() {
     let scan = scan();
     assert_eq!(scan["exposure"][0]["workload"], "Deployment ingress-nginx/ingress-nginx-controller");
-    let standing =
+    let foothold_kind =
         |subject: &str| &items(&scan["exposure"]).iter().find(|row| row["subject"] == subject).unwrap()["standing"];
-    assert_eq!(standing("sa:cert-manager/cert-manager"), "add-on");
+    assert_eq!(foothold_kind("sa:cert-manager/cert-manager"), "add-on");
     for subject in ["node:cp-1", "sa:kube-system/generic-garbage-collector", "user:system:kube-controller-manager"] {
-        assert_eq!(standing(subject), "expected", "{subject}");
+        assert_eq!(foothold_kind(subject), "expected", "{subject}");
     }
 }
 

@@ -81,10 +81,9 @@ pub fn account(name: &str) -> Value {
 }
 
 pub fn node(name: &str, version: &Value) -> Value {
-    let room = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
+    let capacity = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
     let ready = json!([{"type": "Ready", "status": "True"}]);
-    let status =
-        json!({"capacity": room, "allocatable": room, "conditions": ready, "nodeInfo": {"kubeletVersion": version}});
+    let status = json!({"capacity": capacity, "allocatable": capacity, "conditions": ready, "nodeInfo": {"kubeletVersion": version}});
     let labels = json!({"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"});
     merged(labelled("Node", name, labels), json!({"status": status}))
 }

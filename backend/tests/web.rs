@@ -61,10 +61,10 @@ fn lists_are_filtered_and_paged() {
     let blocked = server.page("/snapshots/1/exposure?status=blocked");
     assert!(blocked.contains("group:developers") && !blocked.contains("<code>node:web-1"));
 
-    let crowd = (0..150).fold(ClusterFixture::new(), |fixture, number| {
+    let many_users = (0..150).fold(ClusterFixture::new(), |fixture, number| {
         fixture.grant(&format!("user:u{number}"), "", &["patch pods/status"])
     });
-    server.send("POST", SNAPSHOTS, &[], crowd.text().as_bytes());
+    server.send("POST", SNAPSHOTS, &[], many_users.text().as_bytes());
     assert_eq!(
         [found(2, "holder=user"), found(2, "holder=user&page=2"), found(2, "holder=user&page=99")],
         [100, 50, 50]

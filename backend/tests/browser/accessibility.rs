@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::driver::Browser;
-use crate::explore::{LONG_NAME, Site, crawl, town};
+use crate::explore::{LONG_NAME, Site, crawl, sample_cluster};
 use crate::program::items;
 
 /// Opens what is folded, and switches the theme as a user would. Only colours differ in the second theme.
@@ -30,7 +30,7 @@ const AUDIT: &str = "
     if (document.documentElement.scrollWidth > innerWidth) faults.push('it is wider than the window');
     return faults;";
 
-fn faults(browser: &Browser, axe: &str, page: &str) -> Vec<String> {
+fn violations(browser: &Browser, axe: &str, page: &str) -> Vec<String> {
     let script = format!("{axe}; return (async () => {{ {AUDIT} }})()");
     let found: Value = browser.command("execute/sync", json!({"script": script, "args": []}));
     items(&found).iter().map(|fault| format!("{page}: {}", fault.as_str().unwrap())).collect()
@@ -52,7 +52,8 @@ fn distinct_pages(site: &Site) -> Vec<String> {
 fn no_page_has_a_serious_fault_in_either_theme() {
     let axe = std::env::var("KUBEREACH_AXE").expect("set KUBEREACH_AXE to the path of axe-core's axe.min.js");
     let axe = std::fs::read_to_string(axe).unwrap();
-    let fixture = town().agent("evictor", "", &["create pods/eviction"]).agent("reporter", "", &["patch nodes/status"]);
+    let fixture =
+        sample_cluster().agent("evictor", "", &["create pods/eviction"]).agent("reporter", "", &["patch nodes/status"]);
     let site = Site::of(&fixture);
     let browser = Browser::start(site.folder.path());
     browser.command("timeouts", json!({"script": 120_000}));
@@ -70,7 +71,7 @@ fn no_page_has_a_serious_fault_in_either_theme() {
     let mut found = Vec::new();
     for page in pages {
         browser.open(&page);
-        found.extend(faults(&browser, &axe, &page));
+        found.extend(violations(&browser, &axe, &page));
     }
 
     browser.open(&site.url("/nodes/held"));
@@ -78,19 +79,22 @@ fn no_page_has_a_serious_fault_in_either_theme() {
     browser.open(&site.url("/path?from=node:held"));
     for menu in ["#marks", "#limits", "#downloads"] {
         browser.evaluate(menu, "it.querySelector('summary').click()");
-        found.extend(faults(&browser, &axe, menu));
+        found.extend(violations(&browser, &axe, menu));
     }
     browser.click("#search");
     browser.send_keys("#search", "web");
     browser.find("#search-suggestions code");
-    found.extend(faults(&browser, &axe, "the suggestions"));
+    found.extend(violations(&browser, &axe, "the suggestions"));
 
     browser.open(&site.server.url);
     browser.click("[data-edit]");
-    found.extend(faults(&browser, &axe, "the form that edits a snapshot"));
+    found.extend(violations(&browser, &axe, "the form that edits a snapshot"));
     browser.click("#cancel");
     assert!(found.is_empty(), "{}", found.join("\n"));
 
     browser.evaluate("main", "it.prepend(document.createElement('input'))");
-    assert!(faults(&browser, &axe, "").iter().any(|fault| fault.contains("label")), "the audit misses a planted fault");
+    assert!(
+        violations(&browser, &axe, "").iter().any(|fault| fault.contains("label")),
+        "the audit misses a planted fault"
+    );
 }

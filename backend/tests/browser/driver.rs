@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::server::{Running, client};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Browser {
     session: String,
@@ -21,7 +21,7 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     loop {
         match attempt() {
             Some(found) => return found,
-            None => assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}"),
+            None => assert!(start.elapsed() < TIMEOUT, "gave up waiting for {what}"),
         }
         std::thread::sleep(Duration::from_millis(100));
     }
@@ -60,7 +60,7 @@ impl Browser {
         let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
         arguments.extend(is_root.then_some("--no-sandbox"));
         let options = json!({"args": arguments, "prefs": {"download.default_directory": downloads}});
-        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}, "timeouts": {"implicit": PATIENCE.as_millis()}});
+        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}, "timeouts": {"implicit": TIMEOUT.as_millis()}});
         let sessions = format!("http://127.0.0.1:{port}/session");
         let session = post(&sessions, json!({"capabilities": {"alwaysMatch": wanted}}));
         Self { session: format!("{sessions}/{}", session["sessionId"].as_str().unwrap()), _driver: driver }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::driver::{Browser, eventually};
-use crate::explore::{Site, town};
+use crate::explore::{Site, sample_cluster};
 
 const DOWN: char = '\u{e015}';
 const RIGHT: char = '\u{e014}';
@@ -27,7 +27,7 @@ fn choose(browser: &Browser, field: &str, typed: &str, expected: &str) {
 #[test]
 #[ignore = "needs Chromium"]
 fn a_search_leads_to_a_path_and_its_evidence_and_back() {
-    let site = Site::of(&town());
+    let site = Site::of(&sample_cluster());
     let browser = visit(&site, "");
     browser.send_keys("body", "/");
     assert_eq!(browser.evaluate("#search", "[it === document.activeElement, it.value]"), json!([true, ""]));
@@ -66,8 +66,8 @@ fn a_search_leads_to_a_path_and_its_evidence_and_back() {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn marked_footholds_are_pooled_against_crown_jewels() {
-    let site = Site::of(&town());
+fn marked_footholds_are_combined_against_crown_jewels() {
+    let site = Site::of(&sample_cluster());
     let browser = visit(&site, "/nodes/held");
     assert!(browser.text(".verdict").contains("No path"));
     browser.click("[data-mark=from]");
@@ -99,7 +99,7 @@ fn marked_footholds_are_pooled_against_crown_jewels() {
 #[test]
 #[ignore = "needs Chromium"]
 fn filters_change_the_answer_and_boxes_expand_in_place() {
-    let fixture = town().agent("evictor", "", &["create pods/eviction"]);
+    let fixture = sample_cluster().agent("evictor", "", &["create pods/eviction"]);
     let site = Site::of(&fixture.agent("reporter", "", &["patch nodes/status"]));
     let browser = visit(&site, "/path?from=node:held&avoid=delete-node&avoid=taint");
     assert_eq!(browser.count(".box"), 6);

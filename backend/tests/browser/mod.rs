@@ -26,10 +26,10 @@ fn an_archive_is_uploaded_explored_and_exported() {
 
     browser.click("nav a[href$=nodes]");
     browser.click("a[href$='/windows-1']");
-    let pool = browser.text(".pool");
+    let combined = browser.text(".pool");
     assert!(
-        pool.contains("ClusterRoleBinding pod-reaper") && pool.contains("ClusterRoleBinding node-health"),
-        "{pool}"
+        combined.contains("ClusterRoleBinding pod-reaper") && combined.contains("ClusterRoleBinding node-health"),
+        "{combined}"
     );
 
     browser.click("#show-path");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{APP, assert_routes, cluster, up};
+use super::{APP, assert_routes, cluster, route_to_admin};
 use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, merged, object, token_secret, victim, workload};
 
@@ -147,7 +147,7 @@ fn cloud_identities_are_targets_and_lead_back_through_aws_auth() {
     let mapping = json!({"data": {"mapRoles": format!("- rolearn: {role}\n  username: x:{{{{SessionName}}}}\n  groups: [system:masters]\n")}});
     let aws_auth = object("ConfigMap", "kube-system/aws-auth", mapping);
     assert_eq!(
-        up(&tied("eks.amazonaws.com/role-arn", role).with(aws_auth.clone())),
+        route_to_admin(&tied("eks.amazonaws.com/role-arn", role).with(aws_auth.clone())),
         "open: cloud-identity cloud-identity"
     );
     assert_routes(

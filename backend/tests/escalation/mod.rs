@@ -1,4 +1,4 @@
-//! The ways up other than theft: from the account `shop/app`, mostly to cluster admin.
+//! Privilege escalation other than pod theft: from the account `shop/app`, mostly to cluster admin.
 
 mod credentials;
 mod pods;
@@ -18,13 +18,17 @@ fn cluster() -> ClusterFixture {
         .with(account("shop/app"))
 }
 
-fn up(fixture: &ClusterFixture) -> String {
+fn route_to_admin(fixture: &ClusterFixture) -> String {
     fixture.route(APP, "cluster-admin")
 }
 
 /// Asserts the route for each set of rules, bound in the namespace or else everywhere.
 fn assert_routes(fixture: &ClusterFixture, namespace: &str, routes: &[(&[&str], &str)]) {
     for (rules, expected) in routes {
-        assert_eq!(up(&fixture.clone().grant(APP, namespace, rules)), *expected, "{rules:?} in `{namespace}`");
+        assert_eq!(
+            route_to_admin(&fixture.clone().grant(APP, namespace, rules)),
+            *expected,
+            "{rules:?} in `{namespace}`"
+        );
     }
 }

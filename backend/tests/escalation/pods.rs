@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{APP, assert_routes, cluster, up};
+use super::{APP, assert_routes, cluster, route_to_admin};
 use crate::fixture::ClusterFixture;
 use crate::objects::{container, enforcing, labelled, merged, object, victim, workload};
 
@@ -156,7 +156,7 @@ fn pod_security_judges_a_whole_pod_again_by_its_pinned_version() {
     let pinned = |version: &str| {
         let labels = json!({"pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/enforce-version": version});
         let fixture = ClusterFixture::new().running(older.clone(), "home").with(labelled("Namespace", "vault", labels));
-        up(&fixture.grant(APP, "vault", &["patch pods"]))
+        route_to_admin(&fixture.grant(APP, "vault", &["patch pods"]))
     };
     assert_eq!(pinned("latest"), "blocked: swap-image");
     assert_eq!(pinned("v1.18"), "open: swap-image");

@@ -1,4 +1,4 @@
-//! Winning a role, or acting as someone who has one.
+//! Gaining a role, or acting as someone who has one.
 
 use serde_json::json;
 

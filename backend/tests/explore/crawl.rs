@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::server::Server;
 
-/// What sets one kind of page apart from another: its path, its parameters, and the kind of thing that it is about.
+/// What sets one kind of page apart from another: its path, its parameters, and the kind of entity that it is about.
 fn kind(url: &Url) -> String {
     let path: Vec<&str> = url.path().split('/').take(4).collect();
     let parameter = |(key, value): (std::borrow::Cow<'_, str>, std::borrow::Cow<'_, str>)| match &*key {

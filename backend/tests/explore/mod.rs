@@ -1,9 +1,9 @@
-//! The explorer and the pages about things, over HTTP.
+//! The explorer and the pages about single entities, over HTTP.
 
 pub mod crawl;
-mod crowds;
+mod large_clusters;
 mod pages;
-mod questions;
+mod queries;
 
 use regex::Regex;
 use serde_json::json;
@@ -18,7 +18,7 @@ pub const LONG_NAME: &str = "user:https://login.example.com/tenants/0123456789ab
 
 /// Tina can steal the admin's pod for whoever holds a node. Rita reads the Secrets of `safe`, where the web
 /// workload's account may too, and one of which is the token of an account that can get into the admin's pod.
-pub fn town() -> ClusterFixture {
+pub fn sample_cluster() -> ClusterFixture {
     let web = workload("Deployment", "shop/web", json!({"serviceAccountName": "web"}));
     let fixture = ClusterFixture::new()
         .running(victim("Deployment", json!({})), "home")
@@ -35,7 +35,7 @@ pub fn town() -> ClusterFixture {
     })
 }
 
-/// A server whose first snapshot is a sketch.
+/// A server whose first snapshot is a fixture.
 pub struct Site {
     pub server: Server,
     pub folder: TempDir,
@@ -78,7 +78,7 @@ fn assert_has(page: &str, parts: &[&str]) {
 
 fn text(html: &str) -> String {
     static TAG: std::sync::LazyLock<Regex> = std::sync::LazyLock::new(|| Regex::new("<[^>]*>").unwrap());
-    let parted = html.replace("</span><span>", " ");
-    let plain = TAG.replace_all(&parted, "").replace("&#39;", "'").replace("&#60;", "<").replace("&#62;", ">");
+    let spaced = html.replace("</span><span>", " ");
+    let plain = TAG.replace_all(&spaced, "").replace("&#39;", "'").replace("&#60;", "<").replace("&#62;", ">");
     plain.replace("&#38;", "&").split_whitespace().collect::<Vec<_>>().join(" ")
 }

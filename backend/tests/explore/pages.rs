@@ -2,13 +2,14 @@
 
 use serde_json::json;
 
-use super::{LONG_NAME, Site, assert_has, crawl, town};
+use super::{LONG_NAME, Site, assert_has, crawl, sample_cluster};
 use crate::fixture::ClusterFixture;
 use crate::objects::{binding, enforcing, merged, role, workload};
 
 #[test]
 fn an_identity_shows_where_each_permission_comes_from_and_where_its_token_lives() {
-    let site = Site::of(&town().grant("group:system:serviceaccounts:shop", "", &["get deployments.apps/scale"]));
+    let site =
+        Site::of(&sample_cluster().grant("group:system:serviceaccounts:shop", "", &["get deployments.apps/scale"]));
     let web = site.text("/about?name=sa:shop/web");
     assert_has(&web, &["workload:shop/web Deployment: mounted in 1 pod on other", "In ns:safe: clusterrole:grant-"]);
     assert_has(&web, &["as a member of group:system:serviceaccounts:shop", "get deployments.apps/scale"]);
@@ -42,7 +43,7 @@ fn a_workload_and_its_namespace_show_what_they_give_away() {
     let mounts = json!([{"name": "a", "secret": {"secretName": "keys"}}]);
     let container = json!({"name": "main", "securityContext": {"privileged": true}});
     let agent = workload("DaemonSet", "safe/agent", json!({"containers": [container], "volumes": mounts}));
-    let site = Site::of(&town().running(agent, "home").with(enforcing("safe", "baseline")));
+    let site = Site::of(&sample_cluster().running(agent, "home").with(enforcing("safe", "baseline")));
     for name in ["workload:safe/agent", "pod:safe/agent-0"] {
         let page = site.text(&format!("/about?name={name}"));
         assert_has(&page, &["can break out onto its node", "the container main", "secret:safe/keys", "node:home open"]);
@@ -54,7 +55,7 @@ fn a_workload_and_its_namespace_show_what_they_give_away() {
 
 #[test]
 fn who_can_looks_in_one_namespace_or_in_any() {
-    let site = Site::of(&town().grant("user:nora", "safe", &["patch nodes"]));
+    let site = Site::of(&sample_cluster().grant("user:nora", "safe", &["patch nodes"]));
     let holders = |question: &str| {
         let rows = site.rows(&format!("/who-can?{question}")).into_iter();
         let limited = rows.filter(|row| !row[2].contains("cluster-admin") && !row[0].contains("system:masters"));
@@ -69,17 +70,17 @@ fn who_can_looks_in_one_namespace_or_in_any() {
 }
 
 #[test]
-fn the_matrix_shows_where_halves_combine() {
-    let halves = ClusterFixture::new().agent("evictor", "", &["create pods/eviction"]);
-    let site = Site::of(&halves.clone().agent("reporter", "", &["patch nodes/status"]));
+fn the_matrix_shows_where_permissions_combine() {
+    let split_permissions = ClusterFixture::new().agent("evictor", "", &["create pods/eviction"]);
+    let site = Site::of(&split_permissions.clone().agent("reporter", "", &["patch nodes/status"]));
     assert_eq!(site.html("/matrix").matches("<td class=\"combined").count(), 2);
     assert_has(&site.text("/matrix"), &["held split sa:agents/evictor + sa:agents/reporter can steal pods", "2 nodes"]);
-    assert!(!Site::of(&halves).html("/matrix").contains("<td class=\"combined"));
+    assert!(!Site::of(&split_permissions).html("/matrix").contains("<td class=\"combined"));
 }
 
 #[test]
 fn the_nodes_with_an_admins_token_are_listed() {
-    let rows = Site::of(&town()).rows("/nodes?token=admin");
+    let rows = Site::of(&sample_cluster()).rows("/nodes?token=admin");
     assert!(
         rows.len() == 1 && rows[0][0] == "home" && rows[0][2].ends_with("admin token of sa:vault/prize"),
         "{rows:?}"
@@ -90,17 +91,17 @@ fn the_nodes_with_an_admins_token_are_listed() {
 fn a_snapshot_with_gaps_never_reads_as_safe() {
     let gaps = json!([{"group": "rbac.authorization.k8s.io", "kind": "RoleBinding", "reason": "forbidden to list"}]);
     let record = json!({"apiVersion": "kubereach/v1", "kind": "Collection", "metadata": {"name": "c"}, "gaps": gaps});
-    let site = Site::of(&town().with(record));
+    let site = Site::of(&sample_cluster().with(record));
     assert_has(&site.text(""), &["This snapshot is incomplete", "forbidden to list", "or more"]);
     for page in ["/path?from=user:tina", "/about?name=user:tina", "/nodes/held"] {
         assert_has(&site.text(page), &["This snapshot is incomplete"]);
     }
-    assert!(!Site::of(&town().completed()).text("").contains("incomplete"));
+    assert!(!Site::of(&sample_cluster().completed()).text("").contains("incomplete"));
 }
 
 #[test]
 fn every_kind_of_link_leads_to_a_page() {
-    let site = Site::of(&town());
+    let site = Site::of(&sample_cluster());
     let pages = crawl::pages(&site.server);
     for part in
         ["/matrix", "/who-can?", "/reach?", "/sources", "name=sa:", "name=ns:", "name=clusterrole:", "name=workload:"]

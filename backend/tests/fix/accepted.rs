@@ -9,7 +9,7 @@ use crate::explore::Site;
 use crate::fixture::ClusterFixture;
 use crate::program::{self, kubereach, output, text};
 
-const PRIZE: &str = "--pin=sa:vault/prize";
+const PIN_ADMIN: &str = "--pin=sa:vault/prize";
 
 fn accepting(id: &str) -> Value {
     json!({"accepted": [{"id": id, "reason": "on call", "approver": "security", "expires": "2999-01-01"}]})
@@ -28,13 +28,13 @@ fn two_users() -> ClusterFixture {
 
 #[test]
 fn an_accepted_path_stays_until_its_acceptance_expires() {
-    let planned = plan(&two_users(), "exposure/user:ann", &[PRIZE]);
+    let planned = plan(&two_users(), "exposure/user:ann", &[PIN_ADMIN]);
     assert_eq!([planned.status("user:ann"), planned.status("user:bob")], ["open", "none"]);
     assert_eq!(texts(&planned.assert_proven().plan["accepted"], "id"), ["exposure/user:ann"]);
-    let reasons = texts(&planned.fate("user:ann")["responsible"], "reason");
+    let reasons = texts(&planned.foothold_result("user:ann")["responsible"], "reason");
     assert_eq!(reasons, ["the risk `exposure/user:ann` is accepted until 2999-01-01"]);
 
-    let expired = plan(&two_users(), "exposure/user:ann", &[PRIZE, "--as-of=2999-01-02"]);
+    let expired = plan(&two_users(), "exposure/user:ann", &[PIN_ADMIN, "--as-of=2999-01-02"]);
     assert_eq!((expired.status("user:ann"), &expired.plan["accepted"]), (json!("none"), &json!([])));
 }
 
@@ -47,18 +47,18 @@ fn what_an_accepted_path_rests_on_is_not_taken_for_anothers_sake() {
 #[test]
 fn no_change_is_made_for_an_accepted_node() {
     let fixture = base().agent("cordoner", "", &["patch nodes"]);
-    assert_ne!(Planned::of(&fixture, &[PRIZE, "--from=node:held"]).titles(), [""; 0]);
-    assert_eq!(plan(&fixture, "exposure/node:held", &[PRIZE, "--from=node:held"]).titles(), [""; 0]);
+    assert_ne!(Planned::of(&fixture, &[PIN_ADMIN, "--from=node:held"]).titles(), [""; 0]);
+    assert_eq!(plan(&fixture, "exposure/node:held", &[PIN_ADMIN, "--from=node:held"]).titles(), [""; 0]);
 }
 
 #[test]
 fn an_accepted_finding_keeps_only_its_own_grant() {
     let fixture = base().grant("user:ann", "", &["create pods/exec"]);
     let finding = "pods_exec/user:ann";
-    assert_eq!(plan(&fixture, finding, &[PRIZE]).status("user:ann"), "open");
+    assert_eq!(plan(&fixture, finding, &[PIN_ADMIN]).status("user:ann"), "open");
 
     let harmless = ClusterFixture::new().grant("user:ann", "", &["create pods/exec"]);
-    let planned = plan(&harmless.grant("user:ann", "vault", &["create serviceaccounts/token"]), finding, &[PRIZE]);
+    let planned = plan(&harmless.grant("user:ann", "vault", &["create serviceaccounts/token"]), finding, &[PIN_ADMIN]);
     assert_eq!(texts(&planned.plan["accepted"], "id"), [finding]);
     assert_eq!(planned.status("user:ann"), "none");
 }
@@ -76,7 +76,7 @@ fn stored_acceptances_count_at_once_on_the_page_in_the_api_and_for_the_command()
     assert!(site.server.page("/snapshots/1/fix").contains("The plan leaves 1 accepted risk alone"));
     let name = site.server.json("/api/v1/snapshots/1")["name"].take();
     let command = || {
-        let mut command = kubereach(&["fix", PRIZE, "--snapshot", name.as_str().unwrap()]);
+        let mut command = kubereach(&["fix", PIN_ADMIN, "--snapshot", name.as_str().unwrap()]);
         command.current_dir(&site.folder);
         command
     };

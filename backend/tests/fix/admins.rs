@@ -7,7 +7,7 @@ use super::planned::Planned;
 use crate::objects::binding;
 use crate::program::output;
 
-const PRIZE: &str = "--pin=sa:vault/prize";
+const PIN_ADMIN: &str = "--pin=sa:vault/prize";
 
 #[test]
 fn undeclared_admins_all_stay_and_the_plan_asks() {
@@ -38,12 +38,12 @@ fn whoever_may_impersonate_an_admin_by_name_is_one_too() {
         .with(binding("root", "cluster-admin", "user:root"))
         .grant("group:sre", "", &["impersonate users root"])
         .grant("user:ann", "", &["impersonate users"]);
-    let planned = Planned::of(&fixture, &[PRIZE]);
+    let planned = Planned::of(&fixture, &[PIN_ADMIN]);
     assert_eq!([planned.status("group:sre"), planned.status("user:ann")], ["open", "none"]);
 }
 
 #[test]
 fn a_group_that_everyone_is_in_is_no_administrator() {
-    let planned = Planned::of(&base().with(binding("all", "cluster-admin", "user:system:anonymous")), &[PRIZE]);
+    let planned = Planned::of(&base().with(binding("all", "cluster-admin", "user:system:anonymous")), &[PIN_ADMIN]);
     assert_eq!(planned.titles(), ["Remove user:system:anonymous from ClusterRoleBinding all"]);
 }

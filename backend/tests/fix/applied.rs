@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::cluster::run_script;
+use super::control_plane::run_script;
 use crate::fixture::route;
 use crate::objects::{collection, list, merged, path_of};
 use crate::program::{self, items, kubereach, output, shared};

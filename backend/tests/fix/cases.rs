@@ -19,7 +19,7 @@ pub struct Case {
 }
 
 impl Case {
-    /// The prize keeps its role, or else every plan would just take that away.
+    /// The admin account `vault/prize` keeps its role, or else every plan would just take that away.
     fn all_flags(&self) -> Vec<&str> {
         [self.flags, &["--pin=sa:vault/prize"]].concat()
     }
@@ -33,7 +33,7 @@ impl Case {
     }
 }
 
-/// The prize runs on `home`.
+/// The admin account `vault/prize` runs on `home`.
 pub fn base() -> ClusterFixture {
     ClusterFixture::new().running(victim("Deployment", json!({})), "home")
 }
@@ -223,6 +223,6 @@ fn each_kind_of_change_is_chosen_where_it_is_the_mildest_and_is_proven() {
     for case in all() {
         let planned = case.plan();
         assert_eq!((planned.titles(), texts(&planned.plan["changes"], "kind")), (vec![case.title], vec![case.kind]));
-        planned.assert_proven().assert_nothing_needless();
+        planned.assert_proven().assert_minimal();
     }
 }

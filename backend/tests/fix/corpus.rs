@@ -35,10 +35,11 @@ fn the_add_ons_plan_goes_round_their_grants() {
         "group:oidc:sre",
         "group:oidc:data-devs",
     ];
-    closed.into_iter().for_each(|subject| assert_ne!(planned.fate(subject)["after"], "open", "{subject}"));
+    closed.into_iter().for_each(|subject| assert_ne!(planned.foothold_result(subject)["after"], "open", "{subject}"));
 
-    let is_open_node =
-        |fate: &&Value| fate["after"] == "open" && fate["subject"].as_str().unwrap().starts_with("node:");
+    let is_open_node = |foothold_result: &&Value| {
+        foothold_result["after"] == "open" && foothold_result["subject"].as_str().unwrap().starts_with("node:")
+    };
     let nodes: Vec<&Value> = items(&planned.plan["footholds"]).iter().filter(is_open_node).collect();
     assert!(!nodes.is_empty());
     for node in nodes {
@@ -53,5 +54,5 @@ fn the_add_ons_plan_goes_round_their_grants() {
 fn with_changes_to_add_ons_only_the_undeclared_admin_stays_open() {
     let planned = Planned::new(&[&shared("corpus/addons/snapshot")], &["--change-add-ons"]);
     assert_eq!(planned.plan["after"]["open"], 1);
-    assert_eq!(planned.assert_proven().fate("group:oidc:platform-admins")["after"], "open");
+    assert_eq!(planned.assert_proven().foothold_result("group:oidc:platform-admins")["after"], "open");
 }

@@ -14,11 +14,11 @@ fn document(kind: &str, target: Value, patch: Value) -> Value {
     json!({"apiVersion": "kubereach/v1", "kind": kind, "metadata": {"name": "one"}, "target": target, "patch": patch})
 }
 
-fn prize_binding() -> Value {
+fn admin_binding() -> Value {
     json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "name": "prize"})
 }
 
-/// The prize's status, and the warnings about what was skipped.
+/// The status of `vault/prize`, and the warnings about what was skipped.
 fn read(fixture: &ClusterFixture) -> (String, String) {
     let done = fixture.command("paths", &["--from=sa:vault/prize", "--format=json"]).assert().success();
     let output = done.get_output();
@@ -30,8 +30,8 @@ fn read(fixture: &ClusterFixture) -> (String, String) {
 #[test]
 fn a_patch_that_does_not_fit_is_skipped_as_a_whole() {
     let patch = |name: &str| json!([{"op": "remove", "path": "/subjects/0"}, {"op": "test", "path": "/metadata/name", "value": name}]);
-    assert_eq!(read(&base().with(document("Patch", prize_binding(), patch("prize")))), ("none".into(), String::new()));
-    let (status, warning) = read(&base().with(document("Patch", prize_binding(), patch("other"))));
+    assert_eq!(read(&base().with(document("Patch", admin_binding(), patch("prize")))), ("none".into(), String::new()));
+    let (status, warning) = read(&base().with(document("Patch", admin_binding(), patch("other"))));
     assert_eq!(status, "open");
     assert!(
         warning.contains("skipped, as the patch does not fit ClusterRoleBinding prize at `/metadata/name`"),
@@ -41,7 +41,7 @@ fn a_patch_that_does_not_fit_is_skipped_as_a_whole() {
 
 #[test]
 fn a_deletion_needs_its_object_in_an_earlier_input() {
-    let deletion = document("Deletion", prize_binding(), Value::Null);
+    let deletion = document("Deletion", admin_binding(), Value::Null);
     assert_eq!(read(&base().with(deletion.clone())), ("none".into(), String::new()));
     assert!(
         read(&base().with(deletion.clone()).with(deletion)).1.contains("no earlier input has ClusterRoleBinding prize")
@@ -51,10 +51,10 @@ fn a_deletion_needs_its_object_in_an_earlier_input() {
 #[test]
 fn a_malformed_document_is_refused() {
     for (document, cause) in [
-        (document("Patch", prize_binding(), Value::Null), "`patch`: a Patch needs one"),
-        (document("Patch", prize_binding(), json!([{"op": "shred", "path": "/a"}])), "unknown variant `shred`"),
+        (document("Patch", admin_binding(), Value::Null), "`patch`: a Patch needs one"),
+        (document("Patch", admin_binding(), json!([{"op": "shred", "path": "/a"}])), "unknown variant `shred`"),
         (document("Deletion", json!({"kind": "Secret", "name": "a"}), Value::Null), "missing field `apiVersion`"),
-        (document("Patch", prize_binding(), json!([{"op": "add", "path": "/subjects", "value": 1}])), "`subjects`"),
+        (document("Patch", admin_binding(), json!([{"op": "add", "path": "/subjects", "value": 1}])), "`subjects`"),
     ] {
         let message = refusal(&mut base().with(document).command("scan", &[]));
         assert!(message.contains(cause), "{message}");

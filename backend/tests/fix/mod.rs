@@ -1,11 +1,11 @@
-//! Fix plans: what they choose, that they are proven and have nothing to spare, and what their lines do to a cluster.
+//! Fix plans: what they choose, that they are verified and minimal, and what their lines do to a cluster.
 
 mod accepted;
 mod add_ons;
 mod admins;
 mod applied;
 mod cases;
-mod cluster;
+mod control_plane;
 mod corpus;
 mod files;
 mod own_node;

@@ -97,7 +97,7 @@ fn a_pod_on_another_node_is_deleted_with_that_nodes_token() {
 }
 
 #[test]
-fn tokens_from_very_many_nodes_leave_a_doubt() {
+fn tokens_from_very_many_nodes_leave_the_path_possible() {
     let add_node = |fixture: ClusterFixture, number| fixture.with(node(&format!("spare-{number}"), &json!("v1.34.3")));
     let cluster = guarded((0..70).fold(everywhere(&["patch nodes"]), add_node), &policy());
     assert_eq!(from_held(&cluster)["status"], "blocked");
@@ -106,7 +106,7 @@ fn tokens_from_very_many_nodes_leave_a_doubt() {
 }
 
 #[test]
-fn a_plan_closes_the_way_round_the_policy_or_takes_no_credit() {
+fn a_plan_closes_the_bypass_of_the_policy_or_takes_no_credit() {
     let cluster = everywhere(&["patch nodes"]).agent("thief", "agents", &["create serviceaccounts/token"]);
     let flags = [&FLAGS[..], &["--pin=workload:*", "--pin=pod:*", "--from=node:held"]].concat();
     let planned = Planned::of(&cluster, &flags);
@@ -115,7 +115,7 @@ fn a_plan_closes_the_way_round_the_policy_or_takes_no_credit() {
     assert_eq!(kinds, ["own-node-policy", "remove-permission"]);
     assert_eq!(planned.assert_proven().status("node:held"), "blocked");
 
-    let stuck = Planned::of(&cluster, &[&flags[..], &["--pin=sa:agents/thief"]].concat());
-    assert_eq!(stuck.titles(), [""; 0]);
-    assert_eq!(stuck.assert_proven().fate("node:held")["after"], "open");
+    let unfixable = Planned::of(&cluster, &[&flags[..], &["--pin=sa:agents/thief"]].concat());
+    assert_eq!(unfixable.titles(), [""; 0]);
+    assert_eq!(unfixable.assert_proven().foothold_result("node:held")["after"], "open");
 }

@@ -28,8 +28,10 @@ fn the_api_gives_the_commands_plan_or_a_part_of_it() {
     assert_eq!((&none["changes"], &none["after"]), (&json!([]), &planned.plan["before"]));
     let ticks: String = items(&first["changes"]).iter().map(|number| format!("&change={number}")).collect();
     let part = server.json(&format!("{API}{ticks}"));
-    let closed = items(&part["footholds"]).iter().filter(|fate| fate["before"] == "open" && fate["after"] != "open");
-    assert_eq!(json!(closed.map(|fate| &fate["subject"]).collect::<Vec<_>>()), first["closes"]);
+    let closed = items(&part["footholds"])
+        .iter()
+        .filter(|foothold_result| foothold_result["before"] == "open" && foothold_result["after"] != "open");
+    assert_eq!(json!(closed.map(|foothold_result| &foothold_result["subject"]).collect::<Vec<_>>()), first["closes"]);
 
     for (query, code) in [
         ("change=99", 400),

@@ -20,7 +20,7 @@ pub struct Planned {
 }
 
 /// From `open` to `none`.
-fn weakness(status: Option<&String>) -> usize {
+fn status_rank(status: Option<&String>) -> usize {
     ["open", "possible", "blocked"].iter().position(|known| status.is_some_and(|status| status == known)).unwrap_or(3)
 }
 
@@ -58,13 +58,13 @@ impl Planned {
         texts(&self.plan["changes"], "title")
     }
 
-    pub fn fate(&self, subject: &str) -> &Value {
-        let found = items(&self.plan["footholds"]).iter().find(|fate| fate["subject"] == subject);
+    pub fn foothold_result(&self, subject: &str) -> &Value {
+        let found = items(&self.plan["footholds"]).iter().find(|foothold_result| foothold_result["subject"] == subject);
         found.unwrap_or_else(|| panic!("no {subject} in {:#}", self.plan["footholds"]))
     }
 
     /// Runs the command on the inputs with the file laid over them, none of which may be skipped.
-    fn over(&self, yaml: &str, arguments: &[&str]) -> Value {
+    fn run_with_plan(&self, yaml: &str, arguments: &[&str]) -> Value {
         let file = self.folder.path().join("overlay.yaml");
         std::fs::write(&file, format!("{yaml}\n---\n{{apiVersion: v1, kind: List, items: []}}")).unwrap();
         let mut command = kubereach(arguments);
@@ -77,7 +77,7 @@ impl Planned {
 
     /// What `paths` says with the plan laid over the inputs.
     pub fn status(&self, from: &str) -> Value {
-        self.over(&self.yaml, &["paths", "--from", from])["status"].take()
+        self.run_with_plan(&self.yaml, &["paths", "--from", from])["status"].take()
     }
 
     /// The status of each foothold that is not expected. A pod goes by its workload, since its name may change.
@@ -85,9 +85,9 @@ impl Planned {
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         if !self.question.is_empty() {
             let arguments: Vec<&str> = ["paths"].into_iter().chain(self.question.iter().map(String::as_str)).collect();
-            return [(String::new(), text(&self.over(yaml, &arguments)["status"]))].into();
+            return [(String::new(), text(&self.run_with_plan(yaml, &arguments)["status"]))].into();
         }
-        let scan = self.over(yaml, &["scan"]);
+        let scan = self.run_with_plan(yaml, &["scan"]);
         let unexpected = items(&scan["exposure"]).iter().filter(|row| row["expected"] == false);
         unexpected.map(|row| (text(row.get("workload").unwrap_or(&row["subject"])), text(&row["status"]))).collect()
     }
@@ -96,20 +96,20 @@ impl Planned {
     pub fn assert_proven(&self) -> &Self {
         let statuses = self.statuses(&self.yaml);
         let count = |wanted: &str| statuses.values().filter(|status| *status == wanted).count();
-        let tally = json!({"open": count("open"), "possible": count("possible"), "blocked": count("blocked")});
-        assert_eq!(self.plan["after"], tally, "{statuses:#?}\n{}", self.yaml);
+        let counts = json!({"open": count("open"), "possible": count("possible"), "blocked": count("blocked")});
+        assert_eq!(self.plan["after"], counts, "{statuses:#?}\n{}", self.yaml);
         self
     }
 
     /// Without any one change some foothold is open again or, without a credential's deletion, at least stronger.
-    pub fn assert_nothing_needless(&self) {
+    pub fn assert_minimal(&self) {
         let whole = self.statuses(&self.yaml);
         for change in items(&self.plan["changes"]) {
             let heading = format!("# {}. ", change["number"]);
             let others: Vec<&str> = self.yaml.split("---\n").filter(|text| !text.starts_with(&heading)).collect();
             let without = self.statuses(&others.join("---\n"));
             let gains = |(subject, status): (&String, &String)| {
-                weakness(Some(status)) < weakness(whole.get(subject))
+                status_rank(Some(status)) < status_rank(whole.get(subject))
                     && (status == "open" || change["kind"] == "delete-credential")
             };
             assert!(without.iter().any(gains), "needless: {} in {:#?}", change["title"], self.titles());

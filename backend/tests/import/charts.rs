@@ -46,7 +46,7 @@ fn objects_without_a_namespace_are_where_the_bindings_expect_their_accounts() {
 }
 
 #[test]
-fn each_input_has_its_own_namespace_and_doubt_within_one_is_reported() {
+fn each_input_has_its_own_namespace_and_ambiguity_within_one_is_reported() {
     let workspace = TempWorkspace::with("a", list(&chart("a", "first"))).and("b", list(&chart("b", "second")));
     let apart = workspace.import(&["a", "b"]);
     assert_eq!([apart.status("sa:first/a"), apart.status("sa:second/b")], ["open"; 2]);

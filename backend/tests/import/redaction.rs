@@ -17,14 +17,14 @@ pub fn assert_no_canary(bytes: &[u8], place: &str) {
     assert!(!text.contains(CANARY) && !text.contains(&BASE64_STANDARD.encode(CANARY)), "the canary is in {place}");
 }
 
-fn guises() -> Vec<Value> {
+fn objects_with_secrets() -> Vec<Value> {
     let data = json!({"password": BASE64_STANDARD.encode(CANARY)});
     let secret = json!({"kind": "Secret", "metadata": {"name": "inner"}, "data": data});
     let copy = json!({"annotations": {"kubectl.kubernetes.io/last-applied-configuration": CANARY}});
     let containers = json!([{"name": "web", "env": [{"name": "PASSWORD", "value": CANARY}]}]);
     let spec = json!({"containers": containers, "initContainers": containers, "ephemeralContainers": containers});
     let template = json!({"template": {"metadata": copy, "spec": spec}});
-    let mut guises = vec![
+    let mut objects_with_secrets = vec![
         json!({"kind": "Secret", "data": data, "stringData": {"password": CANARY}, "metadata": copy}),
         json!({"kind": "Secret", "metadata": {"annotations": {"openshift.io/token-secret.value": CANARY}}}),
         json!({"kind": "Secret", "data": CANARY, "stringData": [CANARY]}),
@@ -41,17 +41,17 @@ fn guises() -> Vec<Value> {
         json!({"kind": "Widget", "json": secret.to_string(), "yaml": format!("kind: Secret\ndata:\n  a: {CANARY}")}),
         json!({"kind": "Widget", "env": {"A": CANARY}, "extraEnvVars": [{"value": CANARY}, format!("A={CANARY}")]}),
     ];
-    for (index, guise) in guises.iter_mut().enumerate() {
+    for (index, guise) in objects_with_secrets.iter_mut().enumerate() {
         guise["metadata"]["name"] = format!("guise-{index}").into();
     }
-    guises.push(json!({"kind": "SecretList", "items": [{"metadata": {"name": "listed"}, "data": data}]}));
-    guises.push(json!({"kind": "List", "items": [{"kind": "List", "items": [secret]}]}));
-    guises
+    objects_with_secrets.push(json!({"kind": "SecretList", "items": [{"metadata": {"name": "listed"}, "data": data}]}));
+    objects_with_secrets.push(json!({"kind": "List", "items": [{"kind": "List", "items": [secret]}]}));
+    objects_with_secrets
 }
 
 #[test]
-fn no_guise_of_a_secret_is_kept() {
-    let all = [guises(), objects().into()].concat();
+fn a_secret_is_kept_in_none_of_its_forms() {
+    let all = [objects_with_secrets(), objects().into()].concat();
     let stream = |separator: &str| all.iter().map(|object| format!("{separator}{object}\n")).collect::<String>();
     for text in [list(&all), stream(""), stream("---\n")] {
         let workspace = TempWorkspace::with("input", text);

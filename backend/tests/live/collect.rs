@@ -29,40 +29,40 @@ fn custom(api_version: &str, kind: &str, spec: Value) -> Value {
 #[test]
 fn pages_are_joined_into_a_private_archive_that_scans() {
     let mock = Mock::start(&cluster(), |_| None);
-    let station = mock.station();
-    let collected = station.collect(&["--page-size", "2"]);
+    let workstation = mock.workstation();
+    let collected = workstation.collect(&["--page-size", "2"]);
     assert_eq!(collected.names("pods"), POD_NAMES);
-    assert_eq!(mock.asked().iter().filter(|asked| asked.path == PODS).count(), 3);
-    assert!(mock.asked().iter().all(|asked| asked.method == "GET" || asked.is_review()));
+    assert_eq!(mock.requests().iter().filter(|requests| requests.path == PODS).count(), 3);
+    assert!(mock.requests().iter().all(|requests| requests.method == "GET" || requests.is_review()));
     assert_eq!((collected.gaps().len(), &collected.record()["cluster"]), (0, &json!("mock")));
     assert!(collected.log.contains("5 Pod\n") && collected.log.contains("Wrote 8 objects"), "{}", collected.log);
-    assert_eq!(fs::metadata(station.path(ARCHIVE)).unwrap().permissions().mode() & 0o777, 0o600);
-    assert_eq!(station.files(), ["kubeconfig", ARCHIVE]);
-    assert_eq!(program::json(&mut station.run(&["scan", ARCHIVE]))["snapshot"]["counts"]["Pod"], 5);
+    assert_eq!(fs::metadata(workstation.path(ARCHIVE)).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(workstation.files(), ["kubeconfig", ARCHIVE]);
+    assert_eq!(program::json(&mut workstation.run(&["scan", ARCHIVE]))["snapshot"]["counts"]["Pod"], 5);
 
-    let paged = fs::read(station.path(ARCHIVE)).unwrap();
-    station.collect(&[]);
-    assert!(paged == fs::read(station.path(ARCHIVE)).unwrap());
+    let paged = fs::read(workstation.path(ARCHIVE)).unwrap();
+    workstation.collect(&[]);
+    assert!(paged == fs::read(workstation.path(ARCHIVE)).unwrap());
 }
 
 #[test]
 fn a_busy_server_is_asked_again() {
-    let mock = Mock::start(&cluster(), |asked| {
-        (asked.path == PODS && (1..6).contains(&asked.earlier)).then(|| refuse(429, "too many requests"))
+    let mock = Mock::start(&cluster(), |requests| {
+        (requests.path == PODS && (1..6).contains(&requests.earlier)).then(|| refuse(429, "too many requests"))
     });
-    assert_eq!(mock.station().collect(&["--page-size", "2"]).names("pods"), POD_NAMES);
+    assert_eq!(mock.workstation().collect(&["--page-size", "2"]).names("pods"), POD_NAMES);
 }
 
 #[test]
 fn an_expired_page_token_restarts_the_kind_and_keeps_nothing_of_the_first_try() {
-    let mock = Mock::start(&cluster(), |asked| match (asked.path.as_str(), asked.earlier) {
+    let mock = Mock::start(&cluster(), |requests| match (requests.path.as_str(), requests.earlier) {
         (PODS, 0) => {
             Some(ok(json!({"metadata": {"continue": "1"}, "items": [workload("Pod", "team/gone", json!({}))]})))
         }
         (PODS, 1) => Some(refuse(410, "the provided continue parameter is too old")),
         _ => None,
     });
-    assert_eq!(mock.station().collect(&["--page-size", "2"]).names("pods"), POD_NAMES);
+    assert_eq!(mock.workstation().collect(&["--page-size", "2"]).names("pods"), POD_NAMES);
 }
 
 #[test]
@@ -76,8 +76,8 @@ fn a_kind_that_cannot_be_read_in_full_is_a_gap_and_the_rest_goes_on() {
         (|| ok(json!({"metadata": {"continue": "2"}, "items": []})), "a page repeats"),
     ];
     for (failure, reason) in failures {
-        let mock = Mock::start(&cluster(), move |asked| asked.query.contains_key("continue").then(failure));
-        let collected = mock.station().collect(&["--page-size", "2"]);
+        let mock = Mock::start(&cluster(), move |requests| requests.query.contains_key("continue").then(failure));
+        let collected = mock.workstation().collect(&["--page-size", "2"]);
         assert_eq!(collected.gaps(), ["/Pod"]);
         assert!(collected.contains(reason) && collected.log.contains(reason), "{}", collected.log);
         assert!(!collected.files.contains_key("pods.json"));
@@ -89,8 +89,8 @@ fn a_kind_that_cannot_be_read_in_full_is_a_gap_and_the_rest_goes_on() {
 fn a_dead_api_is_a_gap() {
     let objects = [cluster(), vec![custom("metrics.k8s.io/v1beta1", "PodMetric", json!({}))]].concat();
     let mock =
-        Mock::start(&objects, |asked| asked.path.contains("metrics.k8s.io").then(|| refuse(503, "no endpoints")));
-    let collected = mock.station().collect(&[]);
+        Mock::start(&objects, |requests| requests.path.contains("metrics.k8s.io").then(|| refuse(503, "no endpoints")));
+    let collected = mock.workstation().collect(&[]);
     assert_eq!(collected.gaps(), ["metrics.k8s.io/*"]);
     assert_eq!(collected.names("pods"), POD_NAMES);
 }
@@ -98,14 +98,14 @@ fn a_dead_api_is_a_gap() {
 #[test]
 fn a_run_that_fails_leaves_the_earlier_archive_as_it_was() {
     for (code, failing, message) in [(401, PODS, "cannot list objects"), (403, "", "no object could be listed")] {
-        let mock = Mock::start(&cluster(), move |asked| {
-            (asked.query.contains_key("limit") && asked.path.starts_with(failing)).then(|| refuse(code, "no"))
+        let mock = Mock::start(&cluster(), move |requests| {
+            (requests.query.contains_key("limit") && requests.path.starts_with(failing)).then(|| refuse(code, "no"))
         });
-        let station = mock.station();
-        fs::write(station.path(ARCHIVE), "earlier").unwrap();
-        assert!(refusal(&mut station.collect_command(&[])).contains(message));
-        assert_eq!(fs::read_to_string(station.path(ARCHIVE)).unwrap(), "earlier");
-        assert_eq!(station.files(), ["kubeconfig", ARCHIVE]);
+        let workstation = mock.workstation();
+        fs::write(workstation.path(ARCHIVE), "earlier").unwrap();
+        assert!(refusal(&mut workstation.collect_command(&[])).contains(message));
+        assert_eq!(fs::read_to_string(workstation.path(ARCHIVE)).unwrap(), "earlier");
+        assert_eq!(workstation.files(), ["kubeconfig", ARCHIVE]);
     }
 }
 
@@ -113,10 +113,10 @@ fn a_run_that_fails_leaves_the_earlier_archive_as_it_was() {
 fn an_output_that_cannot_be_written_is_refused_before_anything_is_read() {
     let mock = Mock::start(&cluster(), |_| None);
     for output in [".", "-", "absent/snapshot.tar.gz"] {
-        let said = refusal(&mut mock.station().run(&["collect", "--kubeconfig", "kubeconfig", "-o", output]));
+        let said = refusal(&mut mock.workstation().run(&["collect", "--kubeconfig", "kubeconfig", "-o", output]));
         assert!(said.contains(&format!("cannot write {output}: ")), "{said}");
     }
-    assert!(mock.asked().is_empty());
+    assert!(mock.requests().is_empty());
 }
 
 #[test]
@@ -130,18 +130,18 @@ fn secrets_are_asked_for_as_metadata_and_no_value_is_written() {
         workload("Pod", "team/web", env),
     ];
     let mock = Mock::start(&objects, |_| None);
-    let collected = mock.station().collect(&[]);
+    let collected = mock.workstation().collect(&[]);
     let types: Vec<&Value> = collected.objects("secrets").iter().map(|secret| &secret["type"]).collect();
     assert_eq!(types, ["kubernetes.io/service-account-token", "<redacted>"]);
     assert!(!collected.contains("hush"));
-    for asked in mock.asked().iter().filter(|asked| asked.path.contains("secrets")) {
-        assert_eq!(asked.headers["accept"], "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
+    for requests in mock.requests().iter().filter(|requests| requests.path.contains("secrets")) {
+        assert_eq!(requests.headers["accept"], "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
     }
 }
 
 /// Everything in the archive that `collect` makes of the objects.
 fn archived(objects: &[Value]) -> Vec<Value> {
-    Mock::start(objects, |_| None).station().collect(&[]).files.into_values().collect()
+    Mock::start(objects, |_| None).workstation().collect(&[]).files.into_values().collect()
 }
 
 #[test]
@@ -195,7 +195,7 @@ fn admission_engines_and_the_kinds_that_they_name_are_found() {
         custom("example.com/v1", "Zone", json!({})),
         custom("example.com/v1", "Unrelated", json!({})),
     ];
-    let collected = Mock::start(&objects, |_| None).station().collect(&[]);
+    let collected = Mock::start(&objects, |_| None).workstation().collect(&[]);
     let plurals: Vec<&str> = collected.files.keys().map(|file| file.split('.').next().unwrap()).collect();
     let expected = "clusterpolicies collection configmaps configs limits noroots policyexceptions tenants \
         validatingadmissionpolicies validatingadmissionpolicybindings version zones";
@@ -205,28 +205,29 @@ fn admission_engines_and_the_kinds_that_they_name_are_found() {
 
 #[test]
 fn the_probes_decide_the_assumptions_unless_an_option_does() {
-    let mock = Mock::start(&cluster(), |asked| match asked.path.as_str() {
+    let mock = Mock::start(&cluster(), |requests| match requests.path.as_str() {
         "/metrics" => Some(
             "apiserver_admission_controller_admission_duration_seconds_count{name=\"ServiceAccount\"} 1"
                 .into_response(),
         ),
-        _ => asked.is_review().then(|| ok(json!({"status": {"allowed": false}}))),
+        _ => requests.is_review().then(|| ok(json!({"status": {"allowed": false}}))),
     });
-    let station = mock.station();
-    station.collect(&[]);
-    let said = program::output(&mut station.run(&["scan", ARCHIVE]));
+    let workstation = mock.workstation();
+    workstation.collect(&[]);
+    let said = program::output(&mut workstation.run(&["scan", ARCHIVE]));
     for component in ["NodeRestriction", "The Node authorizer"] {
         assert!(said.contains(&format!("{component} is off, as the collector's probe")), "{said}");
     }
-    let said = program::output(&mut station.run(&["scan", ARCHIVE, "--node-restriction", "on"]));
+    let said = program::output(&mut workstation.run(&["scan", ARCHIVE, "--node-restriction", "on"]));
     assert!(said.contains("NodeRestriction is on, as set by an option"), "{said}");
 }
 
 #[test]
 fn a_probe_that_is_forbidden_concludes_nothing() {
-    let mock =
-        Mock::start(&cluster(), |asked| (asked.path == "/metrics" || asked.is_review()).then(|| refuse(403, "no")));
-    let collected = mock.station().collect(&[]);
+    let mock = Mock::start(&cluster(), |requests| {
+        (requests.path == "/metrics" || requests.is_review()).then(|| refuse(403, "no"))
+    });
+    let collected = mock.workstation().collect(&[]);
     assert!(collected.record()["nodeRestriction"].is_null() && collected.record()["nodeAuthorizer"].is_null());
     assert!(collected.gaps().is_empty());
 }

@@ -20,7 +20,7 @@ fn an_exec_plugin_gives_the_token() {
     let mock = Mock::start(&cluster(), |_| None);
     let user = plugin(r#"echo '{"kind": "ExecCredential", "status": {"token": "from-plugin"}}'"#);
     assert!(!Workstation::new(&mock.kubeconfig(user).to_string()).collect(&[]).contains("from-plugin"));
-    assert!(mock.asked().iter().all(|asked| asked.headers["authorization"] == "Bearer from-plugin"));
+    assert!(mock.requests().iter().all(|requests| requests.headers["authorization"] == "Bearer from-plugin"));
 }
 
 #[test]
@@ -29,12 +29,12 @@ fn the_context_chooses_the_cluster_and_names_the_snapshot() {
     let mut config = current.kubeconfig(json!({}));
     config["clusters"].as_array_mut().unwrap().push(json!({"name": "east", "cluster": {"server": other.url}}));
     config["contexts"].as_array_mut().unwrap().push(json!({"name": "admin@east", "context": {"cluster": "east"}}));
-    let station = Workstation::new(&config.to_string());
-    assert_eq!(station.collect(&["--context", "admin@east"]).record()["cluster"], "east");
-    assert_eq!(station.collect(&["--context", "admin@east", "--cluster", "own"]).record()["cluster"], "own");
-    let said = refusal(&mut station.collect_command(&["--context", "west"]));
+    let workstation = Workstation::new(&config.to_string());
+    assert_eq!(workstation.collect(&["--context", "admin@east"]).record()["cluster"], "east");
+    assert_eq!(workstation.collect(&["--context", "admin@east", "--cluster", "own"]).record()["cluster"], "own");
+    let said = refusal(&mut workstation.collect_command(&["--context", "west"]));
     assert!(said.contains("no context `west`; it has: audit, admin@east"), "{said}");
-    assert!(current.asked().is_empty());
+    assert!(current.requests().is_empty());
 }
 
 #[test]
@@ -53,31 +53,31 @@ fn an_error_names_its_cause_and_no_credential() {
         assert!(said.contains(cause) && !said.contains("hush"), "{said}");
     }
     // The variable names a good kubeconfig, which must not stand in for the one that is asked for.
-    let said = refusal(&mut mock.station().run(&["collect", "--kubeconfig", "absent", "-o", "out.tar.gz"]));
+    let said = refusal(&mut mock.workstation().run(&["collect", "--kubeconfig", "absent", "-o", "out.tar.gz"]));
     assert!(said.contains("cannot use the kubeconfig: absent: "), "{said}");
-    assert!(mock.asked().is_empty());
+    assert!(mock.requests().is_empty());
 }
 
 #[test]
 fn a_server_that_never_answers_is_given_up_on() {
     let (mock, silent) = (Mock::start(&[], |_| None), TcpListener::bind("127.0.0.1:0").unwrap());
     let config = mock.kubeconfig(json!({})).to_string();
-    let station = Workstation::new(&config.replace(&mock.url, &format!("http://{}", silent.local_addr().unwrap())));
-    let said = refusal(&mut station.collect_command(&["--request-timeout", "1"]));
+    let workstation = Workstation::new(&config.replace(&mock.url, &format!("http://{}", silent.local_addr().unwrap())));
+    let said = refusal(&mut workstation.collect_command(&["--request-timeout", "1"]));
     assert!(said.contains("cannot reach the API server") && said.contains("no answer came within 1 s"), "{said}");
-    assert_eq!(station.files(), ["kubeconfig"]);
+    assert_eq!(workstation.files(), ["kubeconfig"]);
 }
 
 #[test]
 fn a_snapshot_is_not_written_over_the_kubeconfig_or_a_credential() {
     let mock = Mock::start(&[], |_| None);
-    let station = Workstation::new(&mock.kubeconfig(json!({"tokenFile": "token"})).to_string());
-    fs::write(station.path("token"), "secret").unwrap();
+    let workstation = Workstation::new(&mock.kubeconfig(json!({"tokenFile": "token"})).to_string());
+    fs::write(workstation.path("token"), "secret").unwrap();
     for file in ["kubeconfig", "token"] {
-        let before = fs::read(station.path(file)).unwrap();
-        let message = refusal(&mut station.run(&["collect", "-o", file]));
+        let before = fs::read(workstation.path(file)).unwrap();
+        let message = refusal(&mut workstation.run(&["collect", "-o", file]));
         assert!(message.contains("would overwrite the input"), "{message}");
-        assert_eq!(fs::read(station.path(file)).unwrap(), before);
+        assert_eq!(fs::read(workstation.path(file)).unwrap(), before);
     }
-    assert!(mock.asked().is_empty());
+    assert!(mock.requests().is_empty());
 }

@@ -13,7 +13,7 @@ use super::Workstation;
 use crate::objects::merged;
 
 #[derive(Clone, Debug)]
-pub struct Asked {
+pub struct RecordedRequest {
     pub method: Method,
     pub path: String,
     pub query: BTreeMap<String, String>,
@@ -23,7 +23,7 @@ pub struct Asked {
     pub earlier: usize,
 }
 
-impl Asked {
+impl RecordedRequest {
     pub fn is_review(&self) -> bool {
         self.path.ends_with("/subjectaccessreviews")
     }
@@ -31,32 +31,37 @@ impl Asked {
 
 pub struct Mock {
     pub url: String,
-    asked: Arc<Mutex<Vec<Asked>>>,
+    requests: Arc<Mutex<Vec<RecordedRequest>>>,
     _runtime: Runtime,
 }
 
 impl Mock {
     /// `exception` may answer a request in place of the server.
-    pub fn start(objects: &[Value], exception: impl Fn(&Asked) -> Option<Response> + Send + Sync + 'static) -> Self {
-        let (asked, shared) = (Arc::<Mutex<Vec<Asked>>>::default(), Arc::new((objects.to_vec(), exception)));
-        let log = asked.clone();
+    pub fn start(
+        objects: &[Value],
+        exception: impl Fn(&RecordedRequest) -> Option<Response> + Send + Sync + 'static,
+    ) -> Self {
+        let (requests, shared) =
+            (Arc::<Mutex<Vec<RecordedRequest>>>::default(), Arc::new((objects.to_vec(), exception)));
+        let log = requests.clone();
         let handler = move |method: Method, uri: Uri, headers: HeaderMap, body: String| async move {
             let (path, mut log) = (uri.path().to_owned(), log.lock().unwrap());
             let query = serde_urlencoded::from_str(uri.query().unwrap_or_default()).unwrap();
             let earlier = log.iter().filter(|other| other.path == path).count();
-            let asked = Asked { method, path, query, headers, body: body.parse().unwrap_or_default(), earlier };
-            log.push(asked.clone());
-            shared.1(&asked).unwrap_or_else(|| answer(&shared.0, &asked))
+            let requests =
+                RecordedRequest { method, path, query, headers, body: body.parse().unwrap_or_default(), earlier };
+            log.push(requests.clone());
+            shared.1(&requests).unwrap_or_else(|| answer(&shared.0, &requests))
         };
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         runtime.spawn(async { axum::serve(listener, axum::Router::new().fallback(handler)).await });
-        Self { url, asked, _runtime: runtime }
+        Self { url, requests, _runtime: runtime }
     }
 
-    pub fn asked(&self) -> Vec<Asked> {
-        self.asked.lock().unwrap().clone()
+    pub fn requests(&self) -> Vec<RecordedRequest> {
+        self.requests.lock().unwrap().clone()
     }
 
     pub fn kubeconfig(&self, user: Value) -> Value {
@@ -70,7 +75,7 @@ impl Mock {
         })
     }
 
-    pub fn station(&self) -> Workstation {
+    pub fn workstation(&self) -> Workstation {
         Workstation::new(&self.kubeconfig(json!({"token": "auditors-token"})).to_string())
     }
 }
@@ -102,14 +107,14 @@ fn plural(object: &Value) -> String {
     kind.strip_suffix('y').map_or_else(|| format!("{kind}s"), |stem| format!("{stem}ies"))
 }
 
-fn answer(objects: &[Value], asked: &Asked) -> Response {
+fn answer(objects: &[Value], requests: &RecordedRequest) -> Response {
     let resource = |object: &Value| format!("{}/{}", root(version_of(object)), plural(object));
-    let listed: Vec<&Value> = objects.iter().filter(|object| resource(object) == asked.path).collect();
-    let served = objects.iter().filter(|object| root(version_of(object)) == asked.path);
+    let listed: Vec<&Value> = objects.iter().filter(|object| resource(object) == requests.path).collect();
+    let served = objects.iter().filter(|object| root(version_of(object)) == requests.path);
     let served: Vec<Value> = served.map(|object| json!({"name": plural(object), "kind": object["kind"]})).collect();
-    match asked.path.as_str() {
-        _ if asked.is_review() => ok(json!({"status": {"allowed": true}})),
-        _ if asked.method != Method::GET => ok(json!({})),
+    match requests.path.as_str() {
+        _ if requests.is_review() => ok(json!({"status": {"allowed": true}})),
+        _ if requests.method != Method::GET => ok(json!({})),
         "/version" => ok(json!({"gitVersion": "v1.34.3"})),
         "/apis" => {
             let versions: BTreeSet<&str> = objects.iter().map(version_of).filter(|&version| version != "v1").collect();
@@ -117,19 +122,19 @@ fn answer(objects: &[Value], asked: &Asked) -> Response {
             ok(json!({"groups": groups.collect::<Value>()}))
         }
         _ if !served.is_empty() => ok(json!({"resources": served})),
-        _ if !listed.is_empty() => ok(page(listed, asked)),
+        _ if !listed.is_empty() => ok(page(listed, requests)),
         _ => refuse(404, "the server could not find the requested resource"),
     }
 }
 
-fn page(mut objects: Vec<&Value>, asked: &Asked) -> Value {
-    for term in asked.query.get("fieldSelector").into_iter().flat_map(|selector| selector.split(',')) {
+fn page(mut objects: Vec<&Value>, requests: &RecordedRequest) -> Value {
+    for term in requests.query.get("fieldSelector").into_iter().flat_map(|selector| selector.split(',')) {
         let (field, value) = term.split_once('=').unwrap();
         objects.retain(|object| (object[field.trim_end_matches('!')] == value) != field.ends_with('!'));
     }
-    let number = |name: &str| asked.query.get(name).map_or(0, |text| text.parse::<usize>().unwrap());
+    let number = |name: &str| requests.query.get(name).map_or(0, |text| text.parse::<usize>().unwrap());
     let (start, end) = (number("continue"), objects.len().min(number("continue") + number("limit")));
-    let item = |object: &&Value| match asked.headers["accept"].to_str().unwrap().contains("PartialObjectMetadata") {
+    let item = |object: &&Value| match requests.headers["accept"].to_str().unwrap().contains("PartialObjectMetadata") {
         true => {
             json!({"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": object["metadata"]})
         }

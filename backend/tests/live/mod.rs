@@ -22,9 +22,9 @@ struct Workstation(TempDir);
 
 impl Workstation {
     fn new(kubeconfig: &str) -> Self {
-        let station = Self(TempDir::new().unwrap());
-        fs::write(station.path("kubeconfig"), kubeconfig).unwrap();
-        station
+        let workstation = Self(TempDir::new().unwrap());
+        fs::write(workstation.path("kubeconfig"), kubeconfig).unwrap();
+        workstation
     }
 
     fn path(&self, name: &str) -> PathBuf {

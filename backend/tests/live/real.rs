@@ -60,15 +60,15 @@ fn install_engines(cluster: &Cluster) -> Vec<&'static str> {
     names.to_vec()
 }
 
-fn shell(station: &Workstation, script: &str) -> Command {
-    let mut command = station.confine(Command::new("bash"));
+fn shell(workstation: &Workstation, script: &str) -> Command {
+    let mut command = workstation.confine(Command::new("bash"));
     let folder = Path::new(BINARY).parent().unwrap().display();
     command.args(["-euc", script]).env("PATH", format!("{folder}:{}", std::env::var("PATH").unwrap()));
     command
 }
 
 /// The findings and the exposure, without the files and lines that their evidence comes from.
-fn results(station: &Workstation, input: &str) -> Value {
+fn results(workstation: &Workstation, input: &str) -> Value {
     fn forget_origins(value: &mut Value) {
         match value {
             Value::Array(list) => list.iter_mut().for_each(forget_origins),
@@ -79,7 +79,7 @@ fn results(station: &Workstation, input: &str) -> Value {
             _ => {}
         }
     }
-    let scan = program::json(&mut station.run(&["scan", input]));
+    let scan = program::json(&mut workstation.run(&["scan", input]));
     let mut results = json!({"findings": scan["findings"], "exposure": scan["exposure"], "paths": scan["paths"]});
     forget_origins(&mut results);
     results
@@ -161,8 +161,8 @@ fn verify_confirms_open_paths_reports_denials_and_changes_nothing() {
     let before = cluster.objects();
     assert_eq!(verify("binder", &[])["verdict"], "confirmed");
     assert_eq!(verify("launcher", &spare)["verdict"], "confirmed");
-    for thief in ["evictor", "deleter"] {
-        let report = verify(thief, &held);
+    for pod_theft_cluster in ["evictor", "deleter"] {
+        let report = verify(pod_theft_cluster, &held);
         let verdicts = ["cordon", "evict", "steal-pod", "cluster-admin"].map(|step| verdict(&report, step));
         assert_eq!(verdicts, ["confirmed", "confirmed", "not-checked", "confirmed"], "{report:#}");
     }

@@ -3,7 +3,7 @@
 use assert_cmd::Command;
 use serde_json::{Value, json};
 
-use super::mock::{Asked, Mock, ok, refuse, refuse_with};
+use super::mock::{Mock, RecordedRequest, ok, refuse, refuse_with};
 use super::{Workstation, step, verdict};
 use crate::fixture::ClusterFixture;
 use crate::objects::{enforcing, token_secret, victim};
@@ -11,47 +11,48 @@ use crate::program::{self, refusal};
 
 const USER: &str = "user:mallory";
 
-fn command(station: &Workstation, fixture: &ClusterFixture, options: &[&str]) -> Command {
-    station.confine(fixture.command("verify", &[&["--kubeconfig", "kubeconfig", "--from", USER], options].concat()))
+fn command(workstation: &Workstation, fixture: &ClusterFixture, options: &[&str]) -> Command {
+    workstation.confine(fixture.command("verify", &[&["--kubeconfig", "kubeconfig", "--from", USER], options].concat()))
 }
 
 fn verify(mock: &Mock, fixture: &ClusterFixture, options: &[&str]) -> Value {
-    program::json(&mut command(&mock.station(), fixture, options))
+    program::json(&mut command(&mock.workstation(), fixture, options))
 }
 
 fn may(rules: &[&str]) -> ClusterFixture {
     ClusterFixture::new().running(victim("Deployment", json!({})), "home").grant(USER, "", rules)
 }
 
-fn binder() -> ClusterFixture {
+fn role_binder_cluster() -> ClusterFixture {
     may(&["create clusterrolebindings.rbac", "bind clusterroles.rbac"])
         .with(crate::objects::role("cluster-admin", &["* *.*"]))
 }
 
-fn thief() -> ClusterFixture {
+fn pod_theft_cluster() -> ClusterFixture {
     may(&["create pods/eviction", "patch nodes"])
 }
 
 const HELD: [&str; 2] = ["--from", "node:held"];
 
-fn dry_runs(mock: &Mock) -> Vec<Asked> {
-    mock.asked().into_iter().filter(|asked| asked.path != "/version" && !asked.is_review()).collect()
+fn dry_runs(mock: &Mock) -> Vec<RecordedRequest> {
+    mock.requests().into_iter().filter(|requests| requests.path != "/version" && !requests.is_review()).collect()
 }
 
 #[test]
 fn every_write_is_an_impersonated_dry_run_that_the_plan_announced() {
     let mock = Mock::start(&[], |_| None);
-    let plan = program::output(&mut command(&mock.station(), &thief(), &[&HELD[..], &["--plan"]].concat()));
-    assert!(mock.asked().is_empty());
+    let plan =
+        program::output(&mut command(&mock.workstation(), &pod_theft_cluster(), &[&HELD[..], &["--plan"]].concat()));
+    assert!(mock.requests().is_empty());
 
-    let done = command(&mock.station(), &thief(), &HELD).assert().success();
+    let done = command(&mock.workstation(), &pod_theft_cluster(), &HELD).assert().success();
     assert!(String::from_utf8_lossy(&done.get_output().stderr).contains(&plan));
     let sent = dry_runs(&mock);
-    let paths: Vec<&str> = sent.iter().map(|asked| asked.path.as_str()).collect();
+    let paths: Vec<&str> = sent.iter().map(|requests| requests.path.as_str()).collect();
     assert_eq!(paths, ["/api/v1/nodes/home", "/api/v1/nodes/other", "/api/v1/namespaces/vault/pods/victim-0/eviction"]);
-    for asked in &sent {
-        assert!(asked.query["dryRun"] == "All" && asked.headers["impersonate-user"] == "mallory", "{asked:?}");
-        assert!(plan.contains(&format!("{} {}?dryRun=All as mallory", asked.method, asked.path)), "{plan}");
+    for requests in &sent {
+        assert!(requests.query["dryRun"] == "All" && requests.headers["impersonate-user"] == "mallory", "{requests:?}");
+        assert!(plan.contains(&format!("{} {}?dryRun=All as mallory", requests.method, requests.path)), "{plan}");
     }
     assert_eq!(sent[2].body["deleteOptions"], json!({"dryRun": ["All"]}));
 }
@@ -86,16 +87,16 @@ fn a_request_that_could_return_a_credential_or_connect_is_only_reviewed() {
 #[test]
 fn a_doctored_name_cannot_lead_a_dry_run_elsewhere() {
     let mock = Mock::start(&[], |_| None);
-    let fixture = thief().with(crate::objects::node("home/proxy/run", &json!("v1.34.3")));
+    let fixture = pod_theft_cluster().with(crate::objects::node("home/proxy/run", &json!("v1.34.3")));
     let report = verify(&mock, &fixture, &HELD);
     assert!(step(&report, "cordon").to_string().contains("a name that Kubernetes does not allow"), "{report:#}");
-    assert!(dry_runs(&mock).iter().all(|asked| !asked.path.contains("proxy")));
+    assert!(dry_runs(&mock).iter().all(|requests| !requests.path.contains("proxy")));
 }
 
 #[test]
 fn a_server_that_may_not_honour_a_dry_run_gets_none() {
-    let mock = Mock::start(&[], |asked| (asked.path == "/version").then(|| ok(json!({"gitVersion": "v1.26.1"}))));
-    assert_eq!(verdict(&verify(&mock, &thief(), &HELD), "evict"), "partly-confirmed");
+    let mock = Mock::start(&[], |requests| (requests.path == "/version").then(|| ok(json!({"gitVersion": "v1.26.1"}))));
+    assert_eq!(verdict(&verify(&mock, &pod_theft_cluster(), &HELD), "evict"), "partly-confirmed");
     assert!(dry_runs(&mock).is_empty());
 }
 
@@ -109,8 +110,9 @@ fn only_a_guards_refusal_counts_as_a_denial() {
         (404, "not found", "partly-confirmed"),
     ];
     for (code, message, expected) in cases {
-        let mock = Mock::start(&[], move |asked| asked.query.contains_key("dryRun").then(|| refuse(code, message)));
-        let report = verify(&mock, &binder(), &[]);
+        let mock =
+            Mock::start(&[], move |requests| requests.query.contains_key("dryRun").then(|| refuse(code, message)));
+        let report = verify(&mock, &role_binder_cluster(), &[]);
         assert_eq!(verdict(&report, "bind"), expected);
         assert!(step(&report, "bind")["checks"][1]["reason"].as_str().unwrap().contains(message));
     }
@@ -119,7 +121,7 @@ fn only_a_guards_refusal_counts_as_a_denial() {
 #[test]
 fn refusing_the_placeholder_image_denies_nothing() {
     let message = r#"admission webhook "gate.example" denied the request: the image is from an unknown registry"#;
-    let mock = Mock::start(&[], move |asked| asked.query.contains_key("dryRun").then(|| refuse(400, message)));
+    let mock = Mock::start(&[], move |requests| requests.query.contains_key("dryRun").then(|| refuse(400, message)));
     let launcher = ClusterFixture::new().grant(USER, "vault", &["create pods"]);
     let verdict_with = |options: &[&str]| verify(&mock, &launcher, options)["verdict"].take();
     assert_eq!(verdict_with(&[]), "partly-confirmed");
@@ -136,17 +138,17 @@ fn a_dry_run_settles_a_webhook_that_the_snapshot_cannot() {
         "metadata": {"name": "gate"},
         "webhooks": [hook],
     });
-    let report = verify(&Mock::start(&[], |_| None), &binder().with(configuration), &[]);
+    let report = verify(&Mock::start(&[], |_| None), &role_binder_cluster().with(configuration), &[]);
     assert_eq!([&report["status"], &report["verdict"]], ["possible", "confirmed"], "{report:#}");
 }
 
 #[test]
 fn a_budgets_refusal_is_not_taken_for_a_busy_server() {
     let causes = json!([{"reason": "DisruptionBudget", "message": "The disruption budget b needs 1 healthy pods"}]);
-    let mock = Mock::start(&[], move |asked| {
-        asked.path.ends_with("/eviction").then(|| refuse_with(429, json!({"details": {"causes": causes}})))
+    let mock = Mock::start(&[], move |requests| {
+        requests.path.ends_with("/eviction").then(|| refuse_with(429, json!({"details": {"causes": causes}})))
     });
-    let said = program::output(&mut command(&mock.station(), &thief(), &HELD));
+    let said = program::output(&mut command(&mock.workstation(), &pod_theft_cluster(), &HELD));
     assert!(
         said.starts_with(
             "user:mallory + node:held -> cluster-admin: denied\nThat is the verdict on the best path alone."
@@ -154,12 +156,13 @@ fn a_budgets_refusal_is_not_taken_for_a_busy_server() {
         "{said}"
     );
     assert!(said.contains("[evict]: denied by a disruption budget") && said.contains("budget b needs 1"), "{said}");
-    assert_eq!(mock.asked().iter().filter(|asked| asked.path.ends_with("/eviction")).count(), 1);
+    assert_eq!(mock.requests().iter().filter(|requests| requests.path.ends_with("/eviction")).count(), 1);
 }
 
 #[test]
 fn a_refusal_that_an_earlier_step_would_prevent_is_no_denial() {
-    let mock = Mock::start(&[], |asked| asked.path.ends_with("/pods").then(|| refuse(403, "violates PodSecurity")));
+    let mock =
+        Mock::start(&[], |requests| requests.path.ends_with("/pods").then(|| refuse(403, "violates PodSecurity")));
     let fixture = ClusterFixture::new().with(enforcing("team", "baseline")).grant(
         USER,
         "team",
@@ -183,7 +186,8 @@ fn a_guard_that_no_dry_run_asks_keeps_its_verdict() {
 
 #[test]
 fn nodes_that_are_not_tried_are_counted() {
-    let report = verify(&Mock::start(&[], |_| None), &thief(), &[&HELD[..], &["--max-nodes", "1"]].concat());
+    let report =
+        verify(&Mock::start(&[], |_| None), &pod_theft_cluster(), &[&HELD[..], &["--max-nodes", "1"]].concat());
     assert_eq!(verdict(&report, "cordon"), "partly-confirmed");
     assert!(step(&report, "cordon").to_string().contains("only 1 of 2 nodes"));
 }
@@ -192,14 +196,17 @@ fn nodes_that_are_not_tried_are_counted() {
 fn without_a_path_nothing_is_sent() {
     let mock = Mock::start(&[], |_| None);
     assert_eq!(verify(&mock, &may(&["get pods"]), &[])["status"], "none");
-    assert!(mock.asked().is_empty());
+    assert!(mock.requests().is_empty());
 }
 
 #[test]
 fn a_user_who_cannot_ask_is_told_so() {
-    let mock = Mock::start(&[], |asked| asked.is_review().then(|| refuse(403, "subjectaccessreviews is forbidden")));
-    assert!(refusal(&mut command(&mock.station(), &binder(), &[])).contains("cannot have access reviewed"));
-    let station =
+    let mock =
+        Mock::start(&[], |requests| requests.is_review().then(|| refuse(403, "subjectaccessreviews is forbidden")));
+    assert!(
+        refusal(&mut command(&mock.workstation(), &role_binder_cluster(), &[])).contains("cannot have access reviewed")
+    );
+    let workstation =
         Workstation::new(&mock.kubeconfig(json!({"as": "root", "as-groups": ["system:masters"]})).to_string());
-    assert!(refusal(&mut command(&station, &binder(), &[])).contains("impersonates `root`"));
+    assert!(refusal(&mut command(&workstation, &role_binder_cluster(), &[])).contains("impersonates `root`"));
 }

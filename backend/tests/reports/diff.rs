@@ -10,27 +10,31 @@ use crate::objects::{
 use crate::program::{self, items, kubereach, output, refusal, shared};
 
 /// Such as `exposure/user:ann none>open: ClusterRoleBinding x added`.
-pub fn told(diff: &Value, list: &str) -> Vec<String> {
+pub fn changes_in(diff: &Value, list: &str) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let line = |shift: &Value| {
-        let culprit = |by: &Value| ["kind", "name", "change"].map(|field| text(&by[field])).join(" ");
-        let by: Vec<String> = items(&shift["by"]).iter().map(culprit).collect();
-        let course =
+        let changed_object = |by: &Value| ["kind", "name", "change"].map(|field| text(&by[field])).join(" ");
+        let by: Vec<String> = items(&shift["by"]).iter().map(changed_object).collect();
+        let transition =
             shift.get("before").map(|was| format!(" {}>{}", text(&was["status"]), text(&shift["after"]["status"])));
-        let doubt = if shift["traced"] == true { "" } else { "?" };
-        format!("{}{}:{doubt} {}", text(&shift["id"]), course.unwrap_or_default(), by.join(", "))
+        let untraced_mark = if shift["traced"] == true { "" } else { "?" };
+        format!("{}{}:{untraced_mark} {}", text(&shift["id"]), transition.unwrap_or_default(), by.join(", "))
     };
     items(&diff[list]).iter().map(line).collect()
 }
 
 #[track_caller]
-pub fn assert_tells(diff: &Value, list: &str, expected: &str) {
-    assert!(told(diff, list).iter().any(|line| line == expected), "{expected} is not in {:#?}", told(diff, list));
+pub fn assert_change(diff: &Value, list: &str, expected: &str) {
+    assert!(
+        changes_in(diff, list).iter().any(|line| line == expected),
+        "{expected} is not in {:#?}",
+        changes_in(diff, list)
+    );
 }
 
 #[track_caller]
 fn assert_unchanged(diff: &Value) {
-    assert_eq!(["opened", "closed", "changed", "unseen"].map(|list| told(diff, list)).concat(), [""; 0]);
+    assert_eq!(["opened", "closed", "changed", "unseen"].map(|list| changes_in(diff, list)).concat(), [""; 0]);
 }
 
 fn diff(old: &ClusterFixture, new: &ClusterFixture) -> Value {
@@ -41,11 +45,11 @@ fn diff(old: &ClusterFixture, new: &ClusterFixture) -> Value {
 fn a_binding_opens_and_closes_a_path_and_its_findings() {
     let (old, new) = (State::demo(), State::demo().with(binding("oops", "cluster-admin", "user:ann")));
     let (forwards, backwards) = (old.diff(&new), new.diff(&old));
-    assert_tells(&forwards, "opened", "exposure/user:ann none>open: ClusterRoleBinding oops added");
-    assert_tells(&forwards, "opened", "cluster_admin/user:ann: ClusterRoleBinding oops added");
-    assert!(told(&forwards, "opened").iter().all(|line| line.contains("/user:ann")));
-    assert_tells(&backwards, "closed", "exposure/user:ann open>none: ClusterRoleBinding oops removed");
-    assert_eq!(told(&forwards, "opened").len(), told(&backwards, "closed").len());
+    assert_change(&forwards, "opened", "exposure/user:ann none>open: ClusterRoleBinding oops added");
+    assert_change(&forwards, "opened", "cluster_admin/user:ann: ClusterRoleBinding oops added");
+    assert!(changes_in(&forwards, "opened").iter().all(|line| line.contains("/user:ann")));
+    assert_change(&backwards, "closed", "exposure/user:ann open>none: ClusterRoleBinding oops removed");
+    assert_eq!(changes_in(&forwards, "opened").len(), changes_in(&backwards, "closed").len());
     assert_eq!([&forwards["closed"], &backwards["opened"]], [&json!([]); 2]);
 }
 
@@ -70,8 +74,8 @@ fn a_rule_is_named_and_a_release_beside_it_is_not() {
             "subjects: [{kind: User, name: bob}, {kind: ServiceAccount, name: rebalancer,",
         );
     let diff = State::demo().diff(&new);
-    assert_tells(&diff, "closed", "exposure/node:web-1 open>possible: ClusterRole health-reporter changed");
-    assert_tells(&diff, "closed", "steal_pods/node:web-1: ClusterRole health-reporter changed");
+    assert_change(&diff, "closed", "exposure/node:web-1 open>possible: ClusterRole health-reporter changed");
+    assert_change(&diff, "closed", "steal_pods/node:web-1: ClusterRole health-reporter changed");
 }
 
 #[test]
@@ -90,7 +94,7 @@ fn restarted_pods_and_replaced_nodes_are_no_change() {
 }
 
 #[test]
-fn pods_that_scatter_over_a_pool_are_no_change_but_halves_that_meet_are() {
+fn pods_that_move_within_a_node_pool_are_no_change_but_permissions_that_combine_are() {
     let placed = |rules: [&str; 2], nodes: [&str; 2]| {
         let agents = ["a", "b"].into_iter().zip(rules).zip(nodes);
         agents.fold(ClusterFixture::new(), |fixture, ((name, rule), node)| {
@@ -100,22 +104,22 @@ fn pods_that_scatter_over_a_pool_are_no_change_but_halves_that_meet_are() {
     };
     let alike = ["patch pods/status"; 2];
     assert_unchanged(&diff(&placed(alike, ["held", "held"]), &placed(alike, ["home", "other"])));
-    let halves = ["create pods/eviction", "patch nodes/status"];
-    let met = diff(&placed(halves, ["held", "home"]), &placed(halves, ["held", "held"]));
-    assert_eq!(told(&met, "opened"), ["steal_pods/node:held: Deployment b moved"]);
+    let split_permissions = ["create pods/eviction", "patch nodes/status"];
+    let met = diff(&placed(split_permissions, ["held", "home"]), &placed(split_permissions, ["held", "held"]));
+    assert_eq!(changes_in(&met, "opened"), ["steal_pods/node:held: Deployment b moved"]);
 }
 
 #[test]
 fn a_token_that_appears_and_a_role_that_vanishes_are_named() {
     let reader = ClusterFixture::new().grant("user:ann", "", &["get secrets"]);
     let with_token = diff(&reader, &reader.clone().with(token_secret("vault/legacy", "prize")));
-    assert_tells(&with_token, "opened", "retrieve_token_secrets/user:ann: Secret legacy added");
-    assert_tells(&with_token, "opened", "exposure/user:ann none>open: Secret legacy added");
+    assert_change(&with_token, "opened", "retrieve_token_secrets/user:ann: Secret legacy added");
+    assert_change(&with_token, "opened", "exposure/user:ann none>open: Secret legacy added");
 
     let dangling =
         ClusterFixture::new().with(role("shop/other", &["get pods"])).with(binding("shop/b", "shop/gone", "user:ann"));
     let whole = dangling.clone().with(role("shop/gone", &["get pods"]));
-    assert_eq!(told(&diff(&whole, &dangling), "opened"), ["dangling_binding/user:ann: Role gone removed"]);
+    assert_eq!(changes_in(&diff(&whole, &dangling), "opened"), ["dangling_binding/user:ann: Role gone removed"]);
 }
 
 #[test]
@@ -129,7 +133,7 @@ fn jobs_and_bare_pods_come_back_under_other_names() {
     let (old, new) = (run("29000000", "abcde"), run("29001440", "fghij"));
     assert_unchanged(&diff(&old, &new));
     let more = new.running(workload("Pod", "vault/debug", json!({"serviceAccountName": "prize"})), "home");
-    assert_eq!(told(&diff(&old, &more), "opened").len(), 1);
+    assert_eq!(changes_in(&diff(&old, &more), "opened").len(), 1);
 }
 
 #[test]
@@ -142,7 +146,7 @@ fn a_pool_may_grow_but_a_node_of_a_new_sort_is_a_change() {
     assert_unchanged(&diff(&old, &grown));
     assert_unchanged(&diff(&grown, &old));
     let other_sort = diff(&old, &old.clone().with(node(json!({"karpenter.sh/nodepool": "guests"}))));
-    assert_tells(&other_sort, "opened", "exposure/node:fresh none>open: Node fresh added");
+    assert_change(&other_sort, "opened", "exposure/node:fresh none>open: Node fresh added");
 }
 
 #[test]
@@ -150,14 +154,14 @@ fn a_workload_that_spreads_or_moves_to_another_pool_is_named() {
     let strong = |change| workload("DaemonSet", "vault/agent", merged(json!({"serviceAccountName": "prize"}), change));
     let confined = ClusterFixture::new().with(strong(json!({"nodeName": "home"})));
     let spread = diff(&confined, &ClusterFixture::new().with(strong(json!({}))));
-    assert_tells(&spread, "opened", "exposure/node:held none>open: DaemonSet agent changed");
+    assert_change(&spread, "opened", "exposure/node:held none>open: DaemonSet agent changed");
 
     let pools = ClusterFixture::new().node("held", json!({"metadata": {"labels": {"pool": "guests"}}}));
     let on = |node| pools.clone().running(victim("Deployment", json!({})), node);
     let moved = diff(&on("home"), &on("held"));
-    assert_tells(&moved, "opened", "exposure/node:held none>open: Deployment victim moved");
-    assert_tells(&moved, "opened", "exposure/user:system:node:held none>open: Deployment victim moved");
-    assert_tells(&moved, "closed", "exposure/node:home open>none: Deployment victim moved");
+    assert_change(&moved, "opened", "exposure/node:held none>open: Deployment victim moved");
+    assert_change(&moved, "opened", "exposure/user:system:node:held none>open: Deployment victim moved");
+    assert_change(&moved, "closed", "exposure/node:home open>none: Deployment victim moved");
 }
 
 #[test]
@@ -165,8 +169,8 @@ fn one_node_opening_is_not_set_off_against_another_closing_for_another_reason() 
     let old = ClusterFixture::new().running(victim("Deployment", json!({})), "home");
     let new = ClusterFixture::new().agent("rogue", "", &["* *.*"]);
     let diff = diff(&old, &new);
-    assert!(told(&diff, "opened").iter().any(|line| line.starts_with("exposure/node:held none>open")));
-    assert_tells(&diff, "closed", "exposure/node:home open>none: Deployment victim removed");
+    assert!(changes_in(&diff, "opened").iter().any(|line| line.starts_with("exposure/node:held none>open")));
+    assert_change(&diff, "closed", "exposure/node:home open>none: Deployment victim removed");
 }
 
 #[test]
@@ -174,12 +178,12 @@ fn a_guard_that_comes_or_goes_is_named() {
     let thief = ClusterFixture::new().running(victim("Deployment", json!({})), "home");
     let thief = thief.agent("thief", "", &["create pods/eviction"]);
     let guarded = thief.clone().with(budget("vault/keep"));
-    assert_tells(
+    assert_change(
         &diff(&thief, &guarded),
         "closed",
         "exposure/node:held possible>blocked: PodDisruptionBudget keep added",
     );
-    assert_tells(
+    assert_change(
         &diff(&guarded, &thief),
         "opened",
         "exposure/node:held blocked>possible: PodDisruptionBudget keep removed",
@@ -191,7 +195,7 @@ fn a_guard_that_comes_or_goes_is_named() {
         &["create pods"],
     );
     let [strict, lax] = ["baseline", "privileged"].map(|level| tenant.clone().with(enforcing("shop", level)));
-    assert_tells(&diff(&strict, &lax), "opened", "exposure/user:ann blocked>open: Namespace shop changed");
+    assert_change(&diff(&strict, &lax), "opened", "exposure/user:ann blocked>open: Namespace shop changed");
 }
 
 #[test]
@@ -203,7 +207,7 @@ fn an_aggregated_role_a_token_mount_and_a_service_are_named() {
         role("part", &["create serviceaccounts/token"]),
         labelled("ClusterRole", "part", json!({"into": "team"})),
     );
-    assert_tells(
+    assert_change(
         &diff(&team, &team.clone().with(part)),
         "opened",
         "exposure/user:ann none>open: ClusterRole part added",
@@ -212,7 +216,7 @@ fn an_aggregated_role_a_token_mount_and_a_service_are_named() {
     let mounted = ClusterFixture::complete().with(victim("Deployment", json!({})));
     let unmounted =
         mounted.clone().with(merged(account("vault/prize"), json!({"automountServiceAccountToken": false})));
-    assert_tells(
+    assert_change(
         &diff(&mounted, &unmounted),
         "closed",
         "exposure/pod:vault/victim open>none: ServiceAccount prize changed",
@@ -221,16 +225,16 @@ fn an_aggregated_role_a_token_mount_and_a_service_are_named() {
     let spec = json!({"type": "LoadBalancer", "selector": {"app": "victim"}});
     let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"namespace": "vault", "name": "door"}, "spec": spec});
     let exposed = mounted.clone().with(service);
-    assert_tells(&diff(&mounted, &exposed), "opened", "exposure/pod:vault/victim open>open: Service door added");
-    assert_tells(&diff(&exposed, &mounted), "changed", "exposure/pod:vault/victim open>open: Service door removed");
+    assert_change(&diff(&mounted, &exposed), "opened", "exposure/pod:vault/victim open>open: Service door added");
+    assert_change(&diff(&exposed, &mounted), "changed", "exposure/pod:vault/victim open>open: Service door removed");
 }
 
 #[test]
 fn a_path_that_survives_by_another_route_is_not_closed() {
     let minting = ClusterFixture::new().grant("user:ann", "vault", &["create serviceaccounts/token"]);
     let diff = diff(&minting.clone().with(binding("direct", "cluster-admin", "user:ann")), &minting);
-    assert_eq!(told(&diff, "changed"), ["exposure/user:ann open>open: ClusterRoleBinding direct removed"]);
-    assert!(told(&diff, "closed").iter().all(|line| !line.starts_with("exposure/")));
+    assert_eq!(changes_in(&diff, "changed"), ["exposure/user:ann open>open: ClusterRoleBinding direct removed"]);
+    assert!(changes_in(&diff, "closed").iter().all(|line| !line.starts_with("exposure/")));
 }
 
 #[test]

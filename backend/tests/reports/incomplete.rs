@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::diff::told;
+use super::diff::changes_in;
 use super::states::{Folder, State};
 use crate::explore::crawl;
 use crate::fixture::ClusterFixture;
@@ -120,9 +120,10 @@ fn what_holds_no_objects_or_is_read_after_all_leaves_a_snapshot_complete() {
 
 #[test]
 fn a_dump_shows_by_its_own_objects_that_it_is_partial() {
-    let stranger = dump().running(workload("Pod", "shop/web", json!({"serviceAccountName": "web"})), "held");
+    let with_unknown_account =
+        dump().running(workload("Pod", "shop/web", json!({"serviceAccountName": "web"})), "held");
     let cases = [
-        (stranger.text(), "a running pod uses the ServiceAccount shop/web"),
+        (with_unknown_account.text(), "a running pod uses the ServiceAccount shop/web"),
         (without(&dump(), |object| object["metadata"]["name"] == "cluster-admin"), "ClusterRole"),
         (
             without(&dump().with(role("other", &["get pods"])), |object| object["metadata"]["name"] == "cluster-admin"),
@@ -185,7 +186,7 @@ fn manifests_pass_or_fail_on_their_merits_but_not_against_a_whole_cluster() {
     assert_eq!([code("chart.json"), code("strong.json"), code("chart.json --baseline strong.json")], [0, 1, 0]);
     assert_eq!(code("chart.json --baseline cluster.json"), 2);
     let diff = program::json(&mut folder.run("diff strong.json chart.json"));
-    assert!(!told(&diff, "closed").is_empty() && told(&diff, "unseen").is_empty());
+    assert!(!changes_in(&diff, "closed").is_empty() && changes_in(&diff, "unseen").is_empty());
 }
 
 #[test]
@@ -218,7 +219,7 @@ fn nothing_is_closed_in_a_snapshot_that_shows_less() {
 
     // Without its webhooks, an open step is only possible, which is no improvement.
     let diff = State::demo().diff(&State::demo().with_gap("admissionregistration.k8s.io", "*"));
-    assert!(told(&diff, "closed").is_empty() && !told(&diff, "unseen").is_empty(), "{diff}");
+    assert!(changes_in(&diff, "closed").is_empty() && !changes_in(&diff, "unseen").is_empty(), "{diff}");
     assert_eq!(items(&diff["lost"]).len(), 1);
 }
 

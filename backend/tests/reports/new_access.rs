@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::diff::{assert_tells, told};
+use super::diff::{assert_change, changes_in};
 use super::states::{Folder, State, acceptance, marked};
 use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, budget, container, enforcing, merged, object, role, victim, workload};
@@ -29,7 +29,7 @@ fn with_agent(fixture: ClusterFixture, name: &str, namespace: &str, rule: &str) 
 }
 
 /// The node `held` can steal the victim, with two agents together.
-fn two_halves() -> ClusterFixture {
+fn split_theft_permissions() -> ClusterFixture {
     let fixture = ClusterFixture::complete().running(victim("Deployment", json!({})), "home");
     with_agent(with_agent(fixture, "evictor", "", "create pods/eviction"), "cordoner", "", "patch nodes/status")
 }
@@ -57,7 +57,7 @@ fn a_second_binding_or_namespace_is_opened_and_named() {
     let second = changed(&[binding("lab/ann", "debugger", "user:ann")]);
     assert_eq!(new_risks(&cluster(), &second), ["rce_weak_ns/user:ann"]);
     let diff = State::of(&cluster()).diff(&State::of(&second));
-    assert_eq!(told(&diff, "opened"), ["rce_weak_ns/user:ann: RoleBinding ann added"]);
+    assert_eq!(changes_in(&diff, "opened"), ["rce_weak_ns/user:ann: RoleBinding ann added"]);
     let grant = &diff["opened"][0]["gained"][0]["grant"];
     assert_eq!(
         json!([grant["binding"], grant["role"], grant["namespace"]]),
@@ -73,7 +73,7 @@ fn a_wider_rule_is_opened() {
     }
     let wider = changed(&[role("debugger", &["create pods/exec", "patch pods"])]);
     let diff = State::of(&cluster()).diff(&State::of(&wider));
-    assert_tells(&diff, "opened", "rce_weak_ns/user:ann: ClusterRole debugger changed");
+    assert_change(&diff, "opened", "rce_weak_ns/user:ann: ClusterRole debugger changed");
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn a_second_route_is_opened_without_any_new_grant() {
     let [strict, lax] = ["baseline", "privileged"]
         .map(|level| changed(&[enforcing("lab", level)]).grant("user:ann", "lab", &["create pods"]));
     assert_eq!(
-        told(&State::of(&strict).diff(&State::of(&lax)), "opened"),
+        changes_in(&State::of(&strict).diff(&State::of(&lax)), "opened"),
         ["exposure/user:ann open>open: Namespace lab changed"]
     );
 
@@ -115,7 +115,7 @@ fn a_node_that_is_open_already_gains_a_route_with_a_new_agent() {
     let agent = workload("DaemonSet", "agents/minter", json!({"serviceAccountName": "minter"}));
     let old = changed(&[account("agents/minter"), binding("vault/agent", "minter", "sa:agents/minter")]);
     let diff = State::of(&old).diff(&State::of(&old.clone().with(agent)));
-    assert_tells(&diff, "opened", "exposure/node:home open>open: DaemonSet minter added");
+    assert_change(&diff, "opened", "exposure/node:home open>open: DaemonSet minter added");
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn a_workload_of_another_kind_is_not_the_one_of_its_name() {
     let both = cluster().with(victim("StatefulSet", json!({"nodeName": "home"})));
     assert_eq!(new_risks(&cluster(), &both), ["exposure/pod:vault/victim"]);
     let diff = State::of(&cluster()).diff(&State::of(&both));
-    assert_eq!(told(&diff, "opened"), ["exposure/pod:vault/victim none>open: StatefulSet victim added"]);
+    assert_eq!(changes_in(&diff, "opened"), ["exposure/pod:vault/victim none>open: StatefulSet victim added"]);
 }
 
 #[test]
@@ -252,7 +252,7 @@ fn a_baseline_of_the_first_release_loads_and_shows_what_it_can() {
 
 #[test]
 fn half_a_route_is_opened_only_where_the_other_half_is_there() {
-    let thief = two_halves();
+    let thief = split_theft_permissions();
     let unrelated = with_agent(thief.clone(), "writer", "vault", "create secrets");
     assert!(!new_risks(&thief, &unrelated).contains(&"exposure/node:held".to_owned()));
     assert_opens(&thief, &with_agent(thief.clone(), "second", "vault", "create pods/eviction"), "exposure/node:held");
@@ -274,7 +274,7 @@ fn an_acceptance_of_a_blocked_path_does_not_cover_it_once_it_is_open() {
 
 #[test]
 fn a_weaker_route_that_is_left_when_a_strong_grant_goes_is_not_new() {
-    let thief = two_halves();
+    let thief = split_theft_permissions();
     let stronger = thief.clone().with(binding("admin", "cluster-admin", "sa:agents/evictor"));
     let new = new_risks(&stronger, &thief);
     assert!(!new.iter().any(|id| id.starts_with("exposure/")), "{new:?}");
@@ -304,5 +304,5 @@ fn a_new_image_changes_no_risk() {
     let release =
         merged(release, json!({"spec": {"template": {"metadata": {"labels": {"helm.sh/chart": "victim-2"}}}}}));
     let diff = State::of(&cluster()).diff(&State::of(&changed(&[release])));
-    assert_eq!(["opened", "closed", "changed"].map(|list| told(&diff, list)).concat(), [""; 0]);
+    assert_eq!(["opened", "closed", "changed"].map(|list| changes_in(&diff, list)).concat(), [""; 0]);
 }

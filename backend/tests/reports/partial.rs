@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::diff::{assert_tells, told};
+use super::diff::{assert_change, changes_in};
 use super::states::{Folder, State};
 use crate::fixture::ClusterFixture;
 use crate::objects::{RBAC, binding, budget, enforcing, token_secret, victim, workload};
@@ -31,7 +31,7 @@ fn guarded() -> ClusterFixture {
 
 #[track_caller]
 fn assert_only_unseen(diff: &Value) {
-    assert_eq!(["opened", "closed", "changed"].map(|list| told(diff, list)).concat(), [""; 0]);
+    assert_eq!(["opened", "closed", "changed"].map(|list| changes_in(diff, list)).concat(), [""; 0]);
     assert!(!items(&diff["unseen"]).is_empty());
 }
 
@@ -39,7 +39,7 @@ fn assert_only_unseen(diff: &Value) {
 fn what_a_gap_hides_does_not_pass_for_closed() {
     let partial = State::demo().without(&["\nkind: RoleBinding"]).with_gap(RBAC, "RoleBinding");
     let diff = State::demo().diff(&partial);
-    assert_tells(&diff, "unseen", "rce_weak_ns/sa:platform/backup: RoleBinding backup unseen");
+    assert_change(&diff, "unseen", "rce_weak_ns/sa:platform/backup: RoleBinding backup unseen");
     assert_only_unseen(&diff);
     assert!(diff["warnings"].to_string().contains("The new snapshot is partial"), "{}", diff["warnings"]);
 }
@@ -48,8 +48,12 @@ fn what_a_gap_hides_does_not_pass_for_closed() {
 fn what_a_dump_never_holds_neither_opens_nor_closes_anything() {
     let (whole, basic) = (State::of(&guarded()), "Node Pod ServiceAccount ClusterRole RoleBinding ClusterRoleBinding");
     let diff = whole.diff(&kubehound(&guarded()));
-    assert_tells(&diff, "unseen", "exposure/user:bob open>none: Secret legacy unseen");
-    assert!(told(&diff, "unseen").iter().any(|line| line.contains("ann blocked>open") && line.contains("shop unseen")));
+    assert_change(&diff, "unseen", "exposure/user:bob open>none: Secret legacy unseen");
+    assert!(
+        changes_in(&diff, "unseen")
+            .iter()
+            .any(|line| line.contains("ann blocked>open") && line.contains("shop unseen"))
+    );
     for dump in [
         kubehound(&guarded()),
         dumped(&guarded(), "RbacPoliceFolder", basic),
@@ -75,10 +79,10 @@ fn what_a_dump_does_hold_still_opens_a_path() {
         (kubehound, kubehound),
     ] {
         let diff = old(&guarded()).diff(&new(&bound));
-        assert_tells(&diff, "opened", "exposure/user:eve none>open: ClusterRoleBinding oops added");
-        let opened = told(&old(&guarded()).diff(&new(&running)), "opened");
-        let is_told = |line: &String| line.starts_with("exposure/node:other none>open") && line.contains(" added");
-        assert!(opened.iter().any(is_told), "{opened:#?}");
+        assert_change(&diff, "opened", "exposure/user:eve none>open: ClusterRoleBinding oops added");
+        let opened = changes_in(&old(&guarded()).diff(&new(&running)), "opened");
+        let is_reported = |line: &String| line.starts_with("exposure/node:other none>open") && line.contains(" added");
+        assert!(opened.iter().any(is_reported), "{opened:#?}");
     }
 }
 

@@ -192,8 +192,8 @@ fn workloads_that_share_a_risk_id_have_a_result_each() {
 fn the_limit_on_results_takes_the_least_urgent() {
     // Each user has a path and many findings.
     let users: Vec<Value> = (0..600).map(|number| json!({"kind": "User", "name": format!("user-{number}")})).collect();
-    let crowd = merged(binding("crowd", "cluster-admin", "user:nobody"), json!({"subjects": users}));
-    let folder = Folder::with(&[("cluster.yaml", &State::of(&ClusterFixture::new().with(crowd)).0)]);
+    let many_subjects = merged(binding("crowd", "cluster-admin", "user:nobody"), json!({"subjects": users}));
+    let folder = Folder::with(&[("cluster.yaml", &State::of(&ClusterFixture::new().with(many_subjects)).0)]);
     let log = log(&folder, "scan cluster.yaml");
     let scan = program::json(&mut folder.run("scan cluster.yaml"));
     assert_eq!(results(&log).len(), 5000);

@@ -8,7 +8,7 @@ use crate::fixture::ClusterFixture;
 use crate::program::{self, items, kubereach, project};
 use crate::server::Server;
 
-const BREAK: &str = "\n---\n";
+const DOCUMENT_SEPARATOR: &str = "\n---\n";
 
 #[derive(Clone)]
 pub struct State(pub String);
@@ -19,11 +19,11 @@ impl State {
     }
 
     pub fn of(fixture: &ClusterFixture) -> Self {
-        Self(format!("# A sketch{BREAK}{}", fixture.text()))
+        Self(format!("# A fixture{DOCUMENT_SEPARATOR}{}", fixture.text()))
     }
 
     pub fn with(&self, object: Value) -> Self {
-        Self(format!("{}{BREAK}{object}", self.0))
+        Self(format!("{}{DOCUMENT_SEPARATOR}{object}", self.0))
     }
 
     pub fn replacing(&self, old: &str, new: &str) -> Self {
@@ -34,9 +34,9 @@ impl State {
     /// Without the documents that have all of these texts.
     pub fn without(&self, marks: &[&str]) -> Self {
         let kept: Vec<&str> =
-            self.0.split(BREAK).filter(|text| !marks.iter().all(|mark| text.contains(mark))).collect();
-        assert!(kept.len() < self.0.split(BREAK).count(), "no document has {marks:?}");
-        Self(kept.join(BREAK))
+            self.0.split(DOCUMENT_SEPARATOR).filter(|text| !marks.iter().all(|mark| text.contains(mark))).collect();
+        assert!(kept.len() < self.0.split(DOCUMENT_SEPARATOR).count(), "no document has {marks:?}");
+        Self(kept.join(DOCUMENT_SEPARATOR))
     }
 
     /// As a collector leaves it that may not list the kind.

@@ -122,9 +122,9 @@ fn signing_in_gives_a_cookie_that_signing_out_ends() {
     let refused = sign_in(&server, "guess", "/", &server.url);
     assert!(refused.status() == 401 && !refused.headers().contains_key("set-cookie"));
 
-    let welcome = sign_in(&server, TOKEN, "/catalogue?a=b", &server.url);
-    assert_eq!(welcome.headers()["location"], "/catalogue?a=b");
-    let (cookie, attributes) = welcome.headers()["set-cookie"].to_str().unwrap().split_once("; ").unwrap();
+    let signed_in = sign_in(&server, TOKEN, "/catalogue?a=b", &server.url);
+    assert_eq!(signed_in.headers()["location"], "/catalogue?a=b");
+    let (cookie, attributes) = signed_in.headers()["set-cookie"].to_str().unwrap().split_once("; ").unwrap();
     assert_eq!(attributes, "HttpOnly; SameSite=Lax; Path=/");
     assert!(!cookie.contains(TOKEN));
     let send = |method, path| server.send_once(method, path, &[("cookie", cookie)], &[]).status();

@@ -90,9 +90,9 @@ fn the_link_signs_in_once_and_does_not_hold_the_token() {
     assert!(link.starts_with(&server.url) && !link.contains(&kept_token(folder.path())), "{link}");
     assert_eq!(follow(&server, &format!("{link}0"), &[]).status(), 401);
 
-    let welcome = follow(&server, &link, &[]);
-    assert_eq!(welcome.headers()["location"], "/");
-    let cookie = session_cookie(&welcome);
+    let signed_in = follow(&server, &link, &[]);
+    assert_eq!(signed_in.headers()["location"], "/");
+    let cookie = session_cookie(&signed_in);
     assert_eq!(server.send("GET", SNAPSHOTS, &[("cookie", &cookie)], &[]).status(), 200);
 
     let again = follow(&server, &link, &[]);

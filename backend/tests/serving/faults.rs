@@ -17,17 +17,17 @@ use crate::web::SNAPSHOTS;
 /// Keeps every other writer waiting, in the middle of its import.
 const WRITE_LOCK: &str = "BEGIN IMMEDIATE";
 /// No file may grow past 1 MiB, or 2 MiB in a shell whose blocks are twice as large. Writes fail as on a full disk.
-const LITTLE_ROOM: &str = "trap '' XFSZ; ulimit -f 2048";
+const FILE_SIZE_LIMIT: &str = "trap '' XFSZ; ulimit -f 2048";
 
 /// 4 MB, which is more than SQLite holds back from its log. The bulk is in rules, which redaction keeps.
-fn bulky() -> String {
+fn large_snapshot() -> String {
     let rule = format!("get configmaps {}", "bulk-".repeat(20_000));
     let roles = (0..40).map(|number| role(&format!("bulk/r{number}"), &[&rule]));
     roles.fold(ClusterFixture::new(), ClusterFixture::with).text()
 }
 
 /// How many rows each table has for each snapshot, in a database that SQLite finds sound.
-fn census(database: &Path) -> Vec<String> {
+fn row_counts(database: &Path) -> Vec<String> {
     assert_eq!(query(database, "PRAGMA integrity_check"), ["ok"]);
     let tables = query(database, "SELECT name FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%snapshot_id%'");
     let count = |table| format!("SELECT snapshot_id || ' {table} ' || count(*) FROM {table} GROUP BY snapshot_id");
@@ -71,8 +71,8 @@ fn await_closed_port(server: &Server) {
 #[test]
 fn kill_9_in_the_middle_of_writing_loses_nothing() {
     let (folder, database) = with_demo();
-    let (before, report) = (census(&database), stored(&database, "demo"));
-    std::fs::write(folder.path().join("bulky.json"), bulky()).unwrap();
+    let (before, report) = (row_counts(&database), stored(&database, "demo"));
+    std::fs::write(folder.path().join("bulky.json"), large_snapshot()).unwrap();
     // The last statement of an import now never ends, so the kill cannot come too late.
     let endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n";
     query(&database, &format!("CREATE TRIGGER stall BEFORE UPDATE ON snapshot BEGIN SELECT ({endless}); END"));
@@ -86,14 +86,14 @@ fn kill_9_in_the_middle_of_writing_loses_nothing() {
     await_writing();
     drop(import);
     assert_eq!(names(&database), ["demo"]);
-    assert_eq!(census(&database), before);
+    assert_eq!(row_counts(&database), before);
 
     let server = Server::start(folder.path(), &["--db", "test.db"]);
-    let _upload = begin_upload(&server, &bulky());
+    let _upload = begin_upload(&server, &large_snapshot());
     await_writing();
     assert_eq!(items(&server.json(SNAPSHOTS)).len(), 1);
     drop(server);
-    assert_eq!((stored(&database, "demo"), census(&database)), (report, before));
+    assert_eq!((stored(&database, "demo"), row_counts(&database)), (report, before));
 
     query(&database, "DROP TRIGGER stall");
     on(&database, &["import", "-"]).write_stdin(ClusterFixture::new().text()).assert().success();
@@ -101,21 +101,21 @@ fn kill_9_in_the_middle_of_writing_loses_nothing() {
 
 #[test]
 fn a_full_disk_refuses_the_import_and_loses_nothing() {
-    let ((folder, database), bulky) = (with_demo(), bulky());
-    let before = census(&database);
-    let mut import = assert_cmd::Command::from_std(in_folder(folder.path(), Some(LITTLE_ROOM)));
-    let said = refusal(import.args(["import", "-", "--db", "test.db"]).write_stdin(bulky.clone()));
+    let ((folder, database), large_snapshot) = (with_demo(), large_snapshot());
+    let before = row_counts(&database);
+    let mut import = assert_cmd::Command::from_std(in_folder(folder.path(), Some(FILE_SIZE_LIMIT)));
+    let said = refusal(import.args(["import", "-", "--db", "test.db"]).write_stdin(large_snapshot.clone()));
     assert!(said.contains("nothing was changed; is its disk full?"), "{said}");
-    assert_eq!(census(&database), before);
+    assert_eq!(row_counts(&database), before);
 
-    let mut serve = in_folder(folder.path(), Some(LITTLE_ROOM));
+    let mut serve = in_folder(folder.path(), Some(FILE_SIZE_LIMIT));
     let server = Server::launch(serve.args(SERVE).args(["--db", "test.db"]).stderr(Stdio::null()));
     let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    packed.write_all(bulky.as_bytes()).unwrap();
+    packed.write_all(large_snapshot.as_bytes()).unwrap();
     assert_eq!(upload(&server, "packed", &packed.finish().unwrap()), 507);
     let unpacked = answer_to_unfinished(&server, CHUNKED, chunk("", 4));
     assert!(unpacked.starts_with("507") && unpacked.contains("cannot keep the upload"), "{unpacked}");
-    assert_eq!(census(&database), before);
+    assert_eq!(row_counts(&database), before);
     server.page("/snapshots/1");
     assert_eq!(upload(&server, "small", ClusterFixture::new().text().as_bytes()), 201);
 }
@@ -156,7 +156,7 @@ fn imports_beside_a_server_are_all_stored_from_the_first_moment() {
 
     assert_eq!(items(&server.json(SNAPSHOTS)).len(), 4);
     (1..=4).for_each(|id| _ = server.page(&format!("/snapshots/{id}")));
-    let rows = census(&database);
+    let rows = row_counts(&database);
     let of = |id: &str| rows.iter().filter_map(|row| row.strip_prefix(id)).collect::<Vec<_>>();
     assert!(["2 ", "3 ", "4 "].iter().all(|id| of(id) == of("1 ")), "{rows:?}");
 
@@ -185,7 +185,7 @@ fn a_stop_lets_the_import_finish_and_leaves_one_file() {
 #[test]
 fn a_second_signal_drops_the_import_whole() {
     let (folder, database) = with_demo();
-    let (before, mut server) = (census(&database), Server::start(folder.path(), &["--db", "test.db"]));
+    let (before, mut server) = (row_counts(&database), Server::start(folder.path(), &["--db", "test.db"]));
     let (lock, _upload) = (Client::begin(&database, WRITE_LOCK), begin_upload(&server, &ClusterFixture::new().text()));
     await_imports(&server, 1);
     signal(&server, "INT");
@@ -193,5 +193,5 @@ fn a_second_signal_drops_the_import_whole() {
     signal(&server, "INT");
     assert_eq!(eventually("the end", || server.process.0.try_wait().unwrap()).code(), Some(130));
     lock.end();
-    assert_eq!(census(&database), before);
+    assert_eq!(row_counts(&database), before);
 }

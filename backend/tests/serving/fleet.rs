@@ -17,7 +17,7 @@ fn collected(fixture: ClusterFixture, cluster: &str, gaps: Value) -> ClusterFixt
     )
 }
 
-/// A cluster with this many open footholds beside the sketch's own one.
+/// A cluster with this many open footholds beside the fixture's own one.
 fn with_admins(count: usize) -> ClusterFixture {
     let admin = |number| binding(&format!("admin-{number}"), "cluster-admin", &format!("user:u{number}"));
     (0..count).map(admin).fold(ClusterFixture::new(), ClusterFixture::with)

@@ -65,8 +65,8 @@ fn cluster() -> ClusterFixture {
             "spec": {"validationFailureAction": "Enforce", "rules": [refusal]}}))
 }
 
-/// The first line that would drive a terminal, or that a name began.
-fn driving_line(text: &str) -> Option<&str> {
+/// The first line that has a control code for the terminal, or that a name began.
+fn line_with_injection(text: &str) -> Option<&str> {
     text.split('\n').find(|line| line.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\r']) || line.starts_with("forged"))
 }
 
@@ -100,7 +100,7 @@ fn no_command_lets_a_name_drive_the_terminal() {
         let shown = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         // A line break means nothing in HTML.
         let shown = if arguments.contains(&"html") { shown.replace('\n', " ") } else { shown };
-        let fault = if shown.contains("forged") { driving_line(&shown)? } else { &shown };
+        let fault = if shown.contains("forged") { line_with_injection(&shown)? } else { &shown };
         Some(format!("{} {}: {fault:.300}", arguments[0], arguments[arguments.len() - 1]))
     });
     let faults: Vec<String> = faults.collect();
@@ -120,7 +120,10 @@ fn arguments_of(lines: &str) -> Vec<String> {
     let folder = tempdir().unwrap();
     let script = format!("kubectl() {{ printf '%s\\0' \"$@\" >&2; echo other; }}; IMAGE=image\n{lines}");
     let ran = Command::new("sh").args(["-c", &script]).current_dir(folder.path()).output().unwrap();
-    assert!(driving_line(lines).is_none() && ran.status.success() && !folder.path().join("ran").exists(), "{lines:?}");
+    assert!(
+        line_with_injection(lines).is_none() && ran.status.success() && !folder.path().join("ran").exists(),
+        "{lines:?}"
+    );
     String::from_utf8(ran.stderr).unwrap().split('\0').map(str::to_owned).collect()
 }
 
@@ -142,7 +145,7 @@ fn addresses(page: &str) -> impl Iterator<Item = String> {
 }
 
 /// An address is worth a visit if one of these is new: its page, alone or with a parameter of some kind.
-fn traits(address: &Url) -> Vec<String> {
+fn address_shapes(address: &Url) -> Vec<String> {
     let pairs = address.query_pairs().map(|(key, value)| match &*key {
         "name" | "format" => format!("{key}={} {}", value.split(':').next().unwrap(), value.contains("hostile")),
         _ => format!("{key} {}", value.contains("hostile")),
@@ -168,7 +171,7 @@ fn every_page_that_a_link_leads_to_keeps_names_as_text() {
     let (mut seen, mut showing_names, mut faults) = (BTreeSet::new(), 0, Vec::new());
     while let Some(url) = waiting.pop() {
         let (known, address) = (seen.len(), &url[Position::BeforePath..Position::AfterQuery]);
-        seen.extend(traits(&url));
+        seen.extend(address_shapes(&url));
         if seen.len() == known || address.starts_with("/snapshots/1") {
             continue;
         }

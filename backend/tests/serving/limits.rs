@@ -60,8 +60,8 @@ fn a_form_is_not_held_in_memory() {
         let answer = answer_to_unfinished(&server, CHUNKED_FORM, chunk(start, 8));
         assert!(answer.starts_with("400") && answer.contains("outside its files"), "{answer}");
     }
-    let crowd = form(&[(r#"name="file"; filename="a.json""#, "{}"); 501]);
-    assert_eq!(server.send("POST", SNAPSHOTS, &FORM, &crowd).status(), 413);
+    let large_input = form(&[(r#"name="file"; filename="a.json""#, "{}"); 501]);
+    assert_eq!(server.send("POST", SNAPSHOTS, &FORM, &large_input).status(), 413);
 
     let large = format!("{}{}", ClusterFixture::new().text(), " ".repeat(8 << 20));
     let large = form(&[(r#"name="file"; filename="a.json""#, &large)]);

@@ -297,7 +297,10 @@ impl<'a> Candidates<'a> {
 /// The workload's key, if its template can be changed. That of a pod or of a Job cannot.
 fn editable_template(cluster: &Cluster, id: WorkloadId) -> Option<Key> {
     let workload = &cluster.workloads[id];
-    workload.object.filter(|_| !workload.is(Kind::Job)).map(|object| cluster.objects[object].key.clone())
+    if workload.is(Kind::Job) {
+        return None;
+    }
+    Some(cluster.objects[workload.object?].key.clone())
 }
 
 fn unmount_token(cluster: &Cluster, id: WorkloadId) -> Option<Remediation> {

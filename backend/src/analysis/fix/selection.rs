@@ -24,7 +24,7 @@ pub fn select(
     let mut hitting_set = HittingSet::new(weakest_to_close, restrictions, |_| true);
     let unfixable = hitting_set.close(&mut what_if, within(weakest_to_close).collect());
     if !unfixable.is_empty() {
-        // What cannot be closed must not sway the candidate for the rest.
+        // What cannot be closed must not sway the choice for the rest.
         what_if = WhatIf::new(problem);
         hitting_set.close(
             &mut what_if,

@@ -13,7 +13,7 @@ use crate::program::items;
 use crate::replay::api::{Credential, JSON, string};
 use crate::replay::control_plane::{ControlPlane, MANAGER};
 
-struct Lab {
+struct TestCluster {
     plane: ControlPlane,
 }
 
@@ -44,16 +44,16 @@ pub fn run_script(plane: &ControlPlane, script: &str) -> Result<String, String> 
     if done.status.success() { Ok(messages) } else { Err(format!("{script}\n{messages}")) }
 }
 
-impl Lab {
+impl TestCluster {
     fn start() -> Self {
-        let lab = Self { plane: ControlPlane::start(true) };
+        let test_cluster = Self { plane: ControlPlane::start(true) };
         // So that nothing but the lines changes an object.
-        lab.plane.pause(Some(MANAGER));
+        test_cluster.plane.pause(Some(MANAGER));
         for namespace in ["vault", "ops", "web", "agents"] {
-            lab.create(&object("Namespace", namespace, json!({})));
-            lab.create(&account(&format!("{namespace}/default")));
+            test_cluster.create(&object("Namespace", namespace, json!({})));
+            test_cluster.create(&account(&format!("{namespace}/default")));
         }
-        lab
+        test_cluster
     }
 
     fn create(&self, object: &Value) -> Value {
@@ -212,12 +212,12 @@ impl Lab {
 #[test]
 #[ignore = "needs a control plane"]
 fn the_lines_change_the_intended_fields_and_nothing_else() {
-    let (lab, cases) = (Lab::start(), cases::all());
-    cases.iter().for_each(|case| lab.changes_just_what_it_means_to(case));
+    let (test_cluster, cases) = (TestCluster::start(), cases::all());
+    cases.iter().for_each(|case| test_cluster.changes_just_what_it_means_to(case));
     let of_kind = |kind: &str| cases.iter().find(|case| case.kind == kind).unwrap();
     for kind in ["delete-credential", "narrow-scope", "dedicate-nodes"] {
-        lab.skips_a_change_whose_object_is_gone(of_kind(kind));
+        test_cluster.skips_a_change_whose_object_is_gone(of_kind(kind));
     }
-    lab.leaves_an_object_that_has_moved_on(of_kind("remove-subject"));
-    lab.holds_the_agent_to_its_node(of_kind("own-node-policy"));
+    test_cluster.leaves_an_object_that_has_moved_on(of_kind("remove-subject"));
+    test_cluster.holds_the_agent_to_its_node(of_kind("own-node-policy"));
 }

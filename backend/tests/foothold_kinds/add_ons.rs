@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::assert_standing;
+use super::assert_foothold_kind;
 use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, custom, labelled, merged, object, role, workload};
 use crate::program::{self, items, kubereach, shared};
@@ -10,7 +10,7 @@ use crate::program::{self, items, kubereach, shared};
 const RECONCILES: [&str; 2] = ["list,watch databases.db.example.com", "update databases.db.example.com/status"];
 const CONTROL_LOOP: [&str; 2] = ["create,update leases.coordination.k8s.io", "create events"];
 
-/// Adds an account with a path to cluster admin, so that the scan shows its standing.
+/// Adds an account with a path to cluster admin, so that the scan shows what kind of foothold it is.
 fn with_account(fixture: ClusterFixture, name: &str) -> ClusterFixture {
     fixture.grant(&format!("sa:{name}"), "vault", &["create serviceaccounts/token"])
 }
@@ -45,8 +45,8 @@ fn an_operator_and_its_namespace_need_no_labels_crds_or_pods() {
 
     let scan = fixture.scan();
     let parts = ["sa:db/manager", "pod:db/manager-0", "pod:db/console-0", "sa:db/support-bundle", "sa:idle/manager"];
-    assert_standing(&scan, "add-on", &parts);
-    assert_standing(&scan, "tenant", &["sa:db/default", "sa:vault/prize"]);
+    assert_foothold_kind(&scan, "add-on", &parts);
+    assert_foothold_kind(&scan, "tenant", &["sa:db/default", "sa:vault/prize"]);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn controllers_that_name_no_custom_status_are_add_ons_too() {
         .with(binding("backups", "cluster-admin", "sa:backups/server"))
         .with(custom("snapper.io/v1", "Schedule", "backups/nightly", json!({})));
 
-    assert_standing(
+    assert_foothold_kind(
         &fixture.scan(),
         "add-on",
         &["sa:gitops/source", "sa:edge/proxy", "sa:queues/manager", "sa:dns/sync", "sa:backups/server"],
@@ -93,8 +93,8 @@ fn servers_of_webhooks_and_apis_are_add_ons_even_in_default() {
         ));
 
     let scan = fixture.scan();
-    assert_standing(&scan, "add-on", &["sa:default/injector", "sa:default/metrics", "sa:adapter/server"]);
-    assert_standing(&scan, "tenant", &["sa:default/shop", "pod:default/shop-0"]);
+    assert_foothold_kind(&scan, "add-on", &["sa:default/injector", "sa:default/metrics", "sa:adapter/server"]);
+    assert_foothold_kind(&scan, "tenant", &["sa:default/shop", "pod:default/shop-0"]);
 }
 
 #[test]
@@ -109,8 +109,8 @@ fn a_daemon_set_is_an_add_on_if_it_serves_the_nodes() {
     }
 
     let scan = fixture.scan();
-    assert_standing(&scan, "add-on", &["sa:net/agent", "sa:net/controller", "sa:logs/agent"]);
-    assert_standing(&scan, "tenant", &["sa:shop/cache", "sa:team-a/cache"]);
+    assert_foothold_kind(&scan, "add-on", &["sa:net/agent", "sa:net/controller", "sa:logs/agent"]);
+    assert_foothold_kind(&scan, "tenant", &["sa:shop/cache", "sa:team-a/cache"]);
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn using_custom_resources_or_coming_in_a_chart_makes_no_add_on() {
     fixture = with_chart(fixture, "team-a/web", "web").grant("sa:team-a/web", "", &["get,list,watch nodes"]);
     fixture = with_chart(fixture, "blog/web", "blog").with(binding("blog", "cluster-admin", "sa:blog/web"));
 
-    assert_standing(
+    assert_foothold_kind(
         &fixture.scan(),
         "tenant",
         &["sa:ci/runner", "sa:cd/runner", "sa:shop/web", "sa:team-a/web", "sa:blog/web"],
@@ -140,7 +140,7 @@ fn a_teams_pipeline_or_workflow_that_writes_a_status_is_no_add_on() {
     fixture = with_account(fixture, "ci/deployer");
     fixture = fixture.grant("sa:ci/deployer", "", &["* *.db.example.com"]).grant("sa:ci/deployer", "", &CONTROL_LOOP);
 
-    assert_standing(&fixture.scan(), "tenant", &["sa:team-a/pipeline", "sa:data/workflow", "sa:ci/deployer"]);
+    assert_foothold_kind(&fixture.scan(), "tenant", &["sa:team-a/pipeline", "sa:data/workflow", "sa:ci/deployer"]);
 }
 
 #[test]
@@ -166,8 +166,8 @@ fn in_an_application_namespace_only_the_operators_own_release_comes_with_it() {
     for namespace in namespaces {
         let [manager, console, upgrade, web, deployer] =
             ["manager", "console", "upgrade", "web", "deployer"].map(|name| format!("sa:{namespace}/{name}"));
-        assert_standing(&scan, "add-on", &[&manager, &console, &upgrade]);
-        assert_standing(&scan, "tenant", &[&web, &deployer]);
+        assert_foothold_kind(&scan, "add-on", &[&manager, &console, &upgrade]);
+        assert_foothold_kind(&scan, "tenant", &[&web, &deployer]);
     }
 }
 
@@ -184,7 +184,7 @@ fn a_team_label_or_an_owners_binding_does_not_hide_an_add_on() {
     fixture = fixture.grant("sa:queues/manager", "queues", &["watch,update jobs.mq.example.com", "create events"]);
     fixture = with_deployment(with_deployment(fixture, "gitops/cache"), "storage/console");
 
-    assert_standing(&fixture.scan(), "add-on", &["sa:gitops/cache", "sa:storage/console", "sa:queues/manager"]);
+    assert_foothold_kind(&fixture.scan(), "add-on", &["sa:gitops/cache", "sa:storage/console", "sa:queues/manager"]);
 }
 
 #[test]
@@ -193,7 +193,7 @@ fn a_chart_that_acts_on_the_whole_cluster_is_an_add_on_without_its_crds() {
     fixture = fixture.with(binding("velero", "cluster-admin", "sa:velero/velero-server"));
     fixture =
         with_chart(fixture, "tools/reflector", "reflector").grant("sa:tools/reflector", "", &["watch,update secrets"]);
-    assert_standing(&fixture.scan(), "add-on", &["sa:velero/velero-server", "sa:tools/reflector"]);
+    assert_foothold_kind(&fixture.scan(), "add-on", &["sa:velero/velero-server", "sa:tools/reflector"]);
 }
 
 #[test]
@@ -202,8 +202,8 @@ fn a_log_shipper_does_not_make_its_neighbours_add_ons() {
     let scan =
         with_deployment(with_workload(ClusterFixture::new(), "DaemonSet", "ci/logs", json!({}), logs), "ci/runner")
             .scan();
-    assert_standing(&scan, "add-on", &["sa:ci/logs"]);
-    assert_standing(&scan, "tenant", &["sa:ci/runner"]);
+    assert_foothold_kind(&scan, "add-on", &["sa:ci/logs"]);
+    assert_foothold_kind(&scan, "tenant", &["sa:ci/runner"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_standing, standing};
+use super::{assert_foothold_kind, foothold_kind};
 use crate::fixture::ClusterFixture;
 use crate::objects::{account, binding, list, merged, object, role, rule, token_secret, workload};
 use crate::program::{self, items, kubereach, shared};
@@ -53,7 +53,7 @@ fn with_mirror_pod(fixture: ClusterFixture, name: &str, container: &str, node: &
 #[test]
 fn the_control_planes_identities_are_expected_until_they_get_more() {
     let subjects = [JOB_CONTROLLER, MANAGER, "user:system:apiserver"];
-    assert_standing(&stock().scan(), "expected", &[&subjects[..], &["group:system:masters"]].concat());
+    assert_foothold_kind(&stock().scan(), "expected", &[&subjects[..], &["group:system:masters"]].concat());
 
     let extras = [
         ("", "* *.*"),
@@ -63,8 +63,8 @@ fn the_control_planes_identities_are_expected_until_they_get_more() {
     ];
     for (namespace, extra) in extras {
         let scan = subjects.iter().fold(stock(), |fixture, subject| fixture.grant(subject, namespace, &[extra])).scan();
-        assert_standing(&scan, "add-on", &[JOB_CONTROLLER]);
-        assert_standing(&scan, "tenant", &subjects[1..]);
+        assert_foothold_kind(&scan, "add-on", &[JOB_CONTROLLER]);
+        assert_foothold_kind(&scan, "tenant", &subjects[1..]);
     }
 }
 
@@ -83,9 +83,9 @@ fn a_stock_name_or_label_earns_nothing() {
 
     let scan = fixture.scan();
     for name in ["made-up-controller", "job-controller", "token-cleaner", "replicaset-controller", "ttl-controller"] {
-        assert_standing(&scan, "add-on", &[&format!("sa:kube-system/{name}")]);
+        assert_foothold_kind(&scan, "add-on", &[&format!("sa:kube-system/{name}")]);
     }
-    assert_standing(&scan, "tenant", &["sa:shop/job-controller"]);
+    assert_foothold_kind(&scan, "tenant", &["sa:shop/job-controller"]);
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_rule_that_arrives_through_aggregation_counts() {
     let member = json!({"metadata": {"labels": {"extends": "jobs"}}});
     let fixture =
         stock().with(merged(role(JOB_ROLE, &[]), aggregating)).with(merged(role("more", &["list secrets"]), member));
-    assert_standing(&fixture.scan(), "add-on", &[JOB_CONTROLLER]);
+    assert_foothold_kind(&fixture.scan(), "add-on", &[JOB_CONTROLLER]);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn other_releases_rules_and_controllers_are_stock_too() {
         controllers.iter().fold(ClusterFixture::new(), |fixture, (name, rules)| with_controller(fixture, name, rules));
     let scan = fixture.with(token_secret("vault/token", "prize")).scan();
     for (name, _) in controllers {
-        assert_standing(&scan, "expected", &[&format!("sa:kube-system/{name}")]);
+        assert_foothold_kind(&scan, "expected", &[&format!("sa:kube-system/{name}")]);
     }
 }
 
@@ -124,31 +124,31 @@ fn eks_users_are_expected_only_on_eks_and_with_their_own_rules() {
     let genuine = ["user:eks:addon-manager", "user:eks:node-manager"];
 
     let on_eks = with_users(ClusterFixture::at_version(EKS)).scan();
-    assert_standing(&on_eks, "expected", &genuine);
-    assert_standing(&on_eks, "add-on", &["user:eks:k8s-metrics"]);
-    assert_standing(&on_eks, "tenant", &["user:eks:helper"]);
+    assert_foothold_kind(&on_eks, "expected", &genuine);
+    assert_foothold_kind(&on_eks, "add-on", &["user:eks:k8s-metrics"]);
+    assert_foothold_kind(&on_eks, "tenant", &["user:eks:helper"]);
 
     let with_aws_auth = ClusterFixture::new().with(object("ConfigMap", "kube-system/aws-auth", json!({})));
     let self_hosted = labelled_as_control_plane(ClusterFixture::at_version(EKS), "home");
     let self_hosted = with_mirror_pod(self_hosted, "kube-system/etcd-home", "etcd", "home");
     for elsewhere in [ClusterFixture::new(), with_aws_auth, self_hosted] {
-        assert_standing(&with_users(elsewhere).scan(), "tenant", &genuine);
+        assert_foothold_kind(&with_users(elsewhere).scan(), "tenant", &genuine);
     }
 }
 
 #[test]
 fn a_dump_of_rbac_alone_shows_eks_by_its_users() {
-    let standing_among = |users: &[&str], uid: Value| {
+    let kind_among = |users: &[&str], uid: Value| {
         let mut bindings = vec![binding("admin", "cluster-admin", "user:eks:addon-manager")];
         bindings.extend(users.iter().map(|user| binding(user, "view", &format!("user:{user}"))));
         bindings.iter_mut().for_each(|binding| binding["metadata"]["uid"] = uid.clone());
         let scan = program::json(kubereach(&["scan", "-"]).write_stdin(list(&bindings).to_string()));
-        standing(&scan, "user:eks:addon-manager").to_owned()
+        foothold_kind(&scan, "user:eks:addon-manager").to_owned()
     };
-    assert_eq!(standing_among(&["eks:nodewatcher", "eks:authenticator"], json!("dumped")), "expected");
-    assert_eq!(standing_among(&["eks:one", "eks:two"], json!("dumped")), "tenant");
+    assert_eq!(kind_among(&["eks:nodewatcher", "eks:authenticator"], json!("dumped")), "expected");
+    assert_eq!(kind_among(&["eks:one", "eks:two"], json!("dumped")), "tenant");
     // A chart can bind whichever names it likes.
-    assert_eq!(standing_among(&["eks:nodewatcher", "eks:authenticator"], Value::Null), "tenant");
+    assert_eq!(kind_among(&["eks:nodewatcher", "eks:authenticator"], Value::Null), "tenant");
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn kubeadms_admin_group_is_expected_only_where_kubeadm_made_the_cluster() {
     ];
     for (fixture, expected) in cases {
         let scan = fixture.with(binding("kubeadm:cluster-admins", "cluster-admin", group)).scan();
-        assert_standing(&scan, expected, &[group]);
+        assert_foothold_kind(&scan, expected, &[group]);
     }
 }
 
@@ -187,10 +187,14 @@ fn only_the_control_planes_own_nodes_and_static_pods_are_expected() {
     }
 
     let scan = fixture.with(binding("kubelet", "cluster-admin", "user:system:node:home")).scan();
-    assert_standing(&scan, "expected", &["node:home", "pod:kube-system/etcd-home"]);
-    assert_standing(&scan, "add-on", &["pod:kube-system/kube-vip-home", "pod:shop/etcd-home"]);
-    assert_standing(&scan, "tenant", &["pod:shop/claims-to-mirror"]);
-    assert_standing(&scan, "node", &["node:held", "node:other", "pod:kube-system/etcd-held", "user:system:node:home"]);
+    assert_foothold_kind(&scan, "expected", &["node:home", "pod:kube-system/etcd-home"]);
+    assert_foothold_kind(&scan, "add-on", &["pod:kube-system/kube-vip-home", "pod:shop/etcd-home"]);
+    assert_foothold_kind(&scan, "tenant", &["pod:shop/claims-to-mirror"]);
+    assert_foothold_kind(
+        &scan,
+        "node",
+        &["node:held", "node:other", "pod:kube-system/etcd-held", "user:system:node:home"],
+    );
 }
 
 #[test]
@@ -199,7 +203,7 @@ fn a_label_or_a_static_pod_is_enough_alone_but_not_on_a_managed_platform() {
         let labelled = labelled_as_control_plane(ClusterFixture::at_version(version), "home");
         let with_etcd = with_mirror_pod(ClusterFixture::at_version(version), "kube-system/etcd-home", "etcd", "home");
         for fixture in [labelled, with_etcd] {
-            assert_standing(&fixture.scan(), expected, &["node:home"]);
+            assert_foothold_kind(&fixture.scan(), expected, &["node:home"]);
         }
     }
 }
@@ -250,8 +254,9 @@ fn a_fresh_control_plane_has_only_expected_risks() {
     let scan = program::json(kubereach(&["scan", "-"]).write_stdin(list(&objects).to_string()));
     let risks: Vec<&Value> = items(&scan["exposure"]).iter().chain(items(&scan["findings"])).collect();
     assert!(risks.len() > 30);
-    let alarms: Vec<&Value> = risks.iter().filter(|risk| risk["expected"] == false).map(|risk| &risk["id"]).collect();
-    assert!(alarms.is_empty(), "{alarms:?}");
+    let unexpected_risks: Vec<&Value> =
+        risks.iter().filter(|risk| risk["expected"] == false).map(|risk| &risk["id"]).collect();
+    assert!(unexpected_risks.is_empty(), "{unexpected_risks:?}");
 }
 
 #[test]
@@ -261,6 +266,6 @@ fn partial_dumps_of_a_stock_cluster_raise_no_alarm_about_its_control_plane() {
     for form in forms {
         let scan = program::json(&mut kubereach(&["scan", &shared(&format!("corpus/addons/{form}"))]));
         let subjects = [MANAGER, JOB_CONTROLLER, "user:system:kube-scheduler", "group:kubeadm:cluster-admins"];
-        assert_standing(&scan, "expected", &subjects);
+        assert_foothold_kind(&scan, "expected", &subjects);
     }
 }

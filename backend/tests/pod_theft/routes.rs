@@ -30,13 +30,13 @@ fn each_permission_gives_its_own_route() {
 }
 
 #[test]
-fn halves_combine_across_the_accounts_of_one_node() {
+fn permissions_combine_across_the_accounts_of_one_node() {
     let evictor = plain().agent("evictor", "", &["create pods/eviction"]);
     assert_eq!(steal(&evictor.clone().agent("closer", "", &["patch nodes"])), "open: cordon evict steal-pod");
     let elsewhere = evictor.grant("sa:agents/closer", "", &["patch nodes"]);
     assert_eq!(steal(&elsewhere), "possible: evict steal-pod");
-    let pooled = ["--from", "node:held", "--from", "sa:agents/closer", "--to", "sa:vault/prize"];
-    assert_eq!(crate::program::json(&mut elsewhere.command("paths", &pooled))["status"], "open");
+    let combined = ["--from", "node:held", "--from", "sa:agents/closer", "--to", "sa:vault/prize"];
+    assert_eq!(crate::program::json(&mut elsewhere.command("paths", &combined))["status"], "open");
 }
 
 #[test]

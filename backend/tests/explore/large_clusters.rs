@@ -3,14 +3,16 @@
 use regex::Regex;
 use serde_json::json;
 
-use super::{Site, assert_has, town};
+use super::{Site, assert_has, sample_cluster};
 use crate::fixture::ClusterFixture;
 use crate::objects::{binding, node, object, workload};
 
 /// A thousand more nodes, on which a DaemonSet puts the admin's token.
-fn fleet() -> ClusterFixture {
+fn thousand_nodes() -> ClusterFixture {
     let agent = workload("DaemonSet", "vault/agent", json!({"serviceAccountName": "prize"}));
-    (0..1000).fold(town().with(agent), |fixture, number| fixture.with(node(&format!("n{number}"), &json!("v1.34.3"))))
+    (0..1000).fold(sample_cluster().with(agent), |fixture, number| {
+        fixture.with(node(&format!("n{number}"), &json!("v1.34.3")))
+    })
 }
 
 impl Site {
@@ -25,7 +27,7 @@ impl Site {
 
 #[test]
 fn like_rows_are_one_row_that_leads_to_them_all() {
-    let site = Site::of(&fleet());
+    let site = Site::of(&thousand_nodes());
     for list in ["/nodes", "/exposure", "/findings?check=cluster_admin"] {
         let rows = |page: &str| site.rows(page).len() + site.html(page).matches("<details class=\"finding\">").count();
         assert!(rows(list) < 25, "{list}");
@@ -34,12 +36,12 @@ fn like_rows_are_one_row_that_leads_to_them_all() {
         assert_eq!([rows(&class), rows(&site.follow(&class, "Last"))], [100, 3], "{list}");
         assert_eq!(site.rows(&site.follow(&class, "Back to that list")), site.rows(list));
     }
-    assert!(!Site::of(&town()).text("/exposure").contains("like it"), "a short list is shown whole");
+    assert!(!Site::of(&sample_cluster()).text("/exposure").contains("like it"), "a short list is shown whole");
 }
 
 #[test]
 fn an_accepted_risk_does_not_stand_for_others() {
-    let site = Site::of(&fleet());
+    let site = Site::of(&thousand_nodes());
     let accepted =
         json!({"accepted": [{"id": "exposure/node:h*", "reason": "r", "approver": "a", "expires": "2999-01-01"}]});
     let answer = site.server.send("POST", "/api/v1/snapshots/1/accepted", &[], accepted.to_string().as_bytes());
@@ -50,21 +52,21 @@ fn an_accepted_risk_does_not_stand_for_others() {
 
 #[test]
 fn a_nodes_page_folds_the_identities_that_add_nothing() {
-    let crowded = (0..20).fold(town(), |fixture, number| {
+    let many_grants = (0..20).fold(sample_cluster(), |fixture, number| {
         let pod = workload("Pod", &format!("shop/p{number}"), json!({"serviceAccountName": format!("a{number}")}));
         fixture.running(pod, "home")
     });
-    let rows = Site::of(&crowded).rows("/nodes/home");
+    let rows = Site::of(&many_grants).rows("/nodes/home");
     assert!(rows[0][0].starts_with("sa:vault/prize") && rows.len() < 4, "{rows:?}");
     assert_has(&rows.last().unwrap()[0], &["20 identities with neither half", "sa:shop/a19"]);
 }
 
 #[test]
 fn one_of_many_namespaces_is_typed_and_not_chosen() {
-    let many =
-        (0..201).fold(town(), |fixture, number| fixture.with(object("Pod", &format!("ns{number}/p"), json!({}))));
+    let many = (0..201)
+        .fold(sample_cluster(), |fixture, number| fixture.with(object("Pod", &format!("ns{number}/p"), json!({}))));
     assert!(Site::of(&many).html("").contains("<input id=\"any-pod\""));
-    assert!(Site::of(&town()).html("").contains("<option value=\"ns:shop\">"));
+    assert!(Site::of(&sample_cluster()).html("").contains("<option value=\"ns:shop\">"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use tempfile::tempdir;
 
-use super::{Site, town};
+use super::{Site, sample_cluster};
 use crate::objects::{binding, workload};
 use crate::program::items;
 use crate::server::Server;
@@ -22,7 +22,7 @@ impl Site {
         rows.iter().map(|row| row[0].split_once(". ").unwrap().1.to_owned()).collect()
     }
 
-    /// Each thing in a tree, with its status, its techniques and what it hangs on.
+    /// Each entity in a tree, with its status, its techniques and what it hangs on.
     fn tree(&self, page: &str) -> BTreeMap<String, [String; 3]> {
         let rows = self.rows(&format!("{page}&view=table")).into_iter();
         rows.map(|row| (row[1].trim_end_matches(" expected").to_owned(), [0, 2, 3].map(|cell| row[cell].clone())))
@@ -32,7 +32,7 @@ impl Site {
 
 #[test]
 fn search_matches_parts_of_names_within_a_kind() {
-    let site = Site::of(&town());
+    let site = Site::of(&sample_cluster());
     assert_eq!(site.suggestions("WEB"), ["sa:shop/web", "workload:shop/web", "pod:shop/web-0"]);
     assert_eq!(site.suggestions("secret:"), ["secret:safe/keys", "secret:safe/robot-token"]);
     assert_eq!(site.suggestions("sa:rob+saf"), ["sa:safe/robot"]);
@@ -44,39 +44,42 @@ fn search_matches_parts_of_names_within_a_kind() {
 }
 
 #[test]
-fn search_gives_any_thing_the_status_of_its_path() {
-    let site = Site::of(&town());
+fn search_gives_any_entity_the_status_of_its_path() {
+    let site = Site::of(&sample_cluster());
     let status = |name: &str| site.rows(&format!("/search?q={name}"))[0][2].clone();
     assert_eq!(["ns:vault", "clusterrole:cluster-admin", "pod:victim", "secret:robot-token"].map(status), ["open"; 4]);
     assert_eq!(["ns:shop", "secret:safe/keys", "sa:shop/web"].map(status), [""; 3]);
 }
 
 #[test]
-fn pooled_footholds_get_where_neither_gets_alone() {
-    let site = Site::of(&town());
+fn combined_footholds_get_where_neither_gets_alone() {
+    let site = Site::of(&sample_cluster());
     assert!(site.steps("from=node:held").is_empty() && site.steps("from=user:tina").is_empty());
-    let pooled = "from=node:held&from=user:tina&from=workload:shop/web";
-    assert!(site.steps(pooled).contains(&"steal-pod".to_owned()));
-    assert!(site.text(&format!("/path?{pooled}")).contains("This path does not need workload:shop/web."));
-    assert_eq!(site.html(&format!("/path?{pooled}")).matches("class=\"end foothold\"").count(), 2);
-    assert_eq!(site.tree(&format!("/reach?{pooled}"))["cluster-admin"], ["open", "cluster-admin", "sa:vault/prize"]);
+    let combined = "from=node:held&from=user:tina&from=workload:shop/web";
+    assert!(site.steps(combined).contains(&"steal-pod".to_owned()));
+    assert!(site.text(&format!("/path?{combined}")).contains("This path does not need workload:shop/web."));
+    assert_eq!(site.html(&format!("/path?{combined}")).matches("class=\"end foothold\"").count(), 2);
+    assert_eq!(site.tree(&format!("/reach?{combined}"))["cluster-admin"], ["open", "cluster-admin", "sa:vault/prize"]);
 }
 
 #[test]
-fn any_thing_is_a_foothold_or_a_target() {
-    let site = Site::of(&town());
+fn any_entity_is_a_foothold_or_a_target() {
+    let site = Site::of(&sample_cluster());
     assert_eq!(site.steps("from=ns:shop&to=secret:safe/keys"), ["pod-token", "read-secret"]);
     assert_eq!(site.steps("from=workload:shop/web&to=ns:safe"), ["pod-token", "read-secret"]);
     assert_eq!(site.steps("from=secret:safe/robot-token&to=workload:vault/victim"), ["secret-token", "exec"]);
     assert_eq!(site.steps("from=node:home&to=clusterrole:cluster-admin"), ["node-token"]);
     assert_eq!(site.steps("from=clusterrole:cluster-admin"), ["cluster-admin"]);
-    let jewels = site.text("/path?from=ns:shop&to=secret:safe/robot-token&to=secret:safe/keys");
-    assert!(jewels.contains("secret:safe/keys open 2 steps") && jewels.contains("no path to secret:safe/robot-token."));
+    let crown_jewels = site.text("/path?from=ns:shop&to=secret:safe/robot-token&to=secret:safe/keys");
+    assert!(
+        crown_jewels.contains("secret:safe/keys open 2 steps")
+            && crown_jewels.contains("no path to secret:safe/robot-token.")
+    );
 }
 
 #[test]
 fn a_filter_changes_the_search() {
-    let site = Site::of(&town().grant("sa:safe/robot", "vault", &["create serviceaccounts/token"]));
+    let site = Site::of(&sample_cluster().grant("sa:safe/robot", "vault", &["create serviceaccounts/token"]));
     assert_eq!(site.steps("from=sa:safe/robot"), ["token-request", "cluster-admin"]);
     assert_eq!(site.steps("from=sa:safe/robot&avoid=token-request"), ["exec", "pod-token", "cluster-admin"]);
     assert!(site.text("/path?from=sa:safe/robot&avoid=token-request&avoid=exec").contains("Nothing is left"));
@@ -84,7 +87,7 @@ fn a_filter_changes_the_search() {
     assert!(!site.tree("/reach?from=user:rita&avoid=secret-token").contains_key("sa:safe/robot"));
 
     // Without steering, the scheduler decides where the evicted pod goes.
-    let site = Site::of(&town().agent("evictor", "", &["create pods/eviction"]));
+    let site = Site::of(&sample_cluster().agent("evictor", "", &["create pods/eviction"]));
     assert_eq!(site.tree("/sources?status=possible")["node:held"][0], "possible");
     assert_eq!(site.tree("/reach?from=node:held")["cluster-admin"][0], "possible");
     assert!(!site.tree("/sources?status=open").contains_key("node:held"));
@@ -93,8 +96,8 @@ fn a_filter_changes_the_search() {
 }
 
 #[test]
-fn a_reach_ends_at_cluster_admin_and_says_how_each_thing_is_got() {
-    let site = Site::of(&town());
+fn a_reach_ends_at_cluster_admin_and_says_how_each_entity_is_reached() {
+    let site = Site::of(&sample_cluster());
     let expected = [
         ("cluster-admin", "cluster-admin", "sa:vault/prize"),
         ("sa:safe/robot", "secret-token", "2 Secrets"),
@@ -110,7 +113,7 @@ fn a_reach_ends_at_cluster_admin_and_says_how_each_thing_is_got() {
 
 #[test]
 fn the_sources_of_a_secret_include_those_that_go_through_cluster_admin() {
-    let sources = Site::of(&town()).tree("/sources?to=secret:safe/keys");
+    let sources = Site::of(&sample_cluster()).tree("/sources?to=secret:safe/keys");
     assert_eq!(sources["user:rita"], ["open", "read-secret", "secret:safe/keys"]);
     assert_eq!(sources["workload:shop/web"][1], "pod-token");
     assert!(sources.contains_key("node:other") && sources.contains_key("group:system:masters"));
@@ -135,12 +138,12 @@ fn the_sources_of_cluster_admin_are_the_exposure() {
 }
 
 #[test]
-fn a_crowd_is_one_box_and_a_few_pages() {
-    let crowd = (0..250).fold(town(), |fixture, number| {
+fn many_like_sources_are_one_box_and_a_few_pages() {
+    let large_input = (0..250).fold(sample_cluster(), |fixture, number| {
         let pod = workload("Pod", &format!("vault/p{number}"), json!({"serviceAccountName": "prize"}));
         fixture.running(pod, "home").with(binding(&format!("u{number}"), "cluster-admin", &format!("user:u{number}")))
     });
-    let site = Site::of(&crowd);
+    let site = Site::of(&large_input);
     let drawn = site.html("/sources?expand=all");
     assert!(drawn.contains(">251 workloads</text>") && drawn.matches("class=\"box ").count() < 12);
     assert_eq!(site.rows("/sources?view=table").len(), 100);
@@ -148,7 +151,7 @@ fn a_crowd_is_one_box_and_a_few_pages() {
 
 #[test]
 fn a_wrong_question_is_explained_and_the_rest_of_it_is_kept() {
-    let site = Site::of(&town());
+    let site = Site::of(&sample_cluster());
     let cases = [
         ("/path?from=user:tina&from=hel", 400, "href=\"?from=user:tina&#38;from=node:held\""),
         ("/reach?from=ns:gone", 404, "<code>ns:gone</code> is not in the snapshot"),
