@@ -30,5 +30,6 @@ mod reports;
 mod server;
 mod serving;
 mod store;
+mod structure;
 mod upgrade;
 mod web;
