@@ -51,18 +51,18 @@ pub struct Assessment<'a> {
 
 impl<'a> Assessment<'a> {
     pub fn new(analysis: &'a Analysis, register: &Register, baseline: Option<&Baseline>) -> Self {
-        let ledger = Baseline::of(analysis);
+        let current = Baseline::of(analysis);
         let mut opened = FxHashMap::default();
-        for pair in baseline.map(|baseline| diff::compare(baseline, &ledger)).unwrap_or_default() {
-            if let (ChangeKind::Opened, Some(index)) = (pair.course, pair.new) {
-                opened.insert(diff::key_of(&ledger.risks[index]), pair.gained);
+        for pair in baseline.map(|baseline| diff::compare(baseline, &current)).unwrap_or_default() {
+            if let (ChangeKind::Opened, Some(index)) = (pair.kind, pair.new) {
+                opened.insert(diff::key_of(&current.risks[index]), pair.gained);
             }
         }
         let gains: Vec<Option<Vec<Arc<Prerequisite>>>> =
-            ledger.risks.iter().map(|risk| opened.get(&diff::key_of(risk)).cloned()).collect();
+            current.risks.iter().map(|risk| opened.get(&diff::key_of(risk)).cloned()).collect();
 
-        let mut entries = Vec::with_capacity(ledger.risks.len());
-        for ((source, risk), gained) in analysis.sources().zip(ledger.risks).zip(gains) {
+        let mut entries = Vec::with_capacity(current.risks.len());
+        for ((source, risk), gained) in analysis.sources().zip(current.risks).zip(gains) {
             let new = baseline.map(|_| gained.is_some());
             let gained = gained.unwrap_or_default();
             entries.push(Entry { source, accepted: register.covering_after_gain(&risk, &gained), new, gained, risk });
@@ -85,8 +85,8 @@ impl<'a> Assessment<'a> {
     }
 
     /// The risks that fail a pipeline at this severity.
-    pub fn failing(&self, bar: Severity) -> impl Iterator<Item = &Entry<'a>> {
-        self.entries.iter().filter(move |entry| entry.counts() && entry.risk.severity >= bar)
+    pub fn failing(&self, threshold: Severity) -> impl Iterator<Item = &Entry<'a>> {
+        self.entries.iter().filter(move |entry| entry.counts() && entry.risk.severity >= threshold)
     }
 
     /// The entries in order, with the nodes that have the same risk for the same reason together.

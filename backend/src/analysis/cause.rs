@@ -6,10 +6,10 @@ use crate::model::Name;
 use crate::path::{RawPath, RawStep};
 
 /// The moves that escalate, and that rest on no other such move.
-pub fn roots(outline: &RawPath) -> Vec<&RawStep> {
-    let mut escalated = Vec::with_capacity(outline.moves.len());
+pub fn roots(raw_path: &RawPath) -> Vec<&RawStep> {
+    let mut escalated = Vec::with_capacity(raw_path.moves.len());
     let mut roots = Vec::new();
-    for step in &outline.moves {
+    for step in &raw_path.moves {
         let (own, before) = (!step.variant.technique.is_passive, step.needs.iter().any(|&need| escalated[need]));
         escalated.push(own || before);
         roots.extend((own && !before).then_some(step));

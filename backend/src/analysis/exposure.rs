@@ -27,7 +27,7 @@ pub struct Row {
 
 impl Row {
     /// Open, and not meant to be.
-    pub fn is_alarming(&self) -> bool {
+    pub fn is_open_and_unexpected(&self) -> bool {
         self.status == Status::Open && self.standing != FootholdKind::Expected
     }
 }
@@ -128,15 +128,15 @@ impl Exposure {
     }
 
     /// The workloads whose tokens the nodes among these rows start their paths from.
-    pub fn carriers(&self, cluster: &Cluster, rows: &[Row]) -> BTreeSet<WorkloadId> {
-        let carriers = rows.iter().flat_map(|row| {
+    pub fn token_workloads(&self, cluster: &Cluster, rows: &[Row]) -> BTreeSet<WorkloadId> {
+        let token_workloads = rows.iter().flat_map(|row| {
             let pods = match row.subject {
                 Subject::Node(node) => &cluster.nodes[node].pods[..],
                 _ => &[],
             };
             pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| self.starts_from(cluster, row, pod))
         });
-        carriers.map(|pod| pod.workload).collect()
+        token_workloads.map(|pod| pod.workload).collect()
     }
 
     /// Whether the row's path takes the pod's token or one of its Secrets straight from the foothold.

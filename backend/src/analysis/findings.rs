@@ -63,7 +63,7 @@ impl Finding {
 }
 
 /// The accounts whose tokens are on the node, and last its own identity.
-pub fn pool(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
+pub fn identities_on_node(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
     let node = &cluster.nodes[node];
     let accounts: BTreeSet<IdentityId> = node.pods.iter().filter_map(|&pod| cluster.pods[pod].token()).collect();
     accounts.into_iter().chain([node.kubelet]).collect()
@@ -73,7 +73,8 @@ pub fn pool(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
 pub fn find(renderer: Renderer<'_>, settings: &Settings) -> Vec<Finding> {
     let rbac = renderer.rbac;
     let (cluster, context) = (rbac.cluster, Context::new(rbac, settings));
-    let pools: Vec<_> = cluster.nodes.ids().map(|node| (node, pool(cluster, node))).collect();
+    let identities_by_node: Vec<_> =
+        cluster.nodes.ids().map(|node| (node, identities_on_node(cluster, node))).collect();
     let mut findings = Vec::new();
     for check in checks::ALL {
         if let Test::Graph(find) = check.test {
@@ -90,8 +91,8 @@ pub fn find(renderer: Renderer<'_>, settings: &Settings) -> Vec<Finding> {
             members: vec![(id, all)],
             found: Vec::new(),
         }));
-        let pooled = pools.iter().filter(|_| !matches!(check.test, Test::Binding(_)));
-        findings.extend(pooled.filter_map(|(node, pool)| of_pool(check, *node, pool, &held)));
+        let combined = identities_by_node.iter().filter(|_| !matches!(check.test, Test::Binding(_)));
+        findings.extend(combined.filter_map(|(node, identities)| combined_finding(check, *node, identities, &held)));
     }
     findings.sort_by_key(|finding| {
         (std::cmp::Reverse(finding.check.severity), finding.check.id, !finding.split, finding.subject)
@@ -99,20 +100,20 @@ pub fn find(renderer: Renderer<'_>, settings: &Settings) -> Vec<Finding> {
     findings
 }
 
-fn of_pool(
+fn combined_finding(
     check: &'static Check,
     node: NodeId,
-    pool: &[IdentityId],
+    identities: &[IdentityId],
     held: &Table<IdentityId, Parts>,
 ) -> Option<Finding> {
-    let (all, &kubelet) = (check.all_parts(), pool.last()?);
-    if pool.iter().fold(0, |pooled, &member| pooled | held[member]) != all {
+    let (all, &kubelet) = (check.all_parts(), identities.last()?);
+    if identities.iter().fold(0, |combined, &member| combined | held[member]) != all {
         return None;
     }
-    let split = pool.iter().all(|&member| held[member] != all);
+    let split = identities.iter().all(|&member| held[member] != all);
     // An account adds nothing by a part that the kubelet has anyway, such as asking for a certificate.
     let given = if held[kubelet] == all { 0 } else { held[kubelet] };
     let contributes = |&member: &IdentityId| held[member] & !given != 0 || (split && member == kubelet && given != 0);
-    let members = pool.iter().copied().filter(contributes).map(|member| (member, held[member])).collect();
+    let members = identities.iter().copied().filter(contributes).map(|member| (member, held[member])).collect();
     Some(Finding { check, subject: Subject::Node(node), split, members, found: Vec::new() })
 }

@@ -42,7 +42,7 @@ pub use add_ons::AddOns;
 pub use blast::BlastRadius;
 use explore::{Matrix, NameIndex, SourcesQuery, Tree};
 pub use exposure::{Cause, Exposure, Row};
-pub use findings::{Finding, FindingDetails, pool};
+pub use findings::{Finding, FindingDetails, identities_on_node};
 use guards::GuardReport;
 pub use nodes::{NodeRisk, admins_on};
 use provenance::Provenance;
@@ -221,8 +221,8 @@ impl Analysis {
     /// One example path for each class of exposed footholds.
     pub fn class_paths(&self) -> impl Iterator<Item = Path> {
         self.exposure().classes.chunks(PATHS_AT_ONCE).flat_map(|classes| {
-            let outlines: Vec<_> = classes.iter().map(|class| &class.outline).collect();
-            classes.iter().zip(RawPath::render_steps(&outlines, self.renderer())).map(|(class, steps)| {
+            let raw_paths: Vec<_> = classes.iter().map(|class| &class.outline).collect();
+            classes.iter().zip(RawPath::render_steps(&raw_paths, self.renderer())).map(|(class, steps)| {
                 let from = vec![class.example.name(&self.cluster)];
                 Path { status: class.outline.status, from, to: Name::ClusterAdmin, steps }
             })

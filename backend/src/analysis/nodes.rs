@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{BlastRadius, Exposure, Finding, FootholdKind, Row, Subject, pool};
+use super::{BlastRadius, Exposure, Finding, FootholdKind, Row, Subject, identities_on_node};
 use crate::attack::Status;
 use crate::authz::Rbac;
 use crate::model::{Cluster, Id, IdentityId, NodeId};
@@ -42,7 +42,7 @@ impl<'a> NodeRisk<'a> {
 /// The identities on the node that are cluster admin without any escalation.
 pub fn admins_on(rbac: Rbac<'_>, node: NodeId) -> impl Iterator<Item = IdentityId> {
     let is_admin = move |&member: &IdentityId| rbac.subjects(member).any(|subject| rbac.admin_grant(subject).is_some());
-    pool(rbac.cluster, node).into_iter().filter(is_admin)
+    identities_on_node(rbac.cluster, node).into_iter().filter(is_admin)
 }
 
 /// Worst first. Control-plane nodes come last, since they are expected to be powerful.

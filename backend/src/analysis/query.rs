@@ -82,7 +82,7 @@ impl Analysis {
         };
         let goals = Goals::new(graph, &[target]);
         let mut search = Search::new(graph, Some(&goals.distances));
-        let render = |_: &Search<'_>, _, outline: RawPath| outline.render(self.renderer(), from.to_vec(), to.clone());
+        let render = |_: &Search<'_>, _, raw_path: RawPath| raw_path.render(self.renderer(), from.to_vec(), to.clone());
         Ok(self.best_first(&mut search, &start, &goals, limit, render))
     }
 
@@ -109,10 +109,10 @@ impl Analysis {
         let (mut banned, mut paths) = (Vec::new(), Vec::new());
         while paths.len() < limit
             && let Some(goal) = search.run_to_any(&footholds, &goals.facts, &banned)
-            && let Some(outline) = RawPath::new(self.rbac(), search, goal, &start.pods)
+            && let Some(raw_path) = RawPath::new(self.rbac(), search, goal, &start.pods)
         {
-            let key = first_key(&outline, goal);
-            paths.push(read(search, goal, outline));
+            let key = first_key(&raw_path, goal);
+            paths.push(read(search, goal, raw_path));
             let Some(key) = key else { break };
             banned.push(key);
         }
@@ -134,9 +134,9 @@ impl Analysis {
 }
 
 /// What the next path must do without: the first permission used, or else the first thing picked up.
-fn first_key(outline: &RawPath, goal: FactId) -> Option<FactId> {
+fn first_key(raw_path: &RawPath, goal: FactId) -> Option<FactId> {
     let keys = |plain: bool| {
-        let moves = outline.moves.iter().filter(move |step| step.variant.technique.is_passive == plain);
+        let moves = raw_path.moves.iter().filter(move |step| step.variant.technique.is_passive == plain);
         moves.flat_map(|step| step.keys.iter().copied())
     };
     keys(false).chain(keys(true)).find(|&key| key != goal)

@@ -25,15 +25,19 @@ pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
         graph.distances(&[goal])
     });
     let mut reaches = on_all_cores(&candidates(cluster, graph, &distances), || {
-        let (mut search, mut surveyor) =
+        let (mut search, mut blast_calculator) =
             (Search::new(graph, Some(&distances)), BlastCalculator::new(cluster, graph, &hubs));
         move |subject: Subject| {
             let foothold = graph.find(subject.foothold(graph))?;
             let admin = search.run(&[foothold], goal, &[]);
-            let outline = RawPath::new(rbac, &search, goal, subject.pod().as_slice());
-            let listed = outline.is_some() || matches!(subject, Subject::Node(_));
-            let cause = outline.as_ref().map(|outline| cause::title(rbac, &cause::roots(outline)));
-            listed.then(|| Reach { subject, path: outline.zip(cause), blast: surveyor.measure(foothold, admin) })
+            let raw_path = RawPath::new(rbac, &search, goal, subject.pod().as_slice());
+            let listed = raw_path.is_some() || matches!(subject, Subject::Node(_));
+            let cause = raw_path.as_ref().map(|raw_path| cause::title(rbac, &cause::roots(raw_path)));
+            listed.then(|| Reach {
+                subject,
+                path: raw_path.zip(cause),
+                blast: blast_calculator.measure(foothold, admin),
+            })
         }
     });
     reaches.sort_by_key(|reach| reach.subject);

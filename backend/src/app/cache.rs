@@ -7,9 +7,9 @@ use crate::analysis::Analysis;
 
 /// How many objects the analyses may have between them: those of the largest cluster that Kubernetes supports, and a
 /// quarter as many again.
-const ROOM: usize = 300_000;
+const CAPACITY: usize = 300_000;
 /// What an analysis counts as at least, since policies and custom resources weigh more than most objects.
-const LEAST: usize = ROOM / 10;
+const MIN_WEIGHT: usize = CAPACITY / 10;
 
 struct Entry<T> {
     /// Its snapshot's.
@@ -38,20 +38,20 @@ impl<T> Cache<T> {
     pub fn put(&self, id: i64, analysis: Arc<T>, objects: usize) {
         self.remove(id);
         self.make_room(objects, Instant::now());
-        self.entries().push(Entry { id, analysis, objects: objects.max(LEAST), used: Instant::now() });
+        self.entries().push(Entry { id, analysis, objects: objects.max(MIN_WEIGHT), used: Instant::now() });
     }
 
     /// Drops the analyses that were used longest ago, and not `since`, until one of this many objects fits. One that a
     /// request still holds stays, as dropping it would free nothing.
     pub fn make_room(&self, objects: usize, since: Instant) {
         let mut entries = self.entries();
-        let mut needed = objects.max(LEAST) + entries.iter().map(|entry| entry.objects).sum::<usize>();
-        let goes = |entry: &mut Entry<T>| {
-            let goes = needed > ROOM && entry.used <= since && Arc::strong_count(&entry.analysis) == 1;
-            needed -= if goes { entry.objects } else { 0 };
-            goes
+        let mut needed = objects.max(MIN_WEIGHT) + entries.iter().map(|entry| entry.objects).sum::<usize>();
+        let evict = |entry: &mut Entry<T>| {
+            let evict = needed > CAPACITY && entry.used <= since && Arc::strong_count(&entry.analysis) == 1;
+            needed -= if evict { entry.objects } else { 0 };
+            evict
         };
-        let dropped: Vec<_> = entries.extract_if(.., goes).collect();
+        let dropped: Vec<_> = entries.extract_if(.., evict).collect();
         // The lock goes first.
         drop((entries, dropped));
     }

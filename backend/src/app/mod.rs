@@ -25,7 +25,7 @@ pub use naming::{Naming, UNNAMED, snapshot_update};
 pub const DEMO_NAME: &str = "demo";
 
 /// How often a growing import has room made for it.
-const ROOM_CHECK: Duration = Duration::from_millis(50);
+const EVICTION_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn demo() -> Input {
     Input::Bytes("demo.yaml", include_bytes!("../../../fixtures/demo.yaml"))
@@ -64,9 +64,9 @@ impl App {
         {
             return Err(StoreError::NameTaken(name.to_owned()).into());
         }
-        let (app, turn) = (self.clone(), self.importing.clone().lock_owned().await);
-        off_the_runtime(move |runtime| {
-            let (_turn, stem) = (turn, inputs.first().and_then(naming::file_stem));
+        let (app, lock) = (self.clone(), self.importing.clone().lock_owned().await);
+        run_blocking(move |runtime| {
+            let (_lock, stem) = (lock, inputs.first().and_then(naming::file_stem));
             let analysis = Arc::new(Analysis::new(app.read(inputs, &progress)?, settings));
             // Before the database is locked.
             analysis.exposure();
@@ -84,7 +84,7 @@ impl App {
         let ((reading, ended), start) = (mpsc::channel::<()>(), Instant::now());
         std::thread::scope(|scope| {
             scope.spawn(move || {
-                while ended.recv_timeout(ROOM_CHECK) == Err(RecvTimeoutError::Timeout) {
+                while ended.recv_timeout(EVICTION_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                     self.cache.make_room(progress.objects() as usize, start);
                 }
             });
@@ -103,20 +103,20 @@ impl App {
 
     /// Starts on the analysis that is likely to be asked for next, unless another is loading. Whoever does ask for it
     /// is told of any failure.
-    pub fn foresee(&self, snapshot: &Snapshot) {
-        let Ok(turn) = self.loading.clone().try_lock_owned() else { return };
+    pub fn prefetch(&self, snapshot: &Snapshot) {
+        let Ok(lock) = self.loading.clone().try_lock_owned() else { return };
         let (app, snapshot) = (self.clone(), snapshot.clone());
         tokio::spawn(async move {
-            if let Ok(analysis) = app.load(&snapshot, turn).await {
+            if let Ok(analysis) = app.load(&snapshot, lock).await {
                 tokio::task::spawn_blocking(move || analysis.warm_cache());
             }
         });
     }
 
-    async fn load(&self, snapshot: &Snapshot, turn: OwnedMutexGuard<()>) -> Result<Arc<Analysis>, AppError> {
+    async fn load(&self, snapshot: &Snapshot, lock: OwnedMutexGuard<()>) -> Result<Arc<Analysis>, AppError> {
         let (app, id, objects) = (self.clone(), snapshot.id, snapshot.totals.objects);
-        off_the_runtime(move |runtime| {
-            let _turn = turn;
+        run_blocking(move |runtime| {
+            let _lock = lock;
             if let Some(analysis) = app.cache.get(id) {
                 return Ok(analysis);
             }
@@ -135,7 +135,7 @@ impl App {
             return Ok(stored);
         }
         let analysis = self.analysis(snapshot).await?;
-        off_the_runtime(move |_| Ok(Overview::of(&analysis))).await
+        run_blocking(move |_| Ok(Overview::of(&analysis))).await
     }
 
     /// Derives the stored results again wherever another version of the analysis derived them, newest first. One
@@ -152,7 +152,7 @@ impl App {
 
     async fn refresh(&self, snapshot: &Snapshot) -> Result<(), AppError> {
         let (store, id, analysis) = (self.store.clone(), snapshot.id, self.analysis(snapshot).await?);
-        off_the_runtime(move |runtime| {
+        run_blocking(move |runtime| {
             // Before the database is locked.
             analysis.exposure();
             Ok(runtime.block_on(store.refresh(id, &analysis))?)
@@ -163,7 +163,7 @@ impl App {
     pub async fn delete(&self, id: i64) -> Result<(), AppError> {
         self.store.delete(id).await?;
         let cache = self.cache.clone();
-        off_the_runtime(move |_| {
+        run_blocking(move |_| {
             cache.remove(id);
             Ok(())
         })
@@ -177,13 +177,13 @@ impl App {
 
     /// Waits for the work that needs the database, and closes it.
     pub async fn close(&self) {
-        let _turns = (self.importing.lock().await, self.loading.lock().await);
+        let _locks = (self.importing.lock().await, self.loading.lock().await);
         self.store.close().await;
     }
 }
 
 /// Runs work that computes for long, so that the server's own threads stay free.
-async fn off_the_runtime<T: Send + 'static>(
+async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce(Handle) -> Result<T, AppError> + Send + 'static,
 ) -> Result<T, AppError> {
     let runtime = Handle::current();

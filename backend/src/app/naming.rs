@@ -45,7 +45,7 @@ impl Naming {
 
     /// Fills in what the user left out, from the first input's `file_stem` and the collector's name for the cluster.
     pub(super) fn label(self, stem: Option<String>, collected: Option<&str>) -> Label {
-        let collected = collected.and_then(fitted);
+        let collected = collected.and_then(truncated);
         let name = self.name.or(self.cluster.clone()).or(stem.filter(|stem| stem != UNNAMED)).or(collected.clone());
         Label {
             name: name.unwrap_or_else(|| UNNAMED.to_owned()),
@@ -85,9 +85,9 @@ pub(super) fn file_stem(input: &Input) -> Option<String> {
     while let Some(stem) = name.file_stem().filter(|_| import::has_known_extension(name)) {
         name = Path::new(stem);
     }
-    fitted(&name.display().to_string())
+    truncated(&name.display().to_string())
 }
 
-fn fitted(name: &str) -> Option<String> {
+fn truncated(name: &str) -> Option<String> {
     Some(name.trim().chars().take(MAX_NAME_LENGTH).collect::<String>()).filter(|name| !name.is_empty())
 }

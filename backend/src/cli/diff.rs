@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::results::gate::Judged;
+use super::results::gate::GateResult;
 use super::results::{Gate, TextOrJson};
 use super::source::{Database, SettingsArgs, Stored};
 use super::{CliError, Outcome, console};
@@ -63,19 +63,19 @@ impl Diff {
             TextOrJson::Text => console::text(&report::diff::text(&diff)?)?,
             TextOrJson::Json => console::json(&DiffReport::from(&diff))?,
         }
-        self.gate.outcome(|bar| {
+        self.gate.outcome(|threshold| {
             let mut unknown = new.coverage.why_inconclusive(Some(&old.coverage));
-            let doubtful: Vec<&String> = diff.perhaps_failing(bar).map(|shift| &shift.id).collect();
-            if !doubtful.is_empty() {
-                let count = counted(doubtful.len(), "risk");
+            let undecided: Vec<&String> = diff.perhaps_failing(threshold).map(|change| &change.id).collect();
+            if !undecided.is_empty() {
+                let count = counted(undecided.len(), "risk");
                 unknown.push(format!(
                     "the two snapshots cannot show whether {count} opened: {}",
-                    some_of(doubtful.iter())
+                    some_of(undecided.iter())
                 ));
             }
-            Judged {
-                failing: diff.failing(bar).map(|shift| &shift.id).collect(),
-                gained: risk::merged(diff.failing(bar).flat_map(|shift| shift.gained.clone())),
+            GateResult {
+                failing: diff.failing(threshold).map(|change| &change.id).collect(),
+                gained: risk::merged(diff.failing(threshold).flat_map(|change| change.gained.clone())),
                 unknown,
             }
         })

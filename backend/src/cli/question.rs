@@ -9,7 +9,7 @@ use crate::authz::Attributes;
 use crate::model::{Cluster, Name};
 
 #[derive(Args)]
-pub struct Ends {
+pub struct PathEndpoints {
     /// What the attacker holds: sa:NS/NAME, user:NAME, group:NAME, node:NAME or pod:NS/NAME; repeat it to pool several
     #[arg(long, value_name = "NAME", required = true)]
     pub from: Vec<Name>,

@@ -113,14 +113,14 @@ impl Snapshots {
             let snapshot = app.store.named(name).await?;
             app.store.update(snapshot.id, &snapshot_update(None, Some(cluster))?).await?;
         }
-        let mut doomed = std::collections::BTreeSet::new();
+        let mut to_delete = std::collections::BTreeSet::new();
         for name in &self.delete {
-            doomed.insert(app.store.named(name).await?.id);
+            to_delete.insert(app.store.named(name).await?.id);
         }
-        for &id in &doomed {
+        for &id in &to_delete {
             app.delete(id).await?;
         }
-        if !doomed.is_empty()
+        if !to_delete.is_empty()
             && let Err(error) = app.store.erase().await
         {
             console::warnings(&[error.to_string()]);

@@ -3,7 +3,7 @@
 use clap::{Args, value_parser};
 
 use super::collect::ConnectionArgs;
-use super::question::Ends;
+use super::question::PathEndpoints;
 use super::results::TextOrJson;
 use super::source::Source;
 use super::{CliError, Outcome, console};
@@ -14,7 +14,7 @@ use crate::report::verify::{self, Verification};
 #[derive(Args)]
 pub struct Verify {
     #[command(flatten)]
-    ends: Ends,
+    endpoints: PathEndpoints,
     /// The most paths to verify, best first
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..))]
     limit: u8,
@@ -38,7 +38,7 @@ pub struct Verify {
 impl Verify {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let analysis = self.source.analyse().await?;
-        let paths = analysis.paths(&self.ends.from, &self.ends.to, self.limit.into())?;
+        let paths = analysis.paths(&self.endpoints.from, &self.endpoints.to, self.limit.into())?;
         let options = Options { image: self.image, max_nodes: self.max_nodes.into() };
         let plan = Plan::new(analysis.rbac(), &paths, &options);
         let announcement = verify::plan(&plan.requests());
@@ -52,13 +52,13 @@ impl Verify {
                 let client = self.connection.open().await?;
                 console::note(&format!("Asking the cluster at {}", client.server));
                 announcement.lines().chain([""]).for_each(console::note);
-                plan.carry_out(&client).await?
+                plan.send(&client).await?
             }
         };
         let report = Qualified::new(report, &analysis.coverage);
         match self.format {
             TextOrJson::Text => {
-                console::text(&report.text(&verify::text(&report.answer, &self.ends.from, &self.ends.to)?))?;
+                console::text(&report.text(&verify::text(&report.answer, &self.endpoints.from, &self.endpoints.to)?))?;
             }
             TextOrJson::Json => console::json(&report)?,
         }

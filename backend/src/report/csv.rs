@@ -59,7 +59,7 @@ pub fn write(output: impl io::Write, assessment: &Assessment<'_>) -> io::Result<
         let (risk, title) = (&entry.risk, analysis.title_of(entry.source));
         let (reaches, because, steps) = match entry.source {
             Source::Path(row) => {
-                let steps = analysis.exposure().classes[row.class].outline.techniques();
+                let steps = analysis.exposure().path_of(row).techniques();
                 (cell(Name::ClusterAdmin), cell(title), list(steps, " > "))
             }
             Source::Finding(finding) => {

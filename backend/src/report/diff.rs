@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::json::TOOL;
 use super::text::{counted, one_line, some_of};
 use crate::analysis::FootholdKind;
-use crate::analysis::diff::{Diff, Shift, Stage, incidents};
+use crate::analysis::diff::{Diff, PathState, RiskChange, group_by_cause};
 
 pub const NOTHING: &str = "No path or finding has opened or closed.";
 
@@ -16,31 +16,33 @@ pub fn text(diff: &Diff) -> Result<String, fmt::Error> {
     if diff.is_empty() {
         writeln!(out, "\n{NOTHING}")?;
     }
-    for (heading, shifts) in sections(diff).into_iter().filter(|(_, shifts)| !shifts.is_empty()) {
-        writeln!(out, "\n{}: {}", heading.to_uppercase(), tally(shifts))?;
-        for incident in incidents(shifts) {
+    for (heading, changes) in sections(diff).into_iter().filter(|(_, changes)| !changes.is_empty()) {
+        writeln!(out, "\n{}: {}", heading.to_uppercase(), tally(changes))?;
+        for group in group_by_cause(changes) {
             writeln!(out)?;
-            doubt(incident.traced, incident.by.len()).iter().try_for_each(|doubt| writeln!(out, "  {doubt}"))?;
-            for culprit in incident.by {
-                writeln!(out, "  {} {}", one_line(&culprit.object().to_string()), culprit.change)?;
+            untraced_note(group.traced, group.by.len())
+                .iter()
+                .try_for_each(|untraced_note| writeln!(out, "  {untraced_note}"))?;
+            for object in group.by {
+                writeln!(out, "  {} {}", one_line(&object.object().to_string()), object.change)?;
             }
-            incident.lines.iter().try_for_each(|same| line(&mut out, same))?;
+            group.lines.iter().try_for_each(|same| line(&mut out, same))?;
         }
     }
     Ok(out)
 }
 
-fn line(out: &mut String, same: &[&Shift]) -> fmt::Result {
+fn line(out: &mut String, same: &[&RiskChange]) -> fmt::Result {
     let Some(first) = same.first() else { return Ok(()) };
     let remark = remark(first).map(|remark| format!(", {remark}")).unwrap_or_default();
     match first.before.as_ref().zip(first.after.as_ref()) {
         Some((before, after)) => {
-            let [before, after] = [stage(before, after), stage(after, before)];
+            let [before, after] = [state(before, after), state(after, before)];
             writeln!(out, "    [path, {before} -> {after}{remark}] {}", one_line(&first.title))?;
         }
         None => writeln!(out, "    [{}{remark}] {}: {}", first.severity, first.check, first.title)?,
     }
-    writeln!(out, "      for: {}", some_of(same.iter().map(|shift| &shift.label)))?;
+    writeln!(out, "      for: {}", some_of(same.iter().map(|change| &change.label)))?;
     first
         .gained
         .iter()
@@ -48,12 +50,12 @@ fn line(out: &mut String, same: &[&Shift]) -> fmt::Result {
     other_cause(first).iter().try_for_each(|(when, cause)| writeln!(out, "      {when}: {}", one_line(cause)))
 }
 
-fn stage(own: &Stage, other: &Stage) -> String {
-    changed_standing(own, other)
+fn state(own: &PathState, other: &PathState) -> String {
+    changed_foothold_kind(own, other)
         .map_or_else(|| own.status.to_string(), |standing| format!("{} ({standing})", own.status))
 }
 
-pub fn sections(diff: &Diff) -> [(&'static str, &[Shift]); 4] {
+pub fn sections(diff: &Diff) -> [(&'static str, &[RiskChange]); 4] {
     [
         ("Opened", &diff.opened),
         ("Closed", &diff.closed),
@@ -63,14 +65,14 @@ pub fn sections(diff: &Diff) -> [(&'static str, &[Shift]); 4] {
 }
 
 /// Such as "2 paths and 1 finding".
-pub fn tally(shifts: &[Shift]) -> String {
-    let paths = shifts.iter().filter(|shift| shift.before.is_some()).count();
-    let counts = [(paths, "path"), (shifts.len() - paths, "finding")].into_iter().filter(|(count, _)| *count > 0);
+pub fn tally(changes: &[RiskChange]) -> String {
+    let paths = changes.iter().filter(|change| change.before.is_some()).count();
+    let counts = [(paths, "path"), (changes.len() - paths, "finding")].into_iter().filter(|(count, _)| *count > 0);
     counts.map(|(count, noun)| counted(count, noun)).collect::<Vec<_>>().join(" and ")
 }
 
 /// What to say above the objects of a change that could not be traced.
-pub fn doubt(traced: bool, suspects: usize) -> Option<&'static str> {
+pub fn untraced_note(traced: bool, suspects: usize) -> Option<&'static str> {
     match (traced, suspects) {
         (true, _) => None,
         (false, 0) => {
@@ -80,17 +82,17 @@ pub fn doubt(traced: bool, suspects: usize) -> Option<&'static str> {
     }
 }
 
-pub fn remark(shift: &Shift) -> Option<&'static str> {
-    shift.expected.then_some("expected").or(shift.accepted.then_some("accepted"))
+pub fn remark(change: &RiskChange) -> Option<&'static str> {
+    change.expected.then_some("expected").or(change.accepted.then_some("accepted"))
 }
 
-pub fn changed_standing(own: &Stage, other: &Stage) -> Option<FootholdKind> {
+pub fn changed_foothold_kind(own: &PathState, other: &PathState) -> Option<FootholdKind> {
     own.standing.filter(|&standing| other.standing.is_some_and(|other| other != standing))
 }
 
 /// The path's cause in the other snapshot, if it has another there.
-pub fn other_cause(shift: &Shift) -> Option<(&'static str, &str)> {
-    let stages = [("was", &shift.before), ("now", &shift.after)];
-    let mut causes = stages.into_iter().filter_map(|(when, stage)| Some((when, stage.as_ref()?.cause.as_deref()?)));
-    causes.find(|(_, cause)| *cause != shift.title)
+pub fn other_cause(change: &RiskChange) -> Option<(&'static str, &str)> {
+    let states = [("was", &change.before), ("now", &change.after)];
+    let mut causes = states.into_iter().filter_map(|(when, state)| Some((when, state.as_ref()?.cause.as_deref()?)));
+    causes.find(|(_, cause)| *cause != change.title)
 }

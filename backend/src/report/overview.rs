@@ -27,7 +27,8 @@ pub struct Overview {
     pub workers: usize,
     pub split_findings: usize,
     pub sections: Vec<Section>,
-    pub starters: SuggestedQueries,
+    #[serde(rename = "starters")]
+    pub suggestions: SuggestedQueries,
 }
 
 /// Where a root cause is listed, by its most urgent foothold.
@@ -43,7 +44,8 @@ pub enum SectionKind {
 
 #[derive(Serialize, Deserialize)]
 pub struct Section {
-    pub front: SectionKind,
+    #[serde(rename = "front")]
+    pub kind: SectionKind,
     pub cards: Vec<Card>,
     pub total: usize,
 }
@@ -66,17 +68,18 @@ pub struct Card {
     pub workloads: usize,
     pub identities: usize,
     /// The workloads that bring the cause's tokens to those nodes.
-    pub carriers: String,
+    #[serde(rename = "carriers")]
+    pub token_workloads: String,
 }
 
 impl Overview {
     pub fn of(analysis: &Analysis) -> Self {
         let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
-        let firsts = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
-        let section = |&front: &SectionKind| {
-            let causes = firsts.clone().enumerate().filter(|(_, first)| SectionKind::of(first) == front);
+        let worst_rows = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
+        let section = |&kind: &SectionKind| {
+            let causes = worst_rows.clone().enumerate().filter(|(_, worst)| SectionKind::of(worst) == kind);
             let cards = causes.clone().take(CAUSES).map(|(index, _)| Card::new(analysis, index)).collect();
-            Section { front, cards, total: causes.count() }
+            Section { kind, cards, total: causes.count() }
         };
         let nodes = exposure.rows.iter().filter(|row| matches!(row.subject, Subject::Node(_)));
         Self {
@@ -84,12 +87,12 @@ impl Overview {
             assumptions: analysis.assumptions.clone(),
             warnings: cluster.warnings.iter().take(WARNINGS).cloned().collect(),
             warning_count: cluster.warnings.len(),
-            open_causes: firsts.clone().filter(|first| first.is_alarming()).count(),
-            open_nodes: nodes.filter(|row| row.is_alarming()).count(),
+            open_causes: worst_rows.clone().filter(|worst| worst.is_open_and_unexpected()).count(),
+            open_nodes: nodes.filter(|row| row.is_open_and_unexpected()).count(),
             workers: cluster.nodes.rows().filter(|node| !node.control_plane).count(),
             split_findings: analysis.findings.iter().filter(|finding| finding.split).count(),
             sections: SectionKind::VARIANTS.iter().map(section).filter(|section| section.total > 0).collect(),
-            starters: SuggestedQueries::new(analysis),
+            suggestions: SuggestedQueries::new(analysis),
         }
     }
 }
@@ -114,7 +117,8 @@ impl Card {
         let rows = &exposure.rows[cause.rows.clone()];
         let count = |counts: &dyn Fn(Subject) -> bool| rows.iter().filter(|row| counts(row.subject)).count();
         let ExposureRecord { subject, workload, exposed_by, .. } = ExposureRecord::new(analysis, &rows[0]);
-        let carriers = exposure.carriers(cluster, rows).into_iter().map(|workload| cluster.workload_title(workload));
+        let token_workloads =
+            exposure.token_workloads(cluster, rows).into_iter().map(|workload| cluster.workload_title(workload));
         Self {
             index,
             title: cause.title.clone(),
@@ -129,7 +133,7 @@ impl Card {
             workloads: count(&|subject| matches!(subject, Subject::Pod(_))),
             // A kubelet's own row repeats its node's.
             identities: count(&|subject| matches!(subject, Subject::Identity(id) if cluster.node_of(id).is_none())),
-            carriers: some_of(carriers),
+            token_workloads: some_of(token_workloads),
         }
     }
 }

@@ -81,8 +81,8 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
     insert(connection, "path_step", snapshot, steps).await?;
     insert(connection, "overview", snapshot, std::iter::once(row![to_json(&Overview::of(analysis))])).await?;
 
-    let stamp = sqlx::query("UPDATE snapshot SET analysis_version = ?, totals = ?, coverage = ? WHERE id = ?");
-    stamp
+    let update = sqlx::query("UPDATE snapshot SET analysis_version = ?, totals = ?, coverage = ? WHERE id = ?");
+    update
         .bind(analysis::VERSION)
         .bind(to_json(&Totals::of(analysis)))
         .bind(to_json(&analysis.coverage))

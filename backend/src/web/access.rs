@@ -43,7 +43,7 @@ pub async fn check(State(server): State<Server>, mut request: Request, next: Nex
 
 async fn authenticate(server: &Server, headers: &HeaderMap) -> Credential {
     let Some(tokens) = &server.options.tokens else { return Credential::Full };
-    if server.sessions.admit(headers) {
+    if server.sessions.is_signed_in(headers) {
         return Credential::Full;
     }
     let Some(given) = bearer(headers) else { return Credential::Missing };

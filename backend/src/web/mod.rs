@@ -11,7 +11,6 @@ mod figures;
 mod fix;
 mod frame;
 mod mark;
-mod meter;
 mod options;
 mod pages;
 mod paging;
@@ -26,6 +25,7 @@ mod state;
 mod throttle;
 mod token;
 mod upload;
+mod upload_limit;
 mod urls;
 
 use axum::Router;

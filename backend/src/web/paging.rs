@@ -9,16 +9,16 @@ use serde::de::DeserializeOwned;
 use super::error::WebError;
 
 pub const PAGE_SIZE: usize = 100;
-/// How many items a [`Few`] has before it only counts the rest.
+/// How many items a [`Truncated`] has before it only counts the rest.
 const LISTED: usize = 50;
 
 /// The first few of a list.
-pub struct Few<T> {
+pub struct Truncated<T> {
     pub items: Vec<T>,
     pub more: usize,
 }
 
-impl<T> FromIterator<T> for Few<T> {
+impl<T> FromIterator<T> for Truncated<T> {
     fn from_iter<I: IntoIterator<Item = T>>(all: I) -> Self {
         let mut all = all.into_iter();
         Self { items: all.by_ref().take(LISTED).collect(), more: all.count() }
@@ -68,14 +68,14 @@ impl<T> Page<Class<T>> {
     /// If the list is longer than a page, the rows with the same `likeness` fold into their first, where they are at
     /// least a `crowd`. The query's `like` opens one such class, by the place of that row in the list.
     pub fn folded<S, K: Eq + Hash>(
-        crowd: usize,
+        min_rows: usize,
         all: Vec<S>,
         query: Option<&str>,
-        likeness: impl Fn(&S) -> Option<K>,
+        fold_key: impl Fn(&S) -> Option<K>,
         mut item: impl FnMut(S) -> T,
     ) -> Self {
         let (like, rest) = take_number(&take_number(query.unwrap_or_default(), "page=").1, "like=");
-        let keys: Vec<Option<K>> = all.iter().map(likeness).collect();
+        let keys: Vec<Option<K>> = all.iter().map(fold_key).collect();
         let opened = like.and_then(|place| keys.get(place)?.as_ref());
         let mut classes: FxHashMap<&K, (usize, usize)> = FxHashMap::default();
         for (place, key) in keys.iter().enumerate().filter(|_| opened.is_none() && keys.len() > PAGE_SIZE) {
@@ -84,7 +84,7 @@ impl<T> Page<Class<T>> {
         let listed =
             all.into_iter().enumerate().filter(|(place, _)| opened.is_none() || keys[*place].as_ref() == opened);
         let rows = listed.filter_map(|(place, row)| match keys[place].as_ref().and_then(|key| classes.get(key)) {
-            Some(&(first, size)) if size >= crowd => (place == first).then_some((place, row, size - 1)),
+            Some(&(first, size)) if size >= min_rows => (place == first).then_some((place, row, size - 1)),
             _ => Some((place, row, 0)),
         });
         let rows: Vec<_> = rows.collect();

@@ -19,7 +19,7 @@ const LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 pub struct Sessions(Mutex<HashMap<[u8; 32], Instant>>);
 
 impl Sessions {
-    pub fn admit(&self, headers: &HeaderMap) -> bool {
+    pub fn is_signed_in(&self, headers: &HeaderMap) -> bool {
         key(headers).is_some_and(|key| self.live().contains_key(&key))
     }
 

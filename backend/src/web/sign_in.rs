@@ -45,7 +45,7 @@ pub async fn show(
     let Some(code) = query.code else { return Ok(page("/", None).into_response()) };
     // The link is used up even by a browser that is signed in already.
     let redeemed = tokens.link.as_ref().filter(|link| link.redeem(&code));
-    if server.sessions.admit(&headers) {
+    if server.sessions.is_signed_in(&headers) {
         return Ok(Redirect::to("/").into_response());
     }
     server.throttle.wait(redeemed.is_some()).await;

@@ -15,8 +15,8 @@ use tokio::io::AsyncWriteExt;
 
 use super::error::WebError;
 use super::error_body::ErrorBody;
-use super::meter::{Meter, too_large};
 use super::state::Server;
+use super::upload_limit::{UploadLimit, too_large};
 use super::urls::SNAPSHOTS;
 use crate::app::{Naming, NewSnapshot, UNNAMED};
 use crate::import::Input;
@@ -66,13 +66,13 @@ pub async fn receive(
     let (head, body) = request.into_parts();
     let mut names: Names =
         serde_urlencoded::from_str(head.uri.query().unwrap_or_default()).map_err(WebError::bad_request)?;
-    let (meter, body) = Meter::attach(body, server.options.max_upload_mib)?;
+    let (limit, body) = UploadLimit::attach(body, server.options.max_upload_mib)?;
     let content_type = head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let inputs = if content_type.is_some_and(|given| given.to_ascii_lowercase().starts_with("multipart/form-data")) {
         let form = Multipart::from_request(Request::from_parts(head, body), &()).await;
-        read_form(form.map_err(WebError::bad_request)?, &mut names, &meter).await?
+        read_form(form.map_err(WebError::bad_request)?, &mut names, &limit).await?
     } else {
-        vec![spool(UNNAMED.to_owned(), body.into_data_stream(), &meter).await?]
+        vec![spool(UNNAMED.to_owned(), body.into_data_stream(), &limit).await?]
     };
 
     let first = inputs.first().ok_or_else(|| WebError::bad_request("the form has no file"))?;
@@ -84,14 +84,14 @@ pub async fn receive(
     Ok((StatusCode::CREATED, location, Json(json::Snapshot::from(snapshot))).into_response())
 }
 
-async fn read_form(mut form: Multipart, names: &mut Names, meter: &Meter) -> Result<Vec<Input>, WebError> {
+async fn read_form(mut form: Multipart, names: &mut Names, limit: &UploadLimit) -> Result<Vec<Input>, WebError> {
     let mut inputs = Vec::new();
-    let malformed = |error: MultipartError| meter.explain(error.body_text());
+    let malformed = |error: MultipartError| limit.explain(error.body_text());
     while let Some(field) = form.next_field().await.map_err(malformed)? {
         match (field.file_name().map(str::to_owned), field.name()) {
             (Some(_), _) if inputs.len() == MAX_FILES => return Err(too_large(&format!("{MAX_FILES} files"))),
             (Some(file), _) => {
-                inputs.push(spool(file, field.map(|chunk| chunk.map_err(|error| error.body_text())), meter).await?);
+                inputs.push(spool(file, field.map(|chunk| chunk.map_err(|error| error.body_text())), limit).await?);
             }
             (None, Some("name")) => names.name = Some(field.text().await.map_err(malformed)?),
             (None, Some("cluster")) => names.cluster = Some(field.text().await.map_err(malformed)?),
@@ -105,13 +105,13 @@ async fn read_form(mut form: Multipart, names: &mut Names, meter: &Meter) -> Res
 async fn spool<E: ToString>(
     name: String,
     bytes: impl Stream<Item = Result<Bytes, E>>,
-    meter: &Meter,
+    limit: &UploadLimit,
 ) -> Result<Input, WebError> {
     let (mut file, mut bytes) = (tokio::fs::File::from_std(tempfile::tempfile().map_err(unwritable)?), pin!(bytes));
     while let Some(chunk) = bytes.next().await {
-        let chunk = chunk.map_err(|error| meter.explain(error))?;
+        let chunk = chunk.map_err(|error| limit.explain(error))?;
         file.write_all(&chunk).await.map_err(unwritable)?;
-        meter.placed();
+        limit.mark_flushed();
     }
     file.flush().await.map_err(unwritable)?;
     Ok(Input::File(name, file.into_std().await))

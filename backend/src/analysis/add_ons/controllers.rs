@@ -31,7 +31,7 @@ pub fn find(cluster: &Cluster, installations: &Installations<'_>) -> Vec<Control
 
 /// The habits of controllers that some rules allow. A rule for all API groups shows none, as it says nothing of its use.
 #[derive(Clone, Copy, Default)]
-struct Habits<'a> {
+struct Signals<'a> {
     /// A custom API group in which the rules name a status or finalizers to write.
     reports_status_in: Option<&'a str>,
     /// A custom API group in which the rules allow to watch and write some resources.
@@ -49,7 +49,7 @@ struct Habits<'a> {
     is_unlimited: bool,
 }
 
-impl<'a> Habits<'a> {
+impl<'a> Signals<'a> {
     fn of_rule(rule: &'a Rule) -> Self {
         if rule.api_groups.iter().any(|group| group == "*") {
             return Self { is_unlimited: is_unlimited(rule), ..Self::default() };
@@ -100,34 +100,34 @@ impl<'a> Habits<'a> {
 struct Detector<'a> {
     cluster: &'a Cluster,
     installations: &'a Installations<'a>,
-    habits: Table<RoleId, Habits<'a>>,
+    signals: Table<RoleId, Signals<'a>>,
     custom_groups: BTreeSet<&'a str>,
 }
 
 impl<'a> Detector<'a> {
     fn new(cluster: &'a Cluster, installations: &'a Installations<'a>) -> Self {
         let rules = rules_of_roles(cluster);
-        let habits_of_role = |(id, role): (RoleId, &Role)| {
-            let of_rules = rules[id].iter().map(|rule| Habits::of_rule(rule.rule(cluster)));
-            let habits = of_rules.fold(Habits::default(), Habits::union);
+        let signals_of_role = |(id, role): (RoleId, &Role)| {
+            let of_rules = rules[id].iter().map(|rule| Signals::of_rule(rule.rule(cluster)));
+            let signals = of_rules.fold(Signals::default(), Signals::union);
             if role.namespace.is_none() && USER_FACING_ROLES.contains(&role.name.as_str()) {
-                Habits { is_unlimited: habits.is_unlimited, ..Habits::default() }
+                Signals { is_unlimited: signals.is_unlimited, ..Signals::default() }
             } else {
-                habits
+                signals
             }
         };
-        let habits = cluster.roles.iter().map(habits_of_role).collect();
-        Self { cluster, installations, habits, custom_groups: custom_groups(cluster) }
+        let signals = cluster.roles.iter().map(signals_of_role).collect();
+        Self { cluster, installations, signals, custom_groups: custom_groups(cluster) }
     }
 
     fn controller(&self, id: IdentityId) -> Option<Controller> {
         let account = &self.cluster.identities[id];
-        let mut cluster_wide = Habits::default();
-        let mut anywhere = Habits::default();
+        let mut cluster_wide = Signals::default();
+        let mut anywhere = Signals::default();
         for binding in account.bindings.iter().map(|&binding| &self.cluster.bindings[binding]) {
-            anywhere = anywhere.union(self.habits[binding.role]);
+            anywhere = anywhere.union(self.signals[binding.role]);
             if binding.namespace.is_none() {
-                cluster_wide = cluster_wide.union(self.habits[binding.role]);
+                cluster_wide = cluster_wide.union(self.signals[binding.role]);
             }
         }
 
@@ -146,8 +146,8 @@ impl<'a> Detector<'a> {
     fn cluster_wide_reason(
         &self,
         account: &Identity,
-        cluster_wide: Habits<'_>,
-        anywhere: Habits<'_>,
+        cluster_wide: Signals<'_>,
+        anywhere: Signals<'_>,
     ) -> Option<AddOnReason> {
         let owns = |group: &str| Some(AddOnReason::OwnsCustomResources(group.to_owned()));
         let belongs_to_team = account.namespace.is_some_and(|home| self.installations.belongs_to_team(home));

@@ -9,17 +9,23 @@ pub static CHECK: Check = Check {
     test: Test::Permissions(&[
         Part {
             name: "Update approvals",
-            any_of: &[Wanted::new(CERTIFICATE_REQUESTS.sub("approval").modify(), Bound::ClusterWide)],
+            any_of: &[RiskyPermission::new(CERTIFICATE_REQUESTS.sub("approval").modify(), BindingScope::ClusterWide)],
         },
         Part {
             name: "Approve for a signer",
-            any_of: &[Wanted::new(SIGNERS.to(&[Verb::Approve]), Bound::ClusterWide)
-                .names(Names::Confine(|_, _, signer| signs_clients(signer)))],
+            any_of: &[RiskyPermission::new(SIGNERS.to(&[Verb::Approve]), BindingScope::ClusterWide)
+                .names(ResourceNames::RiskyIf(|_, _, signer| signs_clients(signer)))],
         },
-        Part { name: "Create requests", any_of: &[Wanted::new(CERTIFICATE_REQUESTS.create(), Bound::ClusterWide)] },
+        Part {
+            name: "Create requests",
+            any_of: &[RiskyPermission::new(CERTIFICATE_REQUESTS.create(), BindingScope::ClusterWide)],
+        },
         Part {
             name: "Read requests",
-            any_of: &[Wanted::new(CERTIFICATE_REQUESTS.to(&[Verb::Get, Verb::List, Verb::Watch]), Bound::ClusterWide)],
+            any_of: &[RiskyPermission::new(
+                CERTIFICATE_REQUESTS.to(&[Verb::Get, Verb::List, Verb::Watch]),
+                BindingScope::ClusterWide,
+            )],
         },
     ]),
 };

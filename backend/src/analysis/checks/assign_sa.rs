@@ -8,19 +8,19 @@ pub static CHECK: Check = Check {
         code under any of its accounts.",
     test: Test::Permissions(&[Part {
         name: "Choose a pod's account",
-        any_of: &choosing_an_account(Bound::Privileged),
+        any_of: &choosing_an_account(BindingScope::Privileged),
     }]),
 };
 
 /// A controller that may be changed by name can still be given any account.
-pub const fn choosing_an_account(bound: Bound) -> [Wanted; 15] {
-    let mut wanted = [Wanted::new(PODS.create(), bound); 15];
+pub const fn choosing_an_account(bound: BindingScope) -> [RiskyPermission; 15] {
+    let mut permissions = [RiskyPermission::new(PODS.create(), bound); 15];
     let mut index = 0;
     while index < Kind::CONTROLLERS.len() {
         let controllers = Resource::of(Kind::CONTROLLERS[index]);
-        wanted[2 * index + 1] = Wanted::new(controllers.create(), bound);
-        wanted[2 * index + 2] = Wanted::new(controllers.modify(), bound);
+        permissions[2 * index + 1] = RiskyPermission::new(controllers.create(), bound);
+        permissions[2 * index + 2] = RiskyPermission::new(controllers.modify(), bound);
         index += 1;
     }
-    wanted
+    permissions
 }

@@ -9,9 +9,13 @@ pub static CHECK: Check = Check {
     test: Test::Permissions(&[Part {
         name: "Bind roles",
         any_of: &[
-            Wanted::new(Resource::namespaced(RBAC_GROUP, "clusterroles").to(&[Verb::Bind]), Bound::Privileged)
-                .names(Names::Confine(is_powerful)),
-            Wanted::new(Resource::of(Kind::Role).to(&[Verb::Bind]), Bound::Privileged).names(Names::Excuse),
+            RiskyPermission::new(
+                Resource::namespaced(RBAC_GROUP, "clusterroles").to(&[Verb::Bind]),
+                BindingScope::Privileged,
+            )
+            .names(ResourceNames::RiskyIf(is_powerful)),
+            RiskyPermission::new(Resource::of(Kind::Role).to(&[Verb::Bind]), BindingScope::Privileged)
+                .names(ResourceNames::Mitigate),
         ],
     }]),
 };

@@ -60,20 +60,20 @@ pub enum Test {
 /// Any one of some permissions.
 pub struct Part {
     pub name: &'static str,
-    pub any_of: &'static [Wanted],
+    pub any_of: &'static [RiskyPermission],
 }
 
 #[derive(Clone, Copy)]
-pub struct Wanted {
+pub struct RiskyPermission {
     access: Access,
-    bound: Bound,
-    names: Names,
+    binding_scope: BindingScope,
+    names: ResourceNames,
     condition: fn(&Context<'_>, Option<NamespaceId>) -> bool,
 }
 
 /// Where the rule must apply. A resource without namespaces counts only through a ClusterRoleBinding.
 #[derive(Clone, Copy)]
-pub enum Bound {
+pub enum BindingScope {
     Anywhere,
     ClusterWide,
     /// Cluster-wide, or in a privileged namespace.
@@ -86,21 +86,21 @@ pub enum Bound {
 
 /// What a rule's `resourceNames` make of it.
 #[derive(Clone, Copy)]
-pub enum Names {
+pub enum ResourceNames {
     /// Nothing: any one object is enough.
     Ignored,
     /// It no longer counts.
-    Excuse,
+    Mitigate,
     /// It counts only if it names an object that gives the power away.
-    Confine(fn(&Context<'_>, Option<NamespaceId>, &str) -> bool),
+    RiskyIf(fn(&Context<'_>, Option<NamespaceId>, &str) -> bool),
 }
 
-impl Wanted {
-    pub const fn new(access: Access, bound: Bound) -> Self {
-        Self { access, bound, names: Names::Ignored, condition: |_, _| true }
+impl RiskyPermission {
+    pub const fn new(access: Access, binding_scope: BindingScope) -> Self {
+        Self { access, binding_scope, names: ResourceNames::Ignored, condition: |_, _| true }
     }
 
-    pub const fn names(self, names: Names) -> Self {
+    pub const fn names(self, names: ResourceNames) -> Self {
         Self { names, ..self }
     }
 
@@ -111,22 +111,22 @@ impl Wanted {
 
     fn verb(&self, context: &Context<'_>, rule: &Rule, scope: Option<NamespaceId>) -> Option<Verb> {
         let verb = allowed_verb(rule, self.access)?;
-        let in_scope = match (self.bound, scope) {
-            (Bound::Unprivileged, None) => false,
+        let in_scope = match (self.binding_scope, scope) {
+            (BindingScope::Unprivileged, None) => false,
             (_, None) => true,
-            (Bound::ClusterWide, _) => false,
+            (BindingScope::ClusterWide, _) => false,
             _ if !self.access.resource.namespaced => false,
-            (Bound::Anywhere, _) => true,
-            (Bound::Privileged, Some(namespace)) => context.privileged.contains(&namespace),
-            (Bound::Unprivileged, Some(namespace)) => !context.privileged.contains(&namespace),
-            (Bound::In(name), Some(namespace)) => context.cluster.namespaces[namespace].name == name,
+            (BindingScope::Anywhere, _) => true,
+            (BindingScope::Privileged, Some(namespace)) => context.privileged.contains(&namespace),
+            (BindingScope::Unprivileged, Some(namespace)) => !context.privileged.contains(&namespace),
+            (BindingScope::In(name), Some(namespace)) => context.cluster.namespaces[namespace].name == name,
         };
         let named = match self.names {
             _ if rule.resource_names.is_empty() => true,
             _ if !self.access.can_be_named() => false,
-            Names::Ignored => true,
-            Names::Excuse => false,
-            Names::Confine(gives_away) => rule.resource_names.iter().any(|name| gives_away(context, scope, name)),
+            ResourceNames::Ignored => true,
+            ResourceNames::Mitigate => false,
+            ResourceNames::RiskyIf(is_risky) => rule.resource_names.iter().any(|name| is_risky(context, scope, name)),
         };
         (in_scope && named && (self.condition)(context, scope)).then_some(verb)
     }
@@ -187,14 +187,18 @@ impl Part {
         kubelet: bool,
     ) -> Option<(Grant, Verb, Access)> {
         let nodes = context.rbac.nodes;
-        let usable = || self.any_of.iter().filter(|wanted| !(kubelet && nodes.confines(wanted.access)));
+        let usable = || self.any_of.iter().filter(|permission| !(kubelet && nodes.confines(permission.access)));
         let by_rule = rules.find_map(|held| {
-            usable()
-                .find_map(|wanted| Some((held.grant, wanted.verb(context, held.rule, held.namespace)?, wanted.access)))
+            usable().find_map(|permission| {
+                Some((held.grant, permission.verb(context, held.rule, held.namespace)?, permission.access))
+            })
         });
         by_rule.or_else(|| {
-            let mut everywhere = usable().filter(|wanted| kubelet && !matches!(wanted.bound, Bound::Unprivileged));
-            everywhere.find_map(|wanted| Some((Grant::NodeAuthorizer, nodes.grants(wanted.access)?, wanted.access)))
+            let mut everywhere = usable()
+                .filter(|permission| kubelet && !matches!(permission.binding_scope, BindingScope::Unprivileged));
+            everywhere.find_map(|permission| {
+                Some((Grant::NodeAuthorizer, nodes.grants(permission.access)?, permission.access))
+            })
         })
     }
 }
@@ -219,7 +223,8 @@ impl Check {
         };
         let bits =
             |has: &dyn Fn(&Part) -> bool| parts.iter().rev().fold(0, |bits, part| bits << 1 | Parts::from(has(part)));
-        let accesses: Vec<Access> = parts.iter().flat_map(|part| part.any_of).map(|wanted| wanted.access).collect();
+        let accesses: Vec<Access> =
+            parts.iter().flat_map(|part| part.any_of).map(|permission| permission.access).collect();
         let allowing = rbac.roles_allowing(&accesses);
         let rules = |subject| allowing.is_bound_to(context.cluster, subject).then(|| rbac.own_rules(subject));
         let of_subject = |subject, kubelet| {
@@ -242,10 +247,10 @@ impl Check {
 
     /// The accesses that the check asks for, and that the rule gives where it applies.
     pub fn accesses_met_by(&self, context: &Context<'_>, held: Held<'_>, is_kubelet: bool) -> Vec<Access> {
-        let wanted = self.parts().iter().flat_map(|part| part.any_of);
-        let usable = wanted.filter(|wanted| !(is_kubelet && context.rbac.nodes.confines(wanted.access)));
-        let met = usable.filter(|wanted| wanted.verb(context, held.rule, held.namespace).is_some());
-        met.map(|wanted| wanted.access).collect()
+        let permission = self.parts().iter().flat_map(|part| part.any_of);
+        let usable = permission.filter(|permission| !(is_kubelet && context.rbac.nodes.confines(permission.access)));
+        let met = usable.filter(|permission| permission.verb(context, held.rule, held.namespace).is_some());
+        met.map(|permission| permission.access).collect()
     }
 
     /// Why the identity has the `index`th part, if it has.

@@ -11,7 +11,8 @@ pub static CHECK: Check = Check {
 };
 
 fn has_everything(context: &Context<'_>, identity: IdentityId) -> Vec<Evidence> {
-    let lists = |values: &[String], wanted: &[&str]| values.iter().any(|value| wanted.contains(&value.as_str()));
+    let lists =
+        |values: &[String], permission: &[&str]| values.iter().any(|value| permission.contains(&value.as_str()));
     let cluster_wide = context.rbac.held_rules(identity).filter(|held| held.namespace.is_none());
     let unlimited = cluster_wide.filter(|Held { rule, .. }| {
         lists(&rule.verbs, &["*"])

@@ -10,10 +10,10 @@ pub static CHECK: Check = Check {
     test: Test::Permissions(&[Part {
         name: "Write webhook configurations",
         any_of: &[
-            Wanted::new(MUTATING_WEBHOOKS.create(), Bound::ClusterWide),
-            Wanted::new(MUTATING_WEBHOOKS.modify(), Bound::ClusterWide),
-            Wanted::new(VALIDATING.create(), Bound::ClusterWide),
-            Wanted::new(VALIDATING.modify(), Bound::ClusterWide),
+            RiskyPermission::new(MUTATING_WEBHOOKS.create(), BindingScope::ClusterWide),
+            RiskyPermission::new(MUTATING_WEBHOOKS.modify(), BindingScope::ClusterWide),
+            RiskyPermission::new(VALIDATING.create(), BindingScope::ClusterWide),
+            RiskyPermission::new(VALIDATING.modify(), BindingScope::ClusterWide),
         ],
     }]),
 };

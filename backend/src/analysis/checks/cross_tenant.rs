@@ -46,11 +46,11 @@ fn crossings(renderer: Renderer<'_>) -> Vec<Found> {
         }
         let subject = Subject::Identity(identity);
         let goal = search.run_to_any(&[graph.find(subject.foothold(graph))?], &goals, &[])?;
-        let outline = RawPath::new(rbac, &search, goal, &[]).filter(|outline| outline.status != Status::Blocked)?;
+        let raw_path = RawPath::new(rbac, &search, goal, &[]).filter(|raw_path| raw_path.status != Status::Blocked)?;
         let (other, prize) = (&cluster.tenants[holdings[&goal]], renderer.title(graph.fact(goal)));
         let claim =
-            format!("{} reaches {prize} in the tenant {} ({})", subject.name(cluster), other.name, outline.status);
-        let steps = (outline.moves.iter().zip(outline.steps(renderer)))
+            format!("{} reaches {prize} in the tenant {} ({})", subject.name(cluster), other.name, raw_path.status);
+        let steps = (raw_path.moves.iter().zip(raw_path.steps(renderer)))
             .flat_map(|(step, told)| [Evidence::note(told.summary)].into_iter().chain(step.grants(rbac)));
         Some((subject, [Evidence::object(cluster, Some(other.object), claim)].into_iter().chain(steps).collect()))
     };

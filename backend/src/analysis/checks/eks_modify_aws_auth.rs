@@ -9,8 +9,8 @@ pub static CHECK: Check = Check {
         `system:masters`.",
     test: Test::Permissions(&[Part {
         name: "Change aws-auth",
-        any_of: &[Wanted::new(Resource::of(Kind::ConfigMap).modify(), Bound::In("kube-system"))
-            .names(Names::Confine(|_, _, name| name == "aws-auth"))
+        any_of: &[RiskyPermission::new(Resource::of(Kind::ConfigMap).modify(), BindingScope::In("kube-system"))
+            .names(ResourceNames::RiskyIf(|_, _, name| name == "aws-auth"))
             .when(|context, _| context.cluster.control_plane.platform == Some(Platform::Eks))],
     }]),
 };

@@ -8,8 +8,8 @@ pub static CHECK: Check = Check {
     test: Test::Permissions(&[Part {
         name: "Escalate roles",
         any_of: &[
-            Wanted::new(Resource::of(Kind::ClusterRole).to(&[Verb::Escalate]), Bound::Privileged),
-            Wanted::new(Resource::of(Kind::Role).to(&[Verb::Escalate]), Bound::Privileged),
+            RiskyPermission::new(Resource::of(Kind::ClusterRole).to(&[Verb::Escalate]), BindingScope::Privileged),
+            RiskyPermission::new(Resource::of(Kind::Role).to(&[Verb::Escalate]), BindingScope::Privileged),
         ],
     }]),
 };

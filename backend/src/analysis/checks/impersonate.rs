@@ -10,13 +10,16 @@ pub static CHECK: Check = Check {
     test: Test::Permissions(&[Part {
         name: "Impersonate",
         any_of: &[
-            Wanted::new(USERS.to(IMPERSONATE), Bound::ClusterWide)
-                .names(Names::Confine(|context, _, user| context.is_admin(&Principal::from_user_name(user)))),
-            Wanted::new(GROUPS.to(IMPERSONATE), Bound::ClusterWide)
-                .names(Names::Confine(|context, _, group| context.is_admin(&Principal::group(group)))),
-            Wanted::new(ACCOUNTS.to(IMPERSONATE), Bound::Privileged).names(ADMIN_ACCOUNT),
-            Wanted::new(Resource::global("authentication.k8s.io", "userextras").to(IMPERSONATE), Bound::ClusterWide)
-                .names(Names::Excuse),
+            RiskyPermission::new(USERS.to(IMPERSONATE), BindingScope::ClusterWide)
+                .names(ResourceNames::RiskyIf(|context, _, user| context.is_admin(&Principal::from_user_name(user)))),
+            RiskyPermission::new(GROUPS.to(IMPERSONATE), BindingScope::ClusterWide)
+                .names(ResourceNames::RiskyIf(|context, _, group| context.is_admin(&Principal::group(group)))),
+            RiskyPermission::new(ACCOUNTS.to(IMPERSONATE), BindingScope::Privileged).names(ADMIN_ACCOUNT),
+            RiskyPermission::new(
+                Resource::global("authentication.k8s.io", "userextras").to(IMPERSONATE),
+                BindingScope::ClusterWide,
+            )
+            .names(ResourceNames::Mitigate),
         ],
     }]),
 };

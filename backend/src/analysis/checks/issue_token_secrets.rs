@@ -9,8 +9,8 @@ pub static CHECK: Check = Check {
     test: Test::Permissions(&[Part {
         name: "Write Secrets",
         any_of: &[
-            Wanted::new(SECRETS.create(), Bound::Privileged),
-            Wanted::new(SECRETS.modify(), Bound::Privileged).names(TOKEN_SECRET),
+            RiskyPermission::new(SECRETS.create(), BindingScope::Privileged),
+            RiskyPermission::new(SECRETS.modify(), BindingScope::Privileged).names(TOKEN_SECRET),
         ],
     }]),
 };

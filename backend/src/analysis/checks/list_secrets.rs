@@ -7,6 +7,8 @@ pub static CHECK: Check = Check {
     explanation: "Listing Secrets returns their values, in every namespace.",
     test: Test::Permissions(&[Part {
         name: "List Secrets",
-        any_of: &[Wanted::new(SECRETS.to(&[Verb::List]), Bound::ClusterWide).names(Names::Excuse)],
+        any_of: &[
+            RiskyPermission::new(SECRETS.to(&[Verb::List]), BindingScope::ClusterWide).names(ResourceNames::Mitigate)
+        ],
     }]),
 };

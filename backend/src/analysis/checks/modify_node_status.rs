@@ -7,6 +7,6 @@ pub static CHECK: Check = Check {
     explanation: "Through `nodes/status` a node can be relabelled, or made to look full or lost, which moves pods.",
     test: Test::Permissions(&[Part {
         name: "Write node status",
-        any_of: &[Wanted::new(NODES.sub("status").modify(), Bound::ClusterWide)],
+        any_of: &[RiskyPermission::new(NODES.sub("status").modify(), BindingScope::ClusterWide)],
     }]),
 };

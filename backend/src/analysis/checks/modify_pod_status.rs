@@ -7,6 +7,6 @@ pub static CHECK: Check = Check {
     explanation: "Through `pods/status` a pod can be relabelled into a Service, or marked as failed.",
     test: Test::Permissions(&[Part {
         name: "Write pod status",
-        any_of: &[Wanted::new(PODS.sub("status").modify(), Bound::Anywhere)],
+        any_of: &[RiskyPermission::new(PODS.sub("status").modify(), BindingScope::Anywhere)],
     }]),
 };

@@ -8,6 +8,6 @@ pub static CHECK: Check = Check {
         account.",
     test: Test::Permissions(&[Part {
         name: "Change pods",
-        any_of: &[Wanted::new(PODS.modify(), Bound::Privileged).names(Names::Excuse)],
+        any_of: &[RiskyPermission::new(PODS.modify(), BindingScope::Privileged).names(ResourceNames::Mitigate)],
     }]),
 };

@@ -8,6 +8,6 @@ pub static CHECK: Check = Check {
         cluster's traffic to it (CVE-2020-8554).",
     test: Test::Permissions(&[Part {
         name: "Write Service status",
-        any_of: &[Wanted::new(Resource::of(Kind::Service).sub("status").modify(), Bound::Anywhere)],
+        any_of: &[RiskyPermission::new(Resource::of(Kind::Service).sub("status").modify(), BindingScope::Anywhere)],
     }]),
 };

@@ -7,6 +7,6 @@ pub static CHECK: Check = Check {
     explanation: "`nodes/proxy` runs commands in any pod of the node.",
     test: Test::Permissions(&[Part {
         name: "Proxy to nodes",
-        any_of: &[Wanted::new(NODES.sub("proxy").create(), Bound::ClusterWide)],
+        any_of: &[RiskyPermission::new(NODES.sub("proxy").create(), BindingScope::ClusterWide)],
     }]),
 };

@@ -10,13 +10,13 @@ pub static CHECK: Check = Check {
     test: Test::Permissions(&[Part { name: "Get tokens", any_of: &WAYS }]),
 };
 
-const WAYS: [Wanted; 19] = {
-    let mut ways = [Wanted::new(SECRETS.create(), Bound::Unprivileged); 19];
-    ways[1] = Wanted::new(SECRETS.modify(), Bound::Unprivileged).names(TOKEN_SECRET);
-    ways[2] = Wanted::new(SECRETS.to(&[Verb::Get, Verb::List]), Bound::Unprivileged)
+const WAYS: [RiskyPermission; 19] = {
+    let mut ways = [RiskyPermission::new(SECRETS.create(), BindingScope::Unprivileged); 19];
+    ways[1] = RiskyPermission::new(SECRETS.modify(), BindingScope::Unprivileged).names(TOKEN_SECRET);
+    ways[2] = RiskyPermission::new(SECRETS.to(&[Verb::Get, Verb::List]), BindingScope::Unprivileged)
         .names(TOKEN_SECRET)
         .when(|context, scope| context.has_tokens(scope));
-    ways[3] = Wanted::new(ACCOUNTS.sub("token").create(), Bound::Unprivileged);
-    ways.split_at_mut(4).1.copy_from_slice(&assign_sa::choosing_an_account(Bound::Unprivileged));
+    ways[3] = RiskyPermission::new(ACCOUNTS.sub("token").create(), BindingScope::Unprivileged);
+    ways.split_at_mut(4).1.copy_from_slice(&assign_sa::choosing_an_account(BindingScope::Unprivileged));
     ways
 };

@@ -7,6 +7,6 @@ pub static CHECK: Check = Check {
     explanation: "An ephemeral container runs any image inside an existing pod, and may be privileged.",
     test: Test::Permissions(&[Part {
         name: "Add ephemeral containers",
-        any_of: &[Wanted::new(PODS.sub("ephemeralcontainers").modify(), Bound::Anywhere)],
+        any_of: &[RiskyPermission::new(PODS.sub("ephemeralcontainers").modify(), BindingScope::Anywhere)],
     }]),
 };

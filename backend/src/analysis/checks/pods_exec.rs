@@ -7,6 +7,8 @@ pub static CHECK: Check = Check {
     explanation: "Whoever can exec into the pods of a privileged namespace has their tokens.",
     test: Test::Permissions(&[Part {
         name: "Exec into pods",
-        any_of: &[Wanted::new(PODS.sub("exec").create(), Bound::Privileged).names(Names::Excuse)],
+        any_of: &[
+            RiskyPermission::new(PODS.sub("exec").create(), BindingScope::Privileged).names(ResourceNames::Mitigate)
+        ],
     }]),
 };

@@ -1,10 +1,12 @@
 //! What the file of a check imports.
 
-pub use super::check::{Bound, Check, Context, Found, Names, Part, Severity, Test, Wanted};
+pub use super::check::{BindingScope, Check, Context, Found, Part, ResourceNames, RiskyPermission, Severity, Test};
 pub use crate::authz::resource::{ACCOUNTS, NODES, PODS, SECRETS};
 pub use crate::authz::{Resource, Verb};
 pub use crate::model::Kind;
 
 /// A Secret's type cannot be changed, so a name confines a write unless that Secret already holds a token.
-pub const TOKEN_SECRET: Names = Names::Confine(|context, scope, name| context.is_token_secret(scope, name));
-pub const ADMIN_ACCOUNT: Names = Names::Confine(|context, scope, name| context.is_admin_account(scope, name));
+pub const TOKEN_SECRET: ResourceNames =
+    ResourceNames::RiskyIf(|context, scope, name| context.is_token_secret(scope, name));
+pub const ADMIN_ACCOUNT: ResourceNames =
+    ResourceNames::RiskyIf(|context, scope, name| context.is_admin_account(scope, name));

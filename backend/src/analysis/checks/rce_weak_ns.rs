@@ -8,8 +8,8 @@ pub static CHECK: Check = Check {
     test: Test::Permissions(&[Part {
         name: "Run code in pods",
         any_of: &[
-            Wanted::new(PODS.sub("exec").create(), Bound::Unprivileged).names(Names::Excuse),
-            Wanted::new(PODS.modify(), Bound::Unprivileged).names(Names::Excuse),
+            RiskyPermission::new(PODS.sub("exec").create(), BindingScope::Unprivileged).names(ResourceNames::Mitigate),
+            RiskyPermission::new(PODS.modify(), BindingScope::Unprivileged).names(ResourceNames::Mitigate),
         ],
     }]),
 };

@@ -7,8 +7,8 @@ pub static CHECK: Check = Check {
     explanation: "Whoever can read Secrets where long-lived tokens are kept has those tokens.",
     test: Test::Permissions(&[Part {
         name: "Read Secrets",
-        any_of: &[Wanted::new(SECRETS.to(&[Verb::Get, Verb::List]), Bound::Privileged)
-            .names(Names::Excuse)
+        any_of: &[RiskyPermission::new(SECRETS.to(&[Verb::Get, Verb::List]), BindingScope::Privileged)
+            .names(ResourceNames::Mitigate)
             .when(|context, scope| context.has_tokens(scope))],
     }]),
 };

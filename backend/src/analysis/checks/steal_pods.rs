@@ -10,19 +10,21 @@ pub static CHECK: Check = Check {
         Part {
             name: "Remove pods",
             any_of: &[
-                Wanted::new(PODS.sub("eviction").create(), Bound::Privileged).names(Names::Excuse),
-                Wanted::new(PODS.delete(), Bound::Privileged).names(Names::Excuse),
-                Wanted::new(PODS.modify(), Bound::Privileged),
-                Wanted::new(PODS.sub("status").modify(), Bound::Privileged),
-                Wanted::new(NODES.modify(), Bound::ClusterWide).names(Names::Excuse),
-                Wanted::new(NODES.delete(), Bound::ClusterWide).names(Names::Excuse),
+                RiskyPermission::new(PODS.sub("eviction").create(), BindingScope::Privileged)
+                    .names(ResourceNames::Mitigate),
+                RiskyPermission::new(PODS.delete(), BindingScope::Privileged).names(ResourceNames::Mitigate),
+                RiskyPermission::new(PODS.modify(), BindingScope::Privileged),
+                RiskyPermission::new(PODS.sub("status").modify(), BindingScope::Privileged),
+                RiskyPermission::new(NODES.modify(), BindingScope::ClusterWide).names(ResourceNames::Mitigate),
+                RiskyPermission::new(NODES.delete(), BindingScope::ClusterWide).names(ResourceNames::Mitigate),
             ],
         },
         Part {
             name: "Make other nodes unschedulable",
             any_of: &[
-                Wanted::new(NODES.modify(), Bound::ClusterWide).names(Names::Excuse),
-                Wanted::new(NODES.sub("status").modify(), Bound::ClusterWide).names(Names::Excuse),
+                RiskyPermission::new(NODES.modify(), BindingScope::ClusterWide).names(ResourceNames::Mitigate),
+                RiskyPermission::new(NODES.sub("status").modify(), BindingScope::ClusterWide)
+                    .names(ResourceNames::Mitigate),
             ],
         },
     ]),

@@ -7,6 +7,6 @@ pub static CHECK: Check = Check {
     explanation: "Whoever can create `serviceaccounts/token` in a privileged namespace has its accounts.",
     test: Test::Permissions(&[Part {
         name: "Request tokens",
-        any_of: &[Wanted::new(ACCOUNTS.sub("token").create(), Bound::Privileged).names(ADMIN_ACCOUNT)],
+        any_of: &[RiskyPermission::new(ACCOUNTS.sub("token").create(), BindingScope::Privileged).names(ADMIN_ACCOUNT)],
     }]),
 };

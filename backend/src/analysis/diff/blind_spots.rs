@@ -18,7 +18,7 @@ impl<'a> BlindSpots<'a> {
     }
 
     /// Whether the snapshot would lack the object even if the cluster had it.
-    pub fn hide(&self, key: &Key) -> bool {
+    pub fn hides(&self, key: &Key) -> bool {
         let kind = key.typed_kind();
         let is_basic = matches!(kind, Some(Kind::Node | Kind::Pod)) || &*key.group == RBAC_GROUP;
         let omits = |dump: &PartialDump| match dump {
@@ -41,12 +41,12 @@ impl<'a> BlindSpots<'a> {
     }
 
     /// Whether it has only the pods that are running.
-    pub fn hide_idle_pods(&self) -> bool {
+    pub fn hides_idle_pods(&self) -> bool {
         self.dumps.iter().any(|dump| matches!(dump, PartialDump::KubeHound))
     }
 
     /// Whether the snapshot has only a part of such an object, or one that is made up.
-    pub fn blur(&self, key: &Key) -> bool {
+    pub fn approximates(&self, key: &Key) -> bool {
         self.dumps.iter().any(|dump| match dump {
             PartialDump::KubeHound | PartialDump::RbacPoliceFolder => false,
             PartialDump::RbacPoliceJson => true,

@@ -83,7 +83,7 @@ pub enum ChangeKind {
 pub struct Pair {
     pub old: Option<usize>,
     pub new: Option<usize>,
-    pub course: ChangeKind,
+    pub kind: ChangeKind,
     /// What it rests on now, and its predecessor did not.
     pub gained: Vec<Arc<Prerequisite>>,
 }
@@ -95,14 +95,14 @@ pub fn compare(old: &Baseline, new: &Baseline) -> Vec<Pair> {
     let pair = |key: RiskKey<'_>| {
         let was = before.get(&key).copied();
         let is = after.get(&key).copied();
-        let course = course(was.map(|was| &old.risks[was]), is.map(|is| &new.risks[is]));
-        Pair { old: was, new: is, course, gained: Vec::new() }
+        let kind = kind(was.map(|was| &old.risks[was]), is.map(|is| &new.risks[is]));
+        Pair { old: was, new: is, kind, gained: Vec::new() }
     };
     let mut pairs: Vec<Pair> = keys.into_iter().map(pair).collect();
     open_for_gains(&mut pairs, old, new);
 
     // Moving and replacing account for no gain.
-    let differing = || pairs.iter().filter(|pair| pair.course != ChangeKind::Kept && pair.gained.is_empty());
+    let differing = || pairs.iter().filter(|pair| pair.kind != ChangeKind::Kept && pair.gained.is_empty());
     let mut lost = loose(old, new, differing().filter_map(|pair| Some((pair.old?, pair.new.is_none()))));
     let mut gained = loose(new, old, differing().filter_map(|pair| Some((pair.new?, pair.old.is_none()))));
     // A pod has moved to a like node, and taken its risks along.
@@ -119,7 +119,7 @@ pub fn compare(old: &Baseline, new: &Baseline) -> Vec<Pair> {
 
     let [lost, gained] = [lost, gained]
         .map(|side| side.iter().filter(|one| one.explained).map(|one| one.index).collect::<FxHashSet<usize>>());
-    pairs.retain(|pair| match pair.course {
+    pairs.retain(|pair| match pair.kind {
         ChangeKind::Opened => !pair.new.is_some_and(|index| gained.contains(&index)),
         ChangeKind::Closed => !pair.old.is_some_and(|index| lost.contains(&index)),
         ChangeKind::Kept => true,
@@ -138,19 +138,19 @@ fn open_for_gains(pairs: &mut [Pair], old: &Baseline, new: &Baseline) {
             gaining.entry(key_of(risk)).or_insert((index, gained));
         }
     }
-    for pair in pairs.iter_mut().filter(|pair| pair.course != ChangeKind::Closed) {
+    for pair in pairs.iter_mut().filter(|pair| pair.kind != ChangeKind::Closed) {
         let Some((index, gained)) = pair.new.and_then(|index| gaining.remove(&key_of(&new.risks[index]))) else {
             continue;
         };
-        if pair.course == ChangeKind::Kept {
+        if pair.kind == ChangeKind::Kept {
             pair.new = Some(index);
         }
-        pair.course = ChangeKind::Opened;
+        pair.kind = ChangeKind::Opened;
         pair.gained = gained;
     }
 }
 
-fn course(old: Option<&Risk>, new: Option<&Risk>) -> ChangeKind {
+fn kind(old: Option<&Risk>, new: Option<&Risk>) -> ChangeKind {
     let (Some(old), Some(new)) = (old, new) else {
         return if new.is_some() { ChangeKind::Opened } else { ChangeKind::Closed };
     };
@@ -210,9 +210,9 @@ fn cancel<'a, K: Eq + Hash>(lost: &mut [Loose<'a>], gained: &mut [Loose<'a>], ke
 /// To how many nodes each identity gives each sort of risk.
 type Spread<'a> = FxHashMap<(Sort<'a>, &'a Name), usize>;
 
-fn spread(ledger: &Baseline) -> Spread<'_> {
+fn spread(baseline: &Baseline) -> Spread<'_> {
     let mut spread = Spread::default();
-    for (sort, through) in ledger.risks.iter().filter(|risk| risk.node().is_some()).map(likeness) {
+    for (sort, through) in baseline.risks.iter().filter(|risk| risk.node().is_some()).map(likeness) {
         through.iter().for_each(|identity| *spread.entry((sort, identity)).or_default() += 1);
     }
     spread

@@ -52,7 +52,7 @@ impl<'a> Earlier<'a> {
         let is_unrecorded = self.unrecorded.contains(risk.check());
         let is_gained = |prerequisite: &&Arc<Prerequisite>| match &***prerequisite {
             Prerequisite::Grant(grant) if is_unrecorded => self.added_bindings.contains(&grant.binding),
-            Prerequisite::Grant(grant) if grant.is_half && has_lost_a_grant => false,
+            Prerequisite::Grant(grant) if grant.needs_other_grants && has_lost_a_grant => false,
             Prerequisite::Condition(_) if is_unrecorded => false,
             _ => !known.iter().any(|known| known.cover(prerequisite, &risk.rests_on)),
         };

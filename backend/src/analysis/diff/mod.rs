@@ -1,11 +1,11 @@
 //! The paths and findings that one snapshot opens and closes against another, each with the objects that did it.
 
-mod blame;
 mod blind_spots;
+mod changed_object;
 mod compare;
-mod culprit;
-mod essence;
 mod gains;
+mod normalize;
+mod object_diff;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,9 +20,9 @@ use super::risk::{Dependencies, Prerequisite, Risk, Source};
 use super::{Analysis, FootholdKind};
 use crate::attack::Status;
 use crate::model::{Coverage, IdentityId, Name};
-use blame::{Differences, PodReadSet};
+pub use changed_object::{ChangedObject, ObjectChange};
 pub use compare::{Baseline, Bindings, ChangeKind, Pair, compare, key_of};
-pub use culprit::{ChangedObject, Deed};
+use object_diff::{Differences, ObjectDiff};
 
 /// With more changed objects than this, a list of them says nothing of a change that could not be traced.
 const MAX_SUSPECTS: usize = 10;
@@ -35,17 +35,17 @@ pub struct Diff {
     /// What the old snapshot showed and the new one cannot, in words. Unless this is empty, nothing counts as closed.
     pub lost: Vec<String>,
     /// What is new, is worse than it was, or rests on more than it did.
-    pub opened: Vec<Shift>,
+    pub opened: Vec<RiskChange>,
     /// What is gone, or has a better status.
-    pub closed: Vec<Shift>,
+    pub closed: Vec<RiskChange>,
     /// The paths that keep their status, but have another cause or standing.
-    pub changed: Vec<Shift>,
+    pub changed: Vec<RiskChange>,
     /// What differs only by objects that one snapshot cannot show. The cluster may be as it was.
-    pub unseen: Vec<Shift>,
+    pub unseen: Vec<RiskChange>,
 }
 
 /// What became of one path or finding.
-pub struct Shift {
+pub struct RiskChange {
     pub id: String,
     /// A check's id, or `exposure` for a path to cluster admin.
     pub check: String,
@@ -57,8 +57,8 @@ pub struct Shift {
     pub expected: bool,
     pub accepted: bool,
     /// Absent for a finding.
-    pub before: Option<Stage>,
-    pub after: Option<Stage>,
+    pub before: Option<PathState>,
+    pub after: Option<PathState>,
     /// What it rests on now and did not before, if it was there already.
     pub gained: Vec<Arc<Prerequisite>>,
     /// The objects that did it.
@@ -72,47 +72,48 @@ pub struct Shift {
 
 /// A path in one of the snapshots.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Stage {
+pub struct PathState {
     pub status: Status,
     pub standing: Option<FootholdKind>,
     pub cause: Option<String>,
 }
 
 /// The shifts that the same objects caused, with those that differ only in their subjects together.
-pub struct Incident<'a> {
+pub struct ChangeGroup<'a> {
     pub by: &'a [ChangedObject],
     pub traced: bool,
-    pub lines: Vec<Vec<&'a Shift>>,
+    pub lines: Vec<Vec<&'a RiskChange>>,
 }
 
 impl Diff {
     pub fn new(old: &Analysis, new: &Analysis, register: &Register) -> Self {
-        let mut sides = [Side::new(old, new, Deed::Removed), Side::new(new, old, Deed::Added)];
+        let mut sides = [Side::new(old, new, ObjectChange::Removed), Side::new(new, old, ObjectChange::Added)];
         let lost = new.coverage.lost_since(&old.coverage);
-        let mut pairs = compare(&sides[0].ledger, &sides[1].ledger);
-        pairs.sort_by_key(|pair| if pair.course == ChangeKind::Closed { pair.old } else { pair.new });
-        let ([mut opened, mut closed, mut changed, mut unseen], mut suspects) = (<[Vec<Shift>; 4]>::default(), None);
+        let mut pairs = compare(&sides[0].baseline, &sides[1].baseline);
+        pairs.sort_by_key(|pair| if pair.kind == ChangeKind::Closed { pair.old } else { pair.new });
+        let ([mut opened, mut closed, mut changed, mut unseen], mut suspects) =
+            (<[Vec<RiskChange>; 4]>::default(), None);
         for pair in pairs {
-            let (indexes, worse) = ([pair.old, pair.new], usize::from(pair.course != ChangeKind::Closed));
+            let (indexes, worse) = ([pair.old, pair.new], usize::from(pair.kind != ChangeKind::Closed));
             let Some(index) = indexes[worse] else { continue };
-            let [before, after] = [0, 1].map(|side| sides[side].stage(indexes[side]));
-            if pair.course == ChangeKind::Kept && before == after {
+            let [before, after] = [0, 1].map(|side| sides[side].state(indexes[side]));
+            if pair.kind == ChangeKind::Kept && before == after {
                 continue;
             }
             let mut by = blame(&mut sides, &pair, before.status == after.status);
             let traced = !by.is_empty();
             // Which of two equal paths is shown may turn on a name.
-            if pair.course == ChangeKind::Kept && !traced {
+            if pair.kind == ChangeKind::Kept && !traced {
                 continue;
             }
             if !traced {
                 by.clone_from(suspects.get_or_insert_with(|| suspects_of(&sides)));
             }
-            let may_only_seem_closed = pair.course == ChangeKind::Closed && !lost.is_empty();
-            if pair.course != ChangeKind::Opened && !lost.is_empty() {
+            let may_only_seem_closed = pair.kind == ChangeKind::Closed && !lost.is_empty();
+            if pair.kind != ChangeKind::Opened && !lost.is_empty() {
                 doubt_removals(&mut by, &new.coverage);
             }
-            let list = match pair.course {
+            let list = match pair.kind {
                 _ if may_only_seem_closed => &mut unseen,
                 _ if !by.is_empty() && by.iter().all(ChangedObject::is_unseen) => &mut unseen,
                 ChangeKind::Opened => &mut opened,
@@ -123,7 +124,7 @@ impl Diff {
                 by.clear();
             }
             let (analysis, source, risk) = sides[worse].at(index);
-            list.push(Shift {
+            list.push(RiskChange {
                 id: risk.id.clone(),
                 check: risk.check().to_owned(),
                 subject: risk.subject.clone(),
@@ -137,12 +138,12 @@ impl Diff {
                 gained: if pair.old.is_some() { without_status(pair.gained) } else { Vec::new() },
                 by,
                 traced,
-                is_old: pair.course == ChangeKind::Closed,
-                is_worse: pair.course == ChangeKind::Opened,
+                is_old: pair.kind == ChangeKind::Closed,
+                is_worse: pair.kind == ChangeKind::Opened,
             });
         }
         for list in [&mut opened, &mut closed, &mut changed, &mut unseen] {
-            list.sort_by_key(|shift| shift.expected);
+            list.sort_by_key(|change| change.expected);
         }
         Self {
             old: old.provenance(),
@@ -161,19 +162,19 @@ impl Diff {
     }
 
     /// What has opened that fails a pipeline at this severity.
-    pub fn failing(&self, bar: Severity) -> impl Iterator<Item = &Shift> {
-        self.opened.iter().filter(move |shift| shift.fails(bar))
+    pub fn failing(&self, threshold: Severity) -> impl Iterator<Item = &RiskChange> {
+        self.opened.iter().filter(move |change| change.fails(threshold))
     }
 
     /// What would fail it too, unless the old snapshot only hides that it was there already.
-    pub fn perhaps_failing(&self, bar: Severity) -> impl Iterator<Item = &Shift> {
-        self.unseen.iter().filter(move |shift| shift.is_worse && shift.fails(bar))
+    pub fn perhaps_failing(&self, threshold: Severity) -> impl Iterator<Item = &RiskChange> {
+        self.unseen.iter().filter(move |change| change.is_worse && change.fails(threshold))
     }
 }
 
-impl Shift {
-    fn fails(&self, bar: Severity) -> bool {
-        !self.expected && !self.accepted && self.severity >= bar
+impl RiskChange {
+    fn fails(&self, threshold: Severity) -> bool {
+        !self.expected && !self.accepted && self.severity >= threshold
     }
 }
 
@@ -184,23 +185,26 @@ pub fn without_status(mut gained: Vec<Arc<Prerequisite>>) -> Vec<Arc<Prerequisit
 }
 
 /// An object that the new snapshot would not show anyway may not have been removed.
-fn doubt_removals(culprits: &mut [ChangedObject], new: &Coverage) {
-    for culprit in culprits.iter_mut().filter(|culprit| culprit.change == Deed::Removed && new.may_hide(&culprit.kind))
+fn doubt_removals(objects: &mut [ChangedObject], new: &Coverage) {
+    for object in
+        objects.iter_mut().filter(|object| object.change == ObjectChange::Removed && new.may_hide(&object.kind))
     {
-        culprit.change = Deed::Unseen;
+        object.change = ObjectChange::Unseen;
     }
 }
 
 /// In the order of their most urgent shifts.
-pub fn incidents(shifts: &[Shift]) -> Vec<Incident<'_>> {
-    let mut incidents: IndexMap<_, IndexMap<_, Vec<&Shift>>> = IndexMap::new();
-    for shift in shifts {
-        let statuses = [&shift.before, &shift.after].map(|stage| stage.as_ref().map(|stage| stage.status));
-        let line = (&shift.check, &shift.title, statuses, shift.expected, shift.accepted, &shift.gained);
-        incidents.entry((shift.by.as_slice(), shift.traced)).or_default().entry(line).or_default().push(shift);
+pub fn group_by_cause(changes: &[RiskChange]) -> Vec<ChangeGroup<'_>> {
+    let mut group_by_cause: IndexMap<_, IndexMap<_, Vec<&RiskChange>>> = IndexMap::new();
+    for change in changes {
+        let statuses = [&change.before, &change.after].map(|state| state.as_ref().map(|state| state.status));
+        let line = (&change.check, &change.title, statuses, change.expected, change.accepted, &change.gained);
+        group_by_cause.entry((change.by.as_slice(), change.traced)).or_default().entry(line).or_default().push(change);
     }
-    let incidents = incidents.into_iter();
-    incidents.map(|((by, traced), lines)| Incident { by, traced, lines: lines.into_values().collect() }).collect()
+    let group_by_cause = group_by_cause.into_iter();
+    group_by_cause
+        .map(|((by, traced), lines)| ChangeGroup { by, traced, lines: lines.into_values().collect() })
+        .collect()
 }
 
 /// What the risks that rest on the same permissions and steps have in common.
@@ -211,37 +215,37 @@ enum Route {
 }
 
 struct Side<'a> {
-    viewpoint: PodReadSet<'a>,
+    viewpoint: ObjectDiff<'a>,
     context: Context<'a>,
-    ledger: Baseline,
+    baseline: Baseline,
     sources: Vec<Source<'a>>,
     routes: FxHashMap<Route, Differences>,
 }
 
 impl<'a> Side<'a> {
-    fn new(own: &'a Analysis, other: &'a Analysis, alone: Deed) -> Self {
-        let (viewpoint, sources) = (PodReadSet::new(own, other, alone), own.sources().collect());
+    fn new(own: &'a Analysis, other: &'a Analysis, alone: ObjectChange) -> Self {
+        let (viewpoint, sources) = (ObjectDiff::new(own, other, alone), own.sources().collect());
         Self {
             viewpoint,
             context: own.check_context(),
-            ledger: Baseline::of(own),
+            baseline: Baseline::of(own),
             sources,
             routes: FxHashMap::default(),
         }
     }
 
     fn at(&self, index: usize) -> (&'a Analysis, Source<'a>, &Risk) {
-        (self.viewpoint.own, self.sources[index], &self.ledger.risks[index])
+        (self.viewpoint.own, self.sources[index], &self.baseline.risks[index])
     }
 
-    fn stage(&self, index: Option<usize>) -> Stage {
+    fn state(&self, index: Option<usize>) -> PathState {
         match index.map(|index| self.at(index)) {
-            Some((analysis, source @ Source::Path(row), _)) => Stage {
+            Some((analysis, source @ Source::Path(row), _)) => PathState {
                 status: row.status,
                 standing: Some(row.standing),
                 cause: Some(analysis.title_of(source).to_owned()),
             },
-            _ => Stage { status: Status::None, standing: None, cause: None },
+            _ => PathState { status: Status::None, standing: None, cause: None },
         }
     }
 
@@ -262,8 +266,8 @@ impl<'a> Side<'a> {
 
 /// What the worse side needs and the better side lacks, and the guards of either.
 fn blame(sides: &mut [Side<'_>; 2], pair: &Pair, same_status: bool) -> Vec<ChangedObject> {
-    let course = pair.course;
-    let worse = [course != ChangeKind::Opened, course != ChangeKind::Closed];
+    let kind = pair.kind;
+    let worse = [kind != ChangeKind::Opened, kind != ChangeKind::Closed];
     let (mut edits, mut placements) = (BTreeSet::new(), BTreeSet::new());
     for ((side, index), worse) in sides.iter_mut().zip([pair.old, pair.new]).zip(worse) {
         let Some(index) = index else { continue };
@@ -274,7 +278,7 @@ fn blame(sides: &mut [Side<'_>; 2], pair: &Pair, same_status: bool) -> Vec<Chang
             needed.extend(side.viewpoint.differences(&gained).needed);
         }
         edits.extend(guards.into_iter().chain(needed.into_iter().filter(|_| worse)));
-        if worse && course != ChangeKind::Kept && edits.iter().all(ChangedObject::is_unseen) {
+        if worse && kind != ChangeKind::Kept && edits.iter().all(ChangedObject::is_unseen) {
             placements.extend(side.viewpoint.placement(side.sources[index]));
         }
     }
@@ -282,9 +286,9 @@ fn blame(sides: &mut [Side<'_>; 2], pair: &Pair, same_status: bool) -> Vec<Chang
         edits.append(&mut placements);
     }
     // What is known to have changed never gives way to what is unseen.
-    let is_seen = edits.iter().any(|culprit| !culprit.is_unseen());
-    if edits.iter().any(|culprit| !culprit.is_incidental() && culprit.is_unseen() != is_seen) {
-        edits.retain(|culprit| !culprit.is_incidental());
+    let is_seen = edits.iter().any(|object| !object.is_unseen());
+    if edits.iter().any(|object| !object.is_incidental() && object.is_unseen() != is_seen) {
+        edits.retain(|object| !object.is_incidental());
     }
     edits.into_iter().collect()
 }
@@ -293,7 +297,7 @@ fn blame(sides: &mut [Side<'_>; 2], pair: &Pair, same_status: bool) -> Vec<Chang
 fn suspects_of(sides: &[Side<'_>; 2]) -> Vec<ChangedObject> {
     let some = |unseen: bool| {
         let all = sides.iter().map(move |side| side.viewpoint.all().filter(move |one| one.is_unseen() == unseen));
-        all.flat_map(|culprits| culprits.take(MAX_SUSPECTS + 1))
+        all.flat_map(|objects| objects.take(MAX_SUSPECTS + 1))
     };
     some(false).chain(some(true)).collect::<BTreeSet<_>>().into_iter().collect()
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 
 use crate::analysis::checks::{Check, Context, Parts};
-use crate::analysis::{NodeRisk, checks, pool};
+use crate::analysis::{NodeRisk, checks, identities_on_node};
 use crate::attack::Status;
 use crate::model::{IdentityId, NodeId, Table};
 
@@ -15,7 +15,8 @@ use crate::model::{IdentityId, NodeId, Table};
 pub enum Cell {
     Absent,
     /// The pool lacks another part.
-    Half,
+    #[strum(to_string = "half")]
+    Partial,
     /// The pool has every part, though no one member does.
     Combined,
     /// One member has every part.
@@ -45,7 +46,8 @@ pub struct Matrix {
 impl Matrix {
     pub fn new(context: &Context<'_>, ranking: Vec<NodeRisk<'_>>) -> Self {
         let cluster = context.cluster;
-        let identities: Table<NodeId, Vec<IdentityId>> = cluster.nodes.ids().map(|node| pool(cluster, node)).collect();
+        let identities: Table<NodeId, Vec<IdentityId>> =
+            cluster.nodes.ids().map(|node| identities_on_node(cluster, node)).collect();
         let permission_checks = checks::ALL.into_iter().filter(|check| !check.parts().is_empty());
         let mut columns: Vec<_> = permission_checks.map(|check| (check, check.parts_of_all(context))).collect();
         columns.retain(|(_, held)| identities.rows().flatten().any(|&identity| held[identity] != 0));
@@ -74,12 +76,12 @@ impl Matrix {
     }
 }
 
-fn cells(check: &Check, pool: &[IdentityId], held: &Table<IdentityId, Parts>) -> Vec<Cell> {
-    let (all, pooled) = (check.all_parts(), pool.iter().fold(0, |pooled, &member| pooled | held[member]));
-    let present = match pool.iter().any(|&member| held[member] == all) {
+fn cells(check: &Check, identities: &[IdentityId], held: &Table<IdentityId, Parts>) -> Vec<Cell> {
+    let (all, combined) = (check.all_parts(), identities.iter().fold(0, |combined, &member| combined | held[member]));
+    let present = match identities.iter().any(|&member| held[member] == all) {
         true => Cell::Whole,
-        false if pooled == all => Cell::Combined,
-        false => Cell::Half,
+        false if combined == all => Cell::Combined,
+        false => Cell::Partial,
     };
-    (0..check.parts().len()).map(|part| if pooled & (1 << part) == 0 { Cell::Absent } else { present }).collect()
+    (0..check.parts().len()).map(|part| if combined & (1 << part) == 0 { Cell::Absent } else { present }).collect()
 }

@@ -1,23 +1,23 @@
 //! The explorer's questions: finding things, the routes between them, and what they reach or are reached by.
 
 mod access;
-mod find;
+mod entity;
 mod matrix;
+mod name_index;
 mod reach;
 mod resolve;
 mod route;
 mod sources;
-mod starters;
-mod thing;
+mod suggestions;
 mod tree;
 
 pub use super::query::Limits;
 pub use access::Holder;
-pub use find::Item;
-pub(super) use find::NameIndex;
+pub use entity::{Entity, UnknownEntity};
 pub use matrix::{Cell, Matrix, NodeClass};
+pub use name_index::Item;
+pub(super) use name_index::NameIndex;
 pub use route::Route;
-pub use starters::SuggestedQueries;
-pub use thing::{Entity, UnknownEntity};
+pub use suggestions::SuggestedQueries;
 pub(super) use tree::SourcesQuery;
 pub use tree::{Branch, Tree};

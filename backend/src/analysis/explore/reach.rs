@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::tree::{Growing, Link};
+use super::tree::{Link, TreeBuilder};
 use super::{Entity, Tree, UnknownEntity};
 use crate::analysis::Analysis;
 use crate::analysis::query::{Limits, vertices};
@@ -12,46 +12,47 @@ use crate::graph::{Reached, Search, Seed};
 
 /// The branch of the last thing on the way to a fact, and the techniques since.
 #[derive(Clone, Copy, Default)]
-struct Trail {
+struct Ancestry {
     branch: Option<usize>,
-    /// Indexes `Trails::lists`.
+    /// Indexes `Ancestries::lists`.
     techniques: usize,
 }
 
-struct Trails {
-    of: FxHashMap<FactId, Trail>,
+struct Ancestries {
+    of: FxHashMap<FactId, Ancestry>,
     /// A hundred thousand facts share a few lists, of which the first is empty.
     lists: IndexSet<Vec<&'static str>, FxBuildHasher>,
 }
 
-impl Trails {
+impl Ancestries {
     fn new() -> Self {
         Self { of: FxHashMap::default(), lists: IndexSet::from_iter([Vec::new()]) }
     }
 
     /// A step with several needs hangs on the one that took longest to get.
-    fn after(&mut self, step: &Step, search: &Search<'_>) -> Trail {
+    fn after(&mut self, step: &Step, search: &Search<'_>) -> Ancestry {
         if let ([need], None) = (&step.needs[..], step.variant()) {
             return self.of.get(need).copied().unwrap_or_default();
         }
         let needs = step.needs.iter().filter_map(|&need| Some((search.reached(need)?.steps(), self.of.get(&need)?)));
-        let branch = needs.clone().map(|(steps, trail)| (steps, trail.branch)).max().and_then(|(_, branch)| branch);
-        let earlier = needs.flat_map(|(_, trail)| self.lists[trail.techniques].iter().copied());
+        let branch =
+            needs.clone().map(|(steps, ancestry)| (steps, ancestry.branch)).max().and_then(|(_, branch)| branch);
+        let earlier = needs.flat_map(|(_, ancestry)| self.lists[ancestry.techniques].iter().copied());
         let mut techniques = Vec::new();
         for technique in earlier.chain(step.variant().map(|variant| variant.technique.id)) {
             if !techniques.contains(&technique) {
                 techniques.push(technique);
             }
         }
-        Trail { branch, techniques: self.lists.insert_full(techniques).0 }
+        Ancestry { branch, techniques: self.lists.insert_full(techniques).0 }
     }
 }
 
 impl Analysis {
     /// Cluster admin holds everything, so the tree has only what comes before it. The `jewels` are the most urgent.
-    pub fn reach(&self, from: &[Entity], jewels: &[Entity], limits: &Limits) -> Result<Tree, UnknownEntity> {
+    pub fn reach(&self, from: &[Entity], priority_targets: &[Entity], limits: &Limits) -> Result<Tree, UnknownEntity> {
         let (cluster, graph) = (&self.cluster, &self.graph);
-        let held = from.iter().map(|thing| self.holdings(thing)).collect::<Result<Vec<_>, _>>()?.concat();
+        let held = from.iter().map(|entity| self.holdings(entity)).collect::<Result<Vec<_>, _>>()?.concat();
         let footholds = vertices(graph, &held);
         let to_admin = |goal| limits.search(graph, Some(&graph.distances(&[goal]))).run(&footholds, goal, &[]);
         let (admin, mut search) = (graph.find(Fact::ClusterAdmin).and_then(to_admin), limits.search(graph, None));
@@ -60,38 +61,39 @@ impl Analysis {
         let last = admin.map_or(limits.weakest, |admin| admin.status);
         search.sweep(&seeds, last, admin.map(Reached::steps), |fact, _| graph.fact(fact) != Fact::ClusterAdmin);
 
-        let (mut tree, mut trails) = (Growing::new(), Trails::new());
+        let (mut tree, mut ancestries) = (TreeBuilder::new(), Ancestries::new());
         let mut placed: FxHashMap<Entity, Option<usize>> =
             held.iter().filter_map(|&fact| Some((Entity::held(cluster, fact)?, None))).collect();
         for (id, reached) in search.holdings() {
             let Some(step) = reached.proof.map(|proof| &graph.steps[proof]) else {
-                trails.of.insert(id, Trail::default());
+                ancestries.of.insert(id, Ancestry::default());
                 continue;
             };
-            let (fact, mut trail) = (graph.fact(id), trails.after(step, &search));
+            let (fact, mut ancestry) = (graph.fact(id), ancestries.after(step, &search));
             let in_time = fact == Fact::ClusterAdmin
                 || admin.is_none_or(|admin| (reached.status, reached.steps()) < (admin.status, admin.steps()));
             if in_time
-                && !self.goes_without_saying(step, fact)
-                && let Some(thing) = Entity::held(cluster, fact)
+                && !self.is_implicit(step, fact)
+                && let Some(entity) = Entity::held(cluster, fact)
             {
-                let rank = (!jewels.contains(&thing), thing != Entity::ADMIN, reached.status, reached.steps());
+                let rank =
+                    (!priority_targets.contains(&entity), entity != Entity::ADMIN, reached.status, reached.steps());
                 let link = Link {
-                    parent: trail.branch,
-                    techniques: trails.lists[trail.techniques].clone(),
+                    parent: ancestry.branch,
+                    techniques: ancestries.lists[ancestry.techniques].clone(),
                     status: reached.status,
                     expected: false,
                 };
-                let branch = *placed.entry(thing.clone()).or_insert_with(|| Some(tree.add(link, thing, rank)));
-                trail = Trail { branch, ..Trail::default() };
+                let branch = *placed.entry(entity.clone()).or_insert_with(|| Some(tree.add(link, entity, rank)));
+                ancestry = Ancestry { branch, ..Ancestry::default() };
             }
-            trails.of.insert(id, trail);
+            ancestries.of.insert(id, ancestry);
         }
         Ok(tree.finish())
     }
 
     /// An identity's implicit groups, and a held node's kubelet.
-    fn goes_without_saying(&self, step: &Step, fact: Fact) -> bool {
+    fn is_implicit(&self, step: &Step, fact: Fact) -> bool {
         let (Fact::Credential(identity) | Fact::Identity(identity)) = fact else { return false };
         let includes = |&need: &FactId| match self.graph.fact(need) {
             Fact::Node(node) => self.cluster.nodes[node].kubelet == identity,

@@ -7,23 +7,23 @@ use crate::model::{Name, WorkloadId};
 
 impl Analysis {
     /// What an attacker holds who has compromised all of the entity.
-    pub fn holdings(&self, thing: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
-        let facts = match thing {
+    pub fn holdings(&self, entity: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
+        let facts = match entity {
             Entity::Named(name) => self.footholds(name).ok(),
-            Entity::Secret { .. } => thing.secret_id(&self.cluster).map(|secret| vec![Fact::Secret(secret)]),
-            _ => thing.subjects(&self.cluster).map(|all| all.iter().map(|one| one.foothold(&self.graph)).collect()),
+            Entity::Secret { .. } => entity.secret_id(&self.cluster).map(|secret| vec![Fact::Secret(secret)]),
+            _ => entity.subjects(&self.cluster).map(|all| all.iter().map(|one| one.foothold(&self.graph)).collect()),
         };
-        facts.ok_or_else(|| thing.unknown())
+        facts.ok_or_else(|| entity.unknown())
     }
 
     /// Reaching any one of these facts counts as reaching the entity.
-    pub fn targets(&self, thing: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
-        if matches!(thing, Entity::Secret { .. } | Entity::Named(Name::ClusterAdmin)) {
-            return self.holdings(thing);
+    pub fn targets(&self, entity: &Entity) -> Result<Vec<Fact>, UnknownEntity> {
+        if matches!(entity, Entity::Secret { .. } | Entity::Named(Name::ClusterAdmin)) {
+            return self.holdings(entity);
         }
-        let subjects = thing.subjects(&self.cluster).ok_or_else(|| thing.unknown())?;
+        let subjects = entity.subjects(&self.cluster).ok_or_else(|| entity.unknown())?;
         let mut facts: Vec<Fact> = subjects.iter().map(|subject| subject.target(&self.graph)).collect();
-        if let Entity::Namespace(name) = thing
+        if let Entity::Namespace(name) = entity
             && let Some(namespace) = self.cluster.namespace(name).map(|id| &self.cluster.namespaces[id])
         {
             facts.extend(namespace.accounts.iter().copied().map(Fact::Identity));

@@ -34,29 +34,29 @@ impl Analysis {
         limit: usize,
     ) -> Result<Vec<Route>, UnknownEntity> {
         let (cluster, graph) = (&self.cluster, &self.graph);
-        let held = from.iter().map(|thing| self.holdings(thing)).collect::<Result<Vec<_>, _>>()?;
+        let held = from.iter().map(|entity| self.holdings(entity)).collect::<Result<Vec<_>, _>>()?;
         let owned =
             held.iter().enumerate().rev().flat_map(|(index, facts)| facts.iter().map(move |&fact| (fact, index)));
         let owners: FxHashMap<Fact, usize> = owned.collect();
-        let start = Start { held: held.concat(), pods: from.iter().filter_map(|thing| thing.pod(cluster)).collect() };
+        let start = Start { held: held.concat(), pods: from.iter().filter_map(|entity| entity.pod(cluster)).collect() };
         let goals = Goals::new(graph, &self.targets(to)?);
 
-        let read = |search: &Search<'_>, goal, outline: RawPath| {
+        let read = |search: &Search<'_>, goal, raw_path: RawPath| {
             let beneath = |facts: Vec<FactId>| -> BTreeSet<usize> {
                 seeds(search, facts).filter_map(|seed| owners.get(&seed).copied()).collect()
             };
-            let used: Vec<_> = (outline.moves.iter())
+            let used: Vec<_> = (raw_path.moves.iter())
                 .map(|step| beneath(step.keys.iter().copied().chain(graph.find(step.gives)).collect()))
                 .collect();
-            let starts = outline.moves.iter().zip(&used).map(|(step, own)| {
+            let starts = raw_path.moves.iter().zip(&used).map(|(step, own)| {
                 let is_new = |foothold: &usize| !step.needs.iter().any(|&need| used[need].contains(foothold));
                 own.iter().copied().filter(is_new).collect()
             });
             Route {
-                status: outline.status,
+                status: raw_path.status,
                 target: to.clone(),
                 through: Entity::held(cluster, graph.fact(goal)).filter(|part| part != to && to.pod(cluster).is_none()),
-                steps: outline.steps(self.renderer()),
+                steps: raw_path.steps(self.renderer()),
                 starts: starts.collect(),
                 footholds: used.iter().flatten().copied().chain(beneath(vec![goal])).collect(),
             }
@@ -68,17 +68,17 @@ impl Analysis {
     }
 
     /// The status of each thing's best path to cluster admin, with all of the thing pooled.
-    pub fn statuses(&self, things: &[Entity]) -> Vec<Status> {
+    pub fn statuses(&self, entities: &[Entity]) -> Vec<Status> {
         let (graph, goals) = (&self.graph, Goals::new(&self.graph, &[Fact::ClusterAdmin]));
         let mut search = Limits::default().search(graph, Some(&goals.distances));
-        let mut status = |thing: &Entity| {
-            if let Entity::Named(name @ (Name::Node(_) | Name::Identity(_))) = thing {
+        let mut status = |entity: &Entity| {
+            if let Entity::Named(name @ (Name::Node(_) | Name::Identity(_))) = entity {
                 return Some(self.exposure().of(Subject::find(&self.cluster, name)?)?.status);
             }
-            let goal = search.run_to_any(&vertices(graph, &self.holdings(thing).ok()?), &goals.facts, &[])?;
+            let goal = search.run_to_any(&vertices(graph, &self.holdings(entity).ok()?), &goals.facts, &[])?;
             Some(search.reached(goal)?.status)
         };
-        things.iter().map(|thing| status(thing).unwrap_or(Status::None)).collect()
+        entities.iter().map(|entity| status(entity).unwrap_or(Status::None)).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use super::tree::{Growing, Link, SourcesQuery};
+use super::tree::{Link, SourcesQuery, TreeBuilder};
 use super::{Entity, Tree, UnknownEntity};
 use crate::analysis::query::{Goals, Limits, Start};
 use crate::analysis::reach::{candidates, on_all_cores};
@@ -28,9 +28,9 @@ struct Source {
 }
 
 impl Source {
-    fn new(subject: Subject, outline: &RawPath) -> Self {
+    fn new(subject: Subject, raw_path: &RawPath) -> Self {
         let hop = |step: &RawStep| Hop { technique: step.variant.technique.id, gives: step.gives, status: step.status };
-        Self { subject, status: outline.status, hops: outline.moves.iter().map(hop).collect() }
+        Self { subject, status: raw_path.status, hops: raw_path.moves.iter().map(hop).collect() }
     }
 }
 
@@ -43,19 +43,19 @@ impl Analysis {
     /// Each foothold that reaches one of the targets by itself. It hangs on the first thing on its path that gets
     /// there by itself too.
     pub fn reached_by(&self, to: &[Entity], limits: &Limits) -> Result<Arc<Tree>, UnknownEntity> {
-        let targets = to.iter().map(|thing| self.targets(thing)).collect::<Result<Vec<_>, _>>()?.concat();
+        let targets = to.iter().map(|entity| self.targets(entity)).collect::<Result<Vec<_>, _>>()?.concat();
         let query = SourcesQuery { targets: to.to_vec(), avoided: limits.avoided.clone(), weakest: limits.weakest };
-        Ok(self.cache.source_trees.get_or_init(query, || self.grow(to, self.best_paths(&targets, limits))))
+        Ok(self.cache.source_trees.get_or_init(query, || self.build_tree(to, self.best_paths(&targets, limits))))
     }
 
-    fn grow(&self, to: &[Entity], sources: Vec<Source>) -> Tree {
+    fn build_tree(&self, to: &[Entity], sources: Vec<Source>) -> Tree {
         let cluster = &self.cluster;
-        let mut tree = Growing::new();
+        let mut tree = TreeBuilder::new();
         // Each thing's branch, and how many steps it takes from there.
         let mut placed: FxHashMap<Entity, (usize, usize)> = FxHashMap::default();
         for Source { subject, status, hops } in sources {
-            let thing = Entity::subject(cluster, subject);
-            if placed.contains_key(&thing) {
+            let entity = Entity::subject(cluster, subject);
+            if placed.contains_key(&entity) {
                 continue;
             }
             let admin = hops.iter().position(|hop| hop.gives == Fact::ClusterAdmin && !to.contains(&Entity::ADMIN));
@@ -72,8 +72,8 @@ impl Analysis {
             let ((parent, own), standing) = (joins.unwrap_or((None, &hops)), self.standing(subject));
             let expected = standing == FootholdKind::Expected;
             let rank = (expected, admin.is_some(), status == Status::Blocked, standing, status);
-            let branch = tree.add(link(parent, own, status, expected), thing.clone(), rank);
-            placed.insert(thing, (branch, hops.len()));
+            let branch = tree.add(link(parent, own, status, expected), entity.clone(), rank);
+            placed.insert(entity, (branch, hops.len()));
         }
         tree.finish()
     }
@@ -84,7 +84,7 @@ impl Analysis {
         let is_listed = |subject| !matches!(subject, Subject::Identity(id) if self.cluster.node_of(id).is_some());
         let mut sources = if targets == [Fact::ClusterAdmin] && limits.avoided.is_empty() {
             let rows = exposure.rows.iter().filter(|row| is_listed(row.subject));
-            rows.map(|row| Source::new(row.subject, &exposure.classes[row.class].outline)).collect()
+            rows.map(|row| Source::new(row.subject, exposure.path_of(row))).collect()
         } else {
             self.search_from_each(is_listed, &Goals::new(&self.graph, targets), limits)
         };
@@ -103,7 +103,7 @@ impl Analysis {
             let mut search = limits.search(graph, Some(&goals.distances));
             move |subject: Subject| {
                 let start = Start { held: vec![subject.foothold(graph)], pods: subject.pod().into_iter().collect() };
-                let read = |_: &Search<'_>, _, outline: RawPath| Source::new(subject, &outline);
+                let read = |_: &Search<'_>, _, raw_path: RawPath| Source::new(subject, &raw_path);
                 self.best_first(&mut search, &start, goals, 1, read).pop()
             }
         })

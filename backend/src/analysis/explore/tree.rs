@@ -58,18 +58,18 @@ impl Tree {
 }
 
 /// A tree whose members are ranked by `R`, of which lower is more urgent.
-pub struct Growing<R>(IndexMap<(Link, &'static str), Vec<(R, Entity)>, FxBuildHasher>);
+pub struct TreeBuilder<R>(IndexMap<(Link, &'static str), Vec<(R, Entity)>, FxBuildHasher>);
 
-impl<R: Ord + Copy> Growing<R> {
+impl<R: Ord + Copy> TreeBuilder<R> {
     pub fn new() -> Self {
         Self(IndexMap::default())
     }
 
     /// Returns the branch that the thing joins.
-    pub fn add(&mut self, link: Link, thing: Entity, rank: R) -> usize {
-        let entry = self.0.entry((link, thing.family()));
+    pub fn add(&mut self, link: Link, entity: Entity, rank: R) -> usize {
+        let entry = self.0.entry((link, entity.family()));
         let branch = entry.index();
-        entry.or_default().push((rank, thing));
+        entry.or_default().push((rank, entity));
         branch
     }
 
@@ -79,7 +79,7 @@ impl<R: Ord + Copy> Growing<R> {
         order.sort_by_key(|&branch| self.0[branch].first().map(|(rank, _)| *rank));
         let branches = (self.0.into_iter()).map(|((link, _), members)| Branch {
             link,
-            members: members.into_iter().map(|(_, thing)| thing).collect(),
+            members: members.into_iter().map(|(_, entity)| entity).collect(),
         });
         Tree { branches: branches.collect(), order }
     }

@@ -1,13 +1,13 @@
 //! A finding, or a path to cluster admin, under an id that outlasts a snapshot. Diffs, baselines, accepted risks and
 //! `--fail-on` all work on these.
 
-mod grounds;
-pub mod lasting;
+mod dependencies;
 pub(super) mod of_findings;
 pub(super) mod of_paths;
 mod prerequisite;
 mod reference;
 mod role_grant;
+pub mod stable_id;
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use super::checks::Severity;
 use super::{Analysis, Finding, FootholdKind, Row, Subject, cause};
 use crate::attack::Status;
 use crate::model::Name;
-pub use grounds::Dependencies;
+pub use dependencies::Dependencies;
 pub use of_findings::FindingPrerequisites;
 pub use of_paths::PathPrerequisites;
 pub use prerequisite::{KnownPrerequisites, Prerequisite, RoleGrant, merged};
@@ -111,14 +111,14 @@ impl Analysis {
                 (finding.check.id, finding.check.severity, standing, None, members.collect())
             }
             Source::Path(row) => {
-                let roots = cause::roots(&self.exposure().classes[row.class].outline);
+                let roots = cause::roots(self.exposure().path_of(row));
                 let actors = roots.iter().map(|root| root.actor.clone()).collect();
                 (EXPOSURE, severity_of(row.status), row.standing, Some(row.status), actors)
             }
         };
         let name = subject.name(cluster);
-        let traits = Traits { through: others(actors, &name), role: lasting::role(cluster, subject) };
-        let id = format!("{check}/{}", lasting::name(cluster, subject));
+        let traits = Traits { through: others(actors, &name), role: stable_id::role(cluster, subject) };
+        let id = format!("{check}/{}", stable_id::name(cluster, subject));
         let rests_on = self.prerequisites(source).to_vec();
         Risk { id, subject: name, severity, standing, status, traits, rests_on, has_all_prerequisites: true }
     }

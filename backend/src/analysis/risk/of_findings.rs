@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::prerequisite::Prerequisite;
 use super::reference::object_of;
-use super::{lasting, role_grant};
+use super::{role_grant, stable_id};
 use crate::analysis::checks::{Check, Context, Test};
 use crate::analysis::{Finding, Subject};
 use crate::authz::{Access, Evidence, Grant};
@@ -38,7 +38,7 @@ impl Finder<'_> {
         let mut prerequisites: Vec<Arc<Prerequisite>> = Vec::new();
         for &(member, _) in &finding.members {
             if let Subject::Node(node) = finding.subject
-                && !lasting::stays_on_node(cluster, member, node)
+                && !stable_id::is_always_on_node(cluster, member, node)
             {
                 continue;
             }

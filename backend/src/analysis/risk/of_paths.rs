@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::prerequisite::{Prerequisite, RoleGrant, merged};
-use super::{lasting, role_grant};
+use super::{role_grant, stable_id};
 use crate::analysis::reach::on_all_cores;
 use crate::analysis::{Exposure, Row, Subject};
 use crate::attack::{Action, Fact, FactId, Status, escapes};
@@ -95,19 +95,20 @@ impl<'a> Finder<'a> {
         {
             return vec![only.prerequisite.clone()];
         }
-        let (routes, mut halves): (Vec<&UsefulGrant>, Vec<&UsefulGrant>) =
+        let (routes, mut partial_grants): (Vec<&UsefulGrant>, Vec<&UsefulGrant>) =
             grants.into_iter().partition(|grant| self.leads_to_admin(grant.facts.clone(), row.status));
 
         // Which of two like grants the best path takes turns on their names, so it stands for all that give its access.
-        let is_half = |binding: BindingId| halves.iter().any(|half| half.binding == binding);
+        let is_partial = |binding: BindingId| partial_grants.iter().any(|partial| partial.binding == binding);
         let needed: Vec<Access> =
-            used.iter().filter(|(binding, _)| is_half(*binding)).map(|&(_, access)| access).collect();
-        if !self.give_another_route(&halves, &needed, row.status) {
-            halves.retain(|half| needed.iter().any(|access| half.accesses.contains(access)));
+            used.iter().filter(|(binding, _)| is_partial(*binding)).map(|&(_, access)| access).collect();
+        if !self.give_another_route(&partial_grants, &needed, row.status) {
+            partial_grants.retain(|partial| needed.iter().any(|access| partial.accesses.contains(access)));
         }
-        let halves = halves.into_iter().filter_map(|half| half.prerequisite.grant());
-        let halves = halves.map(|half| RoleGrant { is_half: true, ..half.clone() }.into());
-        routes.into_iter().map(|route| route.prerequisite.clone()).chain(halves).collect()
+        let partial_grants = partial_grants.into_iter().filter_map(|partial| partial.prerequisite.grant());
+        let partial_grants =
+            partial_grants.map(|partial| RoleGrant { needs_other_grants: true, ..partial.clone() }.into());
+        routes.into_iter().map(|route| route.prerequisite.clone()).chain(partial_grants).collect()
     }
 
     /// Each binding that a step of the best path uses, with what it is used for.
@@ -122,13 +123,16 @@ impl<'a> Finder<'a> {
     }
 
     /// Whether grants that are too weak alone give a route together, other than one that has all the `needed` accesses.
-    fn give_another_route(&mut self, halves: &[&UsefulGrant], needed: &[Access], status: Status) -> bool {
+    fn give_another_route(&mut self, partial_grants: &[&UsefulGrant], needed: &[Access], status: Status) -> bool {
         let left_out: Vec<Option<&Access>> =
             if needed.is_empty() { vec![None] } else { needed.iter().map(Some).collect() };
         left_out.into_iter().any(|left_out| {
-            let rest: Vec<_> =
-                halves.iter().filter(|half| left_out.is_none_or(|access| !half.accesses.contains(access))).collect();
-            rest.len() > 1 && self.leads_to_admin(rest.iter().flat_map(|half| half.facts.clone()).collect(), status)
+            let rest: Vec<_> = partial_grants
+                .iter()
+                .filter(|partial| left_out.is_none_or(|access| !partial.accesses.contains(access)))
+                .collect();
+            rest.len() > 1
+                && self.leads_to_admin(rest.iter().flat_map(|partial| partial.facts.clone()).collect(), status)
         })
     }
 
@@ -228,8 +232,8 @@ fn holders(rbac: Rbac<'_>, subject: Subject) -> BTreeSet<Holder> {
 
 fn credentials_on(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
     let pods = cluster.nodes[node].pods.iter().map(|&pod| &cluster.pods[pod]);
-    let lasting = pods.filter(|pod| lasting::stays(cluster, pod));
-    lasting.flat_map(|pod| credentials_in(cluster, pod)).chain([cluster.nodes[node].kubelet]).collect()
+    let long_running = pods.filter(|pod| stable_id::is_long_running(cluster, pod));
+    long_running.flat_map(|pod| credentials_in(cluster, pod)).chain([cluster.nodes[node].kubelet]).collect()
 }
 
 fn credentials_in(cluster: &Cluster, pod: &Pod) -> Vec<IdentityId> {
@@ -250,7 +254,7 @@ fn conditions(cluster: &Cluster, subject: Subject, holders: &BTreeSet<Holder>) -
     let mut conditions = Vec::new();
     if let Some(pod) = subject.pod().map(|pod| &cluster.pods[pod]) {
         let workload = &cluster.workloads[pod.workload];
-        conditions.push(Prerequisite::WorkloadKind(lasting::workload_kind(cluster, workload)));
+        conditions.push(Prerequisite::WorkloadKind(stable_id::workload_kind(cluster, workload)));
         if !escapes::of(cluster, pod).is_empty() {
             conditions.push(condition("the pod can break out onto its node"));
         }

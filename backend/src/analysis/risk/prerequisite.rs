@@ -40,7 +40,7 @@ pub struct RoleGrant {
     /// this tells a role that is as it was from one that has grown.
     pub role_digest: Option<String>,
     /// It gives a route only together with other grants.
-    pub is_half: bool,
+    pub needs_other_grants: bool,
     /// Absent when it was read from a file.
     pub ids: Option<(BindingId, IdentityId)>,
 }

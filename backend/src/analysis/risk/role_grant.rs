@@ -18,7 +18,7 @@ pub fn describe(cluster: &Cluster, binding_id: BindingId, subject: IdentityId, r
         namespace: binding.namespace.map(|namespace| cluster.namespaces[namespace].name.clone()),
         rules,
         role_digest: None,
-        is_half: false,
+        needs_other_grants: false,
         ids: Some((binding_id, subject)),
     }
 }

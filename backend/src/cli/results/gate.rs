@@ -30,9 +30,9 @@ pub struct Gate {
 
 impl Gate {
     /// `judge` says how the risks stand against a severity. They are named, as the report may go to a file.
-    pub fn outcome<'a>(&self, judge: impl FnOnce(Severity) -> Judged<'a>) -> Result<Outcome, CliError> {
+    pub fn outcome<'a>(&self, evaluate: impl FnOnce(Severity) -> GateResult<'a>) -> Result<Outcome, CliError> {
         let Some(severity) = self.fail_on else { return Ok(Outcome::Done) };
-        let Judged { failing, gained, unknown } = judge(severity);
+        let GateResult { failing, gained, unknown } = evaluate(severity);
         if !failing.is_empty() {
             let count = counted(failing.len(), "risk");
             console::note(&format!("--fail-on {severity} is met by {count}: {}", some_of(failing.iter())));
@@ -52,7 +52,7 @@ impl Gate {
 }
 
 /// How a snapshot stands against one severity.
-pub struct Judged<'a> {
+pub struct GateResult<'a> {
     /// The ids of the risks that are at least that severe, and count.
     pub failing: Vec<&'a String>,
     /// What those that were there already have gained.

@@ -5,7 +5,7 @@ mod scan;
 
 use clap::{Args, ValueEnum};
 
-use super::question::Ends;
+use super::question::PathEndpoints;
 use super::source::Source;
 use super::{CliError, Outcome, console};
 use crate::analysis::Subject;
@@ -29,7 +29,7 @@ pub enum TextOrJson {
 #[derive(Args)]
 pub struct Paths {
     #[command(flatten)]
-    ends: Ends,
+    endpoints: PathEndpoints,
     /// The most paths to show
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     limit: u8,
@@ -42,8 +42,8 @@ pub struct Paths {
 impl Paths {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let analysis = self.source.analyse().await?;
-        let paths = analysis.paths(&self.ends.from, &self.ends.to, self.limit.into())?;
-        for name in &self.ends.from {
+        let paths = analysis.paths(&self.endpoints.from, &self.endpoints.to, self.limit.into())?;
+        for name in &self.endpoints.from {
             if matches!(name, Name::Identity(_)) && Subject::find(&analysis.cluster, name).is_none() {
                 console::warnings(&[format!(
                     "no binding names `{name}`, so it has only what its implicit groups have"
@@ -51,7 +51,9 @@ impl Paths {
             }
         }
         match self.format {
-            TextOrJson::Text => console::text(&text::paths(&analysis, &paths, &self.ends.from, &self.ends.to)?)?,
+            TextOrJson::Text => {
+                console::text(&text::paths(&analysis, &paths, &self.endpoints.from, &self.endpoints.to)?)?
+            }
             TextOrJson::Json => console::json(&json::Paths::new(&analysis, paths))?,
         }
         Ok(Outcome::Done)

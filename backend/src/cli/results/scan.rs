@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use super::gate::{Gate, Judged};
+use super::gate::{Gate, GateResult};
 use crate::analysis::assessment::Assessment;
 use crate::analysis::diff::{Baseline, without_status};
 use crate::analysis::review::Review;
@@ -69,9 +69,9 @@ impl Scan {
         let is_untold = self.gate.fail_on.is_some() && analysis.coverage.unexpected().next().is_none();
         let partial = text::partial(&analysis.coverage.lacks()).filter(|_| is_untold);
         console::warnings(&assessment.reviews.iter().filter_map(Review::warning).chain(partial).collect::<Vec<_>>());
-        let outcome = self.gate.outcome(|bar| Judged {
-            failing: assessment.failing(bar).map(|entry| &entry.risk.id).collect(),
-            gained: risk::merged(assessment.failing(bar).flat_map(|entry| without_status(entry.gained.clone()))),
+        let outcome = self.gate.outcome(|threshold| GateResult {
+            failing: assessment.failing(threshold).map(|entry| &entry.risk.id).collect(),
+            gained: risk::merged(assessment.failing(threshold).flat_map(|entry| without_status(entry.gained.clone()))),
             unknown: assessment.why_inconclusive.clone(),
         });
         // Freeing a large cluster piece by piece takes longer than leaving it to the end of the process.
@@ -85,15 +85,15 @@ async fn baseline(path: &Path, settings: &Settings) -> Result<Baseline, CliError
     let refused = |cause: String| CliError::Usage(format!("the baseline {}: {cause}", path.display()));
     let file = File::open(path).map_err(|cause| refused(cause.to_string()))?;
     let as_report = match json::read_baseline(import::decode(file)) {
-        Ok(ledger) => {
-            if ledger.risks.iter().any(|risk| !risk.has_all_prerequisites) {
+        Ok(baseline) => {
+            if baseline.risks.iter().any(|risk| !risk.has_all_prerequisites) {
                 console::warnings(&[format!(
                     "the baseline {} does not record what its risks rest on, so a wider role for a subject that has a \
                      risk already is not seen; write it again with this version",
                     path.display()
                 )]);
             }
-            return Ok(ledger);
+            return Ok(baseline);
         }
         Err(cause) => cause,
     };

@@ -73,7 +73,7 @@ impl Serve {
             let mut refresh = tokio::spawn(refresh(app.clone()));
             _ = tokio::time::timeout(REFRESH_WAIT, &mut refresh).await;
             if let Some(newest) = app.store.list().await?.first() {
-                app.foresee(newest);
+                app.prefetch(newest);
             }
 
             let erasures = tokio::spawn(finish_erasures(app.clone()));

@@ -20,7 +20,7 @@ pub struct DryRun {
 
 /// Why a request gets no dry run.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Withheld {
+pub enum NoDryRun {
     #[error("its answer could hold a credential")]
     Credential,
     #[error("it would open a connection, for which there is no dry run")]
@@ -34,22 +34,22 @@ pub enum Withheld {
 }
 
 impl DryRun {
-    pub fn new(mut request: Request, caller: UserInfo) -> Result<Self, Withheld> {
+    pub fn new(mut request: Request, caller: UserInfo) -> Result<Self, NoDryRun> {
         let Resource { group, name: plural, subresource, .. } = request.resource;
         let writes = request.method() != "GET";
         match (group, plural, subresource) {
-            (.., "exec" | "attach" | "portforward" | "proxy") => return Err(Withheld::Connection),
-            _ if !writes => return Err(Withheld::Read),
+            (.., "exec" | "attach" | "portforward" | "proxy") => return Err(NoDryRun::Connection),
+            _ if !writes => return Err(NoDryRun::Read),
             // The answer repeats what was sent. A token is only filled in later, by a controller.
             ("", "secrets", "") if request.verb == Verb::Create => {}
-            ("", "secrets", _) | (.., "token") | ("certificates.k8s.io", ..) => return Err(Withheld::Credential),
+            ("", "secrets", _) | (.., "token") | ("certificates.k8s.io", ..) => return Err(NoDryRun::Credential),
             _ if (GROUPS.contains(&group) || is_admission_group(group)) && SUBRESOURCES.contains(&subresource) => {}
-            _ => return Err(Withheld::Unknown),
+            _ => return Err(NoDryRun::Unknown),
         }
         // The server decodes a path before it routes it, so a doctored name could lead to another subresource.
         let is_segment = |name: &String| !matches!(name.as_str(), "" | "." | "..") && !name.contains(['/', '%']);
         if !request.suffix.is_empty() || !request.namespace.iter().chain(&request.name).all(is_segment) {
-            return Err(Withheld::Name);
+            return Err(NoDryRun::Name);
         }
         request.query.retain(|(key, _)| matches!(*key, "fieldSelector" | "fieldManager"));
         Ok(Self { request: request.query("dryRun", "All"), caller })

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::admission::request::admission_request::UserInfo;
-pub use dry_run::{DryRun, Withheld};
+pub use dry_run::{DryRun, NoDryRun};
 
 const JSON: &str = "application/json";
 /// With no second choice, a server that cannot leave the values out refuses the request.

@@ -15,7 +15,7 @@ const AT_ONCE: usize = 8;
 /// An API group and a kind.
 pub type GroupKind = (String, String);
 
-pub struct Served {
+pub struct ApiResource {
     pub api_version: String,
     pub kind: String,
     pub plural: String,
@@ -23,7 +23,7 @@ pub struct Served {
 
 pub struct Discovery {
     /// Each kind in the most preferred version that has it.
-    pub kinds: BTreeMap<GroupKind, Served>,
+    pub kinds: BTreeMap<GroupKind, ApiResource>,
     /// The groups that do not answer.
     pub gaps: Vec<Gap>,
 }
@@ -72,7 +72,11 @@ impl Discovery {
                     let whole = resources.into_iter().flatten().filter(|resource| !resource.name.contains('/'));
                     for Resource { name: plural, kind } in whole {
                         let key = (group.to_owned(), kind.clone());
-                        found.kinds.entry(key).or_insert(Served { api_version: api_version.clone(), kind, plural });
+                        found.kinds.entry(key).or_insert(ApiResource {
+                            api_version: api_version.clone(),
+                            kind,
+                            plural,
+                        });
                     }
                 }
                 Err(cause) if group.is_empty() || cause.is_about_the_caller() => return Err(failed(cause)),

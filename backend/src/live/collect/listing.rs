@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::discovery::Served;
+use super::discovery::ApiResource;
 use crate::live::call::Call;
 use crate::live::client::parse;
 use crate::live::failure::Failure;
@@ -38,14 +38,14 @@ pub enum ListError {
 #[derive(Deserialize)]
 struct Page<'a> {
     #[serde(default)]
-    metadata: Bookmark,
+    metadata: ListMeta,
     /// It may be null but not absent, or else any JSON would pass for an empty list.
     #[serde(borrow, deserialize_with = "Option::deserialize")]
     items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
-struct Bookmark {
+struct ListMeta {
     r#continue: Option<String>,
 }
 
@@ -55,8 +55,8 @@ struct Part {
     secret_type: Option<&'static str>,
 }
 
-fn parts(served: &Served) -> Vec<Part> {
-    if Kind::of(Some(&served.api_version), &served.kind) != Some(Kind::Secret) {
+fn parts(api_resource: &ApiResource) -> Vec<Part> {
+    if Kind::of(Some(&api_resource.api_version), &api_resource.kind) != Some(Kind::Secret) {
         return vec![Part { selector: String::new(), secret_type: None }];
     }
     let typed = SECRET_TYPES.map(|name| Part { selector: format!("type={name}"), secret_type: Some(name) });
@@ -74,17 +74,17 @@ impl Lister<'_> {
     /// Adds each object of the kind, as the server sent it, to a list. Every attempt starts a new one.
     pub async fn list<List>(
         &self,
-        served: &Served,
+        api_resource: &ApiResource,
         start: impl Fn() -> io::Result<List>,
         add: impl Fn(&mut List, Value) -> io::Result<()>,
     ) -> Result<List, ListError> {
         for _ in 0..RESTARTS {
-            match self.list_once(served, start()?, &add).await {
+            match self.list_once(api_resource, start()?, &add).await {
                 Err(ListError::Api(failure)) if failure.code() == Some(StatusCode::GONE) => {}
                 listed => return listed,
             }
         }
-        self.list_once(served, start()?, &add).await
+        self.list_once(api_resource, start()?, &add).await
     }
 
     /// Gives the failure back if it concerns only one kind, so that the rest can still be read.
@@ -101,21 +101,22 @@ impl Lister<'_> {
 
     async fn list_once<List>(
         &self,
-        served: &Served,
+        api_resource: &ApiResource,
         mut list: List,
         add: impl Fn(&mut List, Value) -> io::Result<()>,
     ) -> Result<List, ListError> {
         let limit = self.page_size.to_string();
         let mut objects = 0;
-        for Part { selector, secret_type } in parts(served) {
+        for Part { selector, secret_type } in parts(api_resource) {
             let mut token = String::new();
             loop {
-                (self.progress)(Progress::Listing(&served.kind, objects));
+                (self.progress)(Progress::Listing(&api_resource.kind, objects));
                 let parameters = [("limit", limit.as_str()), ("fieldSelector", &selector), ("continue", &token)];
-                let text = self.client.send(&Call::list(&served.api_version, &served.plural, &parameters)).await?;
+                let text =
+                    self.client.send(&Call::list(&api_resource.api_version, &api_resource.plural, &parameters)).await?;
                 let page: Page<'_> = parse(&text)?;
                 for item in page.items.into_iter().flatten() {
-                    add(&mut list, typed(parse(item.get().as_bytes())?, served, secret_type))?;
+                    add(&mut list, typed(parse(item.get().as_bytes())?, api_resource, secret_type))?;
                     objects += 1;
                 }
                 match page.metadata.r#continue.filter(|next| !next.is_empty()) {
@@ -130,12 +131,12 @@ impl Lister<'_> {
 }
 
 /// The items of the API's lists do not repeat their kind.
-fn typed(mut fields: Map<String, Value>, served: &Served, secret_type: Option<&str>) -> Value {
+fn typed(mut fields: Map<String, Value>, api_resource: &ApiResource, secret_type: Option<&str>) -> Value {
     if let Some(secret_type) = secret_type {
         fields.retain(|field, _| field == "metadata");
         fields.insert("type".to_owned(), secret_type.into());
     }
-    fields.insert("apiVersion".to_owned(), served.api_version.as_str().into());
-    fields.insert("kind".to_owned(), served.kind.as_str().into());
+    fields.insert("apiVersion".to_owned(), api_resource.api_version.as_str().into());
+    fields.insert("kind".to_owned(), api_resource.kind.as_str().into());
     fields.into()
 }

@@ -3,8 +3,8 @@
 mod archive;
 mod discovery;
 mod listing;
+mod policy_inputs;
 mod probes;
-mod survey;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -18,10 +18,10 @@ use super::{Client, LiveError};
 use crate::model::{Collection, Gap, Kind, group_of};
 use crate::redact::{Lookup, redact_collected};
 use archive::{Archive, List};
-use discovery::{Discovery, GroupKind, Served};
+use discovery::{ApiResource, Discovery, GroupKind};
 pub use listing::Progress;
 use listing::{ListError, Lister};
-use survey::Survey;
+use policy_inputs::PolicyInputs;
 
 pub struct Options {
     pub output: PathBuf,
@@ -54,12 +54,12 @@ pub async fn run(client: &Client, options: Options, progress: &dyn Fn(Progress<'
     let mut wanted: BTreeSet<GroupKind> = modelled.chain([(String::new(), "ResourceQuota".to_owned())]).collect();
     let kinds = Vec::from_iter(kinds);
     let lister = Lister { client, page_size, progress };
-    let Survey { lookups, named_kinds } = survey::run(&lister, &kinds).await?;
+    let PolicyInputs { lookups, named_kinds } = policy_inputs::run(&lister, &kinds).await?;
     wanted.extend(named_kinds);
     let mut collector = Collector { lister, archive, lookups: lookups.all(), objects: 0, gaps };
-    for (key, served) in &kinds {
+    for (key, api_resource) in &kinds {
         if is_admission_kind(&key.0, &key.1) || wanted.contains(key) {
-            collector.take(served, &unwritable).await?;
+            collector.take(api_resource, &unwritable).await?;
         }
     }
 
@@ -78,29 +78,37 @@ pub async fn run(client: &Client, options: Options, progress: &dyn Fn(Progress<'
 
 impl Collector<'_> {
     /// Adds all the objects of the kind, or else a gap.
-    async fn take(&mut self, served: &Served, unwritable: &dyn Fn(io::Error) -> LiveError) -> Result<(), LiveError> {
-        let group = group_of(&served.api_version);
-        match self.list_redacted(served).await {
+    async fn take(
+        &mut self,
+        api_resource: &ApiResource,
+        unwritable: &dyn Fn(io::Error) -> LiveError,
+    ) -> Result<(), LiveError> {
+        let group = group_of(&api_resource.api_version);
+        match self.list_redacted(api_resource).await {
             Ok(list) => {
-                (self.lister.progress)(Progress::Listed(&served.kind, list.objects));
+                (self.lister.progress)(Progress::Listed(&api_resource.kind, list.objects));
                 self.objects += list.objects;
-                let name = format!("{}.{group}", served.plural);
+                let name = format!("{}.{group}", api_resource.plural);
                 self.archive.add_list(name.trim_end_matches('.'), list).map_err(unwritable)
             }
             Err(ListError::Disk(cause)) => Err(unwritable(cause)),
             Err(ListError::Api(cause)) => {
                 let cause = self.lister.tolerate(cause).await?;
-                self.gaps.push(Gap { group: group.to_owned(), kind: served.kind.clone(), reason: cause.to_string() });
+                self.gaps.push(Gap {
+                    group: group.to_owned(),
+                    kind: api_resource.kind.clone(),
+                    reason: cause.to_string(),
+                });
                 Ok(())
             }
         }
     }
 
-    async fn list_redacted(&self, served: &Served) -> Result<List, ListError> {
+    async fn list_redacted(&self, api_resource: &ApiResource) -> Result<List, ListError> {
         let add = |list: &mut List, mut object: Value| {
             redact_collected(&mut object, &self.lookups);
             list.push(&object)
         };
-        self.lister.list(served, || self.archive.new_list(), add).await
+        self.lister.list(api_resource, || self.archive.new_list(), add).await
     }
 }

@@ -18,7 +18,7 @@ pub struct Effects {
     /// Something is written, which may be an object that the request needs.
     pub write: Option<String>,
     /// A pod lands on the node, which lets its kubelet fetch what that pod has.
-    pub landing: Option<String>,
+    pub pod_placement: Option<String>,
 }
 
 impl Effects {
@@ -29,7 +29,7 @@ impl Effects {
         let requests = earlier.chain([(index, sent)]).flat_map(|(number, count)| {
             path.steps[number].requests.iter().take(count).map(move |sent| (number, &sent.typed))
         });
-        let writes: Vec<_> = requests.filter(|(_, request)| leaves_a_trace(request)).collect();
+        let writes: Vec<_> = requests.filter(|(_, request)| changes_the_cluster(request)).collect();
         let effect = |&(number, _): &(usize, &Request)| match number == index {
             true => "the effect of this step's earlier request".to_owned(),
             false => format!("the effect of step {}", number + 1),
@@ -39,12 +39,12 @@ impl Effects {
             grant: writes.iter().rfind(|(_, request)| request.resource.group == RBAC_GROUP).map(effect),
             removal: removed.map(|guard| format!("an earlier step to take {} out of the way", guard.guard)),
             write: writes.last().map(effect),
-            landing: awaits_a_pod(step).then(|| "the new pod to be on the node".to_owned()),
+            pod_placement: awaits_a_pod(step).then(|| "the new pod to be on the node".to_owned()),
         }
     }
 }
 
-fn leaves_a_trace(request: &Request) -> bool {
+fn changes_the_cluster(request: &Request) -> bool {
     request.method() != "GET" && request.impersonate.is_none() && request.resource.subresource != "token"
 }
 

@@ -16,7 +16,7 @@ use crate::attack::{Status, UNKNOWN_VERDICT};
 use crate::model::Version;
 use crate::report::verify::{Check, Verdict, Verification, VerifiedPath, VerifiedStep};
 pub use plan::{Options, Plan};
-use plan::{PlannedStep, Review, Trial};
+use plan::{PlannedRequest, PlannedStep, Review};
 
 /// Before this release, the dry run of an eviction could leave a condition on the pod.
 const HONOURS_DRY_RUNS: Version = Version(27);
@@ -27,7 +27,7 @@ struct Verifier<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub async fn carry_out(&self, client: &Client) -> Result<Verification<'a>, LiveError> {
+    pub async fn send(&self, client: &Client) -> Result<Verification<'a>, LiveError> {
         if let Some(user) = &client.impersonated {
             return Err(LiveError::Impersonating(user.clone()));
         }
@@ -41,7 +41,7 @@ impl<'a> Plan<'a> {
             }
             // What a step does within a pod or on a node, the API server has no say in.
             let asked = planned.iter().zip(&steps);
-            let asked = asked.filter(|(planned, step)| !planned.trials.is_empty() || step.status != Status::Open);
+            let asked = asked.filter(|(planned, step)| !planned.requests.is_empty() || step.status != Status::Open);
             let verdict = Verdict::of_all(asked.map(|(_, step)| step.verdict));
             paths.push(VerifiedPath { status: *status, verdict, steps });
         }
@@ -52,22 +52,22 @@ impl<'a> Plan<'a> {
 impl Verifier<'_> {
     async fn step<'a>(&self, planned: &PlannedStep<'a>) -> Result<VerifiedStep<'a>, LiveError> {
         let (step, mut checks) = (planned.step, Vec::new());
-        for trial in &planned.trials {
-            self.trial(trial, &mut checks).await?;
+        for request_plan in &planned.requests {
+            self.request_plan(request_plan, &mut checks).await?;
         }
-        if planned.trials.is_empty() {
+        if planned.requests.is_empty() {
             checks.push(Check::not_checked("it sends no request to the API server"));
         }
         // Only a dry run asks the guards, and so settles what the snapshot says of them.
-        if !self.honours_dry_runs || planned.trials.iter().all(|trial| trial.dry_runs.is_empty()) {
-            let standing =
+        if !self.honours_dry_runs || planned.requests.iter().all(|request_plan| request_plan.dry_runs.is_empty()) {
+            let unconfirmed =
                 step.guards.iter().filter(|guard| matches!(guard.verdict, Outcome::Denied | Outcome::Unknown));
-            checks.extend(standing.map(|guard| {
+            checks.extend(unconfirmed.map(|guard| {
                 Check::not_checked(&format!("the snapshot's verdict stands: {}, {}", guard.guard, guard.verdict))
             }));
         }
-        if let Some(doubt) = step.depends_on.filter(|&doubt| doubt != UNKNOWN_VERDICT) {
-            checks.push(Check::not_checked(&format!("no request can settle this: {doubt}")));
+        if let Some(condition) = step.depends_on.filter(|&condition| condition != UNKNOWN_VERDICT) {
+            checks.push(Check::not_checked(&format!("no request can settle this: {condition}")));
         }
         Ok(VerifiedStep {
             technique: step.technique,
@@ -80,26 +80,27 @@ impl Verifier<'_> {
         })
     }
 
-    async fn trial(&self, trial: &Trial, checks: &mut Vec<Check>) -> Result<(), LiveError> {
-        for review in &trial.reviews {
+    async fn request_plan(&self, request_plan: &PlannedRequest, checks: &mut Vec<Check>) -> Result<(), LiveError> {
+        for review in &request_plan.reviews {
             checks.push(self.review(review).await?.of(review));
             if checks.last().is_some_and(|check| check.verdict != Verdict::Confirmed) {
                 return Ok(());
             }
         }
-        checks.extend(trial.limit.as_deref().map(Check::not_checked));
-        if !self.honours_dry_runs && !trial.dry_runs.is_empty() {
+        checks.extend(request_plan.limit.as_deref().map(Check::not_checked));
+        if !self.honours_dry_runs && !request_plan.dry_runs.is_empty() {
             let reason =
                 format!("admission is not asked, as a dry run is safe only from Kubernetes {HONOURS_DRY_RUNS} on");
             checks.push(Check::not_checked(&reason));
             return Ok(());
         }
-        for dry_run in &trial.dry_runs {
-            let (check, answer) = self.dry_run(dry_run, trial).await?;
+        for dry_run in &request_plan.dry_runs {
+            let (check, answer) = self.dry_run(dry_run, request_plan).await?;
             checks.push(check);
             // Admission may pass a controller, and yet refuse each pod that it makes.
-            if let Some(pod) = trial.controller.zip(answer).and_then(|(kind, made)| objects::pod_of(kind, &made)) {
-                checks.push(self.dry_run(&pod, trial).await?.0);
+            if let Some(pod) = request_plan.controller.zip(answer).and_then(|(kind, made)| objects::pod_of(kind, &made))
+            {
+                checks.push(self.dry_run(&pod, request_plan).await?.0);
             }
         }
         Ok(())
@@ -117,7 +118,11 @@ impl Verifier<'_> {
     }
 
     /// Also gives the object as it would have been stored.
-    async fn dry_run(&self, dry_run: &DryRun, trial: &Trial) -> Result<(Check, Option<Value>), LiveError> {
+    async fn dry_run(
+        &self,
+        dry_run: &DryRun,
+        request_plan: &PlannedRequest,
+    ) -> Result<(Check, Option<Value>), LiveError> {
         let mut object = None;
         if let Some(read) = dry_run.read() {
             let updated = match self.ask(&read).await? {
@@ -134,7 +139,7 @@ impl Verifier<'_> {
         let call = dry_run.call(object);
         Ok(match self.ask(&call).await? {
             Ok(made) => (Check::confirmed("").of(&call), Some(made)),
-            Err(failure) => (refusal::explain(&failure, trial).of(&call), None),
+            Err(failure) => (refusal::explain(&failure, request_plan).of(&call), None),
         })
     }
 

@@ -14,7 +14,7 @@ use crate::admission::{Request, UserAndGroups};
 use crate::attack::Reliance;
 use crate::attack::Status;
 use crate::authz::{Question, Rbac, Target, Verb};
-use crate::live::call::{Attributes, Call, DryRun, Withheld};
+use crate::live::call::{Attributes, Call, DryRun, NoDryRun};
 use crate::model::{Kind, Name, Principal};
 use crate::path::{Path, PathStep};
 
@@ -29,12 +29,12 @@ pub struct Plan<'a> {
 
 pub(super) struct PlannedStep<'a> {
     pub step: &'a PathStep,
-    pub trials: Vec<Trial>,
+    pub requests: Vec<PlannedRequest>,
 }
 
 /// The questions that stand for one request of a step.
 #[derive(Default)]
-pub(super) struct Trial {
+pub(super) struct PlannedRequest {
     pub reviews: Vec<Review>,
     /// One, or one for each node.
     pub dry_runs: Vec<DryRun>,
@@ -65,7 +65,7 @@ impl<'a> Plan<'a> {
         let planner = Planner { rbac, options };
         let steps = |path: &'a Path| {
             let steps = path.steps.iter().enumerate();
-            steps.map(|(index, step)| PlannedStep { step, trials: planner.trials(path, index) }).collect()
+            steps.map(|(index, step)| PlannedStep { step, requests: planner.requests(path, index) }).collect()
         };
         Self { paths: paths.iter().map(|path| (path.status, steps(path))).collect() }
     }
@@ -73,10 +73,10 @@ impl<'a> Plan<'a> {
     /// A line for each request that may be sent.
     pub fn requests(&self) -> Vec<String> {
         let mut lines = Vec::from_iter((!self.paths.is_empty()).then(|| Call::version().to_string()));
-        for trial in self.paths.iter().flat_map(|(_, steps)| steps).flat_map(|step| &step.trials) {
-            lines.extend(trial.reviews.iter().map(Review::to_string));
-            for dry_run in &trial.dry_runs {
-                let maker = trial.controller.zip(dry_run.request().namespace.as_deref());
+        for request_plan in self.paths.iter().flat_map(|(_, steps)| steps).flat_map(|step| &step.requests) {
+            lines.extend(request_plan.reviews.iter().map(Review::to_string));
+            for dry_run in &request_plan.dry_runs {
+                let maker = request_plan.controller.zip(dry_run.request().namespace.as_deref());
                 let pod = maker.and_then(|(kind, namespace)| objects::pod_creation(kind, namespace, Value::Null));
                 let calls = [dry_run.read(), Some(dry_run.call(None)), pod.map(|pod| pod.call(None))];
                 lines.extend(calls.iter().flatten().map(Call::to_string));
@@ -92,27 +92,32 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn trials(&self, path: &Path, index: usize) -> Vec<Trial> {
+    fn requests(&self, path: &Path, index: usize) -> Vec<PlannedRequest> {
         let step = &path.steps[index];
         if let (Name::Identity(actor), Reliance::UnlimitedGrant) = (&step.actor, step.relies_on) {
             let anything = Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() };
             let review = self.review(actor, anything, &Effects::before(path, index, 0));
             // If an earlier step gives the role, there is nothing more to ask than that step does.
             return Vec::from_iter(
-                review.awaits.is_none().then(|| Trial { reviews: vec![review], ..Trial::default() }),
+                review.awaits.is_none().then(|| PlannedRequest { reviews: vec![review], ..PlannedRequest::default() }),
             );
         }
         let requests = step.requests.iter().enumerate();
-        requests.map(|(sent, request)| self.trial(step, &request.typed, Effects::before(path, index, sent))).collect()
+        requests
+            .map(|(sent, request)| self.request_plan(step, &request.typed, Effects::before(path, index, sent)))
+            .collect()
     }
 
-    fn trial(&self, step: &PathStep, request: &Request, effects: Effects) -> Trial {
+    fn request_plan(&self, step: &PathStep, request: &Request, effects: Effects) -> PlannedRequest {
         let Name::Identity(actor) = request.actor.as_ref().unwrap_or(&step.actor) else {
-            return Trial { limit: Some("no identity is known to send the request".to_owned()), ..Trial::default() };
+            return PlannedRequest {
+                limit: Some("no identity is known to send the request".to_owned()),
+                ..PlannedRequest::default()
+            };
         };
-        if let Some(persona) = &request.impersonate {
-            let reviews = impersonation(persona).map(|attributes| self.review(actor, attributes, &effects));
-            return Trial { reviews: reviews.collect(), ..Trial::default() };
+        if let Some(impersonated) = &request.impersonate {
+            let reviews = impersonation(impersonated).map(|attributes| self.review(actor, attributes, &effects));
+            return PlannedRequest { reviews: reviews.collect(), ..PlannedRequest::default() };
         }
         let (filled, mut limit) = self.fill(request);
         let reviews = Vec::from_iter(filled.first().map(|first| self.review(actor, attributes(first), &effects)));
@@ -124,7 +129,7 @@ impl Planner<'_> {
         };
         let dry_runs = match (dry_runs.collect::<Result<Vec<_>, _>>(), unfilled) {
             // Admission never sees a read, so the review is the whole answer.
-            (Err(Withheld::Read), _) => Vec::new(),
+            (Err(NoDryRun::Read), _) => Vec::new(),
             (Err(why), _) => not_asked(&why),
             (_, Some(NEW_POD)) => not_asked(&"the request is for a pod that an earlier step has a controller make"),
             (_, Some(placeholder)) => not_asked(&format!("nothing can stand for {placeholder}")),
@@ -132,7 +137,7 @@ impl Planner<'_> {
         };
         let has_image = request.body.as_ref().is_some_and(|body| body.to_string().contains(IMAGE));
         let image = has_image.then(|| self.options.image.clone());
-        Trial { reviews, dry_runs, controller: objects::controller_written(request), limit, image, effects }
+        PlannedRequest { reviews, dry_runs, controller: objects::controller_written(request), limit, image, effects }
     }
 
     fn review(&self, actor: &Principal, attributes: Attributes, effects: &Effects) -> Review {
@@ -143,7 +148,7 @@ impl Planner<'_> {
         // What the snapshot allows already waits for nothing.
         let awaits = match self.rbac.review(subjects, &question) {
             Some(_) => None,
-            None => effects.landing.clone().filter(|_| actor.is_kubelet()).or_else(|| effects.grant.clone()),
+            None => effects.pod_placement.clone().filter(|_| actor.is_kubelet()).or_else(|| effects.grant.clone()),
         };
         Review { caller, attributes, awaits }
     }
@@ -201,7 +206,7 @@ fn attributes(request: &Request) -> Attributes {
 }
 
 /// An impersonated caller cannot impersonate in turn, so these are asked one by one, as the API server does.
-fn impersonation(persona: &UserAndGroups) -> impl Iterator<Item = Attributes> {
+fn impersonation(impersonated: &UserAndGroups) -> impl Iterator<Item = Attributes> {
     let of = |resource, namespace, name| Attributes {
         verb: "impersonate",
         resource,
@@ -209,9 +214,9 @@ fn impersonation(persona: &UserAndGroups) -> impl Iterator<Item = Attributes> {
         name,
         ..Attributes::default()
     };
-    let user = match Principal::from_user_name(&persona.user) {
+    let user = match Principal::from_user_name(&impersonated.user) {
         Principal::Account { namespace, name } => of("serviceaccounts", namespace, name),
-        _ => of("users", String::new(), persona.user.clone()),
+        _ => of("users", String::new(), impersonated.user.clone()),
     };
-    std::iter::once(user).chain(persona.groups.iter().map(move |group| of("groups", String::new(), group.clone())))
+    std::iter::once(user).chain(impersonated.groups.iter().map(move |group| of("groups", String::new(), group.clone())))
 }

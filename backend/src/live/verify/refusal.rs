@@ -2,7 +2,7 @@
 
 use http::StatusCode;
 
-use super::plan::Trial;
+use super::plan::PlannedRequest;
 use crate::live::failure::{Failure, Refusal};
 use crate::report::verify::Check;
 
@@ -16,13 +16,13 @@ enum Cause {
     State,
 }
 
-pub fn explain(failure: &Failure, trial: &Trial) -> Check {
+pub fn explain(failure: &Failure, request_plan: &PlannedRequest) -> Check {
     let Failure::Refused(refusal) = failure else { return Check::not_checked(&failure.to_string()) };
-    let (effects, message) = (&trial.effects, refusal.budget.as_ref().unwrap_or(&refusal.message).trim());
+    let (effects, message) = (&request_plan.effects, refusal.budget.as_ref().unwrap_or(&refusal.message).trim());
     let needs = |effect: &str| Check::not_checked(&format!("it needs {effect}: {message}"));
     match cause(refusal) {
         Cause::Authorization(by) => effects.grant.as_deref().map_or_else(|| Check::denied(by, message), needs),
-        Cause::Guard(by) => match (&effects.removal, &trial.image) {
+        Cause::Guard(by) => match (&effects.removal, &request_plan.image) {
             (Some(removal), _) => needs(removal),
             (_, Some(image)) if message.to_lowercase().contains("image") => {
                 let reason = format!("{message} (the image was {image}; `--image` tries another)");

@@ -157,7 +157,7 @@ impl ExportedRisk {
                 ..Rule::default()
             }],
             role_digest: None,
-            is_half: false,
+            needs_other_grants: false,
             ids: None,
         };
         self.evidence

@@ -33,13 +33,13 @@ pub struct Diff<'a> {
     /// What the old snapshot showed and the new one cannot, in words. Unless this is empty, nothing counts as closed.
     pub lost: &'a [String],
     /// What is new, is worse than it was, or rests on more than it did.
-    pub opened: Vec<Shift<'a>>,
+    pub opened: Vec<RiskChange<'a>>,
     /// What is gone, or has a better status.
-    pub closed: Vec<Shift<'a>>,
+    pub closed: Vec<RiskChange<'a>>,
     /// The paths that keep their status, but have another cause or standing.
-    pub changed: Vec<Shift<'a>>,
+    pub changed: Vec<RiskChange<'a>>,
     /// What differs only by objects that one snapshot cannot show. The cluster may be as it was.
-    pub unseen: Vec<Shift<'a>>,
+    pub unseen: Vec<RiskChange<'a>>,
 }
 
 impl<'a> From<&'a diff::Diff> for Diff<'a> {
@@ -49,17 +49,18 @@ impl<'a> From<&'a diff::Diff> for Diff<'a> {
             new: diff.new.clone().into(),
             warnings: &diff.warnings,
             lost: &diff.lost,
-            opened: diff.opened.iter().map(Shift::from).collect(),
-            closed: diff.closed.iter().map(Shift::from).collect(),
-            changed: diff.changed.iter().map(Shift::from).collect(),
-            unseen: diff.unseen.iter().map(Shift::from).collect(),
+            opened: diff.opened.iter().map(RiskChange::from).collect(),
+            closed: diff.closed.iter().map(RiskChange::from).collect(),
+            changed: diff.changed.iter().map(RiskChange::from).collect(),
+            unseen: diff.unseen.iter().map(RiskChange::from).collect(),
         }
     }
 }
 
 /// What became of one path or finding.
 #[derive(Serialize, ToSchema)]
-pub struct Shift<'a> {
+#[schema(as = Shift)]
+pub struct RiskChange<'a> {
     pub id: &'a str,
     /// A check's id, or `exposure` for a path to cluster admin.
     pub check: &'a str,
@@ -71,9 +72,9 @@ pub struct Shift<'a> {
     pub accepted: bool,
     /// Absent for a finding.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub before: Option<Stage<'a>>,
+    pub before: Option<PathState<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub after: Option<Stage<'a>>,
+    pub after: Option<PathState<'a>>,
     /// What it rests on now and did not before, if it was there already.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gained: Vec<Prerequisite>,
@@ -83,28 +84,29 @@ pub struct Shift<'a> {
     pub traced: bool,
 }
 
-impl<'a> From<&'a diff::Shift> for Shift<'a> {
-    fn from(shift: &'a diff::Shift) -> Self {
+impl<'a> From<&'a diff::RiskChange> for RiskChange<'a> {
+    fn from(change: &'a diff::RiskChange) -> Self {
         Self {
-            id: &shift.id,
-            check: &shift.check,
-            subject: &shift.subject,
-            title: &shift.title,
-            severity: shift.severity.into(),
-            expected: shift.expected,
-            accepted: shift.accepted,
-            before: shift.before.as_ref().map(Stage::from),
-            after: shift.after.as_ref().map(Stage::from),
-            gained: Prerequisite::list(&shift.gained),
-            by: shift.by.iter().map(ChangedObject::from).collect(),
-            traced: shift.traced,
+            id: &change.id,
+            check: &change.check,
+            subject: &change.subject,
+            title: &change.title,
+            severity: change.severity.into(),
+            expected: change.expected,
+            accepted: change.accepted,
+            before: change.before.as_ref().map(PathState::from),
+            after: change.after.as_ref().map(PathState::from),
+            gained: Prerequisite::list(&change.gained),
+            by: change.by.iter().map(ChangedObject::from).collect(),
+            traced: change.traced,
         }
     }
 }
 
 /// A path in one of the snapshots.
 #[derive(Serialize, ToSchema)]
-pub struct Stage<'a> {
+#[schema(as = Stage)]
+pub struct PathState<'a> {
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub standing: Option<Standing>,
@@ -112,12 +114,12 @@ pub struct Stage<'a> {
     pub cause: Option<&'a str>,
 }
 
-impl<'a> From<&'a diff::Stage> for Stage<'a> {
-    fn from(stage: &'a diff::Stage) -> Self {
+impl<'a> From<&'a diff::PathState> for PathState<'a> {
+    fn from(state: &'a diff::PathState) -> Self {
         Self {
-            status: stage.status.into(),
-            standing: stage.standing.map(Standing::from),
-            cause: stage.cause.as_deref(),
+            status: state.status.into(),
+            standing: state.standing.map(Standing::from),
+            cause: state.cause.as_deref(),
         }
     }
 }
@@ -129,7 +131,7 @@ pub struct ChangedObject<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     pub namespace: &'a str,
     pub name: &'a str,
-    pub change: Deed,
+    pub change: ObjectChange,
 }
 
 impl<'a> From<&'a diff::ChangedObject> for ChangedObject<'a> {
@@ -140,7 +142,8 @@ impl<'a> From<&'a diff::ChangedObject> for ChangedObject<'a> {
 
 #[derive(Clone, Copy, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Deed {
+#[schema(as = Deed)]
+pub enum ObjectChange {
     Added,
     Removed,
     Changed,
@@ -149,14 +152,14 @@ pub enum Deed {
     Unseen,
 }
 
-impl From<diff::Deed> for Deed {
-    fn from(value: diff::Deed) -> Self {
+impl From<diff::ObjectChange> for ObjectChange {
+    fn from(value: diff::ObjectChange) -> Self {
         match value {
-            diff::Deed::Added => Self::Added,
-            diff::Deed::Removed => Self::Removed,
-            diff::Deed::Changed => Self::Changed,
-            diff::Deed::Moved => Self::Moved,
-            diff::Deed::Unseen => Self::Unseen,
+            diff::ObjectChange::Added => Self::Added,
+            diff::ObjectChange::Removed => Self::Removed,
+            diff::ObjectChange::Changed => Self::Changed,
+            diff::ObjectChange::Moved => Self::Moved,
+            diff::ObjectChange::Unseen => Self::Unseen,
         }
     }
 }

@@ -94,7 +94,7 @@ impl From<RoleGrant> for risk::RoleGrant {
             namespace: grant.namespace,
             rules: grant.rules.into_iter().map(model::Rule::from).collect(),
             role_digest: grant.role_digest,
-            is_half: false,
+            needs_other_grants: false,
             ids: None,
         }
     }

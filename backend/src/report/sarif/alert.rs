@@ -13,7 +13,7 @@ use crate::analysis::risk::Risk;
 use crate::model::{Cluster, Name};
 
 /// GitHub keeps this many results of a run, chosen by severity alone, and rejects a run with five times as many.
-pub const MOST_RESULTS: usize = 5_000;
+pub const MAX_RESULTS: usize = 5_000;
 
 /// The risks that have one fingerprint, such as those of the nodes that are at risk through the same identities.
 pub struct Alert<'a> {
@@ -62,8 +62,8 @@ impl<'a> Alerts<'a> {
         for entry in entries {
             by_fingerprint.entry(fingerprint(&assessment.analysis.cluster, entry)).or_default().push(entry);
         }
-        omitted.over_limit = by_fingerprint.values().skip(MOST_RESULTS).map(Vec::len).sum();
-        let kept = by_fingerprint.into_iter().take(MOST_RESULTS);
+        omitted.over_limit = by_fingerprint.values().skip(MAX_RESULTS).map(Vec::len).sum();
+        let kept = by_fingerprint.into_iter().take(MAX_RESULTS);
         Self { open: kept.map(|(fingerprint, entries)| Alert { fingerprint, entries }).collect(), omitted }
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::message::message;
 use crate::analysis::Analysis;
 use crate::analysis::checks::Context;
-use crate::analysis::risk::{Dependencies, Source, lasting, object_of};
+use crate::analysis::risk::{Dependencies, Source, object_of, stable_id};
 use crate::import::has_known_extension;
 use crate::model::{Cluster, ObjectId, Origin};
 
@@ -21,7 +21,7 @@ pub fn objects(analysis: &Analysis, context: &Context<'_>, source: Source<'_>) -
     for grounds in [Dependencies::of_route(analysis, context, source), Dependencies::of_subject(analysis, source)] {
         let named = grounds.grants.iter().flat_map(|grant| [&grant.binding, &grant.aggregated_from, &grant.role]);
         objects.extend(named.flatten().filter_map(|reference| object_of(cluster, reference)));
-        objects.extend(grounds.workloads.iter().filter_map(|&id| lasting::object(cluster, &cluster.workloads[id])));
+        objects.extend(grounds.workloads.iter().filter_map(|&id| stable_id::object(cluster, &cluster.workloads[id])));
         objects.extend(grounds.objects.into_iter().chain(grounds.entry));
     }
     let mut objects: Vec<ObjectId> = objects.into_iter().collect();

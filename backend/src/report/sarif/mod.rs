@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::json::{self, TOOL};
 use super::text::{counted, partial};
 use crate::analysis::assessment::{Assessment, Review};
-use alert::{Alerts, MOST_RESULTS, Omitted};
+use alert::{Alerts, MAX_RESULTS, Omitted};
 use message::message;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -89,7 +89,7 @@ fn notifications(assessment: &Assessment<'_>, lacks: &[String], omitted: &Omitte
     warnings.extend(assessment.reviews.iter().filter_map(Review::warning));
     if omitted.over_limit > 0 {
         warnings.push(format!(
-            "GitHub keeps {MOST_RESULTS} results, so this log leaves out the least urgent: {}. The JSON report has all.",
+            "GitHub keeps {MAX_RESULTS} results, so this log leaves out the least urgent: {}. The JSON report has all.",
             counted(omitted.over_limit, "risk")
         ));
     }

@@ -15,7 +15,7 @@ use crate::report::json::{Severity, Standing};
 use crate::report::text::some_of;
 
 /// Each is a link in the message, which has to stay readable.
-const MOST_RELATED_LOCATIONS: usize = 20;
+const MAX_RELATED_LOCATIONS: usize = 20;
 
 pub fn of(analysis: &Analysis, context: &Context<'_>, alert: &Alert<'_>) -> Option<Value> {
     let cluster = &analysis.cluster;
@@ -76,7 +76,7 @@ fn describe(analysis: &Analysis, context: &Context<'_>, alert: &Alert<'_>, first
 fn related(cluster: &Cluster, objects: &[ObjectId]) -> (Vec<Value>, String) {
     let mut locations = Vec::new();
     let mut links = Vec::new();
-    for (id, &object) in (1..=MOST_RELATED_LOCATIONS).zip(objects) {
+    for (id, &object) in (1..=MAX_RELATED_LOCATIONS).zip(objects) {
         let mut location = location::of_object(cluster, object);
         location["id"] = id.into();
         locations.push(location);
@@ -92,8 +92,8 @@ fn related(cluster: &Cluster, objects: &[ObjectId]) -> (Vec<Value>, String) {
 /// A path's steps. One that rests on no object is shown at the result's own location.
 fn code_flow(analysis: &Analysis, source: Source<'_>, primary: &Value) -> Vec<Value> {
     let Source::Path(row) = source else { return Vec::new() };
-    let outline = &analysis.exposure().classes[row.class].outline;
-    let path = outline.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
+    let raw_path = analysis.exposure().path_of(row);
+    let path = raw_path.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
     path.steps.iter().map(|step| flow_step(&analysis.cluster, step, primary)).collect()
 }
 

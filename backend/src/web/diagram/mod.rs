@@ -24,7 +24,7 @@ pub struct Link {
 
 struct Arrow {
     /// SVG path data.
-    outline: String,
+    path_data: String,
     status: Status,
 }
 
@@ -33,7 +33,7 @@ struct Arrow {
 #[template(path = "diagram.html")]
 pub struct Diagram {
     /// It is a file, and so has no links.
-    pub alone: bool,
+    pub is_standalone: bool,
     width: f64,
     height: f64,
     shapes: Vec<Shape>,
@@ -41,7 +41,7 @@ pub struct Diagram {
 }
 
 /// A status's colour, and the pattern of its lines.
-fn pen(status: &Status) -> (&'static str, &'static str) {
+fn stroke(status: &Status) -> (&'static str, &'static str) {
     match status {
         Status::Open => ("#b3261e", "none"),
         Status::Possible => ("#8a5300", "6 4"),
@@ -78,8 +78,8 @@ impl Diagram {
     fn new(shapes: Vec<Shape>, links: &[Link], points: impl Fn(&[Shape], &Link) -> Vec<Point>) -> Self {
         let lines: Vec<Vec<Point>> = links.iter().map(|link| points(&shapes, link)).collect();
         let (width, height) = extent(shapes.iter().map(Shape::corner).chain(lines.concat()));
-        let arrows = links.iter().zip(&lines).map(|(link, line)| Arrow { outline: curve(line), status: link.status });
-        Self { alone: false, width: width + MARGIN, height: height + MARGIN, shapes, arrows: arrows.collect() }
+        let arrows = links.iter().zip(&lines).map(|(link, line)| Arrow { path_data: curve(line), status: link.status });
+        Self { is_standalone: false, width: width + MARGIN, height: height + MARGIN, shapes, arrows: arrows.collect() }
     }
 }
 

@@ -43,7 +43,7 @@ pub struct Shape {
     pub lines: Vec<Line>,
     pub(super) tooltip: String,
     /// What it is widened to, to line up with its neighbours.
-    pub least_width: f64,
+    pub min_width: f64,
     pub(super) x: f64,
     pub(super) y: f64,
 }
@@ -118,7 +118,7 @@ impl Shape {
             Role::Names => {
                 let caption = self.caption.as_ref().map_or(0, |caption| caption.text.len());
                 let beside = (NAME_CHARACTER * self.heading.len() as f64).max(CAPTION_CHARACTER * caption as f64);
-                (2.0 * PADDING + (NAME_CHARACTER * longest as f64).max(beside + ASIDE)).round().max(self.least_width)
+                (2.0 * PADDING + (NAME_CHARACTER * longest as f64).max(beside + ASIDE)).round().max(self.min_width)
             }
             Role::Foothold | Role::Target => (3.0 * PADDING + END_CHARACTER * longest as f64).round(),
         }

@@ -24,7 +24,7 @@ impl From<UnknownEntity> for WebError {
 
 /// The diagram as a file.
 fn download(mut diagram: Diagram, name: &str) -> Result<Response, WebError> {
-    diagram.alone = true;
+    diagram.is_standalone = true;
     let attachment = format!("attachment; filename=\"kubereach-{name}.svg\"");
     let headers = [(header::CONTENT_TYPE, "image/svg+xml"), (header::CONTENT_DISPOSITION, &attachment)];
     Ok((headers, render(&diagram)?).into_response())

@@ -24,7 +24,7 @@ const PATHS: usize = 3;
 struct PathPage<'a> {
     frame: Frame<'a>,
     question: &'a Question,
-    starters: SuggestedQueries,
+    suggestions: SuggestedQueries,
     routes: &'a [Route],
     /// The targets that have no path.
     missed: Vec<Entity>,
@@ -32,17 +32,17 @@ struct PathPage<'a> {
     number: usize,
     shown: Option<(&'a Route, Diagram)>,
     /// The step whose evidence is open at first.
-    telling_step: usize,
+    key_step: usize,
     /// The footholds that the shown path does without.
-    spare: Vec<&'a Entity>,
+    unused_footholds: Vec<&'a Entity>,
 }
 
 /// The step that gives the path its status, or else the first that does more than pick up a token.
-fn telling_step(route: &Route) -> usize {
-    let telling = |step: &PathStep| {
+fn key_step(route: &Route) -> usize {
+    let is_key = |step: &PathStep| {
         if route.status == Status::Open { !step.about.is_passive } else { step.status == route.status }
     };
-    route.steps.iter().position(telling).unwrap_or_default()
+    route.steps.iter().position(is_key).unwrap_or_default()
 }
 
 pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response, WebError> {
@@ -62,18 +62,19 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response,
             Some((_, diagram)) if question.view == View::Svg => return download(diagram, "path"),
             shown => shown,
         };
-        let spare = question.from.iter().enumerate().filter(|(at, _)| route.is_some_and(|r| !r.footholds.contains(at)));
-        let is_listed = |foothold: &&Entity| question.from.len() > 1 && !question.strangers.contains(foothold);
+        let unused_footholds =
+            question.from.iter().enumerate().filter(|(at, _)| route.is_some_and(|r| !r.footholds.contains(at)));
+        let is_listed = |foothold: &&Entity| question.from.len() > 1 && !question.unbound_footholds.contains(foothold);
         let page = PathPage {
             frame: Frame { snapshot, tab: Tab::Paths },
             question: &question,
-            starters: question.starters(analysis),
+            suggestions: question.suggestions(analysis),
             routes: &routes,
             missed,
             number,
             shown,
-            telling_step: route.map_or(0, telling_step),
-            spare: spare.map(|(_, foothold)| foothold).filter(is_listed).collect(),
+            key_step: route.map_or(0, key_step),
+            unused_footholds: unused_footholds.map(|(_, foothold)| foothold).filter(is_listed).collect(),
         };
         Ok((question.status(), render(&page)?).into_response())
     };

@@ -10,9 +10,9 @@ use crate::model::Name;
 use crate::web::error::WebError;
 
 /// How many footholds, and how many targets, a question may name.
-const MOST_NAMES: usize = 25;
+const MAX_NAMES: usize = 25;
 /// How many names are offered in place of a wrong one.
-const GUESSES: usize = 6;
+const MAX_SIMILAR_NAMES: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -43,7 +43,7 @@ pub enum View {
 pub struct Problem {
     pub error: WebError,
     /// Names that are like it, each with the address that asks about it instead.
-    pub guesses: Vec<(Entity, Address)>,
+    pub similar_names: Vec<(Entity, Address)>,
 }
 
 pub struct Question {
@@ -57,38 +57,42 @@ pub struct Question {
     pub asked: Address,
     pub problem: Option<Problem>,
     /// The footholds that no binding names.
-    pub strangers: Vec<Entity>,
+    pub unbound_footholds: Vec<Entity>,
 }
 
 impl Question {
     /// A wrong name is left out, so that the page can keep the rest of the question.
     pub fn read(mode: Mode, analysis: &Analysis, query: Option<&str>) -> Result<Self, WebError> {
         let (mut address, mut wrong) = (Address::parse(query)?, None);
-        let mut things = |key: &'static str| {
+        let mut entities = |key: &'static str| {
             let given: Vec<String> = address.all(key).map(str::to_owned).collect();
-            if given.len() > MOST_NAMES {
-                return Err(WebError::bad_request(format!("`{key}` may be given {MOST_NAMES} times at most")));
+            if given.len() > MAX_NAMES {
+                return Err(WebError::bad_request(format!("`{key}` may be given {MAX_NAMES} times at most")));
             }
             address = address.clearing(key);
-            let mut things = Vec::new();
+            let mut entities = Vec::new();
             for text in given {
                 match look_up(analysis, key, &text) {
-                    Ok(thing) if things.contains(&thing) => {}
-                    Ok(thing) => things.push(thing),
+                    Ok(entity) if entities.contains(&entity) => {}
+                    Ok(entity) => entities.push(entity),
                     Err(error) => wrong = Some((error, key, text)),
                 }
             }
-            things.iter().for_each(|thing| address = address.with(key, thing));
-            Ok(things)
+            entities.iter().for_each(|entity| address = address.with(key, entity));
+            Ok(entities)
         };
-        let (from, to) = (things("from")?, things("to")?);
+        let (from, to) = (entities("from")?, entities("to")?);
         let asked = address.keeping(&["from", "to", "avoid", "status", "view"]);
         let problem = wrong.map(|(error, key, text)| {
-            let guesses = analysis.find(&text).into_iter().take(GUESSES).map(|item| item.thing(&analysis.cluster));
-            Problem { error, guesses: guesses.map(|thing| (thing.clone(), asked.with(key, thing))).collect() }
+            let similar_names =
+                analysis.find(&text).into_iter().take(MAX_SIMILAR_NAMES).map(|item| item.entity(&analysis.cluster));
+            Problem {
+                error,
+                similar_names: similar_names.map(|entity| (entity.clone(), asked.with(key, entity))).collect(),
+            }
         });
-        let is_stranger = |thing: &&Entity| matches!(thing, Entity::Named(Name::Identity(who)) if analysis.cluster.identity(who).is_none());
-        let strangers = from.iter().filter(is_stranger).cloned().collect();
+        let is_unbound = |entity: &&Entity| matches!(entity, Entity::Named(Name::Identity(who)) if analysis.cluster.identity(who).is_none());
+        let unbound_footholds = from.iter().filter(is_unbound).cloned().collect();
         let statuses = [("open", Status::Open), ("possible", Status::Possible), ("blocked", Status::Blocked)];
         let limits = Limits {
             avoided: address.all("avoid").map(technique).collect::<Result<_, _>>()?,
@@ -96,7 +100,7 @@ impl Question {
         };
         let views = [("graph", View::Graph), ("table", View::Table), ("svg", View::Svg)];
         let view = choice(&address, "view", &views)?.unwrap_or(View::Graph);
-        Ok(Self { mode, from, to, limits, view, address, asked, problem, strangers })
+        Ok(Self { mode, from, to, limits, view, address, asked, problem, unbound_footholds })
     }
 
     /// Cluster admin, unless others are named.
@@ -109,7 +113,7 @@ impl Question {
     }
 
     /// A whole question shows none, and so does not wait for them.
-    pub fn starters(&self, analysis: &Analysis) -> SuggestedQueries {
+    pub fn suggestions(&self, analysis: &Analysis) -> SuggestedQueries {
         if self.is_complete() { SuggestedQueries::default() } else { SuggestedQueries::new(analysis) }
     }
 
@@ -142,16 +146,16 @@ impl Question {
     }
 
     /// The address of the path between the question's own end and the thing.
-    pub fn path_for(&self, thing: &Entity) -> String {
+    pub fn path_for(&self, entity: &Entity) -> String {
         let other_end = if self.mode == Mode::Sources { "from" } else { "to" };
-        format!("{}{}", Mode::Path, self.asked.clearing("view").setting(other_end, thing))
+        format!("{}{}", Mode::Path, self.asked.clearing("view").setting(other_end, entity))
     }
 }
 
 fn look_up(analysis: &Analysis, key: &str, text: &str) -> Result<Entity, WebError> {
-    let thing: Entity = text.parse().map_err(WebError::bad_request)?;
-    if key == "from" { analysis.holdings(&thing) } else { analysis.targets(&thing) }?;
-    Ok(thing)
+    let entity: Entity = text.parse().map_err(WebError::bad_request)?;
+    if key == "from" { analysis.holdings(&entity) } else { analysis.targets(&entity) }?;
+    Ok(entity)
 }
 
 fn technique(id: &str) -> Result<&'static str, WebError> {

@@ -25,14 +25,14 @@ pub struct Found {
     status: Option<Status>,
 }
 
-fn describe(frame: &Frame<'_>, analysis: &Analysis, things: &[Entity]) -> Vec<Found> {
-    let found = |(thing, status): (&Entity, Status)| Found {
-        name: thing.to_string(),
-        kind: thing.noun(),
-        url: frame.subject(thing),
-        status: Some(status).filter(|&status| status != Status::None && *thing != Entity::ADMIN),
+fn describe(frame: &Frame<'_>, analysis: &Analysis, entities: &[Entity]) -> Vec<Found> {
+    let found = |(entity, status): (&Entity, Status)| Found {
+        name: entity.to_string(),
+        kind: entity.noun(),
+        url: frame.subject(entity),
+        status: Some(status).filter(|&status| status != Status::None && *entity != Entity::ADMIN),
     };
-    things.iter().zip(analysis.statuses(things)).map(found).collect()
+    entities.iter().zip(analysis.statuses(entities)).map(found).collect()
 }
 
 #[derive(Template)]
@@ -48,7 +48,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let filter: TextFilter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let frame = Frame { snapshot, tab: Tab::Paths };
-        let page = Page::new(analysis.find(&filter.q), query.as_deref(), |item| item.thing(&analysis.cluster));
+        let page = Page::new(analysis.find(&filter.q), query.as_deref(), |item| item.entity(&analysis.cluster));
         render(&Results { results: describe(&frame, analysis, &page.items), frame, filter, page })
     };
     loaded.with(page).await
@@ -57,7 +57,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
 pub async fn suggest(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Json<Vec<Found>>, WebError> {
     let filter: TextFilter = filters(query.as_deref())?;
     let suggestions = move |snapshot: &_, analysis: &Analysis| {
-        let best = analysis.find(&filter.q).into_iter().take(SUGGESTIONS).map(|item| item.thing(&analysis.cluster));
+        let best = analysis.find(&filter.q).into_iter().take(SUGGESTIONS).map(|item| item.entity(&analysis.cluster));
         Ok(Json(describe(&Frame { snapshot, tab: Tab::Paths }, analysis, &best.collect::<Vec<_>>())))
     };
     loaded.with(suggestions).await

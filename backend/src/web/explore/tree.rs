@@ -36,7 +36,7 @@ const LISTED: usize = 10;
 struct TreePage<'a> {
     frame: Frame<'a>,
     question: &'a Question,
-    starters: SuggestedQueries,
+    suggestions: SuggestedQueries,
     tree: &'a Tree,
     /// Indexes the branches.
     drawn: IndexSet<usize>,
@@ -69,8 +69,8 @@ impl TreePage<'_> {
         if self.drawn.len() > 2 * FEW_BOXES { LISTED / 3 } else { LISTED }
     }
 
-    fn means<'b>(&self, branch: &'b Branch) -> &'b [&'static str] {
-        means(self.question.mode, branch)
+    fn technique_labels<'b>(&self, branch: &'b Branch) -> &'b [&'static str] {
+        technique_labels(self.question.mode, branch)
     }
 
     fn ends_at_admin(&self) -> bool {
@@ -91,7 +91,7 @@ fn title(branch: &Branch) -> String {
 }
 
 /// Its techniques, or why it takes none.
-fn means(mode: Mode, branch: &Branch) -> &[&'static str] {
+fn technique_labels(mode: Mode, branch: &Branch) -> &[&'static str] {
     match branch.link.techniques.as_slice() {
         [] if mode == Mode::Sources => &["includes it"],
         [] => &["comes with it"],
@@ -121,28 +121,32 @@ fn choose(tree: &Tree, most: usize) -> IndexSet<usize> {
     drawn
 }
 
-fn shape(question: &Question, index: usize, branch: &Branch, room: usize) -> Shape {
+fn shape(question: &Question, index: usize, branch: &Branch, max_length: usize) -> Shape {
     let (address, members, anchor) = (&question.address, &branch.members, format!("group-{index}"));
     let expanded = members.len() > 1 && address.has("expand", index);
     let is_target = |member: &Entity| *member == Entity::ADMIN || question.to.contains(member);
-    let jewel = |member| if question.mode == Mode::Reach && is_target(member) { "★ " } else { "" };
+    let star = |member| if question.mode == Mode::Reach && is_target(member) { "★ " } else { "" };
     let listed = members.iter().take(if expanded { LISTED } else { 1 });
     let mut lines: Vec<Line> = listed
         .map(|member| {
             Line::name(
-                format!("{}{member}", jewel(member)),
-                if expanded { Line::WIDE } else { room },
+                format!("{}{member}", star(member)),
+                if expanded { Line::WIDE } else { max_length },
                 expanded.then(|| question.path_for(member)),
             )
         })
         .collect();
     if expanded && members.len() > LISTED {
         let table = question.asked.setting("view", "table").with("group", index);
-        lines.push(Line::name(format!("and {} more", figure(members.len() - LISTED)), room, Some(table.to_string())));
+        lines.push(Line::name(
+            format!("and {} more", figure(members.len() - LISTED)),
+            max_length,
+            Some(table.to_string()),
+        ));
     }
     let mut shape = Shape::names(&some_of(members.iter()), lines);
     shape.status = Some(branch.link.status);
-    shape.heading = match means(question.mode, branch) {
+    shape.heading = match technique_labels(question.mode, branch) {
         [earlier @ .., last] if !earlier.is_empty() => format!("{last} +{}", earlier.len()),
         only => only.concat(),
     };
@@ -158,14 +162,14 @@ fn draw(question: &Question, tree: &Tree, drawn: &IndexSet<usize>) -> Diagram {
     let end =
         if inwards { Shape::end(Role::Target, question.targets()) } else { Shape::end(Role::Foothold, &question.from) };
     let depths: Vec<usize> = drawn.iter().map(|&index| tree.lineage(index).count()).collect();
-    let room = if depths.iter().any(|&depth| depth > SHALLOW) { Line::NARROW } else { Line::WIDE };
+    let max_length = if depths.iter().any(|&depth| depth > SHALLOW) { Line::NARROW } else { Line::WIDE };
     let mut shapes: Vec<Shape> =
-        drawn.iter().map(|&index| shape(question, index, &tree.branches[index], room)).collect();
+        drawn.iter().map(|&index| shape(question, index, &tree.branches[index], max_length)).collect();
     // The boxes that are equally far from the root stand in one rank.
     let widths: Vec<f64> = shapes.iter().map(Shape::width).collect();
     for (shape, own) in shapes.iter_mut().zip(&depths) {
         let rank = depths.iter().zip(&widths).filter(|(depth, _)| *depth == own);
-        shape.least_width = rank.map(|(_, width)| *width).fold(0.0, f64::max);
+        shape.min_width = rank.map(|(_, width)| *width).fold(0.0, f64::max);
     }
     shapes.push(end);
     let links = drawn.iter().enumerate().map(|(child, &index)| {
@@ -191,8 +195,8 @@ fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str
         return download(diagram, &mode.to_string());
     }
 
-    let aims: IndexSet<Entity> = [Entity::ADMIN].into_iter().chain(question.to.iter().cloned()).collect();
-    let targets = aims.into_iter().filter(|_| mode == Mode::Reach && question.is_complete()).map(|target| {
+    let targets_to_show: IndexSet<Entity> = [Entity::ADMIN].into_iter().chain(question.to.iter().cloned()).collect();
+    let targets = targets_to_show.into_iter().filter(|_| mode == Mode::Reach && question.is_complete()).map(|target| {
         let best = analysis.routes(from, &target, limits, 1)?;
         Ok((target, best.first().map_or(Status::None, |route| route.status)))
     });
@@ -204,7 +208,7 @@ fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str
     let page = TreePage {
         frame: Frame { snapshot, tab: Tab::Paths },
         question: &question,
-        starters: question.starters(analysis),
+        suggestions: question.suggestions(analysis),
         tree: &tree,
         drawn,
         diagram,

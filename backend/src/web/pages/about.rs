@@ -20,15 +20,15 @@ struct Asked {
 }
 
 pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Result<Response, WebError> {
-    let thing: Entity = filters::<Asked>(query.as_deref())?.name.trim().parse().map_err(WebError::bad_request)?;
+    let entity: Entity = filters::<Asked>(query.as_deref())?.name.trim().parse().map_err(WebError::bad_request)?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (frame, query) = (Frame { snapshot, tab: Tab::Paths }, query.as_deref());
-        let page = match &thing {
+        let page = match &entity {
             Entity::Named(Name::Identity(principal)) => identity::show(frame, analysis, &accepted, principal, query),
-            Entity::Named(Name::Pod { .. }) | Entity::Workload { .. } => workload::show(frame, analysis, thing, query),
+            Entity::Named(Name::Pod { .. }) | Entity::Workload { .. } => workload::show(frame, analysis, entity, query),
             Entity::Namespace(name) => namespace::show(frame, analysis, name, query),
-            Entity::Role { .. } => role::show(frame, analysis, thing, query),
-            _ => return Ok(Redirect::to(&frame.subject(thing)).into_response()),
+            Entity::Role { .. } => role::show(frame, analysis, entity, query),
+            _ => return Ok(Redirect::to(&frame.subject(entity)).into_response()),
         };
         Ok(page?.into_response())
     };

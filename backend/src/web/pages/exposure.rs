@@ -17,7 +17,7 @@ use crate::web::state::Loaded;
 
 const STATUSES: &[Status] = &[Status::Open, Status::Possible, Status::Blocked];
 /// This many footholds with the same cause are one row.
-const CROWD: usize = 3;
+const MIN_FOLDED_ROWS: usize = 3;
 
 #[derive(Deserialize)]
 struct Filter {
@@ -65,15 +65,12 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
                 && filter
                     .standing
                     .map_or(row.standing != FootholdKind::Expected || filter.cause.is_some(), |s| s == row.standing)
-                && filter
-                    .technique
-                    .as_deref()
-                    .is_none_or(|id| exposure.classes[row.class].outline.techniques().contains(&id))
+                && filter.technique.as_deref().is_none_or(|id| exposure.path_of(row).techniques().contains(&id))
                 && (text.is_empty()
                     || format!("{} {}", row.subject.name(&analysis.cluster), title(row)).to_lowercase().contains(&text))
         };
         let rows = exposure.rows.iter().filter(wanted).collect();
-        let likeness = |row: &&Row| {
+        let fold_key = |row: &&Row| {
             let (cause, accepted) = (exposure.classes[row.class].cause, accepted.covers(analysis, Source::Path(row)));
             filter.cause.is_none().then_some((
                 cause,
@@ -90,7 +87,7 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
             cause: title(row),
             mark: accepted.mark(analysis, Source::Path(row)),
         };
-        let page = Page::folded(CROWD, rows, query.as_deref(), likeness, item);
+        let page = Page::folded(MIN_FOLDED_ROWS, rows, query.as_deref(), fold_key, item);
         let cause = filter.cause.and_then(|cause| exposure.causes.get(cause)).map(|cause| cause.title.as_str());
         let techniques: BTreeSet<_> = exposure.classes.iter().flat_map(|class| class.outline.techniques()).collect();
         let techniques = techniques.into_iter().map(str::to_owned).collect();

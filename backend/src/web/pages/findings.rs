@@ -17,7 +17,7 @@ use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
 /// This many subjects of one sort that meet the same check are one row.
-const CROWD: usize = 20;
+const MIN_FOLDED_ROWS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
@@ -60,15 +60,15 @@ struct Findings<'a> {
     filter: Filter,
     /// The checks that found anything, with how much.
     checks: BTreeMap<&'static str, usize>,
-    page: Page<Class<(Listed, &'static str)>>,
+    page: Page<Class<(ListedFinding, &'static str)>>,
 }
 
-pub struct Listed {
+pub struct ListedFinding {
     pub record: FindingDetails,
     pub mark: Option<Mark>,
 }
 
-impl Listed {
+impl ListedFinding {
     pub fn new(analysis: &Analysis, context: &Context<'_>, accepted: &Accepted, finding: &Finding) -> Self {
         Self { record: finding.details(context), mark: accepted.mark(analysis, Source::Finding(finding)) }
     }
@@ -89,12 +89,13 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
                 && (text.is_empty() || mentions(finding))
         };
         let found = analysis.findings.iter().filter(wanted).collect();
-        let likeness = |finding: &&Finding| {
+        let fold_key = |finding: &&Finding| {
             let (noun, accepted) = (finding.subject.noun(cluster), accepted.covers(analysis, Source::Finding(finding)));
             filter.holder.is_none().then_some((finding.check.id, finding.split, noun, accepted))
         };
-        let item = |finding| (Listed::new(analysis, &context, &accepted, finding), finding.subject.noun(cluster));
-        let page = Page::folded(CROWD, found, query.as_deref(), likeness, item);
+        let item =
+            |finding| (ListedFinding::new(analysis, &context, &accepted, finding), finding.subject.noun(cluster));
+        let page = Page::folded(MIN_FOLDED_ROWS, found, query.as_deref(), fold_key, item);
         let checks = analysis
             .findings
             .chunk_by(|a, b| a.check.id == b.check.id)

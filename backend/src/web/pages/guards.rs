@@ -14,7 +14,7 @@ use crate::web::state::Loaded;
 /// How many names a cell lists before it only counts.
 const LISTED: usize = 5;
 /// This many budgets, or namespaces with Pod Security, that do the same are one row.
-const CROWD: usize = 4;
+const MIN_FOLDED_ROWS: usize = 4;
 
 #[derive(Template)]
 #[template(path = "guards.html")]
@@ -25,7 +25,7 @@ struct Guards<'a> {
 }
 
 /// Each policy is a row of its own.
-fn likeness<'a>(report: &&'a GuardReport) -> Option<impl Eq + Hash + use<'a>> {
+fn fold_key<'a>(report: &&'a GuardReport) -> Option<impl Eq + Hash + use<'a>> {
     let effects = [&report.blocks, &report.undecided, &report.bypassed].map(Vec::is_empty);
     let sort = report.guard.policy().is_none().then(|| discriminant(&report.guard))?;
     Some((sort, &report.refuses, effects, report.removers.is_empty()))
@@ -35,7 +35,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let page = move |snapshot: &_, analysis: &Analysis| {
         let guards = analysis.guards();
         let ineffective = guards.iter().filter(|guard| guard.condition == Condition::Ineffective).count();
-        let page = Page::folded(CROWD, guards.iter().collect(), query.as_deref(), likeness, |guard| guard);
+        let page = Page::folded(MIN_FOLDED_ROWS, guards.iter().collect(), query.as_deref(), fold_key, |guard| guard);
         render(&Guards { frame: Frame { snapshot, tab: Tab::Guards }, ineffective, page })
     };
     loaded.with(page).await

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 
-use super::findings::Listed;
+use super::findings::ListedFinding;
 use super::heading::Heading;
 use super::rules::{RuleRow, resources};
 use crate::analysis::explore::Entity;
@@ -15,7 +15,7 @@ use crate::report::text::some_of;
 use crate::web::figures::counted;
 use crate::web::frame::{Frame, Tab};
 use crate::web::mark::Accepted;
-use crate::web::paging::{Few, Page, TextFilter, filters};
+use crate::web::paging::{Page, TextFilter, Truncated, filters};
 use crate::web::render::{Rendered, render};
 
 #[derive(Template)]
@@ -25,12 +25,12 @@ struct IdentityPage<'a> {
     heading: Heading<'a>,
     /// What there is to know about its credential besides the places.
     remark: Option<&'static str>,
-    places: Few<Place>,
+    places: Truncated<Place>,
     groups: Vec<Entity>,
     becomes: Vec<Entity>,
     /// What it may do without any binding.
     unbound: Option<&'static str>,
-    findings: Vec<Listed>,
+    findings: Vec<ListedFinding>,
     filter: TextFilter,
     /// A rule comes with its source where that differs from the last one's.
     page: Page<(Option<Source>, Option<RuleRow<'a>>)>,
@@ -38,7 +38,7 @@ struct IdentityPage<'a> {
 
 /// Somewhere that the credential can be found.
 struct Place {
-    thing: Entity,
+    entity: Entity,
     how: String,
 }
 
@@ -50,13 +50,13 @@ struct Source {
     group: Option<Entity>,
 }
 
-fn places(cluster: &Cluster, id: IdentityId) -> Few<Place> {
+fn places(cluster: &Cluster, id: IdentityId) -> Truncated<Place> {
     let workloads = cluster.identities[id].workloads.iter().map(|&workload| {
         let known = &cluster.workloads[workload];
-        let carriers = known.pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| pod.token() == Some(id));
+        let token_workloads = known.pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| pod.token() == Some(id));
         let nodes: BTreeSet<&str> =
-            carriers.clone().filter_map(|pod| Some(cluster.nodes[pod.node?].name.as_str())).collect();
-        let mounted = match (carriers.filter(|pod| pod.object.is_some()).count(), known.mounts_token) {
+            token_workloads.clone().filter_map(|pod| Some(cluster.nodes[pod.node?].name.as_str())).collect();
+        let mounted = match (token_workloads.filter(|pod| pod.object.is_some()).count(), known.mounts_token) {
             (0, false) => "runs as it, but mounts no token".to_owned(),
             (0, true) => "its pods will mount the token".to_owned(),
             (pods, _) if nodes.is_empty() => format!("mounted in {}, on no node yet", counted(pods, "pod")),
@@ -64,7 +64,7 @@ fn places(cluster: &Cluster, id: IdentityId) -> Few<Place> {
         };
         let exposed = known.exposed_by.map(|entry| format!("; behind the {}", cluster.objects[entry].key));
         Place {
-            thing: Entity::workload(cluster, workload),
+            entity: Entity::workload(cluster, workload),
             how: format!("{}: {mounted}{}", known.kind, exposed.unwrap_or_default()),
         }
     });
@@ -75,15 +75,17 @@ fn places(cluster: &Cluster, id: IdentityId) -> Few<Place> {
             SecretCredential::InferredToken(owner) if owner == id => "is listed by the account, and may hold a token",
             _ => return None,
         };
-        Some(Place { thing: Entity::secret(cluster, secret), how: how.to_owned() })
+        Some(Place { entity: Entity::secret(cluster, secret), how: how.to_owned() })
     });
     let node = cluster.node_of(id).map(|node| Place {
-        thing: Entity::Named(cluster.node_name(node)),
+        entity: Entity::Named(cluster.node_name(node)),
         how: "has the kubelet's certificate on its disk".to_owned(),
     });
     let others = cluster.identities.iter().filter(|(_, other)| other.becomes.contains(&id));
-    let exchanged = others
-        .map(|(other, _)| Place { thing: Entity::identity(cluster, other), how: "can be exchanged for it".to_owned() });
+    let exchanged = others.map(|(other, _)| Place {
+        entity: Entity::identity(cluster, other),
+        how: "can be exchanged for it".to_owned(),
+    });
     secrets.chain(node).chain(workloads).chain(exchanged).collect()
 }
 
@@ -135,9 +137,9 @@ pub fn show(
     principal: &Principal,
     query: Option<&str>,
 ) -> Rendered {
-    let (cluster, context, thing) =
+    let (cluster, context, entity) =
         (&analysis.cluster, analysis.check_context(), Entity::Named(Name::Identity(principal.clone())));
-    let id = cluster.identity(principal).ok_or_else(|| thing.unknown())?;
+    let id = cluster.identity(principal).ok_or_else(|| entity.unknown())?;
     let (identity, filter) = (&cluster.identities[id], filters::<TextFilter>(query)?);
     let mut last = None;
     let row = |(subject, binding, rule): (IdentityId, BindingId, Option<RuleId>)| {
@@ -153,13 +155,13 @@ pub fn show(
     let findings = analysis.findings.iter().filter(|finding| finding.subject == Subject::Identity(id));
     render(&IdentityPage {
         frame,
-        heading: Heading::of_row(analysis, thing, analysis.exposure().of(Subject::Identity(id))),
+        heading: Heading::of_row(analysis, entity, analysis.exposure().of(Subject::Identity(id))),
         remark: remark(cluster, id),
         places: places(cluster, id),
         groups: identity.groups.iter().map(|&group| Entity::identity(cluster, group)).collect(),
         becomes: identity.becomes.iter().map(|&other| Entity::identity(cluster, other)).collect(),
         unbound: unbound(analysis, principal),
-        findings: findings.map(|finding| Listed::new(analysis, &context, accepted, finding)).collect(),
+        findings: findings.map(|finding| ListedFinding::new(analysis, &context, accepted, finding)).collect(),
         page: Page::new(grants(analysis, id, &filter.q.trim().to_lowercase()), query, row),
         filter,
     })

@@ -7,7 +7,7 @@ use crate::analysis::explore::{Cell, Entity, Matrix, NodeClass};
 use crate::model::Cluster;
 use crate::web::figures::counted;
 use crate::web::frame::{Frame, Tab};
-use crate::web::paging::{Few, Page};
+use crate::web::paging::{Page, Truncated};
 use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
@@ -24,7 +24,7 @@ struct MatrixPage<'a> {
 
 struct ClassRow<'a> {
     class: &'a NodeClass,
-    nodes: Few<&'a str>,
+    nodes: Truncated<&'a str>,
     /// Who supplies each part of the checks that only the pool meets. None is the kubelet.
     splits: Vec<(&'static Check, Vec<Option<Entity>>)>,
 }
@@ -38,7 +38,7 @@ impl<'a> ClassRow<'a> {
     }
 }
 
-const LEGEND: [Cell; 3] = [Cell::Combined, Cell::Whole, Cell::Half];
+const LEGEND: [Cell; 3] = [Cell::Combined, Cell::Whole, Cell::Partial];
 
 /// How many of the checks have a single part.
 fn singles(checks: &[&Check]) -> usize {
@@ -49,7 +49,7 @@ fn singles(checks: &[&Check]) -> usize {
 fn sign(cell: &Cell) -> (&'static str, &'static str) {
     match cell {
         Cell::Absent => ("", "no"),
-        Cell::Half => ("○", "a part, without the rest"),
+        Cell::Partial => ("○", "a part, without the rest"),
         Cell::Combined => ("◐", "parts that combine on the node"),
         Cell::Whole => ("●", "one identity has all of it"),
     }

@@ -1,14 +1,14 @@
 use askama::Template;
 
 use super::heading::Heading;
-use super::role::{Bound, subjects};
+use super::role::{BoundSubject, subjects};
 use crate::admission::ENFORCE;
 use crate::analysis::explore::Entity;
 use crate::analysis::{Analysis, Row, Subject};
 use crate::attack::Status;
 use crate::model::Namespace;
 use crate::web::frame::{Frame, Tab, escaped};
-use crate::web::paging::{Few, PAGE_SIZE, Page};
+use crate::web::paging::{PAGE_SIZE, Page, Truncated};
 use crate::web::render::{Rendered, render};
 
 #[derive(Template)]
@@ -20,32 +20,32 @@ struct NamespacePage<'a> {
     /// The Pod Security level.
     enforces: Option<&'a String>,
     privileged: bool,
-    workloads: Few<Rated>,
-    accounts: Few<Rated>,
-    secrets: Few<Entity>,
-    page: Page<Bound>,
+    workloads: Truncated<Rated>,
+    accounts: Truncated<Rated>,
+    secrets: Truncated<Entity>,
+    page: Page<BoundSubject>,
 }
 
 /// A thing, and the status of its path to cluster admin.
 type Rated = (Entity, Status);
 
 /// The worst first.
-fn rated<'a>(things: impl Iterator<Item = (Entity, Option<&'a Row>)>) -> Few<Rated> {
-    let mut all: Vec<_> = things.map(|(thing, row)| (row.map_or(Status::None, |row| row.status), thing)).collect();
+fn rated<'a>(entities: impl Iterator<Item = (Entity, Option<&'a Row>)>) -> Truncated<Rated> {
+    let mut all: Vec<_> = entities.map(|(entity, row)| (row.map_or(Status::None, |row| row.status), entity)).collect();
     all.sort();
     all.dedup();
-    all.into_iter().map(|(status, thing)| (thing, status)).collect()
+    all.into_iter().map(|(status, entity)| (entity, status)).collect()
 }
 
 pub fn show(frame: Frame<'_>, analysis: &Analysis, name: &str, query: Option<&str>) -> Rendered {
-    let (cluster, thing) = (&analysis.cluster, Entity::Namespace(name.to_owned()));
-    let id = cluster.namespace(name).ok_or_else(|| thing.unknown())?;
+    let (cluster, entity) = (&analysis.cluster, Entity::Namespace(name.to_owned()));
+    let id = cluster.namespace(name).ok_or_else(|| entity.unknown())?;
     let namespace = &cluster.namespaces[id];
     let workload = |&id: &_| (Entity::workload(cluster, id), analysis.workload_exposure(id));
     let account = |&id: &_| (Entity::identity(cluster, id), analysis.exposure().of(Subject::Identity(id)));
     render(&NamespacePage {
         frame,
-        heading: Heading::pooled(analysis, thing, None)?,
+        heading: Heading::combined(analysis, entity, None)?,
         namespace,
         enforces: namespace.labels.get(ENFORCE),
         privileged: analysis.settings.privileged().contains(&name),

@@ -1,12 +1,12 @@
 use askama::Template;
 use axum::extract::Path;
 
-use super::findings::Listed;
+use super::findings::ListedFinding;
 use super::heading::Heading;
-use super::nodes::Ranked;
+use super::nodes::RankedNode;
 use crate::analysis::checks::{Check, STEAL_PODS};
 use crate::analysis::explore::Entity;
-use crate::analysis::{Analysis, Subject, UnknownName, pool};
+use crate::analysis::{Analysis, Subject, UnknownName, identities_on_node};
 use crate::attack::Status;
 use crate::authz::Evidence;
 use crate::model::{Name, NodeId};
@@ -16,21 +16,21 @@ use crate::web::mark::Accepted;
 use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
-const CROWD: usize = 8;
+const MIN_FOLDED_ROWS: usize = 8;
 
 #[derive(Template)]
 #[template(path = "node.html")]
 struct NodePage<'a> {
     frame: Frame<'a>,
     heading: Heading<'a>,
-    ranked: Ranked<'a>,
+    ranked: RankedNode<'a>,
     theft: &'static Check,
     /// Whether the pool meets that check, and whether only together.
     theft_is_split: Option<bool>,
     members: Vec<Member>,
-    bystanders: Vec<Member>,
+    low_risk_members: Vec<Member>,
     dangerous: Vec<Name>,
-    findings: Vec<Listed>,
+    findings: Vec<ListedFinding>,
 }
 
 /// An identity in the node's pool.
@@ -39,7 +39,7 @@ struct Member {
     /// The pods that carry its token. The kubelet has none.
     pods: Vec<String>,
     /// For each half of the theft, its grant if this member supplies it.
-    halves: Vec<Option<Evidence>>,
+    theft_parts: Vec<Option<Evidence>>,
     /// Its path to cluster admin by itself.
     alone: Status,
 }
@@ -53,26 +53,26 @@ fn members(analysis: &Analysis, node: NodeId) -> (Vec<Member>, Vec<Member>) {
         Member {
             name: cluster.identity_name(identity),
             pods: pods.map(|pod| pod.name.clone()).collect(),
-            halves: (0..STEAL_PODS.parts().len())
-                .map(|half| STEAL_PODS.part_evidence(&context, identity, half))
+            theft_parts: (0..STEAL_PODS.parts().len())
+                .map(|part| STEAL_PODS.part_evidence(&context, identity, part))
                 .collect(),
             alone: analysis.exposure().of(Subject::Identity(identity)).map_or(Status::None, |row| row.status),
         }
     };
-    let mut members: Vec<Member> = pool(cluster, node).into_iter().map(member).collect();
+    let mut members: Vec<Member> = identities_on_node(cluster, node).into_iter().map(member).collect();
     members.sort_by_key(|member| {
-        (member.halves.iter().filter(|half| half.is_none()).count(), member.pods.is_empty(), member.alone)
+        (member.theft_parts.iter().filter(|part| part.is_none()).count(), member.pods.is_empty(), member.alone)
     });
-    let is_idle = |member: &Member| member.alone == Status::None && member.halves.iter().all(Option::is_none);
-    let folds = members.iter().filter(|member| is_idle(member)).count() >= CROWD;
-    members.into_iter().partition(|member| !(folds && is_idle(member)))
+    let is_low_risk = |member: &Member| member.alone == Status::None && member.theft_parts.iter().all(Option::is_none);
+    let folds = members.iter().filter(|member| is_low_risk(member)).count() >= MIN_FOLDED_ROWS;
+    members.into_iter().partition(|member| !(folds && is_low_risk(member)))
 }
 
 pub async fn show(loaded: Loaded, accepted: Accepted, Path((_, name)): Path<(String, String)>) -> Rendered {
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (cluster, context) = (&analysis.cluster, analysis.check_context());
         let risk = analysis.node_risk(cluster.node(&name).ok_or_else(|| UnknownName(Name::Node(name.clone())))?);
-        let (members, bystanders) = members(analysis, risk.node);
+        let (members, low_risk_members) = members(analysis, risk.node);
         render(&NodePage {
             frame: Frame { snapshot, tab: Tab::Nodes },
             heading: Heading::of_row(analysis, Entity::Named(Name::Node(name)), risk.row),
@@ -83,15 +83,19 @@ pub async fn show(loaded: Loaded, accepted: Accepted, Path((_, name)): Path<(Str
                 .find(|finding| finding.check.id == STEAL_PODS.id)
                 .map(|finding| finding.split),
             members,
-            bystanders,
+            low_risk_members,
             dangerous: analysis
                 .exposure()
                 .dangerous_pods(cluster, risk.node)
                 .into_iter()
                 .map(|pod| cluster.pod_name(pod))
                 .collect(),
-            findings: risk.findings.iter().map(|finding| Listed::new(analysis, &context, &accepted, finding)).collect(),
-            ranked: Ranked::new(analysis, risk),
+            findings: risk
+                .findings
+                .iter()
+                .map(|finding| ListedFinding::new(analysis, &context, &accepted, finding))
+                .collect(),
+            ranked: RankedNode::new(analysis, risk),
         })
     };
     loaded.with(page).await

@@ -10,7 +10,7 @@ use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
 /// This many nodes with the same cause are one row.
-const CROWD: usize = 4;
+const MIN_FOLDED_ROWS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
@@ -31,10 +31,10 @@ struct Filter {
 struct Nodes<'a> {
     frame: Frame<'a>,
     filter: Filter,
-    page: Page<Class<Ranked<'a>>>,
+    page: Page<Class<RankedNode<'a>>>,
 }
 
-pub struct Ranked<'a> {
+pub struct RankedNode<'a> {
     pub node: &'a Node,
     pub risk: NodeRisk<'a>,
     pub cause: Option<&'a str>,
@@ -42,7 +42,7 @@ pub struct Ranked<'a> {
     pub admins: Vec<Name>,
 }
 
-impl<'a> Ranked<'a> {
+impl<'a> RankedNode<'a> {
     pub fn new(analysis: &'a Analysis, risk: NodeRisk<'a>) -> Self {
         let class = risk.row.map(|row| &analysis.exposure().classes[row.class]);
         Self {
@@ -61,11 +61,12 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
         let (mut ranking, text) = (analysis.node_ranking(), filter.q.to_lowercase());
         ranking.retain(|risk| analysis.cluster.nodes[risk.node].name.contains(&text));
         ranking.retain(|risk| filter.token.is_none() || admins_on(analysis.rbac(), risk.node).next().is_some());
-        let likeness = |risk: &NodeRisk<'_>| {
+        let fold_key = |risk: &NodeRisk<'_>| {
             let cause = risk.row.map(|row| analysis.exposure().classes[row.class].cause);
             Some((cause, risk.status(), risk.is_expected(), risk.is_split()))
         };
-        let page = Page::folded(CROWD, ranking, query.as_deref(), likeness, |risk| Ranked::new(analysis, risk));
+        let page =
+            Page::folded(MIN_FOLDED_ROWS, ranking, query.as_deref(), fold_key, |risk| RankedNode::new(analysis, risk));
         render(&Nodes { frame: Frame { snapshot, tab: Tab::Nodes }, filter, page })
     };
     loaded.with(page).await

@@ -17,8 +17,8 @@ struct OverviewPage<'a> {
 }
 
 /// A section's title and note, and whether it starts open.
-fn heading(front: &SectionKind) -> (&'static str, &'static str, bool) {
-    match front {
+fn heading(kind: &SectionKind) -> (&'static str, &'static str, bool) {
+    match kind {
         SectionKind::Outside => (
             "From outside the cluster",
             "Workloads that take outside traffic, and callers with no account of their own.",
@@ -54,6 +54,6 @@ fn footholds(card: &Card) -> Option<String> {
 /// Every link on it needs the analysis, which is loaded while the page is read.
 pub async fn show(State(server): State<Server>, snapshot: Snapshot) -> Rendered {
     let overview = server.app.overview(&snapshot).await?;
-    server.app.foresee(&snapshot);
+    server.app.prefetch(&snapshot);
     render(&OverviewPage { frame: Frame { snapshot: &snapshot, tab: Tab::Overview }, overview })
 }

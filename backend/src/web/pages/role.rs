@@ -10,7 +10,7 @@ use crate::attack::Status;
 use crate::authz::Reference;
 use crate::model::{Binding, Role};
 use crate::web::frame::{Frame, Tab};
-use crate::web::paging::{Few, Page};
+use crate::web::paging::{Page, Truncated};
 use crate::web::render::{Rendered, render};
 
 /// How many rules are listed. The page of a holder has them all.
@@ -27,12 +27,12 @@ struct RolePage<'a> {
     origin: Option<String>,
     rules: Vec<RuleRow<'a>>,
     /// The aggregated roles that take its rules.
-    feeds: Few<Entity>,
-    page: Page<Bound>,
+    aggregated_into: Truncated<Entity>,
+    page: Page<BoundSubject>,
 }
 
 /// A subject of a binding.
-pub struct Bound {
+pub struct BoundSubject {
     pub subject: Entity,
     /// That of its path to cluster admin, by this role or otherwise.
     pub status: Status,
@@ -46,13 +46,13 @@ pub fn subjects(
     wanted: impl Fn(&Binding) -> bool,
     size: usize,
     query: Option<&str>,
-) -> Page<Bound> {
+) -> Page<BoundSubject> {
     let cluster = &analysis.cluster;
     let status = |subject| analysis.exposure().of(Subject::Identity(subject)).map_or(Status::None, |row| row.status);
     let bindings = cluster.bindings.iter().filter(|(_, binding)| wanted(binding));
     let all: BTreeSet<_> =
         bindings.flat_map(|(id, binding)| binding.subjects.iter().map(move |&one| (status(one), one, id))).collect();
-    Page::sized(size, all.into_iter().collect(), query, |(status, subject, binding)| Bound {
+    Page::sized(size, all.into_iter().collect(), query, |(status, subject, binding)| BoundSubject {
         subject: Entity::identity(cluster, subject),
         status,
         binding: Reference::to(cluster, cluster.bindings[binding].object),
@@ -60,17 +60,18 @@ pub fn subjects(
     })
 }
 
-pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Entity, query: Option<&str>) -> Rendered {
+pub fn show(frame: Frame<'_>, analysis: &Analysis, entity: Entity, query: Option<&str>) -> Rendered {
     let (cluster, rbac) = (&analysis.cluster, analysis.rbac());
-    let id = thing.role_id(cluster).ok_or_else(|| thing.unknown())?;
-    let fed = cluster.roles.ids().filter(|&other| other != id && rbac.rules(other).any(|(rule, _)| rule.role == id));
+    let id = entity.role_id(cluster).ok_or_else(|| entity.unknown())?;
+    let aggregating =
+        cluster.roles.ids().filter(|&other| other != id && rbac.rules(other).any(|(rule, _)| rule.role == id));
     render(&RolePage {
         frame,
-        heading: Heading::pooled(analysis, thing, None)?,
+        heading: Heading::combined(analysis, entity, None)?,
         role: &cluster.roles[id],
         origin: Reference::to_role(cluster, id).origin,
         rules: rbac.rules(id).map(|(rule, _)| RuleRow::new(cluster, id, rule)).collect(),
-        feeds: fed.map(|other| Entity::role(cluster, other)).collect(),
+        aggregated_into: aggregating.map(|other| Entity::role(cluster, other)).collect(),
         page: subjects(analysis, |binding| binding.role == id, HOLDERS, query),
     })
 }

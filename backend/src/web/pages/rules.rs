@@ -3,13 +3,13 @@
 use crate::analysis::explore::Entity;
 use crate::authz::RuleId;
 use crate::model::{Cluster, RoleId, Rule};
-use crate::web::paging::Few;
+use crate::web::paging::Truncated;
 
 pub struct RuleRow<'a> {
     pub rule: &'a Rule,
     /// As `who-can` spells them, followed by the URL paths.
-    pub resources: Few<String>,
-    pub names: Few<&'a String>,
+    pub resources: Truncated<String>,
+    pub names: Truncated<&'a String>,
     /// The role that spells it out, if that is not the role that has it.
     pub aggregated_from: Option<Entity>,
 }

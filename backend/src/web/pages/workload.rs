@@ -25,7 +25,7 @@ struct WorkloadPage<'a> {
 
 struct Controller<'a> {
     workload: &'a Workload,
-    thing: Entity,
+    entity: Entity,
     namespace: Entity,
     account: Entity,
     origin: Option<String>,
@@ -52,7 +52,7 @@ impl<'a> Controller<'a> {
         let secret = |name| cluster.secret(workload.namespace, name).map(|secret| Entity::secret(cluster, secret));
         Self {
             workload,
-            thing: Entity::workload(cluster, id),
+            entity: Entity::workload(cluster, id),
             namespace: Entity::Namespace(cluster.namespaces[workload.namespace].name.clone()),
             account: Entity::identity(cluster, workload.account),
             origin: workload.object.and_then(|object| Reference::to(cluster, object).origin),
@@ -64,9 +64,9 @@ impl<'a> Controller<'a> {
 }
 
 /// The page of a workload, or of one of its pods.
-pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Entity, query: Option<&str>) -> Rendered {
+pub fn show(frame: Frame<'_>, analysis: &Analysis, entity: Entity, query: Option<&str>) -> Rendered {
     let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
-    let (ids, only) = (thing.workloads(cluster), thing.pod(cluster));
+    let (ids, only) = (entity.workloads(cluster), entity.pod(cluster));
     let row = ids.iter().filter_map(|&id| analysis.workload_exposure(id)).min_by_key(|row| row.status);
     let pods = ids.iter().flat_map(|&id| cluster.workloads[id].pods.iter().copied());
     let pods = pods.filter(|&pod| cluster.pods[pod].object.is_some() && only.is_none_or(|only| only == pod));
@@ -79,8 +79,8 @@ pub fn show(frame: Frame<'_>, analysis: &Analysis, thing: Entity, query: Option<
     };
     render(&WorkloadPage {
         frame,
-        idle: analysis.holdings(&thing)?.is_empty(),
-        heading: Heading::pooled(analysis, thing, row)?,
+        idle: analysis.holdings(&entity)?.is_empty(),
+        heading: Heading::combined(analysis, entity, row)?,
         controllers: ids.iter().map(|&id| Controller::new(cluster, id)).collect(),
         page: Page::new(pods.collect(), query, replica),
     })

@@ -40,14 +40,14 @@ struct Chosen {
 #[template(path = "reports/accepted.html")]
 struct AcceptedPage<'a> {
     frame: Frame<'a>,
-    draft: Option<Draft>,
+    draft: Option<AcceptanceForm>,
     /// Says how many need attention.
     lapsed: Option<String>,
     page: Page<Review>,
 }
 
 /// The risk that the form is about.
-struct Draft {
+struct AcceptanceForm {
     risk: Risk,
     label: String,
     title: String,
@@ -55,7 +55,7 @@ struct Draft {
     earlier: Option<Review>,
 }
 
-impl Draft {
+impl AcceptanceForm {
     fn new(analysis: &Analysis, register: &Register, id: &str, renew: Option<&str>) -> Result<Self, WebError> {
         let is_its_check = |source: &Source<'_>| match source {
             Source::Finding(finding) => id.starts_with(finding.check.id),
@@ -128,7 +128,7 @@ fn lapsed(reviews: &[Review]) -> Option<String> {
 pub async fn page(loaded: Loaded, Accepted { register, .. }: Accepted, RawQuery(query): RawQuery) -> Rendered {
     let Chosen { id, renew } = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let draft = id.map(|id| Draft::new(analysis, &register, &id, renew.as_deref())).transpose()?;
+        let draft = id.map(|id| AcceptanceForm::new(analysis, &register, &id, renew.as_deref())).transpose()?;
         let mut reviews = review::of_snapshot(&register, analysis);
         reviews.sort_by_key(|review| review.state == AcceptanceState::Active);
         let (lapsed, page) = (lapsed(&reviews), Page::new(reviews, query.as_deref(), |review| review));
@@ -167,7 +167,7 @@ pub async fn accept(
         return Err(WebError::bad_request(format!("the last day, {}, has passed", decision.expires)));
     }
     let snapshot = loaded.snapshot.clone();
-    let draft = loaded.with(move |_, analysis| Draft::new(analysis, &register, &id, renew.as_deref())).await?;
+    let draft = loaded.with(move |_, analysis| AcceptanceForm::new(analysis, &register, &id, renew.as_deref())).await?;
     let earlier = draft.earlier.as_ref().map(|earlier| earlier.acceptance.clone());
     let acceptance = draft.accept(decision);
     acceptance.validate().map_err(WebError::bad_request)?;

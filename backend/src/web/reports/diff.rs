@@ -6,7 +6,7 @@ use axum::extract::{RawQuery, State};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
-use crate::analysis::diff::{Diff, Shift, incidents};
+use crate::analysis::diff::{Diff, RiskChange, group_by_cause};
 use crate::analysis::{Analysis, risk};
 use crate::report::diff as words;
 use crate::report::json::DiffReport;
@@ -45,7 +45,7 @@ struct Comparison<'a> {
 /// The shifts that differ only in their subjects.
 struct Line<'a> {
     section: &'static str,
-    first: &'a Shift,
+    first: &'a RiskChange,
     /// Each subject's label, and where its path or its page is.
     links: Vec<(&'a str, String)>,
     more: usize,
@@ -59,15 +59,15 @@ impl DiffPage<'_> {
 
 impl<'a> Comparison<'a> {
     fn new(old: Frame<'a>, new: &Frame<'_>, diff: &'a Diff, query: Option<&str>) -> Self {
-        let lines = words::sections(diff).into_iter().flat_map(|(section, shifts)| {
-            incidents(shifts).into_iter().flat_map(|incident| incident.lines).map(move |same| (section, same))
+        let lines = words::sections(diff).into_iter().flat_map(|(section, changes)| {
+            group_by_cause(changes).into_iter().flat_map(|group| group.lines).map(move |same| (section, same))
         });
-        let line = |(section, same): (_, Vec<&'a Shift>)| {
+        let line = |(section, same): (_, Vec<&'a RiskChange>)| {
             // What has closed is still to be seen in the old snapshot.
             let home = Frame { snapshot: if same[0].is_old { old.snapshot } else { new.snapshot }, tab: Tab::Diff };
-            let link = |shift: &&'a Shift| match shift.check.as_str() {
-                risk::EXPOSURE => (shift.label.as_str(), home.path(&shift.subject)),
-                _ => (shift.label.as_str(), home.subject(&shift.subject)),
+            let link = |change: &&'a RiskChange| match change.check.as_str() {
+                risk::EXPOSURE => (change.label.as_str(), home.path(&change.subject)),
+                _ => (change.label.as_str(), home.subject(&change.subject)),
             };
             let links = same.iter().take(LISTED).map(link).collect();
             Line { section, first: same[0], links, more: same.len().saturating_sub(LISTED) }
@@ -81,7 +81,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
-fn by_incident<'l, 'a>(lines: &'l [Line<'a>]) -> impl Iterator<Item = &'l [Line<'a>]> {
+fn by_cause<'l, 'a>(lines: &'l [Line<'a>]) -> impl Iterator<Item = &'l [Line<'a>]> {
     lines.chunk_by(|a, b| (&a.first.by, a.first.traced) == (&b.first.by, b.first.traced))
 }
 

@@ -11,35 +11,35 @@ use futures_util::{StreamExt, stream};
 use super::error::WebError;
 
 /// A form's parser keeps all that it cannot yet place, which is the whole body if the boundary is wrong.
-const MAX_UNPLACED: usize = 4 << 20;
+const MAX_BUFFERED: usize = 4 << 20;
 /// How long a sender may be silent. Until then, its upload takes up disk.
-const PATIENCE: Duration = Duration::from_secs(120);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub struct Meter {
+pub struct UploadLimit {
     max_mib: u32,
-    unplaced: AtomicUsize,
+    buffered: AtomicUsize,
     /// A form's parser hides the error that stopped its body, so it is kept here.
     refusal: OnceLock<WebError>,
 }
 
-impl Meter {
+impl UploadLimit {
     /// The body that is given back fails once it is past a limit.
     pub fn attach(body: Body, max_mib: u32) -> Result<(Arc<Self>, Body), WebError> {
-        let meter = Arc::new(Self { max_mib, unplaced: AtomicUsize::new(0), refusal: OnceLock::new() });
-        meter.check_size(body.size_hint().lower())?;
-        let start = (meter.clone(), body.into_data_stream(), 0);
-        let chunks = stream::try_unfold(start, |(meter, mut chunks, mut size)| async move {
-            match meter.next(&mut chunks, &mut size, PATIENCE).await {
-                Ok(chunk) => Ok(chunk.map(|chunk| (chunk, (meter, chunks, size)))),
-                Err(refusal) => Err(meter.refusal.get_or_init(|| refusal).message.clone()),
+        let limit = Arc::new(Self { max_mib, buffered: AtomicUsize::new(0), refusal: OnceLock::new() });
+        limit.check_size(body.size_hint().lower())?;
+        let start = (limit.clone(), body.into_data_stream(), 0);
+        let chunks = stream::try_unfold(start, |(limit, mut chunks, mut size)| async move {
+            match limit.next(&mut chunks, &mut size, IDLE_TIMEOUT).await {
+                Ok(chunk) => Ok(chunk.map(|chunk| (chunk, (limit, chunks, size)))),
+                Err(refusal) => Err(limit.refusal.get_or_init(|| refusal).message.clone()),
             }
         });
-        Ok((meter, Body::from_stream(chunks)))
+        Ok((limit, Body::from_stream(chunks)))
     }
 
     /// Says that what has come so far is out of memory.
-    pub fn placed(&self) {
-        self.unplaced.store(0, Ordering::Relaxed);
+    pub fn mark_flushed(&self) {
+        self.buffered.store(0, Ordering::Relaxed);
     }
 
     /// Why reading the body failed.
@@ -51,18 +51,18 @@ impl Meter {
         &self,
         chunks: &mut BodyDataStream,
         size: &mut u64,
-        patience: Duration,
+        idle_timeout: Duration,
     ) -> Result<Option<Bytes>, WebError> {
         let silent = |_| WebError::new(StatusCode::REQUEST_TIMEOUT, "the rest of the upload did not come");
-        let chunk = tokio::time::timeout(patience, chunks.next()).await.map_err(silent)?;
+        let chunk = tokio::time::timeout(idle_timeout, chunks.next()).await.map_err(silent)?;
         let chunk = chunk.transpose().map_err(WebError::bad_request)?;
         let length = chunk.as_ref().map_or(0, Bytes::len);
         *size += length as u64;
         self.check_size(*size)?;
-        if self.unplaced.fetch_add(length, Ordering::Relaxed) > MAX_UNPLACED {
+        if self.buffered.fetch_add(length, Ordering::Relaxed) > MAX_BUFFERED {
             return Err(WebError::bad_request(format!(
                 "the form has over {} MiB outside its files",
-                MAX_UNPLACED >> 20
+                MAX_BUFFERED >> 20
             )));
         }
         Ok(chunk)
@@ -86,9 +86,9 @@ mod tests {
 
     #[tokio::test]
     async fn a_silent_sender_is_given_up() {
-        let (meter, _) = Meter::attach(Body::empty(), 1).unwrap();
+        let (limit, _) = UploadLimit::attach(Body::empty(), 1).unwrap();
         let mut silent = Body::from_stream(stream::pending::<std::io::Result<Bytes>>()).into_data_stream();
-        let refusal = meter.next(&mut silent, &mut 0, Duration::from_millis(1)).await.unwrap_err();
+        let refusal = limit.next(&mut silent, &mut 0, Duration::from_millis(1)).await.unwrap_err();
         assert_eq!(refusal.status, StatusCode::REQUEST_TIMEOUT);
     }
 }

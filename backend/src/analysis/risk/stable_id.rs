@@ -8,7 +8,7 @@ use crate::model::{Cluster, IdentityId, Kind, Name, Node, NodeId, ObjectId, Pod,
 const ROLE_LABELS: [&str; 5] = ["pool", "group", "role", "tenant", "kubernetes.io/os"];
 
 /// The beginnings of the taints that Kubernetes and the autoscalers put on a node for a while.
-const PASSING_TAINTS: [&str; 5] = [
+const TEMPORARY_TAINTS: [&str; 5] = [
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
     "karpenter.sh/",
@@ -32,8 +32,8 @@ pub fn name(cluster: &Cluster, subject: Subject) -> Name {
 
 /// Without the part that a controller, a kubelet or the API server makes up each time.
 pub fn workload_name(cluster: &Cluster, workload: &Workload) -> String {
-    let stem = is_transient(workload).then(|| stem(cluster, workload));
-    stem.flatten().unwrap_or_else(|| workload.name.clone())
+    let prefix = is_transient(workload).then(|| name_prefix(cluster, workload));
+    prefix.flatten().unwrap_or_else(|| workload.name.clone())
 }
 
 /// The workload's kind. A CronJob's Jobs have its name in an id, and so its kind too.
@@ -45,18 +45,18 @@ pub fn workload_kind(cluster: &Cluster, workload: &Workload) -> String {
 }
 
 /// Whether a like pod will be in the next snapshot too. Jobs and bare pods come and go, and have risks of their own.
-pub fn stays(cluster: &Cluster, pod: &Pod) -> bool {
+pub fn is_long_running(cluster: &Cluster, pod: &Pod) -> bool {
     !matches!(cluster.workloads[pod.workload].built_in(), Some(Kind::Job | Kind::CronJob | Kind::Pod))
 }
 
 /// Whether the identity is the node's own, or that of a pod on it that [`stays`].
-pub fn stays_on_node(cluster: &Cluster, identity: IdentityId, node: NodeId) -> bool {
+pub fn is_always_on_node(cluster: &Cluster, identity: IdentityId, node: NodeId) -> bool {
     let node = &cluster.nodes[node];
     let mut pods = node.pods.iter().map(|&pod| &cluster.pods[pod]);
-    node.kubelet == identity || pods.any(|pod| pod.token() == Some(identity) && stays(cluster, pod))
+    node.kubelet == identity || pods.any(|pod| pod.token() == Some(identity) && is_long_running(cluster, pod))
 }
 
-fn stem(cluster: &Cluster, workload: &Workload) -> Option<String> {
+fn name_prefix(cluster: &Cluster, workload: &Workload) -> Option<String> {
     let pod = workload.pods.first().map(|&pod| &cluster.pods[pod]);
     if let Some(node) = pod.filter(|pod| pod.is_mirror()).and_then(|pod| pod.node) {
         return Some(workload.name.strip_suffix(&cluster.nodes[node].name)?.strip_suffix('-')?.to_owned());
@@ -68,7 +68,11 @@ fn stem(cluster: &Cluster, workload: &Workload) -> Option<String> {
     let generated = value["metadata"]["generateName"].as_str().map(|prefix| prefix.trim_end_matches('-'));
     let is_minute = |digits: &str| digits.len() >= MINUTE_DIGITS && digits.bytes().all(|byte| byte.is_ascii_digit());
     let scheduled = workload.name.rsplit_once('-').filter(|(_, end)| workload.is(Kind::Job) && is_minute(end));
-    owner.or(generated).or(scheduled.map(|(cron_job, _)| cron_job)).filter(|stem| !stem.is_empty()).map(str::to_owned)
+    owner
+        .or(generated)
+        .or(scheduled.map(|(cron_job, _)| cron_job))
+        .filter(|prefix| !prefix.is_empty())
+        .map(str::to_owned)
 }
 
 /// The workload's controller, or else one of its pods.
@@ -101,7 +105,7 @@ pub fn workload_role(cluster: &Cluster, workload: &Workload) -> Option<String> {
 fn node_role(node: &Node) -> String {
     let says_role = |key: &str| key.starts_with("node-role.") || ROLE_LABELS.iter().any(|end| key.ends_with(end));
     let labels = node.labels.iter().filter(|(key, _)| says_role(key)).map(|(key, value)| format!("{key}={value}"));
-    let taints = node.taints.iter().filter(|taint| !PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start)));
+    let taints = node.taints.iter().filter(|taint| !TEMPORARY_TAINTS.iter().any(|start| taint.key.starts_with(start)));
     let mut taints: Vec<String> =
         taints.map(|taint| format!("{}={}:{}", taint.key, taint.value, taint.effect)).collect();
     taints.sort();

@@ -36,7 +36,7 @@ pub enum Entity {
     "`{0}` is not a name: use sa:NS/NAME, user:NAME, group:NAME, node:NAME, pod:NS/NAME, workload:NS/NAME, ns:NAME, \
      secret:NS/NAME, role:NS/NAME, clusterrole:NAME, cloud:ID or cluster-admin"
 )]
-pub struct NotAThing(String);
+pub struct InvalidEntity(String);
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not in the snapshot")]
@@ -176,9 +176,9 @@ impl Subject {
 }
 
 impl FromStr for Entity {
-    type Err = NotAThing;
+    type Err = InvalidEntity;
 
-    fn from_str(text: &str) -> Result<Self, NotAThing> {
+    fn from_str(text: &str) -> Result<Self, InvalidEntity> {
         let (prefix, rest) = text.split_once(':').unwrap_or_default();
         let whole = || Some(rest.to_owned()).filter(|name| !name.is_empty());
         let namespaced = || {
@@ -193,21 +193,21 @@ impl FromStr for Entity {
             "clusterrole" => whole().map(|name| Self::Role { namespace: None, name }),
             _ => text.parse().ok().map(Self::Named),
         }
-        .ok_or_else(|| NotAThing(text.to_owned()))
+        .ok_or_else(|| InvalidEntity(text.to_owned()))
     }
 }
 
 impl TryFrom<String> for Entity {
-    type Error = NotAThing;
+    type Error = InvalidEntity;
 
-    fn try_from(text: String) -> Result<Self, NotAThing> {
+    fn try_from(text: String) -> Result<Self, InvalidEntity> {
         text.parse()
     }
 }
 
 impl From<Entity> for String {
-    fn from(thing: Entity) -> Self {
-        thing.to_string()
+    fn from(entity: Entity) -> Self {
+        entity.to_string()
     }
 }
 

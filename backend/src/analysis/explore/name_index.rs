@@ -34,7 +34,7 @@ pub enum Item {
 }
 
 impl Item {
-    pub fn thing(self, cluster: &Cluster) -> Entity {
+    pub fn entity(self, cluster: &Cluster) -> Entity {
         match self {
             Self::Subject(subject) => Entity::Named(subject.name(cluster)),
             Self::Admin => Entity::ADMIN,
@@ -61,7 +61,7 @@ struct Entry {
 
 impl Entry {
     fn new(cluster: &Cluster, item: Item) -> Self {
-        let name = item.thing(cluster).to_string().to_lowercase();
+        let name = item.entity(cluster).to_string().to_lowercase();
         let after = |separator: Option<usize>| separator.map_or(0, |place| place + 1);
         Self { item, rest: after(name.find(':')), last: after(name.rfind(['/', ':'])), name: name.into() }
     }

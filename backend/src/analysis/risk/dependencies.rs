@@ -10,7 +10,7 @@ use crate::authz::{Evidence, Grant, Reference};
 use crate::model::{Cluster, IdentityId, Kind, Name, NamespaceId, NodeId, ObjectId, SecretId, WorkloadId};
 
 /// How many token Secrets are recorded for a finding about reading them.
-const TOKENS: usize = 8;
+const MAX_TOKEN_SECRETS: usize = 8;
 
 #[derive(Default)]
 pub struct Dependencies {
@@ -30,63 +30,63 @@ pub struct Dependencies {
 impl Dependencies {
     /// What the permissions and the steps rest on. The footholds of a class have this in common.
     pub fn of_route(analysis: &Analysis, context: &Context<'_>, source: Source<'_>) -> Self {
-        let (cluster, mut grounds) = (&analysis.cluster, Self::default());
+        let (cluster, mut dependencies) = (&analysis.cluster, Self::default());
         match source {
             Source::Finding(finding) => {
                 let evidence = match finding.is_combined() {
                     true => finding.members.iter().flat_map(|&(id, _)| finding.check.evidence(context, id)).collect(),
                     false => finding.evidence(context),
                 };
-                evidence.into_iter().for_each(|evidence| grounds.add_evidence(cluster, evidence));
-                finding.members.iter().for_each(|&(member, _)| grounds.add_missing(cluster, member));
+                evidence.into_iter().for_each(|evidence| dependencies.add_evidence(cluster, evidence));
+                finding.members.iter().for_each(|&(member, _)| dependencies.add_missing(cluster, member));
                 if finding.check.id == RETRIEVE_TOKEN_SECRETS.id {
-                    grounds.add_tokens(cluster);
+                    dependencies.add_tokens(cluster);
                 }
             }
             Source::Path(row) => {
-                let outline = &analysis.exposure().classes[row.class].outline;
-                let path = outline.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
-                for (step, targets) in path.steps.into_iter().zip(outline.moves.iter().map(|step| step.targets)) {
-                    step.evidence.into_iter().for_each(|evidence| grounds.add_evidence(cluster, evidence));
+                let raw_path = analysis.exposure().path_of(row);
+                let path = raw_path.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
+                for (step, targets) in path.steps.into_iter().zip(raw_path.moves.iter().map(|step| step.targets)) {
+                    step.evidence.into_iter().for_each(|evidence| dependencies.add_evidence(cluster, evidence));
                     let guards = step.guards.iter().filter_map(|guard| guard.object.as_ref());
-                    grounds.guards.extend(guards.filter_map(|guard| object_of(cluster, guard)));
-                    targets.workload.into_iter().for_each(|workload| grounds.add_workload(cluster, workload));
-                    targets.identity.into_iter().for_each(|identity| grounds.add_identity(cluster, identity));
-                    targets.namespace.into_iter().for_each(|namespace| grounds.add_namespace(cluster, namespace));
-                    grounds
+                    dependencies.guards.extend(guards.filter_map(|guard| object_of(cluster, guard)));
+                    targets.workload.into_iter().for_each(|workload| dependencies.add_workload(cluster, workload));
+                    targets.identity.into_iter().for_each(|identity| dependencies.add_identity(cluster, identity));
+                    targets.namespace.into_iter().for_each(|namespace| dependencies.add_namespace(cluster, namespace));
+                    dependencies
                         .objects
                         .extend(targets.object.into_iter().chain(targets.role.and_then(|id| cluster.roles[id].object)));
-                    grounds.objects.extend(targets.secret.and_then(|secret| secret_object(cluster, secret)));
+                    dependencies.objects.extend(targets.secret.and_then(|secret| secret_object(cluster, secret)));
                 }
             }
         }
-        grounds
+        dependencies
     }
 
     /// The subject's own objects. For a node or its kubelet, that includes the workloads whose tokens put it at risk.
     pub fn of_subject(analysis: &Analysis, source: Source<'_>) -> Self {
-        let (cluster, mut grounds) = (&analysis.cluster, Self::default());
+        let (cluster, mut dependencies) = (&analysis.cluster, Self::default());
         match source.subject() {
             Subject::Identity(identity) => match cluster.node_of(identity) {
-                Some(node) => grounds.add_node(analysis, source, node),
-                None => grounds.add_identity(cluster, identity),
+                Some(node) => dependencies.add_node(analysis, source, node),
+                None => dependencies.add_identity(cluster, identity),
             },
             Subject::Pod(pod) => {
                 let workload = cluster.pods[pod].workload;
-                grounds.add_workload(cluster, workload);
-                grounds.entry = cluster.workloads[workload].exposed_by;
+                dependencies.add_workload(cluster, workload);
+                dependencies.entry = cluster.workloads[workload].exposed_by;
             }
-            Subject::Node(node) => grounds.add_node(analysis, source, node),
-            Subject::Guard(object, _) => grounds.objects.push(object),
+            Subject::Node(node) => dependencies.add_node(analysis, source, node),
+            Subject::Guard(object, _) => dependencies.objects.push(object),
         }
-        grounds
+        dependencies
     }
 
     /// The objects behind some grants of a risk: each binding, its role and its namespace, and for a node the
     /// workloads that bring the grant to it.
     pub fn of_prerequisites(analysis: &Analysis, source: Source<'_>, prerequisites: &[Arc<Prerequisite>]) -> Self {
         let cluster = &analysis.cluster;
-        let mut grounds = Self::default();
+        let mut dependencies = Self::default();
         let node = match source.subject() {
             Subject::Node(node) => Some(node),
             Subject::Identity(identity) => cluster.node_of(identity),
@@ -95,22 +95,22 @@ impl Dependencies {
         for (id, subject) in prerequisites.iter().filter_map(|prerequisite| prerequisite.grant()?.ids) {
             let binding = &cluster.bindings[id];
             for (rule, _) in analysis.rbac().rules(binding.role) {
-                grounds.grants.push(Evidence::of(cluster, Grant::Rule { binding: id, subject, rule }, ""));
+                dependencies.grants.push(Evidence::of(cluster, Grant::Rule { binding: id, subject, rule }, ""));
             }
             if let Some(namespace) = binding.namespace {
-                grounds.add_namespace(cluster, namespace);
+                dependencies.add_namespace(cluster, namespace);
             }
             let pods = node.iter().flat_map(|&node| &cluster.nodes[node].pods).map(|&pod| &cluster.pods[pod]);
             for pod in pods.filter(|pod| pod.token() == Some(subject)) {
-                grounds.add_workload(cluster, pod.workload);
+                dependencies.add_workload(cluster, pod.workload);
             }
         }
-        grounds
+        dependencies
     }
 
     fn add_node(&mut self, analysis: &Analysis, source: Source<'_>, node: NodeId) {
         let cluster = &analysis.cluster;
-        let carriers = match source {
+        let token_workloads = match source {
             Source::Path(_) => analysis.exposure().dangerous_pods(cluster, node),
             Source::Finding(finding) => {
                 let counts = |token| finding.members.iter().any(|&(member, _)| member == token);
@@ -118,7 +118,7 @@ impl Dependencies {
                 pods.filter(|&pod| cluster.pods[pod].token().is_some_and(counts)).collect()
             }
         };
-        carriers.into_iter().for_each(|pod| self.add_workload(cluster, cluster.pods[pod].workload));
+        token_workloads.into_iter().for_each(|pod| self.add_workload(cluster, cluster.pods[pod].workload));
         self.objects.extend(cluster.nodes[node].object);
     }
 
@@ -158,7 +158,7 @@ impl Dependencies {
                 None => Box::new(cluster.secrets.ids()),
             }
         });
-        let tokens = secrets.filter(|&secret| cluster.secrets[secret].credential.is_some()).take(TOKENS);
+        let tokens = secrets.filter(|&secret| cluster.secrets[secret].credential.is_some()).take(MAX_TOKEN_SECRETS);
         self.objects.extend(tokens.filter_map(|secret| secret_object(cluster, secret)));
     }
 

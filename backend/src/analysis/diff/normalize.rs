@@ -6,12 +6,12 @@ use crate::model::pod_spec::PodSpec;
 use crate::model::{Kind, Labels, Object, Pod, Workload};
 
 /// The endings of the labels that a release or a controller sets anew each time.
-const STAMPS: [&str; 8] =
+const VOLATILE_LABEL_SUFFIXES: [&str; 8] =
     ["helm.sh/chart", "version", "-hash", "-generation", "controller-uid", "job-name", "pod-name", "-index"];
 
-fn is_stamp(label: &str) -> bool {
+fn is_volatile(label: &str) -> bool {
     // The version of a Pod Security level decides what it admits.
-    STAMPS.iter().any(|stamp| label.ends_with(stamp)) && !label.starts_with("pod-security.")
+    VOLATILE_LABEL_SUFFIXES.iter().any(|suffix| label.ends_with(suffix)) && !label.starts_with("pod-security.")
 }
 
 pub fn is_copy(one: &Object, other: &Object) -> bool {
@@ -26,7 +26,7 @@ fn of_object(object: &Object) -> Value {
     let (mut value, kind) = (object.to_value(), object.key.typed_kind());
     let Some(fields) = value.as_object_mut() else { return value };
     let [metadata, status] = ["metadata", "status"].map(|field| fields.remove(field).unwrap_or_default());
-    let labels = metadata["labels"].as_object().into_iter().flatten().filter(|(label, _)| !is_stamp(label));
+    let labels = metadata["labels"].as_object().into_iter().flatten().filter(|(label, _)| !is_volatile(label));
     let particular = match kind {
         Some(Kind::ServiceAccount | Kind::Secret) => metadata["annotations"].clone(),
         Some(Kind::PodDisruptionBudget) => (status["disruptionsAllowed"].as_u64().map(|count| count > 0)).into(),
@@ -38,17 +38,17 @@ fn of_object(object: &Object) -> Value {
 /// Whether they make pods that run in the same places with the same powers, whatever those pods run.
 pub fn workloads_agree(one: &Workload, other: &Workload) -> bool {
     let runs = |workload: &Workload| workload.active && workload.replicas > 0;
-    lasting_labels(&one.labels).eq(lasting_labels(&other.labels))
+    stable_labels(&one.labels).eq(stable_labels(&other.labels))
         && runs(one) == runs(other)
         && of_spec(&one.spec) == of_spec(&other.spec)
 }
 
 pub fn pods_agree(one: &Pod, other: &Pod) -> bool {
-    lasting_labels(&one.labels).eq(lasting_labels(&other.labels)) && of_spec(&one.spec) == of_spec(&other.spec)
+    stable_labels(&one.labels).eq(stable_labels(&other.labels)) && of_spec(&one.spec) == of_spec(&other.spec)
 }
 
-fn lasting_labels(labels: &Labels) -> impl Iterator<Item = (&String, &String)> {
-    labels.iter().filter(|(label, _)| !is_stamp(label))
+fn stable_labels(labels: &Labels) -> impl Iterator<Item = (&String, &String)> {
+    labels.iter().filter(|(label, _)| !is_volatile(label))
 }
 
 fn of_spec(spec: &PodSpec) -> PodSpec {

@@ -4,7 +4,7 @@ use crate::authz::Reference;
 use crate::model::{Cluster, Kind, ObjectId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display)]
-pub enum Deed {
+pub enum ObjectChange {
     #[strum(to_string = "was added")]
     Added,
     #[strum(to_string = "was removed")]
@@ -23,13 +23,13 @@ pub struct ChangedObject {
     pub kind: String,
     pub namespace: String,
     pub name: String,
-    pub change: Deed,
+    pub change: ObjectChange,
     /// Its file and line. Exports leave it out, so that the same clusters give the same diff in any form.
     pub origin: Option<String>,
 }
 
 impl ChangedObject {
-    pub(super) fn new(cluster: &Cluster, object: ObjectId, change: Deed) -> Self {
+    pub(super) fn new(cluster: &Cluster, object: ObjectId, change: ObjectChange) -> Self {
         let Reference { kind, namespace, name, origin, .. } = Reference::to(cluster, object);
         Self { kind, namespace, name, change, origin }
     }
@@ -42,12 +42,12 @@ impl ChangedObject {
     pub fn is_incidental(&self) -> bool {
         match (self.kind.parse(), self.change) {
             // Its labels are a guard.
-            (Ok(Kind::Namespace), Deed::Unseen) | (_, Deed::Changed) => false,
+            (Ok(Kind::Namespace), ObjectChange::Unseen) | (_, ObjectChange::Changed) => false,
             (kind, _) => matches!(kind, Ok(Kind::ServiceAccount | Kind::Namespace)),
         }
     }
 
     pub fn is_unseen(&self) -> bool {
-        self.change == Deed::Unseen
+        self.change == ObjectChange::Unseen
     }
 }

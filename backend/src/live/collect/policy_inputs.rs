@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::discovery::{GroupKind, Served};
+use super::discovery::{ApiResource, GroupKind};
 use super::listing::{ListError, Lister};
 use crate::import::{Lookups, Overlay, RawObject};
 use crate::live::LiveError;
@@ -17,7 +17,7 @@ const ENGINE_KINDS: [Kind; 3] = [Kind::Deployment, Kind::DaemonSet, Kind::Statef
 const ENGINE_IMAGES: [&str; 3] = ["gatekeeper", "kube-mgmt", "kyverno"];
 
 #[derive(Default)]
-pub struct Survey {
+pub struct PolicyInputs {
     /// What the policies read of other objects.
     pub lookups: Lookups,
     /// The kinds that they take as parameters, or that Gatekeeper replicates.
@@ -25,20 +25,20 @@ pub struct Survey {
 }
 
 /// Holds only policies, engines and parameters in memory. A kind that fails here is a gap when it is collected.
-pub async fn run(lister: &Lister<'_>, kinds: &[(GroupKind, Served)]) -> Result<Survey, LiveError> {
+pub async fn run(lister: &Lister<'_>, kinds: &[(GroupKind, ApiResource)]) -> Result<PolicyInputs, LiveError> {
     let mut objects = Vec::new();
-    for (_, served) in kinds.iter().filter(|((group, kind), _)| is_admission_kind(group, kind)) {
-        objects.extend(select(lister, served, |_| true).await?);
+    for (_, api_resource) in kinds.iter().filter(|((group, kind), _)| is_admission_kind(group, kind)) {
+        objects.extend(select(lister, api_resource, |_| true).await?);
     }
     if objects.is_empty() {
-        return Ok(Survey::default());
+        return Ok(PolicyInputs::default());
     }
     let named_kinds: BTreeSet<GroupKind> = objects.iter().flat_map(named_kinds).collect();
 
-    let typed = |served: &Served| Kind::of(Some(&served.api_version), &served.kind);
-    for (_, served) in kinds {
-        if typed(served).is_some_and(|kind| ENGINE_KINDS.contains(&kind)) {
-            objects.extend(select(lister, served, runs_an_engine).await?);
+    let typed = |api_resource: &ApiResource| Kind::of(Some(&api_resource.api_version), &api_resource.kind);
+    for (_, api_resource) in kinds {
+        if typed(api_resource).is_some_and(|kind| ENGINE_KINDS.contains(&kind)) {
+            objects.extend(select(lister, api_resource, runs_an_engine).await?);
         }
     }
 
@@ -49,18 +49,18 @@ pub async fn run(lister: &Lister<'_>, kinds: &[(GroupKind, Served)]) -> Result<S
         chosen.iter().any(|lookup| lookup.objects.contains(object))
             || OPA_STATUSES.iter().any(|status| annotations.get(status).is_some())
     };
-    for (key, served) in kinds {
-        let is_custom = typed(served).is_none() && !is_admission_kind(&key.0, &key.1);
-        if typed(served) == Some(Kind::ConfigMap) || (is_custom && named_kinds.contains(key)) {
-            objects.extend(select(lister, served, is_chosen).await?);
+    for (key, api_resource) in kinds {
+        let is_custom = typed(api_resource).is_none() && !is_admission_kind(&key.0, &key.1);
+        if typed(api_resource) == Some(Kind::ConfigMap) || (is_custom && named_kinds.contains(key)) {
+            objects.extend(select(lister, api_resource, is_chosen).await?);
         }
     }
-    Ok(Survey { lookups: lookups(&objects), named_kinds })
+    Ok(PolicyInputs { lookups: lookups(&objects), named_kinds })
 }
 
 async fn select(
     lister: &Lister<'_>,
-    served: &Served,
+    api_resource: &ApiResource,
     is_wanted: impl Fn(&Value) -> bool,
 ) -> Result<Vec<Value>, LiveError> {
     let add = |objects: &mut Vec<Value>, object: Value| {
@@ -69,7 +69,7 @@ async fn select(
         }
         Ok(())
     };
-    match lister.list(served, || Ok(Vec::new()), add).await {
+    match lister.list(api_resource, || Ok(Vec::new()), add).await {
         Ok(objects) => Ok(objects),
         Err(ListError::Api(cause)) => lister.tolerate(cause).await.map(|_| Vec::new()),
         // Nothing is written here.
