@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::admission_request::{AdmissionRequest, Target, metadata_map};
 use crate::admission::cache::reads::Reads;
@@ -34,7 +35,7 @@ pub struct Matching {
 }
 
 impl ResourceRule {
-    /// `*` leaves out subresources, `pods/*` takes those of pods and pods too, and `*/*` takes everything.
+    /// `*` leaves out subresources, `pods/*` matches pods and their subresources, and `*/*` matches everything.
     fn covers(&self, target: &Target, exact: bool) -> bool {
         let lists = |list: &[String], item: &str| list.iter().any(|listed| listed == "*" || listed == item);
         let resource = |listed: &String| {
@@ -51,12 +52,12 @@ impl ResourceRule {
             && self.scope.as_deref() != Some(if target.namespaced { "Cluster" } else { "Namespaced" })
     }
 
-    fn names_if(&self, name: &Partial) -> Formula {
+    fn matches_name_if(&self, name: &Partial) -> Formula {
         let is_listed = Formula::any(self.resource_names.iter().map(|listed| name.matches(&Pattern::exactly(listed))));
         Formula::from(self.resource_names.is_empty()).or(is_listed)
     }
 
-    fn names(&self, name: &str) -> bool {
+    fn matches_name(&self, name: &str) -> bool {
         self.resource_names.is_empty() || self.resource_names.iter().any(|listed| listed == name)
     }
 }
@@ -67,17 +68,18 @@ impl Matching {
         self.resource_rules.iter().any(|rule| rule.covers(target, self.is_exact()))
     }
 
-    /// Why it does not take the request. No rules at all take everything, as in a binding; where they take nothing,
-    /// ask [`Self::covers`] too.
-    pub fn mismatch(&self, review: &AdmissionRequest) -> Option<&'static str> {
-        let takes = |rule: &ResourceRule| rule.covers(&review.target, self.is_exact()) && rule.names(&review.name);
-        if self.exclude_resource_rules.iter().any(takes) {
+    /// Why the request does not match. An empty list of rules matches everything, as in a binding. Where it should match
+    /// nothing, as in a webhook, ask [`Self::covers`] too.
+    pub fn mismatch(&self, request: &AdmissionRequest) -> Option<&'static str> {
+        let matches =
+            |rule: &ResourceRule| rule.covers(&request.target, self.is_exact()) && rule.matches_name(&request.name);
+        if self.exclude_resource_rules.iter().any(matches) {
             Some("its rules exclude the request")
-        } else if !self.resource_rules.is_empty() && !self.resource_rules.iter().any(takes) {
+        } else if !self.resource_rules.is_empty() && !self.resource_rules.iter().any(matches) {
             Some("its rules do not cover the request")
-        } else if !self.selects_namespace(review) {
+        } else if !self.selects_namespace(request) {
             Some("its namespace selector leaves the namespace out")
-        } else if !self.selects_object(review) {
+        } else if !self.selects_object(request) {
             Some("its object selector leaves the object out")
         } else {
             None
@@ -88,7 +90,7 @@ impl Matching {
     pub fn matches_if(&self, request: &PartialRequest<'_>) -> Formula {
         let any_rule_matches = |rules: &[ResourceRule]| {
             let covering = rules.iter().filter(|rule| rule.covers(&request.example.target, self.is_exact()));
-            Formula::any(covering.map(|rule| rule.names_if(&request.name)))
+            Formula::any(covering.map(|rule| rule.matches_name_if(&request.name)))
         };
         Formula::all([
             !any_rule_matches(&self.exclude_resource_rules),
@@ -119,12 +121,17 @@ impl Matching {
     pub fn reads(&self, reads: &mut Reads) {
         for rule in self.resource_rules.iter().chain(&self.exclude_resource_rules).cloned() {
             if !rule.resource_names.is_empty() {
-                reads.test_at(&["name"], move |name| rule.names(name));
+                reads.test_at(&["name"], move |name| rule.matches_name(name));
             }
         }
-        self.namespace_selector.iter().for_each(|selector| reads.selector("namespaceObject", selector));
-        let on_objects = [&self.namespace_selector, &self.object_selector].into_iter().flatten();
-        on_objects.for_each(|selector| reads.selector("object", selector));
+        if let Some(selector) = &self.namespace_selector {
+            reads.selector("namespaceObject", selector);
+            // A Namespace is matched by its own labels.
+            reads.selector("object", selector);
+        }
+        if let Some(selector) = &self.object_selector {
+            reads.selector("object", selector);
+        }
     }
 
     /// The labels and names under which a request falls outside it.
@@ -140,20 +147,21 @@ impl Matching {
         self.match_policy.as_deref() == Some("Exact")
     }
 
-    /// A Namespace is judged by its own labels, and any other cluster-scoped object always passes.
-    fn selects_namespace(&self, review: &AdmissionRequest) -> bool {
-        let namespace = if review.target.is_namespace() { review.subject() } else { &review.namespace_object };
+    /// A Namespace is matched by its own labels, and any other cluster-scoped object always matches.
+    fn selects_namespace(&self, request: &AdmissionRequest) -> bool {
+        let namespace = if request.target.is_namespace() { request.subject() } else { &request.namespace_object };
         let selects = |selector: &Selector| selector.matches(&metadata_map(namespace, "labels"));
         namespace.is_null() || self.namespace_selector.as_ref().is_none_or(selects)
     }
 
     /// Either the object or the old one must match. One that cannot have labels, such as an exec's options, never does.
-    fn selects_object(&self, review: &AdmissionRequest) -> bool {
+    fn selects_object(&self, request: &AdmissionRequest) -> bool {
         let Some(selector) = self.object_selector.as_ref().filter(|&selector| *selector != Selector::default()) else {
             return true;
         };
-        let labelled = [&review.object, &review.old_object].into_iter().filter(|object| object["metadata"].is_object());
-        labelled.into_iter().any(|object| selector.matches(&metadata_map(object, "labels")))
+        let selects =
+            |object: &Value| object["metadata"].is_object() && selector.matches(&metadata_map(object, "labels"));
+        selects(&request.object) || selects(&request.old_object)
     }
 }
 

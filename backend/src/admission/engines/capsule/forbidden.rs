@@ -10,7 +10,7 @@ use crate::admission::cache::reads::Reads;
 use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::request::admission_request::{AdmissionRequest, metadata_map};
 
-pub struct Forbidden {
+pub struct ForbiddenKeys {
     /// `labels` or `annotations`.
     pub field: &'static str,
     exact: Vec<String>,
@@ -18,9 +18,9 @@ pub struct Forbidden {
     pattern: Result<Option<Regex>, regex::Error>,
 }
 
-impl Forbidden {
+impl ForbiddenKeys {
     /// The lists in `forbiddenLabels` and `forbiddenAnnotations`, in the order in which Capsule checks them.
-    pub fn both(options: &Value) -> Vec<Self> {
+    pub fn labels_and_annotations(options: &Value) -> Vec<Self> {
         let lists = [("labels", "forbiddenLabels"), ("annotations", "forbiddenAnnotations")];
         lists.into_iter().map(|(field, key)| Self::new(field, &options[key])).filter(|list| !list.is_empty()).collect()
     }
@@ -64,11 +64,11 @@ impl Forbidden {
     }
 
     /// What the request does to a forbidden key, if anything. The error is why that is unknown.
-    pub fn violation(&self, review: &AdmissionRequest) -> Result<Option<String>, String> {
+    pub fn violation(&self, request: &AdmissionRequest) -> Result<Option<String>, String> {
         let unreadable =
             |_| format!("the `deniedRegex` for {} is not a regular expression that can be read", self.field);
         self.pattern.as_ref().map_err(unreadable)?;
-        let [old, new] = [&review.old_object, &review.object].map(|object| metadata_map(object, self.field));
+        let [old, new] = [&request.old_object, &request.object].map(|object| metadata_map(object, self.field));
         let touched = old.keys().chain(new.keys()).find(|&key| old.get(key) != new.get(key) && self.forbids(key));
         Ok(touched.map(|key| {
             let change = match (old.contains_key(key), new.contains_key(key)) {
@@ -99,7 +99,7 @@ mod tests {
         let old_object = json!({"metadata": {"labels": {"pool": "a", "secure/zone": "1"}}}).into();
         let example = AdmissionRequest { old_object, ..creation(json!({})) };
         let request = partial(&example, &json!({"metadata": {"labels": labels}}));
-        Forbidden::both(&options)[0].is_respected_if(&request).is_satisfiable()
+        ForbiddenKeys::labels_and_annotations(&options)[0].is_respected_if(&request).is_satisfiable()
     }
 
     #[test]

@@ -4,55 +4,59 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::forbidden::{Forbidden, is_unchanged_if};
+use super::forbidden::{ForbiddenKeys, is_unchanged_if};
+use super::resources::TENANTS;
 use super::users::{Membership, Users};
 use crate::admission::cache::reads::Reads;
 use crate::admission::partial::{Formula, PartialRequest, Pattern};
 use crate::admission::policy::{Applies, Change, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus};
 use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo, metadata_map};
-use crate::authz::{Rbac, Resource};
+use crate::authz::Rbac;
 use crate::model::{Cluster, Tenant};
 
 const LIMITS: [&str; 3] = ["cordoned", "namespaceOptions", "priorityClasses"];
 
-pub struct Limits {
+pub struct TenantLimits {
     about: PolicyMeta,
     namespaces: Vec<String>,
     spec: Value,
-    lists: Vec<Forbidden>,
+    lists: Vec<ForbiddenKeys>,
     users: Arc<Users>,
 }
 
-impl Limits {
+impl TenantLimits {
     pub fn new(cluster: &Cluster, tenant: &Tenant, users: Arc<Users>) -> Option<Self> {
         let spec = cluster.objects[tenant.object].to_value().get_mut("spec")?.take();
-        LIMITS.iter().any(|&limit| !spec[limit].is_null() && spec[limit] != false).then(|| Self {
+        if LIMITS.iter().all(|&limit| spec[limit].is_null() || spec[limit] == false) {
+            return None;
+        }
+        Some(Self {
             about: PolicyMeta::new(Engine::Capsule, tenant.object, tenant.name.clone()),
             namespaces: tenant.namespaces.iter().map(|&id| cluster.namespaces[id].name.clone()).collect(),
-            lists: Forbidden::both(&spec["namespaceOptions"]),
+            lists: ForbiddenKeys::labels_and_annotations(&spec["namespaceOptions"]),
             spec,
             users,
         })
     }
 
     /// Capsule puts the labels that the tenant gives its namespaces back, whoever changes them.
-    fn restored(&self) -> impl Iterator<Item = &String> {
+    fn managed_labels(&self) -> impl Iterator<Item = &String> {
         let options = &self.spec["namespaceOptions"];
         let more = options["additionalMetadataList"].as_array().into_iter().flatten();
         let kept = more.chain([&options["additionalMetadata"]]).filter_map(|metadata| metadata["labels"].as_object());
         kept.flat_map(|labels| labels.keys())
     }
 
-    fn restored_label(&self, review: &AdmissionRequest) -> Option<String> {
-        let [old, new] = [&review.old_object, &review.object].map(|object| metadata_map(object, "labels"));
-        let key = self.restored().find(|&key| old.get(key) != new.get(key))?;
+    fn changed_managed_label(&self, request: &AdmissionRequest) -> Option<String> {
+        let [old, new] = [&request.old_object, &request.object].map(|object| metadata_map(object, "labels"));
+        let key = self.managed_labels().find(|&key| old.get(key) != new.get(key))?;
         Some(format!("Capsule puts the label `{key}` back, so the change would have to be used at once"))
     }
 
     /// The pod hook binds every caller, controllers too.
-    fn priority_class(&self, review: &AdmissionRequest) -> Option<(RuleStatus, String)> {
+    fn priority_class(&self, request: &AdmissionRequest) -> Option<(RuleStatus, String)> {
         let classes = self.spec["priorityClasses"].as_object()?;
-        let class = review.object["spec"]["priorityClassName"].as_str().filter(|class| !class.is_empty())?;
+        let class = request.object["spec"]["priorityClassName"].as_str().filter(|class| !class.is_empty())?;
         let listed = classes.get("allowed").and_then(Value::as_array).is_some_and(|list| list.contains(&json!(class)));
         let pattern = classes.get("allowedRegex").and_then(Value::as_str).filter(|pattern| !pattern.is_empty());
         let matched =
@@ -87,7 +91,7 @@ impl Limits {
     }
 }
 
-impl Policy for Limits {
+impl Policy for TenantLimits {
     fn about(&self) -> &PolicyMeta {
         &self.about
     }
@@ -99,10 +103,11 @@ impl Policy for Limits {
             || (target.is_namespace() && target.operation == Operation::Update)
     }
 
-    fn applies(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
-        match self.namespaces.contains(&review.namespace) {
-            true => Applies::Rules(self.users.of(rbac, review) as u64),
-            false => Applies::No(String::new()),
+    fn applies(&self, rbac: Rbac<'_>, request: &AdmissionRequest) -> Applies {
+        if self.namespaces.contains(&request.namespace) {
+            Applies::Rules(self.users.membership_of_caller(rbac, request) as u64)
+        } else {
+            Applies::No(String::new())
         }
     }
 
@@ -111,8 +116,12 @@ impl Policy for Limits {
             let namespaces = self.namespaces.clone();
             return reads.test_at(&["namespace"], move |name| namespaces.iter().any(|own| own == name));
         }
-        self.lists.iter().for_each(|list| list.reads(reads));
-        self.restored().for_each(|key| _ = reads.whole_at(&["object", "metadata", "labels", key]));
+        for list in &self.lists {
+            list.reads(reads);
+        }
+        for key in self.managed_labels() {
+            reads.whole_at(&["object", "metadata", "labels", key]);
+        }
         reads.whole_at(&["object", "spec", "priorityClassName"]);
     }
 
@@ -120,21 +129,31 @@ impl Policy for Limits {
         self.users.membership(rbac.cluster, caller) as u64
     }
 
-    fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
-        let plain =
+    fn validate(&self, rbac: Rbac<'_>, request: &AdmissionRequest) -> Vec<RuleResult> {
+        let rule_for_all =
             |rule: &str, (ruling, message)| RuleResult { rule: Some(rule.to_owned()), enforced: true, ruling, message };
-        let is_user = self.users.of(rbac, review) != Membership::No;
+        let is_user = self.users.membership_of_caller(rbac, request) != Membership::No;
         let mut results = Vec::new();
         if is_user && self.spec["cordoned"] == true {
-            results.push(self.users.result(rbac, review, "cordoned", Ok(Some("the tenant is cordoned".to_owned()))));
+            results.push(self.users.rule_result(
+                rbac,
+                request,
+                "cordoned",
+                Ok(Some("the tenant is cordoned".to_owned())),
+            ));
         }
-        if review.target.is_namespace() {
-            let lists = self.lists.iter().filter(|_| is_user);
-            results.extend(lists.map(|list| self.users.result(rbac, review, list.field, list.violation(review))));
-            results
-                .extend(self.restored_label(review).map(|why| plain("additionalMetadata", (RuleStatus::Unknown, why))));
-        } else if review.target.submitted.kind == "Pod" && review.target.operation == Operation::Create {
-            results.extend(self.priority_class(review).map(|result| plain("priorityClasses", result)));
+        if request.target.is_namespace() {
+            if is_user {
+                for list in &self.lists {
+                    results.push(self.users.rule_result(rbac, request, list.field, list.violation(request)));
+                }
+            }
+            results.extend(
+                self.changed_managed_label(request)
+                    .map(|why| rule_for_all("additionalMetadata", (RuleStatus::Unknown, why))),
+            );
+        } else if request.target.submitted.kind == "Pod" && request.target.operation == Operation::Create {
+            results.extend(self.priority_class(request).map(|result| rule_for_all("priorityClasses", result)));
         }
         results
     }
@@ -148,7 +167,7 @@ impl Policy for Limits {
         let mut rules_for_all = Vec::new();
         if target.is_namespace() {
             rules_for_users.extend(self.lists.iter().map(|list| list.is_respected_if(request)));
-            let keeps_labels = Formula::all(self.restored().map(|key| is_unchanged_if(request, "labels", key)));
+            let keeps_labels = Formula::all(self.managed_labels().map(|key| is_unchanged_if(request, "labels", key)));
             rules_for_all.push(keeps_labels.or(Formula::unknown("how soon Capsule puts a label back")));
         } else if target.submitted.kind == "Pod" && target.operation == Operation::Create {
             rules_for_all.push(self.allows_priority_class_if(request));
@@ -160,7 +179,7 @@ impl Policy for Limits {
     fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {
         let lifted: Value = LIMITS.iter().map(|&limit| (limit, Value::Null)).collect();
         vec![Removal {
-            resource: Resource::global(super::GROUP, "tenants"),
+            resource: TENANTS,
             change: Change::Edit(self.about.object, json!({"spec": lifted})),
             summary: format!("Lift the limits of the Tenant {}", self.about.name),
             doubt: None,

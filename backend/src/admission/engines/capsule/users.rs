@@ -1,8 +1,11 @@
-//! Whom Capsule counts as its users. Its hooks let everyone else by.
+//! Whom Capsule counts as its users. Its hooks admit everyone else.
 
 use serde_json::Value;
 
-use crate::admission::request::admission_request::UserInfo;
+use crate::admission::partial::Formula;
+use crate::admission::policy::{Applies, RuleResult, RuleStatus};
+use crate::admission::request::admission_request::{AdmissionRequest, UserInfo};
+use crate::authz::Rbac;
 use crate::model::{Cluster, Principal};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,12 +19,12 @@ pub enum Membership {
 pub struct Users {
     listed: Vec<Principal>,
     ignored_groups: Vec<String>,
-    /// The account that Capsule runs under.
-    own: Vec<Principal>,
+    /// The ServiceAccounts that Capsule runs under.
+    own_accounts: Vec<Principal>,
 }
 
 impl Users {
-    pub fn new(configuration: &Value, own: Vec<Principal>) -> Self {
+    pub fn new(configuration: &Value, own_accounts: Vec<Principal>) -> Self {
         let spec = &configuration["spec"];
         let texts = |list: &Value| -> Vec<String> {
             list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
@@ -37,15 +40,14 @@ impl Users {
         if listed.is_empty() && spec["userGroups"].is_null() {
             listed.extend(["capsule.clastix.io", "projectcapsule.dev"].map(Principal::group));
         }
-        Self { listed, ignored_groups: texts(&spec["ignoreUserWithGroups"]), own }
+        Self { listed, ignored_groups: texts(&spec["ignoreUserWithGroups"]), own_accounts }
     }
 
     pub fn membership(&self, cluster: &Cluster, caller: &UserInfo) -> Membership {
-        let answer = |is: bool| if is { Membership::Yes } else { Membership::No };
         let user = Principal::from_user_name(&caller.username);
         if let Principal::Account { namespace, .. } = &user {
             let home = cluster.namespace(namespace);
-            if namespace == "kube-system" || self.own.contains(&user) {
+            if namespace == "kube-system" || self.own_accounts.contains(&user) {
                 return Membership::No;
             }
             let mut tenants = cluster.tenants.iter();
@@ -56,15 +58,60 @@ impl Users {
             }
         }
         if caller.groups.iter().any(|group| self.listed.contains(&Principal::group(group))) {
-            return answer(!caller.groups.iter().any(|group| self.ignored_groups.contains(group)));
+            let is_ignored = caller.groups.iter().any(|group| self.ignored_groups.contains(group));
+            return if is_ignored { Membership::No } else { Membership::Yes };
         }
         let owns = |principal: Principal| {
-            let external = cluster.identity(&principal).filter(|_| !matches!(user, Principal::Account { .. }));
-            external.is_some_and(|id| cluster.tenants.iter().any(|tenant| tenant.owners.contains(&id)))
+            cluster
+                .identity(&principal)
+                .is_some_and(|id| cluster.tenants.iter().any(|tenant| tenant.owners.contains(&id)))
         };
-        match self.listed.contains(&user) {
-            false if caller.principals().any(owns) => Membership::Likely,
-            listed => answer(listed),
+        if self.listed.contains(&user) {
+            Membership::Yes
+        } else if !matches!(user, Principal::Account { .. }) && caller.principals().any(owns) {
+            Membership::Likely
+        } else {
+            Membership::No
         }
+    }
+
+    /// A request without a caller is taken to come from one of Capsule's users.
+    pub fn membership_of_caller(&self, rbac: Rbac<'_>, request: &AdmissionRequest) -> Membership {
+        request.caller.as_ref().map_or(Membership::Yes, |caller| self.membership(rbac.cluster, caller))
+    }
+
+    pub fn applies(&self, rbac: Rbac<'_>, request: &AdmissionRequest) -> Applies {
+        match self.membership_of_caller(rbac, request) {
+            Membership::No => Applies::No("the caller is not one of Capsule's users".to_owned()),
+            membership => Applies::Rules(membership as u64),
+        }
+    }
+
+    /// The condition under which the rules for Capsule's users do not bind the caller.
+    pub fn is_exempt_if(&self, rbac: Rbac<'_>, request: &AdmissionRequest) -> Formula {
+        match self.membership_of_caller(rbac, request) {
+            Membership::No => Formula::TRUE,
+            Membership::Yes => Formula::FALSE,
+            Membership::Likely => Formula::unknown("whether the tenant's owner is one of Capsule's users"),
+        }
+    }
+
+    /// The result of a rule that binds only Capsule's users.
+    pub fn rule_result(
+        &self,
+        rbac: Rbac<'_>,
+        request: &AdmissionRequest,
+        rule: &str,
+        found: Result<Option<String>, String>,
+    ) -> RuleResult {
+        let (ruling, message) = match found {
+            Ok(None) => (RuleStatus::Pass, String::new()),
+            Ok(Some(violation)) if self.membership_of_caller(rbac, request) == Membership::Likely => {
+                (RuleStatus::Unknown, format!("{violation}, and the snapshot does not show whether this owner is one"))
+            }
+            Ok(Some(violation)) => (RuleStatus::Fail, violation),
+            Err(cause) => (RuleStatus::Unknown, cause),
+        };
+        RuleResult { rule: Some(rule.to_owned()), enforced: true, ruling, message }
     }
 }

@@ -1,146 +1,17 @@
-//! ValidatingAdmissionPolicy, and its mutating twin. The API server runs both itself.
+//! ValidatingAdmissionPolicy, and MutatingAdmissionPolicy. The API server runs both itself.
 
 mod mutating;
 mod removals;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod validating;
 
-use std::sync::Arc;
-
-use serde_json::Value;
-
-use crate::admission::cache::reads::Reads;
-use crate::admission::exemption_hints;
-use crate::admission::lang::cel::{Outcome, Parameters, Rules};
-use crate::admission::partial::{Formula, PartialRequest};
-use crate::admission::policy::{
-    Applies, Defect, DefectKind, Engine, Exemption, Part, Policy, PolicyMeta, Removal, RuleResult,
-};
-use crate::admission::request::admission_request::{AdmissionRequest, Target};
-use crate::authz::Rbac;
-use crate::model::{Cluster, ObjectId};
-use scope::{Pairing, Scope};
-
-const KIND: &str = "ValidatingAdmissionPolicy";
-
-/// A policy under one of its bindings, or with none.
-struct Bound {
-    about: PolicyMeta,
-    policy: ObjectId,
-    binding: Option<ObjectId>,
-    scope: Scope,
-    rules: Arc<Rules>,
-    parameters: Parameters,
-    fails_closed: bool,
-}
+use crate::admission::policy::Policy;
+use crate::model::Cluster;
 
 pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
-    let mut policies: Vec<Box<dyn Policy>> = mutating::load(cluster);
-    for pairing in scope::pairings(cluster, KIND) {
-        let spec = &pairing.spec;
-        let rules = Arc::new(Rules::new(&spec["matchConditions"], &spec["variables"], &spec["validations"]));
-        let bindings = pairing.bindings.iter().map(|(id, spec)| (Some(*id), spec));
-        for (binding, spec) in bindings.chain(pairing.bindings.is_empty().then_some((None, &Value::Null))) {
-            policies.push(Box::new(Bound::new(cluster, &pairing, rules.clone(), binding, spec)));
-        }
-    }
+    let mut policies = mutating::load(cluster);
+    policies.extend(validating::load(cluster));
     policies
-}
-
-impl Bound {
-    fn new(cluster: &Cluster, pairing: &Pairing, rules: Arc<Rules>, binding: Option<ObjectId>, spec: &Value) -> Self {
-        let name = cluster.objects[pairing.policy].key.name.clone();
-        let parameters = Parameters::new(cluster, &pairing.spec["paramKind"], &spec["paramRef"]);
-        let denies = spec["validationActions"].as_array().is_some_and(|actions| actions.contains(&"Deny".into()));
-        let is_dangling = binding == Some(pairing.policy);
-        let enforced = denies && !is_dangling;
-        let scope = Scope::new(&pairing.spec, spec);
-        let idle = match binding.map(|binding| &cluster.objects[binding].key.name) {
-            None => Some((DefectKind::NotRegistered, format!("No binding names the policy {name}"))),
-            Some(binding) if is_dangling => {
-                Some((DefectKind::NotRegistered, format!("The binding {binding} names a policy that does not exist")))
-            }
-            Some(binding) if !enforced => {
-                Some((DefectKind::AuditOnly, format!("The binding {binding} does not have the action Deny")))
-            }
-            Some(_) if scope.is_exempt() => {
-                Some((DefectKind::FilteredOut, "The API server puts none of its resources to a policy".to_owned()))
-            }
-            Some(binding) if parameters.are_missing() && !parameters.required => Some((
-                DefectKind::FilteredOut,
-                format!("The binding {binding} has no parameter object, and allows every request without one"),
-            )),
-            Some(_) => None,
-        };
-        let unreadable = scope.fault().or(rules.syntax_error());
-        let unreadable = unreadable.map(|cause| (DefectKind::Unreadable, format!("In the policy {name}, {cause}")));
-        let about = PolicyMeta {
-            engine: Engine::ValidatingAdmissionPolicy,
-            object: binding.unwrap_or(pairing.policy),
-            name,
-            enforced,
-            mutates: false,
-            logic: format!("{}\n{}", rules.logic(), parameters.logic()),
-            defects: idle.into_iter().chain(unreadable).map(|(kind, message)| Defect { kind, message }).collect(),
-        };
-        let fails_closed = pairing.spec["failurePolicy"] != "Ignore";
-        Self { about, policy: pairing.policy, binding, scope, rules, parameters, fails_closed }
-    }
-
-    /// A binding that cannot find its parameters refuses the request, whatever its actions are.
-    fn is_enforced(&self, request: &AdmissionRequest) -> bool {
-        self.about.enforced || matches!(self.parameters.lack(request), Some(Outcome::Error(_)))
-    }
-}
-
-impl Policy for Bound {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
-    }
-
-    fn watches(&self, target: &Target) -> bool {
-        self.scope.watches(target)
-    }
-
-    fn applies(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
-        self.scope.applies(review)
-    }
-
-    fn reads(&self, part: Part, reads: &mut Reads) {
-        match part {
-            Part::Matching => self.scope.reads(reads),
-            Part::Validation => self.parameters.reads(&self.rules, reads),
-            Part::Mutation => {}
-        }
-    }
-
-    fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
-        if let Applies::No(_) = self.scope.applies(review) {
-            return Vec::new();
-        }
-        let outcome = match self.scope.fault() {
-            Some(cause) => Outcome::Unknown(cause.to_owned()),
-            None => self.parameters.evaluate(&self.rules, rbac, review),
-        };
-        let enforced = self.is_enforced(review);
-        let (ruling, message) = outcome.ruling(self.fails_closed);
-        vec![RuleResult { rule: None, enforced, ruling, message }]
-    }
-
-    fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
-        let applies = self.scope.applies_if(request);
-        if applies == Formula::FALSE || !self.is_enforced(request.example) {
-            return Formula::TRUE;
-        }
-        (!applies).or(self.parameters.admits_if(&self.rules, rbac, request, self.fails_closed))
-    }
-
-    fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {
-        removals::of(self, rbac.cluster)
-    }
-
-    fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
-        [self.scope.exemptions(), exemption_hints::exemptions(&self.about.logic)].concat()
-    }
 }

@@ -13,7 +13,7 @@ use crate::admission::request::admission_request::{AdmissionRequest, Operation, 
 use crate::authz::Rbac;
 use crate::model::Cluster;
 
-struct Mutating {
+struct MutatingPolicy {
     about: PolicyMeta,
     scope: Scope,
     conditions: Conditions,
@@ -22,25 +22,25 @@ struct Mutating {
 
 pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
     let mut policies: Vec<Box<dyn Policy>> = Vec::new();
-    for pairing in scope::pairings(cluster, "MutatingAdmissionPolicy") {
-        let mutations = pairing.spec["mutations"].as_array().into_iter().flatten();
+    for definition in scope::policies_with_bindings(cluster, "MutatingAdmissionPolicy") {
+        let mutations = definition.spec["mutations"].as_array().into_iter().flatten();
         let expressions = mutations.flat_map(|each| ["applyConfiguration", "jsonPatch"].map(|form| &each[form]));
         let expressions: Vec<&str> = expressions.filter_map(|form| form["expression"].as_str()).collect();
         let mut fields = exemption_hints::written_fields(&expressions.join("\n"), false);
         fields.retain(|field| !["op", "path", "value", "from"].contains(&field.as_str()));
-        for (binding, spec) in &pairing.bindings {
+        for (binding, spec) in &definition.bindings {
             let about = PolicyMeta {
                 engine: Engine::ValidatingAdmissionPolicy,
                 object: *binding,
-                name: cluster.objects[pairing.policy].key.name.clone(),
+                name: cluster.objects[definition.policy].key.name.clone(),
                 enforced: false,
                 mutates: true,
-                logic: pairing.spec["matchConditions"].to_string(),
+                logic: definition.spec["matchConditions"].to_string(),
                 defects: Vec::new(),
             };
-            let scope = Scope::new(&pairing.spec, spec);
-            let conditions = conditions_without_params(&pairing.spec);
-            policies.push(Box::new(Mutating { about, scope, conditions, fields: fields.clone() }));
+            let scope = Scope::new(&definition.spec, spec);
+            let conditions = conditions_without_params(&definition.spec);
+            policies.push(Box::new(MutatingPolicy { about, scope, conditions, fields: fields.clone() }));
         }
     }
     policies
@@ -53,7 +53,7 @@ fn conditions_without_params(spec: &Value) -> Conditions {
     Conditions::new(&conditions.filter(|condition| !reads_params(condition)).cloned().collect())
 }
 
-impl Policy for Mutating {
+impl Policy for MutatingPolicy {
     fn about(&self) -> &PolicyMeta {
         &self.about
     }
@@ -62,8 +62,8 @@ impl Policy for Mutating {
         target.operation != Operation::Delete && self.scope.watches(target)
     }
 
-    fn applies(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
-        self.scope.applies(review)
+    fn applies(&self, _rbac: Rbac<'_>, request: &AdmissionRequest) -> Applies {
+        self.scope.applies(request)
     }
 
     fn reads(&self, part: Part, reads: &mut Reads) {
@@ -78,13 +78,14 @@ impl Policy for Mutating {
         Vec::new()
     }
 
-    fn mutate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
-        let matches = self.watches(&review.target)
-            && self.scope.applies(review) == Applies::Rules(0)
-            && !matches!(self.conditions.unmet(rbac, review), Ok(Some(_)));
-        Vec::from_iter(
-            matches.then(|| Mutation::Unknown { rule: self.about.name.clone(), fields: self.fields.clone() }),
-        )
+    fn mutate(&self, rbac: Rbac<'_>, request: &AdmissionRequest) -> Vec<Mutation> {
+        let matches = self.watches(&request.target)
+            && self.scope.applies(request) == Applies::Rules(0)
+            && !matches!(self.conditions.unmet(rbac, request), Ok(Some(_)));
+        if !matches {
+            return Vec::new();
+        }
+        vec![Mutation::Unknown { rule: self.about.name.clone(), fields: self.fields.clone() }]
     }
 
     fn admits_if(&self, _rbac: Rbac<'_>, _request: &PartialRequest<'_>) -> Formula {

@@ -1,11 +1,11 @@
-//! The requests that take a bound policy out of the way.
+//! The requests that disable a bound policy.
 
 use std::cell::LazyCell;
 
 use serde_json::{Value, json};
 
-use super::Bound;
 use crate::admission::chain::webhook::GROUP;
+use crate::admission::lang::cel::Parameters;
 use crate::admission::policy::{Change, Removal};
 use crate::admission::request::admission_request::Operation;
 use crate::admission::request::discovery::Discovery;
@@ -16,26 +16,30 @@ use crate::redact;
 const POLICIES: Resource = Resource::global(GROUP, "validatingadmissionpolicies");
 const BINDINGS: Resource = Resource::global(GROUP, "validatingadmissionpolicybindings");
 
-pub fn of(bound: &Bound, cluster: &Cluster) -> Vec<Removal> {
-    let Some(binding) = bound.binding else { return Vec::new() };
+/// Deleting or editing the policy or its binding.
+pub fn of_policy(cluster: &Cluster, policy: ObjectId, binding: ObjectId) -> Vec<Removal> {
     let title = |id: ObjectId| &cluster.objects[id].key;
-    let (policy, audit) = (bound.policy, json!({"spec": {"validationActions": ["Audit"]}}));
+    let removal = |resource, change, summary| Removal { resource, change, summary, doubt: None };
+    let audit = json!({"spec": {"validationActions": ["Audit"]}});
     let never = json!({"spec": {"matchConditions": [{"name": "never", "expression": "false"}]}});
-    let mut removals = Vec::from(
-        [
-            (BINDINGS, Change::Delete(binding), format!("Delete the {}", title(binding))),
-            (BINDINGS, Change::Edit(binding, audit), format!("Set the {} to Audit", title(binding))),
-            (POLICIES, Change::Delete(policy), format!("Delete the {}", title(policy))),
-            (POLICIES, Change::Edit(policy, never), format!("Make the {} match nothing", title(policy))),
-        ]
-        .map(|(resource, change, summary)| Removal { resource, change, summary, doubt: None }),
-    );
-    let is_alone = bound.parameters.all().count() == 1;
+    vec![
+        removal(BINDINGS, Change::Delete(binding), format!("Delete the {}", title(binding))),
+        removal(BINDINGS, Change::Edit(binding, audit), format!("Set the {} to Audit", title(binding))),
+        removal(POLICIES, Change::Delete(policy), format!("Delete the {}", title(policy))),
+        removal(POLICIES, Change::Edit(policy, never), format!("Make the {} match nothing", title(policy))),
+    ]
+}
+
+/// Deleting or editing the binding's parameter objects.
+pub fn of_parameters(cluster: &Cluster, parameters: &Parameters, fails_closed: bool) -> Vec<Removal> {
+    let title = |id: ObjectId| &cluster.objects[id].key;
+    let is_alone = parameters.all().count() == 1;
     let discovery = LazyCell::new(|| Discovery::new(cluster));
-    for (id, object) in bound.parameters.all() {
+    let mut removals = Vec::new();
+    for (id, object) in parameters.all() {
         let target = discovery.target(Operation::Delete, object);
         let resource = Resource::custom(&target.parent.group, &target.resource, !title(*id).namespace.is_empty());
-        if !bound.parameters.required || !bound.fails_closed {
+        if !parameters.required || !fails_closed {
             let summary = format!("Delete the {}, without which the binding allows every request", title(*id));
             let doubt = (!is_alone).then_some("the binding has other parameter objects, which may refuse it too");
             removals.push(Removal { resource, change: Change::Delete(*id), summary, doubt });

@@ -1,4 +1,4 @@
-//! Which bindings a policy has, and which requests the two take together.
+//! Which bindings a policy has, and which requests match both.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::admission::request::matching::Matching;
 use crate::model::{Cluster, ObjectId, drop_nulls};
 
-/// The API server puts these to no policy, so that a policy can never lock itself in or stop authentication.
+/// The API server sends these to no policy, so that a policy can never lock itself in or stop authentication.
 const EXEMPT: [(&str, &str); 10] = [
     (GROUP, "validatingadmissionpolicies"),
     (GROUP, "validatingadmissionpolicybindings"),
@@ -28,14 +28,14 @@ const EXEMPT: [(&str, &str); 10] = [
 ];
 
 /// A policy and its bindings, each with its `spec`.
-pub struct Pairing {
+pub struct PolicyWithBindings {
     pub policy: ObjectId,
     pub spec: Value,
     pub bindings: Vec<(ObjectId, Value)>,
 }
 
 /// A binding whose policy does not exist stands for that policy, with a null `spec` that matches nothing.
-pub fn pairings(cluster: &Cluster, kind: &str) -> Vec<Pairing> {
+pub fn policies_with_bindings(cluster: &Cluster, kind: &str) -> Vec<PolicyWithBindings> {
     let spec = |id: ObjectId| {
         let mut object = cluster.objects[id].to_value();
         drop_nulls(&mut object);
@@ -46,21 +46,21 @@ pub fn pairings(cluster: &Cluster, kind: &str) -> Vec<Pairing> {
         let spec = spec(id);
         bindings.entry(spec["policyName"].as_str().unwrap_or_default().to_owned()).or_default().push((id, spec));
     }
-    let pairings = cluster.all(GROUP, kind).map(|(policy, object)| Pairing {
+    let policies = cluster.all(GROUP, kind).map(|(policy, object)| PolicyWithBindings {
         policy,
         spec: spec(policy),
         bindings: bindings.remove(&object.key.name).unwrap_or_default(),
     });
-    let mut pairings: Vec<Pairing> = pairings.collect();
+    let mut policies: Vec<PolicyWithBindings> = policies.collect();
     if cluster.collection().gap(GROUP, kind).is_none() {
         let dangling = bindings.into_values().flatten();
-        pairings.extend(dangling.map(|binding| Pairing {
+        policies.extend(dangling.map(|binding| PolicyWithBindings {
             policy: binding.0,
             spec: Value::Null,
             bindings: vec![binding],
         }));
     }
-    pairings
+    policies
 }
 
 /// The policy's `matchConstraints` and the binding's `matchResources`, or why they cannot be read.
@@ -73,7 +73,7 @@ impl Scope {
         Self(both.map_err(|error| format!("the resources to match cannot be read: {error}")))
     }
 
-    pub fn fault(&self) -> Option<&str> {
+    pub fn parse_error(&self) -> Option<&str> {
         self.0.as_ref().err().map(String::as_str)
     }
 
@@ -84,15 +84,15 @@ impl Scope {
             })
     }
 
-    pub fn applies(&self, review: &AdmissionRequest) -> Applies {
-        let mismatch = match self.watches(&review.target) {
-            true => self.0.iter().flatten().find_map(|matching| matching.mismatch(review)),
-            false => Some("its rules do not cover the request"),
-        };
+    pub fn applies(&self, request: &AdmissionRequest) -> Applies {
+        if !self.watches(&request.target) {
+            return Applies::No("its rules do not cover the request".to_owned());
+        }
+        let mismatch = self.0.iter().flatten().find_map(|matching| matching.mismatch(request));
         mismatch.map_or(Applies::Rules(0), |reason| Applies::No(reason.to_owned()))
     }
 
-    /// The condition under which it takes the request.
+    /// The condition under which it matches the request.
     pub fn applies_if(&self, request: &PartialRequest<'_>) -> Formula {
         match &self.0 {
             _ if !self.watches(&request.example.target) => Formula::FALSE,
@@ -102,7 +102,9 @@ impl Scope {
     }
 
     pub fn reads(&self, reads: &mut Reads) {
-        self.0.iter().flatten().for_each(|matching| matching.reads(reads));
+        for matching in self.0.iter().flatten() {
+            matching.reads(reads);
+        }
     }
 
     /// Whether it names only resources that no policy sees.

@@ -1,4 +1,4 @@
-//! The macros that bind variables: `all`, `exists`, `map` and their kin, with one variable or two.
+//! The macros that bind variables: `all`, `exists`, `map` and the like, with one variable or two.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -6,22 +6,24 @@ use std::rc::Rc;
 use cel::IdedExpr;
 use cel::common::ast::Expr;
 
-use super::bounds::{Evaluated, Fault};
-use super::evaluation::Evaluation;
-use super::lists;
-use super::value::{Key, Val, decide};
+use super::budget::Budget;
+use super::error::EvalError;
+use super::library;
+use super::value::{Evaluated, Key, Val, and_or};
 
-/// The variables of one turn of a loop.
-type Turn<'a> = Vec<(&'a str, Val)>;
+/// The variables of one iteration.
+pub type Bindings<'a> = Vec<(&'a str, Val)>;
 
 /// The arguments of one of these macros.
 pub struct Macro<'a> {
     pub names: Vec<&'a str>,
+    /// The condition in the three-argument form of `map`, and in its two-variable forms.
     pub guard: Option<&'a IdedExpr>,
     pub body: &'a IdedExpr,
 }
 
 impl<'a> Macro<'a> {
+    /// `None` if the call is not one of these macros.
     pub fn of(name: &str, arguments: &'a [IdedExpr]) -> Option<Self> {
         let variables = match (name, arguments.len()) {
             ("all" | "exists" | "exists_one" | "existsOne", 2) | ("map", 2 | 3) => 1,
@@ -37,72 +39,91 @@ impl<'a> Macro<'a> {
     }
 }
 
-impl<'a> Evaluation<'a> {
-    /// `None` if the call is not one of these macros.
-    pub fn comprehension(&mut self, name: &str, range: &'a IdedExpr, arguments: &'a [IdedExpr]) -> Option<Evaluated> {
-        let found = Macro::of(name, arguments)?;
-        Some(self.eval(range).and_then(|range| self.fold(name, &range, found)))
+/// Evaluates a macro's arguments with its variables bound.
+pub trait Body<'a> {
+    fn budget(&mut self) -> &mut Budget;
+    fn test_with(&mut self, bindings: Bindings<'a>, node: &'a IdedExpr) -> Evaluated<bool>;
+    fn element_with(&mut self, bindings: Bindings<'a>, node: &'a IdedExpr) -> Evaluated;
+}
+
+struct Iteration {
+    /// A map's key, or a list's index.
+    key: Val,
+    value: Val,
+    is_map_entry: bool,
+}
+
+impl Iteration {
+    fn all(name: &str, range: &Val) -> Evaluated<Vec<Self>> {
+        let is_map_entry = matches!(range, Val::Map(_));
+        let iteration = |key: Val, value: &Val| Self { key, value: value.clone(), is_map_entry };
+        Ok(match (range, name.starts_with("opt")) {
+            (Val::List(items), false) => {
+                (0..).zip(items.iter()).map(|(index, item)| iteration(Val::Int(index), item)).collect()
+            }
+            (Val::Map(entries), false) => entries.iter().map(|(key, value)| iteration(key.to_val(), value)).collect(),
+            (Val::Optional(value), true) => value.iter().map(|value| iteration(Val::Null, value)).collect(),
+            _ => return Err(EvalError::no_overload(name)),
+        })
     }
 
-    fn fold(&mut self, name: &str, range: &Val, Macro { names, guard, body }: Macro<'a>) -> Evaluated {
-        let pairs: Vec<(Val, Val)> = match (range, name.starts_with("opt")) {
-            (Val::List(items), false) => (0..).map(Val::Int).zip(items.iter().cloned()).collect(),
-            (Val::Map(entries), false) => entries.iter().map(|(key, value)| (key.to_val(), value.clone())).collect(),
-            (Val::Optional(value), true) => value.iter().map(|value| (Val::Null, Val::clone(value))).collect(),
-            _ => return Err(Fault::no_overload(name)),
-        };
-        self.meter.charge(pairs.len())?;
-        // A lone variable takes a list's elements, but a map's keys.
-        let lone = |(key, value): &(Val, Val)| if let Val::Map(_) = range { key.clone() } else { value.clone() };
-        let turn = |pair: &(Val, Val)| -> Turn<'a> {
-            let values = if names.len() == 1 { vec![lone(pair)] } else { vec![pair.0.clone(), pair.1.clone()] };
-            names.iter().copied().zip(values).collect()
-        };
-        if let "all" | "exists" = name {
-            let tests = pairs.iter().map(|pair| self.within(turn(pair), |this| this.test(body)));
-            return decide(name == "exists", tests).map(Val::Bool);
-        }
-        let (guard, body) = match name {
-            "filter" | "exists_one" | "existsOne" => (Some(body), None),
-            _ => (guard, Some(body)),
-        };
-        let mut kept = Vec::new();
-        for pair in &pairs {
-            if guard.map_or(Ok(true), |guard| self.within(turn(pair), |this| this.test(guard)))? {
-                let result = body.map(|body| self.within(turn(pair), |this| this.element(body)));
-                kept.push((pair, result.unwrap_or_else(|| Ok(lone(pair)))?));
-            }
-        }
-        let mut kept = kept.into_iter();
-        match name {
-            "exists_one" | "existsOne" => Ok(Val::Bool(kept.len() == 1)),
-            "optMap" => Ok(Val::optional(kept.next().map(|(_, result)| result))),
-            "optFlatMap" => Ok(kept.next().map_or(Val::Optional(None), |(_, result)| result)),
-            "sortBy" => lists::sorted(kept.map(|(pair, key)| (key, lone(pair))).collect()),
-            "transformMap" => {
-                Ok(Val::Map(Rc::new(kept.filter_map(|((key, _), result)| Some((key.to_key()?, result))).collect())))
-            }
-            "transformMapEntry" => merged(kept.map(|(_, result)| result)),
-            _ => Ok(Val::list(kept.map(|(_, result)| result))),
-        }
+    /// What a macro with one variable binds: a list's item, but a map's key.
+    fn element(&self) -> Val {
+        if self.is_map_entry { self.key.clone() } else { self.value.clone() }
     }
 
-    fn within<T>(&mut self, turn: Turn<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.locals.len();
-        self.locals.extend(turn);
-        let result = work(self);
-        self.locals.truncate(outer);
-        result
+    fn bindings<'a>(&self, names: &[&'a str]) -> Bindings<'a> {
+        let values = if names.len() == 1 { vec![self.element()] } else { vec![self.key.clone(), self.value.clone()] };
+        names.iter().copied().zip(values).collect()
+    }
+}
+
+pub fn evaluate<'a>(name: &str, range: &Val, found: &Macro<'a>, evaluator: &mut impl Body<'a>) -> Evaluated {
+    let iterations = Iteration::all(name, range)?;
+    evaluator.budget().charge(iterations.len())?;
+    if let "all" | "exists" = name {
+        let tests = iterations.iter().map(|each| evaluator.test_with(each.bindings(&found.names), found.body));
+        return and_or(name == "exists", tests).map(Val::Bool);
+    }
+    let (filter, transform) = match name {
+        "filter" | "exists_one" | "existsOne" => (Some(found.body), None),
+        _ => (found.guard, Some(found.body)),
+    };
+    let mut results = Vec::new();
+    for iteration in &iterations {
+        if let Some(filter) = filter
+            && !evaluator.test_with(iteration.bindings(&found.names), filter)?
+        {
+            continue;
+        }
+        let result = match transform {
+            Some(transform) => evaluator.element_with(iteration.bindings(&found.names), transform)?,
+            None => iteration.element(),
+        };
+        results.push((iteration, result));
+    }
+    let mut results = results.into_iter();
+    match name {
+        "exists_one" | "existsOne" => Ok(Val::Bool(results.len() == 1)),
+        "optMap" => Ok(Val::optional(results.next().map(|(_, result)| result))),
+        "optFlatMap" => Ok(results.next().map_or(Val::Optional(None), |(_, result)| result)),
+        "sortBy" => library::sorted(results.map(|(iteration, key)| (key, iteration.element())).collect()),
+        "transformMap" => {
+            let entries = results.filter_map(|(iteration, result)| Some((iteration.key.to_key()?, result)));
+            Ok(Val::Map(Rc::new(entries.collect())))
+        }
+        "transformMapEntry" => merged(results.map(|(_, result)| result)),
+        _ => Ok(Val::list(results.map(|(_, result)| result))),
     }
 }
 
 fn merged(maps: impl Iterator<Item = Val>) -> Evaluated {
     let mut all: BTreeMap<Key, Val> = BTreeMap::new();
     for map in maps {
-        let Val::Map(entries) = map else { return Err(Fault::no_overload("transformMapEntry")) };
+        let Val::Map(entries) = map else { return Err(EvalError::no_overload("transformMapEntry")) };
         for (key, value) in entries.iter() {
             if all.insert(key.clone(), value.clone()).is_some() {
-                return Err(Fault::Error("insert failed: a key already exists".to_owned()));
+                return Err(EvalError::Runtime("insert failed: a key already exists".to_owned()));
             }
         }
     }

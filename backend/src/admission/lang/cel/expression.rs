@@ -6,7 +6,7 @@ use cel::{Env, IdedExpr};
 use serde_json::Value;
 
 /// In bytes. The parser takes time and stack in proportion.
-const LENGTH: usize = 20_000;
+const MAX_LENGTH: usize = 20_000;
 const PARSER_STACK: usize = 48 << 20;
 
 /// It is parsed when it is first needed, since most policies never meet a request.
@@ -24,8 +24,8 @@ impl Expression {
     /// Macros stay calls, for the evaluation to carry out. The error is why it does not parse.
     pub fn tree(&self) -> Result<&IdedExpr, &str> {
         let parse = || {
-            if self.text.len() > LENGTH {
-                return Err(format!("an expression is longer than {LENGTH} bytes"));
+            if self.text.len() > MAX_LENGTH {
+                return Err(format!("an expression is longer than {MAX_LENGTH} bytes"));
             }
             let parser = Env::default().parser().enable_ident_escape_syntax(true);
             parser.parse(&self.text).map_err(|errors| {

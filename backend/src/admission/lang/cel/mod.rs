@@ -4,28 +4,27 @@
 //! crate's own walk counts no steps, visits maps in a random order, and cannot tell an error from a value that the
 //! snapshot does not show.
 
-mod authorizer;
-mod bounds;
+mod budget;
 mod comprehension;
-mod evaluation;
+mod error;
+mod evaluator;
 mod expression;
-mod formats;
-mod lists;
-mod network;
+mod library;
+mod lookup;
+mod outcome;
 mod parameters;
 mod partial;
-mod patterns;
-mod quantity;
+mod re2;
 mod reads;
 mod rules;
-mod standard;
+mod types;
 mod value;
-mod version;
 
+pub use outcome::Outcome;
 pub use parameters::Parameters;
 pub use partial::Truth;
 #[cfg(test)]
 pub use partial::fixtures;
-pub use patterns::{go_regex, is_match};
-pub use quantity::Quantity;
-pub use rules::{Conditions, Outcome, Rules};
+pub use re2::{go_regex, is_match};
+pub use rules::{Conditions, Rules};
+pub use types::Quantity;

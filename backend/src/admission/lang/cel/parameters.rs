@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::rules::{Outcome, Rules};
+use super::outcome::Outcome;
+use super::rules::Rules;
 use crate::admission::cache::reads::{Breadth, Flow, Keys, Reads, Source};
 use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::request::admission_request::{AdmissionRequest, metadata_map};
@@ -13,8 +14,8 @@ use crate::authz::Rbac;
 use crate::model::{Cluster, Labels, ObjectId, Selector, group_of};
 use crate::redact::Selection;
 
-/// Each has a budget of its own, so their number is bounded too.
-const MOST: usize = 100;
+/// Each parameter object is evaluated with a step limit of its own, so their number is bounded too.
+const MAX_OBJECTS: usize = 100;
 
 pub type Parameter = (ObjectId, Value);
 
@@ -49,14 +50,14 @@ fn source(group: &str, kind: &str, namespace: Option<&str>, name: Option<&str>, 
 
 impl Parameters {
     pub fn new(cluster: &Cluster, param_kind: &Value, param_ref: &Value) -> Self {
-        let Some(kind) = param_kind["kind"].as_str().filter(|_| param_ref.is_object()) else { return Self::default() };
+        let (Some(kind), Value::Object(_)) = (param_kind["kind"].as_str(), param_ref) else { return Self::default() };
         let group = group_of(param_kind["apiVersion"].as_str().unwrap_or_default());
         let given = |field: &str| param_ref[field].as_str().filter(|text| !text.is_empty());
         let selector = Selector::deserialize(&param_ref["selector"]).unwrap_or_default();
         let mut candidates: BTreeMap<String, Vec<Parameter>> = BTreeMap::new();
         for (id, object) in cluster.all(group, kind) {
-            let placed = given("namespace").is_none_or(|namespace| *object.key.namespace == *namespace);
-            if placed && given("name").is_none_or(|name| object.key.name == name) {
+            let is_in_namespace = given("namespace").is_none_or(|namespace| *object.key.namespace == *namespace);
+            if is_in_namespace && given("name").is_none_or(|name| object.key.name == name) {
                 let value = object.to_value();
                 if selector.matches(&metadata_map(&value, "labels")) {
                     candidates.entry(object.key.namespace.to_string()).or_default().push((id, value));
@@ -74,12 +75,12 @@ impl Parameters {
         }
     }
 
-    /// Those that serve some request.
+    /// The parameter objects of all namespaces.
     pub fn all(&self) -> impl Iterator<Item = &Parameter> {
         self.candidates.values().flatten()
     }
 
-    /// Whether it wants some, and the cluster has none.
+    /// Whether the policy takes parameters, and the cluster has none.
     pub fn are_missing(&self) -> bool {
         self.kind.is_some() && self.candidates.is_empty() && self.gap.is_none()
     }
@@ -89,33 +90,38 @@ impl Parameters {
         self.namespace.is_some()
     }
 
-    /// Those that serve the request.
-    pub fn of(&self, review: &AdmissionRequest) -> &[Parameter] {
-        self.candidates.get(self.namespace.as_ref().unwrap_or(&review.namespace)).map_or(&[], Vec::as_slice)
+    /// The parameter objects for this request.
+    pub fn of(&self, request: &AdmissionRequest) -> &[Parameter] {
+        self.candidates.get(self.namespace.as_ref().unwrap_or(&request.namespace)).map_or(&[], Vec::as_slice)
     }
 
-    /// What becomes of a request for which it wants parameters, and has none.
-    pub fn lack(&self, review: &AdmissionRequest) -> Option<Outcome> {
-        let kind = self.kind.as_ref().filter(|_| self.of(review).is_empty())?;
-        let homeless = !self.are_shared() && review.namespace.is_empty() && !self.candidates.is_empty();
+    /// The outcome if the policy takes parameters and has none for this request.
+    pub fn outcome_if_missing(&self, request: &AdmissionRequest) -> Option<Outcome> {
+        let kind = self.kind.as_ref()?;
+        if !self.of(request).is_empty() {
+            return None;
+        }
+        let has_no_namespace = !self.are_shared() && request.namespace.is_empty() && !self.candidates.is_empty();
         Some(match &self.gap {
             Some(reason) => {
                 Outcome::Unknown(format!("its parameters, of the kind {kind}, were not collected: {reason}"))
             }
-            None if homeless => Outcome::Error(format!("the request has no namespace in which to find a {kind}")),
+            None if has_no_namespace => {
+                Outcome::Error(format!("the request has no namespace in which to find a {kind}"))
+            }
             None if self.required => Outcome::Error(format!("no {kind} with its parameters was found")),
             None => Outcome::Skip(format!("no {kind} with its parameters was found")),
         })
     }
 
     /// The request must pass with each of its parameter objects.
-    pub fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, review: &AdmissionRequest) -> Outcome {
-        if self.of(review).len() > MOST {
-            return Outcome::Unknown(format!("it has more than {MOST} parameter objects"));
+    pub fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, request: &AdmissionRequest) -> Outcome {
+        if self.of(request).len() > MAX_OBJECTS {
+            return Outcome::Unknown(format!("it has more than {MAX_OBJECTS} parameter objects"));
         }
-        let outcomes = self.of(review).iter().map(|(_, params)| rules.evaluate(rbac, review, params));
-        let outcome = Outcome::gravest(outcomes).or_else(|| self.lack(review));
-        outcome.unwrap_or_else(|| rules.evaluate(rbac, review, &Value::Null))
+        let outcomes = self.of(request).iter().map(|(_, params)| rules.evaluate(rbac, request, params));
+        let outcome = Outcome::most_severe(outcomes).or_else(|| self.outcome_if_missing(request));
+        outcome.unwrap_or_else(|| rules.evaluate(rbac, request, &Value::Null))
     }
 
     /// The partial form of [`Self::evaluate`]. Unless `fails_closed`, an error admits the request.
@@ -127,12 +133,12 @@ impl Parameters {
         fails_closed: bool,
     ) -> Formula {
         let objects = self.of(request.example);
-        match self.lack(request.example) {
+        match self.outcome_if_missing(request.example) {
             Some(Outcome::Error(_)) => (!fails_closed).into(),
             Some(Outcome::Unknown(_)) => Formula::unknown("parameters that were not collected"),
             Some(_) => Formula::TRUE,
             None if objects.is_empty() => rules.admits_if(rbac, request, &Value::Null, fails_closed),
-            None if objects.len() > MOST => Formula::unknown("more parameter objects than are evaluated"),
+            None if objects.len() > MAX_OBJECTS => Formula::unknown("more parameter objects than are evaluated"),
             None => {
                 Formula::all(objects.iter().map(|(_, params)| rules.admits_if(rbac, request, params, fails_closed)))
             }
@@ -150,9 +156,9 @@ impl Parameters {
 
     /// Their text, and the field that chooses among them.
     pub fn logic(&self) -> String {
-        let chooser = (self.kind.is_some() && !self.are_shared()).then(|| "request.namespace".to_owned());
+        let namespace_field = (self.kind.is_some() && !self.are_shared()).then(|| "request.namespace".to_owned());
         let contents = self.all().flat_map(|(_, value)| value.as_object().into_iter().flatten());
         let contents = contents.filter(|(field, _)| !["apiVersion", "kind", "metadata"].contains(&field.as_str()));
-        contents.map(|(_, content)| content.to_string()).chain(chooser).collect::<Vec<_>>().join("\n")
+        contents.map(|(_, content)| content.to_string()).chain(namespace_field).collect::<Vec<_>>().join("\n")
     }
 }

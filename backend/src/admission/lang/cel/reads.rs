@@ -1,18 +1,18 @@
-//! What an expression reads of a request.
+//! Computes the read set of an expression: the parts of a request that its result may depend on.
 
 use std::collections::BTreeMap;
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 
-use super::bounds::DEPTH;
 use super::comprehension::Macro;
+use super::error::MAX_DEPTH;
 use super::expression::Expression;
-use super::patterns::is_match;
+use super::re2::is_match;
 use crate::admission::cache::reads::{Flow, Reads, Wrap};
 
-/// Follows expressions that share their variables. An optional is taken for its value.
-pub struct Reader<'a> {
+/// Walks expressions that share their variables, without evaluating them. An optional is treated as its value.
+pub struct ReadSetWalker<'a> {
     reads: &'a mut Reads,
     params: &'a Flow,
     variables: &'a BTreeMap<String, Expression>,
@@ -21,7 +21,7 @@ pub struct Reader<'a> {
     depth: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ReadSetWalker<'a> {
     pub fn new(reads: &'a mut Reads, params: &'a Flow, variables: &'a BTreeMap<String, Expression>) -> Self {
         Self { reads, params, variables, followed: BTreeMap::new(), locals: Vec::new(), depth: 0 }
     }
@@ -31,7 +31,7 @@ impl<'a> Reader<'a> {
     }
 
     fn follow(&mut self, node: &'a IdedExpr) -> Flow {
-        if self.depth > DEPTH || self.reads.spend(1).is_none() {
+        if self.depth > MAX_DEPTH || self.reads.spend(1).is_none() {
             return self.reads.whole(&Flow::request());
         }
         self.depth += 1;
@@ -96,7 +96,8 @@ impl<'a> Reader<'a> {
         if let Some(known) = self.followed.get(name) {
             return known.clone();
         }
-        let (variables, locals) = (self.variables, std::mem::take(&mut self.locals));
+        let variables = self.variables;
+        let locals = std::mem::take(&mut self.locals);
         let flow = variables.get(name).map(|expression| self.run(expression)).unwrap_or_default();
         self.locals = locals;
         self.followed.insert(name, flow.clone());
@@ -141,7 +142,8 @@ impl<'a> Reader<'a> {
 
     fn comprehension(&mut self, name: &str, range: &'a IdedExpr, found: &Macro<'a>) -> Flow {
         let range = self.follow(range);
-        let (optional, outer) = (name.starts_with("opt"), self.locals.len());
+        let optional = name.starts_with("opt");
+        let outer = self.locals.len();
         // A variable may be a map's key, which no member stands for.
         let members = if optional { range } else { self.reads.each(&range).or(self.reads.keys(&range)) };
         self.locals.extend(found.names.iter().map(|&name| (name, members.clone())));

@@ -9,12 +9,11 @@ use ipnet::IpNet;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::authorizer::Check;
-use super::bounds::{Evaluated, Fault};
-use super::formats::Format;
-use super::network::Url;
-use super::quantity::Quantity;
+use super::error::EvalError;
+use super::types::{Check, Format, Quantity, Url};
 use crate::redact::MARKER;
+
+pub type Evaluated<T = Val> = Result<T, EvalError>;
 
 #[derive(Clone, Debug)]
 pub enum Val {
@@ -37,7 +36,7 @@ pub enum Val {
     Format(Format),
     Check(Rc<Check>),
     Decision(bool),
-    /// There is a value, but not here. This says why.
+    /// The API server has a value that is not known here. The text says why.
     Hidden(&'static str),
     /// Text that was redacted. In a request's object or old object, it has a digest of its path: the two have the same
     /// text at the same path, as no request writes the marker.
@@ -117,10 +116,11 @@ impl Val {
         Self::Optional(value.map(Rc::new))
     }
 
-    pub fn visible(&self) -> Evaluated<&Self> {
+    /// Fails for a value that is hidden or redacted.
+    pub fn require_known(&self) -> Evaluated<&Self> {
         match self {
-            Self::Hidden(cause) => Err(Fault::Gap((*cause).to_owned())),
-            Self::Redacted(_) => Err(Fault::Gap("it reads a value that was redacted".to_owned())),
+            Self::Hidden(cause) => Err(EvalError::Unknown((*cause).to_owned())),
+            Self::Redacted(_) => Err(EvalError::Unknown("it reads a value that was redacted".to_owned())),
             _ => Ok(self),
         }
     }
@@ -128,7 +128,7 @@ impl Val {
     pub fn to_bool(&self) -> Evaluated<bool> {
         match self {
             Self::Bool(flag) => Ok(*flag),
-            other => Err(Fault::Error(format!("expected a bool, but got {}", other.type_name()))),
+            other => Err(EvalError::Runtime(format!("expected a bool, but got {}", other.type_name()))),
         }
     }
 
@@ -195,7 +195,7 @@ impl Val {
         if matches!((self, other), (Self::Redacted(Some(path)), Self::Redacted(Some(other))) if path == other) {
             return Ok(true);
         }
-        Ok(match (self.visible()?, other.visible()?) {
+        Ok(match (self.require_known()?, other.require_known()?) {
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
             (Self::Optional(Some(a)), Self::Optional(Some(b))) => a.equals(b)?,
             (Self::List(a), Self::List(b)) => a.len() == b.len() && all_equal(a.iter().zip(b.iter()))?,
@@ -212,28 +212,28 @@ impl Val {
     }
 
     pub fn is_in(&self, items: &[Self]) -> Evaluated<bool> {
-        decide(true, items.iter().map(|item| self.equals(item)))
+        and_or(true, items.iter().map(|item| self.equals(item)))
     }
 }
 
 fn all_equal<'a>(pairs: impl Iterator<Item = (&'a Val, &'a Val)>) -> Evaluated<bool> {
-    decide(false, pairs.map(|(a, b)| a.equals(b)))
+    and_or(false, pairs.map(|(a, b)| a.equals(b)))
 }
 
-/// `||` if `decisive` is true, and else `&&`. One decisive operand settles it, whatever faults the others have.
-pub fn decide(decisive: bool, operands: impl Iterator<Item = Evaluated<bool>>) -> Evaluated<bool> {
-    let mut fault: Option<Fault> = None;
+/// `||` if `decisive` is true, and else `&&`. One decisive operand settles it, whatever errors the others have.
+pub fn and_or(decisive: bool, operands: impl Iterator<Item = Evaluated<bool>>) -> Evaluated<bool> {
+    let mut error: Option<EvalError> = None;
     for operand in operands {
         match operand {
             Ok(value) if value == decisive => return Ok(decisive),
             Ok(_) => {}
             Err(next) => {
-                fault = Some(match fault {
+                error = Some(match error {
                     Some(first) => first.or(next),
                     None => next,
                 });
             }
         }
     }
-    fault.map_or(Ok(!decisive), Err)
+    error.map_or(Ok(!decisive), Err)
 }

@@ -15,11 +15,11 @@ use super::range::{Iteration, Range};
 use super::term::{Fallible, Term, charge_formula};
 use super::truth::Truth;
 use super::types::{exists, is_list_or_map};
-use crate::admission::lang::cel::bounds::{DEPTH, Evaluated, Fault};
 use crate::admission::lang::cel::comprehension::Macro;
-use crate::admission::lang::cel::evaluation::{Evaluation, FREE};
+use crate::admission::lang::cel::error::{EvalError, MAX_DEPTH};
+use crate::admission::lang::cel::evaluator::{Evaluator, FREE};
 use crate::admission::lang::cel::expression::Expression;
-use crate::admission::lang::cel::value::Val;
+use crate::admission::lang::cel::value::{Evaluated, Val};
 use crate::admission::partial::{Formula, Item, List, Partial, PartialRequest};
 use crate::authz::Rbac;
 
@@ -28,7 +28,7 @@ pub struct PartialEvaluator<'a> {
     request: &'a PartialRequest<'a>,
     variables: &'a BTreeMap<String, Expression>,
     /// Evaluates what is wholly known. It has the same locals, with those hidden that are not known.
-    pub concrete: Evaluation<'a>,
+    pub concrete: Evaluator<'a>,
     /// The variables of the enclosing comprehensions, innermost last.
     locals: Vec<(&'a str, Term)>,
     variable_values: FxHashMap<&'a str, Fallible>,
@@ -43,7 +43,7 @@ impl<'a> PartialEvaluator<'a> {
         params: &'a Value,
         variables: &'a BTreeMap<String, Expression>,
     ) -> Self {
-        let mut concrete = Evaluation::new(rbac, request.example, params, variables);
+        let mut concrete = Evaluator::new(rbac, request.example, params, variables);
         concrete.has_free_object = true;
         concrete.has_free_name = request.name.known().is_none();
         Self {
@@ -60,15 +60,15 @@ impl<'a> PartialEvaluator<'a> {
     pub fn run(&mut self, expression: &'a Expression) -> Truth {
         match expression.tree() {
             Ok(tree) => self.test(tree),
-            Err(cause) => Fallible::from(Fault::Gap(cause.to_owned())).to_truth(),
+            Err(cause) => Fallible::from(EvalError::Unknown(cause.to_owned())).to_truth(),
         }
     }
 
     /// Counts one step and one level of nesting.
     fn descend<T>(&mut self, work: impl FnOnce(&mut Self) -> Evaluated<T>) -> Evaluated<T> {
-        self.concrete.meter.charge(1)?;
-        if self.depth > DEPTH {
-            return Err(Fault::too_deep());
+        self.concrete.budget.charge(1)?;
+        if self.depth > MAX_DEPTH {
+            return Err(EvalError::too_deep());
         }
         self.depth += 1;
         let result = work(self);
@@ -84,11 +84,11 @@ impl<'a> PartialEvaluator<'a> {
                 _ => None,
             };
             let truth = truth.unwrap_or_else(|| this.eval(node).to_truth());
-            charge_formula(&truth.is_true, &mut this.concrete.meter)?;
-            charge_formula(&truth.is_false, &mut this.concrete.meter)?;
+            charge_formula(&truth.is_true, &mut this.concrete.budget)?;
+            charge_formula(&truth.is_false, &mut this.concrete.budget)?;
             Ok(truth)
         });
-        truth.unwrap_or_else(|fault| Fallible::from(fault).to_truth())
+        truth.unwrap_or_else(|error| Fallible::from(error).to_truth())
     }
 
     fn eval(&mut self, node: &'a IdedExpr) -> Fallible {
@@ -104,7 +104,7 @@ impl<'a> PartialEvaluator<'a> {
                 (Expr::Call(call), _) => this.call(call, node)?,
                 _ => this.eval_concretely(node)?,
             };
-            charge_formula(&result.succeeds, &mut this.concrete.meter)?;
+            charge_formula(&result.succeeds, &mut this.concrete.budget)?;
             Ok(result)
         });
         result.unwrap_or_else(Fallible::from)
@@ -113,7 +113,7 @@ impl<'a> PartialEvaluator<'a> {
     /// Evaluates a node whose whole value will be copied or walked.
     fn eval_and_charge(&mut self, node: &'a IdedExpr) -> Evaluated<Fallible> {
         let result = self.eval(node);
-        result.value.charge(&mut self.concrete.meter)?;
+        result.value.charge(&mut self.concrete.budget)?;
         Ok(result)
     }
 
@@ -130,7 +130,7 @@ impl<'a> PartialEvaluator<'a> {
             "object" => {
                 let object = Term::from(self.request.object.clone());
                 if object.known().is_some() {
-                    object.charge(&mut self.concrete.meter)?;
+                    object.charge(&mut self.concrete.budget)?;
                 }
                 Ok(Fallible::ok(object))
             }
@@ -140,7 +140,7 @@ impl<'a> PartialEvaluator<'a> {
                     Arc::make_mut(fields).entries.insert("name".to_owned(), self.request.name.clone());
                 }
                 let request = Term::from(request);
-                request.charge(&mut self.concrete.meter)?;
+                request.charge(&mut self.concrete.budget)?;
                 Ok(Fallible::ok(request))
             }
             _ => self.eval_concretely(node),
@@ -177,7 +177,7 @@ impl<'a> PartialEvaluator<'a> {
     /// A variable's expression does not see the locals of the place that uses it.
     fn in_variable<T>(&mut self, name: &str, evaluate: fn(&mut Self, &'a IdedExpr) -> T) -> Evaluated<T> {
         let tree = self.variables.get(name).and_then(|expression| expression.tree().ok());
-        let tree = tree.ok_or_else(|| Fault::Gap(format!("`variables.{name}` cannot be read")))?;
+        let tree = tree.ok_or_else(|| EvalError::Unknown(format!("`variables.{name}` cannot be read")))?;
         let locals = std::mem::take(&mut self.locals);
         let concrete_locals = std::mem::take(&mut self.concrete.locals);
         let result = evaluate(self, tree);
@@ -188,7 +188,7 @@ impl<'a> PartialEvaluator<'a> {
 
     fn select(&mut self, container: &'a IdedExpr, key: Fallible, access: Access) -> Evaluated<Fallible> {
         let container = self.eval(container);
-        let found = select(&container.value, &key.value, access, &mut self.concrete.meter)?;
+        let found = select(&container.value, &key.value, access, &mut self.concrete.budget)?;
         Ok(found.requiring(container.succeeds.and(key.succeeds)))
     }
 

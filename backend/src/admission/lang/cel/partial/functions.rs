@@ -8,19 +8,18 @@ use super::lookup::find;
 use super::range::Range;
 use super::term::{Fallible, Term};
 use super::types::{exists, is_list, is_list_or_map, is_map, is_text};
-use crate::admission::lang::cel::bounds::Evaluated;
-use crate::admission::lang::cel::evaluation::Evaluation;
-use crate::admission::lang::cel::patterns::{go_regex, translate};
-use crate::admission::lang::cel::value::Val;
+use crate::admission::lang::cel::evaluator::Evaluator;
+use crate::admission::lang::cel::re2::{go_regex, translate};
+use crate::admission::lang::cel::value::{Evaluated, Val};
 use crate::admission::partial::{Formula, Item, List, Partial, Pattern};
 
 /// A method's receiver is the first of the operands.
-pub fn call(name: &str, is_method: bool, operands: &[Term], concrete: &mut Evaluation<'_>) -> Evaluated<Fallible> {
+pub fn call(name: &str, is_method: bool, operands: &[Term], concrete: &mut Evaluator<'_>) -> Evaluated<Fallible> {
     if let Some(values) = operands.iter().map(|operand| operand.known().cloned()).collect::<Option<Vec<Val>>>() {
         return concrete.apply(name, is_method, &values).map(Fallible::ok);
     }
     for operand in operands {
-        operand.charge(&mut concrete.meter)?;
+        operand.charge(&mut concrete.budget)?;
     }
     if let Some(result) = on_optionals(name, operands) {
         return Ok(result);
@@ -32,7 +31,7 @@ pub fn call(name: &str, is_method: bool, operands: &[Term], concrete: &mut Evalu
     ) = (values.as_slice(), name)
     {
         // Each item may be compared with every other.
-        concrete.meter.charge(left.items().items.len().saturating_mul(right.items().items.len()))?;
+        concrete.budget.charge(left.items().items.len().saturating_mul(right.items().items.len()))?;
     }
     if let Some(result) = on_lists(name, &values) {
         return Ok(result);
@@ -47,7 +46,7 @@ pub fn call(name: &str, is_method: bool, operands: &[Term], concrete: &mut Evalu
         return Ok(Fallible::either(condition.clone(), call_with(then), call_with(otherwise)));
     }
     if let ("matches", [_, Term::Known(Val::Text(regex))]) = (name, operands) {
-        concrete.meter.charge_search(regex, "")?;
+        concrete.budget.charge_search(regex, "")?;
     }
     Ok(on_single_values(name, &values).unwrap_or_else(|| Fallible::unknown_from(&values)))
 }

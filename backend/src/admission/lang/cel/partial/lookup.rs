@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::term::{Fallible, Term};
 use super::types::{exists, is_list, is_list_field, is_map};
-use crate::admission::lang::cel::bounds::{Evaluated, Meter};
-use crate::admission::lang::cel::evaluation;
-use crate::admission::lang::cel::value::Val;
+use crate::admission::lang::cel::budget::Budget;
+use crate::admission::lang::cel::lookup::{lookup, member};
+use crate::admission::lang::cel::value::{Evaluated, Val};
 use crate::admission::partial::{Field, Formula, Partial, Segment};
 
 /// What becomes of a missing field or item.
@@ -19,17 +19,17 @@ pub enum Access {
     Presence,
 }
 
-pub fn select(container: &Term, key: &Term, access: Access, meter: &mut Meter) -> Evaluated<Fallible> {
-    key.charge(meter)?;
+pub fn select(container: &Term, key: &Term, access: Access, budget: &mut Budget) -> Evaluated<Fallible> {
+    key.charge(budget)?;
     if let (Some(container), Some(key)) = (container.known(), key.known()) {
         return Ok(Fallible::ok(match access {
-            Access::Required => evaluation::member(container, key)?,
-            Access::Optional => Val::optional(evaluation::lookup(container, key)?),
-            Access::Presence => Val::Bool(evaluation::lookup(container, key)?.is_some()),
+            Access::Required => member(container, key)?,
+            Access::Optional => Val::optional(lookup(container, key)?),
+            Access::Presence => Val::Bool(lookup(container, key)?.is_some()),
         }));
     }
     if !matches!(key, Term::Known(Val::Text(_))) {
-        container.charge(meter)?;
+        container.charge(budget)?;
     }
     let content = container.optional_content();
     let is_optional = content.is_some();
@@ -41,7 +41,7 @@ pub fn select(container: &Term, key: &Term, access: Access, meter: &mut Meter) -
         Access::Required if !is_optional => Fallible { succeeds: exists(&found), value: found.into() },
         Access::Required | Access::Optional => Fallible::ok(Term::optional(found)),
     };
-    result.value.charge(meter)?;
+    result.value.charge(budget)?;
     Ok(result.requiring(accepts_key(&container, &key)))
 }
 

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use serde_json::{Number, Value};
 
 use super::truth::Truth;
-use crate::admission::lang::cel::bounds::{DEPTH, Evaluated, Fault, Meter};
-use crate::admission::lang::cel::value::{Key, Val};
+use crate::admission::lang::cel::budget::Budget;
+use crate::admission::lang::cel::error::{EvalError, MAX_DEPTH};
+use crate::admission::lang::cel::value::{Evaluated, Key, Val};
 use crate::admission::partial::{Formula, List, Partial};
 
 /// Work on a formula is cheap, so this many of its atoms count as one step.
@@ -23,7 +24,7 @@ pub enum Term {
 
 impl From<Val> for Term {
     fn from(value: Val) -> Self {
-        if value.visible().is_ok() { Self::Known(value) } else { Self::Data(to_partial(&value)) }
+        if value.require_known().is_ok() { Self::Known(value) } else { Self::Data(to_partial(&value)) }
     }
 }
 
@@ -86,10 +87,10 @@ impl Term {
     }
 
     /// Charges for the whole value. Parts are shared, so a value that took little to build can be huge.
-    pub fn charge(&self, meter: &mut Meter) -> Evaluated<()> {
+    pub fn charge(&self, budget: &mut Budget) -> Evaluated<()> {
         match self {
-            Self::Known(value) => meter.weigh(value).map(drop),
-            Self::Data(value) | Self::Optional(value) => charge_partial(value, 0, meter),
+            Self::Known(value) => budget.charge_value(value).map(drop),
+            Self::Data(value) | Self::Optional(value) => charge_partial(value, 0, budget),
         }
     }
 }
@@ -151,11 +152,13 @@ impl From<Truth> for Fallible {
     }
 }
 
-impl From<Fault> for Fallible {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Error(_) => Self::error(),
-            Fault::Gap(_) => Self::unknown_from([&Partial::unknown("a CEL expression that cannot be evaluated here")]),
+impl From<EvalError> for Fallible {
+    fn from(error: EvalError) -> Self {
+        match error {
+            EvalError::Runtime(_) => Self::error(),
+            EvalError::Unknown(_) => {
+                Self::unknown_from([&Partial::unknown("a CEL expression that cannot be evaluated here")])
+            }
         }
     }
 }
@@ -196,28 +199,28 @@ fn not_json() -> Partial {
     Partial::unknown("a CEL value that is not JSON")
 }
 
-pub fn charge_formula(formula: &Formula, meter: &mut Meter) -> Evaluated<()> {
-    meter.charge(formula.atom_count() / ATOMS_PER_STEP)
+pub fn charge_formula(formula: &Formula, budget: &mut Budget) -> Evaluated<()> {
+    budget.charge(formula.atom_count() / ATOMS_PER_STEP)
 }
 
-fn charge_partial(value: &Partial, depth: usize, meter: &mut Meter) -> Evaluated<()> {
-    if depth > DEPTH {
-        return Err(Fault::too_deep());
+fn charge_partial(value: &Partial, depth: usize, budget: &mut Budget) -> Evaluated<()> {
+    if depth > MAX_DEPTH {
+        return Err(EvalError::too_deep());
     }
-    meter.charge(1)?;
+    budget.charge(1)?;
     match value {
         Partial::Absent | Partial::Free(_) | Partial::Unknown(_) => Ok(()),
-        Partial::Known(known) => meter.weigh(&Val::from(&**known)).map(drop),
-        Partial::Bool(formula) => charge_formula(formula, meter),
-        Partial::Map(map) => map.entries.values().try_for_each(|entry| charge_partial(entry, depth + 1, meter)),
+        Partial::Known(known) => budget.charge_value(&Val::from(&**known)).map(drop),
+        Partial::Bool(formula) => charge_formula(formula, budget),
+        Partial::Map(map) => map.entries.values().try_for_each(|entry| charge_partial(entry, depth + 1, budget)),
         Partial::List(list) | Partial::Length(list) => list.items.iter().try_for_each(|item| {
-            charge_formula(&item.when, meter)?;
-            charge_partial(&item.value, depth + 1, meter)
+            charge_formula(&item.when, budget)?;
+            charge_partial(&item.value, depth + 1, budget)
         }),
         Partial::Either(condition, then, otherwise) => {
-            charge_formula(condition, meter)?;
-            charge_partial(then, depth + 1, meter)?;
-            charge_partial(otherwise, depth + 1, meter)
+            charge_formula(condition, budget)?;
+            charge_partial(then, depth + 1, budget)?;
+            charge_partial(otherwise, depth + 1, budget)
         }
     }
 }

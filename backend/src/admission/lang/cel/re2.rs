@@ -1,41 +1,14 @@
-//! Regular expressions, as Go reads them.
+//! Regular expressions in the RE2 syntax that Go reads.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use regex::{Regex, RegexBuilder};
 
-use super::bounds::{Evaluated, Fault, Meter};
-use super::value::Val;
-
 /// In bytes, for a pattern's text and for its compiled form.
-const LENGTH: usize = 20_000;
-const SIZE: usize = 1 << 20;
-const CACHED: usize = 256;
-
-pub fn call(name: &str, values: &[Val], meter: &mut Meter) -> Option<Evaluated> {
-    let (text, pattern, limit) = match (name, values) {
-        ("matches" | "find" | "findAll", [Val::Text(text), Val::Text(pattern)]) => (text, pattern, -1),
-        ("findAll", [Val::Text(text), Val::Text(pattern), Val::Int(limit)]) => (text, pattern, *limit),
-        _ => return None,
-    };
-    let mut search = || {
-        meter.charge_search(pattern, text)?;
-        // Go may accept a pattern that is refused here.
-        let regex = go_regex(pattern).map_err(Fault::Gap)?;
-        match name {
-            "matches" => Ok(Val::Bool(regex.is_match(text))),
-            "find" => Ok(Val::text(regex.find(text).map_or("", |found| found.as_str()))),
-            _ => {
-                let all = regex.find_iter(text).take(limit.try_into().unwrap_or(usize::MAX));
-                // Each search may read all of the text that is left.
-                let all = all.map(|found| meter.charge(1 + text.len() / 100).map(|()| Val::text(found.as_str())));
-                all.collect::<Evaluated<_>>().map(Val::List)
-            }
-        }
-    };
-    Some(search())
-}
+const MAX_LENGTH: usize = 20_000;
+const MAX_COMPILED_SIZE: usize = 1 << 20;
+const MAX_CACHED: usize = 256;
 
 /// A pattern that cannot be compiled matches nothing.
 pub fn is_match(text: &str, pattern: &str) -> bool {
@@ -49,11 +22,17 @@ pub fn go_regex(pattern: &str) -> Result<Arc<Regex>, String> {
     if let Some(regex) = compiled().get(pattern) {
         return Ok(regex.clone());
     }
-    let build = |pattern| RegexBuilder::new(&translate(pattern)).size_limit(SIZE).dfa_size_limit(SIZE).build().ok();
-    let regex = Some(pattern).filter(|pattern| pattern.len() <= LENGTH).and_then(build).map(Arc::new);
+    let build = |pattern| {
+        RegexBuilder::new(&translate(pattern))
+            .size_limit(MAX_COMPILED_SIZE)
+            .dfa_size_limit(MAX_COMPILED_SIZE)
+            .build()
+            .ok()
+    };
+    let regex = if pattern.len() <= MAX_LENGTH { build(pattern).map(Arc::new) } else { None };
     let regex = regex.ok_or_else(|| format!("the regular expression `{pattern:.100}` is invalid or too large"))?;
     let mut compiled = compiled();
-    if compiled.len() >= CACHED {
+    if compiled.len() >= MAX_CACHED {
         compiled.clear();
     }
     compiled.insert(pattern.to_owned(), regex.clone());
@@ -62,11 +41,12 @@ pub fn go_regex(pattern: &str) -> Result<Arc<Regex>, String> {
 
 /// In Go the Perl classes are ASCII, classes do not nest or combine, and a brace that starts no count is a character.
 pub fn translate(pattern: &str) -> String {
-    let (mut translated, mut rest) = (String::new(), pattern);
+    let mut translated = String::new();
+    let mut rest = pattern;
     let mut in_class = false;
     while let Some(next) = rest.chars().next() {
         let through = |end: &str| rest.find(end).map_or(rest.len(), |at| at + end.len());
-        let escaped = rest[next.len_utf8()..].chars().next().filter(|_| next == '\\');
+        let escaped = rest.strip_prefix('\\').and_then(|after| after.chars().next());
         let (taken, replacement): (usize, Option<String>) = match (next, escaped) {
             (_, Some(class @ ('d' | 's' | 'w' | 'D' | 'S' | 'W'))) => {
                 let members = match class.to_ascii_lowercase() {

@@ -5,68 +5,17 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use ipnet::IpNet;
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::bounds::{Evaluated, Fault};
-use super::value::Val;
+use crate::admission::lang::cel::error::EvalError;
+use crate::admission::lang::cel::types::Url;
+use crate::admission::lang::cel::value::{Evaluated, Val};
 
-const ESCAPED_IN_PATH: &AsciiSet =
-    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
-
-/// The parts as they were written. The `url` crate follows browsers, which drop a default port and resolve `..`.
-#[derive(Debug)]
-pub struct Url {
-    pub text: Rc<str>,
-    scheme: String,
-    host: String,
-    path: String,
-    query: String,
-}
-
-impl Url {
-    /// An absolute URL or an absolute path, as Go's `ParseRequestURI` takes.
-    pub fn parse(text: &Rc<str>) -> Option<Self> {
-        let located = text.split('#').next()?;
-        let (located, query) = located.split_once('?').unwrap_or((located, ""));
-        let is_scheme = |scheme: &str| {
-            scheme.starts_with(|first: char| first.is_ascii_alphabetic())
-                && scheme.chars().all(|next| next.is_ascii_alphanumeric() || "+-.".contains(next))
-        };
-        let (scheme, rest) = match located.split_once(':').filter(|(scheme, _)| is_scheme(scheme)) {
-            Some(parts) => parts,
-            None => located.starts_with('/').then_some(("", located))?,
-        };
-        let (authority, path) = match rest.strip_prefix("//") {
-            Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-            None => ("", if rest.starts_with('/') { rest } else { "" }),
-        };
-        let url = Self {
-            text: text.clone(),
-            scheme: scheme.to_ascii_lowercase(),
-            host: authority.rsplit('@').next()?.to_owned(),
-            path: utf8_percent_encode(path, ESCAPED_IN_PATH).to_string(),
-            query: query.to_owned(),
-        };
-        let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-        let valid = !text.contains(|next: char| next.is_ascii_control())
-            && !authority.contains([' ', '\\', '^', '`', '{', '|', '}'])
-            && url.host_and_port().1.bytes().all(|digit| digit.is_ascii_digit())
-            && path.split('%').skip(1).all(is_escape);
-        valid.then_some(url)
+fn query_parameters(url: &Url) -> Val {
+    let mut values: BTreeMap<String, Vec<Val>> = BTreeMap::new();
+    for (name, value) in url::form_urlencoded::parse(url.query.as_bytes()) {
+        values.entry(name.into_owned()).or_default().push(Val::text(&value));
     }
-
-    fn host_and_port(&self) -> (&str, &str) {
-        let (host, port) = self.host.rsplit_once(':').filter(|_| !self.host.ends_with(']')).unwrap_or((&self.host, ""));
-        (host.trim_matches(['[', ']']), port)
-    }
-
-    fn parameters(&self) -> Val {
-        let mut values: BTreeMap<String, Vec<Val>> = BTreeMap::new();
-        for (name, value) in url::form_urlencoded::parse(self.query.as_bytes()) {
-            values.entry(name.into_owned()).or_default().push(Val::text(&value));
-        }
-        Val::record(values.iter().map(|(name, values)| (name.as_str(), Val::List(values.as_slice().into()))))
-    }
+    Val::record(values.iter().map(|(name, values)| (name.as_str(), Val::List(values.as_slice().into()))))
 }
 
 /// Kubernetes refuses an IPv4 address in IPv6 form.
@@ -96,7 +45,7 @@ pub fn call(name: &str, values: &[Val]) -> Option<Evaluated> {
         ("containsCIDR", [Val::Network(own), Val::Text(text)]) => network(text).map(|it| Val::Bool(own.contains(&it))),
         _ => return inspect(name, values).map(Ok),
     };
-    Some(parsed.ok_or_else(|| Fault::Error(format!("{name} cannot parse its argument"))))
+    Some(parsed.ok_or_else(|| EvalError::Runtime(format!("{name} cannot parse its argument"))))
 }
 
 /// The functions that cannot fail.
@@ -110,7 +59,7 @@ fn inspect(name: &str, values: &[Val]) -> Option<Val> {
         ("getHostname", [Val::Url(url)]) => Val::text(url.host_and_port().0),
         ("getPort", [Val::Url(url)]) => Val::text(url.host_and_port().1),
         ("getEscapedPath", [Val::Url(url)]) => Val::text(&url.path),
-        ("getQuery", [Val::Url(url)]) => url.parameters(),
+        ("getQuery", [Val::Url(url)]) => query_parameters(url),
         ("string", [Val::Address(own)]) => Val::text(&own.to_string()),
         ("family", [Val::Address(own)]) => Val::Int(if own.is_ipv4() { 4 } else { 6 }),
         ("isUnspecified", [Val::Address(own)]) => Val::Bool(own.is_unspecified()),

@@ -6,8 +6,9 @@ use std::sync::{Arc, LazyLock};
 use cel::common::ast::{CallExpr, Expr, operators};
 use cel::{Context, Env, ExecutionError, IdedExpr, extensions};
 
-use super::bounds::{Evaluated, Fault, Meter};
-use super::value::{Key, Val};
+use crate::admission::lang::cel::budget::Budget;
+use crate::admission::lang::cel::error::EvalError;
+use crate::admission::lang::cel::value::{Evaluated, Key, Val};
 
 const STEPS_PER_CALL: usize = 10;
 
@@ -21,7 +22,7 @@ static FUNCTIONS: LazyLock<Arc<Env>> = LazyLock::new(|| {
 });
 
 /// The functions whose work does not grow with their arguments.
-pub fn glance(name: &str, values: &[Val]) -> Option<Evaluated> {
+pub fn call_constant_time(name: &str, values: &[Val]) -> Option<Evaluated> {
     Some(Ok(match (name, values) {
         ("size", [Val::List(items)]) => Val::count(items.len()),
         ("size", [Val::Map(entries)]) => Val::count(entries.len()),
@@ -29,7 +30,9 @@ pub fn glance(name: &str, values: &[Val]) -> Option<Evaluated> {
         ("type", [value]) => Val::Type(value.type_name()),
         ("hasValue", [Val::Optional(value)]) => Val::Bool(value.is_some()),
         ("value", [Val::Optional(Some(value))]) => Val::clone(value),
-        ("value", [Val::Optional(None)]) => return Some(Err(Fault::Error("optional.none() dereference".to_owned()))),
+        ("value", [Val::Optional(None)]) => {
+            return Some(Err(EvalError::Runtime("optional.none() dereference".to_owned())));
+        }
         ("optional.none", []) => Val::Optional(None),
         (operators::EQUALS | operators::NOT_EQUALS, [Val::Null, _] | [_, Val::Null]) => return compare(name, values),
         _ => return None,
@@ -38,7 +41,7 @@ pub fn glance(name: &str, values: &[Val]) -> Option<Evaluated> {
 
 /// The functions that take values of any type.
 pub fn compare(name: &str, values: &[Val]) -> Option<Evaluated> {
-    let order = |a: &Val, b: &Val| a.order(b).ok_or_else(|| Fault::no_overload(name));
+    let order = |a: &Val, b: &Val| a.order(b).ok_or_else(|| EvalError::no_overload(name));
     let truth = match (name, values) {
         (operators::EQUALS, [a, b]) => a.equals(b),
         (operators::NOT_EQUALS, [a, b]) => a.equals(b).map(|equal| !equal),
@@ -70,25 +73,25 @@ fn is_zero(value: &Val) -> bool {
 }
 
 /// Hands a call to the crate. A method's receiver is the first of the values.
-pub fn call(name: &str, is_method: bool, values: &[Val], meter: &mut Meter) -> Evaluated {
-    meter.charge(STEPS_PER_CALL)?;
+pub fn call(name: &str, is_method: bool, values: &[Val], budget: &mut Budget) -> Evaluated {
+    budget.charge(STEPS_PER_CALL)?;
     // These can give far more than they are given, so they pay beforehand.
     match (name, values) {
         ("replace", [Val::Text(text), Val::Text(old), Val::Text(new), ..]) => {
-            meter.charge_text(text.matches(&**old).count().saturating_mul(new.len()))?;
+            budget.charge_text(text.matches(&**old).count().saturating_mul(new.len()))?;
         }
-        ("split", [Val::Text(text), Val::Text(separator), ..]) => meter.charge(text.matches(&**separator).count())?,
+        ("split", [Val::Text(text), Val::Text(separator), ..]) => budget.charge(text.matches(&**separator).count())?,
         ("join", [Val::List(items), Val::Text(separator)]) => {
-            meter.charge_text(items.len().saturating_mul(separator.len()))?;
+            budget.charge_text(items.len().saturating_mul(separator.len()))?;
         }
         ("indexOf" | "lastIndexOf", [Val::Text(text), Val::Text(part), ..]) => {
-            meter.charge_text(text.len().saturating_mul(part.len()) / 100)?;
+            budget.charge_text(text.len().saturating_mul(part.len()) / 100)?;
         }
         _ => {}
     }
     let unknown = || {
         let types: Vec<&str> = values.iter().map(Val::type_name).collect();
-        Fault::Gap(format!("the function `{name}({})` is not known here", types.join(", ")))
+        EvalError::Unknown(format!("the function `{name}({})` is not known here", types.join(", ")))
     };
     let mut context = Context::with_env(FUNCTIONS.clone());
     let mut arguments = Vec::new();
@@ -102,13 +105,13 @@ pub fn call(name: &str, is_method: bool, values: &[Val], meter: &mut Meter) -> E
     match context.resolve(&call) {
         Ok(result) => import(result).ok_or_else(unknown),
         Err(ExecutionError::UndeclaredReference(_)) => Err(unknown()),
-        Err(ExecutionError::UnsupportedBinaryOperator(..)) => Err(Fault::no_overload(name)),
-        Err(error) => Err(Fault::Error(format!("{:.200}", error.to_string()))),
+        Err(ExecutionError::UnsupportedBinaryOperator(..)) => Err(EvalError::no_overload(name)),
+        Err(error) => Err(EvalError::Runtime(format!("{:.200}", error.to_string()))),
     }
 }
 
-fn export(value: &Val, unknown: &dyn Fn() -> Fault) -> Evaluated<cel::Value> {
-    Ok(match value.visible()? {
+fn export(value: &Val, unknown: &dyn Fn() -> EvalError) -> Evaluated<cel::Value> {
+    Ok(match value.require_known()? {
         Val::Null => cel::Value::Null,
         Val::Bool(flag) => cel::Value::Bool(*flag),
         Val::Int(number) => cel::Value::Int(*number),

@@ -5,10 +5,8 @@ use std::rc::Rc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::bounds::Evaluated;
-use super::network::Url;
-use super::patterns::go_regex;
-use super::value::Val;
+use super::url::Url;
+use crate::admission::lang::cel::re2::go_regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::Display)]
 #[strum(serialize_all = "camelCase")]
@@ -31,7 +29,7 @@ pub enum Format {
 const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
 impl Format {
-    fn accepts(self, text: &str) -> bool {
+    pub fn accepts(self, text: &str) -> bool {
         let fits = |longest: usize, pattern: &str| {
             text.len() <= longest && go_regex(&format!("^({pattern})$")).is_ok_and(|regex| regex.is_match(text))
         };
@@ -59,16 +57,4 @@ impl Format {
             Self::Datetime => text.contains(['T', 't']) && text.parse::<jiff::Timestamp>().is_ok(),
         }
     }
-}
-
-pub fn call(name: &str, values: &[Val]) -> Option<Evaluated> {
-    Some(Ok(match (name, values) {
-        ("format.named", [Val::Text(name)]) => Val::optional(name.parse().ok().map(Val::Format)),
-        ("validate", [Val::Format(format), Val::Text(text)]) => {
-            let faults = || Val::list([Val::text(&format!("not a valid {format}"))]);
-            Val::optional((!format.accepts(text)).then(faults))
-        }
-        (_, []) => Val::Format(name.strip_prefix("format.")?.parse().ok()?),
-        _ => return None,
-    }))
 }

@@ -8,11 +8,14 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr, ListExpr, LiteralValue, MapExp
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::authorizer::Check;
-use super::bounds::{DEPTH, Evaluated, Fault, Meter};
+use super::budget::Budget;
+use super::comprehension::{self, Bindings, Body, Macro};
+use super::error::{EvalError, MAX_DEPTH};
 use super::expression::Expression;
-use super::value::{Key, Val, decide};
-use super::{authorizer, formats, lists, network, patterns, quantity, standard, version};
+use super::library;
+use super::lookup::{lookup, member};
+use super::types::Check;
+use super::value::{Evaluated, Val, and_or};
 use crate::admission::request::admission_request::AdmissionRequest;
 use crate::authz::Rbac;
 use crate::redact::MARKER;
@@ -25,10 +28,10 @@ const TYPES: [&str; 11] =
 /// Stands for a value that the attacker has yet to choose.
 pub const FREE: Val = Val::Hidden("it depends on a field that the attacker chooses");
 
-/// One request, put to any number of expressions that share their variables and their bounds.
-pub struct Evaluation<'a> {
+/// Evaluates any number of expressions on one request. They share their variables and their step limit.
+pub struct Evaluator<'a> {
     rbac: Rbac<'a>,
-    review: &'a AdmissionRequest,
+    request: &'a AdmissionRequest,
     params: &'a Value,
     variables: &'a BTreeMap<String, Expression>,
     /// The API server gives match conditions a null `namespaceObject`.
@@ -36,49 +39,49 @@ pub struct Evaluation<'a> {
     /// In a partial evaluation the request is only an example, whose object and name must not be read.
     pub has_free_object: bool,
     pub has_free_name: bool,
-    pub meter: Meter,
+    pub budget: Budget,
     /// The variables of the enclosing comprehensions, innermost last.
     pub locals: Vec<(&'a str, Val)>,
     inputs: FxHashMap<&'a str, Val>,
-    computed: FxHashMap<&'a str, Evaluated>,
+    variable_values: FxHashMap<&'a str, Evaluated>,
     depth: usize,
 }
 
-impl<'a> Evaluation<'a> {
+impl<'a> Evaluator<'a> {
     pub fn new(
         rbac: Rbac<'a>,
-        review: &'a AdmissionRequest,
+        request: &'a AdmissionRequest,
         params: &'a Value,
         variables: &'a BTreeMap<String, Expression>,
     ) -> Self {
         Self {
             rbac,
-            review,
+            request,
             params,
             variables,
             hides_namespace: false,
             has_free_object: false,
             has_free_name: false,
-            meter: Meter::new(),
+            budget: Budget::new(),
             locals: Vec::new(),
             inputs: FxHashMap::default(),
-            computed: FxHashMap::default(),
+            variable_values: FxHashMap::default(),
             depth: 0,
         }
     }
 
     pub fn run(&mut self, expression: &'a Expression) -> Evaluated {
-        self.eval(expression.tree().map_err(|cause| Fault::Gap(cause.to_owned()))?)
+        self.eval(expression.tree().map_err(|cause| EvalError::Unknown(cause.to_owned()))?)
     }
 
-    pub fn test(&mut self, node: &'a IdedExpr) -> Evaluated<bool> {
+    fn test(&mut self, node: &'a IdedExpr) -> Evaluated<bool> {
         self.eval(node)?.to_bool()
     }
 
     pub fn eval(&mut self, node: &'a IdedExpr) -> Evaluated {
-        self.meter.charge(1)?;
-        if self.depth > DEPTH {
-            return Err(Fault::too_deep());
+        self.budget.charge(1)?;
+        if self.depth > MAX_DEPTH {
+            return Err(EvalError::too_deep());
         }
         self.depth += 1;
         let value = match &node.expr {
@@ -88,22 +91,22 @@ impl<'a> Evaluation<'a> {
             Expr::Select(select)
                 if select.field == "requestResource" && self.is_global(&select.operand, "authorizer") =>
             {
-                Ok(Val::Check(Rc::new(Check::of_request(self.review, self.has_free_name))))
+                Ok(Val::Check(Rc::new(Check::of_request(self.request, self.has_free_name))))
             }
             Expr::Select(select) => self.eval(&select.operand).and_then(|of| member(&of, &Val::text(&select.field))),
             Expr::List(list) => self.list(list),
             Expr::Map(map) => self.map(map),
             Expr::Call(call) => self.call(call),
-            _ => Err(Fault::Gap("it builds a typed object".to_owned())),
+            _ => Err(EvalError::Unknown("it builds a typed object".to_owned())),
         };
         self.depth -= 1;
-        value?.visible().cloned()
+        value?.require_known().cloned()
     }
 
     /// Evaluates a part of a new list or map.
-    pub fn element(&mut self, node: &'a IdedExpr) -> Evaluated {
+    fn element(&mut self, node: &'a IdedExpr) -> Evaluated {
         let value = self.eval(node)?;
-        self.meter.weigh(&value)?;
+        self.budget.charge_value(&value)?;
         Ok(value)
     }
 
@@ -118,7 +121,7 @@ impl<'a> Evaluation<'a> {
             LiteralValue::String(text) => Val::text(text.inner()),
             LiteralValue::Bytes(bytes) => Val::Standard(cel::Value::Bytes(bytes.inner().to_vec().into())),
         };
-        self.meter.weigh(&value)?;
+        self.budget.charge_value(&value)?;
         Ok(value)
     }
 
@@ -135,7 +138,7 @@ impl<'a> Evaluation<'a> {
         if let Some((_, value)) = self.locals.iter().rfind(|(local, _)| *local == name) {
             return Ok(value.clone());
         }
-        if name == "namespaceObject" && (self.hides_namespace || !self.review.target.namespaced) {
+        if name == "namespaceObject" && (self.hides_namespace || !self.request.target.namespaced) {
             return Ok(Val::Null);
         }
         if let Some(value) = self.inputs.get(name) {
@@ -143,15 +146,15 @@ impl<'a> Evaluation<'a> {
         }
         let value = match name {
             "object" if self.has_free_object => FREE,
-            "object" => Val::of_object(&self.review.object),
-            "oldObject" => Val::of_object(&self.review.old_object),
-            "namespaceObject" => Val::from(&*self.review.namespace_object),
+            "object" => Val::of_object(&self.request.object),
+            "oldObject" => Val::of_object(&self.request.old_object),
+            "namespaceObject" => Val::from(&*self.request.namespace_object),
             "params" => Val::from(self.params),
-            "request" => request(self.review, self.has_free_name),
-            "authorizer" => Val::Check(Rc::new(Check::by(self.review.caller.clone()))),
+            "request" => request_value(self.request, self.has_free_name),
+            "authorizer" => Val::Check(Rc::new(Check::by(self.request.caller.clone()))),
             _ => {
                 let known = TYPES.into_iter().find(|known| *known == name);
-                Val::Type(known.ok_or_else(|| Fault::Gap(format!("`{name}` is not known here")))?)
+                Val::Type(known.ok_or_else(|| EvalError::Unknown(format!("`{name}` is not known here")))?)
             }
         };
         self.inputs.insert(name, value.clone());
@@ -160,15 +163,15 @@ impl<'a> Evaluation<'a> {
 
     /// A variable is computed when it is first used, so one that would fail is harmless until then.
     fn variable(&mut self, name: &'a str) -> Evaluated {
-        if let Some(value) = self.computed.get(name) {
+        if let Some(value) = self.variable_values.get(name) {
             return value.clone();
         }
         let expression = self.variables.get(name);
-        let expression = expression.ok_or_else(|| Fault::Gap(format!("`variables.{name}` is not defined")))?;
+        let expression = expression.ok_or_else(|| EvalError::Unknown(format!("`variables.{name}` is not defined")))?;
         let locals = std::mem::take(&mut self.locals);
         let value = self.run(expression);
         self.locals = locals;
-        self.computed.insert(name, value.clone());
+        self.variable_values.insert(name, value.clone());
         value
     }
 
@@ -184,7 +187,8 @@ impl<'a> Evaluation<'a> {
         let mut entries = BTreeMap::new();
         for entry in &map.entries {
             let EntryExpr::MapEntry(entry) = &entry.expr else { continue };
-            let key = self.eval(&entry.key)?.to_key().ok_or_else(|| Fault::Error("unsupported key type".to_owned()))?;
+            let key =
+                self.eval(&entry.key)?.to_key().ok_or_else(|| EvalError::Runtime("unsupported key type".to_owned()))?;
             entries.extend(present(self.element(&entry.value)?, entry.optional)?.map(|value| (key, value)));
         }
         Ok(Val::Map(Rc::new(entries)))
@@ -194,7 +198,7 @@ impl<'a> Evaluation<'a> {
         let name = call.func_name.as_str();
         match (name, call.target.as_deref(), call.args.as_slice()) {
             (operators::LOGICAL_AND | operators::LOGICAL_OR, None, operands) => {
-                decide(name == operators::LOGICAL_OR, operands.iter().map(|operand| self.test(operand))).map(Val::Bool)
+                and_or(name == operators::LOGICAL_OR, operands.iter().map(|operand| self.test(operand))).map(Val::Bool)
             }
             (operators::LOGICAL_NOT, None, [operand]) => Ok(Val::Bool(!self.test(operand)?)),
             (operators::CONDITIONAL, None, [condition, then, otherwise]) => {
@@ -225,8 +229,10 @@ impl<'a> Evaluation<'a> {
                 if let Some(library) = self.library(target) {
                     return self.function(&format!("{library}.{name}"), None, arguments);
                 }
-                let result = self.comprehension(name, target, arguments);
-                result.unwrap_or_else(|| self.function(name, Some(target), arguments))
+                match Macro::of(name, arguments) {
+                    Some(found) => comprehension::evaluate(name, &self.eval(target)?, &found, self),
+                    None => self.function(name, Some(target), arguments),
+                }
             }
             (_, None, arguments) => self.function(name, None, arguments),
         }
@@ -238,29 +244,38 @@ impl<'a> Evaluation<'a> {
         self.apply(name, target.is_some(), &values)
     }
 
-    /// Calls a function. Each library gives `None` for a function, or for types, that it does not know.
+    fn with_locals<T>(&mut self, bindings: Bindings<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.locals.len();
+        self.locals.extend(bindings);
+        let result = work(self);
+        self.locals.truncate(outer);
+        result
+    }
+
     pub fn apply(&mut self, name: &str, is_method: bool, values: &[Val]) -> Evaluated {
-        if let Some(result) = standard::glance(name, values) {
-            return result;
-        }
-        let weight = values.iter().map(|value| self.meter.weigh(value)).sum::<Evaluated<usize>>()?;
-        let result = standard::compare(name, values)
-            .or_else(|| lists::call(name, values, weight, &mut self.meter))
-            .or_else(|| patterns::call(name, values, &mut self.meter))
-            .or_else(|| quantity::call(name, values))
-            .or_else(|| network::call(name, values))
-            .or_else(|| version::call(name, values))
-            .or_else(|| formats::call(name, values))
-            .or_else(|| authorizer::call(name, values, self.rbac, &mut self.meter));
-        result.unwrap_or_else(|| standard::call(name, is_method, values, &mut self.meter))
+        library::call(name, is_method, values, self.rbac, &mut self.budget)
+    }
+}
+
+impl<'a> Body<'a> for Evaluator<'a> {
+    fn budget(&mut self) -> &mut Budget {
+        &mut self.budget
+    }
+
+    fn test_with(&mut self, bindings: Bindings<'a>, node: &'a IdedExpr) -> Evaluated<bool> {
+        self.with_locals(bindings, |this| this.test(node))
+    }
+
+    fn element_with(&mut self, bindings: Bindings<'a>, node: &'a IdedExpr) -> Evaluated {
+        self.with_locals(bindings, |this| this.element(node))
     }
 }
 
 /// In CEL the objects are variables of their own, and not fields of the request.
-fn request(review: &AdmissionRequest, has_free_name: bool) -> Val {
+fn request_value(request: &AdmissionRequest, has_free_name: bool) -> Val {
     let json =
-        AdmissionRequest { object: Value::Null.into(), old_object: Value::Null.into(), ..review.clone() }.to_json();
-    let fields = json.as_object().into_iter().flatten().map(|(name, field)| match (name.as_str(), &review.caller) {
+        AdmissionRequest { object: Value::Null.into(), old_object: Value::Null.into(), ..request.clone() }.to_json();
+    let fields = json.as_object().into_iter().flatten().map(|(name, field)| match (name.as_str(), &request.caller) {
         ("userInfo", None) => ("userInfo", Val::Hidden("it depends on who sends the request")),
         (name, _) => (name, field.into()),
     });
@@ -271,31 +286,7 @@ fn request(review: &AdmissionRequest, has_free_name: bool) -> Val {
 fn present(value: Val, optional: bool) -> Evaluated<Option<Val>> {
     match value {
         Val::Optional(value) if optional => Ok(value.map(Rc::unwrap_or_clone)),
-        _ if optional => Err(Fault::no_overload("?")),
+        _ if optional => Err(EvalError::no_overload("?")),
         value => Ok(Some(value)),
-    }
-}
-
-/// A field or an element, if it is there. Null and the scalars have none.
-pub fn lookup(of: &Val, key: &Val) -> Evaluated<Option<Val>> {
-    match (of.visible()?, key.to_key()) {
-        (Val::Optional(Some(inner)), _) => lookup(inner, key),
-        (Val::Map(entries), Some(key)) => Ok(entries.get(&key).cloned()),
-        (Val::List(items), Some(Key::Int(index))) => {
-            Ok(index.try_into().ok().and_then(|i: usize| items.get(i).cloned()))
-        }
-        (Val::List(_), _) => Err(Fault::Error(format!("unsupported index type '{}' in list", key.type_name()))),
-        _ => Ok(None),
-    }
-}
-
-/// After one `?` in a chain, the rest of it is optional too.
-pub fn member(of: &Val, key: &Val) -> Evaluated {
-    match (lookup(of, key)?, of, key) {
-        (found, Val::Optional(_), _) => Ok(Val::optional(found)),
-        (Some(found), _, _) => Ok(found),
-        (None, Val::List(_), Val::Int(index)) => Err(Fault::Error(format!("index out of bounds: {index}"))),
-        (None, _, Val::Text(key)) => Err(Fault::Error(format!("no such key: {key:.100}"))),
-        (None, _, _) => Err(Fault::Error("no such key".to_owned())),
     }
 }

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use semver::Version;
 
-use super::bounds::{Evaluated, Fault};
 use super::quantity::comparison;
-use super::value::Val;
+use crate::admission::lang::cel::error::EvalError;
+use crate::admission::lang::cel::value::{Evaluated, Val};
 
 pub fn call(name: &str, values: &[Val]) -> Option<Evaluated> {
     let number = |number: u64| Ok(Val::Int(number.try_into().unwrap_or(i64::MAX)));
@@ -22,7 +22,7 @@ pub fn call(name: &str, values: &[Val]) -> Option<Evaluated> {
     Some(match parsed {
         _ if name == "isSemver" => Ok(Val::Bool(parsed.is_ok())),
         Ok(version) => Ok(Val::Version(Rc::new(version))),
-        Err(error) => Err(Fault::Error(format!("not a semantic version: {error}"))),
+        Err(error) => Err(EvalError::Runtime(format!("not a semantic version: {error}"))),
     })
 }
 
