@@ -1,4 +1,4 @@
-//! Risks that someone has decided to live with, until a day that they name.
+//! Accepted risks, and matching them with the risks of a snapshot.
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ pub enum AcceptanceError {
 impl Day {
     pub const FIRST: Self = Self(Date::MIN);
 
-    /// An analysis never asks for this: it is told which day to judge by.
+    /// The analysis never calls this. It is given the day, so that its results can be reproduced.
     pub fn today() -> Self {
         Self(jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date())
     }
@@ -111,21 +111,22 @@ impl Acceptance {
     /// Whether the risk is within its `through` and its `status`.
     fn allows(&self, risk: &Risk) -> bool {
         let through = &risk.traits.through;
-        let same_way = !through.is_empty() && through.iter().all(|name| self.through.contains(name));
-        (self.through.is_empty() || same_way) && self.status.zip(risk.status).is_none_or(|(worst, now)| now >= worst)
+        let has_listed_identities = !through.is_empty() && through.iter().all(|name| self.through.contains(name));
+        let is_no_worse = self.status.zip(risk.status).is_none_or(|(worst, now)| now >= worst);
+        (self.through.is_empty() || has_listed_identities) && is_no_worse
     }
 }
 
 type Pattern = WildMatchPattern<'*', '\0'>;
 
-/// The acceptances, ready to be held against many risks on one day.
+/// The risk register: the acceptances, indexed for matching many risks on one day.
 pub struct Register {
     pub acceptances: Vec<Acceptance>,
     pub today: Day,
-    /// Each acceptance's pattern of checks, under its subject.
+    /// The acceptances that name one subject, each as its index and its pattern of checks.
     by_subject: FxHashMap<String, Vec<(usize, Pattern)>>,
-    /// The patterns of checks and of subjects.
-    wild: Vec<(usize, Pattern, Pattern)>,
+    /// The others, each as its index, its pattern of checks and its pattern of subjects.
+    wildcards: Vec<(usize, Pattern, Pattern)>,
     /// Each acceptance's `rests_on`.
     causes: Vec<Option<KnownPrerequisites>>,
 }
@@ -139,12 +140,14 @@ impl Register {
 
     /// The acceptances keep their indexes.
     pub fn in_order(acceptances: Vec<Acceptance>, today: Day) -> Self {
-        let (mut by_subject, mut wild) = (FxHashMap::<String, Vec<_>>::default(), Vec::new());
+        let mut by_subject = FxHashMap::<String, Vec<_>>::default();
+        let mut wildcards = Vec::new();
         for (index, acceptance) in acceptances.iter().enumerate() {
             let (check, subject) = acceptance.id.split_once('/').unwrap_or_default();
-            match is_pattern(subject) {
-                true => wild.push((index, Pattern::new(check), Pattern::new(subject))),
-                false => by_subject.entry(subject.to_owned()).or_default().push((index, Pattern::new(check))),
+            if is_pattern(subject) {
+                wildcards.push((index, Pattern::new(check), Pattern::new(subject)));
+            } else {
+                by_subject.entry(subject.to_owned()).or_default().push((index, Pattern::new(check)));
             }
         }
         let cause = |acceptance: &Acceptance| {
@@ -153,7 +156,7 @@ impl Register {
             Some(known)
         };
         let causes = acceptances.iter().map(cause).collect();
-        Self { acceptances, today, by_subject, wild, causes }
+        Self { acceptances, today, by_subject, wildcards, causes }
     }
 
     /// The indexes of the acceptances that are about the risk, whether or not they still hold. A pattern is about only
@@ -161,8 +164,8 @@ impl Register {
     pub fn matching<'a>(&'a self, risk: &'a Risk) -> impl Iterator<Item = usize> {
         let (check, subject) = risk.id.split_once('/').unwrap_or_default();
         let named = self.by_subject.get(subject).into_iter().flatten().map(|(index, checks)| (*index, checks));
-        let wild = self.wild.iter().filter(move |(_, _, subjects)| subjects.matches(subject));
-        let all = named.chain(wild.map(|(index, checks, _)| (*index, checks)));
+        let wildcards = self.wildcards.iter().filter(move |(_, _, subjects)| subjects.matches(subject));
+        let all = named.chain(wildcards.map(|(index, checks, _)| (*index, checks)));
         let indexes = all.filter(move |(_, checks)| checks.matches(check)).map(|(index, _)| index);
         indexes.filter(move |&index| !self.acceptances[index].is_pattern() || self.acceptances[index].allows(risk))
     }

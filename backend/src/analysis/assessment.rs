@@ -1,4 +1,4 @@
-//! An analysis as a pipeline or an auditor sees it: which risks are expected, accepted or known already.
+//! The risks of an analysis, each marked as expected, accepted, or known from a baseline.
 
 use std::sync::Arc;
 
@@ -25,17 +25,19 @@ pub struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    /// Whether it is still for someone to deal with.
+    /// Whether it needs attention: it is not expected, accepted or known from the baseline.
     pub fn counts(&self) -> bool {
         !self.risk.is_expected() && self.accepted.is_none() && self.new != Some(false)
     }
 
     /// In a word, why it does not count, or that it is new.
     pub fn remark(&self) -> Option<&'static str> {
-        match self.new {
-            _ if self.risk.is_expected() => Some("expected"),
-            _ if self.accepted.is_some() => Some("accepted"),
-            new => new.map(|new| if new { "new" } else { "known" }),
+        if self.risk.is_expected() {
+            Some("expected")
+        } else if self.accepted.is_some() {
+            Some("accepted")
+        } else {
+            self.new.map(|new| if new { "new" } else { "known" })
         }
     }
 }
@@ -89,11 +91,12 @@ impl<'a> Assessment<'a> {
         self.entries.iter().filter(move |entry| entry.counts() && entry.risk.severity >= threshold)
     }
 
-    /// The entries in order, with the nodes that have the same risk for the same reason together.
+    /// Groups the entries of nodes that have the same risk for the same reason. Any other entry is a group of its own.
     pub fn classes(&self) -> Vec<Vec<&Entry<'a>>> {
         let mut classes: IndexMap<_, Vec<&Entry<'a>>> = IndexMap::new();
         for entry in &self.entries {
-            let (risk, title) = (&entry.risk, self.analysis.title_of(entry.source));
+            let risk = &entry.risk;
+            let title = self.analysis.title_of(entry.source);
             let id = risk.id_on_any_node().unwrap_or_else(|| risk.id.clone());
             let key = (id, title, risk.status, risk.standing, &risk.traits.through, entry.accepted, entry.new);
             classes.entry(key).or_default().push(entry);

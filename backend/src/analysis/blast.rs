@@ -1,6 +1,6 @@
-//! What a foothold takes before it is cluster admin.
+//! A foothold's blast radius: what it reaches before it reaches cluster admin.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
@@ -9,7 +9,7 @@ use crate::attack::{Fact, FactId, Status};
 use crate::graph::{Graph, Reached, Search, Seed, escalations_to};
 use crate::model::{Cluster, Id, Table};
 
-/// All that a foothold reaches, past no guard, in fewer steps than cluster admin takes, and what lies in that.
+/// Counts what a foothold reaches without a blocked step, in fewer steps than it needs for cluster admin.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(test, derive(serde::Serialize))]
 pub struct BlastRadius {
@@ -22,13 +22,73 @@ pub struct BlastRadius {
 /// A fact that leads straight to this many others is a hub, such as "any node" in a large cluster.
 const HUB_FAN_OUT: usize = 2000;
 
-/// Accounts, namespaces, nodes and Secrets.
-struct Taken([FixedBitSet; 4]);
+/// What a sweep has reached, as sets of ids.
+struct ReachedAssets {
+    accounts: FixedBitSet,
+    namespaces: FixedBitSet,
+    nodes: FixedBitSet,
+    secrets: FixedBitSet,
+}
 
-/// The last round of a sweep, and how many steps that may take.
-type Limit = (Status, Option<u32>);
+impl ReachedAssets {
+    fn new(cluster: &Cluster) -> Self {
+        Self {
+            accounts: FixedBitSet::with_capacity(cluster.identities.len()),
+            namespaces: FixedBitSet::with_capacity(cluster.namespaces.len()),
+            nodes: FixedBitSet::with_capacity(cluster.nodes.len()),
+            secrets: FixedBitSet::with_capacity(cluster.secrets.len()),
+        }
+    }
 
-type Sweep = (Vec<Seed>, Limit);
+    fn add(&mut self, cluster: &Cluster, fact: Fact) {
+        match fact {
+            Fact::Credential(id) | Fact::Identity(id) => {
+                if let Some(namespace) = cluster.identities[id].namespace {
+                    self.accounts.insert(id.index());
+                    self.namespaces.insert(namespace.index());
+                }
+            }
+            Fact::Secret(id) => {
+                self.secrets.insert(id.index());
+                self.namespaces.insert(cluster.secrets[id].namespace.index());
+            }
+            Fact::Pod(id) => self.namespaces.insert(cluster.pods[id].namespace.index()),
+            Fact::Node(id) => self.nodes.insert(id.index()),
+            _ => {}
+        }
+    }
+
+    fn union_with(&mut self, other: &Self) {
+        self.accounts.union_with(&other.accounts);
+        self.namespaces.union_with(&other.namespaces);
+        self.nodes.union_with(&other.nodes);
+        self.secrets.union_with(&other.secrets);
+    }
+
+    fn count(&self) -> BlastRadius {
+        BlastRadius {
+            accounts: self.accounts.count_ones(..),
+            namespaces: self.namespaces.count_ones(..),
+            nodes: self.nodes.count_ones(..),
+            secrets: self.secrets.count_ones(..),
+        }
+    }
+}
+
+/// Where a sweep stops. It takes the open steps first, and then the possible ones.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Limit {
+    weakest: Status,
+    /// Applies only to the paths that have the `weakest` status.
+    max_steps: Option<u32>,
+}
+
+impl Limit {
+    /// Whether going `more_steps` further from here would be past the limit.
+    fn is_exceeded(self, reached: Reached, more_steps: u32) -> bool {
+        reached.status == self.weakest && self.max_steps.is_some_and(|max| reached.steps() + more_steps > max)
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Asset {
@@ -58,39 +118,51 @@ impl Asset {
 
 /// What a sweep must know of a fact, in few enough bytes to stay in the processor's cache.
 #[derive(Clone, Copy)]
-struct Sort {
+struct FactInfo {
     is_hub: bool,
-    prize: Asset,
-    /// The fewest steps that must be left for it to lead to a prize.
-    shortfall: Option<u8>,
+    asset: Asset,
+    /// The fewest steps from the fact to an asset that counts, if it leads to any.
+    steps_to_asset: Option<u8>,
 }
 
-impl Sort {
-    fn is_in_vain(self, reached: Reached, (last, most): Limit) -> bool {
-        let is_too_far = |more: u8| most.is_some_and(|most| reached.steps() + u32::from(more) > most);
-        self.shortfall.is_none_or(|more| more > 0 && reached.status == last && is_too_far(more))
+impl FactInfo {
+    fn can_reach_an_asset(self, reached: Reached, limit: Limit) -> bool {
+        self.steps_to_asset.is_some_and(|steps| steps == 0 || !limit.is_exceeded(reached, steps.into()))
     }
 }
 
-/// Thousands of footholds come to the same few hubs, so what follows from those is worked out once, apart from each
-/// foothold's own. A step that needs something of both is then not counted.
+/// The hubs that a foothold has reached, and how far it may go from them.
+type HubKey = (Vec<Seed>, Limit);
+
+/// Thousands of footholds reach the same few hubs, so what follows from those is computed once and shared. The price
+/// is that a step is not counted if it needs both something behind a hub and something that is not.
 #[derive(Default)]
 pub struct Hubs {
-    sorts: Table<FactId, Sort>,
-    taken: Mutex<FxHashMap<Sweep, Arc<Taken>>>,
+    facts: Table<FactId, FactInfo>,
+    cache: Mutex<FxHashMap<HubKey, Arc<ReachedAssets>>>,
 }
 
 impl Hubs {
     pub fn new(cluster: &Cluster, graph: &Graph) -> Self {
-        let prizes: Table<FactId, Asset> = graph.facts().map(|(_, fact)| Asset::of(cluster, fact)).collect();
-        let shortfalls = escalations_to(graph, prizes.ids().filter(|&fact| prizes[fact].counts()).collect());
-        let sort = |(fact, &prize)| Sort {
-            is_hub: prize != Asset::Admin && graph.fan_out(fact) >= HUB_FAN_OUT,
-            prize,
-            shortfall: shortfalls[fact],
+        let assets: Table<FactId, Asset> = graph.facts().map(|(_, fact)| Asset::of(cluster, fact)).collect();
+        let steps_to_asset = escalations_to(graph, assets.ids().filter(|&fact| assets[fact].counts()).collect());
+        let info = |(fact, &asset)| FactInfo {
+            is_hub: asset != Asset::Admin && graph.fan_out(fact) >= HUB_FAN_OUT,
+            asset,
+            steps_to_asset: steps_to_asset[fact],
         };
-        Self { sorts: prizes.iter().map(sort).collect(), taken: Mutex::default() }
+        Self { facts: assets.iter().map(info).collect(), cache: Mutex::default() }
     }
+
+    fn cache(&self) -> MutexGuard<'_, FxHashMap<HubKey, Arc<ReachedAssets>>> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum AtHubs {
+    Stop,
+    Continue,
 }
 
 pub struct BlastCalculator<'a> {
@@ -106,52 +178,55 @@ impl<'a> BlastCalculator<'a> {
 
     /// `admin` is how the foothold reaches cluster admin, if it does.
     pub fn measure(&mut self, foothold: FactId, admin: Option<Reached>) -> BlastRadius {
-        let horizon = match admin.filter(|admin| admin.status != Status::Blocked) {
-            Some(admin) => (admin.status, Some(admin.steps().saturating_sub(1))),
-            None => (Status::Possible, None),
+        let limit = match admin {
+            Some(admin) if admin.status != Status::Blocked => {
+                Limit { weakest: admin.status, max_steps: Some(admin.steps().saturating_sub(1)) }
+            }
+            _ => Limit { weakest: Status::Possible, max_steps: None },
         };
-        let (mut taken, sorts) = (self.sweep(&[Seed::foothold(foothold)], horizon, false), &self.hubs.sorts);
-        let hubs =
-            self.search.holdings().filter(|&(fact, hub)| sorts[fact].is_hub && !sorts[fact].is_in_vain(hub, horizon));
-        let mut seeds: Vec<Seed> =
-            hubs.map(|(fact, hub)| Seed { status: hub.status, steps: hub.steps(), fact }).collect();
-        seeds.sort_unstable();
-        let (key, all) = ((seeds, horizon), self.hubs);
-        let known = || all.taken.lock().unwrap_or_else(PoisonError::into_inner);
-        let shared = known().get(&key).cloned();
-        let shared = shared.unwrap_or_else(|| Arc::new(self.sweep(&key.0, horizon, true)));
-        taken.0.iter_mut().zip(&shared.0).for_each(|(own, more)| own.union_with(more));
-        known().insert(key, shared);
-        let [accounts, namespaces, nodes, secrets] = taken.0.map(|set| set.count_ones(..));
-        BlastRadius { accounts, namespaces, nodes, secrets }
+        let mut assets = self.sweep(&[Seed::foothold(foothold)], limit, AtHubs::Stop);
+
+        let mut reached_hubs = Vec::new();
+        for (fact, reached) in self.search.holdings() {
+            let info = self.hubs.facts[fact];
+            if info.is_hub && info.can_reach_an_asset(reached, limit) {
+                reached_hubs.push(Seed { status: reached.status, steps: reached.steps(), fact });
+            }
+        }
+        reached_hubs.sort_unstable();
+        assets.union_with(&self.assets_behind(reached_hubs, limit));
+        assets.count()
     }
 
-    fn sweep(&mut self, seeds: &[Seed], (last, steps): Limit, through_hubs: bool) -> Taken {
-        let (cluster, graph, sorts) = (self.cluster, self.search.graph, &self.hubs.sorts);
-        let is_last = |reached: Reached| reached.status == last && steps.is_some_and(|steps| reached.steps() >= steps);
-        self.search.sweep(seeds, last, steps, |fact, reached| match sorts[fact].prize {
-            Asset::Admin => false,
-            // With no step left, an account's permissions lead nowhere.
-            Asset::Token if is_last(reached) => false,
-            _ => (through_hubs || !sorts[fact].is_hub) && !sorts[fact].is_in_vain(reached, (last, steps)),
-        });
-        let sizes = [cluster.identities.len(), cluster.namespaces.len(), cluster.nodes.len(), cluster.secrets.len()];
-        let [mut accounts, mut namespaces, mut nodes, mut secrets] = sizes.map(FixedBitSet::with_capacity);
-        for (fact, _) in self.search.holdings().filter(|&(fact, _)| sorts[fact].prize.counts()) {
-            let namespace = match graph.fact(fact) {
-                Fact::Credential(id) | Fact::Identity(id) => {
-                    cluster.identities[id].namespace.inspect(|_| accounts.insert(id.index()))
-                }
-                Fact::Secret(id) => Some(cluster.secrets[id].namespace).inspect(|_| secrets.insert(id.index())),
-                Fact::Pod(id) => Some(cluster.pods[id].namespace),
-                Fact::Node(id) => {
-                    nodes.insert(id.index());
-                    None
-                }
-                _ => None,
-            };
-            namespaces.extend(namespace.map(Id::index));
+    fn assets_behind(&mut self, hubs: Vec<Seed>, limit: Limit) -> Arc<ReachedAssets> {
+        let key = (hubs, limit);
+        if let Some(cached) = self.hubs.cache().get(&key) {
+            return cached.clone();
         }
-        Taken([accounts, namespaces, nodes, secrets])
+        // The lock is not held during the sweep, so two threads may both compute the same result.
+        let assets = Arc::new(self.sweep(&key.0, limit, AtHubs::Continue));
+        self.hubs.cache().insert(key, assets.clone());
+        assets
+    }
+
+    fn sweep(&mut self, seeds: &[Seed], limit: Limit, at_hubs: AtHubs) -> ReachedAssets {
+        let facts = &self.hubs.facts;
+        let should_expand = |fact: FactId, reached: Reached| {
+            let info = facts[fact];
+            match info.asset {
+                Asset::Admin => false,
+                // With no step left, a ServiceAccount's permissions lead nowhere.
+                Asset::Token if limit.is_exceeded(reached, 1) => false,
+                _ if info.is_hub && at_hubs == AtHubs::Stop => false,
+                _ => info.can_reach_an_asset(reached, limit),
+            }
+        };
+        self.search.sweep(seeds, limit.weakest, limit.max_steps, should_expand);
+
+        let mut assets = ReachedAssets::new(self.cluster);
+        for (fact, _) in self.search.holdings().filter(|&(fact, _)| facts[fact].asset.counts()) {
+            assets.add(self.cluster, self.search.graph.fact(fact));
+        }
+        assets
     }
 }

@@ -1,23 +1,26 @@
-//! Names the root cause of a path: the first thing on it that is more than picking up a token.
+//! Names the root cause of a path: its first steps that do more than pick up a token.
 
 use crate::attack::Fact;
 use crate::authz::{Grant, Rbac};
 use crate::model::Name;
 use crate::path::{RawPath, RawStep};
 
-/// The moves that escalate, and that rest on no other such move.
-pub fn roots(raw_path: &RawPath) -> Vec<&RawStep> {
-    let mut escalated = Vec::with_capacity(raw_path.moves.len());
+/// The steps that escalate, and that depend on no earlier step which does.
+pub fn roots(path: &RawPath) -> Vec<&RawStep> {
+    let mut has_escalated = Vec::with_capacity(path.moves.len());
     let mut roots = Vec::new();
-    for step in &raw_path.moves {
-        let (own, before) = (!step.variant.technique.is_passive, step.needs.iter().any(|&need| escalated[need]));
-        escalated.push(own || before);
-        roots.extend((own && !before).then_some(step));
+    for step in &path.moves {
+        let escalates = !step.variant.technique.is_passive;
+        let follows_escalation = step.needs.iter().any(|&need| has_escalated[need]);
+        has_escalated.push(escalates || follows_escalation);
+        if escalates && !follows_escalation {
+            roots.push(step);
+        }
     }
     roots
 }
 
-/// The same words for every foothold that the same change would help.
+/// Footholds are grouped by this text, so it is the same for all those that one change would help.
 pub fn title(rbac: Rbac<'_>, roots: &[&RawStep]) -> String {
     let mut clauses: Vec<(String, Vec<String>)> = Vec::new();
     for (who, what) in roots.iter().flat_map(|root| clauses_of(rbac, root)) {
@@ -33,17 +36,20 @@ pub fn title(rbac: Rbac<'_>, roots: &[&RawStep]) -> String {
         .collect::<Vec<_>>()
         .join(", and ");
     // A name keeps its case.
-    if !title.split(' ').next().is_some_and(|word| word.contains(':')) {
-        title.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    let starts_with_name = title.split(' ').next().is_some_and(|word| word.contains(':'));
+    if !starts_with_name && let Some(initial) = title.get_mut(..1) {
+        initial.make_ascii_uppercase();
     }
     title
 }
 
+/// Pairs of who, and what they may do: the permissions that the step uses, or else a description of it.
 fn clauses_of(rbac: Rbac<'_>, root: &RawStep) -> Vec<(String, String)> {
     let cluster = rbac.cluster;
     let granted = root.uses.iter().filter_map(|used| {
-        let (verb, permission) = (used.verb, &used.permission);
-        let (who, scope, named) = match used.grant(rbac)? {
+        let verb = used.verb;
+        let permission = &used.permission;
+        let (who, scope, rule_has_names) = match used.grant(rbac)? {
             Grant::Rule { binding, subject, rule } => {
                 let binding = &cluster.bindings[binding];
                 let who = match binding.subjects.len() {
@@ -54,7 +60,10 @@ fn clauses_of(rbac: Rbac<'_>, root: &RawStep) -> Vec<(String, String)> {
             }
             Grant::NodeAuthorizer | Grant::Masters => ("every kubelet".to_owned(), None, false),
         };
-        let name = permission.name.as_ref().filter(|_| named).map(|name| format!(" `{name}`")).unwrap_or_default();
+        let name = match &permission.name {
+            Some(name) if rule_has_names => format!(" `{name}`"),
+            _ => String::new(),
+        };
         let within = scope.map(|scope| format!(" in {}", cluster.namespaces[scope].name)).unwrap_or_default();
         Some((who, format!("may {verb} {}{name}{within}", permission.access.resource)))
     });

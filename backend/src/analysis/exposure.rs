@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
@@ -16,6 +17,7 @@ use crate::graph::Graph;
 use crate::model::{Cluster, Name, NodeId, Pod, PodId, Table, Workload, WorkloadId};
 use crate::path::RawPath;
 
+/// A foothold that has a path to cluster admin.
 pub struct Row {
     pub subject: Subject,
     pub status: Status,
@@ -26,7 +28,6 @@ pub struct Row {
 }
 
 impl Row {
-    /// Open, and not meant to be.
     pub fn is_open_and_unexpected(&self) -> bool {
         self.status == Status::Open && self.standing != FootholdKind::Expected
     }
@@ -34,7 +35,7 @@ impl Row {
 
 /// Footholds whose paths differ only in the node or replica that they start from.
 pub struct Class {
-    /// The foothold whose path stands for them all.
+    /// The foothold whose path represents the class.
     pub example: Subject,
     pub outline: RawPath,
     /// Indexes `Exposure::causes`.
@@ -52,57 +53,69 @@ pub struct Exposure {
     pub rows: Vec<Row>,
     pub classes: Vec<Class>,
     pub causes: Vec<Cause>,
-    /// Of every node, with a path or without.
+    /// For every node, whether or not it has a path.
     pub node_blast: Table<NodeId, BlastRadius>,
     by_subject: FxHashMap<Subject, usize>,
 }
 
-/// Lower is more urgent.
-type Urgency = (bool, bool, FootholdKind, Status, usize, u32);
-
-fn urgency(standing: FootholdKind, outline: &RawPath) -> Urgency {
-    let disruption = outline.moves.iter().map(|step| step.variant.disruption() as u32).sum();
-    (
-        standing == FootholdKind::Expected,
-        outline.status == Status::Blocked,
-        standing,
-        outline.status,
-        outline.moves.len(),
-        disruption,
-    )
+/// The fields are compared in this order, and lower is more urgent.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Urgency {
+    is_expected: bool,
+    is_blocked: bool,
+    foothold_kind: FootholdKind,
+    status: Status,
+    steps: usize,
+    disruption: u32,
 }
 
-struct Reaching {
+impl Urgency {
+    fn of(foothold_kind: FootholdKind, path: &RawPath) -> Self {
+        Self {
+            is_expected: foothold_kind == FootholdKind::Expected,
+            is_blocked: path.status == Status::Blocked,
+            foothold_kind,
+            status: path.status,
+            steps: path.moves.len(),
+            disruption: path.moves.iter().map(|step| step.variant.disruption() as u32).sum(),
+        }
+    }
+}
+
+struct RankedFoothold {
     subject: Subject,
     standing: FootholdKind,
-    outline: RawPath,
+    path: RawPath,
     cause: String,
     blast: BlastRadius,
     urgency: Urgency,
 }
 
 impl Exposure {
-    pub fn new(rbac: Rbac<'_>, graph: &Graph, standings: &Classifier) -> Self {
+    pub fn new(rbac: Rbac<'_>, graph: &Graph, classifier: &Classifier) -> Self {
         let reaches = reach::of_all(rbac, graph);
         let nodes = reaches.iter().filter(|reach| matches!(reach.subject, Subject::Node(_)));
         let node_blast = nodes.map(|reach| reach.blast).collect();
 
-        let mut by_cause: BTreeMap<String, Vec<Reaching>> = BTreeMap::new();
-        for reaching in reaching(rbac.cluster, standings, reaches) {
-            by_cause.entry(reaching.cause.clone()).or_default().push(reaching);
+        let mut by_cause: BTreeMap<String, Vec<RankedFoothold>> = BTreeMap::new();
+        for foothold in footholds_with_paths(rbac.cluster, classifier, reaches) {
+            by_cause.entry(foothold.cause.clone()).or_default().push(foothold);
+        }
+        for members in by_cause.values_mut() {
+            members.sort_by_key(|member| member.urgency);
         }
         let mut by_cause: Vec<_> = by_cause.into_iter().collect();
-        by_cause.iter_mut().for_each(|(_, members)| members.sort_by_key(|member| member.urgency));
         by_cause.sort_by_key(|(_, members)| (members.first().map(|member| member.urgency), Reverse(members.len())));
 
-        let (mut rows, mut causes, mut classes) = (Vec::new(), Vec::new(), IndexMap::new());
+        let mut rows = Vec::new();
+        let mut causes = Vec::new();
+        let mut classes = IndexMap::new();
         for (cause, (title, members)) in by_cause.into_iter().enumerate() {
             causes.push(Cause { title, rows: rows.len()..rows.len() + members.len() });
-            for Reaching { subject, standing, outline, blast, .. } in members {
-                let (status, entry) =
-                    (outline.status, classes.entry((cause, signature(rbac.cluster, subject, &outline))));
-                rows.push(Row { subject, status, standing, class: entry.index(), blast });
-                entry.or_insert(Class { example: subject, outline, cause });
+            for RankedFoothold { subject, standing, path, blast, .. } in members {
+                let class = classes.entry((cause, discriminant(&subject), signature(rbac.cluster, subject, &path)));
+                rows.push(Row { subject, status: path.status, standing, class: class.index(), blast });
+                class.or_insert(Class { example: subject, outline: path, cause });
             }
         }
         let by_subject = rows.iter().enumerate().map(|(index, row)| (row.subject, index)).collect();
@@ -127,22 +140,21 @@ impl Exposure {
         &self.causes[self.classes[row.class].cause]
     }
 
-    /// The workloads whose tokens the nodes among these rows start their paths from.
+    /// For the nodes among these rows, the workloads whose tokens their paths start from.
     pub fn token_workloads(&self, cluster: &Cluster, rows: &[Row]) -> BTreeSet<WorkloadId> {
-        let token_workloads = rows.iter().flat_map(|row| {
-            let pods = match row.subject {
-                Subject::Node(node) => &cluster.nodes[node].pods[..],
-                _ => &[],
-            };
-            pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| self.starts_from(cluster, row, pod))
-        });
-        token_workloads.map(|pod| pod.workload).collect()
+        let mut workloads = BTreeSet::new();
+        for row in rows {
+            let Subject::Node(node) = row.subject else { continue };
+            let pods = cluster.nodes[node].pods.iter().map(|&pod| &cluster.pods[pod]);
+            workloads.extend(pods.filter(|pod| self.starts_from(cluster, row, pod)).map(|pod| pod.workload));
+        }
+        workloads
     }
 
     /// Whether the row's path takes the pod's token or one of its Secrets straight from the foothold.
     fn starts_from(&self, cluster: &Cluster, row: &Row, pod: &Pod) -> bool {
-        let first = self.classes[row.class].outline.moves.iter().filter(|step| step.needs.is_empty());
-        first.into_iter().any(|step| match step.gives {
+        let mut first_steps = self.path_of(row).moves.iter().filter(|step| step.needs.is_empty());
+        first_steps.any(|step| match step.gives {
             Fact::Credential(account) => pod.token() == Some(account),
             Fact::Secret(secret) => cluster.mounted_secrets(pod.namespace, &pod.spec).contains(&secret),
             _ => false,
@@ -152,50 +164,64 @@ impl Exposure {
     /// The node's pods whose tokens reach cluster admin alone, or that its best path uses.
     pub fn dangerous_pods(&self, cluster: &Cluster, node: NodeId) -> Vec<PodId> {
         let row = self.of(Subject::Node(node));
-        let strong = |token| self.of(Subject::Identity(token)).is_some_and(|row| row.status != Status::Blocked);
+        let reaches_admin = |token| self.of(Subject::Identity(token)).is_some_and(|row| row.status != Status::Blocked);
         let dangerous = |&pod: &PodId| {
             let pod = &cluster.pods[pod];
-            pod.token().is_some_and(strong) || row.is_some_and(|row| self.starts_from(cluster, row, pod))
+            pod.token().is_some_and(reaches_admin) || row.is_some_and(|row| self.starts_from(cluster, row, pod))
         };
         cluster.nodes[node].pods.iter().copied().filter(dangerous).collect()
     }
 }
 
-/// The footholds with a path. A workload is there once, as its pod that gets furthest.
-fn reaching(cluster: &Cluster, standings: &Classifier, reaches: Vec<Reach>) -> Vec<Reaching> {
-    let (mut all, mut workloads) = (Vec::new(), BTreeMap::<_, Reaching>::new());
+/// A workload is listed once, as its most urgent pod.
+fn footholds_with_paths(cluster: &Cluster, classifier: &Classifier, reaches: Vec<Reach>) -> Vec<RankedFoothold> {
+    let mut footholds = Vec::new();
+    let mut by_workload = BTreeMap::<WorkloadId, RankedFoothold>::new();
     for Reach { subject, path, blast } in reaches {
-        let Some((outline, cause)) = path else { continue };
-        let standing = standings.of(cluster, subject);
-        let reaching = Reaching { subject, standing, urgency: urgency(standing, &outline), outline, cause, blast };
-        match subject.pod().map(|pod| cluster.pods[pod].workload) {
-            Some(workload) if workloads.get(&workload).is_some_and(|known| known.urgency <= reaching.urgency) => {}
-            Some(workload) => drop(workloads.insert(workload, reaching)),
-            None => all.push(reaching),
+        let Some((path, cause)) = path else { continue };
+        let standing = classifier.of(cluster, subject);
+        let urgency = Urgency::of(standing, &path);
+        let foothold = RankedFoothold { subject, standing, path, cause, blast, urgency };
+        let Some(pod) = subject.pod() else {
+            footholds.push(foothold);
+            continue;
+        };
+        let workload = cluster.pods[pod].workload;
+        if by_workload.get(&workload).is_none_or(|known| urgency < known.urgency) {
+            by_workload.insert(workload, foothold);
         }
     }
-    all.extend(workloads.into_values());
-    all
+    footholds.extend(by_workload.into_values());
+    footholds
 }
 
-type Signature = Vec<(&'static Variant, Status, StepTargets, Option<Name>)>;
+/// A step with the foothold's own node and kubelet left out. Footholds whose paths agree in this form are one class.
+#[derive(PartialEq, Eq, Hash)]
+struct StepSignature {
+    variant: &'static Variant,
+    status: Status,
+    targets: StepTargets,
+    actor: Option<Name>,
+}
 
-/// A path without what is particular to its foothold.
-fn signature(cluster: &Cluster, subject: Subject, outline: &RawPath) -> (std::mem::Discriminant<Subject>, Signature) {
+fn signature(cluster: &Cluster, subject: Subject, path: &RawPath) -> Vec<StepSignature> {
     let own_node = match subject {
         Subject::Node(node) => Some(node),
         Subject::Pod(pod) => cluster.pods[pod].node,
         Subject::Identity(identity) => cluster.node_of(identity),
         Subject::Guard(..) => None,
     };
-    let own = [
-        own_node.map(|node| cluster.node_name(node)),
-        own_node.map(|node| cluster.identity_name(cluster.nodes[node].kubelet)),
-    ];
-    let steps = outline.moves.iter().map(|step| {
-        let targets = StepTargets { node: step.targets.node.filter(|&node| Some(node) != own_node), ..step.targets };
-        let actor = Some(step.actor.clone()).filter(|actor| !own.iter().flatten().any(|own| own == actor));
-        (step.variant, step.status, targets, actor)
-    });
-    (std::mem::discriminant(&subject), steps.collect())
+    let own_names = own_node.map(|node| [cluster.node_name(node), cluster.identity_name(cluster.nodes[node].kubelet)]);
+    let mut steps = Vec::with_capacity(path.moves.len());
+    for step in &path.moves {
+        let node = step.targets.node.filter(|&node| Some(node) != own_node);
+        let is_own_actor = own_names.as_ref().is_some_and(|names| names.contains(&step.actor));
+        steps.push(StepSignature {
+            variant: step.variant,
+            status: step.status,
+            targets: StepTargets { node, ..step.targets },
+            actor: if is_own_actor { None } else { Some(step.actor.clone()) },
+        });
+    }
+    steps
 }

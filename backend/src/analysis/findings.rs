@@ -1,4 +1,4 @@
-//! Runs the checks on every identity, and on every node's pool of identities.
+//! Runs the checks on every identity, and on the combined permissions of the identities on each node.
 
 use std::collections::BTreeSet;
 
@@ -10,14 +10,14 @@ use crate::path::Renderer;
 
 pub struct Finding {
     pub check: &'static Check,
-    /// A node stands for its pool.
+    /// For a node, the finding is about the combined permissions of the identities on it.
     pub subject: Subject,
-    /// No one member of the pool meets the check alone.
+    /// No single identity on the node meets the check.
     pub split: bool,
-    /// Who supplies which parts.
+    /// The identities that contribute, each with the parts of the check that it has.
     pub members: Vec<(IdentityId, Parts)>,
-    /// The evidence of a finding that is made in the graph.
-    found: Vec<Evidence>,
+    /// Only for a check that searches the attack graph.
+    graph_evidence: Vec<Evidence>,
 }
 
 /// A finding with its names and evidence resolved, for reports and pages.
@@ -54,45 +54,60 @@ impl Finding {
         matches!(self.subject, Subject::Node(_))
     }
 
-    /// The grants behind it. A pool that has a sufficient member is explained by that member alone.
+    /// The grants behind it. If one identity meets the whole check, only its grants are given.
     pub fn evidence(&self, context: &Context<'_>) -> Vec<Evidence> {
         let whole = self.members.iter().find(|(_, parts)| *parts == self.check.all_parts());
         let members = whole.map_or(&self.members[..], std::slice::from_ref);
-        members.iter().flat_map(|&(member, _)| self.check.evidence(context, member)).chain(self.found.clone()).collect()
+        members
+            .iter()
+            .flat_map(|&(member, _)| self.check.evidence(context, member))
+            .chain(self.graph_evidence.clone())
+            .collect()
     }
 }
 
-/// The accounts whose tokens are on the node, and last its own identity.
+/// The ServiceAccounts whose tokens are on the node, followed by its kubelet.
 pub fn identities_on_node(cluster: &Cluster, node: NodeId) -> Vec<IdentityId> {
     let node = &cluster.nodes[node];
     let accounts: BTreeSet<IdentityId> = node.pods.iter().filter_map(|&pod| cluster.pods[pod].token()).collect();
     accounts.into_iter().chain([node.kubelet]).collect()
 }
 
-/// Most severe first; then by check, with split pools ahead of the rest.
+/// Most severe first; then by check, with split findings ahead of the rest.
 pub fn find(renderer: Renderer<'_>, settings: &Settings) -> Vec<Finding> {
     let rbac = renderer.rbac;
-    let (cluster, context) = (rbac.cluster, Context::new(rbac, settings));
+    let cluster = rbac.cluster;
+    let context = Context::new(rbac, settings);
     let identities_by_node: Vec<_> =
         cluster.nodes.ids().map(|node| (node, identities_on_node(cluster, node))).collect();
     let mut findings = Vec::new();
     for check in checks::ALL {
         if let Test::Graph(find) = check.test {
-            let finding = |(subject, found)| Finding { check, subject, split: false, members: Vec::new(), found };
+            let finding = |(subject, graph_evidence)| Finding {
+                check,
+                subject,
+                split: false,
+                members: Vec::new(),
+                graph_evidence,
+            };
             findings.extend(find(renderer).into_iter().map(finding));
             continue;
         }
-        let (held, all): (Table<IdentityId, Parts>, _) = (check.parts_of_all(&context), check.all_parts());
+        let held = check.parts_of_all(&context);
+        let all = check.all_parts();
         let alone = held.iter().filter(|(_, parts)| **parts == all);
         findings.extend(alone.map(|(id, _)| Finding {
             check,
             subject: Subject::Identity(id),
             split: false,
             members: vec![(id, all)],
-            found: Vec::new(),
+            graph_evidence: Vec::new(),
         }));
-        let combined = identities_by_node.iter().filter(|_| !matches!(check.test, Test::Binding(_)));
-        findings.extend(combined.filter_map(|(node, identities)| combined_finding(check, *node, identities, &held)));
+        if !matches!(check.test, Test::Binding(_)) {
+            for (node, identities) in &identities_by_node {
+                findings.extend(combined_finding(check, *node, identities, &held));
+            }
+        }
     }
     findings.sort_by_key(|finding| {
         (std::cmp::Reverse(finding.check.severity), finding.check.id, !finding.split, finding.subject)
@@ -106,14 +121,18 @@ fn combined_finding(
     identities: &[IdentityId],
     held: &Table<IdentityId, Parts>,
 ) -> Option<Finding> {
-    let (all, &kubelet) = (check.all_parts(), identities.last()?);
+    let all = check.all_parts();
+    let &kubelet = identities.last()?;
     if identities.iter().fold(0, |combined, &member| combined | held[member]) != all {
         return None;
     }
     let split = identities.iter().all(|&member| held[member] != all);
-    // An account adds nothing by a part that the kubelet has anyway, such as asking for a certificate.
-    let given = if held[kubelet] == all { 0 } else { held[kubelet] };
-    let contributes = |&member: &IdentityId| held[member] & !given != 0 || (split && member == kubelet && given != 0);
+    // A ServiceAccount is not listed for a part that the kubelet has anyway, such as asking for a certificate.
+    let kubelet_parts = if held[kubelet] == all { 0 } else { held[kubelet] };
+    let contributes = |&member: &IdentityId| {
+        let has_another_part = held[member] & !kubelet_parts != 0;
+        has_another_part || (split && member == kubelet && kubelet_parts != 0)
+    };
     let members = identities.iter().copied().filter(contributes).map(|member| (member, held[member])).collect();
-    Some(Finding { check, subject: Subject::Node(node), split, members, found: Vec::new() })
+    Some(Finding { check, subject: Subject::Node(node), split, members, graph_evidence: Vec::new() })
 }

@@ -1,4 +1,4 @@
-//! What a report is a report of, so that an auditor can tie it to a snapshot and see what that snapshot lacks.
+//! Ties a report to its snapshot, and says what that snapshot lacks.
 
 use sha2::{Digest, Sha256};
 

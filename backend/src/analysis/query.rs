@@ -12,7 +12,7 @@ use crate::path::{Path, RawPath};
 #[error("`{0}` is not in the snapshot")]
 pub struct UnknownName(pub Name);
 
-/// What a question leaves out of the search.
+/// What a query leaves out of the search.
 #[derive(Clone, Debug)]
 pub struct Limits {
     /// The ids of techniques.
@@ -44,7 +44,7 @@ pub(super) struct Goals {
 
 impl Goals {
     pub fn new(graph: &Graph, targets: &[Fact]) -> Self {
-        let facts = vertices(graph, targets);
+        let facts = fact_ids(graph, targets);
         Self { distances: graph.distances(&facts), facts }
     }
 
@@ -54,7 +54,7 @@ impl Goals {
 }
 
 /// Sorted, and each once.
-pub(super) fn vertices(graph: &Graph, facts: &[Fact]) -> Vec<FactId> {
+pub(super) fn fact_ids(graph: &Graph, facts: &[Fact]) -> Vec<FactId> {
     let mut ids: Vec<FactId> = facts.iter().filter_map(|&fact| graph.find(fact)).collect();
     ids.sort_unstable();
     ids.dedup();
@@ -86,8 +86,8 @@ impl Analysis {
         Ok(self.best_first(&mut search, &start, &goals, limit, render))
     }
 
-    /// Reads up to `limit` paths, each with its finished search and the goal that it reached. Each does without the
-    /// first permission that the ones before it use.
+    /// Finds up to `limit` paths, and calls `read` with each path's finished search and the goal that it reached. To
+    /// get different paths, each search is banned from the first permission of every earlier path.
     pub(super) fn best_first<T>(
         &self,
         search: &mut Search<'_>,
@@ -97,7 +97,8 @@ impl Analysis {
         read: impl Fn(&Search<'_>, FactId, RawPath) -> T,
     ) -> Vec<T> {
         let (cluster, graph) = (&self.cluster, &self.graph);
-        // The graph keeps a kubelet out of its groups, whose roles it has only under NodeRestriction.
+        // The graph has no edge from a kubelet to its groups, since NodeRestriction limits what their roles give it. So
+        // a group that is itself a goal is added as a foothold.
         let groups = start.held.iter().flat_map(|&fact| match fact {
             Fact::Credential(member) => &cluster.identities[member].groups[..],
             Fact::Node(node) => &cluster.identities[cluster.nodes[node].kubelet].groups[..],
@@ -106,12 +107,13 @@ impl Analysis {
         let included = groups.filter_map(|&group| graph.find(Fact::Identity(group))).filter(|&group| goals.has(group));
         let footholds: Vec<FactId> = start.held.iter().filter_map(|&fact| graph.find(fact)).chain(included).collect();
 
-        let (mut banned, mut paths) = (Vec::new(), Vec::new());
+        let mut banned = Vec::new();
+        let mut paths = Vec::new();
         while paths.len() < limit
             && let Some(goal) = search.run_to_any(&footholds, &goals.facts, &banned)
             && let Some(raw_path) = RawPath::new(self.rbac(), search, goal, &start.pods)
         {
-            let key = first_key(&raw_path, goal);
+            let key = fact_to_ban(&raw_path, goal);
             paths.push(read(search, goal, raw_path));
             let Some(key) = key else { break };
             banned.push(key);
@@ -124,8 +126,8 @@ impl Analysis {
         match (name, Subject::find(&self.cluster, name)) {
             (_, Some(subject)) => Ok(vec![subject.foothold(&self.graph)]),
             (Name::ClusterAdmin, _) => Ok(vec![Fact::ClusterAdmin]),
-            (Name::Identity(outsider @ (Principal::User(_) | Principal::Group(_))), _) if !outsider.is_kubelet() => {
-                let groups = outsider.implicit_groups().into_iter().filter_map(|group| self.cluster.group(&group));
+            (Name::Identity(unbound @ (Principal::User(_) | Principal::Group(_))), _) if !unbound.is_kubelet() => {
+                let groups = unbound.implicit_groups().into_iter().filter_map(|group| self.cluster.group(&group));
                 Ok(groups.map(|group| Subject::Identity(group).foothold(&self.graph)).collect())
             }
             _ => Err(UnknownName(name.clone())),
@@ -133,10 +135,10 @@ impl Analysis {
     }
 }
 
-/// What the next path must do without: the first permission used, or else the first thing picked up.
-fn first_key(raw_path: &RawPath, goal: FactId) -> Option<FactId> {
-    let keys = |plain: bool| {
-        let moves = raw_path.moves.iter().filter(move |step| step.variant.technique.is_passive == plain);
+/// What to ban from the next search: the first permission that the path uses, or else the first credential it picks up.
+fn fact_to_ban(raw_path: &RawPath, goal: FactId) -> Option<FactId> {
+    let keys = |is_passive: bool| {
+        let moves = raw_path.moves.iter().filter(move |step| step.variant.technique.is_passive == is_passive);
         moves.flat_map(|step| step.keys.iter().copied())
     };
     keys(false).chain(keys(true)).find(|&key| key != goal)

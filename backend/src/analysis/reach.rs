@@ -1,4 +1,4 @@
-//! How far each foothold gets: its best path to cluster admin, and what it takes on the way.
+//! Searches from every foothold, for its best path to cluster admin and its blast radius.
 
 use super::blast::{BlastCalculator, BlastRadius, Hubs};
 use super::{Subject, cause};
@@ -10,7 +10,7 @@ use crate::path::RawPath;
 
 pub struct Reach {
     pub subject: Subject,
-    /// Its best path, and the title of that one's root cause.
+    /// Its best path, and the title of the path's root cause.
     pub path: Option<(RawPath, String)>,
     pub blast: BlastRadius,
 }
@@ -25,8 +25,8 @@ pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
         graph.distances(&[goal])
     });
     let mut reaches = on_all_cores(&candidates(cluster, graph, &distances), || {
-        let (mut search, mut blast_calculator) =
-            (Search::new(graph, Some(&distances)), BlastCalculator::new(cluster, graph, &hubs));
+        let mut search = Search::new(graph, Some(&distances));
+        let mut blast_calculator = BlastCalculator::new(cluster, graph, &hubs);
         move |subject: Subject| {
             let foothold = graph.find(subject.foothold(graph))?;
             let admin = search.run(&[foothold], goal, &[]);
@@ -44,7 +44,7 @@ pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
     reaches
 }
 
-/// Every node, and each class of pods and each identity that bears on the goal.
+/// Every node, and each class of pods and each identity from which the goal may be reachable.
 pub fn candidates(cluster: &Cluster, graph: &Graph, distances: &Distances) -> Vec<Subject> {
     let pods = cluster.pods.ids().filter(|&pod| graph.pod(pod) == Fact::Pod(pod) && cluster.pods[pod].runs());
     let others = pods.map(Subject::Pod).chain(cluster.identities.ids().map(Subject::Identity));
@@ -53,8 +53,8 @@ pub fn candidates(cluster: &Cluster, graph: &Graph, distances: &Distances) -> Ve
     cluster.nodes.ids().map(Subject::Node).chain(others).collect()
 }
 
-/// Shares the subjects out among threads, each with a worker of its own. The results are in no order. The
-/// threads are its own, since a page must not queue behind an import's work in rayon's pool.
+/// Divides the subjects among threads, each of which calls `worker` once for its own state. The results are unordered.
+/// This does not use rayon, since a page must not queue behind an import's work in rayon's pool.
 pub fn on_all_cores<T: Send, W: FnMut(Subject) -> Option<T>>(
     subjects: &[Subject],
     worker: impl Fn() -> W + Sync,
@@ -63,7 +63,7 @@ pub fn on_all_cores<T: Send, W: FnMut(Subject) -> Option<T>>(
     let work = |first| subjects.iter().copied().skip(first).step_by(threads).filter_map(worker()).collect::<Vec<_>>();
     std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || work(first))).collect();
-        // A worker's fault must not pass for a cluster with fewer paths.
+        // A panic in a worker must not be mistaken for a cluster with fewer paths.
         workers
             .into_iter()
             .flat_map(|worker| worker.join().unwrap_or_else(|fault| std::panic::resume_unwind(fault)))

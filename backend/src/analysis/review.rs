@@ -1,4 +1,4 @@
-//! How each acceptance stands against a snapshot's risks.
+//! Checks each acceptance against a snapshot's risks: is it active, changed, expired or stale?
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ pub enum AcceptanceState {
     Stale,
 }
 
-/// How an acceptance stands.
+/// The state of one acceptance in one snapshot.
 pub struct Review {
     pub acceptance: Acceptance,
     pub state: AcceptanceState,

@@ -1,4 +1,4 @@
-//! What the user says of a cluster, where the snapshot is silent.
+//! What the user declares about a cluster that the snapshot does not show.
 
 use serde::{Deserialize, Serialize};
 

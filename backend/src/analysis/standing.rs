@@ -1,4 +1,4 @@
-//! Who a foothold is, for ranking: something exposed, a tenant, a node, an add-on, or an intended administrator.
+//! The kind of a foothold, for ranking: something exposed, a tenant, a node, an add-on, or an intended administrator.
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ pub enum FootholdKind {
 
 const PUBLIC: [&str; 3] = [ANONYMOUS, UNAUTHENTICATED, AUTHENTICATED];
 
-/// What it takes to tell any subject's standing in one cluster.
+/// Tells the [`FootholdKind`] of any subject in one cluster.
 pub struct Classifier {
     admins: Vec<Subject>,
     add_ons: AddOns,
@@ -78,9 +78,9 @@ impl Classifier {
             && cluster.static_pod_name(pod).is_some()
         {
             // A static pod ranks with its node. But next to the control plane, one such as kube-vip is an add-on.
-            let standing = self.of_node(cluster, node);
-            if standing != FootholdKind::Expected || cluster.is_control_plane_pod(pod) {
-                return standing;
+            let kind = self.of_node(cluster, node);
+            if kind != FootholdKind::Expected || cluster.is_control_plane_pod(pod) {
+                return kind;
             }
         }
         self.of_workload(cluster, pod.workload)
@@ -92,7 +92,7 @@ impl Classifier {
             Subject::Pod(pod) => cluster.pods[pod].workload == id,
             admin => admin == Subject::Identity(workload.account),
         });
-        // Declaring an account does not excuse putting it within reach of the outside.
+        // A workload that takes outside traffic counts as exposed even if its ServiceAccount is a declared admin.
         match workload.exposed_by {
             Some(_) => FootholdKind::Exposed,
             None if declared => FootholdKind::Expected,

@@ -45,7 +45,7 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
     let exposed = exposure.rows.iter().enumerate().map(|(position, row)| {
         let (subject, blast) = (row.subject.name(&analysis.cluster).to_string(), row.blast);
         let (status, standing) = (<&str>::from(row.status), <&str>::from(row.standing));
-        let cause = exposure.causes[exposure.classes[row.class].cause].title.as_str();
+        let cause = exposure.cause_of(row).title.as_str();
         row![
             position,
             subject,

@@ -29,7 +29,7 @@ pub fn find(cluster: &Cluster, installations: &Installations<'_>) -> Vec<Control
     accounts.filter_map(|(id, _)| detector.controller(id)).collect()
 }
 
-/// The habits of controllers that some rules allow. A rule for all API groups shows none, as it says nothing of its use.
+/// The typical behaviours of a controller that some rules allow. A rule for all API groups shows none of them.
 #[derive(Clone, Copy, Default)]
 struct Signals<'a> {
     /// A custom API group in which the rules name a status or finalizers to write.
@@ -160,7 +160,8 @@ impl<'a> Detector<'a> {
         // A pipeline may watch and write custom resources too, but has no use for a lease or for events.
         let may_run = !account.workloads.is_empty() || self.cluster.workloads.len() == 0;
         // Argo CD's controller may do anything in the cluster, and names its own resources only in a Role.
-        let managed = cluster_wide.manages.or(anywhere.manages.filter(|_| cluster_wide.is_unlimited));
+        let managed =
+            if cluster_wide.is_unlimited { cluster_wide.manages.or(anywhere.manages) } else { cluster_wide.manages };
         if may_run
             && (anywhere.elects_leader || anywhere.records_events)
             && let Some(group) = managed

@@ -45,7 +45,7 @@ impl AddOns {
         self.account_reason(account).is_some()
     }
 
-    /// True for an exposed add-on too, although its standing is `exposed`.
+    /// True for an exposed add-on too, although its kind of foothold is `exposed`.
     pub fn has_workload(&self, workload: WorkloadId) -> bool {
         self.workload_reason(workload).is_some()
     }

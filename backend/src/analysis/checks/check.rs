@@ -1,4 +1,4 @@
-//! What a check declares, and how an identity's rules are held against it.
+//! What a check declares, and how an identity's rules are tested against it.
 
 use std::collections::BTreeMap;
 
@@ -44,6 +44,7 @@ pub struct Check {
 /// Which parts of a check an identity has, one bit each.
 pub type Parts = u8;
 
+/// A subject that a check finds in the attack graph, with its evidence.
 pub type Found = (Subject, Vec<Evidence>);
 
 pub enum Test {
@@ -57,7 +58,7 @@ pub enum Test {
     Graph(fn(Renderer<'_>) -> Vec<Found>),
 }
 
-/// Any one of some permissions.
+/// One requirement of a check, which any one of these permissions meets.
 pub struct Part {
     pub name: &'static str,
     pub any_of: &'static [RiskyPermission],
@@ -84,14 +85,14 @@ pub enum BindingScope {
     In(&'static str),
 }
 
-/// What a rule's `resourceNames` make of it.
+/// How `resourceNames` on a rule affect the check.
 #[derive(Clone, Copy)]
 pub enum ResourceNames {
-    /// Nothing: any one object is enough.
+    /// The rule counts anyway, since access to any one object is enough.
     Ignored,
-    /// It no longer counts.
+    /// The rule does not count.
     Mitigate,
-    /// It counts only if it names an object that gives the power away.
+    /// The rule counts only if the function finds one of the named objects risky.
     RiskyIf(fn(&Context<'_>, Option<NamespaceId>, &str) -> bool),
 }
 
@@ -173,8 +174,10 @@ impl<'a> Context<'a> {
             .any(|namespace| self.is_admin(&Principal::account(&self.cluster.namespaces[namespace].name, name)))
     }
 
+    /// The one namespace of the scope, or all of them for a cluster-wide scope.
     fn namespaces(&self, scope: Option<NamespaceId>) -> impl Iterator<Item = NamespaceId> {
-        self.cluster.namespaces.ids().take_while(move |_| scope.is_none()).chain(scope)
+        let all = scope.is_none().then(|| self.cluster.namespaces.ids());
+        all.into_iter().flatten().chain(scope)
     }
 }
 
@@ -184,22 +187,23 @@ impl Part {
         &self,
         context: &Context<'_>,
         mut rules: impl Iterator<Item = Held<'a>>,
-        kubelet: bool,
+        is_kubelet: bool,
     ) -> Option<(Grant, Verb, Access)> {
         let nodes = context.rbac.nodes;
-        let usable = || self.any_of.iter().filter(|permission| !(kubelet && nodes.confines(permission.access)));
+        let usable = || self.any_of.iter().filter(|permission| !(is_kubelet && nodes.confines(permission.access)));
         let by_rule = rules.find_map(|held| {
             usable().find_map(|permission| {
                 Some((held.grant, permission.verb(context, held.rule, held.namespace)?, permission.access))
             })
         });
-        by_rule.or_else(|| {
-            let mut everywhere = usable()
-                .filter(|permission| kubelet && !matches!(permission.binding_scope, BindingScope::Unprivileged));
-            everywhere.find_map(|permission| {
-                Some((Grant::NodeAuthorizer, nodes.grants(permission.access)?, permission.access))
-            })
-        })
+        if by_rule.is_some() || !is_kubelet {
+            return by_rule;
+        }
+        // What the Node authorizer grants is cluster-wide.
+        let mut cluster_wide =
+            usable().filter(|permission| !matches!(permission.binding_scope, BindingScope::Unprivileged));
+        cluster_wide
+            .find_map(|permission| Some((Grant::NodeAuthorizer, nodes.grants(permission.access)?, permission.access)))
     }
 }
 
@@ -221,24 +225,31 @@ impl Check {
         let Test::Permissions(parts) = self.test else {
             return identities.ids().map(|id| Parts::from(!self.evidence(context, id).is_empty())).collect();
         };
-        let bits =
-            |has: &dyn Fn(&Part) -> bool| parts.iter().rev().fold(0, |bits, part| bits << 1 | Parts::from(has(part)));
         let accesses: Vec<Access> =
             parts.iter().flat_map(|part| part.any_of).map(|permission| permission.access).collect();
         let allowing = rbac.roles_allowing(&accesses);
         let rules = |subject| allowing.is_bound_to(context.cluster, subject).then(|| rbac.own_rules(subject));
-        let of_subject = |subject, kubelet| {
-            bits(&|part| part.find(context, rules(subject).into_iter().flatten(), kubelet).is_some())
+        let of_subject = |subject, is_kubelet| {
+            let mut held: Parts = 0;
+            for (index, part) in parts.iter().enumerate() {
+                if part.find(context, rules(subject).into_iter().flatten(), is_kubelet).is_some() {
+                    held |= 1 << index;
+                }
+            }
+            held
         };
         // What a group has is worked out once, and not for each of its members.
         let own: Table<IdentityId, Parts> = identities.ids().map(|id| of_subject(id, false)).collect();
         let as_kubelet: BTreeMap<_, _> =
             context.cluster.kubelet_groups().map(|id| (id, of_subject(id, true))).collect();
         let of_identity = |id: IdentityId| {
-            let kubelet = identities[id].principal.is_kubelet();
-            let of = |subject| match kubelet {
-                true => as_kubelet.get(&subject).copied().unwrap_or_else(|| of_subject(subject, true)),
-                false => own[subject],
+            let is_kubelet = identities[id].principal.is_kubelet();
+            let of = |subject| {
+                if is_kubelet {
+                    as_kubelet.get(&subject).copied().unwrap_or_else(|| of_subject(subject, true))
+                } else {
+                    own[subject]
+                }
             };
             rbac.subjects(id).map(of).fold(0, |all, more| all | more)
         };
@@ -247,8 +258,8 @@ impl Check {
 
     /// The accesses that the check asks for, and that the rule gives where it applies.
     pub fn accesses_met_by(&self, context: &Context<'_>, held: Held<'_>, is_kubelet: bool) -> Vec<Access> {
-        let permission = self.parts().iter().flat_map(|part| part.any_of);
-        let usable = permission.filter(|permission| !(is_kubelet && context.rbac.nodes.confines(permission.access)));
+        let permissions = self.parts().iter().flat_map(|part| part.any_of);
+        let usable = permissions.filter(|permission| !(is_kubelet && context.rbac.nodes.confines(permission.access)));
         let met = usable.filter(|permission| permission.verb(context, held.rule, held.namespace).is_some());
         met.map(|permission| permission.access).collect()
     }

@@ -1,4 +1,4 @@
-//! What one snapshot cannot show of the other's objects, though the cluster may have them as they are there.
+//! The objects that a snapshot could not show even if the cluster had them, so that their absence is no change.
 
 use crate::model::{Cluster, Collection, Key, Kind, PartialDump, RBAC_GROUP};
 
@@ -10,7 +10,7 @@ pub struct BlindSpots<'a> {
 
 impl<'a> BlindSpots<'a> {
     pub fn of(cluster: &'a Cluster, against: &Cluster) -> Self {
-        // Two dumps of one tool leave out the same, so what differs between them is real.
+        // Two dumps from the same tool leave out the same objects, so what differs between them is real.
         let name = <&str>::from;
         let dumps =
             cluster.partial_dumps().filter(|&own| against.partial_dumps().all(|other| name(other) != name(own)));
@@ -45,7 +45,7 @@ impl<'a> BlindSpots<'a> {
         self.dumps.iter().any(|dump| matches!(dump, PartialDump::KubeHound))
     }
 
-    /// Whether the snapshot has only a part of such an object, or one that is made up.
+    /// Whether the snapshot has only part of such an object, or one that the import reconstructed from another tool's dump.
     pub fn approximates(&self, key: &Key) -> bool {
         self.dumps.iter().any(|dump| match dump {
             PartialDump::KubeHound | PartialDump::RbacPoliceFolder => false,

@@ -38,10 +38,10 @@ impl ChangedObject {
         Reference { kind: self.kind.clone(), namespace: self.namespace.clone(), name: self.name.clone(), origin: None }
     }
 
-    /// An account or a namespace comes and goes with what is in it, and that is what did it.
+    /// A ServiceAccount or a namespace is added and removed along with other objects, which are the real cause.
     pub fn is_incidental(&self) -> bool {
         match (self.kind.parse(), self.change) {
-            // Its labels are a guard.
+            // A namespace's labels configure Pod Security, so an unseen namespace may be the cause.
             (Ok(Kind::Namespace), ObjectChange::Unseen) | (_, ObjectChange::Changed) => false,
             (kind, _) => matches!(kind, Ok(Kind::ServiceAccount | Kind::Namespace)),
         }

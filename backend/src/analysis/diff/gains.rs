@@ -10,7 +10,7 @@ use crate::analysis::risk::{KnownPrerequisites, Prerequisite, Risk};
 /// What the risks of the earlier snapshot rested on.
 pub struct Earlier<'a> {
     by_id: FxHashMap<&'a str, KnownPrerequisites>,
-    /// By check and by the role of a node or a pod. Pods move between like nodes and take their grants along, and a
+    /// By check and by the role of a node or a pod. Pods move between similar nodes and take their grants along, and a
     /// replacement has what its predecessor had.
     by_role: FxHashMap<(&'a str, &'a str), KnownPrerequisites>,
     /// The checks whose grants the baseline does not record.

@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::tree::{Link, TreeBuilder};
 use super::{Entity, Tree, UnknownEntity};
 use crate::analysis::Analysis;
-use crate::analysis::query::{Limits, vertices};
+use crate::analysis::query::{Limits, fact_ids};
 use crate::attack::{Action, Fact, FactId, Step};
 use crate::graph::{Reached, Search, Seed};
 
@@ -53,7 +53,7 @@ impl Analysis {
     pub fn reach(&self, from: &[Entity], priority_targets: &[Entity], limits: &Limits) -> Result<Tree, UnknownEntity> {
         let (cluster, graph) = (&self.cluster, &self.graph);
         let held = from.iter().map(|entity| self.holdings(entity)).collect::<Result<Vec<_>, _>>()?.concat();
-        let footholds = vertices(graph, &held);
+        let footholds = fact_ids(graph, &held);
         let to_admin = |goal| limits.search(graph, Some(&graph.distances(&[goal]))).run(&footholds, goal, &[]);
         let (admin, mut search) = (graph.find(Fact::ClusterAdmin).and_then(to_admin), limits.search(graph, None));
         let admin = admin.filter(|admin| admin.status <= limits.weakest);

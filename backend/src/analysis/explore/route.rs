@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Entity, UnknownEntity};
-use crate::analysis::query::{Goals, Limits, Start, vertices};
+use crate::analysis::query::{Goals, Limits, Start, fact_ids};
 use crate::analysis::{Analysis, Subject};
 use crate::attack::{Fact, FactId, Status};
 use crate::graph::Search;
@@ -75,7 +75,7 @@ impl Analysis {
             if let Entity::Named(name @ (Name::Node(_) | Name::Identity(_))) = entity {
                 return Some(self.exposure().of(Subject::find(&self.cluster, name)?)?.status);
             }
-            let goal = search.run_to_any(&vertices(graph, &self.holdings(entity).ok()?), &goals.facts, &[])?;
+            let goal = search.run_to_any(&fact_ids(graph, &self.holdings(entity).ok()?), &goals.facts, &[])?;
             Some(search.reached(goal)?.status)
         };
         entities.iter().map(|entity| status(entity).unwrap_or(Status::None)).collect()

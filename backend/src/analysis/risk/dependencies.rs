@@ -1,11 +1,12 @@
-//! The objects that a risk rests on.
+//! The objects that a risk depends on. A diff looks among them for the cause of a change, and SARIF points at them.
 
 use std::sync::Arc;
 
 use super::reference::object_of;
 use super::{Prerequisite, Source};
 use crate::analysis::checks::{Context, RETRIEVE_TOKEN_SECRETS};
-use crate::analysis::{Analysis, Subject};
+use crate::analysis::{Analysis, Finding, Subject};
+use crate::attack::StepTargets;
 use crate::authz::{Evidence, Grant, Reference};
 use crate::model::{Cluster, IdentityId, Kind, Name, NamespaceId, NodeId, ObjectId, SecretId, WorkloadId};
 
@@ -16,47 +17,34 @@ const MAX_TOKEN_SECRETS: usize = 8;
 pub struct Dependencies {
     /// The evidence that names a binding.
     pub grants: Vec<Evidence>,
-    /// They stand for their pods.
+    /// Pods are recorded as their workloads.
     pub workloads: Vec<WorkloadId>,
     pub objects: Vec<ObjectId>,
-    /// What judges a step of the path, whether it refuses it or not.
+    /// The admission controls that evaluate a step of the path, whether or not they deny it.
     pub guards: Vec<ObjectId>,
-    /// The Service or Ingress that exposes the subject. It decides a path's standing, and not its status.
-    pub entry: Option<ObjectId>,
-    /// The roles and accounts that a finding's bindings name in vain, by kind, namespace and name.
+    /// The Service or Ingress that exposes the subject. It decides the kind of foothold, and not the path's status.
+    pub exposed_by: Option<ObjectId>,
+    /// The roles and accounts that a finding's bindings name but that do not exist, by kind, namespace and name.
     pub missing: Vec<(Kind, String, String)>,
 }
 
 impl Dependencies {
-    /// What the permissions and the steps rest on. The footholds of a class have this in common.
+    /// The objects behind a risk's permissions and steps. The footholds of one class share these.
     pub fn of_route(analysis: &Analysis, context: &Context<'_>, source: Source<'_>) -> Self {
-        let (cluster, mut dependencies) = (&analysis.cluster, Self::default());
+        let cluster = &analysis.cluster;
+        let mut dependencies = Self::default();
         match source {
-            Source::Finding(finding) => {
-                let evidence = match finding.is_combined() {
-                    true => finding.members.iter().flat_map(|&(id, _)| finding.check.evidence(context, id)).collect(),
-                    false => finding.evidence(context),
-                };
-                evidence.into_iter().for_each(|evidence| dependencies.add_evidence(cluster, evidence));
-                finding.members.iter().for_each(|&(member, _)| dependencies.add_missing(cluster, member));
-                if finding.check.id == RETRIEVE_TOKEN_SECRETS.id {
-                    dependencies.add_tokens(cluster);
-                }
-            }
+            Source::Finding(finding) => dependencies.add_finding(context, finding),
             Source::Path(row) => {
                 let raw_path = analysis.exposure().path_of(row);
                 let path = raw_path.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
-                for (step, targets) in path.steps.into_iter().zip(raw_path.moves.iter().map(|step| step.targets)) {
-                    step.evidence.into_iter().for_each(|evidence| dependencies.add_evidence(cluster, evidence));
+                for (step, raw_step) in path.steps.into_iter().zip(&raw_path.moves) {
+                    for evidence in step.evidence {
+                        dependencies.add_evidence(cluster, evidence);
+                    }
                     let guards = step.guards.iter().filter_map(|guard| guard.object.as_ref());
                     dependencies.guards.extend(guards.filter_map(|guard| object_of(cluster, guard)));
-                    targets.workload.into_iter().for_each(|workload| dependencies.add_workload(cluster, workload));
-                    targets.identity.into_iter().for_each(|identity| dependencies.add_identity(cluster, identity));
-                    targets.namespace.into_iter().for_each(|namespace| dependencies.add_namespace(cluster, namespace));
-                    dependencies
-                        .objects
-                        .extend(targets.object.into_iter().chain(targets.role.and_then(|id| cluster.roles[id].object)));
-                    dependencies.objects.extend(targets.secret.and_then(|secret| secret_object(cluster, secret)));
+                    dependencies.add_targets(cluster, raw_step.targets);
                 }
             }
         }
@@ -65,7 +53,8 @@ impl Dependencies {
 
     /// The subject's own objects. For a node or its kubelet, that includes the workloads whose tokens put it at risk.
     pub fn of_subject(analysis: &Analysis, source: Source<'_>) -> Self {
-        let (cluster, mut dependencies) = (&analysis.cluster, Self::default());
+        let cluster = &analysis.cluster;
+        let mut dependencies = Self::default();
         match source.subject() {
             Subject::Identity(identity) => match cluster.node_of(identity) {
                 Some(node) => dependencies.add_node(analysis, source, node),
@@ -74,7 +63,7 @@ impl Dependencies {
             Subject::Pod(pod) => {
                 let workload = cluster.pods[pod].workload;
                 dependencies.add_workload(cluster, workload);
-                dependencies.entry = cluster.workloads[workload].exposed_by;
+                dependencies.exposed_by = cluster.workloads[workload].exposed_by;
             }
             Subject::Node(node) => dependencies.add_node(analysis, source, node),
             Subject::Guard(object, _) => dependencies.objects.push(object),
@@ -108,9 +97,43 @@ impl Dependencies {
         dependencies
     }
 
+    fn add_finding(&mut self, context: &Context<'_>, finding: &Finding) {
+        let cluster = context.cluster;
+        // A node's finding depends on all of its members, even where its evidence shows only one.
+        let all_evidence = if finding.is_combined() {
+            finding.members.iter().flat_map(|&(member, _)| finding.check.evidence(context, member)).collect()
+        } else {
+            finding.evidence(context)
+        };
+        for evidence in all_evidence {
+            self.add_evidence(cluster, evidence);
+        }
+        for &(member, _) in &finding.members {
+            self.add_missing(cluster, member);
+        }
+        if finding.check.id == RETRIEVE_TOKEN_SECRETS.id {
+            self.add_tokens(cluster);
+        }
+    }
+
+    fn add_targets(&mut self, cluster: &Cluster, targets: StepTargets) {
+        if let Some(workload) = targets.workload {
+            self.add_workload(cluster, workload);
+        }
+        if let Some(identity) = targets.identity {
+            self.add_identity(cluster, identity);
+        }
+        if let Some(namespace) = targets.namespace {
+            self.add_namespace(cluster, namespace);
+        }
+        self.objects.extend(targets.object);
+        self.objects.extend(targets.role.and_then(|role| cluster.roles[role].object));
+        self.objects.extend(targets.secret.and_then(|secret| secret_object(cluster, secret)));
+    }
+
     fn add_node(&mut self, analysis: &Analysis, source: Source<'_>, node: NodeId) {
         let cluster = &analysis.cluster;
-        let token_workloads = match source {
+        let pods = match source {
             Source::Path(_) => analysis.exposure().dangerous_pods(cluster, node),
             Source::Finding(finding) => {
                 let counts = |token| finding.members.iter().any(|&(member, _)| member == token);
@@ -118,13 +141,18 @@ impl Dependencies {
                 pods.filter(|&pod| cluster.pods[pod].token().is_some_and(counts)).collect()
             }
         };
-        token_workloads.into_iter().for_each(|pod| self.add_workload(cluster, cluster.pods[pod].workload));
+        for pod in pods {
+            self.add_workload(cluster, cluster.pods[pod].workload);
+        }
         self.objects.extend(cluster.nodes[node].object);
     }
 
     fn add_evidence(&mut self, cluster: &Cluster, evidence: Evidence) {
         let pod = |reference: &Reference| {
-            cluster.pod(cluster.namespace(&reference.namespace).filter(|_| reference.kind == "Pod")?, &reference.name)
+            if reference.kind != "Pod" {
+                return None;
+            }
+            cluster.pod(cluster.namespace(&reference.namespace)?, &reference.name)
         };
         match &evidence.object {
             Some(reference) => match pod(reference) {
@@ -137,14 +165,17 @@ impl Dependencies {
     }
 
     fn add_missing(&mut self, cluster: &Cluster, identity: IdentityId) {
-        let (identity, name) = (&cluster.identities[identity], |id: NamespaceId| cluster.namespaces[id].name.clone());
+        let identity = &cluster.identities[identity];
+        let name = |id: NamespaceId| cluster.namespaces[id].name.clone();
         let bindings = identity.bindings.iter().map(|&binding| &cluster.bindings[binding]);
         for binding in bindings.filter(|binding| self.objects.contains(&binding.object)) {
             let role = &cluster.roles[binding.role];
             if role.is_absent() {
                 self.missing.push((role.kind(), role.namespace.map(name).unwrap_or_default(), role.name.clone()));
             }
-            if let Some(namespace) = identity.namespace.filter(|_| !identity.exists) {
+            if !identity.exists
+                && let Some(namespace) = identity.namespace
+            {
                 self.missing.push((Kind::ServiceAccount, name(namespace), identity.principal.short_name().to_owned()));
             }
         }

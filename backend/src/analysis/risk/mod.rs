@@ -1,4 +1,4 @@
-//! A finding, or a path to cluster admin, under an id that outlasts a snapshot. Diffs, baselines, accepted risks and
+//! A finding, or a path to cluster admin, under an id that is stable across snapshots. Diffs, baselines, accepted risks and
 //! `--fail-on` all work on these.
 
 mod dependencies;
@@ -39,16 +39,16 @@ pub struct Risk {
     pub has_all_prerequisites: bool,
 }
 
-/// What stays the same when a risk's subject is replaced by another of its sort.
+/// What stays the same when a risk's subject is replaced by a similar one.
 #[derive(Clone, Debug)]
 pub struct Traits {
     /// The other identities whose permissions give the subject the finding, or begin its path.
     pub through: Vec<Name>,
-    /// For a node, a kubelet or a pod without a lasting controller: what its replacement would have in common with it.
+    /// For a node, a kubelet or a pod without a long-running controller: what its replacement would have in common with it.
     pub role: Option<String>,
 }
 
-/// Where in an analysis a risk is.
+/// The finding or the path that a risk is made from.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Finding(&'a Finding),
@@ -103,24 +103,29 @@ impl Analysis {
     }
 
     pub fn risk(&self, source: Source<'_>) -> Risk {
-        let (cluster, subject) = (&self.cluster, source.subject());
-        let (check, severity, standing, status, actors): (_, _, _, _, Vec<Name>) = match source {
-            Source::Finding(finding) => {
-                let members = finding.members.iter().map(|&(member, _)| cluster.identity_name(member));
-                let standing = self.standing(subject);
-                (finding.check.id, finding.check.severity, standing, None, members.collect())
-            }
+        let cluster = &self.cluster;
+        let subject = source.subject();
+        let name = subject.name(cluster);
+        let (check, severity, status) = match source {
+            Source::Finding(finding) => (finding.check.id, finding.check.severity, None),
+            Source::Path(row) => (EXPOSURE, severity_of(row.status), Some(row.status)),
+        };
+        let actors = match source {
+            Source::Finding(finding) => finding.members.iter().map(|&(id, _)| cluster.identity_name(id)).collect(),
             Source::Path(row) => {
-                let roots = cause::roots(self.exposure().path_of(row));
-                let actors = roots.iter().map(|root| root.actor.clone()).collect();
-                (EXPOSURE, severity_of(row.status), row.standing, Some(row.status), actors)
+                cause::roots(self.exposure().path_of(row)).iter().map(|root| root.actor.clone()).collect()
             }
         };
-        let name = subject.name(cluster);
-        let traits = Traits { through: others(actors, &name), role: stable_id::role(cluster, subject) };
-        let id = format!("{check}/{}", stable_id::name(cluster, subject));
-        let rests_on = self.prerequisites(source).to_vec();
-        Risk { id, subject: name, severity, standing, status, traits, rests_on, has_all_prerequisites: true }
+        Risk {
+            id: format!("{check}/{}", stable_id::name(cluster, subject)),
+            traits: Traits { through: other_identities(actors, &name), role: stable_id::role(cluster, subject) },
+            subject: name,
+            severity,
+            standing: self.standing(subject),
+            status,
+            rests_on: self.prerequisites(source).to_vec(),
+            has_all_prerequisites: true,
+        }
     }
 
     pub fn prerequisites(&self, source: Source<'_>) -> &[Arc<Prerequisite>] {
@@ -135,16 +140,16 @@ impl Analysis {
     pub fn title_of(&self, source: Source<'_>) -> &str {
         match source {
             Source::Finding(finding) => finding.check.title,
-            Source::Path(row) => &self.exposure().causes[self.exposure().classes[row.class].cause].title,
+            Source::Path(row) => &self.exposure().cause_of(row).title,
         }
     }
 
-    /// The subject as people know it: a pod by its workload.
+    /// The subject's name, or for a pod the title of its workload.
     pub fn label_of(&self, source: Source<'_>) -> String {
-        let (cluster, subject) = (&self.cluster, source.subject());
-        subject
-            .pod()
-            .map_or_else(|| subject.name(cluster).into(), |pod| cluster.workload_title(cluster.pods[pod].workload))
+        match source.subject() {
+            Subject::Pod(pod) => self.cluster.workload_title(self.cluster.pods[pod].workload),
+            subject => subject.name(&self.cluster).into(),
+        }
     }
 }
 
@@ -156,8 +161,8 @@ pub fn severity_of(path: Status) -> Severity {
     }
 }
 
-/// Kubelets are left out, since their names go with their nodes.
-fn others(mut actors: Vec<Name>, subject: &Name) -> Vec<Name> {
+/// Kubelets are left out, since their names change when their nodes are replaced.
+fn other_identities(mut actors: Vec<Name>, subject: &Name) -> Vec<Name> {
     actors.retain(|actor| actor != subject && matches!(actor, Name::Identity(principal) if !principal.is_kubelet()));
     actors.sort();
     actors.dedup();

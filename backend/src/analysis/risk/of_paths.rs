@@ -95,10 +95,11 @@ impl<'a> Finder<'a> {
         {
             return vec![only.prerequisite.clone()];
         }
+        // A partial grant gives no route by itself.
         let (routes, mut partial_grants): (Vec<&UsefulGrant>, Vec<&UsefulGrant>) =
             grants.into_iter().partition(|grant| self.leads_to_admin(grant.facts.clone(), row.status));
 
-        // Which of two like grants the best path takes turns on their names, so it stands for all that give its access.
+        // Which of two equivalent grants the best path uses depends on their names, so all with the same access are kept.
         let is_partial = |binding: BindingId| partial_grants.iter().any(|partial| partial.binding == binding);
         let needed: Vec<Access> =
             used.iter().filter(|(binding, _)| is_partial(*binding)).map(|&(_, access)| access).collect();
@@ -200,7 +201,7 @@ impl<'a> Finder<'a> {
         role_grant::narrowed(accesses.iter().flat_map(|&access| rules.iter().map(move |&rule| (rule, access))))
     }
 
-    /// What follows from the fact alone, without any action, and bears on reaching cluster admin.
+    /// What follows from the fact alone, without any action, and may lead to cluster admin.
     fn useful_consequences(&self, fact: FactId) -> Vec<FactId> {
         let graph = self.graph;
         let steps = graph.needed_by(fact);
@@ -209,7 +210,7 @@ impl<'a> Finder<'a> {
     }
 }
 
-/// The identities whose credentials lie in the foothold, with their groups.
+/// The identities whose credentials are in the foothold, with their groups.
 fn holders(rbac: Rbac<'_>, subject: Subject) -> BTreeSet<Holder> {
     let cluster = rbac.cluster;
     let mut waiting = match subject {

@@ -39,7 +39,7 @@ pub struct RoleGrant {
     /// For a path, a hash of all the role's rules. Which of them bear on a path depends on the rest of the cluster, so
     /// this tells a role that is as it was from one that has grown.
     pub role_digest: Option<String>,
-    /// It gives a route only together with other grants.
+    /// It gives a path only together with other grants.
     pub needs_other_grants: bool,
     /// Absent when it was read from a file.
     pub ids: Option<(BindingId, IdentityId)>,

@@ -1,4 +1,4 @@
-//! Describes what a binding gives, cut down to the part that bears on a risk.
+//! Describes what a binding gives, cut down to the part that is relevant to a risk.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -22,7 +22,7 @@ pub fn objects(analysis: &Analysis, context: &Context<'_>, source: Source<'_>) -
         let named = grounds.grants.iter().flat_map(|grant| [&grant.binding, &grant.aggregated_from, &grant.role]);
         objects.extend(named.flatten().filter_map(|reference| object_of(cluster, reference)));
         objects.extend(grounds.workloads.iter().filter_map(|&id| stable_id::object(cluster, &cluster.workloads[id])));
-        objects.extend(grounds.objects.into_iter().chain(grounds.entry));
+        objects.extend(grounds.objects.into_iter().chain(grounds.exposed_by));
     }
     let mut objects: Vec<ObjectId> = objects.into_iter().collect();
     objects.sort_by_key(|&object| {

@@ -58,7 +58,7 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
     let filter: Filter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
         let (exposure, text) = (analysis.exposure(), filter.q.to_lowercase());
-        let title = |row: &Row| exposure.causes[exposure.classes[row.class].cause].title.as_str();
+        let title = |row: &Row| exposure.cause_of(row).title.as_str();
         let wanted = |row: &&Row| {
             filter.cause.is_none_or(|cause| cause == exposure.classes[row.class].cause)
                 && filter.status.is_none_or(|status| status == row.status)
