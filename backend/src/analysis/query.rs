@@ -71,7 +71,8 @@ pub(super) struct Start {
 impl Analysis {
     /// Up to `limit` paths, best first.
     pub fn paths(&self, from: &[Name], to: &Name, limit: usize) -> Result<Vec<Path>, UnknownName> {
-        let (cluster, graph) = (&self.cluster, &self.graph);
+        let cluster = &self.cluster;
+        let graph = &self.graph;
         let start = Start {
             held: from.iter().map(|name| self.footholds(name)).collect::<Result<Vec<_>, _>>()?.concat(),
             pods: from.iter().filter_map(|name| Subject::find(cluster, name)?.pod()).collect(),
@@ -96,7 +97,8 @@ impl Analysis {
         limit: usize,
         read: impl Fn(&Search<'_>, FactId, RawPath) -> T,
     ) -> Vec<T> {
-        let (cluster, graph) = (&self.cluster, &self.graph);
+        let cluster = &self.cluster;
+        let graph = &self.graph;
         // The graph has no edge from a kubelet to its groups, since NodeRestriction limits what their roles give it. So
         // a group that is itself a goal is added as a foothold.
         let groups = start.held.iter().flat_map(|&fact| match fact {

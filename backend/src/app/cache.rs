@@ -8,11 +8,11 @@ use crate::analysis::Analysis;
 /// How many objects the analyses may have between them: those of the largest cluster that Kubernetes supports, and a
 /// quarter as many again.
 const CAPACITY: usize = 300_000;
-/// What an analysis counts as at least, since policies and custom resources weigh more than most objects.
+/// The fewest objects that an analysis counts as, since policies and custom resources weigh more than most objects.
 const MIN_WEIGHT: usize = CAPACITY / 10;
 
 struct Entry<T> {
-    /// Its snapshot's.
+    /// The snapshot's id.
     id: i64,
     analysis: Arc<T>,
     objects: usize,
@@ -46,14 +46,17 @@ impl<T> Cache<T> {
     pub fn make_room(&self, objects: usize, since: Instant) {
         let mut entries = self.entries();
         let mut needed = objects.max(MIN_WEIGHT) + entries.iter().map(|entry| entry.objects).sum::<usize>();
-        let evict = |entry: &mut Entry<T>| {
+        let should_evict = |entry: &mut Entry<T>| {
             let evict = needed > CAPACITY && entry.used <= since && Arc::strong_count(&entry.analysis) == 1;
-            needed -= if evict { entry.objects } else { 0 };
+            if evict {
+                needed -= entry.objects;
+            }
             evict
         };
-        let dropped: Vec<_> = entries.extract_if(.., evict).collect();
-        // The lock goes first.
-        drop((entries, dropped));
+        let dropped: Vec<_> = entries.extract_if(.., should_evict).collect();
+        // Freeing an analysis is slow, so the lock is released first.
+        drop(entries);
+        drop(dropped);
     }
 
     pub fn remove(&self, id: i64) {

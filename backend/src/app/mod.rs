@@ -24,7 +24,7 @@ pub use naming::{Naming, UNNAMED, snapshot_update};
 
 pub const DEMO_NAME: &str = "demo";
 
-/// How often a growing import has room made for it.
+/// How often cached analyses are evicted to make room for an import under way.
 const EVICTION_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn demo() -> Input {
@@ -41,8 +41,8 @@ pub struct NewSnapshot {
 pub struct App {
     pub store: Store,
     cache: Arc<Cache>,
-    /// Imports take their turns, and so do loads, so that memory holds two unfinished clusters at most, and no page
-    /// waits for an import. The work itself holds the turn, since it goes on when its caller has left.
+    /// One import and one load run at a time, so that memory holds at most two unfinished clusters, and no page waits
+    /// for an import. The blocking task holds the lock, since it goes on after its caller has been cancelled.
     importing: Arc<Mutex<()>>,
     loading: Arc<Mutex<()>>,
 }
@@ -64,11 +64,13 @@ impl App {
         {
             return Err(StoreError::NameTaken(name.to_owned()).into());
         }
-        let (app, lock) = (self.clone(), self.importing.clone().lock_owned().await);
+        let app = self.clone();
+        let lock = self.importing.clone().lock_owned().await;
         run_blocking(move |runtime| {
-            let (_lock, stem) = (lock, inputs.first().and_then(naming::file_stem));
+            let _lock = lock;
+            let stem = inputs.first().and_then(naming::file_stem);
             let analysis = Arc::new(Analysis::new(app.read(inputs, &progress)?, settings));
-            // Before the database is locked.
+            // The search is slow, so it runs before the database is locked.
             analysis.exposure();
             let label = naming.label(stem, analysis.cluster.collection().cluster.as_deref());
             let snapshot =
@@ -79,9 +81,11 @@ impl App {
         .await
     }
 
-    /// An input's size shows only as it is read, so the analyses that nobody is looking at give way as it grows.
+    /// An input's size is known only as it is read, so unused analyses are evicted as it grows.
     fn read(&self, inputs: Vec<Input>, progress: &Progress) -> Result<Cluster, ImportError> {
-        let ((reading, ended), start) = (mpsc::channel::<()>(), Instant::now());
+        // Dropping the sender ends the evicting thread.
+        let (reading, ended) = mpsc::channel::<()>();
+        let start = Instant::now();
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 while ended.recv_timeout(EVICTION_INTERVAL) == Err(RecvTimeoutError::Timeout) {
@@ -105,7 +109,8 @@ impl App {
     /// is told of any failure.
     pub fn prefetch(&self, snapshot: &Snapshot) {
         let Ok(lock) = self.loading.clone().try_lock_owned() else { return };
-        let (app, snapshot) = (self.clone(), snapshot.clone());
+        let app = self.clone();
+        let snapshot = snapshot.clone();
         tokio::spawn(async move {
             if let Ok(analysis) = app.load(&snapshot, lock).await {
                 tokio::task::spawn_blocking(move || analysis.warm_cache());
@@ -114,7 +119,9 @@ impl App {
     }
 
     async fn load(&self, snapshot: &Snapshot, lock: OwnedMutexGuard<()>) -> Result<Arc<Analysis>, AppError> {
-        let (app, id, objects) = (self.clone(), snapshot.id, snapshot.totals.objects);
+        let app = self.clone();
+        let id = snapshot.id;
+        let objects = snapshot.totals.objects;
         run_blocking(move |runtime| {
             let _lock = lock;
             if let Some(analysis) = app.cache.get(id) {
@@ -151,9 +158,11 @@ impl App {
     }
 
     async fn refresh(&self, snapshot: &Snapshot) -> Result<(), AppError> {
-        let (store, id, analysis) = (self.store.clone(), snapshot.id, self.analysis(snapshot).await?);
+        let store = self.store.clone();
+        let id = snapshot.id;
+        let analysis = self.analysis(snapshot).await?;
         run_blocking(move |runtime| {
-            // Before the database is locked.
+            // The search is slow, so it runs before the database is locked.
             analysis.exposure();
             Ok(runtime.block_on(store.refresh(id, &analysis))?)
         })
@@ -182,7 +191,7 @@ impl App {
     }
 }
 
-/// Runs work that computes for long, so that the server's own threads stay free.
+/// Runs CPU-bound work on a blocking thread, so that the server's own threads stay free.
 async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce(Handle) -> Result<T, AppError> + Send + 'static,
 ) -> Result<T, AppError> {

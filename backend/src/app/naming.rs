@@ -40,7 +40,7 @@ impl Naming {
 
     /// The name that the snapshot must have, or else not be stored.
     pub(super) fn required(&self) -> Option<&str> {
-        self.name.as_deref().filter(|_| self.if_taken == IfTaken::Fail)
+        if self.if_taken == IfTaken::Fail { self.name.as_deref() } else { None }
     }
 
     /// Fills in what the user left out, from the first input's `file_stem` and the collector's name for the cluster.
@@ -82,7 +82,9 @@ pub(super) fn file_stem(input: &Input) -> Option<String> {
         other => other.name(),
     };
     let mut name = Path::new(Path::new(&name).file_name().unwrap_or("snapshot".as_ref()));
-    while let Some(stem) = name.file_stem().filter(|_| import::has_known_extension(name)) {
+    while import::has_known_extension(name)
+        && let Some(stem) = name.file_stem()
+    {
         name = Path::new(stem);
     }
     truncated(&name.display().to_string())

@@ -56,9 +56,10 @@ fn answer(rbac: Rbac<'_>, caller: &Principal, groups: &[String], question: &Ques
 
 fn read_reviews(path: &Path) -> Result<Vec<Review>, CliError> {
     let failed = |cause: &dyn std::fmt::Display| CliError::Usage(format!("{}: {cause}", path.display()));
-    let bytes: Box<dyn Read> = match path.as_os_str() == "-" {
-        true => Box::new(io::stdin()),
-        false => Box::new(std::fs::File::open(path).map_err(|cause| failed(&cause))?),
+    let bytes: Box<dyn Read> = if path.as_os_str() == "-" {
+        Box::new(io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).map_err(|cause| failed(&cause))?)
     };
     let reviews = serde_json::Deserializer::from_reader(io::BufReader::new(import::decode(bytes))).into_iter();
     reviews.collect::<Result<_, _>>().map_err(|cause| failed(&cause))

@@ -65,9 +65,11 @@ impl Collect {
 
         console::warnings(&record.gaps.iter().map(Gap::describe).collect::<Vec<_>>());
         let state = |on: Option<bool>| on.map_or("unknown", |on| if on { "on" } else { "off" });
-        let (restriction, authorizer) = (state(record.node_restriction), state(record.node_authorizer));
+        let restriction = state(record.node_restriction);
+        let authorizer = state(record.node_authorizer);
         console::note(&format!("NodeRestriction is {restriction}, and the Node authorizer is {authorizer}."));
-        let (objects, gaps) = (counted(objects, "object"), counted(record.gaps.len(), "gap"));
+        let objects = counted(objects, "object");
+        let gaps = counted(record.gaps.len(), "gap");
         console::note(&format!("Wrote {objects} to {}, with {gaps}.", self.output.display()));
         Ok(Outcome::Done)
     }

@@ -36,7 +36,9 @@ pub fn note(text: &str) {
 }
 
 pub fn warnings(warnings: &[String]) {
-    warnings.iter().for_each(|warning| note(&format!("warning: {}", one_line(warning))));
+    for warning in warnings {
+        note(&format!("warning: {}", one_line(warning)));
+    }
 }
 
 pub fn upgrade_event(event: UpgradeEvent) {

@@ -37,8 +37,10 @@ impl Diff {
             return Err(CliError::Usage("only one of the two can be standard input".to_owned()));
         }
         let acceptances = self.gate.accepted.read_files()?;
-        let (old_name, new_name) = (self.stored_name(&self.old)?, self.stored_name(&self.new)?);
-        let (database, given) = (self.database.path, Settings::from(self.settings));
+        let old_name = self.stored_name(&self.old)?;
+        let new_name = self.stored_name(&self.new)?;
+        let database = self.database.path;
+        let given = Settings::from(self.settings);
         let load = |name: Option<String>, path: PathBuf| {
             let inputs = if name.is_some() { Vec::new() } else { vec![path] };
             Stored::of(database.clone(), name).load(inputs)
@@ -49,8 +51,8 @@ impl Diff {
         let old_settings = if old_name.is_some() { old_settings } else { new_settings.clone() };
         let new_settings = if new_name.is_some() { new_settings } else { old_settings.clone() };
         let bar = console::spinner("comparing");
-        let (old, new) =
-            (Analysis::new(old, given.clone().or(old_settings)), Analysis::new(new, given.or(new_settings)));
+        let old = Analysis::new(old, given.clone().or(old_settings));
+        let new = Analysis::new(new, given.or(new_settings));
 
         let stored = new_name.or(old_name).map(|name| (database, name));
         let diff = analysis::diff::Diff::new(
@@ -82,14 +84,21 @@ impl Diff {
     }
 
     fn stored_name(&self, side: &Path) -> Result<Option<String>, CliError> {
-        let (name, database) = (side.display().to_string(), &self.database.path);
-        match self.stored || !(is_standard_input(side) || side.exists()) {
-            true if !self.stored && !database.exists() => Err(CliError::Usage(format!(
+        let name = side.display().to_string();
+        let database = &self.database.path;
+        if self.stored {
+            return Ok(Some(name));
+        }
+        if is_standard_input(side) || side.exists() {
+            return Ok(None);
+        }
+        if !database.exists() {
+            return Err(CliError::Usage(format!(
                 "there is no file `{name}`, and no database `{}` with a snapshot of that name",
                 database.display()
-            ))),
-            is_stored => Ok(is_stored.then_some(name)),
+            )));
         }
+        Ok(Some(name))
     }
 }
 

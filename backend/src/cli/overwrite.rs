@@ -13,14 +13,16 @@ pub fn refuse<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> 
     // Opening a pipe would disturb it, and only a regular file has anything to lose.
     let open = |path: &Path| path.is_file().then(|| Handle::from_path(path).ok()).flatten();
     let Some(written) = open(output) else { return Ok(()) };
-    let holds_it = |input: &&Path| match input.as_os_str() == "-" {
-        true => Handle::stdin().is_ok_and(|read| read == written),
-        false => {
+    let holds_it = |input: &&Path| {
+        if input.as_os_str() == "-" {
+            Handle::stdin().is_ok_and(|read| read == written)
+        } else {
             let mut entries = WalkDir::new(input).follow_links(true).into_iter().flatten();
             entries.any(|entry| open(entry.path()).is_some_and(|read| read == written))
         }
     };
     let Some(input) = inputs.into_iter().find(holds_it) else { return Ok(()) };
-    let (output, input) = (output.display(), input.display());
+    let output = output.display();
+    let input = input.display();
     Err(CliError::Usage(format!("writing {output} would overwrite the input `{input}`: name another file")))
 }

@@ -39,7 +39,8 @@ impl Import {
         // The process is about to end, which frees its analysis much sooner.
         std::mem::forget(app);
         let Snapshot { name, totals, .. } = imported?;
-        let (objects, findings) = (counted(totals.objects, "object"), counted(totals.findings, "finding"));
+        let objects = counted(totals.objects, "object");
+        let findings = counted(totals.findings, "finding");
         console::text(&format!("Stored the snapshot `{}`: {objects}, {findings}.", one_line(&name)))?;
         Ok(Outcome::Done)
     }

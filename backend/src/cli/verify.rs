@@ -46,14 +46,13 @@ impl Verify {
             console::text(&announcement)?;
             return Ok(Outcome::Done);
         }
-        let report = match paths.is_empty() {
-            true => Verification::new(Vec::new()),
-            false => {
-                let client = self.connection.open().await?;
-                console::note(&format!("Asking the cluster at {}", client.server));
-                announcement.lines().chain([""]).for_each(console::note);
-                plan.send(&client).await?
-            }
+        let report = if paths.is_empty() {
+            Verification::new(Vec::new())
+        } else {
+            let client = self.connection.open().await?;
+            console::note(&format!("Asking the cluster at {}", client.server));
+            announcement.lines().chain([""]).for_each(console::note);
+            plan.send(&client).await?
         };
         let report = Qualified::new(report, &analysis.coverage);
         match self.format {

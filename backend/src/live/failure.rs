@@ -67,8 +67,8 @@ impl From<kube::Error> for Failure {
         // What a plugin prints on its standard output is a credential, so it is not repeated.
         match error {
             kube::Error::Auth(AuthError::AuthExecRun { cmd, out }) => {
-                let said = String::from_utf8_lossy(&out.stderr);
-                let text = format!("the exec plugin `{cmd}` failed ({}) {said}", out.status);
+                let stderr = String::from_utf8_lossy(&out.stderr);
+                let text = format!("the exec plugin `{cmd}` failed ({}) {stderr}", out.status);
                 Self::Credential(text.trim_end().to_owned())
             }
             kube::Error::Auth(AuthError::AuthExecParse(_)) => {

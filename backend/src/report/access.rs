@@ -33,7 +33,8 @@ pub struct Holder {
 pub fn holders(rbac: Rbac<'_>, question: &Question<'_>) -> Vec<Holder> {
     let cluster = rbac.cluster;
     let holder = |identity| {
-        let (grant, subject) = (rbac.review([identity], question)?, cluster.identity_name(identity));
+        let grant = rbac.review([identity], question)?;
+        let subject = cluster.identity_name(identity);
         Some(Holder { evidence: Evidence::of(cluster, grant, &format!("{subject} may {question}")), subject })
     };
     cluster.identities.ids().filter_map(holder).collect()

@@ -12,7 +12,10 @@ pub fn markdown() -> Result<String, std::fmt::Error> {
          ([testing](testing.md)).\n\n## Techniques\n",
     );
     for technique in techniques::ALL {
-        let (id, title, explanation, remedy) = (technique.id, technique.title, technique.explanation, technique.remedy);
+        let id = technique.id;
+        let title = technique.title;
+        let explanation = technique.explanation;
+        let remedy = technique.remedy;
         write!(page, "\n### `{id}`: {title}\n\n{explanation}\n\n**Remedy.** {remedy}\n\n{}\n", proof(technique.proof))?;
     }
     page.push_str(

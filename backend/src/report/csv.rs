@@ -16,7 +16,7 @@ struct Cell(String);
 
 /// Where the list separator is a semicolon, a spreadsheet begins a cell after each one, whatever the quotes say.
 fn cell(text: impl ToString) -> Cell {
-    let defused = |part: &str| {
+    let escaped = |part: &str| {
         let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
         if start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
             format!("'{part}")
@@ -24,7 +24,7 @@ fn cell(text: impl ToString) -> Cell {
             part.to_owned()
         }
     };
-    Cell(one_line(&text.to_string()).split(';').map(defused).collect::<Vec<_>>().join(";"))
+    Cell(one_line(&text.to_string()).split(';').map(escaped).collect::<Vec<_>>().join(";"))
 }
 
 fn list(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> Cell {
@@ -53,10 +53,13 @@ struct Record {
 }
 
 pub fn write(output: impl io::Write, assessment: &Assessment<'_>) -> io::Result<()> {
-    let (analysis, mut writer) = (assessment.analysis, csv::Writer::from_writer(output));
-    let (provenance, context) = (analysis.provenance(), analysis.check_context());
+    let analysis = assessment.analysis;
+    let mut writer = csv::Writer::from_writer(output);
+    let provenance = analysis.provenance();
+    let context = analysis.check_context();
     let record = |entry: &Entry<'_>| {
-        let (risk, title) = (&entry.risk, analysis.title_of(entry.source));
+        let risk = &entry.risk;
+        let title = analysis.title_of(entry.source);
         let (reaches, because, steps) = match entry.source {
             Source::Path(row) => {
                 let steps = analysis.exposure().path_of(row).techniques();
@@ -86,14 +89,15 @@ pub fn write(output: impl io::Write, assessment: &Assessment<'_>) -> io::Result<
             ..Record::default()
         }
     };
-    // Even a report of nothing says what it is a report of.
+    // A report without risks still has one row, to identify its snapshot.
     let nothing = assessment.entries.is_empty().then(|| Record { status: cell("none"), ..Record::default() });
-    let (digest, gaps) = (cell(&provenance.digest), list(&provenance.lacks, " | "));
+    let digest = cell(&provenance.digest);
+    let gaps = list(&provenance.lacks, " | ");
     let tool = cell(format!("{} {}", TOOL.name, TOOL.version));
     for record in assessment.entries.iter().map(record).chain(nothing) {
         let record =
             Record { snapshot_digest: digest.clone(), snapshot_gaps: gaps.clone(), tool: tool.clone(), ..record };
-        // A reader that stops early is told by the kind of the error.
+        // The caller recognises a closed pipe by the error's kind, so that is kept.
         writer.serialize(record).map_err(|error| match error.kind() {
             csv::ErrorKind::Io(cause) => cause.kind().into(),
             _ => io::Error::other(error),

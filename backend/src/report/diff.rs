@@ -12,7 +12,9 @@ pub const NOTHING: &str = "No path or finding has opened or closed.";
 pub fn text(diff: &Diff) -> Result<String, fmt::Error> {
     let mut out =
         format!("Snapshot {}\n against {}, read by {} {}\n", diff.new.digest, diff.old.digest, TOOL.name, TOOL.version);
-    diff.warnings.iter().try_for_each(|warning| writeln!(out, "{}", one_line(warning)))?;
+    for warning in &diff.warnings {
+        writeln!(out, "{}", one_line(warning))?;
+    }
     if diff.is_empty() {
         writeln!(out, "\n{NOTHING}")?;
     }
@@ -20,13 +22,15 @@ pub fn text(diff: &Diff) -> Result<String, fmt::Error> {
         writeln!(out, "\n{}: {}", heading.to_uppercase(), tally(changes))?;
         for group in group_by_cause(changes) {
             writeln!(out)?;
-            untraced_note(group.traced, group.by.len())
-                .iter()
-                .try_for_each(|untraced_note| writeln!(out, "  {untraced_note}"))?;
-            for object in group.by {
-                writeln!(out, "  {} {}", one_line(&object.object().to_string()), object.change)?;
+            if let Some(note) = untraced_note(group.traced, group.by.len()) {
+                writeln!(out, "  {note}")?;
             }
-            group.lines.iter().try_for_each(|same| line(&mut out, same))?;
+            for changed in group.by {
+                writeln!(out, "  {} {}", one_line(&changed.object().to_string()), changed.change)?;
+            }
+            for same in &group.lines {
+                line(&mut out, same)?;
+            }
         }
     }
     Ok(out)
@@ -43,16 +47,17 @@ fn line(out: &mut String, same: &[&RiskChange]) -> fmt::Result {
         None => writeln!(out, "    [{}{remark}] {}: {}", first.severity, first.check, first.title)?,
     }
     writeln!(out, "      for: {}", some_of(same.iter().map(|change| &change.label)))?;
-    first
-        .gained
-        .iter()
-        .try_for_each(|gained| writeln!(out, "      new or wider: {}", one_line(&gained.to_string())))?;
-    other_cause(first).iter().try_for_each(|(when, cause)| writeln!(out, "      {when}: {}", one_line(cause)))
+    for gained in &first.gained {
+        writeln!(out, "      new or wider: {}", one_line(&gained.to_string()))?;
+    }
+    if let Some((when, cause)) = other_cause(first) {
+        writeln!(out, "      {when}: {}", one_line(cause))?;
+    }
+    Ok(())
 }
 
 fn state(own: &PathState, other: &PathState) -> String {
-    changed_foothold_kind(own, other)
-        .map_or_else(|| own.status.to_string(), |standing| format!("{} ({standing})", own.status))
+    changed_foothold_kind(own, other).map_or_else(|| own.status.to_string(), |kind| format!("{} ({kind})", own.status))
 }
 
 pub fn sections(diff: &Diff) -> [(&'static str, &[RiskChange]); 4] {
@@ -72,8 +77,8 @@ pub fn tally(changes: &[RiskChange]) -> String {
 }
 
 /// What to say above the objects of a change that could not be traced.
-pub fn untraced_note(traced: bool, suspects: usize) -> Option<&'static str> {
-    match (traced, suspects) {
+pub fn untraced_note(traced: bool, changed_objects: usize) -> Option<&'static str> {
+    match (traced, changed_objects) {
         (true, _) => None,
         (false, 0) => {
             Some("Nothing that these rest on differs. The cause is another object, where pods run, or a setting.")
@@ -86,8 +91,10 @@ pub fn remark(change: &RiskChange) -> Option<&'static str> {
     change.expected.then_some("expected").or(change.accepted.then_some("accepted"))
 }
 
+/// The kind of foothold in `own`, if the other snapshot has a different one.
 pub fn changed_foothold_kind(own: &PathState, other: &PathState) -> Option<FootholdKind> {
-    own.standing.filter(|&standing| other.standing.is_some_and(|other| other != standing))
+    let kind = own.standing?;
+    (kind != other.standing?).then_some(kind)
 }
 
 /// The path's cause in the other snapshot, if it has another there.

@@ -5,10 +5,16 @@ pub fn is_hostile(c: char) -> bool {
     (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Spells such characters out.
+/// Replaces such characters with their escapes.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    text.chars().for_each(|c| if is_hostile(c) { shown.extend(c.escape_unicode()) } else { shown.push(c) });
+    for c in text.chars() {
+        if is_hostile(c) {
+            shown.extend(c.escape_unicode());
+        } else {
+            shown.push(c);
+        }
+    }
     shown
 }
 

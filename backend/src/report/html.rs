@@ -47,8 +47,10 @@ struct Subjects<'a> {
 
 impl<'a> Report<'a> {
     fn new(assessment: &'a Assessment<'a>) -> Self {
-        let (analysis, context) = (assessment.analysis, assessment.analysis.check_context());
-        let (mut causes, mut findings) = (Vec::<CauseCard<'a>>::new(), Vec::new());
+        let analysis = assessment.analysis;
+        let context = assessment.analysis.check_context();
+        let mut causes = Vec::<CauseCard<'a>>::new();
+        let mut findings = Vec::new();
         for class in assessment.classes() {
             let Some(&first) = class.first() else { continue };
             let subjects =

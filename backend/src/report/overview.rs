@@ -1,5 +1,5 @@
 //! What a snapshot's first page shows. It is stored, so that the page need not wait for the analysis; a change to
-//! these types therefore raises `analysis::VERSION`.
+//! their JSON therefore raises `analysis::VERSION`.
 
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
@@ -63,7 +63,7 @@ pub struct Card {
     pub workload: Option<String>,
     pub exposed_by: Option<String>,
     pub techniques: Vec<String>,
-    /// How many footholds of each sort have the cause.
+    /// How many footholds of each kind have the cause.
     pub nodes: usize,
     pub workloads: usize,
     pub identities: usize,
@@ -74,7 +74,8 @@ pub struct Card {
 
 impl Overview {
     pub fn of(analysis: &Analysis) -> Self {
-        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
+        let cluster = &analysis.cluster;
+        let exposure = analysis.exposure();
         let worst_rows = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
         let section = |&kind: &SectionKind| {
             let causes = worst_rows.clone().enumerate().filter(|(_, worst)| SectionKind::of(worst) == kind);
@@ -112,7 +113,8 @@ impl SectionKind {
 
 impl Card {
     fn new(analysis: &Analysis, index: usize) -> Self {
-        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
+        let cluster = &analysis.cluster;
+        let exposure = analysis.exposure();
         let cause = &exposure.causes[index];
         let rows = &exposure.rows[cause.rows.clone()];
         let count = |counts: &dyn Fn(Subject) -> bool| rows.iter().filter(|row| counts(row.subject)).count();

@@ -124,7 +124,8 @@ pub fn plan(requests: &[String]) -> String {
 }
 
 pub fn text(report: &Verification<'_>, from: &[Name], to: &Name) -> Result<String, fmt::Error> {
-    let (mut out, question) = (String::new(), question(from, to));
+    let mut out = String::new();
+    let question = question(from, to);
     if report.paths.is_empty() {
         return Ok(format!("{question}: none\nThe snapshot has no path, so there is nothing to verify."));
     }

@@ -25,7 +25,8 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
     save_graph(connection, snapshot, analysis).await?;
 
     let findings = analysis.finding_details().enumerate().map(|(position, found)| {
-        let (severity, subject) = (<&str>::from(found.severity), found.subject.to_string());
+        let severity = <&str>::from(found.severity);
+        let subject = found.subject.to_string();
         let evidence: Vec<_> = found.evidence.into_iter().map(json::Evidence::from).collect();
         row![
             position,
@@ -43,8 +44,10 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
 
     let exposure = analysis.exposure();
     let exposed = exposure.rows.iter().enumerate().map(|(position, row)| {
-        let (subject, blast) = (row.subject.name(&analysis.cluster).to_string(), row.blast);
-        let (status, standing) = (<&str>::from(row.status), <&str>::from(row.standing));
+        let subject = row.subject.name(&analysis.cluster).to_string();
+        let blast = row.blast;
+        let status = <&str>::from(row.status);
+        let standing = <&str>::from(row.standing);
         let cause = exposure.cause_of(row).title.as_str();
         row![
             position,
@@ -63,8 +66,9 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
 
     let steps = analysis.class_paths().enumerate().flat_map(|(path, rendered)| {
         rendered.steps.into_iter().enumerate().map(move |(position, step)| {
-            let (actor, status, yields) =
-                (step.actor.to_string(), <&str>::from(step.status), step.yields.map(String::from));
+            let actor = step.actor.to_string();
+            let status = <&str>::from(step.status);
+            let yields = step.yields.map(String::from);
             row![
                 path,
                 position,
@@ -93,7 +97,9 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
 }
 
 async fn save_graph(connection: &mut SqliteConnection, snapshot: i64, analysis: &Analysis) -> sqlx::Result<()> {
-    let (cluster, graph, none) = (&analysis.cluster, &analysis.graph, None::<&str>);
+    let cluster = &analysis.cluster;
+    let graph = &analysis.graph;
+    let none = None::<&str>;
     let facts = graph.facts().map(|(id, fact)| {
         let kind = if matches!(fact, Fact::GuardOff(_)) { "guard" } else { "fact" };
         row![id.index(), kind, analysis.renderer().title(fact), fact.name(cluster).map(String::from), none, none, none]

@@ -37,9 +37,9 @@ pub async fn open(path: &Path, create: bool) -> Result<SqlitePool, OpenError> {
     let options = SqliteConnectOptions::new().filename(&path).busy_timeout(BUSY_TIMEOUT);
 
     // The last writer to leave folds a log into the file, which would change a file that is to be refused.
-    let mut look = options.clone().read_only(beside(&path, "-wal").exists()).connect().await?;
-    let current = is_current(&mut look).await;
-    look.close().await?;
+    let mut probe = options.clone().read_only(beside(&path, "-wal").exists()).connect().await?;
+    let current = is_current(&mut probe).await;
+    probe.close().await?;
     let current = current?;
 
     #[cfg(unix)]

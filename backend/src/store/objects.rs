@@ -20,9 +20,12 @@ const PAGE: i64 = 2048;
 pub async fn save(connection: &mut SqliteConnection, snapshot: i64, cluster: &Cluster) -> sqlx::Result<()> {
     let mut specs: IndexSet<&str, rustc_hash::FxBuildHasher> = IndexSet::default();
     let objects = cluster.objects.rows().enumerate().map(|(id, object)| {
-        let (key, origin) = (&object.key, &object.origin);
+        let key = &object.key;
+        let origin = &object.origin;
         let spec = object.shared_spec.as_deref().map(|spec| specs.insert_full(spec).0);
-        let (json, volume, changed) = (&*object.json, object.token_volume.as_deref(), object.template_changed);
+        let json = &*object.json;
+        let volume = object.token_volume.as_deref();
+        let changed = object.template_changed;
         row![
             id,
             &*key.group,
@@ -49,19 +52,21 @@ pub async fn load(
     overlay: &mut Overlay,
 ) -> Result<(), StoreError> {
     let select = sqlx::query_scalar("SELECT json FROM pod_spec WHERE snapshot_id = ? ORDER BY id").bind(snapshot);
-    let mut reader = Reader { specs: select.fetch_all(&mut *connection).await?, words: Default::default() };
+    let mut reader = Reader { specs: select.fetch_all(&mut *connection).await?, last_strings: Default::default() };
     let mut add_page = |(columns, texts): Page| -> Result<(), Box<dyn std::error::Error>> {
         let (rows, texts): (Vec<Columns>, Vec<_>) = (serde_json::from_str(&columns)?, texts.split('\n').collect());
         if rows.len() != texts.len() {
             return Err("an object's text has a line break".into());
         }
         let mut objects = rows.into_iter().zip(texts).map(|(row, json)| reader.object(row, json));
-        Ok(match redaction_version < REDACTION_VERSION {
-            true => objects.try_for_each(|object| overlay.redact_again(&object)),
-            false => overlay.restore(objects.collect()),
+        Ok(if redaction_version < REDACTION_VERSION {
+            objects.try_for_each(|object| overlay.redact_again(&object))
+        } else {
+            overlay.restore(objects.collect())
         }?)
     };
-    let (mut page, mut first) = (None, 0);
+    let mut page = None;
+    let mut first = 0;
     loop {
         // sqlx takes longer over each cell than it takes to parse it, so a page comes as two cells.
         let select = sqlx::query_as(
@@ -89,15 +94,17 @@ type Columns = ([String; 4], String, u64, Option<usize>, Option<Box<str>>, u8);
 struct Reader {
     specs: Vec<Arc<str>>,
     /// The last row's kind, API group, namespace and file, which the next mostly shares.
-    words: [Arc<str>; 4],
+    last_strings: [Arc<str>; 4],
 }
 
 impl Reader {
-    fn object(&mut self, (words, name, line, spec, token_volume, changed): Columns, json: &str) -> Object {
-        for (last, word) in self.words.iter_mut().zip(words).filter(|(last, word)| ***last != **word) {
-            *last = word.into();
+    fn object(&mut self, (last_strings, name, line, spec, token_volume, changed): Columns, json: &str) -> Object {
+        for (last, string) in
+            self.last_strings.iter_mut().zip(last_strings).filter(|(last, string)| ***last != **string)
+        {
+            *last = string.into();
         }
-        let [kind, group, namespace, file] = self.words.clone();
+        let [kind, group, namespace, file] = self.last_strings.clone();
         Object {
             key: Key { kind, group, namespace, name },
             origin: Origin { file, line },

@@ -61,7 +61,8 @@ impl Store {
     }
 
     pub async fn save(&self, label: &Label, analysis: &Analysis) -> Result<Snapshot, StoreError> {
-        let (cluster, digest) = (&analysis.cluster, analysis.digest.as_str());
+        let cluster = &analysis.cluster;
+        let digest = analysis.digest.as_str();
         let is_same = |stored: &Snapshot| stored.digest == digest && stored.is_filed_as(label);
         if label.if_taken == IfTaken::Reuse
             && let Some(same) = self.list().await?.into_iter().find(is_same)

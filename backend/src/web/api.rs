@@ -174,7 +174,8 @@ pub async fn findings(
 pub async fn paths(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response, WebError> {
     let address = Address::parse(query.as_deref())?;
     let names = |key| address.all(key).map(str::parse).collect::<Result<Vec<Name>, _>>().map_err(WebError::bad_request);
-    let (from, to) = (names("from")?, names("to")?.pop().unwrap_or(Name::ClusterAdmin));
+    let from = names("from")?;
+    let to = names("to")?.pop().unwrap_or(Name::ClusterAdmin);
     if from.is_empty() {
         return Err(WebError::bad_request("`from` is required"));
     }

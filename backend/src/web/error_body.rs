@@ -23,16 +23,18 @@ pub fn is_api(request: &Request) -> bool {
 
 /// Gives an error its body, which depends on who asked. The server's own faults are also logged.
 pub async fn render(State(server): State<Server>, request: Request, next: Next) -> Response {
-    let (api, method, path) = (is_api(&request), request.method().clone(), request.uri().path().to_owned());
+    let api = is_api(&request);
+    let method = request.method().clone();
+    let path = request.uri().path().to_owned();
     let (mut head, body) = next.run(request).await.into_parts();
     let is_plain = head.headers.get(header::CONTENT_TYPE).is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
     let error = match head.extensions.remove::<WebError>() {
         Some(error) => error,
         // What axum says itself, of a wrong method or a malformed form.
         None if is_plain && head.status >= StatusCode::BAD_REQUEST => {
-            let said = axum::body::to_bytes(body, 4096).await.ok().filter(|said| !said.is_empty());
+            let text = axum::body::to_bytes(body, 4096).await.ok().filter(|text| !text.is_empty());
             let reason = || head.status.canonical_reason().unwrap_or_default().to_lowercase();
-            WebError::new(head.status, said.map_or_else(reason, |said| String::from_utf8_lossy(&said).into_owned()))
+            WebError::new(head.status, text.map_or_else(reason, |text| String::from_utf8_lossy(&text).into_owned()))
         }
         None => return Response::from_parts(head, body),
     };

@@ -1,4 +1,4 @@
-//! Keeps a long list short: by pages, by classes of like rows, or by counting the rest.
+//! Keeps a long list short: with pages, by folding similar rows into one, or by counting the rest.
 
 use std::hash::Hash;
 
@@ -45,7 +45,8 @@ impl<T> Page<T> {
 
     pub fn sized<S>(size: usize, all: Vec<S>, query: Option<&str>, item: impl FnMut(S) -> T) -> Self {
         let (asked, query) = take_number(query.unwrap_or_default(), "page=");
-        let (total, count) = (all.len(), all.len().div_ceil(size).max(1));
+        let total = all.len();
+        let count = all.len().div_ceil(size).max(1);
         let number = asked.unwrap_or(1).clamp(1, count);
         let items = all.into_iter().skip((number - 1) * size).take(size).map(item).collect();
         Self { items, total, number, count, whole: None, query }
@@ -56,7 +57,7 @@ impl<T> Page<T> {
     }
 }
 
-/// A row, which may stand for others that are like it.
+/// A row, into which similar rows may be folded.
 pub struct Class<T> {
     pub first: T,
     pub others: usize,
@@ -64,9 +65,15 @@ pub struct Class<T> {
     pub url: String,
 }
 
+struct ClassExtent {
+    /// The position of its first row.
+    first: usize,
+    size: usize,
+}
+
 impl<T> Page<Class<T>> {
-    /// If the list is longer than a page, the rows with the same `likeness` fold into their first, where they are at
-    /// least a `crowd`. The query's `like` opens one such class, by the place of that row in the list.
+    /// If the list is longer than a page, each class of at least `min_rows` rows with the same `fold_key` is folded
+    /// into its first row. The query's `like` is the position of such a row, and lists only its class, unfolded.
     pub fn folded<S, K: Eq + Hash>(
         min_rows: usize,
         all: Vec<S>,
@@ -74,22 +81,34 @@ impl<T> Page<Class<T>> {
         fold_key: impl Fn(&S) -> Option<K>,
         mut item: impl FnMut(S) -> T,
     ) -> Self {
-        let (like, rest) = take_number(&take_number(query.unwrap_or_default(), "page=").1, "like=");
+        let (_, without_page) = take_number(query.unwrap_or_default(), "page=");
+        let (like, rest) = take_number(&without_page, "like=");
         let keys: Vec<Option<K>> = all.iter().map(fold_key).collect();
-        let opened = like.and_then(|place| keys.get(place)?.as_ref());
-        let mut classes: FxHashMap<&K, (usize, usize)> = FxHashMap::default();
-        for (place, key) in keys.iter().enumerate().filter(|_| opened.is_none() && keys.len() > PAGE_SIZE) {
-            key.iter().for_each(|key| classes.entry(key).or_insert((place, 0)).1 += 1);
+        let opened = like.and_then(|position| keys.get(position)?.as_ref());
+        let mut classes: FxHashMap<&K, ClassExtent> = FxHashMap::default();
+        if opened.is_none() && keys.len() > PAGE_SIZE {
+            for (position, key) in keys.iter().enumerate() {
+                if let Some(key) = key {
+                    classes.entry(key).or_insert(ClassExtent { first: position, size: 0 }).size += 1;
+                }
+            }
         }
-        let listed =
-            all.into_iter().enumerate().filter(|(place, _)| opened.is_none() || keys[*place].as_ref() == opened);
-        let rows = listed.filter_map(|(place, row)| match keys[place].as_ref().and_then(|key| classes.get(key)) {
-            Some(&(first, size)) if size >= min_rows => (place == first).then_some((place, row, size - 1)),
-            _ => Some((place, row, 0)),
-        });
-        let rows: Vec<_> = rows.collect();
+
+        let mut rows = Vec::new();
+        for (position, row) in all.into_iter().enumerate() {
+            let key = keys[position].as_ref();
+            if opened.is_some() && key != opened {
+                continue;
+            }
+            match key.and_then(|key| classes.get(key)).filter(|class| class.size >= min_rows) {
+                Some(class) if class.first == position => rows.push((position, row, class.size - 1)),
+                Some(_) => {}
+                None => rows.push((position, row, 0)),
+            }
+        }
         let total = rows.iter().map(|(.., others)| others + 1).sum();
-        let class = |(place, row, others)| Class { first: item(row), others, url: format!("?{rest}like={place}") };
+        let class =
+            |(position, row, others)| Class { first: item(row), others, url: format!("?{rest}like={position}") };
         Self { total, whole: opened.map(|_| format!("?{rest}")), ..Self::new(rows, query, class) }
     }
 }

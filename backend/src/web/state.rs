@@ -39,7 +39,8 @@ impl Server {
     }
 
     pub fn begin_import(&self, file: String) -> Arc<Progress> {
-        let (progress, mut imports) = (Arc::default(), self.imports.lock().unwrap_or_else(PoisonError::into_inner));
+        let progress = Arc::default();
+        let mut imports = self.imports.lock().unwrap_or_else(PoisonError::into_inner);
         imports.retain(|(_, progress)| progress.strong_count() > 0);
         imports.push((file, Arc::downgrade(&progress)));
         progress

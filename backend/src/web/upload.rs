@@ -107,7 +107,8 @@ async fn spool<E: ToString>(
     bytes: impl Stream<Item = Result<Bytes, E>>,
     limit: &UploadLimit,
 ) -> Result<Input, WebError> {
-    let (mut file, mut bytes) = (tokio::fs::File::from_std(tempfile::tempfile().map_err(unwritable)?), pin!(bytes));
+    let mut file = tokio::fs::File::from_std(tempfile::tempfile().map_err(unwritable)?);
+    let mut bytes = pin!(bytes);
     while let Some(chunk) = bytes.next().await {
         let chunk = chunk.map_err(|error| limit.explain(error))?;
         file.write_all(&chunk).await.map_err(unwritable)?;

@@ -1,4 +1,4 @@
-//! Holds the body of an upload to its limits.
+//! Limits an upload's size, the memory that it takes, and how long its sender may be silent.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 
 use super::error::WebError;
 
-/// A form's parser keeps all that it cannot yet place, which is the whole body if the boundary is wrong.
+/// The multipart parser buffers until it finds a boundary, which takes the whole body if the boundary is wrong.
 const MAX_BUFFERED: usize = 4 << 20;
 /// How long a sender may be silent. Until then, its upload takes up disk.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -37,7 +37,7 @@ impl UploadLimit {
         Ok((limit, Body::from_stream(chunks)))
     }
 
-    /// Says that what has come so far is out of memory.
+    /// Records that everything received so far has been written to disk.
     pub fn mark_flushed(&self) {
         self.buffered.store(0, Ordering::Relaxed);
     }

@@ -16,7 +16,8 @@ pub static CHECK: Check = Check {
 
 /// Describes a binding, other than Kubernetes' own, whose subject is a user or group with one of the names.
 pub fn grants_to(cluster: &Cluster, id: BindingId, subject: IdentityId, names: &[&str]) -> Option<String> {
-    let (binding, identity) = (&cluster.bindings[id], &cluster.identities[subject]);
+    let binding = &cluster.bindings[id];
+    let identity = &cluster.identities[subject];
     let named = identity.namespace.is_none() && names.contains(&identity.principal.short_name());
     let key = &cluster.objects[binding.object].key;
     (named && !stock::is_public_by_default(cluster, binding))

@@ -221,7 +221,8 @@ impl Check {
 
     /// The parts that each identity has.
     pub fn parts_of_all(&self, context: &Context<'_>) -> Table<IdentityId, Parts> {
-        let (rbac, identities) = (context.rbac, &context.cluster.identities);
+        let rbac = context.rbac;
+        let identities = &context.cluster.identities;
         let Test::Permissions(parts) = self.test else {
             return identities.ids().map(|id| Parts::from(!self.evidence(context, id).is_empty())).collect();
         };
@@ -266,7 +267,8 @@ impl Check {
 
     /// Why the identity has the `index`th part, if it has.
     pub fn part_evidence(&self, context: &Context<'_>, identity: IdentityId, index: usize) -> Option<Evidence> {
-        let (cluster, part) = (context.cluster, self.parts().get(index)?);
+        let cluster = context.cluster;
+        let part = self.parts().get(index)?;
         let principal = &cluster.identities[identity].principal;
         let (grant, verb, access) = part.find(context, context.rbac.held_rules(identity), principal.is_kubelet())?;
         Some(Evidence::of(cluster, grant, &format!("{principal} may {verb} {}", access.resource)))

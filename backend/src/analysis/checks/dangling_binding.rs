@@ -20,7 +20,8 @@ fn dangles(cluster: &Cluster, id: BindingId, subject: IdentityId) -> Option<Stri
     if binding.built_in && (is_for_controller || is_derived) {
         return None;
     }
-    let (key, role) = (&cluster.objects[binding.object].key, &cluster.roles[binding.role]);
+    let key = &cluster.objects[binding.object].key;
+    let role = &cluster.roles[binding.role];
     // A snapshot that has none of the API server's own roles cannot show that one of them is absent.
     let listed =
         cluster.has(role.kind()) && (role.namespace.is_some() || cluster.find(Kind::ClusterRole, "", "view").is_some());

@@ -19,7 +19,8 @@ impl Analysis {
 
     /// The subjects that bindings name, those with a cluster-wide grant first. A group stands for all of its members.
     pub fn holders(&self, question: &Question<'_>) -> Vec<Holder> {
-        let (cluster, rbac) = (&self.cluster, self.rbac());
+        let cluster = &self.cluster;
+        let rbac = self.rbac();
         let holder = |identity, question: &Question<'_>| {
             let grant = rbac.review([identity], question)?;
             let namespace = match grant {

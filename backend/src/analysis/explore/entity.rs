@@ -1,4 +1,4 @@
-//! Anything that can be searched for, held or aimed at. Beyond a [`Name`], it may stand for a set.
+//! Anything that the explorer can search for, start from or target: a [`Name`], or a set such as a namespace.
 
 use std::fmt;
 use std::str::FromStr;
@@ -64,7 +64,7 @@ impl Entity {
         Self::Role { namespace: role.namespace.map(|id| cluster.namespaces[id].name.clone()), name: role.name.clone() }
     }
 
-    /// A pod goes by its workload, whose name lasts.
+    /// A pod is represented by its workload, whose name is stable.
     pub fn subject(cluster: &Cluster, subject: Subject) -> Self {
         match subject {
             Subject::Pod(pod) => Self::workload(cluster, cluster.pods[pod].workload),
@@ -72,7 +72,7 @@ impl Entity {
         }
     }
 
-    /// What the fact holds, if it is a holding.
+    /// The entity that an attacker controls by having the fact, if any.
     pub fn held(cluster: &Cluster, fact: Fact) -> Option<Self> {
         match fact {
             Fact::Pod(pod) => Some(Self::subject(cluster, Subject::Pod(pod))),
@@ -96,7 +96,7 @@ impl Entity {
         }
     }
 
-    /// The noun that it shares with its like.
+    /// Like [`Self::noun`], but the same for all kinds of identity.
     pub fn family(&self) -> &'static str {
         if matches!(self, Self::Named(Name::Identity(_))) { "identity" } else { self.noun() }
     }
@@ -163,7 +163,7 @@ fn noun(principal: &Principal) -> &'static str {
 }
 
 impl Subject {
-    /// What it and its like are called in a list.
+    /// What subjects of this kind are called in a list.
     pub fn noun(self, cluster: &Cluster) -> &'static str {
         match self {
             Self::Node(_) => "node",

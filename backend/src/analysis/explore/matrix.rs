@@ -1,4 +1,4 @@
-//! Classes of nodes against the capabilities that their pools have.
+//! The matrix of nodes against checks: which parts of each check the identities on a node have between them.
 
 use std::cmp::Reverse;
 
@@ -9,17 +9,17 @@ use crate::analysis::{NodeRisk, checks, identities_on_node};
 use crate::attack::Status;
 use crate::model::{IdentityId, NodeId, Table};
 
-/// What a pool has of one part of a check.
+/// What the identities on a node have of one part of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Cell {
     Absent,
-    /// The pool lacks another part.
+    /// They have this part, but lack another.
     #[strum(to_string = "half")]
     Partial,
-    /// The pool has every part, though no one member does.
+    /// They have every part between them, but none has all.
     Combined,
-    /// One member has every part.
+    /// One of them has every part.
     Whole,
 }
 
@@ -33,7 +33,7 @@ pub struct NodeClass {
     pub splits: Vec<Split>,
 }
 
-/// A check that only the pool meets, and for each part a member that supplies it. None stands for the kubelet.
+/// The index of a check that only the combined permissions meet, and who supplies each part. `None` is the kubelet.
 pub type Split = (usize, Vec<Option<IdentityId>>);
 
 pub struct Matrix {
@@ -77,11 +77,14 @@ impl Matrix {
 }
 
 fn cells(check: &Check, identities: &[IdentityId], held: &Table<IdentityId, Parts>) -> Vec<Cell> {
-    let (all, combined) = (check.all_parts(), identities.iter().fold(0, |combined, &member| combined | held[member]));
-    let present = match identities.iter().any(|&member| held[member] == all) {
-        true => Cell::Whole,
-        false if combined == all => Cell::Combined,
-        false => Cell::Partial,
+    let all = check.all_parts();
+    let combined = identities.iter().fold(0, |combined, &member| combined | held[member]);
+    let present = if identities.iter().any(|&member| held[member] == all) {
+        Cell::Whole
+    } else if combined == all {
+        Cell::Combined
+    } else {
+        Cell::Partial
     };
     (0..check.parts().len()).map(|part| if combined & (1 << part) == 0 { Cell::Absent } else { present }).collect()
 }

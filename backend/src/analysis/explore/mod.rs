@@ -1,4 +1,4 @@
-//! The explorer's questions: finding things, the routes between them, and what they reach or are reached by.
+//! The explorer's queries: searching by name, the paths between entities, and what they reach or are reached by.
 
 mod access;
 mod entity;

@@ -1,4 +1,4 @@
-//! Finds things by parts of their names.
+//! Finds entities by parts of their names.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ const KINDS: [(&[&str], &[&str]); 11] = [
     (&["clusterrole"], &["clusterrole"]),
 ];
 
-/// A [`Entity`] by its place in the cluster. Few of those that match are shown, and only they are spelt out.
+/// An [`Entity`] as an id. Only the few matches that are shown are converted to names.
 #[derive(Clone, Copy)]
 pub enum Item {
     Subject(Subject),
@@ -54,8 +54,9 @@ impl Item {
 struct Entry {
     item: Item,
     name: Box<str>,
-    /// Where what follows its prefix begins, and where its last part does.
+    /// Where the text after the prefix, such as `sa:`, begins.
     rest: usize,
+    /// Where the last part begins.
     last: usize,
 }
 
@@ -81,7 +82,7 @@ impl NameIndex {
             }
             Item::Admin | Item::Secret(_) | Item::Role(_) => Status::None,
         };
-        // Controllers that share a name are one thing, for which the most exposed stands.
+        // Controllers that share a name are one entity, represented by the most exposed of them.
         let mut workloads = BTreeMap::new();
         for (id, workload) in cluster.workloads.iter() {
             let known = workloads.entry((workload.namespace, &workload.name)).or_insert(id);
@@ -96,7 +97,7 @@ impl NameIndex {
             .chain(cluster.secrets.ids().map(Item::Secret))
             .chain(cluster.roles.ids().map(Item::Role));
         let mut entries: Vec<Entry> = items.map(|item| Entry::new(cluster, item)).collect();
-        // A namespace says more than what is named after it.
+        // A namespace ranks above the objects that are named after it.
         entries.sort_by_cached_key(|Entry { item, name, .. }| {
             (item.is_pod(), !matches!(item, Item::Namespace(_)), status(*item), name.len())
         });
@@ -129,9 +130,10 @@ impl<'a> SearchText<'a> {
         Self { prefixes, phrase, words: phrase.split_whitespace().collect() }
     }
 
-    /// How well the name matches, if it does. Lower is better: all of it or of its last part, its start, or within.
+    /// How well the name matches, if it does. 0 for the whole name or its last part, 1 for a prefix, 2 otherwise.
     fn distance(&self, Entry { name, rest, last, .. }: &Entry) -> Option<u8> {
-        let (prefix, parts) = (&name[..rest.saturating_sub(1)], [&name[*rest..], &name[*last..]]);
+        let prefix = &name[..rest.saturating_sub(1)];
+        let parts = [&name[*rest..], &name[*last..]];
         let matches = self.prefixes.is_none_or(|prefixes| prefixes.contains(&prefix))
             && self.words.iter().all(|word| parts[0].contains(word));
         let starts = || parts.iter().any(|part| part.starts_with(self.phrase));

@@ -1,4 +1,4 @@
-//! What some footholds reach between them.
+//! The tree of what some footholds reach together.
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -10,7 +10,7 @@ use crate::analysis::query::{Limits, fact_ids};
 use crate::attack::{Action, Fact, FactId, Step};
 use crate::graph::{Reached, Search, Seed};
 
-/// The branch of the last thing on the way to a fact, and the techniques since.
+/// The branch of the last entity on the way to a fact, and the techniques that were used after it.
 #[derive(Clone, Copy, Default)]
 struct Ancestry {
     branch: Option<usize>,
@@ -29,7 +29,7 @@ impl Ancestries {
         Self { of: FxHashMap::default(), lists: IndexSet::from_iter([Vec::new()]) }
     }
 
-    /// A step with several needs hangs on the one that took longest to get.
+    /// The parent of a step with several needs is the need that took the most steps.
     fn after(&mut self, step: &Step, search: &Search<'_>) -> Ancestry {
         if let ([need], None) = (&step.needs[..], step.variant()) {
             return self.of.get(need).copied().unwrap_or_default();
@@ -49,30 +49,34 @@ impl Ancestries {
 }
 
 impl Analysis {
-    /// Cluster admin holds everything, so the tree has only what comes before it. The `jewels` are the most urgent.
+    /// Cluster admin reaches everything, so the tree has only what comes before it. `priority_targets` rank first.
     pub fn reach(&self, from: &[Entity], priority_targets: &[Entity], limits: &Limits) -> Result<Tree, UnknownEntity> {
-        let (cluster, graph) = (&self.cluster, &self.graph);
+        let cluster = &self.cluster;
+        let graph = &self.graph;
         let held = from.iter().map(|entity| self.holdings(entity)).collect::<Result<Vec<_>, _>>()?.concat();
         let footholds = fact_ids(graph, &held);
         let to_admin = |goal| limits.search(graph, Some(&graph.distances(&[goal]))).run(&footholds, goal, &[]);
-        let (admin, mut search) = (graph.find(Fact::ClusterAdmin).and_then(to_admin), limits.search(graph, None));
-        let admin = admin.filter(|admin| admin.status <= limits.weakest);
+        let admin = graph.find(Fact::ClusterAdmin).and_then(to_admin).filter(|admin| admin.status <= limits.weakest);
+        let mut search = limits.search(graph, None);
         let seeds: Vec<Seed> = footholds.into_iter().map(Seed::foothold).collect();
-        let last = admin.map_or(limits.weakest, |admin| admin.status);
-        search.sweep(&seeds, last, admin.map(Reached::steps), |fact, _| graph.fact(fact) != Fact::ClusterAdmin);
+        let weakest = admin.map_or(limits.weakest, |admin| admin.status);
+        search.sweep(&seeds, weakest, admin.map(Reached::steps), |fact, _| graph.fact(fact) != Fact::ClusterAdmin);
 
-        let (mut tree, mut ancestries) = (TreeBuilder::new(), Ancestries::new());
-        let mut placed: FxHashMap<Entity, Option<usize>> =
+        let mut tree = TreeBuilder::new();
+        let mut ancestries = Ancestries::new();
+        // The footholds themselves are the root, which is no branch.
+        let mut branch_of: FxHashMap<Entity, Option<usize>> =
             held.iter().filter_map(|&fact| Some((Entity::held(cluster, fact)?, None))).collect();
         for (id, reached) in search.holdings() {
             let Some(step) = reached.proof.map(|proof| &graph.steps[proof]) else {
                 ancestries.of.insert(id, Ancestry::default());
                 continue;
             };
-            let (fact, mut ancestry) = (graph.fact(id), ancestries.after(step, &search));
-            let in_time = fact == Fact::ClusterAdmin
+            let fact = graph.fact(id);
+            let mut ancestry = ancestries.after(step, &search);
+            let comes_before_admin = fact == Fact::ClusterAdmin
                 || admin.is_none_or(|admin| (reached.status, reached.steps()) < (admin.status, admin.steps()));
-            if in_time
+            if comes_before_admin
                 && !self.is_implicit(step, fact)
                 && let Some(entity) = Entity::held(cluster, fact)
             {
@@ -84,7 +88,7 @@ impl Analysis {
                     status: reached.status,
                     expected: false,
                 };
-                let branch = *placed.entry(entity.clone()).or_insert_with(|| Some(tree.add(link, entity, rank)));
+                let branch = *branch_of.entry(entity.clone()).or_insert_with(|| Some(tree.add(link, entity, rank)));
                 ancestry = Ancestry { branch, ..Ancestry::default() };
             }
             ancestries.of.insert(id, ancestry);
@@ -92,7 +96,7 @@ impl Analysis {
         Ok(tree.finish())
     }
 
-    /// An identity's implicit groups, and a held node's kubelet.
+    /// Whether the fact is not worth listing: it is an identity's implicit group, or the kubelet of a held node.
     fn is_implicit(&self, step: &Step, fact: Fact) -> bool {
         let (Fact::Credential(identity) | Fact::Identity(identity)) = fact else { return false };
         let includes = |&need: &FactId| match self.graph.fact(need) {

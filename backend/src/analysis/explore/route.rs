@@ -1,4 +1,4 @@
-//! The paths between things, and which of the pooled footholds each of their steps starts from.
+//! The paths between entities, and which of the combined footholds each step starts from.
 
 use std::collections::BTreeSet;
 
@@ -18,14 +18,14 @@ pub struct Route {
     /// The part of the target that it reaches, if that is a set.
     pub through: Option<Entity>,
     pub steps: Vec<PathStep>,
-    /// For each step, the footholds that it uses and that no step before it did, as indexes of the question's.
+    /// For each step, the footholds that it uses and that no step before it did, as indexes into `from`.
     pub starts: Vec<Vec<usize>>,
     /// All the footholds that it uses.
     pub footholds: BTreeSet<usize>,
 }
 
 impl Analysis {
-    /// Up to `limit` routes from the pooled footholds, best first.
+    /// Up to `limit` routes from the footholds together, best first.
     pub fn routes(
         &self,
         from: &[Entity],
@@ -33,20 +33,22 @@ impl Analysis {
         limits: &Limits,
         limit: usize,
     ) -> Result<Vec<Route>, UnknownEntity> {
-        let (cluster, graph) = (&self.cluster, &self.graph);
+        let cluster = &self.cluster;
+        let graph = &self.graph;
         let held = from.iter().map(|entity| self.holdings(entity)).collect::<Result<Vec<_>, _>>()?;
+        // In reverse, so that a fact which several footholds hold is credited to the first.
         let owned =
             held.iter().enumerate().rev().flat_map(|(index, facts)| facts.iter().map(move |&fact| (fact, index)));
-        let owners: FxHashMap<Fact, usize> = owned.collect();
+        let foothold_of: FxHashMap<Fact, usize> = owned.collect();
         let start = Start { held: held.concat(), pods: from.iter().filter_map(|entity| entity.pod(cluster)).collect() };
         let goals = Goals::new(graph, &self.targets(to)?);
 
         let read = |search: &Search<'_>, goal, raw_path: RawPath| {
-            let beneath = |facts: Vec<FactId>| -> BTreeSet<usize> {
-                seeds(search, facts).filter_map(|seed| owners.get(&seed).copied()).collect()
+            let footholds_behind = |facts: Vec<FactId>| -> BTreeSet<usize> {
+                seeds(search, facts).filter_map(|seed| foothold_of.get(&seed).copied()).collect()
             };
             let used: Vec<_> = (raw_path.moves.iter())
-                .map(|step| beneath(step.keys.iter().copied().chain(graph.find(step.gives)).collect()))
+                .map(|step| footholds_behind(step.keys.iter().copied().chain(graph.find(step.gives)).collect()))
                 .collect();
             let starts = raw_path.moves.iter().zip(&used).map(|(step, own)| {
                 let is_new = |foothold: &usize| !step.needs.iter().any(|&need| used[need].contains(foothold));
@@ -58,7 +60,7 @@ impl Analysis {
                 through: Entity::held(cluster, graph.fact(goal)).filter(|part| part != to && to.pod(cluster).is_none()),
                 steps: raw_path.steps(self.renderer()),
                 starts: starts.collect(),
-                footholds: used.iter().flatten().copied().chain(beneath(vec![goal])).collect(),
+                footholds: used.iter().flatten().copied().chain(footholds_behind(vec![goal])).collect(),
             }
         };
         let mut routes =
@@ -67,9 +69,10 @@ impl Analysis {
         Ok(routes)
     }
 
-    /// The status of each thing's best path to cluster admin, with all of the thing pooled.
+    /// The status of each entity's best path to cluster admin, for an attacker who holds all of that entity.
     pub fn statuses(&self, entities: &[Entity]) -> Vec<Status> {
-        let (graph, goals) = (&self.graph, Goals::new(&self.graph, &[Fact::ClusterAdmin]));
+        let graph = &self.graph;
+        let goals = Goals::new(&self.graph, &[Fact::ClusterAdmin]);
         let mut search = Limits::default().search(graph, Some(&goals.distances));
         let mut status = |entity: &Entity| {
             if let Entity::Named(name @ (Name::Node(_) | Name::Identity(_))) = entity {
@@ -82,14 +85,18 @@ impl Analysis {
     }
 }
 
-/// The facts without a proof that these rest on.
+/// The footholds from which the search derived these facts.
 fn seeds(search: &Search<'_>, mut facts: Vec<FactId>) -> impl Iterator<Item = Fact> {
-    let (mut seen, mut seeds) = (FxHashSet::default(), Vec::new());
+    let mut seen = FxHashSet::default();
+    let mut seeds = Vec::new();
     while let Some(fact) = facts.pop() {
-        match search.reached(fact).filter(|_| seen.insert(fact)).map(|reached| reached.proof) {
-            Some(Some(proof)) => facts.extend(&search.graph.steps[proof].needs),
-            Some(None) => seeds.push(search.graph.fact(fact)),
-            None => {}
+        let Some(reached) = search.reached(fact) else { continue };
+        if !seen.insert(fact) {
+            continue;
+        }
+        match reached.proof {
+            Some(step) => facts.extend(&search.graph.steps[step].needs),
+            None => seeds.push(search.graph.fact(fact)),
         }
     }
     seeds.into_iter()

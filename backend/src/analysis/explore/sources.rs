@@ -1,4 +1,4 @@
-//! What reaches some targets.
+//! The tree of the footholds that reach some targets.
 
 use std::sync::Arc;
 
@@ -14,88 +14,131 @@ use crate::attack::{Fact, Status};
 use crate::graph::Search;
 use crate::path::{RawPath, RawStep};
 
-/// What is kept of a step.
-struct Hop {
+/// The part of a step that the tree needs.
+struct StepSummary {
     technique: &'static str,
     gives: Fact,
     status: Status,
 }
 
-struct Source {
+/// A foothold and its best path.
+struct SourcePath {
     subject: Subject,
     status: Status,
-    hops: Vec<Hop>,
+    steps: Vec<StepSummary>,
 }
 
-impl Source {
+impl SourcePath {
     fn new(subject: Subject, raw_path: &RawPath) -> Self {
-        let hop = |step: &RawStep| Hop { technique: step.variant.technique.id, gives: step.gives, status: step.status };
-        Self { subject, status: raw_path.status, hops: raw_path.moves.iter().map(hop).collect() }
+        let summary = |step: &RawStep| StepSummary {
+            technique: step.variant.technique.id,
+            gives: step.gives,
+            status: step.status,
+        };
+        Self { subject, status: raw_path.status, steps: raw_path.moves.iter().map(summary).collect() }
     }
 }
 
-fn link(parent: Option<usize>, hops: &[Hop], status: Status, expected: bool) -> Link {
-    let techniques: IndexSet<_> = hops.iter().map(|hop| hop.technique).collect();
+/// The fields are compared in this order, and lower is more urgent.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_expected: bool,
+    goes_through_admin: bool,
+    is_blocked: bool,
+    foothold_kind: FootholdKind,
+    status: Status,
+}
+
+/// Where an entity is in the tree.
+struct Position {
+    branch: usize,
+    steps_to_target: usize,
+}
+
+fn link(parent: Option<usize>, steps: &[StepSummary], status: Status, expected: bool) -> Link {
+    let techniques: IndexSet<_> = steps.iter().map(|step| step.technique).collect();
     Link { parent, techniques: techniques.into_iter().collect(), status, expected }
 }
 
+/// `steps` lead from cluster admin to the target.
+fn add_admin(tree: &mut TreeBuilder<Rank>, steps: &[StepSummary]) -> Position {
+    let status = steps.iter().map(|step| step.status).max().unwrap_or(Status::Open);
+    let rank = Rank {
+        is_expected: false,
+        goes_through_admin: true,
+        is_blocked: false,
+        foothold_kind: FootholdKind::Exposed,
+        status,
+    };
+    let branch = tree.add(link(None, steps, status, false), Entity::ADMIN, rank);
+    Position { branch, steps_to_target: steps.len() }
+}
+
 impl Analysis {
-    /// Each foothold that reaches one of the targets by itself. It hangs on the first thing on its path that gets
-    /// there by itself too.
+    /// Each foothold that reaches one of the targets by itself. Its parent is the first entity on its path that also
+    /// reaches a target by itself.
     pub fn reached_by(&self, to: &[Entity], limits: &Limits) -> Result<Arc<Tree>, UnknownEntity> {
         let targets = to.iter().map(|entity| self.targets(entity)).collect::<Result<Vec<_>, _>>()?.concat();
         let query = SourcesQuery { targets: to.to_vec(), avoided: limits.avoided.clone(), weakest: limits.weakest };
         Ok(self.cache.source_trees.get_or_init(query, || self.build_tree(to, self.best_paths(&targets, limits))))
     }
 
-    fn build_tree(&self, to: &[Entity], sources: Vec<Source>) -> Tree {
+    fn build_tree(&self, to: &[Entity], sources: Vec<SourcePath>) -> Tree {
         let cluster = &self.cluster;
         let mut tree = TreeBuilder::new();
-        // Each thing's branch, and how many steps it takes from there.
-        let mut placed: FxHashMap<Entity, (usize, usize)> = FxHashMap::default();
-        for Source { subject, status, hops } in sources {
+        let mut positions: FxHashMap<Entity, Position> = FxHashMap::default();
+        for SourcePath { subject, status, steps } in sources {
             let entity = Entity::subject(cluster, subject);
-            if placed.contains_key(&entity) {
+            if positions.contains_key(&entity) {
                 continue;
             }
-            let admin = hops.iter().position(|hop| hop.gives == Fact::ClusterAdmin && !to.contains(&Entity::ADMIN));
-            if let Some(rest) = admin.map(|at| &hops[at + 1..]) {
-                let status = rest.iter().map(|hop| hop.status).max().unwrap_or(Status::Open);
-                let rank = (false, true, false, FootholdKind::Exposed, status);
-                let add = || (tree.add(link(None, rest, status, false), Entity::ADMIN, rank), rest.len());
-                placed.entry(Entity::ADMIN).or_insert_with(add);
+            // Cluster admin is no foothold, but the paths to other targets that go through it are grouped under it.
+            let admin_step =
+                steps.iter().position(|step| step.gives == Fact::ClusterAdmin && !to.contains(&Entity::ADMIN));
+            if let Some(admin_step) = admin_step {
+                positions.entry(Entity::ADMIN).or_insert_with(|| add_admin(&mut tree, &steps[admin_step + 1..]));
             }
-            let joins = hops.iter().enumerate().find_map(|(at, hop)| {
-                let &(branch, steps) = placed.get(&Entity::held(cluster, hop.gives)?)?;
-                (at + steps < hops.len()).then(|| (Some(branch), &hops[..=at]))
+            let first_known = steps.iter().enumerate().find_map(|(index, step)| {
+                let known = positions.get(&Entity::held(cluster, step.gives)?)?;
+                (index + known.steps_to_target < steps.len()).then_some((known.branch, index))
             });
-            let ((parent, own), standing) = (joins.unwrap_or((None, &hops)), self.standing(subject));
-            let expected = standing == FootholdKind::Expected;
-            let rank = (expected, admin.is_some(), status == Status::Blocked, standing, status);
-            let branch = tree.add(link(parent, own, status, expected), entity.clone(), rank);
-            placed.insert(entity, (branch, hops.len()));
+            let (parent, steps_to_parent) = match first_known {
+                Some((branch, index)) => (Some(branch), &steps[..=index]),
+                None => (None, &steps[..]),
+            };
+            let foothold_kind = self.standing(subject);
+            let rank = Rank {
+                is_expected: foothold_kind == FootholdKind::Expected,
+                goes_through_admin: admin_step.is_some(),
+                is_blocked: status == Status::Blocked,
+                foothold_kind,
+                status,
+            };
+            let branch = tree.add(link(parent, steps_to_parent, status, rank.is_expected), entity.clone(), rank);
+            positions.insert(entity, Position { branch, steps_to_target: steps.len() });
         }
         tree.finish()
     }
 
-    /// The nearest first. A kubelet is left out, as it only repeats its node.
-    fn best_paths(&self, targets: &[Fact], limits: &Limits) -> Vec<Source> {
+    /// The best paths come first. Kubelets are left out, since each would only repeat its node.
+    fn best_paths(&self, targets: &[Fact], limits: &Limits) -> Vec<SourcePath> {
         let exposure = self.exposure();
         let is_listed = |subject| !matches!(subject, Subject::Identity(id) if self.cluster.node_of(id).is_some());
         let mut sources = if targets == [Fact::ClusterAdmin] && limits.avoided.is_empty() {
             let rows = exposure.rows.iter().filter(|row| is_listed(row.subject));
-            rows.map(|row| Source::new(row.subject, exposure.path_of(row))).collect()
+            rows.map(|row| SourcePath::new(row.subject, exposure.path_of(row))).collect()
         } else {
             self.search_from_each(is_listed, &Goals::new(&self.graph, targets), limits)
         };
         sources.retain(|source| source.status <= limits.weakest);
-        sources.sort_by_key(|source| (source.status, source.hops.len(), source.subject));
+        sources.sort_by_key(|source| (source.status, source.steps.len(), source.subject));
         sources
     }
 
     /// The targets themselves are left out.
-    fn search_from_each(&self, is_listed: impl Fn(Subject) -> bool, goals: &Goals, limits: &Limits) -> Vec<Source> {
-        let (cluster, graph) = (&self.cluster, &self.graph);
+    fn search_from_each(&self, is_listed: impl Fn(Subject) -> bool, goals: &Goals, limits: &Limits) -> Vec<SourcePath> {
+        let cluster = &self.cluster;
+        let graph = &self.graph;
         let is_target = |subject: Subject| graph.find(subject.target(graph)).is_some_and(|fact| goals.has(fact));
         let mut subjects = candidates(cluster, graph, &goals.distances);
         subjects.retain(|&subject| is_listed(subject) && !is_target(subject));
@@ -103,7 +146,7 @@ impl Analysis {
             let mut search = limits.search(graph, Some(&goals.distances));
             move |subject: Subject| {
                 let start = Start { held: vec![subject.foothold(graph)], pods: subject.pod().into_iter().collect() };
-                let read = |_: &Search<'_>, _, raw_path: RawPath| Source::new(subject, &raw_path);
+                let read = |_: &Search<'_>, _, raw_path: RawPath| SourcePath::new(subject, &raw_path);
                 self.best_first(&mut search, &start, goals, 1, read).pop()
             }
         })

@@ -1,4 +1,4 @@
-//! What the ready-made questions offer.
+//! The namespaces, footholds and workloads that the explorer suggests as starting points.
 
 use serde::{Deserialize, Serialize};
 
@@ -25,16 +25,17 @@ pub struct SuggestedQueries {
 
 impl SuggestedQueries {
     pub fn new(analysis: &Analysis) -> Self {
-        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
-        let inhabited = cluster.namespaces.rows().filter(|namespace| !namespace.workloads.is_empty());
-        let firsts = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
-        let unexpected = firsts.filter(|row| row.standing != FootholdKind::Expected);
+        let cluster = &analysis.cluster;
+        let exposure = analysis.exposure();
+        let with_workloads = cluster.namespaces.rows().filter(|namespace| !namespace.workloads.is_empty());
+        let worst_rows = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
+        let unexpected = worst_rows.filter(|row| row.standing != FootholdKind::Expected);
         let mut exposed: Vec<WorkloadId> =
             cluster.workloads.ids().filter(|&id| cluster.workloads[id].exposed_by.is_some()).collect();
         exposed.sort_by_cached_key(|&id| analysis.workload_exposure(id).is_none());
         Self {
-            namespaces: (inhabited.clone().count() <= NAMESPACES)
-                .then(|| inhabited.map(|namespace| namespace.name.clone()).collect()),
+            namespaces: (with_workloads.clone().count() <= NAMESPACES)
+                .then(|| with_workloads.map(|namespace| namespace.name.clone()).collect()),
             footholds: unexpected.take(FOOTHOLDS).map(|row| Entity::subject(cluster, row.subject)).collect(),
             more_exposed: exposed.len() > EXPOSED,
             exposed: exposed.into_iter().take(EXPOSED).map(|id| Entity::workload(cluster, id)).collect(),

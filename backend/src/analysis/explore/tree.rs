@@ -1,4 +1,4 @@
-//! Many things in a few classes: those that hang on the same class, by the same techniques, are one branch.
+//! A tree of reachable entities. Those with the same parent and the same techniques are grouped into one branch.
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
@@ -6,14 +6,14 @@ use rustc_hash::FxBuildHasher;
 use super::Entity;
 use crate::attack::Status;
 
-/// How a thing hangs on the tree.
+/// The edge from a branch to its parent.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Link {
-    /// The branch that is next nearer to the root.
+    /// `None` for a child of the root.
     pub parent: Option<usize>,
     /// The ids of the techniques between the two. There are none where one includes the other.
     pub techniques: Vec<&'static str>,
-    /// That of the whole way to the root.
+    /// The status of the whole path to the root.
     pub status: Status,
     /// It is the control plane, or a declared administrator.
     pub expected: bool,
@@ -57,7 +57,7 @@ impl Tree {
     }
 }
 
-/// A tree whose members are ranked by `R`, of which lower is more urgent.
+/// Members are ranked by `R`, where lower is more urgent.
 pub struct TreeBuilder<R>(IndexMap<(Link, &'static str), Vec<(R, Entity)>, FxBuildHasher>);
 
 impl<R: Ord + Copy> TreeBuilder<R> {
@@ -65,7 +65,7 @@ impl<R: Ord + Copy> TreeBuilder<R> {
         Self(IndexMap::default())
     }
 
-    /// Returns the branch that the thing joins.
+    /// Returns the branch that the entity joins.
     pub fn add(&mut self, link: Link, entity: Entity, rank: R) -> usize {
         let entry = self.0.entry((link, entity.family()));
         let branch = entry.index();
@@ -74,7 +74,9 @@ impl<R: Ord + Copy> TreeBuilder<R> {
     }
 
     pub fn finish(mut self) -> Tree {
-        self.0.values_mut().for_each(|members| members.sort());
+        for members in self.0.values_mut() {
+            members.sort();
+        }
         let mut order: Vec<usize> = (0..self.0.len()).collect();
         order.sort_by_key(|&branch| self.0[branch].first().map(|(rank, _)| *rank));
         let branches = (self.0.into_iter()).map(|((link, _), members)| Branch {

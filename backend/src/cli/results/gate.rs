@@ -29,7 +29,8 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// `judge` says how the risks stand against a severity. They are named, as the report may go to a file.
+    /// `evaluate` finds the risks that fail at a severity. They are named on standard error, since the report may go
+    /// to a file.
     pub fn outcome<'a>(&self, evaluate: impl FnOnce(Severity) -> GateResult<'a>) -> Result<Outcome, CliError> {
         let Some(severity) = self.fail_on else { return Ok(Outcome::Done) };
         let GateResult { failing, gained, unknown } = evaluate(severity);
@@ -51,7 +52,7 @@ impl Gate {
     }
 }
 
-/// How a snapshot stands against one severity.
+/// The risks of a snapshot that fail at one severity.
 pub struct GateResult<'a> {
     /// The ids of the risks that are at least that severe, and count.
     pub failing: Vec<&'a String>,

@@ -47,7 +47,7 @@ impl Scan {
         let analysis = self.source.survey().await?;
         let register = self.gate.accepted.register(acceptances, stored, &analysis.cluster).await?;
         let baseline = match &self.baseline {
-            Some(path) => Some(baseline(path, &analysis.settings).await?),
+            Some(path) => Some(read_baseline(path, &analysis.settings).await?),
             None => None,
         };
         let _phase = tracing::info_span!("report").entered();
@@ -66,8 +66,8 @@ impl Scan {
             Format::Csv => console::write(|output| csv::write(output, &assessment))?,
         }
         // The import has warned of anything else that is missing.
-        let is_untold = self.gate.fail_on.is_some() && analysis.coverage.unexpected().next().is_none();
-        let partial = text::partial(&analysis.coverage.lacks()).filter(|_| is_untold);
+        let needs_notice = self.gate.fail_on.is_some() && analysis.coverage.unexpected().next().is_none();
+        let partial = if needs_notice { text::partial(&analysis.coverage.lacks()) } else { None };
         console::warnings(&assessment.reviews.iter().filter_map(Review::warning).chain(partial).collect::<Vec<_>>());
         let outcome = self.gate.outcome(|threshold| GateResult {
             failing: assessment.failing(threshold).map(|entry| &entry.risk.id).collect(),
@@ -81,7 +81,7 @@ impl Scan {
     }
 }
 
-async fn baseline(path: &Path, settings: &Settings) -> Result<Baseline, CliError> {
+async fn read_baseline(path: &Path, settings: &Settings) -> Result<Baseline, CliError> {
     let refused = |cause: String| CliError::Usage(format!("the baseline {}: {cause}", path.display()));
     let file = File::open(path).map_err(|cause| refused(cause.to_string()))?;
     let as_report = match json::read_baseline(import::decode(file)) {

@@ -71,7 +71,7 @@ impl DryRun {
     pub fn call(&self, object: Option<Value>) -> Call {
         let Self { request, caller } = self;
         // Given a body, the server takes a deletion's options from there, and ignores the query.
-        let mut body = object.or_else(|| request.body.clone()).filter(|_| request.method() != "DELETE");
+        let mut body = if request.method() == "DELETE" { None } else { object.or_else(|| request.body.clone()) };
         if let (Some(Value::Object(eviction)), "eviction") = (&mut body, request.resource.subresource) {
             eviction.insert("deleteOptions".to_owned(), json!({"dryRun": ["All"]}));
         }

@@ -95,7 +95,8 @@ fn runs_an_engine(controller: &Value) -> bool {
 
 /// The kind of a policy's parameters, or the kinds that Gatekeeper replicates for its templates.
 fn named_kinds(object: &Value) -> Vec<GroupKind> {
-    let (spec, text) = (&object["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+    let spec = &object["spec"];
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let replicated = |kinds: &Value| {
         kinds.as_array().into_iter().flatten().map(|named| (text(&named["group"]), text(&named["kind"]))).collect()
     };

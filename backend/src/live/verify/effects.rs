@@ -30,9 +30,12 @@ impl Effects {
             path.steps[number].requests.iter().take(count).map(move |sent| (number, &sent.typed))
         });
         let writes: Vec<_> = requests.filter(|(_, request)| changes_the_cluster(request)).collect();
-        let effect = |&(number, _): &(usize, &Request)| match number == index {
-            true => "the effect of this step's earlier request".to_owned(),
-            false => format!("the effect of step {}", number + 1),
+        let effect = |&(number, _): &(usize, &Request)| {
+            if number == index {
+                "the effect of this step's earlier request".to_owned()
+            } else {
+                format!("the effect of step {}", number + 1)
+            }
         };
         let removed = step.guards.iter().find(|guard| guard.verdict == Outcome::Removed);
         Self {

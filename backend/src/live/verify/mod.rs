@@ -51,15 +51,17 @@ impl<'a> Plan<'a> {
 
 impl Verifier<'_> {
     async fn step<'a>(&self, planned: &PlannedStep<'a>) -> Result<VerifiedStep<'a>, LiveError> {
-        let (step, mut checks) = (planned.step, Vec::new());
-        for request_plan in &planned.requests {
-            self.request_plan(request_plan, &mut checks).await?;
+        let step = planned.step;
+        let mut checks = Vec::new();
+        for planned_request in &planned.requests {
+            self.check_request(planned_request, &mut checks).await?;
         }
         if planned.requests.is_empty() {
             checks.push(Check::not_checked("it sends no request to the API server"));
         }
         // Only a dry run asks the guards, and so settles what the snapshot says of them.
-        if !self.honours_dry_runs || planned.requests.iter().all(|request_plan| request_plan.dry_runs.is_empty()) {
+        if !self.honours_dry_runs || planned.requests.iter().all(|planned_request| planned_request.dry_runs.is_empty())
+        {
             let unconfirmed =
                 step.guards.iter().filter(|guard| matches!(guard.verdict, Outcome::Denied | Outcome::Unknown));
             checks.extend(unconfirmed.map(|guard| {
@@ -80,27 +82,28 @@ impl Verifier<'_> {
         })
     }
 
-    async fn request_plan(&self, request_plan: &PlannedRequest, checks: &mut Vec<Check>) -> Result<(), LiveError> {
-        for review in &request_plan.reviews {
+    async fn check_request(&self, planned_request: &PlannedRequest, checks: &mut Vec<Check>) -> Result<(), LiveError> {
+        for review in &planned_request.reviews {
             checks.push(self.review(review).await?.of(review));
             if checks.last().is_some_and(|check| check.verdict != Verdict::Confirmed) {
                 return Ok(());
             }
         }
-        checks.extend(request_plan.limit.as_deref().map(Check::not_checked));
-        if !self.honours_dry_runs && !request_plan.dry_runs.is_empty() {
+        checks.extend(planned_request.limit.as_deref().map(Check::not_checked));
+        if !self.honours_dry_runs && !planned_request.dry_runs.is_empty() {
             let reason =
                 format!("admission is not asked, as a dry run is safe only from Kubernetes {HONOURS_DRY_RUNS} on");
             checks.push(Check::not_checked(&reason));
             return Ok(());
         }
-        for dry_run in &request_plan.dry_runs {
-            let (check, answer) = self.dry_run(dry_run, request_plan).await?;
+        for dry_run in &planned_request.dry_runs {
+            let (check, answer) = self.dry_run(dry_run, planned_request).await?;
             checks.push(check);
             // Admission may pass a controller, and yet refuse each pod that it makes.
-            if let Some(pod) = request_plan.controller.zip(answer).and_then(|(kind, made)| objects::pod_of(kind, &made))
+            if let Some(pod) =
+                planned_request.controller.zip(answer).and_then(|(kind, made)| objects::pod_of(kind, &made))
             {
-                checks.push(self.dry_run(&pod, request_plan).await?.0);
+                checks.push(self.dry_run(&pod, planned_request).await?.0);
             }
         }
         Ok(())
@@ -121,7 +124,7 @@ impl Verifier<'_> {
     async fn dry_run(
         &self,
         dry_run: &DryRun,
-        request_plan: &PlannedRequest,
+        planned_request: &PlannedRequest,
     ) -> Result<(Check, Option<Value>), LiveError> {
         let mut object = None;
         if let Some(read) = dry_run.read() {
@@ -139,7 +142,7 @@ impl Verifier<'_> {
         let call = dry_run.call(object);
         Ok(match self.ask(&call).await? {
             Ok(made) => (Check::confirmed("").of(&call), Some(made)),
-            Err(failure) => (refusal::explain(&failure, request_plan).of(&call), None),
+            Err(failure) => (refusal::explain(&failure, planned_request).of(&call), None),
         })
     }
 

@@ -13,7 +13,8 @@ use crate::model::Kind;
 /// The kind of controller whose pod template the request writes.
 pub fn controller_written(request: &Request) -> Option<Kind> {
     let kind = *Kind::VARIANTS.iter().find(|&&kind| Resource::of(kind) == request.resource)?;
-    let (template, body) = (kind.template_pointer()?, request.body.as_ref()?);
+    let template = kind.template_pointer()?;
+    let body = request.body.as_ref()?;
     let mut patched = body.as_array().into_iter().flatten().filter_map(|operation| operation["path"].as_str());
     (body.pointer(template).is_some() || patched.any(|path| path.starts_with(template))).then_some(kind)
 }
@@ -25,7 +26,8 @@ pub fn pod_creation(kind: Kind, namespace: &str, pod: Value) -> Option<DryRun> {
 }
 
 pub fn pod_of(kind: Kind, controller: &Value) -> Option<DryRun> {
-    let (template, own) = (controller.pointer(kind.template_pointer()?)?, &controller["metadata"]);
+    let template = controller.pointer(kind.template_pointer()?)?;
+    let own = &controller["metadata"];
     let metadata = json!({
         "generateName": format!("{}-", own["name"].as_str()?),
         "labels": template["metadata"]["labels"],

@@ -1,4 +1,4 @@
-//! Works out every question for the cluster, before any is sent.
+//! Plans every access review and dry run, before any is sent.
 
 use std::fmt;
 
@@ -32,7 +32,7 @@ pub(super) struct PlannedStep<'a> {
     pub requests: Vec<PlannedRequest>,
 }
 
-/// The questions that stand for one request of a step.
+/// The access reviews and dry runs that verify one request of a step.
 #[derive(Default)]
 pub(super) struct PlannedRequest {
     pub reviews: Vec<Review>,
@@ -40,7 +40,7 @@ pub(super) struct PlannedRequest {
     pub dry_runs: Vec<DryRun>,
     /// The kind of controller that is to make a pod.
     pub controller: Option<Kind>,
-    /// What the questions leave out.
+    /// What these leave unchecked.
     pub limit: Option<String>,
     /// The image that stands for the attacker's, if the request has one.
     pub image: Option<String>,
@@ -65,7 +65,7 @@ impl<'a> Plan<'a> {
         let planner = Planner { rbac, options };
         let steps = |path: &'a Path| {
             let steps = path.steps.iter().enumerate();
-            steps.map(|(index, step)| PlannedStep { step, requests: planner.requests(path, index) }).collect()
+            steps.map(|(index, step)| PlannedStep { step, requests: planner.plan_step(path, index) }).collect()
         };
         Self { paths: paths.iter().map(|path| (path.status, steps(path))).collect() }
     }
@@ -73,10 +73,10 @@ impl<'a> Plan<'a> {
     /// A line for each request that may be sent.
     pub fn requests(&self) -> Vec<String> {
         let mut lines = Vec::from_iter((!self.paths.is_empty()).then(|| Call::version().to_string()));
-        for request_plan in self.paths.iter().flat_map(|(_, steps)| steps).flat_map(|step| &step.requests) {
-            lines.extend(request_plan.reviews.iter().map(Review::to_string));
-            for dry_run in &request_plan.dry_runs {
-                let maker = request_plan.controller.zip(dry_run.request().namespace.as_deref());
+        for planned_request in self.paths.iter().flat_map(|(_, steps)| steps).flat_map(|step| &step.requests) {
+            lines.extend(planned_request.reviews.iter().map(Review::to_string));
+            for dry_run in &planned_request.dry_runs {
+                let maker = planned_request.controller.zip(dry_run.request().namespace.as_deref());
                 let pod = maker.and_then(|(kind, namespace)| objects::pod_creation(kind, namespace, Value::Null));
                 let calls = [dry_run.read(), Some(dry_run.call(None)), pod.map(|pod| pod.call(None))];
                 lines.extend(calls.iter().flatten().map(Call::to_string));
@@ -92,7 +92,7 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn requests(&self, path: &Path, index: usize) -> Vec<PlannedRequest> {
+    fn plan_step(&self, path: &Path, index: usize) -> Vec<PlannedRequest> {
         let step = &path.steps[index];
         if let (Name::Identity(actor), Reliance::UnlimitedGrant) = (&step.actor, step.relies_on) {
             let anything = Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() };
@@ -104,11 +104,11 @@ impl Planner<'_> {
         }
         let requests = step.requests.iter().enumerate();
         requests
-            .map(|(sent, request)| self.request_plan(step, &request.typed, Effects::before(path, index, sent)))
+            .map(|(sent, request)| self.plan_request(step, &request.typed, Effects::before(path, index, sent)))
             .collect()
     }
 
-    fn request_plan(&self, step: &PathStep, request: &Request, effects: Effects) -> PlannedRequest {
+    fn plan_request(&self, step: &PathStep, request: &Request, effects: Effects) -> PlannedRequest {
         let Name::Identity(actor) = request.actor.as_ref().unwrap_or(&step.actor) else {
             return PlannedRequest {
                 limit: Some("no identity is known to send the request".to_owned()),
@@ -148,7 +148,8 @@ impl Planner<'_> {
         // What the snapshot allows already waits for nothing.
         let awaits = match self.rbac.review(subjects, &question) {
             Some(_) => None,
-            None => effects.pod_placement.clone().filter(|_| actor.is_kubelet()).or_else(|| effects.grant.clone()),
+            None if actor.is_kubelet() && effects.pod_placement.is_some() => effects.pod_placement.clone(),
+            None => effects.grant.clone(),
         };
         Review { caller, attributes, awaits }
     }
@@ -192,9 +193,13 @@ fn placeholder_in(request: &Request) -> Option<&'static str> {
 
 /// What the API server asks its authorizers about the request.
 fn attributes(request: &Request) -> Attributes {
-    let selected = request.query.iter().filter(|_| matches!(request.verb, Verb::List | Verb::Watch));
-    let mut selected = selected.filter_map(|(_, selector)| selector.strip_prefix("metadata.name="));
-    let name = request.name.as_deref().or_else(|| selected.next()).filter(|&name| name != NEW_POD);
+    let selected = match request.verb {
+        Verb::List | Verb::Watch => {
+            request.query.iter().find_map(|(_, selector)| selector.strip_prefix("metadata.name="))
+        }
+        _ => None,
+    };
+    let name = request.name.as_deref().or(selected).filter(|&name| name != NEW_POD);
     Attributes {
         verb: request.verb.into(),
         group: request.resource.group,

@@ -16,13 +16,14 @@ enum Cause {
     State,
 }
 
-pub fn explain(failure: &Failure, request_plan: &PlannedRequest) -> Check {
+pub fn explain(failure: &Failure, planned_request: &PlannedRequest) -> Check {
     let Failure::Refused(refusal) = failure else { return Check::not_checked(&failure.to_string()) };
-    let (effects, message) = (&request_plan.effects, refusal.budget.as_ref().unwrap_or(&refusal.message).trim());
+    let effects = &planned_request.effects;
+    let message = refusal.budget.as_ref().unwrap_or(&refusal.message).trim();
     let needs = |effect: &str| Check::not_checked(&format!("it needs {effect}: {message}"));
     match cause(refusal) {
         Cause::Authorization(by) => effects.grant.as_deref().map_or_else(|| Check::denied(by, message), needs),
-        Cause::Guard(by) => match (&effects.removal, &request_plan.image) {
+        Cause::Guard(by) => match (&effects.removal, &planned_request.image) {
             (Some(removal), _) => needs(removal),
             (_, Some(image)) if message.to_lowercase().contains("image") => {
                 let reason = format!("{message} (the image was {image}; `--image` tries another)");
@@ -49,10 +50,14 @@ fn cause(refusal: &Refusal) -> Cause {
     let says = |words: &str| refusal.message.contains(words);
     let named = |before: &str, quote: char| refusal.message.split_once(before)?.1.split(quote).nth(1);
     // A guard's own message follows these words, and may itself hold any of the later ones.
-    if let Some(webhook) = named("admission webhook ", '"').filter(|_| says(" denied the request")) {
+    if says(" denied the request")
+        && let Some(webhook) = named("admission webhook ", '"')
+    {
         return Cause::Guard(format!("the webhook {webhook}"));
     }
-    if let Some(policy) = named("ValidatingAdmissionPolicy ", '\'').filter(|_| says(" denied request")) {
+    if says(" denied request")
+        && let Some(policy) = named("ValidatingAdmissionPolicy ", '\'')
+    {
         return Cause::Guard(format!("the ValidatingAdmissionPolicy {policy}"));
     }
     match refusal.code {

@@ -6,8 +6,9 @@ use utoipa::ToSchema;
 use crate::analysis::{FootholdKind, checks};
 use crate::attack;
 
-#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Serialize, Deserialize, strum::Display, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
     /// The attacker's own requests force it.
     Open,

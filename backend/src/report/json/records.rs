@@ -80,7 +80,8 @@ pub struct ExposureRecord {
 
 impl ExposureRecord {
     pub fn new(analysis: &Analysis, row: &Row) -> Self {
-        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
+        let cluster = &analysis.cluster;
+        let exposure = analysis.exposure();
         let workload = row.subject.pod().map(|pod| cluster.pods[pod].workload);
         let entry = workload.and_then(|workload| cluster.workloads[workload].exposed_by);
         Self {

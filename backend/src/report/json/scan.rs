@@ -121,7 +121,8 @@ type Listed<'a> = IndexSet<&'a risk::Prerequisite, FxBuildHasher>;
 impl<'a> Scan<'a> {
     pub fn new(assessment: &'a Assessment<'a>) -> Self {
         let analysis = assessment.analysis;
-        let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
+        let cluster = &analysis.cluster;
+        let exposure = analysis.exposure();
         let all = assessment.entries.iter().flat_map(|entry| &entry.risk.rests_on);
         let prerequisites: Arc<Listed<'a>> = Arc::new(all.map(|prerequisite| &**prerequisite).collect());
         let listed = prerequisites.clone();

@@ -45,7 +45,8 @@ pub struct Totals {
 
 impl Totals {
     pub fn of(analysis: &Analysis) -> Self {
-        let (cluster, findings) = (&analysis.cluster, &analysis.findings);
+        let cluster = &analysis.cluster;
+        let findings = &analysis.findings;
         let open = analysis.exposure().rows.iter().filter(|row| row.is_open_and_unexpected());
         let unexpected = analysis.exposure().rows.iter().filter(|row| row.standing != FootholdKind::Expected);
         Self {

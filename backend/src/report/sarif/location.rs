@@ -17,12 +17,15 @@ const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(
 
 /// What the risk rests on, with the binding first. But a manifest that someone can edit comes before a cluster's dump.
 pub fn objects(analysis: &Analysis, context: &Context<'_>, source: Source<'_>) -> Vec<ObjectId> {
-    let (cluster, mut objects) = (&analysis.cluster, IndexSet::new());
-    for grounds in [Dependencies::of_route(analysis, context, source), Dependencies::of_subject(analysis, source)] {
-        let named = grounds.grants.iter().flat_map(|grant| [&grant.binding, &grant.aggregated_from, &grant.role]);
+    let cluster = &analysis.cluster;
+    let mut objects = IndexSet::new();
+    for dependencies in [Dependencies::of_route(analysis, context, source), Dependencies::of_subject(analysis, source)]
+    {
+        let named = dependencies.grants.iter().flat_map(|grant| [&grant.binding, &grant.aggregated_from, &grant.role]);
         objects.extend(named.flatten().filter_map(|reference| object_of(cluster, reference)));
-        objects.extend(grounds.workloads.iter().filter_map(|&id| stable_id::object(cluster, &cluster.workloads[id])));
-        objects.extend(grounds.objects.into_iter().chain(grounds.exposed_by));
+        objects
+            .extend(dependencies.workloads.iter().filter_map(|&id| stable_id::object(cluster, &cluster.workloads[id])));
+        objects.extend(dependencies.objects.into_iter().chain(dependencies.exposed_by));
     }
     let mut objects: Vec<ObjectId> = objects.into_iter().collect();
     objects.sort_by_key(|&object| {

@@ -13,12 +13,16 @@ use crate::report::escape::one_line;
 use crate::report::json::TOOL;
 
 pub fn scan(assessment: &Assessment<'_>) -> Result<String, fmt::Error> {
-    let (analysis, mut out) = (assessment.analysis, String::new());
-    let (cluster, provenance) = (&analysis.cluster, analysis.provenance());
+    let analysis = assessment.analysis;
+    let mut out = String::new();
+    let cluster = &analysis.cluster;
+    let provenance = analysis.provenance();
     let sizes = [(cluster.objects.len(), "object"), (cluster.nodes.len(), "node"), (cluster.pod_count(), "pod")];
     writeln!(out, "{}", sizes.map(|(count, noun)| counted(count, noun)).join(", "))?;
     writeln!(out, "Snapshot {}, read by {} {}", provenance.digest, TOOL.name, TOOL.version)?;
-    partial(&provenance.lacks).iter().try_for_each(|partial| writeln!(out, "{}", one_line(partial)))?;
+    if let Some(notice) = partial(&provenance.lacks) {
+        writeln!(out, "{}", one_line(&notice))?;
+    }
     causes(&mut out, assessment)?;
     findings(&mut out, assessment)?;
     acceptances(&mut out, assessment)?;
@@ -57,7 +61,8 @@ fn findings(out: &mut String, assessment: &Assessment<'_>) -> fmt::Result {
         _ => "alone",
     };
     let rows = assessment.findings().chunk_by(|a, b| a.risk.check() == b.risk.check()).flat_map(|same| {
-        let (severity, check) = (same[0].risk.severity, same[0].risk.check());
+        let severity = same[0].risk.severity;
+        let check = same[0].risk.check();
         subjects_by(same, |entry| (held(entry), entry.remark())).into_iter().map(move |((held, remark), subjects)| {
             let remark = remark.unwrap_or_default().to_owned();
             [severity.to_string(), check.to_owned(), held.to_owned(), remark, some_of(subjects.iter())]
@@ -71,7 +76,9 @@ fn subjects_by<'e, 'a, K: Eq + std::hash::Hash>(
     key: impl Fn(&Entry<'a>) -> K,
 ) -> IndexMap<K, Vec<&'e Name>> {
     let mut subjects: IndexMap<K, Vec<&Name>> = IndexMap::new();
-    entries.iter().for_each(|entry| subjects.entry(key(entry)).or_default().push(&entry.risk.subject));
+    for entry in entries {
+        subjects.entry(key(entry)).or_default().push(&entry.risk.subject);
+    }
     subjects
 }
 

@@ -66,11 +66,14 @@ impl Diagram {
             width.max(height * SCREEN_RATIO)
         };
         lay_out(&mut shapes, links, RankDir::TB, (14.0, 34.0));
-        let (downwards, places) = (size(&shapes), Vec::from_iter(shapes.iter().map(|shape| (shape.x, shape.y))));
+        let downwards = size(&shapes);
+        let places = Vec::from_iter(shapes.iter().map(|shape| (shape.x, shape.y)));
         lay_out(&mut shapes, links, RankDir::LR, (10.0, 34.0));
         let across = size(&shapes) <= downwards;
         if !across {
-            shapes.iter_mut().zip(places).for_each(|(shape, place)| (shape.x, shape.y) = place);
+            for (shape, place) in shapes.iter_mut().zip(places) {
+                (shape.x, shape.y) = place;
+            }
         }
         Self::new(shapes, links, |shapes, link| side_to_side(&shapes[link.from], &shapes[link.to], across))
     }
@@ -98,7 +101,9 @@ fn lay_out(
     for link in links {
         graph.set_edge(link.from.to_string(), link.to.to_string(), Some(EdgeLabel::default()), None);
     }
-    let (marginx, marginy, defaults) = (MARGIN, MARGIN, LayoutOptions::default());
+    let marginx = MARGIN;
+    let marginy = MARGIN;
+    let defaults = LayoutOptions::default();
     let options = LayoutOptions { rankdir, nodesep, ranksep, marginx, marginy, tie_keep_first: true, ..defaults };
     dagre::layout(&mut graph, Some(options));
     for (index, shape) in shapes.iter_mut().enumerate() {
@@ -116,10 +121,12 @@ fn extent(points: impl Iterator<Item = Point>) -> Point {
 fn side_to_side(from: &Shape, to: &Shape, across: bool) -> Vec<Point> {
     let turned = |(x, y): Point| if across { (x, y) } else { (y, x) };
     let side = |shape: &Shape, far: bool| {
-        let (first, last) = (turned((shape.x, shape.y)), turned(shape.corner()));
+        let first = turned((shape.x, shape.y));
+        let last = turned(shape.corner());
         (if far { last.0 } else { first.0 }, (first.1 + last.1) / 2.0)
     };
-    let (start, end) = (side(from, true), side(to, false));
+    let start = side(from, true);
+    let end = side(to, false);
     let middle = (start.0 + end.0) / 2.0 - 3.0;
     [start, (middle, start.1), (middle, end.1), (end.0 - 6.0, end.1), end].map(turned).to_vec()
 }
@@ -128,7 +135,8 @@ fn side_to_side(from: &Shape, to: &Shape, across: bool) -> Vec<Point> {
 fn curve(points: &[Point]) -> String {
     let Some(((x, y), rest)) = points.split_first() else { return String::new() };
     let bends = rest.windows(2).enumerate().map(|(index, pair)| {
-        let ((bend_x, bend_y), (next_x, next_y)) = (pair[0], pair[1]);
+        let (bend_x, bend_y) = pair[0];
+        let (next_x, next_y) = pair[1];
         let share = if index + 2 == rest.len() { 1.0 } else { 0.5 };
         format!(
             " Q{bend_x:.1} {bend_y:.1} {:.1} {:.1}",

@@ -79,7 +79,8 @@ fn shortened(text: &str, most: usize) -> String {
         return fitting;
     }
     let characters: Vec<char> = text.chars().collect();
-    let (head, tail) = (&characters[..most / 3], &characters[characters.len() + most / 3 + 1 - most..]);
+    let head = &characters[..most / 3];
+    let tail = &characters[characters.len() + most / 3 + 1 - most..];
     head.iter().chain(&['…']).chain(tail).collect()
 }
 

@@ -1,4 +1,4 @@
-//! A view's query, from which the addresses of its neighbours are made.
+//! A page's query string, from which the links to related views are derived.
 
 use std::fmt::{self, Display};
 

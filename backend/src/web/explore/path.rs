@@ -33,7 +33,7 @@ struct PathPage<'a> {
     shown: Option<(&'a Route, Diagram)>,
     /// The step whose evidence is open at first.
     key_step: usize,
-    /// The footholds that the shown path does without.
+    /// The footholds that the shown path does not need.
     unused_footholds: Vec<&'a Entity>,
 }
 
@@ -45,13 +45,24 @@ fn key_step(route: &Route) -> usize {
     route.steps.iter().position(is_key).unwrap_or_default()
 }
 
+fn unused_footholds<'a>(question: &'a Question, route: &Route) -> Vec<&'a Entity> {
+    if question.from.len() < 2 {
+        return Vec::new();
+    }
+    let unused = question.from.iter().enumerate().filter(|(index, _)| !route.footholds.contains(index));
+    unused.map(|(_, foothold)| foothold).filter(|foothold| !question.unbound_footholds.contains(foothold)).collect()
+}
+
 pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response, WebError> {
     let page = move |snapshot: &_, analysis: &Analysis| {
         let question = Question::read(Mode::Path, analysis, query.as_deref())?;
-        let (mut missed, mut routes) = (question.targets(), Vec::new());
-        let each = if missed.len() == 1 { PATHS } else { 1 };
-        for target in missed.iter().filter(|_| question.is_complete()) {
-            routes.extend(analysis.routes(&question.from, target, &question.limits, each)?);
+        let mut missed = question.targets();
+        let mut routes = Vec::new();
+        let paths_per_target = if missed.len() == 1 { PATHS } else { 1 };
+        if question.is_complete() {
+            for target in &missed {
+                routes.extend(analysis.routes(&question.from, target, &question.limits, paths_per_target)?);
+            }
         }
         routes.sort_by_key(|route| route.status);
         missed.retain(|target| routes.iter().all(|route| route.target != *target));
@@ -62,9 +73,6 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response,
             Some((_, diagram)) if question.view == View::Svg => return download(diagram, "path"),
             shown => shown,
         };
-        let unused_footholds =
-            question.from.iter().enumerate().filter(|(at, _)| route.is_some_and(|r| !r.footholds.contains(at)));
-        let is_listed = |foothold: &&Entity| question.from.len() > 1 && !question.unbound_footholds.contains(foothold);
         let page = PathPage {
             frame: Frame { snapshot, tab: Tab::Paths },
             question: &question,
@@ -74,7 +82,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Result<Response,
             number,
             shown,
             key_step: route.map_or(0, key_step),
-            unused_footholds: unused_footholds.map(|(_, foothold)| foothold).filter(is_listed).collect(),
+            unused_footholds: route.map(|route| unused_footholds(&question, route)).unwrap_or_default(),
         };
         Ok((question.status(), render(&page)?).into_response())
     };

@@ -1,4 +1,4 @@
-//! What the explorer is asked, and how it is to show the answer. All of it is in the address.
+//! The explorer's query and how to show its answer, both read from the URL.
 
 use axum::http::StatusCode;
 
@@ -52,8 +52,9 @@ pub struct Question {
     pub to: Vec<Entity>,
     pub limits: Limits,
     pub view: View,
-    /// The whole view, and the question alone.
+    /// All of the query string.
     pub address: Address,
+    /// Without the state of the view, such as the page number and what is expanded.
     pub asked: Address,
     pub problem: Option<Problem>,
     /// The footholds that no binding names.
@@ -63,7 +64,8 @@ pub struct Question {
 impl Question {
     /// A wrong name is left out, so that the page can keep the rest of the question.
     pub fn read(mode: Mode, analysis: &Analysis, query: Option<&str>) -> Result<Self, WebError> {
-        let (mut address, mut wrong) = (Address::parse(query)?, None);
+        let mut address = Address::parse(query)?;
+        let mut wrong = None;
         let mut entities = |key: &'static str| {
             let given: Vec<String> = address.all(key).map(str::to_owned).collect();
             if given.len() > MAX_NAMES {
@@ -78,10 +80,13 @@ impl Question {
                     Err(error) => wrong = Some((error, key, text)),
                 }
             }
-            entities.iter().for_each(|entity| address = address.with(key, entity));
+            for entity in &entities {
+                address = address.with(key, entity);
+            }
             Ok(entities)
         };
-        let (from, to) = (entities("from")?, entities("to")?);
+        let from = entities("from")?;
+        let to = entities("to")?;
         let asked = address.keeping(&["from", "to", "avoid", "status", "view"]);
         let problem = wrong.map(|(error, key, text)| {
             let similar_names =
@@ -91,7 +96,10 @@ impl Question {
                 similar_names: similar_names.map(|entity| (entity.clone(), asked.with(key, entity))).collect(),
             }
         });
-        let is_unbound = |entity: &&Entity| matches!(entity, Entity::Named(Name::Identity(who)) if analysis.cluster.identity(who).is_none());
+        let is_unbound = |entity: &&Entity| match entity {
+            Entity::Named(Name::Identity(principal)) => analysis.cluster.identity(principal).is_none(),
+            _ => false,
+        };
         let unbound_footholds = from.iter().filter(is_unbound).cloned().collect();
         let statuses = [("open", Status::Open), ("possible", Status::Possible), ("blocked", Status::Blocked)];
         let limits = Limits {
@@ -112,7 +120,7 @@ impl Question {
         self.problem.is_none() && (self.mode == Mode::Sources || !self.from.is_empty())
     }
 
-    /// A whole question shows none, and so does not wait for them.
+    /// A complete question shows no suggestions, so it does not wait for them.
     pub fn suggestions(&self, analysis: &Analysis) -> SuggestedQueries {
         if self.is_complete() { SuggestedQueries::default() } else { SuggestedQueries::new(analysis) }
     }
@@ -145,7 +153,7 @@ impl Question {
         self.asked.clearing("avoid").clearing("status")
     }
 
-    /// The address of the path between the question's own end and the thing.
+    /// The address of the path between the question's footholds or targets and the entity.
     pub fn path_for(&self, entity: &Entity) -> String {
         let other_end = if self.mode == Mode::Sources { "from" } else { "to" };
         format!("{}{}", Mode::Path, self.asked.clearing("view").setting(other_end, entity))
@@ -154,7 +162,11 @@ impl Question {
 
 fn look_up(analysis: &Analysis, key: &str, text: &str) -> Result<Entity, WebError> {
     let entity: Entity = text.parse().map_err(WebError::bad_request)?;
-    if key == "from" { analysis.holdings(&entity) } else { analysis.targets(&entity) }?;
+    if key == "from" {
+        analysis.holdings(&entity)?;
+    } else {
+        analysis.targets(&entity)?;
+    }
     Ok(entity)
 }
 

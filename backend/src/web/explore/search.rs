@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::analysis::Analysis;
 use crate::analysis::explore::Entity;
 use crate::attack::Status;
+use crate::report::json;
 use crate::web::error::WebError;
 use crate::web::frame::{Frame, Tab};
 use crate::web::paging::{Page, TextFilter, filters};
@@ -22,7 +23,7 @@ pub struct Found {
     kind: &'static str,
     url: String,
     /// That of its path to cluster admin.
-    status: Option<Status>,
+    status: Option<json::Status>,
 }
 
 fn describe(frame: &Frame<'_>, analysis: &Analysis, entities: &[Entity]) -> Vec<Found> {
@@ -30,7 +31,7 @@ fn describe(frame: &Frame<'_>, analysis: &Analysis, entities: &[Entity]) -> Vec<
         name: entity.to_string(),
         kind: entity.noun(),
         url: frame.subject(entity),
-        status: Some(status).filter(|&status| status != Status::None && *entity != Entity::ADMIN),
+        status: (status != Status::None && *entity != Entity::ADMIN).then(|| status.into()),
     };
     entities.iter().zip(analysis.statuses(entities)).map(found).collect()
 }

@@ -1,4 +1,4 @@
-//! What the footholds reach, and what reaches the targets: trees of classes.
+//! What the footholds reach, and what reaches the targets: as trees of groups.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -41,7 +41,7 @@ struct TreePage<'a> {
     /// Indexes the branches.
     drawn: IndexSet<usize>,
     diagram: Diagram,
-    /// Cluster admin and the crown jewels, each with the status of its best path.
+    /// Cluster admin and the named targets, each with the status of its best path.
     targets: Vec<(Entity, Status)>,
     /// For each status, such as "3 nodes, 1 Secret".
     totals: Vec<(Status, String)>,
@@ -51,7 +51,7 @@ struct TreePage<'a> {
 }
 
 impl TreePage<'_> {
-    /// What the branch hangs on.
+    /// The title of the branch's parent.
     fn parent(&self, branch: &Branch) -> String {
         let root = || match self.question.mode {
             Mode::Sources => some_of(self.question.targets().iter()),
@@ -122,7 +122,9 @@ fn choose(tree: &Tree, most: usize) -> IndexSet<usize> {
 }
 
 fn shape(question: &Question, index: usize, branch: &Branch, max_length: usize) -> Shape {
-    let (address, members, anchor) = (&question.address, &branch.members, format!("group-{index}"));
+    let address = &question.address;
+    let members = &branch.members;
+    let anchor = format!("group-{index}");
     let expanded = members.len() > 1 && address.has("expand", index);
     let is_target = |member: &Entity| *member == Entity::ADMIN || question.to.contains(member);
     let star = |member| if question.mode == Mode::Reach && is_target(member) { "★ " } else { "" };
@@ -158,7 +160,8 @@ fn shape(question: &Question, index: usize, branch: &Branch, max_length: usize) 
 }
 
 fn draw(question: &Question, tree: &Tree, drawn: &IndexSet<usize>) -> Diagram {
-    let (inwards, root) = (question.mode == Mode::Sources, drawn.len());
+    let inwards = question.mode == Mode::Sources;
+    let root = drawn.len();
     let end =
         if inwards { Shape::end(Role::Target, question.targets()) } else { Shape::end(Role::Foothold, &question.from) };
     let depths: Vec<usize> = drawn.iter().map(|&index| tree.lineage(index).count()).collect();
@@ -183,7 +186,8 @@ fn draw(question: &Question, tree: &Tree, drawn: &IndexSet<usize>) -> Diagram {
 
 fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str>) -> Result<Response, WebError> {
     let question = Question::read(mode, analysis, query)?;
-    let (from, limits) = (&question.from, &question.limits);
+    let from = &question.from;
+    let limits = &question.limits;
     let tree = match mode {
         _ if !question.is_complete() => Arc::default(),
         Mode::Sources => analysis.reached_by(&question.targets(), limits)?,
@@ -196,10 +200,13 @@ fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str
     }
 
     let targets_to_show: IndexSet<Entity> = [Entity::ADMIN].into_iter().chain(question.to.iter().cloned()).collect();
-    let targets = targets_to_show.into_iter().filter(|_| mode == Mode::Reach && question.is_complete()).map(|target| {
-        let best = analysis.routes(from, &target, limits, 1)?;
-        Ok((target, best.first().map_or(Status::None, |route| route.status)))
-    });
+    let mut targets = Vec::new();
+    if mode == Mode::Reach && question.is_complete() {
+        for target in targets_to_show {
+            let best = analysis.routes(from, &target, limits, 1)?;
+            targets.push((target, best.first().map_or(Status::None, |route| route.status)));
+        }
+    }
     let only = question.number("group")?.filter(|&only| only < tree.branches.len());
     let listed = tree.order.iter().filter(|&&index| only.is_none_or(|only| only == index));
     let rows = listed
@@ -212,7 +219,7 @@ fn show(mode: Mode, snapshot: &Snapshot, analysis: &Analysis, query: Option<&str
         tree: &tree,
         drawn,
         diagram,
-        targets: targets.collect::<Result<_, WebError>>()?,
+        targets,
         totals: totals(&tree),
         only,
         page: Page::new(rows.collect(), query, |row| row),

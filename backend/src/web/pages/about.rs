@@ -1,4 +1,4 @@
-//! Leads a name to the page of its kind of thing.
+//! Shows the page that fits the kind of a named entity.
 
 use axum::extract::RawQuery;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -22,7 +22,8 @@ struct Asked {
 pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Result<Response, WebError> {
     let entity: Entity = filters::<Asked>(query.as_deref())?.name.trim().parse().map_err(WebError::bad_request)?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let (frame, query) = (Frame { snapshot, tab: Tab::Paths }, query.as_deref());
+        let frame = Frame { snapshot, tab: Tab::Paths };
+        let query = query.as_deref();
         let page = match &entity {
             Entity::Named(Name::Identity(principal)) => identity::show(frame, analysis, &accepted, principal, query),
             Entity::Named(Name::Pod { .. }) | Entity::Workload { .. } => workload::show(frame, analysis, entity, query),

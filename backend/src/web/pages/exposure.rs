@@ -1,3 +1,5 @@
+//! The footholds that reach cluster admin.
+
 use std::collections::BTreeSet;
 
 use askama::Template;
@@ -49,7 +51,7 @@ struct Foothold<'a> {
     mark: Option<Mark>,
 }
 
-/// Nodes fold apart, or one account's row would hide that its token lies on every node.
+/// Nodes are folded separately, or a ServiceAccount's row would hide that its token is on every node.
 fn noun(row: &Row) -> &'static str {
     if matches!(row.subject, Subject::Node(_)) { "node" } else { "foothold" }
 }
@@ -57,7 +59,8 @@ fn noun(row: &Row) -> &'static str {
 pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Rendered {
     let filter: Filter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let (exposure, text) = (analysis.exposure(), filter.q.to_lowercase());
+        let exposure = analysis.exposure();
+        let text = filter.q.to_lowercase();
         let title = |row: &Row| exposure.cause_of(row).title.as_str();
         let wanted = |row: &&Row| {
             filter.cause.is_none_or(|cause| cause == exposure.classes[row.class].cause)
@@ -71,7 +74,8 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
         };
         let rows = exposure.rows.iter().filter(wanted).collect();
         let fold_key = |row: &&Row| {
-            let (cause, accepted) = (exposure.classes[row.class].cause, accepted.covers(analysis, Source::Path(row)));
+            let cause = exposure.classes[row.class].cause;
+            let accepted = accepted.covers(analysis, Source::Path(row));
             filter.cause.is_none().then_some((
                 cause,
                 row.status,

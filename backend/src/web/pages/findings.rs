@@ -1,3 +1,5 @@
+//! The list of findings.
+
 use std::collections::BTreeMap;
 
 use askama::Template;
@@ -16,7 +18,7 @@ use crate::web::paging::{Class, Page, filters};
 use crate::web::render::{Rendered, render};
 use crate::web::state::Loaded;
 
-/// This many subjects of one sort that meet the same check are one row.
+/// This many subjects of one kind that meet the same check are one row.
 const MIN_FOLDED_ROWS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, strum::Display, strum::VariantArray)]
@@ -77,7 +79,9 @@ impl ListedFinding {
 pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery) -> Rendered {
     let filter: Filter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let (cluster, context, text) = (&analysis.cluster, analysis.check_context(), filter.q.to_lowercase());
+        let cluster = &analysis.cluster;
+        let context = analysis.check_context();
+        let text = filter.q.to_lowercase();
         let mentions = |finding: &Finding| {
             let members = finding.members.iter().map(|&(member, _)| cluster.identity_name(member));
             members.chain([finding.subject.name(cluster)]).any(|name| name.to_string().to_lowercase().contains(&text))
@@ -90,7 +94,8 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
         };
         let found = analysis.findings.iter().filter(wanted).collect();
         let fold_key = |finding: &&Finding| {
-            let (noun, accepted) = (finding.subject.noun(cluster), accepted.covers(analysis, Source::Finding(finding)));
+            let noun = finding.subject.noun(cluster);
+            let accepted = accepted.covers(analysis, Source::Finding(finding));
             filter.holder.is_none().then_some((finding.check.id, finding.split, noun, accepted))
         };
         let item =

@@ -1,3 +1,5 @@
+//! The admission controls, and what each one blocks.
+
 use std::hash::Hash;
 use std::mem::discriminant;
 
@@ -27,8 +29,8 @@ struct Guards<'a> {
 /// Each policy is a row of its own.
 fn fold_key<'a>(report: &&'a GuardReport) -> Option<impl Eq + Hash + use<'a>> {
     let effects = [&report.blocks, &report.undecided, &report.bypassed].map(Vec::is_empty);
-    let sort = report.guard.policy().is_none().then(|| discriminant(&report.guard))?;
-    Some((sort, &report.refuses, effects, report.removers.is_empty()))
+    let kind = report.guard.policy().is_none().then(|| discriminant(&report.guard))?;
+    Some((kind, &report.refuses, effects, report.removers.is_empty()))
 }
 
 pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {

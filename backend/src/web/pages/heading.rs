@@ -1,15 +1,15 @@
-//! What the page of every thing begins with.
+//! The heading of an entity's page.
 
 use crate::analysis::explore::{Entity, Limits};
 use crate::analysis::{Analysis, FootholdKind, Row};
 use crate::attack::Status;
 use crate::web::error::WebError;
 
-/// What a thing is, and how far it gets.
+/// What an entity is, and its best path to cluster admin.
 pub struct Heading<'a> {
     pub entity: Entity,
     pub status: Status,
-    /// A set has no row of the exposure, and so neither of these.
+    /// A set, such as a namespace, has neither a cause nor a kind of foothold.
     pub cause: Option<&'a str>,
     pub standing: Option<FootholdKind>,
     pub techniques: Vec<&'static str>,
@@ -27,7 +27,7 @@ impl<'a> Heading<'a> {
         }
     }
 
-    /// All of the thing is pooled, which may get further than any one part, and so further than its `row`.
+    /// For an attacker who holds all of the entity, and who may therefore get further than its `row` says.
     pub fn combined(analysis: &'a Analysis, entity: Entity, row: Option<&Row>) -> Result<Self, WebError> {
         let best = analysis.routes(std::slice::from_ref(&entity), &Entity::ADMIN, &Limits::default(), 1)?.pop();
         let status = best.as_ref().map_or(Status::None, |route| route.status);

@@ -1,3 +1,5 @@
+//! An identity's page: where its credential is, and its permissions.
+
 use std::collections::BTreeSet;
 
 use askama::Template;
@@ -113,7 +115,8 @@ fn unbound(analysis: &Analysis, principal: &Principal) -> Option<&'static str> {
 
 /// Each rule by the subject and the binding that it comes through. A binding whose role has no rules is there too.
 fn grants(analysis: &Analysis, id: IdentityId, text: &str) -> Vec<(IdentityId, BindingId, Option<RuleId>)> {
-    let (cluster, rbac) = (&analysis.cluster, analysis.rbac());
+    let cluster = &analysis.cluster;
+    let rbac = analysis.rbac();
     let bindings =
         rbac.subjects(id).flat_map(|subject| cluster.identities[subject].bindings.iter().map(move |&b| (subject, b)));
     let rules = bindings.flat_map(|(subject, binding)| {
@@ -137,10 +140,12 @@ pub fn show(
     principal: &Principal,
     query: Option<&str>,
 ) -> Rendered {
-    let (cluster, context, entity) =
-        (&analysis.cluster, analysis.check_context(), Entity::Named(Name::Identity(principal.clone())));
+    let cluster = &analysis.cluster;
+    let context = analysis.check_context();
+    let entity = Entity::Named(Name::Identity(principal.clone()));
     let id = cluster.identity(principal).ok_or_else(|| entity.unknown())?;
-    let (identity, filter) = (&cluster.identities[id], filters::<TextFilter>(query)?);
+    let identity = &cluster.identities[id];
+    let filter = filters::<TextFilter>(query)?;
     let mut last = None;
     let row = |(subject, binding, rule): (IdentityId, BindingId, Option<RuleId>)| {
         let known = &cluster.bindings[binding];

@@ -1,3 +1,5 @@
+//! The matrix of nodes against checks.
+
 use askama::Template;
 use axum::extract::RawQuery;
 
@@ -25,7 +27,7 @@ struct MatrixPage<'a> {
 struct ClassRow<'a> {
     class: &'a NodeClass,
     nodes: Truncated<&'a str>,
-    /// Who supplies each part of the checks that only the pool meets. None is the kubelet.
+    /// Who supplies each part of the checks that only the combined permissions meet. None is the kubelet.
     splits: Vec<(&'static Check, Vec<Option<Entity>>)>,
 }
 

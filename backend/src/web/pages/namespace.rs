@@ -1,3 +1,5 @@
+//! A namespace's page.
+
 use askama::Template;
 
 use super::heading::Heading;
@@ -26,7 +28,7 @@ struct NamespacePage<'a> {
     page: Page<BoundSubject>,
 }
 
-/// A thing, and the status of its path to cluster admin.
+/// An entity, and the status of its path to cluster admin.
 type Rated = (Entity, Status);
 
 /// The worst first.
@@ -38,7 +40,8 @@ fn rated<'a>(entities: impl Iterator<Item = (Entity, Option<&'a Row>)>) -> Trunc
 }
 
 pub fn show(frame: Frame<'_>, analysis: &Analysis, name: &str, query: Option<&str>) -> Rendered {
-    let (cluster, entity) = (&analysis.cluster, Entity::Namespace(name.to_owned()));
+    let cluster = &analysis.cluster;
+    let entity = Entity::Namespace(name.to_owned());
     let id = cluster.namespace(name).ok_or_else(|| entity.unknown())?;
     let namespace = &cluster.namespaces[id];
     let workload = |&id: &_| (Entity::workload(cluster, id), analysis.workload_exposure(id));

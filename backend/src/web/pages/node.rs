@@ -1,3 +1,5 @@
+//! A node's page: the identities on it, and what they can do together.
+
 use askama::Template;
 use axum::extract::Path;
 
@@ -25,7 +27,7 @@ struct NodePage<'a> {
     heading: Heading<'a>,
     ranked: RankedNode<'a>,
     theft: &'static Check,
-    /// Whether the pool meets that check, and whether only together.
+    /// `None` unless the node's identities meet that check; `true` if they do so only together.
     theft_is_split: Option<bool>,
     members: Vec<Member>,
     low_risk_members: Vec<Member>,
@@ -33,20 +35,22 @@ struct NodePage<'a> {
     findings: Vec<ListedFinding>,
 }
 
-/// An identity in the node's pool.
+/// An identity whose credential is on the node.
 struct Member {
     name: Name,
     /// The pods that carry its token. The kubelet has none.
     pods: Vec<String>,
-    /// For each half of the theft, its grant if this member supplies it.
+    /// For each part of the pod theft check, its grant if this member supplies it.
     theft_parts: Vec<Option<Evidence>>,
     /// Its path to cluster admin by itself.
     alone: Status,
 }
 
-/// Those that have a row each; and, if they are many, those with no half of the theft and no path of their own.
+/// The members that get a row each, and those that are folded away. The latter have no part of the pod theft check
+/// and no path of their own, and are folded only if they are many.
 fn members(analysis: &Analysis, node: NodeId) -> (Vec<Member>, Vec<Member>) {
-    let (cluster, context) = (&analysis.cluster, analysis.check_context());
+    let cluster = &analysis.cluster;
+    let context = analysis.check_context();
     let member = |identity| {
         let pods =
             cluster.nodes[node].pods.iter().map(|&pod| &cluster.pods[pod]).filter(|pod| pod.token() == Some(identity));
@@ -70,7 +74,8 @@ fn members(analysis: &Analysis, node: NodeId) -> (Vec<Member>, Vec<Member>) {
 
 pub async fn show(loaded: Loaded, accepted: Accepted, Path((_, name)): Path<(String, String)>) -> Rendered {
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let (cluster, context) = (&analysis.cluster, analysis.check_context());
+        let cluster = &analysis.cluster;
+        let context = analysis.check_context();
         let risk = analysis.node_risk(cluster.node(&name).ok_or_else(|| UnknownName(Name::Node(name.clone())))?);
         let (members, low_risk_members) = members(analysis, risk.node);
         render(&NodePage {

@@ -1,3 +1,5 @@
+//! The nodes, ranked by risk.
+
 use askama::Template;
 use axum::extract::RawQuery;
 use serde::Deserialize;
@@ -58,7 +60,8 @@ impl<'a> RankedNode<'a> {
 pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let filter: Filter = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let (mut ranking, text) = (analysis.node_ranking(), filter.q.to_lowercase());
+        let mut ranking = analysis.node_ranking();
+        let text = filter.q.to_lowercase();
         ranking.retain(|risk| analysis.cluster.nodes[risk.node].name.contains(&text));
         ranking.retain(|risk| filter.token.is_none() || admins_on(analysis.rbac(), risk.node).next().is_some());
         let fold_key = |risk: &NodeRisk<'_>| {

@@ -1,3 +1,5 @@
+//! A snapshot's first page.
+
 use askama::Template;
 use axum::extract::State;
 

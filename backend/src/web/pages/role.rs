@@ -1,3 +1,5 @@
+//! A role's page: its rules and who holds it.
+
 use std::collections::BTreeSet;
 
 use askama::Template;
@@ -61,7 +63,8 @@ pub fn subjects(
 }
 
 pub fn show(frame: Frame<'_>, analysis: &Analysis, entity: Entity, query: Option<&str>) -> Rendered {
-    let (cluster, rbac) = (&analysis.cluster, analysis.rbac());
+    let cluster = &analysis.cluster;
+    let rbac = analysis.rbac();
     let id = entity.role_id(cluster).ok_or_else(|| entity.unknown())?;
     let aggregating =
         cluster.roles.ids().filter(|&other| other != id && rbac.rules(other).any(|(rule, _)| rule.role == id));

@@ -1,3 +1,5 @@
+//! Who may make a request.
+
 use askama::Template;
 use axum::extract::RawQuery;
 use serde::Deserialize;
@@ -67,8 +69,9 @@ impl<'a> Allowed<'a> {
 pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
     let asked: Asked = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let (verb, resource, namespace) =
-            (asked.verb.trim().to_lowercase(), asked.resource.trim(), asked.namespace.trim());
+        let verb = asked.verb.trim().to_lowercase();
+        let resource = asked.resource.trim();
+        let namespace = asked.namespace.trim();
         let answer = (!verb.is_empty() && !resource.is_empty()).then(|| {
             let within = if namespace.is_empty() { Analysis::ANY_NAMESPACE } else { namespace };
             let attributes = Attributes::read(&analysis.cluster, &verb, resource, "", within);

@@ -1,3 +1,5 @@
+//! A workload's page.
+
 use std::collections::BTreeSet;
 
 use askama::Template;
@@ -65,8 +67,10 @@ impl<'a> Controller<'a> {
 
 /// The page of a workload, or of one of its pods.
 pub fn show(frame: Frame<'_>, analysis: &Analysis, entity: Entity, query: Option<&str>) -> Rendered {
-    let (cluster, exposure) = (&analysis.cluster, analysis.exposure());
-    let (ids, only) = (entity.workloads(cluster), entity.pod(cluster));
+    let cluster = &analysis.cluster;
+    let exposure = analysis.exposure();
+    let ids = entity.workloads(cluster);
+    let only = entity.pod(cluster);
     let row = ids.iter().filter_map(|&id| analysis.workload_exposure(id)).min_by_key(|row| row.status);
     let pods = ids.iter().flat_map(|&id| cluster.workloads[id].pods.iter().copied());
     let pods = pods.filter(|&pod| cluster.pods[pod].object.is_some() && only.is_none_or(|only| only == pod));

@@ -40,7 +40,7 @@ struct Chosen {
 #[template(path = "reports/accepted.html")]
 struct AcceptedPage<'a> {
     frame: Frame<'a>,
-    draft: Option<AcceptanceForm>,
+    acceptance_form: Option<AcceptanceForm>,
     /// Says how many need attention.
     lapsed: Option<String>,
     page: Page<Review>,
@@ -78,7 +78,7 @@ impl AcceptanceForm {
     /// Without identities to confine it to, a risk of any node would take in causes that nobody has seen.
     fn any_node_through(&self) -> Option<String> {
         let through: Vec<String> = self.risk.traits.through.iter().map(ToString::to_string).collect();
-        self.risk.node().filter(|_| !through.is_empty()).map(|_| through.join(", "))
+        (self.risk.node().is_some() && !through.is_empty()).then(|| through.join(", "))
     }
 
     /// What accepting will cover, with whether each part is new since the earlier acceptance. Those come first.
@@ -97,7 +97,10 @@ impl AcceptanceForm {
             // A pattern's `through` and `status` select its risks, so they stay.
             Some(earlier) if earlier.is_pattern() => (earlier.id, earlier.through, earlier.status, earlier.rests_on),
             _ => {
-                let id = self.risk.id_on_any_node().filter(|_| on_any_node).unwrap_or(self.risk.id);
+                let id = match self.risk.id_on_any_node() {
+                    Some(pattern) if on_any_node => pattern,
+                    _ => self.risk.id,
+                };
                 (id, self.risk.traits.through, self.risk.status, Some(self.risk.rests_on))
             }
         };
@@ -128,11 +131,13 @@ fn lapsed(reviews: &[Review]) -> Option<String> {
 pub async fn page(loaded: Loaded, Accepted { register, .. }: Accepted, RawQuery(query): RawQuery) -> Rendered {
     let Chosen { id, renew } = filters(query.as_deref())?;
     let page = move |snapshot: &_, analysis: &Analysis| {
-        let draft = id.map(|id| AcceptanceForm::new(analysis, &register, &id, renew.as_deref())).transpose()?;
+        let acceptance_form =
+            id.map(|id| AcceptanceForm::new(analysis, &register, &id, renew.as_deref())).transpose()?;
         let mut reviews = review::of_snapshot(&register, analysis);
         reviews.sort_by_key(|review| review.state == AcceptanceState::Active);
-        let (lapsed, page) = (lapsed(&reviews), Page::new(reviews, query.as_deref(), |review| review));
-        render(&AcceptedPage { frame: Frame { snapshot, tab: Tab::Accepted }, draft, lapsed, page })
+        let lapsed = lapsed(&reviews);
+        let page = Page::new(reviews, query.as_deref(), |review| review);
+        render(&AcceptedPage { frame: Frame { snapshot, tab: Tab::Accepted }, acceptance_form, lapsed, page })
     };
     loaded.with(page).await
 }
@@ -161,15 +166,17 @@ pub async fn accept(
     RawQuery(query): RawQuery,
     decision: Result<Form<Decision>, FormRejection>,
 ) -> Result<Redirect, WebError> {
-    let (Chosen { id, renew }, Form(decision)) = (filters(query.as_deref())?, decision.map_err(WebError::bad_request)?);
+    let Chosen { id, renew } = filters(query.as_deref())?;
+    let Form(decision) = decision.map_err(WebError::bad_request)?;
     let id = id.ok_or_else(|| WebError::bad_request("`id` is required"))?;
     if decision.expires < register.today {
         return Err(WebError::bad_request(format!("the last day, {}, has passed", decision.expires)));
     }
     let snapshot = loaded.snapshot.clone();
-    let draft = loaded.with(move |_, analysis| AcceptanceForm::new(analysis, &register, &id, renew.as_deref())).await?;
-    let earlier = draft.earlier.as_ref().map(|earlier| earlier.acceptance.clone());
-    let acceptance = draft.accept(decision);
+    let acceptance_form =
+        loaded.with(move |_, analysis| AcceptanceForm::new(analysis, &register, &id, renew.as_deref())).await?;
+    let earlier = acceptance_form.earlier.as_ref().map(|earlier| earlier.acceptance.clone());
+    let acceptance = acceptance_form.accept(decision);
     acceptance.validate().map_err(WebError::bad_request)?;
     server.app.store.accept(&snapshot, std::slice::from_ref(&acceptance)).await?;
     // One that comes through other identities is stored beside the earlier one, and not in its place.

@@ -36,7 +36,8 @@ pub async fn add(
     loaded: Loaded,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<StatusCode, WebError> {
-    let (body, mut text) = (body.map_err(|refusal| WebError::new(refusal.status(), refusal))?, String::new());
+    let body = body.map_err(|refusal| WebError::new(refusal.status(), refusal))?;
+    let mut text = String::new();
     import::decode(&*body).read_to_string(&mut text).map_err(WebError::bad_request)?;
     let accepted = AcceptedRisks::parse(&text).map_err(WebError::bad_request)?;
     let snapshot = loaded.snapshot.clone();
@@ -64,8 +65,8 @@ pub async fn withdraw(
     key: Result<Query<Key>, QueryRejection>,
 ) -> Result<StatusCode, WebError> {
     let Query(Key { risk, through }) = key.map_err(WebError::bad_request)?;
-    match server.app.store.withdraw(&snapshot, &risk, &through).await? {
-        true => Ok(StatusCode::NO_CONTENT),
-        false => Err(WebError::new(StatusCode::NOT_FOUND, format!("there is no such acceptance of `{risk}`"))),
+    if !server.app.store.withdraw(&snapshot, &risk, &through).await? {
+        return Err(WebError::new(StatusCode::NOT_FOUND, format!("there is no such acceptance of `{risk}`")));
     }
+    Ok(StatusCode::NO_CONTENT)
 }

@@ -18,7 +18,7 @@ use crate::web::paging::{Page, filters};
 use crate::web::render::{Rendered, render};
 use crate::web::state::{Loaded, Server};
 
-/// How many objects an incident names, and how many subjects a line does. The JSON has all.
+/// How many objects a group of changes names, and how many subjects a line does. The JSON has all.
 const LISTED: usize = 8;
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -42,7 +42,7 @@ struct Comparison<'a> {
     page: Page<Line<'a>>,
 }
 
-/// The shifts that differ only in their subjects.
+/// The changes that differ only in their subjects.
 struct Line<'a> {
     section: &'static str,
     first: &'a RiskChange,
@@ -64,10 +64,10 @@ impl<'a> Comparison<'a> {
         });
         let line = |(section, same): (_, Vec<&'a RiskChange>)| {
             // What has closed is still to be seen in the old snapshot.
-            let home = Frame { snapshot: if same[0].is_old { old.snapshot } else { new.snapshot }, tab: Tab::Diff };
+            let frame = Frame { snapshot: if same[0].is_old { old.snapshot } else { new.snapshot }, tab: Tab::Diff };
             let link = |change: &&'a RiskChange| match change.check.as_str() {
-                risk::EXPOSURE => (change.label.as_str(), home.path(&change.subject)),
-                _ => (change.label.as_str(), home.subject(&change.subject)),
+                risk::EXPOSURE => (change.label.as_str(), frame.path(&change.subject)),
+                _ => (change.label.as_str(), frame.subject(&change.subject)),
             };
             let links = same.iter().take(LISTED).map(link).collect();
             Line { section, first: same[0], links, more: same.len().saturating_sub(LISTED) }
@@ -91,7 +91,8 @@ async fn choose(
     new: &Snapshot,
     query: Option<&str>,
 ) -> Result<(Vec<Snapshot>, Option<Loaded>), WebError> {
-    let (Choice { against }, mut others) = (filters(query)?, server.app.store.list().await?);
+    let Choice { against } = filters(query)?;
+    let mut others = server.app.store.list().await?;
     others.retain(|other| other.id != new.id);
     let previous = others.iter().find(|other| other.id < new.id && other.cluster_id == new.cluster_id);
     let Some(id) = against.or(previous.map(|previous| previous.id)) else { return Ok((others, None)) };
