@@ -13,7 +13,7 @@ pub enum Level {
 
 pub const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 
-const DEFAULT_CAPABILITIES: [&str; 13] = [
+pub const DEFAULT_CAPABILITIES: [&str; 13] = [
     "AUDIT_WRITE",
     "CHOWN",
     "DAC_OVERRIDE",

@@ -7,15 +7,18 @@ use serde_json::Value;
 use super::exception::Exception;
 use super::installation::Installation;
 use super::meter::{Attempt, Fault, Meter};
+use super::partial::selection::PartialMatcher;
+use super::query::partial::evaluated::cause_of;
 use super::reads::Reader;
 use super::rule::Rule;
 use super::scope::{Frame, Globals};
 use super::submission::{Submission, caller_class};
 use super::users::Users;
 use super::validation::Finding;
-use super::{autogen, defects, exception, exemptions, mutation, pod_security, removals, validation};
+use super::{autogen, defects, exception, exemptions, mutation, partial, pod_security, removals, validation};
 use crate::admission::cache::reads::Reads;
 use crate::admission::lang::cel::Conditions;
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::{
     Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
@@ -37,6 +40,7 @@ pub struct ClusterPolicy {
     users: Vec<Users>,
     /// Those of its own webhook.
     conditions: Conditions,
+    has_conditions: bool,
     at_admission: bool,
     fails_closed: bool,
     /// `applyRules: One`
@@ -115,6 +119,7 @@ impl ClusterPolicy {
             unreadable,
             exceptions: (exceptions.clone(), own),
             conditions: Conditions::new(&webhook["matchConditions"]),
+            has_conditions: webhook["matchConditions"][0].is_object(),
             at_admission,
             fails_closed: failure_policy != Some("Ignore") && !installation.ignores_failures,
             stops_at_first: spec["applyRules"] == "One",
@@ -184,6 +189,20 @@ impl ClusterPolicy {
             }
         };
         RuleResult { rule: Some(rule.name.clone()), enforced, ruling, message }
+    }
+
+    /// [`Policy::admits_if`] for a request whose object leaves the attacker no choice.
+    fn admits_known(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>, object: &Value) -> Formula {
+        let Some(name) = request.name.known().and_then(Value::as_str) else {
+            return Formula::unknown("the name in the request");
+        };
+        let review = AdmissionRequest { object: object.clone().into(), name: name.to_owned(), ..request.example.clone() };
+        let enforced = self.validate(rbac, &review).into_iter().filter(|result| result.enforced);
+        Formula::all(enforced.map(|result| match result.ruling {
+            RuleStatus::Pass | RuleStatus::Skip => Formula::TRUE,
+            RuleStatus::Fail => Formula::FALSE,
+            RuleStatus::Unknown => Formula::unknown(cause_of(Fault::Unknown(result.message))),
+        }))
     }
 
     fn mutated(&self, rule: &Rule, submission: &Submission<'_>, meter: &Meter) -> Attempt<Value> {
@@ -326,6 +345,50 @@ impl Policy for ClusterPolicy {
             }
         }
         mutations
+    }
+
+    fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        if !self.about.enforced {
+            return Formula::TRUE;
+        }
+        if self.unreadable.is_some() {
+            return Formula::unknown("rules that cannot be read");
+        }
+        if let Some(object) = request.object.known() {
+            return self.admits_known(rbac, request, object);
+        }
+        let submission = Submission::new(rbac.cluster, &self.installation, request.example);
+        let meter = Meter::default();
+        let globals = Globals::new(&submission, &self.key.namespace, &meter);
+        let matcher = PartialMatcher { request, submission: &submission, meter: &meter };
+        let is_filtered_out = matcher.is_filtered_out(&self.key.namespace);
+        if is_filtered_out == Formula::TRUE {
+            return Formula::TRUE;
+        }
+        let mut all_rules_admit = Formula::TRUE;
+        // Under `applyRules: One`, whether an earlier rule has given a result.
+        let mut has_stopped = Formula::FALSE;
+        for rule in self.rules.iter().filter(|rule| rule.validates() && rule.enforces(&submission)) {
+            let matches = matcher.rule_matches(rule);
+            if matches == Formula::FALSE {
+                continue;
+            }
+            let exceptions: Vec<_> =
+                self.exceptions_to(rule).map(|exception| (matcher.exception_matches(exception), exception)).collect();
+            let finding = partial::validation::evaluate(rule, &exceptions, request, &globals, rbac);
+            let admits = Formula::any([!matches.clone(), has_stopped.clone(), !finding.refuses(self.fails_closed)]);
+            // The solver has a limit, which one rule's formula is less likely to reach than that of them all.
+            if !admits.is_satisfiable() {
+                all_rules_admit = Formula::FALSE;
+                break;
+            }
+            all_rules_admit = all_rules_admit.and(admits);
+            if self.stops_at_first {
+                has_stopped = has_stopped.or(matches.and(Formula::unknown("whether an earlier rule applies")));
+            }
+        }
+        let is_sent = if self.has_conditions { Formula::unknown("a match condition") } else { Formula::TRUE };
+        Formula::any([is_filtered_out, !is_sent, all_rules_admit])
     }
 
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {

@@ -96,7 +96,7 @@ fn equals(key: &Value, value: &Value, meter: &Meter) -> Attempt<bool> {
 }
 
 /// As Go prints it, which is how the members of sets are compared.
-fn printed(value: &Value) -> String {
+pub fn printed(value: &Value) -> String {
     let joined = |parts: Vec<String>| parts.join(" ");
     match value {
         Value::Null => "<nil>".to_owned(),
@@ -141,9 +141,14 @@ fn memberships(operator: &str, key: &Value, value: &Value, meter: &Meter) -> Att
         _ => return Ok(None),
     };
     let exact = if key.is_array() { is_old } else { value.is_string() };
-    let same = |key: &str, member: &str| match exact {
-        true => meter.spend_bytes(key.len()).map(|()| key == member),
-        false => Ok(meter.wildcard(member, key)? || meter.wildcard(key, member)?),
-    };
-    keys.iter().map(|key| any(&members, |member| same(key, member))).collect::<Attempt<_>>().map(Some)
+    keys.iter().map(|key| any(&members, |member| is_same(key, member, exact, meter))).collect::<Attempt<_>>().map(Some)
+}
+
+/// Unless the comparison is exact, each of the two is a pattern for the other.
+pub fn is_same(key: &str, member: &str, is_exact: bool, meter: &Meter) -> Attempt<bool> {
+    if is_exact {
+        meter.spend_bytes(key.len())?;
+        return Ok(key == member);
+    }
+    Ok(meter.wildcard(member, key)? || meter.wildcard(key, member)?)
 }

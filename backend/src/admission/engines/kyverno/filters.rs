@@ -116,7 +116,12 @@ impl Filters {
         if let Some(filter) = filter {
             return Some(format!("the resource filter {filter} leaves the request out"));
         }
-        let caller = review.caller.as_ref()?;
+        self.excluded_caller(submission)
+    }
+
+    /// Why no policy sees any request of this caller.
+    pub fn excluded_caller(&self, submission: &Submission<'_>) -> Option<String> {
+        let caller = submission.review.caller.as_ref()?;
         let roles = self.list_roles().then(|| submission.roles());
         let held = [
             ("user", &self.users, std::slice::from_ref(&caller.username)),

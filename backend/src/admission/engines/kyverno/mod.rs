@@ -17,6 +17,7 @@ mod kinds;
 mod merge;
 mod meter;
 mod mutation;
+mod partial;
 mod pattern;
 mod pod_security;
 mod query;

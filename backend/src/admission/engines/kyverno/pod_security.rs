@@ -20,11 +20,11 @@ pub const FIELDS: &str = "securityContext privileged capabilities allowPrivilege
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Exclusion {
-    control_name: String,
-    images: Vec<String>,
-    restricted_field: String,
-    values: Vec<String>,
+pub struct Exclusion {
+    pub control_name: String,
+    pub images: Vec<String>,
+    pub restricted_field: String,
+    pub values: Vec<String>,
 }
 
 struct Audit<'a> {
@@ -36,13 +36,18 @@ struct Audit<'a> {
     meter: &'a Meter,
 }
 
+/// Absent for `privileged`, which forbids nothing.
+pub fn level(settings: &Value) -> Option<Level> {
+    match settings["level"].as_str()? {
+        "baseline" => Some(Level::Baseline),
+        "restricted" => Some(Level::Restricted),
+        _ => None,
+    }
+}
+
 /// `excepted` are the exclusions of the exceptions that apply.
 pub fn judge(settings: &Value, excepted: &[&Value], object: &Value, meter: &Meter) -> Attempt<Finding> {
-    let level = match settings["level"].as_str().unwrap_or_default() {
-        "baseline" => Level::Baseline,
-        "restricted" => Level::Restricted,
-        _ => return Ok(Finding::Pass),
-    };
+    let Some(level) = level(settings) else { return Ok(Finding::Pass) };
     let pointer = object["kind"].as_str().and_then(pod_pointer);
     let source =
         pointer.and_then(|pointer| object.pointer(pointer)).ok_or_else(|| Fault::error("the object has no pod"))?;

@@ -162,6 +162,24 @@ impl Resources {
 }
 
 impl Block {
+    /// The same block, but for its tests on the object's name, labels and annotations, which any object passes.
+    pub fn for_any_object(&self) -> Self {
+        let mut block = self.clone();
+        if self.resources.picks_objects() {
+            // A name keeps the block from counting as empty.
+            let name = "*".to_owned();
+            block.resources = Resources { name, names: None, annotations: None, selector: None, ..block.resources };
+        }
+        block
+    }
+
+    /// As a block of an exception's `match`.
+    pub fn excepts(&self, submission: &Submission<'_>) -> bool {
+        !self.is_empty(submission, true)
+            && self.resources.mismatches(submission, true).is_empty()
+            && self.users.unmet(submission).is_empty()
+    }
+
     /// Before 1.18 an empty list was enough to make a block count, and it then took everything.
     fn is_empty(&self, submission: &Submission<'_>, with_users: bool) -> bool {
         let has_lists = self.resources.has_lists() || (with_users && self.users.has_lists());
@@ -170,7 +188,7 @@ impl Block {
     }
 
     /// With no caller, the user conditions are dropped.
-    fn mismatches(&self, submission: &Submission<'_>) -> Vec<String> {
+    pub fn mismatches(&self, submission: &Submission<'_>) -> Vec<String> {
         let with_users = submission.review.caller.is_some();
         if self.is_empty(submission, with_users) && submission.installation.since(1, 3) {
             let why = if self.users.asked() > 0 { "asks only about the caller, who is not given" } else { "is empty" };
@@ -184,7 +202,7 @@ impl Block {
     }
 
     /// The whole block must hold. Before 1.1.3 any one user condition excluded a request, and so did the rest alone.
-    fn excludes(&self, submission: &Submission<'_>) -> bool {
+    pub fn excludes(&self, submission: &Submission<'_>) -> bool {
         let Submission { installation, review, .. } = submission;
         let resources = || self.resources.mismatches(submission, false).is_empty();
         if !installation.since(1, 3) {
@@ -206,6 +224,16 @@ impl Selection {
 
     pub fn blocks(&self) -> &[Block] {
         self.form().0
+    }
+
+    /// Whether one of its blocks is enough. Otherwise all must hold.
+    pub fn needs_one_block(&self) -> bool {
+        self.form().1
+    }
+
+    /// Whether it has neither `any` nor `all`.
+    pub fn is_flat(&self) -> bool {
+        listed(&self.any).or(listed(&self.all)).is_none()
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = &KindPattern> {
@@ -242,11 +270,6 @@ impl Selection {
 
     /// As the `match` of an exception, which has no flat form.
     pub fn excepts(&self, submission: &Submission<'_>) -> bool {
-        listed(&self.any).or(listed(&self.all)).is_some()
-            && self.holds(|block| {
-                !block.is_empty(submission, true)
-                    && block.resources.mismatches(submission, true).is_empty()
-                    && block.users.unmet(submission).is_empty()
-            })
+        !self.is_flat() && self.holds(|block| block.excepts(submission))
     }
 }

@@ -109,10 +109,13 @@ impl<'a> Submission<'a> {
 
     /// Why neither the policy nor any of its rules is asked. The namespace is empty for a cluster-wide policy.
     pub fn passes_by(&self, policy_namespace: &str) -> Option<String> {
-        let review = self.review;
-        let outside =
-            !policy_namespace.is_empty() && (policy_namespace != review.namespace || !review.target.namespaced);
-        let confined = outside.then(|| format!("the policy applies only within the namespace `{policy_namespace}`"));
-        confined.or_else(|| self.installation.filters.reason(self))
+        if self.is_outside(policy_namespace) {
+            return Some(format!("the policy applies only within the namespace `{policy_namespace}`"));
+        }
+        self.installation.filters.reason(self)
+    }
+
+    pub fn is_outside(&self, policy_namespace: &str) -> bool {
+        !policy_namespace.is_empty() && (policy_namespace != self.review.namespace || !self.review.target.namespaced)
     }
 }

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod functions;
+pub mod partial;
 mod reads;
 mod text;
 
@@ -25,15 +26,22 @@ pub trait Variables {
 
 /// Evaluates the expression on the data, or else on the variables.
 pub fn search(expression: &str, data: Option<&Value>, variables: &dyn Variables) -> Attempt<Value> {
+    evaluate(expression, &parse(expression, variables.meter())?, data, variables)
+}
+
+pub fn parse(expression: &str, meter: &Meter) -> Attempt<Ast> {
     if expression.len() > LONGEST {
         return Err(Fault::Unknown(format!("an expression is longer than {LONGEST} bytes")));
     }
-    let meter = variables.meter();
     meter.spend(expression.len())?;
     let unreadable = |error: jmespath::JmespathError| format!("`{expression}` is not JMESPath: {}", error.reason);
-    let tree = jmespath::parse(expression).map_err(|error| Fault::Unknown(unreadable(error)))?;
-    let search = Search { expression, variables, meter };
-    search.own(search.visit(&tree, data)?)
+    jmespath::parse(expression).map_err(|error| Fault::Unknown(unreadable(error)))
+}
+
+/// `tree` is the parsed expression, or a part of it.
+pub fn evaluate(expression: &str, tree: &Ast, data: Option<&Value>, variables: &dyn Variables) -> Attempt<Value> {
+    let search = Search { expression, variables, meter: variables.meter() };
+    search.own(search.visit(tree, data)?)
 }
 
 fn misused(name: &str) -> Fault {

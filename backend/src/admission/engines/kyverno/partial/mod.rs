@@ -1,0 +1,14 @@
+//! Partial evaluation of the rules of a ClusterPolicy or a Policy.
+//!
+//! Each file follows the one of the same name that evaluates whole requests, and gives formulas where that one gives
+//! truth values. A change to either must be made to both.
+
+mod conditions;
+mod context;
+mod pattern;
+mod pod_security;
+mod scalar;
+mod scope;
+pub mod selection;
+mod substitution;
+pub mod validation;
