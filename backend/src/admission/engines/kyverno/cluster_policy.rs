@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::exception::Exception;
 use super::installation::Installation;
 use super::meter::{Attempt, Fault, Meter};
+use super::partial::edit::choose;
 use super::partial::selection::PartialMatcher;
 use super::query::partial::evaluated::cause_of;
 use super::reads::Reader;
@@ -18,7 +19,7 @@ use super::validation::Finding;
 use super::{autogen, defects, exception, exemptions, mutation, partial, pod_security, removals, validation};
 use crate::admission::cache::reads::Reads;
 use crate::admission::lang::cel::Conditions;
-use crate::admission::partial::{Formula, PartialRequest};
+use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::policy::{
     Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
@@ -196,7 +197,8 @@ impl ClusterPolicy {
         let Some(name) = request.name.known().and_then(Value::as_str) else {
             return Formula::unknown("the name in the request");
         };
-        let review = AdmissionRequest { object: object.clone().into(), name: name.to_owned(), ..request.example.clone() };
+        let review =
+            AdmissionRequest { object: object.clone().into(), name: name.to_owned(), ..request.example.clone() };
         let enforced = self.validate(rbac, &review).into_iter().filter(|result| result.enforced);
         Formula::all(enforced.map(|result| match result.ruling {
             RuleStatus::Pass | RuleStatus::Skip => Formula::TRUE,
@@ -389,6 +391,42 @@ impl Policy for ClusterPolicy {
         }
         let is_sent = if self.has_conditions { Formula::unknown("a match condition") } else { Formula::TRUE };
         Formula::any([is_filtered_out, !is_sent, all_rules_admit])
+    }
+
+    fn mutate_partial(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Partial {
+        if self.unreadable.is_some() && self.at_admission {
+            return Partial::unknown("rules that cannot be read");
+        }
+        let mut object = request.object.clone();
+        if !self.about.mutates || request.example.object.is_null() {
+            return object;
+        }
+        let submission = Submission::new(rbac.cluster, &self.installation, request.example);
+        let meter = Meter::default();
+        let globals = Globals::new(&submission, &self.key.namespace, &meter);
+        let matcher = PartialMatcher { request, submission: &submission, meter: &meter };
+        let is_sent = if self.has_conditions { Formula::unknown("a match condition") } else { Formula::TRUE };
+        let mut is_reached = is_sent.and(!matcher.is_filtered_out(&self.key.namespace));
+        for rule in self.rules.iter().filter(|rule| rule.mutates()) {
+            let request = &PartialRequest { object: object.clone(), name: request.name.clone(), ..*request };
+            let matcher = PartialMatcher { request, ..matcher };
+            let mut applies = is_reached.clone().and(matcher.rule_matches(rule));
+            if applies == Formula::FALSE {
+                continue;
+            }
+            let exceptions: Vec<_> =
+                self.exceptions_to(rule).map(|exception| (matcher.exception_matches(exception), exception)).collect();
+            let mutated = partial::mutation::apply(rule, &exceptions, request, &globals);
+            // Otherwise an error refuses the request, and no object comes of it.
+            if !self.fails_closed {
+                applies = applies.and(!mutated.error);
+            }
+            object = choose(&applies, mutated.object, object);
+            if self.stops_at_first {
+                is_reached = is_reached.and(Formula::unknown("whether an earlier rule applies"));
+            }
+        }
+        object
     }
 
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {

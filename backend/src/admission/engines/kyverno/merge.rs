@@ -26,9 +26,17 @@ const MERGE_KEYS: [(&str, &str); 15] = [
     ("ownerReferences", "uid"),
 ];
 
+/// The field that tells the items of the list apart, if the list is merged.
+pub fn merge_key(list: &str) -> Option<&'static str> {
+    MERGE_KEYS.into_iter().find(|(name, _)| *name == list).map(|(_, key)| key)
+}
+
+pub fn is_built_in(object: &Value) -> bool {
+    object["kind"].as_str().and_then(|kind| Kind::of(object["apiVersion"].as_str(), kind)).is_some()
+}
+
 pub fn apply(object: &mut Value, overlay: &Value, meter: &Meter) -> Attempt<()> {
-    let built_in = object["kind"].as_str().and_then(|kind| Kind::of(object["apiVersion"].as_str(), kind)).is_some();
-    let merger = Merger { meter, built_in };
+    let merger = Merger { meter, built_in: is_built_in(object) };
     match merger.resolve(overlay, object)? {
         Some(patch @ Value::Object(_)) => merger.merge(object, patch, ""),
         _ => Ok(()),
@@ -137,7 +145,7 @@ impl Merger<'_> {
 
     /// New items go in front.
     fn merge_list(self, items: &mut Vec<Value>, patch: Vec<Value>, field: &str) -> Attempt<()> {
-        let Some((_, key)) = MERGE_KEYS.into_iter().find(|(list, _)| *list == field) else {
+        let Some(key) = merge_key(field) else {
             *items = patch;
             return Ok(());
         };

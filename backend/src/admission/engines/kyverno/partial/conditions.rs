@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::scalar::{by_cases, is_amount, matches_wildcard, only_for_amounts, only_for_wildcards};
 use super::scope::PartialScope;
 use super::substitution::substitute;
+use crate::admission::engines::kyverno::exception::Exception;
 use crate::admission::engines::kyverno::meter::Meter;
 use crate::admission::engines::kyverno::query::partial::evaluated::formula_of;
 use crate::admission::engines::kyverno::query::partial::types::{JsonType, has_type, is_free_text};
@@ -46,6 +47,13 @@ impl Tested {
     }
 }
 
+/// An exception that names the rule, with the condition under which it matches the request.
+pub type Excepted<'a> = (Formula, &'a Exception);
+
+pub fn exception_holds((matches, exception): &Excepted<'_>, scope: &PartialScope<'_>) -> Formula {
+    matches.clone().and(hold(&exception.conditions, scope).holds_without_error())
+}
+
 /// Whether a plain list, or the lists `any` and `all`, hold. No conditions at all do.
 pub fn hold(conditions: &Value, scope: &PartialScope<'_>) -> Tested {
     let test_each = |list: &Vec<Value>| list.iter().map(|condition| test(condition, scope)).collect();
@@ -62,7 +70,8 @@ fn test(condition: &Value, scope: &PartialScope<'_>) -> Tested {
     let value = substitute(&condition["value"], scope);
     let operator = condition["operator"].as_str().unwrap_or_default().to_lowercase();
     let meter = scope.meter();
-    let holds = by_cases(&key.value, &mut |key| by_cases(&value.value, &mut |value| compare(&operator, key, value, meter)));
+    let holds =
+        by_cases(&key.value, &mut |key| by_cases(&value.value, &mut |value| compare(&operator, key, value, meter)));
     // The API server stores no policy with an unknown operator, but this does not rely on that.
     let has_operator = formula_of(conditions::compare(&operator, &Value::Null, &Value::Null, meter).map(|_| true));
     Tested { holds: simplify(holds, meter), error: Formula::any([key.error, value.error, !has_operator]) }

@@ -37,7 +37,8 @@ fn has_variable(document: &Value) -> bool {
 }
 
 fn compute(variable: &Value, scope: &PartialScope<'_>) -> Evaluated {
-    let [expression, default, given] = ["jmesPath", "default", "value"].map(|field| substitute(&variable[field], scope));
+    let [expression, default, given] =
+        ["jmesPath", "default", "value"].map(|field| substitute(&variable[field], scope));
     let has_value = !variable["value"].is_null();
     let found = match expression.value.known() {
         Some(Value::String(text)) if !text.is_empty() => {

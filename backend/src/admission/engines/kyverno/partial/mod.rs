@@ -5,10 +5,15 @@
 
 mod conditions;
 mod context;
+pub mod edit;
+mod merge;
+pub mod mutation;
 mod pattern;
 mod pod_security;
 mod scalar;
 mod scope;
 pub mod selection;
 mod substitution;
+#[cfg(test)]
+mod tests;
 pub mod validation;

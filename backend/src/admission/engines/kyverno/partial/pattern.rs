@@ -83,7 +83,11 @@ impl Matcher<'_> {
             return PartialFit::unknown(formula_of(Err(fault)), pattern);
         }
         if let Partial::Either(condition, then, otherwise) = value {
-            return PartialFit::either(condition, self.value(then, pattern, path), self.value(otherwise, pattern, path));
+            return PartialFit::either(
+                condition,
+                self.value(then, pattern, path),
+                self.value(otherwise, pattern, path),
+            );
         }
         let (wanted, if_of_that_type) = match pattern {
             Value::Object(fields) => (JsonType::Map, self.map(value, fields, path)),
@@ -102,7 +106,8 @@ impl Matcher<'_> {
         };
         let elements = items(list);
         let item_path = format!("{path}*/");
-        let fits: Vec<PartialFit> = elements.items.iter().map(|item| self.value(&item.value, pattern, &item_path)).collect();
+        let fits: Vec<PartialFit> =
+            elements.items.iter().map(|item| self.value(&item.value, pattern, &item_path)).collect();
         let any = |test: fn(&PartialFit) -> Formula| {
             let mut results = fits.iter().map(test);
             elements.any(|_| results.next().unwrap_or(Formula::FALSE))
@@ -168,7 +173,8 @@ impl Matcher<'_> {
 
 /// The anchors of one map, in order. A failure counts unless a condition before it is unmet.
 fn anchors_together(anchors: &[PartialFit]) -> PartialFit {
-    let fails = anchors.iter().rfold(Formula::FALSE, |later, fit| fit.fails.clone().or((!fit.unmet.clone()).and(later)));
+    let fails =
+        anchors.iter().rfold(Formula::FALSE, |later, fit| fit.fails.clone().or((!fit.unmet.clone()).and(later)));
     let any = |test: fn(&PartialFit) -> Formula| Formula::any(anchors.iter().map(test));
     let none_applies = any(|fit| fit.skipped.clone()).and(!any(PartialFit::fits));
     let skipped = any(|fit| fit.unmet.clone()).or(none_applies).and(!fails.clone());

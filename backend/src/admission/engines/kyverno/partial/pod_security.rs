@@ -25,9 +25,9 @@ pub fn fails(settings: &Value, excepted: &[(Formula, &Value)], scope: &PartialSc
         return Formula::FALSE;
     }
     let own = settings["exclude"].as_array().into_iter().flatten().map(|exclusion| (Formula::TRUE, exclusion));
-    let exclusions = own.chain(excepted.iter().cloned()).map(|(applies, exclusion)| {
-        Some((applies, Exclusion::deserialize(exclusion).ok()?))
-    });
+    let exclusions = own
+        .chain(excepted.iter().cloned())
+        .map(|(applies, exclusion)| Some((applies, Exclusion::deserialize(exclusion).ok()?)));
     let Some(exclusions) = exclusions.collect::<Option<Vec<_>>>() else { return other_controls };
     let audit = Audit { exclusions, level, meter: scope.meter() };
     let fails_anyway = fails_with_known_spec(settings, excepted, &spec, scope.meter());

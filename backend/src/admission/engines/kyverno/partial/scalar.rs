@@ -16,7 +16,9 @@ use crate::admission::partial::{Formula, Partial, Pattern};
 pub fn by_cases(value: &Partial, test: &mut dyn FnMut(&Partial) -> Formula) -> Formula {
     value.test(&mut |value| match value {
         Partial::Absent => test(&null()),
-        Partial::Bool(truth) => truth.clone().if_else(test(&Value::Bool(true).into()), test(&Value::Bool(false).into())),
+        Partial::Bool(truth) => {
+            truth.clone().if_else(test(&Value::Bool(true).into()), test(&Value::Bool(false).into()))
+        }
         Partial::Free(field) if field.domain().is_none() => value.is_present().if_else(test(value), test(&null())),
         _ => test(value),
     })

@@ -2,8 +2,8 @@
 
 use super::scalar::matches_wildcard;
 use crate::admission::engines::kyverno::exception::Exception;
-use crate::admission::engines::kyverno::query::partial::values::{not_empty, simplify};
 use crate::admission::engines::kyverno::meter::Meter;
+use crate::admission::engines::kyverno::query::partial::values::{not_empty, simplify};
 use crate::admission::engines::kyverno::rule::Rule;
 use crate::admission::engines::kyverno::selection::{Block, Resources, Selection};
 use crate::admission::engines::kyverno::submission::Submission;
@@ -26,7 +26,9 @@ impl PartialMatcher<'_> {
         if review.target.is_namespace() && self.request.name.known().is_none() {
             return Formula::unknown("the name of the new namespace");
         }
-        if self.submission.is_outside(policy_namespace) || installation.filters.excluded_caller(self.submission).is_some() {
+        if self.submission.is_outside(policy_namespace)
+            || installation.filters.excluded_caller(self.submission).is_some()
+        {
             return Formula::TRUE;
         }
         let by_name = installation.filters.around(review).map(|filter| {

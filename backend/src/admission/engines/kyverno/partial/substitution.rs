@@ -96,7 +96,11 @@ impl Substitution<'_> {
             text = result + &text[from..];
             if from == 0 || is_shallow {
                 let is_known = !text.contains(PLACEHOLDER);
-                break if is_known { Value::from(text.replace("\\{{", "{{")).into() } else { Partial::unknown_from(&inserted) };
+                break if is_known {
+                    Value::from(text.replace("\\{{", "{{")).into()
+                } else {
+                    Partial::unknown_from(&inserted)
+                };
             }
         };
         let is_injected = simplify(Formula::any(inserted.iter().map(has_syntax)), meter);

@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
+use super::conditions::{self, Excepted};
 use super::context::{self, Elements};
 use super::scope::PartialScope;
 use super::substitution::substitute;
-use super::{conditions, pattern, pod_security};
+use super::{pattern, pod_security};
 use crate::admission::engines::kyverno::anchor::Anchor;
-use crate::admission::engines::kyverno::exception::Exception;
 use crate::admission::engines::kyverno::query::partial::evaluated::{Evaluated, formula_of};
 use crate::admission::engines::kyverno::query::partial::types::{JsonType, has_type};
 use crate::admission::engines::kyverno::query::partial::values::{any_error, is_truthy, undecided};
@@ -48,9 +48,6 @@ impl PartialFinding {
     }
 }
 
-/// An exception that names the rule, with the condition under which it matches the request.
-pub type Excepted<'a> = (Formula, &'a Exception);
-
 pub fn evaluate(
     rule: &Rule,
     exceptions: &[Excepted<'_>],
@@ -89,8 +86,8 @@ fn evaluate_in(rule: &Rule, exceptions: &[Excepted<'_>], scope: &PartialScope<'_
     let preconditions = conditions::hold(&rule.body["preconditions"], scope);
     let mut applies = preconditions.holds;
     let mut exclusions = Vec::new();
-    for (matches, exception) in exceptions {
-        let holds = matches.clone().and(conditions::hold(&exception.conditions, scope).holds_without_error());
+    for excepted @ (_, exception) in exceptions {
+        let holds = conditions::exception_holds(excepted, scope);
         if validate["podSecurity"].is_object() && !exception.pod_security.is_empty() {
             exclusions.extend(exception.pod_security.iter().map(|exclusion| (holds.clone(), exclusion)));
         } else {

@@ -79,9 +79,8 @@ fn caseless_word(text: &Partial) -> Option<&str> {
 }
 
 fn on_collection(name: &str, arguments: &[Partial]) -> Option<Evaluated> {
-    let needing = |argument: &Partial, wanted: JsonType, value: Partial| {
-        Some(Evaluated::new(value, !has_type(argument, wanted)))
-    };
+    let needing =
+        |argument: &Partial, wanted: JsonType, value: Partial| Some(Evaluated::new(value, !has_type(argument, wanted)));
     let is_a = |argument: &Partial, wanted: JsonType| match argument {
         Partial::Free(field) => type_of(field) == Some(wanted),
         _ => has_type(argument, wanted) == Formula::TRUE,

@@ -54,7 +54,9 @@ impl Interpreter<'_> {
         let evaluated = concrete.meter().nested(|| {
             concrete.meter().spend(STEPS_PER_NODE)?;
             Ok(match current.and_then(Partial::known) {
-                Some(known) if inserted.is_empty() => query::evaluate(self.expression, tree, Some(known), concrete).into(),
+                Some(known) if inserted.is_empty() => {
+                    query::evaluate(self.expression, tree, Some(known), concrete).into()
+                }
                 _ => self.step(tree, current),
             })
         });
@@ -81,11 +83,13 @@ impl Interpreter<'_> {
             Ast::Subexpr { lhs, rhs, .. } => self.subexpression(self.visit(lhs, current), rhs),
             Ast::Or { lhs, rhs, .. } => {
                 let left = self.or_null(lhs, current);
-                Evaluated::either(&is_truthy(&left.value), left.value.into(), self.or_null(rhs, current)).after(left.error)
+                Evaluated::either(&is_truthy(&left.value), left.value.into(), self.or_null(rhs, current))
+                    .after(left.error)
             }
             Ast::And { lhs, rhs, .. } => {
                 let left = self.or_null(lhs, current);
-                Evaluated::either(&is_truthy(&left.value), self.visit(rhs, current), left.value.into()).after(left.error)
+                Evaluated::either(&is_truthy(&left.value), self.visit(rhs, current), left.value.into())
+                    .after(left.error)
             }
             Ast::Condition { predicate, then, .. } => {
                 let test = self.or_null(predicate, current);
@@ -100,15 +104,19 @@ impl Interpreter<'_> {
                 let right = self.or_null(rhs, current);
                 Evaluated::new(compare(comparator, &left.value, &right.value), left.error.or(right.error))
             }
-            Ast::MultiList { elements, .. } => self.multiselect(elements.iter(), current, |values| List::of(values).into()),
+            Ast::MultiList { elements, .. } => {
+                self.multiselect(elements.iter(), current, |values| List::of(values).into())
+            }
             Ast::MultiHash { elements, .. } if elements.iter().any(|pair| pair.key.contains(PLACEHOLDER)) => {
                 Evaluated::unknown_from(self.environment.inserted)
             }
-            Ast::MultiHash { elements, .. } => self.multiselect(elements.iter().map(|pair| &pair.value), current, |values| {
-                // A key whose value is absent is still there, with null.
-                let values = values.into_iter().map(|value| value.or_else(null()));
-                Partial::map(elements.iter().map(|pair| pair.key.clone()).zip(values))
-            }),
+            Ast::MultiHash { elements, .. } => {
+                self.multiselect(elements.iter().map(|pair| &pair.value), current, |values| {
+                    // A key whose value is absent is still there, with null.
+                    let values = values.into_iter().map(|value| value.or_else(null()));
+                    Partial::map(elements.iter().map(|pair| pair.key.clone()).zip(values))
+                })
+            }
             Ast::Projection { lhs, rhs, .. } => {
                 let list = self.or_null(lhs, current);
                 let is_filter = matches!(**rhs, Ast::Condition { .. });

@@ -1,0 +1,4 @@
+mod library;
+mod mutation;
+mod setup;
+mod validation;
