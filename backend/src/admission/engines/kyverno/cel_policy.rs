@@ -7,11 +7,14 @@ use serde_json::{Value, json};
 
 use super::autogen::Family;
 use super::installation::Installation;
+use super::meter::Meter;
+use super::partial::selection::PartialMatcher;
 use super::rule::typed;
 use super::submission::{Submission, caller_class};
 use super::{CEL_GROUP, defects, exception, exemptions, list, mutation, removals};
 use crate::admission::cache::reads::{Flow, Reads};
 use crate::admission::lang::cel::{Conditions, Outcome, Rules};
+use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::policy::{
     Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
@@ -136,6 +139,34 @@ impl CelPolicy {
         form.0.mismatch(review).map_or(Ok(form), |reason| Err(reason.to_owned()))
     }
 
+    /// The expressions for the request's kind, and the condition under which they take the request.
+    fn form_if(&self, cluster: &Cluster, request: &PartialRequest<'_>) -> Option<(&Rules, Formula)> {
+        let (matching, rules) = self.forms.iter().find(|(matching, _)| matching.covers(&request.example.target))?;
+        let submission = Submission::new(cluster, &self.installation, request.example);
+        let matcher = PartialMatcher { request, submission: &submission, meter: &Meter::default() };
+        Some((rules, matching.matches_if(request).and(!matcher.is_filtered_out(&self.key.namespace))))
+    }
+
+    /// The partial form of [`Self::evaluate`]: the condition under which the request passes or is skipped.
+    fn passes_if(&self, rules: &Rules, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        let mut images = Vec::new();
+        let mut values = Vec::new();
+        let mut is_excepted = Formula::FALSE;
+        for Exception { conditions, spec, .. } in &self.exceptions {
+            let may_match = !conditions.evaluate_partial(rbac, request).is_false;
+            if list(&spec["images"]).is_empty() && list(&spec["allowedValues"]).is_empty() {
+                is_excepted = is_excepted.or(may_match);
+            } else if may_match == Formula::TRUE {
+                images.extend(list(&spec["images"]));
+                values.extend(list(&spec["allowedValues"]));
+            } else {
+                is_excepted = is_excepted.or(may_match.and(Formula::unknown("the values that an exception allows")));
+            }
+        }
+        let allowed = json!({"allowedImages": images, "allowedValues": values});
+        is_excepted.or(rules.admits_if(rbac, request, &allowed, self.fails_closed))
+    }
+
     /// An exception that lists images or values only hands them to the policy's expressions.
     fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, review: &AdmissionRequest) -> Outcome {
         let (mut images, mut values, mut doubt) = (Vec::new(), Vec::new(), None);
@@ -206,6 +237,25 @@ impl Policy for CelPolicy {
             .map(|_| Mutation::Unknown { rule: self.key.name.clone(), fields: self.fields.clone() })
             .into_iter()
             .collect()
+    }
+
+    fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        match self.form_if(rbac.cluster, request) {
+            Some((_, applies)) if self.about.enforced && self.purpose == Purpose::Images => {
+                (!applies).or(Formula::unknown("a signature"))
+            }
+            Some((rules, applies)) if self.about.enforced => (!applies).or(self.passes_if(rules, rbac, request)),
+            _ => Formula::TRUE,
+        }
+    }
+
+    fn mutate_partial(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Partial {
+        match self.form_if(rbac.cluster, request) {
+            Some((_, applies)) if self.about.mutates => {
+                Partial::either(applies, Partial::unknown("what a MutatingPolicy writes"), request.object.clone())
+            }
+            _ => request.object.clone(),
+        }
     }
 
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {

@@ -41,7 +41,6 @@ pub struct ClusterPolicy {
     users: Vec<Users>,
     /// Those of its own webhook.
     conditions: Conditions,
-    has_conditions: bool,
     at_admission: bool,
     fails_closed: bool,
     /// `applyRules: One`
@@ -120,7 +119,6 @@ impl ClusterPolicy {
             unreadable,
             exceptions: (exceptions.clone(), own),
             conditions: Conditions::new(&webhook["matchConditions"]),
-            has_conditions: webhook["matchConditions"][0].is_object(),
             at_admission,
             fails_closed: failure_policy != Some("Ignore") && !installation.ignores_failures,
             stops_at_first: spec["applyRules"] == "One",
@@ -190,6 +188,13 @@ impl ClusterPolicy {
             }
         };
         RuleResult { rule: Some(rule.name.clone()), enforced, ruling, message }
+    }
+
+    /// Whether the request gets past the match conditions of the policy's own webhook. If one fails, the API server
+    /// refuses the request or leaves the webhook out.
+    fn is_sent(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        let conditions = self.conditions.evaluate_partial(rbac, request);
+        if self.fails_closed { !conditions.is_false } else { conditions.is_true }
     }
 
     /// [`Policy::admits_if`] for a request whose object leaves the attacker no choice.
@@ -389,8 +394,7 @@ impl Policy for ClusterPolicy {
                 has_stopped = has_stopped.or(matches.and(Formula::unknown("whether an earlier rule applies")));
             }
         }
-        let is_sent = if self.has_conditions { Formula::unknown("a match condition") } else { Formula::TRUE };
-        Formula::any([is_filtered_out, !is_sent, all_rules_admit])
+        Formula::any([is_filtered_out, !self.is_sent(rbac, request), all_rules_admit])
     }
 
     fn mutate_partial(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Partial {
@@ -405,8 +409,7 @@ impl Policy for ClusterPolicy {
         let meter = Meter::default();
         let globals = Globals::new(&submission, &self.key.namespace, &meter);
         let matcher = PartialMatcher { request, submission: &submission, meter: &meter };
-        let is_sent = if self.has_conditions { Formula::unknown("a match condition") } else { Formula::TRUE };
-        let mut is_reached = is_sent.and(!matcher.is_filtered_out(&self.key.namespace));
+        let mut is_reached = self.is_sent(rbac, request).and(!matcher.is_filtered_out(&self.key.namespace));
         for rule in self.rules.iter().filter(|rule| rule.mutates()) {
             let request = &PartialRequest { object: object.clone(), name: request.name.clone(), ..*request };
             let matcher = PartialMatcher { request, ..matcher };

@@ -96,9 +96,9 @@ fn evaluate_in(rule: &Rule, exceptions: &[Excepted<'_>], scope: &PartialScope<'_
     }
     let finding = if applies == Formula::FALSE {
         PartialFinding::failing_if(Formula::FALSE)
-    } else if let Some((_rules, _parameters)) = &rule.cel {
-        let _ = rbac;
-        PartialFinding::failing_if(Formula::unknown("a CEL expression"))
+    } else if let Some((rules, parameters)) = &rule.cel {
+        // Kyverno takes an error in an expression for a failure, whatever the failure policy.
+        PartialFinding::failing_if(!parameters.admits_if(rules, rbac, scope.request, true))
     } else if validate.is_null() || validate["manifests"].is_object() {
         PartialFinding::unknown(Formula::unknown("a signature"))
     } else if validate["podSecurity"].is_object() {

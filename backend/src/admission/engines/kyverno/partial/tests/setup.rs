@@ -22,8 +22,9 @@ impl Setup {
     pub fn of(objects: &[Value]) -> Self {
         let text = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
         let input = Input::Bytes("policies.json", text.into_bytes().leak());
-        let cluster = import::read_with(vec![input], &Progress::default(), Mutations::Whole).unwrap();
-        Self { index: Index::new(&cluster, NodePolicy::default()), policies: load(&cluster, None), cluster }
+        let cluster = import::read_with(vec![input], &Progress::default(), Mutations::AsWritten).unwrap();
+        let nodes = NodePolicy { authorizer: true, restriction: true, restricts_certificates: true };
+        Self { index: Index::new(&cluster, nodes), policies: load(&cluster, None), cluster }
     }
 
     /// One enforced rule for pods, in YAML.

@@ -208,3 +208,20 @@ fn an_expression_that_multiplies_its_data_is_unknown() {
         assert!(!setup.blocks(&pod(json!({"containers": [container(json!({}))]}))));
     }
 }
+
+#[test]
+fn cel_is_evaluated_in_a_rule_and_in_a_validating_policy() {
+    let expression = "object.metadata.name.startsWith('agent-') || object.spec.containers.all(c, \
+        !c.?securityContext.?privileged.orValue(false))";
+    let validations = json!([{"expression": expression}]);
+    let in_rule = Setup::rule(&json!({"validate": {"cel": {"expressions": validations}}}).to_string());
+    assert_exempts(&in_rule, "metadata.name", "agent-a", "web");
+    let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+    let validating = json!({
+        "apiVersion": "policies.kyverno.io/v1",
+        "kind": "ValidatingPolicy",
+        "metadata": {"name": "guard"},
+        "spec": {"matchConstraints": {"resourceRules": [pods]}, "validations": validations},
+    });
+    assert_exempts(&Setup::of(&[validating]), "metadata.name", "agent-a", "web");
+}
