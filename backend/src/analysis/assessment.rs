@@ -98,7 +98,7 @@ impl<'a> Assessment<'a> {
             let risk = &entry.risk;
             let title = self.analysis.title_of(entry.source);
             let id = risk.id_on_any_node().unwrap_or_else(|| risk.id.clone());
-            let key = (id, title, risk.status, risk.standing, &risk.traits.through, entry.accepted, entry.new);
+            let key = (id, title, risk.status, risk.foothold_kind, &risk.traits.through, entry.accepted, entry.new);
             classes.entry(key).or_default().push(entry);
         }
         classes.into_values().collect()

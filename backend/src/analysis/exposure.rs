@@ -21,7 +21,7 @@ use crate::path::RawPath;
 pub struct Row {
     pub subject: Subject,
     pub status: Status,
-    pub standing: FootholdKind,
+    pub foothold_kind: FootholdKind,
     /// Indexes `Exposure::classes`.
     pub class: usize,
     pub blast: BlastRadius,
@@ -29,7 +29,7 @@ pub struct Row {
 
 impl Row {
     pub fn is_open_and_unexpected(&self) -> bool {
-        self.status == Status::Open && self.standing != FootholdKind::Expected
+        self.status == Status::Open && self.foothold_kind != FootholdKind::Expected
     }
 }
 
@@ -84,7 +84,7 @@ impl Urgency {
 
 struct RankedFoothold {
     subject: Subject,
-    standing: FootholdKind,
+    foothold_kind: FootholdKind,
     path: RawPath,
     cause: String,
     blast: BlastRadius,
@@ -112,9 +112,9 @@ impl Exposure {
         let mut classes = IndexMap::new();
         for (cause, (title, members)) in by_cause.into_iter().enumerate() {
             causes.push(Cause { title, rows: rows.len()..rows.len() + members.len() });
-            for RankedFoothold { subject, standing, path, blast, .. } in members {
+            for RankedFoothold { subject, foothold_kind, path, blast, .. } in members {
                 let class = classes.entry((cause, discriminant(&subject), signature(rbac.cluster, subject, &path)));
-                rows.push(Row { subject, status: path.status, standing, class: class.index(), blast });
+                rows.push(Row { subject, status: path.status, foothold_kind, class: class.index(), blast });
                 class.or_insert(Class { example: subject, outline: path, cause });
             }
         }
@@ -179,9 +179,9 @@ fn footholds_with_paths(cluster: &Cluster, classifier: &Classifier, reaches: Vec
     let mut by_workload = BTreeMap::<WorkloadId, RankedFoothold>::new();
     for Reach { subject, path, blast } in reaches {
         let Some((path, cause)) = path else { continue };
-        let standing = classifier.of(cluster, subject);
-        let urgency = Urgency::of(standing, &path);
-        let foothold = RankedFoothold { subject, standing, path, cause, blast, urgency };
+        let foothold_kind = classifier.of(cluster, subject);
+        let urgency = Urgency::of(foothold_kind, &path);
+        let foothold = RankedFoothold { subject, foothold_kind, path, cause, blast, urgency };
         let Some(pod) = subject.pod() else {
             footholds.push(foothold);
             continue;

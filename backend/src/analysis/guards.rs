@@ -102,7 +102,7 @@ impl Reporter<'_> {
 
     fn add_footholds(&self, reports: &mut Reports, exposure: &Exposure) {
         let guards_by_class: Vec<_> = exposure.classes.iter().map(|class| self.guards_on(&class.outline)).collect();
-        for row in exposure.rows.iter().filter(|row| row.standing != FootholdKind::Expected) {
+        for row in exposure.rows.iter().filter(|row| row.foothold_kind != FootholdKind::Expected) {
             for (&guard, &status) in &guards_by_class[row.class] {
                 let report = reports.entry(guard).or_insert_with(|| self.empty_report(guard));
                 let footholds = match status {

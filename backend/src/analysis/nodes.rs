@@ -31,7 +31,7 @@ impl<'a> NodeRisk<'a> {
     }
 
     pub fn is_expected(&self) -> bool {
-        self.row.is_some_and(|row| row.standing == FootholdKind::Expected)
+        self.row.is_some_and(|row| row.foothold_kind == FootholdKind::Expected)
     }
 
     pub fn is_split(&self) -> bool {

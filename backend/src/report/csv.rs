@@ -74,7 +74,7 @@ pub fn write(output: impl io::Write, assessment: &Assessment<'_>) -> io::Result<
         Record {
             subject: cell(&risk.subject),
             workload: entry.source.subject().pod().map(|_| cell(analysis.label_of(entry.source))).unwrap_or_default(),
-            standing: cell(risk.standing),
+            standing: cell(risk.foothold_kind),
             reaches,
             status: risk.status.map_or_else(|| cell("held"), cell),
             severity: cell(risk.severity),

@@ -93,8 +93,8 @@ pub fn remark(change: &RiskChange) -> Option<&'static str> {
 
 /// The kind of foothold in `own`, if the other snapshot has a different one.
 pub fn changed_foothold_kind(own: &PathState, other: &PathState) -> Option<FootholdKind> {
-    let kind = own.standing?;
-    (kind != other.standing?).then_some(kind)
+    let kind = own.foothold_kind?;
+    (kind != other.foothold_kind?).then_some(kind)
 }
 
 /// The path's cause in the other snapshot, if it has another there.

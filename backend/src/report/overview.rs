@@ -57,7 +57,8 @@ pub struct Card {
     pub index: usize,
     pub title: String,
     pub status: Status,
-    pub standing: FootholdKind,
+    #[serde(rename = "standing")]
+    pub foothold_kind: FootholdKind,
     pub subject: Name,
     pub foothold: Entity,
     pub workload: Option<String>,
@@ -100,7 +101,7 @@ impl Overview {
 
 impl SectionKind {
     fn of(row: &Row) -> Self {
-        match row.standing {
+        match row.foothold_kind {
             FootholdKind::Expected => Self::Expected,
             _ if row.status == Status::Blocked => Self::Blocked,
             FootholdKind::Exposed => Self::Outside,
@@ -125,7 +126,7 @@ impl Card {
             index,
             title: cause.title.clone(),
             status: rows[0].status,
-            standing: rows[0].standing,
+            foothold_kind: rows[0].foothold_kind,
             subject,
             foothold: Entity::subject(cluster, rows[0].subject),
             workload,

@@ -139,7 +139,9 @@ pub fn text(report: &Verification<'_>, from: &[Name], to: &Name) -> Result<Strin
     for (number, path) in (1..).zip(&report.paths) {
         let steps = counted(path.steps.len(), "step");
         writeln!(out, "\nPATH {number}: {} ({} in the snapshot), {steps}", path.verdict, path.status)?;
-        (1..).zip(&path.steps).try_for_each(|(number, one)| step(&mut out, number, one))?;
+        for (number, verified) in (1..).zip(&path.steps) {
+            step(&mut out, number, verified)?;
+        }
     }
     Ok(out)
 }

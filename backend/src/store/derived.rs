@@ -47,7 +47,7 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, analysis: &A
         let subject = row.subject.name(&analysis.cluster).to_string();
         let blast = row.blast;
         let status = <&str>::from(row.status);
-        let standing = <&str>::from(row.standing);
+        let standing = <&str>::from(row.foothold_kind);
         let cause = exposure.cause_of(row).title.as_str();
         row![
             position,

@@ -1,5 +1,6 @@
 //! A snapshot's objects: the truth from which everything else is derived.
 
+use std::error::Error;
 use std::sync::Arc;
 
 use futures_util::future::join;
@@ -53,18 +54,7 @@ pub async fn load(
 ) -> Result<(), StoreError> {
     let select = sqlx::query_scalar("SELECT json FROM pod_spec WHERE snapshot_id = ? ORDER BY id").bind(snapshot);
     let mut reader = Reader { specs: select.fetch_all(&mut *connection).await?, last_strings: Default::default() };
-    let mut add_page = |(columns, texts): Page| -> Result<(), Box<dyn std::error::Error>> {
-        let (rows, texts): (Vec<Columns>, Vec<_>) = (serde_json::from_str(&columns)?, texts.split('\n').collect());
-        if rows.len() != texts.len() {
-            return Err("an object's text has a line break".into());
-        }
-        let mut objects = rows.into_iter().zip(texts).map(|(row, json)| reader.object(row, json));
-        Ok(if redaction_version < REDACTION_VERSION {
-            objects.try_for_each(|object| overlay.redact_again(&object))
-        } else {
-            overlay.restore(objects.collect())
-        }?)
-    };
+    let mut add_page = |page: Page| reader.add_page(page, redaction_version, overlay);
     let mut page = None;
     let mut first = 0;
     loop {
@@ -80,7 +70,8 @@ pub async fn load(
         let (fetched, added) =
             join(fetch, async { page.map_or(Ok(()), &mut add_page).map_err(|e| e.to_string()) }).await;
         added.map_err(StoreError::Damaged)?;
-        (page, first) = (fetched?, first + PAGE);
+        page = fetched?;
+        first += PAGE;
         if page.is_none() {
             return Ok(());
         }
@@ -89,6 +80,7 @@ pub async fn load(
 
 /// Some rows: their [`Columns`] as JSON, and their texts, one to a line.
 type Page = (String, String);
+/// Kind, API group, namespace and file; name; line; index of the pod spec; token volume; whether the template changed.
 type Columns = ([String; 4], String, u64, Option<usize>, Option<Box<str>>, u8);
 
 struct Reader {
@@ -98,10 +90,26 @@ struct Reader {
 }
 
 impl Reader {
-    fn object(&mut self, (last_strings, name, line, spec, token_volume, changed): Columns, json: &str) -> Object {
-        for (last, string) in
-            self.last_strings.iter_mut().zip(last_strings).filter(|(last, string)| ***last != **string)
-        {
+    fn add_page(&mut self, page: Page, redaction_version: i64, overlay: &mut Overlay) -> Result<(), Box<dyn Error>> {
+        let (columns, texts) = page;
+        let rows: Vec<Columns> = serde_json::from_str(&columns)?;
+        let texts: Vec<&str> = texts.split('\n').collect();
+        if rows.len() != texts.len() {
+            return Err("an object's text has a line break".into());
+        }
+        let objects = rows.into_iter().zip(texts).map(|(row, json)| self.object(row, json));
+        if redaction_version < REDACTION_VERSION {
+            for object in objects {
+                overlay.redact_again(&object)?;
+            }
+        } else {
+            overlay.restore(objects.collect())?;
+        }
+        Ok(())
+    }
+
+    fn object(&mut self, (strings, name, line, spec, token_volume, changed): Columns, json: &str) -> Object {
+        for (last, string) in self.last_strings.iter_mut().zip(strings).filter(|(last, string)| ***last != **string) {
             *last = string.into();
         }
         let [kind, group, namespace, file] = self.last_strings.clone();

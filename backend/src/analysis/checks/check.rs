@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::analysis::{Settings, Subject};
-use crate::authz::{Access, Evidence, Grant, Held, Rbac, Verb, allowed_verb};
-use crate::model::{BindingId, Cluster, IdentityId, NamespaceId, Principal, Rule, SecretCredential, Table};
+use super::context::Context;
+use super::permission::Part;
+use crate::analysis::Subject;
+use crate::authz::{Access, Evidence, Held};
+use crate::model::{BindingId, Cluster, IdentityId, Table};
 use crate::path::Renderer;
 
 #[derive(
@@ -56,155 +58,6 @@ pub enum Test {
     Binding(fn(&Cluster, BindingId, IdentityId) -> Option<String>),
     /// The function finds its subjects in the graph, each with its evidence.
     Graph(fn(Renderer<'_>) -> Vec<Found>),
-}
-
-/// One requirement of a check, which any one of these permissions meets.
-pub struct Part {
-    pub name: &'static str,
-    pub any_of: &'static [RiskyPermission],
-}
-
-#[derive(Clone, Copy)]
-pub struct RiskyPermission {
-    access: Access,
-    binding_scope: BindingScope,
-    names: ResourceNames,
-    condition: fn(&Context<'_>, Option<NamespaceId>) -> bool,
-}
-
-/// Where the rule must apply. A resource without namespaces counts only through a ClusterRoleBinding.
-#[derive(Clone, Copy)]
-pub enum BindingScope {
-    Anywhere,
-    ClusterWide,
-    /// Cluster-wide, or in a privileged namespace.
-    Privileged,
-    /// In a namespace that is not privileged.
-    Unprivileged,
-    /// Cluster-wide, or in this namespace.
-    In(&'static str),
-}
-
-/// How `resourceNames` on a rule affect the check.
-#[derive(Clone, Copy)]
-pub enum ResourceNames {
-    /// The rule counts anyway, since access to any one object is enough.
-    Ignored,
-    /// The rule does not count.
-    Mitigate,
-    /// The rule counts only if the function finds one of the named objects risky.
-    RiskyIf(fn(&Context<'_>, Option<NamespaceId>, &str) -> bool),
-}
-
-impl RiskyPermission {
-    pub const fn new(access: Access, binding_scope: BindingScope) -> Self {
-        Self { access, binding_scope, names: ResourceNames::Ignored, condition: |_, _| true }
-    }
-
-    pub const fn names(self, names: ResourceNames) -> Self {
-        Self { names, ..self }
-    }
-
-    /// Counts the rule only where the condition holds for its scope.
-    pub const fn when(self, condition: fn(&Context<'_>, Option<NamespaceId>) -> bool) -> Self {
-        Self { condition, ..self }
-    }
-
-    fn verb(&self, context: &Context<'_>, rule: &Rule, scope: Option<NamespaceId>) -> Option<Verb> {
-        let verb = allowed_verb(rule, self.access)?;
-        let in_scope = match (self.binding_scope, scope) {
-            (BindingScope::Unprivileged, None) => false,
-            (_, None) => true,
-            (BindingScope::ClusterWide, _) => false,
-            _ if !self.access.resource.namespaced => false,
-            (BindingScope::Anywhere, _) => true,
-            (BindingScope::Privileged, Some(namespace)) => context.privileged.contains(&namespace),
-            (BindingScope::Unprivileged, Some(namespace)) => !context.privileged.contains(&namespace),
-            (BindingScope::In(name), Some(namespace)) => context.cluster.namespaces[namespace].name == name,
-        };
-        let named = match self.names {
-            _ if rule.resource_names.is_empty() => true,
-            _ if !self.access.can_be_named() => false,
-            ResourceNames::Ignored => true,
-            ResourceNames::Mitigate => false,
-            ResourceNames::RiskyIf(is_risky) => rule.resource_names.iter().any(|name| is_risky(context, scope, name)),
-        };
-        (in_scope && named && (self.condition)(context, scope)).then_some(verb)
-    }
-}
-
-pub struct Context<'a> {
-    pub rbac: Rbac<'a>,
-    pub cluster: &'a Cluster,
-    privileged: Vec<NamespaceId>,
-    /// The namespaces that have a Secret with a token in it.
-    with_tokens: Vec<NamespaceId>,
-}
-
-impl<'a> Context<'a> {
-    pub fn new(rbac: Rbac<'a>, settings: &Settings) -> Self {
-        let cluster = rbac.cluster;
-        let mut with_tokens: Vec<_> =
-            cluster.secrets.rows().filter(|s| s.credential.is_some()).map(|s| s.namespace).collect();
-        with_tokens.dedup();
-        Self { rbac, cluster, privileged: settings.privileged_ids(cluster), with_tokens }
-    }
-
-    /// Whether any Secret in the scope holds a token. Before 1.24 every account had one.
-    pub fn has_tokens(&self, scope: Option<NamespaceId>) -> bool {
-        let old = self.cluster.control_plane.version.is_some() && !self.cluster.control_plane.is_at_least(24);
-        old || scope
-            .map_or(!self.with_tokens.is_empty(), |namespace| self.with_tokens.binary_search(&namespace).is_ok())
-    }
-
-    pub fn is_token_secret(&self, scope: Option<NamespaceId>, name: &str) -> bool {
-        let secrets = self.namespaces(scope).filter_map(|namespace| self.cluster.secret(namespace, name));
-        secrets
-            .filter_map(|secret| self.cluster.secrets[secret].credential)
-            .any(|held| held != SecretCredential::Bootstrap)
-    }
-
-    pub fn is_admin(&self, principal: &Principal) -> bool {
-        let subjects = self.cluster.identity(principal).into_iter().flat_map(|identity| self.rbac.subjects(identity));
-        subjects.into_iter().any(|subject| self.rbac.admin_grant(subject).is_some())
-    }
-
-    pub fn is_admin_account(&self, scope: Option<NamespaceId>, name: &str) -> bool {
-        self.namespaces(scope)
-            .any(|namespace| self.is_admin(&Principal::account(&self.cluster.namespaces[namespace].name, name)))
-    }
-
-    /// The one namespace of the scope, or all of them for a cluster-wide scope.
-    fn namespaces(&self, scope: Option<NamespaceId>) -> impl Iterator<Item = NamespaceId> {
-        let all = scope.is_none().then(|| self.cluster.namespaces.ids());
-        all.into_iter().flatten().chain(scope)
-    }
-}
-
-impl Part {
-    /// The first grant, among these rules, that gives the part.
-    fn find<'a>(
-        &self,
-        context: &Context<'_>,
-        mut rules: impl Iterator<Item = Held<'a>>,
-        is_kubelet: bool,
-    ) -> Option<(Grant, Verb, Access)> {
-        let nodes = context.rbac.nodes;
-        let usable = || self.any_of.iter().filter(|permission| !(is_kubelet && nodes.confines(permission.access)));
-        let by_rule = rules.find_map(|held| {
-            usable().find_map(|permission| {
-                Some((held.grant, permission.verb(context, held.rule, held.namespace)?, permission.access))
-            })
-        });
-        if by_rule.is_some() || !is_kubelet {
-            return by_rule;
-        }
-        // What the Node authorizer grants is cluster-wide.
-        let mut cluster_wide =
-            usable().filter(|permission| !matches!(permission.binding_scope, BindingScope::Unprivileged));
-        cluster_wide
-            .find_map(|permission| Some((Grant::NodeAuthorizer, nodes.grants(permission.access)?, permission.access)))
-    }
 }
 
 impl Check {

@@ -6,6 +6,7 @@ mod assign_sa;
 mod bind_roles;
 mod check;
 mod cluster_admin;
+mod context;
 mod control_webhooks;
 mod cross_tenant;
 mod dangling_binding;
@@ -23,6 +24,7 @@ mod modify_pods;
 mod modify_service_status;
 mod nodes_proxy;
 mod obtain_token_weak_ns;
+mod permission;
 mod pods_ephemeral_ctrs;
 mod pods_exec;
 mod prelude;
@@ -32,7 +34,8 @@ mod retrieve_token_secrets;
 mod steal_pods;
 mod token_request;
 
-pub use check::{Check, Context, Parts, Severity, Test};
+pub use check::{Check, Parts, Severity, Test};
+pub use context::Context;
 
 pub static ALL: [&Check; 29] = [
     &anonymous_access::CHECK,

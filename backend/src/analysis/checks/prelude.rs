@@ -1,6 +1,8 @@
 //! What the file of a check imports.
 
-pub use super::check::{BindingScope, Check, Context, Found, Part, ResourceNames, RiskyPermission, Severity, Test};
+pub use super::check::{Check, Found, Severity, Test};
+pub use super::context::Context;
+pub use super::permission::{BindingScope, Part, ResourceNames, RiskyPermission};
 pub use crate::authz::resource::{ACCOUNTS, NODES, PODS, SECRETS};
 pub use crate::authz::{Resource, Verb};
 pub use crate::model::Kind;

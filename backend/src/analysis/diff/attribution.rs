@@ -129,10 +129,10 @@ impl<'a> Side<'a> {
         match index.map(|index| self.sources[index]) {
             Some(source @ Source::Path(row)) => PathState {
                 status: row.status,
-                standing: Some(row.standing),
+                foothold_kind: Some(row.foothold_kind),
                 cause: Some(self.analysis.title_of(source).to_owned()),
             },
-            _ => PathState { status: Status::None, standing: None, cause: None },
+            _ => PathState { status: Status::None, foothold_kind: None, cause: None },
         }
     }
 

@@ -45,7 +45,7 @@ impl Baseline {
     pub(super) fn by_key(&self) -> BTreeMap<RiskKey<'_>, usize> {
         let mut worst = BTreeMap::new();
         for (index, risk) in self.risks.iter().enumerate() {
-            let rank = |risk: &Risk| (risk.is_expected(), risk.status, risk.standing);
+            let rank = |risk: &Risk| (risk.is_expected(), risk.status, risk.foothold_kind);
             let known = worst.entry(key_of(risk)).or_insert(index);
             if rank(risk) < rank(&self.risks[*known]) {
                 *known = index;

@@ -86,7 +86,7 @@ impl<'a> Profile<'a> {
             check: risk.check(),
             role: risk.traits.role.as_deref(),
             status: risk.status,
-            foothold_kind: risk.standing,
+            foothold_kind: risk.foothold_kind,
         }
     }
 }

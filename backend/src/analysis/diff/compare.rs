@@ -37,7 +37,7 @@ fn change_between(old: &Risk, new: &Risk) -> ChangeKind {
     if old.is_expected() && !new.is_expected() {
         return ChangeKind::Opened;
     }
-    let is_exposed = |risk: &Risk| risk.standing == FootholdKind::Exposed;
+    let is_exposed = |risk: &Risk| risk.foothold_kind == FootholdKind::Exposed;
     // A worse status sorts first.
     match new.status.cmp(&old.status) {
         Ordering::Less => ChangeKind::Opened,

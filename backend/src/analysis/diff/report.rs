@@ -60,7 +60,7 @@ pub struct RiskChange {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct PathState {
     pub status: Status,
-    pub standing: Option<FootholdKind>,
+    pub foothold_kind: Option<FootholdKind>,
     pub cause: Option<String>,
 }
 

@@ -29,7 +29,7 @@ impl SuggestedQueries {
         let exposure = analysis.exposure();
         let with_workloads = cluster.namespaces.rows().filter(|namespace| !namespace.workloads.is_empty());
         let worst_rows = exposure.causes.iter().map(|cause| &exposure.rows[cause.rows.start]);
-        let unexpected = worst_rows.filter(|row| row.standing != FootholdKind::Expected);
+        let unexpected = worst_rows.filter(|row| row.foothold_kind != FootholdKind::Expected);
         let mut exposed: Vec<WorkloadId> =
             cluster.workloads.ids().filter(|&id| cluster.workloads[id].exposed_by.is_some()).collect();
         exposed.sort_by_cached_key(|&id| analysis.workload_exposure(id).is_none());

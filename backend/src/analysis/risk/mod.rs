@@ -30,7 +30,7 @@ pub struct Risk {
     pub id: String,
     pub subject: Name,
     pub severity: Severity,
-    pub standing: FootholdKind,
+    pub foothold_kind: FootholdKind,
     /// Absent for a finding.
     pub status: Option<Status>,
     pub traits: Traits,
@@ -70,7 +70,7 @@ impl Risk {
     }
 
     pub fn is_expected(&self) -> bool {
-        self.standing == FootholdKind::Expected
+        self.foothold_kind == FootholdKind::Expected
     }
 
     /// For a pod's risk. Two workloads of different kinds may have one name, and so one id.
@@ -121,7 +121,7 @@ impl Analysis {
             traits: Traits { through: other_identities(actors, &name), role: stable_id::role(cluster, subject) },
             subject: name,
             severity,
-            standing: self.standing(subject),
+            foothold_kind: self.standing(subject),
             status,
             rests_on: self.prerequisites(source).to_vec(),
             has_all_prerequisites: true,

@@ -11,7 +11,7 @@ use crate::attack::Status;
 use crate::authz::rules_cover;
 use crate::model::{BindingId, IdentityId, Name, Rule};
 
-/// One thing that a risk rests on.
+/// A grant or a condition that a risk depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Prerequisite {
     Grant(RoleGrant),

@@ -102,6 +102,9 @@ impl Call {
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.method, self.path)?;
-        self.impersonate.iter().try_for_each(|caller| write!(f, " as {}", caller.username))
+        if let Some(caller) = &self.impersonate {
+            write!(f, " as {}", caller.username)?;
+        }
+        Ok(())
     }
 }

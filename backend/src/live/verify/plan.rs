@@ -182,7 +182,9 @@ fn with(mut request: Request, placeholder: &str, value: &str) -> Request {
             _ => {}
         }
     }
-    request.body.iter_mut().for_each(|body| replace(body, placeholder, value));
+    if let Some(body) = &mut request.body {
+        replace(body, placeholder, value);
+    }
     Request { name: request.name.map(|name| name.replace(placeholder, value)), ..request }
 }
 

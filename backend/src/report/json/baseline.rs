@@ -129,7 +129,7 @@ impl ExportedRisk {
             id: self.id,
             subject: self.subject,
             severity: self.severity.into(),
-            standing: self.standing.into(),
+            foothold_kind: self.standing.into(),
             status,
             traits: self.traits.into(),
         })

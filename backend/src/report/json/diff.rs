@@ -118,7 +118,7 @@ impl<'a> From<&'a diff::PathState> for PathState<'a> {
     fn from(state: &'a diff::PathState) -> Self {
         Self {
             status: state.status.into(),
-            standing: state.standing.map(Standing::from),
+            standing: state.foothold_kind.map(Standing::from),
             cause: state.cause.as_deref(),
         }
     }

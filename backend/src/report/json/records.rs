@@ -53,7 +53,7 @@ impl<'a> CauseRecord<'a> {
         Self {
             title: &cause.title,
             status: first.status.into(),
-            standing: first.standing.into(),
+            standing: first.foothold_kind.into(),
             path: first.class,
             footholds: cause.rows.len(),
         }
@@ -89,8 +89,8 @@ impl ExposureRecord {
             workload: workload.map(|workload| cluster.workload_title(workload)),
             exposed_by: entry.map(|entry| cluster.objects[entry].key.to_string()),
             status: row.status.into(),
-            expected: row.standing == FootholdKind::Expected,
-            standing: row.standing.into(),
+            expected: row.foothold_kind == FootholdKind::Expected,
+            standing: row.foothold_kind.into(),
             cause: exposure.classes[row.class].cause,
             path: row.class,
             blast_radius: row.blast.into(),

@@ -129,7 +129,7 @@ impl<'a> Scan<'a> {
         let finding = move |(details, entry): (FindingDetails, &Entry<'_>)| ScanFinding {
             record: details.into(),
             expected: entry.risk.is_expected(),
-            standing: entry.risk.standing.into(),
+            standing: entry.risk.foothold_kind.into(),
             remarks: Remarks::new(entry, &listed),
         };
         let listed = prerequisites.clone();

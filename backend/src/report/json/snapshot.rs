@@ -48,7 +48,7 @@ impl Totals {
         let cluster = &analysis.cluster;
         let findings = &analysis.findings;
         let open = analysis.exposure().rows.iter().filter(|row| row.is_open_and_unexpected());
-        let unexpected = analysis.exposure().rows.iter().filter(|row| row.standing != FootholdKind::Expected);
+        let unexpected = analysis.exposure().rows.iter().filter(|row| row.foothold_kind != FootholdKind::Expected);
         Self {
             objects: cluster.objects.len(),
             nodes: cluster.nodes.len(),

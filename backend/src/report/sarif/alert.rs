@@ -55,7 +55,7 @@ impl<'a> Alerts<'a> {
         entries.sort_by_key(|entry| {
             let is_known = entry.new == Some(false);
             let is_finding = entry.risk.status.is_none();
-            (Reverse(entry.risk.severity), is_known, is_finding, entry.risk.standing)
+            (Reverse(entry.risk.severity), is_known, is_finding, entry.risk.foothold_kind)
         });
 
         let mut by_fingerprint: IndexMap<String, Vec<&Entry<'_>>> = IndexMap::new();

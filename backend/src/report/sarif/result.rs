@@ -45,7 +45,7 @@ pub fn of(analysis: &Analysis, context: &Context<'_>, alert: &Alert<'_>) -> Opti
         "properties": {
             "ids": Vec::from_iter(ids),
             "severity": Severity::from(first.risk.severity),
-            "standing": Standing::from(first.risk.standing),
+            "standing": Standing::from(first.risk.foothold_kind),
         },
     });
     if !code_flow.is_empty() {

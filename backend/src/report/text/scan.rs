@@ -35,9 +35,9 @@ fn causes(out: &mut String, assessment: &Assessment<'_>) -> fmt::Result {
     writeln!(out, "\nWAYS TO CLUSTER ADMIN, BY ROOT CAUSE")?;
     let causes = exposure.causes.iter().map(|cause| (cause, &exposure.rows[cause.rows.start]));
     let (expected, unexpected): (Vec<_>, Vec<_>) =
-        causes.partition(|(_, worst)| worst.standing == FootholdKind::Expected);
+        causes.partition(|(_, worst)| worst.foothold_kind == FootholdKind::Expected);
     for (number, (cause, worst)) in (1..).zip(&unexpected) {
-        writeln!(out, "{number:>3}. [{}, {}] {}", worst.status, worst.standing, one_line(&cause.title))?;
+        writeln!(out, "{number:>3}. [{}, {}] {}", worst.status, worst.foothold_kind, one_line(&cause.title))?;
         for (remark, footholds) in subjects_by(&assessment.paths()[cause.rows.clone()], Entry::remark) {
             let remark = remark.map(|remark| format!(" ({remark})")).unwrap_or_default();
             writeln!(out, "     from: {}{remark}", some_of(footholds.iter()))?;

@@ -33,7 +33,8 @@ pub fn draw(question: &Question, route: &Route) -> Diagram {
     let steps = &route.steps;
     let address = &question.address;
     // Steps are drawn last first, so that a folded one is known by the time that it comes up.
-    let (mut shapes, mut box_of_step) = (Vec::new(), vec![None; steps.len()]);
+    let mut shapes = Vec::new();
+    let mut box_of_step = vec![None; steps.len()];
     for (index, step) in steps.iter().enumerate().rev() {
         if box_of_step[index].is_some() {
             continue;

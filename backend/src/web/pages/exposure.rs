@@ -8,7 +8,7 @@ use serde::Deserialize;
 use strum::VariantArray;
 
 use crate::analysis::risk::Source;
-use crate::analysis::{Analysis, FootholdKind, Row, Subject};
+use crate::analysis::{Analysis, Exposure, FootholdKind, Row, Subject};
 use crate::attack::Status;
 use crate::report::json::ExposureRecord;
 use crate::web::frame::{Frame, Tab};
@@ -31,9 +31,24 @@ struct Filter {
     q: String,
 }
 
+impl Filter {
+    /// Applies every filter but the text.
+    fn selects(&self, exposure: &Exposure, row: &Row) -> bool {
+        let has_kind = match self.standing {
+            Some(kind) => kind == row.foothold_kind,
+            // Expected footholds are listed only on request, or as part of one cause.
+            None => row.foothold_kind != FootholdKind::Expected || self.cause.is_some(),
+        };
+        has_kind
+            && self.cause.is_none_or(|cause| cause == exposure.classes[row.class].cause)
+            && self.status.is_none_or(|status| status == row.status)
+            && self.technique.as_deref().is_none_or(|id| exposure.path_of(row).techniques().contains(&id))
+    }
+}
+
 #[derive(Template)]
 #[template(path = "exposure.html")]
-struct Exposure<'a> {
+struct ExposurePage<'a> {
     frame: Frame<'a>,
     filter: Filter,
     /// The title of the cause that the filter names.
@@ -62,24 +77,18 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
         let exposure = analysis.exposure();
         let text = filter.q.to_lowercase();
         let title = |row: &Row| exposure.cause_of(row).title.as_str();
-        let wanted = |row: &&Row| {
-            filter.cause.is_none_or(|cause| cause == exposure.classes[row.class].cause)
-                && filter.status.is_none_or(|status| status == row.status)
-                && filter
-                    .standing
-                    .map_or(row.standing != FootholdKind::Expected || filter.cause.is_some(), |s| s == row.standing)
-                && filter.technique.as_deref().is_none_or(|id| exposure.path_of(row).techniques().contains(&id))
-                && (text.is_empty()
-                    || format!("{} {}", row.subject.name(&analysis.cluster), title(row)).to_lowercase().contains(&text))
+        let mentions_text = |row: &Row| {
+            format!("{} {}", row.subject.name(&analysis.cluster), title(row)).to_lowercase().contains(&text)
         };
-        let rows = exposure.rows.iter().filter(wanted).collect();
+        let is_wanted = |row: &&Row| filter.selects(exposure, row) && (text.is_empty() || mentions_text(row));
+        let rows = exposure.rows.iter().filter(is_wanted).collect();
         let fold_key = |row: &&Row| {
             let cause = exposure.classes[row.class].cause;
             let accepted = accepted.covers(analysis, Source::Path(row));
             filter.cause.is_none().then_some((
                 cause,
                 row.status,
-                row.standing == FootholdKind::Expected,
+                row.foothold_kind == FootholdKind::Expected,
                 noun(row),
                 accepted,
             ))
@@ -95,7 +104,7 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
         let cause = filter.cause.and_then(|cause| exposure.causes.get(cause)).map(|cause| cause.title.as_str());
         let techniques: BTreeSet<_> = exposure.classes.iter().flat_map(|class| class.outline.techniques()).collect();
         let techniques = techniques.into_iter().map(str::to_owned).collect();
-        render(&Exposure { frame: Frame { snapshot, tab: Tab::Exposure }, filter, cause, techniques, page })
+        render(&ExposurePage { frame: Frame { snapshot, tab: Tab::Exposure }, filter, cause, techniques, page })
     };
     loaded.with(page).await
 }

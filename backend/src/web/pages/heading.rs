@@ -11,7 +11,7 @@ pub struct Heading<'a> {
     pub status: Status,
     /// A set, such as a namespace, has neither a cause nor a kind of foothold.
     pub cause: Option<&'a str>,
-    pub standing: Option<FootholdKind>,
+    pub foothold_kind: Option<FootholdKind>,
     pub techniques: Vec<&'static str>,
 }
 
@@ -22,7 +22,7 @@ impl<'a> Heading<'a> {
             entity,
             status: row.map_or(Status::None, |row| row.status),
             cause: class.map(|class| analysis.exposure().causes[class.cause].title.as_str()),
-            standing: row.map(|row| row.standing),
+            foothold_kind: row.map(|row| row.foothold_kind),
             techniques: class.map(|class| class.outline.techniques()).unwrap_or_default(),
         }
     }
