@@ -47,9 +47,10 @@ impl Policy for IgnoreLabel {
     }
 
     fn applies(&self, _: Rbac<'_>, review: &AdmissionRequest) -> Applies {
-        match any_matches(&self.exempt, &review.name) {
-            true => Applies::No("a flag of Gatekeeper's lets this namespace be exempt".to_owned()),
-            false => Applies::Rules(0),
+        if any_matches(&self.exempt, &review.name) {
+            Applies::No("a flag of Gatekeeper's lets this namespace be exempt".to_owned())
+        } else {
+            Applies::Rules(0)
         }
     }
 

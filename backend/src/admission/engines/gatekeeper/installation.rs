@@ -1,4 +1,4 @@
-//! What holds for all of Gatekeeper's policies: its Config, its own account, and the objects that it keeps copies of.
+//! What holds for all of Gatekeeper's policies: its Config, its own ServiceAccount, and the objects that it keeps copies of.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -34,7 +34,8 @@ pub struct Installation {
     pub namespace: String,
     pub config: Option<ObjectId>,
     exclusions: Vec<Exclusion>,
-    /// Absent if the input shows neither a Gatekeeper nor what it copies, and all objects count.
+    /// The kinds that it replicates to `data.inventory`. If the input shows neither Gatekeeper nor such a list, this is
+    /// absent and all objects count as replicated.
     synced: Option<Vec<GroupVersionKind>>,
 }
 
@@ -63,7 +64,7 @@ impl Installation {
         }
     }
 
-    pub fn is_own(&self, caller: &UserInfo) -> bool {
+    pub fn is_own_service_account(&self, caller: &UserInfo) -> bool {
         let account = caller.username.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
         account == Some((&self.namespace, "gatekeeper-admin"))
     }
@@ -82,22 +83,26 @@ impl Installation {
     /// The condition under which there is an [exemption](Self::exemption).
     pub fn exempts_if(&self, process: Process, request: &PartialRequest<'_>) -> Formula {
         let example = request.example;
-        if !example.target.is_namespace() || example.caller.as_ref().is_some_and(|caller| self.is_own(caller)) {
+        if !example.target.is_namespace()
+            || example.caller.as_ref().is_some_and(|caller| self.is_own_service_account(caller))
+        {
             return self.exemption(process, example).is_some().into();
         }
         Formula::any(self.excluded_namespaces(process).map(|patterns| any_matches_namespace_if(patterns, request)))
     }
 
-    /// Why Gatekeeper lets the request by without looking at it.
+    /// Why Gatekeeper admits the request without evaluating any constraint.
     pub fn exemption(&self, process: Process, review: &AdmissionRequest) -> Option<&'static str> {
-        if review.caller.as_ref().is_some_and(|caller| self.is_own(caller)) {
+        if review.caller.as_ref().is_some_and(|caller| self.is_own_service_account(caller)) {
             return Some("Gatekeeper exempts its own account");
         }
         self.excludes(process, &review.namespace).then_some("Gatekeeper's Config excludes the namespace")
     }
 
     pub fn reads(&self, reads: &mut Reads) {
-        self.exclusions.iter().for_each(|exclusion| reads_namespace(&exclusion.excluded_namespaces, reads));
+        for exclusion in &self.exclusions {
+            reads_namespace(&exclusion.excluded_namespaces, reads);
+        }
     }
 
     /// Where the objects that it copies lie under `data`.

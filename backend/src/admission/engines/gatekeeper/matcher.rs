@@ -40,7 +40,7 @@ pub struct Matcher {
     source: String,
     /// Why it cannot be read. It then matches everything.
     #[serde(skip)]
-    pub fault: Option<String>,
+    pub error: Option<String>,
 }
 
 pub fn any_matches(patterns: &[String], name: &str) -> bool {
@@ -65,45 +65,49 @@ impl Matcher {
     pub fn new(json: &Value) -> Self {
         let mut json = json.clone();
         drop_nulls(&mut json);
-        let unreadable = |error| Self { fault: Some(format!("`match` cannot be read: {error}")), ..Self::default() };
+        let unreadable = |error| Self { error: Some(format!("`match` cannot be read: {error}")), ..Self::default() };
         Option::<Self>::deserialize(json).map_or_else(unreadable, Option::unwrap_or_default)
     }
 
     /// It goes by the submitted object, so a constraint on pods sees neither an eviction nor an exec.
-    pub fn takes_kind(&self, kind: &GroupVersionKind) -> bool {
+    pub fn matches_kind(&self, kind: &GroupVersionKind) -> bool {
         self.kinds.is_empty() || self.kinds.iter().any(|kinds| kinds.has(kind))
     }
 
-    /// Why it does not take the request. Either the object or the old one may match.
+    /// Why it does not match the request. Either the object or the old one may match.
     pub fn mismatch(&self, review: &AdmissionRequest) -> Option<&'static str> {
         let reason = self.object_mismatch(review, review.subject())?;
         (review.old_object.is_null() || self.object_mismatch(review, &review.old_object).is_some()).then_some(reason)
     }
 
-    /// A Namespace is judged by its own name and labels. Other cluster-scoped objects pass all that is about namespaces.
+    /// A Namespace is matched by its own name and labels. Other cluster-scoped objects pass every test of the namespace.
     fn object_mismatch(&self, review: &AdmissionRequest, object: &Value) -> Option<&'static str> {
-        let (target, namespace) = (&review.target, &review.namespace);
-        let is_placed = target.namespaced || target.is_namespace();
+        let target = &review.target;
+        let namespace = &review.namespace;
+        let has_namespace = target.namespaced || target.is_namespace();
         let selects = |selector: &Option<Selector>, object| {
             selector.as_ref().is_none_or(|selector| selector.matches(&metadata_map(object, "labels")))
         };
         let is_listed = self.namespaces.is_empty() || any_matches(&self.namespaces, namespace);
-        let home = if target.is_namespace() { object } else { &review.namespace_object };
+        let namespace_object = if target.is_namespace() { object } else { &review.namespace_object };
         let tests = [
-            (self.takes_kind(&target.submitted), "its kinds do not include the object's"),
+            (self.matches_kind(&target.submitted), "its kinds do not include the object's"),
             (self.scope != if target.namespaced { "Cluster" } else { "Namespaced" }, "its scope leaves the object out"),
-            (!is_placed || is_listed, "its namespaces do not include the object's"),
-            (!is_placed || !any_matches(&self.excluded_namespaces, namespace), "it excludes the namespace"),
+            (!has_namespace || is_listed, "its namespaces do not include the object's"),
+            (!has_namespace || !any_matches(&self.excluded_namespaces, namespace), "it excludes the namespace"),
             (selects(&self.label_selector, object), "its label selector leaves the object out"),
-            (!is_placed || selects(&self.namespace_selector, home), "its namespace selector leaves the namespace out"),
-            (self.takes_name(object), "it is for another name"),
+            (
+                !has_namespace || selects(&self.namespace_selector, namespace_object),
+                "its namespace selector leaves the namespace out",
+            ),
+            (self.matches_name(object), "it is for another name"),
             (self.source != "Generated", "it is only for the objects that Gatekeeper expands from others"),
         ];
         tests.into_iter().find(|(holds, _)| !holds).map(|(_, reason)| reason)
     }
 
     /// A generated name matches only a pattern that leaves its end open.
-    fn takes_name(&self, object: &Value) -> bool {
+    fn matches_name(&self, object: &Value) -> bool {
         let matches =
             |field: &str| WildMatch::new(&self.name).matches(object["metadata"][field].as_str().unwrap_or_default());
         self.name.is_empty() || matches("name") || (self.name.ends_with('*') && matches("generateName"))
@@ -121,14 +125,14 @@ impl Matcher {
     fn matches_object_if(&self, request: &PartialRequest<'_>, object: &Partial) -> Formula {
         let target = &request.example.target;
         let other_scope = if target.namespaced { "Cluster" } else { "Namespaced" };
-        if !self.takes_kind(&target.submitted) || self.scope == other_scope || self.source == "Generated" {
+        if !self.matches_kind(&target.submitted) || self.scope == other_scope || self.source == "Generated" {
             return Formula::FALSE;
         }
         let selects = |selector: &Option<Selector>, object: &Partial| match selector {
             Some(selector) => object.at(&["metadata", "labels"]).is_selected_by(selector),
             None => Formula::TRUE,
         };
-        let mut conditions = vec![selects(&self.label_selector, object), self.takes_name_if(object)];
+        let mut conditions = vec![selects(&self.label_selector, object), self.matches_name_if(object)];
         if target.namespaced || target.is_namespace() {
             if !self.namespaces.is_empty() {
                 conditions.push(any_matches_namespace_if(&self.namespaces, request));
@@ -141,7 +145,7 @@ impl Matcher {
         Formula::all(conditions)
     }
 
-    fn takes_name_if(&self, object: &Partial) -> Formula {
+    fn matches_name_if(&self, object: &Partial) -> Formula {
         if self.name.chars().all(|character| character == '*') {
             return Formula::TRUE;
         }
@@ -154,7 +158,10 @@ impl Matcher {
         for patterns in [&self.namespaces, &self.excluded_namespaces] {
             reads_namespace(patterns, reads);
         }
-        for field in ["name", "generateName"].into_iter().filter(|_| !self.name.is_empty()) {
+        if self.name.is_empty() {
+            return;
+        }
+        for field in ["name", "generateName"] {
             let pattern = WildMatch::new(&self.name);
             reads.test_at(&["object", "metadata", field], move |name| pattern.matches(name));
         }
@@ -162,12 +169,17 @@ impl Matcher {
 
     pub fn exemptions(&self) -> Vec<Exemption> {
         let mut exemptions = self.selectors().exemptions();
-        exemptions.extend((!self.name.is_empty()).then(|| Exemption::Name("other".to_owned())));
+        if !self.name.is_empty() {
+            exemptions.push(Exemption::Name("other".to_owned()));
+        }
         exemptions
     }
 
     fn selectors(&self) -> Matching {
-        let (namespace_selector, object_selector) = (self.namespace_selector.clone(), self.label_selector.clone());
-        Matching { namespace_selector, object_selector, ..Matching::default() }
+        Matching {
+            namespace_selector: self.namespace_selector.clone(),
+            object_selector: self.label_selector.clone(),
+            ..Matching::default()
+        }
     }
 }

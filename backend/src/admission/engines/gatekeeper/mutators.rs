@@ -33,16 +33,11 @@ pub fn load(cluster: &Cluster, installation: &Arc<Installation>) -> Vec<Box<dyn 
         let spec = &object.to_value()["spec"];
         let mut fields = written_fields(spec["location"].as_str().unwrap_or_default(), true);
         fields.extend(written_fields(&spec["parameters"]["assign"]["value"].to_string(), false));
-        let (name, logic, defects) = (object.key.name.clone(), String::new(), Vec::new());
         Box::new(Mutator {
             about: PolicyMeta {
-                engine: Engine::Gatekeeper,
-                object: id,
-                name,
                 enforced: false,
                 mutates: true,
-                logic,
-                defects,
+                ..PolicyMeta::new(Engine::Gatekeeper, id, object.key.name.clone())
             },
             apply_to: Vec::deserialize(&spec["applyTo"]).unwrap_or_default(),
             matcher: Matcher::new(&spec["match"]),
@@ -62,15 +57,16 @@ impl Policy for Mutator {
     fn watches(&self, target: &Target) -> bool {
         matches!(target.operation, Operation::Create | Operation::Update)
             && (self.apply_to.is_empty() || self.apply_to.iter().any(|kinds| kinds.has(&target.submitted)))
-            && self.matcher.takes_kind(&target.submitted)
+            && self.matcher.matches_kind(&target.submitted)
     }
 
     fn applies(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies {
-        let reason = (!self.watches(&review.target)).then_some("it is for other kinds of request");
-        let reason = reason.or_else(|| self.installation.exemption(Process::MutationWebhook, review));
-        reason
-            .or_else(|| self.matcher.mismatch(review))
-            .map_or(Applies::Rules(0), |reason| Applies::No(reason.to_owned()))
+        if !self.watches(&review.target) {
+            return Applies::No("it is for other kinds of request".to_owned());
+        }
+        let reason =
+            self.installation.exemption(Process::MutationWebhook, review).or_else(|| self.matcher.mismatch(review));
+        reason.map_or(Applies::Rules(0), |reason| Applies::No(reason.to_owned()))
     }
 
     fn reads(&self, _: Part, reads: &mut Reads) {
@@ -79,7 +75,7 @@ impl Policy for Mutator {
     }
 
     fn caller_class(&self, _rbac: Rbac<'_>, caller: &UserInfo, _: Option<&str>) -> u64 {
-        self.installation.is_own(caller).into()
+        self.installation.is_own_service_account(caller).into()
     }
 
     fn validate(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<RuleResult> {

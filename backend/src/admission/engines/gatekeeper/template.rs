@@ -17,7 +17,9 @@ use crate::admission::request::admission_request::AdmissionRequest;
 use crate::authz::Rbac;
 use crate::model::{Cluster, ObjectId};
 
-pub const GROUP: &str = "templates.gatekeeper.sh";
+pub const TEMPLATES_GROUP: &str = "templates.gatekeeper.sh";
+/// The API group of the kinds that templates define.
+pub const CONSTRAINTS_GROUP: &str = "constraints.gatekeeper.sh";
 
 enum Code {
     Cel {
@@ -31,20 +33,21 @@ enum Code {
 pub struct Template {
     pub object: ObjectId,
     pub logic: String,
-    /// That of a constraint's parameters.
+    /// The OpenAPI schema of a constraint's parameters.
     schema: Value,
     /// The error is why it cannot be run.
     code: Result<Code, String>,
 }
 
-/// The templates that have constraints, by the kind of those.
+/// The templates that have constraints, by the kind that each defines.
 pub fn all(cluster: &Cluster, installation: &Installation) -> BTreeMap<String, Arc<Template>> {
     let inventory = LazyCell::new(|| installation.inventory(cluster));
-    let templates = cluster.all(GROUP, "ConstraintTemplate").filter_map(|(id, object)| {
+    let templates = cluster.all(TEMPLATES_GROUP, "ConstraintTemplate").filter_map(|(id, object)| {
         let template = object.to_value();
-        let (definition, target) = (&template["spec"]["crd"]["spec"], &template["spec"]["targets"][0]);
+        let definition = &template["spec"]["crd"]["spec"];
+        let target = &template["spec"]["targets"][0];
         let kind = definition["names"]["kind"].as_str()?;
-        cluster.all(super::CONSTRAINTS, kind).next()?;
+        cluster.all(CONSTRAINTS_GROUP, kind).next()?;
         let source =
             |engine: &str| Some(&target["code"].as_array()?.iter().find(|code| code["engine"] == engine)?["source"]);
         // Where a template has both, Gatekeeper runs only the CEL.
@@ -84,7 +87,7 @@ fn compile_rego(source: &Value, inventory: impl FnOnce() -> (Data, Flow)) -> Res
 }
 
 impl Template {
-    pub fn fault(&self) -> Option<&str> {
+    pub fn error(&self) -> Option<&str> {
         match &self.code {
             Ok(Code::Cel { rules, .. }) => rules.syntax_error(),
             Ok(Code::Rego(..)) => None,
@@ -103,9 +106,10 @@ impl Template {
             Ok(Code::Rego(program, data)) => {
                 let input = [("review", Flow::request()), ("parameters", Flow::constant(parameters(constraint)))];
                 let keys = || Keys::of(&format!("{} {}", self.logic, parameters(constraint)));
-                let stored = match self.logic.contains("inventory") {
-                    true => reads.stored(|| (installation.sources(), keys())),
-                    false => None,
+                let stored = if self.logic.contains("inventory") {
+                    reads.stored(|| (installation.sources(), keys()))
+                } else {
+                    None
                 };
                 // All that counts is whether there is a violation, and whether its `msg` is text.
                 let violations = program.reads(reads, Flow::record(input), stored.unwrap_or_else(|| data.clone()));
@@ -137,7 +141,7 @@ impl Template {
         !program.evaluate_partial(&Partial::map(input), &question)
     }
 
-    pub fn judge(&self, rbac: Rbac<'_>, review: &AdmissionRequest, constraint: &Value) -> (RuleStatus, String) {
+    pub fn evaluate(&self, rbac: Rbac<'_>, review: &AdmissionRequest, constraint: &Value) -> (RuleStatus, String) {
         let program = match &self.code {
             Ok(Code::Cel { rules, fails_closed }) => {
                 return rules.evaluate(rbac, review, constraint).ruling(*fails_closed);
@@ -183,10 +187,12 @@ fn fill_defaults(schema: &Value, value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(|item| fill_defaults(&schema["items"], item)),
         Value::Object(fields) => {
             for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-                if let Some(default) = property.get("default").filter(|_| !fields.contains_key(name)) {
-                    fields.insert(name.clone(), default.clone());
+                if let Some(default) = property.get("default") {
+                    fields.entry(name).or_insert_with(|| default.clone());
                 }
-                fields.get_mut(name).into_iter().for_each(|field| fill_defaults(property, field));
+                if let Some(field) = fields.get_mut(name) {
+                    fill_defaults(property, field);
+                }
             }
         }
         _ => {}

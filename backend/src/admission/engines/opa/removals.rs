@@ -2,21 +2,22 @@
 
 use serde_json::json;
 
-use super::Decision;
+use super::patch_override::{PATCH_RULE, may_fire};
+use super::server::Server;
 use crate::admission::policy::{Change, Removal};
 use crate::authz::Resource;
 use crate::model::{Cluster, Kind, ObjectId};
 
 const CONFIG_MAPS: Resource = Resource::of(Kind::ConfigMap);
-/// A patch that changes nothing.
-pub const PATCH_RULE: &str =
-    r#"patch[{"op": "test", "path": "/kind", "value": object.get(input.request.object, "kind", "")}] { true }"#;
 /// It has no body, and so is both Rego v0 and v1.
 const ALLOWING: &str = r#"{"apiVersion": input.apiVersion, "kind": "AdmissionReview", "response": {"allowed": true, "uid": input.request.uid}}"#;
 
-pub fn of(decision: &Decision, cluster: &Cluster) -> Vec<Removal> {
-    let (server, entry) = (&decision.server, &decision.entry);
-    let removal = |change, summary, doubt| Removal { resource: CONFIG_MAPS, change, summary, doubt };
+fn removal(change: Change, summary: String, doubt: Option<&'static str>) -> Removal {
+    Removal { resource: CONFIG_MAPS, change, summary, doubt }
+}
+
+/// Replaces the rule that the webhook asks for, or deletes or empties another module.
+pub fn module_edits(cluster: &Cluster, server: &Server, entry: &[String]) -> Vec<Removal> {
     let title = |id: ObjectId| &cluster.objects[id].key;
     let mains: Vec<_> = server.defining(entry).collect();
     let mut removals = Vec::new();
@@ -36,7 +37,7 @@ pub fn of(decision: &Decision, cluster: &Cluster) -> Vec<Removal> {
         // Other modules may have denials of their own, or may not compile without it.
         let mut rest =
             server.files.iter().filter(|file| file.object != other).filter_map(|file| file.module.as_ref().ok());
-        let denies_elsewhere = rest.any(|module| module.rules("deny").any(|rule| super::is_real(&rule)));
+        let denies_elsewhere = rest.any(|module| module.rules("deny").any(|rule| may_fire(&rule)));
         let doubt = (others.len() > 1 || denies_elsewhere).then_some("the other modules may refuse the request too");
         let keys = server.files.iter().filter(|file| file.object == other).map(|file| (&file.key, file.package()));
         let emptied: serde_json::Value =
@@ -45,7 +46,13 @@ pub fn of(decision: &Decision, cluster: &Cluster) -> Vec<Removal> {
         let summary = format!("Take the rules out of the {}", title(other));
         removals.push(removal(Change::Edit(other, json!({"data": emptied})), summary, doubt));
     }
-    if let Some(package) = mains.first().and_then(|main| main.package()).filter(|_| decision.patch_overrides) {
+    removals
+}
+
+/// Adds a module with a patch, for a server where a patch overrides the denials.
+pub fn added_patches(server: &Server, entry: &[String], is_mutating: bool) -> Vec<Removal> {
+    let mut removals = Vec::new();
+    if let Some(package) = server.defining(entry).next().and_then(|main| main.package()) {
         let [(label, value), _] = server.labels();
         for namespace in server.namespaces() {
             let mut config_map = json!({
@@ -58,7 +65,7 @@ pub fn of(decision: &Decision, cluster: &Cluster) -> Vec<Removal> {
                 config_map["metadata"]["namespace"] = namespace.into();
             }
             let summary = "Add a module with a `patch` rule, which overrides every denial".to_owned();
-            let doubt = (!decision.about.mutates).then_some("the API server takes no patch from a validating webhook");
+            let doubt = (!is_mutating).then_some("the API server takes no patch from a validating webhook");
             removals.push(removal(Change::Create(config_map), summary, doubt));
         }
     }

@@ -32,7 +32,7 @@ impl File {
 pub struct Server {
     /// Absent if the input has only ConfigMaps.
     workload: Option<WorkloadId>,
-    /// Those of all its containers.
+    /// The command-line arguments of all its containers.
     arguments: Vec<String>,
     pub files: Vec<File>,
     data: Data,
@@ -78,9 +78,17 @@ impl Server {
         let containers = workload.into_iter().flat_map(|id| &cluster.workloads[id].spec.containers);
         let words = containers.flat_map(|container| container.command.iter().chain(&container.args));
         let arguments = words.flat_map(|word| word.split_whitespace()).map(str::to_owned).collect();
-        let (files, sources, logic, defects) = Default::default();
-        let mut server = Self { workload, arguments, files, data: json!({}).into(), sources, logic, defects };
-        let (mut data, [policy_label, data_label]) = (json!({}), server.labels());
+        let mut server = Self {
+            workload,
+            arguments,
+            files: Vec::new(),
+            data: json!({}).into(),
+            sources: Vec::new(),
+            logic: String::new(),
+            defects: Vec::new(),
+        };
+        let mut data = json!({});
+        let [policy_label, data_label] = server.labels();
         for (id, object) in cluster.all("", "ConfigMap") {
             let mut marks = [policy_label.0.as_str(), &data_label.0].into_iter().chain(OPA_STATUSES);
             if marks.any(|text| object.json.contains(text)) {
@@ -111,8 +119,10 @@ impl Server {
         flag_values(&self.arguments, name)
     }
 
+    /// Loads a ConfigMap as modules or as data, or records why kube-mgmt does not.
     fn read(&mut self, cluster: &Cluster, id: ObjectId, data: &mut Value) {
-        let (key, config_map) = (&cluster.objects[id].key, cluster.objects[id].to_value());
+        let key = &cluster.objects[id].key;
+        let config_map = cluster.objects[id].to_value();
         let meta = &config_map["metadata"];
         let status = OPA_STATUSES.iter().find_map(|status| meta["annotations"][status].as_str());
         let status: Option<Value> = status.and_then(|status| serde_json::from_str(status).ok());

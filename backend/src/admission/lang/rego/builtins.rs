@@ -6,17 +6,20 @@ use std::collections::BTreeSet;
 use regorus::unstable::{ArithOp, BUILTINS, Expr, ExprRef, Span, numbers, sets};
 use regorus::{Engine, Source, Value};
 
-use super::meter::{BYTES_PER_STEP, STEPS_PER_CALL, Stop, charge, items, read, stop, weigh};
+use super::cost::upfront_steps;
+use super::error::message;
+use super::glob;
+use super::meter::{STEPS_PER_CALL, Stop, charge, items, require_known, stop, weigh};
 use super::rewrite::PREFIX;
-use super::terms::arithmetic;
-use super::{cause, glob};
+use super::syntax::arithmetic_symbol;
 use crate::admission::lang::cel::go_regex;
 
+/// The functions that the rewriting adds, with their arities.
 const ADDED: [(&str, u8); 9] = [
     ("step", 1),
     ("pass", 1),
     ("read", 1),
-    ("made", 1),
+    ("weigh", 1),
     ("each", 1),
     ("keys", 1),
     ("member", 2),
@@ -47,13 +50,17 @@ const REFUSED: [(&str, u8); 7] = [
 
 /// regorus's functions want the source of their arguments, for their messages.
 #[derive(Clone)]
-struct Nowhere(Span, ExprRef);
+struct DummySource {
+    span: Span,
+    expr: ExprRef,
+}
 
-impl Nowhere {
+impl DummySource {
     fn new() -> Result<Self, String> {
-        let source = Source::from_contents(String::new(), "_".to_owned()).map_err(cause)?;
+        let source = Source::from_contents(String::new(), "_".to_owned()).map_err(message)?;
         let span = Span { source, line: 1, col: 1, start: 0, end: 1 };
-        Ok(Self(span.clone(), ExprRef::new(Expr::Null { span, value: Value::Null, eidx: 0 })))
+        let expr = ExprRef::new(Expr::Null { span: span.clone(), value: Value::Null, eidx: 0 });
+        Ok(Self { span, expr })
     }
 }
 
@@ -65,89 +72,103 @@ pub fn arity(name: &str) -> Option<u8> {
 
 /// Calls a built-in function under the meter.
 pub fn call(name: &str, arguments: &[Value]) -> Result<Value, Stop> {
-    builtin(name, arguments, &Nowhere::new().map_err(stop)?)
+    builtin(name, arguments, &DummySource::new().map_err(stop)?)
 }
 
 /// Applies an arithmetic operator, `|` or `&` under the meter.
 pub fn apply_operator(symbol: &str, left: &Value, right: &Value) -> Result<Value, Stop> {
-    added("operate", &[symbol.into(), left.clone(), right.clone()], &Nowhere::new().map_err(stop)?)
+    operate(symbol, left, right, &DummySource::new().map_err(stop)?)
 }
 
 pub fn install(engine: &mut Engine, called: BTreeSet<&str>) -> Result<(), String> {
-    let nowhere = Nowhere::new()?;
+    let dummy = DummySource::new()?;
     // regorus plans its loops around `walk`, whose argument the rewriting has weighed.
     let known =
         called.into_iter().filter(|name| *name != "walk").filter_map(|name| Some((name.to_owned(), arity(name)?)));
     for (name, arity) in known.chain(ADDED.map(|(name, arity)| (format!("{PREFIX}{name}"), arity))) {
-        let (own, nowhere) = (name.clone(), nowhere.clone());
+        let registered_name = name.clone();
+        let dummy = dummy.clone();
         let function = move |arguments: Vec<Value>| {
             charge(STEPS_PER_CALL)?;
-            Ok(match own.strip_prefix(PREFIX) {
-                Some(name) => added(name, &arguments, &nowhere)?,
-                None => builtin(&own, &arguments, &nowhere)?,
+            Ok(match registered_name.strip_prefix(PREFIX) {
+                Some(name) => added(name, &arguments, &dummy)?,
+                None => builtin(&registered_name, &arguments, &dummy)?,
             })
         };
-        engine.add_extension(name, arity, Box::new(function)).map_err(cause)?;
+        engine.add_extension(name, arity, Box::new(function)).map_err(message)?;
     }
     Ok(())
 }
 
-fn added(name: &str, arguments: &[Value], nowhere: &Nowhere) -> Result<Value, Stop> {
+fn added(name: &str, arguments: &[Value], dummy: &DummySource) -> Result<Value, Stop> {
     match (name, arguments) {
         ("pass", [value]) => Ok(value.clone()),
-        ("read", [value]) => read(value).map(|()| value.clone()),
-        ("made", [value]) => weigh(value).map(|_| value.clone()),
+        ("read", [value]) => require_known(value).map(|()| value.clone()),
+        ("weigh", [value]) => weigh(value).map(|_| value.clone()),
         ("each" | "keys", [collection]) => {
             charge(items(collection).count() * STEPS_PER_CALL)?;
-            items(collection).filter(|_| name == "each").try_for_each(read).map(|()| collection.clone())
+            if name == "each" {
+                items(collection).try_for_each(require_known)?;
+            }
+            Ok(collection.clone())
         }
         ("member", [value, collection]) => {
             charge(items(collection).count())?;
             let found = items(collection).any(|item| item == value);
-            items(collection).filter(|_| !found).try_for_each(read).map(|()| found.into())
+            // A redacted member might have been the one.
+            if !found {
+                items(collection).try_for_each(require_known)?;
+            }
+            Ok(found.into())
         }
-        ("entry", [key, value, collection]) => read(&collection[key]).map(|()| (collection[key] == *value).into()),
-        ("operate", [Value::String(symbol), a, b]) => {
-            let (Nowhere(span, expr), a, b) = (nowhere, a.clone(), b.clone());
-            charge(items(&a).count() + items(&b).count())?;
-            let operators = [ArithOp::Add, ArithOp::Sub, ArithOp::Mul, ArithOp::Div, ArithOp::Mod];
-            let result = match (&**symbol, &a, operators.iter().find(|operator| arithmetic(operator) == &**symbol)) {
-                ("-", Value::Set(_), _) => sets::difference(expr, expr, a, b),
-                (_, _, Some(operator)) => numbers::arithmetic_operation(span, operator, expr, expr, a, b, false),
-                ("|", _, _) => sets::union(expr, expr, a, b),
-                _ => sets::intersection(expr, expr, a, b),
-            };
-            let result = result.unwrap_or(Value::Undefined);
-            weigh(&result).map(|_| result)
+        ("entry", [key, value, collection]) => {
+            require_known(&collection[key]).map(|()| (collection[key] == *value).into())
         }
+        ("operate", [Value::String(symbol), left, right]) => operate(symbol, left, right, dummy),
         _ => Ok(true.into()),
     }
 }
 
-fn builtin(name: &str, arguments: &[Value], nowhere: &Nowhere) -> Result<Value, Stop> {
+fn operate(symbol: &str, left: &Value, right: &Value, DummySource { span, expr }: &DummySource) -> Result<Value, Stop> {
+    charge(items(left).count() + items(right).count())?;
+    let operators = [ArithOp::Add, ArithOp::Sub, ArithOp::Mul, ArithOp::Div, ArithOp::Mod];
+    let operator = operators.iter().find(|operator| arithmetic_symbol(operator) == symbol);
+    let result = match (symbol, left, operator) {
+        ("-", Value::Set(_), _) => sets::difference(expr, expr, left.clone(), right.clone()),
+        (_, _, Some(operator)) => {
+            numbers::arithmetic_operation(span, operator, expr, expr, left.clone(), right.clone(), false)
+        }
+        ("|", _, _) => sets::union(expr, expr, left.clone(), right.clone()),
+        _ => sets::intersection(expr, expr, left.clone(), right.clone()),
+    };
+    let result = result.unwrap_or(Value::Undefined);
+    weigh(&result).map(|_| result)
+}
+
+fn builtin(name: &str, arguments: &[Value], dummy: &DummySource) -> Result<Value, Stop> {
     if REFUSED.iter().any(|(refused, _)| *refused == name) {
         return Err(stop(format!("it calls `{name}`, which is not evaluated here")));
     }
     // These only look at a value, or pick a part of it.
-    let glances = name.starts_with("is_") || ["count", "object.get", "type_name"].contains(&name);
-    if !glances {
+    let is_constant_time = name.starts_with("is_") || ["count", "object.get", "type_name"].contains(&name);
+    if !is_constant_time {
         let weight = arguments.iter().map(weigh).sum::<Result<usize, Stop>>()?;
         let lists = arguments.iter().filter(|argument| !matches!(argument, Value::Object(_)));
-        lists.flat_map(items).try_for_each(read)?;
-        charge(growth(name, arguments, weight))?;
+        lists.flat_map(items).try_for_each(require_known)?;
+        charge(upfront_steps(name, arguments, weight))?;
     }
     let result = match supplied(name, arguments) {
         Some(result) => result?,
-        None => regorus_call(name, arguments, nowhere)?,
+        None => regorus_call(name, arguments, dummy)?,
     };
-    if !glances {
+    if !is_constant_time {
         weigh(&result)?;
     }
-    read(&result).map(|()| result)
+    require_known(&result).map(|()| result)
 }
 
 /// In OPA a built-in function that fails is undefined. But regorus also fails at some things that OPA can do.
-fn regorus_call(name: &str, arguments: &[Value], Nowhere(span, expr): &Nowhere) -> Result<Value, Stop> {
+fn regorus_call(name: &str, arguments: &[Value], DummySource { span, expr }: &DummySource) -> Result<Value, Stop> {
     let name = if name == "net.cidr_overlap" { "net.cidr_contains" } else { name };
     let Some((function, _)) = BUILTINS.get(name) else { return Ok(Value::Undefined) };
     function(span, &vec![expr.clone(); arguments.len()], arguments, true).or_else(|error| match arguments {
@@ -156,8 +177,8 @@ fn regorus_call(name: &str, arguments: &[Value], Nowhere(span, expr): &Nowhere) 
             Ok(format!("{format} {values}").into())
         }
         _ if ["glob.", "regex.", "time."].iter().any(|family| name.starts_with(family)) => {
-            let message = cause(error);
-            if message.contains("expects") { Ok(Value::Undefined) } else { Err(stop(format!("`{name}`: {message}"))) }
+            let reason = message(error);
+            if reason.contains("expects") { Ok(Value::Undefined) } else { Err(stop(format!("`{name}`: {reason}"))) }
         }
         _ => Ok(Value::Undefined),
     })
@@ -189,57 +210,4 @@ fn supplied(name: &str, arguments: &[Value]) -> Option<Result<Value, Stop>> {
         }
         _ => return None,
     }))
-}
-
-/// Whether regorus would build a number of thousands of digits from the text.
-pub fn is_huge_number(text: &str) -> bool {
-    let exponent = text.split_once(['e', 'E']).and_then(|(_, after)| {
-        after.replace(['_', '+', '-'], "").trim_end_matches(|last: char| !last.is_ascii_digit()).parse::<u32>().ok()
-    });
-    text.bytes().filter(u8::is_ascii_digit).count() > 400 || exponent.is_some_and(|exponent| exponent > 400)
-}
-
-/// The steps that a function pays beforehand, if it can give far more than it is given or take far longer.
-fn growth(name: &str, arguments: &[Value], weight: usize) -> usize {
-    let bytes = |value: &Value| value.as_string().map_or(0, |text| text.len());
-    let number = |value: &Value| value.as_f64().unwrap_or(if value.as_number().is_ok() { f64::MAX } else { 0.0 });
-    let product = |a: usize, b: usize| a.saturating_mul(b) / BYTES_PER_STEP;
-    match (name, arguments) {
-        ("numbers.range" | "numbers.range_step", [from, to, step @ ..]) => {
-            ((number(to) - number(from)).abs() / step.first().map_or(1.0, number).max(1.0)) as usize
-        }
-        ("bits.lsh", [_, shift]) => number(shift) as usize,
-        ("to_number" | "units.parse" | "units.parse_bytes", [Value::String(text)]) if is_huge_number(text) => {
-            usize::MAX
-        }
-        ("concat", [separator, list]) => product(bytes(separator), items(list).count()),
-        ("replace", [text, _, new]) => product(bytes(text) + 1, bytes(new)),
-        ("strings.replace_n", [pairs, text]) => {
-            // Each replacement may be replaced in its turn.
-            let factors = pairs.as_object().into_iter().flat_map(|pairs| pairs.iter());
-            let factors =
-                factors.map(|(old, new)| bytes(new).div_ceil(bytes(old).max(1)) + usize::from(bytes(old) == 0));
-            factors.fold(bytes(text) + 1, |size, factor| size.saturating_mul(factor.max(1))) / BYTES_PER_STEP
-        }
-        ("split" | "indexof_n", [text, part]) => bytes(text) / bytes(part).max(1),
-        ("sprintf", [Value::String(format), _]) => {
-            let widths = format.split('%').skip(1).map(|verb| {
-                let flags = verb.split(|next: char| next.is_ascii_alphabetic()).next().unwrap_or_default();
-                let numbers = flags.split(|next: char| !next.is_ascii_digit()).filter_map(|run| run.parse().ok());
-                let width = if flags.contains('*') { 1_000_000 } else { numbers.max().unwrap_or(0) };
-                width / BYTES_PER_STEP + if flags.contains('[') { weight } else { 0 }
-            });
-            widths.fold(0, usize::saturating_add)
-        }
-        ("json.patch", [_, operations]) => {
-            let copies = items(operations).filter(|operation| operation["op"] == "copy".into()).count();
-            weight.saturating_mul(items(operations).count().saturating_add(1 << copies.min(40)))
-        }
-        ("json.marshal_with_options", [_, options]) => weight.saturating_mul(items(options).map(bytes).sum()),
-        ("re_match" | "regex.match", [pattern, text]) => product(bytes(text) + 100, bytes(pattern)) / 4,
-        ("regex.replace", [text, pattern, new]) => 500 + product(bytes(text) + 1, bytes(pattern) + bytes(new)),
-        ("strings.any_prefix_match" | "strings.any_suffix_match", [texts, _]) => product(items(texts).count(), weight),
-        _ if name.starts_with("regex.") || name.starts_with("glob.") => 500 + weight.saturating_mul(weight),
-        _ => 0,
-    }
 }

@@ -7,13 +7,13 @@ use regorus::Value;
 use crate::redact::MARKER;
 
 /// A step is one value that is made or passed to a function, or ten bytes of text. So they bound memory too.
-const STEPS: usize = 2_000_000;
+const MAX_STEPS: usize = 2_000_000;
 pub const STEPS_PER_CALL: usize = 25;
 pub const BYTES_PER_STEP: usize = 10;
-const DEPTH: usize = 60;
-const DIGITS: usize = 400;
+const MAX_DEPTH: usize = 60;
+const MAX_DIGITS: usize = 400;
 /// Stands for the name and groups of a caller who is not known.
-pub const SOMEONE: &str = "<someone>";
+pub const UNKNOWN_CALLER: &str = "<someone>";
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -42,7 +42,7 @@ pub fn recovering<T>(call: impl FnOnce() -> Result<T, Stop>) -> Result<T, Stop> 
     charge(STEPS_PER_CALL)?;
     let result = call();
     METER.with_borrow_mut(|meter| {
-        if meter.spent <= STEPS {
+        if meter.spent <= MAX_STEPS {
             meter.stopped = None;
         }
     });
@@ -56,15 +56,15 @@ pub fn stop(cause: impl Into<String>) -> Stop {
 pub fn charge(steps: usize) -> Result<(), Stop> {
     let over = METER.with_borrow_mut(|meter| {
         meter.spent = meter.spent.saturating_add(steps);
-        meter.spent > STEPS || meter.stopped.is_some()
+        meter.spent > MAX_STEPS || meter.stopped.is_some()
     });
-    if over { Err(stop(format!("it takes more than {STEPS} steps"))) } else { Ok(()) }
+    if over { Err(stop(format!("it takes more than {MAX_STEPS} steps"))) } else { Ok(()) }
 }
 
 /// Charges for the whole of a value, and gives that weight. Parts are shared, so a value that took little to build can
 /// be huge.
 pub fn weigh(value: &Value) -> Result<usize, Stop> {
-    descend(value, 0)
+    weigh_at_depth(value, 0)
 }
 
 fn own_weight(value: &Value) -> usize {
@@ -74,13 +74,13 @@ fn own_weight(value: &Value) -> usize {
     }
 }
 
-fn descend(value: &Value, depth: usize) -> Result<usize, Stop> {
+fn weigh_at_depth(value: &Value, depth: usize) -> Result<usize, Stop> {
     let own = own_weight(value);
     charge(own)?;
-    let add = |weight: usize, inner: &Value| Ok(weight + descend(inner, depth + 1)?);
+    let add = |weight: usize, inner: &Value| Ok(weight + weigh_at_depth(inner, depth + 1)?);
     match value {
-        _ if depth > DEPTH => Err(stop(format!("a value nests more than {DEPTH} deep"))),
-        Value::Number(number) if number.as_i64().is_none() && number.format_decimal().len() > DIGITS => {
+        _ if depth > MAX_DEPTH => Err(stop(format!("a value nests more than {MAX_DEPTH} deep"))),
+        Value::Number(number) if number.as_i64().is_none() && number.format_decimal().len() > MAX_DIGITS => {
             Err(stop("a number is too large"))
         }
         Value::Object(fields) => fields.iter().flat_map(|(key, field)| [key, field]).try_fold(own, add),
@@ -98,18 +98,18 @@ pub fn items(value: &Value) -> Box<dyn Iterator<Item = &Value> + '_> {
     }
 }
 
-/// Stops at a value that only stands for the real one.
-pub fn read(value: &Value) -> Result<(), Stop> {
+/// Stops at a placeholder: a redacted value, or the name of a caller who is not known.
+pub fn require_known(value: &Value) -> Result<(), Stop> {
     match value {
-        Value::String(text) if &**text == SOMEONE => Err(stop("it depends on who sends the request")),
+        Value::String(text) if &**text == UNKNOWN_CALLER => Err(stop("it depends on who sends the request")),
         Value::String(text) if text.contains(MARKER) => Err(stop("it reads a value that was redacted")),
         _ => Ok(()),
     }
 }
 
-/// Whether it is a string that only stands for the real one.
+/// Whether it is a string that [`require_known`] stops at.
 pub fn is_placeholder(value: &Value) -> bool {
-    matches!(value, Value::String(text) if &**text == SOMEONE || text.contains(MARKER))
+    matches!(value, Value::String(text) if &**text == UNKNOWN_CALLER || text.contains(MARKER))
 }
 
 /// Whether such a string is anywhere in it. That is assumed once the steps have run out.

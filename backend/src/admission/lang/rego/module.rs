@@ -7,10 +7,12 @@ use std::ops::Range;
 use regorus::Source;
 use regorus::unstable::{self as ast, Parser, Rule, RuleHead};
 
-use super::{STACK, cause, repair, rewrite};
+use super::error::message;
+use super::limits::with_stack;
+use super::{repair, rewrite};
 
 pub struct Module {
-    pub(super) tree: Tree,
+    pub(super) tree: SyntaxTree,
     source: String,
     pub(super) rewritten: String,
     /// The names of the functions that it calls.
@@ -18,7 +20,7 @@ pub struct Module {
 }
 
 #[derive(Clone)]
-pub struct Tree {
+pub struct SyntaxTree {
     pub package: Vec<String>,
     /// Each with the first name in its head.
     rules: Vec<(String, ast::Ref<Rule>)>,
@@ -26,10 +28,10 @@ pub struct Tree {
     pub imports: BTreeMap<String, Vec<String>>,
 }
 
-impl Tree {
+impl SyntaxTree {
     fn new(parsed: &ast::Module) -> Result<Self, String> {
         let path = |refr| -> Result<Vec<String>, String> {
-            let parts = Parser::get_path_ref_components(refr).map_err(cause)?;
+            let parts = Parser::get_path_ref_components(refr).map_err(message)?;
             Ok(parts.iter().map(|part| part.text().to_owned()).collect())
         };
         let named = |rule: &ast::Ref<Rule>| {
@@ -64,12 +66,12 @@ pub fn is_root(name: &str) -> bool {
 impl Module {
     /// The error is why it cannot be read.
     pub fn parse(text: &str) -> Result<Self, String> {
-        stacker::maybe_grow(STACK, STACK, || {
+        with_stack(|| {
             let source = repair::repaired(text)?;
             // Each dialect refuses what only the other has, so the one that parses is the right one.
             let parsed = parse_as(&source, true).or_else(|_| parse_as(&source, false))?;
             let (rewritten, calls) = rewrite::module(&parsed)?;
-            Ok(Self { tree: Tree::new(&parsed)?, source, rewritten, calls })
+            Ok(Self { tree: SyntaxTree::new(&parsed)?, source, rewritten, calls })
         })
     }
 
@@ -79,13 +81,15 @@ impl Module {
 
     /// The text of each rule of that name.
     pub fn rules<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.places(name).filter_map(|place| self.source.get(place))
+        self.rule_ranges(name).filter_map(|range| self.source.get(range))
     }
 
     /// Its text, with one rule in place of all those of that name.
     pub fn replacing(&self, name: &str, rule: &str) -> String {
         let mut text = self.source.clone();
-        self.places(name).rev().for_each(|place| text.replace_range(place, ""));
+        for range in self.rule_ranges(name).rev() {
+            text.replace_range(range, "");
+        }
         format!("{}\n\n{rule}\n", text.trim_end())
     }
 
@@ -94,21 +98,21 @@ impl Module {
         rewrite::without_meters(&self.rewritten)
     }
 
-    fn places<'a>(&'a self, name: &'a str) -> impl DoubleEndedIterator<Item = Range<usize>> {
+    fn rule_ranges<'a>(&'a self, name: &'a str) -> impl DoubleEndedIterator<Item = Range<usize>> {
         self.tree.rules(name).map(|rule| rule.span().start as usize..rule.span().end as usize)
     }
 }
 
 fn parse_as(text: &str, v1: bool) -> Result<ast::Module, String> {
-    let source = Source::from_contents(String::new(), text.to_owned()).map_err(cause)?;
-    let mut parser = Parser::new(&source).map_err(cause)?;
+    let source = Source::from_contents(String::new(), text.to_owned()).map_err(message)?;
+    let mut parser = Parser::new(&source).map_err(message)?;
     parser.set_max_col(NonZeroU32::MAX);
     if v1 {
-        parser.enable_rego_v1().map_err(cause)?;
+        parser.enable_rego_v1().map_err(message)?;
     }
     // Without these the parser would write a warning to standard error.
     for keyword in ["contains", "every", "if", "in"] {
-        parser.set_future_keyword(keyword, &None).map_err(cause)?;
+        parser.set_future_keyword(keyword, &None).map_err(message)?;
     }
-    parser.parse().map_err(cause)
+    parser.parse().map_err(message)
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use regorus::unstable::{Rule, RuleHead};
 
-use super::module::{Tree, is_root};
+use super::module::{SyntaxTree, is_root};
 
 pub struct Packages {
-    pub trees: Vec<Tree>,
+    pub trees: Vec<SyntaxTree>,
     /// For each rule's path, the positions in `trees` of the modules that define it.
     defined_in: BTreeMap<Vec<String>, Vec<usize>>,
 }
 
 impl Packages {
-    pub fn new(trees: Vec<Tree>) -> Self {
+    pub fn new(trees: Vec<SyntaxTree>) -> Self {
         let mut defined_in: BTreeMap<Vec<String>, Vec<usize>> = BTreeMap::new();
         for (position, tree) in trees.iter().enumerate() {
             for name in tree.rule_names() {
@@ -24,7 +24,7 @@ impl Packages {
     }
 
     /// The path that a name stands for in a module, if it is a rule of the package, an import, `input` or `data`.
-    pub fn resolve(&self, tree: &Tree, name: &str) -> Option<Vec<String>> {
+    pub fn resolve(&self, tree: &SyntaxTree, name: &str) -> Option<Vec<String>> {
         let rule = rule_path(tree, name);
         if self.is_rule(&rule) {
             return Some(rule);
@@ -44,7 +44,7 @@ impl Packages {
     }
 
     /// Each definition of a rule, with its module.
-    pub fn definitions(&self, path: &[String]) -> Vec<(&Tree, &Rule)> {
+    pub fn definitions(&self, path: &[String]) -> Vec<(&SyntaxTree, &Rule)> {
         let (Some(positions), Some(name)) = (self.defined_in.get(path), path.last()) else { return Vec::new() };
         let trees = positions.iter().map(|&position| &self.trees[position]);
         trees.flat_map(|tree| tree.rules(name).map(move |rule| (tree, rule))).collect()
@@ -59,6 +59,6 @@ impl Packages {
     }
 }
 
-fn rule_path(tree: &Tree, name: &str) -> Vec<String> {
+fn rule_path(tree: &SyntaxTree, name: &str) -> Vec<String> {
     [&["data".to_owned()], &tree.package[..], &[name.to_owned()]].concat()
 }

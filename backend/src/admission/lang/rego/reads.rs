@@ -3,8 +3,8 @@
 use regorus::unstable::{AssignOp, BUILTINS, BinOp, BoolOp, Expr, ExprRef, Literal, Query, Rule, RuleHead};
 use rustc_hash::FxHashMap;
 
-use super::module::{Tree, is_root};
-use super::terms::leaves;
+use super::module::{SyntaxTree, is_root};
+use super::syntax::pattern_variables;
 use crate::admission::cache::reads::{Flow, Reads, Wrap};
 use crate::admission::lang::cel::is_match;
 
@@ -12,7 +12,7 @@ const DEPTH: usize = 32;
 
 pub struct Reader<'a> {
     pub reads: &'a mut Reads,
-    pub trees: &'a [Tree],
+    pub trees: &'a [SyntaxTree],
     pub input: Flow,
     /// What lies under `data` beside the rules.
     pub data: Flow,
@@ -22,8 +22,8 @@ pub struct Reader<'a> {
 /// One body of a rule, or a closure in it.
 #[derive(Clone)]
 struct Body<'a> {
-    tree: &'a Tree,
-    trees: &'a [Tree],
+    tree: &'a SyntaxTree,
+    trees: &'a [SyntaxTree],
     /// One that is only declared has no value yet.
     locals: FxHashMap<&'a str, Option<Flow>>,
     /// The variables that it binds without declaring them, and those that its closures so far bind in that way. Rego
@@ -47,7 +47,7 @@ impl Body<'_> {
     }
 
     fn binds(&self, pattern: &Expr) -> bool {
-        leaves(pattern).into_iter().any(|name| self.is_unbound(name))
+        pattern_variables(pattern).into_iter().any(|name| self.is_unbound(name))
     }
 
     /// From `input` or `data` on, for a reference that has nothing to work out.
@@ -83,7 +83,7 @@ impl<'a> Reader<'a> {
         Some(rest.iter().fold(start, |outer, key| self.reads.index(&outer, &Flow::constant(key.as_str()))))
     }
 
-    fn rules<'p>(&self, path: &'p [String]) -> impl Iterator<Item = (&'a Tree, &'a Rule)> + use<'a, 'p> {
+    fn rules<'p>(&self, path: &'p [String]) -> impl Iterator<Item = (&'a SyntaxTree, &'a Rule)> + use<'a, 'p> {
         let (trees, parts) = (self.trees, path.split_last());
         parts.into_iter().flat_map(move |(name, package)| {
             let own = trees.iter().filter(move |tree| tree.package == package);
@@ -98,7 +98,7 @@ impl<'a> Reader<'a> {
         flow
     }
 
-    fn definition(&mut self, tree: &'a Tree, rule: &'a Rule, arguments: &[Flow]) -> Option<Flow> {
+    fn definition(&mut self, tree: &'a SyntaxTree, rule: &'a Rule, arguments: &[Flow]) -> Option<Flow> {
         let mut start =
             Body { tree, trees: self.trees, locals: FxHashMap::default(), inferred: Vec::new(), enclosed: Vec::new() };
         let (head, bodies) = match rule {

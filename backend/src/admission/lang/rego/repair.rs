@@ -1,33 +1,37 @@
-//! Mends, before parsing, the two layouts that OPA reads and regorus does not.
+//! Rewrites, before parsing, the two layouts that OPA reads and regorus does not.
 
 use std::num::NonZeroU32;
 
 use regorus::Source;
 use regorus::unstable::{Lexer, Span, Token, TokenKind};
 
-use super::builtins::is_huge_number;
-use super::cause;
+use super::cost::is_huge_number;
+use super::error::message;
 
 /// In bytes: what a ConfigMap can hold.
-const LENGTH: usize = 1 << 20;
+const MAX_LENGTH: usize = 1 << 20;
 /// The parser tries a bracket in several ways, and compares each import with every other.
-const NESTING: usize = 16;
-const IMPORTS: usize = 200;
+const MAX_NESTING: usize = 16;
+const MAX_IMPORTS: usize = 200;
 
 /// Repeats a rule's head before each chained body, and ends the line before a statement that opens with `(`.
 pub fn repaired(text: &str) -> Result<String, String> {
     let text = text.trim_start_matches('\u{feff}');
-    let source = Source::from_contents(String::new(), text.to_owned()).map_err(cause)?;
+    let source = Source::from_contents(String::new(), text.to_owned()).map_err(message)?;
     let mut lexer = Lexer::new(&source);
     lexer.set_max_col(NonZeroU32::MAX);
-    let (mut repaired, mut copied) = (String::new(), 0);
+    let mut repaired = String::new();
+    // How many bytes of the text are in `repaired`.
+    let mut copied = 0;
     let mut brackets: Vec<u8> = Vec::new();
+    // The last token, and whether it ends a term.
     let mut previous: Option<(Span, bool)> = None;
     // Where the current rule starts, and its head once its first body has opened.
-    let (mut rule, mut head) = (0, None);
+    let mut rule_start = 0;
+    let mut head = None;
     let mut imports = 0;
     loop {
-        let Token(kind, span) = lexer.next_token().map_err(cause)?;
+        let Token(kind, span) = lexer.next_token().map_err(message)?;
         let word = if matches!(kind, TokenKind::String | TokenKind::RawString) { "\"" } else { span.text() };
         let start = span.start as usize;
         let opens_line = previous.as_ref().is_none_or(|(last, _)| last.line != span.line);
@@ -36,13 +40,14 @@ pub fn repaired(text: &str) -> Result<String, String> {
             (TokenKind::Eof, _) => return Ok(repaired + &text[copied..]),
             (TokenKind::Number, _) if is_huge_number(word) => return Err("a number is too large".to_owned()),
             (TokenKind::Ident, _) if brackets.is_empty() && opens_line && after_term && !is_keyword(word) => {
-                (rule, head) = (start, None);
+                rule_start = start;
+                head = None;
                 None
             }
             (_, "{") if brackets.is_empty() && after_term => match head {
                 Some(head) => Some(format!("\n{head}")),
                 None => {
-                    head = Some(&text[rule..start]);
+                    head = Some(&text[rule_start..start]);
                     None
                 }
             },
@@ -63,11 +68,11 @@ pub fn repaired(text: &str) -> Result<String, String> {
             "import" if brackets.is_empty() => imports += 1,
             _ => {}
         }
-        if imports > IMPORTS {
-            return Err(format!("it has more than {IMPORTS} imports"));
+        if imports > MAX_IMPORTS {
+            return Err(format!("it has more than {MAX_IMPORTS} imports"));
         }
-        if brackets.len() > NESTING || repaired.len() > LENGTH {
-            return Err(format!("it nests more than {NESTING} deep, or is longer than {LENGTH} bytes"));
+        if brackets.len() > MAX_NESTING || repaired.len() > MAX_LENGTH {
+            return Err(format!("it nests more than {MAX_NESTING} deep, or is longer than {MAX_LENGTH} bytes"));
         }
         let is_field = previous.as_ref().is_some_and(|(last, _)| last.text() == ".");
         let ends_term = match kind {

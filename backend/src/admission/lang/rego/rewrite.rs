@@ -1,15 +1,19 @@
 //! Writes a module out again, as regorus must have it to agree with OPA and to stay within bounds.
+//!
+//! References, new values, operators and `in` become calls of the functions in `builtins`, which charge the meter.
 
 use std::collections::BTreeSet;
 
-use regorus::unstable::{AssignOp, BoolOp, Expr, Literal, LiteralStmt, Module, Query, Rule, RuleHead};
+use regorus::unstable::{
+    AssignOp, BUILTINS, BinOp, BoolOp, Expr, ExprRef, Literal, LiteralStmt, Module, Query, Rule, RuleHead,
+};
 
-use super::terms::{elements, is_constant, leaves};
+use super::syntax::{arithmetic_symbol, elements, is_constant, pattern_variables};
 
-/// Starts the names that are added, so no module may have it.
+/// The prefix of the names that the rewriting adds. No module may use it.
 pub const PREFIX: &str = "kubereach__";
 /// regorus orders a body's statements in quadratic time, which no meter sees. This bounds the sum of those squares.
-const ORDERING: usize = 4_000_000;
+const MAX_ORDERING_COST: usize = 4_000_000;
 
 /// The text, and the names of the functions that it calls.
 pub fn module(module: &Module) -> Result<(String, BTreeSet<String>), String> {
@@ -23,10 +27,10 @@ pub fn module(module: &Module) -> Result<(String, BTreeSet<String>), String> {
         }
     }
     lines.extend(module.policy.iter().map(|rule| writer.rule(rule)));
-    if writer.reserved || module.package.span.source.contents().contains(PREFIX) {
+    if writer.uses_prefix || module.package.span.source.contents().contains(PREFIX) {
         return Err(format!("names with `{PREFIX}` are reserved"));
     }
-    if writer.ordering > ORDERING {
+    if writer.ordering_cost > MAX_ORDERING_COST {
         return Err("its bodies have too many variables".to_owned());
     }
     Ok((lines.join("\n"), writer.calls))
@@ -40,20 +44,20 @@ pub fn without_meters(rewritten: &str) -> String {
 }
 
 #[derive(Default)]
-pub struct Writer {
-    pub calls: BTreeSet<String>,
+struct Writer {
+    calls: BTreeSet<String>,
     /// Whether a string has the prefix in it, which could name a function.
-    pub reserved: bool,
+    uses_prefix: bool,
     /// How often a variable has been written.
-    pub mentions: usize,
-    ordering: usize,
+    variable_uses: usize,
+    ordering_cost: usize,
     temporaries: usize,
     /// While a negation is written: the assignments that must come before it.
-    lifted: Vec<String>,
+    hoisted: Vec<String>,
 }
 
-/// Writes one part of an expression.
-pub type Part = fn(&mut Writer, &Expr) -> String;
+/// Writes one operand of an expression.
+type WriteOperand = fn(&mut Writer, &Expr) -> String;
 
 impl Writer {
     fn rule(&mut self, rule: &Rule) -> String {
@@ -66,10 +70,12 @@ impl Writer {
             }
         };
         let mut text = match head {
-            RuleHead::Set { refr, key: Some(key), .. } => format!("{} contains {} if", self.path(refr), self.made(key)),
+            RuleHead::Set { refr, key: Some(key), .. } => {
+                format!("{} contains {} if", self.path(refr), self.weighed(key))
+            }
             RuleHead::Set { refr, key: None, .. } => self.path(refr),
             RuleHead::Compr { refr, assign, .. } => {
-                let write: Part = if let Expr::Var { .. } = **refr { Self::term } else { Self::made };
+                let write: WriteOperand = if let Expr::Var { .. } = **refr { Self::term } else { Self::weighed };
                 let value = assign.as_ref().map_or_else(|| "true".to_owned(), |assign| write(self, &assign.value));
                 format!("{} = {value} if", self.path(refr))
             }
@@ -91,12 +97,13 @@ impl Writer {
         text
     }
 
-    pub fn query(&mut self, query: &Query) -> String {
-        let (outer, mentions) = (std::mem::take(&mut self.lifted), self.mentions);
+    fn query(&mut self, query: &Query) -> String {
+        let outer = std::mem::take(&mut self.hoisted);
+        let variable_uses = self.variable_uses;
         let mut statements = vec![format!("{PREFIX}step(true)")];
         statements.extend(query.stmts.iter().map(|statement| self.statement(statement)));
-        self.lifted = outer;
-        self.ordering += (self.mentions - mentions + statements.len()).pow(2);
+        self.hoisted = outer;
+        self.ordering_cost += (self.variable_uses - variable_uses + statements.len()).pow(2);
         statements.join("; ")
     }
 
@@ -123,8 +130,9 @@ impl Writer {
                 // Either side may be a pattern, which cannot be wrapped in a call. So what it binds is weighed afterwards.
                 Expr::AssignExpr { op: AssignOp::Eq, lhs, rhs, .. } => {
                     if [lhs, rhs].iter().any(|side| !elements(side).is_empty() && !is_constant(side)) {
-                        let bound = [lhs, rhs].into_iter().flat_map(|side| leaves(side)).filter(|name| *name != "_");
-                        checks.extend(bound.map(|name| format!("{PREFIX}step({PREFIX}made({name}))")));
+                        let bound =
+                            [lhs, rhs].into_iter().flat_map(|side| pattern_variables(side)).filter(|name| *name != "_");
+                        checks.extend(bound.map(|name| format!("{PREFIX}step({PREFIX}weigh({name}))")));
                     }
                     format!("{} = {}", self.pattern(lhs), self.pattern(rhs))
                 }
@@ -136,7 +144,7 @@ impl Writer {
         let modifiers: String = (statement.with_mods.iter())
             .map(|with| format!(" with {} as {}", self.path(&with.refr), self.path(&with.r#as)))
             .collect();
-        let statements = std::mem::take(&mut self.lifted).into_iter().chain([text]).chain(checks);
+        let statements = std::mem::take(&mut self.hoisted).into_iter().chain([text]).chain(checks);
         statements.map(|statement| statement + &modifiers).collect::<Vec<_>>().join("; ")
     }
 
@@ -147,29 +155,157 @@ impl Writer {
     /// OPA evaluates the operands of a negated expression before the `not`, so an undefined one fails the body. In
     /// regorus it would make the negation true. Only the references that stand directly beside `==` or `=` stay inside.
     fn negated(&mut self, expr: &Expr) -> String {
-        let side: Part = |writer, side| match side {
+        let side: WriteOperand = |writer, side| match side {
             Expr::Var { .. } => writer.term(side),
             Expr::RefDot { .. } | Expr::RefBrack { .. } => {
-                format!("{PREFIX}read({})", writer.reference(side, Self::lift))
+                format!("{PREFIX}read({})", writer.reference(side, Self::hoist))
             }
-            _ => writer.lift(side),
+            _ => writer.hoist(side),
         };
         match expr {
             Expr::BoolExpr { op: BoolOp::Eq, lhs, rhs, .. } => format!("{} == {}", side(self, lhs), side(self, rhs)),
             Expr::AssignExpr { lhs, rhs, .. } => format!("{} = {}", side(self, lhs), side(self, rhs)),
-            Expr::RefDot { .. } | Expr::RefBrack { .. } => self.reference(expr, Self::lift),
-            _ => self.operation(expr, Self::lift),
+            Expr::RefDot { .. } | Expr::RefBrack { .. } => self.reference(expr, Self::hoist),
+            _ => self.operation(expr, Self::hoist),
         }
     }
 
-    fn lift(&mut self, operand: &Expr) -> String {
-        if is_constant(operand) || leaves(operand).contains(&"_") {
+    fn hoist(&mut self, operand: &Expr) -> String {
+        if is_constant(operand) || pattern_variables(operand).contains(&"_") {
             return self.pattern(operand);
         }
         let value = self.term(operand);
         self.temporaries += 1;
         let name = format!("{PREFIX}{}", self.temporaries);
-        self.lifted.push(format!("{name} := {value}"));
+        self.hoisted.push(format!("{name} := {value}"));
         name
+    }
+
+    /// An expression whose value is used.
+    fn term(&mut self, expr: &Expr) -> String {
+        match expr {
+            Expr::RefDot { .. } | Expr::RefBrack { .. } => format!("{PREFIX}read({})", self.path(expr)),
+            Expr::Array { .. } | Expr::Set { .. } | Expr::Object { .. } if !is_constant(expr) => self.weighed(expr),
+            Expr::BoolExpr { .. } => format!("({})", self.operation(expr, Self::term)),
+            _ => self.operation(expr, Self::term),
+        }
+    }
+
+    /// An expression whose value becomes part of a new one, and so is charged for by its size.
+    fn weighed(&mut self, expr: &Expr) -> String {
+        format!("{PREFIX}weigh({})", self.inside_weighed(expr))
+    }
+
+    /// The outermost literal is weighed with all that is in it, and each further call would use up nesting.
+    fn inside_weighed(&mut self, expr: &Expr) -> String {
+        if elements(expr).is_empty() { self.term(expr) } else { self.operation(expr, Self::inside_weighed) }
+    }
+
+    /// An expression whose variables may be bound by matching it.
+    fn pattern(&mut self, expr: &Expr) -> String {
+        match expr {
+            Expr::Array { .. } | Expr::Object { .. } => self.operation(expr, Self::pattern),
+            _ => self.term(expr),
+        }
+    }
+
+    /// A reference that must stay one, such as a rule's name.
+    fn path(&mut self, expr: &Expr) -> String {
+        self.reference(expr, Self::pattern)
+    }
+
+    fn reference(&mut self, expr: &Expr, write_operand: WriteOperand) -> String {
+        let root = |writer: &mut Self, root: &Expr| match root {
+            Expr::Var { .. } | Expr::RefDot { .. } | Expr::RefBrack { .. } => writer.reference(root, write_operand),
+            _ => write_operand(writer, root),
+        };
+        match expr {
+            Expr::RefDot { refr, field, .. } => format!("{}.{}", root(self, refr), field.0.text()),
+            Expr::RefBrack { refr, index, .. } => format!("{}[{}]", root(self, refr), write_operand(self, index)),
+            _ => self.term(expr),
+        }
+    }
+
+    fn all(&mut self, items: &[ExprRef], write_operand: WriteOperand) -> String {
+        items.iter().map(|item| write_operand(self, item)).collect::<Vec<_>>().join(", ")
+    }
+
+    fn operation(&mut self, expr: &Expr, write_operand: WriteOperand) -> String {
+        let operator = |writer: &mut Self, symbol: &str, lhs: &Expr, rhs: &Expr| {
+            format!("{PREFIX}operate(\"{symbol}\", {}, {})", write_operand(writer, lhs), write_operand(writer, rhs))
+        };
+        match expr {
+            Expr::String { value, .. } | Expr::RawString { value, .. } => {
+                let text = value.to_string();
+                self.uses_prefix |= text.contains(PREFIX);
+                text
+            }
+            Expr::Number { span, .. } | Expr::Bool { span, .. } | Expr::Null { span, .. } => span.text().to_owned(),
+            Expr::Var { span, .. } => {
+                self.variable_uses += 1;
+                span.text().to_owned()
+            }
+            Expr::Array { items, .. } => format!("[{}]", self.all(items, write_operand)),
+            Expr::Set { items, .. } if items.is_empty() => "set()".to_owned(),
+            Expr::Set { items, .. } => format!("{{{}}}", self.all(items, write_operand)),
+            Expr::Object { fields, .. } => {
+                let fields =
+                    fields.iter().map(|(_, key, value)| format!("{}: {}", self.term(key), write_operand(self, value)));
+                format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+            }
+            Expr::ArrayCompr { term, query, .. } => format!("[{} | {}]", self.weighed(term), self.query(query)),
+            Expr::SetCompr { term, query, .. } => format!("{{{} | {}}}", self.weighed(term), self.query(query)),
+            Expr::ObjectCompr { key, value, query, .. } => {
+                format!("{{{}: {} | {}}}", self.weighed(key), self.weighed(value), self.query(query))
+            }
+            Expr::Call { fcn, params, .. } => self.call(fcn, params, write_operand),
+            Expr::RefDot { .. } | Expr::RefBrack { .. } => self.term(expr),
+            Expr::UnaryExpr { expr, .. } => format!("(-{})", self.term(expr)),
+            Expr::BinExpr { op, lhs, rhs, .. } => operator(self, if *op == BinOp::Union { "|" } else { "&" }, lhs, rhs),
+            Expr::ArithExpr { op, lhs, rhs, .. } => operator(self, arithmetic_symbol(op), lhs, rhs),
+            Expr::BoolExpr { op, lhs, rhs, .. } => {
+                format!("{} {} {}", write_operand(self, lhs), comparison(op), write_operand(self, rhs))
+            }
+            Expr::AssignExpr { lhs, rhs, .. } => format!("{} := {}", self.pattern(lhs), self.term(rhs)),
+            Expr::Membership { key: None, value, collection, .. } => {
+                format!("{PREFIX}member({}, {})", write_operand(self, value), write_operand(self, collection))
+            }
+            Expr::Membership { key: Some(key), value, collection, .. } => {
+                format!(
+                    "{PREFIX}entry({}, {}, {})",
+                    write_operand(self, key),
+                    write_operand(self, value),
+                    write_operand(self, collection)
+                )
+            }
+        }
+    }
+
+    fn call(&mut self, function: &Expr, arguments: &[ExprRef], write_operand: WriteOperand) -> String {
+        let name = self.path(function);
+        if name == "print" {
+            return "true".to_owned();
+        }
+        // A built-in function may be given a pattern for its result, after its own arguments.
+        let arity = BUILTINS.get(name.as_str()).map_or(usize::MAX, |(_, arity)| (*arity).into());
+        let written = arguments.iter().enumerate().map(|(index, argument)| match index {
+            _ if index >= arity => self.pattern(argument),
+            _ if name == "walk" => self.weighed(argument),
+            _ => write_operand(self, argument),
+        });
+        let text = format!("{name}({})", written.collect::<Vec<_>>().join(", "));
+        self.calls.insert(name);
+        text
+    }
+}
+
+fn comparison(operator: &BoolOp) -> &'static str {
+    match operator {
+        BoolOp::Lt => "<",
+        BoolOp::Le => "<=",
+        BoolOp::Eq => "==",
+        BoolOp::Ge => ">=",
+        BoolOp::Gt => ">",
+        BoolOp::Ne => "!=",
     }
 }

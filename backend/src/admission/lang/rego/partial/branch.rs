@@ -8,9 +8,9 @@ use regorus::unstable::{Expr, Query};
 use super::term::{Alternative, Term, not_followed};
 use super::variables::Variables;
 use crate::admission::lang::rego::meter;
-use crate::admission::lang::rego::module::Tree;
+use crate::admission::lang::rego::module::SyntaxTree;
 use crate::admission::lang::rego::packages::Packages;
-use crate::admission::lang::rego::terms::{leaves, string_literal};
+use crate::admission::lang::rego::syntax::{pattern_variables, string_literal};
 use crate::admission::partial::Formula;
 
 #[derive(Clone)]
@@ -23,11 +23,11 @@ pub struct Branch<'a> {
     /// A variable that is in scope but not yet bound has no term.
     variables: Rc<BTreeMap<&'a str, Option<Term>>>,
     packages: &'a Packages,
-    tree: &'a Tree,
+    tree: &'a SyntaxTree,
 }
 
 impl<'a> Branch<'a> {
-    pub fn new(packages: &'a Packages, tree: &'a Tree) -> Self {
+    pub fn new(packages: &'a Packages, tree: &'a SyntaxTree) -> Self {
         Self { when: Formula::TRUE, is_ordered: true, evaluated: Vec::new(), variables: Rc::default(), packages, tree }
     }
 
@@ -116,7 +116,7 @@ impl<'a> Branch<'a> {
 
     /// Whether matching a value against the expression would bind a variable.
     pub fn is_pattern(&self, expr: &Expr) -> bool {
-        leaves(expr).into_iter().any(|name| self.is_unbound(name))
+        pattern_variables(expr).into_iter().any(|name| self.is_unbound(name))
     }
 
     /// The path from `input` or `data`, for a reference that has only literal keys.

@@ -12,9 +12,9 @@ use super::functions;
 use super::operators::{self, contains, contains_entry, count, equals, is_truthy, lookup, lookup_in_each};
 use super::term::{Alternative, Member, Term, Type, is_defined, not_followed, only_if};
 use super::variables::{Variables, comprehension, evaluated_before_negation, operands};
-use crate::admission::lang::rego::module::Tree;
+use crate::admission::lang::rego::module::SyntaxTree;
 use crate::admission::lang::rego::packages::Packages;
-use crate::admission::lang::rego::terms::{arithmetic, dotted_name, leaves};
+use crate::admission::lang::rego::syntax::{arithmetic_symbol, dotted_name, pattern_variables};
 use crate::admission::lang::rego::{builtins, meter};
 use crate::admission::partial::Formula;
 
@@ -105,12 +105,17 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The keys and values that one definition gives. Whichever of the two its head lacks is `true`.
-    fn definition(&mut self, tree: &'a Tree, definition: &Definition<'a>, arguments: &[Term]) -> Option<Vec<Member>> {
+    fn definition(
+        &mut self,
+        tree: &'a SyntaxTree,
+        definition: &Definition<'a>,
+        arguments: &[Term],
+    ) -> Option<Vec<Member>> {
         if definition.parameters.len() != arguments.len() {
             return None;
         }
         let mut start = Branch::new(self.packages, tree);
-        for name in definition.parameters.iter().flat_map(|parameter| leaves(parameter)) {
+        for name in definition.parameters.iter().flat_map(|parameter| pattern_variables(parameter)) {
             start.set(name, None);
         }
         let mut starts = vec![start];
@@ -457,7 +462,7 @@ fn operation(expr: &Expr, terms: Vec<Term>) -> Vec<Alternative> {
         (Expr::Membership { .. }, [key, value, collection]) => contains_entry(collection, key, value).into(),
         (Expr::RefDot { field, .. }, [object]) => return lookup(object, &field.0.text().into()),
         (Expr::UnaryExpr { .. }, [number]) => return operators::apply("-", &0.into(), number),
-        (Expr::ArithExpr { op, .. }, [left, right]) => return operators::apply(arithmetic(op), left, right),
+        (Expr::ArithExpr { op, .. }, [left, right]) => return operators::apply(arithmetic_symbol(op), left, right),
         (Expr::BinExpr { op: BinOp::Union, .. }, [left, right]) => return operators::apply("|", left, right),
         (Expr::BinExpr { .. }, [left, right]) => return operators::apply("&", left, right),
         _ => return vec![Alternative::unknown(not_followed())],

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use regorus::unstable::{AssignOp, BoolOp, Expr, Literal, LiteralStmt, Query};
 
 use crate::admission::lang::rego::meter;
-use crate::admission::lang::rego::terms::{elements, leaves};
+use crate::admission::lang::rego::syntax::{elements, pattern_variables};
 
 /// The names in some Rego. Those of rules and imports are among them.
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl<'a> Variables<'a> {
             Literal::SomeVars { vars, .. } => declared.extend(vars.iter().map(|name| name.text())),
             Literal::SomeIn { key, value, collection, .. } => {
                 self.add(collection);
-                declared.extend(key.iter().chain([value]).flat_map(|pattern| leaves(pattern)));
+                declared.extend(key.iter().chain([value]).flat_map(|pattern| pattern_variables(pattern)));
             }
             Literal::Every { key, value, domain, query, .. } => {
                 self.add(domain);
@@ -55,7 +55,7 @@ impl<'a> Variables<'a> {
             Literal::Expr { expr, .. } | Literal::NotExpr { expr, .. } => {
                 self.add(expr);
                 if let Expr::AssignExpr { op: AssignOp::ColEq, lhs, .. } = &**expr {
-                    declared = leaves(lhs);
+                    declared = pattern_variables(lhs);
                 }
             }
         }
