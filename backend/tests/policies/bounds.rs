@@ -69,6 +69,7 @@ fn hostile_rego_is_stopped() {
         (violated_if("count(numbers.range(1, 9000000000000)) > 0"), "steps"),
         (violated_if("r := numbers.range(1, 9000); count([r | r[_]; r[_]; r[_]]) > 0"), "steps"),
         (violated_if("r := numbers.range(1, 9000); some a in r; some b in r; some c in r; c < 0"), "steps"),
+        (violated_if("r := numbers.range(1, 9000); r[a]; r[b].missing"), "steps"),
         (violated_if("f0(1)") + &calls + "\nf8(_) { count(numbers.range(1, 500)) }", "steps"),
         (growing("\"text\"", ":= concat(\"\", [$, $])"), "steps"),
         (growing("\"aaaa\"", ":= replace($, \"a\", $)"), "steps"),

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use regorus::Value;
 
+use crate::admission::lang::step_budget;
 use crate::redact::MARKER;
 
 /// A step is one value that is made or passed to a function, or ten bytes of text. So they bound memory too.
@@ -22,6 +23,7 @@ pub struct Stop(String);
 #[derive(Default)]
 struct Meter {
     spent: usize,
+    max_weight: Option<u64>,
     stopped: Option<Stop>,
 }
 
@@ -34,7 +36,14 @@ thread_local! {
 pub fn metered<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     METER.take();
     let result = work();
-    METER.take().stopped.map_or(result, |stop| Err(stop.0))
+    let meter = METER.take();
+    step_budget::record(meter.spent.min(MAX_STEPS) as u64);
+    meter.stopped.map_or(result, |stop| Err(stop.0))
+}
+
+/// For the rest of this evaluation, [`weigh`] stops at a heavier value.
+pub fn limit_weight(max_weight: u64) {
+    METER.with_borrow_mut(|meter| meter.max_weight = Some(max_weight));
 }
 
 /// Runs a call whose failure does not end the evaluation, unless the steps have run out.
@@ -64,7 +73,11 @@ pub fn charge(steps: usize) -> Result<(), Stop> {
 /// Charges for the whole of a value, and gives that weight. Parts are shared, so a value that took little to build can
 /// be huge.
 pub fn weigh(value: &Value) -> Result<usize, Stop> {
-    weigh_at_depth(value, 0)
+    let weight = weigh_at_depth(value, 0)?;
+    if METER.with_borrow(|meter| meter.max_weight).is_some_and(|max_weight| weight as u64 > max_weight) {
+        return Err(stop("it takes too many steps for values of this size"));
+    }
+    Ok(weight)
 }
 
 fn own_weight(value: &Value) -> usize {

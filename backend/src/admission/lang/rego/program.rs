@@ -2,23 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::time::Duration;
 
-use regorus::utils::limits::ExecutionTimerConfig;
 use regorus::{Engine, PolicyLengthConfig};
 use serde_json::{Value, json};
 
 use super::error::message;
-use super::limits::with_stack;
+use super::limits::{self, with_stack};
 use super::module::Module;
 use super::packages::Packages;
 use super::partial::{self, Question};
-use super::{builtins, meter, reads};
+use super::{builtins, reads};
 use crate::admission::cache::reads::{Flow, Reads};
 use crate::admission::partial::{Formula, Partial};
 
-/// Only a backstop: the meter's steps run out long before.
-const TIME: Duration = Duration::from_secs(10);
 /// The rewritten text is longer than a module, and has each rule on one line.
 const LENGTHS: PolicyLengthConfig =
     PolicyLengthConfig { max_col: NonZeroU32::MAX, max_file_bytes: NonZeroUsize::MAX, max_lines: NonZeroUsize::MAX };
@@ -67,7 +63,7 @@ impl Program {
             let mut engine = Engine::new();
             engine.set_rego_v0(true);
             engine.set_policy_length_config(LENGTHS);
-            engine.set_execution_timer_config(ExecutionTimerConfig { limit: TIME, check_interval: NonZeroU32::MIN });
+            limits::limit_operations(&mut engine, limits::MAX_OPERATIONS);
             let mut called = BTreeSet::new();
             let mut trees = Vec::new();
             for module in modules {
@@ -102,13 +98,7 @@ impl Program {
     /// The document, if it is defined. The error is why that is unknown.
     pub fn evaluate(&self, input: Value) -> Result<Option<Value>, String> {
         with_stack(|| {
-            let mut engine = self.engine.clone();
-            engine.set_input(input.into());
-            let result = meter::metered(|| {
-                let result = engine.eval_rule("data.kubereach__.result".to_owned()).map_err(message)?;
-                meter::weigh(&result).map_err(message)?;
-                Ok(result)
-            })?;
+            let result = limits::evaluate(&self.engine, "data.kubereach__.result", &input.into())?;
             (result != regorus::Value::Undefined).then(|| serde_json::to_value(&result).map_err(message)).transpose()
         })
     }
