@@ -55,7 +55,8 @@ impl Policy for IgnoreLabel {
     }
 
     fn reads(&self, _: Part, reads: &mut Reads) {
-        reads.whole_at(&["name"]);
+        let exempt = self.exempt.clone();
+        reads.test_at(&["name"], move |name| any_matches(&exempt, name));
         reads.at(&["object", "metadata", "labels", LABEL]);
     }
 

@@ -33,6 +33,8 @@ pub struct Entrypoint {
     program: Result<Program, String>,
     /// Whether any `patch` rule that fires makes it allow the request.
     patch_overrides: bool,
+    /// Whether its response to any request may have a patch.
+    may_patch: bool,
 }
 
 impl Entrypoint {
@@ -40,6 +42,7 @@ impl Entrypoint {
         let object = server.defining(&entry).next().or(server.files.first())?.object;
         let program = server.compile(&entry, None);
         let patch_overrides = program.is_ok() && patch_override::is_possible(server, &entry);
+        let may_patch = server.logic.contains("patch") && program.as_ref().is_ok_and(may_patch);
         let unreadable =
             program.as_ref().err().map(|cause| Defect { kind: DefectKind::Unreadable, message: cause.clone() });
         let overridden = if patch_overrides { patch_override::defect(cluster, server) } else { None };
@@ -52,11 +55,7 @@ impl Entrypoint {
             logic: server.logic.clone(),
             defects: server.defects.iter().cloned().chain(unreadable).chain(overridden).collect(),
         };
-        Some(Self { about, server: server.clone(), entry, hooks, program, patch_overrides })
-    }
-
-    fn patches(&self) -> bool {
-        self.about.logic.contains("patch")
+        Some(Self { about, server: server.clone(), entry, hooks, program, patch_overrides, may_patch })
     }
 
     pub fn answer(&self, input: Value) -> Result<Value, String> {
@@ -79,11 +78,7 @@ impl Entrypoint {
         on_conflict: OnConflict,
     ) -> Formula {
         let Ok(program) = &self.program else { return Formula::unknown("Rego that cannot be run") };
-        let input = Partial::map([
-            ("apiVersion".to_owned(), json!("admission.k8s.io/v1").into()),
-            ("kind".to_owned(), json!("AdmissionReview").into()),
-            ("request".to_owned(), Partial::map(rego::partial_request(request))),
-        ]);
+        let input = partial_input(Partial::map(rego::partial_request(request)));
         program.evaluate_partial(&input, &Question { keys: &["response", field], property, on_conflict })
     }
 
@@ -95,6 +90,21 @@ impl Entrypoint {
         let hooks = self.hooks.iter().filter(|hook| hook.covers(&request.example.target));
         Formula::any(hooks.map(|hook| hook.matching.matches_if(request)))
     }
+}
+
+fn partial_input(request: Partial) -> Partial {
+    Partial::map([
+        ("apiVersion".to_owned(), json!("admission.k8s.io/v1").into()),
+        ("kind".to_owned(), json!("AdmissionReview").into()),
+        ("request".to_owned(), request),
+    ])
+}
+
+/// A `main` that can patch is often loaded without any rule that makes a patch.
+fn may_patch(program: &Program) -> bool {
+    let question =
+        Question { keys: &["response", "patch"], property: Property::IsString, on_conflict: OnConflict::EitherAnswer };
+    program.evaluate_partial(&partial_input(Partial::unknown("any request")), &question) != Formula::FALSE
 }
 
 impl Policy for Entrypoint {
@@ -119,13 +129,21 @@ impl Policy for Entrypoint {
     fn reads(&self, part: Part, reads: &mut Reads) {
         match (part, &self.program) {
             (Part::Matching, _) => self.hooks.iter().for_each(|hook| hook.matching.reads(reads)),
-            // A patch may write anywhere, and say where by a place in a list.
-            (Part::Mutation, _) if self.patches() => reads.everything(),
+            (Part::Mutation, _) if !self.may_patch => {}
             (_, Ok(program)) => {
                 let stored = reads.stored(|| (self.server.sources.clone(), Keys::of(&self.server.logic)));
                 let data = stored.unwrap_or_else(Flow::computed);
                 let answer = program.reads(reads, Flow::record([("request", Flow::request())]), data);
-                reads.whole(&answer);
+                // The message does not decide the verdict, but redaction must keep the stored values that go into it.
+                if part == Part::Mutation || reads.tracks_stored() {
+                    reads.whole(&answer);
+                } else {
+                    reads.path(&answer, &["response", "allowed"]);
+                }
+                if part == Part::Mutation {
+                    // A patch may write anywhere, and say where by a position in a list.
+                    reads.whole_at(&["object"]);
+                }
             }
             (_, Err(_)) => {}
         }
@@ -147,7 +165,7 @@ impl Policy for Entrypoint {
 
     /// Whatever keeps it from answering is reported by [`Self::validate`].
     fn mutate(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
-        if !self.patches() {
+        if !self.may_patch {
             return Vec::new();
         }
         let response = self.response(review).unwrap_or_default();
@@ -178,7 +196,7 @@ impl Policy for Entrypoint {
 
     fn mutate_partial(&self, _rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Partial {
         let is_asked = self.is_asked_if(request);
-        if !self.patches() || is_asked == Formula::FALSE {
+        if !self.may_patch || is_asked == Formula::FALSE {
             return request.object.clone();
         }
         let is_patched = is_asked.and(self.responds_if(request, "patch", Property::IsString, OnConflict::EitherAnswer));

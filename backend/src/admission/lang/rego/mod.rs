@@ -5,7 +5,10 @@
 
 mod builtins;
 mod cost;
+mod definition;
 mod error;
+#[cfg(test)]
+mod fixtures;
 mod glob;
 mod input;
 mod limits;

@@ -7,7 +7,7 @@ use regorus::unstable::{Rule, RuleHead};
 use super::module::{SyntaxTree, is_root};
 
 pub struct Packages {
-    pub trees: Vec<SyntaxTree>,
+    trees: Vec<SyntaxTree>,
     /// For each rule's path, the positions in `trees` of the modules that define it.
     defined_in: BTreeMap<Vec<String>, Vec<usize>>,
 }
@@ -30,6 +30,19 @@ impl Packages {
             return Some(rule);
         }
         tree.imports.get(name).cloned().or_else(|| is_root(name).then(|| vec![name.to_owned()]))
+    }
+
+    /// The path that a reference stands for, which is given as a name and its keys.
+    pub fn resolve_path(&self, tree: &SyntaxTree, reference: &[&str]) -> Option<Vec<String>> {
+        let (name, keys) = reference.split_first()?;
+        let mut path = self.resolve(tree, name)?;
+        path.extend(keys.iter().map(|&key| key.to_owned()));
+        Some(path)
+    }
+
+    /// The path of the rule that the path leads through, and the keys after it.
+    pub fn split_at_rule<'p>(&self, path: &'p [String]) -> Option<(&'p [String], &'p [String])> {
+        (1..=path.len()).map(|length| path.split_at(length)).find(|(rule, _)| self.is_rule(rule))
     }
 
     /// Every path here starts with `data` or `input`.

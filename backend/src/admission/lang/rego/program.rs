@@ -85,8 +85,7 @@ impl Program {
 
     /// Notes what the document may read, and gives its value. `data` is what lies there beside the rules.
     pub fn reads(&self, reads: &mut Reads, input: Flow, data: Flow) -> Flow {
-        let followed =
-            reads::Reader { reads, trees: &self.packages.trees, input, data, depth: 0 }.document(&self.entry);
+        let followed = with_stack(|| reads::Reader::new(reads, &self.packages, input, data).document(&self.entry));
         followed.unwrap_or_else(|| reads.whole(&Flow::request()))
     }
 

@@ -1,6 +1,6 @@
 //! Questions about a parsed expression, which the rewriting and both analyses ask.
 
-use regorus::unstable::{ArithOp, Expr};
+use regorus::unstable::{ArithOp, AssignOp, Expr, Literal, LiteralStmt};
 
 pub fn arithmetic_symbol(operator: &ArithOp) -> &'static str {
     match operator {
@@ -46,12 +46,41 @@ pub fn string_literal(expr: &Expr) -> Option<&str> {
     }
 }
 
+/// The variable and the keys of a reference that has only literal keys.
+pub fn reference_path(expr: &Expr) -> Option<Vec<&str>> {
+    let (outer, key) = match expr {
+        Expr::Var { span, .. } => return Some(vec![span.text()]),
+        Expr::RefDot { refr, field, .. } => (refr, field.0.text()),
+        Expr::RefBrack { refr, index, .. } => (refr, string_literal(index)?),
+        _ => return None,
+    };
+    let mut path = reference_path(outer)?;
+    path.push(key);
+    Some(path)
+}
+
 /// The name of a function, such as `regex.match`.
 pub fn dotted_name(expr: &Expr) -> Option<String> {
-    match expr {
-        Expr::Var { span, .. } => Some(span.text().to_owned()),
-        Expr::RefDot { refr, field, .. } => Some(format!("{}.{}", dotted_name(refr)?, field.0.text())),
-        Expr::RefBrack { refr, index, .. } => Some(format!("{}.{}", dotted_name(refr)?, string_literal(index)?)),
-        _ => None,
-    }
+    Some(reference_path(expr)?.join("."))
+}
+
+pub fn is_input(expr: &Expr) -> bool {
+    matches!(expr, Expr::Var { span, .. } if span.text() == "input")
+}
+
+/// The variables that a statement declares with `some` or `:=`.
+pub fn declared_variables(statement: &LiteralStmt) -> Vec<&str> {
+    let mut names = match &statement.literal {
+        Literal::SomeVars { vars, .. } => vars.iter().map(|name| name.text()).collect(),
+        Literal::SomeIn { key, value, .. } => {
+            key.iter().chain([value]).flat_map(|pattern| pattern_variables(pattern)).collect()
+        }
+        Literal::Expr { expr, .. } => match &**expr {
+            Expr::AssignExpr { op: AssignOp::ColEq, lhs, .. } => pattern_variables(lhs),
+            _ => Vec::new(),
+        },
+        Literal::NotExpr { .. } | Literal::Every { .. } => Vec::new(),
+    };
+    names.retain(|name| *name != "_");
+    names
 }

@@ -10,7 +10,7 @@ use super::variables::Variables;
 use crate::admission::lang::rego::meter;
 use crate::admission::lang::rego::module::SyntaxTree;
 use crate::admission::lang::rego::packages::Packages;
-use crate::admission::lang::rego::syntax::{pattern_variables, string_literal};
+use crate::admission::lang::rego::syntax::{pattern_variables, reference_path};
 use crate::admission::partial::Formula;
 
 #[derive(Clone)]
@@ -121,17 +121,11 @@ impl<'a> Branch<'a> {
 
     /// The path from `input` or `data`, for a reference that has only literal keys.
     pub fn global_path(&self, expr: &Expr) -> Option<Vec<String>> {
-        let (outer, key) = match expr {
-            Expr::Var { span, .. } if !self.variables.contains_key(span.text()) => {
-                return self.packages.resolve(self.tree, span.text());
-            }
-            Expr::RefDot { refr, field, .. } => (refr, field.0.text()),
-            Expr::RefBrack { refr, index, .. } => (refr, string_literal(index)?),
-            _ => return None,
-        };
-        let mut path = self.global_path(outer)?;
-        path.push(key.to_owned());
-        Some(path)
+        let path = reference_path(expr)?;
+        if self.variables.contains_key(path.first()?) {
+            return None;
+        }
+        self.packages.resolve_path(self.tree, &path)
     }
 }
 

@@ -7,14 +7,15 @@ use regorus::Value;
 use regorus::unstable::{BinOp, Expr, ExprRef, Literal, LiteralStmt, Query, Span};
 
 use super::branch::{Branch, any_taken};
-use super::definition::{Definition, RuleKind, conflict};
 use super::functions;
 use super::operators::{self, contains, contains_entry, count, equals, is_truthy, lookup, lookup_in_each};
+use super::results::{combine, conflict};
 use super::term::{Alternative, Member, Term, Type, is_defined, not_followed, only_if};
 use super::variables::{Variables, comprehension, evaluated_before_negation, operands};
+use crate::admission::lang::rego::definition::{Definition, RuleKind};
 use crate::admission::lang::rego::module::SyntaxTree;
 use crate::admission::lang::rego::packages::Packages;
-use crate::admission::lang::rego::syntax::{arithmetic_symbol, dotted_name, pattern_variables};
+use crate::admission::lang::rego::syntax::{arithmetic_symbol, dotted_name, is_input, pattern_variables};
 use crate::admission::lang::rego::{builtins, meter};
 use crate::admission::partial::Formula;
 
@@ -46,9 +47,8 @@ impl<'a> Evaluator<'a> {
     /// `path` starts with `input` or `data`.
     pub fn document(&mut self, path: &[String]) -> Vec<Alternative> {
         let Some((root, keys)) = path.split_first() else { return Vec::new() };
-        let rule_length = (1..=path.len()).find(|&length| self.packages.is_rule(&path[..length]));
-        let (start, keys) = match rule_length {
-            Some(length) => (self.cached_rule(&path[..length]), &path[length..]),
+        let (start, keys) = match self.packages.split_at_rule(path) {
+            Some((rule, keys)) => (self.cached_rule(rule), keys),
             None if root == "input" => (self.input.clone(), keys),
             None if self.packages.has_package_under(path) => return vec![Alternative::unknown(not_followed())],
             None => (vec![Term::from_value(self.data).always()], keys),
@@ -91,7 +91,7 @@ impl<'a> Evaluator<'a> {
         if kind != Some(RuleKind::PartialSet) {
             self.note_conflicts(&results);
         }
-        let mut value = kind?.combine(results);
+        let mut value = combine(kind?, results);
         if !defaults.is_empty() {
             value.extend(only_if(defaults, &!is_defined(&value)));
         }
@@ -196,7 +196,7 @@ impl<'a> Evaluator<'a> {
         }
         match &statement.with_mods[..] {
             [] => self.literal(&statement.literal, branch),
-            [modifier] if modifier.refr.span().text() == "input" && matches!(*modifier.refr, Expr::Var { .. }) => {
+            [modifier] if is_input(&modifier.refr) => {
                 try_flat_map(self.value(&modifier.r#as, branch)?, |(branch, input)| {
                     let outer_input = mem::replace(&mut self.input, vec![input.always()]);
                     let outer_cache = mem::take(&mut self.cache);

@@ -4,10 +4,10 @@
 //! is iterated with one more member, which is unknown and stands for all the rest.
 
 mod branch;
-mod definition;
 mod evaluator;
 mod functions;
 mod operators;
+mod results;
 mod simplify;
 mod term;
 #[cfg(test)]

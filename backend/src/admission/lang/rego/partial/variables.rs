@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use regorus::unstable::{AssignOp, BoolOp, Expr, Literal, LiteralStmt, Query};
+use regorus::unstable::{BoolOp, Expr, Literal, LiteralStmt, Query};
 
 use crate::admission::lang::rego::meter;
-use crate::admission::lang::rego::syntax::{elements, pattern_variables};
+use crate::admission::lang::rego::syntax::{declared_variables, elements};
 
 /// The names in some Rego. Those of rules and imports are among them.
 #[derive(Default)]
@@ -39,27 +39,18 @@ impl<'a> Variables<'a> {
         for modifier in &statement.with_mods {
             self.add(&modifier.r#as);
         }
-        let mut declared = Vec::new();
         match &statement.literal {
-            Literal::SomeVars { vars, .. } => declared.extend(vars.iter().map(|name| name.text())),
-            Literal::SomeIn { key, value, collection, .. } => {
-                self.add(collection);
-                declared.extend(key.iter().chain([value]).flat_map(|pattern| pattern_variables(pattern)));
-            }
+            Literal::SomeVars { .. } => {}
+            Literal::SomeIn { collection, .. } => self.add(collection),
             Literal::Every { key, value, domain, query, .. } => {
                 self.add(domain);
                 let mut inner = Self::of_query(query);
                 inner.declared.extend(key.iter().chain([value]).map(|name| name.text()));
                 self.capture(inner);
             }
-            Literal::Expr { expr, .. } | Literal::NotExpr { expr, .. } => {
-                self.add(expr);
-                if let Expr::AssignExpr { op: AssignOp::ColEq, lhs, .. } = &**expr {
-                    declared = pattern_variables(lhs);
-                }
-            }
+            Literal::Expr { expr, .. } | Literal::NotExpr { expr, .. } => self.add(expr),
         }
-        declared.retain(|name| *name != "_");
+        let declared = declared_variables(statement);
         self.is_ambiguous |= declared.iter().any(|name| self.captured.contains(name));
         self.declared.extend(declared);
     }
