@@ -8,6 +8,8 @@ mod matcher;
 mod mutators;
 mod removals;
 mod template;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -4,6 +4,8 @@ mod entrypoint;
 mod patch_override;
 mod removals;
 mod server;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

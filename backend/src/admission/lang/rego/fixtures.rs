@@ -1,9 +1,15 @@
 //! Policies and pods for the tests of partial evaluation and of read sets.
 
+use std::io::{Seek, Write};
+
 use serde_json::{Value, json};
 
 use super::module::Module;
 use super::program::Program;
+use crate::admission::policy::Policy;
+use crate::authz::{Index, NodePolicy, Rbac};
+use crate::import::{self, Input, Progress};
+use crate::model::Cluster;
 
 const LIBRARY: &str = r#"package lib.pods
 containers[c] { c := input.object.spec[{"containers", "initContainers"}[_]][_] }
@@ -184,4 +190,18 @@ pub fn change_one_text(pod: &Value, random: &mut fastrand::Rng) -> Value {
         *text = pick(random, &TEXTS).into();
     }
     changed
+}
+
+/// Asks each policy that an engine loads from the objects.
+pub fn ask_each<T>(
+    objects: &[Value],
+    load: fn(&Cluster) -> Vec<Box<dyn Policy>>,
+    ask: impl Fn(&dyn Policy, Rbac<'_>) -> T,
+) -> Vec<T> {
+    let mut file = tempfile::tempfile().unwrap();
+    write!(file, "{}", json!({"apiVersion": "v1", "kind": "List", "items": objects})).unwrap();
+    file.rewind().unwrap();
+    let cluster = import::read(vec![Input::File("objects.json".to_owned(), file)], &Progress::default()).unwrap();
+    let index = Index::new(&cluster, NodePolicy { authorizer: true, restriction: true, restricts_certificates: true });
+    load(&cluster).iter().map(|policy| ask(&**policy, index.on(&cluster))).collect()
 }

@@ -8,7 +8,7 @@ mod cost;
 mod definition;
 mod error;
 #[cfg(test)]
-mod fixtures;
+pub mod fixtures;
 mod glob;
 mod input;
 mod limits;

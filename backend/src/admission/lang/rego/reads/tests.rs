@@ -1,13 +1,11 @@
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 
 use crate::admission::cache::reads::{Digest, Flow, Reads};
+use crate::admission::lang::cel::fixtures::creation;
 use crate::admission::lang::rego::fixtures::{
     change_one_text, parameters, program, random_pod, random_policy, violation,
 };
 use crate::admission::lang::rego::program::Program;
-use crate::admission::request::admission_request::{AdmissionRequest, GroupVersionKind, Operation, Target};
 
 /// What decides whether there is a violation.
 fn read_set(program: &Program) -> Reads {
@@ -18,27 +16,8 @@ fn read_set(program: &Program) -> Reads {
 }
 
 fn digest(reads: &Reads, pod: &Value) -> u128 {
-    let kind = GroupVersionKind::default();
-    let target = Target {
-        operation: Operation::Create,
-        parent: kind.clone(),
-        submitted: kind,
-        resource: "pods".to_owned(),
-        subresource: String::new(),
-        namespaced: true,
-    };
-    let request = AdmissionRequest {
-        target,
-        uid: String::new(),
-        namespace: "shop".to_owned(),
-        name: String::new(),
-        object: Arc::new(pod.clone()),
-        old_object: Arc::default(),
-        caller: None,
-        namespace_object: Arc::default(),
-    };
     let mut digest = Digest::of(());
-    reads.digest(&request, &mut digest);
+    reads.digest(&creation(pod.clone()), &mut digest);
     digest.wide()
 }
 
