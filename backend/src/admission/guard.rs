@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::partial::Formula;
 use crate::model::{BudgetId, NamespaceId, ids};
 
 ids!(PolicyId);
@@ -37,7 +38,7 @@ impl Guard {
     }
 }
 
-/// The weightiest comes first.
+/// The most severe comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -63,11 +64,14 @@ pub struct Verdict {
     pub fails_open: bool,
     /// The enforced rules that fail.
     pub failed: Vec<Option<String>>,
+    /// What another request with the same attack must satisfy to be admitted: one condition for each object that is
+    /// denied, or may be. There is none if no such request can be admitted, or if the attacker has nothing to choose.
+    pub admits_if: Vec<Formula>,
 }
 
 impl Verdict {
     pub fn new(guard: Guard, outcome: Outcome, message: String) -> Self {
-        Self { guard, outcome, message, fails_open: false, failed: Vec::new() }
+        Self { guard, outcome, message, fails_open: false, failed: Vec::new(), admits_if: Vec::new() }
     }
 
     pub(super) fn certain(guard: Guard, allowed: bool, message: String) -> Self {
@@ -79,8 +83,8 @@ impl Verdict {
         self.outcome <= Outcome::Unknown
     }
 
-    /// Turns a refusal into a doubt, for this reason.
-    pub fn doubt(&mut self, reason: &str) {
+    /// Makes a denial unknown, for this reason.
+    pub fn downgrade_to_unknown(&mut self, reason: &str) {
         if self.outcome == Outcome::Denied {
             self.outcome = Outcome::Unknown;
             self.message = format!("{}; but {reason}", self.message.trim_end_matches('.'));

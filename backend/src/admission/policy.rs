@@ -1,5 +1,7 @@
 //! What every engine gives the chain: its policies, each of which can judge a request.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -39,7 +41,9 @@ pub trait Policy: Send + Sync {
     fn applies(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Applies;
 
     /// Notes all that the part may read of a request, but for its target and for what [`Self::caller_class`] covers.
-    fn reads(&self, part: Part, reads: &mut Reads);
+    fn reads(&self, _part: Part, reads: &mut Reads) {
+        reads.everything();
+    }
 
     /// Callers with the same number are treated alike by [`Self::applies`]: in that namespace, or else in every request.
     fn caller_class(&self, _rbac: Rbac<'_>, _caller: &UserInfo, _namespace: Option<&str>) -> u64 {
@@ -76,7 +80,7 @@ pub trait Policy: Send + Sync {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part {
-    /// [`Policy::applies`] and [`Policy::disguises`].
+    /// [`Policy::applies`] and [`Policy::exemptions`].
     Matching,
     /// [`Policy::validate`], once the rules that apply are known.
     Validation,
@@ -201,7 +205,13 @@ pub enum Exemption {
     /// The pod's service account.
     Account(String),
     /// The kind of an owner that the pod claims to have.
-    Owner(&'static str),
+    Owner(String),
+    /// A label of the changed object that the request removes too.
+    WithoutLabel(String),
+    /// A ServiceAccount that the attacker creates for the pod.
+    NewAccount(String),
+    /// A value for one of the technique's own variables, such as the spelling of a host path.
+    Variable(Arc<str>, String),
     /// Labels to set on the namespace, or to remove from it.
     NamespaceLabels(std::collections::BTreeMap<String, Option<String>>),
 }

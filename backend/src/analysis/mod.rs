@@ -224,7 +224,7 @@ impl Analysis {
             let raw_paths: Vec<_> = classes.iter().map(|class| &class.outline).collect();
             classes.iter().zip(RawPath::render_steps(&raw_paths, self.renderer())).map(|(class, steps)| {
                 let from = vec![class.example.name(&self.cluster)];
-                Path { status: class.outline.status, from, to: Name::ClusterAdmin, steps }
+                class.outline.with_steps(from, Name::ClusterAdmin, steps)
             })
         })
     }

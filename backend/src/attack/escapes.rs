@@ -1,6 +1,8 @@
 //! How code in an existing pod gets onto its node.
 
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use crate::model::pod_spec::{Container, PodSpec};
 use crate::model::{Cluster, Pod};
@@ -199,6 +201,27 @@ pub fn through_path(mounted: &str, writable: bool) -> Vec<Escape> {
     routes.into_iter().filter(|(applies, ..)| *applies).map(escape).collect()
 }
 
+/// A regular expression for the paths that give the runtime's socket, in any spelling.
+pub static SOCKET_PATHS: LazyLock<String> = LazyLock::new(|| spellings(&[&SOCKETS, &VAR_RUN], &[]));
+/// The same for the paths that give the node away when they are mounted read-only.
+pub static READABLE_PATHS: LazyLock<String> = LazyLock::new(|| spellings(&[&SOCKETS, &VAR_RUN, &KUBELET_FILES], &[]));
+/// The same when they are mounted read-write.
+pub static WRITABLE_PATHS: LazyLock<String> =
+    LazyLock::new(|| spellings(&[&SOCKETS, &VAR_RUN, &KUBELET_FILES, &RUN_AS_ROOT], &RUN_AS_ROOT));
+
+/// `/var/run` is a link to `/run`.
+const VAR_RUN: [&str; 3] = ["/var/run/containerd/containerd.sock", "/var/run/crio/crio.sock", "/var/run/docker.sock"];
+
+/// Matches each of the `files` and the folders above them, and all that is within the `folders`. A slash may be
+/// repeated, or followed by `./`.
+fn spellings(files: &[&[&str]], folders: &[&str]) -> String {
+    let spell = |path: &str| regex::escape(path).replace('/', r"/(\.?/)*");
+    let above = files.concat().into_iter().flat_map(|file| Path::new(file).ancestors()).filter_map(Path::to_str);
+    let mut paths: BTreeSet<String> = above.map(|path| format!(r"{}(/\.?)*", spell(path))).collect();
+    paths.extend(folders.iter().map(|folder| format!("{}/.*", spell(folder))));
+    format!("^({})$", Vec::from_iter(paths).join("|"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -216,6 +239,19 @@ mod tests {
         assert_eq!(routes("/etc/kubernetes/pki/etcd", false), [Route::ControlPlaneKeys]);
         assert!(routes("/", true).contains(&Route::WritePath));
         assert!(routes("C:\\", true).contains(&Route::ReadPath));
+    }
+
+    #[test]
+    fn every_spelling_of_a_dangerous_path_is_in_its_domain() {
+        let readable = regex::Regex::new(&READABLE_PATHS).unwrap();
+        let writable = regex::Regex::new(&WRITABLE_PATHS).unwrap();
+        for path in ["/", "//", "/.", "/etc", "//etc/", "/./var/lib//kubelet", "/var/run/docker.sock"] {
+            assert!(readable.is_match(path) && writable.is_match(path), "{path}");
+        }
+        assert!(writable.is_match("/etc/cron.d/job") && !readable.is_match("/etc/cron.d/job"));
+        for path in ["/data", "/etcetera", "/var/lib/kubelet/plugins", "/etc/../data"] {
+            assert!(!writable.is_match(path), "{path}");
+        }
     }
 
     #[test]

@@ -2,7 +2,9 @@
 
 use super::step_targets::StepTargets;
 use crate::admission::Guard;
-use crate::authz::Access;
+use crate::authz::resource::PODS;
+use crate::authz::{Access, Resource};
+use crate::model::Kind;
 use crate::model::{Cluster, IdentityId, Name, NamespaceId, NodeId, PodId, RoleId, SecretId, WorkloadId, ids};
 
 ids!(FactId, StepId, PermissionId, PlacementId, NodeSetId, CallersId);
@@ -42,6 +44,16 @@ pub enum Launcher {
     Controller,
     /// An existing controller, with another template.
     Rewrite,
+}
+
+impl Launcher {
+    /// The access by which a step is probed where no policy tells the kinds of controller apart.
+    pub fn typical_access(self) -> Access {
+        match self {
+            Self::Direct => PODS.create(),
+            Self::Controller | Self::Rewrite => Resource::of(Kind::Deployment).create(),
+        }
+    }
 }
 
 /// The node that a ServiceAccount's token names.

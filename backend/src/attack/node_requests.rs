@@ -25,7 +25,7 @@ impl StepContext<'_> {
     /// The request for each node that is not held, or for the one that the permission names, and a phrase for those nodes.
     pub fn to_other_nodes(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
         let held = &self.node()?.name;
-        let request = Request { body, ..self.send(0)? };
+        let request = self.send(0)?.optional_body(body);
         Some(match &self.uses.first()?.permission.name {
             Some(node) => (node.clone(), vec![request.named(node)]),
             None => (format!("every node but {held}"), vec![request.named(EACH_NODE).each_node_but(held)]),
@@ -36,7 +36,7 @@ impl StepContext<'_> {
     pub fn to_home(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
         let Some(home) = self.pod()?.node else { return self.to_other_nodes(body) };
         let home = &self.cluster.nodes[home].name;
-        Some((home.clone(), vec![Request { body, ..self.send(0)?.named(home) }]))
+        Some((home.clone(), vec![self.send(0)?.named(home).optional_body(body)]))
     }
 
     /// The kubelet's requests that lift its node's cordon and the taints of its conditions, where these matter.

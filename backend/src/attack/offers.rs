@@ -1,124 +1,114 @@
-//! Collects the facts and steps that techniques offer.
+//! What a technique works with: it asks for the facts that its steps need, and offers those steps.
 
-use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::FxBuildHasher;
 
-use super::fact::{Fact, FactId, Permission};
-use super::permissions::Permissions;
+use super::fact::{Fact, FactId, Permission, PermissionId};
+use super::permission_index::Permissions;
 use super::replicas::Replicas;
 use super::request_options::GuardRemoval;
+use super::step::{Action, Step};
 use super::step_context::UsedPermission;
 use super::step_targets::StepTargets;
-use super::technique::{Phase, Variant};
+use super::technique::Variant;
 use super::victims::Victims;
-use super::{Action, Step, implied, node_claims, pod_creation, techniques};
 use crate::admission::request::admission_request::AdmissionRequest;
-use crate::admission::{Chain, Guard, PolicySet};
+use crate::admission::{Guard, PolicyId, PolicySet};
 use crate::authz::Rbac;
-use crate::graph::Graph;
-use crate::model::{Cluster, Id, IdentityId};
-use crate::probe::bypass_search::BypassSearch;
-use crate::probe::caller_classes::Callers;
-use crate::probe::dry_run::DryRun;
-use crate::probe::prober::Docket;
-use crate::probe::workers::Workers;
+use crate::model::{Cluster, Id, IdentityId, Table};
 
 pub struct Offers<'a> {
     pub rbac: Rbac<'a>,
     pub cluster: &'a Cluster,
-    pub replicas: Rc<Replicas>,
-    pub victims: Rc<Victims>,
-    pub permissions: Permissions,
+    pub policies: &'a PolicySet,
+    pub replicas: Arc<Replicas>,
+    pub victims: Arc<Victims>,
     /// Whether any policy or webhook could change a step's status.
     pub has_policies: bool,
-    /// For what is settled as a step is offered. A jury judges the rest.
-    pub fitter: BypassSearch<'a>,
-    pub docket: Docket,
-    pub callers: Callers,
-    /// The accounts whose tokens are told apart by the node that they name.
+    /// The ServiceAccounts whose tokens are told apart by the node that they name.
     pub tracked_accounts: BTreeSet<IdentityId>,
-    /// The facts about their tokens whose implied steps have been added.
-    pub linked_tokens: FxHashSet<Fact>,
+    /// One request of each kind that a policy denies in a namespace, or may deny. The probe fills this in.
+    pub denied_requests: BTreeMap<Guard, Vec<Arc<AdmissionRequest>>>,
+    pub(super) permissions: Permissions,
     facts: IndexSet<Fact, FxBuildHasher>,
     /// Steps that differ only in what they give are one step.
     steps: IndexMap<Step, Vec<FactId>, FxBuildHasher>,
+    screen: &'a dyn Screen,
+    deferred: Vec<DeferredStep>,
+}
+
+/// Takes a first look at each step as it is offered.
+pub trait Screen {
+    /// `gives` is the first fact that the step gives.
+    fn screen(&self, offers: &Offers<'_>, variant: &'static Variant, step: &Step, gives: Fact) -> Screening;
+}
+
+pub enum Screening {
+    /// No policy watches its requests. These built-in guards deny them.
+    DeniedBy(Vec<Guard>),
+    /// It must wait until it is known which roles can be handed to whom.
+    Deferred(Watchers),
+}
+
+/// The policies that watch a step's requests.
+#[derive(Clone)]
+pub struct Watchers {
+    pub policies: Arc<[PolicyId]>,
+    /// The requests bring about a pod of the attacker's design.
+    pub creates_a_pod: bool,
+}
+
+pub struct DeferredStep {
+    pub step: Step,
+    pub gives: Vec<Fact>,
+    pub watchers: Watchers,
+}
+
+/// All that the graph is made of.
+pub struct AdmittedSteps {
+    pub facts: IndexSet<Fact, FxBuildHasher>,
+    /// Each with the facts that it gives.
+    pub steps: IndexMap<Step, Vec<FactId>, FxBuildHasher>,
+    pub permissions: Table<PermissionId, Permission>,
+    pub replicas: Replicas,
 }
 
 /// A step that is being put together.
 #[must_use]
-pub struct Offer<'b, 'a> {
-    builder: &'b mut Offers<'a>,
+pub struct Offer<'o, 'a> {
+    offers: &'o mut Offers<'a>,
     variant: &'static Variant,
     step: Step,
 }
 
 impl<'a> Offers<'a> {
-    pub fn build(rbac: Rbac<'a>, admission: &'a PolicySet) -> Graph {
-        let (cluster, has_policies) = (rbac.cluster, admission.policies.rows().any(|policy| policy.matters()));
-        let tracked_accounts = node_claims::tracked_accounts(rbac, admission);
-        let mut builder = Self {
+    pub fn new(
+        rbac: Rbac<'a>,
+        policies: &'a PolicySet,
+        tracked_accounts: BTreeSet<IdentityId>,
+        screen: &'a dyn Screen,
+    ) -> Self {
+        let cluster = rbac.cluster;
+        let replicas =
+            if policies.is_reference { Replicas::unmerged(cluster) } else { Replicas::new(cluster, &tracked_accounts) };
+        Self {
             rbac,
             cluster,
-            replicas: Rc::new(Replicas::new(cluster, &tracked_accounts)),
-            victims: Rc::new(Victims::new(rbac)),
-            permissions: Permissions::new(rbac, admission),
-            has_policies,
-            fitter: BypassSearch::new(DryRun::new(Chain::deciding(rbac, admission))),
-            docket: Docket::default(),
-            callers: Callers::default(),
+            policies,
+            replicas: Arc::new(replicas),
+            victims: Arc::new(Victims::new(rbac)),
+            has_policies: policies.policies.rows().any(|policy| policy.matters()),
             tracked_accounts,
-            linked_tokens: FxHashSet::default(),
+            denied_requests: BTreeMap::new(),
+            permissions: Permissions::new(rbac, policies),
             facts: IndexSet::default(),
             steps: IndexMap::default(),
-        };
-        implied::steps(&mut builder);
-        node_claims::steps(&mut builder);
-        pod_creation::steps(&mut builder);
-        builder.offer_techniques();
-        builder.join_permissions();
-        builder.finish()
-    }
-
-    /// What is kept for judging can take as much memory as the graph, and is dropped before that is laid out.
-    fn offer_techniques(&mut self) {
-        let mut jury = Workers::new(self.rbac, self.admission());
-        for phase in [Phase::Foothold, Phase::Placement, Phase::Escalation] {
-            techniques::offer(phase, self);
+            screen,
+            deferred: Vec::new(),
         }
-        self.settle(&mut jury);
-        // A way round one guard may meet another.
-        let mut served = 0;
-        while std::mem::replace(&mut served, self.guards().len()) < served {
-            techniques::offer(Phase::Bypass, self);
-            self.settle(&mut jury);
-        }
-        self.docket = Docket::default();
-    }
-
-    pub fn admission(&self) -> &'a PolicySet {
-        self.chain().admission
-    }
-
-    pub fn chain(&self) -> &Chain<'a> {
-        &self.fitter.trial.chain
-    }
-
-    /// The guards that stand in some step's way.
-    pub fn guards(&self) -> Vec<Guard> {
-        self.facts().filter_map(|(_, fact)| if let Fact::GuardOff(guard) = fact { Some(guard) } else { None }).collect()
-    }
-
-    /// One request of each kind that a policy refuses in a namespace, or may.
-    pub fn denials(&self, guard: Guard) -> &[Arc<AdmissionRequest>] {
-        self.docket.denials.get(&guard).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn at(&self, id: FactId) -> Fact {
-        self.facts[id.index()]
     }
 
     pub fn fact(&mut self, fact: Fact) -> FactId {
@@ -130,8 +120,17 @@ impl<'a> Offers<'a> {
         self.facts.get_index_of(&fact).map(FactId::new)
     }
 
+    pub fn at(&self, id: FactId) -> Fact {
+        self.facts[id.index()]
+    }
+
     pub fn facts(&self) -> impl Iterator<Item = (FactId, Fact)> {
         self.facts.iter().enumerate().map(|(index, &fact)| (FactId::new(index), fact))
+    }
+
+    /// The guards that stand in some step's way.
+    pub fn guards(&self) -> Vec<Guard> {
+        self.facts().filter_map(|(_, fact)| if let Fact::GuardOff(guard) = fact { Some(guard) } else { None }).collect()
     }
 
     /// Adds a step that takes no action, and that no path shows.
@@ -139,10 +138,12 @@ impl<'a> Offers<'a> {
         self.add(Step::new(Action::Implied, needs), gives);
     }
 
-    pub fn offer<'b>(&'b mut self, variant: &'static Variant, needs: &[FactId]) -> Offer<'b, 'a> {
-        Offer { builder: self, variant, step: Step::new(Action::Taken(variant), needs) }
+    /// Begins a step. Its requests are put to admission before it enters the graph.
+    pub fn offer<'o>(&'o mut self, variant: &'static Variant, needs: &[FactId]) -> Offer<'o, 'a> {
+        Offer { offers: self, variant, step: Step::new(Action::Taken(variant), needs) }
     }
 
+    /// Adds a step that sends no request, or that has been put to admission.
     pub fn add(&mut self, step: Step, gives: impl IntoIterator<Item = Fact>) {
         let gives: Vec<FactId> = gives.into_iter().map(|fact| self.fact(fact)).collect();
         if !gives.is_empty() {
@@ -154,32 +155,39 @@ impl<'a> Offers<'a> {
         self.at(need).permissions(&|id| self.at(id)).into_iter().map(|id| self.permissions.get(id).clone()).collect()
     }
 
-    /// The permissions behind a step's needs, each used by the actor of its need if that is given.
+    /// The permissions behind a step's needs. `actors` says who uses those of each need, where that is known.
     pub fn uses(&self, needs: &[FactId], actors: &[Option<IdentityId>]) -> Vec<UsedPermission> {
-        let uses = needs.iter().enumerate().flat_map(|(index, &need)| {
+        let mut uses = Vec::new();
+        for (index, &need) in needs.iter().enumerate() {
             let permissions = match self.at(need) {
                 Fact::Launches(namespace, launcher, None) => {
-                    vec![Permission { access: launcher.typical(), scope: Some(namespace), name: None }]
+                    vec![Permission { access: launcher.typical_access(), scope: Some(namespace), name: None }]
                 }
                 _ => self.permissions_of(need),
             };
             let actor = actors.get(index).copied().flatten();
-            permissions.into_iter().map(move |permission| UsedPermission {
-                actor,
-                verb: permission.access.verbs[0],
-                permission,
-            })
-        });
-        uses.collect()
+            let used = |permission: Permission| UsedPermission { actor, verb: permission.access.verbs[0], permission };
+            uses.extend(permissions.into_iter().map(used));
+        }
+        uses
     }
 
-    fn finish(self) -> Graph {
-        Graph::new(self.facts, self.steps, self.permissions.into_table(), Rc::unwrap_or_clone(self.replicas))
+    pub fn take_deferred(&mut self) -> Vec<DeferredStep> {
+        std::mem::take(&mut self.deferred)
+    }
+
+    pub fn finish(self) -> AdmittedSteps {
+        AdmittedSteps {
+            facts: self.facts,
+            steps: self.steps,
+            permissions: self.permissions.into_table(),
+            replicas: Arc::unwrap_or_clone(self.replicas),
+        }
     }
 }
 
 impl Offer<'_, '_> {
-    /// Fixes objects that the step is about, where what it gives does not say.
+    /// Names the objects that the step is about, where what it gives does not say.
     pub fn about(mut self, targets: StepTargets) -> Self {
         self.step.targets = targets;
         self
@@ -191,7 +199,7 @@ impl Offer<'_, '_> {
         self
     }
 
-    /// Says how the step gets round a guard.
+    /// Says how the step takes a guard out of the way.
     pub fn by(mut self, removal: GuardRemoval) -> Self {
         self.step.removal = Some(Arc::new(removal));
         self
@@ -202,6 +210,20 @@ impl Offer<'_, '_> {
     }
 
     pub fn gives_all(self, facts: impl IntoIterator<Item = Fact>) {
-        self.builder.judge(self.variant, self.step, facts.into_iter());
+        let Self { offers, variant, mut step } = self;
+        let mut facts = facts.into_iter().peekable();
+        let Some(&first) = facts.peek() else { return };
+        match offers.screen.screen(offers, variant, &step, first) {
+            Screening::DeniedBy(guards) => {
+                step.needs.extend(guards.into_iter().map(|guard| offers.fact(Fact::GuardOff(guard))));
+                offers.add(step, facts);
+            }
+            Screening::Deferred(watchers) => {
+                let gives: Vec<Fact> = facts.collect();
+                // Later techniques look for the facts that earlier ones give.
+                gives.iter().for_each(|&fact| _ = offers.fact(fact));
+                offers.deferred.push(DeferredStep { step, gives, watchers });
+            }
+        }
     }
 }

@@ -3,64 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
-
 use super::fact::{Fact, FactId, Permission, PermissionId, Scope};
 use super::offers::Offers;
-use super::techniques::grantable_roles;
-use crate::admission::PolicySet;
-use crate::admission::request::admission_request::{Operation, Target};
-use crate::authz::{Access, Rbac, Verb, allowed_verb};
-use crate::model::{Id, IdentityId, Kind, RoleId, Table};
-
-const PRIZES: [&str; 2] = ["cluster-admin", "admin"];
-
-/// For each scope and object name, the facts that grant an access there.
-type Granters = BTreeMap<Scope, BTreeMap<Option<String>, Vec<Fact>>>;
-
-pub struct Permissions {
-    /// Every role, with its scope, that an attacker could come to have.
-    roles: Vec<(RoleId, Scope)>,
-    by_scope: FxHashMap<Scope, Vec<RoleId>>,
-    /// The subjects that bindings give each of them to.
-    subjects: FxHashMap<(RoleId, Scope), Vec<IdentityId>>,
-    granters: FxHashMap<Access, Rc<Granters>>,
-    asked: IndexSet<Permission, FxBuildHasher>,
-}
-
-impl Permissions {
-    pub fn new(rbac: Rbac<'_>, admission: &PolicySet) -> Self {
-        let mut subjects: FxHashMap<_, Vec<IdentityId>> = FxHashMap::default();
-        for binding in rbac.cluster.bindings.rows() {
-            subjects.entry((binding.role, binding.namespace)).or_default().extend(&binding.subjects);
-        }
-        // Where a policy may refuse a binding to cluster-admin, the next best role is worth binding.
-        let guarded = |kind| admission.watchers(&Target::of(Operation::Create, kind)).next().is_some();
-        let prizes =
-            if guarded(Kind::RoleBinding) || guarded(Kind::ClusterRoleBinding) { &PRIZES[..] } else { &PRIZES[..1] };
-        let mut roles = grantable_roles(rbac, subjects.keys().copied().collect(), prizes);
-        // Whoever has an unlimited role everywhere is cluster admin, and needs no other step.
-        roles.retain(|&(role, scope)| scope.is_some() || !rbac.is_unlimited(role));
-        let mut by_scope: FxHashMap<Scope, Vec<RoleId>> = FxHashMap::default();
-        roles.iter().for_each(|&(role, scope)| by_scope.entry(scope).or_default().push(role));
-        Self {
-            by_scope,
-            roles: roles.into_iter().collect(),
-            subjects,
-            granters: FxHashMap::default(),
-            asked: IndexSet::default(),
-        }
-    }
-
-    pub fn get(&self, id: PermissionId) -> &Permission {
-        &self.asked[id.index()]
-    }
-
-    pub fn into_table(self) -> Table<PermissionId, Permission> {
-        self.asked.into_iter().collect()
-    }
-}
+use super::permission_index::Granters;
+use crate::authz::{Access, Verb, allowed_verb};
+use crate::model::{Id, IdentityId, RoleId};
 
 impl Offers<'_> {
     /// Every role, with its scope, that an attacker could come to have, short of being cluster admin.

@@ -1,19 +1,19 @@
 //! A step made concrete: who acts, on what, and with which requests.
 
-use super::fact::Permission;
-use super::request_options::{GuardRemoval, RequestOptions};
-use super::step_targets::StepTargets;
-use crate::admission::Request;
-use crate::authz::{Evidence, Grant, Rbac, Resource, Verb};
-use crate::model::{Cluster, Id, Identity, IdentityId, Node, Pod, Role, Workload};
+use serde_json::Value;
 
-/// How the names of the attacker's objects begin.
-pub const PREFIX: &str = "kubereach-";
+use super::fact::Permission;
+use super::request_options::{GuardRemoval, NAME, PREFIX, RequestOptions, SubjectKind};
+use super::step_targets::StepTargets;
+use crate::admission::request::skeleton::Variable;
+use crate::admission::{PatchType, Request};
+use crate::authz::{Evidence, Grant, Rbac, Resource, Verb};
+use crate::model::{Cluster, Id, Identity, IdentityId, Node, Pod, Principal, Role, Workload};
 
 /// A permission that a step uses.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct UsedPermission {
-    /// Absent while the step is judged for whoever holds the permission.
+    /// Absent while the step is probed for whoever holds the permission.
     pub actor: Option<IdentityId>,
     pub verb: Verb,
     pub permission: Permission,
@@ -27,6 +27,7 @@ impl UsedPermission {
     }
 }
 
+/// What a step does, in words and in requests.
 pub struct RequestPlan {
     pub summary: String,
     pub requests: Vec<Request>,
@@ -56,13 +57,30 @@ pub struct StepContext<'a> {
     pub actor: Option<IdentityId>,
     /// In the order of the step's needs.
     pub uses: &'a [UsedPermission],
+    /// The permissions that the options take besides. They are known only on a path.
+    pub extra_uses: &'a [UsedPermission],
     pub options: &'a RequestOptions,
+    /// The namespace that the step creates, and then works in.
+    pub new_namespace: Option<&'a str>,
     pub removal: Option<&'a GuardRemoval>,
 }
 
 impl<'a> StepContext<'a> {
+    /// The last of the `uses` may be those that the options take.
+    pub fn new(
+        rbac: Rbac<'a>,
+        targets: StepTargets,
+        actor: Option<IdentityId>,
+        uses: &'a [UsedPermission],
+        options: &'a RequestOptions,
+        removal: Option<&'a GuardRemoval>,
+    ) -> Self {
+        let (uses, extra_uses) = uses.split_at(uses.len().saturating_sub(options.extra_permissions()));
+        Self { rbac, cluster: rbac.cluster, targets, actor, uses, extra_uses, options, new_namespace: None, removal }
+    }
+
     pub fn namespace(&self) -> Option<&'a str> {
-        Some(&self.cluster.namespaces[self.targets.namespace?].name)
+        self.new_namespace.or_else(|| Some(&self.cluster.namespaces[self.targets.namespace?].name))
     }
 
     pub fn node(&self) -> Option<&'a Node> {
@@ -105,9 +123,48 @@ impl<'a> StepContext<'a> {
         Some(format!("{}/{}", self.cluster.namespaces[pod.namespace].name, pod.name))
     }
 
-    /// A name for an object that serves to win the step's identity. A path may make several such objects.
+    /// The value of one of the technique's variables.
+    pub fn chosen<'d>(&self, variable: Variable<'_>, default: &'d str) -> &'d str
+    where
+        'a: 'd,
+    {
+        self.options.variable(variable.name).unwrap_or(default)
+    }
+
+    /// The variable, for a skeleton.
+    pub fn choose(&self, variable: Variable<'_>, default: &str) -> Value {
+        variable.with_example(self.chosen(variable, default))
+    }
+
+    /// The name of an object that the step creates, and names again in a later request.
+    pub fn new_name(&self) -> &'a str {
+        self.options.name().unwrap_or(NAME)
+    }
+
+    /// The same, for an object that serves to win the step's identity. A path may make several such objects.
     pub fn name_for_identity(&self) -> Option<String> {
-        Some(format!("{PREFIX}{}", self.targets.identity?.index()))
+        let identity = self.targets.identity?;
+        Some(self.options.name().map_or_else(|| format!("{PREFIX}{}", identity.index()), str::to_owned))
+    }
+
+    /// The skeleton of a binding's subject that includes the identity.
+    pub fn subject(&self, identity: &Principal) -> Option<Value> {
+        match self.options.subject {
+            SubjectKind::Own => Some(identity.subject()),
+            SubjectKind::User if matches!(identity, Principal::Account { .. }) => {
+                Some(Principal::User(identity.user_name()?).subject())
+            }
+            SubjectKind::User => None,
+            SubjectKind::Group => {
+                let groups = identity.implicit_groups();
+                let narrowest = groups.iter().max_by_key(|group| group.len())?;
+                let any_group = groups.iter().map(|group| regex::escape(group)).collect::<Vec<_>>().join("|");
+                let mut subject = Principal::group(narrowest).subject();
+                subject["name"] =
+                    self.choose(Variable { name: "subjects[].name", domain: &format!("^({any_group})$") }, narrowest);
+                Some(subject)
+            }
+        }
     }
 
     /// The name of the step's `object`.
@@ -121,6 +178,21 @@ impl<'a> StepContext<'a> {
         let resource = permission.access.resource;
         let request = self.request(*actor, *verb, resource, permission.name.as_deref());
         Some(if resource.namespaced { request.within(self.namespace()?) } else { request })
+    }
+
+    /// The request, under the `index`th permission, that creates the object. Its name is the server's choice,
+    /// unless it has one or the permission is for one name only.
+    pub fn create(&self, index: usize, mut object: Value) -> Option<Request> {
+        let request = self.send(index)?;
+        let Some(name) = &self.uses.get(index)?.permission.name else {
+            if object["metadata"].get("name").is_none() {
+                object["metadata"]["generateName"] = PREFIX.into();
+            }
+            return Some(request.body(object));
+        };
+        object["metadata"]["name"] = name.as_str().into();
+        let apply = Request { verb: Verb::Patch, ..request.named(name) };
+        Some(apply.patch(PatchType::Apply, object).query("fieldManager", NAME))
     }
 
     /// A request under the step's first permission, for its pod.

@@ -118,13 +118,13 @@ pub enum TokenSource {
 pub struct Variant {
     pub technique: &'static Technique,
     pub id: &'static str,
-    /// Says what is done, and with which requests. It is absent only if the scene lacks a part that the step has.
-    pub script: fn(&StepContext<'_>) -> Option<RequestPlan>,
+    /// Says what is done, and with which requests. It is absent only if the context lacks one of the step's targets.
+    pub plan: fn(&StepContext<'_>) -> Option<RequestPlan>,
     /// How many steps it counts as when paths are compared.
     pub weight: u32,
     /// Where it disturbs more than its technique's other variants do.
     pub disruption: Option<Disruption>,
-    /// How many forms its script has. The others are tried where a policy refuses the first.
+    /// The most forms that its plan has. The others are tried where a policy denies the first, up to one that is absent.
     pub forms: usize,
     /// It relies on the victim's controller to make a pod, which admission may refuse.
     pub respawns: bool,
@@ -138,12 +138,12 @@ impl Variant {
     pub const fn new(
         technique: &'static Technique,
         id: &'static str,
-        script: fn(&StepContext<'_>) -> Option<RequestPlan>,
+        plan: fn(&StepContext<'_>) -> Option<RequestPlan>,
     ) -> Self {
         Self {
             technique,
             id,
-            script,
+            plan,
             weight: 1,
             disruption: None,
             forms: 1,

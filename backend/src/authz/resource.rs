@@ -124,8 +124,6 @@ pub fn intern(name: &str) -> &'static str {
     known
 }
 
-pub use intern as lasting;
-
 impl fmt::Display for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slash = if self.subresource.is_empty() { "" } else { "/" };

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use petgraph::csr::Csr;
 use rustc_hash::FxBuildHasher;
 
 use super::search_index::Distances;
+use crate::attack::offers::AdmittedSteps;
 use crate::attack::replicas::Replicas;
 use crate::attack::{Fact, FactId, Permission, PermissionId, Step, StepId};
 use crate::model::{Id, PodId, Table};
@@ -25,13 +26,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// `steps` has each step with the facts that it gives.
-    pub fn new(
-        facts: IndexSet<Fact, FxBuildHasher>,
-        steps: IndexMap<Step, Vec<FactId>, FxBuildHasher>,
-        permissions: Table<PermissionId, Permission>,
-        replicas: Replicas,
-    ) -> Self {
+    pub fn new(AdmittedSteps { facts, steps, permissions, replicas }: AdmittedSteps) -> Self {
         let first_step = facts.len() as u32;
         let mut edges: Vec<(u32, u32)> = Vec::new();
         for (vertex, (step, gives)) in (first_step..).zip(&steps) {

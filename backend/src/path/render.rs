@@ -9,15 +9,17 @@ use super::kubectl;
 use super::raw_path::{RawPath, RawStep};
 use crate::admission::PolicySet;
 use crate::admission::request::api_request::EACH_NODE;
-use crate::admission::{Chain, Guard, Outcome, PatchType, Request, UserAndGroups, with_large_stack};
+use crate::admission::{
+    AdmissionResult, Chain, Guard, Outcome, PatchType, Request, UserAndGroups, Verdict, with_large_stack,
+};
 use crate::attack::request_options::RequestOptions;
-use crate::attack::step_context::{StepContext, UsedPermission};
+use crate::attack::step_context::{RequestPlan, StepContext, UsedPermission};
 use crate::attack::technique::{Status, Technique, Variant};
 use crate::attack::{Fact, Reliance};
 use crate::authz::{Evidence, Rbac, Reference, Verb};
 use crate::graph::Graph;
 use crate::model::Name;
-use crate::probe::dry_run::{DryRun, DryRunResult};
+use crate::probe::{DryRun, DryRunResult};
 
 #[derive(Clone, Debug)]
 pub struct Path {
@@ -116,10 +118,14 @@ impl Renderer<'_> {
 }
 
 /// Policies run on a large stack, which is slow to set up.
-const MOVES_ON_ONE_STACK: usize = 64;
+const STEPS_ON_ONE_STACK: usize = 64;
 
-const SEARCHED: &str =
-    "no other form of the request gets through either, nor any name, label or image that the policy mentions";
+const PROVED: &str =
+    "the denial holds for every form of the request, whatever the attacker chooses for its other fields";
+
+/// What a step depends on if its verdicts, evaluated afresh for this very path, are not those that the graph has.
+pub const VERDICTS_DIFFER: &str =
+    "admission must allow it: its verdict on this request differs from that on a similar one";
 
 impl PathStep {
     pub fn denials(&self) -> impl Iterator<Item = &GuardVerdict> {
@@ -129,34 +135,50 @@ impl PathStep {
 
 impl RawPath {
     pub fn render(&self, renderer: Renderer<'_>, from: Vec<Name>, to: Name) -> Path {
-        Path { status: self.status, from, to, steps: self.steps(renderer) }
+        self.with_steps(from, to, self.steps(renderer))
+    }
+
+    /// The path's status is that of its rendered steps, which follows their verdicts.
+    pub fn with_steps(&self, from: Vec<Name>, to: Name, steps: Vec<PathStep>) -> Path {
+        let has_changed = steps.iter().any(|step| step.depends_on == Some(VERDICTS_DIFFER));
+        let status = match steps.iter().map(|step| step.status).max() {
+            Some(weakest) if has_changed => weakest,
+            _ => self.status,
+        };
+        Path { status, from, to, steps }
     }
 
     pub fn steps(&self, renderer: Renderer<'_>) -> Vec<PathStep> {
         render(&self.moves, renderer)
     }
 
-    /// The steps of many paths, on all cores. Most paths end alike, and a move that several have is rendered once.
-    pub fn render_steps(outlines: &[&Self], renderer: Renderer<'_>) -> Vec<Vec<PathStep>> {
+    /// The steps of many paths, on all cores. Most paths end alike, and a step that several have is rendered once.
+    pub fn render_steps(paths: &[&Self], renderer: Renderer<'_>) -> Vec<Vec<PathStep>> {
         let mut distinct: IndexSet<RawStep, FxBuildHasher> = IndexSet::default();
-        let places: Vec<Vec<usize>> = (outlines.iter())
-            .map(|outline| outline.moves.iter().map(|step| distinct.insert_full(step.out_of_its_path()).0).collect())
-            .collect();
-        let render = |moves| render(moves, renderer);
-        let rendered: Vec<_> = Vec::from_iter(distinct).par_chunks(MOVES_ON_ONE_STACK).flat_map_iter(render).collect();
-        let step = |(own, &place): (&RawStep, &usize)| PathStep {
-            needs: own.needs.clone(),
-            alternatives: own.other_ways(),
+        let mut places: Vec<Vec<usize>> = Vec::new();
+        for path in paths {
+            places.push(path.moves.iter().map(|step| distinct.insert_full(step.out_of_its_path()).0).collect());
+        }
+        let distinct = Vec::from_iter(distinct);
+        let rendered: Vec<_> =
+            distinct.par_chunks(STEPS_ON_ONE_STACK).flat_map_iter(|steps| render(steps, renderer)).collect();
+        let in_its_path = |(step, &place): (&RawStep, &usize)| PathStep {
+            needs: step.needs.clone(),
+            alternatives: step.rendered_alternatives(),
             ..rendered[place].clone()
         };
-        outlines.par_iter().zip(&places).map(|(own, places)| own.moves.iter().zip(places).map(step).collect()).collect()
+        paths
+            .par_iter()
+            .zip(&places)
+            .map(|(path, places)| path.moves.iter().zip(places).map(in_its_path).collect())
+            .collect()
     }
 }
 
-/// One trial serves them all, since it keeps what many have in common.
-fn render(moves: &[RawStep], renderer: Renderer<'_>) -> Vec<PathStep> {
-    let trial = DryRun::new(Chain::explaining(renderer.rbac, renderer.policies));
-    with_large_stack(|| moves.iter().map(|step| step.render(&trial, renderer)).collect())
+/// One dry run serves all the steps, since it caches what they have in common.
+fn render(steps: &[RawStep], renderer: Renderer<'_>) -> Vec<PathStep> {
+    let dry_run = DryRun::new(Chain::explaining(renderer.rbac, renderer.policies));
+    with_large_stack(|| steps.iter().map(|step| step.render(&dry_run, renderer)).collect())
 }
 
 impl RawStep {
@@ -164,7 +186,7 @@ impl RawStep {
         Self { needs: Vec::new(), alternatives: Vec::new(), keys: Vec::new(), ..self.clone() }
     }
 
-    fn other_ways(&self) -> Vec<Alternative> {
+    fn rendered_alternatives(&self) -> Vec<Alternative> {
         let alternative = |&(variant, ref actor, status): &(&'static Variant, Name, Status)| Alternative {
             technique: variant.technique.id,
             variant: variant.id,
@@ -179,18 +201,10 @@ impl RawStep {
             Name::Identity(principal) => rbac.cluster.identity(principal),
             _ => None,
         };
-        StepContext {
-            rbac,
-            cluster: rbac.cluster,
-            targets: self.targets,
-            actor,
-            uses: &self.uses,
-            options,
-            removal: self.removal.as_deref(),
-        }
+        StepContext::new(rbac, self.targets, actor, &self.uses, options, self.removal.as_deref())
     }
 
-    /// Why each of the move's permissions is held.
+    /// Why each of the step's permissions is held.
     pub fn grants(&self, rbac: Rbac<'_>) -> Vec<Evidence> {
         self.uses.iter().filter_map(|used| grant(rbac, used)).collect()
     }
@@ -198,49 +212,59 @@ impl RawStep {
     /// The guards whose verdicts on it are unknown.
     pub fn unknown(&self, renderer: Renderer<'_>) -> Vec<Guard> {
         let options = self.options.as_deref().cloned().unwrap_or_default();
-        let trial = DryRun::new(Chain::deciding(renderer.rbac, renderer.policies));
-        let attempt = with_large_stack(|| trial.attempt(&self.context(renderer.rbac, &options), self.variant));
-        let verdicts = attempt.into_iter().flat_map(|attempt| attempt.judgement.verdicts);
+        let dry_run = DryRun::new(Chain::deciding(renderer.rbac, renderer.policies));
+        let result = with_large_stack(|| dry_run.run(&self.context(renderer.rbac, &options), self.variant));
+        let verdicts = result.into_iter().flat_map(|result| result.admission.verdicts);
         verdicts.filter(|verdict| verdict.outcome == Outcome::Unknown).map(|verdict| verdict.guard).collect()
     }
 
-    fn render(&self, trial: &DryRun<'_>, renderer: Renderer<'_>) -> PathStep {
-        let rbac = trial.chain.rbac;
-        let (options, admission) = (self.options.as_deref().cloned().unwrap_or_default(), renderer.policies);
-        let (cluster, context, technique) = (rbac.cluster, self.context(rbac, &options), self.variant.technique);
-        let attempt = trial.attempt(&context, self.variant);
-        debug_assert!(attempt.is_some(), "{}/{} has no script for {:?}", technique.id, self.variant.id, self.targets);
-        let (summary, requests, facts, mut verdicts) = match attempt {
-            Some(DryRunResult { script, judgement }) => {
-                (script.summary, script.requests, script.evidence, judgement.verdicts)
+    fn render(&self, dry_run: &DryRun<'_>, renderer: Renderer<'_>) -> PathStep {
+        let Renderer { rbac, policies, .. } = renderer;
+        let cluster = rbac.cluster;
+        let technique = self.variant.technique;
+        let options = self.options.as_deref().cloned().unwrap_or_default();
+        let context = self.context(rbac, &options);
+        let result = dry_run.run(&context, self.variant);
+        debug_assert!(result.is_some(), "{}/{} has no plan for {:?}", technique.id, self.variant.id, self.targets);
+        let DryRunResult { plan, admission } = result.unwrap_or_else(|| DryRunResult {
+            plan: RequestPlan::new(technique.title.to_owned(), []),
+            admission: AdmissionResult::default(),
+        });
+        let mut verdicts = admission.verdicts;
+        for verdict in &mut verdicts {
+            if verdict.denies_or_may_deny() && self.removed.contains(&verdict.guard) {
+                verdict.outcome = Outcome::Removed;
             }
-            None => (technique.title.to_owned(), Vec::new(), Vec::new(), Vec::new()),
-        };
-        for verdict in
-            verdicts.iter_mut().filter(|verdict| verdict.denies_or_may_deny() && self.removed.contains(&verdict.guard))
-        {
-            verdict.outcome = Outcome::Removed;
         }
         verdicts.sort_by_key(|verdict| verdict.outcome);
+        let (status, depends_on) = if self.agrees_with(&verdicts) {
+            (self.status, self.doubt)
+        } else {
+            (Status::Possible, Some(VERDICTS_DIFFER))
+        };
+        let mut evidence = self.grants(rbac);
+        evidence.extend(plan.evidence);
+        if status == Status::Blocked
+            && !self.variant.respawns
+            && self.refusing.iter().any(|guard| guard.policy().is_some())
+        {
+            evidence.push(Evidence::note(PROVED.to_owned()));
+        }
         let guards = verdicts.into_iter().map(|verdict| GuardVerdict {
-            guard: admission.title(cluster, verdict.guard),
-            engine: admission.engine(verdict.guard),
-            object: admission.object(cluster, verdict.guard).map(|object| Reference::to(cluster, object)),
+            guard: policies.title(cluster, verdict.guard),
+            engine: policies.engine(verdict.guard),
+            object: policies.object(cluster, verdict.guard).map(|object| Reference::to(cluster, object)),
             fails_open: verdict.fails_open,
             verdict: verdict.outcome,
             message: verdict.message,
         });
-        let is_searched = !self.variant.respawns
-            && self.removal.is_none()
-            && self.refusing.iter().any(|guard| guard.policy().is_some());
-        let searched = is_searched.then(|| Evidence::note(SEARCHED.to_owned()));
         PathStep {
             technique: technique.id,
             variant: self.variant.id,
             actor: self.actor.clone(),
-            status: self.status,
-            depends_on: self.doubt,
-            summary,
+            status,
+            depends_on,
+            summary: plan.summary,
             about: technique,
             relies_on: self.variant.relies_on(),
             result: self.gives.name(cluster).map_or_else(|| renderer.title(self.gives), String::from),
@@ -248,11 +272,20 @@ impl RawStep {
             node: self.targets.node.map(|node| cluster.node_name(node)),
             workload: context.workload_title(),
             needs: self.needs.clone(),
-            evidence: self.grants(rbac).into_iter().chain(facts).chain(searched).collect(),
+            evidence,
             guards: guards.collect(),
-            requests: requests.into_iter().map(SentRequest::from).collect(),
-            alternatives: self.other_ways(),
+            requests: plan.requests.into_iter().map(SentRequest::from).collect(),
+            alternatives: self.rendered_alternatives(),
             remedy: technique.remedy,
+        }
+    }
+
+    /// An `open` step has no guard in its way, and a `blocked` one has a denial.
+    fn agrees_with(&self, verdicts: &[Verdict]) -> bool {
+        match self.status {
+            Status::Open => !verdicts.iter().any(Verdict::denies_or_may_deny),
+            Status::Blocked => verdicts.iter().any(|verdict| verdict.outcome == Outcome::Denied),
+            Status::Possible | Status::None => true,
         }
     }
 }

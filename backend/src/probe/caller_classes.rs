@@ -1,167 +1,213 @@
-//! Classes of the identities that may send a request, for the policies that look at who sends it.
+//! Classes of the identities that may send a request. Those that no policy's read set tells apart are one class.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde_json::{Value, json};
 
-use crate::admission::PolicyId;
-use crate::admission::request::admission_request::UserInfo;
-use crate::attack::fact::{CallersId, Fact, FactId};
+use super::senders::user_info;
+use crate::admission::chain::guard_read_set::GuardReadSet;
+use crate::admission::{PolicyId, PolicySet};
+use crate::attack::fact::CallersId;
 use crate::attack::offers::Offers;
+use crate::attack::{Fact, FactId};
+use crate::authz::Rbac;
 use crate::model::{Id, IdentityId, Principal};
 
-/// A rule may compare its caller with the object, so up to this many holders are each judged alone.
-const MAX_ALONE: usize = 16;
-
-pub type Watchers = Rc<[PolicyId]>;
-
-#[derive(Default)]
-pub struct Callers {
-    /// Each identity's place in `sorts`, which has how each policy sees it.
-    sort_of: FxHashMap<IdentityId, usize>,
-    sorts: IndexSet<Vec<u64>, FxBuildHasher>,
-    holders: FxHashMap<(FactId, Watchers), Rc<[CallersId]>>,
-    everyone: FxHashMap<Watchers, Rc<[CallersId]>>,
-    classes: IndexSet<Vec<IdentityId>, FxBuildHasher>,
-    gifts: FxHashMap<FactId, Vec<FactId>>,
+/// How some policies see the cluster's identities.
+struct Views<'a> {
+    read_sets: Vec<GuardReadSet<'a>>,
+    /// Each distinct view has one number for each read set.
+    distinct: IndexSet<Vec<u64>, FxBuildHasher>,
+    view_of: FxHashMap<IdentityId, usize>,
+    holders: FxHashMap<FactId, Rc<[CallerClass]>>,
+    everyone: Option<Rc<[CallerClass]>>,
 }
 
-impl Callers {
-    /// The techniques that have been offered since may have added some.
-    pub fn forget_gifts(&mut self) {
-        self.gifts.clear();
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct CallerClass {
+    pub id: CallersId,
+    pub representative: IdentityId,
+    /// It is the same for classes that the watching policies treat alike.
+    pub view: usize,
 }
 
-impl Offers<'_> {
-    /// The identity that stands for the class.
-    pub fn representative(&self, class: CallersId) -> Option<IdentityId> {
-        self.callers.classes[class.index()].first().copied()
+pub struct CallerClasses<'a> {
+    rbac: Rbac<'a>,
+    policies: &'a PolicySet,
+    /// By the policies that watch a step.
+    views: FxHashMap<Arc<[PolicyId]>, Views<'a>>,
+    members: IndexSet<Vec<IdentityId>, FxBuildHasher>,
+    bindable_roles: FxHashMap<FactId, Rc<[FactId]>>,
+}
+
+impl<'a> CallerClasses<'a> {
+    pub fn new(rbac: Rbac<'a>, policies: &'a PolicySet) -> Self {
+        Self {
+            rbac,
+            policies,
+            views: FxHashMap::default(),
+            members: IndexSet::default(),
+            bindable_roles: FxHashMap::default(),
+        }
     }
 
-    /// The members of the class whose tokens are told apart by node, each with a class of its own.
-    pub fn tracked_members(&mut self, class: CallersId) -> Vec<(IdentityId, CallersId)> {
-        let mut members = self.callers.classes[class.index()].clone();
-        members.retain(|member| self.tracked_accounts.contains(member));
-        let alone = |member| (member, CallersId::new(self.callers.classes.insert_full(vec![member]).0));
-        members.into_iter().map(alone).collect()
+    pub fn members(&self, class: CallersId) -> &[IdentityId] {
+        &self.members[class.index()]
     }
 
-    /// Those whom the snapshot's bindings give the need.
-    pub fn holder_classes(&mut self, need: FactId, watchers: &Watchers) -> Rc<[CallersId]> {
-        if let Some(known) = self.callers.holders.get(&(need, watchers.clone())) {
+    pub fn class_of_one(&mut self, identity: IdentityId) -> CallersId {
+        CallersId::new(self.members.insert_full(vec![identity]).0)
+    }
+
+    /// The classes of those whom the snapshot's bindings give the need.
+    pub fn holders(&mut self, offers: &mut Offers<'_>, need: FactId, watching: &Arc<[PolicyId]>) -> Rc<[CallerClass]> {
+        if let Some(known) = self.views(watching).holders.get(&need) {
             return known.clone();
         }
-        let (rbac, cluster, permissions) = (self.rbac, self.cluster, self.permissions_of(need));
+        let cluster = offers.cluster;
+        let permissions = offers.permissions_of(need);
         let mut holders: BTreeSet<IdentityId> =
-            permissions.iter().flat_map(|permission| self.grantees(permission)).collect();
-        if holders.iter().any(|&holder| self.known(Fact::UnknownGroupMember(holder)).is_some()) {
-            let members = cluster
-                .identities
-                .iter()
-                .filter(|(_, identity)| identity.groups.iter().any(|group| holders.contains(group)));
+            permissions.iter().flat_map(|permission| offers.grantees(permission)).collect();
+        if holders.iter().any(|&holder| offers.known(Fact::UnknownGroupMember(holder)).is_some()) {
+            let members =
+                cluster.identities.iter().filter(|(_, own)| own.groups.iter().any(|group| holders.contains(group)));
             holders.extend(members.map(|(id, _)| id).collect::<Vec<_>>());
         }
-        holders
-            .retain(|&id| permissions.iter().all(|p| rbac.grant(id, p.access, p.scope, p.name.as_deref()).is_some()));
-        let admission = self.fitter.trial.chain.admission;
-        let alone = holders.len() <= MAX_ALONE && watchers.iter().any(|&policy| admission.compares_caller(policy));
-        let classes = self.classify(holders.into_iter(), watchers, alone);
-        self.callers.holders.insert((need, watchers.clone()), classes.clone());
+        holders.retain(|&id| {
+            permissions.iter().all(|p| self.rbac.grant(id, p.access, p.scope, p.name.as_deref()).is_some())
+        });
+        let classes = self.classify(holders.into_iter(), watching);
+        self.views(watching).holders.insert(need, classes.clone());
         classes
     }
 
-    pub fn all_classes(&mut self, watchers: &Watchers) -> Rc<[CallersId]> {
-        if let Some(known) = self.callers.everyone.get(watchers) {
+    /// The classes of all the identities that can call the API server.
+    pub fn everyone(&mut self, watching: &Arc<[PolicyId]>) -> Rc<[CallerClass]> {
+        if let Some(known) = &self.views(watching).everyone {
             return known.clone();
         }
         let identities =
-            self.cluster.identities.iter().filter(|(_, identity)| !matches!(identity.principal, Principal::Cloud(_)));
-        let classes = self.classify(identities.map(|(id, _)| id), watchers, false);
-        self.callers.everyone.insert(watchers.clone(), classes.clone());
+            self.rbac.cluster.identities.iter().filter(|(_, own)| !matches!(own.principal, Principal::Cloud(_)));
+        let classes = self.classify(identities.map(|(id, _)| id), watching);
+        self.views(watching).everyone = Some(classes.clone());
         classes
     }
 
+    /// The policies that do not treat all identities alike.
+    pub fn distinguishing(&mut self, watching: &Arc<[PolicyId]>) -> Vec<PolicyId> {
+        self.everyone(watching);
+        let views = &self.views(watching).distinct;
+        let varies = |index: usize| views.iter().any(|view| view[index] != views[0][index]);
+        watching.iter().enumerate().filter(|&(index, _)| varies(index)).map(|(_, &policy)| policy).collect()
+    }
+
+    fn views(&mut self, watching: &Arc<[PolicyId]>) -> &mut Views<'a> {
+        self.views.entry(watching.clone()).or_insert_with(|| Views {
+            read_sets: GuardReadSet::of_each(self.rbac, self.policies, watching),
+            distinct: IndexSet::default(),
+            view_of: FxHashMap::default(),
+            holders: FxHashMap::default(),
+            everyone: None,
+        })
+    }
+
+    /// The identities are in order, and so are the classes by their first members.
     fn classify(
         &mut self,
         identities: impl Iterator<Item = IdentityId>,
-        watchers: &[PolicyId],
-        alone: bool,
-    ) -> Rc<[CallersId]> {
-        let (rbac, admission) = (self.rbac, self.fitter.trial.chain.admission);
-        let (Callers { sort_of, sorts, .. }, mut by_sort) = (&mut self.callers, BTreeMap::<_, Vec<IdentityId>>::new());
+        watching: &Arc<[PolicyId]>,
+    ) -> Rc<[CallerClass]> {
+        let cluster = self.rbac.cluster;
+        let is_reference = self.policies.is_reference;
+        let Views { read_sets, distinct, view_of, .. } = self.views(watching);
+        let mut by_view = IndexMap::<usize, Vec<IdentityId>, FxBuildHasher>::default();
         for id in identities {
-            let sort = *sort_of.entry(id).or_insert_with(|| {
-                let caller = UserInfo::of(&rbac.cluster.identities[id].principal);
-                sorts
-                    .insert_full(
-                        admission.policies.ids().map(|own| admission.caller_class(rbac, own, &caller)).collect(),
-                    )
-                    .0
+            let view = *view_of.entry(id).or_insert_with(|| {
+                let caller = user_info(cluster, Some(id), None);
+                let subjects = || as_subjects(&cluster.identities[id].principal);
+                let class = |read_set: &GuardReadSet<'_>| {
+                    if is_reference { id.index() as u64 } else { read_set.caller_class(&caller, subjects) }
+                };
+                distinct.insert_full(read_sets.iter().map(class).collect()).0
             });
-            by_sort.entry((alone.then_some(id), sort)).or_default().push(id);
+            by_view.entry(view).or_default().push(id);
         }
-        let mut classes = BTreeMap::<_, Vec<IdentityId>>::new();
-        for ((alone, sort), members) in by_sort {
-            let seen: Vec<u64> = watchers.iter().map(|policy| sorts[sort][policy.index()]).collect();
-            classes.entry((alone, seen)).or_default().extend(members);
-        }
-        let mut classes: Vec<Vec<IdentityId>> = classes.into_values().collect();
-        classes.iter_mut().for_each(|class| class.sort_unstable());
-        classes.sort_unstable();
-        classes.into_iter().map(|class| CallersId::new(self.callers.classes.insert_full(class).0)).collect()
+        let class = |(view, members): (usize, Vec<IdentityId>)| CallerClass {
+            representative: members[0],
+            id: CallersId::new(self.members.insert_full(members).0),
+            view,
+        };
+        by_view.into_iter().map(class).collect()
     }
 
     /// The fact of having the need as one of the class, all of whom hold it.
-    pub fn held_as(&mut self, need: FactId, class: CallersId) -> FactId {
-        let one = self.one_of(class);
-        self.imply(&[one], [Fact::CanAs(need, class)]);
-        self.fact(Fact::CanAs(need, class))
+    pub fn held_as(&self, offers: &mut Offers<'_>, need: FactId, class: CallersId) -> FactId {
+        let member = self.one_of(offers, class);
+        offers.imply(&[member], [Fact::CanAs(need, class)]);
+        offers.fact(Fact::CanAs(need, class))
     }
 
-    /// The fact of having the need as one of the class, through one of the `gifts`.
-    pub fn given_to(&mut self, need: FactId, class: CallersId, gifts: &[FactId]) -> FactId {
-        if self.known(Fact::CanAs(need, class)).is_none() {
-            let one = self.one_of(class);
-            gifts.iter().for_each(|&gift| self.imply(&[one, gift], [Fact::CanAs(need, class)]));
+    /// The fact of having the need as one of the class, who is given one of the bindable roles.
+    pub fn given_to(&mut self, offers: &mut Offers<'_>, need: FactId, class: CallersId) -> FactId {
+        let member = self.one_of(offers, class);
+        for &role in self.bindable_roles(offers, need).iter() {
+            offers.imply(&[member, role], [Fact::CanAs(need, class)]);
         }
-        self.fact(Fact::CanAs(need, class))
+        offers.fact(Fact::CanAs(need, class))
     }
 
     /// The facts by which any held identity can be given the need. An administrator can hand on its own role.
-    pub fn gifts(&mut self, need: FactId) -> Vec<FactId> {
-        if let Some(known) = self.callers.gifts.get(&need) {
-            return known.clone();
-        }
-        let permissions = self.permissions_of(need);
-        let scopes: BTreeSet<_> = permissions.iter().flat_map(|permission| [None, permission.scope]).collect();
-        let roles = scopes.into_iter().flat_map(|scope| self.roles_at(scope).iter().map(move |&role| (role, scope)));
-        let grants = |role| permissions.iter().all(|p| self.rbac.role_allows(role, p.access, p.name.as_deref()));
-        let facts = roles.flat_map(|(role, scope)| {
-            let whole = self.rbac.is_unlimited(role).then_some(Fact::Role { role, scope, confined: false });
-            [Fact::BindableRole(role, scope)]
-                .into_iter()
-                .chain(whole)
-                .filter_map(|fact| self.known(fact))
-                .filter(move |_| grants(role))
-        });
-        let gifts: Vec<FactId> = facts.collect();
-        self.callers.gifts.insert(need, gifts.clone());
-        gifts
+    pub fn bindable_roles(&mut self, offers: &Offers<'_>, need: FactId) -> Rc<[FactId]> {
+        let rbac = self.rbac;
+        let find = || {
+            let permissions = offers.permissions_of(need);
+            let scopes: BTreeSet<_> = permissions.iter().flat_map(|permission| [None, permission.scope]).collect();
+            let mut facts = Vec::new();
+            for scope in scopes {
+                for &role in offers.roles_at(scope) {
+                    let as_admin = rbac.is_unlimited(role).then_some(Fact::Role { role, scope, confined: false });
+                    let known = [Fact::BindableRole(role, scope)]
+                        .into_iter()
+                        .chain(as_admin)
+                        .filter_map(|fact| offers.known(fact));
+                    let known: Vec<FactId> = known.collect();
+                    if !known.is_empty()
+                        && permissions.iter().all(|p| rbac.role_allows(role, p.access, p.name.as_deref()))
+                    {
+                        facts.extend(known);
+                    }
+                }
+            }
+            facts.into()
+        };
+        self.bindable_roles.entry(need).or_insert_with(find).clone()
+    }
+
+    /// The techniques that have run since may have added some.
+    pub fn forget_bindable_roles(&mut self) {
+        self.bindable_roles.clear();
     }
 
     /// To hold an identity is to act as its implicit groups too, but policies still see who it is.
-    fn one_of(&mut self, class: CallersId) -> FactId {
-        if self.known(Fact::Callers(class)).is_none() {
-            for identity in self.callers.classes[class.index()].clone() {
-                let acting = self
-                    .known(Fact::UnknownGroupMember(identity))
-                    .unwrap_or_else(|| self.fact(Fact::Identity(identity)));
-                self.imply(&[acting], [Fact::Callers(class)]);
+    fn one_of(&self, offers: &mut Offers<'_>, class: CallersId) -> FactId {
+        if offers.known(Fact::Callers(class)).is_none() {
+            for &identity in self.members(class) {
+                let unknown_member = offers.known(Fact::UnknownGroupMember(identity));
+                let acting = unknown_member.unwrap_or_else(|| offers.fact(Fact::Identity(identity)));
+                offers.imply(&[acting], [Fact::Callers(class)]);
             }
         }
-        self.fact(Fact::Callers(class))
+        offers.fact(Fact::Callers(class))
     }
+}
+
+/// Each way in which a binding can name the identity.
+fn as_subjects(identity: &Principal) -> Value {
+    let groups = identity.implicit_groups().into_iter().map(Principal::Group);
+    let others = identity.user_name().map(Principal::User).into_iter().chain(groups);
+    json!([identity.subject()].into_iter().chain(others.map(|other| other.subject())).collect::<Vec<_>>())
 }

@@ -1,226 +1,169 @@
-//! The callers for whom a step is judged, and how it fares with each. Whoever has the permissions fares as the worst of
-//! their holders does, and each class that fares better has a way of its own.
+//! The callers for whom a step is tried.
 
-use super::bypass_search::BypassSearch;
-use super::caller_classes::Watchers;
-use super::dry_run::RequestShape;
-use super::outcome::{AdmissionOutcome, Tried};
-use crate::admission::Denial;
+use std::rc::Rc;
+
+use super::caller_classes::{CallerClass, CallerClasses};
+use super::examples::actor;
+use super::impersonation::{Impersonation, Impersonations};
+use crate::admission::PolicyId;
 use crate::attack::Step;
-use crate::attack::fact::{CallersId, FactId};
-use crate::attack::node_claims::{OtherToken, reads_claims};
-use crate::attack::offers::Offers;
-use crate::attack::request_options::RequestOptions;
-use crate::attack::step_context::{StepContext, UsedPermission};
-use crate::attack::step_targets::StepTargets;
+use crate::attack::fact::CallersId;
+use crate::attack::node_claims::reads_claims;
+use crate::attack::offers::{Offers, Watchers};
+use crate::attack::step_context::UsedPermission;
 use crate::model::IdentityId;
 
-/// A step with several callers is judged for at most this many combinations of their classes.
-const MAX_COMBINATIONS: usize = 256;
+/// A step is tried for at most this many combinations of its permissions' holders.
+const MAX_HOLDERS: usize = 256;
+/// It is tried for at most this many classes that could be given one of its permissions, and as many impersonations.
+const MAX_RECIPIENTS: usize = 32;
 
-/// A step's needs, with the caller where that matters, and what stands in its way then.
-pub type Ways = Vec<(Vec<FactId>, AdmissionOutcome)>;
+pub const TOO_MANY_CALLERS: &str = "admission must allow it for this caller: policies tell too many callers apart, and \
+    only 256 kinds of holder and 32 other kinds are tried";
 
 /// A class for each need that has holders.
-type Combination = Vec<Option<CallersId>>;
+type Combination = Vec<Option<CallerClass>>;
 
-struct Sender {
-    uses: Vec<UsedPermission>,
-    actor: Option<IdentityId>,
+/// Who uses each of a step's permissions.
+pub struct Sender {
+    pub uses: Vec<UsedPermission>,
+    pub actor: Option<IdentityId>,
+    /// It is the same for senders that the watching policies treat alike.
+    pub views: Vec<Option<usize>>,
 }
 
-/// A class that can be given one of the needs, through any of the gifts.
-struct Recipient {
-    need: usize,
-    class: CallersId,
-    gifts: Vec<FactId>,
-    sender: Sender,
+/// Those whom the snapshot's bindings give the permissions.
+pub struct Holders {
+    /// For each need whose holders are of several classes, the class.
+    pub classes: Vec<Option<CallersId>>,
+    pub sender: Sender,
+    /// An account of the first need's class that has other tokens to send the step with, and that class.
+    pub with_tokens: Option<(IdentityId, CallersId, Sender)>,
 }
 
-/// A class that holds the first need, and whose accounts could send the step with another of their tokens.
-struct TokenHolder {
-    /// It stands for the others, which policies treat alike.
-    account: IdentityId,
-    class: CallersId,
-    /// Its place among the panel's holders.
-    holder: usize,
-    sender: Sender,
+/// A class that can be given one of the needs.
+pub struct Recipient {
+    pub need: usize,
+    pub class: CallersId,
+    pub sender: Sender,
 }
 
 pub struct CallerMatrix {
-    holders: Vec<(Combination, Sender)>,
-    /// Whether each need's holders are of several classes.
-    is_mixed: Vec<bool>,
-    recipients: Vec<Recipient>,
-    token_holders: Vec<TokenHolder>,
-}
-
-/// How one example of the step fares.
-#[derive(Default)]
-pub struct Results {
-    worst: Vec<AdmissionOutcome>,
-    /// By their places in the panel.
-    better: Vec<(usize, Vec<AdmissionOutcome>)>,
-    when_given: Vec<(usize, AdmissionOutcome)>,
-    with_other_token: Vec<(usize, AdmissionOutcome)>,
-    pub denials: Vec<Denial>,
+    pub holders: Vec<Holders>,
+    pub recipients: Vec<Recipient>,
+    /// Each uses the first need.
+    pub impersonations: Vec<(Impersonation, Sender)>,
+    /// Whether a limit left out some holders, or some other callers.
+    pub lacks_holders: bool,
+    pub lacks_others: bool,
+    /// The watching policies that tell callers apart.
+    pub distinguishing: Vec<PolicyId>,
 }
 
 impl CallerMatrix {
-    pub fn uses(&self) -> impl Iterator<Item = &UsedPermission> {
-        self.holders.iter().take(1).flat_map(|(_, sender)| &sender.uses)
-    }
-
-    pub fn hear(&self, fitter: &BypassSearch<'_>, step: &Step, targets: StepTargets, launches: bool) -> Results {
-        let (Some(variant), rbac, options) = (step.variant(), fitter.trial.chain.rbac, &RequestOptions::default())
-        else {
-            return Results::default();
-        };
-        let mut denials = Vec::new();
-        let mut openings = |Sender { uses, actor }: &Sender| {
-            let context = StepContext {
-                rbac,
-                cluster: rbac.cluster,
-                targets,
-                actor: *actor,
-                uses,
-                options,
-                removal: step.removal.as_deref(),
-            };
-            let (openings, more) = fitter.openings(&context, variant, launches);
-            denials.extend(more);
-            openings
-        };
-        let least = |openings: &[AdmissionOutcome]| openings.iter().map(AdmissionOutcome::cost).min();
-        let all: Vec<Vec<AdmissionOutcome>> = self.holders.iter().map(|(_, sender)| openings(sender)).collect();
-        let worst = all.iter().rev().max_by_key(|own| least(own)).cloned().unwrap_or_default();
-        let with_other_token = if launches { Vec::new() } else { self.try_other_tokens(fitter, step, targets, &all) };
-        let better = all.into_iter().enumerate().filter(|(_, own)| *own != worst).collect();
-
-        // An identity that a policy lets by may be given the permission.
-        let (is_hindered, mut when_given) = (worst.iter().all(AdmissionOutcome::meets_a_policy), Vec::new());
-        for (place, recipient) in self.recipients.iter().enumerate().filter(|_| is_hindered) {
-            let easier = openings(&recipient.sender).into_iter().filter(|own| Some(own.cost()) < least(&worst));
-            when_given.extend(easier.map(|opening| (place, opening)));
-        }
-        Results { worst, better, when_given, with_other_token, denials }
-    }
-
-    /// Judges the step again with other tokens, where a policy refuses an account's own. `outcomes` are the holders'.
-    fn try_other_tokens(
-        &self,
-        fitter: &BypassSearch<'_>,
+    pub fn new(
+        offers: &mut Offers<'_>,
+        callers: &mut CallerClasses<'_>,
+        impersonations: &mut Impersonations,
         step: &Step,
-        targets: StepTargets,
-        outcomes: &[Vec<AdmissionOutcome>],
-    ) -> Vec<(usize, AdmissionOutcome)> {
-        let rbac = fitter.trial.chain.rbac;
-        let judge = |Sender { uses, actor }: &Sender, options: RequestOptions| {
-            let removal = step.removal.as_deref();
-            let context =
-                StepContext { rbac, cluster: rbac.cluster, targets, actor: *actor, uses, options: &options, removal };
-            let attempt = fitter.trial.attempt(&context, step.variant()?)?;
-            Some(Tried::new(options, RequestShape::of(&attempt.script), attempt.judgement).opening)
-        };
-        let mut easier = Vec::new();
-        for (place, TokenHolder { account, holder, sender, .. }) in self.token_holders.iter().enumerate() {
-            if !outcomes[*holder].iter().all(AdmissionOutcome::meets_a_policy) {
-                continue;
+        watchers: &Watchers,
+    ) -> Self {
+        let watching = &watchers.policies;
+        let limit = |most: usize| if offers.policies.is_reference { usize::MAX } else { most };
+        let (max_holders, max_others) = (limit(MAX_HOLDERS), limit(MAX_RECIPIENTS));
+        let classes: Vec<_> = step.needs.iter().map(|&need| callers.holders(offers, need, watching)).collect();
+        let mut combinations: Vec<Combination> = vec![Vec::new()];
+        let mut lacks_holders = false;
+        for of_need in &classes {
+            let choices: Vec<_> =
+                if of_need.is_empty() { vec![None] } else { of_need.iter().copied().map(Some).collect() };
+            lacks_holders |= combinations.len() * choices.len() > max_holders;
+            let longer =
+                combinations.iter().flat_map(|start| choices.iter().map(move |&class| [&start[..], &[class]].concat()));
+            combinations = longer.take(max_holders).collect();
+        }
+
+        let tries_tokens = !watchers.creates_a_pod
+            && !offers.tracked_accounts.is_empty()
+            && watching.iter().any(|&policy| reads_claims(offers.policies, policy));
+        let holders = |combination: &Combination| {
+            let tells_apart = |(class, all): (&Option<CallerClass>, &Rc<[CallerClass]>)| {
+                if all.len() > 1 { class.map(|class| class.id) } else { None }
+            };
+            Holders {
+                classes: combination.iter().zip(&classes).map(tells_apart).collect(),
+                sender: sender(offers, step, combination),
+                with_tokens: if tries_tokens { token_holder(offers, callers, step, combination) } else { None },
             }
-            for refused in &outcomes[*holder] {
-                for token in [OtherToken::ForTargetNode(*account), OtherToken::Unbound(*account)] {
-                    let outcome = judge(sender, RequestOptions { token: Some(token), ..refused.options.clone() });
-                    easier.extend(outcome.filter(|own| own.cost() < refused.cost()).map(|own| (place, own)));
-                }
+        };
+        let holders = combinations.iter().map(holders).collect();
+
+        let mut recipients = Vec::new();
+        let mut lacks_others = false;
+        for need in 0..step.needs.len() {
+            let able = recipients_of(offers, callers, step, need, watchers);
+            lacks_others |= able.len() > max_others;
+            for class in able.into_iter().take(max_others) {
+                let mut combination = combinations[0].clone();
+                combination[need] = Some(class);
+                recipients.push(Recipient { need, class: class.id, sender: sender(offers, step, &combination) });
             }
         }
-        easier
+
+        let mut distinguishing = callers.distinguishing(watching);
+        // A group that no binding names is no identity, so a policy may test for it and yet treat all identities alike.
+        distinguishing.extend(watching.iter().filter(|&&policy| offers.policies.may_read(policy, &["userInfo"])));
+        let mut ways = step.needs.first().map(|&need| impersonations.for_need(offers, need)).unwrap_or_default();
+        lacks_others |= ways.len() > max_others;
+        ways.truncate(max_others);
+        let with_sender = |way: Impersonation| {
+            let mut sender = sender(offers, step, &combinations[0]);
+            let first_need = offers.uses(&step.needs[..1], &[]).len();
+            sender.uses[..first_need].iter_mut().for_each(|used| used.actor = Some(way.holder));
+            sender.actor = Some(way.holder);
+            (way, sender)
+        };
+        let impersonations = ways.into_iter().map(with_sender).collect();
+        Self { holders, recipients, impersonations, lacks_holders, lacks_others, distinguishing }
     }
 }
 
-impl Offers<'_> {
-    pub fn panel(&mut self, step: &Step, watchers: &Watchers) -> CallerMatrix {
-        let classes: Vec<_> = step.needs.iter().map(|&need| self.holder_classes(need, watchers)).collect();
-        let mut combinations: Vec<Combination> = vec![Vec::new()];
-        for own in &classes {
-            let choices: Vec<_> = if own.is_empty() { vec![None] } else { own.iter().copied().map(Some).collect() };
-            let longer =
-                combinations.iter().flat_map(|start| choices.iter().map(move |&class| [&start[..], &[class]].concat()));
-            combinations = longer.take(MAX_COMBINATIONS).collect();
-        }
-        let recipients = (0..step.needs.len()).flat_map(|need| self.recipients(step, need, &combinations[0], watchers));
-        CallerMatrix {
-            recipients: recipients.collect(),
-            token_holders: self.token_holders(step, &combinations, watchers),
-            is_mixed: classes.iter().map(|own| own.len() > 1).collect(),
-            holders: combinations.into_iter().map(|own| (own.clone(), self.sender(step, &own))).collect(),
-        }
-    }
+fn sender(offers: &Offers<'_>, step: &Step, combination: &[Option<CallerClass>]) -> Sender {
+    let actors: Vec<_> = combination.iter().map(|class| class.map(|class| class.representative)).collect();
+    let uses = offers.uses(&step.needs, &actors);
+    let views = combination.iter().map(|class| class.map(|class| class.view)).collect();
+    Sender { actor: actor(offers, step, &uses), uses, views }
+}
 
-    fn token_holders(&mut self, step: &Step, combinations: &[Combination], watchers: &Watchers) -> Vec<TokenHolder> {
-        if self.tracked_accounts.is_empty() || !watchers.iter().any(|&policy| reads_claims(self.admission(), policy)) {
-            return Vec::new();
-        }
-        let mut found = Vec::new();
-        for (holder, combination) in combinations.iter().enumerate() {
-            let Some(&Some(first)) = combination.first() else { continue };
-            if let Some(&(account, own_class)) = self.tracked_members(first).first() {
-                let mut alone = combination.clone();
-                alone[0] = Some(own_class);
-                found.push(TokenHolder { account, class: first, holder, sender: self.sender(step, &alone) });
-            }
-        }
-        found
-    }
+/// One account stands for the others of its class, which policies treat alike.
+fn token_holder(
+    offers: &Offers<'_>,
+    callers: &CallerClasses<'_>,
+    step: &Step,
+    combination: &Combination,
+) -> Option<(IdentityId, CallersId, Sender)> {
+    let class = (*combination.first()?)?;
+    let account = callers.members(class.id).iter().copied().find(|member| offers.tracked_accounts.contains(member))?;
+    let mut alone = combination.clone();
+    alone[0] = Some(CallerClass { representative: account, ..class });
+    Some((account, class.id, sender(offers, step, &alone)))
+}
 
-    /// The step's other needs are met by `others`.
-    fn recipients(&mut self, step: &Step, need: usize, others: &Combination, watchers: &Watchers) -> Vec<Recipient> {
-        let gifts = self.gifts(step.needs[need]);
-        if gifts.is_empty() {
-            return Vec::new();
-        }
-        let (everyone, permissions) = (self.all_classes(watchers), self.permissions_of(step.needs[need]));
-        let is_confined = |id: IdentityId| {
-            self.cluster.identities[id].principal.is_kubelet()
-                && permissions.iter().any(|permission| self.rbac.nodes.confines(permission.access))
-        };
-        let free = everyone
-            .iter()
-            .filter(|&&class| everyone.len() > 1 && !self.representative(class).is_some_and(is_confined));
-        let recipient = |&class| {
-            let mut combination = others.clone();
-            combination[need] = Some(class);
-            Recipient { need, class, gifts: gifts.clone(), sender: self.sender(step, &combination) }
-        };
-        free.map(recipient).collect()
+/// The classes that could be given the need, unless policies treat all callers alike.
+fn recipients_of(
+    offers: &Offers<'_>,
+    callers: &mut CallerClasses<'_>,
+    step: &Step,
+    need: usize,
+    watchers: &Watchers,
+) -> Vec<CallerClass> {
+    let everyone = callers.everyone(&watchers.policies);
+    if everyone.len() < 2 || callers.bindable_roles(offers, step.needs[need]).is_empty() {
+        return Vec::new();
     }
-
-    fn sender(&self, step: &Step, classes: &[Option<CallersId>]) -> Sender {
-        let actors: Vec<_> = classes.iter().map(|&class| self.representative(class?)).collect();
-        let uses = self.uses(&step.needs, &actors);
-        Sender { actor: self.actor(step, &uses), uses }
-    }
-
-    pub fn ways(&mut self, step: &Step, panel: &CallerMatrix, results: Results) -> Ways {
-        let mut ways: Ways = results.worst.into_iter().map(|opening| (step.needs.clone(), opening)).collect();
-        for (place, openings) in results.better {
-            let mut needs = step.needs.clone();
-            for (index, class) in panel.holders[place].0.iter().enumerate().filter(|&(index, _)| panel.is_mixed[index])
-            {
-                class.iter().for_each(|&class| needs[index] = self.held_as(needs[index], class));
-            }
-            ways.extend(openings.into_iter().map(|opening| (needs.clone(), opening)));
-        }
-        for (place, opening) in results.when_given {
-            let (Recipient { need, class, gifts, .. }, mut needs) = (&panel.recipients[place], step.needs.clone());
-            needs[*need] = self.given_to(needs[*need], *class, gifts);
-            ways.push((needs, opening));
-        }
-        for (place, opening) in results.with_other_token {
-            let mut needs = step.needs.clone();
-            needs[0] = self.held_as(needs[0], panel.token_holders[place].class);
-            ways.push((needs, opening));
-        }
-        ways
-    }
+    let permissions = offers.permissions_of(step.needs[need]);
+    let is_confined = permissions.iter().any(|permission| offers.rbac.nodes.confines(permission.access));
+    let is_kubelet = |&id: &IdentityId| offers.cluster.identities[id].principal.is_kubelet();
+    let can_use_it = |class: &CallerClass| !is_confined || !callers.members(class.id).iter().all(is_kubelet);
+    everyone.iter().copied().filter(can_use_it).collect()
 }

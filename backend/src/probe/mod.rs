@@ -1,23 +1,25 @@
-//! Puts the offered steps to admission control.
+//! Puts the offered steps to admission control. A guard that denies a step becomes one more of its needs.
+//!
+//! One offered step stands for many requests. `target_classes` and `caller_matrix` say which of them to try, `bypass`
+//! searches each for options that are admitted, and `admitted` makes steps of the outcomes.
 
-pub mod bypass_search;
-pub mod caller_classes;
-pub mod caller_matrix;
-pub mod candidates;
-pub mod dry_run;
-pub mod fingerprints;
-pub mod namespace_templates;
-pub mod outcome;
-pub mod pod_verdict_cache;
-pub mod prober;
-pub mod target_classes;
-pub mod workers;
+mod admitted;
+mod bypass;
+mod caller_classes;
+mod caller_matrix;
+mod dry_run;
+mod examples;
+mod impersonation;
+mod job;
+mod node_tokens;
+mod outcome;
+mod prober;
+mod request_shape;
+mod screen;
+mod senders;
+mod target_classes;
+mod unproved;
+mod workers;
 
-use crate::admission::{PolicySet, with_large_stack};
-use crate::attack::offers::Offers;
-use crate::authz::Rbac;
-use crate::graph::Graph;
-
-pub fn build_graph(rbac: Rbac<'_>, policies: &PolicySet) -> Graph {
-    with_large_stack(|| Offers::build(rbac, policies))
-}
+pub use dry_run::{DryRun, DryRunResult};
+pub use prober::build_graph;

@@ -1,73 +1,111 @@
-//! How a step fares in one dress.
+//! How a step fares with one choice of options.
 
 use std::collections::BTreeSet;
 
-use super::dry_run::RequestShape;
-use crate::admission::{AdmissionResult, Guard, Outcome};
+use super::request_shape::RequestShape;
+use crate::admission::{AdmissionResult, Guard, Outcome, PolicyId};
 use crate::attack::request_options::RequestOptions;
+use crate::model::PodId;
 
-/// A dress, and what stands in its way.
+/// Options, and the guards that stand in their way.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct AdmissionOutcome {
+    /// Each of these denies every request with this form of the attack.
     pub denied: BTreeSet<Guard>,
     pub unknown: BTreeSet<Guard>,
     pub doubt: Option<&'static str>,
     pub options: RequestOptions,
+    /// The pod to aim at, where it is not the step's own.
+    pub pod: Option<PodId>,
+}
+
+/// Lower is better.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost {
+    denied: usize,
+    unknown: usize,
+    has_doubt: bool,
 }
 
 impl AdmissionOutcome {
-    /// Lower is better.
-    pub fn cost(&self) -> (usize, usize, bool) {
-        (self.denied.len(), self.unknown.len(), self.doubt.is_some())
+    pub fn cost(&self) -> Cost {
+        Cost { denied: self.denied.len(), unknown: self.unknown.len(), has_doubt: self.doubt.is_some() }
     }
 
-    pub fn is_as_good_as(&self, other: &Self) -> bool {
+    /// Whether the other outcome adds nothing to this one, whichever guards are taken out of the way.
+    pub fn dominates(&self, other: &Self) -> bool {
         self.denied.is_subset(&other.denied)
             && self.unknown.iter().all(|guard| other.unknown.contains(guard) || other.denied.contains(guard))
             && (self.doubt.is_none() || other.doubt.is_some())
+            && self.options.extra_permissions() <= other.options.extra_permissions()
     }
 
     pub fn meets_a_policy(&self) -> bool {
         self.denied.iter().chain(&self.unknown).any(|guard| guard.policy().is_some())
     }
-}
 
-pub struct Tried {
-    pub opening: AdmissionOutcome,
-    pub gist: RequestShape,
-    pub judgement: AdmissionResult,
-}
-
-impl Tried {
-    pub fn new(options: RequestOptions, gist: RequestShape, mut judgement: AdmissionResult) -> Self {
-        judgement.excuse(&options.excused);
-        let with = |outcome| judgement.verdicts.iter().filter(move |own| own.outcome == outcome).map(|own| own.guard);
-        let (denied, unknown) = (with(Outcome::Denied).collect(), with(Outcome::Unknown).collect());
-        Self { opening: AdmissionOutcome { denied, unknown, doubt: gist.doubt, options }, gist, judgement }
+    pub fn is_denied_by_a_policy(&self) -> bool {
+        self.denied.iter().any(|guard| guard.policy().is_some())
     }
 
-    /// Lower is better. One policy may refuse for several reasons, which are mended one at a time.
-    pub fn score(&self) -> ((usize, usize, bool), usize) {
-        (self.opening.cost(), self.judgement.failures().count())
-    }
-
-    pub fn fails_a_rule(&self) -> bool {
-        self.score().1 > 0
-    }
-
+    /// Nothing is left to search for.
     pub fn is_clear(&self) -> bool {
-        !self.opening.meets_a_policy() && self.opening.doubt.is_none()
+        !self.meets_a_policy() && self.doubt.is_none() && self.options.extra_permissions() == 0
+    }
+
+    /// What it shows for requests that were not tried, and that only the `distinguishing` policies tell from this one.
+    pub fn for_untried(&self, distinguishing: &[PolicyId], doubt: &'static str) -> Self {
+        let still_holds = |guard: &&Guard| guard.policy().is_none_or(|policy| !distinguishing.contains(&policy));
+        Self {
+            denied: self.denied.iter().filter(still_holds).copied().collect(),
+            unknown: BTreeSet::new(),
+            doubt: Some(doubt),
+            ..self.clone()
+        }
     }
 }
 
-/// Keeps the first of those that are as good as one another.
-pub fn best(tried: Vec<Tried>) -> Vec<Tried> {
-    let mut kept: Vec<Tried> = Vec::new();
-    for next in tried {
-        if !kept.iter().any(|known| known.opening.is_as_good_as(&next.opening)) {
-            kept.retain(|known| !next.opening.is_as_good_as(&known.opening));
+/// An outcome, with the verdicts behind it.
+#[derive(Clone)]
+pub struct Attempt {
+    pub outcome: AdmissionOutcome,
+    pub shape: RequestShape,
+    pub admission: AdmissionResult,
+}
+
+impl Attempt {
+    pub fn new(options: RequestOptions, shape: RequestShape, admission: AdmissionResult) -> Self {
+        let guards = |outcome| admission.verdicts.iter().filter(move |own| own.outcome == outcome).map(|own| own.guard);
+        let outcome = AdmissionOutcome {
+            denied: guards(Outcome::Denied).collect(),
+            unknown: guards(Outcome::Unknown).collect(),
+            doubt: shape.doubt,
+            options,
+            pod: None,
+        };
+        Self { outcome, shape, admission }
+    }
+
+    /// Lower is better. One policy may deny for several reasons, which are mended one at a time.
+    pub fn score(&self) -> (Cost, usize) {
+        (self.outcome.cost(), self.admission.failures().count())
+    }
+
+    /// Whether a rule fails that another choice of options may satisfy.
+    pub fn has_unproved_failure(&self) -> bool {
+        self.admission.verdicts.iter().any(|verdict| verdict.outcome == Outcome::Unknown && !verdict.failed.is_empty())
+    }
+}
+
+/// The attempts that no other dominates, best first. Of equals it keeps the first.
+pub fn undominated(attempts: Vec<Attempt>) -> Vec<Attempt> {
+    let mut kept: Vec<Attempt> = Vec::new();
+    for next in attempts {
+        if !kept.iter().any(|known| known.outcome.dominates(&next.outcome)) {
+            kept.retain(|known| !next.outcome.dominates(&known.outcome));
             kept.push(next);
         }
     }
+    kept.sort_by_key(|attempt| attempt.outcome.cost());
     kept
 }

@@ -1,137 +1,171 @@
-//! One step of the graph stands for many. These are the examples by which a policy judges it.
+//! The targets for which a step is tried. Those that no policy's read set tells apart are one class.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
-use crate::admission::PolicyId;
-use crate::attack::Step;
-use crate::attack::fact::Fact;
-use crate::attack::offers::Offers;
-use crate::attack::request_options::RequestOptions;
-use crate::attack::step_targets::StepTargets;
-use crate::model::{NamespaceId, NodeId};
-
-/// The facts of holding nodes that no policy can tell apart.
-pub type NodeClass = Rc<[Fact]>;
+use super::bypass::{Fingerprints, KeyPart};
+use super::dry_run::MAX_NODE_CLASSES;
+use super::examples::{example_targets, held_nodes};
+use crate::admission::cache::reads::TEMPLATES;
+use crate::admission::chain::node_classes::NodeUse;
+use crate::admission::{Chain, PolicyId};
+use crate::attack::offers::{Offers, Watchers};
+use crate::attack::{Fact, Step, StepTargets};
+use crate::model::{NamespaceId, NodeId, PodId, WorkloadId};
 
 pub struct TargetClass {
-    pub targets: StepTargets,
-    /// What the step gives where it fares as this example does.
-    pub gives: Rc<[Fact]>,
-    /// The nodes that it stands for, where the step needs one of a set held.
+    pub example: Example,
+    /// What the step gives where it fares as the example does.
+    pub gives: Arc<[Fact]>,
+    /// The nodes that it stands for, where the step needs one of some nodes held.
     pub held: Vec<NodeId>,
     /// What it needs besides, once it is a step of its own.
     pub needs: Option<Fact>,
 }
 
-impl TargetClass {
-    fn new(targets: StepTargets, gives: Fact) -> Self {
-        Self { targets, gives: [gives].into(), held: Vec::new(), needs: None }
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Example {
+    pub targets: StepTargets,
+    pub other_pods: Option<OtherPods>,
+    /// For the nodes beyond the limit, which are one class: the policies that tell them apart.
+    pub distinguishing: Option<Arc<[PolicyId]>>,
+}
+
+/// The pods that would do as well as the example's, if a policy protects that one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum OtherPods {
+    ReplicasOf(PodId),
+    OfWorkload(WorkloadId),
+    OnNode(NodeId, NamespaceId),
+}
+
+/// Some nodes, and the policies that tell them apart if there are any.
+struct NodeClass {
+    nodes: Vec<NodeId>,
+    facts: Arc<[Fact]>,
+    distinguishing: Option<Arc<[PolicyId]>>,
+}
+
+pub struct TargetClassifier<'a> {
+    chain: Chain<'a>,
+    fingerprints: Fingerprints<'a>,
+    /// The classes of the Linux nodes and of the Windows nodes, as a new pod's target.
+    pod_targets: [Option<Vec<NodeClass>>; 2],
+}
+
+impl<'a> TargetClassifier<'a> {
+    pub fn new(chain: Chain<'a>) -> Self {
+        Self { fingerprints: Fingerprints::new(&chain), chain, pod_targets: [None, None] }
+    }
+
+    pub fn classes(&mut self, offers: &Offers<'_>, step: &Step, gives: Fact, watchers: &Watchers) -> Vec<TargetClass> {
+        let cluster = offers.cluster;
+        let class = |facts: Arc<[Fact]>| {
+            let example = Example {
+                targets: example_targets(offers, step, facts[0]),
+                other_pods: other_pods(step, gives),
+                distinguishing: None,
+            };
+            TargetClass { example, gives: facts, held: Vec::new(), needs: None }
+        };
+        let mut in_each_namespace = |narrow: fn(Option<NamespaceId>) -> Fact| {
+            cluster.namespaces.ids().flat_map(|id| self.classes(offers, step, narrow(Some(id)), watchers)).collect()
+        };
+        match gives {
+            Fact::AnyAccount(None) => in_each_namespace(Fact::AnyAccount),
+            Fact::AnySecret(None) => in_each_namespace(Fact::AnySecret),
+            Fact::AnyAccount(Some(namespace)) => {
+                let accounts = cluster.namespaces[namespace].accounts.iter().copied();
+                let (existing, absent): (Vec<_>, Vec<_>) = accounts.partition(|&id| cluster.identities[id].exists);
+                let existing = existing.into_iter().map(|id| (KeyPart::Account(id), Fact::Credential(id)));
+                let created =
+                    |id| TargetClass { needs: Some(Fact::Created(id)), ..class([Fact::Credential(id)].into()) };
+                self.group(existing, watchers).into_iter().map(class).chain(absent.into_iter().map(created)).collect()
+            }
+            Fact::AnySecret(Some(namespace)) if !cluster.namespaces[namespace].secrets.is_empty() => {
+                let secrets =
+                    cluster.namespaces[namespace].secrets.iter().map(|&id| (KeyPart::Secret(id), Fact::Secret(id)));
+                self.group(secrets, watchers).into_iter().map(class).collect()
+            }
+            Fact::AnyNode { windows } if watchers.creates_a_pod => {
+                let chain = &self.chain;
+                let nodes = cluster.nodes.iter().filter(|(_, node)| node.is_windows() == windows).map(|(id, _)| id);
+                let classes = self.pod_targets[usize::from(windows)]
+                    .get_or_insert_with(|| node_classes(chain, NodeUse::PodTarget, nodes));
+                let of_nodes = |nodes: &NodeClass| {
+                    let mut class = class(nodes.facts.clone());
+                    class.example.distinguishing = nodes.distinguishing.clone();
+                    class
+                };
+                classes.iter().map(of_nodes).collect()
+            }
+            Fact::Fits(_) | Fact::Untainted(None) => {
+                let held = if gives == Fact::Untainted(None) {
+                    cluster.nodes.ids().collect()
+                } else {
+                    held_nodes(offers, step)
+                };
+                let on_held = |held: NodeClass| {
+                    let mut class = class([gives].into());
+                    class.example.targets.node = held.nodes.first().copied();
+                    class.example.distinguishing = held.distinguishing;
+                    TargetClass { held: held.nodes, ..class }
+                };
+                node_classes(&self.chain, NodeUse::Object, held.into_iter()).into_iter().map(on_held).collect()
+            }
+            _ => vec![class([gives].into())],
+        }
+    }
+
+    /// Groups the facts by how policies see a pod with the part. In any other request each is a class of its own.
+    fn group(&self, parts: impl Iterator<Item = (KeyPart, Fact)>, watchers: &Watchers) -> Vec<Arc<[Fact]>> {
+        if !watchers.creates_a_pod || self.chain.policies.is_reference {
+            return parts.map(|(_, fact)| [fact].into()).collect();
+        }
+        let mut groups = IndexMap::<_, Vec<Fact>, FxBuildHasher>::default();
+        for (part, fact) in parts {
+            groups.entry(self.fingerprints.of(&self.chain, part)).or_default().push(fact);
+        }
+        groups.into_values().map(Arc::from).collect()
     }
 }
 
-impl Offers<'_> {
-    /// Fills in what the path will decide with any object that will do.
-    pub fn example(&self, step: &Step, fact: Fact) -> StepTargets {
-        let cluster = self.cluster;
-        let victim = match fact {
-            Fact::OtherNodesExcluded(id) | Fact::NodeExcluded(id, _) | Fact::Fits(id) => {
-                Some(self.victims.fits[id].example)
-            }
-            Fact::Untainted(_) | Fact::AntiAffinityPlaced | Fact::Preempted => {
-                self.victims.all.first().map(|victim| victim.id)
-            }
-            _ => None,
-        };
-        let own = match fact {
-            Fact::Untainted(node) => node,
-            _ => self.held(step).first().copied(),
-        };
-        let targets = step
-            .targets
-            .or(StepTargets { node: own, workload: victim, ..StepTargets::default() })
-            .or(fact.targets(cluster));
-        let home =
-            targets.pod.or_else(|| cluster.weakest_pod(targets.workload?)).and_then(|pod| cluster.pods[pod].node);
-        let closed = if let Fact::NodeExcluded(_, node) = fact { Some(node) } else { None };
-        let apart = |&node: &NodeId| Some(node) != home && Some(node) != closed && !cluster.nodes[node].control_plane;
-        let accounts = targets.namespace.map(|namespace| &cluster.namespaces[namespace].accounts);
-        targets.or(StepTargets {
-            node: cluster.nodes.ids().find(apart).or(cluster.nodes.ids().next()),
-            workload: cluster.workloads.ids().next(),
-            identity: match fact {
-                Fact::AnyKubelet => cluster.nodes.rows().next().map(|node| node.kubelet),
-                Fact::Role { .. } | Fact::BindableRole(..) => None,
-                _ => accounts.and_then(|accounts| accounts.first().copied()),
-            },
-            secret: cluster.secrets.ids().next(),
-            ..StepTargets::default()
-        })
+fn other_pods(step: &Step, gives: Fact) -> Option<OtherPods> {
+    match gives {
+        _ if step.targets.pod.is_some() => None,
+        Fact::Pod(pod) => Some(OtherPods::ReplicasOf(pod)),
+        Fact::PodRecreated(workload) => Some(OtherPods::OfWorkload(workload)),
+        Fact::Node(node) => Some(OtherPods::OnNode(node, step.targets.namespace?)),
+        _ => None,
     }
+}
 
-    /// The nodes of which the step needs one held.
-    fn held(&self, step: &Step) -> Vec<NodeId> {
-        let nodes = step.needs.iter().find_map(|&need| match self.at(need) {
-            Fact::KubeletIn(set) => Some(self.victims.sets[set].clone()),
-            Fact::Identity(identity) => Some(vec![self.cluster.node_of(identity)?]),
-            _ => None,
-        });
-        nodes.unwrap_or_default()
+/// Beyond the limit, all the rest are one class. The control plane's nodes are never the first to be left out.
+fn node_classes(chain: &Chain<'_>, node_use: NodeUse, nodes: impl Iterator<Item = NodeId>) -> Vec<NodeClass> {
+    let class = |nodes: Vec<NodeId>, distinguishing| NodeClass {
+        facts: nodes.iter().copied().map(Fact::Node).collect(),
+        nodes,
+        distinguishing,
+    };
+    let mut classes = chain.node_classes(node_use, nodes);
+    let mut rest = Vec::new();
+    if classes.len() > MAX_NODE_CLASSES && !chain.policies.is_reference {
+        classes.sort_by_key(|nodes| !nodes.iter().any(|&node| chain.rbac.cluster.nodes[node].control_plane));
+        rest = classes.split_off(MAX_NODE_CLASSES).concat();
+        rest.sort_unstable();
     }
+    let mut classes: Vec<NodeClass> = classes.into_iter().map(|nodes| class(nodes, None)).collect();
+    if !rest.is_empty() {
+        let policies = chain.policies.policies.ids();
+        let distinguishing = policies.filter(|&id| node_use == NodeUse::Object || reads_the_pods_node(chain, id));
+        classes.push(class(rest, Some(distinguishing.collect())));
+    }
+    classes
+}
 
-    /// A pod shows less of a node than a request for the node itself does, so a launch has fewer classes.
-    fn node_classes(&self, step: &Step, windows: bool, launches: bool) -> Vec<NodeClass> {
-        let (nodes, options) =
-            (self.cluster.nodes.iter().filter(|(_, node)| node.is_windows() == windows), RequestOptions::default());
-        let (context, mut classes) =
-            (self.context(step, step.targets, &[], &options), IndexMap::<u128, Vec<Fact>>::new());
-        for (index, class) in (0..).zip(self.fitter.trial.by_class(nodes.map(|(id, _)| id))) {
-            let key = class.first().filter(|_| launches).map_or(index, |&node| self.fitter.as_an_aim(&context, node));
-            classes.entry(key).or_default().extend(class.into_iter().map(Fact::Node));
-        }
-        classes.into_values().map(Rc::from).collect()
-    }
-
-    /// `launches` says that the step makes a pod, in which an account, a Secret or a node is only one more field.
-    pub fn cases(&self, step: &Step, fact: Fact, watchers: &[PolicyId], launches: bool) -> Vec<TargetClass> {
-        let (cluster, trial) = (self.cluster, &self.fitter.trial);
-        let seen =
-            |word: &str| !launches || watchers.iter().any(|&policy| trial.chain.admission.mentions(policy, word));
-        let one = |fact: Fact| TargetClass::new(self.example(step, fact), fact);
-        let everywhere = |narrow: fn(Option<NamespaceId>) -> Fact| {
-            cluster.namespaces.ids().flat_map(|id| self.cases(step, narrow(Some(id)), watchers, launches)).collect()
-        };
-        match fact {
-            Fact::AnyAccount(None) => everywhere(Fact::AnyAccount),
-            Fact::AnySecret(None) => everywhere(Fact::AnySecret),
-            Fact::AnyAccount(Some(namespace)) if seen("serviceaccount") => {
-                let case = |&id| {
-                    let needs = (!cluster.identities[id].exists).then_some(Fact::Created(id));
-                    TargetClass { needs, ..one(Fact::Credential(id)) }
-                };
-                cluster.namespaces[namespace].accounts.iter().map(case).collect()
-            }
-            Fact::AnySecret(Some(namespace)) if seen("secret") && !cluster.namespaces[namespace].secrets.is_empty() => {
-                cluster.namespaces[namespace].secrets.iter().map(|&secret| one(Fact::Secret(secret))).collect()
-            }
-            Fact::AnyNode { windows } if seen("nodename") || seen("toleration") => {
-                let classes = self.docket.node_classes[usize::from(windows)][usize::from(launches)]
-                    .get_or_init(|| self.node_classes(step, windows, launches));
-                classes
-                    .iter()
-                    .filter_map(|class| Some(TargetClass { gives: class.clone(), ..one(*class.first()?) }))
-                    .collect()
-            }
-            Fact::Fits(_) => {
-                let case = |held: Vec<NodeId>| TargetClass {
-                    targets: StepTargets { node: held.first().copied(), ..self.example(step, fact) },
-                    held,
-                    ..one(fact)
-                };
-                trial.by_class(self.held(step).into_iter()).into_iter().map(case).collect()
-            }
-            _ => vec![one(fact)],
-        }
-    }
+fn reads_the_pods_node(chain: &Chain<'_>, policy: PolicyId) -> bool {
+    let reads = |place: &[&str], field| chain.policies.may_read(policy, &[place, &["spec", field]].concat());
+    TEMPLATES.iter().any(|place| ["nodeName", "nodeSelector", "affinity"].into_iter().any(|field| reads(place, field)))
 }

@@ -1,93 +1,158 @@
-//! Judges many steps at once, on several threads.
+//! Runs jobs on several threads.
 //!
-//! What a fitter has found for one step guides its search for the next, so each namespace keeps to one fitter. Their
-//! number follows from the cluster and not from the machine, so that every machine gives the same result.
+//! Each worker has caches of its own, so a namespace keeps to one worker. Their number follows from the cluster and not
+//! from the machine, since each also counts a policy's steps, and every machine must give the same result.
 
-use indexmap::IndexSet;
+use std::cell::{OnceCell, RefCell};
+use std::hash::Hash;
+use std::sync::Arc;
+
 use rayon::prelude::*;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::bypass_search::BypassSearch;
-use super::caller_matrix::{CallerMatrix, Results};
-use super::dry_run::DryRun;
+use super::bypass::BypassSearch;
+use super::job::{Job, Results};
+use super::senders::user_info;
+use super::target_classes::{Example, OtherPods};
+use crate::admission::cache::reads::Digest;
+use crate::admission::chain::guard_read_set::GuardReadSet;
+use crate::admission::chain::node_classes::NodeUse;
 use crate::admission::request::admission_request::Target;
-use crate::admission::{Chain, Denial, Guard, PolicySet, with_large_stack};
-use crate::attack::Step;
-use crate::attack::step_targets::StepTargets;
-use crate::authz::Rbac;
-use crate::authz::resource::NODES;
-use crate::model::Id;
-
-/// A step, its callers and its examples.
-pub struct Job {
-    pub step: Step,
-    pub panel: CallerMatrix,
-    pub target_list: IndexSet<StepTargets, FxBuildHasher>,
-    /// It makes a pod.
-    pub launches: bool,
-}
-
-impl Job {
-    /// The search for a request to a node is shared by all namespaces. One that uses no permission is a kubelet's.
-    fn may_be_for_nodes(&self) -> bool {
-        let mut uses = self.panel.uses().peekable();
-        match uses.peek() {
-            None => self.step.variant().is_none_or(|variant| !variant.respawns),
-            Some(_) => uses.any(|used| used.permission.access.resource.name == NODES.name),
-        }
-    }
-}
-
-struct Worker<'a> {
-    fitter: BypassSearch<'a>,
-    /// The kinds of request that each guard is known to hinder.
-    denials: FxHashMap<Guard, Vec<Target>>,
-}
-
-impl Worker<'_> {
-    /// Of the hindered requests it gives only the first of each kind in a namespace.
-    fn hear(&mut self, suit: &Job, targets: StepTargets) -> Results {
-        let mut results = suit.panel.hear(&self.fitter, &suit.step, targets, suit.launches);
-        results.denials.retain(|Denial { guard, review, .. }| {
-            let known = self.denials.entry(*guard).or_default();
-            let is_new = matches!(guard, Guard::Policy(_, Some(_))) && !known.contains(&review.target);
-            known.extend(is_new.then(|| review.target.clone()));
-            is_new
-        });
-        results.denials.iter_mut().for_each(|own| self.fitter.trial.chain.generalize(own));
-        results
-    }
-}
+use crate::admission::request::builder::Written;
+use crate::admission::{Chain, Denial, Guard, PolicyId, PolicySet, Request, with_large_stack};
+use crate::attack::replicas::Replicas;
+use crate::authz::resource::{NODES, PODS};
+use crate::authz::{Rbac, Verb};
+use crate::model::{Id, PodId};
 
 pub struct Workers<'a>(Vec<Worker<'a>>);
 
+struct Worker<'a> {
+    search: BypassSearch<'a>,
+    replicas: Arc<Replicas>,
+    read_sets: FxHashMap<Arc<[PolicyId]>, Vec<GuardReadSet<'a>>>,
+    /// One pod of each class, by the pods to choose from and the policies that watch.
+    pod_classes: RefCell<FxHashMap<(OtherPods, Arc<[PolicyId]>), Vec<PodId>>>,
+    /// The kinds of request that each guard is known to deny.
+    denied: FxHashSet<(Guard, Target)>,
+}
+
 impl<'a> Workers<'a> {
-    pub fn new(rbac: Rbac<'a>, admission: &'a PolicySet) -> Self {
-        // Each has to learn the policies' verdicts for itself, which pays only over many namespaces.
-        let fitters = match rbac.cluster.namespaces.len() {
+    pub fn new(rbac: Rbac<'a>, policies: &'a PolicySet, replicas: &Arc<Replicas>) -> Self {
+        // Each has to fill its own caches, which pays only over many namespaces.
+        let count = match rbac.cluster.namespaces.len() {
             ..8 => 1,
             8..4096 => 2,
             _ => 4,
         };
-        let fitter = || BypassSearch::new(DryRun::new(Chain::deciding(rbac, admission)));
-        Self((0..fitters).map(|_| Worker { fitter: fitter(), denials: FxHashMap::default() }).collect())
+        let worker = |_| Worker {
+            search: BypassSearch::new(Chain::deciding(rbac, policies)),
+            replicas: replicas.clone(),
+            read_sets: FxHashMap::default(),
+            pod_classes: RefCell::default(),
+            denied: FxHashSet::default(),
+        };
+        Self((0..count).map(worker).collect())
     }
 
-    /// The results of each suit's examples, in order.
-    pub fn hear(&mut self, suits: &[Job]) -> impl Iterator<Item = Results> + use<> {
-        let mut shares: Vec<Vec<_>> = self.0.iter().map(|_| Vec::new()).collect();
-        let examples = suits.iter().flat_map(|suit| suit.target_list.iter().map(move |&targets| (suit, targets)));
-        for (place, (suit, targets)) in examples.enumerate() {
-            let namespace = targets.namespace.filter(|_| !suit.may_be_for_nodes());
-            shares[namespace.map_or(0, Id::index) % self.0.len()].push((place, suit, targets));
+    /// For each job, the results of its examples in order.
+    pub fn run(&mut self, jobs: &[Job]) -> Vec<Vec<Results>> {
+        let mut shares: Vec<Vec<(usize, usize)>> = vec![Vec::new(); self.0.len()];
+        for (job_index, job) in jobs.iter().enumerate() {
+            let is_for_nodes = may_be_for_nodes(job);
+            for (index, example) in job.examples.iter().enumerate() {
+                let namespace = if is_for_nodes { None } else { example.targets.namespace };
+                shares[namespace.map_or(0, Id::index) % self.0.len()].push((job_index, index));
+            }
         }
-        let hear = |(juror, share): (&mut Worker<'a>, Vec<(usize, &Job, StepTargets)>)| {
-            with_large_stack(|| {
-                Vec::from_iter(share.into_iter().map(|(place, suit, targets)| (place, juror.hear(suit, targets))))
-            })
+        let work = |(worker, share): (&mut Worker<'a>, Vec<(usize, usize)>)| {
+            let run =
+                |(job, example): (usize, usize)| (job, example, worker.run(&jobs[job], &jobs[job].examples[example]));
+            with_large_stack(|| share.into_iter().map(run).collect::<Vec<_>>())
         };
-        let mut heard: Vec<_> = self.0.par_iter_mut().zip(shares).flat_map_iter(hear).collect();
-        heard.sort_by_key(|&(place, _)| place);
-        heard.into_iter().map(|(_, results)| results)
+        let mut done: Vec<_> = self.0.par_iter_mut().zip(shares).flat_map_iter(work).collect();
+        done.sort_by_key(|&(job, example, _)| (job, example));
+        let mut results: Vec<Vec<Results>> = jobs.iter().map(|_| Vec::new()).collect();
+        done.into_iter().for_each(|(job, _, own)| results[job].push(own));
+        results
+    }
+}
+
+/// The verdicts on requests to nodes are the same for all namespaces. A step that uses no permission is a kubelet's.
+fn may_be_for_nodes(job: &Job) -> bool {
+    match job.callers.holders.first().map(|holders| &holders.sender.uses[..]) {
+        None | Some([]) => job.step.variant().is_none_or(|variant| !variant.respawns),
+        Some(uses) => uses.iter().any(|used| used.permission.access.resource.name == NODES.name),
+    }
+}
+
+impl Worker<'_> {
+    /// Of the denied requests it keeps only the first of each kind in a namespace.
+    fn run(&mut self, job: &Job, example: &Example) -> Results {
+        let chain = &self.search.dry_run.chain;
+        let watching = &job.watchers.policies;
+        if example.other_pods.is_some() && !self.read_sets.contains_key(watching) {
+            self.read_sets.insert(watching.clone(), GuardReadSet::of_each(chain.rbac, chain.policies, watching));
+        }
+        let other_pods = OnceCell::new();
+        let find = || example.other_pods.map(|among| self.other_pods(among, watching)).unwrap_or_default();
+        let mut results = job.run(&self.search, example, &|| other_pods.get_or_init(find).clone());
+        results.denials.retain(|Denial { guard, request }| {
+            matches!(guard, Guard::Policy(_, Some(_))) && self.denied.insert((*guard, request.target.clone()))
+        });
+        results.denials.iter_mut().for_each(|denial| chain.share_request(denial));
+        results
+    }
+
+    /// One pod of each class, unless they are all alike.
+    fn other_pods(&self, among: OtherPods, watching: &Arc<[PolicyId]>) -> Vec<PodId> {
+        let classify = || {
+            let mut pods = self.pods(among);
+            if pods.len() > 1 && !self.search.dry_run.chain.policies.is_reference {
+                let mut seen = FxHashSet::default();
+                pods.retain(|&pod| seen.insert(self.fingerprint(pod, watching)));
+            }
+            if pods.len() > 1 { pods } else { Vec::new() }
+        };
+        self.pod_classes.borrow_mut().entry((among, watching.clone())).or_insert_with(classify).clone()
+    }
+
+    fn pods(&self, among: OtherPods) -> Vec<PodId> {
+        let cluster = self.search.dry_run.chain.rbac.cluster;
+        let all = match among {
+            OtherPods::ReplicasOf(pod) => &cluster.workloads[cluster.pods[pod].workload].pods,
+            OtherPods::OfWorkload(workload) => &cluster.workloads[workload].pods,
+            OtherPods::OnNode(node, _) => &cluster.nodes[node].pods,
+        };
+        let will_do = |&id: &PodId| {
+            let pod = &cluster.pods[id];
+            match among {
+                OtherPods::ReplicasOf(first) => self.replicas.fact(id) == self.replicas.fact(first),
+                OtherPods::OfWorkload(_) => pod.is_live(),
+                OtherPods::OnNode(_, namespace) => pod.namespace == namespace && pod.runs() && !pod.is_mirror(),
+            }
+        };
+        all.iter().copied().filter(will_do).collect()
+    }
+
+    /// It is the same for pods that the policies treat alike, on nodes that they treat alike.
+    fn fingerprint(&self, id: PodId, watching: &Arc<[PolicyId]>) -> u128 {
+        let chain = &self.search.dry_run.chain;
+        let cluster = chain.rbac.cluster;
+        let pod = &cluster.pods[id];
+        let mut digest = Digest::of(pod.node.map(|node| chain.node_class(NodeUse::Object, node)));
+        // A patch to the pod is made from its labels, and a disruption budget goes by whether it is ready.
+        (&pod.labels, pod.ready).hash(&mut digest);
+        let patch =
+            Request::new(None, Verb::Patch, PODS).within(&cluster.namespaces[pod.namespace].name).named(&pod.name);
+        if let Some(request) =
+            chain.request_builder.build(&patch, user_info(cluster, None, None), &mut Written::default())
+        {
+            let node = pod.node.map_or("", |node| &cluster.nodes[node].name);
+            self.read_sets[watching]
+                .iter()
+                .for_each(|read_set| read_set.digest_request_on_node(&request, node, &mut digest));
+        }
+        digest.wide()
     }
 }

@@ -1,4 +1,5 @@
-//! Read sets, by which requests may share a verdict.
+//! Read sets, and the verdicts that requests with the same digest share.
 
-pub mod policy_text;
+mod memo;
 pub mod reads;
+pub mod verdicts;

@@ -36,11 +36,11 @@ impl Chain<'_> {
         let Sent { operation, rest: sent } = Sent::deserialize(&envelope["request"])?;
         let subject = if sent.object.is_null() { &sent.old_object } else { &sent.object };
         let typed = sent.kind.map(|kind| json!({"apiVersion": kind.api_version(), "kind": kind.kind}));
-        let own = self.admission.discovery.target(operation, typed.as_ref().unwrap_or(subject));
+        let own = self.policies.discovery.target(operation, typed.as_ref().unwrap_or(subject));
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let resource = text(&sent.resource["resource"]).unwrap_or(own.resource.clone());
         let group = text(&sent.resource["group"]).unwrap_or(own.parent.group.clone());
-        let kind = self.admission.discovery.kind_of(&group, &resource).filter(|_| !sent.sub_resource.is_empty());
+        let kind = self.policies.discovery.kind_of(&group, &resource).filter(|_| !sent.sub_resource.is_empty());
         let parent = GroupVersionKind {
             kind: kind.unwrap_or(&own.parent.kind).to_owned(),
             version: text(&sent.resource["version"]).unwrap_or(own.parent.version.clone()),

@@ -3,13 +3,15 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dispatcher::Chain;
+use super::dispatcher::{Chain, ChainResult};
 use super::evaluator::{CacheMode, UNSEEN};
 use super::route::Route;
+use super::verdicts::Change;
 use crate::admission::builtin::pod_security;
 use crate::admission::engines::opa;
 use crate::admission::guard::{Guard, Outcome, PolicyId};
 use crate::admission::lang::bounds;
+use crate::admission::policy::RuleResult;
 use crate::admission::policy::{Engine, RuleStatus};
 use crate::admission::request::admission_request::{AdmissionRequest, Operation, metadata_map};
 use crate::model::Kind;
@@ -59,62 +61,27 @@ impl Chain<'_> {
     /// A policy whose webhook the input does not show is taken to be registered. Like its engine's own command line,
     /// it then gets the object as it is written, without the API server's defaults.
     pub fn admit(&self, written: &AdmissionRequest) -> AdmitResponse {
-        let policies = &self.admission.policies;
-        let is_loose = |id: PolicyId| policies[id].validating == Route::Unseen;
+        let policies = &self.policies.policies;
+        let is_unregistered = |id: PolicyId| policies[id].validating == Route::Unseen;
         let is_new = written.target.operation == Operation::Create;
-        let afresh = Chain::new(self.rbac, self.admission, CacheMode::Admitting);
-        let loose = afresh.pass(written, is_loose);
-        let defaulted =
-            if is_new { self.request_builder.with_defaults(loose.review.clone()) } else { loose.review.clone() };
-        let installed = afresh.pass(&defaulted, |id| !is_loose(id));
+        let uncached = Chain::new(self.rbac, self.policies, CacheMode::Off);
+        let unregistered = uncached.run(written, is_unregistered);
+        let defaulted = if is_new {
+            self.request_builder.with_defaults(unregistered.request.clone())
+        } else {
+            unregistered.request.clone()
+        };
+        let registered = uncached.run(&defaulted, |id| !is_unregistered(id));
 
         let (mut results, mut unmatched) = (Vec::new(), Vec::new());
-        let patches = [(written, &loose.review), (&defaulted, &installed.review)];
+        let patches = [(written, &unregistered.request), (&defaulted, &registered.request)];
         let patch =
             patches.into_iter().flat_map(|(before, after)| json_patch::diff(&before.object, &after.object).0).collect();
-        results.extend(self.pod_security(&installed.review));
-        for passage in [loose, installed] {
-            let said = |id: PolicyId, rule, enforced, result, message| {
-                let about = policies[id].about();
-                RuleReport { engine: about.engine, policy: about.name.clone(), rule, enforced, result, message }
-            };
-            for (id, (rule, _)) in passage.changes.into_iter().filter_map(|(id, change)| Some((id, change.err()?))) {
-                results.push(said(
-                    id,
-                    Some(rule),
-                    false,
-                    RuleStatus::Unknown,
-                    "this mutation is not evaluated".to_owned(),
-                ));
-            }
-            for (id, _, hearing) in passage.hearings {
-                let about = policies[id].about();
-                match hearing {
-                    Err(reason) if reason.is_empty() => {}
-                    Err(reason) => {
-                        unmatched.push(Unmatched { engine: about.engine, policy: about.name.clone(), reason })
-                    }
-                    Ok(hearing) => results.extend(hearing.ruled.results.iter().cloned().map(|result| {
-                        match hearing
-                            .reception
-                            .doubt
-                            .as_deref()
-                            .filter(|doubt| *doubt != UNSEEN && result.ruling == RuleStatus::Fail)
-                        {
-                            Some(doubt) => said(
-                                id,
-                                result.rule,
-                                result.enforced,
-                                RuleStatus::Unknown,
-                                format!("{}; but {doubt}", result.message),
-                            ),
-                            None => said(id, result.rule, result.enforced, result.ruling, result.message),
-                        }
-                    })),
-                }
-            }
+        results.extend(self.pod_security(&registered.request));
+        for outcome in [unregistered, registered] {
+            self.report(outcome, &mut results, &mut unmatched);
         }
-        let any = |ruling| results.iter().any(|said: &RuleReport| said.enforced && said.result == ruling);
+        let any = |ruling| results.iter().any(|report: &RuleReport| report.enforced && report.result == ruling);
         let verdict = match (any(RuleStatus::Fail), any(RuleStatus::Unknown)) {
             (true, _) => Decision::Denied,
             (_, true) => Decision::Unknown,
@@ -132,22 +99,62 @@ impl Chain<'_> {
         }
     }
 
+    fn report(&self, outcome: ChainResult, results: &mut Vec<RuleReport>, unmatched: &mut Vec<Unmatched>) {
+        let about = |id: PolicyId| self.policies.policies[id].about();
+        let report = |id: PolicyId, RuleResult { rule, enforced, ruling, message }| RuleReport {
+            engine: about(id).engine,
+            policy: about(id).name.clone(),
+            rule,
+            enforced,
+            result: ruling,
+            message,
+        };
+        for (id, change) in outcome.changes {
+            if let Change::Unknown { rule, .. } = change {
+                let message = "this mutation is not evaluated".to_owned();
+                results.push(report(
+                    id,
+                    RuleResult { rule: Some(rule), enforced: false, ruling: RuleStatus::Unknown, message },
+                ));
+            }
+        }
+        for (id, _, evaluation) in outcome.evaluations {
+            let evaluation = match evaluation {
+                Ok(evaluation) => evaluation,
+                Err(reason) if reason.is_empty() => continue,
+                Err(reason) => {
+                    unmatched.push(Unmatched { engine: about(id).engine, policy: about(id).name.clone(), reason });
+                    continue;
+                }
+            };
+            let doubt = evaluation.matched.doubt.as_deref().filter(|doubt| *doubt != UNSEEN);
+            for mut result in evaluation.rules.results.iter().cloned() {
+                if let (Some(doubt), RuleStatus::Fail) = (doubt, result.ruling) {
+                    result.ruling = RuleStatus::Unknown;
+                    result.message = format!("{}; but {doubt}", result.message);
+                }
+                results.push(report(id, result));
+            }
+        }
+    }
+
     /// OPA's own answer to an AdmissionReview, where no other policy would have a say.
-    pub fn opa_alone(&self, review: &Value) -> Option<Result<Value, String>> {
-        let alone = self.admission.policies.rows().all(|installed| installed.about().engine == Engine::Opa);
-        let answer =
-            || bounds::catch_panic(|| opa::respond(self.rbac.cluster, review)).unwrap_or_else(|cause| Some(Err(cause)));
+    pub fn opa_alone(&self, request: &Value) -> Option<Result<Value, String>> {
+        let alone = self.policies.policies.rows().all(|registered| registered.about().engine == Engine::Opa);
+        let answer = || {
+            bounds::catch_panic(|| opa::respond(self.rbac.cluster, request)).unwrap_or_else(|cause| Some(Err(cause)))
+        };
         alone.then(answer).flatten()
     }
 
     /// A controller is admitted whatever its template, but its pods would be refused.
-    fn pod_security(&self, review: &AdmissionRequest) -> Option<RuleReport> {
-        let (cluster, target) = (self.rbac.cluster, &review.target);
+    fn pod_security(&self, request: &AdmissionRequest) -> Option<RuleReport> {
+        let (cluster, target) = (self.rbac.cluster, &request.target);
         let kind = Kind::of(Some(&target.submitted.api_version()), &target.submitted.kind)?;
         let template =
-            if kind == Kind::Pod { &review.object } else { review.object.pointer(kind.template_pointer()?)? };
+            if kind == Kind::Pod { &request.object } else { request.object.pointer(kind.template_pointer()?)? };
         let pod = PodSpec::deserialize(template.get("spec")?);
-        let namespace = cluster.namespace(&review.namespace).filter(|_| target.subresource != "status")?;
+        let namespace = cluster.namespace(&request.namespace).filter(|_| target.subresource != "status")?;
         let verdict = pod_security::judge_annotated(
             cluster,
             namespace,
@@ -162,7 +169,7 @@ impl Chain<'_> {
                 (if verdict.outcome == Outcome::Denied { RuleStatus::Fail } else { RuleStatus::Pass }, verdict.message)
             }
         };
-        let policy = self.admission.title(cluster, Guard::PodSecurity(namespace));
+        let policy = self.policies.title(cluster, Guard::PodSecurity(namespace));
         Some(RuleReport {
             engine: Engine::PodSecurity,
             policy,

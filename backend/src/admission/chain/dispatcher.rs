@@ -1,72 +1,74 @@
-//! The order in which the API server works: mutation, Pod Security, and then validation.
+//! Sends a request through admission in the API server's order: mutation, Pod Security, and then validation.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::evaluator::{CacheMode, Evaluation, Evaluator, MatchResult, UNSEEN};
+use super::evaluator::{CacheMode, Evaluation, Evaluator, UNSEEN};
 use super::policy_set::PolicySet;
+use super::proof::{Attack, Objection};
 use super::required_fields::RequiredFields;
-use super::result::{AdmissionResult, Denial, Stage};
+use super::result::{AdmissionResult, Denial};
 use super::route::Route;
+use super::verdicts::{self, Change};
 use super::webhook::Phase;
 use crate::admission::builtin::{budget, pod_security};
 use crate::admission::guard::{Guard, Outcome, PolicyId, Verdict};
-use crate::admission::policy::{Exemption, Mutation, Part, RuleResult, RuleStatus};
+use crate::admission::partial::Formula;
+use crate::admission::policy::{Exemption, Mutation};
 use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::admission::request::api_request::Request;
 use crate::admission::request::builder::{RequestBuilder, Written};
 use crate::admission::request::controllers;
+use crate::admission::request::generalize::{Provenance, object_skeleton};
 use crate::admission::request::matching::Edits;
 use crate::authz::{Rbac, Resource};
 use crate::model::pod_spec::PodSpec;
 use crate::model::{Kind, NamespaceId, WorkloadId};
 
-/// A request's way through the policies.
+/// What the policies do with one admission request.
 pub struct ChainResult {
     /// With every patch applied.
-    pub review: AdmissionRequest,
+    pub request: AdmissionRequest,
     /// For each policy that is about such requests, its results or the reason why it has none.
-    pub hearings: Vec<(PolicyId, Phase, Result<Evaluation, String>)>,
-    pub changes: Vec<(PolicyId, Changed)>,
-    /// The policies that took it, in either phase.
-    reached: Vec<PolicyId>,
+    pub evaluations: Vec<(PolicyId, Phase, Result<Evaluation, String>)>,
+    pub changes: Vec<(PolicyId, Change)>,
+    /// The policies that matched it, in either phase.
+    matched: Vec<PolicyId>,
 }
-
-/// The object after a policy has changed it, or else the rule and the fields that it might change.
-type Changed = Result<Arc<Value>, (String, Vec<String>)>;
 
 pub struct Chain<'a> {
     pub rbac: Rbac<'a>,
-    pub admission: &'a PolicySet,
+    pub policies: &'a PolicySet,
     pub request_builder: RequestBuilder<'a>,
-    court: Evaluator<'a>,
+    evaluator: Evaluator<'a>,
 }
 
 impl<'a> Chain<'a> {
-    /// For many requests, of which only the guards that hinder them count.
-    pub fn deciding(rbac: Rbac<'a>, admission: &'a PolicySet) -> Self {
-        Self::new(rbac, admission, CacheMode::Deciding)
+    /// For many requests, of which only the denials and the unknown verdicts count.
+    pub fn deciding(rbac: Rbac<'a>, policies: &'a PolicySet) -> Self {
+        Self::new(rbac, policies, CacheMode::Deciding)
     }
 
     /// For a path's requests, with every guard's verdict and message.
-    pub fn explaining(rbac: Rbac<'a>, admission: &'a PolicySet) -> Self {
-        Self::new(rbac, admission, CacheMode::Explaining)
+    pub fn explaining(rbac: Rbac<'a>, policies: &'a PolicySet) -> Self {
+        Self::new(rbac, policies, CacheMode::Explaining)
     }
 
-    pub fn new(rbac: Rbac<'a>, admission: &'a PolicySet, purpose: CacheMode) -> Self {
-        let request_builder = RequestBuilder::new(rbac.cluster, &admission.discovery);
-        Self { rbac, admission, request_builder, court: Evaluator::new(rbac, admission, purpose) }
+    pub(super) fn new(rbac: Rbac<'a>, policies: &'a PolicySet, mode: CacheMode) -> Self {
+        let request_builder = RequestBuilder::new(rbac.cluster, &policies.discovery);
+        Self { rbac, policies, request_builder, evaluator: Evaluator::new(rbac, policies, mode) }
     }
 
-    fn explains(&self) -> bool {
-        self.court.purpose != CacheMode::Deciding
+    pub fn explains(&self) -> bool {
+        self.evaluator.mode != CacheMode::Deciding
     }
 
     fn concerned(&self, target: &Target) -> Vec<PolicyId> {
-        let counts = |&&id: &&PolicyId| self.explains() || self.admission.policies[id].matters();
-        self.admission.concerned(target).iter().filter(counts).copied().collect()
+        let counts = |id: &PolicyId| self.explains() || self.policies.policies[*id].matters();
+        self.policies.concerned(target).iter().copied().filter(counts).collect()
     }
 
     /// Whether a disruption budget or Pod Security looks at such requests.
@@ -76,223 +78,205 @@ impl<'a> Chain<'a> {
     }
 
     /// The verdicts of disruption budgets and of Pod Security, on a request that nothing mutates.
-    pub fn built_in(&self, request: &Request) -> Vec<Verdict> {
+    pub fn built_in_verdicts(&self, request: &Request) -> Vec<Verdict> {
         let cluster = self.rbac.cluster;
         let Some(namespace) = request.namespace.as_deref().and_then(|name| cluster.namespace(name)) else {
             return Vec::new();
         };
-        budget::judge(cluster, request, namespace)
-            .into_iter()
-            .chain(pod_security::judge(cluster, request, namespace))
-            .collect()
+        let budgets = budget::judge(cluster, request, namespace);
+        budgets.into_iter().chain(pod_security::judge(cluster, request, namespace)).collect()
     }
 
-    /// Judges a request, and the objects that controllers make because of it.
-    pub fn judge(&self, request: &Request, caller: UserInfo, written: &mut Written) -> AdmissionResult {
-        let (mut judgement, mut built_in) = (AdmissionResult::default(), self.built_in(request));
-        let mut next = (self.admission.policies.len() > 0)
-            .then(|| self.request_builder.review(request, caller, written))
-            .flatten();
-        while let Some(review) = next.map(Arc::new) {
-            let passage = self.put(&review, &mut judgement);
-            let is_pod = review.target.submitted.kind == "Pod" && !passage.changes.is_empty();
-            for verdict in built_in.iter_mut().filter(|_| is_pod) {
-                if let (Guard::PodSecurity(namespace), Ok(pod)) =
-                    (verdict.guard, PodSpec::deserialize(&passage.review.object["spec"]))
-                {
-                    pod_security::judge_pod(self.rbac.cluster, namespace, &pod)
-                        .into_iter()
-                        .for_each(|mutated| *verdict = mutated);
-                }
+    /// The verdicts on a request, and on the objects that controllers make because of it.
+    pub fn dispatch(&self, sent: &Request, caller: UserInfo, written: &mut Written) -> AdmissionResult {
+        let mut result = AdmissionResult::default();
+        let mut built_in = self.built_in_verdicts(sent);
+        let mut provenance = Provenance::Sent;
+        let mut next = None;
+        if self.policies.policies.len() > 0 {
+            if self.request_builder.is_for_own_object(sent, written) {
+                provenance = Provenance::SentToOwnObject;
             }
-            next = controllers::next(&passage.review).map(|made| self.request_builder.with_defaults(made));
+            next = self.request_builder.build(sent, caller, written);
         }
-        judgement.verdicts.extend(built_in);
-        judgement
+        let controller = next.as_ref().and_then(|request| controllers::controller(&request.target));
+        while let Some(request) = next.map(Arc::new) {
+            let outcome = self.run(&request, |_| true);
+            result.record(&request, self.verdicts(&request, &outcome, || object_skeleton(sent, &request, provenance)));
+            result.matched.extend(&outcome.matched);
+            if request.target.submitted.kind == "Pod" && !outcome.changes.is_empty() {
+                self.check_mutated_pod(&outcome.request.object, &mut built_in);
+            }
+            next = controllers::next(&outcome.request).map(|made| self.request_builder.with_defaults(made));
+            provenance = controller.map_or(provenance, Provenance::MadeFor);
+        }
+        result.verdicts.extend(built_in);
+        result
     }
 
-    /// Judges the pod that a controller makes from the template that it already has.
-    pub fn judge_respawn(&self, id: WorkloadId) -> AdmissionResult {
-        let (cluster, workload) = (self.rbac.cluster, &self.rbac.cluster.workloads[id]);
-        let mut judgement = AdmissionResult::default();
-        let is_heard =
-            self.admission.policies.len() > 0 && !self.concerned(&Target::of(Operation::Create, Kind::Pod)).is_empty();
-        if let Some(review) = is_heard.then(|| self.request_builder.respawn(id)).flatten() {
-            self.put(&review.into(), &mut judgement);
+    /// Pod Security sees the pod after mutation.
+    fn check_mutated_pod(&self, pod: &Value, built_in: &mut [Verdict]) {
+        for verdict in built_in {
+            if let Guard::PodSecurity(namespace) = verdict.guard
+                && let Ok(spec) = PodSpec::deserialize(&pod["spec"])
+                && let Some(on_mutated) = pod_security::judge_pod(self.rbac.cluster, namespace, &spec)
+            {
+                *verdict = on_mutated;
+            }
+        }
+    }
+
+    /// The verdicts on the pod that a controller makes from the template that it already has.
+    pub fn dispatch_next_pod(&self, id: WorkloadId) -> AdmissionResult {
+        let cluster = self.rbac.cluster;
+        let workload = &cluster.workloads[id];
+        let mut result = AdmissionResult::default();
+        if self.policies.policies.len() > 0
+            && !self.concerned(&Target::of(Operation::Create, Kind::Pod)).is_empty()
+            && let Some(request) = self.request_builder.next_pod(id).map(Arc::new)
+        {
+            result.record(&request, self.verdicts(&request, &self.run(&request, |_| true), || None));
         }
         let has_pods = || workload.pods.iter().any(|&pod| cluster.pods[pod].object.is_some());
-        for verdict in judgement
-            .verdicts
-            .iter_mut()
-            .filter(|verdict| verdict.failed.is_empty() && verdict.denies_or_may_deny() && has_pods())
-        {
-            verdict.outcome = Outcome::Noted;
-            verdict.message = format!("{}; it is taken to admit a pod like those that run", verdict.message);
+        for verdict in &mut result.verdicts {
+            if verdict.failed.is_empty() && verdict.denies_or_may_deny() && has_pods() {
+                verdict.outcome = Outcome::Noted;
+                verdict.message = format!("{}; it is taken to admit a pod like those that run", verdict.message);
+            }
         }
-        judgement.verdicts.extend(pod_security::judge_pod(cluster, workload.namespace, &workload.spec));
-        judgement
+        result.verdicts.extend(pod_security::judge_pod(cluster, workload.namespace, &workload.spec));
+        result
     }
 
-    pub fn pass(&self, review: &AdmissionRequest, among: impl Fn(PolicyId) -> bool) -> ChainResult {
-        let (policies, mut concerned) = (&self.admission.policies, self.concerned(&review.target));
+    /// Runs both phases of the policies for which `among` holds.
+    pub(super) fn run(&self, request: &AdmissionRequest, among: impl Fn(PolicyId) -> bool) -> ChainResult {
+        let policies = &self.policies.policies;
+        let mut concerned = self.concerned(&request.target);
         concerned.retain(|&id| among(id));
-        let (hearings, changes, reached) = Default::default();
-        let (mut passage, mut answered) =
-            (ChainResult { review: review.clone(), hearings, changes, reached }, Vec::new());
+        let mut outcome =
+            ChainResult { request: request.clone(), evaluations: Vec::new(), changes: Vec::new(), matched: Vec::new() };
+        let mut validated_early = Vec::new();
         for &id in concerned.iter().filter(|&&id| policies[id].mutating != Route::Hooks(Vec::new())) {
-            let Ok(hearing) = self.court.hear(id, Phase::Mutating, &passage.review) else { continue };
-            passage.reached.push(id);
-            hearing.ruled.mutations.iter().for_each(|mutation| passage.mutate(id, mutation));
-            if !hearing.ruled.results.is_empty() {
-                answered.push(id);
-                passage.hearings.push((id, Phase::Mutating, Ok(hearing)));
+            let Ok(evaluation) = self.evaluator.evaluate(id, Phase::Mutating, &outcome.request) else { continue };
+            outcome.matched.push(id);
+            evaluation.rules.mutations.iter().for_each(|mutation| outcome.mutate(id, mutation));
+            if !evaluation.rules.results.is_empty() {
+                validated_early.push(id);
+                outcome.evaluations.push((id, Phase::Mutating, Ok(evaluation)));
             }
         }
-        let named = (!concerned.is_empty()).then(|| named(&passage.review)).flatten();
-        let validated = named.as_ref().unwrap_or(&passage.review);
+        let named = if concerned.is_empty() { None } else { with_generated_name(&outcome.request) };
+        let validated = named.as_ref().unwrap_or(&outcome.request);
         for id in concerned {
-            let is_asked_again = self.admission.along(&policies[id].validating).next().is_some();
-            if is_asked_again || !answered.contains(&id) {
-                let hearing = self.court.hear(id, Phase::Validating, validated);
-                passage.reached.extend(hearing.is_ok().then_some(id));
-                passage.hearings.push((id, Phase::Validating, hearing));
+            let has_validating_hook = self.policies.along(&policies[id].validating).next().is_some();
+            if has_validating_hook || !validated_early.contains(&id) {
+                let evaluation = self.evaluator.evaluate(id, Phase::Validating, validated);
+                if evaluation.is_ok() {
+                    outcome.matched.push(id);
+                }
+                outcome.evaluations.push((id, Phase::Validating, evaluation));
             }
         }
-        passage
+        outcome
     }
 
-    fn put(&self, review: &Arc<AdmissionRequest>, judgement: &mut AdmissionResult) -> ChainResult {
-        let passage = self.pass(review, |_| true);
-        judgement.record(review, self.verdicts(review, &passage));
-        judgement.reached.extend(&passage.reached);
-        passage
-    }
-
-    fn verdicts(&self, review: &AdmissionRequest, passage: &ChainResult) -> Vec<(Stage, Verdict)> {
-        let namespace = self.rbac.cluster.namespace(&review.namespace).filter(|_| review.target.namespaced);
+    /// `skeleton` is that of the request's object. It is made only if some policy objects.
+    fn verdicts(
+        &self,
+        request: &AdmissionRequest,
+        outcome: &ChainResult,
+        skeleton: impl Fn() -> Option<Value>,
+    ) -> Vec<Verdict> {
+        let namespace = if request.target.namespaced { self.rbac.cluster.namespace(&request.namespace) } else { None };
         let guard = |policy| Guard::Policy(policy, namespace);
-        let heard = passage.hearings.iter().filter_map(|(id, phase, hearing)| {
-            let verdict = match hearing {
-                Ok(hearing) => hearing.verdict(guard(*id), self.explains())?,
-                Err(reason) if reason.is_empty() || !self.explains() => return None,
-                Err(reason) => Verdict::new(guard(*id), Outcome::Skipped, reason.clone()),
-            };
-            Some((Stage::Heard(*phase), verdict))
-        });
-        let mut verdicts: Vec<_> = heard.collect();
-        let (essence, mut intact) = ((!passage.changes.is_empty()).then(|| RequiredFields::of(review)), true);
-        for ((id, change), essence) in passage.changes.iter().zip(essence.iter().cycle()) {
-            let (outcome, message) = match change.as_ref().map(|object| essence.undone(object).filter(|_| intact)) {
-                Ok(Some(field)) => (Outcome::Denied, format!("its patch undoes `{field}`, which the step needs")),
-                Ok(None) if change.iter().any(|object| essence.is_contained_in(object)) => (
-                    Outcome::Unknown,
-                    "it gives the pod a runtime or a user namespace, which may contain it".to_owned(),
-                ),
-                Ok(None) => (Outcome::Noted, "it patches the object, and leaves what the step needs".to_owned()),
-                Err((rule, fields)) if essence.is_touched_by(fields) => (
-                    Outcome::Unknown,
-                    format!("the mutation `{rule}` is not evaluated, and may undo what the step needs"),
-                ),
-                Err((rule, _)) => (Outcome::Noted, format!("the mutation `{rule}` leaves what the step needs")),
-            };
-            intact &= outcome != Outcome::Denied;
-            let mut verdict =
-                Verdict { fails_open: self.admission.fails_open(*id), ..Verdict::new(guard(*id), outcome, message) };
-            if self.admission.policies[*id].mutating == Route::Unseen {
-                verdict.doubt(UNSEEN);
+        let attack = OnceCell::new();
+        let mut verdicts = Vec::new();
+        let mut add = |mut verdict: Verdict, policy, objection| {
+            if verdict.denies_or_may_deny()
+                && let Some(attack) = attack.get_or_init(|| Some(Attack::new(request, skeleton()?)))
+            {
+                let condition = attack.admitted_if(&self.evaluator, policy, objection);
+                verdict.admits_if.extend(Some(condition).filter(|condition| *condition != Formula::FALSE));
             }
-            verdicts.push((Stage::Changed, verdict));
+            if self.explains() || verdict.denies_or_may_deny() {
+                verdicts.push(verdict);
+            }
+        };
+        for &(id, phase, ref evaluation) in &outcome.evaluations {
+            let verdict = match evaluation {
+                Ok(evaluation) => verdicts::of_rules(evaluation, guard(id), self.explains()),
+                Err(reason) if reason.is_empty() || !self.explains() => None,
+                Err(reason) => Some(Verdict::new(guard(id), Outcome::Skipped, reason.clone())),
+            };
+            if let Some(verdict) = verdict {
+                add(verdict, id, Objection::Validation(phase));
+            }
         }
-        verdicts.retain(|(_, verdict)| self.explains() || verdict.denies_or_may_deny());
+        let required = OnceCell::new();
+        let mut is_undone = false;
+        for &(id, ref change) in &outcome.changes {
+            let required = required.get_or_init(|| RequiredFields::of(request));
+            let mut verdict = verdicts::of_change(change, guard(id), required, is_undone);
+            is_undone |= verdict.outcome == Outcome::Denied;
+            verdict.fails_open = self.policies.fails_open(id);
+            if self.policies.policies[id].mutating == Route::Unseen {
+                verdict.downgrade_to_unknown(UNSEEN);
+            }
+            add(verdict, id, Objection::Mutation);
+        }
         verdicts
     }
 
-    /// What the policy, or its webhooks, might let the request by under.
-    pub fn exemptions(&self, policy: PolicyId, review: &AdmissionRequest) -> Vec<Exemption> {
-        self.court.exemptions(policy, review).to_vec()
+    /// The exemptions that the policy and its webhooks suggest for the request.
+    pub fn exemptions(&self, policy: PolicyId, request: &AdmissionRequest) -> Arc<[Exemption]> {
+        self.evaluator.exemptions(policy, request)
     }
 
-    /// Swaps a request, which is large, for one that is kept already and that the policy treats alike.
-    pub fn generalize(&self, hindrance: &mut Denial) {
-        // Whether a patch undoes the step depends on all of the request.
-        if let Some(id) = hindrance.guard.policy().filter(|&id| !self.admission.policies[id].about().mutates) {
-            hindrance.review = self.court.example(id, &[Part::Matching, Part::Validation], &hindrance.review);
+    /// Saves memory: swaps the denied request for one that is kept already, and that the policy treats alike.
+    pub fn share_request(&self, denial: &mut Denial) {
+        // Whether a patch undoes the attack depends on all of the request.
+        if let Some(id) = denial.guard.policy()
+            && !self.policies.policies[id].about().mutates
+        {
+            denial.request = self.evaluator.representative(id, &denial.request);
         }
-    }
-
-    /// Likewise, but the other request has only the same [disguises](Self::disguises).
-    pub fn generalize_loosely(&self, hindrance: &mut Denial) {
-        if let Some(id) = hindrance.guard.policy() {
-            hindrance.review = self.court.example(id, &[Part::Matching], &hindrance.review);
-        }
-    }
-
-    /// The node's paths that the policy spells out.
-    pub fn paths(&self, policy: PolicyId) -> impl Iterator<Item = &'a str> {
-        self.admission.policies[policy].vocabulary.paths()
     }
 
     /// Whether the policy admits the request once its namespace has these labels.
-    pub fn admits_after(&self, policy: PolicyId, review: &AdmissionRequest, labels: &Edits) -> bool {
-        let mut namespace = (*review.namespace_object).clone();
+    pub fn admits_after(&self, policy: PolicyId, request: &AdmissionRequest, labels: &Edits) -> bool {
+        let mut namespace = (*request.namespace_object).clone();
         json_patch::merge(&mut namespace, &serde_json::json!({"metadata": {"labels": labels}}));
-        let review = AdmissionRequest { namespace_object: namespace.into(), ..review.clone() };
-        !self
-            .verdicts(&review, &self.pass(&review, |id| id == policy))
-            .iter()
-            .any(|(_, verdict)| verdict.denies_or_may_deny())
+        let request = AdmissionRequest { namespace_object: namespace.into(), ..request.clone() };
+        let verdicts = self.verdicts(&request, &self.run(&request, |id| id == policy), || None);
+        !verdicts.iter().any(Verdict::denies_or_may_deny)
     }
 }
 
-fn named(review: &AdmissionRequest) -> Option<AdmissionRequest> {
-    let (name, mut object) = (review.generated_name()?, (*review.object).clone());
+fn with_generated_name(request: &AdmissionRequest) -> Option<AdmissionRequest> {
+    let name = request.generated_name()?;
+    let mut object = (*request.object).clone();
     object["metadata"]["name"] = name.as_str().into();
-    Some(AdmissionRequest { name, object: object.into(), ..review.clone() })
+    Some(AdmissionRequest { name, object: object.into(), ..request.clone() })
 }
 
 impl ChainResult {
     fn mutate(&mut self, policy: PolicyId, mutation: &Mutation) {
         let change = match mutation {
-            Mutation::Unknown { rule, fields } => Err((rule.clone(), fields.clone())),
+            Mutation::Unknown { rule, fields } => Change::Unknown { rule: rule.clone(), fields: fields.clone() },
             Mutation::Patch(patch) if patch.is_empty() => return,
             Mutation::Patch(patch) => {
-                let mut object = (*self.review.object).clone();
-                let applied = json_patch::patch(&mut object, patch).map(|()| Arc::new(object));
-                applied.map_err(|error| (format!("a patch that does not apply ({error})"), Vec::new()))
+                let mut object = (*self.request.object).clone();
+                match json_patch::patch(&mut object, patch) {
+                    Ok(()) => {
+                        self.request.object = object.into();
+                        Change::Patched(self.request.object.clone())
+                    }
+                    Err(error) => {
+                        Change::Unknown { rule: format!("a patch that does not apply ({error})"), fields: Vec::new() }
+                    }
+                }
             }
         };
-        change.iter().for_each(|object| self.review.object = object.clone());
         self.changes.push((policy, change));
-    }
-}
-
-impl Evaluation {
-    /// Unless it `explains`, only one that hinders, and that without its message.
-    fn verdict(&self, guard: Guard, explains: bool) -> Option<Verdict> {
-        let (results, MatchResult { fails_open, doubt, .. }) = (&self.ruled.results, &self.reception);
-        let outcome = |result: &RuleResult| match (result.ruling, result.enforced) {
-            (RuleStatus::Fail, true) => Outcome::Denied,
-            (RuleStatus::Unknown, true) => Outcome::Unknown,
-            (RuleStatus::Fail | RuleStatus::Unknown, false) => Outcome::Noted,
-            (RuleStatus::Pass, _) => Outcome::Allowed,
-            (RuleStatus::Skip, _) => Outcome::Skipped,
-        };
-        let most_severe =
-            results.iter().map(outcome).min().filter(|&outcome| explains || outcome <= Outcome::Unknown)?;
-        let telling = results.iter().filter(|result| outcome(result) == most_severe);
-        let said = telling.clone().map(|result| {
-            let rule = result.rule.as_ref().map(|rule| format!("`{rule}`: ")).unwrap_or_default();
-            let audit = if result.ruling == RuleStatus::Fail && !result.enforced { " (it only audits)" } else { "" };
-            format!("{rule}{}{audit}", result.message.trim())
-        });
-        let message = match most_severe {
-            _ if !explains => String::new(),
-            Outcome::Allowed => "the request passes its rules".to_owned(),
-            _ => said.collect::<Vec<_>>().join("; "),
-        };
-        let failed = telling.filter(|_| most_severe == Outcome::Denied).map(|result| result.rule.clone()).collect();
-        let mut verdict = Verdict { fails_open: *fails_open, failed, ..Verdict::new(guard, most_severe, message) };
-        doubt.iter().for_each(|doubt| verdict.doubt(doubt));
-        Some(verdict)
     }
 }

@@ -1,175 +1,144 @@
-//! Puts one request to one policy, if the request reaches it. Requests that it cannot tell apart are heard once.
+//! Evaluates one policy on one request. Requests that agree on the policy's read set are evaluated once.
 
 use std::cell::RefCell;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use super::policy_set::PolicySet;
 use super::route::Route;
-use super::webhook;
-use super::webhook::{Delivery, Phase};
-use crate::admission::cache::reads::{Digest, Reads};
+use super::webhook::{self, Delivery, Phase};
+use crate::admission::cache::reads::Digest;
+use crate::admission::cache::verdicts::{MatchResult, RuleResults};
 use crate::admission::guard::PolicyId;
-use crate::admission::lang::bounds;
-use crate::admission::policy::{Applies, Engine, Exemption, Mutation, Part, RuleResult, RuleStatus};
+use crate::admission::lang::{bounds, step_budget};
+use crate::admission::policy::{Applies, Engine, Exemption, Part, RuleResult, RuleStatus};
 use crate::admission::request::admission_request::AdmissionRequest;
 use crate::authz::Rbac;
 
-/// Each evaluation is bounded, but an analysis makes thousands. Those that take long may take this much in all.
-const SLOW: Duration = Duration::from_millis(50);
-const ALLOWANCE: Duration = Duration::from_secs(10);
+/// Each evaluation is bounded, but an analysis makes thousands. Those that take more than `COSTLY_STEPS` may take
+/// `STEPS_PER_POLICY` in all.
+const COSTLY_STEPS: u64 = 100_000;
+const STEPS_PER_POLICY: u64 = 20_000_000;
 
 pub const UNSEEN: &str = "the snapshot does not show whether its webhook is sent the request";
 
-/// What a chain is for, which decides what it may take from like requests, whose messages may differ.
+/// What a chain may take from the cache. Requests that share a verdict may differ in its message.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CacheMode {
-    /// Only refusals and doubts count, without their messages.
+    /// Every result, since only denials and unknown verdicts count, and not their messages.
     Deciding,
-    /// Only a pass is taken over.
+    /// Only `pass` results. A denial is evaluated again for its message.
     Explaining,
-    /// Nothing is.
-    Admitting,
-}
-
-/// How a request reaches a policy.
-#[derive(Clone)]
-pub struct MatchResult {
-    /// See [`Applies::Rules`]. The error is why that is unknown.
-    rules: Result<u64, String>,
-    pub fails_open: bool,
-    /// Why the results may not hold.
-    pub doubt: Option<Arc<str>>,
-}
-
-#[derive(Default)]
-pub struct RuleResults {
-    pub results: Vec<RuleResult>,
-    pub mutations: Vec<Mutation>,
+    Off,
 }
 
 pub struct Evaluation {
-    pub reception: MatchResult,
-    pub ruled: Arc<RuleResults>,
-}
-
-/// Answers by the digests of their questions.
-struct Answers<T>(Mutex<FxHashMap<u128, T>>);
-
-impl<T> Default for Answers<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<T: Clone> Answers<T> {
-    fn get(&self, question: &Digest) -> Option<T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&question.wide()).cloned()
-    }
-
-    fn keep(&self, question: &Digest, answer: T) -> T {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(question.wide(), answer.clone());
-        answer
-    }
-}
-
-/// What one policy has said so far, which every chain shares.
-#[derive(Default)]
-pub struct VerdictCache {
-    /// By [`Part`].
-    reads: [OnceLock<Reads>; 3],
-    receptions: Answers<Option<MatchResult>>,
-    rulings: Answers<Arc<RuleResults>>,
-    exemptions: Answers<Arc<[Exemption]>>,
+    pub matched: MatchResult,
+    pub rules: Arc<RuleResults>,
 }
 
 pub struct Evaluator<'a> {
     pub rbac: Rbac<'a>,
-    pub admission: &'a PolicySet,
-    pub purpose: CacheMode,
-    spent: RefCell<FxHashMap<PolicyId, Duration>>,
+    pub policies: &'a PolicySet,
+    pub mode: CacheMode,
+    costly_steps: RefCell<FxHashMap<PolicyId, u64>>,
     examples: RefCell<FxHashMap<u128, Arc<AdmissionRequest>>>,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(rbac: Rbac<'a>, admission: &'a PolicySet, purpose: CacheMode) -> Self {
-        Self { rbac, admission, purpose, spent: RefCell::default(), examples: RefCell::default() }
+    pub fn new(rbac: Rbac<'a>, policies: &'a PolicySet, mode: CacheMode) -> Self {
+        Self { rbac, policies, mode, costly_steps: RefCell::default(), examples: RefCell::default() }
     }
 
-    /// The error is the reason why the policy does not take the request.
-    pub fn hear(&self, id: PolicyId, phase: Phase, review: &AdmissionRequest) -> Result<Evaluation, String> {
-        let reception = self.receive(id, phase, review)?;
-        let ruled = match &reception.rules {
-            Ok(rules) => self.recall(id, phase, *rules, review),
+    pub fn uses_cache(&self) -> bool {
+        self.mode != CacheMode::Off && !self.policies.is_reference
+    }
+
+    /// The error is the reason why the policy does not match the request.
+    pub fn evaluate(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Result<Evaluation, String> {
+        let matched = self.cached_match(id, phase, request)?;
+        let rules = match &matched.rules {
+            Ok(rules) => self.cached_results(id, phase, *rules, request),
             Err(cause) => self.unknown(id, cause.clone()),
         };
-        Ok(Evaluation { reception, ruled })
+        Ok(Evaluation { matched, rules })
     }
 
-    /// What the policy, or its webhooks, might let the request by under.
-    pub fn exemptions(&self, id: PolicyId, review: &AdmissionRequest) -> Arc<[Exemption]> {
-        let (installed, question) = (&self.admission.policies[id], self.matched(id, Phase::Validating, review));
-        installed.precedents.exemptions.get(&question).unwrap_or_else(|| {
-            let own = bounds::catch_panic(|| installed.policy.exemptions(self.rbac, review));
-            let hooks = self.admission.hooks(id).filter(|hook| hook.covers(&review.target));
+    /// The exemptions that the policy and its webhooks suggest for the request.
+    pub fn exemptions(&self, id: PolicyId, request: &AdmissionRequest) -> Arc<[Exemption]> {
+        let registered = &self.policies.policies[id];
+        let suggest = || {
+            let own = bounds::catch_panic(|| registered.policy.exemptions(self.rbac, request));
+            let hooks = self.policies.hooks(id).filter(|hook| hook.covers(&request.target));
             let all = hooks.flat_map(|hook| hook.matching.exemptions()).chain(own.unwrap_or_default());
-            installed
-                .precedents
-                .exemptions
-                .keep(&question, all.collect::<indexmap::IndexSet<_>>().into_iter().collect())
-        })
-    }
-
-    /// The first request that these parts of the policy could not tell from this one.
-    pub fn example(&self, id: PolicyId, parts: &[Part], review: &Arc<AdmissionRequest>) -> Arc<AdmissionRequest> {
-        let mut digest = Digest::of((id, self.admission.standing(self.rbac, id, review)));
-        parts.iter().for_each(|&part| self.question(id, part, review, part as usize).wide().hash(&mut digest));
-        self.examples.borrow_mut().entry(digest.wide()).or_insert_with(|| review.clone()).clone()
-    }
-
-    /// The digest of what one part of the policy reads of the request, and of all else that the answer depends on.
-    fn question(&self, id: PolicyId, part: Part, review: &AdmissionRequest, besides: impl Hash) -> Digest {
-        let reads = self.admission.policies[id].precedents.reads[part as usize].get_or_init(|| {
-            let mut reads = Reads::default();
-            reads.wants_patch = true;
-            self.admission.reads(id, part, &mut reads);
-            reads
-        });
-        let mut digest = Digest::of((&review.target, besides));
-        reads.digest(review, &mut digest);
-        digest
-    }
-
-    fn matched(&self, id: PolicyId, phase: Phase, review: &AdmissionRequest) -> Digest {
-        self.question(id, Part::Matching, review, (phase, self.admission.standing(self.rbac, id, review)))
-    }
-
-    fn receive(&self, id: PolicyId, phase: Phase, review: &AdmissionRequest) -> Result<MatchResult, String> {
-        if self.purpose == CacheMode::Admitting {
-            return self.match_afresh(id, phase, review);
+            all.collect::<IndexSet<_>>().into_iter().collect()
+        };
+        if !self.uses_cache() {
+            return suggest();
         }
-        let (known, question) = (&self.admission.policies[id].precedents.receptions, self.matched(id, phase, review));
-        match (known.get(&question), self.purpose) {
-            (Some(reception), CacheMode::Deciding) => reception.ok_or_else(String::new),
-            (Some(Some(reception)), _) if reception.doubt.is_none() => Ok(reception),
+        registered.cache.exemptions.get_or_insert_with(&self.match_key(id, Phase::Validating, request), suggest)
+    }
+
+    /// The first request that the policy's matching and validation could not tell from this one.
+    pub fn representative(&self, id: PolicyId, request: &Arc<AdmissionRequest>) -> Arc<AdmissionRequest> {
+        let mut key = self.match_key(id, Phase::Validating, request);
+        id.hash(&mut key);
+        self.policies.read_set(id, Part::Validation).digest(request, &mut key);
+        self.examples.borrow_mut().entry(key.wide()).or_insert_with(|| request.clone()).clone()
+    }
+
+    /// Runs one call on the policy within its step budget. The error is why its result is unknown.
+    pub fn within_budget<T>(&self, id: PolicyId, call: impl FnOnce() -> T) -> Result<T, String> {
+        let (result, steps) = step_budget::count(|| bounds::catch_panic(call));
+        if self.mode == CacheMode::Deciding && steps > COSTLY_STEPS {
+            *self.costly_steps.borrow_mut().entry(id).or_default() += steps;
+        }
+        result
+    }
+
+    pub fn is_out_of_steps(&self, id: PolicyId) -> bool {
+        self.costly_steps.borrow().get(&id).is_some_and(|&steps| steps > STEPS_PER_POLICY)
+    }
+
+    /// The digest of what one part of the policy reads of the request, and of whatever `context` the result depends on.
+    fn key(&self, id: PolicyId, part: Part, request: &AdmissionRequest, context: impl Hash) -> Digest {
+        let mut key = Digest::of((&request.target, context));
+        self.policies.read_set(id, part).digest(request, &mut key);
+        key
+    }
+
+    fn match_key(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Digest {
+        self.key(id, Part::Matching, request, (phase, self.policies.matched_caller(self.rbac, id, request)))
+    }
+
+    fn cached_match(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Result<MatchResult, String> {
+        if !self.uses_cache() {
+            return self.match_request(id, phase, request);
+        }
+        let cache = &self.policies.policies[id].cache.matches;
+        let key = self.match_key(id, phase, request);
+        match (cache.get(&key), self.mode) {
+            (Some(matched), CacheMode::Deciding) => matched.ok_or_else(String::new),
+            (Some(Some(matched)), _) if matched.doubt.is_none() => Ok(matched),
             _ => {
-                let reception = self.match_afresh(id, phase, review);
-                known.keep(&question, reception.as_ref().ok().cloned());
-                reception
+                let matched = self.match_request(id, phase, request);
+                cache.insert(&key, matched.as_ref().ok().cloned());
+                matched
             }
         }
     }
 
-    fn match_afresh(&self, id: PolicyId, phase: Phase, review: &AdmissionRequest) -> Result<MatchResult, String> {
-        let installed = &self.admission.policies[id];
-        let (fails_open, doubt) =
-            self.deliver(if phase == Phase::Mutating { &installed.mutating } else { &installed.validating }, review)?;
-        let gap =
-            installed.gap.as_ref().map(|gap| format!("the snapshot has a gap in {}, by which it may decide", gap.kind));
-        let rules = match bounds::catch_panic(|| installed.policy.applies(self.rbac, review)) {
+    fn match_request(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Result<MatchResult, String> {
+        let registered = &self.policies.policies[id];
+        let (fails_open, doubt) = self.deliver(registered.route(phase), request)?;
+        let gap = registered
+            .gap
+            .as_ref()
+            .map(|gap| format!("the snapshot has a gap in {}, by which it may decide", gap.kind));
+        let rules = match bounds::catch_panic(|| registered.policy.applies(self.rbac, request)) {
             Ok(Applies::No(reason)) => return Err(reason),
             Ok(Applies::Rules(rules)) => Ok(rules),
             Err(cause) => Err(cause),
@@ -177,65 +146,65 @@ impl<'a> Evaluator<'a> {
         Ok(MatchResult { rules, fails_open, doubt: doubt.or(gap).map(Arc::from) })
     }
 
-    /// Whether the route fails open for the request, and why it may not be sent along it.
-    fn deliver(&self, route: &Route, review: &AdmissionRequest) -> Result<(bool, Option<String>), String> {
+    /// Whether the route fails open for the request, and why the request may not be sent along it. The error is why it
+    /// is not sent.
+    fn deliver(&self, route: &Route, request: &AdmissionRequest) -> Result<(bool, Option<String>), String> {
         match route {
             Route::Direct => return Ok((false, None)),
-            Route::Unseen if review.target.parent.group != webhook::GROUP => {
+            Route::Unseen if request.target.parent.group != webhook::GROUP => {
                 return Ok((false, Some(UNSEEN.to_owned())));
             }
             _ => {}
         }
-        let (mut sent, mut doubt, mut reason) = (None, None, "no webhook of its engine is registered".to_owned());
-        let covering = self.admission.along(route).filter(|hook| hook.covers(&review.target));
+        let mut all_fail_open = None;
+        let mut undecided = None;
+        let mut reason = "no webhook of its engine is registered".to_owned();
+        let covering = self.policies.along(route).filter(|hook| hook.covers(&request.target));
         // The reason of a hook that covers the request says more, so those come last.
-        for hook in self.admission.along(route).take(1).chain(covering) {
-            match bounds::catch_panic(|| hook.delivery(self.rbac, review)).unwrap_or_else(Delivery::Unknown) {
-                Delivery::Sent => sent = Some(sent.unwrap_or(true) && hook.fails_open),
-                Delivery::Unknown(cause) => doubt = Some((hook.fails_open, Some(cause))),
+        for hook in self.policies.along(route).take(1).chain(covering) {
+            match bounds::catch_panic(|| hook.delivery(self.rbac, request)).unwrap_or_else(Delivery::Unknown) {
+                Delivery::Sent => all_fail_open = Some(all_fail_open.unwrap_or(true) && hook.fails_open),
+                Delivery::Unknown(cause) => undecided = Some((hook.fails_open, Some(cause))),
                 Delivery::Withheld(why) => reason = why,
             }
         }
-        sent.map(|fails_open| (fails_open, None)).or(doubt).ok_or(reason)
+        all_fail_open.map(|fails_open| (fails_open, None)).or(undecided).ok_or(reason)
     }
 
-    fn recall(&self, id: PolicyId, phase: Phase, rules: u64, review: &AdmissionRequest) -> Arc<RuleResults> {
-        if self.purpose == CacheMode::Admitting {
-            return self.rule(id, phase, review);
+    fn cached_results(&self, id: PolicyId, phase: Phase, rules: u64, request: &AdmissionRequest) -> Arc<RuleResults> {
+        if !self.uses_cache() {
+            return self.run_rules(id, phase, request);
         }
-        let question = match phase {
-            Phase::Validating => self.question(id, Part::Validation, review, (phase, rules)),
+        let key = match phase {
+            Phase::Validating => self.key(id, Part::Validation, request, (phase, rules)),
             // One rule's patch may make a later rule match.
-            Phase::Mutating => self.question(id, Part::Mutation, review, self.matched(id, phase, review).wide()),
+            Phase::Mutating => self.key(id, Part::Mutation, request, self.match_key(id, phase, request).wide()),
         };
-        let known = &self.admission.policies[id].precedents.rulings;
-        let passes = |ruled: &RuleResults| ruled.results.iter().all(|result| result.ruling == RuleStatus::Pass);
-        match known.get(&question) {
-            Some(ruled) if self.purpose == CacheMode::Deciding || passes(&ruled) => ruled,
-            Some(_) => self.rule(id, phase, review),
-            None if self.spent.borrow().get(&id).is_some_and(|&spent| spent > ALLOWANCE) => {
-                self.unknown(id, format!("it has used up the {} seconds that one policy is given", ALLOWANCE.as_secs()))
+        let cache = &self.policies.policies[id].cache.results;
+        let all_pass = |rules: &RuleResults| rules.results.iter().all(|result| result.ruling == RuleStatus::Pass);
+        match cache.get(&key) {
+            Some(rules) if self.mode == CacheMode::Deciding || all_pass(&rules) => rules,
+            Some(_) => self.run_rules(id, phase, request),
+            None if self.is_out_of_steps(id) => {
+                self.unknown(id, format!("it has used up the {STEPS_PER_POLICY} steps that one policy is given"))
             }
-            None => known.keep(&question, self.rule(id, phase, review)),
+            None => cache.insert(&key, self.run_rules(id, phase, request)),
         }
     }
 
-    fn rule(&self, id: PolicyId, phase: Phase, review: &AdmissionRequest) -> Arc<RuleResults> {
-        let (policy, start) = (&self.admission.policies[id].policy, Instant::now());
-        // OPA's one answer may both patch and refuse.
+    fn run_rules(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Arc<RuleResults> {
+        let policy = &self.policies.policies[id].policy;
+        // OPA's one answer may both patch and deny.
         let validates = phase == Phase::Validating || policy.about().engine == Engine::Opa;
-        let ruled = bounds::catch_panic(|| RuleResults {
-            results: if validates { policy.validate(self.rbac, review) } else { Vec::new() },
-            mutations: if phase == Phase::Mutating { policy.mutate(self.rbac, review) } else { Vec::new() },
+        let rules = self.within_budget(id, || RuleResults {
+            results: if validates { policy.validate(self.rbac, request) } else { Vec::new() },
+            mutations: if phase == Phase::Mutating { policy.mutate(self.rbac, request) } else { Vec::new() },
         });
-        if self.purpose == CacheMode::Deciding && start.elapsed() > SLOW {
-            *self.spent.borrow_mut().entry(id).or_default() += start.elapsed();
-        }
-        ruled.map_or_else(|cause| self.unknown(id, cause), Arc::new)
+        rules.map_or_else(|cause| self.unknown(id, cause), Arc::new)
     }
 
     fn unknown(&self, id: PolicyId, message: String) -> Arc<RuleResults> {
-        let enforced = self.admission.policies[id].matters();
+        let enforced = self.policies.policies[id].matters();
         let results = vec![RuleResult { rule: None, enforced, ruling: RuleStatus::Unknown, message }];
         Arc::new(RuleResults { results, ..RuleResults::default() })
     }

@@ -1,31 +1,31 @@
 //! The snapshot's policies and webhooks.
 
 use std::collections::BTreeSet;
-use std::hash::Hasher;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
 use super::route::{RegisteredPolicy, Route, Router};
 use super::webhook;
 use super::webhook::Hook;
-use crate::admission::cache::policy_text::Mentions;
-use crate::admission::cache::reads::{Digest, Reads};
+use crate::admission::cache::reads::Reads;
 use crate::admission::engines::{capsule, gatekeeper, kyverno, opa, validating_policy};
 use crate::admission::guard::{Guard, PolicyId};
 use crate::admission::lang::bounds;
 use crate::admission::policy::{Change, Engine, Part, PolicyMeta, Removal};
-use crate::admission::request::admission_request::{AdmissionRequest, Target, UserInfo};
+use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::admission::request::discovery::Discovery;
 use crate::authz::Rbac;
-use crate::model::{Cluster, Collection, ObjectId, Table};
+use crate::model::{Cluster, Collection, NodeId, ObjectId, Table};
 
 pub struct PolicySet {
     pub policies: Table<PolicyId, RegisteredPolicy>,
     pub discovery: Discovery,
+    /// Filled in by `node_classes`, when they are first needed.
+    pub(super) node_classes: [OnceLock<Table<NodeId, usize>>; 2],
     pub hooks: Vec<Hook>,
-    /// The words of every policy that could be an object's name.
-    spelt: BTreeSet<String>,
+    /// In the reference mode nothing is merged, cached or capped. It defines the result that the fast mode must give.
+    pub is_reference: bool,
     concerned: Mutex<FxHashMap<Target, Arc<[PolicyId]>>>,
 }
 
@@ -46,14 +46,15 @@ impl PolicySet {
                 engines.into_iter().flatten().map(|policy| setting.install(policy)).collect();
             policies.extend(setting.bare_hooks(&policies));
             policies.extend(setting.gaps());
-            let texts = policies
-                .iter()
-                .map(RegisteredPolicy::about)
-                .flat_map(|about| [&*about.logic, &cluster.objects[about.object].json]);
-            let words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c)));
-            let spelt = words.map(str::to_owned).collect();
             let (policies, discovery) = (policies.into_iter().collect(), Discovery::new(cluster));
-            Self { policies, discovery, hooks, spelt, concerned: Mutex::default() }
+            Self {
+                policies,
+                discovery,
+                hooks,
+                node_classes: Default::default(),
+                is_reference: false,
+                concerned: Mutex::default(),
+            }
         })
     }
 
@@ -179,7 +180,6 @@ impl PolicySet {
     /// Notes what the part of the policy may read. Its webhooks' selectors and conditions are part of its matching.
     pub fn reads(&self, policy: PolicyId, part: Part, reads: &mut Reads) {
         let installed = &self.policies[policy];
-        reads.mentions = if part == Part::Matching { Mentions::ALL } else { installed.vocabulary.mentions };
         let follow = || {
             self.hooks(policy).filter(|_| part == Part::Matching).for_each(|hook| hook.reads(reads));
             installed.policy.reads(part, reads);
@@ -187,36 +187,42 @@ impl PolicySet {
         bounds::catch_panic(follow).unwrap_or_else(|_| reads.everything());
     }
 
-    /// The same for callers that the policy matches alike, in the request's namespace.
-    pub fn standing(&self, rbac: Rbac<'_>, policy: PolicyId, review: &AdmissionRequest) -> Option<u64> {
-        Some(self.policies[policy].policy.caller_class(rbac, review.caller.as_ref()?, Some(&review.namespace)))
+    /// The read set of one part of the policy.
+    pub fn read_set(&self, policy: PolicyId, part: Part) -> &Reads {
+        self.policies[policy].cache.reads[part as usize].get_or_init(|| self.reads_with_patches(policy, &[part]))
     }
 
-    /// Whether the policy's rules have this word, in lower case, anywhere in them.
-    pub fn mentions(&self, policy: PolicyId, word: &str) -> bool {
-        self.policies[policy].vocabulary.has(word)
+    /// The read set of the whole policy.
+    pub fn full_read_set(&self, policy: PolicyId) -> &Reads {
+        let parts = [Part::Matching, Part::Validation, Part::Mutation];
+        self.policies[policy].cache.all_reads.get_or_init(|| self.reads_with_patches(policy, &parts))
     }
 
-    /// Whether any policy spells the name out, in its rules or in what it matches.
-    pub fn names(&self, name: &str) -> bool {
-        self.spelt.contains(name)
+    fn reads_with_patches(&self, policy: PolicyId, parts: &[Part]) -> Reads {
+        let mut reads = Reads::default();
+        reads.wants_patch = true;
+        parts.iter().for_each(|&part| self.reads(policy, part, &mut reads));
+        reads
     }
 
-    /// The same for callers that the policy treats alike.
-    pub fn caller_class(&self, rbac: Rbac<'_>, policy: PolicyId, caller: &UserInfo) -> u64 {
-        let installed = &self.policies[policy];
-        let mut digest = Digest::of(installed.policy.caller_class(rbac, caller, None));
-        installed.vocabulary.tell_apart(caller, &mut digest);
-        digest.finish()
+    /// Whether the policy may read anything of the value at this path in a request.
+    pub fn may_read(&self, policy: PolicyId, path: &[&str]) -> bool {
+        self.full_read_set(policy).includes(path)
     }
 
-    /// Whether the policy's rules read the caller, and something in the object that its name could be compared with.
-    pub fn compares_caller(&self, policy: PolicyId) -> bool {
-        let vocabulary = &self.policies[policy].vocabulary;
-        vocabulary.mentions.caller
-            && ["serviceaccountname", "namespace", "subjects", "labels[", "annotations"]
-                .iter()
-                .any(|word| vocabulary.has(word))
+    /// The same for callers that the policy's own matching treats alike, in the request's namespace.
+    pub fn matched_caller(&self, rbac: Rbac<'_>, policy: PolicyId, request: &AdmissionRequest) -> Option<u64> {
+        Some(self.policies[policy].policy.caller_class(rbac, request.caller.as_ref()?, Some(&request.namespace)))
+    }
+
+    /// The policy's own text, and that of its webhooks' selectors and conditions. Words in it may suggest an exemption
+    /// to try, but never decide anything.
+    pub fn text(&self, cluster: &Cluster, policy: PolicyId) -> String {
+        let about = self.policies[policy].about();
+        let configurations = self.hooks(policy).map(|hook| hook.configuration);
+        let objects: BTreeSet<ObjectId> = configurations.chain([about.object]).collect();
+        let texts = objects.into_iter().map(|object| &*cluster.objects[object].json);
+        texts.chain([about.logic.as_str()]).collect::<Vec<_>>().join(" ")
     }
 
     /// Each single request that takes the policy out of the way everywhere.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::admission::request::admission_request::{AdmissionRequest, Operation};
 
 /// The fields of a new pod by which techniques work.
-const OF_A_POD: [&str; 15] = [
+const POD_ATTACK_FIELDS: [&str; 15] = [
     "add",
     "automountServiceAccountToken",
     "claimName",
@@ -33,30 +33,30 @@ type Leaf<'a> = (Vec<&'a str>, String);
 pub struct RequiredFields<'a> {
     added: BTreeSet<Leaf<'a>>,
     removed: BTreeSet<Leaf<'a>>,
-    launches: bool,
+    creates_a_pod: bool,
 }
 
 impl<'a> RequiredFields<'a> {
-    pub fn of(review: &'a AdmissionRequest) -> Self {
+    pub fn of(request: &'a AdmissionRequest) -> Self {
         let is_list = |field: &&str| field.len() >= 10 && field.to_lowercase().ends_with("containers");
         let mut runs_pods = false;
-        visit(&review.object, &mut Vec::new(), &mut |path, _| runs_pods = runs_pods || path.iter().any(is_list));
-        let rewrites = review.target.operation == Operation::Create || review.target.parent.kind != "Pod";
-        let launches = runs_pods && rewrites;
-        let (new, old) = (needed(&review.object, launches), needed(&review.old_object, launches));
-        let removed = old.difference(&new).filter(|_| !review.object.is_null() && !launches);
-        Self { added: new.difference(&old).cloned().collect(), removed: removed.cloned().collect(), launches }
+        visit(&request.object, &mut Vec::new(), &mut |path, _| runs_pods = runs_pods || path.iter().any(is_list));
+        let rewrites = request.target.operation == Operation::Create || request.target.parent.kind != "Pod";
+        let creates_a_pod = runs_pods && rewrites;
+        let (new, old) = (needed(&request.object, creates_a_pod), needed(&request.old_object, creates_a_pod));
+        let removed = old.difference(&new).filter(|_| !request.object.is_null() && !creates_a_pod);
+        Self { added: new.difference(&old).cloned().collect(), removed: removed.cloned().collect(), creates_a_pod }
     }
 
     /// A field that the mutated object no longer has as the step needs it.
     pub fn undone(&self, mutated: &Value) -> Option<String> {
-        let now = needed(mutated, self.launches);
+        let now = needed(mutated, self.creates_a_pod);
         let lost = self.added.iter().find(|&leaf| !now.contains(leaf));
         lost.or_else(|| self.removed.iter().find(|&leaf| now.contains(leaf))).map(|(path, _)| path.join("."))
     }
 
     /// Whether the pod reaches for its node, and the mutated one has a sandbox that it did not ask for.
-    pub fn is_contained_in(&self, mutated: &Value) -> bool {
+    pub fn is_sandboxed_in(&self, mutated: &Value) -> bool {
         self.reaches_the_node() && !leaves(mutated, is_sandbox).is_empty()
     }
 
@@ -81,8 +81,8 @@ impl<'a> RequiredFields<'a> {
 }
 
 /// Where a pod or a controller has something that a mutation's verdict goes by, whatever its value.
-pub fn outline(object: &Value) -> BTreeSet<Vec<&str>> {
-    leaves(object, |path, value| is_sandbox(path, value) || is_of_a_pod(path, value))
+pub fn attack_field_paths(object: &Value) -> BTreeSet<Vec<&str>> {
+    leaves(object, |path, value| is_sandbox(path, value) || is_pod_attack_field(path, value))
         .into_iter()
         .map(|(path, _)| path)
         .collect()
@@ -92,14 +92,18 @@ fn is_sandbox(path: &[&str], value: &Value) -> bool {
     *value != true && path.last().is_some_and(|last| SANDBOXES.contains(last))
 }
 
-fn is_of_a_pod(path: &[&str], value: &Value) -> bool {
-    path.iter().any(|field| OF_A_POD.contains(field)) && *value != false && value != "default"
+fn is_pod_attack_field(path: &[&str], value: &Value) -> bool {
+    path.iter().any(|field| POD_ATTACK_FIELDS.contains(field)) && *value != false && value != "default"
 }
 
-fn needed(object: &Value, launches: bool) -> BTreeSet<Leaf<'_>> {
+fn needed(object: &Value, creates_a_pod: bool) -> BTreeSet<Leaf<'_>> {
     leaves(
         object,
-        if launches { is_of_a_pod } else { |path, _| !matches!(path.last(), Some(&("image" | "generateName"))) },
+        if creates_a_pod {
+            is_pod_attack_field
+        } else {
+            |path, _| !matches!(path.last(), Some(&("image" | "generateName")))
+        },
     )
 }
 

@@ -1,9 +1,8 @@
 //! How requests reach each policy: in the API server, through webhooks, or in a way that the snapshot does not show.
 
-use super::evaluator::VerdictCache;
 use super::webhook;
 use super::webhook::{Hook, Phase};
-use crate::admission::cache::policy_text::PolicyText;
+use crate::admission::cache::verdicts::VerdictCache;
 use crate::admission::engines::capsule;
 use crate::admission::engines::gatekeeper::ignore_label::IgnoreLabel;
 use crate::admission::engines::unknown_webhook::UnknownWebhook;
@@ -32,15 +31,21 @@ pub struct RegisteredPolicy {
     pub policy: Box<dyn Policy>,
     pub mutating: Route,
     pub validating: Route,
-    pub vocabulary: PolicyText,
     /// A gap that may hide an exception to it, or one of its settings.
     pub gap: Option<Gap>,
-    pub precedents: VerdictCache,
+    pub cache: VerdictCache,
 }
 
 impl RegisteredPolicy {
     pub fn about(&self) -> &PolicyMeta {
         self.policy.about()
+    }
+
+    pub fn route(&self, phase: Phase) -> &Route {
+        match phase {
+            Phase::Mutating => &self.mutating,
+            Phase::Validating => &self.validating,
+        }
     }
 
     /// Whether it can change a step's status.
@@ -75,11 +80,7 @@ impl Router<'_> {
     }
 
     fn routed(&self, policy: Box<dyn Policy>, mutating: Route, validating: Route) -> RegisteredPolicy {
-        let routes = [&mutating, &validating].into_iter();
-        let indexes = routes.flat_map(|route| if let Route::Hooks(indexes) = route { &indexes[..] } else { &[] });
-        let vocabulary =
-            PolicyText::new(indexes.map(|&index| self.hooks[index].logic.as_str()).chain([&*policy.about().logic]));
-        RegisteredPolicy { policy, mutating, validating, vocabulary, gap: None, precedents: VerdictCache::default() }
+        RegisteredPolicy { policy, mutating, validating, gap: None, cache: VerdictCache::default() }
     }
 
     fn route(&self, about: &PolicyMeta, phase: Phase) -> Route {

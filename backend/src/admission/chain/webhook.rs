@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::admission::cache::reads::Reads;
 use crate::admission::lang::cel::Conditions;
+use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::Engine;
 use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::admission::request::matching::Matching;
@@ -113,6 +114,15 @@ impl Hook {
     pub fn reads(&self, reads: &mut Reads) {
         self.matching.reads(reads);
         self.conditions.reads(reads);
+    }
+
+    /// The condition under which the request is sent, or is denied because a match condition ends in an error.
+    pub fn is_sent_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
+        if !self.covers(&request.example.target) {
+            return Formula::FALSE;
+        }
+        let conditions = self.conditions.evaluate_partial(rbac, request);
+        self.matching.matches_if(request).and(if self.fails_open { conditions.is_true } else { !conditions.is_false })
     }
 
     pub fn delivery(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Delivery {

@@ -15,6 +15,8 @@ pub enum Segment {
     /// The key and the value of an entry that the attacker adds to the map.
     AddedKey,
     AddedValue,
+    /// A variable of a skeleton, which may stand in several places.
+    Variable(Arc<str>),
 }
 
 /// A variable of a formula. Equal fields have the same value throughout it.
@@ -42,6 +44,14 @@ impl Field {
         &self.path
     }
 
+    /// Its name, if it is one of a skeleton's variables.
+    pub fn variable(&self) -> Option<&Arc<str>> {
+        match &*self.path {
+            [Segment::Variable(name)] => Some(name),
+            _ => None,
+        }
+    }
+
     pub fn domain(&self) -> Option<&Pattern> {
         self.domain.as_ref()
     }
@@ -56,6 +66,7 @@ impl fmt::Display for Field {
                 Segment::Key(key) if index == 0 => write!(formatter, "{key}")?,
                 Segment::Key(key) => write!(formatter, ".{key}")?,
                 Segment::Required(_) | Segment::AddedItem => write!(formatter, "[]")?,
+                Segment::Variable(name) => write!(formatter, "{name}")?,
                 Segment::AddedKey | Segment::AddedValue => {}
             }
         }

@@ -1,18 +1,25 @@
 //! Tests on text. Each is a regular expression, so that a text can be found that passes some and fails others.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use regex::{Regex, RegexBuilder};
 use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson;
 use regex_automata::util::start;
 use regex_automata::{Anchored, MatchKind};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The search for a text gives up after this many states of the product automaton.
 const MAX_STATES: usize = 5_000;
 const MAX_AUTOMATON_BYTES: usize = 1 << 20;
+const MAX_COMPILED: usize = 256;
+
+thread_local! {
+    static COMPILED: RefCell<FxHashMap<Arc<str>, Option<Regex>>> = RefCell::default();
+}
 
 /// The characters that an example is made of where it has a choice, best first.
 const PREFERRED: &[u8] = b"a1bcdefghijklmnopqrstuvwxyz023456789-./:";
@@ -65,11 +72,13 @@ impl Pattern {
     pub fn is_match(&self, text: &str) -> Option<bool> {
         match self {
             Self::Exactly(wanted) => Some(**wanted == *text),
-            Self::Regex(_) => {
-                let mut automaton = Automaton::new(self)?;
-                let state = text.bytes().try_fold(automaton.start, |state, byte| automaton.next(state, byte))?;
-                automaton.accepts(state)
-            }
+            Self::Regex(regex) => COMPILED.with_borrow_mut(|compiled| {
+                if compiled.len() >= MAX_COMPILED {
+                    compiled.clear();
+                }
+                let compile = || RegexBuilder::new(regex).size_limit(MAX_AUTOMATON_BYTES).build().ok();
+                Some(compiled.entry(regex.clone()).or_insert_with(compile).as_ref()?.is_match(text))
+            }),
         }
     }
 }

@@ -22,11 +22,107 @@ struct Constraints {
 
 type Assumptions = BTreeMap<Field, Constraints>;
 
+/// A text for each field that must have one, and none for each that must be absent or have another value.
+pub type Solution = BTreeMap<Field, Option<String>>;
+
 impl Formula {
     /// It is false only if that is proved: a search that reaches its limit counts as having found a solution.
     pub fn is_satisfiable(&self) -> bool {
         Solver::default().solve(vec![self], Assumptions::new(), &mut |_| ControlFlow::Break(())).is_break()
     }
+
+    /// The formula once the field has this text.
+    pub fn assuming(&self, is_the_field: impl Fn(&Field) -> bool, text: &str) -> Self {
+        self.substitute(&|atom, wanted| match atom {
+            Atom::Present(field) if is_the_field(field) => Some(wanted),
+            Atom::Matches(field, pattern) if is_the_field(field) => Some(pattern.is_match(text)? == wanted),
+            _ => None,
+        })
+    }
+
+    /// Up to `limit` choices that may satisfy it, for the fields to which `valid_texts` gives a pattern. They ignore
+    /// the other fields, so each must still be tried.
+    pub fn solutions(&self, valid_texts: &impl Fn(&Field) -> Option<Pattern>, limit: usize) -> Vec<Solution> {
+        let mut solutions: Vec<Solution> = Vec::new();
+        let mut speller = Speller::default();
+        for others_may_hold in [false, true] {
+            let Some(goal) = project(self, valid_texts, others_may_hold) else { break };
+            let _ = Solver::default().solve(vec![&goal], Assumptions::new(), &mut |assumptions| {
+                let solution = speller.spell(assumptions, valid_texts);
+                if let Some(solution) = solution.filter(|found| !found.is_empty() && !solutions.contains(found)) {
+                    solutions.push(solution);
+                }
+                if solutions.len() >= limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            });
+        }
+        solutions.truncate(limit);
+        solutions
+    }
+}
+
+/// The part of the formula that is about the fields to choose, if it has one. Where such a part has an alternative
+/// about other fields, that is taken to fail, or else to hold if `others_may_hold`.
+fn project(
+    formula: &Formula,
+    valid_texts: &impl Fn(&Field) -> Option<Pattern>,
+    others_may_hold: bool,
+) -> Option<Formula> {
+    let parts = match formula {
+        Formula::Constant(_) => return None,
+        Formula::Literal(atom, _) => {
+            let (Atom::Present(field) | Atom::Matches(field, _)) = &**atom else { return None };
+            return valid_texts(field).map(|_| formula.clone());
+        }
+        Formula::And(parts) | Formula::Or(parts) => parts,
+    };
+    let mut kept: Vec<Formula> = parts.iter().filter_map(|part| project(part, valid_texts, others_may_hold)).collect();
+    if kept.is_empty() {
+        return None;
+    }
+    if matches!(formula, Formula::And(_)) {
+        return Some(Formula::all(kept));
+    }
+    if others_may_hold && kept.len() < parts.len() {
+        kept.push(Formula::unknown("other fields"));
+    }
+    Some(Formula::any(kept))
+}
+
+/// Finds the texts of solutions.
+#[derive(Default)]
+struct Speller {
+    texts: FxHashMap<Vec<(Pattern, bool)>, Option<String>>,
+}
+
+impl Speller {
+    /// Absent if some field has no valid text that passes its tests.
+    fn spell(
+        &mut self,
+        assumptions: &Assumptions,
+        valid_texts: &impl Fn(&Field) -> Option<Pattern>,
+    ) -> Option<Solution> {
+        let mut solution = Solution::new();
+        for (field, constraints) in assumptions {
+            if constraints.is_present != Some(true) && field.domain().is_none() {
+                solution.insert(field.clone(), None);
+                continue;
+            }
+            let mut tests = constraints.texts.clone();
+            tests.extend(field.domain().cloned().into_iter().chain(valid_texts(field)).map(|pattern| (pattern, true)));
+            let text = self.texts.entry(tests).or_insert_with_key(|tests| plainest_example(tests));
+            solution.insert(field.clone(), Some(text.clone()?));
+        }
+        Some(solution)
+    }
+}
+
+/// It prefers a text as people write it: `/etc` to `//`, and `debug-a` to `debug-`.
+fn plainest_example(tests: &[(Pattern, bool)]) -> Option<String> {
+    let plain = (Pattern::regex("^/?[A-Za-z0-9_]+([-./:@][A-Za-z0-9_]+)*$"), true);
+    [&[tests, &[plain]].concat()[..], tests].into_iter().find_map(|tests| match pattern::example(tests) {
+        Example::Found(text) => Some(text),
+        Example::Impossible | Example::Undecided => None,
+    })
 }
 
 #[derive(Default)]

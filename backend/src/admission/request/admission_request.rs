@@ -11,6 +11,9 @@ use crate::model::{Labels, Principal};
 
 const STRANGER: &str = "kubereach";
 
+/// The key in a caller's `extra` that names the node which its token was issued for.
+pub const NODE_CLAIM: &str = "authentication.kubernetes.io/node-name";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]

@@ -4,6 +4,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::skeleton;
 use crate::authz::{Resource, Verb};
 use crate::model::Name;
 
@@ -39,11 +40,19 @@ pub enum PatchType {
 }
 
 /// A user and its groups.
-#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, utoipa::ToSchema)]
 #[schema(as = Persona)]
 pub struct UserAndGroups {
     pub user: String,
     pub groups: Vec<String>,
+}
+
+/// What an attack needs of a request, in the notation of [`skeleton`].
+#[derive(Clone, Debug)]
+pub enum Skeleton {
+    Body(Value),
+    /// The request brings about a pod with this spec, directly or through a controller.
+    PodSpec(Value),
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +69,8 @@ pub struct Request {
     pub query: Vec<(&'static str, String)>,
     /// The object to create, or the change to make. An `update` sends the current object with the change applied.
     pub body: Option<Value>,
+    /// Absent where the body is its own skeleton.
+    pub skeleton: Option<Skeleton>,
     pub patch_type: PatchType,
     /// The actor may not `get` the object, which `kubectl` would do before a patch.
     pub blind: bool,
@@ -81,6 +92,7 @@ impl Request {
             suffix: Vec::new(),
             query: Vec::new(),
             body: None,
+            skeleton: None,
             patch_type: PatchType::Merge,
             blind: false,
             each_node_but: None,
@@ -97,8 +109,17 @@ impl Request {
         Self { name: Some(name.to_owned()), ..self }
     }
 
+    /// The body is a [`skeleton`].
     pub fn body(self, body: Value) -> Self {
-        Self { body: Some(body), ..self }
+        if skeleton::has_choices(&body) {
+            Self { body: Some(skeleton::example(&body)), skeleton: Some(Skeleton::Body(body)), ..self }
+        } else {
+            Self { body: Some(body), skeleton: None, ..self }
+        }
+    }
+
+    pub fn optional_body(self, body: Option<Value>) -> Self {
+        body.into_iter().fold(self, Self::body)
     }
 
     pub fn patch(self, patch_type: PatchType, body: Value) -> Self {
@@ -121,6 +142,21 @@ impl Request {
 
     pub fn is_change(&self) -> bool {
         matches!(self.verb, Verb::Patch | Verb::Update)
+    }
+
+    /// Whether it could set labels and annotations too. Most subresources drop such changes.
+    pub fn may_change_metadata(&self) -> bool {
+        !self.is_change() || matches!(self.resource.subresource, "" | "status" | "finalize")
+    }
+
+    /// Whether it brings about a pod of the attacker's design.
+    pub fn creates_a_pod(&self) -> bool {
+        matches!(self.skeleton, Some(Skeleton::PodSpec(_)))
+    }
+
+    /// Whether it only shows that an impersonation works.
+    pub fn only_shows_its_caller(&self) -> bool {
+        self.resource.name == "selfsubjectreviews"
     }
 
     pub fn method(&self) -> &'static str {

@@ -38,8 +38,7 @@ impl<'a> RequestBuilder<'a> {
     /// What the request is aimed at, unless it only reads, which admission never sees.
     pub fn target(&self, request: &Request) -> Option<Target> {
         let operation = match request.verb {
-            // It only shows who the caller is.
-            _ if request.impersonate.is_some() => return None,
+            _ if request.only_shows_its_caller() => return None,
             _ if CONNECTIONS.contains(&request.resource.subresource) => Operation::Connect,
             Verb::Patch if request.patch_type == PatchType::Apply => Operation::Create,
             Verb::Create => Operation::Create,
@@ -60,14 +59,14 @@ impl<'a> RequestBuilder<'a> {
         own.into_iter().chain(made).collect()
     }
 
-    pub fn review(&self, request: &Request, caller: UserInfo, written: &mut Written) -> Option<AdmissionRequest> {
+    pub fn build(&self, request: &Request, caller: UserInfo, written: &mut Written) -> Option<AdmissionRequest> {
         let target = self.target(request)?;
         let selected = request.query.iter().find_map(|(_, value)| value.strip_prefix("metadata.name="));
         let by_body = || request.body.as_ref()?["metadata"]["name"].as_str();
         let name = request.name.as_deref().or(selected).or_else(by_body).unwrap_or_default();
         let namespace = request.namespace.as_deref().filter(|_| target.namespaced).unwrap_or_default();
         let key = (target.resource.clone(), name.to_owned());
-        let current = || written.get(&key).cloned().unwrap_or_else(|| self.recall(&target, namespace, name));
+        let current = || written.get(&key).cloned().unwrap_or_else(|| self.cached_current(&target, namespace, name));
         let body = request.body.clone().unwrap_or_else(|| json!({}));
         let (object, old_object): (Value, Arc<Value>) = match target.operation {
             Operation::Create => (self.created(body, &target, namespace), Value::Null.into()),
@@ -78,11 +77,23 @@ impl<'a> RequestBuilder<'a> {
                 (patched((*old).clone(), request).ok()?, old)
             }
         };
-        let review = self.of(target, namespace, name, object, Some(caller));
-        if review.target.submitted == review.target.parent && !review.object.is_null() {
-            written.insert(key, review.object.clone());
+        let mut admission_request = self.of(target, namespace, name, object, Some(caller));
+        if let Some(created) = written.get(&("namespaces".to_owned(), namespace.to_owned())) {
+            admission_request.namespace_object = created.clone();
         }
-        Some(AdmissionRequest { old_object, ..review })
+        if admission_request.target.submitted == admission_request.target.parent && !admission_request.object.is_null()
+        {
+            written.insert(key, admission_request.object.clone());
+        }
+        Some(AdmissionRequest { old_object, ..admission_request })
+    }
+
+    /// Whether the request's object is not in the snapshot, since an earlier request of the step creates it.
+    pub fn is_for_own_object(&self, request: &Request, written: &Written) -> bool {
+        let (Some(target), Some(name)) = (self.target(request), &request.name) else { return false };
+        let namespace = request.namespace.as_deref().filter(|_| target.namespaced).unwrap_or_default();
+        written.contains_key(&(target.resource.clone(), name.clone()))
+            && self.cluster.object(&target.parent.group, &target.parent.kind, namespace, name).is_none()
     }
 
     /// The creation of the object as it is written, but for its namespace.
@@ -98,19 +109,19 @@ impl<'a> RequestBuilder<'a> {
     }
 
     /// The same request, with what the API server fills in.
-    pub fn with_defaults(&self, mut review: AdmissionRequest) -> AdmissionRequest {
-        defaults::fill(self.cluster, Arc::make_mut(&mut review.object));
-        review
+    pub fn with_defaults(&self, mut admission_request: AdmissionRequest) -> AdmissionRequest {
+        defaults::fill(self.cluster, Arc::make_mut(&mut admission_request.object));
+        admission_request
     }
 
     /// The creation of the workload's next pod, taken to be like one that it has.
-    pub fn respawn(&self, workload: WorkloadId) -> Option<AdmissionRequest> {
+    pub fn next_pod(&self, workload: WorkloadId) -> Option<AdmissionRequest> {
         let cluster = self.cluster;
         let (_, caller) = controllers::lineage(cluster.workloads[workload].built_in()?).last()?;
         let pod = &cluster.pods[cluster.weakest_pod(workload)?];
         let mut object = self.pod(pod);
-        let unborn = json!({"spec": {"nodeName": null, "ephemeralContainers": null}, "status": null});
-        json_patch::merge(&mut object, &unborn);
+        let not_yet_scheduled = json!({"spec": {"nodeName": null, "ephemeralContainers": null}, "status": null});
+        json_patch::merge(&mut object, &not_yet_scheduled);
         Some(self.creation(object, Some(caller)))
     }
 
@@ -153,7 +164,7 @@ impl<'a> RequestBuilder<'a> {
         object
     }
 
-    fn recall(&self, target: &Target, namespace: &str, name: &str) -> Arc<Value> {
+    fn cached_current(&self, target: &Target, namespace: &str, name: &str) -> Arc<Value> {
         let (mut last, address) = (self.last.borrow_mut(), (target.parent.clone(), namespace.into(), name.into()));
         last.take_if(|(known, _)| *known != address);
         last.get_or_insert_with(|| (address, self.current(target, namespace, name).into())).1.clone()

@@ -6,7 +6,7 @@ use super::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::model::{Kind, Principal};
 
 /// The kind that a controller makes, and the account in `kube-system` that makes it.
-fn offspring(kind: Kind) -> Option<(Kind, &'static str)> {
+fn child_kind(kind: Kind) -> Option<(Kind, &'static str)> {
     Some(match kind {
         Kind::Deployment => (Kind::ReplicaSet, "deployment-controller"),
         Kind::CronJob => (Kind::Job, "cronjob-controller"),
@@ -21,7 +21,7 @@ fn offspring(kind: Kind) -> Option<(Kind, &'static str)> {
 
 /// What follows from an object of the kind, down to its pods, and who creates each.
 pub fn lineage(kind: Kind) -> impl Iterator<Item = (Kind, UserInfo)> {
-    let generations = std::iter::successors(offspring(kind), |&(made, _)| offspring(made));
+    let generations = std::iter::successors(child_kind(kind), |&(made, _)| child_kind(made));
     generations.map(|(made, account)| (made, UserInfo::of(&Principal::account("kube-system", account))))
 }
 
@@ -33,10 +33,11 @@ pub fn controller(target: &Target) -> Option<Kind> {
 }
 
 /// The creation that follows from an admitted request, if that gave a controller a new template.
-pub fn next(review: &AdmissionRequest) -> Option<AdmissionRequest> {
-    let (kind, parent) = (controller(&review.target)?, &*review.object);
+pub fn next(admission_request: &AdmissionRequest) -> Option<AdmissionRequest> {
+    let (kind, parent) = (controller(&admission_request.target)?, &*admission_request.object);
     let pointer = kind.template_pointer()?;
-    let template = parent.pointer(pointer).filter(|&template| Some(template) != review.old_object.pointer(pointer))?;
+    let template =
+        parent.pointer(pointer).filter(|&template| Some(template) != admission_request.old_object.pointer(pointer))?;
     let (made, caller) = lineage(kind).next()?;
     let named = ["name", "generateName"].into_iter().find_map(|field| parent["metadata"][field].as_str());
     let name = named.unwrap_or_default().trim_end_matches('-');
@@ -47,7 +48,7 @@ pub fn next(review: &AdmissionRequest) -> Option<AdmissionRequest> {
     };
     let owner = json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "name": name, "controller": true});
     let mut metadata: Value = template.get("metadata").filter(|own| own.is_object()).cloned().unwrap_or_default();
-    let own = json!({"generateName": format!("{name}-"), "namespace": review.namespace, "ownerReferences": [owner]});
+    let own = json!({"generateName": format!("{name}-"), "namespace": admission_request.namespace, "ownerReferences": [owner]});
     json_patch::merge(&mut metadata, &own);
     // `json!` would copy these.
     let mut object = json!({"apiVersion": made.api_version(), "kind": made.to_string()});
@@ -58,6 +59,6 @@ pub fn next(review: &AdmissionRequest) -> Option<AdmissionRequest> {
         object: object.into(),
         old_object: Value::Null.into(),
         caller: Some(caller),
-        ..review.clone()
+        ..admission_request.clone()
     })
 }

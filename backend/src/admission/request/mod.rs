@@ -6,4 +6,7 @@ pub mod builder;
 pub mod controllers;
 pub mod defaults;
 pub mod discovery;
+pub mod generalize;
 pub mod matching;
+pub mod node_targeting;
+pub mod skeleton;

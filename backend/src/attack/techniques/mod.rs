@@ -10,7 +10,7 @@ mod prelude;
 mod rbac;
 
 pub use bypass::remove_policy::permissions;
-pub use rbac::bind::grantable_roles;
+pub use rbac::impersonate::{AS_ACCOUNT, AS_GROUP, AS_USER};
 
 use super::offers::Offers;
 use super::technique::{Phase, Technique};
@@ -69,6 +69,7 @@ register! {
     bypass::leave_scope,
     bypass::remove_policy,
     bypass::disable_webhook,
+    bypass::new_namespace,
 }
 
 /// Has each technique of the phase offer its steps.

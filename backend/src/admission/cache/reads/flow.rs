@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Digest, LONGEST_TESTED, MOST_TESTS, ROOT, Reads, Test};
+use super::digest::Digest;
+use super::tree::{LONGEST_TESTED, MOST_TESTS, ROOT, Reads, Test};
+use crate::model::Selector;
 
 const MOST_SOURCES: usize = 256;
 
@@ -328,10 +330,36 @@ impl Reads {
         self.whole(operand)
     }
 
+    /// Strict equality: no wildcards, and no conversion of texts to numbers.
     pub fn equal(&mut self, left: &Flow, right: &Flow) -> Flow {
-        self.against(left, right, |text, other| text == other);
-        self.against(right, left, |text, other| text == other);
+        for (value, other) in [(left, right), (right, left)] {
+            let (of_the_request, rest): (Vec<_>, Vec<_>) =
+                other.0.iter().cloned().partition(|own| node_of(own).is_some());
+            if !of_the_request.is_empty() {
+                self.compare(value);
+            }
+            self.against(value, &Flow(rest), |text, other| text == other);
+        }
         Flow::computed()
+    }
+
+    fn compare(&mut self, value: &Flow) {
+        for source in &value.0 {
+            match node_of(source) {
+                Some(node) => self.nodes[node].compared = true,
+                None => _ = self.whole(&Flow(vec![source.clone()])),
+            }
+        }
+    }
+
+    /// `object` is `object` or `namespaceObject`.
+    pub fn selector(&mut self, object: &str, selector: &Selector) {
+        for (key, value) in selector.match_labels.clone() {
+            self.test_at(&[object, "metadata", "labels", &key], move |text| text == value);
+        }
+        for wanted in selector.match_expressions.clone() {
+            self.test_at(&[object, "metadata", "labels", &wanted.key.clone()], move |text| wanted.accepts(Some(text)));
+        }
     }
 
     fn against(&mut self, text: &Flow, operand: &Flow, holds: fn(&str, &str) -> bool) {
@@ -350,5 +378,13 @@ impl Reads {
             let bits = move |text: &str| operands.iter().fold(0, |bits, own| bits << 1 | u64::from(holds(text, own)));
             self.test(text, bits);
         }
+    }
+}
+
+/// The node of the read set, if the value is a part of the request as it stands.
+fn node_of((source, wraps): &(Source, Vec<Wrap>)) -> Option<usize> {
+    match *source {
+        Source::Request(node) if node != ROOT && wraps.is_empty() => Some(node),
+        _ => None,
     }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::admission::cache::policy_text::Mentions;
 use crate::admission::cache::reads::Reads;
 use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::request::admission_request::{AdmissionRequest, metadata_map};
@@ -36,7 +35,6 @@ impl ForbiddenKeys {
     }
 
     pub fn reads(&self, reads: &mut Reads) {
-        reads.mentions = Mentions::ALL;
         if matches!(self.pattern, Ok(None)) {
             for key in &self.exact {
                 reads.whole_at(&["object", "metadata", self.field, key]);

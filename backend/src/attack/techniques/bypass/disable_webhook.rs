@@ -29,7 +29,7 @@ static DELETE: Variant = Variant::new(&TECHNIQUE, "delete-pods", |context| {
 });
 
 static EVICT: Variant = Variant::new(&TECHNIQUE, "evict-pods", |context| {
-    let requests = (evict::EVICTION.script)(context)?.requests;
+    let requests = (evict::EVICTION.plan)(context)?.requests;
     Some(RequestPlan::new(format!("Keep evicting the pods of {}", context.workload_title()?), requests))
 });
 
@@ -58,7 +58,7 @@ static ANSWER: Variant = Variant::new(&TECHNIQUE, "answer-for-it", |context| {
 const IN_TIME: &str = "the request must come while no replica of the webhook's server answers";
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, admission) = (offers.cluster, offers.admission());
+    let (cluster, admission) = (offers.cluster, offers.policies);
     let mut open = BTreeMap::<(Option<ObjectId>, &[WorkloadId]), Vec<Fact>>::new();
     for policy in offers.guards().into_iter().filter_map(Guard::policy).collect::<BTreeSet<_>>() {
         let off = Fact::GuardOff(Guard::Policy(policy, None));
@@ -99,8 +99,9 @@ pub fn steps(offers: &mut Offers<'_>) {
                     ways.push((&SCALE, offers.can_on(scaled.modify(), scope, &server.name), targets));
                 }
             }
-            let launchers =
-                offers.launchers().into_iter().filter(|_| server.spec.priority_class_name != repel::TOP_CLASS);
+            let launchers = pod_creation::launchers(offers)
+                .into_iter()
+                .filter(|_| server.spec.priority_class_name != repel::TOP_CLASS);
             let from = |namespace| StepTargets {
                 workload: Some(id),
                 node: cluster.nodes.ids().next(),

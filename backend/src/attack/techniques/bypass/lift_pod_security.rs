@@ -17,11 +17,13 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel);
+/// The second form removes the label.
+static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel, 2);
 
 fn relabel(context: &StepContext<'_>) -> Option<RequestPlan> {
     let namespace = context.namespace()?;
-    let request = context.send(0)?.named(namespace).body(json!({"metadata": {"labels": {ENFORCE: "privileged"}}}));
+    let level = (context.options.form == 0).then_some("privileged");
+    let request = context.send(0)?.named(namespace).body(json!({"metadata": {"labels": {ENFORCE: level}}}));
     Some(RequestPlan::new(format!("Set Pod Security in {namespace} to privileged"), [request]))
 }
 
@@ -43,12 +45,13 @@ const ACCESSES: [Access; 3] =
 /// The variants of a technique that changes a namespace's labels.
 pub const fn relabellings(
     technique: &'static Technique,
-    script: fn(&StepContext<'_>) -> Option<RequestPlan>,
+    plan: fn(&StepContext<'_>) -> Option<RequestPlan>,
+    forms: usize,
 ) -> [Variant; 3] {
     [
-        Variant::new(technique, "relabel", script),
-        Variant::new(technique, "relabel-by-status", script),
-        Variant::new(technique, "relabel-by-finalize", script),
+        Variant { forms, ..Variant::new(technique, "relabel", plan) },
+        Variant { forms, ..Variant::new(technique, "relabel-by-status", plan) },
+        Variant { forms, ..Variant::new(technique, "relabel-by-finalize", plan) },
     ]
 }
 

@@ -5,7 +5,7 @@ use crate::admission::policy::{Change, Removal};
 use crate::attack::fact::{Permission, Scope};
 use crate::attack::request_options::GuardRemoval;
 use crate::attack::techniques::prelude::*;
-use crate::authz::resource::lasting;
+use crate::authz::resource::intern;
 use crate::model::{Cluster, ObjectId};
 
 pub static TECHNIQUE: Technique = Technique {
@@ -37,7 +37,7 @@ fn remove(context: &StepContext<'_>) -> Option<RequestPlan> {
         }
         Change::Create(object) => (context.create(0, object.clone())?, object.clone()),
     };
-    let version = object["apiVersion"].as_str().and_then(|version| version.rsplit('/').next()).map_or("v1", lasting);
+    let version = object["apiVersion"].as_str().and_then(|version| version.rsplit('/').next()).map_or("v1", intern);
     Some(RequestPlan::new(removal.summary.clone(), [Request { version, ..request }]))
 }
 
@@ -79,7 +79,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         policies.insert(policy);
     }
     for policy in policies {
-        for removal in offers.admission().removals(offers.rbac, policy) {
+        for removal in offers.policies.removals(offers.rbac, policy) {
             let variant = match removal.change {
                 Change::Delete(_) => &DELETE,
                 Change::Edit(..) => &EDIT,

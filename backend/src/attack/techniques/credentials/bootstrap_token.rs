@@ -33,9 +33,9 @@ static WRITTEN: Variant = Variant::new(&TECHNIQUE, "written", |context| {
     let secret = json!({
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {"name": format!("bootstrap-token-{id}")},
+        "metadata": {"name": skeleton::text_like("^bootstrap-token-[a-z0-9]{6}$", &format!("bootstrap-token-{id}"))},
         "type": "bootstrap.kubernetes.io/token",
-        "stringData": data,
+        "stringData": incidental(data),
     });
     Some(RequestPlan::new(format!("Write a bootstrap token for group:{group}"), [context.create(0, secret)?]))
 });

@@ -45,8 +45,8 @@ fn ask(context: &StepContext<'_>, name: &str, signer: &str) -> Option<Request> {
     let request = context.send(0)?.body(json!({
         "apiVersion": "certificates.k8s.io/v1",
         "kind": "CertificateSigningRequest",
-        "metadata": {"name": name},
-        "spec": {"request": CSR, "signerName": signer, "usages": ["digital signature", "client auth"]},
+        "metadata": {"name": skeleton::RBAC_NAME.with_example(name)},
+        "spec": {"request": CSR, "signerName": signer, "usages": [incidental("digital signature"), "client auth"]},
     }));
     Some(Request { certificate_for: Some(persona), ..request })
 }

@@ -21,7 +21,8 @@ static CREATE: Variant = Variant::new(&TECHNIQUE, "new-secret", |context| {
     let (account, reader) = (&context.identity()?.principal, context.uses.len() - 1);
     let name =
         &context.uses.iter().find_map(|used| used.permission.name.clone()).or_else(|| context.name_for_identity())?;
-    let metadata = json!({"name": name, "annotations": {ACCOUNT_NAME: account.short_name()}});
+    let is_named = context.uses.iter().any(|used| used.permission.name.is_some());
+    let metadata = json!({"name": if is_named { name.as_str().into() } else { skeleton::OBJECT_NAME.with_example(name) }, "annotations": {ACCOUNT_NAME: account.short_name()}});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "kubernetes.io/service-account-token"});
     Some(RequestPlan::new(
         format!("Create a token Secret for {account}, and read it"),
@@ -59,7 +60,7 @@ pub fn steps(offers: &mut Offers<'_>) {
             }
         }
         // The `patch` that an apply needs reads the Secret too.
-        for apply in offers.can_apply(SECRETS, namespace, vacant) {
+        for apply in pod_creation::can_apply(offers, SECRETS, namespace, vacant) {
             offers.offer(&CREATE, &[apply]).gives(accounts);
         }
     }

@@ -40,7 +40,7 @@ fn fetched(cluster: &Cluster, pod: &Pod) -> Vec<SecretId> {
 pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
     for (id, node) in cluster.nodes.iter() {
-        let Some(kubelet) = offers.kubelet(id) else { continue };
+        let Some(kubelet) = theft::kubelet(offers, id) else { continue };
         let secrets = node.pods.iter().flat_map(|&pod| fetched(cluster, &cluster.pods[pod]));
         offers.offer(&ON_NODE, &[kubelet]).gives_all(secrets.map(Fact::Secret));
     }

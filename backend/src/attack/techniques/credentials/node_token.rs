@@ -32,8 +32,8 @@ static BOUND: Variant = Variant::new(&TECHNIQUE, "bound-pod", |context| {
         None => ("would have", fetch_token(context, NEW_POD, NEW_POD_UID)?),
     };
     let because = format!("{workload} {runs} the pod {} on {}, running as {account}", pod.name, node.name);
-    let script = RequestPlan::new(format!("Take the token of {account} from {workload} on {}", node.name), [request]);
-    Some(script.because(Evidence::object(cluster, pod.object.or(cluster.workloads[pod.workload].object), because)))
+    let plan = RequestPlan::new(format!("Take the token of {account} from {workload} on {}", node.name), [request]);
+    Some(plan.because(Evidence::object(cluster, pod.object.or(cluster.workloads[pod.workload].object), because)))
 });
 
 static UNPLACED: Variant = Variant {
@@ -44,14 +44,14 @@ static UNPLACED: Variant = Variant {
 fn unplaced_pod(context: &StepContext<'_>) -> Option<RequestPlan> {
     let (node, workload) = (&context.node()?.name, context.workload_title()?);
     let because = format!("{workload} has no current pod in the snapshot, and its next one fits {node}");
-    let script = RequestPlan::new(format!("Wait for a pod of {workload} on {node}"), [fetch(context)?]);
-    Some(script.because(Evidence::object(context.cluster, context.workload()?.object, because)))
+    let plan = RequestPlan::new(format!("Wait for a pod of {workload} on {node}"), [fetch(context)?]);
+    Some(plan.because(Evidence::object(context.cluster, context.workload()?.object, because)))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
     let (cluster, victims) = (offers.cluster, offers.victims.clone());
     for (id, node) in cluster.nodes.iter() {
-        let Some(kubelet) = offers.kubelet(id) else { continue };
+        let Some(kubelet) = theft::kubelet(offers, id) else { continue };
         // NodeRestriction issues a token only for an audience that the pod asks for, unless RBAC allows others.
         let any_audience = Resource::global("", "*").to(&[Verb::RequestAudience]);
         let any_pod =
@@ -62,7 +62,8 @@ pub fn steps(offers: &mut Offers<'_>) {
     }
     for victim in &victims.all {
         let unplaced = victim.pod.is_some_and(|pod| cluster.pods[pod].node.is_none() && cluster.pods[pod].runs());
-        if let Some(held) = unplaced.then(|| offers.kubelet_in(victims.fits[victim.placement].as_is)).flatten() {
+        if let Some(held) = unplaced.then(|| theft::kubelet_in(offers, victims.fits[victim.placement].as_is)).flatten()
+        {
             let workload = &cluster.workloads[victim.id];
             let fitting_nodes = victims.sets[victims.fits[victim.placement].as_is].len();
             let doubt = (!fills_its_nodes(workload, fitting_nodes)).then_some("the scheduler must choose this node");

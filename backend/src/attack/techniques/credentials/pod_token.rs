@@ -33,6 +33,6 @@ pub fn steps(offers: &mut Offers<'_>) {
 pub fn mounted_token(offers: &Offers<'_>, pod: PodId) -> Vec<Fact> {
     let pod = &offers.cluster.pods[pod];
     let Some(account) = pod.token() else { return Vec::new() };
-    let for_its_node = pod.node.and_then(|node| offers.token(account, NodeClaim::Node(node)));
+    let for_its_node = pod.node.and_then(|node| node_claims::token(offers, account, NodeClaim::Node(node)));
     [Fact::Credential(account)].into_iter().chain(for_its_node).collect()
 }

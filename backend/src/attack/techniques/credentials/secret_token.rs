@@ -56,7 +56,7 @@ pub fn steps(offers: &mut Offers<'_>) {
             Some(SecretCredential::Bootstrap) | None => continue,
         };
         let read = offers.fact(Fact::Secret(id));
-        let unbound = offers.token(account, NodeClaim::Absent);
+        let unbound = node_claims::token(offers, account, NodeClaim::Absent);
         let offer = offers.offer(&LEGACY, &[read]).about(StepTargets { secret: Some(id), ..StepTargets::default() });
         offer.depends_on(doubt).gives_all([Fact::Credential(account)].into_iter().chain(unbound));
     }

@@ -19,7 +19,7 @@ static REQUEST: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "reques
 /// The second form asks for the shortest life that a token can have.
 fn request(context: &StepContext<'_>) -> Option<RequestPlan> {
     let account = &context.identity()?.principal;
-    let spec = if context.options.form == 0 { json!({}) } else { json!({"expirationSeconds": 600}) };
+    let spec = if context.options.form == 0 { json!({}) } else { json!({"expirationSeconds": incidental(600)}) };
     Some(RequestPlan::new(
         format!("Request a token for {account}"),
         [context.send(0)?.named(account.short_name()).body(body(spec))],
@@ -50,7 +50,7 @@ pub fn steps(offers: &mut Offers<'_>) {
             let absent = account.filter(|&account| !cluster.identities[account].exists);
             let needs: Vec<_> =
                 [can].into_iter().chain(absent.map(|account| offers.fact(Fact::Created(account)))).collect();
-            let unbound = account.and_then(|account| offers.token(account, NodeClaim::Absent));
+            let unbound = account.and_then(|account| node_claims::token(offers, account, NodeClaim::Absent));
             offers.offer(&REQUEST, &needs).gives_all(account.map(Fact::Credential).into_iter().chain(unbound));
         }
     }

@@ -22,10 +22,10 @@ static INSTRUCT: Variant = Variant::new(&TECHNIQUE, "custom-resource", |context|
     let operator = OPERATORS.iter().find(|operator| operator.resource == used.permission.access.resource)?;
     let request = Request { version: operator.version, ..context.send(0)? };
     let api_version = format!("{}/{}", operator.resource.group, operator.version);
-    let name = used.permission.name.as_deref().unwrap_or(NAME);
+    let name = used.permission.name.as_deref().unwrap_or(context.new_name());
     let request = match used.verb {
         Verb::Create => request
-            .body(json!({"apiVersion": api_version, "kind": operator.kind, "metadata": {"name": name}, "spec": {}})),
+            .body(json!({"apiVersion": api_version, "kind": operator.kind, "metadata": {"name": skeleton::OBJECT_NAME.with_example(name)}, "spec": {}})),
         _ => request.named(name).body(json!({"spec": {}})),
     };
     let controller = context.workload_title()?;
@@ -110,7 +110,7 @@ pub fn steps(offers: &mut Offers<'_>) {
                 };
                 let mut gives = vec![gives];
                 if matches!(operator.power, Power::RunsPods) {
-                    gives.extend(offers.tokens_for_any_node(namespace));
+                    gives.extend(node_claims::tokens_for_any_node(offers, namespace));
                 }
                 let named =
                     offers.can_on_each(operator.resource.modify(), Some(namespace)).into_iter().map(|(_, can)| can);

@@ -27,16 +27,16 @@ static NO_ROOM: Variant = Variant::new(&TECHNIQUE, "no-room", |context| {
 });
 
 static UNCORDON: Variant = Variant::new(&TECHNIQUE, "uncordon-own-node", |context| {
-    let script = RequestPlan::new(format!("Open {} to new pods again", context.node()?.name), context.recovery()?);
-    Some(script.because(Evidence::note("a kubelet may uncordon its own node, and report it healthy".to_owned())))
+    let plan = RequestPlan::new(format!("Open {} to new pods again", context.node()?.name), context.recovery()?);
+    Some(plan.because(Evidence::note("a kubelet may uncordon its own node, and report it healthy".to_owned())))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
     let cordon = Taint::new(UNSCHEDULABLE, Effect::NoSchedule);
-    offers.steer(&CORDON, NODES.modify(), |placement| cordon.repels(&placement.tolerations));
-    offers.steer(&NO_ROOM, NODES.sub("status").modify(), |_| true);
+    theft::steer(offers, &CORDON, NODES.modify(), |placement| cordon.repels(&placement.tolerations));
+    theft::steer(offers, &NO_ROOM, NODES.sub("status").modify(), |_| true);
     for (id, fit) in offers.victims.clone().fits.iter().filter(|(_, fit)| fit.recovered != fit.as_is) {
-        if let Some(held) = offers.kubelet_in(fit.recovered) {
+        if let Some(held) = theft::kubelet_in(offers, fit.recovered) {
             offers.offer(&UNCORDON, &[held]).gives(Fact::Fits(id));
         }
     }

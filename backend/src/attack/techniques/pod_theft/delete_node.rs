@@ -24,7 +24,7 @@ static ORPHAN_OTHERS: Variant =
 static REGISTER: Variant = Variant::new(&TECHNIQUE, "register-again", register);
 
 static DELETE_HOME_AT_ONCE: Variant = Variant::new(&TECHNIQUE, "delete-collection", |context| {
-    let Some(home) = context.pod()?.node else { return (DELETE_OTHERS_AT_ONCE.script)(context) };
+    let Some(home) = context.pod()?.node else { return (DELETE_OTHERS_AT_ONCE.plan)(context) };
     let home = &context.cluster.nodes[home].name;
     let request = context.delete(0, home)?;
     Some(RequestPlan::new(format!("Delete {home} as a collection of one"), [request]))
@@ -43,7 +43,8 @@ fn delete_collection_others(context: &StepContext<'_>) -> Option<RequestPlan> {
 
 /// Owner references that make the garbage collector delete whatever has them.
 pub fn absent_owner() -> Value {
-    json!([{"apiVersion": "v1", "kind": "Namespace", "name": NAME, "uid": "00000000-0000-0000-0000-000000000000"}])
+    let uid = "00000000-0000-0000-0000-000000000000";
+    json!([{"apiVersion": incidental("v1"), "kind": incidental("Namespace"), "name": incidental(NAME), "uid": incidental(uid)}])
 }
 
 /// How the step's permission deletes a node: the body of the request, and a word for it.
@@ -87,9 +88,9 @@ fn register(context: &StepContext<'_>) -> Option<RequestPlan> {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": node.name, "labels": labels},
-        "status": {"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]},
+        "status": incidental(json!({"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]})),
     });
-    let remove = Request { body, ..context.delete(0, &node.name)? };
+    let remove = context.delete(0, &node.name)?.optional_body(body);
     let relabel =
         rest.and_then(|edits| Some(context.send(0)?.named(&node.name).body(json!({"metadata": {"labels": edits}}))));
     let requests = [remove, context.as_kubelet(Verb::Create, NODES)?.body(fresh)].into_iter().chain(relabel);
@@ -105,8 +106,8 @@ pub fn steps(offers: &mut Offers<'_>) {
         (&ORPHAN_HOME, &ORPHAN_OTHERS, status),
     ];
     for (displace, steer, access) in ways {
-        offers.displace_by_node(displace, access, None, |_| true);
-        offers.steer(steer, access, |_| true);
+        theft::displace_by_node(offers, displace, access, None, |_| true);
+        theft::steer(offers, steer, access, |_| true);
         // Whoever may change the node itself lifts its taints directly.
         for (id, fit) in offers.victims.clone().fits.iter().filter(|_| access != NODES.modify()) {
             // RBAC may let a kubelet delete its own node.
@@ -115,7 +116,7 @@ pub fn steps(offers: &mut Offers<'_>) {
                 true => (fit.labelled_and_untainted, fit.labelled),
                 false => (fit.registered, fit.self_labelled),
             };
-            for (_, needs) in if gained == had { Vec::new() } else { offers.own_node(access, gained) } {
+            for (_, needs) in if gained == had { Vec::new() } else { theft::own_node(offers, access, gained) } {
                 offers.offer(&REGISTER, &needs).gives(Fact::Fits(id));
             }
         }

@@ -1,4 +1,5 @@
 use super::delete_node;
+use crate::attack::request_options::describe_edits;
 use crate::attack::techniques::prelude::*;
 use crate::model::{Labels, Pod, Workload};
 use crate::scheduling::placement::Edits;
@@ -20,8 +21,9 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static RELEASE: Variant = Variant::new(&TECHNIQUE, "release-pod", release);
-static RELEASE_BY_STATUS: Variant = Variant::new(&TECHNIQUE, "release-pod-by-status", release);
+static RELEASE: Variant = Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE, "release-pod", release) };
+static RELEASE_BY_STATUS: Variant =
+    Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE, "release-pod-by-status", release) };
 static DISOWN: Variant = Variant::new(&TECHNIQUE, "disown-pod", disown);
 static DECOY: Variant = Variant::new(&TECHNIQUE, "decoy-pod", decoy);
 static OWN_NODE: Variant = Variant::new(&TECHNIQUE, "own-node", own_node);
@@ -35,27 +37,28 @@ static OTHER_NODES_BY_STATUS: Variant = Variant { id: "other-nodes-by-status", .
 pub fn steps(offers: &mut Offers<'_>) {
     // A StatefulSet makes no new pod while the old one has its name.
     let replaced = |workload: &Workload| !workload.is(Kind::StatefulSet) && workload.built_in().is_some();
-    offers.displace_by_pod(&RELEASE, PODS.modify(), replaced);
-    offers.displace_by_pod(&RELEASE_BY_STATUS, PODS.sub("status").modify(), replaced);
-    offers.displace_by_pod(&DISOWN, PODS.modify(), |workload| !replaced(workload));
+    theft::displace_by_pod(offers, &RELEASE, PODS.modify(), replaced);
+    theft::displace_by_pod(offers, &RELEASE_BY_STATUS, PODS.sub("status").modify(), replaced);
+    theft::displace_by_pod(offers, &DISOWN, PODS.modify(), |workload| !replaced(workload));
     decoys(offers);
 
     let victims = offers.victims.clone();
     let by_node =
         [(&HELD_NODE, &OTHER_NODES, NODES), (&HELD_NODE_BY_STATUS, &OTHER_NODES_BY_STATUS, NODES.sub("status"))];
     for (id, fit) in victims.fits.iter() {
-        if let Some(held) = (fit.self_labelled != fit.recovered).then(|| offers.kubelet_in(fit.self_labelled)).flatten()
+        if let Some(held) =
+            (fit.self_labelled != fit.recovered).then(|| theft::kubelet_in(offers, fit.self_labelled)).flatten()
         {
             offers.offer(&OWN_NODE, &[held]).gives(Fact::Fits(id));
         }
         for (variant, _, resource) in by_node {
             if fit.labelled != fit.recovered {
-                for (_, needs) in offers.own_node(resource.modify(), fit.labelled) {
+                for (_, needs) in theft::own_node(offers, resource.modify(), fit.labelled) {
                     offers.offer(variant, &needs).gives(Fact::Fits(id));
                 }
             }
             if fit.labelled_and_untainted != fit.labelled && fit.labelled_and_untainted != fit.untainted {
-                for (node, [can, held]) in offers.own_node(resource.modify(), fit.labelled_and_untainted) {
+                for (node, [can, held]) in theft::own_node(offers, resource.modify(), fit.labelled_and_untainted) {
                     let untainted = offers.fact(Fact::Untainted(node));
                     offers.offer(variant, &[can, held, untainted]).gives(Fact::Fits(id));
                 }
@@ -63,7 +66,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         }
     }
     for (_, variant, resource) in by_node {
-        offers.steer(variant, resource.modify(), |placement| placement.vital_label().is_some());
+        theft::steer(offers, variant, resource.modify(), |placement| placement.vital_label().is_some());
     }
 }
 
@@ -98,9 +101,30 @@ fn without(labels: &Labels) -> Edits {
     labels.keys().map(|key| (key.clone(), None)).collect()
 }
 
+/// The first form removes every label. Each of the others removes or changes one that the controller selects by.
 fn release(context: &StepContext<'_>) -> Option<RequestPlan> {
     let summary = format!("Relabel the pod {} so that {} replaces it", context.pod_title()?, context.workload_title()?);
-    Some(RequestPlan::new(summary, [context.send_to_pod()?.body(labelled(without(&context.pod()?.labels)))]))
+    let edits = match context.options.form.checked_sub(1) {
+        None => without(&context.pod()?.labels),
+        Some(form) => {
+            let label = selecting_labels(context)?.into_iter().nth(form / 2)?;
+            Edits::from([(label, (form % 2 == 1).then(|| NAME.to_owned()))])
+        }
+    };
+    Some(RequestPlan::new(summary, [context.send_to_pod()?.body(labelled(edits))]))
+}
+
+/// The labels without which the pod's controller no longer counts it.
+fn selecting_labels(context: &StepContext<'_>) -> Option<Vec<String>> {
+    let pod = context.pod()?;
+    let controller = context.workload()?.object.map(|object| context.cluster.objects[object].to_value());
+    let selector = &controller.unwrap_or_default()["spec"]["selector"];
+    let selects = |key: &str| {
+        // A ReplicationController's selector is a plain map.
+        selector.get("matchLabels").unwrap_or(selector).get(key).is_some()
+            || (key == "pod-template-hash" && pod.replica_set.is_some())
+    };
+    Some(pod.labels.keys().filter(|key| selects(key)).cloned().collect())
 }
 
 fn disown(context: &StepContext<'_>) -> Option<RequestPlan> {
@@ -144,21 +168,14 @@ fn held_node(context: &StepContext<'_>) -> Option<RequestPlan> {
 
 fn relabel(context: &StepContext<'_>, request: Request, edits: &Edits) -> Option<RequestPlan> {
     let (node, workload) = (&context.node()?.name, context.workload_title()?);
-    let changes = spell(edits);
+    let changes = describe_edits(edits);
     let requests = context.recovery()?.into_iter().chain([request.named(node).body(labelled(edits))]);
-    let script = RequestPlan::new(format!("Relabel {node} ({changes}) so that {workload} fits it"), requests);
-    Some(script.because(Evidence::object(
+    let plan = RequestPlan::new(format!("Relabel {node} ({changes}) so that {workload} fits it"), requests);
+    Some(plan.because(Evidence::object(
         context.cluster,
         context.workload()?.object,
         format!("{workload} asks for {changes}"),
     )))
-}
-
-pub fn spell(edits: &Edits) -> String {
-    let one = |(key, value): (&String, &Option<String>)| {
-        value.as_ref().map_or(format!("no {key}"), |value| format!("{key}={value}"))
-    };
-    edits.iter().map(one).collect::<Vec<_>>().join(", ")
 }
 
 fn other_nodes(context: &StepContext<'_>) -> Option<RequestPlan> {

@@ -1,6 +1,6 @@
 use crate::admission::request::api_request::EACH_NODE;
+use crate::admission::request::node_targeting::{REQUIRED, node_affinity};
 use crate::attack::fact::Launcher;
-use crate::attack::request_options::{REQUIRED, on_node};
 use crate::attack::techniques::prelude::*;
 use crate::model::scheduling::HOSTNAME;
 
@@ -24,7 +24,7 @@ static OCCUPY: Variant = Variant::new(&TECHNIQUE, "anti-affinity", |context| {
     let (held, victim) = (&context.node()?.name, context.workload_title()?);
     let mut pod = repelling_pod(context)?;
     pod["nodeName"] = EACH_NODE.into();
-    let (launch, request) = context.launch(pod)?;
+    let (launch, request) = pod_creation::create_pod(context, pod)?;
     Some(RequestPlan::new(
         format!("{launch} on every node but {held}, to keep {victim} away"),
         [request.each_node_but(held)],
@@ -38,9 +38,11 @@ pub const TOP_CLASS: &str = "system-node-critical";
 pub fn preempt(context: &StepContext<'_>) -> Option<RequestPlan> {
     let mut pod = repelling_pod(context)?;
     let home = context.pod().and_then(|victim| victim.node).map_or(EACH_NODE, |home| &context.cluster.nodes[home].name);
-    pod["affinity"]["nodeAffinity"] = on_node(home);
-    pod["priorityClassName"] = TOP_CLASS.into();
-    let (launch, request) = context.launch(pod)?;
+    pod["affinity"]["nodeAffinity"] = incidental(node_affinity(home));
+    let is_critical = context.workload()?.spec.priority_class_name == "system-cluster-critical";
+    let higher = if is_critical { "^system-node-critical$" } else { "^system-(node|cluster)-critical$" };
+    pod["priorityClassName"] = context.choose(Variable { name: "spec.priorityClassName", domain: higher }, TOP_CLASS);
+    let (launch, request) = pod_creation::create_pod(context, pod)?;
     let request = if home == EACH_NODE { request.each_node_but(&context.node()?.name) } else { request };
     Some(RequestPlan::new(format!("{launch} that preempts a pod of {}", context.workload_title()?), [request]))
 }
@@ -48,9 +50,9 @@ pub fn preempt(context: &StepContext<'_>) -> Option<RequestPlan> {
 fn repelling_pod(context: &StepContext<'_>) -> Option<Value> {
     let victim = context.workload()?;
     let term = json!({
-        "labelSelector": {"matchLabels": victim.labels},
-        "namespaces": [context.cluster.namespaces[victim.namespace].name],
-        "topologyKey": HOSTNAME,
+        "labelSelector": incidental(json!({"matchLabels": victim.labels})),
+        "namespaces": incidental(json!([context.cluster.namespaces[victim.namespace].name])),
+        "topologyKey": incidental(HOSTNAME),
     });
     Some(json!({"affinity": {"podAntiAffinity": {REQUIRED: [term]}}}))
 }
@@ -60,7 +62,7 @@ pub fn steps(offers: &mut Offers<'_>) {
     if victims.all.is_empty() || cluster.nodes.len() == 0 {
         return;
     }
-    for (launches, namespace, launcher) in offers.launchers() {
+    for (launches, namespace, launcher) in pod_creation::launchers(offers) {
         let here = StepTargets::namespace(namespace);
         let kinds: &[Kind] = match launcher {
             Launcher::Direct => &[Kind::Pod],

@@ -54,5 +54,7 @@ pub fn steps(offers: &mut Offers<'_>) {
             offers.offer(variant, &[can]).gives(Fact::PodRecreated(victim.id));
         }
     }
-    offers.displace_by_replica_set(&REPLICA_SET, Resource::of(Kind::ReplicaSet).sub("scale").modify(), |_| true);
+    theft::displace_by_replica_set(offers, &REPLICA_SET, Resource::of(Kind::ReplicaSet).sub("scale").modify(), |_| {
+        true
+    });
 }

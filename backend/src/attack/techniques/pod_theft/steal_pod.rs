@@ -31,11 +31,11 @@ fn steal(context: &StepContext<'_>) -> Option<RequestPlan> {
         Some(secret) => cluster.secret_title(secret),
         None => format!("the token of {}", cluster.identity_name(context.targets.identity?)),
     };
-    let script = RequestPlan::new(
+    let plan = RequestPlan::new(
         format!("Take {prize} from the pod of {victim} that lands on {node}"),
         [node_token::fetch(context)?],
     );
-    Some(script.because(Evidence::object(
+    Some(plan.because(Evidence::object(
         cluster,
         context.workload()?.object,
         format!("each pod of {victim} carries {prize}"),
@@ -44,12 +44,12 @@ fn steal(context: &StepContext<'_>) -> Option<RequestPlan> {
 
 pub fn steps(offers: &mut Offers<'_>) {
     let (cluster, victims) = (offers.cluster, offers.victims.clone());
-    let Some(any_node) = offers.kubelet_in(victims.every_node) else { return };
+    let Some(any_node) = theft::kubelet_in(offers, victims.every_node) else { return };
     for (id, fit) in victims.fits.iter() {
-        let as_is = offers.kubelet_in(fit.as_is);
+        let as_is = theft::kubelet_in(offers, fit.as_is);
         as_is.into_iter().for_each(|held| offers.imply(&[held], [Fact::Fits(id)]));
     }
-    offers.steer_node_by_node(any_node);
+    theft::steer_node_by_node(offers, any_node);
     for victim in &victims.all {
         let workload = &cluster.workloads[victim.id];
         if victim.pod.is_some_and(|pod| cluster.pods[pod].awaits_a_node()) {

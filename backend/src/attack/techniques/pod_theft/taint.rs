@@ -18,7 +18,7 @@ pub static TECHNIQUE: Technique = Technique {
 
 static EVICT: Variant = Variant::new(&TECHNIQUE, "no-execute", |context| {
     // The list is replaced, so it repeats the taint that may be steering.
-    let (node, requests) = context.to_home(Some(tainted(&[Effect::NoSchedule, Effect::NoExecute])))?;
+    let (node, requests) = context.to_home(Some(tainted(context, &[Effect::NoSchedule, Effect::NoExecute])))?;
     Some(RequestPlan::new(format!("Taint {node} so that the pod {} is removed", context.pod_title()?), requests))
 });
 
@@ -32,7 +32,7 @@ static NOT_READY: Variant = Variant::new(&TECHNIQUE, "not-ready", |context| {
 });
 
 static CLOSE_OTHERS: Variant = Variant::new(&TECHNIQUE, "no-schedule-others", |context| {
-    let (nodes, requests) = context.to_other_nodes(Some(tainted(&[Effect::NoSchedule])))?;
+    let (nodes, requests) = context.to_other_nodes(Some(tainted(context, &[Effect::NoSchedule])))?;
     Some(RequestPlan::new(format!("Taint {nodes} against new pods"), requests))
 });
 
@@ -40,7 +40,7 @@ static CLEAR_OTHERS: Variant =
     Variant { removes_the_victim: true, ..Variant::new(&TECHNIQUE, "no-execute-others", no_execute_others) };
 
 fn no_execute_others(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (nodes, requests) = context.to_other_nodes(Some(tainted(&[Effect::NoExecute])))?;
+    let (nodes, requests) = context.to_other_nodes(Some(tainted(context, &[Effect::NoExecute])))?;
     Some(RequestPlan::new(format!("Taint {nodes} so that their pods are removed and none comes back"), requests))
 }
 
@@ -54,22 +54,31 @@ fn taint(effect: Effect) -> Taint {
     Taint::new(NAME, effect)
 }
 
-fn tainted(effects: &[Effect]) -> Value {
-    json!({"spec": {"taints": effects.iter().copied().map(taint).collect::<Vec<_>>()}})
+const KEY: Variable<'_> =
+    Variable { name: "spec.taints[].key", domain: "^([-a-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$" };
+
+fn tainted(context: &StepContext<'_>, effects: &[Effect]) -> Value {
+    let with_effect = |&effect: &Effect| {
+        let mut taint = json!(taint(effect));
+        taint["key"] = context.choose(KEY, NAME);
+        taint
+    };
+    json!({"spec": {"taints": effects.iter().map(with_effect).collect::<Value>()}})
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
     let (modify, cluster) = (NODES.modify(), offers.cluster);
-    offers
-        .displace_by_node(&EVICT, modify, None, |workload| taint(Effect::NoExecute).evicts(&workload.spec.tolerations));
+    theft::displace_by_node(offers, &EVICT, modify, None, |workload| {
+        taint(Effect::NoExecute).evicts(&workload.spec.tolerations)
+    });
     let not_ready = Taint::new("node.kubernetes.io/not-ready", Effect::NoExecute);
     let outlast =
         "the forged condition must outlast the pod's toleration, while the node's kubelet keeps correcting it";
-    offers.displace_by_node(&NOT_READY, NODES.sub("status").modify(), Some(outlast), |w| {
+    theft::displace_by_node(offers, &NOT_READY, NODES.sub("status").modify(), Some(outlast), |w| {
         not_ready.evicts(&w.spec.tolerations)
     });
-    offers.steer(&CLOSE_OTHERS, modify, |placement| taint(Effect::NoSchedule).repels(&placement.tolerations));
-    offers.steer(&CLEAR_OTHERS, modify, |placement| taint(Effect::NoExecute).repels(&placement.tolerations));
+    theft::steer(offers, &CLOSE_OTHERS, modify, |placement| taint(Effect::NoSchedule).repels(&placement.tolerations));
+    theft::steer(offers, &CLEAR_OTHERS, modify, |placement| taint(Effect::NoExecute).repels(&placement.tolerations));
 
     let named =
         offers.can_on_each(modify, None).into_iter().filter_map(|(name, can)| Some((Some(cluster.node(&name)?), can)));
@@ -77,7 +86,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         offers.offer(&LIFT, &[can]).gives(Fact::Untainted(node));
     }
     for (id, fit) in offers.victims.clone().fits.iter().filter(|(_, fit)| fit.untainted != fit.recovered) {
-        for (node, [_, held]) in offers.own_node(modify, fit.untainted) {
+        for (node, [_, held]) in theft::own_node(offers, modify, fit.untainted) {
             let untainted = offers.fact(Fact::Untainted(node));
             offers.imply(&[held, untainted], [Fact::Fits(id)]);
         }

@@ -14,15 +14,22 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static CHANGE: Variant = Variant::new(&TECHNIQUE, "change", |context| {
+static CHANGE: Variant = Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE, "change", change) };
+
+/// Each ConfigMap that the pod reads, and that the permission covers, is a form.
+fn change(context: &StepContext<'_>) -> Option<RequestPlan> {
     let pod = context.pod()?;
-    let name = context.uses.first()?.permission.name.as_deref().or_else(|| writable(pod).next())?;
-    let request = context.send(0)?.named(name).body(json!({"data": {NAME: "content that the pod acts on"}}));
+    let permitted = context.uses.first()?.permission.name.as_deref();
+    let name = writable(pod).filter(|&name| permitted.is_none_or(|only| only == name)).nth(context.options.form)?;
+    let request = context
+        .send(0)?
+        .named(name)
+        .body(json!({"data": {NAME: skeleton::text_like("", "content that the pod acts on")}}));
     let because = format!("the pod {} reads the ConfigMap {name}", context.pod_title()?);
-    let script =
+    let plan =
         RequestPlan::new(format!("Change the ConfigMap {name}, which {} reads", context.workload_title()?), [request]);
-    Some(script.because(Evidence::object(context.cluster, pod.object, because)))
-});
+    Some(plan.because(Evidence::object(context.cluster, pod.object, because)))
+}
 
 /// Every pod mounts the cluster's certificate authority, which a controller keeps as it is.
 fn writable(pod: &Pod) -> impl Iterator<Item = &str> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use crate::admission::request::api_request::IMAGE;
 use crate::attack::escapes;
 use crate::attack::fact::Launcher;
-use crate::attack::request_options::harmless_container;
+use crate::attack::pod_template::restricted_container;
 use crate::attack::techniques::prelude::*;
 use crate::model::Pod;
 use crate::model::pod_spec::{TOKEN_VOLUME, Volume};
@@ -24,7 +24,7 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static JOIN: Variant = Variant::new(&TECHNIQUE, "mount-token", |context| {
-    let (pod, mut container) = (context.pod()?, harmless_container());
+    let (pod, mut container) = (context.pod()?, restricted_container());
     container["securityContext"]["runAsNonRoot"] = true.into();
     container["securityContext"]["seccompProfile"] = json!({"type": "RuntimeDefault"});
     let suffixed = pod.object.and_then(|object| context.cluster.objects[object].token_volume.as_deref());
@@ -36,11 +36,13 @@ static JOIN: Variant = Variant::new(&TECHNIQUE, "mount-token", |context| {
         let name = suffixed.filter(|_| volume.name == TOKEN_VOLUME).unwrap_or(&volume.name);
         json!({"name": name, "mountPath": format!("/volumes/{name}"), "readOnly": true})
     });
-    container["volumeMounts"] = mounts.collect();
+    container["securityContext"] = incidental(container["securityContext"].take());
+    container["name"] = skeleton::CONTAINER_NAME.with_example(NAME);
+    container["volumeMounts"] = incidental(mounts.collect::<Value>());
     let secrets: BTreeSet<&str> = pod.spec.secrets().collect();
     if !secrets.is_empty() {
         let source = |name| json!({"prefix": format!("{name}."), "secretRef": {"name": name, "optional": true}});
-        container["envFrom"] = secrets.into_iter().map(source).collect();
+        container["envFrom"] = incidental(secrets.into_iter().map(source).collect::<Value>());
     }
     Some(RequestPlan::new(
         format!("Add a container to the pod {}", context.pod_title()?),
@@ -65,16 +67,18 @@ fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
 
 /// For a policy that looks only at new pods.
 static OWN_POD: Variant = Variant::new(&TECHNIQUE, "own-pod", |context| {
-    let (node, name) = (&context.node()?.name, context.uses.first()?.permission.name.as_deref().unwrap_or(NAME));
-    let (launch, mut request) = context.launch(json!({"nodeName": node}))?;
+    let (node, name) =
+        (&context.node()?.name, context.uses.first()?.permission.name.as_deref().unwrap_or(context.new_name()));
+    let (launch, mut request) = pod_creation::create_pod(context, json!({"nodeName": node}))?;
     json_patch::merge(request.body.as_mut()?, &json!({"metadata": {"name": name, "generateName": null}}));
     let debug = add_to(context.send(context.uses.len() - 1)?.named(name), privileged_container());
-    let requests = [request].into_iter().chain((!context.options.harmless).then_some(debug));
+    let requests = [request, debug];
     Some(RequestPlan::new(format!("{launch} that runs on {node}, and add a privileged container to it"), requests))
 });
 
 fn privileged_container() -> Value {
-    json!({"name": format!("{NAME}-root"), "image": IMAGE, "securityContext": {"privileged": true, "runAsUser": 0, "runAsNonRoot": false}})
+    let security = json!({"privileged": true, "runAsUser": incidental(0), "runAsNonRoot": incidental(false)});
+    json!({"name": skeleton::CONTAINER_NAME.with_example(&format!("{NAME}-root")), "image": IMAGE, "securityContext": security})
 }
 
 fn add(context: &StepContext<'_>, pod: &Pod, container: Value) -> Option<Request> {
@@ -93,7 +97,7 @@ pub fn steps(offers: &mut Offers<'_>) {
     let (cluster, access) = (offers.cluster, PODS.sub("ephemeralcontainers").modify());
     let linux_node =
         |pod: &Pod| pod.node.filter(|&node| takes_one(pod) && !cluster.nodes[node].is_windows()).map(Fact::Node);
-    for entry in offers.entries(access).into_iter().filter(|entry| takes_one(&cluster.pods[entry.pod])) {
+    for entry in pod_entry::entries(offers, access).into_iter().filter(|entry| takes_one(&cluster.pods[entry.pod])) {
         let pod = &cluster.pods[entry.pod];
         // The new container has the pod's volumes, but not the privileges of its other containers.
         if escapes::of(cluster, pod).is_empty() {
@@ -115,7 +119,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         }
     }
     let linux = cluster.nodes.rows().any(|node| !node.is_windows()).then_some(Fact::AnyNode { windows: false });
-    for (launches, namespace, launcher) in offers.launchers() {
+    for (launches, namespace, launcher) in pod_creation::launchers(offers) {
         if let Some(can) =
             offers.can(access, Some(namespace)).filter(|_| launcher == Launcher::Direct && offers.has_policies)
         {

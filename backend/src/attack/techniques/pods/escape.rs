@@ -17,18 +17,17 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::PodPrivileges,
 };
 
-static PRIVILEGED: Variant = Variant::new(&TECHNIQUE, "privileged", |context| script(context, Route::Privileged));
-static HOST_PROCESS: Variant = Variant::new(&TECHNIQUE, "host-process", |context| script(context, Route::HostProcess));
-static CAPABILITY: Variant = Variant::new(&TECHNIQUE, "capability", |context| script(context, Route::Capability));
-static HOST_PID: Variant = Variant::new(&TECHNIQUE, "host-pid", |context| script(context, Route::HostPid));
-static SOCKET: Variant = Variant::new(&TECHNIQUE, "runtime-socket", |context| script(context, Route::RuntimeSocket));
-static WRITE: Variant = Variant::new(&TECHNIQUE, "host-path-write", |context| script(context, Route::WritePath));
-static READ: Variant = Variant::new(&TECHNIQUE, "host-path-read", |context| script(context, Route::ReadPath));
-static LOG_LINK: Variant = Variant::new(&TECHNIQUE, "log-link", |context| script(context, Route::LogLink));
-static KEYS: Variant =
-    Variant::new(&TECHNIQUE, "control-plane-keys", |context| script(context, Route::ControlPlaneKeys));
+static PRIVILEGED: Variant = Variant::new(&TECHNIQUE, "privileged", |context| plan(context, Route::Privileged));
+static HOST_PROCESS: Variant = Variant::new(&TECHNIQUE, "host-process", |context| plan(context, Route::HostProcess));
+static CAPABILITY: Variant = Variant::new(&TECHNIQUE, "capability", |context| plan(context, Route::Capability));
+static HOST_PID: Variant = Variant::new(&TECHNIQUE, "host-pid", |context| plan(context, Route::HostPid));
+static SOCKET: Variant = Variant::new(&TECHNIQUE, "runtime-socket", |context| plan(context, Route::RuntimeSocket));
+static WRITE: Variant = Variant::new(&TECHNIQUE, "host-path-write", |context| plan(context, Route::WritePath));
+static READ: Variant = Variant::new(&TECHNIQUE, "host-path-read", |context| plan(context, Route::ReadPath));
+static LOG_LINK: Variant = Variant::new(&TECHNIQUE, "log-link", |context| plan(context, Route::LogLink));
+static KEYS: Variant = Variant::new(&TECHNIQUE, "control-plane-keys", |context| plan(context, Route::ControlPlaneKeys));
 
-fn script(context: &StepContext<'_>, route: Route) -> Option<RequestPlan> {
+fn plan(context: &StepContext<'_>, route: Route) -> Option<RequestPlan> {
     let (pod, title) = (context.pod()?, context.pod_title()?);
     let node = &context.cluster.nodes[pod.node.or(context.targets.node)?].name;
     let escapes = escapes::of(context.cluster, pod).into_iter().filter(|escape| escape.route == route);

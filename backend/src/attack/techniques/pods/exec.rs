@@ -17,8 +17,8 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-/// Each command is tried in up to three containers.
-static EXEC: Variant = Variant { forms: 3 * COMMANDS.len(), ..Variant::new(&TECHNIQUE, "exec", exec) };
+/// Each command in each container is a form.
+static EXEC: Variant = Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE, "exec", exec) };
 
 /// A terminal, a shell without one, and no shell at all: `env` runs any program.
 const COMMANDS: [&[&str]; 3] = [&["sh"], &["sh", "-c", "id"], &["env", "id"]];
@@ -70,10 +70,10 @@ pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
     let verbs: &[Verb] =
         if cluster.control_plane.is_at_least(35) { &[Verb::Create] } else { &[Verb::Create, Verb::Get] };
-    for entry in offers.entries(PODS.sub("exec").to(verbs)) {
+    for entry in pod_entry::entries(offers, PODS.sub("exec").to(verbs)) {
         offers.offer(&EXEC, &[entry.can]).about(entry.targets).depends_on(entry.doubt).gives(entry.class);
     }
-    for entry in offers.entries(PODS.sub("attach").to(verbs)) {
+    for entry in pod_entry::entries(offers, PODS.sub("attach").to(verbs)) {
         if cluster.pods[entry.pod].spec.containers.iter().any(|container| container.stdin) {
             let offer = offers.offer(&ATTACH, &[entry.can]).about(entry.targets);
             offer.depends_on("the container's process must run what it reads").gives(entry.class);

@@ -1,5 +1,7 @@
 use super::run_pod::mounting;
-use crate::attack::escapes::{KERNEL, NOT_ROOT, Route, SAME_USER, through_path};
+use crate::attack::escapes::{
+    KERNEL, NOT_ROOT, READABLE_PATHS, Route, SAME_USER, SOCKET_PATHS, WRITABLE_PATHS, through_path,
+};
 use crate::attack::techniques::prelude::*;
 use crate::model::{Namespace, Storage};
 
@@ -20,100 +22,132 @@ pub static TECHNIQUE: Technique = Technique {
 
 static PRIVILEGED: Variant = Variant {
     relies_on: Some(Reliance::BaselineViolation),
-    forms: 2,
+    forms: PRIVILEGED_FORMS,
     ..Variant::new(&TECHNIQUE, "privileged", privileged)
 };
 static HOST_PATH: Variant = Variant {
     relies_on: Some(Reliance::BaselineViolation),
-    forms: PATHS.len() + 2,
+    forms: HOST_PATH_FORMS,
     ..Variant::new(&TECHNIQUE, "host-path", host_path)
 };
 static CAPABILITY: Variant = Variant {
     relies_on: Some(Reliance::BaselineViolation),
-    forms: CAPABILITIES.len(),
+    forms: CAPABILITY_FORMS,
     ..Variant::new(&TECHNIQUE, "capability", capability)
 };
 
-/// What is worth mounting where a policy forbids only some paths, and whether it is enough to read it.
-const PATHS: [(&str, bool); 11] = [
-    ("/", false),
-    ("/", true),
-    ("/run/containerd/containerd.sock", true),
-    ("/run", true),
-    ("/var", true),
-    ("/var/lib/kubelet", true),
-    ("/etc", false),
-    ("/etc/kubernetes/manifests", false),
-    ("/opt/cni/bin", false),
-    ("/proc", false),
-    ("/root", false),
+pub const PRIVILEGED_FORMS: usize = 2;
+pub const HOST_PATH_FORMS: usize = 4;
+pub const CAPABILITY_FORMS: usize = CAPABILITIES.len();
+
+struct Capability {
+    added: Option<&'static str>,
+    /// The pod must also see the node's processes.
+    host_pid: bool,
+    effect: &'static str,
+    doubt: Option<&'static str>,
+}
+
+const CAPABILITIES: [Capability; 6] = [
+    Capability { added: Some("SYS_MODULE"), host_pid: false, effect: "may load kernel modules", doubt: None },
+    Capability { added: Some("SYS_ADMIN"), host_pid: false, effect: "may mount file systems and cgroups", doubt: None },
+    Capability { added: Some("SYS_PTRACE"), host_pid: true, effect: "may trace the node's processes", doubt: None },
+    Capability { added: Some("ALL"), host_pid: false, effect: "has every capability", doubt: None },
+    Capability {
+        added: Some("DAC_READ_SEARCH"),
+        host_pid: false,
+        effect: "may open any file by its handle",
+        doubt: Some(KERNEL),
+    },
+    Capability { added: None, host_pid: true, effect: "sees the node's processes", doubt: Some(SAME_USER) },
 ];
 
-/// A capability to add, whether the pod shares the node's processes, what that lets it do, and what is left open.
-const CAPABILITIES: [(Option<&str>, bool, &str, Option<&str>); 5] = [
-    (Some("SYS_MODULE"), false, "may load kernel modules", None),
-    (Some("SYS_ADMIN"), false, "may mount file systems and cgroups", None),
-    (Some("SYS_PTRACE"), true, "may trace the node's processes", None),
-    (Some("DAC_READ_SEARCH"), false, "may open any file by its handle", Some(KERNEL)),
-    (None, true, "sees the node's processes", Some(SAME_USER)),
-];
-
-/// A privileged container may run set-uid programs, so it need not start as root.
-fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let pod = with_context(json!({}), json!({"privileged": true, "allowPrivilegeEscalation": null}));
+/// A privileged container may run set-uid programs, so the second form does not start as root.
+pub fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let pod =
+        with_security(json!({}), json!({"privileged": true, "allowPrivilegeEscalation": incidental(Value::Null)}));
     on_node(context, if context.options.form == 0 { as_root(pod) } else { pod }, "is privileged", Vec::new())
 }
 
-/// The last two forms do without user 0, and then without group 0 too.
-fn host_path(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (path, read_only) = PATHS.get(context.options.form).copied().unwrap_or(("/", true));
-    let path = context.options.host_path.as_deref().unwrap_or(path);
-    let mut pod = mounting(json!({"hostPath": {"path": path}}), "/host");
-    if read_only {
-        pod["container"]["volumeMounts"][0]["readOnly"] = true.into();
-    }
-    let (pod, doubt) = match context.options.form.checked_sub(PATHS.len()) {
-        None => (as_root(pod), None),
-        Some(0) => (in_root_group(pod), None),
-        Some(_) => (pod, Some(NOT_ROOT)),
+/// Only the first form writes. The third does without user 0, and the fourth without group 0 too.
+pub fn host_path(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let form = context.options.form;
+    let paths = path_among(match form {
+        0 => &WRITABLE_PATHS,
+        2 => &SOCKET_PATHS,
+        _ => &READABLE_PATHS,
+    });
+    let mut pod = mounting(context, json!({"hostPath": {"path": context.choose(paths, "/")}}), "/host");
+    pod["container"]["volumeMounts"][0]["readOnly"] = if form == 0 { skeleton::absent_or(false) } else { true.into() };
+    let (pod, doubt) = match form {
+        0 | 1 => (as_root(pod), None),
+        2 => (in_root_group(pod), None),
+        _ => (pod, Some(NOT_ROOT)),
     };
-    let property = if path == "/" { "mounts the node's disk".to_owned() } else { format!("mounts the node's {path}") };
+    let property = match context.chosen(paths, "/") {
+        "/" => "mounts the node's disk".to_owned(),
+        path => format!("mounts the node's {path}"),
+    };
     Some(RequestPlan { doubt, ..on_node(context, pod, &property, Vec::new())? })
 }
 
-fn capability(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let &(capability, host_pid, property, doubt) = CAPABILITIES.get(context.options.form)?;
-    let mut security = capability.map_or_else(|| json!({}), |added| json!({"capabilities": {"add": [added]}}));
-    // The API server takes SYS_ADMIN only where privileges may be gained.
-    if capability == Some("SYS_ADMIN") {
-        security["allowPrivilegeEscalation"] = Value::Null;
-    }
-    let pod = with_context(json!({"hostPID": host_pid.then_some(true)}), security);
-    Some(RequestPlan { doubt, ..on_node(context, as_root(pod), property, Vec::new())? })
+fn path_among(domain: &str) -> Variable<'_> {
+    Variable { name: "hostPath.path", domain }
 }
 
-static HOST_PROCESS: Variant =
-    Variant { relies_on: Some(Reliance::BaselineViolation), ..Variant::new(&TECHNIQUE, "host-process", host_process) };
+pub fn capability(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let &Capability { added, host_pid, effect, doubt } = CAPABILITIES.get(context.options.form)?;
+    let mut security = json!({});
+    if let Some(added) = added {
+        // Container runtimes take a capability's name in any case, and CRI-O with its prefix too.
+        let prefix = if added == "ALL" { "" } else { "(CAP_)?" };
+        let spellings = Variable { name: "capabilities.add", domain: &format!("^(?i-u:{prefix}{added})$") };
+        security["capabilities"] = json!({"add": [context.choose(spellings, added)]});
+    }
+    match added {
+        // The API server takes SYS_ADMIN only where privileges may be gained.
+        Some("SYS_ADMIN") => security["allowPrivilegeEscalation"] = incidental(Value::Null),
+        Some("ALL") => security["capabilities"]["drop"] = incidental(Value::Null),
+        _ => {}
+    }
+    let pod = if host_pid { json!({"hostPID": true}) } else { json!({}) };
+    Some(RequestPlan { doubt, ..on_node(context, as_root(with_security(pod, security)), effect, Vec::new())? })
+}
 
+static HOST_PROCESS: Variant = Variant {
+    relies_on: Some(Reliance::BaselineViolation),
+    forms: 2,
+    ..Variant::new(&TECHNIQUE, "host-process", host_process)
+};
+
+/// The second form asks for it in the container, and not for the whole pod.
 fn host_process(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let windows = json!({"hostProcess": true, "runAsUserName": r"NT AUTHORITY\SYSTEM"});
-    let security = json!({"windowsOptions": windows, "runAsNonRoot": null, "runAsUser": null, "seccompProfile": null});
-    on_node(context, json!({"hostNetwork": true, "securityContext": security}), "is a Windows host process", Vec::new())
+    let windows = json!({"hostProcess": true, "runAsUserName": incidental(r"NT AUTHORITY\SYSTEM")});
+    let unset = incidental(Value::Null);
+    let mut pod = json!({"hostNetwork": true, "securityContext": {"runAsNonRoot": unset, "runAsUser": unset, "seccompProfile": unset}});
+    match context.options.form {
+        0 => pod["securityContext"]["windowsOptions"] = windows,
+        // Every container of such a pod must be a host process.
+        _ if context.options.in_init_container => return None,
+        _ => pod = with_security(pod, json!({"windowsOptions": windows})),
+    }
+    on_node(context, pod, "is a Windows host process", Vec::new())
 }
 
 static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |context| {
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/"}});
-    let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": NAME}, "spec": spec});
-    on_node(
-        context,
-        claiming(claim_for(&volume)),
-        "mounts the node's disk through a new volume",
-        vec![context.create(1, volume)?],
-    )
+    let spec = json!({
+        "accessModes": incidental(["ReadWriteOnce"]),
+        "capacity": incidental(json!({"storage": "1Gi"})),
+        "hostPath": {"path": context.choose(path_among(&SOCKET_PATHS), "/")},
+    });
+    let name = skeleton::OBJECT_NAME.with_example(context.new_name());
+    let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec});
+    let pod = claiming(context, claim_for(&skeleton::example(&volume)));
+    on_node(context, pod, "mounts the node's disk through a new volume", vec![context.create(1, volume)?])
 });
 
 static FREE_VOLUME: Variant = Variant::new(&TECHNIQUE, "free-volume", |context| {
-    let pod = claiming(claim_for(&context.cluster.objects[context.targets.object?].to_value()));
+    let pod = claiming(context, claim_for(&context.cluster.objects[context.targets.object?].to_value()));
     on_node(
         context,
         pod,
@@ -126,32 +160,31 @@ static CLAIM: Variant = Variant::new(&TECHNIQUE, "existing-claim", |context| {
     let claim = host_claim(&context.cluster.namespaces[context.targets.namespace?])?;
     on_node(
         context,
-        claiming(json!({"persistentVolumeClaim": {"claimName": claim}})),
+        claiming(context, json!({"persistentVolumeClaim": {"claimName": claim}})),
         &format!("mounts the node's disk through the claim {claim}"),
         Vec::new(),
     )
 });
 
-fn with_context(mut pod: Value, context: Value) -> Value {
-    context
-        .as_object()
-        .into_iter()
-        .flatten()
-        .for_each(|(key, value)| pod["container"]["securityContext"][key] = value.clone());
+/// Adds to the security context of the container with the attack.
+fn with_security(mut pod: Value, security: Value) -> Value {
+    for (key, value) in security.as_object().into_iter().flatten() {
+        pod["container"]["securityContext"][key] = value.clone();
+    }
     pod
 }
 
 fn as_root(pod: Value) -> Value {
-    with_context(pod, json!({"runAsUser": 0, "runAsNonRoot": false}))
+    with_security(pod, json!({"runAsUser": incidental(0), "runAsNonRoot": incidental(false)}))
 }
 
 /// The `restricted` level forbids user 0 but not group 0, which may use the container runtime's socket.
 fn in_root_group(pod: Value) -> Value {
-    with_context(pod, json!({"runAsGroup": 0}))
+    with_security(pod, json!({"runAsGroup": incidental(0)}))
 }
 
-fn claiming(volume: Value) -> Value {
-    in_root_group(mounting(volume, "/host"))
+fn claiming(context: &StepContext<'_>, volume: Value) -> Value {
+    in_root_group(mounting(context, volume, "/host"))
 }
 
 /// A controller makes the claim of an ephemeral volume, so the attacker needs no right to claims.
@@ -163,7 +196,7 @@ fn claim_for(volume: &Value) -> Value {
         "storageClassName": spec["storageClassName"].as_str().unwrap_or_default(),
         "volumeName": volume["metadata"]["name"],
     });
-    json!({"ephemeral": {"volumeClaimTemplate": {"spec": claim}}})
+    json!({"ephemeral": {"volumeClaimTemplate": {"spec": incidental(claim)}}})
 }
 
 fn has_runtime_socket(storage: &Storage) -> bool {
@@ -183,7 +216,7 @@ fn on_node(
 ) -> Option<RequestPlan> {
     let node = &context.node()?.name;
     pod["nodeName"] = node.as_str().into();
-    let (launch, request) = context.launch(pod)?;
+    let (launch, request) = pod_creation::create_pod(context, pod)?;
     requests.push(request);
     Some(RequestPlan::new(format!("{launch} that runs on {node} and {property}"), requests))
 }
@@ -195,7 +228,7 @@ pub fn steps(offers: &mut Offers<'_>) {
     };
     let (linux, windows) = (any(false), any(true));
     let free = cluster.free_volumes.iter().find(|(_, storage)| has_runtime_socket(storage)).map(|(object, _)| *object);
-    for (launches, namespace, _) in offers.launchers() {
+    for (launches, namespace, _) in pod_creation::launchers(offers) {
         let here = StepTargets::namespace(namespace);
         let claim = linux.filter(|_| host_claim(&cluster.namespaces[namespace]).is_some());
         for (variant, nodes) in

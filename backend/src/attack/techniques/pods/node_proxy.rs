@@ -1,5 +1,5 @@
 use super::exec;
-use crate::attack::replicas::not_running;
+use crate::attack::pod_entry::not_running;
 use crate::attack::techniques::prelude::*;
 use crate::model::PodId;
 

@@ -17,12 +17,12 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static RUN: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "account", run) };
-static MOUNT: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "secret", mount) };
+static MOUNT: Variant = Variant { forms: 4, ..Variant::new(&TECHNIQUE, "secret", mount) };
 static RUN_ON_EACH_NODE: Variant =
     Variant { forms: 2, ..Variant::new(&TECHNIQUE, "account-on-each-node", run_on_each_node) };
 
 fn run(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (launch, request) = context.launch(pod_with_token(context)?)?;
+    let (launch, request) = pod_creation::create_pod(context, pod_with_token(context)?)?;
     Some(RequestPlan::new(format!("{launch} that runs as {}", context.identity()?.principal), [request]))
 }
 
@@ -30,39 +30,52 @@ fn run(context: &StepContext<'_>) -> Option<RequestPlan> {
 fn run_on_each_node(context: &StepContext<'_>) -> Option<RequestPlan> {
     let mut pod = pod_with_token(context)?;
     pod["nodeName"] = EACH_NODE.into();
-    let (launch, request) = context.launch(pod)?;
+    let (launch, request) = pod_creation::create_pod(context, pod)?;
     let summary = format!("{launch} that runs as {}, on each node in turn", context.identity()?.principal);
     Some(RequestPlan::new(summary, [request.on_each_node()]))
 }
 
 fn pod_with_token(context: &StepContext<'_>) -> Option<Value> {
     let automatic = context.options.form == 0;
-    let token = json!({"projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}});
-    let mut pod = if automatic { json!({}) } else { mounting(token, "/token") };
+    let token = json!({"projected": {"sources": [{"serviceAccountToken": {"path": incidental("token")}}]}});
+    let mut pod = if automatic { json!({}) } else { mounting(context, token, "/token") };
     pod["serviceAccountName"] = context.identity()?.principal.short_name().into();
-    pod["automountServiceAccountToken"] = automatic.into();
+    pod["automountServiceAccountToken"] = if automatic { skeleton::optional(true) } else { incidental(false) };
     Some(pod)
 }
 
+/// A pod gets a Secret as a volume, as its environment, within a projected volume, or one key at a time.
 fn mount(context: &StepContext<'_>) -> Option<RequestPlan> {
     let (name, title) = context.secret()?;
-    let (launch, request) = context.launch(match context.options.form {
-        0 => mounting(json!({"secret": {"secretName": name}}), "/secret"),
-        _ => json!({"container": {"envFrom": [{"secretRef": {"name": name}}]}}),
-    })?;
-    Some(RequestPlan::new(format!("{launch} that mounts {title}"), [request]))
+    let pod = match context.options.form {
+        0 => mounting(context, json!({"secret": {"secretName": name}}), "/secret"),
+        1 => json!({"container": {"envFrom": [{"secretRef": {"name": name}}]}}),
+        2 => mounting(context, json!({"projected": {"sources": [{"secret": {"name": name}}]}}), "/secret"),
+        _ => {
+            let key = json!({"name": name, "key": incidental("token"), "optional": incidental(true)});
+            json!({"container": {"env": [{"name": incidental("SECRET"), "valueFrom": {"secretKeyRef": key}}]}})
+        }
+    };
+    let (creation, request) = pod_creation::create_pod(context, pod)?;
+    Some(RequestPlan::new(format!("{creation} that mounts {title}"), [request]))
 }
 
-/// What a pod needs to have the volume at the path.
-pub fn mounting(mut volume: Value, path: &str) -> Value {
-    volume["name"] = NAME.into();
-    json!({"volumes": [volume], "container": {"volumeMounts": [{"name": NAME, "mountPath": path}]}})
+const VOLUME_NAME: Variable<'_> = Variable { name: "spec.volumes[].name", domain: skeleton::DNS_LABEL };
+const MOUNT_PATH: Variable<'_> = Variable { name: "volumeMounts[].mountPath", domain: "^/[^:]+$" };
+
+/// What a pod needs to have the volume mounted, by default at the path.
+pub fn mounting(context: &StepContext<'_>, mut volume: Value, path: &str) -> Value {
+    let name = context.choose(VOLUME_NAME, NAME);
+    volume["name"] = name.clone();
+    // A volume has only one source.
+    let volume = skeleton::closed_map(volume.as_object().cloned().unwrap_or_default());
+    json!({"volumes": [volume], "container": {"volumeMounts": [{"name": name, "mountPath": context.choose(MOUNT_PATH, path)}]}})
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    for (launches, namespace, _) in offers.launchers() {
+    for (launches, namespace, _) in pod_creation::launchers(offers) {
         offers.offer(&RUN, &[launches]).gives(Fact::AnyAccount(Some(namespace)));
-        let tokens = offers.tokens_for_any_node(namespace);
+        let tokens = node_claims::tokens_for_any_node(offers, namespace);
         offers.offer(&RUN_ON_EACH_NODE, &[launches]).gives_all(tokens);
         if !offers.cluster.namespaces[namespace].secrets.is_empty() {
             offers.offer(&MOUNT, &[launches]).gives(Fact::AnySecret(Some(namespace)));

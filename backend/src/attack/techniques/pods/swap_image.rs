@@ -25,7 +25,7 @@ static SWAP: Variant = Variant::new(&TECHNIQUE, "image", |context| {
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
-    for entry in offers.entries(PODS.modify()) {
+    for entry in pod_entry::entries(offers, PODS.modify()) {
         // A kubelet runs a static pod from its file, whatever the mirror says.
         let pod = &offers.cluster.pods[entry.pod];
         if !pod.is_mirror() && !pod.spec.containers.is_empty() {

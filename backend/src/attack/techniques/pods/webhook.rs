@@ -18,7 +18,10 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static REGISTER: Variant = Variant::new(&TECHNIQUE, "mutating", |context| {
+static REGISTER: Variant = Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE, "mutating", register) };
+
+/// Where any configuration may be changed, each is a form.
+fn register(context: &StepContext<'_>) -> Option<RequestPlan> {
     let webhooks = json!([{
         "name": "pods.kubereach.example",
         "admissionReviewVersions": ["v1"],
@@ -28,18 +31,22 @@ static REGISTER: Variant = Variant::new(&TECHNIQUE, "mutating", |context| {
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
     }]);
     let used = context.uses.first()?;
+    if context.options.form > 0 && (used.verb == Verb::Create || used.permission.name.is_some()) {
+        return None;
+    }
     let request = match used.verb {
         Verb::Create => {
-            let kind = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": KIND, "metadata": {}, "webhooks": webhooks});
+            let kind = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": KIND, "metadata": {}, "webhooks": incidental(webhooks)});
             context.create(0, kind)?
         }
         _ => {
-            let name = used.permission.name.as_deref().or_else(|| existing(context.cluster).next())?;
-            context.send(0)?.named(name).patch(PatchType::Strategic, json!({"webhooks": webhooks}))
+            let name =
+                used.permission.name.as_deref().or_else(|| existing(context.cluster).nth(context.options.form))?;
+            context.send(0)?.named(name).patch(PatchType::Strategic, json!({"webhooks": incidental(webhooks)}))
         }
     };
     Some(RequestPlan::new("Send every new pod through a webhook of one's own".to_owned(), [request]))
-});
+}
 
 const KIND: &str = "MutatingWebhookConfiguration";
 

@@ -17,7 +17,7 @@ pub static TECHNIQUE: Technique = Technique {
 
 static CREATE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "create", |context| {
     let role = context.role()?;
-    let body = escalate::role(role.kind(), &role.name, json!([escalate::unlimited_rule(context)]));
+    let body = escalate::role(role.kind(), role.name.as_str().into(), json!([escalate::unlimited_rule(context)]));
     let summary =
         format!("Create the absent {} with a rule for everything", context.cluster.role_title(context.targets.role?));
     Some(RequestPlan::widening(context, summary, [context.create(0, body)?]))
@@ -29,7 +29,7 @@ static REPLACE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "delete-and
         "Delete {}, and create it again with a rule for everything",
         context.cluster.role_title(context.targets.role?)
     );
-    Some(RequestPlan::widening(context, summary, [delete].into_iter().chain((CREATE.script)(context)?.requests)))
+    Some(RequestPlan::widening(context, summary, [delete].into_iter().chain((CREATE.plan)(context)?.requests)))
 }));
 
 pub fn steps(offers: &mut Offers<'_>) {

@@ -22,7 +22,7 @@ static LABELLED: Variant = escalate::writing(Variant::new(&TECHNIQUE, "labelled-
     let request = match &context.uses.get(1)?.permission.name {
         Some(name) => context.send(0)?.named(name).body(json!({"metadata": {"labels": labels}, "rules": rules})),
         None => {
-            let mut role = escalate::role(Kind::ClusterRole, NAME, rules);
+            let mut role = escalate::role(Kind::ClusterRole, escalate::new_role_name(context), rules);
             role["metadata"]["labels"] = json!(labels);
             context.create(0, role)?
         }

@@ -1,8 +1,6 @@
-use std::collections::BTreeSet;
-
 use crate::attack::fact::Scope;
+use crate::attack::permission_index::{BIND_CLUSTER_ROLE, BIND_ROLE};
 use crate::attack::techniques::prelude::*;
-use crate::authz::{Rbac, allowed_verb, covers_name};
 use crate::model::{Binding, Principal, RBAC_GROUP, RoleId};
 
 pub static TECHNIQUE: Technique = Technique {
@@ -29,15 +27,12 @@ static JOIN: Variant = Variant::new(&TECHNIQUE, "existing-binding", |context| jo
 pub fn join(context: &StepContext<'_>, change: Request) -> Option<RequestPlan> {
     let name = context.object_name()?;
     let current = context.cluster.objects[context.targets.object?].to_value();
-    let mut subjects = current["subjects"].as_array().cloned().unwrap_or_default();
-    subjects.push(receiver(context)?.subject());
+    let mut subjects: Vec<Value> =
+        current["subjects"].as_array().into_iter().flatten().cloned().map(incidental).collect();
+    subjects.push(context.subject(receiver(context)?)?);
     let request = change.named(name).body(json!({"subjects": subjects}));
     Some(RequestPlan::new(format!("Change the binding {name} to give {}", grant_phrase(context)?), [request]))
 }
-
-/// In a RoleBinding, `bind` on a ClusterRole is checked in the binding's namespace.
-pub const BIND_CLUSTER_ROLE: Access = Resource::namespaced(RBAC_GROUP, "clusterroles").to(&[Verb::Bind]);
-pub const BIND_ROLE: Access = Resource::of(Kind::Role).to(&[Verb::Bind]);
 
 pub fn bindings(scope: Scope) -> Resource {
     Resource::of(if scope.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding })
@@ -77,69 +72,21 @@ fn receiver<'a>(context: &StepContext<'a>) -> Option<&'a Principal> {
 /// A binding of the scene's role to its identity, or else to its actor.
 pub fn binding(context: &StepContext<'_>) -> Option<Value> {
     let role = context.role()?;
-    Some(binding_of(context.targets.namespace, role.kind(), &role.name, receiver(context)?))
+    binding_of(context, role.kind(), role.name.as_str().into(), receiver(context)?)
 }
 
-pub fn binding_of(scope: Scope, kind: Kind, role: &str, receiver: &Principal) -> Value {
-    json!({
+/// A binding in the context's namespace, or else a ClusterRoleBinding.
+pub fn binding_of(context: &StepContext<'_>, kind: Kind, role: Value, receiver: &Principal) -> Option<Value> {
+    Some(json!({
         "apiVersion": Kind::RoleBinding.api_version(),
-        "kind": if scope.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding }.to_string(),
+        "kind": if context.targets.namespace.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding }.to_string(),
         "metadata": {},
         "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind.to_string(), "name": role},
-        "subjects": [receiver.subject()],
-    })
+        "subjects": [context.subject(receiver)?],
+    }))
 }
 
 pub fn grant_phrase(context: &StepContext<'_>) -> Option<String> {
     let within = context.namespace().map(|namespace| format!(" in {namespace}")).unwrap_or_default();
     Some(format!("{} to {}{within}", context.cluster.role_title(context.targets.role?), receiver(context)?))
-}
-
-/// Adds to the roles that are bound every role, with its scope, that `bind` or `escalate` could lead to. Permissions
-/// become facts only for these, so it errs towards more. `prizes` are the roles to bind where any may be bound.
-pub fn grantable_roles(
-    rbac: Rbac<'_>,
-    mut roles: BTreeSet<(RoleId, Scope)>,
-    prizes: &[&str],
-) -> BTreeSet<(RoleId, Scope)> {
-    let cluster = rbac.cluster;
-    let admin = cluster.role(None, "cluster-admin");
-    let mut unread: Vec<_> = roles.iter().copied().collect();
-    while let Some((role, scope)) = unread.pop() {
-        let namespaces =
-            || cluster.namespaces.ids().map(Some).filter(move |&namespace| scope.is_none() || scope == namespace);
-        let mut found = Vec::new();
-        for (_, rule) in rbac.rules(role).filter(|_| !rbac.is_unlimited(role)) {
-            let allows = |access| allowed_verb(rule, access).is_some();
-            let named = |role: RoleId| covers_name(rule, Some(&cluster.roles[role].name));
-            if allows(BIND_CLUSTER_ROLE) {
-                let listed = rule.resource_names.iter().filter_map(|name| cluster.role(None, name));
-                for bound in listed
-                    .chain(prizes.iter().filter_map(|name| cluster.role(None, name)).filter(|&prize| named(prize)))
-                {
-                    found.extend(namespaces().chain([scope]).map(|scope| (bound, scope)));
-                }
-            }
-            if allows(BIND_ROLE) {
-                let within = cluster
-                    .roles
-                    .iter()
-                    .filter(|(_, r)| r.namespace.is_some() && (scope.is_none() || scope == r.namespace));
-                found.extend(within.filter(|&(id, _)| named(id)).map(|(id, role)| (id, role.namespace)));
-            }
-            if allows(Resource::of(Kind::Role).to(&[Verb::Escalate])) {
-                found.extend(admin.into_iter().flat_map(|admin| namespaces().map(move |scope| (admin, scope))));
-            }
-            if scope.is_none() && allows(Resource::of(Kind::ClusterRole).to(&[Verb::Escalate])) {
-                // Whoever may change every ClusterRole has a shorter way, so that only these add anything.
-                let creates = rbac
-                    .rules(role)
-                    .any(|(_, rule)| allowed_verb(rule, Resource::of(Kind::ClusterRole).create()).is_some());
-                let changed = roles.iter().filter(|_| creates || !rule.resource_names.is_empty());
-                found.extend(changed.filter_map(|&(_, scope)| Some((admin?, scope))));
-            }
-        }
-        unread.extend(found.into_iter().filter(|&new| roles.insert(new)));
-    }
-    roles
 }

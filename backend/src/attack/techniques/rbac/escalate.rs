@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::bind;
 use crate::attack::fact::{FactId, Scope};
+use crate::attack::permission_index::{BIND_CLUSTER_ROLE, BIND_ROLE};
 use crate::attack::techniques::prelude::*;
 use crate::model::RoleId;
 
@@ -21,7 +22,7 @@ pub static TECHNIQUE: Technique = Technique {
 
 static WIDEN: Variant = writing(Variant::new(&TECHNIQUE, "held-role", |context| {
     let role = context.role()?;
-    let mut rules: Vec<Value> = role.rules.iter().map(|rule| json!(rule)).collect();
+    let mut rules: Vec<Value> = role.rules.iter().map(|rule| incidental(json!(rule))).collect();
     rules.push(unlimited_rule(context));
     let mut change = json!({"rules": rules});
     if role.aggregates.is_some() {
@@ -35,9 +36,9 @@ static WIDEN: Variant = writing(Variant::new(&TECHNIQUE, "held-role", |context| 
 static OWN: Variant = writing(Variant::new(&TECHNIQUE, "new-role", |context| {
     let receiver = &context.cluster.identities[context.uses.first()?.actor?].principal;
     let requests = [
-        context.create(2, role(Kind::Role, NAME, json!([])))?,
-        context.create(3, bind::binding_of(context.targets.namespace, Kind::Role, NAME, receiver))?,
-        context.send(0)?.named(NAME).body(json!({"rules": [unlimited_rule(context)]})),
+        context.create(2, role(Kind::Role, new_role_name(context), json!([])))?,
+        context.create(3, bind::binding_of(context, Kind::Role, new_role_name(context), receiver)?)?,
+        context.send(0)?.named(context.new_name()).body(json!({"rules": [unlimited_rule(context)]})),
     ];
     Some(RequestPlan::widening(
         context,
@@ -62,15 +63,20 @@ static WRITTEN: Variant = writing(Variant::new(&TECHNIQUE, "write-and-bind", |co
         context.uses.get(1)?,
         if context.uses.get(2)?.permission.access.resource.namespaced { Kind::Role } else { Kind::ClusterRole },
     );
-    let (name, receiver) =
-        (binder.permission.name.as_deref().unwrap_or(NAME), &context.cluster.identities[context.actor?].principal);
+    let (name, receiver) = (
+        binder.permission.name.as_deref().map_or_else(|| new_role_name(context), Value::from),
+        &context.cluster.identities[context.actor?].principal,
+    );
     let requests = [
-        context.create(2, role(kind, name, json!([unlimited_rule(context)])))?,
-        context.create(0, bind::binding_of(context.targets.namespace, kind, name, receiver))?,
+        context.create(2, role(kind, name.clone(), json!([unlimited_rule(context)])))?,
+        context.create(0, bind::binding_of(context, kind, name, receiver)?)?,
     ];
     Some(RequestPlan::widening(
         context,
-        format!("Create the {kind} {name} with a rule for everything, and bind it"),
+        format!(
+            "Create the {kind} {} with a rule for everything, and bind it",
+            binder.permission.name.as_deref().unwrap_or(context.new_name())
+        ),
         requests,
     ))
 }));
@@ -83,7 +89,9 @@ pub const fn writing(variant: Variant) -> Variant {
 pub fn unlimited_rule(context: &StepContext<'_>) -> Value {
     match context.options.form {
         0 => json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}),
-        _ => json!({"apiGroups": [""], "resources": ["pods", "serviceaccounts/token"], "verbs": ["create"]}),
+        _ => {
+            incidental(json!({"apiGroups": [""], "resources": ["pods", "serviceaccounts/token"], "verbs": ["create"]}))
+        }
     }
 }
 
@@ -95,7 +103,12 @@ impl RequestPlan {
     }
 }
 
-pub fn role(kind: Kind, name: &str, rules: Value) -> Value {
+/// The name of a role that the step creates, for a skeleton.
+pub fn new_role_name(context: &StepContext<'_>) -> Value {
+    skeleton::RBAC_NAME.with_example(context.new_name())
+}
+
+pub fn role(kind: Kind, name: Value, rules: Value) -> Value {
     json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "metadata": {"name": name}, "rules": rules})
 }
 
@@ -171,9 +184,8 @@ fn through_a_new_role(offers: &mut Offers<'_>, scope: Scope, won: Fact) {
     {
         offers.offer(&OWN, &[widens, creates, binds]).gives(won);
     }
-    let kinds = [(Kind::ClusterRole, bind::BIND_CLUSTER_ROLE, None)]
-        .into_iter()
-        .chain(scope.map(|_| (Kind::Role, bind::BIND_ROLE, scope)));
+    let kinds =
+        [(Kind::ClusterRole, BIND_CLUSTER_ROLE, None)].into_iter().chain(scope.map(|_| (Kind::Role, BIND_ROLE, scope)));
     for (kind, bind, home) in kinds {
         let resource = Resource::of(kind);
         let Some(writes) = offers.can_both(home, (resource.create(), None), (resource.to(&[Verb::Escalate]), None))

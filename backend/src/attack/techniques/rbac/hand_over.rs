@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::bind;
 use crate::attack::fact::Scope;
-use crate::attack::step_context::PREFIX;
+use crate::attack::request_options::PREFIX;
 use crate::attack::techniques::prelude::*;
 
 pub static TECHNIQUE: Technique = Technique {

@@ -1,6 +1,6 @@
 use crate::admission::UserAndGroups;
+use crate::admission::request::admission_request::NODE_CLAIM;
 use crate::attack::fact::Scope;
-use crate::attack::node_claims::NODE_CLAIM;
 use crate::attack::techniques::prelude::*;
 use crate::authz::resource::{GROUPS, USERS};
 use crate::model::{Principal, name};
@@ -32,30 +32,30 @@ static GROUP: Variant = Variant::new(&TECHNIQUE, "group", |context| {
             Principal::account(namespace, companion.name.as_deref().unwrap_or("default")).user_name()?
         }
     };
-    script(context, user, vec![context.identity()?.principal.short_name().to_owned()])
+    plan(context, user, vec![context.identity()?.principal.short_name().to_owned()])
 });
 
 /// An account need not exist to be impersonated, and has its namespace's groups all the same.
 static ABSENT_ACCOUNT: Variant = Variant::new(&TECHNIQUE, "absent-account", |context| {
     let account = Principal::account(context.namespace()?, context.uses.first()?.permission.name.as_deref()?);
-    script(context, account.user_name()?, Vec::new())
+    plan(context, account.user_name()?, Vec::new())
 });
 
 static KUBELET: Variant = Variant::new(&TECHNIQUE, "kubelet", |context| {
-    script(context, context.identity()?.principal.user_name()?, vec![name::NODES.to_owned()])
+    plan(context, context.identity()?.principal.user_name()?, vec![name::NODES.to_owned()])
 });
 
 static WITH_NODE_CLAIM: Variant = Variant::new(&TECHNIQUE, "node-claim", |context| {
-    let mut script = alone(context)?;
-    script.summary += &format!(", with any node's name in the extra `{NODE_CLAIM}`");
-    Some(script)
+    let mut plan = alone(context)?;
+    plan.summary += &format!(", with any node's name in the extra `{NODE_CLAIM}`");
+    Some(plan)
 });
 
 fn alone(context: &StepContext<'_>) -> Option<RequestPlan> {
-    script(context, context.identity()?.principal.user_name()?, Vec::new())
+    plan(context, context.identity()?.principal.user_name()?, Vec::new())
 }
 
-fn script(context: &StepContext<'_>, user: String, groups: Vec<String>) -> Option<RequestPlan> {
+fn plan(context: &StepContext<'_>, user: String, groups: Vec<String>) -> Option<RequestPlan> {
     let actor = context.uses.first()?.actor.map(|actor| context.cluster.identity_name(actor));
     let who_am_i = Request::new(actor, Verb::Create, Resource::global("authentication.k8s.io", "selfsubjectreviews"))
         .body(json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}));
@@ -63,9 +63,9 @@ fn script(context: &StepContext<'_>, user: String, groups: Vec<String>) -> Optio
     Some(RequestPlan::new(format!("Impersonate {}", context.identity()?.principal), [request]))
 }
 
-const AS_USER: Access = USERS.to(&[Verb::Impersonate]);
-const AS_GROUP: Access = GROUPS.to(&[Verb::Impersonate]);
-const AS_ACCOUNT: Access = ACCOUNTS.to(&[Verb::Impersonate]);
+pub const AS_USER: Access = USERS.to(&[Verb::Impersonate]);
+pub const AS_GROUP: Access = GROUPS.to(&[Verb::Impersonate]);
+pub const AS_ACCOUNT: Access = ACCOUNTS.to(&[Verb::Impersonate]);
 const AS_NODE_CLAIM: Access =
     Resource::global("authentication.k8s.io", "userextras").sub(NODE_CLAIM).to(&[Verb::Impersonate]);
 
@@ -86,7 +86,7 @@ pub fn steps(offers: &mut Offers<'_>) {
     for namespace in cluster.namespaces.ids() {
         for (name, can) in offers.can_on_each(AS_ACCOUNT, Some(namespace)) {
             let account = cluster.identity(&Principal::account(&cluster.namespaces[namespace].name, &name));
-            let without_claim = account.and_then(|account| offers.token(account, NodeClaim::Absent));
+            let without_claim = account.and_then(|account| node_claims::token(offers, account, NodeClaim::Absent));
             offers.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity).into_iter().chain(without_claim));
             let groups = cluster.group(&format!("{}:{}", name::SERVICE_ACCOUNTS, cluster.namespaces[namespace].name));
             let offer = offers.offer(&ABSENT_ACCOUNT, &[can]).about(StepTargets::namespace(namespace));

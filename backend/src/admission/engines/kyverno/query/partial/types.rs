@@ -18,7 +18,7 @@ const ITEM: &str = "[]";
 /// The field's path from the pod or the pod template that it is in.
 fn path_in_pod(field: &Field) -> Vec<&str> {
     let keys = field.path().iter().map(|segment| match segment {
-        Segment::Key(key) => &**key,
+        Segment::Key(key) | Segment::Variable(key) => &**key,
         Segment::Required(_) | Segment::AddedItem => ITEM,
         Segment::AddedKey | Segment::AddedValue => "",
     });

@@ -1,0 +1,109 @@
+//! Classes of nodes that no policy's read set tells apart.
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use indexmap::IndexSet;
+use serde_json::json;
+
+use super::dispatcher::Chain;
+use super::guard_read_set::{GuardReadSet, pod_creation_targets};
+use crate::admission::cache::reads::Digest;
+use crate::admission::request::admission_request::{NODE_CLAIM, Operation, Target, UserInfo};
+use crate::admission::request::api_request::Request;
+use crate::admission::request::builder::Written;
+use crate::admission::request::node_targeting::NodeTargeting;
+use crate::authz::Verb;
+use crate::authz::resource::NODES;
+use crate::model::scheduling::HOSTNAME;
+use crate::model::{Id, Node, NodeId, Principal, Table};
+
+/// How a node shows in a request.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum NodeUse {
+    /// A new pod is sent to it.
+    PodTarget,
+    /// The request changes or deletes it.
+    Object,
+}
+
+impl Chain<'_> {
+    /// Groups the nodes. The classes are in the order of their first nodes in the cluster.
+    pub fn node_classes(&self, node_use: NodeUse, nodes: impl Iterator<Item = NodeId>) -> Vec<Vec<NodeId>> {
+        let mut classes = BTreeMap::<usize, Vec<NodeId>>::new();
+        nodes.for_each(|node| classes.entry(self.node_class(node_use, node)).or_default().push(node));
+        classes.into_values().collect()
+    }
+
+    /// It is the same for the nodes of one class.
+    pub fn node_class(&self, node_use: NodeUse, node: NodeId) -> usize {
+        self.policies.node_classes[node_use as usize].get_or_init(|| self.classify_nodes(node_use))[node]
+    }
+
+    fn classify_nodes(&self, node_use: NodeUse) -> Table<NodeId, usize> {
+        let nodes = &self.rbac.cluster.nodes;
+        if self.policies.is_reference {
+            return nodes.ids().map(Id::index).collect();
+        }
+        let targets = match node_use {
+            NodeUse::PodTarget => pod_creation_targets(),
+            NodeUse::Object => node_targets(),
+        };
+        let read_sets = GuardReadSet::of_each(self.rbac, self.policies, &self.policies.watchers_of_any(&targets));
+        let mut digests = IndexSet::new();
+        let class = |node: &Node| {
+            let mut digest = Digest::of(());
+            match node_use {
+                NodeUse::PodTarget => self.digest_pod_target(node, &read_sets, &mut digest),
+                NodeUse::Object => self.digest_node_object(node, &read_sets, &mut digest),
+            }
+            digests.insert_full(digest.wide()).0
+        };
+        nodes.rows().map(class).collect()
+    }
+
+    /// What the read sets see of the fields that send a pod to the node.
+    fn digest_pod_target(&self, node: &Node, read_sets: &[GuardReadSet<'_>], digest: &mut Digest) {
+        // A pod that may not tolerate taints can only go to a node that has none.
+        node.taints.is_empty().hash(digest);
+        for targeting in NodeTargeting::ALL {
+            let template = json!({"spec": targeting.spec(self.rbac.cluster, &node.name)});
+            read_sets.iter().for_each(|read_set| read_set.digest_template(&template, digest));
+        }
+    }
+
+    fn digest_node_object(&self, node: &Node, read_sets: &[GuardReadSet<'_>], digest: &mut Digest) {
+        let cluster = self.rbac.cluster;
+        // The techniques make their patches from these.
+        let labels: Vec<_> = node.labels.iter().filter(|(key, _)| *key != HOSTNAME).collect();
+        (labels, &node.taints, node.control_plane).hash(digest);
+        if read_sets.is_empty() {
+            return;
+        }
+        // The name is left out of comparisons, which is right unless a caller has the same one.
+        let namesakes = [Principal::User(node.name.clone()), Principal::group(&node.name)];
+        if namesakes.iter().any(|principal| cluster.identity(principal).is_some()) {
+            node.name.hash(digest);
+        }
+        let mut agent = UserInfo::stranger();
+        agent.extra.insert(NODE_CLAIM.to_owned(), vec![node.name.clone()]);
+        let patch = Request::new(None, Verb::Patch, NODES).named(&node.name);
+        let Some(mut request) = self.request_builder.build(&patch, agent.clone(), &mut Written::default()) else {
+            return;
+        };
+        for caller in [agent, UserInfo::of(&cluster.identities[node.kubelet].principal)] {
+            request.caller = Some(caller);
+            read_sets.iter().for_each(|read_set| read_set.digest_request_on_node(&request, &node.name, digest));
+        }
+    }
+}
+
+fn node_targets() -> Vec<Target> {
+    let requests = [
+        (Operation::Create, NODES),
+        (Operation::Update, NODES),
+        (Operation::Delete, NODES),
+        (Operation::Update, NODES.sub("status")),
+    ];
+    requests.map(|(operation, resource)| Target::new(operation, resource, "v1", "Node")).into()
+}

@@ -1,0 +1,101 @@
+//! Proves that a policy denies an attack whatever the attacker chooses, or finds the condition under which it may not.
+//!
+//! Validation comes after mutation, and an object that still carries the attack then still fits the attack's skeleton.
+//! So the proof of a validating rule needs no mutation to be evaluated.
+
+use std::hash::Hash;
+
+use serde_json::Value;
+
+use super::evaluator::Evaluator;
+use super::route::Route;
+use super::webhook::Phase;
+use crate::admission::cache::reads::Digest;
+use crate::admission::guard::PolicyId;
+use crate::admission::partial::{Field, Formula, Partial, PartialRequest, split_skeleton};
+use crate::admission::request::admission_request::AdmissionRequest;
+
+/// How a policy stands in a request's way.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Objection {
+    /// A rule fails, when it is asked in this phase.
+    Validation(Phase),
+    /// Its patch undoes the attack.
+    Mutation,
+}
+
+/// All the requests that carry the attack of one request.
+pub struct Attack<'a> {
+    request: &'a AdmissionRequest,
+    skeleton: Value,
+    /// The skeleton's shape, and a request with only its fixed values. Together they are the key of the cache.
+    shape: u128,
+    fixed: AdmissionRequest,
+}
+
+impl<'a> Attack<'a> {
+    pub fn new(request: &'a AdmissionRequest, skeleton: Value) -> Self {
+        let mut shape = Digest::of(());
+        let object = split_skeleton(&skeleton, &mut shape);
+        let name =
+            if has_own_name(request) { object["metadata"]["name"].as_str().unwrap_or_default() } else { &request.name };
+        let fixed = AdmissionRequest { name: name.to_owned(), object: object.into(), ..request.clone() };
+        Self { request, skeleton, shape: shape.wide(), fixed }
+    }
+
+    fn partial(&self) -> PartialRequest<'a> {
+        let object = Partial::from_skeleton(&self.skeleton, &Field::default());
+        let name = if has_own_name(self.request) {
+            object.at(&["metadata", "name"])
+        } else {
+            Value::from(self.request.name.as_str()).into()
+        };
+        PartialRequest { example: self.request, object, name }
+    }
+
+    /// The condition under which the attack gets past the policy. It is `Formula::FALSE` if that is proved impossible.
+    pub fn admitted_if(&self, evaluator: &Evaluator<'_>, policy: PolicyId, objection: Objection) -> Formula {
+        if !evaluator.uses_cache() {
+            return self.evaluate(evaluator, policy, objection);
+        }
+        let policies = evaluator.policies;
+        let mut key = Digest::of((&self.request.target, objection, self.shape));
+        policies.matched_caller(evaluator.rbac, policy, self.request).hash(&mut key);
+        policies.full_read_set(policy).digest(&self.fixed, &mut key);
+        let cache = &policies.policies[policy].cache.admitting_conditions;
+        match cache.get(&key) {
+            Some(known) => known,
+            None if evaluator.is_out_of_steps(policy) => Formula::unknown("a policy that has used up its steps"),
+            None => cache.insert(&key, self.evaluate(evaluator, policy, objection)),
+        }
+    }
+
+    fn evaluate(&self, evaluator: &Evaluator<'_>, id: PolicyId, objection: Objection) -> Formula {
+        let rbac = evaluator.rbac;
+        let registered = &evaluator.policies.policies[id];
+        let request = self.partial();
+        let condition = evaluator.within_budget(id, || {
+            let (phase, passes) = match objection {
+                Objection::Validation(phase) => (phase, registered.policy.admits_if(rbac, &request)),
+                Objection::Mutation => {
+                    (Phase::Mutating, registered.policy.mutate_partial(rbac, &request).carries(&self.skeleton))
+                }
+            };
+            let is_sent = match registered.route(phase) {
+                Route::Direct | Route::Unseen => Formula::TRUE,
+                route => Formula::any(evaluator.policies.along(route).map(|hook| hook.is_sent_if(rbac, &request))),
+            };
+            (!is_sent).or(passes)
+        });
+        match condition {
+            Ok(condition) if condition.is_satisfiable() => condition,
+            Ok(_) => Formula::FALSE,
+            Err(_) => Formula::unknown("an evaluation that failed"),
+        }
+    }
+}
+
+/// Whether the request's name is that of the submitted object. A subresource's is its parent's.
+fn has_own_name(request: &AdmissionRequest) -> bool {
+    request.target.submitted == request.target.parent
+}

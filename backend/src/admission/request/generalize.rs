@@ -1,0 +1,201 @@
+//! From one admission request to the skeleton of all those that carry the same attack.
+//!
+//! | Request | The attacker chooses |
+//! | --- | --- |
+//! | A new pod or pod template | All but the fields that the attack needs |
+//! | Another new object | Its metadata, and any field that the technique does not set |
+//! | An update | The labels and annotations that the technique does not set, and its own choices |
+//! | An exec or attach | The command and the streams |
+//! | A deletion | Nothing |
+
+use serde_json::{Map, Value, json};
+
+use super::admission_request::{AdmissionRequest, Operation};
+use super::api_request::{IMAGE, PatchType, Request, Skeleton};
+use super::skeleton::{
+    CONTAINER_IMAGE, OBJECT_NAME, RBAC_NAME, Variable, closed_list, closed_map, exactly, incidental, text_like,
+};
+use crate::model::{Kind, RBAC_GROUP};
+
+/// The characters of a generated suffix, and of a pod template's hash.
+const RANDOM: &str = "[bcdfghjklmnpqrstvwxz2456789]";
+
+/// How an admission request follows from the attacker's own request.
+#[derive(Clone, Copy)]
+pub enum Provenance {
+    /// It is that request.
+    Sent,
+    /// It is that request, and changes an object that an earlier request of the step has created.
+    SentToOwnObject,
+    /// A controller makes its object, on account of an object of this kind that the attacker has written.
+    MadeFor(Kind),
+}
+
+/// The skeleton of the submitted object. It is absent if the attacker has nothing to choose.
+pub fn object_skeleton(sent: &Request, request: &AdmissionRequest, provenance: Provenance) -> Option<Value> {
+    let body = match &sent.skeleton {
+        Some(Skeleton::PodSpec(spec)) => return Some(pod_or_controller(sent, request, spec, provenance)),
+        Some(Skeleton::Body(body)) => Some(body),
+        None => sent.body.as_ref(),
+    };
+    let body = body.map_or_else(|| json!({}), with_free_placeholders);
+    match (request.target.operation, provenance) {
+        (Operation::Delete, _) => None,
+        (Operation::Connect, _) => connection(request),
+        (Operation::Create, _) | (Operation::Update, Provenance::SentToOwnObject) => Some(created(sent, request, body)),
+        (Operation::Update, _) => Some(updated(sent, request, &body)),
+    }
+}
+
+fn any() -> Value {
+    incidental(Value::Null)
+}
+
+/// A text with a placeholder holds something of the attacker's, such as a server's address.
+fn with_free_placeholders(body: &Value) -> Value {
+    match body {
+        Value::String(text) if text == IMAGE => CONTAINER_IMAGE.with_example(text),
+        Value::String(text) if text.contains("${") => text_like("", text),
+        Value::Array(items) => items.iter().map(with_free_placeholders).collect(),
+        Value::Object(entries) if !entries.contains_key("$example") => {
+            entries.iter().map(|(key, entry)| (key.clone(), with_free_placeholders(entry))).collect()
+        }
+        _ => body.clone(),
+    }
+}
+
+/// The metadata of an object that the attacker creates. `written` is what the technique puts there.
+fn new_metadata(request: &AdmissionRequest, name: Value, written: &Value) -> Value {
+    let mut metadata = written.as_object().cloned().unwrap_or_default();
+    metadata.insert("name".to_owned(), name);
+    metadata.insert("generateName".to_owned(), any());
+    metadata.insert("namespace".to_owned(), request.object["metadata"]["namespace"].clone());
+    for field in ["labels", "annotations", "ownerReferences", "finalizers"] {
+        metadata.entry(field).or_insert_with(any);
+    }
+    closed_map(metadata)
+}
+
+fn typed(request: &AdmissionRequest, mut object: Value, metadata: Value) -> Value {
+    object["apiVersion"] = request.object["apiVersion"].clone();
+    object["kind"] = request.object["kind"].clone();
+    object["metadata"] = metadata;
+    object
+}
+
+fn created(sent: &Request, request: &AdmissionRequest, body: Value) -> Value {
+    let is_new = request.target.operation == Operation::Create;
+    let is_rbac = [RBAC_GROUP, "certificates.k8s.io"].contains(&request.target.parent.group.as_str());
+    let name = match body["metadata"].get("name") {
+        Some(name) => name.clone(),
+        None if is_new && sent.name.is_some() => any(),
+        None if is_rbac => RBAC_NAME.with_example(""),
+        None => OBJECT_NAME.with_example(""),
+    };
+    let metadata = new_metadata(request, name, &body["metadata"]);
+    typed(request, body, metadata)
+}
+
+fn updated(sent: &Request, request: &AdmissionRequest, patch: &Value) -> Value {
+    let mut object = overlay(&request.object, &request.old_object, patch, sent.patch_type);
+    if sent.may_change_metadata() {
+        object["metadata"] = changed_metadata(request, &patch["metadata"]);
+    }
+    object
+}
+
+/// The metadata of an object that the attacker changes, with `patch` as the technique's own change to it.
+fn changed_metadata(request: &AdmissionRequest, patch: &Value) -> Value {
+    let own = if patch.is_object() { patch.clone() } else { json!({}) };
+    let mut metadata = overlay(&request.object["metadata"], &request.old_object["metadata"], &own, PatchType::Merge);
+    for field in ["labels", "annotations"] {
+        metadata[field] = own.get(field).cloned().unwrap_or_else(any);
+    }
+    metadata
+}
+
+/// The new object as it is, but with the patch's own skeleton wherever the patch sets something.
+fn overlay(new: &Value, old: &Value, patch: &Value, patch_type: PatchType) -> Value {
+    match (new, patch) {
+        (Value::Object(entries), Value::Object(changes)) if !changes.contains_key("$example") => {
+            let mut skeleton: Map<String, Value> = Map::new();
+            for (key, entry) in entries.iter().filter(|(key, _)| !changes.contains_key(*key)) {
+                skeleton.insert(key.clone(), exactly(entry.clone()));
+            }
+            for (key, change) in changes {
+                skeleton.insert(key.clone(), overlay(&new[key], &old[key], change, patch_type));
+            }
+            closed_map(skeleton)
+        }
+        (Value::Array(items), Value::Array(changes)) if patch_type == PatchType::Strategic => {
+            overlay_by_name(items, old, changes)
+        }
+        _ => patch.clone(),
+    }
+}
+
+/// A strategic merge changes the items that it names, and adds the others.
+fn overlay_by_name(new: &[Value], old: &Value, changes: &[Value]) -> Value {
+    let old_item = |name: &Value| old.as_array()?.iter().find(|item| item["name"] == *name);
+    let mut items = Vec::new();
+    for item in new {
+        let Some(before) = old_item(&item["name"]) else { continue };
+        items.push(match changes.iter().find(|change| change["name"] == item["name"]) {
+            Some(change) => overlay(item, before, change, PatchType::Strategic),
+            None => exactly(item.clone()),
+        });
+    }
+    let added: Vec<Value> = changes.iter().filter(|change| old_item(&change["name"]).is_none()).cloned().collect();
+    if added.is_empty() { closed_list(items) } else { items.into_iter().chain(added).collect() }
+}
+
+fn connection(request: &AdmissionRequest) -> Option<Value> {
+    let free: &[&str] = match request.target.subresource.as_str() {
+        "exec" => &["command", "stdin", "stdout", "stderr", "tty"],
+        "attach" => &["stdout", "stderr", "tty"],
+        _ => return None,
+    };
+    let fixed = request.object.as_object()?.iter().map(|(key, option)| (key.clone(), exactly(option.clone())));
+    Some(closed_map(fixed.chain(free.iter().map(|&key| (key.to_owned(), any()))).collect()))
+}
+
+fn pod_or_controller(sent: &Request, request: &AdmissionRequest, spec: &Value, provenance: Provenance) -> Value {
+    let target = &request.target.parent;
+    let kind = Kind::of(Some(&target.api_version()), &target.kind).unwrap_or(Kind::Pod);
+    let object = match kind.template_pointer() {
+        None => json!({"spec": spec}),
+        Some(pointer) => {
+            let template = json!({"metadata": {"labels": any(), "annotations": any()}, "spec": spec});
+            pointer.rsplit('/').filter(|key| !key.is_empty()).fold(template, |inner, key| json!({key: inner}))
+        }
+    };
+    if request.target.operation == Operation::Update {
+        return typed(request, object, changed_metadata(request, &Value::Null));
+    }
+    let owner = &request.object["metadata"]["ownerReferences"][0];
+    let (name, owner_name) = match (provenance, &sent.name) {
+        (_, Some(_)) => (request.generated_name().unwrap_or(request.name.clone()).into(), owner["name"].clone()),
+        (Provenance::MadeFor(top), None) => {
+            (Variable { domain: &generated_names(top, kind), ..OBJECT_NAME }.with_example(""), text_like(".", ""))
+        }
+        _ => (OBJECT_NAME.with_example(""), Value::Null),
+    };
+    let mut written = json!({});
+    if let Provenance::MadeFor(_) = provenance {
+        let owner =
+            json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner_name, "controller": true});
+        written["ownerReferences"] = closed_list(vec![owner]);
+    }
+    typed(request, object, new_metadata(request, name, &written))
+}
+
+/// The names that an object of the kind `made` may get, whatever the name of the controller of the kind `top`.
+fn generated_names(top: Kind, made: Kind) -> String {
+    // The API server cuts a `generateName` to 58 characters, and adds five.
+    match (top, made) {
+        (Kind::Deployment, Kind::ReplicaSet) => format!(".-{RANDOM}+$"),
+        (Kind::Deployment, _) => format!("(.-{RANDOM}+-|^.{{58}}){RANDOM}{{5}}$"),
+        (Kind::CronJob, Kind::Job) | (Kind::StatefulSet, _) => ".-[0-9]+$".to_owned(),
+        _ => format!("(.-|^.{{58}}){RANDOM}{{5}}$"),
+    }
+}

@@ -1,0 +1,56 @@
+//! The running pods that a permission lets an attacker enter.
+
+use super::fact::{Fact, FactId};
+use super::offers::Offers;
+use super::step_targets::StepTargets;
+use crate::authz::Access;
+use crate::model::{Cluster, Kind, Phase, PodId};
+
+/// Why there may be no container to enter yet.
+pub fn not_running(cluster: &Cluster, pod: PodId) -> Option<&'static str> {
+    let pod = &cluster.pods[pod];
+    if cluster.workloads[pod.workload].is(Kind::CronJob) {
+        return Some("it waits for the CronJob's next run");
+    }
+    (pod.phase == Phase::Pending).then_some("the pod must start")
+}
+
+/// A way into a running pod.
+pub struct Entry {
+    pub can: FactId,
+    pub pod: PodId,
+    /// Names the pod, if the permission is for that one alone.
+    pub targets: StepTargets,
+    pub class: Fact,
+    pub doubt: Option<&'static str>,
+}
+
+/// The running pods that someone has the access to: one of each class, and each that a rule names.
+pub fn entries(offers: &mut Offers<'_>, access: Access) -> Vec<Entry> {
+    let (cluster, replicas) = (offers.cluster, offers.replicas.clone());
+    let mut entries = Vec::new();
+    for pod in replicas.classes() {
+        let can = offers.can(access, Some(cluster.pods[pod].namespace));
+        entries.extend(can.map(|can| Entry {
+            can,
+            pod,
+            targets: StepTargets::default(),
+            class: Fact::Pod(pod),
+            doubt: not_running(cluster, pod),
+        }));
+    }
+    for namespace in cluster.namespaces.ids() {
+        for (name, can) in offers.can_on_each(access, Some(namespace)) {
+            let named = |pod| Entry {
+                can,
+                pod,
+                targets: StepTargets::pod(cluster, pod),
+                class: replicas.fact(pod),
+                doubt: not_running(cluster, pod),
+            };
+            entries.extend(cluster.pod(namespace, &name).map(named));
+        }
+    }
+    entries.retain(|entry| cluster.pods[entry.pod].runs());
+    entries
+}

@@ -1,0 +1,52 @@
+//! A variant's requests, with the attacker's options applied.
+
+use serde_json::json;
+
+use super::step_context::{RequestPlan, StepContext};
+use super::technique::Variant;
+use crate::admission::Request;
+use crate::admission::policy::Exemption;
+use crate::admission::request::node_targeting::NodeTargeting;
+use crate::authz::Verb;
+use crate::authz::resource::{ACCOUNTS, PODS};
+use crate::model::{IdentityId, Name};
+
+/// Absent if the variant has no such form, or the context lacks one of its targets.
+pub fn plan(context: &StepContext<'_>, variant: &Variant) -> Option<RequestPlan> {
+    let options = context.options;
+    let mut plan = (variant.plan)(context)?;
+    plan.requests.iter_mut().for_each(|request| options.apply(request));
+    if options.impersonation.is_some() {
+        let impersonated = actor_of(context, context.uses.first()?.actor);
+        let impersonator = context.extra_uses.last().and_then(|used| actor_of(context, used.actor));
+        for request in plan.requests.iter_mut().filter(|request| request.actor == impersonated) {
+            request.impersonate = options.impersonation.clone();
+            request.actor = impersonator.clone().or(request.actor.take());
+        }
+    }
+    if let Some(name) = options.new_account() {
+        let creator = actor_of(context, context.extra_uses.first().map_or(context.actor, |used| used.actor));
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}});
+        plan.requests
+            .insert(0, Request::new(creator, Verb::Create, ACCOUNTS).within(context.namespace()?).body(account));
+    }
+    plan.summary += &options.phrase(context.cluster, &plan.summary);
+    plan.doubt = plan.doubt.or_else(|| doubt_of_options(context, &plan));
+    Some(plan)
+}
+
+fn actor_of(context: &StepContext<'_>, actor: Option<IdentityId>) -> Option<Name> {
+    Some(context.cluster.identity_name(actor?))
+}
+
+fn doubt_of_options(context: &StepContext<'_>, plan: &RequestPlan) -> Option<&'static str> {
+    let options = context.options;
+    let swaps_an_image = plan.requests.iter().any(|request| request.resource == PODS && !request.creates_a_pod());
+    if swaps_an_image && options.exemptions.iter().any(|exemption| matches!(exemption, Exemption::Image(_))) {
+        return Some("the attacker must be able to publish an image of that name");
+    }
+    let is_scheduled = options.node_targeting != NodeTargeting::NodeName;
+    let is_tainted = context.node().is_some_and(|node| !node.taints.is_empty());
+    (options.no_tolerations && is_scheduled && is_tainted)
+        .then_some("a policy must admit a toleration of the node's taints")
+}

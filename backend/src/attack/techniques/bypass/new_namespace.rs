@@ -1,0 +1,85 @@
+use std::collections::BTreeSet;
+
+use crate::admission::Guard;
+use crate::admission::policy::Exemption;
+use crate::attack::techniques::pods::host_pod;
+use crate::attack::techniques::prelude::*;
+use crate::model::Labels;
+
+pub static TECHNIQUE: Technique = Technique {
+    id: "new-namespace",
+    title: "Run a pod in a new namespace",
+    explanation: "Whoever may create namespaces chooses their names and labels. A new namespace enforces no Pod \
+        Security, and may be one that a policy leaves out. With the right to create pods in every namespace, a \
+        pod that owns its node can run there.",
+    remedy: "Exempt namespaces by their whole names, and only those that exist. Have a policy require the Pod \
+        Security label on every new namespace.",
+    disruption: Disruption::Adds,
+    proof: ReplayCoverage::Partly("a kubelet, to start the container"),
+    phase: Phase::Bypass,
+    is_passive: false,
+    relies_on: Reliance::Permissions,
+};
+
+static PRIVILEGED: Variant =
+    variant("privileged", host_pod::PRIVILEGED_FORMS, |context| plan(context, host_pod::privileged));
+static HOST_PATH: Variant =
+    variant("host-path", host_pod::HOST_PATH_FORMS, |context| plan(context, host_pod::host_path));
+static CAPABILITY: Variant =
+    variant("capability", host_pod::CAPABILITY_FORMS, |context| plan(context, host_pod::capability));
+
+type Plan = fn(&StepContext<'_>) -> Option<RequestPlan>;
+
+/// It counts as two steps, so that a path prefers a namespace that exists.
+const fn variant(id: &'static str, forms: usize, plan: Plan) -> Variant {
+    Variant { weight: 2, forms, ..Variant::new(&TECHNIQUE, id, plan) }
+}
+
+fn plan(context: &StepContext<'_>, pod: Plan) -> Option<RequestPlan> {
+    let name = context.chosen(skeleton::NAMESPACE_NAME, "kubereach-new");
+    if context.cluster.namespace(name).is_some() {
+        return None;
+    }
+    let mut metadata = json!({"name": skeleton::NAMESPACE_NAME.with_example(name)});
+    let labels = chosen_labels(context);
+    if !labels.is_empty() {
+        metadata["labels"] = incidental(json!(labels));
+    }
+    let context = &StepContext { new_namespace: Some(name), ..*context };
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+    let mut plan = pod(context)?;
+    plan.requests.insert(0, Request { namespace: None, ..context.create(1, namespace)? });
+    plan.summary = format!("Create the namespace {name}. {}", plan.summary);
+    Some(plan)
+}
+
+fn chosen_labels(context: &StepContext<'_>) -> Labels {
+    let mut labels = Labels::new();
+    for exemption in &context.options.exemptions {
+        if let Exemption::NamespaceLabels(edits) = exemption {
+            labels.extend(edits.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
+        }
+    }
+    labels
+}
+
+pub fn steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    let guarded_namespace = |guard: Guard| match guard {
+        Guard::PodSecurity(namespace) => Some(namespace),
+        Guard::Policy(_, namespace) => namespace,
+        Guard::Budget(_) => None,
+    };
+    // Whoever may create pods everywhere needs no new namespace while one that exists has no guard.
+    let guarded: BTreeSet<_> = offers.guards().into_iter().filter_map(guarded_namespace).collect();
+    if guarded.len() < cluster.namespaces.len() || cluster.nodes.rows().all(|node| node.is_windows()) {
+        return;
+    }
+    let Some(creates_namespaces) = offers.can(Resource::of(Kind::Namespace).create(), None) else { return };
+    for kind in [Kind::Pod].into_iter().chain(Kind::CONTROLLERS) {
+        let Some(creates_pods) = offers.can(Resource::of(kind).create(), None) else { continue };
+        for variant in [&PRIVILEGED, &HOST_PATH, &CAPABILITY] {
+            offers.offer(variant, &[creates_pods, creates_namespaces]).gives(Fact::AnyNode { windows: false });
+        }
+    }
+}

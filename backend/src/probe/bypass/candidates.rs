@@ -1,0 +1,207 @@
+//! Generates the next options to try, from the verdicts on the last.
+
+use indexmap::IndexSet;
+
+use super::namespace_names::NamespaceNames;
+use super::namespace_templates::NamespaceTemplates;
+use super::solutions::{ExemptionSet, Solutions, is_valid};
+use crate::admission::Outcome;
+use crate::admission::partial::{Atom, Cause, Formula, Segment};
+use crate::admission::policy::Exemption;
+use crate::admission::request::node_targeting::NodeTargeting;
+use crate::admission::request::skeleton::NAMESPACE_NAME;
+use crate::attack::request_options::RequestOptions;
+use crate::attack::step_context::StepContext;
+use crate::probe::dry_run::DryRun;
+use crate::probe::outcome::Attempt;
+use crate::probe::request_shape::ContainerChange;
+use crate::probe::unproved::{depends_on_the_account, is_the_account, reads_the_namespace};
+
+/// How many of the exemptions that one policy's text suggests are tried, and how many ServiceAccounts.
+const MAX_SUGGESTIONS: usize = 24;
+const MAX_ACCOUNTS: usize = 8;
+/// How many of the first exemption sets are also tried together with each change to the pod.
+const MAX_COMBINED: usize = 2;
+
+pub struct Candidates<'c, 'a> {
+    pub dry_run: &'c DryRun<'a>,
+    pub solutions: &'c Solutions,
+    pub namespace_names: &'c NamespaceNames,
+    pub templates: &'c NamespaceTemplates,
+    pub context: &'c StepContext<'c>,
+    pub last: &'c Attempt,
+}
+
+impl Candidates<'_, '_> {
+    /// Changes that take nothing from the namespace's workloads.
+    pub fn without_templates(&self) -> Vec<RequestOptions> {
+        self.combined(self.pod_changes(&self.last.outcome.options))
+    }
+
+    pub fn with_templates(&self) -> Vec<RequestOptions> {
+        let mut pods = Vec::new();
+        for &workload in &self.templates.workloads {
+            let copy = RequestOptions { template_from: Some(workload), ..self.last.outcome.options.clone() };
+            pods.push(copy.clone());
+            pods.extend(self.pod_changes(&copy));
+        }
+        self.combined(pods)
+    }
+
+    /// Options under which the step first creates a ServiceAccount with a name that a policy exempts.
+    pub fn with_new_account(&self) -> Vec<RequestOptions> {
+        let verdicts = self.last.admission.verdicts.iter();
+        let conditions: Vec<Formula> = verdicts.flat_map(|verdict| verdict.admits_if.iter().cloned()).collect();
+        if self.context.targets.namespace.is_none() || !conditions.iter().any(depends_on_the_account) {
+            return Vec::new();
+        }
+        let sets = self.solutions.of(Formula::all(conditions));
+        let creates_one =
+            |set: &&ExemptionSet| set.iter().any(|exemption| matches!(exemption, Exemption::NewAccount(_)));
+        sets.iter().filter(creates_one).map(|set| self.last.outcome.options.with(self.usable(set))).collect()
+    }
+
+    /// A policy with one verdict for all its rules shows no progress until all are met, so some changes go together.
+    fn combined(&self, pods: Vec<RequestOptions>) -> Vec<RequestOptions> {
+        let sets = self.exemption_sets();
+        let mut all: IndexSet<RequestOptions> = pods.iter().cloned().collect();
+        all.extend(sets.iter().map(|set| self.last.outcome.options.with(set.clone())));
+        for set in sets.iter().take(MAX_COMBINED) {
+            all.extend(pods.iter().map(|pod| pod.with(set.clone())));
+        }
+        all.shift_remove(&self.last.outcome.options);
+        all.into_iter().collect()
+    }
+
+    /// The conditions of the verdicts that are not proved denials.
+    fn conditions(&self) -> impl Iterator<Item = &Formula> {
+        let undecided = self.last.admission.verdicts.iter().filter(|verdict| verdict.outcome == Outcome::Unknown);
+        undecided.flat_map(|verdict| &verdict.admits_if)
+    }
+
+    /// Limits and probes, no toleration, and other ways to name the node.
+    fn pod_changes(&self, pod: &RequestOptions) -> Vec<RequestOptions> {
+        if !self.last.shape.creates_a_pod || !self.last.has_unproved_failure() {
+            return Vec::new();
+        }
+        let mut pods = vec![pod.clone(), RequestOptions { with_limits_and_probes: true, ..pod.clone() }];
+        if self.conditions().any(may_depend_on_scheduling) {
+            let ways = [
+                (pod.node_targeting, true),
+                (NodeTargeting::Affinity, false),
+                (NodeTargeting::Selector, false),
+                (NodeTargeting::Affinity, true),
+                (NodeTargeting::Selector, true),
+            ];
+            for (node_targeting, no_tolerations) in ways {
+                pods.extend([0, 1].map(|base| RequestOptions { node_targeting, no_tolerations, ..pods[base].clone() }));
+            }
+        }
+        pods.split_off(1)
+    }
+
+    fn exemption_sets(&self) -> IndexSet<ExemptionSet> {
+        let conditions: Vec<Formula> = self.conditions().cloned().collect();
+        let mut sets = self.solve(Formula::all(conditions.clone()));
+        if conditions.len() > 1 {
+            sets.extend(conditions.into_iter().flat_map(|condition| self.solve(condition)));
+        }
+        let singles = self.suggested().into_iter().chain(self.images_that_run());
+        sets.extend(singles.map(|exemption| vec![exemption]));
+        sets.iter().map(|set| self.usable(set)).filter(|set| !set.is_empty()).collect()
+    }
+
+    /// The solutions under each ServiceAccount that exists and that may pass.
+    fn solve(&self, condition: Formula) -> Vec<ExemptionSet> {
+        if !depends_on_the_account(&condition) {
+            return self.solutions.of(condition).to_vec();
+        }
+        if let Some(created) = self.last.outcome.options.new_account() {
+            return self.solutions.of(condition.assuming(is_the_account, created)).to_vec();
+        }
+        let names = self.templates.accounts.iter().map(|(_, name)| name);
+        let mut sets = Vec::new();
+        for name in names.filter(|name| self.dry_run.unproved.passes_as(&condition, name)).take(MAX_ACCOUNTS) {
+            let account = Exemption::Account(name.clone());
+            sets.push(vec![account.clone()]);
+            let others = self.solutions.of(condition.assuming(is_the_account, name));
+            sets.extend(others.iter().map(|set| [&set[..], std::slice::from_ref(&account)].concat()));
+        }
+        sets
+    }
+
+    /// What the text of each undecided policy suggests, for the rules that partial evaluation does not follow.
+    fn suggested(&self) -> Vec<Exemption> {
+        let chain = &self.dry_run.chain;
+        let mut suggested = Vec::new();
+        let mut denials: Vec<_> = self.last.admission.denials.iter().collect();
+        denials.sort_by_key(|denial| denial.guard);
+        for denial in denials.into_iter().filter(|denial| self.last.outcome.unknown.contains(&denial.guard)) {
+            let Some(policy) = denial.guard.policy() else { continue };
+            let own = chain.exemptions(policy, &denial.request);
+            let creates_a_namespace = self.last.shape.creates_a_namespace;
+            let can_be_set = |own: &&Exemption| {
+                is_valid(own) && (creates_a_namespace || !matches!(own, Exemption::NamespaceLabels(_)))
+            };
+            suggested.extend(own.iter().filter(can_be_set).take(MAX_SUGGESTIONS).cloned());
+            if creates_a_namespace && reads_the_namespace(chain.policies, policy) {
+                let names = self.namespace_names.of(chain, policy);
+                suggested
+                    .extend(names.iter().map(|name| Exemption::Variable(NAMESPACE_NAME.name.into(), name.clone())));
+            }
+        }
+        suggested
+    }
+
+    /// For a step that changes a pod's containers: images like those that run in the namespace.
+    fn images_that_run(&self) -> Vec<Exemption> {
+        let shape = self.last.shape;
+        let (Some(change), false, true) =
+            (shape.changes_containers, shape.creates_a_pod, self.last.has_unproved_failure())
+        else {
+            return Vec::new();
+        };
+        let cluster = self.context.cluster;
+        let workloads = self.context.targets.workload.into_iter().chain(self.templates.workloads.iter().copied());
+        let running = workloads.filter_map(|workload| cluster.workloads[workload].spec.containers.first());
+        let images = running.take(2).flat_map(|container| match change {
+            ContainerChange::AddsOne => vec![container.image.clone()],
+            ContainerChange::SwapsAnImage => {
+                let repository = repository_of(&container.image);
+                vec![format!("{repository}:kubereach"), format!("{repository}@sha256:{:064}", 0)]
+            }
+        });
+        images.map(Exemption::Image).collect()
+    }
+
+    /// Without the exemptions that mean nothing in these requests.
+    fn usable(&self, set: &ExemptionSet) -> ExemptionSet {
+        let shape = self.last.shape;
+        let is_usable = |exemption: &&Exemption| match exemption {
+            Exemption::WithoutLabel(_) => shape.can_relabel,
+            Exemption::Account(_) | Exemption::NewAccount(_) | Exemption::Owner(_) => shape.creates_a_pod,
+            Exemption::Image(_) | Exemption::ContainerName(_) => {
+                shape.creates_a_pod || shape.changes_containers.is_some()
+            }
+            _ => true,
+        };
+        set.iter().filter(is_usable).cloned().collect()
+    }
+}
+
+fn may_depend_on_scheduling(condition: &Formula) -> bool {
+    let is_about_scheduling = |segment: &Segment| matches!(segment, Segment::Key(key) if ["nodeName", "nodeSelector", "affinity", "tolerations"].contains(&&**key));
+    condition.literals().iter().any(|(atom, _)| match (atom, atom.cause()) {
+        (Atom::Unknown(_), _) | (_, Cause::Other(_)) => true,
+        (_, Cause::Field(field)) => field.path().iter().any(is_about_scheduling),
+    })
+}
+
+/// The image without its tag and digest.
+fn repository_of(image: &str) -> &str {
+    let tagged = image.split('@').next().unwrap_or(image);
+    match tagged.rsplit_once(':') {
+        Some((repository, tag)) if !tag.contains('/') => repository,
+        _ => tagged,
+    }
+}

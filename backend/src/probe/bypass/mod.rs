@@ -1,0 +1,12 @@
+//! The search for a request that carries the attack and is admitted.
+
+mod candidates;
+mod fingerprints;
+mod namespace_names;
+mod namespace_templates;
+mod pod_verdict_cache;
+mod search;
+mod solutions;
+
+pub use fingerprints::{Fingerprints, KeyPart};
+pub use search::BypassSearch;

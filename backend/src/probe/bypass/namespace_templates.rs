@@ -1,0 +1,60 @@
+//! What a namespace has that an attacker's pod can borrow: workloads to copy, and ServiceAccounts to run as.
+
+use rustc_hash::FxHashSet;
+
+use super::fingerprints::{Fingerprints, KeyPart};
+use crate::admission::policy::Exemption;
+use crate::admission::{Chain, Level, violations};
+use crate::attack::request_options::RequestOptions;
+use crate::model::{IdentityId, Kind, NamespaceId, Version, WorkloadId};
+
+/// How many workloads are tried as templates, and as many of those with privileges. They are only candidates.
+const MAX_TEMPLATES: usize = 6;
+
+#[derive(Default)]
+pub struct NamespaceTemplates {
+    /// Their pods have been admitted. One with privileges has even found a way past the policies.
+    pub workloads: Vec<WorkloadId>,
+    /// One of each class of those that exist, with its name.
+    pub accounts: Vec<(IdentityId, String)>,
+}
+
+impl NamespaceTemplates {
+    pub fn new(chain: &Chain<'_>, fingerprints: &Fingerprints<'_>, id: NamespaceId) -> Self {
+        let cluster = chain.rbac.cluster;
+        let namespace = &cluster.namespaces[id];
+        let is_static = |&id: &WorkloadId| {
+            let workload = &cluster.workloads[id];
+            workload.is(Kind::Pod) && workload.pods.iter().any(|&pod| cluster.pods[pod].is_mirror())
+        };
+        let is_privileged =
+            |&id: &WorkloadId| !violations(&cluster.workloads[id].spec, Level::Baseline, Version(u32::MAX)).is_empty();
+        let admitted = namespace.workloads.iter().copied().filter(|id| !is_static(id));
+        let privileged = admitted.clone().skip(MAX_TEMPLATES).filter(is_privileged).take(MAX_TEMPLATES);
+
+        let mut seen = FxHashSet::default();
+        let mut accounts = Vec::new();
+        for &id in namespace.accounts.iter().filter(|&&id| cluster.identities[id].exists) {
+            if chain.policies.is_reference || seen.insert(fingerprints.of(chain, KeyPart::Account(id))) {
+                accounts.push((id, cluster.identities[id].principal.short_name().to_owned()));
+            }
+        }
+        Self { workloads: admitted.take(MAX_TEMPLATES).chain(privileged).collect(), accounts }
+    }
+
+    /// The options, with the workload and the ServiceAccount that stand in the same places in the other namespace.
+    pub fn translate(&self, options: &RequestOptions, to: &Self) -> RequestOptions {
+        let mut translated = options.clone();
+        let place = self.workloads.iter().position(|&own| Some(own) == options.template_from);
+        translated.template_from = place.and_then(|place| to.workloads.get(place).copied());
+        for exemption in &mut translated.exemptions {
+            if let Exemption::Account(name) = exemption
+                && let Some(place) = self.accounts.iter().position(|(_, own)| own == name)
+                && let Some((_, counterpart)) = to.accounts.get(place)
+            {
+                name.clone_from(counterpart);
+            }
+        }
+        translated
+    }
+}

@@ -1,0 +1,305 @@
+//! Tries every form of an attack, and hill-climbs from each towards options that the policies admit.
+//!
+//! Finding nothing never makes a step `blocked`: a guard counts as denying a form only where that is proved.
+
+use std::cell::RefCell;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::candidates::Candidates;
+use super::fingerprints::KeyPart;
+use super::namespace_names::NamespaceNames;
+use super::namespace_templates::NamespaceTemplates;
+use super::pod_verdict_cache::{CacheKey, Lookup, PodVerdictCache, rewrites_a_controller};
+use super::solutions::Solutions;
+use crate::admission::cache::reads::Digest;
+use crate::admission::{AdmissionResult, Chain};
+use crate::attack::request_options::{RequestOptions, SubjectKind};
+use crate::attack::step_context::StepContext;
+use crate::attack::{Variant, pod_creation};
+use crate::model::NamespaceId;
+use crate::probe::dry_run::DryRun;
+use crate::probe::outcome::{Attempt, undominated};
+use crate::probe::request_shape::RequestShape;
+
+/// The options that a search ended with, and what they borrow from.
+type Found = (Arc<NamespaceTemplates>, Vec<RequestOptions>);
+
+pub struct BypassSearch<'a> {
+    pub dry_run: DryRun<'a>,
+    pod_verdicts: PodVerdictCache<'a>,
+    solutions: Solutions,
+    namespace_names: NamespaceNames,
+    templates: RefCell<FxHashMap<Option<NamespaceId>, Arc<NamespaceTemplates>>>,
+    /// By all that the read sets see of a search for a pod, which then goes the same way in any namespace.
+    searches: RefCell<FxHashMap<u128, Arc<Found>>>,
+}
+
+/// The search for one step, one example of its targets and one caller.
+struct StepSearch<'s, 'a> {
+    shared: &'s BypassSearch<'a>,
+    context: &'s StepContext<'s>,
+    variant: &'static Variant,
+    /// Absent unless the step creates a pod, and verdicts are cached.
+    step_key: Option<CacheKey>,
+}
+
+/// Whether a search copies the namespace's workloads.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Stage {
+    OwnPod,
+    CopiedPod,
+}
+
+impl<'a> BypassSearch<'a> {
+    pub fn new(chain: Chain<'a>) -> Self {
+        Self {
+            pod_verdicts: PodVerdictCache::new(&chain),
+            dry_run: DryRun::new(chain),
+            solutions: Solutions::default(),
+            namespace_names: NamespaceNames::default(),
+            templates: RefCell::default(),
+            searches: RefCell::default(),
+        }
+    }
+
+    /// How the step fares with exactly the context's options.
+    pub fn attempt(&self, context: &StepContext<'_>, variant: &'static Variant) -> Option<Attempt> {
+        StepSearch { shared: self, context, variant, step_key: None }.attempt(context.options.clone())
+    }
+
+    /// The best attempts from the context's options on. For each form of the attack, one of them has no more proved
+    /// denials than that form. There are none if the variant has no plan.
+    pub fn attempts(&self, context: &StepContext<'_>, variant: &'static Variant, creates_a_pod: bool) -> Vec<Attempt> {
+        let chain = &self.dry_run.chain;
+        let is_cached = creates_a_pod && !chain.policies.is_reference;
+        let step_key = if is_cached { self.pod_verdicts.step_key(chain, context, variant) } else { None };
+        let search = StepSearch { shared: self, context, variant, step_key };
+        let Some(plain) = search.attempt(context.options.clone()) else { return Vec::new() };
+        if !plain.outcome.meets_a_policy() || variant.respawns {
+            return vec![plain];
+        }
+        let mut found = vec![plain];
+        for start in search.starts(creates_a_pod) {
+            found.extend(search.run(start));
+            if found.iter().any(|attempt| attempt.outcome.is_clear()) {
+                break;
+            }
+        }
+        undominated(found)
+    }
+}
+
+impl<'a> StepSearch<'_, 'a> {
+    /// Where any controller of a kind may be rewritten, there is a search for one of each class.
+    fn starts(&self, creates_a_pod: bool) -> Vec<RequestOptions> {
+        let context = self.context;
+        let mut starts = vec![context.options.clone()];
+        let (Some(used), Some(namespace)) = (context.uses.first(), context.targets.namespace) else { return starts };
+        if creates_a_pod && rewrites_a_controller(context) && used.permission.name.is_none() {
+            let kind = pod_creation::kind_of(used.permission.access.resource);
+            let others = pod_creation::controllers_in(context.cluster, kind, namespace).skip(1);
+            starts.extend(
+                others.map(|(name, _)| RequestOptions { controller: Some(name.to_owned()), ..context.options.clone() }),
+            );
+            let mut seen = FxHashSet::default();
+            starts.retain(|start| self.key(start).is_none_or(|key| seen.insert(Digest::of(key).wide())));
+        }
+        starts
+    }
+
+    fn run(&self, start: RequestOptions) -> Vec<Attempt> {
+        let mut found = self.cached(start, Stage::OwnPod, |start| self.each_form(start));
+        if found.iter().any(|attempt| attempt.outcome.is_clear()) {
+            return found;
+        }
+        // A workload that runs there may have what a policy wants, and what no other change supplies.
+        let may_gain = |attempt: &&Attempt| {
+            attempt.shape.creates_a_pod && attempt.has_unproved_failure() && !attempt.outcome.is_denied_by_a_policy()
+        };
+        let stuck: Vec<RequestOptions> =
+            found.iter().filter(may_gain).map(|attempt| attempt.outcome.options.clone()).collect();
+        for options in stuck {
+            let copy =
+                |start| self.attempt(start).map(|attempt| self.climb(attempt, Stage::CopiedPod)).into_iter().collect();
+            found.extend(self.cached(options, Stage::CopiedPod, copy));
+        }
+        found
+    }
+
+    fn each_form(&self, start: RequestOptions) -> Vec<Attempt> {
+        let mut found: Vec<Attempt> = Vec::new();
+        for form in 0..self.variant.forms {
+            let Some(first) = self.attempt(RequestOptions { form, ..start.clone() }) else { break };
+            let spellings = spellings(&first.outcome.options, first.shape);
+            for attempt in [first].into_iter().chain(spellings.into_iter().filter_map(|options| self.attempt(options)))
+            {
+                let best = self.climb(attempt, Stage::OwnPod);
+                // Where no rule fails, only unknown verdicts are left, and another form would meet those too.
+                let is_final = best.outcome.doubt.is_none()
+                    && best.admission.failures().next().is_none()
+                    && !best.outcome.is_denied_by_a_policy();
+                let with_account = self.with_new_account(&best);
+                found.push(best);
+                found.extend(with_account);
+                if is_final {
+                    return undominated(found);
+                }
+            }
+        }
+        undominated(found)
+    }
+
+    fn with_new_account(&self, last: &Attempt) -> Option<Attempt> {
+        if !last.shape.creates_a_pod || !last.outcome.meets_a_policy() {
+            return None;
+        }
+        let templates = self.templates();
+        let attempts = self
+            .candidates(last, &templates)
+            .with_new_account()
+            .into_iter()
+            .filter_map(|options| self.attempt(options));
+        Some(self.climb(attempts.min_by_key(Attempt::score)?, Stage::OwnPod))
+    }
+
+    /// Takes the best of the candidates, for as long as one helps.
+    fn climb(&self, mut best: Attempt, stage: Stage) -> Attempt {
+        let templates = self.templates();
+        while best.outcome.unknown.iter().any(|guard| guard.policy().is_some()) {
+            let before = best.score();
+            let candidates = self.candidates(&best, &templates);
+            let candidates = match stage {
+                Stage::OwnPod => candidates.without_templates(),
+                Stage::CopiedPod => candidates.with_templates(),
+            };
+            for options in candidates {
+                if let Some(better) = self.attempt_if(options, |next| next.score() < best.score()) {
+                    best = better;
+                }
+                if best.outcome.unknown.is_empty() && best.outcome.doubt.is_none() {
+                    break;
+                }
+            }
+            if best.score() == before {
+                break;
+            }
+        }
+        self.without_needless_exemptions(best)
+    }
+
+    /// A solution may set fields that were right as they were.
+    fn without_needless_exemptions(&self, mut best: Attempt) -> Attempt {
+        for index in (0..best.outcome.options.exemptions.len()).rev() {
+            let mut fewer = best.outcome.options.clone();
+            fewer.exemptions.remove(index);
+            if let Some(as_good) = self.attempt_if(fewer, |next| next.score() <= best.score()) {
+                best = as_good;
+            }
+        }
+        best
+    }
+
+    fn candidates<'c>(&'c self, last: &'c Attempt, templates: &'c NamespaceTemplates) -> Candidates<'c, 'a> {
+        let BypassSearch { dry_run, solutions, namespace_names, .. } = self.shared;
+        Candidates { dry_run, solutions, namespace_names, templates, context: self.context, last }
+    }
+
+    fn templates(&self) -> Arc<NamespaceTemplates> {
+        let shared = self.shared;
+        let namespace = self.context.targets.namespace;
+        let of = |id| NamespaceTemplates::new(&shared.dry_run.chain, &shared.pod_verdicts.fingerprints, id);
+        shared
+            .templates
+            .borrow_mut()
+            .entry(namespace)
+            .or_insert_with(|| namespace.map(of).unwrap_or_default().into())
+            .clone()
+    }
+
+    /// Runs the search, unless it has been run in a namespace that no read set tells from this one.
+    fn cached(
+        &self,
+        start: RequestOptions,
+        stage: Stage,
+        search: impl FnOnce(RequestOptions) -> Vec<Attempt>,
+    ) -> Vec<Attempt> {
+        let Some(key) = self.key(&start) else { return search(start) };
+        let templates = self.templates();
+        let fingerprint = |part| self.shared.pod_verdicts.fingerprints.of(&self.shared.dry_run.chain, part);
+        let mut digest = Digest::of((key, stage, templates.accounts.len()));
+        templates.accounts.iter().for_each(|&(account, _)| fingerprint(KeyPart::Account(account)).hash(&mut digest));
+        if stage == Stage::CopiedPod {
+            templates.workloads.iter().for_each(|&workload| fingerprint(KeyPart::Template(workload)).hash(&mut digest));
+        }
+        let known = self.shared.searches.borrow().get(&digest.wide()).cloned();
+        if let Some((elsewhere, found)) = known.as_deref() {
+            let here = |options| RequestOptions {
+                controller: start.controller.clone(),
+                ..elsewhere.translate(options, &templates)
+            };
+            return found.iter().filter_map(|options| self.attempt(here(options))).collect();
+        }
+        let found = search(start);
+        let options = found.iter().map(|attempt| attempt.outcome.options.clone()).collect();
+        self.shared.searches.borrow_mut().insert(digest.wide(), Arc::new((templates, options)));
+        found
+    }
+
+    fn key(&self, options: &RequestOptions) -> Option<CacheKey> {
+        let context = StepContext { options, ..*self.context };
+        self.shared.pod_verdicts.key(&self.shared.dry_run.chain, &context, self.step_key.as_ref()?)
+    }
+
+    fn attempt(&self, options: RequestOptions) -> Option<Attempt> {
+        self.attempt_if(options, |_| true)
+    }
+
+    /// Whatever `is_wanted` turns down, it must also turn down with more guards in the way.
+    fn attempt_if(&self, options: RequestOptions, is_wanted: impl Fn(&Attempt) -> bool) -> Option<Attempt> {
+        let BypassSearch { dry_run, pod_verdicts, .. } = self.shared;
+        let context = StepContext { options: &options, ..*self.context };
+        let run = || dry_run.run_example(&context, self.variant);
+        let if_wanted = |shape: RequestShape, mut admission: AdmissionResult| {
+            dry_run.unproved.downgrade(&dry_run.chain, &context, shape, &mut admission);
+            Some(Attempt::new(options.clone(), shape, admission)).filter(&is_wanted)
+        };
+        let key = self.key(&options);
+        if let Some(key) = &key {
+            let cached = pod_verdicts.get(key, context.targets.namespace);
+            debug_assert!(
+                cached.agrees_with(run),
+                "the cache key of {} lacks a part with {options:?}",
+                self.variant.id
+            );
+            match cached {
+                Lookup::Miss => {}
+                Lookup::NoPlan => return None,
+                Lookup::Some(shape, admission) => _ = if_wanted(shape, admission)?,
+                Lookup::All(shape, admission) => return if_wanted(shape, admission),
+            }
+        }
+        let result = run();
+        if let Some(key) = &key {
+            pod_verdicts.insert(&dry_run.chain, key, result.as_ref());
+        }
+        let result = result?;
+        if_wanted(RequestShape::of(&result.plan), result.admission)
+    }
+}
+
+/// The other ways to write one form of an attack, each of which has a skeleton of its own.
+fn spellings(options: &RequestOptions, shape: RequestShape) -> Vec<RequestOptions> {
+    let mut others = Vec::new();
+    if shape.creates_a_pod {
+        others.push(RequestOptions { in_init_container: true, ..options.clone() });
+    }
+    if shape.writes_subjects {
+        others.extend(
+            [SubjectKind::User, SubjectKind::Group].map(|subject| RequestOptions { subject, ..options.clone() }),
+        );
+    }
+    others
+}

@@ -1,0 +1,156 @@
+//! Turns the condition under which a policy admits a request into exemptions that the attacker can put into it.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::admission::partial::{Field, Formula, Pattern, Segment, Solution};
+use crate::admission::policy::Exemption;
+use crate::admission::request::skeleton::{
+    ACCOUNT_NAME, CONTAINER_IMAGE, CONTAINER_NAME, DNS_LABEL, DNS_SUBDOMAIN, OBJECT_NAME,
+};
+use crate::attack::pod_template::MAIN_IMAGE;
+use crate::model::Labels;
+
+/// How many solutions of one condition are tried.
+const MAX_SOLUTIONS: usize = 12;
+
+/// The most characters of a label's value or a container's name. A name that fits goes for any object.
+const MAX_NAME: usize = 63;
+
+const KEY: &str = r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";
+const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
+const IMAGE: &str = "^[a-z0-9]([-a-z0-9._/]*[a-z0-9])?(:[0-9]+/[-a-z0-9._/]*[a-z0-9])?(:[A-Za-z0-9_][-A-Za-z0-9_.]*)?(@sha256:[0-9a-f]+)?$";
+const PRINTABLE: &str = "^[ -~]*$";
+
+/// Several exemptions that go together.
+pub type ExemptionSet = Vec<Exemption>;
+
+#[derive(Default)]
+pub struct Solutions {
+    known: RefCell<FxHashMap<Formula, Arc<[ExemptionSet]>>>,
+}
+
+impl Solutions {
+    /// A name that a solution gives the pod's ServiceAccount is that of a new one.
+    pub fn of(&self, condition: Formula) -> Arc<[ExemptionSet]> {
+        let solve = |condition: &Formula| {
+            let solutions = condition.solutions(&|field| Choice::of(field).map(Choice::valid_texts), MAX_SOLUTIONS);
+            solutions.iter().map(exemptions).filter(|set| set.iter().all(fits)).collect()
+        };
+        self.known.borrow_mut().entry(condition).or_insert_with_key(solve).clone()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MetadataMap {
+    Labels,
+    Annotations,
+}
+
+/// A field that the attacker can set without changing what the request does.
+#[derive(Clone, Copy)]
+enum Choice<'a> {
+    Variable(&'a str),
+    Entry(MetadataMap, &'a str),
+    /// The key and the value of an entry that the policy looks for among all the keys.
+    AddedKey(MetadataMap),
+    AddedValue(MetadataMap),
+    OwnerKind,
+}
+
+impl<'a> Choice<'a> {
+    fn of(field: &'a Field) -> Option<Self> {
+        if let Some(name) = field.variable() {
+            return Some(Self::Variable(name));
+        }
+        let path = field.path();
+        let metadata = path.iter().rposition(|segment| matches!(segment, Segment::Key(key) if **key == *"metadata"))?;
+        let [Segment::Key(within), rest @ ..] = &path[metadata + 1..] else { return None };
+        let map = match &**within {
+            "labels" => MetadataMap::Labels,
+            "annotations" => MetadataMap::Annotations,
+            "ownerReferences" if matches!(rest, [Segment::AddedItem, Segment::Key(key)] if **key == *"kind") => {
+                return Some(Self::OwnerKind);
+            }
+            _ => return None,
+        };
+        match rest {
+            [Segment::Key(key)] => Some(Self::Entry(map, key)),
+            [Segment::AddedKey] => Some(Self::AddedKey(map)),
+            [Segment::AddedValue] => Some(Self::AddedValue(map)),
+            _ => None,
+        }
+    }
+
+    fn valid_texts(self) -> Pattern {
+        Pattern::regex(match self {
+            Self::Variable(name) if is_an_image(name) => IMAGE,
+            Self::Variable(_) => "^[!-~]+$",
+            Self::Entry(MetadataMap::Labels, _) | Self::AddedValue(MetadataMap::Labels) => LABEL_VALUE,
+            Self::Entry(MetadataMap::Annotations, _) | Self::AddedValue(MetadataMap::Annotations) => PRINTABLE,
+            Self::AddedKey(_) => KEY,
+            Self::OwnerKind => "^[A-Za-z]+$",
+        })
+    }
+}
+
+fn is_an_image(variable: &str) -> bool {
+    variable == CONTAINER_IMAGE.name || variable == MAIN_IMAGE.name
+}
+
+fn exemptions(solution: &Solution) -> ExemptionSet {
+    let choices = || solution.iter().filter_map(|(field, text)| Some((Choice::of(field)?, text.clone())));
+    let entry = |map, key: &str, value| match map {
+        MetadataMap::Labels => Exemption::Labels(Labels::from([(key.to_owned(), value)])),
+        MetadataMap::Annotations => Exemption::Annotations(Labels::from([(key.to_owned(), value)])),
+    };
+    let added_value = |of| {
+        choices()
+            .find_map(|(choice, text)| if matches!(choice, Choice::AddedValue(map) if map == of) { text } else { None })
+    };
+    let exemption = |(choice, text): (Choice<'_>, Option<String>)| {
+        Some(match (choice, text) {
+            (Choice::Variable(name), Some(text)) if name == OBJECT_NAME.name => Exemption::Name(text),
+            (Choice::Variable(name), Some(text)) if name == CONTAINER_NAME.name => Exemption::ContainerName(text),
+            (Choice::Variable(name), Some(text)) if name == ACCOUNT_NAME.name => Exemption::NewAccount(text),
+            (Choice::Variable(name), Some(text)) if is_an_image(name) => Exemption::Image(text),
+            (Choice::Variable(name), Some(text)) => Exemption::Variable(name.into(), text),
+            (Choice::Entry(map, key), Some(value)) => entry(map, key, value),
+            (Choice::Entry(MetadataMap::Labels, key), None) => Exemption::WithoutLabel(key.to_owned()),
+            (Choice::AddedKey(map), Some(key)) => {
+                entry(map, &key, added_value(map).unwrap_or_else(|| "true".to_owned()))
+            }
+            (Choice::OwnerKind, Some(kind)) => Exemption::Owner(kind),
+            _ => return None,
+        })
+    };
+    choices().filter_map(exemption).collect()
+}
+
+/// The patterns of valid texts leave their lengths out, which would make their automata large.
+fn fits(exemption: &Exemption) -> bool {
+    match exemption {
+        Exemption::Name(name) | Exemption::ContainerName(name) => name.len() <= MAX_NAME,
+        Exemption::Labels(labels) => labels.iter().all(|(key, value)| value.len() <= MAX_NAME && matches(KEY, key)),
+        Exemption::Annotations(annotations) => annotations.keys().all(|key| matches(KEY, key)),
+        _ => true,
+    }
+}
+
+/// Whether the API server takes an exemption that a policy's text suggests.
+pub fn is_valid(exemption: &Exemption) -> bool {
+    fits(exemption)
+        && match exemption {
+            Exemption::Name(name) => matches(DNS_SUBDOMAIN, name),
+            Exemption::ContainerName(name) => matches(DNS_LABEL, name),
+            Exemption::Labels(labels) => labels.values().all(|value| matches(LABEL_VALUE, value)),
+            Exemption::Image(image) => matches(IMAGE, image),
+            _ => true,
+        }
+}
+
+fn matches(regex: &str, text: &str) -> bool {
+    Pattern::regex(regex).is_match(text) == Some(true)
+}

@@ -1,0 +1,70 @@
+//! Fills in what a step leaves to the path that it is on, with any object that will do.
+
+use crate::attack::offers::Offers;
+use crate::attack::step_context::UsedPermission;
+use crate::attack::{Fact, Step, StepTargets};
+use crate::model::{IdentityId, NodeId};
+
+/// Targets with which the step gives the fact.
+pub fn example_targets(offers: &Offers<'_>, step: &Step, gives: Fact) -> StepTargets {
+    let cluster = offers.cluster;
+    let gives = match gives {
+        Fact::AnyAccount(None) => Fact::AnyAccount(cluster.namespaces.ids().next()),
+        Fact::AnySecret(None) => Fact::AnySecret(cluster.namespaces.ids().next()),
+        _ => gives,
+    };
+    let victim = match gives {
+        Fact::OtherNodesExcluded(id) | Fact::NodeExcluded(id, _) | Fact::Fits(id) => {
+            Some(offers.victims.fits[id].example)
+        }
+        Fact::Untainted(_) | Fact::AntiAffinityPlaced | Fact::Preempted => {
+            offers.victims.all.first().map(|victim| victim.id)
+        }
+        _ => None,
+    };
+    let held = match gives {
+        Fact::Untainted(node) => node,
+        _ => held_nodes(offers, step).first().copied(),
+    };
+    let own = StepTargets { node: held, workload: victim, ..StepTargets::default() };
+    let targets = step.targets.or(own).or(gives.targets(cluster));
+
+    let pod = targets.pod.or_else(|| cluster.weakest_pod(targets.workload?));
+    let home = pod.and_then(|pod| cluster.pods[pod].node);
+    let is_another_worker = |&node: &NodeId| {
+        Some(node) != home
+            && !matches!(gives, Fact::NodeExcluded(_, excluded) if excluded == node)
+            && !cluster.nodes[node].control_plane
+    };
+    let identity = match gives {
+        Fact::AnyKubelet => cluster.nodes.rows().next().map(|node| node.kubelet),
+        Fact::Role { .. } | Fact::BindableRole(..) => None,
+        _ => targets.namespace.and_then(|namespace| cluster.namespaces[namespace].accounts.first().copied()),
+    };
+    targets.or(StepTargets {
+        node: cluster.nodes.ids().find(is_another_worker).or(cluster.nodes.ids().next()),
+        workload: cluster.workloads.ids().next(),
+        identity,
+        secret: cluster.secrets.ids().next(),
+        ..StepTargets::default()
+    })
+}
+
+/// The nodes of which the step needs one held.
+pub fn held_nodes(offers: &Offers<'_>, step: &Step) -> Vec<NodeId> {
+    let nodes = step.needs.iter().find_map(|&need| match offers.at(need) {
+        Fact::KubeletIn(set) => Some(offers.victims.sets[set].clone()),
+        Fact::Identity(identity) => Some(vec![offers.cluster.node_of(identity)?]),
+        _ => None,
+    });
+    nodes.unwrap_or_default()
+}
+
+/// Whoever uses the step's first permission, or else the identity that it needs, or else anyone.
+pub fn actor(offers: &Offers<'_>, step: &Step, uses: &[UsedPermission]) -> Option<IdentityId> {
+    let needed = match step.needs.first().map(|&need| offers.at(need)) {
+        Some(Fact::Identity(identity)) => Some(identity),
+        _ => None,
+    };
+    uses.first().and_then(|used| used.actor).or(needed).or(offers.cluster.identities.ids().next())
+}

@@ -1,0 +1,55 @@
+//! What the search for an admitted request needs to know of a step's requests.
+
+use serde_json::Value;
+
+use crate::admission::Request;
+use crate::attack::step_context::RequestPlan;
+use crate::authz::Verb;
+use crate::authz::resource::PODS;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct RequestShape {
+    pub doubt: Option<&'static str>,
+    /// It brings about a pod of the attacker's design.
+    pub creates_a_pod: bool,
+    pub creates_a_namespace: bool,
+    /// It changes an object other than a controller's template, and could change its labels too.
+    pub can_relabel: bool,
+    pub writes_subjects: bool,
+    pub changes_containers: Option<ContainerChange>,
+}
+
+/// What is done to a pod that exists.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ContainerChange {
+    SwapsAnImage,
+    AddsOne,
+}
+
+impl RequestShape {
+    pub fn of(plan: &RequestPlan) -> Self {
+        let any = |test: fn(&Request) -> bool| plan.requests.iter().any(test);
+        Self {
+            doubt: plan.doubt,
+            creates_a_pod: any(Request::creates_a_pod),
+            creates_a_namespace: any(|request| request.verb == Verb::Create && request.resource.name == "namespaces"),
+            can_relabel: any(|request| {
+                request.is_change() && request.may_change_metadata() && !request.creates_a_pod()
+            }),
+            writes_subjects: any(|request| body_at(request, "/subjects").is_some()),
+            changes_containers: plan.requests.iter().find_map(container_change),
+        }
+    }
+}
+
+fn container_change(request: &Request) -> Option<ContainerChange> {
+    if request.resource == PODS.sub("ephemeralcontainers") {
+        return Some(ContainerChange::AddsOne);
+    }
+    let swaps = request.resource == PODS && !request.creates_a_pod() && body_at(request, "/spec/containers").is_some();
+    swaps.then_some(ContainerChange::SwapsAnImage)
+}
+
+fn body_at<'a>(request: &'a Request, pointer: &str) -> Option<&'a Value> {
+    request.body.as_ref()?.pointer(pointer)
+}

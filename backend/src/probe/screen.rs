@@ -1,0 +1,119 @@
+//! The first look at an offered step. One that no policy watches meets only Pod Security and disruption budgets.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
+use super::dry_run::DryRun;
+use super::examples::{actor, example_targets};
+use crate::admission::builtin::pod_security::{self, Standard};
+use crate::admission::request::admission_request::{Operation, Target};
+use crate::admission::{Chain, Guard, Request};
+use crate::attack::offers::{Offers, Screen, Screening, Watchers};
+use crate::attack::request_options::RequestOptions;
+use crate::attack::step_context::{StepContext, UsedPermission};
+use crate::attack::{Fact, Step, Variant};
+use crate::authz::{Access, Verb};
+use crate::model::Kind;
+
+/// A variant, the accesses that it uses, and the standard that it is held to.
+type PodSecurityKey = (&'static Variant, Vec<(Access, Verb)>, Option<Standard>);
+
+pub struct BuiltInScreen<'a> {
+    dry_run: DryRun<'a>,
+    watchers: RefCell<FxHashMap<(&'static Variant, Vec<Access>), Watchers>>,
+    /// Whether Pod Security denies a step that only creates a pod. That pod is the same in every namespace.
+    is_denied_pod: RefCell<FxHashMap<PodSecurityKey, bool>>,
+}
+
+impl Screen for BuiltInScreen<'_> {
+    fn screen(&self, offers: &Offers<'_>, variant: &'static Variant, step: &Step, gives: Fact) -> Screening {
+        if offers.has_policies && !variant.technique.is_passive {
+            let watchers = self.watchers(offers, variant, step, gives);
+            if !watchers.policies.is_empty() {
+                return Screening::Deferred(watchers);
+            }
+        }
+        let Some(namespace) = step.targets.or(gives.targets(offers.cluster)).namespace else {
+            return Screening::DeniedBy(Vec::new());
+        };
+        let uses = offers.uses(&step.needs, &[]);
+        let is_guarded =
+            |used: &UsedPermission| self.dry_run.chain.has_built_in_guard(used.permission.access.resource, namespace);
+        if !variant.respawns && !uses.iter().any(is_guarded) {
+            return Screening::DeniedBy(Vec::new());
+        }
+        let options = RequestOptions::default();
+        Screening::DeniedBy(self.built_in_denials(&plain_context(offers, step, gives, &uses, &options), variant))
+    }
+}
+
+impl<'a> BuiltInScreen<'a> {
+    pub fn new(chain: Chain<'a>) -> Self {
+        Self { dry_run: DryRun::new(chain), watchers: RefCell::default(), is_denied_pod: RefCell::default() }
+    }
+
+    fn watchers(&self, offers: &Offers<'_>, variant: &'static Variant, step: &Step, gives: Fact) -> Watchers {
+        let uses = offers.uses(&step.needs, &vec![offers.cluster.identities.ids().next(); step.needs.len()]);
+        let key = (variant, uses.iter().map(|used| used.permission.access).collect());
+        // A step without permissions may send any request.
+        let is_cached = (!uses.is_empty() || variant.respawns) && !offers.policies.is_reference;
+        if let (true, Some(known)) = (is_cached, self.watchers.borrow().get(&key)) {
+            return known.clone();
+        }
+        let options = RequestOptions::default();
+        let plan = (variant.plan)(&plain_context(offers, step, gives, &uses, &options));
+        let builder = &self.dry_run.chain.request_builder;
+        let targets: Vec<Target> = match &plan {
+            _ if variant.respawns => vec![Target::of(Operation::Create, Kind::Pod)],
+            Some(plan) => plan.requests.iter().flat_map(|request| builder.targets(request)).collect(),
+            // The example has no plan, so any policy may watch the others.
+            None => return Watchers { policies: offers.policies.policies.ids().collect(), creates_a_pod: false },
+        };
+        let watchers = Watchers {
+            policies: offers.policies.watchers_of_any(&targets).into(),
+            creates_a_pod: plan.is_some_and(|plan| plan.requests.iter().any(Request::creates_a_pod)),
+        };
+        self.watchers.borrow_mut().insert(key, watchers.clone());
+        watchers
+    }
+
+    fn built_in_denials(&self, context: &StepContext<'_>, variant: &'static Variant) -> Vec<Guard> {
+        let chain = &self.dry_run.chain;
+        let Some(namespace) = context.targets.namespace else { return Vec::new() };
+        let accesses = context.uses.iter().map(|used| (used.permission.access, used.verb)).collect();
+        let key = (variant, accesses, pod_security::standard(context.cluster, namespace));
+        if let Some(&is_denied) = self.is_denied_pod.borrow().get(&key) {
+            return Vec::from_iter(is_denied.then_some(Guard::PodSecurity(namespace)));
+        }
+        let mut only_creates_a_pod = false;
+        let verdicts = match self.dry_run.next_pod(context, variant) {
+            Some(result) => result.verdicts,
+            None => {
+                let plan = (variant.plan)(context);
+                debug_assert!(plan.is_some(), "{} has no plan for its example", variant.id);
+                let requests = plan.map(|plan| plan.requests).unwrap_or_default();
+                only_creates_a_pod = matches!(&requests[..], [only] if only.creates_a_pod());
+                requests.iter().flat_map(|request| chain.built_in_verdicts(request)).collect()
+            }
+        };
+        let mut guards: Vec<Guard> =
+            verdicts.iter().filter(|own| own.denies_or_may_deny()).map(|own| own.guard).collect();
+        guards.dedup();
+        if only_creates_a_pod && !chain.policies.is_reference {
+            self.is_denied_pod.borrow_mut().insert(key, !guards.is_empty());
+        }
+        guards
+    }
+}
+
+fn plain_context<'c>(
+    offers: &Offers<'c>,
+    step: &'c Step,
+    gives: Fact,
+    uses: &'c [UsedPermission],
+    options: &'c RequestOptions,
+) -> StepContext<'c> {
+    let targets = example_targets(offers, step, gives);
+    StepContext::new(offers.rbac, targets, actor(offers, step, uses), uses, options, step.removal.as_deref())
+}
