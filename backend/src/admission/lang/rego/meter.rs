@@ -20,11 +20,17 @@ pub const UNKNOWN_CALLER: &str = "<someone>";
 #[error("{0}")]
 pub struct Stop(String);
 
-#[derive(Default)]
 struct Meter {
     spent: usize,
+    max_steps: usize,
     max_weight: Option<u64>,
     stopped: Option<Stop>,
+}
+
+impl Default for Meter {
+    fn default() -> Self {
+        Self { spent: 0, max_steps: MAX_STEPS, max_weight: None, stopped: None }
+    }
 }
 
 thread_local! {
@@ -37,8 +43,13 @@ pub fn metered<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String>
     METER.take();
     let result = work();
     let meter = METER.take();
-    step_budget::record(meter.spent.min(MAX_STEPS) as u64);
+    step_budget::record(meter.spent.min(meter.max_steps) as u64);
     meter.stopped.map_or(result, |stop| Err(stop.0))
+}
+
+/// Gives this evaluation fewer steps than usual.
+pub fn limit_steps(max_steps: usize) {
+    METER.with_borrow_mut(|meter| meter.max_steps = max_steps);
 }
 
 /// For the rest of this evaluation, [`weigh`] stops at a heavier value.
@@ -51,7 +62,7 @@ pub fn recovering<T>(call: impl FnOnce() -> Result<T, Stop>) -> Result<T, Stop> 
     charge(STEPS_PER_CALL)?;
     let result = call();
     METER.with_borrow_mut(|meter| {
-        if meter.spent <= MAX_STEPS {
+        if meter.spent <= meter.max_steps {
             meter.stopped = None;
         }
     });
@@ -65,7 +76,7 @@ pub fn stop(cause: impl Into<String>) -> Stop {
 pub fn charge(steps: usize) -> Result<(), Stop> {
     let over = METER.with_borrow_mut(|meter| {
         meter.spent = meter.spent.saturating_add(steps);
-        meter.spent > MAX_STEPS || meter.stopped.is_some()
+        meter.spent > meter.max_steps || meter.stopped.is_some()
     });
     if over { Err(stop(format!("it takes more than {MAX_STEPS} steps"))) } else { Ok(()) }
 }

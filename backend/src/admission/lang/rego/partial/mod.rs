@@ -24,6 +24,9 @@ use evaluator::Evaluator;
 use operators::{equals, lookup};
 use term::{Term, Type, any_passes};
 
+/// A policy that needs more has nearly always outgrown the largest formula, and so would give an unknown anyway.
+const MAX_STEPS: usize = 400_000;
+
 /// What is asked of a document. One that is undefined has none of these properties.
 #[derive(Clone, Copy)]
 pub enum Property {
@@ -58,6 +61,7 @@ pub fn answer(
 ) -> Formula {
     let path: Vec<String> = entry.iter().cloned().chain(question.keys.iter().map(|&key| key.to_owned())).collect();
     let formula = meter::metered(|| {
+        meter::limit_steps(MAX_STEPS);
         let mut evaluator = Evaluator::new(packages, data, Term::from_partial(input));
         if question.on_conflict == OnConflict::LacksProperty {
             evaluator.conflicts = Some(Vec::new());
