@@ -55,6 +55,23 @@ const RESTRICTED_VOLUMES: [&str; 5] = ["csi", "downwardAPI", "emptyDir", "epheme
 
 const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
+/// What the checks read of a pod's or a container's `securityContext`.
+const SECURITY_CONTEXT_FIELDS: [&str; 13] = [
+    "allowPrivilegeEscalation",
+    "appArmorProfile.type",
+    "capabilities.add",
+    "capabilities.drop",
+    "privileged",
+    "procMount",
+    "runAsNonRoot",
+    "runAsUser",
+    "seLinuxOptions.role",
+    "seLinuxOptions.type",
+    "seLinuxOptions.user",
+    "seccompProfile.type",
+    "windowsOptions.hostProcess",
+];
+
 /// A control's name in the standards, and what breaks it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Check {
@@ -102,32 +119,50 @@ pub fn breaches(pod: &PodSpec, annotations: &Labels, level: Level, version: Vers
 }
 
 /// Notes what [`breaches`] reads of a pod or a controller's template.
-pub fn reads(reads: &mut Reads, annotations: bool) {
-    let whole = |reads: &mut Reads, of: &Flow, paths: &[&str]| {
-        for path in paths {
-            let found = reads.path(of, &Vec::from_iter(path.split('.')));
-            reads.whole(&found);
-        }
-    };
-    let items = |reads: &mut Reads, of: &Flow, lists: &[&str]| {
-        let lists: Flow = lists.iter().map(|list| reads.field(of, list)).collect();
-        reads.items(&lists)
-    };
+pub fn reads(reads: &mut Reads, with_annotations: bool) {
     let template: Flow = TEMPLATES.iter().map(|place| reads.at(place)).collect();
-    whole(reads, &template, if annotations { &["metadata.annotations"] } else { &[] });
+    if with_annotations {
+        let annotations = reads.path(&template, &["metadata", "annotations"]);
+        let profiles = reads.each(&annotations);
+        reads.test(&profiles, |profile| is_confining_annotation(profile).into());
+    }
     let spec = reads.field(&template, "spec");
-    whole(reads, &spec, &["hostNetwork", "hostPID", "hostIPC", "hostUsers", "os", "securityContext"]);
-    let (volume, container) = (items(reads, &spec, &["volumes"]), items(reads, &spec, &CONTAINER_LISTS));
+    read_paths(reads, &spec, &["hostNetwork", "hostPID", "hostIPC", "hostUsers", "os.name"]);
+    read_paths(reads, &spec, &["securityContext.sysctls[].name", "volumes[].hostPath.path"]);
+    // A volume's type is the key that it has besides its name.
+    let volume = follow_path(reads, &spec, "volumes[]");
     reads.each(&volume);
-    whole(reads, &volume, &["hostPath"]);
-    whole(reads, &container, &["securityContext", "lifecycle"]);
-    let port = items(reads, &container, &["ports"]);
-    whole(reads, &port, &["hostPort"]);
-    let probe: Flow = ["livenessProbe", "readinessProbe", "startupProbe"]
-        .map(|own| reads.field(&container, own))
-        .into_iter()
-        .collect();
-    whole(reads, &probe, &["httpGet.host", "tcpSocket.host"]);
+
+    let container: Flow = CONTAINER_LISTS.iter().map(|list| follow_path(reads, &spec, &format!("{list}[]"))).collect();
+    read_paths(reads, &container, &["ports[].hostPort"]);
+    for handler in ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"] {
+        let handler = follow_path(reads, &container, handler);
+        read_paths(reads, &handler, &["httpGet.host", "tcpSocket.host"]);
+    }
+    let security_context = reads.field(&spec.or(container), "securityContext");
+    read_paths(reads, &security_context, &SECURITY_CONTEXT_FIELDS);
+}
+
+/// `[]` after a key stands for the items of that list.
+fn follow_path(reads: &mut Reads, start: &Flow, path: &str) -> Flow {
+    path.split('.').fold(start.clone(), |parent, key| match key.strip_suffix("[]") {
+        Some(key) => {
+            let list = reads.field(&parent, key);
+            reads.items(&list)
+        }
+        None => reads.field(&parent, key),
+    })
+}
+
+fn read_paths(reads: &mut Reads, start: &Flow, paths: &[&str]) {
+    for path in paths {
+        let value = follow_path(reads, start, path);
+        reads.whole(&value);
+    }
+}
+
+fn is_confining_annotation(profile: &str) -> bool {
+    matches!(profile, "" | "runtime/default") || profile.starts_with("localhost/")
 }
 
 /// The offending values of a field, if it offends.
@@ -241,7 +276,7 @@ impl Audit<'_> {
         let app_armor = check("AppArmor", "an unconfined AppArmor profile");
         self.all_contexts(app_armor, "appArmorProfile.type", |context| unconfined(&context.app_armor_profile));
         for (key, profile) in annotations.iter().filter(|(key, _)| key.starts_with(APP_ARMOR_ANNOTATION)) {
-            let confined = matches!(profile.as_str(), "" | "runtime/default") || profile.starts_with("localhost/");
+            let confined = is_confining_annotation(profile);
             self.pod(app_armor, format_args!("metadata.annotations[{key}]"), offence(!confined, profile));
         }
         if minor >= 19 {

@@ -10,7 +10,7 @@ use super::meter::{Attempt, Fault, Meter};
 use super::partial::edit::choose;
 use super::partial::selection::PartialMatcher;
 use super::query::partial::evaluated::cause_of;
-use super::reads::Reader;
+use super::reads::rule::RuleReader;
 use super::rule::Rule;
 use super::scope::{Frame, Globals};
 use super::submission::{Submission, caller_class};
@@ -255,15 +255,10 @@ impl Policy for ClusterPolicy {
         self.conditions.reads(reads);
         // What a rule writes matters only if something after it reads that.
         for rule in self.rules.iter().rev() {
-            match part {
-                Part::Validation if rule.validates() => {
-                    Reader::new(reads, &self.key.namespace, rule, self.exceptions_to(rule)).validation(rule)
-                }
-                Part::Mutation if rule.mutates() => {
-                    Reader::new(reads, &self.key.namespace, rule, self.exceptions_to(rule))
-                        .mutation(&rule.body["mutate"]);
-                }
-                _ => {}
+            if part == Part::Validation && rule.validates() {
+                RuleReader::new(reads, &self.key.namespace, rule, self.exceptions_to(rule)).validation();
+            } else if part == Part::Mutation && rule.mutates() {
+                RuleReader::new(reads, &self.key.namespace, rule, self.exceptions_to(rule)).mutation();
             }
         }
     }

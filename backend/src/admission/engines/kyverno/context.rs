@@ -101,6 +101,13 @@ impl<'a> ApiPath<'a> {
     }
 }
 
+/// Whether the entry may get a Namespace by its name.
+pub fn may_fetch_namespace(entry: &Value) -> bool {
+    let Some(path) = entry["apiCall"]["urlPath"].as_str() else { return false };
+    let is_computed = path.contains("{{") || path.contains("$(");
+    is_computed || ApiPath::parse(path).is_some_and(|path| path.plural == "namespaces" && path.name.is_some())
+}
+
 /// The stored objects that a `configMap` or an `apiCall` entry may fetch, whatever its variables turn out to be.
 pub fn source(entry: &Value, policy_namespace: &str) -> Option<Source> {
     let reference = &entry["configMap"];

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::wildcard;
 use crate::admission::lang::cel::go_regex;
+use crate::admission::lang::step_budget;
 use crate::redact::MARKER;
 
 const STEPS: usize = 1_000_000;
@@ -74,6 +75,12 @@ pub struct Meter {
     steps: Cell<usize>,
     depth: Cell<usize>,
     regexes: RefCell<FxHashSet<String>>,
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        step_budget::record(self.steps.get().min(STEPS) as u64);
+    }
 }
 
 impl Meter {

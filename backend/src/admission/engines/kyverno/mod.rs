@@ -11,6 +11,8 @@ mod duration;
 mod exception;
 mod exemptions;
 mod filters;
+#[cfg(test)]
+mod fixtures;
 mod images;
 mod installation;
 mod kinds;

@@ -3,15 +3,21 @@
 use jmespath::ast::{Ast, Comparator};
 
 use super::LONGEST;
+use super::partial::search::PLACEHOLDER;
 use crate::admission::cache::reads::{Flow, Reads, Wrap};
 
 /// Gives the value of a name that an expression may start with.
 pub type Names<'a> = &'a dyn Fn(&mut Reads, &str) -> Flow;
 
-/// Follows the expression on the data, or else on the variables.
+/// Follows the expression on the data, or else on the variables. A [`PLACEHOLDER`] in it stands for text that has been
+/// noted as read, and that has no quote or backslash.
 pub fn follow(reads: &mut Reads, expression: &str, data: Option<&Flow>, names: Names<'_>) -> Flow {
     let tree = Some(expression).filter(|expression| expression.len() <= LONGEST).map(jmespath::parse);
-    tree.and_then(Result::ok).map(|tree| visit(reads, &tree, data, names)).unwrap_or_default()
+    match tree {
+        Some(Ok(tree)) => visit(reads, &tree, data, names),
+        _ if expression.contains(PLACEHOLDER) => reads.whole(&Flow::request()),
+        _ => Flow::default(),
+    }
 }
 
 fn visit(reads: &mut Reads, tree: &Ast, current: Option<&Flow>, names: Names<'_>) -> Flow {
@@ -24,6 +30,14 @@ fn visit(reads: &mut Reads, tree: &Ast, current: Option<&Flow>, names: Names<'_>
     };
     match tree {
         Ast::Identity { .. } => here,
+        Ast::Field { name, .. } if name.contains(PLACEHOLDER) => match current {
+            Some(map) => reads.each(map),
+            None => reads.whole(&Flow::request()),
+        },
+        Ast::MultiHash { elements, .. } if elements.iter().any(|pair| pair.key.contains(PLACEHOLDER)) => {
+            reads.whole(&Flow::request())
+        }
+        Ast::Literal { value, .. } if value.to_string().contains(PLACEHOLDER) => Flow::computed(),
         Ast::Field { name, .. } if current.is_none() => names(reads, name),
         Ast::Field { name, .. } => reads.field(&here, name),
         Ast::Index { .. } => reads.items(&here),

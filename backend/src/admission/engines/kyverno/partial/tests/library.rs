@@ -1,33 +1,17 @@
 //! Partial evaluation of the Kyverno project's own policy library.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::setup::{Setup, deployment, host_path, pod, request, sys_admin, with_context};
+use crate::admission::engines::kyverno::fixtures::{
+    deployment, enforced, host_path, library_cases, pod, request, sys_admin, with_context,
+};
 use crate::admission::lang::bounds::with_large_stack;
 use crate::admission::partial::{Atom, Field, Formula, Segment};
 use crate::admission::policy::RuleStatus;
-use crate::import::{self, Input};
 
 const SKELETONS_PER_RESOURCE: usize = 8;
-
-fn library(file: &str) -> PathBuf {
-    let beside_project = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
-    let shared = std::env::var_os("KUBEREACH_SHARED").map_or_else(beside_project, PathBuf::from);
-    shared.join("conformance/kyverno").join(file)
-}
-
-fn objects(file: &str) -> Vec<Value> {
-    import::read_objects(vec![Input::Path(library(file))]).unwrap()
-}
-
-fn enforced(file: &str) -> Setup {
-    let text = json!(objects(file)).to_string().replace("\"audit\"", "\"Audit\"");
-    let action = if text.contains("validationActions") { "\"Deny\"" } else { "\"Enforce\"" };
-    Setup::of(&serde_json::from_str::<Vec<Value>>(&text.replace("\"Audit\"", action)).unwrap())
-}
 
 #[test]
 #[ignore = "needs the shared corpus"]
@@ -128,10 +112,8 @@ fn formulas_agree_with_the_verdicts_on_whole_objects() {
     let mut wrong = Vec::new();
     let mut proofs = 0;
     let mut random = fastrand::Rng::with_seed(1);
-    for line in std::fs::read_to_string(library("cases.jsonl")).unwrap().lines() {
-        let case: Value = serde_json::from_str(line).unwrap();
-        let setup = enforced(case["policy"].as_str().unwrap());
-        for object in case["resources"].as_array().unwrap().iter().flat_map(|file| objects(file.as_str().unwrap())) {
+    for (file, setup, objects) in library_cases() {
+        for object in objects {
             let example = setup.creation(object);
             let results =
                 setup.policies.iter().flat_map(|policy| with_large_stack(|| policy.validate(setup.rbac(), &example)));
@@ -154,7 +136,7 @@ fn formulas_agree_with_the_verdicts_on_whole_objects() {
                     is_satisfiable && loosener.satisfies(&formula)
                 };
                 if !agrees {
-                    wrong.push(format!("{} {} (refused: {is_refused}): {skeleton}", case["policy"], example.name));
+                    wrong.push(format!("{file} {} (refused: {is_refused}): {skeleton}", example.name));
                     break;
                 }
             }

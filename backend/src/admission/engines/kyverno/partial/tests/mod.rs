@@ -1,4 +1,3 @@
 mod library;
 mod mutation;
-mod setup;
 mod validation;

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::setup::{Setup, holds_for, privileged, with_context};
+use crate::admission::engines::kyverno::fixtures::{Setup, holds_for, privileged, with_context};
 use crate::admission::partial::{Formula, Partial};
 
 const EACH_CONTAINER: &str =

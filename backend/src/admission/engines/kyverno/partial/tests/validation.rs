@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::setup::{
+use crate::admission::engines::kyverno::fixtures::{
     Setup, container, deployment, holds_for, host_path, pod, policy, privileged, request, sys_admin, with_context, yaml,
 };
 use crate::admission::request::admission_request::Operation;

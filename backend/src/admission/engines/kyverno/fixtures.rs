@@ -1,4 +1,6 @@
-//! Puts a skeleton to the Kyverno policies of a small cluster.
+//! For tests: small clusters of Kyverno policies, and skeletons of attacks to put to them.
+
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -134,4 +136,32 @@ pub fn holds_for(formula: &Formula, choices: &[(&str, &str)]) -> bool {
         })
     });
     decided == Formula::TRUE
+}
+
+fn library(file: &str) -> PathBuf {
+    let beside_project = || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared");
+    let shared = std::env::var_os("KUBEREACH_SHARED").map_or_else(beside_project, PathBuf::from);
+    shared.join("conformance/kyverno").join(file)
+}
+
+fn objects(file: &str) -> Vec<Value> {
+    import::read_objects(vec![Input::Path(library(file))]).unwrap()
+}
+
+/// A policy of the library, set to enforce.
+pub fn enforced(file: &str) -> Setup {
+    let text = json!(objects(file)).to_string().replace("\"audit\"", "\"Audit\"");
+    let action = if text.contains("validationActions") { "\"Deny\"" } else { "\"Enforce\"" };
+    Setup::of(&serde_json::from_str::<Vec<Value>>(&text.replace("\"Audit\"", action)).unwrap())
+}
+
+/// Each policy of the library, with its file and the objects that it is tested on.
+pub fn library_cases() -> Vec<(String, Setup, Vec<Value>)> {
+    let read = |line: &str| {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let file = case["policy"].as_str().unwrap();
+        let resources = case["resources"].as_array().unwrap().iter();
+        (file.to_owned(), enforced(file), resources.flat_map(|file| objects(file.as_str().unwrap())).collect())
+    };
+    std::fs::read_to_string(library("cases.jsonl")).unwrap().lines().map(read).collect()
 }
