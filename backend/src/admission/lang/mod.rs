@@ -2,5 +2,6 @@
 
 pub mod bounds;
 pub mod cel;
+pub mod jmespath;
 pub mod rego;
 pub mod step_budget;

@@ -1,4 +1,4 @@
-//! The marks round a pattern's key that change what it asks for.
+//! Anchors: the parentheses around a pattern's key, which change what the pattern requires of that field.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Anchor {

@@ -9,13 +9,13 @@ use crate::model::{Cluster, Kind};
 const ANNOTATION: &str = "pod-policies.kyverno.io/autogen-controllers";
 
 /// The controllers that keep their template in one place.
-pub struct Family {
+pub struct ControllerGroup {
     pub kinds: Vec<Kind>,
     prefix: &'static str,
     pointer: &'static str,
 }
 
-impl Family {
+impl ControllerGroup {
     pub fn all(wanted: impl Fn(Kind) -> bool) -> impl Iterator<Item = Self> {
         let (jobs, others) =
             Kind::CONTROLLERS.into_iter().filter(|&kind| wanted(kind)).partition(|&kind| kind == Kind::CronJob);
@@ -27,7 +27,8 @@ impl Family {
     /// Points each mention of the pod's spec or metadata at the template's. Kyverno does that to the text, so
     /// `object.?spec` is left as it is. `start` is what comes before `object`.
     pub fn redirect(&self, value: &Value, start: &str) -> String {
-        let (mut text, path) = (value.to_string(), self.pointer.replace('/', "."));
+        let mut text = value.to_string();
+        let path = self.pointer.replace('/', ".");
         for part in ["spec", "metadata"] {
             for object in ["object", "oldObject"] {
                 text = text.replace(&format!("{start}{object}.{part}"), &format!("{start}{object}{path}.{part}"));
@@ -83,7 +84,7 @@ fn names_pods<'a>(kinds: impl IntoIterator<Item = &'a KindPattern>) -> bool {
 
 /// One rule that cannot be moved to a template turns it off for the whole policy. The oldest releases wrote the
 /// generated rules into the policy itself.
-fn prevents(rule: &Rule) -> bool {
+fn prevents_autogen(rule: &Rule) -> bool {
     let mutate = &rule.body["mutate"];
     let mut patches = mutate["foreach"].as_array().into_iter().flatten().chain([mutate]);
     rule.name.starts_with("autogen-")
@@ -91,7 +92,7 @@ fn prevents(rule: &Rule) -> bool {
         || patches.any(|patch| patch["patchesJson6902"].is_string())
         || rule.blocks().any(|block| {
             let kinds = block.resources.kinds();
-            block.resources.picks_objects() || (kinds.len() > 1 && names_pods(kinds))
+            block.resources.tests_metadata() || (kinds.len() > 1 && names_pods(kinds))
         })
 }
 
@@ -99,17 +100,15 @@ pub fn generate(policy: &Value, rules: &[Rule], cluster: &Cluster) -> Vec<Rule> 
     let is_workload =
         |kind: String| kind.parse().is_ok_and(|kind| kind == Kind::Pod || Kind::CONTROLLERS.contains(&kind));
     let mut kinds = rules.iter().flat_map(Rule::blocks).flat_map(|block| block.resources.kinds());
-    if rules.iter().any(prevents) || !kinds.any(|kind| is_workload(kind.to_string())) {
+    if rules.iter().any(prevents_autogen) || !kinds.any(|kind| is_workload(kind.to_string())) {
         return Vec::new();
     }
     let listed = policy["metadata"]["annotations"][ANNOTATION].as_str();
     let wanted = |kind: Kind| listed.is_none_or(|listed| listed.split(',').any(|name| name == <&str>::from(kind)));
-    let families: Vec<_> = Family::all(wanted).collect();
+    let groups: Vec<_> = ControllerGroup::all(wanted).collect();
     let for_pods = rules.iter().filter(|rule| {
         names_pods(rule.selection.kinds())
             && (rule.exclusion.kinds().next().is_none() || names_pods(rule.exclusion.kinds()))
     });
-    for_pods
-        .flat_map(|rule| families.iter().filter_map(|family| family.rewrite(rule, &policy["spec"], cluster)))
-        .collect()
+    for_pods.flat_map(|rule| groups.iter().filter_map(|group| group.rewrite(rule, &policy["spec"], cluster))).collect()
 }

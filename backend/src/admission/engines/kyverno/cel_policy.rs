@@ -1,19 +1,20 @@
 //! The policies that are written like a ValidatingAdmissionPolicy: ValidatingPolicy, MutatingPolicy and
-//! ImageValidatingPolicy, and their namespaced twins.
+//! ImageValidatingPolicy, and their namespaced kinds.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::autogen::Family;
+use super::api::{CEL_GROUP, list, typed};
+use super::autogen::ControllerGroup;
+use super::caller_class::caller_class;
 use super::installation::Installation;
-use super::meter::Meter;
 use super::partial::selection::PartialMatcher;
-use super::rule::typed;
-use super::submission::{Submission, caller_class};
-use super::{CEL_GROUP, defects, exception, exemptions, list, mutation, removals};
+use super::request::KyvernoRequest;
+use super::{defects, exception, exemptions, mutation, removals};
 use crate::admission::cache::reads::{Flow, Reads};
 use crate::admission::lang::cel::{Conditions, Outcome, Rules};
+use crate::admission::lang::jmespath::budget::Budget;
 use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::admission::policy::{
     Applies, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
@@ -57,7 +58,7 @@ fn rules(text: &str) -> Rules {
     Rules::new(&spec["matchConditions"], &spec["variables"], &spec["validations"]).seeing_namespace()
 }
 
-/// Only a policy that takes pods, all of them and nothing else, is extended to their controllers.
+/// Only a policy that matches pods, all of them and nothing else, is extended to their controllers.
 fn generated(spec: &Value, matching: &Matching) -> Vec<(Matching, Rules)> {
     let [pods] = matching.resource_rules.as_slice() else { return Vec::new() };
     let is_plain = pods.api_groups == [""] && pods.api_versions == ["v1"] && pods.resources == ["pods"];
@@ -75,22 +76,25 @@ fn generated(spec: &Value, matching: &Matching) -> Vec<(Matching, Rules)> {
         resources: vec![plural_of(kind.into())],
         ..pods.clone()
     };
-    let form = |family: Family| {
-        let matching = Matching { resource_rules: family.kinds.iter().map(rule).collect(), ..matching.clone() };
-        (matching, rules(&family.redirect_all_but_namespace(spec)))
+    let form = |group: ControllerGroup| {
+        let matching = Matching { resource_rules: group.kinds.iter().map(rule).collect(), ..matching.clone() };
+        (matching, rules(&group.redirect_all_but_namespace(spec)))
     };
-    Family::all(wanted).map(form).collect()
+    ControllerGroup::all(wanted).map(form).collect()
 }
 
 impl CelPolicy {
     pub fn read(cluster: &Cluster, object: ObjectId, purpose: Purpose, installation: &Arc<Installation>) -> Self {
-        let (key, policy) = (cluster.objects[object].key.clone(), cluster.objects[object].to_value());
+        let key = cluster.objects[object].key.clone();
+        let policy = cluster.objects[object].to_value();
         let spec = &policy["spec"];
         let matching: Result<Matching, _> = typed(spec, "matchConstraints");
-        let (unreadable, matching) = (matching.as_ref().err().cloned(), matching.unwrap_or_default());
+        let unreadable = matching.as_ref().err().cloned();
+        let matching = matching.unwrap_or_default();
         let mut forms = generated(spec, &matching);
         forms.insert(0, (matching, rules(&spec.to_string())));
-        let taken = cluster.all(CEL_GROUP, exception::KIND).filter(|(_, each)| installation.takes_exception(&each.key));
+        let taken =
+            cluster.all(CEL_GROUP, exception::KIND).filter(|(_, each)| installation.accepts_exception(&each.key));
         let exceptions: Vec<_> = taken
             .filter(|(_, each)| each.json.contains(&key.name))
             .map(|(_, each)| (each.key.clone(), each.to_value()["spec"].take()))
@@ -128,22 +132,26 @@ impl CelPolicy {
         }
     }
 
-    /// The form that takes the request, or why none does.
+    /// The constraints and expressions that match the request, or why none does.
     fn form(&self, cluster: &Cluster, review: &AdmissionRequest) -> Result<&(Matching, Rules), String> {
         if !self.at_admission {
             return Err("it is not evaluated at admission".to_owned());
         }
-        Submission::new(cluster, &self.installation, review).passes_by(&self.key.namespace).map_or(Ok(()), Err)?;
+        if let Some(reason) =
+            KyvernoRequest::new(cluster, &self.installation, review).filter_reason(&self.key.namespace)
+        {
+            return Err(reason);
+        }
         let form = self.forms.iter().find(|(matching, _)| matching.covers(&review.target));
         let form = form.ok_or("its rules do not cover the request")?;
         form.0.mismatch(review).map_or(Ok(form), |reason| Err(reason.to_owned()))
     }
 
-    /// The expressions for the request's kind, and the condition under which they take the request.
+    /// The expressions for the request's kind, and the condition under which they match the request.
     fn form_if(&self, cluster: &Cluster, request: &PartialRequest<'_>) -> Option<(&Rules, Formula)> {
         let (matching, rules) = self.forms.iter().find(|(matching, _)| matching.covers(&request.example.target))?;
-        let submission = Submission::new(cluster, &self.installation, request.example);
-        let matcher = PartialMatcher { request, submission: &submission, meter: &Meter::default() };
+        let example = KyvernoRequest::new(cluster, &self.installation, request.example);
+        let matcher = PartialMatcher { request, example: &example, budget: &Budget::default() };
         Some((rules, matching.matches_if(request).and(!matcher.is_filtered_out(&self.key.namespace))))
     }
 
@@ -169,9 +177,12 @@ impl CelPolicy {
 
     /// An exception that lists images or values only hands them to the policy's expressions.
     fn evaluate(&self, rules: &Rules, rbac: Rbac<'_>, review: &AdmissionRequest) -> Outcome {
-        let (mut images, mut values, mut doubt) = (Vec::new(), Vec::new(), None);
+        let mut images = Vec::new();
+        let mut values = Vec::new();
+        let mut unknown = None;
         for Exception { key, conditions, spec } in &self.exceptions {
-            let (own_images, own_values) = (list(&spec["images"]), list(&spec["allowedValues"]));
+            let own_images = list(&spec["images"]);
+            let own_values = list(&spec["allowedValues"]);
             match conditions.unmet(rbac, review) {
                 Ok(None) if own_images.is_empty() && own_values.is_empty() => {
                     return Outcome::Skip(format!("the {key} spares the request"));
@@ -181,10 +192,10 @@ impl CelPolicy {
                     values.extend(own_values);
                 }
                 Ok(Some(_)) => {}
-                Err(cause) => doubt = Some(format!("the {key} may spare the request: {cause}")),
+                Err(cause) => unknown = Some(format!("the {key} may spare the request: {cause}")),
             }
         }
-        match (rules.evaluate(rbac, review, &json!({"allowedImages": images, "allowedValues": values})), doubt) {
+        match (rules.evaluate(rbac, review, &json!({"allowedImages": images, "allowedValues": values})), unknown) {
             (Outcome::Fail(_) | Outcome::Error(_), Some(cause)) => Outcome::Unknown(cause),
             (outcome, _) => outcome,
         }
@@ -207,10 +218,17 @@ impl Policy for CelPolicy {
     fn reads(&self, part: Part, reads: &mut Reads) {
         if part == Part::Matching {
             self.installation.filters.reads(&self.key.namespace, reads);
-            return self.forms.iter().for_each(|(matching, _)| matching.reads(reads));
+            for (matching, _) in &self.forms {
+                matching.reads(reads);
+            }
+            return;
         }
-        self.exceptions.iter().for_each(|exception| exception.conditions.reads(reads));
-        self.forms.iter().for_each(|(_, rules)| rules.reads(reads, &Flow::computed()));
+        for exception in &self.exceptions {
+            exception.conditions.reads(reads);
+        }
+        for (_, rules) in &self.forms {
+            rules.reads(reads, &Flow::computed());
+        }
     }
 
     fn caller_class(&self, rbac: Rbac<'_>, caller: &UserInfo, namespace: Option<&str>) -> u64 {
@@ -218,25 +236,28 @@ impl Policy for CelPolicy {
     }
 
     fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
-        let form = self.form(rbac.cluster, review).ok().filter(|_| self.purpose != Purpose::Mutation);
-        let results = form.map(|(_, rules)| {
-            let (ruling, message) = match self.evaluate(rules, rbac, review) {
-                outcome if self.purpose == Purpose::Validation => outcome.ruling(self.fails_closed),
-                Outcome::Skip(message) => (RuleStatus::Skip, message),
-                _ => (RuleStatus::Unknown, "signatures of images are not verified here".to_owned()),
-            };
-            RuleResult { rule: None, enforced: self.about.enforced, ruling, message }
-        });
-        results.into_iter().collect()
+        if self.purpose == Purpose::Mutation {
+            return Vec::new();
+        }
+        let Ok((_, rules)) = self.form(rbac.cluster, review) else { return Vec::new() };
+        let (ruling, message) = match self.evaluate(rules, rbac, review) {
+            outcome if self.purpose == Purpose::Validation => outcome.ruling(self.fails_closed),
+            Outcome::Skip(message) => (RuleStatus::Skip, message),
+            _ => (RuleStatus::Unknown, "signatures of images are not verified here".to_owned()),
+        };
+        vec![RuleResult { rule: None, enforced: self.about.enforced, ruling, message }]
     }
 
     fn mutate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
-        let form = self.form(rbac.cluster, review).ok().filter(|_| self.purpose == Purpose::Mutation);
-        let applied = form.filter(|(_, rules)| !matches!(self.evaluate(rules, rbac, review), Outcome::Skip(_)));
-        applied
-            .map(|_| Mutation::Unknown { rule: self.key.name.clone(), fields: self.fields.clone() })
-            .into_iter()
-            .collect()
+        if self.purpose != Purpose::Mutation {
+            return Vec::new();
+        }
+        match self.form(rbac.cluster, review) {
+            Ok((_, rules)) if !matches!(self.evaluate(rules, rbac, review), Outcome::Skip(_)) => {
+                vec![Mutation::Unknown { rule: self.key.name.clone(), fields: self.fields.clone() }]
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
@@ -265,6 +286,6 @@ impl Policy for CelPolicy {
     fn exemptions(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Exemption> {
         let matching = self.form(rbac.cluster, review).into_iter().flat_map(|(matching, _)| matching.exemptions());
         let guessed = matching.chain(exemptions::of_expressions(&self.about.logic));
-        exemptions::gather(guessed, &Submission::new(rbac.cluster, &self.installation, review))
+        exemptions::with_filter_names(guessed, &KyvernoRequest::new(rbac.cluster, &self.installation, review))
     }
 }

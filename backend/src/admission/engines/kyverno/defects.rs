@@ -6,7 +6,7 @@ use super::filters::Filter;
 use super::installation::Installation;
 use super::rule::Rule;
 use super::users::listed;
-use super::wildcard::matches;
+use crate::admission::lang::jmespath::wildcard::matches;
 use crate::admission::policy::{Defect, DefectKind};
 use crate::admission::request::discovery::plural_of;
 use crate::admission::request::matching::Matching;
@@ -66,7 +66,8 @@ pub fn of_rules(
         defects.extend(
             broken.map(|cause| defect(DefectKind::Unreadable, format!("The rule `{name}` is not evaluated: {cause}"))),
         );
-        let (mut filtered, mut some_pass) = (BTreeSet::new(), false);
+        let mut filtered = BTreeSet::new();
+        let mut some_pass = false;
         for resources in rule.selection.blocks().iter().map(|block| &block.resources) {
             for kind in resources.kinds() {
                 let is_kind = |filter: &Filter| filter.kind.is(&kind.parent, &kind.subresource);

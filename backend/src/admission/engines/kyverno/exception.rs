@@ -3,12 +3,12 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::GROUP;
+use super::api::{GROUP, typed};
 use super::installation::Installation;
-use super::rule::{Rule, read_selection, typed};
+use super::request::KyvernoRequest;
+use super::rule::{Rule, read_selection};
 use super::selection::Selection;
-use super::submission::Submission;
-use super::wildcard::lists;
+use crate::admission::lang::jmespath::wildcard::lists;
 use crate::model::{Cluster, Key, ObjectId};
 
 pub const KIND: &str = "PolicyException";
@@ -21,7 +21,7 @@ pub struct Exception {
     targets: Vec<Excepted>,
     pub selection: Selection,
     pub conditions: Value,
-    /// The controls that it lifts from a `podSecurity` rule. With none it lifts the whole rule.
+    /// The controls that it excludes from a `podSecurity` rule. With none, the whole rule is skipped.
     pub pod_security: Vec<Value>,
 }
 
@@ -38,9 +38,9 @@ pub fn policy_name(policy: &Key) -> String {
 }
 
 impl Exception {
-    /// Those that Kyverno takes. The API server would not have stored one that cannot be read.
+    /// Those that Kyverno accepts. The API server would not have stored one that cannot be read.
     pub fn all(cluster: &Cluster, installation: &Installation) -> Vec<Self> {
-        let taken = cluster.all(GROUP, KIND).filter(|(_, object)| installation.takes_exception(&object.key));
+        let taken = cluster.all(GROUP, KIND).filter(|(_, object)| installation.accepts_exception(&object.key));
         let read = taken.filter_map(|(id, object)| {
             let spec = &object.to_value()["spec"];
             Some(Self {
@@ -65,7 +65,7 @@ impl Exception {
     }
 
     /// Its conditions may still not hold.
-    pub fn takes(&self, submission: &Submission<'_>) -> bool {
-        self.selection.excepts(submission)
+    pub fn matches(&self, request: &KyvernoRequest<'_>) -> bool {
+        self.selection.excepts(request)
     }
 }

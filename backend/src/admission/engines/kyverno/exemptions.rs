@@ -1,42 +1,48 @@
-//! Guesses at the names, labels, annotations and images under which a policy would spare a request.
+//! Candidates, taken from a policy's text, for the names, labels, annotations and images that it exempts.
 
 use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::anchor::Anchor;
 use super::exception::Exception;
-use super::query::of_scalar;
+use super::request::KyvernoRequest;
 use super::rule::Rule;
 use super::selection::Resources;
-use super::submission::Submission;
-use super::wildcard::example;
+use crate::admission::lang::jmespath::text::scalar_to_text;
+use crate::admission::lang::jmespath::wildcard::example;
 use crate::admission::policy::Exemption;
 use crate::admission::request::matching::{Edits, escapes, satisfying};
 use crate::model::Labels;
 
 /// The chain evaluates the policy again for each.
-const MOST: usize = 48;
+const MAX_CANDIDATES: usize = 48;
 /// A name or a value that no policy lists.
 const OTHER: &str = "unlisted";
 
 /// Adds the names that a resource filter leaves out, and drops repeats.
-pub fn gather(guesses: impl Iterator<Item = Exemption>, submission: &Submission<'_>) -> Vec<Exemption> {
-    let filters = submission.installation.filters.around(submission.review);
+pub fn with_filter_names(guesses: impl Iterator<Item = Exemption>, request: &KyvernoRequest<'_>) -> Vec<Exemption> {
+    let filters = request.installation.filters.for_kind_and_namespace(request.review);
     let names = filters.filter(|filter| !filter.name.is_empty()).map(|filter| Exemption::Name(example(&filter.name)));
-    guesses.chain(names).collect::<IndexSet<_>>().into_iter().take(MOST).collect()
+    guesses.chain(names).collect::<IndexSet<_>>().into_iter().take(MAX_CANDIDATES).collect()
 }
 
 pub fn of_rule<'a>(rule: &'a Rule, exceptions: impl Iterator<Item = &'a Exception>) -> Vec<Exemption> {
     let mut found = Vec::new();
-    rule.selection.blocks().iter().for_each(|block| outside(&block.resources, &mut found));
-    rule.exclusion.blocks().iter().for_each(|block| inside(&block.resources, &mut found));
+    for block in rule.selection.blocks() {
+        outside(&block.resources, &mut found);
+    }
+    for block in rule.exclusion.blocks() {
+        inside(&block.resources, &mut found);
+    }
     for (action, selector) in rule.overrides.iter().filter_map(|each| Some((each, each.namespace_selector.as_ref()?))) {
         let edits = if action.enforces() { escapes(selector) } else { vec![satisfying(selector)] };
         found.extend(edits.into_iter().map(Exemption::NamespaceLabels));
     }
     let context = &rule.body["context"];
     for exception in exceptions {
-        exception.selection.blocks().iter().for_each(|block| inside(&block.resources, &mut found));
+        for block in exception.selection.blocks() {
+            inside(&block.resources, &mut found);
+        }
         for part in exception.pod_security.iter().chain([&exception.conditions]) {
             search(part, "", context, &mut found);
         }
@@ -53,6 +59,7 @@ fn labels(edits: Edits) -> Labels {
     edits.into_iter().map(|(key, value)| (example(&key), example(value.as_deref().unwrap_or(OTHER)))).collect()
 }
 
+/// Adds the changes after which a request no longer matches.
 fn outside(resources: &Resources, found: &mut Vec<Exemption>) {
     if !resources.name.is_empty() || resources.names.is_some() {
         found.push(Exemption::Name(OTHER.to_owned()));
@@ -63,6 +70,7 @@ fn outside(resources: &Resources, found: &mut Vec<Exemption>) {
     found.extend(resources.namespace_selector.iter().flat_map(escapes).map(Exemption::NamespaceLabels));
 }
 
+/// Adds the changes after which a request matches.
 fn inside(resources: &Resources, found: &mut Vec<Exemption>) {
     let names = resources.names.iter().flatten().chain([&resources.name]).filter(|name| !name.is_empty());
     found.extend(names.take(2).map(|name| Exemption::Name(example(name))));
@@ -89,12 +97,13 @@ fn search(value: &Value, path: &str, context: &Value, found: &mut Vec<Exemption>
                 format!("{}{} ", if of_namespace { "namespaceObject." } else { "" }, expression.unwrap_or_default())
             });
             let values = value["value"].as_array().map_or(std::slice::from_ref(&value["value"]), Vec::as_slice);
-            let texts = values.iter().filter_map(of_scalar).take(2).chain([OTHER.to_owned()]);
+            let texts = values.iter().filter_map(scalar_to_text).take(2).chain([OTHER.to_owned()]);
             found.extend(texts.filter_map(|text| guess(&format!("{source}{key}"), &text)));
         }
         Value::Object(fields) => {
             for (key, field) in fields.iter().filter(|(key, _)| !matches!(key.as_str(), "context" | "cel")) {
-                let (name, is_map) = (Anchor::split(key).1, path.ends_with("labels") || path.ends_with("annotations"));
+                let name = Anchor::split(key).1;
+                let is_map = path.ends_with("labels") || path.ends_with("annotations");
                 search(
                     field,
                     &if is_map { format!("{path}.\"{name}\"") } else { format!("{path}.{name}") },
@@ -122,7 +131,7 @@ fn key_after<'a>(path: &'a str, map: &str) -> Option<&'a str> {
     key.filter(|key| !key.is_empty() && *key != "orValue")
 }
 
-/// The disguise that gives the field at the path this value.
+/// The exemption that gives the field at the path this value.
 fn guess(path: &str, value: &str) -> Option<Exemption> {
     if value.contains("{{") {
         return None;
@@ -160,5 +169,5 @@ pub fn of_expressions(text: &str) -> Vec<Exemption> {
             _ => guess(comparison, value),
         })
     });
-    each.take(MOST * 4).collect()
+    each.take(MAX_CANDIDATES * 4).collect()
 }

@@ -6,15 +6,15 @@ use std::fmt;
 use serde_json::{Value, json};
 
 use super::kinds::KindPattern;
-use super::submission::Submission;
-use super::wildcard;
-use super::wildcard::{lists, matches};
+use super::roles::Roles;
 use crate::admission::cache::reads::Reads;
+use crate::admission::lang::jmespath::wildcard;
+use crate::admission::lang::jmespath::wildcard::{lists, matches};
 use crate::admission::request::admission_request::{AdmissionRequest, UserInfo};
 use crate::model::name::NODES;
 
 /// Those of the Helm chart, without its own objects. Kyverno's namespace is added.
-const OF_THE_CHART: &str = "[Event,*,*] [*/*,kube-system,*] [*/*,kube-public,*] [*/*,kube-node-lease,*] [Node,*,*] \
+const CHART_FILTERS: &str = "[Event,*,*] [*/*,kube-system,*] [*/*,kube-public,*] [*/*,kube-node-lease,*] [Node,*,*] \
     [Node/?*,*,*] [APIService,*,*] [APIService/?*,*,*] [TokenReview,*,*] [SubjectAccessReview,*,*] \
     [SelfSubjectAccessReview,*,*] [Binding,*,*] [Pod/binding,*,*] [ReplicaSet,*,*] [ReplicaSet/?*,*,*]";
 
@@ -50,7 +50,7 @@ impl Names {
         }
     }
 
-    fn mention(&self, name: &str) -> bool {
+    fn lists(&self, name: &str) -> bool {
         lists(&self.excluded, name) || lists(&self.kept, name)
     }
 }
@@ -70,12 +70,12 @@ pub struct Filters {
 }
 
 /// The settings that the Helm chart gives a Kyverno in that namespace.
-pub fn of_the_chart(namespace: &str) -> Value {
-    json!({"resourceFilters": format!("[*/*,{namespace},*] {OF_THE_CHART}"), "excludeGroups": NODES})
+pub fn chart_defaults(namespace: &str) -> Value {
+    json!({"resourceFilters": format!("[*/*,{namespace},*] {CHART_FILTERS}"), "excludeGroups": NODES})
 }
 
 impl Filters {
-    /// `current` from 1.10 on.
+    /// `data` is that of the ConfigMap. `current` is true from 1.10 on, when callers can be excluded.
     pub fn read(data: &Value, current: bool) -> Self {
         let written = data["resourceFilters"].as_str().unwrap_or_default();
         let filter = |text: &str| {
@@ -83,7 +83,9 @@ impl Filters {
             let kind = parts.next()?.into();
             Some(Filter { kind, namespace: parts.next().unwrap_or_default(), name: parts.next().unwrap_or_default() })
         };
-        let names = |key: &str| Names::read(data[key].as_str().filter(|_| current).unwrap_or_default());
+        let names = |key: &str| {
+            if current { Names::read(data[key].as_str().unwrap_or_default()) } else { Names::default() }
+        };
         Self {
             written: written.to_owned(),
             resources: written.split('[').skip(1).filter_map(filter).collect(),
@@ -97,71 +99,66 @@ impl Filters {
     }
 
     /// Those for the request's kind and namespace, whatever its name.
-    pub fn around<'a>(&'a self, review: &'a AdmissionRequest) -> impl Iterator<Item = &'a Filter> {
+    pub fn for_kind_and_namespace<'a>(&'a self, review: &'a AdmissionRequest) -> impl Iterator<Item = &'a Filter> {
         let target = &review.target;
         self.resources.iter().filter(|filter| {
-            let kind = match self.by_submitted_kind {
-                true => matches(&filter.kind.parent.kind, &target.submitted.kind),
-                false => filter.kind.is(&target.parent, &target.subresource),
+            let kind = if self.by_submitted_kind {
+                matches(&filter.kind.parent.kind, &target.submitted.kind)
+            } else {
+                filter.kind.is(&target.parent, &target.subresource)
             };
             kind && matches(&filter.namespace, &review.namespace)
         })
     }
 
-    /// Why no policy sees the request.
-    pub fn reason(&self, submission: &Submission<'_>) -> Option<String> {
-        let review = submission.review;
-        let filter =
-            self.around(review).find(|filter| review.target.is_namespace() || matches(&filter.name, &review.name));
-        if let Some(filter) = filter {
-            return Some(format!("the resource filter {filter} leaves the request out"));
-        }
-        self.excluded_caller(submission)
+    /// The first resource filter that keeps the request from every policy.
+    pub fn matching<'a>(&'a self, review: &'a AdmissionRequest) -> Option<&'a Filter> {
+        self.for_kind_and_namespace(review)
+            .find(|filter| review.target.is_namespace() || matches(&filter.name, &review.name))
     }
 
     /// Why no policy sees any request of this caller.
-    pub fn excluded_caller(&self, submission: &Submission<'_>) -> Option<String> {
-        let caller = submission.review.caller.as_ref()?;
-        let roles = self.list_roles().then(|| submission.roles());
-        let held = [
+    pub fn excluded_caller(&self, caller: &UserInfo, roles: &Roles) -> Option<String> {
+        let settings = [
             ("user", &self.users, std::slice::from_ref(&caller.username)),
             ("group", &self.groups, &caller.groups),
-            ("role", &self.roles, roles.map_or(&[], |roles| &roles.roles)),
-            ("cluster role", &self.cluster_roles, roles.map_or(&[], |roles| &roles.cluster_roles)),
+            ("role", &self.roles, &roles.roles),
+            ("cluster role", &self.cluster_roles, &roles.cluster_roles),
         ];
-        let mut each = held.iter().flat_map(|(what, names, held)| held.iter().map(move |name| (what, names, name)));
-        if each.clone().any(|(_, names, name)| lists(&names.kept, name)) {
+        if settings.iter().any(|(_, setting, names)| names.iter().any(|name| lists(&setting.kept, name))) {
             return None;
         }
-        let (what, _, name) = each.find(|(_, names, name)| lists(&names.excluded, name))?;
-        Some(format!("Kyverno's configuration excludes the {what} `{name}`"))
+        settings.iter().find_map(|(what, setting, names)| {
+            let name = names.iter().find(|name| lists(&setting.excluded, name))?;
+            Some(format!("Kyverno's configuration excludes the {what} `{name}`"))
+        })
     }
 
     /// `policy_namespace` is empty for a cluster-wide policy.
     pub fn reads(&self, policy_namespace: &str, reads: &mut Reads) {
         let namespaces = self.resources.iter().map(|filter| ("namespace", filter.namespace.as_str()));
         let names = self.resources.iter().map(|filter| ("name", filter.name.as_str()));
-        let own = Some(("namespace", policy_namespace)).filter(|_| !policy_namespace.is_empty());
+        let own = (!policy_namespace.is_empty()).then_some(("namespace", policy_namespace));
         for (field, pattern) in namespaces.chain(names).chain(own).collect::<BTreeSet<_>>() {
             wildcard::reads(&[pattern.to_owned()], &[field], reads);
         }
     }
 
-    pub fn list_roles(&self) -> bool {
+    pub fn lists_roles(&self) -> bool {
         [&self.roles, &self.cluster_roles].iter().any(|names| names.excluded.len() + names.kept.len() > 0)
     }
 
     /// The caller's own name and groups, as far as the lists mention them.
-    pub fn mentioned<'a>(&self, caller: &'a UserInfo) -> (Option<&'a String>, Vec<&'a String>) {
-        let groups = caller.groups.iter().filter(|group| self.groups.mention(group));
-        (Some(&caller.username).filter(|user| self.users.mention(user)), groups.collect())
+    pub fn listed_names<'a>(&self, caller: &'a UserInfo) -> (Option<&'a String>, Vec<&'a String>) {
+        let groups = caller.groups.iter().filter(|group| self.groups.lists(group));
+        (Some(&caller.username).filter(|user| self.users.lists(user)), groups.collect())
     }
 
-    pub fn mention_role(&self, name: &str) -> bool {
-        self.roles.mention(name) || self.cluster_roles.mention(name)
+    pub fn lists_role(&self, name: &str) -> bool {
+        self.roles.lists(name) || self.cluster_roles.lists(name)
     }
 
-    pub fn trust(&self, caller: &UserInfo) -> bool {
+    pub fn trusts(&self, caller: &UserInfo) -> bool {
         caller.groups.iter().chain([&caller.username]).any(|name| match &self.trusted {
             Some(names) => names.excluded.contains(name),
             None => TRUSTED.split(',').any(|trusted| trusted == name),

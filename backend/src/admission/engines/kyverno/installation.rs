@@ -8,14 +8,15 @@ use serde_json::Value;
 
 use super::filters;
 use super::filters::Filters;
-use super::images::Image;
+use crate::admission::lang::jmespath::image::Image;
+use crate::admission::request::admission_request::UserInfo;
 use crate::admission::request::discovery::plural_of;
 use crate::model::{Cluster, Key, Kind, ObjectId};
 use crate::redact::MARKER;
 
 const WEBHOOKS: &str = "kyverno-resource-validating-webhook-cfg";
 
-/// Where Kyverno takes PolicyExceptions from.
+/// Where Kyverno accepts PolicyExceptions from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ExceptionSource {
     Nowhere,
@@ -99,8 +100,8 @@ fn config_map(cluster: &Cluster, namespace: Option<&str>) -> Option<(ObjectId, V
 
 /// The chart's defaults stand in for what the snapshot lacks or withholds. Policies on their own have no settings.
 fn settings(data: Option<Value>, namespace: Option<&str>) -> Value {
-    let Some(mut data) = data else { return namespace.map(filters::of_the_chart).unwrap_or_default() };
-    let defaults = filters::of_the_chart(namespace.unwrap_or("kyverno"));
+    let Some(mut data) = data else { return namespace.map(filters::chart_defaults).unwrap_or_default() };
+    let defaults = filters::chart_defaults(namespace.unwrap_or("kyverno"));
     for (key, value) in data.as_object_mut().into_iter().flatten().filter(|(_, value)| **value == MARKER) {
         *value = defaults[key].clone();
     }
@@ -152,7 +153,17 @@ impl Installation {
         self.version.as_ref().is_none_or(|own| (own.major, own.minor, own.patch) >= (1, minor, patch))
     }
 
-    pub fn takes_exception(&self, key: &Key) -> bool {
+    /// Whether a ClusterRole that a RoleBinding gives counts only in that namespace.
+    pub fn confines_cluster_roles(&self) -> bool {
+        self.since(18, 0)
+    }
+
+    /// Whether the caller meets the user conditions of every `exclude`, as some did before 1.10.
+    pub fn trusts(&self, caller: &UserInfo) -> bool {
+        !self.since(10, 0) && self.filters.trusts(caller)
+    }
+
+    pub fn accepts_exception(&self, key: &Key) -> bool {
         match &self.exceptions {
             ExceptionSource::Nowhere => false,
             ExceptionSource::Namespace(namespace) => *key.namespace == **namespace,

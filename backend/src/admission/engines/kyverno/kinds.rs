@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::wildcard::matches;
+use crate::admission::lang::jmespath::wildcard::matches;
 use crate::admission::request::admission_request::{GroupVersionKind, Target};
 
 #[derive(Clone, Debug, Deserialize)]

@@ -3,8 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::anchor::Anchor;
-use super::meter::{Attempt, Fault, Meter, any};
 use super::pattern::{Fit, fit};
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::error::{EvalError, EvalResult, any};
 use crate::model::Kind;
 
 /// The lists of the built-in kinds that are merged, and the field that tells their items apart. Others are replaced.
@@ -35,8 +36,8 @@ pub fn is_built_in(object: &Value) -> bool {
     object["kind"].as_str().and_then(|kind| Kind::of(object["apiVersion"].as_str(), kind)).is_some()
 }
 
-pub fn apply(object: &mut Value, overlay: &Value, meter: &Meter) -> Attempt<()> {
-    let merger = Merger { meter, built_in: is_built_in(object) };
+pub fn apply(object: &mut Value, overlay: &Value, budget: &Budget) -> EvalResult<()> {
+    let merger = Merger { budget, built_in: is_built_in(object) };
     match merger.resolve(overlay, object)? {
         Some(patch @ Value::Object(_)) => merger.merge(object, patch, ""),
         _ => Ok(()),
@@ -49,14 +50,14 @@ fn is_empty(value: &Value) -> bool {
 
 #[derive(Clone, Copy)]
 struct Merger<'a> {
-    meter: &'a Meter,
+    budget: &'a Budget,
     built_in: bool,
 }
 
 impl Merger<'_> {
     /// The overlay without its anchors. Absent if a condition does not hold.
-    fn resolve(self, overlay: &Value, present: &Value) -> Attempt<Option<Value>> {
-        self.meter.weigh(overlay)?;
+    fn resolve(self, overlay: &Value, present: &Value) -> EvalResult<Option<Value>> {
+        self.budget.charge_for(overlay)?;
         match overlay {
             _ if !Anchor::occurs(overlay, |_| true) => Ok(Some(overlay.clone())),
             Value::Object(fields) => self.resolve_map(fields, present),
@@ -64,7 +65,7 @@ impl Merger<'_> {
         }
     }
 
-    fn resolve_map(self, fields: &Map<String, Value>, present: &Value) -> Attempt<Option<Value>> {
+    fn resolve_map(self, fields: &Map<String, Value>, present: &Value) -> EvalResult<Option<Value>> {
         let mut patch = Map::new();
         for (key, overlay) in fields {
             let (anchor, field) = Anchor::split(key);
@@ -74,14 +75,14 @@ impl Merger<'_> {
                 (Some(Anchor::Condition | Anchor::Global), Some(value))
                     if !Anchor::occurs(overlay, |inner| inner == Anchor::Addition) =>
                 {
-                    if fit(value, overlay, self.meter)? != Fit::Fits {
+                    if fit(value, overlay, self.budget)? != Fit::Fits {
                         return Ok(None);
                     }
                     continue;
                 }
                 (None | Some(Anchor::Addition | Anchor::Condition | Anchor::Global), _) => {}
                 (Some(_), _) => {
-                    return Err(Fault::Unknown(format!("the anchor `{key}` is not evaluated in a mutation")));
+                    return Err(EvalError::Unknown(format!("the anchor `{key}` is not evaluated in a mutation")));
                 }
             }
             let Some(resolved) = self.resolve(overlay, &present[field])? else { return Ok(None) };
@@ -94,7 +95,7 @@ impl Merger<'_> {
 
     /// An item with anchors stands for each named item of the object's list that meets them. One with a global
     /// anchor changes nothing, but some item must meet it for the whole overlay to apply.
-    fn resolve_list(self, overlays: &[Value], present: &Value) -> Attempt<Option<Value>> {
+    fn resolve_list(self, overlays: &[Value], present: &Value) -> EvalResult<Option<Value>> {
         let mut patch = Vec::new();
         for overlay in overlays {
             if !Anchor::occurs(overlay, |_| true) {
@@ -120,11 +121,11 @@ impl Merger<'_> {
         Ok(Some(patch.into()))
     }
 
-    fn merge(self, target: &mut Value, patch: Value, field: &str) -> Attempt<()> {
+    fn merge(self, target: &mut Value, patch: Value, field: &str) -> EvalResult<()> {
         match (patch, target) {
             (Value::Object(patch), Value::Object(fields)) => patch.into_iter().try_for_each(|(key, value)| {
                 if key.starts_with('$') {
-                    return Err(Fault::Unknown(format!("the directive `{key}` is not evaluated")));
+                    return Err(EvalError::Unknown(format!("the directive `{key}` is not evaluated")));
                 } else if value.is_null() {
                     fields.remove(&key);
                     return Ok(());
@@ -144,15 +145,15 @@ impl Merger<'_> {
     }
 
     /// New items go in front.
-    fn merge_list(self, items: &mut Vec<Value>, patch: Vec<Value>, field: &str) -> Attempt<()> {
+    fn merge_list(self, items: &mut Vec<Value>, patch: Vec<Value>, field: &str) -> EvalResult<()> {
         let Some(key) = merge_key(field) else {
             *items = patch;
             return Ok(());
         };
         let mut added = 0;
         for item in patch {
-            self.meter.spend(items.len())?;
-            let id = item.get(key).ok_or_else(|| Fault::Unknown(format!("an item of `{field}` has no `{key}`")))?;
+            self.budget.spend(items.len())?;
+            let id = item.get(key).ok_or_else(|| EvalError::Unknown(format!("an item of `{field}` has no `{key}`")))?;
             let place = items.iter().position(|present| present[key] == *id).unwrap_or_else(|| {
                 items.insert(added, Value::Null);
                 added += 1;

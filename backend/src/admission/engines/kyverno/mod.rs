@@ -1,13 +1,14 @@
 //! Kyverno: its policies, as the installed release would apply them.
 
 mod anchor;
+mod api;
 mod autogen;
+mod caller_class;
 mod cel_policy;
 mod cluster_policy;
 mod conditions;
 mod context;
 mod defects;
-mod duration;
 mod exception;
 mod exemptions;
 mod filters;
@@ -17,40 +18,33 @@ mod images;
 mod installation;
 mod kinds;
 mod merge;
-mod meter;
 mod mutation;
+mod outcome;
 mod partial;
 mod pattern;
 mod pod_security;
-mod query;
 mod reads;
 mod references;
 mod removals;
+mod request;
+mod roles;
 mod rule;
 mod scalar;
 mod scope;
 mod selection;
-mod submission;
 mod substitution;
 mod users;
 mod validation;
-mod wildcard;
 
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use crate::admission::cache::reads::Digest;
 use crate::admission::policy::Policy;
 use crate::model::Cluster;
+use api::{CEL_GROUP, GROUP};
 use cel_policy::{CelPolicy, Purpose};
 use cluster_policy::ClusterPolicy;
 use exception::Exception;
 use installation::Installation;
-
-const GROUP: &str = "kyverno.io";
-const CEL_GROUP: &str = "policies.kyverno.io";
 
 /// The kinds with a purpose are written in CEL. The others have rules.
 const KINDS: [(&str, Option<Purpose>); 8] = [
@@ -82,12 +76,4 @@ pub fn load(cluster: &Cluster, version: Option<&semver::Version>) -> Vec<Box<dyn
         }
     };
     found.into_iter().map(read).collect()
-}
-
-fn hash(value: impl Hash) -> u64 {
-    Digest::of(value).finish()
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

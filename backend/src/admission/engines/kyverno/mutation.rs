@@ -7,11 +7,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::anchor::Anchor;
-use super::meter::{Attempt, Fault, Meter, disclosed};
-use super::query::{Variables, parse_yaml};
 use super::scope::Scope;
 use super::substitution::{substitute, substitute_text};
 use super::{conditions, merge};
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::error::{EvalError, EvalResult, require_unredacted};
+use crate::admission::lang::jmespath::text::parse_yaml;
+use crate::admission::lang::jmespath::variables::Variables;
 
 /// These only lead to the fields that a rule writes.
 const STRUCTURE: [&str; 9] = [
@@ -27,17 +29,17 @@ const STRUCTURE: [&str; 9] = [
 ];
 
 /// `body` is the rule's `mutate`, or one entry of a `foreach`.
-pub fn apply(object: &mut Value, body: &Value, scope: Scope<'_>) -> Attempt<()> {
-    let meter = scope.meter();
+pub fn apply(object: &mut Value, body: &Value, scope: Scope<'_>) -> EvalResult<()> {
+    let budget = scope.budget();
     if !body["patchStrategicMerge"].is_null() {
         let overlay = substitute(&body["patchStrategicMerge"], scope)?;
-        disclosed_variables(&body["patchStrategicMerge"], &overlay)?;
-        return merge::apply(object, &overlay, meter);
+        require_unredacted_variables(&body["patchStrategicMerge"], &overlay)?;
+        return merge::apply(object, &overlay, budget);
     }
     if !body["patchesJson6902"].is_null() {
-        let operations = parse_yaml(meter, &substitute_text(&body["patchesJson6902"], scope)?)?;
-        let operations = Vec::<PatchOperation>::deserialize(operations).map_err(Fault::unknown)?;
-        return operations.into_iter().try_for_each(|operation| patch(object, operation, meter));
+        let operations = parse_yaml(budget, &substitute_text(&body["patchesJson6902"], scope)?)?;
+        let operations = Vec::<PatchOperation>::deserialize(operations).map_err(EvalError::unknown)?;
+        return operations.into_iter().try_for_each(|operation| patch(object, operation, budget));
     }
     for each in body["foreach"].as_array().into_iter().flatten() {
         let elements = scope.elements(each)?;
@@ -48,7 +50,7 @@ pub fn apply(object: &mut Value, body: &Value, scope: Scope<'_>) -> Attempt<()> 
         for (index, element) in turns {
             let frame = scope.with_element(element, index, &each["context"])?;
             if conditions::hold(&each["preconditions"], frame.scope(), &mut Vec::new())? {
-                meter.nested(|| apply(object, each, frame.scope()))?;
+                budget.nested(|| apply(object, each, frame.scope()))?;
             }
         }
     }
@@ -57,37 +59,38 @@ pub fn apply(object: &mut Value, body: &Value, scope: Scope<'_>) -> Attempt<()> 
 
 /// A value that was redacted in the policy is written as the marker, since no step needs such a field. One that comes
 /// from a variable could land in any field.
-fn disclosed_variables(written: &Value, substituted: &Value) -> Attempt<()> {
+fn require_unredacted_variables(written: &Value, substituted: &Value) -> EvalResult<()> {
     match (written, substituted) {
         _ if written == substituted => Ok(()),
         (Value::Object(written), Value::Object(fields)) => fields
             .iter()
-            .try_for_each(|(key, field)| disclosed_variables(written.get(key).unwrap_or(&Value::Null), field)),
+            .try_for_each(|(key, field)| require_unredacted_variables(written.get(key).unwrap_or(&Value::Null), field)),
         (Value::Array(written), Value::Array(items)) if written.len() == items.len() => {
-            written.iter().zip(items).try_for_each(|(written, item)| disclosed_variables(written, item))
+            written.iter().zip(items).try_for_each(|(written, item)| require_unredacted_variables(written, item))
         }
-        _ => disclosed(substituted),
+        _ => require_unredacted(substituted),
     }
 }
 
 /// Unlike the standard, Kyverno makes the parents of what is added, and lets what is absent be removed.
-fn patch(object: &mut Value, operation: PatchOperation, meter: &Meter) -> Attempt<()> {
+fn patch(object: &mut Value, operation: PatchOperation, budget: &Budget) -> EvalResult<()> {
     let path = operation.path().as_str();
-    meter.weigh(object)?;
-    let apply = |object: &mut Value, operation| json_patch::patch(object, &[operation]).map_err(Fault::unknown);
+    budget.charge_for(object)?;
+    let apply = |object: &mut Value, operation| json_patch::patch(object, &[operation]).map_err(EvalError::unknown);
     match operation {
         _ if path.split('/').any(|key| key.parse().is_ok_and(i64::is_negative)) => {
-            return Err(Fault::unknown("an index from the end of a list is not evaluated"));
+            return Err(EvalError::unknown("an index from the end of a list is not evaluated"));
         }
         PatchOperation::Remove(_) if object.pointer(path).is_none() => return Ok(()),
         PatchOperation::Add(_) => {
             for (end, _) in path.match_indices('/').skip(1) {
-                let (parent, next) = (&path[..end], path[end + 1..].split('/').next().unwrap_or_default());
+                let parent = &path[..end];
+                let next = path[end + 1..].split('/').next().unwrap_or_default();
                 if object.pointer(parent).is_none() {
                     let empty = if next == "-" || next.parse::<usize>().is_ok() { json!([]) } else { json!({}) };
                     let addition = json!({"op": "add", "path": parent, "value": empty});
-                    apply(object, PatchOperation::deserialize(addition).map_err(Fault::unknown)?)?;
-                    meter.weigh(object)?;
+                    apply(object, PatchOperation::deserialize(addition).map_err(EvalError::unknown)?)?;
+                    budget.charge_for(object)?;
                 }
             }
         }
@@ -120,7 +123,7 @@ fn of_body(body: &Value, found: &mut BTreeSet<String>) -> Option<()> {
     if let Some(text) = body["patchesJson6902"].as_str() {
         // With its braces gone, a variable is plain text to YAML.
         let plain = text.replace("{{", "$").replace("}}", "");
-        for operation in parse_yaml(&Meter::default(), &plain).ok()?.as_array()? {
+        for operation in parse_yaml(&Budget::default(), &plain).ok()?.as_array()? {
             let keys = operation["path"].as_str()?.rsplit('/');
             let mut keys = keys.filter(|key| {
                 !matches!(*key, "" | "-") && key.parse::<i64>().is_err() && !key.contains("elementIndex")

@@ -4,9 +4,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::images::pod_pointer;
-use super::meter::{Attempt, Fault, Meter, all, any};
-use super::validation::Finding;
+use super::outcome::RuleOutcome;
 use crate::admission::builtin::pod_standards::{Breach, Level, breaches, summary};
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::error::{EvalError, EvalResult, all, any};
 use crate::admission::request::admission_request::metadata_map;
 use crate::model::pod_spec::{Container, PodSpec};
 use crate::model::{Labels, Version, drop_nulls};
@@ -27,13 +28,13 @@ pub struct Exclusion {
     pub values: Vec<String>,
 }
 
-struct Audit<'a> {
+struct Checker<'a> {
     pod: PodSpec,
     /// The whole pod, or the template.
     source: &'a Value,
     level: Level,
     version: Version,
-    meter: &'a Meter,
+    budget: &'a Budget,
 }
 
 /// Absent for `privileged`, which forbids nothing.
@@ -46,42 +47,46 @@ pub fn level(settings: &Value) -> Option<Level> {
 }
 
 /// `excepted` are the exclusions of the exceptions that apply.
-pub fn judge(settings: &Value, excepted: &[&Value], object: &Value, meter: &Meter) -> Attempt<Finding> {
-    let Some(level) = level(settings) else { return Ok(Finding::Pass) };
+pub fn evaluate(settings: &Value, excepted: &[&Value], object: &Value, budget: &Budget) -> EvalResult<RuleOutcome> {
+    let Some(level) = level(settings) else { return Ok(RuleOutcome::Pass) };
     let pointer = object["kind"].as_str().and_then(pod_pointer);
     let source =
-        pointer.and_then(|pointer| object.pointer(pointer)).ok_or_else(|| Fault::error("the object has no pod"))?;
-    let mut spec = meter.copy(&source["spec"])?;
+        pointer.and_then(|pointer| object.pointer(pointer)).ok_or_else(|| EvalError::error("the object has no pod"))?;
+    let mut spec = budget.copy(&source["spec"])?;
     drop_nulls(&mut spec);
-    let pod = PodSpec::deserialize(spec).map_err(|error| Fault::Error(format!("the pod cannot be read: {error}")))?;
+    let pod =
+        PodSpec::deserialize(spec).map_err(|error| EvalError::Error(format!("the pod cannot be read: {error}")))?;
     let version = settings["version"].as_str().and_then(Version::parse).map_or(LATEST, |pinned| pinned.min(LATEST));
-    let audit = Audit { pod, source, level, version, meter };
-    let mut found = breaches(&audit.pod, &metadata_map(source, "annotations"), level, version);
+    let checker = Checker { pod, source, level, version, budget };
+    let mut found = breaches(&checker.pod, &metadata_map(source, "annotations"), level, version);
     settings["exclude"]
         .as_array()
         .into_iter()
         .flatten()
-        .try_for_each(|exclusion| audit.exclude(exclusion, &mut found))?;
+        .try_for_each(|exclusion| checker.exclude(exclusion, &mut found))?;
     if found.is_empty() {
-        return Ok(Finding::Pass);
+        return Ok(RuleOutcome::Pass);
     }
-    excepted.iter().try_for_each(|exclusion| audit.exclude(exclusion, &mut found))?;
+    excepted.iter().try_for_each(|exclusion| checker.exclude(exclusion, &mut found))?;
     Ok(match summary(&found).as_slice() {
-        [] => Finding::Skip("an exception lifts the controls that the pod breaks".to_owned()),
-        broken => Finding::Fail(format!("the level `{level}` forbids {}", broken.join(", "))),
+        [] => RuleOutcome::Skip("an exception lifts the controls that the pod breaks".to_owned()),
+        broken => RuleOutcome::Fail(format!("the level `{level}` forbids {}", broken.join(", "))),
     })
 }
 
-impl Audit<'_> {
-    /// Kyverno audits the part of the pod that the exclusion is about, and strikes what it finds there off the list.
-    fn exclude(&self, exclusion: &Value, found: &mut Vec<Breach>) -> Attempt<()> {
-        let exclusion = Exclusion::deserialize(exclusion).map_err(Fault::error)?;
-        let listed = |patterns: &[String], text: &str| any(patterns, |pattern| self.meter.wildcard(pattern, text));
-        self.meter.weigh(self.source)?;
-        let (mut part, mut annotations) = (PodSpec::default(), Labels::new());
+impl Checker<'_> {
+    /// Kyverno checks the part of the pod that the exclusion is about, and removes what it finds there from `found`.
+    fn exclude(&self, exclusion: &Value, found: &mut Vec<Breach>) -> EvalResult<()> {
+        let exclusion = Exclusion::deserialize(exclusion).map_err(EvalError::error)?;
+        let listed = |patterns: &[String], text: &str| any(patterns, |pattern| self.budget.wildcard(pattern, text));
+        self.budget.charge_for(self.source)?;
+        let mut part = PodSpec::default();
+        let mut annotations = Labels::new();
         if exclusion.images.is_empty() {
-            (part, annotations) = (self.pod.clone(), metadata_map(self.source, "annotations"));
-            (part.containers, part.init_containers) = (vec![Container::default()], Vec::new());
+            annotations = metadata_map(self.source, "annotations");
+            part = self.pod.clone();
+            part.containers = vec![Container::default()];
+            part.init_containers.clear();
             part.ephemeral_containers.clear();
         }
         let lists = [
@@ -104,8 +109,8 @@ impl Audit<'_> {
                 (other.check, &other.field) == (breach.check, &breach.field)
                     && (exclusion.images.is_empty() || other.container == breach.container)
             };
-            self.meter.spend(found.len())?;
-            if let Some(place) = found.iter().position(is_same).filter(|_| covered) {
+            self.budget.spend(found.len())?;
+            if covered && let Some(place) = found.iter().position(is_same) {
                 found.remove(place);
             }
         }

@@ -2,16 +2,17 @@
 
 use serde_json::{Value, json};
 
+use super::api::{CEL_GROUP, GROUP};
+use super::exception;
 use super::exception::Exception;
 use super::installation::{ExceptionSource, Installation};
-use super::{CEL_GROUP, GROUP, exception};
 use crate::admission::policy::{Change, Removal};
 use crate::admission::request::discovery::plural_of;
 use crate::authz::Resource;
 use crate::model::{Cluster, Key, Kind, ObjectId};
 
 /// Whoever may edit one exception can usually edit the others in its namespace.
-const EDITED_EXCEPTIONS: usize = 20;
+const MAX_EDITED_EXCEPTIONS: usize = 20;
 
 fn resource_of(key: &Key) -> Resource {
     Resource::custom(&key.group, &plural_of(&key.kind), !key.namespace.is_empty())
@@ -79,7 +80,7 @@ impl Removals<'_> {
         if let Some(selection) = replacing.get_mut("match") {
             selection["all"] = Value::Null;
         }
-        let edits = existing.take(EDITED_EXCEPTIONS).map(|object| {
+        let edits = existing.take(MAX_EDITED_EXCEPTIONS).map(|object| {
             let summary = format!("Widen the {} to all of the {}", self.cluster.objects[object].key, self.key);
             removal(Change::Edit(object, json!({"spec": replacing})), summary)
         });
@@ -122,18 +123,18 @@ pub fn of_constraints(
 ) -> Vec<Removal> {
     let key = &cluster.objects[policy].key;
     let removals = Removals { cluster, policy, key, installation };
-    let edit = match validates {
-        true => removals.edit(json!({"validationActions": ["Audit"]}), format!("Set the {key} to Audit")),
-        false => {
-            let spec = json!({"matchConditions": [{"name": "never", "expression": "false"}]});
-            removals.edit(spec, format!("Give the {key} a match condition that never holds"))
-        }
+    let edit = if validates {
+        removals.edit(json!({"validationActions": ["Audit"]}), format!("Set the {key} to Audit"))
+    } else {
+        let spec = json!({"matchConditions": [{"name": "never", "expression": "false"}]});
+        removals.edit(spec, format!("Give the {key} a match condition that never holds"))
     };
     // Exceptions are served in the versions that policies are.
     let written = cluster.objects[policy].to_value();
     let version = written["apiVersion"].as_str().and_then(|text| text.rsplit('/').next()).unwrap_or("v1");
     let spec = json!({"policyRefs": [{"name": key.name, "kind": key.kind}]});
-    let taken = cluster.all(CEL_GROUP, exception::KIND).filter(|(_, object)| installation.takes_exception(&object.key));
+    let taken =
+        cluster.all(CEL_GROUP, exception::KIND).filter(|(_, object)| installation.accepts_exception(&object.key));
     let excepted = removals.except(CEL_GROUP, version, &spec, taken.map(|(id, _)| id));
     [removals.delete(), edit].into_iter().chain(removals.filter()).chain(excepted).collect()
 }

@@ -1,19 +1,19 @@
-//! One rule of a ClusterPolicy or a Policy: what it takes, and whether its failure refuses a request.
+//! One rule of a ClusterPolicy or a Policy: what it matches, and whether its failure refuses a request.
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::api::typed;
+use super::request::KyvernoRequest;
 use super::selection::{Block, Selection, reads_selector, selects};
-use super::submission::Submission;
-use super::wildcard;
 use crate::admission::cache::reads::Reads;
 use crate::admission::lang::cel;
+use crate::admission::lang::jmespath::wildcard;
 use crate::admission::request::admission_request::{Operation, Target};
-use crate::model::{Cluster, Kind, Selector, drop_nulls};
+use crate::model::{Cluster, Kind, Selector};
 
 /// Annotations can be long, and matching costs their length times the pattern's.
-const LONGEST_PATTERN: usize = 512;
+const MAX_PATTERN_BYTES: usize = 512;
 
 pub struct Rule {
     pub name: String,
@@ -41,22 +41,11 @@ fn is_enforce(action: &Value) -> bool {
     action == "Enforce" || action == "enforce"
 }
 
-/// The API server drops a null from a typed field.
-pub fn typed<T: DeserializeOwned + Default>(value: &Value, field: &str) -> Result<T, String> {
-    let mut value = value[field].clone();
-    drop_nulls(&mut value);
-    if value.is_null() {
-        Ok(T::default())
-    } else {
-        T::deserialize(value).map_err(|error| format!("in `{field}`, {error}"))
-    }
-}
-
 pub fn read_selection(value: &Value, field: &str) -> Result<Selection, String> {
     let selection: Selection = typed(value, field)?;
     let mut annotations = selection.blocks().iter().flat_map(|block| block.resources.annotations.iter().flatten());
-    if annotations.any(|(_, pattern)| pattern.len() > LONGEST_PATTERN && wildcard::is_in(pattern)) {
-        return Err(format!("in `{field}`, a wildcard is longer than {LONGEST_PATTERN} bytes"));
+    if annotations.any(|(_, pattern)| pattern.len() > MAX_PATTERN_BYTES && wildcard::has_wildcard(pattern)) {
+        return Err(format!("in `{field}`, a wildcard is longer than {MAX_PATTERN_BYTES} bytes"));
     }
     Ok(selection)
 }
@@ -69,15 +58,16 @@ impl Override {
     pub fn reads(&self, reads: &mut Reads) {
         reads.at(&["namespace"]);
         wildcard::reads(&self.namespaces, &["namespace"], reads);
-        self.namespace_selector.iter().for_each(|selector| reads_selector(selector, "namespaceObject", reads));
+        if let Some(selector) = &self.namespace_selector {
+            reads_selector(selector, "namespaceObject", reads);
+        }
     }
 
     /// Whether the namespace is listed, and whether it is selected, as far as the override asks.
-    fn tests(&self, submission: &Submission<'_>) -> Vec<bool> {
-        let namespace = &submission.review.namespace;
+    fn tests(&self, request: &KyvernoRequest<'_>) -> Vec<bool> {
+        let namespace = &request.review.namespace;
         let listed = (!self.namespaces.is_empty()).then(|| wildcard::lists(&self.namespaces, namespace));
-        let selected =
-            self.namespace_selector.as_ref().map(|selector| selects(selector, &submission.namespace_labels()));
+        let selected = self.namespace_selector.as_ref().map(|selector| selects(selector, &request.namespace_labels()));
         listed.into_iter().chain(selected).map(|holds| holds && !namespace.is_empty()).collect()
     }
 }
@@ -132,13 +122,13 @@ impl Rule {
         self.validates() && (self.enforced || self.overrides.iter().any(Override::enforces))
     }
 
-    pub fn is_made_for(&self, target: &Target) -> bool {
+    pub fn applies_to_kind(&self, target: &Target) -> bool {
         let is_target = |kind: &Kind| <&str>::from(*kind) == target.parent.kind;
         self.controllers.as_ref().is_none_or(|controllers| controllers.iter().any(is_target))
     }
 
     pub fn watches(&self, target: &Target) -> bool {
-        self.is_made_for(target) && self.selection.watches(target) && self.is_registered_for(target.operation)
+        self.applies_to_kind(target) && self.selection.watches(target) && self.is_registered_for(target.operation)
     }
 
     fn is_registered_for(&self, operation: Operation) -> bool {
@@ -146,23 +136,25 @@ impl Rule {
         self.body["validate"].is_object() || writes || self.selection.lists_operations()
     }
 
-    /// Why it does not take the request.
-    pub fn mismatch(&self, submission: &Submission<'_>) -> Option<String> {
-        let operation = submission.review.target.operation;
-        let unregistered =
-            || (!self.is_registered_for(operation)).then(|| format!("it is not registered for {operation}"));
-        let excluded = || self.exclusion.excludes(submission).then(|| "its exclude matches the request".to_owned());
-        self.selection.mismatch(submission).or_else(unregistered).or_else(excluded)
+    /// Why it does not match the request.
+    pub fn mismatch(&self, request: &KyvernoRequest<'_>) -> Option<String> {
+        let operation = request.review.target.operation;
+        if let Some(reason) = self.selection.mismatch(request) {
+            Some(reason)
+        } else if !self.is_registered_for(operation) {
+            Some(format!("it is not registered for {operation}"))
+        } else if self.exclusion.excludes(request) {
+            Some("its exclude matches the request".to_owned())
+        } else {
+            None
+        }
     }
 
-    /// The first override that applies decides. Kyverno asks twice, and refuses only if both answers say so: once an
-    /// override needs either its list or its selector to hold, and once both.
-    pub fn enforces(&self, submission: &Submission<'_>) -> bool {
+    /// The first override that applies decides. Kyverno decides twice, and refuses only if both say Enforce. The first
+    /// time an override applies if its list or its selector holds, and the second time only if both do.
+    pub fn enforces(&self, request: &KyvernoRequest<'_>) -> bool {
         let decide = |applies: fn(&[bool]) -> bool| {
-            self.overrides
-                .iter()
-                .find(|each| applies(&each.tests(submission)))
-                .map_or(self.enforced, Override::enforces)
+            self.overrides.iter().find(|each| applies(&each.tests(request))).map_or(self.enforced, Override::enforces)
         };
         decide(|tests| tests.is_empty() || tests.contains(&true)) && decide(|tests| !tests.contains(&false))
     }

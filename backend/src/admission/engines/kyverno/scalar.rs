@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
-use super::duration;
-use super::meter::{Attempt, Meter, all, any, disclosed};
 use crate::admission::lang::cel::Quantity;
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::duration;
+use crate::admission::lang::jmespath::error::{EvalResult, all, any, require_unredacted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
@@ -28,8 +29,10 @@ impl Operator {
             ("<", Self::Less),
             ("!", Self::NotEqual),
         ];
-        let found = signs.into_iter().find_map(|(sign, operator)| Some((operator, text.strip_prefix(sign)?)));
-        found.filter(|_| text.len() > 1).unwrap_or((Self::Equal, text))
+        match signs.into_iter().find_map(|(sign, operator)| Some((operator, text.strip_prefix(sign)?))) {
+            Some(found) if text.len() > 1 => found,
+            _ => (Self::Equal, text),
+        }
     }
 
     pub fn accepts(self, order: Ordering) -> bool {
@@ -53,21 +56,21 @@ pub fn order_quantities(left: &str, right: &str) -> Option<Ordering> {
     Some(Quantity::parse(left)?.nanos.cmp(&Quantity::parse(right)?.nanos))
 }
 
-pub fn fits(value: &Value, pattern: &Value, meter: &Meter) -> Attempt<bool> {
-    meter.weigh(pattern)?;
-    disclosed(pattern)?;
+pub fn fits(value: &Value, pattern: &Value, budget: &Budget) -> EvalResult<bool> {
+    budget.charge_for(pattern)?;
+    require_unredacted(pattern)?;
     if value.is_string() && pattern != "*" {
-        meter.weigh(value)?;
+        budget.charge_for(value)?;
         // Empty text is never redacted, so the marker answers this pattern as the real text would.
         if pattern != "?*" {
-            disclosed(value)?;
+            require_unredacted(value)?;
         }
     }
     match pattern {
         Value::Null => Ok(value.is_null() || value == "" || value == false || value.as_f64() == Some(0.0)),
         Value::Number(number) => Ok(as_number(value) == number.as_f64()),
         Value::String(text) if value != pattern => {
-            any(text.split('|'), |option| all(option.split('&'), |term| meets(value, term.trim_matches(' '), meter)))
+            any(text.split('|'), |option| all(option.split('&'), |term| meets(value, term.trim_matches(' '), budget)))
         }
         _ => Ok(value == pattern),
     }
@@ -83,8 +86,8 @@ pub fn range<'a>(term: &'a str, mark: &str) -> Option<(&'a str, &'a str)> {
     Some((&term[..at], &term[at + mark.len()..])).filter(|(low, high)| is_end(low) && is_end(high))
 }
 
-fn meets(value: &Value, term: &str, meter: &Meter) -> Attempt<bool> {
-    let test = |operator, operand| compare(value, operator, operand, meter);
+fn meets(value: &Value, term: &str, budget: &Budget) -> EvalResult<bool> {
+    let test = |operator, operand| compare(value, operator, operand, budget);
     if let Some((low, high)) = range(term, "!-") {
         Ok(test(Operator::Less, low)? || test(Operator::Greater, high)?)
     } else if let Some((low, high)) = range(term, "-") {
@@ -96,19 +99,19 @@ fn meets(value: &Value, term: &str, meter: &Meter) -> Attempt<bool> {
 }
 
 /// As durations if both are, else as quantities, else as text. An absent value is the amount 0, but is no text.
-fn compare(value: &Value, operator: Operator, operand: &str, meter: &Meter) -> Attempt<bool> {
+fn compare(value: &Value, operator: Operator, operand: &str, budget: &Budget) -> EvalResult<bool> {
     let text = match value {
         Value::Array(_) | Value::Object(_) => return Ok(false),
         Value::Null => "0".to_owned(),
         Value::String(text) => text.clone(),
         _ => value.to_string(),
     };
-    meter.spend_bytes(text.len())?;
+    budget.spend_bytes(text.len())?;
     let durations = || Some(duration::parse(&text)?.cmp(&duration::parse(operand)?));
     let quantities = || order_quantities(&text, operand);
     Ok(match durations().or_else(quantities) {
         Some(order) => operator.accepts(order),
         None if value.is_null() || !matches!(operator, Operator::Equal | Operator::NotEqual) => false,
-        None => meter.wildcard(operand, &text)? == (operator == Operator::Equal),
+        None => budget.wildcard(operand, &text)? == (operator == Operator::Equal),
     })
 }

@@ -4,30 +4,47 @@ use std::cell::OnceCell;
 
 use serde_json::{Value, json};
 
-use super::meter::{Attempt, Fault, Meter};
-use super::query::Variables;
-use super::submission::Submission;
-use super::{context, images, query};
+use super::images;
+use super::request::KyvernoRequest;
+use crate::admission::lang::jmespath;
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::error::{EvalError, EvalResult};
+use crate::admission::lang::jmespath::variables::Variables;
 use crate::admission::request::admission_request::AdmissionRequest;
+
+/// Gives the value of an entry of a `context`, whose own variables are looked up in the scope.
+pub type LoadEntry = fn(&Value, Scope<'_>) -> EvalResult<Value>;
 
 /// What all the rules of a policy share.
 pub struct Globals<'a> {
-    pub submission: &'a Submission<'a>,
+    pub request: &'a KyvernoRequest<'a>,
     /// Empty for a ClusterPolicy.
     pub policy_namespace: &'a str,
-    pub meter: &'a Meter,
+    pub budget: &'a Budget,
+    load_entry: LoadEntry,
     values: OnceCell<Value>,
 }
 
 impl<'a> Globals<'a> {
-    pub fn new(submission: &'a Submission<'a>, policy_namespace: &'a str, meter: &'a Meter) -> Self {
-        Self { submission, policy_namespace, meter, values: OnceCell::new() }
+    pub fn new(
+        request: &'a KyvernoRequest<'a>,
+        policy_namespace: &'a str,
+        budget: &'a Budget,
+        load_entry: LoadEntry,
+    ) -> Self {
+        Self { request, policy_namespace, budget, load_entry, values: OnceCell::new() }
+    }
+
+    /// For another request to the same policy, within the same budget.
+    pub fn with_request(&self, request: &'a KyvernoRequest<'a>) -> Self {
+        Self::new(request, self.policy_namespace, self.budget, self.load_entry)
     }
 
     fn values(&self) -> &Value {
         self.values.get_or_init(|| {
-            let Submission { review, installation, .. } = self.submission;
-            let (mut request, roles) = (review.to_json(), self.submission.roles());
+            let KyvernoRequest { review, installation, .. } = self.request;
+            let mut request = review.to_json();
+            let roles = self.request.roles();
             for (field, names) in [("roles", &roles.roles), ("clusterRoles", &roles.cluster_roles)] {
                 if !names.is_empty() {
                     request[field] = json!(names);
@@ -56,7 +73,7 @@ pub struct Frame<'a> {
     depth: usize,
     element: Option<(&'a Value, Value)>,
     /// Each entry of a `context` is loaded when an expression first names it.
-    entries: Vec<(&'a Value, OnceCell<Attempt<Value>>)>,
+    entries: Vec<(&'a Value, OnceCell<EvalResult<Value>>)>,
 }
 
 impl<'a> Frame<'a> {
@@ -88,35 +105,38 @@ impl<'a> Scope<'a> {
     }
 
     pub fn review(self) -> &'a AdmissionRequest {
-        self.globals().submission.review
+        self.globals().request.review
     }
 
-    pub fn with_element(self, element: &'a Value, index: usize, context: &'a Value) -> Attempt<Frame<'a>> {
+    pub fn with_element(self, element: &'a Value, index: usize, context: &'a Value) -> EvalResult<Frame<'a>> {
         let frame = Frame::new(self.globals(), context);
-        self.meter().spend(1 + frame.entries.len())?;
+        self.budget().spend(1 + frame.entries.len())?;
         Ok(Frame { outer: Some(self), depth: self.frame.depth + 1, element: Some((element, index.into())), ..frame })
     }
 
-    pub fn search(self, expression: &str) -> Attempt<Value> {
-        query::search(expression.trim(), None, &self)
+    pub fn search(self, expression: &str) -> EvalResult<Value> {
+        jmespath::search(expression.trim(), None, &self)
     }
 
     /// The elements that a `foreach` goes through.
-    pub fn elements(self, each: &Value) -> Attempt<Vec<Value>> {
+    pub fn elements(self, each: &Value) -> EvalResult<Vec<Value>> {
         Ok(match self.search(each["list"].as_str().unwrap_or_default())? {
             Value::Array(items) => items,
             one => vec![one],
         })
     }
 
-    fn find(self, name: &str) -> Attempt<&'a Value> {
+    fn find(self, name: &str) -> EvalResult<&'a Value> {
         let frame = self.frame;
-        self.meter().spend(self.visible)?;
+        self.budget().spend(self.visible)?;
         let mut entries = frame.entries.iter().enumerate().take(self.visible).rev();
         if let Some((visible, (entry, cell))) = entries.find(|(_, (entry, _))| entry["name"] == name) {
-            let load =
-                || self.meter().nested(|| context::load(entry, Self { frame, visible })).map_err(Fault::hardened);
-            return cell.get_or_init(load).as_ref().map_err(Fault::clone);
+            let load = || {
+                self.budget()
+                    .nested(|| (frame.globals.load_entry)(entry, Self { frame, visible }))
+                    .map_err(EvalError::missing_as_error)
+            };
+            return cell.get_or_init(load).as_ref().map_err(EvalError::clone);
         }
         // `element1` is the element of the second `foreach` from the outside.
         let is = |stem| {
@@ -126,21 +146,21 @@ impl<'a> Scope<'a> {
             (Some((element, _)), _) if is("element") => Ok(element),
             (Some((_, index)), _) if is("elementIndex") => Ok(index),
             (_, Some(outer)) => outer.find(name),
-            (_, None) => frame.globals.values().get(name).ok_or_else(|| Fault::Missing(name.to_owned())),
+            (_, None) => frame.globals.values().get(name).ok_or_else(|| EvalError::Missing(name.to_owned())),
         }
     }
 }
 
 impl Variables for Scope<'_> {
-    fn get(&self, name: &str) -> Attempt<&Value> {
+    fn get(&self, name: &str) -> EvalResult<&Value> {
         self.find(name)
     }
 
-    fn meter(&self) -> &Meter {
-        self.frame.globals.meter
+    fn budget(&self) -> &Budget {
+        self.frame.globals.budget
     }
 
     fn default_registry(&self) -> &str {
-        &self.frame.globals.submission.installation.default_registry
+        &self.frame.globals.request.installation.default_registry
     }
 }

@@ -1,14 +1,14 @@
-//! `match` and `exclude`: which requests a rule or an exception takes, and why it does not take the others.
+//! `match` and `exclude`: which requests a rule or an exception matches, and why it does not match the others.
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::kinds::KindPattern;
-use super::submission::Submission;
+use super::request::KyvernoRequest;
 use super::users::{Users, listed};
-use super::wildcard;
-use super::wildcard::{lists, matches};
 use crate::admission::cache::reads::Reads;
+use crate::admission::lang::jmespath::wildcard;
+use crate::admission::lang::jmespath::wildcard::{lists, matches};
 use crate::admission::request::admission_request::{Operation, Target, metadata_map};
 use crate::model::{Labels, Selector};
 use crate::redact::MARKER;
@@ -44,32 +44,35 @@ pub struct Resources {
 }
 
 /// Keys and values may both have wildcards.
-fn carries(wanted: &Labels, own: &Labels) -> bool {
+fn has_entries(wanted: &Labels, own: &Labels) -> bool {
     wanted.iter().all(|(key, value)| own.iter().any(|own| matches(key, own.0) && matches(value, own.1)))
 }
 
 pub fn selects(selector: &Selector, labels: &Labels) -> bool {
-    carries(&selector.match_labels, labels) && selector.match_expressions.iter().all(|wanted| wanted.matches(labels))
+    has_entries(&selector.match_labels, labels)
+        && selector.match_expressions.iter().all(|wanted| wanted.matches(labels))
 }
 
-/// Whether redaction hides an annotation's value that decides whether the object carries the wanted ones.
+/// Whether redaction hides an annotation's value that decides whether the object has the wanted ones.
 fn is_hidden(wanted: &Labels, own: &Labels) -> bool {
     let mut tested = wanted.iter().filter(|(_, pattern)| !matches!(pattern.as_str(), "*" | "?*"));
     tested.any(|(key, _)| own.iter().any(|(own, value)| value.contains(MARKER) && matches(key, own)))
 }
 
-fn reads_marks(wanted: &Labels, [object, marks]: [&str; 2], reads: &mut Reads) {
+/// `map` is `labels` or `annotations`.
+fn reads_entries(wanted: &Labels, object: &str, map: &str, reads: &mut Reads) {
     for (key, pattern) in wanted.clone() {
-        match wildcard::is_in(&key) {
-            true => _ = reads.whole_at(&[object, "metadata", marks]),
-            false => reads.test_at(&[object, "metadata", marks, &key], move |value| matches(&pattern, value)),
+        if wildcard::has_wildcard(&key) {
+            reads.whole_at(&[object, "metadata", map]);
+        } else {
+            reads.test_at(&[object, "metadata", map, &key], move |value| matches(&pattern, value));
         }
     }
 }
 
 /// `object` is `object` or `namespaceObject`.
 pub fn reads_selector(selector: &Selector, object: &str, reads: &mut Reads) {
-    reads_marks(&selector.match_labels, [object, "labels"], reads);
+    reads_entries(&selector.match_labels, object, "labels", reads);
     reads.selector(object, &Selector { match_labels: Labels::new(), ..selector.clone() });
 }
 
@@ -79,62 +82,72 @@ impl Resources {
     }
 
     pub fn reads(&self, reads: &mut Reads) {
-        let [names, namespaces] = [&self.names, &self.namespaces].map(|list| list.as_deref().unwrap_or_default());
-        let name = Vec::from_iter(Some(self.name.clone()).filter(|name| !name.is_empty()));
+        let namespaces = self.namespaces.as_deref().unwrap_or_default();
         wildcard::reads(namespaces, &["namespace"], reads);
-        // A Namespace is listed by its own name.
-        for (patterns, field) in
-            [names, &name, namespaces].into_iter().flat_map(|own| [(own, "name"), (own, "generateName")])
+        // `namespaces` lists a Namespace by its own name.
+        for patterns in [self.names.as_deref().unwrap_or_default(), self.single_name().unwrap_or_default(), namespaces]
         {
-            wildcard::reads(patterns, &["object", "metadata", field], reads);
+            wildcard::reads(patterns, &["object", "metadata", "name"], reads);
+            wildcard::reads(patterns, &["object", "metadata", "generateName"], reads);
         }
-        self.annotations.iter().for_each(|wanted| reads_marks(wanted, ["object", "annotations"], reads));
-        self.selector.iter().for_each(|selector| reads_selector(selector, "object", reads));
-        self.namespace_selector.iter().for_each(|selector| reads_selector(selector, "namespaceObject", reads));
+        if let Some(wanted) = &self.annotations {
+            reads_entries(wanted, "object", "annotations", reads);
+        }
+        if let Some(selector) = &self.selector {
+            reads_selector(selector, "object", reads);
+        }
+        if let Some(selector) = &self.namespace_selector {
+            reads_selector(selector, "namespaceObject", reads);
+        }
+    }
+
+    /// The deprecated `name`, as a list like `names`.
+    fn single_name(&self) -> Option<&[String]> {
+        (!self.name.is_empty()).then_some(std::slice::from_ref(&self.name))
     }
 
     pub fn kinds(&self) -> &[KindPattern] {
         self.kinds.as_deref().unwrap_or_default()
     }
 
-    pub fn picks_objects(&self) -> bool {
+    pub fn tests_metadata(&self) -> bool {
         !self.name.is_empty() || listed(&self.names).is_some() || self.selector.is_some() || self.annotations.is_some()
     }
 
-    fn asks_nothing(&self) -> bool {
+    fn has_no_conditions(&self) -> bool {
         let lists = self.kinds().is_empty() && listed(&self.namespaces).is_none() && listed(&self.operations).is_none();
-        lists && !self.picks_objects() && self.namespace_selector.is_none()
+        lists && !self.tests_metadata() && self.namespace_selector.is_none()
     }
 
     fn has_lists(&self) -> bool {
         self.kinds.is_some() || self.names.is_some() || self.namespaces.is_some() || self.operations.is_some()
     }
 
-    fn takes_kind(&self, target: &Target) -> bool {
+    fn matches_kind(&self, target: &Target) -> bool {
         self.kinds().is_empty() || self.kinds().iter().any(|kind| kind.covers(target))
     }
 
-    fn takes_operation(&self, operation: Operation) -> bool {
+    fn matches_operation(&self, operation: Operation) -> bool {
         listed(&self.operations).is_none_or(|operations| operations.contains(&operation))
     }
 
     /// An exception looks at neither the operation nor a Namespace's `namespaceSelector`.
-    fn mismatches(&self, submission: &Submission<'_>, in_exception: bool) -> Vec<String> {
-        let (review, name) = (submission.review, submission.name());
+    fn mismatches(&self, request: &KyvernoRequest<'_>, in_exception: bool) -> Vec<String> {
+        let review = request.review;
+        let name = request.name();
         let target = &review.target;
         let mut reasons = Vec::new();
-        if !in_exception && !self.takes_operation(target.operation) {
+        if !in_exception && !self.matches_operation(target.operation) {
             let operations: Vec<&str> = self.operations.iter().flatten().map(Into::into).collect();
             reasons.push(format!("the operation {} is not among {}", target.operation, operations.join(", ")));
         }
-        if !self.takes_kind(target) {
+        if !self.matches_kind(target) {
             let kinds: Vec<_> = self.kinds().iter().map(KindPattern::to_string).collect();
             let own = format!("{}/{}", target.parent.kind, target.subresource);
             reasons.push(format!("the kind {} is not among {}", own.trim_end_matches('/'), kinds.join(", ")));
         }
-        let one_name = (!self.name.is_empty()).then_some(std::slice::from_ref(&self.name));
         let named = [
-            ("name", one_name, name),
+            ("name", self.single_name(), name),
             ("name", listed(&self.names), name),
             ("namespace", listed(&self.namespaces), if target.is_namespace() { name } else { &review.namespace }),
         ];
@@ -143,16 +156,16 @@ impl Resources {
             reasons.extend(unmet.map(|patterns| format!("the {what} `{own}` is not among {}", patterns.join(", "))));
         }
         let own = |field| metadata_map(review.subject(), field);
-        if self.annotations.as_ref().is_some_and(|wanted| !carries(wanted, &own("annotations"))) {
+        if self.annotations.as_ref().is_some_and(|wanted| !has_entries(wanted, &own("annotations"))) {
             reasons.push("the annotations do not match".to_owned());
         }
         if self.selector.as_ref().is_some_and(|selector| !selects(selector, &own("labels"))) {
             reasons.push("the selector does not match the labels".to_owned());
         }
         let unselected = match &self.namespace_selector {
-            Some(_) if target.is_namespace() => (!in_exception && submission.installation.since(11, 0))
+            Some(_) if target.is_namespace() => (!in_exception && request.installation.since(11, 0))
                 .then_some("a namespace selector never matches a Namespace"),
-            Some(selector) => (!selects(selector, &submission.namespace_labels()))
+            Some(selector) => (!selects(selector, &request.namespace_labels()))
                 .then_some("the namespace selector does not match the namespace's labels"),
             None => None,
         };
@@ -165,7 +178,7 @@ impl Block {
     /// The same block, but for its tests on the object's name, labels and annotations, which any object passes.
     pub fn for_any_object(&self) -> Self {
         let mut block = self.clone();
-        if self.resources.picks_objects() {
+        if self.resources.tests_metadata() {
             // A name keeps the block from counting as empty.
             let name = "*".to_owned();
             block.resources = Resources { name, names: None, annotations: None, selector: None, ..block.resources };
@@ -174,44 +187,47 @@ impl Block {
     }
 
     /// As a block of an exception's `match`.
-    pub fn excepts(&self, submission: &Submission<'_>) -> bool {
-        !self.is_empty(submission, true)
-            && self.resources.mismatches(submission, true).is_empty()
-            && self.users.unmet(submission).is_empty()
+    pub fn excepts(&self, request: &KyvernoRequest<'_>) -> bool {
+        !self.is_empty(request, true)
+            && self.resources.mismatches(request, true).is_empty()
+            && self.users.unmet(request).is_empty()
     }
 
-    /// Before 1.18 an empty list was enough to make a block count, and it then took everything.
-    fn is_empty(&self, submission: &Submission<'_>, with_users: bool) -> bool {
+    /// Before 1.18 an empty list was enough to make a block count, and it then matched everything.
+    fn is_empty(&self, request: &KyvernoRequest<'_>, with_users: bool) -> bool {
         let has_lists = self.resources.has_lists() || (with_users && self.users.has_lists());
-        let asks = !self.resources.asks_nothing() || (with_users && self.users.asked() > 0);
-        !asks && (!has_lists || submission.installation.since(18, 0))
+        let has_conditions = !self.resources.has_no_conditions() || (with_users && self.users.condition_count() > 0);
+        !has_conditions && (!has_lists || request.installation.since(18, 0))
     }
 
     /// With no caller, the user conditions are dropped.
-    pub fn mismatches(&self, submission: &Submission<'_>) -> Vec<String> {
-        let with_users = submission.review.caller.is_some();
-        if self.is_empty(submission, with_users) && submission.installation.since(1, 3) {
-            let why = if self.users.asked() > 0 { "asks only about the caller, who is not given" } else { "is empty" };
+    pub fn mismatches(&self, request: &KyvernoRequest<'_>) -> Vec<String> {
+        let with_users = request.review.caller.is_some();
+        if self.is_empty(request, with_users) && request.installation.since(1, 3) {
+            let why = if self.users.condition_count() > 0 {
+                "asks only about the caller, who is not given"
+            } else {
+                "is empty"
+            };
             return vec![format!("a block of its match {why}")];
         }
-        let mut reasons = self.resources.mismatches(submission, false);
+        let mut reasons = self.resources.mismatches(request, false);
         if with_users {
-            reasons.extend(self.users.mismatches(submission));
+            reasons.extend(self.users.mismatches(request));
         }
         reasons
     }
 
     /// The whole block must hold. Before 1.1.3 any one user condition excluded a request, and so did the rest alone.
-    pub fn excludes(&self, submission: &Submission<'_>) -> bool {
-        let Submission { installation, review, .. } = submission;
-        let resources = || self.resources.mismatches(submission, false).is_empty();
+    pub fn excludes(&self, request: &KyvernoRequest<'_>) -> bool {
+        let KyvernoRequest { installation, review, .. } = request;
+        let resources = || self.resources.mismatches(request, false).is_empty();
         if !installation.since(1, 3) {
-            return self.users.unmet(submission).len() < self.users.asked()
-                || (!self.resources.asks_nothing() && resources());
+            return self.users.unmet(request).len() < self.users.condition_count()
+                || (!self.resources.has_no_conditions() && resources());
         }
-        let trusted =
-            !installation.since(10, 0) && review.caller.as_ref().is_some_and(|who| installation.filters.trust(who));
-        !self.is_empty(submission, true) && resources() && (trusted || self.users.mismatches(submission).is_empty())
+        let trusted = review.caller.as_ref().is_some_and(|caller| installation.trusts(caller));
+        !self.is_empty(request, true) && resources() && (trusted || self.users.mismatches(request).is_empty())
     }
 }
 
@@ -241,35 +257,35 @@ impl Selection {
     }
 
     fn holds(&self, test: impl Fn(&Block) -> bool) -> bool {
-        let (blocks, one_will_do) = self.form();
-        if one_will_do { blocks.iter().any(test) } else { blocks.iter().all(test) }
+        let (blocks, needs_one) = self.form();
+        if needs_one { blocks.iter().any(test) } else { blocks.iter().all(test) }
     }
 
     pub fn watches(&self, target: &Target) -> bool {
-        self.holds(|block| block.resources.takes_kind(target) && block.resources.takes_operation(target.operation))
+        self.holds(|block| block.resources.matches_kind(target) && block.resources.matches_operation(target.operation))
     }
 
     pub fn lists_operations(&self) -> bool {
         self.blocks().iter().any(|block| listed(&block.resources.operations).is_some())
     }
 
-    /// As a `match`: why it does not take the request.
-    pub fn mismatch(&self, submission: &Submission<'_>) -> Option<String> {
-        let (blocks, one_will_do) = self.form();
-        let reasons = blocks.iter().map(|block| block.mismatches(submission));
+    /// As a `match`: why it does not match the request.
+    pub fn mismatch(&self, request: &KyvernoRequest<'_>) -> Option<String> {
+        let (blocks, needs_one) = self.form();
+        let reasons = blocks.iter().map(|block| block.mismatches(request));
         let failed: Vec<_> =
             reasons.filter(|reasons| !reasons.is_empty()).map(|reasons| reasons.join(" and ")).collect();
-        let fails = if one_will_do { failed.len() == blocks.len() } else { !failed.is_empty() };
+        let fails = if needs_one { failed.len() == blocks.len() } else { !failed.is_empty() };
         fails.then(|| failed.join(", and in another block "))
     }
 
     /// As an `exclude`.
-    pub fn excludes(&self, submission: &Submission<'_>) -> bool {
-        self.holds(|block| block.excludes(submission))
+    pub fn excludes(&self, request: &KyvernoRequest<'_>) -> bool {
+        self.holds(|block| block.excludes(request))
     }
 
     /// As the `match` of an exception, which has no flat form.
-    pub fn excepts(&self, submission: &Submission<'_>) -> bool {
-        !self.is_flat() && self.holds(|block| block.excepts(submission))
+    pub fn excepts(&self, request: &KyvernoRequest<'_>) -> bool {
+        !self.is_flat() && self.holds(|block| block.excepts(request))
     }
 }

@@ -5,24 +5,24 @@ use std::ops::Range;
 use serde_json::{Map, Value};
 
 use super::anchor::Anchor;
-use super::meter::{Attempt, Fault, disclosed};
-use super::query::Variables;
 use super::references;
 use super::scope::Scope;
+use crate::admission::lang::jmespath::error::{EvalError, EvalResult, require_unredacted};
+use crate::admission::lang::jmespath::variables::Variables;
 use crate::admission::request::admission_request::Operation;
 
-pub fn substitute(document: &Value, scope: Scope<'_>) -> Attempt<Value> {
-    Substitution { document, scope }.value(document, "").map_err(Fault::hardened)
+pub fn substitute(document: &Value, scope: Scope<'_>) -> EvalResult<Value> {
+    Substitution { document, scope }.value(document, "").map_err(EvalError::missing_as_error)
 }
 
 /// For a field that must come out as text. An absent one is empty.
-pub fn substitute_text(document: &Value, scope: Scope<'_>) -> Attempt<String> {
+pub fn substitute_text(document: &Value, scope: Scope<'_>) -> EvalResult<String> {
     let substituted = substitute(document, scope)?;
-    disclosed(&substituted)?;
+    require_unredacted(&substituted)?;
     match substituted {
         Value::String(text) => Ok(text),
         _ if document.is_null() => Ok(String::new()),
-        _ => Err(Fault::Error(format!("{document} does not come out as text"))),
+        _ => Err(EvalError::Error(format!("{document} does not come out as text"))),
     }
 }
 
@@ -52,8 +52,8 @@ struct Substitution<'a> {
 }
 
 impl Substitution<'_> {
-    fn value(self, value: &Value, path: &str) -> Attempt<Value> {
-        self.scope.meter().spend_bytes(path.len())?;
+    fn value(self, value: &Value, path: &str) -> EvalResult<Value> {
+        self.scope.budget().spend_bytes(path.len())?;
         match value {
             Value::String(text) => self.text(text, path),
             Value::Array(items) => {
@@ -65,11 +65,11 @@ impl Substitution<'_> {
                     match self.text(key, path)? {
                         Value::String(key) => Ok((key, field)),
                         Value::Null => Ok((key.clone(), field)),
-                        _ => Err(Fault::Error(format!("the key `{key}` does not come out as text"))),
+                        _ => Err(EvalError::Error(format!("the key `{key}` does not come out as text"))),
                     }
                 };
-                self.scope.meter().spend(8)?;
-                fields.iter().map(field).collect::<Attempt<Map<_, _>>>().map(Value::Object)
+                self.scope.budget().spend(8)?;
+                fields.iter().map(field).collect::<EvalResult<Map<_, _>>>().map(Value::Object)
             }
             _ => Ok(value.clone()),
         }
@@ -77,12 +77,14 @@ impl Substitution<'_> {
 
     /// Text that is one variable becomes its value, of whatever type. What is put in is searched for variables again,
     /// unless the variable is written `{{- expression }}`.
-    fn text(self, text: &str, path: &str) -> Attempt<Value> {
-        let meter = self.scope.meter();
-        let mut text = references::resolve(text, path, self.document, meter)?;
+    fn text(self, text: &str, path: &str) -> EvalResult<Value> {
+        let budget = self.scope.budget();
+        let mut text = references::resolve(text, path, self.document, budget)?;
         loop {
-            meter.spend_bytes(text.len())?;
-            let (mut result, mut from, mut shallow) = (String::new(), 0, false);
+            budget.spend_bytes(text.len())?;
+            let mut result = String::new();
+            let mut from = 0;
+            let mut shallow = false;
             while let Some(place) = next_variable(&text, from) {
                 let expression = text[place.start + 2..place.end - 2].trim();
                 shallow = expression.starts_with('-');
@@ -101,11 +103,11 @@ impl Substitution<'_> {
         }
     }
 
-    fn look_up(self, expression: &str, path: &str) -> Attempt<Value> {
-        disclosed(&expression.into())?;
+    fn look_up(self, expression: &str, path: &str) -> EvalResult<Value> {
+        require_unredacted(&expression.into())?;
         if expression == "@" {
             let own = self.scope.review().object.pointer(path);
-            return self.scope.meter().copy(own.ok_or_else(|| Fault::unknown("`{{@}}` is not evaluated here"))?);
+            return self.scope.budget().copy(own.ok_or_else(|| EvalError::unknown("`{{@}}` is not evaluated here"))?);
         }
         match self.scope.review().target.operation {
             Operation::Delete => self.scope.search(&expression.replace("request.object", "request.oldObject")),

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use super::installation::Installation;
-use super::submission::Submission;
-use super::wildcard;
+use super::request::KyvernoRequest;
+use crate::admission::lang::jmespath::wildcard;
 use crate::admission::request::admission_request::UserInfo;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -34,8 +34,8 @@ impl Subject {
         let same = |own: &str, name: &String| {
             if installation.since(11, 0) { wildcard::matches(own, name) } else { own == name }
         };
-        let (as_user, as_group) =
-            (|| same(&self.name, &caller.username), || caller.groups.iter().any(|group| same(&self.name, group)));
+        let as_user = || same(&self.name, &caller.username);
+        let as_group = || caller.groups.iter().any(|group| same(&self.name, group));
         match self.kind.as_str() {
             "ServiceAccount" => {
                 let namespace = self.namespace.as_deref().unwrap_or_default();
@@ -51,7 +51,7 @@ impl Subject {
 
 impl Users {
     /// How many of the three lists ask for something.
-    pub fn asked(&self) -> usize {
+    pub fn condition_count(&self) -> usize {
         let roles = [&self.roles, &self.cluster_roles].into_iter().filter_map(listed).count();
         roles + usize::from(listed(&self.subjects).is_some())
     }
@@ -60,30 +60,30 @@ impl Users {
         self.roles.is_some() || self.cluster_roles.is_some() || self.subjects.is_some()
     }
 
-    pub fn list_roles(&self) -> bool {
+    pub fn lists_roles(&self) -> bool {
         listed(&self.roles).or(listed(&self.cluster_roles)).is_some()
     }
 
-    pub fn mention_role(&self, name: &str) -> bool {
+    pub fn lists_role(&self, name: &str) -> bool {
         self.roles.iter().chain(&self.cluster_roles).flatten().any(|role| role == name)
     }
 
-    pub fn name(&self, caller: &UserInfo, installation: &Installation) -> bool {
+    pub fn has_subject(&self, caller: &UserInfo, installation: &Installation) -> bool {
         self.subjects.iter().flatten().any(|subject| subject.is(caller, installation))
     }
 
     /// A reason for each list that has nothing of the caller's.
-    pub fn unmet(&self, submission: &Submission<'_>) -> Vec<String> {
+    pub fn unmet(&self, request: &KyvernoRequest<'_>) -> Vec<String> {
         let lacking = |what: &str, wanted: &[String], held: &[String]| {
             let lacks = !wanted.iter().any(|role| held.contains(role));
             lacks.then(|| format!("the caller has none of the {what} {}", wanted.join(", ")))
         };
-        let is_named = |caller| self.name(caller, submission.installation);
-        let unnamed = listed(&self.subjects).filter(|_| !submission.review.caller.as_ref().is_some_and(is_named));
+        let is_named = |caller| self.has_subject(caller, request.installation);
+        let unnamed = if request.review.caller.as_ref().is_some_and(is_named) { None } else { listed(&self.subjects) };
         let reasons = [
-            listed(&self.roles).and_then(|roles| lacking("roles", roles, &submission.roles().roles)),
+            listed(&self.roles).and_then(|roles| lacking("roles", roles, &request.roles().roles)),
             listed(&self.cluster_roles)
-                .and_then(|roles| lacking("cluster roles", roles, &submission.roles().cluster_roles)),
+                .and_then(|roles| lacking("cluster roles", roles, &request.roles().cluster_roles)),
             unnamed.map(|subjects| {
                 let names: Vec<_> =
                     subjects.iter().map(|subject| format!("{} {}", subject.kind, subject.name)).collect();
@@ -94,9 +94,10 @@ impl Users {
     }
 
     /// Every list must be met, except from 1.1.7 to 1.7, when one was enough.
-    pub fn mismatches(&self, submission: &Submission<'_>) -> Vec<String> {
-        let (unmet, installation) = (self.unmet(submission), submission.installation);
-        let one_will_do = installation.since(1, 7) && !installation.since(8, 0);
-        if one_will_do && unmet.len() < self.asked() { Vec::new() } else { unmet }
+    pub fn mismatches(&self, request: &KyvernoRequest<'_>) -> Vec<String> {
+        let unmet = self.unmet(request);
+        let installation = request.installation;
+        let needs_one = installation.since(1, 7) && !installation.since(8, 0);
+        if needs_one && unmet.len() < self.condition_count() { Vec::new() } else { unmet }
     }
 }

@@ -1,138 +1,153 @@
-//! What one validating rule makes of a request that it matches.
+//! Evaluates one validating rule on a request that it matches.
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::api::list;
 use super::exception::Exception;
-use super::meter::{Attempt, Fault, any};
+use super::outcome::RuleOutcome;
 use super::pattern::{Fit, fit};
-use super::query::Variables;
+use super::request::KyvernoRequest;
 use super::rule::Rule;
 use super::scope::{Frame, Globals, Scope};
-use super::submission::Submission;
 use super::substitution::substitute;
 use super::{conditions, images, pod_security};
 use crate::admission::lang::cel::Outcome;
+use crate::admission::lang::jmespath::error::{EvalError, EvalResult, any};
+use crate::admission::lang::jmespath::variables::Variables;
 use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::authz::Rbac;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Finding {
-    Pass,
-    Fail(String),
-    /// A pattern does not fit, and Kyverno calls that an error, so that the policy's `failurePolicy` decides.
-    Erred(String),
-    Skip(String),
-    /// There was nothing to check, and Kyverno reports nothing.
-    Idle,
+pub enum Applicability<'e> {
+    /// With the Pod Security controls that exceptions exclude.
+    Applies { exclusions: Vec<&'e Value> },
+    /// With the reason.
+    Skipped(String),
 }
 
-/// Why a rule that matches is not applied, if it is not. Otherwise the Pod Security controls that exceptions lift.
-pub fn spared<'e>(
-    rule: &Rule,
-    exceptions: &[&'e Exception],
-    scope: Scope<'_>,
-) -> Attempt<Result<Vec<&'e Value>, String>> {
-    let (mut lifted, mut doubt) = (Vec::new(), None);
-    let preconditions = conditions::hold(&rule.body["preconditions"], scope, &mut Vec::new());
-    match preconditions {
-        Ok(false) => return Ok(Err("its preconditions are not met".to_owned())),
+/// Whether a rule that matches is applied, as its preconditions and its exceptions decide.
+pub fn applicability<'e>(rule: &Rule, exceptions: &[&'e Exception], scope: Scope<'_>) -> EvalResult<Applicability<'e>> {
+    let mut unknown = None;
+    match conditions::hold(&rule.body["preconditions"], scope, &mut Vec::new()) {
+        Ok(false) => return Ok(Applicability::Skipped("its preconditions are not met".to_owned())),
         Ok(true) => {}
-        Err(fault) if fault.is_unknown() => doubt = Some(fault),
-        Err(fault) => return Err(fault),
+        Err(error) if error.is_unknown() => unknown = Some(error),
+        Err(error) => return Err(error),
     }
-    let by_control = rule.body["validate"]["podSecurity"].is_object();
+    let is_pod_security = rule.body["validate"]["podSecurity"].is_object();
+    let mut exclusions = Vec::new();
     for exception in exceptions {
         match conditions::hold(&exception.conditions, scope, &mut Vec::new()) {
-            Ok(true) if by_control && !exception.pod_security.is_empty() => lifted.extend(&exception.pod_security),
-            Ok(true) => return Ok(Err(format!("the {} spares the request", exception.key))),
-            Err(fault) if fault.is_unknown() => doubt = doubt.or(Some(fault)),
+            Ok(true) if is_pod_security && !exception.pod_security.is_empty() => {
+                exclusions.extend(&exception.pod_security)
+            }
+            Ok(true) => return Ok(Applicability::Skipped(format!("the {} spares the request", exception.key))),
+            Err(error) if error.is_unknown() => unknown = unknown.or(Some(error)),
             Ok(false) | Err(_) => {}
         }
     }
-    doubt.map_or(Ok(Ok(lifted)), Err)
+    match unknown {
+        Some(error) => Err(error),
+        None => Ok(Applicability::Applies { exclusions }),
+    }
 }
 
-/// The old object of an update, as though nobody in particular were creating it, if the rule would forgive its faults.
-pub fn existing(rule: &Rule, submission: &Submission<'_>) -> Option<AdmissionRequest> {
-    let Submission { cluster, installation, review, .. } = *submission;
-    let forgives = rule.enforced && rule.cel.is_none() && rule.body["validate"]["allowExistingViolations"] != false;
-    if review.target.operation != Operation::Update || !forgives || !installation.since(12, 0) {
+/// For `allowExistingViolations`: the creation of an update's old object, if the rule allows its violations and matches
+/// it. Kyverno matches that request as though a placeholder user had sent it.
+pub fn old_request(rule: &Rule, request: &KyvernoRequest<'_>) -> Option<AdmissionRequest> {
+    let KyvernoRequest { cluster, installation, review, .. } = *request;
+    let allows_existing =
+        rule.enforced && rule.cel.is_none() && rule.body["validate"]["allowExistingViolations"] != false;
+    if review.target.operation != Operation::Update || !allows_existing || !installation.since(12, 0) {
         return None;
     }
-    let (parent, subresource) = (review.target.submitted.clone(), String::new());
-    let target = Target { operation: Operation::Create, parent, subresource, ..review.target.clone() };
-    let caller = Some(UserInfo { username: "kyverno:kyverno-invalid-controller".to_owned(), ..UserInfo::default() });
+    let target = Target {
+        operation: Operation::Create,
+        parent: review.target.submitted.clone(),
+        subresource: String::new(),
+        ..review.target.clone()
+    };
+    let placeholder = UserInfo { username: "kyverno:kyverno-invalid-controller".to_owned(), ..UserInfo::default() };
     let old = AdmissionRequest {
         target,
-        caller,
+        caller: Some(placeholder),
         object: review.old_object.clone(),
         old_object: Arc::default(),
         ..review.clone()
     };
-    let matches = rule.mismatch(&Submission::new(cluster, installation, &old)).is_none();
+    let matches = rule.mismatch(&KyvernoRequest::new(cluster, installation, &old)).is_none();
     matches.then(|| AdmissionRequest { caller: review.caller.clone(), ..old })
 }
 
 /// `exceptions` are those that name the rule and match the request.
-pub fn judge(rule: &Rule, exceptions: &[&Exception], globals: &Globals<'_>, rbac: Rbac<'_>) -> Attempt<Finding> {
+pub fn evaluate(
+    rule: &Rule,
+    exceptions: &[&Exception],
+    globals: &Globals<'_>,
+    rbac: Rbac<'_>,
+) -> EvalResult<RuleOutcome> {
     let frame = Frame::new(globals, &rule.body["context"]);
-    let finding = once(rule, exceptions, frame.scope(), rbac)?;
-    let submission = globals.submission;
-    let Some(old) = matches!(finding, Finding::Fail(_)).then(|| existing(rule, submission)).flatten() else {
-        return Ok(finding);
-    };
-    let old = Submission::new(submission.cluster, submission.installation, &old);
-    let globals = Globals::new(&old, globals.policy_namespace, globals.meter);
-    match once(rule, exceptions, frame.moved_to(&globals).scope(), rbac) {
-        Ok(Finding::Fail(_)) => Ok(Finding::Skip("the old object breaks the rule too, which it allows".to_owned())),
-        Err(fault) if fault.is_unknown() => Err(fault),
-        _ => Ok(finding),
+    let outcome = evaluate_in(rule, exceptions, frame.scope(), rbac)?;
+    let request = globals.request;
+    if !matches!(outcome, RuleOutcome::Fail(_)) {
+        return Ok(outcome);
+    }
+    let Some(old) = old_request(rule, request) else { return Ok(outcome) };
+    let old = KyvernoRequest::new(request.cluster, request.installation, &old);
+    let globals = globals.with_request(&old);
+    match evaluate_in(rule, exceptions, frame.moved_to(&globals).scope(), rbac) {
+        Ok(RuleOutcome::Fail(_)) => {
+            Ok(RuleOutcome::Skip("the old object breaks the rule too, which it allows".to_owned()))
+        }
+        Err(error) if error.is_unknown() => Err(error),
+        _ => Ok(outcome),
     }
 }
 
-fn once(rule: &Rule, exceptions: &[&Exception], scope: Scope<'_>, rbac: Rbac<'_>) -> Attempt<Finding> {
-    let lifted = match spared(rule, exceptions, scope)? {
-        Ok(lifted) => lifted,
-        Err(reason) => return Ok(Finding::Skip(reason)),
+fn evaluate_in(rule: &Rule, exceptions: &[&Exception], scope: Scope<'_>, rbac: Rbac<'_>) -> EvalResult<RuleOutcome> {
+    let exclusions = match applicability(rule, exceptions, scope)? {
+        Applicability::Applies { exclusions } => exclusions,
+        Applicability::Skipped(reason) => return Ok(RuleOutcome::Skip(reason)),
     };
-    let (validate, review) = (&rule.body["validate"], scope.review());
+    let validate = &rule.body["validate"];
+    let review = scope.review();
     if let Some((rules, parameters)) = &rule.cel {
         // Kyverno takes an error in an expression for a failure, whatever the failure policy.
         return match parameters.evaluate(rules, rbac, review) {
-            Outcome::Pass => Ok(Finding::Pass),
-            Outcome::Skip(message) => Ok(Finding::Skip(message)),
-            Outcome::Fail(message) | Outcome::Error(message) => Ok(Finding::Fail(message)),
-            Outcome::Unknown(cause) => Err(Fault::Unknown(cause)),
+            Outcome::Pass => Ok(RuleOutcome::Pass),
+            Outcome::Skip(message) => Ok(RuleOutcome::Skip(message)),
+            Outcome::Fail(message) | Outcome::Error(message) => Ok(RuleOutcome::Fail(message)),
+            Outcome::Unknown(cause) => Err(EvalError::Unknown(cause)),
         };
     }
     match validate {
         Value::Null => verify_images(&rule.body, scope),
-        _ if validate["manifests"].is_object() => Err(Fault::unknown("signatures of manifests are not verified here")),
-        _ if validate["podSecurity"].is_object() && review.object.is_null() => Ok(Finding::Idle),
+        _ if validate["manifests"].is_object() => {
+            Err(EvalError::unknown("signatures of manifests are not verified here"))
+        }
+        _ if validate["podSecurity"].is_object() && review.object.is_null() => Ok(RuleOutcome::NothingToCheck),
         _ if validate["podSecurity"].is_object() => {
-            pod_security::judge(&validate["podSecurity"], &lifted, &review.object, scope.meter())
+            pod_security::evaluate(&validate["podSecurity"], &exclusions, &review.object, scope.budget())
         }
         _ => Check { message: &validate["message"] }.body(validate, &review.object, scope),
     }
 }
 
 /// A signature cannot be verified offline, so all that is known is that a pod has no image that needs one.
-fn verify_images(rule: &Value, scope: Scope<'_>) -> Attempt<Finding> {
-    let (object, registry) = (&scope.review().object, scope.default_registry());
-    let verifications = rule["verifyImages"].as_array().into_iter().flatten();
-    let wanted =
-        verifications.flat_map(|each| each["imageReferences"].as_array().into_iter().flatten().chain([&each["image"]]));
-    let used = images::of(object, registry);
-    let used = used.values().filter_map(Value::as_object).flat_map(|containers| containers.values());
-    let used: Vec<_> = used.filter_map(|image| image["reference"].as_str()).collect();
-    let is_used =
-        |pattern: &str| Ok(pattern.contains("{{") || any(&used, |image| scope.meter().wildcard(pattern, image))?);
-    if rule["imageExtractors"].is_object() || any(wanted.filter_map(Value::as_str), is_used)? {
-        return Err(Fault::unknown("signatures of images are not verified here"));
+fn verify_images(rule: &Value, scope: Scope<'_>) -> EvalResult<RuleOutcome> {
+    let verifications = list(&rule["verifyImages"]).iter();
+    let patterns = verifications.flat_map(|entry| list(&entry["imageReferences"]).iter().chain([&entry["image"]]));
+    let by_list = images::of(&scope.review().object, scope.default_registry());
+    let described = by_list.values().filter_map(Value::as_object).flat_map(|containers| containers.values());
+    let references: Vec<_> = described.filter_map(|image| image["reference"].as_str()).collect();
+    let is_used = |pattern: &str| {
+        Ok(pattern.contains("{{") || any(&references, |image| scope.budget().wildcard(pattern, image))?)
+    };
+    if rule["imageExtractors"].is_object() || any(patterns.filter_map(Value::as_str), is_used)? {
+        return Err(EvalError::unknown("signatures of images are not verified here"));
     }
-    Ok(Finding::Idle)
+    Ok(RuleOutcome::NothingToCheck)
 }
 
 #[derive(Clone, Copy)]
@@ -141,25 +156,25 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
-    /// The rule's `validate`, or one entry of a `foreach`. Patterns are laid over `subject`.
-    fn body(self, body: &Value, subject: &Value, scope: Scope<'_>) -> Attempt<Finding> {
+    /// The rule's `validate`, or one entry of a `foreach`. Patterns are matched against `subject`.
+    fn body(self, body: &Value, subject: &Value, scope: Scope<'_>) -> EvalResult<RuleOutcome> {
         let given = |field: &str| body.get(field).filter(|value| !value.is_null());
         if let Some(deny) = given("deny") {
-            let mut told = Vec::new();
-            if !conditions::hold(&deny["conditions"], scope, &mut told)? {
-                return Ok(Finding::Pass);
+            let mut messages = Vec::new();
+            if !conditions::hold(&deny["conditions"], scope, &mut messages)? {
+                return Ok(RuleOutcome::Pass);
             }
-            return Ok(Finding::Fail(self.explain(&told.join("; "), scope)));
+            return Ok(RuleOutcome::Fail(self.explain(&messages.join("; "), scope)));
         }
         if let Some(patterns) = given("pattern").or(given("anyPattern")) {
             let patterns = substitute(patterns, scope)?;
-            return match patterns.as_array().filter(|_| given("pattern").is_none()) {
-                _ if subject.is_null() => Ok(Finding::Idle),
-                Some(patterns) => self.any_pattern(patterns, subject, scope),
-                None => self.pattern(&patterns, subject, scope),
+            return match &patterns {
+                _ if subject.is_null() => Ok(RuleOutcome::NothingToCheck),
+                Value::Array(patterns) if given("pattern").is_none() => self.any_pattern(patterns, subject, scope),
+                pattern => self.pattern(pattern, subject, scope),
             };
         }
-        self.each(body["foreach"].as_array().map_or(&[], Vec::as_slice), subject, scope)
+        self.foreach(body["foreach"].as_array().map_or(&[], Vec::as_slice), subject, scope)
     }
 
     /// The rule's own message, and then the detail. Variables that cannot be filled in are left as they are.
@@ -174,71 +189,75 @@ impl Check<'_> {
         }
     }
 
-    fn pattern(self, pattern: &Value, subject: &Value, scope: Scope<'_>) -> Attempt<Finding> {
-        Ok(match fit(subject, pattern, scope.meter())? {
-            Fit::Fits => Finding::Pass,
-            Fit::Inapplicable => Finding::Skip("a conditional anchor does not hold".to_owned()),
-            Fit::Differs { path, erred } => {
+    fn pattern(self, pattern: &Value, subject: &Value, scope: Scope<'_>) -> EvalResult<RuleOutcome> {
+        Ok(match fit(subject, pattern, scope.budget())? {
+            Fit::Fits => RuleOutcome::Pass,
+            Fit::Inapplicable => RuleOutcome::Skip("a conditional anchor does not hold".to_owned()),
+            Fit::Differs { path, is_error } => {
                 let message = self.explain(&format!("(the pattern fails at {path})"), scope);
-                if erred { Finding::Erred(message) } else { Finding::Fail(message) }
+                if is_error { RuleOutcome::FailWithError(message) } else { RuleOutcome::Fail(message) }
             }
         })
     }
 
-    fn any_pattern(self, patterns: &[Value], subject: &Value, scope: Scope<'_>) -> Attempt<Finding> {
+    fn any_pattern(self, patterns: &[Value], subject: &Value, scope: Scope<'_>) -> EvalResult<RuleOutcome> {
         let mut paths = Vec::new();
         let fits = any(patterns, |pattern| {
-            let fit = fit(subject, pattern, scope.meter())?;
+            let fit = fit(subject, pattern, scope.budget())?;
             if let Fit::Differs { path, .. } = &fit {
                 paths.push(path.clone());
             }
             Ok(fit == Fit::Fits)
         })?;
         Ok(match paths.as_slice() {
-            _ if fits || patterns.is_empty() => Finding::Pass,
-            [] => Finding::Skip("a conditional anchor of each pattern does not hold".to_owned()),
-            paths => Finding::Fail(self.explain(&format!("(the patterns fail at {})", paths.join(", ")), scope)),
+            _ if fits || patterns.is_empty() => RuleOutcome::Pass,
+            [] => RuleOutcome::Skip("a conditional anchor of each pattern does not hold".to_owned()),
+            paths => RuleOutcome::Fail(self.explain(&format!("(the patterns fail at {})", paths.join(", ")), scope)),
         })
     }
 
-    /// One element that fails settles it, even after another that is unknown.
-    fn each(self, loops: &[Value], subject: &Value, scope: Scope<'_>) -> Attempt<Finding> {
-        let (mut applied, mut doubt, mut list_error) = (false, None, None);
+    /// One element that fails decides the result, even after another that is unknown.
+    fn foreach(self, loops: &[Value], subject: &Value, scope: Scope<'_>) -> EvalResult<RuleOutcome> {
+        let mut applied = false;
+        let mut unknown = None;
+        let mut list_error = None;
         for each in loops {
-            let elements = scope.elements(each).unwrap_or_else(|fault| {
-                match fault {
-                    Fault::Missing(_) => {}
-                    Fault::Error(_) => list_error = Some(fault),
-                    Fault::Unknown(_) | Fault::Exhausted => doubt = doubt.take().or(Some(fault)),
+            let elements = scope.elements(each).unwrap_or_else(|error| {
+                match error {
+                    EvalError::Missing(_) => {}
+                    EvalError::Error(_) => list_error = Some(error),
+                    EvalError::Unknown(_) | EvalError::Exhausted => unknown = unknown.take().or(Some(error)),
                 }
                 Vec::new()
             });
             for (index, element) in elements.iter().enumerate().filter(|(_, element)| !element.is_null()) {
                 let frame = scope.with_element(element, index, &each["context"])?;
-                match scope.meter().nested(|| self.element(each, element, subject, frame.scope())) {
-                    Ok(Finding::Pass) => applied = true,
-                    Ok(Finding::Skip(_) | Finding::Idle) => {}
+                match scope.budget().nested(|| self.element(each, element, subject, frame.scope())) {
+                    Ok(RuleOutcome::Pass) => applied = true,
+                    Ok(RuleOutcome::Skip(_) | RuleOutcome::NothingToCheck) => {}
                     Ok(failure) => return Ok(failure),
-                    Err(fault @ Fault::Unknown(_)) => doubt = doubt.or(Some(fault)),
-                    Err(fault) => return Err(fault),
+                    Err(error @ EvalError::Unknown(_)) => unknown = unknown.or(Some(error)),
+                    Err(error) => return Err(error),
                 }
             }
         }
-        match doubt.or(list_error.filter(|_| !applied)) {
-            Some(fault) => Err(fault),
-            None => Ok(if applied { Finding::Pass } else { Finding::Idle }),
+        match (unknown, list_error) {
+            (Some(error), _) => Err(error),
+            _ if applied => Ok(RuleOutcome::Pass),
+            (None, Some(error)) => Err(error),
+            (None, None) => Ok(RuleOutcome::NothingToCheck),
         }
     }
 
-    /// Kyverno passes over an element whose preconditions err.
-    fn element(self, each: &Value, element: &Value, subject: &Value, scope: Scope<'_>) -> Attempt<Finding> {
+    /// Kyverno passes over an element whose preconditions end in an error.
+    fn element(self, each: &Value, element: &Value, subject: &Value, scope: Scope<'_>) -> EvalResult<RuleOutcome> {
         match conditions::hold(&each["preconditions"], scope, &mut Vec::new()) {
             Ok(true) => {}
-            Err(fault) if fault.is_unknown() => return Err(fault),
-            Ok(false) | Err(_) => return Ok(Finding::Idle),
+            Err(error) if error.is_unknown() => return Err(error),
+            Ok(false) | Err(_) => return Ok(RuleOutcome::NothingToCheck),
         }
         if each["elementScope"] == true && !element.is_object() {
-            return Err(Fault::error("`elementScope` needs elements that are maps"));
+            return Err(EvalError::error("`elementScope` needs elements that are maps"));
         }
         let scoped = each["elementScope"] != false && element.as_object().is_some_and(|fields| !fields.is_empty());
         self.body(each, if scoped { element } else { subject }, scope)

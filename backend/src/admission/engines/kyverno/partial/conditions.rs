@@ -8,11 +8,12 @@ use super::scalar::{by_cases, is_amount, matches_wildcard, only_for_amounts, onl
 use super::scope::PartialScope;
 use super::substitution::substitute;
 use crate::admission::engines::kyverno::exception::Exception;
-use crate::admission::engines::kyverno::meter::Meter;
-use crate::admission::engines::kyverno::query::partial::evaluated::formula_of;
-use crate::admission::engines::kyverno::query::partial::types::{JsonType, has_type, is_free_text};
-use crate::admission::engines::kyverno::query::partial::values::{items, simplify, undecided};
-use crate::admission::engines::kyverno::{conditions, scalar, wildcard};
+use crate::admission::engines::kyverno::{conditions, scalar};
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::partial::evaluated::formula_of;
+use crate::admission::lang::jmespath::partial::types::{JsonType, has_type, is_free_text};
+use crate::admission::lang::jmespath::partial::values::{items, simplify, undecided};
+use crate::admission::lang::jmespath::wildcard;
 use crate::admission::partial::{Formula, List, Partial, Pattern};
 
 /// What comparing two values costs.
@@ -69,20 +70,20 @@ fn test(condition: &Value, scope: &PartialScope<'_>) -> Tested {
     let key = substitute(&condition["key"], scope);
     let value = substitute(&condition["value"], scope);
     let operator = condition["operator"].as_str().unwrap_or_default().to_lowercase();
-    let meter = scope.meter();
+    let budget = scope.budget();
     let holds =
-        by_cases(&key.value, &mut |key| by_cases(&value.value, &mut |value| compare(&operator, key, value, meter)));
+        by_cases(&key.value, &mut |key| by_cases(&value.value, &mut |value| compare(&operator, key, value, budget)));
     // The API server stores no policy with an unknown operator, but this does not rely on that.
-    let has_operator = formula_of(conditions::compare(&operator, &Value::Null, &Value::Null, meter).map(|_| true));
-    Tested { holds: simplify(holds, meter), error: Formula::any([key.error, value.error, !has_operator]) }
+    let has_operator = formula_of(conditions::compare(&operator, &Value::Null, &Value::Null, budget).map(|_| true));
+    Tested { holds: simplify(holds, budget), error: Formula::any([key.error, value.error, !has_operator]) }
 }
 
-fn compare(operator: &str, key: &Partial, value: &Partial, meter: &Meter) -> Formula {
-    if let Err(fault) = meter.spend(STEPS_PER_COMPARISON) {
-        return formula_of(Err(fault));
+fn compare(operator: &str, key: &Partial, value: &Partial, budget: &Budget) -> Formula {
+    if let Err(error) = budget.spend(STEPS_PER_COMPARISON) {
+        return formula_of(Err(error));
     }
     if let (Some(key), Some(value)) = (key.known(), value.known()) {
-        return formula_of(conditions::compare(operator, key, value, meter));
+        return formula_of(conditions::compare(operator, key, value, budget));
     }
     match operator {
         _ if key.known() == Some(&Value::Null) => Formula::FALSE,
@@ -94,7 +95,7 @@ fn compare(operator: &str, key: &Partial, value: &Partial, meter: &Meter) -> For
         "lessthan" => compare_length(key, value, Ordering::is_lt),
         "lessthanorequals" => compare_length(key, value, Ordering::is_le),
         "in" | "notin" | "anyin" | "anynotin" | "allin" | "allnotin" => {
-            membership(operator, key, value, meter).unwrap_or_else(|| undecided([key, value]))
+            membership(operator, key, value, budget).unwrap_or_else(|| undecided([key, value]))
         }
         _ => undecided([key, value]),
     }
@@ -119,7 +120,7 @@ fn equals(key: &Partial, value: &Partial) -> Formula {
             let matches = matches_wildcard(key, pattern);
             if is_amount(pattern) {
                 matches.or(only_for_amounts(key))
-            } else if wildcard::is_in(pattern) {
+            } else if wildcard::has_wildcard(pattern) {
                 matches.and(!only_for_amounts(key))
             } else {
                 matches
@@ -149,7 +150,7 @@ fn is_a(value: &Partial, wanted: JsonType) -> Option<bool> {
 }
 
 /// The operators on sets. Absent where they are not followed.
-fn membership(operator: &str, key: &Partial, value: &Partial, meter: &Meter) -> Option<Formula> {
+fn membership(operator: &str, key: &Partial, value: &Partial, budget: &Budget) -> Option<Formula> {
     if is_a(key, JsonType::Map)? || value.known() == Some(&Value::Null) {
         return Some(Formula::FALSE);
     }
@@ -164,7 +165,7 @@ fn membership(operator: &str, key: &Partial, value: &Partial, meter: &Meter) -> 
     };
     let is_exact = if key_is_list { is_deprecated } else { text.is_some() };
     let is_member = |key: &Partial| {
-        let is_listed = members.any(|member| is_same(key, member, is_exact, meter));
+        let is_listed = members.any(|member| is_same(key, member, is_exact, budget));
         // A key that stands alone is also compared with the whole text.
         let is_whole_text = match text {
             Some(text) if !key_is_list && is_free_text(key) => matches_wildcard(key, text),
@@ -172,7 +173,7 @@ fn membership(operator: &str, key: &Partial, value: &Partial, meter: &Meter) -> 
             Some(text) => key.matches(&Pattern::exactly(text)).and(undecided([key])),
             None => Formula::FALSE,
         };
-        simplify(is_listed.or(is_whole_text), meter)
+        simplify(is_listed.or(is_whole_text), budget)
     };
     Some(match operator {
         "anyin" => keys.any(is_member),
@@ -196,13 +197,13 @@ fn members_of_text(text: &str, is_deprecated: bool) -> Option<List> {
 }
 
 /// Unless the comparison is exact, each of the two is a pattern for the other.
-fn is_same(key: &Partial, member: &Partial, is_exact: bool, meter: &Meter) -> Formula {
+fn is_same(key: &Partial, member: &Partial, is_exact: bool, budget: &Budget) -> Formula {
     let cases_are_same = |key: &Partial, member: &Partial| {
-        if let Err(fault) = meter.spend(STEPS_PER_COMPARISON) {
-            return formula_of(Err(fault));
+        if let Err(error) = budget.spend(STEPS_PER_COMPARISON) {
+            return formula_of(Err(error));
         }
         let (known, free) = match (key.known().map(conditions::printed), member.known().map(conditions::printed)) {
-            (Some(key), Some(member)) => return formula_of(conditions::is_same(&key, &member, is_exact, meter)),
+            (Some(key), Some(member)) => return formula_of(conditions::is_same(&key, &member, is_exact, budget)),
             (Some(known), None) if is_free_text(member) => (known, member),
             (None, Some(known)) if is_free_text(key) => (known, key),
             _ => return undecided([key, member]),

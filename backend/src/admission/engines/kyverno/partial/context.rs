@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::scope::PartialScope;
 use super::substitution::substitute;
 use crate::admission::engines::kyverno::context;
-use crate::admission::engines::kyverno::query::partial::evaluated::Evaluated;
-use crate::admission::engines::kyverno::query::partial::values::{spread, unless_null};
+use crate::admission::lang::jmespath::partial::evaluated::Evaluated;
+use crate::admission::lang::jmespath::partial::values::{spread, unless_null};
 use crate::admission::partial::{Formula, List, Partial};
 
 /// Adds the variables of a `context` to the scope. One that fails does so only when an expression names it.

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::admission::engines::kyverno::anchor::Anchor;
 use crate::admission::engines::kyverno::merge::merge_key;
-use crate::admission::engines::kyverno::query::partial::types::{JsonType, has_type};
-use crate::admission::engines::kyverno::query::partial::values::items;
+use crate::admission::lang::jmespath::partial::types::{JsonType, has_type};
+use crate::admission::lang::jmespath::partial::values::items;
 use crate::admission::partial::{Formula, Item, List, Map, Partial};
 
 const CAUSE: &str = "what a mutation writes";

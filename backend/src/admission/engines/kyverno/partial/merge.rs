@@ -2,24 +2,25 @@
 
 use serde_json::Value;
 
-use super::edit::{self, as_map, choose, forget_overlay, from_map};
+use super::edit;
+use super::edit::{as_map, choose, forget_overlay, from_map};
 use super::pattern::fit;
 use crate::admission::engines::kyverno::anchor::Anchor;
 use crate::admission::engines::kyverno::merge::merge_key;
-use crate::admission::engines::kyverno::meter::Meter;
-use crate::admission::engines::kyverno::query::partial::evaluated::formula_of;
-use crate::admission::engines::kyverno::query::partial::types::{JsonType, has_type};
-use crate::admission::engines::kyverno::query::partial::values::{charge_for, exists, items, member, simplify};
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::partial::evaluated::formula_of;
+use crate::admission::lang::jmespath::partial::types::{JsonType, has_type};
+use crate::admission::lang::jmespath::partial::values::{charge_for, exists, items, member, simplify};
 use crate::admission::partial::{Formula, Item, List, Map, Partial};
 
 /// The value must be an object of a built-in kind, or an item of one of its lists.
-pub fn apply(value: &Partial, overlay: &Value, meter: &Meter) -> Partial {
+pub fn apply(value: &Partial, overlay: &Value, budget: &Budget) -> Partial {
     let has_other_anchor =
         Anchor::occurs(overlay, |anchor| matches!(anchor, Anchor::Equality | Anchor::Existence | Anchor::Negation));
     if has_other_anchor || !overlay.is_object() || overlay.to_string().contains("\"$") {
         return forget_overlay(value, overlay, "");
     }
-    let merger = Merger { meter };
+    let merger = Merger { budget };
     choose(&merger.holds(overlay, value), merger.merge(value, overlay, ""), value.clone())
 }
 
@@ -45,14 +46,14 @@ fn has_anchored_list(overlay: &Value) -> bool {
 
 #[derive(Clone, Copy)]
 struct Merger<'a> {
-    meter: &'a Meter,
+    budget: &'a Budget,
 }
 
 impl Merger<'_> {
     /// Whether the overlay's conditions hold. Those in a list's items concern only the items, unless they are global.
     fn holds(self, overlay: &Value, value: &Partial) -> Formula {
-        if let Err(fault) = self.meter.weigh(overlay) {
-            return formula_of(Err(fault));
+        if let Err(error) = self.budget.charge_for(overlay) {
+            return formula_of(Err(error));
         }
         match overlay {
             Value::Object(fields) => Formula::all(fields.iter().map(|(key, inner)| {
@@ -62,7 +63,7 @@ impl Merger<'_> {
                     None => self.holds(inner, &entry),
                     Some(Anchor::Addition) => exists(&entry).or(self.holds(inner, &Partial::Absent)),
                     Some(_) if has_additions(inner) => exists(&entry).and(self.holds(inner, &entry)),
-                    Some(_) => exists(&entry).and(fit(&entry, inner, self.meter).fits()),
+                    Some(_) => exists(&entry).and(fit(&entry, inner, self.budget).fits()),
                 }
             })),
             Value::Array(overlays) => {
@@ -78,7 +79,7 @@ impl Merger<'_> {
 
     /// The value after the merge, given that the overlay's conditions hold. `field` is the key under which it stands.
     fn merge(self, value: &Partial, overlay: &Value, field: &str) -> Partial {
-        if self.meter.weigh(overlay).and_then(|()| charge_for(value, self.meter)).is_err() {
+        if self.budget.charge_for(overlay).and_then(|()| charge_for(value, self.budget)).is_err() {
             return edit::unknown();
         }
         match overlay {
@@ -146,11 +147,11 @@ impl Merger<'_> {
         let mut present = items(list);
         for overlay in overlays {
             let is_unique = overlays.iter().filter(|other| other[key] == overlay[key]).count() == 1;
-            if overlay[key].is_null() || !is_unique || self.meter.spend(overlays.len()).is_err() {
+            if overlay[key].is_null() || !is_unique || self.budget.spend(overlays.len()).is_err() {
                 return edit::unknown();
             }
             let id = Partial::from(overlay[key].clone());
-            let has_id = |item: &Partial| simplify(item.get(key).equals(&id), self.meter);
+            let has_id = |item: &Partial| simplify(item.get(key).equals(&id), self.budget);
             added.items.push(Item { when: !present.any(has_id), value: self.merge(&Partial::Absent, overlay, "") });
             present = present.map(|item| choose(&has_id(item), self.merge(item, overlay, ""), item.clone()));
         }

@@ -3,7 +3,7 @@
 //! Each file follows the one of the same name that evaluates whole requests, and gives formulas where that one gives
 //! truth values. A change to either must be made to both.
 
-mod conditions;
+pub mod conditions;
 mod context;
 pub mod edit;
 mod merge;

@@ -3,18 +3,18 @@
 
 use serde_json::Value;
 
-use super::conditions::{self, Excepted};
-use super::context::{self, Elements};
-use super::edit::{self, as_map, choose, forget_overlay, forget_pointer, from_map, update_at};
-use super::merge;
+use super::conditions::Excepted;
+use super::context::Elements;
+use super::edit::{as_map, choose, forget_overlay, forget_pointer, from_map, update_at};
 use super::scope::PartialScope;
 use super::substitution::substitute;
+use super::{conditions, context, edit, merge};
 use crate::admission::engines::kyverno::merge::{is_built_in, merge_key};
-use crate::admission::engines::kyverno::query::parse_yaml;
-use crate::admission::engines::kyverno::query::partial::types::{JsonType, has_type};
-use crate::admission::engines::kyverno::query::partial::values::{any_error, charge_for, items};
 use crate::admission::engines::kyverno::rule::Rule;
 use crate::admission::engines::kyverno::scope::{Frame, Globals};
+use crate::admission::lang::jmespath::partial::types::{JsonType, has_type};
+use crate::admission::lang::jmespath::partial::values::{any_error, charge_for, items};
+use crate::admission::lang::jmespath::text::parse_yaml;
 use crate::admission::partial::{Formula, Partial, PartialRequest};
 
 pub struct Mutated {
@@ -42,7 +42,7 @@ pub fn apply(rule: &Rule, exceptions: &[Excepted<'_>], request: &PartialRequest<
     }
     let mutated = apply_body(&request.object, &rule.body["mutate"], &scope);
     // Each later rule walks the object, so its size must stay within bounds.
-    let object = if charge_for(&mutated.object, globals.meter).is_ok() { mutated.object } else { edit::unknown() };
+    let object = if charge_for(&mutated.object, globals.budget).is_ok() { mutated.object } else { edit::unknown() };
     Mutated { object: choose(&applies, object, request.object.clone()), error: preconditions.error.or(mutated.error) }
 }
 
@@ -52,7 +52,7 @@ fn apply_body(object: &Partial, body: &Value, scope: &PartialScope<'_>) -> Mutat
         let overlay = substitute(&body["patchStrategicMerge"], scope);
         return match overlay.value.known() {
             Some(known) if is_built_in(&scope.request.example.object) => {
-                Mutated { object: merge::apply(object, known, scope.meter()), error: overlay.error }
+                Mutated { object: merge::apply(object, known, scope.budget()), error: overlay.error }
             }
             _ => Mutated::may_fail(forget(object, body, scope)),
         };
@@ -90,7 +90,7 @@ fn patch_own_items(
     let mut targets = items(&list);
     let mut errors = Vec::new();
     for (place, element) in elements.list.items.iter().enumerate() {
-        scope.meter().spend(scope.variables.len() + targets.items.len()).ok()?;
+        scope.budget().spend(scope.variables.len() + targets.items.len()).ok()?;
         let scope = elements.scope(place, foreach, scope);
         let preconditions = conditions::hold(&foreach["preconditions"], &scope);
         let overlay = substitute(&foreach["patchStrategicMerge"], &scope);
@@ -104,7 +104,7 @@ fn patch_own_items(
         // The names in a list are unique, so no other item can have this one.
         let target = targets.items.iter_mut().find(|target| target.value.get("name") == name)?;
         let patched = match from_map(patch).known() {
-            Some(patch) => merge::apply(&target.value, patch, scope.meter()),
+            Some(patch) => merge::apply(&target.value, patch, scope.budget()),
             None => return None,
         };
         target.value = choose(&element.when.clone().and(preconditions.holds), patched, target.value.clone());
@@ -132,7 +132,7 @@ fn path_to_only_item(mut overlay: &Value) -> Option<Vec<&str>> {
 
 /// Makes all unknown that the body may write, whatever its variables turn out to be.
 fn forget(object: &Partial, body: &Value, scope: &PartialScope<'_>) -> Partial {
-    let is_affordable = scope.meter().weigh(body).and_then(|()| charge_for(object, scope.meter())).is_ok();
+    let is_affordable = scope.budget().charge_for(body).and_then(|()| charge_for(object, scope.budget())).is_ok();
     // In a custom resource, every list is replaced as a whole.
     if !is_affordable || !is_built_in(&scope.request.example.object) {
         return edit::unknown();
@@ -152,8 +152,8 @@ fn forget(object: &Partial, body: &Value, scope: &PartialScope<'_>) -> Partial {
 /// Absent if the JSON patch cannot be read.
 fn forget_patches(object: &Partial, text: &str, scope: &PartialScope<'_>) -> Option<Partial> {
     let mut object = object.clone();
-    for operation in parse_yaml(scope.meter(), text).ok()?.as_array()? {
-        charge_for(&object, scope.meter()).ok()?;
+    for operation in parse_yaml(scope.budget(), text).ok()?.as_array()? {
+        charge_for(&object, scope.budget()).ok()?;
         let segments = |field: &str| {
             let escaped = operation[field].as_str()?.split('/').skip(1);
             Some(escaped.map(|segment| segment.replace("~1", "/").replace("~0", "~")).collect::<Vec<_>>())

@@ -4,11 +4,11 @@ use serde_json::{Map, Value};
 
 use super::scalar;
 use crate::admission::engines::kyverno::anchor::Anchor;
-use crate::admission::engines::kyverno::meter::Meter;
-use crate::admission::engines::kyverno::query::partial::evaluated::formula_of;
-use crate::admission::engines::kyverno::query::partial::types::{JsonType, has_type};
-use crate::admission::engines::kyverno::query::partial::values::{exists, items, member, undecided};
-use crate::admission::engines::kyverno::wildcard;
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::partial::evaluated::formula_of;
+use crate::admission::lang::jmespath::partial::types::{JsonType, has_type};
+use crate::admission::lang::jmespath::partial::values::{exists, items, member, undecided};
+use crate::admission::lang::jmespath::wildcard;
 use crate::admission::partial::{Formula, Partial};
 
 const STEPS_PER_NODE: usize = 16;
@@ -17,7 +17,7 @@ const STEPS_PER_NODE: usize = 16;
 #[derive(Clone)]
 pub struct PartialFit {
     pub fails: Formula,
-    /// A conditional or global anchor does not hold. That spares the anchor's siblings too.
+    /// A conditional or global anchor does not hold. Then the anchor's siblings are not checked either.
     unmet: Formula,
     /// Nothing within a map or a list applied.
     skipped: Formula,
@@ -64,8 +64,8 @@ impl PartialFit {
     }
 }
 
-pub fn fit(value: &Partial, pattern: &Value, meter: &Meter) -> PartialFit {
-    Matcher { meter }.value(value, pattern, "/")
+pub fn fit(value: &Partial, pattern: &Value, budget: &Budget) -> PartialFit {
+    Matcher { budget }.value(value, pattern, "/")
 }
 
 fn has_conditions(pattern: &Value) -> bool {
@@ -74,13 +74,13 @@ fn has_conditions(pattern: &Value) -> bool {
 
 #[derive(Clone, Copy)]
 struct Matcher<'a> {
-    meter: &'a Meter,
+    budget: &'a Budget,
 }
 
 impl Matcher<'_> {
     fn value(self, value: &Partial, pattern: &Value, path: &str) -> PartialFit {
-        if let Err(fault) = self.meter.spend(STEPS_PER_NODE).and_then(|()| self.meter.weigh(pattern)) {
-            return PartialFit::unknown(formula_of(Err(fault)), pattern);
+        if let Err(error) = self.budget.spend(STEPS_PER_NODE).and_then(|()| self.budget.charge_for(pattern)) {
+            return PartialFit::unknown(formula_of(Err(error)), pattern);
         }
         if let Partial::Either(condition, then, otherwise) = value {
             return PartialFit::either(
@@ -92,7 +92,7 @@ impl Matcher<'_> {
         let (wanted, if_of_that_type) = match pattern {
             Value::Object(fields) => (JsonType::Map, self.map(value, fields, path)),
             Value::Array(patterns) => (JsonType::List, self.list(value, patterns, path)),
-            _ => return PartialFit::failing_if(!scalar::fits(value, pattern, self.meter)),
+            _ => return PartialFit::failing_if(!scalar::fits(value, pattern, self.budget)),
         };
         PartialFit::either(&has_type(value, wanted), if_of_that_type, PartialFit::FAILS)
     }
@@ -102,7 +102,7 @@ impl Matcher<'_> {
             None => return PartialFit::FAILS,
             Some(Value::Array(_)) => return PartialFit::unknown(undecided([list]), &patterns.into()),
             Some(pattern @ Value::Object(_)) => pattern,
-            Some(leaf) => return PartialFit::failing_if(!scalar::fits(list, leaf, self.meter)),
+            Some(leaf) => return PartialFit::failing_if(!scalar::fits(list, leaf, self.budget)),
         };
         let elements = items(list);
         let item_path = format!("{path}*/");
@@ -131,7 +131,7 @@ impl Matcher<'_> {
             let (anchor, field) = Anchor::split(key);
             let value = match anchor {
                 Some(Anchor::Addition) => member(map, key),
-                _ if in_metadata && wildcard::is_in(field) => first_matching(map, field),
+                _ if in_metadata && wildcard::has_wildcard(field) => first_matching(map, field),
                 _ => member(map, field),
             };
             let fit = self.entry(&value, anchor, pattern, &format!("{path}{field}/"));

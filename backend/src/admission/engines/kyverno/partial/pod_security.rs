@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use super::scalar::matches_wildcard;
 use super::scope::{PartialScope, pod_of};
 use crate::admission::builtin::pod_standards::{CONTAINER_LISTS, DEFAULT_CAPABILITIES, Level};
-use crate::admission::engines::kyverno::meter::Meter;
-use crate::admission::engines::kyverno::pod_security::{self, Exclusion};
-use crate::admission::engines::kyverno::query::partial::values::{items, simplify};
-use crate::admission::engines::kyverno::validation::Finding;
+use crate::admission::engines::kyverno::outcome::RuleOutcome;
+use crate::admission::engines::kyverno::pod_security;
+use crate::admission::engines::kyverno::pod_security::Exclusion;
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::partial::values::{items, simplify};
 use crate::admission::partial::{Field, Formula, Partial, Pattern};
 
 const HOST_PATH: &str = "spec.volumes[*].hostPath";
@@ -20,7 +21,7 @@ pub fn fails(settings: &Value, excepted: &[(Formula, &Value)], scope: &PartialSc
     let other_controls = Formula::unknown("the other controls of the Pod Security Standards");
     let Some(spec) = pod_of(scope.request).map(|pod| pod.get("spec")) else { return other_controls };
     if let Some(object) = scope.request.object.known()
-        && pod_security::judge(settings, &[], object, scope.meter()) == Ok(Finding::Pass)
+        && pod_security::evaluate(settings, &[], object, scope.budget()) == Ok(RuleOutcome::Pass)
     {
         return Formula::FALSE;
     }
@@ -29,17 +30,17 @@ pub fn fails(settings: &Value, excepted: &[(Formula, &Value)], scope: &PartialSc
         .chain(excepted.iter().cloned())
         .map(|(applies, exclusion)| Some((applies, Exclusion::deserialize(exclusion).ok()?)));
     let Some(exclusions) = exclusions.collect::<Option<Vec<_>>>() else { return other_controls };
-    let audit = Audit { exclusions, level, meter: scope.meter() };
-    let fails_anyway = fails_with_known_spec(settings, excepted, &spec, scope.meter());
-    Formula::any([fails_anyway.into(), audit.pod(&spec), other_controls])
+    let checker = Checker { exclusions, level, budget: scope.budget() };
+    let fails_anyway = fails_with_known_spec(settings, excepted, &spec, scope.budget());
+    Formula::any([fails_anyway.into(), checker.pod(&spec), other_controls])
 }
 
 /// An annotation can only add a violation, so a pod that fails without any fails with all.
-fn fails_with_known_spec(settings: &Value, excepted: &[(Formula, &Value)], spec: &Partial, meter: &Meter) -> bool {
+fn fails_with_known_spec(settings: &Value, excepted: &[(Formula, &Value)], spec: &Partial, budget: &Budget) -> bool {
     let Some(spec) = spec.known() else { return false };
     let excepted: Vec<&Value> = excepted.iter().map(|(_, exclusion)| *exclusion).collect();
     let pod = json!({"kind": "Pod", "spec": spec});
-    matches!(pod_security::judge(settings, &excepted, &pod, meter), Ok(Finding::Fail(_)))
+    matches!(pod_security::evaluate(settings, &excepted, &pod, budget), Ok(RuleOutcome::Fail(_)))
 }
 
 /// A field that breaks a control, if it is there.
@@ -52,13 +53,13 @@ struct Violation<'a> {
     value: Option<&'a Partial>,
 }
 
-struct Audit<'a> {
+struct Checker<'a> {
     exclusions: Vec<(Formula, Exclusion)>,
     level: Level,
-    meter: &'a Meter,
+    budget: &'a Budget,
 }
 
-impl Audit<'_> {
+impl Checker<'_> {
     fn pod(&self, spec: &Partial) -> Formula {
         let mut found = Vec::new();
         for name in ["hostNetwork", "hostPID", "hostIPC"] {
@@ -80,7 +81,7 @@ impl Audit<'_> {
         let adds_capability = added.any(|capability| {
             let is_default = capability.matches(&Pattern::regex(&format!("^(?:{})$", DEFAULT_CAPABILITIES.join("|"))));
             let violation = Violation { control: "Capabilities", field: &field, image, value: Some(capability) };
-            simplify((!is_default).and(!self.is_excluded(&violation)), self.meter)
+            simplify((!is_default).and(!self.is_excluded(&violation)), self.budget)
         });
         Formula::any([
             self.flag("Privileged Containers", container, place, "securityContext.privileged", image),
@@ -108,7 +109,7 @@ impl Audit<'_> {
         volume.get("hostPath").is_present().and(!is_allowed)
     }
 
-    /// Each exclusion strikes off one host path for each that it covers. So a volume that two of them cover makes up for
+    /// Each exclusion removes one violation for each host path that it covers. So a volume that two of them cover makes up for
     /// another that none does.
     fn may_exclude_twice(&self) -> Formula {
         let path = Partial::Free(Field::default());
@@ -126,7 +127,7 @@ impl Audit<'_> {
 
     fn is_excluded(&self, violation: &Violation<'_>) -> Formula {
         let each = self.exclusions.iter().map(|(applies, exclusion)| applies.clone().and(covers(exclusion, violation)));
-        simplify(Formula::any(each), self.meter)
+        simplify(Formula::any(each), self.budget)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use crate::admission::engines::kyverno::duration;
-use crate::admission::engines::kyverno::meter::Meter;
-use crate::admission::engines::kyverno::query::partial::evaluated::formula_of;
-use crate::admission::engines::kyverno::query::partial::types::{JsonType, has_type, is_free_text, is_identifier};
-use crate::admission::engines::kyverno::query::partial::values::{items, null, simplify, undecided};
-use crate::admission::engines::kyverno::scalar::{self, Operator};
+use crate::admission::engines::kyverno::scalar;
+use crate::admission::engines::kyverno::scalar::Operator;
 use crate::admission::lang::cel::Quantity;
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::duration;
+use crate::admission::lang::jmespath::partial::evaluated::formula_of;
+use crate::admission::lang::jmespath::partial::types::{JsonType, has_type, is_free_text, is_identifier};
+use crate::admission::lang::jmespath::partial::values::{items, null, simplify, undecided};
 use crate::admission::partial::{Formula, Partial, Pattern};
 
 /// Applies the test to each case of the value. It gets no alternatives, no open truth value, and a free field only where
@@ -48,20 +49,20 @@ pub fn matches_wildcard(text: &Partial, pattern: &str) -> Formula {
 }
 
 /// Whether the value fits a pattern that is neither a map nor a list. Of a list, each item must.
-pub fn fits(value: &Partial, pattern: &Value, meter: &Meter) -> Formula {
-    let one_fits = |value: &Partial| by_cases(value, &mut |value| case_fits(value, pattern, meter));
+pub fn fits(value: &Partial, pattern: &Value, budget: &Budget) -> Formula {
+    let one_fits = |value: &Partial| by_cases(value, &mut |value| case_fits(value, pattern, budget));
     let formula = value.test(&mut |value| match has_type(value, JsonType::List).constant() {
         Some(true) => items(value).all(one_fits),
         _ => one_fits(value),
     });
-    simplify(formula, meter)
+    simplify(formula, budget)
 }
 
-fn case_fits(value: &Partial, pattern: &Value, meter: &Meter) -> Formula {
+fn case_fits(value: &Partial, pattern: &Value, budget: &Budget) -> Formula {
     match value {
-        Partial::Known(known) => formula_of(scalar::fits(known, pattern, meter)),
+        Partial::Known(known) => formula_of(scalar::fits(known, pattern, budget)),
         Partial::Map(_) | Partial::List(_) => Formula::FALSE,
-        _ if !is_free_text(value) || meter.weigh(pattern).is_err() => undecided([value]),
+        _ if !is_free_text(value) || budget.charge_for(pattern).is_err() => undecided([value]),
         _ => match pattern {
             Value::Null => value.matches(&Pattern::exactly("")),
             Value::String(pattern) => text_fits(value, pattern),

@@ -1,11 +1,11 @@
 //! What a rule's variables can name.
 
 use crate::admission::engines::kyverno::images::pod_pointer;
-use crate::admission::engines::kyverno::meter::Meter;
-use crate::admission::engines::kyverno::query::Variables;
-use crate::admission::engines::kyverno::query::partial::evaluated::Evaluated;
-use crate::admission::engines::kyverno::query::partial::search::{Environment, search};
 use crate::admission::engines::kyverno::scope::Scope;
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::partial::evaluated::Evaluated;
+use crate::admission::lang::jmespath::partial::search::{Environment, search};
+use crate::admission::lang::jmespath::variables::Variables;
 use crate::admission::partial::{Formula, Partial, PartialRequest};
 
 #[derive(Clone)]
@@ -30,8 +30,8 @@ impl<'a> PartialScope<'a> {
         scope
     }
 
-    pub fn meter(&self) -> &'a Meter {
-        self.concrete.globals().meter
+    pub fn budget(&self) -> &'a Budget {
+        self.concrete.globals().budget
     }
 
     pub fn define(&mut self, name: &str, value: Evaluated) {

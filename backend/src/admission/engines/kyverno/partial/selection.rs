@@ -2,58 +2,58 @@
 
 use super::scalar::matches_wildcard;
 use crate::admission::engines::kyverno::exception::Exception;
-use crate::admission::engines::kyverno::meter::Meter;
-use crate::admission::engines::kyverno::query::partial::values::{not_empty, simplify};
+use crate::admission::engines::kyverno::request::KyvernoRequest;
 use crate::admission::engines::kyverno::rule::Rule;
 use crate::admission::engines::kyverno::selection::{Block, Resources, Selection};
-use crate::admission::engines::kyverno::submission::Submission;
-use crate::admission::engines::kyverno::wildcard;
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::partial::values::{not_empty, simplify};
+use crate::admission::lang::jmespath::wildcard;
 use crate::admission::partial::{Formula, Partial, PartialRequest};
 use crate::model::{Labels, Selector};
 
 pub struct PartialMatcher<'a> {
     pub request: &'a PartialRequest<'a>,
     /// Of the request's example.
-    pub submission: &'a Submission<'a>,
-    pub meter: &'a Meter,
+    pub example: &'a KyvernoRequest<'a>,
+    pub budget: &'a Budget,
 }
 
 impl PartialMatcher<'_> {
     /// Whether neither the policy nor any of its rules is asked. The namespace is empty for a cluster-wide policy.
     pub fn is_filtered_out(&self, policy_namespace: &str) -> Formula {
-        let Submission { installation, review, .. } = self.submission;
+        let KyvernoRequest { installation, review, .. } = self.example;
         // A Namespace's name is also the request's namespace, which all else here takes to be known.
         if review.target.is_namespace() && self.request.name.known().is_none() {
             return Formula::unknown("the name of the new namespace");
         }
-        if self.submission.is_outside(policy_namespace)
-            || installation.filters.excluded_caller(self.submission).is_some()
-        {
+        if self.example.is_outside(policy_namespace) || self.example.excluded_caller().is_some() {
             return Formula::TRUE;
         }
-        let by_name = installation.filters.around(review).map(|filter| {
+        let by_name = installation.filters.for_kind_and_namespace(review).map(|filter| {
             Formula::from(review.target.is_namespace()).or(matches_wildcard(&self.request.name, &filter.name))
         });
-        simplify(Formula::any(by_name), self.meter)
+        simplify(Formula::any(by_name), self.budget)
     }
 
     pub fn rule_matches(&self, rule: &Rule) -> Formula {
-        let submission = self.submission;
-        if !rule.watches(&submission.review.target) {
+        let example = self.example;
+        if !rule.watches(&example.review.target) {
             return Formula::FALSE;
         }
-        let is_selected = self.holds(&rule.selection, |block| block.mismatches(submission).is_empty());
-        let mut is_excluded = self.holds(&rule.exclusion, |block| block.excludes(submission));
+        let is_selected = self.holds(&rule.selection, |block| block.mismatches(example).is_empty());
+        let mut is_excluded = self.holds(&rule.exclusion, |block| block.excludes(example));
         // The oldest releases exclude a caller whatever the object is.
-        if !submission.installation.since(1, 3) && rule.exclusion.blocks().iter().any(|block| block.users.asked() > 0) {
-            is_excluded = is_excluded.or(rule.exclusion.excludes(submission).into());
+        if !example.installation.since(1, 3)
+            && rule.exclusion.blocks().iter().any(|block| block.users.condition_count() > 0)
+        {
+            is_excluded = is_excluded.or(rule.exclusion.excludes(example).into());
         }
         is_selected.and(!is_excluded)
     }
 
     pub fn exception_matches(&self, exception: &Exception) -> Formula {
         let selection = &exception.selection;
-        Formula::from(!selection.is_flat()).and(self.holds(selection, |block| block.excepts(self.submission)))
+        Formula::from(!selection.is_flat()).and(self.holds(selection, |block| block.excepts(self.example)))
     }
 
     /// `test` decides all of a block that is not about the object's metadata.
@@ -61,16 +61,16 @@ impl PartialMatcher<'_> {
         let blocks = selection.blocks().iter().map(|block| {
             if test(&block.for_any_object()) { self.metadata_matches(&block.resources) } else { Formula::FALSE }
         });
-        simplify(if selection.needs_one_block() { Formula::any(blocks) } else { Formula::all(blocks) }, self.meter)
+        simplify(if selection.needs_one_block() { Formula::any(blocks) } else { Formula::all(blocks) }, self.budget)
     }
 
     fn metadata_matches(&self, resources: &Resources) -> Formula {
-        if !resources.picks_objects() {
+        if !resources.tests_metadata() {
             return Formula::TRUE;
         }
         let metadata = self.request.subject().get("metadata");
         let prefix = metadata.get("generateName").or_else(serde_json::Value::from("").into());
-        let has_name = simplify(metadata.get("name").matches(&not_empty()), self.meter);
+        let has_name = simplify(metadata.get("name").matches(&not_empty()), self.budget);
         let name = Partial::either(has_name, metadata.get("name"), prefix);
         let mut tests = Vec::new();
         if !resources.name.is_empty() {
@@ -94,7 +94,7 @@ impl PartialMatcher<'_> {
 /// Keys and values may both have wildcards.
 fn has_entries(map: &Partial, wanted: &Labels) -> Formula {
     Formula::all(wanted.iter().map(|(key, value)| {
-        if !wildcard::is_in(key) {
+        if !wildcard::has_wildcard(key) {
             return matches_wildcard(&map.get(key), value);
         }
         let mut is_wanted =

@@ -4,18 +4,18 @@ use serde_json::Value;
 
 use super::scope::PartialScope;
 use crate::admission::engines::kyverno::anchor::Anchor;
-use crate::admission::engines::kyverno::meter::{Attempt, disclosed};
-use crate::admission::engines::kyverno::query::partial::evaluated::Evaluated;
-use crate::admission::engines::kyverno::query::partial::search::{PLACEHOLDER, placeholder};
-use crate::admission::engines::kyverno::query::partial::types::{is_free_text, is_identifier};
-use crate::admission::engines::kyverno::query::partial::values::{charge_for, null, simplify, undecided};
 use crate::admission::engines::kyverno::references;
 use crate::admission::engines::kyverno::substitution::next_variable;
+use crate::admission::lang::jmespath::error::{EvalResult, require_unredacted};
+use crate::admission::lang::jmespath::partial::evaluated::Evaluated;
+use crate::admission::lang::jmespath::partial::search::{PLACEHOLDER, placeholder};
+use crate::admission::lang::jmespath::partial::types::{is_free_text, is_identifier};
+use crate::admission::lang::jmespath::partial::values::{charge_for, null, simplify, undecided};
 use crate::admission::partial::{Formula, List, Partial, Pattern};
 
 pub fn substitute(document: &Value, scope: &PartialScope<'_>) -> Evaluated {
     let substituted = Substitution { document, scope }.value(document, "");
-    let charged = substituted.and_then(|result| charge_for(&result.value, scope.meter()).map(|()| result));
+    let charged = substituted.and_then(|result| charge_for(&result.value, scope.budget()).map(|()| result));
     charged.unwrap_or_else(Evaluated::from).missing_as_error()
 }
 
@@ -26,8 +26,8 @@ struct Substitution<'a> {
 }
 
 impl Substitution<'_> {
-    fn value(self, value: &Value, path: &str) -> Attempt<Evaluated> {
-        self.scope.meter().spend_bytes(path.len())?;
+    fn value(self, value: &Value, path: &str) -> EvalResult<Evaluated> {
+        self.scope.budget().spend_bytes(path.len())?;
         let mut errors = Vec::new();
         let substituted = match value {
             Value::String(text) => return self.text(text, path),
@@ -60,22 +60,22 @@ impl Substitution<'_> {
 
     /// The value of a variable within another becomes part of the outer one's expression. A placeholder stands there for
     /// a text that is not known.
-    fn text(self, text: &str, path: &str) -> Attempt<Evaluated> {
-        let meter = self.scope.meter();
-        let mut text = references::resolve(text, path, self.document, meter)?;
+    fn text(self, text: &str, path: &str) -> EvalResult<Evaluated> {
+        let budget = self.scope.budget();
+        let mut text = references::resolve(text, path, self.document, budget)?;
         if text.contains(PLACEHOLDER) {
             return Ok(Evaluated::unknown("a text with a character for private use"));
         }
         let mut inserted: Vec<Partial> = Vec::new();
         let mut error = Formula::FALSE;
         let value = 'passes: loop {
-            meter.spend_bytes(text.len())?;
+            budget.spend_bytes(text.len())?;
             let mut result = String::new();
             let mut from = 0;
             let mut is_shallow = false;
             while let Some(place) = next_variable(&text, from) {
                 let expression = text[place.start + 2..place.end - 2].trim();
-                disclosed(&expression.into())?;
+                require_unredacted(&expression.into())?;
                 is_shallow = expression.starts_with('-');
                 let found = self.scope.search(expression.trim_start_matches('-'), None, &inserted).missing_as_error();
                 error = error.or(found.error);
@@ -103,7 +103,7 @@ impl Substitution<'_> {
                 };
             }
         };
-        let is_injected = simplify(Formula::any(inserted.iter().map(has_syntax)), meter);
+        let is_injected = simplify(Formula::any(inserted.iter().map(has_syntax)), budget);
         Ok(Evaluated::either(&is_injected, Evaluated::unknown_from(&inserted), Evaluated::new(value, error)))
     }
 }

@@ -7,12 +7,15 @@ use crate::admission::builtin::pod_standards;
 use crate::admission::builtin::pod_standards::CONTAINER_LISTS;
 use crate::admission::cache::reads::{Flow, Keys, Reads, TEMPLATES};
 use crate::admission::engines::kyverno::anchor::Anchor;
+use crate::admission::engines::kyverno::api::list;
 use crate::admission::engines::kyverno::exception::Exception;
 use crate::admission::engines::kyverno::images::pod_pointer;
-use crate::admission::engines::kyverno::meter::{Attempt, Meter};
 use crate::admission::engines::kyverno::rule::Rule;
 use crate::admission::engines::kyverno::selection::Block;
-use crate::admission::engines::kyverno::{conditions, list, scalar, wildcard};
+use crate::admission::engines::kyverno::{conditions, scalar};
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::error::EvalResult;
+use crate::admission::lang::jmespath::wildcard;
 
 /// Entries beyond this many are followed at once, which bounds how deep one can lead into others.
 const MAX_LAZY_BINDINGS: usize = 64;
@@ -27,7 +30,7 @@ pub struct RuleReader<'a> {
 }
 
 /// A different number for true, for false and for an error.
-fn test_result(result: Attempt<bool>) -> u64 {
+fn test_result(result: EvalResult<bool>) -> u64 {
     result.map_or(2, u64::from)
 }
 
@@ -160,7 +163,7 @@ impl<'a> RuleReader<'a> {
             let value_flow = self.substitute(&value);
             let operator = condition["operator"].as_str().unwrap_or_default().to_owned();
             let compare = move |key: &Value, value: &Value| {
-                test_result(conditions::compare(&operator, key, value, &Meter::default()))
+                test_result(conditions::compare(&operator, key, value, &Budget::default()))
             };
             if is_constant(&value) {
                 self.reads.test(&key_flow, move |text| compare(&text.into(), &value));
@@ -177,7 +180,7 @@ impl<'a> RuleReader<'a> {
             Value::Object(fields) => {
                 for (key, inner) in fields {
                     let (anchor, field) = Anchor::split(key);
-                    if wildcard::is_in(field) || !is_constant(&key.as_str().into()) {
+                    if wildcard::has_wildcard(field) || !is_constant(&key.as_str().into()) {
                         return self.read_whole(pattern, subject);
                     }
                     let member = self.reads.field(subject, if anchor == Some(Anchor::Addition) { key } else { field });
@@ -201,7 +204,7 @@ impl<'a> RuleReader<'a> {
             _ if is_constant(pattern) => {
                 let pattern = pattern.clone();
                 self.reads
-                    .test(subject, move |text| test_result(scalar::fits(&text.into(), &pattern, &Meter::default())));
+                    .test(subject, move |text| test_result(scalar::fits(&text.into(), &pattern, &Budget::default())));
             }
             _ => self.read_whole(pattern, subject),
         }

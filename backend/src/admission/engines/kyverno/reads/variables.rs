@@ -6,17 +6,19 @@ use serde_json::Value;
 
 use crate::admission::builtin::pod_standards::CONTAINER_LISTS;
 use crate::admission::cache::reads::{Flow, Keys, Reads, TEMPLATES, Wrap};
-use crate::admission::engines::kyverno::query::partial::search::PLACEHOLDER;
+use crate::admission::engines::kyverno::api::list;
+use crate::admission::engines::kyverno::context;
 use crate::admission::engines::kyverno::substitution::next_variable;
-use crate::admission::engines::kyverno::{context, list, query};
+use crate::admission::lang::jmespath;
+use crate::admission::lang::jmespath::partial::search::PLACEHOLDER;
 
 /// A longer pattern or condition is not worth trying on every request.
-const LONGEST_TEST: usize = 2_048;
+const MAX_TEST_BYTES: usize = 2_048;
 
 /// Whether it is short, and has no variables or references.
 pub fn is_constant(value: &Value) -> bool {
     let text = value.to_string();
-    text.len() <= LONGEST_TEST && !text.contains("{{") && !text.contains("$(")
+    text.len() <= MAX_TEST_BYTES && !text.contains("{{") && !text.contains("$(")
 }
 
 /// Notes what the variable `images` is made of.
@@ -88,7 +90,7 @@ impl VariableReader<'_> {
 
     /// Follows the expression on the data, or else on the variables.
     pub fn search(self, reads: &mut Reads, expression: &str, data: Option<&Flow>) -> Flow {
-        query::follow(reads, expression.trim(), data, &|reads, name| self.variable(reads, name))
+        jmespath::follow(reads, expression.trim(), data, &|reads, name| self.variable(reads, name))
     }
 
     pub fn variable(self, reads: &mut Reads, name: &str) -> Flow {

@@ -5,18 +5,19 @@ use serde_json::Value;
 use super::evaluated::Evaluated;
 use super::types::{JsonType, has_type, is_free_text, type_of};
 use super::values::{items, null};
-use crate::admission::engines::kyverno::query::{Variables, functions};
+use crate::admission::lang::jmespath::functions;
+use crate::admission::lang::jmespath::variables::Variables;
 use crate::admission::partial::{Formula, List, Partial, Pattern};
 
 pub fn call(name: &str, arguments: &[Partial], variables: &dyn Variables) -> Evaluated {
-    if let Err(fault) = variables.meter().spend(8 * arguments.len()) {
-        return fault.into();
+    if let Err(error) = variables.budget().spend(8 * arguments.len()) {
+        return error.into();
     }
     for (place, argument) in arguments.iter().enumerate() {
         let call_with = |replacement: Partial| {
             let mut arguments = arguments.to_vec();
             arguments[place] = replacement;
-            variables.meter().nested(|| Ok(call(name, &arguments, variables))).unwrap_or_else(Evaluated::from)
+            variables.budget().nested(|| Ok(call(name, &arguments, variables))).unwrap_or_else(Evaluated::from)
         };
         match argument {
             Partial::Absent => return call_with(null()),
@@ -31,7 +32,7 @@ pub fn call(name: &str, arguments: &[Partial], variables: &dyn Variables) -> Eva
         }
     }
     if let Some(known) = arguments.iter().map(Partial::known).collect::<Option<Vec<&Value>>>() {
-        let copies: Result<Vec<Value>, _> = known.into_iter().map(|value| variables.meter().copy(value)).collect();
+        let copies: Result<Vec<Value>, _> = known.into_iter().map(|value| variables.budget().copy(value)).collect();
         return copies.and_then(|copies| functions::call(name, &copies, variables)).into();
     }
     let followed = on_text(name, arguments, variables).or_else(|| on_collection(name, arguments));
@@ -52,7 +53,7 @@ fn on_text(name: &str, arguments: &[Partial], variables: &dyn Variables) -> Opti
         ("ends_with", 0) => Pattern::suffix(operand),
         ("contains", 0) => Pattern::substring(operand),
         ("pattern_match", 1) => Pattern::wildcard(operand),
-        ("regex_match", 1) => Pattern::regex(variables.meter().regex(operand, "").ok()?.as_str()),
+        ("regex_match", 1) => Pattern::regex(variables.budget().regex(operand, "").ok()?.as_str()),
         ("equal_fold", _) => Pattern::regex(&format!("(?i)^{}$", regex::escape(operand))),
         _ => return None,
     };

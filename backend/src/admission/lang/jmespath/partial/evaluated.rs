@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::values::null;
-use crate::admission::engines::kyverno::meter::{Attempt, Fault};
+use crate::admission::lang::jmespath::error::{EvalError, EvalResult};
 use crate::admission::partial::{Cause, Formula, Partial};
 
 #[derive(Clone, Debug)]
@@ -65,30 +65,30 @@ impl From<Partial> for Evaluated {
     }
 }
 
-impl From<Fault> for Evaluated {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Missing(_) => Self { value: null(), missing: Formula::TRUE, error: Formula::FALSE },
-            Fault::Error(_) => Self::new(null(), Formula::TRUE),
-            Fault::Unknown(_) | Fault::Exhausted => {
-                let cause = cause_of(fault);
+impl From<EvalError> for Evaluated {
+    fn from(error: EvalError) -> Self {
+        match error {
+            EvalError::Missing(_) => Self { value: null(), missing: Formula::TRUE, error: Formula::FALSE },
+            EvalError::Error(_) => Self::new(null(), Formula::TRUE),
+            EvalError::Unknown(_) | EvalError::Exhausted => {
+                let cause = cause_of(error);
                 Self { missing: Formula::unknown(cause.clone()), ..Self::unknown(cause) }
             }
         }
     }
 }
 
-impl From<Attempt<Value>> for Evaluated {
-    fn from(result: Attempt<Value>) -> Self {
+impl From<EvalResult<Value>> for Evaluated {
+    fn from(result: EvalResult<Value>) -> Self {
         result.map_or_else(Self::from, |value| Partial::from(value).into())
     }
 }
 
-pub fn cause_of(fault: Fault) -> Cause {
-    format!("a rule that cannot be evaluated here ({})", fault.cause()).as_str().into()
+pub fn cause_of(error: EvalError) -> Cause {
+    format!("a rule that cannot be evaluated here ({})", error.cause()).as_str().into()
 }
 
 /// The result of a test on known values.
-pub fn formula_of(result: Attempt<bool>) -> Formula {
-    result.map_or_else(|fault| Formula::unknown(cause_of(fault)), Formula::from)
+pub fn formula_of(result: EvalResult<bool>) -> Formula {
+    result.map_or_else(|error| Formula::unknown(cause_of(error)), Formula::from)
 }

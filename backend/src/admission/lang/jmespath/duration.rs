@@ -26,7 +26,8 @@ pub fn parse(text: &str) -> Option<i128> {
 }
 
 pub fn print(nanos: i128) -> String {
-    let (sign, length) = (if nanos < 0 { "-" } else { "" }, nanos.saturating_abs());
+    let sign = if nanos < 0 { "-" } else { "" };
+    let length = nanos.saturating_abs();
     let seconds = (length % MINUTE) as f64 / SECOND as f64;
     match UNITS.iter().find(|(_, unit)| length >= *unit) {
         Some((_, HOUR)) => format!("{sign}{}h{}m{seconds}s", length / HOUR, length % HOUR / MINUTE),

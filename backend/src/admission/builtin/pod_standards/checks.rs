@@ -1,6 +1,5 @@
-//! The Pod Security Standards, as each Kubernetes release has defined them.
+//! The controls of the levels `baseline` and `restricted`.
 
-use crate::admission::cache::reads::{Flow, Reads, TEMPLATES};
 use crate::model::pod_spec::{Container, PodSpec, Profile, SecurityContext};
 use crate::model::{Labels, Version};
 
@@ -55,23 +54,6 @@ const RESTRICTED_VOLUMES: [&str; 5] = ["csi", "downwardAPI", "emptyDir", "epheme
 
 const APP_ARMOR_ANNOTATION: &str = "container.apparmor.security.beta.kubernetes.io/";
 
-/// What the checks read of a pod's or a container's `securityContext`.
-const SECURITY_CONTEXT_FIELDS: [&str; 13] = [
-    "allowPrivilegeEscalation",
-    "appArmorProfile.type",
-    "capabilities.add",
-    "capabilities.drop",
-    "privileged",
-    "procMount",
-    "runAsNonRoot",
-    "runAsUser",
-    "seLinuxOptions.role",
-    "seLinuxOptions.type",
-    "seLinuxOptions.user",
-    "seccompProfile.type",
-    "windowsOptions.hostProcess",
-];
-
 /// A control's name in the standards, and what breaks it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Check {
@@ -109,93 +91,54 @@ pub fn summary(breaches: &[Breach]) -> Vec<&'static str> {
 }
 
 pub fn breaches(pod: &PodSpec, annotations: &Labels, level: Level, version: Version) -> Vec<Breach> {
-    let mut audit = Audit { pod, minor: version.0, found: Vec::new() };
-    audit.host_access();
-    audit.confinement(annotations);
+    let mut checker = Checker { pod, minor: version.0, found: Vec::new() };
+    checker.host_access();
+    checker.confinement(annotations);
     if level == Level::Restricted {
-        audit.restricted();
+        checker.restricted();
     }
-    audit.found
+    checker.found
 }
 
-/// Notes what [`breaches`] reads of a pod or a controller's template.
-pub fn reads(reads: &mut Reads, with_annotations: bool) {
-    let template: Flow = TEMPLATES.iter().map(|place| reads.at(place)).collect();
-    if with_annotations {
-        let annotations = reads.path(&template, &["metadata", "annotations"]);
-        let profiles = reads.each(&annotations);
-        reads.test(&profiles, |profile| is_confining_annotation(profile).into());
-    }
-    let spec = reads.field(&template, "spec");
-    read_paths(reads, &spec, &["hostNetwork", "hostPID", "hostIPC", "hostUsers", "os.name"]);
-    read_paths(reads, &spec, &["securityContext.sysctls[].name", "volumes[].hostPath.path"]);
-    // A volume's type is the key that it has besides its name.
-    let volume = follow_path(reads, &spec, "volumes[]");
-    reads.each(&volume);
-
-    let container: Flow = CONTAINER_LISTS.iter().map(|list| follow_path(reads, &spec, &format!("{list}[]"))).collect();
-    read_paths(reads, &container, &["ports[].hostPort"]);
-    for handler in ["livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"] {
-        let handler = follow_path(reads, &container, handler);
-        read_paths(reads, &handler, &["httpGet.host", "tcpSocket.host"]);
-    }
-    let security_context = reads.field(&spec.or(container), "securityContext");
-    read_paths(reads, &security_context, &SECURITY_CONTEXT_FIELDS);
-}
-
-/// `[]` after a key stands for the items of that list.
-fn follow_path(reads: &mut Reads, start: &Flow, path: &str) -> Flow {
-    path.split('.').fold(start.clone(), |parent, key| match key.strip_suffix("[]") {
-        Some(key) => {
-            let list = reads.field(&parent, key);
-            reads.items(&list)
-        }
-        None => reads.field(&parent, key),
-    })
-}
-
-fn read_paths(reads: &mut Reads, start: &Flow, paths: &[&str]) {
-    for path in paths {
-        let value = follow_path(reads, start, path);
-        reads.whole(&value);
-    }
-}
-
-fn is_confining_annotation(profile: &str) -> bool {
+/// Whether the value of an AppArmor annotation names a profile that confines the container.
+pub fn is_confining_annotation(profile: &str) -> bool {
     matches!(profile, "" | "runtime/default") || profile.starts_with("localhost/")
 }
 
-/// The offending values of a field, if it offends.
-type Offence = Option<Vec<String>>;
+/// The values of a field that break a control. Absent if the field does not break it.
+type Forbidden = Option<Vec<String>>;
 
-fn offence(offends: bool, value: impl ToString) -> Offence {
-    offends.then(|| vec![value.to_string()])
+fn forbidden_if(is_forbidden: bool, value: impl ToString) -> Forbidden {
+    is_forbidden.then(|| vec![value.to_string()])
 }
 
-fn any_of<'a>(values: impl IntoIterator<Item = &'a String>, allowed: &[&str]) -> Offence {
+fn values_outside<'a>(values: impl IntoIterator<Item = &'a String>, allowed: &[&str]) -> Forbidden {
     let others: Vec<_> = values.into_iter().filter(|value| !allowed.contains(&value.as_str())).cloned().collect();
     (!others.is_empty()).then_some(others)
 }
 
-fn unconfined(profile: &Option<Profile>) -> Offence {
-    any_of(profile.iter().map(|profile| &profile.r#type), &["RuntimeDefault", "Localhost"])
+fn unconfined(profile: &Option<Profile>) -> Forbidden {
+    values_outside(profile.iter().map(|profile| &profile.r#type), &["RuntimeDefault", "Localhost"])
 }
 
-fn probed_hosts(container: &Container) -> Offence {
+fn probed_hosts(container: &Container) -> Forbidden {
     let hooks = container.lifecycle.iter().flat_map(|lifecycle| [&lifecycle.post_start, &lifecycle.pre_stop]);
     let probes = [&container.liveness_probe, &container.readiness_probe, &container.startup_probe];
-    any_of(hooks.chain(probes).flatten().flat_map(|probe| [&probe.http_get.host, &probe.tcp_socket.host]), &[""])
+    values_outside(
+        hooks.chain(probes).flatten().flat_map(|probe| [&probe.http_get.host, &probe.tcp_socket.host]),
+        &[""],
+    )
 }
 
-struct Audit<'a> {
+struct Checker<'a> {
     pod: &'a PodSpec,
     minor: u32,
     found: Vec<Breach>,
 }
 
-impl Audit<'_> {
-    fn pod(&mut self, check: Check, field: impl ToString, offence: Offence) {
-        self.found.extend(offence.map(|values| Breach { check, container: None, field: field.to_string(), values }));
+impl Checker<'_> {
+    fn pod(&mut self, check: Check, field: impl ToString, forbidden: Forbidden) {
+        self.found.extend(forbidden.map(|values| Breach { check, container: None, field: field.to_string(), values }));
     }
 
     fn containers<I: IntoIterator<Item = Vec<String>>>(
@@ -218,12 +161,12 @@ impl Audit<'_> {
     }
 
     /// A field of the containers' security contexts.
-    fn contexts(&mut self, check: Check, field: &str, test: impl Fn(&SecurityContext) -> Offence) {
+    fn contexts(&mut self, check: Check, field: &str, test: impl Fn(&SecurityContext) -> Forbidden) {
         self.containers(check, &format!("securityContext.{field}"), |container| test(&container.security_context));
     }
 
     /// A field that the pod's security context has too.
-    fn all_contexts(&mut self, check: Check, field: &str, test: impl Fn(&SecurityContext) -> Offence) {
+    fn all_contexts(&mut self, check: Check, field: &str, test: impl Fn(&SecurityContext) -> Forbidden) {
         self.pod(check, format_args!("spec.securityContext.{field}"), test(&self.pod.security_context));
         self.contexts(check, field, test);
     }
@@ -235,34 +178,38 @@ impl Audit<'_> {
 
     fn proc_mounts(&mut self, forbids: &'static str) {
         self.contexts(check("/proc Mount Type", forbids), "procMount", |context| {
-            any_of(&context.proc_mount, &["Default"])
+            values_outside(&context.proc_mount, &["Default"])
         });
     }
 
     fn host_access(&mut self) {
         let pod = self.pod;
         let privileged = check("Privileged Containers", "privileged containers");
-        self.contexts(privileged, "privileged", |context| offence(context.privileged, true));
+        self.contexts(privileged, "privileged", |context| forbidden_if(context.privileged, true));
         let namespaces =
             [("spec.hostNetwork", pod.host_network), ("spec.hostPID", pod.host_pid), ("spec.hostIPC", pod.host_ipc)];
         for (field, shared) in namespaces {
-            self.pod(check("Host Namespaces", "host namespaces"), field, offence(shared, true));
+            self.pod(check("Host Namespaces", "host namespaces"), field, forbidden_if(shared, true));
         }
         for host in pod.volumes.iter().filter_map(|volume| volume.host_path.as_ref()) {
             self.pod(
                 check("HostPath Volumes", "hostPath volumes"),
                 "spec.volumes[*].hostPath",
-                offence(true, &host.path),
+                forbidden_if(true, &host.path),
             );
         }
         self.all_contexts(check("HostProcess", "host processes"), "windowsOptions.hostProcess", |context| {
-            offence(context.windows_options.host_process == Some(true), true)
+            forbidden_if(context.windows_options.host_process == Some(true), true)
         });
         self.contexts(check("Capabilities", "non-default capabilities"), "capabilities.add", |context| {
-            any_of(&context.capabilities.add, &DEFAULT_CAPABILITIES)
+            values_outside(&context.capabilities.add, &DEFAULT_CAPABILITIES)
         });
         self.containers(check("Host Ports", "host ports"), "ports[*].hostPort", |container| {
-            container.ports.iter().filter_map(|port| offence(port.host_port != 0, port.host_port)).collect::<Vec<_>>()
+            container
+                .ports
+                .iter()
+                .filter_map(|port| forbidden_if(port.host_port != 0, port.host_port))
+                .collect::<Vec<_>>()
         });
         if self.minor >= 34 {
             self.containers(check("Host Probes / Lifecycle Hooks", "probes of other hosts"), "*.host", probed_hosts);
@@ -277,7 +224,7 @@ impl Audit<'_> {
         self.all_contexts(app_armor, "appArmorProfile.type", |context| unconfined(&context.app_armor_profile));
         for (key, profile) in annotations.iter().filter(|(key, _)| key.starts_with(APP_ARMOR_ANNOTATION)) {
             let confined = is_confining_annotation(profile);
-            self.pod(app_armor, format_args!("metadata.annotations[{key}]"), offence(!confined, profile));
+            self.pod(app_armor, format_args!("metadata.annotations[{key}]"), forbidden_if(!confined, profile));
         }
         if minor >= 19 {
             let seccomp = check("Seccomp", "an unconfined seccomp profile");
@@ -285,22 +232,30 @@ impl Audit<'_> {
         }
         let se_linux = check("SELinux", "custom SELinux options");
         self.all_contexts(se_linux, "seLinuxOptions.type", |context| {
-            context.se_linux_options.as_ref().and_then(|set| offence(!listed(&SELINUX_TYPES, &set.r#type), &set.r#type))
+            context
+                .se_linux_options
+                .as_ref()
+                .and_then(|set| forbidden_if(!listed(&SELINUX_TYPES, &set.r#type), &set.r#type))
         });
-        self.all_contexts(se_linux, "seLinuxOptions.user", |set| any_of([&set.se_linux_options.as_ref()?.user], &[""]));
-        self.all_contexts(se_linux, "seLinuxOptions.role", |set| any_of([&set.se_linux_options.as_ref()?.role], &[""]));
+        self.all_contexts(se_linux, "seLinuxOptions.user", |set| {
+            values_outside([&set.se_linux_options.as_ref()?.user], &[""])
+        });
+        self.all_contexts(se_linux, "seLinuxOptions.role", |set| {
+            values_outside([&set.se_linux_options.as_ref()?.role], &[""])
+        });
         if !self.is_relaxed() {
             self.proc_mounts("an unmasked /proc");
         }
         for sysctl in &self.pod.security_context.sysctls {
-            let offence = offence(!listed(&SAFE_SYSCTLS, &sysctl.name), &sysctl.name);
-            self.pod(check("Sysctls", "unsafe sysctls"), "spec.securityContext.sysctls[*].name", offence);
+            let forbidden = forbidden_if(!listed(&SAFE_SYSCTLS, &sysctl.name), &sysctl.name);
+            self.pod(check("Sysctls", "unsafe sysctls"), "spec.securityContext.sysctls[*].name", forbidden);
         }
     }
 
     fn restricted(&mut self) {
-        let (pod, minor) = (self.pod, self.minor);
-        // From 1.25 a Windows pod is spared what it cannot set.
+        let pod = self.pod;
+        let minor = self.minor;
+        // From 1.25 a Windows pod is exempt from the controls on fields that it cannot set.
         let on_linux = |since: u32| minor >= since && !(minor >= 25 && pod.os.name == "windows");
         let absent = |is_absent: bool| is_absent.then(Vec::new);
         for volume in &pod.volumes {
@@ -317,17 +272,22 @@ impl Audit<'_> {
             self.contexts(
                 check("Privilege Escalation", "privilege escalation"),
                 "allowPrivilegeEscalation",
-                |context| context.allow_privilege_escalation.map_or(absent(true), |allowed| offence(allowed, true)),
+                |context| {
+                    context.allow_privilege_escalation.map_or(absent(true), |allowed| forbidden_if(allowed, true))
+                },
             );
         }
         if !self.is_relaxed() {
-            let (root, before) = (check("Running as Non-root", "running as root"), self.found.len());
-            self.all_contexts(root, "runAsNonRoot", |context| offence(context.run_as_non_root == Some(false), false));
+            let root = check("Running as Non-root", "running as root");
+            let before = self.found.len();
+            self.all_contexts(root, "runAsNonRoot", |context| {
+                forbidden_if(context.run_as_non_root == Some(false), false)
+            });
             if self.found.len() == before && pod.security_context.run_as_non_root.is_none() {
                 self.contexts(root, "runAsNonRoot", |context| absent(context.run_as_non_root.is_none()));
             }
             self.all_contexts(check("Running as Non-root user", "user 0"), "runAsUser", |context| {
-                offence(minor >= 23 && context.run_as_user == Some(0), 0)
+                forbidden_if(minor >= 23 && context.run_as_user == Some(0), 0)
             });
         }
         if on_linux(19) && pod.security_context.seccomp_profile.is_none() {
@@ -340,7 +300,9 @@ impl Audit<'_> {
                 let dropped = &context.capabilities.drop;
                 (!dropped.iter().any(|dropped| dropped == "ALL")).then(|| dropped.clone())
             });
-            self.contexts(kept, "capabilities.add", |context| any_of(&context.capabilities.add, &["NET_BIND_SERVICE"]));
+            self.contexts(kept, "capabilities.add", |context| {
+                values_outside(&context.capabilities.add, &["NET_BIND_SERVICE"])
+            });
         }
         if self.is_relaxed() {
             self.proc_mounts("an unmasked /proc in a user namespace");

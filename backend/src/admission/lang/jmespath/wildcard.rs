@@ -4,14 +4,14 @@ use wildmatch::WildMatch;
 
 use crate::admission::cache::reads::Reads;
 
-pub fn is_in(pattern: &str) -> bool {
+pub fn has_wildcard(pattern: &str) -> bool {
     pattern.contains(['*', '?'])
 }
 
 pub fn matches(pattern: &str, text: &str) -> bool {
     match pattern.strip_suffix('*') {
-        Some(start) if !is_in(start) => text.starts_with(start),
-        _ if is_in(pattern) => WildMatch::new(pattern).matches(text),
+        Some(start) if !has_wildcard(start) => text.starts_with(start),
+        _ if has_wildcard(pattern) => WildMatch::new(pattern).matches(text),
         _ => pattern == text,
     }
 }

@@ -2,7 +2,7 @@
 
 use jmespath::ast::{Ast, Comparator};
 
-use super::LONGEST;
+use super::interpreter::MAX_EXPRESSION_BYTES;
 use super::partial::search::PLACEHOLDER;
 use crate::admission::cache::reads::{Flow, Reads, Wrap};
 
@@ -12,7 +12,7 @@ pub type Names<'a> = &'a dyn Fn(&mut Reads, &str) -> Flow;
 /// Follows the expression on the data, or else on the variables. A [`PLACEHOLDER`] in it stands for text that has been
 /// noted as read, and that has no quote or backslash.
 pub fn follow(reads: &mut Reads, expression: &str, data: Option<&Flow>, names: Names<'_>) -> Flow {
-    let tree = Some(expression).filter(|expression| expression.len() <= LONGEST).map(jmespath::parse);
+    let tree = Some(expression).filter(|expression| expression.len() <= MAX_EXPRESSION_BYTES).map(jmespath::parse);
     match tree {
         Some(Ok(tree)) => visit(reads, &tree, data, names),
         _ if expression.contains(PLACEHOLDER) => reads.whole(&Flow::request()),
@@ -57,7 +57,8 @@ fn visit(reads: &mut Reads, tree: &Ast, current: Option<&Flow>, names: Names<'_>
             Flow::computed()
         }
         Ast::Comparison { comparator: Comparator::Equal | Comparator::NotEqual, lhs, rhs, .. } => {
-            let (left, right) = (all(reads, &[lhs]), all(reads, &[rhs]));
+            let left = all(reads, &[lhs]);
+            let right = all(reads, &[rhs]);
             reads.equal(&left, &right)
         }
         Ast::Comparison { lhs, rhs, .. } => {

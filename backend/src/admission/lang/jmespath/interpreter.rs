@@ -1,109 +1,88 @@
-//! JMESPath as Kyverno evaluates it. The crate parses; its interpreter has no bounds, and no error for a missing key.
-
-mod arithmetic;
-mod functions;
-pub mod partial;
-mod reads;
-mod text;
+//! The interpreter, for values that are wholly known.
 
 use std::borrow::Cow;
 
 use jmespath::ast::{Ast, Comparator};
 use serde_json::{Map, Value};
 
-use super::meter::{Attempt, Fault, Meter, disclosed};
-pub use reads::follow;
-pub use text::{of_scalar, parse_yaml};
+use super::budget::Budget;
+use super::error::{EvalError, EvalResult, invalid_arguments, require_unredacted};
+use super::functions;
+use super::variables::Variables;
 
-const LONGEST: usize = 8_192;
-
-/// The names that an expression may start with.
-pub trait Variables {
-    fn get(&self, name: &str) -> Attempt<&Value>;
-    fn meter(&self) -> &Meter;
-    fn default_registry(&self) -> &str;
-}
+pub const MAX_EXPRESSION_BYTES: usize = 8_192;
 
 /// Evaluates the expression on the data, or else on the variables.
-pub fn search(expression: &str, data: Option<&Value>, variables: &dyn Variables) -> Attempt<Value> {
-    evaluate(expression, &parse(expression, variables.meter())?, data, variables)
+pub fn search(expression: &str, data: Option<&Value>, variables: &dyn Variables) -> EvalResult<Value> {
+    evaluate(expression, &parse(expression, variables.budget())?, data, variables)
 }
 
-pub fn parse(expression: &str, meter: &Meter) -> Attempt<Ast> {
-    if expression.len() > LONGEST {
-        return Err(Fault::Unknown(format!("an expression is longer than {LONGEST} bytes")));
+pub fn parse(expression: &str, budget: &Budget) -> EvalResult<Ast> {
+    if expression.len() > MAX_EXPRESSION_BYTES {
+        return Err(EvalError::Unknown(format!("an expression is longer than {MAX_EXPRESSION_BYTES} bytes")));
     }
-    meter.spend(expression.len())?;
+    budget.spend(expression.len())?;
     let unreadable = |error: jmespath::JmespathError| format!("`{expression}` is not JMESPath: {}", error.reason);
-    jmespath::parse(expression).map_err(|error| Fault::Unknown(unreadable(error)))
+    jmespath::parse(expression).map_err(|error| EvalError::Unknown(unreadable(error)))
 }
 
 /// `tree` is the parsed expression, or a part of it.
-pub fn evaluate(expression: &str, tree: &Ast, data: Option<&Value>, variables: &dyn Variables) -> Attempt<Value> {
-    let search = Search { expression, variables, meter: variables.meter() };
+pub fn evaluate(expression: &str, tree: &Ast, data: Option<&Value>, variables: &dyn Variables) -> EvalResult<Value> {
+    let search = Interpreter { expression, variables, budget: variables.budget() };
     search.own(search.visit(tree, data)?)
 }
 
-fn misused(name: &str) -> Fault {
-    Fault::Error(format!("`{name}` is given arguments that it does not take"))
-}
-
-/// A whole number is kept as one, so that it prints without a fraction.
-fn number(value: f64) -> Value {
-    if value.fract() == 0.0 && value.abs() < 1e18 { (value as i64).into() } else { value.into() }
-}
-
-type Found<'a> = Attempt<Cow<'a, Value>>;
+type Found<'a> = EvalResult<Cow<'a, Value>>;
 
 const NULL: Cow<'static, Value> = Cow::Owned(Value::Null);
 
-fn forgiving(found: Found<'_>) -> Found<'_> {
-    if matches!(found, Err(Fault::Missing(_))) { Ok(NULL) } else { found }
+fn missing_as_null(found: Found<'_>) -> Found<'_> {
+    if matches!(found, Err(EvalError::Missing(_))) { Ok(NULL) } else { found }
 }
 
 /// Kyverno takes any error in what is flattened or filtered for null.
-fn ignoring(found: Found<'_>) -> Found<'_> {
-    found.or_else(|fault| if fault.is_unknown() { Err(fault) } else { Ok(NULL) })
+fn error_as_null(found: Found<'_>) -> Found<'_> {
+    found.or_else(|error| if error.is_unknown() { Err(error) } else { Ok(NULL) })
 }
 
-fn is_true(value: &Value) -> Attempt<bool> {
+fn is_true(value: &Value) -> EvalResult<bool> {
     Ok(match value {
         Value::Null => false,
         Value::Bool(truth) => *truth,
         Value::Number(_) => true,
-        Value::String(text) => disclosed(value).map(|()| !text.is_empty())?,
+        Value::String(text) => require_unredacted(value).map(|()| !text.is_empty())?,
         Value::Array(items) => !items.is_empty(),
         Value::Object(fields) => !fields.is_empty(),
     })
 }
 
 #[derive(Clone, Copy)]
-struct Search<'a> {
+struct Interpreter<'a> {
     expression: &'a str,
     variables: &'a dyn Variables,
-    meter: &'a Meter,
+    budget: &'a Budget,
 }
 
-impl<'a> Search<'a> {
-    fn own(self, value: Cow<'_, Value>) -> Attempt<Value> {
-        self.meter.weigh(&value).map(|()| value.into_owned())
+impl<'a> Interpreter<'a> {
+    fn own(self, value: Cow<'_, Value>) -> EvalResult<Value> {
+        self.budget.charge_for(&value).map(|()| value.into_owned())
     }
 
     /// `current` is absent at the top, where the variables are.
     fn visit(self, tree: &Ast, current: Option<&'a Value>) -> Found<'a> {
-        self.meter.nested(|| self.step(tree, current))
+        self.budget.nested(|| self.step(tree, current))
     }
 
     fn or_null(self, tree: &Ast, current: Option<&'a Value>) -> Found<'a> {
-        forgiving(self.visit(tree, current))
+        missing_as_null(self.visit(tree, current))
     }
 
     fn then(self, value: Cow<'a, Value>, tree: &Ast) -> Found<'a> {
         match value {
             Cow::Borrowed(value) => self.visit(tree, Some(value)),
             Cow::Owned(value) => {
-                let brief: Search<'_> = self;
-                Ok(Cow::Owned(self.own(brief.visit(tree, Some(&value))?)?))
+                let reborrowed: Interpreter<'_> = self;
+                Ok(Cow::Owned(self.own(reborrowed.visit(tree, Some(&value))?)?))
             }
         }
     }
@@ -113,16 +92,18 @@ impl<'a> Search<'a> {
         let member = |tree| self.own(self.or_null(tree, current)?);
         let made = match tree {
             Ast::Identity { .. } => {
-                return current.map(Cow::Borrowed).ok_or_else(|| Fault::unknown("it reads all its variables at once"));
+                return current
+                    .map(Cow::Borrowed)
+                    .ok_or_else(|| EvalError::unknown("it reads all its variables at once"));
             }
             Ast::Field { name, .. } => return self.field(name, current),
             Ast::Index { idx, .. } => {
                 let item = items().and_then(|items| items.get(usize::try_from(place(*idx, items.len())).ok()?));
                 return Ok(item.map_or(NULL, Cow::Borrowed));
             }
-            // The tree has one node for a dot and a pipe, but only a pipe forgives a missing key.
+            // The tree has one node for a dot and a pipe, but only a pipe treats a missing key as null.
             Ast::Subexpr { lhs, rhs, offset } if self.expression.as_bytes().get(*offset) == Some(&b'|') => {
-                return forgiving(self.then(self.or_null(lhs, current)?, rhs));
+                return missing_as_null(self.then(self.or_null(lhs, current)?, rhs));
             }
             Ast::Subexpr { lhs, rhs, .. } => return self.then(self.visit(lhs, current)?, rhs),
             Ast::Or { lhs, rhs, .. } => {
@@ -144,37 +125,39 @@ impl<'a> Search<'a> {
             Ast::Comparison { comparator, lhs, rhs, .. } => {
                 self.compare(comparator, &*self.or_null(lhs, current)?, &*self.or_null(rhs, current)?)?
             }
-            Ast::Literal { value, .. } => self.own(Cow::Owned(serde_json::to_value(value).map_err(Fault::error)?))?,
+            Ast::Literal { value, .. } => {
+                self.own(Cow::Owned(serde_json::to_value(value).map_err(EvalError::error)?))?
+            }
             Ast::MultiList { .. } | Ast::MultiHash { .. } if current.is_some_and(Value::is_null) => Value::Null,
-            Ast::MultiList { elements, .. } => elements.iter().map(member).collect::<Attempt<_>>()?,
+            Ast::MultiList { elements, .. } => elements.iter().map(member).collect::<EvalResult<_>>()?,
             Ast::MultiHash { elements, .. } => {
                 let fields = elements.iter().map(|pair| Ok((pair.key.clone(), member(&pair.value)?)));
-                fields.collect::<Attempt<Map<_, _>>>()?.into()
+                fields.collect::<EvalResult<Map<_, _>>>()?.into()
             }
             Ast::Projection { lhs, rhs, .. } => {
                 let list = self.visit(lhs, current);
                 let is_filter = matches!(**rhs, Ast::Condition { .. });
-                self.project(&*if is_filter { ignoring(list) } else { forgiving(list) }?, rhs)?
+                self.project(&*if is_filter { error_as_null(list) } else { missing_as_null(list) }?, rhs)?
             }
-            Ast::Flatten { node, .. } => match self.own(ignoring(self.visit(node, current))?)? {
+            Ast::Flatten { node, .. } => match self.own(error_as_null(self.visit(node, current))?)? {
                 Value::Array(items) => {
                     let spread = |item| if let Value::Array(inner) = item { inner } else { vec![item] };
                     items.into_iter().flat_map(spread).collect()
                 }
                 _ => Value::Null,
             },
-            Ast::ObjectValues { node, .. } => match self.own(ignoring(self.visit(node, current))?)? {
+            Ast::ObjectValues { node, .. } => match self.own(error_as_null(self.visit(node, current))?)? {
                 Value::Object(fields) => fields.into_values().collect(),
                 _ => Value::Null,
             },
             Ast::Slice { start, stop, step, .. } => match items() {
                 Some(items) => {
-                    slice(items, *start, *stop, *step)?.map(|item| self.meter.copy(item)).collect::<Attempt<_>>()?
+                    slice(items, *start, *stop, *step)?.map(|item| self.budget.copy(item)).collect::<EvalResult<_>>()?
                 }
                 None => Value::Null,
             },
             Ast::Function { name, args, .. } => self.call(name, args, current)?,
-            Ast::Expref { .. } => return Err(Fault::error("an `&` expression stands where a value is due")),
+            Ast::Expref { .. } => return Err(EvalError::error("an `&` expression stands where a value is due")),
         };
         Ok(Cow::Owned(made))
     }
@@ -183,28 +166,28 @@ impl<'a> Search<'a> {
         match current {
             None => self.variables.get(name).map(Cow::Borrowed),
             Some(Value::Object(fields)) => {
-                fields.get(name).map(Cow::Borrowed).ok_or_else(|| Fault::Missing(name.into()))
+                fields.get(name).map(Cow::Borrowed).ok_or_else(|| EvalError::Missing(name.into()))
             }
-            Some(text @ Value::String(_)) => disclosed(text).map(|()| NULL),
+            Some(text @ Value::String(_)) => require_unredacted(text).map(|()| NULL),
             Some(_) => Ok(NULL),
         }
     }
 
-    fn each(self, items: &[Value], tree: &Ast) -> Attempt<Vec<Value>> {
-        let brief: Search<'_> = self;
-        items.iter().map(|item| self.own(brief.or_null(tree, Some(item))?)).collect()
+    fn each(self, items: &[Value], tree: &Ast) -> EvalResult<Vec<Value>> {
+        let reborrowed: Interpreter<'_> = self;
+        items.iter().map(|item| self.own(reborrowed.or_null(tree, Some(item))?)).collect()
     }
 
-    fn project(self, list: &Value, tree: &Ast) -> Attempt<Value> {
+    fn project(self, list: &Value, tree: &Ast) -> EvalResult<Value> {
         let Some(items) = list.as_array() else { return Ok(Value::Null) };
         Ok(self.each(items, tree)?.into_iter().filter(|item| !item.is_null()).collect())
     }
 
-    fn compare(self, comparator: &Comparator, left: &Value, right: &Value) -> Attempt<Value> {
+    fn compare(self, comparator: &Comparator, left: &Value, right: &Value) -> EvalResult<Value> {
         for side in [left, right] {
-            self.meter.weigh(side)?;
+            self.budget.charge_for(side)?;
             if !left.is_null() && !right.is_null() {
-                disclosed(side)?;
+                require_unredacted(side)?;
             }
         }
         let order = left.as_f64().zip(right.as_f64()).and_then(|(left, right)| left.partial_cmp(&right));
@@ -220,11 +203,11 @@ impl<'a> Search<'a> {
         .into())
     }
 
-    fn call(self, name: &str, arguments: &[Ast], current: Option<&'a Value>) -> Attempt<Value> {
+    fn call(self, name: &str, arguments: &[Ast], current: Option<&'a Value>) -> EvalResult<Value> {
         let value = |tree| self.own(self.or_null(tree, current)?);
         let list = |tree| match value(tree)? {
             Value::Array(items) => Ok(items),
-            _ => Err(misused(name)),
+            _ => Err(invalid_arguments(name)),
         };
         let result = match (name, arguments) {
             ("map", [Ast::Expref { ast, .. }, items]) => self.each(&list(items)?, ast)?.into(),
@@ -232,9 +215,9 @@ impl<'a> Search<'a> {
                 let items = list(items)?;
                 functions::by_key(name, self.each(&items, ast)?, items)?
             }
-            _ => functions::call(name, &arguments.iter().map(value).collect::<Attempt<Vec<_>>>()?, self.variables)?,
+            _ => functions::call(name, &arguments.iter().map(value).collect::<EvalResult<Vec<_>>>()?, self.variables)?,
         };
-        self.meter.weigh(&result).map(|()| result)
+        self.budget.charge_for(&result).map(|()| result)
     }
 }
 
@@ -243,15 +226,22 @@ fn place(index: i32, length: usize) -> i64 {
     i64::from(index) + if index < 0 { length as i64 } else { 0 }
 }
 
-fn slice(items: &[Value], start: Option<i32>, stop: Option<i32>, step: i32) -> Attempt<impl Iterator<Item = &Value>> {
+fn slice(
+    items: &[Value],
+    start: Option<i32>,
+    stop: Option<i32>,
+    step: i32,
+) -> EvalResult<impl Iterator<Item = &Value>> {
     if step == 0 {
-        return Err(Fault::error("a slice has the step 0"));
+        return Err(EvalError::error("a slice has the step 0"));
     }
-    let (length, step) = (items.len() as i64, i64::from(step));
+    let length = items.len() as i64;
+    let step = i64::from(step);
     let (low, high) = if step < 0 { (-1, length - 1) } else { (0, length) };
     let (first, last) = if step < 0 { (high, low) } else { (low, high) };
     let bound = |index: Option<i32>, absent| index.map_or(absent, |index| place(index, items.len()).clamp(low, high));
-    let (start, stop) = (bound(start, first), bound(stop, last));
+    let start = bound(start, first);
+    let stop = bound(stop, last);
     let places = std::iter::successors(Some(start), move |place| Some(place + step));
     let within = places.take_while(move |place| if step < 0 { *place > stop } else { *place < stop });
     Ok(within.filter_map(|place| items.get(usize::try_from(place).ok()?)))

@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::{misused, number};
-use crate::admission::engines::kyverno::duration;
-use crate::admission::engines::kyverno::meter::{Attempt, Fault};
+use super::duration;
+use super::error::{EvalError, EvalResult, invalid_arguments};
 use crate::admission::lang::cel::Quantity;
 
 const ONE: i128 = 1_000_000_000;
@@ -32,11 +31,16 @@ impl Operand {
     }
 }
 
-pub fn apply(name: &str, left: &Value, right: &Value) -> Attempt<Value> {
+/// A whole number is kept as one, so that it prints without a fraction.
+pub fn number(value: f64) -> Value {
+    if value.fract() == 0.0 && value.abs() < 1e18 { (value as i64).into() } else { value.into() }
+}
+
+pub fn apply(name: &str, left: &Value, right: &Value) -> EvalResult<Value> {
     use Operand::{Amount, Number};
-    let (left, right) = Operand::read(left).zip(Operand::read(right)).ok_or_else(|| misused(name))?;
+    let (left, right) = Operand::read(left).zip(Operand::read(right)).ok_or_else(|| invalid_arguments(name))?;
     let (amount, unit) = match (name, left, right) {
-        ("divide" | "modulo", _, Number(0.0) | Amount(0, _)) => return Err(Fault::error("it divides by zero")),
+        ("divide" | "modulo", _, Number(0.0) | Amount(0, _)) => return Err(EvalError::error("it divides by zero")),
         (_, Number(left), Number(right)) => {
             return Ok(number(match name {
                 "add" => left + right,
@@ -44,11 +48,11 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Attempt<Value> {
                 "multiply" => left * right,
                 "divide" => left / right,
                 _ if left.fract() == 0.0 && right.fract() == 0.0 => left % right,
-                _ => return Err(misused(name)),
+                _ => return Err(invalid_arguments(name)),
             }));
         }
         (_, Amount(_, left), Amount(_, right)) if matches!(left, Unit::Time) != matches!(right, Unit::Time) => {
-            return Err(misused(name));
+            return Err(invalid_arguments(name));
         }
         ("divide", Amount(left, _), Amount(right, _)) => return Ok(number(left as f64 / right as f64)),
         ("add", Amount(left, unit), Amount(right, _)) => (left.checked_add(right), unit),
@@ -63,12 +67,13 @@ pub fn apply(name: &str, left: &Value, right: &Value) -> Attempt<Value> {
             let last_place =
                 |amount: i128| (0..=9).rev().map(|power| 10_i128.pow(power)).find(|place| amount % place == 0);
             let own = [ONE, 1_000_000, 1_000].into_iter().find(|place| amount % place == 0);
-            let place = own.min(last_place(billionths(divisor))).filter(|_| !matches!(unit, Unit::Time)).unwrap_or(1);
+            let place =
+                if matches!(unit, Unit::Time) { 1 } else { own.min(last_place(billionths(divisor))).unwrap_or(1) };
             (quotient.map(|quotient| quotient - quotient % place), unit)
         }
-        _ => return Err(misused(name)),
+        _ => return Err(invalid_arguments(name)),
     };
-    Ok(print(amount.ok_or_else(|| Fault::unknown("an amount is too large"))?, unit).into())
+    Ok(print(amount.ok_or_else(|| EvalError::unknown("an amount is too large"))?, unit).into())
 }
 
 fn billionths(value: f64) -> i128 {

@@ -9,8 +9,9 @@ use super::evaluated::Evaluated;
 use super::functions;
 use super::types::{JsonType, has_type, type_of};
 use super::values::{any_error, charge_for, exists, is_truthy, items, member, null, spread, undecided, unless_null};
-use crate::admission::engines::kyverno::meter::Fault;
-use crate::admission::engines::kyverno::query::{self, Variables};
+use crate::admission::lang::jmespath::error::EvalError;
+use crate::admission::lang::jmespath::interpreter;
+use crate::admission::lang::jmespath::variables::Variables;
 use crate::admission::partial::{Formula, List, Partial, Segment};
 
 /// A character for private use, which starts a placeholder.
@@ -35,9 +36,9 @@ pub struct Environment<'a> {
 
 /// Evaluates the expression on the data, or else on the variables.
 pub fn search(expression: &str, data: Option<&Partial>, environment: Environment<'_>) -> Evaluated {
-    match query::parse(expression, environment.concrete.meter()) {
+    match interpreter::parse(expression, environment.concrete.budget()) {
         Ok(tree) => Interpreter { expression, environment }.visit(&tree, data),
-        Err(fault) => fault.into(),
+        Err(error) => error.into(),
     }
 }
 
@@ -51,11 +52,11 @@ impl Interpreter<'_> {
     /// `current` is absent at the top, where the variables are.
     fn visit(self, tree: &Ast, current: Option<&Partial>) -> Evaluated {
         let Environment { inserted, concrete, .. } = self.environment;
-        let evaluated = concrete.meter().nested(|| {
-            concrete.meter().spend(STEPS_PER_NODE)?;
+        let evaluated = concrete.budget().nested(|| {
+            concrete.budget().spend(STEPS_PER_NODE)?;
             Ok(match current.and_then(Partial::known) {
                 Some(known) if inserted.is_empty() => {
-                    query::evaluate(self.expression, tree, Some(known), concrete).into()
+                    interpreter::evaluate(self.expression, tree, Some(known), concrete).into()
                 }
                 _ => self.step(tree, current),
             })
@@ -141,9 +142,9 @@ impl Interpreter<'_> {
     }
 
     fn charged(self, evaluated: Evaluated) -> Evaluated {
-        match charge_for(&evaluated.value, self.environment.concrete.meter()) {
+        match charge_for(&evaluated.value, self.environment.concrete.budget()) {
             Ok(()) => evaluated,
-            Err(fault) => fault.into(),
+            Err(error) => error.into(),
         }
     }
 
@@ -154,7 +155,7 @@ impl Interpreter<'_> {
         }
         let Some(map) = current else {
             let variable = self.environment.variables.iter().rfind(|(own, _)| own == name);
-            return variable.map_or_else(|| Fault::Missing(name.to_owned()).into(), |(_, value)| value.clone());
+            return variable.map_or_else(|| EvalError::Missing(name.to_owned()).into(), |(_, value)| value.clone());
         };
         let missing = map.test(&mut |map| {
             let entry = member(map, name);
@@ -180,7 +181,7 @@ impl Interpreter<'_> {
         if matches!(rhs, Ast::Field { .. }) {
             return Evaluated { missing: left.missing.or(right.missing), ..right }.after(left.error);
         }
-        Evaluated::either(&left.missing, Fault::Missing(String::new()).into(), right).after(left.error)
+        Evaluated::either(&left.missing, EvalError::Missing(String::new()).into(), right).after(left.error)
     }
 
     /// The value of each expression, and the condition under which one of them fails.

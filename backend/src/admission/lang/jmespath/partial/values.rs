@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::types::{JsonType, has_type, is_omitted_if_empty, required_keys, type_of};
-use crate::admission::engines::kyverno::meter::{Attempt, Meter};
+use crate::admission::lang::jmespath::budget::Budget;
+use crate::admission::lang::jmespath::error::EvalResult;
 use crate::admission::partial::{Atom, Formula, Item, List, Map, Partial, Pattern};
 
 /// What a call of the solver costs.
@@ -24,9 +25,9 @@ pub fn undecided<'a>(operands: impl IntoIterator<Item = &'a Partial>) -> Formula
 
 /// Replaces a formula by a constant if the domains of its fields decide it. Without that, the solver would have to find
 /// this out again in each branch of a larger formula.
-pub fn simplify(formula: Formula, meter: &Meter) -> Formula {
+pub fn simplify(formula: Formula, budget: &Budget) -> Formula {
     let has_domain = |atom: &Atom| matches!(atom, Atom::Matches(field, _) if field.domain().is_some());
-    if !formula.literals().into_iter().any(|(atom, _)| has_domain(atom)) || meter.spend(SOLVER_STEPS).is_err() {
+    if !formula.literals().into_iter().any(|(atom, _)| has_domain(atom)) || budget.spend(SOLVER_STEPS).is_err() {
         formula
     } else if !formula.is_satisfiable() {
         Formula::FALSE
@@ -38,14 +39,14 @@ pub fn simplify(formula: Formula, meter: &Meter) -> Formula {
 }
 
 /// Pays for the whole value, whose parts may be shared, so that no later walk of it is out of bounds.
-pub fn charge_for(value: &Partial, meter: &Meter) -> Attempt<()> {
-    meter.nested(|| match value {
-        Partial::Known(known) => meter.weigh(known),
-        Partial::Map(map) => map.entries.values().try_for_each(|entry| charge_for(entry, meter)),
+pub fn charge_for(value: &Partial, budget: &Budget) -> EvalResult<()> {
+    budget.nested(|| match value {
+        Partial::Known(known) => budget.charge_for(known),
+        Partial::Map(map) => map.entries.values().try_for_each(|entry| charge_for(entry, budget)),
         Partial::List(list) | Partial::Length(list) => {
-            list.items.iter().try_for_each(|item| charge_for(&item.value, meter))
+            list.items.iter().try_for_each(|item| charge_for(&item.value, budget))
         }
-        Partial::Either(_, then, otherwise) => charge_for(then, meter).and_then(|()| charge_for(otherwise, meter)),
+        Partial::Either(_, then, otherwise) => charge_for(then, budget).and_then(|()| charge_for(otherwise, budget)),
         Partial::Absent | Partial::Free(_) | Partial::Unknown(_) | Partial::Bool(_) => Ok(()),
     })
 }
