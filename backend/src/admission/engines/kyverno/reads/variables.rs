@@ -148,11 +148,16 @@ impl VariableReader<'_> {
         result + &text[from..]
     }
 
-    /// Whether the API server allows no quote, brace or backslash in the expression's value.
+    /// Whether the expression's value is a name, which has no quote, brace or backslash.
     fn is_identifier(self, expression: &str) -> bool {
-        match expression {
-            "request.namespace" | "request.operation" | "request.object.metadata.namespace" => true,
-            "request.name" | "request.object.metadata.name" => self.rule.has_dns_names,
+        // A generated rule reads the template's metadata.
+        let of_metadata =
+            ["request.object", "request.object.spec.template", "request.object.spec.jobTemplate.spec.template"]
+                .into_iter()
+                .find_map(|object| expression.strip_prefix(object)?.strip_prefix(".metadata."));
+        match of_metadata.or(expression.strip_prefix("request.")) {
+            Some("namespace" | "operation") => true,
+            Some("name") => self.rule.has_dns_names,
             _ => false,
         }
     }

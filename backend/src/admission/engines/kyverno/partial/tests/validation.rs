@@ -225,3 +225,37 @@ fn cel_is_evaluated_in_a_rule_and_in_a_validating_policy() {
     });
     assert_exempts(&Setup::of(&[validating]), "metadata.name", "agent-a", "web");
 }
+
+#[test]
+fn the_policies_of_the_benchmark_block_their_attacks() {
+    let objects =
+        yaml(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/backend/bench/generator/policies/kyverno.yaml")));
+    let alone = |name: &str| {
+        let policy = objects.as_array().unwrap().iter().find(|object| object["metadata"]["name"] == name);
+        Setup::of(&[policy.unwrap().clone()])
+    };
+    let attacks = [
+        ("no-privileged-containers", with_context(json!({"privileged": true}))),
+        ("few-capabilities", with_context(sys_admin())),
+        ("no-host-paths", vec![host_path(), deployment(&host_path())]),
+        ("no-host-namespaces", vec![pod(json!({"hostPID": true}))]),
+        ("scheduler-picks-the-node", vec![pod(json!({"nodeName": "w-1"}))]),
+    ];
+    for (name, skeletons) in attacks {
+        let setup = alone(name);
+        assert!(skeletons.iter().all(|skeleton| setup.blocks(skeleton)), "{name}");
+    }
+    assert!(!alone("own-registry").blocks(&privileged()));
+}
+
+#[test]
+fn a_rule_that_denies_every_update_blocks_any_labels() {
+    let setup = Setup::rule(
+        "{match: {any: [{resources: {kinds: [Node]}}]}, validate: {allowExistingViolations: false, deny: {}}}",
+    );
+    let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "w-1", "labels": {}}});
+    let mut update = setup.example(&node);
+    update.old_object = update.object.clone();
+    update.target.operation = Operation::Update;
+    assert!(!setup.admits(&request(&update, &node)).is_satisfiable());
+}
