@@ -15,7 +15,6 @@ const BASELINE: &str = "validate: {podSecurity: {level: baseline}}";
 fn read_set(setup: &Setup, parts: &[Part]) -> Reads {
     let mut reads = Reads::default();
     reads.wants_patch = true;
-    reads.mentions = crate::admission::cache::policy_text::Mentions::ALL;
     for policy in &setup.policies {
         for &part in parts {
             policy.reads(part, &mut reads);
