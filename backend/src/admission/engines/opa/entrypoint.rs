@@ -129,18 +129,19 @@ impl Policy for Entrypoint {
     fn reads(&self, part: Part, reads: &mut Reads) {
         match (part, &self.program) {
             (Part::Matching, _) => self.hooks.iter().for_each(|hook| hook.matching.reads(reads)),
-            (Part::Mutation, _) if !self.may_patch => {}
+            // A mutating webhook can deny too, so the mutation part includes the verdict.
             (_, Ok(program)) => {
                 let stored = reads.stored(|| (self.server.sources.clone(), Keys::of(&self.server.logic)));
                 let data = stored.unwrap_or_else(Flow::computed);
                 let answer = program.reads(reads, Flow::record([("request", Flow::request())]), data);
+                let needs_patch = part == Part::Mutation && self.may_patch;
                 // The message does not decide the verdict, but redaction must keep the stored values that go into it.
-                if part == Part::Mutation || reads.tracks_stored() {
+                if needs_patch || reads.tracks_stored() {
                     reads.whole(&answer);
                 } else {
                     reads.path(&answer, &["response", "allowed"]);
                 }
-                if part == Part::Mutation {
+                if needs_patch {
                     // A patch may write anywhere, and say where by a position in a list.
                     reads.whole_at(&["object"]);
                 }

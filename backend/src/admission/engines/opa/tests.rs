@@ -50,19 +50,21 @@ fn the_librarys_main_denies_unless_the_attacker_can_get_a_patch() {
 }
 
 #[test]
-fn the_message_is_not_in_the_read_set() {
-    let digests = ask_each(&loaded(&format!("package system{MAIN}{DENY}")), super::load, |policy, _| {
-        let mut reads = Reads::default();
-        policy.reads(Part::Validation, &mut reads);
-        policy.reads(Part::Mutation, &mut reads);
-        [("a", true), ("b", true), ("a", false)].map(|(name, privileged)| {
-            let pod = json!({"spec": {"containers": [{"name": name, "securityContext": {"privileged": privileged}}]}});
-            let mut digest = Digest::of(());
-            reads.digest(&creation(pod), &mut digest);
-            digest.wide()
-        })
-    });
-    let [privileged, renamed, unprivileged] = digests[0];
-    assert_eq!(privileged, renamed);
-    assert_ne!(privileged, unprivileged);
+fn each_part_reads_what_decides_the_verdict_but_not_the_message() {
+    for part in [Part::Validation, Part::Mutation] {
+        let digests = ask_each(&loaded(&format!("package system{MAIN}{DENY}")), super::load, |policy, _| {
+            let mut reads = Reads::default();
+            policy.reads(part, &mut reads);
+            [("a", true), ("b", true), ("a", false)].map(|(name, privileged)| {
+                let pod =
+                    json!({"spec": {"containers": [{"name": name, "securityContext": {"privileged": privileged}}]}});
+                let mut digest = Digest::of(());
+                reads.digest(&creation(pod), &mut digest);
+                digest.wide()
+            })
+        });
+        let [privileged, renamed, unprivileged] = digests[0];
+        assert_eq!(privileged, renamed);
+        assert_ne!(privileged, unprivileged);
+    }
 }

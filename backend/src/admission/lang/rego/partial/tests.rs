@@ -125,6 +125,7 @@ fn value_of(field: &Field, pod: &Value) -> Option<Value> {
             Segment::Key(key) => (value.get(&**key)?.clone(), required[&**key].clone()),
             Segment::Required(index) => (value.get(index)?.clone(), required[index].clone()),
             Segment::AddedItem => (value.get(required.as_array().map_or(0, Vec::len))?.clone(), Value::Null),
+            Segment::Variable(name) => panic!("the skeleton has no variable {name}"),
             Segment::AddedKey => (added_entry()?.0.as_str().into(), Value::Null),
             Segment::AddedValue => (added_entry()?.1.clone(), Value::Null),
         };
