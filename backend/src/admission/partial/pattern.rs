@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::hash::Hash;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use regex::{Regex, RegexBuilder};
@@ -15,10 +17,22 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// The search for a text gives up after this many states of the product automaton.
 const MAX_STATES: usize = 5_000;
 const MAX_AUTOMATON_BYTES: usize = 1 << 20;
-const MAX_COMPILED: usize = 256;
+/// Each cache below is emptied when it has this many entries.
+const MAX_CACHED: usize = 1_024;
+
+type Cached<K, V> = RefCell<FxHashMap<K, V>>;
 
 thread_local! {
-    static COMPILED: RefCell<FxHashMap<Arc<str>, Option<Regex>>> = RefCell::default();
+    static REGEXES: Cached<Arc<str>, Option<Regex>> = RefCell::default();
+    static AUTOMATA: Cached<Pattern, Option<Rc<DFA>>> = RefCell::default();
+    static EXAMPLES: Cached<Vec<(Pattern, bool)>, Example> = RefCell::default();
+}
+
+fn cached<K: Hash + Eq, V>(cache: &mut FxHashMap<K, V>, key: K, compute: impl FnOnce(&K) -> V) -> &V {
+    if cache.len() >= MAX_CACHED {
+        cache.clear();
+    }
+    cache.entry(key).or_insert_with_key(compute)
 }
 
 /// The characters that an example is made of where it has a choice, best first.
@@ -72,12 +86,9 @@ impl Pattern {
     pub fn is_match(&self, text: &str) -> Option<bool> {
         match self {
             Self::Exactly(wanted) => Some(**wanted == *text),
-            Self::Regex(regex) => COMPILED.with_borrow_mut(|compiled| {
-                if compiled.len() >= MAX_COMPILED {
-                    compiled.clear();
-                }
-                let compile = || RegexBuilder::new(regex).size_limit(MAX_AUTOMATON_BYTES).build().ok();
-                Some(compiled.entry(regex.clone()).or_insert_with(compile).as_ref()?.is_match(text))
+            Self::Regex(regex) => REGEXES.with_borrow_mut(|regexes| {
+                let compile = |regex: &Arc<str>| RegexBuilder::new(regex).size_limit(MAX_AUTOMATON_BYTES).build().ok();
+                Some(cached(regexes, regex.clone(), compile).as_ref()?.is_match(text))
             }),
         }
     }
@@ -89,7 +100,13 @@ pub fn example(tests: &[(Pattern, bool)]) -> Example {
         (Pattern::Exactly(text), true) => Some(text),
         _ => None,
     });
-    let Some(text) = only_choice else { return search(tests).unwrap_or(Example::Undecided) };
+    let Some(text) = only_choice else {
+        let mut tests = tests.to_vec();
+        tests.sort_unstable();
+        tests.dedup();
+        let find = |tests: &Vec<(Pattern, bool)>| search(tests).unwrap_or(Example::Undecided);
+        return EXAMPLES.with_borrow_mut(|examples| cached(examples, tests, find).clone());
+    };
     let passes: Vec<Option<bool>> =
         tests.iter().map(|(pattern, wanted)| Some(pattern.is_match(text)? == *wanted)).collect();
     if passes.contains(&Some(false)) {
@@ -142,13 +159,20 @@ fn distinct_bytes(automata: &[Automaton]) -> Vec<u8> {
 
 /// Accepts the whole texts that a pattern matches.
 struct Automaton {
-    dfa: DFA,
+    dfa: Rc<DFA>,
     cache: Cache,
     start: LazyStateID,
 }
 
 impl Automaton {
     fn new(pattern: &Pattern) -> Option<Self> {
+        let dfa = AUTOMATA.with_borrow_mut(|automata| cached(automata, pattern.clone(), Self::compile).clone())?;
+        let mut cache = dfa.create_cache();
+        let start = dfa.start_state(&mut cache, &start::Config::new().anchored(Anchored::Yes)).ok()?;
+        Some(Self { dfa, cache, start })
+    }
+
+    fn compile(pattern: &Pattern) -> Option<Rc<DFA>> {
         let whole = match pattern {
             Pattern::Exactly(text) => format!(r"{}\z", regex::escape(text)),
             Pattern::Regex(regex) => format!(r"(?s:.*)(?:{regex})(?s:.*)\z"),
@@ -156,10 +180,7 @@ impl Automaton {
         // Clearing the cache would make the states that the search holds invalid, so a full cache is an error.
         let config = DFA::config().match_kind(MatchKind::All).minimum_cache_clear_count(Some(0));
         let limits = thompson::Config::new().nfa_size_limit(Some(MAX_AUTOMATON_BYTES));
-        let dfa = DFA::builder().configure(config).thompson(limits).build(&whole).ok()?;
-        let mut cache = dfa.create_cache();
-        let start = dfa.start_state(&mut cache, &start::Config::new().anchored(Anchored::Yes)).ok()?;
-        Some(Self { dfa, cache, start })
+        DFA::builder().configure(config).thompson(limits).build(&whole).ok().map(Rc::new)
     }
 
     fn next(&mut self, state: LazyStateID, byte: u8) -> Option<LazyStateID> {

@@ -1,9 +1,7 @@
 //! Finds the choices that satisfy a formula, by backtracking.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
-
-use rustc_hash::FxHashMap;
 
 use super::field::Field;
 use super::formula::{Atom, Formula};
@@ -28,7 +26,13 @@ pub type Solution = BTreeMap<Field, Option<String>>;
 impl Formula {
     /// It is false only if that is proved: a search that reaches its limit counts as having found a solution.
     pub fn is_satisfiable(&self) -> bool {
-        Solver::default().solve(vec![self], Assumptions::new(), &mut |_| ControlFlow::Break(())).is_break()
+        let mut solver = Solver::default();
+        // An unknown may always be what is wanted of it, and most choices between alternatives go with those.
+        let definite =
+            self.substitute(&|atom, _| matches!(atom, Atom::Unknown(_) | Atom::AnotherItem(_)).then_some(true));
+        solver
+            .solve(vec![&without_pure_literals(definite)], Assumptions::new(), &mut |_| ControlFlow::Break(()))
+            .is_break()
     }
 
     /// The formula once the field has this text.
@@ -44,11 +48,10 @@ impl Formula {
     /// the other fields, so each must still be tried.
     pub fn solutions(&self, valid_texts: &impl Fn(&Field) -> Option<Pattern>, limit: usize) -> Vec<Solution> {
         let mut solutions: Vec<Solution> = Vec::new();
-        let mut speller = Speller::default();
         for others_may_hold in [false, true] {
             let Some(goal) = project(self, valid_texts, others_may_hold) else { break };
             let _ = Solver::default().solve(vec![&goal], Assumptions::new(), &mut |assumptions| {
-                let solution = speller.spell(assumptions, valid_texts);
+                let solution = spell(assumptions, valid_texts);
                 if let Some(solution) = solution.filter(|found| !found.is_empty() && !solutions.contains(found)) {
                     solutions.push(solution);
                 }
@@ -57,6 +60,26 @@ impl Formula {
         }
         solutions.truncate(limit);
         solutions
+    }
+}
+
+/// A field that the formula only wants to be absent, or to fail tests, can be left out whatever the others are.
+fn without_pure_literals(formula: Formula) -> Formula {
+    let mut must_be_there: BTreeSet<Field> = BTreeSet::new();
+    for (atom, wanted) in formula.literals() {
+        if let Some(field) = field_of(atom)
+            && (wanted || field.domain().is_some())
+        {
+            must_be_there.insert(field.clone());
+        }
+    }
+    formula.substitute(&|atom, _| (!must_be_there.contains(field_of(atom)?)).then_some(true))
+}
+
+fn field_of(atom: &Atom) -> Option<&Field> {
+    match atom {
+        Atom::Present(field) | Atom::Matches(field, _) | Atom::Equals(field, _) => Some(field),
+        Atom::AnotherItem(_) | Atom::Unknown(_) => None,
     }
 }
 
@@ -88,32 +111,20 @@ fn project(
     Some(Formula::any(kept))
 }
 
-/// Finds the texts of solutions.
-#[derive(Default)]
-struct Speller {
-    texts: FxHashMap<Vec<(Pattern, bool)>, Option<String>>,
-}
-
-impl Speller {
-    /// Absent if some field has no valid text that passes its tests.
-    fn spell(
-        &mut self,
-        assumptions: &Assumptions,
-        valid_texts: &impl Fn(&Field) -> Option<Pattern>,
-    ) -> Option<Solution> {
-        let mut solution = Solution::new();
-        for (field, constraints) in assumptions {
-            if constraints.is_present != Some(true) && field.domain().is_none() {
-                solution.insert(field.clone(), None);
-                continue;
-            }
-            let mut tests = constraints.texts.clone();
-            tests.extend(field.domain().cloned().into_iter().chain(valid_texts(field)).map(|pattern| (pattern, true)));
-            let text = self.texts.entry(tests).or_insert_with_key(|tests| plainest_example(tests));
-            solution.insert(field.clone(), Some(text.clone()?));
+/// Absent if some field has no valid text that passes its tests.
+fn spell(assumptions: &Assumptions, valid_texts: &impl Fn(&Field) -> Option<Pattern>) -> Option<Solution> {
+    let mut solution = Solution::new();
+    for (field, constraints) in assumptions {
+        if constraints.is_present != Some(true) && field.domain().is_none() {
+            solution.insert(field.clone(), None);
+            continue;
         }
-        Some(solution)
+        let mut tests = constraints.texts.clone();
+        tests.extend(field.domain().cloned().into_iter().chain(valid_texts(field)).map(|pattern| (pattern, true)));
+        let text = plainest_example(&tests)?;
+        solution.insert(field.clone(), Some(text));
     }
+    Some(solution)
 }
 
 /// It prefers a text as people write it: `/etc` to `//`, and `debug-a` to `debug-`.
@@ -128,7 +139,6 @@ fn plainest_example(tests: &[(Pattern, bool)]) -> Option<String> {
 #[derive(Default)]
 struct Solver {
     visits: usize,
-    examples: FxHashMap<Vec<(Pattern, bool)>, Example>,
 }
 
 impl Solver {
@@ -148,7 +158,7 @@ impl Solver {
             }
             match goal {
                 Formula::Constant(true) => {}
-                Formula::Literal(atom, wanted) if self.assume(&mut assumptions, atom, *wanted) => {}
+                Formula::Literal(atom, wanted) if Self::assume(&mut assumptions, atom, *wanted) => {}
                 Formula::Constant(false) | Formula::Literal(..) => return ControlFlow::Continue(()),
                 Formula::And(parts) => goals.extend(parts.iter()),
                 Formula::Or(_) => choices.push(goal),
@@ -162,8 +172,8 @@ impl Solver {
     }
 
     /// Whether the literal can hold together with the assumptions, to which it is added.
-    fn assume(&mut self, assumptions: &mut Assumptions, atom: &Atom, wanted: bool) -> bool {
-        let (Atom::Present(field) | Atom::Matches(field, _) | Atom::Equals(field, _)) = atom else { return true };
+    fn assume(assumptions: &mut Assumptions, atom: &Atom, wanted: bool) -> bool {
+        let Some(field) = field_of(atom) else { return true };
         let constraints = assumptions.entry(field.clone()).or_default();
         if wanted || matches!(atom, Atom::Present(_)) {
             if constraints.is_present == Some(!wanted) {
@@ -180,7 +190,6 @@ impl Solver {
         let mut tests = constraints.texts.clone();
         tests.extend(field.domain().map(|domain| (domain.clone(), true)));
         let must_be_text = tests.iter().any(|(_, wanted)| *wanted);
-        !must_be_text
-            || *self.examples.entry(tests).or_insert_with_key(|tests| pattern::example(tests)) != Example::Impossible
+        !must_be_text || pattern::example(&tests) != Example::Impossible
     }
 }
