@@ -117,7 +117,7 @@ pub fn host_path() -> Value {
 }
 
 pub fn sys_admin() -> Value {
-    json!({"capabilities": {"add": [{"$matches": "(?i)^sys_admin$"}]}})
+    json!({"capabilities": {"add": [{"$matches": "^(?i-u:(CAP_)?SYS_ADMIN)$"}]}})
 }
 
 /// Whether the formula holds once each of these fields has its text, and no other field is there. Any unknown counts

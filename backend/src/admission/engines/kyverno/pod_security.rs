@@ -14,10 +14,6 @@ use crate::model::{Labels, Version, drop_nulls};
 
 /// The newest standard that Kyverno's own copy of them has.
 const LATEST: Version = Version(34);
-/// What the standards read of a pod.
-pub const FIELDS: &str = "securityContext privileged capabilities allowPrivilegeEscalation runAsUser runAsNonRoot \
-    hostNetwork hostPID hostIPC hostUsers volumes hostPath ports hostPort containers initContainers ephemeralContainers \
-    livenessProbe readinessProbe startupProbe lifecycle os annotations";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

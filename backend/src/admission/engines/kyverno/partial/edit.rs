@@ -95,7 +95,10 @@ pub fn forget_overlay(value: &Partial, overlay: &Value, field: &str) -> Partial 
         }
         Value::Array(overlays) => {
             let is_plain = |item: &Value| item.as_object().is_some_and(|fields| !fields.keys().any(is_computed));
-            let Some(key) = merge_key(field).filter(|_| overlays.iter().all(is_plain)) else { return unknown() };
+            let Some(key) = merge_key(field) else { return unknown() };
+            if !overlays.iter().all(is_plain) {
+                return unknown();
+            }
             let mut overlays = overlays.clone();
             for fields in overlays.iter_mut().filter_map(Value::as_object_mut) {
                 fields.remove(key);

@@ -87,6 +87,7 @@ fn patch_own_items(
         return None;
     }
     let list = object.at(&path);
+    let is_list = has_type(&list, JsonType::List);
     let mut targets = items(&list);
     let mut errors = Vec::new();
     for (place, element) in elements.list.items.iter().enumerate() {
@@ -107,9 +108,12 @@ fn patch_own_items(
             Some(patch) => merge::apply(&target.value, patch, scope.budget()),
             None => return None,
         };
-        target.value = choose(&element.when.clone().and(preconditions.holds), patched, target.value.clone());
+        let may_be_left_out =
+            Formula::all([is_list.clone(), target.when.clone(), !element.when.clone()]).is_satisfiable();
+        let is_element = if may_be_left_out { element.when.clone() } else { Formula::TRUE };
+        target.value = choose(&is_element.and(preconditions.holds), patched, target.value.clone());
     }
-    let patched = Partial::either(has_type(&list, JsonType::List), targets.into(), list);
+    let patched = Partial::either(is_list, targets.into(), list);
     Some(Mutated {
         object: update_at(object, &path, &mut |_| patched.clone()),
         error: any_error(&elements.list, &errors),

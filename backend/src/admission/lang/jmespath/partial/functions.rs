@@ -4,10 +4,14 @@ use serde_json::Value;
 
 use super::evaluated::Evaluated;
 use super::types::{JsonType, has_type, is_free_text, type_of};
-use super::values::{items, null};
+use super::values::{SOLVER_STEPS, items, null};
+use crate::admission::lang::jmespath::budget::Budget;
 use crate::admission::lang::jmespath::functions;
 use crate::admission::lang::jmespath::variables::Variables;
-use crate::admission::partial::{Formula, List, Partial, Pattern};
+use crate::admission::partial::{Example, Formula, List, Partial, Pattern, example};
+
+/// The case of a free text is converted only if its domain has no more words than this.
+const MAX_WORDS: usize = 2;
 
 pub fn call(name: &str, arguments: &[Partial], variables: &dyn Variables) -> Evaluated {
     if let Err(error) = variables.budget().spend(8 * arguments.len()) {
@@ -44,7 +48,7 @@ fn on_text(name: &str, arguments: &[Partial], variables: &dyn Variables) -> Opti
     let place = arguments.iter().position(is_free_text)?;
     let text = &arguments[place];
     let operand = match arguments {
-        [_] => return of_one_text(name, text),
+        [_] => return of_one_text(name, text, variables.budget()),
         [_, _] => arguments[1 - place].known()?.as_str()?,
         _ => return None,
     };
@@ -60,23 +64,39 @@ fn on_text(name: &str, arguments: &[Partial], variables: &dyn Variables) -> Opti
     Some(Evaluated::new(text.matches(&pattern).into(), !text.is_present()))
 }
 
-fn of_one_text(name: &str, text: &Partial) -> Option<Evaluated> {
-    let value = match (name, caseless_word(text)) {
-        ("to_string", _) => return Some(text.or_else(Value::from("null").into()).into()),
-        ("to_upper", Some(word)) => Value::from(word.to_uppercase()).into(),
-        ("to_lower", Some(word)) => Value::from(word.to_lowercase()).into(),
-        ("to_upper" | "to_lower" | "length", _) => Partial::unknown_from([text]),
+fn of_one_text(name: &str, text: &Partial, budget: &Budget) -> Option<Evaluated> {
+    let value = match name {
+        "to_string" => return Some(text.or_else(Value::from("null").into()).into()),
+        "to_upper" => with_case(text, str::to_ascii_uppercase, budget),
+        "to_lower" => with_case(text, str::to_ascii_lowercase, budget),
+        "length" => None,
         _ => return None,
     };
-    Some(Evaluated::new(value, !text.is_present()))
+    Some(Evaluated::new(value.unwrap_or_else(|| Partial::unknown_from([text])), !text.is_present()))
 }
 
-/// The word of which the attacker chooses only the case, as for a capability.
-fn caseless_word(text: &Partial) -> Option<&str> {
+/// Converts a text that is one of a few ASCII words in any case, as a capability is. Absent for any other.
+fn with_case(text: &Partial, convert: fn(&str) -> String, budget: &Budget) -> Option<Partial> {
     let Partial::Free(field) = text else { return None };
-    let Pattern::Regex(regex) = field.domain()? else { return None };
-    let word = regex.strip_prefix("(?i)^")?.strip_suffix('$')?;
-    word.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_').then_some(word)
+    let mut tests = vec![(field.domain()?.clone(), true)];
+    let mut words: Vec<(Pattern, Partial)> = Vec::new();
+    while words.len() <= MAX_WORDS {
+        budget.spend(SOLVER_STEPS).ok()?;
+        match example(&tests) {
+            Example::Found(word) if word.is_ascii() => {
+                let in_any_case = Pattern::regex(&format!("^(?i-u:{})$", regex::escape(&word)));
+                tests.push((in_any_case.clone(), false));
+                words.push((in_any_case, Value::from(convert(&word)).into()));
+            }
+            Example::Impossible => {
+                let (_, last) = words.pop()?;
+                let choose = |others, (spellings, word)| Partial::either(text.matches(&spellings), word, others);
+                return Some(words.into_iter().fold(last, choose));
+            }
+            Example::Found(_) | Example::Undecided => return None,
+        }
+    }
+    None
 }
 
 fn on_collection(name: &str, arguments: &[Partial]) -> Option<Evaluated> {

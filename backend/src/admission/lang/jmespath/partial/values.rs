@@ -8,7 +8,7 @@ use crate::admission::lang::jmespath::error::EvalResult;
 use crate::admission::partial::{Atom, Formula, Item, List, Map, Partial, Pattern};
 
 /// What a call of the solver costs.
-const SOLVER_STEPS: usize = 500;
+pub const SOLVER_STEPS: usize = 500;
 
 pub fn null() -> Partial {
     Value::Null.into()

@@ -79,3 +79,15 @@ fn a_mutation_that_is_not_followed_makes_its_fields_unknown() {
         assert!(stays.is_satisfiable() && (!stays).is_satisfiable(), "{mutation}");
     }
 }
+
+#[test]
+fn a_mutation_of_every_container_covers_those_that_the_attacker_adds() {
+    let each = format!("mutate: {{foreach: [{}]}}", foreach("containers", "name", ""));
+    for rule in [EACH_CONTAINER, &each] {
+        let containers = Setup::rule(rule).mutated(&privileged()).at(&["spec", "containers"]).items();
+        assert_eq!(containers.items.len(), 2);
+        for container in containers.items {
+            assert_eq!(container.value.at(&["securityContext", "privileged"]).is_true(), Formula::FALSE, "{rule}");
+        }
+    }
+}

@@ -65,7 +65,9 @@ fn a_capability_is_blocked_only_if_every_spelling_is() {
     let attacks = with_context(sys_admin());
     assert_blocks_all(BASELINE, &attacks);
     assert_blocks_all(&deny(&format!("{{{{ {added} }}}}"), "AnyNotIn", json!(["CHOWN", "KILL"])), &attacks);
-    assert_blocks_all(&deny(&format!("{{{{ {added}.to_upper(@) }}}}"), "AnyIn", json!(["SYS_ADMIN"])), &attacks);
+    let in_upper_case = format!("{{{{ {added}.to_upper(@) }}}}");
+    assert_blocks_all(&deny(&in_upper_case, "AnyIn", json!(["SYS_ADMIN", "CAP_SYS_ADMIN"])), &attacks);
+    assert!(!Setup::rule(&deny(&in_upper_case, "AnyIn", json!(["SYS_ADMIN"]))).blocks(&attacks[0]));
     assert!(!Setup::rule(&deny(&format!("{{{{ {added} }}}}"), "AnyIn", json!(["SYS_ADMIN"]))).blocks(&attacks[0]));
 }
 
