@@ -10,6 +10,7 @@ pub mod lang;
 pub mod partial;
 pub mod policy;
 pub mod request;
+pub mod webhook;
 
 pub use builtin::pod_security::ENFORCE;
 pub use builtin::pod_standards::{Level, violations};

@@ -39,7 +39,7 @@ impl Permissions {
             subjects.entry((binding.role, binding.namespace)).or_default().extend(&binding.subjects);
         }
         // Where a policy may refuse a binding to cluster-admin, the next best role is worth binding.
-        let guarded = |kind| policies.watchers(&Target::of(Operation::Create, kind)).next().is_some();
+        let guarded = |kind| !policies.watchers(&Target::of(Operation::Create, kind)).is_empty();
         let strongest = if guarded(Kind::RoleBinding) || guarded(Kind::ClusterRoleBinding) {
             &STRONGEST_ROLES[..]
         } else {

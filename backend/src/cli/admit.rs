@@ -86,7 +86,7 @@ fn answer(chain: &Chain<'_>, documents: &[Value]) -> Result<Value, CliError> {
             documents.len()
         )));
     };
-    match chain.opa_alone(sent) {
+    match chain.engines_own_response(sent) {
         Some(Ok(response)) => return Ok(response),
         Some(Err(cause)) => console::warnings(&[format!("OPA's own answer is unknown: {cause}")]),
         None => {}

@@ -6,7 +6,7 @@ use super::link::link;
 use super::overlay::Overlay;
 use crate::admission::cache::reads::{Breadth, Keys, Reads, TEMPLATES};
 use crate::admission::chain::policy_set::PolicySet;
-use crate::admission::engines::opa;
+use crate::admission::engines;
 use crate::admission::lang::bounds;
 use crate::admission::policy::Part;
 use crate::model::{Cluster, Key, Kind};
@@ -37,7 +37,7 @@ pub fn build_cluster(overlay: Overlay, mutations: Mutations) -> Cluster {
 
 /// Puts back the withheld values that the cluster's policies read.
 fn restore(cluster: &mut Cluster, withheld: &Withheld, mutations: Mutations) -> Lookups {
-    let mut given = opa::config_maps(cluster);
+    let mut given: Vec<Lookup> = engines::servers().flat_map(|(_, server)| (server.policy_sources)(cluster)).collect();
     if mutations == Mutations::AsWritten {
         given.push(kyverno_mutate(Fields::keeping(Keep::Everything)));
     }

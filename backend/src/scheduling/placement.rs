@@ -21,6 +21,8 @@ pub struct Placement {
     /// A node must meet one of these.
     terms: Vec<NodeTerm>,
     pub tolerations: Vec<Toleration>,
+    /// An affinity with too many terms is left out, so the pod may fit fewer nodes than this says.
+    pub is_approximate: bool,
 }
 
 /// For each namespace, the workloads whose required anti-affinity applies to its pods.
@@ -60,15 +62,21 @@ impl Placement {
         let required =
             storage.filter_map(|storage| storage.affinity.as_ref()).chain(&spec.affinity.node_affinity.required);
         let mut terms = vec![common];
+        let mut is_approximate = false;
         for selector in required {
             let options = || selector.node_selector_terms.iter().filter(|term| !term.is_empty());
-            terms = terms
-                .iter()
-                .flat_map(|term| options().map(|option| conjunction(term, option)))
-                .take(MAX_TERMS)
-                .collect();
+            if terms.len() * options().count() > MAX_TERMS {
+                is_approximate = true;
+                continue;
+            }
+            terms = terms.iter().flat_map(|term| options().map(|option| conjunction(term, option))).collect();
         }
-        Self { terms, tolerations: spec.tolerations.clone() }
+        Self { terms, is_approximate, tolerations: spec.tolerations.clone() }
+    }
+
+    /// What a step depends on that relies on the pod fitting a node.
+    pub fn doubt(&self) -> Option<&'static str> {
+        self.is_approximate.then_some(TOO_MANY_TERMS)
     }
 
     pub fn selects(&self, node: &Node) -> bool {
@@ -106,6 +114,8 @@ impl Placement {
 
 /// Affinities multiply, so a hostile manifest could have millions of combinations.
 const MAX_TERMS: usize = 1024;
+const TOO_MANY_TERMS: &str =
+    "the pod must fit the node: its affinities have over 1,024 combinations of terms, which are not worked out";
 
 fn conjunction(first: &NodeTerm, second: &NodeTerm) -> NodeTerm {
     NodeTerm {

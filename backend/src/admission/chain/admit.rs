@@ -8,7 +8,8 @@ use super::evaluator::{CacheMode, UNSEEN};
 use super::route::Route;
 use super::verdicts::Change;
 use crate::admission::builtin::pod_security;
-use crate::admission::engines::opa;
+use crate::admission::engines;
+use crate::admission::engines::descriptor::{Response, Snapshot};
 use crate::admission::guard::{Guard, Outcome, PolicyId};
 use crate::admission::lang::bounds;
 use crate::admission::policy::RuleResult;
@@ -138,13 +139,14 @@ impl Chain<'_> {
         }
     }
 
-    /// OPA's own answer to an AdmissionReview, where no other policy would have a say.
-    pub fn opa_alone(&self, request: &Value) -> Option<Result<Value, String>> {
-        let alone = self.policies.policies.rows().all(|registered| registered.about().engine == Engine::Opa);
-        let answer = || {
-            bounds::catch_panic(|| opa::respond(self.rbac.cluster, request)).unwrap_or_else(|cause| Some(Err(cause)))
-        };
-        alone.then(answer).flatten()
+    /// An engine's own answer to an AdmissionReview, where it has one and no other engine would have a say.
+    pub fn engines_own_response(&self, review: &Value) -> Option<Response> {
+        let snapshot = Snapshot { cluster: self.rbac.cluster, hooks: &self.policies.hooks, kyverno_version: None };
+        let is_alone = |engine| self.policies.policies.rows().all(|policy| policy.about().engine == engine);
+        let mut alone = engines::servers().filter(|&(engine, _)| is_alone(engine));
+        alone.find_map(|(_, server)| {
+            bounds::catch_panic(|| (server.respond)(snapshot, review)).unwrap_or_else(|cause| Some(Err(cause)))
+        })
     }
 
     /// A controller is admitted whatever its template, but its pods would be refused.

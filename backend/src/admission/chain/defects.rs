@@ -2,6 +2,7 @@
 
 use super::policy_set::PolicySet;
 use super::route::Route;
+use crate::admission::engines;
 use crate::admission::guard::PolicyId;
 use crate::admission::policy::{Defect, DefectKind, Engine};
 use crate::admission::request::admission_request::{Operation, Target};
@@ -11,23 +12,23 @@ use crate::model::Kind;
 
 impl PolicySet {
     pub fn defects(&self, id: PolicyId) -> Vec<Defect> {
-        let (installed, mut defects) = (&self.policies[id], self.policies[id].about().defects.clone());
+        let (registered, mut defects) = (&self.policies[id], self.policies[id].about().defects.clone());
         // An engine registers no webhook for what it filters out, so that would be the same defect twice.
         let explained = defects.iter().any(|defect| defect.kind == DefectKind::FilteredOut);
-        if explained || !installed.about().enforced || installed.about().engine == Engine::Webhook {
+        if explained || !registered.about().enforced || registered.about().engine == Engine::Webhook {
             return defects;
         }
-        let watched: Vec<Target> = typical_targets().filter(|target| installed.policy.watches(target)).collect();
+        let watched: Vec<Target> = typical_targets().filter(|target| registered.policy.watches(target)).collect();
         let status = Target::new(Operation::Update, NODES.sub("status"), "v1", "Node");
-        let message = if matches!(installed.validating, Route::Hooks(_)) && self.hooks(id).next().is_none() {
-            Some(format!("no webhook configuration sends {} any request", installed.about().engine))
+        let message = if matches!(registered.validating, Route::Hooks(_)) && self.hooks(id).next().is_none() {
+            Some(format!("no webhook configuration sends {} any request", registered.about().engine))
         } else if let Some(target) = watched.first().filter(|_| !watched.iter().any(|target| self.reaches(id, target)))
         {
             let resource = [&*target.resource, &target.subresource].join("/");
             Some(format!("its webhook is not sent {} of `{}`", target.operation, resource.trim_end_matches('/')))
         } else {
-            let bypassed = installed.about().engine == Engine::Capsule
-                && installed.policy.watches(&status)
+            let bypassed = engines::server(registered.about().engine).is_some_and(|server| server.guards_node_status)
+                && registered.policy.watches(&status)
                 && !self.reaches(id, &status);
             bypassed
                 .then(|| "its webhook is not sent `nodes/status`, which changes labels and annotations too".to_owned())

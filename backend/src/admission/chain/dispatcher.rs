@@ -11,9 +11,9 @@ use super::policy_set::PolicySet;
 use super::proof::{Attack, Objection};
 use super::required_fields::RequiredFields;
 use super::result::{AdmissionResult, Denial};
-use super::route::Route;
-use super::verdicts::{self, Change};
-use super::webhook::Phase;
+use super::route::{Route, UNREGISTERED};
+use super::verdicts;
+use super::verdicts::Change;
 use crate::admission::builtin::{budget, pod_security};
 use crate::admission::guard::{Guard, Outcome, PolicyId, Verdict};
 use crate::admission::partial::Formula;
@@ -24,6 +24,7 @@ use crate::admission::request::builder::{RequestBuilder, Written};
 use crate::admission::request::controllers;
 use crate::admission::request::generalize::{Provenance, object_skeleton};
 use crate::admission::request::matching::Edits;
+use crate::admission::webhook::Phase;
 use crate::authz::{Rbac, Resource};
 use crate::model::pod_spec::PodSpec;
 use crate::model::{Kind, NamespaceId, WorkloadId};
@@ -156,7 +157,7 @@ impl<'a> Chain<'a> {
         let mut outcome =
             ChainResult { request: request.clone(), evaluations: Vec::new(), changes: Vec::new(), matched: Vec::new() };
         let mut validated_early = Vec::new();
-        for &id in concerned.iter().filter(|&&id| policies[id].mutating != Route::Hooks(Vec::new())) {
+        for &id in concerned.iter().filter(|&&id| policies[id].mutating != UNREGISTERED) {
             let Ok(evaluation) = self.evaluator.evaluate(id, Phase::Mutating, &outcome.request) else { continue };
             outcome.matched.push(id);
             evaluation.rules.mutations.iter().for_each(|mutation| outcome.mutate(id, mutation));

@@ -9,13 +9,15 @@ use rustc_hash::FxHashMap;
 
 use super::policy_set::PolicySet;
 use super::route::Route;
-use super::webhook::{self, Delivery, Phase};
 use crate::admission::cache::reads::Digest;
 use crate::admission::cache::verdicts::{MatchResult, RuleResults};
+use crate::admission::engines;
 use crate::admission::guard::PolicyId;
 use crate::admission::lang::{bounds, step_budget};
-use crate::admission::policy::{Applies, Engine, Exemption, Part, RuleResult, RuleStatus};
+use crate::admission::policy::{Applies, Exemption, Part, RuleResult, RuleStatus};
 use crate::admission::request::admission_request::AdmissionRequest;
+use crate::admission::webhook;
+use crate::admission::webhook::{Delivery, Phase};
 use crate::authz::Rbac;
 
 /// Each evaluation is bounded, but an analysis makes thousands. Those that take more than `COSTLY_STEPS` may take
@@ -194,8 +196,8 @@ impl<'a> Evaluator<'a> {
 
     fn run_rules(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Arc<RuleResults> {
         let policy = &self.policies.policies[id].policy;
-        // OPA's one answer may both patch and deny.
-        let validates = phase == Phase::Validating || policy.about().engine == Engine::Opa;
+        let answers_once = engines::server(policy.about().engine).is_some_and(|server| server.answers_once);
+        let validates = phase == Phase::Validating || answers_once;
         let rules = self.within_budget(id, || RuleResults {
             results: if validates { policy.validate(self.rbac, request) } else { Vec::new() },
             mutations: if phase == Phase::Mutating { policy.mutate(self.rbac, request) } else { Vec::new() },

@@ -13,4 +13,3 @@ pub mod required_fields;
 pub mod result;
 pub mod route;
 pub mod verdicts;
-pub mod webhook;

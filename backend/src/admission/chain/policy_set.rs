@@ -5,16 +5,17 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::route::{RegisteredPolicy, Route, Router};
-use super::webhook;
-use super::webhook::Hook;
+use super::route::{RegisteredPolicy, Route, register_all};
 use crate::admission::cache::reads::Reads;
-use crate::admission::engines::{capsule, gatekeeper, kyverno, opa, validating_policy};
+use crate::admission::engines;
+use crate::admission::engines::descriptor::{Snapshot, WithoutPolicies};
 use crate::admission::guard::{Guard, PolicyId};
 use crate::admission::lang::bounds;
 use crate::admission::policy::{Change, Engine, Part, PolicyMeta, Removal};
 use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::admission::request::discovery::Discovery;
+use crate::admission::webhook;
+use crate::admission::webhook::Hook;
 use crate::authz::Rbac;
 use crate::model::{Cluster, Collection, NodeId, ObjectId, Table};
 
@@ -23,33 +24,20 @@ pub struct PolicySet {
     pub discovery: Discovery,
     /// Filled in by `node_classes`, when they are first needed.
     pub(super) node_classes: [OnceLock<Table<NodeId, usize>>; 2],
-    pub hooks: Vec<Hook>,
+    pub hooks: Vec<Arc<Hook>>,
     /// In the reference mode nothing is merged, cached or capped. It defines the result that the fast mode must give.
     pub is_reference: bool,
     concerned: Mutex<FxHashMap<Target, Arc<[PolicyId]>>>,
 }
 
 impl PolicySet {
-    /// `kyverno` overrides the version of Kyverno that the snapshot shows.
-    pub fn new(cluster: &Cluster, kyverno: Option<&semver::Version>) -> Self {
+    /// `kyverno_version` overrides the version of Kyverno that the snapshot shows.
+    pub fn new(cluster: &Cluster, kyverno_version: Option<&semver::Version>) -> Self {
         bounds::with_large_stack(|| {
-            let (hooks, collection) = (webhook::all(cluster), cluster.collection());
-            let engines = [
-                validating_policy::load(cluster),
-                kyverno::load(cluster, kyverno),
-                capsule::load(cluster, &hooks),
-                opa::load(cluster),
-                gatekeeper::load(cluster),
-            ];
-            let setting = Router { cluster, hooks: &hooks, collection: &collection };
-            let mut policies: Vec<RegisteredPolicy> =
-                engines.into_iter().flatten().map(|policy| setting.install(policy)).collect();
-            policies.extend(setting.bare_hooks(&policies));
-            policies.extend(setting.gaps());
-            let (policies, discovery) = (policies.into_iter().collect(), Discovery::new(cluster));
+            let hooks = webhook::all(cluster, engines::identify);
             Self {
-                policies,
-                discovery,
+                policies: register_all(Snapshot { cluster, hooks: &hooks, kyverno_version }).into_iter().collect(),
+                discovery: Discovery::new(cluster),
                 hooks,
                 node_classes: Default::default(),
                 is_reference: false,
@@ -68,8 +56,8 @@ impl PolicySet {
                 match engine {
                     _ if &*key.kind == Collection::KIND => format!("Unread {name}"),
                     _ if key.kind.ends_with("WebhookConfiguration") => format!("Webhook {name} of {}", key.name),
-                    Engine::ValidatingAdmissionPolicy if key.name == *name => format!("{engine} {name}"),
-                    Engine::ValidatingAdmissionPolicy => format!("{engine} {name} with the binding {}", key.name),
+                    _ if engines::server(*engine).is_none() && key.name == *name => format!("{engine} {name}"),
+                    _ if engines::server(*engine).is_none() => format!("{engine} {name} with the binding {}", key.name),
                     _ if key.kind.starts_with(&engine.to_string()) => key.to_string(),
                     _ => format!("{engine} {key}"),
                 }
@@ -102,7 +90,7 @@ impl PolicySet {
 
     pub fn along<'a>(&'a self, route: &'a Route) -> impl Iterator<Item = &'a Hook> + Clone {
         let indexes = if let Route::Hooks(indexes) = route { &indexes[..] } else { &[] };
-        indexes.iter().map(|&index| &self.hooks[index])
+        indexes.iter().map(|&index| &*self.hooks[index])
     }
 
     /// Whether every hook of the policy lets requests through while its server is down.
@@ -126,21 +114,18 @@ impl PolicySet {
         lines.extend(unseen.iter().map(|engine| {
             format!("The snapshot does not show the webhooks of {engine}, so a step that its policies refuse is possible, not blocked.")
         }));
-        let engines = self
-            .hooks
-            .iter()
-            .map(|hook| hook.engine)
-            .filter(|engine| matches!(engine, Engine::Kyverno | Engine::Gatekeeper));
-        let idle = engines.filter(|&engine| {
-            !self.policies.rows().any(|policy| {
-                policy.about().engine == engine && &*cluster.objects[policy.about().object].key.group != webhook::GROUP
-            })
-        });
-        lines.extend(idle.collect::<BTreeSet<_>>().iter().map(|engine| {
-            format!(
-                "{engine} has webhooks, but the snapshot has none of its policies, so it counts as refusing nothing."
-            )
-        }));
+        let has_policies = |engine: Engine| {
+            let about = self.policies.rows().map(RegisteredPolicy::about);
+            about
+                .filter(|about| &*cluster.objects[about.object].key.group != webhook::GROUP)
+                .any(|about| about.engine == engine)
+        };
+        for (engine, server) in engines::servers() {
+            let has_hooks = self.hooks.iter().any(|hook| hook.engine == engine);
+            if server.without_policies == WithoutPolicies::AssumedToDenyNothing && has_hooks && !has_policies(engine) {
+                lines.push(format!("{engine} has webhooks, but the snapshot has none of its policies, so it counts as refusing nothing."));
+            }
+        }
         lines
     }
 
@@ -148,9 +133,9 @@ impl PolicySet {
     pub fn concerned(&self, target: &Target) -> Arc<[PolicyId]> {
         let mut known = self.concerned.lock().unwrap_or_else(PoisonError::into_inner);
         known.get(target).cloned().unwrap_or_else(|| {
-            let concerned = self.policies.iter().filter(|&(id, installed)| {
-                installed.policy.watches(target)
-                    && (installed.about().engine != Engine::Webhook || self.reaches(id, target))
+            let concerned = self.policies.iter().filter(|&(id, registered)| {
+                registered.policy.watches(target)
+                    && (registered.about().engine != Engine::Webhook || self.reaches(id, target))
             });
             known.entry(target.clone()).or_insert(concerned.map(|(id, _)| id).collect()).clone()
         })
@@ -167,9 +152,9 @@ impl PolicySet {
     }
 
     /// The policies that could change the outcome of such a request.
-    pub fn watchers(&self, target: &Target) -> impl Iterator<Item = PolicyId> + use<> {
-        let watches = |&id: &PolicyId| self.policies[id].matters() && self.reaches(id, target);
-        self.concerned(target).iter().copied().filter(watches).collect::<Vec<_>>().into_iter()
+    pub fn watchers(&self, target: &Target) -> Vec<PolicyId> {
+        let watches = |id: &PolicyId| self.policies[*id].matters() && self.reaches(*id, target);
+        self.concerned(target).iter().copied().filter(watches).collect()
     }
 
     /// Those of any of the targets, in order.
@@ -179,10 +164,10 @@ impl PolicySet {
 
     /// Notes what the part of the policy may read. Its webhooks' selectors and conditions are part of its matching.
     pub fn reads(&self, policy: PolicyId, part: Part, reads: &mut Reads) {
-        let installed = &self.policies[policy];
+        let registered = &self.policies[policy];
         let follow = || {
             self.hooks(policy).filter(|_| part == Part::Matching).for_each(|hook| hook.reads(reads));
-            installed.policy.reads(part, reads);
+            registered.policy.reads(part, reads);
         };
         bounds::catch_panic(follow).unwrap_or_else(|_| reads.everything());
     }
@@ -227,20 +212,20 @@ impl PolicySet {
 
     /// Each single request that takes the policy out of the way everywhere.
     pub fn removals(&self, rbac: Rbac<'_>, policy: PolicyId) -> Vec<Removal> {
-        let installed = &self.policies[policy];
-        let mut removals = bounds::catch_panic(|| installed.policy.removals(rbac)).unwrap_or_default();
-        let refusing = if self.along(&installed.validating).next().is_some() {
-            &installed.validating
+        let registered = &self.policies[policy];
+        let mut removals = bounds::catch_panic(|| registered.policy.removals(rbac)).unwrap_or_default();
+        let denying = if self.along(&registered.validating).next().is_some() {
+            &registered.validating
         } else {
-            &installed.mutating
+            &registered.mutating
         };
-        let mut configurations: Vec<&Hook> = self.along(refusing).collect();
+        let mut configurations: Vec<&Hook> = self.along(denying).collect();
         configurations.dedup_by_key(|hook| hook.configuration);
         for hook in &configurations {
-            let doubt = match hook.engine {
-                Engine::Kyverno => Some("Kyverno writes its webhook configuration again at once, so this is a race"),
-                _ => (configurations.len() > 1).then_some("another webhook configuration may send the request too"),
-            };
+            let is_restored = engines::server(hook.engine).and_then(|server| server.restores_its_hooks);
+            let has_others =
+                (configurations.len() > 1).then_some("another webhook configuration may send the request too");
+            let doubt = is_restored.or(has_others);
             let key = &rbac.cluster.objects[hook.configuration].key;
             let emptied = Change::Edit(hook.configuration, serde_json::json!({"webhooks": null}));
             let changes = [(Change::Delete(hook.configuration), "Delete"), (emptied, "Empty")];

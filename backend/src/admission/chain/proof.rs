@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use super::evaluator::Evaluator;
 use super::route::Route;
-use super::webhook::Phase;
 use crate::admission::cache::reads::Digest;
 use crate::admission::guard::PolicyId;
 use crate::admission::partial::{Field, Formula, Partial, PartialRequest, split_skeleton};
 use crate::admission::request::admission_request::AdmissionRequest;
+use crate::admission::webhook::Phase;
 
 /// How a policy stands in a request's way.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,10 +1,10 @@
 //! Guards whose verdicts the snapshot does not show: a webhook of an unknown server, and whatever lies in a gap.
 
 use crate::admission::cache::reads::Reads;
-use crate::admission::chain::webhook;
-use crate::admission::chain::webhook::{Hook, Phase};
 use crate::admission::policy::{Applies, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus};
 use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target};
+use crate::admission::webhook;
+use crate::admission::webhook::{Hook, Phase};
 use crate::authz::Rbac;
 use crate::model::{Gap, ObjectId};
 

@@ -204,10 +204,6 @@ impl List {
         self.any(|value| value.equals(wanted))
     }
 
-    pub fn filter(&self, mut test: impl FnMut(&Partial) -> Formula) -> Self {
-        self.flat_map(|value| Self::of([value.clone()]).only_if(&test(value)))
-    }
-
     pub fn map(&self, mut operation: impl FnMut(&Partial) -> Partial) -> Self {
         self.flat_map(|value| Self::of([operation(value)]))
     }

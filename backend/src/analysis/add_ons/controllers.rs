@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use super::AddOnReason;
 use super::installations::Installations;
-use crate::admission::chain::webhook::image_name;
+use crate::admission::webhook::image_name;
 use crate::authz::{is_built_in_group, is_unlimited, rules_of_roles};
 use crate::model::{Cluster, Identity, IdentityId, Role, RoleId, Rule, Table};
 

@@ -8,15 +8,25 @@ mod users;
 
 use std::sync::Arc;
 
-use crate::admission::chain::webhook::Hook;
+use super::descriptor::{Descriptor, Server};
 use crate::admission::policy::{Engine, Policy};
+use crate::admission::webhook::Hook;
 use crate::model::Cluster;
 use node_metadata::NodeMetadata;
-pub use resources::GROUP;
+use resources::GROUP;
 use tenant::TenantLimits;
 use users::Users;
 
-pub fn load(cluster: &Cluster, hooks: &[Hook]) -> Vec<Box<dyn Policy>> {
+pub static DESCRIPTOR: Descriptor = Descriptor {
+    engine: Engine::Capsule,
+    load: |snapshot| load(snapshot.cluster, snapshot.hooks),
+    server: Some(Server {
+        guards_node_status: true,
+        ..Server::new(GROUP, &["projectcapsule.dev", "capsule.clastix.io"], &["capsule"])
+    }),
+};
+
+pub fn load(cluster: &Cluster, hooks: &[Arc<Hook>]) -> Vec<Box<dyn Policy>> {
     let servers = hooks.iter().filter(|hook| hook.engine == Engine::Capsule).flat_map(|hook| &hook.servers);
     let servers = servers.map(|&server| &cluster.workloads[server]);
     let mut arguments =

@@ -2,10 +2,10 @@
 
 use super::matcher::{any_matches, any_matches_namespace_if};
 use crate::admission::cache::reads::Reads;
-use crate::admission::chain::webhook::Hook;
 use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::{Applies, Engine, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus};
 use crate::admission::request::admission_request::{AdmissionRequest, Target};
+use crate::admission::webhook::Hook;
 use crate::authz::Rbac;
 use crate::model::Cluster;
 

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::matcher::{any_matches, any_matches_namespace_if, reads_namespace};
 use crate::admission::cache::reads::{Breadth, Flow, Reads, Source};
-use crate::admission::chain::webhook::image_name;
 use crate::admission::lang::rego::Data;
 use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::request::admission_request::{AdmissionRequest, GroupVersionKind, UserInfo};
+use crate::admission::webhook::image_name;
 use crate::model::{Cluster, ObjectId};
 use crate::redact::Selection;
 

@@ -14,6 +14,7 @@ mod exemptions;
 mod filters;
 #[cfg(test)]
 mod fixtures;
+mod hooks;
 mod images;
 mod installation;
 mod kinds;
@@ -38,6 +39,8 @@ mod validation;
 
 use std::sync::Arc;
 
+use super::descriptor::{Descriptor, Server, WithoutPolicies};
+use crate::admission::policy::Engine;
 use crate::admission::policy::Policy;
 use crate::model::Cluster;
 use api::{CEL_GROUP, GROUP};
@@ -45,6 +48,18 @@ use cel_policy::{CelPolicy, Purpose};
 use cluster_policy::ClusterPolicy;
 use exception::Exception;
 use installation::Installation;
+
+pub static DESCRIPTOR: Descriptor = Descriptor {
+    engine: Engine::Kyverno,
+    load: |snapshot| load(snapshot.cluster, snapshot.kyverno_version),
+    server: Some(Server {
+        reads_config_maps: true,
+        without_policies: WithoutPolicies::AssumedToDenyNothing,
+        restores_its_hooks: Some("Kyverno writes its webhook configuration again at once, so this is a race"),
+        narrow_hooks: hooks::narrow,
+        ..Server::new("kyverno.io", &["kyverno.svc"], &["kyverno"])
+    }),
+};
 
 /// The kinds with a purpose are written in CEL. The others have rules.
 const KINDS: [(&str, Option<Purpose>); 8] = [

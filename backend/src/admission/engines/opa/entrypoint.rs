@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::server::Server;
 use super::{patch_override, removals};
 use crate::admission::cache::reads::{Flow, Keys, Reads};
-use crate::admission::chain::webhook::{Hook, Phase};
 use crate::admission::exemption_hints;
 use crate::admission::lang::rego;
 use crate::admission::lang::rego::{OnConflict, Program, Property, Question};
@@ -18,6 +17,7 @@ use crate::admission::policy::{
     Applies, Defect, DefectKind, Engine, Exemption, Mutation, Part, Policy, PolicyMeta, Removal, RuleResult, RuleStatus,
 };
 use crate::admission::request::admission_request::{AdmissionRequest, Target};
+use crate::admission::webhook::{Hook, Phase};
 use crate::authz::Rbac;
 use crate::model::Cluster;
 

@@ -12,19 +12,34 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::admission::chain::webhook::{self, Hook};
+use super::descriptor::{self, Descriptor, Snapshot, WithoutPolicies};
 use crate::admission::policy::{Engine, Policy};
+use crate::admission::webhook::Hook;
 use crate::model::{Cluster, Kind, Labels, Selector};
-use crate::redact::{self, Lookup, Selection};
+use crate::redact;
+use crate::redact::{Lookup, Selection};
 use entrypoint::Entrypoint;
 use server::Server;
 
-pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
-    entrypoints(cluster).into_iter().map(|entrypoint| Box::new(entrypoint) as Box<dyn Policy>).collect()
+pub static DESCRIPTOR: Descriptor = Descriptor {
+    engine: Engine::Opa,
+    load,
+    server: Some(descriptor::Server {
+        reads_config_maps: true,
+        without_policies: WithoutPolicies::VerdictsAreUnknown,
+        answers_once: true,
+        policy_sources: config_maps,
+        respond,
+        ..descriptor::Server::new("openpolicyagent.org", &["openpolicyagent.org"], &["opa", "kube-mgmt"])
+    }),
+};
+
+fn load(snapshot: Snapshot<'_>) -> Vec<Box<dyn Policy>> {
+    entrypoints(snapshot).into_iter().map(|entrypoint| Box::new(entrypoint) as Box<dyn Policy>).collect()
 }
 
 /// The ConfigMaps that each kube-mgmt loads, whose labels its flags may change.
-pub fn config_maps(cluster: &Cluster) -> Vec<Lookup> {
+fn config_maps(cluster: &Cluster) -> Vec<Lookup> {
     let lookup = |label| {
         let config_maps = Selection::new(|key| key.typed_kind() == Some(Kind::ConfigMap));
         let objects = config_maps.labelled(Selector::of(Labels::from([label])));
@@ -35,14 +50,14 @@ pub fn config_maps(cluster: &Cluster) -> Vec<Lookup> {
 
 /// What the snapshot's OPA answers to a whole AdmissionReview, if it has just one answer. The error is why that is
 /// unknown.
-pub fn respond(cluster: &Cluster, review: &Value) -> Option<Result<Value, String>> {
-    let [entrypoint] = entrypoints(cluster).try_into().ok()?;
+fn respond(snapshot: Snapshot<'_>, review: &Value) -> Option<Result<Value, String>> {
+    let [entrypoint] = entrypoints(snapshot).try_into().ok()?;
     Some(Entrypoint::answer(&entrypoint, review.clone()))
 }
 
-fn entrypoints(cluster: &Cluster) -> Vec<Entrypoint> {
-    let hooks = webhook::all(cluster).into_iter().filter(|hook| hook.engine == Engine::Opa);
-    let hooks: Vec<Arc<Hook>> = hooks.map(Arc::new).collect();
+fn entrypoints(Snapshot { cluster, hooks, .. }: Snapshot<'_>) -> Vec<Entrypoint> {
+    let hooks = hooks.iter().filter(|hook| hook.engine == Engine::Opa);
+    let hooks: Vec<Arc<Hook>> = hooks.cloned().collect();
     let is_running = hooks.iter().any(|hook| !hook.servers.is_empty());
     let mut entrypoints = Vec::new();
     for server in server::all(cluster, is_running).into_iter().map(Arc::new) {

@@ -5,10 +5,10 @@ use std::cell::LazyCell;
 use serde_json::{Value, json};
 
 use crate::admission::cache::reads::{Breadth, Source};
-use crate::admission::chain::webhook::Hook;
 use crate::admission::lang::rego::{Data, Module, Program};
 use crate::admission::policy::{Defect, DefectKind};
 use crate::admission::request::discovery::{Discovery, plural_of};
+use crate::admission::webhook::Hook;
 use crate::authz::Resource;
 use crate::model::{Cluster, ObjectId, WorkloadId, flag_values, group_of};
 use crate::redact::{OPA_LABELS, OPA_STATUSES, Selection};

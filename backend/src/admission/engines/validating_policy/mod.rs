@@ -7,8 +7,13 @@ mod scope;
 mod tests;
 mod validating;
 
+use super::descriptor::Descriptor;
+use crate::admission::policy::Engine;
 use crate::admission::policy::Policy;
 use crate::model::Cluster;
+
+pub static DESCRIPTOR: Descriptor =
+    Descriptor { engine: Engine::ValidatingAdmissionPolicy, load: |snapshot| load(snapshot.cluster), server: None };
 
 pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
     let mut policies = mutating::load(cluster);

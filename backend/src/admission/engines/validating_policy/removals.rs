@@ -4,11 +4,11 @@ use std::cell::LazyCell;
 
 use serde_json::{Value, json};
 
-use crate::admission::chain::webhook::GROUP;
 use crate::admission::lang::cel::Parameters;
 use crate::admission::policy::{Change, Removal};
 use crate::admission::request::admission_request::Operation;
 use crate::admission::request::discovery::Discovery;
+use crate::admission::webhook::GROUP;
 use crate::authz::Resource;
 use crate::model::{Cluster, ObjectId};
 use crate::redact;

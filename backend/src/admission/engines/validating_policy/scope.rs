@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::admission::cache::reads::Reads;
-use crate::admission::chain::webhook::GROUP;
 use crate::admission::partial::{Formula, PartialRequest};
 use crate::admission::policy::{Applies, Exemption};
 use crate::admission::request::admission_request::{AdmissionRequest, Target};
 use crate::admission::request::matching::Matching;
+use crate::admission::webhook::GROUP;
 use crate::model::{Cluster, ObjectId, drop_nulls};
 
 /// The API server sends these to no policy, so that a policy can never lock itself in or stop authentication.

@@ -22,7 +22,6 @@ mod value;
 
 pub use outcome::Outcome;
 pub use parameters::Parameters;
-pub use partial::Truth;
 #[cfg(test)]
 pub use partial::fixtures;
 pub use re2::{go_regex, is_match};

@@ -68,6 +68,7 @@ pub fn steps(offers: &mut Offers<'_>) {
             let fitting_nodes = victims.sets[victims.fits[victim.placement].as_is].len();
             let doubt = (!fills_its_nodes(workload, fitting_nodes)).then_some("the scheduler must choose this node");
             let offer = offers.offer(&UNPLACED, &[held]).about(StepTargets::workload(cluster, victim.id));
+            let offer = offer.depends_on(victims.fits[victim.placement].placement.doubt());
             offer.depends_on(doubt).gives_all(credentials_of(cluster, workload));
         }
     }

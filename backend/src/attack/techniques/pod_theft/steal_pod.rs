@@ -62,6 +62,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         let mut offer = |variant, needs: &[Option<_>], doubt| {
             if let Some(needs) = needs.iter().copied().collect::<Option<Vec<_>>>() {
                 let offer = offers.offer(variant, &needs).about(StepTargets::workload(cluster, victim.id));
+                let offer = offer.depends_on(victims.fits[victim.placement].placement.doubt());
                 offer.depends_on(doubt).depends_on(own_doubt(workload)).gives_all(credentials_of.iter().copied());
             }
         };

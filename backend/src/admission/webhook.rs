@@ -1,14 +1,16 @@
 //! Webhook configurations: which requests each hook is sent, and which engine answers it.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::admission::cache::reads::Reads;
-use crate::admission::lang::cel::Conditions;
-use crate::admission::partial::{Formula, PartialRequest};
-use crate::admission::policy::Engine;
-use crate::admission::request::admission_request::{AdmissionRequest, Target};
-use crate::admission::request::matching::Matching;
+use super::cache::reads::Reads;
+use super::lang::cel::Conditions;
+use super::partial::{Formula, PartialRequest};
+use super::policy::Engine;
+use super::request::admission_request::{AdmissionRequest, Target};
+use super::request::matching::Matching;
 use crate::authz::{Rbac, Resource};
 use crate::model::{Cluster, Kind, Labels, ObjectId, Selector, WorkloadId, drop_nulls};
 
@@ -36,13 +38,8 @@ impl Phase {
     }
 }
 
-/// Each engine's domain, with which its hooks' names end, and the names of its server's image.
-const MARKS: [(Engine, &[&str], &[&str]); 4] = [
-    (Engine::Kyverno, &["kyverno.svc"], &["kyverno"]),
-    (Engine::Capsule, &["projectcapsule.dev", "capsule.clastix.io"], &["capsule"]),
-    (Engine::Gatekeeper, &["gatekeeper.sh"], &["gatekeeper"]),
-    (Engine::Opa, &["openpolicyagent.org"], &["opa", "kube-mgmt"]),
-];
+/// Says which engine answers a hook, from the hook's name and the names of its servers' images.
+pub type Identify = fn(&str, &[&str]) -> Engine;
 
 pub struct Hook {
     pub configuration: ObjectId,
@@ -69,31 +66,31 @@ pub enum Delivery {
     Withheld(String),
 }
 
-pub fn all(cluster: &Cluster) -> Vec<Hook> {
+pub fn all(cluster: &Cluster, identify: Identify) -> Vec<Arc<Hook>> {
     let mut hooks = Vec::new();
     for phase in [Phase::Mutating, Phase::Validating] {
         for (id, object) in cluster.all(GROUP, phase.kind()) {
             let mut configuration = object.to_value();
             drop_nulls(&mut configuration);
             let listed = configuration["webhooks"].as_array().into_iter().flatten();
-            hooks.extend(listed.map(|hook| Hook::new(cluster, id, phase, hook)));
+            hooks.extend(listed.map(|hook| Arc::new(Hook::new(cluster, id, phase, hook, identify))));
         }
     }
     hooks
 }
 
 impl Hook {
-    fn new(cluster: &Cluster, configuration: ObjectId, phase: Phase, hook: &Value) -> Self {
+    fn new(cluster: &Cluster, configuration: ObjectId, phase: Phase, hook: &Value, identify: Identify) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let (name, client) = (text(&hook["name"]), &hook["clientConfig"]);
         let address = &client["service"];
         let service = cluster.find(Kind::Service, &text(&address["namespace"]), &text(&address["name"]));
-        let servers = service.map(|service| behind(cluster, service)).unwrap_or_default();
+        let servers = service.map(|service| workloads_behind(cluster, service)).unwrap_or_default();
         let by_url = url::Url::parse(&text(&client["url"])).map(|url| url.path().to_owned());
         Self {
             configuration,
             phase,
-            engine: engine(cluster, &name, &servers),
+            engine: identify(&name, &image_names(cluster, &servers)),
             name,
             path: by_url.unwrap_or_else(|_| text(&address["path"])),
             fails_open: hook["failurePolicy"] == "Ignore",
@@ -125,24 +122,24 @@ impl Hook {
         self.matching.matches_if(request).and(if self.fails_open { conditions.is_true } else { !conditions.is_false })
     }
 
-    pub fn delivery(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Delivery {
+    pub fn delivery(&self, rbac: Rbac<'_>, request: &AdmissionRequest) -> Delivery {
         let withheld =
             |reason: &str| Delivery::Withheld(format!("the webhook `{}` is not sent it: {reason}", self.name));
-        if !self.covers(&review.target) {
+        if !self.covers(&request.target) {
             return withheld("its rules do not cover the request");
         }
-        match (self.matching.mismatch(review), || self.conditions.unmet(rbac, review)) {
-            (Some(reason), _) => withheld(reason),
-            (None, unmet) => match unmet() {
-                Ok(None) => Delivery::Sent,
-                Ok(Some(condition)) => withheld(&format!("its match condition `{condition}` is false")),
-                Err(cause) => Delivery::Unknown(format!("the webhook `{}` may not be sent it: {cause}", self.name)),
-            },
+        if let Some(reason) = self.matching.mismatch(request) {
+            return withheld(reason);
+        }
+        match self.conditions.unmet(rbac, request) {
+            Ok(None) => Delivery::Sent,
+            Ok(Some(condition)) => withheld(&format!("its match condition `{condition}` is false")),
+            Err(cause) => Delivery::Unknown(format!("the webhook `{}` may not be sent it: {cause}", self.name)),
         }
     }
 }
 
-fn behind(cluster: &Cluster, service: ObjectId) -> Vec<WorkloadId> {
+fn workloads_behind(cluster: &Cluster, service: ObjectId) -> Vec<WorkloadId> {
     let service = &cluster.objects[service];
     let labels = Labels::deserialize(&service.to_value()["spec"]["selector"]).ok().filter(|labels| !labels.is_empty());
     let (Some(labels), Some(namespace)) = (labels, cluster.namespace(&service.key.namespace)) else {
@@ -152,12 +149,9 @@ fn behind(cluster: &Cluster, service: ObjectId) -> Vec<WorkloadId> {
     workloads.filter(|&workload| selector.matches(&cluster.workloads[workload].labels)).collect()
 }
 
-fn engine(cluster: &Cluster, name: &str, servers: &[WorkloadId]) -> Engine {
+fn image_names<'a>(cluster: &'a Cluster, servers: &[WorkloadId]) -> Vec<&'a str> {
     let containers = servers.iter().flat_map(|&server| &cluster.workloads[server].spec.containers);
-    let images: Vec<&str> = containers.map(|container| image_name(&container.image)).collect();
-    let by_name = MARKS.iter().find(|(_, domains, _)| domains.iter().any(|domain| name.contains(domain)));
-    let by_image = || MARKS.iter().find(|(.., names)| names.iter().any(|name| images.contains(name)));
-    by_name.or_else(by_image).map_or(Engine::Webhook, |(engine, ..)| *engine)
+    containers.map(|container| image_name(&container.image)).collect()
 }
 
 /// `kyverno` for `reg.example/kyverno/kyverno:v1@sha256:…`.
