@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::blast::BlastRadius;
+use super::foothold_kind::{Classifier, FootholdKind};
 use super::reach::Reach;
-use super::standing::{Classifier, FootholdKind};
 use super::{Subject, reach};
 use crate::attack::{Fact, Status, StepTargets, Variant};
 use crate::authz::Rbac;
@@ -37,7 +37,7 @@ impl Row {
 pub struct Class {
     /// The foothold whose path represents the class.
     pub example: Subject,
-    pub outline: RawPath,
+    pub path: RawPath,
     /// Indexes `Exposure::causes`.
     pub cause: usize,
 }
@@ -115,7 +115,7 @@ impl Exposure {
             for RankedFoothold { subject, foothold_kind, path, blast, .. } in members {
                 let class = classes.entry((cause, discriminant(&subject), signature(rbac.cluster, subject, &path)));
                 rows.push(Row { subject, status: path.status, foothold_kind, class: class.index(), blast });
-                class.or_insert(Class { example: subject, outline: path, cause });
+                class.or_insert(Class { example: subject, path, cause });
             }
         }
         let by_subject = rows.iter().enumerate().map(|(index, row)| (row.subject, index)).collect();
@@ -133,7 +133,7 @@ impl Exposure {
 
     /// The example path of the foothold's class.
     pub fn path_of(&self, row: &Row) -> &RawPath {
-        &self.classes[row.class].outline
+        &self.classes[row.class].path
     }
 
     pub fn cause_of(&self, row: &Row) -> &Cause {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::standing::Classifier;
+use super::foothold_kind::Classifier;
 use super::{Exposure, FootholdKind, Subject};
 use crate::admission::Guard;
 use crate::admission::policy::{Defect, Engine};
@@ -101,7 +101,7 @@ impl Reporter<'_> {
     }
 
     fn add_footholds(&self, reports: &mut Reports, exposure: &Exposure) {
-        let guards_by_class: Vec<_> = exposure.classes.iter().map(|class| self.guards_on(&class.outline)).collect();
+        let guards_by_class: Vec<_> = exposure.classes.iter().map(|class| self.guards_on(&class.path)).collect();
         for row in exposure.rows.iter().filter(|row| row.foothold_kind != FootholdKind::Expected) {
             for (&guard, &status) in &guards_by_class[row.class] {
                 let report = reports.entry(guard).or_insert_with(|| self.empty_report(guard));

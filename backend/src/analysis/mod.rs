@@ -12,6 +12,7 @@ pub mod explore;
 mod exposure;
 mod findings;
 pub mod fix;
+mod foothold_kind;
 pub mod guards;
 mod nodes;
 #[cfg(test)]
@@ -23,7 +24,6 @@ mod recent;
 pub mod review;
 pub mod risk;
 mod settings;
-mod standing;
 mod subject;
 
 use std::sync::OnceLock;
@@ -43,6 +43,8 @@ pub use blast::BlastRadius;
 use explore::{Matrix, NameIndex, SourcesQuery, Tree};
 pub use exposure::{Cause, Exposure, Row};
 pub use findings::{Finding, FindingDetails, identities_on_node};
+use foothold_kind::Classifier;
+pub use foothold_kind::FootholdKind;
 use guards::GuardReport;
 pub use nodes::{NodeRisk, admins_on};
 use provenance::Provenance;
@@ -50,8 +52,6 @@ pub use query::UnknownName;
 use recent::RecentResults;
 use risk::{FindingPrerequisites, PathPrerequisites};
 pub use settings::{KyvernoVersion, Settings};
-use standing::Classifier;
-pub use standing::FootholdKind;
 pub use subject::Subject;
 
 /// Raised whenever a change can alter a result, so that stored results are derived again.
@@ -140,7 +140,7 @@ impl Analysis {
         self.cache.exposure.get_or_init(|| info_span!("exposure").in_scope(search))
     }
 
-    pub fn standing(&self, subject: Subject) -> FootholdKind {
+    pub fn foothold_kind(&self, subject: Subject) -> FootholdKind {
         self.classifier().of(&self.cluster, subject)
     }
 
@@ -221,10 +221,10 @@ impl Analysis {
     /// One example path for each class of exposed footholds.
     pub fn class_paths(&self) -> impl Iterator<Item = Path> {
         self.exposure().classes.chunks(PATHS_AT_ONCE).flat_map(|classes| {
-            let raw_paths: Vec<_> = classes.iter().map(|class| &class.outline).collect();
+            let raw_paths: Vec<_> = classes.iter().map(|class| &class.path).collect();
             classes.iter().zip(RawPath::render_steps(&raw_paths, self.renderer())).map(|(class, steps)| {
                 let from = vec![class.example.name(&self.cluster)];
-                class.outline.with_steps(from, Name::ClusterAdmin, steps)
+                class.path.with_steps(from, Name::ClusterAdmin, steps)
             })
         })
     }

@@ -54,7 +54,7 @@ impl Fix {
         }
         let acceptances = accepted.read_files()?;
         let stored = source.stored().map(|(database, name)| (database.to_owned(), name.to_owned()));
-        let analysis = source.survey().await?;
+        let analysis = source.analyse_all_footholds().await?;
         let register = accepted.register(acceptances, stored, &analysis.cluster).await?;
         // `--admin` is among the analysis's settings.
         let request = FixRequest { from, to, pins, admins: Vec::new(), change_add_ons, possible };

@@ -146,7 +146,7 @@ impl Source {
     }
 
     /// With the search from every foothold done too.
-    pub async fn survey(self) -> Result<Analysis, CliError> {
+    pub async fn analyse_all_footholds(self) -> Result<Analysis, CliError> {
         let analysis = self.analyse().await?;
         let _bar = console::spinner("searching");
         analysis.exposure();

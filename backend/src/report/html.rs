@@ -62,7 +62,7 @@ impl<'a> Report<'a> {
                 (Source::Path(row), None) => {
                     let class = &analysis.exposure().classes[row.class];
                     let from = vec![class.example.name(&analysis.cluster)];
-                    let path = class.outline.render(analysis.renderer(), from, Name::ClusterAdmin);
+                    let path = class.path.render(analysis.renderer(), from, Name::ClusterAdmin);
                     causes.push(CauseCard { title, footholds: vec![subjects], path });
                 }
             }

@@ -131,7 +131,7 @@ impl Card {
             foothold: Entity::subject(cluster, rows[0].subject),
             workload,
             exposed_by,
-            techniques: exposure.classes[rows[0].class].outline.techniques().into_iter().map(String::from).collect(),
+            techniques: exposure.classes[rows[0].class].path.techniques().into_iter().map(String::from).collect(),
             nodes: count(&|subject| matches!(subject, Subject::Node(_))),
             workloads: count(&|subject| matches!(subject, Subject::Pod(_))),
             // A kubelet's own row repeats its node's.

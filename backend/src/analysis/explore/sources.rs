@@ -106,7 +106,7 @@ impl Analysis {
                 Some((branch, index)) => (Some(branch), &steps[..=index]),
                 None => (None, &steps[..]),
             };
-            let foothold_kind = self.standing(subject);
+            let foothold_kind = self.foothold_kind(subject);
             let rank = Rank {
                 is_expected: foothold_kind == FootholdKind::Expected,
                 goes_through_admin: admin_step.is_some(),

@@ -37,3 +37,9 @@ pub use plan::{
 };
 pub use proposal::Proposal;
 pub use request::FixRequest;
+
+#[cfg(test)]
+pub(super) use {
+    problem::{Foothold, Problem, ProblemSpec},
+    reachability::BatchReachability,
+};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::standing::Classifier;
+use crate::analysis::foothold_kind::Classifier;
 use crate::analysis::{FootholdKind, Settings, Subject};
 use crate::attack::{Fact, FactId};
 use crate::authz::Rbac;

@@ -121,7 +121,7 @@ impl Analysis {
             traits: Traits { through: other_identities(actors, &name), role: stable_id::role(cluster, subject) },
             subject: name,
             severity,
-            foothold_kind: self.standing(subject),
+            foothold_kind: self.foothold_kind(subject),
             status,
             rests_on: self.prerequisites(source).to_vec(),
             has_all_prerequisites: true,

@@ -44,7 +44,7 @@ impl Scan {
     pub async fn run(self) -> Result<Outcome, CliError> {
         let acceptances = self.gate.accepted.read_files()?;
         let stored = self.source.stored().map(|(database, name)| (database.to_owned(), name.to_owned()));
-        let analysis = self.source.survey().await?;
+        let analysis = self.source.analyse_all_footholds().await?;
         let register = self.gate.accepted.register(acceptances, stored, &analysis.cluster).await?;
         let baseline = match &self.baseline {
             Some(path) => Some(read_baseline(path, &analysis.settings).await?),

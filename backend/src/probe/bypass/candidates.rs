@@ -1,6 +1,7 @@
 //! Generates the next options to try, from the verdicts on the last.
 
 use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 
 use super::namespace_names::NamespaceNames;
 use super::namespace_templates::NamespaceTemplates;
@@ -23,6 +24,10 @@ const MAX_ACCOUNTS: usize = 8;
 /// How many of the first exemption sets are also tried together with each change to the pod.
 const MAX_COMBINED: usize = 2;
 
+const LIMITS_AND_PROBES: [&str; 5] =
+    ["resources", "livenessProbe", "readinessProbe", "readOnlyRootFilesystem", "imagePullPolicy"];
+const SCHEDULING: [&str; 4] = ["nodeName", "nodeSelector", "affinity", "tolerations"];
+
 pub struct Candidates<'c, 'a> {
     pub dry_run: &'c DryRun<'a>,
     pub solutions: &'c Solutions,
@@ -30,6 +35,8 @@ pub struct Candidates<'c, 'a> {
     pub templates: &'c NamespaceTemplates,
     pub context: &'c StepContext<'c>,
     pub last: &'c Attempt,
+    /// The exemption sets that did not help an earlier form of the attack. Only the first few are tried again.
+    pub unhelpful: &'c FxHashSet<ExemptionSet>,
 }
 
 impl Candidates<'_, '_> {
@@ -63,7 +70,9 @@ impl Candidates<'_, '_> {
 
     /// A policy with one verdict for all its rules shows no progress until all are met, so some changes go together.
     fn combined(&self, pods: Vec<RequestOptions>) -> Vec<RequestOptions> {
-        let sets = self.exemption_sets();
+        let sets = self.exemption_sets().into_iter().enumerate();
+        let sets = sets.filter(|(index, set)| *index < MAX_COMBINED || !self.unhelpful.contains(set));
+        let sets: Vec<ExemptionSet> = sets.map(|(_, set)| set).collect();
         let mut all: IndexSet<RequestOptions> = pods.iter().cloned().collect();
         all.extend(sets.iter().map(|set| self.last.outcome.options.with(set.clone())));
         for set in sets.iter().take(MAX_COMBINED) {
@@ -84,8 +93,12 @@ impl Candidates<'_, '_> {
         if !self.last.shape.creates_a_pod || !self.last.has_unproved_failure() {
             return Vec::new();
         }
-        let mut pods = vec![pod.clone(), RequestOptions { with_limits_and_probes: true, ..pod.clone() }];
-        if self.conditions().any(may_depend_on_scheduling) {
+        let mut bases = vec![pod.clone()];
+        if self.may_depend_on(&LIMITS_AND_PROBES) {
+            bases.push(RequestOptions { with_limits_and_probes: true, ..pod.clone() });
+        }
+        let mut pods = bases[1..].to_vec();
+        if self.may_depend_on(&SCHEDULING) {
             let ways = [
                 (pod.node_targeting, true),
                 (NodeTargeting::Affinity, false),
@@ -94,10 +107,20 @@ impl Candidates<'_, '_> {
                 (NodeTargeting::Selector, true),
             ];
             for (node_targeting, no_tolerations) in ways {
-                pods.extend([0, 1].map(|base| RequestOptions { node_targeting, no_tolerations, ..pods[base].clone() }));
+                pods.extend(bases.iter().map(|base| RequestOptions { node_targeting, no_tolerations, ..base.clone() }));
             }
         }
-        pods.split_off(1)
+        pods
+    }
+
+    /// Whether a condition is about one of the fields, or has a part that is not followed.
+    fn may_depend_on(&self, fields: &[&str]) -> bool {
+        let is_one = |segment: &Segment| matches!(segment, Segment::Key(key) if fields.contains(&&**key));
+        self.conditions().flat_map(Formula::literals).any(|(atom, _)| match (atom, atom.cause()) {
+            (Atom::Unknown(_), _) => true,
+            (_, Cause::Field(field)) => field.path().iter().any(is_one),
+            (_, Cause::Other(_)) => false,
+        })
     }
 
     fn exemption_sets(&self) -> IndexSet<ExemptionSet> {
@@ -134,12 +157,15 @@ impl Candidates<'_, '_> {
     fn suggested(&self) -> Vec<Exemption> {
         let chain = &self.dry_run.chain;
         let mut suggested = Vec::new();
+        let creates_a_namespace = self.last.shape.creates_a_namespace;
+        if !creates_a_namespace && !self.may_depend_on(&[]) {
+            return suggested;
+        }
         let mut denials: Vec<_> = self.last.admission.denials.iter().collect();
         denials.sort_by_key(|denial| denial.guard);
         for denial in denials.into_iter().filter(|denial| self.last.outcome.unknown.contains(&denial.guard)) {
             let Some(policy) = denial.guard.policy() else { continue };
             let own = chain.exemptions(policy, &denial.request);
-            let creates_a_namespace = self.last.shape.creates_a_namespace;
             let can_be_set = |own: &&Exemption| {
                 is_valid(own) && (creates_a_namespace || !matches!(own, Exemption::NamespaceLabels(_)))
             };
@@ -187,14 +213,6 @@ impl Candidates<'_, '_> {
         };
         set.iter().filter(is_usable).cloned().collect()
     }
-}
-
-fn may_depend_on_scheduling(condition: &Formula) -> bool {
-    let is_about_scheduling = |segment: &Segment| matches!(segment, Segment::Key(key) if ["nodeName", "nodeSelector", "affinity", "tolerations"].contains(&&**key));
-    condition.literals().iter().any(|(atom, _)| match (atom, atom.cause()) {
-        (Atom::Unknown(_), _) | (_, Cause::Other(_)) => true,
-        (_, Cause::Field(field)) => field.path().iter().any(is_about_scheduling),
-    })
 }
 
 /// The image without its tag and digest.

@@ -1,7 +1,7 @@
 //! What a new pod takes from the cluster, and how each guard's read set sees that.
 //!
 //! The requests that create a pod are made of these parts alone, of their options, and of what is the same in every
-//! namespace. A technique that puts anything else into a pod needs a part here; a debug build checks that none is missing.
+//! namespace. A technique that puts anything else into a pod needs a part here; the property tests check that none is missing.
 
 use std::cell::{OnceCell, RefCell};
 use std::hash::{Hash, Hasher};

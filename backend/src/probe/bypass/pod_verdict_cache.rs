@@ -52,6 +52,7 @@ pub enum Lookup {
     All(RequestShape, AdmissionResult),
 }
 
+#[cfg(test)]
 impl Lookup {
     /// Whether the requests, once they are built, get these verdicts.
     pub fn agrees_with(&self, run: impl FnOnce() -> Option<DryRunResult>) -> bool {

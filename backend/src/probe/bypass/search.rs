@@ -13,7 +13,7 @@ use super::fingerprints::KeyPart;
 use super::namespace_names::NamespaceNames;
 use super::namespace_templates::NamespaceTemplates;
 use super::pod_verdict_cache::{CacheKey, Lookup, PodVerdictCache, rewrites_a_controller};
-use super::solutions::Solutions;
+use super::solutions::{ExemptionSet, Solutions};
 use crate::admission::cache::reads::Digest;
 use crate::admission::{AdmissionResult, Chain};
 use crate::attack::request_options::{RequestOptions, SubjectKind};
@@ -44,6 +44,7 @@ struct StepSearch<'s, 'a> {
     variant: &'static Variant,
     /// Absent unless the step creates a pod, and verdicts are cached.
     step_key: Option<CacheKey>,
+    unhelpful: RefCell<FxHashSet<ExemptionSet>>,
 }
 
 /// Whether a search copies the namespace's workloads.
@@ -67,7 +68,8 @@ impl<'a> BypassSearch<'a> {
 
     /// How the step fares with exactly the context's options.
     pub fn attempt(&self, context: &StepContext<'_>, variant: &'static Variant) -> Option<Attempt> {
-        StepSearch { shared: self, context, variant, step_key: None }.attempt(context.options.clone())
+        StepSearch { shared: self, context, variant, step_key: None, unhelpful: RefCell::default() }
+            .attempt(context.options.clone())
     }
 
     /// The best attempts from the context's options on. For each form of the attack, one of them has no more proved
@@ -76,7 +78,7 @@ impl<'a> BypassSearch<'a> {
         let chain = &self.dry_run.chain;
         let is_cached = creates_a_pod && !chain.policies.is_reference;
         let step_key = if is_cached { self.pod_verdicts.step_key(chain, context, variant) } else { None };
-        let search = StepSearch { shared: self, context, variant, step_key };
+        let search = StepSearch { shared: self, context, variant, step_key, unhelpful: RefCell::default() };
         let Some(plain) = search.attempt(context.options.clone()) else { return Vec::new() };
         if !plain.outcome.meets_a_policy() || variant.respawns {
             return vec![plain];
@@ -131,6 +133,7 @@ impl<'a> StepSearch<'_, 'a> {
 
     fn each_form(&self, start: RequestOptions) -> Vec<Attempt> {
         let mut found: Vec<Attempt> = Vec::new();
+        self.unhelpful.borrow_mut().clear();
         for form in 0..self.variant.forms {
             let Some(first) = self.attempt(RequestOptions { form, ..start.clone() }) else { break };
             let spellings = spellings(&first.outcome.options, first.shape);
@@ -157,11 +160,8 @@ impl<'a> StepSearch<'_, 'a> {
             return None;
         }
         let templates = self.templates();
-        let attempts = self
-            .candidates(last, &templates)
-            .with_new_account()
-            .into_iter()
-            .filter_map(|options| self.attempt(options));
+        let candidates = self.candidates(last, &templates, &FxHashSet::default()).with_new_account();
+        let attempts = candidates.into_iter().filter_map(|options| self.attempt(options));
         Some(self.climb(attempts.min_by_key(Attempt::score)?, Stage::OwnPod))
     }
 
@@ -170,14 +170,15 @@ impl<'a> StepSearch<'_, 'a> {
         let templates = self.templates();
         while best.outcome.unknown.iter().any(|guard| guard.policy().is_some()) {
             let before = best.score();
-            let candidates = self.candidates(&best, &templates);
             let candidates = match stage {
-                Stage::OwnPod => candidates.without_templates(),
-                Stage::CopiedPod => candidates.with_templates(),
+                Stage::OwnPod => self.candidates(&best, &templates, &self.unhelpful.borrow()).without_templates(),
+                Stage::CopiedPod => self.candidates(&best, &templates, &FxHashSet::default()).with_templates(),
             };
             for options in candidates {
-                if let Some(better) = self.attempt_if(options, |next| next.score() < best.score()) {
-                    best = better;
+                let exemptions = options.exemptions.clone();
+                match self.attempt_if(options, |next| next.score() < best.score()) {
+                    Some(better) => best = better,
+                    None => _ = self.unhelpful.borrow_mut().insert(exemptions),
                 }
                 if best.outcome.unknown.is_empty() && best.outcome.doubt.is_none() {
                     break;
@@ -202,9 +203,14 @@ impl<'a> StepSearch<'_, 'a> {
         best
     }
 
-    fn candidates<'c>(&'c self, last: &'c Attempt, templates: &'c NamespaceTemplates) -> Candidates<'c, 'a> {
+    fn candidates<'c>(
+        &'c self,
+        last: &'c Attempt,
+        templates: &'c NamespaceTemplates,
+        unhelpful: &'c FxHashSet<ExemptionSet>,
+    ) -> Candidates<'c, 'a> {
         let BypassSearch { dry_run, solutions, namespace_names, .. } = self.shared;
-        Candidates { dry_run, solutions, namespace_names, templates, context: self.context, last }
+        Candidates { dry_run, solutions, namespace_names, templates, context: self.context, last, unhelpful }
     }
 
     fn templates(&self) -> Arc<NamespaceTemplates> {
@@ -269,11 +275,8 @@ impl<'a> StepSearch<'_, 'a> {
         let key = self.key(&options);
         if let Some(key) = &key {
             let cached = pod_verdicts.get(key, context.targets.namespace);
-            debug_assert!(
-                cached.agrees_with(run),
-                "the cache key of {} lacks a part with {options:?}",
-                self.variant.id
-            );
+            #[cfg(test)]
+            assert!(cached.agrees_with(run), "the cache key of {} lacks a part with {options:?}", self.variant.id);
             match cached {
                 Lookup::Miss => {}
                 Lookup::NoPlan => return None,

@@ -14,7 +14,7 @@ use crate::attack::pod_template::MAIN_IMAGE;
 use crate::model::Labels;
 
 /// How many solutions of one condition are tried.
-const MAX_SOLUTIONS: usize = 12;
+const MAX_SOLUTIONS: usize = 8;
 
 /// The most characters of a label's value or a container's name. A name that fits goes for any object.
 const MAX_NAME: usize = 63;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::prerequisite::Prerequisite;
@@ -80,12 +80,6 @@ impl From<Acceptance> for accepted::Acceptance {
             approver: acceptance.approver,
             expires: acceptance.expires,
         }
-    }
-}
-
-impl Serialize for accepted::Acceptance {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        Acceptance::from(self).serialize(output)
     }
 }
 

@@ -42,7 +42,7 @@ fn causes(out: &mut String, assessment: &Assessment<'_>) -> fmt::Result {
             let remark = remark.map(|remark| format!(" ({remark})")).unwrap_or_default();
             writeln!(out, "     from: {}{remark}", some_of(footholds.iter()))?;
         }
-        writeln!(out, "     path: {}", exposure.classes[worst.class].outline.techniques().join(" > "))?;
+        writeln!(out, "     path: {}", exposure.classes[worst.class].path.techniques().join(" > "))?;
     }
     if unexpected.is_empty() {
         writeln!(out, "None by the modelled techniques in what the snapshot has, but for the expected ones.")?;

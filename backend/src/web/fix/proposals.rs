@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::analysis::Analysis;
-use crate::analysis::accepted::{Day, Register};
+use crate::analysis::accepted::{Acceptance, Day, Register};
 use crate::analysis::fix::{FixRequest, Proposal};
 use crate::web::error::WebError;
 
@@ -15,7 +15,7 @@ const CACHED: usize = 4;
 #[derive(PartialEq)]
 struct Inputs {
     request: FixRequest,
-    acceptances: serde_json::Value,
+    acceptances: Vec<Acceptance>,
     today: Day,
 }
 
@@ -36,7 +36,7 @@ impl Proposals {
         request: FixRequest,
         register: &Register,
     ) -> Result<Arc<Proposal>, WebError> {
-        let acceptances = serde_json::to_value(&register.acceptances).map_err(WebError::fault)?;
+        let acceptances = register.acceptances.clone();
         let inputs = Inputs { request, acceptances, today: register.today };
         let weak = Arc::downgrade(analysis);
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);

@@ -102,7 +102,7 @@ pub async fn show(loaded: Loaded, accepted: Accepted, RawQuery(query): RawQuery)
         };
         let page = Page::folded(MIN_FOLDED_ROWS, rows, query.as_deref(), fold_key, item);
         let cause = filter.cause.and_then(|cause| exposure.causes.get(cause)).map(|cause| cause.title.as_str());
-        let techniques: BTreeSet<_> = exposure.classes.iter().flat_map(|class| class.outline.techniques()).collect();
+        let techniques: BTreeSet<_> = exposure.classes.iter().flat_map(|class| class.path.techniques()).collect();
         let techniques = techniques.into_iter().map(str::to_owned).collect();
         render(&ExposurePage { frame: Frame { snapshot, tab: Tab::Exposure }, filter, cause, techniques, page })
     };

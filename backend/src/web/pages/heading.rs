@@ -23,7 +23,7 @@ impl<'a> Heading<'a> {
             status: row.map_or(Status::None, |row| row.status),
             cause: class.map(|class| analysis.exposure().causes[class.cause].title.as_str()),
             foothold_kind: row.map(|row| row.foothold_kind),
-            techniques: class.map(|class| class.outline.techniques()).unwrap_or_default(),
+            techniques: class.map(|class| class.path.techniques()).unwrap_or_default(),
         }
     }
 

@@ -30,7 +30,7 @@ pub fn needs(analysis: &Analysis) -> Protected {
     for &account in &accounts {
         let identity = &cluster.identities[account];
         let is_idle = identity.workloads.is_empty() && identity.bindings.is_empty();
-        if !is_idle && analysis.standing(Subject::Identity(account)) != FootholdKind::Expected {
+        if !is_idle && analysis.foothold_kind(Subject::Identity(account)) != FootholdKind::Expected {
             keep_groups(&mut protected, rbac, account);
         }
     }

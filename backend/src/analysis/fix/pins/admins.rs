@@ -30,7 +30,7 @@ pub fn keep(protected: &mut Protected, analysis: &Analysis, named: &[Name]) -> R
     if admins.iter().any(is_declared) {
         return Ok(Vec::new());
     }
-    admins.retain(|&id| analysis.standing(Subject::Identity(id)) != FootholdKind::Expected);
+    admins.retain(|&id| analysis.foothold_kind(Subject::Identity(id)) != FootholdKind::Expected);
     for &id in &admins {
         protected.keep_subject(rbac, id, &PinReason::UndeclaredAdmin);
     }

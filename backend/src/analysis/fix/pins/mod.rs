@@ -39,7 +39,7 @@ impl Pins {
             user_pins::keep(&mut protected, rbac, pin)?;
         }
         for id in rbac.cluster.identities.ids() {
-            if analysis.standing(Subject::Identity(id)) == FootholdKind::Expected {
+            if analysis.foothold_kind(Subject::Identity(id)) == FootholdKind::Expected {
                 protected.keep_subject(rbac, id, &PinReason::Expected);
             }
         }

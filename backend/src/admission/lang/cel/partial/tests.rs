@@ -140,6 +140,7 @@ fn value_of(field: &Field, pod: &Value, required: usize) -> Value {
             Segment::Key(key) => value[&**key].clone(),
             Segment::Required(_) => value[required].clone(),
             Segment::AddedItem => value[usize::from(index_to_skip == Some(0))].clone(),
+            Segment::Variable(name) => panic!("the skeleton has no variable {name}"),
             Segment::AddedKey => first_entry.map(|(key, _)| key.as_str()).into(),
             Segment::AddedValue => first_entry.map(|(_, entry)| entry.clone()).into(),
         };
