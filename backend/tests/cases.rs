@@ -13,6 +13,12 @@ fn assert_all_pass(family: &str) {
 
 #[test]
 #[ignore = "needs the reference corpus"]
+fn exempt() {
+    assert_all_pass("exempt");
+}
+
+#[test]
+#[ignore = "needs the reference corpus"]
 fn gates() {
     assert_all_pass("gates");
 }

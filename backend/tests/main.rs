@@ -12,6 +12,7 @@ mod commands;
 mod corpus;
 mod erasure;
 mod escalation;
+mod exemptions;
 mod explore;
 mod fix;
 mod fixture;

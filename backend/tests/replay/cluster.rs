@@ -55,6 +55,11 @@ impl Cluster {
         let version = self.admin().get("/version").result().unwrap();
         NODES.iter().for_each(|name| self.put(&node(name, &version["gitVersion"])));
         ["team/intruder", "vault/prize"].iter().for_each(|name| self.put(&account(name)));
+        self.await_untainted_nodes();
+    }
+
+    /// A new node is tainted until the node controller has seen that it is ready.
+    pub fn await_untainted_nodes(&self) {
         self.wait("the nodes to be ready", || {
             let tainted = self.all("Node").into_iter().find(|node| node["spec"].get("taints").is_some());
             tainted.map_or(Ok(()), |node| Err(node["spec"].to_string()))

@@ -10,4 +10,4 @@ pub mod control_plane;
 mod kubelet;
 mod player;
 mod pod_security;
-mod sender;
+pub mod sender;

@@ -27,7 +27,16 @@ pub fn cases() -> Vec<Case> {
         guarded(Case::via(via).may_in("team", rules).to("node:home"), &["CREATE pods"], &no_host(), unless(selector))
     };
     let by_others = "request.userInfo.username != 'system:serviceaccount:team:intruder'";
+    let exempting = |exemption: &str| format!("{exemption} || {}", no_host());
+    let in_group = exempting("'break-glass' in request.userInfo.groups");
+    let as_agent = exempting("object.spec.serviceAccountName == 'node-agent'");
     vec![
+        host("host-pod/privileged", &in_group, &["create pods", "impersonate serviceaccounts intruder"])
+            .may(&["impersonate groups break-glass"]),
+        host("host-pod/privileged", &as_agent, &["create pods", "create serviceaccounts"]),
+        host("host-pod/privileged", &as_agent, &pods).blocked(),
+        host("new-namespace/privileged", &exempting("request.namespace.startsWith('sandbox-')"), &pods)
+            .may(&["create pods", "create namespaces"]),
         host("host-pod/privileged", &no_host(), &pods).blocked(),
         host("host-pod/host-path", &confined(), &pods),
         host("host-pod/capability", &no_host().replace("== 0", "<= 1"), &pods),

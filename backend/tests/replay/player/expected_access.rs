@@ -58,7 +58,7 @@ impl Player<'_> {
                     None => self.secrets.extend(kubelet::secrets(admin, &pod, &pod["spec"]["containers"])),
                 }
             }
-            ("host-pod", Some(node)) => {
+            ("host-pod" | "new-namespace", Some(node)) => {
                 let pod = self.await_pod(Some(node), runs_own_image);
                 cluster.wait("the pod's claims to be bound", || kubelet::find_claims(admin, &pod));
                 self.enter(node);
