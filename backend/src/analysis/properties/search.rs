@@ -1,0 +1,192 @@
+//! Properties of the graph search and of what is derived from it, on clusters without policies.
+
+use std::collections::BTreeSet;
+
+use proptest::bool::weighted as sometimes;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::manifests;
+use super::statuses::{compare, foothold, naive_statuses, naive_table, subjects, targets};
+use super::without_policies::{cluster, grant};
+use crate::admission::Outcome;
+use crate::analysis::{Analysis, Settings};
+use crate::attack::{Fact, FactId, Status};
+use crate::graph::{Reached, Search, Seed};
+use crate::model::{Id, Name};
+use crate::path::RawPath;
+
+fn analyse(objects: &[Value], node_restriction: bool) -> Analysis {
+    let settings = Settings { node_restriction: Some(node_restriction), ..Settings::default() };
+    Analysis::new(manifests::import(objects), settings)
+}
+
+/// The findings, the exposure and the example paths.
+fn results(objects: &[Value]) -> Value {
+    let analysis = analyse(objects, true);
+    let cluster = &analysis.cluster;
+    let findings = analysis.findings.iter().map(|finding| json!([finding.check.id, finding.subject.name(cluster)]));
+    let rows = analysis.exposure().rows.iter().map(|row| json!([row.subject.name(cluster), row.class, row.blast]));
+    json!([Vec::from_iter(findings), Vec::from_iter(rows), Vec::from_iter(analysis.class_paths())])
+}
+
+fn cluster_in_two_orders() -> impl Strategy<Value = (Vec<Value>, Vec<Value>)> {
+    cluster().prop_flat_map(|objects| (Just(objects.clone()), Just(objects).prop_shuffle()))
+}
+
+fn status(reached: Option<Reached>) -> Status {
+    reached.map_or(Status::None, |reached| reached.status)
+}
+
+fn config() -> ProptestConfig {
+    ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn adding_a_grant_never_removes_a_path(
+        mut objects in cluster(),
+        added in grant(),
+        node_restriction in sometimes(0.8),
+    ) {
+        let before = analyse(&objects, node_restriction);
+        objects.extend(added.objects("added"));
+        let after = analyse(&objects, node_restriction);
+        let [before, after] = [before, after].map(|analysis| naive_table(&analysis.cluster, &analysis.graph));
+        prop_assert_eq!(compare(&before, &after, |before, after| after <= before), Ok(()));
+    }
+
+    #[test]
+    fn the_order_of_objects_never_matters((objects, shuffled) in cluster_in_two_orders()) {
+        prop_assert_eq!(results(&objects), results(&shuffled));
+    }
+
+    #[test]
+    fn the_search_agrees_with_a_naive_fixed_point(
+        objects in cluster(),
+        picks in any::<[Index; 2]>(),
+        node_restriction in sometimes(0.8),
+    ) {
+        let analysis = analyse(&objects, node_restriction);
+        let graph = &analysis.graph;
+        let subjects = subjects(&analysis.cluster);
+        let footholds = picks.map(|pick| foothold(graph, *pick.get(&subjects)));
+        let expected = naive_statuses(graph, &footholds);
+        // One search serves every goal in turn, which also tests that it resets itself.
+        let mut unguided = Search::new(graph, None);
+        for (goal, fact) in graph.facts() {
+            let distances = graph.distances(&[goal]);
+            let mut guided = Search::new(graph, Some(&distances));
+            prop_assert_eq!(status(unguided.run(&footholds, goal, &[])), expected[goal.index()], "{:?}", fact);
+            prop_assert_eq!(status(guided.run(&footholds, goal, &[])), expected[goal.index()], "{:?}", fact);
+        }
+    }
+
+    /// Banning a fact turns the pruning off, even if that fact has no bearing on the goal.
+    #[test]
+    fn pruning_equivalent_nodes_changes_no_path(objects in cluster(), node_restriction in sometimes(0.8)) {
+        let analysis = analyse(&objects, node_restriction);
+        let graph = &analysis.graph;
+        for (_, goal) in targets(&analysis.cluster, graph) {
+            let distances = graph.distances(&[goal]);
+            let Some((irrelevant, _)) = graph.facts().find(|&(fact, _)| !distances.bear_on_goal(fact)) else {
+                continue;
+            };
+            let mut search = Search::new(graph, Some(&distances));
+            let mut steps = |start: FactId, banned: &[FactId]| {
+                search.run(&[start], goal, banned);
+                RawPath::new(analysis.rbac(), &search, goal, &[]).map(|path| path.moves)
+            };
+            for subject in subjects(&analysis.cluster) {
+                let start = foothold(graph, subject);
+                if start != irrelevant {
+                    prop_assert_eq!(steps(start, &[]), steps(start, &[irrelevant]));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_blast_radius_is_what_a_sweep_without_pruning_reaches(objects in cluster()) {
+        let analysis = analyse(&objects, true);
+        let cluster = &analysis.cluster;
+        let graph = &analysis.graph;
+        let admin = graph.find(Fact::ClusterAdmin).unwrap();
+        let distances = graph.distances(&[admin]);
+        let mut guided = Search::new(graph, Some(&distances));
+        let mut unguided = Search::new(graph, None);
+        for row in &analysis.exposure().rows {
+            // The blast radius ends one step before cluster admin, who has everything.
+            let start = foothold(graph, row.subject);
+            let to_admin = guided.run_until(&[start], admin, Status::Possible);
+            let last_round = to_admin.map_or(Status::Possible, |reached| reached.status);
+            let max_steps = to_admin.map(|reached| reached.steps().saturating_sub(1));
+            unguided.sweep(&[Seed::foothold(start)], last_round, max_steps, |fact, _| fact != admin);
+
+            let mut accounts = BTreeSet::new();
+            let mut nodes = 0;
+            let mut secrets = 0;
+            for (fact, _) in unguided.holdings() {
+                match graph.fact(fact) {
+                    Fact::Credential(id) | Fact::Identity(id) if cluster.identities[id].namespace.is_some() => {
+                        accounts.insert(id);
+                    }
+                    Fact::Node(_) => nodes += 1,
+                    Fact::Secret(_) => secrets += 1,
+                    _ => {}
+                }
+            }
+            let name = row.subject.name(cluster);
+            prop_assert_eq!(row.blast.accounts, accounts.len(), "{}", name);
+            prop_assert_eq!(row.blast.nodes, nodes, "{}", name);
+            prop_assert_eq!(row.blast.secrets, secrets, "{}", name);
+        }
+    }
+
+    #[test]
+    fn a_distant_seed_does_not_change_what_a_sweep_reaches_sooner(objects in cluster(), pick in any::<Index>()) {
+        let analysis = analyse(&objects, true);
+        let graph = &analysis.graph;
+        let near = Seed::foothold(foothold(graph, *pick.get(&subjects(&analysis.cluster))));
+        let mut search = Search::new(graph, None);
+        let mut within_two_steps = |seeds: &[Seed]| -> BTreeSet<FactId> {
+            search.sweep(seeds, Status::Open, Some(3), |_, _| true);
+            search.holdings().filter(|(_, reached)| reached.steps() < 3).map(|(fact, _)| fact).collect()
+        };
+        let expected = within_two_steps(&[near]);
+        for &fact in &expected {
+            let distant = Seed { steps: 3, fact, ..near };
+            prop_assert_eq!(&within_two_steps(&[near, distant]), &expected);
+        }
+    }
+
+    #[test]
+    fn every_path_is_in_order_and_has_evidence(objects in cluster(), node_restriction in sometimes(0.8)) {
+        let analysis = analyse(&objects, node_restriction);
+        let graph = &analysis.graph;
+        let subjects = subjects(&analysis.cluster);
+        let mut search = Search::new(graph, None);
+        for &from in &subjects {
+            for to in &subjects {
+                let goal = graph.find(to.target(graph)).unwrap();
+                search.run(&[foothold(graph, from)], goal, &[]);
+                let Some(raw_path) = RawPath::new(analysis.rbac(), &search, goal, from.pod().as_slice()) else {
+                    continue;
+                };
+                let path = raw_path.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
+                let weakest = path.steps.iter().map(|step| step.status).max().unwrap_or(Status::Open);
+                prop_assert_eq!(weakest, path.status);
+                for (index, step) in path.steps.iter().enumerate() {
+                    prop_assert!(step.needs.iter().all(|&need| need < index));
+                    prop_assert!(!step.evidence.is_empty() || !step.needs.is_empty(), "{step:?} is unexplained");
+                    let is_denied = step.guards.iter().any(|guard| guard.verdict == Outcome::Denied);
+                    prop_assert_eq!(step.status == Status::Blocked, is_denied, "{:?}", step);
+                }
+            }
+        }
+    }
+}
