@@ -168,19 +168,22 @@ impl Oracle for KyvernoCli {
     fn decide(&self, case: &Case, attempts: &[Vec<Value>]) -> Vec<Decision> {
         let objects = attempts.iter().enumerate().map(|(uid, requests)| as_the_webhook_gets_it(case, requests, uid));
         let report = apply(case, &objects.collect::<Vec<_>>());
-        let decide = |uid: usize| {
-            let uid = uid.to_string();
-            let mut results = each(&report["results"]).filter(|result| result["resources"][0]["uid"] == uid);
-            // An excluded object has no result.
-            match results.find(|result| result["result"] == "fail" || result["result"] == "error") {
-                None => Decision::Admitted,
-                Some(result) if result["result"] == "fail" => {
-                    Decision::DeniedByThePolicy(result["message"].to_string())
-                }
-                Some(result) => Decision::Failed(result["message"].to_string()),
-            }
-        };
-        (0..attempts.len()).map(decide).collect()
+        (0..attempts.len()).map(|uid| decision(&report, &uid.to_string())).collect()
+    }
+}
+
+fn decision(report: &Value, uid: &str) -> Decision {
+    let result_of = |rule: &str| {
+        each(&report["results"]).find(|result| result["rule"] == rule && result["resources"][0]["uid"] == uid)
+    };
+    if result_of("control").is_none() {
+        return Decision::Failed("the CLI did not evaluate the object".to_owned());
+    }
+    let Some(result) = result_of("rule") else { return Decision::Admitted };
+    match string(&result["result"]) {
+        "pass" | "skip" => Decision::Admitted,
+        "fail" => Decision::DeniedByThePolicy(result["message"].to_string()),
+        _ => Decision::Failed(result["message"].to_string()),
     }
 }
 
@@ -208,8 +211,14 @@ fn apply(case: &Case, objects: &[Value]) -> Value {
     let caller = custom("cli.kyverno.io/v1alpha1", "UserInfo", "attacker", caller);
     let documents: Vec<String> = objects.iter().map(Value::to_string).collect();
 
+    // An excluded object has no result. A rule with no exemption tells it from one that the CLI has not read.
+    let mut policy = case.policy_objects[0].clone();
+    let rule = policy["spec"]["rules"][0].take();
+    let control = json!({"name": "control", "match": rule["match"], "validate": {"deny": {}}});
+    policy["spec"]["rules"] = json!([rule, control]);
+
     let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("policy.yaml"), case.policy_objects[0].to_string()).unwrap();
+    fs::write(folder.path().join("policy.yaml"), policy.to_string()).unwrap();
     fs::write(folder.path().join("objects.yaml"), documents.join("\n---\n")).unwrap();
     fs::write(folder.path().join("caller.yaml"), caller.to_string()).unwrap();
     // With no inherited variable and an empty home, it finds no kubeconfig.
