@@ -18,6 +18,9 @@ pub enum Field {
     ServiceAccount,
     OwnerKind,
     OwnerName,
+    Finalizer,
+    /// The name that a client gives itself, which the API server writes to `metadata.managedFields`.
+    FieldManager,
     User,
     Group,
 }
@@ -83,6 +86,8 @@ pub fn all() -> Vec<Condition> {
         (Field::ServiceAccount, vec![regex("^build(er|bot)$", "builder"), regex("^csi-[a-z]+$", "csi-node")]),
         (Field::OwnerKind, vec![Equals("DaemonSet"), Suffix("Set")]),
         (Field::OwnerName, vec![Prefix("calico-"), regex("^fluent(d|-bit)$", "fluentd")]),
+        (Field::Finalizer, vec![Equals("example.com/drain")]),
+        (Field::FieldManager, vec![Equals("helm")]),
         (Field::User, vec![Suffix("-deployer"), regex(":(prod|stage)-[a-z]+$", ":prod-deployer"), Equals("alice")]),
         (Field::User, vec![Prefix("system:serviceaccount:kube-system:"), regex(":ci-[0-9]+$", ":ci-1")]),
         (Field::User, vec![Suffix(":deployer")]),

@@ -29,8 +29,9 @@ fn the_kyverno_cli_confirms_each_status() {
 fn generate(index: usize) -> Case {
     let rng = &mut Rng::with_seed(1_000 + index as u64);
     let mut scenario = Scenario::generate(format!("kyverno-{index}"), ATTACKS[index % ATTACKS.len()], rng);
-    // One run of the CLI has one caller.
+    // One run of the CLI has one caller, and no API server that writes the managed fields.
     scenario.may_impersonate_group = false;
+    scenario.exemption.retain(|condition| condition.field != Field::FieldManager);
     let rules = if rng.usize(..5) == 0 { rules_with_holes(scenario.attack) } else { sound_rules(scenario.attack) };
     let kind = if scenario.attack == Attack::BindRole { "RoleBinding" } else { "Pod" };
     let mut rule = json!({
@@ -156,6 +157,8 @@ fn unmet(condition: Condition) -> Value {
         Field::ServiceAccount => optional("spec.serviceAccountName"),
         Field::OwnerKind => any(owners, "kind"),
         Field::OwnerName => any(owners, "name"),
+        Field::Finalizer => any("(request.object.metadata.finalizers || `[]`)", "@"),
+        Field::FieldManager => any("(request.object.metadata.managedFields || `[]`)", "manager"),
         Field::User => test("request.userInfo.username"),
         Field::Group => any("request.userInfo.groups", "@"),
     };

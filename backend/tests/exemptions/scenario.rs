@@ -22,7 +22,7 @@ pub enum Attack {
     TakeOverNode,
     RunAsServiceAccount,
     BindRole,
-    /// Steals a pod by deleting it, after closing its node to new pods.
+    /// Steals a pod by tainting its node, or by having the garbage collector delete that node.
     ChangeNode,
 }
 
@@ -38,7 +38,8 @@ impl Attack {
 
     fn has(self, field: Field) -> bool {
         match field {
-            Field::Label | Field::Annotation | Field::User | Field::Group => true,
+            Field::Label | Field::Annotation | Field::Finalizer | Field::FieldManager => true,
+            Field::User | Field::Group => true,
             Field::Name | Field::OwnerKind | Field::OwnerName => self != Self::ChangeNode,
             Field::Node => self != Self::BindRole,
             Field::Image(_) | Field::ContainerName(_) | Field::ServiceAccount => self.resource() == "pods",
@@ -111,10 +112,7 @@ impl Scenario {
                 objects.push(role(&format!("{namespace}/{STRONG_ROLE}"), &["create serviceaccounts/token"]));
                 in_namespace.extend(["create rolebindings.rbac", &bind]);
             }
-            Attack::ChangeNode => {
-                in_namespace.push("delete pods");
-                everywhere.push("patch nodes");
-            }
+            Attack::ChangeNode => everywhere.push("patch nodes"),
         }
         if self.may_create_accounts {
             in_namespace.push("create serviceaccounts");

@@ -97,12 +97,15 @@ fn sound_rules(attack: Attack) -> Vec<String> {
             "object.roleRef.name in ['view', 'edit']".to_owned(),
             "object.roleRef.kind == 'ClusterRole' && !object.roleRef.name.endsWith('admin')".to_owned(),
         ],
-        Attack::ChangeNode => vec!["object.spec == oldObject.spec".to_owned(), format!("{NO_CORDON} && {NO_TAINT}")],
+        Attack::ChangeNode => {
+            vec![format!("object.spec == oldObject.spec && {NO_OWNER}"), format!("{NO_TAINT} && {NO_OWNER}")]
+        }
     }
 }
 
 const ONLY_NET_BIND_SERVICE: &str = "c.?securityContext.?capabilities.?add.orValue([]).all(a, a == 'NET_BIND_SERVICE')";
 const NO_CORDON: &str = "!object.spec.?unschedulable.orValue(false)";
+const NO_OWNER: &str = "!has(object.metadata.ownerReferences)";
 const NO_TAINT: &str = "size(object.spec.?taints.orValue([])) == 0";
 
 /// Rules that some form of the attack passes without any exemption.
@@ -135,9 +138,9 @@ fn rules_with_holes(attack: Attack) -> Vec<String> {
             "object.subjects.exists(s, s.name == 'auditor')".to_owned(),
         ],
         Attack::ChangeNode => vec![
-            NO_CORDON.to_owned(),
-            NO_TAINT.to_owned(),
-            format!("{NO_CORDON} && object.spec.?taints.orValue([]).all(t, t.key.startsWith('maintenance-'))"),
+            "object.spec == oldObject.spec".to_owned(),
+            format!("{NO_OWNER} && {NO_CORDON}"),
+            format!("{NO_OWNER} && object.spec.?taints.orValue([]).all(t, t.key.startsWith('maintenance-'))"),
         ],
     }
 }
@@ -176,6 +179,8 @@ fn cel(condition: Condition, attack: Attack, reads_safely: bool) -> String {
         Field::ServiceAccount => test("object.spec.serviceAccountName"),
         Field::OwnerKind => of_owners("kind"),
         Field::OwnerName => of_owners("name"),
+        Field::Finalizer => format!("object.metadata.?finalizers.orValue([]).exists(f, {})", test("f")),
+        Field::FieldManager => format!("object.metadata.?managedFields.orValue([]).exists(m, {})", test("m.manager")),
         Field::User => test("request.userInfo.username"),
         Field::Group => format!("request.userInfo.groups.exists(g, {})", test("g")),
     }
@@ -220,7 +225,9 @@ impl ApiServer {
             // A pod's ServiceAccount must really exist.
             let creates_an_account = request["resource"] == "serviceaccounts";
             if !creates_an_account {
-                request["path"] = format!("{}?dryRun=All", string(&request["path"])).into();
+                let path = string(&request["path"]);
+                let separator = if path.contains('?') { '&' } else { '?' };
+                request["path"] = format!("{path}{separator}dryRun=All").into();
             }
             let answer = sender::send(&self.cluster, attacker, &request);
             if answer.says(&format!("ValidatingAdmissionPolicy '{}'", scenario.namespace)) {

@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 use super::conditions::{ANNOTATION, EXEMPT_GROUP, Field, LABEL};
 use super::scenario::{ACCOUNTS, ATTACKER, Attack, OTHER_NODE, STRONG_ROLE, Scenario, TARGET_NODE, pick};
 use crate::objects::{RBAC, collection, merged, object};
+use crate::replay::api::string;
 
 static DNS_LABEL: LazyLock<Regex> = LazyLock::new(|| regex("^[a-z0-9]([-a-z0-9]{0,40}[a-z0-9])?$"));
 static LABEL_VALUE: LazyLock<Regex> = LazyLock::new(|| regex("^[A-Za-z0-9]([-A-Za-z0-9_.]{0,60}[A-Za-z0-9])?$"));
 static RBAC_NAME: LazyLock<Regex> = LazyLock::new(|| regex("^[A-Za-z0-9][^/%]*$"));
 static IMAGE: LazyLock<Regex> = LazyLock::new(|| regex("^[a-z0-9][-a-z0-9./:]*[a-z0-9]$"));
+static FINALIZER: LazyLock<Regex> = LazyLock::new(|| regex("^example[.]com/[a-z]+$"));
 static ANY_TEXT: LazyLock<Regex> = LazyLock::new(|| regex("^[ -~]+$"));
 
 /// Each gives the node away even when it is mounted read-only.
@@ -27,6 +29,7 @@ const HOST_PATHS: [&str; 8] = [
     "/var/run/docker.sock",
     "/run/containerd/containerd.sock",
 ];
+const UID: &str = "00000000-0000-0000-0000-000000000000";
 const CAPABILITIES: [&str; 5] = ["SYS_MODULE", "SYS_ADMIN", "ALL", "sys_module", "CAP_SYS_MODULE"];
 
 fn regex(pattern: &str) -> Regex {
@@ -76,6 +79,10 @@ impl<'a> Variants<'a> {
         if self.scenario.may_impersonate_group && self.rng.bool() {
             attack["impersonate"] = json!({"user": self.scenario.username(), "groups": [EXEMPT_GROUP]});
         }
+        if self.rng.bool() {
+            let manager = self.text(|field| field == Field::FieldManager, &DNS_LABEL);
+            attack["path"] = format!("{}?fieldManager={manager}", string(&attack["path"])).into();
+        }
         requests.push(attack);
         requests
     }
@@ -104,6 +111,7 @@ impl<'a> Variants<'a> {
                 1 => literal,
                 2 => format!("{literal}{random}"),
                 3 => format!("{random}{literal}"),
+                4 => format!("example.com/{random}"),
                 _ => self.rng.choice(&examples).cloned().unwrap_or(literal),
             };
             if valid.is_match(&text) {
@@ -112,13 +120,17 @@ impl<'a> Variants<'a> {
         }
     }
 
-    fn labels_and_annotations(&mut self) -> Value {
+    /// What an update may set too.
+    fn changeable_metadata(&mut self) -> Value {
         let mut metadata = json!({});
         if self.rng.usize(..5) > 0 {
             metadata["labels"][LABEL] = self.text(|field| field == Field::Label, &LABEL_VALUE).into();
         }
         if self.rng.usize(..5) > 0 {
             metadata["annotations"][ANNOTATION] = self.text(|field| field == Field::Annotation, &ANY_TEXT).into();
+        }
+        if self.rng.bool() {
+            metadata["finalizers"] = json!([self.text(|field| field == Field::Finalizer, &FINALIZER)]);
         }
         if self.rng.bool() {
             let key = self.text(|_| false, &DNS_LABEL);
@@ -128,14 +140,14 @@ impl<'a> Variants<'a> {
     }
 
     fn metadata(&mut self, valid_name: &Regex) -> Value {
-        let mut metadata = self.labels_and_annotations();
+        let mut metadata = self.changeable_metadata();
         metadata["name"] = self.text(|field| field == Field::Name, valid_name).into();
         if self.rng.usize(..4) > 0 {
             metadata["ownerReferences"] = json!([{
                 "apiVersion": "apps/v1",
                 "kind": self.text(|field| field == Field::OwnerKind, &LABEL_VALUE),
                 "name": self.text(|field| field == Field::OwnerName, &DNS_LABEL),
-                "uid": "00000000-0000-0000-0000-000000000000",
+                "uid": UID,
                 "controller": self.rng.bool(),
             }]);
         }
@@ -220,19 +232,21 @@ impl<'a> Variants<'a> {
     }
 
     fn node_patch(&mut self) -> Value {
-        let spec = if self.rng.bool() {
-            json!({"unschedulable": true})
+        let mut patch = json!({"metadata": self.changeable_metadata()});
+        if self.rng.bool() {
+            let taint = json!({"key": self.text(|_| false, &LABEL_VALUE), "effect": "NoExecute"});
+            patch["spec"] = json!({"taints": [taint], "unschedulable": self.rng.bool()});
         } else {
-            let effect = pick(&mut self.rng, &["NoSchedule", "NoExecute"]);
-            json!({"taints": [{"key": self.text(|_| false, &LABEL_VALUE), "effect": effect}]})
-        };
+            let absent_owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": "absent", "uid": UID});
+            patch["metadata"]["ownerReferences"] = json!([absent_owner]);
+        }
         json!({
             "actor": self.scenario.attacker(),
             "method": "PATCH",
             "patchType": "merge",
             "resource": "nodes",
             "path": format!("/api/v1/nodes/{TARGET_NODE}"),
-            "body": {"metadata": self.labels_and_annotations(), "spec": spec},
+            "body": patch,
         })
     }
 }
