@@ -4,10 +4,9 @@ use serde::Serialize;
 
 use crate::analysis::accepted::Day;
 use crate::analysis::fix;
-use crate::attack::Status;
-use crate::authz::Evidence;
 use crate::import::change::PatchOp;
 use crate::model::Name;
+use crate::report::json::{Evidence, Status};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -235,8 +234,8 @@ impl From<&fix::FootholdResult> for FootholdResult {
     fn from(result: &fix::FootholdResult) -> Self {
         Self {
             subject: result.subject.clone(),
-            before: result.before,
-            after: result.after,
+            before: result.before.into(),
+            after: result.after.into(),
             depends_on: result.depends_on,
             responsible: result.responsible.iter().map(Into::into).collect(),
         }
@@ -246,7 +245,7 @@ impl From<&fix::FootholdResult> for FootholdResult {
 impl From<&fix::Obstacle> for Obstacle {
     fn from(obstacle: &fix::Obstacle) -> Self {
         Self {
-            grant: obstacle.grant.clone(),
+            grant: obstacle.grant.clone().into(),
             reason: obstacle.reason.clone(),
             flag: obstacle.flag,
             add_on: obstacle.add_on.clone(),
