@@ -1,7 +1,5 @@
 //! Whatever can refuse an authorized request, and what it says of one.
 
-use serde::Serialize;
-
 use super::partial::Formula;
 use crate::model::{BudgetId, NamespaceId, ids};
 
@@ -39,8 +37,7 @@ impl Guard {
 }
 
 /// The most severe comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Denied,

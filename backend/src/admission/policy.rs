@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::cache::reads::Reads;
@@ -11,8 +10,7 @@ use super::request::admission_request::{AdmissionRequest, Target, UserInfo};
 use crate::authz::{Rbac, Resource};
 use crate::model::{Labels, ObjectId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display)]
 pub enum Engine {
     #[strum(to_string = "Pod Security")]
     PodSecurity,
@@ -119,8 +117,7 @@ pub enum Applies {
     No(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum RuleStatus {
     Pass,
@@ -159,8 +156,7 @@ pub struct Defect {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display)]
 pub enum DefectKind {
     #[strum(to_string = "filtered out")]
     FilteredOut,

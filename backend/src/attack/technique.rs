@@ -17,7 +17,6 @@ use super::step_context::{RequestPlan, StepContext};
     Deserialize,
     strum::Display,
     strum::IntoStaticStr,
-    utoipa::ToSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

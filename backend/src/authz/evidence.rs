@@ -2,19 +2,15 @@
 
 use std::fmt;
 
-use serde::Serialize;
-
 use super::Grant;
 use crate::model::{Cluster, Name, ObjectId, RoleId, Rule};
 
-#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Reference {
     pub kind: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
     pub name: String,
     /// Its file and line. Exports leave it out, so that the same cluster gives the same export in any form.
-    #[serde(skip)]
     pub origin: Option<String>,
 }
 
@@ -49,25 +45,18 @@ impl fmt::Display for Reference {
 }
 
 /// Why someone may do something, or another fact that a result rests on.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, utoipa::ToSchema)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Evidence {
     /// The whole of it, in one sentence.
     pub text: String,
     /// The subject that the binding names, which may be one of the actor's groups.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub binding: Option<Reference>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<Reference>,
     /// The role that spells the rule out, when `role` has it by aggregation.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub aggregated_from: Option<Reference>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<Rule>,
     /// The pod, Secret or other object that the fact is read from.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<Reference>,
 }
 

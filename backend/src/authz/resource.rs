@@ -4,14 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use serde::Serialize;
-
 use crate::model::{EMPTY, Kind, RBAC_GROUP};
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display, strum::IntoStaticStr, utoipa::ToSchema,
-)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Verb {
     Get,
@@ -26,7 +21,6 @@ pub enum Verb {
     Escalate,
     Impersonate,
     Approve,
-    #[serde(rename = "request-serviceaccounts-token-audience")]
     #[strum(serialize = "request-serviceaccounts-token-audience")]
     RequestAudience,
 }

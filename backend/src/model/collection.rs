@@ -28,7 +28,7 @@ pub struct Collection {
 }
 
 /// Objects that may exist, but that could not be read.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Gap {
     pub group: String,

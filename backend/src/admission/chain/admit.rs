@@ -1,6 +1,6 @@
 //! The answer to a request that a user brings, rule by rule.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::dispatcher::{Chain, ChainResult};
@@ -18,8 +18,7 @@ use crate::admission::request::admission_request::{AdmissionRequest, Operation, 
 use crate::model::Kind;
 use crate::model::pod_spec::PodSpec;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Decision {
     Allowed,
@@ -27,11 +26,9 @@ pub enum Decision {
     Unknown,
 }
 
-#[derive(Serialize)]
 pub struct AdmitResponse {
     pub kind: String,
     pub name: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
     pub verdict: Decision,
     pub results: Vec<RuleReport>,
@@ -41,7 +38,6 @@ pub struct AdmitResponse {
     pub patch: json_patch::Patch,
 }
 
-#[derive(Serialize)]
 pub struct RuleReport {
     pub engine: Engine,
     pub policy: String,
@@ -51,7 +47,6 @@ pub struct RuleReport {
     pub message: String,
 }
 
-#[derive(Serialize)]
 pub struct Unmatched {
     pub engine: Engine,
     pub policy: String,

@@ -1,7 +1,6 @@
 //! An API request that an attacker would send.
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use serde::Serialize;
 use serde_json::Value;
 
 use super::skeleton;
@@ -28,8 +27,7 @@ pub const PLACEHOLDERS: [&str; 9] = [EACH_NODE, NEW_POD, NEW_POD_UID, IMAGE, CSR
 
 const RESERVED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'%').add(b'&').add(b'+').add(b'/').add(b'?');
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, utoipa::ToSchema)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum PatchType {
     Merge,
@@ -40,8 +38,7 @@ pub enum PatchType {
 }
 
 /// A user and its groups.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, utoipa::ToSchema)]
-#[schema(as = Persona)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct UserAndGroups {
     pub user: String,
     pub groups: Vec<String>,
