@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::mock::{Mock, RecordedRequest, ok, refuse, refuse_with};
 use super::{Workstation, step, verdict};
+use crate::admission::guards::{no_host, on_pods};
 use crate::fixture::ClusterFixture;
 use crate::objects::{enforcing, token_secret, victim};
 use crate::program::{self, refusal};
@@ -209,4 +210,57 @@ fn a_user_who_cannot_ask_is_told_so() {
     let workstation =
         Workstation::new(&mock.kubeconfig(json!({"as": "root", "as-groups": ["system:masters"]})).to_string());
     assert!(refusal(&mut command(&workstation, &role_binder_cluster(), &[])).contains("impersonates `root`"));
+}
+
+/// A policy against host access, with an exemption. It also closes the way to cluster admin, which leads to any node.
+fn exempting(fixture: ClusterFixture, exemption: &str) -> ClusterFixture {
+    let expression = format!("({exemption} || ({})) && object.spec.serviceAccountName != 'prize'", no_host());
+    on_pods(&expression).into_iter().fold(fixture, ClusterFixture::with)
+}
+
+const TO_NODE: [&str; 2] = ["--to", "node:home"];
+
+#[test]
+fn a_write_that_impersonates_is_reviewed_and_dry_run_as_the_impersonated() {
+    let rules = ["create pods", "impersonate users mallory", "impersonate groups oncall"];
+    let fixture = exempting(may(&rules), "'oncall' in request.userInfo.groups");
+    let mock = Mock::start(&[], |_| None);
+    assert_eq!(verdict(&verify(&mock, &fixture, &TO_NODE), "host-pod"), "confirmed");
+
+    let describe = |review: RecordedRequest| {
+        let spec = &review.body["spec"];
+        let is_oncall = spec["groups"].as_array().unwrap().contains(&json!("oncall"));
+        (spec["resourceAttributes"]["resource"].as_str().unwrap().to_owned(), is_oncall)
+    };
+    let reviews: Vec<_> = mock.requests().into_iter().filter(RecordedRequest::is_review).map(describe).collect();
+    let expected = [("users", false), ("groups", false), ("pods", true)].map(|(name, own)| (name.to_owned(), own));
+    assert!(reviews.ends_with(&expected), "{reviews:?}");
+    let [sent] = &dry_runs(&mock)[..] else { panic!("{:?}", dry_runs(&mock)) };
+    let groups: Vec<_> = sent.headers.get_all("impersonate-group").iter().collect();
+    assert!(sent.query["dryRun"] == "All" && sent.headers["impersonate-user"] == "mallory", "{sent:?}");
+    assert_eq!(groups, ["oncall", "system:authenticated"]);
+
+    let refusing = Mock::start(&[], |request| {
+        let is_for_group = request.body["spec"]["resourceAttributes"]["resource"] == "groups";
+        is_for_group.then(|| ok(json!({"status": {"allowed": false}})))
+    });
+    assert_eq!(verdict(&verify(&refusing, &fixture, &TO_NODE), "host-pod"), "denied by authorization");
+    assert!(dry_runs(&refusing).is_empty());
+}
+
+#[test]
+fn a_pod_that_needs_a_new_namespace_or_account_is_neither_confirmed_nor_denied() {
+    let cases = [
+        ("namespaces", "request.namespace.startsWith('lab-')", "new-namespace", "the new Namespace"),
+        ("serviceaccounts", "object.spec.serviceAccountName == 'toolbox'", "host-pod", "the new ServiceAccount"),
+    ];
+    for (resource, exemption, technique, reason) in cases {
+        let fixture = exempting(may(&["create pods", &format!("create {resource}")]), exemption);
+        let mock = Mock::start(&[], |request| request.path.ends_with("/pods").then(|| refuse(403, "it is forbidden")));
+        let report = verify(&mock, &fixture, &TO_NODE);
+        assert_eq!(verdict(&report, technique), "partly-confirmed", "{report:#}");
+        assert!(step(&report, technique).to_string().contains(reason), "{report:#}");
+        let [sent] = &dry_runs(&mock)[..] else { panic!("{:?}", dry_runs(&mock)) };
+        assert!(sent.path.ends_with(resource), "{sent:?}");
+    }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use crate::admission::request::api_request::NEW_POD;
 use crate::admission::{Outcome, Request};
 use crate::attack::{Reliance, TokenSource};
-use crate::model::RBAC_GROUP;
+use crate::authz::{Resource, Verb};
+use crate::model::{Kind, RBAC_GROUP};
 use crate::path::{Path, PathStep};
 
 /// What would have happened by the time of one request, each in words.
@@ -19,6 +20,8 @@ pub struct Effects {
     pub write: Option<String>,
     /// A pod lands on the node, which lets its kubelet fetch what that pod has.
     pub pod_placement: Option<String>,
+    /// The step creates the namespace or the ServiceAccount of the request's pod.
+    pub new_object: Option<Kind>,
 }
 
 impl Effects {
@@ -43,12 +46,24 @@ impl Effects {
             removal: removed.map(|guard| format!("an earlier step to take {} out of the way", guard.guard)),
             write: writes.last().map(effect),
             pod_placement: awaits_a_pod(step).then(|| "the new pod to be on the node".to_owned()),
+            new_object: created_for_the_pod(step, sent),
         }
     }
 }
 
+fn created_for_the_pod(step: &PathStep, sent: usize) -> Option<Kind> {
+    if !step.requests.get(sent)?.typed.creates_a_pod() {
+        return None;
+    }
+    let is_created = |&kind: &Kind| {
+        let mut earlier = step.requests.iter().take(sent).map(|earlier| &earlier.typed);
+        earlier.any(|request| request.verb == Verb::Create && request.resource == Resource::of(kind))
+    };
+    [Kind::Namespace, Kind::ServiceAccount].into_iter().find(is_created)
+}
+
 fn changes_the_cluster(request: &Request) -> bool {
-    request.method() != "GET" && request.impersonate.is_none() && request.resource.subresource != "token"
+    request.method() != "GET" && !request.only_shows_its_caller() && request.resource.subresource != "token"
 }
 
 fn awaits_a_pod(step: &PathStep) -> bool {

@@ -15,6 +15,7 @@ use crate::attack::Reliance;
 use crate::attack::Status;
 use crate::authz::{Question, Rbac, Target, Verb};
 use crate::live::call::{Attributes, Call, DryRun, NoDryRun};
+use crate::model::name::AUTHENTICATED;
 use crate::model::{Kind, Name, Principal};
 use crate::path::{Path, PathStep};
 
@@ -96,7 +97,7 @@ impl Planner<'_> {
         let step = &path.steps[index];
         if let (Name::Identity(actor), Reliance::UnlimitedGrant) = (&step.actor, step.relies_on) {
             let anything = Attributes { verb: "*", group: "*", resource: "*", ..Attributes::default() };
-            let review = self.review(actor, anything, &Effects::before(path, index, 0));
+            let review = self.review(actor, UserInfo::of(actor), anything, &Effects::before(path, index, 0));
             // If an earlier step gives the role, there is nothing more to ask than that step does.
             return Vec::from_iter(
                 review.awaits.is_none().then(|| PlannedRequest { reviews: vec![review], ..PlannedRequest::default() }),
@@ -115,14 +116,20 @@ impl Planner<'_> {
                 ..PlannedRequest::default()
             };
         };
+        let mut caller = UserInfo::of(actor);
+        let mut reviews = Vec::new();
         if let Some(impersonated) = &request.impersonate {
-            let reviews = impersonation(impersonated).map(|attributes| self.review(actor, attributes, &effects));
-            return PlannedRequest { reviews: reviews.collect(), ..PlannedRequest::default() };
+            let asked = impersonation(impersonated);
+            reviews.extend(asked.map(|attributes| self.review(actor, caller.clone(), attributes, &effects)));
+            if request.only_shows_its_caller() {
+                return PlannedRequest { reviews, ..PlannedRequest::default() };
+            }
+            caller = impersonated_caller(impersonated);
         }
         let (filled, mut limit) = self.fill(request);
-        let reviews = Vec::from_iter(filled.first().map(|first| self.review(actor, attributes(first), &effects)));
+        reviews.extend(filled.first().map(|first| self.review(actor, caller.clone(), attributes(first), &effects)));
         let unfilled = filled.first().and_then(placeholder_in);
-        let dry_runs = filled.into_iter().map(|request| DryRun::new(request, UserInfo::of(actor)));
+        let dry_runs = filled.into_iter().map(|request| DryRun::new(request, caller.clone()));
         let mut not_asked = |why: &dyn fmt::Display| {
             limit = Some(format!("admission is not asked, as {why}"));
             Vec::new()
@@ -133,17 +140,22 @@ impl Planner<'_> {
             (Err(why), _) => not_asked(&why),
             (_, Some(NEW_POD)) => not_asked(&"the request is for a pod that an earlier step has a controller make"),
             (_, Some(placeholder)) => not_asked(&format!("nothing can stand for {placeholder}")),
-            (Ok(dry_runs), None) => dry_runs,
+            (Ok(dry_runs), None) => match effects.new_object {
+                // Without that object a denial says nothing, and a controller would be admitted whatever its pod is.
+                Some(kind) => {
+                    not_asked(&format!("the pod needs the new {kind}, which a dry run does not leave behind"))
+                }
+                None => dry_runs,
+            },
         };
         let has_image = request.body.as_ref().is_some_and(|body| body.to_string().contains(IMAGE));
         let image = has_image.then(|| self.options.image.clone());
         PlannedRequest { reviews, dry_runs, controller: objects::controller_written(request), limit, image, effects }
     }
 
-    fn review(&self, actor: &Principal, attributes: Attributes, effects: &Effects) -> Review {
+    fn review(&self, actor: &Principal, caller: UserInfo, attributes: Attributes, effects: &Effects) -> Review {
         let Attributes { verb, group, resource, subresource, ref namespace, ref name } = attributes;
         let question = Question { verb, target: Target::Resource { group, resource, subresource, namespace, name } };
-        let caller = UserInfo::of(actor);
         let subjects = caller.principals().filter_map(|principal| self.rbac.cluster.identity(&principal));
         // What the snapshot allows already waits for nothing.
         let awaits = match self.rbac.review(subjects, &question) {
@@ -210,6 +222,15 @@ fn attributes(request: &Request) -> Attributes {
         namespace: request.namespace.clone().unwrap_or_default(),
         name: name.unwrap_or_default().to_owned(),
     }
+}
+
+/// A caller that names groups gets no others, but for `system:authenticated`.
+fn impersonated_caller(impersonated: &UserAndGroups) -> UserInfo {
+    let mut groups = impersonated.groups.clone();
+    if !groups.iter().any(|group| group == AUTHENTICATED) {
+        groups.push(AUTHENTICATED.to_owned());
+    }
+    UserInfo { username: impersonated.user.clone(), groups, ..UserInfo::default() }
 }
 
 /// An impersonated caller cannot impersonate in turn, so these are asked one by one, as the API server does.
