@@ -90,7 +90,7 @@ pub fn find(renderer: Renderer<'_>, settings: &Settings) -> Vec<Finding> {
                 members: Vec::new(),
                 graph_evidence,
             };
-            findings.extend(find(renderer).into_iter().map(finding));
+            findings.extend(find(renderer, settings).into_iter().map(finding));
             continue;
         }
         let held = check.parts_of_all(&context);

@@ -170,7 +170,7 @@ fn selects_other_nodes(request: &Request) -> bool {
 }
 
 /// The request as policies get it, with the node in place of its placeholder.
-fn for_node(request: &Request, node: &str) -> Request {
+pub fn for_node(request: &Request, node: &str) -> Request {
     let mut sent = request.clone();
     if let Some(body) = &mut sent.body {
         // The skeleton keeps the image's placeholder, which says that the image is free.

@@ -8,6 +8,7 @@ mod bypass;
 mod caller_classes;
 mod caller_matrix;
 mod dry_run;
+mod evasion;
 mod examples;
 mod impersonation;
 mod job;
@@ -22,4 +23,5 @@ mod unproved;
 mod workers;
 
 pub use dry_run::{DryRun, DryRunResult};
+pub use evasion::{Evasion, EvasionTest};
 pub use prober::build_graph;

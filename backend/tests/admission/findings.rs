@@ -53,3 +53,104 @@ fn the_page_lists_what_each_guard_blocks_and_who_can_remove_it() {
         assert!(page.contains(wanted), "{wanted} is not in {page}");
     }
 }
+
+const DEBUG_NAME: &str = "object.metadata.name.matches('^debug-[0-9]+$')";
+
+/// A policy against host access, with an exemption.
+fn exempting(exemption: &str) -> [Value; 2] {
+    on_pods(&format!("{exemption} || ({})", no_host()))
+}
+
+#[test]
+fn a_bypassed_policy_is_a_finding_that_names_the_choice() {
+    let only_containers = no_host().replace(" + dyn(object.spec.?initContainers.orValue([]))", "");
+    let impersonator =
+        shop().grant(APP, "shop", &["impersonate serviceaccounts app"]).grant(APP, "", &["impersonate groups oncall"]);
+    let creator = ClusterFixture::new().grant(APP, "", &["create pods", "create namespaces"]);
+    let cases = [
+        (shop().all(exempting(DEBUG_NAME)), "naming the pod debug-"),
+        (shop().all(exempting("object.metadata.?labels.debug.orValue('') == 'on'")), "labelling the pod debug=on"),
+        (shop().all(on_pods(&only_containers)), "using an init container"),
+        (shop().all(exempting("object.spec.?nodeName.orValue('') == 'home'")), "running the pod on the node home"),
+        (impersonator.all(exempting("'oncall' in request.userInfo.groups")), "impersonating the group oncall"),
+        (creator.all(exempting("request.namespace.startsWith('lab-')")), "creating the namespace lab-"),
+    ];
+    for (fixture, method) in cases {
+        let found = defects(&fixture.scan());
+        let wanted = format!("is bypassed by {APP}, by {method}");
+        assert!(found.len() == 1 && found[0].contains(&wanted), "{method}: {found:?}");
+    }
+}
+
+#[test]
+fn what_a_policy_requires_of_every_pod_is_no_bypass() {
+    let requirements = [
+        "object.metadata.?labels.team.orValue('') == 'shop'",
+        "object.spec.containers.all(c, has(c.resources) && has(c.resources.limits) && has(c.livenessProbe))",
+        "object.spec.?nodeName.orValue('') == 'home'",
+    ];
+    for requirement in requirements {
+        let fixture = shop().all(on_pods(requirement));
+        assert_eq!(fixture.paths(APP, "node:home")["status"], "open", "{requirement}");
+        assert_eq!(defects(&fixture.scan()), [] as [String; 0], "{requirement}");
+    }
+}
+
+#[test]
+fn a_binding_bypasses_a_policy_by_its_subjects_kind_but_not_by_a_required_label() {
+    let found = |expression: &str| {
+        let binder = ClusterFixture::new().with(role("cluster-admin", &["* *.*"]));
+        let binder = binder.grant(APP, "", &["create clusterrolebindings.rbac", "bind clusterroles.rbac"]);
+        defects(&binder.all(policy("guard", &["CREATE clusterrolebindings.rbac"], expression)).scan())
+    };
+    let by_kind = found("object.?subjects.orValue([]).all(s, s.kind != 'ServiceAccount')");
+    assert!(by_kind.len() == 1 && by_kind[0].contains(&format!("bypassed by {APP}, by binding a")), "{by_kind:?}");
+    assert_eq!(found("object.metadata.?labels.team.orValue('') == 'shop'"), [] as [String; 0]);
+}
+
+#[test]
+fn an_exemption_that_only_an_administrator_can_use_is_no_bypass() {
+    let fixture = shop().all(exempting(DEBUG_NAME));
+    assert_eq!(defects(&program::json(&mut fixture.command("scan", &["--admin", APP]))), [] as [String; 0]);
+}
+
+#[test]
+fn a_new_bypass_is_a_new_risk_whose_id_does_not_depend_on_the_choice() {
+    let folder = tempdir().unwrap();
+    let snapshots = [
+        ("sound.json", on_pods(&no_host())),
+        ("name.json", exempting(DEBUG_NAME)),
+        ("other-name.json", exempting("object.metadata.name == 'toolbox'")),
+    ];
+    for (file, policy) in snapshots {
+        std::fs::write(folder.path().join(file), shop().all(policy).text()).unwrap();
+    }
+    let diff = |old, new| {
+        let output = kubereach(&["diff", old, new, "--fail-on", "medium"]).current_dir(folder.path()).output().unwrap();
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap())
+    };
+    let [_, gate] = diff("sound.json", "name.json");
+    let id = "ineffective_guard/guard:ValidatingAdmissionPolicyBinding/guard";
+    assert!(gate.contains("--fail-on medium is met by") && gate.contains(id), "{gate}");
+    let [report, gate] = diff("name.json", "other-name.json");
+    assert!(report.contains("No path or finding has opened or closed") && !gate.contains(id), "{report}{gate}");
+}
+
+#[test]
+fn the_page_links_a_bypass_to_its_path_and_lists_everyone_who_has_it() {
+    let folder = tempdir().unwrap();
+    let mut fixture = shop().all(exempting(DEBUG_NAME));
+    for number in 0..120 {
+        fixture = fixture.grant(&format!("user:dev-{number:03}"), "shop", &["create pods"]);
+    }
+    std::fs::write(folder.path().join("cluster.json"), fixture.text()).unwrap();
+    let server = Server::start(folder.path(), &["cluster.json"]);
+    let page = server.page("/snapshots/1/guards");
+    for wanted in [">bypassed<", "bypassed by ", ", by naming the pod debug-", "to=node:", "Show all 121"] {
+        assert!(page.contains(wanted), "{wanted} is not in {page}");
+    }
+    assert!(!page.contains("enforcing") && !page.contains("dev-119"), "{page}");
+    let pages = [1, 2].map(|number| server.page(&format!("/snapshots/1/guards?guard=0&list=bypasses&page={number}")));
+    assert_eq!(pages.map(|page| page.matches("by naming the pod").count()), [100, 21]);
+    assert_eq!(server.get("/snapshots/1/guards?guard=9&list=blocks").status(), 400);
+}

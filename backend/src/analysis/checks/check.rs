@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::context::Context;
 use super::permission::Part;
-use crate::analysis::Subject;
+use crate::analysis::{Settings, Subject};
 use crate::authz::{Access, Evidence, Held};
 use crate::model::{BindingId, Cluster, IdentityId, Table};
 use crate::path::Renderer;
@@ -57,7 +57,7 @@ pub enum Test {
     /// A binding that names the identity has this fault, which the function describes.
     Binding(fn(&Cluster, BindingId, IdentityId) -> Option<String>),
     /// The function finds its subjects in the graph, each with its evidence.
-    Graph(fn(Renderer<'_>) -> Vec<Found>),
+    Graph(fn(Renderer<'_>, &Settings) -> Vec<Found>),
 }
 
 impl Check {

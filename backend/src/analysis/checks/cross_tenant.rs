@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::prelude::*;
-use crate::analysis::Subject;
+use crate::analysis::{Settings, Subject};
 use crate::attack::{Fact, FactId, Status};
 use crate::authz::Evidence;
 use crate::graph::Search;
@@ -18,7 +18,7 @@ pub static CHECK: Check = Check {
     test: Test::Graph(cross_tenant_paths),
 };
 
-fn cross_tenant_paths(renderer: Renderer<'_>) -> Vec<Found> {
+fn cross_tenant_paths(renderer: Renderer<'_>, _: &Settings) -> Vec<Found> {
     let Renderer { rbac, graph, .. } = renderer;
     let cluster = rbac.cluster;
     if cluster.tenants.len() < 2 {

@@ -9,7 +9,7 @@ mod pods;
 mod prelude;
 mod rbac;
 
-pub use bypass::remove_policy::permissions;
+pub use bypass::remove_policy::{TECHNIQUE as REMOVE_POLICY, permissions};
 pub use rbac::impersonate::{AS_ACCOUNT, AS_GROUP, AS_USER};
 
 use super::offers::Offers;

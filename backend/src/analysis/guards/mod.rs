@@ -1,22 +1,30 @@
-//! Each admission control, with the paths that it blocks and the identities that can remove it.
+//! Each admission control, with the paths that it blocks and the identities that can bypass or remove it.
+
+pub mod bypasses;
+mod holders;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::foothold_kind::Classifier;
-use super::{Exposure, FootholdKind, Subject};
+use super::{Exposure, FootholdKind};
 use crate::admission::Guard;
 use crate::admission::policy::{Defect, Engine};
 use crate::attack::{Fact, Permission, Status, UNKNOWN_VERDICT, techniques};
 use crate::authz::Reference;
 use crate::model::{IdentityId, Name};
 use crate::path::{RawPath, Renderer};
+use bypasses::{Bypass, is_ordinary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Condition {
     /// It has a defect.
     Ineffective,
+    /// An ordinary identity gets past it while it stays in force.
+    Bypassed,
+    /// It may admit a step of some foothold's best path: neither a denial nor a bypass is proved.
+    Undecided,
     /// The snapshot does not show its verdicts.
     Unknown,
     Enforcing,
@@ -38,26 +46,28 @@ pub struct GuardReport {
     /// The footholds on whose best path its verdict is unknown.
     pub undecided: Vec<Name>,
     /// The footholds whose best path gets past it by removing it.
-    pub bypassed: Vec<Name>,
+    pub removed_by: Vec<Name>,
+    pub bypasses: Vec<Bypass>,
     /// Who can remove it, other than the cluster's administrators, with the first method that each has.
     pub removers: Vec<(Name, String)>,
 }
 
 type Reports = BTreeMap<Guard, GuardReport>;
 
-/// Ineffective guards come first, and then those that are on the most paths.
+/// Ineffective and bypassed guards come first, and then those that are on the most paths.
 pub(super) fn report_all(renderer: Renderer<'_>, exposure: &Exposure, classifier: &Classifier) -> Vec<GuardReport> {
     let reporter = Reporter { renderer, classifier };
     let policies = renderer.policies.policies.ids().map(|id| Guard::Policy(id, None));
     let mut reports: Reports = policies.map(|guard| (guard, reporter.empty_report(guard))).collect();
     reporter.add_footholds(&mut reports, exposure);
+    reporter.add_bypasses(&mut reports);
     reporter.add_refused_techniques(&mut reports);
     reporter.add_removers(&mut reports);
 
     let mut reports: Vec<GuardReport> = reports.into_values().collect();
     reports.sort_by_key(|report| {
-        let paths = report.blocks.len() + report.undecided.len() + report.bypassed.len();
-        (report.condition != Condition::Ineffective, Reverse(paths), report.condition)
+        let paths = report.blocks.len() + report.undecided.len() + report.removed_by.len();
+        (report.condition.min(Condition::Undecided), Reverse(paths), report.condition)
     });
     reports
 }
@@ -95,7 +105,8 @@ impl Reporter<'_> {
             refuses: BTreeSet::new(),
             blocks: Vec::new(),
             undecided: Vec::new(),
-            bypassed: Vec::new(),
+            removed_by: Vec::new(),
+            bypasses: Vec::new(),
             removers: Vec::new(),
         }
     }
@@ -108,9 +119,22 @@ impl Reporter<'_> {
                 let footholds = match status {
                     Status::Blocked => &mut report.blocks,
                     Status::Possible => &mut report.undecided,
-                    Status::Open | Status::None => &mut report.bypassed,
+                    Status::Open | Status::None => &mut report.removed_by,
                 };
                 footholds.push(row.subject.name(self.renderer.rbac.cluster));
+                if status == Status::Possible && report.condition == Condition::Enforcing {
+                    report.condition = Condition::Undecided;
+                }
+            }
+        }
+    }
+
+    fn add_bypasses(&self, reports: &mut Reports) {
+        let is_ordinary = |identity| is_ordinary(self.renderer.rbac, self.classifier, identity);
+        for (policy, bypasses) in bypasses::find(self.renderer, &is_ordinary) {
+            if let Some(report) = reports.get_mut(&Guard::Policy(policy, None)) {
+                report.condition = report.condition.min(Condition::Bypassed);
+                report.bypasses = bypasses;
             }
         }
     }
@@ -148,7 +172,7 @@ impl Reporter<'_> {
             if let Some(policy) = guard.policy() {
                 for removal in policies.removals(rbac, policy) {
                     for permission in techniques::permissions(rbac.cluster, &removal) {
-                        self.add_holders(&mut removers, "remove-policy", &permission);
+                        self.add_holders(&mut removers, techniques::REMOVE_POLICY.id, &permission);
                     }
                 }
             }
@@ -189,9 +213,7 @@ impl Reporter<'_> {
                 continue;
             }
             for &subject in &binding.subjects {
-                let is_admin = rbac.admin_grant(subject).is_some()
-                    || self.classifier.of(rbac.cluster, Subject::Identity(subject)) == FootholdKind::Expected;
-                if !is_admin {
+                if is_ordinary(rbac, self.classifier, subject) {
                     removers.entry(subject).or_insert_with(|| how.clone());
                 }
             }
