@@ -86,7 +86,7 @@ fn each_policy_engine_decides_open_possible_and_blocked_steps() {
                 let is_bypass = raw_step.options.is_some();
                 for guard in &step.guards {
                     let decides = match step.status {
-                        Status::Open => is_bypass && guard.verdict == Outcome::Allowed,
+                        Status::Open => is_bypass && matches!(guard.verdict, Outcome::Allowed | Outcome::Skipped),
                         Status::Possible => guard.verdict == Outcome::Unknown,
                         Status::Blocked | Status::None => guard.verdict == Outcome::Denied,
                     };

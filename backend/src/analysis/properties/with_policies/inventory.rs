@@ -16,8 +16,8 @@ pub struct Inventory {
     pub objects: Vec<Value>,
     pub nodes: Vec<String>,
     pub namespaces: Vec<String>,
-    /// It is bound to `cluster-admin`.
-    pub admin: Account,
+    /// A pod runs as it, and it gets none of the permissions for an attack.
+    pub victim: Account,
     /// The other ServiceAccounts that pods run as.
     pub workload_accounts: Vec<Account>,
 }
@@ -47,9 +47,8 @@ impl Inventory {
         for (account, name) in accounts.iter().zip(names::WORKLOADS.distinct(rng, 3)) {
             objects.extend(workload(rng, &name, account, &nodes));
         }
-        let admin = accounts.remove(0);
-        objects.push(manifests::cluster_admin_binding(&admin.namespace, &admin.name));
-        Self { objects, nodes, namespaces, admin, workload_accounts: accounts }
+        let victim = accounts.remove(0);
+        Self { objects, nodes, namespaces, victim, workload_accounts: accounts }
     }
 }
 

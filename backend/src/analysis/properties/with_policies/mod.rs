@@ -13,7 +13,7 @@ mod webhooks;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::manifests::{Grant, Rule, account_subject};
+use super::manifests::{Grant, Rule, account_subject, cluster_admin_binding};
 use inventory::Inventory;
 use names::pick;
 pub use names::rename;
@@ -37,6 +37,10 @@ pub fn cluster(seed: u64) -> Vec<Value> {
     let node_count = if policies.iter().any(|policy| policy.scope.submits_a_pod()) { 2 } else { 3 };
     let inventory = Inventory::generate(rng, node_count);
     let mut objects = inventory.objects.clone();
+    // Whoever reaches a cluster admin reaches every target, which would hide a wrong status of any other step.
+    if seed % 5 >= 2 {
+        objects.push(cluster_admin_binding(&inventory.victim.namespace, &inventory.victim.name));
+    }
     let mut grants = Vec::new();
     for policy in policies {
         // Two policies of one engine share its configuration.
@@ -72,7 +76,7 @@ fn grant(rng: &mut Rng, inventory: &Inventory, permissions: &[&'static str]) -> 
     let is_about_nodes = |permission: &str| permission.contains(" nodes");
     let namespace = match rng.u8(..6) {
         _ if permissions.iter().copied().any(is_about_nodes) => None,
-        0 => Some(inventory.admin.namespace.clone()),
+        0 => Some(inventory.victim.namespace.clone()),
         1 => Some(pick(rng, &inventory.namespaces)),
         _ => None,
     };

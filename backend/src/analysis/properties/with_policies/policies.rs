@@ -22,25 +22,28 @@ enum Engine {
 enum Topic {
     Exempts(Engine, &'static Scope, Field),
     OwnNode,
+    /// These three are on role bindings, which are quick to analyse. They make a step open, possible and blocked.
+    ExemptName(Engine),
     Unsolved(Engine),
+    NoExemption(Engine),
     Mutation,
     Random,
 }
 
 /// The seeds take these in turn, so that a few clusters are enough to have one of each.
-const TOPICS: [Topic; 24] = [
+const TOPICS: [Topic; 26] = [
     Topic::Exempts(Engine::Cel, &scopes::PODS, Field::NodeName),
     Topic::Exempts(Engine::Cel, &scopes::NODES, Field::Name),
     Topic::Exempts(Engine::Cel, &scopes::EXEC, Field::Name),
     Topic::Exempts(Engine::Cel, &scopes::EVICTIONS, Field::Name),
-    Topic::Exempts(Engine::Cel, &scopes::ROLE_BINDINGS, Field::Name),
+    Topic::ExemptName(Engine::Cel),
     Topic::Exempts(Engine::Cel, &scopes::TOKENS, Field::UserName),
     Topic::Exempts(Engine::Cel, &scopes::PODS, Field::ServiceAccount),
     Topic::Exempts(Engine::Cel, &scopes::POD_BINDINGS, Field::AnyString),
     Topic::Exempts(Engine::Kyverno, &scopes::POD_UPDATES, Field::Image),
-    Topic::Exempts(Engine::Kyverno, &scopes::ROLE_BINDINGS, Field::Name),
+    Topic::ExemptName(Engine::Kyverno),
     Topic::Exempts(Engine::Kyverno, &scopes::EXEC, Field::Namespace),
-    Topic::Exempts(Engine::Gatekeeper, &scopes::ROLE_BINDINGS, Field::Name),
+    Topic::ExemptName(Engine::Gatekeeper),
     Topic::Exempts(Engine::Gatekeeper, &scopes::NODES, Field::Group),
     Topic::Unsolved(Engine::Cel),
     Topic::Unsolved(Engine::Kyverno),
@@ -53,6 +56,8 @@ const TOPICS: [Topic; 24] = [
     Topic::Random,
     Topic::Random,
     Topic::Random,
+    Topic::NoExemption(Engine::Gatekeeper),
+    Topic::NoExemption(Engine::Kyverno),
 ];
 
 const POD_SCOPES: [&Scope; 3] = [&scopes::PODS, &scopes::PODS, &scopes::CONTROLLERS];
@@ -90,6 +95,12 @@ fn on_topic(rng: &mut Rng, topic: Topic, name: &str) -> Policy {
     let (engine, scope, exemption) = match topic {
         Topic::Exempts(engine, scope, field) => (engine, scope, Exemption::by_field(rng, scope, field)),
         Topic::OwnNode => (Engine::Cel, &scopes::NODES, Exemption::OwnNode),
+        Topic::ExemptName(engine) => {
+            (engine, &scopes::ROLE_BINDINGS, Exemption::If(Field::Name, names::ACCOUNTS.test(rng)))
+        }
+        Topic::NoExemption(engine) => {
+            return write(engine, name, &Rule::with_exemptions(rng, &scopes::ROLE_BINDINGS, Vec::new()));
+        }
         Topic::Unsolved(engine) => (engine, &scopes::ROLE_BINDINGS, Exemption::Unsolved),
         Topic::Mutation => return Policy { scope: &scopes::PODS, objects: mutation(rng, name) },
         Topic::Random => {
