@@ -74,8 +74,10 @@ fn grant(rng: &mut Rng, inventory: &Inventory, permissions: &[&'static str]) -> 
         _ => account_subject(&account.namespace, &account.name),
     };
     let is_about_nodes = |permission: &str| permission.contains(" nodes");
+    let is_cluster_scoped =
+        |permission: &&str| is_about_nodes(permission) || permission.ends_with(" clusterrolebindings");
     let namespace = match rng.u8(..6) {
-        _ if permissions.iter().copied().any(is_about_nodes) => None,
+        _ if permissions.iter().any(is_cluster_scoped) => None,
         0 => Some(inventory.victim.namespace.clone()),
         1 => Some(pick(rng, &inventory.namespaces)),
         _ => None,

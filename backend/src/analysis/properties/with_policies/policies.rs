@@ -81,12 +81,17 @@ pub struct Policy {
 
 pub fn generate(rng: &mut Rng, seed: u64) -> Vec<Policy> {
     let mut policies = vec![on_topic(rng, TOPICS[seed as usize % TOPICS.len()], "policy0")];
+    let is_first_of_its_topic = seed < TOPICS.len() as u64;
     for number in 1..=rng.u8(1..=2) {
         // Policies on new pods are the slow ones to analyse, so the first seeds have no more than their topics need.
-        let is_on_pods = seed >= TOPICS.len() as u64 && rng.u8(..8) == 0;
+        let is_on_pods = !is_first_of_its_topic && rng.u8(..8) == 0;
         let scope = if is_on_pods { pick(rng, &POD_SCOPES) } else { pick(rng, &OTHER_SCOPES) };
         let engine = pick(rng, &[Engine::Cel, Engine::Cel, Engine::Cel, Engine::Kyverno]);
-        policies.push(write(engine, &format!("policy{number}"), &Rule::generate(rng, scope)));
+        let policy = write(engine, &format!("policy{number}"), &Rule::generate(rng, scope));
+        // A second denial of the same requests would hide what the topic's policy decides.
+        if !is_first_of_its_topic || scope.resources != policies[0].scope.resources {
+            policies.push(policy);
+        }
     }
     policies
 }
