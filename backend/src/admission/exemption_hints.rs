@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use indexmap::IndexSet;
 use regex::Regex;
 
+use super::partial::{Example, Pattern, example};
 use super::policy::Exemption;
 use crate::model::Labels;
 
-/// The chain tries each guess, so there are only so many.
-const MOST: usize = 40;
+/// Each hint is tried, so there are only so many.
+const MAX_HINTS: usize = 40;
 /// How many tokens away from a field's name the text that it is compared with may stand.
-const REACH: usize = 12;
+const MAX_DISTANCE: usize = 12;
 /// Fields that only lead to others.
 const OUTER: [&str; 9] = [
     "containers",
@@ -66,12 +68,13 @@ pub fn completed(part: &str) -> String {
 /// The labels, annotations, names and images that CEL, Rego or parameters in JSON compare a request with.
 pub fn exemptions(logic: &str) -> Vec<Exemption> {
     let tokens = tokens(logic);
-    let mut guesses = Vec::new();
+    let mut hints = Vec::new();
     for (at, token) in tokens.iter().enumerate().filter(|(_, token)| !token.text.contains(' ')) {
-        let (before, after) = (&tokens[at.saturating_sub(4)..at], &tokens[at + 1..tokens.len().min(at + 1 + REACH)]);
+        let (before, after) =
+            (&tokens[at.saturating_sub(4)..at], &tokens[at + 1..tokens.len().min(at + 1 + MAX_DISTANCE)]);
         let word = token.text.to_ascii_lowercase();
         let found = if word.contains("label") || word.contains("annotation") {
-            marks(&word, before, after)
+            metadata_entries(&word, before, after)
         } else if ["image", "repo", "registr"].iter().any(|part| word.contains(part)) && (!token.quoted || token.keyed)
         {
             literals(after).take(3).map(|image| Exemption::Image(completed(image))).collect()
@@ -82,17 +85,17 @@ pub fn exemptions(logic: &str) -> Vec<Exemption> {
         } else {
             Vec::new()
         };
-        for guess in found {
-            if guesses.len() < MOST && !guesses.contains(&guess) {
-                guesses.push(guess);
+        for hint in found {
+            if hints.len() < MAX_HINTS && !hints.contains(&hint) {
+                hints.push(hint);
             }
         }
     }
-    guesses
+    hints
 }
 
 /// The key is selected as a field, or follows as text, or stands before `in`.
-fn marks(word: &str, before: &[Token<'_>], after: &[Token<'_>]) -> Vec<Exemption> {
+fn metadata_entries(word: &str, before: &[Token<'_>], after: &[Token<'_>]) -> Vec<Exemption> {
     let methods = ["all", "exists", "filter", "hasValue", "map", "orValue", "size", "value"];
     let field = after.first().filter(|next| next.selected && !methods.contains(&next.text)).map(|next| next.text);
     let tested = before.windows(2).find(|pair| pair[0].quoted && pair[1].text == "in").map(|pair| pair[0].text);
@@ -107,6 +110,23 @@ fn marks(word: &str, before: &[Token<'_>], after: &[Token<'_>]) -> Vec<Exemption
     }
     let exemption = if word.contains("label") { Exemption::Labels } else { Exemption::Annotations };
     values.map(|value| exemption(Labels::from([(key.to_owned(), value)]))).collect()
+}
+
+/// For each quoted text, a value of the `domain` that it would match as a wildcard, and one as a regular expression.
+pub fn texts_like_literals(policy: &str, domain: &str) -> IndexSet<String> {
+    const MAX_LITERALS: usize = 1_000;
+    const MAX_LENGTH: usize = 63;
+    let text = policy.replace(r"\\", r"\");
+    let quoted = text.split(['"', '\'']).map(|piece| piece.trim_end_matches('\\'));
+    let is_usable = |piece: &&str| (2..=MAX_LENGTH).contains(&piece.len()) && !piece.contains(' ');
+    let literals: IndexSet<&str> = quoted.filter(is_usable).collect();
+    let patterns =
+        literals.into_iter().take(MAX_LITERALS).flat_map(|piece| [Pattern::wildcard(piece), Pattern::regex(piece)]);
+    let value_like = |pattern| match example(&[(pattern, true), (Pattern::regex(domain), true)]) {
+        Example::Found(value) if value.len() <= MAX_LENGTH => Some(value),
+        _ => None,
+    };
+    patterns.filter_map(value_like).collect()
 }
 
 /// The fields that a mutation names: before a colon, in a JSON pointer, or after a dot in a path.

@@ -70,7 +70,7 @@ pub trait Policy: Send + Sync {
     /// Each single request after which it refuses nothing. The chain adds those that are aimed at its webhook.
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal>;
 
-    /// Changes under which it might pass this request by. They are guesses: the chain tries each.
+    /// Changes under which it might pass this request by. They are only hints, and each is tried.
     fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
         Vec::new()
     }

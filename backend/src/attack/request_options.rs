@@ -61,11 +61,13 @@ pub struct OtherToken {
 }
 
 /// What a step does to take a guard out of the way.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum GuardRemoval {
     Removal(Removal),
     /// Labels of the namespace.
     Relabel(Edits),
+    /// Annotations of the namespace.
+    Annotate(Edits),
 }
 
 impl RequestOptions {

@@ -23,7 +23,6 @@ use crate::admission::request::api_request::Request;
 use crate::admission::request::builder::{RequestBuilder, Written};
 use crate::admission::request::controllers;
 use crate::admission::request::generalize::{Provenance, object_skeleton};
-use crate::admission::request::matching::Edits;
 use crate::admission::webhook::Phase;
 use crate::authz::{Rbac, Resource};
 use crate::model::pod_spec::PodSpec;
@@ -243,13 +242,13 @@ impl<'a> Chain<'a> {
         }
     }
 
-    /// Whether the policy admits the request once its namespace has these labels.
-    pub fn admits_after(&self, policy: PolicyId, request: &AdmissionRequest, labels: &Edits) -> bool {
+    /// The policy's most severe verdict on the request once its namespace has had this patch to its metadata.
+    pub fn outcome_after(&self, policy: PolicyId, request: &AdmissionRequest, metadata: &Value) -> Outcome {
         let mut namespace = (*request.namespace_object).clone();
-        json_patch::merge(&mut namespace, &serde_json::json!({"metadata": {"labels": labels}}));
+        json_patch::merge(&mut namespace["metadata"], metadata);
         let request = AdmissionRequest { namespace_object: namespace.into(), ..request.clone() };
         let verdicts = self.verdicts(&request, &self.run(&request, |id| id == policy), || None);
-        !verdicts.iter().any(Verdict::denies_or_may_deny)
+        verdicts.iter().map(|verdict| verdict.outcome).min().unwrap_or(Outcome::Allowed)
     }
 }
 

@@ -25,6 +25,7 @@ pub struct Variable<'a> {
 
 pub const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 pub const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+pub const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
 
 pub const OBJECT_NAME: Variable<'_> = Variable { name: "metadata.name", domain: DNS_SUBDOMAIN };
 /// Roles, bindings and certificate requests may have nearly any name.

@@ -1,13 +1,79 @@
 //! The techniques, one to a file: what each needs, what it gives, its requests, its explanation and its remedy.
 
-mod bypass;
-mod cloud;
-mod credentials;
-mod operators;
-mod pod_theft;
-mod pods;
 mod prelude;
-mod rbac;
+
+/// Taking an admission control out of the way.
+mod bypass {
+    pub mod disable_webhook;
+    pub mod leave_scope;
+    pub mod lift_pod_security;
+    pub mod new_namespace;
+    pub mod remove_budget;
+    pub mod remove_policy;
+}
+
+/// Going through the cloud provider's identities.
+mod cloud {
+    pub mod aws_auth;
+    pub mod cloud_identity;
+}
+
+/// Getting tokens, certificates and Secrets.
+mod credentials {
+    pub mod bootstrap_token;
+    pub mod certificate;
+    pub mod create_account;
+    pub mod mint_token;
+    pub mod mounted_secret;
+    pub mod node_token;
+    pub mod pod_token;
+    pub mod read_secret;
+    pub mod secret_token;
+    pub mod token_request;
+}
+
+/// Having an operator act for the attacker.
+mod operators {
+    pub mod operator;
+}
+
+/// Bringing another workload's pod to a node that is already held.
+mod pod_theft {
+    pub mod bind_pod;
+    pub mod cordon;
+    pub mod delete_node;
+    pub mod evict;
+    pub mod label_hijack;
+    pub mod repel;
+    pub mod scale;
+    pub mod steal_pod;
+    pub mod taint;
+}
+
+/// Running code in pods, and getting from a pod to its node.
+mod pods {
+    pub mod config_map;
+    pub mod control_plane;
+    pub mod ephemeral_container;
+    pub mod escape;
+    pub mod exec;
+    pub mod host_pod;
+    pub mod node_proxy;
+    pub mod run_pod;
+    pub mod swap_image;
+    pub mod webhook;
+}
+
+/// Gaining roles and identities through RBAC itself.
+mod rbac {
+    pub mod absent_role;
+    pub mod aggregate;
+    pub mod bind;
+    pub mod cluster_admin;
+    pub mod escalate;
+    pub mod hand_over;
+    pub mod impersonate;
+}
 
 pub use bypass::remove_policy::{TECHNIQUE as REMOVE_POLICY, permissions};
 pub use rbac::impersonate::{AS_ACCOUNT, AS_GROUP, AS_USER};

@@ -3,18 +3,15 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use crate::admission::cache::reads::Digest;
-use crate::admission::partial::{Example, Pattern, example};
+use crate::admission::exemption_hints::texts_like_literals;
 use crate::admission::request::skeleton::DNS_LABEL;
 use crate::admission::{Chain, PolicyId};
 
 const MAX_NAMES: usize = 32;
-const MAX_TEXTS: usize = 1_000;
-const MAX_LENGTH: usize = 63;
 
 #[derive(Default)]
 pub struct NamespaceNames {
@@ -30,16 +27,7 @@ impl NamespaceNames {
 
 fn suggest(chain: &Chain<'_>, policy: PolicyId) -> Arc<[String]> {
     let cluster = chain.rbac.cluster;
-    let text = chain.policies.text(cluster, policy).replace(r"\\", r"\");
-    let quoted = text.split(['"', '\'']).map(|piece| piece.trim_end_matches('\\'));
-    let pieces: IndexSet<&str> =
-        quoted.filter(|piece| (2..=MAX_LENGTH).contains(&piece.len()) && !piece.contains(' ')).collect();
-    let names = pieces
-        .into_iter()
-        .take(MAX_TEXTS)
-        .flat_map(|piece| [Pattern::wildcard(piece), Pattern::regex(piece)])
-        .filter_map(name_like);
-
+    let names = texts_like_literals(&chain.policies.text(cluster, policy), DNS_LABEL).into_iter();
     let reads = chain.policies.full_read_set(policy);
     let mut seen = FxHashSet::default();
     let is_new = |name: &String| {
@@ -52,11 +40,4 @@ fn suggest(chain: &Chain<'_>, policy: PolicyId) -> Arc<[String]> {
         cluster.namespace(name).is_none() && seen.insert(digest.wide())
     };
     names.filter(is_new).take(MAX_NAMES).collect()
-}
-
-fn name_like(pattern: Pattern) -> Option<String> {
-    match example(&[(pattern, true), (Pattern::regex(DNS_LABEL), true)]) {
-        Example::Found(name) if name.len() <= MAX_LENGTH => Some(name),
-        _ => None,
-    }
 }

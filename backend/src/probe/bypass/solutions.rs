@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::admission::partial::{Field, Formula, Pattern, Segment, Solution};
 use crate::admission::policy::Exemption;
 use crate::admission::request::skeleton::{
-    ACCOUNT_NAME, CONTAINER_IMAGE, CONTAINER_NAME, DNS_LABEL, DNS_SUBDOMAIN, OBJECT_NAME,
+    ACCOUNT_NAME, CONTAINER_IMAGE, CONTAINER_NAME, DNS_LABEL, DNS_SUBDOMAIN, LABEL_VALUE, OBJECT_NAME,
 };
 use crate::attack::pod_template::MAIN_IMAGE;
 use crate::model::Labels;
@@ -20,7 +20,6 @@ const MAX_SOLUTIONS: usize = 8;
 const MAX_NAME: usize = 63;
 
 const KEY: &str = r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";
-const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
 const IMAGE: &str = "^[a-z0-9]([-a-z0-9._/]*[a-z0-9])?(:[0-9]+/[-a-z0-9._/]*[a-z0-9])?(:[A-Za-z0-9_][-A-Za-z0-9_.]*)?(@sha256:[0-9a-f]+)?$";
 const PRINTABLE: &str = "^[ -~]*$";
 

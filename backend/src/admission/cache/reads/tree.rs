@@ -80,6 +80,20 @@ impl Reads {
         found
     }
 
+    /// The keys that are read by name of the map at this path, and whether any other may be read too.
+    pub fn keys_at(&self, path: &[&str]) -> (Vec<&str>, bool) {
+        let mut keys = Vec::new();
+        let mut reads_others = false;
+        self.along(ROOT, path, &mut |id, arrived| {
+            let node = &self.nodes[id];
+            reads_others |= !arrived || node.keys || node.is_read_whole();
+            if arrived {
+                keys.extend(node.fields.iter().map(|(key, _)| key.as_str()));
+            }
+        });
+        (keys, reads_others)
+    }
+
     /// Whether the readers so far look into the value of one of a pod's or a controller's `labels` or `annotations`.
     pub fn looks_into(&self, map: &str, key: &str) -> bool {
         let mut found = self.wants_patch;

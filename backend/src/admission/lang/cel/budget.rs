@@ -1,7 +1,5 @@
 //! The step limit of one evaluation.
 
-use std::time::{Duration, Instant};
-
 use rustc_hash::FxHashSet;
 
 use super::error::{EvalError, MAX_DEPTH};
@@ -11,19 +9,16 @@ use crate::admission::lang::step_budget;
 /// A step is one node of an expression, one value that a function is given, or ten bytes of text.
 const MAX_STEPS: usize = 500_000;
 const BYTES_PER_STEP: usize = 10;
-/// Only a backstop: the steps run out long before.
-const MAX_TIME: Duration = Duration::from_secs(20);
 const STEPS_PER_PATTERN: usize = 5_000;
 
 pub struct Budget {
     spent: usize,
-    started: Instant,
     patterns: FxHashSet<String>,
 }
 
 impl Budget {
     pub fn new() -> Self {
-        Self { spent: 0, started: Instant::now(), patterns: FxHashSet::default() }
+        Self { spent: 0, patterns: FxHashSet::default() }
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -32,11 +27,7 @@ impl Budget {
 
     pub fn charge(&mut self, steps: usize) -> Evaluated<()> {
         step_budget::record(steps.min(MAX_STEPS.saturating_sub(self.spent)) as u64);
-        let before = self.spent;
-        self.spent = before.saturating_add(steps);
-        if before / 1024 != self.spent / 1024 && self.started.elapsed() > MAX_TIME {
-            self.spent = usize::MAX;
-        }
+        self.spent = self.spent.saturating_add(steps);
         if self.is_exhausted() {
             Err(EvalError::Unknown(format!("it takes more than {MAX_STEPS} steps")))
         } else {

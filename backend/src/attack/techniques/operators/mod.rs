@@ -1,3 +1,0 @@
-//! Having an operator act for the attacker.
-
-pub mod operator;

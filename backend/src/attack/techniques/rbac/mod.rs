@@ -1,9 +1,0 @@
-//! Gaining roles and identities through RBAC itself.
-
-pub mod absent_role;
-pub mod aggregate;
-pub mod bind;
-pub mod cluster_admin;
-pub mod escalate;
-pub mod hand_over;
-pub mod impersonate;
