@@ -32,6 +32,9 @@ pub fn restricted_container() -> Value {
 pub fn template(cluster: &Cluster, options: &RequestOptions, attack: &Value) -> Value {
     let mut attack = skeleton::example(attack);
     let node = take(&mut attack, "nodeName");
+    if options.control {
+        attack = json!({});
+    }
     let in_container = take(&mut attack, "container").unwrap_or_else(|| json!({}));
     let copied = options.template_from.and_then(|workload| copy_of(cluster, workload));
     let mut template = copied.unwrap_or_else(restricted_pod);

@@ -34,6 +34,8 @@ pub struct RequestOptions {
     /// The name of the controller to rewrite, where the permission leaves that open.
     pub controller: Option<String>,
     pub subject: SubjectKind,
+    /// The pod leaves the attack out, to show what policies ask of any pod.
+    pub control: bool,
     pub exemptions: Vec<Exemption>,
     /// Absent for the token that lies on the held node.
     pub token: Option<OtherToken>,

@@ -108,10 +108,19 @@ impl Partial {
             }
             Node::List { items, .. } => {
                 let list = self.items();
-                Formula::all(required_items(items).map(|required| list.any(|item| item.carries(required))))
+                Formula::all(required_items(items).map(|required| has_item(&list, required)))
             }
         }
     }
+}
+
+fn has_item(list: &List, required: &Value) -> Formula {
+    // An item that is there on a condition stands for any that the attacker adds, and has been mutated like those.
+    let stands_for_all = list.items.iter().any(|item| item.when != Formula::TRUE);
+    if stands_for_all && list.items.iter().all(|item| item.value.carries(required) == Formula::FALSE) {
+        return Formula::FALSE;
+    }
+    list.any(|item| item.carries(required))
 }
 
 /// Splits a skeleton into its shape, which is hashed, and an object with its fixed values, which is returned.

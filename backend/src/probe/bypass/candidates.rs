@@ -35,6 +35,8 @@ pub struct Candidates<'c, 'a> {
     pub templates: &'c NamespaceTemplates,
     pub context: &'c StepContext<'c>,
     pub last: &'c Attempt,
+    /// Whether a rule fails for the last pod without its attack too.
+    pub control_fails: bool,
     /// The exemption sets that did not help an earlier form of the attack. Only the first few are tried again.
     pub unhelpful: &'c FxHashSet<ExemptionSet>,
 }
@@ -113,14 +115,19 @@ impl Candidates<'_, '_> {
         pods
     }
 
-    /// Whether a condition is about one of the fields, or has a part that is not followed.
+    /// Whether a condition is about one of the fields. One that is not followed may be, if it fails a harmless pod too.
     fn may_depend_on(&self, fields: &[&str]) -> bool {
         let is_one = |segment: &Segment| matches!(segment, Segment::Key(key) if fields.contains(&&**key));
-        self.conditions().flat_map(Formula::literals).any(|(atom, _)| match (atom, atom.cause()) {
-            (Atom::Unknown(_), _) => true,
-            (_, Cause::Field(field)) => field.path().iter().any(is_one),
-            (_, Cause::Other(_)) => false,
-        })
+        let names_one = self.conditions().flat_map(Formula::literals).any(|(atom, _)| match atom.cause() {
+            Cause::Field(field) => field.path().iter().any(is_one),
+            Cause::Other(_) => false,
+        });
+        names_one || (self.control_fails && self.has_unknown_part())
+    }
+
+    /// Whether a condition has a part that partial evaluation does not follow.
+    fn has_unknown_part(&self) -> bool {
+        self.conditions().flat_map(Formula::literals).any(|(atom, _)| matches!(atom, Atom::Unknown(_)))
     }
 
     fn exemption_sets(&self) -> IndexSet<ExemptionSet> {
@@ -158,7 +165,7 @@ impl Candidates<'_, '_> {
         let chain = &self.dry_run.chain;
         let mut suggested = Vec::new();
         let creates_a_namespace = self.last.shape.creates_a_namespace;
-        if !creates_a_namespace && !self.may_depend_on(&[]) {
+        if !creates_a_namespace && !self.has_unknown_part() {
             return suggested;
         }
         let mut denials: Vec<_> = self.last.admission.denials.iter().collect();

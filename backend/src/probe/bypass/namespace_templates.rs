@@ -15,6 +15,7 @@ const MAX_TEMPLATES: usize = 6;
 pub struct NamespaceTemplates {
     /// Their pods have been admitted. One with privileges has even found a way past the policies.
     pub workloads: Vec<WorkloadId>,
+    pub has_privileged_workload: bool,
     /// One of each class of those that exist, with its name.
     pub accounts: Vec<(IdentityId, String)>,
 }
@@ -39,7 +40,8 @@ impl NamespaceTemplates {
                 accounts.push((id, cluster.identities[id].principal.short_name().to_owned()));
             }
         }
-        Self { workloads: admitted.take(MAX_TEMPLATES).chain(privileged).collect(), accounts }
+        let workloads: Vec<WorkloadId> = admitted.take(MAX_TEMPLATES).chain(privileged).collect();
+        Self { has_privileged_workload: workloads.iter().any(is_privileged), workloads, accounts }
     }
 
     /// The options, with the workload and the ServiceAccount that stand in the same places in the other namespace.

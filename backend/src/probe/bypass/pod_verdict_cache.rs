@@ -167,6 +167,7 @@ impl<'a> PodVerdictCache<'a> {
             in_init_container,
             controller,
             subject: _,
+            control,
             exemptions,
             token: None,
             impersonation: None,
@@ -181,6 +182,7 @@ impl<'a> PodVerdictCache<'a> {
             no_tolerations,
             node_targeting,
             in_init_container,
+            control,
         ));
         let mut parts = Vec::from_iter(template_from.map(KeyPart::Template));
         for exemption in exemptions {

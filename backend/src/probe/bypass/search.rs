@@ -119,7 +119,10 @@ impl<'a> StepSearch<'_, 'a> {
         }
         // A workload that runs there may have what a policy wants, and what no other change supplies.
         let may_gain = |attempt: &&Attempt| {
-            attempt.shape.creates_a_pod && attempt.has_unproved_failure() && !attempt.outcome.is_denied_by_a_policy()
+            let is_stuck = attempt.shape.creates_a_pod
+                && attempt.has_unproved_failure()
+                && !attempt.outcome.is_denied_by_a_policy();
+            is_stuck && (self.templates().has_privileged_workload || self.control_fails(attempt))
         };
         let stuck: Vec<RequestOptions> =
             found.iter().filter(may_gain).map(|attempt| attempt.outcome.options.clone()).collect();
@@ -210,7 +213,29 @@ impl<'a> StepSearch<'_, 'a> {
         unhelpful: &'c FxHashSet<ExemptionSet>,
     ) -> Candidates<'c, 'a> {
         let BypassSearch { dry_run, solutions, namespace_names, .. } = self.shared;
-        Candidates { dry_run, solutions, namespace_names, templates, context: self.context, last, unhelpful }
+        let control_fails = self.control_fails(last);
+        Candidates {
+            control_fails,
+            dry_run,
+            solutions,
+            namespace_names,
+            templates,
+            context: self.context,
+            last,
+            unhelpful,
+        }
+    }
+
+    /// Whether an undecided policy asks for something that the pod lacks, whatever it makes of the attack.
+    fn control_fails(&self, last: &Attempt) -> bool {
+        if !last.shape.creates_a_pod || !last.has_unproved_failure() {
+            return false;
+        }
+        let control =
+            RequestOptions { control: true, form: 0, in_init_container: false, ..last.outcome.options.clone() };
+        let fails =
+            |control: Attempt| control.admission.failures().any(|(guard, _)| last.outcome.unknown.contains(&guard));
+        self.attempt(control).is_some_and(fails)
     }
 
     fn templates(&self) -> Arc<NamespaceTemplates> {
