@@ -19,8 +19,8 @@ pub enum Field {
     OwnerKind,
     OwnerName,
     Finalizer,
-    /// The name that a client gives itself, which the API server writes to `metadata.managedFields`.
-    FieldManager,
+    /// The field manager: a name that the client chooses, and that the API server writes to `metadata.managedFields`.
+    Manager,
     User,
     Group,
 }
@@ -87,7 +87,7 @@ pub fn all() -> Vec<Condition> {
         (Field::OwnerKind, vec![Equals("DaemonSet"), Suffix("Set")]),
         (Field::OwnerName, vec![Prefix("calico-"), regex("^fluent(d|-bit)$", "fluentd")]),
         (Field::Finalizer, vec![Equals("example.com/drain")]),
-        (Field::FieldManager, vec![Equals("helm")]),
+        (Field::Manager, vec![Equals("helm")]),
         (Field::User, vec![Suffix("-deployer"), regex(":(prod|stage)-[a-z]+$", ":prod-deployer"), Equals("alice")]),
         (Field::User, vec![Prefix("system:serviceaccount:kube-system:"), regex(":ci-[0-9]+$", ":ci-1")]),
         (Field::User, vec![Suffix(":deployer")]),

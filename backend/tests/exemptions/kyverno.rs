@@ -31,7 +31,7 @@ fn generate(index: usize) -> Case {
     let mut scenario = Scenario::generate(format!("kyverno-{index}"), ATTACKS[index % ATTACKS.len()], rng);
     // One run of the CLI has one caller, and no API server that writes the managed fields.
     scenario.may_impersonate_group = false;
-    scenario.exemption.retain(|condition| condition.field != Field::FieldManager);
+    scenario.exemption.retain(|condition| condition.field != Field::Manager);
     let rules = if rng.usize(..5) == 0 { rules_with_holes(scenario.attack) } else { sound_rules(scenario.attack) };
     let kind = if scenario.attack == Attack::BindRole { "RoleBinding" } else { "Pod" };
     let mut rule = json!({
@@ -158,7 +158,7 @@ fn unmet(condition: Condition) -> Value {
         Field::OwnerKind => any(owners, "kind"),
         Field::OwnerName => any(owners, "name"),
         Field::Finalizer => any("(request.object.metadata.finalizers || `[]`)", "@"),
-        Field::FieldManager => any("(request.object.metadata.managedFields || `[]`)", "manager"),
+        Field::Manager => any("(request.object.metadata.managedFields || `[]`)", "manager"),
         Field::User => test("request.userInfo.username"),
         Field::Group => any("request.userInfo.groups", "@"),
     };

@@ -38,7 +38,7 @@ impl Attack {
 
     fn has(self, field: Field) -> bool {
         match field {
-            Field::Label | Field::Annotation | Field::Finalizer | Field::FieldManager => true,
+            Field::Label | Field::Annotation | Field::Finalizer | Field::Manager => true,
             Field::User | Field::Group => true,
             Field::Name | Field::OwnerKind | Field::OwnerName => self != Self::ChangeNode,
             Field::Node => self != Self::BindRole,

@@ -180,7 +180,7 @@ fn cel(condition: Condition, attack: Attack, reads_safely: bool) -> String {
         Field::OwnerKind => of_owners("kind"),
         Field::OwnerName => of_owners("name"),
         Field::Finalizer => format!("object.metadata.?finalizers.orValue([]).exists(f, {})", test("f")),
-        Field::FieldManager => format!("object.metadata.?managedFields.orValue([]).exists(m, {})", test("m.manager")),
+        Field::Manager => format!("object.metadata.?managedFields.orValue([]).exists(m, {})", test("m.manager")),
         Field::User => test("request.userInfo.username"),
         Field::Group => format!("request.userInfo.groups.exists(g, {})", test("g")),
     }

@@ -80,7 +80,7 @@ impl<'a> Variants<'a> {
             attack["impersonate"] = json!({"user": self.scenario.username(), "groups": [EXEMPT_GROUP]});
         }
         if self.rng.bool() {
-            let manager = self.text(|field| field == Field::FieldManager, &DNS_LABEL);
+            let manager = self.text(|field| field == Field::Manager, &DNS_LABEL);
             attack["path"] = format!("{}?fieldManager={manager}", string(&attack["path"])).into();
         }
         requests.push(attack);
