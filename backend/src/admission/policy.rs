@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::cache::reads::Reads;
 use super::partial::{Formula, Partial, PartialRequest};
 use super::request::admission_request::{AdmissionRequest, Target, UserInfo};
+use super::request::free_field::{ChosenParts, FreeField};
 use crate::authz::{Rbac, Resource};
 use crate::model::{Labels, ObjectId};
 
@@ -200,8 +201,8 @@ pub enum Exemption {
     ContainerName(String),
     /// The pod's service account.
     Account(String),
-    /// The kind of an owner that the pod claims to have.
-    Owner(String),
+    /// Another field of a new object, such as an owner that it claims to have.
+    Field(&'static FreeField, ChosenParts),
     /// A label of the changed object that the request removes too.
     WithoutLabel(String),
     /// A ServiceAccount that the attacker creates for the pod.

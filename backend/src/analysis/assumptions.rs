@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Settings;
-use crate::authz::Detected;
 use crate::model::{Cluster, Collection, Coverage, Gap, Kind, Missing, Platform, Role, WorkloadKind};
+use crate::platform::Detected;
 
 /// A kind that the snapshot lacks counts as empty. Each line says what that leaves unchecked.
 const IF_ABSENT: [(&[Kind], &str); 10] = [

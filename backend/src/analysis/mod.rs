@@ -32,11 +32,12 @@ use tracing::info_span;
 
 use crate::admission::PolicySet;
 use crate::authz;
-use crate::authz::{Detected, NodePolicy, Rbac};
+use crate::authz::{NodePolicy, Rbac};
 use crate::graph::Graph;
 use crate::model::{Cluster, Coverage, Name, NodeId};
 use crate::path::Renderer;
 use crate::path::{Path, RawPath};
+use crate::platform::Detected;
 use crate::probe;
 pub use add_ons::AddOns;
 pub use blast::BlastRadius;

@@ -9,6 +9,7 @@ use super::request_options::{NAME, RequestOptions};
 use crate::admission::policy::Exemption;
 use crate::admission::request::api_request::IMAGE;
 use crate::admission::request::builder::{self, merge_by_name};
+use crate::admission::request::free_field::Parent;
 use crate::admission::request::skeleton::{
     self, ACCOUNT_NAME, CONTAINER_IMAGE, CONTAINER_NAME, DNS_LABEL, Variable, optional, text_like,
 };
@@ -63,6 +64,7 @@ pub fn template(cluster: &Cluster, options: &RequestOptions, attack: &Value) -> 
         spec["containers"][0] = container;
     }
     merge_by_name(spec, &attack);
+    options.apply_to_fields(Parent::PodSpec, spec);
     options.apply_to_metadata(&mut template);
     options.apply_to_containers(&mut template, list_with_attack(options));
     template

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use crate::admission::policy::{Exemption, Removal};
 use crate::admission::request::api_request::Skeleton;
+use crate::admission::request::free_field::Parent;
 use crate::admission::request::matching::Edits;
 use crate::admission::request::node_targeting::NodeTargeting;
 use crate::admission::{PatchType, Request, UserAndGroups};
 use crate::authz::Verb;
-use crate::authz::resource::PODS;
 use crate::model::{Cluster, IdentityId, Labels, WorkloadId};
 
 /// What the attacker's objects are called, and how their generated names begin.
@@ -132,11 +132,18 @@ impl RequestOptions {
         if let (Some(name), true) = (self.name(), body["metadata"]["generateName"].is_string()) {
             json_patch::merge(body, &json!({"metadata": {"name": name, "generateName": null}}));
         }
+        if let Some(metadata) = body.get_mut("metadata") {
+            self.apply_to_fields(Parent::Metadata, metadata);
+        }
+    }
+
+    /// `object` is the metadata, the pod's spec or a container.
+    pub fn apply_to_fields(&self, parent: Parent, object: &mut Value) {
         for exemption in &self.exemptions {
-            if let (Exemption::Owner(kind), PODS) = (exemption, request.resource) {
-                // The garbage collector leaves a pod alone whose owner is of a group that it does not know.
-                body["metadata"]["ownerReferences"] =
-                    json!([{"apiVersion": "kubereach/v1", "kind": kind, "name": NAME, "uid": NAME}]);
+            if let Exemption::Field(field, chosen) = exemption
+                && field.parent == parent
+            {
+                field.set(object, chosen);
             }
         }
     }
@@ -164,6 +171,7 @@ impl RequestOptions {
     pub fn apply_to_containers(&self, object: &mut Value, list_with_attack: &str) {
         for list in ["containers", "initContainers", "ephemeralContainers"] {
             let Some(container) = object.pointer_mut(&format!("/spec/{list}/0")) else { continue };
+            self.apply_to_fields(Parent::Container, container);
             for exemption in &self.exemptions {
                 match exemption {
                     Exemption::Image(image) => container["image"] = image.as_str().into(),
@@ -210,12 +218,13 @@ impl RequestOptions {
 }
 
 fn sets_the_same_field(one: &Exemption, other: &Exemption) -> bool {
-    use Exemption::{Account, Annotations, Labels, NamespaceLabels, NewAccount, Variable, WithoutLabel};
+    use Exemption::{Account, Annotations, Field, Labels, NamespaceLabels, NewAccount, Variable, WithoutLabel};
     match (one, other) {
         (Labels(one), Labels(other)) | (Annotations(one), Annotations(other)) => one.keys().eq(other.keys()),
         (Labels(labels), WithoutLabel(key)) | (WithoutLabel(key), Labels(labels)) => labels.contains_key(key),
         (WithoutLabel(one), WithoutLabel(other)) => one == other,
         (NamespaceLabels(one), NamespaceLabels(other)) => one.keys().eq(other.keys()),
+        (Field(one, _), Field(other, _)) => one == other,
         (Variable(one, _), Variable(other, _)) => one == other,
         (Account(_) | NewAccount(_), Account(_) | NewAccount(_)) => true,
         _ => discriminant(one) == discriminant(other),
@@ -234,7 +243,7 @@ fn describe(exemption: &Exemption) -> String {
         Exemption::ContainerName(name) => format!("in a container named {name}"),
         Exemption::Account(account) => format!("under the account {account}"),
         Exemption::NewAccount(account) => format!("under a new ServiceAccount named {account}"),
-        Exemption::Owner(kind) => format!("as if a {kind} owned it"),
+        Exemption::Field(field, chosen) => format!("with {}", field.describe(chosen)),
         Exemption::Variable(name, value) => format!("with `{name}` set to {value}"),
         Exemption::NamespaceLabels(edits) => format!("with the namespace labelled {}", describe_edits(edits)),
     }

@@ -11,7 +11,6 @@ mod node_policy;
 pub mod resource;
 mod rule;
 
-pub use crate::platform::Detected;
 pub use aggregation::{RuleId, resolve as rules_of_roles};
 pub use attributes::{Attributes, is_global};
 pub use evidence::{Evidence, Reference};

@@ -37,10 +37,12 @@ pub struct DryRunResult {
 /// A verb, a path, a body and a caller.
 type NodeRequestKey = (Verb, String, Option<Value>, UserInfo);
 
+type CandidateNodes = FxHashMap<(WorkloadId, NodeUse), Arc<[NodeId]>>;
+
 pub struct DryRun<'a> {
     pub chain: Chain<'a>,
     pub unproved: UnprovedDenials,
-    candidate_nodes: RefCell<FxHashMap<(WorkloadId, NodeUse), Arc<[NodeId]>>>,
+    candidate_nodes: RefCell<CandidateNodes>,
     /// The steps against many victims send the same few requests to nodes.
     node_requests: RefCell<FxHashMap<NodeRequestKey, AdmissionResult>>,
     /// The steps against one victim follow one another.

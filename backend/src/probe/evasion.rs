@@ -226,7 +226,7 @@ fn describe(exemption: &Exemption, noun: &str) -> String {
         Exemption::ContainerName(name) => format!("naming the container {name}"),
         Exemption::Account(account) => format!("running the pod as the ServiceAccount {account}"),
         Exemption::NewAccount(account) => format!("running the pod as a new ServiceAccount named {account}"),
-        Exemption::Owner(kind) => format!("giving the pod an owner of the kind {kind}"),
+        Exemption::Field(field, chosen) => format!("giving the {noun} {}", field.describe(chosen)),
         Exemption::Variable(name, value) => format!("setting `{name}` to {value}"),
         Exemption::NamespaceLabels(edits) => format!("labelling the namespace {}", describe_edits(edits)),
     }

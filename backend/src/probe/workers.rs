@@ -27,12 +27,14 @@ use crate::model::{Id, PodId};
 
 pub struct Workers<'a>(Vec<Worker<'a>>);
 
+/// One pod of each class, by the pods to choose from and the policies that watch.
+type PodClasses = FxHashMap<(OtherPods, Arc<[PolicyId]>), Vec<PodId>>;
+
 struct Worker<'a> {
     search: BypassSearch<'a>,
     replicas: Arc<Replicas>,
     read_sets: FxHashMap<Arc<[PolicyId]>, Vec<GuardReadSet<'a>>>,
-    /// One pod of each class, by the pods to choose from and the policies that watch.
-    pod_classes: RefCell<FxHashMap<(OtherPods, Arc<[PolicyId]>), Vec<PodId>>>,
+    pod_classes: RefCell<PodClasses>,
     /// The kinds of request that each guard is known to deny.
     denied: FxHashSet<(Guard, Target)>,
 }

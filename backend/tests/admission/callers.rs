@@ -122,7 +122,7 @@ fn a_token_is_asked_for_as_briefly_as_a_policy_wants() {
 }
 
 #[test]
-fn a_rule_on_names_leaves_a_binding_possible_and_one_on_roles_blocks_it() {
+fn a_rule_on_names_leaves_a_binding_open_and_one_on_roles_blocks_it() {
     let fixture = ClusterFixture::new().grant(
         APP,
         "",
@@ -131,7 +131,7 @@ fn a_rule_on_names_leaves_a_binding_possible_and_one_on_roles_blocks_it() {
     let requiring = |test| {
         fixture.clone().all(policy("guard", &["CREATE clusterrolebindings.rbac"], test)).route(APP, "cluster-admin")
     };
-    assert_eq!(requiring("object.metadata.name.matches('^team-[a-z]+$')"), "possible: bind");
+    assert_eq!(requiring("object.metadata.name.matches('^team-[a-z]+$')"), "open: bind");
     assert_eq!(requiring("object.roleRef.name != 'cluster-admin'"), "blocked: bind");
 }
 

@@ -27,7 +27,7 @@ fn a_policy_that_forbids_some_paths_leaves_the_others() {
     let paths =
         |test: &str| format!("{} && object.spec.?volumes.orValue([]).all(v, !has(v.hostPath) || {test})", confined());
     let fixture = shop().all(on_pods(&paths("v.hostPath.path != '/' && !v.hostPath.path.startsWith('/run')")));
-    assert_eq!(pod_sent(&fixture)["spec"]["volumes"][0]["hostPath"]["path"], "/var");
+    assert_eq!(pod_sent(&fixture)["spec"]["volumes"][0]["hostPath"]["path"], "/bin");
     assert_eq!(shop().all(on_pods(&paths("v.hostPath.path.startsWith('/data/')"))).escape(), "blocked: host-pod");
 }
 
@@ -55,7 +55,7 @@ fn a_pod_that_the_namespace_admits_is_the_model_and_without_one_the_step_is_poss
     assert_eq!(pod_sent(&modelled)["metadata"]["labels"]["app"], "web");
 
     let both = || shop().all(on_pods(&format!("{wish} && {}", no_host())));
-    assert_eq!(both().escape(), "possible: host-pod");
+    assert_eq!(both().escape(), "blocked: host-pod");
     assert_eq!(both().running(web(), "other").escape(), "blocked: host-pod");
     // Another policy's wish does not put this one's refusal in doubt.
     assert_eq!(

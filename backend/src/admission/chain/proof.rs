@@ -11,8 +11,11 @@ use super::evaluator::Evaluator;
 use super::route::Route;
 use crate::admission::cache::reads::Digest;
 use crate::admission::guard::PolicyId;
-use crate::admission::partial::{Field, Formula, Partial, PartialRequest, split_skeleton};
+use crate::admission::partial::{
+    Atom, Cause, Example, Field, Formula, Partial, PartialRequest, Pattern, Segment, example, split_skeleton,
+};
 use crate::admission::request::admission_request::AdmissionRequest;
+use crate::admission::request::skeleton::LABEL_VALUE;
 use crate::admission::webhook::Phase;
 
 /// How a policy stands in a request's way.
@@ -44,7 +47,10 @@ impl<'a> Attack<'a> {
     }
 
     fn partial(&self) -> PartialRequest<'a> {
-        let object = Partial::from_skeleton(&self.skeleton, &Field::default());
+        let object = match &self.skeleton {
+            Value::Null => Value::Null.into(),
+            skeleton => Partial::from_skeleton(skeleton, &Field::default()),
+        };
         let name = if has_own_name(self.request) {
             object.at(&["metadata", "name"])
         } else {
@@ -76,6 +82,9 @@ impl<'a> Attack<'a> {
         let request = self.partial();
         let condition = evaluator.within_budget(id, || {
             let (phase, passes) = match objection {
+                Objection::Validation(Phase::Validating) => {
+                    (Phase::Validating, with_valid_labels(&registered.policy.admits_if(rbac, &request)))
+                }
                 Objection::Validation(phase) => (phase, registered.policy.admits_if(rbac, &request)),
                 Objection::Mutation => {
                     (Phase::Mutating, registered.policy.mutate_partial(rbac, &request).carries(&self.skeleton))
@@ -88,6 +97,8 @@ impl<'a> Attack<'a> {
             (!is_sent).or(passes)
         });
         match condition {
+            // But for its options, a deletion has been evaluated as it is.
+            Ok(condition) if self.skeleton.is_null() && !depends_on_options(&condition) => Formula::FALSE,
             Ok(condition) if condition.is_satisfiable() => condition,
             Ok(_) => Formula::FALSE,
             Err(_) => Formula::unknown("an evaluation that failed"),
@@ -95,7 +106,26 @@ impl<'a> Attack<'a> {
     }
 }
 
+/// The API server validates an object before validating admission, so no label there has a value that it refuses.
+fn with_valid_labels(condition: &Formula) -> Formula {
+    condition.substitute(&|atom, wanted| {
+        let Atom::Matches(field, pattern) = atom else { return None };
+        let [.., Segment::Key(parent), Segment::Key(map), Segment::Key(_) | Segment::AddedValue] = field.path() else {
+            return None;
+        };
+        let is_impossible = (&**parent, &**map) == ("metadata", "labels")
+            && example(&[(pattern.clone(), true), (Pattern::regex(LABEL_VALUE), true)]) == Example::Impossible;
+        is_impossible.then_some(!wanted)
+    })
+}
+
+fn depends_on_options(condition: &Formula) -> bool {
+    let options = PartialRequest::options_field();
+    let is_an_option = |cause| matches!(cause, Cause::Field(field) if field.path().starts_with(options.path()));
+    condition.literals().iter().any(|(atom, _)| is_an_option(atom.cause()))
+}
+
 /// Whether the request's name is that of the submitted object. A subresource's is its parent's.
 fn has_own_name(request: &AdmissionRequest) -> bool {
-    request.target.submitted == request.target.parent
+    request.target.submitted == request.target.parent && !request.object.is_null()
 }

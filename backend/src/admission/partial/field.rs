@@ -25,11 +25,13 @@ pub struct Field {
     path: Arc<[Segment]>,
     /// If this is given, the field is always there, and is a text that matches it.
     domain: Option<Pattern>,
+    /// If this is given, the field is absent or a number that is no smaller.
+    minimum: Option<i64>,
 }
 
 impl Field {
     pub fn join(&self, segment: Segment) -> Self {
-        Self { path: self.path.iter().cloned().chain([segment]).collect(), domain: None }
+        Self { path: self.path.iter().cloned().chain([segment]).collect(), ..Self::default() }
     }
 
     pub fn key(&self, key: &str) -> Self {
@@ -38,6 +40,14 @@ impl Field {
 
     pub fn within(self, domain: Pattern) -> Self {
         Self { domain: Some(domain), ..self }
+    }
+
+    pub fn at_least(self, minimum: i64) -> Self {
+        Self { minimum: Some(minimum), ..self }
+    }
+
+    pub fn minimum(&self) -> Option<i64> {
+        self.minimum
     }
 
     pub fn path(&self) -> &[Segment] {

@@ -41,7 +41,14 @@ impl Partial {
                 Some(mut items) => {
                     position.as_u64().and_then(|position| items.nth(position as usize)).cloned().unwrap_or(Self::Absent)
                 }
-                None => Self::unknown_from([list]),
+                None => {
+                    // The attacker may put any item there. The first is tried, so that the policy's tests on it show.
+                    let unknown = Self::unknown_from([list]);
+                    match list.items().items.into_iter().next() {
+                        Some(first) if *position == 0 => Self::either(unknown.is_present(), first.value, unknown),
+                        _ => unknown,
+                    }
+                }
             }),
             None => Self::unknown_from([index, self]),
         })
@@ -93,6 +100,8 @@ impl Partial {
                 (_, Some(left), _, Some(right)) => left.partial_cmp(&right).is_some_and(wanted).into(),
                 (Self::Length(list), _, _, Some(bound)) => length_is(list, bound, wanted),
                 (_, Some(bound), Self::Length(list), _) => length_is(list, bound, |order| wanted(order.reverse())),
+                (Self::Free(field), _, _, Some(bound)) if exceeds(field, bound) => wanted(Ordering::Greater).into(),
+                (_, Some(bound), Self::Free(field), _) if exceeds(field, bound) => wanted(Ordering::Less).into(),
                 _ => Formula::unknown(cause_of([left, right])),
             })
         })
@@ -152,6 +161,11 @@ impl Partial {
         let labels = selector.match_labels.iter().map(|(key, value)| has(key, value));
         Formula::all(labels.chain(selector.match_expressions.iter().map(meets)))
     }
+}
+
+/// Whether every value that the API server takes for the field is greater than the bound.
+fn exceeds(field: &Field, bound: f64) -> bool {
+    field.minimum().is_some_and(|minimum| minimum as f64 > bound)
 }
 
 fn added_entry(map: &Field, operation: &mut impl FnMut(Partial, Partial) -> Partial) -> List {

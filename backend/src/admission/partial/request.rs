@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::value::Partial;
+use super::field::Field;
+use super::value::{Map, Partial};
 use crate::admission::request::admission_request::AdmissionRequest;
 
 pub struct PartialRequest<'a> {
-    /// One of the requests. They all have its target, namespace, caller and old object, but not its object or its name.
+    /// One of the requests. They all have its target, namespace, caller and old object, but not its object, name or options.
     pub example: &'a AdmissionRequest,
     /// Null for a `DELETE`.
     pub object: Partial,
@@ -24,12 +25,26 @@ impl PartialRequest<'_> {
         if self.example.object.is_null() { self.old_object() } else { self.object.clone() }
     }
 
+    /// The place of the request's `options`.
+    pub fn options_field() -> Field {
+        Field::default().key("request").key("options")
+    }
+
+    /// The client chooses such options as `fieldManager` and `gracePeriodSeconds`. A dry run would achieve nothing.
+    pub fn options(&self) -> Partial {
+        let Value::Object(fixed) = self.example.options() else { return Value::Null.into() };
+        let fixed = fixed.into_iter().map(|(key, value)| (key, Partial::from(value)));
+        let entries = fixed.chain([("dryRun".to_owned(), Partial::Absent)]).collect();
+        Partial::Map(Map { entries, open: Some(Self::options_field()) }.into())
+    }
+
     /// The `request` of an AdmissionReview.
     pub fn to_partial(&self) -> Partial {
         let Value::Object(fields) = self.example.to_json() else { return Partial::Absent };
         let shared = fields.into_iter().map(|(key, field)| (key, Partial::from(field)));
         let name = if self.name.known().is_some_and(|name| name == "") { Partial::Absent } else { self.name.clone() };
-        let own = [("object".to_owned(), self.object.clone()), ("name".to_owned(), name)];
-        Partial::map(shared.filter(|(key, _)| key != "object" && key != "name").chain(own))
+        let own = [("object", self.object.clone()), ("name", name), ("options", self.options())];
+        let shared = shared.filter(|(key, _)| !["object", "name", "options"].contains(&key.as_str()));
+        Partial::map(shared.chain(own.map(|(key, field)| (key.to_owned(), field))))
     }
 }

@@ -18,6 +18,7 @@ enum Node<'a> {
     Unchanged(&'a Value),
     Optional(&'a Value),
     Any,
+    AtLeast(i64),
     Text {
         regex: &'a str,
         variable: Option<&'a str>,
@@ -48,6 +49,8 @@ impl<'a> Node<'a> {
             Self::Optional(value)
         } else if let Some(items) = skeleton["$items"].as_array() {
             Self::List { items, is_open: false }
+        } else if let Some(minimum) = skeleton["$atLeast"].as_i64() {
+            Self::AtLeast(minimum)
         } else if entries.contains_key("$any") {
             Self::Any
         } else {
@@ -74,6 +77,7 @@ impl Partial {
                 Self::either(Atom::Present(field.clone()).into(), value.clone().into(), Self::Absent)
             }
             Node::Any => Self::Free(field.clone()),
+            Node::AtLeast(minimum) => Self::Free(field.clone().at_least(minimum)),
             Node::Text { regex, variable } => {
                 let variable = variable.map(|name| Field::default().join(Segment::Variable(name.into())));
                 Self::Free(variable.unwrap_or_else(|| field.clone()).within(Pattern::regex(regex)))
@@ -101,7 +105,7 @@ impl Partial {
             Node::Absent => !self.is_present(),
             Node::Fixed(value) => self.equals(&value.clone().into()),
             Node::Optional(value) => (!self.is_present()).or(self.equals(&value.clone().into())),
-            Node::Unchanged(_) | Node::Any => Formula::TRUE,
+            Node::Unchanged(_) | Node::Any | Node::AtLeast(_) => Formula::TRUE,
             Node::Text { regex, .. } => self.matches(&Pattern::regex(regex)),
             Node::Map { entries, .. } => {
                 Formula::all(entries_of(entries).map(|(key, entry)| self.get(key).carries(entry)))
@@ -132,6 +136,10 @@ pub fn split_skeleton(skeleton: &Value, shape: &mut impl Hasher) -> Value {
     match node {
         Node::Absent | Node::Any => Value::Null,
         Node::Fixed(value) | Node::Unchanged(value) | Node::Optional(value) => value.clone(),
+        Node::AtLeast(minimum) => {
+            minimum.hash(shape);
+            Value::Null
+        }
         Node::Text { regex, variable } => {
             (regex, variable).hash(shape);
             Value::Null

@@ -119,16 +119,21 @@ impl AdmissionRequest {
         Some(format!("{prefix}bcdfg"))
     }
 
+    /// Those of a client that sets none. A `CONNECT` has its options as its object.
+    pub fn options(&self) -> Value {
+        let kind = match self.target.operation {
+            Operation::Create => "CreateOptions",
+            Operation::Update => "UpdateOptions",
+            Operation::Delete => "DeleteOptions",
+            Operation::Connect => return Value::Null,
+        };
+        json!({"apiVersion": "meta.k8s.io/v1", "kind": kind})
+    }
+
     /// The `request` of an AdmissionReview.
     pub fn to_json(&self) -> Value {
         let Target { operation, parent, submitted, resource, subresource, .. } = &self.target;
         let resource = json!({"group": parent.group, "version": parent.version, "resource": resource});
-        let options = match operation {
-            Operation::Create => Some("CreateOptions"),
-            Operation::Update => Some("UpdateOptions"),
-            Operation::Delete => Some("DeleteOptions"),
-            Operation::Connect => None,
-        };
         let mut request = json!({
             "uid": self.uid,
             "kind": submitted,
@@ -140,7 +145,7 @@ impl AdmissionRequest {
             "object": *self.object,
             "oldObject": *self.old_object,
             "dryRun": false,
-            "options": options.map(|kind| json!({"apiVersion": "meta.k8s.io/v1", "kind": kind})),
+            "options": self.options(),
         });
         let optional = [
             ("subResource", subresource),

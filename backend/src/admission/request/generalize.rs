@@ -4,17 +4,18 @@
 //! | --- | --- |
 //! | A new pod or pod template | All but the fields that the attack needs |
 //! | Another new object | Its metadata, and any field that the technique does not set |
-//! | An update | The labels and annotations that the technique does not set, and its own choices |
+//! | An update | The technique's own choices, and what [`update_skeleton`] says |
 //! | An exec or attach | The command and the streams |
-//! | A deletion | Nothing |
+//! | A deletion | Only the request's options, as in all of these |
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::admission_request::{AdmissionRequest, Operation};
 use super::api_request::{IMAGE, PatchType, Request, Skeleton};
 use super::skeleton::{
     CONTAINER_IMAGE, OBJECT_NAME, RBAC_NAME, Variable, closed_list, closed_map, exactly, incidental, text_like,
 };
+use super::update_skeleton::update_skeleton;
 use crate::model::{Kind, RBAC_GROUP};
 
 /// The characters of a generated suffix, and of a pod template's hash.
@@ -40,10 +41,10 @@ pub fn object_skeleton(sent: &Request, request: &AdmissionRequest, provenance: P
     };
     let body = body.map_or_else(|| json!({}), with_free_placeholders);
     match (request.target.operation, provenance) {
-        (Operation::Delete, _) => None,
+        (Operation::Delete, _) => Some(Value::Null),
         (Operation::Connect, _) => connection(request),
         (Operation::Create, _) | (Operation::Update, Provenance::SentToOwnObject) => Some(created(sent, request, body)),
-        (Operation::Update, _) => Some(updated(sent, request, &body)),
+        (Operation::Update, _) => Some(update_skeleton(request, &body, sent.patch_type)),
     }
 }
 
@@ -70,7 +71,7 @@ fn new_metadata(request: &AdmissionRequest, name: Value, written: &Value) -> Val
     metadata.insert("name".to_owned(), name);
     metadata.insert("generateName".to_owned(), any());
     metadata.insert("namespace".to_owned(), request.object["metadata"]["namespace"].clone());
-    for field in ["labels", "annotations", "ownerReferences", "finalizers"] {
+    for field in ["labels", "annotations", "ownerReferences", "finalizers", "managedFields"] {
         metadata.entry(field).or_insert_with(any);
     }
     closed_map(metadata)
@@ -96,59 +97,6 @@ fn created(sent: &Request, request: &AdmissionRequest, body: Value) -> Value {
     typed(request, body, metadata)
 }
 
-fn updated(sent: &Request, request: &AdmissionRequest, patch: &Value) -> Value {
-    let mut object = overlay(&request.object, &request.old_object, patch, sent.patch_type);
-    if sent.may_change_metadata() {
-        object["metadata"] = changed_metadata(request, &patch["metadata"]);
-    }
-    object
-}
-
-/// The metadata of an object that the attacker changes, with `patch` as the technique's own change to it.
-fn changed_metadata(request: &AdmissionRequest, patch: &Value) -> Value {
-    let own = if patch.is_object() { patch.clone() } else { json!({}) };
-    let mut metadata = overlay(&request.object["metadata"], &request.old_object["metadata"], &own, PatchType::Merge);
-    for field in ["labels", "annotations"] {
-        metadata[field] = own.get(field).cloned().unwrap_or_else(any);
-    }
-    metadata
-}
-
-/// The new object as it is, but with the patch's own skeleton wherever the patch sets something.
-fn overlay(new: &Value, old: &Value, patch: &Value, patch_type: PatchType) -> Value {
-    match (new, patch) {
-        (Value::Object(entries), Value::Object(changes)) if !changes.contains_key("$example") => {
-            let mut skeleton: Map<String, Value> = Map::new();
-            for (key, entry) in entries.iter().filter(|(key, _)| !changes.contains_key(*key)) {
-                skeleton.insert(key.clone(), exactly(entry.clone()));
-            }
-            for (key, change) in changes {
-                skeleton.insert(key.clone(), overlay(&new[key], &old[key], change, patch_type));
-            }
-            closed_map(skeleton)
-        }
-        (Value::Array(items), Value::Array(changes)) if patch_type == PatchType::Strategic => {
-            overlay_by_name(items, old, changes)
-        }
-        _ => patch.clone(),
-    }
-}
-
-/// A strategic merge changes the items that it names, and adds the others.
-fn overlay_by_name(new: &[Value], old: &Value, changes: &[Value]) -> Value {
-    let old_item = |name: &Value| old.as_array()?.iter().find(|item| item["name"] == *name);
-    let mut items = Vec::new();
-    for item in new {
-        let Some(before) = old_item(&item["name"]) else { continue };
-        items.push(match changes.iter().find(|change| change["name"] == item["name"]) {
-            Some(change) => overlay(item, before, change, PatchType::Strategic),
-            None => exactly(item.clone()),
-        });
-    }
-    let added: Vec<Value> = changes.iter().filter(|change| old_item(&change["name"]).is_none()).cloned().collect();
-    if added.is_empty() { closed_list(items) } else { items.into_iter().chain(added).collect() }
-}
-
 fn connection(request: &AdmissionRequest) -> Option<Value> {
     let free: &[&str] = match request.target.subresource.as_str() {
         "exec" => &["command", "stdin", "stdout", "stderr", "tty"],
@@ -170,7 +118,7 @@ fn pod_or_controller(sent: &Request, request: &AdmissionRequest, spec: &Value, p
         }
     };
     if request.target.operation == Operation::Update {
-        return typed(request, object, changed_metadata(request, &Value::Null));
+        return typed(request, object, update_skeleton(request, &json!({}), PatchType::Merge)["metadata"].take());
     }
     let owner = &request.object["metadata"]["ownerReferences"][0];
     let (name, owner_name) = match (provenance, &sent.name) {

@@ -25,6 +25,9 @@ pub struct Variable<'a> {
 
 pub const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 pub const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+pub const PRINTABLE: &str = "^[ -~]*$";
+pub const LABEL_KEY: &str =
+    r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";
 pub const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
 
 pub const OBJECT_NAME: Variable<'_> = Variable { name: "metadata.name", domain: DNS_SUBDOMAIN };
@@ -60,6 +63,14 @@ pub fn optional(value: impl Into<Value>) -> Value {
 /// None, or this value, which means the same.
 pub fn absent_or(value: impl Into<Value>) -> Value {
     json!({"$optional": value.into(), "$example": null, "$omitted": true})
+}
+
+/// A number that is no smaller than the least that the API server takes. Without an example it is left to its default.
+pub fn at_least(minimum: i64, example: Option<i64>) -> Value {
+    match example {
+        Some(example) => json!({"$atLeast": minimum, "$example": example}),
+        None => json!({"$atLeast": minimum, "$example": null, "$omitted": true}),
+    }
 }
 
 /// This value, and nothing more.

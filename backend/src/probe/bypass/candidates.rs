@@ -9,6 +9,7 @@ use super::solutions::{ExemptionSet, Solutions, is_valid};
 use crate::admission::Outcome;
 use crate::admission::partial::{Atom, Cause, Formula, Segment};
 use crate::admission::policy::Exemption;
+use crate::admission::request::free_field::Parent;
 use crate::admission::request::node_targeting::NodeTargeting;
 use crate::admission::request::skeleton::NAMESPACE_NAME;
 use crate::attack::request_options::RequestOptions;
@@ -212,7 +213,8 @@ impl Candidates<'_, '_> {
         let shape = self.last.shape;
         let is_usable = |exemption: &&Exemption| match exemption {
             Exemption::WithoutLabel(_) => shape.can_relabel,
-            Exemption::Account(_) | Exemption::NewAccount(_) | Exemption::Owner(_) => shape.creates_a_pod,
+            Exemption::Account(_) | Exemption::NewAccount(_) => shape.creates_a_pod,
+            Exemption::Field(field, _) => field.parent == Parent::Metadata || shape.creates_a_pod,
             Exemption::Image(_) | Exemption::ContainerName(_) => {
                 shape.creates_a_pod || shape.changes_containers.is_some()
             }

@@ -3,12 +3,15 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use crate::admission::partial::{Field, Formula, Pattern, Segment, Solution};
+use crate::admission::partial::{Atom, Field, Formula, Pattern, Segment, Solution};
 use crate::admission::policy::Exemption;
+use crate::admission::request::free_field::{ChosenParts, FREE_FIELDS, FreeField, Parent, Part};
 use crate::admission::request::skeleton::{
-    ACCOUNT_NAME, CONTAINER_IMAGE, CONTAINER_NAME, DNS_LABEL, DNS_SUBDOMAIN, LABEL_VALUE, OBJECT_NAME,
+    ACCOUNT_NAME, CONTAINER_IMAGE, CONTAINER_NAME, DNS_LABEL, DNS_SUBDOMAIN, LABEL_KEY, LABEL_VALUE, OBJECT_NAME,
+    PRINTABLE,
 };
 use crate::attack::pod_template::MAIN_IMAGE;
 use crate::model::Labels;
@@ -19,9 +22,7 @@ const MAX_SOLUTIONS: usize = 8;
 /// The most characters of a label's value or a container's name. A name that fits goes for any object.
 const MAX_NAME: usize = 63;
 
-const KEY: &str = r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";
 const IMAGE: &str = "^[a-z0-9]([-a-z0-9._/]*[a-z0-9])?(:[0-9]+/[-a-z0-9._/]*[a-z0-9])?(:[A-Za-z0-9_][-A-Za-z0-9_.]*)?(@sha256:[0-9a-f]+)?$";
-const PRINTABLE: &str = "^[ -~]*$";
 
 /// Several exemptions that go together.
 pub type ExemptionSet = Vec<Exemption>;
@@ -35,11 +36,29 @@ impl Solutions {
     /// A name that a solution gives the pod's ServiceAccount is that of a new one.
     pub fn of(&self, condition: Formula) -> Arc<[ExemptionSet]> {
         let solve = |condition: &Formula| {
-            let solutions = condition.solutions(&|field| Choice::of(field).map(Choice::valid_texts), MAX_SOLUTIONS);
+            let wanted = wanted_fields(condition);
+            let valid_texts = |field: &Field| match Choice::of(field)? {
+                Choice::Field(free, _) if !wanted.contains(&free) => None,
+                choice => Some(choice.valid_texts()),
+            };
+            let solutions = condition.solutions(&valid_texts, MAX_SOLUTIONS);
             solutions.iter().map(exemptions).filter(|set| set.iter().all(fits)).collect()
         };
         self.known.borrow_mut().entry(condition).or_insert_with_key(solve).clone()
     }
+}
+
+/// The free fields that the condition asks for. Those that it only forbids would add solutions that change nothing.
+fn wanted_fields(condition: &Formula) -> Vec<&'static FreeField> {
+    let mut fields = Vec::new();
+    for (atom, is_wanted) in condition.literals() {
+        if let (Atom::Present(field) | Atom::Matches(field, _), true) = (atom, is_wanted)
+            && let Some(Choice::Field(free, _)) = Choice::of(field)
+        {
+            fields.push(free);
+        }
+    }
+    fields
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,7 +75,8 @@ enum Choice<'a> {
     /// The key and the value of an entry that the policy looks for among all the keys.
     AddedKey(MetadataMap),
     AddedValue(MetadataMap),
-    OwnerKind,
+    /// One of a free field's texts, or else only its presence.
+    Field(&'static FreeField, Option<&'static Part>),
 }
 
 impl<'a> Choice<'a> {
@@ -65,14 +85,14 @@ impl<'a> Choice<'a> {
             return Some(Self::Variable(name));
         }
         let path = field.path();
+        if let Some(choice) = FREE_FIELDS.iter().find_map(|free| Self::within(free, path)) {
+            return Some(choice);
+        }
         let metadata = path.iter().rposition(|segment| matches!(segment, Segment::Key(key) if **key == *"metadata"))?;
         let [Segment::Key(within), rest @ ..] = &path[metadata + 1..] else { return None };
         let map = match &**within {
             "labels" => MetadataMap::Labels,
             "annotations" => MetadataMap::Annotations,
-            "ownerReferences" if matches!(rest, [Segment::AddedItem, Segment::Key(key)] if **key == *"kind") => {
-                return Some(Self::OwnerKind);
-            }
             _ => return None,
         };
         match rest {
@@ -83,14 +103,36 @@ impl<'a> Choice<'a> {
         }
     }
 
+    /// The part of the free field that the path leads to.
+    fn within(free: &'static FreeField, path: &[Segment]) -> Option<Self> {
+        let is_key = |segment: &Segment, name: &str| matches!(segment, Segment::Key(key) if **key == *name);
+        let position = path.iter().rposition(|segment| is_key(segment, free.name))?;
+        let has_the_parent = match (free.parent, &path[..position]) {
+            (Parent::Metadata, [parent]) => is_key(parent, "metadata"),
+            (Parent::PodSpec, [.., parent]) => is_key(parent, "spec"),
+            (Parent::Container, [.., Segment::Required(_)]) => true,
+            _ => false,
+        };
+        if !has_the_parent {
+            return None;
+        }
+        let part = |key: &str| free.parts.iter().find(|part| part.key == key);
+        match (free.is_list, &path[position + 1..]) {
+            (true, []) => Some(Self::Field(free, None)),
+            (true, [Segment::AddedItem]) | (false, []) => Some(Self::Field(free, part(""))),
+            (true, [Segment::AddedItem, Segment::Key(key)]) => Some(Self::Field(free, Some(part(key)?))),
+            _ => None,
+        }
+    }
+
     fn valid_texts(self) -> Pattern {
         Pattern::regex(match self {
             Self::Variable(name) if is_an_image(name) => IMAGE,
             Self::Variable(_) => "^[!-~]+$",
             Self::Entry(MetadataMap::Labels, _) | Self::AddedValue(MetadataMap::Labels) => LABEL_VALUE,
             Self::Entry(MetadataMap::Annotations, _) | Self::AddedValue(MetadataMap::Annotations) => PRINTABLE,
-            Self::AddedKey(_) => KEY,
-            Self::OwnerKind => "^[A-Za-z]+$",
+            Self::AddedKey(_) => LABEL_KEY,
+            Self::Field(_, part) => part.map_or(PRINTABLE, |part| part.valid),
         })
     }
 }
@@ -121,19 +163,28 @@ fn exemptions(solution: &Solution) -> ExemptionSet {
             (Choice::AddedKey(map), Some(key)) => {
                 entry(map, &key, added_value(map).unwrap_or_else(|| "true".to_owned()))
             }
-            (Choice::OwnerKind, Some(kind)) => Exemption::Owner(kind),
             _ => return None,
         })
     };
-    choices().filter_map(exemption).collect()
+    let mut fields = IndexMap::<&FreeField, ChosenParts>::new();
+    for choice in choices() {
+        if let (Choice::Field(field, part), Some(text)) = choice {
+            fields.entry(field).or_default().extend(part.map(|part| (part.key, text)));
+        }
+    }
+    let fields = fields.into_iter().map(|(field, chosen)| Exemption::Field(field, chosen));
+    choices().filter_map(exemption).chain(fields).collect()
 }
 
 /// The patterns of valid texts leave their lengths out, which would make their automata large.
 fn fits(exemption: &Exemption) -> bool {
     match exemption {
         Exemption::Name(name) | Exemption::ContainerName(name) => name.len() <= MAX_NAME,
-        Exemption::Labels(labels) => labels.iter().all(|(key, value)| value.len() <= MAX_NAME && matches(KEY, key)),
-        Exemption::Annotations(annotations) => annotations.keys().all(|key| matches(KEY, key)),
+        Exemption::Field(_, chosen) => chosen.values().all(|text| text.len() <= MAX_NAME),
+        Exemption::Labels(labels) => {
+            labels.iter().all(|(key, value)| value.len() <= MAX_NAME && matches(LABEL_KEY, key))
+        }
+        Exemption::Annotations(annotations) => annotations.keys().all(|key| matches(LABEL_KEY, key)),
         _ => true,
     }
 }

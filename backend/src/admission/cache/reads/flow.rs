@@ -261,8 +261,8 @@ impl Reads {
 
     /// Whether the item is in a list, or is a key of a map.
     pub fn contains(&mut self, of: &Flow, item: &Flow) -> Flow {
-        let members = if self.tracks_stored() && item.is_text() {
-            // Of a stored map, that concerns only the one value.
+        let members = if item.is_text() {
+            // Of a map, that concerns only the one entry.
             self.index(of, item);
             self.items(of)
         } else {

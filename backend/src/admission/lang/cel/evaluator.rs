@@ -36,7 +36,7 @@ pub struct Evaluator<'a> {
     variables: &'a BTreeMap<String, Expression>,
     /// The API server gives match conditions a null `namespaceObject`.
     pub hides_namespace: bool,
-    /// In a partial evaluation the request is only an example, whose object and name must not be read.
+    /// In a partial evaluation the request is only an example, whose object, options and name must not be read.
     pub has_free_object: bool,
     pub has_free_name: bool,
     pub budget: Budget,
@@ -150,7 +150,7 @@ impl<'a> Evaluator<'a> {
             "oldObject" => Val::of_object(&self.request.old_object),
             "namespaceObject" => Val::from(&*self.request.namespace_object),
             "params" => Val::from(self.params),
-            "request" => request_value(self.request, self.has_free_name),
+            "request" => request_value(self.request, self.has_free_object, self.has_free_name),
             "authorizer" => Val::Check(Rc::new(Check::by(self.request.caller.clone()))),
             _ => {
                 let known = TYPES.into_iter().find(|known| *known == name);
@@ -272,11 +272,12 @@ impl<'a> Body<'a> for Evaluator<'a> {
 }
 
 /// In CEL the objects are variables of their own, and not fields of the request.
-fn request_value(request: &AdmissionRequest, has_free_name: bool) -> Val {
+fn request_value(request: &AdmissionRequest, has_free_options: bool, has_free_name: bool) -> Val {
     let json =
         AdmissionRequest { object: Value::Null.into(), old_object: Value::Null.into(), ..request.clone() }.to_json();
     let fields = json.as_object().into_iter().flatten().map(|(name, field)| match (name.as_str(), &request.caller) {
         ("userInfo", None) => ("userInfo", Val::Hidden("it depends on who sends the request")),
+        ("options", _) if has_free_options => ("options", FREE),
         (name, _) => (name, field.into()),
     });
     Val::record(fields.chain(has_free_name.then_some(("name", FREE))))

@@ -16,10 +16,14 @@ pub static TECHNIQUE: Technique = Technique {
 
 static REQUEST: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "request", request) };
 
+/// In seconds.
+const SHORTEST_LIFETIME: i64 = 600;
+
 /// The second form asks for the shortest life that a token can have.
 fn request(context: &StepContext<'_>) -> Option<RequestPlan> {
     let account = &context.identity()?.principal;
-    let spec = if context.options.form == 0 { json!({}) } else { json!({"expirationSeconds": incidental(600)}) };
+    let lifetime = if context.options.form == 0 { None } else { Some(SHORTEST_LIFETIME) };
+    let spec = json!({"expirationSeconds": skeleton::at_least(SHORTEST_LIFETIME, lifetime)});
     Some(RequestPlan::new(
         format!("Request a token for {account}"),
         [context.send(0)?.named(account.short_name()).body(body(spec))],

@@ -134,10 +134,14 @@ impl<'a> PartialEvaluator<'a> {
                 }
                 Ok(Fallible::ok(object))
             }
-            "request" if self.concrete.has_free_name => {
+            "request" => {
                 let mut request = self.eval_concretely(node)?.value.to_partial();
                 if let Partial::Map(fields) = &mut request {
-                    Arc::make_mut(fields).entries.insert("name".to_owned(), self.request.name.clone());
+                    let entries = &mut Arc::make_mut(fields).entries;
+                    entries.insert("options".to_owned(), self.request.options());
+                    if self.concrete.has_free_name {
+                        entries.insert("name".to_owned(), self.request.name.clone());
+                    }
                 }
                 let request = Term::from(request);
                 request.charge(&mut self.concrete.budget)?;

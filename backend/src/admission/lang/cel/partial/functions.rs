@@ -118,8 +118,11 @@ fn on_single_values(name: &str, values: &[Partial]) -> Option<Fallible> {
 }
 
 fn compare(left: &Partial, right: &Partial, wanted: fn(Ordering) -> bool) -> Option<Fallible> {
-    let is_number =
-        |value: &Partial| matches!(value, Partial::Length(_)) || value.known().is_some_and(|known| known.is_number());
+    let is_number = |value: &Partial| match value {
+        Partial::Length(_) => true,
+        Partial::Free(field) => field.minimum().is_some(),
+        _ => value.known().is_some_and(|known| known.is_number()),
+    };
     (is_number(left) && is_number(right)).then(|| Fallible::ok(left.compare(right, wanted)))
 }
 
