@@ -31,7 +31,7 @@ pub enum Engine {
 ///
 /// The chain decides whether a webhook sends it the request, and runs each call on a large stack.
 pub trait Policy: Send + Sync {
-    fn about(&self) -> &PolicyMeta;
+    fn meta(&self) -> &PolicyMeta;
 
     /// Whether it could act on any such request. It must be cheap, and may err towards yes.
     fn watches(&self, target: &Target) -> bool;
@@ -135,7 +135,7 @@ pub struct RuleResult {
     pub rule: Option<String>,
     /// Whether a failure refuses the request.
     pub enforced: bool,
-    pub ruling: RuleStatus,
+    pub status: RuleStatus,
     pub message: String,
 }
 
@@ -179,7 +179,7 @@ pub struct Removal {
     /// Such as "Set the ClusterPolicy no-root to Audit".
     pub summary: String,
     /// What the snapshot cannot settle.
-    pub doubt: Option<&'static str>,
+    pub precondition: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

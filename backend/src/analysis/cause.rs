@@ -7,9 +7,9 @@ use crate::path::{RawPath, RawStep};
 
 /// The steps that escalate, and that depend on no earlier step which does.
 pub fn roots(path: &RawPath) -> Vec<&RawStep> {
-    let mut has_escalated = Vec::with_capacity(path.moves.len());
+    let mut has_escalated = Vec::with_capacity(path.steps.len());
     let mut roots = Vec::new();
-    for step in &path.moves {
+    for step in &path.steps {
         let escalates = !step.variant.technique.is_passive;
         let follows_escalation = step.needs.iter().any(|&need| has_escalated[need]);
         has_escalated.push(escalates || follows_escalation);

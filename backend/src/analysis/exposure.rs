@@ -76,8 +76,8 @@ impl Urgency {
             is_blocked: path.status == Status::Blocked,
             foothold_kind,
             status: path.status,
-            steps: path.moves.len(),
-            disruption: path.moves.iter().map(|step| step.variant.disruption() as u32).sum(),
+            steps: path.steps.len(),
+            disruption: path.steps.iter().map(|step| step.variant.disruption() as u32).sum(),
         }
     }
 }
@@ -153,7 +153,7 @@ impl Exposure {
 
     /// Whether the row's path takes the pod's token or one of its Secrets straight from the foothold.
     fn starts_from(&self, cluster: &Cluster, row: &Row, pod: &Pod) -> bool {
-        let mut first_steps = self.path_of(row).moves.iter().filter(|step| step.needs.is_empty());
+        let mut first_steps = self.path_of(row).steps.iter().filter(|step| step.needs.is_empty());
         first_steps.any(|step| match step.gives {
             Fact::Credential(account) => pod.token() == Some(account),
             Fact::Secret(secret) => cluster.mounted_secrets(pod.namespace, &pod.spec).contains(&secret),
@@ -212,8 +212,8 @@ fn signature(cluster: &Cluster, subject: Subject, path: &RawPath) -> Vec<StepSig
         Subject::Guard(..) => None,
     };
     let own_names = own_node.map(|node| [cluster.node_name(node), cluster.identity_name(cluster.nodes[node].kubelet)]);
-    let mut steps = Vec::with_capacity(path.moves.len());
-    for step in &path.moves {
+    let mut steps = Vec::with_capacity(path.steps.len());
+    for step in &path.steps {
         let node = step.targets.node.filter(|&node| Some(node) != own_node);
         let is_own_actor = own_names.as_ref().is_some_and(|names| names.contains(&step.actor));
         steps.push(StepSignature {

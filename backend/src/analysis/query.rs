@@ -140,8 +140,8 @@ impl Analysis {
 /// What to ban from the next search: the first permission that the path uses, or else the first credential it picks up.
 fn fact_to_ban(raw_path: &RawPath, goal: FactId) -> Option<FactId> {
     let keys = |is_passive: bool| {
-        let moves = raw_path.moves.iter().filter(move |step| step.variant.technique.is_passive == is_passive);
-        moves.flat_map(|step| step.keys.iter().copied())
+        let steps = raw_path.steps.iter().filter(move |step| step.variant.technique.is_passive == is_passive);
+        steps.flat_map(|step| step.keys.iter().copied())
     };
     keys(false).chain(keys(true)).find(|&key| key != goal)
 }

@@ -26,7 +26,7 @@ pub struct Escape {
     pub route: Route,
     /// What in the pod's spec opens it.
     pub cause: String,
-    pub doubt: Option<&'static str>,
+    pub precondition: Option<&'static str>,
 }
 
 const SOCKETS: [&str; 6] = [
@@ -109,7 +109,7 @@ pub fn of(cluster: &Cluster, pod: &Pod) -> Vec<Escape> {
         }
         escapes.extend(found.into_iter().map(|escape| Escape {
             cause: format!("the container `{}` {}", container.name, escape.cause),
-            doubt: escape.doubt.or(restraint(spec, container, escape.route)),
+            precondition: escape.precondition.or(restraint(spec, container, escape.route)),
             ..escape
         }));
     }
@@ -150,7 +150,7 @@ fn privileges(spec: &PodSpec, container: &Container) -> Vec<Escape> {
         (spec.host_pid, Route::HostPid, "sees the node's processes", Some(SAME_USER)),
     ];
     let open = routes.into_iter().filter(|(applies, ..)| *applies);
-    open.map(|(_, route, cause, doubt)| Escape { route, cause: cause.to_owned(), doubt }).collect()
+    open.map(|(_, route, cause, precondition)| Escape { route, cause: cause.to_owned(), precondition }).collect()
 }
 
 /// The node's paths that the container mounts, directly or through a claim, and whether it may write to each.
@@ -196,7 +196,7 @@ pub fn through_path(mounted: &str, writable: bool) -> Vec<Escape> {
     let escape = |(_, route, content)| Escape {
         route,
         cause: format!("mounts `{mounted}` {mode}, with {content}"),
-        doubt: None,
+        precondition: None,
     };
     routes.into_iter().filter(|(applies, ..)| *applies).map(escape).collect()
 }

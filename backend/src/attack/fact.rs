@@ -38,7 +38,7 @@ fn within(cluster: &Cluster, scope: Scope) -> String {
 
 /// Whether the attacker makes a pod, or a controller makes it. Admission sees a different caller in each case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Launcher {
+pub enum PodCreator {
     Direct,
     /// A new controller.
     Controller,
@@ -46,7 +46,7 @@ pub enum Launcher {
     Rewrite,
 }
 
-impl Launcher {
+impl PodCreator {
     /// The access by which a step is probed where no policy tells the kinds of controller apart.
     pub fn typical_access(self) -> Access {
         match self {
@@ -101,7 +101,7 @@ pub enum Fact {
     /// One identity has both, as a single request may need.
     CanBoth(PermissionId, PermissionId),
     /// With the permission, where policies tell one way to launch from another.
-    Launches(NamespaceId, Launcher, Option<FactId>),
+    CreatesPods(NamespaceId, PodCreator, Option<FactId>),
     /// One of the class has what that fact says, where policies treat its holders differently.
     CanAs(FactId, CallersId),
     Callers(CallersId),
@@ -155,7 +155,7 @@ impl Fact {
                 | Self::Role { .. }
                 | Self::Can(_)
                 | Self::CanBoth(..)
-                | Self::Launches(..)
+                | Self::CreatesPods(..)
                 | Self::CanAs(..)
                 | Self::Callers(_)
                 | Self::UnknownGroupMember(_)
@@ -168,7 +168,7 @@ impl Fact {
         match self {
             Self::Can(permission) => vec![permission],
             Self::CanBoth(first, second) => vec![first, second],
-            Self::Launches(.., Some(inner)) | Self::CanAs(inner, _) => at(inner).permissions(at),
+            Self::CreatesPods(.., Some(inner)) | Self::CanAs(inner, _) => at(inner).permissions(at),
             _ => Vec::new(),
         }
     }
@@ -247,7 +247,7 @@ impl Fact {
             Self::BindableRole(id, scope) => format!("{} for any held identity", role(id, scope)),
             Self::Can(id) => format!("may {}", permission(id)),
             Self::CanBoth(first, second) => format!("may {} and {}", permission(first), permission(second)),
-            Self::Launches(namespace, how, _) => format!("runs pods{} ({how:?})", within(cluster, Some(namespace))),
+            Self::CreatesPods(namespace, how, _) => format!("runs pods{} ({how:?})", within(cluster, Some(namespace))),
             Self::AnyNode { windows } => format!("any {} node", if windows { "Windows" } else { "Linux" }),
             Self::AnyKubelet => "any kubelet".to_owned(),
             Self::SomeKubelet => "some kubelet".to_owned(),

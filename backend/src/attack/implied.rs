@@ -13,8 +13,8 @@ pub fn steps(offers: &mut Offers<'_>) {
 
     let implicit = cluster.identities.rows().flat_map(|identity| &identity.groups).filter(|_| offers.has_policies);
     for group in implicit.copied().collect::<BTreeSet<_>>() {
-        let outsider = offers.fact(Fact::UnknownGroupMember(group));
-        offers.imply(&[outsider], [Fact::Credential(group)]);
+        let unknown_member = offers.fact(Fact::UnknownGroupMember(group));
+        offers.imply(&[unknown_member], [Fact::Credential(group)]);
     }
 
     let some_kubelet = offers.fact(Fact::SomeKubelet);

@@ -160,8 +160,8 @@ impl<'a> Offers<'a> {
         let mut uses = Vec::new();
         for (index, &need) in needs.iter().enumerate() {
             let permissions = match self.at(need) {
-                Fact::Launches(namespace, launcher, None) => {
-                    vec![Permission { access: launcher.typical_access(), scope: Some(namespace), name: None }]
+                Fact::CreatesPods(namespace, creator, None) => {
+                    vec![Permission { access: creator.typical_access(), scope: Some(namespace), name: None }]
                 }
                 _ => self.permissions_of(need),
             };
@@ -188,14 +188,14 @@ impl<'a> Offers<'a> {
 
 impl Offer<'_, '_> {
     /// Names the objects that the step is about, where what it gives does not say.
-    pub fn about(mut self, targets: StepTargets) -> Self {
+    pub fn targeting(mut self, targets: StepTargets) -> Self {
         self.step.targets = targets;
         self
     }
 
     /// Names what the snapshot cannot settle, which makes the step `possible`.
-    pub fn depends_on(mut self, doubt: impl Into<Option<&'static str>>) -> Self {
-        self.step.doubt = self.step.doubt.or(doubt.into());
+    pub fn depends_on(mut self, precondition: impl Into<Option<&'static str>>) -> Self {
+        self.step.precondition = self.step.precondition.or(precondition.into());
         self
     }
 

@@ -69,7 +69,7 @@ impl Permissions {
 }
 
 /// Adds to the roles that are bound every role, with its scope, that `bind` or `escalate` could lead to. Permissions
-/// become facts only for these, so it errs towards more. `prizes` are the roles to bind where any may be bound.
+/// become facts only for these, so it errs towards more. `strongest` are the roles to bind where any may be bound.
 fn grantable_roles(
     rbac: Rbac<'_>,
     mut roles: BTreeSet<(RoleId, Scope)>,

@@ -150,11 +150,11 @@ impl Offers<'_> {
 
     /// Adds the steps that give each `CanBoth`: an identity has both, or it has one and is given the other.
     pub fn join_permissions(&mut self) {
-        let (mut pairs, mut gifts) = (Vec::new(), BTreeMap::<Scope, Vec<(RoleId, FactId)>>::new());
+        let (mut pairs, mut bindable_roles) = (Vec::new(), BTreeMap::<Scope, Vec<(RoleId, FactId)>>::new());
         for (id, fact) in self.facts() {
             match fact {
                 Fact::CanBoth(first, second) => pairs.push((first, second)),
-                Fact::BindableRole(role, scope) => gifts.entry(scope).or_default().push((role, id)),
+                Fact::BindableRole(role, scope) => bindable_roles.entry(scope).or_default().push((role, id)),
                 _ => {}
             }
         }
@@ -172,9 +172,9 @@ impl Offers<'_> {
             for (held, given) in [(first, &permissions[1]), (second, &permissions[0])] {
                 let held = self.fact(Fact::Can(held));
                 let scopes: BTreeSet<Scope> = [None, given.scope].into();
-                for &(role, gift) in scopes.iter().filter_map(|scope| gifts.get(scope)).flatten() {
+                for &(role, bindable) in scopes.iter().filter_map(|scope| bindable_roles.get(scope)).flatten() {
                     if rbac.role_allows(role, given.access, given.name.as_deref()) {
-                        self.imply(&[held, gift], both);
+                        self.imply(&[held, bindable], both);
                     }
                 }
             }

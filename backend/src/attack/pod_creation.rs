@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fact::{Fact, FactId, Launcher};
+use super::fact::{Fact, FactId, PodCreator};
 use super::offers::Offers;
 use super::pod_template;
 use super::request_options::NAME;
@@ -23,11 +23,11 @@ pub fn steps(offers: &mut Offers<'_>) {
     for namespace in cluster.namespaces.ids() {
         for &(kind, apart) in &kinds {
             let resource = Resource::of(kind);
-            let fresh = if kind == Kind::Pod { Launcher::Direct } else { Launcher::Controller };
+            let fresh = if kind == Kind::Pod { PodCreator::Direct } else { PodCreator::Controller };
             let vacant = |name: &str| cluster.find(kind, &cluster.namespaces[namespace].name, name).is_none();
             let creates = offers.can(resource.create(), Some(namespace));
             for can in creates.into_iter().chain(can_apply(offers, resource, namespace, vacant)) {
-                offers.imply(&[can], [Fact::Launches(namespace, fresh, apart.then_some(can))]);
+                offers.imply(&[can], [Fact::CreatesPods(namespace, fresh, apart.then_some(can))]);
             }
             // A pod's spec and a Job's template cannot be changed.
             if matches!(kind, Kind::Pod | Kind::Job) {
@@ -38,7 +38,7 @@ pub fn steps(offers: &mut Offers<'_>) {
                 offers.can_on_each(resource.modify(), Some(namespace)).into_iter().map(|(name, can)| (Some(name), can));
             for (name, can) in any.into_iter().chain(named) {
                 if existing(cluster, kind, namespace, name.as_deref()).is_some() {
-                    offers.imply(&[can], [Fact::Launches(namespace, Launcher::Rewrite, apart.then_some(can))]);
+                    offers.imply(&[can], [Fact::CreatesPods(namespace, PodCreator::Rewrite, apart.then_some(can))]);
                 }
             }
         }
@@ -124,12 +124,12 @@ pub fn can_apply(
 }
 
 /// Each way that some attacker has to run pods, with its namespace.
-pub fn launchers(offers: &Offers<'_>) -> Vec<(FactId, NamespaceId, Launcher)> {
-    let launches = |(id, fact)| match fact {
-        Fact::Launches(namespace, launcher, _) => Some((id, namespace, launcher)),
+pub fn ways_to_create_pods(offers: &Offers<'_>) -> Vec<(FactId, NamespaceId, PodCreator)> {
+    let creates_pods = |(id, fact)| match fact {
+        Fact::CreatesPods(namespace, creator, _) => Some((id, namespace, creator)),
         _ => None,
     };
-    offers.facts().filter_map(launches).collect()
+    offers.facts().filter_map(creates_pods).collect()
 }
 
 /// The request, under the step's first permission, that has a pod with the attack run, and a phrase for that request.

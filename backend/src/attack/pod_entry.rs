@@ -22,7 +22,7 @@ pub struct Entry {
     /// Names the pod, if the permission is for that one alone.
     pub targets: StepTargets,
     pub class: Fact,
-    pub doubt: Option<&'static str>,
+    pub precondition: Option<&'static str>,
 }
 
 /// The running pods that someone has the access to: one of each class, and each that a rule names.
@@ -36,7 +36,7 @@ pub fn entries(offers: &mut Offers<'_>, access: Access) -> Vec<Entry> {
             pod,
             targets: StepTargets::default(),
             class: Fact::Pod(pod),
-            doubt: not_running(cluster, pod),
+            precondition: not_running(cluster, pod),
         }));
     }
     for namespace in cluster.namespaces.ids() {
@@ -46,7 +46,7 @@ pub fn entries(offers: &mut Offers<'_>, access: Access) -> Vec<Entry> {
                 pod,
                 targets: StepTargets::pod(cluster, pod),
                 class: replicas.fact(pod),
-                doubt: not_running(cluster, pod),
+                precondition: not_running(cluster, pod),
             };
             entries.extend(cluster.pod(namespace, &name).map(named));
         }

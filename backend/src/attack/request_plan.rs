@@ -31,7 +31,7 @@ pub fn plan(context: &StepContext<'_>, variant: &Variant) -> Option<RequestPlan>
             .insert(0, Request::new(creator, Verb::Create, ACCOUNTS).within(context.namespace()?).body(account));
     }
     plan.summary += &options.phrase(context.cluster, &plan.summary);
-    plan.doubt = plan.doubt.or_else(|| doubt_of_options(context, &plan));
+    plan.precondition = plan.precondition.or_else(|| precondition_of_options(context, &plan));
     Some(plan)
 }
 
@@ -39,7 +39,7 @@ fn actor_of(context: &StepContext<'_>, actor: Option<IdentityId>) -> Option<Name
     Some(context.cluster.identity_name(actor?))
 }
 
-fn doubt_of_options(context: &StepContext<'_>, plan: &RequestPlan) -> Option<&'static str> {
+fn precondition_of_options(context: &StepContext<'_>, plan: &RequestPlan) -> Option<&'static str> {
     let options = context.options;
     let swaps_an_image = plan.requests.iter().any(|request| request.resource == PODS && !request.creates_a_pod());
     if swaps_an_image && options.exemptions.iter().any(|exemption| matches!(exemption, Exemption::Image(_))) {

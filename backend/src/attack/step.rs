@@ -24,7 +24,7 @@ pub struct Step {
     pub needs: Vec<FactId>,
     pub targets: StepTargets,
     /// What the snapshot cannot settle.
-    pub doubt: Option<&'static str>,
+    pub precondition: Option<&'static str>,
     /// Absent for the plainest request.
     pub options: Option<Arc<RequestOptions>>,
     pub removal: Option<Arc<GuardRemoval>>,
@@ -36,7 +36,7 @@ impl Step {
             action,
             needs: needs.to_vec(),
             targets: StepTargets::default(),
-            doubt: None,
+            precondition: None,
             options: None,
             removal: None,
         }

@@ -34,12 +34,12 @@ pub struct RequestPlan {
     /// What the step rests on, besides its permissions.
     pub evidence: Vec<Evidence>,
     /// What the snapshot cannot settle of this form of the step.
-    pub doubt: Option<&'static str>,
+    pub precondition: Option<&'static str>,
 }
 
 impl RequestPlan {
     pub fn new(summary: String, requests: impl IntoIterator<Item = Request>) -> Self {
-        Self { summary, requests: requests.into_iter().collect(), evidence: Vec::new(), doubt: None }
+        Self { summary, requests: requests.into_iter().collect(), evidence: Vec::new(), precondition: None }
     }
 
     pub fn because(mut self, evidence: Evidence) -> Self {

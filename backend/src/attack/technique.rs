@@ -65,7 +65,7 @@ pub struct Technique {
     pub explanation: &'static str,
     pub remedy: &'static str,
     pub disruption: Disruption,
-    pub proof: ReplayCoverage,
+    pub replay: ReplayCoverage,
     pub phase: Phase,
     /// It only picks up what lies in something that is already held. It is no escalation, and admission cannot stop it.
     pub is_passive: bool,

@@ -81,7 +81,7 @@ fn offer_on_pods(
     for (name, can) in offers.can_on_each(access, Some(namespace)) {
         let own = |&pod: &PodId| cluster.pods[pod].workload == workload && cluster.pods[pod].is_live();
         if let Some(pod) = cluster.pod(namespace, &name).filter(own) {
-            offers.offer(variant, &[can]).about(StepTargets::pod(cluster, pod)).gives(gives);
+            offers.offer(variant, &[can]).targeting(StepTargets::pod(cluster, pod)).gives(gives);
         }
     }
 }
@@ -91,7 +91,7 @@ pub fn displace_by_node(
     offers: &mut Offers<'_>,
     variant: &'static Variant,
     access: Access,
-    doubt: Option<&'static str>,
+    precondition: Option<&'static str>,
     applies: impl Fn(&Workload) -> bool,
 ) {
     let (cluster, victims) = (offers.cluster, offers.victims.clone());
@@ -103,7 +103,7 @@ pub fn displace_by_node(
             continue;
         }
         if let Some(can) = any {
-            offers.offer(variant, &[can]).depends_on(doubt).gives(Fact::PodRecreated(victim.id));
+            offers.offer(variant, &[can]).depends_on(precondition).gives(Fact::PodRecreated(victim.id));
         }
         for (name, can) in &named {
             let there = |pod: &&PodId| {
@@ -113,8 +113,8 @@ pub fn displace_by_node(
             if let Some(&pod) = workload.pods.iter().find(there) {
                 offers
                     .offer(variant, &[*can])
-                    .about(StepTargets::pod(cluster, pod))
-                    .depends_on(doubt)
+                    .targeting(StepTargets::pod(cluster, pod))
+                    .depends_on(precondition)
                     .gives(Fact::PodRecreated(victim.id));
             }
         }

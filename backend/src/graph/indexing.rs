@@ -21,7 +21,7 @@ pub fn index(graph: &Graph, distances: &Table<FactId, Option<u8>>) -> SearchInde
         triggers.extend(trigger(graph, id).map(|fact| (fact.index() as u32, id.index() as u32)));
         IndexedStep {
             cost: step.variant().map_or(0, |variant| variant.weight * STEP + variant.disruption() as Cost),
-            is_doubtful: step.doubt.is_some(),
+            has_precondition: step.precondition.is_some(),
             escalates: step.escalates(),
             has_one_need: graph.needs(id).len() == 1,
             outputs: first as u32..outputs.len() as u32,

@@ -73,7 +73,7 @@ pub struct Search<'g> {
     /// Steps that have been looked at, by a need that they still lack.
     waiting: FxHashMap<FactId, Vec<StepId>>,
     ready: BinaryHeap<Reverse<Ready>>,
-    doubtful: Vec<Ready>,
+    conditional: Vec<Ready>,
     round: Status,
     avoided: FixedBitSet,
     banned: Vec<FactId>,
@@ -98,7 +98,7 @@ impl<'g> Search<'g> {
             followed: graph.facts().map(|_| false).collect(),
             waiting: FxHashMap::default(),
             ready: BinaryHeap::new(),
-            doubtful: Vec::new(),
+            conditional: Vec::new(),
             round: Status::Open,
             avoided: FixedBitSet::new(),
             banned: Vec::new(),
@@ -191,7 +191,7 @@ impl<'g> Search<'g> {
         self.order.drain(..).for_each(|fact| (self.reached[fact], self.followed[fact]) = (None, false));
         self.waiting.clear();
         self.ready.clear();
-        self.doubtful.clear();
+        self.conditional.clear();
         self.banned.clear();
         self.goals.clear();
         self.found = None;
@@ -204,9 +204,9 @@ impl<'g> Search<'g> {
         self.round = round;
         let alike = seeds.chunk_by(|one, next| (one.status, one.steps) == (next.status, next.steps));
         let mut seeds = alike.filter(|seeds| seeds[0].status == round).peekable();
-        let mut doubtful = std::mem::take(&mut self.doubtful);
-        doubtful.retain(|ready| !self.is_too_far(ready.step, ready.cost));
-        self.ready.extend(doubtful.into_iter().map(Reverse));
+        let mut conditional = std::mem::take(&mut self.conditional);
+        conditional.retain(|ready| !self.is_too_far(ready.step, ready.cost));
+        self.ready.extend(conditional.into_iter().map(Reverse));
         if round == Status::Blocked {
             let guards: Vec<_> = self.waiting.keys().filter_map(|&fact| Some((fact, self.waived(fact)?))).collect();
             guards.into_iter().for_each(|(guard, waived)| self.wake(guard, waived));
@@ -277,8 +277,8 @@ impl<'g> Search<'g> {
         let (next, source) = (indexed.outputs.start, (cost == before).then_some(source));
         let distance = self.outputs[next as usize].distance;
         let ready = Ready { estimate: estimate(cost, distance), step, cost, next, source };
-        if self.round == Status::Open && indexed.is_doubtful {
-            self.doubtful.push(ready);
+        if self.round == Status::Open && indexed.has_precondition {
+            self.conditional.push(ready);
         } else if cost == before && Some(distance) == self.distances.of_fact(fact) {
             // It is no worse than the step that was just taken, so nothing in the queue can come before it.
             self.take(ready);

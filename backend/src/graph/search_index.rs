@@ -40,7 +40,7 @@ pub struct Output {
 #[derive(Default)]
 pub struct IndexedStep {
     pub cost: Cost,
-    pub is_doubtful: bool,
+    pub has_precondition: bool,
     pub escalates: bool,
     pub has_one_need: bool,
     /// Indexes `SearchIndex::outputs`, nearest to the goal first.

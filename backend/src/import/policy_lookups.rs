@@ -83,7 +83,7 @@ impl Lookups {
         bounds::with_large_stack(|| {
             for (id, policy) in admission.policies.iter() {
                 let conditions = admission.hooks(id).map(|hook| hook.logic.as_str());
-                let keys = Keys::of(&conditions.chain([&*policy.about().logic]).collect::<Vec<_>>().join(" "));
+                let keys = Keys::of(&conditions.chain([&*policy.meta().logic]).collect::<Vec<_>>().join(" "));
                 let mut reads = Reads::tracking_stored();
                 admission.reads(id, Part::Matching, &mut reads);
                 admission.reads(id, Part::Validation, &mut reads);

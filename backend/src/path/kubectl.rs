@@ -22,11 +22,11 @@ pub fn line(request: &Request) -> String {
 }
 
 fn command(request: &Request) -> String {
-    let persona = request.impersonate.iter().flat_map(|persona| {
-        let groups = persona.groups.iter().map(|group| format!(" {}", literal(&format!("--as-group={group}"))));
-        [format!(" {}", literal(&format!("--as={}", persona.user)))].into_iter().chain(groups)
+    let impersonated = request.impersonate.iter().flat_map(|impersonated| {
+        let groups = impersonated.groups.iter().map(|group| format!(" {}", literal(&format!("--as-group={group}"))));
+        [format!(" {}", literal(&format!("--as={}", impersonated.user)))].into_iter().chain(groups)
     });
-    let kubectl = format!("kubectl{}", persona.collect::<String>());
+    let kubectl = format!("kubectl{}", impersonated.collect::<String>());
     let path = word(&request.path(), name_placeholder(request));
     let body = request.body.as_ref().map(|body| word(&body.to_string(), &body_placeholders(request)));
     let namespace = request.namespace.iter().filter(|_| request.resource.name != "namespaces");

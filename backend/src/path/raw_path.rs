@@ -26,7 +26,7 @@ pub struct RawStep {
     /// What the path takes from it.
     pub gives: Fact,
     pub status: Status,
-    pub doubt: Option<&'static str>,
+    pub precondition: Option<&'static str>,
     /// The guards that refuse it, and those that would but for an earlier move.
     pub refusing: Vec<Guard>,
     pub removed: Vec<Guard>,
@@ -43,7 +43,7 @@ pub struct RawStep {
 #[derive(Clone, Debug)]
 pub struct RawPath {
     pub status: Status,
-    pub moves: Vec<RawStep>,
+    pub steps: Vec<RawStep>,
 }
 
 impl RawPath {
@@ -52,13 +52,13 @@ impl RawPath {
         let status = search.reached(goal)?.status;
         let entered = pods.iter().map(|&pod| (search.graph.pod(pod), pod)).collect();
         let mut reader =
-            Reader { trace: Trace { rbac, search }, moves: Vec::new(), read: FxHashMap::default(), entered };
+            Reader { trace: Trace { rbac, search }, steps: Vec::new(), read: FxHashMap::default(), entered };
         reader.read(goal, StepTargets::default(), None);
-        Some(Self { status, moves: reader.moves })
+        Some(Self { status, steps: reader.steps })
     }
 
     pub fn techniques(&self) -> Vec<&'static str> {
-        self.moves.iter().map(|step| step.variant.technique.id).collect()
+        self.steps.iter().map(|step| step.variant.technique.id).collect()
     }
 }
 
@@ -67,7 +67,7 @@ type Sources = Vec<usize>;
 
 struct Reader<'a> {
     trace: Trace<'a>,
-    moves: Vec<RawStep>,
+    steps: Vec<RawStep>,
     read: FxHashMap<(FactId, StepTargets), Sources>,
     /// Which pod of a class the attacker is really in.
     entered: FxHashMap<Fact, PodId>,
@@ -75,10 +75,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// `wanted` and `prize` say what the fact is used for, which matters if it is a general one.
-    fn read(&mut self, id: FactId, wanted: StepTargets, prize: Option<FactId>) -> Sources {
+    fn read(&mut self, id: FactId, wanted: StepTargets, goal: Option<FactId>) -> Sources {
         let (cluster, fact) = (self.trace.rbac.cluster, self.trace.fact(id));
-        let (targets, prize) = match fact.is_general() {
-            true => (wanted.or(fact.targets(cluster)), prize.unwrap_or(id)),
+        let (targets, goal) = match fact.is_general() {
+            true => (wanted.or(fact.targets(cluster)), goal.unwrap_or(id)),
             false => (fact.targets(cluster), id),
         };
         if let Some(known) = self.read.get(&(id, targets)) {
@@ -87,7 +87,7 @@ impl Reader<'_> {
         let sources = match self.trace.proof(id) {
             None => Vec::new(),
             Some((step_id, step)) => match step.variant() {
-                Some(variant) => self.read_move(prize, (step_id, step), variant, targets),
+                Some(variant) => self.read_step(goal, (step_id, step), variant, targets),
                 None => {
                     self.note_entry(fact, step);
                     // A role that is handed over goes to the identity that has the other half.
@@ -97,7 +97,7 @@ impl Reader<'_> {
                         .filter(|_| matches!(fact, Fact::CanBoth(..) | Fact::Can(_) | Fact::CanAs(..)));
                     let targets = receiver
                         .map_or(targets, |identity| StepTargets { identity: Some(identity), ..StepTargets::default() });
-                    self.read_needs(step, targets, Some(prize).filter(|_| receiver.is_none()))
+                    self.read_needs(step, targets, Some(goal).filter(|_| receiver.is_none()))
                 }
             },
         };
@@ -113,12 +113,12 @@ impl Reader<'_> {
         }
     }
 
-    fn read_needs(&mut self, step: &Step, targets: StepTargets, prize: Option<FactId>) -> Sources {
+    fn read_needs(&mut self, step: &Step, targets: StepTargets, goal: Option<FactId>) -> Sources {
         let mut all = Sources::default();
         for &need in &step.needs {
-            let cleared = all.iter().any(|&earlier| self.clears_home(&self.moves[earlier]));
+            let cleared = all.iter().any(|&earlier| self.clears_home(&self.steps[earlier]));
             if !(cleared && matches!(self.trace.fact(need), Fact::PodRecreated(_))) {
-                all.extend(self.read(need, targets, prize));
+                all.extend(self.read(need, targets, goal));
             }
         }
         all.sort_unstable();
@@ -135,7 +135,7 @@ impl Reader<'_> {
         steering.variant.removes_the_victim && steering.uses.iter().any(reaches)
     }
 
-    fn read_move(
+    fn read_step(
         &mut self,
         given: FactId,
         (id, step): (StepId, &Step),
@@ -157,12 +157,12 @@ impl Reader<'_> {
         }
         let uses = self.trace.uses(step);
         let keys = self.trace.grants(step);
-        self.moves.push(RawStep {
+        self.steps.push(RawStep {
             variant,
             actor: self.trace.actor_name(step, &uses, targets),
             gives: if let (Fact::Pod(_), Some(pod)) = (gives, targets.pod) { Fact::Pod(pod) } else { gives },
             status: self.trace.own_status(step),
-            doubt: step.doubt,
+            precondition: step.precondition,
             refusing: self.trace.guards(step, false),
             removed: self.trace.guards(step, true),
             options: step.options.clone(),
@@ -173,6 +173,6 @@ impl Reader<'_> {
             uses,
             needs,
         });
-        vec![self.moves.len() - 1]
+        vec![self.steps.len() - 1]
     }
 }

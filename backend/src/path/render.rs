@@ -38,7 +38,7 @@ pub struct PathStep {
     /// What the snapshot cannot settle, for a step that is `possible`.
     pub depends_on: Option<&'static str>,
     pub summary: String,
-    pub about: &'static Technique,
+    pub definition: &'static Technique,
     pub relies_on: Reliance,
     /// What the attacker has after it, in words.
     pub result: String,
@@ -135,7 +135,7 @@ impl PathStep {
 
 impl RawPath {
     pub fn render(&self, renderer: Renderer<'_>, from: Vec<Name>, to: Name) -> Path {
-        self.with_steps(from, to, self.steps(renderer))
+        self.with_steps(from, to, self.rendered_steps(renderer))
     }
 
     /// The path's status is that of its rendered steps, which follows their verdicts.
@@ -148,8 +148,8 @@ impl RawPath {
         Path { status, from, to, steps }
     }
 
-    pub fn steps(&self, renderer: Renderer<'_>) -> Vec<PathStep> {
-        render(&self.moves, renderer)
+    pub fn rendered_steps(&self, renderer: Renderer<'_>) -> Vec<PathStep> {
+        render(&self.steps, renderer)
     }
 
     /// The steps of many paths, on all cores. Most paths end alike, and a step that several have is rendered once.
@@ -157,7 +157,7 @@ impl RawPath {
         let mut distinct: IndexSet<RawStep, FxBuildHasher> = IndexSet::default();
         let mut places: Vec<Vec<usize>> = Vec::new();
         for path in paths {
-            places.push(path.moves.iter().map(|step| distinct.insert_full(step.out_of_its_path()).0).collect());
+            places.push(path.steps.iter().map(|step| distinct.insert_full(step.out_of_its_path()).0).collect());
         }
         let distinct = Vec::from_iter(distinct);
         let rendered: Vec<_> =
@@ -170,7 +170,7 @@ impl RawPath {
         paths
             .par_iter()
             .zip(&places)
-            .map(|(path, places)| path.moves.iter().zip(places).map(in_its_path).collect())
+            .map(|(path, places)| path.steps.iter().zip(places).map(in_its_path).collect())
             .collect()
     }
 }
@@ -238,7 +238,7 @@ impl RawStep {
         }
         verdicts.sort_by_key(|verdict| verdict.outcome);
         let (status, depends_on) = if self.agrees_with(&verdicts) {
-            (self.status, self.doubt)
+            (self.status, self.precondition)
         } else {
             (Status::Possible, Some(VERDICTS_DIFFER))
         };
@@ -265,7 +265,7 @@ impl RawStep {
             status,
             depends_on,
             summary: plan.summary,
-            about: technique,
+            definition: technique,
             relies_on: self.variant.relies_on(),
             result: self.gives.name(cluster).map_or_else(|| renderer.title(self.gives), String::from),
             yields: self.gives.name(cluster),

@@ -30,7 +30,7 @@ impl<'a> Trace<'a> {
 
     pub fn own_status(&self, step: &Step) -> Status {
         let waived = |&need: &FactId| matches!(self.fact(need), Fact::GuardOff(_)) && self.proof(need).is_none();
-        match step.doubt {
+        match step.precondition {
             _ if step.needs.iter().any(waived) => Status::Blocked,
             Some(_) => Status::Possible,
             None => Status::Open,
@@ -59,7 +59,7 @@ impl<'a> Trace<'a> {
 
     fn uses_of(&self, need: FactId) -> Vec<UsedPermission> {
         let permissions = match self.fact(need) {
-            Fact::Launches(..) => return self.proof(need).map(|(_, step)| self.uses(step)).unwrap_or_default(),
+            Fact::CreatesPods(..) => return self.proof(need).map(|(_, step)| self.uses(step)).unwrap_or_default(),
             _ => self.search.graph.permissions_of(need),
         };
         if permissions.is_empty() {
@@ -178,5 +178,5 @@ impl<'a> Trace<'a> {
 }
 
 fn is_permission(fact: Fact) -> bool {
-    matches!(fact, Fact::Can(_) | Fact::CanBoth(..) | Fact::Launches(..) | Fact::CanAs(..))
+    matches!(fact, Fact::Can(_) | Fact::CanBoth(..) | Fact::CreatesPods(..) | Fact::CanAs(..))
 }

@@ -181,8 +181,8 @@ impl Admitter {
             let alone = callers.class_of_one(account);
             let as_account = callers.held_as(offers, step.needs[0], alone);
             for (claim, gives) in by_claim {
-                for (token, doubt) in self.tokens.ways_to_have(offers, account, claim) {
-                    let mut step = Step { doubt: step.doubt.or(doubt), ..step.clone() };
+                for (token, precondition) in self.tokens.ways_to_have(offers, account, claim) {
+                    let mut step = Step { precondition: step.precondition.or(precondition), ..step.clone() };
                     step.needs[0] = as_account;
                     step.needs.push(token);
                     add_step(offers, step, &outcome, &gives);
@@ -201,20 +201,23 @@ fn note_denial(offers: &mut Offers<'_>, Denial { guard, request }: Denial) {
 
 /// An unknown verdict makes two steps: one that is `possible`, and one that needs that guard out of the way.
 fn add_step(offers: &mut Offers<'_>, mut step: Step, outcome: &AdmissionOutcome, gives: &[Fact]) {
-    let AdmissionOutcome { denied, unknown, doubt, options, pod } = outcome;
+    let AdmissionOutcome { denied, unknown, precondition, options, pod } = outcome;
     if *options != RequestOptions::default() {
         step.options = Some(Arc::new(options.clone()));
     }
     if let Some(pod) = *pod {
         step.targets = StepTargets::pod(offers.cluster, pod).or(step.targets);
     }
-    step.doubt = step.doubt.or(*doubt);
+    step.precondition = step.precondition.or(*precondition);
     step.needs.extend(denied.iter().map(|&guard| offers.fact(Fact::GuardOff(guard))));
     if !unknown.is_empty() {
-        offers.add(Step { doubt: step.doubt.or(Some(UNKNOWN_VERDICT)), ..step.clone() }, gives.iter().copied());
+        offers.add(
+            Step { precondition: step.precondition.or(Some(UNKNOWN_VERDICT)), ..step.clone() },
+            gives.iter().copied(),
+        );
         step.needs.extend(unknown.iter().map(|&guard| offers.fact(Fact::GuardOff(guard))));
     }
-    if unknown.is_empty() || step.doubt.is_none() {
+    if unknown.is_empty() || step.precondition.is_none() {
         offers.add(step, gives.iter().copied());
     }
 }

@@ -100,7 +100,7 @@ impl<'a> DryRun<'a> {
             let limit = if self.chain.policies.is_reference { usize::MAX } else { MAX_NODE_CLASSES };
             let nodes = &all_nodes[..all_nodes.len().min(limit)];
             if nodes.len() < all_nodes.len() {
-                plan.doubt = plan.doubt.or(Some(TOO_MANY_NODE_CLASSES));
+                plan.precondition = plan.precondition.or(Some(TOO_MANY_NODE_CLASSES));
             }
             let mut names: Vec<&str> = nodes.iter().map(|&node| context.cluster.nodes[node].name.as_str()).collect();
             if names.is_empty() {

@@ -96,7 +96,8 @@ impl<'r, 'a: 'r> Run<'r, 'a> {
             holders.chain(recipients).map(|(caller, sender)| (caller, self.for_sender(sender))).collect();
         let worst =
             tried.iter().rev().map(|(_, own)| own).max_by_key(|own| least_cost(own)).cloned().unwrap_or_default();
-        let untried = |doubt| worst.iter().map(move |own| own.for_untried(&callers.distinguishing, doubt));
+        let untried =
+            |precondition| worst.iter().map(move |own| own.for_untried(&callers.distinguishing, precondition));
         let is_stopped = worst.iter().all(AdmissionOutcome::meets_a_policy);
 
         let mut for_anyone = if callers.lacks_holders { Vec::new() } else { worst.clone() };

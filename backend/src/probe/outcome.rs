@@ -13,7 +13,7 @@ pub struct AdmissionOutcome {
     /// Each of these denies every request with this form of the attack.
     pub denied: BTreeSet<Guard>,
     pub unknown: BTreeSet<Guard>,
-    pub doubt: Option<&'static str>,
+    pub precondition: Option<&'static str>,
     pub options: RequestOptions,
     /// The pod to aim at, where it is not the step's own.
     pub pod: Option<PodId>,
@@ -24,19 +24,19 @@ pub struct AdmissionOutcome {
 pub struct Cost {
     denied: usize,
     unknown: usize,
-    has_doubt: bool,
+    has_precondition: bool,
 }
 
 impl AdmissionOutcome {
     pub fn cost(&self) -> Cost {
-        Cost { denied: self.denied.len(), unknown: self.unknown.len(), has_doubt: self.doubt.is_some() }
+        Cost { denied: self.denied.len(), unknown: self.unknown.len(), has_precondition: self.precondition.is_some() }
     }
 
     /// Whether the other outcome adds nothing to this one, whichever guards are taken out of the way.
     pub fn dominates(&self, other: &Self) -> bool {
         self.denied.is_subset(&other.denied)
             && self.unknown.iter().all(|guard| other.unknown.contains(guard) || other.denied.contains(guard))
-            && (self.doubt.is_none() || other.doubt.is_some())
+            && (self.precondition.is_none() || other.precondition.is_some())
             && self.options.extra_permissions() <= other.options.extra_permissions()
     }
 
@@ -50,16 +50,16 @@ impl AdmissionOutcome {
 
     /// Nothing is left to search for.
     pub fn is_clear(&self) -> bool {
-        !self.meets_a_policy() && self.doubt.is_none() && self.options.extra_permissions() == 0
+        !self.meets_a_policy() && self.precondition.is_none() && self.options.extra_permissions() == 0
     }
 
     /// What it shows for requests that were not tried, and that only the `distinguishing` policies tell from this one.
-    pub fn for_untried(&self, distinguishing: &[PolicyId], doubt: &'static str) -> Self {
+    pub fn for_untried(&self, distinguishing: &[PolicyId], precondition: &'static str) -> Self {
         let still_holds = |guard: &&Guard| guard.policy().is_none_or(|policy| !distinguishing.contains(&policy));
         Self {
             denied: self.denied.iter().filter(still_holds).copied().collect(),
             unknown: BTreeSet::new(),
-            doubt: Some(doubt),
+            precondition: Some(precondition),
             ..self.clone()
         }
     }
@@ -79,7 +79,7 @@ impl Attempt {
         let outcome = AdmissionOutcome {
             denied: guards(Outcome::Denied).collect(),
             unknown: guards(Outcome::Unknown).collect(),
-            doubt: shape.doubt,
+            precondition: shape.precondition,
             options,
             pod: None,
         };

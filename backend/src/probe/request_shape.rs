@@ -9,7 +9,7 @@ use crate::authz::resource::PODS;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct RequestShape {
-    pub doubt: Option<&'static str>,
+    pub precondition: Option<&'static str>,
     /// It brings about a pod of the attacker's design.
     pub creates_a_pod: bool,
     pub creates_a_namespace: bool,
@@ -30,7 +30,7 @@ impl RequestShape {
     pub fn of(plan: &RequestPlan) -> Self {
         let any = |test: fn(&Request) -> bool| plan.requests.iter().any(test);
         Self {
-            doubt: plan.doubt,
+            precondition: plan.precondition,
             creates_a_pod: any(Request::creates_a_pod),
             creates_a_namespace: any(|request| request.verb == Verb::Create && request.resource.name == "namespaces"),
             can_relabel: any(|request| {

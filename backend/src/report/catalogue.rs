@@ -16,7 +16,11 @@ pub fn markdown() -> Result<String, std::fmt::Error> {
         let title = technique.title;
         let explanation = technique.explanation;
         let remedy = technique.remedy;
-        write!(page, "\n### `{id}`: {title}\n\n{explanation}\n\n**Remedy.** {remedy}\n\n{}\n", proof(technique.proof))?;
+        write!(
+            page,
+            "\n### `{id}`: {title}\n\n{explanation}\n\n**Remedy.** {remedy}\n\n{}\n",
+            proof(technique.replay)
+        )?;
     }
     page.push_str(
         "\n## Checks\n\nAll but `anonymous_access`, `dangling_binding`, `everyone_access` and \

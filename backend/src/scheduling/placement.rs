@@ -75,7 +75,7 @@ impl Placement {
     }
 
     /// What a step depends on that relies on the pod fitting a node.
-    pub fn doubt(&self) -> Option<&'static str> {
+    pub fn precondition(&self) -> Option<&'static str> {
         self.is_approximate.then_some(TOO_MANY_TERMS)
     }
 

@@ -106,7 +106,15 @@ async fn save_graph(connection: &mut SqliteConnection, snapshot: i64, analysis: 
     });
     let steps = graph.steps.iter().map(|(id, step)| {
         let variant = step.variant();
-        row![graph.vertex(id), "step", none, none, variant.map(|v| v.technique.id), variant.map(|v| v.id), step.doubt]
+        row![
+            graph.vertex(id),
+            "step",
+            none,
+            none,
+            variant.map(|v| v.technique.id),
+            variant.map(|v| v.id),
+            step.precondition
+        ]
     });
     insert(connection, "vertex", snapshot, facts.chain(steps)).await?;
     insert(connection, "edge", snapshot, graph.edges().map(|(source, target)| row![source, target])).await

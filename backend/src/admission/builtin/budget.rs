@@ -11,7 +11,7 @@ pub fn watches(cluster: &Cluster, resource: Resource, namespace: NamespaceId) ->
     resource == EVICTION && !cluster.namespaces[namespace].budgets.is_empty()
 }
 
-pub fn judge(cluster: &Cluster, request: &Request, namespace: NamespaceId) -> Vec<Verdict> {
+pub fn evaluate(cluster: &Cluster, request: &Request, namespace: NamespaceId) -> Vec<Verdict> {
     let evicted = request.name.as_deref().filter(|_| request.resource == EVICTION);
     let Some(pod) = evicted.and_then(|name| cluster.pod(namespace, name)).map(|pod| &cluster.pods[pod]) else {
         return Vec::new();

@@ -47,17 +47,17 @@ pub fn watches(cluster: &Cluster, resource: Resource, namespace: NamespaceId) ->
         && level(cluster, namespace).is_some()
 }
 
-pub fn judge(cluster: &Cluster, request: &Request, namespace: NamespaceId) -> Option<Verdict> {
+pub fn evaluate(cluster: &Cluster, request: &Request, namespace: NamespaceId) -> Option<Verdict> {
     level(cluster, namespace)?;
-    judge_pod(cluster, namespace, &resulting_pod(cluster, request, namespace)?)
+    evaluate_pod(cluster, namespace, &resulting_pod(cluster, request, namespace)?)
 }
 
-pub fn judge_pod(cluster: &Cluster, namespace: NamespaceId, pod: &PodSpec) -> Option<Verdict> {
-    judge_annotated(cluster, namespace, pod, &Labels::new())
+pub fn evaluate_pod(cluster: &Cluster, namespace: NamespaceId, pod: &PodSpec) -> Option<Verdict> {
+    evaluate_annotated(cluster, namespace, pod, &Labels::new())
 }
 
 /// An AppArmor profile may be set by an annotation.
-pub fn judge_annotated(
+pub fn evaluate_annotated(
     cluster: &Cluster,
     namespace: NamespaceId,
     pod: &PodSpec,

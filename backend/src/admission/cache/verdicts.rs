@@ -14,7 +14,7 @@ pub struct MatchResult {
     pub rules: Result<u64, String>,
     pub fails_open: bool,
     /// Why the results may not hold.
-    pub doubt: Option<Arc<str>>,
+    pub uncertainty: Option<Arc<str>>,
 }
 
 #[derive(Default)]

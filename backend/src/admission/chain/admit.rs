@@ -77,7 +77,7 @@ impl Chain<'_> {
         for outcome in [unregistered, registered] {
             self.report(outcome, &mut results, &mut unmatched);
         }
-        let any = |ruling| results.iter().any(|report: &RuleReport| report.enforced && report.result == ruling);
+        let any = |status| results.iter().any(|report: &RuleReport| report.enforced && report.result == status);
         let verdict = match (any(RuleStatus::Fail), any(RuleStatus::Unknown)) {
             (true, _) => Decision::Denied,
             (_, true) => Decision::Unknown,
@@ -96,13 +96,13 @@ impl Chain<'_> {
     }
 
     fn report(&self, outcome: ChainResult, results: &mut Vec<RuleReport>, unmatched: &mut Vec<Unmatched>) {
-        let about = |id: PolicyId| self.policies.policies[id].about();
-        let report = |id: PolicyId, RuleResult { rule, enforced, ruling, message }| RuleReport {
-            engine: about(id).engine,
-            policy: about(id).name.clone(),
+        let meta = |id: PolicyId| self.policies.policies[id].meta();
+        let report = |id: PolicyId, RuleResult { rule, enforced, status, message }| RuleReport {
+            engine: meta(id).engine,
+            policy: meta(id).name.clone(),
             rule,
             enforced,
-            result: ruling,
+            result: status,
             message,
         };
         for (id, change) in outcome.changes {
@@ -110,7 +110,7 @@ impl Chain<'_> {
                 let message = "this mutation is not evaluated".to_owned();
                 results.push(report(
                     id,
-                    RuleResult { rule: Some(rule), enforced: false, ruling: RuleStatus::Unknown, message },
+                    RuleResult { rule: Some(rule), enforced: false, status: RuleStatus::Unknown, message },
                 ));
             }
         }
@@ -119,15 +119,15 @@ impl Chain<'_> {
                 Ok(evaluation) => evaluation,
                 Err(reason) if reason.is_empty() => continue,
                 Err(reason) => {
-                    unmatched.push(Unmatched { engine: about(id).engine, policy: about(id).name.clone(), reason });
+                    unmatched.push(Unmatched { engine: meta(id).engine, policy: meta(id).name.clone(), reason });
                     continue;
                 }
             };
-            let doubt = evaluation.matched.doubt.as_deref().filter(|doubt| *doubt != UNSEEN);
+            let uncertainty = evaluation.matched.uncertainty.as_deref().filter(|uncertainty| *uncertainty != UNSEEN);
             for mut result in evaluation.rules.results.iter().cloned() {
-                if let (Some(doubt), RuleStatus::Fail) = (doubt, result.ruling) {
-                    result.ruling = RuleStatus::Unknown;
-                    result.message = format!("{}; but {doubt}", result.message);
+                if let (Some(uncertainty), RuleStatus::Fail) = (uncertainty, result.status) {
+                    result.status = RuleStatus::Unknown;
+                    result.message = format!("{}; but {uncertainty}", result.message);
                 }
                 results.push(report(id, result));
             }
@@ -137,7 +137,7 @@ impl Chain<'_> {
     /// An engine's own answer to an AdmissionReview, where it has one and no other engine would have a say.
     pub fn engines_own_response(&self, review: &Value) -> Option<Response> {
         let snapshot = Snapshot { cluster: self.rbac.cluster, hooks: &self.policies.hooks, kyverno_version: None };
-        let is_alone = |engine| self.policies.policies.rows().all(|policy| policy.about().engine == engine);
+        let is_alone = |engine| self.policies.policies.rows().all(|policy| policy.meta().engine == engine);
         let mut alone = engines::servers().filter(|&(engine, _)| is_alone(engine));
         alone.find_map(|(_, server)| {
             bounds::catch_panic(|| (server.respond)(snapshot, review)).unwrap_or_else(|cause| Some(Err(cause)))
@@ -152,7 +152,7 @@ impl Chain<'_> {
             if kind == Kind::Pod { &request.object } else { request.object.pointer(kind.template_pointer()?)? };
         let pod = PodSpec::deserialize(template.get("spec")?);
         let namespace = cluster.namespace(&request.namespace).filter(|_| target.subresource != "status")?;
-        let verdict = pod_security::judge_annotated(
+        let verdict = pod_security::evaluate_annotated(
             cluster,
             namespace,
             pod.as_ref().unwrap_or(&PodSpec::default()),

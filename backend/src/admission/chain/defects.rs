@@ -12,22 +12,22 @@ use crate::model::Kind;
 
 impl PolicySet {
     pub fn defects(&self, id: PolicyId) -> Vec<Defect> {
-        let (registered, mut defects) = (&self.policies[id], self.policies[id].about().defects.clone());
+        let (registered, mut defects) = (&self.policies[id], self.policies[id].meta().defects.clone());
         // An engine registers no webhook for what it filters out, so that would be the same defect twice.
         let explained = defects.iter().any(|defect| defect.kind == DefectKind::FilteredOut);
-        if explained || !registered.about().enforced || registered.about().engine == Engine::Webhook {
+        if explained || !registered.meta().enforced || registered.meta().engine == Engine::Webhook {
             return defects;
         }
         let watched: Vec<Target> = typical_targets().filter(|target| registered.policy.watches(target)).collect();
         let status = Target::new(Operation::Update, NODES.sub("status"), "v1", "Node");
         let message = if matches!(registered.validating, Route::Hooks(_)) && self.hooks(id).next().is_none() {
-            Some(format!("no webhook configuration sends {} any request", registered.about().engine))
+            Some(format!("no webhook configuration sends {} any request", registered.meta().engine))
         } else if let Some(target) = watched.first().filter(|_| !watched.iter().any(|target| self.reaches(id, target)))
         {
             let resource = [&*target.resource, &target.subresource].join("/");
             Some(format!("its webhook is not sent {} of `{}`", target.operation, resource.trim_end_matches('/')))
         } else {
-            let bypassed = engines::server(registered.about().engine).is_some_and(|server| server.guards_node_status)
+            let bypassed = engines::server(registered.meta().engine).is_some_and(|server| server.guards_node_status)
                 && registered.policy.watches(&status)
                 && !self.reaches(id, &status);
             bypassed

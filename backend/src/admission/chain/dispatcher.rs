@@ -83,8 +83,8 @@ impl<'a> Chain<'a> {
         let Some(namespace) = request.namespace.as_deref().and_then(|name| cluster.namespace(name)) else {
             return Vec::new();
         };
-        let budgets = budget::judge(cluster, request, namespace);
-        budgets.into_iter().chain(pod_security::judge(cluster, request, namespace)).collect()
+        let budgets = budget::evaluate(cluster, request, namespace);
+        budgets.into_iter().chain(pod_security::evaluate(cluster, request, namespace)).collect()
     }
 
     /// The verdicts on a request, and on the objects that controllers make because of it.
@@ -119,7 +119,7 @@ impl<'a> Chain<'a> {
         for verdict in built_in {
             if let Guard::PodSecurity(namespace) = verdict.guard
                 && let Ok(spec) = PodSpec::deserialize(&pod["spec"])
-                && let Some(on_mutated) = pod_security::judge_pod(self.rbac.cluster, namespace, &spec)
+                && let Some(on_mutated) = pod_security::evaluate_pod(self.rbac.cluster, namespace, &spec)
             {
                 *verdict = on_mutated;
             }
@@ -144,7 +144,7 @@ impl<'a> Chain<'a> {
                 verdict.message = format!("{}; it is taken to admit a pod like those that run", verdict.message);
             }
         }
-        result.verdicts.extend(pod_security::judge_pod(cluster, workload.namespace, &workload.spec));
+        result.verdicts.extend(pod_security::evaluate_pod(cluster, workload.namespace, &workload.spec));
         result
     }
 
@@ -236,7 +236,7 @@ impl<'a> Chain<'a> {
     pub fn share_request(&self, denial: &mut Denial) {
         // Whether a patch undoes the attack depends on all of the request.
         if let Some(id) = denial.guard.policy()
-            && !self.policies.policies[id].about().mutates
+            && !self.policies.policies[id].meta().mutates
         {
             denial.request = self.evaluator.representative(id, &denial.request);
         }

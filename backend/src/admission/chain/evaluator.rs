@@ -124,7 +124,7 @@ impl<'a> Evaluator<'a> {
         let key = self.match_key(id, phase, request);
         match (cache.get(&key), self.mode) {
             (Some(matched), CacheMode::Deciding) => matched.ok_or_else(String::new),
-            (Some(Some(matched)), _) if matched.doubt.is_none() => Ok(matched),
+            (Some(Some(matched)), _) if matched.uncertainty.is_none() => Ok(matched),
             _ => {
                 let matched = self.match_request(id, phase, request);
                 cache.insert(&key, matched.as_ref().ok().cloned());
@@ -135,7 +135,7 @@ impl<'a> Evaluator<'a> {
 
     fn match_request(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Result<MatchResult, String> {
         let registered = &self.policies.policies[id];
-        let (fails_open, doubt) = self.deliver(registered.route(phase), request)?;
+        let (fails_open, uncertainty) = self.deliver(registered.route(phase), request)?;
         let gap = registered
             .gap
             .as_ref()
@@ -145,7 +145,7 @@ impl<'a> Evaluator<'a> {
             Ok(Applies::Rules(rules)) => Ok(rules),
             Err(cause) => Err(cause),
         };
-        Ok(MatchResult { rules, fails_open, doubt: doubt.or(gap).map(Arc::from) })
+        Ok(MatchResult { rules, fails_open, uncertainty: uncertainty.or(gap).map(Arc::from) })
     }
 
     /// Whether the route fails open for the request, and why the request may not be sent along it. The error is why it
@@ -183,7 +183,7 @@ impl<'a> Evaluator<'a> {
             Phase::Mutating => self.key(id, Part::Mutation, request, self.match_key(id, phase, request).wide()),
         };
         let cache = &self.policies.policies[id].cache.results;
-        let all_pass = |rules: &RuleResults| rules.results.iter().all(|result| result.ruling == RuleStatus::Pass);
+        let all_pass = |rules: &RuleResults| rules.results.iter().all(|result| result.status == RuleStatus::Pass);
         match cache.get(&key) {
             Some(rules) if self.mode == CacheMode::Deciding || all_pass(&rules) => rules,
             Some(_) => self.run_rules(id, phase, request),
@@ -196,7 +196,7 @@ impl<'a> Evaluator<'a> {
 
     fn run_rules(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Arc<RuleResults> {
         let policy = &self.policies.policies[id].policy;
-        let answers_once = engines::server(policy.about().engine).is_some_and(|server| server.answers_once);
+        let answers_once = engines::server(policy.meta().engine).is_some_and(|server| server.answers_once);
         let validates = phase == Phase::Validating || answers_once;
         let rules = self.within_budget(id, || RuleResults {
             results: if validates { policy.validate(self.rbac, request) } else { Vec::new() },
@@ -207,7 +207,7 @@ impl<'a> Evaluator<'a> {
 
     fn unknown(&self, id: PolicyId, message: String) -> Arc<RuleResults> {
         let enforced = self.policies.policies[id].matters();
-        let results = vec![RuleResult { rule: None, enforced, ruling: RuleStatus::Unknown, message }];
+        let results = vec![RuleResult { rule: None, enforced, status: RuleStatus::Unknown, message }];
         Arc::new(RuleResults { results, ..RuleResults::default() })
     }
 }

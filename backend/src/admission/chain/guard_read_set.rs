@@ -57,7 +57,7 @@ impl<'a> GuardReadSet<'a> {
             }
         }
         // The last mutation comes first, since what it reads decides which of an earlier one's writes matter.
-        let mutating = watching.iter().copied().filter(|&id| policies.policies[id].about().mutates);
+        let mutating = watching.iter().copied().filter(|&id| policies.policies[id].meta().mutates);
         for id in mutating.clone().rev() {
             policies.reads(id, Part::Matching, &mut reads);
             policies.reads(id, Part::Mutation, &mut reads);

@@ -51,7 +51,7 @@ impl PolicySet {
             Guard::Budget(budget) => cluster.objects[cluster.budgets[budget].object].key.to_string(),
             Guard::PodSecurity(namespace) => format!("Pod Security in {}", cluster.namespaces[namespace].name),
             Guard::Policy(policy, _) => {
-                let PolicyMeta { engine, object, name, .. } = self.policies[policy].about();
+                let PolicyMeta { engine, object, name, .. } = self.policies[policy].meta();
                 let key = &cluster.objects[*object].key;
                 match engine {
                     _ if &*key.kind == Collection::KIND => format!("Unread {name}"),
@@ -70,7 +70,7 @@ impl PolicySet {
         match guard {
             Guard::Budget(budget) => Some(cluster.budgets[budget].object),
             Guard::PodSecurity(namespace) => cluster.object("", "Namespace", "", &cluster.namespaces[namespace].name),
-            Guard::Policy(policy, _) => Some(self.policies[policy].about().object),
+            Guard::Policy(policy, _) => Some(self.policies[policy].meta().object),
         }
     }
 
@@ -78,7 +78,7 @@ impl PolicySet {
         match guard {
             Guard::Budget(_) => Engine::DisruptionBudget,
             Guard::PodSecurity(_) => Engine::PodSecurity,
-            Guard::Policy(policy, _) => self.policies[policy].about().engine,
+            Guard::Policy(policy, _) => self.policies[policy].meta().engine,
         }
     }
 
@@ -110,15 +110,14 @@ impl PolicySet {
             lines.push("The snapshot has no validating webhook, so none counts as refusing a step.".to_owned());
         }
         let unseen = self.policies.iter().filter(|&(id, policy)| policy.matters() && self.is_unseen(id));
-        let unseen: BTreeSet<Engine> = unseen.map(|(_, policy)| policy.about().engine).collect();
+        let unseen: BTreeSet<Engine> = unseen.map(|(_, policy)| policy.meta().engine).collect();
         lines.extend(unseen.iter().map(|engine| {
             format!("The snapshot does not show the webhooks of {engine}, so a step that its policies refuse is possible, not blocked.")
         }));
         let has_policies = |engine: Engine| {
-            let about = self.policies.rows().map(RegisteredPolicy::about);
-            about
-                .filter(|about| &*cluster.objects[about.object].key.group != webhook::GROUP)
-                .any(|about| about.engine == engine)
+            let meta = self.policies.rows().map(RegisteredPolicy::meta);
+            meta.filter(|meta| &*cluster.objects[meta.object].key.group != webhook::GROUP)
+                .any(|meta| meta.engine == engine)
         };
         for (engine, server) in engines::servers() {
             let has_hooks = self.hooks.iter().any(|hook| hook.engine == engine);
@@ -135,7 +134,7 @@ impl PolicySet {
         known.get(target).cloned().unwrap_or_else(|| {
             let concerned = self.policies.iter().filter(|&(id, registered)| {
                 registered.policy.watches(target)
-                    && (registered.about().engine != Engine::Webhook || self.reaches(id, target))
+                    && (registered.meta().engine != Engine::Webhook || self.reaches(id, target))
             });
             known.entry(target.clone()).or_insert(concerned.map(|(id, _)| id).collect()).clone()
         })
@@ -203,11 +202,11 @@ impl PolicySet {
     /// The policy's own text, and that of its webhooks' selectors and conditions. Words in it may suggest an exemption
     /// to try, but never decide anything.
     pub fn text(&self, cluster: &Cluster, policy: PolicyId) -> String {
-        let about = self.policies[policy].about();
+        let meta = self.policies[policy].meta();
         let configurations = self.hooks(policy).map(|hook| hook.configuration);
-        let objects: BTreeSet<ObjectId> = configurations.chain([about.object]).collect();
+        let objects: BTreeSet<ObjectId> = configurations.chain([meta.object]).collect();
         let texts = objects.into_iter().map(|object| &*cluster.objects[object].json);
-        texts.chain([about.logic.as_str()]).collect::<Vec<_>>().join(" ")
+        texts.chain([meta.logic.as_str()]).collect::<Vec<_>>().join(" ")
     }
 
     /// Each single request that takes the policy out of the way everywhere.
@@ -225,7 +224,7 @@ impl PolicySet {
             let is_restored = engines::server(hook.engine).and_then(|server| server.restores_its_hooks);
             let has_others =
                 (configurations.len() > 1).then_some("another webhook configuration may send the request too");
-            let doubt = is_restored.or(has_others);
+            let precondition = is_restored.or(has_others);
             let key = &rbac.cluster.objects[hook.configuration].key;
             let emptied = Change::Edit(hook.configuration, serde_json::json!({"webhooks": null}));
             let changes = [(Change::Delete(hook.configuration), "Delete"), (emptied, "Empty")];
@@ -233,7 +232,7 @@ impl PolicySet {
                 resource: hook.phase.resource(),
                 change,
                 summary: format!("{verb} the {key}"),
-                doubt,
+                precondition,
             }));
         }
         removals

@@ -34,8 +34,8 @@ impl RegisteredPolicy {
         Self { policy, mutating, validating, gap: None, cache: VerdictCache::default() }
     }
 
-    pub fn about(&self) -> &PolicyMeta {
-        self.policy.about()
+    pub fn meta(&self) -> &PolicyMeta {
+        self.policy.meta()
     }
 
     pub fn route(&self, phase: Phase) -> &Route {
@@ -47,7 +47,7 @@ impl RegisteredPolicy {
 
     /// Whether it can change a step's status.
     pub fn matters(&self) -> bool {
-        self.about().enforced || self.about().mutates
+        self.meta().enforced || self.meta().mutates
     }
 }
 
@@ -72,22 +72,22 @@ impl Router<'_> {
     }
 
     fn register(&self, policy: Box<dyn Policy>) -> RegisteredPolicy {
-        let about = policy.about();
-        let mutating = if about.mutates { self.route(about, Phase::Mutating) } else { UNREGISTERED };
-        let validating = self.route(about, Phase::Validating);
-        let gap = self.collection.gaps.iter().find(|gap| may_decide_by(about.engine, gap)).cloned();
+        let meta = policy.meta();
+        let mutating = if meta.mutates { self.route(meta, Phase::Mutating) } else { UNREGISTERED };
+        let validating = self.route(meta, Phase::Validating);
+        let gap = self.collection.gaps.iter().find(|gap| may_decide_by(meta.engine, gap)).cloned();
         RegisteredPolicy { gap, ..RegisteredPolicy::new(policy, mutating, validating) }
     }
 
-    fn route(&self, about: &PolicyMeta, phase: Phase) -> Route {
+    fn route(&self, meta: &PolicyMeta, phase: Phase) -> Route {
         let cluster = self.snapshot.cluster;
-        let Some(server) = engines::server(about.engine) else { return Route::Direct };
+        let Some(server) = engines::server(meta.engine) else { return Route::Direct };
         let mut hooks: Vec<(usize, &Hook)> =
-            self.hooks_of(about.engine).filter(|(_, hook)| hook.phase == phase).collect();
-        (server.narrow_hooks)(cluster, about, &mut hooks);
+            self.hooks_of(meta.engine).filter(|(_, hook)| hook.phase == phase).collect();
+        (server.narrow_hooks)(cluster, meta, &mut hooks);
         let shows_this_kind = cluster.all(webhook::GROUP, phase.kind()).next().is_some()
             && self.collection.gap(webhook::GROUP, phase.kind()).is_none();
-        let is_asked_by_the_other_kind = server.answers_once && self.hooks_of(about.engine).next().is_some();
+        let is_asked_by_the_other_kind = server.answers_once && self.hooks_of(meta.engine).next().is_some();
         if hooks.is_empty() && !shows_this_kind && !is_asked_by_the_other_kind {
             return Route::Unseen;
         }
@@ -100,7 +100,7 @@ impl Router<'_> {
             let Some(server) = engines::server(hook.engine) else {
                 return Some(Box::new(UnknownWebhook::webhook(hook)));
             };
-            let has_policies = policies.iter().any(|policy| policy.about().engine == hook.engine);
+            let has_policies = policies.iter().any(|policy| policy.meta().engine == hook.engine);
             if server.without_policies == WithoutPolicies::VerdictsAreUnknown && !has_policies {
                 return Some(Box::new(UnknownWebhook::webhook(hook)));
             }

@@ -35,14 +35,14 @@ pub fn of_rules(evaluation: &Evaluation, guard: Guard, explains: bool) -> Option
     if outcome == Outcome::Denied {
         verdict.failed = deciding.iter().map(|result| result.rule.clone()).collect();
     }
-    if let Some(doubt) = &evaluation.matched.doubt {
-        verdict.downgrade_to_unknown(doubt);
+    if let Some(uncertainty) = &evaluation.matched.uncertainty {
+        verdict.downgrade_to_unknown(uncertainty);
     }
     Some(verdict)
 }
 
 fn outcome_of(result: &RuleResult) -> Outcome {
-    match (result.ruling, result.enforced) {
+    match (result.status, result.enforced) {
         (RuleStatus::Fail, true) => Outcome::Denied,
         (RuleStatus::Unknown, true) => Outcome::Unknown,
         (RuleStatus::Fail | RuleStatus::Unknown, false) => Outcome::Noted,
@@ -53,7 +53,7 @@ fn outcome_of(result: &RuleResult) -> Outcome {
 
 fn message_of(result: &RuleResult) -> String {
     let rule = result.rule.as_ref().map(|rule| format!("`{rule}`: ")).unwrap_or_default();
-    let audit = if result.ruling == RuleStatus::Fail && !result.enforced { " (it only audits)" } else { "" };
+    let audit = if result.status == RuleStatus::Fail && !result.enforced { " (it only audits)" } else { "" };
     format!("{rule}{}{audit}", result.message.trim())
 }
 

@@ -9,7 +9,7 @@ use crate::authz::Rbac;
 use crate::model::{Gap, ObjectId};
 
 pub struct UnknownWebhook {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     message: String,
     watches: fn(&Target) -> bool,
 }
@@ -47,13 +47,13 @@ impl UnknownWebhook {
     }
 
     fn new(object: ObjectId, name: String, enforced: bool, message: String, watches: fn(&Target) -> bool) -> Self {
-        Self { about: PolicyMeta { enforced, ..PolicyMeta::new(Engine::Webhook, object, name) }, message, watches }
+        Self { meta: PolicyMeta { enforced, ..PolicyMeta::new(Engine::Webhook, object, name) }, message, watches }
     }
 }
 
 impl Policy for UnknownWebhook {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -67,8 +67,8 @@ impl Policy for UnknownWebhook {
     fn reads(&self, _: Part, _: &mut Reads) {}
 
     fn validate(&self, _: Rbac<'_>, _: &AdmissionRequest) -> Vec<RuleResult> {
-        let (enforced, message) = (self.about.enforced, self.message.clone());
-        vec![RuleResult { rule: None, enforced, ruling: RuleStatus::Unknown, message }]
+        let (enforced, message) = (self.meta.enforced, self.message.clone());
+        vec![RuleResult { rule: None, enforced, status: RuleStatus::Unknown, message }]
     }
 
     fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {

@@ -56,7 +56,7 @@ fn cross_tenant_paths(renderer: Renderer<'_>, _: &Settings) -> Vec<Found> {
         let reached = renderer.title(graph.fact(goal));
         let claim =
             format!("{} reaches {reached} in the tenant {} ({})", subject.name(cluster), other.name, raw_path.status);
-        let steps = (raw_path.moves.iter().zip(raw_path.steps(renderer)))
+        let steps = (raw_path.steps.iter().zip(raw_path.rendered_steps(renderer)))
             .flat_map(|(step, rendered)| [Evidence::note(rendered.summary)].into_iter().chain(step.grants(rbac)));
         Some((subject, [Evidence::object(cluster, Some(other.object), claim)].into_iter().chain(steps).collect()))
     };

@@ -35,7 +35,7 @@ fn defective_or_bypassed(renderer: Renderer<'_>, settings: &Settings) -> Vec<Fou
 
     let mut found = Vec::new();
     for (id, policy) in policies.policies.iter() {
-        let object = policy.about().object;
+        let object = policy.meta().object;
         let mut evidence = Vec::new();
         for defect in policies.defects(id) {
             let text = format!("{} ({}): {}", cluster.objects[object].key, defect.kind, defect.message);

@@ -47,10 +47,10 @@ impl Analysis {
             let footholds_behind = |facts: Vec<FactId>| -> BTreeSet<usize> {
                 seeds(search, facts).filter_map(|seed| foothold_of.get(&seed).copied()).collect()
             };
-            let used: Vec<_> = (raw_path.moves.iter())
+            let used: Vec<_> = (raw_path.steps.iter())
                 .map(|step| footholds_behind(step.keys.iter().copied().chain(graph.find(step.gives)).collect()))
                 .collect();
-            let starts = raw_path.moves.iter().zip(&used).map(|(step, own)| {
+            let starts = raw_path.steps.iter().zip(&used).map(|(step, own)| {
                 let is_new = |foothold: &usize| !step.needs.iter().any(|&need| used[need].contains(foothold));
                 own.iter().copied().filter(is_new).collect()
             });
@@ -58,7 +58,7 @@ impl Analysis {
                 status: raw_path.status,
                 target: to.clone(),
                 through: Entity::held(cluster, graph.fact(goal)).filter(|part| part != to && to.pod(cluster).is_none()),
-                steps: raw_path.steps(self.renderer()),
+                steps: raw_path.rendered_steps(self.renderer()),
                 starts: starts.collect(),
                 footholds: used.iter().flatten().copied().chain(footholds_behind(vec![goal])).collect(),
             }

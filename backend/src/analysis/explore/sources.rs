@@ -35,7 +35,7 @@ impl SourcePath {
             gives: step.gives,
             status: step.status,
         };
-        Self { subject, status: raw_path.status, steps: raw_path.moves.iter().map(summary).collect() }
+        Self { subject, status: raw_path.status, steps: raw_path.steps.iter().map(summary).collect() }
     }
 }
 

@@ -55,7 +55,7 @@ impl<'a> Candidates<'a> {
         let rbac = what_if.problem.rbac;
         let mut candidates =
             Self { what_if, rbac, cluster: rbac.cluster, restrictions, found: Vec::new(), obstacles: IndexMap::new() };
-        for step in &path.moves {
+        for step in &path.steps {
             candidates.for_step(step);
         }
         candidates

@@ -85,7 +85,7 @@ impl<'a> BatchReachability<'a> {
 
 impl<'a> Subgraph<'a> {
     fn allows(&self, step: StepId) -> bool {
-        self.threshold > Status::Open || self.problem.graph.steps[step].doubt.is_none()
+        self.threshold > Status::Open || self.problem.graph.steps[step].precondition.is_none()
     }
 
     /// The step's needs, without the guards if those are waived.

@@ -28,7 +28,7 @@ impl Statuses {
     /// This searches a path for each `possible` foothold, so it is only for a state that may be the last.
     pub fn with_preconditions(problem: &Problem<'_>, statuses: Vec<Status>) -> Self {
         let possible: Vec<usize> = (0..statuses.len()).filter(|&one| statuses[one] == Status::Possible).collect();
-        let first_precondition = |path: &RawPath| path.moves.iter().find_map(|step| step.doubt);
+        let first_precondition = |path: &RawPath| path.steps.iter().find_map(|step| step.precondition);
         let mut depends_on = vec![None; statuses.len()];
         for (foothold, precondition) in WhatIf::new(problem).paths(&possible, Status::Possible, first_precondition) {
             depends_on[foothold] = precondition;

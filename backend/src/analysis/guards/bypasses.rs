@@ -133,7 +133,7 @@ impl Candidate<'_> {
             first_need = Some(graph.fact(need));
         }
         let namespace = targets.namespace.map(|namespace| match first_need {
-            Some(Fact::Launches(..)) => NamespaceKey::Class(test.namespace_class(namespace)),
+            Some(Fact::CreatesPods(..)) => NamespaceKey::Class(test.namespace_class(namespace)),
             _ => NamespaceKey::One(namespace),
         });
         let mut nodes = self.other_nodes.clone();
@@ -184,8 +184,8 @@ fn candidates(graph: &Graph) -> Vec<Candidate<'_>> {
     }
     candidates.sort_by_cached_key(|candidate| {
         let gains_a_node = |fact| matches!(graph.fact(fact), Fact::Node(_) | Fact::AnyNode { .. });
-        let has_doubt = candidate.step.doubt.is_some();
-        (guards_of(candidate.step).len(), has_doubt, !graph.gives(candidate.id).take(1).any(gains_a_node))
+        let has_precondition = candidate.step.precondition.is_some();
+        (guards_of(candidate.step).len(), has_precondition, !graph.gives(candidate.id).take(1).any(gains_a_node))
     });
     candidates
 }

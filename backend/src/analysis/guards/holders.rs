@@ -52,7 +52,7 @@ impl<'a> Holders<'a> {
         let graph = self.graph;
         match graph.fact(need) {
             Fact::CanAs(inner, _) => self.uses_of_need(inner, actor),
-            Fact::Launches(..) => {
+            Fact::CreatesPods(..) => {
                 graph.given_by(need).find_map(|step| self.uses_of_need(*graph.steps[step].needs.first()?, actor))
             }
             _ => {
@@ -68,7 +68,7 @@ impl<'a> Holders<'a> {
 
     fn permission_needs(&self, step: &Step) -> Vec<FactId> {
         let is_permission = |&need: &FactId| {
-            matches!(self.graph.fact(need), Fact::Can(_) | Fact::CanBoth(..) | Fact::Launches(..) | Fact::CanAs(..))
+            matches!(self.graph.fact(need), Fact::Can(_) | Fact::CanBoth(..) | Fact::CreatesPods(..) | Fact::CanAs(..))
         };
         step.needs.iter().copied().filter(is_permission).collect()
     }

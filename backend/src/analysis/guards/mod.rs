@@ -88,7 +88,7 @@ impl Reporter<'_> {
         let defects = policy.map(|policy| policies.defects(policy)).unwrap_or_default();
         let condition = if !defects.is_empty() {
             Condition::Ineffective
-        } else if policy.is_some_and(|policy| !policies.policies[policy].about().enforced) {
+        } else if policy.is_some_and(|policy| !policies.policies[policy].meta().enforced) {
             Condition::Mutating
         } else if policies.engine(guard) == Engine::Webhook || policy.is_some_and(|policy| policies.is_unseen(policy)) {
             Condition::Unknown
@@ -142,9 +142,9 @@ impl Reporter<'_> {
     /// The guards that a path meets, each with the status that it leaves the path.
     fn guards_on(&self, path: &RawPath) -> BTreeMap<Guard, Status> {
         let mut guards = BTreeMap::new();
-        for step in &path.moves {
+        for step in &path.steps {
             guards.extend(step.removed.iter().map(|guard| (guard.whole(), Status::Open)));
-            if step.doubt == Some(UNKNOWN_VERDICT) {
+            if step.precondition == Some(UNKNOWN_VERDICT) {
                 guards.extend(step.unknown(self.renderer).iter().map(|guard| (guard.whole(), Status::Possible)));
             }
             guards.extend(step.refusing.iter().map(|guard| (guard.whole(), Status::Blocked)));

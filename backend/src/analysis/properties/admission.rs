@@ -88,7 +88,7 @@ fn statuses_without_using(analysed: &Analysed, name: &str) -> StatusTable {
     let mut search = Search::new(&analysed.graph, None);
     search.avoid(|step| is_about_it(step.targets));
     search_table_without(cluster, search, |fact| match fact {
-        Fact::Launches(namespace, ..) => is_about_it(StepTargets::namespace(namespace)),
+        Fact::CreatesPods(namespace, ..) => is_about_it(StepTargets::namespace(namespace)),
         _ => is_about_it(fact.targets(cluster)),
     })
 }

@@ -37,7 +37,7 @@ fn all_paths(analysed: &Analysed) -> Vec<RenderedPath> {
 
 fn agrees_with_its_verdicts(raw_step: &RawStep, step: &PathStep) -> bool {
     // Rendering changes these only to say `VERDICTS_DIFFER`.
-    if step.status != raw_step.status || step.depends_on != raw_step.doubt {
+    if step.status != raw_step.status || step.depends_on != raw_step.precondition {
         return false;
     }
     let has = |outcome| step.guards.iter().any(|guard| guard.verdict == outcome);
@@ -51,7 +51,7 @@ fn agrees_with_its_verdicts(raw_step: &RawStep, step: &PathStep) -> bool {
 
 pub fn paths_agree_with_their_verdicts(case: &Case) -> Result<(), String> {
     for RenderedPath { query: Query { from, to }, raw, steps } in all_paths(case.analysed()) {
-        for (raw_step, step) in raw.moves.iter().zip(&steps) {
+        for (raw_step, step) in raw.steps.iter().zip(&steps) {
             if !agrees_with_its_verdicts(raw_step, step) {
                 let verdicts = step.guards.iter().map(|it| format!("\n  {}: {}: {}", it.guard, it.verdict, it.message));
                 let PathStep { technique, variant, actor, summary, .. } = step;
@@ -81,7 +81,7 @@ fn each_policy_engine_decides_open_possible_and_blocked_steps() {
     let mut decided: BTreeSet<(Engine, Status)> = BTreeSet::new();
     for case in quick_cases() {
         for path in all_paths(case.analysed()) {
-            for (raw_step, step) in path.raw.moves.iter().zip(&path.steps) {
+            for (raw_step, step) in path.raw.steps.iter().zip(&path.steps) {
                 // A step has options only if its plainest request is not admitted.
                 let is_bypass = raw_step.options.is_some();
                 for guard in &step.guards {

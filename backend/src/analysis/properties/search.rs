@@ -99,7 +99,7 @@ proptest! {
             let mut search = Search::new(graph, Some(&distances));
             let mut steps = |start: FactId, banned: &[FactId]| {
                 search.run(&[start], goal, banned);
-                RawPath::new(analysis.rbac(), &search, goal, &[]).map(|path| path.moves)
+                RawPath::new(analysis.rbac(), &search, goal, &[]).map(|path| path.steps)
             };
             for subject in subjects(&analysis.cluster) {
                 let start = foothold(graph, subject);

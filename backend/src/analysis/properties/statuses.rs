@@ -86,7 +86,7 @@ pub fn naive_statuses(graph: &Graph, footholds: &[FactId]) -> Vec<Status> {
             }
             let is_held = |fact: &FactId| statuses[fact.index()] != Status::None;
             for (id, step) in graph.steps.iter() {
-                let is_usable = step.doubt.is_none() || round != Status::Open;
+                let is_usable = step.precondition.is_none() || round != Status::Open;
                 if is_usable && step.needs.iter().all(is_held) {
                     new_facts.extend(graph.gives(id).filter(|fact| !is_held(fact)));
                 }

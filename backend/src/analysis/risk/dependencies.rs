@@ -38,7 +38,7 @@ impl Dependencies {
             Source::Path(row) => {
                 let raw_path = analysis.exposure().path_of(row);
                 let path = raw_path.render(analysis.renderer(), Vec::new(), Name::ClusterAdmin);
-                for (step, raw_step) in path.steps.into_iter().zip(&raw_path.moves) {
+                for (step, raw_step) in path.steps.into_iter().zip(&raw_path.steps) {
                     for evidence in step.evidence {
                         dependencies.add_evidence(cluster, evidence);
                     }

@@ -114,7 +114,7 @@ impl<'a> Finder<'a> {
 
     /// Each binding that a step of the best path uses, with what it is used for.
     fn used_by_best_path(&self, row: &Row) -> Vec<(BindingId, Access)> {
-        let steps = &self.exposure.path_of(row).moves;
+        let steps = &self.exposure.path_of(row).steps;
         let uses = steps.iter().flat_map(|step| &step.uses);
         let granted = uses.filter_map(|used| match used.grant(self.rbac)? {
             Grant::Rule { binding, .. } => Some((binding, used.permission.access)),

@@ -144,7 +144,7 @@ impl<'a> StepSearch<'_, 'a> {
             {
                 let best = self.climb(attempt, Stage::OwnPod);
                 // Where no rule fails, only unknown verdicts are left, and another form would meet those too.
-                let is_final = best.outcome.doubt.is_none()
+                let is_final = best.outcome.precondition.is_none()
                     && best.admission.failures().next().is_none()
                     && !best.outcome.is_denied_by_a_policy();
                 let with_account = self.with_new_account(&best);
@@ -183,7 +183,7 @@ impl<'a> StepSearch<'_, 'a> {
                     Some(better) => best = better,
                     None => _ = self.unhelpful.borrow_mut().insert(exemptions),
                 }
-                if best.outcome.unknown.is_empty() && best.outcome.doubt.is_none() {
+                if best.outcome.unknown.is_empty() && best.outcome.precondition.is_none() {
                     break;
                 }
             }

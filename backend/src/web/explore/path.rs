@@ -40,7 +40,7 @@ struct PathPage<'a> {
 /// The step that gives the path its status, or else the first that does more than pick up a token.
 fn key_step(route: &Route) -> usize {
     let is_key = |step: &PathStep| {
-        if route.status == Status::Open { !step.about.is_passive } else { step.status == route.status }
+        if route.status == Status::Open { !step.definition.is_passive } else { step.status == route.status }
     };
     route.steps.iter().position(is_key).unwrap_or_default()
 }

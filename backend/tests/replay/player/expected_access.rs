@@ -15,10 +15,10 @@ impl Player<'_> {
     /// Takes what the step wins, given the answer to its last request.
     pub(super) fn collect(&mut self, step: &Value, answer: Value) {
         let (cluster, admin) = (self.cluster, self.cluster.admin());
-        let (actor, prize) = (string(&step["actor"]), step["yields"].as_str());
-        match (string(&step["technique"]), prize) {
-            ("node-token" | "steal-pod" | "token-request", Some(prize)) => {
-                self.keep_token(prize, string(&answer["status"]["token"]));
+        let (actor, gained) = (string(&step["actor"]), step["yields"].as_str());
+        match (string(&step["technique"]), gained) {
+            ("node-token" | "steal-pod" | "token-request", Some(gained)) => {
+                self.keep_token(gained, string(&answer["status"]["token"]));
             }
             ("mounted-secret", _) if step["variant"] == "in-pod" => {
                 let pod = self.entered_pod(actor);
@@ -27,34 +27,34 @@ impl Player<'_> {
             ("node-token" | "steal-pod" | "read-secret" | "mounted-secret", None) => {
                 self.secrets.push(sole_object(&answer).clone());
             }
-            ("secret-token", Some(prize)) => self.keep_token(prize, &self.secret_value("token")),
-            ("mint-token", Some(prize)) => self.keep_token(prize, &self.read_until(step, "/data/token")),
-            ("bootstrap-token", Some(prize)) => {
+            ("secret-token", Some(gained)) => self.keep_token(gained, &self.secret_value("token")),
+            ("mint-token", Some(gained)) => self.keep_token(gained, &self.read_until(step, "/data/token")),
+            ("bootstrap-token", Some(gained)) => {
                 self.secrets.extend(answer.is_object().then_some(answer));
-                self.keep_token(prize, &["token-id", "token-secret"].map(|key| self.secret_value(key)).join("."));
+                self.keep_token(gained, &["token-id", "token-secret"].map(|key| self.secret_value(key)).join("."));
             }
-            ("certificate", Some(prize)) => {
+            ("certificate", Some(gained)) => {
                 let issued = Keyed { public: self.read_until(step, "/status/certificate"), key: self.key.clone() };
-                self.keep(prize, admin.with(Credential::Certificate(issued)));
+                self.keep(gained, admin.with(Credential::Certificate(issued)));
             }
             // A user's name comes with no group, not even a kubelet's.
-            ("impersonate", Some(prize)) if step["variant"] == "user" => {
-                let persona = self.acting_as(actor).impersonating(&step["requests"][0]["impersonate"]);
-                let user = json!({"username": prize.strip_prefix("user:"), "groups": ["system:authenticated"]});
-                assert_eq!(cluster.wait("the impersonation", || persona.caller()), user);
-                self.credentials.insert(prize.to_owned(), persona);
+            ("impersonate", Some(gained)) if step["variant"] == "user" => {
+                let impersonated = self.acting_as(actor).impersonating(&step["requests"][0]["impersonate"]);
+                let user = json!({"username": gained.strip_prefix("user:"), "groups": ["system:authenticated"]});
+                assert_eq!(cluster.wait("the impersonation", || impersonated.caller()), user);
+                self.credentials.insert(gained.to_owned(), impersonated);
             }
-            ("impersonate", Some(prize)) => {
-                self.keep(prize, self.acting_as(actor).impersonating(&step["requests"][0]["impersonate"]));
+            ("impersonate", Some(gained)) => {
+                self.keep(gained, self.acting_as(actor).impersonating(&step["requests"][0]["impersonate"]));
             }
-            ("pod-token", Some(prize)) => self.keep_mounted_token(prize, &self.entered_pod(actor), "containers"),
+            ("pod-token", Some(gained)) => self.keep_mounted_token(gained, &self.entered_pod(actor), "containers"),
             ("run-pod", _) => {
-                let account = prize.and_then(|prize| prize.rsplit('/').next());
+                let account = gained.and_then(|gained| gained.rsplit('/').next());
                 let as_asked = |pod: &Value| account.is_none_or(|account| pod["spec"]["serviceAccountName"] == account);
                 let pod = self
                     .await_pod(None, |pod| runs_own_image(pod) && as_asked(pod) && pod["status"]["phase"] == "Running");
-                match prize {
-                    Some(prize) => self.keep_mounted_token(prize, &pod, "containers"),
+                match gained {
+                    Some(gained) => self.keep_mounted_token(gained, &pod, "containers"),
                     None => self.secrets.extend(kubelet::secrets(admin, &pod, &pod["spec"]["containers"])),
                 }
             }
@@ -63,7 +63,7 @@ impl Player<'_> {
                 cluster.wait("the pod's claims to be bound", || kubelet::find_claims(admin, &pod));
                 self.enter(node);
             }
-            ("ephemeral-container", Some(prize)) => self.join(prize, &answer),
+            ("ephemeral-container", Some(gained)) => self.join(gained, &answer),
             ("swap-image", Some(pod)) => {
                 self.enter(pod);
                 assert!(runs_own_image(&self.entered_pod(pod)));
@@ -79,7 +79,7 @@ impl Player<'_> {
                 assert!(users.iter().any(|user| user["userarn"] == ARN && user["groups"] == json!(["system:masters"])));
             }
             ("cluster-admin", _) => cluster.wait("every permission", || self.acting_as(actor).may_do_anything()),
-            (technique, Some(prize)) => panic!("there is no way to collect {prize} from {technique}"),
+            (technique, Some(gained)) => panic!("there is no way to collect {gained} from {technique}"),
             // It only prepares a later step, which fails if this one did nothing.
             (_, None) => {}
         }
@@ -99,13 +99,13 @@ impl Player<'_> {
     }
 
     /// An ephemeral container has only what it asks for.
-    fn join(&mut self, prize: &str, pod: &Value) {
+    fn join(&mut self, gained: &str, pod: &Value) {
         let (added, admin) = (&pod["spec"]["ephemeralContainers"], self.cluster.admin());
         assert_eq!(added[0]["image"], IMAGE);
-        match prize.split_once(':').unwrap() {
+        match gained.split_once(':').unwrap() {
             ("node", node) => {
                 assert!(pod["spec"]["nodeName"] == node && added[0]["securityContext"]["privileged"] == true);
-                self.enter(prize);
+                self.enter(gained);
             }
             ("pod", _) => {
                 let token = |containers| kubelet::mounted_token(admin, pod, containers).is_ok();
@@ -116,9 +116,9 @@ impl Player<'_> {
                     seen(&pod["spec"]["containers"]),
                     "the new container lacks one of the pod's Secrets"
                 );
-                self.enter(prize);
+                self.enter(gained);
             }
-            _ => self.keep_mounted_token(prize, pod, "ephemeralContainers"),
+            _ => self.keep_mounted_token(gained, pod, "ephemeralContainers"),
         }
     }
 

@@ -20,7 +20,7 @@ use crate::model::{Cluster, ObjectId, Version};
 const FIRST_SUPPORTED: Version = Version(21);
 
 pub struct NodeMetadata {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     lists: Vec<ForbiddenKeys>,
     users: Arc<Users>,
     /// The cluster's version, if the hook does nothing there.
@@ -36,9 +36,9 @@ impl NodeMetadata {
         let too_old = cluster.control_plane.version.filter(|&version| version < FIRST_SUPPORTED);
         let defects = too_old.map(|version| Defect { kind: DefectKind::NotRegistered, message: unsupported(version) });
         let name = cluster.objects[object].key.name.clone();
-        let about =
+        let meta =
             PolicyMeta { defects: defects.into_iter().collect(), ..PolicyMeta::new(Engine::Capsule, object, name) };
-        Some(Self { about, lists, users, too_old })
+        Some(Self { meta, lists, users, too_old })
     }
 }
 
@@ -47,8 +47,8 @@ fn unsupported(version: Version) -> String {
 }
 
 impl Policy for NodeMetadata {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -85,8 +85,8 @@ impl Policy for NodeMetadata {
     }
 
     fn removals(&self, _: Rbac<'_>) -> Vec<Removal> {
-        let change = Change::Edit(self.about.object, json!({"spec": {"nodeMetadata": null}}));
-        let summary = format!("Drop the forbidden node metadata from the CapsuleConfiguration {}", self.about.name);
-        vec![Removal { resource: CONFIGURATIONS, change, summary, doubt: None }]
+        let change = Change::Edit(self.meta.object, json!({"spec": {"nodeMetadata": null}}));
+        let summary = format!("Drop the forbidden node metadata from the CapsuleConfiguration {}", self.meta.name);
+        vec![Removal { resource: CONFIGURATIONS, change, summary, precondition: None }]
     }
 }

@@ -17,7 +17,7 @@ use crate::model::{Cluster, Tenant};
 const LIMITS: [&str; 3] = ["cordoned", "namespaceOptions", "priorityClasses"];
 
 pub struct TenantLimits {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     namespaces: Vec<String>,
     spec: Value,
     lists: Vec<ForbiddenKeys>,
@@ -31,7 +31,7 @@ impl TenantLimits {
             return None;
         }
         Some(Self {
-            about: PolicyMeta::new(Engine::Capsule, tenant.object, tenant.name.clone()),
+            meta: PolicyMeta::new(Engine::Capsule, tenant.object, tenant.name.clone()),
             namespaces: tenant.namespaces.iter().map(|&id| cluster.namespaces[id].name.clone()).collect(),
             lists: ForbiddenKeys::labels_and_annotations(&spec["namespaceOptions"]),
             spec,
@@ -92,8 +92,8 @@ impl TenantLimits {
 }
 
 impl Policy for TenantLimits {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -131,7 +131,7 @@ impl Policy for TenantLimits {
 
     fn validate(&self, rbac: Rbac<'_>, request: &AdmissionRequest) -> Vec<RuleResult> {
         let rule_for_all =
-            |rule: &str, (ruling, message)| RuleResult { rule: Some(rule.to_owned()), enforced: true, ruling, message };
+            |rule: &str, (status, message)| RuleResult { rule: Some(rule.to_owned()), enforced: true, status, message };
         let is_user = self.users.membership_of_caller(rbac, request) != Membership::No;
         let mut results = Vec::new();
         if is_user && self.spec["cordoned"] == true {
@@ -180,9 +180,9 @@ impl Policy for TenantLimits {
         let lifted: Value = LIMITS.iter().map(|&limit| (limit, Value::Null)).collect();
         vec![Removal {
             resource: TENANTS,
-            change: Change::Edit(self.about.object, json!({"spec": lifted})),
-            summary: format!("Lift the limits of the Tenant {}", self.about.name),
-            doubt: None,
+            change: Change::Edit(self.meta.object, json!({"spec": lifted})),
+            summary: format!("Lift the limits of the Tenant {}", self.meta.name),
+            precondition: None,
         }]
     }
 }

@@ -104,7 +104,7 @@ impl Users {
         rule: &str,
         found: Result<Option<String>, String>,
     ) -> RuleResult {
-        let (ruling, message) = match found {
+        let (status, message) = match found {
             Ok(None) => (RuleStatus::Pass, String::new()),
             Ok(Some(violation)) if self.membership_of_caller(rbac, request) == Membership::Likely => {
                 (RuleStatus::Unknown, format!("{violation}, and the snapshot does not show whether this owner is one"))
@@ -112,6 +112,6 @@ impl Users {
             Ok(Some(violation)) => (RuleStatus::Fail, violation),
             Err(cause) => (RuleStatus::Unknown, cause),
         };
-        RuleResult { rule: Some(rule.to_owned()), enforced: true, ruling, message }
+        RuleResult { rule: Some(rule.to_owned()), enforced: true, status, message }
     }
 }

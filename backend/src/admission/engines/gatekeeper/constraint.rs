@@ -23,7 +23,7 @@ const WEBHOOK: &str = "validation.gatekeeper.sh";
 const API_SERVER: &str = "vap.k8s.io";
 
 pub struct Constraint {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     /// With the defaults of the template's schema.
     object: Value,
     matcher: Matcher,
@@ -74,7 +74,7 @@ impl Constraint {
             let message = format!("In the constraint {}, {cause}", key.name);
             defects.push(Defect { kind: DefectKind::Unreadable, message });
         }
-        let about = PolicyMeta {
+        let meta = PolicyMeta {
             engine: Engine::Gatekeeper,
             object: id,
             name: key.name.clone(),
@@ -83,13 +83,13 @@ impl Constraint {
             logic: format!("{}\n{}", spec["parameters"], template.as_ref().map_or("", |template| &template.logic)),
             defects,
         };
-        Self { about, object, matcher, template, installation }
+        Self { meta, object, matcher, template, installation }
     }
 }
 
 impl Policy for Constraint {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -115,18 +115,18 @@ impl Policy for Constraint {
     }
 
     fn validate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
-        let (ruling, message) = match (self.applies(rbac, review), &self.matcher.error, &self.template) {
+        let (status, message) = match (self.applies(rbac, review), &self.matcher.error, &self.template) {
             (Applies::No(_), _, _) => return Vec::new(),
             (_, Some(cause), _) => (RuleStatus::Unknown, cause.clone()),
             (_, _, None) => (RuleStatus::Unknown, "its ConstraintTemplate is not in the snapshot".to_owned()),
             (_, _, Some(template)) => template.evaluate(rbac, review, &self.object),
         };
-        vec![RuleResult { rule: None, enforced: self.about.enforced, ruling, message }]
+        vec![RuleResult { rule: None, enforced: self.meta.enforced, status, message }]
     }
 
     fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
         let is_skipped = self.installation.exempts_if(Process::Webhook, request).or(!self.matcher.matches_if(request));
-        if !self.about.enforced || is_skipped == Formula::TRUE {
+        if !self.meta.enforced || is_skipped == Formula::TRUE {
             return Formula::TRUE;
         }
         is_skipped.or(match (&self.matcher.error, &self.template) {
@@ -138,12 +138,12 @@ impl Policy for Constraint {
 
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {
         let template = self.template.as_ref().map(|template| template.object);
-        let mut removals = removals::deletions_and_edits(rbac.cluster, self.about.object, template);
+        let mut removals = removals::deletions_and_edits(rbac.cluster, self.meta.object, template);
         removals.extend(removals::namespace_exclusion(&self.matcher, &self.installation));
         removals
     }
 
     fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
-        [self.matcher.exemptions(), exemption_hints::exemptions(&self.about.logic)].concat()
+        [self.matcher.exemptions(), exemption_hints::exemptions(&self.meta.logic)].concat()
     }
 }

@@ -12,7 +12,7 @@ use crate::model::Cluster;
 const LABEL: &str = "admission.gatekeeper.sh/ignore";
 
 pub struct IgnoreLabel {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     /// The namespaces that may have the label.
     exempt: Vec<String>,
 }
@@ -32,14 +32,14 @@ impl IgnoreLabel {
                 _ => None,
             }
         });
-        let about = PolicyMeta::new(Engine::Gatekeeper, hook.configuration, hook.name.clone());
-        Self { about, exempt: exempt.collect() }
+        let meta = PolicyMeta::new(Engine::Gatekeeper, hook.configuration, hook.name.clone());
+        Self { meta, exempt: exempt.collect() }
     }
 }
 
 impl Policy for IgnoreLabel {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -61,11 +61,11 @@ impl Policy for IgnoreLabel {
     }
 
     fn validate(&self, _: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
-        let (ruling, message) = match review.object["metadata"]["labels"].get(LABEL) {
+        let (status, message) = match review.object["metadata"]["labels"].get(LABEL) {
             Some(_) => (RuleStatus::Fail, format!("only an exempt namespace may have the label `{LABEL}`")),
             None => (RuleStatus::Pass, String::new()),
         };
-        vec![RuleResult { rule: None, enforced: true, ruling, message }]
+        vec![RuleResult { rule: None, enforced: true, status, message }]
     }
 
     fn admits_if(&self, _: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {

@@ -18,7 +18,7 @@ use crate::model::Cluster;
 const KINDS: [&str; 4] = ["Assign", "AssignImage", "AssignMetadata", "ModifySet"];
 
 struct Mutator {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     /// Empty for an AssignMetadata, which suits every kind.
     apply_to: Vec<Kinds>,
     matcher: Matcher,
@@ -34,7 +34,7 @@ pub fn load(cluster: &Cluster, installation: &Arc<Installation>) -> Vec<Box<dyn 
         let mut fields = written_fields(spec["location"].as_str().unwrap_or_default(), true);
         fields.extend(written_fields(&spec["parameters"]["assign"]["value"].to_string(), false));
         Box::new(Mutator {
-            about: PolicyMeta {
+            meta: PolicyMeta {
                 enforced: false,
                 mutates: true,
                 ..PolicyMeta::new(Engine::Gatekeeper, id, object.key.name.clone())
@@ -50,8 +50,8 @@ pub fn load(cluster: &Cluster, installation: &Arc<Installation>) -> Vec<Box<dyn 
 }
 
 impl Policy for Mutator {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -84,7 +84,7 @@ impl Policy for Mutator {
 
     fn mutate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
         match self.applies(rbac, review) {
-            Applies::Rules(_) => vec![Mutation::Unknown { rule: self.about.name.clone(), fields: self.fields.clone() }],
+            Applies::Rules(_) => vec![Mutation::Unknown { rule: self.meta.name.clone(), fields: self.fields.clone() }],
             Applies::No(_) => Vec::new(),
         }
     }

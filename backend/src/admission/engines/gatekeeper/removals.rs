@@ -28,8 +28,12 @@ pub fn deletions_and_edits(cluster: &Cluster, id: ObjectId, template: Option<Obj
         changes.push((TEMPLATES, Change::Delete(id), format!("Delete the {key}, and its constraints with it")));
         changes.push((TEMPLATES, Change::Edit(id, emptied), format!("Make the {key} find no violation")));
     }
-    let removals =
-        changes.into_iter().map(|(resource, change, summary)| Removal { resource, change, summary, doubt: None });
+    let removals = changes.into_iter().map(|(resource, change, summary)| Removal {
+        resource,
+        change,
+        summary,
+        precondition: None,
+    });
     removals.collect()
 }
 
@@ -52,12 +56,12 @@ pub fn namespace_exclusion(matcher: &Matcher, installation: &Installation) -> Op
             "spec": spec,
         })),
     };
-    let doubt =
+    let precondition =
         (may_be_cluster_scoped && matcher.scope != "Namespaced").then_some("this helps only a request in a namespace");
     Some(Removal {
         resource: CONFIGS,
         change,
         summary: "Exclude every namespace in Gatekeeper's Config".to_owned(),
-        doubt,
+        precondition,
     })
 }

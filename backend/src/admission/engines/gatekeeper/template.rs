@@ -144,7 +144,7 @@ impl Template {
     pub fn evaluate(&self, rbac: Rbac<'_>, review: &AdmissionRequest, constraint: &Value) -> (RuleStatus, String) {
         let program = match &self.code {
             Ok(Code::Cel { rules, fails_closed }) => {
-                return rules.evaluate(rbac, review, constraint).ruling(*fails_closed);
+                return rules.evaluate(rbac, review, constraint).status(*fails_closed);
             }
             Ok(Code::Rego(program, _)) => program,
             Err(cause) => return (RuleStatus::Unknown, cause.clone()),

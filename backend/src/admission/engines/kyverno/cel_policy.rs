@@ -33,7 +33,7 @@ pub enum Purpose {
 }
 
 pub struct CelPolicy {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     key: Key,
     installation: Arc<Installation>,
     purpose: Purpose,
@@ -112,7 +112,7 @@ impl CelPolicy {
         let unreadable = unreadable.as_deref().or(rules.syntax_error());
         let audits = purpose != Purpose::Mutation && !denies;
         Self {
-            about: PolicyMeta {
+            meta: PolicyMeta {
                 engine: Engine::Kyverno,
                 object,
                 name: key.name.clone(),
@@ -203,8 +203,8 @@ impl CelPolicy {
 }
 
 impl Policy for CelPolicy {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -240,12 +240,12 @@ impl Policy for CelPolicy {
             return Vec::new();
         }
         let Ok((_, rules)) = self.form(rbac.cluster, review) else { return Vec::new() };
-        let (ruling, message) = match self.evaluate(rules, rbac, review) {
-            outcome if self.purpose == Purpose::Validation => outcome.ruling(self.fails_closed),
+        let (status, message) = match self.evaluate(rules, rbac, review) {
+            outcome if self.purpose == Purpose::Validation => outcome.status(self.fails_closed),
             Outcome::Skip(message) => (RuleStatus::Skip, message),
             _ => (RuleStatus::Unknown, "signatures of images are not verified here".to_owned()),
         };
-        vec![RuleResult { rule: None, enforced: self.about.enforced, ruling, message }]
+        vec![RuleResult { rule: None, enforced: self.meta.enforced, status, message }]
     }
 
     fn mutate(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Mutation> {
@@ -262,17 +262,17 @@ impl Policy for CelPolicy {
 
     fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
         match self.form_if(rbac.cluster, request) {
-            Some((_, applies)) if self.about.enforced && self.purpose == Purpose::Images => {
+            Some((_, applies)) if self.meta.enforced && self.purpose == Purpose::Images => {
                 (!applies).or(Formula::unknown("a signature"))
             }
-            Some((rules, applies)) if self.about.enforced => (!applies).or(self.passes_if(rules, rbac, request)),
+            Some((rules, applies)) if self.meta.enforced => (!applies).or(self.passes_if(rules, rbac, request)),
             _ => Formula::TRUE,
         }
     }
 
     fn mutate_partial(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Partial {
         match self.form_if(rbac.cluster, request) {
-            Some((_, applies)) if self.about.mutates => {
+            Some((_, applies)) if self.meta.mutates => {
                 Partial::either(applies, Partial::unknown("what a MutatingPolicy writes"), request.object.clone())
             }
             _ => request.object.clone(),
@@ -280,12 +280,12 @@ impl Policy for CelPolicy {
     }
 
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {
-        removals::of_constraints(rbac.cluster, self.about.object, &self.installation, self.purpose != Purpose::Mutation)
+        removals::of_constraints(rbac.cluster, self.meta.object, &self.installation, self.purpose != Purpose::Mutation)
     }
 
     fn exemptions(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Exemption> {
         let matching = self.form(rbac.cluster, review).into_iter().flat_map(|(matching, _)| matching.exemptions());
-        let guessed = matching.chain(exemptions::of_expressions(&self.about.logic));
+        let guessed = matching.chain(exemptions::of_expressions(&self.meta.logic));
         exemptions::with_filter_names(guessed, &KyvernoRequest::new(rbac.cluster, &self.installation, review))
     }
 }

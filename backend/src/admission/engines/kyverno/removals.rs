@@ -31,7 +31,7 @@ impl Removals<'_> {
             resource: resource_of(self.key),
             change: Change::Edit(self.policy, json!({"spec": spec})),
             summary,
-            doubt: None,
+            precondition: None,
         }
     }
 
@@ -47,7 +47,7 @@ impl Removals<'_> {
             resource: Resource::of(Kind::ConfigMap),
             change: Change::Edit(config_map, json!({"data": {"resourceFilters": filters.trim_start()}})),
             summary: format!("Add the resource filter {everything} to the {}", self.cluster.objects[config_map].key),
-            doubt: None,
+            precondition: None,
         })
     }
 
@@ -69,7 +69,7 @@ impl Removals<'_> {
             resource: Resource::custom(group, &plural_of(exception::KIND), true),
             change,
             summary,
-            doubt: (self.installation.exceptions == ExceptionSource::Unseen)
+            precondition: (self.installation.exceptions == ExceptionSource::Unseen)
                 .then_some("the snapshot does not show whether Kyverno takes exceptions"),
         };
         let new = json!({"apiVersion": format!("{group}/{version}"), "kind": exception::KIND, "metadata": metadata, "spec": spec});

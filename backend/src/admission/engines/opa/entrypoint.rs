@@ -25,7 +25,7 @@ use crate::model::Cluster;
 const MAX_COPIES: usize = 8;
 
 pub struct Entrypoint {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     server: Arc<Server>,
     /// Its path under `data`.
     entry: Vec<String>,
@@ -46,7 +46,7 @@ impl Entrypoint {
         let unreadable =
             program.as_ref().err().map(|cause| Defect { kind: DefectKind::Unreadable, message: cause.clone() });
         let overridden = if patch_overrides { patch_override::defect(cluster, server) } else { None };
-        let about = PolicyMeta {
+        let meta = PolicyMeta {
             engine: Engine::Opa,
             object,
             name: cluster.objects[object].key.name.clone(),
@@ -55,7 +55,7 @@ impl Entrypoint {
             logic: server.logic.clone(),
             defects: server.defects.iter().cloned().chain(unreadable).chain(overridden).collect(),
         };
-        Some(Self { about, server: server.clone(), entry, hooks, program, patch_overrides, may_patch })
+        Some(Self { meta, server: server.clone(), entry, hooks, program, patch_overrides, may_patch })
     }
 
     pub fn answer(&self, input: Value) -> Result<Value, String> {
@@ -108,8 +108,8 @@ fn may_patch(program: &Program) -> bool {
 }
 
 impl Policy for Entrypoint {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, _target: &Target) -> bool {
@@ -151,7 +151,7 @@ impl Policy for Entrypoint {
     }
 
     fn validate(&self, _rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<RuleResult> {
-        let (ruling, message) = match self.response(review) {
+        let (status, message) = match self.response(review) {
             Ok(response) if response["allowed"] == true => (RuleStatus::Pass, String::new()),
             Ok(response) if response["allowed"] == false => {
                 let mut texts =
@@ -161,7 +161,7 @@ impl Policy for Entrypoint {
             Ok(_) => (RuleStatus::Unknown, "its answer has no `response.allowed`".to_owned()),
             Err(cause) => (RuleStatus::Unknown, cause),
         };
-        vec![RuleResult { rule: None, enforced: true, ruling, message }]
+        vec![RuleResult { rule: None, enforced: true, status, message }]
     }
 
     /// Whatever keeps it from answering is reported by [`Self::validate`].
@@ -207,12 +207,12 @@ impl Policy for Entrypoint {
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {
         let mut removals = removals::module_edits(rbac.cluster, &self.server, &self.entry);
         if self.patch_overrides {
-            removals.extend(removals::added_patches(&self.server, &self.entry, self.about.mutates));
+            removals.extend(removals::added_patches(&self.server, &self.entry, self.meta.mutates));
         }
         removals
     }
 
     fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
-        exemption_hints::exemptions(&self.about.logic)
+        exemption_hints::exemptions(&self.meta.logic)
     }
 }

@@ -12,8 +12,8 @@ const CONFIG_MAPS: Resource = Resource::of(Kind::ConfigMap);
 /// It has no body, and so is both Rego v0 and v1.
 const ALLOWING: &str = r#"{"apiVersion": input.apiVersion, "kind": "AdmissionReview", "response": {"allowed": true, "uid": input.request.uid}}"#;
 
-fn removal(change: Change, summary: String, doubt: Option<&'static str>) -> Removal {
-    Removal { resource: CONFIG_MAPS, change, summary, doubt }
+fn removal(change: Change, summary: String, precondition: Option<&'static str>) -> Removal {
+    Removal { resource: CONFIG_MAPS, change, summary, precondition }
 }
 
 /// Replaces the rule that the webhook asks for, or deletes or empties another module.
@@ -38,13 +38,14 @@ pub fn module_edits(cluster: &Cluster, server: &Server, entry: &[String]) -> Vec
         let mut rest =
             server.files.iter().filter(|file| file.object != other).filter_map(|file| file.module.as_ref().ok());
         let denies_elsewhere = rest.any(|module| module.rules("deny").any(|rule| may_fire(&rule)));
-        let doubt = (others.len() > 1 || denies_elsewhere).then_some("the other modules may refuse the request too");
+        let precondition =
+            (others.len() > 1 || denies_elsewhere).then_some("the other modules may refuse the request too");
         let keys = server.files.iter().filter(|file| file.object == other).map(|file| (&file.key, file.package()));
         let emptied: serde_json::Value =
             keys.map(|(key, package)| (key, package.map(|name| format!("package {name}")))).collect();
-        removals.push(removal(Change::Delete(other), format!("Delete the {}", title(other)), doubt));
+        removals.push(removal(Change::Delete(other), format!("Delete the {}", title(other)), precondition));
         let summary = format!("Take the rules out of the {}", title(other));
-        removals.push(removal(Change::Edit(other, json!({"data": emptied})), summary, doubt));
+        removals.push(removal(Change::Edit(other, json!({"data": emptied})), summary, precondition));
     }
     removals
 }
@@ -65,8 +66,8 @@ pub fn added_patches(server: &Server, entry: &[String], is_mutating: bool) -> Ve
                 config_map["metadata"]["namespace"] = namespace.into();
             }
             let summary = "Add a module with a `patch` rule, which overrides every denial".to_owned();
-            let doubt = (!is_mutating).then_some("the API server takes no patch from a validating webhook");
-            removals.push(removal(Change::Create(config_map), summary, doubt));
+            let precondition = (!is_mutating).then_some("the API server takes no patch from a validating webhook");
+            removals.push(removal(Change::Create(config_map), summary, precondition));
         }
     }
     removals

@@ -14,7 +14,7 @@ use crate::authz::Rbac;
 use crate::model::Cluster;
 
 struct MutatingPolicy {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     scope: Scope,
     conditions: Conditions,
     fields: Vec<String>,
@@ -29,7 +29,7 @@ pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
         let mut fields = exemption_hints::written_fields(&expressions.join("\n"), false);
         fields.retain(|field| !["op", "path", "value", "from"].contains(&field.as_str()));
         for (binding, spec) in &definition.bindings {
-            let about = PolicyMeta {
+            let meta = PolicyMeta {
                 engine: Engine::ValidatingAdmissionPolicy,
                 object: *binding,
                 name: cluster.objects[definition.policy].key.name.clone(),
@@ -40,7 +40,7 @@ pub fn load(cluster: &Cluster) -> Vec<Box<dyn Policy>> {
             };
             let scope = Scope::new(&definition.spec, spec);
             let conditions = conditions_without_params(&definition.spec);
-            policies.push(Box::new(MutatingPolicy { about, scope, conditions, fields: fields.clone() }));
+            policies.push(Box::new(MutatingPolicy { meta, scope, conditions, fields: fields.clone() }));
         }
     }
     policies
@@ -54,8 +54,8 @@ fn conditions_without_params(spec: &Value) -> Conditions {
 }
 
 impl Policy for MutatingPolicy {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -85,7 +85,7 @@ impl Policy for MutatingPolicy {
         if !matches {
             return Vec::new();
         }
-        vec![Mutation::Unknown { rule: self.about.name.clone(), fields: self.fields.clone() }]
+        vec![Mutation::Unknown { rule: self.meta.name.clone(), fields: self.fields.clone() }]
     }
 
     fn admits_if(&self, _rbac: Rbac<'_>, _request: &PartialRequest<'_>) -> Formula {

@@ -19,7 +19,7 @@ const BINDINGS: Resource = Resource::global(GROUP, "validatingadmissionpolicybin
 /// Deleting or editing the policy or its binding.
 pub fn of_policy(cluster: &Cluster, policy: ObjectId, binding: ObjectId) -> Vec<Removal> {
     let title = |id: ObjectId| &cluster.objects[id].key;
-    let removal = |resource, change, summary| Removal { resource, change, summary, doubt: None };
+    let removal = |resource, change, summary| Removal { resource, change, summary, precondition: None };
     let audit = json!({"spec": {"validationActions": ["Audit"]}});
     let never = json!({"spec": {"matchConditions": [{"name": "never", "expression": "false"}]}});
     vec![
@@ -41,15 +41,16 @@ pub fn of_parameters(cluster: &Cluster, parameters: &Parameters, fails_closed: b
         let resource = Resource::custom(&target.parent.group, &target.resource, !title(*id).namespace.is_empty());
         if !parameters.required || !fails_closed {
             let summary = format!("Delete the {}, without which the binding allows every request", title(*id));
-            let doubt = (!is_alone).then_some("the binding has other parameter objects, which may refuse it too");
-            removals.push(Removal { resource, change: Change::Delete(*id), summary, doubt });
+            let precondition =
+                (!is_alone).then_some("the binding has other parameter objects, which may refuse it too");
+            removals.push(Removal { resource, change: Change::Delete(*id), summary, precondition });
         }
         let values = ["data", "spec"].into_iter().filter_map(|field| Some((field, object.get(field)?.clone())));
         removals.push(Removal {
             resource,
             change: Change::Edit(*id, redact::as_merge_patch(Value::from_iter(values))),
             summary: format!("Change the values in the {} to ones that pass the request", title(*id)),
-            doubt: Some("the policy may refuse the request whatever its parameters are"),
+            precondition: Some("the policy may refuse the request whatever its parameters are"),
         });
     }
     removals

@@ -21,7 +21,7 @@ const KIND: &str = "ValidatingAdmissionPolicy";
 
 /// A policy under one of its bindings, or with none.
 struct BoundPolicy {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     policy: ObjectId,
     binding: Option<ObjectId>,
     scope: Scope,
@@ -78,7 +78,7 @@ impl BoundPolicy {
         };
         let unreadable = scope.parse_error().or(rules.syntax_error());
         let unreadable = unreadable.map(|cause| (DefectKind::Unreadable, format!("In the policy {name}, {cause}")));
-        let about = PolicyMeta {
+        let meta = PolicyMeta {
             engine: Engine::ValidatingAdmissionPolicy,
             object: binding.unwrap_or(definition.policy),
             name,
@@ -92,18 +92,18 @@ impl BoundPolicy {
                 .collect(),
         };
         let fails_closed = definition.spec["failurePolicy"] != "Ignore";
-        Self { about, policy: definition.policy, binding, scope, rules, parameters, fails_closed }
+        Self { meta, policy: definition.policy, binding, scope, rules, parameters, fails_closed }
     }
 
     /// A binding that cannot find its parameters refuses the request, whatever its actions are.
     fn is_enforced(&self, request: &AdmissionRequest) -> bool {
-        self.about.enforced || matches!(self.parameters.outcome_if_missing(request), Some(Outcome::Error(_)))
+        self.meta.enforced || matches!(self.parameters.outcome_if_missing(request), Some(Outcome::Error(_)))
     }
 }
 
 impl Policy for BoundPolicy {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -131,8 +131,8 @@ impl Policy for BoundPolicy {
             None => self.parameters.evaluate(&self.rules, rbac, request),
         };
         let enforced = self.is_enforced(request);
-        let (ruling, message) = outcome.ruling(self.fails_closed);
-        vec![RuleResult { rule: None, enforced, ruling, message }]
+        let (status, message) = outcome.status(self.fails_closed);
+        vec![RuleResult { rule: None, enforced, status, message }]
     }
 
     fn admits_if(&self, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Formula {
@@ -151,6 +151,6 @@ impl Policy for BoundPolicy {
     }
 
     fn exemptions(&self, _rbac: Rbac<'_>, _review: &AdmissionRequest) -> Vec<Exemption> {
-        [self.scope.exemptions(), exemption_hints::exemptions(&self.about.logic)].concat()
+        [self.scope.exemptions(), exemption_hints::exemptions(&self.meta.logic)].concat()
     }
 }

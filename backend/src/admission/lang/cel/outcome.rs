@@ -15,7 +15,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn ruling(self, fails_closed: bool) -> (RuleStatus, String) {
+    pub fn status(self, fails_closed: bool) -> (RuleStatus, String) {
         match self {
             Self::Pass => (RuleStatus::Pass, String::new()),
             Self::Skip(message) => (RuleStatus::Skip, message),

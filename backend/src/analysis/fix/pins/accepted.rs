@@ -64,7 +64,7 @@ fn keep_path(protected: &mut Protected, analysis: &Analysis, row: &Row, reason: 
                 protected.workloads.add(key, reason);
             }
             let account = cluster.workloads[workload].account;
-            let steps = &analysis.exposure().classes[row.class].path.moves;
+            let steps = &analysis.exposure().classes[row.class].path.steps;
             if steps.iter().any(|step| step.actor == cluster.identity_name(account)) {
                 protected.keep_subject(rbac, account, reason);
             }

@@ -15,7 +15,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Set `failurePolicy: Fail`, and run the server at the priority `system-node-critical` in a namespace that \
         only administrators may change.",
     disruption: Disruption::Evict,
-    proof: ReplayCoverage::Needs("the webhook's server"),
+    replay: ReplayCoverage::Needs("the webhook's server"),
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -67,7 +67,7 @@ pub fn steps(offers: &mut Offers<'_>) {
             let pods = servers.iter().flat_map(|&server| &cluster.workloads[server].pods);
             for inside in pods.map(|&pod| offers.replicas.fact(pod)).collect::<Vec<_>>() {
                 let (Fact::Pod(pod), inside) = (inside, offers.fact(inside)) else { continue };
-                let offer = offers.offer(&ANSWER, &[inside]).about(StepTargets::pod(cluster, pod));
+                let offer = offers.offer(&ANSWER, &[inside]).targeting(StepTargets::pod(cluster, pod));
                 offer.depends_on("the API server must ask this replica").gives(off);
             }
             open.entry((service, servers)).or_default().extend(admission.fails_open(policy).then_some(off));
@@ -99,7 +99,7 @@ pub fn steps(offers: &mut Offers<'_>) {
                     ways.push((&SCALE, offers.can_on(scaled.modify(), scope, &server.name), targets));
                 }
             }
-            let launchers = pod_creation::launchers(offers)
+            let ways_to_create_pods = pod_creation::ways_to_create_pods(offers)
                 .into_iter()
                 .filter(|_| server.spec.priority_class_name != repel::TOP_CLASS);
             let from = |namespace| StepTargets {
@@ -107,16 +107,14 @@ pub fn steps(offers: &mut Offers<'_>) {
                 node: cluster.nodes.ids().next(),
                 ..StepTargets::namespace(namespace)
             };
-            ways.extend(
-                launchers.map(|(launches, namespace, _)| {
-                    (&PREEMPT, from(namespace).node.map(|_| launches), from(namespace))
-                }),
-            );
+            ways.extend(ways_to_create_pods.map(|(creates_pods, namespace, _)| {
+                (&PREEMPT, from(namespace).node.map(|_| creates_pods), from(namespace))
+            }));
         }
         for (variant, can, targets) in
             ways.into_iter().filter_map(|(variant, can, targets)| Some((variant, can?, targets)))
         {
-            offers.offer(variant, &[can]).about(targets).depends_on(IN_TIME).gives_all(off.iter().copied());
+            offers.offer(variant, &[can]).targeting(targets).depends_on(IN_TIME).gives_all(off.iter().copied());
         }
     }
 }

@@ -20,7 +20,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Pick namespaces by `kubernetes.io/metadata.name`, which cannot be changed, or grant tenants no writes to \
         their Namespace or its subresources.",
     disruption: Disruption::Changes,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -68,16 +68,16 @@ pub fn steps(offers: &mut Offers<'_>) {
         let denied = offers.denied_requests.get(&guard).cloned().unwrap_or_default();
         let search = Search { chain: &chain, policy, denied: &denied };
         let mut changes = search.that_help(search.hinted());
-        if changes.iter().all(|(_, doubt)| doubt.is_some()) {
+        if changes.iter().all(|(_, precondition)| precondition.is_some()) {
             let reads = by_policy.entry(policy).or_insert_with(|| metadata_reads(&chain, policy));
             changes.extend(search.by_read_set(reads));
         }
-        for (change, doubt) in changes {
+        for (change, precondition) in changes {
             offer_each(offers, &VARIANTS, namespace, |offer| {
                 offer
-                    .about(StepTargets::namespace(namespace))
+                    .targeting(StepTargets::namespace(namespace))
                     .by(change.clone())
-                    .depends_on(doubt)
+                    .depends_on(precondition)
                     .gives(Fact::GuardOff(guard));
             });
         }

@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Grant tenants no writes to their Namespace or its subresources; a RoleBinding to `cluster-admin` \
         includes them.",
     disruption: Disruption::Changes,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,

@@ -15,7 +15,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Exempt namespaces by their whole names, and only those that exist. Have a policy require the Pod \
         Security label on every new namespace.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Partly("a kubelet, to start the container"),
+    replay: ReplayCoverage::Partly("a kubelet, to start the container"),
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,

@@ -8,7 +8,7 @@ pub static TECHNIQUE: Technique = Technique {
         allowed.",
     remedy: "Do not let an identity that may evict pods also change or delete their budgets.",
     disruption: Disruption::Changes,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -51,10 +51,10 @@ pub fn steps(offers: &mut Offers<'_>) {
     ];
     for (id, budget) in cluster.budgets.iter() {
         let off = Fact::GuardOff(Guard::Budget(id));
-        for (variant, access, doubt) in ways {
+        for (variant, access, precondition) in ways {
             let name = &cluster.objects[budget.object].key.name;
             if let Some(can) = offers.known(off).and_then(|_| offers.can_on(access, Some(budget.namespace), name)) {
-                offers.offer(variant, &[can]).depends_on(doubt).gives(off);
+                offers.offer(variant, &[can]).depends_on(precondition).gives(off);
             }
         }
     }

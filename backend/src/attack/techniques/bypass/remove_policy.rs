@@ -17,7 +17,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Leave writes to policies, their bindings, parameters, settings and exceptions, and to webhook \
         configurations, to the cluster's administrators.",
     disruption: Disruption::Changes,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Bypass,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -101,12 +101,12 @@ pub fn steps(offers: &mut Offers<'_>) {
                         None => offers.can(access, namespace),
                     };
                     if let Some(can) = can {
-                        let offer = offers.offer(variant, &[can]).about(StepTargets {
+                        let offer = offers.offer(variant, &[can]).targeting(StepTargets {
                             namespace,
                             object,
                             ..StepTargets::default()
                         });
-                        let offer = offer.by(GuardRemoval::Removal(removal.clone())).depends_on(removal.doubt);
+                        let offer = offer.by(GuardRemoval::Removal(removal.clone())).depends_on(removal.precondition);
                         offer.gives(Fact::GuardOff(Guard::Policy(policy, None)));
                     }
                 }

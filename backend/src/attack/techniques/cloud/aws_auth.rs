@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Move to EKS access entries, with the authentication mode `API`, or confine writes to ConfigMaps in \
         kube-system by `resourceNames`.",
     disruption: Disruption::Changes,
-    proof: ReplayCoverage::Partly("EKS's authenticator"),
+    replay: ReplayCoverage::Partly("EKS's authenticator"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -50,7 +50,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         config_map(cluster).is_none().then_some("the snapshot has no aws-auth, so the cluster may not read one");
     let create = unseen.and_then(|_| offers.can(config_maps.create(), Some(system)));
     for can in offers.can_on(config_maps.modify(), Some(system), CONFIG_MAP).into_iter().chain(create) {
-        let offer = offers.offer(&MAP, &[can]).about(StepTargets::namespace(system)).depends_on(unseen);
+        let offer = offers.offer(&MAP, &[can]).targeting(StepTargets::namespace(system)).depends_on(unseen);
         offer.gives_all(cluster.group(MASTERS).map(Fact::Credential));
     }
 }

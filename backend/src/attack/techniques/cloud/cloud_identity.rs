@@ -10,7 +10,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Give the cloud identity only the permissions that the workload needs, and map no workload's role to \
         a strong group.",
     disruption: Disruption::Reads,
-    proof: ReplayCoverage::Needs("the cloud provider"),
+    replay: ReplayCoverage::Needs("the cloud provider"),
     phase: Phase::Escalation,
     is_passive: true,
     relies_on: Reliance::Permissions,

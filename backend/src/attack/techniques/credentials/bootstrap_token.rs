@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Delete bootstrap tokens once the nodes have joined, and let no workload create Secrets in \
         kube-system.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -56,13 +56,14 @@ pub fn steps(offers: &mut Offers<'_>) {
 
     for (id, _) in cluster.secrets.iter().filter(|(_, secret)| secret.credential == Some(SecretCredential::Bootstrap)) {
         let read = offers.fact(Fact::Secret(id));
-        let offer = offers.offer(&EXISTING, &[read]).about(StepTargets { secret: Some(id), ..StepTargets::default() });
+        let offer =
+            offers.offer(&EXISTING, &[read]).targeting(StepTargets { secret: Some(id), ..StepTargets::default() });
         offer
             .depends_on("the token's expiry and groups are Secret values, which the snapshot does not keep")
             .gives_all(groups.clone());
     }
     if let Some(can) = offers.can(SECRETS.create(), Some(system)) {
         let unknown = enabled.is_none().then_some("the API server must accept bootstrap tokens");
-        offers.offer(&WRITTEN, &[can]).about(StepTargets::namespace(system)).depends_on(unknown).gives_all(groups);
+        offers.offer(&WRITTEN, &[can]).targeting(StepTargets::namespace(system)).depends_on(unknown).gives_all(groups);
     }
 }

@@ -14,7 +14,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `approve` on signers, by `resourceNames`, to signers other than the API server's own, and \
         delete bootstrap tokens once the nodes have joined.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -35,7 +35,7 @@ const KUBELET_SIGNER: &str = "kubernetes.io/kube-apiserver-client-kubelet";
 
 fn ask(context: &StepContext<'_>, name: &str, signer: &str) -> Option<Request> {
     let principal = &context.identity()?.principal;
-    let persona = match principal.user_name() {
+    let subject = match principal.user_name() {
         Some(user) => UserAndGroups {
             user,
             groups: principal.implicit_groups().into_iter().filter(|g| g != name::AUTHENTICATED).collect(),
@@ -48,7 +48,7 @@ fn ask(context: &StepContext<'_>, name: &str, signer: &str) -> Option<Request> {
         "metadata": {"name": skeleton::RBAC_NAME.with_example(name)},
         "spec": {"request": CSR, "signerName": signer, "usages": [incidental("digital signature"), "client auth"]},
     }));
-    Some(Request { certificate_for: Some(persona), ..request })
+    Some(Request { certificate_for: Some(subject), ..request })
 }
 
 fn approve(context: &StepContext<'_>, signer: &str) -> Option<RequestPlan> {

@@ -7,7 +7,7 @@ pub static TECHNIQUE: Technique = Technique {
         get tokens in its namespace, has the role.",
     remedy: "Remove subjects that no longer exist from their bindings.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,

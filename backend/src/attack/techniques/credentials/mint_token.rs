@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Do not let one attacker both write and read Secrets in a namespace that has strong accounts. Rules \
         that are confined by `resourceNames` do not prevent it.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -65,7 +65,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         }
     }
     for (id, secret) in cluster.secrets.iter() {
-        let doubt = match secret.credential {
+        let precondition = match secret.credential {
             Some(SecretCredential::Token(_) | SecretCredential::InvalidatedToken(_)) => None,
             Some(SecretCredential::InferredToken(_)) => Some("the Secret is only inferred from its account's list"),
             _ => continue,
@@ -75,8 +75,8 @@ pub fn steps(offers: &mut Offers<'_>) {
         for read in read_secret::READS.map(|access| offers.can_on(access, scope, &secret.name)).into_iter().flatten() {
             let offer = offers
                 .offer(&REPOINT, &[change, read])
-                .about(StepTargets { secret: Some(id), ..StepTargets::default() });
-            offer.depends_on(doubt).gives(Fact::AnyAccount(scope));
+                .targeting(StepTargets { secret: Some(id), ..StepTargets::default() });
+            offer.depends_on(precondition).gives(Fact::AnyAccount(scope));
         }
     }
 }

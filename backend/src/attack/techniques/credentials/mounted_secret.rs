@@ -10,7 +10,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Mount no token Secret of another account; give the pod an account of its own with the permissions \
         that it needs.",
     disruption: Disruption::Reads,
-    proof: ReplayCoverage::Partly("a kubelet, to mount the Secret"),
+    replay: ReplayCoverage::Partly("a kubelet, to mount the Secret"),
     phase: Phase::Escalation,
     is_passive: true,
     relies_on: Reliance::Permissions,

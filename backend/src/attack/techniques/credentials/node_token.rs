@@ -13,7 +13,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Keep strong accounts off nodes that run exposed or untrusted workloads, and set \
         `automountServiceAccountToken: false` on pods that do not call the API.",
     disruption: Disruption::Nothing,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Foothold,
     is_passive: true,
     relies_on: Reliance::Token(TokenSource::PodOnNode),
@@ -66,10 +66,11 @@ pub fn steps(offers: &mut Offers<'_>) {
         {
             let workload = &cluster.workloads[victim.id];
             let fitting_nodes = victims.sets[victims.fits[victim.placement].as_is].len();
-            let doubt = (!fills_its_nodes(workload, fitting_nodes)).then_some("the scheduler must choose this node");
-            let offer = offers.offer(&UNPLACED, &[held]).about(StepTargets::workload(cluster, victim.id));
-            let offer = offer.depends_on(victims.fits[victim.placement].placement.doubt());
-            offer.depends_on(doubt).gives_all(credentials_of(cluster, workload));
+            let precondition =
+                (!fills_its_nodes(workload, fitting_nodes)).then_some("the scheduler must choose this node");
+            let offer = offers.offer(&UNPLACED, &[held]).targeting(StepTargets::workload(cluster, victim.id));
+            let offer = offer.depends_on(victims.fits[victim.placement].placement.precondition());
+            offer.depends_on(precondition).gives_all(credentials_of(cluster, workload));
         }
     }
 }

@@ -8,7 +8,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Set `automountServiceAccountToken: false` if the pod does not call the API, or give it an account \
         with fewer permissions.",
     disruption: Disruption::Reads,
-    proof: ReplayCoverage::Needs("a kubelet, to mount the token"),
+    replay: ReplayCoverage::Needs("a kubelet, to mount the token"),
     phase: Phase::Foothold,
     is_passive: true,
     relies_on: Reliance::Token(TokenSource::HeldPod),

@@ -8,7 +8,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Delete long-lived token Secrets in favour of TokenRequest, and confine access to Secrets by \
         namespace and by `resourceNames`.",
     disruption: Disruption::Reads,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,

@@ -9,7 +9,7 @@ pub static TECHNIQUE: Technique = Technique {
         exist.",
     remedy: "Delete the Secret, and have its user request short-lived tokens.",
     disruption: Disruption::Nothing,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -45,7 +45,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         offer.gives(Fact::AnyAccount(Some(namespace)));
     }
     for (id, secret) in offers.cluster.secrets.iter() {
-        let (account, doubt) = match secret.credential {
+        let (account, precondition) = match secret.credential {
             Some(SecretCredential::Token(account)) => (account, None),
             Some(SecretCredential::InvalidatedToken(account)) => {
                 (account, Some("the token is marked as unused, and works again only once that label is removed"))
@@ -57,7 +57,8 @@ pub fn steps(offers: &mut Offers<'_>) {
         };
         let read = offers.fact(Fact::Secret(id));
         let unbound = node_claims::token(offers, account, NodeClaim::Absent);
-        let offer = offers.offer(&LEGACY, &[read]).about(StepTargets { secret: Some(id), ..StepTargets::default() });
-        offer.depends_on(doubt).gives_all([Fact::Credential(account)].into_iter().chain(unbound));
+        let offer =
+            offers.offer(&LEGACY, &[read]).targeting(StepTargets { secret: Some(id), ..StepTargets::default() });
+        offer.depends_on(precondition).gives_all([Fact::Credential(account)].into_iter().chain(unbound));
     }
 }

@@ -8,7 +8,7 @@ pub static TECHNIQUE: Technique = Technique {
     explanation: "Whoever may create `serviceaccounts/token` gets a token for the account, for as long as they ask.",
     remedy: "Confine the rule by `resourceNames` to accounts that have no more permissions than the caller.",
     disruption: Disruption::Reads,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -58,12 +58,12 @@ pub fn steps(offers: &mut Offers<'_>) {
             offers.offer(&REQUEST, &needs).gives_all(account.map(Fact::Credential).into_iter().chain(unbound));
         }
     }
-    let doubt = (!cluster.control_plane.is_at_least(31))
+    let precondition = (!cluster.control_plane.is_at_least(31))
         .then_some("before Kubernetes 1.31 each token must be bound to one of the account's pods on that node");
     for account in offers.tracked_accounts.clone() {
         let identity = &cluster.identities[account];
         if let Some(can) = offers.can_on(access, identity.namespace, identity.principal.short_name()) {
-            offers.offer(&FOR_NODE, &[can]).depends_on(doubt).gives(Fact::Token(account, NodeClaim::Any));
+            offers.offer(&FOR_NODE, &[can]).depends_on(precondition).gives(Fact::Token(account, NodeClaim::Any));
         }
     }
 }

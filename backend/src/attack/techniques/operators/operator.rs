@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Treat the right to write these resources as the operator's own power, and turn on the operator's \
         tenancy controls, such as Argo CD's projects or Flux's default service account.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Needs("the operator"),
+    replay: ReplayCoverage::Needs("the operator"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -117,7 +117,7 @@ pub fn steps(offers: &mut Offers<'_>) {
                 for can in named.chain(offers.can(access, Some(namespace))).collect::<Vec<_>>() {
                     let offer = offers
                         .offer(&INSTRUCT, &[can])
-                        .about(StepTargets { workload: Some(id), ..StepTargets::namespace(namespace) });
+                        .targeting(StepTargets { workload: Some(id), ..StepTargets::namespace(namespace) });
                     offer.depends_on("the operator's own settings must allow it").gives_all(gives.iter().copied());
                 }
             }

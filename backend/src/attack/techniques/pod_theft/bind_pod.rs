@@ -9,7 +9,7 @@ pub static TECHNIQUE: Technique = Technique {
         if it would refuse to run it.",
     remedy: "Leave `pods/binding` and `bindings` to the scheduler alone.",
     disruption: Disruption::BindPod,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,

@@ -9,7 +9,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Take `delete` on nodes, and writes to `nodes` and `nodes/status`, away from accounts that run on \
         ordinary nodes, or hold each agent to its own node with an admission policy.",
     disruption: Disruption::DeleteNode,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,

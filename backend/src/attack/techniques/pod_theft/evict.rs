@@ -9,7 +9,7 @@ pub static TECHNIQUE: Technique = Technique {
         accounts out of those. An agent that drains its own node can be held to that node by an admission \
         policy.",
     disruption: Disruption::Evict,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,

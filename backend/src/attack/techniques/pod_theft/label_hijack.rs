@@ -15,7 +15,7 @@ pub static TECHNIQUE: Technique = Technique {
         kubelet cannot set, and let them tolerate no more taints than they must. Grant writes to \
         `nodes/status` and `pods/status` as warily as writes to nodes and pods.",
     disruption: Disruption::LabelHijack,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,

@@ -1,6 +1,6 @@
 use crate::admission::request::api_request::EACH_NODE;
 use crate::admission::request::node_targeting::{REQUIRED, node_affinity};
-use crate::attack::fact::Launcher;
+use crate::attack::fact::PodCreator;
 use crate::attack::techniques::prelude::*;
 use crate::model::scheduling::HOSTNAME;
 
@@ -14,7 +14,7 @@ pub static TECHNIQUE: Technique = Technique {
         the system priority classes and affinities across namespaces, and an admission policy to forbid \
         `nodeName`.",
     disruption: Disruption::Repel,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -24,9 +24,9 @@ static OCCUPY: Variant = Variant::new(&TECHNIQUE, "anti-affinity", |context| {
     let (held, victim) = (&context.node()?.name, context.workload_title()?);
     let mut pod = repelling_pod(context)?;
     pod["nodeName"] = EACH_NODE.into();
-    let (launch, request) = pod_creation::create_pod(context, pod)?;
+    let (creation, request) = pod_creation::create_pod(context, pod)?;
     Some(RequestPlan::new(
-        format!("{launch} on every node but {held}, to keep {victim} away"),
+        format!("{creation} on every node but {held}, to keep {victim} away"),
         [request.each_node_but(held)],
     ))
 });
@@ -42,9 +42,9 @@ pub fn preempt(context: &StepContext<'_>) -> Option<RequestPlan> {
     let is_critical = context.workload()?.spec.priority_class_name == "system-cluster-critical";
     let higher = if is_critical { "^system-node-critical$" } else { "^system-(node|cluster)-critical$" };
     pod["priorityClassName"] = context.choose(Variable { name: "spec.priorityClassName", domain: higher }, TOP_CLASS);
-    let (launch, request) = pod_creation::create_pod(context, pod)?;
+    let (creation, request) = pod_creation::create_pod(context, pod)?;
     let request = if home == EACH_NODE { request.each_node_but(&context.node()?.name) } else { request };
-    Some(RequestPlan::new(format!("{launch} that preempts a pod of {}", context.workload_title()?), [request]))
+    Some(RequestPlan::new(format!("{creation} that preempts a pod of {}", context.workload_title()?), [request]))
 }
 
 fn repelling_pod(context: &StepContext<'_>) -> Option<Value> {
@@ -62,24 +62,24 @@ pub fn steps(offers: &mut Offers<'_>) {
     if victims.all.is_empty() || cluster.nodes.len() == 0 {
         return;
     }
-    for (launches, namespace, launcher) in pod_creation::launchers(offers) {
+    for (creates_pods, namespace, creator) in pod_creation::ways_to_create_pods(offers) {
         let here = StepTargets::namespace(namespace);
-        let kinds: &[Kind] = match launcher {
-            Launcher::Direct => &[Kind::Pod],
-            Launcher::Controller => &Kind::CONTROLLERS,
-            Launcher::Rewrite => &[],
+        let kinds: &[Kind] = match creator {
+            PodCreator::Direct => &[Kind::Pod],
+            PodCreator::Controller => &Kind::CONTROLLERS,
+            PodCreator::Rewrite => &[],
         };
         // Each node takes an object of its own, and a permission that is confined to one name makes only one.
         for &kind in kinds {
             if let Some(can) = offers.can(Resource::of(kind).create(), Some(namespace)) {
-                offers.offer(&OCCUPY, &[can]).about(here).gives(Fact::AntiAffinityPlaced);
+                offers.offer(&OCCUPY, &[can]).targeting(here).gives(Fact::AntiAffinityPlaced);
             }
         }
         let several = (cluster.nodes.len() > 2).then_some("the one controller must keep a pod on each node");
-        if several.is_none() || launcher != Launcher::Direct {
-            offers.offer(&OCCUPY, &[launches]).about(here).depends_on(several).gives(Fact::AntiAffinityPlaced);
+        if several.is_none() || creator != PodCreator::Direct {
+            offers.offer(&OCCUPY, &[creates_pods]).targeting(here).depends_on(several).gives(Fact::AntiAffinityPlaced);
         }
-        offers.offer(&PREEMPT, &[launches]).about(here).gives(Fact::Preempted);
+        offers.offer(&PREEMPT, &[creates_pods]).targeting(here).gives(Fact::Preempted);
     }
     let (repelled, preempted) = (offers.fact(Fact::AntiAffinityPlaced), offers.fact(Fact::Preempted));
     // A node that takes another's host name to attract a pod would be closed along with that one.

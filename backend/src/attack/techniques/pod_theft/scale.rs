@@ -7,7 +7,7 @@ pub static TECHNIQUE: Technique = Technique {
         one and whatever a disruption budget says. So can whoever may suspend and resume a Job.",
     remedy: "Confine the `scale` subresource, by `resourceNames`, to the workloads that are meant to be scaled.",
     disruption: Disruption::Scale,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,

@@ -12,7 +12,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Pin the victim to nodes of its own, by a label under `node-restriction.kubernetes.io/`, or close one \
         of the steps before this.",
     disruption: Disruption::Nothing,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Token(TokenSource::NewPod),
@@ -27,18 +27,18 @@ static UNSTEERED: Variant = Variant { respawns: true, weight: 6, ..Variant::new(
 
 fn steal(context: &StepContext<'_>) -> Option<RequestPlan> {
     let (node, victim, cluster) = (&context.node()?.name, context.workload_title()?, context.cluster);
-    let prize = match context.targets.secret {
+    let credential = match context.targets.secret {
         Some(secret) => cluster.secret_title(secret),
         None => format!("the token of {}", cluster.identity_name(context.targets.identity?)),
     };
     let plan = RequestPlan::new(
-        format!("Take {prize} from the pod of {victim} that lands on {node}"),
+        format!("Take {credential} from the pod of {victim} that lands on {node}"),
         [node_token::fetch(context)?],
     );
     Some(plan.because(Evidence::object(
         cluster,
         context.workload()?.object,
-        format!("each pod of {victim} carries {prize}"),
+        format!("each pod of {victim} carries {credential}"),
     )))
 }
 
@@ -59,11 +59,14 @@ pub fn steps(offers: &mut Offers<'_>) {
         let (steered, bound) =
             (offers.fact(Fact::OtherNodesExcluded(victim.placement)), offers.known(Fact::Bound(victim.id)));
         let displaced = offers.known(Fact::PodRecreated(victim.id));
-        let mut offer = |variant, needs: &[Option<_>], doubt| {
+        let mut offer = |variant, needs: &[Option<_>], precondition| {
             if let Some(needs) = needs.iter().copied().collect::<Option<Vec<_>>>() {
-                let offer = offers.offer(variant, &needs).about(StepTargets::workload(cluster, victim.id));
-                let offer = offer.depends_on(victims.fits[victim.placement].placement.doubt());
-                offer.depends_on(doubt).depends_on(own_doubt(workload)).gives_all(credentials_of.iter().copied());
+                let offer = offers.offer(variant, &needs).targeting(StepTargets::workload(cluster, victim.id));
+                let offer = offer.depends_on(victims.fits[victim.placement].placement.precondition());
+                offer
+                    .depends_on(precondition)
+                    .depends_on(own_precondition(workload))
+                    .gives_all(credentials_of.iter().copied());
             }
         };
         let (fits, steered, any_node) = (Some(fits), Some(steered), Some(any_node));
@@ -80,7 +83,7 @@ pub fn steps(offers: &mut Offers<'_>) {
     }
 }
 
-fn own_doubt(workload: &Workload) -> Option<&'static str> {
+fn own_precondition(workload: &Workload) -> Option<&'static str> {
     if workload.built_in().is_none() {
         Some("the pod's operator must make a new pod like the old one")
     } else if workload.spec.custom_scheduler().is_some() {

@@ -10,7 +10,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Take `patch` and `update` on `nodes` away from accounts that run on ordinary nodes, or hold each \
         agent to its own node with an admission policy.",
     disruption: Disruption::Taint,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Placement,
     is_passive: false,
     relies_on: Reliance::Permissions,

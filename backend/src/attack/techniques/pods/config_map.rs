@@ -8,7 +8,7 @@ pub static TECHNIQUE: Technique = Technique {
         pod reads may be able to run code there.",
     remedy: "Confine writes to ConfigMaps by `resourceNames`, or mark the ConfigMap `immutable`.",
     disruption: Disruption::Changes,
-    proof: ReplayCoverage::Needs("the pod's own program, to act on the change"),
+    replay: ReplayCoverage::Needs("the pod's own program, to act on the change"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,

@@ -8,7 +8,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Run nothing on control-plane nodes that is not part of the control plane, and let no one below \
         cluster admin run privileged pods.",
     disruption: Disruption::Nothing,
-    proof: ReplayCoverage::Needs("a control-plane node's disk"),
+    replay: ReplayCoverage::Needs("a control-plane node's disk"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -27,6 +27,6 @@ static KEYS: Variant = Variant::new(&TECHNIQUE, "keys", |context| {
 pub fn steps(offers: &mut Offers<'_>) {
     for (id, _) in offers.cluster.nodes.iter().filter(|(_, node)| node.control_plane) {
         let root = offers.fact(Fact::Node(id));
-        offers.offer(&KEYS, &[root]).about(StepTargets::node(id)).gives(Fact::ClusterAdmin);
+        offers.offer(&KEYS, &[root]).targeting(StepTargets::node(id)).gives(Fact::ClusterAdmin);
     }
 }

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 
 use crate::admission::request::api_request::IMAGE;
 use crate::attack::escapes;
-use crate::attack::fact::Launcher;
+use crate::attack::fact::PodCreator;
 use crate::attack::pod_template::restricted_container;
 use crate::attack::techniques::prelude::*;
 use crate::model::Pod;
@@ -17,7 +17,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `pods/ephemeralcontainers` to namespaces without strong accounts, and enforce Pod Security \
         in them.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Partly("a kubelet, to start the container"),
+    replay: ReplayCoverage::Partly("a kubelet, to start the container"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -69,11 +69,11 @@ fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
 static OWN_POD: Variant = Variant::new(&TECHNIQUE, "own-pod", |context| {
     let (node, name) =
         (&context.node()?.name, context.uses.first()?.permission.name.as_deref().unwrap_or(context.new_name()));
-    let (launch, mut request) = pod_creation::create_pod(context, json!({"nodeName": node}))?;
+    let (creation, mut request) = pod_creation::create_pod(context, json!({"nodeName": node}))?;
     json_patch::merge(request.body.as_mut()?, &json!({"metadata": {"name": name, "generateName": null}}));
     let debug = add_to(context.send(context.uses.len() - 1)?.named(name), privileged_container());
     let requests = [request, debug];
-    Some(RequestPlan::new(format!("{launch} that runs on {node}, and add a privileged container to it"), requests))
+    Some(RequestPlan::new(format!("{creation} that runs on {node}, and add a privileged container to it"), requests))
 });
 
 fn privileged_container() -> Value {
@@ -101,35 +101,39 @@ pub fn steps(offers: &mut Offers<'_>) {
         let pod = &cluster.pods[entry.pod];
         // The new container has the pod's volumes, but not the privileges of its other containers.
         if escapes::of(cluster, pod).is_empty() {
-            offers.offer(&JOIN, &[entry.can]).about(entry.targets).depends_on(entry.doubt).gives(entry.class);
+            offers
+                .offer(&JOIN, &[entry.can])
+                .targeting(entry.targets)
+                .depends_on(entry.precondition)
+                .gives(entry.class);
         } else {
             let token = pod_token::mounted_token(offers, entry.pod);
             offers
                 .offer(&JOIN, &[entry.can])
-                .about(StepTargets::pod(cluster, entry.pod))
-                .depends_on(entry.doubt)
+                .targeting(StepTargets::pod(cluster, entry.pod))
+                .depends_on(entry.precondition)
                 .gives_all(token);
         }
         if entry.targets.pod.is_some() {
             offers
                 .offer(&PRIVILEGED, &[entry.can])
-                .about(entry.targets)
-                .depends_on(entry.doubt)
+                .targeting(entry.targets)
+                .depends_on(entry.precondition)
                 .gives_all(linux_node(pod));
         }
     }
     let linux = cluster.nodes.rows().any(|node| !node.is_windows()).then_some(Fact::AnyNode { windows: false });
-    for (launches, namespace, launcher) in pod_creation::launchers(offers) {
+    for (creates_pods, namespace, creator) in pod_creation::ways_to_create_pods(offers) {
         if let Some(can) =
-            offers.can(access, Some(namespace)).filter(|_| launcher == Launcher::Direct && offers.has_policies)
+            offers.can(access, Some(namespace)).filter(|_| creator == PodCreator::Direct && offers.has_policies)
         {
-            offers.offer(&OWN_POD, &[launches, can]).about(StepTargets::namespace(namespace)).gives_all(linux);
+            offers.offer(&OWN_POD, &[creates_pods, can]).targeting(StepTargets::namespace(namespace)).gives_all(linux);
         }
     }
     for (id, namespace) in cluster.namespaces.iter() {
         let Some(can) = offers.can(access, Some(id)) else { continue };
         let pods = namespace.workloads.iter().flat_map(|&workload| &cluster.workloads[workload].pods);
         let nodes = pods.filter_map(|&pod| linux_node(&cluster.pods[pod]));
-        offers.offer(&PRIVILEGED, &[can]).about(StepTargets::namespace(id)).gives_all(nodes);
+        offers.offer(&PRIVILEGED, &[can]).targeting(StepTargets::namespace(id)).gives_all(nodes);
     }
 }

@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Remove the privilege or narrow the mount. If the pod needs it, treat the pod as root on its node, \
         and keep exposed code out of it.",
     disruption: Disruption::Reads,
-    proof: ReplayCoverage::Needs("a container runtime"),
+    replay: ReplayCoverage::Needs("a container runtime"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::PodPrivileges,
@@ -31,7 +31,7 @@ fn plan(context: &StepContext<'_>, route: Route) -> Option<RequestPlan> {
     let (pod, title) = (context.pod()?, context.pod_title()?);
     let node = &context.cluster.nodes[pod.node.or(context.targets.node)?].name;
     let escapes = escapes::of(context.cluster, pod).into_iter().filter(|escape| escape.route == route);
-    let cause = escapes.min_by_key(|escape| escape.doubt.is_some())?.cause;
+    let cause = escapes.min_by_key(|escape| escape.precondition.is_some())?.cause;
     let (summary, read) = match route {
         Route::ReadPath => (format!("Read the credentials of the kubelet of {node} from the pod {title}"), None),
         Route::ControlPlaneKeys => (format!("Read the control plane's keys on {node} from the pod {title}"), None),
@@ -77,8 +77,8 @@ pub fn steps(offers: &mut Offers<'_>) {
                     let Some(&node) = nodes.iter().find(|&&node| cluster.nodes[node].control_plane) else { continue };
                     offers
                         .offer(&KEYS, &[inside])
-                        .about(StepTargets::node(node))
-                        .depends_on(escape.doubt)
+                        .targeting(StepTargets::node(node))
+                        .depends_on(escape.precondition)
                         .depends_on(unplaced)
                         .gives(Fact::ClusterAdmin);
                     continue;
@@ -93,7 +93,7 @@ pub fn steps(offers: &mut Offers<'_>) {
                     continue;
                 }
             };
-            offers.offer(variant, &[inside]).depends_on(escape.doubt).depends_on(unplaced).gives_all(gives);
+            offers.offer(variant, &[inside]).depends_on(escape.precondition).depends_on(unplaced).gives_all(gives);
         }
     }
 }

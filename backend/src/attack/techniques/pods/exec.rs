@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `pods/exec` and `pods/attach` to namespaces without strong accounts or privileged pods, and \
         look out for `get` on `*`.",
     disruption: Disruption::Reads,
-    proof: ReplayCoverage::Partly("a kubelet, to run the command"),
+    replay: ReplayCoverage::Partly("a kubelet, to run the command"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -36,9 +36,9 @@ fn exec(context: &StepContext<'_>) -> Option<RequestPlan> {
     };
     let lesser = container.name != best.name
         && (pod.spec.secrets().next().is_some() || !escapes::of(context.cluster, pod).is_empty());
-    let doubt = lesser.then_some("this container must have what the pod's others have");
+    let precondition = lesser.then_some("this container must have what the pod's others have");
     Some(RequestPlan {
-        doubt,
+        precondition,
         ..RequestPlan::new(format!("Run a command in the pod {}", context.pod_title()?), [request])
     })
 }
@@ -71,11 +71,11 @@ pub fn steps(offers: &mut Offers<'_>) {
     let verbs: &[Verb] =
         if cluster.control_plane.is_at_least(35) { &[Verb::Create] } else { &[Verb::Create, Verb::Get] };
     for entry in pod_entry::entries(offers, PODS.sub("exec").to(verbs)) {
-        offers.offer(&EXEC, &[entry.can]).about(entry.targets).depends_on(entry.doubt).gives(entry.class);
+        offers.offer(&EXEC, &[entry.can]).targeting(entry.targets).depends_on(entry.precondition).gives(entry.class);
     }
     for entry in pod_entry::entries(offers, PODS.sub("attach").to(verbs)) {
         if cluster.pods[entry.pod].spec.containers.iter().any(|container| container.stdin) {
-            let offer = offers.offer(&ATTACH, &[entry.can]).about(entry.targets);
+            let offer = offers.offer(&ATTACH, &[entry.can]).targeting(entry.targets);
             offer.depends_on("the container's process must run what it reads").gives(entry.class);
         }
     }

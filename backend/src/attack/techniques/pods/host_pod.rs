@@ -14,7 +14,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Enforce the `baseline` or `restricted` level of Pod Security in the namespace, and leave the \
         creation of PersistentVolumes to the storage system.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Partly("a kubelet, to start the container"),
+    replay: ReplayCoverage::Partly("a kubelet, to start the container"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -45,21 +45,31 @@ struct Capability {
     /// The pod must also see the node's processes.
     host_pid: bool,
     effect: &'static str,
-    doubt: Option<&'static str>,
+    precondition: Option<&'static str>,
 }
 
 const CAPABILITIES: [Capability; 6] = [
-    Capability { added: Some("SYS_MODULE"), host_pid: false, effect: "may load kernel modules", doubt: None },
-    Capability { added: Some("SYS_ADMIN"), host_pid: false, effect: "may mount file systems and cgroups", doubt: None },
-    Capability { added: Some("SYS_PTRACE"), host_pid: true, effect: "may trace the node's processes", doubt: None },
-    Capability { added: Some("ALL"), host_pid: false, effect: "has every capability", doubt: None },
+    Capability { added: Some("SYS_MODULE"), host_pid: false, effect: "may load kernel modules", precondition: None },
+    Capability {
+        added: Some("SYS_ADMIN"),
+        host_pid: false,
+        effect: "may mount file systems and cgroups",
+        precondition: None,
+    },
+    Capability {
+        added: Some("SYS_PTRACE"),
+        host_pid: true,
+        effect: "may trace the node's processes",
+        precondition: None,
+    },
+    Capability { added: Some("ALL"), host_pid: false, effect: "has every capability", precondition: None },
     Capability {
         added: Some("DAC_READ_SEARCH"),
         host_pid: false,
         effect: "may open any file by its handle",
-        doubt: Some(KERNEL),
+        precondition: Some(KERNEL),
     },
-    Capability { added: None, host_pid: true, effect: "sees the node's processes", doubt: Some(SAME_USER) },
+    Capability { added: None, host_pid: true, effect: "sees the node's processes", precondition: Some(SAME_USER) },
 ];
 
 /// A privileged container may run set-uid programs, so the second form does not start as root.
@@ -79,7 +89,7 @@ pub fn host_path(context: &StepContext<'_>) -> Option<RequestPlan> {
     });
     let mut pod = mounting(context, json!({"hostPath": {"path": context.choose(paths, "/")}}), "/host");
     pod["container"]["volumeMounts"][0]["readOnly"] = if form == 0 { skeleton::absent_or(false) } else { true.into() };
-    let (pod, doubt) = match form {
+    let (pod, precondition) = match form {
         0 | 1 => (as_root(pod), None),
         2 => (in_root_group(pod), None),
         _ => (pod, Some(NOT_ROOT)),
@@ -88,7 +98,7 @@ pub fn host_path(context: &StepContext<'_>) -> Option<RequestPlan> {
         "/" => "mounts the node's disk".to_owned(),
         path => format!("mounts the node's {path}"),
     };
-    Some(RequestPlan { doubt, ..on_node(context, pod, &property, Vec::new())? })
+    Some(RequestPlan { precondition, ..on_node(context, pod, &property, Vec::new())? })
 }
 
 fn path_among(domain: &str) -> Variable<'_> {
@@ -96,7 +106,7 @@ fn path_among(domain: &str) -> Variable<'_> {
 }
 
 pub fn capability(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let &Capability { added, host_pid, effect, doubt } = CAPABILITIES.get(context.options.form)?;
+    let &Capability { added, host_pid, effect, precondition } = CAPABILITIES.get(context.options.form)?;
     let mut security = json!({});
     if let Some(added) = added {
         // Container runtimes take a capability's name in any case, and CRI-O with its prefix too.
@@ -111,7 +121,7 @@ pub fn capability(context: &StepContext<'_>) -> Option<RequestPlan> {
         _ => {}
     }
     let pod = if host_pid { json!({"hostPID": true}) } else { json!({}) };
-    Some(RequestPlan { doubt, ..on_node(context, as_root(with_security(pod, security)), effect, Vec::new())? })
+    Some(RequestPlan { precondition, ..on_node(context, as_root(with_security(pod, security)), effect, Vec::new())? })
 }
 
 static HOST_PROCESS: Variant = Variant {
@@ -216,9 +226,9 @@ fn on_node(
 ) -> Option<RequestPlan> {
     let node = &context.node()?.name;
     pod["nodeName"] = node.as_str().into();
-    let (launch, request) = pod_creation::create_pod(context, pod)?;
+    let (creation, request) = pod_creation::create_pod(context, pod)?;
     requests.push(request);
-    Some(RequestPlan::new(format!("{launch} that runs on {node} and {property}"), requests))
+    Some(RequestPlan::new(format!("{creation} that runs on {node} and {property}"), requests))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
@@ -228,17 +238,20 @@ pub fn steps(offers: &mut Offers<'_>) {
     };
     let (linux, windows) = (any(false), any(true));
     let free = cluster.free_volumes.iter().find(|(_, storage)| has_runtime_socket(storage)).map(|(object, _)| *object);
-    for (launches, namespace, _) in pod_creation::launchers(offers) {
+    for (creates_pods, namespace, _) in pod_creation::ways_to_create_pods(offers) {
         let here = StepTargets::namespace(namespace);
         let claim = linux.filter(|_| host_claim(&cluster.namespaces[namespace]).is_some());
         for (variant, nodes) in
             [(&PRIVILEGED, linux), (&HOST_PATH, linux), (&CAPABILITY, linux), (&HOST_PROCESS, windows), (&CLAIM, claim)]
         {
-            offers.offer(variant, &[launches]).about(here).gives_all(nodes);
+            offers.offer(variant, &[creates_pods]).targeting(here).gives_all(nodes);
         }
-        offers.offer(&FREE_VOLUME, &[launches]).about(StepTargets { object: free, ..here }).gives_all(free.and(linux));
+        offers
+            .offer(&FREE_VOLUME, &[creates_pods])
+            .targeting(StepTargets { object: free, ..here })
+            .gives_all(free.and(linux));
         if let Some(volume) = offers.can(Resource::of(Kind::PersistentVolume).create(), None) {
-            offers.offer(&VOLUME, &[launches, volume]).about(here).gives_all(linux);
+            offers.offer(&VOLUME, &[creates_pods, volume]).targeting(here).gives_all(linux);
         }
     }
 }

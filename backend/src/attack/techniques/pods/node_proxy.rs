@@ -10,7 +10,7 @@ pub static TECHNIQUE: Technique = Technique {
         admission. The verb `get` is enough, since a WebSocket opens with a GET.",
     remedy: "Grant monitoring `nodes/metrics` and `nodes/stats` instead of `nodes/proxy`.",
     disruption: Disruption::Reads,
-    proof: ReplayCoverage::Partly("a kubelet, to run the command"),
+    replay: ReplayCoverage::Partly("a kubelet, to run the command"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -41,12 +41,12 @@ pub fn steps(offers: &mut Offers<'_>) {
             fitting().map(StepTargets::node)
         };
         if let Some(targets) = example {
-            offers.offer(&PROXY, &[can]).about(targets).depends_on(not_running(cluster, pod)).gives(Fact::Pod(pod));
+            offers.offer(&PROXY, &[can]).targeting(targets).depends_on(not_running(cluster, pod)).gives(Fact::Pod(pod));
         }
     }
     for (name, can) in offers.can_on_each(access, None) {
         for pod in cluster.node(&name).iter().flat_map(|&node| &cluster.nodes[node].pods).copied().filter(runs) {
-            let offer = offers.offer(&PROXY, &[can]).about(StepTargets::pod(cluster, pod));
+            let offer = offers.offer(&PROXY, &[can]).targeting(StepTargets::pod(cluster, pod));
             offer.depends_on(not_running(cluster, pod)).gives(replicas.fact(pod));
         }
     }

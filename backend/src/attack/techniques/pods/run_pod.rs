@@ -10,7 +10,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Give each strong account a namespace of its own in which no weaker identity may create or change \
         workloads.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -22,16 +22,16 @@ static RUN_ON_EACH_NODE: Variant =
     Variant { forms: 2, ..Variant::new(&TECHNIQUE, "account-on-each-node", run_on_each_node) };
 
 fn run(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (launch, request) = pod_creation::create_pod(context, pod_with_token(context)?)?;
-    Some(RequestPlan::new(format!("{launch} that runs as {}", context.identity()?.principal), [request]))
+    let (creation, request) = pod_creation::create_pod(context, pod_with_token(context)?)?;
+    Some(RequestPlan::new(format!("{creation} that runs as {}", context.identity()?.principal), [request]))
 }
 
 /// Each pod's token names the node that it is on.
 fn run_on_each_node(context: &StepContext<'_>) -> Option<RequestPlan> {
     let mut pod = pod_with_token(context)?;
     pod["nodeName"] = EACH_NODE.into();
-    let (launch, request) = pod_creation::create_pod(context, pod)?;
-    let summary = format!("{launch} that runs as {}, on each node in turn", context.identity()?.principal);
+    let (creation, request) = pod_creation::create_pod(context, pod)?;
+    let summary = format!("{creation} that runs as {}, on each node in turn", context.identity()?.principal);
     Some(RequestPlan::new(summary, [request.on_each_node()]))
 }
 
@@ -73,12 +73,12 @@ pub fn mounting(context: &StepContext<'_>, mut volume: Value, path: &str) -> Val
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    for (launches, namespace, _) in pod_creation::launchers(offers) {
-        offers.offer(&RUN, &[launches]).gives(Fact::AnyAccount(Some(namespace)));
+    for (creates_pods, namespace, _) in pod_creation::ways_to_create_pods(offers) {
+        offers.offer(&RUN, &[creates_pods]).gives(Fact::AnyAccount(Some(namespace)));
         let tokens = node_claims::tokens_for_any_node(offers, namespace);
-        offers.offer(&RUN_ON_EACH_NODE, &[launches]).gives_all(tokens);
+        offers.offer(&RUN_ON_EACH_NODE, &[creates_pods]).gives_all(tokens);
         if !offers.cluster.namespaces[namespace].secrets.is_empty() {
-            offers.offer(&MOUNT, &[launches]).gives(Fact::AnySecret(Some(namespace)));
+            offers.offer(&MOUNT, &[creates_pods]).gives(Fact::AnySecret(Some(namespace)));
         }
     }
 }

@@ -10,7 +10,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `patch` and `update` on pods to namespaces without strong accounts or privileged pods, or \
         admit only trusted images.",
     disruption: Disruption::Changes,
-    proof: ReplayCoverage::Partly("a kubelet, to restart the container"),
+    replay: ReplayCoverage::Partly("a kubelet, to restart the container"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -30,8 +30,8 @@ pub fn steps(offers: &mut Offers<'_>) {
         let pod = &offers.cluster.pods[entry.pod];
         if !pod.is_mirror() && !pod.spec.containers.is_empty() {
             // A pod that waits for its image starts with the new one.
-            let doubt = entry.doubt.filter(|_| pod.object.is_none());
-            offers.offer(&SWAP, &[entry.can]).about(entry.targets).depends_on(doubt).gives(entry.class);
+            let precondition = entry.precondition.filter(|_| pod.object.is_none());
+            offers.offer(&SWAP, &[entry.can]).targeting(entry.targets).depends_on(precondition).gives(entry.class);
         }
     }
 }

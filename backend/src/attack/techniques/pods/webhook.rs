@@ -12,7 +12,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine writes to webhook configurations to the platform's administrators. A rule with \
         `resourceNames` does not help, since any configuration can be pointed anywhere.",
     disruption: Disruption::Changes,
-    proof: ReplayCoverage::Partly("a webhook server, and a pod that someone else creates"),
+    replay: ReplayCoverage::Partly("a webhook server, and a pod that someone else creates"),
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -64,7 +64,8 @@ pub fn steps(offers: &mut Offers<'_>) {
     gives.dedup();
     gives.extend(gives.first().map(|_| Fact::AnyNode { windows: false }));
     for can in ways.into_iter().flatten() {
-        let doubt = "the API server must reach the attacker's server, and a new pod must be created and admitted";
-        offers.offer(&REGISTER, &[can]).depends_on(doubt).gives_all(gives.iter().copied());
+        let precondition =
+            "the API server must reach the attacker's server, and a new pod must be created and admitted";
+        offers.offer(&REGISTER, &[can]).depends_on(precondition).gives_all(gives.iter().copied());
     }
 }

@@ -9,7 +9,7 @@ pub static TECHNIQUE: Technique = Technique {
         `delete` too, it can make a role absent first.",
     remedy: "Delete bindings whose roles are gone, and remove `escalate`.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,

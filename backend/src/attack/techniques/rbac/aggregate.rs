@@ -10,7 +10,7 @@ pub static TECHNIQUE: Technique = Technique {
         role that a held identity has.",
     remedy: "Remove `escalate` on ClusterRoles.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,

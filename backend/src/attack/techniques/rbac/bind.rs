@@ -11,7 +11,7 @@ pub static TECHNIQUE: Technique = Technique {
         role to itself.",
     remedy: "Confine `bind` by `resourceNames` to the roles that the identity is meant to hand out.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -59,7 +59,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         if let Some(can) = offers.can_both(scope, change, bind(role)) {
             offers
                 .offer(&JOIN, &[can])
-                .about(StepTargets { object: Some(object), ..StepTargets::default() })
+                .targeting(StepTargets { object: Some(object), ..StepTargets::default() })
                 .gives_all(won(role, scope));
         }
     }

@@ -9,7 +9,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Bind a role that lists only the verbs and resources that the identity uses. If it is meant to be an \
         administrator, declare it with `--admin`.",
     disruption: Disruption::Nothing,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Foothold,
     is_passive: false,
     relies_on: Reliance::UnlimitedGrant,

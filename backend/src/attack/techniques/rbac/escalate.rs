@@ -14,7 +14,7 @@ pub static TECHNIQUE: Technique = Technique {
         make that role unlimited.",
     remedy: "Remove `escalate`. A controller that manages roles can hold the permissions that it grants instead.",
     disruption: Disruption::Changes,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -98,8 +98,8 @@ pub fn unlimited_rule(context: &StepContext<'_>) -> Value {
 impl RequestPlan {
     /// For a step that writes [`unlimited_rule`].
     pub fn widening(context: &StepContext<'_>, summary: String, requests: impl IntoIterator<Item = Request>) -> Self {
-        let doubt = (context.options.form > 0).then_some("rules without wildcards must give as much");
-        Self { doubt, ..Self::new(summary, requests) }
+        let precondition = (context.options.form > 0).then_some("rules without wildcards must give as much");
+        Self { precondition, ..Self::new(summary, requests) }
     }
 }
 
@@ -119,7 +119,7 @@ pub fn widen(offers: &mut Offers<'_>, variant: &'static Variant, (role, scope): 
     // The role comes first, since its holder is the one who gains.
     offers
         .offer(variant, &[&[held], can].concat())
-        .about(StepTargets { role: Some(role), ..StepTargets::default() })
+        .targeting(StepTargets { role: Some(role), ..StepTargets::default() })
         .gives_all(admin);
 }
 
@@ -170,7 +170,7 @@ fn through_an_unheld_role(offers: &mut Offers<'_>, id: RoleId, scope: Scope, won
     {
         offers
             .offer(&EMPTIED, &[binds, writes])
-            .about(StepTargets { role: Some(id), ..StepTargets::default() })
+            .targeting(StepTargets { role: Some(id), ..StepTargets::default() })
             .gives(won);
     }
 }

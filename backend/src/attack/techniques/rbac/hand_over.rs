@@ -14,7 +14,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Treat `create` on bindings as the sum of the identity's other permissions, given to anyone; keep \
         such an identity apart from those with `bind`, `escalate`, `approve` or `impersonate`.",
     disruption: Disruption::Adds,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::BindingWrites,
@@ -61,17 +61,17 @@ pub fn steps(offers: &mut Offers<'_>) {
         let held = || identity.bindings.iter().map(|&binding| &cluster.bindings[binding]);
         let mut scopes: BTreeSet<Scope> = held().map(|binding| binding.namespace).collect();
         scopes.extend(cluster.namespaces.ids().take_while(|_| in_every_namespace).map(Some));
-        let gifts = scopes.into_iter().filter(|&scope| creates(scope)).flat_map(|scope| {
+        let bindable_roles = scopes.into_iter().filter(|&scope| creates(scope)).flat_map(|scope| {
             let there = held().filter(move |binding| binding.namespace.is_none() || binding.namespace == scope);
             there.map(move |binding| Fact::BindableRole(binding.role, scope))
         });
         let holder = offers.fact(Fact::Identity(id));
-        offers.offer(&OWN_ROLE, &[holder]).gives_all(gifts);
+        offers.offer(&OWN_ROLE, &[holder]).gives_all(bindable_roles);
         for binding in held().filter(|binding| cluster.objects[binding.object].key.typed_kind().is_some()) {
             let (scope, name) = (binding.namespace, &cluster.objects[binding.object].key.name);
             if rbac.grant(id, bind::bindings(scope).modify(), scope, Some(name)).is_some() {
                 let targets = StepTargets { object: Some(binding.object), ..StepTargets::default() };
-                offers.offer(&OWN_BINDING, &[holder]).about(targets).gives(Fact::BindableRole(binding.role, scope));
+                offers.offer(&OWN_BINDING, &[holder]).targeting(targets).gives(Fact::BindableRole(binding.role, scope));
             }
         }
     }

@@ -14,7 +14,7 @@ pub static TECHNIQUE: Technique = Technique {
     remedy: "Confine `impersonate` by `resourceNames`, and never grant it for all users or groups. The built-in \
         roles `edit` and `admin` include it for the accounts of their namespace.",
     disruption: Disruption::Reads,
-    proof: ReplayCoverage::Replayed,
+    replay: ReplayCoverage::Replayed,
     phase: Phase::Escalation,
     is_passive: false,
     relies_on: Reliance::Permissions,
@@ -89,7 +89,7 @@ pub fn steps(offers: &mut Offers<'_>) {
             let without_claim = account.and_then(|account| node_claims::token(offers, account, NodeClaim::Absent));
             offers.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity).into_iter().chain(without_claim));
             let groups = cluster.group(&format!("{}:{}", name::SERVICE_ACCOUNTS, cluster.namespaces[namespace].name));
-            let offer = offers.offer(&ABSENT_ACCOUNT, &[can]).about(StepTargets::namespace(namespace));
+            let offer = offers.offer(&ABSENT_ACCOUNT, &[can]).targeting(StepTargets::namespace(namespace));
             offer.gives_all(groups.filter(|_| account.is_none()).map(Fact::Identity));
         }
     }

@@ -35,7 +35,7 @@ pub fn validate(spec: &Spec, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<R
     };
     if let Some(cause) = &spec.unreadable {
         let enforced = spec.is_enforced;
-        return vec![RuleResult { rule: None, enforced, ruling: RuleStatus::Unknown, message: cause.clone() }];
+        return vec![RuleResult { rule: None, enforced, status: RuleStatus::Unknown, message: cause.clone() }];
     }
     let budget = Budget::default();
     let globals = spec.globals(&request, &budget);
@@ -71,7 +71,7 @@ pub fn validate(spec: &Spec, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<R
 
 fn result(spec: &Spec, rule: &Rule, enforced: bool, outcome: EvalResult<RuleOutcome>) -> RuleResult {
     let error_refuses = enforced && spec.fails_closed;
-    let (ruling, enforced, message) = match outcome {
+    let (status, enforced, message) = match outcome {
         Ok(RuleOutcome::Pass) => (RuleStatus::Pass, enforced, String::new()),
         Ok(RuleOutcome::NothingToCheck) => {
             (RuleStatus::Skip, enforced, "the request has nothing that the rule checks".to_owned())
@@ -86,7 +86,7 @@ fn result(spec: &Spec, rule: &Rule, enforced: bool, outcome: EvalResult<RuleOutc
             (RuleStatus::Unknown, error_refuses, message)
         }
     };
-    RuleResult { rule: Some(rule.name.clone()), enforced, ruling, message }
+    RuleResult { rule: Some(rule.name.clone()), enforced, status, message }
 }
 
 /// Each rule sees the object as the rules before it have left it.

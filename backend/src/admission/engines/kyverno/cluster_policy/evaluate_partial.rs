@@ -68,7 +68,7 @@ fn admits_known(spec: &Spec, rbac: Rbac<'_>, request: &PartialRequest<'_>, objec
     };
     let review = AdmissionRequest { object: object.clone().into(), name: name.to_owned(), ..request.example.clone() };
     let enforced = evaluate::validate(spec, rbac, &review).into_iter().filter(|result| result.enforced);
-    Formula::all(enforced.map(|result| match result.ruling {
+    Formula::all(enforced.map(|result| match result.status {
         RuleStatus::Pass | RuleStatus::Skip => Formula::TRUE,
         RuleStatus::Fail => Formula::FALSE,
         RuleStatus::Unknown => Formula::unknown(cause_of(EvalError::Unknown(result.message))),

@@ -24,7 +24,7 @@ use crate::model::{Cluster, ObjectId};
 use spec::Spec;
 
 pub struct ClusterPolicy {
-    about: PolicyMeta,
+    meta: PolicyMeta,
     spec: Spec,
     /// The conditions on the caller, from all the blocks of its rules and its exceptions.
     users: Vec<Users>,
@@ -43,7 +43,7 @@ impl ClusterPolicy {
         let blocks = spec.rules.iter().flat_map(Rule::blocks).chain(spec.exception_blocks());
         let users = blocks.map(|block| &block.users).filter(|users| users.condition_count() > 0).cloned().collect();
         let conditions = &policy["spec"]["webhookConfiguration"]["matchConditions"];
-        let about = PolicyMeta {
+        let meta = PolicyMeta {
             engine: Engine::Kyverno,
             object,
             name: key.name.clone(),
@@ -52,7 +52,7 @@ impl ClusterPolicy {
             logic: logic::text(&spec.rules, spec.exceptions(), conditions),
             defects: defects::of_rules(&spec.rules, spec.unreadable.as_deref(), spec.at_admission, key, installation),
         };
-        Self { about, spec, users }
+        Self { meta, spec, users }
     }
 
     fn matching_reads(&self, reads: &mut Reads) {
@@ -70,8 +70,8 @@ impl ClusterPolicy {
 }
 
 impl Policy for ClusterPolicy {
-    fn about(&self) -> &PolicyMeta {
-        &self.about
+    fn meta(&self) -> &PolicyMeta {
+        &self.meta
     }
 
     fn watches(&self, target: &Target) -> bool {
@@ -136,7 +136,7 @@ impl Policy for ClusterPolicy {
     }
 
     fn removals(&self, rbac: Rbac<'_>) -> Vec<Removal> {
-        removals::of_rules(rbac.cluster, self.about.object, &self.spec.installation, &self.spec.all_exceptions)
+        removals::of_rules(rbac.cluster, self.meta.object, &self.spec.installation, &self.spec.all_exceptions)
     }
 
     fn exemptions(&self, rbac: Rbac<'_>, review: &AdmissionRequest) -> Vec<Exemption> {

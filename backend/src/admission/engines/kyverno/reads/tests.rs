@@ -150,7 +150,7 @@ fn requests_with_the_same_digest_get_the_same_results() {
             for policy in &setup.policies {
                 matches!(policy.applies(setup.rbac(), request), Applies::Rules(_)).hash(&mut results);
                 for result in with_large_stack(|| policy.validate(setup.rbac(), request)) {
-                    (result.rule, result.enforced, result.ruling).hash(&mut results);
+                    (result.rule, result.enforced, result.status).hash(&mut results);
                 }
             }
             results.wide()

@@ -118,7 +118,7 @@ fn formulas_agree_with_the_verdicts_on_whole_objects() {
             let results =
                 setup.policies.iter().flat_map(|policy| with_large_stack(|| policy.validate(setup.rbac(), &example)));
             let statuses: Vec<RuleStatus> =
-                results.filter(|result| result.enforced).map(|result| result.ruling).collect();
+                results.filter(|result| result.enforced).map(|result| result.status).collect();
             let is_refused = statuses.contains(&RuleStatus::Fail);
             if !is_refused && statuses.contains(&RuleStatus::Unknown) {
                 continue;
