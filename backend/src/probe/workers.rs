@@ -153,7 +153,7 @@ impl Worker<'_> {
             let node = pod.node.map_or("", |node| &cluster.nodes[node].name);
             self.read_sets[watching]
                 .iter()
-                .for_each(|read_set| read_set.digest_request_on_node(&request, node, &mut digest));
+                .for_each(|read_set| read_set.digest_request_on_node(&request, &[node], &mut digest));
         }
         digest.wide()
     }

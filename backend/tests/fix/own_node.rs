@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::cases::{base, node_agent};
 use super::planned::{Planned, texts};
-use crate::admission::guards::on_pods;
+use crate::admission::guards::{self, on_pods};
 use crate::fixture::{ClusterFixture, route};
-use crate::objects::{enforcing, node, token_secret, workload};
+use crate::objects::{enforcing, merged, node, token_secret, workload};
 use crate::program::{self, items};
 
 const FLAGS: [&str; 3] = ["--change-add-ons", "--pin=sa:vault/prize", "--pin=sa:agents/cordoner"];
@@ -94,6 +94,21 @@ fn a_pod_on_another_node_is_deleted_with_that_nodes_token() {
     assert_eq!(from_held(&cluster)["status"], "blocked");
     let paths = from_held(&cluster.agent("thief", "agents", &["create serviceaccounts/token"]));
     assert_eq!(route(&paths), "possible: token-request evict steal-pod");
+}
+
+#[test]
+fn a_label_that_no_policy_reads_tells_no_nodes_apart() {
+    let add_node = |fixture: ClusterFixture, number| {
+        let labels = json!({"metadata": {"labels": {"instance": format!("i-{number}")}}});
+        fixture.with(merged(node(&format!("spare-{number}"), &json!("v1.34.3")), labels))
+    };
+    let cluster = (0..70).fold(everywhere(&["patch nodes"]), add_node);
+    let status = |expression| {
+        let policy = guards::policy("guard", &["UPDATE nodes"], expression);
+        from_held(&guarded(cluster.clone(), &policy))["status"].take()
+    };
+    assert_eq!(status("!has(object.spec.configSource)"), "open");
+    assert_eq!(status("request.userInfo.username == 'admin'"), "blocked");
 }
 
 #[test]

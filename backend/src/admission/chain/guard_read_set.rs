@@ -78,10 +78,10 @@ impl<'a> GuardReadSet<'a> {
         }
     }
 
-    /// For a request about the node, or about a pod on it. See [`Reads::digest_without_name`].
-    pub fn digest_request_on_node(&self, request: &AdmissionRequest, node: &str, digest: &mut Digest) {
+    /// For a request about the node, or about a pod on it. See [`Reads::digest_without_names`].
+    pub fn digest_request_on_node(&self, request: &AdmissionRequest, names: &[&str], digest: &mut Digest) {
         self.digest_matched_caller(request, digest);
-        self.reads.digest_without_name(request, node, digest);
+        self.reads.digest_without_names(request, names, digest);
     }
 
     /// For a part of a pod's template, wherever that may come to lie.

@@ -74,16 +74,21 @@ impl Chain<'_> {
 
     fn digest_node_object(&self, node: &Node, read_sets: &[GuardReadSet<'_>], digest: &mut Digest) {
         let cluster = self.rbac.cluster;
-        // The techniques make their patches from these.
-        let labels: Vec<_> = node.labels.iter().filter(|(key, _)| *key != HOSTNAME).collect();
-        (labels, &node.taints, node.control_plane).hash(digest);
+        // A technique makes its patch from the node's labels, and a mutation's verdict goes by all of the patch.
+        let sees_labels = |read_set: &GuardReadSet<'_>| read_set.includes(&["object", "metadata", "labels"]);
+        let mutates = |id| self.policies.policies[id].meta().mutates;
+        if read_sets.iter().any(|read_set| sees_labels(read_set) || read_set.policy.is_some_and(mutates)) {
+            node.labels.iter().filter(|(key, _)| *key != HOSTNAME).for_each(|label| label.hash(digest));
+        }
+        (&node.taints, node.control_plane).hash(digest);
         if read_sets.is_empty() {
             return;
         }
-        // The name is left out of comparisons, which is right unless a caller has the same one.
-        let namesakes = [Principal::User(node.name.clone()), Principal::group(&node.name)];
-        if namesakes.iter().any(|principal| cluster.identity(principal).is_some()) {
-            node.name.hash(digest);
+        // The names are left out of comparisons, which is right unless a caller has the same one.
+        let names = [node.name.as_str(), node.labels.get(HOSTNAME).unwrap_or(&node.name)];
+        let mut namesakes = names.iter().flat_map(|&name| [Principal::User(name.to_owned()), Principal::group(name)]);
+        if namesakes.any(|principal| cluster.identity(&principal).is_some()) {
+            names.hash(digest);
         }
         let mut agent = UserInfo::stranger();
         agent.extra.insert(NODE_CLAIM.to_owned(), vec![node.name.clone()]);
@@ -93,7 +98,7 @@ impl Chain<'_> {
         };
         for caller in [agent, UserInfo::of(&cluster.identities[node.kubelet].principal)] {
             request.caller = Some(caller);
-            read_sets.iter().for_each(|read_set| read_set.digest_request_on_node(&request, &node.name, digest));
+            read_sets.iter().for_each(|read_set| read_set.digest_request_on_node(&request, &names, digest));
         }
     }
 }

@@ -333,8 +333,12 @@ impl Reads {
     /// Strict equality: no wildcards, and no conversion of texts to numbers.
     pub fn equal(&mut self, left: &Flow, right: &Flow) -> Flow {
         for (value, other) in [(left, right), (right, left)] {
-            let (of_the_request, rest): (Vec<_>, Vec<_>) =
+            let (of_the_request, mut rest): (Vec<_>, Vec<_>) =
                 other.0.iter().cloned().partition(|own| node_of(own).is_some());
+            // Reaching a list or a map of the request shows already whether it is empty.
+            if value.0.iter().all(|own| node_of(own).is_some() || is_empty_collection(own)) {
+                rest.retain(|own| !is_empty_collection(own));
+            }
             if !of_the_request.is_empty() {
                 self.compare(value);
             }
@@ -379,6 +383,10 @@ impl Reads {
             self.test(text, bits);
         }
     }
+}
+
+fn is_empty_collection((source, wraps): &(Source, Vec<Wrap>)) -> bool {
+    matches!(source, Source::Constant(value) if wraps.is_empty() && (**value == json!([]) || **value == json!({})))
 }
 
 /// The node of the read set, if the value is a part of the request as it stands.

@@ -11,20 +11,20 @@ use crate::redact::MARKER;
 
 impl Reads {
     pub fn digest(&self, request: &AdmissionRequest, digest: &mut Digest) {
-        Hashing { reads: self, own_name: None, digest }.request(request);
+        Hashing { reads: self, own_names: &[], digest }.request(request);
     }
 
-    /// Leaves the name out wherever it is only compared with other values of the request. So requests for two nodes
-    /// get the same digest from a policy that only asks whether the node is the caller's own.
-    pub fn digest_without_name(&self, request: &AdmissionRequest, name: &str, digest: &mut Digest) {
-        Hashing { reads: self, own_name: Some(name), digest }.request(request);
+    /// Leaves the names out wherever they are only compared with other values of the request. So requests for two
+    /// nodes get the same digest from a policy that only asks whether the node is the caller's own.
+    pub fn digest_without_names(&self, request: &AdmissionRequest, names: &[&str], digest: &mut Digest) {
+        Hashing { reads: self, own_names: names, digest }.request(request);
     }
 
     /// The digest of a value that is to lie at the path in a request.
     pub fn digest_at(&self, path: &[&str], value: &Value, digest: &mut Digest) {
         self.along(ROOT, path, &mut |id, arrived| {
             if arrived {
-                Hashing { reads: self, own_name: None, digest }.value(id, value);
+                Hashing { reads: self, own_names: &[], digest }.value(id, value);
             } else {
                 value.hash(digest);
             }
@@ -34,7 +34,7 @@ impl Reads {
 
 struct Hashing<'a> {
     reads: &'a Reads,
-    own_name: Option<&'a str>,
+    own_names: &'a [&'a str],
     digest: &'a mut Digest,
 }
 
@@ -48,8 +48,8 @@ impl Hashing<'_> {
                     self.value(id, &request.old_object);
                 }
                 "namespaceObject" => self.value(id, &request.namespace_object),
-                "namespace" => self.text(&nodes[id], &request.namespace),
-                "name" => self.text(&nodes[id], &request.name),
+                "namespace" => self.value(id, &request.namespace.as_str().into()),
+                "name" => self.value(id, &request.name.as_str().into()),
                 _ => self.value(id, &json!(request.caller)),
             }
         }
@@ -57,9 +57,12 @@ impl Hashing<'_> {
 
     fn value(&mut self, id: usize, value: &Value) {
         let node = &self.reads.nodes[id];
+        if node.compared {
+            self.compared(value);
+        }
         match value {
             Value::String(text) => self.text(node, text),
-            _ if node.is_read_whole() => (b'=', value).hash(self.digest),
+            _ if node.whole || !node.tests.is_empty() => (b'=', value).hash(self.digest),
             Value::Array(items) => {
                 (b'[', items.len()).hash(self.digest);
                 if let Some(each) = node.each {
@@ -86,10 +89,31 @@ impl Hashing<'_> {
         }
     }
 
+    /// All of the value, but with each own name's place in their list for that name.
+    fn compared(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => match self.own_names.iter().position(|name| name == text) {
+                Some(position) => (b'#', position).hash(self.digest),
+                None => (b'"', text).hash(self.digest),
+            },
+            Value::Array(items) => {
+                (b'[', items.len()).hash(self.digest);
+                items.iter().for_each(|item| self.compared(item));
+            }
+            Value::Object(fields) => {
+                (b'{', fields.len()).hash(self.digest);
+                for (key, field) in fields {
+                    key.hash(self.digest);
+                    self.compared(field);
+                }
+            }
+            scalar => (b'=', scalar).hash(self.digest),
+        }
+    }
+
     fn text(&mut self, node: &Node, text: &str) {
-        let is_compared = node.compared && self.own_name != Some(text);
         let is_too_long_to_test = text.len() > LONGEST_TESTED && !node.tests.is_empty();
-        if node.text || node.whole || is_compared || is_too_long_to_test {
+        if node.text || node.whole || is_too_long_to_test {
             return (b'"', text).hash(self.digest);
         }
         (b'?', text.is_empty(), text.contains(MARKER)).hash(self.digest);
