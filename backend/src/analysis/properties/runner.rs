@@ -15,7 +15,7 @@ use crate::model::Cluster;
 use crate::path::Renderer;
 use crate::probe;
 
-const QUICK_SEEDS: Range<u64> = 0..26;
+const QUICK_SEEDS: Range<u64> = 0..28;
 const MORE_SEEDS: Range<u64> = QUICK_SEEDS.end..200;
 
 /// Names the seeds to run instead, such as `17..18`.

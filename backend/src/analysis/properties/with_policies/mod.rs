@@ -49,6 +49,10 @@ pub fn cluster(seed: u64) -> Vec<Value> {
         for _ in 0..rng.u8(1..=2) {
             let permissions = pick(rng, policy.scope.attacks);
             grants.push(grant(rng, &inventory, permissions));
+            if policy.exempts_the_user {
+                let subject = json!({"kind": "User", "name": names::USER});
+                grants.push(Grant { subject, ..grant(rng, &inventory, permissions) });
+            }
         }
     }
     match rng.u8(..6) {

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::kyverno::{self, Mutation};
-use super::names::{self, pick};
+use super::names::{self, NameTest, pick};
 use super::rules::{Denies, Exemption, Rule};
 use super::scopes::{self, Field, Scope};
 use super::{gatekeeper, validating_policy};
@@ -22,6 +22,8 @@ enum Engine {
 enum Topic {
     Exempts(Engine, &'static Scope, Field),
     OwnNode,
+    /// The user is exempt, and has the same permissions as identities that are not.
+    ExemptUser(Engine),
     /// These three are on role bindings, which are quick to analyse. They make a step open, possible and blocked.
     ExemptName(Engine),
     Unsolved(Engine),
@@ -31,7 +33,7 @@ enum Topic {
 }
 
 /// The seeds take these in turn, so that a few clusters are enough to have one of each.
-const TOPICS: [Topic; 26] = [
+const TOPICS: [Topic; 28] = [
     Topic::Exempts(Engine::Cel, &scopes::PODS, Field::NodeName),
     Topic::Exempts(Engine::Cel, &scopes::NODES, Field::Name),
     Topic::Exempts(Engine::Cel, &scopes::EXEC, Field::Name),
@@ -58,6 +60,8 @@ const TOPICS: [Topic; 26] = [
     Topic::Random,
     Topic::NoExemption(Engine::Gatekeeper),
     Topic::NoExemption(Engine::Kyverno),
+    Topic::ExemptUser(Engine::Cel),
+    Topic::ExemptUser(Engine::Kyverno),
 ];
 
 const POD_SCOPES: [&Scope; 3] = [&scopes::PODS, &scopes::PODS, &scopes::CONTROLLERS];
@@ -77,6 +81,7 @@ pub struct Policy {
     pub scope: &'static Scope,
     /// With its binding, or with its engine's configuration.
     pub objects: Vec<Value>,
+    pub exempts_the_user: bool,
 }
 
 pub fn generate(rng: &mut Rng, seed: u64) -> Vec<Policy> {
@@ -100,6 +105,11 @@ fn on_topic(rng: &mut Rng, topic: Topic, name: &str) -> Policy {
     let (engine, scope, exemption) = match topic {
         Topic::Exempts(engine, scope, field) => (engine, scope, Exemption::by_field(rng, scope, field)),
         Topic::OwnNode => (Engine::Cel, &scopes::NODES, Exemption::OwnNode),
+        Topic::ExemptUser(engine) => {
+            let exemption = Exemption::If(Field::UserName, NameTest::Equals(names::USER.to_owned()));
+            let rule = Rule::with_exemptions(rng, &scopes::ROLE_BINDINGS, vec![exemption]);
+            return Policy { exempts_the_user: true, ..write(engine, name, &rule) };
+        }
         Topic::ExemptName(engine) => {
             (engine, &scopes::ROLE_BINDINGS, Exemption::If(Field::Name, names::ACCOUNTS.test(rng)))
         }
@@ -107,7 +117,9 @@ fn on_topic(rng: &mut Rng, topic: Topic, name: &str) -> Policy {
             return write(engine, name, &Rule::with_exemptions(rng, &scopes::ROLE_BINDINGS, Vec::new()));
         }
         Topic::Unsolved(engine) => (engine, &scopes::ROLE_BINDINGS, Exemption::Unsolved),
-        Topic::Mutation => return Policy { scope: &scopes::PODS, objects: mutation(rng, name) },
+        Topic::Mutation => {
+            return Policy { scope: &scopes::PODS, objects: mutation(rng, name), exempts_the_user: false };
+        }
         Topic::Random => {
             let engine = pick(rng, &[Engine::Cel, Engine::Cel, Engine::Kyverno, Engine::Gatekeeper]);
             let scope = pick(rng, &POD_SCOPES);
@@ -123,7 +135,7 @@ fn write(engine: Engine, name: &str, rule: &Rule) -> Policy {
         Engine::Kyverno => [kyverno::installation(), vec![kyverno::validating_policy(name, rule)]].concat(),
         Engine::Gatekeeper => [gatekeeper::objects(name, rule), vec![gatekeeper::installation()]].concat(),
     };
-    Policy { scope: rule.scope, objects }
+    Policy { scope: rule.scope, objects, exempts_the_user: false }
 }
 
 /// A Kyverno mutation, with the ValidatingAdmissionPolicy that makes it decide a status.
