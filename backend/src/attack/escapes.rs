@@ -218,6 +218,7 @@ fn spellings(files: &[&[&str]], folders: &[&str]) -> String {
     let spell = |path: &str| regex::escape(path).replace('/', r"/(\.?/)*");
     let above = files.concat().into_iter().flat_map(|file| Path::new(file).ancestors()).filter_map(Path::to_str);
     let mut paths: BTreeSet<String> = above.map(|path| format!(r"{}(/\.?)*", spell(path))).collect();
+    paths.insert(r"(/\.?)+".to_owned());
     paths.extend(folders.iter().map(|folder| format!("{}/.*", spell(folder))));
     format!("^({})$", Vec::from_iter(paths).join("|"))
 }
