@@ -24,7 +24,7 @@ static EXISTING: Variant = Variant::new(&TECHNIQUE, "existing", |context| {
 
 static WRITTEN: Variant = Variant::new(&TECHNIQUE, "written", |context| {
     let group = context.identity()?.principal.short_name();
-    // Six letters or digits, and another for each group, since a path may write several tokens.
+    // A token id is six letters or digits. Each group gets its own, since a path may write several tokens.
     let id = format!("k{:05x}", context.targets.identity?.index());
     let mut data = json!({"token-id": id, "token-secret": TOKEN_SECRET, "usage-bootstrap-authentication": "true"});
     if group != BOOTSTRAPPERS {
@@ -45,25 +45,32 @@ const BOOTSTRAPPERS: &str = "system:bootstrappers";
 pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
     let enabled = cluster.control_plane.flags.lists("enable-bootstrap-token-auth", "true").map(|(on, _)| on);
-    let Some(system) = cluster.namespace("kube-system").filter(|_| enabled != Some(false)) else { return };
-    let groups = cluster.identities.iter().filter(|(_, identity)| match &identity.principal {
-        Principal::Group(name) => {
-            name.strip_prefix(BOOTSTRAPPERS).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
-        }
-        _ => false,
-    });
-    let groups = groups.map(|(id, _)| Fact::Credential(id));
+    if enabled == Some(false) {
+        return;
+    }
+    let Some(kube_system) = cluster.namespace("kube-system") else { return };
+    let groups = cluster.identities.iter().filter(|(_, identity)| is_bootstrap_group(&identity.principal));
+    let credentials = groups.map(|(id, _)| Fact::Credential(id));
 
-    for (id, _) in cluster.secrets.iter().filter(|(_, secret)| secret.credential == Some(SecretCredential::Bootstrap)) {
-        let read = offers.fact(Fact::Secret(id));
-        let offer =
-            offers.offer(&EXISTING, &[read]).targeting(StepTargets { secret: Some(id), ..StepTargets::default() });
-        offer
-            .depends_on("the token's expiry and groups are Secret values, which the snapshot does not keep")
-            .gives_all(groups.clone());
+    for (id, secret) in cluster.secrets.iter() {
+        if secret.credential == Some(SecretCredential::Bootstrap) {
+            let has_secret = offers.fact(Fact::Secret(id));
+            offers
+                .offer(&EXISTING, &[has_secret])
+                .targeting(StepTargets { secret: Some(id), ..StepTargets::default() })
+                .depends_on("the token's expiry and groups are Secret values, which the snapshot does not keep")
+                .gives_all(credentials.clone());
+        }
     }
-    if let Some(can) = offers.can(SECRETS.create(), Some(system)) {
-        let unknown = enabled.is_none().then_some("the API server must accept bootstrap tokens");
-        offers.offer(&WRITTEN, &[can]).targeting(StepTargets::namespace(system)).depends_on(unknown).gives_all(groups);
+    if let Some(can) = offers.can(SECRETS.create(), Some(kube_system)) {
+        let precondition = enabled.is_none().then_some("the API server must accept bootstrap tokens");
+        let targets = StepTargets::namespace(kube_system);
+        offers.offer(&WRITTEN, &[can]).targeting(targets).depends_on(precondition).gives_all(credentials);
     }
+}
+
+/// A bootstrap token can be only in `system:bootstrappers`, and in groups that begin with `system:bootstrappers:`.
+fn is_bootstrap_group(principal: &Principal) -> bool {
+    let Principal::Group(name) = principal else { return false };
+    name.strip_prefix(BOOTSTRAPPERS).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
 }

@@ -27,18 +27,18 @@ static AUTOMATIC: Variant = Variant::new(&TECHNIQUE, "automatic-kubelet", |conte
     let summary =
         format!("Ask for the certificate of {}, which is approved automatically", context.identity()?.principal);
     let name = &context.name_for_identity()?;
-    Some(RequestPlan::new(summary, [ask(context, name, KUBELET_SIGNER)?, context.read(2, name)?]))
+    Some(RequestPlan::new(summary, [signing_request(context, name, KUBELET_SIGNER)?, context.read(2, name)?]))
 });
 
 const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
 const KUBELET_SIGNER: &str = "kubernetes.io/kube-apiserver-client-kubelet";
 
-fn ask(context: &StepContext<'_>, name: &str, signer: &str) -> Option<Request> {
+fn signing_request(context: &StepContext<'_>, name: &str, signer: &str) -> Option<Request> {
     let principal = &context.identity()?.principal;
     let subject = match principal.user_name() {
         Some(user) => UserAndGroups {
             user,
-            groups: principal.implicit_groups().into_iter().filter(|g| g != name::AUTHENTICATED).collect(),
+            groups: principal.implicit_groups().into_iter().filter(|group| group != name::AUTHENTICATED).collect(),
         },
         None => UserAndGroups { user: NAME.to_owned(), groups: vec![principal.short_name().to_owned()] },
     };
@@ -52,47 +52,60 @@ fn ask(context: &StepContext<'_>, name: &str, signer: &str) -> Option<Request> {
 }
 
 fn approve(context: &StepContext<'_>, signer: &str) -> Option<RequestPlan> {
-    let name = &context.uses.get(1)?.permission.name.clone().or_else(|| context.name_for_identity())?;
-    let approval =
-        context.send(1)?.named(name).body(json!({"status": {"conditions": [{"type": "Approved", "status": "True"}]}}));
-    // The answer to a repeated approval holds the certificate, so no right to read is needed.
-    let requests = [ask(context, name, signer)?, approval.clone(), approval];
-    Some(RequestPlan::new(
-        format!("Ask for a certificate of {}, and approve it", context.identity()?.principal),
-        requests,
-    ))
+    let permitted_name = context.uses.get(1)?.permission.name.clone();
+    let name = &permitted_name.or_else(|| context.name_for_identity())?;
+    let approved = json!({"status": {"conditions": [{"type": "Approved", "status": "True"}]}});
+    let approval = context.send(1)?.named(name).body(approved);
+    // The response to a repeated approval holds the certificate, so no permission to read is needed.
+    let requests = [signing_request(context, name, signer)?, approval.clone(), approval];
+    let summary = format!("Ask for a certificate of {}, and approve it", context.identity()?.principal);
+    Some(RequestPlan::new(summary, requests))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
-    let (ask, approval) = (CERTIFICATE_REQUESTS.create(), CERTIFICATE_REQUESTS.sub("approval").modify());
-    let ask_for_a_node = Access { purpose: Purpose::NodeCertificate, ..ask };
-    let managed = (cluster.control_plane.platform == Some(Platform::Eks)).then_some("EKS may decline to sign it");
-    let certifiable = cluster.identities.iter().filter(|(_, identity)| match &identity.principal {
-        Principal::Group(group) => group != name::MASTERS,
-        principal => !matches!(principal, Principal::Cloud(_)),
-    });
-    let anyone: Vec<Fact> = certifiable.map(|(id, _)| Fact::Credential(id)).collect();
+    let create = CERTIFICATE_REQUESTS.create();
+    let create_for_node = Access { purpose: Purpose::NodeCertificate, ..create };
+    let approval = CERTIFICATE_REQUESTS.sub("approval").modify();
+    let is_eks = cluster.control_plane.platform == Some(Platform::Eks);
+    let precondition = is_eks.then_some("EKS may decline to sign it");
+    let certifiable = cluster.identities.iter().filter(|(_, identity)| can_be_certified(&identity.principal));
+    let credentials: Vec<Fact> = certifiable.map(|(id, _)| Fact::Credential(id)).collect();
 
-    let names: Vec<_> = [None].into_iter().chain(offers.names(approval, None).into_iter().map(Some)).collect();
-    let signers =
-        [(&CLIENT, ask, CLIENT_SIGNER, &anyone[..]), (&KUBELET, ask_for_a_node, KUBELET_SIGNER, &[Fact::AnyKubelet])];
-    for (variant, ask, signer, gives) in signers {
-        // The API server asks for the signer by name, and then for its whole domain.
-        for (name, signer) in names.iter().flat_map(|name| [(name, signer), (name, "kubernetes.io/*")]) {
-            let approves =
-                offers.can_both(None, (approval, name.as_deref()), (SIGNERS.to(&[Verb::Approve]), Some(signer)));
-            if let (Some(asks), Some(approves)) = (offers.can(ask, None), approves) {
-                offers.offer(variant, &[asks, approves]).depends_on(managed).gives_all(gives.iter().copied());
+    let mut request_names = vec![None];
+    request_names.extend(offers.names(approval, None).into_iter().map(Some));
+    let signers = [
+        (&CLIENT, create, CLIENT_SIGNER, &credentials[..]),
+        (&KUBELET, create_for_node, KUBELET_SIGNER, &[Fact::AnyKubelet]),
+    ];
+    for (variant, create, signer, gives) in signers {
+        for name in &request_names {
+            // The API server checks `approve` on the signer by name, and then on its whole domain.
+            for signer in [signer, "kubernetes.io/*"] {
+                let approve_signer = (SIGNERS.to(&[Verb::Approve]), Some(signer));
+                let can_approve = offers.can_both(None, (approval, name.as_deref()), approve_signer);
+                let can_create = offers.can(create, None);
+                if let (Some(can_create), Some(can_approve)) = (can_create, can_approve) {
+                    let offer = offers.offer(variant, &[can_create, can_approve]);
+                    offer.depends_on(precondition).gives_all(gives.iter().copied());
+                }
             }
         }
     }
 
-    let automatic =
-        offers.can_both(None, (ask_for_a_node, None), (CERTIFICATE_REQUESTS.sub("nodeclient").create(), None));
-    if let (Some(asks), Some(reads)) =
-        (automatic, offers.can(CERTIFICATE_REQUESTS.to(&[Verb::Get, Verb::List, Verb::Watch]), None))
-    {
-        offers.offer(&AUTOMATIC, &[asks, reads]).depends_on(managed).gives(Fact::AnyKubelet);
+    let node_client = CERTIFICATE_REQUESTS.sub("nodeclient").create();
+    let can_create = offers.can_both(None, (create_for_node, None), (node_client, None));
+    let can_read = offers.can(CERTIFICATE_REQUESTS.to(&[Verb::Get, Verb::List, Verb::Watch]), None);
+    if let (Some(can_create), Some(can_read)) = (can_create, can_read) {
+        offers.offer(&AUTOMATIC, &[can_create, can_read]).depends_on(precondition).gives(Fact::AnyKubelet);
+    }
+}
+
+/// The CertificateSubjectRestriction admission plugin denies a request for `system:masters`.
+fn can_be_certified(principal: &Principal) -> bool {
+    match principal {
+        Principal::Group(group) => group != name::MASTERS,
+        Principal::Cloud(_) => false,
+        _ => true,
     }
 }

@@ -23,8 +23,9 @@ pub fn steps(offers: &mut Offers<'_>) {
     for (id, identity) in offers.cluster.identities.iter().filter(|(_, identity)| !identity.exists) {
         if let Some(can) = offers.can(ACCOUNTS.create(), identity.namespace) {
             offers.offer(&CREATE, &[can]).gives(Fact::Created(id));
-            let needs = [Fact::Created(id), Fact::AnyAccount(identity.namespace)].map(|fact| offers.fact(fact));
-            offers.imply(&needs, [Fact::Credential(id)]);
+            let created = offers.fact(Fact::Created(id));
+            let any_account = offers.fact(Fact::AnyAccount(identity.namespace));
+            offers.imply(&[created, any_account], [Fact::Credential(id)]);
         }
     }
 }

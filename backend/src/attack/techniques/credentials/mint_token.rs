@@ -1,6 +1,6 @@
 use super::read_secret;
 use crate::attack::techniques::prelude::*;
-use crate::model::SecretCredential;
+use crate::model::{NamespaceId, SecretCredential};
 
 pub static TECHNIQUE: Technique = Technique {
     id: "mint-token",
@@ -18,65 +18,83 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static CREATE: Variant = Variant::new(&TECHNIQUE, "new-secret", |context| {
-    let (account, reader) = (&context.identity()?.principal, context.uses.len() - 1);
-    let name =
-        &context.uses.iter().find_map(|used| used.permission.name.clone()).or_else(|| context.name_for_identity())?;
-    let is_named = context.uses.iter().any(|used| used.permission.name.is_some());
-    let metadata = json!({"name": if is_named { name.as_str().into() } else { skeleton::OBJECT_NAME.with_example(name) }, "annotations": {ACCOUNT_NAME: account.short_name()}});
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "kubernetes.io/service-account-token"});
-    Some(RequestPlan::new(
-        format!("Create a token Secret for {account}, and read it"),
-        [context.create(0, secret)?, context.read(reader, name)?],
-    ))
+    let account = &context.identity()?.principal;
+    let permitted_name = context.uses.iter().find_map(|used| used.permission.name.clone());
+    let is_name_fixed = permitted_name.is_some();
+    let name = &permitted_name.or_else(|| context.name_for_identity())?;
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {
+            "name": if is_name_fixed { name.as_str().into() } else { skeleton::OBJECT_NAME.with_example(name) },
+            "annotations": {ACCOUNT_NAME: account.short_name()},
+        },
+        "type": "kubernetes.io/service-account-token",
+    });
+    let requests = [context.create(0, secret)?, context.read(context.uses.len() - 1, name)?];
+    Some(RequestPlan::new(format!("Create a token Secret for {account}, and read it"), requests))
 });
 
 static REPOINT: Variant = Variant::new(&TECHNIQUE, "repoint-secret", |context| {
-    let (account, secret) = (&context.identity()?.principal, context.targets.secret?);
+    let account = &context.identity()?.principal;
+    let secret = context.targets.secret?;
     let name = &context.cluster.secrets[secret].name;
     let annotations = json!({ACCOUNT_NAME: account.short_name(), "kubernetes.io/service-account.uid": null});
-    let change =
-        context.send(0)?.named(name).body(json!({"metadata": {"annotations": annotations}, "data": {"token": null}}));
-    Some(RequestPlan::new(
-        format!("Point {} at {account}, and read it", context.cluster.secret_title(secret)),
-        [change, context.read(1, name)?],
-    ))
+    let patch = json!({"metadata": {"annotations": annotations}, "data": {"token": null}});
+    let summary = format!("Point {} at {account}, and read it", context.cluster.secret_title(secret));
+    Some(RequestPlan::new(summary, [context.send(0)?.named(name).body(patch), context.read(1, name)?]))
 });
 
 const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let cluster = offers.cluster;
-    for namespace in cluster.namespaces.ids() {
-        let (scope, accounts) = (Some(namespace), Fact::AnyAccount(Some(namespace)));
-        let vacant = |name: &str| cluster.secret(namespace, name).is_none();
+    for namespace in offers.cluster.namespaces.ids() {
+        offer_new_secrets(offers, namespace);
+    }
+    offer_existing_secrets(offers);
+}
 
-        for access in read_secret::READS {
-            let Some(create) = offers.can(SECRETS.create(), scope) else { break };
-            if let Some(read) = offers.can(access, scope) {
-                offers.offer(&CREATE, &[create, read]).gives(accounts);
+fn offer_new_secrets(offers: &mut Offers<'_>, namespace: NamespaceId) {
+    let cluster = offers.cluster;
+    let scope = Some(namespace);
+    let any_account = Fact::AnyAccount(scope);
+    let is_unused = |name: &str| cluster.secret(namespace, name).is_none();
+
+    if let Some(can_create) = offers.can(SECRETS.create(), scope) {
+        for read in read_secret::READS {
+            if let Some(can_read) = offers.can(read, scope) {
+                offers.offer(&CREATE, &[can_create, can_read]).gives(any_account);
             }
-            for (_, read) in offers.can_on_each(access, scope).into_iter().filter(|(name, _)| vacant(name)) {
-                offers.offer(&CREATE, &[create, read]).gives(accounts);
+            for (name, can_read) in offers.can_on_each(read, scope) {
+                if is_unused(&name) {
+                    offers.offer(&CREATE, &[can_create, can_read]).gives(any_account);
+                }
             }
-        }
-        // The `patch` that an apply needs reads the Secret too.
-        for apply in pod_creation::can_apply(offers, SECRETS, namespace, vacant) {
-            offers.offer(&CREATE, &[apply]).gives(accounts);
         }
     }
-    for (id, secret) in cluster.secrets.iter() {
+    // The `patch` that a server-side apply needs reads the Secret too.
+    for can_apply in pod_creation::can_apply(offers, SECRETS, namespace, is_unused) {
+        offers.offer(&CREATE, &[can_apply]).gives(any_account);
+    }
+}
+
+/// A Secret's type is immutable, so only one that is already of the token type can be pointed at another account.
+fn offer_existing_secrets(offers: &mut Offers<'_>) {
+    for (id, secret) in offers.cluster.secrets.iter() {
         let precondition = match secret.credential {
             Some(SecretCredential::Token(_) | SecretCredential::InvalidatedToken(_)) => None,
             Some(SecretCredential::InferredToken(_)) => Some("the Secret is only inferred from its account's list"),
             _ => continue,
         };
         let scope = Some(secret.namespace);
-        let Some(change) = offers.can_on(SECRETS.modify(), scope, &secret.name) else { continue };
-        for read in read_secret::READS.map(|access| offers.can_on(access, scope, &secret.name)).into_iter().flatten() {
-            let offer = offers
-                .offer(&REPOINT, &[change, read])
-                .targeting(StepTargets { secret: Some(id), ..StepTargets::default() });
-            offer.depends_on(precondition).gives(Fact::AnyAccount(scope));
+        let Some(can_modify) = offers.can_on(SECRETS.modify(), scope, &secret.name) else { continue };
+        let reads = read_secret::READS.map(|read| offers.can_on(read, scope, &secret.name));
+        for can_read in reads.into_iter().flatten() {
+            offers
+                .offer(&REPOINT, &[can_modify, can_read])
+                .targeting(StepTargets { secret: Some(id), ..StepTargets::default() })
+                .depends_on(precondition)
+                .gives(Fact::AnyAccount(scope));
         }
     }
 }

@@ -17,20 +17,22 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static IN_POD: Variant = Variant::new(&TECHNIQUE, "in-pod", |context| {
-    let (secret, pod) = (context.cluster.secret_title(context.targets.secret?), context.pod_title()?);
-    let because = Evidence::object(context.cluster, context.pod()?.object, format!("the pod {pod} uses {secret}"));
-    Some(RequestPlan::new(format!("Read {secret} in the pod {pod}"), []).because(because))
+    let secret = context.cluster.secret_title(context.targets.secret?);
+    let pod = context.pod_title()?;
+    let evidence = Evidence::object(context.cluster, context.pod()?.object, format!("the pod {pod} uses {secret}"));
+    Some(RequestPlan::new(format!("Read {secret} in the pod {pod}"), []).because(evidence))
 });
 
 static ON_NODE: Variant = Variant::new(&TECHNIQUE, "on-node", |context| {
-    let (cluster, node, id) = (context.cluster, context.node()?, context.targets.secret?);
+    let cluster = context.cluster;
+    let node = context.node()?;
+    let id = context.targets.secret?;
     let pod = node.pods.iter().map(|&pod| &cluster.pods[pod]).find(|pod| fetched(cluster, pod).contains(&id))?;
     let secret = cluster.secret_title(id);
-    let because = Evidence::object(cluster, pod.object, format!("the pod {} on {} uses {secret}", pod.name, node.name));
-    Some(
-        RequestPlan::new(format!("Fetch {secret} as the kubelet of {}", node.name), [node_token::fetch(context)?])
-            .because(because),
-    )
+    let evidence =
+        Evidence::object(cluster, pod.object, format!("the pod {} on {} uses {secret}", pod.name, node.name));
+    let summary = format!("Fetch {secret} as the kubelet of {}", node.name);
+    Some(RequestPlan::new(summary, [node_token::fetch(context)?]).because(evidence))
 });
 
 fn fetched(cluster: &Cluster, pod: &Pod) -> Vec<SecretId> {
@@ -45,9 +47,9 @@ pub fn steps(offers: &mut Offers<'_>) {
         offers.offer(&ON_NODE, &[kubelet]).gives_all(secrets.map(Fact::Secret));
     }
     for id in offers.replicas.clone().classes() {
-        let (inside, pod) = (offers.fact(Fact::Pod(id)), &cluster.pods[id]);
-        offers
-            .offer(&IN_POD, &[inside])
-            .gives_all(cluster.mounted_secrets(pod.namespace, &pod.spec).into_iter().map(Fact::Secret));
+        let pod = &cluster.pods[id];
+        let in_pod = offers.fact(Fact::Pod(id));
+        let secrets = cluster.mounted_secrets(pod.namespace, &pod.spec);
+        offers.offer(&IN_POD, &[in_pod]).gives_all(secrets.into_iter().map(Fact::Secret));
     }
 }

@@ -15,17 +15,18 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static MOUNTED: Variant = Variant::new(&TECHNIQUE, "mounted", |context| {
-    let (pod, account) = (context.pod_title()?, context.cluster.identity_name(context.targets.identity?));
+    let pod = context.pod_title()?;
+    let account = context.cluster.identity_name(context.targets.identity?);
     let source = context.pod()?.object.or(context.workload()?.object);
-    let because = Evidence::object(context.cluster, source, format!("the pod {pod} mounts a token of {account}"));
-    Some(RequestPlan::new(format!("Read the token of {account} in the pod {pod}"), []).because(because))
+    let evidence = Evidence::object(context.cluster, source, format!("the pod {pod} mounts a token of {account}"));
+    Some(RequestPlan::new(format!("Read the token of {account} in the pod {pod}"), []).because(evidence))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
     for pod in offers.replicas.clone().classes() {
-        let inside = offers.fact(Fact::Pod(pod));
+        let in_pod = offers.fact(Fact::Pod(pod));
         let token = mounted_token(offers, pod);
-        offers.offer(&MOUNTED, &[inside]).gives_all(token);
+        offers.offer(&MOUNTED, &[in_pod]).gives_all(token);
     }
 }
 
@@ -33,6 +34,6 @@ pub fn steps(offers: &mut Offers<'_>) {
 pub fn mounted_token(offers: &Offers<'_>, pod: PodId) -> Vec<Fact> {
     let pod = &offers.cluster.pods[pod];
     let Some(account) = pod.token() else { return Vec::new() };
-    let for_its_node = pod.node.and_then(|node| node_claims::token(offers, account, NodeClaim::Node(node)));
-    [Fact::Credential(account)].into_iter().chain(for_its_node).collect()
+    let node_bound_token = pod.node.and_then(|node| node_claims::token(offers, account, NodeClaim::Node(node)));
+    [Fact::Credential(account)].into_iter().chain(node_bound_token).collect()
 }

@@ -18,7 +18,7 @@ static READ: Variant = Variant::new(&TECHNIQUE, "read", read);
 static PATCH: Variant = Variant::new(&TECHNIQUE, "empty-patch", read);
 static DRY_RUN: Variant = Variant::new(&TECHNIQUE, "dry-run-delete", read);
 
-/// The accesses whose answer holds a Secret's values.
+/// The accesses whose response holds a Secret's values.
 pub const READS: [Access; 3] = [
     SECRETS.to(&[Verb::Get, Verb::List, Verb::Watch]),
     SECRETS.to(&[Verb::Patch]),

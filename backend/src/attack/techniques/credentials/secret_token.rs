@@ -15,35 +15,46 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-/// Reading the Secret was the work, so this counts for nothing when paths are compared.
+/// Reading the Secret is already a step, so this one adds nothing to the length of a path.
 static LEGACY: Variant = Variant { weight: 0, ..Variant::new(&TECHNIQUE, "legacy-token", authenticate) };
 
 fn authenticate(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (cluster, id, identity) = (context.cluster, context.targets.secret?, context.identity()?);
-    let (secret, account) = (cluster.secret_title(id), &identity.principal);
-    let because = match cluster.find(Kind::Secret, context.namespace()?, &cluster.secrets[id].name) {
+    let cluster = context.cluster;
+    let id = context.targets.secret?;
+    let secret = cluster.secret_title(id);
+    let identity = context.identity()?;
+    let account = &identity.principal;
+    let evidence = match cluster.find(Kind::Secret, context.namespace()?, &cluster.secrets[id].name) {
         Some(object) => Evidence::object(cluster, Some(object), format!("{secret} holds a token of {account}")),
         None => Evidence::object(cluster, identity.object, format!("{account} lists {secret} among its secrets")),
     };
-    Some(RequestPlan::new(format!("Authenticate as {account} with the token in {secret}"), []).because(because))
+    Some(RequestPlan::new(format!("Authenticate as {account} with the token in {secret}"), []).because(evidence))
 }
 
 static UNSEEN: Variant = Variant::new(&TECHNIQUE, "unseen-token", |context| {
-    Some(RequestPlan::new(
-        format!("Authenticate as {} with a token in one of its Secrets", context.identity()?.principal),
-        [],
-    ))
+    let account = &context.identity()?.principal;
+    Some(RequestPlan::new(format!("Authenticate as {account} with a token in one of its Secrets"), []))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let hidden = offers.cluster.collection().gap("", "Secret").is_some();
-    for namespace in offers.cluster.namespaces.ids().filter(|_| hidden) {
-        let read = offers.fact(Fact::AnySecret(Some(namespace)));
-        let offer = offers
-            .offer(&UNSEEN, &[read])
-            .depends_on("the Secrets could not be read, so the account may have no token Secret");
-        offer.gives(Fact::AnyAccount(Some(namespace)));
+    if offers.cluster.collection().gap("", "Secret").is_some() {
+        offer_unseen_secrets(offers);
     }
+    offer_known_secrets(offers);
+}
+
+/// Where the Secrets were not collected, any ServiceAccount may have a token Secret.
+fn offer_unseen_secrets(offers: &mut Offers<'_>) {
+    for namespace in offers.cluster.namespaces.ids() {
+        let any_secret = offers.fact(Fact::AnySecret(Some(namespace)));
+        offers
+            .offer(&UNSEEN, &[any_secret])
+            .depends_on("the Secrets could not be read, so the account may have no token Secret")
+            .gives(Fact::AnyAccount(Some(namespace)));
+    }
+}
+
+fn offer_known_secrets(offers: &mut Offers<'_>) {
     for (id, secret) in offers.cluster.secrets.iter() {
         let (account, precondition) = match secret.credential {
             Some(SecretCredential::Token(account)) => (account, None),
@@ -55,10 +66,12 @@ pub fn steps(offers: &mut Offers<'_>) {
             }
             Some(SecretCredential::Bootstrap) | None => continue,
         };
-        let read = offers.fact(Fact::Secret(id));
-        let unbound = node_claims::token(offers, account, NodeClaim::Absent);
-        let offer =
-            offers.offer(&LEGACY, &[read]).targeting(StepTargets { secret: Some(id), ..StepTargets::default() });
-        offer.depends_on(precondition).gives_all([Fact::Credential(account)].into_iter().chain(unbound));
+        let has_secret = offers.fact(Fact::Secret(id));
+        let unbound_token = node_claims::token(offers, account, NodeClaim::Absent);
+        offers
+            .offer(&LEGACY, &[has_secret])
+            .targeting(StepTargets { secret: Some(id), ..StepTargets::default() })
+            .depends_on(precondition)
+            .gives_all([Fact::Credential(account)].into_iter().chain(unbound_token));
     }
 }

@@ -19,15 +19,14 @@ static REQUEST: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "reques
 /// In seconds.
 const SHORTEST_LIFETIME: i64 = 600;
 
-/// The second form asks for the shortest life that a token can have.
 fn request(context: &StepContext<'_>) -> Option<RequestPlan> {
     let account = &context.identity()?.principal;
-    let lifetime = if context.options.form == 0 { None } else { Some(SHORTEST_LIFETIME) };
+    // The second form is for a policy that limits a token's lifetime.
+    let uses_default_lifetime = context.options.form == 0;
+    let lifetime = if uses_default_lifetime { None } else { Some(SHORTEST_LIFETIME) };
     let spec = json!({"expirationSeconds": skeleton::at_least(SHORTEST_LIFETIME, lifetime)});
-    Some(RequestPlan::new(
-        format!("Request a token for {account}"),
-        [context.send(0)?.named(account.short_name()).body(body(spec))],
-    ))
+    let request = context.send(0)?.named(account.short_name()).body(body(spec));
+    Some(RequestPlan::new(format!("Request a token for {account}"), [request]))
 }
 
 static FOR_NODE: Variant = Variant::new(&TECHNIQUE, "node-bound", |context| {
@@ -41,28 +40,41 @@ pub fn body(spec: Value) -> Value {
     json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec})
 }
 
+const CREATE_TOKEN: Access = ACCOUNTS.sub("token").create();
+
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, access) = (offers.cluster, ACCOUNTS.sub("token").create());
-    for scope in offers.scopes(access) {
-        if let Some(can) = offers.can(access, scope) {
+    for scope in offers.scopes(CREATE_TOKEN) {
+        if let Some(can) = offers.can(CREATE_TOKEN, scope) {
             offers.offer(&REQUEST, &[can]).gives(Fact::AnyAccount(scope));
         }
     }
+    offer_named_accounts(offers);
+    offer_node_bound_tokens(offers);
+}
+
+fn offer_named_accounts(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     for (id, namespace) in cluster.namespaces.iter() {
-        for (name, can) in offers.can_on_each(access, Some(id)) {
-            let account = cluster.identity(&Principal::account(&namespace.name, &name));
-            let absent = account.filter(|&account| !cluster.identities[account].exists);
-            let needs: Vec<_> =
-                [can].into_iter().chain(absent.map(|account| offers.fact(Fact::Created(account)))).collect();
-            let unbound = account.and_then(|account| node_claims::token(offers, account, NodeClaim::Absent));
-            offers.offer(&REQUEST, &needs).gives_all(account.map(Fact::Credential).into_iter().chain(unbound));
+        for (name, can) in offers.can_on_each(CREATE_TOKEN, Some(id)) {
+            let Some(account) = cluster.identity(&Principal::account(&namespace.name, &name)) else { continue };
+            let mut needs = vec![can];
+            if !cluster.identities[account].exists {
+                needs.push(offers.fact(Fact::Created(account)));
+            }
+            let unbound_token = node_claims::token(offers, account, NodeClaim::Absent);
+            offers.offer(&REQUEST, &needs).gives_all([Fact::Credential(account)].into_iter().chain(unbound_token));
         }
     }
+}
+
+/// The caller chooses the Node that a token is bound to, and so the node name that a policy sees in it.
+fn offer_node_bound_tokens(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     let precondition = (!cluster.control_plane.is_at_least(31))
         .then_some("before Kubernetes 1.31 each token must be bound to one of the account's pods on that node");
     for account in offers.tracked_accounts.clone() {
         let identity = &cluster.identities[account];
-        if let Some(can) = offers.can_on(access, identity.namespace, identity.principal.short_name()) {
+        if let Some(can) = offers.can_on(CREATE_TOKEN, identity.namespace, identity.principal.short_name()) {
             offers.offer(&FOR_NODE, &[can]).depends_on(precondition).gives(Fact::Token(account, NodeClaim::Any));
         }
     }
