@@ -15,7 +15,7 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static CREATE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "create", |context| {
+static CREATE: Variant = escalate::writing_a_role(Variant::new(&TECHNIQUE, "create", |context| {
     let role = context.role()?;
     let body = escalate::role(role.kind(), role.name.as_str().into(), json!([escalate::unlimited_rule(context)]));
     let summary =
@@ -23,13 +23,12 @@ static CREATE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "create", |c
     Some(RequestPlan::widening(context, summary, [context.create(0, body)?]))
 }));
 
-static REPLACE: Variant = escalate::writing(Variant::new(&TECHNIQUE, "delete-and-create", |context| {
-    let delete = context.delete(2, &context.role()?.name)?;
-    let summary = format!(
-        "Delete {}, and create it again with a rule for everything",
-        context.cluster.role_title(context.targets.role?)
-    );
-    Some(RequestPlan::widening(context, summary, [delete].into_iter().chain((CREATE.plan)(context)?.requests)))
+static REPLACE: Variant = escalate::writing_a_role(Variant::new(&TECHNIQUE, "delete-and-create", |context| {
+    let mut requests = vec![context.delete(2, &context.role()?.name)?];
+    requests.extend((CREATE.plan)(context)?.requests);
+    let title = context.cluster.role_title(context.targets.role?);
+    let summary = format!("Delete {title}, and create it again with a rule for everything");
+    Some(RequestPlan::widening(context, summary, requests))
 }));
 
 pub fn steps(offers: &mut Offers<'_>) {
@@ -37,17 +36,17 @@ pub fn steps(offers: &mut Offers<'_>) {
     for (id, scope) in escalate::held_roles(offers) {
         let role = &cluster.roles[id];
         let resource = Resource::of(role.kind());
-        // A POST has no name, so `escalate` must be granted for every name.
-        let writes = offers.can_both(role.namespace, (resource.create(), None), (resource.to(&[Verb::Escalate]), None));
-        let Some(writes) = writes else { continue };
+        let Some(can_create) = escalate::can_create_and_escalate(offers, role.kind(), role.namespace) else { continue };
         if role.is_absent() {
-            escalate::widen(offers, &CREATE, (id, scope), &[writes]);
+            escalate::widen(offers, &CREATE, id, scope, &[can_create]);
             continue;
         }
         // Deleting the role that grants the write would leave no way to create it again.
-        let needed = offers.rbac.role_allows(id, resource.to(&[Verb::Create, Verb::Escalate]), None);
-        if let Some(deletes) = offers.can_on(resource.delete(), role.namespace, &role.name).filter(|_| !needed) {
-            escalate::widen(offers, &REPLACE, (id, scope), &[writes, deletes]);
+        let grants_the_write = offers.rbac.role_allows(id, resource.to(&[Verb::Create, Verb::Escalate]), None);
+        if let Some(can_delete) = offers.can_on(resource.delete(), role.namespace, &role.name)
+            && !grants_the_write
+        {
+            escalate::widen(offers, &REPLACE, id, scope, &[can_create, can_delete]);
         }
     }
 }

@@ -16,7 +16,7 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static LABELLED: Variant = escalate::writing(Variant::new(&TECHNIQUE, "labelled-role", |context| {
+static LABELLED: Variant = escalate::writing_a_role(Variant::new(&TECHNIQUE, "labelled-role", |context| {
     let labels = selected_labels(context.role()?)?;
     let rules = json!([escalate::unlimited_rule(context)]);
     let request = match &context.uses.get(1)?.permission.name {
@@ -35,24 +35,34 @@ static LABELLED: Variant = escalate::writing(Variant::new(&TECHNIQUE, "labelled-
 /// Labels that one of the role's selectors matches.
 fn selected_labels(role: &Role) -> Option<Labels> {
     role.aggregates.as_ref()?.iter().find_map(|selector| {
-        let demanded = selector.match_expressions.iter().filter(|requirement| !requirement.accepts(None));
-        let mut labels: Labels =
-            demanded.map(|r| (r.key.clone(), r.values.first().cloned().unwrap_or_default())).collect();
+        let mut labels = Labels::new();
+        for requirement in &selector.match_expressions {
+            if !requirement.accepts(None) {
+                labels.insert(requirement.key.clone(), requirement.values.first().cloned().unwrap_or_default());
+            }
+        }
         labels.extend(selector.match_labels.clone());
         selector.matches(&labels).then_some(labels)
     })
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, roles) = (offers.cluster, Resource::of(Kind::ClusterRole));
-    let escalate = roles.to(&[Verb::Escalate]);
-    let keeps_its_rules =
-        |name: &str| cluster.role(None, name).is_some_and(|role| cluster.roles[role].keeps_its_rules());
-    let mut ways: Vec<_> = offers.can_both(None, (roles.create(), None), (escalate, None)).into_iter().collect();
-    for name in offers.names(escalate, None).iter().filter(|name| keeps_its_rules(name)) {
-        ways.extend(offers.can_both(None, (roles.modify(), Some(name)), (escalate, Some(name))));
+    let cluster = offers.cluster;
+    // The attacker creates the ClusterRole to be aggregated, or changes one that an `escalate` rule names.
+    let mut writes = Vec::new();
+    writes.extend(escalate::can_create_and_escalate(offers, Kind::ClusterRole, None));
+    for name in offers.names(Resource::of(Kind::ClusterRole).to(&[Verb::Escalate]), None) {
+        if let Some(role) = cluster.role(None, &name)
+            && cluster.roles[role].keeps_its_rules()
+        {
+            writes.extend(escalate::can_modify_and_escalate(offers, &cluster.roles[role]));
+        }
     }
-    for held in offers.roles().into_iter().filter(|&(role, _)| selected_labels(&cluster.roles[role]).is_some()) {
-        ways.iter().for_each(|&can| escalate::widen(offers, &LABELLED, held, &[can]));
+    for (role, scope) in offers.roles() {
+        if selected_labels(&cluster.roles[role]).is_some() {
+            for &can_write in &writes {
+                escalate::widen(offers, &LABELLED, role, scope, &[can_write]);
+            }
+        }
     }
 }

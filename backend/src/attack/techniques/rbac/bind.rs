@@ -1,7 +1,7 @@
 use crate::attack::fact::Scope;
 use crate::attack::permission_index::{BIND_CLUSTER_ROLE, BIND_ROLE};
 use crate::attack::techniques::prelude::*;
-use crate::model::{Binding, Principal, RBAC_GROUP, RoleId};
+use crate::model::{Binding, Principal, RBAC_GROUP, Role, RoleId};
 
 pub static TECHNIQUE: Technique = Technique {
     id: "bind",
@@ -23,13 +23,13 @@ static CREATE: Variant = Variant::new(&TECHNIQUE, "new-binding", |context| {
 
 static JOIN: Variant = Variant::new(&TECHNIQUE, "existing-binding", |context| join(context, context.send(0)?));
 
-/// Adds the scene's identity, or else its actor, to the subjects of its binding.
+/// Adds the [`grantee`] to the subjects of the step's binding.
 pub fn join(context: &StepContext<'_>, change: Request) -> Option<RequestPlan> {
     let name = context.object_name()?;
     let current = context.cluster.objects[context.targets.object?].to_value();
     let mut subjects: Vec<Value> =
         current["subjects"].as_array().into_iter().flatten().cloned().map(incidental).collect();
-    subjects.push(context.subject(receiver(context)?)?);
+    subjects.push(context.subject(grantee(context)?)?);
     let request = change.named(name).body(json!({"subjects": subjects}));
     Some(RequestPlan::new(format!("Change the binding {name} to give {}", grant_phrase(context)?), [request]))
 }
@@ -39,54 +39,65 @@ pub fn bindings(scope: Scope) -> Resource {
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (rbac, cluster) = (offers.rbac, offers.cluster);
+    let rbac = offers.rbac;
+    let cluster = offers.cluster;
     let unlimited =
         cluster.roles.ids().filter(|&role| cluster.roles[role].namespace.is_none() && rbac.is_unlimited(role));
-    let bind = |role: RoleId| {
-        let role = &cluster.roles[role];
-        (if role.namespace.is_some() { BIND_ROLE } else { BIND_CLUSTER_ROLE }, Some(role.name.as_str()))
-    };
-    let won = |role, scope| [Fact::Role { role, scope, confined: false }, Fact::BindableRole(role, scope)];
     for (role, scope) in unlimited.map(|role| (role, None)).chain(offers.roles()) {
-        if let Some(can) = offers.can_both(scope, (bindings(scope).create(), None), bind(role)) {
-            offers.offer(&CREATE, &[can]).gives_all(won(role, scope));
+        let create = (bindings(scope).create(), None);
+        if let Some(can) = offers.can_both(scope, create, bind_access(&cluster.roles[role])) {
+            offers.offer(&CREATE, &[can]).gives_all(gained(role, scope));
         }
     }
-    // A binding that Capsule has yet to make has only its Tenant as an object.
-    let existing = cluster.bindings.rows().filter(|binding| cluster.objects[binding.object].key.typed_kind().is_some());
-    for &Binding { object, namespace: scope, role, .. } in existing {
-        let change = (bindings(scope).modify(), Some(cluster.objects[object].key.name.as_str()));
-        if let Some(can) = offers.can_both(scope, change, bind(role)) {
-            offers
-                .offer(&JOIN, &[can])
-                .targeting(StepTargets { object: Some(object), ..StepTargets::default() })
-                .gives_all(won(role, scope));
+    for &Binding { object, namespace: scope, role, .. } in cluster.bindings.rows() {
+        let key = &cluster.objects[object].key;
+        // A binding that Capsule has yet to make has only its Tenant as an object.
+        if key.typed_kind().is_none() {
+            continue;
+        }
+        let modify = (bindings(scope).modify(), Some(key.name.as_str()));
+        if let Some(can) = offers.can_both(scope, modify, bind_access(&cluster.roles[role])) {
+            let targets = StepTargets { object: Some(object), ..StepTargets::default() };
+            offers.offer(&JOIN, &[can]).targeting(targets).gives_all(gained(role, scope));
         }
     }
 }
 
-fn receiver<'a>(context: &StepContext<'a>) -> Option<&'a Principal> {
+/// The verb `bind` on the role, by its name.
+fn bind_access(role: &Role) -> (Access, Option<&str>) {
+    let access = if role.namespace.is_some() { BIND_ROLE } else { BIND_CLUSTER_ROLE };
+    (access, Some(role.name.as_str()))
+}
+
+/// Whoever may bind a role can take it, and can give it to any other held identity.
+fn gained(role: RoleId, scope: Scope) -> [Fact; 2] {
+    [Fact::Role { role, scope, confined: false }, Fact::BindableRole(role, scope)]
+}
+
+/// Who gets the role: the step's identity, or else its actor.
+fn grantee<'a>(context: &StepContext<'a>) -> Option<&'a Principal> {
     Some(&context.cluster.identities[context.targets.identity.or(context.actor)?].principal)
 }
 
-/// A binding of the scene's role to its identity, or else to its actor.
+/// A binding of the step's role to the [`grantee`].
 pub fn binding(context: &StepContext<'_>) -> Option<Value> {
     let role = context.role()?;
-    binding_of(context, role.kind(), role.name.as_str().into(), receiver(context)?)
+    binding_of(context, role.kind(), role.name.as_str().into(), grantee(context)?)
 }
 
 /// A binding in the context's namespace, or else a ClusterRoleBinding.
-pub fn binding_of(context: &StepContext<'_>, kind: Kind, role: Value, receiver: &Principal) -> Option<Value> {
+pub fn binding_of(context: &StepContext<'_>, kind: Kind, role: Value, grantee: &Principal) -> Option<Value> {
+    let binding_kind = if context.targets.namespace.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding };
     Some(json!({
         "apiVersion": Kind::RoleBinding.api_version(),
-        "kind": if context.targets.namespace.is_some() { Kind::RoleBinding } else { Kind::ClusterRoleBinding }.to_string(),
+        "kind": binding_kind.to_string(),
         "metadata": {},
         "roleRef": {"apiGroup": RBAC_GROUP, "kind": kind.to_string(), "name": role},
-        "subjects": [context.subject(receiver)?],
+        "subjects": [context.subject(grantee)?],
     }))
 }
 
 pub fn grant_phrase(context: &StepContext<'_>) -> Option<String> {
     let within = context.namespace().map(|namespace| format!(" in {namespace}")).unwrap_or_default();
-    Some(format!("{} to {}{within}", context.cluster.role_title(context.targets.role?), receiver(context)?))
+    Some(format!("{} to {}{within}", context.cluster.role_title(context.targets.role?), grantee(context)?))
 }

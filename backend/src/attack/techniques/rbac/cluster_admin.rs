@@ -16,24 +16,33 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static GRANTED: Variant = Variant::new(&TECHNIQUE, "granted", |context| {
-    let (rbac, actor) = (context.rbac, context.actor?);
+    let rbac = context.rbac;
+    let actor = context.actor?;
     let name = context.cluster.identity_name(actor);
     let claim = format!("{name} may do anything");
-    let because = match rbac.subjects(actor).find_map(|subject| rbac.admin_grant(subject)) {
+    let evidence = match rbac.subjects(actor).find_map(|subject| rbac.admin_grant(subject)) {
         Some(grant) => Evidence::of(context.cluster, grant, &claim),
         None => Evidence::note(format!("{claim}: an earlier step gives it the role")),
     };
-    Some(RequestPlan::new(format!("Act as {name}, which is cluster admin"), []).because(because))
+    Some(RequestPlan::new(format!("Act as {name}, which is cluster admin"), []).because(evidence))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (rbac, cluster) = (offers.rbac, offers.cluster);
-    let unlimited =
-        cluster.roles.ids().filter(|&role| cluster.roles[role].namespace.is_none() && rbac.is_unlimited(role));
-    // NodeRestriction does not keep a kubelet with such a role from binding it to someone else.
-    let roles = unlimited.flat_map(|role| [false, true].map(|confined| Fact::Role { role, scope: None, confined }));
-    for holding in roles.chain(cluster.group(MASTERS).map(Fact::Identity)) {
-        let holding = offers.fact(holding);
-        offers.offer(&GRANTED, &[holding]).gives(Fact::ClusterAdmin);
+    let cluster = offers.cluster;
+    for (id, role) in cluster.roles.iter() {
+        if role.namespace.is_none() && offers.rbac.is_unlimited(id) {
+            // NodeRestriction does not keep a kubelet with such a role from binding it to someone else.
+            for confined in [false, true] {
+                offer_to_holder(offers, Fact::Role { role: id, scope: None, confined });
+            }
+        }
     }
+    if let Some(masters) = cluster.group(MASTERS) {
+        offer_to_holder(offers, Fact::Identity(masters));
+    }
+}
+
+fn offer_to_holder(offers: &mut Offers<'_>, held: Fact) {
+    let held = offers.fact(held);
+    offers.offer(&GRANTED, &[held]).gives(Fact::ClusterAdmin);
 }

@@ -1,9 +1,9 @@
 use crate::admission::UserAndGroups;
 use crate::admission::request::admission_request::NODE_CLAIM;
-use crate::attack::fact::Scope;
+use crate::attack::fact::Permission;
 use crate::attack::techniques::prelude::*;
 use crate::authz::resource::{GROUPS, USERS};
-use crate::model::{Principal, name};
+use crate::model::{IdentityId, Principal, name};
 
 pub static TECHNIQUE: Technique = Technique {
     id: "impersonate",
@@ -20,16 +20,16 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static ACCOUNT: Variant = Variant::new(&TECHNIQUE, "account", alone);
-static USER: Variant = Variant::new(&TECHNIQUE, "user", alone);
+static ACCOUNT: Variant = Variant::new(&TECHNIQUE, "account", without_groups);
+static USER: Variant = Variant::new(&TECHNIQUE, "user", without_groups);
 
 static GROUP: Variant = Variant::new(&TECHNIQUE, "group", |context| {
-    let companion = &context.uses.get(1)?.permission;
-    let user = match companion.access.resource {
-        USERS => companion.name.clone().unwrap_or_else(|| NAME.to_owned()),
+    let as_user = &context.uses.get(1)?.permission;
+    let user = match as_user.access.resource {
+        USERS => as_user.name.clone().unwrap_or_else(|| NAME.to_owned()),
         _ => {
-            let namespace = companion.scope.map_or("default", |namespace| &context.cluster.namespaces[namespace].name);
-            Principal::account(namespace, companion.name.as_deref().unwrap_or("default")).user_name()?
+            let namespace = as_user.scope.map_or("default", |namespace| &context.cluster.namespaces[namespace].name);
+            Principal::account(namespace, as_user.name.as_deref().unwrap_or("default")).user_name()?
         }
     };
     plan(context, user, vec![context.identity()?.principal.short_name().to_owned()])
@@ -46,12 +46,12 @@ static KUBELET: Variant = Variant::new(&TECHNIQUE, "kubelet", |context| {
 });
 
 static WITH_NODE_CLAIM: Variant = Variant::new(&TECHNIQUE, "node-claim", |context| {
-    let mut plan = alone(context)?;
+    let mut plan = without_groups(context)?;
     plan.summary += &format!(", with any node's name in the extra `{NODE_CLAIM}`");
     Some(plan)
 });
 
-fn alone(context: &StepContext<'_>) -> Option<RequestPlan> {
+fn without_groups(context: &StepContext<'_>) -> Option<RequestPlan> {
     plan(context, context.identity()?.principal.user_name()?, Vec::new())
 }
 
@@ -70,6 +70,31 @@ const AS_NODE_CLAIM: Access =
     Resource::global("authentication.k8s.io", "userextras").sub(NODE_CLAIM).to(&[Verb::Impersonate]);
 
 pub fn steps(offers: &mut Offers<'_>) {
+    offer_node_claims(offers);
+    for scope in offers.scopes(AS_ACCOUNT) {
+        if let Some(can) = offers.can(AS_ACCOUNT, scope) {
+            offers.offer(&ACCOUNT, &[can]).gives(Fact::AnyAccountName(scope));
+        }
+    }
+    offer_named_accounts(offers);
+
+    let as_users = user_impersonations(offers);
+    for (id, identity) in offers.cluster.identities.iter() {
+        match &identity.principal {
+            user if user.is_kubelet() => offer_kubelet(offers, id),
+            Principal::User(user) => {
+                if let Some(can) = offers.can_on(AS_USER, None, user) {
+                    offers.offer(&USER, &[can]).gives(Fact::Identity(id));
+                }
+            }
+            Principal::Group(group) => offer_group(offers, id, group, &as_users),
+            _ => {}
+        }
+    }
+}
+
+/// A policy reads a token's node from a user extra, which can be impersonated too.
+fn offer_node_claims(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
     for account in offers.tracked_accounts.clone() {
         let identity = &cluster.identities[account];
@@ -78,58 +103,61 @@ pub fn steps(offers: &mut Offers<'_>) {
             offers.offer(&WITH_NODE_CLAIM, &[can]).gives(Fact::Token(account, NodeClaim::Any));
         }
     }
-    for scope in offers.scopes(AS_ACCOUNT) {
-        if let Some(can) = offers.can(AS_ACCOUNT, scope) {
-            offers.offer(&ACCOUNT, &[can]).gives(Fact::AnyAccountName(scope));
-        }
-    }
-    for namespace in cluster.namespaces.ids() {
-        for (name, can) in offers.can_on_each(AS_ACCOUNT, Some(namespace)) {
-            let account = cluster.identity(&Principal::account(&cluster.namespaces[namespace].name, &name));
-            let without_claim = account.and_then(|account| node_claims::token(offers, account, NodeClaim::Absent));
-            offers.offer(&ACCOUNT, &[can]).gives_all(account.map(Fact::Identity).into_iter().chain(without_claim));
-            let groups = cluster.group(&format!("{}:{}", name::SERVICE_ACCOUNTS, cluster.namespaces[namespace].name));
-            let offer = offers.offer(&ABSENT_ACCOUNT, &[can]).targeting(StepTargets::namespace(namespace));
-            offer.gives_all(groups.filter(|_| account.is_none()).map(Fact::Identity));
-        }
-    }
+}
 
-    let companions = companions(offers);
-    for (id, identity) in cluster.identities.iter() {
-        let name = Some(identity.principal.short_name());
-        let (variant, ways) = match &identity.principal {
-            // Without its group, a kubelet's user name means nothing to the Node authorizer.
-            user if user.is_kubelet() => {
-                if let Some(can) =
-                    offers.can_on(AS_USER, None, user.short_name()).filter(|_| !identity.bindings.is_empty())
-                {
-                    offers.offer(&USER, &[can]).gives(Fact::KubeletName(id));
-                }
-                (&KUBELET, vec![offers.can_both(None, (AS_GROUP, Some(name::NODES)), (AS_USER, name))])
+fn offer_named_accounts(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    for (id, namespace) in cluster.namespaces.iter() {
+        for (name, can) in offers.can_on_each(AS_ACCOUNT, Some(id)) {
+            if let Some(account) = cluster.identity(&Principal::account(&namespace.name, &name)) {
+                let without_claim = node_claims::token(offers, account, NodeClaim::Absent);
+                offers.offer(&ACCOUNT, &[can]).gives_all([Fact::Identity(account)].into_iter().chain(without_claim));
+            } else if let Some(group) = cluster.group(&format!("{}:{}", name::SERVICE_ACCOUNTS, namespace.name)) {
+                let targets = StepTargets::namespace(id);
+                offers.offer(&ABSENT_ACCOUNT, &[can]).targeting(targets).gives(Fact::Identity(group));
             }
-            Principal::User(user) => (&USER, vec![offers.can_on(AS_USER, None, user)]),
-            Principal::Group(group) if offers.can_on(AS_GROUP, None, group).is_some() => {
-                let with = |(access, scope, companion): &Companion| {
-                    offers.can_both_at((AS_GROUP, None, name), (*access, *scope, companion.as_deref()))
-                };
-                (&GROUP, companions.iter().map(with).collect())
-            }
-            _ => continue,
-        };
-        ways.into_iter().flatten().for_each(|can| offers.offer(variant, &[can]).gives(Fact::Identity(id)));
+        }
     }
 }
 
-type Companion = (Access, Scope, Option<String>);
+/// Without its group, a kubelet's user name means nothing to the Node authorizer, and has only its own bindings.
+fn offer_kubelet(offers: &mut Offers<'_>, id: IdentityId) {
+    let kubelet = &offers.cluster.identities[id];
+    let user = kubelet.principal.short_name();
+    if let Some(can) = offers.can_on(AS_USER, None, user)
+        && !kubelet.bindings.is_empty()
+    {
+        offers.offer(&USER, &[can]).gives(Fact::KubeletName(id));
+    }
+    if let Some(can) = offers.can_both(None, (AS_GROUP, Some(name::NODES)), (AS_USER, Some(user))) {
+        offers.offer(&KUBELET, &[can]).gives(Fact::Identity(id));
+    }
+}
 
-/// Every permission to impersonate someone, any of which lets a caller add a group.
-fn companions(offers: &mut Offers<'_>) -> Vec<Companion> {
-    let mut companions = Vec::new();
+/// The API server rejects `Impersonate-Group` without `Impersonate-User`, so the caller needs one of `as_users` too.
+fn offer_group(offers: &mut Offers<'_>, id: IdentityId, group: &str, as_users: &[Permission]) {
+    if offers.can_on(AS_GROUP, None, group).is_none() {
+        return;
+    }
+    let mut permissions = Vec::new();
+    for Permission { access, scope, name } in as_users {
+        permissions.extend(offers.can_both_at((AS_GROUP, None, Some(group)), (*access, *scope, name.as_deref())));
+    }
+    for can in permissions {
+        offers.offer(&GROUP, &[can]).gives(Fact::Identity(id));
+    }
+}
+
+/// Every permission to impersonate a user or a ServiceAccount.
+fn user_impersonations(offers: &mut Offers<'_>) -> Vec<Permission> {
+    let mut permissions = Vec::new();
     for access in [AS_USER, AS_ACCOUNT] {
         for scope in offers.scopes(access) {
-            let names = offers.names(access, scope).into_iter().map(Some);
-            companions.extend([None].into_iter().chain(names).map(|name| (access, scope, name)));
+            permissions.push(Permission { access, scope, name: None });
+            for name in offers.names(access, scope) {
+                permissions.push(Permission { access, scope, name: Some(name) });
+            }
         }
     }
-    companions
+    permissions
 }
