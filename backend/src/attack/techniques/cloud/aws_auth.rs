@@ -27,10 +27,10 @@ static MAP: Variant = Variant::new(&TECHNIQUE, "add-mapping", |context| {
     // JSON is YAML too.
     let data = json!({"mapUsers": Value::from(users).to_string()});
     let request = match context.uses.first()?.verb {
-        Verb::Create => context.create(
-            0,
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": CONFIG_MAP}, "data": data}),
-        )?,
+        Verb::Create => {
+            let body = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": CONFIG_MAP}, "data": data});
+            context.create(0, body)?
+        }
         _ => context.send(0)?.named(CONFIG_MAP).body(json!({"data": data})),
     };
     Some(RequestPlan::new("Map an IAM identity of one's own to system:masters in aws-auth".to_owned(), [request]))
@@ -43,14 +43,20 @@ fn config_map(cluster: &Cluster) -> Option<ObjectId> {
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, config_maps) = (offers.cluster, Resource::of(Kind::ConfigMap));
-    let on_eks = cluster.control_plane.platform == Some(Platform::Eks);
-    let Some(system) = cluster.namespace("kube-system").filter(|_| on_eks) else { return };
-    let unseen =
-        config_map(cluster).is_none().then_some("the snapshot has no aws-auth, so the cluster may not read one");
-    let create = unseen.and_then(|_| offers.can(config_maps.create(), Some(system)));
-    for can in offers.can_on(config_maps.modify(), Some(system), CONFIG_MAP).into_iter().chain(create) {
-        let offer = offers.offer(&MAP, &[can]).targeting(StepTargets::namespace(system)).depends_on(unseen);
-        offer.gives_all(cluster.group(MASTERS).map(Fact::Credential));
+    let cluster = offers.cluster;
+    if cluster.control_plane.platform != Some(Platform::Eks) {
+        return;
+    }
+    let Some(kube_system) = cluster.namespace("kube-system") else { return };
+    let config_maps = Resource::of(Kind::ConfigMap);
+    let is_absent = config_map(cluster).is_none();
+    let can_create = if is_absent { offers.can(config_maps.create(), Some(kube_system)) } else { None };
+    let can_modify = offers.can_on(config_maps.modify(), Some(kube_system), CONFIG_MAP);
+    for can in [can_modify, can_create].into_iter().flatten() {
+        offers
+            .offer(&MAP, &[can])
+            .targeting(StepTargets::namespace(kube_system))
+            .depends_on(is_absent.then_some("the snapshot has no aws-auth, so the cluster may not read one"))
+            .gives_all(cluster.group(MASTERS).map(Fact::Credential));
     }
 }

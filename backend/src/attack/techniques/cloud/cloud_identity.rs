@@ -17,34 +17,35 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static ACCOUNT: Variant = Variant::new(&TECHNIQUE, "workload-identity", |context| {
-    let (cluster, cloud) = (context.cluster, &context.identity()?.principal);
+    let cluster = context.cluster;
+    let cloud = &context.identity()?.principal;
     let account = &cluster.identities[context.actor.or_else(|| context.pod()?.account)?];
-    let because = Evidence::object(cluster, account.object, format!("{} is annotated with {cloud}", account.principal));
-    Some(RequestPlan::new(format!("Exchange a token of {} for {cloud}", account.principal), []).because(because))
+    let evidence =
+        Evidence::object(cluster, account.object, format!("{} is annotated with {cloud}", account.principal));
+    Some(RequestPlan::new(format!("Exchange a token of {} for {cloud}", account.principal), []).because(evidence))
 });
 
 static MAPPING: Variant = Variant::new(&TECHNIQUE, "aws-auth-mapping", |context| {
-    let (cluster, mapped) = (context.cluster, &context.identity()?.principal);
+    let cluster = context.cluster;
+    let mapped = &context.identity()?.principal;
     let iam = cluster.identity_name(context.actor?);
-    let because = Evidence::object(
-        cluster,
-        cluster.find(Kind::ConfigMap, "kube-system", "aws-auth"),
-        format!("aws-auth maps {iam} to {mapped}"),
-    );
-    Some(RequestPlan::new(format!("Sign in with {iam} as {mapped}"), []).because(because))
+    let aws_auth = cluster.find(Kind::ConfigMap, "kube-system", "aws-auth");
+    let evidence = Evidence::object(cluster, aws_auth, format!("aws-auth maps {iam} to {mapped}"));
+    Some(RequestPlan::new(format!("Sign in with {iam} as {mapped}"), []).because(evidence))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
-    let becomes = |identity: IdentityId| cluster.identities[identity].becomes.iter().copied().map(Fact::Credential);
+    let exchanged_for =
+        |identity: IdentityId| cluster.identities[identity].becomes.iter().copied().map(Fact::Credential);
     for (id, identity) in cluster.identities.iter() {
         let variant = if matches!(identity.principal, Principal::Cloud(_)) { &MAPPING } else { &ACCOUNT };
         let credential = offers.fact(Fact::Credential(id));
-        offers.offer(variant, &[credential]).gives_all(becomes(id));
+        offers.offer(variant, &[credential]).gives_all(exchanged_for(id));
     }
     // The cloud's own token is injected even into a pod that mounts none for the API server.
     for id in offers.replicas.clone().classes().filter(|&pod| !cluster.pods[pod].mounts_token) {
-        let inside = offers.fact(Fact::Pod(id));
-        offers.offer(&ACCOUNT, &[inside]).gives_all(cluster.pods[id].account.into_iter().flat_map(becomes));
+        let in_pod = offers.fact(Fact::Pod(id));
+        offers.offer(&ACCOUNT, &[in_pod]).gives_all(cluster.pods[id].account.into_iter().flat_map(exchanged_for));
     }
 }

@@ -1,5 +1,5 @@
 use crate::attack::techniques::prelude::*;
-use crate::model::Workload;
+use crate::model::{NamespaceId, Workload, WorkloadId};
 
 pub static TECHNIQUE: Technique = Technique {
     id: "operator",
@@ -17,35 +17,39 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static INSTRUCT: Variant = Variant::new(&TECHNIQUE, "custom-resource", |context| {
+static CUSTOM_RESOURCE: Variant = Variant::new(&TECHNIQUE, "custom-resource", |context| {
     let used = context.uses.first()?;
     let operator = OPERATORS.iter().find(|operator| operator.resource == used.permission.access.resource)?;
     let request = Request { version: operator.version, ..context.send(0)? };
     let api_version = format!("{}/{}", operator.resource.group, operator.version);
     let name = used.permission.name.as_deref().unwrap_or(context.new_name());
     let request = match used.verb {
-        Verb::Create => request
-            .body(json!({"apiVersion": api_version, "kind": operator.kind, "metadata": {"name": skeleton::OBJECT_NAME.with_example(name)}, "spec": {}})),
+        Verb::Create => {
+            let metadata = json!({"name": skeleton::OBJECT_NAME.with_example(name)});
+            request.body(json!({"apiVersion": api_version, "kind": operator.kind, "metadata": metadata, "spec": {}}))
+        }
         _ => request.named(name).body(json!({"spec": {}})),
     };
     let controller = context.workload_title()?;
-    let aim = match operator.power {
+    let effect = match operator.power {
         Power::Applies | Power::AppliesFromItsNamespace => "applies objects of one's own",
         Power::RunsPods => "runs a pod under another account",
         Power::SendsSecrets => "sends a Secret to a server of one's own",
     };
     let summary = format!(
-        "Write a resource of the kind {} in {} for which {controller} {aim}",
+        "Write a resource of the kind {} in {} for which {controller} {effect}",
         operator.kind,
         context.namespace()?
     );
-    let because =
+    let evidence =
         Evidence::object(context.cluster, context.workload()?.object, format!("{controller} runs in the cluster"));
-    Some(RequestPlan::new(summary, [request]).because(because))
+    Some(RequestPlan::new(summary, [request]).because(evidence))
 });
 
+/// What an operator can be made to do through a custom resource.
 enum Power {
     Applies,
+    /// It applies objects too, but reads custom resources only in the namespace that it runs in.
     AppliesFromItsNamespace,
     RunsPods,
     SendsSecrets,
@@ -53,7 +57,7 @@ enum Power {
 
 struct Operator {
     /// Words that are all in the controller's name, or in one of its images.
-    marks: &'static [&'static str],
+    keywords: &'static [&'static str],
     resource: Resource,
     version: &'static str,
     kind: &'static str,
@@ -61,11 +65,11 @@ struct Operator {
 }
 
 const fn operator(
-    marks: &'static [&'static str],
+    keywords: &'static [&'static str],
     [group, version, plural, kind]: [&'static str; 4],
     power: Power,
 ) -> Operator {
-    Operator { marks, resource: Resource::namespaced(group, plural), version, kind, power }
+    Operator { keywords, resource: Resource::namespaced(group, plural), version, kind, power }
 }
 
 const ARGO_CD: &[&str] = &["argo", "application-controller"];
@@ -89,38 +93,53 @@ static OPERATORS: [Operator; 11] = [
     operator(&["external-secrets"], ["external-secrets.io", "v1", "secretstores", "SecretStore"], Power::SendsSecrets),
 ];
 
+impl Operator {
+    fn write_access(&self) -> Access {
+        self.resource.to(&[Verb::Create, Verb::Patch, Verb::Update])
+    }
+
+    fn is_run_by(&self, workload: &Workload) -> bool {
+        self.keywords.iter().all(|keyword| {
+            workload.name.contains(keyword)
+                || workload.spec.containers.iter().any(|container| container.image.contains(keyword))
+        })
+    }
+}
+
 pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
     for operator in &OPERATORS {
-        let access = operator.resource.to(&[Verb::Create, Verb::Patch, Verb::Update]);
-        let writes = !offers.scopes(access).is_empty();
-        let is_marked = |workload: &Workload, mark: &str| {
-            workload.name.contains(mark)
-                || workload.spec.containers.iter().any(|container| container.image.contains(mark))
-        };
-        for (id, controller) in
-            cluster.workloads.iter().filter(|(_, w)| writes && operator.marks.iter().all(|mark| is_marked(w, mark)))
-        {
+        if offers.scopes(operator.write_access()).is_empty() {
+            continue;
+        }
+        for (controller, _) in cluster.workloads.iter().filter(|(_, workload)| operator.is_run_by(workload)) {
             for namespace in cluster.namespaces.ids() {
-                let gives = match operator.power {
-                    Power::AppliesFromItsNamespace if namespace != controller.namespace => continue,
-                    Power::Applies | Power::AppliesFromItsNamespace => Fact::Identity(controller.account),
-                    Power::RunsPods => Fact::AnyAccount(Some(namespace)),
-                    Power::SendsSecrets => Fact::AnySecret(Some(namespace)),
-                };
-                let mut gives = vec![gives];
-                if matches!(operator.power, Power::RunsPods) {
-                    gives.extend(node_claims::tokens_for_any_node(offers, namespace));
-                }
-                let named =
-                    offers.can_on_each(operator.resource.modify(), Some(namespace)).into_iter().map(|(_, can)| can);
-                for can in named.chain(offers.can(access, Some(namespace))).collect::<Vec<_>>() {
-                    let offer = offers
-                        .offer(&INSTRUCT, &[can])
-                        .targeting(StepTargets { workload: Some(id), ..StepTargets::namespace(namespace) });
-                    offer.depends_on("the operator's own settings must allow it").gives_all(gives.iter().copied());
-                }
+                offer_in_namespace(offers, operator, controller, namespace);
             }
         }
+    }
+}
+
+fn offer_in_namespace(offers: &mut Offers<'_>, operator: &Operator, controller: WorkloadId, namespace: NamespaceId) {
+    let workload = &offers.cluster.workloads[controller];
+    let scope = Some(namespace);
+    let gives = match operator.power {
+        Power::AppliesFromItsNamespace if namespace != workload.namespace => return,
+        Power::Applies | Power::AppliesFromItsNamespace => vec![Fact::Identity(workload.account)],
+        Power::RunsPods => {
+            let mut gives = vec![Fact::AnyAccount(scope)];
+            gives.extend(node_claims::tokens_for_any_node(offers, namespace));
+            gives
+        }
+        Power::SendsSecrets => vec![Fact::AnySecret(scope)],
+    };
+    let by_name = offers.can_on_each(operator.resource.modify(), scope);
+    let on_any = offers.can(operator.write_access(), scope);
+    for can in by_name.into_iter().map(|(_, can)| can).chain(on_any) {
+        offers
+            .offer(&CUSTOM_RESOURCE, &[can])
+            .targeting(StepTargets { workload: Some(controller), ..StepTargets::namespace(namespace) })
+            .depends_on("the operator's own settings must allow it")
+            .gives_all(gives.iter().copied());
     }
 }
