@@ -20,19 +20,18 @@ static CHANGE: Variant = Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE,
 fn change(context: &StepContext<'_>) -> Option<RequestPlan> {
     let pod = context.pod()?;
     let permitted = context.uses.first()?.permission.name.as_deref();
-    let name = writable(pod).filter(|&name| permitted.is_none_or(|only| only == name)).nth(context.options.form)?;
-    let request = context
-        .send(0)?
-        .named(name)
-        .body(json!({"data": {NAME: skeleton::text_like("", "content that the pod acts on")}}));
-    let because = format!("the pod {} reads the ConfigMap {name}", context.pod_title()?);
+    let mut names = writable_config_maps(pod).filter(|&name| permitted.is_none_or(|only| only == name));
+    let name = names.nth(context.options.form)?;
+    let patch = json!({"data": {NAME: skeleton::text_like("", "content that the pod acts on")}});
+    let request = context.send(0)?.named(name).body(patch);
+    let reason = format!("the pod {} reads the ConfigMap {name}", context.pod_title()?);
     let plan =
         RequestPlan::new(format!("Change the ConfigMap {name}, which {} reads", context.workload_title()?), [request]);
-    Some(plan.because(Evidence::object(context.cluster, pod.object, because)))
+    Some(plan.because(Evidence::object(context.cluster, pod.object, reason)))
 }
 
-/// Every pod mounts the cluster's certificate authority, which a controller keeps as it is.
-fn writable(pod: &Pod) -> impl Iterator<Item = &str> {
+/// Every pod mounts the cluster's certificate authority, and a controller reverts any change to it.
+fn writable_config_maps(pod: &Pod) -> impl Iterator<Item = &str> {
     pod.spec.config_maps().filter(|name| !matches!(*name, "kube-root-ca.crt" | "openshift-service-ca.crt"))
 }
 
@@ -40,7 +39,7 @@ pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
     for id in offers.replicas.clone().classes().filter(|&pod| cluster.pods[pod].runs()) {
         let pod = &cluster.pods[id];
-        for name in writable(pod) {
+        for name in writable_config_maps(pod) {
             if let Some(can) = offers.can_on(Resource::of(Kind::ConfigMap).modify(), Some(pod.namespace), name) {
                 offers
                     .offer(&CHANGE, &[can])

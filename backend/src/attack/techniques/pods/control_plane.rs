@@ -16,12 +16,9 @@ pub static TECHNIQUE: Technique = Technique {
 
 static KEYS: Variant = Variant::new(&TECHNIQUE, "keys", |context| {
     let node = context.node()?;
-    let because = Evidence::object(
-        context.cluster,
-        node.object,
-        format!("{} has the control plane's role or runs its pods", node.name),
-    );
-    Some(RequestPlan::new(format!("Read the control plane's keys on {}", node.name), []).because(because))
+    let reason = format!("{} has the control plane's role or runs its pods", node.name);
+    let evidence = Evidence::object(context.cluster, node.object, reason);
+    Some(RequestPlan::new(format!("Read the control plane's keys on {}", node.name), []).because(evidence))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {

@@ -1,6 +1,6 @@
-use crate::attack::escapes;
-use crate::attack::escapes::Route;
+use crate::attack::escapes::{self, Route};
 use crate::attack::techniques::prelude::*;
+use crate::model::PodId;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "escape",
@@ -28,72 +28,74 @@ static LOG_LINK: Variant = Variant::new(&TECHNIQUE, "log-link", |context| plan(c
 static KEYS: Variant = Variant::new(&TECHNIQUE, "control-plane-keys", |context| plan(context, Route::ControlPlaneKeys));
 
 fn plan(context: &StepContext<'_>, route: Route) -> Option<RequestPlan> {
-    let (pod, title) = (context.pod()?, context.pod_title()?);
+    let pod = context.pod()?;
+    let title = context.pod_title()?;
     let node = &context.cluster.nodes[pod.node.or(context.targets.node)?].name;
     let escapes = escapes::of(context.cluster, pod).into_iter().filter(|escape| escape.route == route);
     let cause = escapes.min_by_key(|escape| escape.precondition.is_some())?.cause;
-    let (summary, read) = match route {
-        Route::ReadPath => (format!("Read the credentials of the kubelet of {node} from the pod {title}"), None),
-        Route::ControlPlaneKeys => (format!("Read the control plane's keys on {node} from the pod {title}"), None),
-        Route::LogLink => {
-            let request = context.send(0)?;
-            let name = if request.resource.namespaced { &pod.name } else { node };
-            (
-                format!("Link a log file to the credentials of the kubelet of {node}, and fetch it"),
-                Some(request.named(name)),
-            )
-        }
-        _ => (format!("Break out of the pod {title} onto {node}"), None),
+    let summary = match route {
+        Route::ReadPath => format!("Read the credentials of the kubelet of {node} from the pod {title}"),
+        Route::ControlPlaneKeys => format!("Read the control plane's keys on {node} from the pod {title}"),
+        Route::LogLink => format!("Link a log file to the credentials of the kubelet of {node}, and fetch it"),
+        _ => format!("Break out of the pod {title} onto {node}"),
     };
-    Some(RequestPlan::new(summary, read).because(Evidence::object(
-        context.cluster,
-        pod.object.or(context.workload()?.object),
-        cause,
-    )))
+    let mut requests = Vec::new();
+    if route == Route::LogLink {
+        let read_log = context.send(0)?;
+        let name = if read_log.resource.namespaced { &pod.name } else { node };
+        requests.push(read_log.named(name));
+    }
+    let evidence = Evidence::object(context.cluster, pod.object.or(context.workload()?.object), cause);
+    Some(RequestPlan::new(summary, requests).because(evidence))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
-    for id in offers.replicas.clone().classes().filter(|&pod| cluster.pods[pod].runs()) {
-        let (pod, inside) = (&cluster.pods[id], offers.fact(Fact::Pod(id)));
-        let (nodes, unplaced) = match (&pod.node, victims.candidates(pod.workload)) {
-            (Some(node), _) => (std::slice::from_ref(node), None),
-            (None, Some(set)) => (&victims.sets[set][..], Some("the pod must be scheduled to this node")),
-            (None, None) => continue,
-        };
-        for escape in escapes::of(cluster, pod) {
-            let kubelets =
-                || nodes.iter().map(|&node| Fact::Credential(cluster.nodes[node].kubelet)).collect::<Vec<_>>();
-            let root = || nodes.iter().copied().map(Fact::Node).collect();
-            let (variant, gives) = match escape.route {
-                Route::Privileged => (&PRIVILEGED, root()),
-                Route::HostProcess => (&HOST_PROCESS, root()),
-                Route::Capability => (&CAPABILITY, root()),
-                Route::HostPid => (&HOST_PID, root()),
-                Route::RuntimeSocket => (&SOCKET, root()),
-                Route::WritePath => (&WRITE, root()),
-                Route::ReadPath => (&READ, kubelets()),
-                Route::ControlPlaneKeys => {
-                    let Some(&node) = nodes.iter().find(|&&node| cluster.nodes[node].control_plane) else { continue };
-                    offers
-                        .offer(&KEYS, &[inside])
-                        .targeting(StepTargets::node(node))
-                        .depends_on(escape.precondition)
-                        .depends_on(unplaced)
-                        .gives(Fact::ClusterAdmin);
-                    continue;
-                }
-                Route::LogLink => {
-                    for logs in [PODS.sub("log"), NODES.sub("log")] {
-                        let Some(can) = offers.can(logs.get(), Some(pod.namespace)) else { continue };
-                        let offer =
-                            offers.offer(&LOG_LINK, &[can, inside]).depends_on("the kubelet must follow the link");
-                        offer.gives_all(kubelets());
-                    }
-                    continue;
-                }
-            };
-            offers.offer(variant, &[inside]).depends_on(escape.precondition).depends_on(unplaced).gives_all(gives);
+    for pod in offers.replicas.clone().classes() {
+        if offers.cluster.pods[pod].runs() {
+            offer_escapes(offers, pod);
         }
+    }
+}
+
+fn offer_escapes(offers: &mut Offers<'_>, id: PodId) {
+    let cluster = offers.cluster;
+    let victims = offers.victims.clone();
+    let pod = &cluster.pods[id];
+    let in_pod = offers.fact(Fact::Pod(id));
+    // A pod that has no node yet may come to any that it fits.
+    let (nodes, scheduling) = match (&pod.node, victims.candidates(pod.workload)) {
+        (Some(node), _) => (std::slice::from_ref(node), None),
+        (None, Some(set)) => (&victims.sets[set][..], Some("the pod must be scheduled to this node")),
+        (None, None) => return,
+    };
+    let kubelets =
+        || -> Vec<Fact> { nodes.iter().map(|&node| Fact::Credential(cluster.nodes[node].kubelet)).collect() };
+    let root = || -> Vec<Fact> { nodes.iter().copied().map(Fact::Node).collect() };
+    for escape in escapes::of(cluster, pod) {
+        let mut targets = StepTargets::default();
+        let (variant, gives) = match escape.route {
+            Route::Privileged => (&PRIVILEGED, root()),
+            Route::HostProcess => (&HOST_PROCESS, root()),
+            Route::Capability => (&CAPABILITY, root()),
+            Route::HostPid => (&HOST_PID, root()),
+            Route::RuntimeSocket => (&SOCKET, root()),
+            Route::WritePath => (&WRITE, root()),
+            Route::ReadPath => (&READ, kubelets()),
+            Route::ControlPlaneKeys => {
+                let Some(&node) = nodes.iter().find(|&&node| cluster.nodes[node].control_plane) else { continue };
+                targets = StepTargets::node(node);
+                (&KEYS, vec![Fact::ClusterAdmin])
+            }
+            Route::LogLink => {
+                for logs in [PODS.sub("log"), NODES.sub("log")] {
+                    let Some(can) = offers.can(logs.get(), Some(pod.namespace)) else { continue };
+                    let offer = offers.offer(&LOG_LINK, &[can, in_pod]);
+                    offer.depends_on("the kubelet must follow the link").gives_all(kubelets());
+                }
+                continue;
+            }
+        };
+        let offer = offers.offer(variant, &[in_pod]).targeting(targets);
+        offer.depends_on(escape.precondition).depends_on(scheduling).gives_all(gives);
     }
 }

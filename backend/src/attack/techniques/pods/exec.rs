@@ -24,23 +24,29 @@ static EXEC: Variant = Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE, "
 const COMMANDS: [&[&str]; 3] = [&["sh"], &["sh", "-c", "id"], &["env", "id"]];
 
 fn exec(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (pod, form) = (context.pod()?, context.options.form);
-    let best = way_in(pod)?;
+    let pod = context.pod()?;
+    let container_index = context.options.form / COMMANDS.len();
+    let command_index = context.options.form % COMMANDS.len();
+    let best = most_privileged_container(pod)?;
     let others = pod.spec.containers.iter().filter(|container| container.name != best.name);
-    let container = [best].into_iter().chain(others).nth(form / COMMANDS.len())?;
-    let request = context.send_to_pod()?.query("container", &container.name);
-    let request = COMMANDS[form % COMMANDS.len()].iter().fold(request, |request, word| request.query("command", word));
-    let request = match form % COMMANDS.len() {
-        0 => with_streams(request).query("tty", "true"),
-        _ => request.query("stdout", "true"),
-    };
-    let lesser = container.name != best.name
-        && (pod.spec.secrets().next().is_some() || !escapes::of(context.cluster, pod).is_empty());
-    let precondition = lesser.then_some("this container must have what the pod's others have");
-    Some(RequestPlan {
-        precondition,
-        ..RequestPlan::new(format!("Run a command in the pod {}", context.pod_title()?), [request])
-    })
+    let container = [best].into_iter().chain(others).nth(container_index)?;
+
+    let mut request = context.send_to_pod()?.query("container", &container.name);
+    for word in COMMANDS[command_index] {
+        request = request.query("command", word);
+    }
+    let is_terminal = command_index == 0;
+    let request =
+        if is_terminal { with_streams(request).query("tty", "true") } else { request.query("stdout", "true") };
+
+    let mut plan = RequestPlan::new(format!("Run a command in the pod {}", context.pod_title()?), [request]);
+    // Secrets and privileges belong to a container, and not to the whole pod.
+    let has_secrets_or_escapes =
+        || pod.spec.secrets().next().is_some() || !escapes::of(context.cluster, pod).is_empty();
+    if container.name != best.name && has_secrets_or_escapes() {
+        plan.precondition = Some("this container must have what the pod's others have");
+    }
+    Some(plan)
 }
 
 static ATTACH: Variant = Variant::new(&TECHNIQUE, "attach", |context| {
@@ -53,16 +59,16 @@ fn with_streams(request: Request) -> Request {
     request.query("stdin", "true").query("stdout", "true")
 }
 
-/// The container to enter: the one with the most access to its node.
-pub fn way_in(pod: &Pod) -> Option<&Container> {
+/// The container to enter: the first of those with the most access to the node.
+pub fn most_privileged_container(pod: &Pod) -> Option<&Container> {
     let host_mounts = |container: &Container| {
         let on_host =
             |name: &String| pod.spec.volumes.iter().any(|volume| volume.name == *name && volume.host_path.is_some());
         container.volume_mounts.iter().filter(|mount| on_host(&mount.name)).count()
     };
     pod.spec.containers.iter().rev().max_by_key(|container| {
-        let context = &container.security_context;
-        (context.privileged, context.capabilities.add.len(), host_mounts(container))
+        let security = &container.security_context;
+        (security.privileged, security.capabilities.add.len(), host_mounts(container))
     })
 }
 

@@ -72,33 +72,43 @@ const CAPABILITIES: [Capability; 6] = [
     Capability { added: None, host_pid: true, effect: "sees the node's processes", precondition: Some(SAME_USER) },
 ];
 
-/// A privileged container may run set-uid programs, so the second form does not start as root.
 pub fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let pod =
-        with_security(json!({}), json!({"privileged": true, "allowPrivilegeEscalation": incidental(Value::Null)}));
-    on_node(context, if context.options.form == 0 { as_root(pod) } else { pod }, "is privileged", Vec::new())
+    let security = json!({"privileged": true, "allowPrivilegeEscalation": incidental(Value::Null)});
+    let pod = with_security(json!({}), security);
+    // A privileged container may run set-uid programs, so the second form does not start as root.
+    let starts_as_root = context.options.form == 0;
+    let pod = if starts_as_root { as_root(pod) } else { pod };
+    on_node(context, pod, "is privileged")
 }
 
-/// Only the first form writes. The third does without user 0, and the fourth without group 0 too.
+/// Who a container runs as.
+enum RunAs {
+    RootUser,
+    RootGroup,
+    NonRoot,
+}
+
 pub fn host_path(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let form = context.options.form;
-    let paths = path_among(match form {
-        0 => &WRITABLE_PATHS,
-        2 => &SOCKET_PATHS,
-        _ => &READABLE_PATHS,
-    });
+    // Each form asks for less than the one before.
+    let (paths, is_writable, run_as) = match context.options.form {
+        0 => (path_among(&WRITABLE_PATHS), true, RunAs::RootUser),
+        1 => (path_among(&READABLE_PATHS), false, RunAs::RootUser),
+        2 => (path_among(&SOCKET_PATHS), false, RunAs::RootGroup),
+        _ => (path_among(&READABLE_PATHS), false, RunAs::NonRoot),
+    };
     let mut pod = mounting(context, json!({"hostPath": {"path": context.choose(paths, "/")}}), "/host");
-    pod["container"]["volumeMounts"][0]["readOnly"] = if form == 0 { skeleton::absent_or(false) } else { true.into() };
-    let (pod, precondition) = match form {
-        0 | 1 => (as_root(pod), None),
-        2 => (in_root_group(pod), None),
-        _ => (pod, Some(NOT_ROOT)),
+    pod["container"]["volumeMounts"][0]["readOnly"] =
+        if is_writable { skeleton::absent_or(false) } else { true.into() };
+    let (pod, precondition) = match run_as {
+        RunAs::RootUser => (as_root(pod), None),
+        RunAs::RootGroup => (in_root_group(pod), None),
+        RunAs::NonRoot => (pod, Some(NOT_ROOT)),
     };
     let property = match context.chosen(paths, "/") {
         "/" => "mounts the node's disk".to_owned(),
         path => format!("mounts the node's {path}"),
     };
-    Some(RequestPlan { precondition, ..on_node(context, pod, &property, Vec::new())? })
+    Some(RequestPlan { precondition, ..on_node(context, pod, &property)? })
 }
 
 fn path_among(domain: &str) -> Variable<'_> {
@@ -121,7 +131,8 @@ pub fn capability(context: &StepContext<'_>) -> Option<RequestPlan> {
         _ => {}
     }
     let pod = if host_pid { json!({"hostPID": true}) } else { json!({}) };
-    Some(RequestPlan { precondition, ..on_node(context, as_root(with_security(pod, security)), effect, Vec::new())? })
+    let pod = as_root(with_security(pod, security));
+    Some(RequestPlan { precondition, ..on_node(context, pod, effect)? })
 }
 
 static HOST_PROCESS: Variant = Variant {
@@ -130,18 +141,22 @@ static HOST_PROCESS: Variant = Variant {
     ..Variant::new(&TECHNIQUE, "host-process", host_process)
 };
 
-/// The second form asks for it in the container, and not for the whole pod.
 fn host_process(context: &StepContext<'_>) -> Option<RequestPlan> {
     let windows = json!({"hostProcess": true, "runAsUserName": incidental(r"NT AUTHORITY\SYSTEM")});
     let unset = incidental(Value::Null);
-    let mut pod = json!({"hostNetwork": true, "securityContext": {"runAsNonRoot": unset, "runAsUser": unset, "seccompProfile": unset}});
-    match context.options.form {
-        0 => pod["securityContext"]["windowsOptions"] = windows,
+    let security = json!({"runAsNonRoot": unset, "runAsUser": unset, "seccompProfile": unset});
+    let mut pod = json!({"hostNetwork": true, "securityContext": security});
+    // The second form sets it on the container instead.
+    let is_set_on_the_pod = context.options.form == 0;
+    if is_set_on_the_pod {
+        pod["securityContext"]["windowsOptions"] = windows;
+    } else if context.options.in_init_container {
         // Every container of such a pod must be a host process.
-        _ if context.options.in_init_container => return None,
-        _ => pod = with_security(pod, json!({"windowsOptions": windows})),
+        return None;
+    } else {
+        pod = with_security(pod, json!({"windowsOptions": windows}));
     }
-    on_node(context, pod, "is a Windows host process", Vec::new())
+    on_node(context, pod, "is a Windows host process")
 }
 
 static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |context| {
@@ -152,28 +167,22 @@ static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |context|
     });
     let name = skeleton::OBJECT_NAME.with_example(context.new_name());
     let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec});
-    let pod = claiming(context, claim_for(&skeleton::example(&volume)));
-    on_node(context, pod, "mounts the node's disk through a new volume", vec![context.create(1, volume)?])
+    let pod = pod_with_claim(context, ephemeral_claim_for(&skeleton::example(&volume)));
+    let mut plan = on_node(context, pod, "mounts the node's disk through a new volume")?;
+    plan.requests.insert(0, context.create(1, volume)?);
+    Some(plan)
 });
 
 static FREE_VOLUME: Variant = Variant::new(&TECHNIQUE, "free-volume", |context| {
-    let pod = claiming(context, claim_for(&context.cluster.objects[context.targets.object?].to_value()));
-    on_node(
-        context,
-        pod,
-        &format!("mounts the node's disk through the unclaimed volume {}", context.object_name()?),
-        Vec::new(),
-    )
+    let volume = context.cluster.objects[context.targets.object?].to_value();
+    let pod = pod_with_claim(context, ephemeral_claim_for(&volume));
+    on_node(context, pod, &format!("mounts the node's disk through the unclaimed volume {}", context.object_name()?))
 });
 
 static CLAIM: Variant = Variant::new(&TECHNIQUE, "existing-claim", |context| {
     let claim = host_claim(&context.cluster.namespaces[context.targets.namespace?])?;
-    on_node(
-        context,
-        claiming(context, json!({"persistentVolumeClaim": {"claimName": claim}})),
-        &format!("mounts the node's disk through the claim {claim}"),
-        Vec::new(),
-    )
+    let pod = pod_with_claim(context, json!({"persistentVolumeClaim": {"claimName": claim}}));
+    on_node(context, pod, &format!("mounts the node's disk through the claim {claim}"))
 });
 
 /// Adds to the security context of the container with the attack.
@@ -193,12 +202,12 @@ fn in_root_group(pod: Value) -> Value {
     with_security(pod, json!({"runAsGroup": incidental(0)}))
 }
 
-fn claiming(context: &StepContext<'_>, volume: Value) -> Value {
+fn pod_with_claim(context: &StepContext<'_>, volume: Value) -> Value {
     in_root_group(mounting(context, volume, "/host"))
 }
 
 /// A controller makes the claim of an ephemeral volume, so the attacker needs no right to claims.
-fn claim_for(volume: &Value) -> Value {
+fn ephemeral_claim_for(volume: &Value) -> Value {
     let spec = &volume["spec"];
     let claim = json!({
         "accessModes": spec["accessModes"],
@@ -214,44 +223,42 @@ fn has_runtime_socket(storage: &Storage) -> bool {
     escapes.any(|escape| escape.route == Route::RuntimeSocket)
 }
 
+/// A PersistentVolumeClaim whose hostPath volume holds the container runtime's socket.
 fn host_claim(namespace: &Namespace) -> Option<&str> {
     namespace.claims.iter().find(|(_, storage)| has_runtime_socket(storage)).map(|(name, _)| name.as_str())
 }
 
-fn on_node(
-    context: &StepContext<'_>,
-    mut pod: Value,
-    property: &str,
-    mut requests: Vec<Request>,
-) -> Option<RequestPlan> {
+/// Creates the pod on the step's node. `property` ends the summary.
+fn on_node(context: &StepContext<'_>, mut pod: Value, property: &str) -> Option<RequestPlan> {
     let node = &context.node()?.name;
     pod["nodeName"] = node.as_str().into();
     let (creation, request) = pod_creation::create_pod(context, pod)?;
-    requests.push(request);
-    Some(RequestPlan::new(format!("{creation} that runs on {node} and {property}"), requests))
+    Some(RequestPlan::new(format!("{creation} that runs on {node} and {property}"), [request]))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
-    let any = |windows: bool| {
+    let any_node = |windows: bool| {
         cluster.nodes.rows().any(|node| node.is_windows() == windows).then_some(Fact::AnyNode { windows })
     };
-    let (linux, windows) = (any(false), any(true));
-    let free = cluster.free_volumes.iter().find(|(_, storage)| has_runtime_socket(storage)).map(|(object, _)| *object);
+    let linux = any_node(false);
+    let windows = any_node(true);
+    let free_volume = cluster.free_volumes.iter().find(|(_, storage)| has_runtime_socket(storage));
     for (creates_pods, namespace, _) in pod_creation::ways_to_create_pods(offers) {
-        let here = StepTargets::namespace(namespace);
-        let claim = linux.filter(|_| host_claim(&cluster.namespaces[namespace]).is_some());
-        for (variant, nodes) in
-            [(&PRIVILEGED, linux), (&HOST_PATH, linux), (&CAPABILITY, linux), (&HOST_PROCESS, windows), (&CLAIM, claim)]
-        {
-            offers.offer(variant, &[creates_pods]).targeting(here).gives_all(nodes);
+        let targets = StepTargets::namespace(namespace);
+        for variant in [&PRIVILEGED, &HOST_PATH, &CAPABILITY] {
+            offers.offer(variant, &[creates_pods]).targeting(targets).gives_all(linux);
         }
-        offers
-            .offer(&FREE_VOLUME, &[creates_pods])
-            .targeting(StepTargets { object: free, ..here })
-            .gives_all(free.and(linux));
-        if let Some(volume) = offers.can(Resource::of(Kind::PersistentVolume).create(), None) {
-            offers.offer(&VOLUME, &[creates_pods, volume]).targeting(here).gives_all(linux);
+        offers.offer(&HOST_PROCESS, &[creates_pods]).targeting(targets).gives_all(windows);
+        if host_claim(&cluster.namespaces[namespace]).is_some() {
+            offers.offer(&CLAIM, &[creates_pods]).targeting(targets).gives_all(linux);
+        }
+        if let Some((volume, _)) = free_volume {
+            let targets = StepTargets { object: Some(*volume), ..targets };
+            offers.offer(&FREE_VOLUME, &[creates_pods]).targeting(targets).gives_all(linux);
+        }
+        if let Some(creates_volumes) = offers.can(Resource::of(Kind::PersistentVolume).create(), None) {
+            offers.offer(&VOLUME, &[creates_pods, creates_volumes]).targeting(targets).gives_all(linux);
         }
     }
 }

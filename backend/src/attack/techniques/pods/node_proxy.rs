@@ -1,7 +1,7 @@
 use super::exec;
 use crate::attack::pod_entry::not_running;
 use crate::attack::techniques::prelude::*;
-use crate::model::PodId;
+use crate::model::{Pod, PodId};
 
 pub static TECHNIQUE: Technique = Technique {
     id: "node-proxy",
@@ -20,34 +20,37 @@ static PROXY: Variant = Variant::new(&TECHNIQUE, "kubelet-api", |context| {
     let pod = context.pod()?;
     let node = &context.cluster.nodes[pod.node.or(context.targets.node)?].name;
     let request = context.send(0)?.named(node).query("command", "id").query("output", "1");
-    let suffix = ["exec", context.namespace()?, &pod.name, &exec::way_in(pod)?.name].map(str::to_owned).to_vec();
-    Some(RequestPlan::new(
-        format!("Run a command in the pod {} through the kubelet of {node}", context.pod_title()?),
-        [Request { suffix, ..request }],
-    ))
+    let container = exec::most_privileged_container(pod)?;
+    let suffix = ["exec", context.namespace()?, &pod.name, &container.name].map(str::to_owned).to_vec();
+    let summary = format!("Run a command in the pod {} through the kubelet of {node}", context.pod_title()?);
+    Some(RequestPlan::new(summary, [Request { suffix, ..request }]))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, replicas, victims) = (offers.cluster, offers.replicas.clone(), offers.victims.clone());
+    let cluster = offers.cluster;
+    let replicas = offers.replicas.clone();
     let access = NODES.sub("proxy").to(&[Verb::Create, Verb::Get]);
     let runs = |&pod: &PodId| cluster.pods[pod].runs();
-    let any = offers.can(access, None);
-    for (pod, can) in replicas.classes().filter(runs).filter_map(|pod| Some((pod, any?))) {
-        // A stand-in is on some node or other, so one that it fits serves as the example.
-        let fitting = || victims.sets[victims.candidates(cluster.pods[pod].workload)?].first().copied();
-        let example = if cluster.pods[pod].node.is_some() {
-            Some(StepTargets::default())
-        } else {
-            fitting().map(StepTargets::node)
-        };
-        if let Some(targets) = example {
+    if let Some(can) = offers.can(access, None) {
+        for pod in replicas.classes().filter(runs) {
+            let Some(targets) = example_targets(offers, &cluster.pods[pod]) else { continue };
             offers.offer(&PROXY, &[can]).targeting(targets).depends_on(not_running(cluster, pod)).gives(Fact::Pod(pod));
         }
     }
     for (name, can) in offers.can_on_each(access, None) {
-        for pod in cluster.node(&name).iter().flat_map(|&node| &cluster.nodes[node].pods).copied().filter(runs) {
+        let Some(node) = cluster.node(&name) else { continue };
+        for pod in cluster.nodes[node].pods.iter().copied().filter(runs) {
             let offer = offers.offer(&PROXY, &[can]).targeting(StepTargets::pod(cluster, pod));
             offer.depends_on(not_running(cluster, pod)).gives(replicas.fact(pod));
         }
     }
+}
+
+/// For a pod that has no node in the snapshot, the first node that it fits serves as the example.
+fn example_targets(offers: &Offers<'_>, pod: &Pod) -> Option<StepTargets> {
+    if pod.node.is_some() {
+        return Some(StepTargets::default());
+    }
+    let candidates = offers.victims.candidates(pod.workload)?;
+    offers.victims.sets[candidates].first().copied().map(StepTargets::node)
 }

@@ -36,21 +36,25 @@ fn run_on_each_node(context: &StepContext<'_>) -> Option<RequestPlan> {
 }
 
 fn pod_with_token(context: &StepContext<'_>) -> Option<Value> {
-    let automatic = context.options.form == 0;
+    // The second form projects the token itself, for a policy that forbids automounting.
+    let automounts = context.options.form == 0;
     let token = json!({"projected": {"sources": [{"serviceAccountToken": {"path": incidental("token")}}]}});
-    let mut pod = if automatic { json!({}) } else { mounting(context, token, "/token") };
+    let mut pod = if automounts { json!({}) } else { mounting(context, token, "/token") };
     pod["serviceAccountName"] = context.identity()?.principal.short_name().into();
-    pod["automountServiceAccountToken"] = if automatic { skeleton::optional(true) } else { incidental(false) };
+    pod["automountServiceAccountToken"] = if automounts { skeleton::optional(true) } else { incidental(false) };
     Some(pod)
 }
 
-/// A pod gets a Secret as a volume, as its environment, within a projected volume, or one key at a time.
 fn mount(context: &StepContext<'_>) -> Option<RequestPlan> {
     let (name, title) = context.secret()?;
     let pod = match context.options.form {
+        // As a volume.
         0 => mounting(context, json!({"secret": {"secretName": name}}), "/secret"),
+        // As the whole environment.
         1 => json!({"container": {"envFrom": [{"secretRef": {"name": name}}]}}),
+        // Within a projected volume.
         2 => mounting(context, json!({"projected": {"sources": [{"secret": {"name": name}}]}}), "/secret"),
+        // One key, as an environment variable.
         _ => {
             let key = json!({"name": name, "key": incidental("token"), "optional": incidental(true)});
             json!({"container": {"env": [{"name": incidental("SECRET"), "valueFrom": {"secretKeyRef": key}}]}})
@@ -69,7 +73,8 @@ pub fn mounting(context: &StepContext<'_>, mut volume: Value, path: &str) -> Val
     volume["name"] = name.clone();
     // A volume has only one source.
     let volume = skeleton::closed_map(volume.as_object().cloned().unwrap_or_default());
-    json!({"volumes": [volume], "container": {"volumeMounts": [{"name": name, "mountPath": context.choose(MOUNT_PATH, path)}]}})
+    let mount = json!({"name": name, "mountPath": context.choose(MOUNT_PATH, path)});
+    json!({"volumes": [volume], "container": {"volumeMounts": [mount]}})
 }
 
 pub fn steps(offers: &mut Offers<'_>) {

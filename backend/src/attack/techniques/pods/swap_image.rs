@@ -17,11 +17,10 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static SWAP: Variant = Variant::new(&TECHNIQUE, "image", |context| {
-    let change = json!({"spec": {"containers": [{"name": exec::way_in(context.pod()?)?.name, "image": IMAGE}]}});
-    Some(RequestPlan::new(
-        format!("Swap the image of the pod {}", context.pod_title()?),
-        [context.send_to_pod()?.patch(PatchType::Strategic, change)],
-    ))
+    let container = exec::most_privileged_container(context.pod()?)?;
+    let patch = json!({"spec": {"containers": [{"name": container.name, "image": IMAGE}]}});
+    let request = context.send_to_pod()?.patch(PatchType::Strategic, patch);
+    Some(RequestPlan::new(format!("Swap the image of the pod {}", context.pod_title()?), [request]))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
@@ -30,7 +29,7 @@ pub fn steps(offers: &mut Offers<'_>) {
         let pod = &offers.cluster.pods[entry.pod];
         if !pod.is_mirror() && !pod.spec.containers.is_empty() {
             // A pod that waits for its image starts with the new one.
-            let precondition = entry.precondition.filter(|_| pod.object.is_none());
+            let precondition = if pod.object.is_some() { None } else { entry.precondition };
             offers.offer(&SWAP, &[entry.can]).targeting(entry.targets).depends_on(precondition).gives(entry.class);
         }
     }

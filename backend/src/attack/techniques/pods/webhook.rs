@@ -31,41 +31,51 @@ fn register(context: &StepContext<'_>) -> Option<RequestPlan> {
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
     }]);
     let used = context.uses.first()?;
-    if context.options.form > 0 && (used.verb == Verb::Create || used.permission.name.is_some()) {
+    let permitted_name = used.permission.name.as_deref();
+    let has_only_one_form = used.verb == Verb::Create || permitted_name.is_some();
+    if has_only_one_form && context.options.form > 0 {
         return None;
     }
-    let request = match used.verb {
-        Verb::Create => {
-            let kind = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": KIND, "metadata": {}, "webhooks": incidental(webhooks)});
-            context.create(0, kind)?
-        }
-        _ => {
-            let name =
-                used.permission.name.as_deref().or_else(|| existing(context.cluster).nth(context.options.form))?;
-            context.send(0)?.named(name).patch(PatchType::Strategic, json!({"webhooks": incidental(webhooks)}))
-        }
+    let request = if used.verb == Verb::Create {
+        let configuration = json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": KIND,
+            "metadata": {},
+            "webhooks": incidental(webhooks),
+        });
+        context.create(0, configuration)?
+    } else {
+        let name = permitted_name.or_else(|| configuration_names(context.cluster).nth(context.options.form))?;
+        context.send(0)?.named(name).patch(PatchType::Strategic, json!({"webhooks": incidental(webhooks)}))
     };
     Some(RequestPlan::new("Send every new pod through a webhook of one's own".to_owned(), [request]))
 }
 
 const KIND: &str = "MutatingWebhookConfiguration";
 
-fn existing(cluster: &Cluster) -> impl Iterator<Item = &str> {
+fn configuration_names(cluster: &Cluster) -> impl Iterator<Item = &str> {
     cluster.objects.rows().filter(|object| &*object.key.kind == KIND).map(|object| object.key.name.as_str())
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
-    let mut ways = vec![offers.can(MUTATING_WEBHOOKS.create(), None)];
-    ways.extend(existing(cluster).map(|name| offers.can_on(MUTATING_WEBHOOKS.modify(), None, name)));
-    let renewed = cluster.workloads.rows().filter(|workload| workload.active && !workload.is(Kind::Pod));
-    let accounts = renewed.map(|workload| Fact::AnyAccount(Some(workload.namespace)));
-    let mut gives: Vec<Fact> = accounts.collect();
+    let mut permissions = Vec::new();
+    permissions.extend(offers.can(MUTATING_WEBHOOKS.create(), None));
+    for name in configuration_names(cluster) {
+        permissions.extend(offers.can_on(MUTATING_WEBHOOKS.modify(), None, name));
+    }
+
+    // The webhook sees only new pods, so it reaches the namespaces in which a controller makes some.
+    let controllers = cluster.workloads.rows().filter(|workload| workload.active && !workload.is(Kind::Pod));
+    let mut gives: Vec<Fact> = controllers.map(|workload| Fact::AnyAccount(Some(workload.namespace))).collect();
     gives.dedup();
-    gives.extend(gives.first().map(|_| Fact::AnyNode { windows: false }));
-    for can in ways.into_iter().flatten() {
-        let precondition =
-            "the API server must reach the attacker's server, and a new pod must be created and admitted";
-        offers.offer(&REGISTER, &[can]).depends_on(precondition).gives_all(gives.iter().copied());
+    if !gives.is_empty() {
+        gives.push(Fact::AnyNode { windows: false });
+    }
+    for can in permissions {
+        offers
+            .offer(&REGISTER, &[can])
+            .depends_on("the API server must reach the attacker's server, and a new pod must be created and admitted")
+            .gives_all(gives.iter().copied());
     }
 }
