@@ -1,8 +1,8 @@
-use crate::attack::techniques::pod_theft::evict;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::admission::Guard;
-use crate::attack::techniques::pod_theft::repel;
+use crate::attack::fact::FactId;
+use crate::attack::techniques::pod_theft::{evict, repel};
 use crate::attack::techniques::prelude::*;
 use crate::model::{ObjectId, WorkloadId};
 
@@ -22,10 +22,8 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static DELETE: Variant = Variant::new(&TECHNIQUE, "delete-pods", |context| {
-    Some(RequestPlan::new(
-        format!("Keep deleting the pods of {}", context.workload_title()?),
-        [context.delete(0, &context.pod()?.name)?],
-    ))
+    let request = context.delete(0, &context.pod()?.name)?;
+    Some(RequestPlan::new(format!("Keep deleting the pods of {}", context.workload_title()?), [request]))
 });
 
 static EVICT: Variant = Variant::new(&TECHNIQUE, "evict-pods", |context| {
@@ -55,66 +53,119 @@ static ANSWER: Variant = Variant::new(&TECHNIQUE, "answer-for-it", |context| {
     Some(RequestPlan::new(format!("Admit every request from within the pod {}", context.pod_title()?), []))
 });
 
-const IN_TIME: &str = "the request must come while no replica of the webhook's server answers";
+/// A step that stops a webhook's server from answering.
+struct Outage {
+    variant: &'static Variant,
+    need: FactId,
+    targets: StepTargets,
+}
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, admission) = (offers.cluster, offers.policies);
-    let mut open = BTreeMap::<(Option<ObjectId>, &[WorkloadId]), Vec<Fact>>::new();
-    for policy in offers.guards().into_iter().filter_map(Guard::policy).collect::<BTreeSet<_>>() {
-        let off = Fact::GuardOff(Guard::Policy(policy, None));
-        let servers: BTreeSet<_> = admission.hooks(policy).map(|hook| (hook.service, &hook.servers[..])).collect();
-        for (service, servers) in servers {
-            let pods = servers.iter().flat_map(|&server| &cluster.workloads[server].pods);
-            for inside in pods.map(|&pod| offers.replicas.fact(pod)).collect::<Vec<_>>() {
-                let (Fact::Pod(pod), inside) = (inside, offers.fact(inside)) else { continue };
-                let offer = offers.offer(&ANSWER, &[inside]).targeting(StepTargets::pod(cluster, pod));
-                offer.depends_on("the API server must ask this replica").gives(off);
+    let policies = offers.policies;
+    // One outage removes every policy that fails open behind the same Service and workloads.
+    let mut failing_open = BTreeMap::<(Option<ObjectId>, &[WorkloadId]), Vec<Fact>>::new();
+    let denying: BTreeSet<_> = offers.guards().into_iter().filter_map(Guard::policy).collect();
+    for policy in denying {
+        let guard_off = Fact::GuardOff(Guard::Policy(policy, None));
+        let backends: BTreeSet<_> = policies.hooks(policy).map(|hook| (hook.service, &hook.servers[..])).collect();
+        for (service, servers) in backends {
+            offer_answering(offers, servers, guard_off);
+            if policies.fails_open(policy) {
+                failing_open.entry((service, servers)).or_default().push(guard_off);
             }
-            open.entry((service, servers)).or_default().extend(admission.fails_open(policy).then_some(off));
         }
     }
-    for ((service, servers), off) in open.into_iter().filter(|(_, off)| !off.is_empty()) {
-        let mut ways = Vec::new();
-        if let Some(key) = service.map(|service| &cluster.objects[service].key) {
-            let (services, namespace) = (Resource::of(Kind::Service), cluster.namespace(&key.namespace));
-            let targets = StepTargets { object: service, namespace, ..StepTargets::default() };
-            for (variant, access) in [(&DELETE_OBJECT, services.delete()), (&DESELECT, services.modify())] {
-                ways.push((variant, offers.can_on(access, namespace, &key.name), targets));
+
+    for ((service, servers), guards_off) in failing_open {
+        let mut outages = Vec::new();
+        if let Some(service) = service {
+            outages.extend(by_service(offers, service));
+        }
+        for &server in servers {
+            if offers.cluster.weakest_pod(server).is_some() {
+                outages.extend(by_removing_pods(offers, server));
+                outages.extend(by_preemption(offers, server));
             }
         }
-        for &id in servers.iter().filter(|&&server| cluster.weakest_pod(server).is_some()) {
-            let server = &cluster.workloads[id];
-            let (targets, scope) =
-                (StepTargets { object: server.object, ..StepTargets::workload(cluster, id) }, Some(server.namespace));
-            let removals = [
-                (&DELETE, PODS.delete()),
-                (&DELETE, PODS.to(&[Verb::DeleteCollection])),
-                (&EVICT, PODS.sub("eviction").create()),
-            ];
-            ways.extend(removals.map(|(variant, access)| (variant, offers.can(access, scope), targets)));
-            if let Some(kind) = server.built_in().filter(|&kind| server.object.is_some() && kind != Kind::Pod) {
-                let (resource, scales) = (Resource::of(kind), matches!(kind, Kind::Deployment | Kind::StatefulSet));
-                ways.push((&DELETE_OBJECT, offers.can_on(resource.delete(), scope, &server.name), targets));
-                for scaled in [resource.sub("scale"), resource].into_iter().filter(|_| scales) {
-                    ways.push((&SCALE, offers.can_on(scaled.modify(), scope, &server.name), targets));
-                }
-            }
-            let ways_to_create_pods = pod_creation::ways_to_create_pods(offers)
-                .into_iter()
-                .filter(|_| server.spec.priority_class_name != repel::TOP_CLASS);
-            let from = |namespace| StepTargets {
-                workload: Some(id),
-                node: cluster.nodes.ids().next(),
-                ..StepTargets::namespace(namespace)
-            };
-            ways.extend(ways_to_create_pods.map(|(creates_pods, namespace, _)| {
-                (&PREEMPT, from(namespace).node.map(|_| creates_pods), from(namespace))
-            }));
-        }
-        for (variant, can, targets) in
-            ways.into_iter().filter_map(|(variant, can, targets)| Some((variant, can?, targets)))
-        {
-            offers.offer(variant, &[can]).targeting(targets).depends_on(IN_TIME).gives_all(off.iter().copied());
+        for Outage { variant, need, targets } in outages {
+            offers
+                .offer(variant, &[need])
+                .targeting(targets)
+                .depends_on("the request must come while no replica of the webhook's server answers")
+                .gives_all(guards_off.iter().copied());
         }
     }
+}
+
+/// Code in one of the server's pods can admit any request, whatever the `failurePolicy`.
+fn offer_answering(offers: &mut Offers<'_>, servers: &[WorkloadId], guard_off: Fact) {
+    let cluster = offers.cluster;
+    for &replica in servers.iter().flat_map(|&server| &cluster.workloads[server].pods) {
+        let class = offers.replicas.fact(replica);
+        let in_pod = offers.fact(class);
+        let Fact::Pod(pod) = class else { continue };
+        offers
+            .offer(&ANSWER, &[in_pod])
+            .targeting(StepTargets::pod(cluster, pod))
+            .depends_on("the API server must ask this replica")
+            .gives(guard_off);
+    }
+}
+
+fn by_service(offers: &mut Offers<'_>, service: ObjectId) -> Vec<Outage> {
+    let key = &offers.cluster.objects[service].key;
+    let namespace = offers.cluster.namespace(&key.namespace);
+    let targets = StepTargets { object: Some(service), namespace, ..StepTargets::default() };
+    let services = Resource::of(Kind::Service);
+    let mut outages = Vec::new();
+    for (variant, access) in [(&DELETE_OBJECT, services.delete()), (&DESELECT, services.modify())] {
+        if let Some(need) = offers.can_on(access, namespace, &key.name) {
+            outages.push(Outage { variant, need, targets });
+        }
+    }
+    outages
+}
+
+/// The pods are deleted or evicted, or their controller is deleted or scaled to 0.
+fn by_removing_pods(offers: &mut Offers<'_>, id: WorkloadId) -> Vec<Outage> {
+    let server = &offers.cluster.workloads[id];
+    let scope = Some(server.namespace);
+    let targets = StepTargets { object: server.object, ..StepTargets::workload(offers.cluster, id) };
+    let mut outages = Vec::new();
+    let mut add = |variant: &'static Variant, can: Option<FactId>| {
+        if let Some(need) = can {
+            outages.push(Outage { variant, need, targets });
+        }
+    };
+    add(&DELETE, offers.can(PODS.delete(), scope));
+    add(&DELETE, offers.can(PODS.to(&[Verb::DeleteCollection]), scope));
+    add(&EVICT, offers.can(PODS.sub("eviction").create(), scope));
+    if let Some(kind) = server.built_in()
+        && kind != Kind::Pod
+        && server.object.is_some()
+    {
+        let controllers = Resource::of(kind);
+        add(&DELETE_OBJECT, offers.can_on(controllers.delete(), scope, &server.name));
+        if matches!(kind, Kind::Deployment | Kind::StatefulSet) {
+            add(&SCALE, offers.can_on(controllers.sub("scale").modify(), scope, &server.name));
+            add(&SCALE, offers.can_on(controllers.modify(), scope, &server.name));
+        }
+    }
+    outages
+}
+
+/// A pod in any namespace can preempt the server's, unless those have the highest priority.
+fn by_preemption(offers: &Offers<'_>, server: WorkloadId) -> Vec<Outage> {
+    let node = offers.cluster.nodes.ids().next();
+    let has_highest_priority =
+        offers.cluster.workloads[server].spec.priority_class_name == repel::HIGHEST_PRIORITY_CLASS;
+    if node.is_none() || has_highest_priority {
+        return Vec::new();
+    }
+    let mut outages = Vec::new();
+    for (creates_pods, namespace, _) in pod_creation::ways_to_create_pods(offers) {
+        let targets = StepTargets { workload: Some(server), node, ..StepTargets::namespace(namespace) };
+        outages.push(Outage { variant: &PREEMPT, need: creates_pods, targets });
+    }
+    outages
 }

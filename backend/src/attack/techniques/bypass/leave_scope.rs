@@ -28,14 +28,14 @@ pub static TECHNIQUE: Technique = Technique {
 
 static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel, 1);
 
-/// The API server keeps this label as it is.
-const FIXED: &str = "kubernetes.io/metadata.name";
+/// The API server always sets this label to the namespace's name.
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// How many values are tried for one key that a policy reads.
 const MAX_VALUES: usize = 8;
 
-const PARTLY: &str = "the policy still takes some requests in the namespace";
-const UNDECIDED: &str =
+const SOME_STILL_DENIED: &str = "the policy still takes some requests in the namespace";
+const VALUE_NOT_FOUND: &str =
     "the policy must exempt some other value of the namespace's labels or annotations, which it reads";
 
 fn relabel(context: &StepContext<'_>) -> Option<RequestPlan> {
@@ -43,13 +43,13 @@ fn relabel(context: &StepContext<'_>) -> Option<RequestPlan> {
     let removal = context.removal?;
     let summary = match removal {
         GuardRemoval::Relabel(labels) => format!("Relabel the namespace {namespace} ({})", describe_edits(labels)),
-        GuardRemoval::Annotate(notes) => format!("Annotate the namespace {namespace} ({})", describe_edits(notes)),
+        GuardRemoval::Annotate(annotations) => {
+            format!("Annotate the namespace {namespace} ({})", describe_edits(annotations))
+        }
         GuardRemoval::Removal(_) => return None,
     };
-    Some(RequestPlan::new(
-        summary,
-        [context.send(0)?.named(namespace).body(json!({"metadata": metadata_patch(removal)}))],
-    ))
+    let request = context.send(0)?.named(namespace).body(json!({"metadata": metadata_patch(removal)}));
+    Some(RequestPlan::new(summary, [request]))
 }
 
 fn metadata_patch(change: &GuardRemoval) -> Value {
@@ -60,16 +60,17 @@ fn metadata_patch(change: &GuardRemoval) -> Value {
     }
 }
 
+/// Tries the labels that a policy suggests first. Unless one of those is sure to work, it tries each key that is read.
 pub fn steps(offers: &mut Offers<'_>) {
     let chain = Chain::deciding(offers.rbac, offers.policies);
-    let mut by_policy: BTreeMap<PolicyId, Vec<MetadataRead>> = BTreeMap::new();
+    let mut reads_by_policy: BTreeMap<PolicyId, Vec<MetadataRead>> = BTreeMap::new();
     for guard in offers.guards() {
         let Guard::Policy(policy, Some(namespace)) = guard else { continue };
         let denied = offers.denied_requests.get(&guard).cloned().unwrap_or_default();
         let search = Search { chain: &chain, policy, denied: &denied };
-        let mut changes = search.that_help(search.hinted());
+        let mut changes = search.keep_effective(search.hinted());
         if changes.iter().all(|(_, precondition)| precondition.is_some()) {
-            let reads = by_policy.entry(policy).or_insert_with(|| metadata_reads(&chain, policy));
+            let reads = reads_by_policy.entry(policy).or_insert_with(|| metadata_reads(&chain, policy));
             changes.extend(search.by_read_set(reads));
         }
         for (change, precondition) in changes {
@@ -93,23 +94,50 @@ struct MetadataRead {
 }
 
 fn metadata_reads(chain: &Chain<'_>, policy: PolicyId) -> Vec<MetadataRead> {
+    vec![
+        reads_of_map(chain, policy, "labels", GuardRemoval::Relabel),
+        reads_of_map(chain, policy, "annotations", GuardRemoval::Annotate),
+    ]
+}
+
+fn reads_of_map(chain: &Chain<'_>, policy: PolicyId, map: &str, change: fn(Edits) -> GuardRemoval) -> MetadataRead {
     let reads = chain.policies.full_read_set(policy);
-    let of_map = |map: &str, change| {
-        let (mut keys, reads_other_keys) = reads.keys_at(&["namespaceObject", "metadata", map]);
-        keys.retain(|key| *key != FIXED);
-        let with_values = |key: &str| {
-            let mut seen = BTreeSet::new();
-            let is_new = |value: &String| {
-                let mut digest = Digest::of(());
-                reads.digest_at(&["namespaceObject", "metadata", map, key], &json!(value), &mut digest);
-                seen.insert(digest.wide())
-            };
-            let values = texts_like_literals(&chain.policies.text(chain.rbac.cluster, policy), skeleton::LABEL_VALUE);
-            (key.to_owned(), values.into_iter().filter(is_new).take(MAX_VALUES).collect())
+    let (named_keys, reads_other_keys) = reads.keys_at(&["namespaceObject", "metadata", map]);
+    let mut keys = Vec::new();
+    for key in named_keys.into_iter().filter(|&key| key != NAME_LABEL) {
+        // Values with the same digest are the same to the policy, so one of them is enough.
+        let mut seen = BTreeSet::new();
+        let is_new = |value: &String| {
+            let mut digest = Digest::of(());
+            reads.digest_at(&["namespaceObject", "metadata", map, key], &json!(value), &mut digest);
+            seen.insert(digest.wide())
         };
-        MetadataRead { change, keys: keys.into_iter().map(with_values).collect(), reads_other_keys }
-    };
-    vec![of_map("labels", GuardRemoval::Relabel), of_map("annotations", GuardRemoval::Annotate)]
+        let values = texts_like_literals(&chain.policies.text(chain.rbac.cluster, policy), skeleton::LABEL_VALUE);
+        keys.push((key.to_owned(), values.into_iter().filter(is_new).take(MAX_VALUES).collect()));
+    }
+    MetadataRead { change, keys, reads_other_keys }
+}
+
+impl MetadataRead {
+    /// Each key set to each of its values, and each key removed.
+    fn single_key_changes(&self) -> Vec<GuardRemoval> {
+        let mut changes = Vec::new();
+        for (key, values) in &self.keys {
+            for value in values.iter().cloned().map(Some).chain([None]) {
+                changes.push((self.change)(Edits::from([(key.clone(), value)])));
+            }
+        }
+        changes
+    }
+
+    /// Sets every key that is read. One new key stands for those that the policy reads without naming them.
+    fn set_all_to(&self, value: &str) -> GuardRemoval {
+        let mut edits: Edits = self.keys.iter().map(|(key, _)| (key.clone(), Some(value.to_owned()))).collect();
+        if self.reads_other_keys {
+            edits.insert(NAME.to_owned(), Some(value.to_owned()));
+        }
+        (self.change)(edits)
+    }
 }
 
 /// The search for a change to one namespace after which a policy admits what it denies there.
@@ -119,6 +147,7 @@ struct Search<'s, 'a> {
     denied: &'s [Arc<AdmissionRequest>],
 }
 
+/// Changes to the namespace, each with its precondition.
 type Found = Vec<(GuardRemoval, Option<&'static str>)>;
 
 impl Search<'_, '_> {
@@ -128,7 +157,7 @@ impl Search<'_, '_> {
         for request in self.denied {
             for exemption in self.chain.exemptions(self.policy, request).iter() {
                 if let Exemption::NamespaceLabels(labels) = exemption
-                    && !labels.contains_key(FIXED)
+                    && !labels.contains_key(NAME_LABEL)
                 {
                     hints.insert(labels.clone());
                 }
@@ -140,42 +169,40 @@ impl Search<'_, '_> {
     /// Tries each key that the policy reads. If none helps, it evaluates the policy with their values unknown.
     fn by_read_set(&self, reads: &[MetadataRead]) -> Found {
         let mut found = Vec::new();
-        for MetadataRead { change, keys, reads_other_keys } in reads {
-            let mut candidates = Vec::new();
-            for (key, values) in keys {
-                let values = values.iter().cloned().map(Some).chain([None]);
-                candidates.extend(values.map(|value| change(Edits::from([(key.clone(), value)]))));
-            }
-            found.extend(self.that_help(candidates));
-            let all_set_to = |value: &str| {
-                let keys = keys.iter().map(|(key, _)| key.as_str()).chain(reads_other_keys.then_some(NAME));
-                change(keys.map(|key| (key.to_owned(), Some(value.to_owned()))).collect())
-            };
-            // Every evaluator takes a redacted value for an unknown one.
-            let becomes_unknown = |request: &Arc<AdmissionRequest>| {
-                let outcome = |patch: &Value| self.chain.outcome_after(self.policy, request, patch);
-                outcome(&json!({})) == Outcome::Denied
-                    && outcome(&metadata_patch(&all_set_to(MARKER))) != Outcome::Denied
-            };
-            if found.is_empty() && (*reads_other_keys || !keys.is_empty()) && self.denied.iter().any(becomes_unknown) {
-                found.push((all_set_to(NAME), Some(UNDECIDED)));
+        for read in reads {
+            found.extend(self.keep_effective(read.single_key_changes()));
+            if found.is_empty() && self.denial_depends_on(read) {
+                found.push((read.set_all_to(NAME), Some(VALUE_NOT_FOUND)));
             }
         }
         found
     }
 
-    /// The changes after which the policy admits any of the requests, with a doubt unless it admits them all.
-    fn that_help(&self, changes: Vec<GuardRemoval>) -> Found {
-        let mut helping = Vec::new();
+    /// Whether some request is no longer certain to be denied once the values that are read are unknown.
+    fn denial_depends_on(&self, read: &MetadataRead) -> bool {
+        if read.keys.is_empty() && !read.reads_other_keys {
+            return false;
+        }
+        // Every evaluator takes a redacted value for an unknown one.
+        let unknown_values = metadata_patch(&read.set_all_to(MARKER));
+        self.denied.iter().any(|request| {
+            let is_denied = |patch: &Value| self.chain.outcome_after(self.policy, request, patch) == Outcome::Denied;
+            is_denied(&json!({})) && !is_denied(&unknown_values)
+        })
+    }
+
+    /// The changes after which the policy admits any of the requests, with a precondition unless it admits them all.
+    fn keep_effective(&self, changes: Vec<GuardRemoval>) -> Found {
+        let mut effective = Vec::new();
         for change in changes {
             let patch = metadata_patch(&change);
             let is_admitted =
                 |request: &&Arc<_>| self.chain.outcome_after(self.policy, request, &patch) > Outcome::Unknown;
             let admitted = self.denied.iter().filter(is_admitted).count();
             if admitted > 0 {
-                helping.push((change, (admitted < self.denied.len()).then_some(PARTLY)));
+                effective.push((change, (admitted < self.denied.len()).then_some(SOME_STILL_DENIED)));
             }
         }
-        helping
+        effective
     }
 }

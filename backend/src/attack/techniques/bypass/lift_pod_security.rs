@@ -17,21 +17,24 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-/// The second form removes the label.
 static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel, 2);
 
 fn relabel(context: &StepContext<'_>) -> Option<RequestPlan> {
     let namespace = context.namespace()?;
-    let level = (context.options.form == 0).then_some("privileged");
+    let level = match context.options.form {
+        0 => Some("privileged"),
+        // The second form removes the label.
+        _ => None,
+    };
     let request = context.send(0)?.named(namespace).body(json!({"metadata": {"labels": {ENFORCE: level}}}));
     Some(RequestPlan::new(format!("Set Pod Security in {namespace} to privileged"), [request]))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
     for namespace in offers.cluster.namespaces.ids() {
-        let off = Fact::GuardOff(Guard::PodSecurity(namespace));
-        if offers.known(off).is_some() {
-            offer_each(offers, &VARIANTS, namespace, |offer| offer.gives(off));
+        let guard_off = Fact::GuardOff(Guard::PodSecurity(namespace));
+        if offers.known(guard_off).is_some() {
+            offer_each(offers, &VARIANTS, namespace, |offer| offer.gives(guard_off));
         }
     }
 }

@@ -35,7 +35,7 @@ const fn variant(id: &'static str, forms: usize, plan: Plan) -> Variant {
     Variant { weight: 2, forms, ..Variant::new(&TECHNIQUE, id, plan) }
 }
 
-fn plan(context: &StepContext<'_>, pod: Plan) -> Option<RequestPlan> {
+fn plan(context: &StepContext<'_>, plan_pod: Plan) -> Option<RequestPlan> {
     let name = context.chosen(skeleton::NAMESPACE_NAME, "kubereach-new");
     if context.cluster.namespace(name).is_some() {
         return None;
@@ -47,7 +47,7 @@ fn plan(context: &StepContext<'_>, pod: Plan) -> Option<RequestPlan> {
     }
     let context = &StepContext { new_namespace: Some(name), ..*context };
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-    let mut plan = pod(context)?;
+    let mut plan = plan_pod(context)?;
     plan.requests.insert(0, Request { namespace: None, ..context.create(1, namespace)? });
     plan.summary = format!("Create the namespace {name}. {}", plan.summary);
     Some(plan)
@@ -72,7 +72,8 @@ pub fn steps(offers: &mut Offers<'_>) {
     };
     // Whoever may create pods everywhere needs no new namespace while one that exists has no guard.
     let guarded: BTreeSet<_> = offers.guards().into_iter().filter_map(guarded_namespace).collect();
-    if guarded.len() < cluster.namespaces.len() || cluster.nodes.rows().all(|node| node.is_windows()) {
+    let has_linux_node = cluster.nodes.rows().any(|node| !node.is_windows());
+    if guarded.len() < cluster.namespaces.len() || !has_linux_node {
         return;
     }
     let Some(creates_namespaces) = offers.can(Resource::of(Kind::Namespace).create(), None) else { return };

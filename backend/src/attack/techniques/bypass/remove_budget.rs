@@ -38,23 +38,24 @@ static FORGE: Variant = Variant::new(&TECHNIQUE, "forge-status", |context| {
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, budgets) = (offers.cluster, Resource::of(Kind::PodDisruptionBudget));
-    let ways = [
+    let cluster = offers.cluster;
+    let budgets = Resource::of(Kind::PodDisruptionBudget);
+    let race = "the eviction must come before the controller corrects the status";
+    let removals = [
         (&DELETE, budgets.delete(), None),
         (&DELETE_COLLECTION, budgets.to(&[Verb::DeleteCollection]), None),
         (&DESELECT, budgets.modify(), None),
-        (
-            &FORGE,
-            budgets.sub("status").modify(),
-            Some("the eviction must come before the controller corrects the status"),
-        ),
+        (&FORGE, budgets.sub("status").modify(), Some(race)),
     ];
     for (id, budget) in cluster.budgets.iter() {
-        let off = Fact::GuardOff(Guard::Budget(id));
-        for (variant, access, precondition) in ways {
-            let name = &cluster.objects[budget.object].key.name;
-            if let Some(can) = offers.known(off).and_then(|_| offers.can_on(access, Some(budget.namespace), name)) {
-                offers.offer(variant, &[can]).depends_on(precondition).gives(off);
+        let guard_off = Fact::GuardOff(Guard::Budget(id));
+        if offers.known(guard_off).is_none() {
+            continue;
+        }
+        let name = &cluster.objects[budget.object].key.name;
+        for (variant, access, precondition) in removals {
+            if let Some(can) = offers.can_on(access, Some(budget.namespace), name) {
+                offers.offer(variant, &[can]).depends_on(precondition).gives(guard_off);
             }
         }
     }

@@ -43,21 +43,28 @@ fn remove(context: &StepContext<'_>) -> Option<RequestPlan> {
 
 /// The permissions that carry a removal out. One that creates an object in any namespace is given for all of them.
 pub fn permissions(cluster: &Cluster, removal: &Removal) -> Vec<Permission> {
-    let (object, home) = place(cluster, removal);
-    let (scope, name) =
-        (home.and_then(|home| cluster.namespace(home)), object.map(|object| &cluster.objects[object].key.name));
-    let permission =
-        |access: Access| Permission { access, scope, name: name.filter(|_| access.can_be_named()).cloned() };
+    let scope = required_namespace(cluster, removal).and_then(|name| cluster.namespace(name));
+    let object_name = changed_object(removal).map(|object| &cluster.objects[object].key.name);
+    let permission = |access: Access| {
+        let name = if access.can_be_named() { object_name.cloned() } else { None };
+        Permission { access, scope, name }
+    };
     accesses(removal).into_iter().map(permission).collect()
 }
 
-/// The object that a removal changes, and the namespace that it must be made in.
-fn place<'a>(cluster: &'a Cluster, removal: &'a Removal) -> (Option<ObjectId>, Option<&'a str>) {
+/// Absent if the removal creates an object.
+fn changed_object(removal: &Removal) -> Option<ObjectId> {
+    match removal.change {
+        Change::Delete(object) | Change::Edit(object, _) => Some(object),
+        Change::Create(_) => None,
+    }
+}
+
+/// The namespace that the request must go to. A new object that names none may be created in any.
+fn required_namespace<'a>(cluster: &'a Cluster, removal: &'a Removal) -> Option<&'a str> {
     match &removal.change {
-        Change::Delete(object) | Change::Edit(object, _) => {
-            (Some(*object), Some(&cluster.objects[*object].key.namespace))
-        }
-        Change::Create(new) => (None, new["metadata"]["namespace"].as_str()),
+        Change::Delete(object) | Change::Edit(object, _) => Some(&cluster.objects[*object].key.namespace),
+        Change::Create(new) => new["metadata"]["namespace"].as_str(),
     }
 }
 
@@ -71,46 +78,58 @@ fn accesses(removal: &Removal) -> Vec<Access> {
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, mut policies) = (offers.cluster, BTreeSet::new());
+    let mut policies = BTreeSet::new();
     for guard in offers.guards() {
         let Some(policy) = guard.policy() else { continue };
-        let whole = offers.fact(Fact::GuardOff(guard.whole()));
-        offers.imply(&[whole], Some(Fact::GuardOff(guard)).filter(|_| guard != guard.whole()));
+        // A policy that is removed is out of the way in each namespace.
+        let off_everywhere = offers.fact(Fact::GuardOff(guard.whole()));
+        if guard != guard.whole() {
+            offers.imply(&[off_everywhere], [Fact::GuardOff(guard)]);
+        }
         policies.insert(policy);
     }
     for policy in policies {
         for removal in offers.policies.removals(offers.rbac, policy) {
-            let variant = match removal.change {
-                Change::Delete(_) => &DELETE,
-                Change::Edit(..) => &EDIT,
-                Change::Create(_) => &EXCEPTION,
-            };
-            let (object, home) = place(cluster, &removal);
-            for access in accesses(&removal) {
-                let scopes: Vec<Scope> = match home.filter(|_| removal.resource.namespaced) {
-                    Some(home) => cluster.namespace(home).map(Some).into_iter().collect(),
-                    None if removal.resource.namespaced => {
-                        let anywhere = cluster.namespace("default").or(cluster.namespaces.ids().next());
-                        offers.scopes(access).into_iter().map(|scope| scope.or(anywhere)).collect()
-                    }
-                    None => vec![None],
-                };
-                for namespace in scopes {
-                    let can = match object {
-                        Some(object) => offers.can_on(access, namespace, &cluster.objects[object].key.name),
-                        None => offers.can(access, namespace),
-                    };
-                    if let Some(can) = can {
-                        let offer = offers.offer(variant, &[can]).targeting(StepTargets {
-                            namespace,
-                            object,
-                            ..StepTargets::default()
-                        });
-                        let offer = offer.by(GuardRemoval::Removal(removal.clone())).depends_on(removal.precondition);
-                        offer.gives(Fact::GuardOff(Guard::Policy(policy, None)));
-                    }
-                }
-            }
+            offer_removal(offers, &removal, Guard::Policy(policy, None));
         }
     }
+}
+
+fn offer_removal(offers: &mut Offers<'_>, removal: &Removal, guard: Guard) {
+    let cluster = offers.cluster;
+    let variant = match removal.change {
+        Change::Delete(_) => &DELETE,
+        Change::Edit(..) => &EDIT,
+        Change::Create(_) => &EXCEPTION,
+    };
+    let object = changed_object(removal);
+    for access in accesses(removal) {
+        for namespace in scopes_to_try(offers, removal, access) {
+            let can = match object {
+                Some(object) => offers.can_on(access, namespace, &cluster.objects[object].key.name),
+                None => offers.can(access, namespace),
+            };
+            let Some(can) = can else { continue };
+            offers
+                .offer(variant, &[can])
+                .targeting(StepTargets { namespace, object, ..StepTargets::default() })
+                .by(GuardRemoval::Removal(removal.clone()))
+                .depends_on(removal.precondition)
+                .gives(Fact::GuardOff(guard));
+        }
+    }
+}
+
+fn scopes_to_try(offers: &mut Offers<'_>, removal: &Removal, access: Access) -> Vec<Scope> {
+    let cluster = offers.cluster;
+    if !removal.resource.namespaced {
+        return vec![None];
+    }
+    if let Some(name) = required_namespace(cluster, removal) {
+        let Some(namespace) = cluster.namespace(name) else { return Vec::new() };
+        return vec![Some(namespace)];
+    }
+    // Even with a cluster-wide grant, the request must go to some namespace.
+    let any_namespace = cluster.namespace("default").or(cluster.namespaces.ids().next());
+    offers.scopes(access).into_iter().map(|scope| scope.or(any_namespace)).collect()
 }

@@ -19,19 +19,20 @@ static SUBRESOURCE: Variant = Variant::new(&TECHNIQUE, "pod-binding", bind);
 static LEGACY: Variant = Variant::new(&TECHNIQUE, "bindings", bind);
 
 fn bind(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (node, used) = (&context.node()?.name, &context.uses.first()?.permission);
-    let waiting = context.pod().filter(|pod| pod.awaits_a_node()).map(|pod| pod.name.as_str());
-    let pod = used.name.as_deref().or(waiting).unwrap_or(NEW_POD);
+    let node = &context.node()?.name;
+    let permitted_name = context.uses.first()?.permission.name.as_deref();
+    let pending_name = context.pod().filter(|pod| pod.awaits_a_node()).map(|pod| pod.name.as_str());
+    let pod = permitted_name.or(pending_name).unwrap_or(NEW_POD);
     let target = json!({"apiVersion": "v1", "kind": "Node", "name": node});
-    let request = context
-        .send(0)?
-        .body(json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod}, "target": target}));
+    let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod}, "target": target});
+    let request = context.send(0)?.body(binding);
     let request = if request.resource.subresource.is_empty() { request } else { request.named(pod) };
     Some(RequestPlan::new(format!("Bind the unscheduled pod of {} to {node}", context.workload_title()?), [request]))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
+    let cluster = offers.cluster;
+    let victims = offers.victims.clone();
     let binding = PODS.sub("binding").create();
     for victim in &victims.all {
         let workload = &cluster.workloads[victim.id];
@@ -40,17 +41,18 @@ pub fn steps(offers: &mut Offers<'_>) {
             continue;
         }
         let scope = Some(workload.namespace);
-        // A name is of use only if the pod that waits, or its replacement, has it.
-        let lasting = workload
-            .pods
-            .iter()
-            .map(|&pod| &cluster.pods[pod])
-            .filter(|pod| pod.awaits_a_node() || workload.is(Kind::StatefulSet));
-        let mut ways = vec![(&SUBRESOURCE, offers.can(binding, scope))];
-        ways.extend(lasting.map(|pod| (&SUBRESOURCE, offers.can_on(binding, scope, &pod.name))));
-        ways.push((&LEGACY, offers.can(Resource::namespaced("", "bindings").create(), scope)));
-        for (variant, can) in ways {
-            can.into_iter().for_each(|can| offers.offer(variant, &[can]).gives(Fact::Bound(victim.id)));
+        let mut permissions = vec![(&SUBRESOURCE, offers.can(binding, scope))];
+        for pod in workload.pods.iter().map(|&pod| &cluster.pods[pod]) {
+            // A permission for one name helps only if that pod is unscheduled, or its replacement keeps the name.
+            if pod.awaits_a_node() || workload.is(Kind::StatefulSet) {
+                permissions.push((&SUBRESOURCE, offers.can_on(binding, scope, &pod.name)));
+            }
+        }
+        permissions.push((&LEGACY, offers.can(Resource::namespaced("", "bindings").create(), scope)));
+        for (variant, can) in permissions {
+            if let Some(can) = can {
+                offers.offer(variant, &[can]).gives(Fact::Bound(victim.id));
+            }
         }
     }
 }

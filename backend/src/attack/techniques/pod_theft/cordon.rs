@@ -35,9 +35,11 @@ pub fn steps(offers: &mut Offers<'_>) {
     let cordon = Taint::new(UNSCHEDULABLE, Effect::NoSchedule);
     theft::steer(offers, &CORDON, NODES.modify(), |placement| cordon.repels(&placement.tolerations));
     theft::steer(offers, &NO_ROOM, NODES.sub("status").modify(), |_| true);
-    for (id, fit) in offers.victims.clone().fits.iter().filter(|(_, fit)| fit.recovered != fit.as_is) {
-        if let Some(held) = theft::kubelet_in(offers, fit.recovered) {
-            offers.offer(&UNCORDON, &[held]).gives(Fact::Fits(id));
+    for (id, fit) in offers.victims.clone().fits.iter() {
+        if fit.recovered != fit.as_is
+            && let Some(kubelet) = theft::kubelet_in(offers, fit.recovered)
+        {
+            offers.offer(&UNCORDON, &[kubelet]).gives(Fact::Fits(id));
         }
     }
 }

@@ -15,22 +15,22 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static DELETE_HOME: Variant = Variant::new(&TECHNIQUE, "delete", home);
-static ORPHAN_HOME: Variant = Variant::new(&TECHNIQUE, "absent-owner", home);
+static DELETE: Variant = Variant::new(&TECHNIQUE, "delete", delete_victims_node);
+static ABSENT_OWNER: Variant = Variant::new(&TECHNIQUE, "absent-owner", delete_victims_node);
 static DELETE_OTHERS: Variant =
-    Variant { removes_the_victim: true, ..Variant::new(&TECHNIQUE, "delete-others", others) };
-static ORPHAN_OTHERS: Variant =
-    Variant { removes_the_victim: true, ..Variant::new(&TECHNIQUE, "absent-owner-others", others) };
-static REGISTER: Variant = Variant::new(&TECHNIQUE, "register-again", register);
+    Variant { removes_the_victim: true, ..Variant::new(&TECHNIQUE, "delete-others", delete_other_nodes) };
+static ABSENT_OWNER_OTHERS: Variant =
+    Variant { removes_the_victim: true, ..Variant::new(&TECHNIQUE, "absent-owner-others", delete_other_nodes) };
+static REGISTER: Variant = Variant::new(&TECHNIQUE, "register-again", register_again);
 
-static DELETE_HOME_AT_ONCE: Variant = Variant::new(&TECHNIQUE, "delete-collection", |context| {
-    let Some(home) = context.pod()?.node else { return (DELETE_OTHERS_AT_ONCE.plan)(context) };
-    let home = &context.cluster.nodes[home].name;
-    let request = context.delete(0, home)?;
-    Some(RequestPlan::new(format!("Delete {home} as a collection of one"), [request]))
+static DELETE_COLLECTION: Variant = Variant::new(&TECHNIQUE, "delete-collection", |context| {
+    let Some(node) = context.pod()?.node else { return delete_collection_others(context) };
+    let node = &context.cluster.nodes[node].name;
+    let request = context.delete(0, node)?;
+    Some(RequestPlan::new(format!("Delete {node} as a collection of one"), [request]))
 });
 
-static DELETE_OTHERS_AT_ONCE: Variant = Variant {
+static DELETE_COLLECTION_OTHERS: Variant = Variant {
     removes_the_victim: true,
     ..Variant::new(&TECHNIQUE, "delete-collection-others", delete_collection_others)
 };
@@ -44,10 +44,15 @@ fn delete_collection_others(context: &StepContext<'_>) -> Option<RequestPlan> {
 /// Owner references that make the garbage collector delete whatever has them.
 pub fn absent_owner() -> Value {
     let uid = "00000000-0000-0000-0000-000000000000";
-    json!([{"apiVersion": incidental("v1"), "kind": incidental("Namespace"), "name": incidental(NAME), "uid": incidental(uid)}])
+    json!([{
+        "apiVersion": incidental("v1"),
+        "kind": incidental("Namespace"),
+        "name": incidental(NAME),
+        "uid": incidental(uid),
+    }])
 }
 
-/// How the step's permission deletes a node: the body of the request, and a word for it.
+/// How the step's permission deletes a node: the body of the request, and the first words of the summary.
 fn removal(context: &StepContext<'_>) -> Option<(Option<Value>, &'static str)> {
     Some(match context.uses.first()?.verb {
         Verb::Patch | Verb::Update => {
@@ -57,66 +62,85 @@ fn removal(context: &StepContext<'_>) -> Option<(Option<Value>, &'static str)> {
     })
 }
 
-fn home(context: &StepContext<'_>) -> Option<RequestPlan> {
+fn delete_victims_node(context: &StepContext<'_>) -> Option<RequestPlan> {
     let (body, delete) = removal(context)?;
     let (node, requests) = context.to_home(body)?;
     Some(RequestPlan::new(format!("{delete} {node}, and with it the pod {}", context.pod_title()?), requests))
 }
 
-fn others(context: &StepContext<'_>) -> Option<RequestPlan> {
+fn delete_other_nodes(context: &StepContext<'_>) -> Option<RequestPlan> {
     let (body, delete) = removal(context)?;
     let (nodes, requests) = context.to_other_nodes(body)?;
     Some(RequestPlan::new(format!("{delete} {nodes}, and with them their pods"), requests))
 }
 
-fn register(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (node, placement, (body, delete)) = (context.node()?, context.placement()?, removal(context)?);
-    let by_kubelet = |key: &str| context.rbac.nodes.may_label(key);
+fn register_again(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let node = context.node()?;
+    let placement = context.placement()?;
+    let kubelet_may_set = |key: &str| context.rbac.nodes.may_label(key);
     let mut labels = node.labels.clone();
-    labels.retain(|key, _| by_kubelet(key));
-    let own = placement.edits(&node.name, &labels, by_kubelet);
-    // What the kubelet may not set is set by the same permission that gave the node an absent owner.
-    let rest = placement.edits(&node.name, &labels, |_| true).filter(|_| own.is_none());
-    for (key, value) in own.into_iter().flatten() {
-        match value {
-            Some(value) => labels.insert(key, value),
-            None => labels.remove(&key),
-        };
+    labels.retain(|key, _| kubelet_may_set(key));
+
+    let mut relabel = None;
+    if let Some(edits) = placement.edits(&node.name, &labels, kubelet_may_set) {
+        for (key, value) in edits {
+            match value {
+                Some(value) => labels.insert(key, value),
+                None => labels.remove(&key),
+            };
+        }
+    } else if let Some(edits) = placement.edits(&node.name, &labels, |_| true) {
+        // What the kubelet may not set is set by the same permission that gave the node an absent owner.
+        relabel = Some(context.send(0)?.named(&node.name).body(json!({"metadata": {"labels": edits}})));
     }
-    let room = json!({"cpu": "64", "memory": "256Gi", "pods": "110"});
-    let fresh = json!({
+
+    let capacity = json!({"cpu": "64", "memory": "256Gi", "pods": "110"});
+    let conditions = json!([{"type": "Ready", "status": "True"}]);
+    let new_node = json!({
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": node.name, "labels": labels},
-        "status": incidental(json!({"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]})),
+        "status": incidental(json!({"allocatable": capacity, "capacity": capacity, "conditions": conditions})),
     });
+    let (body, delete) = removal(context)?;
     let remove = context.delete(0, &node.name)?.optional_body(body);
-    let relabel =
-        rest.and_then(|edits| Some(context.send(0)?.named(&node.name).body(json!({"metadata": {"labels": edits}}))));
-    let requests = [remove, context.as_kubelet(Verb::Create, NODES)?.body(fresh)].into_iter().chain(relabel);
+    let register = context.as_kubelet(Verb::Create, NODES)?.body(new_node);
+    let requests = [remove, register].into_iter().chain(relabel);
     Some(RequestPlan::new(format!("{delete} {}, and register it again without its taints", node.name), requests))
 }
 
+const MODIFY_STATUS: Access = NODES.sub("status").modify();
+
 pub fn steps(offers: &mut Offers<'_>) {
-    let status = NODES.sub("status").modify();
-    let ways = [
-        (&DELETE_HOME, &DELETE_OTHERS, NODES.delete()),
-        (&DELETE_HOME_AT_ONCE, &DELETE_OTHERS_AT_ONCE, NODES.to(&[Verb::DeleteCollection])),
-        (&ORPHAN_HOME, &ORPHAN_OTHERS, NODES.modify()),
-        (&ORPHAN_HOME, &ORPHAN_OTHERS, status),
+    let deletions = [
+        (&DELETE, &DELETE_OTHERS, NODES.delete()),
+        (&DELETE_COLLECTION, &DELETE_COLLECTION_OTHERS, NODES.to(&[Verb::DeleteCollection])),
+        (&ABSENT_OWNER, &ABSENT_OWNER_OTHERS, NODES.modify()),
+        (&ABSENT_OWNER, &ABSENT_OWNER_OTHERS, MODIFY_STATUS),
     ];
-    for (displace, steer, access) in ways {
-        theft::displace_by_node(offers, displace, access, None, |_| true);
-        theft::steer(offers, steer, access, |_| true);
+    for (on_victims_node, on_other_nodes, access) in deletions {
+        theft::displace_by_node(offers, on_victims_node, access, None, |_| true);
+        theft::steer(offers, on_other_nodes, access, |_| true);
         // Whoever may change the node itself lifts its taints directly.
-        for (id, fit) in offers.victims.clone().fits.iter().filter(|_| access != NODES.modify()) {
-            // RBAC may let a kubelet delete its own node.
-            let access = if access == NODES.delete() { access.for_own_node() } else { access };
-            let (gained, had) = match access == status {
-                true => (fit.labelled_and_untainted, fit.labelled),
-                false => (fit.registered, fit.self_labelled),
-            };
-            for (_, needs) in if gained == had { Vec::new() } else { theft::own_node(offers, access, gained) } {
+        if access != NODES.modify() {
+            offer_registering_again(offers, access);
+        }
+    }
+}
+
+/// NodeRestriction keeps a kubelet from changing its node's taints, but not from registering a new node without any.
+fn offer_registering_again(offers: &mut Offers<'_>, access: Access) {
+    // RBAC may let a kubelet delete its own node.
+    let access = if access == NODES.delete() { access.for_own_node() } else { access };
+    for (id, fit) in offers.victims.clone().fits.iter() {
+        // A write to `nodes/status` can set any label too.
+        let (nodes_before, nodes_after) = if access == MODIFY_STATUS {
+            (fit.labelled, fit.labelled_and_untainted)
+        } else {
+            (fit.self_labelled, fit.registered)
+        };
+        if nodes_after != nodes_before {
+            for (_, needs) in theft::own_node(offers, access, nodes_after) {
                 offers.offer(&REGISTER, &needs).gives(Fact::Fits(id));
             }
         }

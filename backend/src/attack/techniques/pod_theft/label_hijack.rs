@@ -1,7 +1,7 @@
 use super::delete_node;
 use crate::attack::request_options::describe_edits;
 use crate::attack::techniques::prelude::*;
-use crate::model::{Labels, Pod, Workload};
+use crate::model::{Labels, Workload};
 use crate::scheduling::placement::Edits;
 
 pub static TECHNIQUE: Technique = Technique {
@@ -36,56 +36,57 @@ static OTHER_NODES_BY_STATUS: Variant = Variant { id: "other-nodes-by-status", .
 
 pub fn steps(offers: &mut Offers<'_>) {
     // A StatefulSet makes no new pod while the old one has its name.
-    let replaced = |workload: &Workload| !workload.is(Kind::StatefulSet) && workload.built_in().is_some();
-    theft::displace_by_pod(offers, &RELEASE, PODS.modify(), replaced);
-    theft::displace_by_pod(offers, &RELEASE_BY_STATUS, PODS.sub("status").modify(), replaced);
-    theft::displace_by_pod(offers, &DISOWN, PODS.modify(), |workload| !replaced(workload));
-    decoys(offers);
+    let replaces_released_pods = |workload: &Workload| !workload.is(Kind::StatefulSet) && workload.built_in().is_some();
+    theft::displace_by_pod(offers, &RELEASE, PODS.modify(), replaces_released_pods);
+    theft::displace_by_pod(offers, &RELEASE_BY_STATUS, PODS.sub("status").modify(), replaces_released_pods);
+    theft::displace_by_pod(offers, &DISOWN, PODS.modify(), |workload| !replaces_released_pods(workload));
+    offer_decoys(offers);
+    offer_held_node_labels(offers);
+    for (variant, resource) in [(&OTHER_NODES, NODES), (&OTHER_NODES_BY_STATUS, NODES.sub("status"))] {
+        theft::steer(offers, variant, resource.modify(), |placement| placement.vital_label().is_some());
+    }
+}
 
-    let victims = offers.victims.clone();
-    let by_node =
-        [(&HELD_NODE, &OTHER_NODES, NODES), (&HELD_NODE_BY_STATUS, &OTHER_NODES_BY_STATUS, NODES.sub("status"))];
-    for (id, fit) in victims.fits.iter() {
-        if let Some(held) =
-            (fit.self_labelled != fit.recovered).then(|| theft::kubelet_in(offers, fit.self_labelled)).flatten()
+/// Offers each way to relabel a held node, where that makes it fit a pod that it would not fit otherwise.
+fn offer_held_node_labels(offers: &mut Offers<'_>) {
+    for (id, fit) in offers.victims.clone().fits.iter() {
+        if fit.self_labelled != fit.recovered
+            && let Some(kubelet) = theft::kubelet_in(offers, fit.self_labelled)
         {
-            offers.offer(&OWN_NODE, &[held]).gives(Fact::Fits(id));
+            offers.offer(&OWN_NODE, &[kubelet]).gives(Fact::Fits(id));
         }
-        for (variant, _, resource) in by_node {
+        for (variant, resource) in [(&HELD_NODE, NODES), (&HELD_NODE_BY_STATUS, NODES.sub("status"))] {
             if fit.labelled != fit.recovered {
                 for (_, needs) in theft::own_node(offers, resource.modify(), fit.labelled) {
                     offers.offer(variant, &needs).gives(Fact::Fits(id));
                 }
             }
             if fit.labelled_and_untainted != fit.labelled && fit.labelled_and_untainted != fit.untainted {
-                for (node, [can, held]) in theft::own_node(offers, resource.modify(), fit.labelled_and_untainted) {
+                for (node, [can, kubelet]) in theft::own_node(offers, resource.modify(), fit.labelled_and_untainted) {
                     let untainted = offers.fact(Fact::Untainted(node));
-                    offers.offer(variant, &[can, held, untainted]).gives(Fact::Fits(id));
+                    offers.offer(variant, &[can, kubelet, untainted]).gives(Fact::Fits(id));
                 }
             }
         }
     }
-    for (_, variant, resource) in by_node {
-        theft::steer(offers, variant, resource.modify(), |placement| placement.vital_label().is_some());
-    }
 }
 
 /// Whoever may change one pod by name can pass it off as a replica of any other workload in the namespace.
-fn decoys(offers: &mut Offers<'_>) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
-    let counted = [Kind::Deployment, Kind::ReplicaSet, Kind::ReplicationController];
-    for victim in victims.all.iter().filter(|victim| victim.pod.is_some()) {
+fn offer_decoys(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    let adopting_kinds = [Kind::Deployment, Kind::ReplicaSet, Kind::ReplicationController];
+    for victim in &offers.victims.clone().all {
         let workload = &cluster.workloads[victim.id];
-        for resource in [PODS, PODS.sub("status")].into_iter().filter(|_| counted.iter().any(|&kind| workload.is(kind)))
-        {
+        if victim.pod.is_none() || !adopting_kinds.iter().any(|&kind| workload.is(kind)) {
+            continue;
+        }
+        for resource in [PODS, PODS.sub("status")] {
             for (name, can) in offers.can_on_each(resource.modify(), Some(workload.namespace)) {
-                let decoy = cluster.pod(workload.namespace, &name).map(|pod| &cluster.pods[pod]);
+                let Some(decoy) = cluster.pod(workload.namespace, &name) else { continue };
+                let decoy = &cluster.pods[decoy];
                 // Another ReplicaSet lets a relabelled pod go, but other controllers keep their claim on it.
-                let adoptable =
-                    |decoy: &Pod| decoy.replica_set.is_some() || cluster.workloads[decoy.workload].is(Kind::Pod);
-                if decoy.is_some_and(|decoy| {
-                    decoy.workload != victim.id && decoy.ready && !decoy.is_mirror() && adoptable(decoy)
-                }) {
+                let is_adoptable = decoy.replica_set.is_some() || cluster.workloads[decoy.workload].is(Kind::Pod);
+                if decoy.workload != victim.id && decoy.ready && !decoy.is_mirror() && is_adoptable {
                     offers.offer(&DECOY, &[can]).gives(Fact::PodRecreated(victim.id));
                 }
             }
@@ -93,25 +94,28 @@ fn decoys(offers: &mut Offers<'_>) {
     }
 }
 
-fn labelled(labels: impl serde::Serialize) -> Value {
+fn label_patch(labels: impl serde::Serialize) -> Value {
     json!({"metadata": {"labels": labels}})
 }
 
-fn without(labels: &Labels) -> Edits {
+fn removing_all(labels: &Labels) -> Edits {
     labels.keys().map(|key| (key.clone(), None)).collect()
 }
 
-/// The first form removes every label. Each of the others removes or changes one that the controller selects by.
 fn release(context: &StepContext<'_>) -> Option<RequestPlan> {
     let summary = format!("Relabel the pod {} so that {} replaces it", context.pod_title()?, context.workload_title()?);
     let edits = match context.options.form.checked_sub(1) {
-        None => without(&context.pod()?.labels),
+        // The first form removes every label.
+        None => removing_all(&context.pod()?.labels),
+        // Two forms follow for each label that the controller selects by: one removes it, and one changes its value.
         Some(form) => {
             let label = selecting_labels(context)?.into_iter().nth(form / 2)?;
-            Edits::from([(label, (form % 2 == 1).then(|| NAME.to_owned()))])
+            let changes_the_value = form % 2 == 1;
+            let value = changes_the_value.then(|| NAME.to_owned());
+            Edits::from([(label, value)])
         }
     };
-    Some(RequestPlan::new(summary, [context.send_to_pod()?.body(labelled(edits))]))
+    Some(RequestPlan::new(summary, [context.send_to_pod()?.body(label_patch(edits))]))
 }
 
 /// The labels without which the pod's controller no longer counts it.
@@ -128,62 +132,64 @@ fn selecting_labels(context: &StepContext<'_>) -> Option<Vec<String>> {
 }
 
 fn disown(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let mut change = labelled(without(&context.pod()?.labels));
+    let mut change = label_patch(removing_all(&context.pod()?.labels));
     change["metadata"]["ownerReferences"] = delete_node::absent_owner();
     let summary =
         format!("Relabel the pod {} and give it an absent owner, so that it is collected", context.pod_title()?);
     Some(RequestPlan::new(summary, [context.send_to_pod()?.body(change)]))
 }
 
+/// A ReplicaSet with one pod too many removes the one with the lowest deletion cost, so the decoy gets a high one.
 fn decoy(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (decoy, labels) = (context.uses.first()?.permission.name.as_deref()?, &*context.pod()?.labels);
-    let own = &context.cluster.pods[context.cluster.pod(context.targets.namespace?, decoy)?].labels;
-    let mut exemption = without(own);
-    exemption.extend(labels.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
-    let mut join = labelled(exemption);
+    let decoy = context.uses.first()?.permission.name.as_deref()?;
+    let decoy_labels = &context.cluster.pods[context.cluster.pod(context.targets.namespace?, decoy)?].labels;
+    let victim_labels = &*context.pod()?.labels;
+    let mut edits = removing_all(decoy_labels);
+    edits.extend(victim_labels.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
+    let mut join = label_patch(edits);
     join["metadata"]["annotations"] = json!({"controller.kubernetes.io/pod-deletion-cost": "1000"});
+    let leave = label_patch(removing_all(victim_labels));
     let summary = format!(
         "Relabel the pod {decoy} into {}, which drops a real pod, and out again, so that it makes a new one",
         context.workload_title()?
     );
-    let to_decoy = |body| Some(context.send(0)?.named(decoy).body(body));
-    Some(RequestPlan::new(summary, [to_decoy(join)?, to_decoy(labelled(without(labels)))?]))
+    let patch_decoy = |body| Some(context.send(0)?.named(decoy).body(body));
+    Some(RequestPlan::new(summary, [patch_decoy(join)?, patch_decoy(leave)?]))
 }
 
 fn own_node(context: &StepContext<'_>) -> Option<RequestPlan> {
     let node = context.node()?;
     let edits = context.placement()?.edits(&node.name, &node.labels, |key| context.rbac.nodes.may_label(key))?;
     let keys = edits.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-    let because = match context.rbac.nodes.restriction {
-        true => format!("NodeRestriction lets a kubelet set these labels of its own node: {keys}"),
-        false => "without NodeRestriction a kubelet may set any label".to_owned(),
+    let reason = if context.rbac.nodes.restriction {
+        format!("NodeRestriction lets a kubelet set these labels of its own node: {keys}")
+    } else {
+        "without NodeRestriction a kubelet may set any label".to_owned()
     };
-    Some(relabel(context, context.as_kubelet(Verb::Patch, NODES)?, &edits)?.because(Evidence::note(because)))
+    let plan = relabel(context, context.as_kubelet(Verb::Patch, NODES)?, &edits)?;
+    Some(plan.because(Evidence::note(reason)))
 }
 
 fn held_node(context: &StepContext<'_>) -> Option<RequestPlan> {
     let node = context.node()?;
-    relabel(context, context.send(0)?, &context.placement()?.edits(&node.name, &node.labels, |_| true)?)
+    let edits = context.placement()?.edits(&node.name, &node.labels, |_| true)?;
+    relabel(context, context.send(0)?, &edits)
 }
 
 fn relabel(context: &StepContext<'_>, request: Request, edits: &Edits) -> Option<RequestPlan> {
-    let (node, workload) = (&context.node()?.name, context.workload_title()?);
+    let node = &context.node()?.name;
+    let workload = context.workload_title()?;
     let changes = describe_edits(edits);
-    let requests = context.recovery()?.into_iter().chain([request.named(node).body(labelled(edits))]);
+    let requests = context.recovery()?.into_iter().chain([request.named(node).body(label_patch(edits))]);
     let plan = RequestPlan::new(format!("Relabel {node} ({changes}) so that {workload} fits it"), requests);
-    Some(plan.because(Evidence::object(
-        context.cluster,
-        context.workload()?.object,
-        format!("{workload} asks for {changes}"),
-    )))
+    let reason = format!("{workload} asks for {changes}");
+    Some(plan.because(Evidence::object(context.cluster, context.workload()?.object, reason)))
 }
 
 fn other_nodes(context: &StepContext<'_>) -> Option<RequestPlan> {
     let placement = context.placement()?;
     let label = placement.vital_label()?;
-    let (nodes, requests) = context.to_other_nodes(Some(labelled(json!({label: null}))))?;
-    Some(RequestPlan::new(
-        format!("Remove the label {label}, which {} needs, from {nodes}", context.workload_title()?),
-        requests,
-    ))
+    let (nodes, requests) = context.to_other_nodes(Some(label_patch(json!({label: null}))))?;
+    let summary = format!("Remove the label {label}, which {} needs, from {nodes}", context.workload_title()?);
+    Some(RequestPlan::new(summary, requests))
 }

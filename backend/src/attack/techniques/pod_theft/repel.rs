@@ -20,30 +20,33 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static OCCUPY: Variant = Variant::new(&TECHNIQUE, "anti-affinity", |context| {
-    let (held, victim) = (&context.node()?.name, context.workload_title()?);
+static ANTI_AFFINITY: Variant = Variant::new(&TECHNIQUE, "anti-affinity", |context| {
+    let held = &context.node()?.name;
+    let victim = context.workload_title()?;
     let mut pod = repelling_pod(context)?;
     pod["nodeName"] = EACH_NODE.into();
     let (creation, request) = pod_creation::create_pod(context, pod)?;
-    Some(RequestPlan::new(
-        format!("{creation} on every node but {held}, to keep {victim} away"),
-        [request.each_node_but(held)],
-    ))
+    let summary = format!("{creation} on every node but {held}, to keep {victim} away");
+    Some(RequestPlan::new(summary, [request.each_node_but(held)]))
 });
 
 static PREEMPT: Variant = Variant::new(&TECHNIQUE, "preempt", preempt);
 
-pub const TOP_CLASS: &str = "system-node-critical";
+pub const HIGHEST_PRIORITY_CLASS: &str = "system-node-critical";
 
 pub fn preempt(context: &StepContext<'_>) -> Option<RequestPlan> {
     let mut pod = repelling_pod(context)?;
-    let home = context.pod().and_then(|victim| victim.node).map_or(EACH_NODE, |home| &context.cluster.nodes[home].name);
-    pod["affinity"]["nodeAffinity"] = incidental(node_affinity(home));
+    let victims_node = match context.pod().and_then(|victim| victim.node) {
+        Some(node) => context.cluster.nodes[node].name.as_str(),
+        None => EACH_NODE,
+    };
+    pod["affinity"]["nodeAffinity"] = incidental(node_affinity(victims_node));
     let is_critical = context.workload()?.spec.priority_class_name == "system-cluster-critical";
-    let higher = if is_critical { "^system-node-critical$" } else { "^system-(node|cluster)-critical$" };
-    pod["priorityClassName"] = context.choose(Variable { name: "spec.priorityClassName", domain: higher }, TOP_CLASS);
+    let higher_classes = if is_critical { "^system-node-critical$" } else { "^system-(node|cluster)-critical$" };
+    let priority_class = Variable { name: "spec.priorityClassName", domain: higher_classes };
+    pod["priorityClassName"] = context.choose(priority_class, HIGHEST_PRIORITY_CLASS);
     let (creation, request) = pod_creation::create_pod(context, pod)?;
-    let request = if home == EACH_NODE { request.each_node_but(&context.node()?.name) } else { request };
+    let request = if victims_node == EACH_NODE { request.each_node_but(&context.node()?.name) } else { request };
     Some(RequestPlan::new(format!("{creation} that preempts a pod of {}", context.workload_title()?), [request]))
 }
 
@@ -58,12 +61,12 @@ fn repelling_pod(context: &StepContext<'_>) -> Option<Value> {
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
-    if victims.all.is_empty() || cluster.nodes.len() == 0 {
+    let cluster = offers.cluster;
+    if offers.victims.all.is_empty() || cluster.nodes.len() == 0 {
         return;
     }
     for (creates_pods, namespace, creator) in pod_creation::ways_to_create_pods(offers) {
-        let here = StepTargets::namespace(namespace);
+        let targets = StepTargets::namespace(namespace);
         let kinds: &[Kind] = match creator {
             PodCreator::Direct => &[Kind::Pod],
             PodCreator::Controller => &Kind::CONTROLLERS,
@@ -72,28 +75,46 @@ pub fn steps(offers: &mut Offers<'_>) {
         // Each node takes an object of its own, and a permission that is confined to one name makes only one.
         for &kind in kinds {
             if let Some(can) = offers.can(Resource::of(kind).create(), Some(namespace)) {
-                offers.offer(&OCCUPY, &[can]).targeting(here).gives(Fact::AntiAffinityPlaced);
+                offers.offer(&ANTI_AFFINITY, &[can]).targeting(targets).gives(Fact::AntiAffinityPlaced);
             }
         }
-        let several = (cluster.nodes.len() > 2).then_some("the one controller must keep a pod on each node");
-        if several.is_none() || creator != PodCreator::Direct {
-            offers.offer(&OCCUPY, &[creates_pods]).targeting(here).depends_on(several).gives(Fact::AntiAffinityPlaced);
+        let needs_several_pods = cluster.nodes.len() > 2;
+        if !needs_several_pods || creator != PodCreator::Direct {
+            offers
+                .offer(&ANTI_AFFINITY, &[creates_pods])
+                .targeting(targets)
+                .depends_on(needs_several_pods.then_some("the one controller must keep a pod on each node"))
+                .gives(Fact::AntiAffinityPlaced);
         }
-        offers.offer(&PREEMPT, &[creates_pods]).targeting(here).gives(Fact::Preempted);
+        offers.offer(&PREEMPT, &[creates_pods]).targeting(targets).gives(Fact::Preempted);
     }
-    let (repelled, preempted) = (offers.fact(Fact::AntiAffinityPlaced), offers.fact(Fact::Preempted));
-    // A node that takes another's host name to attract a pod would be closed along with that one.
-    let apart = victims
-        .fits
-        .iter()
-        .filter(|(_, fit)| fit.placement.vital_label() != Some(HOSTNAME) || victims.sets[fit.as_is].len() > 1);
-    offers.imply(&[repelled], apart.map(|(id, _)| Fact::OtherNodesExcluded(id)));
-    let outranked = victims.all.iter().filter(|victim| {
+    imply_effects_on_victims(offers);
+}
+
+/// Anti-affinity excludes the other nodes for a victim, and preemption has its pod recreated.
+fn imply_effects_on_victims(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    let victims = offers.victims.clone();
+    let anti_affinity_placed = offers.fact(Fact::AntiAffinityPlaced);
+    let preempted = offers.fact(Fact::Preempted);
+
+    let mut excluded = Vec::new();
+    for (id, fit) in victims.fits.iter() {
+        // A node that takes another's host name to attract a pod would be excluded along with that one.
+        let is_pinned_by_hostname = fit.placement.vital_label() == Some(HOSTNAME) && victims.sets[fit.as_is].len() <= 1;
+        if !is_pinned_by_hostname {
+            excluded.push(Fact::OtherNodesExcluded(id));
+        }
+    }
+    offers.imply(&[anti_affinity_placed], excluded);
+
+    let mut recreated = Vec::new();
+    for victim in &victims.all {
         let workload = &cluster.workloads[victim.id];
-        victim.pod.is_some()
-            && workload.replaces_pods()
-            && workload.retries
-            && workload.spec.priority_class_name != TOP_CLASS
-    });
-    offers.imply(&[preempted], outranked.map(|victim| Fact::PodRecreated(victim.id)));
+        let is_preemptible = victim.pod.is_some() && workload.spec.priority_class_name != HIGHEST_PRIORITY_CLASS;
+        if is_preemptible && workload.replaces_pods() && workload.retries {
+            recreated.push(Fact::PodRecreated(victim.id));
+        }
+    }
+    offers.imply(&[preempted], recreated);
 }

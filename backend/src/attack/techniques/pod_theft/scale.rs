@@ -23,10 +23,8 @@ static UP: Variant = Variant::new(&TECHNIQUE, "one-more", |context| {
 static REPLICA_SET: Variant = Variant::new(&TECHNIQUE, "replica-set", |context| {
     let replica_set = context.pod()?.replica_set.as_deref()?;
     let request = context.send(0)?.named(replica_set).body(json!({"spec": {"replicas": 0}}));
-    Some(RequestPlan::new(
-        format!("Scale the ReplicaSet {replica_set} to 0, and let {} restore it", context.workload_title()?),
-        [request],
-    ))
+    let summary = format!("Scale the ReplicaSet {replica_set} to 0, and let {} restore it", context.workload_title()?);
+    Some(RequestPlan::new(summary, [request]))
 });
 
 /// Suspending a Job removes its pods without counting them as failures.
@@ -34,14 +32,13 @@ static RESUME: Variant = Variant::new(&TECHNIQUE, "suspend-job", |context| {
     let suspend = |suspended: bool| {
         Some(context.send(0)?.named(&context.workload()?.name).body(json!({"spec": {"suspend": suspended}})))
     };
-    Some(RequestPlan::new(
-        format!("Suspend {} until its pods are gone, and resume it", context.workload_title()?),
-        [suspend(true)?, suspend(false)?],
-    ))
+    let summary = format!("Suspend {} until its pods are gone, and resume it", context.workload_title()?);
+    Some(RequestPlan::new(summary, [suspend(true)?, suspend(false)?]))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
+    let cluster = offers.cluster;
+    let victims = offers.victims.clone();
     let scalable = [Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet, Kind::ReplicationController];
     for victim in &victims.all {
         let workload = &cluster.workloads[victim.id];
@@ -54,7 +51,6 @@ pub fn steps(offers: &mut Offers<'_>) {
             offers.offer(variant, &[can]).gives(Fact::PodRecreated(victim.id));
         }
     }
-    theft::displace_by_replica_set(offers, &REPLICA_SET, Resource::of(Kind::ReplicaSet).sub("scale").modify(), |_| {
-        true
-    });
+    let scale_replica_set = Resource::of(Kind::ReplicaSet).sub("scale").modify();
+    theft::displace_by_replica_set(offers, &REPLICA_SET, scale_replica_set, |_| true);
 }

@@ -1,6 +1,7 @@
+use crate::attack::fact::FactId;
 use crate::attack::techniques::credentials::node_token;
 use crate::attack::techniques::prelude::*;
-use crate::attack::victims::credentials_of;
+use crate::attack::victims::{Victim, credentials_of};
 use crate::model::Workload;
 
 pub static TECHNIQUE: Technique = Technique {
@@ -26,69 +27,80 @@ static RACED: Variant = Variant { respawns: true, ..Variant::new(&TECHNIQUE, "ra
 static UNSTEERED: Variant = Variant { respawns: true, weight: 6, ..Variant::new(&TECHNIQUE, "unsteered", steal) };
 
 fn steal(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (node, victim, cluster) = (&context.node()?.name, context.workload_title()?, context.cluster);
+    let cluster = context.cluster;
+    let node = &context.node()?.name;
+    let victim = context.workload_title()?;
     let credential = match context.targets.secret {
         Some(secret) => cluster.secret_title(secret),
         None => format!("the token of {}", cluster.identity_name(context.targets.identity?)),
     };
-    let plan = RequestPlan::new(
-        format!("Take {credential} from the pod of {victim} that lands on {node}"),
-        [node_token::fetch(context)?],
-    );
-    Some(plan.because(Evidence::object(
-        cluster,
-        context.workload()?.object,
-        format!("each pod of {victim} carries {credential}"),
-    )))
+    let summary = format!("Take {credential} from the pod of {victim} that lands on {node}");
+    let reason = format!("each pod of {victim} carries {credential}");
+    let evidence = Evidence::object(cluster, context.workload()?.object, reason);
+    Some(RequestPlan::new(summary, [node_token::fetch(context)?]).because(evidence))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
-    let Some(any_node) = theft::kubelet_in(offers, victims.every_node) else { return };
+    let victims = offers.victims.clone();
+    let Some(any_kubelet) = theft::kubelet_in(offers, victims.every_node) else { return };
     for (id, fit) in victims.fits.iter() {
-        let as_is = theft::kubelet_in(offers, fit.as_is);
-        as_is.into_iter().for_each(|held| offers.imply(&[held], [Fact::Fits(id)]));
+        if let Some(kubelet) = theft::kubelet_in(offers, fit.as_is) {
+            offers.imply(&[kubelet], [Fact::Fits(id)]);
+        }
     }
-    theft::steer_node_by_node(offers, any_node);
+    theft::steer_node_by_node(offers, any_kubelet);
     for victim in &victims.all {
-        let workload = &cluster.workloads[victim.id];
-        if victim.pod.is_some_and(|pod| cluster.pods[pod].awaits_a_node()) {
-            offers.imply(&[any_node], [Fact::PodRecreated(victim.id)]);
-        }
-        let (credentials_of, fits) = (credentials_of(cluster, workload), offers.fact(Fact::Fits(victim.placement)));
-        let (steered, bound) =
-            (offers.fact(Fact::OtherNodesExcluded(victim.placement)), offers.known(Fact::Bound(victim.id)));
-        let displaced = offers.known(Fact::PodRecreated(victim.id));
-        let mut offer = |variant, needs: &[Option<_>], precondition| {
-            if let Some(needs) = needs.iter().copied().collect::<Option<Vec<_>>>() {
-                let offer = offers.offer(variant, &needs).targeting(StepTargets::workload(cluster, victim.id));
-                let offer = offer.depends_on(victims.fits[victim.placement].placement.precondition());
-                offer
-                    .depends_on(precondition)
-                    .depends_on(own_precondition(workload))
-                    .gives_all(credentials_of.iter().copied());
-            }
-        };
-        let (fits, steered, any_node) = (Some(fits), Some(steered), Some(any_node));
-        offer(&RACED, &[any_node, displaced, bound], Some("the binding must come before the scheduler's"));
-        if workload.is(Kind::DaemonSet) {
-            offer(&DAEMON, &[fits], None);
-        } else if workload.is(Kind::CronJob) {
-            offer(&STEERED, &[fits, steered], Some("it waits for the CronJob's next run"));
-        } else {
-            offer(&STEERED, &[fits, steered, displaced], None);
-            offer(&BOUND, &[any_node, steered, displaced, bound], None);
-            offer(&UNSTEERED, &[fits, displaced], Some("the scheduler must choose this node"));
-        }
+        offer_theft(offers, victim, any_kubelet);
     }
 }
 
-fn own_precondition(workload: &Workload) -> Option<&'static str> {
+fn offer_theft(offers: &mut Offers<'_>, victim: &Victim, any_kubelet: FactId) {
+    let cluster = offers.cluster;
+    let workload = &cluster.workloads[victim.id];
+    // A pod that is still unscheduled is as good as a new one.
+    if victim.pod.is_some_and(|pod| cluster.pods[pod].awaits_a_node()) {
+        offers.imply(&[any_kubelet], [Fact::PodRecreated(victim.id)]);
+    }
+    let fits = offers.fact(Fact::Fits(victim.placement));
+    let others_excluded = offers.fact(Fact::OtherNodesExcluded(victim.placement));
+    let bound = offers.known(Fact::Bound(victim.id));
+    let recreated = offers.known(Fact::PodRecreated(victim.id));
+
+    let credentials = credentials_of(cluster, workload);
+    let placement_precondition = offers.victims.fits[victim.placement].placement.precondition();
+    let mut offer = |variant: &'static Variant, needs: &[FactId], precondition: Option<&'static str>| {
+        offers
+            .offer(variant, needs)
+            .targeting(StepTargets::workload(cluster, victim.id))
+            .depends_on(placement_precondition)
+            .depends_on(precondition)
+            .depends_on(workload_precondition(workload))
+            .gives_all(credentials.iter().copied());
+    };
+    if let (Some(recreated), Some(bound)) = (recreated, bound) {
+        offer(&RACED, &[any_kubelet, recreated, bound], Some("the binding must come before the scheduler's"));
+    }
+    if workload.is(Kind::DaemonSet) {
+        offer(&DAEMON, &[fits], None);
+    } else if workload.is(Kind::CronJob) {
+        offer(&STEERED, &[fits, others_excluded], Some("it waits for the CronJob's next run"));
+    } else if let Some(recreated) = recreated {
+        offer(&STEERED, &[fits, others_excluded, recreated], None);
+        if let Some(bound) = bound {
+            offer(&BOUND, &[any_kubelet, others_excluded, recreated, bound], None);
+        }
+        offer(&UNSTEERED, &[fits, recreated], Some("the scheduler must choose this node"));
+    }
+}
+
+fn workload_precondition(workload: &Workload) -> Option<&'static str> {
     if workload.built_in().is_none() {
         Some("the pod's operator must make a new pod like the old one")
     } else if workload.spec.custom_scheduler().is_some() {
         Some("the pod has a scheduler of its own, whose rules the snapshot does not show")
+    } else if !workload.spec.scheduling_gates.is_empty() {
+        Some("something must lift the pod's scheduling gate")
     } else {
-        (!workload.spec.scheduling_gates.is_empty()).then_some("something must lift the pod's scheduling gate")
+        None
     }
 }

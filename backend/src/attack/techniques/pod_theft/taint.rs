@@ -17,37 +17,35 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static EVICT: Variant = Variant::new(&TECHNIQUE, "no-execute", |context| {
-    // The list is replaced, so it repeats the taint that may be steering.
-    let (node, requests) = context.to_home(Some(tainted(context, &[Effect::NoSchedule, Effect::NoExecute])))?;
+    // The patch replaces the whole list, so it repeats the NoSchedule taint that an earlier step may have set.
+    let (node, requests) = context.to_home(Some(taint_patch(context, &[Effect::NoSchedule, Effect::NoExecute])))?;
     Some(RequestPlan::new(format!("Taint {node} so that the pod {} is removed", context.pod_title()?), requests))
 });
 
 static NOT_READY: Variant = Variant::new(&TECHNIQUE, "not-ready", |context| {
-    let lost = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
-    let (node, requests) = context.to_home(Some(lost))?;
-    Some(RequestPlan::new(
-        format!("Report {node} as not ready until the pod {} is removed", context.pod_title()?),
-        requests,
-    ))
+    let not_ready = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
+    let (node, requests) = context.to_home(Some(not_ready))?;
+    let summary = format!("Report {node} as not ready until the pod {} is removed", context.pod_title()?);
+    Some(RequestPlan::new(summary, requests))
 });
 
-static CLOSE_OTHERS: Variant = Variant::new(&TECHNIQUE, "no-schedule-others", |context| {
-    let (nodes, requests) = context.to_other_nodes(Some(tainted(context, &[Effect::NoSchedule])))?;
+static NO_SCHEDULE_OTHERS: Variant = Variant::new(&TECHNIQUE, "no-schedule-others", |context| {
+    let (nodes, requests) = context.to_other_nodes(Some(taint_patch(context, &[Effect::NoSchedule])))?;
     Some(RequestPlan::new(format!("Taint {nodes} against new pods"), requests))
 });
 
-static CLEAR_OTHERS: Variant =
+static NO_EXECUTE_OTHERS: Variant =
     Variant { removes_the_victim: true, ..Variant::new(&TECHNIQUE, "no-execute-others", no_execute_others) };
 
 fn no_execute_others(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let (nodes, requests) = context.to_other_nodes(Some(tainted(context, &[Effect::NoExecute])))?;
+    let (nodes, requests) = context.to_other_nodes(Some(taint_patch(context, &[Effect::NoExecute])))?;
     Some(RequestPlan::new(format!("Taint {nodes} so that their pods are removed and none comes back"), requests))
 }
 
-static LIFT: Variant = Variant::new(&TECHNIQUE, "untaint-held-node", |context| {
+static UNTAINT: Variant = Variant::new(&TECHNIQUE, "untaint-held-node", |context| {
     let node = &context.node()?.name;
-    let lift = context.send(0)?.named(node).body(json!({"spec": {"taints": null}}));
-    Some(RequestPlan::new(format!("Remove the taints of {node}"), context.recovery()?.into_iter().chain([lift])))
+    let untaint = context.send(0)?.named(node).body(json!({"spec": {"taints": null}}));
+    Some(RequestPlan::new(format!("Remove the taints of {node}"), context.recovery()?.into_iter().chain([untaint])))
 });
 
 fn taint(effect: Effect) -> Taint {
@@ -57,7 +55,7 @@ fn taint(effect: Effect) -> Taint {
 const KEY: Variable<'_> =
     Variable { name: "spec.taints[].key", domain: "^([-a-z0-9.]+/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$" };
 
-fn tainted(context: &StepContext<'_>, effects: &[Effect]) -> Value {
+fn taint_patch(context: &StepContext<'_>, effects: &[Effect]) -> Value {
     let with_effect = |&effect: &Effect| {
         let mut taint = json!(taint(effect));
         taint["key"] = context.choose(KEY, NAME);
@@ -67,33 +65,48 @@ fn tainted(context: &StepContext<'_>, effects: &[Effect]) -> Value {
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let (modify, cluster) = (NODES.modify(), offers.cluster);
-    theft::displace_by_node(offers, &EVICT, modify, None, |workload| {
-        taint(Effect::NoExecute).evicts(&workload.spec.tolerations)
+    let no_execute = taint(Effect::NoExecute);
+    let no_schedule = taint(Effect::NoSchedule);
+    theft::displace_by_node(offers, &EVICT, NODES.modify(), None, |workload| {
+        no_execute.evicts(&workload.spec.tolerations)
     });
-    let not_ready = Taint::new("node.kubernetes.io/not-ready", Effect::NoExecute);
-    let outlast =
-        "the forged condition must outlast the pod's toleration, while the node's kubelet keeps correcting it";
-    theft::displace_by_node(offers, &NOT_READY, NODES.sub("status").modify(), Some(outlast), |w| {
-        not_ready.evicts(&w.spec.tolerations)
-    });
-    theft::steer(offers, &CLOSE_OTHERS, modify, |placement| taint(Effect::NoSchedule).repels(&placement.tolerations));
-    theft::steer(offers, &CLEAR_OTHERS, modify, |placement| taint(Effect::NoExecute).repels(&placement.tolerations));
 
-    let named =
-        offers.can_on_each(modify, None).into_iter().filter_map(|(name, can)| Some((Some(cluster.node(&name)?), can)));
-    for (node, can) in named.chain(offers.can(modify, None).map(|can| (None, can))).collect::<Vec<_>>() {
-        offers.offer(&LIFT, &[can]).gives(Fact::Untainted(node));
-    }
-    for (id, fit) in offers.victims.clone().fits.iter().filter(|(_, fit)| fit.untainted != fit.recovered) {
-        for (node, [_, held]) in theft::own_node(offers, modify, fit.untainted) {
-            let untainted = offers.fact(Fact::Untainted(node));
-            offers.imply(&[held, untainted], [Fact::Fits(id)]);
+    // The node lifecycle controller puts this taint on a node that is not ready.
+    let not_ready = Taint::new("node.kubernetes.io/not-ready", Effect::NoExecute);
+    let precondition =
+        "the forged condition must outlast the pod's toleration, while the node's kubelet keeps correcting it";
+    theft::displace_by_node(offers, &NOT_READY, NODES.sub("status").modify(), Some(precondition), |workload| {
+        not_ready.evicts(&workload.spec.tolerations)
+    });
+
+    theft::steer(offers, &NO_SCHEDULE_OTHERS, NODES.modify(), |placement| no_schedule.repels(&placement.tolerations));
+    theft::steer(offers, &NO_EXECUTE_OTHERS, NODES.modify(), |placement| no_execute.repels(&placement.tolerations));
+    offer_untainting(offers);
+}
+
+fn offer_untainting(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    let by_name = offers.can_on_each(NODES.modify(), None);
+    let on_any = offers.can(NODES.modify(), None);
+    for (name, can) in by_name {
+        if let Some(node) = cluster.node(&name) {
+            offers.offer(&UNTAINT, &[can]).gives(Fact::Untainted(Some(node)));
         }
     }
-    // Labels may be changed by name, and taints everywhere.
-    let everywhere = offers.fact(Fact::Untainted(None));
-    let by_name =
-        cluster.nodes.ids().map(|node| Fact::Untainted(Some(node))).filter(|&fact| offers.known(fact).is_some());
-    offers.imply(&[everywhere], by_name.collect::<Vec<_>>());
+    if let Some(can) = on_any {
+        offers.offer(&UNTAINT, &[can]).gives(Fact::Untainted(None));
+    }
+
+    for (id, fit) in offers.victims.clone().fits.iter().filter(|(_, fit)| fit.untainted != fit.recovered) {
+        for (node, [_, kubelet]) in theft::own_node(offers, NODES.modify(), fit.untainted) {
+            let untainted = offers.fact(Fact::Untainted(node));
+            offers.imply(&[kubelet, untainted], [Fact::Fits(id)]);
+        }
+    }
+
+    // A step that relabels one node by name needs that node untainted, which a permission for all nodes covers.
+    let any_untainted = offers.fact(Fact::Untainted(None));
+    let each_untainted = cluster.nodes.ids().map(|node| Fact::Untainted(Some(node)));
+    let needed: Vec<Fact> = each_untainted.filter(|&fact| offers.known(fact).is_some()).collect();
+    offers.imply(&[any_untainted], needed);
 }
