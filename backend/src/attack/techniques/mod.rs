@@ -82,6 +82,8 @@ use super::offers::Offers;
 use super::technique::{Phase, Technique};
 
 /// Makes `ALL` and `STEPS` from a list of modules, each of which has a `TECHNIQUE` and a function `steps`.
+///
+/// The `mod` lines stay outside it, since rustfmt skips a module that a macro declares.
 macro_rules! register {
     ($($family:ident :: $technique:ident,)*) => {
         /// In the order of the catalogue.
