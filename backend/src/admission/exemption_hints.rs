@@ -1,4 +1,5 @@
-//! What the text of a policy suggests, without evaluating it: the exemptions that it has, and the fields that it writes.
+//! What the text of a policy suggests, without evaluating it: the exemptions that it has, and the fields that it
+//! writes.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -34,10 +35,8 @@ static TOKEN: LazyLock<Option<Regex>> =
 struct Token<'a> {
     text: &'a str,
     quoted: bool,
-    /// A dot stands before it.
-    selected: bool,
-    /// A colon stands after it.
-    keyed: bool,
+    after_dot: bool,
+    before_colon: bool,
 }
 
 fn tokens(logic: &str) -> Vec<Token<'_>> {
@@ -45,8 +44,8 @@ fn tokens(logic: &str) -> Vec<Token<'_>> {
     let tokens = found.map(|found| Token {
         text: found.as_str().trim_matches(['"', '\'']),
         quoted: found.as_str().starts_with(['"', '\'']),
-        selected: logic[..found.start()].trim_end_matches('?').ends_with('.'),
-        keyed: logic[found.end()..].starts_with(':'),
+        after_dot: logic[..found.start()].trim_end_matches('?').ends_with('.'),
+        before_colon: logic[found.end()..].starts_with(':'),
     });
     tokens.collect()
 }
@@ -54,15 +53,17 @@ fn tokens(logic: &str) -> Vec<Token<'_>> {
 /// The quoted texts that could be a name, a label or an image.
 fn literals<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
     let plain = |text: &str| text.bytes().all(|next| next.is_ascii_alphanumeric() || b"-_./:@*".contains(&next));
-    let usable = move |token: &&Token<'a>| token.quoted && !token.keyed && !token.text.is_empty() && plain(token.text);
+    let usable =
+        move |token: &&Token<'a>| token.quoted && !token.before_colon && !token.text.is_empty() && plain(token.text);
     tokens.iter().filter(usable).map(|token| token.text)
 }
 
 /// A whole name from one that may be a prefix, a suffix or a wildcard.
 pub fn completed(part: &str) -> String {
     let filler = |needed: bool| if needed { "x" } else { "" };
-    let (before, after) = (part.starts_with(['-', '.']), part.ends_with(['-', '.', '/', ':']));
-    format!("{}{}{}", filler(before), part.replace('*', "x"), filler(after))
+    let before = filler(part.starts_with(['-', '.']));
+    let after = filler(part.ends_with(['-', '.', '/', ':']));
+    format!("{before}{}{after}", part.replace('*', "x"))
 }
 
 /// The labels, annotations, names and images that CEL, Rego or parameters in JSON compare a request with.
@@ -70,22 +71,9 @@ pub fn exemptions(logic: &str) -> Vec<Exemption> {
     let tokens = tokens(logic);
     let mut hints = Vec::new();
     for (at, token) in tokens.iter().enumerate().filter(|(_, token)| !token.text.contains(' ')) {
-        let (before, after) =
-            (&tokens[at.saturating_sub(4)..at], &tokens[at + 1..tokens.len().min(at + 1 + MAX_DISTANCE)]);
-        let word = token.text.to_ascii_lowercase();
-        let found = if word.contains("label") || word.contains("annotation") {
-            metadata_entries(&word, before, after)
-        } else if ["image", "repo", "registr"].iter().any(|part| word.contains(part)) && (!token.quoted || token.keyed)
-        {
-            literals(after).take(3).map(|image| Exemption::Image(completed(image))).collect()
-        } else if word == "name" && token.selected {
-            let of_object = before.last().is_some_and(|last| ["metadata", "request", "review"].contains(&last.text));
-            let exemption = if of_object { Exemption::Name } else { Exemption::ContainerName };
-            literals(&after[..after.len().min(2)]).take(1).map(|name| exemption(completed(name))).collect()
-        } else {
-            Vec::new()
-        };
-        for hint in found {
+        let before = &tokens[at.saturating_sub(4)..at];
+        let after = &tokens[at + 1..tokens.len().min(at + 1 + MAX_DISTANCE)];
+        for hint in hints_at(token, before, after) {
             if hints.len() < MAX_HINTS && !hints.contains(&hint) {
                 hints.push(hint);
             }
@@ -94,10 +82,28 @@ pub fn exemptions(logic: &str) -> Vec<Exemption> {
     hints
 }
 
-/// The key is selected as a field, or follows as text, or stands before `in`.
+/// If the token names a field that an exemption can set, the values that the nearby tokens suggest for it.
+fn hints_at(token: &Token<'_>, before: &[Token<'_>], after: &[Token<'_>]) -> Vec<Exemption> {
+    let word = token.text.to_ascii_lowercase();
+    if word.contains("label") || word.contains("annotation") {
+        return metadata_entries(&word, before, after);
+    }
+    let is_field_name = !token.quoted || token.before_colon;
+    if is_field_name && ["image", "repo", "registr"].iter().any(|part| word.contains(part)) {
+        return literals(after).take(3).map(|image| Exemption::Image(completed(image))).collect();
+    }
+    if word == "name" && token.after_dot {
+        let of_object = before.last().is_some_and(|last| ["metadata", "request", "review"].contains(&last.text));
+        let exemption = if of_object { Exemption::Name } else { Exemption::ContainerName };
+        return literals(&after[..after.len().min(2)]).take(1).map(|name| exemption(completed(name))).collect();
+    }
+    Vec::new()
+}
+
+/// The labels or annotations to try. The key is written as in `labels.key`, `"key" in labels` or `labels["key"]`.
 fn metadata_entries(word: &str, before: &[Token<'_>], after: &[Token<'_>]) -> Vec<Exemption> {
     let methods = ["all", "exists", "filter", "hasValue", "map", "orValue", "size", "value"];
-    let field = after.first().filter(|next| next.selected && !methods.contains(&next.text)).map(|next| next.text);
+    let field = after.first().filter(|next| next.after_dot && !methods.contains(&next.text)).map(|next| next.text);
     let tested = before.windows(2).find(|pair| pair[0].quoted && pair[1].text == "in").map(|pair| pair[0].text);
     let Some(key) = field.or(tested).or_else(|| literals(&after[..after.len().min(3)]).next()) else {
         return Vec::new();
@@ -105,8 +111,11 @@ fn metadata_entries(word: &str, before: &[Token<'_>], after: &[Token<'_>]) -> Ve
     let values = literals(after).filter(|value| *value != key && !value.contains(['/', ':', '*'])).take(2);
     let values = values.chain(["true"]).map(str::to_owned);
     if before.iter().any(|token| token.text == "namespaceObject") {
+        if !word.contains("label") {
+            return Vec::new();
+        }
         let edits = values.map(Some).chain([None]).map(|value| BTreeMap::from([(key.to_owned(), value)]));
-        return edits.filter(|_| word.contains("label")).map(Exemption::NamespaceLabels).collect();
+        return edits.map(Exemption::NamespaceLabels).collect();
     }
     let exemption = if word.contains("label") { Exemption::Labels } else { Exemption::Annotations };
     values.map(|value| exemption(Labels::from([(key.to_owned(), value)]))).collect()
@@ -129,12 +138,13 @@ pub fn texts_like_literals(policy: &str, domain: &str) -> IndexSet<String> {
     patterns.filter_map(value_like).collect()
 }
 
-/// The fields that a mutation names: before a colon, in a JSON pointer, or after a dot in a path.
+/// The fields that a mutation names: the parts of each JSON pointer, and the keys before a colon. If the text
+/// `is_path`, such as `spec.containers[name: *].image`, it is the words that do not stand before a colon.
 pub fn written_fields(text: &str, is_path: bool) -> Vec<String> {
     let tokens = tokens(text);
     let named = tokens.iter().flat_map(|token| match token.text.strip_prefix('/') {
         Some(pointer) => pointer.split('/').collect(),
-        None if token.keyed != is_path => vec![token.text],
+        None if token.before_colon != is_path => vec![token.text],
         None => Vec::new(),
     });
     let is_field = |name: &&str| name.starts_with(char::is_alphabetic) && !OUTER.contains(name);

@@ -42,11 +42,14 @@ impl Phase {
 pub type Identify = fn(&str, &[&str]) -> Engine;
 
 pub struct Hook {
+    /// The webhook configuration that lists it.
     pub configuration: ObjectId,
     pub phase: Phase,
     pub name: String,
     pub engine: Engine,
+    /// The path of its URL or Service.
     pub path: String,
+    /// Its `failurePolicy` is `Ignore`.
     pub fails_open: bool,
     pub service: Option<ObjectId>,
     /// The workloads behind its Service.
@@ -60,9 +63,9 @@ pub struct Hook {
 /// Whether a hook gets a request.
 pub enum Delivery {
     Sent,
-    /// The cause.
+    /// A match condition cannot be evaluated, for this reason.
     Unknown(String),
-    /// The reason.
+    /// It is not sent, for this reason.
     Withheld(String),
 }
 
@@ -82,7 +85,8 @@ pub fn all(cluster: &Cluster, identify: Identify) -> Vec<Arc<Hook>> {
 impl Hook {
     fn new(cluster: &Cluster, configuration: ObjectId, phase: Phase, hook: &Value, identify: Identify) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (name, client) = (text(&hook["name"]), &hook["clientConfig"]);
+        let name = text(&hook["name"]);
+        let client = &hook["clientConfig"];
         let address = &client["service"];
         let service = cluster.find(Kind::Service, &text(&address["namespace"]), &text(&address["name"]));
         let servers = service.map(|service| workloads_behind(cluster, service)).unwrap_or_default();
@@ -145,7 +149,8 @@ fn workloads_behind(cluster: &Cluster, service: ObjectId) -> Vec<WorkloadId> {
     let (Some(labels), Some(namespace)) = (labels, cluster.namespace(&service.key.namespace)) else {
         return Vec::new();
     };
-    let (selector, workloads) = (Selector::of(labels), cluster.namespaces[namespace].workloads.iter().copied());
+    let selector = Selector::of(labels);
+    let workloads = cluster.namespaces[namespace].workloads.iter().copied();
     workloads.filter(|&workload| selector.matches(&cluster.workloads[workload].labels)).collect()
 }
 

@@ -1,4 +1,4 @@
-//! Pod Security admission: which level a namespace enforces, and which pod a request puts to it.
+//! Pod Security admission: which level a namespace enforces, and which pod it checks for a request.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,7 +18,7 @@ fn level(cluster: &Cluster, namespace: NamespaceId) -> Option<Level> {
     match cluster.namespaces[namespace].labels.get(ENFORCE)?.as_str() {
         "privileged" => None,
         "baseline" => Some(Level::Baseline),
-        // The API server takes a level that it does not know for the strictest.
+        // The API server treats a level that it does not know as the strictest.
         _ => Some(Level::Restricted),
     }
 }
@@ -75,8 +75,8 @@ pub fn evaluate_annotated(
     Some(Verdict::certain(Guard::PodSecurity(namespace), broken.is_empty(), message))
 }
 
-/// The pod that is judged because of the request. A controller is admitted whatever its template, but its pods are
-/// judged in turn; and a new image or container has the whole of a running pod judged again.
+/// The pod that is checked because of the request. A controller is admitted whatever its template, but its pods are
+/// checked in turn. A new image or container has the whole of a running pod checked again.
 fn resulting_pod(cluster: &Cluster, request: &Request, namespace: NamespaceId) -> Option<PodSpec> {
     let body = request.body.as_ref()?;
     let read = |spec: &Value| PodSpec::deserialize(spec).ok();
@@ -91,13 +91,12 @@ fn resulting_pod(cluster: &Cluster, request: &Request, namespace: NamespaceId) -
         return None;
     }
     let sent = read(body.get("spec")?)?;
-    let existing = request.name.as_deref().and_then(|name| cluster.pod(namespace, name));
-    match existing.filter(|_| request.verb != Verb::Create) {
-        None => Some(sent),
-        Some(pod) => {
-            let mut pod = (*cluster.pods[pod].spec).clone();
-            pod.ephemeral_containers.extend(sent.ephemeral_containers);
-            Some(pod)
-        }
+    if request.verb != Verb::Create
+        && let Some(existing) = request.name.as_deref().and_then(|name| cluster.pod(namespace, name))
+    {
+        let mut pod = (*cluster.pods[existing].spec).clone();
+        pod.ephemeral_containers.extend(sent.ephemeral_containers);
+        return Some(pod);
     }
+    Some(sent)
 }

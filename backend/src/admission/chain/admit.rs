@@ -1,4 +1,4 @@
-//! The answer to a request that a user brings, rule by rule.
+//! The answer of the `admit` command to a request that a user supplies, rule by rule.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -32,7 +32,7 @@ pub struct AdmitResponse {
     pub namespace: String,
     pub verdict: Decision,
     pub results: Vec<RuleReport>,
-    /// The policies that are about this kind, but that do not take the request.
+    /// The policies that are about this kind, but that do not match the request.
     pub unmatched: Vec<Unmatched>,
     /// What mutation does to the object.
     pub patch: json_patch::Patch,
@@ -53,6 +53,17 @@ pub struct Unmatched {
     pub reason: String,
 }
 
+fn decide(results: &[RuleReport]) -> Decision {
+    let any_enforced = |status| results.iter().any(|report| report.enforced && report.result == status);
+    if any_enforced(RuleStatus::Fail) {
+        Decision::Denied
+    } else if any_enforced(RuleStatus::Unknown) {
+        Decision::Unknown
+    } else {
+        Decision::Allowed
+    }
+}
+
 impl Chain<'_> {
     /// A policy whose webhook the input does not show is taken to be registered. Like its engine's own command line,
     /// it then gets the object as it is written, without the API server's defaults.
@@ -69,33 +80,29 @@ impl Chain<'_> {
         };
         let registered = uncached.run(&defaulted, |id| !is_unregistered(id));
 
-        let (mut results, mut unmatched) = (Vec::new(), Vec::new());
-        let patches = [(written, &unregistered.request), (&defaulted, &registered.request)];
-        let patch =
-            patches.into_iter().flat_map(|(before, after)| json_patch::diff(&before.object, &after.object).0).collect();
+        let mut patch = json_patch::diff(&written.object, &unregistered.request.object);
+        patch.0.extend(json_patch::diff(&defaulted.object, &registered.request.object).0);
+        let mut results = Vec::new();
+        let mut unmatched = Vec::new();
         results.extend(self.pod_security(&registered.request));
-        for outcome in [unregistered, registered] {
-            self.report(outcome, &mut results, &mut unmatched);
-        }
-        let any = |status| results.iter().any(|report: &RuleReport| report.enforced && report.result == status);
-        let verdict = match (any(RuleStatus::Fail), any(RuleStatus::Unknown)) {
-            (true, _) => Decision::Denied,
-            (_, true) => Decision::Unknown,
-            _ => Decision::Allowed,
+        self.report(unregistered, &mut results, &mut unmatched);
+        self.report(registered, &mut results, &mut unmatched);
+        let name = match written.subject()["metadata"]["generateName"].as_str() {
+            Some(prefix) if written.name.is_empty() => prefix,
+            _ => &written.name,
         };
-        let generated = written.subject()["metadata"]["generateName"].as_str().filter(|_| written.name.is_empty());
         AdmitResponse {
             kind: written.target.submitted.kind.clone(),
-            name: generated.unwrap_or(&written.name).to_owned(),
+            name: name.to_owned(),
             namespace: if written.target.namespaced { written.namespace.clone() } else { String::new() },
-            verdict,
+            verdict: decide(&results),
             results,
             unmatched,
-            patch: json_patch::Patch(patch),
+            patch,
         }
     }
 
-    fn report(&self, outcome: ChainResult, results: &mut Vec<RuleReport>, unmatched: &mut Vec<Unmatched>) {
+    fn report(&self, chain_result: ChainResult, results: &mut Vec<RuleReport>, unmatched: &mut Vec<Unmatched>) {
         let meta = |id: PolicyId| self.policies.policies[id].meta();
         let report = |id: PolicyId, RuleResult { rule, enforced, status, message }| RuleReport {
             engine: meta(id).engine,
@@ -105,16 +112,14 @@ impl Chain<'_> {
             result: status,
             message,
         };
-        for (id, change) in outcome.changes {
+        for (id, change) in chain_result.changes {
             if let Change::Unknown { rule, .. } = change {
                 let message = "this mutation is not evaluated".to_owned();
-                results.push(report(
-                    id,
-                    RuleResult { rule: Some(rule), enforced: false, status: RuleStatus::Unknown, message },
-                ));
+                let result = RuleResult { rule: Some(rule), enforced: false, status: RuleStatus::Unknown, message };
+                results.push(report(id, result));
             }
         }
-        for (id, _, evaluation) in outcome.evaluations {
+        for (id, _, evaluation) in chain_result.evaluations {
             let evaluation = match evaluation {
                 Ok(evaluation) => evaluation,
                 Err(reason) if reason.is_empty() => continue,
@@ -123,6 +128,8 @@ impl Chain<'_> {
                     continue;
                 }
             };
+            // A failure is unknown if the policy may not get the request. But an unseen webhook is taken to be
+            // registered.
             let uncertainty = evaluation.matched.uncertainty.as_deref().filter(|uncertainty| *uncertainty != UNSEEN);
             for mut result in evaluation.rules.results.iter().cloned() {
                 if let (Some(uncertainty), RuleStatus::Fail) = (uncertainty, result.status) {
@@ -134,7 +141,7 @@ impl Chain<'_> {
         }
     }
 
-    /// An engine's own answer to an AdmissionReview, where it has one and no other engine would have a say.
+    /// An engine's own answer to an AdmissionReview, if it can give one and every policy is that engine's.
     pub fn engines_own_response(&self, review: &Value) -> Option<Response> {
         let snapshot = Snapshot { cluster: self.rbac.cluster, hooks: &self.policies.hooks, kyverno_version: None };
         let is_alone = |engine| self.policies.policies.rows().all(|policy| policy.meta().engine == engine);
@@ -144,14 +151,19 @@ impl Chain<'_> {
         })
     }
 
-    /// A controller is admitted whatever its template, but its pods would be refused.
+    /// A controller is admitted whatever its template, but its pods would be denied. So for it the result is not
+    /// enforced.
     fn pod_security(&self, request: &AdmissionRequest) -> Option<RuleReport> {
-        let (cluster, target) = (self.rbac.cluster, &request.target);
+        let cluster = self.rbac.cluster;
+        let target = &request.target;
+        if target.subresource == "status" {
+            return None;
+        }
         let kind = Kind::of(Some(&target.submitted.api_version()), &target.submitted.kind)?;
         let template =
             if kind == Kind::Pod { &request.object } else { request.object.pointer(kind.template_pointer()?)? };
         let pod = PodSpec::deserialize(template.get("spec")?);
-        let namespace = cluster.namespace(&request.namespace).filter(|_| target.subresource != "status")?;
+        let namespace = cluster.namespace(&request.namespace)?;
         let verdict = pod_security::evaluate_annotated(
             cluster,
             namespace,
@@ -162,9 +174,8 @@ impl Chain<'_> {
             Err(cause) => {
                 (RuleStatus::Unknown, format!("the pod cannot be read: {}", crate::model::plain_cause(&cause)))
             }
-            Ok(_) => {
-                (if verdict.outcome == Outcome::Denied { RuleStatus::Fail } else { RuleStatus::Pass }, verdict.message)
-            }
+            Ok(_) if verdict.outcome == Outcome::Denied => (RuleStatus::Fail, verdict.message),
+            Ok(_) => (RuleStatus::Pass, verdict.message),
         };
         let policy = self.policies.title(cluster, Guard::PodSecurity(namespace));
         Some(RuleReport {

@@ -34,6 +34,7 @@ pub struct ChainResult {
     pub request: AdmissionRequest,
     /// For each policy that is about such requests, its results or the reason why it has none.
     pub evaluations: Vec<(PolicyId, Phase, Result<Evaluation, String>)>,
+    /// What each mutation did, in order.
     pub changes: Vec<(PolicyId, Change)>,
     /// The policies that matched it, in either phase.
     matched: Vec<PolicyId>,
@@ -62,10 +63,12 @@ impl<'a> Chain<'a> {
         Self { rbac, policies, request_builder, evaluator: Evaluator::new(rbac, policies, mode) }
     }
 
+    /// Whether it gives every verdict with its message, and not only the denials and the unknown ones.
     pub fn explains(&self) -> bool {
         self.evaluator.mode != CacheMode::Deciding
     }
 
+    /// The policies that are about such requests. Those that only audit are left out, unless the chain explains.
     fn concerned(&self, target: &Target) -> Vec<PolicyId> {
         let counts = |id: &PolicyId| self.explains() || self.policies.policies[*id].matters();
         self.policies.concerned(target).iter().copied().filter(counts).collect()
@@ -101,13 +104,14 @@ impl<'a> Chain<'a> {
         }
         let controller = next.as_ref().and_then(|request| controllers::controller(&request.target));
         while let Some(request) = next.map(Arc::new) {
-            let outcome = self.run(&request, |_| true);
-            result.record(&request, self.verdicts(&request, &outcome, || object_skeleton(sent, &request, provenance)));
-            result.matched.extend(&outcome.matched);
-            if request.target.submitted.kind == "Pod" && !outcome.changes.is_empty() {
-                self.check_mutated_pod(&outcome.request.object, &mut built_in);
+            let chain_result = self.run(&request, |_| true);
+            let skeleton = || object_skeleton(sent, &request, provenance);
+            result.record(&request, self.verdicts(&request, &chain_result, skeleton));
+            result.matched.extend(&chain_result.matched);
+            if request.target.submitted.kind == "Pod" && !chain_result.changes.is_empty() {
+                self.check_mutated_pod(&chain_result.request.object, &mut built_in);
             }
-            next = controllers::next(&outcome.request).map(|made| self.request_builder.with_defaults(made));
+            next = controllers::next(&chain_result.request).map(|made| self.request_builder.with_defaults(made));
             provenance = controller.map_or(provenance, Provenance::MadeFor);
         }
         result.verdicts.extend(built_in);
@@ -137,6 +141,7 @@ impl<'a> Chain<'a> {
         {
             result.record(&request, self.verdicts(&request, &self.run(&request, |_| true), || None));
         }
+        // The workload's pods were admitted once, so an objection that is not a failed rule does not count against it.
         let has_pods = || workload.pods.iter().any(|&pod| cluster.pods[pod].object.is_some());
         for verdict in &mut result.verdicts {
             if verdict.failed.is_empty() && verdict.denies_or_may_deny() && has_pods() {
@@ -148,43 +153,58 @@ impl<'a> Chain<'a> {
         result
     }
 
-    /// Runs both phases of the policies for which `among` holds.
-    pub(super) fn run(&self, request: &AdmissionRequest, among: impl Fn(PolicyId) -> bool) -> ChainResult {
-        let policies = &self.policies.policies;
+    /// Runs both phases of the policies that `is_included` accepts.
+    pub(super) fn run(&self, request: &AdmissionRequest, is_included: impl Fn(PolicyId) -> bool) -> ChainResult {
         let mut concerned = self.concerned(&request.target);
-        concerned.retain(|&id| among(id));
-        let mut outcome =
+        concerned.retain(|&id| is_included(id));
+        let mut result =
             ChainResult { request: request.clone(), evaluations: Vec::new(), changes: Vec::new(), matched: Vec::new() };
-        let mut validated_early = Vec::new();
-        for &id in concerned.iter().filter(|&&id| policies[id].mutating != UNREGISTERED) {
-            let Ok(evaluation) = self.evaluator.evaluate(id, Phase::Mutating, &outcome.request) else { continue };
-            outcome.matched.push(id);
-            evaluation.rules.mutations.iter().for_each(|mutation| outcome.mutate(id, mutation));
-            if !evaluation.rules.results.is_empty() {
-                validated_early.push(id);
-                outcome.evaluations.push((id, Phase::Mutating, Ok(evaluation)));
-            }
+        if !concerned.is_empty() {
+            let validated_early = self.run_mutating(&concerned, &mut result);
+            self.run_validating(&concerned, &validated_early, &mut result);
         }
-        let named = if concerned.is_empty() { None } else { with_generated_name(&outcome.request) };
-        let validated = named.as_ref().unwrap_or(&outcome.request);
-        for id in concerned {
-            let has_validating_hook = self.policies.along(&policies[id].validating).next().is_some();
-            if has_validating_hook || !validated_early.contains(&id) {
-                let evaluation = self.evaluator.evaluate(id, Phase::Validating, validated);
-                if evaluation.is_ok() {
-                    outcome.matched.push(id);
-                }
-                outcome.evaluations.push((id, Phase::Validating, evaluation));
-            }
-        }
-        outcome
+        result
     }
 
-    /// `skeleton` is that of the request's object. It is made only if some policy objects.
+    /// Returns the policies that have also validated the request in this phase, as a server that answers once does.
+    fn run_mutating(&self, concerned: &[PolicyId], result: &mut ChainResult) -> Vec<PolicyId> {
+        let mut validated_early = Vec::new();
+        for &id in concerned.iter().filter(|&&id| self.policies.policies[id].mutating != UNREGISTERED) {
+            let Ok(evaluation) = self.evaluator.evaluate(id, Phase::Mutating, &result.request) else { continue };
+            result.matched.push(id);
+            for mutation in &evaluation.rules.mutations {
+                result.mutate(id, mutation);
+            }
+            if !evaluation.rules.results.is_empty() {
+                validated_early.push(id);
+                result.evaluations.push((id, Phase::Mutating, Ok(evaluation)));
+            }
+        }
+        validated_early
+    }
+
+    fn run_validating(&self, concerned: &[PolicyId], validated_early: &[PolicyId], result: &mut ChainResult) {
+        // The API server turns `generateName` into a name between the two phases.
+        let named = with_generated_name(&result.request);
+        let request = named.as_ref().unwrap_or(&result.request);
+        for &id in concerned {
+            let has_validating_hook = self.policies.along(&self.policies.policies[id].validating).next().is_some();
+            if has_validating_hook || !validated_early.contains(&id) {
+                let evaluation = self.evaluator.evaluate(id, Phase::Validating, request);
+                if evaluation.is_ok() {
+                    result.matched.push(id);
+                }
+                result.evaluations.push((id, Phase::Validating, evaluation));
+            }
+        }
+    }
+
+    /// Each policy's verdict, and for one that objects, the condition under which it would admit the attack. `skeleton`
+    /// builds the skeleton of the request's object, and is called only if some policy objects.
     fn verdicts(
         &self,
         request: &AdmissionRequest,
-        outcome: &ChainResult,
+        result: &ChainResult,
         skeleton: impl Fn() -> Option<Value>,
     ) -> Vec<Verdict> {
         let namespace = if request.target.namespaced { self.rbac.cluster.namespace(&request.namespace) } else { None };
@@ -196,13 +216,15 @@ impl<'a> Chain<'a> {
                 && let Some(attack) = attack.get_or_init(|| Some(Attack::new(request, skeleton()?)))
             {
                 let condition = attack.admitted_if(&self.evaluator, policy, objection);
-                verdict.admits_if.extend(Some(condition).filter(|condition| *condition != Formula::FALSE));
+                if condition != Formula::FALSE {
+                    verdict.admits_if.push(condition);
+                }
             }
             if self.explains() || verdict.denies_or_may_deny() {
                 verdicts.push(verdict);
             }
         };
-        for &(id, phase, ref evaluation) in &outcome.evaluations {
+        for &(id, phase, ref evaluation) in &result.evaluations {
             let verdict = match evaluation {
                 Ok(evaluation) => verdicts::of_rules(evaluation, guard(id), self.explains()),
                 Err(reason) if reason.is_empty() || !self.explains() => None,
@@ -214,7 +236,7 @@ impl<'a> Chain<'a> {
         }
         let required = OnceCell::new();
         let mut is_undone = false;
-        for &(id, ref change) in &outcome.changes {
+        for &(id, ref change) in &result.changes {
             let required = required.get_or_init(|| RequiredFields::of(request));
             let mut verdict = verdicts::of_change(change, guard(id), required, is_undone);
             is_undone |= verdict.outcome == Outcome::Denied;
@@ -264,19 +286,17 @@ impl ChainResult {
         let change = match mutation {
             Mutation::Unknown { rule, fields } => Change::Unknown { rule: rule.clone(), fields: fields.clone() },
             Mutation::Patch(patch) if patch.is_empty() => return,
-            Mutation::Patch(patch) => {
-                let mut object = (*self.request.object).clone();
-                match json_patch::patch(&mut object, patch) {
-                    Ok(()) => {
-                        self.request.object = object.into();
-                        Change::Patched(self.request.object.clone())
-                    }
-                    Err(error) => {
-                        Change::Unknown { rule: format!("a patch that does not apply ({error})"), fields: Vec::new() }
-                    }
-                }
-            }
+            Mutation::Patch(patch) => self.apply_patch(patch),
         };
         self.changes.push((policy, change));
+    }
+
+    fn apply_patch(&mut self, patch: &json_patch::Patch) -> Change {
+        let mut object = (*self.request.object).clone();
+        if let Err(error) = json_patch::patch(&mut object, patch) {
+            return Change::Unknown { rule: format!("a patch that does not apply ({error})"), fields: Vec::new() };
+        }
+        self.request.object = object.into();
+        Change::Patched(self.request.object.clone())
     }
 }

@@ -19,12 +19,14 @@ use crate::admission::request::admission_request::AdmissionRequest;
 use crate::admission::webhook;
 use crate::admission::webhook::{Delivery, Phase};
 use crate::authz::Rbac;
+use crate::model::Gap;
 
 /// Each evaluation is bounded, but an analysis makes thousands. Those that take more than `COSTLY_STEPS` may take
 /// `STEPS_PER_POLICY` in all.
 const COSTLY_STEPS: u64 = 100_000;
 const STEPS_PER_POLICY: u64 = 20_000_000;
 
+/// Why the verdict of a policy with `Route::Unseen` is unknown.
 pub const UNSEEN: &str = "the snapshot does not show whether its webhook is sent the request";
 
 /// What a chain may take from the cache. Requests that share a verdict may differ in its message.
@@ -42,17 +44,26 @@ pub struct Evaluation {
     pub rules: Arc<RuleResults>,
 }
 
+/// How a request gets to a policy along its route.
+struct Delivered {
+    fails_open: bool,
+    /// Why the request may not get there after all.
+    uncertainty: Option<String>,
+}
+
 pub struct Evaluator<'a> {
     pub rbac: Rbac<'a>,
     pub policies: &'a PolicySet,
     pub mode: CacheMode,
+    /// The steps that each policy's costly evaluations have taken so far.
     costly_steps: RefCell<FxHashMap<PolicyId, u64>>,
-    examples: RefCell<FxHashMap<u128, Arc<AdmissionRequest>>>,
+    /// The first request with each digest. See [`Self::representative`].
+    representatives: RefCell<FxHashMap<u128, Arc<AdmissionRequest>>>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(rbac: Rbac<'a>, policies: &'a PolicySet, mode: CacheMode) -> Self {
-        Self { rbac, policies, mode, costly_steps: RefCell::default(), examples: RefCell::default() }
+        Self { rbac, policies, mode, costly_steps: RefCell::default(), representatives: RefCell::default() }
     }
 
     pub fn uses_cache(&self) -> bool {
@@ -89,7 +100,7 @@ impl<'a> Evaluator<'a> {
         let mut key = self.match_key(id, Phase::Validating, request);
         id.hash(&mut key);
         self.policies.read_set(id, Part::Validation).digest(request, &mut key);
-        self.examples.borrow_mut().entry(key.wide()).or_insert_with(|| request.clone()).clone()
+        self.representatives.borrow_mut().entry(key.wide()).or_insert_with(|| request.clone()).clone()
     }
 
     /// Runs one call on the policy within its step budget. The error is why its result is unknown.
@@ -124,6 +135,7 @@ impl<'a> Evaluator<'a> {
         let key = self.match_key(id, phase, request);
         match (cache.get(&key), self.mode) {
             (Some(matched), CacheMode::Deciding) => matched.ok_or_else(String::new),
+            // The text of a mismatch or of an uncertainty may differ between requests, so those are matched again.
             (Some(Some(matched)), _) if matched.uncertainty.is_none() => Ok(matched),
             _ => {
                 let matched = self.match_request(id, phase, request);
@@ -135,11 +147,9 @@ impl<'a> Evaluator<'a> {
 
     fn match_request(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Result<MatchResult, String> {
         let registered = &self.policies.policies[id];
-        let (fails_open, uncertainty) = self.deliver(registered.route(phase), request)?;
-        let gap = registered
-            .gap
-            .as_ref()
-            .map(|gap| format!("the snapshot has a gap in {}, by which it may decide", gap.kind));
+        let Delivered { fails_open, uncertainty } = self.deliver(registered.route(phase), request)?;
+        let describe = |gap: &Gap| format!("the snapshot has a gap in {}, by which it may decide", gap.kind);
+        let gap = registered.gap.as_ref().map(describe);
         let rules = match bounds::catch_panic(|| registered.policy.applies(self.rbac, request)) {
             Ok(Applies::No(reason)) => return Err(reason),
             Ok(Applies::Rules(rules)) => Ok(rules),
@@ -148,29 +158,38 @@ impl<'a> Evaluator<'a> {
         Ok(MatchResult { rules, fails_open, uncertainty: uncertainty.or(gap).map(Arc::from) })
     }
 
-    /// Whether the route fails open for the request, and why the request may not be sent along it. The error is why it
-    /// is not sent.
-    fn deliver(&self, route: &Route, request: &AdmissionRequest) -> Result<(bool, Option<String>), String> {
+    /// The error is why the request is not sent along the route.
+    fn deliver(&self, route: &Route, request: &AdmissionRequest) -> Result<Delivered, String> {
         match route {
-            Route::Direct => return Ok((false, None)),
+            Route::Direct => return Ok(Delivered { fails_open: false, uncertainty: None }),
             Route::Unseen if request.target.parent.group != webhook::GROUP => {
-                return Ok((false, Some(UNSEEN.to_owned())));
+                return Ok(Delivered { fails_open: false, uncertainty: Some(UNSEEN.to_owned()) });
             }
             _ => {}
         }
-        let mut all_fail_open = None;
+        let mut is_sent = false;
+        let mut all_fail_open = true;
         let mut undecided = None;
         let mut reason = "no webhook of its engine is registered".to_owned();
         let covering = self.policies.along(route).filter(|hook| hook.covers(&request.target));
-        // The reason of a hook that covers the request says more, so those come last.
+        // The first hook gives a reason in case none covers the request. One that does gives a better one, so comes
+        // later.
         for hook in self.policies.along(route).take(1).chain(covering) {
             match bounds::catch_panic(|| hook.delivery(self.rbac, request)).unwrap_or_else(Delivery::Unknown) {
-                Delivery::Sent => all_fail_open = Some(all_fail_open.unwrap_or(true) && hook.fails_open),
-                Delivery::Unknown(cause) => undecided = Some((hook.fails_open, Some(cause))),
+                Delivery::Sent => {
+                    is_sent = true;
+                    all_fail_open &= hook.fails_open;
+                }
+                Delivery::Unknown(cause) => {
+                    undecided = Some(Delivered { fails_open: hook.fails_open, uncertainty: Some(cause) });
+                }
                 Delivery::Withheld(why) => reason = why,
             }
         }
-        all_fail_open.map(|fails_open| (fails_open, None)).or(undecided).ok_or(reason)
+        if is_sent {
+            return Ok(Delivered { fails_open: all_fail_open, uncertainty: None });
+        }
+        undecided.ok_or(reason)
     }
 
     fn cached_results(&self, id: PolicyId, phase: Phase, rules: u64, request: &AdmissionRequest) -> Arc<RuleResults> {

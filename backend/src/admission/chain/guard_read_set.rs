@@ -40,7 +40,7 @@ impl<'a> GuardReadSet<'a> {
         watching.iter().map(|&id| Self::new(rbac, policies, Some(id), &parts, watching)).collect()
     }
 
-    /// That of these parts of the policy, or else that of Pod Security.
+    /// The read set of these parts of the policy. With no policy, it is that of Pod Security.
     pub fn new(
         rbac: Rbac<'a>,
         policies: &'a PolicySet,
@@ -84,12 +84,15 @@ impl<'a> GuardReadSet<'a> {
         self.reads.digest_without_names(request, names, digest);
     }
 
-    /// For a part of a pod's template, wherever that may come to lie.
+    /// For a part of a pod's template, at each place where a pod or a controller has one.
     pub fn digest_template(&self, template: &Value, digest: &mut Digest) {
-        TEMPLATES.iter().for_each(|place| self.reads.digest_at(place, template, digest));
+        for place in TEMPLATES {
+            self.reads.digest_at(place, template, digest);
+        }
     }
 
-    /// The same for callers that the guard treats alike: as the sender of any request, and as a binding's `subjects`.
+    /// A number that is equal for callers that the guard treats alike, as a request's sender and as a binding's
+    /// `subjects`.
     pub fn caller_class(&self, caller: &UserInfo, subjects: impl FnOnce() -> Value) -> u64 {
         let mut digest = Digest::of(());
         for &id in &self.involved {
@@ -105,6 +108,8 @@ impl<'a> GuardReadSet<'a> {
     }
 
     fn digest_matched_caller(&self, request: &AdmissionRequest, digest: &mut Digest) {
-        self.involved.iter().for_each(|&id| self.policies.matched_caller(self.rbac, id, request).hash(digest));
+        for &id in &self.involved {
+            self.policies.matched_caller(self.rbac, id, request).hash(digest);
+        }
     }
 }

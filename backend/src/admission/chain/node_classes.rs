@@ -31,11 +31,13 @@ impl Chain<'_> {
     /// Groups the nodes. The classes are in the order of their first nodes in the cluster.
     pub fn node_classes(&self, node_use: NodeUse, nodes: impl Iterator<Item = NodeId>) -> Vec<Vec<NodeId>> {
         let mut classes = BTreeMap::<usize, Vec<NodeId>>::new();
-        nodes.for_each(|node| classes.entry(self.node_class(node_use, node)).or_default().push(node));
+        for node in nodes {
+            classes.entry(self.node_class(node_use, node)).or_default().push(node);
+        }
         classes.into_values().collect()
     }
 
-    /// It is the same for the nodes of one class.
+    /// The number of the node's class.
     pub fn node_class(&self, node_use: NodeUse, node: NodeId) -> usize {
         self.policies.node_classes[node_use as usize].get_or_init(|| self.classify_nodes(node_use))[node]
     }
@@ -68,23 +70,28 @@ impl Chain<'_> {
         node.taints.is_empty().hash(digest);
         for targeting in NodeTargeting::ALL {
             let template = json!({"spec": targeting.spec(self.rbac.cluster, &node.name)});
-            read_sets.iter().for_each(|read_set| read_set.digest_template(&template, digest));
+            for read_set in read_sets {
+                read_set.digest_template(&template, digest);
+            }
         }
     }
 
+    /// What the read sets see of a patch to the node: from an agent whose token names the node, and from its kubelet.
     fn digest_node_object(&self, node: &Node, read_sets: &[GuardReadSet<'_>], digest: &mut Digest) {
         let cluster = self.rbac.cluster;
         // A technique makes its patch from the node's labels, and a mutation's verdict goes by all of the patch.
         let sees_labels = |read_set: &GuardReadSet<'_>| read_set.includes(&["object", "metadata", "labels"]);
         let mutates = |id| self.policies.policies[id].meta().mutates;
         if read_sets.iter().any(|read_set| sees_labels(read_set) || read_set.policy.is_some_and(mutates)) {
-            node.labels.iter().filter(|(key, _)| *key != HOSTNAME).for_each(|label| label.hash(digest));
+            for label in node.labels.iter().filter(|(key, _)| *key != HOSTNAME) {
+                label.hash(digest);
+            }
         }
         (&node.taints, node.control_plane).hash(digest);
         if read_sets.is_empty() {
             return;
         }
-        // The names are left out of comparisons, which is right unless a caller has the same one.
+        // The digest leaves these names out where they are only compared, which is wrong if a user or group has one.
         let names = [node.name.as_str(), node.labels.get(HOSTNAME).unwrap_or(&node.name)];
         let mut namesakes = names.iter().flat_map(|&name| [Principal::User(name.to_owned()), Principal::group(name)]);
         if namesakes.any(|principal| cluster.identity(&principal).is_some()) {
@@ -98,7 +105,9 @@ impl Chain<'_> {
         };
         for caller in [agent, UserInfo::of(&cluster.identities[node.kubelet].principal)] {
             request.caller = Some(caller);
-            read_sets.iter().for_each(|read_set| read_set.digest_request_on_node(&request, &names, digest));
+            for read_set in read_sets {
+                read_set.digest_request_on_node(&request, &names, digest);
+            }
         }
     }
 }

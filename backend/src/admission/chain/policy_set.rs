@@ -27,6 +27,7 @@ pub struct PolicySet {
     pub hooks: Vec<Arc<Hook>>,
     /// In the reference mode nothing is merged, cached or capped. It defines the result that the fast mode must give.
     pub is_reference: bool,
+    /// The cache of [`Self::concerned`].
     concerned: Mutex<FxHashMap<Target, Arc<[PolicyId]>>>,
 }
 
@@ -50,22 +51,11 @@ impl PolicySet {
         match guard {
             Guard::Budget(budget) => cluster.objects[cluster.budgets[budget].object].key.to_string(),
             Guard::PodSecurity(namespace) => format!("Pod Security in {}", cluster.namespaces[namespace].name),
-            Guard::Policy(policy, _) => {
-                let PolicyMeta { engine, object, name, .. } = self.policies[policy].meta();
-                let key = &cluster.objects[*object].key;
-                match engine {
-                    _ if &*key.kind == Collection::KIND => format!("Unread {name}"),
-                    _ if key.kind.ends_with("WebhookConfiguration") => format!("Webhook {name} of {}", key.name),
-                    _ if engines::server(*engine).is_none() && key.name == *name => format!("{engine} {name}"),
-                    _ if engines::server(*engine).is_none() => format!("{engine} {name} with the binding {}", key.name),
-                    _ if key.kind.starts_with(&engine.to_string()) => key.to_string(),
-                    _ => format!("{engine} {key}"),
-                }
-            }
+            Guard::Policy(policy, _) => policy_title(cluster, self.policies[policy].meta()),
         }
     }
 
-    /// Where the guard is written down.
+    /// The object that defines the guard.
     pub fn object(&self, cluster: &Cluster, guard: Guard) -> Option<ObjectId> {
         match guard {
             Guard::Budget(budget) => Some(cluster.budgets[budget].object),
@@ -88,6 +78,7 @@ impl PolicySet {
         self.along(mutating).chain(self.along(validating))
     }
 
+    /// The hooks of the route.
     pub fn along<'a>(&'a self, route: &'a Route) -> impl Iterator<Item = &'a Hook> + Clone {
         let indexes = if let Route::Hooks(indexes) = route { &indexes[..] } else { &[] };
         indexes.iter().map(|&index| &*self.hooks[index])
@@ -114,30 +105,38 @@ impl PolicySet {
         lines.extend(unseen.iter().map(|engine| {
             format!("The snapshot does not show the webhooks of {engine}, so a step that its policies refuse is possible, not blocked.")
         }));
-        let has_policies = |engine: Engine| {
-            let meta = self.policies.rows().map(RegisteredPolicy::meta);
-            meta.filter(|meta| &*cluster.objects[meta.object].key.group != webhook::GROUP)
-                .any(|meta| meta.engine == engine)
-        };
         for (engine, server) in engines::servers() {
             let has_hooks = self.hooks.iter().any(|hook| hook.engine == engine);
-            if server.without_policies == WithoutPolicies::AssumedToDenyNothing && has_hooks && !has_policies(engine) {
+            if server.without_policies == WithoutPolicies::AssumedToDenyNothing
+                && has_hooks
+                && !self.has_policies_of(cluster, engine)
+            {
                 lines.push(format!("{engine} has webhooks, but the snapshot has none of its policies, so it counts as refusing nothing."));
             }
         }
         lines
     }
 
-    /// The policies that are about such requests. A hook that stands alone is about those that it is sent.
+    /// Whether the snapshot has any of the engine's own policy objects. A guard that is only a webhook does not count.
+    fn has_policies_of(&self, cluster: &Cluster, engine: Engine) -> bool {
+        let mut metas = self.policies.rows().map(RegisteredPolicy::meta);
+        metas.any(|meta| meta.engine == engine && &*cluster.objects[meta.object].key.group != webhook::GROUP)
+    }
+
+    /// The policies that are about such requests. A webhook of an unknown engine is about those that it is sent.
     pub fn concerned(&self, target: &Target) -> Arc<[PolicyId]> {
-        let mut known = self.concerned.lock().unwrap_or_else(PoisonError::into_inner);
-        known.get(target).cloned().unwrap_or_else(|| {
-            let concerned = self.policies.iter().filter(|&(id, registered)| {
-                registered.policy.watches(target)
-                    && (registered.meta().engine != Engine::Webhook || self.reaches(id, target))
-            });
-            known.entry(target.clone()).or_insert(concerned.map(|(id, _)| id).collect()).clone()
-        })
+        let mut cache = self.concerned.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = cache.get(target) {
+            return known.clone();
+        }
+        let is_concerned = |&id: &PolicyId| {
+            let registered = &self.policies[id];
+            registered.policy.watches(target)
+                && (registered.meta().engine != Engine::Webhook || self.reaches(id, target))
+        };
+        let concerned: Arc<[PolicyId]> = self.policies.ids().filter(is_concerned).collect();
+        cache.insert(target.clone(), concerned.clone());
+        concerned
     }
 
     /// Whether such requests can reach the policy.
@@ -156,7 +155,7 @@ impl PolicySet {
         self.concerned(target).iter().copied().filter(watches).collect()
     }
 
-    /// Those of any of the targets, in order.
+    /// The watchers of any of the targets, in order.
     pub fn watchers_of_any(&self, targets: &[Target]) -> Vec<PolicyId> {
         targets.iter().flat_map(|target| self.watchers(target)).collect::<BTreeSet<_>>().into_iter().collect()
     }
@@ -164,11 +163,17 @@ impl PolicySet {
     /// Notes what the part of the policy may read. Its webhooks' selectors and conditions are part of its matching.
     pub fn reads(&self, policy: PolicyId, part: Part, reads: &mut Reads) {
         let registered = &self.policies[policy];
-        let follow = || {
-            self.hooks(policy).filter(|_| part == Part::Matching).for_each(|hook| hook.reads(reads));
+        let analyse = || {
+            if part == Part::Matching {
+                for hook in self.hooks(policy) {
+                    hook.reads(reads);
+                }
+            }
             registered.policy.reads(part, reads);
         };
-        bounds::catch_panic(follow).unwrap_or_else(|_| reads.everything());
+        if bounds::catch_panic(analyse).is_err() {
+            reads.everything();
+        }
     }
 
     /// The read set of one part of the policy.
@@ -185,7 +190,9 @@ impl PolicySet {
     fn reads_with_patches(&self, policy: PolicyId, parts: &[Part]) -> Reads {
         let mut reads = Reads::default();
         reads.wants_patch = true;
-        parts.iter().for_each(|&part| self.reads(policy, part, &mut reads));
+        for &part in parts {
+            self.reads(policy, part, &mut reads);
+        }
         reads
     }
 
@@ -194,7 +201,7 @@ impl PolicySet {
         self.full_read_set(policy).includes(path)
     }
 
-    /// The same for callers that the policy's own matching treats alike, in the request's namespace.
+    /// A number that is equal for callers that the policy's own matching treats alike, in the request's namespace.
     pub fn matched_caller(&self, rbac: Rbac<'_>, policy: PolicyId, request: &AdmissionRequest) -> Option<u64> {
         Some(self.policies[policy].policy.caller_class(rbac, request.caller.as_ref()?, Some(&request.namespace)))
     }
@@ -213,28 +220,50 @@ impl PolicySet {
     pub fn removals(&self, rbac: Rbac<'_>, policy: PolicyId) -> Vec<Removal> {
         let registered = &self.policies[policy];
         let mut removals = bounds::catch_panic(|| registered.policy.removals(rbac)).unwrap_or_default();
-        let denying = if self.along(&registered.validating).next().is_some() {
-            &registered.validating
-        } else {
-            &registered.mutating
-        };
-        let mut configurations: Vec<&Hook> = self.along(denying).collect();
-        configurations.dedup_by_key(|hook| hook.configuration);
-        for hook in &configurations {
+        removals.extend(self.removals_of_hooks(rbac.cluster, registered));
+        removals
+    }
+
+    /// Deleting or emptying each webhook configuration through which the policy denies requests.
+    fn removals_of_hooks(&self, cluster: &Cluster, registered: &RegisteredPolicy) -> Vec<Removal> {
+        let has_validating_hook = self.along(&registered.validating).next().is_some();
+        let route = if has_validating_hook { &registered.validating } else { &registered.mutating };
+        let mut hooks: Vec<&Hook> = self.along(route).collect();
+        hooks.dedup_by_key(|hook| hook.configuration);
+        let has_others = (hooks.len() > 1).then_some("another webhook configuration may send the request too");
+        let mut removals = Vec::new();
+        for hook in hooks {
             let is_restored = engines::server(hook.engine).and_then(|server| server.restores_its_hooks);
-            let has_others =
-                (configurations.len() > 1).then_some("another webhook configuration may send the request too");
-            let precondition = is_restored.or(has_others);
-            let key = &rbac.cluster.objects[hook.configuration].key;
+            let key = &cluster.objects[hook.configuration].key;
             let emptied = Change::Edit(hook.configuration, serde_json::json!({"webhooks": null}));
-            let changes = [(Change::Delete(hook.configuration), "Delete"), (emptied, "Empty")];
-            removals.extend(changes.map(|(change, verb)| Removal {
-                resource: hook.phase.resource(),
-                change,
-                summary: format!("{verb} the {key}"),
-                precondition,
-            }));
+            for (change, verb) in [(Change::Delete(hook.configuration), "Delete"), (emptied, "Empty")] {
+                removals.push(Removal {
+                    resource: hook.phase.resource(),
+                    change,
+                    summary: format!("{verb} the {key}"),
+                    precondition: is_restored.or(has_others),
+                });
+            }
         }
         removals
+    }
+}
+
+fn policy_title(cluster: &Cluster, meta: &PolicyMeta) -> String {
+    let PolicyMeta { engine, object, name, .. } = meta;
+    let key = &cluster.objects[*object].key;
+    let runs_in_api_server = engines::server(*engine).is_none();
+    if &*key.kind == Collection::KIND {
+        format!("Unread {name}")
+    } else if key.kind.ends_with("WebhookConfiguration") {
+        format!("Webhook {name} of {}", key.name)
+    } else if runs_in_api_server && key.name == *name {
+        format!("{engine} {name}")
+    } else if runs_in_api_server {
+        format!("{engine} {name} with the binding {}", key.name)
+    } else if key.kind.starts_with(&engine.to_string()) {
+        key.to_string()
+    } else {
+        format!("{engine} {key}")
     }
 }

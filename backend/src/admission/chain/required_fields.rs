@@ -25,27 +25,35 @@ const POD_ATTACK_FIELDS: [&str; 15] = [
     "volumeName",
 ];
 
+/// The fields that can put a pod in a sandbox.
 const SANDBOXES: [&str; 2] = ["hostUsers", "runtimeClassName"];
 
-/// The names of the fields that lead to a value, and the value. A mutation may reorder lists.
+/// The names of the fields that lead to a value, and the value. List indexes are left out, as a mutation may reorder
+/// lists.
 type Leaf<'a> = (Vec<&'a str>, String);
 
 pub struct RequiredFields<'a> {
+    /// The values that the request sets, and that must stay.
     added: BTreeSet<Leaf<'a>>,
+    /// The values that the request removes, and that must stay away.
     removed: BTreeSet<Leaf<'a>>,
     creates_a_pod: bool,
 }
 
 impl<'a> RequiredFields<'a> {
     pub fn of(request: &'a AdmissionRequest) -> Self {
-        let is_list = |field: &&str| field.len() >= 10 && field.to_lowercase().ends_with("containers");
-        let mut runs_pods = false;
-        visit(&request.object, &mut Vec::new(), &mut |path, _| runs_pods = runs_pods || path.iter().any(is_list));
-        let rewrites = request.target.operation == Operation::Create || request.target.parent.kind != "Pod";
-        let creates_a_pod = runs_pods && rewrites;
-        let (new, old) = (needed(&request.object, creates_a_pod), needed(&request.old_object, creates_a_pod));
-        let removed = old.difference(&new).filter(|_| !request.object.is_null() && !creates_a_pod);
-        Self { added: new.difference(&old).cloned().collect(), removed: removed.cloned().collect(), creates_a_pod }
+        // An update of a pod makes no new one, but an update of a controller does.
+        let may_make_a_pod = request.target.operation == Operation::Create || request.target.parent.kind != "Pod";
+        let creates_a_pod = has_containers(&request.object) && may_make_a_pod;
+        let new = needed(&request.object, creates_a_pod);
+        let old = needed(&request.old_object, creates_a_pod);
+        let added = new.difference(&old).cloned().collect();
+        let removed = if request.object.is_null() || creates_a_pod {
+            BTreeSet::new()
+        } else {
+            old.difference(&new).cloned().collect()
+        };
+        Self { added, removed, creates_a_pod }
     }
 
     /// A field that the mutated object no longer has as the step needs it.
@@ -55,37 +63,43 @@ impl<'a> RequiredFields<'a> {
         lost.or_else(|| self.removed.iter().find(|&leaf| now.contains(leaf))).map(|(path, _)| path.join("."))
     }
 
-    /// Whether the pod reaches for its node, and the mutated one has a sandbox that it did not ask for.
+    /// Whether the pod is to escape to its node, and the mutated one has a sandbox that it did not ask for.
     pub fn is_sandboxed_in(&self, mutated: &Value) -> bool {
-        self.reaches_the_node() && !leaves(mutated, is_sandbox).is_empty()
+        self.escapes_to_the_node() && !leaves(mutated, is_sandbox).is_empty()
     }
 
-    fn reaches_the_node(&self) -> bool {
+    fn escapes_to_the_node(&self) -> bool {
         self.added
             .iter()
             .flat_map(|(path, _)| path)
             .any(|field| ["add", "hostPID", "hostPath", "privileged"].contains(field))
     }
 
-    /// Whether writing fields of these names could undo it. None stands for any.
+    /// Whether writing fields of these names could undo the attack. An empty list stands for any field.
     pub fn is_touched_by(&self, fields: &[String]) -> bool {
-        if self.reaches_the_node() && fields.iter().any(|field| SANDBOXES.contains(&field.as_str())) {
+        if self.escapes_to_the_node() && fields.iter().any(|field| SANDBOXES.contains(&field.as_str())) {
             return true;
         }
         let mut paths = self.added.iter().chain(&self.removed).map(|(path, _)| path);
-        // A field further out, such as `name` or `spec`, is shared by all that lies in it.
+        // Too many unrelated fields are called `name` for that to count.
         paths.any(|path| {
             fields.is_empty() || fields.iter().any(|field| field != "name" && path.contains(&field.as_str()))
         })
     }
 }
 
-/// Where a pod or a controller has something that a mutation's verdict goes by, whatever its value.
+/// The paths of the fields of a pod or a controller that decide a mutation's verdict, without their values.
 pub fn attack_field_paths(object: &Value) -> BTreeSet<Vec<&str>> {
-    leaves(object, |path, value| is_sandbox(path, value) || is_pod_attack_field(path, value))
-        .into_iter()
-        .map(|(path, _)| path)
-        .collect()
+    let deciding = leaves(object, |path, value| is_sandbox(path, value) || is_pod_attack_field(path, value));
+    deciding.into_iter().map(|(path, _)| path).collect()
+}
+
+fn has_containers(object: &Value) -> bool {
+    const SUFFIX: &str = "containers";
+    let is_container_list = |field: &&str| field.len() >= SUFFIX.len() && field.to_lowercase().ends_with(SUFFIX);
+    let mut found = false;
+    visit(object, &mut Vec::new(), &mut |path, _| found = found || path.iter().any(is_container_list));
+    found
 }
 
 fn is_sandbox(path: &[&str], value: &Value) -> bool {
@@ -96,21 +110,21 @@ fn is_pod_attack_field(path: &[&str], value: &Value) -> bool {
     path.iter().any(|field| POD_ATTACK_FIELDS.contains(field)) && *value != false && value != "default"
 }
 
+/// The values that an attack may need: of a new pod only its attack fields, and of anything else nearly all.
 fn needed(object: &Value, creates_a_pod: bool) -> BTreeSet<Leaf<'_>> {
-    leaves(
-        object,
-        if creates_a_pod {
-            is_pod_attack_field
-        } else {
-            |path, _| !matches!(path.last(), Some(&("image" | "generateName")))
-        },
-    )
+    if creates_a_pod {
+        leaves(object, is_pod_attack_field)
+    } else {
+        leaves(object, |path, _| !matches!(path.last(), Some(&("image" | "generateName"))))
+    }
 }
 
 fn leaves(object: &Value, wanted: fn(&[&str], &Value) -> bool) -> BTreeSet<Leaf<'_>> {
     let mut leaves = BTreeSet::new();
     visit(object, &mut Vec::new(), &mut |path, value| {
-        leaves.extend(wanted(path, value).then(|| (path.to_vec(), value.to_string())));
+        if wanted(path, value) {
+            leaves.insert((path.to_vec(), value.to_string()));
+        }
     });
     leaves
 }

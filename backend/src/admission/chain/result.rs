@@ -42,7 +42,7 @@ impl AdmissionResult {
         self.matched.extend(later.matched);
     }
 
-    /// What one policy, or else Pod Security, has against the requests.
+    /// The denials and unknown verdicts of one policy. With no policy, those of the built-in guards.
     pub fn objections_of(&self, policy: Option<PolicyId>) -> Option<Self> {
         let verdicts = self.verdicts.iter().filter(|own| own.guard.policy() == policy && own.denies_or_may_deny());
         let verdicts: Vec<Verdict> = verdicts.cloned().collect();
@@ -66,20 +66,25 @@ impl AdmissionResult {
         // A proved denial comes before one that is not.
         self.verdicts.sort_by_key(|verdict| (verdict.guard, verdict.outcome, !verdict.admits_if.is_empty()));
         self.verdicts.dedup_by(|later, first| {
-            if later.guard != first.guard {
-                return false;
+            let is_same_guard = later.guard == first.guard;
+            if is_same_guard {
+                merge(first, later);
             }
-            for rule in later.failed.drain(..) {
-                if !first.failed.contains(&rule) {
-                    first.failed.push(rule);
-                }
-            }
-            let is_proved = first.outcome == Outcome::Denied && first.admits_if.is_empty();
-            if !is_proved && later.outcome == first.outcome {
-                first.admits_if.append(&mut later.admits_if);
-            }
-            true
+            is_same_guard
         });
         self
+    }
+}
+
+/// Moves what a later verdict of the same guard adds into the first, which is at least as severe.
+fn merge(first: &mut Verdict, later: &mut Verdict) {
+    for rule in later.failed.drain(..) {
+        if !first.failed.contains(&rule) {
+            first.failed.push(rule);
+        }
+    }
+    let is_proved = first.outcome == Outcome::Denied && first.admits_if.is_empty();
+    if !is_proved && later.outcome == first.outcome {
+        first.admits_if.append(&mut later.admits_if);
     }
 }

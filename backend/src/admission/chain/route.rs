@@ -12,7 +12,7 @@ use crate::model::{Collection, Gap};
 pub enum Route {
     /// It runs in the API server.
     Direct,
-    /// Indexes of hooks. With none, it is not registered.
+    /// Through these of the `PolicySet`'s hooks. With none, the policy is not registered.
     Hooks(Vec<usize>),
     /// The snapshot cannot show its webhook configuration.
     Unseen,
@@ -75,7 +75,7 @@ impl Router<'_> {
         let meta = policy.meta();
         let mutating = if meta.mutates { self.route(meta, Phase::Mutating) } else { UNREGISTERED };
         let validating = self.route(meta, Phase::Validating);
-        let gap = self.collection.gaps.iter().find(|gap| may_decide_by(meta.engine, gap)).cloned();
+        let gap = self.collection.gaps.iter().find(|gap| may_hide_input_of(meta.engine, gap)).cloned();
         RegisteredPolicy { gap, ..RegisteredPolicy::new(policy, mutating, validating) }
     }
 
@@ -85,6 +85,8 @@ impl Router<'_> {
         let mut hooks: Vec<(usize, &Hook)> =
             self.hooks_of(meta.engine).filter(|(_, hook)| hook.phase == phase).collect();
         (server.narrow_hooks)(cluster, meta, &mut hooks);
+        // Without a hook, the policy is known to be unregistered only if the snapshot has configurations of this kind,
+        // or if the engine's one answer comes through a hook of the other kind.
         let shows_this_kind = cluster.all(webhook::GROUP, phase.kind()).next().is_some()
             && self.collection.gap(webhook::GROUP, phase.kind()).is_none();
         let is_asked_by_the_other_kind = server.answers_once && self.hooks_of(meta.engine).next().is_some();
@@ -106,14 +108,16 @@ impl Router<'_> {
             }
             (server.policy_of_hook)(self.snapshot.cluster, hook)
         };
-        let hooks = self.snapshot.hooks.iter().enumerate();
-        hooks
-            .filter_map(|(index, hook)| {
-                Some(RegisteredPolicy::new(policy_of(hook)?, UNREGISTERED, Route::Hooks(vec![index])))
-            })
-            .collect()
+        let mut standalone = Vec::new();
+        for (index, hook) in self.snapshot.hooks.iter().enumerate() {
+            if let Some(policy) = policy_of(hook) {
+                standalone.push(RegisteredPolicy::new(policy, UNREGISTERED, Route::Hooks(vec![index])));
+            }
+        }
+        standalone
     }
 
+    /// A guard with unknown verdicts for each gap in the snapshot that may hide policies or webhooks.
     fn hidden_by_gaps(&self) -> Vec<RegisteredPolicy> {
         let Some((record, _)) = self.snapshot.cluster.all("kubereach", Collection::KIND).next() else {
             return Vec::new();
@@ -134,8 +138,8 @@ impl Router<'_> {
     }
 }
 
-/// Whether the gap may hide something that the engine's policies go by.
-fn may_decide_by(engine: Engine, gap: &Gap) -> bool {
+/// Whether the gap may hide something that the engine's policies depend on.
+fn may_hide_input_of(engine: Engine, gap: &Gap) -> bool {
     let is_core = |kind: &str| gap.group.is_empty() && gap.kind == kind;
     let by_server = engines::server(engine).is_some_and(|server| {
         gap.group.ends_with(server.api_domain) || (server.reads_config_maps && is_core("ConfigMap"))

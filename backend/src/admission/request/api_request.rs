@@ -54,7 +54,7 @@ pub enum Skeleton {
 
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// Absent while a step is judged for whoever holds its permission.
+    /// Absent while a step is probed for whoever holds its permission.
     pub actor: Option<Name>,
     pub verb: Verb,
     pub resource: Resource,
@@ -73,7 +73,9 @@ pub struct Request {
     pub blind: bool,
     /// The request is sent once for every node but this one.
     pub each_node_but: Option<String>,
+    /// The user and groups that the request impersonates.
     pub impersonate: Option<UserAndGroups>,
+    /// The subject of the certificate that the request asks for.
     pub certificate_for: Option<UserAndGroups>,
 }
 
@@ -116,7 +118,10 @@ impl Request {
     }
 
     pub fn optional_body(self, body: Option<Value>) -> Self {
-        body.into_iter().fold(self, Self::body)
+        match body {
+            Some(body) => self.body(body),
+            None => self,
+        }
     }
 
     pub fn patch(self, patch_type: PatchType, body: Value) -> Self {
@@ -172,10 +177,16 @@ impl Request {
         let Resource { group, name: plural, subresource, .. } = self.resource;
         let mut parts: Vec<&str> = if group.is_empty() { vec!["api"] } else { vec!["apis", group] };
         parts.push(self.version);
-        parts.extend(self.namespace.iter().filter(|_| plural != "namespaces").flat_map(|ns| ["namespaces", ns]));
+        if let Some(namespace) = &self.namespace
+            && plural != "namespaces"
+        {
+            parts.extend(["namespaces", namespace]);
+        }
         parts.push(plural);
         parts.extend(self.name.as_deref());
-        parts.extend(Some(subresource).filter(|subresource| !subresource.is_empty()));
+        if !subresource.is_empty() {
+            parts.push(subresource);
+        }
         parts.extend(self.suffix.iter().map(String::as_str));
         let path: String = parts.into_iter().map(|part| format!("/{}", encode(part))).collect();
         let query: Vec<String> = self.query.iter().map(|(key, value)| format!("{key}={}", encode(value))).collect();

@@ -14,6 +14,7 @@ use crate::authz::Verb;
 use crate::model::{Cluster, Kind, Pod, WorkloadId};
 
 const UID: &str = "00000000-0000-4000-8000-000000000000";
+/// The subresources that admission sees as a CONNECT.
 const CONNECTIONS: [&str; 4] = ["attach", "exec", "portforward", "proxy"];
 
 /// The objects that earlier requests of a step have written, by resource and name.
@@ -25,8 +26,9 @@ type Address = (GroupVersionKind, String, String);
 pub struct RequestBuilder<'a> {
     cluster: &'a Cluster,
     discovery: &'a Discovery,
+    /// The Namespace objects that have been built so far.
     namespaces: RefCell<FxHashMap<String, Arc<Value>>>,
-    /// A search sends one request after another to the same object.
+    /// The stored object that was parsed last, since a search sends one request after another to the same object.
     last: RefCell<Option<(Address, Arc<Value>)>>,
 }
 
@@ -53,54 +55,56 @@ impl<'a> RequestBuilder<'a> {
 
     /// The request's target, and those of the objects that controllers may make because of it.
     pub fn targets(&self, request: &Request) -> Vec<Target> {
-        let own = self.target(request);
-        let made = own.as_ref().and_then(controllers::controller).into_iter().flat_map(controllers::lineage);
-        let made: Vec<Target> = made.map(|(kind, _)| Target::of(Operation::Create, kind)).collect();
-        own.into_iter().chain(made).collect()
+        let Some(own) = self.target(request) else { return Vec::new() };
+        let controller = controllers::controller(&own);
+        let mut targets = vec![own];
+        if let Some(controller) = controller {
+            targets.extend(controllers::lineage(controller).map(|(kind, _)| Target::of(Operation::Create, kind)));
+        }
+        targets
     }
 
+    /// Absent for a request that admission never sees, or whose patch does not apply. Its object is added to `written`.
     pub fn build(&self, request: &Request, caller: UserInfo, written: &mut Written) -> Option<AdmissionRequest> {
         let target = self.target(request)?;
-        let selected = request.query.iter().find_map(|(_, value)| value.strip_prefix("metadata.name="));
-        let by_body = || request.body.as_ref()?["metadata"]["name"].as_str();
-        let name = request.name.as_deref().or(selected).or_else(by_body).unwrap_or_default();
-        let namespace = request.namespace.as_deref().filter(|_| target.namespaced).unwrap_or_default();
+        let name = name_of(request);
+        let namespace = namespace_of(request, &target);
         let key = (target.resource.clone(), name.to_owned());
         let current = || written.get(&key).cloned().unwrap_or_else(|| self.cached_current(&target, namespace, name));
         let body = request.body.clone().unwrap_or_else(|| json!({}));
         let (object, old_object): (Value, Arc<Value>) = match target.operation {
             Operation::Create => (self.created(body, &target, namespace), Value::Null.into()),
-            Operation::Connect => (options(&target, request), Value::Null.into()),
+            Operation::Connect => (connect_options(&target, request), Value::Null.into()),
             Operation::Delete => (Value::Null, current()),
             Operation::Update => {
                 let old = if target.subresource == "scale" { scale(&current()).into() } else { current() };
                 (patched((*old).clone(), request).ok()?, old)
             }
         };
-        let mut admission_request = self.of(target, namespace, name, object, Some(caller));
+        let mut built = self.of(target, namespace, name, object, Some(caller));
         if let Some(created) = written.get(&("namespaces".to_owned(), namespace.to_owned())) {
-            admission_request.namespace_object = created.clone();
+            built.namespace_object = created.clone();
         }
-        if admission_request.target.submitted == admission_request.target.parent && !admission_request.object.is_null()
-        {
-            written.insert(key, admission_request.object.clone());
+        if built.target.submitted == built.target.parent && !built.object.is_null() {
+            written.insert(key, built.object.clone());
         }
-        Some(AdmissionRequest { old_object, ..admission_request })
+        Some(AdmissionRequest { old_object, ..built })
     }
 
     /// Whether the request's object is not in the snapshot, since an earlier request of the step creates it.
     pub fn is_for_own_object(&self, request: &Request, written: &Written) -> bool {
         let (Some(target), Some(name)) = (self.target(request), &request.name) else { return false };
-        let namespace = request.namespace.as_deref().filter(|_| target.namespaced).unwrap_or_default();
+        let namespace = namespace_of(request, &target);
         written.contains_key(&(target.resource.clone(), name.clone()))
             && self.cluster.object(&target.parent.group, &target.parent.kind, namespace, name).is_none()
     }
 
-    /// The creation of the object as it is written, but for its namespace.
+    /// The request that creates the object as it is written. Only a missing namespace is filled in.
     pub fn creation(&self, mut object: Value, caller: Option<UserInfo>) -> AdmissionRequest {
         let target = self.discovery.target(Operation::Create, &object);
         let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default().to_owned();
-        let (name, mut namespace) = (text("name"), if target.namespaced { text("namespace") } else { String::new() });
+        let name = text("name");
+        let mut namespace = if target.namespaced { text("namespace") } else { String::new() };
         if target.namespaced && namespace.is_empty() {
             namespace = "default".to_owned();
             json_patch::merge(&mut object, &json!({"metadata": {"namespace": namespace}}));
@@ -109,9 +113,9 @@ impl<'a> RequestBuilder<'a> {
     }
 
     /// The same request, with what the API server fills in.
-    pub fn with_defaults(&self, mut admission_request: AdmissionRequest) -> AdmissionRequest {
-        defaults::fill(self.cluster, Arc::make_mut(&mut admission_request.object));
-        admission_request
+    pub fn with_defaults(&self, mut request: AdmissionRequest) -> AdmissionRequest {
+        defaults::fill(self.cluster, Arc::make_mut(&mut request.object));
+        request
     }
 
     /// The creation of the workload's next pod, taken to be like one that it has.
@@ -147,13 +151,14 @@ impl<'a> RequestBuilder<'a> {
     }
 
     fn namespace(&self, name: &str) -> Arc<Value> {
-        let read = || {
-            let mut object = self.current(&Target::of(Operation::Update, Kind::Namespace), "", name);
-            defaults::fill(self.cluster, &mut object);
-            Arc::new(object)
-        };
-        let known = self.namespaces.borrow().get(name).cloned();
-        known.unwrap_or_else(|| self.namespaces.borrow_mut().entry(name.to_owned()).or_insert_with(read).clone())
+        if let Some(known) = self.namespaces.borrow().get(name) {
+            return known.clone();
+        }
+        let mut object = self.current(&Target::of(Operation::Update, Kind::Namespace), "", name);
+        defaults::fill(self.cluster, &mut object);
+        let object = Arc::new(object);
+        self.namespaces.borrow_mut().insert(name.to_owned(), object.clone());
+        object
     }
 
     fn created(&self, mut object: Value, target: &Target, namespace: &str) -> Value {
@@ -165,37 +170,49 @@ impl<'a> RequestBuilder<'a> {
     }
 
     fn cached_current(&self, target: &Target, namespace: &str, name: &str) -> Arc<Value> {
-        let (mut last, address) = (self.last.borrow_mut(), (target.parent.clone(), namespace.into(), name.into()));
-        last.take_if(|(known, _)| *known != address);
-        last.get_or_insert_with(|| (address, self.current(target, namespace, name).into())).1.clone()
+        let address = (target.parent.clone(), namespace.to_owned(), name.to_owned());
+        let mut last = self.last.borrow_mut();
+        if let Some((known, object)) = &*last
+            && *known == address
+        {
+            return object.clone();
+        }
+        let object = Arc::new(self.current(target, namespace, name));
+        *last = Some((address, object.clone()));
+        object
     }
 
     /// The object as the snapshot has it, or else as much of it as is known.
     fn current(&self, target: &Target, namespace: &str, name: &str) -> Value {
-        let (cluster, parent) = (self.cluster, &target.parent);
-        let pod = cluster.namespace(namespace).filter(|_| parent.kind == "Pod").and_then(|id| cluster.pod(id, name));
-        if let Some(pod) = pod {
+        let cluster = self.cluster;
+        let parent = &target.parent;
+        if parent.kind == "Pod"
+            && let Some(namespace) = cluster.namespace(namespace)
+            && let Some(pod) = cluster.pod(namespace, name)
+        {
             return self.pod(&cluster.pods[pod]);
         }
         let mut object = json!({"apiVersion": parent.api_version(), "kind": parent.kind, "metadata": {"name": name}});
         if target.namespaced {
             object["metadata"]["namespace"] = namespace.into();
         }
-        let stored = cluster.object(&parent.group, &parent.kind, namespace, name);
-        stored.into_iter().for_each(|stored| overlay(&mut object, cluster.objects[stored].to_value()));
+        if let Some(stored) = cluster.object(&parent.group, &parent.kind, namespace, name) {
+            merge_owned(&mut object, cluster.objects[stored].to_value());
+        }
         if parent.kind == "Node" && object.get("spec").is_none() {
             object["spec"] = json!({});
         }
         object
     }
 
-    /// A stand-in is made from its workload's template.
+    /// The pod as an object. One that the snapshot does not have is made from its workload's template.
     fn pod(&self, pod: &Pod) -> Value {
-        let (cluster, namespace) = (self.cluster, &self.cluster.namespaces[pod.namespace].name);
+        let cluster = self.cluster;
+        let namespace = &cluster.namespaces[pod.namespace].name;
         let mut object =
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": pod.name, "namespace": namespace}});
         match pod.object {
-            Some(stored) => overlay(&mut object, cluster.objects[stored].to_value()),
+            Some(stored) => merge_owned(&mut object, cluster.objects[stored].to_value()),
             None => {
                 json_patch::merge(&mut object, &template(cluster, pod.workload).unwrap_or_else(|| json!({"spec": {}})));
                 let node = pod.node.map(|node| &cluster.nodes[node].name);
@@ -207,29 +224,40 @@ impl<'a> RequestBuilder<'a> {
     }
 }
 
-/// A merge patch that is used up, as copying a pod costs as much as parsing it.
-fn overlay(object: &mut Value, patch: Value) {
+/// The name is in the path, in a field selector or in the body.
+fn name_of(request: &Request) -> &str {
+    let by_selector = || request.query.iter().find_map(|(_, value)| value.strip_prefix("metadata.name="));
+    let by_body = || request.body.as_ref()?["metadata"]["name"].as_str();
+    request.name.as_deref().or_else(by_selector).or_else(by_body).unwrap_or_default()
+}
+
+fn namespace_of<'r>(request: &'r Request, target: &Target) -> &'r str {
+    if target.namespaced { request.namespace.as_deref().unwrap_or_default() } else { "" }
+}
+
+/// Applies a merge patch by moving its values, since copying a pod costs as much as parsing it.
+fn merge_owned(object: &mut Value, patch: Value) {
     match (object, patch) {
         (Value::Object(fields), Value::Object(changes)) => {
             for (key, change) in changes {
                 match change {
                     Value::Null => drop(fields.remove(&key)),
-                    change => overlay(fields.entry(key).or_insert(Value::Null), change),
+                    change => merge_owned(fields.entry(key).or_insert(Value::Null), change),
                 }
             }
         }
         (object, mut patch) => {
-            without_nulls(&mut patch);
+            remove_nulls(&mut patch);
             *object = patch;
         }
     }
 }
 
 /// As in a merge patch, lists are left as they are.
-fn without_nulls(value: &mut Value) {
+fn remove_nulls(value: &mut Value) {
     if let Value::Object(fields) = value {
         fields.retain(|_, field| !field.is_null());
-        fields.values_mut().for_each(without_nulls);
+        fields.values_mut().for_each(remove_nulls);
     }
 }
 
@@ -247,7 +275,8 @@ pub fn template(cluster: &Cluster, workload: WorkloadId) -> Option<Value> {
     Some(copy)
 }
 
-fn options(target: &Target, request: &Request) -> Value {
+/// The object of a CONNECT, such as `PodExecOptions`, which holds the request's query.
+fn connect_options(target: &Target, request: &Request) -> Value {
     let mut options = json!({"apiVersion": "v1", "kind": target.submitted.kind});
     for (key, value) in &request.query {
         options[*key] = match *key {
@@ -259,6 +288,7 @@ fn options(target: &Target, request: &Request) -> Value {
     options
 }
 
+/// The object of the parent's `scale` subresource.
 fn scale(parent: &Value) -> Value {
     let metadata = json!({"name": parent["metadata"]["name"], "namespace": parent["metadata"]["namespace"]});
     let replicas = json!({"replicas": parent["spec"]["replicas"].as_i64().unwrap_or(1)});

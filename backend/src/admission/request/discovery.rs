@@ -28,10 +28,11 @@ const UNTYPED: [(&str, &str); 2] = [
 ];
 
 pub struct Discovery {
-    /// By `PLURAL/GROUP`, since the core group alone is slow to compare: see `cluster::EMPTY`.
+    /// The kinds, by `PLURAL/GROUP`. One key is used, since the core group's empty name is slow to compare by itself:
+    /// see `cluster::EMPTY`.
     kinds: BTreeMap<String, String>,
-    /// The plural of each custom kind, and whether it has namespaces.
-    defined: BTreeMap<(String, String), (String, bool)>,
+    /// By group and kind: the plural of each custom kind, and whether it has namespaces.
+    custom_kinds: BTreeMap<(String, String), (String, bool)>,
 }
 
 impl Discovery {
@@ -42,10 +43,12 @@ impl Discovery {
             let (kind, plural) = (text(&spec["names"]["kind"])?, text(&spec["names"]["plural"])?);
             Some(((text(&spec["group"])?, kind), (plural, spec["scope"] != "Cluster")))
         });
-        let mut discovery = Self { kinds: BTreeMap::new(), defined: definitions.collect() };
+        let mut discovery = Self { kinds: BTreeMap::new(), custom_kinds: definitions.collect() };
         let mut present: Vec<(&str, &str)> = Vec::new();
         for key in cluster.objects.rows().map(|object| (&*object.key.group, &*object.key.kind)) {
-            present.extend((present.last() != Some(&key)).then_some(key));
+            if present.last() != Some(&key) {
+                present.push(key);
+            }
         }
         let typed = Kind::VARIANTS.iter().map(|&kind| (kind.group(), <&str>::from(kind)));
         for (group, kind) in present.into_iter().chain(typed).chain(UNTYPED) {
@@ -63,7 +66,7 @@ impl Discovery {
     }
 
     fn plural(&self, group: &str, kind: &str) -> String {
-        match self.defined.get(&(group.to_owned(), kind.to_owned())) {
+        match self.custom_kinds.get(&(group.to_owned(), kind.to_owned())) {
             Some((plural, _)) => plural.clone(),
             None if group == "constraints.gatekeeper.sh" => kind.to_lowercase(),
             None => plural_of(kind),
@@ -73,16 +76,20 @@ impl Discovery {
     /// What a request for the object itself is aimed at.
     pub fn target(&self, operation: Operation, object: &Value) -> Target {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
-        let (group, version) = (group_of(&api_version), api_version.rsplit('/').next().unwrap_or_default());
+        let api_version = text(&object["apiVersion"]);
+        let kind = text(&object["kind"]);
+        let group = group_of(&api_version);
+        let version = api_version.rsplit('/').next().unwrap_or_default();
         let resource = self.plural(group, &kind);
-        let namespaced =
-            match (Kind::of(Some(&api_version), &kind), self.defined.get(&(group.to_owned(), kind.clone()))) {
-                (Some(typed), _) => typed.is_namespaced(),
-                (_, Some(&(_, namespaced))) => namespaced,
-                _ if object["metadata"]["namespace"].is_string() => !is_global(&resource),
-                _ => !is_global(&resource) && !kind.starts_with("Cluster") && group != "constraints.gatekeeper.sh",
-            };
+        let namespaced = if let Some(typed) = Kind::of(Some(&api_version), &kind) {
+            typed.is_namespaced()
+        } else if let Some(&(_, namespaced)) = self.custom_kinds.get(&(group.to_owned(), kind.clone())) {
+            namespaced
+        } else {
+            // Without a definition, the object's own namespace decides, or else the usual names.
+            let looks_global = kind.starts_with("Cluster") || group == "constraints.gatekeeper.sh";
+            !is_global(&resource) && (object["metadata"]["namespace"].is_string() || !looks_global)
+        };
         let parent = GroupVersionKind { group: group.to_owned(), version: version.to_owned(), kind };
         Target { operation, submitted: parent.clone(), parent, resource, subresource: String::new(), namespaced }
     }

@@ -44,12 +44,14 @@ impl ResourceRule {
                 && (subresource == "*" || subresource == target.subresource)
         };
         // Under `Equivalent` another served version matches too. The built-in resources that steps use have only one.
-        let built_in = !target.parent.group.contains('.') || target.parent.group.ends_with(".k8s.io");
+        let is_built_in = !target.parent.group.contains('.') || target.parent.group.ends_with(".k8s.io");
+        let any_version_matches = !exact && !is_built_in;
+        let other_scope = if target.namespaced { "Cluster" } else { "Namespaced" };
         lists(&self.operations, target.operation.into())
             && lists(&self.api_groups, &target.parent.group)
-            && (lists(&self.api_versions, &target.parent.version) || !(exact || built_in))
+            && (any_version_matches || lists(&self.api_versions, &target.parent.version))
             && self.resources.iter().any(resource)
-            && self.scope.as_deref() != Some(if target.namespaced { "Cluster" } else { "Namespaced" })
+            && self.scope.as_deref() != Some(other_scope)
     }
 
     fn matches_name_if(&self, name: &Partial) -> Formula {
@@ -68,8 +70,8 @@ impl Matching {
         self.resource_rules.iter().any(|rule| rule.covers(target, self.is_exact()))
     }
 
-    /// Why the request does not match. An empty list of rules matches everything, as in a binding. Where it should match
-    /// nothing, as in a webhook, ask [`Self::covers`] too.
+    /// Why the request does not match. An empty list of rules matches everything, as in a binding. Where it should
+    /// match nothing, as in a webhook, ask [`Self::covers`] too.
     pub fn mismatch(&self, request: &AdmissionRequest) -> Option<&'static str> {
         let matches =
             |rule: &ResourceRule| rule.covers(&request.target, self.is_exact()) && rule.matches_name(&request.name);
@@ -137,8 +139,10 @@ impl Matching {
     /// The labels and names under which a request falls outside it.
     pub fn exemptions(&self) -> Vec<Exemption> {
         let namespaces = self.namespace_selector.iter().flat_map(escapes).map(Exemption::NamespaceLabels);
-        let set = |edits: Edits| edits.into_iter().map(|(key, value)| Some((key, value?))).collect::<Option<Labels>>();
-        let objects = self.object_selector.iter().flat_map(escapes).filter_map(set).map(Exemption::Labels);
+        // `Exemption::Labels` can only set labels, so edits that remove one are left out.
+        let as_labels =
+            |edits: Edits| edits.into_iter().map(|(key, value)| Some((key, value?))).collect::<Option<Labels>>();
+        let objects = self.object_selector.iter().flat_map(escapes).filter_map(as_labels).map(Exemption::Labels);
         let names = self.exclude_resource_rules.iter().filter_map(|rule| rule.resource_names.first().cloned());
         namespaces.chain(objects).chain(names.map(Exemption::Name)).collect()
     }

@@ -76,7 +76,7 @@ pub struct Breach {
     pub container: Option<String>,
     /// Such as `spec.containers[*].securityContext.privileged`.
     pub field: String,
-    /// None where the fault is that the field is absent.
+    /// The forbidden values. It is empty where the fault is that the field is absent.
     pub values: Vec<String>,
 }
 
@@ -112,6 +112,11 @@ fn forbidden_if(is_forbidden: bool, value: impl ToString) -> Forbidden {
     is_forbidden.then(|| vec![value.to_string()])
 }
 
+/// A breach that has no value to show, such as a missing field.
+fn breach_if(is_breach: bool) -> Forbidden {
+    is_breach.then(Vec::new)
+}
+
 fn values_outside<'a>(values: impl IntoIterator<Item = &'a String>, allowed: &[&str]) -> Forbidden {
     let others: Vec<_> = values.into_iter().filter(|value| !allowed.contains(&value.as_str())).cloned().collect();
     (!others.is_empty()).then_some(others)
@@ -124,23 +129,26 @@ fn unconfined(profile: &Option<Profile>) -> Forbidden {
 fn probed_hosts(container: &Container) -> Forbidden {
     let hooks = container.lifecycle.iter().flat_map(|lifecycle| [&lifecycle.post_start, &lifecycle.pre_stop]);
     let probes = [&container.liveness_probe, &container.readiness_probe, &container.startup_probe];
-    values_outside(
-        hooks.chain(probes).flatten().flat_map(|probe| [&probe.http_get.host, &probe.tcp_socket.host]),
-        &[""],
-    )
+    let handlers = hooks.chain(probes).flatten();
+    values_outside(handlers.flat_map(|handler| [&handler.http_get.host, &handler.tcp_socket.host]), &[""])
 }
 
 struct Checker<'a> {
     pod: &'a PodSpec,
+    /// The minor version of the standard.
     minor: u32,
     found: Vec<Breach>,
 }
 
 impl Checker<'_> {
+    /// Records a breach by a field of the pod itself, if there is one.
     fn pod(&mut self, check: Check, field: impl ToString, forbidden: Forbidden) {
-        self.found.extend(forbidden.map(|values| Breach { check, container: None, field: field.to_string(), values }));
+        if let Some(values) = forbidden {
+            self.found.push(Breach { check, container: None, field: field.to_string(), values });
+        }
     }
 
+    /// Records a breach for each list of forbidden values that `test` finds in a container.
     fn containers<I: IntoIterator<Item = Vec<String>>>(
         &mut self,
         check: Check,
@@ -191,12 +199,9 @@ impl Checker<'_> {
         for (field, shared) in namespaces {
             self.pod(check("Host Namespaces", "host namespaces"), field, forbidden_if(shared, true));
         }
+        let host_paths = check("HostPath Volumes", "hostPath volumes");
         for host in pod.volumes.iter().filter_map(|volume| volume.host_path.as_ref()) {
-            self.pod(
-                check("HostPath Volumes", "hostPath volumes"),
-                "spec.volumes[*].hostPath",
-                forbidden_if(true, &host.path),
-            );
+            self.pod(host_paths, "spec.volumes[*].hostPath", forbidden_if(true, &host.path));
         }
         self.all_contexts(check("HostProcess", "host processes"), "windowsOptions.hostProcess", |context| {
             forbidden_if(context.windows_options.host_process == Some(true), true)
@@ -205,11 +210,8 @@ impl Checker<'_> {
             values_outside(&context.capabilities.add, &DEFAULT_CAPABILITIES)
         });
         self.containers(check("Host Ports", "host ports"), "ports[*].hostPort", |container| {
-            container
-                .ports
-                .iter()
-                .filter_map(|port| forbidden_if(port.host_port != 0, port.host_port))
-                .collect::<Vec<_>>()
+            let host_ports = container.ports.iter().map(|port| port.host_port);
+            host_ports.filter_map(|port| forbidden_if(port != 0, port)).collect::<Vec<_>>()
         });
         if self.minor >= 34 {
             self.containers(check("Host Probes / Lifecycle Hooks", "probes of other hosts"), "*.host", probed_hosts);
@@ -232,16 +234,14 @@ impl Checker<'_> {
         }
         let se_linux = check("SELinux", "custom SELinux options");
         self.all_contexts(se_linux, "seLinuxOptions.type", |context| {
-            context
-                .se_linux_options
-                .as_ref()
-                .and_then(|set| forbidden_if(!listed(&SELINUX_TYPES, &set.r#type), &set.r#type))
+            let se_linux_type = &context.se_linux_options.as_ref()?.r#type;
+            forbidden_if(!listed(&SELINUX_TYPES, se_linux_type), se_linux_type)
         });
-        self.all_contexts(se_linux, "seLinuxOptions.user", |set| {
-            values_outside([&set.se_linux_options.as_ref()?.user], &[""])
+        self.all_contexts(se_linux, "seLinuxOptions.user", |context| {
+            values_outside([&context.se_linux_options.as_ref()?.user], &[""])
         });
-        self.all_contexts(se_linux, "seLinuxOptions.role", |set| {
-            values_outside([&set.se_linux_options.as_ref()?.role], &[""])
+        self.all_contexts(se_linux, "seLinuxOptions.role", |context| {
+            values_outside([&context.se_linux_options.as_ref()?.role], &[""])
         });
         if !self.is_relaxed() {
             self.proc_mounts("an unmasked /proc");
@@ -257,42 +257,20 @@ impl Checker<'_> {
         let minor = self.minor;
         // From 1.25 a Windows pod is exempt from the controls on fields that it cannot set.
         let on_linux = |since: u32| minor >= since && !(minor >= 25 && pod.os.name == "windows");
-        let absent = |is_absent: bool| is_absent.then(Vec::new);
-        for volume in &pod.volumes {
-            self.pod(HOST_PATH_TYPE, "spec.volumes[*].hostPath", absent(volume.host_path.is_some()));
-            for kind in volume.other.keys().filter(|kind| !RESTRICTED_VOLUMES.contains(&kind.as_str())) {
-                self.pod(
-                    check("Volume Types", "restricted volume types"),
-                    format_args!("spec.volumes[*].{kind}"),
-                    absent(true),
-                );
-            }
-        }
+        self.volume_types();
         if on_linux(8) {
-            self.contexts(
-                check("Privilege Escalation", "privilege escalation"),
-                "allowPrivilegeEscalation",
-                |context| {
-                    context.allow_privilege_escalation.map_or(absent(true), |allowed| forbidden_if(allowed, true))
-                },
-            );
+            let escalation = check("Privilege Escalation", "privilege escalation");
+            self.contexts(escalation, "allowPrivilegeEscalation", |context| match context.allow_privilege_escalation {
+                Some(allowed) => forbidden_if(allowed, true),
+                None => breach_if(true),
+            });
         }
         if !self.is_relaxed() {
-            let root = check("Running as Non-root", "running as root");
-            let before = self.found.len();
-            self.all_contexts(root, "runAsNonRoot", |context| {
-                forbidden_if(context.run_as_non_root == Some(false), false)
-            });
-            if self.found.len() == before && pod.security_context.run_as_non_root.is_none() {
-                self.contexts(root, "runAsNonRoot", |context| absent(context.run_as_non_root.is_none()));
-            }
-            self.all_contexts(check("Running as Non-root user", "user 0"), "runAsUser", |context| {
-                forbidden_if(minor >= 23 && context.run_as_user == Some(0), 0)
-            });
+            self.non_root();
         }
         if on_linux(19) && pod.security_context.seccomp_profile.is_none() {
             let missing = check("Seccomp", "a missing seccomp profile");
-            self.contexts(missing, "seccompProfile.type", |context| absent(context.seccomp_profile.is_none()));
+            self.contexts(missing, "seccompProfile.type", |context| breach_if(context.seccomp_profile.is_none()));
         }
         if on_linux(22) {
             let kept = check("Capabilities", "capabilities that are not dropped");
@@ -307,5 +285,29 @@ impl Checker<'_> {
         if self.is_relaxed() {
             self.proc_mounts("an unmasked /proc in a user namespace");
         }
+    }
+
+    fn volume_types(&mut self) {
+        let restricted = check("Volume Types", "restricted volume types");
+        for volume in &self.pod.volumes {
+            self.pod(HOST_PATH_TYPE, "spec.volumes[*].hostPath", breach_if(volume.host_path.is_some()));
+            for kind in volume.other.keys().filter(|kind| !RESTRICTED_VOLUMES.contains(&kind.as_str())) {
+                self.pod(restricted, format_args!("spec.volumes[*].{kind}"), breach_if(true));
+            }
+        }
+    }
+
+    fn non_root(&mut self) {
+        let minor = self.minor;
+        let root = check("Running as Non-root", "running as root");
+        let before = self.found.len();
+        self.all_contexts(root, "runAsNonRoot", |context| forbidden_if(context.run_as_non_root == Some(false), false));
+        // A missing field is reported only if none is explicitly false.
+        if self.found.len() == before && self.pod.security_context.run_as_non_root.is_none() {
+            self.contexts(root, "runAsNonRoot", |context| breach_if(context.run_as_non_root.is_none()));
+        }
+        self.all_contexts(check("Running as Non-root user", "user 0"), "runAsUser", |context| {
+            forbidden_if(minor >= 23 && context.run_as_user == Some(0), 0)
+        });
     }
 }
