@@ -1,4 +1,4 @@
-//! What one policy has said so far, by the digest of its read set.
+//! One policy's cached results, by the digest of its read set.
 
 use std::sync::{Arc, OnceLock};
 
@@ -31,6 +31,7 @@ pub struct VerdictCache {
     /// Absent for a request that does not match.
     pub matches: Memo<Option<MatchResult>>,
     pub results: Memo<Arc<RuleResults>>,
+    /// The results of partial evaluation: the condition under which the policy admits an attack.
     pub admitting_conditions: Memo<Formula>,
     pub exemptions: Memo<Arc<[Exemption]>>,
 }

@@ -12,6 +12,7 @@ impl Digest {
         digest
     }
 
+    /// The 128-bit hash, which is wide enough to use as a key without comparing the requests.
     pub fn wide(&self) -> u128 {
         xxhash_rust::xxh3::xxh3_128(&self.0)
     }

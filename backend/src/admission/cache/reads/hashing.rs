@@ -5,7 +5,7 @@ use std::hash::Hash;
 use serde_json::{Value, json};
 
 use super::digest::Digest;
-use super::tree::{LONGEST_TESTED, Node, ROOT, Reads};
+use super::tree::{MAX_TESTED_LENGTH, Node, ROOT, Reads};
 use crate::admission::request::admission_request::AdmissionRequest;
 use crate::redact::MARKER;
 
@@ -22,8 +22,8 @@ impl Reads {
 
     /// The digest of a value that is to lie at the path in a request.
     pub fn digest_at(&self, path: &[&str], value: &Value, digest: &mut Digest) {
-        self.along(ROOT, path, &mut |id, arrived| {
-            if arrived {
+        self.visit_path(ROOT, path, &mut |id, is_at_path| {
+            if is_at_path {
                 Hashing { reads: self, own_names: &[], digest }.value(id, value);
             } else {
                 value.hash(digest);
@@ -34,6 +34,7 @@ impl Reads {
 
 struct Hashing<'a> {
     reads: &'a Reads,
+    /// Texts that are left out of the digest where they are only compared.
     own_names: &'a [&'a str],
     digest: &'a mut Digest,
 }
@@ -55,6 +56,7 @@ impl Hashing<'_> {
         }
     }
 
+    /// Each case begins with a byte of its own, so that values of different types never hash alike.
     fn value(&mut self, id: usize, value: &Value) {
         let node = &self.reads.nodes[id];
         if node.compared {
@@ -77,7 +79,9 @@ impl Hashing<'_> {
                         None => b'-'.hash(self.digest),
                     }
                 }
-                if let (Some(each), true) = (node.each, node.keys) {
+                if node.keys
+                    && let Some(each) = node.each
+                {
                     fields.len().hash(self.digest);
                     for (key, field) in fields {
                         key.hash(self.digest);
@@ -89,7 +93,7 @@ impl Hashing<'_> {
         }
     }
 
-    /// All of the value, but with each own name's place in their list for that name.
+    /// Hashes all of the value, but in place of one of the `own_names` only its position in that list.
     fn compared(&mut self, value: &Value) {
         match value {
             Value::String(text) => match self.own_names.iter().position(|name| name == text) {
@@ -112,11 +116,14 @@ impl Hashing<'_> {
     }
 
     fn text(&mut self, node: &Node, text: &str) {
-        let is_too_long_to_test = text.len() > LONGEST_TESTED && !node.tests.is_empty();
+        let is_too_long_to_test = text.len() > MAX_TESTED_LENGTH && !node.tests.is_empty();
         if node.text || node.whole || is_too_long_to_test {
-            return (b'"', text).hash(self.digest);
+            (b'"', text).hash(self.digest);
+            return;
         }
         (b'?', text.is_empty(), text.contains(MARKER)).hash(self.digest);
-        node.tests.iter().for_each(|test| test(text).hash(self.digest));
+        for test in &node.tests {
+            test(text).hash(self.digest);
+        }
     }
 }

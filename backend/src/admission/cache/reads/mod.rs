@@ -6,6 +6,7 @@
 mod digest;
 mod flow;
 mod hashing;
+mod operations;
 mod sources;
 mod stored;
 mod tree;

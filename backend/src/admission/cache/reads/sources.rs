@@ -7,8 +7,9 @@ use regex::Regex;
 
 use crate::redact::Selection;
 
-/// Where workloads, and the custom resources that embed them, most often hold credentials.
-pub(super) const NEVER_SWEPT: [&str; 3] = ["args", "command", "env"];
+/// Where workloads, and the custom resources that embed them, most often hold credentials. These are never kept for a
+/// policy that reads every object of a kind.
+pub(super) const CREDENTIAL_FIELDS: [&str; 3] = ["args", "command", "env"];
 
 /// Stored objects that a policy reads besides the request: parameters, a context entry, or replicated data.
 #[derive(Clone)]
@@ -21,6 +22,7 @@ pub struct Source {
     pub field: Option<&'static str>,
 }
 
+/// How a policy picks its stored objects, which decides how much of them redaction keeps.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Breadth {
     /// The policy picks the objects by name or by label. It gets all that it may read of them.
@@ -62,7 +64,7 @@ impl Keys {
             fields.extend(&parts[1..]);
             annotations.extend(parts.windows(2).filter(|pair| pair[0] == "annotations").map(|pair| pair[1]));
         }
-        fields.retain(|key| !NEVER_SWEPT.contains(key));
+        fields.retain(|key| !CREDENTIAL_FIELDS.contains(key));
         // A policy that is not followed counts as reading everything, but it cannot read annotations without the word.
         if !text.contains("annotations") {
             annotations.clear();

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::flow::Flow;
-use super::sources::{Breadth, Keys, NEVER_SWEPT, Source, Stored};
+use super::sources::{Breadth, CREDENTIAL_FIELDS, Keys, Source, Stored};
 use super::tree::{ROOT, Reads, TEMPLATES};
 use crate::redact::{Fields, Keep, Lookup};
 
 /// Fields that lie deeper than this are not kept.
-const DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 impl Reads {
     /// Also follows what is read of stored objects. Such a read set is not for digests.
@@ -26,11 +26,12 @@ impl Reads {
             return None;
         }
         let (sources, keys) = describe();
-        let node = self.grow();
+        let node = self.add_node();
         self.stored.as_mut()?.push(Stored { node, sources, keys });
         Some(Flow::at(node))
     }
 
+    /// For each source of stored objects, the fields that the policy reads of them.
     pub fn lookups(&self) -> Vec<(Breadth, Lookup)> {
         let mut lookups = Vec::new();
         for stored in self.stored.iter().flatten() {
@@ -67,7 +68,7 @@ impl Reads {
 
     /// What is read at the path below the node. `whole` is what to keep of a value that is read whole.
     fn fields_at(&self, id: usize, path: &[Option<&str>], whole: &Keep) -> Vec<Arc<Fields>> {
-        let Some((step, rest)) = path.split_first() else { return vec![Arc::new(self.fields(id, whole, DEPTH))] };
+        let Some((step, rest)) = path.split_first() else { return vec![Arc::new(self.fields(id, whole, MAX_DEPTH))] };
         let node = &self.nodes[id];
         let named = node.fields.iter().filter(|(name, _)| step.is_none_or(|step| step == name));
         let children = named.map(|&(_, child)| child).chain(node.each);
@@ -87,7 +88,7 @@ impl Reads {
         }
         let Some(depth) = depth.checked_sub(1) else { return fields };
         for (name, child) in &node.fields {
-            if is_chosen || !NEVER_SWEPT.contains(&name.as_str()) {
+            if is_chosen || !CREDENTIAL_FIELDS.contains(&name.as_str()) {
                 fields.insert(name, self.fields(*child, whole, depth));
             }
         }

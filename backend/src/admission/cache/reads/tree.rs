@@ -9,24 +9,26 @@ pub const TEMPLATES: [&[&str]; 3] =
     [&["object"], &["object", "spec", "template"], &["object", "spec", "jobTemplate", "spec", "template"]];
 
 /// Tests run on every request, outside any step budget. A longer text, or one with more tests, counts as read in full.
-pub(super) const LONGEST_TESTED: usize = 256;
-pub(super) const MOST_TESTS: usize = 64;
+pub(super) const MAX_TESTED_LENGTH: usize = 256;
+pub(super) const MAX_TESTS: usize = 64;
 
 /// A policy that takes more steps to follow counts as reading everything.
 const MAX_STEPS: usize = 200_000;
 
 pub(super) const ROOT: usize = 0;
 
-/// It gives the same number for texts that the policy treats alike.
+/// A function of a text, which gives the same number for texts that the policy treats alike.
 pub(super) type Test = Arc<dyn Fn(&str) -> u64 + Send + Sync>;
 
 /// A value that the policy reaches. Reaching it shows its type, whether it is empty or redacted, a list's length, and
 /// any number or truth value. The fields say what else is read.
 #[derive(Clone, Default)]
 pub(super) struct Node {
+    /// The fields that are read by name, each with the index of its node.
     pub fields: Vec<(String, usize)>,
-    /// For a list's items, and with `keys` for a map's values.
+    /// The node of a list's items, and with `keys` that of a map's values too.
     pub each: Option<usize>,
+    /// A map is iterated over, so all its keys are read.
     pub keys: bool,
     /// A text is read in full.
     pub text: bool,
@@ -38,13 +40,15 @@ pub(super) struct Node {
     pub whole: bool,
 }
 
-/// The root is the AdmissionRequest. Its `object` stands for the old object too, as engines put one in the other's place.
+/// The root is the AdmissionRequest. Its `object` stands for the old object too, as engines put one in the other's
+/// place.
 pub struct Reads {
     pub(super) nodes: Vec<Node>,
-    /// A patch's own text is wanted, and not only what the readers so far would make of it.
+    /// A mutation's patch matters in full, and not only in what the later policies read of its result.
     pub wants_patch: bool,
     /// Absent unless the reads of stored objects are tracked too.
     pub(super) stored: Option<Vec<Stored>>,
+    /// The work that the analysis has done, counted against `MAX_STEPS`.
     pub(super) steps: usize,
 }
 
@@ -59,7 +63,7 @@ impl Reads {
     pub fn everything(&mut self) {
         for part in ["object", "name", "namespace", "namespaceObject", "userInfo"] {
             let node = self.child(ROOT, part);
-            self.take_whole(node);
+            self.mark_whole(node);
         }
     }
 
@@ -67,7 +71,7 @@ impl Reads {
     pub fn spend(&mut self, steps: usize) -> Option<()> {
         self.steps += steps;
         if self.steps > MAX_STEPS {
-            self.take_whole(ROOT);
+            self.mark_whole(ROOT);
             return None;
         }
         Some(())
@@ -76,7 +80,7 @@ impl Reads {
     /// Whether anything is read of the value at this path in a request.
     pub fn includes(&self, path: &[&str]) -> bool {
         let mut found = false;
-        self.along(ROOT, path, &mut |_, _| found = true);
+        self.visit_path(ROOT, path, &mut |_, _| found = true);
         found
     }
 
@@ -84,30 +88,30 @@ impl Reads {
     pub fn keys_at(&self, path: &[&str]) -> (Vec<&str>, bool) {
         let mut keys = Vec::new();
         let mut reads_others = false;
-        self.along(ROOT, path, &mut |id, arrived| {
+        self.visit_path(ROOT, path, &mut |id, is_at_path| {
             let node = &self.nodes[id];
-            reads_others |= !arrived || node.keys || node.is_read_whole();
-            if arrived {
+            reads_others |= !is_at_path || node.keys || node.is_read_whole();
+            if is_at_path {
                 keys.extend(node.fields.iter().map(|(key, _)| key.as_str()));
             }
         });
         (keys, reads_others)
     }
 
-    /// Whether the readers so far look into the value of one of a pod's or a controller's `labels` or `annotations`.
+    /// Whether the text of this key in a pod's or a controller's `labels` or `annotations` is read so far.
     pub fn looks_into(&self, map: &str, key: &str) -> bool {
         let mut found = self.wants_patch;
         for place in TEMPLATES {
-            self.along(ROOT, &[place, &["metadata", map, key]].concat(), &mut |id, arrived| {
+            self.visit_path(ROOT, &[place, &["metadata", map, key]].concat(), &mut |id, is_at_path| {
                 let node = &self.nodes[id];
-                found |= !arrived || node.text || node.is_read_whole();
+                found |= !is_at_path || node.text || node.is_read_whole();
             });
         }
         found
     }
 
     /// Visits the nodes at the path with `true`, and with `false` those on the way there that are read in full.
-    pub(super) fn along(&self, id: usize, path: &[&str], visit: &mut impl FnMut(usize, bool)) {
+    pub(super) fn visit_path(&self, id: usize, path: &[&str], visit: &mut impl FnMut(usize, bool)) {
         let node = &self.nodes[id];
         let Some((field, rest)) = path.split_first() else { return visit(id, true) };
         if node.is_read_whole() {
@@ -115,24 +119,26 @@ impl Reads {
         }
         let any_key = if node.keys { node.each } else { None };
         for child in node.field(field).into_iter().chain(any_key) {
-            self.along(child, rest, visit);
+            self.visit_path(child, rest, visit);
         }
     }
 
+    /// The node of the field, which is added if it is new.
     pub(super) fn child(&mut self, id: usize, name: &str) -> usize {
-        self.nodes[id].field(name).unwrap_or_else(|| {
-            let child = self.grow();
-            self.nodes[id].fields.push((name.to_owned(), child));
-            child
-        })
+        if let Some(child) = self.nodes[id].field(name) {
+            return child;
+        }
+        let child = self.add_node();
+        self.nodes[id].fields.push((name.to_owned(), child));
+        child
     }
 
-    pub(super) fn grow(&mut self) -> usize {
+    pub(super) fn add_node(&mut self) -> usize {
         self.nodes.push(Node::default());
         self.nodes.len() - 1
     }
 
-    pub(super) fn take_whole(&mut self, id: usize) {
+    pub(super) fn mark_whole(&mut self, id: usize) {
         if id != ROOT {
             self.nodes[id].whole = true;
             return;
@@ -144,8 +150,8 @@ impl Reads {
     }
 
     pub(super) fn add_test(&mut self, id: usize, test: Test) {
-        if id == ROOT || self.nodes[id].tests.len() == MOST_TESTS {
-            self.take_whole(id);
+        if id == ROOT || self.nodes[id].tests.len() == MAX_TESTS {
+            self.mark_whole(id);
         } else {
             self.nodes[id].tests.push(test);
         }
