@@ -1,12 +1,13 @@
 //! How code in an existing pod gets onto its node.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::model::pod_spec::{Container, PodSpec};
 use crate::model::{Cluster, Pod};
 
+/// The kind of escape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
     Privileged,
@@ -26,6 +27,7 @@ pub struct Escape {
     pub route: Route,
     /// What in the pod's spec opens it.
     pub cause: String,
+    /// What the snapshot cannot settle, which makes the escape `possible`.
     pub precondition: Option<&'static str>,
 }
 
@@ -97,6 +99,7 @@ const ISOLATED: &str = "the pod runs in a user namespace or a sandboxed runtime,
 pub const KERNEL: &str = "it depends on the node's kernel and on its AppArmor, SELinux and seccomp settings";
 pub const SAME_USER: &str = "it reaches only processes of the same user that have no more capabilities";
 
+/// Every escape from any of the pod's running containers.
 pub fn of(cluster: &Cluster, pod: &Pod) -> Vec<Escape> {
     let spec = &*pod.spec;
     // An init container has exited by the time that the pod runs, unless it is a sidecar.
@@ -109,26 +112,30 @@ pub fn of(cluster: &Cluster, pod: &Pod) -> Vec<Escape> {
         }
         escapes.extend(found.into_iter().map(|escape| Escape {
             cause: format!("the container `{}` {}", container.name, escape.cause),
-            precondition: escape.precondition.or(restraint(spec, container, escape.route)),
+            precondition: escape.precondition.or(containment(spec, container, escape.route)),
             ..escape
         }));
     }
     escapes
 }
 
-fn restraint(spec: &PodSpec, container: &Container, route: Route) -> Option<&'static str> {
-    let (own, shared) = (&container.security_context, &spec.security_context);
-    let sandboxed = |class: &String| ["gvisor", "runsc", "kata"].iter().any(|sandbox| class.contains(sandbox));
-    let not_root = match own.run_as_user.or(shared.run_as_user) {
-        Some(user) => user != 0,
-        None => own.run_as_non_root.or(shared.run_as_non_root) == Some(true),
-    };
-    if spec.host_users == Some(false) || spec.runtime_class_name.as_ref().is_some_and(sandboxed) {
-        Some(ISOLATED)
-    } else {
-        // A privileged container may run set-uid programs whatever its settings.
-        (not_root && !matches!(route, Route::Privileged | Route::HostProcess)).then_some(NOT_ROOT)
+/// Why the container's own settings may keep the escape from working.
+fn containment(spec: &PodSpec, container: &Container, route: Route) -> Option<&'static str> {
+    let is_sandbox = |class: &String| ["gvisor", "runsc", "kata"].iter().any(|sandbox| class.contains(sandbox));
+    if spec.host_users == Some(false) || spec.runtime_class_name.as_ref().is_some_and(is_sandbox) {
+        return Some(ISOLATED);
     }
+    // A privileged container may run set-uid programs whatever its settings.
+    if matches!(route, Route::Privileged | Route::HostProcess) {
+        return None;
+    }
+    let of_container = &container.security_context;
+    let of_pod = &spec.security_context;
+    let is_not_root = match of_container.run_as_user.or(of_pod.run_as_user) {
+        Some(user) => user != 0,
+        None => of_container.run_as_non_root.or(of_pod.run_as_non_root) == Some(true),
+    };
+    is_not_root.then_some(NOT_ROOT)
 }
 
 fn privileges(spec: &PodSpec, container: &Container) -> Vec<Escape> {
@@ -157,12 +164,12 @@ fn privileges(spec: &PodSpec, container: &Container) -> Vec<Escape> {
 fn host_mounts(cluster: &Cluster, pod: &Pod, container: &Container) -> Vec<(String, bool)> {
     let mounts = container.volume_mounts.iter().filter_map(|mount| {
         let volume = pod.spec.volumes.iter().find(|volume| volume.name == mount.name)?;
-        let (path, read_only) = match (&volume.host_path, &volume.persistent_volume_claim) {
-            (Some(host), _) => (&host.path, false),
-            (_, claim) => {
-                let claim = claim.as_ref()?;
-                (cluster.namespaces[pod.namespace].claims.get(&claim.claim_name)?.host_path.as_ref()?, claim.read_only)
-            }
+        let (path, read_only) = if let Some(host) = &volume.host_path {
+            (&host.path, false)
+        } else {
+            let source = volume.persistent_volume_claim.as_ref()?;
+            let claim = cluster.namespaces[pod.namespace].claims.get(&source.claim_name)?;
+            (claim.host_path.as_ref()?, source.read_only)
         };
         let path = if mount.sub_path.is_empty() { path.clone() } else { format!("{path}/{}", mount.sub_path) };
         Some((path, !mount.read_only && !read_only))
@@ -172,25 +179,18 @@ fn host_mounts(cluster: &Cluster, pod: &Pod, container: &Container) -> Vec<(Stri
 
 /// What mounting this path of the node gives.
 pub fn through_path(mounted: &str, writable: bool) -> Vec<Escape> {
-    // `/var/run` is a link to `/run`, and a Windows node keeps the same files under its drive.
-    let unix = mounted.replace('\\', "/");
-    let unix = format!("/{}", unix.strip_prefix(['c', 'C']).and_then(|rest| rest.strip_prefix(':')).unwrap_or(&unix));
-    let unix = Path::new(&unix);
-    let path = unix.strip_prefix("/var/run").map_or_else(|_| unix.to_owned(), |rest| Path::new("/run").join(rest));
-    let holds = |file: &str| Path::new(file).starts_with(&path);
-    let touches = |files: &[&str]| files.iter().any(|file| holds(file) || path.starts_with(file));
-    let is_socket = |socket: &str| holds(socket) || Path::new(socket).file_name() == path.file_name();
+    let path = normalized(mounted);
+    let contains = |file: &str| Path::new(file).starts_with(&path);
+    let overlaps = |files: &[&str]| files.iter().any(|file| contains(file) || path.starts_with(file));
+    let is_socket = |socket: &str| contains(socket) || Path::new(socket).file_name() == path.file_name();
+    // A socket takes connections even when it is mounted read-only.
+    let has_socket = SOCKETS.into_iter().any(is_socket) || mounted.starts_with(WINDOWS_PIPE);
     let routes = [
-        // A socket takes connections even when it is mounted read-only.
-        (
-            SOCKETS.into_iter().any(is_socket) || mounted.starts_with(WINDOWS_PIPE),
-            Route::RuntimeSocket,
-            "the runtime's socket",
-        ),
-        (writable && touches(&RUN_AS_ROOT), Route::WritePath, "files that the node runs as root"),
-        (KUBELET_FILES.into_iter().any(holds), Route::ReadPath, "the kubelet's credentials"),
-        (touches(&CONTROL_PLANE_FILES), Route::ControlPlaneKeys, "the control plane's keys"),
-        (writable && holds("/var/log/pods"), Route::LogLink, "the logs that the kubelet serves"),
+        (has_socket, Route::RuntimeSocket, "the runtime's socket"),
+        (writable && overlaps(&RUN_AS_ROOT), Route::WritePath, "files that the node runs as root"),
+        (KUBELET_FILES.into_iter().any(contains), Route::ReadPath, "the kubelet's credentials"),
+        (overlaps(&CONTROL_PLANE_FILES), Route::ControlPlaneKeys, "the control plane's keys"),
+        (writable && contains("/var/log/pods"), Route::LogLink, "the logs that the kubelet serves"),
     ];
     let mode = if writable { "read-write" } else { "read-only" };
     let escape = |(_, route, content)| Escape {
@@ -201,25 +201,36 @@ pub fn through_path(mounted: &str, writable: bool) -> Vec<Escape> {
     routes.into_iter().filter(|(applies, ..)| *applies).map(escape).collect()
 }
 
+/// `/var/run` is a link to `/run`, and a Windows node keeps the same files under its drive.
+fn normalized(mounted: &str) -> PathBuf {
+    let with_slashes = mounted.replace('\\', "/");
+    let without_drive = with_slashes.strip_prefix(['c', 'C']).and_then(|rest| rest.strip_prefix(':'));
+    let path = PathBuf::from(format!("/{}", without_drive.unwrap_or(&with_slashes)));
+    match path.strip_prefix("/var/run") {
+        Ok(rest) => Path::new("/run").join(rest),
+        Err(_) => path,
+    }
+}
+
 /// A regular expression for the paths that give the runtime's socket, in any spelling.
-pub static SOCKET_PATHS: LazyLock<String> = LazyLock::new(|| spellings(&[&SOCKETS, &VAR_RUN], &[]));
+pub static SOCKET_PATHS: LazyLock<String> = LazyLock::new(|| path_regex(&[&SOCKETS, &VAR_RUN], &[]));
 /// The same for the paths that give the node away when they are mounted read-only.
-pub static READABLE_PATHS: LazyLock<String> = LazyLock::new(|| spellings(&[&SOCKETS, &VAR_RUN, &KUBELET_FILES], &[]));
+pub static READABLE_PATHS: LazyLock<String> = LazyLock::new(|| path_regex(&[&SOCKETS, &VAR_RUN, &KUBELET_FILES], &[]));
 /// The same when they are mounted read-write.
 pub static WRITABLE_PATHS: LazyLock<String> =
-    LazyLock::new(|| spellings(&[&SOCKETS, &VAR_RUN, &KUBELET_FILES, &RUN_AS_ROOT], &RUN_AS_ROOT));
+    LazyLock::new(|| path_regex(&[&SOCKETS, &VAR_RUN, &KUBELET_FILES, &RUN_AS_ROOT], &RUN_AS_ROOT));
 
 /// `/var/run` is a link to `/run`.
 const VAR_RUN: [&str; 3] = ["/var/run/containerd/containerd.sock", "/var/run/crio/crio.sock", "/var/run/docker.sock"];
 
 /// Matches each of the `files` and the folders above them, and all that is within the `folders`. A slash may be
 /// repeated, or followed by `./`.
-fn spellings(files: &[&[&str]], folders: &[&str]) -> String {
-    let spell = |path: &str| regex::escape(path).replace('/', r"/(\.?/)*");
+fn path_regex(files: &[&[&str]], folders: &[&str]) -> String {
+    let to_regex = |path: &str| regex::escape(path).replace('/', r"/(\.?/)*");
     let above = files.concat().into_iter().flat_map(|file| Path::new(file).ancestors()).filter_map(Path::to_str);
-    let mut paths: BTreeSet<String> = above.map(|path| format!(r"{}(/\.?)*", spell(path))).collect();
+    let mut paths: BTreeSet<String> = above.map(|path| format!(r"{}(/\.?)*", to_regex(path))).collect();
     paths.insert(r"(/\.?)+".to_owned());
-    paths.extend(folders.iter().map(|folder| format!("{}/.*", spell(folder))));
+    paths.extend(folders.iter().map(|folder| format!("{}/.*", to_regex(folder))));
     format!("^({})$", Vec::from_iter(paths).join("|"))
 }
 

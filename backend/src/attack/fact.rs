@@ -26,6 +26,7 @@ impl Permission {
         format!("{}{}", self.access, self.extent(cluster))
     }
 
+    /// The objects that it covers, such as " `web` in shop". It is empty for all objects in the cluster.
     pub fn extent(&self, cluster: &Cluster) -> String {
         let name = self.name.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
         format!("{name}{}", within(cluster, self.scope))
@@ -42,7 +43,7 @@ pub enum PodCreator {
     Direct,
     /// A new controller.
     Controller,
-    /// An existing controller, with another template.
+    /// An existing controller, whose template the attacker replaces.
     Rewrite,
 }
 
@@ -73,11 +74,11 @@ pub enum Fact {
     ClusterAdmin,
     /// Root on the node.
     Node(NodeId),
-    /// Code running in this pod, or in a replica that gives away the same.
+    /// Code running in this pod, or in a replica that gives an attacker the same.
     Pod(PodId),
     /// A token or certificate of the identity's own.
     Credential(IdentityId),
-    /// A token of the account with this claim. It exists only where a policy reads claims.
+    /// A token of the ServiceAccount with this node claim. It exists only where a policy reads claims.
     Token(IdentityId, NodeClaim),
     /// Requests count as this identity's. Without its credential they are impersonated, and cannot impersonate again.
     Identity(IdentityId),
@@ -86,7 +87,7 @@ pub enum Fact {
     /// What all kubelets have in common.
     SomeKubelet,
     Secret(SecretId),
-    /// An account that bindings name, but that did not exist, has been created.
+    /// A ServiceAccount that bindings name, but that did not exist, has been created.
     Created(IdentityId),
 
     /// A held identity has the role. `confined` says that it is a kubelet under NodeRestriction.
@@ -97,48 +98,58 @@ pub enum Fact {
     },
     /// The role can be bound to any held identity.
     BindableRole(RoleId, Scope),
+    /// A held identity has the permission.
     Can(PermissionId),
     /// One identity has both, as a single request may need.
     CanBoth(PermissionId, PermissionId),
-    /// With the permission, where policies tell one way to launch from another.
+    /// The attacker can have a pod of its own design run there. The last field is the permission that it uses, where
+    /// policies tell one kind of controller from another.
     CreatesPods(NamespaceId, PodCreator, Option<FactId>),
-    /// One of the class has what that fact says, where policies treat its holders differently.
+    /// A caller of this class has the permission in that fact. It exists where policies treat its holders differently.
     CanAs(FactId, CallersId),
+    /// The attacker acts as one of a class of callers that policies treat alike.
     Callers(CallersId),
     /// A foothold in an implicit group, as none of the members that the snapshot shows.
     UnknownGroupMember(IdentityId),
 
-    // Each of these stands for many holdings, and is folded away when a path is shown.
+    // Each of these stands for many facts, and is folded away when a path is shown.
     AnyNode {
         windows: bool,
     },
     AnyKubelet,
-    /// The credential of any account that exists there.
+    /// The credential of any ServiceAccount that exists there.
     AnyAccount(Scope),
-    /// Any account there can be impersonated, whether or not it exists.
+    /// Any ServiceAccount there can be impersonated, whether or not it exists.
     AnyAccountName(Scope),
     AnySecret(Scope),
     /// The kubelet of one of these nodes.
     KubeletIn(NodeSetId),
 
     // The stages of stealing a pod.
+    /// The workload's controller makes a new pod.
     PodRecreated(WorkloadId),
+    /// The pod can go to no node but those that are held.
     OtherNodesExcluded(PlacementId),
     /// The pod cannot go to this node, or the node is held.
     NodeExcluded(PlacementId, NodeId),
+    /// The pod can be scheduled to a held node.
     Fits(PlacementId),
+    /// A pod of the workload is bound to a held node directly, without the scheduler.
     Bound(WorkloadId),
     /// The taints of this held node, or of whichever is held, are gone.
     Untainted(Option<NodeId>),
+    /// The attacker's pods on the other nodes keep the victim away by anti-affinity.
     AntiAffinityPlaced,
+    /// A pod of higher priority preempts the victim's.
     Preempted,
 
+    /// The guard is out of the way.
     GuardOff(Guard),
 }
 
 impl Fact {
-    /// Whether the fact leaves open what it is used for, so that the step that gives it takes that from the step
-    /// that needs it.
+    /// Whether the fact leaves its targets open, as "any node" does. The step that gives such a fact takes its targets
+    /// from the step that needs it.
     pub fn is_general(self) -> bool {
         !matches!(
             self,
@@ -163,7 +174,12 @@ impl Fact {
         )
     }
 
-    /// `at` looks another fact up.
+    /// The guard, if the fact says that one is out of the way.
+    pub fn guard(self) -> Option<Guard> {
+        if let Self::GuardOff(guard) = self { Some(guard) } else { None }
+    }
+
+    /// The permissions that the fact is about. `at` looks up a fact that this one wraps.
     pub fn permissions(self, at: &dyn Fn(FactId) -> Self) -> Vec<PermissionId> {
         match self {
             Self::Can(permission) => vec![permission],
@@ -175,7 +191,7 @@ impl Fact {
 
     /// The objects that the fact is about.
     pub fn targets(self, cluster: &Cluster) -> StepTargets {
-        let none = StepTargets::default();
+        let no_targets = StepTargets::default();
         match self {
             Self::Node(node) => StepTargets::node(node),
             Self::Pod(pod) => StepTargets::pod(cluster, pod),
@@ -187,16 +203,16 @@ impl Fact {
                 identity: Some(identity),
                 namespace: cluster.identities[identity].namespace,
                 node: cluster.node_of(identity),
-                ..none
+                ..no_targets
             },
             Self::Secret(id) => {
                 StepTargets { secret: Some(id), ..StepTargets::namespace(cluster.secrets[id].namespace) }
             }
             Self::Role { role, scope, .. } | Self::BindableRole(role, scope) => {
-                StepTargets { role: Some(role), namespace: scope, ..none }
+                StepTargets { role: Some(role), namespace: scope, ..no_targets }
             }
             Self::AnyAccount(scope) | Self::AnyAccountName(scope) | Self::AnySecret(scope) => {
-                StepTargets { namespace: scope, ..none }
+                StepTargets { namespace: scope, ..no_targets }
             }
             Self::PodRecreated(workload) | Self::Bound(workload) => StepTargets::workload(cluster, workload),
             Self::GuardOff(Guard::PodSecurity(namespace)) => StepTargets::namespace(namespace),
@@ -204,7 +220,7 @@ impl Fact {
                 object: Some(cluster.budgets[budget].object),
                 ..StepTargets::namespace(cluster.budgets[budget].namespace)
             },
-            _ => none,
+            _ => no_targets,
         }
     }
 
@@ -247,7 +263,9 @@ impl Fact {
             Self::BindableRole(id, scope) => format!("{} for any held identity", role(id, scope)),
             Self::Can(id) => format!("may {}", permission(id)),
             Self::CanBoth(first, second) => format!("may {} and {}", permission(first), permission(second)),
-            Self::CreatesPods(namespace, how, _) => format!("runs pods{} ({how:?})", within(cluster, Some(namespace))),
+            Self::CreatesPods(namespace, creator, _) => {
+                format!("runs pods{} ({creator:?})", within(cluster, Some(namespace)))
+            }
             Self::AnyNode { windows } => format!("any {} node", if windows { "Windows" } else { "Linux" }),
             Self::AnyKubelet => "any kubelet".to_owned(),
             Self::SomeKubelet => "some kubelet".to_owned(),

@@ -1,4 +1,4 @@
-//! What one holding includes of others, without any action.
+//! The facts that follow from others without any action, such as a node's pods from root on that node.
 
 use std::collections::BTreeSet;
 
@@ -9,61 +9,89 @@ use crate::model::{Cluster, IdentityId, Principal};
 
 pub fn steps(offers: &mut Offers<'_>) {
     let cluster = offers.cluster;
-    cluster.identities.ids().for_each(|identity| identity_steps(offers, identity));
+    for identity in cluster.identities.ids() {
+        identity_steps(offers, identity);
+    }
+    if offers.has_policies {
+        unknown_member_steps(offers);
+    }
+    let some_kubelet = offers.fact(Fact::SomeKubelet);
+    offers.imply(&[some_kubelet], roles(cluster, cluster.kubelet_groups(), offers.rbac.nodes.restriction));
+    node_steps(offers);
+    namespace_steps(offers);
+    cluster_admin_steps(offers);
+}
 
-    let implicit = cluster.identities.rows().flat_map(|identity| &identity.groups).filter(|_| offers.has_policies);
-    for group in implicit.copied().collect::<BTreeSet<_>>() {
+/// Only a policy can tell an unknown member of an implicit group from the members that the snapshot shows.
+fn unknown_member_steps(offers: &mut Offers<'_>) {
+    let implicit_groups: BTreeSet<IdentityId> =
+        offers.cluster.identities.rows().flat_map(|identity| &identity.groups).copied().collect();
+    for group in implicit_groups {
         let unknown_member = offers.fact(Fact::UnknownGroupMember(group));
         offers.imply(&[unknown_member], [Fact::Credential(group)]);
     }
+}
 
-    let some_kubelet = offers.fact(Fact::SomeKubelet);
-    offers.imply(&[some_kubelet], roles(cluster, cluster.kubelet_groups(), offers.rbac.nodes.restriction));
-
+fn node_steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    let replicas = offers.replicas.clone();
     let any_kubelet = offers.fact(Fact::AnyKubelet);
     for (id, node) in cluster.nodes.iter() {
-        let (root, any) = (offers.fact(Fact::Node(id)), offers.fact(Fact::AnyNode { windows: node.is_windows() }));
-        let replicas = offers.replicas.clone();
+        let root = offers.fact(Fact::Node(id));
+        let any_node = offers.fact(Fact::AnyNode { windows: node.is_windows() });
         let pods = node.pods.iter().map(|&pod| replicas.fact(pod));
         offers.imply(&[root], pods.chain([Fact::Credential(node.kubelet)]));
-        offers.imply(&[any], [Fact::Node(id)]);
+        offers.imply(&[any_node], [Fact::Node(id)]);
         offers.imply(&[any_kubelet], [Fact::Credential(node.kubelet)]);
     }
+}
 
-    let everywhere =
-        [Fact::AnyAccount(None), Fact::AnyAccountName(None), Fact::AnySecret(None)].map(|f| offers.fact(f));
+/// "Any ServiceAccount" or "any Secret" in the cluster gives the same in each namespace, and that gives each one there.
+fn namespace_steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
+    let any_in = |scope| [Fact::AnyAccount(scope), Fact::AnyAccountName(scope), Fact::AnySecret(scope)];
+    let everywhere = any_in(None).map(|fact| offers.fact(fact));
     for (id, namespace) in cluster.namespaces.iter() {
-        let here = [Fact::AnyAccount(Some(id)), Fact::AnyAccountName(Some(id)), Fact::AnySecret(Some(id))];
-        everywhere.into_iter().zip(here).for_each(|(wide, narrow)| offers.imply(&[wide], [narrow]));
-        let [accounts, names, secrets] = here.map(|fact| offers.fact(fact));
+        let here = any_in(Some(id));
+        for (wide, narrow) in everywhere.into_iter().zip(here) {
+            offers.imply(&[wide], [narrow]);
+        }
+        let [any_account, any_account_name, any_secret] = here.map(|fact| offers.fact(fact));
         let existing = namespace.accounts.iter().copied().filter(|&account| cluster.identities[account].exists);
-        offers.imply(&[accounts], existing.map(Fact::Credential));
-        offers.imply(&[names], namespace.accounts.iter().copied().map(Fact::Identity));
-        offers.imply(&[secrets], namespace.secrets.iter().copied().map(Fact::Secret));
+        offers.imply(&[any_account], existing.map(Fact::Credential));
+        offers.imply(&[any_account_name], namespace.accounts.iter().copied().map(Fact::Identity));
+        offers.imply(&[any_secret], namespace.secrets.iter().copied().map(Fact::Secret));
     }
+}
 
+/// Cluster admin has everything but the cloud's identities.
+fn cluster_admin_steps(offers: &mut Offers<'_>) {
+    let cluster = offers.cluster;
     let admin = offers.fact(Fact::ClusterAdmin);
     let in_cluster = |&identity: &IdentityId| !matches!(cluster.identities[identity].principal, Principal::Cloud(_));
     let identities = cluster.identities.ids().filter(in_cluster).map(Fact::Credential);
+    let nodes = cluster.nodes.ids().map(Fact::Node);
     let pods: Vec<Fact> = offers.replicas.classes().map(Fact::Pod).collect();
-    let rest = cluster.nodes.ids().map(Fact::Node).chain(pods).chain([Fact::AnySecret(None)]);
-    offers.imply(&[admin], identities.chain(rest));
+    offers.imply(&[admin], identities.chain(nodes).chain(pods).chain([Fact::AnySecret(None)]));
 }
 
 fn identity_steps(offers: &mut Offers<'_>, id: IdentityId) {
     let cluster = offers.cluster;
     let identity = &cluster.identities[id];
-    let (credential, acting) = (offers.fact(Fact::Credential(id)), offers.fact(Fact::Identity(id)));
+    let credential = offers.fact(Fact::Credential(id));
+    let acting = offers.fact(Fact::Identity(id));
     offers.imply(&[credential], [Fact::Identity(id)]);
 
     // NodeRestriction goes by the caller, so it also confines what a kubelet has through its groups.
-    let kubelet = identity.principal.is_kubelet();
-    let confined = kubelet && offers.rbac.nodes.restriction;
-    let groups = || identity.groups.iter().copied().filter(|_| !confined);
-    offers.add(Step::new(Action::Membership, &[credential]), groups().map(Fact::Credential));
-    offers.add(Step::new(Action::Membership, &[acting]), groups().map(Fact::Identity));
-    offers.imply(&[acting], roles(cluster, [id], confined).chain(kubelet.then_some(Fact::SomeKubelet)));
-    if kubelet && !identity.bindings.is_empty() {
+    let is_kubelet = identity.principal.is_kubelet();
+    let confined = is_kubelet && offers.rbac.nodes.restriction;
+    if !confined {
+        let groups = || identity.groups.iter().copied();
+        offers.add(Step::new(Action::Membership, &[credential]), groups().map(Fact::Credential));
+        offers.add(Step::new(Action::Membership, &[acting]), groups().map(Fact::Identity));
+    }
+    offers.imply(&[acting], roles(cluster, [id], confined).chain(is_kubelet.then_some(Fact::SomeKubelet)));
+    if is_kubelet && !identity.bindings.is_empty() {
         let named = offers.fact(Fact::KubeletName(id));
         offers.imply(&[named], roles(cluster, [id], false));
     }

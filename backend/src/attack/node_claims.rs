@@ -1,4 +1,4 @@
-//! Which node a ServiceAccount's token names, for the policies that hold a node agent to its own node.
+//! Which node a ServiceAccount's token names, for the policies that confine a node agent to its own node.
 
 use std::collections::BTreeSet;
 
@@ -14,8 +14,8 @@ pub fn reads_claims(policies: &PolicySet, policy: PolicyId) -> bool {
     policies.may_read(policy, &["userInfo", "extra", NODE_CLAIM])
 }
 
-/// The accounts whose tokens are told apart by node: those that may change nodes or remove pods. There are none unless
-/// a policy reads claims.
+/// The ServiceAccounts whose tokens are told apart by node: those that may change nodes or remove pods. There are none
+/// unless a policy reads claims.
 pub fn tracked_accounts(rbac: Rbac<'_>, policies: &PolicySet) -> BTreeSet<IdentityId> {
     if !policies.policies.ids().any(|policy| reads_claims(policies, policy)) {
         return BTreeSet::new();

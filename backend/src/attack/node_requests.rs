@@ -22,7 +22,8 @@ impl StepContext<'_> {
         Some(Placement::of(self.cluster, self.targets.workload?, &self.cluster.repellers))
     }
 
-    /// The request for each node that is not held, or for the one that the permission names, and a phrase for those nodes.
+    /// The request for each node that is not held, or for the one that the permission names, and a phrase for those
+    /// nodes.
     pub fn to_other_nodes(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
         let held = &self.node()?.name;
         let request = self.send(0)?.optional_body(body);
@@ -32,28 +33,33 @@ impl StepContext<'_> {
         })
     }
 
-    /// A request for the node that the victim is on. A stand-in could be on any node.
+    /// The request for the node that the victim's pod is on. If that is not known, it is sent to every node that is not
+    /// held.
     pub fn to_home(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
-        let Some(home) = self.pod()?.node else { return self.to_other_nodes(body) };
-        let home = &self.cluster.nodes[home].name;
-        Some((home.clone(), vec![self.send(0)?.named(home).optional_body(body)]))
+        let Some(node) = self.pod()?.node else { return self.to_other_nodes(body) };
+        let node = &self.cluster.nodes[node].name;
+        Some((node.clone(), vec![self.send(0)?.named(node).optional_body(body)]))
     }
 
     /// The kubelet's requests that lift its node's cordon and the taints of its conditions, where these matter.
     pub fn recovery(&self) -> Option<Vec<Request>> {
-        let (node, placement) = (self.node()?, self.placement()?);
-        let own: Vec<&Taint> = placement.repelled_by(node).filter(|taint| taint.follows_condition()).collect();
+        let node = self.node()?;
+        let placement = self.placement()?;
+        let liftable: Vec<&Taint> = placement.repelled_by(node).filter(|taint| taint.follows_condition()).collect();
         let mut requests = Vec::new();
-        if own.iter().any(|taint| taint.key == UNSCHEDULABLE) {
+        if liftable.iter().any(|taint| taint.key == UNSCHEDULABLE) {
             let uncordon = json!({"spec": {"unschedulable": null}});
             requests.push(self.as_kubelet(Verb::Patch, NODES)?.named(&node.name).body(uncordon));
         }
-        if own.iter().any(|taint| taint.key != UNSCHEDULABLE) {
-            let calm =
-                ["MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"].map(|name| (name, "False"));
-            let conditions = calm.into_iter().chain([("Ready", "True")]);
-            let conditions: Vec<Value> =
-                conditions.map(|(name, status)| json!({"type": name, "status": status})).collect();
+        if liftable.iter().any(|taint| taint.key != UNSCHEDULABLE) {
+            let healthy_conditions = [
+                ("MemoryPressure", "False"),
+                ("DiskPressure", "False"),
+                ("PIDPressure", "False"),
+                ("NetworkUnavailable", "False"),
+                ("Ready", "True"),
+            ];
+            let conditions = healthy_conditions.map(|(name, status)| json!({"type": name, "status": status}));
             let healthy = json!({"status": {"conditions": conditions}});
             requests.push(self.as_kubelet(Verb::Patch, NODES.sub("status"))?.named(&node.name).body(healthy));
         }

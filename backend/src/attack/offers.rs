@@ -37,6 +37,7 @@ pub struct Offers<'a> {
     /// Steps that differ only in what they give are one step.
     steps: IndexMap<Step, Vec<FactId>, FxBuildHasher>,
     screen: &'a dyn Screen,
+    /// The steps that a policy watches, which the probe has yet to put to admission.
     deferred: Vec<DeferredStep>,
 }
 
@@ -49,7 +50,7 @@ pub trait Screen {
 pub enum Screening {
     /// No policy watches its requests. These built-in guards deny them.
     DeniedBy(Vec<Guard>),
-    /// It must wait until it is known which roles can be handed to whom.
+    /// A policy watches it. Its verdict may depend on the caller, so it waits until every possible caller is known.
     Deferred(Watchers),
 }
 
@@ -111,6 +112,7 @@ impl<'a> Offers<'a> {
         }
     }
 
+    /// The fact's id. The fact is added if it is new.
     pub fn fact(&mut self, fact: Fact) -> FactId {
         FactId::new(self.facts.insert_full(fact).0)
     }
@@ -130,7 +132,7 @@ impl<'a> Offers<'a> {
 
     /// The guards that stand in some step's way.
     pub fn guards(&self) -> Vec<Guard> {
-        self.facts().filter_map(|(_, fact)| if let Fact::GuardOff(guard) = fact { Some(guard) } else { None }).collect()
+        self.facts().filter_map(|(_, fact)| fact.guard()).collect()
     }
 
     /// Adds a step that takes no action, and that no path shows.
@@ -221,7 +223,9 @@ impl Offer<'_, '_> {
             Screening::Deferred(watchers) => {
                 let gives: Vec<Fact> = facts.collect();
                 // Later techniques look for the facts that earlier ones give.
-                gives.iter().for_each(|&fact| _ = offers.fact(fact));
+                for &fact in &gives {
+                    offers.fact(fact);
+                }
                 offers.deferred.push(DeferredStep { step, gives, watchers });
             }
         }

@@ -10,7 +10,7 @@ use super::fact::{Fact, Permission, PermissionId, Scope};
 use crate::admission::PolicySet;
 use crate::admission::request::admission_request::{Operation, Target};
 use crate::authz::{Access, Rbac, Resource, Verb, allowed_verb, covers_name};
-use crate::model::{Id, IdentityId, Kind, RBAC_GROUP, RoleId, Table};
+use crate::model::{Cluster, Id, IdentityId, Kind, RBAC_GROUP, RoleId, Rule, Table};
 
 /// In a RoleBinding, `bind` on a ClusterRole is checked in the binding's namespace.
 pub const BIND_CLUSTER_ROLE: Access = Resource::namespaced(RBAC_GROUP, "clusterroles").to(&[Verb::Bind]);
@@ -25,10 +25,13 @@ pub type Granters = BTreeMap<Scope, BTreeMap<Option<String>, Vec<Fact>>>;
 pub struct Permissions {
     /// Every role, with its scope, that an attacker could come to have.
     pub roles: Vec<(RoleId, Scope)>,
+    /// The same roles, by their scope.
     pub by_scope: FxHashMap<Scope, Vec<RoleId>>,
     /// The subjects that bindings give each of them to.
     pub subjects: FxHashMap<(RoleId, Scope), Vec<IdentityId>>,
+    /// A cache, filled for each access when a technique first asks about it.
     pub granters: FxHashMap<Access, Rc<Granters>>,
+    /// The permissions that have become facts. A `PermissionId` indexes this.
     pub asked: IndexSet<Permission, FxBuildHasher>,
 }
 
@@ -38,7 +41,7 @@ impl Permissions {
         for binding in rbac.cluster.bindings.rows() {
             subjects.entry((binding.role, binding.namespace)).or_default().extend(&binding.subjects);
         }
-        // Where a policy may refuse a binding to cluster-admin, the next best role is worth binding.
+        // Where a policy may deny a binding to cluster-admin, the next best role is worth binding.
         let guarded = |kind| !policies.watchers(&Target::of(Operation::Create, kind)).is_empty();
         let strongest = if guarded(Kind::RoleBinding) || guarded(Kind::ClusterRoleBinding) {
             &STRONGEST_ROLES[..]
@@ -49,7 +52,9 @@ impl Permissions {
         // Whoever has an unlimited role everywhere is cluster admin, and needs no other step.
         roles.retain(|&(role, scope)| scope.is_some() || !rbac.is_unlimited(role));
         let mut by_scope: FxHashMap<Scope, Vec<RoleId>> = FxHashMap::default();
-        roles.iter().for_each(|&(role, scope)| by_scope.entry(scope).or_default().push(role));
+        for &(role, scope) in &roles {
+            by_scope.entry(scope).or_default().push(role);
+        }
         Self {
             by_scope,
             roles: roles.into_iter().collect(),
@@ -75,44 +80,80 @@ fn grantable_roles(
     mut roles: BTreeSet<(RoleId, Scope)>,
     strongest: &[&str],
 ) -> BTreeSet<(RoleId, Scope)> {
-    let cluster = rbac.cluster;
-    let admin = cluster.role(None, "cluster-admin");
-    let mut unread: Vec<_> = roles.iter().copied().collect();
-    while let Some((role, scope)) = unread.pop() {
-        let namespaces =
-            || cluster.namespaces.ids().map(Some).filter(move |&namespace| scope.is_none() || scope == namespace);
+    let admin = rbac.cluster.role(None, "cluster-admin");
+    let mut unvisited: Vec<_> = roles.iter().copied().collect();
+    while let Some((role, scope)) = unvisited.pop() {
+        if rbac.is_unlimited(role) {
+            continue;
+        }
         let mut found = Vec::new();
-        for (_, rule) in rbac.rules(role).filter(|_| !rbac.is_unlimited(role)) {
-            let allows = |access| allowed_verb(rule, access).is_some();
-            let named = |role: RoleId| covers_name(rule, Some(&cluster.roles[role].name));
-            if allows(BIND_CLUSTER_ROLE) {
-                let listed = rule.resource_names.iter().filter_map(|name| cluster.role(None, name));
-                for bound in listed
-                    .chain(strongest.iter().filter_map(|name| cluster.role(None, name)).filter(|&role| named(role)))
-                {
-                    found.extend(namespaces().chain([scope]).map(|scope| (bound, scope)));
-                }
-            }
-            if allows(BIND_ROLE) {
-                let within = cluster
-                    .roles
-                    .iter()
-                    .filter(|(_, r)| r.namespace.is_some() && (scope.is_none() || scope == r.namespace));
-                found.extend(within.filter(|&(id, _)| named(id)).map(|(id, role)| (id, role.namespace)));
-            }
-            if allows(Resource::of(Kind::Role).to(&[Verb::Escalate])) {
-                found.extend(admin.into_iter().flat_map(|admin| namespaces().map(move |scope| (admin, scope))));
-            }
-            if scope.is_none() && allows(Resource::of(Kind::ClusterRole).to(&[Verb::Escalate])) {
-                // Whoever may change every ClusterRole has a shorter way, so that only these add anything.
-                let creates = rbac
-                    .rules(role)
-                    .any(|(_, rule)| allowed_verb(rule, Resource::of(Kind::ClusterRole).create()).is_some());
-                let changed = roles.iter().filter(|_| creates || !rule.resource_names.is_empty());
-                found.extend(changed.filter_map(|&(_, scope)| Some((admin?, scope))));
+        for (_, rule) in rbac.rules(role) {
+            found.extend(bindable_roles(rbac.cluster, rule, scope, strongest));
+            if let Some(admin) = admin {
+                let scopes = escalation_scopes(rbac, role, rule, scope, &roles);
+                found.extend(scopes.into_iter().map(|scope| (admin, scope)));
             }
         }
-        unread.extend(found.into_iter().filter(|&new| roles.insert(new)));
+        for grantable in found {
+            if roles.insert(grantable) {
+                unvisited.push(grantable);
+            }
+        }
     }
     roles
+}
+
+/// The roles that a rule, held at the scope, allows to be bound.
+fn bindable_roles(cluster: &Cluster, rule: &Rule, scope: Scope, strongest: &[&str]) -> Vec<(RoleId, Scope)> {
+    let is_covered = |role: RoleId| covers_name(rule, Some(&cluster.roles[role].name));
+    let mut found = Vec::new();
+    if allows(rule, BIND_CLUSTER_ROLE) {
+        let listed = rule.resource_names.iter().filter_map(|name| cluster.role(None, name));
+        let strongest = strongest.iter().filter_map(|name| cluster.role(None, name)).filter(|&role| is_covered(role));
+        for role in listed.chain(strongest) {
+            found.extend(namespaces_in(cluster, scope).chain([scope]).map(|scope| (role, scope)));
+        }
+    }
+    if allows(rule, BIND_ROLE) {
+        for (id, role) in cluster.roles.iter() {
+            let is_in_scope = role.namespace.is_some() && (scope.is_none() || scope == role.namespace);
+            if is_in_scope && is_covered(id) {
+                found.push((id, role.namespace));
+            }
+        }
+    }
+    found
+}
+
+/// The scopes at which a rule of `role`, held at `scope`, allows a role to be made as strong as cluster-admin.
+fn escalation_scopes(
+    rbac: Rbac<'_>,
+    role: RoleId,
+    rule: &Rule,
+    scope: Scope,
+    known: &BTreeSet<(RoleId, Scope)>,
+) -> Vec<Scope> {
+    let cluster = rbac.cluster;
+    let mut scopes = Vec::new();
+    if allows(rule, Resource::of(Kind::Role).to(&[Verb::Escalate])) {
+        scopes.extend(namespaces_in(cluster, scope));
+    }
+    if scope.is_none() && allows(rule, Resource::of(Kind::ClusterRole).to(&[Verb::Escalate])) {
+        // Whoever may change every ClusterRole has a shorter way. So this adds something only for a role that may
+        // create ClusterRoles, or a rule that names some.
+        let may_create = rbac.rules(role).any(|(_, rule)| allows(rule, Resource::of(Kind::ClusterRole).create()));
+        if may_create || !rule.resource_names.is_empty() {
+            scopes.extend(known.iter().map(|&(_, scope)| scope));
+        }
+    }
+    scopes
+}
+
+fn allows(rule: &Rule, access: Access) -> bool {
+    allowed_verb(rule, access).is_some()
+}
+
+/// The scope's own namespace, or every namespace for the whole cluster.
+fn namespaces_in(cluster: &Cluster, scope: Scope) -> impl Iterator<Item = Scope> {
+    cluster.namespaces.ids().map(Some).filter(move |&namespace| scope.is_none() || scope == namespace)
 }

@@ -53,104 +53,137 @@ impl Offers<'_> {
         self.granters(access).keys().copied().collect()
     }
 
-    /// The fact of one identity's having both accesses, each with its object's name if the request has one.
+    /// The fact that one identity has both accesses, each with its object's name if the request has one.
     pub fn can_both(
         &mut self,
         scope: Scope,
-        first: (Access, Option<&str>),
-        second: (Access, Option<&str>),
+        (first, first_name): (Access, Option<&str>),
+        (second, second_name): (Access, Option<&str>),
     ) -> Option<FactId> {
-        self.can_both_at((first.0, scope, first.1), (second.0, scope, second.1))
+        self.can_both_at((first, scope, first_name), (second, scope, second_name))
     }
 
+    /// The same, with a scope for each access.
     pub fn can_both_at(
         &mut self,
-        first: (Access, Scope, Option<&str>),
-        second: (Access, Scope, Option<&str>),
+        (first, first_scope, first_name): (Access, Scope, Option<&str>),
+        (second, second_scope, second_name): (Access, Scope, Option<&str>),
     ) -> Option<FactId> {
-        let second = self.permission(second.0, second.1, second.2)?;
-        let first = self.permission(first.0, first.1, first.2)?;
+        let second = self.permission(second, second_scope, second_name)?;
+        let first = self.permission(first, first_scope, first_name)?;
         Some(self.fact(Fact::CanBoth(first, second)))
     }
 
     /// The narrowest permission that covers the request and that rules can tell from a wider one.
     fn permission(&mut self, access: Access, scope: Scope, name: Option<&str>) -> Option<PermissionId> {
-        let granters = Some(self.granters(access)).filter(|granters| !granters.is_empty())?;
-        let scope = scope.filter(|_| access.resource.namespaced);
+        let granters = self.granters(access);
+        if granters.is_empty() {
+            return None;
+        }
+        let scope = if access.resource.namespaced { scope } else { None };
         let name = name.map(str::to_owned);
         let covering = [(scope, &name), (scope, &None), (None, &name), (None, &None)];
-        let granted =
-            || covering.iter().filter_map(|&(scope, name)| Some((scope, name, granters.get(&scope)?.get(name)?)));
-        granted().next()?;
+        let is_granted = |&(scope, name): &(Scope, &Option<String>)| {
+            granters.get(&scope).is_some_and(|names| names.contains_key(name))
+        };
+        if !covering.iter().any(is_granted) {
+            return None;
+        }
+        // The scope and the name are each kept only if some rule that covers the request has them.
+        let granted = || covering.into_iter().filter(is_granted);
         let permission = Permission {
             access,
-            scope: granted().find_map(|(scope, ..)| scope),
-            name: granted().find_map(|(_, name, _)| name.clone()),
+            scope: granted().find_map(|(scope, _)| scope),
+            name: granted().find_map(|(_, name)| name.clone()),
         };
-        let (index, new) = self.permissions.asked.insert_full(permission.clone());
+        let (index, is_new) = self.permissions.asked.insert_full(permission.clone());
         let id = PermissionId::new(index);
-        if new {
-            for &granter in
-                granters.get(&permission.scope).and_then(|names| names.get(&permission.name)).into_iter().flatten()
-            {
+        if is_new {
+            self.add_steps_giving(id, &permission, &granters);
+        }
+        Some(id)
+    }
+
+    /// A permission follows from whatever grants exactly it, and from the same permission for all names or all
+    /// namespaces.
+    fn add_steps_giving(&mut self, id: PermissionId, permission: &Permission, granters: &Granters) {
+        if let Some(exact) = granters.get(&permission.scope).and_then(|names| names.get(&permission.name)) {
+            for &granter in exact {
                 let granter = self.fact(granter);
                 self.imply(&[granter], [Fact::Can(id)]);
             }
-            let wider = [(permission.scope, None), (None, permission.name.as_deref())];
-            for (scope, name) in wider {
-                if let Some(wider) = self.permission(access, scope, name).filter(|&wider| wider != id) {
-                    let wider = self.fact(Fact::Can(wider));
-                    self.imply(&[wider], [Fact::Can(id)]);
-                }
+        }
+        for (scope, name) in [(permission.scope, None), (None, permission.name.as_deref())] {
+            if let Some(wider) = self.permission(permission.access, scope, name)
+                && wider != id
+            {
+                let wider = self.fact(Fact::Can(wider));
+                self.imply(&[wider], [Fact::Can(id)]);
             }
         }
-        Some(id)
     }
 
     fn granters(&mut self, access: Access) -> Rc<Granters> {
         if let Some(known) = self.permissions.granters.get(&access) {
             return known.clone();
         }
+        let granters = Rc::new(self.find_granters(access));
+        self.permissions.granters.insert(access, granters.clone());
+        granters
+    }
+
+    fn find_granters(&self, access: Access) -> Granters {
         let rbac = self.rbac;
         let confined = rbac.nodes.confines(access);
-        let (mut granters, allowing) = (Granters::new(), rbac.roles_allowing(&[access]));
-        let roles = self.permissions.roles.iter().filter(|&&(role, _)| allowing.has(role));
-        for &(role, scope) in roles.filter(|(_, scope)| scope.is_none() || access.resource.namespaced) {
+        let allowing = rbac.roles_allowing(&[access]);
+        let mut granters = Granters::new();
+        let mut add = |scope: Scope, name: Option<String>, facts: &[Fact]| {
+            granters.entry(scope).or_default().entry(name).or_default().extend(facts);
+        };
+        for &(role, scope) in &self.permissions.roles {
+            // A RoleBinding grants nothing on a resource that has no namespace.
+            if !allowing.has(role) || (scope.is_some() && !access.resource.namespaced) {
+                continue;
+            }
             for (_, rule) in rbac.rules(role).filter(|(_, rule)| allowed_verb(rule, access).is_some()) {
                 let holders = self.holders(access, role, scope, confined);
-                let names = rule.resource_names.iter().cloned().map(Some).filter(|_| access.can_be_named());
-                for name in names.chain(rule.resource_names.is_empty().then_some(None)) {
-                    granters.entry(scope).or_default().entry(name).or_default().extend(&holders);
+                if rule.resource_names.is_empty() {
+                    add(scope, None, &holders);
+                } else if access.can_be_named() {
+                    for name in &rule.resource_names {
+                        add(scope, Some(name.clone()), &holders);
+                    }
                 }
             }
         }
         if rbac.nodes.grants(access).is_some() && !confined {
-            granters.entry(None).or_default().entry(None).or_default().push(Fact::SomeKubelet);
+            add(None, None, &[Fact::SomeKubelet]);
         }
-        self.permissions.granters.entry(access).or_insert(Rc::new(granters)).clone()
+        granters
     }
 
-    /// The facts that let an attacker use the role for the access.
+    /// The facts that let an attacker use the role for the access. `confined` says that NodeRestriction keeps a kubelet
+    /// from using it.
     fn holders(&self, access: Access, role: RoleId, scope: Scope, confined: bool) -> Vec<Fact> {
         if is_impersonation(access) {
             let subjects = self.subjects(role, scope);
-            let kubelets =
-                self.cluster.kubelet_groups().any(|group| subjects.contains(&group)).then_some(Fact::SomeKubelet);
-            return subjects
-                .into_iter()
-                .map(Fact::Credential)
-                .chain(kubelets)
-                .chain([Fact::BindableRole(role, scope)])
-                .collect();
+            let includes_kubelets = self.cluster.kubelet_groups().any(|group| subjects.contains(&group));
+            let mut holders: Vec<Fact> = subjects.into_iter().map(Fact::Credential).collect();
+            if includes_kubelets {
+                holders.push(Fact::SomeKubelet);
+            }
+            holders.push(Fact::BindableRole(role, scope));
+            return holders;
         }
-        let by_kubelet = Fact::Role { role, scope, confined: true };
-        let usable = !confined && self.known(by_kubelet).is_some();
-        [Fact::Role { role, scope, confined: false }].into_iter().chain(usable.then_some(by_kubelet)).collect()
+        let unconfined = Fact::Role { role, scope, confined: false };
+        let as_kubelet = Fact::Role { role, scope, confined: true };
+        if !confined && self.known(as_kubelet).is_some() { vec![unconfined, as_kubelet] } else { vec![unconfined] }
     }
 
     /// Adds the steps that give each `CanBoth`: an identity has both, or it has one and is given the other.
     pub fn join_permissions(&mut self) {
-        let (mut pairs, mut bindable_roles) = (Vec::new(), BTreeMap::<Scope, Vec<(RoleId, FactId)>>::new());
+        let mut pairs = Vec::new();
+        let mut bindable_roles = BTreeMap::<Scope, Vec<(RoleId, FactId)>>::new();
         for (id, fact) in self.facts() {
             match fact {
                 Fact::CanBoth(first, second) => pairs.push((first, second)),
@@ -158,41 +191,66 @@ impl Offers<'_> {
                 _ => {}
             }
         }
-        let rbac = self.rbac;
         for (first, second) in pairs {
-            let both = [Fact::CanBoth(first, second)];
+            let both = Fact::CanBoth(first, second);
             let permissions = [first, second].map(|id| self.permissions.get(id).clone());
-            let has = |identity, p: &Permission| rbac.grant(identity, p.access, p.scope, p.name.as_deref()).is_some();
-            let candidates: BTreeSet<IdentityId> = permissions.iter().flat_map(|p| self.grantees(p)).collect();
-            for identity in candidates.into_iter().filter(|&identity| permissions.iter().all(|p| has(identity, p))) {
-                let own = is_impersonation(permissions[0].access);
-                let holder = self.fact(if own { Fact::Credential(identity) } else { Fact::Identity(identity) });
-                self.imply(&[holder], both);
-            }
-            for (held, given) in [(first, &permissions[1]), (second, &permissions[0])] {
-                let held = self.fact(Fact::Can(held));
-                let scopes: BTreeSet<Scope> = [None, given.scope].into();
-                for &(role, bindable) in scopes.iter().filter_map(|scope| bindable_roles.get(scope)).flatten() {
-                    if rbac.role_allows(role, given.access, given.name.as_deref()) {
-                        self.imply(&[held, bindable], both);
-                    }
-                }
+            self.join_by_identity(both, &permissions);
+            self.join_by_binding(both, first, &permissions[1], &bindable_roles);
+            self.join_by_binding(both, second, &permissions[0], &bindable_roles);
+        }
+    }
+
+    /// `both` follows from each identity that has the two permissions in the snapshot.
+    fn join_by_identity(&mut self, both: Fact, permissions: &[Permission; 2]) {
+        let rbac = self.rbac;
+        let needs_credential = is_impersonation(permissions[0].access);
+        let candidates: BTreeSet<IdentityId> =
+            permissions.iter().flat_map(|permission| self.grantees(permission)).collect();
+        for identity in candidates {
+            let is_granted = |Permission { access, scope, name }: &Permission| {
+                rbac.grant(identity, *access, *scope, name.as_deref()).is_some()
+            };
+            if permissions.iter().all(is_granted) {
+                let holder = if needs_credential { Fact::Credential(identity) } else { Fact::Identity(identity) };
+                let holder = self.fact(holder);
+                self.imply(&[holder], [both]);
             }
         }
     }
 
-    /// The subjects of the bindings that grant the permission. A kubelet does not hold its groups, so it is listed too.
+    /// `both` follows from having one permission, and being able to bind a role that has the `missing` one.
+    fn join_by_binding(
+        &mut self,
+        both: Fact,
+        held: PermissionId,
+        missing: &Permission,
+        bindable_roles: &BTreeMap<Scope, Vec<(RoleId, FactId)>>,
+    ) {
+        let held = self.fact(Fact::Can(held));
+        let scopes: BTreeSet<Scope> = [None, missing.scope].into();
+        for &(role, bindable) in scopes.iter().filter_map(|scope| bindable_roles.get(scope)).flatten() {
+            if self.rbac.role_allows(role, missing.access, missing.name.as_deref()) {
+                self.imply(&[held, bindable], [both]);
+            }
+        }
+    }
+
+    /// The subjects of the bindings that grant the permission. A confined kubelet never gets the facts of its
+    /// groups, so where one of those is a subject, every kubelet is listed too.
     pub fn grantees(&mut self, permission: &Permission) -> Vec<IdentityId> {
         let granters = self.granters(permission.access);
-        let scopes = [None, permission.scope].into_iter().filter_map(|scope| granters.get(&scope));
-        let facts = scopes.flat_map(|names| [&None, &permission.name].into_iter().filter_map(|name| names.get(name)));
-        let subjects = facts.flatten().flat_map(|&fact| match fact {
-            Fact::Role { role, scope, .. } => self.subjects(role, scope),
-            Fact::Credential(identity) => vec![identity],
-            Fact::SomeKubelet => self.cluster.kubelet_groups().collect(),
-            _ => Vec::new(),
-        });
-        let mut subjects: Vec<IdentityId> = subjects.collect();
+        let mut subjects = Vec::new();
+        for names in [None, permission.scope].iter().filter_map(|scope| granters.get(scope)) {
+            let facts = [&None, &permission.name].into_iter().filter_map(|name| names.get(name)).flatten();
+            for &fact in facts {
+                match fact {
+                    Fact::Role { role, scope, .. } => subjects.extend(self.subjects(role, scope)),
+                    Fact::Credential(identity) => subjects.push(identity),
+                    Fact::SomeKubelet => subjects.extend(self.cluster.kubelet_groups()),
+                    _ => {}
+                }
+            }
+        }
         if self.cluster.kubelet_groups().any(|group| subjects.contains(&group)) {
             subjects.extend(self.cluster.nodes.rows().map(|node| node.kubelet));
         }

@@ -17,30 +17,48 @@ use crate::model::{Cluster, Kind, NamespaceId};
 use crate::redact;
 
 pub fn steps(offers: &mut Offers<'_>) {
-    let cluster = offers.cluster;
-    let kinds: Vec<_> =
-        [Kind::Pod].into_iter().chain(Kind::CONTROLLERS).map(|kind| (kind, is_told_apart(offers, kind))).collect();
-    for namespace in cluster.namespaces.ids() {
-        for &(kind, apart) in &kinds {
-            let resource = Resource::of(kind);
-            let fresh = if kind == Kind::Pod { PodCreator::Direct } else { PodCreator::Controller };
-            let vacant = |name: &str| cluster.find(kind, &cluster.namespaces[namespace].name, name).is_none();
-            let creates = offers.can(resource.create(), Some(namespace));
-            for can in creates.into_iter().chain(can_apply(offers, resource, namespace, vacant)) {
-                offers.imply(&[can], [Fact::CreatesPods(namespace, fresh, apart.then_some(can))]);
-            }
+    let kinds = [Kind::Pod].into_iter().chain(Kind::CONTROLLERS);
+    let kinds: Vec<(Kind, bool)> = kinds.map(|kind| (kind, policies_distinguish(offers, kind))).collect();
+    for namespace in offers.cluster.namespaces.ids() {
+        for &(kind, is_distinguished) in &kinds {
+            // Kinds that no policy distinguishes share one fact, which leaves the permission out.
+            let creates_pods = |creator, can| Fact::CreatesPods(namespace, creator, is_distinguished.then_some(can));
+            let creator = if kind == Kind::Pod { PodCreator::Direct } else { PodCreator::Controller };
+            steps_by_creating(offers, kind, namespace, |can| creates_pods(creator, can));
             // A pod's spec and a Job's template cannot be changed.
-            if matches!(kind, Kind::Pod | Kind::Job) {
-                continue;
+            if !matches!(kind, Kind::Pod | Kind::Job) {
+                steps_by_rewriting(offers, kind, namespace, |can| creates_pods(PodCreator::Rewrite, can));
             }
-            let any = offers.can(resource.modify(), Some(namespace)).map(|can| (None, can));
-            let named =
-                offers.can_on_each(resource.modify(), Some(namespace)).into_iter().map(|(name, can)| (Some(name), can));
-            for (name, can) in any.into_iter().chain(named) {
-                if existing(cluster, kind, namespace, name.as_deref()).is_some() {
-                    offers.imply(&[can], [Fact::CreatesPods(namespace, PodCreator::Rewrite, apart.then_some(can))]);
-                }
-            }
+        }
+    }
+}
+
+/// `gives` is the fact that follows from each permission to create an object of the kind.
+fn steps_by_creating(offers: &mut Offers<'_>, kind: Kind, namespace: NamespaceId, gives: impl Fn(FactId) -> Fact) {
+    let cluster = offers.cluster;
+    let resource = Resource::of(kind);
+    let is_unused = |name: &str| cluster.find(kind, &cluster.namespaces[namespace].name, name).is_none();
+    let by_create = offers.can(resource.create(), Some(namespace));
+    let by_apply = can_apply(offers, resource, namespace, is_unused);
+    for can in by_create.into_iter().chain(by_apply) {
+        offers.imply(&[can], [gives(can)]);
+    }
+}
+
+/// `gives` is the fact that follows from each permission to change a controller that exists.
+fn steps_by_rewriting(offers: &mut Offers<'_>, kind: Kind, namespace: NamespaceId, gives: impl Fn(FactId) -> Fact) {
+    let cluster = offers.cluster;
+    let modify = Resource::of(kind).modify();
+    let on_any = offers.can(modify, Some(namespace));
+    let on_named = offers.can_on_each(modify, Some(namespace));
+    if let Some(can) = on_any
+        && existing(cluster, kind, namespace, None).is_some()
+    {
+        offers.imply(&[can], [gives(can)]);
+    }
+    for (name, can) in on_named {
+        if existing(cluster, kind, namespace, Some(&name)).is_some() {
+            offers.imply(&[can], [gives(can)]);
         }
     }
 }
@@ -57,30 +75,30 @@ const SET_BY_CONTROLLERS: [&[&str]; 7] = [
 ];
 
 /// Whether a policy could treat a pod that comes from this kind otherwise than one that comes from anyone's Deployment.
-fn is_told_apart(offers: &Offers<'_>, kind: Kind) -> bool {
+fn policies_distinguish(offers: &Offers<'_>, kind: Kind) -> bool {
     let policies = offers.policies;
     let watchers = |operation, kind| policies.watchers_of_any(&[Target::of(operation, kind)]);
     let pod_watchers = watchers(Operation::Create, Kind::Pod);
     if kind == Kind::Pod {
         return !pod_watchers.is_empty();
     }
+    if policies.is_reference && !pod_watchers.is_empty() {
+        return true;
+    }
     let is_watched = |controller: Kind| {
-        controller != Kind::Pod
-            && [Operation::Create, Operation::Update]
-                .iter()
-                .any(|&operation| !watchers(operation, controller).is_empty())
+        let has_watchers = |operation| !watchers(operation, controller).is_empty();
+        controller != Kind::Pod && (has_watchers(Operation::Create) || has_watchers(Operation::Update))
     };
     let lineage = |top: Kind| controllers::lineage(top).map(|(made, _)| made).chain([top]);
-    let tells_pods_apart = |read_set: &GuardReadSet<'_>| {
+    let distinguishes_pods = |read_set: &GuardReadSet<'_>| {
         let creator = |kind| {
             let account = controllers::lineage(kind).last().map(|(_, account)| account).unwrap_or_default();
             read_set.caller_class(&account, || Value::Null)
         };
         SET_BY_CONTROLLERS.iter().any(|path| read_set.includes(path)) || creator(kind) != creator(Kind::Deployment)
     };
-    (policies.is_reference && !pod_watchers.is_empty())
-        || lineage(kind).chain(lineage(Kind::Deployment)).any(is_watched)
-        || GuardReadSet::of_each(offers.rbac, policies, &pod_watchers).iter().any(tells_pods_apart)
+    lineage(kind).chain(lineage(Kind::Deployment)).any(is_watched)
+        || GuardReadSet::of_each(offers.rbac, policies, &pod_watchers).iter().any(distinguishes_pods)
 }
 
 /// The namespace's controllers of the kind, each with its number of replicas.
@@ -102,23 +120,24 @@ fn existing(cluster: &Cluster, kind: Kind, namespace: NamespaceId, name: Option<
     Some((name.to_owned(), replicas))
 }
 
-/// The kind of object by which the resource brings a pod about.
+/// The kind of controller that the resource is, or else `Pod`.
 pub fn kind_of(resource: Resource) -> Kind {
     Kind::CONTROLLERS.into_iter().find(|&kind| Resource::of(kind) == resource).unwrap_or(Kind::Pod)
 }
 
-/// The ways to create an object by name. A POST has no name for a rule to match, but a server-side apply has: it creates
-/// a `vacant` name for a caller that may both create and patch it.
+/// The ways to create an object by name. A POST has no name for a rule to match, but a server-side apply has: it
+/// creates an unused name for a caller that may both create and patch it.
 pub fn can_apply(
     offers: &mut Offers<'_>,
     resource: Resource,
     namespace: NamespaceId,
-    vacant: impl Fn(&str) -> bool,
+    is_unused: impl Fn(&str) -> bool,
 ) -> Vec<FactId> {
-    let (apply, scope) = (resource.to(&[Verb::Patch]), Some(namespace));
+    let create = resource.create_by_apply();
+    let patch = resource.to(&[Verb::Patch]);
     let mut ways = Vec::new();
-    for name in offers.names(resource.create_by_apply(), scope).iter().filter(|name| vacant(name)) {
-        ways.extend(offers.can_both(scope, (resource.create_by_apply(), Some(name)), (apply, Some(name))));
+    for name in offers.names(create, Some(namespace)).iter().filter(|name| is_unused(name)) {
+        ways.extend(offers.can_both(Some(namespace), (create, Some(name)), (patch, Some(name))));
     }
     ways
 }
@@ -132,8 +151,8 @@ pub fn ways_to_create_pods(offers: &Offers<'_>) -> Vec<(FactId, NamespaceId, Pod
     offers.facts().filter_map(creates_pods).collect()
 }
 
-/// The request, under the step's first permission, that has a pod with the attack run, and a phrase for that request.
-/// `pod_template` says what an attack is.
+/// The request, under the step's first permission, that has a pod with the `attack` in its spec run, and a phrase for
+/// that request. `pod_template` describes the form of `attack`.
 pub fn create_pod(context: &StepContext<'_>, attack: Value) -> Option<(String, Request)> {
     let mut template = pod_template::template(context.cluster, context.options, &attack);
     let used = context.uses.first()?;
@@ -144,7 +163,9 @@ pub fn create_pod(context: &StepContext<'_>, attack: Value) -> Option<(String, R
     }
     let (phrase, request) = if used.verb == Verb::Create {
         let metadata = template["metadata"].clone();
-        let object = json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "metadata": metadata, "spec": new_spec(kind, template)});
+        let spec = new_spec(kind, template);
+        let object =
+            json!({"apiVersion": kind.api_version(), "kind": kind.to_string(), "metadata": metadata, "spec": spec});
         let noun = if kind == Kind::Pod { "pod".to_owned() } else { kind.to_string() };
         (format!("Create a {noun} in {namespace}"), context.create(0, object)?)
     } else {
@@ -159,7 +180,7 @@ fn rewrite_controller(context: &StepContext<'_>, kind: Kind, mut template: Value
     let namespace = context.namespace()?;
     let chosen = context.uses.first()?.permission.name.as_deref().or(context.options.controller.as_deref());
     let (name, replicas) = existing(cluster, kind, context.targets.namespace?, chosen)?;
-    // Its selector must still match the template, so that keeps the labels that it has.
+    // The controller's selector must still match the template, so the template keeps the labels that it has.
     let current = cluster.find(kind, namespace, &name).map(|object| cluster.objects[object].to_value());
     match current.as_ref().and_then(|current| current.pointer(kind.template_pointer()?)?.get("metadata")) {
         Some(metadata) if template["metadata"] != json!({}) => {
@@ -196,10 +217,14 @@ fn template_patch(kind: Kind, mut template: Value, replicas: i64) -> Option<Valu
         _ => vec![one_more],
     };
     let pointer = kind.template_pointer()?;
-    let own = ["spec", "metadata"].map(|part| (format!("{pointer}/{part}"), template[part].take()));
-    let changes = own
-        .into_iter()
-        .filter(|(_, part)| !part.is_null())
-        .chain(others.into_iter().map(|(path, value)| (path.to_owned(), value)));
-    Some(changes.map(|(path, value)| json!({"op": "add", "path": path, "value": value})).collect())
+    let add = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
+    let mut operations = Vec::new();
+    for part in ["spec", "metadata"] {
+        let value = template[part].take();
+        if !value.is_null() {
+            operations.push(add(&format!("{pointer}/{part}"), value));
+        }
+    }
+    operations.extend(others.into_iter().map(|(path, value)| add(path, value)));
+    Some(operations.into())
 }

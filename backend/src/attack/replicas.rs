@@ -1,4 +1,4 @@
-//! Classes of pods that give away the same, so that the graph grows with workloads and not with pods.
+//! Classes of pods that give an attacker the same, so that the graph grows with workloads and not with pods.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,14 +16,16 @@ pub struct Replicas(Table<PodId, PodId>);
 impl Replicas {
     /// The tokens of the `tracked_accounts` differ from node to node.
     pub fn new(cluster: &Cluster, tracked_accounts: &BTreeSet<IdentityId>) -> Self {
-        let (mut classes, mut can_escape) = (FxHashMap::default(), FxHashMap::default());
+        let mut classes = FxHashMap::default();
+        let mut can_escape = FxHashMap::default();
         let first = |(id, pod): (PodId, &Pod)| {
             let template = (pod.workload, Arc::as_ptr(&pod.spec));
-            // A pod that can break out gives away its own node, which its replicas do not.
+            // A pod that can escape gives its own node, which its replicas do not.
             let escapes = *can_escape.entry(template).or_insert_with(|| !escapes::of(cluster, pod).is_empty());
             let has_tracked_token = pod.token().is_some_and(|account| tracked_accounts.contains(&account));
             let node = if escapes || has_tracked_token { pod.node } else { None };
-            *classes.entry((template, pod.token(), pod.runs(), pod.phase == Phase::Pending, node)).or_insert(id)
+            let class = (template, pod.token(), pod.runs(), pod.phase == Phase::Pending, node);
+            *classes.entry(class).or_insert(id)
         };
         Self(cluster.pods.iter().map(first).collect())
     }

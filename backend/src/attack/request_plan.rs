@@ -15,24 +15,37 @@ use crate::model::{IdentityId, Name};
 pub fn plan(context: &StepContext<'_>, variant: &Variant) -> Option<RequestPlan> {
     let options = context.options;
     let mut plan = (variant.plan)(context)?;
-    plan.requests.iter_mut().for_each(|request| options.apply(request));
+    for request in &mut plan.requests {
+        options.apply(request);
+    }
     if options.impersonation.is_some() {
-        let impersonated = actor_of(context, context.uses.first()?.actor);
-        let impersonator = context.extra_uses.last().and_then(|used| actor_of(context, used.actor));
-        for request in plan.requests.iter_mut().filter(|request| request.actor == impersonated) {
-            request.impersonate = options.impersonation.clone();
-            request.actor = impersonator.clone().or(request.actor.take());
-        }
+        send_by_impersonation(context, &mut plan.requests)?;
     }
     if let Some(name) = options.new_account() {
-        let creator = actor_of(context, context.extra_uses.first().map_or(context.actor, |used| used.actor));
-        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}});
-        plan.requests
-            .insert(0, Request::new(creator, Verb::Create, ACCOUNTS).within(context.namespace()?).body(account));
+        plan.requests.insert(0, create_account(context, name)?);
     }
     plan.summary += &options.phrase(context.cluster, &plan.summary);
     plan.precondition = plan.precondition.or_else(|| precondition_of_options(context, &plan));
     Some(plan)
+}
+
+/// Has the impersonator send the requests of the step's actor, under the user and groups that the options name.
+fn send_by_impersonation(context: &StepContext<'_>, requests: &mut [Request]) -> Option<()> {
+    let impersonated = actor_of(context, context.uses.first()?.actor);
+    let impersonator = context.extra_uses.last().and_then(|used| actor_of(context, used.actor));
+    for request in requests.iter_mut().filter(|request| request.actor == impersonated) {
+        request.impersonate = context.options.impersonation.clone();
+        if impersonator.is_some() {
+            request.actor = impersonator.clone();
+        }
+    }
+    Some(())
+}
+
+fn create_account(context: &StepContext<'_>, name: &str) -> Option<Request> {
+    let creator = actor_of(context, context.extra_uses.first().map_or(context.actor, |used| used.actor));
+    let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}});
+    Some(Request::new(creator, Verb::Create, ACCOUNTS).within(context.namespace()?).body(account))
 }
 
 fn actor_of(context: &StepContext<'_>, actor: Option<IdentityId>) -> Option<Name> {
@@ -47,6 +60,8 @@ fn precondition_of_options(context: &StepContext<'_>, plan: &RequestPlan) -> Opt
     }
     let is_scheduled = options.node_targeting != NodeTargeting::NodeName;
     let is_tainted = context.node().is_some_and(|node| !node.taints.is_empty());
-    (options.no_tolerations && is_scheduled && is_tainted)
-        .then_some("a policy must admit a toleration of the node's taints")
+    if options.no_tolerations && is_scheduled && is_tainted {
+        return Some("a policy must admit a toleration of the node's taints");
+    }
+    None
 }

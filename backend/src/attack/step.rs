@@ -12,9 +12,11 @@ pub const UNKNOWN_VERDICT: &str = "a guard whose verdict is unknown must admit i
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
+    /// The needs include what the step gives, so nothing is done.
     Implied,
     /// An identity is in one of its implicit groups, and stays the actor of what the group may do.
     Membership,
+    /// The attacker carries out this variant of a technique.
     Taken(&'static Variant),
 }
 
@@ -25,8 +27,9 @@ pub struct Step {
     pub targets: StepTargets,
     /// What the snapshot cannot settle.
     pub precondition: Option<&'static str>,
-    /// Absent for the plainest request.
+    /// The attacker's choices that get its requests admitted. Absent if the default request will do.
     pub options: Option<Arc<RequestOptions>>,
+    /// How it takes a guard out of the way, if that is what it does.
     pub removal: Option<Arc<GuardRemoval>>,
 }
 
@@ -49,7 +52,7 @@ impl Step {
         }
     }
 
-    /// It does more than pick up what lies in something that is already held.
+    /// Whether it does more than collect what a held node or pod already contains.
     pub fn escalates(&self) -> bool {
         self.variant().is_some_and(|variant| !variant.technique.is_passive)
     }

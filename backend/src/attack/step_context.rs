@@ -57,7 +57,7 @@ pub struct StepContext<'a> {
     pub actor: Option<IdentityId>,
     /// In the order of the step's needs.
     pub uses: &'a [UsedPermission],
-    /// The permissions that the options take besides. They are known only on a path.
+    /// The further permissions that the options need, such as to impersonate. They are known only on a path.
     pub extra_uses: &'a [UsedPermission],
     pub options: &'a RequestOptions,
     /// The namespace that the step creates, and then works in.
@@ -66,7 +66,7 @@ pub struct StepContext<'a> {
 }
 
 impl<'a> StepContext<'a> {
-    /// The last of the `uses` may be those that the options take.
+    /// The last of the `uses` may be those that the options need.
     pub fn new(
         rbac: Rbac<'a>,
         targets: StepTargets,
@@ -95,7 +95,7 @@ impl<'a> StepContext<'a> {
         Some(&self.cluster.roles[self.targets.role?])
     }
 
-    /// The Secret's name and title. One that a gap hides has a stand-in.
+    /// The Secret's name and title. If a gap in the snapshot hides the Secret, these are placeholders.
     pub fn secret(&self) -> Option<(&'a str, String)> {
         Some(match self.targets.secret {
             Some(id) => (&self.cluster.secrets[id].name, self.cluster.secret_title(id)),
@@ -141,7 +141,7 @@ impl<'a> StepContext<'a> {
         self.options.name().unwrap_or(NAME)
     }
 
-    /// The same, for an object that serves to win the step's identity. A path may make several such objects.
+    /// The same, for an object that serves to gain the step's identity. A path may make several such objects.
     pub fn name_for_identity(&self) -> Option<String> {
         let identity = self.targets.identity?;
         Some(self.options.name().map_or_else(|| format!("{PREFIX}{}", identity.index()), str::to_owned))
@@ -160,8 +160,8 @@ impl<'a> StepContext<'a> {
                 let narrowest = groups.iter().max_by_key(|group| group.len())?;
                 let any_group = groups.iter().map(|group| regex::escape(group)).collect::<Vec<_>>().join("|");
                 let mut subject = Principal::group(narrowest).subject();
-                subject["name"] =
-                    self.choose(Variable { name: "subjects[].name", domain: &format!("^({any_group})$") }, narrowest);
+                let name = Variable { name: "subjects[].name", domain: &format!("^({any_group})$") };
+                subject["name"] = self.choose(name, narrowest);
                 Some(subject)
             }
         }
@@ -228,8 +228,8 @@ impl<'a> StepContext<'a> {
     }
 
     fn request(&self, actor: Option<IdentityId>, verb: Verb, resource: Resource, name: Option<&str>) -> Request {
-        let blind = |actor| self.rbac.grant(actor, resource.get(), self.targets.namespace, name).is_none();
+        let may_not_get = |actor| self.rbac.grant(actor, resource.get(), self.targets.namespace, name).is_none();
         let request = Request::new(actor.map(|actor| self.cluster.identity_name(actor)), verb, resource);
-        Request { blind: verb == Verb::Patch && actor.is_some_and(blind), ..request }
+        Request { blind: verb == Verb::Patch && actor.is_some_and(may_not_get), ..request }
     }
 }

@@ -10,7 +10,7 @@ pub struct StepTargets {
     pub pod: Option<PodId>,
     /// The node that is held, or that is to be taken.
     pub node: Option<NodeId>,
-    /// The identity that is to be won, or to be given a role.
+    /// The identity that is to be gained, or to be given a role.
     pub identity: Option<IdentityId>,
     pub role: Option<RoleId>,
     pub secret: Option<SecretId>,

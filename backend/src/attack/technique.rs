@@ -21,12 +21,13 @@ use super::step_context::{RequestPlan, StepContext};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Status {
-    /// The attacker's own requests force it.
+    /// The attacker's own requests are enough.
     Open,
     /// It also needs something that the snapshot cannot settle.
     Possible,
-    /// Authorized, but a guard refuses every variant.
+    /// Authorized, but a guard denies every variant.
     Blocked,
+    /// There is no path.
     None,
 }
 
@@ -67,7 +68,7 @@ pub struct Technique {
     pub disruption: Disruption,
     pub replay: ReplayCoverage,
     pub phase: Phase,
-    /// It only picks up what lies in something that is already held. It is no escalation, and admission cannot stop it.
+    /// It only collects what a held node or pod already contains. It is no escalation, and admission cannot stop it.
     pub is_passive: bool,
     pub relies_on: Reliance,
 }
@@ -121,13 +122,14 @@ pub struct Variant {
     pub plan: fn(&StepContext<'_>) -> Option<RequestPlan>,
     /// How many steps it counts as when paths are compared.
     pub weight: u32,
-    /// Where it disturbs more than its technique's other variants do.
+    /// Set where it is more disruptive than its technique's other variants.
     pub disruption: Option<Disruption>,
-    /// The most forms that its plan has. The others are tried where a policy denies the first, up to one that is absent.
+    /// At most how many forms its plan has. Where a policy denies the first, the others are tried until one has no
+    /// plan.
     pub forms: usize,
-    /// It relies on the victim's controller to make a pod, which admission may refuse.
+    /// It relies on the victim's controller to make a pod, which admission may deny.
     pub respawns: bool,
-    /// Where it differs from its technique's.
+    /// Set where it differs from its technique's.
     pub relies_on: Option<Reliance>,
     /// Besides excluding nodes it removes the victim's pod from them, so a path needs no other step for that.
     pub removes_the_victim: bool,

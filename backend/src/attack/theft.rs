@@ -5,7 +5,7 @@ use super::offers::Offers;
 use super::step_targets::StepTargets;
 use super::technique::Variant;
 use crate::authz::Access;
-use crate::model::{Kind, NodeId, PodId, Workload, WorkloadId};
+use crate::model::{Kind, NodeId, Pod, PodId, Workload, WorkloadId};
 use crate::scheduling::placement::Placement;
 
 /// Steering node by node is worked out for placements of up to this many nodes.
@@ -33,14 +33,16 @@ pub fn kubelet(offers: &mut Offers<'_>, node: NodeId) -> Option<FactId> {
     offers.rbac.authorizes_kubelet(kubelet).then(|| offers.fact(Fact::Identity(kubelet)))
 }
 
-/// Offers the variant against each victim that `applies`, by an access to any pod or to one of its own by name.
+/// Offers the variant to have a pod recreated, for each victim that `applies` accepts. It needs the access to every pod
+/// in the namespace, or to one of the victim's by name.
 pub fn displace_by_pod(
     offers: &mut Offers<'_>,
     variant: &'static Variant,
     access: Access,
     applies: impl Fn(&Workload) -> bool,
 ) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
+    let cluster = offers.cluster;
+    let victims = offers.victims.clone();
     for victim in victims.all.iter().filter(|victim| victim.pod.is_some()) {
         let workload = &cluster.workloads[victim.id];
         if workload.replaces_pods() && applies(workload) {
@@ -49,18 +51,21 @@ pub fn displace_by_pod(
     }
 }
 
-/// Offers the variant against each Deployment that `applies`, by an access to the ReplicaSet that has its pods.
+/// The same for Deployments, by an access to the ReplicaSet that has their pods.
 pub fn displace_by_replica_set(
     offers: &mut Offers<'_>,
     variant: &'static Variant,
     access: Access,
     applies: impl Fn(&Workload) -> bool,
 ) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
+    let cluster = offers.cluster;
+    let victims = offers.victims.clone();
     for victim in victims.all.iter().filter(|victim| cluster.workloads[victim.id].is(Kind::Deployment)) {
         let Some(pod) = victim.pod.map(|pod| &cluster.pods[pod]) else { continue };
-        let can = pod.replica_set.as_ref().and_then(|name| offers.can_on(access, Some(pod.namespace), name));
-        if let Some(can) = can.filter(|_| applies(&cluster.workloads[victim.id])) {
+        if let Some(replica_set) = &pod.replica_set
+            && let Some(can) = offers.can_on(access, Some(pod.namespace), replica_set)
+            && applies(&cluster.workloads[victim.id])
+        {
             offers.offer(variant, &[can]).gives(Fact::PodRecreated(victim.id));
         }
     }
@@ -79,14 +84,14 @@ fn offer_on_pods(
         offers.offer(variant, &[can]).gives(gives);
     }
     for (name, can) in offers.can_on_each(access, Some(namespace)) {
-        let own = |&pod: &PodId| cluster.pods[pod].workload == workload && cluster.pods[pod].is_live();
-        if let Some(pod) = cluster.pod(namespace, &name).filter(own) {
+        let belongs_to_victim = |&pod: &PodId| cluster.pods[pod].workload == workload && cluster.pods[pod].is_live();
+        if let Some(pod) = cluster.pod(namespace, &name).filter(belongs_to_victim) {
             offers.offer(variant, &[can]).targeting(StepTargets::pod(cluster, pod)).gives(gives);
         }
     }
 }
 
-/// Offers the variant against each victim that `applies`, by an access to the node that one of its pods is on.
+/// The same, by an access to the node that one of the victim's pods is on.
 pub fn displace_by_node(
     offers: &mut Offers<'_>,
     variant: &'static Variant,
@@ -94,8 +99,10 @@ pub fn displace_by_node(
     precondition: Option<&'static str>,
     applies: impl Fn(&Workload) -> bool,
 ) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
-    let (any, named) = (offers.can(access, None), offers.can_on_each(access, None));
+    let cluster = offers.cluster;
+    let victims = offers.victims.clone();
+    let any = offers.can(access, None);
+    let named = offers.can_on_each(access, None);
     for victim in victims.all.iter().filter(|victim| victim.pod.is_some()) {
         let workload = &cluster.workloads[victim.id];
         // A DaemonSet makes no new pod for a node that is gone, or that it may no longer use.
@@ -105,36 +112,41 @@ pub fn displace_by_node(
         if let Some(can) = any {
             offers.offer(variant, &[can]).depends_on(precondition).gives(Fact::PodRecreated(victim.id));
         }
-        for (name, can) in &named {
-            let there = |pod: &&PodId| {
-                cluster.pods[**pod].is_live()
-                    && cluster.pods[**pod].node.is_some_and(|node| cluster.nodes[node].name == *name)
-            };
-            if let Some(&pod) = workload.pods.iter().find(there) {
-                offers
-                    .offer(variant, &[*can])
-                    .targeting(StepTargets::pod(cluster, pod))
-                    .depends_on(precondition)
-                    .gives(Fact::PodRecreated(victim.id));
+        for &(ref name, can) in &named {
+            let runs_on_node = |pod: &Pod| pod.is_live() && pod.node.is_some_and(|id| cluster.nodes[id].name == *name);
+            if let Some(&pod) = workload.pods.iter().find(|&&pod| runs_on_node(&cluster.pods[pod])) {
+                let offer = offers.offer(variant, &[can]).targeting(StepTargets::pod(cluster, pod));
+                offer.depends_on(precondition).gives(Fact::PodRecreated(victim.id));
             }
         }
     }
 }
 
-/// Offers the variant for each placement that it `closes` nodes to: by an access to every node, or by name to
-/// one of the nodes that qualify.
-pub fn steer(offers: &mut Offers<'_>, variant: &'static Variant, access: Access, closes: impl Fn(&Placement) -> bool) {
-    let (cluster, victims) = (offers.cluster, offers.victims.clone());
-    let (any, named) = (offers.can(access, None), offers.can_on_each(access, None));
+/// Offers the variant to exclude nodes, for each placement that `excludes` accepts. It needs the access to every node,
+/// or by name to one of those that the pod fits.
+pub fn steer(
+    offers: &mut Offers<'_>,
+    variant: &'static Variant,
+    access: Access,
+    excludes: impl Fn(&Placement) -> bool,
+) {
+    let cluster = offers.cluster;
+    let victims = offers.victims.clone();
+    let any = offers.can(access, None);
+    let named = offers.can_on_each(access, None);
     let named_nodes: Vec<Option<NodeId>> = named.iter().map(|(name, _)| cluster.node(name)).collect();
-    for (id, fit) in victims.fits.iter().filter(|(_, fit)| closes(&fit.placement)) {
+    for (id, fit) in victims.fits.iter().filter(|(_, fit)| excludes(&fit.placement)) {
         if let Some(can) = any {
             offers.offer(variant, &[can]).gives(Fact::OtherNodesExcluded(id));
         }
         let candidates = &victims.sets[fit.as_is];
         let mut by_name: Vec<(NodeId, FactId)> = Vec::new();
         for (node, &(_, can)) in named_nodes.iter().zip(&named) {
-            by_name.extend(node.filter(|node| candidates.binary_search(node).is_ok()).map(|node| (node, can)));
+            if let Some(node) = *node
+                && candidates.binary_search(&node).is_ok()
+            {
+                by_name.push((node, can));
+            }
         }
         if candidates.len() <= MAX_NAMED_NODES {
             for (node, can) in by_name {
@@ -148,25 +160,37 @@ pub fn steer(offers: &mut Offers<'_>, variant: &'static Variant, access: Access,
     }
 }
 
-/// A pod is also steered once each node that qualifies is held, or is closed by name in any way.
+/// The other nodes are also excluded once each node that the pod fits is held, or is excluded by name in any way.
 pub fn steer_node_by_node(offers: &mut Offers<'_>, any_node: FactId) {
     let victims = offers.victims.clone();
     for (id, fit) in victims.fits.iter().filter(|(_, fit)| victims.sets[fit.as_is].len() <= MAX_NAMED_NODES) {
         let mut needs = vec![any_node];
         for &node in &victims.sets[fit.as_is] {
-            kubelet(offers, node).into_iter().for_each(|held| offers.imply(&[held], [Fact::NodeExcluded(id, node)]));
+            if let Some(held) = kubelet(offers, node) {
+                offers.imply(&[held], [Fact::NodeExcluded(id, node)]);
+            }
             needs.push(offers.fact(Fact::NodeExcluded(id, node)));
         }
         offers.imply(&needs, [Fact::OtherNodesExcluded(id)]);
     }
 }
 
-/// The ways to hold a node of the set and to have the access to it, each with that node if it is one by name.
+/// The ways to hold a node of the set and to have the access to it. Each has the node, if the permission names one, and
+/// the facts of the permission and of the kubelet.
 pub fn own_node(offers: &mut Offers<'_>, access: Access, set: NodeSetId) -> Vec<(Option<NodeId>, [FactId; 2])> {
-    let any = offers.can(access, None).and_then(|can| Some((None, [can, kubelet_in(offers, set)?])));
-    let named = offers.can_on_each(access, None).into_iter().filter_map(|(name, can)| {
-        let node = offers.cluster.node(&name).filter(|node| offers.victims.sets[set].contains(node))?;
-        Some((Some(node), [can, kubelet(offers, node)?]))
-    });
-    any.into_iter().chain(named).collect()
+    let mut ways = Vec::new();
+    if let Some(can) = offers.can(access, None)
+        && let Some(held) = kubelet_in(offers, set)
+    {
+        ways.push((None, [can, held]));
+    }
+    for (name, can) in offers.can_on_each(access, None) {
+        if let Some(node) = offers.cluster.node(&name)
+            && offers.victims.sets[set].contains(&node)
+            && let Some(held) = kubelet(offers, node)
+        {
+            ways.push((Some(node), [can, held]));
+        }
+    }
+    ways
 }

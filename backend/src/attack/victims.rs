@@ -18,17 +18,20 @@ pub struct Victim {
     pub pod: Option<PodId>,
 }
 
-/// The nodes that a placement accepts after each kind of change. Each set includes those that need less.
+/// The nodes that a placement accepts after each kind of change. Each set includes the nodes that need less change.
 pub struct Fit {
     pub placement: Placement,
-    /// The first victim that is placed so.
+    /// The first victim that has this placement.
     pub example: WorkloadId,
+    /// With no change to the node.
     pub as_is: NodeSetId,
     /// Once the kubelet has uncordoned its node and reported it healthy.
     pub recovered: NodeSetId,
     /// Once it has also set the labels that it may set.
     pub self_labelled: NodeSetId,
+    /// Once it has recovered, and someone who may set any label has done so.
     pub labelled: NodeSetId,
+    /// Once all its taints are removed.
     pub untainted: NodeSetId,
     pub labelled_and_untainted: NodeSetId,
     /// Once the kubelet has registered the node anew, with no taints and only labels that it may set.
@@ -36,8 +39,10 @@ pub struct Fit {
 }
 
 pub struct Victims {
+    /// In the order of their ids.
     pub all: Vec<Victim>,
     pub fits: Table<PlacementId, Fit>,
+    /// Each distinct set of nodes, sorted.
     pub sets: Table<NodeSetId, Vec<NodeId>>,
     pub every_node: NodeSetId,
 }
@@ -94,19 +99,22 @@ fn accepted(rbac: Rbac<'_>, placement: &Placement) -> [FixedBitSet; 7] {
     let mut sets = std::array::from_fn(|_| FixedBitSet::with_capacity(rbac.cluster.nodes.len()));
     let by_kubelet = |key: &str| rbac.nodes.may_label(key);
     for (id, node) in rbac.cluster.nodes.iter() {
-        let (selected, recovers) = (placement.selects(node), placement.repelled_by(node).all(Taint::follows_condition));
-        let by_itself = selected || placement.edits(&node.name, &node.labels, by_kubelet).is_some();
-        let editable = by_itself || placement.edits(&node.name, &node.labels, |_| true).is_some();
+        let selected = placement.selects(node);
+        let recovers = placement.repelled_by(node).all(Taint::follows_condition);
+        let kubelet_can_label = selected || placement.edits(&node.name, &node.labels, by_kubelet).is_some();
+        let can_be_labelled = kubelet_can_label || placement.edits(&node.name, &node.labels, |_| true).is_some();
         let accepts = [
             selected && placement.repelled_by(node).next().is_none(),
             selected && recovers,
-            by_itself && recovers,
-            editable && recovers,
+            kubelet_can_label && recovers,
+            can_be_labelled && recovers,
             selected,
-            editable,
+            can_be_labelled,
             placement.edits(&node.name, &Labels::new(), by_kubelet).is_some(),
         ];
-        sets.iter_mut().zip(accepts).for_each(|(set, accepts)| set.set(id.index(), accepts));
+        for (set, is_accepted) in sets.iter_mut().zip(accepts) {
+            set.set(id.index(), is_accepted);
+        }
     }
     sets
 }
@@ -121,8 +129,6 @@ fn can_move(cluster: &Cluster, id: WorkloadId) -> bool {
 /// What the kubelet of the node that runs a pod of the workload can fetch.
 pub fn credentials_of(cluster: &Cluster, workload: &Workload) -> Vec<Fact> {
     let token = workload.mounts_token.then_some(Fact::Credential(workload.account));
-    token
-        .into_iter()
-        .chain(cluster.fetched_secrets(workload.namespace, &workload.spec).into_iter().map(Fact::Secret))
-        .collect()
+    let secrets = cluster.fetched_secrets(workload.namespace, &workload.spec).into_iter().map(Fact::Secret);
+    token.into_iter().chain(secrets).collect()
 }
