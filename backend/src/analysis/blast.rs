@@ -187,7 +187,7 @@ impl<'a> BlastCalculator<'a> {
         let mut assets = self.sweep(&[Seed::foothold(foothold)], limit, AtHubs::Stop);
 
         let mut reached_hubs = Vec::new();
-        for (fact, reached) in self.search.holdings() {
+        for (fact, reached) in self.search.reached_facts() {
             let info = self.hubs.facts[fact];
             if info.is_hub && info.can_reach_an_asset(reached, limit) {
                 reached_hubs.push(Seed { status: reached.status, steps: reached.steps(), fact });
@@ -224,7 +224,7 @@ impl<'a> BlastCalculator<'a> {
         self.search.sweep(seeds, limit.weakest, limit.max_steps, should_expand);
 
         let mut assets = ReachedAssets::new(self.cluster);
-        for (fact, _) in self.search.holdings().filter(|&(fact, _)| facts[fact].asset.counts()) {
+        for (fact, _) in self.search.reached_facts().filter(|&(fact, _)| facts[fact].asset.counts()) {
             assets.add(self.cluster, self.search.graph.fact(fact));
         }
         assets

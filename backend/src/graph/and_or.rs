@@ -12,15 +12,17 @@ use crate::attack::replicas::Replicas;
 use crate::attack::{Fact, FactId, Permission, PermissionId, Step, StepId};
 use crate::model::{Id, PodId, Table};
 
-/// Facts are the first vertices, and steps follow them.
+/// The vertices are numbered: first the facts, then the steps.
 pub struct Graph {
     facts: IndexSet<Fact, FxBuildHasher>,
     pub steps: Table<StepId, Step>,
+    /// The edges from each need to its step, and from each step to what it gives.
     forward: Csr,
+    /// The same edges, reversed.
     backward: Csr,
     permissions: Table<PermissionId, Permission>,
     replicas: Replicas,
-    /// The distances that most searches use: with no goal, and to cluster admin.
+    /// The heuristics that most searches use: that for no goal, and that for cluster admin.
     pub(super) without_goal: OnceLock<Distances>,
     pub(super) to_admin: OnceLock<Arc<Distances>>,
 }
@@ -69,7 +71,7 @@ impl Graph {
         &self.permissions[id]
     }
 
-    /// The fact of holding the pod, which its like replicas share.
+    /// The fact of being in the pod. Equivalent replicas share one.
     pub fn pod(&self, pod: PodId) -> Fact {
         self.replicas.fact(pod)
     }
@@ -79,20 +81,20 @@ impl Graph {
         self.facts.len() + step.index()
     }
 
-    /// Each once, and in no particular order.
+    /// The step's needs, without repeats and not in the order of `Step::needs`.
     pub fn needs(&self, step: StepId) -> impl ExactSizeIterator<Item = FactId> {
-        self.facts_beside(&self.backward, step)
+        self.adjacent_facts(&self.backward, step)
     }
 
     pub fn gives(&self, step: StepId) -> impl Iterator<Item = FactId> {
-        self.facts_beside(&self.forward, step)
+        self.adjacent_facts(&self.forward, step)
     }
 
     /// Every edge, as the numbers of its vertices, in order.
     pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
-        let from =
+        let edges_from =
             |source: usize| self.forward.neighbors_slice(source as u32).iter().map(move |&to| (source, to as usize));
-        (0..self.forward.node_count()).flat_map(from)
+        (0..self.forward.node_count()).flat_map(edges_from)
     }
 
     /// How many facts the steps that need this one give.
@@ -101,18 +103,18 @@ impl Graph {
     }
 
     pub fn needed_by(&self, fact: FactId) -> impl ExactSizeIterator<Item = StepId> {
-        self.steps_beside(&self.forward, fact)
+        self.adjacent_steps(&self.forward, fact)
     }
 
     pub fn given_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
-        self.steps_beside(&self.backward, fact)
+        self.adjacent_steps(&self.backward, fact)
     }
 
-    fn facts_beside<'a>(&'a self, edges: &'a Csr, step: StepId) -> impl ExactSizeIterator<Item = FactId> + 'a {
+    fn adjacent_facts<'a>(&'a self, edges: &'a Csr, step: StepId) -> impl ExactSizeIterator<Item = FactId> + 'a {
         edges.neighbors_slice(self.vertex(step) as u32).iter().map(|&fact| FactId::new(fact as usize))
     }
 
-    fn steps_beside<'a>(&'a self, edges: &'a Csr, fact: FactId) -> impl ExactSizeIterator<Item = StepId> + 'a {
+    fn adjacent_steps<'a>(&'a self, edges: &'a Csr, fact: FactId) -> impl ExactSizeIterator<Item = StepId> + 'a {
         edges.neighbors_slice(fact.index() as u32).iter().map(|&step| StepId::new(step as usize - self.facts.len()))
     }
 }
@@ -120,7 +122,7 @@ impl Graph {
 pub(super) fn adjacency(mut edges: Vec<(u32, u32)>, vertices: usize) -> Csr {
     edges.sort_unstable();
     edges.dedup();
-    // Sorted and distinct edges are never refused.
+    // This fails only for edges that are unsorted or repeated.
     let mut graph: Csr = Csr::from_sorted_edges(&edges).unwrap_or_default();
     while graph.node_count() < vertices {
         graph.add_node(());

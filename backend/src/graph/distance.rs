@@ -1,4 +1,4 @@
-//! How near each fact is to a goal, at best.
+//! Computes the A* heuristic: a lower bound on the number of steps from each fact to a goal.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::model::{Id, Table};
 impl Graph {
     /// The distances to the nearest of the goals.
     pub fn distances(&self, goals: &[FactId]) -> Arc<Distances> {
-        let compute = || Arc::new(indexed(self, measure(self, goals)));
+        let compute = || Arc::new(with_index(self, distances_to(self, goals)));
         match *goals {
             [goal] if self.fact(goal) == Fact::ClusterAdmin => self.to_admin.get_or_init(compute).clone(),
             _ => compute(),
@@ -23,33 +23,41 @@ impl Graph {
 
     /// With no goal, every fact is equally near.
     pub(super) fn distances_without_goal(&self) -> &Distances {
-        self.without_goal.get_or_init(|| indexed(self, self.facts().map(|_| Some(0)).collect()))
+        self.without_goal.get_or_init(|| with_index(self, self.facts().map(|_| Some(0)).collect()))
     }
 }
 
-fn indexed(graph: &Graph, facts: Table<FactId, Option<u8>>) -> Distances {
+fn with_index(graph: &Graph, facts: Table<FactId, Option<u8>>) -> Distances {
     Distances { index: index(graph, &facts), facts }
 }
 
-/// The fewest steps from each fact to one of the goals, up to the last step that escalates.
+/// The fewest steps from each fact to one of the goals. Steps after the last one that escalates are not counted.
 pub fn escalations_to(graph: &Graph, mut goals: Vec<FactId>) -> Table<FactId, Option<u8>> {
-    let (mut seen, mut next) = (FixedBitSet::with_capacity(graph.steps.len()), 0);
+    let mut seen = FixedBitSet::with_capacity(graph.steps.len());
+    let mut next = 0;
+    // A fact that leads to a goal without any escalation counts as a goal too.
     while let Some(&fact) = goals.get(next) {
-        let steps = graph.given_by(fact).filter(|&step| !seen.put(step.index()) && !graph.steps[step].escalates());
-        goals.extend(steps.flat_map(|step| graph.needs(step)));
+        for step in graph.given_by(fact) {
+            let was_seen = seen.put(step.index());
+            if !was_seen && !graph.steps[step].escalates() {
+                goals.extend(graph.needs(step));
+            }
+        }
         next += 1;
     }
-    measure(graph, &goals)
+    distances_to(graph, &goals)
 }
 
-fn measure(graph: &Graph, goals: &[FactId]) -> Table<FactId, Option<u8>> {
+/// Dijkstra's algorithm with a bucket queue, backwards from the goals, as if each step needed only one of its facts.
+fn distances_to(graph: &Graph, goals: &[FactId]) -> Table<FactId, Option<u8>> {
     let mut facts: Table<FactId, Option<u8>> = graph.facts().map(|_| None).collect();
     let mut seen = FixedBitSet::with_capacity(graph.steps.len());
-    // The facts that are so many steps further off than the nearest that are left.
-    let (mut rings, mut distance) = (VecDeque::from([goals.to_vec()]), 0_u8);
-    while let Some(nearest) = rings.front_mut() {
+    // `buckets[n]` has the facts that are `distance + n` steps from a goal.
+    let mut buckets = VecDeque::from([goals.to_vec()]);
+    let mut distance = 0_u8;
+    while let Some(nearest) = buckets.front_mut() {
         let Some(fact) = nearest.pop() else {
-            rings.pop_front();
+            buckets.pop_front();
             distance = distance.saturating_add(1);
             continue;
         };
@@ -59,8 +67,8 @@ fn measure(graph: &Graph, goals: &[FactId]) -> Table<FactId, Option<u8>> {
         facts[fact] = Some(distance);
         for step in graph.given_by(fact).filter(|step| !seen.put(step.index())) {
             let weight = graph.steps[step].variant().map_or(0, |variant| variant.weight as usize);
-            rings.resize_with(rings.len().max(weight + 1), Vec::new);
-            rings[weight].extend(graph.needs(step));
+            buckets.resize_with(buckets.len().max(weight + 1), Vec::new);
+            buckets[weight].extend(graph.needs(step));
         }
     }
     facts

@@ -14,11 +14,14 @@ pub fn index(graph: &Graph, distances: &Table<FactId, Option<u8>>) -> SearchInde
     let index_step = |(id, step): (StepId, &Step)| {
         let first = outputs.len();
         outputs.extend(graph.gives(id).filter_map(|fact| Some(Output { distance: distances[fact]?, fact })));
+        // A step that cannot lead to the goal gets no trigger, so the search never looks at it.
         if outputs.len() == first {
             return IndexedStep::default();
         }
         outputs[first..].sort_unstable();
-        triggers.extend(trigger(graph, id).map(|fact| (fact.index() as u32, id.index() as u32)));
+        if let Some(fact) = trigger(graph, id) {
+            triggers.push((fact.index() as u32, id.index() as u32));
+        }
         IndexedStep {
             cost: step.variant().map_or(0, |variant| variant.weight * STEP + variant.disruption() as Cost),
             has_precondition: step.precondition.is_some(),
@@ -30,8 +33,8 @@ pub fn index(graph: &Graph, distances: &Table<FactId, Option<u8>>) -> SearchInde
     let steps = graph.steps.iter().map(index_step).collect();
     let triggers = adjacency(triggers, graph.facts().len());
     let mut index = SearchIndex { steps, pruned_outputs: outputs.clone(), outputs, triggers };
-    let every_node = [Fact::AnyNode { windows: false }, Fact::AnyNode { windows: true }, Fact::AnyKubelet];
-    for fact in every_node.into_iter().filter_map(|fact| graph.find(fact)) {
+    let any_node = [Fact::AnyNode { windows: false }, Fact::AnyNode { windows: true }, Fact::AnyKubelet];
+    for fact in any_node.into_iter().filter_map(|fact| graph.find(fact)) {
         for step in graph.needed_by(fact) {
             prune_outputs(&mut index, graph, step);
         }
@@ -39,6 +42,7 @@ pub fn index(graph: &Graph, distances: &Table<FactId, Option<u8>>) -> SearchInde
     index
 }
 
+/// Ranks each of the step's outputs only by what it adds to the outputs before it.
 fn prune_outputs(index: &mut SearchIndex, graph: &Graph, step: StepId) {
     let mut seen = FixedBitSet::with_capacity(graph.facts().len());
     let mut pruned = index.outputs_of(step).to_vec();

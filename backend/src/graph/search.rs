@@ -1,4 +1,5 @@
-//! The forward search, in three rounds that continue one another: open steps, possible steps, guards waived.
+//! A* over the AND/OR graph, in three rounds that continue one another: first open steps, then possible ones, and
+//! last with the guards waived.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -20,10 +21,10 @@ pub type Edge = (StepId, FactId);
 pub struct Reached {
     /// The round that reached the fact.
     pub status: Status,
-    /// The first step that gave it. A foothold and a waived guard have none.
-    pub proof: Option<StepId>,
+    /// The step that first gave the fact. A foothold and a waived guard have none.
+    pub giving_step: Option<StepId>,
     cost: Cost,
-    /// The last fact on the way here that cost anything.
+    /// The last fact on the way here that cost anything. Needs with the same source are paid for once.
     source: FactId,
 }
 
@@ -49,12 +50,12 @@ impl Seed {
 
 /// A step whose needs are met, waiting to give the nearest of the facts that it has not given yet.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Ready {
-    /// The least that a path through it can cost.
+struct ReadyStep {
+    /// The cost so far plus the heuristic: the least that a path through it can cost. The queue is ordered by this.
     estimate: Cost,
     step: StepId,
     cost: Cost,
-    /// Indexes `Search::yields`.
+    /// The index in `Search::outputs` of the next fact to give.
     next: u32,
     /// For a step that costs nothing, the source of its need.
     source: Option<FactId>,
@@ -63,27 +64,33 @@ struct Ready {
 /// A search's state, which can be used again: each run resets only what the last one touched.
 pub struct Search<'g> {
     pub graph: &'g Graph,
-    /// The search takes the facts that are nearest to the goal first, and ignores those with no bearing on it.
+    /// The heuristic. The search takes the facts nearest to the goal first, and ignores those that cannot lead to it.
     distances: &'g Distances,
+    /// The index's `outputs`, or its `pruned_outputs` where the run allows that.
     outputs: &'g [Output],
     reached: Table<FactId, Option<Reached>>,
-    /// The facts reached, in order, and those of them whose steps have been looked at.
+    /// The facts that have been reached, in order.
     order: Vec<FactId>,
-    followed: Table<FactId, bool>,
+    /// Whether the steps that need the fact have been looked at.
+    is_expanded: Table<FactId, bool>,
     /// Steps that have been looked at, by a need that they still lack.
     waiting: FxHashMap<FactId, Vec<StepId>>,
-    ready: BinaryHeap<Reverse<Ready>>,
-    conditional: Vec<Ready>,
+    /// The priority queue of A*.
+    ready: BinaryHeap<Reverse<ReadyStep>>,
+    /// Ready steps that have a precondition, and so must wait for the `possible` round.
+    postponed: Vec<ReadyStep>,
     round: Status,
+    /// The steps that no run takes.
     avoided: FixedBitSet,
-    banned: Vec<FactId>,
+    /// The facts that this run may not reach.
+    excluded: Vec<FactId>,
     /// Sorted. The run ends once it has `found` one.
     goals: Vec<FactId>,
     found: Option<FactId>,
     /// Every run does without these edges.
     pub cuts: FxHashSet<Edge>,
     /// Steps that escalate and cost this much or more are not taken.
-    ceiling: Cost,
+    cost_limit: Cost,
 }
 
 impl<'g> Search<'g> {
@@ -95,17 +102,17 @@ impl<'g> Search<'g> {
             outputs: &distances.index.outputs,
             reached: graph.facts().map(|_| None).collect(),
             order: Vec::new(),
-            followed: graph.facts().map(|_| false).collect(),
+            is_expanded: graph.facts().map(|_| false).collect(),
             waiting: FxHashMap::default(),
             ready: BinaryHeap::new(),
-            conditional: Vec::new(),
+            postponed: Vec::new(),
             round: Status::Open,
             avoided: FixedBitSet::new(),
-            banned: Vec::new(),
+            excluded: Vec::new(),
             goals: Vec::new(),
             found: None,
             cuts: FxHashSet::default(),
-            ceiling: Cost::MAX,
+            cost_limit: Cost::MAX,
         }
     }
 
@@ -114,14 +121,14 @@ impl<'g> Search<'g> {
         self.avoided.extend(self.graph.steps.iter().filter(|(_, step)| avoided(step)).map(|(id, _)| id.index()));
     }
 
-    /// Searches until the goal is reached, as if the `banned` facts could not be had.
-    pub fn run(&mut self, footholds: &[FactId], goal: FactId, banned: &[FactId]) -> Option<Reached> {
-        self.run_to_any(footholds, &[goal], banned).and_then(|goal| self.reached(goal))
+    /// Searches until the goal is reached, as if the `excluded` facts could not be had.
+    pub fn run(&mut self, footholds: &[FactId], goal: FactId, excluded: &[FactId]) -> Option<Reached> {
+        self.run_to_any(footholds, &[goal], excluded).and_then(|goal| self.reached(goal))
     }
 
     /// Searches until one of the goals, which are sorted, is reached, and returns that one.
-    pub fn run_to_any(&mut self, footholds: &[FactId], goals: &[FactId], banned: &[FactId]) -> Option<FactId> {
-        self.search(footholds, goals, banned, Status::Blocked)
+    pub fn run_to_any(&mut self, footholds: &[FactId], goals: &[FactId], excluded: &[FactId]) -> Option<FactId> {
+        self.search(footholds, goals, excluded, Status::Blocked)
     }
 
     /// Searches for a path whose status is `last` or stronger.
@@ -129,41 +136,47 @@ impl<'g> Search<'g> {
         self.search(footholds, &[goal], &[], last).and_then(|goal| self.reached(goal))
     }
 
-    fn search(&mut self, footholds: &[FactId], goals: &[FactId], banned: &[FactId], last: Status) -> Option<FactId> {
+    fn search(&mut self, footholds: &[FactId], goals: &[FactId], excluded: &[FactId], last: Status) -> Option<FactId> {
         self.reset();
-        self.banned.extend(banned);
+        self.excluded.extend(excluded);
         self.goals.extend(goals);
-        // One node stands in for the others only if nothing that it includes is ruled out.
+        // Pruning lets one node stand for the others, which is right only if nothing that it gives is ruled out.
         let index = &self.distances.index;
-        self.outputs = if banned.is_empty() && self.cuts.is_empty() { &index.pruned_outputs } else { &index.outputs };
+        self.outputs = if excluded.is_empty() && self.cuts.is_empty() { &index.pruned_outputs } else { &index.outputs };
         let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
-        ROUNDS.into_iter().filter(|&round| round <= last).find_map(|round| {
+        for round in ROUNDS.into_iter().filter(|&round| round <= last) {
             self.run_round(round, &seeds, |_, _| true);
-            self.found.or_else(|| goals.iter().copied().find(|&goal| self.waived(goal).is_some()))
-        })
+            let found = self.found.or_else(|| goals.iter().copied().find(|&goal| self.waived(goal).is_some()));
+            if found.is_some() {
+                return found;
+            }
+        }
+        None
     }
 
-    /// Takes all that the sorted seeds lead to in the rounds up to `last`. That round goes no further than `steps`,
-    /// and a fact that `follow` turns down leads to no others.
+    /// Reaches all that the sorted seeds lead to, in the rounds up to `last`. That round goes no further than `steps`.
+    /// A fact for which `should_expand` is false is reached, but leads to no others.
     pub fn sweep(
         &mut self,
         seeds: &[Seed],
         last: Status,
         steps: Option<u32>,
-        follow: impl Fn(FactId, Reached) -> bool,
+        should_expand: impl Fn(FactId, Reached) -> bool,
     ) {
         self.reset();
         for round in ROUNDS.into_iter().filter(|&round| round <= last) {
-            if let Some(steps) = steps.filter(|_| round == last) {
-                self.ceiling = (steps + 1).saturating_mul(STEP);
+            if let Some(steps) = steps
+                && round == last
+            {
+                self.cost_limit = (steps + 1).saturating_mul(STEP);
             }
-            self.run_round(round, seeds, &follow);
+            self.run_round(round, seeds, &should_expand);
         }
     }
 
     /// Whether the last run met all of the step's needs.
     pub fn has_met(&self, step: StepId) -> bool {
-        self.lacked_by(step).is_none() && !self.avoided.contains(step.index())
+        self.unmet_need(step).is_none() && !self.avoided.contains(step.index())
     }
 
     pub fn reached(&self, fact: FactId) -> Option<Reached> {
@@ -171,55 +184,55 @@ impl<'g> Search<'g> {
     }
 
     /// Everything that the last run reached, in order, but for the guards that it waived.
-    pub fn holdings(&self) -> impl Iterator<Item = (FactId, Reached)> {
+    pub fn reached_facts(&self) -> impl Iterator<Item = (FactId, Reached)> {
         self.order.iter().filter_map(|&fact| Some((fact, self.reached[fact]?)))
     }
 
-    /// There is a guard for every namespace, so the last round does not go through them all.
+    /// In the last round every guard counts as reached. That is answered on demand, since each namespace has its own.
     fn waived(&self, fact: FactId) -> Option<Reached> {
         let is_waived = self.round == Status::Blocked
             && matches!(self.graph.fact(fact), Fact::GuardOff(_))
-            && !self.banned.contains(&fact);
-        is_waived.then_some(Reached { status: Status::Blocked, proof: None, cost: 0, source: fact })
+            && !self.excluded.contains(&fact);
+        is_waived.then_some(Reached { status: Status::Blocked, giving_step: None, cost: 0, source: fact })
     }
 
-    fn lacked_by(&self, step: StepId) -> Option<FactId> {
-        self.graph.needs(step).find(|&need| !self.followed[need] && self.waived(need).is_none())
+    fn unmet_need(&self, step: StepId) -> Option<FactId> {
+        self.graph.needs(step).find(|&need| !self.is_expanded[need] && self.waived(need).is_none())
     }
 
     fn reset(&mut self) {
-        self.order.drain(..).for_each(|fact| (self.reached[fact], self.followed[fact]) = (None, false));
+        for fact in self.order.drain(..) {
+            self.reached[fact] = None;
+            self.is_expanded[fact] = false;
+        }
         self.waiting.clear();
         self.ready.clear();
-        self.conditional.clear();
-        self.banned.clear();
+        self.postponed.clear();
+        self.excluded.clear();
         self.goals.clear();
         self.found = None;
-        self.ceiling = Cost::MAX;
+        self.cost_limit = Cost::MAX;
     }
 
-    /// Takes the most promising step that is ready, again and again.
-    fn run_round(&mut self, round: Status, seeds: &[Seed], follow: impl Fn(FactId, Reached) -> bool) {
+    /// The main loop of A*: expands every fact that has been reached, and then takes the step with the lowest estimate.
+    fn run_round(&mut self, round: Status, seeds: &[Seed], should_expand: impl Fn(FactId, Reached) -> bool) {
         let mut next = self.order.len();
-        self.round = round;
-        let alike = seeds.chunk_by(|one, next| (one.status, one.steps) == (next.status, next.steps));
-        let mut seeds = alike.filter(|seeds| seeds[0].status == round).peekable();
-        let mut conditional = std::mem::take(&mut self.conditional);
-        conditional.retain(|ready| !self.is_too_far(ready.step, ready.cost));
-        self.ready.extend(conditional.into_iter().map(Reverse));
-        if round == Status::Blocked {
-            let guards: Vec<_> = self.waiting.keys().filter_map(|&fact| Some((fact, self.waived(fact)?))).collect();
-            guards.into_iter().for_each(|(guard, waived)| self.wake(guard, waived));
-        }
+        self.start_round(round);
+        let batches = seeds.chunk_by(|one, other| (one.status, one.steps) == (other.status, other.steps));
+        let mut seed_batches = batches.filter(|batch| batch[0].status == round).peekable();
         while self.found.is_none() {
             if let Some(&fact) = self.order.get(next) {
                 next += 1;
-                if let Some(reached) = self.reached[fact].filter(|&reached| follow(fact, reached)) {
-                    self.followed[fact] = true;
-                    self.wake(fact, reached);
+                if let Some(reached) = self.reached[fact]
+                    && should_expand(fact, reached)
+                {
+                    self.is_expanded[fact] = true;
+                    self.expand(fact, reached);
                 }
-            } else if let Some(due) = seeds.next_if(|seeds| self.is_due(seeds[0])) {
-                due.iter().for_each(|seed| self.reach(seed.fact, None, seed.steps * STEP, seed.fact));
+            } else if let Some(batch) = seed_batches.next_if(|batch| self.is_due(batch[0])) {
+                for seed in batch {
+                    self.reach(seed.fact, None, seed.steps * STEP, seed.fact);
+                }
             } else if let Some(Reverse(ready)) = self.ready.pop() {
                 self.take(ready);
             } else {
@@ -228,17 +241,31 @@ impl<'g> Search<'g> {
         }
     }
 
-    /// A seed waits its turn, or it would claim at its own cost what a nearer one leads to for less.
+    /// Releases the steps that earlier rounds could not take: for a precondition, or for a guard.
+    fn start_round(&mut self, round: Status) {
+        self.round = round;
+        let mut postponed = std::mem::take(&mut self.postponed);
+        postponed.retain(|ready| !self.is_too_far(ready.step, ready.cost));
+        self.ready.extend(postponed.into_iter().map(Reverse));
+        if round == Status::Blocked {
+            let guards: Vec<_> = self.waiting.keys().filter_map(|&fact| Some((fact, self.waived(fact)?))).collect();
+            for (guard, waived) in guards {
+                self.expand(guard, waived);
+            }
+        }
+    }
+
+    /// A seed waits until no queued step is cheaper. Otherwise it would reach facts at a higher cost than they have.
     fn is_due(&self, seed: Seed) -> bool {
         self.ready.peek().is_none_or(|Reverse(ready)| seed.steps * STEP <= ready.estimate)
     }
 
-    fn reach(&mut self, fact: FactId, proof: Option<StepId>, cost: Cost, source: FactId) {
-        let is_cut = || proof.is_some_and(|step| self.cuts.contains(&(step, fact)));
-        if self.reached(fact).is_some() || self.banned.contains(&fact) || is_cut() {
+    fn reach(&mut self, fact: FactId, giving_step: Option<StepId>, cost: Cost, source: FactId) {
+        let is_cut = || giving_step.is_some_and(|step| self.cuts.contains(&(step, fact)));
+        if self.reached(fact).is_some() || self.excluded.contains(&fact) || is_cut() {
             return;
         }
-        self.reached[fact] = Some(Reached { status: self.round, proof, cost, source });
+        self.reached[fact] = Some(Reached { status: self.round, giving_step, cost, source });
         self.order.push(fact);
         if self.found.is_none() && self.goals.binary_search(&fact).is_ok() {
             self.found = Some(fact);
@@ -246,11 +273,11 @@ impl<'g> Search<'g> {
     }
 
     fn is_too_far(&self, step: StepId, cost: Cost) -> bool {
-        cost >= self.ceiling && self.distances.index.steps[step].escalates
+        cost >= self.cost_limit && self.distances.index.steps[step].escalates
     }
 
-    /// Looks at the steps that the fact triggers and at those that wait for it, in their own order.
-    fn wake(&mut self, fact: FactId, reached: Reached) {
+    /// Looks at the steps that the fact triggers and at those that wait for it, in the order of their ids.
+    fn expand(&mut self, fact: FactId, reached: Reached) {
         let triggered = self.distances.index.triggered_by(fact);
         match self.waiting.remove(&fact) {
             None => triggered.for_each(|step| self.consider(step, fact, reached)),
@@ -262,24 +289,28 @@ impl<'g> Search<'g> {
         }
     }
 
-    /// `fact` is the need of the step that has just been met.
-    fn consider(&mut self, step: StepId, fact: FactId, Reached { cost: before, source, .. }: Reached) {
+    /// Queues the step if all its needs are met, and otherwise has it wait. `fact` is the need that has just been met.
+    fn consider(&mut self, step: StepId, fact: FactId, reached: Reached) {
         let indexed = &self.distances.index.steps[step];
         if !indexed.has_one_need
-            && let Some(lacking) = self.lacked_by(step)
+            && let Some(unmet) = self.unmet_need(step)
         {
-            return self.waiting.entry(lacking).or_default().push(step);
+            self.waiting.entry(unmet).or_default().push(step);
+            return;
         }
-        let cost = indexed.cost.saturating_add(if indexed.has_one_need { before } else { self.cost_of_needs(step) });
+        let cost_of_needs = if indexed.has_one_need { reached.cost } else { self.cost_of_needs(step) };
+        let cost = indexed.cost.saturating_add(cost_of_needs);
         if self.is_too_far(step, cost) || self.avoided.contains(step.index()) {
             return;
         }
-        let (next, source) = (indexed.outputs.start, (cost == before).then_some(source));
+        let is_free = cost == reached.cost;
+        let source = is_free.then_some(reached.source);
+        let next = indexed.outputs.start;
         let distance = self.outputs[next as usize].distance;
-        let ready = Ready { estimate: estimate(cost, distance), step, cost, next, source };
+        let ready = ReadyStep { estimate: estimate(cost, distance), step, cost, next, source };
         if self.round == Status::Open && indexed.has_precondition {
-            self.conditional.push(ready);
-        } else if cost == before && Some(distance) == self.distances.of_fact(fact) {
+            self.postponed.push(ready);
+        } else if is_free && Some(distance) == self.distances.of_fact(fact) {
             // It is no worse than the step that was just taken, so nothing in the queue can come before it.
             self.take(ready);
         } else {
@@ -287,14 +318,15 @@ impl<'g> Search<'g> {
         }
     }
 
-    /// Gives the step's nearest facts. The rest wait their turn, since "any node" has thousands of which few matter.
-    fn take(&mut self, ready: Ready) {
-        let Ready { step, cost, next: first, source, .. } = ready;
+    /// Gives the step's nearest facts, and queues it again for the rest: "any node" has thousands, of which few matter.
+    fn take(&mut self, ready: ReadyStep) {
+        let ReadyStep { step, cost, next: first, source, .. } = ready;
         let nearest = self.outputs[first as usize].distance;
         for next in first..self.distances.index.steps[step].outputs.end {
             let Output { distance, fact } = self.outputs[next as usize];
             if distance > nearest {
-                return self.ready.push(Reverse(Ready { estimate: estimate(cost, distance), next, ..ready }));
+                self.ready.push(Reverse(ReadyStep { estimate: estimate(cost, distance), next, ..ready }));
+                return;
             }
             self.reach(fact, Some(step), cost, source.unwrap_or(fact));
         }
@@ -303,9 +335,14 @@ impl<'g> Search<'g> {
     /// Needs with one source, such as two permissions of one identity, are paid for once.
     fn cost_of_needs(&self, step: StepId) -> Cost {
         let needs = || self.graph.needs(step).filter_map(|need| self.reached[need]);
-        let distinct =
-            needs().enumerate().filter(|(index, need)| needs().take(*index).all(|other| other.source != need.source));
-        distinct.fold(0, |total, (_, need)| total.saturating_add(need.cost))
+        let mut total: Cost = 0;
+        for (index, need) in needs().enumerate() {
+            let is_paid_for = needs().take(index).any(|earlier| earlier.source == need.source);
+            if !is_paid_for {
+                total = total.saturating_add(need.cost);
+            }
+        }
+        total
     }
 }
 

@@ -1,4 +1,4 @@
-//! The graph as the search reads it for one goal: only what bears on that goal, in the order that the search wants.
+//! The search's index for one goal: the steps that can lead to it, with what they give sorted by distance.
 
 use std::ops::Range;
 
@@ -9,6 +9,7 @@ use crate::model::{Id, Table};
 
 /// The number of steps in the high half, and their disruption in the low half. Both are summed over all needs.
 pub type Cost = u32;
+/// The cost of one step that disrupts nothing.
 pub const STEP: Cost = 1 << 16;
 
 /// The A* heuristic: the fewest steps from each fact to the goal, if every step needed only one of its facts.
@@ -21,6 +22,7 @@ pub struct Distances {
 }
 
 impl Distances {
+    /// Whether the fact can be part of a path to the goal.
     pub fn bear_on_goal(&self, fact: FactId) -> bool {
         self.facts[fact].is_some()
     }
@@ -53,6 +55,7 @@ pub struct SearchIndex {
     /// The same outputs, but each node of "any node" is ranked only by what it adds to the nodes before it. Without
     /// this, every search that reaches "any node" would expand thousands of kubelets for what they all have in common.
     pub pruned_outputs: Vec<Output>,
+    /// From each fact to the steps that the search first looks at when it reaches that fact.
     pub triggers: Csr,
 }
 

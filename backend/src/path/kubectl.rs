@@ -1,4 +1,4 @@
-//! Spells a request as a line for a POSIX shell. Every word that comes from the cluster is quoted.
+//! Writes a request as a line for a POSIX shell. Every word that comes from the cluster is quoted.
 
 use serde_json::json;
 use strum::VariantArray;
@@ -10,62 +10,23 @@ use crate::model::{Kind, RBAC_GROUP};
 
 pub fn line(request: &Request) -> String {
     let command = command(request);
-    match &request.each_node_but {
-        Some(held) => {
-            let held = held.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-            let others = literal(&format!("metadata.name!={held}"));
-            let list = format!("kubectl get nodes --field-selector {others} -o jsonpath='{{.items[*].metadata.name}}'");
-            format!("for NODE in $({list}); do {command}; done")
-        }
-        None => command,
-    }
+    let Some(skipped) = &request.each_node_but else { return command };
+    let skipped = skipped.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+    let others = literal(&format!("metadata.name!={skipped}"));
+    let list = format!("kubectl get nodes --field-selector {others} -o jsonpath='{{.items[*].metadata.name}}'");
+    format!("for NODE in $({list}); do {command}; done")
 }
 
 fn command(request: &Request) -> String {
-    let impersonated = request.impersonate.iter().flat_map(|impersonated| {
-        let groups = impersonated.groups.iter().map(|group| format!(" {}", literal(&format!("--as-group={group}"))));
-        [format!(" {}", literal(&format!("--as={}", impersonated.user)))].into_iter().chain(groups)
-    });
-    let kubectl = format!("kubectl{}", impersonated.collect::<String>());
-    let path = word(&request.path(), name_placeholder(request));
-    let body = request.body.as_ref().map(|body| word(&body.to_string(), &body_placeholders(request)));
-    let namespace = request.namespace.iter().filter(|_| request.resource.name != "namespaces");
-    let namespace: String = namespace.map(|namespace| format!(" -n {}", literal(namespace))).collect();
-    let name = request.name.as_deref().unwrap_or_default();
-    let group = if request.resource.group.is_empty() { String::new() } else { format!(".{}", request.resource.group) };
-    // After its type, a name that begins with a dash is no option.
-    let object = word(&format!("{}{group}/{name}", request.resource.name), name_placeholder(request)) + &namespace;
-    let subresource = match request.resource.subresource {
-        "" => String::new(),
-        subresource => format!(" --subresource {subresource}"),
-    };
-    let patch_type = request.patch_type;
+    let kubectl = kubectl_as_caller(request);
+    if matches!(request.resource.subresource, "exec" | "attach") {
+        return exec_or_attach(&kubectl, request);
+    }
+    let path = quote_with_variables(&request.path(), name_placeholder(request));
+    let body = request.body.as_ref().map(|body| quote_with_variables(&body.to_string(), &body_placeholders(request)));
     match (request.verb, body) {
-        _ if matches!(request.resource.subresource, "exec" | "attach") => {
-            let container = request.query.iter().find(|(key, _)| *key == "container").map(|(_, name)| literal(name));
-            let words: Vec<String> = request.command().map(literal).collect();
-            let shell = if words.is_empty() { String::new() } else { format!(" -- {}", words.join(" ")) };
-            let terminal = if request.query.iter().any(|(key, _)| *key == "stdin") { " -it" } else { "" };
-            let container = container.map(|container| format!(" -c {container}")).unwrap_or_default();
-            format!("{kubectl} {}{terminal} {object}{container}{shell}", request.resource.subresource)
-        }
-        (Verb::Patch, Some(body)) if patch_type == PatchType::Apply => {
-            format!("printf %s {body} | {kubectl} apply --server-side{namespace} -f -")
-        }
-        (Verb::Patch, Some(body)) => {
-            let options = format!("{subresource} --type {patch_type} -p {body} -o json");
-            match reference(request).filter(|_| request.blind) {
-                Some(reference) => format!("printf %s {reference} | {kubectl} patch -f -{namespace}{options}"),
-                None => format!("{kubectl} patch {object}{options}"),
-            }
-        }
-        (Verb::Update, Some(body)) => {
-            let scale = if request.resource.subresource == "scale" { subresource.as_str() } else { "" };
-            format!(
-                "{kubectl} get {object}{scale} -o json | kubectl patch --local -f - --type {patch_type} -p {body} -o json \
-                 | {kubectl} replace --raw {path} -f -"
-            )
-        }
+        (Verb::Patch, Some(body)) => patch(&kubectl, request, &body),
+        (Verb::Update, Some(body)) => update(&kubectl, request, &path, &body),
         (Verb::Create, Some(body)) => format!("printf %s {body} | {kubectl} create --raw {path} -f -"),
         (Verb::Create, None) => format!("{kubectl} create --raw {path} -f /dev/null"),
         (Verb::Delete | Verb::DeleteCollection, _) => format!("{kubectl} delete --raw {path}"),
@@ -73,8 +34,77 @@ fn command(request: &Request) -> String {
     }
 }
 
+/// `kubectl`, with the flags for any impersonation.
+fn kubectl_as_caller(request: &Request) -> String {
+    let mut words = vec!["kubectl".to_owned()];
+    if let Some(impersonated) = &request.impersonate {
+        words.push(literal(&format!("--as={}", impersonated.user)));
+        words.extend(impersonated.groups.iter().map(|group| literal(&format!("--as-group={group}"))));
+    }
+    words.join(" ")
+}
+
+fn exec_or_attach(kubectl: &str, request: &Request) -> String {
+    let terminal = if request.query.iter().any(|(key, _)| *key == "stdin") { " -it" } else { "" };
+    let object = object_arguments(request);
+    let container = match request.query.iter().find(|(key, _)| *key == "container") {
+        Some((_, name)) => format!(" -c {}", literal(name)),
+        None => String::new(),
+    };
+    let words: Vec<String> = request.command().map(literal).collect();
+    let command = if words.is_empty() { String::new() } else { format!(" -- {}", words.join(" ")) };
+    format!("{kubectl} {}{terminal} {object}{container}{command}", request.resource.subresource)
+}
+
+fn patch(kubectl: &str, request: &Request, body: &str) -> String {
+    let namespace = namespace_flag(request);
+    if request.patch_type == PatchType::Apply {
+        return format!("printf %s {body} | {kubectl} apply --server-side{namespace} -f -");
+    }
+    let options = format!("{} --type {} -p {body} -o json", subresource_flag(request), request.patch_type);
+    if request.blind
+        && let Some(manifest) = stub_manifest(request)
+    {
+        return format!("printf %s {manifest} | {kubectl} patch -f -{namespace}{options}");
+    }
+    format!("{kubectl} patch {}{options}", object_arguments(request))
+}
+
+/// An update sends the whole object, so this fetches it, patches it locally and sends it back.
+fn update(kubectl: &str, request: &Request, path: &str, body: &str) -> String {
+    let object = object_arguments(request);
+    let scale = if request.resource.subresource == "scale" { subresource_flag(request) } else { String::new() };
+    let patch_type = request.patch_type;
+    format!(
+        "{kubectl} get {object}{scale} -o json | kubectl patch --local -f - --type {patch_type} -p {body} -o json \
+         | {kubectl} replace --raw {path} -f -"
+    )
+}
+
+/// Such as `deployments.apps/web -n shop`. After its type, a name that begins with a dash is not taken for an option.
+fn object_arguments(request: &Request) -> String {
+    let name = request.name.as_deref().unwrap_or_default();
+    let group = if request.resource.group.is_empty() { String::new() } else { format!(".{}", request.resource.group) };
+    let object = format!("{}{group}/{name}", request.resource.name);
+    quote_with_variables(&object, name_placeholder(request)) + &namespace_flag(request)
+}
+
+fn namespace_flag(request: &Request) -> String {
+    match &request.namespace {
+        Some(namespace) if request.resource.name != "namespaces" => format!(" -n {}", literal(namespace)),
+        _ => String::new(),
+    }
+}
+
+fn subresource_flag(request: &Request) -> String {
+    match request.resource.subresource {
+        "" => String::new(),
+        subresource => format!(" --subresource {subresource}"),
+    }
+}
+
 /// A manifest that only names the request's object. Given one, `kubectl patch` does not fetch the object first.
-fn reference(request: &Request) -> Option<String> {
+fn stub_manifest(request: &Request) -> Option<String> {
     let Resource { group, name: plural, .. } = request.resource;
     let kind = match plural {
         "certificatesigningrequests" => "CertificateSigningRequest".to_owned(),
@@ -83,7 +113,7 @@ fn reference(request: &Request) -> Option<String> {
     };
     let version = if group.is_empty() { request.version.to_owned() } else { format!("{group}/{}", request.version) };
     let manifest = json!({"apiVersion": version, "kind": kind, "metadata": {"name": request.name}});
-    Some(word(&manifest.to_string(), name_placeholder(request)))
+    Some(quote_with_variables(&manifest.to_string(), name_placeholder(request)))
 }
 
 /// Only a node or a pod is ever named by a placeholder. A role may really be called `${IMAGE}`.
@@ -96,19 +126,18 @@ fn name_placeholder(request: &Request) -> &'static [&'static str] {
 }
 
 fn body_placeholders(request: &Request) -> Vec<&'static str> {
-    let is_used = |name: &&str| *name != EACH_NODE || request.each_node_but.is_some();
-    PLACEHOLDERS.into_iter().filter(is_used).filter(|_| request.resource.group != RBAC_GROUP).collect()
+    if request.resource.group == RBAC_GROUP {
+        return Vec::new();
+    }
+    PLACEHOLDERS.into_iter().filter(|&name| name != EACH_NODE || request.each_node_but.is_some()).collect()
 }
 
 /// Quotes the text, but for these placeholders, which become the shell's variables of the same name.
-fn word(text: &str, placeholders: &[&str]) -> String {
-    match placeholders.iter().filter_map(|name| Some((text.find(name)?, *name))).min() {
-        Some((at, name)) => {
-            let part = |part: &str| if part.is_empty() { String::new() } else { word(part, placeholders) };
-            format!("{}\"{name}\"{}", part(&text[..at]), part(&text[at + name.len()..]))
-        }
-        None => literal(text),
-    }
+fn quote_with_variables(text: &str, placeholders: &[&str]) -> String {
+    let first = placeholders.iter().filter_map(|name| Some((text.find(name)?, *name))).min();
+    let Some((at, name)) = first else { return literal(text) };
+    let quote = |part: &str| if part.is_empty() { String::new() } else { quote_with_variables(part, placeholders) };
+    format!("{}\"{name}\"{}", quote(&text[..at]), quote(&text[at + name.len()..]))
 }
 
 /// One word that a shell reads back as the text. It holds no line break and no control character, since a terminal
@@ -123,14 +152,14 @@ pub fn literal(text: &str) -> String {
     if text.chars().all(is_visible) {
         return format!("'{}'", text.replace('\'', r"'\''"));
     }
-    // A command substitution drops the line breaks at its end. `$'\n'` can spell those, but not in older shells.
+    // A command substitution drops the line breaks at its end. `$'\n'` can express those, but not in older shells.
     let start = text.trim_end_matches('\n');
-    let spell = |byte: u8| match byte {
+    let escape = |byte: u8| match byte {
         b' '..=b'~' if !br#"\'"!"#.contains(&byte) => char::from(byte).to_string(),
         _ => format!(r"\0{byte:03o}"),
     };
-    let spelled: String = start.bytes().map(spell).collect();
-    format!("\"$(printf %b '{spelled}')\"{}", r"$'\n'".repeat(text.len() - start.len()))
+    let escaped: String = start.bytes().map(escape).collect();
+    format!("\"$(printf %b '{escaped}')\"{}", r"$'\n'".repeat(text.len() - start.len()))
 }
 
 #[cfg(test)]
@@ -157,6 +186,6 @@ mod tests {
 
     #[test]
     fn a_placeholder_becomes_a_variable() {
-        assert_eq!(word("{\"name\":\"${NODE}\"}", &[EACH_NODE]), r#"'{"name":"'"${NODE}"'"}'"#);
+        assert_eq!(quote_with_variables("{\"name\":\"${NODE}\"}", &[EACH_NODE]), r#"'{"name":"'"${NODE}"'"}'"#);
     }
 }

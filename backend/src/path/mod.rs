@@ -3,7 +3,9 @@
 pub mod kubectl;
 mod raw_path;
 mod render;
+mod rendered;
 mod trace;
 
 pub use raw_path::{RawPath, RawStep};
-pub use render::{Alternative, ForEach, GuardVerdict, Path, PathStep, Renderer, SentRequest};
+pub use render::Renderer;
+pub use rendered::{Alternative, ForEach, GuardVerdict, Path, PathStep, SentRequest};

@@ -1,10 +1,10 @@
-//! Reads a finished search's proof into the steps that a person would take, with the shared facts folded away.
+//! Reads a finished search back into the steps that a person would take, with the shared facts folded away.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::trace::Trace;
+use super::trace::{RawAlternative, Trace};
 use crate::admission::Guard;
 use crate::attack::Step;
 use crate::attack::fact::{Fact, FactId, StepId};
@@ -23,19 +23,22 @@ pub struct RawStep {
     pub targets: StepTargets,
     pub uses: Vec<UsedPermission>,
     pub actor: Name,
-    /// What the path takes from it.
+    /// The one fact that the path needs, of those that the step gives.
     pub gives: Fact,
     pub status: Status,
     pub precondition: Option<&'static str>,
-    /// The guards that refuse it, and those that would but for an earlier move.
-    pub refusing: Vec<Guard>,
+    /// The guards that deny it.
+    pub denied_by: Vec<Guard>,
+    /// The guards that would deny it, had an earlier step not removed them.
     pub removed: Vec<Guard>,
     pub options: Option<Arc<RequestOptions>>,
+    /// How it removes a guard, if that is what it does.
     pub removal: Option<Arc<GuardRemoval>>,
-    /// Earlier moves.
+    /// The indexes of the earlier steps that it builds on.
     pub needs: Vec<usize>,
-    pub alternatives: Vec<(&'static Variant, Name, Status)>,
-    /// The facts of its own permissions, or else what it gives. A path without these is another path.
+    pub alternatives: Vec<RawAlternative>,
+    /// The roles or identities that its permissions come from, or else what it gives. A search for a different path
+    /// excludes these.
     pub keys: Vec<FactId>,
 }
 
@@ -50,9 +53,9 @@ impl RawPath {
     /// `pods` are the footholds that are pods, which the graph knows only by their classes.
     pub fn new(rbac: Rbac<'_>, search: &Search<'_>, goal: FactId, pods: &[PodId]) -> Option<Self> {
         let status = search.reached(goal)?.status;
-        let entered = pods.iter().map(|&pod| (search.graph.pod(pod), pod)).collect();
+        let entered_pods = pods.iter().map(|&pod| (search.graph.pod(pod), pod)).collect();
         let mut reader =
-            Reader { trace: Trace { rbac, search }, steps: Vec::new(), read: FxHashMap::default(), entered };
+            Reader { trace: Trace { rbac, search }, steps: Vec::new(), sources: FxHashMap::default(), entered_pods };
         reader.read(goal, StepTargets::default(), None);
         Some(Self { status, steps: reader.steps })
     }
@@ -62,62 +65,69 @@ impl RawPath {
     }
 }
 
-/// The moves that a fact directly comes from.
+/// The indexes of the steps that a fact directly comes from.
 type Sources = Vec<usize>;
 
 struct Reader<'a> {
     trace: Trace<'a>,
     steps: Vec<RawStep>,
-    read: FxHashMap<(FactId, StepTargets), Sources>,
+    /// The facts that have been read already.
+    sources: FxHashMap<(FactId, StepTargets), Sources>,
     /// Which pod of a class the attacker is really in.
-    entered: FxHashMap<Fact, PodId>,
+    entered_pods: FxHashMap<Fact, PodId>,
 }
 
 impl Reader<'_> {
-    /// `wanted` and `prize` say what the fact is used for, which matters if it is a general one.
+    /// Adds the steps that lead to the fact. A general fact, such as "any node", does not say what it is used for, so
+    /// `wanted` has the targets of its use, and `goal` the specific fact that it leads to.
     fn read(&mut self, id: FactId, wanted: StepTargets, goal: Option<FactId>) -> Sources {
-        let (cluster, fact) = (self.trace.rbac.cluster, self.trace.fact(id));
-        let (targets, goal) = match fact.is_general() {
-            true => (wanted.or(fact.targets(cluster)), goal.unwrap_or(id)),
-            false => (fact.targets(cluster), id),
-        };
-        if let Some(known) = self.read.get(&(id, targets)) {
+        let fact = self.trace.fact(id);
+        let own_targets = fact.targets(self.trace.rbac.cluster);
+        let (targets, goal) =
+            if fact.is_general() { (wanted.or(own_targets), goal.unwrap_or(id)) } else { (own_targets, id) };
+        if let Some(known) = self.sources.get(&(id, targets)) {
             return known.clone();
         }
-        let sources = match self.trace.proof(id) {
+        let sources = match self.trace.giving_step(id) {
             None => Vec::new(),
             Some((step_id, step)) => match step.variant() {
                 Some(variant) => self.read_step(goal, (step_id, step), variant, targets),
-                None => {
-                    self.note_entry(fact, step);
-                    // A role that is handed over goes to the identity that has the other half.
-                    let receiver = self
-                        .trace
-                        .actor(id)
-                        .filter(|_| matches!(fact, Fact::CanBoth(..) | Fact::Can(_) | Fact::CanAs(..)));
-                    let targets = receiver
-                        .map_or(targets, |identity| StepTargets { identity: Some(identity), ..StepTargets::default() });
-                    self.read_needs(step, targets, Some(goal).filter(|_| receiver.is_none()))
-                }
+                None => self.read_implied(id, step, targets, goal),
             },
         };
-        self.read.insert((id, targets), sources.clone());
+        self.sources.insert((id, targets), sources.clone());
         sources
     }
 
-    /// Root on a node is in the replica that runs there.
-    fn note_entry(&mut self, fact: Fact, step: &Step) {
-        if let (Fact::Pod(_), Some(Fact::Node(node))) = (fact, step.needs.first().map(|&need| self.trace.fact(need))) {
-            let mut pods = self.trace.rbac.cluster.nodes[node].pods.iter();
-            self.entered.extend(pods.find(|&&pod| self.trace.search.graph.pod(pod) == fact).map(|&pod| (fact, pod)));
+    /// A step that takes no action is not shown, so the fact comes from whatever its needs come from.
+    fn read_implied(&mut self, id: FactId, step: &Step, targets: StepTargets, goal: FactId) -> Sources {
+        let fact = self.trace.fact(id);
+        self.note_entered_pod(fact, step);
+        // If an earlier step binds a role for this permission, it must bind it to the identity that uses it.
+        if matches!(fact, Fact::CanBoth(..) | Fact::Can(_) | Fact::CanAs(..))
+            && let Some(actor) = self.trace.actor(id)
+        {
+            return self.read_needs(step, StepTargets { identity: Some(actor), ..StepTargets::default() }, None);
+        }
+        self.read_needs(step, targets, Some(goal))
+    }
+
+    /// Of a class of replicas, root on a node enters the one that runs on that node.
+    fn note_entered_pod(&mut self, fact: Fact, step: &Step) {
+        let Fact::Pod(_) = fact else { return };
+        let Some(Fact::Node(node)) = step.needs.first().map(|&need| self.trace.fact(need)) else { return };
+        let pods = &self.trace.rbac.cluster.nodes[node].pods;
+        if let Some(&pod) = pods.iter().find(|&&pod| self.trace.search.graph.pod(pod) == fact) {
+            self.entered_pods.insert(fact, pod);
         }
     }
 
     fn read_needs(&mut self, step: &Step, targets: StepTargets, goal: Option<FactId>) -> Sources {
         let mut all = Sources::default();
         for &need in &step.needs {
-            let cleared = all.iter().any(|&earlier| self.clears_home(&self.steps[earlier]));
-            if !(cleared && matches!(self.trace.fact(need), Fact::PodRecreated(_))) {
+            let is_met_already = matches!(self.trace.fact(need), Fact::PodRecreated(_))
+                && all.iter().any(|&earlier| self.removes_victim_pod(&self.steps[earlier]));
+            if !is_met_already {
                 all.extend(self.read(need, targets, goal));
             }
         }
@@ -126,15 +136,17 @@ impl Reader<'_> {
         all
     }
 
-    /// Steering by name leaves out the nodes that are closed already, and the victim may be on one of those.
-    fn clears_home(&self, steering: &RawStep) -> bool {
+    /// Whether a step that excludes nodes also has the victim's pod recreated. With a permission for named nodes, it
+    /// does so only if one of them is the node that the pod runs on.
+    fn removes_victim_pod(&self, step: &RawStep) -> bool {
         let cluster = self.trace.rbac.cluster;
-        let home = steering.targets.workload.and_then(|workload| cluster.pods[cluster.weakest_pod(workload)?].node);
-        let reaches =
-            |used: &UsedPermission| used.permission.name.as_ref().is_none_or(|name| cluster.node(name) == home);
-        steering.variant.removes_the_victim && steering.uses.iter().any(reaches)
+        let node = step.targets.workload.and_then(|workload| cluster.pods[cluster.weakest_pod(workload)?].node);
+        let covers_node =
+            |used: &UsedPermission| used.permission.name.as_ref().is_none_or(|name| cluster.node(name) == node);
+        step.variant.removes_the_victim && step.uses.iter().any(covers_node)
     }
 
+    /// Adds the steps that lead to this one, and then the step itself.
     fn read_step(
         &mut self,
         given: FactId,
@@ -142,29 +154,33 @@ impl Reader<'_> {
         variant: &'static Variant,
         wanted: StepTargets,
     ) -> Sources {
-        let (cluster, gives) = (self.trace.rbac.cluster, self.trace.fact(given));
+        let cluster = self.trace.rbac.cluster;
         let held = StepTargets { node: self.trace.held_node(step), ..StepTargets::default() };
         let mut targets = step.targets.or(held).or(wanted);
         let for_needs = StepTargets { workload: targets.workload, node: targets.node, ..StepTargets::default() };
         let needs = self.read_needs(step, for_needs, None);
 
-        let inside = step.needs.iter().map(|&need| self.trace.fact(need)).find(|fact| matches!(fact, Fact::Pod(_)));
-        if let Some(class @ Fact::Pod(first)) = inside {
-            targets = StepTargets::pod(cluster, self.entered.get(&class).copied().unwrap_or(first)).or(targets);
+        // The graph names a class of replicas by its first pod. The path names the pod that the attacker is in.
+        let held_pod = step.needs.iter().map(|&need| self.trace.fact(need)).find(|fact| matches!(fact, Fact::Pod(_)));
+        if let Some(class @ Fact::Pod(first)) = held_pod {
+            let pod = self.entered_pods.get(&class).copied().unwrap_or(first);
+            targets = StepTargets::pod(cluster, pod).or(targets);
         }
+        let mut gives = self.trace.fact(given);
         if let (Fact::Pod(_), Some(pod)) = (gives, targets.pod) {
-            self.entered.insert(gives, pod);
+            self.entered_pods.insert(gives, pod);
+            gives = Fact::Pod(pod);
         }
         let uses = self.trace.uses(step);
         let keys = self.trace.grants(step);
         self.steps.push(RawStep {
             variant,
             actor: self.trace.actor_name(step, &uses, targets),
-            gives: if let (Fact::Pod(_), Some(pod)) = (gives, targets.pod) { Fact::Pod(pod) } else { gives },
+            gives,
             status: self.trace.own_status(step),
             precondition: step.precondition,
-            refusing: self.trace.guards(step, false),
-            removed: self.trace.guards(step, true),
+            denied_by: self.trace.denying_guards(step),
+            removed: self.trace.removed_guards(step),
             options: step.options.clone(),
             removal: step.removal.clone(),
             alternatives: self.trace.alternatives(given, id, targets),

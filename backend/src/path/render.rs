@@ -1,101 +1,21 @@
-//! A path with its evidence, rendered on demand from a `RawPath`. `report::json` has its public JSON form.
+//! Renders a `RawPath` on demand: gives each step its requests, its evidence and fresh verdicts.
 
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
-use serde_json::Value;
 
-use super::kubectl;
 use super::raw_path::{RawPath, RawStep};
-use crate::admission::PolicySet;
-use crate::admission::request::api_request::EACH_NODE;
-use crate::admission::{
-    AdmissionResult, Chain, Guard, Outcome, PatchType, Request, UserAndGroups, Verdict, with_large_stack,
-};
+use super::rendered::{Alternative, GuardVerdict, Path, PathStep, SentRequest};
+use super::trace::RawAlternative;
+use crate::admission::{AdmissionResult, Chain, Guard, Outcome, PolicySet, Verdict, with_large_stack};
+use crate::attack::Fact;
 use crate::attack::request_options::RequestOptions;
 use crate::attack::step_context::{RequestPlan, StepContext, UsedPermission};
-use crate::attack::technique::{Status, Technique, Variant};
-use crate::attack::{Fact, Reliance};
-use crate::authz::{Evidence, Rbac, Reference, Verb};
+use crate::attack::technique::Status;
+use crate::authz::{Evidence, Rbac, Reference};
 use crate::graph::Graph;
 use crate::model::Name;
 use crate::probe::{DryRun, DryRunResult};
-
-#[derive(Clone, Debug)]
-pub struct Path {
-    pub status: Status,
-    pub from: Vec<Name>,
-    pub to: Name,
-    pub steps: Vec<PathStep>,
-}
-
-#[derive(Clone, Debug)]
-pub struct PathStep {
-    pub technique: &'static str,
-    pub variant: &'static str,
-    pub actor: Name,
-    pub status: Status,
-    /// What the snapshot cannot settle, for a step that is `possible`.
-    pub depends_on: Option<&'static str>,
-    pub summary: String,
-    pub definition: &'static Technique,
-    pub relies_on: Reliance,
-    /// What the attacker has after it, in words.
-    pub result: String,
-    /// What it makes the attacker hold.
-    pub yields: Option<Name>,
-    pub node: Option<Name>,
-    pub workload: Option<String>,
-    pub needs: Vec<usize>,
-    pub evidence: Vec<Evidence>,
-    pub requests: Vec<SentRequest>,
-    pub guards: Vec<GuardVerdict>,
-    pub alternatives: Vec<Alternative>,
-    pub remedy: &'static str,
-}
-
-#[derive(Clone, Debug)]
-pub struct SentRequest {
-    pub actor: Option<Name>,
-    pub verb: Verb,
-    pub resource: String,
-    pub method: &'static str,
-    pub path: String,
-    pub body: Option<Value>,
-    pub patch_type: Option<PatchType>,
-    pub for_each: Option<ForEach>,
-    pub impersonate: Option<UserAndGroups>,
-    pub certificate_for: Option<UserAndGroups>,
-    pub kubectl: String,
-    pub typed: Request,
-}
-
-#[derive(Clone, Debug)]
-pub struct ForEach {
-    pub placeholder: &'static str,
-    pub resource: &'static str,
-    pub field_selector: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct GuardVerdict {
-    pub guard: String,
-    pub engine: crate::admission::policy::Engine,
-    /// Where the guard is written down.
-    pub object: Option<Reference>,
-    /// It lets requests through while its server is down.
-    pub fails_open: bool,
-    pub verdict: Outcome,
-    pub message: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct Alternative {
-    pub technique: &'static str,
-    pub variant: &'static str,
-    pub actor: Name,
-    pub status: Status,
-}
 
 /// What it takes to put facts and paths into words.
 #[derive(Clone, Copy)]
@@ -115,6 +35,18 @@ impl Renderer<'_> {
             _ => fact.title(cluster, |permission| self.graph.permission(permission).title(cluster)),
         }
     }
+
+    fn guard_verdict(self, verdict: Verdict) -> GuardVerdict {
+        let cluster = self.rbac.cluster;
+        GuardVerdict {
+            guard: self.policies.title(cluster, verdict.guard),
+            engine: self.policies.engine(verdict.guard),
+            object: self.policies.object(cluster, verdict.guard).map(|object| Reference::to(cluster, object)),
+            fails_open: verdict.fails_open,
+            verdict: verdict.outcome,
+            message: verdict.message,
+        }
+    }
 }
 
 /// Policies run on a large stack, which is slow to set up.
@@ -127,18 +59,12 @@ const PROVED: &str =
 pub const VERDICTS_DIFFER: &str =
     "admission must allow it: its verdict on this request differs from that on a similar one";
 
-impl PathStep {
-    pub fn denials(&self) -> impl Iterator<Item = &GuardVerdict> {
-        self.guards.iter().filter(|guard| self.status == Status::Blocked && guard.verdict == Outcome::Denied)
-    }
-}
-
 impl RawPath {
     pub fn render(&self, renderer: Renderer<'_>, from: Vec<Name>, to: Name) -> Path {
         self.with_steps(from, to, self.rendered_steps(renderer))
     }
 
-    /// The path's status is that of its rendered steps, which follows their verdicts.
+    /// If fresh verdicts have changed a step's status, the path takes the weakest status of its steps.
     pub fn with_steps(&self, from: Vec<Name>, to: Name, steps: Vec<PathStep>) -> Path {
         let has_changed = steps.iter().any(|step| step.depends_on == Some(VERDICTS_DIFFER));
         let status = match steps.iter().map(|step| step.status).max() {
@@ -155,22 +81,22 @@ impl RawPath {
     /// The steps of many paths, on all cores. Most paths end alike, and a step that several have is rendered once.
     pub fn render_steps(paths: &[&Self], renderer: Renderer<'_>) -> Vec<Vec<PathStep>> {
         let mut distinct: IndexSet<RawStep, FxBuildHasher> = IndexSet::default();
-        let mut places: Vec<Vec<usize>> = Vec::new();
+        let mut indexes: Vec<Vec<usize>> = Vec::new();
         for path in paths {
-            places.push(path.steps.iter().map(|step| distinct.insert_full(step.out_of_its_path()).0).collect());
+            indexes.push(path.steps.iter().map(|step| distinct.insert_full(step.without_path_fields()).0).collect());
         }
         let distinct = Vec::from_iter(distinct);
         let rendered: Vec<_> =
             distinct.par_chunks(STEPS_ON_ONE_STACK).flat_map_iter(|steps| render(steps, renderer)).collect();
-        let in_its_path = |(step, &place): (&RawStep, &usize)| PathStep {
+        let with_path_fields = |(step, &index): (&RawStep, &usize)| PathStep {
             needs: step.needs.clone(),
             alternatives: step.rendered_alternatives(),
-            ..rendered[place].clone()
+            ..rendered[index].clone()
         };
         paths
             .par_iter()
-            .zip(&places)
-            .map(|(path, places)| path.steps.iter().zip(places).map(in_its_path).collect())
+            .zip(&indexes)
+            .map(|(path, indexes)| path.steps.iter().zip(indexes).map(with_path_fields).collect())
             .collect()
     }
 }
@@ -182,16 +108,17 @@ fn render(steps: &[RawStep], renderer: Renderer<'_>) -> Vec<PathStep> {
 }
 
 impl RawStep {
-    fn out_of_its_path(&self) -> Self {
+    /// The step without the fields that differ from path to path, so that paths can share its rendering.
+    fn without_path_fields(&self) -> Self {
         Self { needs: Vec::new(), alternatives: Vec::new(), keys: Vec::new(), ..self.clone() }
     }
 
     fn rendered_alternatives(&self) -> Vec<Alternative> {
-        let alternative = |&(variant, ref actor, status): &(&'static Variant, Name, Status)| Alternative {
-            technique: variant.technique.id,
-            variant: variant.id,
-            actor: actor.clone(),
-            status,
+        let alternative = |raw: &RawAlternative| Alternative {
+            technique: raw.variant.technique.id,
+            variant: raw.variant.id,
+            actor: raw.actor.clone(),
+            status: raw.status,
         };
         self.alternatives.iter().map(alternative).collect()
     }
@@ -206,7 +133,7 @@ impl RawStep {
 
     /// Why each of the step's permissions is held.
     pub fn grants(&self, rbac: Rbac<'_>) -> Vec<Evidence> {
-        self.uses.iter().filter_map(|used| grant(rbac, used)).collect()
+        self.uses.iter().filter_map(|used| evidence_of(rbac, used)).collect()
     }
 
     /// The guards whose verdicts on it are unknown.
@@ -219,7 +146,7 @@ impl RawStep {
     }
 
     fn render(&self, dry_run: &DryRun<'_>, renderer: Renderer<'_>) -> PathStep {
-        let Renderer { rbac, policies, .. } = renderer;
+        let rbac = renderer.rbac;
         let cluster = rbac.cluster;
         let technique = self.variant.technique;
         let options = self.options.as_deref().cloned().unwrap_or_default();
@@ -230,13 +157,7 @@ impl RawStep {
             plan: RequestPlan::new(technique.title.to_owned(), []),
             admission: AdmissionResult::default(),
         });
-        let mut verdicts = admission.verdicts;
-        for verdict in &mut verdicts {
-            if verdict.denies_or_may_deny() && self.removed.contains(&verdict.guard) {
-                verdict.outcome = Outcome::Removed;
-            }
-        }
-        verdicts.sort_by_key(|verdict| verdict.outcome);
+        let verdicts = self.after_removals(admission.verdicts);
         let (status, depends_on) = if self.agrees_with(&verdicts) {
             (self.status, self.precondition)
         } else {
@@ -246,18 +167,10 @@ impl RawStep {
         evidence.extend(plan.evidence);
         if status == Status::Blocked
             && !self.variant.respawns
-            && self.refusing.iter().any(|guard| guard.policy().is_some())
+            && self.denied_by.iter().any(|guard| guard.policy().is_some())
         {
             evidence.push(Evidence::note(PROVED.to_owned()));
         }
-        let guards = verdicts.into_iter().map(|verdict| GuardVerdict {
-            guard: policies.title(cluster, verdict.guard),
-            engine: policies.engine(verdict.guard),
-            object: policies.object(cluster, verdict.guard).map(|object| Reference::to(cluster, object)),
-            fails_open: verdict.fails_open,
-            verdict: verdict.outcome,
-            message: verdict.message,
-        });
         PathStep {
             technique: technique.id,
             variant: self.variant.id,
@@ -273,11 +186,22 @@ impl RawStep {
             workload: context.workload_title(),
             needs: self.needs.clone(),
             evidence,
-            guards: guards.collect(),
+            guards: verdicts.into_iter().map(|verdict| renderer.guard_verdict(verdict)).collect(),
             requests: plan.requests.into_iter().map(SentRequest::from).collect(),
             alternatives: self.rendered_alternatives(),
             remedy: technique.remedy,
         }
+    }
+
+    /// Marks the verdicts of the guards that an earlier step removes, and puts the most severe verdict first.
+    fn after_removals(&self, mut verdicts: Vec<Verdict>) -> Vec<Verdict> {
+        for verdict in &mut verdicts {
+            if verdict.denies_or_may_deny() && self.removed.contains(&verdict.guard) {
+                verdict.outcome = Outcome::Removed;
+            }
+        }
+        verdicts.sort_by_key(|verdict| verdict.outcome);
+        verdicts
     }
 
     /// An `open` step has no guard in its way, and a `blocked` one has a denial.
@@ -290,36 +214,13 @@ impl RawStep {
     }
 }
 
-fn grant(rbac: Rbac<'_>, used: &UsedPermission) -> Option<Evidence> {
-    let (cluster, actor, verb, permission) = (rbac.cluster, used.actor?, used.verb, &used.permission);
-    let (name, resource) = (cluster.identity_name(actor), permission.access.resource);
-    let claim = format!("{name} may {verb} {resource}{}", permission.extent(cluster));
+fn evidence_of(rbac: Rbac<'_>, used: &UsedPermission) -> Option<Evidence> {
+    let cluster = rbac.cluster;
+    let actor = cluster.identity_name(used.actor?);
+    let resource = used.permission.access.resource;
+    let claim = format!("{actor} may {} {resource}{}", used.verb, used.permission.extent(cluster));
     Some(match used.grant(rbac) {
         Some(grant) => Evidence::of(cluster, grant, &claim),
         None => Evidence::note(format!("{claim}: an earlier step gives it the role")),
     })
-}
-
-impl From<Request> for SentRequest {
-    fn from(request: Request) -> Self {
-        let for_each = request.each_node_but.as_ref().map(|held| ForEach {
-            placeholder: EACH_NODE,
-            resource: "nodes",
-            field_selector: format!("metadata.name!={held}"),
-        });
-        Self {
-            typed: request.clone(),
-            kubectl: kubectl::line(&request),
-            resource: request.resource.to_string(),
-            method: request.method(),
-            path: request.path(),
-            patch_type: request.is_change().then_some(request.patch_type),
-            for_each,
-            actor: request.actor,
-            verb: request.verb,
-            body: request.body,
-            impersonate: request.impersonate,
-            certificate_for: request.certificate_for,
-        }
-    }
 }

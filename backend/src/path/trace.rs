@@ -1,4 +1,5 @@
-//! Follows a finished search's proofs backwards, to learn who takes a step, where, and how else it could be done.
+//! Follows a finished search backwards from each fact to the step that gave it, to learn who takes a step, where, and
+//! how else it could be done.
 
 use rustc_hash::FxHashSet;
 
@@ -12,6 +13,14 @@ use crate::authz::{Rbac, Verb, allowed_verb};
 use crate::graph::Search;
 use crate::model::{IdentityId, Name, NodeId};
 
+/// Another variant that would give the same fact as a step of the path.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RawAlternative {
+    pub variant: &'static Variant,
+    pub actor: Name,
+    pub status: Status,
+}
+
 #[derive(Clone, Copy)]
 pub struct Trace<'a> {
     pub rbac: Rbac<'a>,
@@ -23,32 +32,44 @@ impl<'a> Trace<'a> {
         self.search.graph.fact(id)
     }
 
-    pub fn proof(&self, fact: FactId) -> Option<(StepId, &'a Step)> {
-        let step = self.search.reached(fact)?.proof?;
+    /// The step that first gave the fact. A foothold and a waived guard have none.
+    pub fn giving_step(&self, fact: FactId) -> Option<(StepId, &'a Step)> {
+        let step = self.search.reached(fact)?.giving_step?;
         Some((step, &self.search.graph.steps[step]))
     }
 
+    /// The status of the step itself, whatever that of the steps before it.
     pub fn own_status(&self, step: &Step) -> Status {
-        let waived = |&need: &FactId| matches!(self.fact(need), Fact::GuardOff(_)) && self.proof(need).is_none();
-        match step.precondition {
-            _ if step.needs.iter().any(waived) => Status::Blocked,
-            Some(_) => Status::Possible,
-            None => Status::Open,
+        let is_waived_guard =
+            |&need: &FactId| matches!(self.fact(need), Fact::GuardOff(_)) && self.giving_step(need).is_none();
+        if step.needs.iter().any(is_waived_guard) {
+            Status::Blocked
+        } else if step.precondition.is_some() {
+            Status::Possible
+        } else {
+            Status::Open
         }
     }
 
-    /// The guards in the step's way: those that an earlier step takes away, or else those that nothing does.
-    pub fn guards(&self, step: &Step, removed: bool) -> Vec<Guard> {
-        let needs =
-            step.needs.iter().filter(|&&need| self.proof(need).is_some() == removed).map(|&need| self.fact(need));
-        needs.filter_map(|fact| if let Fact::GuardOff(guard) = fact { Some(guard) } else { None }).collect()
+    /// The guards that deny the step, and that no earlier step removes.
+    pub fn denying_guards(&self, step: &Step) -> Vec<Guard> {
+        self.guards_among(step.needs.iter().filter(|&&need| self.giving_step(need).is_none()))
     }
 
-    /// The node whose kubelet the step, or the fit that it needs, rests on.
+    /// The guards that would deny the step, but that an earlier step removes.
+    pub fn removed_guards(&self, step: &Step) -> Vec<Guard> {
+        self.guards_among(step.needs.iter().filter(|&&need| self.giving_step(need).is_some()))
+    }
+
+    fn guards_among<'n>(&self, needs: impl Iterator<Item = &'n FactId>) -> Vec<Guard> {
+        needs.filter_map(|&need| self.fact(need).guard()).collect()
+    }
+
+    /// The node whose kubelet the step needs, directly or so that a victim's pod fits there.
     pub fn held_node(&self, step: &Step) -> Option<NodeId> {
         step.needs.iter().find_map(|&need| match self.fact(need) {
             Fact::Identity(identity) => self.rbac.cluster.node_of(identity),
-            Fact::KubeletIn(_) | Fact::Fits(_) => self.held_node(self.proof(need)?.1),
+            Fact::KubeletIn(_) | Fact::Fits(_) => self.held_node(self.giving_step(need)?.1),
             _ => None,
         })
     }
@@ -58,10 +79,10 @@ impl<'a> Trace<'a> {
     }
 
     fn uses_of(&self, need: FactId) -> Vec<UsedPermission> {
-        let permissions = match self.fact(need) {
-            Fact::CreatesPods(..) => return self.proof(need).map(|(_, step)| self.uses(step)).unwrap_or_default(),
-            _ => self.search.graph.permissions_of(need),
-        };
+        if let Fact::CreatesPods(..) = self.fact(need) {
+            return self.giving_step(need).map(|(_, step)| self.uses(step)).unwrap_or_default();
+        }
+        let permissions = self.search.graph.permissions_of(need);
         if permissions.is_empty() {
             return Vec::new();
         }
@@ -75,8 +96,9 @@ impl<'a> Trace<'a> {
         permissions.into_iter().map(|permission| used(self.search.graph.permission(permission))).collect()
     }
 
+    /// The verb that the role allows, where an earlier step binds that role and the snapshot therefore has no grant.
     fn verb_of_new_role(&self, need: FactId, permission: &Permission) -> Option<Verb> {
-        let (Fact::Role { role, .. } | Fact::BindableRole(role, _)) = self.fact(self.granting(need)) else {
+        let (Fact::Role { role, .. } | Fact::BindableRole(role, _)) = self.fact(self.origin_of(need)) else {
             return None;
         };
         self.rbac.rules(role).find_map(|(_, rule)| allowed_verb(rule, permission.access))
@@ -84,40 +106,47 @@ impl<'a> Trace<'a> {
 
     /// The roles or identities that the step's permissions come from.
     pub fn grants(&self, step: &Step) -> Vec<FactId> {
-        step.needs.iter().filter(|&&need| is_permission(self.fact(need))).map(|&need| self.granting(need)).collect()
+        step.needs.iter().filter(|&&need| is_permission(self.fact(need))).map(|&need| self.origin_of(need)).collect()
     }
 
-    fn granting(&self, mut fact: FactId) -> FactId {
-        while let Some(&need) =
-            self.proof(fact).filter(|_| is_permission(self.fact(fact))).and_then(|(_, s)| s.needs.first())
+    /// Follows a permission back to the role or identity that it comes from.
+    fn origin_of(&self, mut fact: FactId) -> FactId {
+        while is_permission(self.fact(fact))
+            && let Some((_, step)) = self.giving_step(fact)
+            && let Some(&need) = step.needs.first()
         {
             fact = need;
         }
         fact
     }
 
-    /// The identity that has the permission or role. A role that is won goes to the identity that wins it.
+    /// The identity that has the permission or role. A role that a step binds belongs to the identity that takes the
+    /// step.
     pub fn actor(&self, mut fact: FactId) -> Option<IdentityId> {
         loop {
-            let proof = self.proof(fact).map(|(_, step)| step);
+            let step = self.giving_step(fact).map(|(_, step)| step);
             if let Fact::Identity(identity)
             | Fact::Credential(identity)
             | Fact::KubeletName(identity)
             | Fact::UnknownGroupMember(identity) = self.fact(fact)
             {
-                let own = |need: &FactId| self.fact(*need) == Fact::Credential(identity);
-                if !proof.is_some_and(|step| step.action == Action::Membership || step.needs.iter().any(own)) {
+                // The actor is the member and not its group. The credential may itself be held as a member.
+                let is_own_credential = |need: &FactId| self.fact(*need) == Fact::Credential(identity);
+                let is_derived = step
+                    .is_some_and(|step| step.action == Action::Membership || step.needs.iter().any(is_own_credential));
+                if !is_derived {
                     return Some(identity);
                 }
             }
-            fact = *proof?.needs.first()?;
+            fact = *step?.needs.first()?;
         }
     }
 
+    /// Who takes the step: the user of its first permission, or else what it needs first, or else the foothold.
     pub fn actor_name(&self, step: &Step, uses: &[UsedPermission], targets: StepTargets) -> Name {
         let cluster = self.rbac.cluster;
         let by_permission = uses.first().and_then(|used| used.actor).map(|actor| cluster.identity_name(actor));
-        let by_holding = || {
+        let by_first_need = || {
             let &need = step.needs.first()?;
             match self.fact(need) {
                 Fact::Pod(_) => Some(cluster.pod_name(targets.pod?)),
@@ -126,54 +155,57 @@ impl<'a> Trace<'a> {
                 _ => self.actor(need).map(|actor| cluster.identity_name(actor)),
             }
         };
-        let by_foothold = || self.search.holdings().find_map(|(fact, _)| self.fact(fact).name(cluster));
-        by_permission.or_else(by_holding).or_else(by_foothold).unwrap_or(Name::ClusterAdmin)
+        let by_foothold = || self.search.reached_facts().find_map(|(fact, _)| self.fact(fact).name(cluster));
+        by_permission.or_else(by_first_need).or_else(by_foothold).unwrap_or(Name::ClusterAdmin)
     }
 
     /// The other ways to the same fact whose needs the search had met by the time that it stopped.
-    pub fn alternatives(
-        &self,
-        fact: FactId,
-        chosen: StepId,
-        targets: StepTargets,
-    ) -> Vec<(&'static Variant, Name, Status)> {
+    pub fn alternatives(&self, fact: FactId, chosen: StepId, targets: StepTargets) -> Vec<RawAlternative> {
         let graph = self.search.graph;
         let mut steps = Vec::new();
-        self.givers(fact, &mut steps);
+        self.collect_steps_giving(fact, &mut steps);
+        let mut found: Vec<_> =
+            steps.into_iter().filter_map(|id| self.as_alternative(&graph.steps[id], fact, targets)).collect();
+        found.sort_by_key(|alternative| (alternative.status, alternative.variant.disruption() as u8));
         let mut seen: FxHashSet<&Variant> = graph.steps[chosen].variant().into_iter().collect();
-        let mut found: Vec<_> = (steps.into_iter())
-            .filter_map(|id| {
-                let step = &graph.steps[id];
-                let variant = step.variant()?;
-                let weakest = step.needs.iter().filter_map(|&need| Some(self.search.reached(need)?.status));
-                let mut visited = FxHashSet::default();
-                let circular = step.needs.iter().any(|&need| self.rests_on(need, fact, &mut visited));
-                let status = weakest.fold(self.own_status(step), Status::max);
-                (!circular).then(|| (variant, self.actor_name(step, &self.uses(step), targets), status))
-            })
-            .collect();
-        found.sort_by_key(|&(variant, _, status)| (status, variant.disruption() as u8));
-        found.retain(|&(variant, ..)| seen.insert(variant));
+        found.retain(|alternative| seen.insert(alternative.variant));
         found
     }
 
+    /// Absent for a step that takes no action, or whose needs came from the very fact that it is to give.
+    fn as_alternative(&self, step: &Step, fact: FactId, targets: StepTargets) -> Option<RawAlternative> {
+        let variant = step.variant()?;
+        let mut visited = FxHashSet::default();
+        if step.needs.iter().any(|&need| self.depends_on(need, fact, &mut visited)) {
+            return None;
+        }
+        let statuses_of_needs = step.needs.iter().filter_map(|&need| Some(self.search.reached(need)?.status));
+        let status = statuses_of_needs.fold(self.own_status(step), Status::max);
+        Some(RawAlternative { variant, actor: self.actor_name(step, &self.uses(step), targets), status })
+    }
+
     /// The steps with their needs met that give the fact, directly or through general facts.
-    fn givers(&self, fact: FactId, steps: &mut Vec<StepId>) {
+    fn collect_steps_giving(&self, fact: FactId, steps: &mut Vec<StepId>) {
         let graph = self.search.graph;
         for id in graph.given_by(fact).filter(|&id| graph.needs(id).all(|need| self.search.reached(need).is_some())) {
             match (graph.steps[id].variant(), graph.steps[id].needs.as_slice()) {
-                (None, &[need]) if self.fact(need).is_general() => self.givers(need, steps),
-                _ => steps.extend(self.search.has_met(id).then_some(id)),
+                (None, &[need]) if self.fact(need).is_general() => self.collect_steps_giving(need, steps),
+                _ if self.search.has_met(id) => steps.push(id),
+                _ => {}
             }
         }
     }
 
-    fn rests_on(&self, fact: FactId, base: FactId, visited: &mut FxHashSet<FactId>) -> bool {
-        fact == base
-            || (visited.insert(fact)
-                && self
-                    .proof(fact)
-                    .is_some_and(|(_, step)| step.needs.iter().any(|&need| self.rests_on(need, base, visited))))
+    /// Whether the search reached `fact` by way of `base`.
+    fn depends_on(&self, fact: FactId, base: FactId, visited: &mut FxHashSet<FactId>) -> bool {
+        if fact == base {
+            return true;
+        }
+        if !visited.insert(fact) {
+            return false;
+        }
+        let Some((_, step)) = self.giving_step(fact) else { return false };
+        step.needs.iter().any(|&need| self.depends_on(need, base, visited))
     }
 }
 

@@ -67,8 +67,8 @@ impl Analysis {
         // The footholds themselves are the root, which is no branch.
         let mut branch_of: FxHashMap<Entity, Option<usize>> =
             held.iter().filter_map(|&fact| Some((Entity::held(cluster, fact)?, None))).collect();
-        for (id, reached) in search.holdings() {
-            let Some(step) = reached.proof.map(|proof| &graph.steps[proof]) else {
+        for (id, reached) in search.reached_facts() {
+            let Some(step) = reached.giving_step.map(|step| &graph.steps[step]) else {
                 ancestries.of.insert(id, Ancestry::default());
                 continue;
             };

@@ -94,7 +94,7 @@ fn seeds(search: &Search<'_>, mut facts: Vec<FactId>) -> impl Iterator<Item = Fa
         if !seen.insert(fact) {
             continue;
         }
-        match reached.proof {
+        match reached.giving_step {
             Some(step) => facts.extend(&search.graph.steps[step].needs),
             None => seeds.push(search.graph.fact(fact)),
         }

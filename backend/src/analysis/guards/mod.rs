@@ -147,7 +147,7 @@ impl Reporter<'_> {
             if step.precondition == Some(UNKNOWN_VERDICT) {
                 guards.extend(step.unknown(self.renderer).iter().map(|guard| (guard.whole(), Status::Possible)));
             }
-            guards.extend(step.refusing.iter().map(|guard| (guard.whole(), Status::Blocked)));
+            guards.extend(step.denied_by.iter().map(|guard| (guard.whole(), Status::Blocked)));
         }
         guards
     }

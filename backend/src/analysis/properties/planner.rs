@@ -90,7 +90,7 @@ fn edges_of_path(search: &Search<'_>, goal: FactId) -> Vec<Edge> {
     let mut edges = Vec::new();
     let mut pending = vec![goal];
     while let Some(fact) = pending.pop() {
-        if let Some(step) = search.reached(fact).and_then(|reached| reached.proof)
+        if let Some(step) = search.reached(fact).and_then(|reached| reached.giving_step)
             && !edges.contains(&(step, fact))
         {
             edges.push((step, fact));

@@ -130,7 +130,7 @@ proptest! {
             let mut accounts = BTreeSet::new();
             let mut nodes = 0;
             let mut secrets = 0;
-            for (fact, _) in unguided.holdings() {
+            for (fact, _) in unguided.reached_facts() {
                 match graph.fact(fact) {
                     Fact::Credential(id) | Fact::Identity(id) if cluster.identities[id].namespace.is_some() => {
                         accounts.insert(id);
@@ -155,7 +155,7 @@ proptest! {
         let mut search = Search::new(graph, None);
         let mut within_two_steps = |seeds: &[Seed]| -> BTreeSet<FactId> {
             search.sweep(seeds, Status::Open, Some(3), |_, _| true);
-            search.holdings().filter(|(_, reached)| reached.steps() < 3).map(|(fact, _)| fact).collect()
+            search.reached_facts().filter(|(_, reached)| reached.steps() < 3).map(|(fact, _)| fact).collect()
         };
         let expected = within_two_steps(&[near]);
         for &fact in &expected {
