@@ -205,10 +205,32 @@ pub enum Exemption {
     Field(&'static FreeField, ChosenParts),
     /// A label of the changed object that the request removes too.
     WithoutLabel(String),
+    /// A change that an earlier request makes to the same object.
+    EarlierEdit(MetadataEdit),
     /// A ServiceAccount that the attacker creates for the pod.
     NewAccount(String),
     /// A value for one of the technique's own variables, such as the spelling of a host path.
     Variable(Arc<str>, String),
     /// Labels to set on the namespace, or to remove from it.
     NamespaceLabels(std::collections::BTreeMap<String, Option<String>>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct MetadataEdit {
+    /// `labels` or `annotations`.
+    pub map: &'static str,
+    pub key: String,
+    /// Absent to remove the key.
+    pub value: Option<String>,
+}
+
+/// Such as "removing its label tier".
+impl std::fmt::Display for MetadataEdit {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let noun = self.map.trim_end_matches('s');
+        match &self.value {
+            Some(value) => write!(formatter, "setting its {noun} {} to {value}", self.key),
+            None => write!(formatter, "removing its {noun} {}", self.key),
+        }
+    }
 }

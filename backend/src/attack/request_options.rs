@@ -4,7 +4,7 @@ use std::mem::discriminant;
 
 use serde_json::{Value, json};
 
-use crate::admission::policy::{Exemption, Removal};
+use crate::admission::policy::{Exemption, MetadataEdit, Removal};
 use crate::admission::request::api_request::Skeleton;
 use crate::admission::request::free_field::Parent;
 use crate::admission::request::matching::Edits;
@@ -93,6 +93,13 @@ impl RequestOptions {
     pub fn variable(&self, name: &str) -> Option<&str> {
         self.exemptions.iter().find_map(|exemption| match exemption {
             Exemption::Variable(variable, value) if **variable == *name => Some(value.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn earlier_edit(&self) -> Option<&MetadataEdit> {
+        self.exemptions.iter().find_map(|exemption| match exemption {
+            Exemption::EarlierEdit(edit) => Some(edit),
             _ => None,
         })
     }
@@ -238,6 +245,7 @@ fn describe(exemption: &Exemption) -> String {
         Exemption::Name(name) => format!("named {name}"),
         Exemption::Labels(labels) => format!("labelled {}", pairs(labels)),
         Exemption::WithoutLabel(key) => format!("removing the label {key}"),
+        Exemption::EarlierEdit(edit) => format!("after {edit}"),
         Exemption::Annotations(annotations) => format!("annotated {}", pairs(annotations)),
         Exemption::Image(image) => format!("with the image {image}"),
         Exemption::ContainerName(name) => format!("in a container named {name}"),

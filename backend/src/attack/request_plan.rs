@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::step_context::{RequestPlan, StepContext};
 use super::technique::Variant;
-use crate::admission::Request;
-use crate::admission::policy::Exemption;
+use crate::admission::policy::{Exemption, MetadataEdit};
 use crate::admission::request::node_targeting::NodeTargeting;
+use crate::admission::{PatchType, Request};
 use crate::authz::Verb;
 use crate::authz::resource::{ACCOUNTS, PODS};
 use crate::model::{IdentityId, Name};
@@ -18,6 +18,9 @@ pub fn plan(context: &StepContext<'_>, variant: &Variant) -> Option<RequestPlan>
     for request in &mut plan.requests {
         options.apply(request);
     }
+    if let Some(edit) = options.earlier_edit() {
+        plan.requests = plan.requests.into_iter().flat_map(|request| after_edit(edit, request)).collect();
+    }
     if options.impersonation.is_some() {
         send_by_impersonation(context, &mut plan.requests)?;
     }
@@ -27,6 +30,15 @@ pub fn plan(context: &StepContext<'_>, variant: &Variant) -> Option<RequestPlan>
     plan.summary += &options.phrase(context.cluster, &plan.summary);
     plan.precondition = plan.precondition.or_else(|| precondition_of_options(context, &plan));
     Some(plan)
+}
+
+/// The request, after one that edits its object's metadata under the same permission.
+fn after_edit(edit: &MetadataEdit, request: Request) -> Vec<Request> {
+    if !request.can_relabel() {
+        return vec![request];
+    }
+    let patch = json!({"metadata": {edit.map: {&edit.key: edit.value}}});
+    vec![request.clone().patch(PatchType::Merge, patch), request]
 }
 
 /// Has the impersonator send the requests of the step's actor, under the user and groups that the options name.

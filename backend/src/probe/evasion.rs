@@ -221,6 +221,7 @@ fn describe(exemption: &Exemption, noun: &str) -> String {
         Exemption::Name(name) => format!("naming the {noun} {name}"),
         Exemption::Labels(labels) => format!("labelling the {noun} {}", pairs(labels)),
         Exemption::WithoutLabel(key) => format!("removing the label {key}"),
+        Exemption::EarlierEdit(edit) => format!("first {edit}"),
         Exemption::Annotations(annotations) => format!("annotating the {noun} {}", pairs(annotations)),
         Exemption::Image(image) => format!("using the image {image}"),
         Exemption::ContainerName(name) => format!("naming the container {name}"),

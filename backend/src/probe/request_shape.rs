@@ -33,9 +33,7 @@ impl RequestShape {
             precondition: plan.precondition,
             creates_a_pod: any(Request::creates_a_pod),
             creates_a_namespace: any(|request| request.verb == Verb::Create && request.resource.name == "namespaces"),
-            can_relabel: any(|request| {
-                request.is_change() && request.may_change_metadata() && !request.creates_a_pod()
-            }),
+            can_relabel: any(Request::can_relabel),
             writes_subjects: any(|request| body_at(request, "/subjects").is_some()),
             changes_containers: plan.requests.iter().find_map(container_change),
         }

@@ -70,6 +70,22 @@ fn an_update_may_change_any_field_that_is_not_immutable() {
 }
 
 #[test]
+fn a_label_that_protects_an_object_is_removed_first_unless_it_is_protected_too() {
+    let is_unlabelled = "!('kubernetes.io/os' in oldObject.metadata.labels)";
+    let keeps_the_rest = "object.spec == oldObject.spec && !has(object.metadata.ownerReferences)";
+    let guarded = |expression: &str| theft(&["patch nodes"]).all(policy("guard", &["UPDATE nodes"], expression));
+    let paths = guarded(&format!("{is_unlabelled} || ({keeps_the_rest})")).paths("node:held", "sa:vault/prize");
+    assert_eq!(paths["status"], "open");
+    let step =
+        items(&paths["paths"][0]["steps"]).iter().find(|step| step["guards"][0]["verdict"] == "allowed").unwrap();
+    assert_eq!(step["requests"][0]["body"]["metadata"]["labels"], json!({"kubernetes.io/os": null}));
+    assert_eq!(items(&step["requests"]).len(), 2);
+
+    let keeps_all = format!("{keeps_the_rest} && object.metadata.labels == oldObject.metadata.labels");
+    assert!(guarded(&format!("{is_unlabelled} || ({keeps_all})")).steal().starts_with("blocked"));
+}
+
+#[test]
 fn a_deletion_is_free_only_in_its_options() {
     let status = |expression| status_of_theft(&["delete nodes"], "DELETE nodes", expression);
     assert_eq!(status("request.options.?propagationPolicy.orValue('') == 'Foreground'"), "possible");

@@ -6,6 +6,7 @@ pub mod defects;
 pub mod dispatcher;
 pub mod evaluator;
 pub mod guard_read_set;
+pub mod metadata_reads;
 pub mod node_classes;
 pub mod policy_set;
 pub mod proof;

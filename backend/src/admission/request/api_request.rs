@@ -151,6 +151,11 @@ impl Request {
         !self.is_change() || matches!(self.resource.subresource, "" | "status" | "finalize")
     }
 
+    /// Whether it changes an object other than a controller's template, and could change its labels too.
+    pub fn can_relabel(&self) -> bool {
+        self.is_change() && self.patch_type != PatchType::Apply && self.may_change_metadata() && !self.creates_a_pod()
+    }
+
     /// Whether it brings about a pod of the attacker's design.
     pub fn creates_a_pod(&self) -> bool {
         matches!(self.skeleton, Some(Skeleton::PodSpec(_)))

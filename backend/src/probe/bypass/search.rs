@@ -15,7 +15,9 @@ use super::namespace_templates::NamespaceTemplates;
 use super::pod_verdict_cache::{CacheKey, Lookup, PodVerdictCache, rewrites_a_controller};
 use super::solutions::{ExemptionSet, Solutions};
 use crate::admission::cache::reads::Digest;
-use crate::admission::{AdmissionResult, Chain};
+use crate::admission::chain::metadata_reads::MetadataRead;
+use crate::admission::policy::{Exemption, MetadataEdit};
+use crate::admission::{AdmissionResult, Chain, PolicyId};
 use crate::attack::request_options::{RequestOptions, SubjectKind};
 use crate::attack::step_context::StepContext;
 use crate::attack::{Variant, pod_creation};
@@ -32,6 +34,7 @@ pub struct BypassSearch<'a> {
     pod_verdicts: PodVerdictCache<'a>,
     solutions: Solutions,
     namespace_names: NamespaceNames,
+    edits: RefCell<FxHashMap<PolicyId, Arc<[MetadataEdit]>>>,
     templates: RefCell<FxHashMap<Option<NamespaceId>, Arc<NamespaceTemplates>>>,
     /// By all that the read sets see of a search for a pod, which then goes the same way in any namespace.
     searches: RefCell<FxHashMap<u128, Arc<Found>>>,
@@ -61,9 +64,19 @@ impl<'a> BypassSearch<'a> {
             dry_run: DryRun::new(chain),
             solutions: Solutions::default(),
             namespace_names: NamespaceNames::default(),
+            edits: RefCell::default(),
             templates: RefCell::default(),
             searches: RefCell::default(),
         }
+    }
+
+    fn edits_to_try(&self, policy: PolicyId) -> Arc<[MetadataEdit]> {
+        let of_map = |map| {
+            let read = MetadataRead::of(&self.dry_run.chain, policy, "object", map);
+            read.single_edits().map(|(key, value)| MetadataEdit { map, key, value }).collect::<Vec<_>>()
+        };
+        let find = || ["labels", "annotations"].into_iter().flat_map(of_map).collect();
+        self.edits.borrow_mut().entry(policy).or_insert_with(find).clone()
     }
 
     /// How the step fares with exactly the context's options.
@@ -148,8 +161,10 @@ impl<'a> StepSearch<'_, 'a> {
                     && best.admission.failures().next().is_none()
                     && !best.outcome.is_denied_by_a_policy();
                 let with_account = self.with_new_account(&best);
+                let after_edit = self.after_an_edit(&best);
                 found.push(best);
                 found.extend(with_account);
+                found.extend(after_edit);
                 if is_final {
                     return undominated(found);
                 }
@@ -165,6 +180,19 @@ impl<'a> StepSearch<'_, 'a> {
         let templates = self.templates();
         let candidates = self.candidates(last, &templates, &FxHashSet::default()).with_new_account();
         let attempts = candidates.into_iter().filter_map(|options| self.attempt(options));
+        Some(self.climb(attempts.min_by_key(Attempt::score)?, Stage::OwnPod))
+    }
+
+    /// A proof takes the old object as it is. But whoever may change an object may first change the labels or
+    /// annotations by which a policy protects it.
+    fn after_an_edit(&self, last: &Attempt) -> Option<Attempt> {
+        if !last.shape.can_relabel {
+            return None;
+        }
+        let outcome = &last.outcome;
+        let policies = outcome.denied.iter().chain(&outcome.unknown).filter_map(|guard| guard.policy());
+        let edits = policies.flat_map(|policy| self.shared.edits_to_try(policy).to_vec());
+        let attempts = edits.filter_map(|edit| self.attempt(outcome.options.with([Exemption::EarlierEdit(edit)])));
         Some(self.climb(attempts.min_by_key(Attempt::score)?, Stage::OwnPod))
     }
 

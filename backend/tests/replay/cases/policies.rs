@@ -67,6 +67,15 @@ pub fn cases() -> Vec<Case> {
         guarded(theft("", "Deployment", json!({})).may(&["patch nodes"]), &["UPDATE nodes"], by_others, json!({}))
             .blocked(),
         guarded(
+            theft("cordon/unschedulable steal-pod/steered", "Deployment", json!({}))
+                .may(&["patch nodes", "delete pods"]),
+            &["UPDATE nodes"],
+            &format!(
+                "{by_others} || object.spec == oldObject.spec || !('kubernetes.io/os' in oldObject.metadata.labels)"
+            ),
+            json!({}),
+        ),
+        guarded(
             Case::via("").may_in("vault", &["create serviceaccounts/token"]),
             &["CREATE serviceaccounts/token"],
             "request.name != 'prize'",

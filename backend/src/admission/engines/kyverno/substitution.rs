@@ -92,8 +92,13 @@ impl Substitution<'_> {
                 if place.len() == text.len() {
                     return Ok(value);
                 }
+                let inserted = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                // Such a variable could read what the policy's read set does not have.
+                if !shallow && next_variable(&inserted, 0).is_some() {
+                    return Err(EvalError::unknown(format!("the value of `{expression}` has a variable of its own")));
+                }
                 result.push_str(&text[from..place.start]);
-                result.push_str(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+                result.push_str(&inserted);
                 from = place.end;
             }
             text = result + &text[from..];

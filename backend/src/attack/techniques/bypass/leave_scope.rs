@@ -2,8 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::lift_pod_security::{offer_each, relabellings};
-use crate::admission::cache::reads::Digest;
-use crate::admission::exemption_hints::texts_like_literals;
+use crate::admission::chain::metadata_reads::{MetadataRead, NAME_LABEL};
 use crate::admission::policy::Exemption;
 use crate::admission::request::admission_request::AdmissionRequest;
 use crate::admission::request::matching::Edits;
@@ -27,12 +26,6 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel, 1);
-
-/// The API server always sets this label to the namespace's name.
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
-
-/// How many values are tried for one key that a policy reads.
-const MAX_VALUES: usize = 8;
 
 const SOME_STILL_DENIED: &str = "the policy still takes some requests in the namespace";
 const VALUE_NOT_FOUND: &str =
@@ -63,7 +56,7 @@ fn metadata_patch(change: &GuardRemoval) -> Value {
 /// Tries the labels that a policy suggests first. Unless one of those is sure to work, it tries each key that is read.
 pub fn steps(offers: &mut Offers<'_>) {
     let chain = Chain::deciding(offers.rbac, offers.policies);
-    let mut reads_by_policy: BTreeMap<PolicyId, Vec<MetadataRead>> = BTreeMap::new();
+    let mut reads_by_policy: BTreeMap<PolicyId, Vec<NamespaceRead>> = BTreeMap::new();
     for guard in offers.guards() {
         let Guard::Policy(policy, Some(namespace)) = guard else { continue };
         let denied = offers.denied_requests.get(&guard).cloned().unwrap_or_default();
@@ -86,54 +79,25 @@ pub fn steps(offers: &mut Offers<'_>) {
 }
 
 /// What a policy reads of a namespace's labels, or of its annotations.
-struct MetadataRead {
+struct NamespaceRead {
     change: fn(Edits) -> GuardRemoval,
-    /// Each key that it names, with values that it tells apart.
-    keys: Vec<(String, Vec<String>)>,
-    reads_other_keys: bool,
+    read: MetadataRead,
 }
 
-fn metadata_reads(chain: &Chain<'_>, policy: PolicyId) -> Vec<MetadataRead> {
-    vec![
-        reads_of_map(chain, policy, "labels", GuardRemoval::Relabel),
-        reads_of_map(chain, policy, "annotations", GuardRemoval::Annotate),
-    ]
+fn metadata_reads(chain: &Chain<'_>, policy: PolicyId) -> Vec<NamespaceRead> {
+    let of_map = |map, change| NamespaceRead { change, read: MetadataRead::of(chain, policy, "namespaceObject", map) };
+    vec![of_map("labels", GuardRemoval::Relabel), of_map("annotations", GuardRemoval::Annotate)]
 }
 
-fn reads_of_map(chain: &Chain<'_>, policy: PolicyId, map: &str, change: fn(Edits) -> GuardRemoval) -> MetadataRead {
-    let reads = chain.policies.full_read_set(policy);
-    let (named_keys, reads_other_keys) = reads.keys_at(&["namespaceObject", "metadata", map]);
-    let mut keys = Vec::new();
-    for key in named_keys.into_iter().filter(|&key| key != NAME_LABEL) {
-        // Values with the same digest are the same to the policy, so one of them is enough.
-        let mut seen = BTreeSet::new();
-        let is_new = |value: &String| {
-            let mut digest = Digest::of(());
-            reads.digest_at(&["namespaceObject", "metadata", map, key], &json!(value), &mut digest);
-            seen.insert(digest.wide())
-        };
-        let values = texts_like_literals(&chain.policies.text(chain.rbac.cluster, policy), skeleton::LABEL_VALUE);
-        keys.push((key.to_owned(), values.into_iter().filter(is_new).take(MAX_VALUES).collect()));
-    }
-    MetadataRead { change, keys, reads_other_keys }
-}
-
-impl MetadataRead {
-    /// Each key set to each of its values, and each key removed.
+impl NamespaceRead {
     fn single_key_changes(&self) -> Vec<GuardRemoval> {
-        let mut changes = Vec::new();
-        for (key, values) in &self.keys {
-            for value in values.iter().cloned().map(Some).chain([None]) {
-                changes.push((self.change)(Edits::from([(key.clone(), value)])));
-            }
-        }
-        changes
+        self.read.single_edits().map(|edit| (self.change)(Edits::from([edit]))).collect()
     }
 
     /// Sets every key that is read. One new key stands for those that the policy reads without naming them.
     fn set_all_to(&self, value: &str) -> GuardRemoval {
-        let mut edits: Edits = self.keys.iter().map(|(key, _)| (key.clone(), Some(value.to_owned()))).collect();
-        if self.reads_other_keys {
+        let mut edits: Edits = self.read.keys.iter().map(|(key, _)| (key.clone(), Some(value.to_owned()))).collect();
+        if self.read.reads_other_keys {
             edits.insert(NAME.to_owned(), Some(value.to_owned()));
         }
         (self.change)(edits)
@@ -167,7 +131,7 @@ impl Search<'_, '_> {
     }
 
     /// Tries each key that the policy reads. If none helps, it evaluates the policy with their values unknown.
-    fn by_read_set(&self, reads: &[MetadataRead]) -> Found {
+    fn by_read_set(&self, reads: &[NamespaceRead]) -> Found {
         let mut found = Vec::new();
         for read in reads {
             found.extend(self.keep_effective(read.single_key_changes()));
@@ -179,8 +143,8 @@ impl Search<'_, '_> {
     }
 
     /// Whether some request is no longer certain to be denied once the values that are read are unknown.
-    fn denial_depends_on(&self, read: &MetadataRead) -> bool {
-        if read.keys.is_empty() && !read.reads_other_keys {
+    fn denial_depends_on(&self, read: &NamespaceRead) -> bool {
+        if read.read.keys.is_empty() && !read.read.reads_other_keys {
             return false;
         }
         // Every evaluator takes a redacted value for an unknown one.
