@@ -35,7 +35,7 @@ impl StepContext<'_> {
 
     /// The request for the node that the victim's pod is on. If that is not known, it is sent to every node that is not
     /// held.
-    pub fn to_home(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
+    pub fn to_victims_node(self, body: Option<Value>) -> Option<(String, Vec<Request>)> {
         let Some(node) = self.pod()?.node else { return self.to_other_nodes(body) };
         let node = &self.cluster.nodes[node].name;
         Some((node.clone(), vec![self.send(0)?.named(node).optional_body(body)]))

@@ -42,7 +42,7 @@ impl RequestPlan {
         Self { summary, requests: requests.into_iter().collect(), evidence: Vec::new(), precondition: None }
     }
 
-    pub fn because(mut self, evidence: Evidence) -> Self {
+    pub fn with_evidence(mut self, evidence: Evidence) -> Self {
         self.evidence.push(evidence);
         self
     }

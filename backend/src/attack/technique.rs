@@ -128,7 +128,7 @@ pub struct Variant {
     /// plan.
     pub forms: usize,
     /// It relies on the victim's controller to make a pod, which admission may deny.
-    pub respawns: bool,
+    pub needs_victims_new_pod: bool,
     /// Set where it differs from its technique's.
     pub relies_on: Option<Reliance>,
     /// Besides excluding nodes it removes the victim's pod from them, so a path needs no other step for that.
@@ -148,7 +148,7 @@ impl Variant {
             weight: 1,
             disruption: None,
             forms: 1,
-            respawns: false,
+            needs_victims_new_pod: false,
             relies_on: None,
             removes_the_victim: false,
         }

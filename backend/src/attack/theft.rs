@@ -35,7 +35,7 @@ pub fn kubelet(offers: &mut Offers<'_>, node: NodeId) -> Option<FactId> {
 
 /// Offers the variant to have a pod recreated, for each victim that `applies` accepts. It needs the access to every pod
 /// in the namespace, or to one of the victim's by name.
-pub fn displace_by_pod(
+pub fn offer_removal_by_pod(
     offers: &mut Offers<'_>,
     variant: &'static Variant,
     access: Access,
@@ -52,7 +52,7 @@ pub fn displace_by_pod(
 }
 
 /// The same for Deployments, by an access to the ReplicaSet that has their pods.
-pub fn displace_by_replica_set(
+pub fn offer_removal_by_replica_set(
     offers: &mut Offers<'_>,
     variant: &'static Variant,
     access: Access,
@@ -92,7 +92,7 @@ fn offer_on_pods(
 }
 
 /// The same, by an access to the node that one of the victim's pods is on.
-pub fn displace_by_node(
+pub fn offer_removal_by_node(
     offers: &mut Offers<'_>,
     variant: &'static Variant,
     access: Access,
@@ -124,7 +124,7 @@ pub fn displace_by_node(
 
 /// Offers the variant to exclude nodes, for each placement that `excludes` accepts. It needs the access to every node,
 /// or by name to one of those that the pod fits.
-pub fn steer(
+pub fn offer_node_exclusion(
     offers: &mut Offers<'_>,
     variant: &'static Variant,
     access: Access,
@@ -161,7 +161,7 @@ pub fn steer(
 }
 
 /// The other nodes are also excluded once each node that the pod fits is held, or is excluded by name in any way.
-pub fn steer_node_by_node(offers: &mut Offers<'_>, any_node: FactId) {
+pub fn imply_exclusion_node_by_node(offers: &mut Offers<'_>, any_node: FactId) {
     let victims = offers.victims.clone();
     for (id, fit) in victims.fits.iter().filter(|(_, fit)| victims.sets[fit.as_is].len() <= MAX_NAMED_NODES) {
         let mut needs = vec![any_node];

@@ -166,7 +166,7 @@ impl RawStep {
         let mut evidence = self.grants(rbac);
         evidence.extend(plan.evidence);
         if status == Status::Blocked
-            && !self.variant.respawns
+            && !self.variant.needs_victims_new_pod
             && self.denied_by.iter().any(|guard| guard.policy().is_some())
         {
             evidence.push(Evidence::note(PROVED.to_owned()));

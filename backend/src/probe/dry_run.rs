@@ -82,7 +82,7 @@ impl<'a> DryRun<'a> {
 
     /// The verdicts on the victim's next pod, if the variant relies on one.
     pub fn next_pod(&self, context: &StepContext<'_>, variant: &Variant) -> Option<AdmissionResult> {
-        if !variant.respawns {
+        if !variant.needs_victims_new_pod {
             return None;
         }
         let workload = context.targets.workload?;

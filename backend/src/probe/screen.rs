@@ -40,7 +40,7 @@ impl Screen for BuiltInScreen<'_> {
         let uses = offers.uses(&step.needs, &[]);
         let is_guarded =
             |used: &UsedPermission| self.dry_run.chain.has_built_in_guard(used.permission.access.resource, namespace);
-        if !variant.respawns && !uses.iter().any(is_guarded) {
+        if !variant.needs_victims_new_pod && !uses.iter().any(is_guarded) {
             return Screening::DeniedBy(Vec::new());
         }
         let options = RequestOptions::default();
@@ -57,7 +57,7 @@ impl<'a> BuiltInScreen<'a> {
         let uses = offers.uses(&step.needs, &vec![offers.cluster.identities.ids().next(); step.needs.len()]);
         let key = (variant, uses.iter().map(|used| used.permission.access).collect());
         // A step without permissions may send any request.
-        let is_cached = (!uses.is_empty() || variant.respawns) && !offers.policies.is_reference;
+        let is_cached = (!uses.is_empty() || variant.needs_victims_new_pod) && !offers.policies.is_reference;
         if let (true, Some(known)) = (is_cached, self.watchers.borrow().get(&key)) {
             return known.clone();
         }
@@ -65,7 +65,7 @@ impl<'a> BuiltInScreen<'a> {
         let plan = (variant.plan)(&plain_context(offers, step, gives, &uses, &options));
         let builder = &self.dry_run.chain.request_builder;
         let targets: Vec<Target> = match &plan {
-            _ if variant.respawns => vec![Target::of(Operation::Create, Kind::Pod)],
+            _ if variant.needs_victims_new_pod => vec![Target::of(Operation::Create, Kind::Pod)],
             Some(plan) => plan.requests.iter().flat_map(|request| builder.targets(request)).collect(),
             // The example has no plan, so any policy may watch the others.
             None => return Watchers { policies: offers.policies.policies.ids().collect(), creates_a_pod: false },

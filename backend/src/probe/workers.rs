@@ -83,7 +83,7 @@ impl<'a> Workers<'a> {
 /// The verdicts on requests to nodes are the same for all namespaces. A step that uses no permission is a kubelet's.
 fn may_be_for_nodes(job: &Job) -> bool {
     match job.callers.holders.first().map(|holders| &holders.sender.uses[..]) {
-        None | Some([]) => job.step.variant().is_none_or(|variant| !variant.respawns),
+        None | Some([]) => job.step.variant().is_none_or(|variant| !variant.needs_victims_new_pod),
         Some(uses) => uses.iter().any(|used| used.permission.access.resource.name == NODES.name),
     }
 }

@@ -19,7 +19,7 @@ pub fn markdown() -> Result<String, std::fmt::Error> {
         write!(
             page,
             "\n### `{id}`: {title}\n\n{explanation}\n\n**Remedy.** {remedy}\n\n{}\n",
-            proof(technique.replay)
+            replay_coverage(technique.replay)
         )?;
     }
     page.push_str(
@@ -33,8 +33,8 @@ pub fn markdown() -> Result<String, std::fmt::Error> {
     Ok(page)
 }
 
-pub fn proof(proof: ReplayCoverage) -> String {
-    match proof {
+pub fn replay_coverage(replay_coverage: ReplayCoverage) -> String {
+    match replay_coverage {
         ReplayCoverage::Replayed => "Replayed.".to_owned(),
         ReplayCoverage::Partly(missing) => format!("Replayed as far as the API server goes; the rest needs {missing}."),
         ReplayCoverage::Needs(missing) => format!("Not replayed: it needs {missing}."),

@@ -104,7 +104,7 @@ impl Placement {
     }
 
     /// A label without which no node qualifies.
-    pub fn vital_label(&self) -> Option<&str> {
+    pub fn required_label(&self) -> Option<&str> {
         let demands =
             |term: &NodeTerm, key: &str| term.match_expressions.iter().any(|r| r.key == key && !r.accepts(None));
         let keys = self.terms.first()?.match_expressions.iter().map(|requirement| requirement.key.as_str());

@@ -63,10 +63,10 @@ pub fn search_table(cluster: &Cluster, graph: &Graph) -> StatusTable {
 }
 
 /// No path leads through a fact that is `banned`.
-pub fn search_table_without(cluster: &Cluster, mut search: Search<'_>, banned: impl Fn(Fact) -> bool) -> StatusTable {
+pub fn search_table_without(cluster: &Cluster, mut search: Search<'_>, excluded: impl Fn(Fact) -> bool) -> StatusTable {
     let graph = search.graph;
     table(cluster, graph, |foothold| {
-        search.sweep(&[Seed::foothold(foothold)], Status::Blocked, None, |fact, _| !banned(graph.fact(fact)));
+        search.sweep(&[Seed::foothold(foothold)], Status::Blocked, None, |fact, _| !excluded(graph.fact(fact)));
         graph.facts().map(|(fact, _)| search.reached(fact).map_or(Status::None, |reached| reached.status)).collect()
     })
 }

@@ -93,7 +93,7 @@ impl<'a> BypassSearch<'a> {
         let step_key = if is_cached { self.pod_verdicts.step_key(chain, context, variant) } else { None };
         let search = StepSearch { shared: self, context, variant, step_key, unhelpful: RefCell::default() };
         let Some(plain) = search.attempt(context.options.clone()) else { return Vec::new() };
-        if !plain.outcome.meets_a_policy() || variant.respawns {
+        if !plain.outcome.meets_a_policy() || variant.needs_victims_new_pod {
             return vec![plain];
         }
         let mut found = vec![plain];

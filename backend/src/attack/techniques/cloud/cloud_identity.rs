@@ -22,7 +22,7 @@ static ACCOUNT: Variant = Variant::new(&TECHNIQUE, "workload-identity", |context
     let account = &cluster.identities[context.actor.or_else(|| context.pod()?.account)?];
     let evidence =
         Evidence::object(cluster, account.object, format!("{} is annotated with {cloud}", account.principal));
-    Some(RequestPlan::new(format!("Exchange a token of {} for {cloud}", account.principal), []).because(evidence))
+    Some(RequestPlan::new(format!("Exchange a token of {} for {cloud}", account.principal), []).with_evidence(evidence))
 });
 
 static MAPPING: Variant = Variant::new(&TECHNIQUE, "aws-auth-mapping", |context| {
@@ -31,7 +31,7 @@ static MAPPING: Variant = Variant::new(&TECHNIQUE, "aws-auth-mapping", |context|
     let iam = cluster.identity_name(context.actor?);
     let aws_auth = cluster.find(Kind::ConfigMap, "kube-system", "aws-auth");
     let evidence = Evidence::object(cluster, aws_auth, format!("aws-auth maps {iam} to {mapped}"));
-    Some(RequestPlan::new(format!("Sign in with {iam} as {mapped}"), []).because(evidence))
+    Some(RequestPlan::new(format!("Sign in with {iam} as {mapped}"), []).with_evidence(evidence))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {

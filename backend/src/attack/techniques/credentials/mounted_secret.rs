@@ -20,7 +20,7 @@ static IN_POD: Variant = Variant::new(&TECHNIQUE, "in-pod", |context| {
     let secret = context.cluster.secret_title(context.targets.secret?);
     let pod = context.pod_title()?;
     let evidence = Evidence::object(context.cluster, context.pod()?.object, format!("the pod {pod} uses {secret}"));
-    Some(RequestPlan::new(format!("Read {secret} in the pod {pod}"), []).because(evidence))
+    Some(RequestPlan::new(format!("Read {secret} in the pod {pod}"), []).with_evidence(evidence))
 });
 
 static ON_NODE: Variant = Variant::new(&TECHNIQUE, "on-node", |context| {
@@ -32,7 +32,7 @@ static ON_NODE: Variant = Variant::new(&TECHNIQUE, "on-node", |context| {
     let evidence =
         Evidence::object(cluster, pod.object, format!("the pod {} on {} uses {secret}", pod.name, node.name));
     let summary = format!("Fetch {secret} as the kubelet of {}", node.name);
-    Some(RequestPlan::new(summary, [node_token::fetch(context)?]).because(evidence))
+    Some(RequestPlan::new(summary, [node_token::fetch(context)?]).with_evidence(evidence))
 });
 
 fn fetched(cluster: &Cluster, pod: &Pod) -> Vec<SecretId> {

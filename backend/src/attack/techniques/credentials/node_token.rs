@@ -38,7 +38,7 @@ static BOUND: Variant = Variant::new(&TECHNIQUE, "bound-pod", |context| {
     let account = cluster.identity_name(account);
     let reason = format!("{workload} {has} the pod {} on {}, running as {account}", pod.name, node.name);
     let plan = RequestPlan::new(format!("Take the token of {account} from {workload} on {}", node.name), [request]);
-    Some(plan.because(Evidence::object(cluster, pod.object.or(cluster.workloads[pod.workload].object), reason)))
+    Some(plan.with_evidence(Evidence::object(cluster, pod.object.or(cluster.workloads[pod.workload].object), reason)))
 });
 
 static UNPLACED: Variant = Variant {
@@ -51,7 +51,7 @@ fn unplaced_pod(context: &StepContext<'_>) -> Option<RequestPlan> {
     let workload = context.workload_title()?;
     let reason = format!("{workload} has no current pod in the snapshot, and its next one fits {node}");
     let plan = RequestPlan::new(format!("Wait for a pod of {workload} on {node}"), [fetch(context)?]);
-    Some(plan.because(Evidence::object(context.cluster, context.workload()?.object, reason)))
+    Some(plan.with_evidence(Evidence::object(context.cluster, context.workload()?.object, reason)))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {

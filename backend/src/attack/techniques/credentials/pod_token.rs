@@ -19,7 +19,7 @@ static MOUNTED: Variant = Variant::new(&TECHNIQUE, "mounted", |context| {
     let account = context.cluster.identity_name(context.targets.identity?);
     let source = context.pod()?.object.or(context.workload()?.object);
     let evidence = Evidence::object(context.cluster, source, format!("the pod {pod} mounts a token of {account}"));
-    Some(RequestPlan::new(format!("Read the token of {account} in the pod {pod}"), []).because(evidence))
+    Some(RequestPlan::new(format!("Read the token of {account} in the pod {pod}"), []).with_evidence(evidence))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {

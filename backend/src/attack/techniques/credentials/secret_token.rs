@@ -28,7 +28,7 @@ fn authenticate(context: &StepContext<'_>) -> Option<RequestPlan> {
         Some(object) => Evidence::object(cluster, Some(object), format!("{secret} holds a token of {account}")),
         None => Evidence::object(cluster, identity.object, format!("{account} lists {secret} among its secrets")),
     };
-    Some(RequestPlan::new(format!("Authenticate as {account} with the token in {secret}"), []).because(evidence))
+    Some(RequestPlan::new(format!("Authenticate as {account} with the token in {secret}"), []).with_evidence(evidence))
 }
 
 static UNSEEN: Variant = Variant::new(&TECHNIQUE, "unseen-token", |context| {

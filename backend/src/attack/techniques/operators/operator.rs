@@ -43,7 +43,7 @@ static CUSTOM_RESOURCE: Variant = Variant::new(&TECHNIQUE, "custom-resource", |c
     );
     let evidence =
         Evidence::object(context.cluster, context.workload()?.object, format!("{controller} runs in the cluster"));
-    Some(RequestPlan::new(summary, [request]).because(evidence))
+    Some(RequestPlan::new(summary, [request]).with_evidence(evidence))
 });
 
 /// What an operator can be made to do through a custom resource.

@@ -28,13 +28,13 @@ static NO_ROOM: Variant = Variant::new(&TECHNIQUE, "no-room", |context| {
 
 static UNCORDON: Variant = Variant::new(&TECHNIQUE, "uncordon-own-node", |context| {
     let plan = RequestPlan::new(format!("Open {} to new pods again", context.node()?.name), context.recovery()?);
-    Some(plan.because(Evidence::note("a kubelet may uncordon its own node, and report it healthy".to_owned())))
+    Some(plan.with_evidence(Evidence::note("a kubelet may uncordon its own node, and report it healthy".to_owned())))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {
     let cordon = Taint::new(UNSCHEDULABLE, Effect::NoSchedule);
-    theft::steer(offers, &CORDON, NODES.modify(), |placement| cordon.repels(&placement.tolerations));
-    theft::steer(offers, &NO_ROOM, NODES.sub("status").modify(), |_| true);
+    theft::offer_node_exclusion(offers, &CORDON, NODES.modify(), |placement| cordon.repels(&placement.tolerations));
+    theft::offer_node_exclusion(offers, &NO_ROOM, NODES.sub("status").modify(), |_| true);
     for (id, fit) in offers.victims.clone().fits.iter() {
         if fit.recovered != fit.as_is
             && let Some(kubelet) = theft::kubelet_in(offers, fit.recovered)

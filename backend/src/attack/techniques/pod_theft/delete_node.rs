@@ -64,7 +64,7 @@ fn removal(context: &StepContext<'_>) -> Option<(Option<Value>, &'static str)> {
 
 fn delete_victims_node(context: &StepContext<'_>) -> Option<RequestPlan> {
     let (body, delete) = removal(context)?;
-    let (node, requests) = context.to_home(body)?;
+    let (node, requests) = context.to_victims_node(body)?;
     Some(RequestPlan::new(format!("{delete} {node}, and with it the pod {}", context.pod_title()?), requests))
 }
 
@@ -119,8 +119,8 @@ pub fn steps(offers: &mut Offers<'_>) {
         (&ABSENT_OWNER, &ABSENT_OWNER_OTHERS, MODIFY_STATUS),
     ];
     for (on_victims_node, on_other_nodes, access) in deletions {
-        theft::displace_by_node(offers, on_victims_node, access, None, |_| true);
-        theft::steer(offers, on_other_nodes, access, |_| true);
+        theft::offer_removal_by_node(offers, on_victims_node, access, None, |_| true);
+        theft::offer_node_exclusion(offers, on_other_nodes, access, |_| true);
         // Whoever may change the node itself lifts its taints directly.
         if access != NODES.modify() {
             offer_registering_again(offers, access);

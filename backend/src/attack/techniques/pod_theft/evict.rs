@@ -50,11 +50,11 @@ pub fn steps(offers: &mut Offers<'_>) {
     ];
     for (variant, access) in removals {
         // A Job counts a removed pod as a failure.
-        theft::displace_by_pod(offers, variant, access, |workload| workload.retries);
+        theft::offer_removal_by_pod(offers, variant, access, |workload| workload.retries);
     }
     let replica_sets = Resource::of(Kind::ReplicaSet);
     for access in [replica_sets.delete(), replica_sets.to(&[Verb::DeleteCollection])] {
         // A paused Deployment scales its ReplicaSets, but makes none.
-        theft::displace_by_replica_set(offers, &DELETE_REPLICA_SET, access, |deployment| !deployment.paused);
+        theft::offer_removal_by_replica_set(offers, &DELETE_REPLICA_SET, access, |deployment| !deployment.paused);
     }
 }

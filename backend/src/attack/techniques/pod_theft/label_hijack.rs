@@ -37,13 +37,15 @@ static OTHER_NODES_BY_STATUS: Variant = Variant { id: "other-nodes-by-status", .
 pub fn steps(offers: &mut Offers<'_>) {
     // A StatefulSet makes no new pod while the old one has its name.
     let replaces_released_pods = |workload: &Workload| !workload.is(Kind::StatefulSet) && workload.built_in().is_some();
-    theft::displace_by_pod(offers, &RELEASE, PODS.modify(), replaces_released_pods);
-    theft::displace_by_pod(offers, &RELEASE_BY_STATUS, PODS.sub("status").modify(), replaces_released_pods);
-    theft::displace_by_pod(offers, &DISOWN, PODS.modify(), |workload| !replaces_released_pods(workload));
+    theft::offer_removal_by_pod(offers, &RELEASE, PODS.modify(), replaces_released_pods);
+    theft::offer_removal_by_pod(offers, &RELEASE_BY_STATUS, PODS.sub("status").modify(), replaces_released_pods);
+    theft::offer_removal_by_pod(offers, &DISOWN, PODS.modify(), |workload| !replaces_released_pods(workload));
     offer_decoys(offers);
     offer_held_node_labels(offers);
     for (variant, resource) in [(&OTHER_NODES, NODES), (&OTHER_NODES_BY_STATUS, NODES.sub("status"))] {
-        theft::steer(offers, variant, resource.modify(), |placement| placement.vital_label().is_some());
+        theft::offer_node_exclusion(offers, variant, resource.modify(), |placement| {
+            placement.required_label().is_some()
+        });
     }
 }
 
@@ -167,7 +169,7 @@ fn own_node(context: &StepContext<'_>) -> Option<RequestPlan> {
         "without NodeRestriction a kubelet may set any label".to_owned()
     };
     let plan = relabel(context, context.as_kubelet(Verb::Patch, NODES)?, &edits)?;
-    Some(plan.because(Evidence::note(reason)))
+    Some(plan.with_evidence(Evidence::note(reason)))
 }
 
 fn held_node(context: &StepContext<'_>) -> Option<RequestPlan> {
@@ -183,12 +185,12 @@ fn relabel(context: &StepContext<'_>, request: Request, edits: &Edits) -> Option
     let requests = context.recovery()?.into_iter().chain([request.named(node).body(label_patch(edits))]);
     let plan = RequestPlan::new(format!("Relabel {node} ({changes}) so that {workload} fits it"), requests);
     let reason = format!("{workload} asks for {changes}");
-    Some(plan.because(Evidence::object(context.cluster, context.workload()?.object, reason)))
+    Some(plan.with_evidence(Evidence::object(context.cluster, context.workload()?.object, reason)))
 }
 
 fn other_nodes(context: &StepContext<'_>) -> Option<RequestPlan> {
     let placement = context.placement()?;
-    let label = placement.vital_label()?;
+    let label = placement.required_label()?;
     let (nodes, requests) = context.to_other_nodes(Some(label_patch(json!({label: null}))))?;
     let summary = format!("Remove the label {label}, which {} needs, from {nodes}", context.workload_title()?);
     Some(RequestPlan::new(summary, requests))

@@ -101,7 +101,8 @@ fn imply_effects_on_victims(offers: &mut Offers<'_>) {
     let mut excluded = Vec::new();
     for (id, fit) in victims.fits.iter() {
         // A node that takes another's host name to attract a pod would be excluded along with that one.
-        let is_pinned_by_hostname = fit.placement.vital_label() == Some(HOSTNAME) && victims.sets[fit.as_is].len() <= 1;
+        let is_pinned_by_hostname =
+            fit.placement.required_label() == Some(HOSTNAME) && victims.sets[fit.as_is].len() <= 1;
         if !is_pinned_by_hostname {
             excluded.push(Fact::OtherNodesExcluded(id));
         }

@@ -52,5 +52,5 @@ pub fn steps(offers: &mut Offers<'_>) {
         }
     }
     let scale_replica_set = Resource::of(Kind::ReplicaSet).sub("scale").modify();
-    theft::displace_by_replica_set(offers, &REPLICA_SET, scale_replica_set, |_| true);
+    theft::offer_removal_by_replica_set(offers, &REPLICA_SET, scale_replica_set, |_| true);
 }

@@ -19,12 +19,13 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Token(TokenSource::NewPod),
 };
 
-static STEERED: Variant = Variant { respawns: true, ..Variant::new(&TECHNIQUE, "steered", steal) };
-static DAEMON: Variant = Variant { respawns: true, ..Variant::new(&TECHNIQUE, "daemon-set", steal) };
-static BOUND: Variant = Variant { respawns: true, ..Variant::new(&TECHNIQUE, "bound", steal) };
-static RACED: Variant = Variant { respawns: true, ..Variant::new(&TECHNIQUE, "raced", steal) };
+static STEERED: Variant = Variant { needs_victims_new_pod: true, ..Variant::new(&TECHNIQUE, "steered", steal) };
+static DAEMON: Variant = Variant { needs_victims_new_pod: true, ..Variant::new(&TECHNIQUE, "daemon-set", steal) };
+static BOUND: Variant = Variant { needs_victims_new_pod: true, ..Variant::new(&TECHNIQUE, "bound", steal) };
+static RACED: Variant = Variant { needs_victims_new_pod: true, ..Variant::new(&TECHNIQUE, "raced", steal) };
 /// It ranks after any way that does not leave the choice to the scheduler.
-static UNSTEERED: Variant = Variant { respawns: true, weight: 6, ..Variant::new(&TECHNIQUE, "unsteered", steal) };
+static UNSTEERED: Variant =
+    Variant { needs_victims_new_pod: true, weight: 6, ..Variant::new(&TECHNIQUE, "unsteered", steal) };
 
 fn steal(context: &StepContext<'_>) -> Option<RequestPlan> {
     let cluster = context.cluster;
@@ -37,7 +38,7 @@ fn steal(context: &StepContext<'_>) -> Option<RequestPlan> {
     let summary = format!("Take {credential} from the pod of {victim} that lands on {node}");
     let reason = format!("each pod of {victim} carries {credential}");
     let evidence = Evidence::object(cluster, context.workload()?.object, reason);
-    Some(RequestPlan::new(summary, [node_token::fetch(context)?]).because(evidence))
+    Some(RequestPlan::new(summary, [node_token::fetch(context)?]).with_evidence(evidence))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {
@@ -48,7 +49,7 @@ pub fn steps(offers: &mut Offers<'_>) {
             offers.imply(&[kubelet], [Fact::Fits(id)]);
         }
     }
-    theft::steer_node_by_node(offers, any_kubelet);
+    theft::imply_exclusion_node_by_node(offers, any_kubelet);
     for victim in &victims.all {
         offer_theft(offers, victim, any_kubelet);
     }

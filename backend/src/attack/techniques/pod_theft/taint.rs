@@ -18,13 +18,14 @@ pub static TECHNIQUE: Technique = Technique {
 
 static EVICT: Variant = Variant::new(&TECHNIQUE, "no-execute", |context| {
     // The patch replaces the whole list, so it repeats the NoSchedule taint that an earlier step may have set.
-    let (node, requests) = context.to_home(Some(taint_patch(context, &[Effect::NoSchedule, Effect::NoExecute])))?;
+    let (node, requests) =
+        context.to_victims_node(Some(taint_patch(context, &[Effect::NoSchedule, Effect::NoExecute])))?;
     Some(RequestPlan::new(format!("Taint {node} so that the pod {} is removed", context.pod_title()?), requests))
 });
 
 static NOT_READY: Variant = Variant::new(&TECHNIQUE, "not-ready", |context| {
     let not_ready = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
-    let (node, requests) = context.to_home(Some(not_ready))?;
+    let (node, requests) = context.to_victims_node(Some(not_ready))?;
     let summary = format!("Report {node} as not ready until the pod {} is removed", context.pod_title()?);
     Some(RequestPlan::new(summary, requests))
 });
@@ -67,7 +68,7 @@ fn taint_patch(context: &StepContext<'_>, effects: &[Effect]) -> Value {
 pub fn steps(offers: &mut Offers<'_>) {
     let no_execute = taint(Effect::NoExecute);
     let no_schedule = taint(Effect::NoSchedule);
-    theft::displace_by_node(offers, &EVICT, NODES.modify(), None, |workload| {
+    theft::offer_removal_by_node(offers, &EVICT, NODES.modify(), None, |workload| {
         no_execute.evicts(&workload.spec.tolerations)
     });
 
@@ -75,12 +76,16 @@ pub fn steps(offers: &mut Offers<'_>) {
     let not_ready = Taint::new("node.kubernetes.io/not-ready", Effect::NoExecute);
     let precondition =
         "the forged condition must outlast the pod's toleration, while the node's kubelet keeps correcting it";
-    theft::displace_by_node(offers, &NOT_READY, NODES.sub("status").modify(), Some(precondition), |workload| {
+    theft::offer_removal_by_node(offers, &NOT_READY, NODES.sub("status").modify(), Some(precondition), |workload| {
         not_ready.evicts(&workload.spec.tolerations)
     });
 
-    theft::steer(offers, &NO_SCHEDULE_OTHERS, NODES.modify(), |placement| no_schedule.repels(&placement.tolerations));
-    theft::steer(offers, &NO_EXECUTE_OTHERS, NODES.modify(), |placement| no_execute.repels(&placement.tolerations));
+    theft::offer_node_exclusion(offers, &NO_SCHEDULE_OTHERS, NODES.modify(), |placement| {
+        no_schedule.repels(&placement.tolerations)
+    });
+    theft::offer_node_exclusion(offers, &NO_EXECUTE_OTHERS, NODES.modify(), |placement| {
+        no_execute.repels(&placement.tolerations)
+    });
     offer_untainting(offers);
 }
 

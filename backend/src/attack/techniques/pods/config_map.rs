@@ -27,7 +27,7 @@ fn change(context: &StepContext<'_>) -> Option<RequestPlan> {
     let reason = format!("the pod {} reads the ConfigMap {name}", context.pod_title()?);
     let plan =
         RequestPlan::new(format!("Change the ConfigMap {name}, which {} reads", context.workload_title()?), [request]);
-    Some(plan.because(Evidence::object(context.cluster, pod.object, reason)))
+    Some(plan.with_evidence(Evidence::object(context.cluster, pod.object, reason)))
 }
 
 /// Every pod mounts the cluster's certificate authority, and a controller reverts any change to it.

@@ -18,7 +18,7 @@ static KEYS: Variant = Variant::new(&TECHNIQUE, "keys", |context| {
     let node = context.node()?;
     let reason = format!("{} has the control plane's role or runs its pods", node.name);
     let evidence = Evidence::object(context.cluster, node.object, reason);
-    Some(RequestPlan::new(format!("Read the control plane's keys on {}", node.name), []).because(evidence))
+    Some(RequestPlan::new(format!("Read the control plane's keys on {}", node.name), []).with_evidence(evidence))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {

@@ -46,7 +46,7 @@ fn plan(context: &StepContext<'_>, route: Route) -> Option<RequestPlan> {
         requests.push(read_log.named(name));
     }
     let evidence = Evidence::object(context.cluster, pod.object.or(context.workload()?.object), cause);
-    Some(RequestPlan::new(summary, requests).because(evidence))
+    Some(RequestPlan::new(summary, requests).with_evidence(evidence))
 }
 
 pub fn steps(offers: &mut Offers<'_>) {

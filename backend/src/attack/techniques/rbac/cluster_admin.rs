@@ -24,7 +24,7 @@ static GRANTED: Variant = Variant::new(&TECHNIQUE, "granted", |context| {
         Some(grant) => Evidence::of(context.cluster, grant, &claim),
         None => Evidence::note(format!("{claim}: an earlier step gives it the role")),
     };
-    Some(RequestPlan::new(format!("Act as {name}, which is cluster admin"), []).because(evidence))
+    Some(RequestPlan::new(format!("Act as {name}, which is cluster admin"), []).with_evidence(evidence))
 });
 
 pub fn steps(offers: &mut Offers<'_>) {

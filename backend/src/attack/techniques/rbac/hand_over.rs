@@ -27,13 +27,13 @@ static OWN_ROLE: Variant = Variant::new(&TECHNIQUE, "own-role", |context| {
     let mut body = bind::binding(context)?;
     body["metadata"]["generateName"] = PREFIX.into();
     let summary = format!("Bind its own {}", bind::grant_phrase(context)?);
-    Some(RequestPlan::new(summary, [request.body(body)]).because(evidence))
+    Some(RequestPlan::new(summary, [request.body(body)]).with_evidence(evidence))
 });
 
 static OWN_BINDING: Variant = Variant::new(&TECHNIQUE, "own-binding", |context| {
     let modify = bind::bindings(context.targets.namespace).modify();
     let (request, evidence) = request(context, modify, context.object_name())?;
-    Some(bind::join(context, request)?.because(evidence))
+    Some(bind::join(context, request)?.with_evidence(evidence))
 });
 
 /// The step needs one particular identity and not just a permission, so it finds its own grant.
