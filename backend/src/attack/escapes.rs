@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::model::pod_spec::{Container, PodSpec};
-use crate::model::{Cluster, Pod};
+use crate::model::{Cluster, Node, Pod};
 
 /// The kind of escape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +94,17 @@ const CONTROL_PLANE_FILES: [&str; 7] = [
     "/var/lib/rancher/k3s/server",
 ];
 
+/// The files within those folders that are enough by themselves.
+const CONTROL_PLANE_KEYS: [&str; 5] = [
+    "/etc/kubernetes/pki/ca.key",
+    "/etc/kubernetes/pki/sa.key",
+    "/etc/kubernetes/ssl/ca.key",
+    "/var/lib/etcd/member/snap/db",
+    "/var/lib/rancher/k3s/server/tls/client-ca.key",
+];
+
+const POD_LOGS: &str = "/var/log/pods";
+
 pub const NOT_ROOT: &str = "the container does not run as root, so it depends on the permissions of the node's files";
 const ISOLATED: &str = "the pod runs in a user namespace or a sandboxed runtime, which may contain it";
 pub const KERNEL: &str = "it depends on the node's kernel and on its AppArmor, SELinux and seccomp settings";
@@ -138,7 +149,8 @@ fn containment(spec: &PodSpec, container: &Container, route: Route) -> Option<&'
     is_not_root.then_some(NOT_ROOT)
 }
 
-fn privileges(spec: &PodSpec, container: &Container) -> Vec<Escape> {
+/// The escapes that the container's security context opens.
+pub fn privileges(spec: &PodSpec, container: &Container) -> Vec<Escape> {
     let context = &container.security_context;
     let has = |capability: &str| {
         let mut added = context.capabilities.add.iter().map(|added| added.trim_start_matches("CAP_"));
@@ -190,7 +202,7 @@ pub fn through_path(mounted: &str, writable: bool) -> Vec<Escape> {
         (writable && overlaps(&RUN_AS_ROOT), Route::WritePath, "files that the node runs as root"),
         (KUBELET_FILES.into_iter().any(contains), Route::ReadPath, "the kubelet's credentials"),
         (overlaps(&CONTROL_PLANE_FILES), Route::ControlPlaneKeys, "the control plane's keys"),
-        (writable && contains("/var/log/pods"), Route::LogLink, "the logs that the kubelet serves"),
+        (writable && contains(POD_LOGS), Route::LogLink, "the logs that the kubelet serves"),
     ];
     let mode = if writable { "read-write" } else { "read-only" };
     let escape = |(_, route, content)| Escape {
@@ -214,11 +226,35 @@ fn normalized(mounted: &str) -> PathBuf {
 
 /// A regular expression for the paths that give the runtime's socket, in any spelling.
 pub static SOCKET_PATHS: LazyLock<String> = LazyLock::new(|| path_regex(&[&SOCKETS, &VAR_RUN], &[]));
-/// The same for the paths that give the node away when they are mounted read-only.
-pub static READABLE_PATHS: LazyLock<String> = LazyLock::new(|| path_regex(&[&SOCKETS, &VAR_RUN, &KUBELET_FILES], &[]));
-/// The same when they are mounted read-write.
-pub static WRITABLE_PATHS: LazyLock<String> =
-    LazyLock::new(|| path_regex(&[&SOCKETS, &VAR_RUN, &KUBELET_FILES, &RUN_AS_ROOT], &RUN_AS_ROOT));
+
+/// Regular expressions for the paths that give a node away, in any spelling.
+pub struct DangerousPaths {
+    pub read_only: String,
+    pub read_write: String,
+}
+
+impl DangerousPaths {
+    pub fn on(node: &Node) -> &'static Self {
+        static WORKER: LazyLock<DangerousPaths> = LazyLock::new(|| DangerousPaths::with(&[]));
+        static CONTROL_PLANE: LazyLock<DangerousPaths> =
+            LazyLock::new(|| DangerousPaths::with(&[&CONTROL_PLANE_FILES[..], &CONTROL_PLANE_KEYS].concat()));
+        if node.control_plane { &CONTROL_PLANE } else { &WORKER }
+    }
+
+    fn with(more_credentials: &[&str]) -> Self {
+        let readable = [&SOCKETS[..], &VAR_RUN, &KUBELET_FILES, more_credentials].concat();
+        Self {
+            read_only: path_regex(&[&readable], &[]),
+            read_write: path_regex(&[&readable, &RUN_AS_ROOT, &[POD_LOGS]], &RUN_AS_ROOT),
+        }
+    }
+}
+
+/// What the snapshot cannot settle of an attacker's read-write mount of this path.
+pub fn precondition_of_writing(path: &str) -> Option<&'static str> {
+    let has_only_logs = matches!(through_path(path, true)[..], [Escape { route: Route::LogLink, .. }]);
+    has_only_logs.then_some("the attacker must be able to read logs, and the kubelet must follow a link among them")
+}
 
 /// `/var/run` is a link to `/run`.
 const VAR_RUN: [&str; 3] = ["/var/run/containerd/containerd.sock", "/var/run/crio/crio.sock", "/var/run/docker.sock"];
@@ -255,8 +291,9 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_dangerous_path_is_in_its_domain() {
-        let readable = regex::Regex::new(&READABLE_PATHS).unwrap();
-        let writable = regex::Regex::new(&WRITABLE_PATHS).unwrap();
+        let paths = DangerousPaths::with(&[]);
+        let readable = regex::Regex::new(&paths.read_only).unwrap();
+        let writable = regex::Regex::new(&paths.read_write).unwrap();
         for path in ["/", "//", "/.", "/etc", "//etc/", "/./var/lib//kubelet", "/var/run/docker.sock"] {
             assert!(readable.is_match(path) && writable.is_match(path), "{path}");
         }

@@ -1,10 +1,12 @@
 //! The techniques, and the steps that they offer.
 
+pub mod capabilities;
 pub mod escapes;
 pub mod fact;
 pub mod implied;
 pub mod node_claims;
 pub mod node_requests;
+pub mod object_names;
 pub mod offers;
 pub mod permission_index;
 pub mod permissions;

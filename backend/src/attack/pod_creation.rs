@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fact::{Fact, FactId, PodCreator};
+use super::object_names;
 use super::offers::Offers;
 use super::pod_template;
 use super::request_options::NAME;
@@ -158,6 +159,9 @@ pub fn create_pod(context: &StepContext<'_>, attack: Value) -> Option<(String, R
     let used = context.uses.first()?;
     let kind = kind_of(used.permission.access.resource);
     let namespace = context.namespace()?;
+    if context.options.name().is_some_and(|name| object_names::is_unusable(kind, name)) {
+        return None;
+    }
     if matches!(kind, Kind::Job | Kind::CronJob) {
         template["spec"]["restartPolicy"] = "Never".into();
     }

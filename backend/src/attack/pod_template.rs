@@ -115,6 +115,10 @@ fn limits_and_probes() -> Value {
 fn copy_of(cluster: &Cluster, workload: WorkloadId) -> Option<Value> {
     let mut template = builder::template(cluster, workload)?;
     redact::make_template_valid(&mut template);
+    // No kubelet would run a copy that claims to be a mirror pod.
+    if let Some(Value::Object(annotations)) = template.pointer_mut("/metadata/annotations") {
+        annotations.remove("kubernetes.io/config.mirror");
+    }
     let labels = json!({"pod-template-hash": null, "controller-revision-hash": null, "controller-uid": null});
     let ties = ["nodeName", "nodeSelector", "affinity", "topologySpreadConstraints", "schedulingGates", "hostname"];
     let others = ["initContainers", "ephemeralContainers", "priority", "restartPolicy", "serviceAccount"];

@@ -14,7 +14,7 @@ use crate::admission::Denial;
 use crate::attack::fact::{CallersId, NodeClaim, NodeSetId};
 use crate::attack::offers::Offers;
 use crate::attack::request_options::{OtherToken, RequestOptions};
-use crate::attack::{Fact, FactId, Step, StepTargets, UNKNOWN_VERDICT, theft};
+use crate::attack::{Fact, FactId, Step, StepTargets, UNKNOWN_VERDICT, object_names, theft};
 use crate::authz::resource::ACCOUNTS;
 use crate::model::{Id, NodeId};
 
@@ -209,6 +209,7 @@ fn add_step(offers: &mut Offers<'_>, mut step: Step, outcome: &AdmissionOutcome,
         step.targets = StepTargets::pod(offers.cluster, pod).or(step.targets);
     }
     step.precondition = step.precondition.or(*precondition);
+    step.precondition = step.precondition.or_else(|| object_names::precondition(offers, &step, options, gives));
     step.needs.extend(denied.iter().map(|&guard| offers.fact(Fact::GuardOff(guard))));
     if !unknown.is_empty() {
         offers.add(

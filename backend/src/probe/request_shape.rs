@@ -44,7 +44,9 @@ fn container_change(request: &Request) -> Option<ContainerChange> {
     if request.resource == PODS.sub("ephemeralcontainers") {
         return Some(ContainerChange::AddsOne);
     }
-    let swaps = request.resource == PODS && !request.creates_a_pod() && body_at(request, "/spec/containers").is_some();
+    let has_containers =
+        ["/spec/containers", "/spec/initContainers"].iter().any(|list| body_at(request, list).is_some());
+    let swaps = request.resource == PODS && !request.creates_a_pod() && has_containers;
     swaps.then_some(ContainerChange::SwapsAnImage)
 }
 

@@ -5,6 +5,7 @@ mod callers;
 mod capsule;
 mod command;
 mod findings;
+mod forms;
 mod free_fields;
 pub mod guards;
 mod pods;

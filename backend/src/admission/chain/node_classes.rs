@@ -68,6 +68,8 @@ impl Chain<'_> {
     fn digest_pod_target(&self, node: &Node, read_sets: &[GuardReadSet<'_>], digest: &mut Digest) {
         // A pod that may not tolerate taints can only go to a node that has none.
         node.taints.is_empty().hash(digest);
+        // More host paths give a control-plane node away.
+        node.control_plane.hash(digest);
         for targeting in NodeTargeting::ALL {
             let template = json!({"spec": targeting.spec(self.rbac.cluster, &node.name)});
             for read_set in read_sets {

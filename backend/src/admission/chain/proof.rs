@@ -15,7 +15,7 @@ use crate::admission::partial::{
     Atom, Cause, Example, Field, Formula, Partial, PartialRequest, Pattern, Segment, example, split_skeleton,
 };
 use crate::admission::request::admission_request::AdmissionRequest;
-use crate::admission::request::skeleton::LABEL_VALUE;
+use crate::admission::request::skeleton::{LABEL_VALUE, exclusions};
 use crate::admission::webhook::Phase;
 
 /// How a policy stands in a request's way.
@@ -61,6 +61,12 @@ impl<'a> Attack<'a> {
 
     /// The condition under which the attack gets past the policy. It is `Formula::FALSE` if that is proved impossible.
     pub fn admitted_if(&self, evaluator: &Evaluator<'_>, policy: PolicyId, objection: Objection) -> Formula {
+        let condition = self.cached_condition(evaluator, policy, objection);
+        // Excluded values are applied afterwards, so that requests which differ only in those share an evaluation.
+        without_values(condition, &exclusions(&self.skeleton))
+    }
+
+    fn cached_condition(&self, evaluator: &Evaluator<'_>, policy: PolicyId, objection: Objection) -> Formula {
         if !evaluator.uses_cache() {
             return self.evaluate(evaluator, policy, objection);
         }
@@ -104,6 +110,18 @@ impl<'a> Attack<'a> {
             Err(_) => Formula::unknown("an evaluation that failed"),
         }
     }
+}
+
+/// The condition, given that each of these variables does not have the value that it is paired with.
+fn without_values(condition: Formula, excluded: &[(&str, &str)]) -> Formula {
+    if excluded.is_empty() {
+        return condition;
+    }
+    let narrowed = condition.substitute(&|atom, wanted| {
+        let Atom::Matches(field, Pattern::Exactly(text)) = atom else { return None };
+        excluded.contains(&(&**field.variable()?, &**text)).then_some(!wanted)
+    });
+    if narrowed == condition || narrowed.is_satisfiable() { narrowed } else { Formula::FALSE }
 }
 
 /// The API server validates an object before validating admission, so no label there has a value that it refuses.

@@ -187,6 +187,10 @@ fn equal(left: &Partial, right: &Partial) -> Formula {
         (Unknown(_), _) | (_, Unknown(_)) => unknown(),
         (Free(one), Free(other)) if one == other => Formula::TRUE,
         (Free(field), Known(known)) | (Known(known), Free(field)) => match &**known {
+            // A field with a minimum is a number, and no smaller.
+            other if field.minimum().is_some() && other.as_f64().is_none_or(|number| exceeds(field, number)) => {
+                Formula::FALSE
+            }
             Value::String(text) => Atom::Matches(field.clone(), Pattern::exactly(text)).into(),
             _ if field.domain().is_some() => Formula::FALSE,
             Value::Bool(_) | Value::Number(_) => Atom::Equals(field.clone(), (**known).clone()).into(),

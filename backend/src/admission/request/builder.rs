@@ -81,6 +81,12 @@ impl<'a> RequestBuilder<'a> {
                 (patched((*old).clone(), request).ok()?, old)
             }
         };
+        if target.subresource == "scale" {
+            let mut parent = (*current()).clone();
+            let replicas = object["spec"]["replicas"].as_i64().unwrap_or(0);
+            json_patch::merge(&mut parent, &json!({"spec": {"replicas": replicas}}));
+            written.insert(key.clone(), parent.into());
+        }
         let mut built = self.of(target, namespace, name, object, Some(caller));
         if let Some(created) = written.get(&("namespaces".to_owned(), namespace.to_owned())) {
             built.namespace_object = created.clone();

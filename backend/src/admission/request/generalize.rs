@@ -122,6 +122,10 @@ fn pod_or_controller(sent: &Request, request: &AdmissionRequest, spec: &Value, p
     }
     let owner = &request.object["metadata"]["ownerReferences"][0];
     let (name, owner_name) = match (provenance, &sent.name) {
+        // The attacker may change the number of replicas, and so have a pod of any ordinal made.
+        (Provenance::MadeFor(Kind::StatefulSet), Some(set)) => {
+            (text_like(&format!("^{}-[0-9]+$", regex::escape(set)), ""), owner["name"].clone())
+        }
         (_, Some(_)) => (request.generated_name().unwrap_or(request.name.clone()).into(), owner["name"].clone()),
         (Provenance::MadeFor(top), None) => {
             (Variable { domain: &generated_names(top, kind), ..OBJECT_NAME }.with_example(""), text_like(".", ""))

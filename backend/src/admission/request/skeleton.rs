@@ -42,6 +42,25 @@ impl Variable<'_> {
     pub fn with_example(self, example: &str) -> Value {
         json!({"$variable": self.name, "$matches": self.domain, "$example": example})
     }
+
+    /// The same, where the attack does not work with one value of the domain.
+    pub fn except(self, excluded: &str, example: &str) -> Value {
+        let mut skeleton = self.with_example(example);
+        skeleton["$except"] = excluded.into();
+        skeleton
+    }
+}
+
+/// The name of each variable that excludes a value, and that value.
+pub fn exclusions(skeleton: &Value) -> Vec<(&str, &str)> {
+    if let (Some(name), Some(excluded)) = (skeleton["$variable"].as_str(), skeleton["$except"].as_str()) {
+        return vec![(name, excluded)];
+    }
+    match skeleton {
+        Value::Object(entries) if !entries.contains_key("$exactly") => entries.values().flat_map(exclusions).collect(),
+        Value::Array(items) => items.iter().flat_map(exclusions).collect(),
+        _ => Vec::new(),
+    }
 }
 
 /// Any text that matches.
@@ -52,6 +71,11 @@ pub fn text_like(regex: &str, example: &str) -> Value {
 /// Any value, or none: the attack does not depend on it.
 pub fn incidental(example: impl Into<Value>) -> Value {
     json!({"$any": true, "$example": example.into()})
+}
+
+/// The same, for a field that the example leaves out.
+pub fn unset() -> Value {
+    json!({"$any": true, "$example": null, "$omitted": true})
 }
 
 /// This value, or none.

@@ -136,7 +136,7 @@ impl Samples {
             }
             KeyPart::Node(node) => {
                 let node = &cluster.nodes[node];
-                node.taints.is_empty().hash(&mut samples.shape);
+                (node.taints.is_empty(), node.control_plane).hash(&mut samples.shape);
                 samples.templates.extend(NodeTargeting::ALL.map(|way| json!({"spec": way.spec(cluster, &node.name)})));
             }
         }

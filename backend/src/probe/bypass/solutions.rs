@@ -24,6 +24,28 @@ const MAX_NAME: usize = 63;
 
 const IMAGE: &str = "^[a-z0-9]([-a-z0-9._/]*[a-z0-9])?(:[0-9]+/[-a-z0-9._/]*[a-z0-9])?(:[A-Za-z0-9_][-A-Za-z0-9_.]*)?(@sha256:[0-9a-f]+)?$";
 
+/// The annotations that the API server validates, by how their keys begin, and values that it is sure to take. The first
+/// entry that fits a key counts.
+const VALIDATED_ANNOTATIONS: [(&str, Option<&str>); 9] = [
+    // A mirror pod may have no ServiceAccount, and no kubelet runs it.
+    ("kubernetes.io/config.mirror", None),
+    ("controller.kubernetes.io/pod-deletion-cost", Some("^(0|-?[1-9][0-9]{0,8})$")),
+    ("scheduler.alpha.kubernetes.io/tolerations", None),
+    ("scheduler.alpha.kubernetes.io/taints", None),
+    ("scheduler.alpha.kubernetes.io/preferAvoidPods", None),
+    ("seccomp.security.alpha.kubernetes.io/pod", Some("^runtime/default$")),
+    ("container.seccomp.security.alpha.kubernetes.io/", Some("^runtime/default$")),
+    // The key must name one of the pod's containers.
+    ("container.apparmor.security.beta.kubernetes.io/kubereach", Some("^(runtime/default|unconfined)$")),
+    ("container.apparmor.security.beta.kubernetes.io/", None),
+];
+
+/// A regular expression for the values that the annotation may have. It is absent if none is known to be valid.
+fn annotation_values(key: &str) -> Option<&'static str> {
+    let validated = VALIDATED_ANNOTATIONS.iter().find(|(prefix, _)| key.starts_with(prefix));
+    validated.map_or(Some(PRINTABLE), |(_, values)| *values)
+}
+
 /// Several exemptions that go together.
 pub type ExemptionSet = Vec<Exemption>;
 
@@ -130,7 +152,8 @@ impl<'a> Choice<'a> {
             Self::Variable(name) if is_an_image(name) => IMAGE,
             Self::Variable(_) => "^[!-~]+$",
             Self::Entry(MetadataMap::Labels, _) | Self::AddedValue(MetadataMap::Labels) => LABEL_VALUE,
-            Self::Entry(MetadataMap::Annotations, _) | Self::AddedValue(MetadataMap::Annotations) => PRINTABLE,
+            Self::Entry(MetadataMap::Annotations, key) => annotation_values(key).unwrap_or(PRINTABLE),
+            Self::AddedValue(MetadataMap::Annotations) => PRINTABLE,
             Self::AddedKey(_) => LABEL_KEY,
             Self::Field(_, part) => part.map_or(PRINTABLE, |part| part.valid),
         })
@@ -184,7 +207,9 @@ fn fits(exemption: &Exemption) -> bool {
         Exemption::Labels(labels) => {
             labels.iter().all(|(key, value)| value.len() <= MAX_NAME && matches(LABEL_KEY, key))
         }
-        Exemption::Annotations(annotations) => annotations.keys().all(|key| matches(LABEL_KEY, key)),
+        Exemption::Annotations(annotations) => annotations.iter().all(|(key, value)| {
+            matches(LABEL_KEY, key) && annotation_values(key).is_some_and(|values| matches(values, value))
+        }),
         _ => true,
     }
 }

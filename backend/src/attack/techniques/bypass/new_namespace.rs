@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use crate::admission::Guard;
 use crate::admission::policy::Exemption;
+use crate::attack::capabilities::CAPABILITY_FORMS;
 use crate::attack::techniques::pods::host_pod;
 use crate::attack::techniques::prelude::*;
 use crate::model::Labels;
@@ -25,8 +26,7 @@ static PRIVILEGED: Variant =
     variant("privileged", host_pod::PRIVILEGED_FORMS, |context| plan(context, host_pod::privileged));
 static HOST_PATH: Variant =
     variant("host-path", host_pod::HOST_PATH_FORMS, |context| plan(context, host_pod::host_path));
-static CAPABILITY: Variant =
-    variant("capability", host_pod::CAPABILITY_FORMS, |context| plan(context, host_pod::capability));
+static CAPABILITY: Variant = variant("capability", CAPABILITY_FORMS, |context| plan(context, host_pod::capability));
 
 type Plan = fn(&StepContext<'_>) -> Option<RequestPlan>;
 

@@ -21,10 +21,48 @@ static CORDON: Variant = Variant::new(&TECHNIQUE, "unschedulable", |context| {
     Some(RequestPlan::new(format!("Cordon {nodes}"), requests))
 });
 
-static NO_ROOM: Variant = Variant::new(&TECHNIQUE, "no-room", |context| {
-    let (nodes, requests) = context.to_other_nodes(Some(json!({"status": {"allocatable": {"pods": "0"}}})))?;
-    Some(RequestPlan::new(format!("Report no room for pods on {nodes}"), requests))
-});
+static NO_ROOM: Variant = Variant { forms: 1 + SHORTAGES.len(), ..Variant::new(&TECHNIQUE, "no-room", no_room) };
+
+/// Too little of a resource, which keeps only some pods off a node.
+struct Shortage {
+    resource: &'static str,
+    amounts: Variable<'static>,
+    example: &'static str,
+    precondition: &'static str,
+}
+
+const SHORTAGES: [Shortage; 3] = [
+    Shortage {
+        resource: "pods",
+        amounts: Variable { name: "status.allocatable.pods", domain: "^[1-9]$" },
+        example: "1",
+        precondition: "each of those nodes must run that many pods already",
+    },
+    Shortage {
+        resource: "cpu",
+        amounts: Variable { name: "status.allocatable.cpu", domain: "^(0|[1-9][0-9]?m)$" },
+        example: "0",
+        precondition: "the pod must request more CPU than is left",
+    },
+    Shortage {
+        resource: "memory",
+        amounts: Variable { name: "status.allocatable.memory", domain: "^(0|[1-9][0-9]?(Ki|Mi)?)$" },
+        example: "0",
+        precondition: "the pod must request more memory than is left",
+    },
+];
+
+fn no_room(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let shortage = context.options.form.checked_sub(1).and_then(|index| SHORTAGES.get(index));
+    let allocatable = match shortage {
+        None => json!({"pods": "0"}),
+        Some(shortage) => json!({shortage.resource: context.choose(shortage.amounts, shortage.example)}),
+    };
+    let (nodes, requests) = context.to_other_nodes(Some(json!({"status": {"allocatable": allocatable}})))?;
+    let mut plan = RequestPlan::new(format!("Report no room for pods on {nodes}"), requests);
+    plan.precondition = shortage.map(|shortage| shortage.precondition);
+    Some(plan)
+}
 
 static UNCORDON: Variant = Variant::new(&TECHNIQUE, "uncordon-own-node", |context| {
     let plan = RequestPlan::new(format!("Open {} to new pods again", context.node()?.name), context.recovery()?);

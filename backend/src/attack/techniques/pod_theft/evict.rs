@@ -30,10 +30,23 @@ static DELETE_COLLECTION: Variant = Variant::new(&TECHNIQUE, "delete-collection"
     Some(RequestPlan::new(format!("Delete the pod {} as a collection of one", context.pod_title()?), [request]))
 });
 
-static FAIL: Variant = Variant::new(&TECHNIQUE, "fail", |context| {
-    let request = context.send_to_pod()?.body(json!({"status": {"phase": "Failed"}}));
-    Some(RequestPlan::new(format!("Mark the pod {} as failed", context.pod_title()?), [request]))
-});
+static FAIL: Variant = Variant { forms: 2, ..Variant::new(&TECHNIQUE, "fail", mark_as_finished) };
+
+fn mark_as_finished(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let has_failed = context.options.form == 0;
+    let phase = if has_failed { "Failed" } else { "Succeeded" };
+    let request = context.send_to_pod()?.body(json!({"status": {"phase": phase}}));
+    let summary = format!("Mark the pod {} as {}", context.pod_title()?, phase.to_lowercase());
+    let precondition = match context.workload()?.built_in() {
+        _ if has_failed => None,
+        Some(Kind::Job | Kind::CronJob) => Some("the Job must need more completions"),
+        Some(Kind::StatefulSet) if !context.cluster.control_plane.is_at_least(28) => {
+            Some("before Kubernetes 1.28 a StatefulSet may not replace a pod that has succeeded")
+        }
+        _ => None,
+    };
+    Some(RequestPlan { precondition, ..RequestPlan::new(summary, [request]) })
+}
 
 static DELETE_REPLICA_SET: Variant = Variant::new(&TECHNIQUE, "delete-replica-set", |context| {
     let replica_set = context.pod()?.replica_set.as_deref()?;

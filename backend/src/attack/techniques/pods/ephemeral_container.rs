@@ -1,12 +1,13 @@
 use std::collections::BTreeSet;
 
 use crate::admission::request::api_request::IMAGE;
-use crate::attack::escapes;
+use crate::attack::capabilities::CAPABILITY_ATTACKS;
+use crate::attack::escapes::{self, Route};
 use crate::attack::fact::PodCreator;
 use crate::attack::pod_template::restricted_container;
 use crate::attack::techniques::credentials::pod_token;
 use crate::attack::techniques::prelude::*;
-use crate::model::pod_spec::TOKEN_VOLUME;
+use crate::model::pod_spec::{PodSpec, TOKEN_VOLUME, Volume};
 use crate::model::{Cluster, Pod};
 
 pub static TECHNIQUE: Technique = Technique {
@@ -58,8 +59,11 @@ fn credential_mounts(cluster: &Cluster, pod: &Pod) -> Value {
     Value::Array(mounts)
 }
 
-static PRIVILEGED: Variant =
-    Variant { relies_on: Some(Reliance::BaselineViolation), ..Variant::new(&TECHNIQUE, "privileged", privileged) };
+static PRIVILEGED: Variant = Variant {
+    relies_on: Some(Reliance::BaselineViolation),
+    forms: usize::MAX,
+    ..Variant::new(&TECHNIQUE, "privileged", privileged)
+};
 
 fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
     let node = context.node()?;
@@ -70,27 +74,64 @@ fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
         let mut on_node = node.pods.iter().map(|&pod| &context.cluster.pods[pod]);
         on_node.find(|pod| pod.namespace == namespace && accepts_containers(pod))?
     };
-    let request = add_container(context.send(0)?.named(&pod.name), privileged_container());
-    let summary =
-        format!("Add a privileged container to the pod {}/{} on {}", context.namespace()?, pod.name, node.name);
-    Some(RequestPlan::new(summary, [request]))
+    let Breakout { container, noun, precondition } = breakout(context, &pod.spec)?;
+    let request = add_container(context.send(0)?.named(&pod.name), container);
+    let summary = format!("Add {noun} to the pod {}/{} on {}", context.namespace()?, pod.name, node.name);
+    Some(RequestPlan { precondition, ..RequestPlan::new(summary, [request]) })
 }
 
 /// For a policy that looks only at new pods.
-static OWN_POD: Variant = Variant::new(&TECHNIQUE, "own-pod", |context| {
+static OWN_POD: Variant = Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE, "own-pod", own_pod) };
+
+fn own_pod(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let Breakout { container, noun, precondition } = breakout(context, &PodSpec::default())?;
     let node = &context.node()?.name;
     let name = context.uses.first()?.permission.name.as_deref().unwrap_or(context.new_name());
     let (creation, mut request) = pod_creation::create_pod(context, json!({"nodeName": node}))?;
     json_patch::merge(request.body.as_mut()?, &json!({"metadata": {"name": name, "generateName": null}}));
-    let debug = add_container(context.send(context.uses.len() - 1)?.named(name), privileged_container());
-    let requests = [request, debug];
-    Some(RequestPlan::new(format!("{creation} that runs on {node}, and add a privileged container to it"), requests))
-});
+    let debug = add_container(context.send(context.uses.len() - 1)?.named(name), container);
+    let summary = format!("{creation} that runs on {node}, and add {noun} to it");
+    Some(RequestPlan { precondition, ..RequestPlan::new(summary, [request, debug]) })
+}
 
-fn privileged_container() -> Value {
-    let security = json!({"privileged": true, "runAsUser": incidental(0), "runAsNonRoot": incidental(false)});
+/// A container that gets onto its node.
+struct Breakout {
+    container: Value,
+    /// What a summary calls it.
+    noun: String,
+    precondition: Option<&'static str>,
+}
+
+/// The forms are a privileged container, each capability that works in the pod, and each of its dangerous host paths.
+fn breakout(context: &StepContext<'_>, pod: &PodSpec) -> Option<Breakout> {
     let name = skeleton::CONTAINER_NAME.with_example(&format!("{NAME}-root"));
-    json!({"name": name, "image": IMAGE, "securityContext": security})
+    let as_root = json!({"runAsUser": incidental(0), "runAsNonRoot": incidental(false)});
+    let mut container = json!({"name": name, "image": IMAGE, "securityContext": as_root});
+    let Some(index) = context.options.form.checked_sub(1) else {
+        container["securityContext"]["privileged"] = true.into();
+        return Some(Breakout { container, noun: "a privileged container".to_owned(), precondition: None });
+    };
+    let attacks: Vec<_> = CAPABILITY_ATTACKS.iter().filter(|attack| pod.host_pid || !attack.host_pid).collect();
+    if let Some(attack) = attacks.get(index) {
+        if !attack.added.is_empty() {
+            container["securityContext"]["capabilities"] = json!({"add": attack.skeleton(context)});
+        }
+        let noun = format!("a container that {}", attack.effect);
+        return Some(Breakout { container, noun, precondition: attack.precondition });
+    }
+    let volume = pod.volumes.iter().filter(|volume| gives_the_node(volume)).nth(index - attacks.len())?;
+    let mount = json!({"name": volume.name, "mountPath": incidental("/host")});
+    container["volumeMounts"] = json!([mount]);
+    Some(Breakout {
+        container,
+        noun: format!("a container that mounts the volume {}", volume.name),
+        precondition: None,
+    })
+}
+
+fn gives_the_node(volume: &Volume) -> bool {
+    let mut escapes = volume.host_path.iter().flat_map(|host| escapes::through_path(&host.path, true));
+    escapes.any(|escape| matches!(escape.route, Route::RuntimeSocket | Route::WritePath | Route::ReadPath))
 }
 
 fn add_container(request: Request, container: Value) -> Request {

@@ -1,7 +1,7 @@
 use crate::attack::escapes;
 use crate::attack::techniques::prelude::*;
-use crate::model::Pod;
 use crate::model::pod_spec::Container;
+use crate::model::{Cluster, Pod};
 
 pub static TECHNIQUE: Technique = Technique {
     id: "exec",
@@ -27,9 +27,7 @@ fn exec(context: &StepContext<'_>) -> Option<RequestPlan> {
     let pod = context.pod()?;
     let container_index = context.options.form / COMMANDS.len();
     let command_index = context.options.form % COMMANDS.len();
-    let best = most_privileged_container(pod)?;
-    let others = pod.spec.containers.iter().filter(|container| container.name != best.name);
-    let container = [best].into_iter().chain(others).nth(container_index)?;
+    let (kind, container) = running_containers(pod).nth(container_index)?;
 
     let mut request = context.send_to_pod()?.query("container", &container.name);
     for word in COMMANDS[command_index] {
@@ -40,23 +38,72 @@ fn exec(context: &StepContext<'_>) -> Option<RequestPlan> {
         if is_terminal { with_streams(request).query("tty", "true") } else { request.query("stdout", "true") };
 
     let mut plan = RequestPlan::new(format!("Run a command in the pod {}", context.pod_title()?), [request]);
-    // Secrets and privileges belong to a container, and not to the whole pod.
-    let has_secrets_or_escapes =
-        || pod.spec.secrets().next().is_some() || !escapes::of(context.cluster, pod).is_empty();
-    if container.name != best.name && has_secrets_or_escapes() {
-        plan.precondition = Some("this container must have what the pod's others have");
-    }
+    plan.precondition = precondition(context.cluster, pod, kind, container);
     Some(plan)
 }
 
-static ATTACH: Variant = Variant::new(&TECHNIQUE, "attach", |context| {
-    let container = context.pod()?.spec.containers.iter().find(|container| container.stdin)?;
+/// Each container that keeps its input open is a form.
+static ATTACH: Variant = Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE, "attach", attach) };
+
+fn attach(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let spec = &context.pod()?.spec;
+    let container = spec.all_containers().filter(|container| container.stdin).nth(context.options.form)?;
     let request = context.send_to_pod()?.query("container", &container.name);
     Some(RequestPlan::new(format!("Attach to the pod {}", context.pod_title()?), [with_streams(request)]))
-});
+}
 
 fn with_streams(request: Request) -> Request {
     request.query("stdin", "true").query("stdout", "true")
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ContainerKind {
+    Regular,
+    /// An init container that keeps running.
+    Sidecar,
+    Init,
+    Ephemeral,
+}
+
+/// All the pod's containers, with the most privileged one first.
+pub fn containers(pod: &Pod) -> impl Iterator<Item = (ContainerKind, &Container)> {
+    let spec = &pod.spec;
+    let best = most_privileged_container(pod);
+    let others = spec.containers.iter().filter(move |container| best.is_none_or(|best| best.name != container.name));
+    let regular = best.into_iter().chain(others).map(|container| (ContainerKind::Regular, container));
+    let init = spec.init_containers.iter().map(|container| {
+        (if container.restart_policy == "Always" { ContainerKind::Sidecar } else { ContainerKind::Init }, container)
+    });
+    let ephemeral = spec.ephemeral_containers.iter().map(|container| (ContainerKind::Ephemeral, container));
+    regular.chain(init).chain(ephemeral)
+}
+
+fn running_containers(pod: &Pod) -> impl Iterator<Item = (ContainerKind, &Container)> {
+    containers(pod).filter(|(kind, _)| *kind != ContainerKind::Init)
+}
+
+/// Why code in this container may not gain all that the pod has.
+pub fn precondition(cluster: &Cluster, pod: &Pod, kind: ContainerKind, container: &Container) -> Option<&'static str> {
+    match kind {
+        ContainerKind::Init => return Some("the pod must start anew, for its init container to run"),
+        ContainerKind::Ephemeral => {
+            return Some("the ephemeral container must still run, and have what the pod's others have");
+        }
+        ContainerKind::Regular | ContainerKind::Sidecar => {}
+    }
+    let best = most_privileged_container(pod)?;
+    if container.name == best.name {
+        return None;
+    }
+    // Mounts, Secrets and privileges belong to a container, and not to the whole pod.
+    let mounts_token = |container: &Container| {
+        let volume = pod.spec.token_volume();
+        volume.is_some_and(|volume| container.volume_mounts.iter().any(|mount| mount.name == volume.name))
+    };
+    let may_lack_something = (mounts_token(best) && !mounts_token(container))
+        || pod.spec.secrets().next().is_some()
+        || !escapes::of(cluster, pod).is_empty();
+    may_lack_something.then_some("this container must have what the pod's others have")
 }
 
 /// The container to enter: the first of those with the most access to the node.

@@ -1,8 +1,9 @@
 use super::run_pod::mounting;
-use crate::attack::escapes::{
-    KERNEL, NOT_ROOT, READABLE_PATHS, Route, SAME_USER, SOCKET_PATHS, WRITABLE_PATHS, through_path,
-};
+use crate::admission::request::admission_request::{Operation, Target};
+use crate::attack::capabilities::{CAPABILITY_ATTACKS, CAPABILITY_FORMS};
+use crate::attack::escapes::{DangerousPaths, NOT_ROOT, Route, SOCKET_PATHS, precondition_of_writing, through_path};
 use crate::attack::techniques::prelude::*;
+use crate::model::scheduling::HOSTNAME;
 use crate::model::{Namespace, Storage};
 
 pub static TECHNIQUE: Technique = Technique {
@@ -38,39 +39,6 @@ static CAPABILITY: Variant = Variant {
 
 pub const PRIVILEGED_FORMS: usize = 2;
 pub const HOST_PATH_FORMS: usize = 4;
-pub const CAPABILITY_FORMS: usize = CAPABILITIES.len();
-
-struct Capability {
-    added: Option<&'static str>,
-    /// The pod must also see the node's processes.
-    host_pid: bool,
-    effect: &'static str,
-    precondition: Option<&'static str>,
-}
-
-const CAPABILITIES: [Capability; 6] = [
-    Capability { added: Some("SYS_MODULE"), host_pid: false, effect: "may load kernel modules", precondition: None },
-    Capability {
-        added: Some("SYS_ADMIN"),
-        host_pid: false,
-        effect: "may mount file systems and cgroups",
-        precondition: None,
-    },
-    Capability {
-        added: Some("SYS_PTRACE"),
-        host_pid: true,
-        effect: "may trace the node's processes",
-        precondition: None,
-    },
-    Capability { added: Some("ALL"), host_pid: false, effect: "has every capability", precondition: None },
-    Capability {
-        added: Some("DAC_READ_SEARCH"),
-        host_pid: false,
-        effect: "may open any file by its handle",
-        precondition: Some(KERNEL),
-    },
-    Capability { added: None, host_pid: true, effect: "sees the node's processes", precondition: Some(SAME_USER) },
-];
 
 pub fn privileged(context: &StepContext<'_>) -> Option<RequestPlan> {
     let security = json!({"privileged": true, "allowPrivilegeEscalation": incidental(Value::Null)});
@@ -88,27 +56,44 @@ enum RunAs {
     NonRoot,
 }
 
+impl RunAs {
+    fn apply(&self, pod: Value) -> Value {
+        match self {
+            Self::RootUser => as_root(pod),
+            Self::RootGroup => in_root_group(pod),
+            Self::NonRoot => pod,
+        }
+    }
+
+    /// What the snapshot cannot settle of a mount of the path.
+    fn precondition(&self, path: &str) -> Option<&'static str> {
+        match self {
+            Self::RootUser => precondition_of_writing(path),
+            Self::RootGroup => None,
+            Self::NonRoot => Some(NOT_ROOT),
+        }
+    }
+}
+
 pub fn host_path(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let dangerous = DangerousPaths::on(context.node()?);
     // Each form asks for less than the one before.
     let (paths, is_writable, run_as) = match context.options.form {
-        0 => (path_among(&WRITABLE_PATHS), true, RunAs::RootUser),
-        1 => (path_among(&READABLE_PATHS), false, RunAs::RootUser),
+        0 => (path_among(&dangerous.read_write), true, RunAs::RootUser),
+        1 => (path_among(&dangerous.read_only), false, RunAs::RootUser),
         2 => (path_among(&SOCKET_PATHS), false, RunAs::RootGroup),
-        _ => (path_among(&READABLE_PATHS), false, RunAs::NonRoot),
+        _ => (path_among(&dangerous.read_only), false, RunAs::NonRoot),
     };
     let mut pod = mounting(context, json!({"hostPath": {"path": context.choose(paths, "/")}}), "/host");
     pod["container"]["volumeMounts"][0]["readOnly"] =
         if is_writable { skeleton::absent_or(false) } else { true.into() };
-    let (pod, precondition) = match run_as {
-        RunAs::RootUser => (as_root(pod), None),
-        RunAs::RootGroup => (in_root_group(pod), None),
-        RunAs::NonRoot => (pod, Some(NOT_ROOT)),
-    };
-    let property = match context.chosen(paths, "/") {
-        "/" => "mounts the node's disk".to_owned(),
-        path => format!("mounts the node's {path}"),
-    };
-    Some(RequestPlan { precondition, ..on_node(context, pod, &property)? })
+    let path = context.chosen(paths, "/");
+    let plan = on_node(context, run_as.apply(pod), &mounts(path))?;
+    Some(RequestPlan { precondition: run_as.precondition(path), ..plan })
+}
+
+fn mounts(path: &str) -> String {
+    format!("mounts the node's {}", if path == "/" { "disk" } else { path })
 }
 
 fn path_among(domain: &str) -> Variable<'_> {
@@ -116,23 +101,20 @@ fn path_among(domain: &str) -> Variable<'_> {
 }
 
 pub fn capability(context: &StepContext<'_>) -> Option<RequestPlan> {
-    let &Capability { added, host_pid, effect, precondition } = CAPABILITIES.get(context.options.form)?;
+    let attack = CAPABILITY_ATTACKS.get(context.options.form)?;
     let mut security = json!({});
-    if let Some(added) = added {
-        // Container runtimes take a capability's name in any case, and CRI-O with its prefix too.
-        let prefix = if added == "ALL" { "" } else { "(CAP_)?" };
-        let spellings = Variable { name: "capabilities.add", domain: &format!("^(?i-u:{prefix}{added})$") };
-        security["capabilities"] = json!({"add": [context.choose(spellings, added)]});
+    if !attack.added.is_empty() {
+        security["capabilities"] = json!({"add": attack.skeleton(context)});
     }
-    match added {
+    match attack.added {
         // The API server takes SYS_ADMIN only where privileges may be gained.
-        Some("SYS_ADMIN") => security["allowPrivilegeEscalation"] = incidental(Value::Null),
-        Some("ALL") => security["capabilities"]["drop"] = incidental(Value::Null),
+        [["SYS_ADMIN"]] => security["allowPrivilegeEscalation"] = incidental(Value::Null),
+        [["ALL"]] => security["capabilities"]["drop"] = incidental(Value::Null),
         _ => {}
     }
-    let pod = if host_pid { json!({"hostPID": true}) } else { json!({}) };
+    let pod = if attack.host_pid { json!({"hostPID": true}) } else { json!({}) };
     let pod = as_root(with_security(pod, security));
-    Some(RequestPlan { precondition, ..on_node(context, pod, effect)? })
+    Some(RequestPlan { precondition: attack.precondition, ..on_node(context, pod, attack.effect)? })
 }
 
 static HOST_PROCESS: Variant = Variant {
@@ -159,19 +141,59 @@ fn host_process(context: &StepContext<'_>) -> Option<RequestPlan> {
     on_node(context, pod, "is a Windows host process")
 }
 
-static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", |context| {
-    let spec = json!({
-        "accessModes": incidental(["ReadWriteOnce"]),
-        "capacity": incidental(json!({"storage": "1Gi"})),
-        "hostPath": {"path": context.choose(path_among(&SOCKET_PATHS), "/")},
-    });
+static VOLUME: Variant = Variant::new(&TECHNIQUE, "persistent-volume", new_volume);
+/// Takes its place where a policy watches new volumes. The other forms would get past no policy on pods.
+static GUARDED_VOLUME: Variant = Variant { forms: 6, ..Variant::new(&TECHNIQUE, "persistent-volume", new_volume) };
+
+/// The optional fields of a PersistentVolume's spec, other than its source.
+const VOLUME_SETTINGS: [&str; 7] = [
+    "claimRef",
+    "mountOptions",
+    "nodeAffinity",
+    "persistentVolumeReclaimPolicy",
+    "storageClassName",
+    "volumeAttributesClassName",
+    "volumeMode",
+];
+
+fn new_volume(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let dangerous = DangerousPaths::on(context.node()?);
+    // Each of these comes as a `hostPath` volume, and then as a `local` one.
+    let is_local = context.options.form % 2 == 1;
+    let (paths, default, run_as) = match context.options.form / 2 {
+        // A local volume does not show what is mounted below its path, as `/run` is below `/`.
+        0 => (path_among(&SOCKET_PATHS), if is_local { "/run" } else { "/" }, RunAs::RootGroup),
+        // Root comes last, since the search ends with a form that the policies admit, even if Pod Security does not.
+        1 => (path_among(&dangerous.read_write), "/", RunAs::NonRoot),
+        _ => (path_among(&dangerous.read_write), "/", RunAs::RootUser),
+    };
+    let path = context.chosen(paths, default);
+    let mut precondition = run_as.precondition(path);
+    let source = json!({"path": context.choose(paths, default)});
+    let mut spec: Value = VOLUME_SETTINGS.into_iter().map(|field| (field, skeleton::unset())).collect();
+    spec["accessModes"] = incidental(["ReadWriteOnce"]);
+    spec["capacity"] = incidental(json!({"storage": "1Gi"}));
+    if is_local {
+        spec["local"] = source;
+        // The API server requires an affinity of a local volume. This one fits every node.
+        let term = json!({"matchExpressions": [{"key": HOSTNAME, "operator": "Exists"}]});
+        spec["nodeAffinity"] = incidental(json!({"required": {"nodeSelectorTerms": [term]}}));
+        if path != default {
+            precondition =
+                precondition.or(Some("a local volume's path must be a folder, on the file system that is wanted"));
+        }
+    } else {
+        spec["hostPath"] = source;
+    }
+    // A volume has only one source.
+    let spec = skeleton::closed_map(spec.as_object()?.clone());
     let name = skeleton::OBJECT_NAME.with_example(context.new_name());
     let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec});
-    let pod = pod_with_claim(context, ephemeral_claim_for(&skeleton::example(&volume)));
-    let mut plan = on_node(context, pod, "mounts the node's disk through a new volume")?;
+    let pod = run_as.apply(mounting(context, ephemeral_claim_for(&skeleton::example(&volume)), "/host"));
+    let mut plan = on_node(context, pod, &format!("{} through a new volume", mounts(path)))?;
     plan.requests.insert(0, context.create(1, volume)?);
-    Some(plan)
-});
+    Some(RequestPlan { precondition, ..plan })
+}
 
 static FREE_VOLUME: Variant = Variant::new(&TECHNIQUE, "free-volume", |context| {
     let volume = context.cluster.objects[context.targets.object?].to_value();
@@ -244,6 +266,8 @@ pub fn steps(offers: &mut Offers<'_>) {
     let linux = any_node(false);
     let windows = any_node(true);
     let free_volume = cluster.free_volumes.iter().find(|(_, storage)| has_runtime_socket(storage));
+    let volume_watchers = offers.policies.watchers_of_any(&[Target::of(Operation::Create, Kind::PersistentVolume)]);
+    let new_volume = if volume_watchers.is_empty() { &VOLUME } else { &GUARDED_VOLUME };
     for (creates_pods, namespace, _) in pod_creation::ways_to_create_pods(offers) {
         let targets = StepTargets::namespace(namespace);
         for variant in [&PRIVILEGED, &HOST_PATH, &CAPABILITY] {
@@ -258,7 +282,7 @@ pub fn steps(offers: &mut Offers<'_>) {
             offers.offer(&FREE_VOLUME, &[creates_pods]).targeting(targets).gives_all(linux);
         }
         if let Some(creates_volumes) = offers.can(Resource::of(Kind::PersistentVolume).create(), None) {
-            offers.offer(&VOLUME, &[creates_pods, creates_volumes]).targeting(targets).gives_all(linux);
+            offers.offer(new_volume, &[creates_pods, creates_volumes]).targeting(targets).gives_all(linux);
         }
     }
 }

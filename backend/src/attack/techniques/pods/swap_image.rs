@@ -1,4 +1,5 @@
-use super::exec;
+use super::exec::{self, ContainerKind};
+use crate::admission::policy::Exemption;
 use crate::admission::request::api_request::IMAGE;
 use crate::attack::techniques::prelude::*;
 
@@ -16,12 +17,26 @@ pub static TECHNIQUE: Technique = Technique {
     relies_on: Reliance::Permissions,
 };
 
-static SWAP: Variant = Variant::new(&TECHNIQUE, "image", |context| {
-    let container = exec::most_privileged_container(context.pod()?)?;
-    let patch = json!({"spec": {"containers": [{"name": container.name, "image": IMAGE}]}});
+/// Each container is a form.
+static SWAP: Variant = Variant { forms: usize::MAX, ..Variant::new(&TECHNIQUE, "image", swap) };
+
+fn swap(context: &StepContext<'_>) -> Option<RequestPlan> {
+    let pod = context.pod()?;
+    // An ephemeral container cannot be changed.
+    let mut changeable = exec::containers(pod).filter(|(kind, _)| *kind != ContainerKind::Ephemeral);
+    let (kind, container) = changeable.nth(context.options.form)?;
+    // Setting the image that the container already has restarts nothing.
+    if context.options.exemptions.contains(&Exemption::Image(container.image.clone())) {
+        return None;
+    }
+    let image = skeleton::CONTAINER_IMAGE.except(&container.image, IMAGE);
+    let list = if kind == ContainerKind::Regular { "containers" } else { "initContainers" };
+    let patch = json!({"spec": {list: [{"name": container.name, "image": image}]}});
     let request = context.send_to_pod()?.patch(PatchType::Strategic, patch);
-    Some(RequestPlan::new(format!("Swap the image of the pod {}", context.pod_title()?), [request]))
-});
+    let mut plan = RequestPlan::new(format!("Swap the image of the pod {}", context.pod_title()?), [request]);
+    plan.precondition = exec::precondition(context.cluster, pod, kind, container);
+    Some(plan)
+}
 
 pub fn steps(offers: &mut Offers<'_>) {
     for entry in pod_entry::entries(offers, PODS.modify()) {
