@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::request_shape::RequestShape;
+use super::unproved::depends_on_the_account;
+use crate::admission::partial::{Atom, Formula, Segment};
 use crate::admission::{AdmissionResult, Guard, Outcome, PolicyId};
 use crate::attack::request_options::RequestOptions;
 use crate::model::PodId;
@@ -38,6 +40,11 @@ impl AdmissionOutcome {
             && self.unknown.iter().all(|guard| other.unknown.contains(guard) || other.denied.contains(guard))
             && (self.precondition.is_none() || other.precondition.is_some())
             && self.options.extra_permissions() <= other.options.extra_permissions()
+    }
+
+    /// The best that a search can make of it, since no option undoes a proved denial.
+    pub fn at_best(&self) -> Self {
+        Self { unknown: BTreeSet::new(), ..self.clone() }
     }
 
     pub fn meets_a_policy(&self) -> bool {
@@ -89,6 +96,29 @@ impl Attempt {
     /// Lower is better. One policy may deny for several reasons, which are mended one at a time.
     pub fn score(&self) -> (Cost, usize) {
         (self.outcome.cost(), self.admission.failures().count())
+    }
+
+    /// The conditions of the verdicts that are not proved denials.
+    pub fn conditions(&self) -> impl Iterator<Item = &Formula> {
+        let undecided = self.admission.verdicts.iter().filter(|verdict| verdict.outcome == Outcome::Unknown);
+        undecided.flat_map(|verdict| &verdict.admits_if)
+    }
+
+    /// Whether a condition is about a field of one of these names.
+    pub fn depends_on_any(&self, names: &[&str]) -> bool {
+        let is_one = |segment: &Segment| matches!(segment, Segment::Key(key) if names.contains(&&**key));
+        let is_about_one = |atom: &Atom| atom.field().is_some_and(|field| field.path().iter().any(is_one));
+        self.conditions().any(|condition| condition.has_atom(&is_about_one))
+    }
+
+    /// Whether a policy may admit the pod under some other ServiceAccount, even one that does not exist.
+    pub fn depends_on_the_account(&self) -> bool {
+        self.admission.verdicts.iter().flat_map(|verdict| &verdict.admits_if).any(depends_on_the_account)
+    }
+
+    /// Whether a condition has a part that partial evaluation does not follow.
+    pub fn has_unknown_part(&self) -> bool {
+        self.conditions().any(|condition| condition.has_atom(&|atom| matches!(atom, Atom::Unknown(_))))
     }
 
     /// Whether a rule fails that another choice of options may satisfy.

@@ -75,26 +75,44 @@ pub fn is_the_account(field: &Field) -> bool {
 }
 
 pub fn depends_on_the_account(condition: &Formula) -> bool {
-    condition.literals().iter().any(|(atom, _)| matches!(atom, Atom::Matches(field, _) if is_the_account(field)))
+    condition.has_atom(&|atom| matches!(atom, Atom::Matches(field, _) if is_the_account(field)))
 }
 
 pub fn reads_the_namespace(policies: &PolicySet, policy: PolicyId) -> bool {
     NAMESPACE_FIELDS.iter().any(|path| policies.may_read(policy, path))
 }
 
+/// How likely a literal is to be the way past a policy, most likely first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Relevance {
+    NotFollowed,
+    MustBeSet,
+    MustNotBeSet,
+    /// These two only restrict what else the attacker may add to a list.
+    AddedItemMustNotBeSet,
+    AboutOtherItems,
+}
+
+impl Relevance {
+    fn of(atom: &Atom, wanted: bool) -> Self {
+        match (atom, atom.cause()) {
+            (Atom::AnotherItem(_), _) => Self::AboutOtherItems,
+            (_, Cause::Field(field)) if !wanted && field.path().contains(&Segment::AddedItem) => {
+                Self::AddedItemMustNotBeSet
+            }
+            (Atom::Unknown(_), _) => Self::NotFollowed,
+            _ if wanted => Self::MustBeSet,
+            _ => Self::MustNotBeSet,
+        }
+    }
+}
+
 /// What the conditions depend on, most telling first.
 fn causes(conditions: &[Formula]) -> String {
     let mut literals: Vec<(&Atom, bool)> = conditions.iter().flat_map(Formula::literals).collect();
-    // A rule that other items must pass too is no way out, and seldom is one that asks for a field to be left out.
-    let rank = |&(atom, wanted): &(&Atom, bool)| match (atom, atom.cause()) {
-        (Atom::AnotherItem(_), _) => 4,
-        (_, Cause::Field(field)) if field.path().contains(&Segment::AddedItem) && !wanted => 3,
-        (Atom::Unknown(_), _) => 0,
-        _ if wanted => 1,
-        _ => 2,
-    };
+    let rank = |&(atom, wanted): &(&Atom, bool)| Relevance::of(atom, wanted);
     literals.sort_by_key(rank);
-    let worst_shown = literals.first().map_or(0, rank).max(1);
+    let worst_shown = literals.first().map_or(Relevance::NotFollowed, rank).max(Relevance::MustBeSet);
     let telling = literals.iter().filter(|literal| rank(literal) <= worst_shown);
     let names: IndexSet<String> = telling.map(|(atom, _)| atom.cause().to_string()).collect();
     if names.is_empty() {

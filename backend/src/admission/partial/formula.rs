@@ -51,6 +51,15 @@ pub enum Atom {
 }
 
 impl Atom {
+    /// The field that it tests, or from which it is computed.
+    pub fn field(&self) -> Option<&Field> {
+        match self {
+            Self::Present(field) | Self::Matches(field, _) | Self::Equals(field, _) => Some(field),
+            Self::AnotherItem(Cause::Field(field)) | Self::Unknown(Cause::Field(field)) => Some(field),
+            Self::AnotherItem(Cause::Other(_)) | Self::Unknown(Cause::Other(_)) => None,
+        }
+    }
+
     pub fn cause(&self) -> Cause {
         match self {
             Self::Present(field) | Self::Matches(field, _) | Self::Equals(field, _) => Cause::Field(field.clone()),
@@ -117,6 +126,14 @@ impl Formula {
             Self::Constant(_) => Vec::new(),
             Self::Literal(atom, wanted) => vec![(atom, *wanted)],
             Self::And(parts) | Self::Or(parts) => parts.iter().flat_map(Self::literals).collect(),
+        }
+    }
+
+    pub fn has_atom(&self, test: &impl Fn(&Atom) -> bool) -> bool {
+        match self {
+            Self::Constant(_) => false,
+            Self::Literal(atom, _) => test(atom),
+            Self::And(parts) | Self::Or(parts) => parts.iter().any(|part| part.has_atom(test)),
         }
     }
 

@@ -6,8 +6,7 @@ use rustc_hash::FxHashSet;
 use super::namespace_names::NamespaceNames;
 use super::namespace_templates::NamespaceTemplates;
 use super::solutions::{ExemptionSet, Solutions, is_valid};
-use crate::admission::Outcome;
-use crate::admission::partial::{Atom, Cause, Formula, Segment};
+use crate::admission::partial::Formula;
 use crate::admission::policy::Exemption;
 use crate::admission::request::free_field::Parent;
 use crate::admission::request::node_targeting::NodeTargeting;
@@ -29,6 +28,20 @@ const LIMITS_AND_PROBES: [&str; 5] =
     ["resources", "livenessProbe", "readinessProbe", "readOnlyRootFilesystem", "imagePullPolicy"];
 const SCHEDULING: [&str; 4] = ["nodeName", "nodeSelector", "affinity", "tolerations"];
 
+/// The last pod with each change that the conditions name a field of. That is most often all that it takes.
+pub fn likeliest(last: &Attempt) -> Option<RequestOptions> {
+    if !last.shape.creates_a_pod || !last.has_unproved_failure() {
+        return None;
+    }
+    let mut options = last.outcome.options.clone();
+    options.with_limits_and_probes |= last.depends_on_any(&LIMITS_AND_PROBES);
+    options.no_tolerations |= last.depends_on_any(&["tolerations"]);
+    if options.node_targeting == NodeTargeting::NodeName && last.depends_on_any(&["nodeName"]) {
+        options.node_targeting = NodeTargeting::Affinity;
+    }
+    (options != last.outcome.options).then_some(options)
+}
+
 pub struct Candidates<'c, 'a> {
     pub dry_run: &'c DryRun<'a>,
     pub solutions: &'c Solutions,
@@ -36,7 +49,7 @@ pub struct Candidates<'c, 'a> {
     pub templates: &'c NamespaceTemplates,
     pub context: &'c StepContext<'c>,
     pub last: &'c Attempt,
-    /// Whether a rule fails for the last pod without its attack too.
+    /// Whether a rule that is not followed fails for the last pod without its attack too.
     pub control_fails: bool,
     /// The exemption sets that did not help an earlier form of the attack. Only the first few are tried again.
     pub unhelpful: &'c FxHashSet<ExemptionSet>,
@@ -62,7 +75,7 @@ impl Candidates<'_, '_> {
     pub fn with_new_account(&self) -> Vec<RequestOptions> {
         let verdicts = self.last.admission.verdicts.iter();
         let conditions: Vec<Formula> = verdicts.flat_map(|verdict| verdict.admits_if.iter().cloned()).collect();
-        if self.context.targets.namespace.is_none() || !conditions.iter().any(depends_on_the_account) {
+        if self.context.targets.namespace.is_none() {
             return Vec::new();
         }
         let sets = self.solutions.of(Formula::all(conditions));
@@ -83,12 +96,6 @@ impl Candidates<'_, '_> {
         }
         all.shift_remove(&self.last.outcome.options);
         all.into_iter().collect()
-    }
-
-    /// The conditions of the verdicts that are not proved denials.
-    fn conditions(&self) -> impl Iterator<Item = &Formula> {
-        let undecided = self.last.admission.verdicts.iter().filter(|verdict| verdict.outcome == Outcome::Unknown);
-        undecided.flat_map(|verdict| &verdict.admits_if)
     }
 
     /// Limits and probes, no toleration, and other ways to name the node.
@@ -118,21 +125,11 @@ impl Candidates<'_, '_> {
 
     /// Whether a condition is about one of the fields. One that is not followed may be, if it fails a harmless pod too.
     fn may_depend_on(&self, fields: &[&str]) -> bool {
-        let is_one = |segment: &Segment| matches!(segment, Segment::Key(key) if fields.contains(&&**key));
-        let names_one = self.conditions().flat_map(Formula::literals).any(|(atom, _)| match atom.cause() {
-            Cause::Field(field) => field.path().iter().any(is_one),
-            Cause::Other(_) => false,
-        });
-        names_one || (self.control_fails && self.has_unknown_part())
-    }
-
-    /// Whether a condition has a part that partial evaluation does not follow.
-    fn has_unknown_part(&self) -> bool {
-        self.conditions().flat_map(Formula::literals).any(|(atom, _)| matches!(atom, Atom::Unknown(_)))
+        self.control_fails || self.last.depends_on_any(fields)
     }
 
     fn exemption_sets(&self) -> IndexSet<ExemptionSet> {
-        let conditions: Vec<Formula> = self.conditions().cloned().collect();
+        let conditions: Vec<Formula> = self.last.conditions().cloned().collect();
         let mut sets = self.solve(Formula::all(conditions.clone()));
         if conditions.len() > 1 {
             sets.extend(conditions.into_iter().flat_map(|condition| self.solve(condition)));
@@ -166,7 +163,7 @@ impl Candidates<'_, '_> {
         let chain = &self.dry_run.chain;
         let mut suggested = Vec::new();
         let creates_a_namespace = self.last.shape.creates_a_namespace;
-        if !creates_a_namespace && !self.has_unknown_part() {
+        if !creates_a_namespace && !self.last.has_unknown_part() {
             return suggested;
         }
         let mut denials: Vec<_> = self.last.admission.denials.iter().collect();

@@ -48,8 +48,8 @@ pub enum Lookup {
     /// The variant has no plan with those options.
     NoPlan,
     /// The verdicts of some guards. The others can only add to them.
-    Some(RequestShape, AdmissionResult),
-    All(RequestShape, AdmissionResult),
+    SomeGuards(RequestShape, AdmissionResult),
+    AllGuards(RequestShape, AdmissionResult),
 }
 
 #[cfg(test)]
@@ -63,11 +63,11 @@ impl Lookup {
         let (shape, cached) = match self {
             Self::Miss => return true,
             Self::NoPlan => return run().is_none(),
-            Self::Some(shape, cached) | Self::All(shape, cached) => (shape, objections(cached)),
+            Self::SomeGuards(shape, cached) | Self::AllGuards(shape, cached) => (shape, objections(cached)),
         };
         let Some(real) = run() else { return false };
         let all = objections(&real.admission);
-        let is_enough = matches!(self, Self::Some(..)) || cached.len() == all.len();
+        let is_enough = matches!(self, Self::SomeGuards(..)) || cached.len() == all.len();
         RequestShape::of(&real.plan) == *shape && is_enough && cached.iter().all(|own| all.contains(own))
     }
 }
@@ -219,7 +219,7 @@ impl<'a> PodVerdictCache<'a> {
                 result.extend_in(objections, namespace);
             }
         }
-        if has_all { Lookup::All(entry.shape, result) } else { Lookup::Some(entry.shape, result) }
+        if has_all { Lookup::AllGuards(entry.shape, result) } else { Lookup::SomeGuards(entry.shape, result) }
     }
 
     pub fn insert(&self, chain: &Chain<'_>, key: &CacheKey, result: Option<&DryRunResult>) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::candidates::Candidates;
+use super::candidates::{Candidates, likeliest};
 use super::fingerprints::KeyPart;
 use super::namespace_names::NamespaceNames;
 use super::namespace_templates::NamespaceTemplates;
@@ -155,7 +155,11 @@ impl<'a> StepSearch<'_, 'a> {
             let spellings = spellings(&first.outcome.options, first.shape);
             for attempt in [first].into_iter().chain(spellings.into_iter().filter_map(|options| self.attempt(options)))
             {
-                let best = self.climb(attempt, Stage::OwnPod);
+                let at_best = attempt.outcome.at_best();
+                if !attempt.depends_on_the_account() && found.iter().any(|known| known.outcome.dominates(&at_best)) {
+                    continue;
+                }
+                let best = self.climb(self.like_the_first(attempt, found.first()), Stage::OwnPod);
                 // Where no rule fails, only unknown verdicts are left, and another form would meet those too.
                 let is_final = best.outcome.precondition.is_none()
                     && best.admission.failures().next().is_none()
@@ -173,8 +177,29 @@ impl<'a> StepSearch<'_, 'a> {
         undominated(found)
     }
 
+    /// What helped the first form of an attack mostly helps the others.
+    fn like_the_first(&self, attempt: Attempt, first: Option<&Attempt>) -> Attempt {
+        let Some(first) = first else { return attempt };
+        if attempt.outcome.unknown.is_empty() {
+            return attempt;
+        }
+        let RequestOptions { form, in_init_container, subject, .. } = attempt.outcome.options;
+        let mut options = RequestOptions { form, in_init_container, subject, ..first.outcome.options.clone() };
+        // Another form's variables have other domains.
+        options.exemptions.retain(|exemption| !matches!(exemption, Exemption::Variable(..)));
+        self.improvement(&attempt, options).unwrap_or(attempt)
+    }
+
+    /// A guess is taken only if it is better, and depends on nothing new.
+    fn improvement(&self, last: &Attempt, guess: RequestOptions) -> Option<Attempt> {
+        if guess == last.outcome.options {
+            return None;
+        }
+        self.attempt_if(guess, |next| next.score() < last.score() && next.shape.precondition == last.shape.precondition)
+    }
+
     fn with_new_account(&self, last: &Attempt) -> Option<Attempt> {
-        if !last.shape.creates_a_pod || !last.outcome.meets_a_policy() {
+        if !last.shape.creates_a_pod || !last.depends_on_the_account() {
             return None;
         }
         let templates = self.templates();
@@ -200,6 +225,10 @@ impl<'a> StepSearch<'_, 'a> {
     fn climb(&self, mut best: Attempt, stage: Stage) -> Attempt {
         let templates = self.templates();
         while best.outcome.unknown.iter().any(|guard| guard.policy().is_some()) {
+            if let Some(better) = likeliest(&best).and_then(|guess| self.improvement(&best, guess)) {
+                best = better;
+                continue;
+            }
             let before = best.score();
             let candidates = match stage {
                 Stage::OwnPod => self.candidates(&best, &templates, &self.unhelpful.borrow()).without_templates(),
@@ -241,7 +270,7 @@ impl<'a> StepSearch<'_, 'a> {
         unhelpful: &'c FxHashSet<ExemptionSet>,
     ) -> Candidates<'c, 'a> {
         let BypassSearch { dry_run, solutions, namespace_names, .. } = self.shared;
-        let control_fails = self.control_fails(last);
+        let control_fails = last.has_unknown_part() && self.control_fails(last);
         Candidates {
             control_fails,
             dry_run,
@@ -316,7 +345,8 @@ impl<'a> StepSearch<'_, 'a> {
         self.attempt_if(options, |_| true)
     }
 
-    /// Whatever `is_wanted` turns down, it must also turn down with more guards in the way.
+    /// The attempt with these options, if it is wanted. The cached verdicts of some guards are enough to turn it down,
+    /// so `is_wanted` must never accept an attempt that it would turn down with fewer guards in the way.
     fn attempt_if(&self, options: RequestOptions, is_wanted: impl Fn(&Attempt) -> bool) -> Option<Attempt> {
         let BypassSearch { dry_run, pod_verdicts, .. } = self.shared;
         let context = StepContext { options: &options, ..*self.context };
@@ -333,8 +363,8 @@ impl<'a> StepSearch<'_, 'a> {
             match cached {
                 Lookup::Miss => {}
                 Lookup::NoPlan => return None,
-                Lookup::Some(shape, admission) => _ = if_wanted(shape, admission)?,
-                Lookup::All(shape, admission) => return if_wanted(shape, admission),
+                Lookup::SomeGuards(shape, admission) => _ = if_wanted(shape, admission)?,
+                Lookup::AllGuards(shape, admission) => return if_wanted(shape, admission),
             }
         }
         let result = run();
