@@ -121,6 +121,19 @@ impl Attempt {
         self.conditions().any(|condition| condition.has_atom(&|atom| matches!(atom, Atom::Unknown(_))))
     }
 
+    /// Whether it has such a part that could be about any field of the pod.
+    pub fn may_depend_on_any_field(&self) -> bool {
+        let is_whole = |segment: &Segment| match segment {
+            Segment::Key(key) => ["spec", "template", "jobTemplate", "containers", "initContainers"].contains(&&**key),
+            Segment::Required(_) | Segment::AddedItem => true,
+            Segment::AddedKey | Segment::AddedValue | Segment::Variable(_) => false,
+        };
+        let is_vague = |atom: &Atom| {
+            matches!(atom, Atom::Unknown(_)) && atom.field().is_none_or(|field| field.path().iter().all(is_whole))
+        };
+        self.conditions().any(|condition| condition.has_atom(&is_vague))
+    }
+
     /// Whether a rule fails that another choice of options may satisfy.
     pub fn has_unproved_failure(&self) -> bool {
         self.admission.verdicts.iter().any(|verdict| verdict.outcome == Outcome::Unknown && !verdict.failed.is_empty())

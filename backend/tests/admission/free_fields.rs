@@ -32,6 +32,14 @@ fn an_exemption_by_a_field_that_the_attack_does_not_use_is_found() {
 }
 
 #[test]
+fn an_exemption_is_chosen_so_that_other_policies_admit_it_too() {
+    let every_image = |test: &str| format!("object.spec.containers.all(c, c.image.{test})");
+    let tagged = policy("tagged", &["CREATE pods"], &every_image("matches(':[0-9]+$')"));
+    let fixture = shop().all(on_pods(&every_image("startsWith('registry.corp/')"))).all(tagged);
+    assert_eq!(fixture.escape(), "open: host-pod");
+}
+
+#[test]
 fn an_exemption_by_the_clients_options_is_no_proof() {
     for (exemption, field) in [
         ("request.options.fieldManager == 'helm'", "request.options.fieldManager"),

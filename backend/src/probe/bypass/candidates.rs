@@ -33,13 +33,16 @@ pub fn likeliest(last: &Attempt) -> Option<RequestOptions> {
     if !last.shape.creates_a_pod || !last.has_unproved_failure() {
         return None;
     }
-    let mut options = last.outcome.options.clone();
+    Some(with_named_changes(last, last.outcome.options.clone()))
+}
+
+fn with_named_changes(last: &Attempt, mut options: RequestOptions) -> RequestOptions {
     options.with_limits_and_probes |= last.depends_on_any(&LIMITS_AND_PROBES);
     options.no_tolerations |= last.depends_on_any(&["tolerations"]);
     if options.node_targeting == NodeTargeting::NodeName && last.depends_on_any(&["nodeName"]) {
         options.node_targeting = NodeTargeting::Affinity;
     }
-    (options != last.outcome.options).then_some(options)
+    options
 }
 
 pub struct Candidates<'c, 'a> {
@@ -51,6 +54,8 @@ pub struct Candidates<'c, 'a> {
     pub last: &'c Attempt,
     /// Whether a rule that is not followed fails for the last pod without its attack too.
     pub control_fails: bool,
+    /// The conditions of policies that admit the last request, but that denied it with an exemption for another.
+    pub also_required: &'c [Formula],
     /// The exemption sets that did not help an earlier form of the attack. Only the first few are tried again.
     pub unhelpful: &'c FxHashSet<ExemptionSet>,
 }
@@ -66,7 +71,7 @@ impl Candidates<'_, '_> {
         for &workload in &self.templates.workloads {
             let copy = RequestOptions { template_from: Some(workload), ..self.last.outcome.options.clone() };
             pods.push(copy.clone());
-            pods.extend(self.pod_changes(&copy));
+            pods.push(with_named_changes(self.last, copy));
         }
         self.combined(pods)
     }
@@ -130,9 +135,10 @@ impl Candidates<'_, '_> {
 
     fn exemption_sets(&self) -> IndexSet<ExemptionSet> {
         let conditions: Vec<Formula> = self.last.conditions().cloned().collect();
-        let mut sets = self.solve(Formula::all(conditions.clone()));
+        let mut sets = self.solve(Formula::all(conditions.iter().chain(self.also_required).cloned()));
         if conditions.len() > 1 {
-            sets.extend(conditions.into_iter().flat_map(|condition| self.solve(condition)));
+            let with_the_required = |own| Formula::all(self.also_required.iter().cloned().chain([own]));
+            sets.extend(conditions.into_iter().flat_map(|own| self.solve(with_the_required(own))));
         }
         let singles = self.suggested().into_iter().chain(self.images_that_run());
         sets.extend(singles.map(|exemption| vec![exemption]));

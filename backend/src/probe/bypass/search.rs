@@ -16,6 +16,7 @@ use super::pod_verdict_cache::{CacheKey, Lookup, PodVerdictCache, rewrites_a_con
 use super::solutions::{ExemptionSet, Solutions};
 use crate::admission::cache::reads::Digest;
 use crate::admission::chain::metadata_reads::MetadataRead;
+use crate::admission::partial::Formula;
 use crate::admission::policy::{Exemption, MetadataEdit};
 use crate::admission::{AdmissionResult, Chain, PolicyId};
 use crate::attack::request_options::{RequestOptions, SubjectKind};
@@ -25,6 +26,9 @@ use crate::model::NamespaceId;
 use crate::probe::dry_run::DryRun;
 use crate::probe::outcome::{Attempt, undominated};
 use crate::probe::request_shape::RequestShape;
+
+/// How many other conditions one search for an exemption takes on.
+const MAX_LEARNED: usize = 16;
 
 /// The options that a search ended with, and what they borrow from.
 type Found = (Arc<NamespaceTemplates>, Vec<RequestOptions>);
@@ -203,7 +207,7 @@ impl<'a> StepSearch<'_, 'a> {
             return None;
         }
         let templates = self.templates();
-        let candidates = self.candidates(last, &templates, &FxHashSet::default()).with_new_account();
+        let candidates = self.candidates(last, &templates, &[], &FxHashSet::default()).with_new_account();
         let attempts = candidates.into_iter().filter_map(|options| self.attempt(options));
         Some(self.climb(attempts.min_by_key(Attempt::score)?, Stage::OwnPod))
     }
@@ -224,6 +228,7 @@ impl<'a> StepSearch<'_, 'a> {
     /// Takes the best of the candidates, for as long as one helps.
     fn climb(&self, mut best: Attempt, stage: Stage) -> Attempt {
         let templates = self.templates();
+        let mut also_required = Vec::new();
         while best.outcome.unknown.iter().any(|guard| guard.policy().is_some()) {
             if let Some(better) = likeliest(&best).and_then(|guess| self.improvement(&best, guess)) {
                 best = better;
@@ -231,9 +236,15 @@ impl<'a> StepSearch<'_, 'a> {
             }
             let before = best.score();
             let candidates = match stage {
-                Stage::OwnPod => self.candidates(&best, &templates, &self.unhelpful.borrow()).without_templates(),
-                Stage::CopiedPod => self.candidates(&best, &templates, &FxHashSet::default()).with_templates(),
+                Stage::OwnPod => {
+                    self.candidates(&best, &templates, &also_required, &self.unhelpful.borrow()).without_templates()
+                }
+                Stage::CopiedPod => {
+                    self.candidates(&best, &templates, &also_required, &FxHashSet::default()).with_templates()
+                }
             };
+            let with_an_exemption =
+                candidates.iter().find(|options| options.exemptions != best.outcome.options.exemptions).cloned();
             for options in candidates {
                 let exemptions = options.exemptions.clone();
                 match self.attempt_if(options, |next| next.score() < best.score()) {
@@ -244,11 +255,25 @@ impl<'a> StepSearch<'_, 'a> {
                     break;
                 }
             }
-            if best.score() == before {
+            if best.score() == before && !self.learn_from(with_an_exemption, &best, &mut also_required) {
                 break;
             }
         }
         self.without_needless_exemptions(best)
+    }
+
+    /// An exemption from one policy may fall foul of another, such as an allowed registry's image that has no tag. This
+    /// adds the other's condition to those to solve, and says whether there was one.
+    fn learn_from(&self, failed: Option<RequestOptions>, best: &Attempt, also_required: &mut Vec<Formula>) -> bool {
+        let known = also_required.len();
+        let Some(failed) = failed.and_then(|options| self.attempt(options)) else { return false };
+        for verdict in &failed.admission.verdicts {
+            if failed.outcome.unknown.contains(&verdict.guard) && !best.outcome.unknown.contains(&verdict.guard) {
+                let new: Vec<_> = verdict.admits_if.iter().filter(|own| !also_required.contains(own)).collect();
+                also_required.extend(new.into_iter().cloned());
+            }
+        }
+        known < also_required.len() && also_required.len() <= MAX_LEARNED
     }
 
     /// A solution may set fields that were right as they were.
@@ -267,10 +292,11 @@ impl<'a> StepSearch<'_, 'a> {
         &'c self,
         last: &'c Attempt,
         templates: &'c NamespaceTemplates,
+        also_required: &'c [Formula],
         unhelpful: &'c FxHashSet<ExemptionSet>,
     ) -> Candidates<'c, 'a> {
         let BypassSearch { dry_run, solutions, namespace_names, .. } = self.shared;
-        let control_fails = last.has_unknown_part() && self.control_fails(last);
+        let control_fails = last.may_depend_on_any_field() && self.control_fails(last);
         Candidates {
             control_fails,
             dry_run,
@@ -279,6 +305,7 @@ impl<'a> StepSearch<'_, 'a> {
             templates,
             context: self.context,
             last,
+            also_required,
             unhelpful,
         }
     }
