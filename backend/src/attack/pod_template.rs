@@ -107,7 +107,7 @@ fn limits_and_probes() -> Value {
         "resources": {"limits": resources, "requests": resources},
         "livenessProbe": {"exec": {"command": ["true"]}, "periodSeconds": 30},
         "readinessProbe": {"exec": {"command": ["true"]}, "periodSeconds": 10},
-        "securityContext": {"readOnlyRootFilesystem": true},
+        "securityContext": {"readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL", "NET_RAW"]}},
     })
 }
 

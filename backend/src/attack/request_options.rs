@@ -24,7 +24,7 @@ pub struct RequestOptions {
     pub form: usize,
     /// The workload whose pod is copied. Without one, the pod is the least that `restricted` admits.
     pub template_from: Option<WorkloadId>,
-    /// The pod has limits, probes and a read-only root file system.
+    /// The pod has limits, probes and a read-only root file system, and drops `NET_RAW` by name.
     pub with_limits_and_probes: bool,
     /// The pod does not tolerate every taint.
     pub no_tolerations: bool,

@@ -36,8 +36,11 @@ pub enum Status {
 pub enum Disruption {
     /// It only uses what is already held.
     Nothing,
+    /// It stores nothing.
     Reads,
+    /// It creates an object.
     Adds,
+    /// It changes or deletes an object that exists.
     Changes,
     Evict,
     LabelHijack,
@@ -61,10 +64,13 @@ pub enum ReplayCoverage {
 
 #[derive(Debug)]
 pub struct Technique {
+    /// It is in the JSON and in SQL, so it never changes.
     pub id: &'static str,
     pub title: &'static str,
+    /// Why Kubernetes allows it. The catalogue and the path pages show this and the remedy.
     pub explanation: &'static str,
     pub remedy: &'static str,
+    /// It ranks paths of equal length.
     pub disruption: Disruption,
     pub replay: ReplayCoverage,
     pub phase: Phase,

@@ -94,36 +94,68 @@ impl<'r, 'a: 'r> Run<'r, 'a> {
             callers.recipients.iter().enumerate().map(|(index, own)| (Caller::Recipient(index), &own.sender));
         let tried: Vec<(Caller, Vec<AdmissionOutcome>)> =
             holders.chain(recipients).map(|(caller, sender)| (caller, self.for_sender(sender))).collect();
-        let worst =
-            tried.iter().rev().map(|(_, own)| own).max_by_key(|own| least_cost(own)).cloned().unwrap_or_default();
-        let untried =
-            |precondition| worst.iter().map(move |own| own.for_untried(&callers.distinguishing, precondition));
-        let is_stopped = worst.iter().all(AdmissionOutcome::meets_a_policy);
+        let worst = self.valid_for_all();
 
-        let mut for_anyone = if callers.lacks_holders { Vec::new() } else { worst.clone() };
-        if callers.lacks_holders || (callers.lacks_others && is_stopped) {
-            for_anyone.extend(untried(TOO_MANY_CALLERS).filter(|own| callers.lacks_holders || adds_to(&worst, own)));
-        }
-        let mut outcomes: Vec<_> = for_anyone.into_iter().map(|own| (Caller::Anyone, own)).collect();
+        let mut outcomes: Vec<_> = self.for_anyone(&worst).into_iter().map(|own| (Caller::Anyone, own)).collect();
         for (caller, own) in &tried {
             let better = own.iter().filter(|own| callers.lacks_holders || adds_to(&worst, own));
             outcomes.extend(better.map(|own| (*caller, own.clone())));
             if let Caller::Holders(index) = *caller {
-                outcomes.extend(
-                    self.with_other_tokens(index, own).into_iter().map(|own| (Caller::TokenHolder(index), own)),
-                );
+                let with_tokens = self.with_other_tokens(index, own);
+                outcomes.extend(with_tokens.into_iter().map(|own| (Caller::TokenHolder(index), own)));
             }
         }
-        for (index, (way, sender)) in callers.impersonations.iter().enumerate() {
-            if !is_stopped {
-                break;
+        if worst.iter().all(AdmissionOutcome::meets_a_policy) {
+            outcomes.extend(self.by_impersonation(&worst));
+        }
+        outcomes
+    }
+
+    /// The worst sender's outcomes, each with the guards that any other sender meets under the same options.
+    fn valid_for_all(&self) -> Vec<AdmissionOutcome> {
+        let needs_options = |own: &[AdmissionOutcome]| own.iter().all(|own| own.options != RequestOptions::default());
+        let all = self.by_view.iter().rev().map(|(_, own)| own);
+        let mut worst = all.max_by_key(|own| (least_cost(own), needs_options(own))).cloned().unwrap_or_default();
+        for outcome in &mut worst {
+            for (sender, own) in &self.by_view {
+                let is_same_request =
+                    |own: &&AdmissionOutcome| own.options == outcome.options && own.pod == outcome.pod;
+                let theirs = own.iter().find(is_same_request).cloned().or_else(|| {
+                    let targets = StepTargets { pod: outcome.pod.or(self.example.targets.pod), ..self.example.targets };
+                    Some(self.search.attempt(&self.context(sender, targets, &outcome.options), self.variant)?.outcome)
+                });
+                if let Some(theirs) = theirs {
+                    outcome.add_guards_of(&theirs);
+                }
             }
+        }
+        worst
+    }
+
+    /// A caller that a limit has left out meets only the denials of the policies that tell no callers apart.
+    fn for_anyone(&self, worst: &[AdmissionOutcome]) -> Vec<AdmissionOutcome> {
+        let callers = &self.job.callers;
+        let untried = worst.iter().map(|own| own.for_untried(&callers.distinguishing, TOO_MANY_CALLERS));
+        if callers.lacks_holders {
+            return untried.collect();
+        }
+        let mut outcomes = worst.to_vec();
+        if callers.lacks_others && worst.iter().all(AdmissionOutcome::meets_a_policy) {
+            outcomes.extend(untried.filter(|own| adds_to(worst, own)));
+        }
+        outcomes
+    }
+
+    fn by_impersonation(&mut self, worst: &[AdmissionOutcome]) -> Vec<(Caller, AdmissionOutcome)> {
+        let callers = &self.job.callers;
+        let mut outcomes = Vec::new();
+        for (index, (way, sender)) in callers.impersonations.iter().enumerate() {
             let options = RequestOptions { impersonation: Some(way.sent_as.clone()), ..RequestOptions::default() };
             let mut own = self.search_from(sender, self.example.targets, &options);
             if way.is_any_user && own.iter().all(AdmissionOutcome::meets_a_policy) {
                 own = own.iter().map(|own| own.for_untried(&callers.distinguishing, ANY_USER)).collect();
             }
-            own.retain(|own| adds_to(&worst, own));
+            own.retain(|own| adds_to(worst, own));
             outcomes.extend(own.into_iter().map(|own| (Caller::Impersonation(index), own)));
         }
         outcomes

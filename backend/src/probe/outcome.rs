@@ -42,6 +42,13 @@ impl AdmissionOutcome {
             && self.options.extra_permissions() <= other.options.extra_permissions()
     }
 
+    pub fn add_guards_of(&mut self, other: &Self) {
+        self.denied.extend(&other.denied);
+        self.unknown.extend(&other.unknown);
+        self.unknown.retain(|guard| !self.denied.contains(guard));
+        self.precondition = self.precondition.or(other.precondition);
+    }
+
     /// The best that a search can make of it, since no option undoes a proved denial.
     pub fn at_best(&self) -> Self {
         Self { unknown: BTreeSet::new(), ..self.clone() }

@@ -42,9 +42,8 @@ impl UnprovedDenials {
             } else {
                 continue;
             };
-            verdict.downgrade_to_unknown(&format!(
-                "another request with the same effect may pass: that depends on {causes}"
-            ));
+            verdict
+                .downgrade_to_unknown(&format!("another request with the same effect may pass, depending on {causes}"));
         }
     }
 

@@ -105,6 +105,38 @@ fn an_exec_and_a_token_request_are_judged_by_their_targets() {
     assert_eq!(exec("object.kind == 'PodExecOptions' && object.command == ['sh']"), "open: exec");
 }
 
+fn binders() -> ClusterFixture {
+    let rules = ["create clusterrolebindings.rbac", "bind clusterroles.rbac cluster-admin"];
+    ClusterFixture::new().grant("user:ann", "", &rules).grant("user:bob", "", &rules)
+}
+
+fn only_for(user: &str, test: &str) -> [Value; 2] {
+    policy(user, &["CREATE clusterrolebindings.rbac"], &format!("request.userInfo.username != '{user}' || {test}"))
+}
+
+#[test]
+fn each_caller_gets_a_request_that_is_admitted_for_it() {
+    let named = |name: &str| only_for(name, &format!("object.metadata.name == 'by-{name}'"));
+    for fixture in
+        [binders().all(named("ann")), binders().all(named("bob")), binders().all(named("ann")).all(named("bob"))]
+    {
+        for user in ["user:ann", "user:bob"] {
+            assert_eq!(fixture.route(user, "cluster-admin"), "open: bind", "{user}");
+        }
+    }
+}
+
+#[test]
+fn removing_the_policy_that_denies_one_caller_does_not_help_another() {
+    for (user, other) in [("ann", "bob"), ("bob", "ann")] {
+        let removal = format!("delete validatingadmissionpolicybindings.admissionregistration.k8s.io {other}");
+        let fixture = binders().all(only_for("ann", "false")).all(only_for("bob", "false"));
+        let user = format!("user:{user}");
+        let paths = fixture.grant(&user, "", &[&removal]).paths(&user, "cluster-admin");
+        assert_eq!(paths["status"], "blocked", "{user}");
+    }
+}
+
 #[test]
 fn a_token_is_asked_for_as_briefly_as_a_policy_wants() {
     let fixture = ClusterFixture::new().grant(APP, "", &["create serviceaccounts/token"]);

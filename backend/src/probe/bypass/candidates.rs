@@ -24,8 +24,8 @@ const MAX_ACCOUNTS: usize = 8;
 /// How many of the first exemption sets are also tried together with each change to the pod.
 const MAX_COMBINED: usize = 2;
 
-const LIMITS_AND_PROBES: [&str; 5] =
-    ["resources", "livenessProbe", "readinessProbe", "readOnlyRootFilesystem", "imagePullPolicy"];
+const LIMITS_AND_PROBES: [&str; 6] =
+    ["resources", "drop", "livenessProbe", "readinessProbe", "readOnlyRootFilesystem", "imagePullPolicy"];
 const SCHEDULING: [&str; 4] = ["nodeName", "nodeSelector", "affinity", "tolerations"];
 
 /// The last pod with each change that the conditions name a field of. That is most often all that it takes.

@@ -105,7 +105,7 @@ fn groups(out: &mut String, heading: &str, groups: &[Group<'_>]) -> fmt::Result 
     for group in groups {
         writeln!(out, "  {}", one_line(&group.subjects.join(", ")))?;
         if let Some(precondition) = group.depends_on {
-            writeln!(out, "     only if  {precondition}")?;
+            writeln!(out, "     caveat   {precondition}")?;
         }
         for Obstacle { grant, reason, .. } in group.responsible {
             writeln!(out, "     because  {} ({})", one_line(&grant.text), one_line(reason))?;

@@ -37,7 +37,7 @@ fn write_step(out: &mut String, index: usize, step: &PathStep) -> fmt::Result {
         |label: &str, text: &dyn fmt::Display| writeln!(out, "     {label:<7} {}", one_line(&text.to_string()));
     line("as", &step.actor)?;
     if let Some(condition) = &step.depends_on {
-        line("only if", condition)?;
+        line("caveat", condition)?;
     }
     for evidence in &step.evidence {
         line("because", &evidence.text)?;
