@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 
 use super::fact::{Fact, NodeClaim};
 use super::offers::Offers;
-use crate::admission::request::admission_request::NODE_CLAIM;
 use crate::admission::{PolicyId, PolicySet};
 use crate::authz::resource::{NODES, PODS};
 use crate::authz::{Rbac, Verb, allowed_verb};
 use crate::model::{IdentityId, NamespaceId};
 
 pub fn reads_claims(policies: &PolicySet, policy: PolicyId) -> bool {
-    policies.may_read(policy, &["userInfo", "extra", NODE_CLAIM])
+    policies.may_read(policy, &["userInfo", "extra"])
 }
 
 /// The ServiceAccounts whose tokens are told apart by node: those that may change nodes or remove pods. There are none

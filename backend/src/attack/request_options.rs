@@ -66,9 +66,9 @@ pub struct OtherToken {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum GuardRemoval {
     Removal(Removal),
-    /// Labels of the namespace.
+    /// Labels of the step's namespace, pod or node.
     Relabel(Edits),
-    /// Annotations of the namespace.
+    /// Likewise, annotations.
     Annotate(Edits),
 }
 

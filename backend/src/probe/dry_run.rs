@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::request_shape::RequestShape;
-use super::senders::{SOME_NODE, sender};
+use super::senders::sender;
 use super::unproved::UnprovedDenials;
 use crate::admission::chain::node_classes::NodeUse;
-use crate::admission::request::admission_request::UserInfo;
+use crate::admission::request::admission_request::{SOME_NODE, UserInfo};
 use crate::admission::request::api_request::{EACH_NODE, IMAGE, Skeleton};
 use crate::admission::request::builder::Written;
 use crate::admission::{AdmissionResult, Chain, Guard, Outcome, Request};

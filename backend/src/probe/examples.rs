@@ -3,7 +3,7 @@
 use crate::attack::offers::Offers;
 use crate::attack::step_context::UsedPermission;
 use crate::attack::{Fact, Step, StepTargets};
-use crate::model::{IdentityId, NodeId};
+use crate::model::{IdentityId, NodeId, WorkloadId};
 
 /// Targets with which the step gives the fact.
 pub fn example_targets(offers: &Offers<'_>, step: &Step, gives: Fact) -> StepTargets {
@@ -17,9 +17,8 @@ pub fn example_targets(offers: &Offers<'_>, step: &Step, gives: Fact) -> StepTar
         Fact::OtherNodesExcluded(id) | Fact::NodeExcluded(id, _) | Fact::Fits(id) => {
             Some(offers.victims.fits[id].example)
         }
-        Fact::Untainted(_) | Fact::AntiAffinityPlaced | Fact::Preempted => {
-            offers.victims.all.first().map(|victim| victim.id)
-        }
+        Fact::Untainted(_) | Fact::AntiAffinityPlaced => offers.victims.all.first().map(|victim| victim.id),
+        Fact::Preempted => easiest_to_preempt(offers),
         _ => None,
     };
     let held = match gives {
@@ -48,6 +47,13 @@ pub fn example_targets(offers: &Offers<'_>, step: &Step, gives: Fact) -> StepTar
         secret: cluster.secrets.ids().next(),
         ..StepTargets::default()
     })
+}
+
+/// A victim that either system priority class preempts, so that a denial for it holds for every other.
+fn easiest_to_preempt(offers: &Offers<'_>) -> Option<WorkloadId> {
+    let mut victims = offers.victims.all.iter().map(|victim| victim.id);
+    let first = victims.clone().next();
+    victims.find(|&id| !offers.cluster.workloads[id].spec.priority_class_name.starts_with("system-")).or(first)
 }
 
 /// The nodes of which the step needs one held.

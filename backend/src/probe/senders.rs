@@ -1,14 +1,11 @@
 //! Who sends a request, as admission sees it.
 
 use crate::admission::Request;
-use crate::admission::request::admission_request::{NODE_CLAIM, UserInfo};
+use crate::admission::request::admission_request::{NODE_CLAIM, SOME_NODE, UserInfo};
 use crate::attack::step_context::StepContext;
 use crate::authz::resource::NODES;
 use crate::model::name::AUTHENTICATED;
 use crate::model::{Cluster, IdentityId, Name, Principal};
-
-/// What policies are shown in place of the node that a token was taken on.
-pub const SOME_NODE: &str = "held-node";
 
 pub fn sender(context: &StepContext<'_>, request: &Request) -> UserInfo {
     let cluster = context.cluster;
@@ -31,7 +28,8 @@ pub fn sender(context: &StepContext<'_>, request: &Request) -> UserInfo {
     }
     let is_for_a_node = request.resource == NODES || request.resource == NODES.sub("status");
     let held = context.node().map(|node| node.name.as_str());
-    let is_for_held_node = is_for_a_node && request.name.as_deref() == held;
+    let binds_to = request.body.as_ref().and_then(|body| body["target"]["name"].as_str());
+    let is_for_held_node = held == if is_for_a_node { request.name.as_deref() } else { binds_to };
     user_info(cluster, actor, if is_for_held_node { held } else { None })
 }
 

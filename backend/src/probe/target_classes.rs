@@ -1,9 +1,10 @@
 //! The targets for which a step is tried. Those that no policy's read set tells apart are one class.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::bypass::{Fingerprints, KeyPart};
 use super::dry_run::MAX_NODE_CLASSES;
@@ -53,11 +54,20 @@ pub struct TargetClassifier<'a> {
     fingerprints: Fingerprints<'a>,
     /// The classes of the Linux nodes and of the Windows nodes, as a new pod's target.
     pod_targets: [Option<Vec<NodeClass>>; 2],
+    binding_targets: Option<Vec<NodeClass>>,
+    /// The cache of [`victims_by_node_classes`].
+    repelled_victims: Option<Vec<WorkloadId>>,
 }
 
 impl<'a> TargetClassifier<'a> {
     pub fn new(chain: Chain<'a>) -> Self {
-        Self { fingerprints: Fingerprints::new(&chain), chain, pod_targets: [None, None] }
+        Self {
+            fingerprints: Fingerprints::new(&chain),
+            chain,
+            pod_targets: [None, None],
+            binding_targets: None,
+            repelled_victims: None,
+        }
     }
 
     pub fn classes(&mut self, offers: &Offers<'_>, step: &Step, gives: Fact, watchers: &Watchers) -> Vec<TargetClass> {
@@ -69,6 +79,12 @@ impl<'a> TargetClassifier<'a> {
                 distinguishing: None,
             };
             TargetClass { example, gives: facts, held: Vec::new(), needs: None }
+        };
+        let on_held = |held: &NodeClass| {
+            let mut class = class([gives].into());
+            class.example.targets.node = held.nodes.first().copied();
+            class.example.distinguishing = held.distinguishing.clone();
+            TargetClass { held: held.nodes.clone(), ..class }
         };
         let mut in_each_namespace = |narrow: fn(Option<NamespaceId>) -> Fact| {
             cluster.namespaces.ids().flat_map(|id| self.classes(offers, step, narrow(Some(id)), watchers)).collect()
@@ -107,13 +123,29 @@ impl<'a> TargetClassifier<'a> {
                 } else {
                     held_nodes(offers, step)
                 };
-                let on_held = |held: NodeClass| {
+                node_classes(&self.chain, NodeUse::Object, held.into_iter()).iter().map(on_held).collect()
+            }
+            Fact::Bound(_) => {
+                let classify = || node_classes(&self.chain, NodeUse::BindingTarget, cluster.nodes.ids());
+                let classes = self.binding_targets.get_or_insert_with(classify);
+                if classes.len() > 1 { classes.iter().map(on_held).collect() } else { vec![class([gives].into())] }
+            }
+            Fact::AntiAffinityPlaced if watchers.policies.iter().any(|&id| reads_the_pods_node(&self.chain, id)) => {
+                let victims = self.repelled_victims.get_or_insert_with(|| victims_by_node_classes(&self.chain, offers));
+                let mut classes = Vec::new();
+                for (index, &victim) in victims.iter().enumerate() {
                     let mut class = class([gives].into());
-                    class.example.targets.node = held.nodes.first().copied();
-                    class.example.distinguishing = held.distinguishing;
-                    TargetClass { held: held.nodes, ..class }
-                };
-                node_classes(&self.chain, NodeUse::Object, held.into_iter()).into_iter().map(on_held).collect()
+                    class.example.targets.workload = Some(victim);
+                    let stands_for_the_rest = index == MAX_NODE_CLASSES && !self.chain.policies.is_reference;
+                    if stands_for_the_rest {
+                        class.example.distinguishing = Some(watchers.policies.clone());
+                    }
+                    classes.push(class);
+                    if stands_for_the_rest {
+                        break;
+                    }
+                }
+                classes
             }
             _ => vec![class([gives].into())],
         }
@@ -159,10 +191,21 @@ fn node_classes(chain: &Chain<'_>, node_use: NodeUse, nodes: impl Iterator<Item 
     let mut classes: Vec<NodeClass> = classes.into_iter().map(|nodes| class(nodes, None)).collect();
     if !rest.is_empty() {
         let policies = chain.policies.policies.ids();
-        let distinguishing = policies.filter(|&id| node_use == NodeUse::Object || reads_the_pods_node(chain, id));
+        let distinguishing = policies.filter(|&id| node_use != NodeUse::PodTarget || reads_the_pods_node(chain, id));
         classes.push(class(rest, Some(distinguishing.collect())));
     }
     classes
+}
+
+/// To repel a victim takes a pod on each node that it fits. This gives one victim for each set of such nodes' classes.
+fn victims_by_node_classes(chain: &Chain<'_>, offers: &Offers<'_>) -> Vec<WorkloadId> {
+    let mut seen_sets = FxHashSet::default();
+    let mut by_classes = IndexMap::<BTreeSet<usize>, WorkloadId, FxBuildHasher>::default();
+    for fit in offers.victims.fits.rows().filter(|fit| seen_sets.insert(fit.as_is)) {
+        let classes = offers.victims.sets[fit.as_is].iter().map(|&node| chain.node_class(NodeUse::PodTarget, node));
+        by_classes.entry(classes.collect()).or_insert(fit.example);
+    }
+    by_classes.into_values().collect()
 }
 
 fn reads_the_pods_node(chain: &Chain<'_>, policy: PolicyId) -> bool {

@@ -1,5 +1,6 @@
 //! Steps that are put to admission policies and webhooks.
 
+mod assumptions;
 mod bypass;
 mod callers;
 mod capsule;

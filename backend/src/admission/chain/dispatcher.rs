@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::evaluator::{CacheMode, Evaluation, Evaluator, UNSEEN};
 use super::policy_set::PolicySet;
-use super::proof::{Attack, Objection};
+use super::proof::{Attack, History, Objection};
 use super::required_fields::RequiredFields;
 use super::result::{AdmissionResult, Denial};
 use super::route::{Route, UNREGISTERED};
+use super::token_claims::with_unknown_claims;
 use super::verdicts;
 use super::verdicts::Change;
 use crate::admission::builtin::{budget, pod_security};
@@ -44,7 +45,7 @@ pub struct Chain<'a> {
     pub rbac: Rbac<'a>,
     pub policies: &'a PolicySet,
     pub request_builder: RequestBuilder<'a>,
-    evaluator: Evaluator<'a>,
+    pub(super) evaluator: Evaluator<'a>,
 }
 
 impl<'a> Chain<'a> {
@@ -105,8 +106,11 @@ impl<'a> Chain<'a> {
         let controller = next.as_ref().and_then(|request| controllers::controller(&request.target));
         while let Some(request) = next.map(Arc::new) {
             let chain_result = self.run(&request, |_| true);
-            let skeleton = || object_skeleton(sent, &request, provenance);
-            result.record(&request, self.verdicts(&request, &chain_result, skeleton));
+            let attack = || {
+                let skeleton = object_skeleton(sent, &request, provenance)?;
+                Some(Attack::new(&request, skeleton, History::of(&request, provenance)))
+            };
+            result.record(&request, self.verdicts(&request, &chain_result, attack));
             result.matched.extend(&chain_result.matched);
             if request.target.submitted.kind == "Pod" && !chain_result.changes.is_empty() {
                 self.check_mutated_pod(&chain_result.request.object, &mut built_in);
@@ -170,7 +174,7 @@ impl<'a> Chain<'a> {
     fn run_mutating(&self, concerned: &[PolicyId], result: &mut ChainResult) -> Vec<PolicyId> {
         let mut validated_early = Vec::new();
         for &id in concerned.iter().filter(|&&id| self.policies.policies[id].mutating != UNREGISTERED) {
-            let Ok(evaluation) = self.evaluator.evaluate(id, Phase::Mutating, &result.request) else { continue };
+            let Ok(evaluation) = self.evaluate(id, Phase::Mutating, &result.request) else { continue };
             result.matched.push(id);
             for mutation in &evaluation.rules.mutations {
                 result.mutate(id, mutation);
@@ -190,7 +194,7 @@ impl<'a> Chain<'a> {
         for &id in concerned {
             let has_validating_hook = self.policies.along(&self.policies.policies[id].validating).next().is_some();
             if has_validating_hook || !validated_early.contains(&id) {
-                let evaluation = self.evaluator.evaluate(id, Phase::Validating, request);
+                let evaluation = self.evaluate(id, Phase::Validating, request);
                 if evaluation.is_ok() {
                     result.matched.push(id);
                 }
@@ -199,13 +203,17 @@ impl<'a> Chain<'a> {
         }
     }
 
-    /// Each policy's verdict, and for one that objects, the condition under which it would admit the attack. `skeleton`
-    /// builds the skeleton of the request's object, and is called only if some policy objects.
-    fn verdicts(
+    fn evaluate(&self, id: PolicyId, phase: Phase, request: &AdmissionRequest) -> Result<Evaluation, String> {
+        self.evaluator.evaluate(id, phase, &with_unknown_claims(self.rbac.cluster, self.policies, id, request))
+    }
+
+    /// Each policy's verdict, and for one that objects, the condition under which it would admit the attack. `generalize`
+    /// gives all the requests with that attack, and is called only if some policy objects.
+    fn verdicts<'r>(
         &self,
         request: &AdmissionRequest,
         result: &ChainResult,
-        skeleton: impl Fn() -> Option<Value>,
+        generalize: impl Fn() -> Option<Attack<'r>>,
     ) -> Vec<Verdict> {
         let namespace = if request.target.namespaced { self.rbac.cluster.namespace(&request.namespace) } else { None };
         let guard = |policy| Guard::Policy(policy, namespace);
@@ -213,7 +221,7 @@ impl<'a> Chain<'a> {
         let mut verdicts = Vec::new();
         let mut add = |mut verdict: Verdict, policy, objection| {
             if verdict.denies_or_may_deny()
-                && let Some(attack) = attack.get_or_init(|| Some(Attack::new(request, skeleton()?)))
+                && let Some(attack) = attack.get_or_init(&generalize)
             {
                 let condition = attack.admitted_if(&self.evaluator, policy, objection);
                 if condition != Formula::FALSE {

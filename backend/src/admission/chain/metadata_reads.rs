@@ -8,12 +8,10 @@ use super::dispatcher::Chain;
 use crate::admission::cache::reads::Digest;
 use crate::admission::exemption_hints::texts_like_literals;
 use crate::admission::guard::PolicyId;
+use crate::admission::request::admission_request::NAME_LABEL;
 use crate::admission::request::skeleton::LABEL_VALUE;
 
-/// The API server always sets this label to the namespace's name.
-pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
-
-/// How many values are tried for one key.
+/// How many values are tried for one key. No proof rests on these.
 const MAX_VALUES: usize = 8;
 
 pub struct MetadataRead {

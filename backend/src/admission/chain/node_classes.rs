@@ -13,8 +13,8 @@ use crate::admission::request::admission_request::{NODE_CLAIM, Operation, Target
 use crate::admission::request::api_request::Request;
 use crate::admission::request::builder::Written;
 use crate::admission::request::node_targeting::NodeTargeting;
-use crate::authz::Verb;
-use crate::authz::resource::NODES;
+use crate::authz::resource::{NODES, PODS};
+use crate::authz::{Resource, Verb};
 use crate::model::scheduling::HOSTNAME;
 use crate::model::{Id, Node, NodeId, Principal, Table};
 
@@ -25,6 +25,8 @@ pub enum NodeUse {
     PodTarget,
     /// The request changes or deletes it.
     Object,
+    /// A Binding assigns a pod to it.
+    BindingTarget,
 }
 
 impl Chain<'_> {
@@ -50,6 +52,7 @@ impl Chain<'_> {
         let targets = match node_use {
             NodeUse::PodTarget => pod_creation_targets(),
             NodeUse::Object => node_targets(),
+            NodeUse::BindingTarget => binding_targets().into(),
         };
         let read_sets = GuardReadSet::of_each(self.rbac, self.policies, &self.policies.watchers_of_any(&targets));
         let mut digests = IndexSet::new();
@@ -58,6 +61,7 @@ impl Chain<'_> {
             match node_use {
                 NodeUse::PodTarget => self.digest_pod_target(node, &read_sets, &mut digest),
                 NodeUse::Object => self.digest_node_object(node, &read_sets, &mut digest),
+                NodeUse::BindingTarget => self.digest_binding(node, &read_sets, &mut digest),
             }
             digests.insert_full(digest.wide()).0
         };
@@ -75,6 +79,19 @@ impl Chain<'_> {
             for read_set in read_sets {
                 read_set.digest_template(&template, digest);
             }
+        }
+    }
+
+    /// What the read sets see of a Binding to the node, from an agent whose token names the node.
+    fn digest_binding(&self, node: &Node, read_sets: &[GuardReadSet<'_>], digest: &mut Digest) {
+        if read_sets.is_empty() {
+            return;
+        }
+        let [target, _] = binding_targets();
+        let binding = json!({"target": {"name": node.name}});
+        let request = self.request_builder.of(target, "default", "", binding, Some(agent_on(node)));
+        for read_set in read_sets {
+            read_set.digest_request_on_node(&request, &[&node.name], digest);
         }
     }
 
@@ -99,8 +116,7 @@ impl Chain<'_> {
         if namesakes.any(|principal| cluster.identity(&principal).is_some()) {
             names.hash(digest);
         }
-        let mut agent = UserInfo::stranger();
-        agent.extra.insert(NODE_CLAIM.to_owned(), vec![node.name.clone()]);
+        let agent = agent_on(node);
         let patch = Request::new(None, Verb::Patch, NODES).named(&node.name);
         let Some(mut request) = self.request_builder.build(&patch, agent.clone(), &mut Written::default()) else {
             return;
@@ -112,6 +128,19 @@ impl Chain<'_> {
             }
         }
     }
+}
+
+fn agent_on(node: &Node) -> UserInfo {
+    let mut agent = UserInfo::stranger();
+    agent.extra.insert(NODE_CLAIM.to_owned(), vec![node.name.clone()]);
+    agent
+}
+
+fn binding_targets() -> [Target; 2] {
+    [
+        Target::new(Operation::Create, PODS.sub("binding"), "v1", "Pod"),
+        Target::new(Operation::Create, Resource::namespaced("", "bindings"), "v1", "Binding"),
+    ]
 }
 
 fn node_targets() -> Vec<Target> {

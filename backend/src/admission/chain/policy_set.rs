@@ -1,6 +1,6 @@
 //! The snapshot's policies and webhooks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
@@ -23,7 +23,9 @@ pub struct PolicySet {
     pub policies: Table<PolicyId, RegisteredPolicy>,
     pub discovery: Discovery,
     /// Filled in by `node_classes`, when they are first needed.
-    pub(super) node_classes: [OnceLock<Table<NodeId, usize>>; 2],
+    pub(super) node_classes: [OnceLock<Table<NodeId, usize>>; 3],
+    /// Filled in by `token_claims`: for each policy, the claims of a pod's token that it gets as unknown.
+    pub(super) unknown_claims: OnceLock<BTreeMap<PolicyId, Vec<&'static str>>>,
     pub hooks: Vec<Arc<Hook>>,
     /// In the reference mode nothing is merged, cached or capped. It defines the result that the fast mode must give.
     pub is_reference: bool,
@@ -41,6 +43,7 @@ impl PolicySet {
                 discovery: Discovery::new(cluster),
                 hooks,
                 node_classes: Default::default(),
+                unknown_claims: OnceLock::new(),
                 is_reference: false,
                 concerned: Mutex::default(),
             }

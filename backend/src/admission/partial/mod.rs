@@ -19,7 +19,7 @@ mod value;
 pub use field::{Field, Segment};
 pub use formula::{Atom, Cause, Formula};
 pub use pattern::{Example, Pattern, example};
-pub use request::PartialRequest;
+pub use request::{OldObject, PartialRequest};
 pub use skeleton::split_skeleton;
 pub use solver::Solution;
 pub use value::{Item, List, Map, Partial};

@@ -33,6 +33,13 @@ impl Partial {
         keys.iter().fold(self.clone(), |value, key| value.get(key))
     }
 
+    /// The same map, with another value for the key.
+    pub fn with_entry(&self, key: &str, value: Self) -> Self {
+        let Some(mut map) = as_map(self) else { return Self::unknown_from([self]) };
+        map.entries.insert(key.to_owned(), value);
+        if map.open.is_some() { Self::Map(map.into()) } else { Self::map(map.entries) }
+    }
+
     /// A map's entry or a list's item.
     pub fn index(&self, index: &Self) -> Self {
         index.each(&mut |index| match index.known() {

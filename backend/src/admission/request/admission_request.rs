@@ -14,6 +14,14 @@ const STRANGER: &str = "kubereach";
 /// The key in a caller's `extra` that names the node which its token was issued for.
 pub const NODE_CLAIM: &str = "authentication.kubernetes.io/node-name";
 
+/// What policies are shown in place of the node that a token was taken on.
+pub const SOME_NODE: &str = "held-node";
+
+pub const METADATA_MAPS: [&str; 2] = ["labels", "annotations"];
+
+/// The API server always sets this label to the namespace's name.
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
@@ -49,6 +57,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// Whether it is an update that can set labels and annotations. Most subresources drop such changes.
+    pub fn updates_metadata(&self) -> bool {
+        self.operation == Operation::Update && matches!(self.subresource.as_str(), "" | "status" | "finalize")
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.parent.group.is_empty() && self.resource == "namespaces"
     }

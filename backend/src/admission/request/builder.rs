@@ -17,8 +17,12 @@ const UID: &str = "00000000-0000-4000-8000-000000000000";
 /// The subresources that admission sees as a CONNECT.
 const CONNECTIONS: [&str; 4] = ["attach", "exec", "portforward", "proxy"];
 
-/// The objects that earlier requests of a step have written, by resource and name.
-pub type Written = FxHashMap<(String, String), Arc<Value>>;
+/// What earlier requests of a step have written, by resource and name.
+#[derive(Default)]
+pub struct Written {
+    objects: FxHashMap<(String, String), Arc<Value>>,
+    created: Vec<(String, String)>,
+}
 
 /// A kind, a namespace and a name.
 type Address = (GroupVersionKind, String, String);
@@ -70,7 +74,8 @@ impl<'a> RequestBuilder<'a> {
         let name = name_of(request);
         let namespace = namespace_of(request, &target);
         let key = (target.resource.clone(), name.to_owned());
-        let current = || written.get(&key).cloned().unwrap_or_else(|| self.cached_current(&target, namespace, name));
+        let current =
+            || written.objects.get(&key).cloned().unwrap_or_else(|| self.cached_current(&target, namespace, name));
         let body = request.body.clone().unwrap_or_else(|| json!({}));
         let (object, old_object): (Value, Arc<Value>) = match target.operation {
             Operation::Create => (self.created(body, &target, namespace), Value::Null.into()),
@@ -85,14 +90,17 @@ impl<'a> RequestBuilder<'a> {
             let mut parent = (*current()).clone();
             let replicas = object["spec"]["replicas"].as_i64().unwrap_or(0);
             json_patch::merge(&mut parent, &json!({"spec": {"replicas": replicas}}));
-            written.insert(key.clone(), parent.into());
+            written.objects.insert(key.clone(), parent.into());
         }
         let mut built = self.of(target, namespace, name, object, Some(caller));
-        if let Some(created) = written.get(&("namespaces".to_owned(), namespace.to_owned())) {
+        if let Some(created) = written.objects.get(&("namespaces".to_owned(), namespace.to_owned())) {
             built.namespace_object = created.clone();
         }
         if built.target.submitted == built.target.parent && !built.object.is_null() {
-            written.insert(key, built.object.clone());
+            if built.target.operation == Operation::Create {
+                written.created.push(key.clone());
+            }
+            written.objects.insert(key, built.object.clone());
         }
         Some(AdmissionRequest { old_object, ..built })
     }
@@ -101,7 +109,7 @@ impl<'a> RequestBuilder<'a> {
     pub fn is_for_own_object(&self, request: &Request, written: &Written) -> bool {
         let (Some(target), Some(name)) = (self.target(request), &request.name) else { return false };
         let namespace = namespace_of(request, &target);
-        written.contains_key(&(target.resource.clone(), name.clone()))
+        written.created.contains(&(target.resource.clone(), name.clone()))
             && self.cluster.object(&target.parent.group, &target.parent.kind, namespace, name).is_none()
     }
 

@@ -48,6 +48,19 @@ pub fn object_skeleton(sent: &Request, request: &AdmissionRequest, provenance: P
     }
 }
 
+/// The skeleton of an old object that an earlier request of the step has created. `skeleton` is that of the new object.
+pub fn own_old_skeleton(request: &AdmissionRequest, skeleton: &Value) -> Value {
+    let old = &request.old_object;
+    let name = skeleton["metadata"].get("name").cloned().unwrap_or_else(any);
+    let metadata = json!({"name": name, "namespace": old["metadata"]["namespace"]});
+    let mut object = json!({"apiVersion": old["apiVersion"], "kind": old["kind"], "metadata": metadata});
+    // A certificate serves the attack only if it comes from this signer.
+    if let Some(signer) = old["spec"].get("signerName") {
+        object["spec"] = json!({"signerName": signer});
+    }
+    object
+}
+
 fn any() -> Value {
     incidental(Value::Null)
 }

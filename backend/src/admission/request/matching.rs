@@ -115,7 +115,7 @@ impl Matching {
         let Some(selector) = self.object_selector.as_ref().filter(|&selector| *selector != Selector::default()) else {
             return Formula::TRUE;
         };
-        let old_metadata = Partial::from(request.example.old_object["metadata"].clone());
+        let old_metadata = request.old_object().get("metadata");
         let selects = |metadata: Partial| metadata.is_present().and(metadata.get("labels").is_selected_by(selector));
         selects(old_metadata).or(selects(request.object.get("metadata")))
     }

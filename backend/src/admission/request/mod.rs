@@ -11,4 +11,4 @@ pub mod generalize;
 pub mod matching;
 pub mod node_targeting;
 pub mod skeleton;
-mod update_skeleton;
+pub mod update_skeleton;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::admission_request::{AdmissionRequest, Target};
+use super::admission_request::{AdmissionRequest, NAME_LABEL, Target};
 use super::api_request::PatchType;
 use super::skeleton::{closed_list, closed_map, exactly, incidental};
 use crate::model::RBAC_GROUP;
@@ -29,6 +29,10 @@ impl FreeFields {
 const MUTABLE_METADATA: [&str; 6] =
     ["labels", "annotations", "finalizers", "generateName", "managedFields", "ownerReferences"];
 
+/// A namespace's labels are not free as a whole, since the API server sets one of them.
+const MUTABLE_NAMESPACE_METADATA: [&str; 5] =
+    ["annotations", "finalizers", "generateName", "managedFields", "ownerReferences"];
+
 /// The fields of a Node, a controller or a Service that cannot be changed once they are set.
 const IMMUTABLE_SPEC: [&str; 6] = ["providerID", "podCIDR", "podCIDRs", "selector", "clusterIP", "clusterIPs"];
 
@@ -36,11 +40,10 @@ const IMMUTABLE_SPEC: [&str; 6] = ["providerID", "podCIDR", "podCIDRs", "selecto
 fn free_fields(target: &Target, path: &[&str]) -> FreeFields {
     let is_a_pod = target.parent.kind == "Pod";
     match (target.subresource.as_str(), path) {
-        // All but a namespace's labels, of which the API server sets one itself.
-        ("" | "status" | "finalize", ["metadata"]) if target.is_namespace() => FreeFields::Only(&MUTABLE_METADATA[1..]),
-        ("" | "status" | "finalize", ["metadata", "labels"]) => FreeFields::AllBut(&["kubernetes.io/metadata.name"]),
-        ("" | "status" | "finalize", ["metadata"]) => FreeFields::Only(&MUTABLE_METADATA),
-        (_, ["metadata"]) => FreeFields::Only(&["managedFields"]),
+        (_, ["metadata"]) if !target.updates_metadata() => FreeFields::Only(&["managedFields"]),
+        (_, ["metadata"]) if target.is_namespace() => FreeFields::Only(&MUTABLE_NAMESPACE_METADATA),
+        (_, ["metadata"]) => FreeFields::Only(&MUTABLE_METADATA),
+        (_, ["metadata", "labels"]) if target.updates_metadata() => FreeFields::AllBut(&[NAME_LABEL]),
         ("status" | "approval", []) => FreeFields::Only(&["status"]),
         ("", ["spec"]) if is_a_pod => FreeFields::Only(&["tolerations", "activeDeadlineSeconds"]),
         ("", ["spec", "containers" | "initContainers"]) if is_a_pod => FreeFields::Only(&["image"]),

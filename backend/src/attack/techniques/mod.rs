@@ -8,6 +8,7 @@ mod bypass {
     pub mod leave_scope;
     pub mod lift_pod_security;
     pub mod new_namespace;
+    mod relabel_object;
     pub mod remove_budget;
     pub mod remove_policy;
 }

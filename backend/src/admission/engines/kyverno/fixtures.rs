@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::admission::engines::kyverno::load;
-use crate::admission::partial::{Atom, Field, Formula, Partial, PartialRequest};
+use crate::admission::partial::{Atom, Field, Formula, OldObject, Partial, PartialRequest};
 use crate::admission::policy::Policy;
 use crate::admission::request::admission_request::{AdmissionRequest, UserInfo};
 use crate::admission::request::builder::RequestBuilder;
@@ -66,7 +66,7 @@ impl Setup {
 
 pub fn request<'a>(example: &'a AdmissionRequest, skeleton: &Value) -> PartialRequest<'a> {
     let object = Partial::from_skeleton(skeleton, &Field::default());
-    PartialRequest { example, name: object.at(&["metadata", "name"]), object }
+    PartialRequest { example, name: object.at(&["metadata", "name"]), object, old: OldObject::Fixed }
 }
 
 pub fn yaml(text: &str) -> Value {

@@ -39,6 +39,7 @@ pub struct Evaluator<'a> {
     /// In a partial evaluation the request is only an example, whose object, options and name must not be read.
     pub has_free_object: bool,
     pub has_free_name: bool,
+    pub has_free_old_object: bool,
     pub budget: Budget,
     /// The variables of the enclosing comprehensions, innermost last.
     pub locals: Vec<(&'a str, Val)>,
@@ -62,6 +63,7 @@ impl<'a> Evaluator<'a> {
             hides_namespace: false,
             has_free_object: false,
             has_free_name: false,
+            has_free_old_object: false,
             budget: Budget::new(),
             locals: Vec::new(),
             inputs: FxHashMap::default(),
@@ -147,6 +149,7 @@ impl<'a> Evaluator<'a> {
         let value = match name {
             "object" if self.has_free_object => FREE,
             "object" => Val::of_object(&self.request.object),
+            "oldObject" if self.has_free_old_object => FREE,
             "oldObject" => Val::of_object(&self.request.old_object),
             "namespaceObject" => Val::from(&*self.request.namespace_object),
             "params" => Val::from(self.params),

@@ -2,9 +2,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::lift_pod_security::{offer_each, relabellings};
-use crate::admission::chain::metadata_reads::{MetadataRead, NAME_LABEL};
+use super::relabel_object;
+use crate::admission::chain::metadata_reads::MetadataRead;
 use crate::admission::policy::Exemption;
-use crate::admission::request::admission_request::AdmissionRequest;
+use crate::admission::request::admission_request::{AdmissionRequest, NAME_LABEL};
 use crate::admission::request::matching::Edits;
 use crate::admission::{Chain, Guard, Outcome, PolicyId};
 use crate::attack::request_options::{GuardRemoval, describe_edits};
@@ -13,11 +14,13 @@ use crate::redact::MARKER;
 
 pub static TECHNIQUE: Technique = Technique {
     id: "leave-scope",
-    title: "Take the namespace out of a policy's scope",
+    title: "Take a namespace, pod or node out of a policy's scope",
     explanation: "Policies and webhooks often pick their namespaces by label. A Role within the namespace can grant the \
-        right to change its labels, also through `namespaces/status` and `namespaces/finalize`.",
+        right to change its labels, also through `namespaces/status` and `namespaces/finalize`. A policy that \
+        protects a pod or a node by its label is passed by relabelling that first, also through its `status`.",
     remedy: "Pick namespaces by `kubernetes.io/metadata.name`, which cannot be changed, or grant tenants no writes to \
-        their Namespace or its subresources.",
+        their Namespace or its subresources. Have a policy that protects an object by a label deny changes to that \
+        label too, also through `status`.",
     disruption: Disruption::Changes,
     replay: ReplayCoverage::Replayed,
     phase: Phase::Bypass,
@@ -26,6 +29,15 @@ pub static TECHNIQUE: Technique = Technique {
 };
 
 static VARIANTS: [Variant; 3] = relabellings(&TECHNIQUE, relabel, 1);
+
+static OF_PODS: [Variant; 2] = [
+    Variant::new(&TECHNIQUE, "relabel-pod", relabel_object::relabel_pod),
+    Variant::new(&TECHNIQUE, "relabel-pod-by-status", relabel_object::relabel_pod),
+];
+static OF_NODES: [Variant; 2] = [
+    Variant::new(&TECHNIQUE, "relabel-node", relabel_object::relabel_node),
+    Variant::new(&TECHNIQUE, "relabel-node-by-status", relabel_object::relabel_node),
+];
 
 const SOME_STILL_DENIED: &str = "the policy still takes some requests in the namespace";
 const VALUE_NOT_FOUND: &str =
@@ -53,17 +65,23 @@ fn metadata_patch(change: &GuardRemoval) -> Value {
     }
 }
 
-/// Tries the labels that a policy suggests first. Unless one of those is sure to work, it tries each key that is read.
 pub fn steps(offers: &mut Offers<'_>) {
     let chain = Chain::deciding(offers.rbac, offers.policies);
+    relabel_namespaces(offers, &chain);
+    relabel_object::offer(offers, &chain, PODS, &OF_PODS);
+    relabel_object::offer(offers, &chain, NODES, &OF_NODES);
+}
+
+/// Tries the labels that a policy suggests first. Unless one of those is sure to work, it tries each key that is read.
+fn relabel_namespaces(offers: &mut Offers<'_>, chain: &Chain<'_>) {
     let mut reads_by_policy: BTreeMap<PolicyId, Vec<NamespaceRead>> = BTreeMap::new();
     for guard in offers.guards() {
         let Guard::Policy(policy, Some(namespace)) = guard else { continue };
         let denied = offers.denied_requests.get(&guard).cloned().unwrap_or_default();
-        let search = Search { chain: &chain, policy, denied: &denied };
+        let search = Search { chain, policy, denied: &denied };
         let mut changes = search.keep_effective(search.hinted());
         if changes.iter().all(|(_, precondition)| precondition.is_some()) {
-            let reads = reads_by_policy.entry(policy).or_insert_with(|| metadata_reads(&chain, policy));
+            let reads = reads_by_policy.entry(policy).or_insert_with(|| metadata_reads(chain, policy));
             changes.extend(search.by_read_set(reads));
         }
         for (change, precondition) in changes {

@@ -12,7 +12,7 @@ use crate::admission::engines::kyverno::rule::Rule;
 use crate::admission::lang::jmespath::budget::Budget;
 use crate::admission::lang::jmespath::error::EvalError;
 use crate::admission::lang::jmespath::partial::evaluated::cause_of;
-use crate::admission::partial::{Formula, Partial, PartialRequest};
+use crate::admission::partial::{Formula, OldObject, Partial, PartialRequest};
 use crate::admission::policy::RuleStatus;
 use crate::admission::request::admission_request::AdmissionRequest;
 use crate::authz::Rbac;
@@ -27,7 +27,10 @@ pub fn admits_if(spec: &Spec, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> F
     if spec.unreadable.is_some() {
         return Formula::unknown(UNREADABLE);
     }
-    if let Some(object) = request.object.known() {
+    // A deletion has no object, but its options are free, and its old object may be.
+    if let (Some(object), OldObject::Fixed) = (request.object.known(), &request.old)
+        && !object.is_null()
+    {
         return admits_known(spec, rbac, request, object);
     }
     let example = spec.request(rbac.cluster, request.example);
@@ -89,7 +92,12 @@ pub fn mutate(spec: &Spec, rbac: Rbac<'_>, request: &PartialRequest<'_>) -> Part
     let matcher = PartialMatcher { request, example: &example, budget: &budget };
     let mut is_reached = is_sent(spec, rbac, request).and(!matcher.is_filtered_out(&spec.key.namespace));
     for rule in spec.rules.iter().filter(|rule| rule.mutates()) {
-        let request = &PartialRequest { object: object.clone(), name: request.name.clone(), ..*request };
+        let request = &PartialRequest {
+            object: object.clone(),
+            name: request.name.clone(),
+            old: request.old.clone(),
+            ..*request
+        };
         let matcher = PartialMatcher { request, ..matcher };
         let mut applies = is_reached.clone().and(matcher.rule_matches(rule));
         if applies == Formula::FALSE {

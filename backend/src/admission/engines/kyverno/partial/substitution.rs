@@ -12,6 +12,7 @@ use crate::admission::lang::jmespath::partial::search::{PLACEHOLDER, placeholder
 use crate::admission::lang::jmespath::partial::types::{is_free_text, is_identifier};
 use crate::admission::lang::jmespath::partial::values::{charge_for, null, simplify, undecided};
 use crate::admission::partial::{Formula, List, Partial, Pattern};
+use crate::admission::request::admission_request::Operation;
 
 pub fn substitute(document: &Value, scope: &PartialScope<'_>) -> Evaluated {
     let substituted = Substitution { document, scope }.value(document, "");
@@ -58,6 +59,14 @@ impl Substitution<'_> {
         Ok(Evaluated::new(substituted, Formula::any(errors)))
     }
 
+    /// In a deletion, Kyverno reads the old object wherever a variable names the object.
+    fn search(self, expression: &str, inserted: &[Partial]) -> Evaluated {
+        if self.scope.request.example.target.operation == Operation::Delete {
+            return self.scope.search(&expression.replace("request.object", "request.oldObject"), None, inserted);
+        }
+        self.scope.search(expression, None, inserted)
+    }
+
     /// The value of a variable within another becomes part of the outer one's expression. A placeholder stands there for
     /// a text that is not known.
     fn text(self, text: &str, path: &str) -> EvalResult<Evaluated> {
@@ -77,7 +86,7 @@ impl Substitution<'_> {
                 let expression = text[place.start + 2..place.end - 2].trim();
                 require_unredacted(&expression.into())?;
                 is_shallow = expression.starts_with('-');
-                let found = self.scope.search(expression.trim_start_matches('-'), None, &inserted).missing_as_error();
+                let found = self.search(expression.trim_start_matches('-'), &inserted).missing_as_error();
                 error = error.or(found.error);
                 let value = if found.value == Partial::Absent { null() } else { found.value };
                 if place.len() == text.len() {

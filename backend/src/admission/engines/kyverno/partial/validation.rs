@@ -15,7 +15,7 @@ use crate::admission::engines::kyverno::validation::old_request;
 use crate::admission::lang::jmespath::partial::evaluated::{Evaluated, formula_of};
 use crate::admission::lang::jmespath::partial::types::{JsonType, has_type};
 use crate::admission::lang::jmespath::partial::values::{any_error, is_truthy, undecided};
-use crate::admission::partial::{Formula, Partial, PartialRequest};
+use crate::admission::partial::{Formula, OldObject, Partial, PartialRequest};
 use crate::authz::Rbac;
 
 const STEPS_PER_ELEMENT: usize = 64;
@@ -64,8 +64,13 @@ pub fn evaluate(
     // `allowExistingViolations`: an update passes if the old object fails too.
     let example = globals.request;
     let Some(old) = old_request(rule, example) else { return outcome };
-    let old_request =
-        PartialRequest { example: &old, object: request.old_object(), name: Value::from(old.name.as_str()).into() };
+    let object = match request.old {
+        // The rule has admitted its creation, so whatever else the attacker chose, it fares as the example does.
+        OldObject::Created(_) => (*old.object).clone().into(),
+        _ => request.old_object(),
+    };
+    let name = Value::from(old.name.as_str()).into();
+    let old_request = PartialRequest { example: &old, object, name, old: OldObject::Fixed };
     let old_example = KyvernoRequest::new(example.cluster, example.installation, &old);
     let old_globals = globals.with_request(&old_example);
     let old_frame = Frame::new(&old_globals, &Value::Null);
@@ -101,6 +106,8 @@ fn evaluate_in(rule: &Rule, exceptions: &[Excepted<'_>], scope: &PartialScope<'_
         PartialOutcome::failing_if(!parameters.admits_if(rules, rbac, scope.request, true))
     } else if validate.is_null() || validate["manifests"].is_object() {
         PartialOutcome::unknown(Formula::unknown("a signature"))
+    } else if validate["podSecurity"].is_object() && scope.request.example.object.is_null() {
+        PartialOutcome::failing_if(Formula::FALSE)
     } else if validate["podSecurity"].is_object() {
         PartialOutcome::failing_if(pod_security::fails(&validate["podSecurity"], &exclusions, scope))
     } else {
@@ -122,6 +129,9 @@ fn check(body: &Value, subject: &Partial, scope: &PartialScope<'_>) -> PartialOu
         let (fails, errors): (Vec<_>, Vec<_>) =
             loops.map(|foreach| check_each(foreach, subject, scope)).map(|found| (found.fails, found.error)).unzip();
         return PartialOutcome { fails: Formula::any(fails), error: Formula::any(errors) };
+    }
+    if subject.known().is_some_and(Value::is_null) {
+        return PartialOutcome::unknown(Formula::unknown("what a pattern makes of a deletion"));
     }
     let substituted = substitute(&body[if is_single { "pattern" } else { "anyPattern" }], scope);
     let outcome = match substituted.value.known() {

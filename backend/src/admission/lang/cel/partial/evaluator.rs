@@ -45,6 +45,7 @@ impl<'a> PartialEvaluator<'a> {
     ) -> Self {
         let mut concrete = Evaluator::new(rbac, request.example, params, variables);
         concrete.has_free_object = true;
+        concrete.has_free_old_object = request.old.partial().is_some();
         concrete.has_free_name = request.name.known().is_none();
         Self {
             request,
@@ -127,13 +128,8 @@ impl<'a> PartialEvaluator<'a> {
             return Ok(Fallible::ok(value.clone()));
         }
         match name {
-            "object" => {
-                let object = Term::from(self.request.object.clone());
-                if object.known().is_some() {
-                    object.charge(&mut self.concrete.budget)?;
-                }
-                Ok(Fallible::ok(object))
-            }
+            "object" => self.object(self.request.object.clone()),
+            "oldObject" if self.concrete.has_free_old_object => self.object(self.request.old_object()),
             "request" => {
                 let mut request = self.eval_concretely(node)?.value.to_partial();
                 if let Partial::Map(fields) = &mut request {
@@ -149,6 +145,14 @@ impl<'a> PartialEvaluator<'a> {
             }
             _ => self.eval_concretely(node),
         }
+    }
+
+    fn object(&mut self, object: Partial) -> Evaluated<Fallible> {
+        let object = Term::from(object);
+        if object.known().is_some() {
+            object.charge(&mut self.concrete.budget)?;
+        }
+        Ok(Fallible::ok(object))
     }
 
     /// The `x` of `variables.x`.

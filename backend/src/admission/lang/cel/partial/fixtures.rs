@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::admission::partial::{Field, Partial, PartialRequest};
+use crate::admission::partial::{Field, OldObject, Partial, PartialRequest};
 use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target, UserInfo};
 use crate::authz::{Index, NodePolicy, Rbac};
 use crate::model::{Cluster, Kind};
@@ -29,7 +29,7 @@ pub fn creation(pod: Value) -> AdmissionRequest {
 
 pub fn partial<'a>(example: &'a AdmissionRequest, skeleton: &Value) -> PartialRequest<'a> {
     let object = Partial::from_skeleton(skeleton, &Field::default());
-    PartialRequest { example, name: object.at(&["metadata", "name"]), object }
+    PartialRequest { example, name: object.at(&["metadata", "name"]), object, old: OldObject::Fixed }
 }
 
 /// A pod on the node `w-1`. `spec` is merged into its spec.
