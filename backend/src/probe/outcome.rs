@@ -49,11 +49,6 @@ impl AdmissionOutcome {
         self.precondition = self.precondition.or(other.precondition);
     }
 
-    /// The best that a search can make of it, since no option undoes a proved denial.
-    pub fn at_best(&self) -> Self {
-        Self { unknown: BTreeSet::new(), ..self.clone() }
-    }
-
     pub fn meets_a_policy(&self) -> bool {
         self.denied.iter().chain(&self.unknown).any(|guard| guard.policy().is_some())
     }
@@ -103,6 +98,17 @@ impl Attempt {
     /// Lower is better. One policy may deny for several reasons, which are mended one at a time.
     pub fn score(&self) -> (Cost, usize) {
         (self.outcome.cost(), self.admission.failures().count())
+    }
+
+    /// The best that a search can make of it. No option undoes a proved denial, but for a new ServiceAccount.
+    pub fn at_best(&self) -> AdmissionOutcome {
+        let mut denied = self.outcome.denied.clone();
+        for verdict in &self.admission.verdicts {
+            if verdict.outcome == Outcome::Denied && !verdict.admits_if.is_empty() {
+                denied.remove(&verdict.guard);
+            }
+        }
+        AdmissionOutcome { denied, unknown: BTreeSet::new(), ..self.outcome.clone() }
     }
 
     /// The conditions of the verdicts that are not proved denials.

@@ -6,6 +6,7 @@ use super::{check, denying, pod};
 use crate::objects::merged;
 
 const STEPS: &str = "unknown: more than 1000000 steps";
+const RECURSIVE: &str = "unknown: has a variable of its own";
 
 fn reading(expression: &str) -> Value {
     denying(format!("{{{{ {expression} }}}}").into(), "Equals", json!("x"))
@@ -42,7 +43,7 @@ fn loops_wildcards_and_variables_are_bounded() {
         (json!({"validate": nested}), STEPS),
         (chain, "unknown: nests more than 200 deep"),
         (denying("a".repeat(50_000).into(), "Equals", format!("*{}b", "a".repeat(25_000)).into()), STEPS),
-        (denying(json!("-{{ request.object.metadata.annotations.own }}"), "Equals", json!("")), STEPS),
+        (denying(json!("-{{ request.object.metadata.annotations.own }}"), "Equals", json!("")), RECURSIVE),
         (reading("parse_yaml(request.object.metadata.annotations.laughs)"), "unknown"),
         (json!({"match": {"resources": {"annotations": {"a": "*a".repeat(1_000)}}}}), "unknown: longer than 512 bytes"),
     ];

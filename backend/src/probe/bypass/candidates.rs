@@ -153,7 +153,7 @@ impl Candidates<'_, '_> {
         if let Some(created) = self.last.outcome.options.new_account() {
             return self.solutions.of(condition.assuming(is_the_account, created)).to_vec();
         }
-        let names = self.templates.accounts.iter().map(|(_, name)| name);
+        let names = self.templates.accounts.iter();
         let mut sets = Vec::new();
         for name in names.filter(|name| self.dry_run.unproved.passes_as(&condition, name)).take(MAX_ACCOUNTS) {
             let account = Exemption::Account(name.clone());

@@ -1,6 +1,8 @@
 //! The search for a request that carries the attack and is admitted.
 
+mod attempts;
 mod candidates;
+mod climb;
 mod fingerprints;
 mod namespace_names;
 mod namespace_templates;

@@ -3,10 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::fingerprints::{Fingerprints, KeyPart};
-use crate::admission::policy::Exemption;
 use crate::admission::{Chain, Level, violations};
-use crate::attack::request_options::RequestOptions;
-use crate::model::{IdentityId, Kind, NamespaceId, Version, WorkloadId};
+use crate::model::{Kind, NamespaceId, Version, WorkloadId};
 
 /// How many workloads are tried as templates, and as many of those with privileges. They are only candidates.
 const MAX_TEMPLATES: usize = 6;
@@ -16,8 +14,8 @@ pub struct NamespaceTemplates {
     /// Their pods have been admitted. One with privileges has even found a way past the policies.
     pub workloads: Vec<WorkloadId>,
     pub has_privileged_workload: bool,
-    /// One of each class of those that exist, with its name.
-    pub accounts: Vec<(IdentityId, String)>,
+    /// The name of one of each class of those that exist.
+    pub accounts: Vec<String>,
 }
 
 impl NamespaceTemplates {
@@ -37,26 +35,10 @@ impl NamespaceTemplates {
         let mut accounts = Vec::new();
         for &id in namespace.accounts.iter().filter(|&&id| cluster.identities[id].exists) {
             if chain.policies.is_reference || seen.insert(fingerprints.of(chain, KeyPart::Account(id))) {
-                accounts.push((id, cluster.identities[id].principal.short_name().to_owned()));
+                accounts.push(cluster.identities[id].principal.short_name().to_owned());
             }
         }
         let workloads: Vec<WorkloadId> = admitted.take(MAX_TEMPLATES).chain(privileged).collect();
         Self { has_privileged_workload: workloads.iter().any(is_privileged), workloads, accounts }
-    }
-
-    /// The options, with the workload and the ServiceAccount that stand in the same places in the other namespace.
-    pub fn translate(&self, options: &RequestOptions, to: &Self) -> RequestOptions {
-        let mut translated = options.clone();
-        let place = self.workloads.iter().position(|&own| Some(own) == options.template_from);
-        translated.template_from = place.and_then(|place| to.workloads.get(place).copied());
-        for exemption in &mut translated.exemptions {
-            if let Exemption::Account(name) = exemption
-                && let Some(place) = self.accounts.iter().position(|(_, own)| own == name)
-                && let Some((_, counterpart)) = to.accounts.get(place)
-            {
-                name.clone_from(counterpart);
-            }
-        }
-        translated
     }
 }
