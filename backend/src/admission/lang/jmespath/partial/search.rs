@@ -227,7 +227,7 @@ fn index(list: &Partial, position: i32) -> Partial {
         return Partial::Free(field.join(Segment::AddedItem));
     }
     let elements = list.items();
-    let Some(mut values) = elements.exact() else { return Partial::unknown_from([list]) };
+    let Some(mut values) = elements.exact() else { return list.index(&Value::from(position).into()) };
     let from_start = i64::from(position) + if position < 0 { elements.items.len() as i64 } else { 0 };
     usize::try_from(from_start).ok().and_then(|place| values.nth(place)).cloned().unwrap_or_else(null)
 }
