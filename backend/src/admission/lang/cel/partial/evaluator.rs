@@ -407,7 +407,7 @@ impl<'a> PartialEvaluator<'a> {
             if let Some(filter) = filter {
                 let passes = self.in_iteration(found, iteration, |this| this.test(filter));
                 conditions.push((!when.clone()).or(passes.succeeds()));
-                when = when.and(passes.is_true);
+                when = when.and(passes.value());
             }
             if when == Formula::FALSE {
                 continue;
@@ -419,6 +419,12 @@ impl<'a> PartialEvaluator<'a> {
                 value = result.value.to_partial();
             }
             list.items.push(Item { when, value });
+        }
+        if let (Some(filter), Some(any_member)) = (filter, range.any_other())
+            && self.in_iteration(found, &any_member, |this| this.test(filter)).is_true == Formula::FALSE
+        {
+            // No member passes, whatever it is. That is so where a filter looks it up in an empty list of exemptions.
+            list.open = None;
         }
         Ok((list, Formula::all(conditions)))
     }

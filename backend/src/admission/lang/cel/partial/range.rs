@@ -45,6 +45,12 @@ impl Range {
         self.open.clone().map_or(Formula::FALSE, |cause| Atom::AnotherItem(cause).into())
     }
 
+    /// An iteration that stands for each of those that are not listed, if there may be any.
+    pub fn any_other(&self) -> Option<Iteration> {
+        let unknown = Partial::Unknown(self.open.clone()?);
+        Some(Iteration { when: self.another(), key: unknown.clone(), value: unknown, is_map_entry: false })
+    }
+
     fn add(&mut self, collection: &Partial, when: &Formula) {
         let text = |key: &str| Partial::from(Value::from(key));
         match collection {

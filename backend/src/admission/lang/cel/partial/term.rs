@@ -124,7 +124,7 @@ impl Fallible {
 
     /// CEL's `?:`.
     pub fn choose(condition: Truth, then: Self, otherwise: Self) -> Self {
-        let is_then = condition.is_true.clone();
+        let is_then = condition.value();
         let succeeds = condition.is_true.and(then.succeeds).or(condition.is_false.and(otherwise.succeeds));
         Self { value: either(is_then, then.value, otherwise.value), succeeds }
     }
@@ -148,7 +148,7 @@ impl Fallible {
 
 impl From<Truth> for Fallible {
     fn from(truth: Truth) -> Self {
-        Self { succeeds: truth.succeeds(), value: truth.is_true.into() }
+        Self { succeeds: truth.succeeds(), value: truth.value().into() }
     }
 }
 

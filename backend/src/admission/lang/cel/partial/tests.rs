@@ -57,6 +57,20 @@ fn a_privileged_container_is_denied_whatever_else_the_pod_has() {
 }
 
 #[test]
+fn a_list_of_exempt_images_that_is_empty_exempts_no_container() {
+    let skeleton = pod_skeleton(&json!({"containers": [container_skeleton(&json!({"privileged": true}))]}));
+    let with_prefixes = |prefixes: &str| {
+        let exempt = format!("variables.containers.filter(c, {prefixes}.exists(p, c.image.startsWith(p)))");
+        format!(
+            "size(variables.containers.filter(c, !(c.image in {exempt}.map(c, c.image)) && \
+             c.?securityContext.?privileged.orValue(false)).map(c, 'privileged: ' + c.name)) == 0"
+        )
+    };
+    assert!(is_denied(&with_prefixes("[]"), &skeleton));
+    assert!(!is_denied(&with_prefixes("['registry.example/']"), &skeleton));
+}
+
+#[test]
 fn capabilities_and_host_paths_are_denied_in_every_spelling_or_not_at_all() {
     let capability = container_skeleton(&json!({"capabilities": {"add": [{"$matches": "(?i)^sys_admin$"}]}}));
     let capability = pod_skeleton(&json!({"containers": [capability]}));

@@ -45,6 +45,16 @@ impl Truth {
     pub fn succeeds(&self) -> Formula {
         self.is_true.clone().or(self.is_false.clone())
     }
+
+    /// The condition under which it is true, given that there is no error. There are two ways to say that, and the
+    /// shorter one tends to leave out the conditions for success, which may be unknown.
+    pub fn value(&self) -> Formula {
+        if self.is_false.atom_count() < self.is_true.atom_count() {
+            !self.is_false.clone()
+        } else {
+            self.is_true.clone()
+        }
+    }
 }
 
 /// A test that cannot fail.
