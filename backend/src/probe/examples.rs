@@ -3,7 +3,7 @@
 use crate::attack::offers::Offers;
 use crate::attack::step_context::UsedPermission;
 use crate::attack::{Fact, Step, StepTargets};
-use crate::model::{IdentityId, NodeId, WorkloadId};
+use crate::model::{Cluster, IdentityId, NodeId, WorkloadId};
 
 /// Targets with which the step gives the fact.
 pub fn example_targets(offers: &Offers<'_>, step: &Step, gives: Fact) -> StepTargets {
@@ -30,10 +30,9 @@ pub fn example_targets(offers: &Offers<'_>, step: &Step, gives: Fact) -> StepTar
 
     let pod = targets.pod.or_else(|| cluster.weakest_pod(targets.workload?));
     let home = pod.and_then(|pod| cluster.pods[pod].node);
-    let is_another_worker = |&node: &NodeId| {
-        Some(node) != home
-            && !matches!(gives, Fact::NodeExcluded(_, excluded) if excluded == node)
-            && !cluster.nodes[node].control_plane
+    let excluded = match gives {
+        Fact::NodeExcluded(_, node) => Some(node),
+        _ => None,
     };
     let identity = match gives {
         Fact::AnyKubelet => cluster.nodes.rows().next().map(|node| node.kubelet),
@@ -41,12 +40,19 @@ pub fn example_targets(offers: &Offers<'_>, step: &Step, gives: Fact) -> StepTar
         _ => targets.namespace.and_then(|namespace| cluster.namespaces[namespace].accounts.first().copied()),
     };
     targets.or(StepTargets {
-        node: cluster.nodes.ids().find(is_another_worker).or(cluster.nodes.ids().next()),
+        node: attackers_node(cluster, &[home, excluded]),
         workload: cluster.workloads.ids().next(),
         identity,
         secret: cluster.secrets.ids().next(),
         ..StepTargets::default()
     })
+}
+
+/// A node for the attacker to hold. Its tokens name it, so it must not be one that the step's requests are aimed at.
+pub fn attackers_node(cluster: &Cluster, aimed_at: &[Option<NodeId>]) -> Option<NodeId> {
+    let others = || cluster.nodes.ids().filter(|&node| !aimed_at.contains(&Some(node)));
+    let worker = others().find(|&node| !cluster.nodes[node].control_plane);
+    worker.or_else(|| others().next()).or_else(|| cluster.nodes.ids().next())
 }
 
 /// A victim that either system priority class preempts, so that a denial for it holds for every other.

@@ -121,7 +121,7 @@ impl<'r, 'a: 'r> Run<'r, 'a> {
                 let is_same_request =
                     |own: &&AdmissionOutcome| own.options == outcome.options && own.pod == outcome.pod;
                 let theirs = own.iter().find(is_same_request).cloned().or_else(|| {
-                    let targets = StepTargets { pod: outcome.pod.or(self.example.targets.pod), ..self.example.targets };
+                    let targets = outcome.pod.map_or(self.example.targets, |pod| self.targets_with(pod));
                     Some(self.search.attempt(&self.context(sender, targets, &outcome.options), self.variant)?.outcome)
                 });
                 if let Some(theirs) = theirs {
@@ -169,8 +169,7 @@ impl<'r, 'a: 'r> Run<'r, 'a> {
         let mut outcomes = self.search_from(sender, self.example.targets, &plain);
         if outcomes.iter().all(AdmissionOutcome::meets_a_policy) {
             for pod in (self.other_pods)() {
-                let targets = StepTargets { pod: Some(pod), ..self.example.targets };
-                for outcome in self.search_from(sender, targets, &plain) {
+                for outcome in self.search_from(sender, self.targets_with(pod), &plain) {
                     if adds_to(&outcomes, &outcome) {
                         outcomes.push(AdmissionOutcome { pod: Some(pod), ..outcome });
                     }
@@ -217,6 +216,10 @@ impl<'r, 'a: 'r> Run<'r, 'a> {
             }
         }
         better
+    }
+
+    fn targets_with(&self, pod: PodId) -> StepTargets {
+        self.example.aimed_at(self.search.dry_run.chain.rbac.cluster, pod)
     }
 
     fn context<'c>(&self, sender: &'c Sender, targets: StepTargets, options: &'c RequestOptions) -> StepContext<'c>

@@ -8,13 +8,13 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::bypass::{Fingerprints, KeyPart};
 use super::dry_run::MAX_NODE_CLASSES;
-use super::examples::{example_targets, held_nodes};
+use super::examples::{attackers_node, example_targets, held_nodes};
 use crate::admission::cache::reads::TEMPLATES;
 use crate::admission::chain::node_classes::NodeUse;
 use crate::admission::{Chain, PolicyId};
 use crate::attack::offers::{Offers, Watchers};
 use crate::attack::{Fact, Step, StepTargets};
-use crate::model::{NamespaceId, NodeId, PodId, WorkloadId};
+use crate::model::{Cluster, NamespaceId, NodeId, PodId, WorkloadId};
 
 pub struct TargetClass {
     pub example: Example,
@@ -32,6 +32,17 @@ pub struct Example {
     pub other_pods: Option<OtherPods>,
     /// For the nodes beyond the limit, which are one class: the policies that tell them apart.
     pub distinguishing: Option<Arc<[PolicyId]>>,
+}
+
+impl Example {
+    /// The targets with one of the other pods in the place of the example's.
+    pub fn aimed_at(&self, cluster: &Cluster, pod: PodId) -> StepTargets {
+        let node = match self.other_pods {
+            Some(OtherPods::OfWorkload(_)) => attackers_node(cluster, &[cluster.pods[pod].node]),
+            _ => self.targets.node,
+        };
+        StepTargets { pod: Some(pod), node, ..self.targets }
+    }
 }
 
 /// The pods that would do as well as the example's, if a policy protects that one.
