@@ -36,8 +36,12 @@ impl AdmissionOutcome {
 
     /// Whether the other outcome adds nothing to this one, whichever guards are taken out of the way.
     pub fn dominates(&self, other: &Self) -> bool {
-        self.denied.is_subset(&other.denied)
+        self.dominates_but_for_unknown(other)
             && self.unknown.iter().all(|guard| other.unknown.contains(guard) || other.denied.contains(guard))
+    }
+
+    pub fn dominates_but_for_unknown(&self, other: &Self) -> bool {
+        self.denied.is_subset(&other.denied)
             && (self.precondition.is_none() || other.precondition.is_some())
             && self.options.extra_permissions() <= other.options.extra_permissions()
     }

@@ -169,9 +169,14 @@ impl StepSearch<'_, '_> {
         }
     }
 
+    /// Of the forms that the same policies deny, only the first is searched for a way past the undecided ones.
     fn may_do_better(&self, attempt: &Attempt) -> bool {
         let at_best = attempt.at_best();
-        !self.found.iter().any(|known| known.outcome.dominates(&at_best))
+        let is_as_good = |known: &Attempt| match known.outcome.is_denied_by_a_policy() {
+            true => known.outcome.dominates_but_for_unknown(&at_best),
+            false => known.outcome.dominates(&at_best),
+        };
+        !self.found.iter().any(is_as_good)
     }
 
     /// Adds the best that comes of the attempt, and says whether no other form could do better.
