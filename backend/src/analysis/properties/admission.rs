@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::manifests::{self, object};
-use super::runner::{Analysed, Case, check_quickly};
+use super::runner::{Analysed, Case, check};
 use super::statuses::{Query, StatusTable, compare, naive_table, search_table, search_table_without};
 use super::with_policies::rename;
 use crate::attack::{Fact, StepTargets};
@@ -14,7 +14,7 @@ fn statuses(analysed: &Analysed) -> StatusTable {
     search_table(&analysed.cluster, &analysed.graph)
 }
 
-pub fn fast_mode_equals_reference(case: &Case) -> Result<(), String> {
+fn fast_mode_equals_reference(case: &Case) -> Result<(), String> {
     let fast = case.analysed();
     let reference = naive_table(&fast.cluster, &fast.reference_graph());
     compare(&with_any_replica_as_target(fast, &reference), &statuses(fast), |reference, fast| reference == fast)
@@ -39,7 +39,7 @@ fn with_any_replica_as_target(fast: &Analysed, reference: &StatusTable) -> Statu
     table
 }
 
-pub fn renaming_changes_nothing(case: &Case) -> Result<(), String> {
+fn renaming_changes_nothing(case: &Case) -> Result<(), String> {
     let mut expected = StatusTable::new();
     for (Query { from, to }, status) in statuses(case.analysed()) {
         expected.insert(Query { from: rename(&from), to: rename(&to) }, status);
@@ -64,7 +64,7 @@ fn unrelated_objects(name: &str, cluster: &Cluster) -> Vec<Value> {
 
 /// Even an unrelated object can be of use: an attacker may take the node, run a pod in the namespace, or act as the
 /// ServiceAccount. So the property has two halves: no path is lost, and each new path makes use of a new object.
-pub fn unrelated_objects_change_nothing(case: &Case) -> Result<(), String> {
+fn unrelated_objects_change_nothing(case: &Case) -> Result<(), String> {
     let before = case.analysed();
     // The first member of a class tends to represent it, so the new name sorts either first or last.
     let name = if case.seed % 4 == 3 { "zz-unrelated" } else { "aa-unrelated" };
@@ -95,15 +95,15 @@ fn statuses_without_using(analysed: &Analysed, name: &str) -> StatusTable {
 
 #[test]
 fn the_fast_mode_equals_the_reference_mode() {
-    check_quickly(fast_mode_equals_reference);
+    check(fast_mode_equals_reference);
 }
 
 #[test]
 fn a_consistent_renaming_changes_no_status() {
-    check_quickly(renaming_changes_nothing);
+    check(renaming_changes_nothing);
 }
 
 #[test]
 fn an_unrelated_object_changes_no_other_status() {
-    check_quickly(unrelated_objects_change_nothing);
+    check(unrelated_objects_change_nothing);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::runner::{Analysed, Case, check_quickly, quick_cases};
+use super::runner::{Analysed, Case, cases, check};
 use super::statuses::{Query, foothold, subjects, targets};
 use crate::admission::Outcome;
 use crate::admission::policy::Engine;
@@ -49,7 +49,7 @@ fn agrees_with_its_verdicts(raw_step: &RawStep, step: &PathStep) -> bool {
     }
 }
 
-pub fn paths_agree_with_their_verdicts(case: &Case) -> Result<(), String> {
+fn paths_agree_with_their_verdicts(case: &Case) -> Result<(), String> {
     for RenderedPath { query: Query { from, to }, raw, steps } in all_paths(case.analysed()) {
         for (raw_step, step) in raw.steps.iter().zip(&steps) {
             if !agrees_with_its_verdicts(raw_step, step) {
@@ -72,14 +72,14 @@ pub fn paths_agree_with_their_verdicts(case: &Case) -> Result<(), String> {
 
 #[test]
 fn every_path_agrees_with_its_verdicts() {
-    check_quickly(paths_agree_with_their_verdicts);
+    check(paths_agree_with_their_verdicts);
 }
 
 /// The properties would hold trivially if no generated policy ever stood in a path's way.
 #[test]
 fn each_policy_engine_decides_open_possible_and_blocked_steps() {
     let mut decided: BTreeSet<(Engine, Status)> = BTreeSet::new();
-    for case in quick_cases() {
+    for case in cases() {
         for path in all_paths(case.analysed()) {
             for (raw_step, step) in path.raw.steps.iter().zip(&path.steps) {
                 // A step has options only if its plainest request is not admitted.

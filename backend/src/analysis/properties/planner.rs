@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use rustc_hash::FxHashSet;
 
-use super::runner::{Analysed, Case, check_quickly};
+use super::runner::{Analysed, Case, check};
 use super::statuses::{foothold, subjects};
 use crate::analysis::Subject;
 use crate::analysis::fix::{BatchReachability, Foothold, Problem, ProblemSpec};
@@ -15,7 +15,7 @@ use crate::model::Name;
 const CUTTING_ROUNDS: usize = 3;
 const COMBINED_FOOTHOLDS: usize = 8;
 
-pub fn planner_agrees_with_search(case: &Case) -> Result<(), String> {
+fn planner_agrees_with_search(case: &Case) -> Result<(), String> {
     let analysed = case.analysed();
     let Analysed { cluster, graph, .. } = analysed;
     let mut rng = Rng::with_seed(case.seed);
@@ -102,5 +102,5 @@ fn edges_of_path(search: &Search<'_>, goal: FactId) -> Vec<Edge> {
 
 #[test]
 fn the_planner_agrees_with_the_search() {
-    check_quickly(planner_agrees_with_search);
+    check(planner_agrees_with_search);
 }

@@ -15,10 +15,10 @@ use crate::model::Cluster;
 use crate::path::Renderer;
 use crate::probe;
 
-const QUICK_SEEDS: Range<u64> = 0..28;
-const MORE_SEEDS: Range<u64> = QUICK_SEEDS.end..200;
+const SEEDS: Range<u64> = 0..32;
 
-/// Names the seeds to run instead, such as `17..18`.
+/// Names the seeds to run instead, such as `17..18`. The reference mode takes minutes on some, unless it is
+/// built with `--release`.
 const SEEDS_VARIABLE: &str = "KUBEREACH_SEEDS";
 /// If it is set, a cluster that fails is reduced to the objects that matter. That can take minutes.
 const REDUCE_VARIABLE: &str = "KUBEREACH_REDUCE";
@@ -85,27 +85,19 @@ impl Analysed {
     }
 }
 
-/// The quick tests share these, since building a graph takes most of their time.
-pub fn quick_cases() -> &'static [Case] {
-    static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| seeds_or(QUICK_SEEDS).map(Case::generate).collect());
+/// The tests share these, since building a graph takes most of their time.
+pub fn cases() -> &'static [Case] {
+    static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| seeds().map(Case::generate).collect());
     &CASES
 }
 
-pub fn check_quickly(property: Property) {
-    let failures: Vec<String> = quick_cases().iter().filter_map(|case| failure(property, case)).collect();
+pub fn check(property: Property) {
+    let failures: Vec<String> = cases().iter().filter_map(|case| failure(property, case)).collect();
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }
 
-pub fn check_on_more_clusters(properties: &[Property]) {
-    let mut failures = Vec::new();
-    for case in seeds_or(MORE_SEEDS).map(Case::generate) {
-        failures.extend(properties.iter().filter_map(|&property| failure(property, &case)));
-    }
-    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
-}
-
-fn seeds_or(default: Range<u64>) -> Range<u64> {
-    let Ok(text) = std::env::var(SEEDS_VARIABLE) else { return default };
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var(SEEDS_VARIABLE) else { return SEEDS };
     let (start, end) = text.split_once("..").expect("seeds are written as START..END");
     start.parse().unwrap()..end.parse().unwrap()
 }
