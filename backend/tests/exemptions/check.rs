@@ -130,7 +130,7 @@ fn missing_field(steps: &[&Value]) -> Option<String> {
     let guards = steps.iter().flat_map(|step| each(&step["guards"]));
     let unknown = guards.filter(|guard| guard["verdict"] == "unknown");
     let messages: Vec<&str> = unknown.map(|guard| string(&guard["message"])).collect();
-    let mut causes = messages.iter().filter_map(|message| Some(message.split_once("depends on")?.1));
+    let mut causes = messages.iter().filter_map(|message| Some(message.split_once("depending on")?.1));
     if causes.any(|cause| FIELDS.iter().any(|field| cause.contains(field))) {
         return None;
     }
