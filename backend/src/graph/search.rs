@@ -196,6 +196,10 @@ impl<'g> Search<'g> {
         is_waived.then_some(Reached { status: Status::Blocked, giving_step: None, cost: 0, source: fact })
     }
 
+    fn needs_a_waiver(&self, step: StepId) -> bool {
+        self.round == Status::Blocked && self.graph.needs(step).any(|need| self.reached[need].is_none())
+    }
+
     fn unmet_need(&self, step: StepId) -> Option<FactId> {
         self.graph.needs(step).find(|&need| !self.is_expanded[need] && self.waived(need).is_none())
     }
@@ -299,7 +303,9 @@ impl<'g> Search<'g> {
             return;
         }
         let cost_of_needs = if indexed.has_one_need { reached.cost } else { self.cost_of_needs(step) };
-        let cost = indexed.cost.saturating_add(cost_of_needs);
+        // Of two steps that are otherwise equal, the one that no guard denies comes first.
+        let penalty = Cost::from(indexed.escalates && self.needs_a_waiver(step));
+        let cost = (indexed.cost + penalty).saturating_add(cost_of_needs);
         if self.is_too_far(step, cost) || self.avoided.contains(step.index()) {
             return;
         }

@@ -16,6 +16,8 @@ use crate::path::Renderer;
 use crate::probe;
 
 const SEEDS: Range<u64> = 0..32;
+/// Later seeds that cover a case which the first ones lack.
+const OTHER_SEEDS: [u64; 1] = [160];
 
 /// Names the seeds to run instead, such as `17..18`. The reference mode takes minutes on some, unless it is
 /// built with `--release`.
@@ -87,7 +89,7 @@ impl Analysed {
 
 /// The tests share these, since building a graph takes most of their time.
 pub fn cases() -> &'static [Case] {
-    static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| seeds().map(Case::generate).collect());
+    static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| seeds().into_iter().map(Case::generate).collect());
     &CASES
 }
 
@@ -96,10 +98,10 @@ pub fn check(property: Property) {
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var(SEEDS_VARIABLE) else { return SEEDS };
+fn seeds() -> Vec<u64> {
+    let Ok(text) = std::env::var(SEEDS_VARIABLE) else { return SEEDS.chain(OTHER_SEEDS).collect() };
     let (start, end) = text.split_once("..").expect("seeds are written as START..END");
-    start.parse().unwrap()..end.parse().unwrap()
+    (start.parse().unwrap()..end.parse().unwrap()).collect()
 }
 
 /// The error in comments, and then the cluster: a YAML file that the command line can read.
