@@ -207,6 +207,10 @@ impl<'a> Chain<'a> {
         self.evaluator.evaluate(id, phase, &with_unknown_claims(self.rbac.cluster, self.policies, id, request))
     }
 
+    fn reads_unknown_claims(&self, id: PolicyId, request: &AdmissionRequest) -> bool {
+        with_unknown_claims(self.rbac.cluster, self.policies, id, request).caller != request.caller
+    }
+
     /// Each policy's verdict, and for one that objects, the condition under which it would admit the attack. `generalize`
     /// gives all the requests with that attack, and is called only if some policy objects.
     fn verdicts<'r>(
@@ -238,7 +242,10 @@ impl<'a> Chain<'a> {
                 Err(reason) if reason.is_empty() || !self.explains() => None,
                 Err(reason) => Some(Verdict::new(guard(id), Outcome::Skipped, reason.clone())),
             };
-            if let Some(verdict) = verdict {
+            if let Some(mut verdict) = verdict {
+                if verdict.outcome == Outcome::Unknown && self.explains() && self.reads_unknown_claims(id, request) {
+                    verdict.message.push_str(" (no snapshot shows which pod and node the caller's token names)");
+                }
                 add(verdict, id, Objection::Validation(phase));
             }
         }
