@@ -111,12 +111,18 @@ impl Analysis {
 
         let mut banned = Vec::new();
         let mut paths = Vec::new();
+        let mut has_an_unblocked_path = false;
         while paths.len() < limit
             && let Some(goal) = search.run_to_any(&footholds, &goals.facts, &banned)
             && let Some(raw_path) = RawPath::new(self.rbac(), search, goal, &start.pods)
         {
             let key = fact_to_ban(&raw_path, goal);
-            paths.push(read(search, goal, raw_path));
+            // A caller whom a policy exempts can also take the step that is there for the callers whom it denies.
+            let is_a_repeat = has_an_unblocked_path && raw_path.waives_a_guard_that_admits(self.renderer());
+            has_an_unblocked_path |= raw_path.status != Status::Blocked;
+            if !is_a_repeat {
+                paths.push(read(search, goal, raw_path));
+            }
             let Some(key) = key else { break };
             banned.push(key);
         }

@@ -78,6 +78,12 @@ impl RawPath {
         render(&self.steps, renderer)
     }
 
+    /// Whether the graph has one of its steps as `blocked`, although no guard denies that step's own actor.
+    pub fn waives_a_guard_that_admits(&self, renderer: Renderer<'_>) -> bool {
+        let blocked: Vec<RawStep> = self.steps.iter().filter(|step| step.status == Status::Blocked).cloned().collect();
+        !blocked.is_empty() && render(&blocked, renderer).iter().any(|step| step.status != Status::Blocked)
+    }
+
     /// The steps of many paths, on all cores. Most paths end alike, and a step that several have is rendered once.
     pub fn render_steps(paths: &[&Self], renderer: Renderer<'_>) -> Vec<Vec<PathStep>> {
         let mut distinct: IndexSet<RawStep, FxBuildHasher> = IndexSet::default();

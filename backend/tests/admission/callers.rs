@@ -14,6 +14,14 @@ fn only_the_exempt_holder_gets_through() {
 }
 
 #[test]
+fn an_exempt_caller_is_not_also_shown_the_denial_of_others() {
+    let fixture = shop().grant("sa:ops/ci", "shop", &["create pods"]).all(unless_sent_by("ops:ci"));
+    let answer = fixture.paths("sa:ops/ci", "node:home");
+    let statuses: Vec<&Value> = answer["paths"].as_array().unwrap().iter().map(|path| &path["status"]).collect();
+    assert_eq!(statuses, ["open"]);
+}
+
+#[test]
 fn the_attacker_acts_as_the_exempt_identity() {
     let fixture = shop().grant("sa:shop/ci", "shop", &["create pods"]).all(unless_sent_by("shop:ci"));
     assert_eq!(fixture.escape(), "open: run-pod host-pod");
@@ -73,6 +81,23 @@ fn an_agent_that_is_held_to_its_own_node_steals_nothing() {
     let by_status = theft(&["patch nodes", "patch nodes/status"]);
     assert!(by_status.clone().all(own_node(&["UPDATE nodes"])).steal().starts_with("open"));
     assert!(by_status.all(own_node(&["UPDATE nodes", "UPDATE nodes/status"])).steal().starts_with("blocked"));
+}
+
+#[test]
+fn an_own_node_policy_may_compare_the_claim_as_a_list() {
+    let claims = "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])";
+    let test = format!("request.userInfo.username.startsWith('system:node:') || {claims} == [object.metadata.name]");
+    let route = theft(&["patch nodes"]).all(policy("guard", &["UPDATE nodes"], &test)).steal();
+    assert!(route.starts_with("blocked"), "{route}");
+}
+
+#[test]
+fn a_verdict_says_that_a_tokens_claims_are_not_in_the_snapshot() {
+    let pod = workload("Pod", "shop/app", json!({"serviceAccountName": "app"}));
+    let guard = on_pods("request.userInfo.extra['authentication.kubernetes.io/pod-name'][0].startsWith('app')");
+    let step = shop().running(pod, "other").all(guard).last_step(APP, "node:home");
+    let message = step["guards"][0]["message"].as_str().unwrap();
+    assert!(message.contains("no snapshot shows which pod and node"), "{message}");
 }
 
 #[test]
