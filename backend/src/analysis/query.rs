@@ -118,7 +118,7 @@ impl Analysis {
         {
             let key = fact_to_ban(&raw_path, goal);
             // A caller whom a policy exempts can also take the step that is there for the callers whom it denies.
-            let is_a_repeat = has_an_unblocked_path && raw_path.waives_a_guard_that_admits(self.renderer());
+            let is_a_repeat = has_an_unblocked_path && raw_path.is_blocked_only_for_other_callers(self.renderer());
             has_an_unblocked_path |= raw_path.status != Status::Blocked;
             if !is_a_repeat {
                 paths.push(read(search, goal, raw_path));

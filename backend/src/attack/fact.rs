@@ -174,6 +174,11 @@ impl Fact {
         )
     }
 
+    /// Whether it says that the attacker may send some request.
+    pub fn is_permission(self) -> bool {
+        matches!(self, Self::Can(_) | Self::CanBoth(..) | Self::CreatesPods(..) | Self::CanAs(..))
+    }
+
     /// The guard, if the fact says that one is out of the way.
     pub fn guard(self) -> Option<Guard> {
         if let Self::GuardOff(guard) = self { Some(guard) } else { None }

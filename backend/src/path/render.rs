@@ -79,7 +79,7 @@ impl RawPath {
     }
 
     /// Whether the graph has one of its steps as `blocked`, although no guard denies that step's own actor.
-    pub fn waives_a_guard_that_admits(&self, renderer: Renderer<'_>) -> bool {
+    pub fn is_blocked_only_for_other_callers(&self, renderer: Renderer<'_>) -> bool {
         let blocked: Vec<RawStep> = self.steps.iter().filter(|step| step.status == Status::Blocked).cloned().collect();
         !blocked.is_empty() && render(&blocked, renderer).iter().any(|step| step.status != Status::Blocked)
     }

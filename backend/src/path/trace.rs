@@ -40,9 +40,7 @@ impl<'a> Trace<'a> {
 
     /// The status of the step itself, whatever that of the steps before it.
     pub fn own_status(&self, step: &Step) -> Status {
-        let is_waived_guard =
-            |&need: &FactId| matches!(self.fact(need), Fact::GuardOff(_)) && self.giving_step(need).is_none();
-        if step.needs.iter().any(is_waived_guard) {
+        if !self.denying_guards(step).is_empty() {
             Status::Blocked
         } else if step.precondition.is_some() {
             Status::Possible
@@ -106,12 +104,12 @@ impl<'a> Trace<'a> {
 
     /// The roles or identities that the step's permissions come from.
     pub fn grants(&self, step: &Step) -> Vec<FactId> {
-        step.needs.iter().filter(|&&need| is_permission(self.fact(need))).map(|&need| self.origin_of(need)).collect()
+        step.needs.iter().filter(|&&need| self.fact(need).is_permission()).map(|&need| self.origin_of(need)).collect()
     }
 
     /// Follows a permission back to the role or identity that it comes from.
     fn origin_of(&self, mut fact: FactId) -> FactId {
-        while is_permission(self.fact(fact))
+        while self.fact(fact).is_permission()
             && let Some((_, step)) = self.giving_step(fact)
             && let Some(&need) = step.needs.first()
         {
@@ -207,8 +205,4 @@ impl<'a> Trace<'a> {
         let Some((_, step)) = self.giving_step(fact) else { return false };
         step.needs.iter().any(|&need| self.depends_on(need, base, visited))
     }
-}
-
-fn is_permission(fact: Fact) -> bool {
-    matches!(fact, Fact::Can(_) | Fact::CanBoth(..) | Fact::CreatesPods(..) | Fact::CanAs(..))
 }

@@ -120,7 +120,7 @@ impl<'a> EarlierEdits<'a> {
         // A policy that goes through the keys may admit some new ones, such as those with a prefix, and not others.
         let added_key = Field::default().key("metadata").key(map.name).join(Segment::AddedKey);
         let is_added = Atom::Present(added_key);
-        let tests_added_keys = condition.literals().iter().any(|&(atom, _)| *atom == is_added);
+        let tests_added_keys = condition.has_atom(&|atom| *atom == is_added);
         map.can_add_others =
             map.can_add_others || can_change(ANOTHER_KEY) || (tests_added_keys && can_be(is_added.into()));
         map

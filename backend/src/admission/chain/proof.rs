@@ -232,7 +232,7 @@ fn with_valid_labels(condition: &Formula) -> Formula {
 }
 
 fn tests_a_variable(condition: &Formula) -> bool {
-    condition.literals().iter().any(|(atom, _)| matches!(atom, Atom::Matches(field, _) if field.variable().is_some()))
+    condition.has_atom(&|atom| matches!(atom, Atom::Matches(field, _) if field.variable().is_some()))
 }
 
 /// Whether the request's name is that of the submitted object. A subresource's is its parent's.

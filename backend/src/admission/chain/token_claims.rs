@@ -54,7 +54,7 @@ fn unknown_claims(
         let reads = policies.full_read_set(policy);
         let is_read = |claim: &&str| reads.includes(&["userInfo", "extra", claim]);
         let mut claims: Vec<&str> = OTHER_CLAIMS.into_iter().filter(is_read).collect();
-        if is_read(&NODE_CLAIM) && !stand_in_serves(cluster, reads, example) {
+        if is_read(&NODE_CLAIM) && !treats_all_nodes_alike(cluster, reads, example) {
             claims.push(NODE_CLAIM);
         }
         by_policy.insert(policy, claims);
@@ -62,9 +62,9 @@ fn unknown_claims(
     by_policy
 }
 
-/// Whether the read set sees the stand-in as it sees the name of every node. That is so for a policy that only compares
+/// Whether the read set sees `SOME_NODE` as it sees the name of every node. That is so for a policy that only compares
 /// the claim with another field of the request.
-fn stand_in_serves(cluster: &Cluster, reads: &Reads, example: &AdmissionRequest) -> bool {
+fn treats_all_nodes_alike(cluster: &Cluster, reads: &Reads, example: &AdmissionRequest) -> bool {
     let mut request = AdmissionRequest {
         name: String::new(),
         namespace: String::new(),
@@ -80,6 +80,6 @@ fn stand_in_serves(cluster: &Cluster, reads: &Reads, example: &AdmissionRequest)
         reads.digest_without_names(&request, &[node], &mut digest);
         digest.wide()
     };
-    let of_stand_in = digest_with(SOME_NODE);
-    cluster.nodes.rows().all(|node| digest_with(&node.name) == of_stand_in)
+    let of_some_node = digest_with(SOME_NODE);
+    cluster.nodes.rows().all(|node| digest_with(&node.name) == of_some_node)
 }

@@ -67,9 +67,7 @@ impl<'a> Holders<'a> {
     }
 
     fn permission_needs(&self, step: &Step) -> Vec<FactId> {
-        let is_permission = |&need: &FactId| {
-            matches!(self.graph.fact(need), Fact::Can(_) | Fact::CanBoth(..) | Fact::CreatesPods(..) | Fact::CanAs(..))
-        };
+        let is_permission = |&need: &FactId| self.graph.fact(need).is_permission();
         step.needs.iter().copied().filter(is_permission).collect()
     }
 

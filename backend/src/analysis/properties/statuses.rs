@@ -62,7 +62,7 @@ pub fn search_table(cluster: &Cluster, graph: &Graph) -> StatusTable {
     search_table_without(cluster, Search::new(graph, None), |_| false)
 }
 
-/// No path leads through a fact that is `banned`.
+/// No path leads through a fact that is `excluded`.
 pub fn search_table_without(cluster: &Cluster, mut search: Search<'_>, excluded: impl Fn(Fact) -> bool) -> StatusTable {
     let graph = search.graph;
     table(cluster, graph, |foothold| {

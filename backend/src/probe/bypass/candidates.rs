@@ -53,7 +53,7 @@ pub struct Candidates<'c, 'a> {
     pub context: &'c StepContext<'c>,
     pub last: &'c Attempt,
     /// Whether a rule that is not followed fails for the last pod without its attack too.
-    pub control_fails: bool,
+    pub harmless_pod_fails: bool,
     /// The conditions of policies that admit the last request, but that denied it with an exemption for another.
     pub also_required: &'c [Formula],
     /// The exemption sets that did not help an earlier form of the attack. Only the first few are tried again.
@@ -130,7 +130,7 @@ impl Candidates<'_, '_> {
 
     /// Whether a condition is about one of the fields. One that is not followed may be, if it fails a harmless pod too.
     fn may_depend_on(&self, fields: &[&str]) -> bool {
-        self.control_fails || self.last.depends_on_any(fields)
+        self.harmless_pod_fails || self.last.depends_on_any(fields)
     }
 
     fn exemption_sets(&self) -> IndexSet<ExemptionSet> {

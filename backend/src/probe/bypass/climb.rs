@@ -67,7 +67,7 @@ impl<'a> Climber<'_, 'a> {
     }
 
     /// What helped one form of an attack mostly helps the others.
-    pub fn like(&self, attempt: Attempt, earlier: &RequestOptions) -> Attempt {
+    pub fn with_earlier_options(&self, attempt: Attempt, earlier: &RequestOptions) -> Attempt {
         if attempt.outcome.unknown.is_empty() {
             return attempt;
         }
@@ -88,7 +88,7 @@ impl<'a> Climber<'_, 'a> {
     }
 
     /// Whether an undecided policy asks for something that the pod lacks, whatever it makes of the attack.
-    pub fn control_fails(&self, last: &Attempt) -> bool {
+    pub fn harmless_pod_fails(&self, last: &Attempt) -> bool {
         if !last.shape.creates_a_pod || !last.has_unproved_failure() {
             return false;
         }
@@ -147,7 +147,7 @@ impl<'a> Climber<'_, 'a> {
             templates: self.templates,
             context: self.attempts.context,
             last,
-            control_fails: last.may_depend_on_any_field() && self.control_fails(last),
+            harmless_pod_fails: last.may_depend_on_any_field() && self.harmless_pod_fails(last),
             also_required,
             unhelpful,
         }

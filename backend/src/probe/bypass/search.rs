@@ -16,6 +16,7 @@ use super::solutions::Solutions;
 use crate::admission::cache::reads::Digest;
 use crate::admission::chain::metadata_reads::MetadataRead;
 use crate::admission::policy::{Exemption, MetadataEdit};
+use crate::admission::request::admission_request::METADATA_MAPS;
 use crate::admission::{Chain, PolicyId};
 use crate::attack::request_options::{RequestOptions, SubjectKind};
 use crate::attack::step_context::StepContext;
@@ -94,7 +95,7 @@ impl<'a> BypassSearch<'a> {
             let read = MetadataRead::of(&self.dry_run.chain, policy, "object", map);
             read.single_edits().map(|(key, value)| MetadataEdit { map, key, value }).collect::<Vec<_>>()
         };
-        let find = || ["labels", "annotations"].into_iter().flat_map(of_map).collect();
+        let find = || METADATA_MAPS.into_iter().flat_map(of_map).collect();
         self.edits.borrow_mut().entry(policy).or_insert_with(find).clone()
     }
 }
@@ -147,7 +148,7 @@ impl StepSearch<'_, '_> {
     fn may_gain_from_a_copy(&self, attempt: &Attempt) -> bool {
         let is_stuck =
             attempt.shape.creates_a_pod && attempt.has_unproved_failure() && !attempt.outcome.is_denied_by_a_policy();
-        is_stuck && (self.climber.templates.has_privileged_workload || self.climber.control_fails(attempt))
+        is_stuck && (self.climber.templates.has_privileged_workload || self.climber.harmless_pod_fails(attempt))
     }
 
     fn try_each_form(&mut self, start: &RequestOptions) {
@@ -172,9 +173,12 @@ impl StepSearch<'_, '_> {
     /// Of the forms that the same policies deny, only the first is searched for a way past the undecided ones.
     fn may_do_better(&self, attempt: &Attempt) -> bool {
         let at_best = attempt.at_best();
-        let is_as_good = |known: &Attempt| match known.outcome.is_denied_by_a_policy() {
-            true => known.outcome.dominates_but_for_unknown(&at_best),
-            false => known.outcome.dominates(&at_best),
+        let is_as_good = |known: &Attempt| {
+            if known.outcome.is_denied_by_a_policy() {
+                known.outcome.dominates_but_for_unknown(&at_best)
+            } else {
+                known.outcome.dominates(&at_best)
+            }
         };
         !self.found.iter().any(is_as_good)
     }
@@ -182,7 +186,7 @@ impl StepSearch<'_, '_> {
     /// Adds the best that comes of the attempt, and says whether no other form could do better.
     fn search_from(&mut self, mut attempt: Attempt) -> bool {
         if let Some(helpful) = &self.helpful {
-            attempt = self.climber.like(attempt, helpful);
+            attempt = self.climber.with_earlier_options(attempt, helpful);
         }
         let best = self.climber.climb(attempt, Stage::OwnPod);
         self.helpful.get_or_insert_with(|| best.outcome.options.clone());

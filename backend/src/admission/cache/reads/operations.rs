@@ -245,9 +245,9 @@ impl Reads {
     pub fn equal(&mut self, left: &Flow, right: &Flow) -> Flow {
         for (value, other) in [(left, right), (right, left)] {
             let (of_the_request, mut rest): (Vec<_>, Vec<_>) =
-                other.0.iter().cloned().partition(|own| node_in_lists(own).is_some());
+                other.0.iter().cloned().partition(|own| node_of(own).is_some());
             // Reaching a list or a map of the request shows already whether it is empty.
-            if value.0.iter().all(|own| node_in_lists(own).is_some() || is_empty_collection(own)) {
+            if value.0.iter().all(|own| node_of(own).is_some() || is_empty_collection(own)) {
                 rest.retain(|own| !is_empty_collection(own));
             }
             if !of_the_request.is_empty() {
@@ -261,7 +261,7 @@ impl Reads {
     /// Notes that the value is compared with another part of the request.
     fn compare(&mut self, value: &Flow) {
         for origin in &value.0 {
-            match node_in_lists(origin) {
+            match node_of(origin) {
                 Some(node) => self.nodes[node].compared = true,
                 None => _ = self.whole(&Flow(vec![origin.clone()])),
             }
@@ -307,15 +307,11 @@ fn is_empty_collection((origin, wraps): &(Origin, Vec<Wrap>)) -> bool {
     matches!(origin, Origin::Constant(value) if wraps.is_empty() && (**value == json!([]) || **value == json!({})))
 }
 
-/// The node of the read set, if the value is a part of the request as it stands.
+/// The node of the read set, if the value is a part of the request: as it stands, or only put into lists, as in
+/// `claims == [object.metadata.name]`.
 fn node_of((origin, wraps): &(Origin, Vec<Wrap>)) -> Option<usize> {
     match *origin {
-        Origin::Request(node) if node != ROOT && wraps.is_empty() => Some(node),
+        Origin::Request(node) if node != ROOT && wraps.iter().all(|&wrap| wrap == Wrap::List) => Some(node),
         _ => None,
     }
-}
-
-/// The same, or if the policy has only put that part into lists, as in `claims == [object.metadata.name]`.
-fn node_in_lists((origin, wraps): &(Origin, Vec<Wrap>)) -> Option<usize> {
-    node_of(&(origin.clone(), Vec::new())).filter(|_| wraps.iter().all(|&wrap| wrap == Wrap::List))
 }

@@ -163,7 +163,7 @@ fn new_volume(context: &StepContext<'_>) -> Option<RequestPlan> {
     let (paths, default, run_as) = match context.options.form / 2 {
         // A local volume does not show what is mounted below its path, as `/run` is below `/`.
         0 => (path_among(&SOCKET_PATHS), if is_local { "/run" } else { "/" }, RunAs::RootGroup),
-        // Root comes last, since the search ends with a form that the policies admit, even if Pod Security does not.
+        // Root comes last, since Pod Security's `restricted` level denies it.
         1 => (path_among(&dangerous.read_write), "/", RunAs::NonRoot),
         _ => (path_among(&dangerous.read_write), "/", RunAs::RootUser),
     };
