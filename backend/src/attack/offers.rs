@@ -30,7 +30,7 @@ pub struct Offers<'a> {
     pub has_policies: bool,
     /// The ServiceAccounts whose tokens are told apart by the node that they name.
     pub tracked_accounts: BTreeSet<IdentityId>,
-    /// One request of each kind that a policy denies or may deny, of those in a namespace and of deletions. The probe
+    /// One request of each kind that a policy denies or may deny, of those in a namespace or to a stored object. The probe
     /// fills this in.
     pub denied_requests: BTreeMap<Guard, Vec<Arc<AdmissionRequest>>>,
     pub(super) permissions: Permissions,

@@ -100,8 +100,8 @@ impl Worker<'_> {
         let find = || example.other_pods.map(|among| self.other_pods(among, watching)).unwrap_or_default();
         let mut results = job.run(&self.search, example, &|| other_pods.get_or_init(find).clone());
         results.denials.retain(|Denial { guard, request }| {
-            // Only a namespace, or an object that is to be deleted, can be taken out of a policy's scope.
-            let may_leave_scope = matches!(guard, Guard::Policy(_, Some(_))) || request.object.is_null();
+            // Only a namespace, or an object that exists, can be taken out of a policy's scope.
+            let may_leave_scope = matches!(guard, Guard::Policy(_, Some(_))) || !request.old_object.is_null();
             may_leave_scope && self.denied.insert((*guard, request.target.clone()))
         });
         results.denials.iter_mut().for_each(|denial| chain.share_request(denial));

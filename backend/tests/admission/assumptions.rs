@@ -197,6 +197,42 @@ fn a_node_that_is_protected_from_deletion_by_its_label_may_be_relabelled() {
 }
 
 #[test]
+fn a_pod_may_be_relabelled_before_it_gets_an_ephemeral_container() {
+    let debugging = |rules: &[&str], expression: &str| {
+        let guard = policy("guard", &["UPDATE pods/ephemeralcontainers"], expression);
+        let cluster = ClusterFixture::new().running(victim("Deployment", json!({})), "home");
+        cluster.grant(APP, "vault", rules).all(guard).route(APP, PRIZE)
+    };
+    let both = ["patch pods/ephemeralcontainers", "patch pods/status"];
+    let is_named = "object.spec.ephemeralContainers.all(c, c.name.startsWith('debug-'))";
+    for object in ["object", "oldObject"] {
+        let is_labelled = has_label(object, "debug");
+        for expression in [is_labelled.clone(), format!("{is_labelled} && {is_named}")] {
+            assert_eq!(debugging(&both, &expression), "possible: leave-scope ephemeral-container", "{expression}");
+            assert_eq!(debugging(&both[..1], &expression), "blocked: ephemeral-container", "{expression}");
+        }
+        let also_by_an_admin = format!("{is_labelled} && request.userInfo.username == 'admin'");
+        assert_eq!(debugging(&both, &also_by_an_admin), "blocked: ephemeral-container");
+    }
+}
+
+#[test]
+fn a_node_may_be_relabelled_through_a_status_that_the_policy_does_not_watch() {
+    let keeps_the_rest = "object.spec == oldObject.spec && !has(object.metadata.ownerReferences)";
+    let expression = format!("{} || ({keeps_the_rest} && {})", has_label("oldObject", "open"), keeps_label("open"));
+    let only_relabels = format!("object.status == oldObject.status && {keeps_the_rest}");
+    let route = |watched: &[&str]| {
+        theft(&["patch nodes", "patch nodes/status"])
+            .all(policy("guard", watched, &expression))
+            .all(policy("status", &["UPDATE nodes/status"], &only_relabels))
+            .steal()
+    };
+    let by_status = route(&["UPDATE nodes"]);
+    assert!(by_status.starts_with("possible") && by_status.contains("leave-scope"), "{by_status}");
+    assert!(route(&["UPDATE nodes", "UPDATE nodes/status"]).starts_with("blocked"));
+}
+
+#[test]
 fn a_pod_whose_label_a_policy_looks_up_may_be_relabelled() {
     let entering = |rules: &[&str], field: &str| {
         let call =

@@ -123,14 +123,18 @@ impl Proof<'_> {
                 let skeleton = own_old_skeleton(self.example, &self.attack.skeleton);
                 self.given(OldObject::Created(Partial::from_skeleton(&skeleton, &OldObject::field())))
             }
-            History::Relabelled => {
-                let mut old = Partial::from((*self.example.old_object).clone());
-                for map in METADATA_MAPS {
-                    old = with_map(&old, map, Partial::Free(OldObject::field().key("metadata").key(map)));
-                }
-                self.given(OldObject::Edited(old))
-            }
+            History::Relabelled => self.after_any_relabelling(),
         }
+    }
+
+    fn after_any_relabelling(&self) -> Formula {
+        let old = relabelled((*self.example.old_object).clone().into());
+        let mut request = self.request(OldObject::Edited(old));
+        // An update that cannot set labels and annotations keeps those of the old object.
+        if !self.example.object.is_null() && !self.example.target.updates_metadata() {
+            request.object = relabelled(request.object);
+        }
+        false_unless_satisfiable(self.evaluate(&request, self.objection))
     }
 
     fn after_earlier_edits(&self) -> Formula {
@@ -200,6 +204,14 @@ impl Proof<'_> {
         });
         condition.unwrap_or_else(|_| Formula::unknown("an evaluation that failed"))
     }
+}
+
+/// The object, with the labels and annotations that an earlier request has chosen.
+fn relabelled(mut object: Partial) -> Partial {
+    for map in METADATA_MAPS {
+        object = with_map(&object, map, Partial::Free(OldObject::field().key("metadata").key(map)));
+    }
+    object
 }
 
 /// The condition, given that each of these variables does not have the value that it is paired with.

@@ -1,8 +1,8 @@
-//! The labels and annotations by which a policy protects a pod or a node from deletion, eviction or exec.
+//! The labels and annotations by which a policy protects a pod or a node from updates, deletion, eviction or exec.
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::dispatcher::Chain;
 use super::proof::{Attack, History, Objection};
@@ -12,6 +12,9 @@ use crate::admission::guard::PolicyId;
 use crate::admission::partial::Formula;
 use crate::admission::policy::Part;
 use crate::admission::request::admission_request::{AdmissionRequest, METADATA_MAPS};
+use crate::admission::request::api_request::PatchType;
+use crate::admission::request::skeleton::incidental;
+use crate::admission::request::update_skeleton::update_skeleton;
 use crate::admission::webhook::Phase;
 use crate::redact::{Fields, Keep, Lookup};
 
@@ -23,7 +26,7 @@ pub struct ProtectingKey {
     pub key: Option<String>,
 }
 
-/// All that one policy reads of labels and annotations: in a deletion's old object, and in the objects that it looks up.
+/// All that one policy reads of labels and annotations: in a request's old object, and in the objects that it looks up.
 pub struct ProtectingKeys<'c, 'a> {
     chain: &'c Chain<'a>,
     policy: PolicyId,
@@ -54,17 +57,35 @@ impl<'c, 'a> ProtectingKeys<'c, 'a> {
 
     /// There are none unless the deletion is proved to be denied as it is, but not once the object is relabelled.
     pub fn against_deletion(&self, deletion: &AdmissionRequest) -> BTreeSet<ProtectingKey> {
-        let validates_early = self.chain.policies.policies[self.policy].validating == UNREGISTERED;
-        let objection = Objection::Validation(if validates_early { Phase::Mutating } else { Phase::Validating });
-        let is_denied = |history| {
-            let attack = Attack::new(deletion, Value::Null, history);
-            attack.admitted_if(&self.chain.evaluator, self.policy, objection) == Formula::FALSE
-        };
+        let is_denied = |history| self.admitted_if(deletion, Value::Null, history) == Formula::FALSE;
         if is_denied(History::Unchanged) && !is_denied(History::Relabelled) {
             self.of_old_object.clone()
         } else {
             BTreeSet::new()
         }
+    }
+
+    /// There are none unless relabelling the object changes which updates like this one the policy admits.
+    pub fn against_update(&self, update: &AdmissionRequest) -> BTreeSet<ProtectingKey> {
+        // All that such an update can set is left free, since an exemption may need a label and a container's name.
+        let unchanged = AdmissionRequest { object: update.old_object.clone(), ..update.clone() };
+        let patch = match update.target.subresource.as_str() {
+            "ephemeralcontainers" => json!({"spec": {"ephemeralContainers": incidental(Value::Null)}}),
+            _ => json!({}),
+        };
+        let any_update = || update_skeleton(&unchanged, &patch, PatchType::Merge);
+        let admitted_if = |history| self.admitted_if(&unchanged, any_update(), history);
+        if self.reads_old_object() && admitted_if(History::Unchanged) != admitted_if(History::Relabelled) {
+            self.of_old_object.clone()
+        } else {
+            BTreeSet::new()
+        }
+    }
+
+    fn admitted_if(&self, request: &AdmissionRequest, skeleton: Value, history: History) -> Formula {
+        let validates_early = self.chain.policies.policies[self.policy].validating == UNREGISTERED;
+        let objection = Objection::Validation(if validates_early { Phase::Mutating } else { Phase::Validating });
+        Attack::new(request, skeleton, history).admitted_if(&self.chain.evaluator, self.policy, objection)
     }
 
     /// The keys that the policy reads of the stored object, as by a Kyverno `apiCall` or in Gatekeeper's inventory.

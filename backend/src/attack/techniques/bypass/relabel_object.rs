@@ -1,13 +1,13 @@
-//! The variants of `leave-scope` that relabel a pod or a node, which a policy protects from deletion, eviction or exec.
+//! The variants of `leave-scope` that relabel a pod or a node, which a policy protects by its labels or annotations.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::admission::chain::node_classes::NodeUse;
 use crate::admission::chain::protecting_keys::{ProtectingKey, ProtectingKeys};
-use crate::admission::request::admission_request::{AdmissionRequest, Operation};
+use crate::admission::request::admission_request::{AdmissionRequest, Operation, Target};
 use crate::admission::request::builder::Written;
 use crate::admission::request::matching::Edits;
-use crate::admission::{Chain, Guard};
+use crate::admission::{Chain, Guard, PolicyId};
 use crate::attack::fact::Scope;
 use crate::attack::request_options::{GuardRemoval, describe_edits};
 use crate::attack::techniques::prelude::*;
@@ -59,13 +59,18 @@ pub fn offer(offers: &mut Offers<'_>, chain: &Chain<'_>, resource: Resource, var
     for guard in offers.guards() {
         let Guard::Policy(policy, scope) = guard else { continue };
         for denied in offers.denied_requests.get(&guard).cloned().unwrap_or_default() {
-            if !removes_or_enters(&denied, resource) {
+            if !acts_on_an_existing(&denied, resource) {
                 continue;
             }
             let keys = keys_by_policy.entry(policy).or_insert_with(|| ProtectingKeys::new(chain, policy));
-            let search = Search { chain, keys, resource, scope, denied: &denied };
+            let is_an_update = denied.target.operation == Operation::Update;
+            let against_update = if is_an_update { keys.against_update(&denied) } else { BTreeSet::new() };
+            let search = Search { chain, keys, against_update, resource, scope, denied: &denied };
             let typical = search.typical_names();
             for (variant, access) in variants.iter().zip([resource.modify(), resource.sub("status").modify()]) {
+                if is_in_the_proof(chain, policy, &denied.target, access.resource) {
+                    continue;
+                }
                 let mut permissions = offers.can_on_each(access, scope);
                 if let Some(can) = offers.can(access, scope) {
                     permissions.extend(typical.iter().map(|name| (name.clone(), can)));
@@ -82,17 +87,27 @@ pub fn offer(offers: &mut Offers<'_>, chain: &Chain<'_>, resource: Resource, var
     }
 }
 
-fn removes_or_enters(request: &AdmissionRequest, resource: Resource) -> bool {
+fn acts_on_an_existing(request: &AdmissionRequest, resource: Resource) -> bool {
     let target = &request.target;
     target.parent.group.is_empty()
         && target.resource == resource.name
-        && (target.operation == Operation::Delete || ["eviction", "exec", "attach"].contains(&&*target.subresource))
+        && (matches!(target.operation, Operation::Update | Operation::Delete)
+            || ["eviction", "exec", "attach"].contains(&&*target.subresource))
+}
+
+/// The proof for an update that can set labels has the edits that the policy admits. What it leaves out is an edit
+/// through a resource that the policy does not watch.
+fn is_in_the_proof(chain: &Chain<'_>, policy: PolicyId, denied: &Target, edited_through: Resource) -> bool {
+    let edit = Target { subresource: edited_through.subresource.to_owned(), ..denied.clone() };
+    denied.updates_metadata() && chain.policies.watchers(&edit).contains(&policy)
 }
 
 /// The search for the objects that a policy protects from one kind of request.
 struct Search<'s, 'a> {
     chain: &'s Chain<'a>,
     keys: &'s ProtectingKeys<'s, 'a>,
+    /// Empty unless the denied request is an update.
+    against_update: BTreeSet<ProtectingKey>,
     resource: Resource,
     scope: Scope,
     denied: &'s AdmissionRequest,
@@ -103,12 +118,12 @@ impl Search<'_, '_> {
         self.denied.target.operation == Operation::Delete && self.keys.reads_old_object()
     }
 
-    /// The denied request's own object. It may be denied for another reason than others are, so for a deletion there
-    /// is also one pod of each workload, or one node of each class.
+    /// The denied request's own object. It may be denied for another reason than others are, so where labels
+    /// matter there is also one pod of each workload, or one node of each class.
     fn typical_names(&self) -> BTreeSet<String> {
         let cluster = self.chain.rbac.cluster;
         let mut names = BTreeSet::from([self.denied.name.clone()]);
-        if !self.is_a_deletion_by_labels() {
+        if !self.is_a_deletion_by_labels() && self.against_update.is_empty() {
             return names;
         }
         if let Some(namespace) = self.scope {
@@ -137,6 +152,7 @@ impl Search<'_, '_> {
             return Vec::new();
         };
         let mut keys = self.keys.looked_up(&deletion.old_object);
+        keys.extend(self.against_update.iter().cloned());
         if self.is_a_deletion_by_labels() {
             keys.extend(self.keys.against_deletion(&deletion));
         }
