@@ -5,8 +5,6 @@ use std::{env, fs};
 const RULES: &str = "backend/src/operators/rules";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    // `sqlx::migrate!` embeds this folder, but cannot tell Cargo to watch it for new files.
-    println!("cargo:rerun-if-changed=migrations");
     println!("cargo:rerun-if-changed={RULES}");
     fs::write(Path::new(&env::var("OUT_DIR")?).join("operator_rules.json"), rules_as_json()?)?;
     Ok(())

@@ -4,16 +4,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
 use sqlx::{ConnectOptions, Connection, SqliteConnection, SqlitePool};
 
 use super::error::{OpenError, ResultCode};
+use super::migrations::MIGRATIONS;
 
 /// Takes the write lock at once, so that a transaction never fails halfway for want of it.
 pub const WRITE: &str = "BEGIN IMMEDIATE";
-
-static MIGRATIONS: Migrator = sqlx::migrate!();
 
 /// How long a writer waits for another, which may be storing a large cluster.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(600);

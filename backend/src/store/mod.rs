@@ -9,6 +9,7 @@ mod error;
 mod file;
 mod json_column;
 mod label;
+mod migrations;
 mod objects;
 mod open;
 mod permissions;
