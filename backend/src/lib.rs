@@ -11,6 +11,7 @@ mod authz;
 mod cli;
 mod graph;
 mod import;
+mod interrupt;
 mod live;
 mod model;
 mod operators;

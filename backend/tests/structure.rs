@@ -12,7 +12,8 @@ use crate::program::project;
 use imports::Import;
 
 /// The folders of `backend/src`, lowest first.
-const LAYERS: [&str; 20] = [
+const LAYERS: [&str; 21] = [
+    "interrupt",
     "model",
     "redact",
     "authz",

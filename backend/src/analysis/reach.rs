@@ -5,6 +5,7 @@ use super::{Subject, cause};
 use crate::attack::Fact;
 use crate::authz::Rbac;
 use crate::graph::{Distances, Graph, Search};
+use crate::interrupt::Cancellation;
 use crate::model::Cluster;
 use crate::path::RawPath;
 
@@ -60,7 +61,11 @@ pub fn on_all_cores<T: Send, W: FnMut(Subject) -> Option<T>>(
     worker: impl Fn() -> W + Sync,
 ) -> Vec<T> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(subjects.len() / 64 + 1);
-    let work = |first| subjects.iter().copied().skip(first).step_by(threads).filter_map(worker()).collect::<Vec<_>>();
+    let cancellation = Cancellation::current();
+    let work = |first| {
+        cancellation.attach();
+        subjects.iter().copied().skip(first).step_by(threads).filter_map(worker()).collect::<Vec<_>>()
+    };
     std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || work(first))).collect();
         // A panic in a worker must not be mistaken for a cluster with fewer paths.

@@ -25,6 +25,7 @@ pub mod pod_template;
 pub mod replicas;
 pub mod request_options;
 pub mod request_plan;
+pub mod size_limit;
 mod step;
 pub mod step_context;
 pub mod step_targets;

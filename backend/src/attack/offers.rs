@@ -11,6 +11,7 @@ use super::instruction_ref::InstructionWay;
 use super::permission_index::Permissions;
 use super::replicas::Replicas;
 use super::request_options::GuardRemoval;
+use super::size_limit;
 use super::step::{Action, Step, UNKNOWN_VERDICT};
 use super::step_context::UsedPermission;
 use super::step_targets::StepTargets;
@@ -43,6 +44,8 @@ pub struct Offers<'a> {
     facts: IndexSet<Fact, FxBuildHasher>,
     /// Steps that differ only in what they give are one step.
     steps: IndexMap<Step, Vec<FactId>, FxBuildHasher>,
+    /// How many needs and results the steps have been offered with.
+    edges: usize,
     screen: &'a dyn Screen,
     /// The steps that a policy watches, which the probe has yet to put to admission.
     deferred: Vec<DeferredStep>,
@@ -127,6 +130,7 @@ impl<'a> Offers<'a> {
             permissions: Permissions::new(rbac, policies, operators),
             facts: IndexSet::default(),
             steps: IndexMap::default(),
+            edges: 0,
             screen,
             deferred: Vec::new(),
         }
@@ -176,6 +180,8 @@ impl<'a> Offers<'a> {
     pub fn add(&mut self, step: Step, gives: impl IntoIterator<Item = Fact>) {
         let gives: Vec<FactId> = gives.into_iter().map(|fact| self.fact(fact)).collect();
         if !gives.is_empty() {
+            self.edges += step.needs.len() + gives.len();
+            size_limit::check(self.edges);
             self.steps.entry(step).or_default().extend(gives);
         }
     }
@@ -268,6 +274,7 @@ impl Offer<'_, '_> {
                     offers.fact(fact);
                 }
                 offers.deferred.push(DeferredStep { step, gives, watchers });
+                size_limit::check(offers.edges + offers.deferred.len());
             }
         }
     }

@@ -10,6 +10,7 @@ mod config;
 mod console;
 mod diff;
 mod fix;
+mod graph_limit;
 mod ledger;
 mod outcome;
 mod overwrite;
@@ -92,7 +93,18 @@ pub async fn run() -> ExitCode {
         timings::show();
     }
     let _phase = tracing::info_span!("total");
-    let outcome = match cli.command {
+    match graph_limit::enforce(dispatch(cli.command)).await {
+        Ok(Outcome::Done) => ExitCode::SUCCESS,
+        Ok(Outcome::Negative) => ExitCode::from(1),
+        Err(error) => {
+            console::note(&format!("error: {error}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+async fn dispatch(command: Command) -> Result<Outcome, CliError> {
+    match command {
         Command::Serve(command) => command.run().await,
         Command::Import(command) => command.run().await,
         Command::Snapshots(command) => command.run().await,
@@ -113,14 +125,6 @@ pub async fn run() -> ExitCode {
         Command::Schema(command) => command.run(),
         Command::Catalogue => print_catalogue(),
         Command::Ledger(command) => command.run(),
-    };
-    match outcome {
-        Ok(Outcome::Done) => ExitCode::SUCCESS,
-        Ok(Outcome::Negative) => ExitCode::from(1),
-        Err(error) => {
-            console::note(&format!("error: {error}"));
-            ExitCode::from(2)
-        }
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::analysis::UnknownName;
 use crate::app::AppError;
 use crate::import::ImportError;
+use crate::interrupt::Interrupt;
 use crate::live::LiveError;
 use crate::store::StoreError;
 
@@ -14,6 +15,8 @@ pub enum CliError {
     App(#[from] AppError),
     #[error(transparent)]
     Import(#[from] ImportError),
+    #[error(transparent)]
+    Interrupt(#[from] Interrupt),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]

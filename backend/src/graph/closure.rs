@@ -60,6 +60,7 @@ impl<'g> Closures<'g> {
         let mut sets = vec![Vec::new(); starts.len()];
         let mut levels: Vec<Level<S>> = Vec::new();
         for start in order {
+            crate::interrupt::check();
             let shared = levels.iter().zip(&hubs[start]).take_while(|(level, hub)| level.hub == **hub).count();
             if let Some(first_other) = levels.get(shared) {
                 held.truncate(first_other.held_before);

@@ -226,6 +226,7 @@ impl<'g> Search<'g> {
     }
 
     fn reset(&mut self) {
+        crate::interrupt::check();
         for fact in self.order.drain(..) {
             self.reached[fact] = None;
             self.is_expanded[fact] = false;

@@ -142,6 +142,7 @@ impl InputLimits {
 
     /// Counts bytes as the user gave them.
     pub fn give(&self, count: usize) -> Result<(), String> {
+        crate::interrupt::check();
         self.allowance.update(|left| left + PER_BYTE * count as u64);
         self.bytes.spend(count)
     }

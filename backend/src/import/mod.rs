@@ -115,6 +115,7 @@ fn merge_into(
     let names = inputs.iter().map(Input::name).collect::<Vec<_>>().join(", ");
     let mut merger = Merger::new(overlay)?;
     find(inputs, Wanted::Stored(merger.normalizer()), |message| {
+        crate::interrupt::check();
         progress.0.fetch_add(u64::from(matches!(message, Message::Object(..))), Ordering::Relaxed);
         merger.take(message)
     })?;

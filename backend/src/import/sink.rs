@@ -13,6 +13,7 @@ use super::limits::InputLimits;
 use super::normalize::{Normalized, Normalizer};
 use super::pages::Pages;
 use super::{ImportError, RawObject, configuration, file_name, openshift};
+use crate::interrupt::Cancellation;
 use crate::model::usage::Usage;
 use crate::model::{GroupKind, Kind, OFTEN_LEFT_OUT, Origin, Unread, compact};
 
@@ -228,8 +229,10 @@ pub fn collect(
     take: impl FnMut(Message) -> Result<(), ImportError>,
 ) -> Result<(), ImportError> {
     let (sender, receiver) = sync_channel(WAITING_BATCHES);
+    let cancellation = Cancellation::current();
     std::thread::scope(|scope| {
         let finder = std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || {
+            cancellation.attach();
             let sink = Sink(Rc::new(SinkState {
                 wanted,
                 sender,

@@ -91,6 +91,7 @@ fn may_be_for_nodes(job: &Job) -> bool {
 impl Worker<'_> {
     /// Of the denied requests it keeps only the first of each kind in a namespace.
     fn run(&mut self, job: &Job, example: &Example) -> Results {
+        crate::interrupt::check();
         let chain = &self.search.dry_run.chain;
         let watching = &job.watchers.policies;
         if example.other_pods.is_some() && !self.read_sets.contains_key(watching) {

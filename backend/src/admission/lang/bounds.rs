@@ -12,5 +12,8 @@ pub fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
 
 /// Runs one call on a policy. The error is the cause of a verdict's being unknown.
 pub fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, String> {
-    with_large_stack(|| catch_unwind(AssertUnwindSafe(call))).map_err(|_| "its interpreter failed".to_owned())
+    with_large_stack(|| catch_unwind(AssertUnwindSafe(call))).map_err(|caught| {
+        crate::interrupt::pass_on(&*caught);
+        "its interpreter failed".to_owned()
+    })
 }

@@ -59,6 +59,7 @@ impl<'a> BatchReachability<'a> {
 
     /// The first of the foothold's starts that has a path.
     pub fn start(&mut self, foothold: usize) -> Option<&'a [FactId]> {
+        crate::interrupt::check();
         let Self { problem, cuts, threshold, .. } = *self;
         let index = problem.goals_of[foothold];
         let target = self

@@ -26,7 +26,7 @@ impl<T: Serialize + Send> Serialize for Lazy<'_, T> {
                 let mut items = self.0().peekable();
                 while items.peek().is_some() && sender.send(items.by_ref().take(BATCH).collect()).is_ok() {}
             });
-            output.collect_seq(batches.into_iter().flatten())
+            output.collect_seq(batches.into_iter().inspect(|_| crate::interrupt::check()).flatten())
         })
     }
 }
