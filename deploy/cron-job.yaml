@@ -38,7 +38,7 @@ spec:
                 - |
                   kubereach collect --cluster "$CLUSTER" --output snapshot.tar.gz
                   printf 'Authorization: Bearer %s' "$KUBEREACH_TOKEN" |
-                    curl --silent --show-error --fail-with-body --header @- \
+                    curl --silent --show-error --fail-with-body --retry 5 --header @- \
                       --request POST --upload-file snapshot.tar.gz "${KUBEREACH_URL%/}/api/v1/snapshots"
               env:
                 - name: CLUSTER

@@ -75,7 +75,7 @@ fn an_erasure_that_is_interrupted_is_finished_by_the_next_command() {
     let (_folder, database) = with_demo();
     import_marked(&database);
     // The state in which a process leaves the file if it is killed just after it has deleted some rows.
-    query(&database, "CREATE TABLE gone AS SELECT 'interrupted-' || name FROM object; DROP TABLE gone");
+    query(&database, "CREATE TABLE gone AS SELECT 'interrupted-' || name FROM objects; DROP TABLE gone");
     query(&database, "INSERT INTO pending_erasure DEFAULT VALUES");
     assert!(is_on_disk(&database, "interrupted-"));
     assert_eq!(names(&database).len(), 3);

@@ -20,6 +20,7 @@ mod fix;
 mod fixture;
 mod foothold_kinds;
 mod generated;
+mod history;
 mod import;
 mod install;
 mod kyverno;

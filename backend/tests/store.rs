@@ -15,7 +15,7 @@ use crate::usage::log::Log;
 pub struct Client(SqliteConnection, tokio::runtime::Runtime);
 
 impl Client {
-    fn connect(database: &Path) -> Self {
+    pub fn connect(database: &Path) -> Self {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         Self(runtime.block_on(SqliteConnection::connect(program::text(database))).unwrap(), runtime)
     }
@@ -27,7 +27,7 @@ impl Client {
         client
     }
 
-    fn query(&mut self, sql: &str) -> Vec<String> {
+    pub fn query(&mut self, sql: &str) -> Vec<String> {
         self.1.block_on(sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(&mut self.0)).unwrap()
     }
 
@@ -136,7 +136,7 @@ fn snapshots_are_named_listed_and_deleted_whole() {
 fn results_of_another_analysis_version_are_derived_again() {
     let (_folder, database) = with_demo();
     let findings = query(&database, "SELECT id FROM findings");
-    query(&database, "UPDATE snapshot SET analysis_version = 0; DELETE FROM finding WHERE split");
+    query(&database, "UPDATE snapshot SET analysis_version = 0; DELETE FROM finding WHERE position = 0");
     assert_ne!(query(&database, "SELECT id FROM findings"), findings);
     on(&database, &["snapshots"]).assert().success();
     assert_eq!(query(&database, "SELECT id FROM findings"), findings);

@@ -30,6 +30,18 @@ function showPhase(text, share) {
   else bar.value = share;
 }
 
+/** @typedef {{file: string, objects: number, detached: boolean}} Import */
+
+/** @type {() => Promise<Import[]>} */
+const listImports = () => fetch(`${API}/imports`).then((answer) => (answer.ok ? answer.json() : []), () => []);
+const pause = () => new Promise((resolve) => setTimeout(resolve, 300));
+
+/** @type {(own: Import, imports: Import[]) => string} */
+function phaseOf(own, imports) {
+  const waiting = own.objects === 0 && imports[0] !== own;
+  return waiting ? "Waiting for other imports…" : `Reading and analysing: ${own.objects.toLocaleString()} objects`;
+}
+
 /**
  * Asks how far the import is, until the upload's own answer comes.
  * @param {XMLHttpRequest} request
@@ -38,14 +50,21 @@ function showPhase(text, share) {
 async function followImport(request, file) {
   showPhase("Reading…");
   while (request.readyState !== XMLHttpRequest.DONE) {
-    /** @type {{file: string, objects: number}[]} */
-    const imports = await fetch(`${API}/imports`).then((answer) => (answer.ok ? answer.json() : []), () => []);
+    const imports = await listImports();
     const own = imports.find((entry) => entry.file === file);
-    if (own && request.readyState !== XMLHttpRequest.DONE) {
-      const waiting = own.objects === 0 && imports[0] !== own;
-      showPhase(waiting ? "Waiting for other imports…" : `Reading and analysing: ${own.objects.toLocaleString()} objects`);
-    }
-    await new Promise((resolve) => setTimeout(resolve, 300));
+    if (own && request.readyState !== XMLHttpRequest.DONE) showPhase(phaseOf(own, imports));
+    await pause();
+  }
+}
+
+/** Shows the uploads that began before this page was loaded. The list then has the snapshots, or says why not. */
+async function followEarlierImports() {
+  // An upload from this page takes over.
+  for (let imports = await listImports(); !chooser.disabled; imports = await listImports()) {
+    const earlier = imports.find((entry) => entry.detached);
+    if (earlier) showPhase(`${earlier.file}: ${phaseOf(earlier, imports)}`);
+    else if (!editor?.open) return location.reload();
+    await pause();
   }
 }
 
@@ -70,7 +89,7 @@ function upload(files) {
     else if (request.status === 200) location.assign(`/snapshots/${request.response.id}/usage`);
     else fail(`Nothing was stored. ${request.response?.error ?? request.statusText}`);
   };
-  request.open("POST", `${API}/snapshots`);
+  request.open("POST", `${API}/snapshots?detach=true`);
   request.send(form);
   chooser.disabled = true;
   showPhase("Uploading…", 0);
@@ -120,6 +139,7 @@ async function remove(button) {
   else fail(await errorOf(answer));
 }
 
+if ("importing" in element("working").dataset) followEarlierImports();
 chooser.addEventListener("change", () => upload([...(chooser.files ?? [])]));
 document.addEventListener("dragover", (event) => {
   event.preventDefault();

@@ -1,5 +1,8 @@
 //! Why a snapshot could not be imported or loaded.
 
+use std::sync::Arc;
+
+use super::work::WorkError;
 use crate::import::ImportError;
 use crate::store::StoreError;
 
@@ -24,6 +27,18 @@ pub enum AppError {
     LogFromCollector,
     #[error("expected audit logs alone, but the input has Kubernetes objects")]
     NotALog,
-    #[error("the analysis failed: {0}")]
-    Fault(#[from] tokio::task::JoinError),
+    #[error(transparent)]
+    Work(#[from] WorkError),
+    /// That of a job which several callers waited for.
+    #[error(transparent)]
+    Shared(#[from] Arc<AppError>),
+}
+
+impl AppError {
+    pub(super) fn is_queue_full(&self) -> bool {
+        match self {
+            Self::Shared(error) => error.is_queue_full(),
+            other => matches!(other, Self::Work(WorkError::QueueFull(_))),
+        }
+    }
 }

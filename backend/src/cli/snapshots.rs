@@ -1,5 +1,6 @@
 //! `import` and `snapshots`.
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args};
@@ -7,7 +8,7 @@ use clap::{ArgAction, Args};
 use super::results::TableOrJson;
 use super::source::{Database, SettingsArgs, inputs};
 use super::{CliError, Outcome, console};
-use crate::app::{App, Imported, Naming, NewSnapshot, snapshot_update};
+use crate::app::{App, Imported, Limits, Naming, NewSnapshot, snapshot_update};
 use crate::report::json;
 use crate::report::text::{counted, one_line, table};
 use crate::store::Snapshot;
@@ -24,9 +25,18 @@ pub struct Import {
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
     #[command(flatten)]
+    retention: Retention,
+    #[command(flatten)]
     database: Database,
     #[command(flatten)]
     settings: SettingsArgs,
+}
+
+#[derive(Args)]
+pub struct Retention {
+    /// After each import, delete all but the newest N snapshots of its cluster [default: delete nothing]
+    #[arg(long, value_name = "N")]
+    pub keep: Option<NonZeroU32>,
 }
 
 impl Import {
@@ -34,6 +44,7 @@ impl Import {
         let naming = Naming::new(self.name.as_deref(), self.cluster.as_deref())?;
         let settings = self.settings.read()?;
         let app = App::open(&self.database.path, true, console::upgrade_event).await?;
+        let app = app.with_limits(Limits { keep: self.retention.keep, ..Limits::DEFAULT });
         let new = NewSnapshot::new(inputs(self.inputs), naming, settings);
         let imported = import(&app, new).await;
         app.close().await;
@@ -56,6 +67,12 @@ pub async fn import(app: &App, new: NewSnapshot) -> Result<Imported, CliError> {
     let imported = app.import(new, progress).await?;
     drop(bar);
     console::warnings(&imported.warnings);
+    imported.pruning_notes().iter().for_each(|note| console::note(note));
+    if imported.pruned.as_ref().is_ok_and(|names| !names.is_empty())
+        && let Err(error) = app.store.erase().await
+    {
+        console::warnings(&[error.to_string()]);
+    }
     Ok(imported)
 }
 
@@ -129,8 +146,8 @@ impl Snapshots {
         for name in &self.delete {
             to_delete.insert(app.store.named(name).await?.id);
         }
-        for &id in &to_delete {
-            app.delete(id).await?;
+        if !to_delete.is_empty() {
+            app.delete(to_delete.iter().copied().collect()).await?;
         }
         if (!to_delete.is_empty() || self.delete_logs.is_some())
             && let Err(error) = app.store.erase().await

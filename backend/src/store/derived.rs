@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use sqlx::{AssertSqlSafe, SqliteConnection};
+use sqlx::SqliteConnection;
 
 use super::json_column::to_json;
-use super::rows::{insert, row};
+use super::rows::{self, insert, row};
+use super::shared_rows::{self, ContentTable, ContentWriter};
+use super::shared_sets::{SetDigest, SetTables};
 use super::{permissions, reachability};
 use crate::analysis::{self, Analysis, checks};
 use crate::attack::{Fact, techniques};
@@ -13,40 +15,62 @@ use crate::model::{Cluster, Id, Name};
 use crate::report::json::{self, Totals};
 use crate::report::overview::Overview;
 
-pub const TABLES: [&str; 17] = [
-    "vertex",
-    "edge",
-    "finding",
+/// The tables in which each snapshot has all of its rows to itself.
+const UNSHARED: [&str; 9] = [
     "exposed",
-    "path_step",
     "overview",
-    "membership",
-    "bound_role",
-    "role_rule",
     "node_pod",
     "reach_source",
     "reach_start",
     "reach_set",
     "reach_target",
     "tenant_namespace",
-    "mapping",
     "binding_use",
 ];
+const VERTICES: ContentTable = ContentTable {
+    name: "vertex_content",
+    columns: &["type", "label", "name", "technique", "variant", "depends_on"],
+    referrer: "vertex",
+    reference: "content_id",
+};
+const FINDINGS: ContentTable = ContentTable {
+    name: "finding_content",
+    columns: &["finding_id", "check_id", "severity", "subject", "combined", "split", "contributors", "evidence"],
+    referrer: "finding",
+    reference: "content_id",
+};
+const PATH_STEPS: ContentTable = ContentTable {
+    name: "path_step_content",
+    columns: &["technique", "variant", "actor", "status", "summary", "yields", "needs"],
+    referrer: "path_step",
+    reference: "content_id",
+};
+const EDGES: SetTables = SetTables { name: "edge", tables: &["edge"] };
+const MAPPINGS: SetTables = SetTables { name: "mapping", tables: &["mapping"] };
 
-pub async fn clear(connection: &mut SqliteConnection, snapshot: i64, tables: &[&'static str]) -> sqlx::Result<()> {
-    for table in tables {
-        let delete = AssertSqlSafe(format!("DELETE FROM {table} WHERE snapshot_id = ?"));
-        sqlx::query(delete).bind(snapshot).execute(&mut *connection).await?;
+/// Call this before the snapshots themselves are deleted.
+pub async fn delete(connection: &mut SqliteConnection, snapshots: &[i64]) -> sqlx::Result<()> {
+    for table in UNSHARED {
+        rows::delete(connection, table, snapshots).await?;
     }
-    Ok(())
+    for &snapshot in snapshots {
+        for tables in [EDGES, permissions::TABLES, MAPPINGS] {
+            tables.release(connection, snapshot).await?;
+        }
+    }
+    shared_rows::delete(connection, snapshots, &[VERTICES, FINDINGS, PATH_STEPS]).await
 }
 
+/// Replaces any derived rows that the snapshot has.
 pub async fn save(
     connection: &mut SqliteConnection,
     snapshot: i64,
     analysis: &Analysis,
     reached: reachability::Rows,
 ) -> sqlx::Result<()> {
+    for table in UNSHARED {
+        rows::delete(connection, table, &[snapshot]).await?;
+    }
     save_graph(connection, snapshot, analysis).await?;
     permissions::save(connection, snapshot, analysis.rbac()).await?;
     reachability::save(connection, snapshot, reached).await?;
@@ -58,8 +82,7 @@ pub async fn save(
         let severity = <&str>::from(found.severity);
         let subject = found.subject.to_string();
         let evidence: Vec<_> = found.evidence.into_iter().map(json::Evidence::from).collect();
-        row![
-            position,
+        let content = row![
             found.id,
             found.check,
             severity,
@@ -68,9 +91,10 @@ pub async fn save(
             found.split,
             to_json(&found.contributors),
             to_json(&evidence)
-        ]
+        ];
+        (row![position], content)
     });
-    insert(connection, "finding", snapshot, findings).await?;
+    ContentWriter::new(connection, &FINDINGS, snapshot).await?.replace(connection, findings).await?;
 
     let exposure = analysis.exposure();
     let exposed = exposure.rows.iter().enumerate().map(|(position, row)| {
@@ -99,20 +123,11 @@ pub async fn save(
             let actor = step.actor.to_string();
             let status = <&str>::from(step.status);
             let yields = step.yields.map(String::from);
-            row![
-                path,
-                position,
-                step.technique,
-                step.variant,
-                actor,
-                status,
-                step.summary,
-                yields,
-                to_json(&step.needs)
-            ]
+            let content = row![step.technique, step.variant, actor, status, step.summary, yields, to_json(&step.needs)];
+            (row![path, position], content)
         })
     });
-    insert(connection, "path_step", snapshot, steps).await?;
+    ContentWriter::new(connection, &PATH_STEPS, snapshot).await?.replace(connection, steps).await?;
     insert(connection, "overview", snapshot, std::iter::once(row![to_json(&Overview::of(analysis))])).await?;
 
     let update = sqlx::query("UPDATE snapshot SET analysis_version = ?, totals = ?, coverage = ? WHERE id = ?");
@@ -132,22 +147,21 @@ async fn save_graph(connection: &mut SqliteConnection, snapshot: i64, analysis: 
     let none = None::<&str>;
     let facts = graph.facts().map(|(id, fact)| {
         let kind = if matches!(fact, Fact::GuardOff(_)) { "guard" } else { "fact" };
-        row![id.index(), kind, analysis.renderer().title(fact), fact.name(cluster).map(String::from), none, none, none]
+        let name = fact.name(cluster).map(String::from);
+        (row![id.index()], row![kind, analysis.renderer().title(fact), name, none, none, none])
     });
     let steps = graph.steps.iter().map(|(id, step)| {
-        let variant = step.variant();
-        row![
-            graph.vertex(id),
-            "step",
-            none,
-            none,
-            variant.map(|v| v.technique.id),
-            variant.map(|v| v.id),
-            step.precondition
-        ]
+        let technique = step.variant().map(|variant| variant.technique.id);
+        let variant = step.variant().map(|variant| variant.id);
+        (row![graph.vertex(id)], row!["step", none, none, technique, variant, step.precondition])
     });
-    insert(connection, "vertex", snapshot, facts.chain(steps)).await?;
-    insert(connection, "edge", snapshot, graph.edges().map(|(source, target)| row![source, target])).await
+    ContentWriter::new(connection, &VERTICES, snapshot).await?.replace(connection, facts.chain(steps)).await?;
+
+    let edges = || graph.edges().map(|(source, target)| row![source, target]);
+    let Some(set) = EDGES.assign(connection, snapshot, SetDigest::default().with(edges())).await? else {
+        return Ok(());
+    };
+    insert(connection, "edge", set, edges()).await
 }
 
 async fn save_grant_usage(connection: &mut SqliteConnection, snapshot: i64, analysis: &Analysis) -> sqlx::Result<()> {
@@ -205,5 +219,9 @@ async fn save_tenants_and_mappings(
         .chain(checks::ALL.map(|check| (check.id, check.mappings)))
         .flat_map(|(id, mappings)| mappings.labels().into_iter().map(move |entry| (id, entry)))
         .collect();
-    insert(connection, "mapping", snapshot, all.into_iter().map(|(id, entry)| row![id, entry])).await
+    let all: Vec<_> = all.into_iter().map(|(id, entry)| row![id, entry]).collect();
+    let Some(set) = MAPPINGS.assign(connection, snapshot, SetDigest::default().with(&all)).await? else {
+        return Ok(());
+    };
+    insert(connection, "mapping", set, all.into_iter()).await
 }

@@ -18,6 +18,7 @@ const FILES: &[(&str, &str)] = &[
     ("configuration", include_str!("../../../migrations/0008_configuration.sql")),
     ("queries", include_str!("../../../migrations/0009_queries.sql")),
     ("usage", include_str!("../../../migrations/0010_usage.sql")),
+    ("shared rows", include_str!("../../../migrations/0011_shared_rows.sql")),
 ];
 
 pub static MIGRATIONS: LazyLock<Migrator> = LazyLock::new(|| {

@@ -17,6 +17,8 @@ mod reachability;
 pub mod read_only;
 mod rows;
 mod saved_queries;
+mod shared_rows;
+mod shared_sets;
 mod snapshot;
 mod transactions;
 mod usage;

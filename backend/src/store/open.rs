@@ -12,6 +12,7 @@ use super::objects::{self, REDACTION_VERSION};
 use super::transactions::Store;
 use super::{accepted, derived};
 use crate::analysis::Analysis;
+use crate::interrupt;
 
 /// What the user should hear of while a database is opened.
 pub enum UpgradeEvent {
@@ -46,10 +47,12 @@ impl Store {
         for (id, name) in outdated {
             let store = self.clone();
             let runtime = Handle::current();
-            let cause = match tokio::task::spawn_blocking(move || runtime.block_on(store.redact_again(id))).await {
+            let redact = move || interrupt::catch(|| runtime.block_on(store.redact_again(id)));
+            let cause = match tokio::task::spawn_blocking(redact).await {
                 // Another process may have deleted it meanwhile.
-                Ok(Ok(()) | Err(StoreError::NoSnapshot(_))) => continue,
-                Ok(Err(error)) => error.to_string(),
+                Ok(Ok(Ok(()) | Err(StoreError::NoSnapshot(_)))) => continue,
+                Ok(Ok(Err(error))) => error.to_string(),
+                Ok(Err(interrupt)) => interrupt.to_string(),
                 Err(panic) => panic.to_string(),
             };
             notify(UpgradeEvent::RedactionFailed { snapshot: name, cause });
@@ -77,8 +80,6 @@ impl Store {
             update.bind(REDACTION_VERSION).bind(&analysis.digest).bind(to_json(&analysis.cluster.warnings)).bind(id);
         // If no row is left to update, another process has upgraded or deleted the snapshot.
         if update.execute(&mut *transaction).await?.rows_affected() > 0 {
-            derived::clear(&mut transaction, id, &objects::TABLES).await?;
-            derived::clear(&mut transaction, id, &derived::TABLES).await?;
             objects::save(&mut transaction, id, &analysis.cluster).await?;
             derived::save(&mut transaction, id, &analysis, reached).await?;
             accepted::record_causes(&mut transaction, id, &analysis).await?;

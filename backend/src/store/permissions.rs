@@ -7,6 +7,7 @@ use strum::VariantArray;
 
 use super::json_column::to_json;
 use super::rows::{insert, row};
+use super::shared_sets::{SetDigest, SetTables};
 use crate::authz::{Rbac, Resource, is_built_in_group, is_global};
 use crate::model::name::MASTERS;
 use crate::model::{Id, Kind, Name, RoleId, Rule};
@@ -15,12 +16,14 @@ use crate::model::{Id, Kind, Name, RoleId, Rule};
 const GRANTABLE_IN_A_NAMESPACE: [&str; 2] = ["namespaces", "clusterroles"];
 const ANYTHING: &str = r#"["*"]"#;
 
+pub const TABLES: SetTables = SetTables { name: "permission", tables: &["membership", "bound_role", "role_rule"] };
+
 pub async fn save(connection: &mut SqliteConnection, snapshot: i64, rbac: Rbac<'_>) -> sqlx::Result<()> {
     let cluster = rbac.cluster;
     let name = |identity| cluster.identity_name(identity).to_string();
     let memberships =
         cluster.identities.ids().flat_map(|id| rbac.subjects(id).map(move |holder| row![name(id), name(holder)]));
-    insert(connection, "membership", snapshot, memberships).await?;
+    let memberships: Vec<_> = memberships.collect();
 
     // The API server allows `system:masters` everything, which is recorded as a role without a name.
     let masters_role = cluster.roles.len();
@@ -39,7 +42,7 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, rbac: Rbac<'
         })
     });
     let masters = cluster.group(MASTERS).map(|group| row![name(group), 0_usize, masters_role, none, none, none]);
-    insert(connection, "bound_role", snapshot, bound.chain(masters)).await?;
+    let bound: Vec<_> = bound.chain(masters).collect();
 
     let roles: BTreeSet<RoleId> = cluster.bindings.rows().map(|binding| binding.role).collect();
     let rules = roles.into_iter().flat_map(|role| {
@@ -57,7 +60,13 @@ pub async fn save(connection: &mut SqliteConnection, snapshot: i64, rbac: Rbac<'
         })
     });
     let everything = row![masters_role, 0_usize, ANYTHING, ANYTHING, ANYTHING, none, "[]", none];
-    insert(connection, "role_rule", snapshot, rules.chain([everything])).await
+    let rules: Vec<_> = rules.chain([everything]).collect();
+
+    let digest = SetDigest::default().with(&memberships).with(&bound).with(&rules);
+    let Some(set) = TABLES.assign(connection, snapshot, digest).await? else { return Ok(()) };
+    insert(connection, "membership", set, memberships.into_iter()).await?;
+    insert(connection, "bound_role", set, bound.into_iter()).await?;
+    insert(connection, "role_rule", set, rules.into_iter()).await
 }
 
 /// The rule's built-in resources that have no namespace.

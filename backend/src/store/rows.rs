@@ -1,15 +1,21 @@
-//! Inserts many rows with few statements.
+//! Inserts and deletes many rows with few statements.
 
 use std::borrow::Cow;
 
 use futures_util::future::join;
+use serde_json::Value;
 use sqlx::query::Query;
 use sqlx::sqlite::SqliteArguments;
 use sqlx::{AssertSqlSafe, Sqlite, SqliteConnection};
 
-/// About four times as fast as one row to a statement.
-const ROWS_PER_STATEMENT: usize = 500;
+use super::json_column::to_json;
 
+/// About four times as fast as one row to a statement.
+pub const ROWS_PER_STATEMENT: usize = 500;
+
+pub type Statement = Query<'static, Sqlite, SqliteArguments>;
+
+#[derive(Hash)]
 pub enum Cell<'a> {
     Null,
     Integer(i64),
@@ -46,6 +52,16 @@ impl From<String> for Cell<'_> {
     }
 }
 
+/// From one of the values of SQLite's `json_array`.
+impl From<Value> for Cell<'_> {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::String(text) => text.into(),
+            other => other.as_i64().into(),
+        }
+    }
+}
+
 impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Null, Into::into)
@@ -58,7 +74,7 @@ macro_rules! row {
 }
 pub(super) use row;
 
-/// Each row has all of the table's columns, in order, after the id of the snapshot or cluster that is its `owner`.
+/// Each row has all of the table's columns, in order, after the id of the snapshot, set or cluster that is its `owner`.
 pub async fn insert<'a, const N: usize>(
     connection: &mut SqliteConnection,
     table: &'static str,
@@ -66,29 +82,40 @@ pub async fn insert<'a, const N: usize>(
     rows: impl Iterator<Item = [Cell<'a>; N]>,
 ) -> sqlx::Result<()> {
     let mut rows = rows.fuse();
-    let mut prepare = || statement(table, owner, rows.by_ref().take(ROWS_PER_STATEMENT).collect());
-    let mut next = prepare();
+    let next = || statement(table, Some(owner), N, rows.by_ref().take(ROWS_PER_STATEMENT).flatten().collect());
+    execute(connection, std::iter::from_fn(next)).await
+}
+
+pub async fn execute(
+    connection: &mut SqliteConnection,
+    mut statements: impl Iterator<Item = Statement>,
+) -> sqlx::Result<()> {
+    let mut next = statements.next();
     while let Some(statement) = next {
         // SQLite works on a thread of its own, so the next rows are made meanwhile.
-        let (done, following) = join(statement.execute(&mut *connection), async { prepare() }).await;
+        let (done, following) = join(statement.execute(&mut *connection), async { statements.next() }).await;
         done?;
         next = following;
+        crate::interrupt::check();
     }
     Ok(())
 }
 
-fn statement<const N: usize>(
-    table: &'static str,
-    owner: i64,
-    rows: Vec<[Cell<'_>; N]>,
-) -> Option<Query<'static, Sqlite, SqliteArguments>> {
-    let row = format!("({owner}{})", ",?".repeat(N));
-    let others = format!(",{row}").repeat(rows.len().checked_sub(1)?);
+/// Inserts rows of `width` cells each, after the `owner` if there is one. Without cells there is no statement.
+pub fn statement(table: &'static str, owner: Option<i64>, width: usize, cells: Vec<Cell<'_>>) -> Option<Statement> {
+    let owner = owner.map(|owner| format!("{owner},")).unwrap_or_default();
+    let row = format!("({owner}?{})", ",?".repeat(width - 1));
+    let others = format!(",{row}").repeat((cells.len() / width).checked_sub(1)?);
     // A failure undoes the whole transaction, so SQLite is spared the journal that would undo one statement.
     let insert = sqlx::query(AssertSqlSafe(format!("INSERT OR FAIL INTO {table} VALUES {row}{others}")));
-    Some(rows.into_iter().flatten().fold(insert, |insert, cell| match cell {
+    Some(cells.into_iter().fold(insert, |insert, cell| match cell {
         Cell::Null => insert.bind(None::<i64>),
         Cell::Integer(number) => insert.bind(number),
         Cell::Text(text) => insert.bind(text.into_owned()),
     }))
+}
+
+pub async fn delete(connection: &mut SqliteConnection, table: &'static str, snapshots: &[i64]) -> sqlx::Result<()> {
+    let delete = AssertSqlSafe(format!("DELETE FROM {table} WHERE snapshot_id IN (SELECT value FROM json_each(?))"));
+    sqlx::query(delete).bind(to_json(&snapshots)).execute(connection).await.map(drop)
 }

@@ -1,6 +1,7 @@
 //! The operations on an open database. Each change is one transaction over the tables' own modules.
 
 use std::collections::HashSet;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use sqlx::{AssertSqlSafe, Row, SqliteConnection, SqlitePool};
@@ -52,6 +53,12 @@ impl Store {
         let select = sqlx::query(AssertSqlSafe(format!("{SELECT_SNAPSHOTS} WHERE s.name = ?")));
         let row = select.bind(name).fetch_optional(&self.0).await?;
         Snapshot::from_row(&row.ok_or_else(|| StoreError::NoSnapshot(name.to_owned()))?)
+    }
+
+    /// That of the snapshot of the same cluster that was imported last before this one.
+    pub async fn previous_id(&self, snapshot: &Snapshot) -> Result<Option<i64>, StoreError> {
+        let select = sqlx::query_scalar("SELECT max(id) FROM snapshot WHERE cluster_id = ? AND id < ?");
+        Ok(select.bind(snapshot.cluster_id).bind(snapshot.id).fetch_one(&self.0).await?)
     }
 
     /// An earlier snapshot whose results are out of date is left out, since its count is by other rules.
@@ -144,7 +151,6 @@ impl Store {
         let update = sqlx::query("UPDATE snapshot SET digest = ? WHERE id = ? AND revision = ?");
         let update = update.bind(&analysis.digest).bind(id).bind(snapshot.revision);
         if update.execute(&mut *transaction).await?.rows_affected() > 0 {
-            derived::clear(&mut transaction, id, &derived::TABLES).await?;
             derived::save(&mut transaction, id, analysis, reached).await?;
         }
         Ok(transaction.commit().await?)
@@ -239,16 +245,26 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// The bytes of its rows stay in the file until [`Self::erase`].
-    pub async fn delete(&self, id: i64) -> Result<(), StoreError> {
+    /// The bytes of their rows stay in the file until [`Self::erase`].
+    pub async fn delete(&self, ids: &[i64]) -> Result<(), StoreError> {
         let mut transaction = self.0.begin_with(WRITE).await?;
-        let cluster = clusters::of_snapshot(&mut transaction, id).await?;
-        sqlx::query("DELETE FROM snapshot WHERE id = ?").bind(id).execute(&mut *transaction).await?;
-        clusters::remove_if_unused(&mut transaction, cluster).await?;
-        derived::clear(&mut transaction, id, &objects::TABLES).await?;
-        derived::clear(&mut transaction, id, &derived::TABLES).await?;
-        erasure::request(&mut transaction).await?;
+        delete(&mut transaction, ids).await?;
         Ok(transaction.commit().await?)
+    }
+
+    /// Deletes all but `keep` of the snapshots of this one's cluster, as [`Self::delete`] does. It keeps this one, and
+    /// then the newest. It returns the ids and names of the others, oldest first.
+    pub async fn prune(&self, id: i64, keep: NonZeroU32) -> Result<Vec<(i64, String)>, StoreError> {
+        let mut transaction = self.0.begin_with(WRITE).await?;
+        let select = sqlx::query_as(
+            "SELECT id, name FROM snapshot WHERE cluster_id = (SELECT cluster_id FROM snapshot WHERE id = ?1)
+             ORDER BY id = ?1 DESC, id DESC LIMIT -1 OFFSET ?2",
+        );
+        let mut surplus: Vec<(i64, String)> = select.bind(id).bind(keep.get()).fetch_all(&mut *transaction).await?;
+        surplus.reverse();
+        delete(&mut transaction, &Vec::from_iter(surplus.iter().map(|&(id, _)| id))).await?;
+        transaction.commit().await?;
+        Ok(surplus)
     }
 
     /// Carries out every pending erasure. With none pending, it only reads.
@@ -291,6 +307,23 @@ impl Store {
         let mut connection = self.0.acquire().await?;
         Ok(accepted::remove(&mut connection, snapshot.cluster_id, id, through).await?)
     }
+}
+
+async fn delete(connection: &mut SqliteConnection, ids: &[i64]) -> Result<(), StoreError> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let mut of_snapshots = Vec::new();
+    for &id in ids {
+        of_snapshots.push(clusters::of_snapshot(connection, id).await?);
+    }
+    objects::delete(connection, ids).await?;
+    derived::delete(connection, ids).await?;
+    for (id, cluster) in ids.iter().zip(of_snapshots) {
+        sqlx::query("DELETE FROM snapshot WHERE id = ?").bind(id).execute(&mut *connection).await?;
+        clusters::remove_if_unused(connection, cluster).await?;
+    }
+    Ok(erasure::request(connection).await?)
 }
 
 async fn free_name(connection: &mut SqliteConnection, wanted: &str, if_taken: IfTaken) -> Result<String, StoreError> {

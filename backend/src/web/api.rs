@@ -16,6 +16,7 @@ use super::mark::Accepted;
 use super::paging::filters;
 use super::render::download;
 use super::state::{Loaded, Server};
+use crate::analysis::Analysis;
 use crate::analysis::assessment::Assessment;
 use crate::analysis::diff::Baseline;
 use crate::analysis::fix::FixRequest;
@@ -80,7 +81,7 @@ pub async fn update(
     let update = snapshot_update(patch.name.as_deref(), patch.cluster.as_deref())?;
     let updated = server.app.store.update(snapshot.id, &update).await?;
     if updated.revision != snapshot.revision {
-        server.refresh_in_background();
+        server.app.may_be_stale.notify_one();
     }
     Ok(Json(updated.into()))
 }
@@ -93,7 +94,7 @@ pub async fn update(
 pub async fn delete(State(server): State<Server>, snapshot: Snapshot) -> Result<StatusCode, WebError> {
     // As a task of its own, the erasure goes on if the client hangs up.
     let deletion = tokio::spawn(async move {
-        server.app.delete(snapshot.id).await?;
+        server.app.delete(vec![snapshot.id]).await?;
         if let Err(error) = server.app.store.erase().await {
             (server.options.log)(&format!("warning: {error}"));
             return Ok(StatusCode::ACCEPTED);
@@ -108,13 +109,20 @@ pub struct ImportUnderWay {
     file: String,
     /// How many have been read so far.
     objects: u64,
+    /// It goes on without its client.
+    detached: bool,
 }
 
 /// Lists the imports that are under way.
 #[utoipa::path(get, path = "/api/v1/imports",
     responses((status = 200, description = "The imports", body = Vec<ImportUnderWay>)))]
 pub async fn imports(State(server): State<Server>) -> Json<Vec<ImportUnderWay>> {
-    Json(server.imports().into_iter().map(|(file, objects)| ImportUnderWay { file, objects }).collect())
+    let imports = server.imports.under_way().into_iter().map(|import| ImportUnderWay {
+        file: import.file.clone(),
+        objects: import.progress.objects(),
+        detached: import.is_detached,
+    });
+    Json(imports.collect())
 }
 
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
@@ -154,10 +162,19 @@ pub async fn findings(
         None => None,
     };
     let origin = server.app.store.origin(&loaded.snapshot).await?;
-    let analysis = loaded.analysis.clone();
-    let export = move |snapshot: &Snapshot, _: &_| {
+    let proposal = match format {
+        ExportFormat::Html => proposals.get(&loaded, FixRequest::default(), &register).await,
+        _ => Err(WebError::fault("this format has no plan")),
+    };
+    // The report says why it has no plan, unless asking again would give it one.
+    if let Err(error) = &proposal
+        && error.is_temporary()
+    {
+        return Err(error.clone());
+    }
+    let export = move |snapshot: &Snapshot, analysis: &Analysis| {
         let baseline = baseline.as_deref().map(Baseline::of);
-        let assessment = Assessment::new(&analysis, &register, baseline.as_ref());
+        let assessment = Assessment::new(analysis, &register, baseline.as_ref());
         let mut body = Vec::new();
         let (extension, media_type, written) = match format {
             ExportFormat::Json => ("json", "application/json", json::write(&mut body, &json::Scan::new(&assessment))),
@@ -166,7 +183,6 @@ pub async fn findings(
                 ("sarif", "application/sarif+json", json::write(&mut body, &sarif::log(&assessment, allow_partial)))
             }
             ExportFormat::Html => {
-                let proposal = proposals.get(&analysis, FixRequest::default(), &register);
                 let plan = proposal.as_ref().map(|proposal| &proposal.plan).map_err(|error| error.message.clone());
                 (
                     "html",
@@ -174,7 +190,7 @@ pub async fn findings(
                     html::write(&mut body, &assessment, baseline.as_ref(), origin, plan),
                 )
             }
-            ExportFormat::Opengraph => ("opengraph.json", "application/json", opengraph::write(&mut body, &analysis)),
+            ExportFormat::Opengraph => ("opengraph.json", "application/json", opengraph::write(&mut body, analysis)),
             ExportFormat::Csv => ("csv", "text/csv; charset=utf-8", csv::write(&mut body, &assessment)),
         };
         written.map_err(WebError::fault)?;

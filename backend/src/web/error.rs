@@ -1,12 +1,17 @@
 //! One error type, and the status that each failure has.
 
 use askama::Template;
-use axum::http::StatusCode;
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use crate::analysis::UnknownName;
 use crate::app::AppError;
+use crate::app::work::WorkError;
+use crate::interrupt::Interrupt;
 use crate::store::StoreError;
+
+/// In seconds.
+const RETRY_AFTER: HeaderValue = HeaderValue::from_static("10");
 
 #[derive(Clone, Debug, Template)]
 #[template(path = "error.html")]
@@ -27,33 +32,44 @@ impl WebError {
     pub fn fault(message: impl ToString) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
     }
+
+    pub fn is_temporary(&self) -> bool {
+        self.status == StatusCode::SERVICE_UNAVAILABLE
+    }
 }
 
 impl From<StoreError> for WebError {
     fn from(error: StoreError) -> Self {
-        match error {
-            StoreError::NoSnapshot(_) => Self::new(StatusCode::NOT_FOUND, error),
-            StoreError::NameTaken(_) => Self::new(StatusCode::CONFLICT, error),
-            StoreError::NameOfAnotherCluster(_) | StoreError::CannotRename(_) => {
-                Self::new(StatusCode::FORBIDDEN, error)
-            }
-            StoreError::Unwritable(_) => Self::new(StatusCode::INSUFFICIENT_STORAGE, error),
-            _ => Self::fault(error),
-        }
+        AppError::from(error).into()
+    }
+}
+
+impl From<WorkError> for WebError {
+    fn from(error: WorkError) -> Self {
+        AppError::from(error).into()
     }
 }
 
 impl From<AppError> for WebError {
     fn from(error: AppError) -> Self {
-        match error {
-            AppError::Store(error) => error.into(),
-            AppError::Import(_) | AppError::BadName(_) | AppError::LogWithoutCluster | AppError::NotALog => {
-                Self::bad_request(error)
-            }
-            AppError::UnknownCluster(_) => Self::new(StatusCode::NOT_FOUND, error),
-            AppError::LogFromCollector => Self::new(StatusCode::FORBIDDEN, error),
-            AppError::Fault(_) => Self::fault(error),
+        Self::new(status_of(&error), error)
+    }
+}
+
+fn status_of(error: &AppError) -> StatusCode {
+    match error {
+        AppError::Shared(error) => status_of(error),
+        AppError::Import(_) | AppError::BadName(_) | AppError::LogWithoutCluster | AppError::NotALog => {
+            StatusCode::BAD_REQUEST
         }
+        AppError::UnknownCluster(_) | AppError::Store(StoreError::NoSnapshot(_)) => StatusCode::NOT_FOUND,
+        AppError::LogFromCollector
+        | AppError::Store(StoreError::NameOfAnotherCluster(_) | StoreError::CannotRename(_)) => StatusCode::FORBIDDEN,
+        AppError::Store(StoreError::NameTaken(_)) => StatusCode::CONFLICT,
+        AppError::Store(StoreError::Unwritable(_)) => StatusCode::INSUFFICIENT_STORAGE,
+        AppError::Work(WorkError::QueueFull(_)) => StatusCode::SERVICE_UNAVAILABLE,
+        AppError::Work(WorkError::Interrupted(Interrupt::GraphTooLarge { .. })) => StatusCode::UNPROCESSABLE_ENTITY,
+        AppError::Store(_) | AppError::Work(_) => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }
 
@@ -65,7 +81,8 @@ impl From<UnknownName> for WebError {
 
 impl IntoResponse for WebError {
     fn into_response(self) -> Response {
-        (self.status, axum::Extension(self)).into_response()
+        let retry = self.is_temporary().then_some([(header::RETRY_AFTER, RETRY_AFTER)]);
+        (self.status, retry, axum::Extension(self), ()).into_response()
     }
 }
 

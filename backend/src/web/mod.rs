@@ -9,6 +9,8 @@ mod error_body;
 mod explore;
 mod fix;
 mod frame;
+mod imports;
+mod jobs;
 mod mark;
 mod options;
 mod pages;
@@ -63,7 +65,7 @@ pub fn router(app: App, options: Options) -> Router {
     let server = Server::new(app, options);
     // The layers stand round the whole router, so that no route or fallback can be added outside them.
     Router::new()
-        .fallback_service(routes::all().with_state(server.clone()))
+        .fallback_service(routes::all(&server).with_state(server.clone()))
         .layer(from_fn_with_state(server.clone(), access::check))
         .layer(from_fn_with_state(server.clone(), same_site::check))
         .layer(CatchPanicLayer::new())

@@ -1,22 +1,20 @@
 //! What handlers share, and how they get a snapshot from the URL.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use serde::Deserialize;
 
 use super::error::WebError;
+use super::imports::Imports;
 use super::options::Options;
 use super::sessions::Sessions;
 use super::throttle::Throttle;
 use crate::analysis::Analysis;
 use crate::app::App;
-use crate::import::Progress;
+use crate::app::work::Work;
 use crate::store::{Snapshot, StoreError};
-
-/// An import's first file, and its progress, which it drops when it ends.
-type Import = (String, Weak<Progress>);
 
 #[derive(Clone)]
 pub struct Server {
@@ -26,7 +24,7 @@ pub struct Server {
     pub throttle: Arc<Throttle>,
     /// Held from reading a configuration until its edited text is saved.
     pub editing_configuration: Arc<tokio::sync::Mutex<()>>,
-    imports: Arc<Mutex<Vec<Import>>>,
+    pub imports: Arc<Imports>,
 }
 
 impl Server {
@@ -39,30 +37,6 @@ impl Server {
             editing_configuration: Arc::default(),
             imports: Arc::default(),
         }
-    }
-
-    /// Derives the results again of the snapshots that have got another configuration.
-    pub fn refresh_in_background(&self) {
-        let Self { app, options, .. } = self.clone();
-        tokio::spawn(async move {
-            for warning in app.refresh_stale().await.unwrap_or_else(|error| vec![error.to_string()]) {
-                (options.log)(&format!("warning: {warning}"));
-            }
-        });
-    }
-
-    pub fn begin_import(&self, file: String) -> Arc<Progress> {
-        let progress = Arc::default();
-        let mut imports = self.imports.lock().unwrap_or_else(PoisonError::into_inner);
-        imports.retain(|(_, progress)| progress.strong_count() > 0);
-        imports.push((file, Arc::downgrade(&progress)));
-        progress
-    }
-
-    /// Each import that is under way, by its first file, with the number of objects read.
-    pub fn imports(&self) -> Vec<(String, u64)> {
-        let imports = self.imports.lock().unwrap_or_else(PoisonError::into_inner);
-        imports.iter().filter_map(|(file, progress)| Some((file.clone(), progress.upgrade()?.objects()))).collect()
     }
 }
 
@@ -81,7 +55,9 @@ impl FromRequestParts<Server> for Snapshot {
 }
 
 /// The snapshot in the URL, with its analysis.
+#[derive(Clone)]
 pub struct Loaded {
+    pub app: App,
     pub snapshot: Snapshot,
     pub analysis: Arc<Analysis>,
 }
@@ -90,17 +66,30 @@ impl FromRequestParts<Server> for Loaded {
     type Rejection = WebError;
 
     async fn from_request_parts(parts: &mut Parts, server: &Server) -> Result<Self, WebError> {
-        let snapshot = Snapshot::from_request_parts(parts, server).await?;
-        Ok(Self { analysis: server.app.analysis(&snapshot).await?, snapshot })
+        Self::new(server, Snapshot::from_request_parts(parts, server).await?).await
     }
 }
 
 impl Loaded {
-    /// Works on the analysis off the server's own threads, since a large cluster takes a while.
+    pub async fn new(server: &Server, snapshot: Snapshot) -> Result<Self, WebError> {
+        Ok(Self { app: server.app.clone(), analysis: server.app.analysis(&snapshot).await?, snapshot })
+    }
+
+    /// Works on the analysis as a search, in its turn.
     pub async fn with<T: Send + 'static>(
         self,
-        work: impl FnOnce(&Snapshot, &Analysis) -> Result<T, WebError> + Send + 'static,
+        task: impl FnOnce(&Snapshot, &Analysis) -> Result<T, WebError> + Send + 'static,
     ) -> Result<T, WebError> {
-        tokio::task::spawn_blocking(move || work(&self.snapshot, &self.analysis)).await.map_err(WebError::fault)?
+        self.queued(Work::Search, task).await
+    }
+
+    /// `work` gives the kind of work, from the snapshot's id.
+    pub async fn queued<T: Send + 'static>(
+        self,
+        work: fn(i64) -> Work,
+        task: impl FnOnce(&Snapshot, &Analysis) -> Result<T, WebError> + Send + 'static,
+    ) -> Result<T, WebError> {
+        let Self { app, snapshot, analysis } = self;
+        app.queue.run(work(snapshot.id), move |_| task(&snapshot, &analysis)).await?
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::multipart::MultipartError;
@@ -12,9 +13,11 @@ use axum::{Extension, Json};
 use futures_util::{Stream, StreamExt};
 use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
+use tokio::sync::oneshot;
 
 use super::error::WebError;
 use super::error_body::ErrorBody;
+use super::imports::Import;
 use super::state::Server;
 use super::upload_limit::{UploadLimit, too_large};
 use super::urls::SNAPSHOTS;
@@ -28,14 +31,17 @@ const MAX_FILES: usize = 500;
 /// In the query, or as fields of the form.
 #[derive(Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Names {
+struct UploadParams {
     /// The snapshot's name, which must be free. By default it is the cluster's or the first file's, with a number.
     name: Option<String>,
     /// The name of its cluster. By default it is the one that the cluster has, or else the one that `collect` recorded.
     cluster: Option<String>,
+    /// Go on with the import if the client hangs up. Only in the query.
+    #[serde(default)]
+    detach: bool,
 }
 
-impl Names {
+impl UploadParams {
     /// A form sends the fields that were not filled in as empty.
     fn naming(&self) -> Result<Naming, WebError> {
         let [name, cluster] = [&self.name, &self.cluster].map(|given| given.as_deref().filter(|text| !text.is_empty()));
@@ -50,7 +56,7 @@ impl Names {
     post,
     path = "/api/v1/snapshots",
     operation_id = "upload",
-    params(Names),
+    params(UploadParams),
     request_body(content(("application/octet-stream"), ("multipart/form-data"))),
     responses(
         (status = 200, description = "The snapshot whose cluster has got the audit logs", body = json::Snapshot),
@@ -58,6 +64,7 @@ impl Names {
         (status = 403, description = "The upload token may not use that name", body = ErrorBody),
         (status = 409, description = "The given name is taken", body = ErrorBody),
         (status = 413, description = "The upload is past the server's limit", body = ErrorBody),
+        (status = 422, description = "The cluster's graph is past the server's limit", body = ErrorBody),
         (status = 507, description = "The server's disk is full", body = ErrorBody),
     )
 )]
@@ -66,16 +73,16 @@ pub async fn receive(
     Extension(submitter): Extension<Submitter>,
     request: Request,
 ) -> Result<Response, WebError> {
-    let (inputs, names) = read(&server, request).await?;
-    let progress = server.begin_import(inputs.first().map(Input::name).unwrap_or_default());
-    let naming = names.naming()?.submitted_by(submitter);
+    let (inputs, params) = read(&server, request).await?;
+    let listed = server.imports.begin(inputs.first().map(Input::name).unwrap_or_default(), params.detach);
+    let naming = params.naming()?.submitted_by(submitter);
     // The server's own configuration is for the clusters that have none.
     let mut settings = server.options.settings.clone();
     let fallback = settings.configuration.take();
     let new = NewSnapshot { inputs, naming, settings, fallback };
-    let Imported { snapshot, is_only_log, .. } = server.app.import(new, progress).await?;
-    // An audit log counts for the cluster's other snapshots too.
-    server.refresh_in_background();
+    let imported =
+        if params.detach { import_detached(server, new, listed).await } else { import(&server, new, &listed).await };
+    let Imported { snapshot, is_only_log, .. } = imported?;
     if is_only_log {
         return Ok(Json(json::Snapshot::from(snapshot)).into_response());
     }
@@ -83,27 +90,54 @@ pub async fn receive(
     Ok((StatusCode::CREATED, location, Json(json::Snapshot::from(snapshot))).into_response())
 }
 
+async fn import(server: &Server, new: NewSnapshot, listed: &Import) -> Result<Imported, WebError> {
+    let imported = server.app.import(new, listed.progress.clone()).await?;
+    imported.pruning_notes().iter().for_each(|note| (server.options.log)(note));
+    Ok(imported)
+}
+
+/// A failure that the client is not there to hear of goes to the log, and to the list of snapshots.
+async fn import_detached(server: Server, new: NewSnapshot, listed: Arc<Import>) -> Result<Imported, WebError> {
+    let (sender, outcome) = oneshot::channel();
+    tokio::spawn(async move {
+        let imported = import(&server, new, &listed).await;
+        if !sender.is_closed() {
+            drop(listed);
+            _ = sender.send(imported);
+        } else if let Err(error) = imported {
+            let message = format!("The upload `{}` was not stored: {}", listed.file, error.message);
+            (server.options.log)(&message);
+            server.imports.add_failure(message);
+        }
+    });
+    outcome.await.map_err(WebError::fault)?
+}
+
 /// The body, or the files of a multipart form.
 pub async fn inputs(server: &Server, request: Request) -> Result<Vec<Input>, WebError> {
     Ok(read(server, request).await?.0)
 }
 
-async fn read(server: &Server, request: Request) -> Result<(Vec<Input>, Names), WebError> {
+async fn read(server: &Server, request: Request) -> Result<(Vec<Input>, UploadParams), WebError> {
     let (head, body) = request.into_parts();
-    let mut names: Names =
+    let mut params: UploadParams =
         serde_urlencoded::from_str(head.uri.query().unwrap_or_default()).map_err(WebError::bad_request)?;
     let (limit, body) = UploadLimit::attach(body, server.options.max_upload_mib)?;
     let content_type = head.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let inputs = if content_type.is_some_and(|given| given.to_ascii_lowercase().starts_with("multipart/form-data")) {
         let form = Multipart::from_request(Request::from_parts(head, body), &()).await;
-        read_form(form.map_err(WebError::bad_request)?, &mut names, &limit).await?
+        read_form(form.map_err(WebError::bad_request)?, &mut params, &limit).await?
     } else {
         vec![spool(UNNAMED.to_owned(), body.into_data_stream(), &limit).await?]
     };
-    if inputs.is_empty() { Err(WebError::bad_request("the form has no file")) } else { Ok((inputs, names)) }
+    if inputs.is_empty() { Err(WebError::bad_request("the form has no file")) } else { Ok((inputs, params)) }
 }
 
-async fn read_form(mut form: Multipart, names: &mut Names, limit: &UploadLimit) -> Result<Vec<Input>, WebError> {
+async fn read_form(
+    mut form: Multipart,
+    params: &mut UploadParams,
+    limit: &UploadLimit,
+) -> Result<Vec<Input>, WebError> {
     let mut inputs = Vec::new();
     let malformed = |error: MultipartError| limit.explain(error.body_text());
     while let Some(field) = form.next_field().await.map_err(malformed)? {
@@ -112,8 +146,8 @@ async fn read_form(mut form: Multipart, names: &mut Names, limit: &UploadLimit) 
             (Some(file), _) => {
                 inputs.push(spool(file, field.map(|chunk| chunk.map_err(|error| error.body_text())), limit).await?);
             }
-            (None, Some("name")) => names.name = Some(field.text().await.map_err(malformed)?),
-            (None, Some("cluster")) => names.cluster = Some(field.text().await.map_err(malformed)?),
+            (None, Some("name")) => params.name = Some(field.text().await.map_err(malformed)?),
+            (None, Some("cluster")) => params.cluster = Some(field.text().await.map_err(malformed)?),
             (None, _) => {}
         }
     }

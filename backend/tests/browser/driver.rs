@@ -70,8 +70,11 @@ impl Browser {
         post(&format!("{}/{path}", self.session), body)
     }
 
+    /// On a busy machine the server first shows its progress, which this waits out.
     pub fn open(&self, url: &str) {
         self.command("url", json!({"url": url}));
+        let is_ready = json!({"script": "return !document.getElementById('job')", "args": []});
+        eventually("the page", || (self.command("execute/sync", is_ready.clone()) == true).then_some(()));
     }
 
     pub fn back(&self) {

@@ -188,7 +188,7 @@ fn an_upgrade_redacts_what_weaker_rules_kept_and_keeps_what_policies_read() {
     query(
         &workspace.path(DATABASE),
         "UPDATE snapshot SET redaction_version = 1;
-         UPDATE object SET json = replace(json, '\"password\":\"<redacted>', '\"password\":\"CanaryOld');
+         UPDATE object_content SET json = replace(json, '\"password\":\"<redacted>', '\"password\":\"CanaryOld');
          UPDATE pod_spec SET json = replace(json, '<redacted>', 'CanaryOld')",
     );
     assert!(workspace.rows().iter().any(|(json, _)| json.contains("CanaryOld")));

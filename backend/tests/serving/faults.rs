@@ -15,7 +15,7 @@ use crate::store::{Client, names, on, query, with_demo};
 use crate::web::SNAPSHOTS;
 
 /// Keeps every other writer waiting, in the middle of its import.
-const WRITE_LOCK: &str = "BEGIN IMMEDIATE";
+pub const WRITE_LOCK: &str = "BEGIN IMMEDIATE";
 /// No file may grow past 1 MiB, or 2 MiB in a shell whose blocks are twice as large. Writes fail as on a full disk.
 const FILE_SIZE_LIMIT: &str = "trap '' XFSZ; ulimit -f 2048";
 
@@ -47,7 +47,7 @@ fn upload(server: &Server, name: &str, body: &[u8]) -> u16 {
     server.send("POST", &format!("{SNAPSHOTS}?name={name}"), &[], body).status().as_u16()
 }
 
-fn await_imports(server: &Server, count: usize) {
+pub fn await_imports(server: &Server, count: usize) {
     eventually("the imports", || (items(&server.json("/api/v1/imports")).len() == count).then_some(()));
 }
 
@@ -73,7 +73,7 @@ fn kill_9_in_the_middle_of_writing_loses_nothing() {
     let (folder, database) = with_demo();
     let (before, report) = (row_counts(&database), stored(&database, "demo"));
     std::fs::write(folder.path().join("bulky.json"), large_snapshot()).unwrap();
-    // The last statement of an import now never ends, so the kill cannot come too late.
+    // A statement after the objects' now never ends, so the kill cannot come too late.
     let endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n";
     query(&database, &format!("CREATE TRIGGER stall BEFORE UPDATE ON snapshot BEGIN SELECT ({endless}); END"));
     let await_writing = || {

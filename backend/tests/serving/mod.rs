@@ -9,4 +9,6 @@ mod fleet;
 mod hostile;
 mod identity;
 mod limits;
+#[cfg(unix)]
+mod queue;
 mod sites;

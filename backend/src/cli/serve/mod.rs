@@ -1,26 +1,21 @@
 //! `serve`.
 
+mod maintenance;
 mod shutdown;
 mod team;
 mod token_file;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Args;
 use tokio::net::TcpListener;
 
-use super::snapshots::import;
+use super::snapshots::{Retention, import};
 use super::source::{Database, SettingsArgs, inputs};
 use super::{CliError, Outcome, console};
-use crate::app::{self, App, Naming, NewSnapshot};
+use crate::app::{self, App, Limits, Naming, NewSnapshot};
 use crate::web;
 use shutdown::Signals;
-
-/// How long the start waits for stored results to be derived again. A long history is finished while serving.
-const REFRESH_WAIT: Duration = Duration::from_secs(10);
-/// How often the server looks for an erasure that a reader of the database has held up.
-const ERASURE_RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub struct Serve {
@@ -36,6 +31,14 @@ pub struct Serve {
     /// The address and port to listen on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
+    /// The memory for the analyses that stay loaded, in MiB
+    #[arg(long, value_name = "MIB", default_value_t = Limits::DEFAULT.cache_mib)]
+    cache: u32,
+    /// How many plans, how many searches and how many imports may wait for their turn
+    #[arg(long, value_name = "N", default_value_t = Limits::DEFAULT.max_queue)]
+    max_queue: u32,
+    #[command(flatten)]
+    retention: Retention,
     #[command(flatten)]
     database: Database,
     #[command(flatten)]
@@ -62,41 +65,27 @@ impl Serve {
         let demo = self.demo.then(|| (vec![app::demo()], Naming::new(Some(app::DEMO_NAME), None)));
         let given =
             (!self.inputs.is_empty()).then(|| (inputs(self.inputs), Naming::new(None, self.cluster.as_deref())));
-        let app = App::open(&self.database.path, true, console::upgrade_event).await?;
+        let limits =
+            Limits { cache_mib: self.cache, max_queue: self.max_queue, keep: self.retention.keep, ..Limits::DEFAULT };
+        let app = App::open(&self.database.path, true, console::upgrade_event).await?.with_limits(limits);
         let served = async {
             let (options, instructions) = team.into_options(&self.database.path, address, settings)?;
             for (inputs, naming) in demo.into_iter().chain(given) {
                 let settings = options.settings.clone();
                 import(&app, NewSnapshot::new(inputs, naming?.reusing(), settings)).await?;
             }
-            let mut refresh = tokio::spawn(refresh(app.clone()));
-            _ = tokio::time::timeout(REFRESH_WAIT, &mut refresh).await;
+            let _maintenance = maintenance::start(&app).await;
             if let Some(newest) = app.store.list().await?.first() {
                 app.prefetch(newest);
             }
 
-            let erasures = tokio::spawn(finish_erasures(app.clone()));
             let signals = Signals::listen()?;
             console::text(&format!("kubereach is at http://{address}/\n{}", instructions.unwrap_or_default()))?;
             shutdown::serve(listener, web::router(app.clone(), options), &app, signals).await;
-            refresh.abort();
-            erasures.abort();
             Ok(Outcome::Done)
         };
         let outcome = served.await;
         app.close().await;
         outcome
     }
-}
-
-async fn finish_erasures(app: App) {
-    loop {
-        tokio::time::sleep(ERASURE_RETRY).await;
-        // Whoever asked for the erasure has been warned already.
-        _ = app.store.erase_log().await;
-    }
-}
-
-async fn refresh(app: App) {
-    console::warnings(&app.refresh_stale().await.unwrap_or_else(|error| vec![error.to_string()]));
 }

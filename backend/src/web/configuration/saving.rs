@@ -16,11 +16,7 @@ pub async fn save(server: &Server, snapshot: &Snapshot, bytes: Vec<u8>) -> Resul
     let server = server.clone();
     let id = snapshot.id;
     // A task of its own goes on if the browser leaves.
-    let saved = tokio::spawn(async move {
-        let saved = server.app.configure(id, &configuration).await;
-        server.refresh_in_background();
-        saved
-    });
+    let saved = tokio::spawn(async move { server.app.configure(id, &configuration).await });
     saved.await.map_err(WebError::fault)??;
     Ok(Ok(()))
 }

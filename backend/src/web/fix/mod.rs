@@ -13,6 +13,7 @@ pub use proposals::Proposals;
 use super::error::WebError;
 use super::mark::Accepted;
 use super::state::Loaded;
+use crate::analysis::Analysis;
 use crate::report::fix::json::Plan;
 use crate::report::{fix, json};
 
@@ -39,9 +40,10 @@ pub async fn plan(
     uri: Uri,
 ) -> Result<Response, WebError> {
     let params = FixParams::parse(&uri)?;
-    let analysis = loaded.analysis.clone();
-    let answer = move |_: &_, _: &_| {
-        let plan = params.ticked(&analysis, &*proposals.get(&analysis, params.request()?, &register)?)?;
+    let proposal = proposals.get(&loaded, params.request()?, &register).await?;
+    let work = params.work();
+    let answer = move |_: &_, analysis: &Analysis| {
+        let plan = params.ticked(analysis, &proposal)?;
         let (kind, file, bytes) = match params.format {
             Format::Yaml => ("application/yaml", "plan.yaml", fix::yaml(&plan).map_err(WebError::fault)?.into_bytes()),
             Format::Sh => ("text/x-shellscript", "plan.sh", fix::script(&plan).map_err(WebError::fault)?.into_bytes()),
@@ -59,5 +61,5 @@ pub async fn plan(
         let headers = [(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &download)];
         Ok((headers, bytes).into_response())
     };
-    loaded.with(answer).await
+    loaded.queued(work, answer).await
 }

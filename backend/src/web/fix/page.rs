@@ -8,6 +8,7 @@ use axum::http::Uri;
 
 use super::params::FixParams;
 use super::proposals::Proposals;
+use crate::analysis::Analysis;
 use crate::analysis::fix::{Change, ChangeSet, FixRequest, Plan};
 use crate::report::figures::counted;
 use crate::report::first_fixes::FirstFixes;
@@ -106,11 +107,11 @@ pub async fn show(
     uri: Uri,
 ) -> Rendered {
     let params = FixParams::parse(&uri)?;
-    let analysis = loaded.analysis.clone();
-    let page = move |snapshot: &Snapshot, _: &_| {
-        let proposal = proposals.get(&analysis, params.request()?, &register)?;
+    let proposal = proposals.get(&loaded, params.request()?, &register).await?;
+    let work = params.work();
+    let page = move |snapshot: &Snapshot, analysis: &Analysis| {
         let frame = Frame { snapshot, tab: Tab::Fix };
-        let ticked = &params.ticked(&analysis, &proposal)?;
+        let ticked = &params.ticked(analysis, &proposal)?;
         let plan = &proposal.plan;
         let numbers = plan.sets.iter().flat_map(|set| set.changes.iter().copied()).collect();
         let page = Page::sized(CHANGES, numbers, uri.query(), |number| number);
@@ -133,7 +134,7 @@ pub async fn show(
             page,
         })
     };
-    loaded.with(page).await
+    loaded.queued(work, page).await
 }
 
 /// The start of the plan that has no options, as a part of the overview.
@@ -142,10 +143,6 @@ pub async fn first(
     Accepted { register, .. }: Accepted,
     Extension(proposals): Extension<Proposals>,
 ) -> Rendered {
-    let analysis = loaded.analysis.clone();
-    loaded
-        .with(move |_, _| {
-            render(&FirstFixes { plan: &proposals.get(&analysis, FixRequest::default(), &register)?.plan })
-        })
-        .await
+    let proposal = proposals.get(&loaded, FixRequest::default(), &register).await?;
+    render(&FirstFixes { plan: &proposal.plan })
 }

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use crate::analysis::Analysis;
 use crate::analysis::fix::{FixError, FixRequest, Plan, Proposal};
+use crate::app::work::Work;
 use crate::model::Name;
 use crate::web::error::WebError;
 
@@ -98,6 +99,11 @@ impl FixParams {
             usage_days: days.transpose().map_err(|_| WebError::bad_request("`usageDays` must be a whole number"))?,
             logs_everyone: self.logs_everyone,
         })
+    }
+
+    /// The kind of work that [`Self::ticked`] is. Leaving a change out means analysing a changed cluster.
+    pub fn work(&self) -> fn(i64) -> Work {
+        if self.picked || !self.change.is_empty() || !self.skip.is_empty() { Work::Plan } else { Work::Search }
     }
 
     /// The plan with only the ticked changes.

@@ -27,6 +27,10 @@ struct Snapshots {
     page: Page<Entry>,
     max_upload_mib: u32,
     signed_in: bool,
+    /// An upload from this page is still being imported.
+    is_importing: bool,
+    /// Those of such uploads that nobody has been told of.
+    failures: Vec<String>,
 }
 
 enum Entry {
@@ -52,6 +56,8 @@ struct Filter {
 
 pub async fn show(State(server): State<Server>, RawQuery(query): RawQuery) -> Rendered {
     let filter: Filter = paging::filters(query.as_deref())?;
+    // An import that ends between these two lines must be in one of them.
+    let is_importing = server.imports.under_way().iter().any(|import| import.is_detached);
     let mut snapshots = server.app.store.list().await?;
     let chosen = filter.apply(&mut snapshots)?;
     let entries = if chosen.is_some() { whole_histories(snapshots) } else { grouped(snapshots) };
@@ -60,6 +66,8 @@ pub async fn show(State(server): State<Server>, RawQuery(query): RawQuery) -> Re
         page: Page::new(entries, query.as_deref(), |entry| entry),
         max_upload_mib: server.options.max_upload_mib,
         signed_in: server.options.tokens.is_some(),
+        is_importing,
+        failures: server.imports.take_failures(),
     })
 }
 

@@ -26,5 +26,5 @@ pub async fn choose(
     let previous = others.iter().find(|other| other.id < new.id && other.cluster_id == new.cluster_id);
     let Some(id) = against.or(previous.map(|previous| previous.id)) else { return Ok((others, None)) };
     let snapshot = server.app.store.get(id).await?;
-    Ok((others, Some(Loaded { analysis: server.app.analysis(&snapshot).await?, snapshot })))
+    Ok((others, Some(Loaded::new(server, snapshot).await?)))
 }

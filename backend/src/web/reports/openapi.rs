@@ -4,7 +4,7 @@ use axum::Json;
 use serde_json::Value;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
+use utoipa::openapi::{self, Content, HeaderBuilder, Ref, ResponseBuilder, Type};
 
 use super::{accepted_api, access_review, diff};
 use crate::report::schema;
@@ -31,12 +31,20 @@ pub async fn document() -> Json<openapi::OpenApi> {
     let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", token);
     let body = Content::new(Some(Ref::from_schema_name("ErrorBody")));
-    let error =
-        ResponseBuilder::new().description("An error, with its cause").content("application/json", body).build();
+    let error = ResponseBuilder::new()
+        .description("An error, with its cause")
+        .content("application/json", body.clone())
+        .build();
+    let busy = ResponseBuilder::new()
+        .description("The server cannot answer now, as when the queue for this kind of work is full")
+        .header("Retry-After", HeaderBuilder::new().schema(Some(openapi::Object::with_type(Type::Integer))).build())
+        .content("application/json", body)
+        .build();
     for item in document.paths.paths.values_mut() {
         for operation in
             [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten()
         {
+            operation.responses.responses.insert("503".to_owned(), busy.clone().into());
             operation.responses.responses.insert("default".to_owned(), error.clone().into());
         }
     }

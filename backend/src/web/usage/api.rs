@@ -42,8 +42,7 @@ pub async fn show(loaded: Loaded) -> Result<Json<Report>, WebError> {
     responses((status = 200, description = "The cluster's logs, with these", body = Report)))]
 pub async fn add(State(server): State<Server>, snapshot: Snapshot, request: Request) -> Result<Json<Report>, WebError> {
     let added = changing::add(server.clone(), snapshot.id, request).await?;
-    report(Loaded { analysis: server.app.analysis(&added.snapshot).await?, snapshot: added.snapshot }, added.warnings)
-        .await
+    report(Loaded::new(&server, added.snapshot).await?, added.warnings).await
 }
 
 /// Deletes the audit logs of the snapshot's cluster.

@@ -10,11 +10,7 @@ use crate::web::upload;
 /// The snapshot is analysed again before this returns, and the cluster's others after that.
 pub async fn add(server: Server, id: i64, request: Request) -> Result<Imported, WebError> {
     let inputs = upload::inputs(&server, request).await?;
-    let added = tokio::spawn(async move {
-        let added = server.app.add_log(id, inputs).await;
-        server.refresh_in_background();
-        added
-    });
+    let added = tokio::spawn(async move { server.app.add_log(id, inputs).await });
     Ok(added.await.map_err(WebError::fault)??)
 }
 
@@ -24,7 +20,6 @@ pub async fn delete(server: Server, id: i64) -> Result<(), WebError> {
         if let Err(error) = server.app.store.erase().await {
             (server.options.log)(&format!("warning: {error}"));
         }
-        server.refresh_in_background();
         deleted
     });
     Ok(deleted.await.map_err(WebError::fault)??)

@@ -44,7 +44,7 @@ pub async fn show(loaded: Loaded, RawQuery(query): RawQuery) -> Rendered {
 
 pub async fn submit(State(server): State<Server>, snapshot: Snapshot, request: Request) -> Rendered {
     let added = changing::add(server.clone(), snapshot.id, request).await?;
-    let loaded = Loaded { analysis: server.app.analysis(&added.snapshot).await?, snapshot: added.snapshot };
+    let loaded = Loaded::new(&server, added.snapshot).await?;
     page(loaded, None, Some(added.warnings)).await
 }
 
