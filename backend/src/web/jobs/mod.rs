@@ -4,6 +4,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use askama::Template;
@@ -27,10 +28,13 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// The parameters that name a second snapshot.
 const COMPARED_WITH: [&str; 2] = ["against", "baseline"];
 
+/// A whole response, which each of a job's clients gets a copy of.
+type Answer = Result<(Parts, Bytes), WebError>;
+
 #[derive(Clone)]
 pub struct Jobs {
     server: Server,
-    shared: std::sync::Arc<SharedJobs<Question, Result<(Parts, Bytes), WebError>>>,
+    shared: Arc<SharedJobs<Question, Answer>>,
     patience: Duration,
 }
 
