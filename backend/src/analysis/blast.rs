@@ -1,13 +1,11 @@
-//! A foothold's blast radius: what it reaches before it reaches cluster admin.
+//! A foothold's blast radius: what it reaches before it reaches cluster admin. The counts beside each foothold and the
+//! tree of what it reaches both come from here.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use crate::attack::{Fact, FactId, Status};
-use crate::graph::{Graph, Reached, Search, Seed, escalations_to};
-use crate::model::{Cluster, Id, Table};
+use crate::graph::{AtFact, Bound, Graph, Reached, StartSet, Subgraph, Sweep, escalations_to};
+use crate::model::{Cluster, IdentityId, NamespaceId, NodeId, SecretId, Table};
 
 /// Counts what a foothold reaches without a blocked step, in fewer steps than it needs for cluster admin.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,214 +17,123 @@ pub struct BlastRadius {
     pub secrets: usize,
 }
 
-/// A fact that leads straight to this many others is a hub, such as "any node" in a large cluster.
-const HUB_FAN_OUT: usize = 2000;
-
-/// What a sweep has reached, as sets of ids.
-struct ReachedAssets {
-    accounts: FixedBitSet,
-    namespaces: FixedBitSet,
-    nodes: FixedBitSet,
-    secrets: FixedBitSet,
+/// What an attacker holds at once, and its best path to cluster admin if it has one.
+#[derive(Clone, Copy)]
+pub struct BlastOrigin<'a> {
+    pub facts: &'a [FactId],
+    pub admin: Option<Reached>,
 }
 
-impl ReachedAssets {
-    fn new(cluster: &Cluster) -> Self {
-        Self {
-            accounts: FixedBitSet::with_capacity(cluster.identities.len()),
-            namespaces: FixedBitSet::with_capacity(cluster.namespaces.len()),
-            nodes: FixedBitSet::with_capacity(cluster.nodes.len()),
-            secrets: FixedBitSet::with_capacity(cluster.secrets.len()),
-        }
-    }
-
-    fn add(&mut self, cluster: &Cluster, fact: Fact) {
-        match fact {
-            Fact::Credential(id) | Fact::Identity(id) => {
-                if let Some(namespace) = cluster.identities[id].namespace {
-                    self.accounts.insert(id.index());
-                    self.namespaces.insert(namespace.index());
-                }
-            }
-            Fact::Secret(id) => {
-                self.secrets.insert(id.index());
-                self.namespaces.insert(cluster.secrets[id].namespace.index());
-            }
-            Fact::Pod(id) => self.namespaces.insert(cluster.pods[id].namespace.index()),
-            Fact::Node(id) => self.nodes.insert(id.index()),
-            _ => {}
-        }
-    }
-
-    fn union_with(&mut self, other: &Self) {
-        self.accounts.union_with(&other.accounts);
-        self.namespaces.union_with(&other.namespaces);
-        self.nodes.union_with(&other.nodes);
-        self.secrets.union_with(&other.secrets);
-    }
-
-    fn count(&self) -> BlastRadius {
-        BlastRadius {
-            accounts: self.accounts.count_ones(..),
-            namespaces: self.namespaces.count_ones(..),
-            nodes: self.nodes.count_ones(..),
-            secrets: self.secrets.count_ones(..),
-        }
+impl BlastOrigin<'_> {
+    /// What comes before cluster admin: all that has a stronger path than that, and all that has a shorter one which is
+    /// as strong. No path is weaker than `weakest`.
+    fn bounds(self, weakest: Status) -> [Option<Bound>; 2] {
+        let Some(admin) = self.admin.filter(|admin| admin.status <= weakest) else {
+            return [Some(Bound::any_length(weakest)), None];
+        };
+        let shorter = Bound { weakest: admin.status, max_steps: Some(admin.depth.saturating_sub(1)) };
+        [admin.status.stronger().map(Bound::any_length), Some(shorter)]
     }
 }
 
-/// Where a sweep stops. It takes the open steps first, and then the possible ones.
+/// One thing that a blast radius counts.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Limit {
-    weakest: Status,
-    /// Applies only to the paths that have the `weakest` status.
-    max_steps: Option<u32>,
-}
-
-impl Limit {
-    /// Whether going `more_steps` further from here would be past the limit.
-    fn is_exceeded(self, reached: Reached, more_steps: u32) -> bool {
-        reached.status == self.weakest && self.max_steps.is_some_and(|max| reached.steps() + more_steps > max)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Asset {
-    None,
-    Admin,
-    /// A service account's credential.
-    Token,
-    /// Anything else that a blast radius counts.
-    Other,
+    Account(IdentityId),
+    Namespace(NamespaceId),
+    Node(NodeId),
+    Secret(SecretId),
 }
 
 impl Asset {
-    fn of(cluster: &Cluster, fact: Fact) -> Self {
+    /// Those that an attacker has with the fact.
+    fn of(cluster: &Cluster, fact: Fact) -> [Option<Self>; 2] {
         match fact {
-            Fact::ClusterAdmin => Self::Admin,
-            Fact::Credential(id) | Fact::Identity(id) if cluster.identities[id].namespace.is_none() => Self::None,
-            Fact::Credential(_) => Self::Token,
-            Fact::Identity(_) | Fact::Secret(_) | Fact::Pod(_) | Fact::Node(_) => Self::Other,
-            _ => Self::None,
+            Fact::Credential(id) | Fact::Identity(id) => match cluster.identities[id].namespace {
+                Some(namespace) => [Some(Self::Account(id)), Some(Self::Namespace(namespace))],
+                None => [None, None],
+            },
+            Fact::Secret(id) => [Some(Self::Secret(id)), Some(Self::Namespace(cluster.secrets[id].namespace))],
+            Fact::Pod(id) => [Some(Self::Namespace(cluster.pods[id].namespace)), None],
+            Fact::Node(id) => [Some(Self::Node(id)), None],
+            _ => [None, None],
+        }
+    }
+}
+
+impl BlastRadius {
+    fn count(&mut self, asset: Asset) -> &mut usize {
+        match asset {
+            Asset::Account(_) => &mut self.accounts,
+            Asset::Namespace(_) => &mut self.namespaces,
+            Asset::Node(_) => &mut self.nodes,
+            Asset::Secret(_) => &mut self.secrets,
         }
     }
 
-    fn counts(self) -> bool {
-        matches!(self, Self::Token | Self::Other)
+    fn add(&mut self, other: Self) {
+        self.accounts += other.accounts;
+        self.namespaces += other.namespaces;
+        self.nodes += other.nodes;
+        self.secrets += other.secrets;
     }
 }
 
-/// What a sweep must know of a fact, in few enough bytes to stay in the processor's cache.
-#[derive(Clone, Copy)]
-struct FactInfo {
-    is_hub: bool,
-    asset: Asset,
-    /// The fewest steps from the fact to an asset that counts, if it leads to any.
-    steps_to_asset: Option<u8>,
-}
+/// What a sweep does at each fact. It follows none that is too far from anything that has a name.
+pub struct BlastIndex(Table<FactId, AtFact>);
 
-impl FactInfo {
-    fn can_reach_an_asset(self, reached: Reached, limit: Limit) -> bool {
-        self.steps_to_asset.is_some_and(|steps| steps == 0 || !limit.is_exceeded(reached, steps.into()))
-    }
-}
-
-/// The hubs that a foothold has reached, and how far it may go from them.
-type HubKey = (Vec<Seed>, Limit);
-
-/// Thousands of footholds reach the same few hubs, so what follows from those is computed once and shared. The price
-/// is that a step is not counted if it needs both something behind a hub and something that is not.
-#[derive(Default)]
-pub struct Hubs {
-    facts: Table<FactId, FactInfo>,
-    cache: Mutex<FxHashMap<HubKey, Arc<ReachedAssets>>>,
-}
-
-impl Hubs {
-    pub fn new(cluster: &Cluster, graph: &Graph) -> Self {
-        let assets: Table<FactId, Asset> = graph.facts().map(|(_, fact)| Asset::of(cluster, fact)).collect();
-        let steps_to_asset = escalations_to(graph, assets.ids().filter(|&fact| assets[fact].counts()).collect());
-        let info = |(fact, &asset)| FactInfo {
-            is_hub: asset != Asset::Admin && graph.fan_out(fact) >= HUB_FAN_OUT,
-            asset,
-            steps_to_asset: steps_to_asset[fact],
+impl BlastIndex {
+    pub fn new(graph: &Graph) -> Self {
+        let named = graph.facts().filter(|(_, fact)| has_a_name(*fact)).map(|(id, _)| id);
+        let steps_to_named = escalations_to(graph, named.collect());
+        let at_fact = |(id, fact): (FactId, Fact)| match steps_to_named[id] {
+            Some(steps_needed) if fact != Fact::ClusterAdmin => AtFact::Continue { steps_needed },
+            _ => AtFact::Stop,
         };
-        Self { facts: assets.iter().map(info).collect(), cache: Mutex::default() }
+        Self(graph.facts().map(at_fact).collect())
     }
 
-    fn cache(&self) -> MutexGuard<'_, FxHashMap<HubKey, Arc<ReachedAssets>>> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum AtHubs {
-    Stop,
-    Continue,
-}
-
-pub struct BlastCalculator<'a> {
-    cluster: &'a Cluster,
-    search: Search<'a>,
-    hubs: &'a Hubs,
-}
-
-impl<'a> BlastCalculator<'a> {
-    pub fn new(cluster: &'a Cluster, graph: &'a Graph, hubs: &'a Hubs) -> Self {
-        Self { cluster, search: Search::new(graph, None), hubs }
+    /// The facts that come before cluster admin, each with the origins for which it does. A fact may come twice. There are
+    /// at most [`StartSet::CAPACITY`] origins.
+    pub fn facts(
+        &self,
+        subgraph: Subgraph<'_>,
+        origins: &[BlastOrigin<'_>],
+        weakest: Status,
+    ) -> Vec<(FactId, StartSet)> {
+        let mut facts = Vec::new();
+        for bound in 0..2 {
+            let starts = origins.iter().map(|origin| Some((origin.facts, origin.bounds(weakest)[bound]?)));
+            facts.extend(Sweep::new(subgraph, starts, |fact| self.0[fact]).reached());
+        }
+        facts
     }
 
-    /// `admin` is how the foothold reaches cluster admin, if it does.
-    pub fn measure(&mut self, foothold: FactId, admin: Option<Reached>) -> BlastRadius {
-        let limit = match admin {
-            Some(admin) if admin.status != Status::Blocked => {
-                Limit { weakest: admin.status, max_steps: Some(admin.steps().saturating_sub(1)) }
-            }
-            _ => Limit { weakest: Status::Possible, max_steps: None },
-        };
-        let mut assets = self.sweep(&[Seed::foothold(foothold)], limit, AtHubs::Stop);
-
-        let mut reached_hubs = Vec::new();
-        for (fact, reached) in self.search.reached_facts() {
-            let info = self.hubs.facts[fact];
-            if info.is_hub && info.can_reach_an_asset(reached, limit) {
-                reached_hubs.push(Seed { status: reached.status, steps: reached.steps(), fact });
+    /// For at most [`StartSet::CAPACITY`] origins.
+    pub fn radii(&self, cluster: &Cluster, graph: &Graph, origins: &[BlastOrigin<'_>]) -> Vec<BlastRadius> {
+        let mut assets: FxHashMap<Asset, StartSet> = FxHashMap::default();
+        for (fact, holders) in self.facts(Subgraph::new(graph, None), origins, Status::Possible) {
+            for asset in Asset::of(cluster, graph.fact(fact)).into_iter().flatten() {
+                *assets.entry(asset).or_default() |= holders;
             }
         }
-        reached_hubs.sort_unstable();
-        assets.union_with(&self.assets_behind(reached_hubs, limit));
-        assets.count()
-    }
-
-    fn assets_behind(&mut self, hubs: Vec<Seed>, limit: Limit) -> Arc<ReachedAssets> {
-        let key = (hubs, limit);
-        if let Some(cached) = self.hubs.cache().get(&key) {
-            return cached.clone();
+        // Most assets have the same holders as many others.
+        let mut by_holders: FxHashMap<StartSet, BlastRadius> = FxHashMap::default();
+        for (asset, holders) in assets {
+            *by_holders.entry(holders).or_default().count(asset) += 1;
         }
-        // The lock is not held during the sweep, so two threads may both compute the same result.
-        let assets = Arc::new(self.sweep(&key.0, limit, AtHubs::Continue));
-        self.hubs.cache().insert(key, assets.clone());
-        assets
-    }
-
-    fn sweep(&mut self, seeds: &[Seed], limit: Limit, at_hubs: AtHubs) -> ReachedAssets {
-        let facts = &self.hubs.facts;
-        let should_expand = |fact: FactId, reached: Reached| {
-            let info = facts[fact];
-            match info.asset {
-                Asset::Admin => false,
-                // With no step left, a ServiceAccount's permissions lead nowhere.
-                Asset::Token if limit.is_exceeded(reached, 1) => false,
-                _ if info.is_hub && at_hubs == AtHubs::Stop => false,
-                _ => info.can_reach_an_asset(reached, limit),
-            }
-        };
-        self.search.sweep(seeds, limit.weakest, limit.max_steps, should_expand);
-
-        let mut assets = ReachedAssets::new(self.cluster);
-        for (fact, _) in self.search.reached_facts().filter(|&(fact, _)| facts[fact].asset.counts()) {
-            assets.add(self.cluster, self.search.graph.fact(fact));
+        let mut radii = vec![BlastRadius::default(); origins.len()];
+        for (holders, shared) in by_holders {
+            holders.iter().for_each(|origin| radii[origin].add(shared));
         }
-        assets
+        radii
     }
+}
+
+/// Whether the tree of what a foothold reaches can list it. Cluster admin is the limit, and so does not count.
+fn has_a_name(fact: Fact) -> bool {
+    matches!(
+        fact,
+        Fact::Node(_) | Fact::Pod(_) | Fact::Secret(_) | Fact::Credential(_) | Fact::Identity(_) | Fact::KubeletName(_)
+    )
 }

@@ -7,7 +7,7 @@ use std::mem::discriminant;
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::blast::BlastRadius;
+use super::blast::{BlastIndex, BlastRadius};
 use super::cause::{Clause, Origin, SharedRoles};
 use super::foothold_kind::{Classifier, FootholdKind};
 use super::reach::Reach;
@@ -119,8 +119,8 @@ struct Group {
 }
 
 impl Exposure {
-    pub fn new(rbac: Rbac<'_>, graph: &Graph, classifier: &Classifier) -> Self {
-        let reaches = reach::of_all(rbac, graph);
+    pub fn new(rbac: Rbac<'_>, graph: &Graph, classifier: &Classifier, blast: &BlastIndex) -> Self {
+        let reaches = reach::of_all(rbac, graph, blast);
         let nodes = reaches.iter().filter(|reach| matches!(reach.subject, Subject::Node(_)));
         let node_blast = nodes.map(|reach| reach.blast).collect();
         let status = |reach: &Reach| Some((graph.find(reach.subject.foothold(graph))?, reach.path.as_ref()?.0.status));

@@ -41,6 +41,7 @@ use std::sync::OnceLock;
 use tracing::info_span;
 
 use crate::admission::PolicySet;
+use crate::attack::Fact;
 use crate::authz;
 use crate::authz::{NodePolicy, Rbac};
 use crate::graph::Graph;
@@ -52,6 +53,7 @@ use crate::path::{Path, RawPath};
 use crate::probe;
 use crate::usage::UsageIndex;
 pub use add_ons::AddOns;
+use blast::BlastIndex;
 pub use blast::BlastRadius;
 use boundaries::Tenants;
 use explore::{Matrix, NameIndex, SourcesQuery, Tree};
@@ -70,7 +72,7 @@ pub use settings::{KyvernoVersion, Settings};
 pub use subject::Subject;
 
 /// Raised whenever a change can alter a result, so that stored results are derived again.
-pub const VERSION: i64 = 8;
+pub const VERSION: i64 = 9;
 
 /// Paths are rendered in batches, since all of them with their evidence would take more memory than the cluster.
 const PATHS_AT_ONCE: usize = 512;
@@ -97,6 +99,7 @@ pub struct Analysis {
 struct Cache {
     classifier: OnceLock<Classifier>,
     tenants: OnceLock<Tenants>,
+    blast_index: OnceLock<BlastIndex>,
     exposure: OnceLock<Exposure>,
     findings: OnceLock<Vec<Finding>>,
     finding_prerequisites: OnceLock<FindingPrerequisites>,
@@ -193,8 +196,19 @@ impl Analysis {
 
     /// Who reaches cluster admin. This searches from every foothold, so a query for one path avoids it.
     pub fn exposure(&self) -> &Exposure {
-        let search = || Exposure::new(self.rbac(), &self.graph, self.classifier());
-        self.cache.exposure.get_or_init(|| info_span!("exposure").in_scope(search))
+        self.cache.exposure.get_or_init(|| {
+            let _phase = info_span!("exposure").entered();
+            // Each of the two indexes takes a pass over the graph.
+            let _to_admin = std::thread::scope(|scope| {
+                scope.spawn(|| self.blast_index());
+                self.graph.find(Fact::ClusterAdmin).map(|admin| self.graph.distances(&[admin]))
+            });
+            Exposure::new(self.rbac(), &self.graph, self.classifier(), self.blast_index())
+        })
+    }
+
+    fn blast_index(&self) -> &BlastIndex {
+        self.cache.blast_index.get_or_init(|| BlastIndex::new(&self.graph))
     }
 
     pub fn foothold_kind(&self, subject: Subject) -> FootholdKind {

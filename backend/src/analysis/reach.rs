@@ -1,10 +1,10 @@
 //! Searches from every foothold, for its best path to cluster admin and its blast radius.
 
-use super::blast::{BlastCalculator, BlastRadius, Hubs};
+use super::blast::{BlastIndex, BlastOrigin, BlastRadius};
 use super::{Subject, cause};
-use crate::attack::Fact;
+use crate::attack::{Fact, FactId, Status};
 use crate::authz::Rbac;
-use crate::graph::{Distances, Graph, Search};
+use crate::graph::{BestPaths, Distances, Graph, Search, StartSet};
 use crate::model::Cluster;
 use crate::path::RawPath;
 
@@ -16,31 +16,49 @@ pub struct Reach {
 }
 
 /// Every node, and each pod and identity that has a path.
-pub fn of_all(rbac: Rbac<'_>, graph: &Graph) -> Vec<Reach> {
+pub fn of_all(rbac: Rbac<'_>, graph: &Graph, blast: &BlastIndex) -> Vec<Reach> {
     let cluster = rbac.cluster;
     let Some(goal) = graph.find(Fact::ClusterAdmin) else { return Vec::new() };
-    let mut hubs = Hubs::default();
-    let distances = std::thread::scope(|scope| {
-        scope.spawn(|| hubs = Hubs::new(cluster, graph));
-        graph.distances(&[goal])
-    });
-    let mut reaches = on_all_cores(&candidates(cluster, graph, &distances), || {
+    let distances = graph.distances(&[goal]);
+    let with_fact = |subject: Subject| Some((subject, graph.find(subject.foothold(graph))?));
+    let footholds: Vec<_> = candidates(cluster, graph, &distances).into_iter().filter_map(with_fact).collect();
+    let batches: Vec<_> = footholds.chunks(StartSet::CAPACITY).collect();
+    let reaches = on_threads(&batches, batches.len(), || {
         let mut search = Search::new(graph, Some(&distances));
-        let mut blast_calculator = BlastCalculator::new(cluster, graph, &hubs);
-        move |subject: Subject| {
-            let foothold = graph.find(subject.foothold(graph))?;
-            let admin = search.run(&[foothold], goal, &[]);
-            let raw_path = RawPath::new(rbac, &search, goal, subject.pod().as_slice());
-            let listed = raw_path.is_some() || matches!(subject, Subject::Node(_));
-            let cause = raw_path.as_ref().map(|raw_path| cause::title(rbac, &cause::roots(raw_path)));
-            listed.then(|| Reach {
-                subject,
-                path: raw_path.zip(cause),
-                blast: blast_calculator.measure(foothold, admin),
-            })
-        }
+        move |batch| Some(of_batch(rbac, &mut search, blast, goal, batch))
     });
+    let mut reaches: Vec<Reach> = reaches.into_iter().flatten().collect();
     reaches.sort_by_key(|reach| reach.subject);
+    reaches
+}
+
+/// For as many footholds as share one sweep.
+fn of_batch(
+    rbac: Rbac<'_>,
+    search: &mut Search<'_>,
+    blast: &BlastIndex,
+    goal: FactId,
+    footholds: &[(Subject, FactId)],
+) -> Vec<Reach> {
+    let starts: Vec<&[FactId]> = footholds.iter().map(|(_, fact)| std::slice::from_ref(fact)).collect();
+    let read = |index: usize, search: &Search<'_>, goal| {
+        RawPath::new(rbac, search, goal, footholds[index].0.pod().as_slice()).zip(search.reached(goal))
+    };
+    let paths = BestPaths::new(search, &[goal], Status::Blocked).read_each(&starts, read);
+
+    let mut reaches = Vec::new();
+    let mut origins = Vec::new();
+    for ((&(subject, _), facts), found) in footholds.iter().zip(starts).zip(paths) {
+        let (path, admin) = found.flatten().unzip();
+        if path.is_some() || matches!(subject, Subject::Node(_)) {
+            let cause = path.as_ref().map(|path| cause::title(rbac, &cause::roots(path)));
+            reaches.push(Reach { subject, path: path.zip(cause), blast: BlastRadius::default() });
+            origins.push(BlastOrigin { facts, admin });
+        }
+    }
+    for (reach, radius) in reaches.iter_mut().zip(blast.radii(rbac.cluster, search.graph, &origins)) {
+        reach.blast = radius;
+    }
     reaches
 }
 
@@ -59,7 +77,15 @@ pub fn on_all_cores<T: Send, W: FnMut(Subject) -> Option<T>>(
     subjects: &[Subject],
     worker: impl Fn() -> W + Sync,
 ) -> Vec<T> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(subjects.len() / 64 + 1);
+    on_threads(subjects, subjects.len() / 64 + 1, worker)
+}
+
+fn on_threads<S: Copy + Sync, T: Send, W: FnMut(S) -> Option<T>>(
+    subjects: &[S],
+    max_threads: usize,
+    worker: impl Fn() -> W + Sync,
+) -> Vec<T> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(max_threads);
     let work = |first| subjects.iter().copied().skip(first).step_by(threads).filter_map(worker()).collect::<Vec<_>>();
     std::thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || work(first))).collect();

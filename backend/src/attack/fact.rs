@@ -107,6 +107,8 @@ pub enum Fact {
     },
     /// The role can be bound to any held identity.
     BindableRole(RoleId, Scope),
+    /// The same, for some role that has the permission.
+    Grantable(PermissionId),
     /// A held identity has the permission.
     Can(PermissionId),
     /// One identity has both, as a single request may need.
@@ -229,7 +231,7 @@ impl Fact {
     /// The permissions that the fact is about. `at` looks up a fact that this one wraps.
     pub fn permissions(self, at: &dyn Fn(FactId) -> Self) -> Vec<PermissionId> {
         match self {
-            Self::Can(permission) => vec![permission],
+            Self::Can(permission) | Self::Grantable(permission) => vec![permission],
             Self::CanBoth(first, second) => vec![first, second],
             Self::CanAll(permissions) => permissions.to_vec(),
             Self::CreatesPods(.., Some(inner)) | Self::Instructs(_, inner) | Self::CanAs(inner, _) => {
@@ -314,6 +316,7 @@ impl Fact {
                 format!("{}{}", role(id, scope), if confined { " as a kubelet" } else { "" })
             }
             Self::BindableRole(id, scope) => format!("{} for any held identity", role(id, scope)),
+            Self::Grantable(id) => format!("may let any held identity {}", permission(id)),
             Self::Can(id) => format!("may {}", permission(id)),
             Self::CanBoth(first, second) => format!("may {} and {}", permission(first), permission(second)),
             Self::CanAll(permissions) => format!("may {}", permissions.map(permission).join(" and ")),

@@ -1,5 +1,6 @@
 //! Who may give each instruction to an operator: the ways to write its object, and what else it needs.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -51,12 +52,15 @@ pub fn steps(offers: &mut Offers<'_>) {
     for instruction in operators.instructions() {
         let Some(kind) = instruction.case.kind() else { continue };
         let resource = kind.resource();
+        let of_effect = OnceCell::new();
         for namespace in namespaces(offers, instruction, kind) {
             let writes = Place { kind, resource, namespace }.writes(offers, &instruction.case);
             if writes.is_empty() {
                 continue;
             }
-            for needs in ways_to_meet_needs(offers, instruction) {
+            let of_effect = *of_effect.get_or_init(|| precondition_of_effect(offers, instruction));
+            for mut needs in ways_to_meet_needs(offers, instruction) {
+                needs.preconditions.extend(of_effect.map(str::to_owned));
                 for write in &writes {
                     add_way(offers, instruction, namespace, write, &needs);
                 }
@@ -65,14 +69,16 @@ pub fn steps(offers: &mut Offers<'_>) {
     }
 }
 
+fn precondition_of_effect(offers: &Offers<'_>, instruction: &Instruction) -> Option<&'static str> {
+    match &instruction.effect {
+        Effect::RunsPod(pod) => operator_pod::precondition(offers.cluster, pod),
+        _ => (instruction.case.controller.workload.is_none() && has_guarded_jobs(offers)).then_some(GUARDED_JOB),
+    }
+}
+
 fn add_way(offers: &mut Offers<'_>, instruction: &Arc<Instruction>, namespace: Scope, write: &Write, needs: &Needs) {
     let clauses = instruction.depends_on.iter().chain(&write.precondition).chain(&needs.preconditions);
-    let mut clauses: Vec<&str> = clauses.map(String::as_str).collect();
-    match &instruction.effect {
-        Effect::RunsPod(pod) => clauses.extend(operator_pod::precondition(offers.cluster, pod)),
-        _ if instruction.case.controller.workload.is_none() && has_guarded_jobs(offers) => clauses.push(GUARDED_JOB),
-        _ => {}
-    }
+    let clauses: Vec<&str> = clauses.map(String::as_str).collect();
     let fact = Fact::Instructs(WayId::new(offers.instruction_ways.len()), write.can);
     offers.imply(&[write.can], [fact]);
     let way = InstructionWay {

@@ -11,6 +11,7 @@ pub mod instruction_guards;
 pub mod instruction_plan;
 mod instruction_ref;
 pub mod instruction_ways;
+pub mod joint_permissions;
 pub mod mappings;
 pub mod node_claims;
 pub mod node_requests;

@@ -1,10 +1,12 @@
 //! What a technique works with: it asks for the facts that its steps need, and offers those steps.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde_json::Value;
 
 use super::fact::{Fact, FactId, Permission, PermissionId};
 use super::instruction_ref::InstructionWay;
@@ -20,6 +22,7 @@ use crate::admission::request::admission_request::AdmissionRequest;
 use crate::admission::{Guard, PolicyId, PolicySet};
 use crate::authz::Rbac;
 use crate::authz::resource::intern;
+use crate::model::pod_spec::PodSpec;
 use crate::model::{Cluster, Id, IdentityId, Table};
 use crate::operators::Operators;
 
@@ -40,6 +43,8 @@ pub struct Offers<'a> {
     /// The ways that some attacker has to instruct an operator. A `WayId` indexes this.
     pub instruction_ways: Vec<InstructionWay>,
     pub(super) permissions: Permissions,
+    /// By an operator's template, which is mostly the same in every namespace.
+    pub(super) operator_specs: FxHashMap<Value, Rc<PodSpec>>,
     facts: IndexSet<Fact, FxBuildHasher>,
     /// Steps that differ only in what they give are one step.
     steps: IndexMap<Step, Vec<FactId>, FxBuildHasher>,
@@ -125,6 +130,7 @@ impl<'a> Offers<'a> {
             denied_requests: BTreeMap::new(),
             instruction_ways: Vec::new(),
             permissions: Permissions::new(rbac, policies, operators),
+            operator_specs: FxHashMap::default(),
             facts: IndexSet::default(),
             steps: IndexMap::default(),
             screen,

@@ -1,5 +1,7 @@
 //! The pod that an operator makes for the attacker: what the operator sets, and as much of an attack as it lets through.
 
+use std::rc::Rc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -42,6 +44,16 @@ pub fn design(cluster: &Cluster, pod: &OperatorPod, options: &RequestOptions, at
 /// The spec of the pod as far as the rule gives it, with nothing of an attack.
 pub fn plain_spec(cluster: &Cluster, pod: &OperatorPod) -> PodSpec {
     spec_over(cluster, pod, without_restrictions())
+}
+
+/// The same, made once for each template.
+pub fn shared_plain_spec(offers: &mut Offers<'_>, pod: &OperatorPod) -> Rc<PodSpec> {
+    if let Some(known) = offers.operator_specs.get(&pod.template) {
+        return known.clone();
+    }
+    let spec = Rc::new(plain_spec(offers.cluster, pod));
+    offers.operator_specs.insert(pod.template.clone(), spec.clone());
+    spec
 }
 
 fn spec_over(cluster: &Cluster, pod: &OperatorPod, mut base: Value) -> PodSpec {
@@ -159,7 +171,7 @@ pub fn nodes(
     only_control_plane: bool,
 ) -> (Vec<Fact>, Option<&'static str>) {
     let cluster = offers.cluster;
-    let spec = plain_spec(cluster, pod);
+    let spec = shared_plain_spec(offers, pod);
     let is_chosen = pod.lets_choose(Choice::Node);
     let is_wanted = |node: &Node| {
         let can_be_taken = !node.is_windows() && !node.is_fargate() && (node.control_plane || !only_control_plane);

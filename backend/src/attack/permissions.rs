@@ -1,6 +1,6 @@
 //! Turns RBAC into facts, on demand: only what a technique asks about, and only at scopes that some rule names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use strum::VariantArray;
@@ -188,7 +188,11 @@ impl Offers<'_> {
             if !allowing.has(role) || (scope.is_some() && !access.resource.namespaced) {
                 continue;
             }
-            for (_, rule) in rbac.rules(role).filter(|(_, rule)| allowed_verb(rule, access).is_some()) {
+            for (_, rule) in rbac
+                .rules_on(role, access.resource)
+                .into_iter()
+                .filter(|(_, rule)| allowed_verb(rule, access).is_some())
+            {
                 let holders = self.holders(access, role, scope, confined);
                 if rule.resource_names.is_empty() {
                     add(scope, None, &holders);
@@ -235,63 +239,6 @@ impl Offers<'_> {
         let unconfined = Fact::Role { role, scope, confined: false };
         let as_kubelet = Fact::Role { role, scope, confined: true };
         if !confined && self.known(as_kubelet).is_some() { vec![unconfined, as_kubelet] } else { vec![unconfined] }
-    }
-
-    /// Adds the steps that give each `CanBoth`: an identity has both, or it has one and is given the other.
-    pub fn join_permissions(&mut self) {
-        let mut pairs = Vec::new();
-        let mut triples = Vec::new();
-        let mut bindable_roles = BTreeMap::<Scope, Vec<(RoleId, FactId)>>::new();
-        for (id, fact) in self.facts() {
-            match fact {
-                Fact::CanBoth(first, second) => pairs.push((first, second)),
-                Fact::CanAll(permissions) => triples.push(permissions),
-                Fact::BindableRole(role, scope) => bindable_roles.entry(scope).or_default().push((role, id)),
-                _ => {}
-            }
-        }
-        for triple in triples {
-            self.join_by_identity(Fact::CanAll(triple), &triple.map(|id| self.permissions.get(id).clone()));
-        }
-        for (first, second) in pairs {
-            let both = Fact::CanBoth(first, second);
-            let permissions = [first, second].map(|id| self.permissions.get(id).clone());
-            self.join_by_identity(both, &permissions);
-            self.join_by_binding(both, first, &permissions[1], &bindable_roles);
-            self.join_by_binding(both, second, &permissions[0], &bindable_roles);
-        }
-    }
-
-    /// `both` follows from each identity that has all the permissions in the snapshot.
-    fn join_by_identity(&mut self, both: Fact, permissions: &[Permission]) {
-        let rbac = self.rbac;
-        let needs_credential = is_impersonation(permissions[0].access);
-        let candidates: BTreeSet<IdentityId> =
-            permissions.iter().flat_map(|permission| self.grantees(permission)).collect();
-        for identity in candidates {
-            if permissions.iter().all(|permission| permission.is_held_by(rbac, identity)) {
-                let holder = if needs_credential { Fact::Credential(identity) } else { Fact::Identity(identity) };
-                let holder = self.fact(holder);
-                self.imply(&[holder], [both]);
-            }
-        }
-    }
-
-    /// `both` follows from having one permission, and being able to bind a role that has the `missing` one.
-    fn join_by_binding(
-        &mut self,
-        both: Fact,
-        held: PermissionId,
-        missing: &Permission,
-        bindable_roles: &BTreeMap<Scope, Vec<(RoleId, FactId)>>,
-    ) {
-        let held = self.fact(Fact::Can(held));
-        let scopes: BTreeSet<Scope> = [None, missing.scope].into();
-        for &(role, bindable) in scopes.iter().filter_map(|scope| bindable_roles.get(scope)).flatten() {
-            if self.rbac.role_allows(role, missing.access, missing.name.as_deref()) {
-                self.imply(&[held, bindable], [both]);
-            }
-        }
     }
 
     /// The facts that give the permission, by a rule for its name or for all, in its scope or everywhere.

@@ -32,6 +32,18 @@ pub enum Status {
     None,
 }
 
+impl Status {
+    /// The next status towards `open`.
+    pub fn stronger(self) -> Option<Self> {
+        match self {
+            Self::Open => None,
+            Self::Possible => Some(Self::Open),
+            Self::Blocked => Some(Self::Possible),
+            Self::None => Some(Self::Blocked),
+        }
+    }
+}
+
 /// How much a step disturbs the cluster, least first. The techniques of pod theft have their own order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Disruption {

@@ -1,5 +1,7 @@
 //! Fills in aggregated ClusterRoles, as the controller manager would.
 
+use rustc_hash::FxHashSet;
+
 use crate::model::{Cluster, RoleId, Rule, Table};
 
 /// A rule, by the role that spells it out and its place there.
@@ -26,10 +28,10 @@ pub fn resolve(cluster: &Cluster) -> Table<RoleId, Vec<RuleId>> {
         // overwritten, unless there is nothing to write over them.
         let is_empty = rules.is_empty();
         let keeps_its_own = |member: &&RoleId| !is_leaf(member) && (is_empty || is_stored(cluster, **member));
-        for filled in members.iter().filter(keeps_its_own).flat_map(|&member| own(member)) {
-            if !rules.iter().any(|known| known.rule(cluster) == filled.rule(cluster)) {
-                rules.push(filled);
-            }
+        let mut filled = members.iter().filter(keeps_its_own).flat_map(|&member| own(member)).peekable();
+        if filled.peek().is_some() {
+            let mut known: FxHashSet<&Rule> = rules.iter().map(|id| id.rule(cluster)).collect();
+            rules.extend(filled.filter(|id| known.insert(id.rule(cluster))));
         }
         rules
     };

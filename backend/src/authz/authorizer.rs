@@ -5,7 +5,8 @@ use super::grant::{Grant, Held};
 use super::node_policy::NodePolicy;
 use super::resource::{Access, Verb};
 use super::rule::Question;
-use crate::model::{Cluster, IdentityId, NamespaceId, RoleId, Rule, Table};
+use super::rule_index::RuleIndex;
+use crate::model::{BindingId, Cluster, IdentityId, NamespaceId, RoleId, Rule};
 
 /// An authorizer allows a request and says why, or has no opinion. None of them denies.
 pub trait Authorizer {
@@ -48,25 +49,25 @@ impl AccessRequest<'_> {
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub cluster: &'a Cluster,
-    pub rules_of_roles: &'a Table<RoleId, Vec<RuleId>>,
+    pub rule_index: &'a RuleIndex,
     pub nodes: NodePolicy,
 }
 
 impl<'a> Context<'a> {
     pub fn rules(self, role: RoleId) -> impl Iterator<Item = (RuleId, &'a Rule)> {
-        self.rules_of_roles[role].iter().map(move |&id| (id, id.rule(self.cluster)))
+        self.rule_index.of(role).iter().map(move |&id| (id, id.rule(self.cluster)))
     }
 
     pub fn own_rules(self, subject: IdentityId) -> impl Iterator<Item = Held<'a>> {
         self.cluster.identities[subject].bindings.iter().flat_map(move |&binding| {
-            let role = self.cluster.bindings[binding].role;
-            let namespace = self.cluster.bindings[binding].namespace;
-            self.rules(role).map(move |(id, rule)| Held {
-                grant: Grant::Rule { binding, subject, rule: id },
-                rule,
-                namespace,
-            })
+            let rules = self.rule_index.of(self.cluster.bindings[binding].role).iter();
+            rules.map(move |&rule| self.held(subject, binding, rule))
         })
+    }
+
+    pub fn held(self, subject: IdentityId, binding: BindingId, rule: RuleId) -> Held<'a> {
+        let namespace = self.cluster.bindings[binding].namespace;
+        Held { grant: Grant::Rule { binding, subject, rule }, rule: rule.rule(self.cluster), namespace }
     }
 
     pub fn subjects(self, identity: IdentityId) -> impl Iterator<Item = IdentityId> {

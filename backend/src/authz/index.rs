@@ -1,16 +1,16 @@
 //! Answers authorization questions about one cluster, by asking the union of its authorizers.
 
 use fixedbitset::FixedBitSet;
-use rustc_hash::FxHashMap;
 
 use super::aggregation::{self, RuleId};
 use super::authorizer::{AccessRequest, Context};
 use super::authorizers;
 use super::grant::{Grant, Held};
 use super::node_policy::NodePolicy;
-use super::resource::{self, Access, Verb};
-use super::rule::{Question, Target, allowed_verb, covers_name, is_unlimited};
-use crate::model::{Cluster, Id, IdentityId, NamespaceId, RoleId, Rule, Table};
+use super::resource::{self, Access, Resource, Verb};
+use super::rule::{Question, Target, allowed_verb, covers_name};
+use super::rule_index::{RuleIndex, RulesOn};
+use crate::model::{Cluster, Id, IdentityId, NamespaceId, RoleId, Rule};
 
 pub struct RoleSet(FixedBitSet);
 
@@ -28,9 +28,7 @@ impl RoleSet {
 /// The part of a cluster's RBAC that takes work to derive. [`Rbac`] answers questions with it.
 #[derive(Debug)]
 pub struct Index {
-    rules: Table<RoleId, Vec<RuleId>>,
-    /// Thousands of roles repeat a few hundred rules. This has one of each, with the roles that have it.
-    distinct: Vec<(RuleId, Vec<RoleId>)>,
+    rules: RuleIndex,
     nodes: NodePolicy,
 }
 
@@ -41,11 +39,7 @@ impl Index {
         } else {
             aggregation::resolve(cluster)
         };
-        let mut distinct: FxHashMap<&Rule, (RuleId, Vec<RoleId>)> = FxHashMap::default();
-        for (role, id) in rules.iter().flat_map(|(role, own)| own.iter().map(move |&id| (role, id))) {
-            distinct.entry(id.rule(cluster)).or_insert((id, Vec::new())).1.push(role);
-        }
-        Self { distinct: distinct.into_values().collect(), rules, nodes }
+        Self { rules: RuleIndex::new(cluster, rules), nodes }
     }
 
     pub fn on<'a>(&'a self, cluster: &'a Cluster) -> Rbac<'a> {
@@ -69,9 +63,41 @@ impl<'a> Rbac<'a> {
 
     /// The roles that allow one of the accesses, on at least some objects.
     pub fn roles_allowing(self, accesses: &[Access]) -> RoleSet {
-        let allows = |rule: &Rule| accesses.iter().any(|&access| allowed_verb(rule, access).is_some());
-        let rules = self.index.distinct.iter().filter(|(rule, _)| allows(rule.rule(self.cluster)));
-        RoleSet(rules.flat_map(|(_, roles)| roles).map(|role| role.index()).collect())
+        let mut roles = FixedBitSet::with_capacity(self.cluster.roles.len());
+        for &access in accesses {
+            let rules = self.index.rules.on(self.cluster, access.resource);
+            let allows = |role| rules.of(role).any(|rule| allowed_verb(rule.rule(self.cluster), access).is_some());
+            roles.extend(rules.roles().filter(|&role| allows(role)).map(Id::index));
+        }
+        RoleSet(roles)
+    }
+
+    /// Those of the role's rules that allow any verb on the resource.
+    pub fn rules_on(self, role: RoleId, resource: Resource) -> Vec<(RuleId, &'a Rule)> {
+        self.index.rules.on(self.cluster, resource).of(role).map(|id| (id, id.rule(self.cluster))).collect()
+    }
+
+    /// Those of [`Self::own_rules`] that allow any verb on one of the resources.
+    pub fn own_rules_on(self, subject: IdentityId, resources: &[Resource]) -> Vec<Held<'a>> {
+        self.bound_rules_on([subject], resources)
+    }
+
+    /// Those of [`Self::held_rules`] that allow any verb on one of the resources.
+    pub fn held_rules_on(self, identity: IdentityId, resources: &[Resource]) -> Vec<Held<'a>> {
+        self.bound_rules_on(self.subjects(identity), resources)
+    }
+
+    fn bound_rules_on(self, subjects: impl IntoIterator<Item = IdentityId>, resources: &[Resource]) -> Vec<Held<'a>> {
+        let cluster = self.cluster;
+        let on_resources: Vec<RulesOn<'_>> = resources.iter().map(|&own| self.index.rules.on(cluster, own)).collect();
+        let mut held = Vec::new();
+        for subject in subjects {
+            for &binding in &cluster.identities[subject].bindings {
+                let rules = RulesOn::of_any(&on_resources, cluster.bindings[binding].role);
+                held.extend(rules.into_iter().map(|rule| self.context().held(subject, binding, rule)));
+            }
+        }
+        held
     }
 
     /// The rules of the bindings that name the subject itself.
@@ -133,14 +159,20 @@ impl<'a> Rbac<'a> {
 
     /// Whether the role allows one of the access's verbs on the name, or else on every name.
     pub fn role_allows(self, role: RoleId, access: Access, name: Option<&str>) -> bool {
-        self.rules(role).any(|(_, rule)| allowed_verb(rule, access).is_some() && covers_name(rule, name))
+        let allows = |rule: &Rule| allowed_verb(rule, access).is_some() && covers_name(rule, name);
+        self.index.rules.on(self.cluster, access.resource).of(role).any(|id| allows(id.rule(self.cluster)))
+    }
+
+    /// The role's first rule that allows every verb on every resource.
+    pub fn unlimited_rule(self, role: RoleId) -> Option<&'a Rule> {
+        Some(self.index.rules.unlimited(role)?.rule(self.cluster))
     }
 
     pub fn is_unlimited(self, role: RoleId) -> bool {
-        self.rules(role).any(|(_, rule)| is_unlimited(rule))
+        self.index.rules.unlimited(role).is_some()
     }
 
     fn context(self) -> Context<'a> {
-        Context { cluster: self.cluster, rules_of_roles: &self.index.rules, nodes: self.nodes }
+        Context { cluster: self.cluster, rule_index: &self.index.rules, nodes: self.nodes }
     }
 }

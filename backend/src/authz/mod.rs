@@ -10,6 +10,7 @@ mod index;
 mod node_policy;
 pub mod resource;
 mod rule;
+mod rule_index;
 
 pub use aggregation::{RuleId, resolve as rules_of_roles};
 pub use attributes::{Attributes, is_global};

@@ -1,6 +1,6 @@
 //! Matches one rule against one question, as the RBAC authorizer does.
 
-use super::resource::{Access, Verb};
+use super::resource::{Access, Resource, Verb};
 use crate::model::Rule;
 
 /// What a request is for. Empty strings are unset, and a `*` is only a character.
@@ -33,6 +33,11 @@ fn covers_resource(rule: &Rule, group: &str, resource: &str, subresource: &str) 
     rule.resources.iter().any(covers) && lists(&rule.api_groups, group)
 }
 
+/// Whether the rule allows any verb on the resource.
+pub fn concerns(rule: &Rule, resource: Resource) -> bool {
+    covers_resource(rule, resource.group, resource.name, resource.subresource)
+}
+
 pub fn answers(rule: &Rule, question: &Question<'_>) -> bool {
     lists(&rule.verbs, question.verb)
         && match question.target {
@@ -57,9 +62,7 @@ pub fn allowed_verb(rule: &Rule, access: Access) -> Option<Verb> {
 }
 
 pub fn allowed_verbs(rule: &Rule, access: Access) -> impl Iterator<Item = Verb> {
-    let resource = access.resource;
-    let is_covered = covers_resource(rule, resource.group, resource.name, resource.subresource);
-    let verbs = if is_covered { access.verbs } else { &[] };
+    let verbs = if concerns(rule, access.resource) { access.verbs } else { &[] };
     verbs.iter().copied().filter(|verb| lists(&rule.verbs, verb.into()))
 }
 

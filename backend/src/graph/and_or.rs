@@ -82,12 +82,16 @@ impl Graph {
     }
 
     /// The step's needs, without repeats and not in the order of `Step::needs`.
-    pub fn needs(&self, step: StepId) -> impl ExactSizeIterator<Item = FactId> {
+    pub fn needs(&self, step: StepId) -> impl ExactSizeIterator<Item = FactId> + DoubleEndedIterator {
         self.adjacent_facts(&self.backward, step)
     }
 
     pub fn gives(&self, step: StepId) -> impl Iterator<Item = FactId> {
         self.adjacent_facts(&self.forward, step)
+    }
+
+    pub fn has_edge(&self, step: StepId, given: FactId) -> bool {
+        self.forward.contains_edge(self.vertex(step) as u32, given.index() as u32)
     }
 
     /// Every edge, as the numbers of its vertices, in order.
@@ -106,11 +110,15 @@ impl Graph {
         self.adjacent_steps(&self.forward, fact)
     }
 
-    pub fn given_by(&self, fact: FactId) -> impl Iterator<Item = StepId> {
+    pub fn given_by(&self, fact: FactId) -> impl ExactSizeIterator<Item = StepId> {
         self.adjacent_steps(&self.backward, fact)
     }
 
-    fn adjacent_facts<'a>(&'a self, edges: &'a Csr, step: StepId) -> impl ExactSizeIterator<Item = FactId> + 'a {
+    fn adjacent_facts<'a>(
+        &'a self,
+        edges: &'a Csr,
+        step: StepId,
+    ) -> impl ExactSizeIterator<Item = FactId> + DoubleEndedIterator + 'a {
         edges.neighbors_slice(self.vertex(step) as u32).iter().map(|&fact| FactId::new(fact as usize))
     }
 

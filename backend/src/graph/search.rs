@@ -3,19 +3,19 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::and_or::Graph;
 use super::search_index::{Cost, Distances, Output, STEP};
+use super::subgraph::{Edge, Subgraph};
+use super::sweep::Sweep;
 use crate::attack::{Fact, FactId, Status, Step, StepId};
 use crate::model::{Id, Table};
 
 const ROUNDS: [Status; 3] = [Status::Open, Status::Possible, Status::Blocked];
-
-/// A step, and one of the facts that it gives.
-pub type Edge = (StepId, FactId);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reached {
@@ -23,6 +23,8 @@ pub struct Reached {
     pub status: Status,
     /// The step that first gave the fact. A foothold and a waived guard have none.
     pub giving_step: Option<StepId>,
+    /// The longest chain of steps on the way here. Steps that do not build on one another count as one.
+    pub depth: u32,
     cost: Cost,
     /// The last fact on the way here that cost anything. Needs with the same source are paid for once.
     source: FactId,
@@ -34,19 +36,22 @@ impl Reached {
     }
 }
 
-/// A fact to start from, with what it has already taken to get it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Seed {
-    pub status: Status,
-    pub steps: u32,
-    pub fact: FactId,
+/// What one start reaches by open steps, and by possible ones too.
+pub(super) struct KnownStatuses {
+    pub sweeps: Arc<[Sweep; 2]>,
+    /// Its number in the sweeps.
+    pub start: usize,
 }
 
-impl Seed {
-    pub fn foothold(fact: FactId) -> Self {
-        Self { status: Status::Open, steps: 0, fact }
+impl KnownStatuses {
+    fn is_reached_before(&self, round: Status, fact: FactId) -> bool {
+        let mut earlier = ROUNDS.into_iter().zip(&*self.sweeps).filter(|&(earlier, _)| earlier < round);
+        earlier.any(|(_, sweep)| sweep.holders(fact).has(self.start))
     }
 }
+
+/// A search was given up because it reached too many facts.
+pub(super) struct TooLong;
 
 /// A step whose needs are met, waiting to give the nearest of the facts that it has not given yet.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +64,7 @@ struct ReadyStep {
     next: u32,
     /// For a step that costs nothing, the source of its need.
     source: Option<FactId>,
+    depth: u32,
 }
 
 /// A search's state, which can be used again: each run resets only what the last one touched.
@@ -89,8 +95,23 @@ pub struct Search<'g> {
     found: Option<FactId>,
     /// Every run does without these edges.
     pub cuts: FxHashSet<Edge>,
-    /// Steps that escalate and cost this much or more are not taken.
-    cost_limit: Cost,
+    /// The steps whose needs this run has met.
+    met: Vec<StepId>,
+    limits: RunLimits,
+}
+
+/// What keeps one run short. A round that they cut short leaves facts unreached.
+struct RunLimits {
+    max_facts: usize,
+    /// No step with this estimate or a higher one is taken.
+    estimate: Cost,
+    has_left_out_a_step: bool,
+    /// With these, a later round does not claim a fact that an earlier one would have reached but for the `estimate`.
+    known: Option<KnownStatuses>,
+}
+
+impl RunLimits {
+    const NONE: Self = Self { max_facts: usize::MAX, estimate: Cost::MAX, has_left_out_a_step: false, known: None };
 }
 
 impl<'g> Search<'g> {
@@ -112,13 +133,19 @@ impl<'g> Search<'g> {
             goals: Vec::new(),
             found: None,
             cuts: FxHashSet::default(),
-            cost_limit: Cost::MAX,
+            met: Vec::new(),
+            limits: RunLimits::NONE,
         }
     }
 
     /// Rules the steps out of every run.
     pub fn avoid(&mut self, avoided: impl Fn(&Step) -> bool) {
         self.avoided.extend(self.graph.steps.iter().filter(|(_, step)| avoided(step)).map(|(id, _)| id.index()));
+    }
+
+    /// What is left of the graph for this search.
+    pub fn subgraph(&self) -> Subgraph<'_> {
+        Subgraph { graph: self.graph, distances: self.distances, cuts: Some(&self.cuts), avoided: Some(&self.avoided) }
     }
 
     /// Searches until the goal is reached, as if the `excluded` facts could not be had.
@@ -128,17 +155,48 @@ impl<'g> Search<'g> {
 
     /// Searches until one of the goals, which are sorted, is reached, and returns that one.
     pub fn run_to_any(&mut self, footholds: &[FactId], goals: &[FactId], excluded: &[FactId]) -> Option<FactId> {
-        self.search(footholds, goals, excluded, Status::Blocked)
+        self.search(footholds, goals, excluded, Status::Blocked, RunLimits::NONE)
     }
 
-    /// Searches for a path whose status is `last` or stronger.
-    pub fn run_until(&mut self, footholds: &[FactId], goal: FactId, last: Status) -> Option<Reached> {
-        self.search(footholds, &[goal], &[], last).and_then(|goal| self.reached(goal))
-    }
-
-    /// The same, to any one of the sorted goals.
+    /// The same, for a path whose status is `last` or stronger.
     pub fn run_to_any_until(&mut self, footholds: &[FactId], goals: &[FactId], last: Status) -> Option<FactId> {
-        self.search(footholds, goals, &[], last)
+        self.search(footholds, goals, &[], last, RunLimits::NONE)
+    }
+
+    /// Searches for a path whose status is `last` or stronger, unless that reaches more than `max_facts`.
+    pub(super) fn run_if_short(
+        &mut self,
+        footholds: &[FactId],
+        goals: &[FactId],
+        last: Status,
+        max_facts: usize,
+    ) -> Result<Option<FactId>, TooLong> {
+        match self.search(footholds, goals, &[], last, RunLimits { max_facts, ..RunLimits::NONE }) {
+            None if self.order.len() > max_facts => Err(TooLong),
+            found => Ok(found),
+        }
+    }
+
+    /// Iterative deepening: finds the path of an unlimited search, without running any round to its end.
+    pub(super) fn run_with_known_statuses(
+        &mut self,
+        footholds: &[FactId],
+        goals: &[FactId],
+        last: Status,
+        known: KnownStatuses,
+    ) -> Option<FactId> {
+        let fewest_steps = footholds.iter().filter_map(|&fact| self.distances.of_fact(fact)).min().unwrap_or(0);
+        let mut known = Some(known);
+        let mut more_steps: Cost = 1;
+        loop {
+            let estimate = Cost::from(fewest_steps).saturating_add(more_steps).saturating_mul(STEP);
+            let found = self.search(footholds, goals, &[], last, RunLimits { estimate, known, ..RunLimits::NONE });
+            if found.is_some() || !self.limits.has_left_out_a_step || estimate == Cost::MAX {
+                return found;
+            }
+            known = self.limits.known.take();
+            more_steps += more_steps / 4 + 1;
+        }
     }
 
     /// Searches for the first fact that `is_goal` accepts. Such facts must be among the goals of the search's distances.
@@ -150,23 +208,32 @@ impl<'g> Search<'g> {
     ) -> Option<FactId> {
         self.reset();
         self.outputs = &self.distances.index.outputs;
-        let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
         ROUNDS.into_iter().filter(|&round| round <= last).find_map(|round| {
-            self.run_round(round, &seeds, |_, _| true, &is_goal);
+            self.run_round(round, footholds, |_| true, &is_goal);
             self.found
         })
     }
 
-    fn search(&mut self, footholds: &[FactId], goals: &[FactId], excluded: &[FactId], last: Status) -> Option<FactId> {
+    fn search(
+        &mut self,
+        footholds: &[FactId],
+        goals: &[FactId],
+        excluded: &[FactId],
+        last: Status,
+        limits: RunLimits,
+    ) -> Option<FactId> {
         self.reset();
+        self.limits = limits;
         self.excluded.extend(excluded);
         self.goals.extend(goals);
         // Pruning lets one node stand for the others, which is right only if nothing that it gives is ruled out.
         let index = &self.distances.index;
         self.outputs = if excluded.is_empty() && self.cuts.is_empty() { &index.pruned_outputs } else { &index.outputs };
-        let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
         for round in ROUNDS.into_iter().filter(|&round| round <= last) {
-            self.run_round(round, &seeds, |_, _| true, |_| false);
+            self.run_round(round, footholds, |_| true, |_| false);
+            if self.found.is_none() && self.order.len() > self.limits.max_facts {
+                return None;
+            }
             let found = self.found.or_else(|| goals.iter().copied().find(|&goal| self.waived(goal).is_some()));
             if found.is_some() {
                 return found;
@@ -175,29 +242,28 @@ impl<'g> Search<'g> {
         None
     }
 
-    /// Reaches all that the sorted seeds lead to, in the rounds up to `last`. That round goes no further than `steps`.
-    /// A fact for which `should_expand` is false is reached, but leads to no others.
-    pub fn sweep(
-        &mut self,
-        seeds: &[Seed],
-        last: Status,
-        steps: Option<u32>,
-        should_expand: impl Fn(FactId, Reached) -> bool,
-    ) {
+    /// Reaches all that the footholds lead to, in the rounds up to `last`. A fact for which `should_expand` is false is
+    /// reached, but leads to no others.
+    pub fn run_to_end(&mut self, footholds: &[FactId], last: Status, should_expand: impl Fn(FactId) -> bool) {
         self.reset();
+        self.outputs = &self.distances.index.outputs;
         for round in ROUNDS.into_iter().filter(|&round| round <= last) {
-            if let Some(steps) = steps
-                && round == last
-            {
-                self.cost_limit = (steps + 1).saturating_mul(STEP);
-            }
-            self.run_round(round, seeds, &should_expand, |_| false);
+            self.run_round(round, footholds, &should_expand, |_| false);
         }
     }
 
-    /// Whether the last run met all of the step's needs.
-    pub fn has_met(&self, step: StepId) -> bool {
-        self.unmet_need(step).is_none() && !self.avoided.contains(step.index())
+    /// The steps that give the fact, and all of whose needs the last run met, in the order of their ids.
+    pub fn met_steps_giving(&self, fact: FactId) -> Vec<StepId> {
+        // Every namespace has steps that give "any node", while a short search meets few steps.
+        let giving = self.graph.given_by(fact);
+        if giving.len() <= self.met.len() {
+            return giving
+                .filter(|&step| self.unmet_need(step).is_none() && !self.avoided.contains(step.index()))
+                .collect();
+        }
+        let mut steps: Vec<StepId> = self.met.iter().copied().filter(|&step| self.graph.has_edge(step, fact)).collect();
+        steps.sort_unstable();
+        steps
     }
 
     pub fn reached(&self, fact: FactId) -> Option<Reached> {
@@ -213,8 +279,13 @@ impl<'g> Search<'g> {
     fn waived(&self, fact: FactId) -> Option<Reached> {
         let is_waived = self.round == Status::Blocked
             && matches!(self.graph.fact(fact), Fact::GuardOff(_))
-            && !self.excluded.contains(&fact);
-        is_waived.then_some(Reached { status: Status::Blocked, giving_step: None, cost: 0, source: fact })
+            && !self.is_ruled_out(fact);
+        is_waived.then_some(Reached { status: Status::Blocked, giving_step: None, depth: 0, cost: 0, source: fact })
+    }
+
+    fn is_ruled_out(&self, fact: FactId) -> bool {
+        let is_of_an_earlier_round = |known: &KnownStatuses| known.is_reached_before(self.round, fact);
+        self.excluded.contains(&fact) || self.limits.known.as_ref().is_some_and(is_of_an_earlier_round)
     }
 
     fn needs_a_waiver(&self, step: StepId) -> bool {
@@ -236,38 +307,43 @@ impl<'g> Search<'g> {
         self.excluded.clear();
         self.goals.clear();
         self.found = None;
-        self.cost_limit = Cost::MAX;
+        self.met.clear();
+        self.limits = RunLimits::NONE;
     }
 
     /// The main loop of A*: expands every fact that has been reached, and then takes the step with the lowest estimate.
     fn run_round(
         &mut self,
         round: Status,
-        seeds: &[Seed],
-        should_expand: impl Fn(FactId, Reached) -> bool,
+        footholds: &[FactId],
+        should_expand: impl Fn(FactId) -> bool,
         is_goal: impl Fn(FactId) -> bool,
     ) {
         let mut next = self.order.len();
         self.start_round(round);
-        let batches = seeds.chunk_by(|one, other| (one.status, one.steps) == (other.status, other.steps));
-        let mut seed_batches = batches.filter(|batch| batch[0].status == round).peekable();
-        while self.found.is_none() {
+        if round == Status::Open {
+            footholds.iter().for_each(|&fact| {
+                self.reach(fact, Reached { status: round, giving_step: None, depth: 0, cost: 0, source: fact })
+            });
+        }
+        while self.found.is_none() && self.order.len() <= self.limits.max_facts {
             if let Some(&fact) = self.order.get(next) {
                 next += 1;
                 if is_goal(fact) {
                     self.found = Some(fact);
                 } else if let Some(reached) = self.reached[fact]
-                    && should_expand(fact, reached)
+                    && should_expand(fact)
                 {
                     self.is_expanded[fact] = true;
                     self.expand(fact, reached);
                 }
-            } else if let Some(batch) = seed_batches.next_if(|batch| self.is_due(batch[0])) {
-                for seed in batch {
-                    self.reach(seed.fact, None, seed.steps * STEP, seed.fact);
-                }
             } else if let Some(Reverse(ready)) = self.ready.pop() {
-                self.take(ready);
+                if ready.estimate < self.limits.estimate || self.limits.known.is_none() {
+                    self.take(ready);
+                } else {
+                    self.limits.has_left_out_a_step = true;
+                    self.ready.clear();
+                }
             } else {
                 break;
             }
@@ -277,9 +353,7 @@ impl<'g> Search<'g> {
     /// Releases the steps that earlier rounds could not take: for a precondition, or for a guard.
     fn start_round(&mut self, round: Status) {
         self.round = round;
-        let mut postponed = std::mem::take(&mut self.postponed);
-        postponed.retain(|ready| !self.is_too_far(ready.step, ready.cost));
-        self.ready.extend(postponed.into_iter().map(Reverse));
+        self.ready.extend(self.postponed.drain(..).map(Reverse));
         if round == Status::Blocked {
             let guards: Vec<_> = self.waiting.keys().filter_map(|&fact| Some((fact, self.waived(fact)?))).collect();
             for (guard, waived) in guards {
@@ -288,25 +362,16 @@ impl<'g> Search<'g> {
         }
     }
 
-    /// A seed waits until no queued step is cheaper. Otherwise it would reach facts at a higher cost than they have.
-    fn is_due(&self, seed: Seed) -> bool {
-        self.ready.peek().is_none_or(|Reverse(ready)| seed.steps * STEP <= ready.estimate)
-    }
-
-    fn reach(&mut self, fact: FactId, giving_step: Option<StepId>, cost: Cost, source: FactId) {
-        let is_cut = || giving_step.is_some_and(|step| self.cuts.contains(&(step, fact)));
-        if self.reached(fact).is_some() || self.excluded.contains(&fact) || is_cut() {
+    fn reach(&mut self, fact: FactId, how: Reached) {
+        let is_cut = || how.giving_step.is_some_and(|step| self.cuts.contains(&(step, fact)));
+        if self.reached(fact).is_some() || self.is_ruled_out(fact) || is_cut() {
             return;
         }
-        self.reached[fact] = Some(Reached { status: self.round, giving_step, cost, source });
+        self.reached[fact] = Some(how);
         self.order.push(fact);
         if self.found.is_none() && self.goals.binary_search(&fact).is_ok() {
             self.found = Some(fact);
         }
-    }
-
-    fn is_too_far(&self, step: StepId, cost: Cost) -> bool {
-        cost >= self.cost_limit && self.distances.index.steps[step].escalates
     }
 
     /// Looks at the steps that the fact triggers and at those that wait for it, in the order of their ids.
@@ -335,14 +400,17 @@ impl<'g> Search<'g> {
         // Of two steps that are otherwise equal, the one that no guard denies comes first.
         let penalty = Cost::from(indexed.escalates && self.needs_a_waiver(step));
         let cost = (indexed.cost + penalty).saturating_add(cost_of_needs);
-        if self.is_too_far(step, cost) || self.avoided.contains(step.index()) {
+        if self.avoided.contains(step.index()) {
             return;
         }
+        self.met.push(step);
         let is_free = cost == reached.cost;
         let source = is_free.then_some(reached.source);
         let next = indexed.outputs.start;
         let distance = self.outputs[next as usize].distance;
-        let ready = ReadyStep { estimate: estimate(cost, distance), step, cost, next, source };
+        let depth_of_needs = if indexed.has_one_need { reached.depth } else { self.depth_of_needs(step) };
+        let depth = depth_of_needs + indexed.cost / STEP;
+        let ready = ReadyStep { estimate: estimate(cost, distance), step, cost, next, source, depth };
         if self.round == Status::Open && indexed.has_precondition {
             self.postponed.push(ready);
         } else if is_free && Some(distance) == self.distances.of_fact(fact) {
@@ -355,7 +423,7 @@ impl<'g> Search<'g> {
 
     /// Gives the step's nearest facts, and queues it again for the rest: "any node" has thousands, of which few matter.
     fn take(&mut self, ready: ReadyStep) {
-        let ReadyStep { step, cost, next: first, source, .. } = ready;
+        let ReadyStep { step, cost, next: first, source, depth, .. } = ready;
         let nearest = self.outputs[first as usize].distance;
         for next in first..self.distances.index.steps[step].outputs.end {
             let Output { distance, fact } = self.outputs[next as usize];
@@ -363,8 +431,13 @@ impl<'g> Search<'g> {
                 self.ready.push(Reverse(ReadyStep { estimate: estimate(cost, distance), next, ..ready }));
                 return;
             }
-            self.reach(fact, Some(step), cost, source.unwrap_or(fact));
+            let source = source.unwrap_or(fact);
+            self.reach(fact, Reached { status: self.round, giving_step: Some(step), depth, cost, source });
         }
+    }
+
+    fn depth_of_needs(&self, step: StepId) -> u32 {
+        self.graph.needs(step).filter_map(|need| Some(self.reached[need]?.depth)).max().unwrap_or(0)
     }
 
     /// Needs with one source, such as two permissions of one identity, are paid for once.

@@ -11,16 +11,17 @@ pub trait Id: Copy {
 /// Declares index types for [`Table`].
 macro_rules! ids {
     ($($name:ident),+) => {$(
+        /// One more than the index, so that an `Option` of it takes no more room.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub struct $name(u32);
+        pub struct $name(std::num::NonZeroU32);
 
         impl $crate::model::Id for $name {
             fn new(index: usize) -> Self {
-                Self(index as u32)
+                Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
             }
 
             fn index(self) -> usize {
-                self.0 as usize
+                self.0.get() as usize - 1
             }
         }
     )+};

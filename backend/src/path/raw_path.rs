@@ -110,7 +110,9 @@ impl Reader<'_> {
         {
             return self.read_needs(step, StepTargets { identity: Some(actor), ..StepTargets::default() }, None);
         }
-        self.read_needs(step, targets, Some(goal))
+        // The step that binds a role gives that role, and not the one permission that is wanted of it.
+        let goal = if let Fact::Grantable(_) = fact { None } else { Some(goal) };
+        self.read_needs(step, targets, goal)
     }
 
     /// Of a class of replicas, root on a node enters the one that runs on that node.

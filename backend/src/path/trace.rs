@@ -184,15 +184,20 @@ impl<'a> Trace<'a> {
         let mut steps = Vec::new();
         self.collect_steps_giving(fact, &mut steps);
         let mut found: Vec<_> =
-            steps.into_iter().filter_map(|id| self.as_alternative(&graph.steps[id], fact, targets)).collect();
-        found.sort_by_key(|alternative| (alternative.status, alternative.variant.disruption() as u8));
+            steps.into_iter().filter_map(|id| self.as_alternative(&graph.steps[id], fact)).collect();
+        found.sort_by_key(|&(_, variant, status)| (status, variant.disruption() as u8));
         let mut seen: FxHashSet<&Variant> = graph.steps[chosen].variant().into_iter().collect();
-        found.retain(|alternative| seen.insert(alternative.variant));
-        found
+        found.retain(|&(_, variant, _)| seen.insert(variant));
+        let with_actor = |(step, variant, status)| RawAlternative {
+            variant,
+            actor: self.actor_name(step, &self.uses(step), targets),
+            status,
+        };
+        found.into_iter().map(with_actor).collect()
     }
 
     /// Absent for a step that takes no action, or whose needs came from the very fact that it is to give.
-    fn as_alternative(&self, step: &Step, fact: FactId, targets: StepTargets) -> Option<RawAlternative> {
+    fn as_alternative(&self, step: &'a Step, fact: FactId) -> Option<(&'a Step, &'static Variant, Status)> {
         let variant = step.variant()?;
         let mut visited = FxHashSet::default();
         if step.needs.iter().any(|&need| self.depends_on(need, fact, &mut visited)) {
@@ -200,17 +205,16 @@ impl<'a> Trace<'a> {
         }
         let statuses_of_needs = step.needs.iter().filter_map(|&need| Some(self.search.reached(need)?.status));
         let status = statuses_of_needs.fold(self.own_status(step), Status::max);
-        Some(RawAlternative { variant, actor: self.actor_name(step, &self.uses(step), targets), status })
+        Some((step, variant, status))
     }
 
     /// The steps with their needs met that give the fact, directly or through general facts.
     fn collect_steps_giving(&self, fact: FactId, steps: &mut Vec<StepId>) {
         let graph = self.search.graph;
-        for id in graph.given_by(fact).filter(|&id| graph.needs(id).all(|need| self.search.reached(need).is_some())) {
+        for id in self.search.met_steps_giving(fact) {
             match (graph.steps[id].variant(), graph.steps[id].needs.as_slice()) {
                 (None, &[need]) if self.fact(need).is_general() => self.collect_steps_giving(need, steps),
-                _ if self.search.has_met(id) => steps.push(id),
-                _ => {}
+                _ => steps.push(id),
             }
         }
     }

@@ -92,7 +92,7 @@ fn named_users(offers: &mut Offers<'_>) -> Vec<Principal> {
 
 /// An impersonated ServiceAccount is not in its usual groups when others are named, so only its own bindings count.
 fn is_bound_to(offers: &Offers<'_>, subject: IdentityId, permission: &Permission) -> bool {
-    offers.rbac.own_rules(subject).any(|held| {
+    offers.rbac.own_rules_on(subject, &[permission.access.resource]).iter().any(|held| {
         (held.namespace.is_none() || held.namespace == permission.scope)
             && allowed_verb(held.rule, permission.access).is_some()
             && covers_name(held.rule, permission.name.as_deref())

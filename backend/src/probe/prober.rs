@@ -14,7 +14,7 @@ use crate::admission::cache::reads::Digest;
 use crate::admission::{Chain, PolicySet, with_large_stack};
 use crate::attack::offers::{DeferredStep, Offers};
 use crate::attack::technique::Phase;
-use crate::attack::{implied, instruction_ways, node_claims, pod_creation, techniques};
+use crate::attack::{implied, instruction_ways, joint_permissions, node_claims, pod_creation, techniques};
 use crate::authz::Rbac;
 use crate::graph::Graph;
 use crate::operators::Operators;
@@ -31,7 +31,7 @@ pub fn build_graph(rbac: Rbac<'_>, policies: &PolicySet, operators: &Operators) 
         pod_creation::steps(&mut offers);
         instruction_ways::steps(&mut offers);
         offer_and_probe(&mut offers);
-        offers.join_permissions();
+        joint_permissions::steps(&mut offers);
         Graph::new(offers.finish())
     })
 }

@@ -1,7 +1,7 @@
 //! Runs jobs on several threads.
 //!
-//! Each worker has caches of its own, so a namespace keeps to one worker. Their number follows from the cluster and not
-//! from the machine, since each also counts a policy's steps, and every machine must give the same result.
+//! Each worker has caches of its own, so a namespace or a node keeps to one worker. Their number follows from the cluster
+//! and not from the machine, since each also counts a policy's steps, and every machine must give the same result.
 
 use std::cell::{OnceCell, RefCell};
 use std::hash::Hash;
@@ -20,6 +20,7 @@ use crate::admission::chain::node_classes::NodeUse;
 use crate::admission::request::admission_request::Target;
 use crate::admission::request::builder::Written;
 use crate::admission::{Chain, Denial, Guard, PolicyId, PolicySet, Request, with_large_stack};
+use crate::attack::StepTargets;
 use crate::attack::replicas::Replicas;
 use crate::authz::resource::{NODES, PODS};
 use crate::authz::{Rbac, Verb};
@@ -63,8 +64,9 @@ impl<'a> Workers<'a> {
         for (job_index, job) in jobs.iter().enumerate() {
             let is_for_nodes = may_be_for_nodes(job);
             for (index, example) in job.examples.iter().enumerate() {
-                let namespace = if is_for_nodes { None } else { example.targets.namespace };
-                shares[namespace.map_or(0, Id::index) % self.0.len()].push((job_index, index));
+                let StepTargets { node, namespace, .. } = example.targets;
+                let place = if is_for_nodes { node.map(Id::index) } else { namespace.map(Id::index) };
+                shares[place.unwrap_or(0) % self.0.len()].push((job_index, index));
             }
         }
         let work = |(worker, share): (&mut Worker<'a>, Vec<(usize, usize)>)| {

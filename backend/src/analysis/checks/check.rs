@@ -9,7 +9,7 @@ use super::severity::Severity;
 use crate::analysis::config::Assertion;
 use crate::analysis::{Settings, Subject};
 use crate::attack::mappings::Mappings;
-use crate::authz::{Access, Evidence, Held};
+use crate::authz::{Access, Evidence, Held, Resource};
 use crate::model::{BindingId, Cluster, IdentityId, Table};
 use crate::path::Renderer;
 
@@ -62,6 +62,11 @@ impl Check {
         (1 << self.parts().len().max(1)) - 1
     }
 
+    /// The resources that its permissions are on.
+    pub fn resources(&self) -> Vec<Resource> {
+        self.parts().iter().flat_map(Part::resources).collect()
+    }
+
     /// The parts that each identity has.
     pub fn parts_of_all(&self, context: &Context<'_>) -> Table<IdentityId, Parts> {
         let rbac = context.rbac;
@@ -72,11 +77,13 @@ impl Check {
         let accesses: Vec<Access> =
             parts.iter().flat_map(|part| part.any_of).map(|permission| permission.access).collect();
         let allowing = rbac.roles_allowing(&accesses);
-        let rules = |subject| allowing.is_bound_to(context.cluster, subject).then(|| rbac.own_rules(subject));
+        let resources = self.resources();
         let of_subject = |subject, is_kubelet| {
+            let is_bound = allowing.is_bound_to(context.cluster, subject);
+            let rules = if is_bound { rbac.own_rules_on(subject, &resources) } else { Vec::new() };
             let mut held: Parts = 0;
             for (index, part) in parts.iter().enumerate() {
-                if part.find(context, rules(subject).into_iter().flatten(), is_kubelet).is_some() {
+                if part.find(context, rules.iter().copied(), is_kubelet).is_some() {
                     held |= 1 << index;
                 }
             }
@@ -113,7 +120,8 @@ impl Check {
         let cluster = context.cluster;
         let part = self.parts().get(index)?;
         let principal = &cluster.identities[identity].principal;
-        let (grant, verb, access) = part.find(context, context.rbac.held_rules(identity), principal.is_kubelet())?;
+        let rules = context.rbac.held_rules_on(identity, &Vec::from_iter(part.resources()));
+        let (grant, verb, access) = part.find(context, rules.into_iter(), principal.is_kubelet())?;
         Some(Evidence::of(cluster, grant, &format!("{principal} may {verb} {}", access.resource)))
     }
 

@@ -1,7 +1,7 @@
 //! The permissions that a check looks for, and whether an RBAC rule gives one.
 
 use super::context::Context;
-use crate::authz::{Access, Grant, Held, Verb, allowed_verb};
+use crate::authz::{Access, Grant, Held, Resource, Verb, allowed_verb};
 use crate::model::{NamespaceId, Rule};
 
 /// One requirement of a check, which any one of these permissions meets.
@@ -84,6 +84,10 @@ impl RiskyPermission {
 }
 
 impl Part {
+    pub(super) fn resources(&self) -> impl Iterator<Item = Resource> {
+        self.any_of.iter().map(|permission| permission.access.resource)
+    }
+
     /// The first grant, among these rules, that gives the part.
     pub(super) fn find<'a>(
         &self,

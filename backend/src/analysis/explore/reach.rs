@@ -1,16 +1,17 @@
 //! The tree of what some footholds reach together.
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Tree;
 use super::tree::{Link, TreeBuilder};
 use crate::analysis::Analysis;
 use crate::analysis::UnknownName;
+use crate::analysis::blast::BlastOrigin;
 use crate::analysis::query::Limits;
 use crate::analysis::resolve::fact_ids;
 use crate::attack::{Action, Fact, FactId, Step};
-use crate::graph::{Reached, Search, Seed};
+use crate::graph::{Reached, Search};
 use crate::model::Name;
 
 /// The branch of the last entity on the way to a fact, and the techniques that were used after it.
@@ -52,18 +53,22 @@ impl Ancestries {
 }
 
 impl Analysis {
-    /// Cluster admin reaches everything, so the tree has only what comes before it. `priority_targets` rank first.
+    /// Cluster admin reaches everything, so the tree has only that and the blast radius. `priority_targets` rank first.
     pub fn reach(&self, from: &[Name], priority_targets: &[Name], limits: &Limits) -> Result<Tree, UnknownName> {
         let cluster = &self.cluster;
         let graph = &self.graph;
         let held = from.iter().map(|entity| self.holdings(entity)).collect::<Result<Vec<_>, _>>()?.concat();
         let footholds = fact_ids(graph, &held);
-        let to_admin = |goal| limits.search(graph, Some(&graph.distances(&[goal]))).run(&footholds, goal, &[]);
-        let admin = graph.find(Fact::ClusterAdmin).and_then(to_admin).filter(|admin| admin.status <= limits.weakest);
+        let (admin, path_to_admin) = self.way_to_admin(&footholds, limits).unzip();
         let mut search = limits.search(graph, None);
-        let seeds: Vec<Seed> = footholds.into_iter().map(Seed::foothold).collect();
-        let weakest = admin.map_or(limits.weakest, |admin| admin.status);
-        search.sweep(&seeds, weakest, admin.map(Reached::steps), |fact, _| graph.fact(fact) != Fact::ClusterAdmin);
+        let origin = BlastOrigin { facts: &footholds, admin };
+        let before_admin = self.blast_index().facts(search.subgraph(), &[origin], limits.weakest);
+        let before_admin: FxHashSet<FactId> = before_admin.into_iter().map(|(fact, _)| fact).collect();
+        // This search only finds the way to each of those facts.
+        let path_to_admin = path_to_admin.unwrap_or_default();
+        search.run_to_end(&footholds, admin.map_or(limits.weakest, |admin| admin.status), |fact| {
+            graph.fact(fact) != Fact::ClusterAdmin && (before_admin.contains(&fact) || path_to_admin.contains(&fact))
+        });
 
         let mut tree = TreeBuilder::new();
         let mut ancestries = Ancestries::new();
@@ -77,9 +82,7 @@ impl Analysis {
             };
             let fact = graph.fact(id);
             let mut ancestry = ancestries.after(step, &search);
-            let comes_before_admin = fact == Fact::ClusterAdmin
-                || admin.is_none_or(|admin| (reached.status, reached.steps()) < (admin.status, admin.steps()));
-            if comes_before_admin
+            if (fact == Fact::ClusterAdmin || before_admin.contains(&id))
                 && !self.is_implicit(step, fact)
                 && let Some(entity) = Name::held(cluster, fact)
             {
@@ -101,6 +104,25 @@ impl Analysis {
             ancestries.of.insert(id, ancestry);
         }
         Ok(tree.finish())
+    }
+
+    /// How the footholds reach cluster admin within the limits, and the facts of that path.
+    fn way_to_admin(&self, footholds: &[FactId], limits: &Limits) -> Option<(Reached, FxHashSet<FactId>)> {
+        let graph = &self.graph;
+        let goal = graph.find(Fact::ClusterAdmin)?;
+        let distances = graph.distances(&[goal]);
+        let mut search = limits.search(graph, Some(&distances));
+        let admin = search.run(footholds, goal, &[]).filter(|admin| admin.status <= limits.weakest)?;
+        let mut facts = FxHashSet::default();
+        let mut unvisited = vec![goal];
+        while let Some(fact) = unvisited.pop() {
+            if facts.insert(fact)
+                && let Some(step) = search.reached(fact).and_then(|reached| reached.giving_step)
+            {
+                unvisited.extend(graph.needs(step));
+            }
+        }
+        Some((admin, facts))
     }
 
     /// Whether the fact is not worth listing: it is an identity's implicit group, or the kubelet of a held node.

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use super::grants::Grants;
 use super::lockdowns::Lockdowns;
 use super::remediation::{Remediation, TemplateEdit};
+use super::step_index::{StepIndex, StepTarget};
 use super::{lookup, own_node};
 use crate::attack::{Fact, FactId, Permission, Scope, Step, StepId};
 use crate::attack::{Reliance, TokenSource};
@@ -29,6 +30,7 @@ fn relies_on(step: &Step, reliance: Reliance) -> bool {
 pub struct CutFinder<'a> {
     pub rbac: Rbac<'a>,
     pub graph: &'a Graph,
+    pub steps: &'a StepIndex,
     pub lockdowns: &'a Lockdowns<'a>,
 }
 
@@ -45,14 +47,11 @@ impl CutFinder<'_> {
             Remediation::Narrow(replacement) => self.of_subject(cluster.identity(&replacement.subject)?),
             Remediation::Revoke { role, .. } => self.of_role(lookup::role(cluster, role)?),
             Remediation::DeleteSecret(key) => {
-                let secret = lookup::secret(cluster, key)?;
-                self.of_steps(|step| step.targets.secret == Some(secret))
+                self.of_steps_about(StepTarget::Secret(lookup::secret(cluster, key)?), |_| true)
             }
             Remediation::PodSecurity(key) => {
-                let namespace = cluster.namespace(&key.name);
-                self.of_steps(|step| {
-                    step.targets.namespace == namespace && relies_on(step, Reliance::BaselineViolation)
-                })
+                let namespace = StepTarget::Namespace(cluster.namespace(&key.name)?);
+                self.of_steps_about(namespace, |step| relies_on(step, Reliance::BaselineViolation))
             }
             Remediation::OwnNode(account) => {
                 let account = cluster.identity(account)?;
@@ -78,11 +77,8 @@ impl CutFinder<'_> {
 
     fn of_template(self, workload: WorkloadId, edit: &TemplateEdit) -> Vec<Edge> {
         let cluster = self.rbac.cluster;
-        let thefts = || {
-            self.of_steps(|step| {
-                step.targets.workload == Some(workload) && relies_on(step, Reliance::Token(TokenSource::NewPod))
-            })
-        };
+        let is_theft = |step: &Step| relies_on(step, Reliance::Token(TokenSource::NewPod));
+        let thefts = || self.of_steps_about(StepTarget::Workload(workload), is_theft);
         let escapes = |step: &Step| relies_on(step, Reliance::PodPrivileges);
         match edit {
             TemplateEdit::UnmountToken => {
@@ -112,6 +108,10 @@ impl CutFinder<'_> {
 
     fn of_steps(self, wanted: impl Fn(&Step) -> bool) -> Vec<Edge> {
         self.out_of(self.graph.steps.iter().filter(|(_, step)| wanted(step)).map(|(id, _)| id))
+    }
+
+    fn of_steps_about(self, target: StepTarget, wanted: impl Fn(&Step) -> bool) -> Vec<Edge> {
+        self.out_of(self.steps.about(target).iter().copied().filter(|&step| wanted(&self.graph.steps[step])))
     }
 
     /// The edges out of the `wanted` steps that need one of the facts.
@@ -245,9 +245,6 @@ impl CutFinder<'_> {
                 self.rbac.nodes.grants(permission.access).is_some()
                     || cluster.kubelet_groups().any(|group| grants.has(group, permission))
             }),
-            (&[Fact::Can(held), Fact::BindableRole(role, _)], _) => {
-                permissions.all(|p| p == graph.permission(held) || grants.role_allows(role, p))
-            }
             _ => true,
         }
     }

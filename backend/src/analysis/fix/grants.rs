@@ -97,21 +97,23 @@ impl<'a> Grants<'a> {
     }
 
     pub fn role_allows(&self, role: RoleId, permission: &Permission) -> bool {
-        self.rbac.rules(role).any(|(id, _)| self.rule_allows(id, permission))
+        self.rbac.rules_on(role, permission.access.resource).into_iter().any(|(id, _)| self.rule_allows(id, permission))
     }
 
     /// The rules that the identity still holds, itself or through its groups.
     pub fn held(&self, identity: IdentityId) -> impl Iterator<Item = Held<'a>> {
-        self.rbac.held_rules(identity).filter(|held| match held.grant {
-            Grant::Rule { binding, subject, .. } => !self.removed.contains_key(&(binding, subject)),
-            _ => true,
-        })
+        self.rbac.held_rules(identity).filter(|held| self.is_left(held))
+    }
+
+    fn is_left(&self, held: &Held<'_>) -> bool {
+        !matches!(held.grant, Grant::Rule { binding, subject, .. } if self.removed.contains_key(&(binding, subject)))
     }
 
     /// Each grant that still gives the identity the permission.
     pub fn of(&self, identity: IdentityId, permission: &Permission) -> impl Iterator<Item = Grant> {
-        let in_scope =
-            self.held(identity).filter(|held| held.namespace.is_none() || held.namespace == permission.scope);
+        let on_resource = self.rbac.held_rules_on(identity, &[permission.access.resource]).into_iter();
+        let in_scope = on_resource
+            .filter(|held| self.is_left(held) && (held.namespace.is_none() || held.namespace == permission.scope));
         let allows = |grant: &Grant| matches!(grant, Grant::Rule { rule, .. } if self.rule_allows(*rule, permission));
         let is_kubelet = self.rbac.cluster.identities[identity].principal.is_kubelet();
         let by_node =

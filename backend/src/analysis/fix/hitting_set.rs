@@ -111,24 +111,29 @@ impl<'a> Paths<'a> {
     }
 
     /// A greedy hitting set: takes the candidate that breaks the most paths for its cost, until none is left.
-    fn break_all(mut self, rbac: Rbac<'_>) -> Vec<&'a Remediation> {
+    fn break_all(self, rbac: Rbac<'_>) -> Vec<&'a Remediation> {
         let cost = |candidate: &Candidate| candidate.iter().map(|remediation| remediation.cost(rbac)).sum::<Cost>();
         let costs: Vec<u64> = self.candidates.iter().map(|candidate| cost(candidate).into()).collect();
-        let mut taken = Vec::new();
-        loop {
-            let mut broken = vec![0; costs.len()];
-            for (candidates, count) in &self.counts {
-                for &candidate in candidates {
-                    broken[candidate] += count;
-                }
+        // For each candidate: its paths, and how many footholds have one of them that is not broken yet.
+        let mut paths_of = vec![Vec::new(); costs.len()];
+        let mut gain = vec![0; costs.len()];
+        for (path, (candidates, count)) in self.counts.iter().enumerate() {
+            for &candidate in candidates {
+                paths_of[candidate].push(path);
+                gain[candidate] += count;
             }
-            let useful = (0..costs.len()).filter(|&candidate| broken[candidate] > 0);
-            // The lowest cost for each path broken, compared without dividing.
-            let Some(best) = useful.min_by(|&a, &b| (costs[a] * broken[b]).cmp(&(costs[b] * broken[a]))) else {
-                return taken;
-            };
-            self.counts.retain(|candidates, _| !candidates.contains(&best));
+        }
+        let mut unbroken: Vec<_> = self.counts.iter().map(Some).collect();
+        let mut useful: Vec<usize> = (0..costs.len()).collect();
+        let mut taken = Vec::new();
+        // The lowest cost for each path broken, compared without dividing.
+        while let Some(best) = useful.iter().copied().min_by(|&a, &b| (costs[a] * gain[b]).cmp(&(costs[b] * gain[a]))) {
+            for (candidates, count) in paths_of[best].iter().filter_map(|&path| unbroken[path].take()) {
+                candidates.iter().for_each(|&candidate| gain[candidate] -= count);
+            }
+            useful.retain(|&candidate| gain[candidate] > 0);
             taken.extend(self.candidates[best]);
         }
+        taken
     }
 }

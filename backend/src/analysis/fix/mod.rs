@@ -4,8 +4,8 @@
 //! and the plan must include one for every path. `proposal` runs these stages:
 //!
 //! 1. `pins` collects what the plan may not change. With an audit log, `usage` adds what is in use.
-//! 2. `planner` chooses remediations on the attack graph (`selection`, `hitting_set`, `candidates`). `what_if` and
-//!    `reachability` tell what is left of the graph without the edges that they cut.
+//! 2. `planner` chooses remediations on the attack graph (`selection`, `hitting_set`, `candidates`). `what_if`,
+//!    `reachability` and `constraints` tell what is left of the graph without the edges that they cut.
 //! 3. `verification` applies them to the snapshot and builds its graph anew. Stage 2 repeats until nothing is left.
 //! 4. `planner` then narrows the remediations where it can, and drops those that no foothold needs.
 //! 5. `ranking` orders them into sets, and `changes` writes each out with its patch, rollback and risk.
@@ -14,6 +14,7 @@
 mod alternatives;
 mod candidates;
 mod changes;
+mod constraints;
 mod cuts;
 mod error;
 mod footholds;
@@ -36,6 +37,7 @@ mod replacement;
 mod request;
 mod restrictions;
 mod selection;
+mod step_index;
 mod usage;
 mod verification;
 mod what_if;

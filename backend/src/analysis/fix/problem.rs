@@ -1,16 +1,19 @@
 //! A reachability problem: the footholds and the target of a plan, as facts in the graph of one state of the cluster.
 
+use std::sync::OnceLock;
+
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use super::lockdowns::Lockdowns;
 use super::plan::StatusCounts;
+use super::step_index::StepIndex;
 use crate::analysis::foothold_kind::Classifier;
 use crate::analysis::query::Goals;
 use crate::analysis::{FootholdKind, Settings, Subject, resolve};
 use crate::attack::{Fact, FactId, Status};
 use crate::authz::Rbac;
-use crate::graph::Graph;
+use crate::graph::{Edge, Graph, Subgraph};
 use crate::model::{Cluster, Name, PodId, Principal};
 
 #[derive(PartialEq, Eq, Hash)]
@@ -85,9 +88,8 @@ pub struct Problem<'a> {
     /// For each foothold, the sets of facts that an attacker may start from.
     pub starts: Vec<Vec<Vec<FactId>>>,
     pub spec: ProblemSpec<'a>,
-    /// The facts that say that a guard is off. A `blocked` path assumes them all.
-    pub guards: Vec<FactId>,
     pub lockdowns: Lockdowns<'a>,
+    steps: OnceLock<StepIndex>,
 }
 
 /// The footholds and the target by name, which stay the same in each state of the cluster.
@@ -151,8 +153,17 @@ impl<'a> Problem<'a> {
             fact_sets.filter(is_relevant).collect()
         };
         let starts = spec.footholds.iter().zip(&goals_of).map(starts).collect();
-        let guards = graph.facts().filter(|(_, fact)| matches!(fact, Fact::GuardOff(_))).map(|(id, _)| id).collect();
-        Self { rbac, graph, goals, goals_of, starts, spec, guards, lockdowns: Lockdowns::new(rbac, spec.settings) }
+        let lockdowns = Lockdowns::new(rbac, spec.settings);
+        Self { rbac, graph, goals, goals_of, starts, spec, lockdowns, steps: OnceLock::new() }
+    }
+
+    /// What may lead to the goals with this index, without the `cuts`.
+    pub fn subgraph<'s>(&'s self, target: usize, cuts: &'s FxHashSet<Edge>) -> Subgraph<'s> {
+        Subgraph::new(self.graph, Some(&self.goals[target].distances)).without(cuts)
+    }
+
+    pub fn steps(&self) -> &StepIndex {
+        self.steps.get_or_init(|| StepIndex::new(self.graph))
     }
 }
 

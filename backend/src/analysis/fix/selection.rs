@@ -7,7 +7,7 @@ use super::hitting_set::{HittingSet, Unfixable};
 use super::problem::Problem;
 use super::remediation::Remediation;
 use super::restrictions::Restrictions;
-use super::what_if::{WhatIf, stronger};
+use super::what_if::WhatIf;
 use crate::attack::Status;
 use crate::authz::Rbac;
 
@@ -53,7 +53,7 @@ pub enum Category {
 /// most remediations that means that the foothold reopens. For a credential's deletion, any gain is enough.
 pub fn regression_threshold(status: Status, weakest_to_close: Status, category: Category) -> Option<Status> {
     match category {
-        Category::CredentialDeletion => stronger(status),
+        Category::CredentialDeletion => status.stronger(),
         Category::Other => (status > weakest_to_close).then_some(weakest_to_close),
     }
 }
@@ -78,11 +78,11 @@ fn prune(what_if: &mut WhatIf<'_>, weakest_to_close: Status, category: Category)
         return;
     }
     let thresholds = match category {
-        Category::CredentialDeletion => what_if.statuses().into_iter().map(stronger).collect(),
+        Category::CredentialDeletion => what_if.statuses().into_iter().map(Status::stronger).collect(),
         Category::Other => vec![Some(weakest_to_close); what_if.problem.starts.len()],
     };
-    let constraints = what_if.satisfied_constraints(&thresholds);
+    let mut constraints = what_if.satisfied_constraints(&thresholds);
     for remediation in remediations {
-        what_if.drop_if_redundant(&remediation, &constraints);
+        what_if.drop_if_redundant(&remediation, &mut constraints);
     }
 }

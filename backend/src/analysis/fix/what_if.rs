@@ -4,19 +4,17 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::constraints::{self, Constraint, Constraints};
 use super::cuts::CutFinder;
 use super::grants::Grants;
 use super::problem::Problem;
 use super::reachability::BatchReachability;
 use super::remediation::Remediation;
-use crate::attack::Status;
-use crate::graph::{Edge, Search};
+use crate::attack::{FactId, Status};
+use crate::graph::{BestPaths, Edge, Search, StartSet};
 use crate::path::RawPath;
 
 const THRESHOLDS: [Status; 3] = [Status::Open, Status::Possible, Status::Blocked];
-
-/// Setting a search up costs as much as a few runs of it, so a thread takes at least this many.
-const BATCH: usize = 32;
 
 pub type Applied = IndexSet<Remediation, FxBuildHasher>;
 
@@ -31,8 +29,18 @@ pub struct WhatIf<'a> {
     cut_counts: FxHashMap<Edge, i32>,
 }
 
-/// A foothold, and a threshold: the foothold must have no path with that status or a stronger one.
-pub type Constraint = (usize, Status);
+/// What applying or withdrawing a remediation does to the graph.
+#[derive(Default)]
+struct EdgeChanges {
+    cut: Vec<Edge>,
+    restored: Vec<Edge>,
+}
+
+/// A remediation has been withdrawn, and may be [put back](WhatIf::put_back).
+pub struct LeftOut {
+    pub violated: Vec<Constraint>,
+    changes: EdgeChanges,
+}
 
 impl<'a> WhatIf<'a> {
     pub fn new(problem: &'a Problem<'a>) -> Self {
@@ -52,44 +60,50 @@ impl<'a> WhatIf<'a> {
         }
     }
 
-    /// Applies or withdraws the remediation, and says whether that restored any edge.
-    fn update(&mut self, remediation: &Remediation, applied: bool) -> bool {
+    /// Applies or withdraws the remediation.
+    fn update(&mut self, remediation: &Remediation, applied: bool) -> EdgeChanges {
         let problem = self.problem;
-        let cut_finder = CutFinder { rbac: problem.rbac, graph: problem.graph, lockdowns: &problem.lockdowns };
+        let cut_finder = CutFinder {
+            rbac: problem.rbac,
+            graph: problem.graph,
+            steps: problem.steps(),
+            lockdowns: &problem.lockdowns,
+        };
         let is_rbac = remediation.removed_subject().is_some() || matches!(remediation, Remediation::Revoke { .. });
         self.grants.set(remediation, applied);
-        let mut has_restored_edge = false;
+        let mut changes = EdgeChanges::default();
         for &edge in &*self.edges.entry(remediation.clone()).or_insert_with(|| cut_finder.edges(remediation)) {
             let cut_counts = self.cut_counts.entry(edge).or_default();
             if !is_rbac {
                 *cut_counts += if applied { 1 } else { -1 };
             }
             if *cut_counts > 0 || !cut_finder.supports(&self.grants, edge) {
-                self.cuts.insert(edge);
-            } else {
-                has_restored_edge |= self.cuts.remove(&edge);
+                if self.cuts.insert(edge) {
+                    changes.cut.push(edge);
+                }
+            } else if self.cuts.remove(&edge) {
+                changes.restored.push(edge);
             }
         }
-        has_restored_edge
+        changes
     }
 
-    pub fn reachability(&self, threshold: Status) -> BatchReachability<'_> {
+    fn reachability(&self, threshold: Status) -> BatchReachability<'_> {
         BatchReachability::new(self.problem, &self.cuts, threshold)
     }
 
-    /// Returns a test of whether a foothold has a path as strong as a threshold. Its calls share their work.
-    fn reachability_test(&self) -> impl FnMut(Constraint) -> bool {
-        let mut by_threshold = FxHashMap::default();
-        move |(foothold, threshold)| {
-            by_threshold.entry(threshold).or_insert_with(|| self.reachability(threshold)).reaches(foothold)
-        }
+    /// Those of a few footholds that have a path as strong as `threshold`.
+    pub fn reaching(&self, footholds: &[usize], threshold: Status) -> FxHashSet<usize> {
+        constraints::reaching(self.problem, &self.cuts, footholds, threshold)
     }
 
     /// The status of each foothold's best path.
     pub fn statuses(&self) -> Vec<Status> {
-        let mut reaches = self.reachability_test();
-        let status =
-            |foothold| THRESHOLDS.into_iter().find(|&threshold| reaches((foothold, threshold))).unwrap_or(Status::None);
+        let mut tests = THRESHOLDS.map(|threshold| (threshold, self.reachability(threshold)));
+        let status = |foothold| {
+            let strongest = tests.iter_mut().find_map(|(threshold, test)| test.reaches(foothold).then_some(*threshold));
+            strongest.unwrap_or(Status::None)
+        };
         (0..self.problem.starts.len()).map(status).collect()
     }
 
@@ -102,57 +116,67 @@ impl<'a> WhatIf<'a> {
     ) -> Vec<(usize, T)> {
         let Problem { rbac, graph, goals, goals_of, .. } = self.problem;
         let mut reachability = self.reachability(threshold);
-        let starts: Vec<_> =
-            footholds.iter().filter_map(|&foothold| Some((foothold, reachability.start(foothold)?))).collect();
-        let paths =
-            starts.into_par_iter().with_min_len(BATCH).map_init(FxHashMap::default, |searches, (foothold, start)| {
-                let goals = &goals[goals_of[foothold]];
-                let search: &mut Search<'_> = searches.entry(goals_of[foothold]).or_insert_with(|| {
-                    let mut search = Search::new(graph, Some(&goals.distances));
-                    search.cuts = self.cuts.clone();
-                    search
-                });
-                let goal = search.run_to_any_until(start, &goals.facts, threshold)?;
-                Some((foothold, read(&RawPath::new(*rbac, search, goal, &[])?)))
-            });
-        paths.flatten().collect()
+        let mut starts: Vec<(usize, usize, &[FactId])> = Vec::new();
+        for (position, &foothold) in footholds.iter().enumerate() {
+            starts.extend(reachability.start(foothold).map(|facts| (position, goals_of[foothold], facts)));
+        }
+        starts.sort_by_key(|&(_, target, _)| target);
+        let by_target = starts.chunk_by(|(_, one, _), (_, other, _)| one == other);
+        // Setting a search up takes a pass over the graph, so a thread gets several sweeps' worth of starts at once.
+        let shares: Vec<_> = by_target.flat_map(|starts| starts.chunks(4 * StartSet::CAPACITY)).collect();
+        let paths = shares.into_par_iter().flat_map_iter(|share| {
+            let goals = &goals[share[0].1];
+            let mut search = Search::new(graph, Some(&goals.distances));
+            search.cuts = self.cuts.clone();
+            let facts: Vec<&[FactId]> = share.iter().map(|&(_, _, facts)| facts).collect();
+            let read = |_, search: &Search<'_>, goal| RawPath::new(*rbac, search, goal, &[]).map(|path| read(&path));
+            let results = BestPaths::new(&mut search, &goals.facts, threshold).read_each(&facts, read);
+            share.iter().zip(results).filter_map(|(&(position, ..), result)| Some((position, result??)))
+        });
+        let mut paths: Vec<(usize, T)> = paths.collect();
+        paths.sort_by_key(|&(position, _)| position);
+        paths.into_iter().map(|(position, result)| (footholds[position], result)).collect()
     }
 
     /// The constraints that hold now: one for each foothold that does not reach its threshold, unless its path is
-    /// accepted.
-    pub fn satisfied_constraints(&self, thresholds: &[Option<Status>]) -> Vec<Constraint> {
-        let mut reaches = self.reachability_test();
-        let constraints =
-            thresholds.iter().enumerate().filter_map(|(foothold, threshold)| Some((foothold, (*threshold)?)));
-        let accepted = self.problem.spec.accepted;
-        constraints
-            .filter(|&(foothold, threshold)| !accepted.contains(&foothold) && !reaches((foothold, threshold)))
-            .collect()
+    /// accepted. They stay right for as long as remediations are only left out and put back.
+    pub fn satisfied_constraints(&self, thresholds: &[Option<Status>]) -> Constraints {
+        let all = thresholds.iter().enumerate().filter_map(|(foothold, threshold)| Some((foothold, (*threshold)?)));
+        let unaccepted = all.filter(|(foothold, _)| !self.problem.spec.accepted.contains(foothold));
+        Constraints::satisfied(self.problem, &self.cuts, unaccepted.collect())
     }
 
-    /// Withdraws the remediation, and returns the constraints that are violated without it.
-    pub fn leave_out<'t>(
-        &'t mut self,
-        remediation: &Remediation,
-        constraints: &'t [Constraint],
-    ) -> impl Iterator<Item = Constraint> + use<'t, 'a> {
-        let has_restored_edge = self.applied.shift_remove(remediation) && self.update(remediation, false);
-        let constraints = if has_restored_edge { constraints } else { &[] };
-        let mut reaches = self.reachability_test();
-        constraints.iter().copied().filter(move |&constraint| reaches(constraint))
-    }
-
-    /// Withdraws the remediation unless that would violate a constraint, and says whether it did.
-    pub fn drop_if_redundant(&mut self, remediation: &Remediation, constraints: &[Constraint]) -> bool {
-        let is_needed = self.leave_out(remediation, constraints).next().is_some();
-        if is_needed {
-            self.apply(remediation);
+    /// Withdraws the remediation, and finds the constraints that are violated without it.
+    pub fn leave_out(&mut self, remediation: &Remediation, constraints: &mut Constraints) -> LeftOut {
+        let was_applied = self.applied.shift_remove(remediation);
+        let changes = if was_applied { self.update(remediation, false) } else { EdgeChanges::default() };
+        // A grant that comes back to one member of a class of callers can take the others out of that class.
+        if changes.cut.is_empty() {
+            constraints.restore_edges(self.problem, &self.cuts, &changes.restored);
+        } else {
+            constraints.recompute(self.problem, &self.cuts);
         }
-        !is_needed
+        LeftOut { violated: constraints.violated(), changes }
     }
-}
 
-/// The next status towards `open`.
-pub fn stronger(status: Status) -> Option<Status> {
-    THRESHOLDS.into_iter().rfind(|&threshold| threshold < status)
+    /// Applies the remediation that was left out last.
+    pub fn put_back(&mut self, remediation: &Remediation, left_out: LeftOut, constraints: &mut Constraints) {
+        self.applied.insert(remediation.clone());
+        let changes = self.update(remediation, true);
+        if left_out.changes.cut.is_empty() && changes.restored.is_empty() && changes.cut == left_out.changes.restored {
+            constraints.cut_edges_again();
+        } else {
+            constraints.recompute(self.problem, &self.cuts);
+        }
+    }
+
+    /// Withdraws the remediation unless that would violate a constraint, and returns the constraints that need it.
+    pub fn drop_if_redundant(&mut self, remediation: &Remediation, constraints: &mut Constraints) -> Vec<Constraint> {
+        let mut left_out = self.leave_out(remediation, constraints);
+        let violated = std::mem::take(&mut left_out.violated);
+        if !violated.is_empty() {
+            self.put_back(remediation, left_out, constraints);
+        }
+        violated
+    }
 }

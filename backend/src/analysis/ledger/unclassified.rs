@@ -8,7 +8,7 @@ use super::table::TABLE;
 use crate::admission::engines::scc;
 use crate::attack::{Fact, FactId, Scope, Status};
 use crate::authz::{Access, Rbac, Verb, allowed_verb};
-use crate::graph::{Graph, Search, Seed};
+use crate::graph::{Graph, Search};
 use crate::model::{RoleId, Rule};
 use crate::operators::Operators;
 
@@ -43,8 +43,7 @@ impl Unclassified {
     pub fn within_reach(rbac: Rbac<'_>, graph: &Graph, operators: &Operators, footholds: &[FactId]) -> Vec<Self> {
         let cluster = rbac.cluster;
         let mut search = Search::new(graph, None);
-        let seeds: Vec<Seed> = footholds.iter().copied().map(Seed::foothold).collect();
-        search.sweep(&seeds, Status::Possible, None, |fact, _| graph.fact(fact) != Fact::ClusterAdmin);
+        search.run_to_end(footholds, Status::Possible, |fact| graph.fact(fact) != Fact::ClusterAdmin);
         let role_in =
             |(fact, _)| if let Fact::Role { role, scope, .. } = graph.fact(fact) { Some((role, scope)) } else { None };
         let roles: BTreeSet<(RoleId, Scope)> = search.reached_facts().filter_map(role_in).collect();

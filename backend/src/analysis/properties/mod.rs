@@ -4,6 +4,7 @@
 //! clusters of `with_policies`, and `runner` reduces one that fails to the objects that matter.
 
 mod admission;
+mod blast;
 mod manifests;
 mod operators;
 mod paths;

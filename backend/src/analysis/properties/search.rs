@@ -1,7 +1,5 @@
 //! Properties of the graph search and of what is derived from it, on clusters without policies.
 
-use std::collections::BTreeSet;
-
 use proptest::bool::weighted as sometimes;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -15,9 +13,9 @@ use crate::admission::Outcome;
 use crate::analysis::reachability::{Reachability, is_target};
 use crate::analysis::{Analysis, Settings, resolve};
 use crate::attack::{Fact, FactId, Status};
-use crate::graph::{Reached, Search, Seed};
+use crate::graph::{BestPaths, Reached, Search};
 use crate::model::{Id, Name};
-use crate::path::RawPath;
+use crate::path::{RawPath, RawStep};
 
 fn analyse(objects: &[Value], node_restriction: bool) -> Analysis {
     let settings = Settings { node_restriction: Some(node_restriction), ..Settings::default() };
@@ -139,57 +137,29 @@ proptest! {
         }
     }
 
+    /// Which other ways a search comes across depends on how far it looks, so those may differ.
     #[test]
-    fn a_blast_radius_is_what_a_sweep_without_pruning_reaches(objects in cluster()) {
-        let analysis = analyse(&objects, true);
-        let cluster = &analysis.cluster;
+    fn sharing_a_sweep_changes_no_path(
+        objects in cluster(),
+        max_facts_alone in 0..12_usize,
+        node_restriction in sometimes(0.8),
+    ) {
+        let analysis = analyse(&objects, node_restriction);
         let graph = &analysis.graph;
-        let admin = graph.find(Fact::ClusterAdmin).unwrap();
-        let distances = graph.distances(&[admin]);
-        let mut guided = Search::new(graph, Some(&distances));
-        let mut unguided = Search::new(graph, None);
-        for row in &analysis.exposure().rows {
-            // The blast radius ends one step before cluster admin, who has everything.
-            let start = foothold(graph, row.subject);
-            let to_admin = guided.run_until(&[start], admin, Status::Possible);
-            let last_round = to_admin.map_or(Status::Possible, |reached| reached.status);
-            let max_steps = to_admin.map(|reached| reached.steps().saturating_sub(1));
-            unguided.sweep(&[Seed::foothold(start)], last_round, max_steps, |fact, _| fact != admin);
-
-            let mut accounts = BTreeSet::new();
-            let mut nodes = 0;
-            let mut secrets = 0;
-            for (fact, _) in unguided.reached_facts() {
-                match graph.fact(fact) {
-                    Fact::Credential(id) | Fact::Identity(id) if cluster.identities[id].namespace.is_some() => {
-                        accounts.insert(id);
-                    }
-                    Fact::Node(_) => nodes += 1,
-                    Fact::Secret(_) => secrets += 1,
-                    _ => {}
-                }
-            }
-            let name = row.subject.name(cluster);
-            prop_assert_eq!(row.blast.accounts, accounts.len(), "{}", name);
-            prop_assert_eq!(row.blast.nodes, nodes, "{}", name);
-            prop_assert_eq!(row.blast.secrets, secrets, "{}", name);
-        }
-    }
-
-    #[test]
-    fn a_distant_seed_does_not_change_what_a_sweep_reaches_sooner(objects in cluster(), pick in any::<Index>()) {
-        let analysis = analyse(&objects, true);
-        let graph = &analysis.graph;
-        let near = Seed::foothold(foothold(graph, *pick.get(&subjects(&analysis.cluster))));
-        let mut search = Search::new(graph, None);
-        let mut within_two_steps = |seeds: &[Seed]| -> BTreeSet<FactId> {
-            search.sweep(seeds, Status::Open, Some(3), |_, _| true);
-            search.reached_facts().filter(|(_, reached)| reached.steps() < 3).map(|(fact, _)| fact).collect()
+        let footholds: Vec<FactId> = subjects(&analysis.cluster).into_iter().map(|one| foothold(graph, one)).collect();
+        let starts: Vec<&[FactId]> = footholds.iter().map(std::slice::from_ref).collect();
+        let read = |_, search: &Search<'_>, goal| {
+            let path = RawPath::new(analysis.rbac(), search, goal, &[])?;
+            let steps = path.steps.into_iter().map(|step| RawStep { alternatives: Vec::new(), ..step });
+            Some((path.status, Vec::from_iter(steps)))
         };
-        let expected = within_two_steps(&[near]);
-        for &fact in &expected {
-            let distant = Seed { steps: 3, fact, ..near };
-            prop_assert_eq!(&within_two_steps(&[near, distant]), &expected);
+        for (_, goal) in targets(&analysis.cluster, graph) {
+            let distances = graph.distances(&[goal]);
+            let mut search = Search::new(graph, Some(&distances));
+            let alone: Vec<_> =
+                starts.iter().map(|start| search.run(start, goal, &[]).map(|_| read(0, &search, goal))).collect();
+            let mut shared = BestPaths { search: &mut search, goals: &[goal], weakest: Status::Blocked, max_facts_alone };
+            prop_assert_eq!(shared.read_each(&starts, read), alone);
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::analysis::Subject;
 use crate::attack::{Fact, FactId, Status};
-use crate::graph::{Graph, Search, Seed};
+use crate::graph::{Graph, Search};
 use crate::model::{Cluster, Id, Name};
 
 /// The keys are names, so that the tables of two clusters can be compared.
@@ -66,7 +66,7 @@ pub fn search_table(cluster: &Cluster, graph: &Graph) -> StatusTable {
 pub fn search_table_without(cluster: &Cluster, mut search: Search<'_>, excluded: impl Fn(Fact) -> bool) -> StatusTable {
     let graph = search.graph;
     table(cluster, graph, |foothold| {
-        search.sweep(&[Seed::foothold(foothold)], Status::Blocked, None, |fact, _| !excluded(graph.fact(fact)));
+        search.run_to_end(&[foothold], Status::Blocked, |fact| !excluded(graph.fact(fact)));
         graph.facts().map(|(fact, _)| search.reached(fact).map_or(Status::None, |reached| reached.status)).collect()
     })
 }

@@ -102,7 +102,7 @@ fn grants_meeting(
     is_kubelet: bool,
 ) -> Vec<Arc<Prerequisite>> {
     let mut by_binding: BTreeMap<BindingId, Vec<(&Rule, Access)>> = BTreeMap::new();
-    for held in context.rbac.own_rules(subject) {
+    for held in context.rbac.own_rules_on(subject, &check.resources()) {
         let Grant::Rule { binding, .. } = held.grant else { continue };
         for access in check.accesses_met_by(context, held, is_kubelet) {
             by_binding.entry(binding).or_default().push((held.rule, access));

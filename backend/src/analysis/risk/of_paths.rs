@@ -14,8 +14,8 @@ use crate::analysis::boundaries::Crossing;
 use crate::analysis::reach::on_all_cores;
 use crate::analysis::{Exposure, Subject};
 use crate::attack::{Action, Fact, FactId, Status, escapes};
-use crate::authz::{Access, Grant, Rbac, is_unlimited};
-use crate::graph::{Distances, Graph, Search};
+use crate::authz::{Access, Grant, Rbac};
+use crate::graph::{Distances, GoalTest, Graph, Search, Subgraph};
 use crate::model::name::MASTERS;
 use crate::model::{BindingId, Cluster, IdentityId, NodeId, Pod, RoleId, Rule, SecretCredential};
 use crate::path::RawPath;
@@ -72,7 +72,10 @@ pub struct Finder<'a> {
     rbac: Rbac<'a>,
     graph: &'a Graph,
     distances: &'a Distances,
-    search: Search<'a>,
+    /// For a goal across a boundary.
+    search: Option<Search<'a>>,
+    /// For cluster admin, by the weakest status that counts.
+    admin_tests: FxHashMap<Status, GoalTest<'a>>,
     grants: FxHashMap<Holder, Arc<[UsefulGrant]>>,
     role_digests: FxHashMap<RoleId, String>,
     /// Whether some facts give a path of at least some status, to a goal outside some areas.
@@ -86,7 +89,8 @@ impl<'a> Finder<'a> {
             rbac,
             graph,
             distances,
-            search: Search::new(graph, Some(distances)),
+            search: None,
+            admin_tests: FxHashMap::default(),
             grants: FxHashMap::default(),
             role_digests: FxHashMap::default(),
             searched: FxHashMap::default(),
@@ -155,18 +159,20 @@ impl<'a> Finder<'a> {
     }
 
     fn leads_to_goal(&mut self, mut facts: Vec<FactId>, route: &Route<'_>) -> bool {
+        let Self { graph, distances, .. } = *self;
+        let crossing = match route.goal {
+            Goal::Admin(admin) => {
+                let new_test = || GoalTest::new(Subgraph::new(graph, Some(distances)), &[admin], route.weakest);
+                return self.admin_tests.entry(route.weakest).or_insert_with(new_test).is_reached_from(&facts);
+            }
+            Goal::Across(crossing) => crossing,
+        };
         facts.sort_unstable();
         facts.dedup();
-        let own_areas = match route.goal {
-            Goal::Admin(_) => Vec::new(),
-            Goal::Across(crossing) => crossing.reach.own_areas.clone(),
-        };
-        *self.searched.entry((facts, route.weakest, own_areas)).or_insert_with_key(|(facts, ..)| match route.goal {
-            Goal::Admin(admin) => self.search.run_until(facts, admin, route.weakest).is_some(),
-            Goal::Across(crossing) => {
-                self.search.run_to_match(facts, route.weakest, |fact| crossing.is_goal(fact)).is_some()
-            }
-        })
+        let search = self.search.get_or_insert_with(|| Search::new(graph, Some(distances)));
+        *self.searched.entry((facts, route.weakest, crossing.reach.own_areas.clone())).or_insert_with_key(
+            |(facts, ..)| search.run_to_match(facts, route.weakest, |fact| crossing.is_goal(fact)).is_some(),
+        )
     }
 
     fn grants_of(&mut self, holder: Holder) -> Arc<[UsefulGrant]> {
@@ -219,11 +225,14 @@ impl<'a> Finder<'a> {
 
     fn useful_rules(&self, binding: BindingId, accesses: &FxHashSet<Access>) -> Vec<Rule> {
         let binding = &self.rbac.cluster.bindings[binding];
-        let rules: Vec<&Rule> = self.rbac.rules(binding.role).map(|(_, rule)| rule).collect();
-        if let Some(&everything) = rules.iter().find(|rule| is_unlimited(rule)) {
+        if let Some(everything) = self.rbac.unlimited_rule(binding.role) {
             return vec![everything.clone()];
         }
-        role_grant::narrowed(accesses.iter().flat_map(|&access| rules.iter().map(move |&rule| (rule, access))))
+        let with_rules = |&access: &Access| {
+            let rules = self.rbac.rules_on(binding.role, access.resource);
+            rules.into_iter().map(move |(_, rule)| (rule, access))
+        };
+        role_grant::narrowed(accesses.iter().flat_map(with_rules))
     }
 
     /// What follows from the fact alone, without any action, and may lead to the goal.

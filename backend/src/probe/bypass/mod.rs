@@ -8,6 +8,7 @@ mod namespace_names;
 mod namespace_templates;
 mod pod_verdict_cache;
 mod search;
+mod search_cache;
 mod solutions;
 
 pub use fingerprints::{Fingerprints, KeyPart};

@@ -1,8 +1,11 @@
 //! What a namespace has that an attacker's pod can borrow: workloads to copy, and ServiceAccounts to run as.
 
+use std::hash::Hash;
+
 use rustc_hash::FxHashSet;
 
 use super::fingerprints::{Fingerprints, KeyPart};
+use crate::admission::cache::reads::Digest;
 use crate::admission::{Chain, Level, violations};
 use crate::model::{Kind, NamespaceId, Version, WorkloadId};
 
@@ -16,6 +19,8 @@ pub struct NamespaceTemplates {
     pub has_privileged_workload: bool,
     /// The name of one of each class of those that exist.
     pub accounts: Vec<String>,
+    /// The same for namespaces whose workloads and ServiceAccounts no guard tells apart, one by one.
+    pub fingerprint: u128,
 }
 
 impl NamespaceTemplates {
@@ -33,12 +38,19 @@ impl NamespaceTemplates {
 
         let mut seen = FxHashSet::default();
         let mut accounts = Vec::new();
+        let mut digest = Digest::of(());
         for &id in namespace.accounts.iter().filter(|&&id| cluster.identities[id].exists) {
-            if chain.policies.is_reference || seen.insert(fingerprints.of(chain, KeyPart::Account(id))) {
+            let fingerprint = fingerprints.of(chain, KeyPart::Account(id));
+            if chain.policies.is_reference || seen.insert(fingerprint.clone()) {
                 accounts.push(cluster.identities[id].principal.short_name().to_owned());
+                fingerprint.hash(&mut digest);
             }
         }
         let workloads: Vec<WorkloadId> = admitted.take(MAX_TEMPLATES).chain(privileged).collect();
-        Self { has_privileged_workload: workloads.iter().any(is_privileged), workloads, accounts }
+        for workload in &workloads {
+            (fingerprints.of(chain, KeyPart::Template(*workload)), is_privileged(workload)).hash(&mut digest);
+        }
+        let has_privileged_workload = workloads.iter().any(is_privileged);
+        Self { has_privileged_workload, workloads, accounts, fingerprint: digest.wide() }
     }
 }

@@ -12,6 +12,7 @@ use super::climb::{Climber, Stage};
 use super::namespace_names::NamespaceNames;
 use super::namespace_templates::NamespaceTemplates;
 use super::pod_verdict_cache::{PodVerdictCache, rewrites_a_controller};
+use super::search_cache::{SearchCache, SearchInput};
 use super::solutions::Solutions;
 use crate::admission::cache::reads::Digest;
 use crate::admission::chain::metadata_reads::MetadataRead;
@@ -29,6 +30,7 @@ use crate::probe::request_shape::RequestShape;
 pub struct BypassSearch<'a> {
     pub dry_run: DryRun<'a>,
     pod_verdicts: PodVerdictCache<'a>,
+    searches: SearchCache,
     solutions: Solutions,
     namespace_names: NamespaceNames,
     edits: RefCell<FxHashMap<PolicyId, Arc<[MetadataEdit]>>>,
@@ -40,6 +42,7 @@ impl<'a> BypassSearch<'a> {
         Self {
             pod_verdicts: PodVerdictCache::new(&chain),
             dry_run: DryRun::new(chain),
+            searches: SearchCache::default(),
             solutions: Solutions::default(),
             namespace_names: NamespaceNames::default(),
             edits: RefCell::default(),
@@ -67,16 +70,22 @@ impl<'a> BypassSearch<'a> {
             return vec![plain];
         }
         let templates = self.templates_of(context.targets.namespace);
+        let input =
+            SearchInput { attempts: &attempts, starts: &starts(&attempts, creates_a_pod), templates: &templates };
+        self.searches.get_or_search(input, || self.search(input, plain))
+    }
+
+    fn search(&self, SearchInput { attempts, starts, templates }: SearchInput<'_, 'a>, plain: Attempt) -> Vec<Attempt> {
         let climber = Climber {
-            attempts: &attempts,
+            attempts,
             solutions: &self.solutions,
             namespace_names: &self.namespace_names,
-            templates: &templates,
+            templates,
             unhelpful: RefCell::default(),
         };
         let mut search = StepSearch { shared: self, climber, found: Vec::new(), helpful: None };
-        for start in starts(&attempts, creates_a_pod) {
-            search.run(&start);
+        for start in starts {
+            search.run(start);
             if search.is_clear() {
                 break;
             }

@@ -1,6 +1,6 @@
 //! Makes the plan minimal: finds for each remediation the footholds that need it, and drops it if there are none.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Planner, Progress};
 use crate::analysis::fix::FixError;
@@ -35,11 +35,12 @@ impl Planner<'_> {
             for &foothold in self.spec.accepted {
                 thresholds[foothold] = None;
             }
-            let constraints = what_if.satisfied_constraints(&thresholds);
+            let mut constraints = what_if.satisfied_constraints(&thresholds);
             let mut predictions = Justifications::default();
             for (at, remediation) in remediations.iter().enumerate() {
                 (self.progress)(Progress::Justifying { done: justifications.len(), all: self.remediations.len() });
-                let mut reopened: Vec<_> = what_if.leave_out(remediation, &constraints).collect();
+                let mut left_out = what_if.leave_out(remediation, &mut constraints);
+                let mut reopened = std::mem::take(&mut left_out.violated);
                 if reopened.is_empty() && remediation.only_removes_grants() && !predictions.contains_key(remediation) {
                     predictions = self.predict_justifications(&remediations[at..], &thresholds)?;
                 }
@@ -57,7 +58,7 @@ impl Planner<'_> {
                     predictions.clear();
                 }
                 if !reopened.is_empty() {
-                    what_if.apply(remediation);
+                    what_if.put_back(remediation, left_out, &mut constraints);
                     justifications.insert(remediation.clone(), reopened);
                 }
             }
@@ -75,20 +76,17 @@ impl Planner<'_> {
     ) -> Result<Justifications, FixError> {
         let tried: Vec<&Remediation> =
             remediations.iter().filter(|remediation| remediation.only_removes_grants()).collect();
+        let is_tried: FxHashSet<&Remediation> = tried.iter().copied().collect();
         let others: Vec<Remediation> =
-            self.remediations.iter().filter(|other| !tried.contains(other)).cloned().collect();
+            self.remediations.iter().filter(|other| !is_tried.contains(other)).cloned().collect();
         with_changed_cluster(self.analysis, self.spec, &others, |problem| {
             let mut what_if = WhatIf::new(problem);
             for remediation in &tried {
                 what_if.apply(remediation);
             }
-            let constraints = what_if.satisfied_constraints(thresholds);
+            let mut constraints = what_if.satisfied_constraints(thresholds);
             let leave_out = |remediation: &Remediation| {
-                let reopened: Vec<_> = what_if.leave_out(remediation, &constraints).collect();
-                if !reopened.is_empty() {
-                    what_if.apply(remediation);
-                }
-                (remediation.clone(), reopened)
+                (remediation.clone(), what_if.drop_if_redundant(remediation, &mut constraints))
             };
             tried.into_iter().map(leave_out).collect()
         })

@@ -6,13 +6,14 @@ mod rescope;
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::FixError;
+use super::constraints::Constraint;
 use super::hitting_set::Unfixable;
 use super::problem::{Problem, ProblemSpec};
 use super::remediation::Remediation;
 use super::restrictions::Restrictions;
 use super::selection::select;
 use super::verification::{Statuses, with_changed_cluster};
-use super::what_if::{Constraint, WhatIf};
+use super::what_if::WhatIf;
 use crate::analysis::Analysis;
 use crate::attack::Status;
 pub use justify::Justifications;

@@ -3,7 +3,7 @@
 use super::{Planner, Progress};
 use crate::analysis::fix::problem::Problem;
 use crate::analysis::fix::remediation::Remediation;
-use crate::analysis::fix::what_if::{WhatIf, stronger};
+use crate::analysis::fix::what_if::WhatIf;
 use crate::analysis::fix::{FixError, lookup};
 use crate::attack::Status;
 use crate::authz::Rbac;
@@ -20,7 +20,7 @@ impl Planner<'_> {
         let rescopings = self.remediations.iter().enumerate();
         let mut rescopings: Vec<_> =
             rescopings.filter_map(|(at, one)| Some((at, removal_of_rescoped_binding(rbac, one)?))).collect();
-        let threshold = |&status: &Status| stronger(status).map(|threshold| threshold.min(Status::Possible));
+        let threshold = |&status: &Status| status.stronger().map(|threshold| threshold.min(Status::Possible));
         let thresholds: Vec<_> = self.after.statuses.iter().map(threshold).collect();
         (self.progress)(Progress::Rescoping);
         while rescopings.len() > 1 {
@@ -71,6 +71,10 @@ fn safe_rescopings(problem: &Problem<'_>, rescopings: &[Rescoping], thresholds: 
     for (_, removal) in rescopings {
         what_if.apply(removal);
     }
-    let constraints = what_if.satisfied_constraints(thresholds);
-    rescopings.iter().filter(|(_, removal)| what_if.drop_if_redundant(removal, &constraints)).cloned().collect()
+    let mut constraints = what_if.satisfied_constraints(thresholds);
+    rescopings
+        .iter()
+        .filter(|(_, removal)| what_if.drop_if_redundant(removal, &mut constraints).is_empty())
+        .cloned()
+        .collect()
 }

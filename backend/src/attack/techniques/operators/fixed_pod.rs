@@ -23,7 +23,7 @@ pub fn gains(offers: &mut Offers<'_>, pod: &OperatorPod) -> FixedGains {
         return gains;
     }
     let cluster = offers.cluster;
-    let spec = operator_pod::plain_spec(cluster, pod);
+    let spec = operator_pod::shared_plain_spec(offers, pod);
     if !pod.lets_choose(Choice::ServiceAccount) {
         gains.token = token(cluster, pod, &spec).unwrap_or_default();
     }

@@ -1,10 +1,15 @@
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+
 use crate::admission::UserAndGroups;
 use crate::admission::request::admission_request::NODE_CLAIM;
-use crate::attack::fact::Permission;
+use crate::attack::fact::{Permission, Scope};
 use crate::attack::impersonation;
 use crate::attack::techniques::prelude::*;
+use crate::authz::allowed_verb;
 use crate::authz::resource::{GROUPS, USERS};
-use crate::model::{IdentityId, Principal, name};
+use crate::model::{IdentityId, Principal, Rule, name};
 
 pub static TECHNIQUE: Technique = Technique {
     id: "impersonate",
@@ -136,12 +141,22 @@ fn offer_kubelet(offers: &mut Offers<'_>, id: IdentityId) {
 }
 
 /// The API server rejects `Impersonate-Group` without `Impersonate-User`, so the caller needs one of `as_users` too.
-fn offer_group(offers: &mut Offers<'_>, id: IdentityId, group: &str, as_users: &[Permission]) {
+fn offer_group(offers: &mut Offers<'_>, id: IdentityId, group: &str, as_users: &IndexSet<Permission>) {
     if offers.can_on(AS_GROUP, None, group).is_none() {
         return;
     }
+    let as_group = Permission { access: AS_GROUP, scope: None, name: Some(group.to_owned()) };
+    let mut positions = BTreeSet::new();
+    for holder in offers.granting_facts(&as_group) {
+        let own = user_impersonations_of(offers, holder);
+        if own.is_empty() {
+            positions.extend(0..as_users.len());
+            break;
+        }
+        positions.extend(own.iter().filter_map(|permission| as_users.get_index_of(permission)));
+    }
     let mut permissions = Vec::new();
-    for Permission { access, scope, name } in as_users {
+    for Permission { access, scope, name } in positions.into_iter().map(|position| &as_users[position]) {
         permissions.extend(offers.can_both_at((AS_GROUP, None, Some(group)), (*access, *scope, name.as_deref())));
     }
     for can in permissions {
@@ -149,14 +164,46 @@ fn offer_group(offers: &mut Offers<'_>, id: IdentityId, group: &str, as_users: &
     }
 }
 
-/// Every permission to impersonate a user or a ServiceAccount.
-pub fn user_impersonations(offers: &mut Offers<'_>) -> Vec<Permission> {
+/// The permissions to impersonate a user that come with a credential, or with a role that can be bound. Its holder gains
+/// nothing by being given another, so a group need not be paired with every user that some rule names.
+fn user_impersonations_of(offers: &Offers<'_>, holder: Fact) -> Vec<Permission> {
     let mut permissions = Vec::new();
     for access in [AS_USER, AS_ACCOUNT] {
+        let rules: Vec<(Scope, &Rule)> = match holder {
+            Fact::Credential(identity) => {
+                let held = offers.rbac.held_rules_on(identity, &[access.resource]).into_iter();
+                held.map(|held| (held.namespace, held.rule)).collect()
+            }
+            Fact::BindableRole(role, scope) => {
+                offers.rbac.rules_on(role, access.resource).into_iter().map(|(_, rule)| (scope, rule)).collect()
+            }
+            _ => Vec::new(),
+        };
+        for (scope, rule) in rules {
+            if allowed_verb(rule, access).is_none() || (scope.is_some() && !access.resource.namespaced) {
+                continue;
+            }
+            if rule.resource_names.is_empty() {
+                permissions.push(Permission { access, scope, name: None });
+            }
+            permissions.extend(rule.resource_names.iter().map(|name| Permission {
+                access,
+                scope,
+                name: Some(name.clone()),
+            }));
+        }
+    }
+    permissions
+}
+
+/// Every permission to impersonate a user or a ServiceAccount.
+pub fn user_impersonations(offers: &mut Offers<'_>) -> IndexSet<Permission> {
+    let mut permissions = IndexSet::new();
+    for access in [AS_USER, AS_ACCOUNT] {
         for scope in offers.scopes(access) {
-            permissions.push(Permission { access, scope, name: None });
+            permissions.insert(Permission { access, scope, name: None });
             for name in offers.names(access, scope) {
-                permissions.push(Permission { access, scope, name: Some(name) });
+                permissions.insert(Permission { access, scope, name: Some(name) });
             }
         }
     }

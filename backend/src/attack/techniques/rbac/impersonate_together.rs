@@ -94,7 +94,7 @@ fn representatives(offers: &mut Offers<'_>, held: &Permission, lacked: &Permissi
 /// The index of a verb by which the subject's own bindings give it the permission. An impersonated ServiceAccount is not
 /// in its usual groups when others are named.
 fn own_verb(offers: &Offers<'_>, subject: IdentityId, permission: &Permission) -> Option<u8> {
-    let mut rules = offers.rbac.own_rules(subject).filter(|held| {
+    let mut rules = offers.rbac.own_rules_on(subject, &[permission.access.resource]).into_iter().filter(|held| {
         (held.namespace.is_none() || held.namespace == permission.scope)
             && covers_name(held.rule, permission.name.as_deref())
     });

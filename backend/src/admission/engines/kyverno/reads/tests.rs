@@ -86,6 +86,10 @@ fn a_variable_within_another_reads_everything_unless_it_is_an_identifier() {
     let by_key = deny("{{ request.object.metadata.annotations.\"{{ request.namespace }}\" }}");
     assert_eq!(visible_changes(&by_key), ["namespace", "annotation"]);
     assert_eq!(visible_changes(&deny("{{ to_upper('{{ request.object.metadata.annotations.note }}') }}")).len(), 8);
+    let label =
+        |default| format!("{{{{ to_upper('{{{{ request.object.metadata.labels.\"a.io/b\" || {default} }}}}') }}}}");
+    assert!(visible_changes(&deny(&label("'none'"))).is_empty());
+    assert_eq!(visible_changes(&deny(&label("request.object.metadata.annotations.note"))).len(), 8);
     assert_eq!(visible_changes(&deny("{{ request.{{ request.namespace }} }}")).len(), 8);
 }
 

@@ -1,7 +1,9 @@
 //! What a rule's variables read of a request.
 
 use std::cell::OnceCell;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use crate::admission::builtin::pod_standards::CONTAINER_LISTS;
@@ -14,6 +16,10 @@ use crate::admission::lang::jmespath::partial::search::PLACEHOLDER;
 
 /// A longer pattern or condition is not worth trying on every request.
 const MAX_TEST_BYTES: usize = 2_048;
+
+/// One label, such as `labels."app.kubernetes.io/name" || 'none'`.
+static LABEL: LazyLock<Result<Regex, regex::Error>> =
+    LazyLock::new(|| Regex::new(r#"^labels\.([A-Za-z0-9_]+|"[-A-Za-z0-9_./]+")( *\|\| *'[-A-Za-z0-9_.]*')?$"#));
 
 /// Whether it is short, and has no variables or references.
 pub fn is_constant(value: &Value) -> bool {
@@ -148,7 +154,7 @@ impl VariableReader<'_> {
         result + &text[from..]
     }
 
-    /// Whether the expression's value is a name, which has no quote, brace or backslash.
+    /// Whether the expression's value is a name or a label's value, which has no quote, brace or backslash.
     fn is_identifier(self, expression: &str) -> bool {
         // A generated rule reads the template's metadata.
         let of_metadata =
@@ -158,6 +164,10 @@ impl VariableReader<'_> {
         match of_metadata.or(expression.strip_prefix("request.")) {
             Some("namespace" | "operation") => true,
             Some("name") => self.rule.has_dns_names,
+            // The API server validates the labels in a built-in kind's template, but not those in a custom resource's.
+            Some(field) if of_metadata.is_some() && LABEL.as_ref().is_ok_and(|label| label.is_match(field)) => {
+                self.rule.has_dns_names || expression.starts_with("request.object.metadata.")
+            }
             _ => false,
         }
     }

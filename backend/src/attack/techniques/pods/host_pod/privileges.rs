@@ -118,7 +118,7 @@ pub(super) fn steps_through_operators(offers: &mut Offers<'_>) {
     let others = [(Choice::SecurityContext, &CAPABILITY), (Choice::HostPath, &HOST_PATH)];
     for (choice, variant) in privileged.into_iter().chain(others) {
         for (instructs, pod) in pod_creation::ways_to_choose(offers, choice) {
-            let spec = operator_pod::plain_spec(cluster, &pod);
+            let spec = operator_pod::shared_plain_spec(offers, &pod);
             let is_not_root = !pod.lets_choose(Choice::SecurityContext)
                 && spec.containers.first().is_some_and(|container| escapes::is_not_root(&spec, container));
             let (nodes, scheduling) = operator_pod::nodes(offers, &pod, false);
