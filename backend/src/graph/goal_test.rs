@@ -52,6 +52,7 @@ impl<'g> GoalTest<'g> {
     }
 
     pub fn is_reached_from(&mut self, start: &[FactId]) -> bool {
+        crate::interrupt::check();
         if self.chaining.has_sufficient_fact(start) {
             return true;
         }

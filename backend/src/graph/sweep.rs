@@ -162,6 +162,7 @@ impl Sweep {
                 steps += 1;
                 continue;
             }
+            crate::interrupt::check();
             for (fact, starts) in std::mem::take(nearest) {
                 let gaining = starts - self.holders(fact) - self.finished;
                 if gaining.is_empty() {

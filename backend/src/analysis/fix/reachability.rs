@@ -23,6 +23,7 @@ impl<'a> BatchReachability<'a> {
 
     /// The first of the foothold's starts that has a path.
     pub fn start(&mut self, foothold: usize) -> Option<&'a [FactId]> {
+        crate::interrupt::check();
         let Self { problem, cuts, threshold, .. } = *self;
         let target = problem.goals_of[foothold];
         let new_test = || GoalTest::new(problem.subgraph(target, cuts), &problem.goals[target].facts, threshold);
