@@ -10,12 +10,10 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::program::{Program, Run};
-use crate::report::{Report, Unit};
+use crate::report::Report;
 use crate::snapshot::Snapshot;
-use crate::{Result, audit_log, note};
+use crate::{Result, audit_log, note, target};
 
-const MOST_SKIMS: f64 = 2.0;
-const MOST_MIB: f64 = 256.0;
 /// A buffer for the whole log would take long to back with memory, which would flatter the ratio.
 const SKIM_BUFFER: u64 = 4 << 20;
 
@@ -43,24 +41,19 @@ pub fn measure(
     let fastest =
         |runs: Vec<Run>| runs.into_iter().min_by(|one, other| one.whole.seconds.total_cmp(&other.whole.seconds));
     let (Some(alone), Some(with_log)) = (fastest(alone), fastest(with_log)) else {
-        report.unfinished(snapshot, "scan with a log", program.patience);
+        report.figure(&target::AUDIT_LOG, &snapshot.label, Some(f64::INFINITY));
         return Ok(());
     };
     if !fs::read_to_string(program.output())?.contains(&format!("has {requests} authorized requests")) {
         return Err(format!("{}: the scan has not counted the log's {requests} requests", snapshot.label).into());
     }
-    let fix = program.run(&["fix", &folder, &log_name, "--format", "json"])?;
     fs::remove_file(&log)?;
 
     let cost = report.run(snapshot, "scan with a log", with_log);
-    let what = format!("A log of {megabytes} MB and {requests} requests, skimmed in {skim:.2} s, beyond `scan`");
-    report.target(snapshot, &what, Some((cost.seconds - alone.whole.seconds) / skim), MOST_SKIMS, Unit::Skims);
+    let label = format!("{megabytes} MB");
+    report.figure(&target::AUDIT_LOG, &label, Some((cost.seconds - alone.whole.seconds) / skim));
     let memory = cost.peak_mib.zip(alone.whole.peak_mib).map(|(with, without)| with - without);
-    report.target(snapshot, "That log: peak memory beyond `scan`", memory, MOST_MIB, Unit::Mebibytes);
-    match fix {
-        Some(run) => _ = report.run(snapshot, "fix with a log", run),
-        None => report.unfinished(snapshot, "fix with a log", program.patience),
-    }
+    report.figure(&target::AUDIT_LOG_MEMORY, &label, memory);
     Ok(())
 }
 

@@ -25,6 +25,11 @@ pub struct Cost {
     pub peak_mib: Option<f64>,
 }
 
+impl Cost {
+    /// Of a command that outlasted the patience. It misses every target.
+    pub const UNFINISHED: Self = Self { seconds: f64::INFINITY, peak_mib: Some(f64::INFINITY) };
+}
+
 pub struct Run {
     /// From the start of the process to its end.
     pub whole: Cost,

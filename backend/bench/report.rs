@@ -2,42 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
-use std::time::Duration;
 
 use indexmap::IndexSet;
 
 use crate::browse::Visit;
+use crate::measurement::{Command, Measurement};
 use crate::note;
 use crate::program::{Cost, Run};
 use crate::snapshot::Snapshot;
-
-/// How a figure is shown. Times are given in seconds, and sizes in bytes, but for memory.
-#[derive(Clone, Copy)]
-pub enum Unit {
-    Skims,
-    Scans,
-    Times,
-    Seconds,
-    Milliseconds,
-    Kilobytes,
-    Megabytes,
-    Mebibytes,
-}
-
-impl Unit {
-    fn show(self, figure: f64) -> String {
-        match self {
-            Self::Skims => format!("{figure:.2} skims"),
-            Self::Scans => format!("{figure:.1} scans"),
-            Self::Times => format!("{figure:.1} times"),
-            Self::Seconds => format!("{figure:.2} s"),
-            Self::Milliseconds => format!("{:.0} ms", figure * 1e3),
-            Self::Kilobytes => format!("{:.0} kB", figure / 1e3),
-            Self::Megabytes => format!("{:.1} MB", figure / 1e6),
-            Self::Mebibytes => format!("{figure:.0} MiB"),
-        }
-    }
-}
+use crate::target::{self, Target};
+use crate::unit::Unit;
 
 /// The least figure that `percent` of them do not exceed.
 pub fn percentile(mut figures: Vec<f64>, percent: usize) -> f64 {
@@ -45,36 +19,74 @@ pub fn percentile(mut figures: Vec<f64>, percent: usize) -> f64 {
     figures.get((figures.len() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or(f64::NAN)
 }
 
-#[derive(Default)]
 pub struct Report {
-    targets: Vec<Vec<String>>,
-    inputs: Vec<Vec<String>>,
+    with_details: bool,
+    figures: Vec<Figure>,
+    shapes: Vec<Vec<String>>,
+    /// Sentences about the peers.
+    remarks: Vec<String>,
+    snapshots: Vec<Vec<String>>,
     /// With the snapshot's label and the command.
     runs: Vec<([String; 2], Run)>,
     pub visits: Vec<Visit>,
 }
 
-impl Report {
-    fn verdict(&mut self, snapshot: &Snapshot, cells: [&str; 4]) {
-        note(&format!("  {}", cells.join(" | ")));
-        self.targets.push([snapshot.label.as_str()].into_iter().chain(cells).map(str::to_owned).collect());
-    }
+/// One snapshot's result for one target.
+struct Figure {
+    target: &'static Target,
+    label: String,
+    value: f64,
+}
 
-    /// A figure that this system does not tell is left out.
-    pub fn target(&mut self, snapshot: &Snapshot, measure: &str, figure: Option<f64>, most: f64, unit: Unit) {
-        if let Some(figure) = figure {
-            let met = if figure <= most { "yes" } else { "**no**" };
-            self.verdict(snapshot, [measure, &unit.show(figure), &unit.show(most), met]);
+impl Report {
+    pub fn new(with_details: bool) -> Self {
+        Self {
+            with_details,
+            figures: Vec::new(),
+            shapes: Vec::new(),
+            remarks: Vec::new(),
+            snapshots: Vec::new(),
+            runs: Vec::new(),
+            visits: Vec::new(),
         }
     }
 
-    pub fn unfinished(&mut self, snapshot: &Snapshot, command: &str, patience: Duration) {
-        self.verdict(snapshot, [&format!("`{command}`"), &format!("over {} s", patience.as_secs()), "", "**no**"]);
+    /// A figure that this system does not tell is left out.
+    pub fn figure(&mut self, target: &'static Target, label: &str, value: Option<f64>) {
+        if let Some(value) = value {
+            note(&format!("  {}: {}", target.measure, target.unit.show(value)));
+            self.figures.push(Figure { target, label: label.to_owned(), value });
+        }
     }
 
-    pub fn input(&mut self, snapshot: &Snapshot, bytes: f64, skim: f64, footholds: usize, export_bytes: f64) {
-        let [size, export] = [bytes, export_bytes].map(|bytes| Unit::Megabytes.show(bytes));
-        self.inputs.push(vec![snapshot.label.clone(), size, Unit::Seconds.show(skim), footholds.to_string(), export]);
+    pub fn remark(&mut self, sentence: String) {
+        note(&format!("  {sentence}"));
+        self.remarks.push(sentence);
+    }
+
+    /// Adds a row to the table of shapes. `tenth` is the same shape at a tenth of the size.
+    pub fn shape(&mut self, snapshot: &Snapshot, measured: &Measurement, tenth: Option<&Measurement>) {
+        let seconds = |cost: Cost| Unit::Seconds.show(cost.seconds);
+        let growth = |tenth| {
+            let growth = measured.growth_from(tenth);
+            let factors = [Some(growth.time), growth.memory, Some(growth.export)];
+            factors.map(|factor| factor.map_or("?".to_owned(), |factor| Unit::Times.number(factor))).join(" / ")
+        };
+        self.shapes.push(vec![
+            snapshot.label.clone(),
+            Unit::Megabytes.show(measured.bytes),
+            Unit::Seconds.show(measured.skim),
+            seconds(measured.scan),
+            measured.scan.peak_mib.map(|peak| Unit::Mebibytes.show(peak)).unwrap_or_default(),
+            measured.others.get(&Command::Fix).copied().map(seconds).unwrap_or_default(),
+            tenth.map(|tenth| seconds(tenth.scan)).unwrap_or_default(),
+            tenth.map(growth).unwrap_or_default(),
+        ]);
+    }
+
+    pub fn snapshot(&mut self, snapshot: &Snapshot, measured: &Measurement) {
+        let [size, export] = [measured.bytes, measured.export_bytes].map(|bytes| Unit::Megabytes.show(bytes));
+        self.snapshots.push(vec![snapshot.label.clone(), size, measured.footholds.len().to_string(), export]);
     }
 
     /// Gives the run's whole cost back.
@@ -82,6 +94,22 @@ impl Report {
         let whole = run.whole;
         self.runs.push(([snapshot.label.clone(), command.to_owned()], run));
         whole
+    }
+
+    /// One row for each target, with its worst figure and the snapshots that miss it.
+    fn target_row(&self, target: &Target) -> Option<Vec<String>> {
+        let mut figures: Vec<&Figure> = self.figures.iter().filter(|figure| figure.target == target).collect();
+        figures.sort_by(|one, other| target.limit.margin(one.value).total_cmp(&target.limit.margin(other.value)));
+        let worst = figures.first()?;
+        let missed = figures.iter().filter(|figure| !target.limit.allows(figure.value));
+        let missed: Vec<&str> = missed.map(|figure| figure.label.as_str()).collect();
+        let met = match missed[..] {
+            [] => "yes".to_owned(),
+            [_] => "**no**".to_owned(),
+            _ => format!("**no**: {}", missed.join(", ")),
+        };
+        let result = format!("{} ({})", target.unit.show(worst.value), worst.label);
+        Some(vec![target.measure.to_owned(), target.show_limit(), result, met])
     }
 
     fn phases(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -118,8 +146,16 @@ impl Display for Cost {
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "Measured on {}.", hardware())?;
-        table(f, "Targets", &["Snapshot", "Measure", "Result", "At most", "Met"], &self.targets)?;
-        table(f, "Snapshots", &["Snapshot", "Size", "Skim of its JSON", "Footholds", "Export"], &self.inputs)?;
+        let targets: Vec<_> = target::ALL.iter().filter_map(|target| self.target_row(target)).collect();
+        table(f, "Targets", &["Measure", "Target", "Worst result", "Met"], &targets)?;
+        self.remarks.iter().try_for_each(|sentence| writeln!(f, "\n{sentence}"))?;
+        let growth = "Growth of time / memory / export";
+        let columns = ["Shape", "Input", "Skim", "`scan`", "Its memory", "`fix`", "`scan` of a tenth", growth];
+        table(f, "Shapes", &columns, &self.shapes)?;
+        if !self.with_details {
+            return Ok(());
+        }
+        table(f, "Snapshots", &["Snapshot", "Input", "Footholds", "Export"], &self.snapshots)?;
         self.phases(f)?;
         self.pages(f)
     }

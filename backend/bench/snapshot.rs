@@ -9,13 +9,15 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tempfile::TempDir;
 
-use crate::generator::{Expected, Recipe, Shape};
+use crate::generator::{Expected, Recipe, Shape, Syntax};
 use crate::{Result, note};
 
 pub struct Snapshot {
     pub label: String,
     pub folder: PathBuf,
     pub shape: Shape,
+    /// Only a generated snapshot tells it.
+    pub size: Option<usize>,
     expected: Option<Expected>,
     /// Deletes a generated snapshot with this value.
     _temporary: Option<TempDir>,
@@ -38,6 +40,15 @@ struct Finding {
 #[derive(Deserialize)]
 struct Foothold {
     subject: String,
+    status: Status,
+}
+
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Open,
+    #[serde(other)]
+    NotOpen,
 }
 
 fn expectations(folder: &Path) -> PathBuf {
@@ -52,21 +63,31 @@ pub fn write(recipe: Recipe, folder: &Path) -> Result<()> {
 
 impl Snapshot {
     pub fn generate(recipe: Recipe) -> Result<Self> {
-        let label = format!("{}, {} pods, {}", recipe.shape, recipe.pods, recipe.syntax.to_string().to_uppercase());
+        let label = match recipe.syntax {
+            Syntax::Json => format!("{} {}", recipe.shape, recipe.size),
+            Syntax::Yaml => format!("{} {} in YAML", recipe.shape, recipe.size),
+        };
         note(&format!("{label}: writing"));
         let temporary = tempfile::tempdir()?;
         let expected = Some(recipe.write(temporary.path())?);
-        Ok(Self { label, folder: temporary.path().into(), shape: recipe.shape, expected, _temporary: Some(temporary) })
+        Ok(Self {
+            label,
+            folder: temporary.path().into(),
+            shape: recipe.shape,
+            size: Some(recipe.size),
+            expected,
+            _temporary: Some(temporary),
+        })
     }
 
     pub fn open(folder: &Path, shape: Shape) -> Result<Self> {
         let folder = folder.canonicalize().map_err(|cause| format!("cannot open `{}`: {cause}", folder.display()))?;
         let expected = fs::read(expectations(&folder)).ok().map(|text| serde_json::from_slice(&text)).transpose()?;
         let label = folder.file_name().unwrap_or_default().display().to_string();
-        Ok(Self { label, folder, shape, expected, _temporary: None })
+        Ok(Self { label, folder, shape, size: None, expected, _temporary: None })
     }
 
-    fn files(&self) -> Result<Vec<PathBuf>> {
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
         fs::read_dir(&self.folder)?.map(|entry| Ok(entry?.path())).collect()
     }
 
@@ -87,18 +108,32 @@ impl Snapshot {
 
     /// Fails unless the export has what is expected, and gives its footholds.
     pub fn check(&self, export: &Path) -> Result<Vec<String>> {
-        let Export { findings, exposure } = serde_json::from_slice(&fs::read(export)?)?;
-        let footholds: Vec<String> = exposure.into_iter().map(|row| row.subject).collect();
-        let Some(expected) = &self.expected else { return Ok(footholds) };
-        let split = findings.iter().filter(|found| found.check == "steal_pods" && found.split);
+        let export: Export = serde_json::from_slice(&fs::read(export)?)?;
+        if let Some(mistake) = self.expected.as_ref().and_then(|expected| export.mistake(expected)) {
+            return Err(format!("{}: {mistake}", self.label).into());
+        }
+        Ok(export.exposure.into_iter().map(|row| row.subject).collect())
+    }
+}
+
+impl Export {
+    /// The first way in which it differs from what the generator planted.
+    fn mistake(&self, expected: &Expected) -> Option<String> {
+        let split = self.findings.iter().filter(|found| found.check == "steal_pods" && found.split);
         let split: BTreeSet<String> = split.map(|found| found.subject.replacen("node:", "", 1)).collect();
         if let Some(node) = split.symmetric_difference(&expected.split_steal_pods).next() {
-            return Err(format!("{}: the split `steal_pods` findings are wrong about {node}", self.label).into());
+            return Some(format!("the split `steal_pods` findings are wrong about {node}"));
         }
+        let footholds: BTreeSet<&String> = self.exposure.iter().map(|row| &row.subject).collect();
         if let Some(link) = expected.chains.iter().flatten().find(|link| !footholds.contains(link)) {
-            return Err(format!("{}: the path from {link} is missing", self.label).into());
+            return Some(format!("the path from {link} is missing"));
         }
-        note(&format!("{}: found the {} split nodes and {} chains", self.label, split.len(), expected.chains.len()));
-        Ok(footholds)
+        let open = self.exposure.iter().filter(|row| row.status == Status::Open);
+        let open: BTreeSet<String> = open.map(|row| row.subject.clone()).collect();
+        if let Some(foothold) = expected.open.difference(&open).next() {
+            return Some(format!("the open path from {foothold} is missing"));
+        }
+        let foothold = expected.not_open.intersection(&open).next()?;
+        Some(format!("the path from {foothold} must not be open"))
     }
 }

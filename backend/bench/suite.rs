@@ -1,149 +1,182 @@
-//! What is measured on which cluster, and the target of each measure.
+//! What is measured on which cluster, and which target each figure is held to.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
-use std::time::{Duration, Instant};
 
 use crate::browse::{OVERVIEW, address, browse};
 use crate::generator::{Recipe, Shape, Syntax};
-use crate::program::{Cost, Program, Run};
-use crate::report::{Report, Unit, percentile};
+use crate::measurement::{Command, Measurement};
+use crate::program::Program;
+use crate::report::{Report, percentile};
 use crate::server::Server;
 use crate::snapshot::Snapshot;
-use crate::{Result, audit, note};
+use crate::{Result, audit, note, peers, target};
 
-/// No further round begins after this long.
-const ENOUGH: Duration = Duration::from_secs(60);
-const MEMORY_MIB: f64 = 1024.0;
-const GROWTH: f64 = 12.0;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-enum Command {
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Measure {
+    /// `scan` of each shape, at its large size and a tenth of that
     Scan,
-    Import,
+    /// Also `fix` of each shape but the hard one
     Fix,
+    /// `admit` beside `kyverno apply`, and `scan` beside `trivy config`, if those are on PATH
+    Peers,
+    /// Also `import` of the plain shape
+    Import,
+    /// Also `scan` of the plain shape in YAML
+    Yaml,
+    /// Also an upload of the large plain shape, a restart and the pages
+    Server,
+    /// What an audit log adds to a scan of the plain shape
+    AuditLog,
 }
 
 pub struct Suite {
-    program: Program,
-    runs: NonZeroUsize,
-    seed: u64,
+    pub program: Program,
+    pub measures: Vec<Measure>,
+    pub runs: NonZeroUsize,
+    pub seed: u64,
+    /// The size of the plain cluster whose scan is the unit for the other shapes.
+    pub pods: usize,
+    /// Replaces each shape's large size.
+    pub size: Option<usize>,
+    pub log_megabytes: u64,
     pub report: Report,
 }
 
-struct Scan {
-    skim: f64,
-    cost: Cost,
-    /// Of the commands that ran beside it.
-    others: BTreeMap<Command, Cost>,
-    export_bytes: f64,
-    footholds: Vec<String>,
-}
-
 impl Suite {
-    pub fn new(program: Program, runs: NonZeroUsize, seed: u64) -> Self {
-        Self { program, runs, seed, report: Report::default() }
-    }
-
+    /// Measures a snapshot that is not generated. Having no plain scan, it is held only to the targets in skims.
     pub fn given(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let Some(scan) = self.scan_json(snapshot, &[Command::Import, Command::Fix])? else { return Ok(()) };
-        self.serve(snapshot, &scan)
+        let measured = self.measure(snapshot, &self.wanted(&[Command::Import, Command::Fix]))?;
+        self.hold_to_skims(snapshot, &measured);
+        self.report.shape(snapshot, &measured, None);
+        self.serve(snapshot, &measured)
     }
 
-    pub fn audit_log(&mut self, recipe: Recipe, megabytes: u64) -> Result<()> {
-        audit::measure(&self.program, &mut self.report, &Snapshot::generate(recipe)?, megabytes, self.runs, self.seed)
-    }
-
-    /// The hard shape is only scanned. After a scan that does not finish, no larger cluster is tried.
-    pub fn generated(&mut self, smaller: Recipe, largest: usize) -> Result<()> {
-        let (tenth, larger) = (Recipe { pods: largest / 10, ..smaller }, Recipe { pods: largest, ..smaller });
-        let is_plain = smaller.shape == Shape::Plain;
-        let snapshot = Snapshot::generate(tenth)?;
-        let Some(base) = self.scan(&snapshot, &snapshot, &[])? else { return Ok(()) };
-
-        let snapshot = Snapshot::generate(smaller)?;
-        let others: &[_] = if is_plain { &[Command::Import, Command::Fix] } else { &[] };
-        let Some(_) = self.scan_json(&snapshot, others)? else { return Ok(()) };
-        if is_plain {
-            self.scan_yaml(smaller, &snapshot)?;
-        }
-
-        let snapshot = Snapshot::generate(larger)?;
-        let Some(scan) = self.scan_json(&snapshot, is_plain.then_some(Command::Import).as_slice())? else {
-            return Ok(());
-        };
-        for (what, growth) in [
-            ("time", Some(scan.cost.seconds / base.cost.seconds)),
-            ("memory", scan.cost.peak_mib.zip(base.cost.peak_mib).map(|(large, small)| large / small)),
-            ("export", Some(scan.export_bytes / base.export_bytes)),
-        ] {
-            let measure = format!("Growth of `scan` from {} pods: {what}", tenth.pods);
-            self.report.target(&snapshot, &measure, growth, GROWTH, Unit::Times);
-        }
-
-        if is_plain {
-            self.scan_yaml(larger, &snapshot)?;
-            self.serve(&snapshot, &scan)?;
-        }
-        Ok(())
-    }
-
-    /// The fastest skim of the `json`, scan, and run of each other command, unless one outlasts the patience. They take
-    /// turns, so that a slow spell of the machine falls on all alike.
-    fn scan(&mut self, snapshot: &Snapshot, json: &Snapshot, others: &[Command]) -> Result<Option<Scan>> {
-        let (start, folder) = (Instant::now(), snapshot.folder.to_string_lossy());
-        let (mut skim, mut fastest) = (f64::INFINITY, BTreeMap::<Command, Run>::new());
-        for round in (1..=self.runs.get()).take_while(|_| start.elapsed() < ENOUGH) {
-            note(&format!("{}: round {round}", snapshot.label));
-            // A virtual machine can take as long to back the first one's buffer, which would flatter every ratio.
-            skim = skim.min(json.skim()?).min(json.skim()?);
-            // The last one's output is kept.
-            for &command in others.iter().chain([&Command::Scan]) {
-                self.program.forget_snapshots();
-                let format: &[_] = if command == Command::Import { &[] } else { &["--format", "json"] };
-                let Some(run) = self.program.run(&[&[command.into(), &*folder], format].concat())? else {
-                    self.report.unfinished(snapshot, command.into(), self.program.patience);
-                    return Ok(None);
-                };
-                if fastest.get(&command).is_none_or(|known| run.whole.seconds < known.whole.seconds) {
-                    fastest.insert(command, run);
-                }
+    pub fn generated(&mut self, shapes: &[Shape]) -> Result<()> {
+        if self.measures.iter().any(|measure| !matches!(measure, Measure::Peers | Measure::AuditLog)) {
+            let plain_scan = self.plain_scan(shapes.contains(&Shape::Plain))?;
+            for &shape in shapes {
+                self.shape(shape, plain_scan)?;
             }
         }
-        let record = |(command, run): (Command, Run)| (command, self.report.run(snapshot, command.into(), run));
-        let mut others: BTreeMap<Command, Cost> = fastest.into_iter().map(record).collect();
-        let (cost, export) = (others.remove(&Command::Scan).ok_or("no scan has run")?, self.program.output());
-        let (footholds, export_bytes) = (snapshot.check(&export)?, export.metadata()?.len() as f64);
-        self.report.input(snapshot, snapshot.bytes()? as f64, skim, footholds.len(), export_bytes);
-        Ok(Some(Scan { skim, cost, others, export_bytes, footholds }))
-    }
-
-    fn scan_json(&mut self, snapshot: &Snapshot, others: &[Command]) -> Result<Option<Scan>> {
-        let scan = self.scan(snapshot, snapshot, others)?;
-        Ok(scan.inspect(|scan| self.hold_to(snapshot, scan, if snapshot.shape == Shape::Hard { 5.0 } else { 2.0 })))
-    }
-
-    fn scan_yaml(&mut self, recipe: Recipe, json: &Snapshot) -> Result<()> {
-        let snapshot = Snapshot::generate(Recipe { syntax: Syntax::Yaml, ..recipe })?;
-        self.scan(&snapshot, json, &[])?.iter().for_each(|scan| self.hold_to(&snapshot, scan, 20.0));
+        if self.wants(Measure::Peers) {
+            peers::kyverno::compare(&self.program, &mut self.report, self.runs, self.seed)?;
+            peers::trivy::compare(&self.program, &mut self.report, self.runs, self.seed)?;
+        }
+        if self.wants(Measure::AuditLog) {
+            let snapshot = self.generate(Shape::Plain, self.pods)?;
+            audit::measure(&self.program, &mut self.report, &snapshot, self.log_megabytes, self.runs, self.seed)?;
+        }
         Ok(())
     }
 
-    fn hold_to(&mut self, snapshot: &Snapshot, scan: &Scan, skims: f64) {
-        let mut target = |measure, figure, most, unit| self.report.target(snapshot, measure, figure, most, unit);
-        target("`scan`", Some(scan.cost.seconds / scan.skim), skims, Unit::Skims);
-        target("`scan`: peak memory", scan.cost.peak_mib, MEMORY_MIB, Unit::Mebibytes);
-        if let Some(import) = scan.others.get(&Command::Import) {
-            target("`import`, beyond `scan`", Some((import.seconds - scan.cost.seconds) / scan.skim), 1.5, Unit::Skims);
-            target("`import`: peak memory", import.peak_mib, MEMORY_MIB, Unit::Mebibytes);
-        }
-        let fix = scan.others.get(&Command::Fix);
-        target("`fix`", fix.map(|fix| fix.seconds / scan.cost.seconds), 10.0, Unit::Scans);
+    fn wants(&self, measure: Measure) -> bool {
+        self.measures.contains(&measure)
     }
 
-    fn serve(&mut self, snapshot: &Snapshot, scan: &Scan) -> Result<()> {
-        note(&format!("{}: upload", snapshot.label));
+    fn wanted(&self, commands: &[Command]) -> Vec<Command> {
+        let is_wanted = |command: &Command| match command {
+            Command::Scan => true,
+            Command::Import => self.wants(Measure::Import),
+            Command::Fix => self.wants(Measure::Fix),
+        };
+        commands.iter().copied().filter(is_wanted).collect()
+    }
+
+    fn generate(&self, shape: Shape, size: usize) -> Result<Snapshot> {
+        Snapshot::generate(Recipe { shape, size, syntax: Syntax::Json, seed: self.seed })
+    }
+
+    fn measure(&mut self, snapshot: &Snapshot, others: &[Command]) -> Result<Measurement> {
+        Measurement::take(&self.program, &mut self.report, self.runs, snapshot, snapshot, others)
+    }
+
+    /// Gives the seconds of the scan that the other shapes are compared with.
+    fn plain_scan(&mut self, is_picked: bool) -> Result<f64> {
+        let snapshot = self.generate(Shape::Plain, self.pods)?;
+        let others = if is_picked { self.wanted(&[Command::Import, Command::Fix]) } else { Vec::new() };
+        let measured = self.measure(&snapshot, &others)?;
+        let seconds = measured.scan.seconds;
+        if !seconds.is_finite() {
+            return Err(format!("{}: the scan outlasted the patience", snapshot.label).into());
+        }
+        self.hold_to_targets(&snapshot, &measured, seconds);
+        self.report.shape(&snapshot, &measured, None);
+        if is_picked {
+            self.scan_yaml(&snapshot)?;
+        }
+        Ok(seconds)
+    }
+
+    fn shape(&mut self, shape: Shape, plain_scan: f64) -> Result<()> {
+        if shape == Shape::Hard {
+            let snapshot = self.generate(shape, self.pods)?;
+            let measured = self.measure(&snapshot, &[])?;
+            self.hold_to_targets(&snapshot, &measured, plain_scan);
+            self.report.shape(&snapshot, &measured, None);
+        }
+        let size = self.size.unwrap_or(shape.large_size());
+        let tenth = self.measure(&self.generate(shape, size / 10)?, &[])?;
+
+        let snapshot = self.generate(shape, size)?;
+        let others = match shape {
+            Shape::Plain => self.wanted(&[Command::Import]),
+            Shape::Hard => Vec::new(),
+            _ => self.wanted(&[Command::Fix]),
+        };
+        let measured = self.measure(&snapshot, &others)?;
+        self.hold_to_targets(&snapshot, &measured, plain_scan);
+        let growth = measured.growth_from(&tenth);
+        self.report.figure(&target::TIME_GROWTH, &snapshot.label, Some(growth.time));
+        self.report.figure(&target::MEMORY_GROWTH, &snapshot.label, growth.memory);
+        self.report.figure(&target::EXPORT_GROWTH, &snapshot.label, Some(growth.export));
+        self.report.shape(&snapshot, &measured, Some(&tenth));
+        if shape == Shape::Plain {
+            self.scan_yaml(&snapshot)?;
+            self.serve(&snapshot, &measured)?;
+        }
+        Ok(())
+    }
+
+    fn hold_to_targets(&mut self, snapshot: &Snapshot, measured: &Measurement, plain_scan: f64) {
+        let label = &snapshot.label;
+        if snapshot.shape.is_sized_in_pods() {
+            self.hold_to_skims(snapshot, measured);
+        } else {
+            let scan = if snapshot.shape == Shape::Policies { &target::POLICIES_SCAN } else { &target::SHAPE_SCAN };
+            self.report.figure(scan, label, Some(measured.scan.seconds / plain_scan));
+            self.report.figure(&target::MEMORY_OF_SHAPE, label, measured.peak_mib());
+        }
+        let fix = measured.others.get(&Command::Fix);
+        self.report.figure(&target::FIX, label, fix.map(|fix| fix.seconds / plain_scan));
+    }
+
+    fn hold_to_skims(&mut self, snapshot: &Snapshot, measured: &Measurement) {
+        let label = &snapshot.label;
+        let scan = if snapshot.shape == Shape::Hard { &target::HARD_SCAN } else { &target::PLAIN_SCAN };
+        self.report.figure(scan, label, Some(measured.scan.seconds / measured.skim));
+        self.report.figure(&target::MEMORY_OF_PODS, label, measured.peak_mib());
+        let import = measured.others.get(&Command::Import);
+        let beyond_scan = import.map(|import| (import.seconds - measured.scan.seconds) / measured.skim);
+        self.report.figure(&target::IMPORT, label, beyond_scan);
+    }
+
+    /// Scans the YAML of the same cluster.
+    fn scan_yaml(&mut self, json: &Snapshot) -> Result<()> {
+        let (true, Some(size)) = (self.wants(Measure::Yaml), json.size) else { return Ok(()) };
+        let snapshot = Snapshot::generate(Recipe { shape: json.shape, size, syntax: Syntax::Yaml, seed: self.seed })?;
+        let measured = Measurement::take(&self.program, &mut self.report, self.runs, &snapshot, json, &[])?;
+        self.report.figure(&target::YAML_SCAN, &snapshot.label, Some(measured.scan.seconds / measured.skim));
+        self.report.figure(&target::MEMORY_OF_PODS, &snapshot.label, measured.peak_mib());
+        self.report.shape(&snapshot, &measured, None);
+        Ok(())
+    }
+
+    fn serve(&mut self, snapshot: &Snapshot, measured: &Measurement) -> Result<()> {
+        if !self.wants(Measure::Server) {
+            return Ok(());
+        }
+        let label = &snapshot.label;
+        note(&format!("{label}: upload"));
         let Self { program, report, .. } = self;
         program.forget_snapshots();
         let server = Server::start(program)?;
@@ -151,23 +184,23 @@ impl Suite {
         let mut upload = server.stop()?.ok_or("the server did not stop")?;
         upload.whole.seconds = seconds;
         let peak = report.run(snapshot, "upload", upload).peak_mib;
-        report.target(snapshot, "Upload: peak memory", peak, MEMORY_MIB, Unit::Mebibytes);
+        report.figure(&target::UPLOAD_MEMORY, label, peak);
 
-        note(&format!("{}: pages", snapshot.label));
+        note(&format!("{label}: pages"));
         let server = Server::start(program)?;
         server.get(&server.root)?;
         server.get(&server.root.join(OVERVIEW)?)?;
-        report.target(snapshot, "After a restart: first page", Some(server.age()), 0.5, Unit::Seconds);
-        let from = scan.footholds.get(scan.footholds.len() / 2).ok_or("the snapshot has no path to ask for")?;
+        report.figure(&target::FIRST_PAGE, label, Some(server.age()));
+        let footholds = &measured.footholds;
+        let from = footholds.get(footholds.len() / 2).ok_or("the snapshot has no path to ask for")?;
         server.get(&address(&server, "/path", &[("from", from)])?)?;
-        report.target(snapshot, "After a restart: first path", Some(server.age() / scan.skim), 1.0, Unit::Skims);
+        report.figure(&target::FIRST_PATH, label, Some(server.age() / measured.skim));
 
-        let visits = browse(&server, &scan.footholds, self.seed)?;
+        let visits = browse(&server, footholds, self.seed)?;
         let latency = percentile(visits.iter().map(|visit| visit.seconds).collect(), 95);
         let largest = percentile(visits.iter().map(|visit| visit.bytes as f64).collect(), 100);
-        let measure = format!("95% of {} pages, searches and path queries", visits.len());
-        report.target(snapshot, &measure, Some(latency), 0.1, Unit::Milliseconds);
-        report.target(snapshot, "The largest of them", Some(largest), 500e3, Unit::Kilobytes);
+        report.figure(&target::PAGE_TIME, label, Some(latency));
+        report.figure(&target::PAGE_SIZE, label, Some(largest));
         report.visits = visits;
         if let Some(run) = server.stop()? {
             report.run(snapshot, "pages", run);

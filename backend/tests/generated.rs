@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use crate::objects::workload;
 use crate::program::{self, items, kubereach, text};
 
-const PLAIN: Recipe = Recipe { pods: 120, shape: Shape::Plain, syntax: Syntax::Json, seed: 2 };
+const PLAIN: Recipe = Recipe { size: 120, shape: Shape::Plain, syntax: Syntax::Json, seed: 2 };
 const HARD: Recipe = Recipe { shape: Shape::Hard, ..PLAIN };
 
 fn written(recipe: Recipe) -> (TempDir, Expected) {

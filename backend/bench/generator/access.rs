@@ -2,6 +2,7 @@
 
 use std::io;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::draft::{Draft, object};
@@ -11,7 +12,8 @@ const API: &str = "rbac.authorization.k8s.io/v1";
 pub const READ: &str = "get list watch";
 
 /// Which halves of the check `steal_pods` an account meets.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Theft {
     #[default]
     Neither,
@@ -20,10 +22,18 @@ pub enum Theft {
     Both,
 }
 
-/// `resource` is `RESOURCE[.GROUP]`, and `verbs` are parted by spaces.
-pub fn rule(verbs: &str, resource: &str) -> Value {
-    let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-    json!({"apiGroups": [group], "resources": [resource], "verbs": verbs.split(' ').collect::<Vec<_>>()})
+/// `resources` is `RESOURCE[ RESOURCE]...[.GROUP]`, and `verbs` are parted by spaces too.
+pub fn rule(verbs: &str, resources: &str) -> Value {
+    let (resources, group) = resources.split_once('.').unwrap_or((resources, ""));
+    let [verbs, resources] = [verbs, resources].map(|words| words.split(' ').collect::<Vec<_>>());
+    json!({"apiGroups": [group], "resources": resources, "verbs": verbs})
+}
+
+/// A [`rule`] that is confined to the objects with these names.
+pub fn named_rule(verbs: &str, resources: &str, names: &[&str]) -> Value {
+    let mut rule = rule(verbs, resources);
+    rule["resourceNames"] = json!(names);
+    rule
 }
 
 /// `account` is `NAMESPACE/NAME`.
@@ -44,7 +54,24 @@ fn scoped(kind: &str, name: &str) -> String {
 
 impl Draft {
     pub fn role(&mut self, name: &str, rules: &[Value]) -> io::Result<()> {
-        self.add(object(API, &scoped("Role", name), name, json!({"rules": rules}))).map(drop)
+        self.role_with(name, json!({"rules": rules}))
+    }
+
+    /// A role with the fields of `body`.
+    pub fn role_with(&mut self, name: &str, body: Value) -> io::Result<()> {
+        self.add(object(API, &scoped("Role", name), name, body)).map(drop)
+    }
+
+    /// A ServiceAccount without permissions.
+    pub fn bare_account(&mut self, account: &str) -> io::Result<()> {
+        self.add(object("v1", "ServiceAccount", account, json!({}))).map(drop)
+    }
+
+    /// A Secret with a long-lived token of the account.
+    pub fn token_secret(&mut self, account: &str) -> io::Result<()> {
+        let annotations = json!({"kubernetes.io/service-account.name": account.rsplit('/').next()});
+        let body = json!({"metadata": {"annotations": annotations}, "type": "kubernetes.io/service-account-token"});
+        self.add(object("v1", "Secret", &format!("{account}-token"), body)).map(drop)
     }
 
     pub fn bind(&mut self, name: &str, role: &str, subject: Value) -> io::Result<()> {
@@ -55,7 +82,7 @@ impl Draft {
 
     /// An account, with a role and a binding that are both called `role`.
     pub fn account(&mut self, account: &str, role: &str, rules: &[Value]) -> io::Result<()> {
-        self.add(object("v1", "ServiceAccount", account, json!({})))?;
+        self.bare_account(account)?;
         self.role(role, rules)?;
         self.bind(role, role, service_account(account))
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::access::Theft;
 use super::lists::Lists;
-use super::{Recipe, Shape};
+use super::{Expected, Recipe, Shape};
 
 pub const STAMP: &str = "2026-03-02T08:30:00Z";
 pub const VERSION: &str = "v1.34.3";
@@ -18,12 +18,12 @@ pub const POOLS: usize = 7;
 pub struct Draft {
     pub shape: Shape,
     pub rng: Rng,
-    pub nodes: usize,
     pub teams: Vec<Team>,
-    /// How many more pods the recipe asks for.
-    pub pods_left: usize,
+    /// How many are written so far.
+    pub pods: usize,
+    pub expected: Expected,
     /// For each node, what its accounts can do towards stealing a pod.
-    pools: Vec<BTreeSet<Theft>>,
+    thefts: Vec<BTreeSet<Theft>>,
     lists: Lists,
 }
 
@@ -56,6 +56,11 @@ pub fn team_name(team: usize) -> String {
     format!("team-{team:04}")
 }
 
+/// The labels of a namespace where Pod Security enforces this level.
+pub fn enforcing(level: &str) -> Value {
+    json!({"pod-security.kubernetes.io/enforce": level})
+}
+
 /// An object with the fields of `body`. Its `name` is `NAME` or `NAMESPACE/NAME`.
 pub fn object(api_version: &str, kind: &str, name: &str, mut body: Value) -> Value {
     body["apiVersion"] = json!(api_version);
@@ -69,17 +74,14 @@ pub fn object(api_version: &str, kind: &str, name: &str, mut body: Value) -> Val
 
 impl Draft {
     pub fn new(recipe: Recipe, folder: &Path) -> io::Result<Self> {
-        let nodes = (recipe.pods / 30).max(8);
         let version = json!({"serverVersion": {"major": "1", "minor": "34", "gitVersion": VERSION}});
-        let mut rng = Rng::with_seed(recipe.seed);
-        let teams = (0..(recipe.pods / 75).max(2)).map(|_| Team { restricted: rng.u8(..10) > 0, ..Team::default() });
         Ok(Self {
             shape: recipe.shape,
-            teams: teams.collect(),
-            rng,
-            nodes,
-            pods_left: recipe.pods,
-            pools: vec![BTreeSet::new(); nodes],
+            rng: Rng::with_seed(recipe.seed),
+            teams: Vec::new(),
+            pods: 0,
+            expected: Expected::default(),
+            thefts: Vec::new(),
             lists: Lists::new(folder, recipe.syntax, &version)?,
         })
     }
@@ -102,6 +104,44 @@ impl Draft {
         self.add(object("v1", "ServiceAccount", &format!("{name}/default"), json!({}))).map(drop)
     }
 
+    /// Adds a ready node with these further labels and fields of its spec, and gives its number.
+    pub fn node(&mut self, mut labels: Value, mut spec: Value) -> io::Result<usize> {
+        let node = self.node_count();
+        let name = node_name(node);
+        let resources = json!({"cpu": "32", "memory": "128Gi", "pods": "110"});
+        labels["kubernetes.io/hostname"] = json!(name);
+        labels["kubernetes.io/os"] = json!("linux");
+        spec["podCIDR"] = json!(format!("10.{}.{}.0/24", node / 250, node % 250));
+        let status = json!({
+            "allocatable": resources,
+            "capacity": resources,
+            "conditions": [{"type": "Ready", "status": "True"}],
+            "nodeInfo": {"kubeletVersion": VERSION},
+        });
+        self.add(object("v1", "Node", &name, json!({"metadata": {"labels": labels}, "spec": spec, "status": status})))?;
+        self.thefts.push(BTreeSet::new());
+        Ok(node)
+    }
+
+    /// Adds nodes that any pod may run on, three at least.
+    pub fn worker_nodes(&mut self, count: usize) -> io::Result<Vec<usize>> {
+        (0..count.max(3)).map(|_| self.node(json!({}), json!({}))).collect()
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.thefts.len()
+    }
+
+    pub fn secret(&mut self, name: &str) -> io::Result<()> {
+        self.add(object("v1", "Secret", name, json!({"type": "Opaque"}))).map(drop)
+    }
+
+    /// Adds each object of a YAML sequence.
+    pub fn add_yaml(&mut self, text: &str) -> io::Result<()> {
+        let objects: Vec<Value> = serde_saphyr::from_str(text).map_err(io::Error::other)?;
+        objects.into_iter().try_for_each(|object| self.add(object).map(drop))
+    }
+
     pub fn hex(&mut self, digits: usize) -> String {
         (0..digits).map(|_| self.rng.digit(16)).collect()
     }
@@ -116,21 +156,25 @@ impl Draft {
     }
 
     pub fn any_nodes(&mut self, count: usize) -> Vec<usize> {
-        (0..count).map(|_| self.rng.usize(..self.nodes)).collect()
+        (0..count).map(|_| self.rng.usize(..self.node_count())).collect()
+    }
+
+    /// A node may come up twice.
+    pub fn any_of(&mut self, nodes: &[usize], count: usize) -> Vec<usize> {
+        (0..count).map(|_| nodes[self.rng.usize(..nodes.len())]).collect()
     }
 
     /// Notes a pod, whose account can do `theft`.
     pub fn place(&mut self, node: usize, theft: Theft) {
-        self.pods_left = self.pods_left.saturating_sub(1);
-        self.pools[node].insert(theft);
+        self.pods += 1;
+        self.thefts[node].insert(theft);
     }
 
-    /// Gives the nodes where stealing a pod takes two accounts.
-    pub fn finish(self) -> io::Result<BTreeSet<String>> {
+    pub fn finish(self) -> io::Result<Expected> {
         self.lists.finish()?;
-        let split = self.pools.iter().enumerate().filter(|(_, pool)| {
-            pool.contains(&Theft::Removes) && pool.contains(&Theft::Cordons) && !pool.contains(&Theft::Both)
+        let split = self.thefts.iter().enumerate().filter(|(_, thefts)| {
+            thefts.contains(&Theft::Removes) && thefts.contains(&Theft::Cordons) && !thefts.contains(&Theft::Both)
         });
-        Ok(split.map(|(node, _)| node_name(node)).collect())
+        Ok(Expected { split_steal_pods: split.map(|(node, _)| node_name(node)).collect(), ..self.expected })
     }
 }

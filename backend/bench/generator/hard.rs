@@ -5,7 +5,7 @@ use std::io;
 
 use serde_json::{Value, json};
 
-use super::access::{READ, Theft, rule, service_account};
+use super::access::{READ, Theft, named_rule, rule, service_account};
 use super::draft::{Draft, POOLS, Team, object, team_name};
 use super::workload::Workload;
 
@@ -51,8 +51,7 @@ const THROUGH_PODS: [(&str, &str); 5] = [
 /// So do these, which can be confined to one account.
 const DIRECT: [(&str, &str); 2] = [("create", "serviceaccounts/token"), ("impersonate", "serviceaccounts")];
 
-/// Gives the accounts of each chain.
-pub fn add(draft: &mut Draft) -> io::Result<Vec<Vec<String>>> {
+pub fn add(draft: &mut Draft) -> io::Result<()> {
     let teams = (0..draft.teams.len().max(CHAIN_LENGTH)).map(|_| team(draft));
     draft.teams = teams.collect();
     engines(draft)?;
@@ -61,7 +60,7 @@ pub fn add(draft: &mut Draft) -> io::Result<Vec<Vec<String>>> {
     draft.rng.shuffle(&mut teams);
     // A namespace that two chains shared would be a short cut.
     let chains = teams.chunks_exact(CHAIN_LENGTH).take((teams.len() / 16).max(1));
-    chains.enumerate().map(|(number, teams)| chain(draft, number, teams)).collect()
+    chains.enumerate().try_for_each(|(number, teams)| chain(draft, number, teams))
 }
 
 fn engines(draft: &mut Draft) -> io::Result<()> {
@@ -77,18 +76,14 @@ fn engines(draft: &mut Draft) -> io::Result<()> {
         let nodes = &draft.any_nodes(3);
         draft.run(&Workload { name, nodes, image: Some(image), ..Workload::default() })?;
     }
-    for file in POLICIES {
-        let objects: Vec<Value> = serde_saphyr::from_str(file).map_err(io::Error::other)?;
-        objects.into_iter().try_for_each(|object| draft.add(object).map(drop))?;
-    }
-    Ok(())
+    POLICIES.into_iter().try_for_each(|file| draft.add_yaml(file))
 }
 
 /// One agent for every four nodes. Besides its power, each can take over one team, so no two are alike.
 fn agents(draft: &mut Draft) -> io::Result<()> {
-    let mut homes = vec![Vec::new(); (draft.nodes / 4).max(POWERS.len())];
+    let mut homes = vec![Vec::new(); (draft.node_count() / 4).max(POWERS.len())];
     let mut mixes = BTreeSet::new();
-    while mixes.len() < draft.nodes {
+    while mixes.len() < draft.node_count() {
         let mix: BTreeSet<usize> = (0..AGENTS_ON_A_NODE).map(|_| draft.rng.usize(..homes.len())).collect();
         if mix.len() == AGENTS_ON_A_NODE && !mixes.contains(&mix) {
             mix.iter().for_each(|&agent| homes[agent].push(mixes.len()));
@@ -121,12 +116,10 @@ fn takeover(team: Team, account: &str, turn: usize) -> Value {
         return rule(verbs, resource);
     }
     let (verbs, resource) = DIRECT[turn % DIRECT.len()];
-    let mut rule = rule(verbs, resource);
-    rule["resourceNames"] = json!([account.rsplit('/').next()]);
-    rule
+    named_rule(verbs, resource, &[account.rsplit('/').next().unwrap_or_default()])
 }
 
-fn chain(draft: &mut Draft, number: usize, teams: &[usize]) -> io::Result<Vec<String>> {
+fn chain(draft: &mut Draft, number: usize, teams: &[usize]) -> io::Result<()> {
     let link = |(place, &team)| format!("{}/stage-{number:03}-{place:02}", team_name(team));
     let links: Vec<String> = teams.iter().enumerate().map(link).collect();
     for (place, name) in links.iter().enumerate() {
@@ -142,7 +135,8 @@ fn chain(draft: &mut Draft, number: usize, teams: &[usize]) -> io::Result<Vec<St
         let nodes = &draft.any_nodes(2);
         draft.run(&Workload { name, nodes, theft, ..Workload::default() })?;
     }
-    Ok(links.iter().map(|link| format!("sa:{link}")).collect())
+    draft.expected.chains.push(links.iter().map(|link| format!("sa:{link}")).collect());
+    Ok(())
 }
 
 fn team(draft: &mut Draft) -> Team {
@@ -171,6 +165,6 @@ pub fn vary(draft: &mut Draft, name: &str, nodes: &mut [usize]) -> io::Result<Op
         return Ok(None);
     }
     let pool = draft.rng.usize(..POOLS);
-    nodes.fill_with(|| pool + POOLS * draft.rng.usize(..draft.nodes / POOLS));
+    nodes.fill_with(|| pool + POOLS * draft.rng.usize(..draft.node_count() / POOLS));
     Ok(Some(json!({"nodeSelector": {"pool": format!("pool-{pool}")}})))
 }

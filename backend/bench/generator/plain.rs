@@ -1,11 +1,11 @@
-//! What every shape has: nodes, a few agents, and teams whose apps fill the rest of the cluster.
+//! What the plain and the hard shape have: nodes, a few agents, and teams whose apps fill the rest of the cluster.
 
 use std::io;
 
 use serde_json::{Value, json};
 
 use super::access::{READ, Theft, outsider, rule};
-use super::draft::{Draft, POOLS, VERSION, node_name, object, team_name};
+use super::draft::{Draft, POOLS, Team, team_name};
 use super::workload::{Controller, Workload};
 use super::{Shape, hard};
 
@@ -30,23 +30,13 @@ const RISKY: [(&str, &str); 6] = [
     ("get patch", "deployments.apps"),
 ];
 
-pub fn platform(draft: &mut Draft) -> io::Result<()> {
-    let all: Vec<usize> = (0..draft.nodes).collect();
-    for &node in &all {
-        let name = node_name(node);
-        let room = json!({"cpu": "32", "memory": "128Gi", "pods": "110"});
-        let pool = format!("pool-{}", node % POOLS);
-        let body = json!({
-            "metadata": {"labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "pool": pool}},
-            "spec": {"podCIDR": format!("10.{}.{}.0/24", node / 250, node % 250)},
-            "status": {
-                "allocatable": room,
-                "capacity": room,
-                "conditions": [{"type": "Ready", "status": "True"}],
-                "nodeInfo": {"kubeletVersion": VERSION},
-            },
-        });
-        draft.add(object("v1", "Node", &name, body))?;
+/// Adds the nodes and the agents of a cluster that will have so many pods.
+pub fn platform(draft: &mut Draft, pods: usize) -> io::Result<()> {
+    let teams = (0..(pods / 75).max(2)).map(|_| Team { restricted: draft.rng.u8(..10) > 0, ..Team::default() });
+    draft.teams = teams.collect();
+    let all: Vec<usize> = (0..(pods / 30).max(8)).collect();
+    for node in &all {
+        draft.node(json!({"pool": format!("pool-{}", node % POOLS)}), json!({}))?;
     }
     draft.namespace("kube-system", json!({}))?;
     draft.namespace("ops", json!({}))?;
@@ -64,18 +54,19 @@ pub fn platform(draft: &mut Draft) -> io::Result<()> {
         ("cordoner", Theft::Cordons, [rule("patch", "nodes/status"), rule(READ, "nodes")]),
     ] {
         let name = &format!("ops/{role}");
-        let nodes = &draft.rng.choose_multiple(1..draft.nodes, (draft.nodes / 5).max(4));
+        let nodes = &draft.rng.choose_multiple(1..all.len(), (all.len() / 5).max(4));
         draft.account(name, role, &rules)?;
         draft.run(&Workload { name, nodes, theft, ..Workload::default() })?;
     }
     Ok(())
 }
 
-pub fn teams(draft: &mut Draft) -> io::Result<()> {
+/// Adds apps until the cluster has so many pods.
+pub fn teams(draft: &mut Draft, pods: usize) -> io::Result<()> {
     let is_hard = draft.shape == Shape::Hard;
     draft.role("developer", &RISKY.map(|(verbs, resource)| rule(if is_hard { verbs } else { READ }, resource)))?;
     let mut apps = vec![Vec::new(); draft.teams.len()];
-    for app in 0..draft.pods_left / REPLICAS {
+    for app in 0..pods.saturating_sub(draft.pods) / REPLICAS {
         apps[draft.rng.usize(..draft.teams.len())].push(app);
     }
     for (team, apps) in apps.into_iter().enumerate() {

@@ -16,22 +16,32 @@ pub enum Controller {
 
 #[derive(Default)]
 pub struct Workload<'a> {
-    /// `NAMESPACE/NAME`, which is its account's too.
+    /// `NAMESPACE/NAME`.
     pub name: &'a str,
+    /// The name of its ServiceAccount, if that is not its own.
+    pub account: Option<&'a str>,
     pub controller: Controller,
     pub nodes: &'a [usize],
     pub theft: Theft,
     pub image: Option<&'a str>,
     /// Further fields of the pod's spec.
     pub spec: Option<Value>,
+    /// Its container is privileged, and mounts the node's files.
+    pub privileged: bool,
 }
 
 impl Workload<'_> {
+    /// The pods' template.
+    pub fn template(&self) -> Value {
+        let app = self.name.rsplit('/').next().unwrap_or_default();
+        json!({"metadata": {"labels": {"app": app}}, "spec": self.spec(app)})
+    }
+
     fn spec(&self, app: &str) -> Value {
         let probe = json!({"httpGet": {"path": "/ready", "port": 8080, "scheme": "HTTP"}, "periodSeconds": 10});
         let settings = (0..7).map(|n| json!({"name": format!("OPTION_{n}"), "value": format!("{app}-{n}")}));
         let mut spec = self.spec.clone().unwrap_or_default();
-        spec["serviceAccountName"] = json!(app);
+        spec["serviceAccountName"] = json!(self.account.unwrap_or(app));
         spec["restartPolicy"] = json!("Always");
         spec["schedulerName"] = json!("default-scheduler");
         spec["securityContext"] = json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}});
@@ -45,14 +55,33 @@ impl Workload<'_> {
             "resources": {"limits": {"memory": "512Mi"}, "requests": {"cpu": "100m", "memory": "128Mi"}},
             "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
         }]);
+        if self.privileged {
+            spec["securityContext"] = json!({});
+            spec["volumes"] = json!([{"name": "host", "hostPath": {"path": "/"}}]);
+            spec["containers"][0]["securityContext"] = json!({"privileged": true});
+            spec["containers"][0]["volumeMounts"] = json!([{"name": "host", "mountPath": "/host"}]);
+        }
         spec
+    }
+}
+
+/// The fields of a pod's spec that give it a Secret.
+pub fn with_secret(secret: &str) -> Option<Value> {
+    Some(json!({"volumes": [{"name": "credentials", "secret": {"secretName": secret}}]}))
+}
+
+/// Adds an item to a list that may be missing.
+fn append(list: &mut Value, item: Value) {
+    match list {
+        Value::Array(items) => items.push(item),
+        _ => *list = json!([item]),
     }
 }
 
 impl Draft {
     pub fn run(&mut self, workload: &Workload<'_>) -> io::Result<()> {
         let app = workload.name.rsplit('/').next().unwrap_or_default();
-        let template = json!({"metadata": {"labels": {"app": app}}, "spec": workload.spec(app)});
+        let template = workload.template();
         let mut body = json!({"spec": {"selector": {"matchLabels": {"app": app}}, "template": template}});
         let replicated = workload.controller == Controller::Deployment;
         if replicated {
@@ -85,16 +114,18 @@ impl Draft {
     }
 
     /// Adds what admission, the scheduler and the kubelet write into a pod.
-    fn start(&mut self, mut pod: Value, node: usize) -> Value {
+    pub fn start(&mut self, mut pod: Value, node: usize) -> Value {
         let volume = format!("kube-api-access-{}", self.suffix(5));
         let spec = &mut pod["spec"];
         spec["nodeName"] = json!(node_name(node));
-        spec["volumes"] = json!([{"name": volume, "projected": {"defaultMode": 420, "sources": [
+        let token = json!({"name": volume, "projected": {"defaultMode": 420, "sources": [
             {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
             {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
-        ]}}]);
-        spec["containers"][0]["volumeMounts"] =
-            json!([{"name": volume, "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true}]);
+        ]}});
+        append(&mut spec["volumes"], token);
+        let mount =
+            json!({"name": volume, "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": true});
+        append(&mut spec["containers"][0]["volumeMounts"], mount);
         let usual = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"]
             .map(|key| json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}));
         spec["tolerations"] = spec["tolerations"].as_array().into_iter().flatten().cloned().chain(usual).collect();
