@@ -79,7 +79,9 @@ pub fn compare(program: &Program, report: &mut Report, rounds: NonZeroUsize, see
         return Ok(());
     };
     let version = kyverno.version(&["version"])?;
-    let policies = policy_library::policies()?;
+    let mut policies = policy_library::policies()?;
+    // Kyverno would spend time on printing each mutated pod, and `admit` reports a patch in place of such a rule's result.
+    policies.retain(|policy| policy["spec"]["rules"][0]["mutate"].is_null());
     let policy_file = write(&kyverno.home().join("policies.yaml"), &policies)?;
     let pod_file = write(&kyverno.home().join("pods.yaml"), &pods(PODS, seed))?;
     let admit = ["admit", &policy_file, "--object", &pod_file, "--format", "json"];

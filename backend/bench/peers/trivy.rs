@@ -47,7 +47,6 @@ pub fn compare(program: &Program, report: &mut Report, rounds: NonZeroUsize, see
         report.remark("`scan` beside `trivy config` is not measured: `trivy` is not on PATH.".to_owned());
         return Ok(());
     };
-    let version = trivy.version(&["--version"])?;
     let snapshot = Snapshot::generate(Recipe { shape: Shape::Tenants, size: TENANTS, syntax: Syntax::Json, seed })?;
     let folder = trivy.home().join("manifests");
     let objects = write_manifests(&snapshot, &folder)?;
@@ -65,7 +64,7 @@ pub fn compare(program: &Program, report: &mut Report, rounds: NonZeroUsize, see
         }
     }
     let [own, peers] = [own, peers].map(|seconds| Unit::Seconds.show(seconds));
-    report.remark(format!("On {objects} objects, `scan` takes {own}, and `trivy config` {version} {peers}."));
+    report.remark(format!("On {objects} objects, `scan` takes {own}, and `trivy config` {peers}."));
     Ok(())
 }
 
