@@ -3,6 +3,8 @@
 //! `detect` knows a log by its content. `lines` and `documents` cut it into records, `record`, `gke` and `aks` find the
 //! requests in those, and `tally` counts each request once. `repeats` is a faster way for most lines.
 
+#[cfg(any(test, fuzzing))]
+pub mod agreement;
 mod aks;
 mod detect;
 mod documents;

@@ -3,20 +3,19 @@
 //! Nearly all of a long log does. Every other line goes to `record`, which alone decides what a use is.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::fmt;
+use std::marker::PhantomData;
 
 use jiff::Timestamp;
-use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::request::{BOUND_TOKEN_EXTRAS, is_name_kept, name_of_path, time};
 use crate::model::usage::RowGroupId;
-
-static BOUND_TOKEN: LazyLock<[Finder<'_>; 2]> = LazyLock::new(|| BOUND_TOKEN_EXTRAS.map(Finder::new));
 
 /// The hash of all that decides an event's row in the table, except for its name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,7 +32,8 @@ pub struct Repeat {
     pub is_allowed: bool,
 }
 
-/// Text with an escape in one of the borrowed fields does not parse, and so is left to `record`.
+/// Text with an escape in one of the borrowed fields does not parse, and so is left to `record`. So is all that
+/// `record` might read otherwise, or refuse.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Event<'a> {
@@ -42,22 +42,103 @@ struct Event<'a> {
     #[serde(rename = "requestURI", borrow)]
     request_uri: Cow<'a, str>,
     verb: &'a str,
-    user: User<'a>,
+    user: Object<User<'a>>,
     impersonated_user: Option<IgnoredAny>,
     #[serde(default)]
-    object_ref: ObjectReference<'a>,
-    response_status: Option<Status>,
+    object_ref: Object<ObjectReference<'a>>,
+    response_status: Option<Object<Status>>,
     #[serde(default)]
-    annotations: Annotations<'a>,
+    annotations: Object<Annotations<'a>>,
     request_received_timestamp: &'a str,
     stage_timestamp: &'a str,
+    /// Many log shippers add this. It changes nothing, but `record` refuses a second one.
+    #[serde(rename = "timestamp")]
+    _timestamp: Option<&'a str>,
+    /// The other keys that `record` reads.
+    #[serde(default, deserialize_with = "refuse", rename = "AuditId")]
+    #[serde(alias = "RequestUri", alias = "Verb", alias = "User", alias = "ImpersonatedUser", alias = "ObjectRef")]
+    #[serde(
+        alias = "ResponseStatus",
+        alias = "Annotations",
+        alias = "RequestReceivedTime",
+        alias = "StageReceivedTime"
+    )]
+    #[serde(alias = "items", alias = "events", alias = "logEvents", alias = "records", alias = "results")]
+    #[serde(
+        alias = "message",
+        alias = "@message",
+        alias = "log",
+        alias = "log_s",
+        alias = "value",
+        alias = "properties"
+    )]
+    #[serde(alias = "labels", alias = "protoPayload", alias = "insertId", alias = "operation")]
+    _of_a_provider: (),
+}
+
+fn refuse<'de, D: Deserializer<'de>>(_: D) -> Result<(), D::Error> {
+    Err(de::Error::custom("not an API server's own event"))
+}
+
+/// A struct that is written as an object. serde would also take an array of its fields.
+#[derive(Default)]
+struct Object<T>(T);
+
+struct ObjectVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ObjectVisitor<T> {
+    type Value = Object<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map)).map(Object)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(ObjectVisitor(PhantomData))
+    }
 }
 
 #[derive(Deserialize)]
 struct User<'a> {
     username: &'a str,
     groups: &'a RawValue,
-    extra: Option<&'a RawValue>,
+    extra: Option<Extra>,
+    /// Named, so that a second one is refused.
+    #[serde(rename = "uid")]
+    _uid: Option<IgnoredAny>,
+}
+
+/// What the keys of a user's `extra` tell.
+#[derive(Default)]
+struct Extra {
+    has_bound_token: bool,
+}
+
+impl<'de> Visitor<'de> for Extra {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((key, IgnoredAny)) = map.next_entry::<&str, _>()? {
+            self.has_bound_token |= BOUND_TOKEN_EXTRAS.contains(&key);
+        }
+        Ok(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Extra {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -89,9 +170,9 @@ pub fn recognise(
     names: &mut String,
     buffer: &mut Vec<u8>,
 ) -> Result<Repeat, Option<Signature>> {
-    let event: Event<'_> = serde_json::from_str(line).map_err(|_| None)?;
-    let code = event.response_status.as_ref().map(|status| status.code);
-    let is_allowed = match (event.annotations.decision, code) {
+    let Object(event) = serde_json::from_str::<Object<Event<'_>>>(line).map_err(|_| None)?;
+    let code = event.response_status.as_ref().map(|Object(status)| status.code);
+    let is_allowed = match (event.annotations.0.decision, code) {
         _ if event.impersonated_user.is_some() => return Err(None),
         (_, Some(201)) if event.verb != "create" => return Err(None),
         (Some("allow"), _) => true,
@@ -109,7 +190,7 @@ pub fn recognise(
 
 impl Event<'_> {
     fn name(&self) -> &str {
-        let object = &self.object_ref;
+        let Object(object) = &self.object_ref;
         if object.resource.is_empty() {
             name_of_path(&self.request_uri)
         } else if is_name_kept(self.verb, object.api_group, object.resource, object.subresource) {
@@ -120,9 +201,8 @@ impl Event<'_> {
     }
 
     fn signature(&self, buffer: &mut Vec<u8>) -> Signature {
-        let Self { user, object_ref: object, .. } = self;
-        let is_short_lived =
-            user.extra.is_some_and(|extra| BOUND_TOKEN.iter().any(|key| key.find(extra.get().as_bytes()).is_some()));
+        let Self { user: Object(user), object_ref: Object(object), .. } = self;
+        let is_short_lived = user.extra.as_ref().is_some_and(|extra| extra.has_bound_token);
         buffer.clear();
         buffer.extend(
             [is_short_lived, self.request_uri.is_empty(), self.request_uri.contains("/namespaces/")].map(u8::from),

@@ -4,6 +4,8 @@
 //! Most of a snapshot is white space, fields that are dropped, and specs that an earlier replica had. serde_json would
 //! go through those once for each question. It still words every error, and reads whatever is unusual.
 
+#[cfg(any(test, fuzzing))]
+pub mod agreement;
 mod deserializer;
 mod scan;
 
@@ -17,6 +19,9 @@ use serde_json::Value;
 
 /// Deeper text is left to serde_json, which has a limit on nesting.
 const SHALLOW: usize = 64;
+/// serde_json takes a map that starts with this key for JSON text in a string. An object that was stored with it would
+/// fail to parse again, and so be left out of the analysis. It is therefore kept without its `$`.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 pub struct JsonIndex<'a> {
     text: Cow<'a, str>,
@@ -140,7 +145,11 @@ impl<'a> JsonRef<'a> {
                 for (key, value) in
                     self.fields().filter(|(_, value)| omitted.is_none_or(|own| own.index != value.index))
                 {
-                    fields.push((key.parse::<String>()?, value.to_value(omitted)?));
+                    let mut key: String = key.parse()?;
+                    if key == RESERVED_KEY {
+                        key.remove(0);
+                    }
+                    fields.push((key, value.to_value(omitted)?));
                 }
                 Ok(Value::from_iter(fields))
             }
@@ -200,7 +209,6 @@ mod tests {
     use proptest::prelude::*;
     use proptest::sample::{Index, select};
     use proptest::test_runner::{Config, RngSeed};
-    use serde::de::IgnoredAny;
 
     use super::*;
 
@@ -221,15 +229,16 @@ mod tests {
                 let start = 1 + place.index(bytes.len() - 1);
                 bytes.splice(start..bytes.len().min(start + removed), inserted.bytes());
             }
-            let mut values = serde_json::Deserializer::from_slice(&bytes).into_iter::<IgnoredAny>();
-            let expected = values.next().unwrap().ok().and_then(|_| str::from_utf8(&bytes[..values.byte_offset()]).ok());
-            let json = JsonIndex::first(&bytes);
-            prop_assert_eq!(json.as_ref().map(JsonIndex::text), expected);
-            if let Some(json) = json {
-                prop_assert_eq!(json.root().parse_indexed::<Value>(), serde_json::from_str(json.text()).ok());
-                prop_assert_eq!(json.root().to_value(None).ok(), serde_json::from_str(json.text()).ok());
-            }
+            agreement::check(&bytes);
         }
+    }
+
+    #[test]
+    fn a_value_with_the_key_that_serde_json_reserves_parses_again() {
+        let text = format!(r#"{{"a": {{"b": 1, "{RESERVED_KEY}": false}}}}"#);
+        let value = JsonIndex::of(&text).root().to_value(None).unwrap();
+        assert_eq!(serde_json::from_str::<Value>(&value.to_string()).unwrap(), value);
+        agreement::check(text.as_bytes());
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! Finds the objects in YAML. Its parser is slow, so a large file is read in pieces on all cores, for as long as those
 //! parse alone. The rest, with any error in it, is read as a stream.
 
+#[cfg(any(test, fuzzing))]
+pub mod agreement;
 mod dialect;
 mod pieces;
 mod stream;
@@ -18,11 +20,22 @@ use rayon::prelude::*;
 use stream::Consumed;
 
 /// How much text is held at a time.
-const WINDOW: usize = 64 * PIECE;
+const PIECES_IN_A_WINDOW: usize = 64;
 
 /// `line` is the one in the file on which the text starts.
 pub fn read(file: &str, line: u64, text: &mut dyn Read, sink: &Sink) -> Result<(), ImportError> {
-    let mut reader = Reader { file: file.into(), sink, window: Vec::new(), line, consumed: Consumed::default() };
+    read_with_piece_size(PIECE, file, line, text, sink)
+}
+
+fn read_with_piece_size(
+    piece_size: usize,
+    file: &str,
+    line: u64,
+    text: &mut dyn Read,
+    sink: &Sink,
+) -> Result<(), ImportError> {
+    let mut reader =
+        Reader { file: file.into(), sink, piece_size, window: Vec::new(), line, consumed: Consumed::default() };
     reader.consumed.lines = line - 1;
     reader.read_pieces(text)?;
     stream::read(file, reader.consumed, &mut reader.window.as_slice().chain(text), sink)
@@ -31,6 +44,7 @@ pub fn read(file: &str, line: u64, text: &mut dyn Read, sink: &Sink) -> Result<(
 struct Reader<'a> {
     file: Arc<str>,
     sink: &'a Sink,
+    piece_size: usize,
     /// The text that is not used yet, and its first line.
     window: Vec<u8>,
     line: u64,
@@ -40,9 +54,10 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read_pieces(&mut self, text: &mut dyn Read) -> Result<(), ImportError> {
         self.refill(text)?;
-        let layout = (self.window.len() > PIECE).then(|| self.open_list()).flatten().unwrap_or(Layout::Documents);
+        let layout =
+            (self.window.len() > self.piece_size).then(|| self.open_list()).flatten().unwrap_or(Layout::Documents);
         loop {
-            let pieces = layout.cut(&self.window);
+            let pieces = layout.cut(&self.window, self.piece_size);
             let parsed: Vec<_> = pieces.par_iter().map(|piece| (piece.len(), layout.parse(piece))).collect();
             let mut used = 0;
             let mut is_done = parsed.is_empty();
@@ -65,7 +80,8 @@ impl Reader<'_> {
     }
 
     fn refill(&mut self, text: &mut dyn Read) -> Result<(), ImportError> {
-        let read = text.take((WINDOW - self.window.len()) as u64).read_to_end(&mut self.window);
+        let read =
+            text.take((PIECES_IN_A_WINDOW * self.piece_size - self.window.len()) as u64).read_to_end(&mut self.window);
         read.map(drop).map_err(|cause| ImportError::io(&self.file, cause))
     }
 

@@ -46,14 +46,14 @@ pub fn list(text: &[u8]) -> Option<(Map<String, Value>, usize, Layout)> {
 
 impl Layout {
     /// The last item or document is never in a piece, as nothing shows where it ends.
-    pub fn cut<'a>(&self, mut text: &'a [u8]) -> Vec<&'a [u8]> {
+    pub fn cut<'a>(&self, mut text: &'a [u8], piece_size: usize) -> Vec<&'a [u8]> {
         let mark: &[u8] = match self {
             Self::List(mark) => mark,
             Self::Documents if memchr::memchr(b'\r', text).is_some() => b"\n---\r\n",
             Self::Documents => b"\n---\n",
         };
         let next = || {
-            let length = PIECE + memmem::find(text.get(PIECE..)?, mark)? + 1;
+            let length = piece_size + memmem::find(text.get(piece_size..)?, mark)? + 1;
             text.split_off(..length)
         };
         std::iter::from_fn(next).collect()

@@ -3,6 +3,8 @@
 //! regorus parses a module, and evaluates a rewritten copy of it. The copy does what OPA does where regorus would
 //! differ, and reports its work to a meter. `partial` and `reads` walk the parsed module themselves.
 
+#[cfg(any(test, fuzzing))]
+pub mod agreement;
 mod builtins;
 mod cost;
 mod definition;

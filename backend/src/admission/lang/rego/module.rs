@@ -29,7 +29,7 @@ pub struct SyntaxTree {
 }
 
 impl SyntaxTree {
-    fn new(parsed: &ast::Module) -> Result<Self, String> {
+    pub(super) fn new(parsed: &ast::Module) -> Result<Self, String> {
         let path = |refr| -> Result<Vec<String>, String> {
             let parts = Parser::get_path_ref_components(refr).map_err(message)?;
             Ok(parts.iter().map(|part| part.text().to_owned()).collect())
@@ -103,7 +103,7 @@ impl Module {
     }
 }
 
-fn parse_as(text: &str, v1: bool) -> Result<ast::Module, String> {
+pub(super) fn parse_as(text: &str, v1: bool) -> Result<ast::Module, String> {
     let source = Source::from_contents(String::new(), text.to_owned()).map_err(message)?;
     let mut parser = Parser::new(&source).map_err(message)?;
     parser.set_max_col(NonZeroU32::MAX);
