@@ -6,6 +6,7 @@ mod generator;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
+use clap::ValueEnum;
 use generator::{Expected, Recipe, Shape, Syntax};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -92,4 +93,26 @@ fn the_hard_shape_has_fifty_policies_of_which_three_only_audit() {
     assert!(results.iter().all(|result| result["result"] != "unknown"), "{results:?}");
     let engines: BTreeSet<_> = results.iter().filter_map(|result| result["engine"].as_str()).collect();
     assert!(engines.is_superset(&["gatekeeper", "kyverno", "validating-admission-policy"].into()), "{engines:?}");
+}
+
+#[test]
+fn each_other_shape_has_the_paths_that_were_planted() {
+    for &shape in Shape::value_variants().iter().filter(|shape| !shape.is_sized_in_pods()) {
+        let (folder, expected) = written(Recipe { shape, size: shape.large_size() / 100, ..PLAIN });
+        let scanned = scan(&folder);
+        assert_eq!(scanned["snapshot"]["warnings"], json!([]), "{shape}");
+        assert_split_nodes(&scanned, &expected);
+        let open = items(&scanned["exposure"]).iter().filter(|row| row["status"] == "open");
+        let open: BTreeSet<String> = open.map(|row| row["subject"].as_str().unwrap().to_owned()).collect();
+        assert!(open.is_superset(&expected.open) && open.is_disjoint(&expected.not_open), "{shape}");
+    }
+}
+
+#[test]
+fn no_policy_of_the_policies_shape_is_unknown_for_a_pod() {
+    let (folder, _) = written(Recipe { shape: Shape::Policies, size: Shape::Policies.large_size(), ..PLAIN });
+    let mut admit = kubereach(&["admit", text(folder.path()), "--object", "-", "--as", "user:ann"]);
+    let answer = program::json(admit.write_stdin(workload("Pod", "team-0000/web", json!({})).to_string()));
+    let results = items(&answer["objects"][0]["results"]);
+    assert!(results.len() > 50 && results.iter().all(|result| result["result"] != "unknown"), "{results:?}");
 }
