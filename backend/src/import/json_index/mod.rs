@@ -33,7 +33,8 @@ impl<'a> JsonIndex<'a> {
     /// Text that is not JSON has no parts, and gives its error when it is parsed.
     pub fn of(text: impl Into<Cow<'a, str>>) -> Self {
         let text = text.into();
-        match scan::first_value(text.as_bytes()).filter(|scan| text[scan.end..].trim_ascii().is_empty()) {
+        let is_whole = |scan: &Scan| text[scan.end..].trim_start_matches([' ', '\t', '\r', '\n']).is_empty();
+        match scan::first_value(text.as_bytes()).filter(is_whole) {
             Some(scan) => Self::new(text, scan),
             None => Self { tokens: vec![Token::new(0, 0..text.len())], text, is_shallow: false },
         }
@@ -239,6 +240,11 @@ mod tests {
         let value = JsonIndex::of(&text).root().to_value(None).unwrap();
         assert_eq!(serde_json::from_str::<Value>(&value.to_string()).unwrap(), value);
         agreement::check(text.as_bytes());
+    }
+
+    #[test]
+    fn a_form_feed_is_no_white_space() {
+        agreement::check(b"true\x0c ");
     }
 
     #[test]
