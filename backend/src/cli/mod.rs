@@ -87,6 +87,8 @@ enum Command {
     Query(query::Query),
 }
 
+/// It starts the runtime itself. As an `async fn`, it and all that it awaits would be compiled with the binary, on one core.
+#[tokio::main]
 pub async fn run() -> ExitCode {
     let cli = Cli::parse();
     if cli.timings {

@@ -91,6 +91,12 @@ impl Browser {
         self.command("elements", json!({"using": "css selector", "value": selector})).as_array().unwrap().len()
     }
 
+    /// It does not wait, so it is the way to check that an element is absent.
+    pub fn has_now(&self, selector: &str) -> bool {
+        let script = "return document.querySelector(arguments[0]) !== null";
+        self.command("execute/sync", json!({"script": script, "args": [selector]})) == true
+    }
+
     /// Waits for the element.
     pub fn find(&self, selector: &str) -> Value {
         self.command("element", json!({"using": "css selector", "value": selector}))

@@ -129,9 +129,9 @@ fn the_page_asks_who_the_administrators_are() {
     let site = Site::of(&shared_binding());
     let browser = Browser::start(site.folder.path());
     browser.open(&site.url("/fix?pin=sa:vault/prize"));
-    assert_eq!(browser.count(".change"), 0);
+    assert!(!browser.has_now(".change"));
     browser.click("#admins [value='group:admins']");
     browser.click("#admins button");
     assert_eq!(browser.text("#change-1 .strong"), "Remove user:bob from ClusterRoleBinding admins");
-    assert_eq!(browser.count("#admins"), 0);
+    assert!(!browser.has_now("#admins"));
 }
