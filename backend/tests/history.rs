@@ -157,7 +157,47 @@ fn an_import_keeps_as_many_of_its_clusters_snapshots_as_it_is_told() {
     assert!(pruning.get_output().stderr.ends_with(said.as_bytes()), "{pruning}");
     assert!(!is_on_disk(&database, "only-in-first") && !is_on_disk(&database, "only-in-second"));
     assert_eq!(names(&database), ["fourth", "third", "other"]);
-    assert!(refusal(&mut on(&database, &["import", "-", "--keep", "0"])).contains("--keep"));
+    assert!(refusal(&mut on(&database, &["import", "-", "--keep", "0"])).contains("at least 1"));
+}
+
+#[test]
+fn snapshots_that_show_less_do_not_push_out_the_last_that_shows_it_all() {
+    let folder = tempdir().unwrap();
+    let database = folder.path().join("test.db");
+    let keep = ["--keep", "1"];
+    import(&database, "older", cluster("one", &["admin"]), &[]);
+    import(&database, "whole", cluster("one", &["admin"]), &[]);
+    let only_a_namespace = object("Namespace", "kube-system", json!({"metadata": {"uid": "one"}}));
+    for name in ["little", "as-little"] {
+        let pruning = import(&database, name, only_a_namespace.to_string(), &keep);
+        assert!(
+            String::from_utf8_lossy(&pruning.get_output().stderr).contains("Kept the snapshot `whole`"),
+            "{pruning}"
+        );
+        assert_eq!(names(&database), [name, "whole"]);
+    }
+    import(&database, "whole-again", cluster("one", &["admin"]), &keep);
+    assert_eq!(names(&database), ["whole-again"]);
+}
+
+#[test]
+fn a_server_that_is_given_an_old_snapshot_again_deletes_no_newer_one() {
+    let folder = tempdir().unwrap();
+    let database = folder.path().join("kubereach.db");
+    std::fs::write(folder.path().join("old.json"), cluster("one", &["old"])).unwrap();
+    on(&database, &["import"]).arg(folder.path().join("old.json")).assert().success();
+    import(&database, "new", cluster("one", &["new"]), &[]);
+    let old = folder.path().join("old.json");
+    let server = Server::start(folder.path(), &[old.to_str().unwrap(), "--keep", "1"]);
+    assert_eq!(items(&server.json(SNAPSHOTS)).len(), 2);
+}
+
+#[test]
+fn keeping_some_snapshots_of_an_unknown_cluster_gives_a_warning() {
+    let folder = tempdir().unwrap();
+    let text = object("Namespace", "shop", json!({})).to_string();
+    let pruning = import(&folder.path().join("test.db"), "first", text, &["--keep", "1"]);
+    assert!(String::from_utf8_lossy(&pruning.get_output().stderr).contains("name it with `--cluster`"), "{pruning}");
 }
 
 #[test]

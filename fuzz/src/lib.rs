@@ -45,6 +45,8 @@ mod import {
     use raw_object::{NormalizeError, RawObject};
 }
 
+#[path = "../../backend/src/interrupt.rs"]
+mod interrupt;
 #[path = "../../backend/src/model/mod.rs"]
 mod model;
 #[path = "../../backend/src/redact/mod.rs"]

@@ -109,11 +109,17 @@ impl BlastIndex {
         facts
     }
 
-    /// For at most [`StartSet::CAPACITY`] origins.
-    pub fn radii(&self, cluster: &Cluster, graph: &Graph, origins: &[BlastOrigin<'_>]) -> Vec<BlastRadius> {
+    /// For at most [`StartSet::CAPACITY`] origins. No blocked step counts, whatever `weakest` is.
+    pub fn radii(
+        &self,
+        cluster: &Cluster,
+        subgraph: Subgraph<'_>,
+        origins: &[BlastOrigin<'_>],
+        weakest: Status,
+    ) -> Vec<BlastRadius> {
         let mut assets: FxHashMap<Asset, StartSet> = FxHashMap::default();
-        for (fact, holders) in self.facts(Subgraph::new(graph, None), origins, Status::Possible) {
-            for asset in Asset::of(cluster, graph.fact(fact)).into_iter().flatten() {
+        for (fact, holders) in self.facts(subgraph, origins, weakest.min(Status::Possible)) {
+            for asset in Asset::of(cluster, subgraph.graph.fact(fact)).into_iter().flatten() {
                 *assets.entry(asset).or_default() |= holders;
             }
         }

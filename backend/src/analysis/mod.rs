@@ -34,6 +34,7 @@ pub mod review;
 pub mod risk;
 mod settings;
 mod subject;
+mod threads;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;

@@ -1,11 +1,11 @@
 //! Searches from every foothold, for its best path to cluster admin and its blast radius.
 
 use super::blast::{BlastIndex, BlastOrigin, BlastRadius};
+use super::threads::on_threads;
 use super::{Subject, cause};
 use crate::attack::{Fact, FactId, Status};
 use crate::authz::Rbac;
-use crate::graph::{BestPaths, Distances, Graph, Search, StartSet};
-use crate::interrupt::Cancellation;
+use crate::graph::{BestPaths, Distances, Graph, Search, StartSet, Subgraph};
 use crate::model::Cluster;
 use crate::path::RawPath;
 
@@ -57,7 +57,8 @@ fn of_batch(
             origins.push(BlastOrigin { facts, admin });
         }
     }
-    for (reach, radius) in reaches.iter_mut().zip(blast.radii(rbac.cluster, search.graph, &origins)) {
+    let radii = blast.radii(rbac.cluster, Subgraph::new(search.graph, None), &origins, Status::Possible);
+    for (reach, radius) in reaches.iter_mut().zip(radii) {
         reach.blast = radius;
     }
     reaches
@@ -70,34 +71,4 @@ pub fn candidates(cluster: &Cluster, graph: &Graph, distances: &Distances) -> Ve
     let others =
         others.filter(|subject| graph.find(subject.foothold(graph)).is_some_and(|fact| distances.bear_on_goal(fact)));
     cluster.nodes.ids().map(Subject::Node).chain(others).collect()
-}
-
-/// Divides the subjects among threads, each of which calls `worker` once for its own state. The results are unordered.
-/// This does not use rayon, since a page must not queue behind an import's work in rayon's pool.
-pub fn on_all_cores<T: Send, W: FnMut(Subject) -> Option<T>>(
-    subjects: &[Subject],
-    worker: impl Fn() -> W + Sync,
-) -> Vec<T> {
-    on_threads(subjects, subjects.len() / 64 + 1, worker)
-}
-
-fn on_threads<S: Copy + Sync, T: Send, W: FnMut(S) -> Option<T>>(
-    subjects: &[S],
-    max_threads: usize,
-    worker: impl Fn() -> W + Sync,
-) -> Vec<T> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(max_threads);
-    let cancellation = Cancellation::current();
-    let work = |first| {
-        cancellation.attach();
-        subjects.iter().copied().skip(first).step_by(threads).filter_map(worker()).collect::<Vec<_>>()
-    };
-    std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || work(first))).collect();
-        // A panic in a worker must not be mistaken for a cluster with fewer paths.
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|fault| std::panic::resume_unwind(fault)))
-            .collect()
-    })
 }

@@ -5,6 +5,7 @@ mod error;
 mod footprint;
 mod limits;
 mod naming;
+mod pruning;
 pub mod query;
 mod reading;
 pub mod work;
@@ -15,7 +16,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::{Mutex, Notify, watch};
 
 use crate::analysis::config::Configuration;
 use crate::analysis::{Analysis, Settings};
@@ -24,12 +25,12 @@ use crate::import::{ImportError, Input, Progress};
 use crate::model::Cluster;
 use crate::report::json::Totals;
 use crate::report::overview::Overview;
-use crate::report::text::one_line;
 use crate::store::{Snapshot, Store, StoreError, UpgradeEvent};
 use cache::Cache;
 pub use error::AppError;
 pub use limits::Limits;
 pub use naming::{Naming, UNNAMED, file_stem, snapshot_update};
+use pruning::Pruning;
 pub use reading::NewSnapshot;
 use work::{Queue, SharedJobs, Stage, Work};
 
@@ -51,19 +52,7 @@ pub struct Imported {
     /// What the import skipped.
     pub warnings: Vec<String>,
     pub is_only_log: bool,
-    /// The names of the snapshots that [`Limits::keep`] has had deleted. Their bytes are yet to be erased.
-    pub pruned: Result<Vec<String>, StoreError>,
-}
-
-impl Imported {
-    /// Lines for standard error.
-    pub fn pruning_notes(&self) -> Vec<String> {
-        let note = |name: &String| format!("Deleted the snapshot `{}`, which is past `--keep`.", one_line(name));
-        match &self.pruned {
-            Ok(names) => names.iter().map(note).collect(),
-            Err(error) => vec![format!("warning: the snapshots past `--keep` could not be deleted: {error}")],
-        }
-    }
+    pub pruning: Pruning,
 }
 
 /// By the snapshot's id and revision.
@@ -78,6 +67,8 @@ pub struct App {
     pub may_be_stale: Arc<Notify>,
     /// Notified when an import has deleted snapshots.
     pub has_pruned: Arc<Notify>,
+    /// Changes whenever a snapshot has been deleted.
+    deletions: watch::Sender<()>,
     cache: Arc<Cache>,
     loads: Arc<Loads>,
     /// An import holds this from reading its cluster's configuration and logs until it is stored.
@@ -102,6 +93,7 @@ impl App {
             queue: Arc::new(Queue::new(limits.max_queue as usize)),
             may_be_stale: Arc::default(),
             has_pruned: Arc::default(),
+            deletions: watch::Sender::default(),
             cache: Arc::new(Cache::new((limits.cache_mib as usize).saturating_mul(1 << 20))),
             loads: Arc::default(),
             importing: Arc::default(),
@@ -136,9 +128,9 @@ impl App {
             analysis.findings();
             let save = app.store.save(&label, &analysis, log.as_deref());
             let snapshot = tracing::info_span!("store").in_scope(|| runtime.block_on(save))?;
-            let pruned = runtime.block_on(app.prune(snapshot.id));
+            let pruning = runtime.block_on(app.prune(&snapshot));
             app.cache.put(snapshot.id, snapshot.revision, analysis.clone(), footprint::of(&analysis));
-            Ok(Imported { snapshot, warnings: analysis.cluster.warnings.clone(), is_only_log: false, pruned })
+            Ok(Imported { snapshot, warnings: analysis.cluster.warnings.clone(), is_only_log: false, pruning })
         })
         .await
     }
@@ -158,15 +150,21 @@ impl App {
         self.queue.run(Work::Import, task).await?
     }
 
-    async fn prune(&self, imported: i64) -> Result<Vec<String>, StoreError> {
-        let Some(keep) = self.limits.keep else { return Ok(Vec::new()) };
-        let mut names = Vec::new();
-        for (id, name) in self.store.prune(imported, keep).await? {
-            self.cache.remove(id);
-            self.has_pruned.notify_one();
-            names.push(name);
+    async fn prune(&self, imported: &Snapshot) -> Pruning {
+        let Some(keep) = self.limits.keep else { return Pruning::NotAskedFor };
+        if !imported.has_known_cluster() {
+            return Pruning::NoCluster;
         }
-        Ok(names)
+        let surplus = match self.store.prune(imported, keep).await {
+            Ok(surplus) => surplus,
+            Err(error) => return Pruning::Failed(error),
+        };
+        for deleted in &surplus.deleted {
+            self.cache.remove(deleted.id);
+            self.has_pruned.notify_one();
+            self.deletions.send_replace(());
+        }
+        Pruning::Done(surplus)
     }
 
     /// Adds audit logs to those of the snapshot's cluster, and derives that snapshot's results again. Those of the
@@ -183,7 +181,7 @@ impl App {
         self.store.add_log(id, log).await?;
         self.refresh_if_stale(id).await?;
         let snapshot = self.store.get(id).await?;
-        Ok(Imported { snapshot, warnings: read.warnings, is_only_log: true, pruned: Ok(Vec::new()) })
+        Ok(Imported { snapshot, warnings: read.warnings, is_only_log: true, pruning: Pruning::NotAskedFor })
     }
 
     pub async fn delete_logs(&self, id: i64) -> Result<(), AppError> {
@@ -336,9 +334,21 @@ impl App {
 
     pub async fn delete(&self, ids: Vec<i64>) -> Result<(), AppError> {
         self.store.delete(&ids).await?;
+        self.deletions.send_replace(());
         let cache = self.cache.clone();
         _ = tokio::task::spawn_blocking(move || ids.into_iter().for_each(|id| cache.remove(id))).await;
         Ok(())
+    }
+
+    /// Waits until this process has deleted the snapshot, and gives the error for a request about it.
+    pub async fn wait_until_deleted(&self, id: i64) -> AppError {
+        let mut deletions = self.deletions.subscribe();
+        loop {
+            _ = deletions.changed().await;
+            if let Err(error @ StoreError::NoSnapshot(_)) = self.store.get(id).await {
+                return error.into();
+            }
+        }
     }
 
     /// Waits for the imports that are under way or in the queue.

@@ -107,7 +107,7 @@ fn policies_distinguish(offers: &Offers<'_>, kind: Kind) -> bool {
     let distinguishes_pods = |read_set: &GuardReadSet<'_>| {
         let creator = |kind| {
             let account = controllers::lineage(kind).last().map(|(_, account)| account).unwrap_or_default();
-            read_set.caller_class(&account, || Value::Null)
+            read_set.caller_class(&account)
         };
         SET_BY_CONTROLLERS.iter().any(|path| read_set.includes(path)) || creator(kind) != creator(Kind::Deployment)
     };

@@ -35,8 +35,12 @@ pub struct Import {
 #[derive(Args)]
 pub struct Retention {
     /// After each import, delete all but the newest N snapshots of its cluster [default: delete nothing]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = number_to_keep)]
     pub keep: Option<NonZeroU32>,
+}
+
+fn number_to_keep(text: &str) -> Result<NonZeroU32, &'static str> {
+    text.parse().map_err(|_| "give a whole number of at least 1, or leave it out to keep all")
 }
 
 impl Import {
@@ -67,8 +71,8 @@ pub async fn import(app: &App, new: NewSnapshot) -> Result<Imported, CliError> {
     let imported = app.import(new, progress).await?;
     drop(bar);
     console::warnings(&imported.warnings);
-    imported.pruning_notes().iter().for_each(|note| console::note(note));
-    if imported.pruned.as_ref().is_ok_and(|names| !names.is_empty())
+    imported.pruning.notes().iter().for_each(|note| console::note(note));
+    if imported.pruning.has_deleted()
         && let Err(error) = app.store.erase().await
     {
         console::warnings(&[error.to_string()]);

@@ -11,8 +11,10 @@ use super::start_set::StartSet;
 use super::sweep::{AtFact, Bound, Sweep};
 use crate::attack::{FactId, Status};
 
-/// A search that reaches more facts than this is given up, and its start shares a sweep. The path is the same.
-pub const MAX_FACTS_ALONE: usize = 512;
+/// A search is given up once it costs about as much as its share of a sweep: when it has reached one in this many of the
+/// graph's facts. The path is the same either way.
+const SHARE_OF_FACTS_ALONE: usize = 64;
+const MIN_FACTS_ALONE: usize = 512;
 
 pub struct BestPaths<'s, 'g> {
     pub search: &'s mut Search<'g>,
@@ -24,7 +26,8 @@ pub struct BestPaths<'s, 'g> {
 
 impl<'s, 'g> BestPaths<'s, 'g> {
     pub fn new(search: &'s mut Search<'g>, goals: &'s [FactId], weakest: Status) -> Self {
-        Self { search, goals, weakest, max_facts_alone: MAX_FACTS_ALONE }
+        let max_facts_alone = MIN_FACTS_ALONE.max(search.graph.facts().len() / SHARE_OF_FACTS_ALONE);
+        Self { search, goals, weakest, max_facts_alone }
     }
 
     /// For each start that has a path, what `read` makes of its index, its finished search and the goal that it reached.

@@ -6,10 +6,8 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use serde_json::{Value, json};
 
-use super::senders::user_info;
-use crate::admission::chain::guard_read_set::GuardReadSet;
+use super::caller_views::CallerViews;
 use crate::admission::{PolicyId, PolicySet};
 use crate::attack::fact::CallersId;
 use crate::attack::offers::Offers;
@@ -17,12 +15,9 @@ use crate::attack::{Fact, FactId};
 use crate::authz::Rbac;
 use crate::model::{Id, IdentityId, NamespaceId, Principal};
 
-/// How some policies see the cluster's identities.
+/// The classes for the steps that some policies watch.
 struct Views<'a> {
-    read_sets: Vec<GuardReadSet<'a>>,
-    /// Each distinct view has one number for each read set.
-    distinct: IndexSet<Vec<u64>, FxBuildHasher>,
-    view_of: FxHashMap<IdentityId, usize>,
+    of_callers: CallerViews<'a>,
     holders: FxHashMap<FactId, Rc<[CallerClass]>>,
     everyone: Option<Rc<[CallerClass]>>,
     in_namespace: FxHashMap<NamespaceId, Rc<[CallerClass]>>,
@@ -106,16 +101,19 @@ impl<'a> CallerClasses<'a> {
         if let Some(known) = self.views(watching).in_namespace.get(&namespace) {
             return known.clone();
         }
-        let cluster = self.rbac.cluster;
-        let name = cluster.namespaces[namespace].name.as_str();
         let everyone = self.everyone(watching);
-        let read_sets = &self.views(watching).read_sets;
-        let mut by_view = IndexMap::<Vec<u64>, Vec<CallerClass>, FxBuildHasher>::default();
+        let of_callers = &self.views(watching).of_callers;
+        // Most classes differ in what policies read of them, which is the same in every namespace.
+        let mut alike_in_fields = FxHashMap::<u128, usize>::default();
+        for class in everyone.iter() {
+            *alike_in_fields.entry(of_callers.fields(class.view)).or_default() += 1;
+        }
+        let mut by_view = IndexMap::<(u128, Vec<u64>), Vec<CallerClass>, FxBuildHasher>::default();
         for &class in everyone.iter() {
-            let caller = user_info(cluster, Some(class.representative), None);
-            let subjects = || as_subjects(&cluster.identities[class.representative].principal);
-            let view = read_sets.iter().map(|read_set| read_set.caller_class_in(Some(name), &caller, subjects));
-            by_view.entry(view.collect()).or_default().push(class);
+            let fields = of_callers.fields(class.view);
+            let may_merge = alike_in_fields[&fields] > 1;
+            let matched = if may_merge { of_callers.matched_in(namespace, class.representative) } else { Vec::new() };
+            by_view.entry((fields, matched)).or_default().push(class);
         }
         let classes: Rc<[CallerClass]> =
             by_view.values().map(|alike| CallerClass { id: self.union(alike), ..alike[0] }).collect();
@@ -134,16 +132,12 @@ impl<'a> CallerClasses<'a> {
     /// The policies that do not treat all identities alike.
     pub fn distinguishing(&mut self, watching: &Arc<[PolicyId]>) -> Vec<PolicyId> {
         self.everyone(watching);
-        let views = &self.views(watching).distinct;
-        let varies = |index: usize| views.iter().any(|view| view[index] != views[0][index]);
-        watching.iter().enumerate().filter(|&(index, _)| varies(index)).map(|(_, &policy)| policy).collect()
+        self.views(watching).of_callers.distinguishing()
     }
 
     fn views(&mut self, watching: &Arc<[PolicyId]>) -> &mut Views<'a> {
         self.views.entry(watching.clone()).or_insert_with(|| Views {
-            read_sets: GuardReadSet::of_each(self.rbac, self.policies, watching),
-            distinct: IndexSet::default(),
-            view_of: FxHashMap::default(),
+            of_callers: CallerViews::new(self.rbac, self.policies, watching.clone()),
             holders: FxHashMap::default(),
             everyone: None,
             in_namespace: FxHashMap::default(),
@@ -156,20 +150,10 @@ impl<'a> CallerClasses<'a> {
         identities: impl Iterator<Item = IdentityId>,
         watching: &Arc<[PolicyId]>,
     ) -> Rc<[CallerClass]> {
-        let cluster = self.rbac.cluster;
-        let is_reference = self.policies.is_reference;
-        let Views { read_sets, distinct, view_of, .. } = self.views(watching);
+        let of_callers = &mut self.views(watching).of_callers;
         let mut by_view = IndexMap::<usize, Vec<IdentityId>, FxBuildHasher>::default();
         for id in identities {
-            let view = *view_of.entry(id).or_insert_with(|| {
-                let caller = user_info(cluster, Some(id), None);
-                let subjects = || as_subjects(&cluster.identities[id].principal);
-                let class = |read_set: &GuardReadSet<'_>| {
-                    if is_reference { id.index() as u64 } else { read_set.caller_class(&caller, subjects) }
-                };
-                distinct.insert_full(read_sets.iter().map(class).collect()).0
-            });
-            by_view.entry(view).or_default().push(id);
+            by_view.entry(of_callers.view_of(id)).or_default().push(id);
         }
         let class = |(view, members): (usize, Vec<IdentityId>)| CallerClass {
             representative: members[0],
@@ -238,11 +222,4 @@ impl<'a> CallerClasses<'a> {
         }
         offers.fact(Fact::Callers(class))
     }
-}
-
-/// Each way in which a binding can name the identity.
-fn as_subjects(identity: &Principal) -> Value {
-    let groups = identity.implicit_groups().into_iter().map(Principal::Group);
-    let others = identity.user_name().map(Principal::User).into_iter().chain(groups);
-    json!([identity.subject()].into_iter().chain(others.map(|other| other.subject())).collect::<Vec<_>>())
 }

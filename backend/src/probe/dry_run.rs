@@ -30,6 +30,9 @@ pub const MAX_NODE_CLASSES: usize = 64;
 pub const TOO_MANY_NODE_CLASSES: &str =
     "admission must allow it for the nodes concerned: policies tell over 64 kinds of node apart, and only 64 are tried";
 
+/// The cache of requests to nodes is emptied when it holds this many. Those that name a victim are never sent twice.
+const MAX_NODE_REQUESTS: usize = 8_192;
+
 pub struct DryRunResult {
     pub plan: RequestPlan,
     pub admission: AdmissionResult,
@@ -149,7 +152,11 @@ impl<'a> DryRun<'a> {
             result.denials.iter_mut().for_each(|denial| self.chain.share_request(denial));
             result
         };
-        self.node_requests.borrow_mut().entry(key).or_insert_with(to_keep).clone()
+        let mut known = self.node_requests.borrow_mut();
+        if known.len() >= MAX_NODE_REQUESTS {
+            known.clear();
+        }
+        known.entry(key).or_insert_with(to_keep).clone()
     }
 
     /// For a request to many nodes, one of each class of those that the victim could go to.

@@ -7,6 +7,7 @@ mod admitted;
 mod bypass;
 mod caller_classes;
 mod caller_matrix;
+mod caller_views;
 mod dry_run;
 mod evasion;
 mod examples;

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::text;
+use crate::analysis::BlastRadius;
 
 /// A count with its thousands set apart, such as "150,000".
 pub fn figure(count: impl Display) -> String {
@@ -16,6 +17,13 @@ pub fn figure(count: impl Display) -> String {
 /// Such as "1 node" and "5,000 nodes".
 pub fn counted(count: usize, noun: &str) -> String {
     text::counted(count, noun).replacen(&count.to_string(), &figure(count), 1)
+}
+
+/// Such as "2 ServiceAccounts, 1 namespace, 0 nodes and 0 Secrets".
+pub fn blast_radius(radius: &BlastRadius) -> String {
+    let accounts = counted(radius.accounts, "ServiceAccount");
+    let namespaces = counted(radius.namespaces, "namespace");
+    format!("{accounts}, {namespaces}, {} and {}", counted(radius.nodes, "node"), counted(radius.secrets, "Secret"))
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use super::error::StoreError;
 use super::file::WRITE;
 use super::json_column::{from_json, to_json};
 use super::label::{IfTaken, Label};
+use super::retention::Surplus;
 use super::snapshot::{SELECT_SNAPSHOTS, Snapshot, SnapshotUpdate};
 use super::{accepted, clusters, configurations, derived, objects, usage};
 use crate::analysis::accepted::Acceptance;
@@ -252,17 +253,19 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Deletes all but `keep` of the snapshots of this one's cluster, as [`Self::delete`] does. It keeps this one, and
-    /// then the newest. It returns the ids and names of the others, oldest first.
-    pub async fn prune(&self, id: i64, keep: NonZeroU32) -> Result<Vec<(i64, String)>, StoreError> {
+    /// Deletes the snapshots of this one's cluster that are past `keep`, as [`Self::delete`] does. It deletes none unless
+    /// this one is the newest, which an old one that was imported again is not.
+    pub async fn prune(&self, imported: &Snapshot, keep: NonZeroU32) -> Result<Surplus, StoreError> {
         let mut transaction = self.0.begin_with(WRITE).await?;
-        let select = sqlx::query_as(
-            "SELECT id, name FROM snapshot WHERE cluster_id = (SELECT cluster_id FROM snapshot WHERE id = ?1)
-             ORDER BY id = ?1 DESC, id DESC LIMIT -1 OFFSET ?2",
-        );
-        let mut surplus: Vec<(i64, String)> = select.bind(id).bind(keep.get()).fetch_all(&mut *transaction).await?;
-        surplus.reverse();
-        delete(&mut transaction, &Vec::from_iter(surplus.iter().map(|&(id, _)| id))).await?;
+        let select =
+            sqlx::query(AssertSqlSafe(format!("{SELECT_SNAPSHOTS} WHERE s.cluster_id = ? ORDER BY s.id DESC")));
+        let rows = select.bind(imported.cluster_id).fetch_all(&mut *transaction).await?;
+        let snapshots: Vec<Snapshot> = rows.iter().map(Snapshot::from_row).collect::<Result<_, _>>()?;
+        if snapshots.first().is_none_or(|newest| newest.id != imported.id) {
+            return Ok(Surplus::default());
+        }
+        let surplus = Surplus::of(&snapshots, keep);
+        delete(&mut transaction, &Vec::from_iter(surplus.deleted.iter().map(|snapshot| snapshot.id))).await?;
         transaction.commit().await?;
         Ok(surplus)
     }

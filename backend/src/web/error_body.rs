@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::Json;
 use axum::extract::{Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Response};
 use serde::Serialize;
@@ -46,6 +46,12 @@ pub async fn render(State(server): State<Server>, request: Request, next: Next) 
     if api {
         (head, Json(ErrorBody { error: error.message })).into_response()
     } else {
+        // A browser does not heed `Retry-After`.
+        if method == Method::GET
+            && let Some(seconds) = head.headers.get(header::RETRY_AFTER).cloned()
+        {
+            head.headers.insert(header::REFRESH, seconds);
+        }
         (head, Html(error.render().unwrap_or_default())).into_response()
     }
 }

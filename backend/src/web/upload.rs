@@ -92,7 +92,7 @@ pub async fn receive(
 
 async fn import(server: &Server, new: NewSnapshot, listed: &Import) -> Result<Imported, WebError> {
     let imported = server.app.import(new, listed.progress.clone()).await?;
-    imported.pruning_notes().iter().for_each(|note| (server.options.log)(note));
+    imported.pruning.notes().iter().for_each(|note| (server.options.log)(note));
     Ok(imported)
 }
 

@@ -10,6 +10,7 @@ mod forms;
 mod free_fields;
 pub mod guards;
 mod pods;
+mod twin_namespaces;
 mod webhooks;
 
 /// What the files of this folder have in common.

@@ -20,7 +20,6 @@ pub struct GuardReadSet<'a> {
     rbac: Rbac<'a>,
     policies: &'a PolicySet,
     reads: Reads,
-    /// The policy itself, and those that mutate.
     involved: Vec<PolicyId>,
 }
 
@@ -92,25 +91,30 @@ impl<'a> GuardReadSet<'a> {
         }
     }
 
-    /// A number that is equal for callers that the guard treats alike, as a request's sender and as a binding's
-    /// `subjects`.
-    pub fn caller_class(&self, caller: &UserInfo, subjects: impl FnOnce() -> Value) -> u64 {
-        self.caller_class_in(None, caller, subjects)
+    /// A number that is equal for the senders that the guard treats alike.
+    pub fn caller_class(&self, caller: &UserInfo) -> u64 {
+        let mut digest = Digest::of(self.caller_fields(caller, || &Value::Null));
+        for &id in &self.involved {
+            self.policies.policies[id].policy.caller_class(self.rbac, caller, None).hash(&mut digest);
+        }
+        digest.finish()
     }
 
-    /// The same, for requests in the namespace, or else for any.
-    pub fn caller_class_in(&self, namespace: Option<&str>, caller: &UserInfo, subjects: impl FnOnce() -> Value) -> u64 {
+    /// The digest of what it reads of a caller, as a request's sender and as a binding's `subjects`.
+    pub fn caller_fields<'v>(&self, caller: &UserInfo, subjects: impl FnOnce() -> &'v Value) -> u64 {
         let mut digest = Digest::of(());
-        for &id in &self.involved {
-            self.policies.policies[id].policy.caller_class(self.rbac, caller, namespace).hash(&mut digest);
-        }
         if self.includes(&["userInfo"]) {
             self.reads.digest_at(&["userInfo"], &json!(caller), &mut digest);
         }
         if self.includes(&["object", "subjects"]) {
-            self.reads.digest_at(&["object", "subjects"], &subjects(), &mut digest);
+            self.reads.digest_at(&["object", "subjects"], subjects(), &mut digest);
         }
         digest.finish()
+    }
+
+    /// The policy itself, and those that mutate before it.
+    pub fn involved(&self) -> &[PolicyId] {
+        &self.involved
     }
 
     fn digest_matched_caller(&self, request: &AdmissionRequest, digest: &mut Digest) {

@@ -64,6 +64,7 @@ impl Analysis {
         let origin = BlastOrigin { facts: &footholds, admin };
         let before_admin = self.blast_index().facts(search.subgraph(), &[origin], limits.weakest);
         let before_admin: FxHashSet<FactId> = before_admin.into_iter().map(|(fact, _)| fact).collect();
+        let blast = self.blast_index().radii(cluster, search.subgraph(), &[origin], limits.weakest).pop();
         // This search only finds the way to each of those facts.
         let path_to_admin = path_to_admin.unwrap_or_default();
         search.run_to_end(&footholds, admin.map_or(limits.weakest, |admin| admin.status), |fact| {
@@ -103,7 +104,7 @@ impl Analysis {
             }
             ancestries.of.insert(id, ancestry);
         }
-        Ok(tree.finish())
+        Ok(Tree { blast, ..tree.finish() })
     }
 
     /// How the footholds reach cluster admin within the limits, and the facts of that path.

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use crate::analysis::blast::BlastRadius;
 use crate::attack::Status;
 use crate::model::Name;
 
@@ -48,6 +49,8 @@ pub struct Tree {
     pub branches: Vec<Branch>,
     /// Indexes the branches, most urgent first.
     pub order: Vec<usize>,
+    /// For the tree of what some footholds reach.
+    pub blast: Option<BlastRadius>,
 }
 
 impl Tree {
@@ -92,6 +95,6 @@ impl<R: Ord + Copy> TreeBuilder<R> {
             link,
             members: members.into_iter().map(|(_, entity)| entity).collect(),
         });
-        Tree { branches: branches.collect(), order }
+        Tree { branches: branches.collect(), order, blast: None }
     }
 }

@@ -71,6 +71,7 @@ fn expected_radius(analysis: &Analysis, subject: Subject) -> BlastRadius {
 fn listed(analysis: &Analysis, subject: Subject) -> [usize; 3] {
     let root = subject.name(&analysis.cluster);
     let tree = analysis.reach(std::slice::from_ref(&root), &[], &Limits::default()).unwrap();
+    assert_eq!(tree.blast, Some(expected_radius(analysis, subject)), "{root}");
     let unblocked = tree.branches.iter().filter(|branch| branch.link.status < Status::Blocked);
     let names: Vec<&Name> = unblocked.flat_map(|branch| &branch.members).chain([&root]).collect();
     let count = |is_kind: fn(&Name) -> bool| names.iter().filter(|name| is_kind(name)).count();

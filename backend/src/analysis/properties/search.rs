@@ -12,7 +12,7 @@ use super::without_policies::{cluster, grant};
 use crate::admission::Outcome;
 use crate::analysis::reachability::{Reachability, is_target};
 use crate::analysis::{Analysis, Settings, resolve};
-use crate::attack::{Fact, FactId, Status};
+use crate::attack::{FactId, Status};
 use crate::graph::{BestPaths, Reached, Search};
 use crate::model::{Id, Name};
 use crate::path::{RawPath, RawStep};

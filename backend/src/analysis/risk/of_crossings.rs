@@ -9,7 +9,7 @@ use super::of_paths::{Finder, Goal, Route};
 use super::prerequisite::{EVERY_TENANT, Prerequisite};
 use crate::analysis::boundaries::{AssetKind, Crossing};
 use crate::analysis::checks::CROSS_TENANT;
-use crate::analysis::reach::on_all_cores;
+use crate::analysis::threads::on_all_cores;
 use crate::analysis::{Finding, Subject};
 use crate::attack::Status;
 use crate::authz::Rbac;

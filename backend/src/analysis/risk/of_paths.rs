@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::prerequisite::{Prerequisite, RoleGrant, merged};
 use super::{role_grant, stable_id};
 use crate::analysis::boundaries::Crossing;
-use crate::analysis::reach::on_all_cores;
+use crate::analysis::threads::on_all_cores;
 use crate::analysis::{Exposure, Subject};
 use crate::attack::{Action, Fact, FactId, Status, escapes};
 use crate::authz::{Access, Grant, Rbac};

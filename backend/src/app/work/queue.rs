@@ -34,9 +34,8 @@ impl Work {
     fn limits(self) -> (usize, usize) {
         match self {
             Self::Import | Self::Refresh => (1, 1),
-            Self::Load(_) => (1, 4),
+            Self::Load(_) | Self::Plan(_) => (1, 4),
             Self::Search(_) => (4, 16),
-            Self::Plan(_) => (1, 2),
         }
     }
 
@@ -220,10 +219,10 @@ mod tests {
     #[test]
     fn turns_go_in_the_order_of_arrival() {
         let queue = Queue::new(2);
-        let [first, _second, _third, _fourth] = [1, 2, 3, 4].map(|id| queue.enter(Work::Plan(id)).unwrap());
-        assert_eq!(running(&queue), [1, 2].map(Work::Plan));
-        drop(first);
-        assert_eq!(running(&queue), [2, 3].map(Work::Plan));
+        let mut places = Vec::from([1, 2, 3, 4, 5, 6].map(|id| queue.enter(Work::Plan(id)).unwrap()));
+        assert_eq!(running(&queue), [1, 2, 3, 4].map(Work::Plan));
+        places.remove(0);
+        assert_eq!(running(&queue), [2, 3, 4, 5].map(Work::Plan));
     }
 
     #[tokio::test]

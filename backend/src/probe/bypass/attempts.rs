@@ -1,5 +1,7 @@
 //! Tries one step with one choice of options after another, with as few dry runs as the cache allows.
 
+use std::cell::Cell;
+
 use super::pod_verdict_cache::{CacheKey, Lookup, PodVerdictCache};
 use crate::admission::AdmissionResult;
 use crate::attack::Variant;
@@ -17,12 +19,23 @@ pub struct Attempts<'s, 'a> {
     pub variant: &'static Variant,
     /// Absent unless the step creates a pod, and verdicts are cached.
     pub step_key: Option<CacheKey>,
+    /// Set once an attempt has had a request that no [`CacheKey`] describes, such as the creation of a ServiceAccount.
+    pub has_unkeyed_request: Cell<bool>,
 }
 
 /// A request's shape, and the attempt unless that is not wanted.
 type Tried = (RequestShape, Option<Attempt>);
 
-impl Attempts<'_, '_> {
+impl<'s, 'a> Attempts<'s, 'a> {
+    pub fn new(
+        dry_run: &'s DryRun<'a>,
+        pod_verdicts: &'s PodVerdictCache<'a>,
+        context: &'s StepContext<'s>,
+        variant: &'static Variant,
+    ) -> Self {
+        Self { dry_run, pod_verdicts, context, variant, step_key: None, has_unkeyed_request: Cell::new(false) }
+    }
+
     pub fn key(&self, options: &RequestOptions) -> Option<CacheKey> {
         let context = StepContext { options, ..*self.context };
         self.pod_verdicts.key(&self.dry_run.chain, &context, self.step_key.as_ref()?)
@@ -64,8 +77,9 @@ impl Attempts<'_, '_> {
             }
         }
         let result = run();
-        if let Some(key) = &key {
-            self.pod_verdicts.insert(&dry_run.chain, key, result.as_ref());
+        let is_cached = key.is_some_and(|key| self.pod_verdicts.insert(&dry_run.chain, &key, result.as_ref()));
+        if !is_cached {
+            self.has_unkeyed_request.set(true);
         }
         let result = result?;
         Some(tried(RequestShape::of(&result.plan), result.admission))

@@ -249,19 +249,20 @@ impl<'a> PodVerdictCache<'a> {
         if has_all { Lookup::AllGuards(entry.shape, result) } else { Lookup::SomeGuards(entry.shape, result) }
     }
 
-    pub fn insert(&self, chain: &Chain<'_>, key: &CacheKey, result: Option<&DryRunResult>) {
+    /// Returns false, and keeps nothing, if the plan has a request that the key does not describe.
+    pub fn insert(&self, chain: &Chain<'_>, key: &CacheKey, result: Option<&DryRunResult>) -> bool {
         let entries = &mut *self.entries.borrow_mut();
         if entries.verdict_count > MAX_VERDICTS || entries.requests.len() > MAX_REQUESTS {
             *entries = Entries::default();
         }
         let Some(result) = result else {
             entries.by_shape.insert(key.shape, None);
-            return;
+            return true;
         };
         if !entries.by_shape.contains_key(&key.shape) {
             entries.by_shape.extend(self.new_entry(chain, result).map(|entry| (key.shape, Some(entry))));
         }
-        let Some(Some(entry)) = entries.by_shape.get_mut(&key.shape) else { return };
+        let Some(Some(entry)) = entries.by_shape.get_mut(&key.shape) else { return false };
         for &Watcher { whole, matching } in &entry.watchers {
             let read_set = &self.fingerprints.read_sets()[whole];
             if read_set.policy.is_some_and(|policy| !result.admission.matched.contains(&policy)) {
@@ -279,6 +280,7 @@ impl<'a> PodVerdictCache<'a> {
                 Some(Box::new(objections))
             });
         }
+        true
     }
 
     /// Absent if the plan has a request that the read sets were not chosen for.

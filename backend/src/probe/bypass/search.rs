@@ -52,9 +52,7 @@ impl<'a> BypassSearch<'a> {
 
     /// How the step fares with exactly the context's options.
     pub fn attempt(&self, context: &StepContext<'_>, variant: &'static Variant) -> Option<Attempt> {
-        let attempts =
-            Attempts { dry_run: &self.dry_run, pod_verdicts: &self.pod_verdicts, context, variant, step_key: None };
-        attempts.with(context.options.clone())
+        Attempts::new(&self.dry_run, &self.pod_verdicts, context, variant).with(context.options.clone())
     }
 
     /// The best attempts from the context's options on. For each form of the attack, one of them has no more proved
@@ -63,8 +61,7 @@ impl<'a> BypassSearch<'a> {
         let chain = &self.dry_run.chain;
         let is_cached = creates_a_pod && !chain.policies.is_reference;
         let step_key = if is_cached { self.pod_verdicts.step_key(chain, context, variant) } else { None };
-        let attempts =
-            Attempts { dry_run: &self.dry_run, pod_verdicts: &self.pod_verdicts, context, variant, step_key };
+        let attempts = Attempts { step_key, ..Attempts::new(&self.dry_run, &self.pod_verdicts, context, variant) };
         let Some(plain) = attempts.with(context.options.clone()) else { return Vec::new() };
         if !plain.outcome.meets_a_policy() || variant.needs_victims_new_pod {
             return vec![plain];

@@ -1,5 +1,8 @@
 //! The options that a search for a bypass has ended with. Where no guard tells two steps apart, nor what their
 //! namespaces have to borrow, the second search would take the same turns. So it tries only those options.
+//!
+//! The key shows only how the guards of a pod's creation see a step. A search that has sent any other request, such as for
+//! a new ServiceAccount or a claim, is not kept: other policies judge that one, and may differ between the namespaces.
 
 use std::cell::RefCell;
 use std::hash::Hash;
@@ -48,6 +51,9 @@ impl SearchCache {
             return repeated;
         }
         let found = search();
+        if input.attempts.has_unkeyed_request.get() {
+            return found;
+        }
         if let Some(portable) = found.iter().map(|attempt| input.make_portable(&attempt.outcome.options)).collect() {
             let mut searches = self.0.borrow_mut();
             if searches.len() >= MAX_SEARCHES {

@@ -9,12 +9,16 @@ use crate::analysis::explore::{Branch, Tree};
 use crate::attack::Status;
 use crate::model::Name;
 use crate::report::escape::one_line;
+use crate::report::figures::blast_radius;
 
 pub fn reach(analysis: &Analysis, tree: &Tree, from: &[Name]) -> Result<String, fmt::Error> {
     let admin = tree.status_of_admin(from);
     let mut out = format!("What {} reaches\ncluster-admin: {admin}\n", list(from, " + "));
     if admin != Status::None {
         writeln!(out, "Cluster admin holds everything, so only what comes before it is listed.")?;
+    }
+    if let Some(radius) = &tree.blast {
+        writeln!(out, "Blast radius, with the foothold itself: {}", blast_radius(radius))?;
     }
     write_notices(&mut out, analysis)?;
     if admin >= Status::Blocked {

@@ -29,12 +29,12 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const COMPARED_WITH: [&str; 2] = ["against", "baseline"];
 
 /// A whole response, which each of a job's clients gets a copy of.
-type Answer = Result<(Parts, Bytes), WebError>;
+type BufferedResponse = Result<(Parts, Bytes), WebError>;
 
 #[derive(Clone)]
 pub struct Jobs {
     server: Server,
-    shared: Arc<SharedJobs<Question, Answer>>,
+    shared: Arc<SharedJobs<JobKey, BufferedResponse>>,
     patience: Duration,
 }
 
@@ -47,7 +47,7 @@ impl Jobs {
 /// An address, with what the user can change of its answer. A request that follows a change must not get an answer
 /// that was begun before it.
 #[derive(PartialEq)]
-struct Question {
+struct JobKey {
     uri: Uri,
     /// The snapshot, the one before it in its cluster, and any that it is compared with.
     snapshots: Vec<Version>,
@@ -63,7 +63,7 @@ struct Version {
     cluster: Option<String>,
 }
 
-impl Question {
+impl JobKey {
     async fn of(server: &Server, snapshot: &Snapshot, uri: &Uri) -> Result<Self, WebError> {
         let store = &server.app.store;
         let parameters = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
@@ -104,12 +104,18 @@ pub async fn share(State(jobs): State<Jobs>, request: Request, next: Next) -> Re
 
     let (mut head, body) = request.into_parts();
     let snapshot = Snapshot::from_request_parts(&mut head, &jobs.server).await?;
-    let question = Question::of(&jobs.server, &snapshot, &head.uri).await?;
+    let key = JobKey::of(&jobs.server, &snapshot, &head.uri).await?;
+    let app = jobs.server.app.clone();
+    let id = snapshot.id;
     let answer = async move {
-        let (head, body) = next.run(Request::from_parts(head, body)).await.into_parts();
+        let (head, body) = tokio::select! {
+            biased;
+            error = app.wait_until_deleted(id) => return Err(error.into()),
+            response = next.run(Request::from_parts(head, body)) => response.into_parts(),
+        };
         Ok((head, axum::body::to_bytes(body, usize::MAX).await.map_err(WebError::fault)?))
     };
-    let mut job = jobs.shared.join(question, grace, answer);
+    let mut job = jobs.shared.join(key, grace, answer);
     let answer = if shows_progress {
         tokio::time::timeout(jobs.patience, job.result()).await.ok()
     } else {

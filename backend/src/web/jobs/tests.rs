@@ -159,6 +159,16 @@ async fn an_abandoned_request_frees_its_work() {
 }
 
 #[tokio::test]
+async fn deleting_a_snapshot_ends_its_work() {
+    let server = TestServer::start(NEVER).await;
+    let running = server.ask(SLOW, PROGRAM).await;
+    server.has_started(1).await;
+    server.app.delete(vec![1]).await.unwrap();
+    assert!(answer(running).await.starts_with("HTTP/1.1 404"));
+    server.holds_plans(0).await;
+}
+
+#[tokio::test]
 async fn a_full_queue_is_refused_and_holds_up_no_other_page() {
     let server = TestServer::start(NEVER).await;
     let running = server.ask(SLOW, PROGRAM).await;
@@ -172,6 +182,7 @@ async fn a_full_queue_is_refused_and_holds_up_no_other_page() {
         let refusal = server.get(path, PROGRAM).await;
         assert!(refusal.starts_with("HTTP/1.1 503") && refusal.contains("retry-after: 10"), "{refusal}");
         assert!(refusal.contains(media_type) && refusal.contains("its queue of plans is full"), "{refusal}");
+        assert_eq!(refusal.contains("refresh: 10"), media_type == "text/html", "{refusal}");
     }
     for path in ["/snapshots/1/findings", "/snapshots/2/exposure", "/snapshots/2/fix"] {
         assert!(server.get(path, PROGRAM).await.starts_with("HTTP/1.1 200"), "{path}");
