@@ -11,10 +11,8 @@ use super::start_set::StartSet;
 use super::sweep::{AtFact, Bound, Sweep};
 use crate::attack::{FactId, Status};
 
-/// A search is given up once it costs about as much as its share of a sweep: when it has reached one in this many of the
-/// graph's facts. The path is the same either way.
-const SHARE_OF_FACTS_ALONE: usize = 64;
-const MIN_FACTS_ALONE: usize = 512;
+/// A search that reaches more facts than this is given up, and its start shares a sweep. The path is the same.
+pub const MAX_FACTS_ALONE: usize = 512;
 
 pub struct BestPaths<'s, 'g> {
     pub search: &'s mut Search<'g>,
@@ -26,8 +24,7 @@ pub struct BestPaths<'s, 'g> {
 
 impl<'s, 'g> BestPaths<'s, 'g> {
     pub fn new(search: &'s mut Search<'g>, goals: &'s [FactId], weakest: Status) -> Self {
-        let max_facts_alone = MIN_FACTS_ALONE.max(search.graph.facts().len() / SHARE_OF_FACTS_ALONE);
-        Self { search, goals, weakest, max_facts_alone }
+        Self { search, goals, weakest, max_facts_alone: MAX_FACTS_ALONE }
     }
 
     /// For each start that has a path, what `read` makes of its index, its finished search and the goal that it reached.
@@ -49,8 +46,12 @@ impl<'s, 'g> BestPaths<'s, 'g> {
             let long_starts: Vec<&[FactId]> = indexes.iter().map(|&index| starts[index]).collect();
             let (sweeps, statuses) = self.sweep_with_each_status(&long_starts);
             for (start, status) in statuses.into_iter().enumerate().filter(|&(_, status)| status != Status::None) {
-                let known = KnownStatuses { sweeps: sweeps.clone(), start };
-                let found = self.search.run_with_known_statuses(long_starts[start], self.goals, status, known);
+                let found = if status == Status::Open {
+                    self.search.run_to_any_until(long_starts[start], self.goals, status)
+                } else {
+                    let known = KnownStatuses { sweeps: sweeps.clone(), start };
+                    self.search.run_with_known_statuses(long_starts[start], self.goals, status, known)
+                };
                 results[indexes[start]] = found.map(|goal| read(indexes[start], self.search, goal));
             }
         }

@@ -54,11 +54,32 @@ impl RawPath {
     /// `pods` are the footholds that are pods, which the graph knows only by their classes.
     pub fn new(rbac: Rbac<'_>, search: &Search<'_>, goal: FactId, pods: &[PodId]) -> Option<Self> {
         let status = search.reached(goal)?.status;
-        let entered_pods = pods.iter().map(|&pod| (search.graph.pod(pod), pod)).collect();
-        let mut reader =
-            Reader { trace: Trace { rbac, search }, steps: Vec::new(), sources: FxHashMap::default(), entered_pods };
-        reader.read(goal, StepTargets::default(), None);
-        Some(Self { status, steps: reader.steps })
+        let mut reader = Reader::new(Trace { rbac, search, detour: None });
+        reader.entered_pods = pods.iter().map(|&pod| (search.graph.pod(pod), pod)).collect();
+        reader.finds_alternatives = true;
+        Some(Self { status, steps: reader.steps_to(goal) })
+    }
+
+    /// Without its steps' alternatives, which take the longest to find.
+    pub fn without_alternatives(rbac: Rbac<'_>, search: &Search<'_>, goal: FactId) -> Option<Self> {
+        let status = search.reached(goal)?.status;
+        Some(Self { status, steps: Reader::new(Trace { rbac, search, detour: None }).steps_to(goal) })
+    }
+
+    /// The search's path, and then each that gets one of its facts in another way. The search has gone no further than
+    /// `weakest`. They have no alternatives.
+    pub fn with_detours<'a>(
+        rbac: Rbac<'a>,
+        search: &'a Search<'a>,
+        goal: FactId,
+        weakest: Status,
+    ) -> impl Iterator<Item = Self> {
+        let direct = Trace { rbac, search, detour: None };
+        let detours = direct.detours(goal, weakest).map(move |detour| Trace { detour: Some(detour), ..direct });
+        [direct].into_iter().chain(detours).map(move |trace| {
+            let steps = Reader::new(trace).steps_to(goal);
+            Self { status: steps.iter().map(|step| step.status).max().unwrap_or(Status::Open), steps }
+        })
     }
 
     pub fn techniques(&self) -> Vec<&'static str> {
@@ -76,9 +97,25 @@ struct Reader<'a> {
     sources: FxHashMap<(FactId, StepTargets), Sources>,
     /// Which pod of a class the attacker is really in.
     entered_pods: FxHashMap<Fact, PodId>,
+    finds_alternatives: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(trace: Trace<'a>) -> Self {
+        Self {
+            trace,
+            steps: Vec::new(),
+            sources: FxHashMap::default(),
+            entered_pods: FxHashMap::default(),
+            finds_alternatives: false,
+        }
+    }
+
+    fn steps_to(mut self, goal: FactId) -> Vec<RawStep> {
+        self.read(goal, StepTargets::default(), None);
+        self.steps
+    }
+
     /// Adds the steps that lead to the fact. A general fact, such as "any node", does not say what it is used for, so
     /// `wanted` has the targets of its use, and `goal` the specific fact that it leads to.
     fn read(&mut self, id: FactId, wanted: StepTargets, goal: Option<FactId>) -> Sources {
@@ -191,7 +228,11 @@ impl Reader<'_> {
             options: step.options.clone(),
             removal: step.removal.clone(),
             instruction: step.instruction.clone(),
-            alternatives: self.trace.alternatives(given, id, targets),
+            alternatives: if self.finds_alternatives {
+                self.trace.alternatives(given, id, targets)
+            } else {
+                Vec::new()
+            },
             keys: if keys.is_empty() { vec![given] } else { keys },
             targets,
             uses,

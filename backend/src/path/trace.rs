@@ -12,7 +12,7 @@ use crate::attack::step_targets::StepTargets;
 use crate::attack::technique::{Status, Variant};
 use crate::attack::{Action, Step, impersonation};
 use crate::authz::{Rbac, Verb, allowed_verb};
-use crate::graph::Search;
+use crate::graph::{Edge, Search};
 use crate::model::{IdentityId, Name, NodeId};
 
 /// Another variant that would give the same fact as a step of the path.
@@ -27,6 +27,8 @@ pub struct RawAlternative {
 pub struct Trace<'a> {
     pub rbac: Rbac<'a>,
     pub search: &'a Search<'a>,
+    /// A step that is taken to give a fact, in place of the one that gave it first.
+    pub detour: Option<Edge>,
 }
 
 impl<'a> Trace<'a> {
@@ -36,7 +38,10 @@ impl<'a> Trace<'a> {
 
     /// The step that first gave the fact. A foothold and a waived guard have none.
     pub fn giving_step(&self, fact: FactId) -> Option<(StepId, &'a Step)> {
-        let step = self.search.reached(fact)?.giving_step?;
+        let step = match self.detour {
+            Some((step, given)) if given == fact => step,
+            _ => self.search.reached(fact)?.giving_step?,
+        };
         Some((step, &self.search.graph.steps[step]))
     }
 
@@ -199,8 +204,7 @@ impl<'a> Trace<'a> {
     /// Absent for a step that takes no action, or whose needs came from the very fact that it is to give.
     fn as_alternative(&self, step: &'a Step, fact: FactId) -> Option<(&'a Step, &'static Variant, Status)> {
         let variant = step.variant()?;
-        let mut visited = FxHashSet::default();
-        if step.needs.iter().any(|&need| self.depends_on(need, fact, &mut visited)) {
+        if self.builds_on(step, fact) {
             return None;
         }
         let statuses_of_needs = step.needs.iter().filter_map(|&need| Some(self.search.reached(need)?.status));
@@ -217,6 +221,34 @@ impl<'a> Trace<'a> {
                 _ => steps.push(id),
             }
         }
+    }
+
+    /// Each other step that would give one of the facts on the way to the goal, with that fact. None makes the path
+    /// weaker than `weakest`.
+    pub fn detours(self, goal: FactId, weakest: Status) -> impl Iterator<Item = Edge> {
+        let mut on_the_way = vec![goal];
+        let mut seen = FxHashSet::from_iter([goal]);
+        let mut taken = Vec::new();
+        while let Some(fact) = on_the_way.pop() {
+            if let Some((id, step)) = self.giving_step(fact) {
+                taken.push((id, fact));
+                on_the_way.extend(step.needs.iter().filter(|&&need| seen.insert(need)));
+            }
+        }
+        let others = taken.into_iter().flat_map(move |(chosen, fact)| {
+            let steps = self.search.met_steps_giving(fact).into_iter();
+            steps.filter(move |&step| step != chosen).map(move |step| (step, fact))
+        });
+        others.filter(move |&(id, fact)| {
+            let step = &self.search.graph.steps[id];
+            !self.search.cuts.contains(&(id, fact)) && self.own_status(step) <= weakest && !self.builds_on(step, fact)
+        })
+    }
+
+    /// Whether one of the step's needs was reached by way of the fact.
+    fn builds_on(&self, step: &Step, fact: FactId) -> bool {
+        let mut visited = FxHashSet::default();
+        step.needs.iter().any(|&need| self.depends_on(need, fact, &mut visited))
     }
 
     /// Whether the search reached `fact` by way of `base`.

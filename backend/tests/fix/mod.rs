@@ -9,6 +9,7 @@ pub mod control_plane;
 mod corpus;
 mod files;
 mod lockdowns;
+mod many_routes;
 mod operators;
 mod own_node;
 mod pages;

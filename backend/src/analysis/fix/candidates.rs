@@ -10,8 +10,8 @@ use super::remediation::{Remediation, TemplateEdit};
 use super::restrictions::Restrictions;
 use super::what_if::WhatIf;
 use super::{cuts, grant_removal, lookup, own_node};
+use crate::admission::ENFORCE;
 use crate::admission::builtin::pod_security;
-use crate::admission::{ENFORCE, Level, violations};
 use crate::attack::escapes::Route;
 use crate::attack::{Fact, InstructionRef, Permission, escapes};
 use crate::attack::{Reliance, TokenSource};
@@ -238,15 +238,10 @@ impl<'a> Candidates<'a> {
     fn pod_security(&self, id: NamespaceId) -> Option<Remediation> {
         let cluster = self.cluster;
         let namespace = &cluster.namespaces[id];
-        let version = cluster.control_plane.version.unwrap_or(Version(u32::MAX));
-        // A webhook may add to a pod what its template lacks, such as a service mesh's init container.
-        let complies = |&id: &WorkloadId| {
-            lookup::specs(cluster, id).all(|spec| violations(spec, Level::Baseline, version).is_empty())
-        };
         let is_applicable = pod_security::follows_label(cluster, id)
             && namespace.labels.get(ENFORCE).is_none_or(|level| level == "privileged")
             && !self.restrictions.privileged.contains(&namespace.name.as_str())
-            && namespace.workloads.iter().all(complies);
+            && self.what_if.problem.meets_baseline(id);
         is_applicable.then(|| Remediation::PodSecurity(lookup::namespace_key(cluster, id)))
     }
 

@@ -1,11 +1,13 @@
 //! A greedy hitting set over paths that are found as they are needed.
 //!
 //! There are too many paths to list. So each round finds only the best path of each foothold and breaks those, and the
-//! rounds go on until no path is left.
+//! rounds go on until no path is left. A foothold that can take any of a thousand accounts would need a round for each,
+//! so the later rounds also break many paths of one foothold at once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
+use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
 use super::candidates::{self, Candidate, Candidates};
@@ -13,9 +15,12 @@ use super::plan::Obstacle;
 use super::remediation::{Cost, Remediation};
 use super::restrictions::Restrictions;
 use super::what_if::{Applied, WhatIf};
-use crate::attack::Status;
+use crate::attack::{InstructionRef, Status};
 use crate::authz::Rbac;
 use crate::path::RawPath;
+
+/// This many rounds break only the best paths.
+const PLAIN_ROUNDS: usize = 12;
 
 /// For each foothold that cannot be closed, what keeps one of its paths from being broken.
 pub type Unfixable = BTreeMap<usize, Vec<Obstacle>>;
@@ -41,6 +46,7 @@ impl<'a> HittingSet<'a> {
     /// later call may name only footholds that this one has closed.
     pub fn close(&mut self, what_if: &mut WhatIf<'_>, mut footholds: Vec<usize>) -> Unfixable {
         let mut unfixable = Unfixable::new();
+        let mut rounds_done = 0;
         while !footholds.is_empty() {
             let known = self.rounds.iter().position(|(applied, _)| *applied == what_if.applied);
             let round = known.unwrap_or_else(|| self.search(what_if, &footholds, &mut unfixable));
@@ -49,7 +55,8 @@ impl<'a> HittingSet<'a> {
             // Locking an operator down may take several rounds, and no other change is to get ahead of it.
             let is_lockdown = |&id: &usize| self.candidates[id].iter().any(|one| one.lockdown().is_some());
             let mut due: Vec<&Vec<usize>> = footholds.iter().map(|foothold| &round[foothold]).collect();
-            if due.iter().copied().flatten().any(is_lockdown) {
+            let locks_down = due.iter().copied().flatten().any(is_lockdown);
+            if locks_down {
                 due.retain(|candidates| candidates.iter().any(is_lockdown));
             }
             let mut paths = Paths::default();
@@ -59,8 +66,41 @@ impl<'a> HittingSet<'a> {
             for remediation in paths.break_all(what_if.problem.rbac) {
                 what_if.apply(remediation);
             }
+            rounds_done += 1;
+            if let Some(&first) = footholds.first()
+                && rounds_done >= PLAIN_ROUNDS
+                && !locks_down
+                && let Err(obstacles) = self.break_detours(what_if, first)
+            {
+                unfixable.insert(footholds.remove(0), obstacles);
+            }
         }
         unfixable
+    }
+
+    /// Breaks many of the foothold's paths at once. The error is what keeps one of them from being broken.
+    fn break_detours(&self, what_if: &mut WhatIf<'_>, foothold: usize) -> Result<(), Vec<Obstacle>> {
+        let mut detours = what_if.path_with_detours(foothold, self.threshold);
+        // A path that a lockdown would break is left to a plain round, in which that comes first.
+        detours.retain(|path| self.lockdowns(&instructions_of(path), what_if).is_empty());
+        let (restrictions, is_eligible, current) = (self.restrictions, self.is_eligible, &*what_if);
+        let found: Vec<_> =
+            detours.par_iter().map(|path| eligible_candidates(path, current, restrictions, is_eligible)).collect();
+        let found: Vec<Vec<Candidate>> = found.into_iter().collect::<Result<_, _>>()?;
+        let mut paths = Paths::default();
+        for candidates in &found {
+            paths.add(candidates.iter());
+        }
+        for remediation in paths.break_all(what_if.problem.rbac) {
+            what_if.apply(remediation);
+        }
+        Ok(())
+    }
+
+    fn lockdowns(&self, instructions: &[InstructionRef], what_if: &WhatIf<'_>) -> Vec<Candidate> {
+        let mut lockdowns = candidates::lockdowns(instructions, what_if, self.restrictions);
+        lockdowns.retain(|candidate| candidate.iter().all(self.is_eligible));
+        lockdowns
     }
 
     /// The footholds with a path that one of the remediations was a candidate for.
@@ -74,15 +114,10 @@ impl<'a> HittingSet<'a> {
     fn search(&mut self, what_if: &WhatIf<'_>, footholds: &[usize], unfixable: &mut Unfixable) -> usize {
         let Self { restrictions, is_eligible, .. } = *self;
         let mut round = Round::new();
-        let candidates_for = |path: &RawPath| {
-            let Candidates { mut found, obstacles, .. } = Candidates::for_path(path, what_if, restrictions);
-            found.retain(|candidate| candidate.iter().all(is_eligible));
-            let instructions: Vec<_> = path.steps.iter().filter_map(|step| step.instruction.clone()).collect();
-            (if found.is_empty() { Err(obstacles.into_values().collect()) } else { Ok(found) }, instructions)
-        };
+        let candidates_for =
+            |path: &RawPath| (eligible_candidates(path, what_if, restrictions, is_eligible), instructions_of(path));
         for (foothold, (others, instructions)) in what_if.paths(footholds, self.threshold, candidates_for) {
-            let mut lockdowns = candidates::lockdowns(&instructions, what_if, restrictions);
-            lockdowns.retain(|candidate| candidate.iter().all(is_eligible));
+            let lockdowns = self.lockdowns(&instructions, what_if);
             // A lockdown that the user has asked for comes before any other way to break the path.
             let found = if lockdowns.is_empty() { others } else { Ok(lockdowns) };
             let number = |candidate| self.candidates.insert_full(candidate).0;
@@ -94,6 +129,22 @@ impl<'a> HittingSet<'a> {
         self.rounds.push((what_if.applied.clone(), round));
         self.rounds.len() - 1
     }
+}
+
+/// The error is why the path has none.
+fn eligible_candidates(
+    path: &RawPath,
+    what_if: &WhatIf<'_>,
+    restrictions: Restrictions<'_>,
+    is_eligible: fn(&Remediation) -> bool,
+) -> Result<Vec<Candidate>, Vec<Obstacle>> {
+    let Candidates { mut found, obstacles, .. } = Candidates::for_path(path, what_if, restrictions);
+    found.retain(|candidate| candidate.iter().all(is_eligible));
+    if found.is_empty() { Err(obstacles.into_values().collect()) } else { Ok(found) }
+}
+
+fn instructions_of(path: &RawPath) -> Vec<InstructionRef> {
+    path.steps.iter().filter_map(|step| step.instruction.clone()).collect()
 }
 
 /// Paths, each known only by the candidates that break it.

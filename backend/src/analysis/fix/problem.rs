@@ -6,15 +6,17 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use super::lockdowns::Lockdowns;
+use super::lookup;
 use super::plan::StatusCounts;
 use super::step_index::StepIndex;
+use crate::admission::{Level, violations};
 use crate::analysis::foothold_kind::Classifier;
 use crate::analysis::query::Goals;
 use crate::analysis::{FootholdKind, Settings, Subject, resolve};
 use crate::attack::{Fact, FactId, Status};
 use crate::authz::Rbac;
 use crate::graph::{Edge, Graph, Subgraph};
-use crate::model::{Cluster, Name, PodId, Principal};
+use crate::model::{Cluster, Name, NamespaceId, PodId, Principal, Table, Version};
 
 #[derive(PartialEq, Eq, Hash)]
 pub enum Holding {
@@ -90,6 +92,7 @@ pub struct Problem<'a> {
     pub spec: ProblemSpec<'a>,
     pub lockdowns: Lockdowns<'a>,
     steps: OnceLock<StepIndex>,
+    meets_baseline: Table<NamespaceId, OnceLock<bool>>,
 }
 
 /// The footholds and the target by name, which stay the same in each state of the cluster.
@@ -154,12 +157,23 @@ impl<'a> Problem<'a> {
         };
         let starts = spec.footholds.iter().zip(&goals_of).map(starts).collect();
         let lockdowns = Lockdowns::new(rbac, spec.settings);
-        Self { rbac, graph, goals, goals_of, starts, spec, lockdowns, steps: OnceLock::new() }
+        let meets_baseline = cluster.namespaces.ids().map(|_| OnceLock::new()).collect();
+        Self { rbac, graph, goals, goals_of, starts, spec, lockdowns, steps: OnceLock::new(), meets_baseline }
     }
 
     /// What may lead to the goals with this index, without the `cuts`.
     pub fn subgraph<'s>(&'s self, target: usize, cuts: &'s FxHashSet<Edge>) -> Subgraph<'s> {
         Subgraph::new(self.graph, Some(&self.goals[target].distances)).without(cuts)
+    }
+
+    /// Whether Pod Security's baseline would refuse none of the namespace's pods.
+    pub fn meets_baseline(&self, namespace: NamespaceId) -> bool {
+        let cluster = self.rbac.cluster;
+        let version = cluster.control_plane.version.unwrap_or(Version(u32::MAX));
+        // A webhook may add to a pod what its template lacks, such as a service mesh's init container.
+        let mut specs = cluster.namespaces[namespace].workloads.iter().flat_map(|&id| lookup::specs(cluster, id));
+        *self.meets_baseline[namespace]
+            .get_or_init(|| specs.all(|spec| violations(spec, Level::Baseline, version).is_empty()))
     }
 
     pub fn steps(&self) -> &StepIndex {

@@ -16,6 +16,11 @@ use crate::path::RawPath;
 
 const THRESHOLDS: [Status; 3] = [Status::Open, Status::Possible, Status::Blocked];
 
+/// The fewest starts that are worth a thread of their own.
+const MIN_SHARE: usize = 16;
+/// The most paths of one foothold that are read at a time.
+const MAX_DETOURS: usize = 4096;
+
 pub type Applied = IndexSet<Remediation, FxBuildHasher>;
 
 pub struct WhatIf<'a> {
@@ -122,20 +127,40 @@ impl<'a> WhatIf<'a> {
         }
         starts.sort_by_key(|&(_, target, _)| target);
         let by_target = starts.chunk_by(|(_, one, _), (_, other, _)| one == other);
-        // Setting a search up takes a pass over the graph, so a thread gets several sweeps' worth of starts at once.
-        let shares: Vec<_> = by_target.flat_map(|starts| starts.chunks(4 * StartSet::CAPACITY)).collect();
+        // Setting a search up takes a pass over the graph, so a thread gets many starts at once.
+        let share = starts.len().div_ceil(rayon::current_num_threads()).clamp(MIN_SHARE, 4 * StartSet::CAPACITY);
+        let shares: Vec<_> = by_target.flat_map(|starts| starts.chunks(share)).collect();
         let paths = shares.into_par_iter().flat_map_iter(|share| {
             let goals = &goals[share[0].1];
             let mut search = Search::new(graph, Some(&goals.distances));
             search.cuts = self.cuts.clone();
             let facts: Vec<&[FactId]> = share.iter().map(|&(_, _, facts)| facts).collect();
-            let read = |_, search: &Search<'_>, goal| RawPath::new(*rbac, search, goal, &[]).map(|path| read(&path));
-            let results = BestPaths::new(&mut search, &goals.facts, threshold).read_each(&facts, read);
+            let read = |_, search: &Search<'_>, goal| {
+                RawPath::without_alternatives(*rbac, search, goal).map(|path| read(&path))
+            };
+            let mut best_paths = BestPaths::new(&mut search, &goals.facts, threshold);
+            // Each start is known to have an open path, so a sweep would tell nothing.
+            if threshold == Status::Open {
+                best_paths.max_facts_alone = usize::MAX;
+            }
+            let results = best_paths.read_each(&facts, read);
             share.iter().zip(results).filter_map(|(&(position, ..), result)| Some((position, result??)))
         });
         let mut paths: Vec<(usize, T)> = paths.collect();
         paths.sort_by_key(|&(position, _)| position);
         paths.into_iter().map(|(position, result)| (footholds[position], result)).collect()
+    }
+
+    /// The foothold's best path, and others that differ from it in how they get one fact. All are as strong as `threshold`.
+    pub fn path_with_detours(&self, foothold: usize, threshold: Status) -> Vec<RawPath> {
+        let Problem { rbac, graph, goals, goals_of, .. } = self.problem;
+        let Some(start) = self.reachability(threshold).start(foothold) else { return Vec::new() };
+        let goals = &goals[goals_of[foothold]];
+        let mut search = Search::new(graph, Some(&goals.distances));
+        search.cuts = self.cuts.clone();
+        search.run_to_end(start, threshold, |fact| !goals.has(fact));
+        let Some((goal, _)) = search.reached_facts().find(|&(fact, _)| goals.has(fact)) else { return Vec::new() };
+        RawPath::with_detours(*rbac, &search, goal, threshold).take(MAX_DETOURS).collect()
     }
 
     /// The constraints that hold now: one for each foothold that does not reach its threshold, unless its path is

@@ -12,7 +12,7 @@ use super::without_policies::{cluster, grant};
 use crate::admission::Outcome;
 use crate::analysis::reachability::{Reachability, is_target};
 use crate::analysis::{Analysis, Settings, resolve};
-use crate::attack::{FactId, Status};
+use crate::attack::{Fact, FactId, Status};
 use crate::graph::{BestPaths, Reached, Search};
 use crate::model::{Id, Name};
 use crate::path::{RawPath, RawStep};
@@ -160,6 +160,21 @@ proptest! {
                 starts.iter().map(|start| search.run(start, goal, &[]).map(|_| read(0, &search, goal))).collect();
             let mut shared = BestPaths { search: &mut search, goals: &[goal], weakest: Status::Blocked, max_facts_alone };
             prop_assert_eq!(shared.read_each(&starts, read), alone);
+        }
+    }
+
+    #[test]
+    fn each_detour_is_in_order_and_as_strong_as_asked(objects in cluster(), node_restriction in sometimes(0.8)) {
+        let analysis = analyse(&objects, node_restriction);
+        let graph = &analysis.graph;
+        let Some(goal) = graph.find(Fact::ClusterAdmin) else { return Ok(()) };
+        let mut search = Search::new(graph, None);
+        for (from, weakest) in subjects(&analysis.cluster).into_iter().zip([Status::Open, Status::Possible].into_iter().cycle()) {
+            search.run_to_end(&[foothold(graph, from)], weakest, |fact| fact != goal);
+            for path in RawPath::with_detours(analysis.rbac(), &search, goal, weakest) {
+                prop_assert!(path.status <= weakest);
+                prop_assert!(path.steps.iter().enumerate().all(|(at, step)| step.needs.iter().all(|&need| need < at)));
+            }
         }
     }
 
