@@ -12,6 +12,9 @@ use crate::model::{Cluster, RoleId, Rule, Table};
 /// Indexes a role's rules.
 type Position = u32;
 
+/// Where roles have one rule.
+type Places = Vec<(RoleId, Position)>;
+
 /// For each role that has rules on some resource, their positions in order.
 type RulesOnResource = FxHashMap<RoleId, Vec<Position>>;
 
@@ -19,7 +22,7 @@ type RulesOnResource = FxHashMap<RoleId, Vec<Position>>;
 pub struct RuleIndex {
     of_roles: Table<RoleId, Vec<RuleId>>,
     /// Thousands of roles repeat a few hundred rules. This has one of each, with the places where roles have it.
-    distinct: Vec<(RuleId, Vec<(RoleId, Position)>)>,
+    distinct: Vec<(RuleId, Places)>,
     /// The first rule of each role that allows every verb on every resource.
     unlimited: Table<RoleId, Option<RuleId>>,
     /// Filled for each resource when it is first asked about.
@@ -34,7 +37,7 @@ pub struct RulesOn<'a> {
 
 impl RuleIndex {
     pub fn new(cluster: &Cluster, of_roles: Table<RoleId, Vec<RuleId>>) -> Self {
-        let mut distinct: FxHashMap<&Rule, (RuleId, Vec<(RoleId, Position)>)> = FxHashMap::default();
+        let mut distinct: FxHashMap<&Rule, (RuleId, Places)> = FxHashMap::default();
         for (role, own) in of_roles.iter() {
             for (position, &id) in (0..).zip(own) {
                 distinct.entry(id.rule(cluster)).or_insert((id, Vec::new())).1.push((role, position));

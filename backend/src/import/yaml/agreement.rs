@@ -42,4 +42,13 @@ mod tests {
             check(text.as_bytes());
         }
     }
+
+    #[test]
+    fn a_carriage_return_alone_counts_as_a_line() {
+        let items =
+            ["a", "b", "c", "d"].map(|name| format!("  - metadata: {{name: {name},\r      namespace: shop}}\n"));
+        let list = format!("kind: PodList\nitems:\n{}", items.concat());
+        assert!(found(list.as_bytes(), 8).unwrap()[3].starts_with("line 9:"));
+        check(list.as_bytes());
+    }
 }

@@ -76,6 +76,10 @@ impl Layout {
 }
 
 fn parse<T: DeserializeOwned>(text: &[u8]) -> Option<Vec<T>> {
+    // A carriage return alone ends a line too, which the cuts and the count of lines do not see.
+    if memchr::memchr_iter(b'\r', text).any(|at| text.get(at + 1).is_some_and(|&next| next != b'\n')) {
+        return None;
+    }
     let text = str::from_utf8(text).ok()?;
     allow(text.len());
     stacker::grow(PARSER_STACK, || serde_saphyr::from_multiple_with_options(text, dialect::of_pieces()).ok())
