@@ -88,7 +88,7 @@ impl BlastIndex {
         let steps_to_named = escalations_to(graph, named.collect());
         let at_fact = |(id, fact): (FactId, Fact)| match steps_to_named[id] {
             Some(steps_needed) if fact != Fact::ClusterAdmin => AtFact::Continue { steps_needed },
-            _ => AtFact::Stop,
+            _ => AtFact::Skip,
         };
         Self(graph.facts().map(at_fact).collect())
     }

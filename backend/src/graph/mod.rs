@@ -7,6 +7,7 @@ mod best_paths;
 mod closure;
 mod distance;
 mod goal_test;
+mod holders;
 mod indexing;
 mod search;
 mod search_index;

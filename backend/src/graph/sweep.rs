@@ -6,8 +6,9 @@
 use std::collections::VecDeque;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
+use super::holders::Holders;
 use super::search_index::STEP;
 use super::start_set::StartSet;
 use super::subgraph::{Edge, Subgraph};
@@ -33,9 +34,9 @@ impl Bound {
 pub enum AtFact {
     /// The start has arrived, and is followed no further from any fact.
     Finish,
-    /// Nothing follows from this fact.
-    Stop,
-    /// It goes on for the starts that have this many steps left, or for all if that is 0.
+    /// The fact is of no use, and is left out.
+    Skip,
+    /// It goes on for the starts that have this many steps left, or for all if that is 0. The others do without the fact.
     Continue { steps_needed: u8 },
 }
 
@@ -51,7 +52,7 @@ type Frontier = IndexMap<FactId, StartSet, FxBuildHasher>;
 
 #[derive(Default)]
 pub struct Sweep {
-    holders: FxHashMap<FactId, StartSet>,
+    holders: Holders,
     finished: StartSet,
     takes_possible_steps: StartSet,
     waives_guards: StartSet,
@@ -74,7 +75,7 @@ impl Sweep {
         starts: impl IntoIterator<Item = Option<(&'s [FactId], Bound)>>,
         at_fact: impl Fn(FactId) -> AtFact,
     ) -> Self {
-        let mut sweep = Self::default();
+        let mut sweep = Self { holders: Holders::new(subgraph.graph.facts().len()), ..Self::default() };
         let mut frontier = Frontier::default();
         for (index, start) in starts.into_iter().enumerate() {
             let Some((facts, bound)) = start else { continue };
@@ -88,12 +89,12 @@ impl Sweep {
     }
 
     pub fn holders(&self, fact: FactId) -> StartSet {
-        self.holders.get(&fact).copied().unwrap_or_default()
+        self.holders.of(fact)
     }
 
     /// Each fact that some start has reached, in no order.
     pub fn reached(&self) -> impl Iterator<Item = (FactId, StartSet)> {
-        self.holders.iter().map(|(&fact, &starts)| (fact, starts))
+        self.holders.iter()
     }
 
     /// The starts that have come to a fact with [`AtFact::Finish`].
@@ -117,11 +118,8 @@ impl Sweep {
 
     /// Undoes the last call of [`Self::add_edges`].
     pub fn take_back(&mut self, gains: Gains) {
-        for (fact, gained) in gains.facts {
-            match self.holders(fact) - gained {
-                left if left.is_empty() => self.holders.remove(&fact),
-                left => self.holders.insert(fact, left),
-            };
+        for (fact, gained) in gains.facts.into_iter().rev() {
+            self.holders.remove(fact, gained);
         }
         self.finished = gains.finished_before;
     }
@@ -168,19 +166,12 @@ impl Sweep {
                 if gaining.is_empty() {
                     continue;
                 }
-                *self.holders.entry(fact).or_default() |= gaining;
+                self.holders.add(fact, gaining);
                 on_gain(fact, gaining);
-                let going_on = match at_fact(fact) {
-                    AtFact::Finish => {
-                        self.finished |= gaining;
-                        continue;
-                    }
-                    AtFact::Stop => continue,
-                    AtFact::Continue { steps_needed: 0 } => gaining,
-                    AtFact::Continue { steps_needed } => gaining & self.allowed(steps + usize::from(steps_needed)),
-                };
-                if !going_on.is_empty() {
-                    self.expand(subgraph, (fact, going_on), steps, &mut frontiers);
+                match at_fact(fact) {
+                    AtFact::Finish => self.finished |= gaining,
+                    AtFact::Skip => {}
+                    AtFact::Continue { .. } => self.expand(subgraph, (fact, gaining), steps, &mut frontiers, &at_fact),
                 }
             }
         }
@@ -193,6 +184,7 @@ impl Sweep {
         (fact, starts): (FactId, StartSet),
         steps: usize,
         frontiers: &mut VecDeque<Frontier>,
+        at_fact: &impl Fn(FactId) -> AtFact,
     ) {
         let index = &subgraph.distances.index;
         for step in subgraph.graph.needed_by(fact) {
@@ -214,7 +206,14 @@ impl Sweep {
                 frontiers.resize_with(length + 1, Frontier::default);
             }
             for given in index.outputs_of(step).iter().map(|output| output.fact) {
-                let lacking = able - self.holders(given);
+                let wanting = match at_fact(given) {
+                    AtFact::Skip => continue,
+                    AtFact::Finish | AtFact::Continue { steps_needed: 0 } => able,
+                    AtFact::Continue { steps_needed } => {
+                        able & self.allowed(steps + length + usize::from(steps_needed))
+                    }
+                };
+                let lacking = wanting - self.holders(given);
                 if !lacking.is_empty() && !subgraph.is_cut((step, given)) {
                     *frontiers[length].entry(given).or_default() |= lacking;
                 }

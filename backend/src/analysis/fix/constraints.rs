@@ -136,8 +136,8 @@ fn batches(
     starts.chunks(StartSet::CAPACITY).map(batch).collect()
 }
 
-/// Those of a few footholds that have a path as strong as `threshold`. Unlike a `BatchReachability`, it costs only what
-/// they reach, and no pass over the graph.
+/// Those of a few footholds that have a path as strong as `threshold`. Unlike a `BatchReachability`, it costs little more
+/// than what they reach.
 pub fn reaching(
     problem: &Problem<'_>,
     cuts: &FxHashSet<Edge>,
