@@ -30,8 +30,8 @@ impl Surplus {
     }
 }
 
-/// A file that could not be read counts as lost against any snapshot, so what the older one lacks too is left out.
+/// What exactly a partial snapshot lacks changes from one to the next. Going by that would spare them all.
 fn shows_less(newer: &Snapshot, older: &Snapshot) -> bool {
-    let lacked_already = older.coverage.lost_since(&older.coverage);
-    newer.coverage.lost_since(&older.coverage).iter().any(|lost| !lacked_already.contains(lost))
+    let lacks_a_kind = !newer.coverage.kinds().is_superset(older.coverage.kinds());
+    lacks_a_kind || (older.coverage.is_complete() && !newer.coverage.is_complete())
 }
