@@ -7,6 +7,10 @@ use crate::import::sink::{self, Message, Wanted};
 
 /// Panics unless both refuse the text, or both find the same objects and warnings on the same lines.
 pub fn check(text: &[u8]) {
+    // A file is decoded, and loses its byte order mark, before it is read as YAML.
+    if [&b"\xef\xbb\xbf"[..], b"\xff\xfe", b"\xfe\xff"].iter().any(|mark| text.starts_with(mark)) {
+        return;
+    }
     // Small pieces put a cut nearly wherever one can be. Text that fits in one piece is not cut at all.
     let small = 8 + text.len() % 32;
     assert_eq!(found(text, small), found(text, text.len() + 1));

@@ -34,4 +34,11 @@ mod tests {
             check(text);
         }
     }
+
+    #[test]
+    fn an_escape_in_the_name_of_a_package_is_refused() {
+        assert!(Module::parse("package a[\"b\"]\nallow := true").is_ok());
+        let refusal = Module::parse("package a[\"b\\u000d\"]\nallow := true").err();
+        assert!(refusal.is_some_and(|cause| cause.contains("escape sequence")));
+    }
 }

@@ -30,6 +30,11 @@ pub struct SyntaxTree {
 
 impl SyntaxTree {
     pub(super) fn new(parsed: &ast::Module) -> Result<Self, String> {
+        // Names are compared as they are written, and the rewritten text may spell an escape in another way.
+        let mut paths = parsed.imports.iter().map(|import| &import.refr).chain([&parsed.package.refr]);
+        if paths.any(|path| path.span().text().contains('\\')) {
+            return Err("the name of its package, or of an import, has an escape sequence".to_owned());
+        }
         let path = |refr| -> Result<Vec<String>, String> {
             let parts = Parser::get_path_ref_components(refr).map_err(message)?;
             Ok(parts.iter().map(|part| part.text().to_owned()).collect())
