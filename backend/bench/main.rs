@@ -120,7 +120,8 @@ fn run(options: &Options) -> Result<()> {
     };
     // What was measured before an error is still worth having.
     write!(io::stdout(), "{}", suite.report)?;
-    measured
+    measured?;
+    if suite.report.mistakes.is_empty() { Ok(()) } else { Err(suite.report.mistakes.join("; ").into()) }
 }
 
 impl Options {

@@ -92,7 +92,7 @@ impl Measurement {
                 }
                 let run = command.run(program, snapshot)?;
                 if command == Command::Scan && round == 1 && run.is_some() {
-                    measured.footholds = snapshot.check(&program.output())?;
+                    measured.footholds = snapshot.check(&program.output(), &mut report.mistakes)?;
                     measured.export_bytes = program.output().metadata()?.len() as f64;
                 }
                 runs.add(run);

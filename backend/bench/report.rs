@@ -29,6 +29,8 @@ pub struct Report {
     /// With the snapshot's label and the command.
     runs: Vec<([String; 2], Run)>,
     pub visits: Vec<Visit>,
+    /// Where a scan differs from what the generator planted. Any of these fails the run, once all is measured.
+    pub mistakes: Vec<String>,
 }
 
 /// One snapshot's result for one target.
@@ -48,6 +50,7 @@ impl Report {
             snapshots: Vec::new(),
             runs: Vec::new(),
             visits: Vec::new(),
+            mistakes: Vec::new(),
         }
     }
 

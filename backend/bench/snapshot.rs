@@ -106,11 +106,11 @@ impl Snapshot {
         Ok(start.elapsed().as_secs_f64())
     }
 
-    /// Fails unless the export has what is expected, and gives its footholds.
-    pub fn check(&self, export: &Path) -> Result<Vec<String>> {
+    /// Gives the export's footholds, and adds to `mistakes` if it differs from what is expected.
+    pub fn check(&self, export: &Path, mistakes: &mut Vec<String>) -> Result<Vec<String>> {
         let export: Export = serde_json::from_slice(&fs::read(export)?)?;
         if let Some(mistake) = self.expected.as_ref().and_then(|expected| export.mistake(expected)) {
-            return Err(format!("{}: {mistake}", self.label).into());
+            mistakes.push(format!("{}: {mistake}", self.label));
         }
         Ok(export.exposure.into_iter().map(|row| row.subject).collect())
     }

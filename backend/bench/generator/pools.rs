@@ -14,8 +14,6 @@ const NODES_IN_A_POOL: usize = 4;
 const REPLICAS: usize = 3;
 /// Node Feature Discovery gives a node about so many labels.
 const FEATURES: usize = 38;
-/// The policy tells every node apart, and a scan tries 64 classes, the base cluster's first. The rest have `possible` paths.
-const NODES_TRIED: usize = 56;
 const POOL_LABEL: &str = "karpenter.sh/nodepool";
 
 pub fn add(draft: &mut Draft, count: usize) -> io::Result<()> {
@@ -34,13 +32,8 @@ pub fn add(draft: &mut Draft, count: usize) -> io::Result<()> {
         ..Workload::default()
     })?;
     // The policy does not bind the network agent, which can bring a cluster admin's pod to any of these nodes.
-    for (number, node) in nodes.into_iter().enumerate() {
-        let foothold = format!("node:{}", node_name(node));
-        if number < NODES_TRIED {
-            draft.expected.path_from(foothold, true);
-        } else {
-            draft.expected.chains.push(vec![foothold]);
-        }
+    for node in nodes {
+        draft.expected.path_from(format!("node:{}", node_name(node)), true);
     }
     draft.add_yaml(POLICY)
 }

@@ -55,7 +55,7 @@ pub fn compare(program: &Program, report: &mut Report, rounds: NonZeroUsize, see
     let config = [&["config", &folder, "--misconfig-scanners=kubernetes", "--format=json"], &OFFLINE[..]].concat();
     let [own, peers] = trivy.take_turns(program, rounds, &scan, &config, &[0])?;
     if own.is_finite() {
-        snapshot.check(&program.output())?;
+        snapshot.check(&program.output(), &mut report.mistakes)?;
     }
     if peers.is_finite() {
         let found: TrivyReport = serde_json::from_slice(&fs::read(trivy.output())?)?;
